@@ -20,19 +20,20 @@ from epicd.audit.checkpoints import Checkpoints
 from epicd.audit.log import AuditLog
 from epicd.audit.statements import Signer
 from epicd.config.snapshot import Snapshot
-from epicd.daemon import logs, peers
+from epicd.daemon import logs
 from epicd.daemon.console.logins import Logins
 from epicd.daemon.console.tallies import RecordTally, UsageTally
 from epicd.daemon.dispatcher import Dispatcher
 from epicd.daemon.gateway.tickets import Tickets
-from epicd.daemon.hooks import Hooks
+from epicd.daemon.listeners import peers
+from epicd.daemon.listeners.hooks import Hooks
+from epicd.daemon.listeners.ports import Settle
+from epicd.daemon.listeners.remote import RemoteApi
 from epicd.daemon.metrics import Gauges, Metrics
 from epicd.daemon.news import News
 from epicd.daemon.orchestration import Orchestration
 from epicd.daemon.planning import Embedded, Models, Planning
-from epicd.daemon.ports import Settle
 from epicd.daemon.reload import Live, Reloader
-from epicd.daemon.remote import RemoteApi
 from epicd.daemon.retrieval.briefer import passages_for
 from epicd.daemon.retrieval.library import Library
 from epicd.daemon.retrieval.means import Means

@@ -9,8 +9,8 @@ from epicd.config.files import Files
 from epicd.config.snapshot import Snapshot, load
 from epicd.config.watch import hints
 from epicd.daemon import systemd
+from epicd.daemon.listeners.ports import Settle
 from epicd.daemon.metrics import Metrics
-from epicd.daemon.ports import Settle
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
 from epicd.domain.values import shorten, storable
 from epicd.gate.journal import DAEMON, Journal

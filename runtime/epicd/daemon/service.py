@@ -10,9 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from epicd.config.files import check_folder, read_files
-from epicd.daemon import peers, systemd
+from epicd.daemon import systemd
 from epicd.daemon.api.routes import application
-from epicd.daemon.listener import MAX_CONNECTIONS, HttpServer, PeerProtocol, bound, locked
+from epicd.daemon.listeners import peers
+from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bound
+from epicd.daemon.listeners.http import HttpServer
+from epicd.daemon.lock import locked
 from epicd.daemon.logs import start_logging
 from epicd.daemon.parts import Parts
 from epicd.daemon.planning import Models

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 from starlette.types import Message, Scope
 
-from epicd.daemon import peers
 from epicd.daemon.embedded import Guest
+from epicd.daemon.listeners import peers
 from epicd.domain.errors import UnavailableError
 from epicd.domain.people import Caller
 from epicd.python.operations import Ask, refusal

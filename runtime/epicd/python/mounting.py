@@ -7,8 +7,8 @@ from inspect import isawaitable
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from epicd.daemon import replies
 from epicd.daemon.embedded import Guest
+from epicd.daemon.listeners import replies
 from epicd.domain.errors import ForbiddenError, UnavailableError
 from epicd.domain.people import Caller, Role
 from epicd.gate.tokens import remote_person

@@ -16,9 +16,9 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon import replies
 from epicd.daemon.a2a.methods import Methods
 from epicd.daemon.api.exchange import MAX_BODY_BYTES, Exchange
+from epicd.daemon.listeners import replies
 from epicd.domain.values import flaw
 
 HEARTBEAT_SECONDS = 3  # httpx, and so the official client, gives up after five silent seconds

@@ -5,10 +5,10 @@ import asyncio
 from pydantic import Field
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from epicd.daemon import replies
 from epicd.daemon.api.exchange import Exchange, Fields, validated
 from epicd.daemon.console import files
 from epicd.daemon.console.logins import is_session
+from epicd.daemon.listeners import replies
 from epicd.domain.errors import ConflictError, InvalidError, UnauthorizedError
 from epicd.domain.people import NOBODY, Token
 from epicd.domain.values import Json, parsed

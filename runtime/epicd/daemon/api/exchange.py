@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from epicd.config.documents.agent import Agent
 from epicd.config.validation import keys_at
-from epicd.daemon import replies
+from epicd.daemon.listeners import replies
 from epicd.daemon.parts import Parts
 from epicd.domain import tenants, tracing
 from epicd.domain.errors import InvalidError

@@ -11,8 +11,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from epicd.config import themes
-from epicd.daemon import incident
-from epicd.daemon.api import views
+from epicd.daemon.api import incident, views
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
 from epicd.domain import times

@@ -13,7 +13,6 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from epicd.daemon import hooks, replies
 from epicd.daemon.api import (
     a2a,
     artifacts,
@@ -62,6 +61,7 @@ from epicd.daemon.api.roles import (
     Serve,
     Who,
 )
+from epicd.daemon.listeners import hooks, replies
 from epicd.daemon.parts import Parts
 from epicd.domain import errors
 from epicd.domain.values import Json, changed, flaw, shorten

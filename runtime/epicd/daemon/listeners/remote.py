@@ -13,9 +13,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from epicd.config.documents.runtime import Remote, listen_address
 from epicd.config.snapshot import Snapshot
-from epicd.daemon import replies
-from epicd.daemon.listener import HttpServer, Protocol
-from epicd.daemon.ports import Port, Settle
+from epicd.daemon.listeners import replies
+from epicd.daemon.listeners.http import HttpServer, Protocol
+from epicd.daemon.listeners.ports import Port, Settle
 from epicd.domain.endpoints import is_loopback
 from epicd.domain.errors import ForbiddenError, InvalidError, UnauthorizedError, UnavailableError
 from epicd.domain.people import NOBODY, Caller

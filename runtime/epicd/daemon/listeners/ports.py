@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Callable
 
 from epicd.config.documents.runtime import listen_address
-from epicd.daemon.listener import HttpServer
+from epicd.daemon.listeners.http import HttpServer
 from epicd.domain.errors import UnavailableError
 
 Settle = Callable[[bool], None]  # keeps what was prepared and closes the old, or else closes what was prepared

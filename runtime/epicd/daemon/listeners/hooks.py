@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from epicd.daemon import replies
-from epicd.daemon.listener import HttpServer, Protocol
-from epicd.daemon.ports import Port
+from epicd.daemon.listeners import replies
+from epicd.daemon.listeners.http import HttpServer, Protocol
+from epicd.daemon.listeners.ports import Port
 from epicd.domain import tracing
 from epicd.domain.errors import NotFoundError, UnauthorizedError, UnavailableError
 from epicd.domain.people import TRIGGER_UID, Caller

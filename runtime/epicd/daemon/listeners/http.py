@@ -1,59 +1,14 @@
-"""The control socket, its HTTP server, and the lock on the state folder."""
+"""The HTTP server behind each listener."""
 
 import asyncio
-import fcntl
-import os
-import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from epicd.daemon.peers import identify
-from epicd.domain.errors import ConflictError, UnavailableError
-
-MAX_CONNECTIONS = 2000
 MAX_HEAD_BYTES = 256 << 10
-
-
-@contextmanager
-def locked(state: Path) -> Iterator[None]:
-    try:
-        state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file = (state / "lock").open("a+")
-    except OSError as error:
-        raise UnavailableError(f"cannot use the state folder {state}: {error.strerror}") from None
-    with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ConflictError(f"another epicd is already running on the state folder {state}") from None
-        yield
-
-
-@contextmanager
-def bound(path: Path) -> Iterator[socket.socket]:
-    """Bound here because uvicorn would open it to everyone."""
-    with socket.socket(socket.AF_UNIX) as listener:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_socket():
-                with socket.socket(socket.AF_UNIX) as probe:
-                    if probe.connect_ex(str(path)) == 0:
-                        raise ConflictError(f"another program is already listening on {path}")
-                path.unlink()
-            os.fchmod(listener.fileno(), 0o600)
-            listener.bind(str(path))
-        except OSError as error:
-            raise UnavailableError(f"cannot listen on {path}: {error.strerror or error}") from None
-        try:
-            yield listener
-        finally:
-            path.unlink(missing_ok=True)
 
 
 class Protocol(HttpToolsProtocol):
@@ -78,12 +33,6 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
-
-
-class PeerProtocol(Protocol):
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.app_state = {"peer": identify(transport.get_extra_info("socket")), "on_socket": True}
-        super().connection_made(transport)
 
 
 class HttpServer(uvicorn.Server):
