@@ -8,7 +8,18 @@ from pydantic import AfterValidator, Field, model_validator
 
 from epicd.config import templates
 from epicd.config.documents.card import Card
-from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Section, Text, ToolGlob, checked_by
+from epicd.config.documents.fields import (
+    AnyCase,
+    Duration,
+    Entry,
+    Many,
+    Name,
+    Section,
+    Text,
+    ToolGlob,
+    ToolName,
+    checked_by,
+)
 from epicd.config.documents.memory import Memory
 from epicd.config.documents.plugins import PromptBuilder
 from epicd.config.documents.providers import Budget, Generator
@@ -22,14 +33,6 @@ def _templated(value: Any) -> Any:
     for expression in templates.expressions(value):
         PLAYBOOKS.check(expression)
     return value
-
-
-def _one_tool(text: str) -> None:
-    if "*" in text or "{{" in text or "." not in text:
-        raise ValueError(f'"{text}" is not one tool; write its full name, as SERVER.TOOL')
-
-
-ToolName = Annotated[str, checked_by(_one_tool)]
 
 
 class Persona(Section):

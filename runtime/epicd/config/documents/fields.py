@@ -39,6 +39,11 @@ def _tool_glob(text: str) -> None:
     _entry(text)
 
 
+def _one_tool(text: str) -> None:
+    if "*" in text or "{{" in text or "." not in text:
+        raise ValueError(f'"{text}" is not one tool; write its full name, as SERVER.TOOL')
+
+
 def _entry(text: str) -> None:
     if not re.search(r"[^\W_]|\*", text) or re.search(r"[?\[\]{},]|\.\S*\s|\s\S*\.", text):
         raise ValueError(f'"{text}" is not one keyword or glob; list each on its own, with * as the only wildcard')
@@ -54,6 +59,7 @@ Text = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Url = Annotated[str, checked_by(Endpoint.parse)]
 Rate = Annotated[str, checked_by(parse_rate)]
 ToolGlob = Annotated[str, checked_by(_tool_glob)]
+ToolName = Annotated[str, checked_by(_one_tool)]
 Entry = Annotated[str, checked_by(_entry)]
 Many = Annotated[tuple[_T, ...], BeforeValidator(_as_list, json_schema_input_type=list[str | int] | str)]
 Duration = Annotated[

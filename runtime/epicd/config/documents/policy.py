@@ -5,8 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from epicd.config.documents.agent import ToolName
-from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Section, Text, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Section, Text, ToolName, checked_by
 from epicd.config.expressions import RULES
 from epicd.domain.calls import CallState, Risk, SourceKind, Tier, Trust
 

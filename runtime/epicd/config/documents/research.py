@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epicd.config.documents.fields import AnyCase, Duration, Many, Name, Section, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Many, Name, Section, ToolName, checked_by
 from epicd.domain.research import Depth
 
 LEAST_CONFIDENCE = 0.7
@@ -22,11 +22,6 @@ _BUILT_IN: dict[str, dict[str, Any]] = {
     "fts5": {"operators": ["and", "or", "not", "phrase"], "escape": "double", "max_depth": 8},
 }
 ENGINES = tuple(_BUILT_IN)
-
-
-def _one_tool(text: str) -> None:
-    if "*" in text or "." not in text:
-        raise ValueError(f'"{text}" is not one tool; write its full name, as SERVER.TOOL')
 
 
 def _has_a_place(text: str) -> None:
@@ -105,7 +100,7 @@ class Results(Section):
 
 
 class ResearchSource(Section):
-    tool: Annotated[str, checked_by(_one_tool)]
+    tool: ToolName
     """The tool that searches. It must be among the agent's `tools`."""
     class_: Annotated[Literal["cheap", "premium"], AnyCase] = Field(default="cheap", alias="class")
     """Premium sources come after cheap ones, and are not asked what keeps coming back empty."""
