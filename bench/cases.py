@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from epicd.config.documents.providers import DEFAULT_MODEL
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
-MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = DEFAULT_MODEL
 PUBLIC_SETS = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
 
 Rule = Callable[[Json | None, str | None, Json], bool]
@@ -43,13 +44,13 @@ def load(evals: Path, part: str) -> list[Case]:
     public = [
         Case(name, row["request"], row["tools"], row["expect"])
         for name in PUBLIC_SETS
-        for row in _rows(evals / f"calls-{name}.jsonl")
+        for row in rows(evals / f"calls-{name}.jsonl")
     ]
     cases = [case for case in public if (bucket(f"report:{case.group}") < 96) == (part == "report")]
     for file in sorted(HERE.glob(f"*-{part}.jsonl")):
         name = file.name.removesuffix(f"-{part}.jsonl")
         tools = json.loads((HERE / f"{name}-tools.json").read_bytes())
-        for row in _rows(file):  # A row may name the only tools that are on offer.
+        for row in rows(file):  # A row may name the only tools that are on offer.
             offered = [tool for tool in tools if tool["name"] in row.get("tools", [tool["name"]])]
             cases.append(Case(name, row["request"], offered, row["expect"]))
     return cases
@@ -65,5 +66,5 @@ def bucket(text: str) -> int:
     return hashlib.sha256(text.encode()).digest()[0]
 
 
-def _rows(file: Path) -> list[Any]:
+def rows(file: Path) -> list[Any]:
     return [json.loads(line) for line in file.read_bytes().splitlines()]

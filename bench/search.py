@@ -10,9 +10,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from bench.cases import HERE, rows
 from tests.support.daemon import Daemon
 from tokenizers import Tokenizer
 
@@ -26,7 +26,6 @@ from epicd.knowledge.words import spaced, stem, words
 from epicd.models import hub
 from epicd.models.embeddings import MiniLM
 
-HERE = Path(__file__).parent
 LARGE = 35_000
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -186,10 +185,6 @@ def memory(daemon: Daemon) -> str:
     workers = [child for child in children if b"epicd.models" in (child / "cmdline").read_bytes()]
     own, *others = (int(re.findall(r"VmRSS:\s+(\d+)", (one / "status").read_text())[0]) for one in (process, *workers))
     return f"Resident: {own / 1024:.0f} MB in the daemon and {sum(others) / 1024:.0f} MB in its idle worker."
-
-
-def rows(file: Path) -> list[Any]:
-    return [json.loads(line) for line in file.read_bytes().splitlines()]
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from epicd.domain.memories import Draft, Memory, Scope
 from epicd.domain.models import Embedder
 from epicd.domain.names import new_id
 from epicd.domain.runs import Run
+from epicd.domain.text import STAND_IN
 from epicd.domain.values import shorten
 from epicd.gate.journal import DAEMON, Journal
 from epicd.knowledge.memory import ranking, sameness
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 3600
 _SWEPT_AT_ONCE = 50
-_STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")
 # More eager than the redactor: a memory is short, so a plain word in this place is likely the secret itself.
 _TOLD_SECRET = re.compile(
     r"(\b(?:password|passphrase|passcode|pin|secret|token|(?:api|access|private|secret)[ _-]?key)"
@@ -165,7 +165,7 @@ class Recollection:
     def _without_secrets(self, text: str) -> str:
         """A stand-in means nothing once its run has ended."""
         text = self._current().redactor.without_secrets(text)
-        return _TOLD_SECRET.sub(r"\1[secret]", _STAND_IN.sub("[secret]", text))
+        return _TOLD_SECRET.sub(r"\1[secret]", STAND_IN.sub("[secret]", text))
 
     def _settings(self, scope: Scope) -> Settings:
         agent = self._current().config.agents.get(scope.agent)

@@ -7,7 +7,8 @@ from typing import Any
 
 from epicd.domain.errors import ConflictError
 from epicd.domain.names import words
-from epicd.domain.values import Json, parsed, shorten
+from epicd.domain.text import STAND_IN
+from epicd.domain.values import Json, mapped, parsed, shorten
 
 
 def playbook_of(run: Json, name: str) -> str:
@@ -16,7 +17,7 @@ def playbook_of(run: Json, name: str) -> str:
         raise ConflictError(
             f"only a completed run with a call that succeeded can be promoted; this one is {run['state']}"
         )
-    if re.search(r"REDACTED_[0-9a-f]{8}|\[personal\]|\[secret\]", json.dumps([call["arguments"] for call in calls])):
+    if re.search(rf"{STAND_IN.pattern}|\[personal\]|\[secret\]", json.dumps([call["arguments"] for call in calls])):
         raise ConflictError("this run's arguments hold a secret or a personal field, which a playbook cannot")
     lines = [
         f"# Promoted from {run['id']}. Read it before you use it: policies and groups that name",
@@ -76,11 +77,7 @@ def _field(key: str) -> str:
 
 
 def _literal(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    return value.replace("{{", "{{ '{{' }}") if isinstance(value, str) else value
+    return mapped(value, lambda text: text.replace("{{", "{{ '{{' }}"), keys=False)
 
 
 def _yaml(value: Any) -> str:

@@ -13,7 +13,7 @@ from epicd.audit.log import AuditLog
 from epicd.config.documents.runtime import Telemetry
 from epicd.daemon.logs import RECENT
 from epicd.domain.records import Record
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import RUN_ENDINGS, Run
 from epicd.federation.outbound import Outbound, retry_after
 from epicd.policy.regime import Current
 from epicd.store.database import Transaction
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _CURSOR = "otlp"
 _PAGE = 200
-_ENDINGS = {f"run.{state}" for state in RunState if state.ended}
+_ENDINGS = {f"run.{state}" for state in RUN_ENDINGS}
 _SECONDS = 10
 
 

@@ -54,6 +54,9 @@ class CallState(StrEnum):
     UNKNOWN = "unknown"
 
 
+CALL_ENDINGS = tuple(state for state in CallState if state not in (CallState.HELD, CallState.RUNNING))
+
+
 @dataclass(frozen=True)
 class Source:
     """Where an argument's value came from."""

@@ -29,6 +29,9 @@ class RunState(StrEnum):
         return not self.active and self is not RunState.WAITING
 
 
+RUN_ENDINGS = tuple(state for state in RunState if state.ended)
+
+
 @dataclass(frozen=True)
 class Envelope:
     """The most that a run may do. It is sealed when the run starts and checked at each call."""

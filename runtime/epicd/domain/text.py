@@ -1,7 +1,9 @@
 """Text from tools, models and other people, made safe to show."""
 
+import re
 import unicodedata
 
+STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")  # for a secret that was taken out of a request
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 

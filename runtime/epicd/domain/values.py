@@ -51,12 +51,12 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(item)
 
 
-def mapped(value: Any, change: Callable[[str], Any]) -> Any:
-    """A JSON value with each of its strings changed, keys included."""
+def mapped(value: Any, change: Callable[[str], Any], *, keys: bool = True) -> Any:
+    """A JSON value with each of its strings changed."""
     if isinstance(value, dict):
-        return {change(key): mapped(item, change) for key, item in value.items()}
+        return {change(key) if keys else key: mapped(item, change, keys=keys) for key, item in value.items()}
     if isinstance(value, list):
-        return [mapped(item, change) for item in value]
+        return [mapped(item, change, keys=keys) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

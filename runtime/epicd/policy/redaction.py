@@ -1,7 +1,6 @@
 """Takes secrets and personal fields out of text and JSON values. If that fails, the text is withheld."""
 
 import json
-import re
 import secrets as randomness
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +9,13 @@ from itertools import islice
 from typing import Any
 
 from epicd.config.references import SHORTEST_SECRET
+from epicd.domain.text import STAND_IN
 from epicd.domain.values import Json, mapped, parsed
 from epicd.policy import sensitive
 from epicd.policy.sensitive import SECRET, Kind, Span
 from epicd.policy.tables import records
 
 WITHHELD = "[withheld: it could not be redacted]"
-_STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")
 _MOST_FOLLOWED = 100
 _SHORT, _MOST_REMEMBERED = 100, 4096
 Replace = Callable[[Any], str]
@@ -82,7 +81,7 @@ class Redactor:
 
 def restore(value: Any, withheld: Json) -> Any:
     def revealed(text: str) -> Any:
-        return withheld[text] if text in withheld else _STAND_IN.sub(lambda m: str(withheld.get(m[0], m[0])), text)
+        return withheld[text] if text in withheld else STAND_IN.sub(lambda m: str(withheld.get(m[0], m[0])), text)
 
     return mapped(value, revealed) if withheld else value
 
@@ -108,7 +107,7 @@ class _Mask:
             return {"withheld": WITHHELD} if isinstance(value, dict) else WITHHELD
 
     def _label(self, found: object) -> str:
-        return found if isinstance(found, str) and _STAND_IN.fullmatch(found) else f"[{self._kind.label}]"
+        return found if isinstance(found, str) and STAND_IN.fullmatch(found) else f"[{self._kind.label}]"
 
     def _clean(self, text: str) -> str:
         if len(text) > _SHORT:

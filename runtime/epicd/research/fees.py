@@ -1,8 +1,8 @@
 """What a source's call costs: set aside before it is proposed, and given back if it is never sent."""
 
-from epicd.domain.calls import CallState
+from epicd.domain.calls import CALL_ENDINGS
 from epicd.domain.errors import BudgetError
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import RUN_ENDINGS, Run
 from epicd.gate.budgets import Budgets
 from epicd.gate.journal import Entry, Journal
 from epicd.research.asks import Ask
@@ -14,11 +14,10 @@ class Fees:
     def __init__(self, journal: Journal, budgets: Budgets) -> None:
         self._journal = journal
         self._budgets = budgets
-        for ending in set(CallState) - {CallState.HELD, CallState.RUNNING}:
+        for ending in CALL_ENDINGS:
             journal.on(f"call.{ending}", self._call_ended)
-        for state in RunState:
-            if state.ended:
-                journal.on(f"run.{state}", self._run_ended)
+        for state in RUN_ENDINGS:
+            journal.on(f"run.{state}", self._run_ended)
 
     def reserve(self, tx: Transaction, position: Position, ask: Ask) -> list[str]:
         """With the warnings of the `warn` budgets that it passes. Raises BudgetError, having changed nothing."""

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from epicd.domain.errors import ConflictError
-from epicd.domain.values import Json
+from epicd.domain.values import Json, mapped
 
 _READ_AS_ANOTHER_TYPE = re.compile(r"[-+.\d][\w.+-]*|null|true|false", re.IGNORECASE)
 
@@ -33,11 +33,7 @@ def as_yaml(documents: Sequence[Json]) -> str:
 
 def literal(value: Any) -> Any:
     """The value with each `${` escaped. Keys are never expanded, so they stay."""
-    if isinstance(value, dict):
-        return {key: literal(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [literal(item) for item in value]
-    return value.replace("${", "$${") if isinstance(value, str) else value
+    return mapped(value, lambda text: text.replace("${", "$${"), keys=False)
 
 
 def save(text: str, file: Path, *, replace: bool) -> None:

@@ -10,14 +10,13 @@ from epicd.daemon.api import knowledge
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.console.sheet import MOST_ROWS, Period, Sheet, Span
 from epicd.daemon.console.tallies import RecordTally, UsageTally, claims_since
-from epicd.domain.calls import Tier
+from epicd.domain.calls import CALL_ENDINGS, Tier
 from epicd.domain.people import Role
+from epicd.domain.runs import RUN_ENDINGS
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
 from epicd.store.figures import BRIEFS, SPENDING, Counts
 
-_RUNS = ("completed", "failed", "cancelled", "expired")
-_CALLS = ("succeeded", "failed", "denied", "expired", "unknown")
 _CLAIMS = ("undisputed", "contradicted")
 
 
@@ -32,13 +31,13 @@ async def telemetry(x: Exchange) -> Json:
 
     def figures(sheet: Sheet) -> Json:
         return {
-            "runs": sheet.series(_RUNS, "run."),
-            "calls": sheet.series(_CALLS, "call."),
+            "runs": sheet.series(RUN_ENDINGS, "run."),
+            "calls": sheet.series(CALL_ENDINGS, "call."),
             "tiers": sheet.series(Tier, "tier."),
             "approvals": sheet.series(("approved", "denied", "expired"), "approval."),
             "refused": sheet.totals(["refused"], "access.")["refused"],
-            "agents": sheet.by("agent", _RUNS, "run."),
-            "tools": sheet.by("subject", _CALLS, "call."),
+            "agents": sheet.by("agent", RUN_ENDINGS, "run."),
+            "tools": sheet.by("subject", CALL_ENDINGS, "call."),
             "latency": _latencies(call[1:] for call in calls if _may_see(x, call[0])),
         }
 

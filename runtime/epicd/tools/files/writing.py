@@ -9,7 +9,9 @@ from hashlib import sha256
 
 from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError, TooLargeError
+from epicd.domain.text import STAND_IN
 from epicd.domain.values import Json, digest
+from epicd.policy.redaction import WITHHELD
 from epicd.tools.files import diffs, replacing
 from epicd.tools.files.confined import Spot, Tree, quoted
 from epicd.tools.files.edits import Append, Change, Revision
@@ -18,7 +20,7 @@ from epicd.tools.kit import Use
 
 _MAX_NAME_BYTES = 255
 _LISTED_WHEN_DELETED = 64 << 10
-_STAND_IN = re.compile(r"\[secret\]|\[personal\]|REDACTED_[0-9a-f]{8}|\[withheld: it could not be redacted\]")
+_MASK = re.compile(rf"\[secret\]|\[personal\]|{STAND_IN.pattern}|{re.escape(WITHHELD)}")
 
 
 def preview(use: Use, change: Change) -> Preview:
@@ -119,7 +121,7 @@ def _revision(spot: Spot, change: Revision, data: bytes | None) -> tuple[Text, T
     if len(encoded := new.encode()) > MAX_FILE_BYTES:
         raise TooLargeError(f"{quoted(spot.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
     Text.of(encoded, spot.path)  # nothing is written that could not be read again
-    for stand_in in Counter(_STAND_IN.findall(new.body)) - Counter(_STAND_IN.findall(old.body)):
+    for stand_in in Counter(_MASK.findall(new.body)) - Counter(_MASK.findall(old.body)):
         raise InvalidError(
             f"the new text holds {stand_in}, which only stands for what a read left out, and would replace the real "
             "value; use edit_file on the other lines"
