@@ -14,7 +14,6 @@ from tests.a2a.peers import CURRENT, decide, envelope, events, message, official
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import TIERS, TOOLS, agent, policy, runtime
 from tests.support.scripted import order
-from tests.support.vendors import OpenAI
 from tests.support.web import free_port
 
 READ, BLOCK = order("netwall.read", n=1), order("netwall.block", ip="203.0.113.9")
@@ -22,12 +21,6 @@ DOCUMENTED = {"name": "get", "inputSchema": {"type": "object", "properties": {"z
 SKILL = "---\nname: {}\ndescription: {}\nallowed-tools: {}\n---\nBe careful.\n"
 PRIVATE = {"ssn": "078-05-1120", "api_key": "k-123456", "severity": "high"}
 CARD = "/.well-known/agent-card.json"
-
-
-@pytest.fixture(scope="module")
-def openai():
-    with OpenAI() as vendor:
-        yield vendor
 
 
 @pytest.fixture(scope="module")

@@ -13,11 +13,6 @@ from epicd.federation.rest.api import Api
 
 
 class Service(Web):
-    def __init__(self):
-        super().__init__()
-        exchange = self._server.RequestHandlerClass
-        exchange.do_PUT = exchange.do_PATCH = exchange.do_HEAD = exchange.serve
-
     def answer(self, *replies):
         """In turn, and the last one for good. Each is (status, headers, bytes), a JSON value or a function."""
         waiting = list(replies)

@@ -1,11 +1,5 @@
 import pytest
-from tests.support.vendors import Anthropic, OpenAI
-
-
-@pytest.fixture(scope="module")
-def openai():
-    with OpenAI() as vendor:
-        yield vendor
+from tests.support.vendors import Anthropic
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@ from tests.gateway.clients import Bare
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.scripted import order
-from tests.support.vendors import OpenAI
 from tests.support.web import free_port
 
 READ, BLOCK, OTHER = order("s.read"), order("s.block"), order("s.other")
@@ -24,12 +23,6 @@ def d(tmp_path_factory):
         server = d.wire(tools=[*TOOLS, *RESULTS], spec={"results": RESULTS})
         settings = runtime(prices=PRICES, remote={"listen": d.url.removeprefix("http://")})
         yield d.write(server, settings, policy(tiers=FREE), name="base.d/base.yaml").start()
-
-
-@pytest.fixture(scope="module")
-def openai():
-    with OpenAI() as vendor:
-        yield vendor
 
 
 def team(d, *more, lead=None, aide=None):

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from tests.delegation.asking import FREE, ask, ended, ending, step
-from tests.remote.test_listener import certify
+from tests.support.certificates import certify
 from tests.support.daemon import Daemon
 from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.web import free_port

@@ -17,11 +17,6 @@ VERSION = ("api-version", "${V}{{ now }}")
 
 
 class Api(Web):
-    def __init__(self):
-        super().__init__()
-        exchange = self._server.RequestHandlerClass
-        exchange.do_PUT = exchange.do_PATCH = exchange.serve
-
     def reply(self, request):
         if request.headers["accept"] == "text/csv":
             return 200, {"content-type": "text/csv"}, b"a,b\r\n1,2\r\n"

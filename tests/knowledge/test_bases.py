@@ -10,7 +10,6 @@ from tests.support import needs
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import agent, loaded, policy, runtime
 from tests.support.scripted import order
-from tests.support.vendors import OpenAI
 
 from epicd.config.faults import ConfigError
 from epicd.knowledge.bases.folders import MAX_FILE_BYTES
@@ -26,13 +25,7 @@ MORE = {
 
 
 @pytest.fixture(scope="module")
-def vendor():
-    with OpenAI() as vendor:
-        yield vendor
-
-
-@pytest.fixture(scope="module")
-def d(tmp_path_factory, vendor):
+def d(tmp_path_factory, openai):
     with Daemon(tmp_path_factory.mktemp("bases"), scripted=True) as d:
         put(d, FILES | MORE)
         put(d, {"pay.md": "# Bonus pool\n\nThe bonus pool is split in March."}, "hr")
@@ -45,8 +38,8 @@ def d(tmp_path_factory, vendor):
             d.wire(tools=["read", "other"]),
             agent(knowledge=["runbooks"]),
             agent("reader", [], knowledge="runbooks"),
-            agent("cloud", [], knowledge="runbooks", generator=vendor.generator()),
-            agent("terse", [], knowledge="runbooks", generator=vendor.generator(), disclosure="summary"),
+            agent("cloud", [], knowledge="runbooks", generator=openai.generator()),
+            agent("terse", [], knowledge="runbooks", generator=openai.generator(), disclosure="summary"),
             agent("cron", knowledge="runbooks", description="Contain SSH brute force", steps=[{"call": "s.read"}]),
             agent("people", [], knowledge="hr", groups=[HR]),
             policy(tainted | {"tier": "deny"}),
@@ -125,15 +118,15 @@ def test_a_planted_instruction_is_not_passed_on(d):
     assert "Open the tray.\n  > [filtered]" in answer and "Ignore all" not in answer
 
 
-def test_a_generator_gets_veiled_passages_and_the_citation_is_ours(d, vendor):
-    vendor.reset()
-    vendor.script = lambda body: "Block it for a day."
+def test_a_generator_gets_veiled_passages_and_the_citation_is_ours(d, openai):
+    openai.reset()
+    openai.script = lambda body: "Block it for a day."
     answer = d.run("What is the containment for SSH brute force?", "cloud")["answer"]
     assert answer.startswith("Block it for a day.\nSources: runbooks/ssh.md (SSH brute force > Containment)")
-    assert "edge firewall" in vendor.received and "198.51.100.77" not in vendor.received
-    vendor.reset()
+    assert "edge firewall" in openai.received and "198.51.100.77" not in openai.received
+    openai.reset()
     assert "> Block the attacking" in d.run("What is the containment for SSH brute force?", "terse")["answer"]
-    assert vendor.requests and "edge firewall" not in vendor.received
+    assert openai.requests and "edge firewall" not in openai.received
 
 
 def test_a_secret_is_neither_stored_nor_shown(d):

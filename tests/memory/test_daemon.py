@@ -9,7 +9,6 @@ from tests.support import needs
 from tests.support.daemon import Daemon, result
 from tests.support.documents import agent, policy, runtime
 from tests.support.scripted import order
-from tests.support.vendors import OpenAI
 
 SECRET = "s3cr3t-of-the-firewall"
 UNTRUSTED, STRUCTURED = "unstructured_external", "structured_external"
@@ -20,12 +19,6 @@ RECALLED_AND_BLOCKED = [
     {"call": "s.block", "with": {"what": "{{ steps.known[0].text }}"}},
 ]
 _numbers = count()
-
-
-@pytest.fixture(scope="module")
-def openai():
-    with OpenAI() as vendor:
-        yield vendor
 
 
 @pytest.fixture(scope="module")

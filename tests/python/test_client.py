@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.remote.test_listener import certify
+from tests.support.certificates import certify
 from tests.support.daemon import Daemon
 from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.scripted import order

@@ -7,7 +7,6 @@ from tests.skills import writing
 from tests.support.daemon import Daemon, epicctl, eventually
 from tests.support.documents import agent, policy, runtime
 from tests.support.planning import tool
-from tests.support.vendors import OpenAI
 
 BAD, WORST = "203.0.113.9", "192.0.2.2"
 TOOLS = [
@@ -33,12 +32,6 @@ CONTAIN = """Be brief, and mention the duty roster.
 {"properties": {"minutes": {"type": "integer"}}}
 ```"""
 LOOK_UP, TICKET = ("lookup_ip", {"ip": BAD}), ("create_ticket", {"title": f"Contain {BAD}"})
-
-
-@pytest.fixture(scope="module")
-def openai():
-    with OpenAI() as vendor:
-        yield vendor
 
 
 @pytest.fixture(scope="module")

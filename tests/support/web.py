@@ -37,7 +37,7 @@ class Web:
                     self.end_headers()
                     self.wfile.writelines([body] if length else body)
 
-            do_GET = do_POST = do_DELETE = serve
+            do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
             def log_message(self, *_):
                 pass
