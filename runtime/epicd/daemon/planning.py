@@ -77,7 +77,7 @@ class Planning:
         self._router = Router()
         self._rosters = Rosters()
         self._narrowed: dict[object, tuple[Sequence[Tool], tuple[Tool, ...]]] = {}
-        self._closed = self._draining = False
+        self._closed = self.draining = False
         self.started = asyncio.Event()  # the model and each server have been tried, and the tools indexed
 
     @property
@@ -152,7 +152,7 @@ class Planning:
     async def plan(self, task: Task, agent: str, known: Sequence[Tool] = ()) -> Proposal | Stop:
         await self._model_tried.wait()
         async with self._turns.taken(agent) as waited:
-            if waited and self._draining:
+            if waited and self.draining:
                 raise StoppingError
             return await self._think(partial(plan_with_skills, self._models.planner.plan, known, task))
 
@@ -169,7 +169,7 @@ class Planning:
         return shorten(text, 3 * tokens)  # A playbook needs no model, so its answer does not wait for one.
 
     def stop_waiting(self) -> None:
-        self._draining = True
+        self.draining = True
         self._closed = not self.started.is_set()
         self.started.set()
         self._model_tried.set()

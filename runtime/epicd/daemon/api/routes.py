@@ -33,6 +33,7 @@ from epicd.daemon.api import (
     overview,
     plans,
     policies,
+    probes,
     queues,
     reports,
     research,
@@ -82,6 +83,8 @@ def described() -> str:
 
 ROUTES: Routes = [
     ("GET", "/v1/status", EVERY_ROLE, overview.status),
+    ("GET", "/healthz", ANYONE, probes.alive),
+    ("GET", "/readyz", ANYONE, probes.ready),
     ("GET", "/v1/openapi.json", ANY_VIEWERS, description),
     ("GET", "/metrics", VIEWERS, overview.metrics),
     ("GET", "/v1/agents", ANY_VIEWERS, overview.agents),

@@ -26,6 +26,7 @@ from epicd.policy.regime import Current
 
 MAX_CONNECTIONS = 512
 REQUEST_SECONDS = 30
+_PROBES = ("/healthz", "/readyz")
 Vouch = Callable[[], Awaitable[Caller | None]]  # refuses a request, says who sent it, or leaves that to its token
 
 
@@ -80,7 +81,8 @@ class RemoteApi:
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def vouch() -> None:
-            _check_addressed_here(Request(scope), self._current().config.runtime.remote)
+            if scope["path"] not in _PROBES:  # a balancer names the daemon by whatever address it has now
+                _check_addressed_here(Request(scope), self._current().config.runtime.remote)
 
         await self.admit(vouch, scope, receive, send)
 

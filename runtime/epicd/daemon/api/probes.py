@@ -1,0 +1,20 @@
+"""For a load balancer or a container's supervisor, which has no token. The status is all that they tell."""
+
+from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.api.operations import operation
+from epicd.domain.errors import StoppingError, UnavailableError
+from epicd.domain.values import Json
+
+
+@operation("Whether the daemon answers")
+async def alive(_x: Exchange) -> Json:
+    return {"ok": True}
+
+
+@operation("Whether the daemon is ready for new runs")
+async def ready(x: Exchange) -> Json:
+    if x.parts.planning.draining:
+        raise StoppingError
+    if not x.parts.ready:
+        raise UnavailableError("the daemon is not ready; `epicctl status` says why")
+    return {"ok": True}
