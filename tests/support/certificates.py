@@ -9,15 +9,15 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 
-def certify(folder):
+def certify(folder, *names):
     """Writes a new certificate and its key, and gives a context that trusts only that."""
     key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=epicd")
-    now = datetime.now(UTC)
+    now, hosts = datetime.now(UTC), [x509.IPAddress(ip_address("127.0.0.1")), *map(x509.DNSName, names)]
     certificate = (
         x509.CertificateBuilder(
             name, name, key.public_key(), x509.random_serial_number(), now - timedelta(1), now + timedelta(1)
         )
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
@@ -28,9 +28,9 @@ def certify(folder):
     return ssl.create_default_context(cafile=folder / "cert.pem")
 
 
-def serving(folder):
+def serving(folder, *names):
     """A server's context, with a new certificate. A client trusts it by cert.pem."""
-    certify(folder)
+    certify(folder, *names)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
     return context

@@ -4,7 +4,7 @@ import ssl
 from collections.abc import Mapping
 from urllib.parse import quote
 
-from epicd.domain.endpoints import Endpoint
+from epicd.domain.endpoints import Endpoint, is_loopback
 from epicd.domain.values import Json
 
 _TIMEOUT_SECONDS = 10
@@ -36,12 +36,12 @@ class Vault:
         import httpx  # slow to import, and most configurations never need it
 
         url = f"{self._address}/v1/{quote(path)}"
-        Endpoint.parse(url)
+        remote = not is_loopback(Endpoint.parse(url).host)  # no proxy is given the token of a Vault on this host
         if self._unreachable:
             raise ValueError(self._unreachable)
         try:
             verify = ssl.create_default_context(cafile=self._authority)
-            reply = httpx.get(url, headers=self._headers, verify=verify, timeout=_TIMEOUT_SECONDS)
+            reply = httpx.get(url, headers=self._headers, verify=verify, timeout=_TIMEOUT_SECONDS, trust_env=remote)
         except (httpx.HTTPError, OSError) as error:
             self._unreachable = f"cannot reach Vault at {self._address}: {error or type(error).__name__}"
             raise ValueError(self._unreachable) from None

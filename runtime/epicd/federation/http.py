@@ -9,7 +9,7 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
 from epicd.config.documents.server import Server
-from epicd.federation.outbound import MAX_REPLY_BYTES, NotAllowedError, Outbound, retry_after
+from epicd.federation.outbound import MAX_REPLY_BYTES, NOT_CONNECTED, NotAllowedError, Outbound, retry_after
 
 _REFUSALS = {401: "; check its auth", 403: "; check its auth", 429: ""}
 
@@ -27,7 +27,7 @@ class NoTokenError(RefusedError):
     """There is no OAuth token to send the request with, or none in place of one that was turned away."""
 
 
-NOT_DELIVERED = (RefusedError, NotAllowedError, httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+NOT_DELIVERED = (RefusedError, NotAllowedError, *NOT_CONNECTED)
 
 
 @asynccontextmanager

@@ -12,10 +12,15 @@ import httpx2
 from epicd.domain import endpoints
 
 MAX_REPLY_BYTES = 32 << 20
+# A model on loopback is sent more than one elsewhere, so HTTP_PROXY must not carry its prompts off the host.
+_DIRECT = dict.fromkeys(f"all://{host}" for host in ("localhost", "127.0.0.0/8", "[::1]", "[::ffff:7f00:0]/104"))
 
 
 class NotAllowedError(httpx2.RequestError):
     """The request was not sent."""
+
+
+NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 
 class Outbound:
@@ -29,15 +34,19 @@ class Outbound:
         certificates: str | None = None,
         *,
         compressed: bool = False,
+        proxy: str | None = None,
     ) -> httpx2.AsyncClient:
         """With `certificates`, in PEM, no other authority is trusted.
 
         With `compressed`, such a reply is taken, and the caller must limit what it decodes.
+        With `proxy`, every request goes through that, and the environment's proxies are not used.
         """
         return httpx2.AsyncClient(
             headers={"Accept-Encoding": "identity", **(headers or {})},  # so that the size received is the size held
             timeout=httpx2.Timeout(seconds, read=None),  # streams stay open; each caller has a deadline of its own
             verify=ssl.create_default_context(cadata=certificates) if certificates else _tls(),
+            proxy=proxy,
+            mounts=None if proxy else _DIRECT,
             follow_redirects=True,
             max_redirects=5,
             event_hooks={

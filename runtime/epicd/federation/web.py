@@ -17,10 +17,14 @@ _CODINGS = ("identity", "gzip", "deflate")
 
 
 @asynccontextmanager
-async def connected(allowlist: Callable[[], Iterable[str]], ca_file: Path | None) -> AsyncIterator[Send]:
+async def connected(
+    allowlist: Callable[[], Iterable[str]], ca_file: Path | None, proxy: str | None
+) -> AsyncIterator[Send]:
     try:
         certificates = ca_file.read_text("ascii", "ignore") if ca_file else None
-        client = await asyncio.to_thread(Outbound(allowlist).client, certificates=certificates, compressed=True)
+        client = await asyncio.to_thread(
+            Outbound(allowlist).client, certificates=certificates, compressed=True, proxy=proxy
+        )
     except OSError as error:
         raise UnavailableError(f"cannot use the ca_file {ca_file}: {error.strerror}") from None
     async with client:
@@ -52,6 +56,7 @@ async def _send(client: httpx2.AsyncClient, request: Request, deadline: float) -
         cause, transient = "there was no whole answer within the server's timeout", True
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         cause = str(error) or "the connection was lost"
+        cause = f"the proxy answered {cause}" if isinstance(error, httpx2.ProxyError) else cause
         transient = isinstance(error, httpx2.TransportError) and "CERTIFICATE_VERIFY_FAILED" not in cause
     start = "the request was sent, but" if sent else "the request was not sent:"
     raise TransferError(f"{start} {cause}", in_doubt=sent and request.writes, transient=transient)

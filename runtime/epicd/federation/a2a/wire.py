@@ -11,11 +11,11 @@ from epicd.config.documents.delegation import RemoteAgent
 from epicd.domain import endpoints, times
 from epicd.domain.delegation import LineError, Witness
 from epicd.domain.values import shorten
-from epicd.federation.outbound import NotAllowedError, Outbound
+from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
 
 MAX_BYTES = 8 << 20  # of one event, and of an answer
 
-_NOT_DELIVERED = (NotAllowedError, httpx2.ConnectError, httpx2.ConnectTimeout)
+_NOT_DELIVERED = (NotAllowedError, *NOT_CONNECTED)
 _NOT_OFFERED = (errors.UnsupportedOperationError, errors.MethodNotFoundError)
 _NOT_OFFERED_STATUSES = (404, 405, 406, 415, 501)
 _REFUSALS = (

@@ -8,14 +8,13 @@ from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.language import Variables
 from epicd.config.documents.adapter_steps import Request
 from epicd.domain.times import spell_duration
-from epicd.federation.outbound import NotAllowedError, Outbound
+from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
 from epicd.federation.rest.failures import FailureError
 from epicd.federation.rest.replies import Reply, judged
 from epicd.federation.secrets import Secrets
 
 _SHORTEST_SESSION = 16  # a shorter cookie, such as a language, would hide ordinary words
 _READ_INLINE_BYTES = 64 << 10
-_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 
 
 class Wire:
@@ -36,7 +35,7 @@ class Wire:
             raise FailureError(f"it timed out: the API did not answer within {limit}", "unknown") from None
         except NotAllowedError as error:
             raise FailureError(str(error)) from None
-        except _NOT_CONNECTED as error:
+        except NOT_CONNECTED as error:
             reason = f"cannot connect to {request.url.netloc.decode()}: {str(error) or type(error).__name__}"
             if "certificate" in reason.lower():
                 raise FailureError(f"{reason}; name a private CA with ca") from None

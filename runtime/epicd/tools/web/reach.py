@@ -15,7 +15,7 @@ from epicd.domain.transfers import Reply, Request, Send, TransferError
 from epicd.domain.values import shorten
 from epicd.tools.kit import Use
 
-Connect = Callable[[Callable[[], Iterable[str]], Path | None], AbstractAsyncContextManager[Send]]
+Connect = Callable[[Callable[[], Iterable[str]], Path | None, str | None], AbstractAsyncContextManager[Send]]
 
 MAX_REDIRECTS = 10
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -94,8 +94,9 @@ class Reach:
 @asynccontextmanager
 async def reaching(connect: Connect, use: Use) -> AsyncIterator[Reach]:
     deadline = asyncio.get_running_loop().time() + use.server.timeout.total_seconds()
-    ca_file = settings(use).ca_file
-    async with connect(partial(_allowlist, use), use.host.current().config.root / ca_file if ca_file else None) as send:
+    web = settings(use)
+    ca_file = use.host.current().config.root / web.ca_file if web.ca_file else None
+    async with connect(partial(_allowlist, use), ca_file, web.proxy) as send:
         yield Reach(use, deadline, send)
 
 
