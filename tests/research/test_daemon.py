@@ -5,9 +5,11 @@ import signal
 from datetime import datetime
 
 import pytest
+from tests.delegation.asking import step
 from tests.research.library import CHEAP, NO, PREMIUM, QUESTION, YES, page
 from tests.support import needs
 from tests.support.daemon import eventually
+from tests.support.documents import agent
 from tests.support.scripted import order
 
 TWO_SITES = [page(YES), page("Attackers exploited CVE-2024-3400 in the wild.", "two.example")]
@@ -33,8 +35,8 @@ def test_local_knowledge_comes_first_and_is_all_that_an_agent_needs(library):
     base = {"kind": "Knowledge", "name": "runbooks", "paths": ["runbooks"]}
     library.set_up(base, reader, agent={"knowledge": ["runbooks"]})
     eventually(lambda: daemon.get("/v1/status")["ready"])
-    for agent in (library.agent, "reader"):
-        run = library.ask("How often do we rotate signing keys?", agent=agent)
+    for name in (library.agent, "reader"):
+        run = library.ask("How often do we rotate signing keys?", agent=name)
         assert (run["calls"], run["research"]["stopped"]) == ([], "confident")
         assert '1. "Rotate the signing keys every 90 days." (confidence 0.90)' in run["answer"]
         assert "Signing keys" not in [one["text"] for one in run["research"]["claims"]]
@@ -246,6 +248,24 @@ def test_an_agent_researches_through_its_tool_within_its_own_run_budget(library)
     assert (run["state"], library.asked) == ("completed", ["web", "intel", "web"])
     assert f'1. "{YES}" (confidence 0.85)' in run["calls"][0]["result"]
     assert "the run budget of the agent" in run["calls"][1]["result"]
+
+
+@pytest.mark.parametrize("span", ["run", "day"])
+def test_a_delegates_fees_meet_the_budget_of_each_agent_above_it(library, span):
+    lead, middle = f"{library.agent}-lead", f"{library.agent}-middle"
+    library.set_up(
+        agent(lead, delegates=[middle], steps=[step(middle, "Go on.")]),
+        agent(middle, delegates=[library.agent], steps=[step(library.agent, "Go on.")], budget={span: 0.15}),
+        intel=[page(YES)],
+        tiers={"auto": ["*.*"]},
+        agent={
+            "steps": [{"call": "own.research", "with": {"question": one}} for one in (QUESTION, "Who exploits it?")]
+        },
+    )
+    run = library.daemon.run("Begin.", agent=lead)
+    assert (run["state"], library.asked) == ("completed", ["web", "intel", "web"])
+    (refused,) = library.daemon.records(type="budget.refused", agent=library.agent)
+    assert f'of the agent "{middle}"' in refused["data"]["reason"]
 
 
 def test_a_question_taken_from_a_result_stays_untrusted_in_the_queries(library):

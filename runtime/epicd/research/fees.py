@@ -52,7 +52,6 @@ def _prefix(run: Run) -> str:
 
 
 def _payer(tx: Transaction, run: Run) -> str:
-    """The run at the top, so that its limits cover all the research that it starts."""
+    """The run that asked. Like all that it spends, the fee then counts for each run and agent above it."""
     call = tx.calls.get(run.parent) if run.parent else None
-    parent = call and tx.runs.get(call.run)
-    return _payer(tx, parent) if parent else run.id
+    return call.run if call else run.id
