@@ -65,6 +65,7 @@ def test_revoking_a_token_ends_its_stream_and_holds_after_a_restart(d):
                 stream.read()
         assert client.get("/v1/runs").status_code == 401
         d.stop().start()
+        assert "without completing response" not in d.log
         assert [one.get("/v1/status").status_code for one in (client, other)] == [401, 200]
     assert d.records(type="token.revoked")[0]["data"]["id"] == client.made["id"]
 

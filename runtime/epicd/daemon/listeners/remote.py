@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -36,6 +36,7 @@ class _PromptProtocol(Protocol):
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self.app_state = {"hang_up": transport.abort}
         super().connection_made(transport)
         self._expect()
 
@@ -84,10 +85,16 @@ class RemoteApi:
             if scope["path"] not in _PROBES:  # a balancer names the daemon by whatever address it has now
                 _check_addressed_here(Request(scope), self._current().config.runtime.remote)
 
-        await self.admit(vouch, scope, receive, send)
+        if not await self.admit(vouch, scope, receive, send):
+            # The reader must not take half a reply for the whole. uvicorn would hang up too, but log it as an error.
+            scope["state"]["hang_up"]()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    while (await receive())["type"] != "http.disconnect":
+                        pass
 
-    async def admit(self, vouch: Vouch, scope: Scope, receive: Receive, send: Send) -> None:
-        """Says who is calling. The table of routes says what they may do, and what needs no token."""
+    async def admit(self, vouch: Vouch, scope: Scope, receive: Receive, send: Send) -> bool:
+        """Says who is calling; the table of routes says what they may do. False if the reply was cut short."""
         request, replying = Request(scope), False
 
         async def noting(message: Message) -> None:
@@ -105,8 +112,11 @@ class RemoteApi:
                 await self._refusals.note(NOBODY, f"{request.method} {shorten(scope['path'], 200)}", str(error))
             if not replying:
                 await replies.failure(request, error, self._current().redactor)(scope, receive, send)
-            elif not isinstance(error, UnauthorizedError | UnavailableError):
+            elif isinstance(error, UnauthorizedError | UnavailableError):
+                return False
+            else:
                 raise
+        return True
 
     async def _bearer(self, request: Request, stack: AsyncExitStack) -> Json:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
