@@ -20,6 +20,7 @@ READ, BLOCK = order("netwall.read", n=1), order("netwall.block", ip="203.0.113.9
 DOCUMENTED = {"name": "get", "inputSchema": {"type": "object", "properties": {"zebra_knob": {"type": "string"}}}}
 SKILL = "---\nname: {}\ndescription: {}\nallowed-tools: {}\n---\nBe careful.\n"
 PRIVATE = {"ssn": "078-05-1120", "api_key": "k-123456", "severity": "high"}
+PASSED = {"run_tokens": 1, "action": "warn"}
 CARD = "/.well-known/agent-card.json"
 
 
@@ -41,7 +42,7 @@ def d(tmp_path_factory, openai):
             agent("skilled", a2a={"public": True, "skills": offers}, skills="*"),
             agent("book", a2a=True, steps=steps),
             agent("closed", a2a=True, groups="soc", description="For the SOC."),
-            agent("worded", a2a=True, generator=openai.generator(api_key="the-vendors-key")),
+            agent("worded", a2a=True, generator=openai.generator(api_key="the-vendors-key"), budget=PASSED),
             agent("unlisted", a2a=False),
             policy(rule, tiers=TIERS | {"auto": ["read", "get", "kit.*"]}),
         ).start()
@@ -246,7 +247,9 @@ def test_even_an_admins_token_is_sent_no_secret_or_personal_field(d):
 
 def test_a_generators_answer_is_sent_with_what_did_not_happen_and_its_failure_is_not(d, peer, openai):
     openai.script = lambda body: "All is well."
-    assert told(send(peer, order("netwall.other"), agent="worded")) == "All is well.\nother was denied, and did not run"
+    task = send(peer, order("netwall.other"), agent="worded")
+    assert "the run budget" in d.get(f"/v1/runs/{task['id']}")["answer"]
+    assert told(task) == "All is well.\nother was denied, and did not run"
     openai.override = lambda request: (400, {}, b"{}")
     task = send(peer, READ, agent="worded")
     assert "gpt-4.1" in d.get(f"/v1/runs/{task['id']}")["answer"]

@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.support.documents import loaded
 
+from epicd.agent import correlation
 from epicd.agent.answer import local_answer
 from epicd.config.documents import card
 from epicd.daemon.a2a.telling import Account, answer
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import EpicdError
 from epicd.domain.runs import RunState
+from epicd.planner.steps.stepping import _question
 from epicd.policy.redaction import Redactor
 
 REGIME = SimpleNamespace(redactor=Redactor(), config=SimpleNamespace(servers={"netwall": None}))
@@ -76,6 +78,18 @@ def test_no_reason_parameter_or_schema_is_told_whatever_the_calls_hold(made):
 )
 def test_a_question_names_what_is_wanted_and_quotes_no_schema(question, wanted):
     assert told([], f"{question}. What should it be?") == f"{wanted}. What should it be?"
+
+
+def test_what_is_left_out_is_recognised_as_its_writers_word_it_today():
+    slots = [SimpleNamespace(name="ip", gist="An address"), SimpleNamespace(name="why", gist="")]
+    question = _question(SimpleNamespace(tool=SimpleNamespace(name="netwall.ban"), missing=slots))
+    seen = correlation.describe(SimpleNamespace(kind="host", names=["web-01", "WEB-01"], servers=["edr", "netwall"]))
+    assert told([], seen, question.message) == "ban needs ip and why. What should they be?"
+
+    many = [
+        Call(id=str(n), tool="netwall.read", arguments={}, sources={}, state=CallState.SUCCEEDED) for n in range(22)
+    ]
+    assert told(many) == "read succeeded.\n" * 20 + "2 more calls succeeded."
 
 
 @pytest.mark.parametrize(
