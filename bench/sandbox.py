@@ -14,6 +14,7 @@ from tests.support.daemon import Daemon
 from tests.support.documents import agent, loaded
 from tests.tools.boxes import FREE, builtin, given
 
+from epicd.tools.cancellations import Cancellations
 from epicd.tools.kit import Use
 from epicd.tools.places import Places
 from epicd.tools.sandbox.commands import Commands
@@ -27,7 +28,7 @@ async def compare(folder, rounds):
     config = loaded("kind: Server\nname: w\nbuiltin: shell", root=folder / "config")
     places = Places(lambda: SimpleNamespace(config=config), folder / "state", folder / "socket")
     run, call = SimpleNamespace(id="", workspace="default"), SimpleNamespace(tier=None, preview=None)
-    use = Use(config.servers["w"], run, call, SimpleNamespace(places=places))
+    use = Use(config.servers["w"], run, call, SimpleNamespace(places=places, cancellations=Cancellations()))
     tool, arguments = Shell(Commands()).group().tools[0], ExecuteCommand(command="echo hello")
 
     async def plain():

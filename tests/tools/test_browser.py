@@ -116,6 +116,18 @@ def test_a_page_that_leaves_the_list_after_a_write_of_its_own_is_unknown(daemon,
     assert state == "unknown" and "a redirect was not followed" in reason and len(home.asked("/in/submit")) == 1
 
 
+@pytest.mark.parametrize(("method", "state"), [("GET", "failed"), ("POST", "unknown")])
+def test_cancelling_a_run_ends_its_visit(daemon, home, method, state):
+    path, before = f"/in/asked-by-{method}", children(daemon)
+    home.pages["/in/endless"] = f"<script>fetch('{path}', {{method: '{method}'}})</script>"
+    run = daemon.call("web.browser_navigate", {"url": home.url + "/in/endless", "wait_for": "#never"}, wait=0)
+    eventually(lambda: home.asked(path))
+    run = daemon.post(f"/v1/runs/{run['id']}/cancel", wait=20)
+    assert (run["state"], ending(run)[0]) == ("cancelled", state)
+    assert "its run was cancelled" in ending(run)[1]
+    eventually(lambda: not [pid for pid in children(daemon) if pid not in before and is_alive(pid)])
+
+
 def test_a_download_is_not_a_page(daemon, home):
     home.pages["/in/file"] = (200, {"content-type": "application/zip", "content-disposition": "attachment"}, b"PK")
     state, reason = ending(navigate(daemon, home.url + "/in/file"))

@@ -22,6 +22,7 @@ from epicd.jobs.scheduling import Scheduling
 from epicd.research.requests import request_for
 from epicd.store.database import Transaction
 from epicd.tools import artifacts, automations, delegation, discovery, memory, research
+from epicd.tools.cancellations import Cancellations
 from epicd.tools.documents.press import Press
 from epicd.tools.kit import Group, Host
 from epicd.tools.places import Places
@@ -42,10 +43,11 @@ class Toolbox:
         self._shelf = Shelf(parts.store, journal, parts.live.current)
         self._commands = commands = Commands()
         self._writing = asyncio.Lock()
-        self.host = Host(parts.store, parts.live.current, places, self._shelf.keep)
+        cancellations = Cancellations()
+        self.host = Host(parts.store, parts.live.current, places, self._shelf.keep, cancellations)
         self.press = Press()
         for type_ in ("run.cancelling", "run.expired"):
-            journal.on(type_, lambda _tx, entry: commands.cancel(entry.run.id) if entry.run else None)
+            journal.on(type_, lambda _tx, entry: cancellations.cancel(entry.run.id) if entry.run else None)
         journal.on("workspace.removed", lambda _tx, entry: commands.evict(entry.data["workspace"]))
         journal.on("run.started", self._check_workspace)
 

@@ -14,6 +14,7 @@ from epicd.domain.runs import Run
 from epicd.domain.values import Json
 from epicd.policy.regime import Current
 from epicd.store.database import Store
+from epicd.tools.cancellations import Cancellations
 from epicd.tools.places import Places
 
 
@@ -39,6 +40,7 @@ class Host:
     current: Current
     places: Places
     keep: Keep
+    cancellations: Cancellations
 
 
 @dataclass(frozen=True)

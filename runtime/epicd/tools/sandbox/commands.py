@@ -1,7 +1,6 @@
 """The commands of built-in tools: each runs to its end or to a limit, and what it prints is kept."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -10,13 +9,13 @@ from epicd.config import bubblewrap
 from epicd.config.documents.sandbox import Sandbox
 from epicd.domain.errors import EpicdError
 from epicd.domain.times import spell_duration
+from epicd.tools.cancellations import CANCELLED
 from epicd.tools.kit import Use
 from epicd.tools.sandbox import box
 from epicd.tools.sandbox.options import Job
 from epicd.tools.sandbox.view import View, view_of
 
 _LAST_WORDS = 700  # characters of each stream; the gate keeps 2,000 of a failure
-_CANCELLED = "its run was cancelled, or expired"
 _FILE_TOO_LARGE = 128 + 25  # SIGXFSZ
 
 
@@ -61,17 +60,10 @@ class Command:
 
 
 class Commands:
-    """All that are running, so that a run's cancellation reaches its own."""
+    """All that are running, so that removing a workspace stops those that work in it."""
 
     def __init__(self) -> None:
         self._running: dict[Command, Use] = {}
-        self._cancelled: deque[str] = deque(maxlen=1000)  # for a command that is still starting
-
-    def cancel(self, run: str) -> None:
-        self._cancelled.append(run)
-        for command, use in self._running.items():
-            if use.run.id == run:
-                command.box.stop(_CANCELLED)
 
     def evict(self, workspace: str) -> None:
         for command, use in self._running.items():
@@ -82,11 +74,10 @@ class Commands:
     async def started(self, use: Use, job: Job) -> AsyncIterator[Command]:
         async with box.started(job) as sandbox:
             command = Command(sandbox, job.limits)
-            if use.run.id in self._cancelled:
-                sandbox.stop(_CANCELLED)
             self._running[command] = use
             try:
-                yield command
+                with use.host.cancellations.stopping(use.run.id, lambda: sandbox.stop(CANCELLED)):
+                    yield command
             finally:
                 del self._running[command]
 

@@ -3,12 +3,14 @@
 import asyncio
 import json
 from base64 import b64decode
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from epicd.domain.errors import EpicdError, ForbiddenError, InvalidError, TooLargeError
 from epicd.domain.transfers import MAX_BODY_BYTES, Reply, Request, TransferError
 from epicd.domain.values import Json, shorten, storable
+from epicd.tools.cancellations import CANCELLED
 from epicd.tools.web import chromium, content
 from epicd.tools.web.reach import Reach, place, refusal
 from epicd.tools.web.traffic import Traffic
@@ -27,7 +29,7 @@ async def visit(reach: Reach, url: str, *, wait_for: str | None, screenshot: boo
     tab = _Tab(traffic)
     try:
         try:
-            async with asyncio.timeout_at(reach.deadline), chromium.started(reach.use, tab.hear) as browser:
+            async with _while_wanted(reach), chromium.started(reach.use, tab.hear) as browser:
                 await tab.open(browser)
                 status = await tab.go(url, wait_for)
                 page = await tab.evaluate(_READ)
@@ -40,6 +42,27 @@ async def visit(reach: Reach, url: str, *, wait_for: str | None, screenshot: boo
     except EpicdError as error:
         if traffic.wrote:
             raise TransferError(f"{error}, after the page had sent a write of its own", in_doubt=True) from None
+        raise
+
+
+@asynccontextmanager
+async def _while_wanted(reach: Reach) -> AsyncIterator[None]:
+    """Until the deadline, or the run's cancellation: a page's scripts would go on writing for a run that is over."""
+    limit, cancelled = asyncio.timeout_at(reach.deadline), False
+
+    def stop() -> None:
+        nonlocal cancelled
+        if not limit.expired():
+            cancelled = True
+            limit.reschedule(0)
+
+    try:
+        async with limit:
+            with reach.use.host.cancellations.stopping(reach.use.run.id, stop):
+                yield
+    except TimeoutError:
+        if cancelled:
+            raise TransferError(f"it was stopped: {CANCELLED}") from None
         raise
 
 
