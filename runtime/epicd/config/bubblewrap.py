@@ -7,8 +7,8 @@ import subprocess
 from collections.abc import Iterable, Iterator
 
 from epicd.config.documents.server import Server
+from epicd.config.findings import Finding
 from epicd.domain.errors import UnavailableError
-from epicd.domain.findings import Finding
 
 ISOLATION = ("--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, print_json, say
+from epicd.config.findings import Finding, of_state_folder
 from epicd.domain import paths
 from epicd.domain.errors import EpicdError, UnavailableError
-from epicd.domain.findings import Finding, of_state_folder
 from epicd.domain.text import harmless
 
 _LONGEST_SOCKET_PATH = 107

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from epicd.config import bubblewrap
 from epicd.config.files import read_files
+from epicd.config.findings import Finding, of_state_folder
 from epicd.daemon.api import overview
 from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.parts import Parts
-from epicd.domain.findings import Finding, of_state_folder
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
 
