@@ -136,7 +136,7 @@ class Methods(RequestHandler):
         phase = types.TaskState.Name(params.status).removeprefix("TASK_STATE_").lower() if params.status else None
         since = params.status_timestamp_after.ToDatetime(UTC) if params.HasField("status_timestamp_after") else None
         uid, name = self._x.caller.uid, self._agent.name
-        return Selection(uid, name, params.context_id or None, phase, since and times.stamp(since))
+        return Selection(uid, name, params.context_id or None, phase, times.stamp(since) if since else None)
 
     @contextmanager
     def _in_its_terms(self) -> Iterator[None]:
