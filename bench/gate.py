@@ -30,7 +30,7 @@ from epicd.policy.facts import imagine
 from epicd.policy.pseudonyms import Pseudonyms
 from epicd.policy.redaction import Redactor
 from epicd.policy.rulebook import Rulebook
-from epicd.store.database import Store
+from epicd.store.sqlite import SqliteStore
 
 
 def seconds(work, times=1):
@@ -114,7 +114,7 @@ def verification(store, folder, count):
 
 async def audit_log(count):
     with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder, "epicd.db"))
+        store = SqliteStore(Path(folder, "epicd.db"))
         await asyncio.to_thread(verification, store, Path(folder), count)
         store.close()
 

@@ -13,7 +13,7 @@ from tests.support.scripted import order
 from epicd.daemon.console import tallies
 from epicd.domain.cloud import Usage
 from epicd.store import figures
-from epicd.store.database import Store
+from epicd.store.sqlite import SqliteStore
 
 
 def board(client, name, span="7d"):
@@ -103,7 +103,7 @@ def test_sums_made_in_slices_as_rows_come_and_settle_are_the_plain_sums(tmp_path
 
     async def main():
         nonlocal store
-        with closing(store := Store(path)), closing(sqlite3.connect(path, isolation_level=None)) as other:
+        with closing(store := SqliteStore(path)), closing(sqlite3.connect(path, isolation_level=None)) as other:
             await check(other.execute)
 
     store = None

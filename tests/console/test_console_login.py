@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -14,6 +15,7 @@ from tests.support.documents import loaded, runtime
 from epicd.daemon.console import files, logins
 from epicd.domain.errors import UnauthorizedError
 from epicd.domain.people import Caller
+from epicd.store.sqlite import SqliteStore
 
 RUNTIME = "main.d/runtime.yaml"
 
@@ -31,12 +33,16 @@ def test_the_link_works_once_and_its_code_is_kept_nowhere(d, nobody):
     assert url.partition("=")[2].encode() not in kept and first.json()["token"].encode() not in kept
 
 
-def test_a_link_runs_out(monkeypatch):
+def test_a_link_runs_out(monkeypatch, tmp_path):
+    async def offer_and_redeem():
+        with closing(SqliteStore(tmp_path / "db")) as store:
+            desk = logins.Logins(store, keyring=None)
+            code, _ = await desk.offer(Caller("ann", 1000))
+            await desk.redeem(code)
+
     monkeypatch.setattr(logins, "CODE_LASTS", timedelta(0))
-    desk = logins.Logins(keyring=None)
-    code, _ = desk.offer(Caller("ann", 1000))
     with pytest.raises(UnauthorizedError, match="expired"):
-        asyncio.run(desk.redeem(code))
+        asyncio.run(offer_and_redeem())
 
 
 @pytest.mark.parametrize(

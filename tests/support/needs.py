@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from tests.support.daemon import BIN
@@ -9,6 +10,7 @@ from tests.support.daemon import BIN
 
 def program(name):
     places = [os.environ["PATH"], "/usr/sbin", str(BIN), str(BIN.parent / "node/node_modules/.bin")]
+    places += sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)
     return shutil.which(name, path=os.pathsep.join(places)) or lacking(f"{name} is not installed")
 
 

@@ -57,6 +57,8 @@ class Wire:
             case "wait":  # until the test makes the file `until`
                 while not Path(arguments["until"]).exists():
                     time.sleep(0.02)
+            case "sleep":
+                time.sleep(arguments["seconds"])
             case "fail":
                 return {"result": {"isError": True, "content": [{"type": "text", "text": "it is out of order"}]}}
             case "error":

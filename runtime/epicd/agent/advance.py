@@ -53,19 +53,19 @@ class Runner:
         assert direct, "any other run is stored first"
         await self._gate.submit(start.standing, _spelled_out(direct["tool"], direct["arguments"]), start)
 
-    async def advance(self, run_id: str) -> Progress:
+    async def advance(self, run_id: str, claim: int = 0) -> Progress:
         """One at a time for each run. After StoreError or StoppingError the run is whole, and can be advanced later."""
 
         def load_if_active(tx: Transaction) -> Standing | RunState:
             state = tx.runs.state_of(run_id)
-            return self._load(run_id, tx) if state.active else state
+            return (self._load(run_id, claim, tx) or state) if state.active else state
 
         standing = await self._store.transact(load_if_active)
         if isinstance(standing, RunState):
             return "done" if standing.ended else "wait"
         try:
             return await self._step_or_fail(standing)
-        except ConflictError:  # it was cancelled or steered meanwhile
+        except ConflictError:  # it was cancelled, steered or taken over meanwhile
             return "continue"
 
     async def _step_or_fail(self, standing: Standing) -> Progress:
@@ -81,14 +81,17 @@ class Runner:
             return await self._finish(standing, error=str(error))
         except Exception as error:
             log.exception("%s met an error that was not foreseen", run_id)
-            standing = await self._store.transact(partial(self._load, run_id))
-            if _first(standing.calls, CallState.RUNNING):
+            now = await self._store.transact(partial(self._load, run_id, standing.run.claim))
+            if now is None or _first(now.calls, CallState.RUNNING):
                 return "continue"  # the next step makes it `unknown`
-            return await self._finish(standing, error=f"internal error ({type(error).__name__}); see the daemon's log")
+            return await self._finish(now, error=f"internal error ({type(error).__name__}); see the daemon's log")
 
-    def _load(self, run_id: str, tx: Transaction) -> Standing:
+    def _load(self, run_id: str, claim: int, tx: Transaction) -> Standing | None:
+        """None if another node has taken the run over."""
         run = tx.runs.get(run_id)
         assert run, "only stored runs are dispatched"
+        if run.claim != claim:
+            return None
         return standing_of(tx, self._journal.move(tx, run, RunState.RUNNING) if run.state is RunState.QUEUED else run)
 
     def _wait_out_pause(self, run: Run, tx: Transaction) -> None:

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 PAGE = 500
 _MANIFEST_MARKS = 1000
-_START: Mark = (0, chain.GENESIS)
+START: Mark = (0, chain.GENESIS)
 
 
 def append(
@@ -34,7 +34,7 @@ def append(
     tool: str = "",
     tier: str = "",
 ) -> None:
-    seq, prev = tx.records.head() or _START
+    seq, prev = tx.records.head() or START
     record = Record(
         seq + 1, prev, times.now(), type_, actor, run, agent, tool, tier, canonical(data), chain.VERSION, ""
     )
@@ -55,61 +55,76 @@ class AuditLog:
         self.exports: set[object] = set()  # under way; nothing is pruned meanwhile
         self.newest_checkpoint = b""
         self._signing = threading.Lock()
-        self._signed = _START
+        self._signed = START
         self._fault: str | None = None
-        head, seal = store.transact_blocking(lambda tx: (tx.records.head(), tx.records.head_seal()))
-        self.head = head or _START
+        head, seal = store.read_blocking(lambda tx: (tx.records.head(), tx.records.head_seal()))
+        self.head = head or START
         if seal != (head and checkpoints.signer.seal(head)):
             self._found_tampering()
         elif head is None and not checkpoints.path.exists():
-            checkpoints.begin_at(_START)
+            checkpoints.begin_at(START)
         store.guard = self
 
     def before_commit(self, tx: Transaction) -> None:
         first, last = tx.records.added[0], tx.records.added[-1]
-        if (first.seq - 1, first.prev) != self.head and not self._fault:
+        if not self._follows_on(tx, (first.seq - 1, first.prev)):
             self._found_tampering()
         tx.records.seal_head("broken" if self._fault else self.checkpoints.signer.seal((last.seq, last.hash)))
 
     def after_commit(self, last: Record) -> None:
         self.head = (last.seq, last.hash)
 
+    def newest(self) -> Mark:
+        return self.head
+
+    def anchor(self) -> Mark:
+        """The caller holds `pruning`. Raises ValueError if it cannot be established."""
+        return self.checkpoints.anchor()
+
+    def begin_at(self, anchor: Mark) -> None:
+        self.checkpoints.begin_at(anchor)
+
     def sign(self) -> None:
         """Puts every record so far under a signature."""
         with self._signing:
-            if (head := self.head) != self._signed:
+            if (head := self.newest()) != self._signed:
                 self.newest_checkpoint = self.checkpoints.add(head, self._fault)
                 self._signed = head
 
+    def _follows_on(self, tx: Transaction, mark: Mark) -> bool:
+        return mark == self.head
+
     def _found_tampering(self) -> None:
-        self._fault = "the end of the log was changed by someone other than the daemon, or the signing key was"
-        log.error("%s", self._fault)
+        if not self._fault:
+            self._fault = "the end of the log was changed by someone other than the daemon, or the signing key was"
+            log.error("%s", self._fault)
 
     def records(self, query: Query | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
-        through = self.head[0] if through is None else through
+        through = self.newest()[0] if through is None else through
         if query and query.run:
-            yield from self.store.transact_blocking(partial(_between, after, through, query))
+            yield from self.store.read_blocking(partial(_between, after, through, query))
             return
         for start in range(max(after, self.first() - 1), through, PAGE):
-            yield from self.store.transact_blocking(partial(_between, start, min(start + PAGE, through), query))
+            yield from self.store.read_blocking(partial(_between, start, min(start + PAGE, through), query))
 
     def backwards(self, query: Query) -> Iterator[Record]:
-        step = self.head[0] + 1 if query.run else PAGE
-        for end in range(self.head[0], self.first() - 1, -step):
-            yield from reversed(self.store.transact_blocking(partial(_between, end - step, end, query)))
+        last = self.newest()[0]
+        step = last + 1 if query.run else PAGE
+        for end in range(last, self.first() - 1, -step):
+            yield from reversed(self.store.read_blocking(partial(_between, end - step, end, query)))
 
     def first(self) -> int:
-        return self.store.transact_blocking(lambda tx: tx.records.first()) or self.head[0] + 1
+        return self.store.read_blocking(lambda tx: tx.records.first()) or self.head[0] + 1
 
     def verify(self) -> Report:
         with self.pruning:
-            return self.verify_through(self.head)
+            return self.verify_through(self.newest())
 
     def verify_through(self, last: Mark) -> Report:
         """The caller holds `pruning`."""
         key = self.checkpoints.signer.public
         try:
-            anchor = self.checkpoints.anchor()
+            anchor = self.anchor()
         except ValueError as error:
             return Report(False, 0, None, f"the checkpoint file cannot vouch for the log: {error}", key)
 
@@ -129,11 +144,11 @@ class AuditLog:
         self.exports.add(token)
         try:
             with self.pruning:
-                last = self.head
+                last = self.newest()
                 report = self.verify_through(last)
-            anchor = _START if report.first_bad is None and not report.ok else self.checkpoints.anchor()
+            anchor = START if report.first_bad is None and not report.ok else self.checkpoints.anchor()
             numbers = range(anchor[0] + 1, last[0], (last[0] - anchor[0]) // _MANIFEST_MARKS + 1)
-            hashes = self.store.transact_blocking(lambda tx: [tx.records.hash_at(seq) for seq in numbers])
+            hashes = self.store.read_blocking(lambda tx: [tx.records.hash_at(seq) for seq in numbers])
             between = [(seq, hash_) for seq, hash_ in zip(numbers, hashes, strict=True) if hash_]
             yield self.checkpoints.signer.sign("manifest", [anchor, *between, last], report.error)
             yield from map(chain.line, self.records(None, anchor[0], last[0]))

@@ -18,7 +18,7 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
         through = through if at_most is None else min(through, at_most)
         if through < first or audit.exports:
             return 0
-        report = audit.verify_through(audit.head)
+        report = audit.verify_through(audit.newest())
         if not report.ok:
             raise ConflictError(f"the audit log is not pruned, since it does not verify: {report.error}")
 
@@ -27,7 +27,7 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
             return str(tx.records.hash_at(through))
 
         # In this order a crash leaves spare records before the anchor, which the next pruning removes.
-        audit.checkpoints.begin_at((through, audit.store.transact_blocking(record_it)))
+        audit.begin_at((through, audit.store.transact_blocking(record_it)))
         while audit.store.transact_blocking(lambda tx: tx.records.prune(through, PAGE)):
             pass
         return through - first + 1
@@ -59,4 +59,4 @@ def _sizes(audit: AuditLog, pages: range, direction: int) -> Iterator[tuple[int,
         return tx.records.sizes(after, after + PAGE)
 
     for after in pages:
-        yield from audit.store.transact_blocking(partial(page, after))[::direction]
+        yield from audit.store.read_blocking(partial(page, after))[::direction]

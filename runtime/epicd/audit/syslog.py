@@ -48,7 +48,7 @@ class Forwarder:
 
     def _send_a_page(self) -> None:
         store, checkpoint = self._audit.store, self._audit.newest_checkpoint
-        sent = max(store.transact_blocking(lambda tx: tx.records.cursor(self.address)), self._audit.first() - 1)
+        sent = max(store.read_blocking(lambda tx: tx.records.cursor(self.address)), self._audit.first() - 1)
         through = min(sent + PAGE, self._audit.head[0])
         for record in self._audit.records(None, sent, through):
             self._send(syslog_message(record.time, record.type, chain.line(record)))

@@ -48,6 +48,7 @@ from epicd.cli.commands import (
     servers,
     skills,
     status,
+    store,
     threads,
     tokens,
     tools,
@@ -89,7 +90,7 @@ for name, command in _COMMANDS.items():
     app.command(name)(command)
 _WORK = (runs, threads, triggers, automations, jobs, reviews, notifications, batch, files)
 _KEPT = (knowledge, memory, skills, ledger, workspaces, artifacts, calendar)
-for group in (*_WORK, *_KEPT, servers, adapters, tools, policy, tokens, audit, models, sample_server):
+for group in (*_WORK, *_KEPT, servers, adapters, tools, policy, tokens, audit, store, models, sample_server):
     app.add_typer(group.app)
 
 

@@ -105,6 +105,18 @@ def warnings_between(documents: Sequence[Placed], servers: Collection[str], agen
                 yield placed.fault(path, f'warning: no Server "{server}"{did_you_mean(server, servers)}')
 
 
+def warnings_of_hosts(documents: Sequence[Placed]) -> Iterator[Fault]:
+    clustered = any(isinstance(one.document, Runtime) and one.document.cluster for one in documents)
+    for placed in documents:
+        if not isinstance(server := placed.document, Server):
+            continue
+        if server.node and not clustered:
+            yield placed.fault(("node",), "warning: there is no cluster, so this daemon runs the server itself")
+        elif clustered and not (server.node or server.root) and {"files", "shell", "git"} & set(server.builtin):
+            problem = "warning: each node has its own workspaces; give this server a node, or a root that all share"
+            yield placed.fault(("builtin",), problem)
+
+
 def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[tuple[Path, str]]:
     if agent.persona and agent.persona not in personas:
         yield ("persona",), f'no Persona "{agent.persona}" is defined{did_you_mean(agent.persona, personas)}'

@@ -141,6 +141,7 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
         placed=tuple(placed),
         warnings=(
             *links.warnings_between(placed, servers, agents),
+            *links.warnings_of_hosts(placed),
             *unmatched(placed, skills),
             *foreign,
             *delegates.warnings(placed),

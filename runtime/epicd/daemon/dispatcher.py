@@ -3,10 +3,12 @@
 import asyncio
 import json
 import logging
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 from weakref import WeakValueDictionary
 
 from epicd.agent.advance import Progress
@@ -15,70 +17,112 @@ from epicd.domain.errors import BusyError, EpicdError, StoppingError
 from epicd.domain.records import Record
 from epicd.gate.turns import Turns
 from epicd.policy.regime import Current
+from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
 
 _CROWDED = 10_000  # with this many runs in line or at work, only an agent with none may add one
 
 
-class Dispatcher:
-    def __init__(self, current: Current, advance: Callable[[str], Awaitable[Progress]]) -> None:
-        self._current = current
+@dataclass(frozen=True)
+class Limits:
+    current: Current
+    one_at_a_time: Callable[[str], bool]  # of a trigger's runs
+
+    def of(self, agent: str) -> Agent:
+        return self.current().config.agents.get(agent) or Agent.model_construct()
+
+
+class Dispatcher(ABC):
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._entering: Counter[str] = Counter()
+        self._draining = False
+
+    @property
+    def trouble(self) -> str | None:
+        """Why no run can be advanced now."""
+        return None
+
+    @contextmanager
+    def room(self, agent: str) -> Iterator[None]:
+        """Holds a place while a run is let in."""
+        settings = self._limits.of(agent)
+        if self._draining:
+            raise StoppingError
+        places = 1 if self._runs() >= _CROWDED else settings.concurrency + settings.queue
+        if self._runs_of(agent) + self._entering[agent] >= places:
+            raise BusyError(f'the queue of the agent "{agent}" is full; try again shortly')
+        _count(self._entering, agent, 1)
+        try:
+            yield
+        finally:
+            _count(self._entering, agent, -1)
+
+    @abstractmethod
+    async def run(self) -> None:
+        """Takes up the runs that were left with work to do."""
+
+    @abstractmethod
+    async def drain(self, seconds: float) -> None: ...
+
+    @abstractmethod
+    def _runs_of(self, agent: str) -> int:
+        """In line or at work."""
+
+    @abstractmethod
+    def _runs(self) -> int: ...
+
+
+class LocalDispatcher(Dispatcher):
+    def __init__(self, store: Store, limits: Limits, advance: Callable[[str], Awaitable[Progress]]) -> None:
+        super().__init__(limits)
+        self._store = store
         self._advance = advance
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._woken: set[str] = set()
         self._load: Counter[str] = Counter()
         self._lines: WeakValueDictionary[str, Turns] = WeakValueDictionary()
-        self._draining = False
-        self.one_at_a_time: Callable[[str], bool] = lambda _trigger: False
+        store.listen(self._note)
 
-    @contextmanager
-    def room(self, agent: str) -> Iterator[None]:
-        """Holds a place while a run is let in."""
-        settings = self._settings(agent)
-        if self._draining:
-            raise StoppingError
-        if self._load[agent] >= (1 if len(self._tasks) >= _CROWDED else settings.concurrency + settings.queue):
-            raise BusyError(f'the queue of the agent "{agent}" is full; try again shortly')
-        self._count(agent, 1)
-        try:
-            yield
-        finally:
-            self._count(agent, -1)
+    async def run(self) -> None:
+        for run_id, agent, trigger in await self._store.read(lambda tx: tx.runs.active()):
+            self._wake(run_id, agent, trigger)
 
-    def note(self, record: Record) -> None:
+    def _note(self, record: Record) -> None:
         if record.type in ("run.started", "run.queued"):
-            self.wake(record.run, record.agent, json.loads(record.data).get("trigger"))
+            self._wake(record.run, record.agent, json.loads(record.data).get("trigger"))
         elif record.type == "run.completed":
             self._woken.discard(record.run)
 
-    def wake(self, run_id: str, agent: str, trigger: str | None) -> None:
+    def _wake(self, run_id: str, agent: str, trigger: str | None) -> None:
         if self._draining:
             return
         self._woken.add(run_id)
         if run_id not in self._tasks:
-            self._count(agent, 1)
+            _count(self._load, agent, 1)
             self._tasks[run_id] = asyncio.create_task(self._drive(run_id, agent, trigger), name=run_id)
 
     def begin(self, run_id: str, agent: str, first_step: Callable[[], Awaitable[None]]) -> None:
         """If that step fails, the run goes on as any other does, once it is stored."""
-        self._count(agent, 1)
+        _count(self._load, agent, 1)
         self._tasks[run_id] = asyncio.create_task(self._drive(run_id, agent, None, first_step), name=run_id)
 
     async def drain(self, seconds: float) -> None:
         self._draining = True
-        if tasks := list(self._tasks.values()):
-            _, late = await asyncio.wait(tasks, timeout=seconds)
-            for task in late:
-                log.warning("%s is still at work; a call that it has in flight will be unknown", task.get_name())
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        await end_after(seconds, self._tasks.values())
+
+    def _runs_of(self, agent: str) -> int:
+        return self._load[agent]
+
+    def _runs(self) -> int:
+        return len(self._tasks)
 
     async def _drive(
         self, run_id: str, agent: str, trigger: str | None, first_step: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        line = self._lines.setdefault(agent, Turns(partial(self._concurrency, agent)))
-        lane = self._lines.setdefault(trigger, Turns()) if trigger and self.one_at_a_time(trigger) else None
+        line = self._lines.setdefault(agent, Turns(lambda: self._limits.of(agent).concurrency))
+        lane = self._lines.setdefault(trigger, Turns()) if trigger and self._limits.one_at_a_time(trigger) else None
         try:
             if first_step:
                 async with line.taken():
@@ -89,7 +133,7 @@ class Dispatcher:
                     await self._work(run_id)
         finally:
             self._woken.discard(run_id)
-            self._count(agent, -1)
+            _count(self._load, agent, -1)
             del self._tasks[run_id]
 
     async def _work(self, run_id: str) -> None:
@@ -107,16 +151,20 @@ class Dispatcher:
             else:
                 return
 
-    def _settings(self, agent: str) -> Agent:
-        return self._current().config.agents.get(agent) or Agent.model_construct()
 
-    def _concurrency(self, agent: str) -> int:
-        return self._settings(agent).concurrency
+async def end_after(seconds: float, runs: Collection[asyncio.Task[Any]]) -> None:
+    if runs:
+        _, late = await asyncio.wait(list(runs), timeout=seconds)
+        for task in late:
+            log.warning("%s is still at work; a call that it has in flight will be unknown", task.get_name())
+            task.cancel()
+        await asyncio.gather(*late, return_exceptions=True)
 
-    def _count(self, agent: str, change: int) -> None:
-        self._load[agent] += change
-        if not self._load[agent]:
-            del self._load[agent]
+
+def _count(counts: Counter[str], agent: str, change: int) -> None:
+    counts[agent] += change
+    if not counts[agent]:
+        del counts[agent]
 
 
 async def _attempt(run_id: str, step: Callable[[], Awaitable[None]]) -> None:

@@ -11,11 +11,13 @@ from prometheus_client import disable_created_metrics as _disable_created_metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from epicd.config.documents.runtime import Runtime, listen_address
+from epicd.config.documents.fields import listen_address
+from epicd.config.documents.runtime import Runtime
+from epicd.daemon.dispatcher import Dispatcher
 from epicd.daemon.planning import Planning
 from epicd.domain.calls import CallState, Tier
 from epicd.domain.cloud import Usage
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import StoreError, UnavailableError
 from epicd.domain.jobs import JobState
 from epicd.domain.records import Record
 from epicd.domain.runs import RunState
@@ -127,8 +129,15 @@ class Gauges(Collector):
     """What is true at the moment of a scrape. It runs on a thread."""
 
     def __init__(
-        self, current: Current, store: Store, federation: Federation, catalog: Catalog, planning: Planning
+        self,
+        current: Current,
+        store: Store,
+        federation: Federation,
+        catalog: Catalog,
+        planning: Planning,
+        dispatcher: Dispatcher,
     ) -> None:
+        self._dispatcher = dispatcher
         self._current = current
         self._store = store
         self._federation = federation
@@ -136,7 +145,13 @@ class Gauges(Collector):
         self._planning = planning
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._store.transact_blocking(partial(_stored, self._current().config.runtime))
+        try:
+            stored = self._store.read_blocking(partial(_stored, self._current().config.runtime))
+        except StoreError:
+            stored = []
+        yield from stored
+        yield GaugeMetricFamily("epicd_store_up", "1 while the store can be read.", bool(stored))
+        yield GaugeMetricFamily("epicd_dispatcher_up", "0 while Temporal cannot be used.", not self._dispatcher.trouble)
         yield GaugeMetricFamily(
             "epicd_ready", "1 once the model is loaded and tools are indexed.", self._planning.ready
         )

@@ -3,8 +3,8 @@
 import asyncio
 import json
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from epicd.domain.records import Record
 from epicd.domain.values import Json
 
 RELAYED_EVENTS, RELAYED_BYTES = 10_000, 16 << 20  # that are kept, of one run and of all
+_HEARD_DRAFTS = 10_000
 
 
 class Relayed(NamedTuple):
@@ -25,30 +26,59 @@ class Relayed(NamedTuple):
 class News:
     def __init__(self) -> None:
         self._watchers: defaultdict[str, dict[asyncio.Event, tuple[str, ...]]] = defaultdict(dict)
-        self.drafts: dict[str, list[str]] = {}  # never stored: only a whole answer is
+        self._drafts: dict[str, list[str]] = {}  # never stored: only a whole answer is
         self.stopped = False
         self._relayed: OrderedDict[str, deque[Relayed]] = OrderedDict()  # never stored either
         self._count = self._bytes = self._seq = 0
+        self._heard: OrderedDict[str, list[str]] = OrderedDict()  # the drafts that other nodes write
+        self.share: Callable[[str], None] | None = None  # with the other nodes, which `hear` it
 
     def note(self, record: Record) -> None:
         self._seq = record.seq
         if record.type.startswith("run."):
-            self.drafts.pop(record.run, None)
+            self._drafts.pop(record.run, None)
+            self._heard.pop(record.run, None)
         self._tell(record.run, record.type)
 
     def begin(self, run: str) -> Listener:
-        draft = self.drafts[run] = []
+        draft = self._drafts[run] = []
+        self._share("begin", run, None)
 
         def add(piece: str) -> None:
-            if self.drafts.get(run) is not draft:
+            if self._drafts.get(run) is not draft:
                 raise ConflictError(f"{run} was cancelled or steered")
             if piece:
                 draft.append(piece)
                 self._tell(run, "answer.delta")
+                self._share("piece", run, piece)
 
         return add
 
+    def draft(self, run: str) -> list[str] | None:
+        return self._drafts.get(run, self._heard.get(run))
+
     def relay(self, run: str, event: Json) -> None:
+        self._keep(run, event)
+        self._share("event", run, event)
+
+    def hear(self, text: str) -> None:
+        with suppress(ValueError):  # a part of it was lost
+            match json.loads(text):
+                case ["begin", str(run), _]:
+                    self._heard[run] = []
+                    if len(self._heard) > _HEARD_DRAFTS:  # word of a beginning may come after that of its end
+                        self._heard.popitem(last=False)
+                case ["piece", str(run), str(piece)] if run in self._heard:
+                    self._heard[run].append(piece)
+                    self._tell(run, "answer.delta")
+                case ["event", str(run), dict(event)]:
+                    self._keep(run, event)
+
+    def _share(self, kind: str, run: str, content: object) -> None:
+        if self.share:
+            self.share(json.dumps([kind, run, content]))
+
+    def _keep(self, run: str, event: Json) -> None:
         """The oldest make room, so a slow reader misses some and holds up nothing."""
         self._count += 1
         kept = self._relayed.setdefault(run, deque())

@@ -1,10 +1,10 @@
 """Builds the daemon's parts and connects them."""
 
-import secrets
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from epicd.agent.advance import Runner
 from epicd.agent.briefing import Briefing
@@ -16,14 +16,15 @@ from epicd.agent.notes import Notes
 from epicd.agent.remembering import Remembering
 from epicd.agent.skill_reach import Reach
 from epicd.agent.wording import Wording
-from epicd.audit.checkpoints import Checkpoints
+from epicd.audit.keys import read_keys, read_shared_keys
 from epicd.audit.log import AuditLog
-from epicd.audit.statements import Signer
+from epicd.audit.shared import SharedAuditLog
+from epicd.config.documents.cluster import Cluster
 from epicd.config.snapshot import Snapshot
 from epicd.daemon import logs
 from epicd.daemon.console.logins import Logins
 from epicd.daemon.console.tallies import RecordTally, UsageTally
-from epicd.daemon.dispatcher import Dispatcher
+from epicd.daemon.dispatcher import Dispatcher, Limits, LocalDispatcher
 from epicd.daemon.gateway.tickets import Tickets
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.hooks import Hooks
@@ -39,7 +40,7 @@ from epicd.daemon.retrieval.library import Library
 from epicd.daemon.retrieval.means import Means
 from epicd.daemon.toolbox import Toolbox
 from epicd.daemon.upkeep import Upkeep
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.domain.passages import Encoder
 from epicd.domain.people import Caller
 from epicd.domain.tools import Tool
@@ -76,8 +77,12 @@ from epicd.models.openai_embeddings import embed
 from epicd.models.providers import AnyProvider
 from epicd.research.steps import Steps
 from epicd.store.database import Store
-from epicd.store.files import read_or_make
+from epicd.store.files import DATABASE, MOVED
+from epicd.store.sqlite import SqliteStore
 from epicd.tools.places import Places
+
+if TYPE_CHECKING:
+    from epicd.daemon.cluster.node import Node
 
 
 class Parts:
@@ -86,12 +91,14 @@ class Parts:
         self.live = live
         self.state = state
         self._socket = socket
-        self.store = store = Store(state / "epicd.db")
+        self.node = self._join(config.runtime.cluster) if config.runtime.cluster else None
+        self.store = store = self.node.store if self.node else _own_store(state)
         try:
-            seals = Seals(read_or_make(state / "seal.key", secrets.token_bytes))
-            self.audit = _open_audit_log(store, config, state)
+            keys = read_shared_keys(config, state, store) if self.node else read_keys(config, state)
+            self.audit = (SharedAuditLog if self.node else AuditLog)(store, keys.checkpoints)
         except OSError as error:
             raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
+        seals = Seals(keys.seal)
         self.journal = journal = Journal(current)
         self.keyring = Keyring(store, journal)
         self.metrics = Metrics()
@@ -112,9 +119,24 @@ class Parts:
         self._build_jobs()
         self._build_doors(seals)
         self.upkeep = Upkeep(current, journal, self.audit, self.decisions, self.desk, self.post)
-        self.metrics.registry.register(Gauges(current, store, self.federation, self.catalog, self.planning))
-        for listener in (self.metrics.note, self.news.note, self.dispatcher.note, logs.note):
-            store.listen(listener)
+        self.metrics.registry.register(
+            Gauges(current, store, self.federation, self.catalog, self.planning, self.dispatcher)
+        )
+        store.listen(self.metrics.note, "here")
+        store.listen(self.news.note)
+        store.listen(logs.note, "here")
+        if self.node:
+            self.node.follow_the_others()
+
+    def _join(self, cluster: Cluster) -> "Node":
+        from epicd.daemon.cluster.node import Node
+
+        if (self.state / DATABASE).exists() and not (self.state / MOVED).exists():
+            raise ConflictError(
+                f"{self.state} holds the runs and the audit log of a single machine; "
+                "move them with `epicctl store migrate`, or give this node another state folder"
+            )
+        return Node(self, cluster, self.live.regime.config.root)
 
     def _build_the_gate(self, seals: Seals) -> None:
         store, journal, current, client = self.store, self.journal, self.live.current, self.outbound.client
@@ -125,15 +147,17 @@ class Parts:
         self.decisions = Decisions(store, journal, current)
         self.steering = Steering(journal, current, seals)
         self.children = Children(store, journal, self.admission, self.steering)
-        self.gate = Gate(store, journal, current, checks, seals, self.federation, self.children)
+        servers = self.node.placing(self.federation) if self.node else self.federation
+        self.gate = Gate(store, journal, current, checks, seals, servers, self.children)
         self.refusals = Refusals(store, journal)
         self.outlet = outlet = Outlet(store, journal, current, checks, budgets)
         self._disclosure = Disclosure(current, outlet, AnyProvider(client, self._models.language))
         self.bulk = Bulk(store, journal, current, seals, outlet, budgets, OpenAIBulk(client))
         self.orchestration = Orchestration(store, current, self.planning, self._disclosure, budgets)
         following = Following(store, journal, current, seals, outlet, self.toolbox.line_to, self.news.relay)
+        self.following = following
         self.delegation = Delegation(store, current, self.catalog, self.admission, self.children, following)
-        self.background.append(following.resume)
+        self.background += [] if self.node else [following.resume]
         self.on_close.append(following.close)
 
     def _build_knowledge(self) -> None:
@@ -165,16 +189,18 @@ class Parts:
         self.runner = Runner(
             store, journal, self.gate, Delegating(thinking, current), finisher, self.briefing, research
         )
-        self.dispatcher = Dispatcher(current, self.runner.advance)
+        limits = Limits(current, lambda trigger: self.triggers.one_at_a_time(trigger))
+        self.dispatcher: Dispatcher = (
+            self.node.dispatcher(limits) if self.node else LocalDispatcher(store, limits, self.runner.advance)
+        )
 
     def _build_jobs(self) -> None:
         store, journal, current = self.store, self.journal, self.live.current
-        admission, room = self.admission, self.dispatcher.room
-        self.firing = Firing(store, journal, current, admission, room, self.as_of_now)
+        admission = self.admission
+        self.firing = Firing(store, journal, current, admission, self.dispatcher.room, self.as_of_now)
         self.triggers = Triggers(store, journal, current, admission, self.firing)
-        self.dispatcher.one_at_a_time = self.triggers.one_at_a_time
         lifecycle = Lifecycle(journal, current, admission, self.steering)
-        self.desk = Desk(store, journal, current, admission, lifecycle, room)
+        self.desk = Desk(store, journal, current, admission, lifecycle, self.room)
         Notices(journal, current)
         self.post = Post(store, journal, current, partial(deliver, self.live.regime.config.root))
 
@@ -182,7 +208,7 @@ class Parts:
         self.hooks = Hooks(self.live.current, self.triggers, self.firing, self.refusals)
         self.remote = RemoteApi(self.live.current, self.keyring, self.refusals, self.as_of_now)
         self.tickets = Tickets(self, seals)
-        self.logins = Logins(self.keyring)
+        self.logins = Logins(self.store, self.keyring)
         self.record_tally, self.usage_tally = RecordTally(self.store), UsageTally(self.store)
         self.on_close += [self.hooks.port.close, self.remote.port.close]
         listeners: list[Callable[[Snapshot], Settle]] = [
@@ -194,21 +220,30 @@ class Parts:
 
     @property
     def ready(self) -> bool:
-        return self.planning.ready and self.library.ready
+        return self.planning.ready and self.library.ready and not self.dispatcher.trouble
+
+    def room(self, agent: str) -> AbstractContextManager[None]:
+        """For a caller who can be told to come back. A trigger cannot, so its run is stored and waits."""
+        if trouble := self.dispatcher.trouble:
+            raise UnavailableError(trouble)
+        return self.dispatcher.room(agent)
 
     def as_of_now(self, caller: Caller) -> Caller:
         return self.keyring.as_of_now(caller) if caller.uid < 0 else peers.as_of_now(self.live.current, caller)
 
     async def _apply(self, config: Snapshot) -> None:
-        for name in self.federation.connections.keys() - config.servers.keys():
+        own = {name: one for name, one in config.servers.items() if one.runs_on(self.node.name if self.node else None)}
+        for name in self.catalog.servers() - config.servers.keys():
             self.catalog.withdraw(name)
-        self.federation.apply(config.servers)
+        self.federation.apply(own)
         self.planning.configure(config)
         peers.names.cache_clear()
         # With roles, the table of routes says who may do what. Without, nobody else has any business here.
         with suppress(FileNotFoundError):
             self._socket.chmod(0o666 if config.runtime.roles else 0o600)
         await self.triggers.rearm()
+        if self.node:
+            self.node.note_config(config)
         await self.library.apply(config)
 
     async def _describe(self, tool: str) -> Tool | None:
@@ -221,11 +256,10 @@ class Parts:
         self.planning.tools_changed()
 
 
-def _open_audit_log(store: Store, config: Snapshot, state: Path) -> AuditLog:
-    settings = config.runtime.audit
-    if settings.signing_key:
-        key = (config.root / settings.signing_key).read_bytes()
-    else:
-        key = read_or_make(state / "audit.key", Signer.new_key)
-    path = config.root / settings.checkpoints if settings.checkpoints else state / "checkpoints.jsonl"
-    return AuditLog(store, Checkpoints(path, Signer(key)))
+def _own_store(state: Path) -> Store:
+    if (state / MOVED).exists():
+        raise ConflictError(
+            f"the store in {state} has been moved to PostgreSQL, and going on from this copy could repeat effects; "
+            f"put cluster back in the Runtime document or, if the cluster never ran, remove {state / MOVED}"
+        )
+    return SqliteStore(state / DATABASE)

@@ -109,6 +109,8 @@ class Reloader:
         old, new = self._live.regime.config.runtime.audit, config.runtime.audit
         if (old.signing_key, old.checkpoints) != (new.signing_key, new.checkpoints):
             raise InvalidError("audit.signing_key and audit.checkpoints change only at a restart; move the files first")
+        if self._live.regime.config.runtime.cluster != config.runtime.cluster:
+            raise InvalidError("cluster changes only at a restart")
 
     async def _install(self, regime: Regime, type_: str, actor: str) -> None:
         config = regime.config

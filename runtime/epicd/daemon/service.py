@@ -15,7 +15,6 @@ from epicd.daemon.api.routes import application
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bound
 from epicd.daemon.listeners.http import HttpServer
-from epicd.daemon.lock import locked
 from epicd.daemon.logs import start_logging
 from epicd.daemon.parts import Parts
 from epicd.daemon.planning import Models
@@ -23,7 +22,7 @@ from epicd.daemon.reload import Live
 from epicd.domain.errors import StoreError
 from epicd.domain.people import TRIGGER_UID, Caller
 from epicd.gate.journal import DAEMON
-from epicd.store.backup import RESTORED
+from epicd.store.files import RESTORED, locked
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +63,6 @@ async def assembled(live: Live, state: Path, socket: Path | None, models: Models
             await _pause_if_restored(parts)
             await parts.reloader.begin()
             try:
-                for run_id, agent, trigger in await parts.store.transact(lambda tx: tx.runs.active()):
-                    parts.dispatcher.wake(run_id, agent, trigger)
                 if listener:
                     server = HttpServer(app, PeerProtocol, MAX_CONNECTIONS, keep_alive=True)
                     serving[server] = asyncio.create_task(server.serve([listener]))
@@ -109,6 +106,7 @@ async def work_until(
         until_drained = [
             group.create_task(job)
             for job in (
+                parts.dispatcher.run(),
                 parts.planning.keep_loaded(),
                 parts.planning.keep_indexed(),
                 parts.upkeep.run(),

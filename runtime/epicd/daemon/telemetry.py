@@ -44,16 +44,21 @@ class Exporter:
         self._quiet_until, self._backoff = 0.0, 1.0
         self.trouble: str | None = None
 
-    async def flush(self) -> None:
+    async def flush(self, *, of_records: bool) -> None:
+        """Each node of a cluster sends its own log lines, and one of them the records and traces."""
+
+        def behind() -> bool:
+            return bool(RECENT) or (of_records and self._sent < self._audit.head[0])
+
         settings = self._current().config.runtime.telemetry
         if settings is None:
             self._off_at, self.trouble = self._audit.head[0], None
             RECENT.clear()
-        elif time.monotonic() >= self._quiet_until and (self._sent < self._audit.head[0] or RECENT):
+        elif time.monotonic() >= self._quiet_until and behind():
             try:
                 async with Outbound(lambda: [settings.endpoint]).client(settings.headers, _SECONDS) as client:
-                    while self._sent < self._audit.head[0] or RECENT:
-                        await self._send_a_page(client, settings)
+                    while behind():
+                        await self._send_a_page(client, settings, of_records)
                 self.trouble, self._backoff = None, 1
             except (httpx2.HTTPError, TimeoutError) as error:
                 if not self.trouble:
@@ -63,18 +68,20 @@ class Exporter:
                 self._quiet_until = time.monotonic() + min(max(self._backoff, asked), 600)
                 self._backoff = min(2 * self._backoff, 60)
 
-    async def _send_a_page(self, client: httpx2.AsyncClient, settings: Telemetry) -> None:
+    async def _send_a_page(self, client: httpx2.AsyncClient, settings: Telemetry, of_records: bool) -> None:
         from epicd.daemon import otlp  # it needs an extra
 
-        page, lines = await self._audit.store.transact(self._read), list(RECENT)[:_PAGE]
+        page = await self._audit.store.transact(self._read) if of_records else _Page(0, [], {}, [])
+        lines = list(RECENT)[:_PAGE]
         if page.ended:
             await _post(client, settings, "traces", otlp.traces(page.ended))
             self._traced = page.through
         await _post(client, settings, "logs", otlp.logs(page.records, page.runs, lines))
         while RECENT and RECENT[0] in lines:
             RECENT.popleft()
-        await self._audit.store.transact(partial(_remember, page.through))
-        self._sent = page.through
+        if of_records:
+            await self._audit.store.transact(partial(_remember, page.through))
+            self._sent = page.through
 
     def _read(self, tx: Transaction) -> _Page:
         """When it is first turned on, it begins with what happens from then."""

@@ -1,6 +1,7 @@
 """Hands each group of built-in tools the parts that it needs. Most are imported when a Server first names them."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
 from epicd.domain.delegation import Line
+from epicd.domain.records import Record
 from epicd.domain.runs import Run
 from epicd.domain.tools import Purpose, ToolSource
 from epicd.domain.values import Json
@@ -41,14 +43,11 @@ class Toolbox:
     def __init__(self, parts: "Parts", places: Places) -> None:
         self._parts, journal = parts, parts.journal
         self._shelf = Shelf(parts.store, journal, parts.live.current)
-        self._commands = commands = Commands()
+        self._commands = Commands()
         self._writing = asyncio.Lock()
-        cancellations = Cancellations()
-        self.host = Host(parts.store, parts.live.current, places, self._shelf.keep, cancellations)
+        self.host = Host(parts.store, parts.live.current, places, self._shelf.keep, Cancellations())
         self.press = Press()
-        for type_ in ("run.cancelling", "run.expired"):
-            journal.on(type_, lambda _tx, entry: cancellations.cancel(entry.run.id) if entry.run else None)
-        journal.on("workspace.removed", lambda _tx, entry: commands.evict(entry.data["workspace"]))
+        parts.store.listen(self._stop_work)
         journal.on("run.started", self._check_workspace)
 
     def source(self, server: Server) -> ToolSource:
@@ -86,6 +85,12 @@ class Toolbox:
         from epicd.federation.a2a.lines import Lines
 
         return Lines(self._parts.live.regime.config.root, self._parts.outbound)
+
+    def _stop_work(self, record: Record) -> None:
+        if record.type in ("run.cancelling", "run.expired"):
+            self.host.cancellations.cancel(record.run)
+        elif record.type == "workspace.removed":
+            self._commands.evict(json.loads(record.data)["workspace"])
 
     def _check_workspace(self, _: Transaction, entry: Entry) -> None:
         """In the run's first transaction, so that a removal comes either before the run or is refused."""

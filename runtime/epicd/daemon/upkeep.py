@@ -37,6 +37,7 @@ class Upkeep:
         self._desk = desk
         self._post = post
         self._forwarder: Forwarder | None = None
+        self._for_all = not audit.store.shared
         self._sign_at = 0.0
         self._prune_at = 0.0
         self._pruned_under: object = None
@@ -44,18 +45,28 @@ class Upkeep:
         self.sinks = Sinks(audit, lambda: self._settings.sinks)
 
     async def run(self) -> None:
-        jobs = (self._expire, self._notify, self._sign, self._forward, self._feed, self._export, self._prune)
+        async with asyncio.TaskGroup() as group:
+            for job in (self._sign, self._export):
+                group.create_task(_repeat(job))
+            if not self._audit.store.shared:
+                await self.run_for_all()
+
+    async def run_for_all(self) -> None:
+        """In a cluster, one node at a time does this."""
+        self._for_all = True
         try:
             async with asyncio.TaskGroup() as group:
-                for job in jobs:
+                for job in (self._expire, self._notify, self._forward, self._feed, self._prune):
                     group.create_task(_repeat(job))
         finally:
+            self._for_all = not self._audit.store.shared
             self._post.stop()
 
     async def finish(self) -> None:
         self._sign_at = 0
         await _attempt(self._sign)
-        await asyncio.gather(_attempt(self._forward), self.sinks.finish())
+        if self._for_all:
+            await asyncio.gather(_attempt(self._forward), self.sinks.finish())
         if self._forwarder:
             self._forwarder.close()
 
@@ -64,7 +75,11 @@ class Upkeep:
         return self._current().config.runtime.audit
 
     async def _expire(self) -> None:
-        while await self._audit.store.transact(lambda tx: self._desk.expire(tx) or self._decisions.expire(tx)):
+        """In a cluster, each run's workflow has a timer for its own deadlines."""
+        store = self._audit.store
+        while await store.transact(
+            lambda tx: self._desk.expire(tx) or (not store.shared and self._decisions.expire(tx))
+        ):
             pass
 
     async def _notify(self) -> None:
@@ -74,7 +89,7 @@ class Upkeep:
         self.sinks.stir()
 
     async def _export(self) -> None:
-        await self.exporter.flush()
+        await self.exporter.flush(of_records=self._for_all)
 
     async def _sign(self) -> None:
         if time.monotonic() >= self._sign_at:

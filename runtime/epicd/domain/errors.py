@@ -52,6 +52,14 @@ class StoppingError(UnavailableError):
         super().__init__("the daemon is stopping")
 
 
+class ElsewhereError(StoppingError):
+    """The step needs a server that only another node runs. The run stays as it is, and goes on there."""
+
+    def __init__(self, node: str) -> None:
+        super().__init__()
+        self.node = node
+
+
 class ProviderError(UnavailableError):
     code = "provider_unavailable"
 

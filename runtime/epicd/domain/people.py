@@ -41,3 +41,13 @@ class Token:
     state: Literal["active", "revoked"] = "active"
     created_at: str
     expires_at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Code:
+    """Traded, once, for a console session."""
+
+    id: str  # its hash
+    number: int = 0
+    caller: Caller
+    expires_at: str

@@ -74,6 +74,7 @@ class Run:
     envelope: Envelope
     intent: float = 0.0  # how hostile the request looks, from 0 to 1
     state: RunState = RunState.QUEUED
+    claim: int = 0  # in a cluster it rises each time a node takes the run up, so an earlier holder can write nothing
     wake_at: str | None = None  # when to look at it again, if it is still waiting
     cancelled_by: str | None = None
     loop: Json | None = None  # `{step, items}`: the playbook's latest loop, as it was when it began

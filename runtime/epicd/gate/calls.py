@@ -51,11 +51,9 @@ class Gate:
         self._checks = checks
         self._seals = seals
         self._servers = servers
-        self._throttle = Throttle(current)
+        self._throttle = Throttle(current, store)
         self._outcomes = Outcomes(store, journal, current)
         twins.wake_those_behind(journal)
-        for type_ in ("run.cancelling", "run.steered"):
-            journal.on(type_, lambda _tx, entry: self._throttle.turn_away(entry.run))
 
     def close(self) -> None:
         """From now on nothing new is sent. What is in flight may finish."""
@@ -262,7 +260,7 @@ class Gate:
     async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
         arguments = restore(call.arguments, self._seals.unlock(run.withheld))
         outcome = await self._servers.call(tool, arguments, Purpose(run, call))
-        self._throttle.hold(call.server, outcome.retry_after)
+        await self._throttle.hold(call.server, outcome.retry_after)
         return outcome
 
     async def _settle(self, standing: Standing, call: Call, outcome: Outcome) -> Call:
@@ -290,7 +288,8 @@ class Gate:
         run = standing.run
 
         def redispatch(tx: Transaction) -> Call | None:
-            if (tx.runs.get(run.id) or run).cancelled_by or is_paused(tx, run):
+            now = tx.runs.get(run.id) or run
+            if now.cancelled_by or now.claim != run.claim or is_paused(tx, run):
                 return None
             if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
                 return None

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -61,6 +61,21 @@ class Catalog:
             return offers
 
         self._replace(server, await self._store.transact(pin))
+
+    async def read_pins(self, elsewhere: Collection[str]) -> None:
+        """After another node has pinned or accepted tools. Of the servers that run elsewhere, pins are all we have."""
+        held = [name for name, offers in self._servers.items() if any(one.pinned for one in offers.values())]
+        pins = await self._store.read(lambda tx: {name: tx.pins.of(name) for name in (*held, *elsewhere)})
+        for server, pinned in pins.items():
+            tools = pinned.values() if server in elsewhere else [one.tool for one in self.offers(server)]
+            accepted = {one.name: pinned.get(one.name, one) for one in tools}
+            self._replace(
+                server,
+                {one.name: Offer(one, None if accepted[one.name] == one else accepted[one.name]) for one in tools},
+            )
+
+    def servers(self) -> set[str]:
+        return set(self._servers)
 
     def withdraw(self, server: str) -> None:
         self._replace(server, {})

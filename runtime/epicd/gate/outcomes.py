@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from epicd.domain.calls import Call, CallState, Outcome, Trust
-from epicd.domain.errors import StoreError
+from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, shorten, storable
 from epicd.gate.journal import Journal
@@ -39,6 +39,10 @@ class Outcomes:
             except StoreError as error:
                 log.error("cannot record the outcome of %s, and will try again: %s", call.id, error)
                 await asyncio.sleep(1)
+            except ConflictError:
+                if self._store.shared:
+                    log.warning("%s was %s here, but another node has given it up already", call.id, state)
+                raise
 
     def _screen(self, call: Call, outcome: Outcome, secrets: Json) -> tuple[CallState, Json]:
         regime = self._current()

@@ -153,6 +153,8 @@ class Following:
         run, call, name = case.purpose.run, case.purpose.call, case.task.agent
 
         def store(tx: Transaction) -> RemoteTask:
+            if (now := tx.calls.get(call.id)) is None or now.state is not CallState.RUNNING:
+                return changed(case.task, remote_id=remote_id, state=state)  # another node has seen it to its end
             if (task := tx.calls.remote.get(call.id)) is None:
                 task = tx.calls.remote.add(changed(case.task, remote_id=remote_id))
                 self._journal.record(tx, "call.handed_on", run, call, to=name, remote_task=remote_id)

@@ -107,8 +107,8 @@ def definition_of(tx: Transaction, run: Run) -> Definition:
 
 
 def check_undisturbed(tx: Transaction, run: Run) -> None:
-    """Raises if the run was cancelled or steered since the step began. The step is then taken afresh."""
-    if tx.runs.disturbances(run.id) != (run.cancelled_by, len(run.steering)):
+    """Raises if the run was cancelled, steered or taken over since the step began. The step is then taken afresh."""
+    if tx.runs.disturbances(run.id) != (run.cancelled_by, len(run.steering), run.claim):
         raise ConflictError(f"{run.id} was cancelled or steered")
 
 

@@ -3,17 +3,21 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TypeVar
 
-from epicd.config.documents.server import Server
-from epicd.domain.errors import ConflictError, StoppingError
+from epicd.domain.errors import ConflictError, StoppingError, StoreError
+from epicd.domain.rates import Bucket
+from epicd.domain.records import Record
 from epicd.domain.runs import Run
-from epicd.domain.times import parse_rate
 from epicd.gate.turns import Turns
 from epicd.policy.regime import Current
+from epicd.store.database import Store, Transaction
 
+T = TypeVar("T")
 LONGEST_HOLD_SECONDS = 60
 
 
@@ -22,47 +26,33 @@ class _Flow:
         self.line = Turns()
         self.in_flight = 0
         self.freed = asyncio.Event()
-        self.held_until = 0.0
-        self._spent = 0.0  # the tokens that the bucket lacks
-        self._counted_at = 0.0
-
-    def delay(self, server: Server) -> float:
-        """Until a call may go; it then has its token."""
-        now = time.monotonic()
-        if self.in_flight >= server.concurrency or now < self.held_until:
-            return max(self.held_until - now, 0) or 1
-        if server.rate:
-            count, seconds = parse_rate(server.rate)
-            self._spent, self._counted_at = max(0, self._spent - (now - self._counted_at) * count / seconds), now
-            if (lacking := self._spent + 1 - (server.burst or count)) > 0:
-                return lacking * seconds / count
-            self._spent += 1
-        return 0
+        self.bucket = Bucket()  # unless the store has it, for all nodes
 
 
 class Throttle:
-    def __init__(self, current: Current) -> None:
+    def __init__(self, current: Current, store: Store) -> None:
         self._current = current
+        self._store = store
         self._flows: defaultdict[str, _Flow] = defaultdict(_Flow)
         self._waiting: dict[asyncio.Timeout, str] = {}
         self.closed = asyncio.Event()
+        store.listen(self._turn_away)
 
     @asynccontextmanager
     async def slot(self, server: str, run: Run) -> AsyncIterator[bool]:
         """Says whether it had to wait. Raises ConflictError if the run is cancelled, steered or expires meanwhile."""
         flow = self._flows[server]
-        if waited := not flow.line.idle or self._delay(server) > 0:
+        if waited := not flow.line.idle or await self._enter(server) > 0:
             await self._wait(server, run)
-        flow.in_flight += 1
         try:
             yield waited
         finally:
             flow.in_flight -= 1
             flow.freed.set()
 
-    def turn_away(self, run: Run | None) -> None:
-        for limit, owner in self._waiting.items():
-            if run and owner == run.id and not limit.expired():
+    def _turn_away(self, record: Record) -> None:
+        for limit, owner in self._waiting.items() if record.type in ("run.cancelling", "run.steered") else ():
+            if owner == record.run and not limit.expired():
                 limit.reschedule(0)
 
     async def _wait(self, server: str, run: Run) -> None:
@@ -72,7 +62,7 @@ class Throttle:
         self._waiting[limit] = run.id
         try:
             async with limit, flow.line.taken(run.agent):
-                while delay := self._delay(server):
+                while delay := await self._enter(server):
                     if self.closed.is_set():
                         raise StoppingError
                     flow.freed.clear()
@@ -84,11 +74,32 @@ class Throttle:
         finally:
             del self._waiting[limit]
 
-    def _delay(self, server: str) -> float:
-        settings = self._current().config.servers.get(server)
-        return self._flows[server].delay(settings) if settings else 0
+    async def _enter(self, name: str) -> float:
+        """How long until a call may go. At zero, it has its token and is counted as in flight."""
+        flow, server, delay = self._flows[name], self._current().config.servers.get(name), 1.0
+        if server and flow.in_flight >= server.concurrency:
+            return delay
+        flow.in_flight += 1
+        try:
+            delay = await self._using(name, lambda one, now: one.take(server.rate, server.burst, now)) if server else 0
+        finally:
+            flow.in_flight -= delay > 0
+        return delay
 
-    def hold(self, server: str, seconds: float) -> None:
+    async def hold(self, server: str, seconds: float) -> None:
         """A server that asks one call to wait means all of them."""
-        flow = self._flows[server]
-        flow.held_until = max(flow.held_until, time.monotonic() + min(seconds, LONGEST_HOLD_SECONDS))
+        if seconds > 0:
+            with suppress(StoreError):  # the call's outcome matters more
+                await self._using(server, lambda one, now: one.hold(now + min(seconds, LONGEST_HOLD_SECONDS)))
+
+    async def _using(self, server: str, use: Callable[[Bucket, float], T]) -> T:
+        def shared(tx: Transaction) -> T:
+            before = tx.buckets.of(server)
+            result = use(bucket := replace(before), time.time())
+            if bucket != before:
+                tx.buckets.put(server, bucket)
+            return result
+
+        if self._store.shared:
+            return await self._store.transact(shared)
+        return use(self._flows[server].bucket, time.monotonic())

@@ -30,7 +30,7 @@ class Keyring:
     def __init__(self, store: Store, journal: Journal) -> None:
         self._store = store
         self._journal = journal
-        self._by_hash = {one.sha256: one for one in store.transact_blocking(lambda tx: tx.tokens.valid(times.now()))}
+        self._by_hash = {one.sha256: one for one in store.read_blocking(_valid)}
         self._in_use: dict[asyncio.Timeout, str] = {}
 
     def valid(self) -> list[Token]:
@@ -69,16 +69,25 @@ class Keyring:
             return tx.tokens.update(token, state="revoked")
 
         token = await asyncio.shield(self._store.transact(mark))
-        self._by_hash.pop(token.sha256, None)
-        for limit, owner in self._in_use.items():
-            if owner == id_ and not limit.expired():
-                limit.reschedule(0)
+        self._keep([one for one in self.valid() if one.id != id_])
         return token
+
+    async def refresh(self) -> None:
+        """After another node has issued or revoked one. In a transaction, so that it falls in order with those here."""
+        self._keep(await self._store.transact(_valid))
+
+    def _keep(self, tokens: list[Token]) -> None:
+        self._by_hash, ids = {one.sha256: one for one in tokens}, {one.id for one in tokens}
+        for limit, owner in self._in_use.items():
+            if owner not in ids and not limit.expired():
+                limit.reschedule(0)
 
     @asynccontextmanager
     async def presented(self, secret: str) -> AsyncIterator[Token]:
         """Raises UnauthorizedError at once, or in the middle of the work if the token ends then."""
-        token = self._by_hash.get(sha256(secret.encode()).hexdigest())
+        token = self._by_hash.get(hash_ := sha256(secret.encode()).hexdigest())
+        if self._store.shared:  # another node may have issued or revoked it this instant
+            token = await self._store.read(lambda tx: tx.tokens.with_hash(hash_))
         left = (datetime.fromisoformat(token.expires_at) - datetime.now(UTC)).total_seconds() if token else 0
         if token is None or left <= 0:
             raise UnauthorizedError(_SPENT)
@@ -106,3 +115,7 @@ class Keyring:
         self._journal.record(
             tx, type_, None, None, actor=actor, agent="", tool="", id=token.id, expires_at=token.expires_at, **about
         )
+
+
+def _valid(tx: Transaction) -> list[Token]:
+    return tx.tokens.valid(times.now())

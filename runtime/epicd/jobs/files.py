@@ -11,7 +11,7 @@ from pathlib import Path
 
 from epicd.domain.errors import BusyError, StoppingError, StoreError
 from epicd.domain.names import glob_matches, new_id
-from epicd.domain.values import Json, parsed, storable
+from epicd.domain.values import Json, digest, parsed, storable
 from epicd.jobs.firing import Armed, Firing, Occasion
 from epicd.store.database import Store, Transaction
 
@@ -73,9 +73,9 @@ class FileWatch:
 
     async def _fire(self, name: str, mark: str) -> None:
         armed, event = self._armed(), await asyncio.to_thread(self._read, name)
-        await self._firing.fire(
-            armed, Occasion(new_id("file"), event), lambda tx: tx.arming.see(armed.id, {name: mark})
-        )
+        # Each node of a cluster sees the change, and all must give it the same key.
+        key = f"file-{digest([name, mark, str(armed.since)])}" if self._store.shared else new_id("file")
+        await self._firing.fire(armed, Occasion(key, event), lambda tx: tx.arming.see(armed.id, {name: mark}))
 
     def _scan(self) -> tuple[dict[str, str], float]:
         started, pattern, marks = time.thread_time(), self._path.name, {}

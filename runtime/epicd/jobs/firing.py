@@ -63,6 +63,7 @@ class Firing:
         self._admission = admission
         self._room = room
         self._as_of_now = as_of_now
+        self.outdated = asyncio.Event()  # another node has armed a trigger anew
 
     async def fire(self, armed: Armed, occasion: Occasion, also: Callable[[Transaction], None] | None = None) -> Fire:
         """A full queue skips a schedule's fire. For an event it raises BusyError, since that can be offered again."""
@@ -79,12 +80,17 @@ class Firing:
             except (ForbiddenError, NotFoundError, InvalidError) as error:
                 occasion = replace(occasion, skip=str(error))
 
-            def record(tx: Transaction) -> Fire:
+            def record(tx: Transaction) -> Fire | None:
+                if self._store.shared and not occasion.by and not _is_in_force(tx, armed):
+                    return None
                 if also:
                     also(tx)
                 return self._record(tx, armed, occasion, start)
 
-            return await self._store.transact(record)
+            if fire := await self._store.transact(record):
+                return fire
+            self.outdated.set()
+            return Fire(id="", trigger=armed.id, key=occasion.key, state="duplicate", created_at=times.now())
 
     def _prepare(self, armed: Armed, occasion: Occasion) -> Callable[[Transaction], Run]:
         trigger, automation = armed.trigger, armed.automation
@@ -133,3 +139,8 @@ class Firing:
             tx, type_, run, actor=actor, agent=armed.agent, trigger=armed.id, occasion=fire.key, reason=reason
         )
         return tx.fires.add(fire)
+
+
+def _is_in_force(tx: Transaction, armed: Armed) -> bool:
+    """Nodes that disagree on a schedule would each fire it under keys of their own. A webhook reaches only one."""
+    return bool(armed.trigger.webhook) or tx.arming.since(armed.id) == times.stamp(armed.since)

@@ -62,17 +62,21 @@ class Triggers:
 
     async def run(self) -> None:
         try:
-            await asyncio.gather(self._clock.run(), self._catch_up())
+            await asyncio.gather(self._clock.run(), self._catch_up(), self._follow_others())
         finally:
             for _, task in self._watches.values():
                 task.cancel()
 
-    async def rearm(self) -> None:
+    async def adopt(self) -> None:
+        """After another node's change. Its word stands: a schedule that differs here does not fire."""
+        await self.rearm(decide=False)
+
+    async def rearm(self, *, decide: bool = True) -> None:
         """After a change to the configuration or the automations. What has not changed keeps its place."""
         async with self._arming:
             self.behind = True
             try:
-                self.armed, self.behind = await self._store.transact(self._settle), False
+                self.armed, self.behind = await self._store.transact(partial(self._settle, decide)), False
             except StoreError as error:
                 log.error("cannot arm the triggers, and will try again: %s", error)
                 self.armed = {}  # one that was just removed must not go on firing
@@ -130,14 +134,23 @@ class Triggers:
             await asyncio.sleep(2)
             await self.rearm()
 
-    def _settle(self, tx: Transaction) -> dict[str, Armed]:
+    async def _follow_others(self) -> None:
+        while await self._firing.outdated.wait():
+            self._firing.outdated.clear()
+            await self.adopt()
+
+    def _settle(self, decide: bool, tx: Transaction) -> dict[str, Armed]:
         found: dict[str, tuple[Trigger, Automation | None]] = {
             one.id: (Trigger.model_validate(one.schedule), one) for one in tx.automations.all()
         }
         for agent in self._current().config.agents.values():
             found |= {f"{agent.name}/{name}": (trigger, None) for name, trigger in named(agent.triggers)}
         specs = {id_: digest([one.cron, one.timezone, str(one.every), one.file]) for id_, (one, _) in found.items()}
-        since = tx.arming.settle(specs, times.now())
+        if decide:
+            since = tx.arming.settle(specs, times.now())
+        else:
+            in_force = {id_: when for id_, (spec, when) in tx.arming.in_force().items() if specs.get(id_) == spec}
+            since = dict.fromkeys(specs, times.now()) | in_force
         return {id_: Armed(id_, one, datetime.fromisoformat(since[id_]), made) for id_, (one, made) in found.items()}
 
     def _record(self, tx: Transaction, type_: str, caller: Caller, automation: Automation, run: Run | None) -> None:

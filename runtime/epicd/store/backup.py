@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from epicd.domain.errors import ConflictError, InvalidError, StoreError
-from epicd.store.files import replace_durably
+from epicd.store.files import DATABASE, RESTORED, replace_durably
 
-DATABASE, RESTORED = "epicd.db", "restored"
 _NEEDED = {DATABASE, "seal.key", "checkpoints.jsonl"}
 _KNOWN = {*_NEEDED, "audit.key"}
 

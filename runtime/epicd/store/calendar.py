@@ -1,16 +1,16 @@
 """The events of each calendar. A Server has one for the host, and one for each tenant."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 
 from epicd.domain.calendar import Event
+from epicd.store.sql import Connection
 
 Key = tuple[str, str]  # the UID and the occurrence
 
 
 class Calendar:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
         self._many = connection.executemany
 

@@ -1,15 +1,15 @@
 """What operators have pinned and paused."""
 
 import json
-import sqlite3
 from dataclasses import asdict
 
 from epicd.domain.approvals import EVERY_AGENT, Pause
 from epicd.domain.tools import Tool
+from epicd.store.sql import Connection
 
 
 class Pins:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def of(self, server: str) -> dict[str, Tool]:
@@ -25,7 +25,7 @@ class Pins:
 
 
 class Pauses:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def all(self) -> list[Pause]:

@@ -1,38 +1,37 @@
-"""The one connection, and transactions on it."""
+"""What every store offers: transactions over the tables, and word of each audit record that is committed."""
 
 import asyncio
-import sqlite3
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container
+from concurrent.futures import Future
+from typing import Any, Literal, Protocol, TypeVar
 
-from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
 from epicd.store.calendar import Calendar
 from epicd.store.cloud import Disclosures, Uploads, Usages
+from epicd.store.cluster import Buckets, Facts
 from epicd.store.controls import Pauses, Pins
 from epicd.store.figures import Figures
 from epicd.store.jobs import Artifacts, Jobs
 from epicd.store.memories import Memories
 from epicd.store.messages import Messages
-from epicd.store.migrations import migrate
 from epicd.store.outbox import Outbox
 from epicd.store.records import Records
 from epicd.store.research import EmptyQueries, Ledger
 from epicd.store.retention import Retention
 from epicd.store.runs import Approvals, Calls, Reviews, Runs
+from epicd.store.sql import Connection
 from epicd.store.threads import Attachments, Threads
-from epicd.store.tokens import Tokens
+from epicd.store.tokens import Codes, Tokens
 from epicd.store.triggers import Arming, Automations, Fires
 
 T = TypeVar("T")
-_MOST_IN_A_COMMIT = 100
+Origin = Literal["here", "elsewhere", "anywhere"]
+MOST_IN_A_COMMIT = 100
 
 
 class Transaction:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self.runs = Runs(connection)
         self.calls = Calls(connection)
         self.approvals = Approvals(connection)
@@ -54,10 +53,13 @@ class Transaction:
         self.empty_queries = EmptyQueries(connection)
         self.calendar = Calendar(connection)
         self.tokens = Tokens(connection)
+        self.codes = Codes(connection)
         self.messages = Messages(connection)
         self.figures = Figures(connection)
         self.outbox = Outbox(connection)
         self.retention = Retention(connection)
+        self.buckets = Buckets(connection)
+        self.facts = Facts(connection)
         self.records = Records(connection)
 
 
@@ -69,122 +71,53 @@ class Guard(Protocol):
     def after_commit(self, last: Record) -> None: ...
 
 
-class Store:
+class Store(ABC):
     """Transactions run one at a time, so the audit chain has one writer and cannot fork.
 
-    They run on the event loop, since handing each to a thread costs more than the work. Those that are asked for in one
-    turn of the loop share a commit, and nobody hears of any before that is on the disk.
+    Work may run on another thread, and more than once. So it touches only the tables, and leaves the rest to listeners.
     """
 
-    def __init__(self, path: Path) -> None:
+    shared = False  # other daemons write to it too
+
+    def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._lock = threading.Lock()
-        self._waiting: list[tuple[Callable[[Transaction], Any], asyncio.Future[Any]]] = []
-        self._listeners: list[Callable[[Record], None]] = []
+        self._listeners: list[tuple[Callable[[Record], None], Origin]] = []
         self.guard: Guard | None = None
-        try:
-            path.touch(mode=0o600)
-            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-                self._connection.execute(f"PRAGMA {pragma}")
-            migrate(self._connection)
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(f"cannot open the store at {path}: {error}") from error
-        self._tx = Transaction(self._connection)
 
-    def listen(self, listener: Callable[[Record], None]) -> None:
-        """It is told of each audit record, in order and on the event loop, once the record is committed."""
-        self._listeners.append(listener)
+    def listen(self, listener: Callable[[Record], None], origin: Origin = "anywhere") -> None:
+        """It is told of each audit record written there, in order and on the event loop, once that is committed."""
+        self._listeners.append((listener, origin))
 
+    @abstractmethod
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         """All of the work is committed, or none of it."""
-        if not self._waiting:
-            self._loop.call_soon(self._commit_some)
-        done: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.append((work, done))
-        return await done
 
+    @abstractmethod
     async def read(self, work: Callable[[Transaction], T]) -> T:
         """For work that changes nothing, and so need not wait for a commit."""
-        with self._lock:
-            try:
-                return work(self._tx)
-            except sqlite3.Error as error:
-                raise _unusable(error) from error
 
+    @abstractmethod
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         """For long jobs that have a thread of their own."""
-        with self._committing(self._loop.call_soon_threadsafe):
-            return work(self._tx)
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
+    @abstractmethod
+    def read_blocking(self, work: Callable[[Transaction], T]) -> T: ...
 
-    def _commit_some(self, seen: int = 1) -> None:
-        if seen < len(self._waiting) < _MOST_IN_A_COMMIT:  # more are still arriving
-            self._loop.call_soon(self._commit_some, len(self._waiting))
-            return
-        some, self._waiting = self._waiting[:_MOST_IN_A_COMMIT], self._waiting[_MOST_IN_A_COMMIT:]
-        if self._waiting:
-            self._loop.call_soon(self._commit_some)
-        some = [(work, done) for work, done in some if not done.cancelled()]
-        outcomes = self._commit([work for work, _ in some])
-        for (_, done), (result, failure) in zip(some, outcomes, strict=True):
-            if failure:
-                done.set_exception(RuntimeError(repr(failure)) if isinstance(failure, StopIteration) else failure)
-            else:
-                done.set_result(result)
+    @abstractmethod
+    def close(self) -> None: ...
 
-    def _commit(self, works: list[Callable[[Transaction], T]]) -> list[tuple[T | None, Exception | None]]:
-        try:
-            with self._committing(self._loop.call_soon):
-                return [self._attempt(work) if len(works) > 1 else (work(self._tx), None) for work in works]
-        except Exception as error:
-            # Each then fails or not by itself, so that a full disk does not refuse those who only read.
-            return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
-
-    def _attempt(self, work: Callable[[Transaction], T]) -> tuple[T | None, Exception | None]:
-        """Undoes this work alone if it raises, unless SQLite has already undone the others' too."""
-        sql, added = self._connection.execute, self._tx.records.added
-        before = len(added)
-        sql("SAVEPOINT work")
-        try:
-            result = work(self._tx)
-        except Exception as error:
-            if not self._connection.in_transaction:
-                raise
-            sql("ROLLBACK TO work")
-            sql("RELEASE work")
-            del added[before:]
-            return None, _unusable(error) if isinstance(error, sqlite3.Error) else error
-        sql("RELEASE work")
-        return result, None
-
-    @contextmanager
-    def _committing(self, soon: Callable[..., object]) -> Iterator[None]:
-        with self._lock:
-            added = self._tx.records.added = []
-            try:
-                self._connection.execute("BEGIN")
-                with self._connection:
-                    yield
-                    if self.guard and added:
-                        self.guard.before_commit(self._tx)
-            except sqlite3.Error as error:
-                raise _unusable(error) from error
-            finally:
-                self._tx.records.added = []
-            if added:
-                if self.guard:
-                    self.guard.after_commit(added[-1])
-                soon(self._announce, added)
-
-    def _announce(self, records: list[Record]) -> None:
+    def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:
         for record in records:
-            for listener in self._listeners:
-                listener(record)
+            deaf = "here" if record.seq in foreign else "elsewhere"
+            for listener, origin in self._listeners:
+                if origin != deaf:
+                    listener(record)
 
 
-def _unusable(error: sqlite3.Error) -> StoreError:
-    return StoreError(f"the store cannot be used: {error}")
+def hand_over(done: asyncio.Future[Any] | Future[Any], result: object, failure: BaseException | None) -> None:
+    if done.cancelled():
+        return
+    if failure:
+        done.set_exception(RuntimeError(repr(failure)) if isinstance(failure, StopIteration) else failure)
+    else:
+        done.set_result(result)

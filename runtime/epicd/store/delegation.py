@@ -1,10 +1,9 @@
 """Which runs are under which, and the tasks that remote agents hold."""
 
-import sqlite3
-
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
 from epicd.store.rows import Rows, Shape
+from epicd.store.sql import Connection
 
 # `ancestors` has a row for each run above a child. Like `usage`, which is summed through it, it outlives the runs.
 UNDER = "SELECT run FROM ancestors WHERE above = ?"
@@ -15,7 +14,7 @@ def under_any(runs: list[str]) -> str:
 
 
 class Families:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def add(self, child: Run, parent: Run) -> None:

@@ -1,10 +1,10 @@
 """Counts and sums for the dashboards. However large the store, each query reads at most one slice of rows."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from epicd.domain.threads import MEMORY, NOTES, PASSAGE, SKILL
+from epicd.store.sql import Connection
 
 SLICE = 1000
 BRIEFS = {"passages": PASSAGE, "memories": MEMORY, "notes": NOTES, "skills": SKILL}
@@ -27,7 +27,7 @@ Counts = list[tuple[Cell, float]]
 
 
 class Figures:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def last_record_before(self, time: str) -> int:

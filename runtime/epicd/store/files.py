@@ -1,8 +1,30 @@
-"""Small files beside the database: keys and checkpoints."""
+"""The state folder, and the small files beside the database: keys, checkpoints and marks."""
 
+import fcntl
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from epicd.domain.errors import ConflictError, UnavailableError
+
+DATABASE = "epicd.db"
+RESTORED, MOVED = "restored", "moved"  # marks, left by `epicctl restore` and `epicctl store migrate`
+
+
+@contextmanager
+def locked(state: Path) -> Iterator[None]:
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = (state / "lock").open("a+")
+    except OSError as error:
+        raise UnavailableError(f"cannot use the state folder {state}: {error.strerror}") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ConflictError(f"another epicd is already running on the state folder {state}") from None
+        yield
 
 
 def replace_durably(path: Path, chunks: Iterable[bytes]) -> None:

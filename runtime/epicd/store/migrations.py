@@ -3,11 +3,14 @@
 The SQL is what both SQLite and PostgreSQL accept. Times are ISO text, and structured values are JSON text.
 """
 
+import re
 import sqlite3
+from collections.abc import Iterable
 
 from sqlite_utils import Database, Migrations
 
 from epicd.domain.errors import StoreError
+from epicd.store.sql import Connection
 
 _STEPS = {
     "0001_first": """
@@ -227,6 +230,19 @@ _STEPS = {
         ALTER TABLE runs ADD COLUMN ticket TEXT;
         CREATE INDEX runs_by_ticket ON runs (ticket) WHERE ticket IS NOT NULL
     """,
+    "0010_cluster": """
+        ALTER TABLE runs ADD COLUMN claim BIGINT NOT NULL DEFAULT 0;
+        ALTER TABLE runs ADD COLUMN node TEXT;
+        CREATE INDEX runs_in_hand ON runs (agent, node) WHERE node IS NOT NULL;
+        CREATE TABLE buckets (
+            server TEXT PRIMARY KEY, spent DOUBLE PRECISION NOT NULL, counted_at DOUBLE PRECISION NOT NULL,
+            held_until DOUBLE PRECISION NOT NULL
+        );
+        CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+        CREATE TABLE codes (
+            id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, caller TEXT NOT NULL, expires_at TEXT NOT NULL
+        )
+    """,
 }
 
 
@@ -240,6 +256,26 @@ def migrate(connection: sqlite3.Connection) -> None:
             for statement in script.split(";"):
                 db.execute(statement)
 
-    if newer := [applied.name for applied in migrations.applied(database) if applied.name not in _STEPS]:
-        raise StoreError(f"the store is in a newer format ({newer[-1]}) than this epicd knows; upgrade epicd")
+    _check_known(applied.name for applied in migrations.applied(database))
     migrations.apply(database)
+
+
+def migrate_postgres(connection: Connection) -> None:
+    """Within the caller's transaction. Text is ordered by its bytes, as in SQLite, whatever the database's locale."""
+    connection.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY)")
+    _check_known(applied := [name for (name,) in connection.execute("SELECT name FROM migrations ORDER BY name")])
+    for name, script in _STEPS.items():
+        if name not in applied:
+            for statement in script.split(";"):
+                connection.execute(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
+            connection.execute("INSERT INTO migrations VALUES (?)", [name])
+
+
+def tables() -> list[str]:
+    """Each comes after those that it refers to."""
+    return list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", " ".join(_STEPS.values()))))
+
+
+def _check_known(applied: Iterable[str]) -> None:
+    if newer := [name for name in applied if name not in _STEPS]:
+        raise StoreError(f"the store is in a newer format ({newer[-1]}) than this epicd knows; upgrade epicd")

@@ -9,7 +9,8 @@ class Outbox(Rows[Notice]):
 
     def waiting(self) -> dict[str, int]:
         """How many each channel is owed."""
-        return dict(self._sql("SELECT channel, COUNT(*) FROM outbox WHERE state = 'pending' GROUP BY channel"))
+        statement = "SELECT channel, COUNT(*) FROM outbox WHERE state = 'pending' GROUP BY channel"
+        return dict(self._sql(statement).fetchall())
 
     def next_for(self, channel: str) -> Notice | None:
         """One that failed goes to the back, so a message that is always refused holds up no other."""

@@ -1,8 +1,7 @@
 """The audit table. Rows are added at one end and pruned at the other; nothing updates one."""
 
-import sqlite3
-
 from epicd.domain.records import Query, Record
+from epicd.store.sql import Connection
 
 _COLUMNS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO audit ({_COLUMNS}) VALUES ({', '.join('?' * len(Record._fields))})"
@@ -12,7 +11,7 @@ _SIZE = "LENGTH(data) + LENGTH(type) + LENGTH(actor) + LENGTH(run) + LENGTH(agen
 
 
 class Records:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
         self.added: list[Record] = []
 
@@ -49,10 +48,14 @@ class Records:
         for name, value in vars(query or Query()).items():
             if value is not None and name in _PATTERN_FIELDS and "*" in value:
                 escaped = value.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-                tests[f"{name} LIKE ? ESCAPE '!'"] = escaped.replace("*", "%")
+                tests[f"LOWER({name}) LIKE LOWER(?) ESCAPE '!'"] = escaped.replace("*", "%")
             elif value is not None:
                 tests[_TESTS.get(name, f"{name} = ?")] = value
         rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(tests)} ORDER BY seq", [*tests.values()])
+        return list(map(Record._make, rows))
+
+    def after(self, seq: int, limit: int) -> list[Record]:
+        rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", [seq, limit])
         return list(map(Record._make, rows))
 
     def sizes(self, after: int, through: int) -> list[tuple[int, str, int]]:

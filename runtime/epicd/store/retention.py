@@ -1,6 +1,6 @@
 """Dropping old runs, or only their bulk."""
 
-import sqlite3
+from epicd.store.sql import Connection
 
 # A review needs its call and result, and so do `runs resolve` and a job that has not been judged.
 _FREE = (
@@ -11,7 +11,7 @@ _FREE = (
 
 
 class Retention:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def drop_results(self, before: str, limit: int, now: str) -> int:

@@ -1,7 +1,6 @@
 """A frozen value as a row: one column for each field."""
 
 import json
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -11,6 +10,7 @@ from pydantic_core import to_json
 
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import changed
+from epicd.store.sql import Connection
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -46,8 +46,9 @@ class Rows(Generic[T]):
     """A table within one transaction. Column names come from the code, and values are always bound."""
 
     shape: Shape[T]
+    compared: tuple[str, ...] = ("state",)
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def add(self, value: T) -> T:
@@ -62,13 +63,13 @@ class Rows(Generic[T]):
         return next(iter(self._select("id = ?", id_)), None)
 
     def update(self, value: T, **changes: Any) -> T:
-        """Writes only the changed columns, and only if the row is still in the state that `value` saw."""
+        """Writes only the changed columns, and only if those in `compared` are still as `value` saw them."""
         updated = changed(value, **changes)
         row = self.shape.encode(updated, changes)
         settings = ", ".join(f"{column} = ?" for column in row)
         seen = vars(value)
-        statement = f"UPDATE {self.shape.table} SET {settings} WHERE id = ? AND state = ?"
-        if self._sql(statement, [*row.values(), seen["id"], seen["state"]]).rowcount != 1:
+        statement = f"UPDATE {self.shape.table} SET {settings} WHERE id = ? AND {' = ? AND '.join(self.compared)} = ?"
+        if self._sql(statement, [*row.values(), seen["id"], *map(seen.get, self.compared)]).rowcount != 1:
             raise ConflictError(f"{seen['id']} is no longer {seen['state']}")
         return updated
 

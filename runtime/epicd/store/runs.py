@@ -1,13 +1,14 @@
 """Runs, their calls, and the approvals and reviews of those."""
 
 import json
-import sqlite3
 
 from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call
 from epicd.domain.runs import Run, RunState
+from epicd.store.cluster import Claims
 from epicd.store.delegation import Families, RemoteTasks, under_any
 from epicd.store.rows import Rows, Shape
+from epicd.store.sql import Connection
 
 
 class Runs(Rows[Run]):
@@ -29,10 +30,12 @@ class Runs(Rows[Run]):
             "chain",
         ),
     )
+    compared = ("state", "claim")
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.families = Families(connection)
+        self.claims = Claims(connection)
 
     def above(self, run: Run) -> list[Run]:
         """Its parent, and so on; the top one first."""
@@ -43,6 +46,18 @@ class Runs(Rows[Run]):
         """The id, agent and trigger of each."""
         statement = "SELECT id, agent, trigger FROM runs WHERE state IN (?, ?) ORDER BY number"
         return self._sql(statement, [RunState.QUEUED, RunState.RUNNING]).fetchall()
+
+    def waiting(self) -> list[str]:
+        return [id_ for (id_,) in self._sql("SELECT id FROM runs WHERE state = ? ORDER BY number", [RunState.WAITING])]
+
+    def next_deadline(self, id_: str) -> str | None:
+        """When it is to be woken, or an approval that it waits for runs out."""
+        statement = (
+            "SELECT MIN(moment) FROM (SELECT wake_at AS moment FROM runs WHERE id = ? "
+            "UNION SELECT expires_at FROM approvals WHERE run = ? AND state = 'pending') AS deadlines"
+        )
+        deadline: str | None = self._sql(statement, [id_, id_]).fetchone()[0]
+        return deadline
 
     def active_of(self, trigger: str) -> str | None:
         statement = "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) LIMIT 1"
@@ -62,14 +77,14 @@ class Runs(Rows[Run]):
         return RunState(self._sql("SELECT state FROM runs WHERE id = ?", [id_]).fetchone()[0])
 
     def is_undisturbed(self, run: Run) -> bool:
-        """Whether it is stored in that state, and not cancelled."""
-        statement = "SELECT 1 FROM runs WHERE id = ? AND state = ? AND cancelled_by IS NULL"
-        return self._sql(statement, [run.id, run.state]).fetchone() is not None
+        """Whether it is stored in that state, under that claim, and not cancelled."""
+        statement = "SELECT 1 FROM runs WHERE id = ? AND state = ? AND claim = ? AND cancelled_by IS NULL"
+        return self._sql(statement, [run.id, run.state, run.claim]).fetchone() is not None
 
-    def disturbances(self, id_: str) -> tuple[str | None, int] | None:
-        """Who has cancelled it, and how often it has been steered."""
-        row = self._sql("SELECT cancelled_by, steering FROM runs WHERE id = ?", [id_]).fetchone()
-        return (row[0], len(json.loads(row[1]))) if row else None
+    def disturbances(self, id_: str) -> tuple[str | None, int, int] | None:
+        """Who has cancelled it, how often it has been steered, and its claim."""
+        row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
+        return (row[0], len(json.loads(row[1])), row[2]) if row else None
 
     def blocked(self) -> list[Run]:
         """Those that wait for no person's decision, but for a pause or a server."""
@@ -88,7 +103,7 @@ class Runs(Rows[Run]):
 class Calls(Rows[Call]):
     shape = Shape("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview"))
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.remote = RemoteTasks(connection)
 

@@ -1,6 +1,6 @@
-"""Bearer tokens, by their hashes."""
+"""Bearer tokens and one-time codes, by their hashes."""
 
-from epicd.domain.people import Token
+from epicd.domain.people import Code, Token
 from epicd.store.rows import Rows, Shape
 
 
@@ -10,5 +10,18 @@ class Tokens(Rows[Token]):
     def valid(self, now: str) -> list[Token]:
         return self._select("state = 'active' AND expires_at > ? ORDER BY number", now)
 
+    def with_hash(self, sha256: str) -> Token | None:
+        return next(iter(self._select("state = 'active' AND sha256 = ?", sha256)), None)
+
     def drop_spent(self, now: str) -> None:
         self._sql("DELETE FROM tokens WHERE state = 'revoked' OR expires_at <= ?", [now])
+
+
+class Codes(Rows[Code]):
+    shape = Shape("codes", Code, as_json=("caller",))
+
+    def all(self) -> list[Code]:
+        return self._select("TRUE ORDER BY number")
+
+    def remove(self, id_: str) -> None:
+        self._sql("DELETE FROM codes WHERE id = ?", [id_])

@@ -1,10 +1,10 @@
 """When each trigger was armed, what it has fired for, and the automations."""
 
-import sqlite3
 from collections.abc import Iterable, Mapping
 
 from epicd.domain.triggers import Automation, Fire
 from epicd.store.rows import Rows, Shape
+from epicd.store.sql import Connection
 
 
 class Fires(Rows[Fire]):
@@ -39,7 +39,7 @@ class Automations(Rows[Automation]):
 
 
 class Arming:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
     def settle(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
@@ -54,6 +54,13 @@ class Arming:
         for id_ in specs.keys() - since.keys():
             self._sql("INSERT INTO triggers (id, spec, since) VALUES (?, ?, ?)", [id_, specs[id_], now])
         return dict.fromkeys(specs, now) | since
+
+    def in_force(self) -> dict[str, tuple[str, str]]:
+        """The spec of each, and since when."""
+        return {id_: (spec, since) for id_, spec, since in self._sql("SELECT id, spec, since FROM triggers")}
+
+    def since(self, trigger: str) -> str | None:
+        return next((when for (when,) in self._sql("SELECT since FROM triggers WHERE id = ?", [trigger])), None)
 
     def seen(self, trigger: str) -> dict[str, str]:
         return dict(self._sql("SELECT name, mark FROM seen_files WHERE trigger = ?", [trigger]).fetchall())

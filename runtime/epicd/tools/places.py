@@ -167,6 +167,8 @@ def _settings_files(config: Snapshot) -> tuple[Path, ...]:
     model = runtime.orchestrator.model if runtime.orchestrator.provider == EMBEDDED else None
     named = [runtime.audit.signing_key, runtime.audit.checkpoints, model]
     named += [runtime.remote.certificate, runtime.remote.key] if runtime.remote else []
+    if temporal := runtime.cluster and runtime.cluster.temporal:
+        named += [temporal.ca, temporal.certificate, temporal.key]
     named += [one.ca_file for server in config.servers.values() for one in (server.web, server.mail) if one]
     named += [one.web.browser for one in config.servers.values() if one.web and "/" in (one.web.browser or "")]
     named += [one.smtp.ca_file for one in runtime.notifications if one.smtp]

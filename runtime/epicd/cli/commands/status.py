@@ -1,6 +1,10 @@
+from collections import Counter
+from collections.abc import Iterator
+
 import typer
 
 from epicd.cli.output import AsJson, fields, local_time, print_json, say
+from epicd.domain.values import Json
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
@@ -10,16 +14,19 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         print_json(now)
         return
     config, model, pending = now["config"], now["model"], now["pending"]
-    up = sum(server["state"] == "ready" for server in now["servers"])
+    states = Counter(server["state"] for server in now["servers"])
+    up = f"{states['ready']} of {states.total() - states['elsewhere']} up"
+    up += f", {states['elsewhere']} on other nodes" if states["elsewhere"] else ""
     say(f"epicd {now['version']} is {'ready' if now['ready'] else 'not ready'}")
     fields(
         [
             ("config", f"{config['path']}, generation {config['generation']}"),
             *(("refused", line) for line in (config["error"] or "").splitlines()),
             *(("", warning) for warning in config["warnings"]),
+            *(_of_cluster(now["cluster"]) if "cluster" in now else ()),
             ("model", f"{model['model']}: {model['state']}"),
             ("", model["detail"]),
-            ("servers", f"{up} of {len(now['servers'])} up, {sum(one['tools'] for one in now['servers'])} tools"),
+            ("servers", f"{up}, {sum(one['tools'] for one in now['servers'])} tools"),
             *(("", f"{one['name']} is {one['state']}: {one['error']}") for one in now["servers"] if one["error"]),
             *(("", f"{one['name']} has changed {one['held']} of its tools") for one in now["servers"] if one["held"]),
             ("pending", f"{pending['approvals']} to approve, {pending['reviews']} to review"),
@@ -27,3 +34,12 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("you", f"{now['you']['user']} ({now['you']['role']})"),
         ]
     )
+
+
+def _of_cluster(cluster: Json) -> Iterator[tuple[str, str]]:
+    for index, node in enumerate(cluster["nodes"]):
+        this = " (this one)" if node["name"] == cluster["node"] else ""
+        config = f", config {node['config']}" if node["config"] else ""
+        yield "" if index else "nodes", f"{node['name']}{this}: {node['state']}, {node['runs']} runs in hand{config}"
+    for warning in filter(None, (cluster["temporal"], *cluster["warnings"])):
+        yield "warning", warning

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 
 from pydantic import ByteSize, Field, model_validator
 
-from epicd.config.documents.fields import Duration, Many, Section, Text, Url, checked_by
+from epicd.config.documents.cluster import Cluster
+from epicd.config.documents.fields import Duration, Many, Section, Text, Url, checked_by, listen_address
 from epicd.config.documents.notifications import Notification
 from epicd.config.documents.plugins import Sink
 from epicd.config.documents.providers import Budget, Orchestrator, Price
@@ -16,13 +17,6 @@ from epicd.config.references import is_secret
 from epicd.domain.endpoints import is_loopback
 from epicd.domain.patterns import pattern_fault
 from epicd.domain.transfers import check_header_value
-
-
-def listen_address(text: str) -> tuple[str, int]:
-    parts = urlsplit(f"//{text}")
-    if not parts.hostname or not parts.port or parts.path:
-        raise ValueError(f'"{text}" is not a host and a port, such as "127.0.0.1:9464"')
-    return parts.hostname.encode("idna").decode(), parts.port
 
 
 def _label(text: str) -> None:
@@ -180,6 +174,8 @@ class Runtime(Section):
     """Limits on all agents together."""
     audit: Audit = Audit()
     """Checkpoints, forwarding and retention of the audit log."""
+    cluster: Cluster | None = None
+    """PostgreSQL and Temporal, for several daemons to work as one. It changes only at a restart."""
     drain: Duration = timedelta(seconds=30)
     """How long calls in flight may take to finish when the daemon is told to stop."""
 
@@ -194,4 +190,4 @@ class Runtime(Section):
     def secrets(self) -> set[str]:
         headers = self.telemetry.headers if self.telemetry else {}
         found = {text for name, text in headers.items() if name.lower() == "authorization" or is_secret(name, text)}
-        return found.union(*(one.secrets for one in self.notifications))
+        return found.union(*(one.secrets for one in (*self.notifications, self.cluster) if one))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from epicd.config.documents.builtin import GROUPS
+from epicd.config.documents.cluster import NodeName
 from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Rate, Section, Text, Url, checked_by
 from epicd.config.documents.outreach import Mail, Web
 from epicd.config.documents.plugins import PluginName
@@ -188,7 +189,9 @@ class Server(Section):
     burst: int | None = Field(default=None, ge=1, le=100_000)
     """How many calls may go at once after a quiet spell. If left out, the count in `rate`."""
     concurrency: int = Field(default=64, ge=1, le=1000)
-    """How many calls may be in flight."""
+    """How many calls may be in flight. In a cluster, from each node."""
+    node: NodeName | None = None
+    """In a cluster, the only node that runs it. Runs go there for its calls."""
     trust: Annotated[Trust, AnyCase] = Trust.UNSTRUCTURED
     """How far its results are trusted."""
 
@@ -252,6 +255,10 @@ class Server(Section):
     @property
     def endpoints(self) -> list[str]:
         return [self.url, *self.urls.values()] if self.url else list(self.urls.values())
+
+    def runs_on(self, node: str | None) -> bool:
+        """A daemon that is in no cluster runs every server."""
+        return node is None or self.node in (None, node)
 
     def only_reads(self, own_name: str) -> bool:
         return self._among(self.read_only, own_name) or any(own_name in GROUPS[one].reads for one in self.builtin)

@@ -68,7 +68,7 @@ class Intake:
         hash_ = await asyncio.to_thread(self._hash)
         found = await x.parts.store.transact(partial(self._locate, hash_))
         while isinstance(found, _Place):
-            with x.parts.dispatcher.room(self._agent.name):
+            with x.parts.room(self._agent.name):
                 start = await asyncio.to_thread(x.parts.admission.prepare, x.caller, self._request(found))
                 found = await x.parts.store.transact(partial(self._store, hash_, found, start))
         return found

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
 from epicd.daemon.parts import Parts
-from epicd.domain.errors import ForbiddenError, StoreError
+from epicd.domain.errors import ConflictError, ForbiddenError, StoreError
 from epicd.store import backup
 
 
@@ -20,6 +20,8 @@ from epicd.store import backup
 async def take(x: Exchange) -> Response:
     if x.caller.uid not in (0, os.geteuid()):
         raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")
+    if x.parts.node:
+        raise ConflictError("a cluster's state is in PostgreSQL; back that up, and this node's keys and checkpoints")
     await x.parts.store.transact(lambda tx: x.parts.journal.record(tx, "backup.taken", actor=x.caller.user))
     try:
         archive = await asyncio.to_thread(_written, x.parts)

@@ -41,7 +41,7 @@ async def link(x: Exchange) -> Json:
     config = x.parts.live.regime.config
     if (remote := config.runtime.remote) is None:
         raise ConflictError(_NO_LISTENER.format(root=config.root))
-    code, expires_at = x.parts.logins.offer(x.caller)
+    code, expires_at = await x.parts.logins.offer(x.caller)
     return {
         "url": f"{remote.base}/#code={code}",
         "user": x.caller.user,

@@ -58,7 +58,7 @@ async def _stream(x: Exchange, after: int) -> AsyncIterator[str]:
                 yield _event({"run": run.id, "data": {}} | ending)
             if run.state.ended or x.parts.news.stopped:
                 return
-            for event in draft.news(x.parts.news.drafts.get(x.id)):
+            for event in draft.news(x.parts.news.draft(x.id)):
                 yield _event(event)
             try:
                 await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)

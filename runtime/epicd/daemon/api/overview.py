@@ -9,6 +9,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from epicd.config.adapters.binding import server_named
+from epicd.config.documents.server import Server
 from epicd.daemon.api import shapes
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
@@ -71,7 +72,8 @@ async def status(x: Exchange) -> Json:
         "model": vars(planning.status),
         "servers": await servers(x),
         "you": you,
-        **await x.parts.store.transact(stored),
+        **await x.parts.store.read(stored),
+        **({"cluster": await x.parts.node.roll.view()} if x.parts.node else {}),
     }
 
 
@@ -101,26 +103,32 @@ async def agents(x: Exchange) -> list[Json]:
 
 @operation("List the servers", list[shapes.Server])
 async def servers(x: Exchange) -> list[Json]:
-    redact = x.parts.live.regime.redactor.without_either
-    return [
-        {
-            "name": name,
-            "transport": connection.server.transport,
-            "adapter": connection.server.adapter,
-            "state": connection.state,
-            "tools": len(offers := x.parts.catalog.offers(name)),
+    regime = x.parts.live.regime
+
+    def view(server: Server) -> Json:
+        connection, offers = x.parts.federation.connections.get(server.name), x.parts.catalog.offers(server.name)
+        error = connection and connection.error
+        return {
+            "name": server.name,
+            "transport": server.transport,
+            "adapter": server.adapter,
+            "state": connection.state if connection else "elsewhere",
+            "tools": len(offers),
             "held": sum(offer.pinned is not None for offer in offers),
-            "error": connection.error and shorten(redact(connection.error), 400),
-            "skipped": connection.skipped,
+            "error": error and shorten(regime.redactor.without_either(error), 400),
+            "skipped": connection.skipped if connection else [],
+            "node": server.node,
         }
-        for name, connection in x.parts.federation.connections.items()
-    ]
+
+    return [view(server) for server in regime.config.servers.values()]
 
 
 @operation("Try one harmless read through an adapter")
 async def test_server(x: Exchange) -> Json:
     """A health check for an adapter: its own choice of read, recorded first, and with the result thrown away."""
     server = server_named(x.id, x.parts.live.regime.config.servers)
+    if server.name not in x.parts.federation.connections:
+        raise ConflictError(f'the server "{server.name}" is on the node "{server.node}"; ask there')
     probe = server.definition.test
     if probe is None:
         raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')

@@ -13,6 +13,7 @@ from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api import shapes, views
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.dispatcher import LocalDispatcher
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
@@ -153,15 +154,17 @@ def _request(x: Exchange, body: _Start, **what: Any) -> Request:
 async def launch(x: Exchange, request: Request, seconds: float) -> Json:
     """Starts a run, and waits that long for it to end or to wait for a person."""
     parts = x.parts
-    with parts.dispatcher.room(request.agent):
+    # On one machine, a spelled-out call need not be stored before its first step.
+    at_once = parts.dispatcher if request.direct and isinstance(parts.dispatcher, LocalDispatcher) else None
+    with parts.room(request.agent):
         prepare = partial(parts.admission.prepare, x.caller, request)
         start = await asyncio.to_thread(prepare) if request.files else prepare()
         run_id = start.standing.run.id
-        if request.direct:
-            parts.dispatcher.begin(run_id, request.agent, partial(parts.runner.begin, start))
+        if at_once:
+            at_once.begin(run_id, request.agent, partial(parts.runner.begin, start))
         else:
             await parts.store.transact(start)
-    view = await _head_start(x, start, min(seconds, _HEAD_START_SECONDS)) if request.direct else None
+    view = await _head_start(x, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
     return view or await once_settled(x, run_id, seconds, known=True)
 
 

@@ -176,12 +176,29 @@ class Server(TypedDict):
     tools: int
     held: int
     error: str | None
+    node: str | None
 
 
 class You(TypedDict):
     user: str
     role: Role
     tenant: str | None
+
+
+class Node(TypedDict):
+    name: str
+    state: Literal["up", "silent", "gone"]
+    config: str | None
+    runs: int
+
+
+class Cluster(TypedDict):
+    """`temporal` is why Temporal cannot be used, if it cannot."""
+
+    node: str
+    nodes: list[Node]
+    temporal: str | None
+    warnings: list[str]
 
 
 class Status(TypedDict):
@@ -196,6 +213,7 @@ class Status(TypedDict):
     servers: NotRequired[list[Server]]
     pending: NotRequired[dict[str, int]]
     pauses: NotRequired[list[Json]]
+    cluster: NotRequired[Cluster]
 
 
 class Thread(TypedDict):

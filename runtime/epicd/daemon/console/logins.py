@@ -7,8 +7,9 @@ from hashlib import sha256
 
 from epicd.domain import times
 from epicd.domain.errors import UnauthorizedError
-from epicd.domain.people import Caller, Token
+from epicd.domain.people import Caller, Code, Token
 from epicd.gate.tokens import Keyring
+from epicd.store.database import Store, Transaction
 
 CODE_LASTS, SESSION_LASTS = timedelta(minutes=5), timedelta(hours=12)
 MOST_EACH = 10  # codes, and sessions, of one person: past it the oldest ends, so nobody can use up the keyring
@@ -20,25 +21,33 @@ def is_session(token: Token) -> bool:
 
 
 class Logins:
-    def __init__(self, keyring: Keyring) -> None:
+    def __init__(self, store: Store, keyring: Keyring) -> None:
+        self._store = store
         self._keyring = keyring
-        self._codes: dict[bytes, tuple[Caller, str]] = {}  # by hash, oldest first; a restart forgets them
         self._one_at_a_time = asyncio.Lock()
 
-    def offer(self, caller: Caller) -> tuple[str, str]:
+    async def offer(self, caller: Caller) -> tuple[str, str]:
         """A new code, and when it runs out."""
         code, expires_at = secrets.token_urlsafe(32), times.after(CODE_LASTS)
-        own = [key for key, (owner, _) in self._codes.items() if owner.uid == caller.uid]
-        for key in own[: 1 - MOST_EACH]:
-            del self._codes[key]
-        self._codes[_hashed(code)] = caller, expires_at
+
+        def add(tx: Transaction) -> None:
+            codes = tx.codes.all()
+            own = [one for one in codes if one.caller.uid == caller.uid]
+            for old in (*own[: 1 - MOST_EACH], *(one for one in codes if one.expires_at <= times.now())):
+                tx.codes.remove(old.id)
+            tx.codes.add(Code(id=_hashed(code), caller=caller, expires_at=expires_at))
+
+        await self._store.transact(add)
         return code, expires_at
 
     async def redeem(self, code: str) -> tuple[Token, str]:
-        found = self._codes.pop(_hashed(code), None)
-        if found is None or found[1] <= times.now():
-            raise UnauthorizedError("this link has been used or has expired; `epicctl console` prints a new one")
-        caller = found[0]
+        def take(tx: Transaction) -> Caller:
+            if (found := tx.codes.get(_hashed(code))) is None or found.expires_at <= times.now():
+                raise UnauthorizedError("this link has been used or has expired; `epicctl console` prints a new one")
+            tx.codes.remove(found.id)
+            return found.caller
+
+        caller = await self._store.transact(take)
         async with self._one_at_a_time:
             own = [one for one in self._keyring.valid() if one.caller.uid == caller.uid]
             for token in own[: 1 - MOST_EACH]:
@@ -46,5 +55,5 @@ class Logins:
             return await self._keyring.issue(caller, SESSION_LASTS, caller.user)
 
 
-def _hashed(code: str) -> bytes:
-    return sha256(code.encode()).digest()
+def _hashed(code: str) -> str:
+    return sha256(code.encode()).hexdigest()

@@ -51,7 +51,7 @@ class Tickets:
         ticket = self._seals.of_request(caller, request.agent, request.input, request.direct)
         async with AsyncExitStack() as turn:
             await turn.enter_async_context(self._turns.setdefault(ticket, asyncio.Lock()))
-            with self._parts.dispatcher.room(request.agent):
+            with self._parts.room(request.agent):
                 run = await self._parts.store.transact(partial(self._join_or_start, start, ticket))
             if run.id != start.standing.run.id:
                 return replace(await self._follow(run.id, patience), repeated=True)

@@ -5,7 +5,7 @@ import socket
 import ssl
 from collections.abc import Callable
 
-from epicd.config.documents.runtime import listen_address
+from epicd.config.documents.fields import listen_address
 from epicd.daemon.listeners.http import HttpServer
 from epicd.domain.errors import UnavailableError
 

@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from epicd.config.documents.runtime import Remote, listen_address
+from epicd.config.documents.fields import listen_address
+from epicd.config.documents.runtime import Remote
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.listeners import replies
 from epicd.daemon.listeners.http import HttpServer, Protocol

@@ -1,0 +1,48 @@
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from epicd.cli.output import AsJson, show
+from epicd.domain import paths
+from epicd.domain.errors import ConflictError, InvalidError, NotFoundError
+
+app = typer.Typer(name="store", help="Work on the store itself, with no daemon.", no_args_is_help=True)
+
+_PATIENCE_SECONDS = 600
+
+
+@app.command()
+def migrate(
+    config: Annotated[Path | None, typer.Option(metavar="DIR", help="A configuration that has `cluster`.")] = None,
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="The stopped daemon's state folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move a single machine's state to the cluster's empty PostgreSQL database. Run it as the daemon's user."""
+    from epicd.audit.keys import read_keys
+    from epicd.audit.moving import vouch
+    from epicd.config.files import check_folder, read_files
+    from epicd.config.snapshot import load
+    from epicd.store.files import DATABASE, MOVED, locked, replace_durably
+
+    check_folder(folder := (config or paths.config_dir()).absolute())
+    snapshot, state = load(read_files(folder)), state or paths.state_dir()
+    if (cluster := snapshot.runtime.cluster) is None:
+        raise InvalidError(f"{folder} names no database; add cluster to its Runtime document first")
+    if missing := next((name for name in (DATABASE, "seal.key") if not (state / name).exists()), None):
+        raise NotFoundError(f"{state} has no {missing}; give --state the folder that the daemon used")
+    from epicd.store.postgres.moving import move
+    from epicd.store.postgres.session import Database
+
+    with locked(state):
+        if (state / MOVED).exists():
+            raise ConflictError(f"the store in {state} has been moved already")
+        database = Database(cluster.database, _PATIENCE_SECONDS)
+        rows = move(state / DATABASE, database, partial(vouch, read_keys(snapshot, state)))
+        replace_durably(state / MOVED, [])
+    text = (
+        f"Moved {rows['runs']:,} runs and {rows['audit']:,} audit records, {sum(rows.values()):,} rows in all. "
+        f"The chain verifies.\nStart this daemon, and give each other node a copy of the keys in {state}."
+    )
+    show({"rows": rows}, text, as_json=as_json)

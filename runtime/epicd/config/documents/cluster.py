@@ -1,0 +1,91 @@
+"""The `cluster` section of the Runtime document."""
+
+import re
+import socket
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import Annotated, Any, Self
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from epicd.config.documents.fields import Duration, Section, Text, checked_by, listen_address
+
+_LEAST_TIMEOUT, _MOST_TIMEOUT = timedelta(seconds=2), timedelta(minutes=10)
+
+
+def _node(text: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,39}", text):
+        raise ValueError(f'"{text}" cannot name a node; use up to 40 ASCII letters, digits, ".", "_" and "-"')
+
+
+def _database(text: str) -> None:
+    if not text.startswith(("postgresql://", "postgres://")):
+        raise ValueError("write a URL such as postgresql://epicd:PASSWORD@db.example.com/epicd")
+    urlsplit(text)
+
+
+def _by_address(value: Any) -> Any:
+    return {"address": value} if isinstance(value, str) else value
+
+
+NodeName = Annotated[
+    str, checked_by(_node), BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
+]
+
+
+class Temporal(Section):
+    address: Annotated[str, checked_by(listen_address)]
+    """Its frontend, as `HOST:PORT`."""
+    namespace: Annotated[Text, Field(min_length=1)] = "default"
+    """It must exist already."""
+    queue: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")] = "epicd"
+    """The task queue. Two clusters that share a namespace each need their own."""
+    tls: bool = False
+    """Connect with TLS. Any of `ca`, `certificate` and `api_key` implies it."""
+    ca: str | None = None
+    """A PEM file with the only certificate authorities to trust."""
+    certificate: str | None = None
+    """A PEM file with this client's certificate."""
+    key: str | None = None
+    """A PEM file with that certificate's private key."""
+    api_key: Annotated[Text, Field(pattern=r"^[!-~]+$")] | None = Field(default=None, repr=False)
+    """Sent as a bearer token."""
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        return self
+
+
+class Cluster(Section):
+    database: Annotated[str, checked_by(_database)] = Field(repr=False)
+    """A PostgreSQL URL, as libpq reads it. The database is this cluster's alone."""
+    temporal: Annotated[Temporal, BeforeValidator(_by_address, json_schema_input_type=Temporal | str)]
+    """Temporal's `HOST:PORT`, or that and more."""
+    node: NodeName | None = None
+    """This node's name. If left out, the first part of the host's name."""
+    concurrency: int = Field(default=32, ge=1, le=1000)
+    """How many runs this node works on at once."""
+    timeout: Duration = timedelta(seconds=15)
+    """How long a node may be silent before its work goes to another. From 2s to 10m."""
+
+    @model_validator(mode="after")
+    def _can_work(self) -> Self:
+        if not _LEAST_TIMEOUT <= self.timeout <= _MOST_TIMEOUT:
+            raise ValueError("timeout must be from 2s to 10m")
+        if not (find_spec("psycopg") and find_spec("temporalio")):
+            raise ValueError('it needs psycopg and temporalio; in a checkout, run: pip install ".[cluster]"')
+        _node(self.name)
+        return self
+
+    @property
+    def name(self) -> str:
+        return self.node or socket.gethostname().partition(".")[0].lower()
+
+    @property
+    def secrets(self) -> set[str]:
+        url = urlsplit(self.database)
+        found = {url.password or "", unquote(url.password or ""), self.temporal.api_key or ""}
+        return found.union(parse_qs(url.query).get("password", ())) - {""}

@@ -1,0 +1,32 @@
+"""Servers that only one node runs."""
+
+from epicd.daemon.cluster.roll import Roll
+from epicd.domain.calls import Outcome, Preview
+from epicd.domain.errors import ElsewhereError
+from epicd.domain.tools import Purpose, Servers, Tool
+from epicd.domain.values import Json
+from epicd.policy.regime import Current
+
+
+class PlacedServers:
+    """The gate reaches for a server before it records anything, so the step can be taken afresh on the right node."""
+
+    def __init__(self, own: Servers, node: str, current: Current, roll: Roll) -> None:
+        self._own = own
+        self._node = node
+        self._current = current
+        self._roll = roll
+
+    async def reach(self, server: str) -> str | None:
+        settings = self._current().config.servers.get(server)
+        if settings is None or settings.node is None or settings.node == self._node:
+            return await self._own.reach(server)
+        if await self._roll.is_up(settings.node):
+            raise ElsewhereError(settings.node)
+        return f'the server "{server}" is on the node "{settings.node}", which is not up'
+
+    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:
+        return await self._own.preview(tool, arguments, purpose)
+
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
+        return await self._own.call(tool, arguments, purpose)

@@ -1,0 +1,95 @@
+"""What only the nodes of a cluster keep: who has which run in hand, token buckets, and a few facts."""
+
+from dataclasses import astuple
+
+from epicd.domain.rates import Bucket
+from epicd.store.sql import Connection
+
+# Besides a node's name, `runs.node` may say that a run waits for one of its agent's places, or has been given one.
+_IN_LINE, _LET_IN = "", "?"
+_ACTIVE = "state IN ('queued', 'running')"
+
+
+class Claims:
+    """Nothing here expires: Temporal hands a lost node's run to another, which takes over the claim and the place."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._sql = connection.execute
+
+    def take(self, run: str, claim: int, node: str) -> None:
+        self._sql("UPDATE runs SET claim = ?, node = ? WHERE id = ?", [claim, node, run])
+
+    def put_in_line(self, run: str, claim: int) -> None:
+        self.take(run, claim, _IN_LINE)
+
+    def keep_a_place(self, run: str) -> None:
+        self._sql("UPDATE runs SET node = ? WHERE id = ?", [_LET_IN, run])
+
+    def release(self, run: str) -> None:
+        self._sql("UPDATE runs SET node = NULL WHERE id = ? AND node IS NOT NULL", [run])
+
+    def has_a_place(self, run: str) -> bool:
+        return bool(self._node_of(run))
+
+    def waits_for_a_place(self, run: str) -> bool:
+        """Or has been given one, and not yet taken it."""
+        return self._node_of(run) in (_IN_LINE, _LET_IN)
+
+    def places_taken(self, agent: str) -> int:
+        statement = f"SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND {_ACTIVE}"
+        return int(self._sql(statement, [agent]).fetchone()[0])
+
+    def in_line(self, agent: str) -> list[tuple[str, str | None]]:
+        """The id and trigger of each, oldest first."""
+        statement = f"SELECT id, trigger FROM runs WHERE agent = ? AND node = '' AND {_ACTIVE} ORDER BY number"
+        return self._sql(statement, [agent]).fetchall()
+
+    def is_behind(self, run: str, trigger: str) -> bool:
+        """Whether another run of the trigger has a place, or came earlier and has yet to begin."""
+        statement = (
+            f"SELECT 1 FROM runs WHERE trigger = ? AND {_ACTIVE} AND id <> ? "
+            "AND (node > '' OR (state = 'queued' AND number < (SELECT number FROM runs WHERE id = ?))) LIMIT 1"
+        )
+        return self._sql(statement, [trigger, run, run]).fetchone() is not None
+
+    def unattended(self) -> list[tuple[str, int]]:
+        """The id and claim of each run that has new work, and that no node has looked at since."""
+        fresh = "node IS NULL AND (state = 'queued' OR claim = 0)"
+        return self._sql(f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_LET_IN]).fetchall()
+
+    def by_node(self) -> dict[str, int]:
+        return dict(
+            self._sql(f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node").fetchall()
+        )
+
+    def _node_of(self, run: str) -> str | None:
+        node: str | None = self._sql("SELECT node FROM runs WHERE id = ?", [run]).fetchone()[0]
+        return node
+
+
+class Buckets:
+    def __init__(self, connection: Connection) -> None:
+        self._sql = connection.execute
+
+    def of(self, server: str) -> Bucket:
+        row = self._sql("SELECT spent, counted_at, held_until FROM buckets WHERE server = ?", [server]).fetchone()
+        return Bucket(*row or ())
+
+    def put(self, server: str, bucket: Bucket) -> None:
+        self._sql(
+            "INSERT INTO buckets VALUES (?, ?, ?, ?) ON CONFLICT (server) DO UPDATE "
+            "SET spent = excluded.spent, counted_at = excluded.counted_at, held_until = excluded.held_until",
+            [server, *astuple(bucket)],
+        )
+
+
+class Facts:
+    def __init__(self, connection: Connection) -> None:
+        self._sql = connection.execute
+
+    def get(self, name: str) -> str | None:
+        return next((value for (value,) in self._sql("SELECT value FROM facts WHERE name = ?", [name])), None)
+
+    def put(self, name: str, value: str) -> None:
+        statement = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        self._sql(statement, [name, value])

@@ -1,0 +1,140 @@
+"""One connection to PostgreSQL, which answers as SQLite's does and never waits without end."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg.abc import RV, Buffer, PQGen
+from psycopg.adapt import Loader
+
+from epicd.domain.errors import EpicdError, InvalidError, StoreError
+from epicd.store.database import Transaction
+from epicd.store.sql import Cursor
+
+# Whoever writes holds this. It is one for each database, and ends with the transaction.
+WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('epicd'))"
+READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Database:
+    url: str
+    patience: float  # how many seconds a node may be silent
+
+
+class _Wire(psycopg.Connection[Any]):
+    patience: float | None = None
+
+    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+        """A server that is frozen keeps its sockets open, so only a limit of our own notices."""
+        if timeout is not None:
+            return super().wait(gen, interval, timeout)
+        try:
+            return super().wait(gen, interval, self.patience)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError(f"it has not answered for {self.patience:g}s") from None
+
+
+class _WholeNumber(Loader):
+    """The sum of a BIGINT column, which is the only NUMERIC that we ask for."""
+
+    def load(self, data: Buffer) -> int:
+        return int(bytes(data))
+
+
+class Session:
+    """For one thread at a time. It connects when it has to."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._wire: _Wire | None = None
+        self.tx = Transaction(self)
+
+    @property
+    def wire(self) -> _Wire:
+        assert self._wire, "`begin` comes first"
+        return self._wire
+
+    def begin(self, statement: str) -> None:
+        """A connection that the server has closed meanwhile is replaced, since nothing has been done on it."""
+        if self._wire and not self._wire.closed:
+            try:
+                self._wire.execute(statement)
+                return
+            except psycopg.Error:
+                self.close()
+        self._wire = _connect(self._database)
+        self._wire.execute(statement)
+
+    @contextmanager
+    def transaction(self, kind: str) -> Iterator[Transaction]:
+        self.tx.records.added = []
+        try:
+            self.begin(kind)
+            yield self.tx
+            self.wire.commit()
+        except BaseException as error:
+            self._abandon()
+            if isinstance(error, psycopg.Error):
+                raise explained(error) from error
+            raise
+        finally:
+            self.tx.records.added = []
+
+    def execute(self, statement: str, values: Sequence[Any] = (), /) -> Cursor:
+        return self.wire.execute(_numbered(statement), values or None)
+
+    def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
+        self.wire.cursor().executemany(_numbered(statement), rows)
+
+    def close(self) -> None:
+        if self._wire:
+            self._wire.close()
+
+    def _abandon(self) -> None:
+        try:
+            if self._wire:
+                self._wire.rollback()
+        except psycopg.Error:
+            self.close()
+
+
+def explained(error: psycopg.Error) -> EpicdError:
+    """A value that can never be stored is no outage, and must not be tried again as one is."""
+    reason = error.diag.message_primary or str(error).partition("\n")[0]
+    if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
+        return InvalidError(f"PostgreSQL cannot take this value: {reason}")
+    return StoreError(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
+
+
+def _connect(database: Database) -> _Wire:
+    """The server ends the session of a node that goes silent with the lock, which frees the others."""
+    limit = round(database.patience * 1000)
+    wire = _Wire.connect(
+        database.url,
+        autocommit=True,
+        cursor_factory=psycopg.RawCursor,
+        connect_timeout=_CONNECT_SECONDS,
+        client_encoding="utf8",
+        application_name="epicd",
+    )
+    wire.patience = 3 * database.patience  # each of two frozen nodes may be ahead of us for the lock
+    wire.adapters.register_loader("numeric", _WholeNumber)
+    wire.execute(
+        f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "
+        "SET tcp_keepalives_idle = 60; "
+        # A dispatch that a crash of the database could take back would let its call be sent again.
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    return wire
+
+
+@lru_cache(maxsize=1000)
+def _numbered(statement: str) -> str:
+    first, *rest = statement.split("?")
+    return first + "".join(f"${number}{text}" for number, text in enumerate(rest, 1))

@@ -1,0 +1,215 @@
+"""Transactions on PostgreSQL. One thread writes, a few read, and one follows what other nodes commit."""
+
+import asyncio
+import queue
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+import psycopg
+
+from epicd.domain.errors import StoreError
+from epicd.domain.records import Record
+from epicd.store.database import MOST_IN_A_COMMIT, Store, T, Transaction, hand_over
+from epicd.store.migrations import migrate_postgres
+from epicd.store.postgres import bulletin
+from epicd.store.postgres.session import READING, WRITING, Database, Session, explained
+
+_READERS, _PAGE = 4, 500
+_LOOK_SECONDS = 1
+_Work = Callable[[Transaction], Any]
+_Outcome = tuple[Any, Exception | None]
+
+
+class _Order(NamedTuple):
+    work: _Work
+    tell: Callable[..., object]  # is given the outcome
+    withdrawn: Callable[[], bool]
+
+
+class PostgresStore(Store):
+    """Writers of all nodes take turns under one advisory lock. Work that is waiting here shares a turn and a commit."""
+
+    shared = True
+
+    def __init__(self, database: Database) -> None:
+        super().__init__()
+        self._database = database
+        self._writing = Session(database)
+        with self._writing.transaction(WRITING) as tx:
+            migrate_postgres(self._writing)
+            self._fetched = self._told = (tx.records.head() or (0,))[0]
+        self._own: set[str] = set()  # hashes of records that are written here and not yet announced
+        self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[Session] = queue.SimpleQueue()
+        self._readers = ThreadPoolExecutor(_READERS, "store reader")
+        self._closed = threading.Event()
+        self._id, self._messages = secrets.token_hex(8), count(1)
+        self._follower = 0  # the server's process for it
+        self.badge = ""  # how this node appears to the others
+        self.on_message: Callable[[str], None] = lambda _text: None
+        self._writer = threading.Thread(target=self._write, name="store writer", daemon=True)
+        self._writer.start()
+        threading.Thread(target=self._follow, name="store follower", daemon=True).start()
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        done: asyncio.Future[T] = self._loop.create_future()
+        self._order(_Order(work, partial(self._soon, hand_over, done), done.cancelled))
+        return await done
+
+    def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
+        done: Future[T] = Future()
+        self._order(_Order(work, partial(hand_over, done), done.cancelled))
+        return done.result()
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return await self._loop.run_in_executor(self._readers, self.read_blocking, work)
+
+    def read_blocking(self, work: Callable[[Transaction], T]) -> T:
+        return self._borrowing(lambda session: work(session.tx))
+
+    async def badges_of_others(self) -> list[tuple[str, float]]:
+        """Of each node that is connected, and how many seconds ago the database last heard from it."""
+        found = await self._loop.run_in_executor(self._readers, self._borrowing, bulletin.badges)
+        return [(badge, seconds) for process, badge, seconds in found if process != self._follower]
+
+    def broadcast(self, text: str) -> None:
+        """To `on_message` of the other nodes, in order with this node's commits. It is not stored, and may be lost."""
+        send = partial(bulletin.send, self._writing, self._id, next(self._messages), text)
+        self._orders.put(_Order(lambda _tx: send(), lambda *_: None, lambda: False))
+
+    def close(self) -> None:
+        self._closed.set()
+        self._orders.put(None)
+        self._readers.shutdown(wait=False, cancel_futures=True)
+        self._writer.join(self._database.patience)
+        while not self._idle.empty():
+            self._idle.get().close()
+
+    def _order(self, order: _Order) -> None:
+        if self._closed.is_set():
+            raise StoreError("the store is closed")
+        self._orders.put(order)
+
+    def _borrowing(self, work: Callable[[Session], T]) -> T:
+        try:
+            session = self._idle.get_nowait()
+        except queue.Empty:
+            session = Session(self._database)
+        try:
+            with session.transaction(READING):
+                return work(session)
+        finally:
+            if self._idle.qsize() < _READERS and not self._closed.is_set():
+                self._idle.put(session)
+            else:
+                session.close()
+
+    def _write(self) -> None:
+        going = True
+        while going:
+            taken = [self._orders.get()]
+            while len(taken) < MOST_IN_A_COMMIT and not self._orders.empty():
+                taken.append(self._orders.get())
+            going, orders = all(taken), [one for one in taken if one and not one.withdrawn()]
+            try:
+                outcomes = self._commit([one.work for one in orders]) if orders else []
+            except Exception as error:
+                outcomes = [(None, error)] * len(orders)
+            for order, outcome in zip(orders, outcomes, strict=True):
+                order.tell(*outcome)
+        self._writing.close()
+
+    def _commit(self, works: list[_Work]) -> list[_Outcome]:
+        session = self._writing
+        added: list[Record] = []
+        try:
+            with session.transaction(WRITING) as tx:
+                self._fetch(tx)
+                outcomes = [self._attempt(work) if len(works) > 1 else (work(tx), None) for work in works]
+                if tx.records.added:
+                    if self.guard:
+                        self.guard.before_commit(tx)
+                    bulletin.send(session, self._id, 0, "")
+                    added = tx.records.added
+                    self._own.update(record.hash for record in added)
+        except StoreError as error:
+            if not (added and self._was_committed(added[-1], error)):
+                raise
+        if added:
+            if self.guard:
+                self.guard.after_commit(added[-1])
+            self._pass_on(added)
+        return outcomes
+
+    def _attempt(self, work: _Work) -> _Outcome:
+        """Undoes this work alone if it raises, unless the connection is lost with all of it."""
+        sql, tx = self._writing.execute, self._writing.tx
+        before = len(tx.records.added)
+        sql("SAVEPOINT work")
+        try:
+            result = work(tx)
+        except Exception as error:
+            if self._writing.wire.closed:
+                raise
+            sql("ROLLBACK TO work; RELEASE work")
+            del tx.records.added[before:]
+            return None, explained(error) if isinstance(error, psycopg.Error) else error
+        sql("RELEASE work")
+        return result, None
+
+    def _was_committed(self, last: Record, error: StoreError) -> bool:
+        """A connection that is lost at COMMIT does not say. The chain does, once the lock shows that it is over."""
+        deadline = time.monotonic() + self._database.patience
+        while time.monotonic() < deadline:
+            with suppress(StoreError), self._writing.transaction(WRITING) as tx:
+                return tx.records.hash_at(last.seq) == last.hash
+            time.sleep(0.2)
+        raise StoreError(f"{error}; the change may have been made, so look before you try again")
+
+    def _follow(self) -> None:
+        """Each commit is announced with NOTIFY. It looks each second too, which is also the node's sign of life."""
+        session, listening, letters = Session(self._database), None, bulletin.Letters(self._id)
+        while not self._closed.is_set():
+            try:
+                with session.transaction(READING) as tx:
+                    self._fetch(tx)
+                for text in letters.whole():
+                    self._soon(self.on_message, text)
+                if listening != (session.wire, self.badge):
+                    listening, self._follower = (session.wire, self.badge), session.wire.info.backend_pid
+                    bulletin.listen(session, self.badge)
+                else:
+                    letters.gather(session.wire.notifies(timeout=_LOOK_SECONDS, stop_after=1))
+            except (StoreError, psycopg.Error):
+                session.close()
+                self._closed.wait(_LOOK_SECONDS / 4)
+        session.close()
+
+    def _fetch(self, tx: Transaction) -> None:
+        while records := tx.records.after(self._fetched, _PAGE):
+            self._pass_on(records)
+            if len(records) < _PAGE:
+                return
+
+    def _pass_on(self, records: list[Record]) -> None:
+        """From either of two threads. All before `_fetched` is with the loop already, so it meets no gap."""
+        self._soon(self._tell, records)
+        self._fetched = records[-1].seq
+
+    def _tell(self, records: list[Record]) -> None:
+        if records := [one for one in records if one.seq > self._told]:
+            self._told = records[-1].seq
+            foreign = {one.seq for one in records if one.hash not in self._own}
+            self._own.difference_update([one.hash for one in records])
+            self._announce(records, foreign)
+
+    def _soon(self, callback: Callable[..., object], *arguments: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback, *arguments)

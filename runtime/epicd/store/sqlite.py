@@ -1,0 +1,119 @@
+"""The store of one machine: one file, and one connection to it."""
+
+import asyncio
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from epicd.domain.errors import StoreError
+from epicd.store.database import MOST_IN_A_COMMIT, Store, T, Transaction, hand_over
+from epicd.store.migrations import migrate
+
+
+class SqliteStore(Store):
+    """Transactions run on the event loop, since handing each to a thread costs more than the work.
+
+    Those that are asked for in one turn of the loop share a commit, and nobody hears of any before that is on the disk.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+        self._waiting: list[tuple[Callable[[Transaction], Any], asyncio.Future[Any]]] = []
+        try:
+            path.touch(mode=0o600)
+            self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+                self._connection.execute(f"PRAGMA {pragma}")
+            migrate(self._connection)
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"cannot open the store at {path}: {error}") from error
+        self._tx = Transaction(self._connection)
+
+    async def transact(self, work: Callable[[Transaction], T]) -> T:
+        if not self._waiting:
+            self._loop.call_soon(self._commit_some)
+        done: asyncio.Future[T] = self._loop.create_future()
+        self._waiting.append((work, done))
+        return await done
+
+    async def read(self, work: Callable[[Transaction], T]) -> T:
+        return self.read_blocking(work)
+
+    def read_blocking(self, work: Callable[[Transaction], T]) -> T:
+        with self._lock:
+            try:
+                return work(self._tx)
+            except sqlite3.Error as error:
+                raise _unusable(error) from error
+
+    def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
+        with self._committing(self._loop.call_soon_threadsafe):
+            return work(self._tx)
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _commit_some(self, seen: int = 1) -> None:
+        if seen < len(self._waiting) < MOST_IN_A_COMMIT:  # more are still arriving
+            self._loop.call_soon(self._commit_some, len(self._waiting))
+            return
+        some, self._waiting = self._waiting[:MOST_IN_A_COMMIT], self._waiting[MOST_IN_A_COMMIT:]
+        if self._waiting:
+            self._loop.call_soon(self._commit_some)
+        some = [(work, done) for work, done in some if not done.cancelled()]
+        outcomes = self._commit([work for work, _ in some])
+        for (_, done), outcome in zip(some, outcomes, strict=True):
+            hand_over(done, *outcome)
+
+    def _commit(self, works: list[Callable[[Transaction], T]]) -> list[tuple[T | None, Exception | None]]:
+        try:
+            with self._committing(self._loop.call_soon):
+                return [self._attempt(work) if len(works) > 1 else (work(self._tx), None) for work in works]
+        except Exception as error:
+            # Each then fails or not by itself, so that a full disk does not refuse those who only read.
+            return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
+
+    def _attempt(self, work: Callable[[Transaction], T]) -> tuple[T | None, Exception | None]:
+        """Undoes this work alone if it raises, unless SQLite has already undone the others' too."""
+        sql, added = self._connection.execute, self._tx.records.added
+        before = len(added)
+        sql("SAVEPOINT work")
+        try:
+            result = work(self._tx)
+        except Exception as error:
+            if not self._connection.in_transaction:
+                raise
+            sql("ROLLBACK TO work")
+            sql("RELEASE work")
+            del added[before:]
+            return None, _unusable(error) if isinstance(error, sqlite3.Error) else error
+        sql("RELEASE work")
+        return result, None
+
+    @contextmanager
+    def _committing(self, soon: Callable[..., object]) -> Iterator[None]:
+        with self._lock:
+            added = self._tx.records.added = []
+            try:
+                self._connection.execute("BEGIN")
+                with self._connection:
+                    yield
+                    if self.guard and added:
+                        self.guard.before_commit(self._tx)
+            except sqlite3.Error as error:
+                raise _unusable(error) from error
+            finally:
+                self._tx.records.added = []
+            if added:
+                if self.guard:
+                    self.guard.after_commit(added[-1])
+                soon(self._announce, added)
+
+
+def _unusable(error: sqlite3.Error) -> StoreError:
+    return StoreError(f"the store cannot be used: {error}")
