@@ -20,6 +20,7 @@ async def examine(x: Exchange) -> list[Json]:
         *await asyncio.to_thread(lambda: [*_of_files(parts), *of_state_folder(parts.state), _of_the_log(parts)]),
         *_of_servers(await overview.servers(x)),
         *await asyncio.to_thread(lambda: list(bubblewrap.findings(parts.live.regime.config.servers.values()))),
+        *(_of_cluster(await parts.node.roll.view()) if parts.node else ()),
         *_of_work(parts),
         *await parts.store.transact(lambda tx: list(_of_what_waits(tx))),
     ]
@@ -55,13 +56,23 @@ def _of_the_log(parts: Parts) -> Finding:
 
 def _of_servers(servers: list[Json]) -> Iterator[Finding]:
     for one in servers:
-        if one["state"] != "ready":
+        if one["state"] == "elsewhere":
+            yield Finding("servers", "ok", f"{one['name']} is for the node {one['node']} to run")
+        elif one["state"] != "ready":
             yield Finding("servers", "fault", f"{one['name']} is {one['state']}: {one['error'] or 'no answer yet'}")
         elif one["held"]:
             text = f"{one['name']} has changed {one['held']} of its tools, which are refused"
             yield Finding("servers", "fault", text, "look at them with `epicctl tools accept`")
         else:
             yield Finding("servers", "ok", f"{one['name']} offers {one['tools']} tools")
+
+
+def _of_cluster(cluster: Json) -> Iterator[Finding]:
+    if cluster["temporal"]:
+        yield Finding("cluster", "fault", cluster["temporal"])
+    for node in cluster["nodes"]:
+        yield Finding("cluster", "ok" if node["state"] == "up" else "warning", f"{node['name']} is {node['state']}")
+    yield from (Finding("cluster", "warning", warning) for warning in cluster["warnings"])
 
 
 def _of_work(parts: Parts) -> Iterator[Finding]:

@@ -1,8 +1,10 @@
 """For a load balancer or a container's supervisor, which has no token. The status is all that they tell."""
 
+from contextlib import suppress
+
 from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
-from epicd.domain.errors import StoppingError, UnavailableError
+from epicd.domain.errors import StoppingError, StoreError, UnavailableError
 from epicd.domain.values import Json
 
 
@@ -15,6 +17,7 @@ async def alive(_x: Exchange) -> Json:
 async def ready(x: Exchange) -> Json:
     if x.parts.planning.draining:
         raise StoppingError
-    if not x.parts.ready:
-        raise UnavailableError("the daemon is not ready; `epicctl status` says why")
-    return {"ok": True}
+    with suppress(StoreError):
+        if x.parts.ready and await x.parts.store.read(lambda tx: tx.records.head()):
+            return {"ok": True}
+    raise UnavailableError("the daemon is not ready; `epicctl status` says why")
