@@ -3,9 +3,10 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.14 python3.13 python3.12 py
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 EVERYTHING := @modelcontextprotocol/server-everything@2026.8.31
 
-.PHONY: demo setup test lint soak bench generate
+.PHONY: demo setup test test-cluster lint soak bench generate cluster-programs
 
 demo: setup
 	$(BIN)/epicctl demo $(if $(shell test -t 0 && echo terminal),,--yes)
@@ -16,7 +17,11 @@ setup: $(VENV)/installed
 test: setup lint $(VENV)/node
 	$(BIN)/epicctl models pull >/dev/null
 	$(BIN)/python -m compileall -q runtime tests/support
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet --ignore=tests/cluster
+
+# Real PostgreSQL and Temporal on loopback, and up to three daemons on them.
+test-cluster: setup cluster-programs
+	EPICD_TEST_EVERYTHING=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --quiet tests/store tests/cluster
 
 lint: setup
 	$(BIN)/ruff check .
@@ -30,7 +35,7 @@ soak: setup
 # The public data sets are not part of this repository; docs/performance.md says what these folders hold.
 EVALS ?= ../shared/evals
 DATA ?= ../shared/data
-bench: setup
+bench: setup cluster-programs
 	$(BIN)/epicctl models pull >/dev/null
 	$(BIN)/python -m bench.gate --evals $(EVALS)
 	$(BIN)/python -m bench.load
@@ -41,11 +46,22 @@ bench: setup
 	$(BIN)/python -m bench.research
 	$(BIN)/python -m bench.sandbox
 	$(BIN)/python -m bench.console
+	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.calls --evals $(EVALS)
 
 # Rewrites schemas/ and the reference pages in docs/. A test fails when they are out of date.
 generate: setup
 	$(BIN)/python -m tests.support.generated
+
+cluster-programs: | $(VENV)/pyvenv.cfg
+	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || { \
+		$(AS_ROOT) apt-get update --quiet && \
+		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends postgresql; }
+	@command -v temporal >/dev/null || test -x $(BIN)/temporal || { \
+		command -v micromamba >/dev/null || \
+			{ echo "Put Temporal's CLI on PATH, or micromamba, which gets it from conda-forge." >&2; exit 1; }; \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(VENV)/temporal --channel conda-forge temporalio-cli && \
+		ln -sf ../temporal/bin/temporal $(BIN)/temporal; }
 
 $(VENV)/pyvenv.cfg:
 	@test -n "$(PYTHON)" || { echo "epicd needs Python 3.11 or later, and none is on PATH." >&2; exit 1; }

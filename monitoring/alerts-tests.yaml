@@ -23,6 +23,17 @@ tests:
             exp_annotations: {summary: "The model is not loaded. See `epicctl doctor`."}
   - interval: 1m
     input_series:
+      - {series: 'epicd_store_up', values: 1 0 1x12}
+      - {series: 'epicd_dispatcher_up', values: 1x4 0x9}
+    alert_rule_test:
+      - {alertname: EpicdCannotWork, eval_time: 6m}
+      - alertname: EpicdCannotWork
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The store or Temporal cannot be used, so runs wait. See `epicctl status`."}
+  - interval: 1m
+    input_series:
       - {series: 'epicd_config_last_reload_successful', values: 1x4 0x9}
     alert_rule_test:
       - {alertname: EpicdReloadRefused, eval_time: 9m}

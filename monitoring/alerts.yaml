@@ -12,6 +12,11 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations: {summary: "The model is not loaded. See `epicctl doctor`."}
+      - alert: EpicdCannotWork
+        expr: epicd_store_up * epicd_dispatcher_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The store or Temporal cannot be used, so runs wait. See `epicctl status`."}
       - alert: EpicdReloadRefused
         expr: epicd_config_last_reload_successful == 0
         for: 5m

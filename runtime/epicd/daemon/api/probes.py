@@ -18,6 +18,6 @@ async def ready(x: Exchange) -> Json:
     if x.parts.planning.draining:
         raise StoppingError
     with suppress(StoreError):
-        if x.parts.ready and await x.parts.store.read(lambda tx: tx.records.head()):
+        if x.parts.ready and await x.parts.store.read(lambda tx: tx.records.head() is not None):
             return {"ok": True}
     raise UnavailableError("the daemon is not ready; `epicctl status` says why")
