@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         UnauthorizedError,
         UnavailableError,
     )
-    from epicd.domain.plugins import Event, Prompt, Tool, ToolError
+    from epicd.domain.plugins import Attempt, Event, Objection, Prompt, Tool, ToolError
     from epicd.python.clients import AsyncClient, Client
     from epicd.python.identity import Identity
     from epicd.python.operations import Operations
@@ -42,6 +42,7 @@ else:
 __all__ = [
     "Approval",
     "AsyncClient",
+    "Attempt",
     "BusyError",
     "Call",
     "Client",
@@ -54,6 +55,7 @@ __all__ = [
     "Identity",
     "InvalidError",
     "NotFoundError",
+    "Objection",
     "Operations",
     "Prompt",
     "Run",

@@ -59,3 +59,13 @@ def prompt(given):
 
 def unannotated(settings):
     return []
+
+
+async def guard(attempt, settings: Switch):
+    settings.control.write_text(json.dumps(vars(attempt)))
+    answer = attempt.arguments.pop("guard", None)
+    if answer == "hang":
+        await asyncio.Event().wait()
+    if answer == "raise":
+        raise OSError(f"{settings.api_token} was refused")
+    return epicd.Objection(*answer) if isinstance(answer, list) else answer

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 from tests.support.daemon import ROOT, Daemon, epicctl, eventually, result
-from tests.support.documents import agent, policy, runtime
+from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.scripted import order
 from tests.support.web import Web
 
@@ -34,6 +34,8 @@ trap = trap:anything
 awkward = awkward:prompt
 manual = manual:build
 trap = trap:anything
+[epicd.guards]
+awkward = awkward:guard
 [epicd.generators]
 trap = trap:anything
 """
@@ -76,8 +78,14 @@ def d(tmp_path_factory, site, relay):
         settings = {"control": "tools", "api_token": TOKEN, "sizes": [1, "2"]}
         d.odd = {"kind": "Server", "name": "odd", "plugin": "awkward", "settings": settings, "timeout": "300ms"}
         d.write(d.odd, name="main.d/odd.yaml").write(d.runtime, name="main.d/runtime.yaml")
+        asked = {"control": "asked", "api_token": TOKEN}
         yield d.write(
             *documents,
+            re.search(r"```yaml\n(#[^`]*kind: Guard.*?)```", MANUAL, re.DOTALL)[1],
+            {"kind": "Guard", "name": "g", "plugin": "awkward", "settings": asked, "agents": "kept", "timeout": "1s"},
+            d.wire(tools=TOOLS),
+            agent("kept", delegates=["a"]),
+            policy(name="handing", tiers={"auto": ["delegation.*"]}),
             agent(),
             agent("poor", generator=generator, budget={"run_tokens": 10}),
             agent("seen", generator=generator, prompt_builder={"plugin": "awkward"}),
@@ -122,6 +130,61 @@ def test_a_source_that_cannot_list_its_tools_is_down_alone_and_comes_back(d):
     assert d.call("assets.get_asset", {"ip": "10.1.2.3"})["state"] == "completed"
     (d.config / "tools").write_text("up")
     eventually(lambda: d.server("odd")["state"] == "ready")
+
+
+def test_a_guard_holds_a_call_that_the_policy_frees_and_is_asked_again_after_the_approval(d):
+    (notice := d.config / "freeze.txt").write_text("")
+    assert d.call("s.isolate", {"n": 1})["state"] == "completed"
+    notice.write_text("until Monday")
+    approved, lost = d.call("s.isolate", {"n": 2}), d.call("s.isolate", {"n": 3})
+    decided = d.records(run=approved["id"], type="call.decided")[0]
+    assert (approved["state"], decided["tier"], decided["data"]["rule"]) == (
+        "waiting",
+        "approve",
+        "guard:change-freeze",
+    )
+    assert 'guard "change-freeze" says: there is a change freeze: until Monday' in d.ctl("approvals").stdout
+    assert d.decide(approved)["calls"][0]["state"] == "succeeded"
+    notice.unlink()
+    assert "failed: it raised FileNotFoundError" in d.decide(lost)["calls"][0]["reason"]
+    assert d.call("s.read")["state"] == "completed"
+    assert [arguments for tool, arguments in d.effects() if tool == "isolate"] == [{"n": 1}, {"n": 2}]
+    assert "a guard may still raise this: change-freeze" in d.ctl("policy", "explain", "a", "s.isolate").stdout
+    replayed = d.post("/v1/policy/replay", policies=[policy()])["differences"]
+    assert [one for one in replayed if one["tool"] == "s.isolate"] == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "answer", "tier", "reason"),
+    [
+        ("read", ["deny", "no"], "deny", 'guard "g" says: no'),
+        ("block", ["escalate", "it is fine"], "approve", 'policy "p" lists "block"'),
+        ("block", ["auto", "it is fine"], "deny", "neither None nor an Objection"),
+        ("read", True, "deny", "neither None nor an Objection"),
+        ("read", ["escalate", "x" * 1001], "deny", "up to 1,000 characters"),
+        ("read", "raise", "deny", "it raised OSError: [secret] was refused"),
+        ("read", "hang", "deny", "did not answer within 1s"),
+    ],
+)
+def test_a_guard_cannot_lower_a_tier_and_one_that_fails_denies(d, tool, answer, tier, reason):
+    before = d.effects()
+    call = d.call(f"s.{tool}", {"guard": answer}, agent="kept")["calls"][0]
+    assert (call["tier"], reason in call["reason"], d.effects()) == (tier, True, before), call
+
+
+def test_a_guard_gets_a_copy_with_no_secret_and_reaches_a_delegate(d):
+    arguments = {"guard": ["escalate", "look"], "note": TOKEN}
+    assert (d.call("s.read", arguments, agent="kept")["calls"][0]["tier"], d.effects()[-1][1]) == (
+        "escalate",
+        arguments,
+    )
+    seen = json.loads((d.config / "asked").read_text())
+    assert (seen["tier"], seen["sources"]["note"]["kind"], TOKEN in str(seen)) == ("auto", "request", False)
+    run = d.call(
+        "delegation.delegate_task", {"agent": "a", "task": order("s.read", guard=["deny", "no"])}, agent="kept"
+    )
+    assert eventually(lambda: d.get(f"/v1/runs/{run['id']}")["state"] == "failed")
+    assert d.get(f"/v1/runs/{d.settled(run)['calls'][0]['child']}")["calls"][0]["rule"] == "guard:g"
 
 
 def test_a_provider_gets_the_veiled_chat_with_what_the_builder_wrote_and_that_is_recorded(d, relay):
@@ -187,6 +250,7 @@ def test_check_names_each_fault_and_imports_only_what_is_named(d, site, tmp_path
                 "{kind: Agent, name: b, prompt_builder: {plugin: awkward}}",
                 "{kind: Agent, name: c, generator: {provider: openai, model: m, settings: {a: 1}}}",
                 "{kind: Runtime, audit: {sinks: [{plugin: archive}, {plugin: Archive}]}}",
+                "{kind: Guard, name: g, plugin: freeze}",
             ]
         )
     )
@@ -204,6 +268,7 @@ def test_check_names_each_fault_and_imports_only_what_is_named(d, site, tmp_path
         '19: Agent "b": prompt_builder writes for a generator',
         '21: generator of Agent "c": settings is for a plug-in',
         '23: audit of Runtime: two sinks are named "archive"',
+        '25: the plug-in "freeze" needs "notice"',
     ]
     said = [line.removeprefix("a.d/a.yaml:") for line in done.stdout.splitlines()]
     assert (done.returncode, [line[: len(start)] for line, start in zip(said, expected, strict=True)]) == (1, expected)

@@ -11,6 +11,7 @@ from epicd.config.adapters.checks import faults_in
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.knowledge import Knowledge
+from epicd.config.documents.plugins import Guard
 from epicd.config.documents.policy import Policy
 from epicd.config.documents.providers import EMBEDDED
 from epicd.config.documents.research import ENGINES, SearchEngine
@@ -96,6 +97,9 @@ def warnings_between(documents: Sequence[Placed], servers: Collection[str], agen
         elif isinstance(document, Policy):
             globs = [(("tiers", tier, i), glob) for tier, entries in document.tiers for i, glob in enumerate(entries)]
             globs += [(("rules", i, "match"), glob) for i, rule in enumerate(document.rules) for glob in rule.match]
+        elif isinstance(document, Guard):
+            globs = [(("match", index), glob) for index, glob in enumerate(document.match)]
+        if isinstance(document, Policy | Guard):
             for index, name in enumerate(document.agents):
                 if "*" not in name and name not in agents:
                     yield placed.fault(("agents", index), f'warning: no Agent "{name}"{did_you_mean(name, agents)}')

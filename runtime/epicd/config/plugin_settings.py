@@ -9,6 +9,7 @@ from pydantic import BaseModel, SecretStr
 from epicd.config import plugins
 from epicd.config.documents import Document
 from epicd.config.documents.agent import Agent
+from epicd.config.documents.plugins import Guard
 from epicd.config.documents.runtime import Runtime
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
@@ -48,6 +49,8 @@ def _uses(document: Document) -> Iterator[tuple[Path, str, str, Json]]:
     """Where each is named, its group, its name and its settings."""
     if isinstance(document, Server) and document.plugin:
         yield ("plugin",), plugins.TOOLS, document.plugin, document.settings
+    elif isinstance(document, Guard):
+        yield ("plugin",), plugins.GUARDS, document.plugin, document.settings
     elif isinstance(document, Runtime):
         for index, sink in enumerate(document.audit.sinks):
             yield ("audit", "sinks", index, "plugin"), plugins.SINKS, sink.plugin, sink.settings

@@ -18,6 +18,7 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.names import did_you_mean
 
 GENERATORS, TOOLS, SINKS, PROMPTS = "epicd.generators", "epicd.tools", "epicd.sinks", "epicd.prompts"
+GUARDS = "epicd.guards"
 MAX_UNFINISHED = 1000  # calls of one plug-in; a thread cannot be stopped, so those that hang add up
 
 

@@ -14,6 +14,7 @@ from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.agent import Agent, Definition, Persona
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.knowledge import Knowledge
+from epicd.config.documents.plugins import Guard
 from epicd.config.documents.policy import Policy, PolicyTest
 from epicd.config.documents.providers import Provider
 from epicd.config.documents.research import SearchEngine
@@ -46,6 +47,7 @@ class Snapshot:
     skills: Mapping[str, SkillFile]
     policies: tuple[Policy, ...]
     policy_tests: tuple[PolicyTest, ...]
+    guards: tuple[Guard, ...]
     secrets: frozenset[str] = field(repr=False)
     warnings: tuple[Fault, ...]
     placed: tuple[Placed, ...] = field(repr=False)  # where each document was written
@@ -137,6 +139,7 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
         skills=skills,
         policies=tuple(each(Policy)),
         policy_tests=tuple(each(PolicyTest)),
+        guards=tuple(each(Guard)),
         secrets=frozenset(secrets),
         placed=tuple(placed),
         warnings=(

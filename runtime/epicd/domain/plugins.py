@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,28 @@ class Prompt:
     agent: str
     instructions: str
     request: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    """A call that a guard is asked about. `tier` is the policy's; `sources` and `caller` are as a rule sees them."""
+
+    run: str
+    agent: str
+    tool: str
+    arguments: Mapping[str, Any]
+    sources: Mapping[str, Mapping[str, str]]
+    caller: Mapping[str, Any]
+    risk: str
+    tier: str
+
+
+@dataclass(frozen=True)
+class Objection:
+    """The least tier that a guard wants a call to have, and why."""
+
+    tier: Literal["escalate", "approve", "deny"]
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)

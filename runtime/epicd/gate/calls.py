@@ -118,7 +118,7 @@ class Gate:
             unreachable = unreachable and self._current().redactor.without_secrets(unreachable)
         if self._throttle.closed.is_set():
             raise StoppingError
-        judgement = self._checks.judge(self._current(), standing, call, unreachable)
+        judgement = await self._checks.judge(self._current, standing, call, unreachable)
         if fresh and judgement.tool and not (judgement.ending or unreachable):
             judgement = await self._previewed(standing.run, judgement, judgement.tool)
         return judgement, unreachable

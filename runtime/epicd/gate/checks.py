@@ -1,10 +1,12 @@
-"""Judges one call, with no I/O: envelope, capability, pin, arguments, endpoint, then policy."""
+"""Judges one call: envelope, capability, pin, arguments, endpoint, policy, then guards. Only those do any I/O."""
 
 import hmac
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from epicd.config.documents.plugins import Guard
 from epicd.domain import endpoints, times
 from epicd.domain.approvals import Terms
 from epicd.domain.calls import Call, CallState, Tier
@@ -15,12 +17,14 @@ from epicd.domain.skills import forbidding
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, changed, flaw
 from epicd.gate.catalog import Catalog
+from epicd.gate.guards import Guards, watching
 from epicd.gate.seals import Seals
 from epicd.gate.standing import Standing
 from epicd.policy.facts import Facts
 from epicd.policy.redaction import restore
-from epicd.policy.regime import Regime
+from epicd.policy.regime import Current, Regime
 from epicd.policy.risk import assess_offered
+from epicd.policy.rulebook import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +50,27 @@ class Checks:
     def __init__(self, catalog: Catalog, seals: Seals) -> None:
         self._catalog = catalog
         self._seals = seals
+        self._guards = Guards()
 
-    def judge(self, regime: Regime, standing: Standing, call: Call, unreachable: str | None) -> Judgement:
+    async def judge(self, current: Current, standing: Standing, call: Call, unreachable: str | None) -> Judgement:
         """Never raises: an error in here denies."""
+        agents = [one.run.agent for one in (standing, *standing.above)]
+        guards, objections = list[Guard](), list[Verdict]()
+        while True:
+            judgement = self._safely(regime := current(), standing, call, unreachable, objections)
+            # A reload may have come while the guards were asked, with another policy or another guard.
+            unasked = [one for one in watching(regime.config, agents, call.tool) if one not in guards]
+            if judgement.ending or unreachable or not unasked:
+                return judgement
+            guards += unasked
+            objections += await self._guards.objections(unasked, facts_of(standing, judgement.call, datetime.now(UTC)))
+
+    def _safely(
+        self, regime: Regime, standing: Standing, call: Call, unreachable: str | None, objections: Sequence[Verdict]
+    ) -> Judgement:
         call = changed(call, decided_at=times.now(), risk=None)
         try:
-            return self._judge(regime, standing, call, unreachable)
+            return self._judge(regime, standing, call, unreachable, objections)
         except _RefusedError as refusal:
             return Judgement(changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal)), refusal.ending)
         except Exception as error:
@@ -70,7 +89,9 @@ class Checks:
             return str(refusal)
         return None
 
-    def _judge(self, regime: Regime, standing: Standing, call: Call, unreachable: str | None) -> Judgement:
+    def _judge(
+        self, regime: Regime, standing: Standing, call: Call, unreachable: str | None, objections: Sequence[Verdict]
+    ) -> Judgement:
         run = standing.run
         self._check_envelope(run)
         if not any_glob_matches(run.envelope.scopes, call.tool):
@@ -101,7 +122,7 @@ class Checks:
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
         facts = facts_of(standing, changed(call, arguments=arguments), datetime.now(UTC))
-        verdict = regime.rulebook.decide(facts)
+        verdict = regime.rulebook.decide(facts, objections)
         reason = regime.redactor.without_secrets(verdict.reason, secrets.values())
         call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason)
         return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)

@@ -51,13 +51,14 @@ class Rulebook:
         self._bands = Bands.at(strictness)
         self._page = lru_cache(maxsize=8192)(self._gather)
 
-    def decide(self, facts: Facts) -> Verdict:
+    def decide(self, facts: Facts, objections: Sequence[Verdict] = ()) -> Verdict:
         """A delegate's call is also judged as if each agent above it had made it. The strictest verdict wins."""
         verdict, asked = self._weigh(facts)
         for agent, persona in facts.above:
             theirs, more = self._weigh(replace(facts, agent=agent, persona=persona))
             theirs = replace(theirs, reason=f'{theirs.reason}, for "{agent}", which handed the task on')
             verdict, asked = _strictest([verdict, theirs]), [*asked, *more]
+        verdict = _strictest([*objections, verdict])  # in a tie, an approver reads the guard's reason
         return replace(verdict, terms=_combine(asked)) if verdict.tier is Tier.APPROVE else verdict
 
     def _weigh(self, facts: Facts) -> tuple[Verdict, list[ApprovalTerms]]:

@@ -13,10 +13,11 @@ from epicd.domain.calls import Tier
 from epicd.domain.names import any_glob_matches
 from epicd.domain.schemas import argument_fault, schema_fault
 from epicd.domain.values import Json
+from epicd.gate import guards
 from epicd.gate.checks import facts_of
 from epicd.gate.standing import Standing, standing_of
 from epicd.policy.facts import imagine
-from epicd.policy.rulebook import Rulebook
+from epicd.policy.rulebook import Rulebook, Verdict
 from epicd.store.database import Transaction
 
 MAX_DIFFERENCES = 10_000
@@ -51,7 +52,11 @@ async def explain(x: Exchange, body: Situation) -> Json:
     if offer.pinned:
         return explained | {"caveat": "this tool has changed, and is refused until that is accepted"}
     problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, situation.arguments)
-    return explained | {"caveat": problem and f"these arguments would be refused first: {problem}"}
+    if problem:
+        return explained | {"caveat": f"these arguments would be refused first: {problem}"}
+    names = ", ".join(one.name for one in guards.watching(regime.config, [agent.name], situation.tool))
+    unsure = names and explained["tier"] is not Tier.DENY
+    return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
 
 
 @operation("Replay recorded calls under a proposed policy")
@@ -72,7 +77,8 @@ async def replay(x: Exchange, body: _Replay) -> Json:
         for standing in standings:
             # A call with no risk was refused before it reached a policy, and would be again.
             for call in (one for one in standing.calls if one.risk and one.decided_at >= since):
-                verdict = rulebook.decide(facts_of(standing, call, datetime.fromisoformat(call.decided_at)))
+                said = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
+                verdict = rulebook.decide(facts_of(standing, call, datetime.fromisoformat(call.decided_at)), said)
                 replayed += 1
                 changed += verdict.tier is not call.tier
                 if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:

@@ -1,0 +1,74 @@
+"""Asks the plug-ins that may object to a call. One that fails, or does not answer in time, denies it."""
+
+import asyncio
+from collections import defaultdict
+from copy import deepcopy
+
+from epicd.config import plugins
+from epicd.config.documents.plugins import Guard
+from epicd.config.snapshot import Snapshot
+from epicd.domain.calls import Tier
+from epicd.domain.names import any_glob_matches
+from epicd.domain.plugins import Attempt, Objection
+from epicd.domain.times import spell_duration
+from epicd.domain.values import storable
+from epicd.policy.facts import Facts
+from epicd.policy.matching import matches
+from epicd.policy.rulebook import Verdict
+
+RULE = "guard:"  # no policy's name has a colon
+MAX_REASON = 1000
+
+
+def watching(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
+    """Any of them may deny, so `match` reaches as far as it does under `deny`."""
+    return [
+        guard
+        for guard in config.guards
+        if any(any_glob_matches(guard.agents, agent) for agent in agents)
+        and any(matches(entry, tool, Tier.DENY) for entry in guard.match)
+    ]
+
+
+class Guards:
+    def __init__(self) -> None:
+        self._calls: defaultdict[str, plugins.Calls] = defaultdict(plugins.Calls)  # so that each hangs alone
+
+    async def objections(self, guards: list[Guard], facts: Facts) -> list[Verdict]:
+        return [one for one in await asyncio.gather(*(self._ask(guard, facts) for guard in guards)) if one]
+
+    async def _ask(self, guard: Guard, facts: Facts) -> Verdict | None:
+        def verdict(tier: Tier, said: str) -> Verdict:
+            return Verdict(tier, RULE + guard.name, f'guard "{guard.name}" {storable(said)}')
+
+        try:
+            async with asyncio.timeout(guard.timeout.total_seconds()):
+                answer = await self._calls[guard.name].plugin(
+                    plugins.GUARDS, guard.plugin, guard.settings, _attempt(facts)
+                )
+        except TimeoutError:
+            return verdict(Tier.DENY, f"did not answer within {spell_duration(guard.timeout)}")
+        except plugins.PluginError as error:
+            return verdict(Tier.DENY, f"failed: {error}")
+        if answer is None:
+            return None
+        if not (isinstance(answer, Objection) and answer.tier in (Tier.ESCALATE, Tier.APPROVE, Tier.DENY)):
+            return verdict(Tier.DENY, "failed: it gave neither None nor an Objection to escalate, approve or deny")
+        if not isinstance(answer.reason, str) or len(answer.reason) > MAX_REASON:
+            return verdict(Tier.DENY, f"failed: its reason is not text of up to {MAX_REASON:,} characters")
+        return verdict(Tier(answer.tier), f"says: {answer.reason}")
+
+
+def _attempt(facts: Facts) -> Attempt:
+    """Each guard gets a copy, so none can change what is sent."""
+    call, known = facts.call, facts.variables()
+    return Attempt(
+        run=call.run,
+        agent=facts.agent,
+        tool=call.tool,
+        arguments=deepcopy(call.arguments),
+        sources=known["sources"],
+        caller=known["caller"],
+        risk=known["risk"],
+        tier=str(call.tier),
+    )
