@@ -17,7 +17,7 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from epicd.domain.patterns import compiled
+from epicd.domain.patterns import compiled, pattern_fault
 from epicd.domain.values import Json, canonical, shorten
 
 _MAX_STEPS = 100_000  # a few lines of `anyOf` and `$ref` can ask for billions
@@ -43,6 +43,28 @@ def call_fault(spelled_schema: str, arguments: Json) -> str | None:
         hint = f"; it takes {shorten(', '.join(names), 300)}" if names and arguments.keys() - names else ""
         return f"the arguments do not fit the tool's schema: {problem}{hint}"
     return None
+
+
+def checkable(schema: Json) -> Json:
+    """For a schema that nobody checks but us, as a tool's server does its arguments. Raises ValueError."""
+    if problem := schema_fault(schema):
+        raise ValueError(f"not a JSON Schema: {problem}")
+    if problem := next(_unchecked(schema), None):
+        raise ValueError(problem)
+    return schema
+
+
+def _unchecked(part: object) -> Iterator[str]:
+    if isinstance(part, dict):
+        by_pattern = part.get("patternProperties")
+        for pattern in (part.get("pattern"), *(by_pattern if isinstance(by_pattern, dict) else ())):
+            if isinstance(pattern, str) and (problem := pattern_fault(pattern)):
+                yield f"RE2 cannot match the pattern {pattern}: {problem}"
+        if isinstance(part.get("format"), str):
+            yield f"format: {part['format']} would not be checked; use a pattern"
+        part = [item for key, item in part.items() if key not in ("const", "enum", "default", "examples")]
+    for item in part if isinstance(part, list) else ():
+        yield from _unchecked(item)
 
 
 def _argument_fault(text: str, arguments: Any) -> str | None:

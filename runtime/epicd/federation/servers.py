@@ -22,7 +22,17 @@ from epicd.federation.plugged import Plugged
 from epicd.federation.rest.source import AdapterTools
 
 # The gate reads these from the configuration, so a change to them restarts nothing.
-_NOT_OF_THE_CONNECTION = {"read_only", "idempotent", "retries", "rate", "burst", "concurrency", "trust", "node"}
+_NOT_OF_THE_CONNECTION = {
+    "read_only",
+    "idempotent",
+    "retries",
+    "rate",
+    "burst",
+    "concurrency",
+    "trust",
+    "result_schemas",
+    "node",
+}
 
 
 class Federation:

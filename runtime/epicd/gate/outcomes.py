@@ -3,11 +3,12 @@
 import asyncio
 import logging
 
-from epicd.domain.calls import Call, CallState, Outcome, Trust
+from epicd.domain.calls import Call, CallState, Outcome
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, shorten, storable
 from epicd.gate.journal import Journal
+from epicd.gate.shapes import trust_in
 from epicd.policy import screening
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
@@ -49,9 +50,8 @@ class Outcomes:
         server = regime.config.servers.get(call.server)
         # A trusted server that echoes an untrusted value does not make it trusted.
         inherited = [one.trust for one in call.sources.values() if one.trust and one.kind in ("result", "model")]
-        own = server.trust if server else Trust.UNSTRUCTURED
-        trust = max([own, outcome.trust, *inherited], key=lambda one: one.doubt)
         text = regime.redactor.without_secrets(storable(outcome.text), secrets.values())
+        trust = max([trust_in(server, call, text), outcome.trust, *inherited], key=lambda one: one.doubt)
         screened = {"trust": trust, "signals": screening.signals(text, trust, regime.config.runtime.strictness)}
         if outcome.state is CallState.SUCCEEDED:
             return outcome.state, screened | {"result": text}

@@ -1,6 +1,5 @@
 """What a job is to do, within which limits, and what it must leave behind."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, Self
@@ -10,33 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from epicd.config.documents.fields import Duration, Many, Name, Section, ToolGlob, checked_by
 from epicd.config.expressions import VERDICTS
 from epicd.domain import times
-from epicd.domain.patterns import pattern_fault
-from epicd.domain.schemas import schema_fault
-from epicd.domain.values import Json
+from epicd.domain.schemas import checkable
 
 ANSWER, PERSON = "answer", "person"
-
-
-def _schema(schema: Json) -> Json:
-    if problem := schema_fault(schema):
-        raise ValueError(f"not a JSON Schema: {problem}")
-    if problem := next(_unchecked(schema), None):
-        raise ValueError(problem)
-    return schema
-
-
-def _unchecked(part: object) -> Iterator[str]:
-    """A tool's server checks what we cannot. Nobody else checks an artifact."""
-    if isinstance(part, dict):
-        by_pattern = part.get("patternProperties")
-        for pattern in (part.get("pattern"), *(by_pattern if isinstance(by_pattern, dict) else ())):
-            if isinstance(pattern, str) and (problem := pattern_fault(pattern)):
-                yield f"RE2 cannot match the pattern {pattern}: {problem}"
-        if isinstance(part.get("format"), str):
-            yield f"format: {part['format']} would not be checked; use a pattern"
-        part = [item for key, item in part.items() if key not in ("const", "enum", "default", "examples")]
-    for item in part if isinstance(part, list) else ():
-        yield from _unchecked(item)
 
 
 def _origin(text: str) -> None:
@@ -66,7 +41,7 @@ class Limits(Section):
 
 class Required(Section):
     from_: Annotated[str, checked_by(_origin)] | None = Field(default=None, alias="from")
-    schema_: Annotated[dict[str, Any], AfterValidator(_schema)] = Field(default={}, alias="schema")
+    schema_: Annotated[dict[str, Any], AfterValidator(checkable)] = Field(default={}, alias="schema")
 
     @property
     def tool(self) -> str | None:

@@ -5,7 +5,7 @@ from base64 import b64encode
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
@@ -17,6 +17,7 @@ from epicd.config.references import is_secret
 from epicd.domain.calls import Trust
 from epicd.domain.endpoints import Endpoint, is_loopback
 from epicd.domain.names import any_glob_matches, did_you_mean
+from epicd.domain.schemas import checkable
 
 _NEEDED = {"bearer": {"token"}, "basic": {"username", "password"}, "api-key": {"key"}}
 _OF_OAUTH = {"grant", "issuer", "client_id", "client_secret", "scopes", "resource", "redirect_uri"}
@@ -194,6 +195,8 @@ class Server(Section):
     """In a cluster, the only node that runs it. Runs go there for its calls."""
     trust: Annotated[Trust, AnyCase] = Trust.UNSTRUCTURED
     """How far its results are trusted."""
+    result_schemas: dict[Text, Annotated[dict[str, Any], AfterValidator(checkable)]] = Field(default={})
+    """By a tool's own name. With any, only a result that fits its tool's JSON Schema here has that `trust`."""
 
     @field_validator("settings")
     @classmethod
@@ -227,6 +230,8 @@ class Server(Section):
             _fit_for_tokens(self.url)
         if self.burst and not self.rate:
             raise ValueError("burst goes with rate")
+        if self.result_schemas and self.trust is Trust.UNSTRUCTURED:
+            raise ValueError("result_schemas limits a trust, and this server has none; add trust: structured_external")
         return self
 
     def _has_no_idle_keys(self) -> None:
