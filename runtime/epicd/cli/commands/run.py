@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from epicd.cli.documents import read_value
 from epicd.cli.following import Endpoints, Expires, Follow, Persona, Scopes, Workspace, report
 from epicd.cli.output import AsJson
 from epicd.cli.uploads import encoded
@@ -13,6 +14,9 @@ def run(
     agent: str,
     request: Annotated[list[str] | None, typer.Argument(help="In plain words. A playbook may need none.")] = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A text file, PDF or image. May be repeated.")] = None,
+    event: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="JSON or YAML, which a playbook reads as `event`.")
+    ] = None,
     thread: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this thread.")] = None,
     persona: Persona = None,
     workspace: Workspace = None,
@@ -30,6 +34,7 @@ def run(
         "persona": persona,
         "workspace": workspace,
         "test": test,
+        "event": event and read_value(event),
         "attachments": [encoded(file) for file in attach or ()],
     }
     started = context.obj.post("/v1/runs", agent=agent, input=" ".join(request or ()), **setting, **narrowing)

@@ -23,6 +23,7 @@ from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.store.database import Transaction
 
 MAX_INPUT = 100_000
+MAX_EVENT_BYTES = 1 << 20
 _HEAD_START_SECONDS = 0.05
 _SETTLED = [f"run.{state}" for state in RunState if not state.active]
 
@@ -49,6 +50,7 @@ class _Request(_Start):
     thread: str | None = Field(None, min_length=1, max_length=200)
     persona: str | None = Field(None, max_length=200)
     test: bool = False
+    event: object = None
     attachments: list[_Attachment] = Field([], max_length=10)
 
 
@@ -77,8 +79,19 @@ class _Resolution(Fields):
 async def start(x: Exchange, body: _Request) -> Json:
     if body.test and body.thread:
         raise InvalidError("a test run belongs to no thread")
+    if len(canonical(body.event)) > MAX_EVENT_BYTES:
+        raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
     files = tuple((one.name, one.data) for one in body.attachments)
-    request = _request(x, body, input=body.input, thread=body.thread, persona=body.persona, test=body.test, files=files)
+    request = _request(
+        x,
+        body,
+        input=body.input,
+        thread=body.thread,
+        persona=body.persona,
+        test=body.test,
+        files=files,
+        event=body.event,
+    )
     return await launch(x, request, body.wait)
 
 
@@ -158,7 +171,7 @@ async def launch(x: Exchange, request: Request, seconds: float) -> Json:
     at_once = parts.dispatcher if request.direct and isinstance(parts.dispatcher, LocalDispatcher) else None
     with parts.room(request.agent):
         prepare = partial(parts.admission.prepare, x.caller, request)
-        start = await asyncio.to_thread(prepare) if request.files else prepare()
+        start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
         run_id = start.standing.run.id
         if at_once:
             at_once.begin(run_id, request.agent, partial(parts.runner.begin, start))
