@@ -29,6 +29,7 @@ def d(tmp_path_factory):
     ("command", "shown"),
     [
         ("status", "is ready"),
+        ("wait", "is ready at"),
         ("agents", "Does things."),
         ("servers", "stdio"),
         ("tools", "s.isolate"),

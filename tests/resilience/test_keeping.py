@@ -80,6 +80,15 @@ def faults(done):
     return "\n".join(one["text"] for one in report["findings"] if one["level"] == "fault")
 
 
+def test_doctor_warns_of_a_misspelt_tool_and_a_file_that_is_not_read(d):
+    d.write(policy(name="q", tiers={"deny": ["s.wype", "s.WIPE", "s.re*", "*.none", "none"]}), name="x.d/x.yaml")
+    d.write(policy(name="stray"), name="stray.yaml")
+    assert [one["text"] for one in d.start().get("/v1/doctor") if one["level"] == "warning"] == [
+        "stray.yaml:1: warning: this file is not read; move it into a folder such as agents.d",
+        'x.d/x.yaml:6: s offers no tool "s.wype"; did you mean "s.wipe"?',
+    ]
+
+
 def test_doctor_finds_faults_with_the_daemon_and_without(d):
     assert faults(d.start().ctl("doctor", "--json")) == ""
     gone = {"kind": "Server", "name": "gone", "command": ["no-such-program"]}

@@ -54,6 +54,7 @@ from epicd.cli.commands import (
     tools,
     triggers,
     usage,
+    wait,
     workspaces,
 )
 from epicd.cli.output import print_json, say
@@ -66,6 +67,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "check": check.check,
     "demo": demo.demo,
     "status": status.status,
+    "wait": wait.wait,
     "reload": reload.reload,
     "agents": agents.agents,
     "run": run.run,

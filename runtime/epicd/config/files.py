@@ -4,7 +4,8 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -19,6 +20,7 @@ _SUFFIXES = (".yaml", ".yml", ".md")
 _LEFTOVERS = (".", "#", "~")  # other editors' leftovers end in a suffix of their own
 _SKILL = "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_KIND = re.compile(rb"^kind:", re.MULTILINE)
 _NOT_RAW_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
@@ -64,6 +66,15 @@ def read_files(root: Path) -> Files:
         except OSError as error:
             faults.append(Fault(name, 1, f"cannot read this file: {error.strerror or error}"))
     return Files(root, contents, tuple(faults))
+
+
+def misplaced(root: Path) -> Iterator[Fault]:
+    """Documents that lie beside the `*.d` folders. A policy there would be passed over without a word."""
+    for path in _entries(root):
+        if path.suffix.lower() in (".yaml", ".yml"):
+            with suppress(OSError):
+                if _KIND.search(_read(path, MAX_FILE_BYTES)):
+                    yield Fault(path.name, 1, "warning: this file is not read; move it into a folder such as agents.d")
 
 
 def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: Path) -> Files:

@@ -91,19 +91,11 @@ def warnings_between(documents: Sequence[Placed], servers: Collection[str], agen
     """Names of what is not there. They are no faults, so that a server can be taken out in one edit."""
     for placed in documents:
         document = placed.document
-        globs: list[tuple[Path, str]] = []
-        if isinstance(document, Agent):
-            globs = [(("tools", index), glob) for index, glob in enumerate(document.tools)]
-        elif isinstance(document, Policy):
-            globs = [(("tiers", tier, i), glob) for tier, entries in document.tiers for i, glob in enumerate(entries)]
-            globs += [(("rules", i, "match"), glob) for i, rule in enumerate(document.rules) for glob in rule.match]
-        elif isinstance(document, Guard):
-            globs = [(("match", index), glob) for index, glob in enumerate(document.match)]
         if isinstance(document, Policy | Guard):
             for index, name in enumerate(document.agents):
                 if "*" not in name and name not in agents:
                     yield placed.fault(("agents", index), f'warning: no Agent "{name}"{did_you_mean(name, agents)}')
-        for path, glob in globs:
+        for path, glob in tools_named(document):
             server, dot, _ = glob.partition(".")
             if dot and "*" not in server and server not in servers:
                 yield placed.fault(path, f'warning: no Server "{server}"{did_you_mean(server, servers)}')
@@ -119,6 +111,17 @@ def warnings_of_hosts(documents: Sequence[Placed]) -> Iterator[Fault]:
         elif clustered and not (server.node or server.root) and {"files", "shell", "git"} & set(server.builtin):
             problem = "warning: each node has its own workspaces; give this server a node, or a root that all share"
             yield placed.fault(("builtin",), problem)
+
+
+def tools_named(document: object) -> Iterator[tuple[Path, str]]:
+    """The names, globs and keywords by which a document speaks of tools, and where each stands."""
+    if isinstance(document, Agent):
+        yield from ((("tools", index), glob) for index, glob in enumerate(document.tools))
+    elif isinstance(document, Policy):
+        yield from ((("tiers", tier, i), glob) for tier, entries in document.tiers for i, glob in enumerate(entries))
+        yield from ((("rules", i, "match"), glob) for i, rule in enumerate(document.rules) for glob in rule.match)
+    elif isinstance(document, Guard):
+        yield from ((("match", index), glob) for index, glob in enumerate(document.match))
 
 
 def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[tuple[Path, str]]:

@@ -7,6 +7,10 @@ STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")  # for a secret that was taken ou
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number} {one if number == 1 else many or one + 's'}"
+
+
 def harmless(text: str, keep: str = "") -> str:
     """Spells out whatever could move a cursor, reorder a line or hide in it, except the characters in `keep`."""
     if text.isprintable():

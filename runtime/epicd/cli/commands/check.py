@@ -5,7 +5,7 @@ import typer
 
 from epicd.cli.output import AsJson, print_json, say
 from epicd.domain import paths
-from epicd.domain.text import harmless
+from epicd.domain.text import counted, harmless
 
 Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A configuration folder; the daemon's default.")]
 
@@ -14,7 +14,7 @@ def check(folder: Folder = None, as_json: AsJson = False) -> None:
     """Report every fault in a configuration, and what this machine lacks for it, with no daemon."""
     from epicd.config import surroundings
     from epicd.config.faults import ConfigError, Fault
-    from epicd.config.files import read_files
+    from epicd.config.files import misplaced, read_files
     from epicd.config.snapshot import load
 
     files = read_files((folder or paths.config_dir()).absolute())
@@ -25,9 +25,10 @@ def check(folder: Folder = None, as_json: AsJson = False) -> None:
     except ConfigError as error:
         faults, warnings, summary = error.faults, [], []
     else:
-        counts = f"{len(config.agents)} agents, {len(config.servers)} servers, {len(config.policies)} policies"
+        agents, servers = counted(len(config.agents), "agent"), counted(len(config.servers), "server")
+        counts = f"{agents}, {servers}, {counted(len(config.policies), 'policy', 'policies')}"
         faults = list(surroundings.faults_of_themes(config))
-        warnings = [*config.warnings, *surroundings.warnings(config)]
+        warnings = [*config.warnings, *surroundings.warnings(config), *misplaced(files.root)]
         summary = [] if faults else [f"The configuration is good: {counts}."]
     if as_json:
         print_json({"ok": not faults, "faults": list(map(vars, faults)), "warnings": list(map(vars, warnings))})

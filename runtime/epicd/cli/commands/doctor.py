@@ -9,7 +9,7 @@ from epicd.cli.output import AsJson, print_json, say
 from epicd.config.findings import Finding, of_state_folder
 from epicd.domain import paths
 from epicd.domain.errors import EpicdError, UnavailableError
-from epicd.domain.text import harmless
+from epicd.domain.text import counted, harmless
 
 _LONGEST_SOCKET_PATH = 107
 
@@ -55,7 +55,7 @@ def _of_configuration(folder: Path) -> Iterator[Finding]:
     except EpicdError as error:
         yield from (Finding("config", "fault", line) for line in str(error).splitlines())
         return
-    yield Finding("config", "ok", f"{folder} has {len(loaded.agents)} agents")
+    yield Finding("config", "ok", f"{folder} has {counted(len(loaded.agents), 'agent')}")
     yield from (Finding("config", "warning", str(warning)) for warning in loaded.warnings)
     for server in loaded.servers.values():
         if server.command and not paths.find_program(program := server.command[0], folder, server.env):

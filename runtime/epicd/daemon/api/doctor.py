@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
+from itertools import islice
 
-from epicd.config import bubblewrap
-from epicd.config.files import read_files
+from epicd.config import bubblewrap, links
+from epicd.config.files import misplaced, read_files
 from epicd.config.findings import Finding, of_state_folder
 from epicd.daemon.api import overview
 from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.parts import Parts
+from epicd.domain.names import did_you_mean, glob_matches
+from epicd.domain.text import counted
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
 
@@ -21,6 +24,7 @@ async def examine(x: Exchange) -> list[Json]:
         *_of_servers(await overview.servers(x)),
         *await asyncio.to_thread(lambda: list(bubblewrap.findings(parts.live.regime.config.servers.values()))),
         *(_of_cluster(await parts.node.roll.view()) if parts.node else ()),
+        *await asyncio.to_thread(lambda: list(islice(_of_names(parts), 20))),
         *_of_work(parts),
         *await parts.store.transact(lambda tx: list(_of_what_waits(tx))),
     ]
@@ -32,7 +36,7 @@ def _of_configuration(parts: Parts) -> Iterator[Finding]:
     if parts.live.error:
         yield from (Finding("config", "fault", f"a reload was refused: {one}") for one in parts.live.error.splitlines())
     else:
-        yield Finding("config", "ok", f"{config.root} has {len(config.agents)} agents")
+        yield Finding("config", "ok", f"{config.root} has {counted(len(config.agents), 'agent')}")
     yield from (Finding("config", "warning", str(warning)) for warning in config.warnings[:20])
     if model.state == "failed":
         yield Finding("model", "fault", f"{model.model}: {model.detail}", "`epicctl models pull` fetches and checks it")
@@ -46,6 +50,7 @@ def _of_files(parts: Parts) -> Iterator[Finding]:
     for path in sorted({root, *files, *(file.parent for file in files)}):
         if path.exists() and path.stat().st_mode & 0o002:
             yield Finding("config", "fault", f"any user can write to {path}, and so run programs", f"chmod o-w {path}")
+    yield from (Finding("config", "warning", str(warning)) for warning in misplaced(root))
 
 
 def _of_the_log(parts: Parts) -> Finding:
@@ -73,6 +78,17 @@ def _of_cluster(cluster: Json) -> Iterator[Finding]:
     for node in cluster["nodes"]:
         yield Finding("cluster", "ok" if node["state"] == "up" else "warning", f"{node['name']} is {node['state']}")
     yield from (Finding("cluster", "warning", warning) for warning in cluster["warnings"])
+
+
+def _of_names(parts: Parts) -> Iterator[Finding]:
+    """A misspelt tool under `deny` denies nothing. Only a daemon can tell, since it knows what each server offers."""
+    for placed in parts.live.regime.config.placed:
+        for path, glob in links.tools_named(placed.document):
+            server, dot, _ = glob.partition(".")
+            names = [offer.tool.name for offer in parts.catalog.offers(server)] if dot else []
+            if names and not any(glob_matches(glob.casefold(), name.casefold()) for name in names):
+                text = f'{server} offers no tool "{glob}"{did_you_mean(glob, names)}'
+                yield Finding("config", "warning", str(placed.fault(path, text)))
 
 
 def _of_work(parts: Parts) -> Iterator[Finding]:
