@@ -1,6 +1,7 @@
 """The API against its own description, with schemathesis. EPICD_EXAMPLES=200 makes a longer search."""
 
 import os
+import re
 from base64 import b64encode
 from contextlib import suppress
 from itertools import count
@@ -171,11 +172,12 @@ def cut_waits(case):
                 part["wait"] = 0.01
 
 
-def test_it_is_served_as_it_is_committed_and_leaves_out_only_other_protocols(d, api):
+def test_it_is_served_as_it_is_committed_and_leaves_out_just_what_it_says(d, api):
     assert api.client.get("/v1/openapi.json").text == described() == (ROOT / "schemas/openapi.json").read_text()
     api.validate()
-    left_out = {getattr(one, "func", one).__module__ for *_, one in ROUTES if not isinstance(one, Operation)}
-    assert {name.rpartition(".")[2] for name in left_out} <= {"gateway", "a2a", "console", "inbox", "dashboards"}
+    named = tuple(re.findall(r"/[\w./-]+/", api.raw_schema["info"]["description"]))
+    for _, path, _, serve in ROUTES:
+        assert isinstance(serve, Operation) != (path == "/" or path.startswith(named)), path
     assert len({one.ok().definition.raw["operationId"] for one in api.get_all_operations()}) == len(LABELS)
 
 

@@ -27,8 +27,9 @@ class Offer(Section):
     """Words its answers, in place of the agent's own."""
 
 
-def _by_id(value: Any) -> Any:
-    return {"id": value} if isinstance(value, str) else value
+def _offers(value: Any) -> Any:
+    listed = [value] if isinstance(value, str) else value
+    return [{"id": one} if isinstance(one, str) else one for one in listed] if isinstance(listed, list) else value
 
 
 class Card(Section):
@@ -44,8 +45,8 @@ class Card(Section):
     """Show the description and the skills to those who have no token."""
     default: bool = False
     """Of several agents, this is the one whose card is at `/.well-known/agent-card.json`."""
-    skills: Many[Annotated[Offer, BeforeValidator(_by_id, json_schema_input_type=Offer | str)]] = Field(
-        default=(), max_length=100
+    skills: Annotated[tuple[Offer, ...], BeforeValidator(_offers, json_schema_input_type=list[Offer | str] | str)] = (
+        Field(default=(), max_length=100)
     )
     """What peers may ask for by id. The default is one skill named after the agent, and its `SKILL.md` skills."""
 
@@ -57,7 +58,7 @@ class Card(Section):
     @model_validator(mode="after")
     def _can_be_served(self) -> Self:
         if self.enabled and find_spec("a2a") is None:
-            raise ValueError("it needs an extra: pip install 'epicd[a2a]'")
+            raise ValueError('it needs a2a-sdk; in a checkout, run: pip install ".[a2a]"')
         ids = [one.id for one in self.skills]
         if twice := next((id_ for id_ in ids if ids.count(id_) > 1), None):
             raise ValueError(f'two skills have the id "{twice}"')

@@ -8,6 +8,7 @@ from functools import partial
 
 from epicd.daemon.api import knowledge
 from epicd.daemon.api.exchange import Exchange, Fields
+from epicd.daemon.api.operations import operation
 from epicd.daemon.console.sheet import MOST_ROWS, Period, Sheet, Span
 from epicd.daemon.console.tallies import RecordTally, UsageTally, claims_since
 from epicd.domain.calls import CALL_ENDINGS, Tier
@@ -24,8 +25,9 @@ class _Wish(Fields):
     span: Span = "24h"
 
 
-async def telemetry(x: Exchange) -> Json:
-    period = Period.last(x.query(_Wish).span)
+@operation("Count runs, calls and approvals over time")
+async def telemetry(x: Exchange, query: _Wish) -> Json:
+    period = Period.last(query.span)
     counts = await _tallied(x.parts.record_tally, period)
     calls = await x.parts.store.transact(lambda tx: tx.figures.newest_calls(period.since))
 
@@ -44,8 +46,9 @@ async def telemetry(x: Exchange) -> Json:
     return await _drawn(x, counts, period, figures)
 
 
-async def economics(x: Exchange) -> Json:
-    period, config = Period.last(x.query(_Wish).span), x.parts.live.regime.config
+@operation("Sum cost and tokens over time")
+async def economics(x: Exchange, query: _Wish) -> Json:
+    period, config = Period.last(query.span), x.parts.live.regime.config
     counts = [*await _tallied(x.parts.usage_tally, period), *await _tallied(x.parts.record_tally, period)]
     own = [(name, one.budget) for name, one in config.agents.items() if _may_see(x, name)]
 
@@ -71,8 +74,9 @@ async def economics(x: Exchange) -> Json:
     return await _drawn(x, counts, period, figures)
 
 
-async def retrieval(x: Exchange) -> Json:
-    period = Period.last(x.query(_Wish).span)
+@operation("Count what runs were given to read")
+async def retrieval(x: Exchange, query: _Wish) -> Json:
+    period = Period.last(query.span)
     counts, bases = await _tallied(x.parts.record_tally, period), await knowledge.status(x)
     passages = await x.parts.store.transact(lambda tx: tx.figures.newest_passages(period.since))
 
@@ -88,8 +92,9 @@ async def retrieval(x: Exchange) -> Json:
     return await _drawn(x, counts, period, figures)
 
 
-async def ledger(x: Exchange) -> Json:
-    period = Period.last(x.query(_Wish).span)
+@operation("Count the claims of research over time")
+async def ledger(x: Exchange, query: _Wish) -> Json:
+    period = Period.last(query.span)
     counts = [*await claims_since(x.parts.store, period.since), *await _tallied(x.parts.record_tally, period)]
 
     def figures(sheet: Sheet) -> Json:

@@ -26,7 +26,9 @@ _ERRORS = {
 }
 _ABOUT = (
     "The control API. On the TCP listener the caller is the bearer of a token; on the Unix socket it is the peer, "
-    "and no token is read. A call that the gate refuses is no error: it is a run whose call is `denied`."
+    "and no token is read. A call that the gate refuses is no error: it is a run whose call is `denied`. "
+    "Left out are the routes of MCP (/v1/mcp/) and A2A (/a2a/, /.well-known/), which those protocols describe, "
+    "and the web console's files, login and inbox (/, /console/, /v1/console/)."
 )
 
 Schema = Callable[[object], Json]
