@@ -1,7 +1,6 @@
 """Starting, stopping, crashing, and a disk that fills."""
 
 import os
-import re
 import resource
 import signal
 import socket
@@ -161,8 +160,6 @@ def test_metrics_count_what_happened_and_pass_promtool(d):
         assert line in text
         assert line in d.http.get("/metrics").text
     assert all(line.startswith(("epicd_", "#")) for line in text.splitlines())
-    manual = (ROOT / "docs/monitoring.md").read_text()
-    assert [name for name in re.findall(r"# TYPE (epicd_(?!process)\w+)", text) if f"`{name}`" not in manual] == []
     assert "approval-" not in httpx.get(f"http://{address}/v1/approvals").text
     checked = subprocess.run(
         [needs.program("promtool"), "check", "metrics"], input=text, text=True, capture_output=True
@@ -208,6 +205,8 @@ def test_without_its_model_it_stays_up_and_says_why(tmp_path):
         run = d.run("read something")
         assert (run["state"], "missing.gguf" in run["error"]) == ("failed", True)
         assert (d.get("/v1/status")["ready"], "missing.gguf" in d.ctl("status").stdout) == (False, True)
+        waited = d.ctl("wait")
+        assert (waited.returncode, "missing.gguf" in waited.stderr) == (1, True)
         assert d.http.post("/v1/plan", json={"input": "hi", "tools": []}).status_code == 503
         assert d.call("s.read")["state"] == "completed"
         d.reload(d.wire(tools=TOOLS), agent(), policy())

@@ -1,6 +1,8 @@
 """The files that are generated from the code. `make generate` writes them, and a test finds any that has drifted."""
 
 from datetime import timedelta
+from enum import Enum
+from typing import Annotated, Literal, get_args, get_origin
 
 import typer.main
 from pydantic import BaseModel
@@ -11,6 +13,7 @@ from epicd.config.documents import KINDS
 from epicd.config.schemas import schema_files
 from epicd.config.validation import section_in
 from epicd.daemon.api.routes import ROUTES, described
+from epicd.daemon.main import parser
 from epicd.domain.times import spell_duration
 
 NOTICE = "<!-- Generated from the code by `make generate`. -->"
@@ -44,7 +47,7 @@ def _keys(model, prefix):
     for name, field in model.model_fields.items():
         key, inner = prefix + (field.alias or name), section_in(field.annotation)
         if key != "kind":
-            yield f"| `{key}` | {_default(field)} | {field.description} |"
+            yield f"| `{key}` | {_default(field)} | {_with_choices(field.description, _choices(field.annotation))} |"
         if inner:
             container = str(field.annotation).partition("[")[0]
             yield from _keys(inner, key + {"tuple": "[].", "dict": ".NAME."}.get(container, "."))
@@ -58,30 +61,64 @@ def _default(field):
         return ""
     if isinstance(value, timedelta):
         value = spell_duration(value)
-    return f"`{str(value).lower() if isinstance(value, bool) else value[0] if isinstance(value, tuple) else value}`"
+    if isinstance(value, tuple):
+        value = value[0] if len(value) == 1 else f"[{', '.join(map(str, value))}]"
+    return f"`{str(value).lower() if isinstance(value, bool) else value}`"
+
+
+def _choices(annotation):
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return list(annotation)
+    parts = get_args(annotation)[: 1 if get_origin(annotation) is Annotated else None]
+    return [] if str in parts or get_origin(annotation) is dict else [one for part in parts for one in _choices(part)]
 
 
 def commands():
-    yield "# epicctl\n"
-    yield "`epicctl [--socket PATH] COMMAND`. It exits with 0 for success, 1 for a failure or a failed check, and 2 for"
-    yield "wrong usage. `epicctl --install-completion` sets up your shell.\n"
-    for name, command in typer.main.get_command(app).commands.items():
+    root = typer.main.get_command(app)
+    yield from ("# epicctl and epicd\n", "## epicd\n", f"{parser().description} It stays in the foreground.\n")
+    for option in parser()._actions:
+        if option.metavar:  # its default is this machine's
+            meaning = option.help.removesuffix(f" ({option.default})")
+            yield f"- `{option.option_strings[0]} {option.metavar}`: {meaning[0].upper()}{meaning[1:]}."
+    yield "- `--version`: Print the version.\n\n[Places](../operations.md#places) gives the defaults.\n\n## epicctl\n"
+    yield "It exits with 0 for success, 1 for a failure or a failed check, and 2 for wrong usage. Before a command:\n"
+    yield from (*map(_option, root.params), "")
+    for name, command in root.commands.items():
         yield from _command(name, command)
 
 
 def _command(path, command):
     children = getattr(command, "commands", {})
-    if not children:
+    if not children or command.invoke_without_command:
         arguments = [one for one in command.params if one.param_type_name == "argument"]
         names = [(one.metavar or one.name.upper()).strip("[]") + ("..." if one.nargs < 0 else "") for one in arguments]
         usage = [name if one.required else f"[{name}]" for name, one in zip(names, arguments, strict=True)]
         yield f"### `{' '.join([path, *usage])}`\n\n{command.help}\n"
-        described = [(", ".join(one.opts), one.help) for one in command.params if one not in arguments]
-        described = [*((name, one.help) for name, one in zip(names, arguments, strict=True) if one.help), *described]
-        yield from (f"- `{name}`: {text}" for name, text in described)
-        yield from [""] if described else []
+        described = [f"- `{name}`: {text}" for name, one in zip(names, arguments, strict=True) if (text := _help(one))]
+        described += [_option(one) for one in command.params if one not in arguments]
+        yield from [*described, ""] if described else []
     for name, child in children.items():
         yield from _command(f"{path} {name}", child)
+
+
+def _option(option):
+    value = "" if option.is_flag else f" {option.metavar or 'VALUE'}"
+    return f"- `{', '.join(option.opts)}{value}`: {_help(option)}"
+
+
+def _help(parameter):
+    default = parameter.default
+    shown = isinstance(default, str | int | float) and default != "" and not isinstance(default, bool)
+    text = _with_choices(parameter.help or "", parameter.type_descriptor.choices or ())
+    return f"{text} The default is `{default}`.".strip() if shown else text
+
+
+def _with_choices(text, choices):
+    names = [f"`{getattr(one, 'value', one)}`" for one in choices]
+    opening = "One of" if len(names) > 1 else "Only"
+    return text if all(name in text for name in names) else f"{text} {opening} {', '.join(names)}.".strip()
 
 
 def routes():

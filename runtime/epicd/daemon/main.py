@@ -17,17 +17,21 @@ if TYPE_CHECKING:
     from epicd.daemon.planning import Models
 
 
-def main(models: "Models | None" = None) -> None:
-    parser = argparse.ArgumentParser(prog="epicd", description="Run AI agents unattended, behind one gate.")
+def parser() -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(prog="epicd", description="Run AI agents unattended, behind one gate.")
     places = {
         "config": ("DIR", paths.config_dir(), "the folder that holds *.d/"),
         "state": ("DIR", paths.state_dir(), "where runs, keys and the audit log are kept"),
         "socket": ("PATH", paths.socket_path(), "the control socket"),
     }
     for name, (metavar, default, meaning) in places.items():
-        parser.add_argument(f"--{name}", type=Path, metavar=metavar, default=default, help=f"{meaning} ({default})")
-    parser.add_argument("--version", action="version", version=f"epicd {version('epicd')}")
-    options = parser.parse_args()
+        made.add_argument(f"--{name}", type=Path, metavar=metavar, default=default, help=f"{meaning} ({default})")
+    made.add_argument("--version", action="version", version=f"epicd {version('epicd')}")
+    return made
+
+
+def main(models: "Models | None" = None) -> None:
+    options = parser().parse_args()
 
     # Its searches are small, and BLAS threads that spin would take the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
