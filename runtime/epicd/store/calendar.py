@@ -31,7 +31,7 @@ class Calendar:
 
     def names(self) -> list[str]:
         """Of those that have events."""
-        return [name for (name,) in self._sql("SELECT DISTINCT calendar FROM calendar_events")]
+        return [name for (name,) in self._sql("SELECT DISTINCT calendar FROM calendar_events ORDER BY calendar")]
 
     def versions(self, calendar: str) -> dict[Key, tuple[int, str]]:
         """Each event's sequence and digest."""

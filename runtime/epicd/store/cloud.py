@@ -6,6 +6,7 @@ from epicd.domain.cloud import Disclosed, Upload, Usage
 from epicd.domain.values import Json
 from epicd.store.delegation import UNDER
 from epicd.store.rows import Rows, Shape
+from epicd.store.sql import among
 
 Grouping = Literal["run", "agent", "provider", "model", "day"]
 Unit = Literal["dollars", "tokens"]
@@ -15,7 +16,7 @@ _TOTALS = {
     "output": "SUM(output)",
     "cached": "SUM(cached)",
     "kept_local": "SUM(kept_local)",
-    "known_cost": "COALESCE(SUM(cost), 0)",
+    "known_cost": "COALESCE(SUM(cost), 0.0)",
     "unpriced": "COUNT(*) - COUNT(cost)",
     "estimated": "SUM(CASE WHEN state = 'estimated' THEN 1 ELSE 0 END)",
 }
@@ -59,9 +60,9 @@ class Usages(Rows[Usage]):
 
     def totals(self, by: Grouping, since: str, agents: list[str] | None, limit: int) -> list[Json]:
         group = _GROUPS.get(by, by)
-        among = "" if agents is None else f"AND agent IN ({', '.join(['NULL', *'?' * len(agents)])})"
+        whose = "" if agents is None else f"AND agent {among(agents)}"
         rows = self._sql(
-            f"SELECT {group}, {', '.join(_TOTALS.values())} FROM usage WHERE created_at >= ? {among} "
+            f"SELECT {group}, {', '.join(_TOTALS.values())} FROM usage WHERE created_at >= ? {whose} "
             f"GROUP BY {group} ORDER BY MAX(created_at) DESC LIMIT ?",
             [since, *(agents or ()), limit],
         )

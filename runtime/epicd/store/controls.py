@@ -13,7 +13,7 @@ class Pins:
         self._sql = connection.execute
 
     def of(self, server: str) -> dict[str, Tool]:
-        rows = self._sql("SELECT name, tool FROM pins WHERE server = ?", [server])
+        rows = self._sql("SELECT name, tool FROM pins WHERE server = ? ORDER BY name", [server])
         return {name: Tool(**json.loads(tool)) for name, tool in rows}
 
     def put(self, tool: Tool) -> None:

@@ -3,14 +3,14 @@
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
 from epicd.store.rows import Rows, Shape
-from epicd.store.sql import Connection
+from epicd.store.sql import Connection, among
 
 # `ancestors` has a row for each run above a child. Like `usage`, which is summed through it, it outlives the runs.
 UNDER = "SELECT run FROM ancestors WHERE above = ?"
 
 
 def under_any(runs: list[str]) -> str:
-    return f"SELECT run FROM ancestors WHERE above IN ({', '.join('?' * len(runs))})"
+    return f"SELECT run FROM ancestors WHERE above {among(runs)}"
 
 
 class Families:
@@ -29,7 +29,7 @@ class Families:
         """Of each run under these: its id, the call that it serves, and whether it has attachments."""
         attached = "EXISTS (SELECT 1 FROM attachments WHERE attachments.run = runs.id)"
         statement = f"SELECT id, parent, {attached} FROM runs WHERE id IN ({under_any(runs)}) ORDER BY number"
-        return self._sql(statement, runs).fetchall()
+        return [(id_, call, bool(has)) for id_, call, has in self._sql(statement, runs)]
 
     def calls(self, run: Run) -> int:
         """Its own, and those of all the runs under it."""
@@ -38,8 +38,8 @@ class Families:
 
     def tasks(self, run: Run, *, besides: str) -> int:
         """How many it, and the runs under it, have handed on."""
-        among = f"(run = ? OR run IN ({UNDER})) AND id <> ? AND attempts > 0"
-        rows = self._sql(f"SELECT tool FROM calls WHERE {among}", [run.id, run.id, besides])
+        handed_on = f"(run = ? OR run IN ({UNDER})) AND id <> ? AND attempts > 0"
+        rows = self._sql(f"SELECT tool FROM calls WHERE {handed_on}", [run.id, run.id, besides])
         return sum(tool.endswith(f".{TOOL}") for (tool,) in rows)
 
 

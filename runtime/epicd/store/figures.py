@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from epicd.domain.threads import MEMORY, NOTES, PASSAGE, SKILL
-from epicd.store.sql import Connection
+from epicd.store.sql import Connection, among
 
 SLICE = 1000
 BRIEFS = {"passages": PASSAGE, "memories": MEMORY, "notes": NOTES, "skills": SKILL}
@@ -63,8 +63,8 @@ class Figures:
 
     def usage_again(self, ids: Sequence[str]) -> tuple[Counts, list[str], Counts]:
         """Of these rows: the final ones, the ids of the others, and what is set aside for those."""
-        among = f"id IN ({', '.join('?' * len(ids))})"
-        return *self._usage_where(among, ids), self._spent(f"{among} AND state = 'estimated'", ids)
+        these = f"id {among(ids)}"
+        return *self._usage_where(these, ids), self._spent(f"{these} AND state = 'estimated'", ids)
 
     def _usage_where(self, test: str, values: Sequence[str]) -> tuple[Counts, list[str]]:
         unsettled = self._sql(f"SELECT id FROM usage WHERE {test} AND state = 'estimated'", values).fetchall()

@@ -8,7 +8,7 @@ class Jobs(Rows[Job]):
     shape = Shape("jobs", Job, as_json=("contract", "caller", "evaluation"))
 
     def overdue(self, now: str, limit: int) -> list[Job]:
-        return self._select("expires_at <= ? LIMIT ?", now, limit)
+        return self._select("expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
 
 
 class Artifacts(Rows[Artifact]):

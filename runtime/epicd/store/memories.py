@@ -6,6 +6,7 @@ from typing import NamedTuple
 from epicd.domain.calls import Trust
 from epicd.domain.memories import Kind, Memory, Scope
 from epicd.store.rows import Rows, Shape
+from epicd.store.sql import among
 
 _IN_SCOPE = "agent = ? AND workspace = ?"
 
@@ -32,7 +33,8 @@ class Memories(Rows[Memory]):
 
     def traces(self, scope: Scope, now: str) -> list[Trace]:
         statement = (
-            f"SELECT {', '.join(Trace._fields)} FROM memories WHERE {_IN_SCOPE} AND (fades_at IS NULL OR fades_at > ?)"
+            f"SELECT {', '.join(Trace._fields)} FROM memories WHERE {_IN_SCOPE} "
+            "AND (fades_at IS NULL OR fades_at > ?) ORDER BY kind, fingerprint"
         )
         return list(map(Trace._make, self._sql(statement, [scope.agent, scope.workspace, now])))
 
@@ -53,7 +55,7 @@ class Memories(Rows[Memory]):
     def faintest(self, scope: Scope, kind: Kind, trusts: Sequence[Trust], limit: int) -> list[str]:
         """Of those that have one of these classes of trust, and fade at all."""
         statement = (
-            f"SELECT id FROM memories WHERE {_IN_SCOPE} AND kind = ? AND trust IN ({', '.join('?' * len(trusts))}) "
+            f"SELECT id FROM memories WHERE {_IN_SCOPE} AND kind = ? AND trust {among(trusts)} "
             "AND fades_at IS NOT NULL ORDER BY fades_at, number LIMIT ?"
         )
         return [id_ for (id_,) in self._sql(statement, [scope.agent, scope.workspace, kind, *trusts, limit])]

@@ -48,7 +48,8 @@ class Records:
         for name, value in vars(query or Query()).items():
             if value is not None and name in _PATTERN_FIELDS and "*" in value:
                 escaped = value.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-                tests[f"LOWER({name}) LIKE LOWER(?) ESCAPE '!'"] = escaped.replace("*", "%")
+                # Only ASCII is folded, as in the column. PostgreSQL would fold a bare value by its locale.
+                tests[f"LOWER({name}) LIKE ? ESCAPE '!'"] = escaped.replace("*", "%").encode().lower().decode()
             elif value is not None:
                 tests[_TESTS.get(name, f"{name} = ?")] = value
         rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(tests)} ORDER BY seq", [*tests.values()])

@@ -91,7 +91,7 @@ class Runs(Rows[Run]):
         return self._select("wake_at IS NOT NULL AND state = ? ORDER BY number", RunState.WAITING)
 
     def due(self, now: str, limit: int) -> list[Run]:
-        return self._select("wake_at <= ? LIMIT ?", now, limit)
+        return self._select("wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
 
     def keep_definition(self, hash_: str, body: str) -> None:
         self._sql("INSERT INTO definitions (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", [hash_, body])
@@ -118,7 +118,7 @@ class Calls(Rows[Call]):
 
     def in_doubt(self) -> list[str]:
         """The runs that have a call whose outcome is unknown."""
-        return [run for (run,) in self._sql("SELECT run FROM calls WHERE state = 'unknown'")]
+        return [run for (run,) in self._sql("SELECT run FROM calls WHERE state = 'unknown' ORDER BY created_at")]
 
     def in_doubt_from(self, trigger: str, tool: str) -> list[Call]:
         family = "SELECT calls.run UNION SELECT above FROM ancestors WHERE ancestors.run = calls.run"
@@ -137,7 +137,9 @@ class Approvals(Rows[Approval]):
         return row[0] if row else None
 
     def overdue(self, now: str, limit: int) -> list[Approval]:
-        return self._select("state = ? AND expires_at <= ? LIMIT ?", ApprovalState.PENDING, now, limit)
+        return self._select(
+            "state = ? AND expires_at <= ? ORDER BY expires_at LIMIT ?", ApprovalState.PENDING, now, limit
+        )
 
 
 class Reviews(Rows[Review]):

@@ -1,6 +1,6 @@
 """What the tables need of a connection. Statements use `?` for each value, and suit both SQLite and PostgreSQL."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Protocol
 
 
@@ -19,3 +19,8 @@ class Connection(Protocol):
     def execute(self, statement: str, values: Sequence[Any] = (), /) -> Cursor: ...
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+def among(values: Sized) -> str:
+    """The test that a column has one of these values. PostgreSQL takes no empty list."""
+    return f"IN ({', '.join('?' * len(values)) or 'NULL'})"

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
+
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.store.database import Transaction
 from epicd.store.migrations import migrate, migrate_postgres, tables
-from epicd.store.postgres.session import WRITING, Database, Session
+from epicd.store.postgres.session import WRITING, Database, Session, explained
 from epicd.store.sql import Connection
 
 
@@ -34,9 +36,13 @@ def move(source: Path, database: Database, before_commit: Callable[[Transaction]
 def _copy(old: sqlite3.Connection, new: Session, table: str) -> int:
     rows = old.execute(f"SELECT * FROM {table}")
     columns = ", ".join(column[0] for column in rows.description)
-    with new.wire.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
-        for row in rows:
-            copy.write_row(row)
+    try:
+        with new.wire.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    except psycopg.Error as error:
+        cause = explained(error)
+        raise type(cause)(f"nothing was moved, since the table {table} could not be: {cause}") from None
     if (count := _count(new, table)) != _count(old, table):
         raise StoreError(f"{table} did not arrive whole")
     return count

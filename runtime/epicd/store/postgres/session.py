@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 import psycopg
-from psycopg.abc import RV, Buffer, PQGen
-from psycopg.adapt import Loader
+from psycopg.abc import RV, PQGen
 
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
 from epicd.store.database import Transaction
+from epicd.store.postgres.values import adapt
 from epicd.store.sql import Cursor
 
 # Whoever writes holds this. It is one for each database, and ends with the transaction.
@@ -38,13 +38,6 @@ class _Wire(psycopg.Connection[Any]):
         except psycopg.errors._WaitTimeout:
             self.close()
             raise psycopg.OperationalError(f"it has not answered for {self.patience:g}s") from None
-
-
-class _WholeNumber(Loader):
-    """The sum of a BIGINT column, which is the only NUMERIC that we ask for."""
-
-    def load(self, data: Buffer) -> int:
-        return int(bytes(data))
 
 
 class Session:
@@ -124,7 +117,7 @@ def _connect(database: Database) -> _Wire:
         application_name="epicd",
     )
     wire.patience = 3 * database.patience  # each of two frozen nodes may be ahead of us for the lock
-    wire.adapters.register_loader("numeric", _WholeNumber)
+    adapt(wire.adapters)
     wire.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "
         "SET tcp_keepalives_idle = 60; "

@@ -69,6 +69,7 @@ class PostgresStore(Store):
         return done.result()
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
+        self._check_open()
         return await self._loop.run_in_executor(self._readers, self.read_blocking, work)
 
     def read_blocking(self, work: Callable[[Transaction], T]) -> T:
@@ -93,9 +94,12 @@ class PostgresStore(Store):
             self._idle.get().close()
 
     def _order(self, order: _Order) -> None:
+        self._check_open()
+        self._orders.put(order)
+
+    def _check_open(self) -> None:
         if self._closed.is_set():
             raise StoreError("the store is closed")
-        self._orders.put(order)
 
     def _borrowing(self, work: Callable[[Session], T]) -> T:
         try:

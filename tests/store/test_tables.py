@@ -1,0 +1,476 @@
+"""Each method of each table, on both databases.
+
+Rows are added out of order, with names that a locale would sort otherwise than their bytes do.
+"""
+
+import inspect
+import sys
+from dataclasses import replace
+
+import pytest
+from tests.store import values as a
+from tests.store.values import add_call, add_run, ids, in_sqlite, record, same
+
+from epicd.domain.approvals import ApprovalState, Pause
+from epicd.domain.calls import CallState, Trust
+from epicd.domain.errors import ConflictError
+from epicd.domain.memories import Scope
+from epicd.domain.rates import Bucket
+from epicd.domain.records import Query
+from epicd.domain.research import Inquiry
+from epicd.domain.runs import RunState, Steer
+from epicd.domain.threads import PASSAGE
+from epicd.domain.tools import Tool
+from epicd.store.figures import Cell
+from epicd.store.memories import Trace
+from epicd.store.messages import Selection
+
+MIXED, SORTED = ["b", "é", "B", "a", "_"], ["B", "_", "a", "b", "é"]
+HOUR, NOON, LATER = "2026-01-01T12", "2026-01-01T12:00:00Z", "2026-01-01T12:30:00Z"
+
+
+def test_rows_come_back_as_they_were_numbered_and_paged(tx):
+    awkward = {"input": "?'\"%s $1 \\ \n 😀", "direct": {"n": [1.5, None, 1 << 70]}, "intent": 1 / 3, "asking": True}
+    first, *_ = [add_run(tx, id_, agent=id_.lower(), **awkward) for id_ in MIXED]
+    same(tx.runs.get("b"), first)
+    same((first.number, tx.runs.get("none"), tx.runs.count("queued"), tx.runs.count("failed")), (1, None, 5, 0))
+    assert ids(tx.runs.page(past=None, limit=1 << 62)) == MIXED
+    assert ids(tx.runs.page(past=1, limit=2, state=RunState.QUEUED, trigger=None)) == ["é", "B"]
+    assert ids(tx.runs.page(past=1 << 62, limit=5, newest_first=True, agent="b")) == ["B", "b"]
+    same(tx.runs.definition(""), "{}")
+
+
+def test_a_change_needs_the_state_and_the_claim_that_it_saw(tx):
+    queued = add_run(tx, "r")
+    running = tx.runs.update(queued, state=RunState.RUNNING, steering=(Steer("stop", 0),))
+    tx.runs.claims.take("r", 1 << 52, "n")
+    taken = tx.runs.get("r")
+    for stale in (queued, running):
+        same(tx.runs.is_undisturbed(stale), False)
+        with pytest.raises(ConflictError, match="r is no longer"):
+            tx.runs.update(stale, answer="late")
+    same((tx.runs.is_undisturbed(taken), tx.runs.state_of("r"), taken.answer), (True, RunState.RUNNING, None))
+    same(tx.runs.is_undisturbed(tx.runs.update(taken, cancelled_by="ann")), False)
+    same((tx.runs.disturbances("r"), tx.runs.disturbances("none")), (("ann", 1, 1 << 52), None))
+
+
+def test_text_may_hold_any_character(tx):
+    texts = ["\0", "\0\0", "\0\1", "\1", "\1\0", "\1\1", "\1\2", "\2", "a", "a\0", "a\0b", "a\1"]
+    for text in reversed(texts):
+        tx.pauses.add(Pause(text, "ann", text, ""))
+    assert [(one.agent, one.reason) for one in tx.pauses.all()] == list(zip(texts, texts, strict=True))
+    tx.calendar.add("c", [a.event("\0", ics="\0\1")])
+    assert (tx.calendar.texts("c"), tx.runs.get("\0")) == ([("\0\1", "[]")], None)
+
+
+def test_runs_by_what_they_wait_for(tx):
+    add_run(tx, "w2", state=RunState.WAITING, wake_at="5")
+    add_run(tx, "w1", state=RunState.WAITING, wake_at="4")
+    add_run(tx, "w0", state=RunState.WAITING)
+    tx.runs.update(add_run(tx, "t2", trigger="t"), answer="")
+    add_run(tx, "t1", trigger="t", state=RunState.RUNNING)
+    add_call(tx, "c", "w2")
+    tx.approvals.add(a.approval("ap", run="w2", call="c", expires_at="3"))
+    same(tx.runs.active(), [("t2", "a", "t"), ("t1", "a", "t")])
+    assert (tx.runs.waiting(), ids(tx.runs.blocked())) == (["w2", "w1", "w0"], ["w2", "w1"])
+    assert [tx.runs.next_deadline(one) for one in ("w2", "w1", "w0")] == ["3", "4", None]
+    assert (ids(tx.runs.due("5", 1)), ids(tx.runs.due("3", 1))) == (["w1"], [])
+    assert (tx.runs.active_of("t") in ("t1", "t2"), tx.runs.active_of("u")) == (True, None)
+    for id_ in ("t1", "w2", "w1"):
+        tx.runs.set_ticket(id_, "k")
+    tx.runs.set_ticket("w1", None)
+    assert ids(tx.runs.holding("k")) == ["w2", "t1"]
+
+
+def test_claims_and_places(tx):
+    claims = tx.runs.claims
+    for id_ in ("held", "second", "first", "let", "new"):
+        add_run(tx, id_, trigger="t" if id_ in ("second", "first") else None)
+    claims.take("held", 1, "n")
+    claims.put_in_line("first", 2)
+    claims.put_in_line("second", 3)
+    claims.keep_a_place("let")
+    same([claims.has_a_place(one) for one in ("held", "first", "let", "new")], [True, False, True, False])
+    same([claims.waits_for_a_place(one) for one in ("held", "first", "let", "new")], [False, True, True, False])
+    same((claims.places_taken("a"), claims.in_line("a")), (2, [("second", "t"), ("first", "t")]))
+    same((claims.is_behind("first", "t"), claims.is_behind("second", "t")), (True, False))
+    same(sorted(claims.unattended()), [("let", 0), ("new", 0)])
+    claims.release("let")
+    same(claims.by_node(), {"n": 1})
+
+
+def test_families(tx):
+    top, families = add_run(tx, "top", agent="z", trigger="t"), tx.runs.families
+    add_call(tx, "c1", "top", tool="d.delegate_task", attempts=1)
+    families.add(child := add_run(tx, "child", parent="c1", agent="b"), top)
+    add_call(tx, "c2", "child", tool="d.delegate_task", attempts=1)
+    families.add(below := add_run(tx, "below", parent="c2"), child)
+    add_call(tx, "c3", "below", tool="s.x", state=CallState.UNKNOWN, attempts=1)
+    tx.attachments.add(a.attachment("f", run="child"))
+    assert (ids(tx.runs.above(below)), tx.runs.above(top)) == (["top", "child"], [])
+    assert (sorted(families.agents_above(below)), tx.runs.serving("c1"), tx.runs.serving("c3")) == (
+        ["b", "z"],
+        child,
+        None,
+    )
+    same(families.under(["top"]), [("child", "c1", True), ("below", "c2", False)])
+    same((families.calls(top), families.tasks(top, besides=""), families.tasks(top, besides="c1")), (3, 2, 1))
+    assert (ids(tx.calls.under(["top", "child"])), tx.calls.under([]), families.under([])) == (["c3", "c2"], [], [])
+    assert (ids(tx.calls.in_doubt_from("t", "s.x")), tx.calls.in_doubt_from("u", "s.x")) == (["c3"], [])
+
+
+def test_calls_approvals_and_reviews(tx):
+    for id_, expires_at in (("y", "2"), ("x", "1"), ("w", "3")):
+        add_run(tx, id_)
+        call = add_call(tx, f"c{id_}", id_, created_at=expires_at, destructive=True, arguments={"é": "\0"})
+        tx.approvals.add(a.approval(f"a{id_}", run=id_, call=call.id, twin="t", expires_at=expires_at))
+    same(tx.calls.of("w"), [call])
+    for id_ in ("cw", "cy", "cx"):
+        tx.calls.update(tx.calls.get(id_), state=CallState.UNKNOWN)
+    assert tx.calls.in_doubt() == ["x", "y", "w"]
+    assert (tx.approvals.newest_call("t"), tx.approvals.newest_call("u"), tx.approvals.of("no")) == ("cw", None, None)
+    assert ids(tx.approvals.overdue("2", 5)) == ["ax", "ay"]
+    tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
+    assert ids(tx.approvals.overdue("3", 1)) == ["ay"]
+    same(tx.reviews.add(a.review("v", run="w", call="cw")), tx.reviews.get("v"))
+
+
+def test_remote_tasks_and_uploads(tx):
+    for id_, state in (("x", "working"), ("y", "waiting"), ("z", "failed")):
+        tx.calls.remote.add(a.remote_task(id_, state=state))
+    assert sorted(ids(tx.calls.remote.open())) == ["x", "y"]
+    tx.calls.remote.remove("x")
+    assert ids(tx.calls.remote.open()) == ["y"]
+    same(tx.uploads.update(tx.uploads.add(a.upload("u", key="k")), key=None), tx.uploads.get("u"))
+
+
+def test_pins_and_pauses(tx):
+    for name in [*MIXED, "B"]:
+        tx.pins.put(Tool("s", name, f"{len(tx.pins.of('s'))}", {}))
+        tx.pauses.add(Pause(name, "ann", None, str(len(tx.pauses.all()))))
+    assert [(one.own_name, one.description) for one in tx.pins.of("s").values()] == list(
+        zip(SORTED, "54301", strict=True)
+    )
+    assert [(one.agent, one.since) for one in tx.pauses.all()] == list(zip(SORTED, "24301", strict=True))
+    same([tx.pauses.covers("a"), tx.pauses.remove("a"), tx.pauses.remove("a")], [True, True, False])
+    same(tx.pauses.covers("a"), False)
+    tx.pauses.add(Pause("*", "ann", None, ""))
+    same(tx.pauses.covers("a"), True)
+
+
+def test_threads_and_attachments(tx):
+    same(tx.threads.add(a.thread("t")), tx.threads.get("t"))
+    for id_ in MIXED:
+        tx.threads.append("t", add_run(tx, id_).id)
+        tx.attachments.add(a.attachment(id_, run="b"))
+    assert tx.threads.run_ids("t") == ids(tx.attachments.of("b")) == MIXED
+    tx.threads.truncate("t", 2)
+    assert tx.threads.run_ids("t") == MIXED[:2]
+    tx.threads.delete("t")
+    assert (tx.threads.run_ids("t"), tx.threads.get("t")) == ([], None)
+
+
+def test_usage_is_summed(tx):
+    tx.runs.families.add(a.run("child"), a.run("top", agent="boss"))
+    usages, spend = tx.usages, {"provider": "p", "model": "m", "input": 1 << 40, "output": 2, "cached": 1}
+    usages.add(a.usage("u3", run="child", created_at=LATER, cost=0.25, **spend))
+    usages.add(a.usage("u2", run="top", agent="boss", created_at=NOON, cost=0.5, **spend))
+    usages.add(a.usage("u1", run="top", agent="free", created_at="2025", state="estimated", kept_local=3))
+    assert ids(usages.of("top")) == ["u1", "u2"]
+    same([usages.spent("dollars", run=one) for one in ("top", "child", "none")], [0.75, 0.25, 0.0])
+    same(
+        [usages.spent("tokens", since=LATER, agent=one) for one in ("boss", "free", None)],
+        [2.0**40 + 2, 0.0, 2.0**40 + 2],
+    )
+    sums = {"input": 1 << 41, "output": 4, "cached": 2, "kept_local": 0, "known_cost": 0.75, "unpriced": 0}
+    same(usages.totals("model", "2026", None, 9), [{"model": "p m", **sums, "estimated": 0}])
+    sums = {"input": 0, "output": 0, "cached": 0, "kept_local": 3, "known_cost": 0.0, "unpriced": 1}
+    same(usages.totals("agent", "", ["free"], 9), [{"agent": "free", **sums, "estimated": 1}])
+    assert ([one["day"] for one in usages.totals("day", "", None, 1)], usages.totals("run", "", [], 9)) == (
+        ["2026-01-01"],
+        [],
+    )
+    usages.remove("u1")
+    assert ids(usages.of("top")) == ["u2"]
+
+
+def test_arming(tx):
+    assert tx.arming.settle({"x": "1", "y": "1", "z": "1"}, "t1") == dict.fromkeys("xyz", "t1")
+    for trigger in "xy":
+        tx.arming.see(trigger, {"f": "1", "g": "1"})
+    assert tx.arming.settle({"x": "1", "y": "2"}, "t2") == {"x": "t1", "y": "t2"}
+    assert (tx.arming.in_force(), tx.arming.since("y")) == ({"x": ("1", "t1"), "y": ("2", "t2")}, "t2")
+    tx.arming.see("x", {"f": "2"})
+    tx.arming.unsee("x", ["g"])
+    assert (tx.arming.seen("x"), tx.arming.seen("y"), tx.arming.since("z")) == ({"f": "2"}, {}, None)
+
+
+def test_fires_and_automations(tx):
+    for key in ("old", "last", "manual-1", "manual-2"):
+        tx.fires.add(a.fire(f"f-{key}", trigger="t", key=key, created_at="1"))
+    same([tx.fires.prune("1", 9), tx.fires.prune("2", 1), tx.fires.prune("2", 9)], [0, 1, 1])
+    tx.fires.release(tx.fires.find("t", "last"))
+    assert (tx.fires.find("t", "last"), tx.fires.get("f-last").key) == (None, "f-last")
+    assert (tx.fires.last("t").key, tx.fires.last("u")) == ("manual-2", None)
+    made = [tx.automations.add(a.automation(id_)) for id_ in MIXED]
+    tx.automations.delete("b")
+    same(tx.automations.all(), made[1:])
+
+
+def test_jobs_and_artifacts(tx):
+    for id_, expires_at in (("j", "2"), ("k", "1"), ("l", None)):
+        tx.jobs.add(a.job(id_, expires_at=expires_at))
+    assert (ids(tx.jobs.overdue("2", 1)), ids(tx.jobs.overdue("9", 9))) == (["k"], ["k", "j"])
+    for id_ in MIXED:
+        tx.artifacts.keep("h", id_)
+        last = tx.artifacts.add(a.artifact(id_, job="j", run="r", sha256="h"))
+    assert ids(tx.artifacts.of("j")) == ids(tx.artifacts.of_run("r")) == MIXED
+    same((tx.artifacts.get("_"), tx.artifacts.content("h")), (last, "b"))
+
+
+def test_memories(tx):
+    memories, scope = tx.memories, Scope("a", "w")
+    for id_, fades_at in zip(MIXED, ("3", "3", "1", None, "2"), strict=True):
+        memories.add(a.memory(id_, workspace="w", fingerprint=id_, fades_at=fades_at))
+    memories.keep_entries({"B": "words"})
+    changed = memories.rewrite(replace(memories.twin(scope, "saved", "b"), uses=1 << 40, names={"x": [1]}))
+    same((memories.get("b"), memories.twin(scope, "run", "b"), memories.size(scope, "saved")), (changed, None, 5))
+    assert (ids(memories.traces(scope, "0")), ids(memories.traces(scope, "2"))) == (SORTED, ["a", "b", "é"])
+    same(memories.traces(scope, "0")[0], Trace("B", "saved", "", 0.1, 0, "", "", "words"))
+    assert memories.faintest(scope, "saved", list(Trust), 3) == ["B", "_", "b"]
+    assert (memories.faintest(scope, "saved", [], 3), ids(memories.faded("2", 9))) == ([], ["B", "_"])
+    memories.delete(["a", "none"])
+    same((memories.delete_workspace("W"), memories.delete_workspace("w")), (0, 4))
+
+
+def test_the_ledger(tx):
+    ledger = tx.ledger
+    assert ledger.inquiry(add_run(tx, "r").id) == Inquiry(id="r")
+    for report in (None, {"n": 1}):
+        ledger.keep_inquiry(kept := Inquiry(id="r", warnings=("w",), report=report))
+        same(ledger.inquiry("r"), kept)
+    for id_ in "zyx":
+        ledger.add(a.claim(id_, run="r", text=id_.upper()))
+    for other in "zyz":
+        ledger.oppose("x", other, "why")
+    same(ledger.opposing("x", 9), [("y", "r", "Y", "why"), ("z", "r", "Z", "why")])
+    ledger.keep_newest("a", "", 3)
+    same(ledger.newest_texts("a", "", 9), [("x", "X"), ("y", "Y"), ("z", "Z")])
+    ledger.keep_newest("a", "", 1)
+    assert (ledger.newest_texts("a", "", 9), ledger.opposing("x", 9)) == ([("x", "X")], [])
+
+
+def test_empty_queries(tx):
+    empties = tx.empty_queries
+    for id_, forget_at in zip(MIXED, "99919", strict=True):
+        empties.add(a.empty_query(id_, forget_at=forget_at, tenant="t" if id_ == "_" else ""))
+    empties.prune("1", "a", "", 2)
+    assert (ids(empties.page(past=None, limit=9)), sorted(empties.owners())) == (
+        ["é", "B", "_"],
+        [("a", ""), ("a", "t")],
+    )
+    empties.remove("B")
+    same((empties.remove_all("a", ""), empties.owners()), (1, [("a", "t")]))
+
+
+def test_calendars(tx):
+    calendar = tx.calendar
+    for name in MIXED:
+        calendar.add(name, [a.event("u", ics="é", sequence=1 << 40, digest="d")])
+    calendar.add("c", (a.event(uid, ics=uid, starts=str(n), ends=str(n + 1)) for n, uid in enumerate(MIXED)))
+    calendar.add("c", [])
+    assert calendar.names() == ["B", "_", "a", "b", "c", "é"]
+    same(
+        (calendar.versions("a"), calendar.extent("a"), calendar.extent("none")),
+        ({("u", ""): (1 << 40, "d")}, (1, 3), (0, 0)),
+    )
+    same(calendar.texts("c"), [(uid, "[]") for uid in SORTED])
+    same((calendar.texts("c", "2", "2"), calendar.texts("a", "2", "2")), ([("B", "[]"), ("é", "[]")], [("é", "[]")]))
+    calendar.remove("c", [("a", ""), ("b", "other")])
+    calendar.remove("c", [])
+    same([calendar.remove_series("c", uid) for uid in "ab"], [0, 1])
+
+
+def test_tokens_and_codes(tx):
+    made = [tx.tokens.add(a.token(id_, sha256=id_, expires_at=end)) for id_, end in zip("zyxw", "9919", strict=True)]
+    tx.tokens.update(made[1], state="revoked")
+    same((tx.tokens.valid("1"), tx.tokens.with_hash("z"), tx.tokens.with_hash("y")), (made[::3], made[0], None))
+    tx.tokens.drop_spent("1")
+    assert ids(tx.tokens.page(past=None, limit=9)) == ["z", "w"]
+    codes = [tx.codes.add(a.code(id_)) for id_ in MIXED]
+    tx.codes.remove("b")
+    same(tx.codes.all(), codes[1:])
+
+
+def test_messages(tx):
+    ended, messages = {"ended_at": "1", "state": RunState.FAILED}, tx.messages
+    phases = {
+        "submitted": {"briefed": False},
+        "working": {"state": RunState.WAITING},
+        "canceled": ended | {"state": RunState.COMPLETED, "cancelled_by": "ann"},
+        "input_required": ended | {"state": RunState.COMPLETED, "asking": True},
+        "rejected": ended | {"error": "the request was refused: no"},
+        "failed": ended,
+    }
+    tx.threads.add(a.thread("t"))
+    for phase, facts in phases.items():
+        add_run(tx, phase, thread="t", **facts)
+        last = messages.add(a.message(phase, run=phase, task=phase, context="c"))
+        assert messages.phase_of(phase) == phase
+    same((messages.sent(a.ANN.uid, "a", "failed"), messages.sent(0, "a", "failed")), (last, None))
+    add_run(tx, "again", state=RunState.COMPLETED, ended_at="2")
+    messages.add(a.message("again", run="again", task="input_required"))
+    assert (ids(messages.of("input_required")), messages.phase_of("input_required")) == (
+        ["input_required", "again"],
+        "completed",
+    )
+    assert [messages.thread_of(a.ANN.uid, "a", context) for context in ("c", "")] == ["t", None]
+    mine = Selection(a.ANN.uid, "a")
+    same(messages.tasks(mine, None, 2), (6, [("2", "input_required"), ("1", "rejected")]))
+    same(messages.tasks(replace(mine, since="1", context="c"), ("1", "rejected"), 1), (3, [("1", "failed")]))
+    same(messages.tasks(replace(mine, phase="working"), None, 9), (1, [("", "working")]))
+
+
+def test_the_outbox(tx):
+    outbox = tx.outbox
+    for id_, tried_at in (("x", "2"), ("y", "1"), ("z", "3")):
+        outbox.add(a.notice(id_, channel="c", tried_at=tried_at, twin=id_, created_at="1"))
+    outbox.update(outbox.next_for("c"), state="sent")
+    same((outbox.waiting(), outbox.next_for("c").id, outbox.next_for("d")), ({"c": 2}, "x", None))
+    same([outbox.has_twin("y", "0"), outbox.has_twin("y", "1")], [True, False])
+    same([outbox.prune("1", 9), outbox.prune("2", 9), outbox.get("y")], [0, 1, None])
+
+
+def test_retention(tx):
+    tx.threads.add(a.thread("t"))
+    tx.jobs.add(a.job("j"))
+    for id_ in ("free", "reviewed", "doubted", "judged"):
+        add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, loop={})
+        add_call(tx, id_, id_, result="bulk", state=CallState.UNKNOWN if id_ == "doubted" else CallState.SUCCEEDED)
+    tx.reviews.add(a.review("v", run="reviewed", call="reviewed"))
+    tx.threads.append("t", "free")
+    tx.approvals.add(a.approval("ap", run="free", call="free"))
+    tx.attachments.add(a.attachment("f", run="free"))
+    tx.ledger.add(a.claim("c", run="free"))
+    tx.messages.add(a.message("m", run="free", task="free"))
+    for hash_, runs in (("own", ["free"]), ("both", ["free", "judged"])):
+        tx.artifacts.keep(hash_, "first")
+        for id_ in runs:
+            tx.artifacts.add(a.artifact(hash_ + id_, run=id_, sha256=hash_))
+    for id_, subject, purpose in (("d2", "free", ""), ("d1", "free", ""), ("e", "base", "embedding")):
+        tx.disclosures.add(a.disclosed(id_, subject=subject, purpose=purpose, created_at="1"))
+    assert ids(tx.disclosures.of("free")) == ["d2", "d1"]
+
+    same([tx.retention.drop_results(before, 9, "now") for before in "122"], [0, 1, 0])
+    assert (tx.calls.get("free").result, tx.runs.get("free").pruned_at, tx.calls.get("judged").result) == (
+        None,
+        "now",
+        "bulk",
+    )
+    assert tx.attachments.of("free") == tx.disclosures.of("free") == []
+    same(
+        [tx.retention.drop_runs("2", 9), tx.retention.drop_embedded("1", 9), tx.retention.drop_embedded("2", 9)],
+        [1, 0, 1],
+    )
+    assert ids(tx.runs.page(past=None, limit=9)) == ["reviewed", "doubted", "judged"]
+    assert (tx.threads.get("t"), tx.ledger.get("c"), tx.messages.of("free")) == (None, None, [])
+    for hash_ in ("own", "both"):
+        tx.artifacts.keep(hash_, "second")
+    assert [tx.artifacts.content(hash_) for hash_ in ("own", "both")] == ["second", "first"]
+
+
+def test_buckets_and_facts(tx):
+    assert (tx.buckets.of("s"), tx.facts.get("f")) == (Bucket(), None)
+    for number in (1.0, 1798520000.123456):
+        tx.buckets.put("s", Bucket(0.1, number, 0.0))
+        tx.facts.put("f", str(number))
+        same((tx.buckets.of("s"), tx.facts.get("f")), (Bucket(0.1, number, 0.0), str(number)))
+
+
+def test_the_ends_of_the_log(tx):
+    records, far = tx.records, 1 << 40
+    assert (records.head(), records.first(), records.head_seal(), records.cursor("c")) == (None, None, None, 0)
+    for seq in (1, 2, 3, far):
+        records.add(record(seq, data="é", time="t"))
+        records.seal_head(f"s{seq}")
+        records.move_cursor("c", seq)
+    assert records.head() == (far, f"h{far}")
+    records.added = []
+    same((records.head(), records.head_seal(), records.cursor("c")), ((far, f"h{far}"), f"s{far}", far))
+    same((records.after(2, 1), records.sizes(1, 2)), ([record(3, data="é", time="t")], [(2, "t", 281)]))
+    same([records.prune(3, 2), records.first(), records.hash_at(2), records.hash_at(3)], [2, 3, None, "h3"])
+
+
+def test_searching_the_log(tx):
+    tools = ["s.a_b", "s.axb", "S.A%B", "s.a\\b", "s.a!b", "É.x", "é.x"]
+    for seq, tool in enumerate(tools, 1):
+        tx.records.add(record(seq, tool=tool, time=str(seq), actor="*" if seq == 1 else ""))
+
+    def found(**query):
+        return [one.tool for one in tx.records.between(0, (1 << 63) - 1, Query(**query))]
+
+    assert (found(tool="s.A*"), found(tool="s.a%b"), found(actor="*")) == (tools[:5], [], tools[:1])
+    for pattern, tool in zip(("*_b", "*XB", "*%b", "*\\b", "*!b", "É*", "é*"), tools, strict=True):
+        assert found(tool=pattern) == [tool]
+    assert (found(since="2", until="4"), len(tx.records.between(1, 3))) == (tools[1:3], 2)
+
+
+def test_figures_of_the_log(tx):
+    figures = tx.figures
+    same((figures.last_record_before(NOON), figures.records(0)), (0, None))
+    tx.records.add(record(5, time="2025", type="run.queued"))
+    tx.records.add(record(6, time=NOON, type="run.briefed", data=f'"media_type":"{PASSAGE}"' * 2))
+    for seq in (7, 8):
+        tx.records.add(record(seq, time=LATER, type="call.failed", agent="a", tool="s.x", tier="auto"))
+    same([figures.last_record_before(time) for time in ("2024", NOON, LATER, "2027")], [4, 5, 6, 8])
+    counts, last = figures.records(0)
+    cells = [("", "passages", ""), ("", "run.briefed", ""), ("a", "call.failed", "s.x"), ("a", "tier.auto", "")]
+    same((sorted(counts), last), ([(Cell(HOUR, *one), n) for one, n in zip(cells, (2, 1, 2, 2), strict=True)], 8))
+
+
+def test_figures_of_usage(tx):
+    for id_, state, cost in (("x", "final", 0.5), ("y", "final", None), ("z", "estimated", 0.25)):
+        tx.usages.add(a.usage(id_, provider="p", model="m", input=3, cost=cost, state=state, created_at=NOON))
+
+    def cells(**amounts):
+        return [(Cell(HOUR, "a", measure, "p m"), amount) for measure, amount in amounts.items()]
+
+    same(tx.figures.usage(""), (cells(requests=2, input=6, cost=0.5, unpriced=1), ["z"], NOON))
+    again = (cells(requests=1, input=3, cost=0.5), ["z"], cells(requests=1, input=3, cost=0.25))
+    same(
+        (tx.figures.usage_again(["x", "z"]), tx.figures.usage_again([]), tx.figures.usage(NOON)),
+        (again, ([], [], []), None),
+    )
+
+
+def test_figures_of_runs(tx):
+    add_run(tx, "r", created_at=NOON)
+    add_call(tx, "c", "r", tool="s.x", state=CallState.FAILED, sent_at=NOON, ended_at=LATER)
+    tx.attachments.add(a.attachment("f", run="r", name="n", media_type=PASSAGE))
+    for id_, confidence in (("x", 1.0), ("y", 0.35), ("z", 0.0)):
+        tx.ledger.add(a.claim(id_, run="r", confidence=confidence, created_at=NOON))
+    tx.ledger.oppose("x", "y", "")
+    same([tx.figures.newest_calls(time) for time in (NOON, LATER)], [[("a", "s.x", NOON, LATER)], []])
+    same([tx.figures.newest_passages(time) for time in (NOON, LATER)], [[("a", "n")], []])
+    counts, last = tx.figures.claims(0, NOON)
+    cells = [("contradicted", "3"), ("contradicted", "9"), ("undisputed", "0")]
+    same((sorted(counts), last, tx.figures.claims(3, NOON)), ([(Cell(HOUR, "a", *one), 1) for one in cells], 3, None))
+
+
+def test_no_method_of_a_table_is_left_out_above():
+    def methods(holder):
+        for table in (one for one in vars(holder).values() if type(one).__module__.startswith("epicd.store")):
+            yield from (one for name, one in inspect.getmembers(type(table), inspect.isfunction) if name[0] != "_")
+            yield from methods(table)
+
+    reached, earlier = set(), sys.getprofile()
+    for name, test in list(globals().items()):
+        if name.startswith("test_") and "tx" in inspect.signature(test).parameters:
+            with in_sqlite() as tx:
+                sys.setprofile(lambda frame, *_: reached.add(frame.f_code))
+                try:
+                    test(tx)
+                finally:
+                    sys.setprofile(earlier)
+    assert len(wanted := set(methods(tx))) > 100
+    assert {one.__qualname__ for one in wanted if one.__code__ not in reached} == set()
