@@ -14,6 +14,8 @@ from epicd.store.database import Transaction
 
 def vouch(keys: Keys, tx: Transaction) -> None:
     checkpoints, head = keys.checkpoints, tx.records.head()
+    if head is None and not checkpoints.path.exists():  # as a daemon would begin
+        checkpoints.begin_at(START)
     try:
         anchor = checkpoints.anchor()
         if tx.records.head_seal() != (head and checkpoints.signer.seal(head)):
