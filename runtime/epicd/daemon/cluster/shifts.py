@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -52,8 +53,9 @@ class Shifts:
         shift = asyncio.create_task(self._shift(run_id, claim, self.in_hand.get(run_id)), name=run_id)
         self.in_hand[run_id] = shift
         shift.add_done_callback(lambda _: self.in_hand.get(run_id) is shift and self.in_hand.pop(run_id))
-        if then := await beating_until(shift):
-            return then
+        with suppress(asyncio.CancelledError):  # by Temporal or by the drain; the SDK would log it with a traceback
+            if then := await beating_until(shift):
+                return then
         raise try_again()
 
     async def _shift(self, run_id: str, claim: int, earlier: asyncio.Task[Next | None] | None) -> Next | None:
