@@ -67,7 +67,10 @@ def terminal(home):
 def compare(shown, printed):
     """The real id for each one that is shown."""
     pattern = ID.pattern.join(re.escape(part) for part in ID.split(ANSWER.sub("", shown))[::2])
-    found = re.fullmatch(re.sub(r"(?:\\ )*…(?:\\\n)?", ".*?", pattern), printed, re.DOTALL)
+    first, *others = re.split(r"(?:\\ )*…(?:\\\n)?", pattern)
+    # Atomic, or a page that is wrong takes minutes to fail.
+    pieces = [first, *(f"(?>.*?{one})" for one in others[:-1]), *(f".*{one}" for one in others[-1:])]
+    found = re.fullmatch("".join(pieces), printed, re.DOTALL)
     assert found, f"The page shows:\n{shown}\nIt printed:\n{printed}"
     return dict(zip(ID.findall(shown), found.groups(), strict=True))
 
