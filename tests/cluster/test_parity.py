@@ -1,5 +1,7 @@
 """Each kind of shared state, written through one node and read or continued through the other."""
 
+from contextlib import closing
+
 import pytest
 from tests.cluster.shared_state import documents
 from tests.delegation.asking import ask, children, ended, ending
@@ -8,11 +10,18 @@ from tests.support.cluster import Cluster
 from tests.support.daemon import eventually, result
 from tests.support.scripted import order
 
+from epicd.store.postgres.session import WRITING, Database, Session
+
 
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory, postgres, temporal):
+def pair(tmp_path_factory, postgres, temporal):
     with Cluster(tmp_path_factory.mktemp("parity"), postgres, temporal) as cluster:
-        yield cluster.write(*documents(cluster.wire)).start()
+        yield cluster.write(*documents(cluster.wire), drain="1s")
+
+
+@pytest.fixture(scope="module")
+def nodes(pair):
+    return pair.start()
 
 
 def test_a_thread(nodes):
@@ -73,3 +82,22 @@ def test_a_calendar(nodes):
     (event,) = b.get("/v1/calendars/calendar/events", start="2026-03-01", end="2026-04-01")["events"]
     assert b.http.delete(f"/v1/calendars/calendar/events/{event['uid']}").status_code == 200
     assert result(a.call("calendar.list_events", {"start": "2026-03-01", "end": "2026-04-01"}))["events"] == []
+
+
+def test_looking_does_not_wait_for_a_writer(pair, nodes):
+    a, b = nodes
+    run = a.run(order("artifacts.save_artifact", name="n.txt", content="n"))
+    paths = [f"runs/{run['id']}/{part}" for part in ("events", "timeline", "artifacts/n.txt", "disclosure")]
+    paths += [f"threads/{run['thread']}", "runs?limit=1", "triggers", "calendars", "usage", "doctor"]
+    with closing(Session(Database(pair.database, 60))) as writer, writer.transaction(WRITING):
+        assert {b.http.get(f"/v1/{path}").status_code for path in paths} == {200}
+
+
+def test_a_call_that_outlasts_the_drain_is_unknown_and_leaves_no_traceback(pair, nodes):
+    run = nodes[0].call("s.isolate", {"do": "sleep", "seconds": 30}, wait=0)
+    eventually(lambda: ("isolate", {"do": "sleep", "seconds": 30}) in pair.effects())
+    stopped = pair.holder(run).stop()
+    (other,) = (node for node in nodes if node is not stopped)
+    assert other.settled(run)["calls"][0]["state"] == "unknown"
+    assert "still at work" in stopped.log and "Traceback" not in stopped.log
+    stopped.start()

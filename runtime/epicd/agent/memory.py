@@ -80,7 +80,7 @@ class Recollection:
     async def recall(self, scope: Scope, query: str, limit: int, *, counts: bool = True) -> list[tuple[Memory, float]]:
         """Those that bear on the query, best first, with their scores."""
         settings = self._settings(scope)
-        if not (traces := await self._store.transact(lambda tx: tx.memories.traces(scope, times.now()))):
+        if not (traces := await self._store.read(lambda tx: tx.memories.traces(scope, times.now()))):
             return []
         ranked = await asyncio.to_thread(ranking.rank, query, traces, settings.half_life, self._embedder())
 

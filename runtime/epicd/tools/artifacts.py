@@ -72,7 +72,7 @@ async def _save(save: Save, limit: int, use: Use, given: _Save) -> Json:
 
 
 async def _latest_rows(use: Use) -> list[Any]:
-    calls = await use.host.store.transact(lambda tx: tx.calls.of(use.run.id))
+    calls = await use.host.store.read(lambda tx: tx.calls.of(use.run.id))
     latest = next(
         (one for one in reversed(calls) if one.state is CallState.SUCCEEDED and one.tool != use.call.tool), None
     )

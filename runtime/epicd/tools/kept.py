@@ -12,12 +12,12 @@ from epicd.tools.kit import Use
 
 async def files_of(use: Use) -> dict[str, Artifact]:
     """By id, and the newest of each name."""
-    made = [one for one in await use.host.store.transact(lambda tx: tx.artifacts.of_run(use.run.id)) if one.media_type]
+    made = [one for one in await use.host.store.read(lambda tx: tx.artifacts.of_run(use.run.id)) if one.media_type]
     return {one.name: one for one in made} | {one.id: one for one in made}
 
 
 async def bytes_of(use: Use, file: Artifact) -> bytes:
-    content = await use.host.store.transact(lambda tx: tx.artifacts.content(file.sha256))
+    content = await use.host.store.read(lambda tx: tx.artifacts.content(file.sha256))
     return await asyncio.to_thread(checked, file, content)
 
 

@@ -56,7 +56,7 @@ class Methods(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with self._in_its_terms():
-            task = await self._x.parts.store.transact(partial(self._held, params.id))
+            task = await self._x.parts.store.read(partial(self._held, params.id))
             if task.phase not in (*tasks.OPEN, "input_required"):
                 raise errors.UnsupportedOperationError("the task has ended; get it instead")
             async with aclosing(progress.events(self._x, task)) as events:
@@ -66,7 +66,7 @@ class Methods(RequestHandler):
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         with self._in_its_terms():
             validate_history_length(params)
-            task = await self._x.parts.store.transact(partial(self._held, params.id))
+            task = await self._x.parts.store.read(partial(self._held, params.id))
             return apply_history_length(await tasks.view(self._x, task), params)
 
     async def on_list_tasks(
@@ -80,11 +80,11 @@ class Methods(RequestHandler):
             if params.page_token and not (mark and id_.startswith("run-")):
                 raise InvalidError("pageToken is not one that a list gave")
             wanted, past = self._selection(params), (time, id_) if mark else None
-            count, found = await self._x.parts.store.transact(lambda tx: tx.messages.tasks(wanted, past, size + 1))
+            count, found = await self._x.parts.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
             token = "/".join(found[size - 1]) if len(found) > size else ""
             page, room = types.ListTasksResponse(page_size=size, total_size=count, next_page_token=token), 0
             for _, id_ in found[:size]:
-                task = await self._x.parts.store.transact(partial(self._held, id_))
+                task = await self._x.parts.store.read(partial(self._held, id_))
                 view = await tasks.view(self._x, task, with_artifacts=params.include_artifacts)
                 page.tasks.append(apply_history_length(view, params))
                 if (room := room + page.tasks[-1].ByteSize()) > MAX_LISTED_BYTES:

@@ -34,7 +34,7 @@ async def events(x: Exchange, task: Held) -> AsyncGenerator[Event]:
     with x.parts.news.watching(task.run.id, "run.", *_TOLD) as news:
         while task.phase in OPEN and not x.parts.news.stopped:
             news.clear()
-            task, records = await x.parts.store.transact(partial(_since, x, task))
+            task, records = await x.parts.store.read(partial(_since, x, task))
             for record in records:
                 if text := _TOLD.get(record.type):
                     message = tasks.said(task, f"{record.run}-{record.seq}", text.format(action(record.tool)))
@@ -59,7 +59,7 @@ async def settled(x: Exchange, task: Held, seconds: float, *, or_waiting: bool) 
         async with asyncio.timeout(seconds):
             while True:
                 news.clear()
-                task = await x.parts.store.transact(partial(tasks.held, x.caller, task.run.agent, task.id))
+                task = await x.parts.store.read(partial(tasks.held, x.caller, task.run.agent, task.id))
                 if task.phase not in OPEN or (or_waiting and task.waits) or x.parts.news.stopped:
                     break
                 await news.wait()

@@ -124,7 +124,7 @@ async def artifacts(x: Exchange, task: Held) -> list[types.Artifact]:
     """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
     if task.phase in OPEN:
         return []
-    kept = await x.parts.store.transact(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
+    kept = await x.parts.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
     found = [await _file(x, one) for one in kept]
     if task.phase == "completed":
         part = types.Part(text=await _answer(x, task.run) or "There was nothing to do.", media_type="text/plain")
@@ -133,13 +133,13 @@ async def artifacts(x: Exchange, task: Held) -> list[types.Artifact]:
 
 
 async def _answer(x: Exchange, run: Run) -> str:
-    account = await x.parts.store.transact(partial(telling.account_of, run=run))
+    account = await x.parts.store.read(partial(telling.account_of, run=run))
     return await telling.answer(x.parts.live.regime, x.parts.orchestration, account)
 
 
 async def _file(x: Exchange, artifact: Artifact) -> types.Artifact:
     x = replace(x, caller=replace(x.caller, role=Role.OPERATOR))  # a peer sees no personal field, whatever its role
-    content = await x.parts.store.transact(lambda tx: tx.artifacts.content(artifact.sha256))
+    content = await x.parts.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
     data = await asyncio.to_thread(lambda: content_shown(x, artifact, checked(artifact, content)))
     name = x.shown(artifact.name)
     part = types.Part(raw=data, filename=name, media_type=artifact.media_type)

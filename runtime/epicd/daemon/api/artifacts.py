@@ -23,7 +23,7 @@ _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|ap
 
 @operation("List a run's artifacts", list[shapes.Artifact])
 async def index(x: Exchange) -> list[Json]:
-    return [_view(x, one) for one in await x.parts.store.transact(lambda tx: _of_run(x, tx))]
+    return [_view(x, one) for one in await x.parts.store.read(lambda tx: _of_run(x, tx))]
 
 
 @operation("Download an artifact, by id, hash or name", ("*/*",))
@@ -37,7 +37,7 @@ async def download(x: Exchange) -> Response:
                 return one, tx.artifacts.content(one.sha256)
         raise NotFoundError(f'{x.id} has no artifact "{key}"; `epicctl artifacts list {x.id}` lists them')
 
-    artifact, content = await x.parts.store.transact(read)
+    artifact, content = await x.parts.store.read(read)
     data = await asyncio.to_thread(lambda: content_shown(x, artifact, checked(artifact, content)))
     name = quote(x.shown(artifact.name).rpartition("/")[2], safe="")
     headers = {

@@ -35,7 +35,7 @@ async def index(x: Exchange) -> list[Json]:
     def read(tx: Transaction) -> list[Json]:
         return [{"name": x.named(one), "events": tx.calendar.extent(one)[0]} for one in _open_to(x, tx, "list_events")]
 
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 @operation("List a calendar's events")

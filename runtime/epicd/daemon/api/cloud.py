@@ -58,7 +58,7 @@ async def usage(x: Exchange, query: _Usage) -> Json:
     if x.caller.role is not Role.ADMIN:
         agents = [name for name in agents or x.parts.live.regime.config.agents if _may_use(x, name)]
     since = times.stamp(query.since) if query.since else ""
-    rows = await x.parts.store.transact(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
+    rows = await x.parts.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
     return {
         "prices_as_of": prices.AS_OF,
         "rows": [row | {"cost": None if row["unpriced"] else row["known_cost"]} for row in rows],
@@ -134,7 +134,7 @@ async def _disclosure(x: Exchange, kind: Kind | None) -> list[Json]:
             for one in tx.disclosures.of(subject)
         ]
 
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 async def _uploads(x: Exchange, kind: Kind) -> Response:
@@ -145,7 +145,7 @@ async def _uploads(x: Exchange, kind: Kind) -> Response:
 
 
 async def _found(x: Exchange, kind: Kind) -> tuple[Agent, Upload]:
-    return await x.parts.store.transact(lambda tx: _find(x, tx, kind))
+    return await x.parts.store.read(lambda tx: _find(x, tx, kind))
 
 
 def _find(x: Exchange, tx: Transaction, kind: Kind) -> tuple[Agent, Upload]:

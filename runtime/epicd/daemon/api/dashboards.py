@@ -29,7 +29,7 @@ class _Wish(Fields):
 async def telemetry(x: Exchange, query: _Wish) -> Json:
     period = Period.last(query.span)
     counts = await _tallied(x.parts.record_tally, period)
-    calls = await x.parts.store.transact(lambda tx: tx.figures.newest_calls(period.since))
+    calls = await x.parts.store.read(lambda tx: tx.figures.newest_calls(period.since))
 
     def figures(sheet: Sheet) -> Json:
         return {
@@ -78,7 +78,7 @@ async def economics(x: Exchange, query: _Wish) -> Json:
 async def retrieval(x: Exchange, query: _Wish) -> Json:
     period = Period.last(query.span)
     counts, bases = await _tallied(x.parts.record_tally, period), await knowledge.status(x)
-    passages = await x.parts.store.transact(lambda tx: tx.figures.newest_passages(period.since))
+    passages = await x.parts.store.read(lambda tx: tx.figures.newest_passages(period.since))
 
     def figures(sheet: Sheet) -> Json:
         sources = Counter(name for agent, name in passages if _may_see(x, agent)).most_common(MOST_ROWS)

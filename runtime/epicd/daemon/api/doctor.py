@@ -26,7 +26,7 @@ async def examine(x: Exchange) -> list[Json]:
         *(_of_cluster(await parts.node.roll.view()) if parts.node else ()),
         *await asyncio.to_thread(lambda: list(islice(_of_names(parts), 20))),
         *_of_work(parts),
-        *await parts.store.transact(lambda tx: list(_of_what_waits(tx))),
+        *await parts.store.read(lambda tx: list(_of_what_waits(tx))),
     ]
     return [x.without_secrets(vars(one)) for one in findings]
 

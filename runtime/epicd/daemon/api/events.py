@@ -26,7 +26,7 @@ async def events(x: Exchange) -> Response:
     resumed = x.request.headers.get("last-event-id", "").strip() or "0"
     if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
         raise InvalidError("Last-Event-ID must be the id of an event")
-    await x.parts.store.transact(partial(_read, x, _LAST_SEQ))  # so that a missing run is a 404, not an empty stream
+    await x.parts.store.read(partial(_read, x, _LAST_SEQ))  # so that a missing run is a 404, not an empty stream
     return StreamingResponse(
         _stream(x, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
     )
@@ -41,7 +41,7 @@ async def _stream(x: Exchange, after: int) -> AsyncIterator[str]:
     with x.parts.news.watching(x.id) as news:
         while True:
             news.clear()
-            run, records = await x.parts.store.transact(partial(_read, x, after))
+            run, records = await x.parts.store.read(partial(_read, x, after))
             ending = {"type": f"run.{run.state}", "state": run.state, "answer": x.shown(run.answer)}
             remote = deque(one for one in x.parts.news.relayed(x.id, passed) if one.after >= resumed)
             passed = remote[-1].number if remote else passed

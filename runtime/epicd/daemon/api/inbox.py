@@ -61,7 +61,7 @@ async def show(x: Exchange, *, noun: Noun) -> Json:
         more = {"condition": _condition(x, call), "objection": _objection(x, item, run), "direct": bool(run.direct)}
         return view | more, origins
 
-    view, origins = await x.parts.store.transact(read)
+    view, origins = await x.parts.store.read(read)
     return view | {"traces": await asyncio.to_thread(_traces, x, view, origins)}
 
 

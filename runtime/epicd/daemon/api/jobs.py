@@ -94,7 +94,7 @@ async def artifact(x: Exchange) -> Json:
                 return {"name": one.name, "sha256": one.sha256, "value": x.shown(artifacts.value_of(tx, one))}
         raise NotFoundError(f'{x.id} has no artifact "{key}"')
 
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 async def _once_at_rest(x: Exchange, seconds: float) -> Json:
@@ -105,10 +105,10 @@ async def _once_at_rest(x: Exchange, seconds: float) -> Json:
 
     deadline = time.monotonic() + seconds
     for which in ("run", "evaluator_run") if seconds else ():
-        if run_id := (await x.parts.store.transact(read))[which]:
+        if run_id := (await x.parts.store.read(read))[which]:
             with suppress(NotFoundError):  # retention has dropped it
                 await once_settled(x, run_id, deadline - time.monotonic())
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 def _view(x: Exchange, tx: Transaction, job: Job) -> Json:

@@ -38,7 +38,7 @@ async def approval(x: Exchange) -> Json:
         found, _, _ = x.parts.decisions.subject(tx, x.caller, "approval", x.id, tx.approvals.get)
         return views.approval_view(x, tx, found)
 
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 @operation("Approve a held call", shapes.Approval)
@@ -68,12 +68,12 @@ async def flag(x: Exchange, body: Reason) -> Json:
 
 async def _vote(x: Exchange, reason: str | None, *, approves: bool) -> Json:
     decided = await x.parts.decisions.vote(x.id, x.caller, approves=approves, reason=reason)
-    return await x.parts.store.transact(lambda tx: views.approval_view(x, tx, decided))
+    return await x.parts.store.read(lambda tx: views.approval_view(x, tx, decided))
 
 
 async def _review(x: Exchange, state: ReviewState, reason: str | None) -> Json:
     closed = await x.parts.decisions.review(x.id, x.caller, state, reason)
-    return await x.parts.store.transact(lambda tx: views.review_view(x, tx, closed))
+    return await x.parts.store.read(lambda tx: views.review_view(x, tx, closed))
 
 
 async def _queue(

@@ -33,7 +33,7 @@ class _Wish(Fields):
 @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")))
 async def report(x: Exchange, query: _Wish) -> Response:
     config = x.parts.live.regime.config
-    read = await x.parts.store.transact(partial(_read, x))
+    read = await x.parts.store.read(partial(_read, x))
     theme, logo = themes.Theme(), b""
     if query.format != "md":
         folders = [config.root / server.themes for server in config.servers.values() if server.themes]

@@ -115,7 +115,7 @@ async def claims(x: Exchange, query: _Search) -> Response:
 
 @operation("Get a claim, with its citations and contradictions")
 async def claim(x: Exchange) -> Json:
-    if shown := await x.parts.store.transact(lambda tx: _claim(x, tx, one) if (one := tx.ledger.get(x.id)) else None):
+    if shown := await x.parts.store.read(lambda tx: _claim(x, tx, one) if (one := tx.ledger.get(x.id)) else None):
         return shown
     raise NotFoundError(f'there is no claim "{x.id}"; `epicctl ledger` lists them')
 
@@ -178,7 +178,7 @@ def _researcher(x: Exchange, name: str | None) -> Agent:
 
 
 async def _with_report(x: Exchange, run: Json) -> Json:
-    inquiry = await x.parts.store.transact(lambda tx: tx.ledger.inquiry(run["id"]))
+    inquiry = await x.parts.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
     return run | {"research": x.shown(inquiry.report) if run["ended_at"] else None}
 
 

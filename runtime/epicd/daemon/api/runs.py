@@ -123,12 +123,12 @@ async def index(x: Exchange, query: _Listing) -> Response:
 
 @operation("Where a run's time and tokens went")
 async def timeline(x: Exchange) -> list[Json]:
-    return await x.parts.store.transact(lambda tx: views.timeline_view(tx, _run(x, tx)))
+    return await x.parts.store.read(lambda tx: views.timeline_view(tx, _run(x, tx)))
 
 
 @operation("What several servers spoke of in a run")
 async def entities(x: Exchange) -> list[Json]:
-    calls = await x.parts.store.transact(lambda tx: tx.calls.of(_run(x, tx).id))
+    calls = await x.parts.store.read(lambda tx: tx.calls.of(_run(x, tx).id))
     return [vars(one) for one in await asyncio.to_thread(correlate, calls, x.parts.live.regime.redactor)]
 
 

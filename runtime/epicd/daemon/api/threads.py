@@ -46,7 +46,7 @@ async def show(x: Exchange) -> Json:
         ]
         return _view(x, tx, thread) | {"history": turns}
 
-    return await x.parts.store.transact(read)
+    return await x.parts.store.read(read)
 
 
 @operation("Copy a thread, or its first turns", shapes.Thread)

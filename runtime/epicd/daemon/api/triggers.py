@@ -44,7 +44,7 @@ class _Automation(Fields):
 @operation("List triggers, automations included")
 async def index(x: Exchange) -> list[Json]:
     shown = sorted((one for one in x.parts.triggers.armed.values() if _visible(x, one)), key=lambda one: one.id)
-    return await x.parts.store.transact(lambda tx: [_view(x, tx, one) for one in shown])
+    return await x.parts.store.read(lambda tx: [_view(x, tx, one) for one in shown])
 
 
 @operation("List automations")
@@ -80,7 +80,7 @@ async def create(x: Exchange, body: _Automation) -> Json:
     schedule = validated(Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body")
     name = body.name or new_id("auto")[:13]
     armed = await x.parts.triggers.create(x.caller, body.agent, name, schedule, Narrowing(body.scopes))
-    return await x.parts.store.transact(lambda tx: _view(x, tx, armed))
+    return await x.parts.store.read(lambda tx: _view(x, tx, armed))
 
 
 @operation("Delete an automation")
@@ -92,7 +92,7 @@ async def delete(x: Exchange) -> Json:
 
 @operation("List the channels of notifications")
 async def channels(x: Exchange) -> list[Json]:
-    waiting, trouble = await x.parts.store.transact(lambda tx: tx.outbox.waiting()), x.parts.post.trouble
+    waiting, trouble = await x.parts.store.read(lambda tx: tx.outbox.waiting()), x.parts.post.trouble
     return [
         {
             "name": one.name,

@@ -128,7 +128,7 @@ async def listing(
             past, texts = await x.parts.store.transact(partial(read, past))
         yield "]"
 
-    return StreamingResponse(chunks(*await x.parts.store.transact(partial(read, None))), media_type="application/json")
+    return StreamingResponse(chunks(*await x.parts.store.read(partial(read, None))), media_type="application/json")
 
 
 def _about_a_call(x: Exchange, tx: Transaction, subject: Approval | Review) -> Json:

@@ -27,7 +27,7 @@ class Book:
     async def listing(self, start: date | None, end: date | None, zone: str | None, limit: int, seconds: float) -> Json:
         clock = zone_named(zone)
         first, last = map(times.stamp, span(start, end, clock))
-        texts = await self.store.transact(lambda tx: tx.calendar.texts(self.name, first, last))
+        texts = await self.store.read(lambda tx: tx.calendar.texts(self.name, first, last))
         if not texts:
             return {"events": [], "more": False}
         asked = {"texts": texts, "start": first, "end": last, "zone": clock.key, "limit": limit}
@@ -35,7 +35,7 @@ class Book:
         return found
 
     async def export(self) -> str:
-        texts = await self.store.transact(lambda tx: tx.calendar.texts(self.name))
+        texts = await self.store.read(lambda tx: tx.calendar.texts(self.name))
         return str(
             await apart(f"{__package__}.showing:export", "export the calendar", _SECONDS_FOR_A_FILE, texts=texts)
         )
