@@ -167,6 +167,16 @@ class Cluster:
             node.start()
         return [self[name] for name in names]
 
+    def define(self, *documents):
+        """These replace those that were last defined, on every node that is up."""
+        self["a"].write(*documents, name="own.d/own.yaml")
+        for node in self.nodes.values():
+            if node.process.poll() is None:
+                node.post("/v1/reload")
+
+    def copy_of_config(self):
+        return Path(shutil.copytree(self["a"].config, self.folder / uuid.uuid4().hex))
+
     def sql(self, statement, values=None):
         return self._postgres.sql(statement, values, url=self.database)
 
