@@ -132,15 +132,18 @@ def test_an_agents_concurrency_and_queue_are_the_clusters(pair, nodes, tmp_path)
 
 
 def test_a_webhook_sent_to_two_nodes_fires_once_and_its_runs_go_one_at_a_time_in_order(pair, nodes):
-    step = {"call": "s.read", "with": {"hook": "{{ event.n }}", "do": "sleep", "seconds": 0.1}}
-    pair.define(agent("h", steps=[step], triggers=[{"webhook": {"token": KEY}}]))
+    step = {"call": "slow.read", "with": {"hook": "{{ event.n }}"}}
+    pair.define(
+        pair.wire("slow", TOOLS, spec={"seconds": 0.2}),
+        agent("h", steps=[step], triggers=[{"webhook": {"token": KEY}}]),
+    )
     headers = {"Authorization": f"Bearer {KEY}"}
     runs = [
         {node.http.post("/v1/hooks/h/webhook", json={"n": n}, headers=headers).json()["run"] for node in nodes}
         for n in range(6)
     ]
     assert [nodes[0].get(f"/v1/runs/{id_}", wait=30)["state"] for (id_,) in runs] == ["completed"] * 6
-    assert [arguments["hook"] for _, arguments in pair.effects() if "hook" in arguments] == [*range(6)]
+    assert [arguments["hook"] for _, arguments in pair.effects("slow")] == [*range(6)]
     assert most_at_once(nodes[0], "h") == 1
 
 

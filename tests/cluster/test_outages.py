@@ -64,7 +64,7 @@ def test_without_temporal_runs_wait_and_then_go_on(tmp_path, postgres, remembers
         assert f"Temporal at {temporal.address} cannot be used" in refusal(a)
         assert "Temporal" in a.ctl("status").stdout and "epicd_dispatcher_up 0.0" in a.http.get("/metrics").text
         a.post(f"/v1/approvals/{held['calls'][0]['approval']}/approve")
-        fired = {"id": a.post("/v1/triggers/t/t/fire")["run"]}
+        fired = a.post("/v1/triggers/t/t/fire")
         if not remembers:  # the signals that it owes are lost too, and it starts without Temporal
             a.stop(signal.SIGKILL).start(ready=False)
         assert cluster.effects() == []

@@ -147,6 +147,7 @@ class Cluster:
         if name not in self.nodes:
             node = Daemon(self.folder / name, scripted=self._scripted, env={"NODE": name})
             node.config = self.folder / "a" / "config"
+            node.spec = lambda server: self.folder / f"{server}.json"
             self.nodes[name] = self._stack.enter_context(node)
         return self.nodes[name]
 

@@ -6,6 +6,7 @@
     results  by tool, the text or JSON that it gives; otherwise it gives back its arguments
     page     tools to a page; with `endless`, the cursors never end
     probe    what to do with the discovery probe: "refuse" (the default), "ignore" or "exit"
+    seconds  how long each call takes
     mute     answer nothing
 
 Any tool does what its `do` argument says; see `act`. Each call is added to SPEC.calls before it is answered.
@@ -48,6 +49,7 @@ class Wire:
             arguments = params.get("arguments") or {}
             with self.path.with_suffix(".calls").open("a") as calls:
                 calls.write(json.dumps([params["name"], arguments]) + "\n")
+            time.sleep(spec.get("seconds", 0))
             arguments = {"state": params["requestState"]} if "requestState" in params else arguments
             reply = self.act(arguments, spec.get("results", {}).get(params["name"], arguments))
         return json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode().replace(b"<FF>", b"\xff")
@@ -57,8 +59,6 @@ class Wire:
             case "wait":  # until the test makes the file `until`
                 while not Path(arguments["until"]).exists():
                     time.sleep(0.02)
-            case "sleep":
-                time.sleep(arguments["seconds"])
             case "fail":
                 return {"result": {"isError": True, "content": [{"type": "text", "text": "it is out of order"}]}}
             case "error":

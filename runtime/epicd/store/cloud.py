@@ -44,7 +44,7 @@ class Usages(Rows[Usage]):
 
     def spent(self, unit: Unit, *, run: str | None = None, since: str | None = None, agent: str | None = None) -> float:
         """What a child run spends counts for each run above it too, and for the agents of those."""
-        # A fee for research is entered under the run at the top.
+        # An older store has fees for research under the run at the top, and not the one that asked.
         handed_on = "SELECT run FROM ancestors WHERE agent = ? UNION SELECT above FROM ancestors WHERE agent = ?"
         given = {
             f"run IN (SELECT ? UNION {UNDER})": run,

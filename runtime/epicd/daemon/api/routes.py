@@ -63,6 +63,7 @@ from epicd.daemon.api.roles import (
     Who,
 )
 from epicd.daemon.listeners import hooks, replies
+from epicd.daemon.listeners.http import hang_up
 from epicd.daemon.parts import Parts
 from epicd.domain import errors
 from epicd.domain.values import Json, changed, flaw, shorten
@@ -220,7 +221,12 @@ def application(parts: Parts) -> ASGIApp:
         """A path with no parameter needs neither the search through the routes nor Starlette's layers."""
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))  # it may be mounted under a prefix
         endpoint = exact.get((scope.get("method", ""), path))
-        await (await endpoint(Request(scope, receive)) if endpoint else routed)(scope, receive, send)
+        try:
+            await (await endpoint(Request(scope, receive)) if endpoint else routed)(scope, receive, send)
+        except errors.StoreError:  # in the middle of a stream
+            if "hang_up" not in scope["state"]:
+                raise
+            await hang_up(scope, receive)
 
     return app
 

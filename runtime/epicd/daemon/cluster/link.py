@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -191,5 +192,6 @@ def _tls(settings: Temporal, root: Path) -> TLSConfig | bool:
 
 def _quiet_runtime() -> Runtime:
     """The SDK's core would write each retry of each poll to the terminal, and `trouble` says it once."""
+    warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # it had just ended
     forwarded = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
     return Runtime(telemetry=TelemetryConfig(logging=forwarded), worker_heartbeat_interval=None)

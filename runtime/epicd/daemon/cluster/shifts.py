@@ -45,6 +45,7 @@ class Shifts:
         self._wake = wake
         self.in_hand: dict[str, asyncio.Task[Next | None]] = {}
         self.draining = False
+        self._stalled = False
 
     @activity.defn(name=ADVANCE)
     async def advance(self, run_id: str) -> Next:
@@ -75,9 +76,15 @@ class Shifts:
             then, let_in = await self._store.transact(partial(self._release, run_id, claim))
         except StoppingError:
             return None
-        except Exception as error:
-            log.error("%s cannot go on, and will be tried again: %s", run_id, error, exc_info=_is_a_bug(error))
+        except StoreError as error:
+            if not self._stalled:
+                log.error("runs cannot go on, and will be tried again: %s", error)
+            self._stalled = True
             return None
+        except Exception:
+            log.exception("%s met an error that was not foreseen, and will be tried again", run_id)
+            return None
+        self._stalled = False
         for other in let_in:
             self._wake(other)
         return Next(node=node) if node else then
@@ -149,7 +156,3 @@ def _seconds_left(tx: Transaction, run: Run) -> float:
     if run.state is not RunState.WAITING or (deadline := tx.runs.next_deadline(run.id)) is None:
         return _LONGEST_WAIT_SECONDS
     return min(max((datetime.fromisoformat(deadline) - datetime.now(UTC)).total_seconds(), 0), _LONGEST_WAIT_SECONDS)
-
-
-def _is_a_bug(error: Exception) -> bool:
-    return not isinstance(error, StoreError)

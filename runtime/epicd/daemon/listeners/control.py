@@ -37,5 +37,6 @@ def bound(path: Path) -> Iterator[socket.socket]:
 
 class PeerProtocol(Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self.app_state = {"peer": identify(transport.get_extra_info("socket")), "on_socket": True}
+        peer = identify(transport.get_extra_info("socket"))
+        self.app_state = {"peer": peer, "on_socket": True, "hang_up": transport.abort}
         super().connection_made(transport)

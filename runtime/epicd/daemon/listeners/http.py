@@ -1,11 +1,11 @@
 """The HTTP server behind each listener."""
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 256 << 10
@@ -33,6 +33,15 @@ class Protocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+
+async def hang_up(scope: Scope, receive: Receive) -> None:
+    """The reader must not take half a reply for the whole. uvicorn would hang up too, but log it as an error."""
+    scope["state"]["hang_up"]()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            while (await receive())["type"] != "http.disconnect":
+                pass
 
 
 class HttpServer(uvicorn.Server):

@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,7 +15,7 @@ from epicd.config.documents.fields import listen_address
 from epicd.config.documents.runtime import Remote
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.listeners import replies
-from epicd.daemon.listeners.http import HttpServer, Protocol
+from epicd.daemon.listeners.http import HttpServer, Protocol, hang_up
 from epicd.daemon.listeners.ports import Port, Settle
 from epicd.domain.endpoints import is_loopback
 from epicd.domain.errors import ForbiddenError, InvalidError, UnauthorizedError, UnavailableError
@@ -87,12 +87,7 @@ class RemoteApi:
                 _check_addressed_here(Request(scope), self._current().config.runtime.remote)
 
         if not await self.admit(vouch, scope, receive, send):
-            # The reader must not take half a reply for the whole. uvicorn would hang up too, but log it as an error.
-            scope["state"]["hang_up"]()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    while (await receive())["type"] != "http.disconnect":
-                        pass
+            await hang_up(scope, receive)
 
     async def admit(self, vouch: Vouch, scope: Scope, receive: Receive, send: Send) -> bool:
         """Says who is calling; the table of routes says what they may do. False if the reply was cut short."""
