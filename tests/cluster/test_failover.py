@@ -69,6 +69,23 @@ def test_a_node_that_thaws_just_before_a_dispatch_does_not_send_it(cluster, serv
     assert len(live.settled(run)["calls"]) == 2
 
 
+def test_a_node_that_freezes_while_its_dispatch_is_committed_does_not_send_it_once_given_up(cluster, server):
+    cluster.write(server, policy(), agent()).start()
+    cluster.sql(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END'; "
+        "CREATE CONSTRAINT TRIGGER slow AFTER INSERT ON calls INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION slow()"
+    )
+    run = cluster["a"].call("s.isolate", wait=0)
+    frozen = cluster.holder(run)
+    eventually(lambda: cluster.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    frozen.process.send_signal(signal.SIGSTOP)
+    assert other(cluster, frozen).settled(run)["calls"][0]["state"] == "unknown"
+    frozen.process.send_signal(signal.SIGCONT)
+    assert frozen.call("s.read")["state"] == "completed"
+    frozen.stop()
+    assert cluster.effects() == [("read", {})]
+
+
 def test_a_node_that_is_stopped_finishes_its_call_and_another_goes_on(cluster, server, tmp_path):
     cluster.write(server, policy(), agent()).start()
     run = cluster["a"].run(order("s.isolate", do="wait", until=str(tmp_path / "go")) + order("s.read"), wait=0)

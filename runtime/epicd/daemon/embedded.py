@@ -104,7 +104,7 @@ class Guest:
         async def announce(parts: Parts) -> None:
             parts.store.listen(lambda _record: self._wake_readers())
             self._opened = parts, parts.remote.app
-            await parts.planning.started.wait()
+            await parts.started()
             started.set_result(None)
 
         async def follow(parts: Parts) -> None:

@@ -222,6 +222,12 @@ class Parts:
     def ready(self) -> bool:
         return self.planning.ready and self.library.ready and not self.dispatcher.trouble
 
+    async def started(self) -> None:
+        """Returns once all that it needs has been tried."""
+        await self.planning.started.wait()
+        if self.node:
+            await self.node.link.tried.wait()
+
     def room(self, agent: str) -> AbstractContextManager[None]:
         """For a caller who can be told to come back. A trigger cannot, so its run is stored and waits."""
         if trouble := self.dispatcher.trouble:

@@ -138,7 +138,9 @@ async def _announce(parts: Parts) -> None:
         systemd.notify(f"STATUS={planning.status.detail or 'starting'}", "EXTEND_TIMEOUT_USEC=30000000")
         with suppress(TimeoutError):
             await asyncio.wait_for(planning.started.wait(), 2)
+    await parts.started()
     summary = "ready" if planning.ready else f"serving without a model: {planning.status.detail}"
+    summary = parts.dispatcher.trouble or summary
     gc.collect()
     gc.freeze()  # what is loaded by now stays, and need not be looked through again
     log.info("%s", summary)

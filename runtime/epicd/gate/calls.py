@@ -22,7 +22,7 @@ from epicd.gate.children import Children
 from epicd.gate.journal import Journal
 from epicd.gate.outcomes import Outcomes
 from epicd.gate.seals import Seals
-from epicd.gate.standing import Standing, check_undisturbed, is_paused
+from epicd.gate.standing import Standing, check_claim, check_undisturbed, is_paused
 from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
 from epicd.policy.access import satisfied
 from epicd.policy.facts import trusted
@@ -31,6 +31,7 @@ from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
+_LONGEST_LULL = timedelta(seconds=1)  # half of the least time after which a node is given up
 
 
 class Gate:
@@ -258,6 +259,9 @@ class Gate:
         return tx.calls.update(call, reason=reason)
 
     async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
+        # A node that stood still after the commit may have been given up, and the call made or ruled out since.
+        if self._store.shared and (call.sent_at or "") < times.after(-_LONGEST_LULL):
+            await self._store.read(lambda tx: check_claim(tx, run))
         arguments = restore(call.arguments, self._seals.unlock(run.withheld))
         outcome = await self._servers.call(tool, arguments, Purpose(run, call))
         await self._throttle.hold(call.server, outcome.retry_after)
@@ -288,8 +292,8 @@ class Gate:
         run = standing.run
 
         def redispatch(tx: Transaction) -> Call | None:
-            now = tx.runs.get(run.id) or run
-            if now.cancelled_by or now.claim != run.claim or is_paused(tx, run):
+            check_claim(tx, run)
+            if (tx.runs.get(run.id) or run).cancelled_by or is_paused(tx, run):
                 return None
             if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
                 return None

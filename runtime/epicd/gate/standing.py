@@ -112,6 +112,11 @@ def check_undisturbed(tx: Transaction, run: Run) -> None:
         raise ConflictError(f"{run.id} was cancelled or steered")
 
 
+def check_claim(tx: Transaction, run: Run) -> None:
+    if (now := tx.runs.disturbances(run.id)) is None or now[2] != run.claim:
+        raise ConflictError(f"{run.id} was taken over by another node")
+
+
 @lru_cache(maxsize=256)
 def _definition(body: str) -> Definition:
     return Definition.model_validate_json(body)

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import Annotated, Any, Self
@@ -20,9 +21,15 @@ def _node(text: str) -> None:
 
 
 def _database(text: str) -> None:
-    if not text.startswith(("postgresql://", "postgres://")):
-        raise ValueError("write a URL such as postgresql://epicd:PASSWORD@db.example.com/epicd")
-    urlsplit(text)
+    """libpq's own complaint would quote the password."""
+    if not (find_spec("psycopg") and find_spec("temporalio")):
+        raise ValueError('a cluster needs psycopg and temporalio; in a checkout, run: pip install ".[cluster]"')
+    import psycopg
+
+    with suppress(ValueError, psycopg.Error):
+        if urlsplit(text).scheme in ("postgresql", "postgres") and psycopg.conninfo.conninfo_to_dict(text):
+            return
+    raise ValueError("write a URL such as postgresql://epicd:PASSWORD@HOST/epicd, with the password percent-encoded")
 
 
 def _by_address(value: Any) -> Any:
@@ -75,8 +82,6 @@ class Cluster(Section):
     def _can_work(self) -> Self:
         if not _LEAST_TIMEOUT <= self.timeout <= _MOST_TIMEOUT:
             raise ValueError("timeout must be from 2s to 10m")
-        if not (find_spec("psycopg") and find_spec("temporalio")):
-            raise ValueError('it needs psycopg and temporalio; in a checkout, run: pip install ".[cluster]"')
         _node(self.name)
         return self
 

@@ -73,7 +73,7 @@ class Shifts:
                         pass
                 except ElsewhereError as there:
                     node = there.node
-            then, let_in = await self._store.transact(partial(self._release, run_id, claim))
+            then, let_in = await self._store.transact(partial(self._release, run_id, claim, node))
         except StoppingError:
             return None
         except StoreError as error:
@@ -87,7 +87,7 @@ class Shifts:
         self._stalled = False
         for other in let_in:
             self._wake(other)
-        return Next(node=node) if node else then
+        return then
 
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
         run = tx.runs.get(run_id)
@@ -103,11 +103,16 @@ class Shifts:
         claims.put_in_line(run.id, claim)
         return False
 
-    def _release(self, run_id: str, claim: int, tx: Transaction) -> tuple[Next | None, list[str]]:
+    def _release(
+        self, run_id: str, claim: int, bound_for: str | None, tx: Transaction
+    ) -> tuple[Next | None, list[str]]:
         if (run := tx.runs.get(run_id)) is None:
             return Next(), []
         if run.claim > claim:
             return None, []
+        if bound_for:
+            tx.runs.claims.keep_a_place(run.id)
+            return Next(node=bound_for), []
         if run.state.active and tx.runs.claims.waits_for_a_place(run.id):
             return Next(wait=_IN_LINE_SECONDS), self._let_in(tx, run)
         tx.runs.claims.release(run.id)
