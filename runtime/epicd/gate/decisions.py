@@ -11,7 +11,7 @@ from epicd.domain.people import Caller, Role
 from epicd.domain.runs import Run
 from epicd.gate.journal import Journal
 from epicd.gate.standing import definition_of
-from epicd.policy.access import may_use, objection, satisfied
+from epicd.policy.access import may_use, objection, same_person, satisfied
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
@@ -49,7 +49,7 @@ class Decisions:
                 raise ConflictError(f"{approval.id} is already {state}")
             if approves and (problem := objection(approval.terms, vote, run.caller)):
                 raise ForbiddenError(problem)
-            if approves and any(earlier.by.uid == caller.uid for earlier in approval.votes):
+            if approves and any(same_person(earlier.by, caller) for earlier in approval.votes):
                 raise ConflictError(
                     f"you have already approved this; it takes {approval.terms.quorum} different people"
                 )

@@ -25,9 +25,14 @@ def may_use(caller: Caller, agent_groups: Collection[str]) -> bool:
     return is_host_admin(caller) or not agent_groups or _in_any(caller, agent_groups)
 
 
+def same_person(one: Caller, other: Caller) -> bool:
+    """On two nodes of a cluster, one account may have two numbers."""
+    return one.uid == other.uid or one.user == other.user
+
+
 def objection(terms: Terms, vote: Vote, requester: Caller) -> str | None:
     """Why a vote in favour does not count, if it does not."""
-    if not terms.requester_may_approve and vote.by.uid == requester.uid:
+    if not terms.requester_may_approve and same_person(vote.by, requester):
         return "the person who started the run may not approve its call"
     for group in terms.groups:
         if group not in vote.by.groups:
