@@ -14,7 +14,7 @@ from bench.cases import MODEL, PUBLIC_SETS, Case, Rule, load, scorer
 from bench.stock import Stock
 from tests.support.daemon import Daemon
 
-from epicd.domain.paths import cache_dir
+from epicd.config.paths import cache_dir
 from epicd.models.pull import pull
 
 TARGETS = dict(zip((*PUBLIC_SETS, "security", "desk"), (65, 65, 42, 35, 75, 80, 80), strict=True))

@@ -19,8 +19,8 @@ from bench.loglinear import Choice, Problem
 from bench.network import Training
 from bench.remembered import Remembered
 
+from epicd.config.paths import cache_dir
 from epicd.domain.calls import Proposal
-from epicd.domain.paths import cache_dir
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical
 from epicd.planner import choice, weights

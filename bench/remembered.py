@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import ModelSettings, Question, Vectors
-from epicd.domain.paths import cache_dir
 from epicd.domain.values import digest
 from epicd.models.local import LocalModels
 

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from pathlib import Path
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import Embedder
-from epicd.domain.paths import cache_dir
 from epicd.models.embeddings import MiniLM
 from epicd.research.statements import AGREE, Comparison, statement
 

@@ -16,8 +16,8 @@ from bench.cases import HERE, rows
 from tests.support.daemon import Daemon
 from tokenizers import Tokenizer
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import Embedder, Vectors
-from epicd.domain.paths import cache_dir
 from epicd.domain.values import Json
 from epicd.knowledge.excerpt import excerpt
 from epicd.knowledge.lexical import Lexicon

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from bench.cases import HERE
 
 from epicd.agent.skill_routing import Router, wanted
+from epicd.config import paths
 from epicd.config.skills import SkillFile
-from epicd.domain import paths
 from epicd.domain.models import ModelSettings
 from epicd.domain.skills import Skill
 from epicd.federation.listing import tool_from

@@ -19,7 +19,7 @@ from tests.docs.pages import blocks
 from tests.support import needs
 from tests.support.daemon import BIN
 
-from epicd.domain.paths import cache_dir
+from epicd.config.paths import cache_dir
 
 ID = re.compile(r"\b((?:run|approval)-[0-9a-f]{16})\b")
 ANSWER = re.compile(r"(?<=\[l\]ater: )\w\n")

@@ -1,6 +1,6 @@
 import pytest
 
-from epicd.domain.paths import cache_dir
+from epicd.config.paths import cache_dir
 from epicd.models.embeddings import MiniLM
 
 

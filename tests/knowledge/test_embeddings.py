@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import Lasting
-from epicd.domain.paths import cache_dir
 from epicd.models import embeddings
 from epicd.models.embeddings import MiniLM
 from epicd.models.vector_file import VectorFile

@@ -11,9 +11,9 @@ import pytest
 from tests.support.daemon import eventually, is_alive
 from tests.support.models import MODEL
 
+from epicd.config.paths import cache_dir
 from epicd.domain.errors import ModelError
 from epicd.domain.models import ModelSettings, Question
-from epicd.domain.paths import cache_dir
 from epicd.models.local import LocalModels
 from epicd.models.pull import pull
 from epicd.models.supervisor import Supervisor
@@ -119,7 +119,7 @@ def test_closing_ends_a_download_that_has_stalled(tmp_path, monkeypatch):
 _DAEMON = f"""
 import sys
 from epicd.domain.models import ModelSettings
-from epicd.domain.paths import cache_dir
+from epicd.config.paths import cache_dir
 from epicd.models.local import LocalModels
 models = LocalModels(cache_dir())
 models.load(ModelSettings("{MODEL}"))

@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 
-from epicd.domain.paths import cache_dir
+from epicd.config.paths import cache_dir
 from epicd.models.embeddings import MiniLM
 
 CONFIG = {

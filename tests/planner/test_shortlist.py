@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import Lasting
-from epicd.domain.paths import cache_dir
 from epicd.domain.planning import Example
 from epicd.domain.tools import Tool
 from epicd.models.embeddings import MiniLM

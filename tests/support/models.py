@@ -3,8 +3,8 @@
 import atexit
 from functools import cache
 
+from epicd.config.paths import cache_dir
 from epicd.domain.models import ModelSettings
-from epicd.domain.paths import cache_dir
 from epicd.models.local import LocalModels
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"

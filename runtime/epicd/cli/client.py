@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.values import Json
 

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import EpicdError
 from epicd.domain.text import harmless
 

@@ -15,18 +15,18 @@ from epicd.config.documents.fields import listen_address
 from epicd.config.documents.runtime import Runtime
 from epicd.daemon.dispatcher import Dispatcher
 from epicd.daemon.planning import Planning
-from epicd.domain.calls import CallState, Tier
+from epicd.domain.calls import CALL_ENDINGS, Tier
 from epicd.domain.cloud import Usage
 from epicd.domain.errors import StoreError, UnavailableError
 from epicd.domain.jobs import JobState
 from epicd.domain.records import Record
-from epicd.domain.runs import RunState
+from epicd.domain.runs import RUN_ENDINGS, RunState
 from epicd.federation.servers import Federation
 from epicd.gate.catalog import Catalog
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
-_CALL_ENDINGS = {f"call.{state}": state for state in CallState if state not in (CallState.HELD, CallState.RUNNING)}
+_CALL_ENDINGS = {f"call.{state}": state for state in CALL_ENDINGS}
 _disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
@@ -60,7 +60,7 @@ class Metrics:
         self._listener: tuple[str | None, WSGIServer | None] = (None, None)
         # A series that first appears at 1 is missed by rate().
         self._by_record = {
-            **{f"run.{state}": self._runs.labels(state) for state in RunState if state.ended},
+            **{f"run.{state}": self._runs.labels(state) for state in RUN_ENDINGS},
             **{f"job.{state}": jobs.labels(state) for state in JobState if state.ended},
             **{f"trigger.{result}": fires.labels(result) for result in ("fired", "skipped")},
             **{f"notification.{result}": notices.labels(result) for result in ("sent", "dropped")},

@@ -43,6 +43,7 @@ from epicd.daemon.upkeep import Upkeep
 from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.domain.passages import Encoder
 from epicd.domain.people import Caller
+from epicd.domain.runs import RUN_ENDINGS
 from epicd.domain.tools import Tool
 from epicd.federation.notify import deliver
 from epicd.federation.outbound import Outbound
@@ -171,7 +172,7 @@ class Parts:
         self.recollection = memories = Recollection(store, journal, current, lambda: self._models.embedder)
         remembering, notes = Remembering(store, current, memories), Notes(current, self.host.places)
         self.background.append(memories.sweep)
-        for state in ("completed", "failed", "cancelled", "expired"):
+        for state in RUN_ENDINGS:
             journal.on(f"run.{state}", remembering.run_ended)
         journal.on("workspace.removed", lambda tx, entry: memories.forget_workspace(tx, entry.data["workspace"]))
 

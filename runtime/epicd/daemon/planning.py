@@ -13,11 +13,11 @@ from typing import Protocol, TypeVar
 
 from epicd.agent.skill_routing import Router, Routing, wanted
 from epicd.agent.skill_steps import plan_with_skills
+from epicd.config import paths
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED
 from epicd.config.skills import SkillFile
 from epicd.config.snapshot import Snapshot
-from epicd.domain import paths
 from epicd.domain.calls import Proposal
 from epicd.domain.chat import estimate_tokens
 from epicd.domain.errors import EpicdError, StoppingError

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Protocol
 
 from epicd.config.documents.server import Server
+from epicd.config.paths import find_program, program_path
 from epicd.domain.errors import UnavailableError
-from epicd.domain.paths import find_program, program_path
 from epicd.federation.outbound import MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)

@@ -4,33 +4,30 @@ import asyncio
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from datetime import timedelta
 
 from epicd.domain import times
-from epicd.domain.approvals import Approval, ApprovalState, Review, Terms
 from epicd.domain.calls import Call, CallState, Outcome, Proposal, Source, Tier, least_trusted
 from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, StoppingError, StoreError
 from epicd.domain.names import any_glob_matches, new_id
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import Run
 from epicd.domain.tools import Purpose, Servers, Tool
 from epicd.domain.values import changed, shorten, storable
-from epicd.gate import remote_tasks, twins
+from epicd.gate import remote_tasks
 from epicd.gate.admission import Start
 from epicd.gate.checks import Checks, Judgement
 from epicd.gate.children import Children
 from epicd.gate.journal import Journal
 from epicd.gate.outcomes import Outcomes
+from epicd.gate.routing import Routing
 from epicd.gate.seals import Seals
 from epicd.gate.standing import Standing, check_claim, check_undisturbed, is_paused
 from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
-from epicd.policy.access import satisfied
 from epicd.policy.facts import trusted
 from epicd.policy.redaction import restore
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
-_FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 _LONGEST_LULL = timedelta(seconds=1)  # half of the least time after which a node is given up
 
 
@@ -54,7 +51,7 @@ class Gate:
         self._servers = servers
         self._throttle = Throttle(current, store)
         self._outcomes = Outcomes(store, journal, current)
-        twins.wake_those_behind(journal)
+        self._routing = Routing(journal, current, seals)
 
     def close(self) -> None:
         """From now on nothing new is sent. What is in flight may finish."""
@@ -97,9 +94,9 @@ class Gate:
             check_undisturbed(tx, run)
             if not alone and (judgement.terms or is_paused(tx, run)):
                 return call
-            judged = self._record_decision(tx, run, call, judgement, stored=stored)
+            judged = self._routing.record_decision(tx, run, call, judgement, stored=stored)
             approval = tx.approvals.of(call.id) if stored else None
-            return self._route(tx, standing, judged, judgement, unreachable, approval)
+            return self._routing.route(tx, standing, judged, judgement, unreachable, approval)
 
         # It stands in line before its dispatch is recorded, so a crash or a pause meanwhile leaves nothing in doubt.
         may_go = not (judgement.ending or unreachable) and (stored or not judgement.terms)
@@ -144,119 +141,6 @@ class Gate:
         return changed(
             judgement, call=changed(call, preview=changed(preview, diff=await asyncio.to_thread(clean, preview.diff)))
         )
-
-    def _record_decision(self, tx: Transaction, run: Run, call: Call, judgement: Judgement, *, stored: bool) -> Call:
-        judged = judgement.call
-        if stored:
-            fields = ("tier", "rule", "reason", "risk", "destructive", "decided_at")
-            tx.calls.update(call, **{name: getattr(judged, name) for name in fields})
-        else:
-            judged = tx.calls.add(changed(judged, position=0 if run.direct else tx.calls.count_of(run.id)))
-        self._journal.record(
-            tx,
-            "call.decided",
-            run,
-            judged,
-            actor=run.caller.user,
-            arguments=judged.arguments,
-            sources=[{"argument": name, **source.to_json()} for name, source in judged.sources.items()],
-            diff=judged.preview.diff if judged.preview and not stored else None,
-            confidence=judged.confidence,
-            risk=judged.risk,
-            rule=judged.rule,
-            reason=judged.reason,
-            config=self._current().config.digest,
-        )
-        return judged
-
-    def _route(
-        self,
-        tx: Transaction,
-        standing: Standing,
-        call: Call,
-        judgement: Judgement,
-        unreachable: str | None,
-        approval: Approval | None,
-    ) -> Call:
-        run = standing.run
-        if judgement.ending:
-            return self._journal.end_call(tx, run, call, judgement.ending)
-        tool, fired = judgement.tool, _as_fired(standing)
-        if fired.trigger and not approval and (met := self._meet_twin(tx, standing, call, asks=bool(judgement.terms))):
-            return met
-        if tool and judgement.terms and approval is None:
-            self._ask_for_approval(tx, fired, call, tool, judgement.terms)
-            return self._hold(tx, run, call)
-        if approval and approval.state is ApprovalState.PENDING:
-            return self._hold(tx, run, call)
-        deadline = approval.expires_at if approval else run.envelope.expires_at
-        if times.now() >= deadline:
-            return self._journal.end_call(
-                tx, run, call, CallState.EXPIRED, reason="its approval ran out before it could be sent"
-            )
-        if approval and tool and (problem := self._fault_in(approval, run, call, tool, judgement.terms)):
-            return self._journal.end_call(tx, run, call, CallState.DENIED, reason=problem)
-        if is_paused(tx, run):
-            return self._postpone(tx, run, call, "effects are paused until `epicctl resume`", deadline)
-        if unreachable and approval:  # a person's decision is not thrown away for an outage
-            waited = datetime.now(UTC) - datetime.fromisoformat(approval.votes[-1].at)
-            again = times.after(min(max(waited, _FIRST_RETRY), _LONGEST_RETRY))
-            return self._postpone(
-                tx, run, call, f"it is approved, and waits because {unreachable}", min(again, deadline)
-            )
-        if unreachable:
-            return self._journal.end_call(tx, run, call, CallState.FAILED, reason=f"it was not sent: {unreachable}")
-        if call.tier is Tier.ESCALATE:
-            tx.reviews.add(Review(id=new_id("review"), run=run.id, call=call.id, created_at=times.now()))
-        self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id)
-        return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
-
-    def _meet_twin(self, tx: Transaction, standing: Standing, call: Call, *, asks: bool) -> Call | None:
-        """A schedule will come round again, so its call is dropped. An event will not, so it shares its twin's end."""
-        run, end = _as_fired(standing), partial(self._journal.end_call, tx, standing.run, call)
-        if not standing.top.event and (twin := twins.in_doubt(tx, run, call)):
-            return end(
-                CallState.DENIED, reason=f"the same call may already have run; `epicctl runs resolve {twin.run}`"
-            )
-        if not asks or (twin := twins.asked_for(tx, run, call)) is None:
-            return None
-        reason = f"the same call from this trigger is {twin.state} in {twin.run}"
-        if twin.state is CallState.SUCCEEDED:
-            return end(twin.state, reason=reason, result=twin.result, trust=twin.trust, signals=twin.signals)
-        if standing.top.event and twin.state in twins.OPEN:
-            return self._postpone(tx, run, call, reason, run.envelope.expires_at)
-        return end(CallState.DENIED, reason=reason)
-
-    def _ask_for_approval(self, tx: Transaction, run: Run, call: Call, tool: Tool, terms: Terms) -> None:
-        approval = Approval(
-            id=new_id("approval"),
-            run=run.id,
-            call=call.id,
-            seal=self._seals.of_call(call, tool),
-            twin=twins.mark(run, call),
-            terms=terms,
-            created_at=times.now(),
-            expires_at=min(times.after(timedelta(seconds=terms.seconds)), run.envelope.expires_at),
-        )
-        tx.approvals.add(approval)
-        details = {"approval": approval.id, "terms": vars(terms), "expires_at": approval.expires_at}
-        self._journal.record(tx, "approval.requested", run, call, actor=run.caller.user, agent="", tool="", **details)
-
-    def _fault_in(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
-        if approval.state is not ApprovalState.APPROVED or approval.seal != self._seals.of_call(call, tool):
-            return "its approval is not for this call with these arguments, or the tool has changed since"
-        if terms and not satisfied(terms, approval.votes, run.caller):
-            return "the policy now asks for more than the approval that it was given"
-        return None
-
-    def _hold(self, tx: Transaction, run: Run, call: Call) -> Call:
-        self._journal.move(tx, run, RunState.WAITING)
-        return call
-
-    def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str) -> Call:
-        self._journal.record(tx, "call.postponed", run, call, reason=reason)
-        self._journal.move(tx, run, RunState.WAITING, wake_at=until)
-        return tx.calls.update(call, reason=reason)
 
     async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
         # A node that stood still after the commit may have been given up, and the call made or ruled out since.
@@ -310,12 +194,6 @@ class Gate:
             if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
                 return None
             return again, await self._send(run, again, judgement.tool)
-
-
-def _as_fired(standing: Standing) -> Run:
-    """Under a schedule, a child's calls have twins as its parent's do. Under an event, each is asked about."""
-    top = standing.top
-    return changed(standing.run, trigger=top.run.trigger) if standing.above and not top.event else standing.run
 
 
 def _proposed(standing: Standing, proposal: Proposal) -> Call:

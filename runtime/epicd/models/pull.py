@@ -6,8 +6,8 @@ import json
 import sys
 from pathlib import Path
 
+from epicd.config.paths import cache_dir
 from epicd.domain.errors import ModelError
-from epicd.domain.paths import cache_dir
 from epicd.domain.values import digest
 from epicd.models import hub
 from epicd.models.child import die_with_parent

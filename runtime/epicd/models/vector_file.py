@@ -59,7 +59,7 @@ class VectorFile:
             if not self._warned:
                 log.warning("cannot use %s, so some text will be embedded again: %s", self._path, error)
                 self._warned = True
-            if getattr(error, "sqlite_errorcode", None) in _DAMAGED:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:
                 self._discard()
 
     def _discard(self) -> None:

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from epicd.config import bubblewrap
+from epicd.config import bubblewrap, paths
 from epicd.config.documents.providers import EMBEDDED
 from epicd.config.documents.server import Server
 from epicd.config.references import secret_files
 from epicd.config.snapshot import Snapshot
-from epicd.domain import paths, tenants
+from epicd.domain import tenants
 from epicd.domain.errors import ForbiddenError, NotFoundError, UnavailableError
 from epicd.domain.runs import DEFAULT_WORKSPACE
 from epicd.policy.regime import Current

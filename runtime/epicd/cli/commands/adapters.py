@@ -9,7 +9,7 @@ import typer
 from epicd.cli.client import route
 from epicd.cli.importing.options import Force, Output
 from epicd.cli.output import AsJson, fields, print_json, say, show, table
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import Json, shorten
 

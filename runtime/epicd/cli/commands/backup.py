@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, show
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import ConflictError
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="Such as epicd.tar.gz.")]

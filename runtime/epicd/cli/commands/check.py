@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, print_json, say
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.text import counted, harmless
 
 Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A configuration folder; the daemon's default.")]

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, print_json, say
+from epicd.config import paths
 from epicd.config.findings import Finding, of_state_folder
-from epicd.domain import paths
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.text import counted, harmless
 

@@ -7,7 +7,7 @@ import typer
 
 from epicd.cli.commands.check import Folder
 from epicd.cli.output import AsJson, print_json, say
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import ConflictError
 
 _STARTER = Path(__file__).parent.parent / "starter"

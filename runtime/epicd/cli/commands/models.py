@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, print_json, say
-from epicd.domain import paths
+from epicd.config import paths
 
 app = typer.Typer(name="models", no_args_is_help=True, help="Fetch models ahead of time.")
 

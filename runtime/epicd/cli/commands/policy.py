@@ -8,7 +8,7 @@ from epicd.cli.commands.audit import Since
 from epicd.cli.commands.check import Folder
 from epicd.cli.moments import moment
 from epicd.cli.output import AsJson, fields, local_time, print_json, say, table
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import InvalidError
 
 if TYPE_CHECKING:

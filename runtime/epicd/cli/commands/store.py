@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from epicd.cli.output import AsJson, show
-from epicd.domain import paths
+from epicd.config import paths
 from epicd.domain.errors import ConflictError, InvalidError, NotFoundError
 
 app = typer.Typer(name="store", help="Work on the store itself, with no daemon.", no_args_is_help=True)

@@ -9,10 +9,10 @@ from pydantic import Field
 
 from epicd.config.documents.fields import AnyCase, Many, Section, Text, Url, checked_by
 from epicd.config.documents.notifications import Relay
+from epicd.config.paths import find_program
 from epicd.config.references import is_secret
 from epicd.domain.endpoints import Endpoint
 from epicd.domain.errors import UnavailableError
-from epicd.domain.paths import find_program
 from epicd.domain.transfers import check_header_name, check_header_value
 
 _BROWSERS = ["chromium", "chromium-browser", "google-chrome"]

@@ -14,13 +14,13 @@ from epicd.daemon.cluster.workflows import KEEP_UP
 from epicd.daemon.dispatcher import Dispatcher, Limits, end_after
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
-from epicd.domain.runs import RunState
+from epicd.domain.runs import RUN_ENDINGS
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
 
 _WORK = ("run.started", "run.queued")
-_ENDINGS = frozenset(f"run.{state}" for state in RunState if state.ended)
+_ENDINGS = frozenset(f"run.{state}" for state in RUN_ENDINGS)
 _LAST_WORDS_SECONDS = 5
 
 

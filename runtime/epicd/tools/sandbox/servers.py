@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from epicd.config.documents.server import Server
-from epicd.domain.paths import program_path
+from epicd.config.paths import program_path
 from epicd.domain.runs import DEFAULT_WORKSPACE
 from epicd.tools.places import Places
 from epicd.tools.sandbox.options import Job

@@ -1,0 +1,149 @@
+"""Where a call goes once it is judged: to its end, to a person, to wait, or out. All in one transaction."""
+
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from epicd.domain import times
+from epicd.domain.approvals import Approval, ApprovalState, Review, Terms
+from epicd.domain.calls import Call, CallState, Tier
+from epicd.domain.names import new_id
+from epicd.domain.runs import Run, RunState
+from epicd.domain.tools import Tool
+from epicd.domain.values import changed
+from epicd.gate import twins
+from epicd.gate.checks import Judgement
+from epicd.gate.journal import Journal
+from epicd.gate.seals import Seals
+from epicd.gate.standing import Standing, is_paused
+from epicd.policy.access import satisfied
+from epicd.policy.regime import Current
+from epicd.store.database import Transaction
+
+_FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
+
+
+class Routing:
+    def __init__(self, journal: Journal, current: Current, seals: Seals) -> None:
+        self._journal = journal
+        self._current = current
+        self._seals = seals
+        twins.wake_those_behind(journal)
+
+    def record_decision(self, tx: Transaction, run: Run, call: Call, judgement: Judgement, *, stored: bool) -> Call:
+        judged = judgement.call
+        if stored:
+            fields = ("tier", "rule", "reason", "risk", "destructive", "decided_at")
+            tx.calls.update(call, **{name: getattr(judged, name) for name in fields})
+        else:
+            judged = tx.calls.add(changed(judged, position=0 if run.direct else tx.calls.count_of(run.id)))
+        self._journal.record(
+            tx,
+            "call.decided",
+            run,
+            judged,
+            actor=run.caller.user,
+            arguments=judged.arguments,
+            sources=[{"argument": name, **source.to_json()} for name, source in judged.sources.items()],
+            diff=judged.preview.diff if judged.preview and not stored else None,
+            confidence=judged.confidence,
+            risk=judged.risk,
+            rule=judged.rule,
+            reason=judged.reason,
+            config=self._current().config.digest,
+        )
+        return judged
+
+    def route(
+        self,
+        tx: Transaction,
+        standing: Standing,
+        call: Call,
+        judgement: Judgement,
+        unreachable: str | None,
+        approval: Approval | None,
+    ) -> Call:
+        run = standing.run
+        if judgement.ending:
+            return self._journal.end_call(tx, run, call, judgement.ending)
+        tool, fired = judgement.tool, _as_fired(standing)
+        if fired.trigger and not approval and (met := self._meet_twin(tx, standing, call, asks=bool(judgement.terms))):
+            return met
+        if tool and judgement.terms and approval is None:
+            self._ask_for_approval(tx, fired, call, tool, judgement.terms)
+            return self._hold(tx, run, call)
+        if approval and approval.state is ApprovalState.PENDING:
+            return self._hold(tx, run, call)
+        deadline = approval.expires_at if approval else run.envelope.expires_at
+        if times.now() >= deadline:
+            return self._journal.end_call(
+                tx, run, call, CallState.EXPIRED, reason="its approval ran out before it could be sent"
+            )
+        if approval and tool and (problem := self._fault_in(approval, run, call, tool, judgement.terms)):
+            return self._journal.end_call(tx, run, call, CallState.DENIED, reason=problem)
+        if is_paused(tx, run):
+            return self._postpone(tx, run, call, "effects are paused until `epicctl resume`", deadline)
+        if unreachable and approval:  # a person's decision is not thrown away for an outage
+            waited = datetime.now(UTC) - datetime.fromisoformat(approval.votes[-1].at)
+            again = times.after(min(max(waited, _FIRST_RETRY), _LONGEST_RETRY))
+            return self._postpone(
+                tx, run, call, f"it is approved, and waits because {unreachable}", min(again, deadline)
+            )
+        if unreachable:
+            return self._journal.end_call(tx, run, call, CallState.FAILED, reason=f"it was not sent: {unreachable}")
+        if call.tier is Tier.ESCALATE:
+            tx.reviews.add(Review(id=new_id("review"), run=run.id, call=call.id, created_at=times.now()))
+        self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id)
+        return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
+
+    def _meet_twin(self, tx: Transaction, standing: Standing, call: Call, *, asks: bool) -> Call | None:
+        """A schedule will come round again, so its call is dropped. An event will not, so it shares its twin's end."""
+        run, end = _as_fired(standing), partial(self._journal.end_call, tx, standing.run, call)
+        if not standing.top.event and (twin := twins.in_doubt(tx, run, call)):
+            return end(
+                CallState.DENIED, reason=f"the same call may already have run; `epicctl runs resolve {twin.run}`"
+            )
+        if not asks or (twin := twins.asked_for(tx, run, call)) is None:
+            return None
+        reason = f"the same call from this trigger is {twin.state} in {twin.run}"
+        if twin.state is CallState.SUCCEEDED:
+            return end(twin.state, reason=reason, result=twin.result, trust=twin.trust, signals=twin.signals)
+        if standing.top.event and twin.state in twins.OPEN:
+            return self._postpone(tx, run, call, reason, run.envelope.expires_at)
+        return end(CallState.DENIED, reason=reason)
+
+    def _ask_for_approval(self, tx: Transaction, run: Run, call: Call, tool: Tool, terms: Terms) -> None:
+        approval = Approval(
+            id=new_id("approval"),
+            run=run.id,
+            call=call.id,
+            seal=self._seals.of_call(call, tool),
+            twin=twins.mark(run, call),
+            terms=terms,
+            created_at=times.now(),
+            expires_at=min(times.after(timedelta(seconds=terms.seconds)), run.envelope.expires_at),
+        )
+        tx.approvals.add(approval)
+        details = {"approval": approval.id, "terms": vars(terms), "expires_at": approval.expires_at}
+        self._journal.record(tx, "approval.requested", run, call, actor=run.caller.user, agent="", tool="", **details)
+
+    def _fault_in(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
+        if approval.state is not ApprovalState.APPROVED or approval.seal != self._seals.of_call(call, tool):
+            return "its approval is not for this call with these arguments, or the tool has changed since"
+        if terms and not satisfied(terms, approval.votes, run.caller):
+            return "the policy now asks for more than the approval that it was given"
+        return None
+
+    def _hold(self, tx: Transaction, run: Run, call: Call) -> Call:
+        self._journal.move(tx, run, RunState.WAITING)
+        return call
+
+    def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str) -> Call:
+        self._journal.record(tx, "call.postponed", run, call, reason=reason)
+        self._journal.move(tx, run, RunState.WAITING, wake_at=until)
+        return tx.calls.update(call, reason=reason)
+
+
+def _as_fired(standing: Standing) -> Run:
+    """Under a schedule, a child's calls have twins as its parent's do. Under an event, each is asked about."""
+    top = standing.top
+    return changed(standing.run, trigger=top.run.trigger) if standing.above and not top.event else standing.run
