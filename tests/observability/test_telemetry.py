@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -66,7 +67,9 @@ def test_a_run_is_a_trace_under_its_callers_and_has_a_timeline(daemon, collector
 
 
 def test_an_outage_and_a_crash_only_delay_a_trace(daemon, collector):
+    shutil.rmtree(daemon.stop().state)  # so that the collector is away from the very first record
     collector.override = lambda request: (503, {}, b"")
+    daemon.start()
     body = {"agent": "a", "tool": "s.read", "arguments": {"do": "fail"}, "wait": 60}
     run = daemon.http.post("/v1/calls", json=body, headers={"traceparent": "00-not-a-trace"}).json()
     eventually(lambda: "cannot send telemetry" in daemon.ctl("doctor").stdout)

@@ -85,7 +85,7 @@ class Exporter:
 
     def _read(self, tx: Transaction) -> _Page:
         """When it is first turned on, it begins with what happens from then."""
-        if not (after := tx.records.cursor(_CURSOR)):
+        if (after := tx.records.cursor(_CURSOR, unset=-1)) < 0:
             tx.records.move_cursor(_CURSOR, after := self._off_at)
         after = max(after, (tx.records.first() or 1) - 1)
         through = min(after + _PAGE, self._audit.head[0])

@@ -68,9 +68,9 @@ class Records:
         statement = "DELETE FROM audit WHERE seq IN (SELECT seq FROM audit WHERE seq <= ? ORDER BY seq LIMIT ?)"
         return self._sql(statement, [through, limit]).rowcount
 
-    def cursor(self, name: str) -> int:
+    def cursor(self, name: str, unset: int = 0) -> int:
         row = self._sql("SELECT seq FROM cursors WHERE name = ?", [name]).fetchone()
-        return row[0] if row else 0
+        return row[0] if row else unset
 
     def move_cursor(self, name: str, seq: int) -> None:
         statement = "INSERT INTO cursors (name, seq) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET seq = excluded.seq"
