@@ -45,13 +45,17 @@ class Hosted:
         await self.source.close()
 
     async def _offer(self, on_tools: OnTools) -> None:
-        tools = await asyncio.to_thread(self.source.tools)
         while self.state != "ready":
             try:
-                await on_tools(self.server.name, tools)
+                await on_tools(self.server.name, tools := await asyncio.to_thread(self.source.tools))
                 self.state, self.error = "ready", None
             except EpicdError as error:
                 self.state, self.error = "down", str(error)
+            except Exception as error:  # or the daemon would wait for this server for ever, and not say why
+                problem = f"internal error ({type(error).__name__}); see the daemon's log"
+                if problem != self.error:
+                    log.exception("server %s cannot offer its tools, and will try again", self.server.name)
+                self.state, self.error = "down", problem
             self.tried.set()
             await asyncio.sleep(2 if self.error else 0)
         log.info("server %s is ready, with %d tools", self.server.name, len(tools))
