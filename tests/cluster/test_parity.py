@@ -93,9 +93,18 @@ def test_looking_does_not_wait_for_a_writer(pair, nodes):
         assert {b.http.get(f"/v1/{path}").status_code for path in paths} == {200}
 
 
+def test_a_node_that_loses_its_checkpoints_goes_on_and_says_that_it_cannot_vouch(nodes):
+    a, b = nodes
+    (b.state / "checkpoints.jsonl").unlink()
+    b.call("s.read")
+    b.post("/v1/audit/checkpoint")
+    assert ("cannot vouch" in b.get("/v1/audit/verify")["error"], a.get("/v1/audit/verify")["ok"]) == (True, True)
+
+
 def test_a_call_that_outlasts_the_drain_is_unknown_and_leaves_no_traceback(pair, nodes):
-    run = nodes[0].call("s.isolate", {"do": "sleep", "seconds": 30}, wait=0)
-    eventually(lambda: ("isolate", {"do": "sleep", "seconds": 30}) in pair.effects())
+    endless = {"do": "wait", "until": str(pair.folder / "never")}
+    run = nodes[0].call("s.isolate", endless, wait=0)
+    eventually(lambda: ("isolate", endless) in pair.effects())
     stopped = pair.holder(run).stop()
     (other,) = (node for node in nodes if node is not stopped)
     assert other.settled(run)["calls"][0]["state"] == "unknown"

@@ -1,5 +1,7 @@
 """The one chain of a cluster. Each node signs what it sees into its own checkpoint file, and so is a witness of it."""
 
+from contextlib import suppress
+
 from epicd.audit.checkpoints import Checkpoints
 from epicd.audit.log import START, AuditLog
 from epicd.audit.statements import Mark, read_statement
@@ -39,7 +41,8 @@ class SharedAuditLog(AuditLog):
         super().sign()
         if self.pruning.acquire(blocking=False):
             try:
-                self.anchor()
+                with suppress(ValueError):  # a file that has lost its anchor is for `verify` to report
+                    self.anchor()
             finally:
                 self.pruning.release()
 
