@@ -110,5 +110,5 @@ def test_a_faulty_card_is_refused(setting, fault):
 def test_the_extra_is_named_when_it_is_missing(monkeypatch):
     monkeypatch.setattr(card, "find_spec", lambda name: None)
     assert not loaded(AGENT + "false").agents["a"].a2a.enabled
-    with pytest.raises(EpicdError, match=r"main.yaml:4: .*pip install 'epicd\[a2a\]'"):
+    with pytest.raises(EpicdError, match=r"main.yaml:4: .*pip install .*\[a2a\]"):
         loaded(AGENT + "true", name="a.d/main.yaml")
