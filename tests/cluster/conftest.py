@@ -1,7 +1,11 @@
+import os
+
 import pytest
 from tests.support.cluster import Cluster, Postgres, Temporal
 from tests.support.documents import TOOLS, agent, policy
 from tests.support.web import free_port
+
+os.environ["EPICD_TEST_PRELOAD"] = "epicd.daemon.cluster.node"
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,15 @@
 """Nodes that stop, die, or freeze and come back."""
 
 import signal
+import subprocess
 
 import pytest
 from tests.delegation.asking import FREE, ask, ended, ending
 from tests.delegation.peer import Peer
 from tests.support.daemon import eventually
-from tests.support.documents import TOOLS, agent, policy
+from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.scripted import order
-from tests.support.web import Web, WireOverHttp
+from tests.support.web import Web, WireOverHttp, free_port
 
 
 @pytest.fixture
@@ -30,7 +31,9 @@ def upkeeper(cluster):
     return eventually(lambda: next(filter(has_it, cluster.nodes.values()), None))
 
 
-def test_a_node_that_thaws_with_an_outcome_neither_records_it_nor_takes_the_next_step(cluster, server, tmp_path):
+def test_a_node_that_thaws_with_an_outcome_that_a_person_has_given_neither_records_it_nor_takes_the_next_step(
+    cluster, server, tmp_path
+):
     cluster.write(server, policy(), agent()).start()
     first = {"do": "wait", "until": str(tmp_path / "go")}
     run = cluster["a"].run(order("s.isolate", **first) + order("s.read", n=2), wait=0)
@@ -38,16 +41,84 @@ def test_a_node_that_thaws_with_an_outcome_neither_records_it_nor_takes_the_next
     frozen = cluster.holder(run)
     frozen.process.send_signal(signal.SIGSTOP)
     live = other(cluster, frozen)
-    assert [call["state"] for call in live.settled(run)["calls"]] == ["unknown"]
+    (call,) = live.settled(run)["calls"]
+    assert (call["state"], f'the node "{frozen.env["NODE"]}" was lost' in call["reason"]) == ("unknown", True)
     eventually(lambda: f"{frozen.env['NODE']}: silent" in live.ctl("status").stdout)
     (tmp_path / "go").touch()
     live.post(f"/v1/runs/{run['id']}/resolve", outcome="succeeded")
     assert live.settled(run)["state"] == "completed"
     frozen.process.send_signal(signal.SIGCONT)
-    eventually(lambda: "another node has given it up" in frozen.log)
+    eventually(lambda: "has been dealt with elsewhere" in frozen.log)
     frozen.stop()
     assert cluster.effects() == [("isolate", first), ("read", {"n": 2})]
     assert len(live.records(run=run["id"], type="call.succeeded")) == 2 and live.get("/v1/audit/verify")["ok"]
+
+
+def test_an_outcome_that_comes_late_settles_the_unknown_call(cluster, server, tmp_path):
+    cluster.write(server, policy(), agent()).start()
+    run = cluster["a"].run(order("s.isolate", do="wait", until=str(tmp_path / "go")) + order("s.read"), wait=0)
+    eventually(cluster.effects)
+    frozen = cluster.holder(run)
+    frozen.process.send_signal(signal.SIGSTOP)
+    assert other(cluster, frozen).settled(run)["state"] == "waiting"
+    (tmp_path / "go").touch()
+    frozen.process.send_signal(signal.SIGCONT)
+    assert [(call["state"], call["reason"]) for call in ended(frozen, run)["calls"]] == [("succeeded", None)] * 2
+    assert len(cluster.effects()) == 2
+
+
+def test_a_harmless_call_is_sent_again_by_the_next_node_and_not_by_the_one_that_thaws(cluster, server, tmp_path):
+    harmless = server | {"idempotent": ["isolate"], "timeout": "3s", "retries": 5}
+    cluster.write(harmless, policy(), agent()).start()
+    run = cluster["a"].call("s.isolate", {"do": "wait", "until": str(tmp_path / "go")}, wait=0)
+    eventually(cluster.effects)
+    frozen = cluster.holder(run)
+    frozen.process.send_signal(signal.SIGSTOP)
+    live = other(cluster, frozen)
+    eventually(lambda: len(cluster.effects()) == 2)
+    frozen.process.send_signal(signal.SIGCONT)
+    eventually(lambda: "has been dealt with elsewhere" in frozen.log)
+    (tmp_path / "go").touch()
+    assert live.settled(run)["calls"][0]["state"] == "succeeded"
+    assert {one["data"]["node"] for one in live.records(type="call.retried")} == {live.env["NODE"]}
+
+
+def test_a_run_whose_signal_died_with_its_node_is_found(cluster, server):
+    cluster.write(server, policy(), agent())
+    (keeper,) = cluster.start("a")
+    upkeeper(cluster)
+    run = keeper.call("s.block")
+    cluster.settings["temporal"] = f"127.0.0.1:{free_port()}"
+    b = cluster["b"]
+    b.config = cluster.copy_of_config()
+    b.write(runtime(cluster=cluster.settings), name="runtime.d/r.yaml")
+    cluster.start("b", ready=False)
+    eventually(lambda: "b: detached" in keeper.ctl("status").stdout)
+    b.post(f"/v1/approvals/{run['calls'][0]['approval']}/approve")
+    assert keeper.get(f"/v1/runs/{run['id']}", wait=40)["state"] == "completed"
+
+
+def test_a_trigger_that_a_stale_node_disarmed_is_armed_again_when_that_node_has_gone(cluster, server):
+    cluster.write(server, policy(), agent())
+    cluster["b"].config = cluster.copy_of_config()
+    cluster.write(server, policy(), agent(steps=[{"call": "s.read"}], triggers=[{"every": "1s"}]))
+    a, stale = cluster.start()
+    stale.stop()
+    before = len(a.records(type="trigger.fired"))
+    eventually(lambda: len(a.records(type="trigger.fired")) > before + 1)
+
+
+def test_a_node_keeps_to_its_database_and_a_new_timeout_reaches_temporal(cluster, server, postgres, temporal):
+    (a,) = cluster.write(server, policy(), agent()).start("a")
+    a.stop()
+    cluster.settings["database"] = postgres.new_database()
+    cluster.write(server, policy(), agent())
+    refused = subprocess.run(a.command, env=a.env, capture_output=True, text=True)
+    assert "belongs to a cluster with another database" in refused.stderr
+    cluster.settings |= {"database": cluster.database, "timeout": "7s"}
+    assert cluster.write(server, policy(), agent()).start("a")[0].get("/v1/audit/verify")["ok"]
+    upkeep = f"--workflow-id=epicd-{(a.state / 'cluster.id').read_text()}/upkeep"
+    eventually(lambda: '"heartbeatTimeout": "7s"' in temporal.cli("workflow", "show", upkeep).stdout)
 
 
 def test_a_node_that_thaws_just_before_a_dispatch_does_not_send_it(cluster, server):

@@ -73,3 +73,34 @@ def test_without_temporal_runs_wait_and_then_go_on(tmp_path, postgres, remembers
         eventually(lambda: a.get(f"/v1/runs/{doomed['id']}")["state"] == "expired")
         assert sorted(cluster.effects()) == [("block", {}), ("isolate", {})]
         assert eventually(lambda: not refusal(a)) and "Traceback" not in a.log
+
+
+def test_calls_in_flight_when_temporal_restarts_end_with_their_outcomes(tmp_path, postgres):
+    with Temporal(tmp_path) as temporal, Cluster(tmp_path, postgres, temporal) as cluster:
+        a, _ = cluster.write(cluster.wire(tools=TOOLS, timeout="3m"), policy(), agent()).start()
+        runs = [a.call("s.isolate", {"do": "wait", "until": str(tmp_path / "go"), "n": n}, wait=0) for n in range(8)]
+        eventually(lambda: len(cluster.effects()) == 8)
+        claims = set(cluster.sql("SELECT claim FROM runs"))
+        temporal.stop()
+        eventually(lambda: a.get("/v1/status")["cluster"]["temporal"])
+        assert a.http.get("/readyz").status_code == 200  # approvals and pauses must still reach it
+        temporal.start()
+        eventually(lambda: claims != set(cluster.sql("SELECT claim FROM runs")), 90)  # another node has taken one over
+        (tmp_path / "go").touch()
+        eventually(lambda: all(a.get(f"/v1/runs/{run['id']}")["state"] == "completed" for run in runs))
+        assert len(cluster.effects()) == 8
+
+
+def test_a_node_outlives_the_loss_of_its_namespace(tmp_path, postgres):
+    with Temporal() as temporal, Cluster(tmp_path, postgres, temporal) as cluster:
+        create = ("operator", "namespace", "create", "--namespace=own")
+        temporal.cli(*create)
+        cluster.settings["temporal"]["namespace"] = "own"
+        (a,) = cluster.write(cluster.wire(tools=TOOLS), policy(), agent()).start("a")
+        temporal.stop()
+        temporal.start()
+        eventually(lambda: "will be started again" in a.log, 200)
+        assert "own is not found" in refusal(a)
+        temporal.cli(*create)
+        eventually(lambda: not refusal(a))
+        assert eventually(cluster.effects) and "Traceback" not in a.log

@@ -23,6 +23,8 @@ def test_two_lines_are_enough_and_the_password_is_a_secret():
         ({"database": "host=db password=hunter2"}, "write a URL"),
         ({"database": "postgresql://epicd:hunter2%zz@db/epicd"}, "percent-encoded"),
         ({"database": "postgresql://epicd:hunter2@db/epicd?sslmod=require"}, "write a URL"),
+        ({"database": "postgresql://epicd:hunter@hunter@db/epicd"}, "percent-encoded"),
+        ({"database": "postgresql://epicd:hunter/hunter@db/epicd"}, "percent-encoded"),
         ({"temporal": "t.example.com"}, "not a host and a port"),
         ({"temporal": {"address": "t:1", "key": "key.pem"}}, "certificate and key go together"),
         ({"node": "a b"}, "cannot name a node"),

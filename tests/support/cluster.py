@@ -125,7 +125,7 @@ class Cluster:
         self._postgres, self.database = postgres, postgres.new_database()
         self.settings = {
             "database": self.database,
-            "temporal": {"address": temporal.address, "queue": uuid.uuid4().hex},
+            "temporal": {"address": temporal.address},
             "node": "${NODE}",
             "timeout": "4s",
         } | settings
@@ -158,14 +158,14 @@ class Cluster:
         )
         return self
 
-    def start(self, names="ab"):
+    def start(self, names="ab", **options):
         """One letter for each node. The first that ever starts makes the keys."""
         for node in map(self.__getitem__, names):
             if holder := next((one for one in self.nodes.values() if (one.state / "audit.key").exists()), None):
                 node.state.mkdir(exist_ok=True)
                 for key in ("seal.key", "audit.key") if holder is not node else ():
                     shutil.copy(holder.state / key, node.state)
-            node.start()
+            node.start(**options)
         return [self[name] for name in names]
 
     def define(self, *documents):

@@ -12,6 +12,7 @@ from epicd.audit.checkpoints import Checkpoints
 from epicd.audit.statements import Mark
 from epicd.audit.verify import Report, check
 from epicd.domain import times
+from epicd.domain.errors import StoreError
 from epicd.domain.records import Query, Record
 from epicd.domain.values import Json, canonical
 from epicd.store.database import Store, Transaction
@@ -151,7 +152,10 @@ class AuditLog:
             hashes = self.store.read_blocking(lambda tx: [tx.records.hash_at(seq) for seq in numbers])
             between = [(seq, hash_) for seq, hash_ in zip(numbers, hashes, strict=True) if hash_]
             yield self.checkpoints.signer.sign("manifest", [anchor, *between, last], report.error)
-            yield from map(chain.line, self.records(None, anchor[0], last[0]))
+            for seq, record in enumerate(self.records(None, anchor[0], last[0]), anchor[0] + 1):
+                if report.ok and record.seq != seq:
+                    raise StoreError("another node pruned the log during the export; take it again")
+                yield chain.line(record)
         finally:
             self.exports.discard(token)
 

@@ -92,7 +92,7 @@ class Parts:
         self.live = live
         self.state = state
         self._socket = socket
-        self.node = self._join(config.runtime.cluster) if config.runtime.cluster else None
+        self.node = self._node(config.runtime.cluster) if config.runtime.cluster else None
         self.store = store = self.node.store if self.node else _own_store(state)
         try:
             keys = read_shared_keys(config, state, store) if self.node else read_keys(config, state)
@@ -127,9 +127,9 @@ class Parts:
         store.listen(self.news.note)
         store.listen(logs.note, "here")
         if self.node:
-            self.node.follow_the_others()
+            self.node.join()
 
-    def _join(self, cluster: Cluster) -> "Node":
+    def _node(self, cluster: Cluster) -> "Node":
         from epicd.daemon.cluster.node import Node
 
         if (self.state / DATABASE).exists() and not (self.state / MOVED).exists():
@@ -221,7 +221,7 @@ class Parts:
 
     @property
     def ready(self) -> bool:
-        return self.planning.ready and self.library.ready and not self.dispatcher.trouble
+        return self.planning.ready and self.library.ready
 
     async def started(self) -> None:
         """Returns once all that it needs has been tried."""
@@ -239,7 +239,7 @@ class Parts:
         return self.keyring.as_of_now(caller) if caller.uid < 0 else peers.as_of_now(self.live.current, caller)
 
     async def _apply(self, config: Snapshot) -> None:
-        own = {name: one for name, one in config.servers.items() if one.runs_on(self.node.name if self.node else None)}
+        own = {name: one for name, one in config.servers.items() if one.runs_on(config.runtime.node)}
         for name in self.catalog.servers() - config.servers.keys():
             self.catalog.withdraw(name)
         self.federation.apply(own)
@@ -250,7 +250,7 @@ class Parts:
             self._socket.chmod(0o666 if config.runtime.roles else 0o600)
         await self.triggers.rearm()
         if self.node:
-            self.node.note_config(config)
+            self.node.note_config()
         await self.library.apply(config)
 
     async def _describe(self, tool: str) -> Tool | None:

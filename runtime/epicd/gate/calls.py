@@ -76,11 +76,15 @@ class Gate:
     async def follow_up(self, standing: Standing, call: Call) -> Call:
         """For a call that was dispatched and has no outcome. It stays `running` while another agent serves it."""
         purpose = Purpose(standing.run, call)
-        outcome = await self._store.transact(
-            lambda tx: self._children.outcome(tx, purpose) or remote_tasks.outcome(tx, self._journal, purpose)
-        )
-        lost = Outcome(CallState.UNKNOWN, "the daemon stopped while the call was in flight")
-        return await self._settle(standing, call, outcome or lost)
+
+        def outcome(tx: Transaction) -> Outcome:
+            if known := self._children.outcome(tx, purpose) or remote_tasks.outcome(tx, self._journal, purpose):
+                return known
+            node = tx.records.sender(call.run, call.id)
+            what = f'the node "{node}" was lost' if node else "the daemon stopped"
+            return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
+
+        return await self._settle(standing, call, await self._store.transact(outcome))
 
     async def _pass(
         self, standing: Standing, call: Call, *, stored: bool, alone: bool = True, start: Start | None = None
@@ -183,7 +187,8 @@ class Gate:
                 return None
             secrets = self._seals.unlock(run.withheld).values()
             reason = shorten(self._current().redactor.without_secrets(storable(earlier.text), secrets), 500)
-            self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason)
+            node = self._current().config.runtime.node
+            self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
             return tx.calls.update(call, attempts=call.attempts + 1)
 
         with suppress(TimeoutError):

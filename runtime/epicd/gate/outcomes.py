@@ -31,6 +31,8 @@ class Outcomes:
             state, changes = self._screen(call, outcome, secrets)
 
         def record(tx: Transaction) -> Call:
+            if self._store.shared:
+                return self._end_among_nodes(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
         # The effect has happened. While the disk is full, the outcome is worth more than the memory that it takes.
@@ -40,10 +42,20 @@ class Outcomes:
             except StoreError as error:
                 log.error("cannot record the outcome of %s, and will try again: %s", call.id, error)
                 await asyncio.sleep(1)
-            except ConflictError:
-                if self._store.shared:
-                    log.warning("%s was %s here, but another node has given it up already", call.id, state)
-                raise
+
+    def _end_among_nodes(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
+        """A node that was given up may yet learn the outcome. It counts unless the call is resolved or sent again."""
+        run, now = tx.runs.get(call.run), tx.calls.get(call.id)
+        open_states = {CallState.RUNNING, CallState.UNKNOWN} - {state}
+        if not (run and now and now.attempts == call.attempts and now.state in open_states):
+            log.warning("the outcome of %s here is %s, but the call has been dealt with elsewhere", call.id, state)
+            raise ConflictError(f"{call.id} is no longer {call.state}")
+        if now.state is CallState.RUNNING:
+            return self._journal.end_call(tx, run, now, state, **changes)
+        changes = {"reason": None} | changes  # in place of why it was unknown
+        ended = self._journal.end_call(tx, run, now, state, **changes)
+        self._journal.wake(tx, run)
+        return ended
 
     def _screen(self, call: Call, outcome: Outcome, secrets: Json) -> tuple[CallState, Json]:
         regime = self._current()

@@ -10,7 +10,7 @@ from functools import partial
 from epicd.config.documents.notifications import Notification
 from epicd.domain import times
 from epicd.domain.approvals import ApprovalState
-from epicd.domain.errors import StoreError
+from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.notices import Notice, UndeliveredError
 from epicd.domain.values import shorten, storable
 from epicd.gate.journal import Journal
@@ -83,6 +83,8 @@ class Post:
         except StoreError as error:
             log.error("cannot send notifications to %s for now: %s", name, error)
             await asyncio.sleep(5)
+        except ConflictError:
+            log.info("another node is sending the notifications of %s", name)
         finally:
             self._looked_under = None
             del self._rounds[name]

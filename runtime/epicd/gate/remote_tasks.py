@@ -80,12 +80,13 @@ class Following:
         self._begin(case, vigil, vigil.keep(lambda line: line.send(parcel.text, parcel.chain, witness)))
         return await asyncio.shield(handed)
 
-    async def resume(self) -> None:
+    async def resume(self, sent_by: Callable[[str | None], bool] = lambda _node: True) -> None:
         def begin(tx: Transaction) -> list[_Case]:
             return [
                 _Case(Purpose(run, call), task, Key(self._seals.unlock(task.key)))
                 for task in tx.calls.remote.open()
                 if (call := tx.calls.get(task.id)) and (run := tx.runs.get(call.run))
+                if sent_by(tx.records.sender(run.id, call.id))
             ]
 
         cases = await self._store.read(begin)

@@ -92,7 +92,8 @@ class Routing:
             return self._journal.end_call(tx, run, call, CallState.FAILED, reason=f"it was not sent: {unreachable}")
         if call.tier is Tier.ESCALATE:
             tx.reviews.add(Review(id=new_id("review"), run=run.id, call=call.id, created_at=times.now()))
-        self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id)
+        node = self._current().config.runtime.node
+        self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id, node=node)
         return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
 
     def _meet_twin(self, tx: Transaction, standing: Standing, call: Call, *, asks: bool) -> Call | None:

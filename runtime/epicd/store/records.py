@@ -1,5 +1,7 @@
 """The audit table. Rows are added at one end and pruned at the other; nothing updates one."""
 
+import json
+
 from epicd.domain.records import Query, Record
 from epicd.store.sql import Connection
 
@@ -54,6 +56,14 @@ class Records:
                 tests[_TESTS.get(name, f"{name} = ?")] = value
         rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(tests)} ORDER BY seq", [*tests.values()])
         return list(map(Record._make, rows))
+
+    def sender(self, run: str, call: str) -> str | None:
+        """The node that last sent the call, in a cluster."""
+        statement = (
+            "SELECT data FROM audit WHERE run = ? AND type IN ('call.dispatched', 'call.retried') ORDER BY seq DESC"
+        )
+        sendings = (json.loads(data) for (data,) in self._sql(statement, [run]).fetchall())
+        return next((one.get("node") for one in sendings if one["call"] == call), None)
 
     def after(self, seq: int, limit: int) -> list[Record]:
         rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", [seq, limit])

@@ -1,12 +1,14 @@
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from epicd.cli.output import AsJson, show
 from epicd.config import paths
 from epicd.domain.errors import ConflictError, InvalidError, NotFoundError
+
+if TYPE_CHECKING:
+    from epicd.store.database import Transaction
 
 app = typer.Typer(name="store", help="Work on the store itself, with no daemon.", no_args_is_help=True)
 
@@ -24,6 +26,7 @@ def migrate(
     from epicd.audit.moving import vouch
     from epicd.config.files import check_folder, read_files
     from epicd.config.snapshot import load
+    from epicd.store import identity
     from epicd.store.files import DATABASE, MOVED, locked, replace_durably
 
     check_folder(folder := (config or paths.config_dir()).absolute())
@@ -35,11 +38,17 @@ def migrate(
     from epicd.store.postgres.moving import move
     from epicd.store.postgres.session import Database
 
+    def adopt(tx: "Transaction") -> None:
+        vouch(read_keys(snapshot, state), tx)
+        ids.append(identity.identify(state, tx))
+
+    ids: list[str] = []
     with locked(state):
         if (state / MOVED).exists():
             raise ConflictError(f"the store in {state} has been moved already")
         database = Database(cluster.database, _PATIENCE_SECONDS)
-        rows = move(state / DATABASE, database, partial(vouch, read_keys(snapshot, state)))
+        rows = move(state / DATABASE, database, adopt)
+        identity.remember(state, ids[0])
         replace_durably(state / MOVED, [])
     text = (
         f"Moved {rows['runs']:,} runs and {rows['audit']:,} audit records, {sum(rows.values()):,} rows in all. "

@@ -27,7 +27,10 @@ def _database(text: str) -> None:
     import psycopg
 
     with suppress(ValueError, psycopg.Error):
-        if urlsplit(text).scheme in ("postgresql", "postgres") and psycopg.conninfo.conninfo_to_dict(text):
+        parts = psycopg.conninfo.conninfo_to_dict(text)
+        # A bare @ or / in the password would make a piece of it the host or the port, which errors quote.
+        spilled = "@" in f"{parts.get('host')}{parts.get('dbname')}" or re.search(r"[^\d,]", str(parts.get("port", "")))
+        if urlsplit(text).scheme in ("postgresql", "postgres") and not spilled:
             return
     raise ValueError("write a URL such as postgresql://epicd:PASSWORD@HOST/epicd, with the password percent-encoded")
 
@@ -46,8 +49,6 @@ class Temporal(Section):
     """Its frontend, as `HOST:PORT`."""
     namespace: Annotated[Text, Field(min_length=1)] = "default"
     """It must exist already."""
-    queue: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")] = "epicd"
-    """The task queue. Two clusters that share a namespace each need their own."""
     tls: bool = False
     """Connect with TLS. Any of `ca`, `certificate` and `api_key` implies it."""
     ca: str | None = None

@@ -187,6 +187,10 @@ class Runtime(Section):
         return self
 
     @property
+    def node(self) -> str | None:
+        return self.cluster.name if self.cluster else None
+
+    @property
     def secrets(self) -> set[str]:
         headers = self.telemetry.headers if self.telemetry else {}
         found = {text for name, text in headers.items() if name.lower() == "authorization" or is_secret(name, text)}

@@ -45,11 +45,12 @@ class _Pausing(Reason):
 @operation("The daemon's state, and who the caller is", shapes.Status)
 async def status(x: Exchange) -> Json:
     live, planning = x.parts.live, x.parts.planning
+    ready = x.parts.ready and not x.parts.dispatcher.trouble
     if x.caller.role is Role.AGENT_INTERNAL:
-        return {"ready": x.parts.ready}
+        return {"ready": ready}
     you = {"user": x.caller.user, "role": x.caller.role, "tenant": x.caller.tenant or None}
     if x.caller.tenant:
-        return {"ready": x.parts.ready, "version": _VERSION, "you": you}
+        return {"ready": ready, "version": _VERSION, "you": you}
 
     def stored(tx: Transaction) -> Json:
         return {
@@ -59,7 +60,7 @@ async def status(x: Exchange) -> Json:
 
     config = live.regime.config
     return {
-        "ready": x.parts.ready,
+        "ready": ready,
         "version": _VERSION,
         "pid": os.getpid(),
         "config": {

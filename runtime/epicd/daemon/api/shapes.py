@@ -187,7 +187,7 @@ class You(TypedDict):
 
 class Node(TypedDict):
     name: str
-    state: Literal["up", "silent", "gone"]
+    state: Literal["up", "detached", "silent", "gone"]
     config: str | None
     runs: int
 

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from temporalio import activity
 
 from epicd.daemon.cluster.link import Link
-from epicd.daemon.cluster.shifts import Shifts, beating_until, patience, try_again
+from epicd.daemon.cluster.shifts import Shifts, beating_until, patience_of_temporal, try_again
 from epicd.daemon.cluster.workflows import KEEP_UP
 from epicd.daemon.dispatcher import Dispatcher, Limits, end_after
 from epicd.domain.errors import StoreError
@@ -78,12 +78,14 @@ class TemporalDispatcher(Dispatcher):
             self._link.wake(record.run)
 
     @activity.defn(name=KEEP_UP)
-    async def _keep_up(self) -> None:
+    async def _keep_up(self) -> float:
         async def duties() -> None:
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._find_strays(patience()))
+                group.create_task(self._find_strays())
                 await self._duties()
 
+        if patience_of_temporal() != self._shifts.patience:
+            return self._shifts.patience
         if not self._draining:
             log.info("this node now has the cluster's upkeep")
             self._duty = duty = asyncio.create_task(duties())
@@ -96,19 +98,20 @@ class TemporalDispatcher(Dispatcher):
                 await asyncio.wait([duty])
         raise try_again()
 
-    async def _find_strays(self, seconds: float) -> None:
+    async def _find_strays(self) -> None:
         """A node may die between a commit and its signal, and a store may be older than its Temporal namespace."""
-        swept, before, woken = False, set[tuple[str, int]](), set[tuple[str, int]]()
+        swept, seen = False, Counter[tuple[str, int]]()
         while True:
             with suppress(StoreError):
                 if not swept:
                     await self._sweep()
                     swept = True
-                now = set(await self._store.read(lambda tx: tx.runs.claims.unattended()))
-                for run_id, _ in (now & before) - woken:
-                    self._link.wake(run_id)
-                before, woken = now, now & before
-            await asyncio.sleep(seconds / 2)
+                now = await self._store.read(lambda tx: tx.runs.claims.unattended())
+                seen = Counter({one: seen[one] + 1 for one in now})
+                for (run_id, _), times in seen.items():
+                    if times > 1 and times.bit_count() == 1:  # ever more seldom, since most only wait their turn
+                        self._link.wake(run_id)
+            await asyncio.sleep(self._shifts.patience / 2)
 
     async def _sweep(self) -> None:
         active, waiting = await self._store.read(lambda tx: (tx.runs.active(), tx.runs.waiting()))

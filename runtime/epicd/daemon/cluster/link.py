@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 import warnings
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -31,13 +32,13 @@ _FAULTS = (RPCError, RuntimeError, TimeoutError)  # the SDK raises RuntimeError 
 
 
 class Link:
-    def __init__(self, cluster: Cluster, root: Path) -> None:
+    def __init__(self, cluster: Cluster, cluster_id: str, root: Path) -> None:
         self._cluster = cluster
-        self._queue = cluster.temporal.queue
+        self._queue = f"epicd-{cluster_id}"
         self._patience = cluster.timeout.total_seconds()
         self._tls = _tls(cluster.temporal, root)
         self._client: Client | None = None
-        self._workers: list[Worker] = []
+        self._workers: dict[str, Worker] = {}
         self._owed: dict[str, bool] = {}  # by run, whether to signal its workflow or only to see that it has one
         self._owing = asyncio.Event()
         self._stopping = False
@@ -56,10 +57,12 @@ class Link:
         """Once connected, the SDK connects again by itself after any outage."""
         while not await self._attempt(self._connect):
             await asyncio.sleep(1)
+        queue, slots = self._queue, self._cluster.concurrency
         async with asyncio.TaskGroup() as group:
-            self._workers = [] if self._stopping else self._make_workers(advance, keep_up)
-            for job in (*(worker.run() for worker in self._workers), self._pay()):
-                group.create_task(job)
+            group.create_task(self._work(queue, advance, slots, RunWorkflow, UpkeepWorkflow))
+            group.create_task(self._work(queue_of_node(queue, self._cluster.name), advance, slots))
+            group.create_task(self._work(queue_of_upkeep(queue), keep_up, 1))
+            group.create_task(self._pay())
             while True:
                 await asyncio.sleep(1 if self.trouble else self._patience / 3)
                 await self._attempt(self._see_to_upkeep)
@@ -67,7 +70,7 @@ class Link:
     async def stop_taking_work(self) -> None:
         """Returns once the activities under way have."""
         self._stopping = True
-        await asyncio.gather(*(worker.shutdown() for worker in self._workers))
+        await asyncio.gather(*(worker.shutdown() for worker in self._workers.values()))
 
     async def pay_what_it_can(self) -> None:
         """The node that has the upkeep finds any run that is left without its signal."""
@@ -106,9 +109,10 @@ class Link:
         )
         await self._see_to_upkeep()
 
-    def _make_workers(self, advance: Callable[..., object], keep_up: Callable[..., object]) -> list[Worker]:
-        def worker(queue: str, activity: Callable[..., object], slots: int, *workflows: type) -> Worker:
-            return Worker(
+    async def _work(self, queue: str, activity: Callable[..., object], slots: int, *workflows: type) -> None:
+        """A worker gives up when its namespace or its key is refused for long. Those can be mended, so we do not."""
+        while not self._stopping:
+            worker = self._workers[queue] = Worker(
                 self._connected,
                 task_queue=queue,
                 activities=[activity],
@@ -118,15 +122,15 @@ class Link:
                 max_concurrent_workflow_tasks=16,
                 disable_eager_activity_execution=True,
                 max_heartbeat_throttle_interval=self._cluster.timeout / 5,
-                graceful_shutdown_timeout=timedelta(days=1),  # the drain ends the activities
+                graceful_shutdown_timeout=timedelta(minutes=10),  # the drain ends the activities
             )
-
-        queue, slots = self._queue, self._cluster.concurrency
-        return [
-            worker(queue, advance, slots, RunWorkflow, UpkeepWorkflow),
-            worker(queue_of_node(queue, self._cluster.name), advance, slots),
-            worker(queue_of_upkeep(queue), keep_up, 1),
-        ]
+            try:
+                await worker.run()
+            except Exception as error:
+                log.error("the worker of %s has failed, and will be started again: %s", queue, error)
+                await asyncio.sleep(1)
+                while self.trouble:
+                    await asyncio.sleep(1)
 
     async def _see_to_upkeep(self) -> None:
         await self._start("upkeep", queue_of_upkeep(self._queue), [self._patience], None)
@@ -186,6 +190,14 @@ def _tls(settings: Temporal, root: Path) -> TLSConfig | bool:
         ca, certificate, key = ((root / name).read_bytes() if name else None for name in names)
     except OSError as error:
         raise UnavailableError(f"cannot read {error.filename}: {error.strerror}") from None
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if settings.ca:
+            context.load_verify_locations(root / settings.ca)
+        if settings.certificate and settings.key:
+            context.load_cert_chain(root / settings.certificate, root / settings.key, password="")
+    except ssl.SSLError as error:
+        raise UnavailableError(f"cannot use {', '.join(filter(None, names))} for Temporal: {error}") from None
     wanted = settings.tls or ca or certificate or settings.api_key
     return TLSConfig(server_root_ca_cert=ca, client_cert=certificate, client_private_key=key) if wanted else False
 
@@ -193,5 +205,6 @@ def _tls(settings: Temporal, root: Path) -> TLSConfig | bool:
 def _quiet_runtime() -> Runtime:
     """The SDK's core would write each retry of each poll to the terminal, and `trouble` says it once."""
     warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # it had just ended
+    logging.getLogger("temporalio.worker._worker").setLevel(logging.CRITICAL)  # `_work` says it, with no traceback
     forwarded = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
     return Runtime(telemetry=TelemetryConfig(logging=forwarded), worker_heartbeat_interval=None)

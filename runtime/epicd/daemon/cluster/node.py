@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from epicd.config.documents.cluster import Cluster
-from epicd.config.snapshot import Snapshot
 from epicd.daemon.cluster.dispatcher import TemporalDispatcher
 from epicd.daemon.cluster.link import Link
 from epicd.daemon.cluster.placement import PlacedServers
@@ -17,6 +17,7 @@ from epicd.daemon.dispatcher import Limits
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
 from epicd.domain.tools import Servers
+from epicd.store.identity import identify, remember
 from epicd.store.postgres.session import Database
 from epicd.store.postgres.store import PostgresStore
 
@@ -31,11 +32,12 @@ Refresh = Callable[[], Awaitable[None]]
 class Node:
     def __init__(self, parts: "Parts", cluster: Cluster, root: Path) -> None:
         self._parts = parts
+        self._cluster = cluster
         self.name = cluster.name
-        self._patience = cluster.timeout.total_seconds()
-        self.link = Link(cluster, root)
-        self.store = PostgresStore(Database(cluster.database, self._patience))
-        self.roll = Roll(cluster, self.store, self.link)
+        self.store = PostgresStore(Database(cluster.database, cluster.timeout.total_seconds()))
+        self.id = self.store.transact_blocking(partial(identify, parts.state))
+        self.link = Link(cluster, self.id, root)
+        self.roll = Roll(cluster, parts.live.current, self.store, self.link)
         self._stale: asyncio.Queue[Refresh] = asyncio.Queue()
         self._queued: set[Refresh] = set()
 
@@ -44,11 +46,13 @@ class Node:
 
     def dispatcher(self, limits: Limits) -> TemporalDispatcher:
         parts = self._parts
-        shifts = Shifts(self.store, self.name, limits, parts.runner.advance, parts.decisions.expire, self.link.wake)
+        shifts = Shifts(self.store, self._cluster, limits, parts.runner.advance, parts.decisions.expire, self.link.wake)
         return TemporalDispatcher(self.store, limits, self.link, shifts, self._duties)
 
-    def follow_the_others(self) -> None:
+    def join(self) -> None:
+        """Once its keys are known to be the cluster's, and all other parts are built."""
         parts = self._parts
+        remember(parts.state, self.id)
         refreshes: dict[str, Refresh] = {
             **dict.fromkeys(("token.issued", "token.revoked"), parts.keyring.refresh),
             **dict.fromkeys(("tools.pinned", "tool.accepted"), self._read_pins),
@@ -62,9 +66,15 @@ class Node:
         self.store.listen(note, "elsewhere")
         self.store.on_message, parts.news.share = parts.news.hear, self.store.broadcast
         parts.background.append(self._refresh)
+        self._soon(self._arrive)
 
-    def note_config(self, config: Snapshot) -> None:
-        self.roll.show_config(config.digest)
+    async def _arrive(self) -> None:
+        await self._parts.following.resume(lambda sender: sender == self.name)
+        await self.link.tried.wait()
+        for warning in (await self.roll.view())["warnings"]:
+            log.warning("%s", warning)
+
+    def note_config(self) -> None:
         self._soon(self._read_pins)
 
     def _soon(self, refresh: Refresh) -> None:
@@ -85,13 +95,18 @@ class Node:
 
     async def _duties(self) -> None:
         """What one node does for all."""
-        parts = self._parts
-        await parts.triggers.rearm()  # the node that armed them last may be gone, and its configuration with it
         async with asyncio.TaskGroup() as group:
-            group.create_task(parts.upkeep.run_for_all())
-            while True:  # the node that handed a task to a remote agent may be gone too
-                await _succeeds(parts.following.resume)
-                await asyncio.sleep(2 * self._patience)
+            group.create_task(self._parts.upkeep.run_for_all())
+            while True:
+                await _succeeds(self._stand_in)
+                await asyncio.sleep(self._cluster.timeout.total_seconds())
+
+    async def _stand_in(self) -> None:
+        """For nodes that have gone: one may have armed triggers from another configuration, or followed a task."""
+        up = await self.roll.up()
+        if len({one["config"] for one in up}) == 1:
+            await self._parts.triggers.rearm()
+        await self._parts.following.resume(lambda sender: all(one["name"] != sender for one in up))
 
 
 async def _succeeds(job: Refresh) -> bool:

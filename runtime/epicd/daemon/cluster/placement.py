@@ -21,7 +21,7 @@ class PlacedServers:
         settings = self._current().config.servers.get(server)
         if settings is None or settings.node is None or settings.node == self._node:
             return await self._own.reach(server)
-        if await self._roll.is_up(settings.node):
+        if any(one["name"] == settings.node for one in await self._roll.up()):
             raise ElsewhereError(settings.node)
         return f'the server "{server}" is on the node "{settings.node}", which is not up'
 

@@ -5,32 +5,33 @@ from collections import Counter
 from epicd.config.documents.cluster import Cluster
 from epicd.daemon.cluster.link import Link
 from epicd.domain.values import Json
+from epicd.policy.regime import Current
 from epicd.store.postgres.store import PostgresStore
 
 _HASH_DIGITS = 12  # PostgreSQL keeps 63 bytes of a session's name
+_DETACHED = "!"  # it cannot use Temporal
 
 
 class Roll:
-    def __init__(self, cluster: Cluster, store: PostgresStore, link: Link) -> None:
+    def __init__(self, cluster: Cluster, current: Current, store: PostgresStore, link: Link) -> None:
         self._cluster = cluster
+        self._current = current
         self._store = store
         self._link = link
+        store.badge = self._badge
 
-    def show_config(self, digest: str) -> None:
-        self._store.badge = f"{self._cluster.name} {digest[:_HASH_DIGITS]}"
-
-    async def is_up(self, node: str) -> bool:
-        return any(one["name"] == node and one["state"] == "up" for one in await self._connected())
+    async def up(self) -> list[Json]:
+        return [one for one in await self._connected() if one["state"] == "up"]
 
     async def view(self) -> Json:
         nodes = await self._connected()
+        alive = [one for one in nodes if one["state"] != "silent"]
         gone = await self._link.pollers() - {one["name"] for one in nodes}
         nodes += [{"name": name, "state": "gone", "config": None} for name in gone]
         runs = await self._store.read(lambda tx: tx.runs.claims.by_node())
-        up = [one for one in nodes if one["state"] == "up"]
-        names = Counter(one["name"] for one in up)
+        names = Counter(one["name"] for one in alive)
         warnings = [f'{count} nodes are named "{name}"' for name, count in names.items() if count > 1]
-        if len({one["config"] for one in up}) > 1:
+        if len({one["config"] for one in alive}) > 1:
             warnings.append("the nodes' configurations differ, so a call's fate depends on which node has its run")
         return {
             "node": self._cluster.name,
@@ -39,11 +40,16 @@ class Roll:
             "warnings": warnings,
         }
 
+    def _badge(self) -> str:
+        config = self._current().config.digest[:_HASH_DIGITS]
+        return f"{self._cluster.name} {config}{_DETACHED if self._link.trouble else ''}"
+
     async def _connected(self) -> list[Json]:
         """This node's own badge is taken from here, where it is never out of date."""
-        patience = self._cluster.timeout.total_seconds()
-        badges = [(self._store.badge, 0.0), *await self._store.badges_of_others()]
-        return [
-            {"name": name, "state": "up" if seconds < patience else "silent", "config": config}
-            for (name, _, config), seconds in ((badge.partition(" "), seconds) for badge, seconds in badges)
-        ]
+        return [self._read(*one) for one in [(self._badge(), 0.0), *await self._store.badges_of_others()]]
+
+    def _read(self, badge: str, quiet_for: float) -> Json:
+        name, _, config = badge.removesuffix(_DETACHED).partition(" ")
+        state = "detached" if badge.endswith(_DETACHED) else "up"
+        silent = quiet_for >= self._cluster.timeout.total_seconds()
+        return {"name": name, "state": "silent" if silent else state, "config": config}

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import TypeVar
@@ -12,7 +13,8 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from epicd.agent.advance import Progress
-from epicd.daemon.cluster.workflows import ADVANCE, Next
+from epicd.config.documents.cluster import Cluster
+from epicd.daemon.cluster.workflows import ADVANCE, Next, queue_of_node
 from epicd.daemon.dispatcher import Limits
 from epicd.domain.errors import ElsewhereError, StoppingError, StoreError
 from epicd.domain.runs import Run, RunState
@@ -31,14 +33,15 @@ class Shifts:
     def __init__(
         self,
         store: Store,
-        node: str,
+        cluster: Cluster,
         limits: Limits,
         advance: Callable[[str, int], Awaitable[Progress]],
         expire: Callable[[Transaction], bool],
         wake: Callable[[str], None],
     ) -> None:
         self._store = store
-        self._node = node
+        self._node = cluster.name
+        self.patience = cluster.timeout.total_seconds()
         self._limits = limits
         self._advance = advance
         self._expire = expire
@@ -56,7 +59,7 @@ class Shifts:
         shift.add_done_callback(lambda _: self.in_hand.get(run_id) is shift and self.in_hand.pop(run_id))
         with suppress(asyncio.CancelledError):  # by Temporal or by the drain; the SDK would log it with a traceback
             if then := await beating_until(shift):
-                return then
+                return replace(then, patience=self.patience)
         raise try_again()
 
     async def _shift(self, run_id: str, claim: int, earlier: asyncio.Task[Next | None] | None) -> Next | None:
@@ -66,11 +69,11 @@ class Shifts:
                 await earlier
             if self.draining:
                 return None
-            node = None
+            node, steps = None, 0
             if await self._store.transact(partial(self._take, run_id, claim)):
                 try:
                     while await self._advance(run_id, claim) == "continue":
-                        pass
+                        steps += 1
                 except ElsewhereError as there:
                     node = there.node
             then, let_in = await self._store.transact(partial(self._release, run_id, claim, node))
@@ -87,6 +90,8 @@ class Shifts:
         self._stalled = False
         for other in let_in:
             self._wake(other)
+        if then and node and not steps and activity.info().task_queue.endswith(queue_of_node("", self._node)):
+            return replace(then, wait=self.patience)  # it was sent here, so the nodes disagree on where the server is
         return then
 
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
@@ -141,12 +146,12 @@ class Shifts:
 
 async def beating_until(task: asyncio.Task[T]) -> T:
     """The beats come from the event loop, so a node whose loop is stuck counts as lost."""
-    while not (await asyncio.wait([task], timeout=patience() / 5))[0]:
+    while not (await asyncio.wait([task], timeout=patience_of_temporal() / 5))[0]:
         activity.heartbeat()
     return task.result()
 
 
-def patience() -> float:
+def patience_of_temporal() -> float:
     timeout = activity.info().heartbeat_timeout
     assert timeout, "each workflow sets it"
     return timeout.total_seconds()

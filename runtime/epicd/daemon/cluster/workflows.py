@@ -19,10 +19,11 @@ _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=0.25), timedelta(seconds=3)
 
 @dataclass(frozen=True)
 class Next:
-    """What a run needs after an activity. With neither field, it has ended."""
+    """What a run needs after an activity. With neither `wait` nor `node`, it has ended."""
 
     wait: float | None = None  # for a signal, and for this many seconds at the most
     node: str | None = None  # to go on there
+    patience: float | None = None  # the cluster's timeout, as it is now
 
 
 def queue_of_node(queue: str, node: str) -> str:
@@ -45,13 +46,14 @@ class RunWorkflow:
     @workflow.run
     async def run(self, run_id: str, patience: float) -> None:
         node = None
-        while node or workflow.info().get_current_history_length() < _LONGEST_HISTORY:
+        while workflow.info().get_current_history_length() < _LONGEST_HISTORY:
             self._woken = False
             try:
                 then = await _advance(run_id, node, timedelta(seconds=patience))
             except ActivityError:  # that node has not taken it or has lost it, and any other may look at it again
                 then = Next(wait=0)
-            if not (node := then.node) and then.wait is None:
+            node, patience = then.node, then.patience or patience
+            if not node and then.wait is None:
                 return
             if then.wait:
                 with suppress(TimeoutError):
@@ -61,17 +63,19 @@ class RunWorkflow:
 
 @workflow.defn(name="upkeep", sandboxed=False)
 class UpkeepWorkflow:
-    """Its one activity never ends, so Temporal keeps it going on one node."""
+    """Temporal keeps its one activity going on one node. That ends only to say that the timeout has been changed."""
 
     @workflow.run
     async def run(self, patience: float) -> None:
-        await workflow.execute_activity(
+        changed = await workflow.execute_activity(
             KEEP_UP,
+            result_type=float,
             task_queue=queue_of_upkeep(workflow.info().task_queue),
             start_to_close_timeout=_NO_LIMIT,
             heartbeat_timeout=timedelta(seconds=patience),
             retry_policy=RetryPolicy(_FIRST_RETRY, maximum_interval=_LONGEST_RETRY),
         )
+        workflow.continue_as_new(changed)
 
 
 async def _advance(run_id: str, node: str | None, patience: timedelta) -> Next:

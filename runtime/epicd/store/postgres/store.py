@@ -52,7 +52,7 @@ class PostgresStore(Store):
         self._closed = threading.Event()
         self._id, self._messages = secrets.token_hex(8), count(1)
         self._follower = 0  # the server's process for it
-        self.badge = ""  # how this node appears to the others
+        self.badge: Callable[[], str] = str  # how this node appears to the others
         self.on_message: Callable[[str], None] = lambda _text: None
         self._writer = threading.Thread(target=self._write, name="store writer", daemon=True)
         self._writer.start()
@@ -186,9 +186,9 @@ class PostgresStore(Store):
                     self._fetch(tx)
                 for text in letters.whole():
                     self._soon(self.on_message, text)
-                if listening != (session.wire, self.badge):
-                    listening, self._follower = (session.wire, self.badge), session.wire.info.backend_pid
-                    bulletin.listen(session, self.badge)
+                if listening != (session.wire, badge := self.badge()):
+                    listening, self._follower = (session.wire, badge), session.wire.info.backend_pid
+                    bulletin.listen(session, badge)
                 else:
                     letters.gather(session.wire.notifies(timeout=_LOOK_SECONDS, stop_after=1))
             except (StoreError, psycopg.Error):
