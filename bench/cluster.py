@@ -1,11 +1,13 @@
 """How a cluster's throughput grows with its nodes, and what it is with no slow tool: `python -m bench.cluster`."""
 
+import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from itertools import cycle, islice
 
+import psycopg
 from tests.support.cluster import Cluster, Postgres, Temporal
 from tests.support.daemon import eventually
 from tests.support.documents import agent, policy
@@ -34,6 +36,17 @@ def throughput(cluster, nodes, tool, runs):
     return runs / (datetime.fromisoformat(last) - datetime.fromisoformat(first)).total_seconds()
 
 
+def lock_time(cluster, nodes):
+    """The seconds for which one run has the writers' lock, by looking at it a hundred times a second."""
+    looks = []
+    with ThreadPoolExecutor(1) as pool, psycopg.connect(cluster.database, autocommit=True) as connection:
+        rate = pool.submit(throughput, cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes))
+        while not rate.done():
+            time.sleep(0.01)
+            looks.append(connection.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted").rowcount)
+    return statistics.mean(looks) / rate.result()
+
+
 def main():
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -53,6 +66,8 @@ def main():
             rates.append(throughput(cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes)))
             fast = throughput(cluster, nodes, "fast.read", FAST_RUNS)
             print(f"  {len(nodes)} nodes: {rates[-1]:5.1f} ({rates[-1] / rates[0]:.2f}x), and {fast:5.1f}", flush=True)
+        held = lock_time(cluster, nodes)
+        print(f"A run has the writers' lock for {held * 1000:.0f} ms, which allows {1 / held:.0f} runs a second.")
         print(f"The target of {TARGET}x for three nodes is {'met' if rates[2] / rates[0] >= TARGET else 'MISSED'}.")
 
 

@@ -60,7 +60,12 @@ class Runner:
             state = tx.runs.state_of(run_id)
             return (self._load(run_id, claim, tx) or state) if state.active else state
 
-        standing = await self._store.transact(load_if_active)
+        def load_unless_queued(tx: Transaction) -> Standing | RunState | None:
+            return None if tx.runs.state_of(run_id) is RunState.QUEUED else load_if_active(tx)
+
+        # Where writers share a lock, a load that changes nothing goes without it.
+        standing = await self._store.read(load_unless_queued) if self._store.shared else None
+        standing = standing or await self._store.transact(load_if_active)
         if isinstance(standing, RunState):
             return "done" if standing.ended else "wait"
         try:

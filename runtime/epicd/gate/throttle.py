@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TypeVar
 
+from epicd.config.documents.server import Server
 from epicd.domain.errors import ConflictError, StoppingError, StoreError
 from epicd.domain.rates import Bucket
 from epicd.domain.records import Record
@@ -81,10 +82,15 @@ class Throttle:
             return delay
         flow.in_flight += 1
         try:
-            delay = await self._using(name, lambda one, now: one.take(server.rate, server.burst, now)) if server else 0
+            delay = await self._take(server) if server else 0
         finally:
             flow.in_flight -= delay > 0
         return delay
+
+    async def _take(self, server: Server) -> float:
+        if self._store.shared and not server.rate:  # there is no token to take, and so nothing to write
+            return await self._store.read(lambda tx: tx.buckets.of(server.name).take(None, None, time.time()))
+        return await self._using(server.name, lambda one, now: one.take(server.rate, server.burst, now))
 
     async def hold(self, server: str, seconds: float) -> None:
         """A server that asks one call to wait means all of them."""

@@ -12,8 +12,11 @@ _PIECE = 1900  # characters, of up to four bytes each; a notification holds unde
 _BADGE = "epicd "
 
 
-def listen(session: Session, badge: str) -> None:
-    session.execute(f"LISTEN {_CHANNEL}")
+def listen(session: Session) -> None:
+    session.begin(f"LISTEN {_CHANNEL}")
+
+
+def show(session: Session, badge: str) -> None:
     session.execute("SELECT set_config('application_name', ?, false)", [_BADGE + badge])
 
 

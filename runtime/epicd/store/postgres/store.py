@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
@@ -179,22 +179,19 @@ class PostgresStore(Store):
 
     def _follow(self) -> None:
         """Each commit is announced with NOTIFY. It looks each second too, which is also the node's sign of life."""
-        session, listening, letters = Session(self._database), None, bulletin.Letters(self._id)
+        letters = bulletin.Letters(self._id)
         while not self._closed.is_set():
-            try:
-                with session.transaction(READING) as tx:
-                    self._fetch(tx)
-                for text in letters.whole():
-                    self._soon(self.on_message, text)
-                if listening != (session.wire, badge := self.badge()):
-                    listening, self._follower = (session.wire, badge), session.wire.info.backend_pid
-                    bulletin.listen(session, badge)
-                else:
+            with closing(Session(self._database)) as session, suppress(psycopg.Error):
+                bulletin.listen(session)
+                shown, self._follower = None, session.wire.info.backend_pid
+                while not self._closed.is_set():
+                    if shown != (badge := self.badge()):
+                        bulletin.show(session, shown := badge)
+                    self._fetch(session.tx)
+                    for text in letters.whole():
+                        self._soon(self.on_message, text)
                     letters.gather(session.wire.notifies(timeout=_LOOK_SECONDS, stop_after=1))
-            except (StoreError, psycopg.Error):
-                session.close()
-                self._closed.wait(_LOOK_SECONDS / 4)
-        session.close()
+            self._closed.wait(_LOOK_SECONDS / 4)
 
     def _fetch(self, tx: Transaction) -> None:
         while records := tx.records.after(self._fetched, _PAGE):
