@@ -99,8 +99,9 @@ def test_a_node_outlives_the_loss_of_its_namespace(tmp_path, postgres):
         (a,) = cluster.write(cluster.wire(tools=TOOLS), policy(), agent()).start("a")
         temporal.stop()
         temporal.start()
-        eventually(lambda: "will be started again" in a.log, 200)
+        eventually(lambda: a.log.count("will be started again") >= 3, 200)
         assert "own is not found" in refusal(a)
         temporal.cli(*create)
         eventually(lambda: not refusal(a))
         assert eventually(cluster.effects) and "Traceback" not in a.log
+        assert a.stop().process.poll() == 0

@@ -4,6 +4,7 @@ Rows are added out of order, with names that a locale would sort otherwise than 
 """
 
 import inspect
+import json
 import sys
 from dataclasses import replace
 
@@ -399,6 +400,13 @@ def test_the_ends_of_the_log(tx):
     same((records.head(), records.head_seal(), records.cursor("c")), ((far, f"h{far}"), f"s{far}", far))
     same((records.after(2, 1), records.sizes(1, 2)), ([record(3, data="é", time="t")], [(2, "t", 281)]))
     same([records.prune(3, 2), records.first(), records.hash_at(2), records.hash_at(3)], [2, 3, None, "h3"])
+
+
+def test_the_sender_of_a_call_is_the_last_node_that_sent_it(tx):
+    sendings = [("dispatched", "c", "a"), ("retried", "c", "b"), ("dispatched", "d", None), ("decided", "c", "z")]
+    for seq, (type_, call, node) in enumerate(sendings, 1):
+        tx.records.add(record(seq, type=f"call.{type_}", run="r", data=json.dumps({"call": call, "node": node})))
+    same([tx.records.sender("r", call) for call in "cde"], ["b", None, None])
 
 
 def test_searching_the_log(tx):

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import ssl
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
@@ -112,25 +112,42 @@ class Link:
     async def _work(self, queue: str, activity: Callable[..., object], slots: int, *workflows: type) -> None:
         """A worker gives up when its namespace or its key is refused for long. Those can be mended, so we do not."""
         while not self._stopping:
-            worker = self._workers[queue] = Worker(
-                self._connected,
-                task_queue=queue,
-                activities=[activity],
-                workflows=workflows,
-                max_concurrent_activities=slots,
-                max_cached_workflows=0,  # so that no workflow waits for the node that had it last
-                max_concurrent_workflow_tasks=16,
-                disable_eager_activity_execution=True,
-                max_heartbeat_throttle_interval=self._cluster.timeout / 5,
-                graceful_shutdown_timeout=timedelta(minutes=10),  # the drain ends the activities
-            )
             try:
-                await worker.run()
+                await self._run_a_worker(queue, activity, slots, workflows)
             except Exception as error:
                 log.error("the worker of %s has failed, and will be started again: %s", queue, error)
                 await asyncio.sleep(1)
                 while self.trouble:
                     await asyncio.sleep(1)
+
+    async def _run_a_worker(
+        self, queue: str, activity: Callable[..., object], slots: int, workflows: Sequence[type]
+    ) -> None:
+        """One that has failed may never finish shutting down, so that is cut short."""
+
+        async def fail(error: BaseException) -> None:
+            failures.append(error)
+            patience.reschedule(asyncio.get_running_loop().time() + _ANSWER.total_seconds())
+
+        failures: list[BaseException] = []
+        worker = self._workers[queue] = Worker(
+            self._connected,
+            task_queue=queue,
+            activities=[activity],
+            workflows=workflows,
+            max_concurrent_activities=slots,
+            max_cached_workflows=0,  # so that no workflow waits for the node that had it last
+            max_concurrent_workflow_tasks=16,
+            disable_eager_activity_execution=True,
+            max_heartbeat_throttle_interval=self._cluster.timeout / 5,
+            graceful_shutdown_timeout=timedelta(minutes=10),  # the drain ends the activities
+            on_fatal_error=fail,
+        )
+        try:
+            async with asyncio.timeout(None) as patience:
+                await worker.run()
+        except TimeoutError:
+            raise failures[0] from None
 
     async def _see_to_upkeep(self) -> None:
         await self._start("upkeep", queue_of_upkeep(self._queue), [self._patience], None)
