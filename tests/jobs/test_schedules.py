@@ -181,7 +181,7 @@ def test_a_schedule_neither_repeats_what_another_fire_did_nor_what_is_in_doubt(d
 
     first, second = (daemon.post("/v1/triggers/b/cron/fire", wait=60) for _ in range(2))
     assert [run["calls"][0]["state"] for run in (first, second)] == ["unknown", "denied"]
-    daemon.post(f"/v1/runs/{first['id']}/resolve", outcome="failed")
+    daemon.settled(daemon.post(f"/v1/runs/{first['id']}/resolve", outcome="failed"))
     assert daemon.post("/v1/triggers/b/cron/fire", wait=60)["calls"][0]["state"] == "unknown"
 
 
