@@ -125,19 +125,21 @@ def test_a_node_that_thaws_just_before_a_dispatch_does_not_send_it(cluster, serv
     """It waits for a token, which it is given after the other node has made the call and the run is still open."""
     cluster.write(server | {"rate": "1/h"}, policy(), agent()).start()
     cluster["a"].call("s.read")
+    bucket = cluster.sql("SELECT * FROM buckets")
     run = cluster["a"].run(order("s.isolate") + order("s.block"), wait=0)
     frozen = cluster.holder(run)
-    eventually(lambda: frozen.records(run=run["id"], type="run.running"))
+    eventually(lambda: cluster.sql("SELECT * FROM buckets") != bucket)  # it has asked for a token
     frozen.process.send_signal(signal.SIGSTOP)
     live = other(cluster, frozen)
     live.reload(server, policy(), agent())
     assert [call["state"] for call in live.settled(run)["calls"]] == ["succeeded", "held"]
     frozen.process.send_signal(signal.SIGCONT)
+    live.stop()
     frozen.post("/v1/reload")
-    assert frozen.call("s.read")["state"] == "completed"
-    frozen.stop()
+    eventually(lambda: frozen.get("/v1/status")["ready"])
+    assert frozen.call("s.read")["state"] == "completed"  # it stands in the same line, behind the old step
     assert [tool for tool, _ in cluster.effects()] == ["read", "isolate", "read"]
-    assert len(live.settled(run)["calls"]) == 2
+    assert len(frozen.settled(run)["calls"]) == 2
 
 
 def test_a_node_that_freezes_while_its_dispatch_is_committed_does_not_send_it_once_given_up(cluster, server):
@@ -152,6 +154,7 @@ def test_a_node_that_freezes_while_its_dispatch_is_committed_does_not_send_it_on
     frozen.process.send_signal(signal.SIGSTOP)
     assert other(cluster, frozen).settled(run)["calls"][0]["state"] == "unknown"
     frozen.process.send_signal(signal.SIGCONT)
+    eventually(lambda: frozen.get("/v1/status")["ready"])
     assert frozen.call("s.read")["state"] == "completed"
     frozen.stop()
     assert cluster.effects() == [("read", {})]
