@@ -24,6 +24,14 @@ def other(cluster, node):
     return next(one for one in cluster.nodes.values() if one is not node)
 
 
+def in_its_first_call(cluster, server, until):
+    """A run of two calls, on two new nodes. The first call ends when that file is made."""
+    cluster.write(server, policy(), agent()).start()
+    run = cluster["a"].run(order("s.isolate", do="wait", until=str(until)) + order("s.read"), wait=0)
+    eventually(cluster.effects)
+    return run
+
+
 def upkeeper(cluster):
     def has_it(node):
         return node.log.count("now has the cluster's upkeep") > node.log.count("no longer has the cluster's upkeep")
@@ -55,9 +63,7 @@ def test_a_node_that_thaws_with_an_outcome_that_a_person_has_given_neither_recor
 
 
 def test_an_outcome_that_comes_late_settles_the_unknown_call(cluster, server, tmp_path):
-    cluster.write(server, policy(), agent()).start()
-    run = cluster["a"].run(order("s.isolate", do="wait", until=str(tmp_path / "go")) + order("s.read"), wait=0)
-    eventually(cluster.effects)
+    run = in_its_first_call(cluster, server, tmp_path / "go")
     frozen = cluster.holder(run)
     frozen.process.send_signal(signal.SIGSTOP)
     assert other(cluster, frozen).settled(run)["state"] == "waiting"
@@ -161,9 +167,7 @@ def test_a_node_that_freezes_while_its_dispatch_is_committed_does_not_send_it_on
 
 
 def test_a_node_that_is_stopped_finishes_its_call_and_another_goes_on(cluster, server, tmp_path):
-    cluster.write(server, policy(), agent()).start()
-    run = cluster["a"].run(order("s.isolate", do="wait", until=str(tmp_path / "go")) + order("s.read"), wait=0)
-    eventually(cluster.effects)
+    run = in_its_first_call(cluster, server, tmp_path / "go")
     leaving = cluster.holder(run)
     leaving.process.send_signal(signal.SIGTERM)
     eventually(lambda: "stopping" in leaving.log)

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -20,6 +20,11 @@ from epicd.store.database import Store, Transaction
 class Offer:
     tool: Tool
     pinned: Tool | None = None  # what was accepted, when that is not what is offered now
+
+
+def _offer(tool: Tool, pins: Mapping[str, Tool]) -> Offer:
+    pinned = pins.get(tool.name, tool)
+    return Offer(tool, None if pinned == tool else pinned)
 
 
 class Catalog:
@@ -54,8 +59,7 @@ class Catalog:
                 names = [tool.own_name for tool in new[:100]]
                 self._journal.record(tx, "tools.pinned", server=server, count=len(new), names=names)
             for tool in tools:
-                pinned = tool if trusted else pins.get(tool.name, tool)
-                offer = offers[tool.name] = Offer(tool, None if pinned == tool else pinned)
+                offer = offers[tool.name] = Offer(tool) if trusted else _offer(tool, pins)
                 if offer.pinned and offer != before.get(tool.name):
                     self._record(tx, "tool.changed", offer)
             return offers
@@ -68,11 +72,7 @@ class Catalog:
         pins = await self._store.read(lambda tx: {name: tx.pins.of(name) for name in (*held, *elsewhere)})
         for server, pinned in pins.items():
             tools = pinned.values() if server in elsewhere else [one.tool for one in self.offers(server)]
-            accepted = {one.name: pinned.get(one.name, one) for one in tools}
-            self._replace(
-                server,
-                {one.name: Offer(one, None if accepted[one.name] == one else accepted[one.name]) for one in tools},
-            )
+            self._replace(server, {one.name: _offer(one, pinned) for one in tools})
 
     def servers(self) -> set[str]:
         return set(self._servers)

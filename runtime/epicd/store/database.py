@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -63,6 +63,10 @@ class Transaction:
         self.records = Records(connection)
 
 
+Work = Callable[[Transaction], Any]
+Outcome = tuple[Any, Exception | None]
+
+
 class Guard(Protocol):
     """Called under the store's lock, around each commit that adds audit records."""
 
@@ -105,6 +109,32 @@ class Store(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def _has_lost_its_transaction(self) -> bool: ...
+
+    @abstractmethod
+    def _explained(self, error: Exception) -> Exception:
+        """The database's own errors as ours, and any other as it is."""
+
+    def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[Outcome]:
+        """Work that raises is undone alone, unless the others' is lost with it or it has no others."""
+        if len(works) == 1:
+            return [(works[0](tx), None)]
+        outcomes: list[Outcome] = []
+        for work in works:
+            before = len(tx.records.added)
+            connection.execute("SAVEPOINT work")
+            try:
+                outcomes.append((work(tx), None))
+            except Exception as error:
+                if self._has_lost_its_transaction():
+                    raise
+                connection.execute("ROLLBACK TO work")
+                del tx.records.added[before:]
+                outcomes.append((None, self._explained(error)))
+            connection.execute("RELEASE work")
+        return outcomes
 
     def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:
         for record in records:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from epicd.domain.errors import StoreError
-from epicd.store.database import MOST_IN_A_COMMIT, Store, T, Transaction, hand_over
+from epicd.store.database import MOST_IN_A_COMMIT, Outcome, Store, T, Transaction, Work, hand_over
 from epicd.store.migrations import migrate
 
 
@@ -22,7 +22,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._waiting: list[tuple[Callable[[Transaction], Any], asyncio.Future[Any]]] = []
+        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
         try:
             path.touch(mode=0o600)
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -70,30 +70,19 @@ class SqliteStore(Store):
         for (_, done), outcome in zip(some, outcomes, strict=True):
             hand_over(done, *outcome)
 
-    def _commit(self, works: list[Callable[[Transaction], T]]) -> list[tuple[T | None, Exception | None]]:
+    def _commit(self, works: list[Work]) -> list[Outcome]:
         try:
             with self._committing(self._loop.call_soon):
-                return [self._attempt(work) if len(works) > 1 else (work(self._tx), None) for work in works]
+                return self._do_each(works, self._connection, self._tx)
         except Exception as error:
             # Each then fails or not by itself, so that a full disk does not refuse those who only read.
             return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
 
-    def _attempt(self, work: Callable[[Transaction], T]) -> tuple[T | None, Exception | None]:
-        """Undoes this work alone if it raises, unless SQLite has already undone the others' too."""
-        sql, added = self._connection.execute, self._tx.records.added
-        before = len(added)
-        sql("SAVEPOINT work")
-        try:
-            result = work(self._tx)
-        except Exception as error:
-            if not self._connection.in_transaction:
-                raise
-            sql("ROLLBACK TO work")
-            sql("RELEASE work")
-            del added[before:]
-            return None, _unusable(error) if isinstance(error, sqlite3.Error) else error
-        sql("RELEASE work")
-        return result, None
+    def _has_lost_its_transaction(self) -> bool:
+        return not self._connection.in_transaction
+
+    def _explained(self, error: Exception) -> Exception:
+        return _unusable(error) if isinstance(error, sqlite3.Error) else error
 
     @contextmanager
     def _committing(self, soon: Callable[..., object]) -> Iterator[None]:

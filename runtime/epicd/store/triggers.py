@@ -45,7 +45,7 @@ class Arming:
     def settle(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
         """Since when each of these triggers has had its spec. All others are forgotten."""
         since = {}
-        for id_, spec, when in self._sql("SELECT id, spec, since FROM triggers").fetchall():
+        for id_, (spec, when) in self.in_force().items():
             if specs.get(id_) == spec:
                 since[id_] = when
             else:

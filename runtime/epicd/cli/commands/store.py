@@ -38,17 +38,16 @@ def migrate(
     from epicd.store.postgres.moving import move
     from epicd.store.postgres.session import Database
 
-    def adopt(tx: "Transaction") -> None:
+    def adopt(tx: "Transaction") -> str:
         vouch(read_keys(snapshot, state), tx)
-        ids.append(identity.identify(state, tx))
+        return identity.identify(state, tx)
 
-    ids: list[str] = []
     with locked(state):
         if (state / MOVED).exists():
             raise ConflictError(f"the store in {state} has been moved already")
         database = Database(cluster.database, _PATIENCE_SECONDS)
-        rows = move(state / DATABASE, database, adopt)
-        identity.remember(state, ids[0])
+        rows, cluster_id = move(state / DATABASE, database, adopt)
+        identity.remember(state, cluster_id)
         replace_durably(state / MOVED, [])
     text = (
         f"Moved {rows['runs']:,} runs and {rows['audit']:,} audit records, {sum(rows.values()):,} rows in all. "

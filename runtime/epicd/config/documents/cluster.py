@@ -5,12 +5,12 @@ import socket
 from contextlib import suppress
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epicd.config.documents.fields import Duration, Section, Text, checked_by, listen_address
+from epicd.config.documents.fields import AnyCase, Duration, Section, Text, checked_by, listen_address, short_for
 
 _LEAST_TIMEOUT, _MOST_TIMEOUT = timedelta(seconds=2), timedelta(minutes=10)
 
@@ -35,13 +35,7 @@ def _database(text: str) -> None:
     raise ValueError("write a URL such as postgresql://epicd:PASSWORD@HOST/epicd, with the password percent-encoded")
 
 
-def _by_address(value: Any) -> Any:
-    return {"address": value} if isinstance(value, str) else value
-
-
-NodeName = Annotated[
-    str, checked_by(_node), BeforeValidator(lambda name: name.lower() if isinstance(name, str) else name)
-]
+NodeName = Annotated[str, checked_by(_node), AnyCase]
 
 
 class Temporal(Section):
@@ -70,7 +64,7 @@ class Temporal(Section):
 class Cluster(Section):
     database: Annotated[str, checked_by(_database)] = Field(repr=False)
     """A PostgreSQL URL, as libpq reads it. The database is this cluster's alone."""
-    temporal: Annotated[Temporal, BeforeValidator(_by_address, json_schema_input_type=Temporal | str)]
+    temporal: Annotated[Temporal, BeforeValidator(short_for("address"), json_schema_input_type=Temporal | str)]
     """Temporal's `HOST:PORT`, or that and more."""
     node: NodeName | None = None
     """This node's name. If left out, the first part of the host's name."""

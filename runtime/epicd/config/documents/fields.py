@@ -29,6 +29,11 @@ def checked_by(check: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def short_for(key: str) -> Callable[[Any], Any]:
+    """Takes a plain text for a section that has only this key."""
+    return lambda value: {key: value} if isinstance(value, str) else value
+
+
 def listen_address(text: str) -> tuple[str, int]:
     parts = urlsplit(f"//{text}")
     if not parts.hostname or not parts.port or parts.path:

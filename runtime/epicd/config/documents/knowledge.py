@@ -1,11 +1,11 @@
 """Folders of documents that agents draw on."""
 
 from importlib.util import find_spec
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epicd.config.documents.fields import AnyCase, Many, Name, Section, Url, checked_by
+from epicd.config.documents.fields import AnyCase, Many, Name, Section, Url, checked_by, short_for
 from epicd.config.documents.providers import Provider
 from epicd.config.documents.server import HeaderValue
 
@@ -47,10 +47,6 @@ class VectorStore(Section):
         return self
 
 
-def _by_name(value: Any) -> Any:
-    return {"provider": value} if isinstance(value, str) else value
-
-
 class Knowledge(Section):
     """Documents that are searched for each run of the agents that name them under `knowledge`."""
 
@@ -65,7 +61,9 @@ class Knowledge(Section):
     """The least score at which a passage is given to a run."""
     embeddings: Embeddings | None = None
     """An OpenAI-compatible endpoint for the dense signal, in place of the local model. A change re-indexes."""
-    store: Annotated[VectorStore, BeforeValidator(_by_name, json_schema_input_type=VectorStore | str)] = VectorStore()
+    store: Annotated[VectorStore, BeforeValidator(short_for("provider"), json_schema_input_type=VectorStore | str)] = (
+        VectorStore()
+    )
     """Where vectors are searched: `sqlite`, `qdrant`, or a Qdrant server's settings."""
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from epicd.config.documents.fields import AnyCase, Duration, Many, Name, Section, ToolName, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Many, Name, Section, ToolName, checked_by, short_for
 from epicd.domain.research import Depth
 
 LEAST_CONFIDENCE = 0.7
@@ -139,13 +139,9 @@ class EmptyResults(Section):
     """How soon an empty result counts for half."""
 
 
-def _as_source(value: Any) -> Any:
-    return {"tool": value} if isinstance(value, str) else value
-
-
 class Research(Section):
     sources: tuple[
-        Annotated[ResearchSource, BeforeValidator(_as_source, json_schema_input_type=ResearchSource | str)], ...
+        Annotated[ResearchSource, BeforeValidator(short_for("tool"), json_schema_input_type=ResearchSource | str)], ...
     ] = Field(default=(), max_length=20)
     """Asked in this order, cheap ones first. A tool's name alone is a cheap source."""
     tier: Tier = "high"

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -219,6 +220,7 @@ def _tls(settings: Temporal, root: Path) -> TLSConfig | bool:
     return TLSConfig(server_root_ca_cert=ca, client_cert=certificate, client_private_key=key) if wanted else False
 
 
+@cache
 def _quiet_runtime() -> Runtime:
     """The SDK's core would write each retry of each poll to the terminal, and `trouble` says it once."""
     warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # it had just ended

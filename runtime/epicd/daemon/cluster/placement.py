@@ -19,10 +19,10 @@ class PlacedServers:
 
     async def reach(self, server: str) -> str | None:
         settings = self._current().config.servers.get(server)
-        if settings is None or settings.node is None or settings.node == self._node:
+        if settings is None or settings.runs_on(self._node):
             return await self._own.reach(server)
         if any(one["name"] == settings.node for one in await self._roll.up()):
-            raise ElsewhereError(settings.node)
+            raise ElsewhereError(str(settings.node))
         return f'the server "{server}" is on the node "{settings.node}", which is not up'
 
     async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:

@@ -8,14 +8,14 @@ from pathlib import Path
 import psycopg
 
 from epicd.domain.errors import ConflictError, StoreError
-from epicd.store.database import Transaction
+from epicd.store.database import T, Transaction
 from epicd.store.migrations import migrate, migrate_postgres, tables
 from epicd.store.postgres.session import WRITING, Database, Session, explained
 from epicd.store.sql import Connection
 
 
-def move(source: Path, database: Database, before_commit: Callable[[Transaction], None]) -> dict[str, int]:
-    """All of it or none, and nothing if `before_commit` raises. Returns how many rows each table has."""
+def move(source: Path, database: Database, before_commit: Callable[[Transaction], T]) -> tuple[dict[str, int], T]:
+    """All of it or none, and nothing if `before_commit` raises. Returns each table's count, and what that gave."""
     try:
         with (
             closing(sqlite3.connect(source, isolation_level=None)) as old,
@@ -27,10 +27,10 @@ def move(source: Path, database: Database, before_commit: Callable[[Transaction]
             if used := next((one for one in tables() if _count(new, one)), None):
                 raise ConflictError(f"the database is in use already (it has {used}); make an empty one")
             counts = {table: _copy(old, new, table) for table in tables()}
-            before_commit(tx)
+            result = before_commit(tx)
     except sqlite3.Error as error:
         raise StoreError(f"cannot read {source}: {error}") from None
-    return counts
+    return counts, result
 
 
 def _copy(old: sqlite3.Connection, new: Session, table: str) -> int:

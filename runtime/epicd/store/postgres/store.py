@@ -10,25 +10,23 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psycopg
 
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
-from epicd.store.database import MOST_IN_A_COMMIT, Store, T, Transaction, hand_over
+from epicd.store.database import MOST_IN_A_COMMIT, Outcome, Store, T, Transaction, Work, hand_over
 from epicd.store.migrations import migrate_postgres
 from epicd.store.postgres import bulletin
 from epicd.store.postgres.session import READING, WRITING, Database, Session, explained
 
 _READERS, _PAGE = 4, 500
 _LOOK_SECONDS = 1
-_Work = Callable[[Transaction], Any]
-_Outcome = tuple[Any, Exception | None]
 
 
 class _Order(NamedTuple):
-    work: _Work
+    work: Work
     tell: Callable[..., object]  # is given the outcome
     withdrawn: Callable[[], bool]
 
@@ -130,13 +128,13 @@ class PostgresStore(Store):
                 order.tell(*outcome)
         self._writing.close()
 
-    def _commit(self, works: list[_Work]) -> list[_Outcome]:
+    def _commit(self, works: list[Work]) -> list[Outcome]:
         session = self._writing
         added: list[Record] = []
         try:
             with session.transaction(WRITING) as tx:
                 self._fetch(tx)
-                outcomes = [self._attempt(work) if len(works) > 1 else (work(tx), None) for work in works]
+                outcomes = self._do_each(works, session, tx)
                 if tx.records.added:
                     if self.guard:
                         self.guard.before_commit(tx)
@@ -152,21 +150,11 @@ class PostgresStore(Store):
             self._pass_on(added)
         return outcomes
 
-    def _attempt(self, work: _Work) -> _Outcome:
-        """Undoes this work alone if it raises, unless the connection is lost with all of it."""
-        sql, tx = self._writing.execute, self._writing.tx
-        before = len(tx.records.added)
-        sql("SAVEPOINT work")
-        try:
-            result = work(tx)
-        except Exception as error:
-            if self._writing.wire.closed:
-                raise
-            sql("ROLLBACK TO work; RELEASE work")
-            del tx.records.added[before:]
-            return None, explained(error) if isinstance(error, psycopg.Error) else error
-        sql("RELEASE work")
-        return result, None
+    def _has_lost_its_transaction(self) -> bool:
+        return self._writing.wire.closed
+
+    def _explained(self, error: Exception) -> Exception:
+        return explained(error) if isinstance(error, psycopg.Error) else error
 
     def _was_committed(self, last: Record, error: StoreError) -> bool:
         """A connection that is lost at COMMIT does not say. The chain does, once the lock shows that it is over."""
