@@ -10,10 +10,12 @@ from importlib.metadata import packages_distributions
 
 import jsonschema
 import pytest
+import typer
 import yaml
 from tests.support.daemon import ROOT, epicctl
 from tests.support.documents import loaded
 
+from epicd.cli.main import app
 from epicd.cli.samples import auth_log
 from epicd.config.documents import builtin
 from epicd.config.faults import ConfigError
@@ -125,6 +127,16 @@ def test_policy_test_fails_on_a_wrong_tier_or_rule_and_needs_no_secrets(tmp_path
 def test_failures_exit_with_1_and_wrong_usage_with_2(arguments, status, message):
     done = epicctl(*arguments)
     assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (status, True, False), done.stderr
+
+
+def test_no_usage_line_doubles_its_brackets_or_dots():
+    """Typer adds both to an argument's name."""
+    commands, names = [typer.main.get_command(app)], []
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        names += [one.metavar for one in command.params if one.param_type_name == "argument" and one.metavar]
+    assert "ID" in names
+    assert [name for name in names if set(name) & set("[].")] == []
 
 
 def test_the_shell_can_complete_commands():

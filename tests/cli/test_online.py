@@ -55,6 +55,13 @@ def test_tables_for_people_and_json_for_scripts(d, command, shown):
     assert isinstance(json.loads(d.ctl(*command.split(), "--json").stdout), dict | list)
 
 
+@pytest.mark.parametrize("things", ["agents", "approvals", "knowledge", "runs"])
+def test_what_lists_things_may_be_told_to(d, things):
+    told = d.ctl(things, "list", "--json")
+    assert (told.returncode, told.stdout) == (0, d.ctl(things, "--json").stdout)
+    assert d.ctl(things, "lost").returncode != 0
+
+
 def test_call_types_its_arguments_by_the_schema(d):
     assert d.ctl("call", "a", "s.get_typed", "id=007", "n=7", "tags=[1]", "note=a=b").returncode == 0
     assert d.effects()[-1][1] == {"id": "007", "n": 7, "tags": [1], "note": "a=b"}

@@ -93,7 +93,7 @@ def _command(path, command):
     children = getattr(command, "commands", {})
     if not children or command.invoke_without_command:
         arguments = [one for one in command.params if one.param_type_name == "argument"]
-        names = [(one.metavar or one.name.upper()).strip("[]") + ("..." if one.nargs < 0 else "") for one in arguments]
+        names = [(one.metavar or one.name.upper()) + ("..." if one.nargs < 0 else "") for one in arguments]
         usage = [name if one.required else f"[{name}]" for name, one in zip(names, arguments, strict=True)]
         yield f"### `{' '.join([path, *usage])}`\n\n{command.help}\n"
         described = [f"- `{name}`: {text}" for name, one in zip(names, arguments, strict=True) if (text := _help(one))]

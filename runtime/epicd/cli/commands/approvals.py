@@ -21,11 +21,13 @@ ApprovalId = Annotated[str, typer.Argument(metavar="ID", autocompletion=_pending
 
 def approvals(
     context: typer.Context,
-    approval_id: Annotated[str | None, typer.Argument(metavar="[ID]", autocompletion=_pending)] = None,
+    approval_id: Annotated[str | None, typer.Argument(metavar="ID", autocompletion=_pending)] = None,
     every: Annotated[bool, typer.Option("--all", help="List the last 100, decided ones too.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the calls that wait for a person, with where each argument came from."""
+    if approval_id == "list":  # as with `runs list`
+        approval_id = None
     if approval_id:
         found = [context.obj.get(route("approvals", approval_id))]
     else:

@@ -7,7 +7,7 @@ from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
 from epicd.domain.text import counted, harmless
 
-Folder = Annotated[Path | None, typer.Argument(metavar="[DIR]", help="A configuration folder; the daemon's default.")]
+Folder = Annotated[Path | None, typer.Argument(metavar="DIR", help="A configuration folder; the daemon's default.")]
 
 
 def check(folder: Folder = None, as_json: AsJson = False) -> None:

@@ -81,7 +81,7 @@ def empty(context: typer.Context, agent: Agent = None, limit: Limit = 50, as_jso
 @app.command("clear-empty")
 def clear_empty(
     context: typer.Context,
-    entry_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    entry_id: Annotated[str | None, typer.Argument(metavar="ID")] = None,
     agent: Annotated[str | None, typer.Option(help="All of this agent's.")] = None,
     every: Annotated[bool, typer.Option("--all", help="All of them.")] = False,
     as_json: AsJson = False,

@@ -40,7 +40,7 @@ def list_memories(
 def save(
     context: typer.Context,
     agent: Agent,
-    words: Annotated[list[str], typer.Argument(metavar="TEXT...", help="What to remember.")],
+    words: Annotated[list[str], typer.Argument(metavar="TEXT", help="What to remember.")],
     importance: Annotated[
         float | None, typer.Option(min=0, max=1, help="From 0 to 1; 0.5 by default. At 1 it never fades.")
     ] = None,
@@ -65,7 +65,7 @@ def save(
 def recall(
     context: typer.Context,
     agent: Agent,
-    words: Annotated[list[str], typer.Argument(metavar="QUERY...", help="What it should be about.")],
+    words: Annotated[list[str], typer.Argument(metavar="QUERY", help="What it should be about.")],
     limit: Annotated[int, typer.Option(min=1, help="How many, best first.")] = 5,
     workspace: Workspace = None,
     as_json: AsJson = False,
