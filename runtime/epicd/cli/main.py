@@ -69,7 +69,6 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "status": status.status,
     "wait": wait.wait,
     "reload": reload.reload,
-    "agents": agents.agents,
     "run": run.run,
     "chat": chat.chat,
     "call": call.call,
@@ -90,7 +89,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)
-_WORK = (runs, threads, triggers, automations, jobs, reviews, notifications, batch, files)
+_WORK = (agents, runs, threads, triggers, automations, jobs, reviews, notifications, batch, files)
 _KEPT = (knowledge, memory, skills, ledger, workspaces, artifacts, calendar)
 for group in (*_WORK, *_KEPT, servers, adapters, tools, policy, tokens, audit, store, models, sample_server):
     app.add_typer(group.app)

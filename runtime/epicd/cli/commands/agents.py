@@ -1,16 +1,15 @@
-from typing import Annotated, Literal
-
 import typer
 
 from epicd.cli.output import AsJson, print_json, table
 
+app = typer.Typer(name="agents")
 
-def agents(
-    context: typer.Context,
-    _: Annotated[Literal["list"], typer.Argument(metavar="list", hidden=True)] = "list",
-    as_json: AsJson = False,
-) -> None:
+
+@app.callback(invoke_without_command=True)
+def agents(context: typer.Context, as_json: AsJson = False) -> None:
     """List the agents that you may use."""
+    if context.invoked_subcommand:
+        return
     found = context.obj.get("/v1/agents")
     if as_json:
         print_json(found)
@@ -20,3 +19,6 @@ def agents(
         for one in found
     )
     table(("name", "driven by", "tools", "description"), rows, empty="There are no agents.")
+
+
+app.command("list")(agents)

@@ -20,7 +20,7 @@ def knowledge(context: typer.Context, as_json: AsJson = False) -> None:
         status(context, as_json=as_json)
 
 
-@app.command("list", hidden=True)
+@app.command("list")
 @app.command()
 def status(
     context: typer.Context,
@@ -63,7 +63,7 @@ def status(
 def search(
     context: typer.Context,
     query: Annotated[
-        list[str], typer.Argument(metavar="QUERY", help="A first word that names a base searches only that.")
+        list[str], typer.Argument(metavar="QUERY", help="Every base is searched, unless the first word names one.")
     ],
     base: Annotated[str | None, typer.Option(help="The base to search.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many passages.")] = 5,
