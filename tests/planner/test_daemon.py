@@ -144,4 +144,5 @@ def test_choosing_among_the_tools_of_real_servers(d):
 def test_a_one_word_reply_answers_the_question_and_goes_to_no_other_tool(d):
     asked = d.run("Block an IP address")
     assert effects(d, "ab" * 32, thread=asked["thread"])[1] == []
+    asked = d.run("Block an IP address")
     assert effects(d, A, thread=asked["thread"])[1] == [("block_ip", {"ip": A})]

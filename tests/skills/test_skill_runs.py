@@ -83,7 +83,7 @@ def test_a_condition_that_is_not_met_or_not_settled(d):
 @pytest.mark.parametrize(
     ("request_", "tools"),
     [
-        (f"Contain {BAD}, but do not block it", ["lookup_ip", "create_ticket"]),
+        (f"Contain {BAD}, but do not block it", ["lookup_ip"]),
         (f"How would we contain {BAD}?", ["lookup_ip"]),
         (f"Do not contain {BAD}", []),
         (f"Unblock {BAD}", ["unblock_ip"]),
@@ -96,7 +96,7 @@ def test_a_skill_does_no_more_than_was_asked(d, request_, tools):
 
 
 def test_a_missing_value_is_asked_for_and_the_skill_ends_with_its_turn(d):
-    asked, sent = effects(d, "Contain the attacker")
+    asked, sent = effects(d, "Contain an IP address")
     assert not sent and "needs ip" in asked["answer"]
     assert effects(d, BAD, thread=asked["thread"])[1][:2] == [LOOK_UP, ("block_ip", {"ip": BAD, "minutes": 45})]
     run, sent = effects(d, "Unblock it", thread=asked["thread"])
@@ -104,8 +104,11 @@ def test_a_missing_value_is_asked_for_and_the_skill_ends_with_its_turn(d):
 
 
 def test_sentences_serve_as_steps_and_a_name_comes_from_the_request(d):
-    sent = effects(d, "The account of jsmith is compromised")[1]
-    assert sent[0] == ("disable_user", {"username": "jsmith"}) and sent[1][0] == "create_ticket"
+    run, sent = effects(d, "The account of jsmith is compromised")
+    assert (sent, run["calls"][0]["rule"]) == ([], "doubt")  # A report orders nothing.
+    run = d.decide(run)
+    assert d.effects("edge")[-1] == ("disable_user", {"username": "jsmith"})
+    assert run["calls"][1]["tool"] == "edge.create_ticket"
 
 
 def test_a_skill_that_is_chosen_only_by_name_takes_a_value_from_a_result(d):

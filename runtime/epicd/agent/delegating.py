@@ -115,7 +115,7 @@ def _whole(step: Proposal, request: str) -> Proposal:
     if not source or source.kind != "request" or any(f"{pair[0]}{task}{pair[1]}" in request for pair in _QUOTES):
         return step
     sources = {**step.sources, "task": Source("request")}
-    return replace(step, arguments=step.arguments | {"task": request}, sources=sources, step=_STEP)
+    return replace(step, arguments=step.arguments | {"task": request}, sources=sources, step=_STEP, doubt=None)
 
 
 def _stems(text: str) -> set[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from epicd.agent.thinking import Thinking, as_models_see
-from epicd.domain.calls import Call, Proposal, Source
+from epicd.domain.calls import Call, Proposal
 from epicd.domain.planning import Stop
 from epicd.gate.standing import Standing
 
@@ -54,14 +54,4 @@ async def next_call(thinking: Thinking, standing: Standing, request: str, own: S
         return Stop("done", f"It stopped with work left: max_steps allows this agent {agent.max_steps} calls.")
     if any((call.tool, call.arguments) == (step.tool, step.arguments) for call in own):
         return Stop("done", f"It stopped rather than make the same call to {step.tool} again.")
-    sources = {name: _inherited(source, step.arguments[name], background) for name, source in step.sources.items()}
-    return replace(step, sources=sources)
-
-
-def _inherited(source: Source, value: object, background: Sequence[Call]) -> Source:
-    """In "now unblock it", the address is no invention: it has the source that it had in the earlier call."""
-    for call in reversed(background) if source.kind == "model" and not isinstance(value, bool) else ():
-        for name, earlier in call.arguments.items():
-            if earlier == value and name in call.sources:
-                return call.sources[name]
-    return source
+    return step

@@ -1,5 +1,7 @@
 """Planning by a model outside the daemon, with its native tool calls. Sources are still worked out here."""
 
+from dataclasses import replace
+
 from epicd.agent.skill_values import credited
 from epicd.config.documents.agent import Agent
 from epicd.domain.calls import Proposal
@@ -9,6 +11,7 @@ from epicd.domain.runs import Run
 from epicd.domain.schemas import argument_fault
 from epicd.domain.values import flaw, shorten
 from epicd.gate.disclosure import Disclosure
+from epicd.planner.doubts import doubt
 from epicd.planner.sources import trace
 
 OFFERED_TOOLS = 16
@@ -35,4 +38,5 @@ async def plan_remotely(
         return Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
     # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
     proposal = Proposal(choice.tool.name, choice.arguments, trace(choice.arguments, choice.tool, task), confidence=0.0)
-    return credited(proposal, choice.tool, task)
+    proposal = credited(proposal, choice.tool, task)
+    return replace(proposal, doubt=doubt(proposal, choice.tool, task))

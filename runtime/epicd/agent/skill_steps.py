@@ -12,6 +12,7 @@ from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.planner.choice import changes_things
+from epicd.planner.doubts import doubt, skill_doubt
 from epicd.planner.steps import evidence
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.reading import Reading
@@ -145,12 +146,18 @@ class _Follower:
                 return Stop("declined")
             if (step.tool, canonical(step.arguments)) not in done:
                 sources = sources_of(step, self._tool(step.tool), task, order, self._skill)
-                return replace(step, sources=sources, step=mark + step.step)
+                planned = replace(step, sources=sources, step=mark + step.step)
+                return replace(planned, doubt=self._doubt(planned, replace(own, request=order)))
             if any((call.tool, call.arguments) == (step.tool, step.arguments) for call in own.calls):
                 return Stop("done")
             twin = next(call for call in task.calls if (call.tool, call.arguments) == (step.tool, step.arguments))
             own = replace(own, calls=[*own.calls, replace(twin, step=step.step)])  # an earlier step has made it
         return Stop("declined") if self._given.only_asks and step.reason == "missing" else step
+
+    def _doubt(self, call: Proposal, step: Task) -> str | None:
+        """The request must plainly order the skill, and the step must plainly order the call."""
+        tool = self._tool(call.tool)
+        return skill_doubt(self._skill, call, tool, self._task) or doubt(call, tool, step)
 
     def _spoken(self, order: str) -> tuple[str, Sequence[Tool]]:
         """The order in plain words, and the tools for it: those that it names, if it names any."""

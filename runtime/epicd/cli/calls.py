@@ -87,6 +87,7 @@ def show_approval(approval: Json, *, aside: bool = False) -> None:
             ("risk", approval["risk"]),
             ("confidence", approval["confidence"] < 1 and f"{approval['confidence']:.2f}"),
             ("held by", approval["state"] == "pending" and approval["reason"]),
+            ("doubt", approval["doubt"] != approval["reason"] and approval["doubt"] and inline(approval["doubt"])),
             ("request", approval["input"] and inline(approval["input"])),
             ("run", f"{approval['run']}, agent {approval['agent']}, started by {approval['requester']}"),
             ("needs", ", ".join(filter(None, needs))),

@@ -85,6 +85,7 @@ class Proposal:
     sources: Mapping[str, Source]
     confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 when spelled out
     step: str = ""  # which part of the request or playbook it serves; its proposer's own bookkeeping
+    doubt: str | None = None  # why a change that was planned from words is a guess; the gate then holds it
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Call:
     arguments: Json
     sources: Mapping[str, Source]
     confidence: float = 1.0
+    doubt: str | None = None
     tier: Tier = Tier.AUTO
     rule: str = ""  # what set the tier
     risk: Risk | None = None  # none when it was refused before it reached the policy

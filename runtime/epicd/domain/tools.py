@@ -1,7 +1,7 @@
 """Tools, as servers offer them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -18,6 +18,7 @@ class Tool:
     description: str
     schema: Json
     destructive: bool = False  # the server's own word, which may raise a tier and never lower one
+    read_only: bool | None = field(default=None, compare=False)  # also the server's word, if it gave one
 
     @cached_property
     def name(self) -> str:

@@ -30,8 +30,9 @@ def tool_from(server: str, raw: Any) -> Tool:
         raise ValueError(f"{name} {problem}")
     if len(description) + len(json.dumps(schema)) > MAX_TOOL_BYTES:
         raise ValueError(f"{name} is larger than {MAX_TOOL_BYTES >> 10} KiB")
-    hints = raw.get("annotations")
-    return Tool(server, name, description, schema, isinstance(hints, dict) and hints.get("destructiveHint") is True)
+    hints = raw["annotations"] if isinstance(raw.get("annotations"), dict) else {}
+    read_only = hints["readOnlyHint"] if isinstance(hints.get("readOnlyHint"), bool) else None
+    return Tool(server, name, description, schema, hints.get("destructiveHint") is True, read_only)
 
 
 class Listing:

@@ -228,6 +228,7 @@ def _proposed(standing: Standing, proposal: Proposal) -> Call:
         arguments=proposal.arguments,
         sources=sources,
         confidence=proposal.confidence,
+        doubt=proposal.doubt,
         state=CallState.HELD,
         created_at=times.now(),
     )

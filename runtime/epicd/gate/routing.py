@@ -46,6 +46,7 @@ class Routing:
             sources=[{"argument": name, **source.to_json()} for name, source in judged.sources.items()],
             diff=judged.preview.diff if judged.preview and not stored else None,
             confidence=judged.confidence,
+            doubt=judged.doubt,
             risk=judged.risk,
             rule=judged.rule,
             reason=judged.reason,

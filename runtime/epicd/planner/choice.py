@@ -2,27 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 from epicd.domain.tools import Tool
+from epicd.planner.profile import DRASTIC, READING, VAGUE, Profile
 from epicd.planner.text import lexicon, senses
-from epicd.planner.text.words import name_words, stem, stems
+from epicd.planner.text.words import stem, stems
 from epicd.planner.values import hints
 from epicd.planner.values.candidate import Features
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.scene import Scene
 
-_VAGUE = stems("get set api tool function data info information given specific specified provided based using return")
 _WANTING = 0.25  # the chance that a required value is absent, above which a tool is not counted as filled
 _SYNONYM = 0.8  # the likeness of two words that share a sense
-_READING_SENSES = frozenset(("get", "search", "calculate", "scan"))
-_DRASTIC_SENSES = frozenset(("block", "unblock", "isolate", "disable", "revoke", "kill", "reset", "delete", "restart"))
-_DISTINCT_SENSES = _DRASTIC_SENSES | {"merge", "revert", "push", "checkout"}  # Unlike `make`, each means one thing.
+_DISTINCT_SENSES = DRASTIC | {"merge", "revert", "push", "checkout"}  # Unlike `make`, each means one thing.
 
 
 def describe(scene: Scene, fillings: Sequence[Filling], scores: Sequence[float], tools: int) -> list[Features]:
     """Features for each filling, and lastly for declining. `scores` are the shortlist's."""
-    profiles = [_Profile(filling.tool) for filling in fillings]
+    profiles = [Profile(filling.tool) for filling in fillings]
     rows = []
     for filling, profile, score in zip(fillings, profiles, scores, strict=True):
         row = _likeness(scene, filling, profile) | _wording(scene, filling, profile) | _action(scene, profile)
@@ -40,19 +37,19 @@ def forgiving(features: Features) -> Features:
 
 def changes_things(tool: Tool) -> bool:
     """By its name. The gate does not rely on this; it only keeps the planner from volunteering such a call."""
-    actions = _Profile(tool).actions
-    return tool.destructive or bool(actions and not actions & _READING_SENSES)
+    actions = Profile(tool).actions
+    return tool.destructive or bool(actions and not actions & READING)
 
 
 def is_ruled_out(scene: Scene, tool: Tool) -> bool:
     """No weight of evidence may turn `should I block it?` into a block, or `restart it` into a kill."""
-    asked, done = scene.actions, _Profile(tool).actions
+    asked, done = scene.actions, Profile(tool).actions
     if not changes_things(tool) or done & asked:
         return False
     if done & scene.actions_disowned or senses.are_opposed(asked, done):
         return True
-    if scene.only_asks or (asked <= _READING_SENSES if asked else scene.actions_disowned):
-        return bool(done & _DRASTIC_SENSES)
+    if scene.only_asks or (asked <= READING if asked else scene.actions_disowned):
+        return bool(done & DRASTIC)
     return bool(asked and asked <= _DISTINCT_SENSES and done & _DISTINCT_SENSES) and not senses.are_akin(asked, done)
 
 
@@ -71,39 +68,15 @@ def _is_wanting(filling: Filling) -> bool:
 
 def synonyms(scene: Scene, tool: Tool) -> int:
     """How many of the action and the thing in the tool's name the request has a word for. Search knows of none."""
-    profile = _Profile(tool)
+    profile = Profile(tool)
     return bool(profile.actions & scene.actions - {"get"}) + bool(senses.things(profile.name_stems) & scene.things)
 
 
 def performs(tool: Tool, actions: frozenset[str]) -> bool:
-    return bool(_Profile(tool).actions & actions)
+    return bool(Profile(tool).actions & actions)
 
 
-class _Profile:
-    """What a tool's name and description say that it does."""
-
-    def __init__(self, tool: Tool) -> None:
-        self.words = name_words(tool.own_name[:200]) or ["tool"]
-        self.name = " ".join(self.words)
-        self.purpose = tool.description[:400]
-        self.name_stems = stems(self.name) - _VAGUE
-        self.purpose_stems = stems(self.purpose) - self.name_stems - _VAGUE
-
-    @cached_property
-    def actions(self) -> frozenset[str]:
-        """From the name's first verb. A name such as `file_report` has none, so the description's must agree."""
-        opening = name_words(self.purpose[:80])
-        described = senses.action_at(opening, 0) if opening else frozenset()
-        for index, low in enumerate(self.words):
-            if found := senses.action_at(self.words, index):
-                if opening and stem(opening[0]) == stem(low):
-                    return described or found
-                if found & described or not (low in lexicon.ALSO_NOUNS or low.endswith(("ed", "ing", "s"))):
-                    return found
-        return described
-
-
-def _likeness(scene: Scene, filling: Filling, profile: _Profile) -> Features:
+def _likeness(scene: Scene, filling: Filling, profile: Profile) -> Features:
     reading, embed = scene.reading, scene.embedder.embed
     labels = ", ".join(field.slot.label for field in filling.fields[:12])
     values = [value for slot, value in filling.given if slot.kind in ("text", "number", "list")]
@@ -127,16 +100,16 @@ def _likeness(scene: Scene, filling: Filling, profile: _Profile) -> Features:
     }
 
 
-def _echoes(scene: Scene, profile: _Profile) -> list[float]:
+def _echoes(scene: Scene, profile: Profile) -> list[float]:
     """How nearly the request says each word of the name. Nobody is expected to say a prefix such as `edr`."""
-    content = [low for low in profile.words if low not in lexicon.FUNCTION_WORDS and stem(low) not in _VAGUE]
+    content = [low for low in profile.words if low not in lexicon.FUNCTION_WORDS and stem(low) not in VAGUE]
     content = [low for low in content if scene.embedder.knows(low)][-6:] or content[-6:] or profile.words[-1:]
     nearest = (scene.vectors @ scene.embedder.embed(content).T).max(axis=0).tolist()
     meant = [senses.things([stem(low)]) & scene.things or senses.action_at([low], 0) & scene.actions for low in content]
     return [max(likeness, _SYNONYM * bool(shared)) for likeness, shared in zip(nearest, meant, strict=True)]
 
 
-def _wording(scene: Scene, filling: Filling, profile: _Profile) -> Features:
+def _wording(scene: Scene, filling: Filling, profile: Profile) -> Features:
     reading, own = scene.reading, profile.name_stems
     taken = filling.taken
     known = own.union(profile.purpose_stems, *(f.slot.name_stems | f.slot.gist_stems for f in filling.fields))
@@ -160,9 +133,9 @@ def _wording(scene: Scene, filling: Filling, profile: _Profile) -> Features:
     }
 
 
-def _action(scene: Scene, profile: _Profile) -> Features:
+def _action(scene: Scene, profile: Profile) -> Features:
     asked, done = scene.actions, profile.actions
-    reads, changes = scene.only_asks or bool(asked & _READING_SENSES), bool(done) and not done & _READING_SENSES
+    reads, changes = scene.only_asks or bool(asked & READING), bool(done) and not done & READING
     same_verb = bool(scene.verb) and stem(scene.verb) in map(stem, profile.words)
     differs = bool(asked) and not reads and not asked & done
     akin = senses.are_akin(asked, done)
@@ -175,7 +148,7 @@ def _action(scene: Scene, profile: _Profile) -> Features:
         "other action, akin": differs and akin,
         "other action, distinct": differs and not akin and bool((asked | done) & _DISTINCT_SENSES),
         "asked to change distinctly, tool reads": differs and asked <= _DISTINCT_SENSES and bool(done) and not changes,
-        "drastic action not asked for": not asked and bool(done & _DRASTIC_SENSES),
+        "drastic action not asked for": not asked and bool(done & DRASTIC),
         "asked to read, tool changes": reads and changes and not asked & done and not same_verb,
         "asked to change, tool reads": bool(asked) and not reads and not changes,
         "opposite word": any(
@@ -189,7 +162,7 @@ def _action(scene: Scene, profile: _Profile) -> Features:
     return features
 
 
-def _distinction(scene: Scene, profile: _Profile, others: Sequence[_Profile]) -> Features:
+def _distinction(scene: Scene, profile: Profile, others: Sequence[Profile]) -> Features:
     """Words that only this tool has tell more than those that its rivals share."""
     if not others:
         return {}

@@ -1,6 +1,7 @@
 """The planner that runs on the embedded model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from epicd.domain.calls import Proposal
 from epicd.domain.errors import InvalidError
@@ -10,7 +11,9 @@ from epicd.domain.tools import Tool
 from epicd.knowledge.excerpt import excerpt
 from epicd.planner.asking import turns
 from epicd.planner.deciding import Decider
+from epicd.planner.doubts import doubt
 from epicd.planner.shortlist import Shortlist
+from epicd.planner.steps.dictation import dictated
 from epicd.planner.steps.stepping import Stepper
 from epicd.planner.text.reading import MAX_REQUEST
 from epicd.planner.weights import Weights, fitted
@@ -37,7 +40,10 @@ class LocalPlanner:
             return Stop("declined", "The request is empty.")
         if not task.tools:
             return Stop("done") if task.calls else Stop("declined", "There are no tools to call.")
-        return Stepper(task, self._decider).next()
+        if isinstance(step := Stepper(task, self._decider).next(), Stop) or dictated(task):
+            return step
+        tool = next(one for one in task.tools if one.name == step.tool)
+        return replace(step, doubt=doubt(step, tool, task))
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
         return excerpt(text, query, tokens, self._language.count_tokens, self._embedder)

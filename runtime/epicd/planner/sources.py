@@ -14,7 +14,7 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json, canonical, shorten, storable
 from epicd.planner.steps.briefs import is_brief, text_of
 from epicd.planner.text.reading import MAX_REQUEST, Reading
-from epicd.planner.values.offers import offered
+from epicd.planner.values.offers import is_same, offered
 from epicd.planner.values.slots import Path, Slot, forms, values_at
 
 
@@ -66,19 +66,23 @@ class _Tracer:
         if lent := self._lent.get(str(value)):
             return lent
         for offer in offered(slot, self._reading) if slot else ():
-            if offer.origin == "request" and _same(offer.value, value):
+            if offer.origin == "request" and is_same(offer.value, value):
                 return Source("request", detail=shorten(self._reading.between(offer.first, offer.last), 100))
-        if slot and _same(slot.default, value):
+        if slot and is_same(slot.default, value):
             return Source("schema", detail="its default")
         # Before the schema's other values: a result that steered the choice among them must not pass for the schema.
         if not isinstance(value, bool) and (source := self._earlier(value)):
             return source
-        if slot and any(_same(option, value) for option in (*slot.options, *slot.examples)):
+        if slot and any(is_same(option, value) for option in (*slot.options, *slot.examples)):
             return Source("schema")
         shown = [given for example in self._examples for given in values_at(example.arguments, path)]
-        if any(_same(given, value) or (isinstance(given, list) and value in given) for given in shown):
+        if any(is_same(given, value) or (isinstance(given, list) and value in given) for given in shown):
             return Source("config", detail="one of the agent's examples")
-        return Source("schema") if value in ([], {}) else Source("model")
+        if value in ([], {}):
+            return Source("schema", detail="empty")
+        # In "now unblock it", the address is no invention: it has the source that it had in the earlier call.
+        earlier = [] if isinstance(value, bool) else [*reversed(self._task.background)]
+        return next(_given(earlier, value), Source("model"))
 
     def _earlier(self, value: Any) -> Source | None:
         """A call's result comes before a brief, and of briefs, the least trusted."""
@@ -101,11 +105,7 @@ class _Tracer:
 def _given(calls: list[Call], value: Any) -> Iterator[Source]:
     """The sources that the value had as an argument of these calls."""
     for call in calls:
-        yield from (source for name, source in call.sources.items() if _same(call.arguments.get(name), value))
-
-
-def _same(one: object, other: object) -> bool:
-    return one == other and isinstance(one, bool) == isinstance(other, bool)
+        yield from (source for name, source in call.sources.items() if is_same(call.arguments.get(name), value))
 
 
 def _holds(text: str, value: object) -> bool:

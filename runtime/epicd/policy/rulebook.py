@@ -127,11 +127,13 @@ class Rulebook:
         return applying
 
     def _cautions(self, facts: Facts) -> Iterable[Verdict]:
-        """What the screens ask for. They can only raise a tier."""
+        """What the screens and the planner's doubt ask for. They can only raise a tier."""
         if facts.intent > self._bands.high:
             yield Verdict(Tier.APPROVE, "intent", f"the request looks hostile (score {facts.intent})")
         if facts.call.risk is Risk.LOW:
             return
+        if facts.call.doubt:
+            yield Verdict(Tier.APPROVE, "doubt", facts.call.doubt)
         if facts.intent >= self._bands.medium:
             yield Verdict(Tier.ESCALATE, "intent", f"the request looks suspicious (score {facts.intent})")
         for earlier in facts.prior:

@@ -243,6 +243,7 @@ _STEPS = {
             id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, caller TEXT NOT NULL, expires_at TEXT NOT NULL
         )
     """,
+    "0011_planner": "ALTER TABLE calls ADD COLUMN doubt TEXT",
 }
 
 

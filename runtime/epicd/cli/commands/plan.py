@@ -23,4 +23,5 @@ def plan(
         say(f"\nNo call. {planned['message']}")
     else:
         say("\nThe call:")
-        fields([("tool", planned["tool"]), *argument_lines(planned), ("confidence", f"{planned['confidence']:.2f}")])
+        judged = [("confidence", f"{planned['confidence']:.2f}"), ("doubt", planned["doubt"])]
+        fields([("tool", planned["tool"]), *argument_lines(planned), *judged])

@@ -56,6 +56,7 @@ async def plan(x: Exchange, body: _Plan) -> Json:
         # Only what this caller has just sent comes back, and nothing is stored.
         arguments = restore(step.arguments, secrets)
         planned = {"tool": step.tool, "arguments": arguments, "sources": sources, "confidence": step.confidence}
+        planned["doubt"] = step.doubt
     return planned | {"shortlist": _ranked(await planning.shortlist(task, 8))}
 
 

@@ -38,6 +38,7 @@ class _AboutACall(TypedDict):
     sources: dict[str, Source]
     diff: NotRequired[str]
     confidence: float
+    doubt: str | None
     risk: Risk | None
     tier: Tier
     rule: str
@@ -137,6 +138,7 @@ class Plan(TypedDict):
     arguments: Json
     sources: dict[str, Source]
     confidence: NotRequired[float]
+    doubt: NotRequired[str | None]
     reason: NotRequired[str]
     message: NotRequired[str | None]
     shortlist: list[Match]

@@ -169,6 +169,7 @@ def _call(x: Exchange, call: Call, *, results: bool) -> Json:
         "sources": sources,
         **({"diff": x.shown(call.preview.diff)} if call.preview else {}),
         "confidence": call.confidence,
+        "doubt": x.shown(call.doubt),
         "risk": call.risk,
         "tier": call.tier,
         "rule": call.rule,

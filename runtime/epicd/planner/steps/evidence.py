@@ -29,13 +29,13 @@ _NEWEST = wordset("latest newest recent")
 _OLDEST = wordset("oldest earliest")
 _EVERY = wordset("all each every them those these both any anyone everyone ones")
 SELECTORS = _MOST | _LEAST | _NEWEST | _OLDEST | _EVERY | {"first"}
-_MEASURES = stems("count total attempts failures failed hits score risk severity events size number amount")
+MEASURES = stems("count total attempts failures failed hits score risk severity events size number amount")
 _NOT_MEASURES = stems("id port pid year line code index rank")
 _VERDICTS = stems("verdict reputation classification")
 _BAD = wordset("malicious bad dangerous malware")
 _GOOD = wordset("clean benign harmless safe good")
 _LEVELS = {"info": 0, "low": 1, "medium": 2, "moderate": 2, "high": 3, "critical": 4}
-_COMPARISON = re.compile(
+COMPARISON = re.compile(
     r"\b(?:(?P<above>more than|greater than|over|above|exceeds?|exceeding)|(?P<from>at least)"
     r"|(?P<below>less than|fewer than|under|below)|(?P<upto>at most)) "
     r"(?P<bound>\d[\d.]{0,15})\b(?! (?:min|hour|day|sec))"
@@ -194,7 +194,7 @@ def selected(column: Sequence[Finding], reading: Reading, *, several: bool) -> l
 
 def compared(text: str) -> Callable[[float], bool] | None:
     """A test of a number against the bound that the text states, if it states one."""
-    if not (match := _COMPARISON.search(text)):
+    if not (match := COMPARISON.search(text)):
         return None
     try:
         bound = float(match["bound"] or match["floor"])
@@ -242,7 +242,7 @@ def _measure(column: Sequence[Finding], reading: Reading) -> str:
     row = column[0].row
     keys = [key for key, value in row.items() if type(value) in (int, float) or str(value)[:10].lower() in _LEVELS]
     keys = [key for key in keys if not stems(key) & _NOT_MEASURES]
-    return max(keys, key=lambda key: (bool(stems(key) & reading.all_stems), bool(stems(key) & _MEASURES)), default="")
+    return max(keys, key=lambda key: (bool(stems(key) & reading.all_stems), bool(stems(key) & MEASURES)), default="")
 
 
 def _amount(value: object) -> float:
@@ -256,7 +256,7 @@ def holds(condition: Reading, found: Sequence[Finding]) -> bool | None:
     if comparison := compared(" ".join(lows)):
         numbers = [finding for finding in found if finding.kind == "number" and not isinstance(finding.value, str)]
         named = [finding for finding in numbers if stems(finding.key) & condition.all_stems]
-        named = named or [finding for finding in numbers if stems(finding.key) & _MEASURES]
+        named = named or [finding for finding in numbers if stems(finding.key) & MEASURES]
         return any(comparison(finding.value) for finding in named) == wanted if named else None
     for finding in found:
         if finding.kind == "flag" and stems(finding.key) & condition.all_stems:

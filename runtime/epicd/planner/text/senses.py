@@ -111,6 +111,12 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
     return next(filter(None, phrasal), _ACTION_SENSES.get(verb, _NONE))
 
 
+def particle(lows: Sequence[str], index: int) -> list[int]:
+    """The place of the word that completes this verb, as `off` does in `cut web-01 off`, if one does."""
+    following = range(index + 1, min(index + 1 + _PARTICLE_REACH, len(lows)))
+    return [at for at in following if action_at([lows[index], lows[at]], 0) != action_at([lows[index]], 0)][:1]
+
+
 def _are_operands(lows: Sequence[str]) -> bool:
     """`17 and 25`, or `two numbers`."""
     return [kind_of(low) for low in lows[:3:2]] == ["number"] * 2 or bool({"numbers", "integers"} & set(lows))

@@ -13,8 +13,8 @@ from epicd.planner.text.currencies import currencies
 from epicd.planner.text.dates import Moment, layout_in
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.quantities import UNITS, Quantity, convert, tidy
-from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import IDENTIFIERS, name_words, plain, refang, stem, stems
+from epicd.planner.text.reading import MAX_REQUEST, Reading
+from epicd.planner.text.words import IDENTIFIERS, name_words, plain, refang, split, stem, stems
 from epicd.planner.text.zones import zones
 from epicd.planner.values import hints
 from epicd.planner.values.candidate import Candidate, Features
@@ -43,6 +43,19 @@ def offered(slot: Slot, reading: Reading) -> list[Candidate]:
     ):
         found.append(Candidate(slot.default, "schema", features={"default": 1}))
     return found
+
+
+def mentions(slot: Slot, value: Any, reading: Reading) -> list[Candidate]:
+    """The places where the request states this value, as it is or in a form that a fixed rule converts."""
+    found = [one for one in offered(slot, reading) if one.origin == "request" and is_same(one.value, value)]
+    wanted = [] if found or isinstance(value, bool) else [word.text for word in split(str(value)[:MAX_REQUEST])]
+    texts = [word.text for word in reading.words]
+    starts = (at for at, text in enumerate(texts) if [text] == wanted[:1] and texts[at : at + len(wanted)] == wanted)
+    return found or [Candidate(value, "request", at, at + len(wanted) - 1, {"phrase": 1}) for at in islice(starts, 4)]
+
+
+def is_same(one: object, other: object) -> bool:
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
 def _names_a_place(slot: Slot, reading: Reading) -> bool:

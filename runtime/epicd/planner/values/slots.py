@@ -1,7 +1,8 @@
 """A tool's schema as flat lists of slots to fill, with what each one's name and description say that it wants."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
@@ -166,6 +167,25 @@ def values_at(arguments: Json, path: Path) -> list[Any]:
     for step in path:
         node = node.get(step) if isinstance(node, dict) else node[0] if isinstance(node, list) and node else None
     return [] if node is None else [node]
+
+
+def leaves(schema: Json, arguments: Json) -> list[tuple[Slot, Any]]:
+    """Each number, text and flag in the arguments, with its slot. One that the schema lacks gets a bare slot."""
+    slots: dict[Path, Slot] = {}
+    with suppress(InvalidError):
+        slots = {slot.path: slot for form in forms(schema) for slot in form}
+
+    def walk(path: Path, value: Any, slot: Slot | None) -> Iterator[tuple[Slot, Any]]:
+        if isinstance(value, dict):
+            for key, member in value.items():
+                yield from walk((*path, key), member, slots.get((*path, key)))
+        elif isinstance(value, list):
+            for member in value:
+                yield from walk((*path, 0), member, slot.item if slot and slot.kind == "list" else None)
+        elif value is not None:
+            yield slot or Slot(path, {}, required=False), value
+
+    return list(islice(walk((), arguments, None), _MAX_NODES))
 
 
 class _Walk:

@@ -30,6 +30,7 @@ function rule(item) {
   return facts([
     ["Rule", [h("code", item.rule), held && h("p.muted", sentence(held))]],
     ["When", item.condition && h("pre.code", item.condition.trim())],
+    ["Doubt", item.doubt !== item.reason && item.doubt && sentence(item.doubt)],
     ["Needs", item.terms && needs(item.terms)],
     ["Confidence", item.confidence < 1 && `${percent(item.confidence)}, by the planner's own estimate`],
     ["Expires", item.terms && item.state === "pending" && when(item.expires_at)],
