@@ -5,8 +5,10 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 EVERYTHING := @modelcontextprotocol/server-everything@2026.8.31
+FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
+SMALL_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo setup test test-cluster lint soak bench generate cluster-programs
+.PHONY: demo setup test test-model test-cluster lint soak bench generate cluster-programs
 
 demo: setup
 	$(BIN)/epicctl demo $(if $(shell test -t 0 && echo terminal),,--yes)
@@ -15,9 +17,13 @@ setup: $(VENV)/installed
 
 # Tests that need git, npm, root or another program that .ci/run installs are skipped without it.
 test: setup lint $(VENV)/node
-	$(BIN)/epicctl models pull >/dev/null
+	$(BIN)/epicctl models pull $(SMALL_MODEL) >/dev/null
 	$(BIN)/python -m compileall -q runtime tests/support
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet --ignore=tests/cluster
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet --ignore=tests/cluster --ignore=tests/default_model
+
+# The default model, a download of 3.4 GB, on real MCP servers. It is skipped if the model cannot be had.
+test-model: setup $(VENV)/node $(VENV)/sqlite
+	$(BIN)/pytest --quiet tests/default_model
 
 # Real PostgreSQL and Temporal on loopback, and up to three daemons on them.
 test-cluster: setup cluster-programs
@@ -36,8 +42,10 @@ soak: setup cluster-programs
 # The public data sets are not part of this repository; docs/performance.md says what these folders hold.
 EVALS ?= ../shared/evals
 DATA ?= ../shared/data
+CASES ?= 40
+bench: export EPICD_MODEL = $(SMALL_MODEL)
 bench: setup cluster-programs
-	$(BIN)/epicctl models pull >/dev/null
+	$(BIN)/epicctl models pull $(SMALL_MODEL) >/dev/null
 	$(BIN)/python -m bench.gate --evals $(EVALS)
 	$(BIN)/python -m bench.load
 	$(BIN)/python -m bench.search --evals $(EVALS) --data $(DATA)
@@ -48,7 +56,8 @@ bench: setup cluster-programs
 	$(BIN)/python -m bench.sandbox
 	$(BIN)/python -m bench.console
 	$(BIN)/python -m bench.cluster
-	$(BIN)/python -m bench.calls --evals $(EVALS)
+	$(BIN)/python -m bench.calls --evals $(EVALS) --most $(CASES)
+	$(BIN)/python -m bench.planning_speed --evals $(EVALS)
 
 # Rewrites schemas/ and the reference pages in docs/. A test fails when they are out of date.
 generate: setup
@@ -84,4 +93,10 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/node: | $(VENV)/pyvenv.cfg
-	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ $(EVERYTHING); fi
+	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ $(EVERYTHING) $(FILESYSTEM); fi
+
+# It is written for an older MCP SDK than epicd's, so it has an environment of its own.
+$(VENV)/sqlite: | $(VENV)/pyvenv.cfg
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip --disable-pip-version-check install --quiet mcp-server-sqlite==2025.4.25 'mcp<2'
+	ln -sf ../sqlite/bin/mcp-server-sqlite $(BIN)/

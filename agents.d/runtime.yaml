@@ -3,10 +3,8 @@
 kind: Runtime
 orchestrator:
   provider: llama.cpp
-  model: hf:HuggingFaceTB/SmolLM2-135M-Instruct
-  # For production, a larger model. We have not measured these; `epicctl eval` can.
-  # model: hf:Qwen/Qwen3-1.7B-GGUF/Qwen3-1.7B-Q8_0.gguf
-  # model: hf:Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf
+  # The default, unless EPICD_MODEL names another. docs/models.md compares models, and so can `epicctl eval`.
+  # model: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
 # Or a server on this host: orchestrator: {provider: ollama, model: "qwen3:4b"}
 
 # The daemon opens no TCP port unless you ask for one.

@@ -1,101 +1,156 @@
-"""`python -m bench.calls --evals DIR`: the planner through the real daemon's POST /v1/plan, beside the stock way."""
+"""`python -m bench.calls --evals DIR`: how often POST /v1/plan is right through the real daemon, for each model.
+
+A model's answers are kept in the cache folder, so a run that was stopped goes on where it was. A change to the
+planner's or the models' code sets them aside.
+"""
 
 import argparse
-import os
+import json
 import re
+import sqlite3
 import tempfile
 import time
-from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
 
-from bench.cases import MODEL, PUBLIC_SETS, Case, Rule, load, scorer
-from bench.stock import Stock
-from tests.support.daemon import Daemon
+from bench.cases import Case, load, right_calls, scorer
+from tests.support.daemon import Daemon, eventually
+from tests.support.documents import runtime
+from tests.support.vendors import OpenAI
 
+import epicd
 from epicd.config.paths import cache_dir
-from epicd.models.pull import pull
+from epicd.domain.values import Json, digest
 
-TARGETS = dict(zip((*PUBLIC_SETS, "security", "desk"), (65, 65, 42, 35, 75, 80, 80), strict=True))
+SIZES = ("135M", "360M", "1.7B")
+TARGETS = {"copy": 70, "convert": 25, "compose": 20, "none": 90, "vendor": 40} | {
+    "simple": 82,
+    "multiple": 80,
+    "live-simple": 58,
+    "live-multiple": 60,
+    "irrelevance": 82,
+    "several": 50,
+}
 
 
 @dataclass(frozen=True)
 class Mark:
     right: bool
+    wrong_change: bool | None  # none where it is not known which tools change something
     seconds: float
-    confidence: float | None = None
+    confidence: float | None
 
 
-def plan(daemon: Daemon, case: Case, rule: Rule) -> Mark:
-    started = time.perf_counter()
-    reply = daemon.http.post("/v1/plan", json={"input": case.request, "tools": case.tools})
+def model_name(size: str) -> str:
+    return f"hf:HuggingFaceTB/SmolLM2-{size}-Instruct" if size in SIZES else size
+
+
+@contextmanager
+def daemon_with(model: str) -> Iterator[tuple[Daemon, OpenAI]]:
+    """`none` has no model. `scripted` is one on loopback that writes the right calls, if it is offered their tools."""
+    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon, OpenAI() as vendor:
+        settings = {"model": "absent.gguf" if model == "none" else model_name(model)}
+        scripted = {"provider": "vllm", "model": "scripted", "base_url": vendor.url}
+        daemon.write(runtime(orchestrator=scripted if model == "scripted" else settings)).start(ready=False)
+        eventually(lambda: daemon.get("/v1/status")["model"]["state"] != "loading", 3600)
+        status = daemon.get("/v1/status")["model"]
+        if status["state"] == "failed" and model != "none":
+            raise LookupError(status["detail"])
+        yield daemon, vendor
+
+
+def plan(daemon: Daemon, vendor: OpenAI, case: Case) -> Json:
+    def write(body: Json) -> object:
+        offered = {one["function"]["name"] for one in body["tools"]}
+        calls = [(re.sub(r"[^\w-]", "_", tool)[-58:], arguments) for tool, arguments in right_calls(case)]
+        return [call for call in calls if call[0] in offered] or "No tool fits."
+
+    vendor.script, started = write, time.perf_counter()
+    reply = daemon.http.post("/v1/plan", json={"input": case.request, "tools": case.tools}, timeout=600).json()
     seconds = time.perf_counter() - started
-    if reply.is_error:
-        return Mark(False, seconds)
-    call = reply.json()
-    confidence = call["confidence"] if call["tool"] else None
-    return Mark(rule(case.expect, call["tool"], call.get("arguments") or {}), seconds, confidence)
+    return {"calls": reply.get("calls", []), "confidence": reply.get("confidence"), "seconds": seconds}
 
 
-def measure_set(daemon: Daemon, stock: Stock, cases: list[Case], rule: Rule, sample: int) -> list[Mark]:
-    """The stock way gets an even sample, each case straight after the planner, so both meet the same machine."""
-    sampled = {index * len(cases) // sample for index in range(sample)} if cases[0].set != "irrelevance" else set()
-    marks, pairs = [], []
-    for index, case in enumerate(cases):
-        marks.append(plan(daemon, case, rule))
-        if index in sampled and (outcome := stock.plan(case.request, case.tools)):
-            pairs.append((marks[-1], Mark(rule(case.expect, *outcome[:2]), outcome[2])))
-    row = f"| {cases[0].set} | {len(cases)} | {percent(marks)} | {TARGETS.get(cases[0].set, '')} "
-    row += f"| {1000 * median(mark.seconds for mark in marks):.0f} "
-    if pairs:
-        ours, theirs = (median(mark.seconds for mark in side) for side in zip(*pairs, strict=True))
-        row += f"| {len(pairs)} | {percent([pair[1] for pair in pairs])} | {1000 * theirs:.0f} | {theirs / ours:.1f} |"
-    print(row if pairs else row + "| | | | |", flush=True)
+def measure(model: str, sets: dict[str, list[Case]], evals: Path) -> dict[str, list[Mark]]:
+    rule, marks = scorer(evals), {name: list[Mark]() for name in sets}
+    source = Path(epicd.__file__).parent
+    code = digest(
+        [file.read_text() for name in ("planner", "models") for file in sorted((source / name).rglob("*.py"))]
+    )
+    with daemon_with(model) as (daemon, vendor), closing(sqlite3.connect(cache_dir() / "bench.sqlite")) as kept:
+        kept.execute("CREATE TABLE IF NOT EXISTS plans (key TEXT PRIMARY KEY, plan TEXT)")
+        for case in (case for cases in sets.values() for case in cases):
+            key = digest([code, model, case.request, case.tools])
+            row = kept.execute("SELECT plan FROM plans WHERE key = ?", [key]).fetchone()
+            planned = json.loads(row[0]) if row else plan(daemon, vendor, case)
+            with kept:
+                kept.execute("INSERT OR IGNORE INTO plans VALUES (?, ?)", [key, json.dumps(planned)])
+            calls = [(one["tool"], one["arguments"]) for one in planned["calls"]]
+            right = rule(case.row, calls, case.writes)
+            changes = None if case.writes is None else not right and any(tool in case.writes for tool, _ in calls)
+            marks[case.set].append(Mark(right, changes, planned["seconds"], planned["confidence"]))
+        print(f"{model}: daemon and worker peaked at {peak_megabytes(daemon.process.pid):.0f} MB", flush=True)
     return marks
-
-
-def percent(marks: list[Mark]) -> str:
-    return f"{100 * mean(mark.right for mark in marks):.1f}"
 
 
 def peak_megabytes(pid: int) -> float:
     """Of a process and its children, each at its own peak."""
-    children = [
-        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-    ]
+    files = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for file in files for child in file.read_text().split()]
     own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(own[0]) * 1024 / 1e6 + sum(map(peak_megabytes, children))
+
+
+def percent(values: list[bool]) -> str:
+    return f"{100 * mean(values):.0f}" if values else ""
+
+
+def report(sets: dict[str, list[Case]], by_model: dict[str, dict[str, list[Mark]]]) -> None:
+    def row(*cells: object) -> None:
+        print("| " + " | ".join(map(str, cells)) + " |")
+
+    everything = {model: [mark for some in marks.values() for mark in some] for model, marks in by_model.items()}
+    row("Set", "Cases", "Target", *by_model)
+    print("|---" * (3 + len(by_model)) + "|")
+    for name in sets:
+        row(
+            name,
+            len(sets[name]),
+            TARGETS[name],
+            *(percent([one.right for one in marks[name]]) for marks in by_model.values()),
+        )
+    changes = [[one.wrong_change for one in marks if one.wrong_change is not None] for marks in everything.values()]
+    row("wrong changes", len(changes[0]), "12 at most", *map(percent, changes))
+    row("median seconds", "", "", *(f"{median(one.seconds for one in marks):.2f}" for marks in everything.values()))
+    for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.9), (0.9, 1.01)):
+        bands = [[one.right for one in marks if low <= (one.confidence or -1) < high] for marks in everything.values()]
+        row(
+            f"right at confidence {low} to {min(high, 1)}",
+            "",
+            "",
+            *(f"{percent(one)} of {len(one)}" if one else "" for one in bands),
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--evals", type=Path, required=True)
-    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--models", nargs="+", default=["none", *SIZES, "scripted"], help="or a GGUF file's path")
     parser.add_argument("--part", choices=("report", "tune"), default="report")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for both ways")
-    parser.add_argument("--stock", type=int, default=20, help="cases of each set to give the slow stock way")
-    parser.add_argument("--sets", nargs="+", default=list(TARGETS))
+    parser.add_argument("--sets", nargs="+", choices=list(TARGETS), default=list(TARGETS))
+    parser.add_argument("--most", type=int, help="cases of each set; all of them take hours on two cores")
     options = parser.parse_args()
-    sets = defaultdict(list)
-    for case in load(options.evals, options.part):
-        sets[case.set].append(case)
-    rule, stock = scorer(options.evals), Stock(str(pull(options.model, cache_dir())), options.threads)
-    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
-        daemon.write({"kind": "Runtime", "orchestrator": {"model": options.model, "threads": options.threads}}).start()
-        print(f"{options.model}, {options.threads} threads, the {options.part} part\n")
-        print(
-            "| set | cases | right, % | target | median, ms "
-            "| stock cases | stock right, % | stock median, ms | times faster |"
-        )
-        print("|---" * 9 + "|")
-        marks = [mark for name in options.sets for mark in measure_set(daemon, stock, sets[name], rule, options.stock)]
-        print(f"\nDaemon and worker: {peak_megabytes(daemon.process.pid):.0f} MB at their peaks (target: under 700)\n")
-    stock.close()
-    print("| confidence | calls | right, % |\n|---|---|---|")
-    for low, high in ((0, 0.5), (0.5, 0.7), (0.7, 0.9), (0.9, 1.01)):
-        if band := [mark for mark in marks if mark.confidence is not None and low <= mark.confidence < high]:
-            print(f"| {low} to {min(high, 1)} | {len(band)} | {percent(band)} |")
+    loaded = load(options.evals, options.part, options.most)
+    sets, by_model = {name: loaded[name] for name in options.sets}, {}
+    for model in options.models:
+        try:
+            by_model[model] = measure(model, sets, options.evals)
+        except LookupError as error:
+            print(f"{model} is left out: {error}")
+    report(sets, by_model)
 
 
 if __name__ == "__main__":

@@ -1,70 +1,90 @@
 """The tool-calling cases, each in the part that is tuned on or the part that is reported on."""
 
 import hashlib
+import importlib
 import json
-import runpy
-from collections.abc import Callable
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from epicd.config.documents.providers import DEFAULT_MODEL
-from epicd.domain.planning import Task
-from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
-MODEL = DEFAULT_MODEL
-PUBLIC_SETS = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
+BFCL = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
+HELD_OUT = ("filesystem", "grafana", "mongodb")  # servers that nothing is tuned on
 
-Rule = Callable[[Json | None, str | None, Json], bool]
+Calls = Sequence[tuple[str, Json]]
+Rule = Callable[[Json, Calls, list[str] | None], bool]
 
 
 @dataclass(frozen=True)
 class Case:
     set: str
-    request: str
+    row: Json
     tools: list[Json]
-    expect: Json | None
+    writes: list[str] | None = None  # on a real server, the tools that change something
 
     @property
-    def group(self) -> str:
-        """Cases of one tool stay together, so that a figure says how the planner does on tools it was not tuned on."""
-        return str(self.expect["tool"] if self.expect else self.tools[0]["name"])
+    def request(self) -> str:
+        return str(self.row["request"])
 
     @property
-    def task(self) -> Task:
-        tools = [Tool("", tool["name"], tool.get("description", ""), tool["inputSchema"]) for tool in self.tools]
-        return Task(self.request, tools, datetime.now(UTC))
+    def expected(self) -> list[Json]:
+        expect = self.row["expect"]
+        return expect if isinstance(expect, list) else [expect] if expect else []
 
 
-def load(evals: Path, part: str) -> list[Case]:
-    """`part` is "tune" or "report"."""
-    public = [
-        Case(name, row["request"], row["tools"], row["expect"])
-        for name in PUBLIC_SETS
-        for row in rows(evals / f"calls-{name}.jsonl")
-    ]
-    cases = [case for case in public if (bucket(f"report:{case.group}") < 96) == (part == "report")]
-    for file in sorted(HERE.glob(f"*-{part}.jsonl")):
-        name = file.name.removesuffix(f"-{part}.jsonl")
-        tools = json.loads((HERE / f"{name}-tools.json").read_bytes())
-        for row in rows(file):  # A row may name the only tools that are on offer.
-            offered = [tool for tool in tools if tool["name"] in row.get("tools", [tool["name"]])]
-            cases.append(Case(name, row["request"], offered, row["expect"]))
-    return cases
+def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case]]:
+    """`part` is "tune" or "report". A sample of `most` cases from each set is the same each time."""
+    sets = defaultdict(list)
+    for row in (*rows(evals / "mcp-operator.jsonl"), *rows(evals / "mcp-vendor.jsonl")):
+        if (row["catalog"] in HELD_OUT) == (part == "report"):
+            server = _server(evals, row["catalog"])
+            name = row.get("kind", "vendor")
+            sets[name].append(Case(name, row, server["tools"], server["writes"]))
+    for name in (*BFCL, "several"):
+        for row in rows(evals / ("several-bfcl.jsonl" if name == "several" else f"calls-{name}.jsonl")):
+            case = Case(name, row, row["tools"])
+            # Cases of one tool stay together, so that a figure says how the planner does on tools that it has not met.
+            tool = case.expected[0]["tool"] if case.expected else case.tools[0]["name"]
+            if (_hash(f"report:{tool}")[0] < 96) == (part == "report"):
+                sets[name].append(case)
+    samples = {name: sorted(cases, key=lambda case: _hash(case.request))[:most] for name, cases in sets.items()}
+    return {name: sorted(cases, key=lambda case: case.row.get("catalog", "")) for name, cases in samples.items()}
+
+
+def right_calls(case: Case) -> Calls:
+    """One of the case's right answers, with every option left out that may be."""
+
+    def value(accepted: Any) -> Any:
+        if isinstance(accepted, dict):
+            options = {key: one if isinstance(one, list) else [one] for key, one in accepted.items()}
+            return {key: value(one[0]) for key, one in options.items() if one and "" not in one}
+        return [value(one) for one in accepted] if isinstance(accepted, list) else accepted
+
+    return [(one["tool"], value(one["arguments"]) | case.row.get("example", {})) for one in case.expected]
 
 
 def scorer(evals: Path) -> Rule:
     """The rule that comes with the cases."""
-    rule: Rule = runpy.run_path(str(evals / "score.py"))["call_is_right"]
+    sys.path.append(str(evals))
+    sys.dont_write_bytecode = True
+    rule: Rule = importlib.import_module("score_more").case_is_right
     return rule
-
-
-def bucket(text: str) -> int:
-    return hashlib.sha256(text.encode()).digest()[0]
 
 
 def rows(file: Path) -> list[Any]:
     return [json.loads(line) for line in file.read_bytes().splitlines()]
+
+
+@cache
+def _server(evals: Path, name: str) -> Any:
+    return json.loads((evals / f"server-{name}.json").read_bytes())
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()

@@ -15,7 +15,7 @@ from epicd.daemon.a2a.telling import Account, answer
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import EpicdError
 from epicd.domain.runs import RunState
-from epicd.planner.steps.stepping import _question
+from epicd.planner.rules.stepping import question as question_for
 from epicd.policy.redaction import Redactor
 
 REGIME = SimpleNamespace(redactor=Redactor(), config=SimpleNamespace(servers={"netwall": None}))
@@ -82,7 +82,7 @@ def test_a_question_names_what_is_wanted_and_quotes_no_schema(question, wanted):
 
 def test_what_is_left_out_is_recognised_as_its_writers_word_it_today():
     slots = [SimpleNamespace(name="ip", gist="An address"), SimpleNamespace(name="why", gist="")]
-    question = _question(SimpleNamespace(tool=SimpleNamespace(name="netwall.ban"), missing=slots))
+    question = question_for("netwall.ban", slots)
     seen = correlation.describe(SimpleNamespace(kind="host", names=["web-01", "WEB-01"], servers=["edr", "netwall"]))
     assert told([], seen, question.message) == "ban needs ip and why. What should they be?"
 

@@ -31,7 +31,7 @@ def test_the_time_server(d):
         "time": "14:30",
         "target_timezone": "America/New_York",
     }
-    assert 'epicd_model_latency_seconds_count{operation="score"}' in d.http.get("/metrics").text
+    assert 'epicd_model_latency_seconds_count{operation="choose"}' in d.http.get("/metrics").text
 
 
 def test_the_git_server_on_a_real_repository(d):

@@ -11,7 +11,7 @@ from tests.support.documents import agent, policy, runtime
 from tests.support.vendors import as_json
 from tests.support.web import free_port
 
-from epicd.config.documents.providers import DEFAULT_MODEL
+from epicd.config.documents.providers import SMALL_MODEL
 
 ADDRESS = {"type": "object", "properties": {"ip": {"type": "string"}, "note": {"type": "string"}}, "required": ["ip"]}
 TOOLS = [
@@ -48,10 +48,8 @@ def test_a_planner_on_this_host_makes_native_calls_and_we_work_out_the_sources(d
         ("s_get_attackers", {}), ("s_block", {"ip": "203.0.113.9", "note": "a hunch"}), "I found aliens."
     )
     run = d.decide(d.run(REQUEST))
-    assert {name: source["kind"] for name, source in run["calls"][1]["sources"].items()} == {
-        "ip": "result",
-        "note": "model",
-    }
+    assert {name: source["kind"] for name, source in run["calls"][1]["sources"].items()} == {"ip": "result"}
+    assert run["calls"][1]["arguments"] == {"ip": "203.0.113.9"}  # Nothing in the request speaks for a note.
     assert (run["state"], run["calls"][1]["confidence"], "aliens" in run["answer"]) == ("completed", 0, False)
     last = openai.requests[-1].json
     assert [message["role"] for message in last["messages"]] == ["system", "user", *["assistant", "tool"] * 2]
@@ -107,7 +105,7 @@ def llama_server(tmp_path_factory):
     """SmolLM2's own template has no tools, so it is given one in the manner that llama-server parses."""
     template, port = tmp_path_factory.mktemp("llama") / "tools.jinja", free_port()
     template.write_text(TEMPLATE)
-    model = epicctl("models", "pull", DEFAULT_MODEL).stdout.strip()
+    model = epicctl("models", "pull", SMALL_MODEL).stdout.strip()
     options = [
         "--host",
         "127.0.0.1",

@@ -202,12 +202,12 @@ def test_without_its_model_it_stays_up_and_says_why(tmp_path):
         d.write(runtime(orchestrator={"model": "missing.gguf"}), d.wire(tools=TOOLS), agent(), policy()).start(
             ready=False
         )
-        run = d.run("read something")
+        run = d.run("have a look around")
         assert (run["state"], "missing.gguf" in run["error"]) == ("failed", True)
         assert (d.get("/v1/status")["ready"], "missing.gguf" in d.ctl("status").stdout) == (False, True)
         waited = d.ctl("wait")
         assert (waited.returncode, "missing.gguf" in waited.stderr) == (1, True)
-        assert d.http.post("/v1/plan", json={"input": "hi", "tools": []}).status_code == 503
+        assert d.http.post("/v1/plan", json={"input": "hi there", "agent": "a"}).status_code == 503
         assert d.call("s.read")["state"] == "completed"
         d.reload(d.wire(tools=TOOLS), agent(), policy())
         eventually(lambda: d.get("/v1/status")["ready"], 200)

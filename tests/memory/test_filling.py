@@ -6,12 +6,13 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.support.planning import NOW, run, tool
+from tests.support.models import loaded
+from tests.support.planning import NOW, HandedOverError, run, tool
 
 from epicd.domain.calls import Call, CallState, Source, Trust
 from epicd.domain.planning import Task
-from epicd.planner.sources import trace
-from epicd.planner.steps.statements import statements
+from epicd.planner.checks.sources import trace
+from epicd.planner.rules.statements import statements
 
 J, OTHER, FOUND = "10.0.0.1", "192.0.2.9", "192.0.2.77"
 JUMP = f"The jump host is {J}"
@@ -39,7 +40,7 @@ def earlier(name, arguments, result, **more):
 
 def calls(request, *background):
     background = [brief(one, number=at) if isinstance(one, str) else one for at, one in enumerate(background)]
-    return run(request, TOOLS, RESULTS, background=background)[0]
+    return run(request, TOOLS, RESULTS, loaded().language, background=background)[0]
 
 
 def values(request, *background):
@@ -145,12 +146,12 @@ ISOLATE = tool("isolate_host", "Isolate a host from the network", "host", host="
         ("Isolate the staging database", []),
         ("Disable the user who clicked", []),
         ("Isolate the jump host jump", ["jump"]),
-        ("Isolate the bastion host", ["bastion"]),
+        ("Isolate the bastion host", []),
         ("Disable the admin account", ["admin"]),
     ],
 )
 def test_a_description_that_nothing_resolves_is_asked_about(request_, wanted):
-    made, stop = run(request_, [*TOOLS, ISOLATE])
+    made, stop = run(request_, [*TOOLS, ISOLATE], language=loaded().language)
     assert [value for call in made for value in call.arguments.values()] == wanted
     assert stop.reason == ("done" if wanted else "missing")
 
@@ -160,11 +161,14 @@ def test_a_question_about_procedure_gives_no_host():
     passage = [brief("Disconnect the machine.", "passage")]
     made, stop = run("What is the procedure to isolate a host with ransomware?", tools, background=passage)
     assert (made, stop.answered) == ([], True)
-    assert run("What are the details of web-07, should I worry?", tools, background=passage)[0]
+    with pytest.raises(HandedOverError):
+        run("What are the details of web-07, should I worry?", tools, background=passage)
 
 
 def test_a_question_to_research_is_passed_on_whole():
     tools = [*TOOLS, tool("research", "Research a question", "question", question="string")]
     (call,) = run("Research whether CVE-2024-3400 allows command injection", tools)[0]
     assert call.arguments == {"question": "whether CVE-2024-3400 allows command injection"}
-    assert run(f"Research how Sliver spreads, then block {OTHER}", tools)[0][-1].arguments == {"ip": OTHER}
+    assert run(f"Research how Sliver spreads, then block {OTHER}", tools, language=loaded().language)[0][
+        -1
+    ].arguments == {"ip": OTHER}

@@ -1,67 +1,82 @@
 """EPICD_TEST_SECOND_MODEL may name a GGUF file of another architecture, to put through the same tests."""
 
+import json
 import math
 import os
-import string
 
 import pytest
 from tests.support.models import MODEL, loaded
 
-from epicd.domain.errors import InvalidError
-from epicd.domain.models import Question
+from epicd.domain.errors import ConflictError, InvalidError
+from epicd.domain.models import CallFormat, Prompt
+from epicd.domain.schemas import argument_fault
 
-ASKED = ["What is the capital of France?"]
+ASKED = Prompt("Answer briefly.", ["What is the capital of France?"])
 STEM = "The capital of France is"
 
 
 @pytest.fixture(params=[MODEL, *filter(None, [os.environ.get("EPICD_TEST_SECOND_MODEL")])])
-def language(request):
-    return loaded(request.param, 256).language
+def models(request):
+    return loaded(request.param, 256)
 
 
-def test_the_model_knows_what_it_should(language):
-    ((paris, rome),) = language.score(ASKED, [Question(STEM, [" Paris", " Rome"])])
-    assert sum(paris) > math.log(0.3) > sum(rome) + 3
+def test_the_model_knows_what_it_should_and_its_chances_add_up(models):
+    chances = models.language.choose(ASKED, STEM, [" Rome.", " Paris.", " Paris, Texas.", " Parma."])
+    assert max(chances) == chances[1] > chances[0] + 3
+    assert sum(map(math.exp, chances)) == pytest.approx(1, abs=1e-3)
 
 
-def test_endings_scored_together_do_not_see_each_other(language):
-    endings = [" Paris, on the Seine.", " Paris, on the Loire.", " Paris", " not Paris at all."]
-    together = language.score(ASKED, [Question(STEM, endings), Question("It is", endings[:1])])
-    language.score(["Something else, to empty the cache"], [Question("", ["a"])])
-    alone = [language.score(ASKED, [Question(STEM, [ending])])[0][0] for ending in endings]
-    for one, other in zip(together[0], alone, strict=True):
-        assert one == pytest.approx(other, abs=0.5)  # Quantized sums depend a little on the size of the batch.
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"type": "integer"},
+        {"enum": ["x y", 7]},
+        {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2},
+        {"type": "object", "properties": {"n": {"type": "number"}}, "required": ["n"], "additionalProperties": False},
+    ],
+)
+def test_a_value_keeps_to_its_schema_whatever_was_asked(models, schema):
+    text, chance = models.language.write(Prompt("", ["Write 2 + 2 as JSON."]), '{"sum":', schema)
+    assert (argument_fault(schema, json.loads(text)), chance <= 0) == (None, True)
 
 
-def test_more_endings_than_fit_at_once_keep_their_order(language):
-    endings = [f" {first}{second} town" for first in "BCDFGHJKLM" for second in "aeiouyrl"]
-    endings.insert(70, " Paris.")
-    (scores,) = language.score(ASKED, [Question(STEM, endings)])
-    assert max(range(len(endings)), key=lambda index: sum(scores[index])) == 70
+def test_a_wrong_draft_changes_nothing(models):
+    for draft in ("", '"Paris"}', '"Lyon"}'):
+        assert models.language.write(ASKED, '{"capital":', {"type": "string"}, draft)[0] == '"Paris"'
 
 
-def test_generation_keeps_to_its_alphabet_and_its_limit(language):
-    assert language.complete(ASKED, STEM, ".,", 8, string.ascii_letters + " ").strip() == "Paris"
-    assert language.complete(["Count."], "1, 2, 3, 4, ", ",", 4, "0123456789") == "5"
-    assert set(language.complete(["Count."], "1, 2, 3, 4, ", ",", 30, "78") or "") <= set("78")
-    assert language.complete(["Count."], "1, 2, 3, 4, ", "!", 3) is None
+def test_a_schema_that_no_grammar_can_hold_is_an_error(models):
+    with pytest.raises(InvalidError, match="no grammar can hold it"):
+        models.language.write(ASKED, '{"a":', {"type": "array", "minItems": 3, "maxItems": 1})
 
 
-def test_free_generation_ends_with_the_models_turn():
+def test_only_what_a_prompt_adds_is_evaluated(models):
+    counts = []
+    watched, lead = models.watched(counts.append), "Be brief. " * 20
+    for system, word in (("one", "France"), ("another", "Spain"), ("one", "Italy")):
+        counts.clear()
+        watched.choose(Prompt(system, [f"{lead}Name the capital of {word}."]), "", ["Paris", "Rome"])
+    assert 0 < sum(counts) < 15
+
+
+def test_work_can_be_stopped_and_the_model_goes_on(models):
+    def stop(_tokens):
+        raise ConflictError("enough")
+
+    with pytest.raises(ConflictError, match="enough"):
+        models.watched(stop).complete(Prompt("long", ["word " * 150]), 20)
+    assert models.language.choose(ASKED, STEM, [" Paris", " Rome"])[0] > -0.1
+
+
+def test_free_generation_ends_with_the_models_turn_or_its_limit():
     language = loaded(MODEL, 256).language  # a second model may be a base one, which knows no turns
-    assert language.complete(["Hello"], "", "§", 100)
+    assert "Paris" in language.complete(ASKED, 100)
+    assert language.complete(ASKED, 2) is None
+    assert language.call_format() == CallFormat()
 
 
-@pytest.mark.parametrize("marker", ["<|im_end|>", "<end_of_turn>"])
-def test_text_is_never_a_special_token(language, marker):
-    assert language.count_tokens(marker) > 2
-    ((scores,),) = language.score([marker], [Question("", [marker])])
-    assert len(scores) > 2
-
-
-def test_text_beyond_the_context_is_refused_and_the_model_goes_on(language):
+def test_text_beyond_the_context_is_refused_and_the_model_goes_on(models):
     with pytest.raises(InvalidError, match="context holds 256"):
-        language.score(["word " * 300], [])
-    with pytest.raises(InvalidError, match="context"):
-        language.complete(["word " * 200], "", "\n", 100)
-    assert language.score(ASKED, [Question(STEM, [" Paris"])])[0][0][0] > -2
+        models.language.choose(Prompt("", ["word " * 300]), "", ["a", "b"])
+    for system in "abcde":  # Together they overfill the context, so the older ones make room.
+        assert models.language.choose(Prompt(system, [f"{system} " * 150]), "", ["0", "1"])

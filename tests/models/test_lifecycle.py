@@ -13,7 +13,7 @@ from tests.support.models import MODEL
 
 from epicd.config.paths import cache_dir
 from epicd.domain.errors import ModelError
-from epicd.domain.models import ModelSettings, Question
+from epicd.domain.models import ModelSettings, Prompt
 from epicd.models.local import LocalModels
 from epicd.models.pull import pull
 from epicd.models.supervisor import Supervisor
@@ -40,7 +40,7 @@ def started(monkeypatch):
 
 
 def ask(models):
-    return models.language.score(["Hello"], [Question("", ["Hello"])])
+    return models.language.choose(Prompt("", ["Hello"]), "", ["Hello", "Goodbye"])
 
 
 def test_a_killed_worker_is_replaced_and_the_request_in_flight_is_answered(started):
@@ -52,7 +52,7 @@ def test_a_killed_worker_is_replaced_and_the_request_in_flight_is_answered(start
         answers = [pool.submit(ask, models) for _ in range(3)]
         eventually(lambda: all(answer.running() for answer in answers))
         os.kill(worker, signal.SIGKILL)
-        assert [answer.result()[0][0] for answer in answers] == [pytest.approx(expected[0][0], abs=0.3)] * 3
+        assert [answer.result()[0] for answer in answers] == [pytest.approx(expected[0], abs=0.3)] * 3
 
 
 def test_closing_ends_a_request_under_way(started):
@@ -95,14 +95,15 @@ def test_a_worker_that_hangs_is_timed_out_and_replaced():
         assert supervisor.ask("count_tokens", "one") == 1
 
 
-def test_without_a_model_everything_says_why(tmp_path):
-    with closing(LocalModels(tmp_path)) as models:
+def test_without_a_model_everything_says_why():
+    with closing(LocalModels(cache_dir())) as models:
         with pytest.raises(ModelError, match="not loaded yet"):
             ask(models)
         models.load(ModelSettings("/no/such.gguf"))
         assert models.status.state == "failed"
         with pytest.raises(ModelError, match=r"there is no model at /no/such\.gguf"):
-            models.embedder.embed(["text"])
+            ask(models)
+        assert models.embedder.embed(["text"]).any()
 
 
 def test_closing_ends_a_download_that_has_stalled(tmp_path, monkeypatch):

@@ -1,9 +1,9 @@
-"""One request, one call, with the real model."""
+"""One request, one call, by the quick path."""
 
 from dataclasses import replace
 
 import pytest
-from tests.support.planning import made, run, tool
+from tests.support.planning import HandedOverError, made, run, tool
 
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Example
@@ -31,8 +31,6 @@ TOOLS = (
         ),
         ("What time is it in Lima?", "local_time", {"timezone": "America/Lima"}),
         ("请封禁 192.0.2.9 三十分钟", "block_ip", {"ip": "192.0.2.9", "minutes": 30}),
-        ("Can we get 192.0.2.9 blocked?", "block_ip", {"ip": "192.0.2.9"}),
-        ("Block 192.0.2.9, it failed 90 logins in 5 minutes", "block_ip", {"ip": "192.0.2.9"}),
         ("Don't forget to block 192.0.2.9", "block_ip", {"ip": "192.0.2.9"}),
     ],
 )
@@ -46,18 +44,12 @@ def test_a_plain_request(request_, name, arguments):
 @pytest.mark.parametrize(
     "request_",
     [
-        "Recommend a film for tonight",
         "",
         "Do not block 192.0.2.9",
-        "Please don't block 192.0.2.9, it is our monitor. Is that clear?",
         "192.0.2.9 must not be blocked",
         "We decided not to block 192.0.2.9",
         "Never lock vnovak's account",
         "不要封禁 192.0.2.9",
-        "Why did you block 192.0.2.9?",
-        "I already blocked 192.0.2.9 myself",
-        "Re-enable the account of vnovak",
-        "Restart process 4242",
         "192.0.2.9",
     ],
 )
@@ -75,25 +67,28 @@ def test_a_missing_value_is_asked_for(request_, name):
     assert f"needs {name}" in stop.message and stop.message.endswith("?")
 
 
-def test_a_runner_up_that_can_be_filled_takes_the_place_of_a_tool_that_cannot():
-    tools = [
-        tool("show_backup", "Show a backup of a folder", "path serial", path="string", serial="integer"),
-        tool("list_archives", "List the backups that were kept of a folder", "path", path="string"),
-    ]
-    assert made("Show the backup of /srv/mail", tools) == [("list_archives", {"path": "/srv/mail"})]
-    assert made("Show backup 7 of /srv/mail", tools) == [("show_backup", {"path": "/srv/mail", "serial": 7})]
-
-
-def test_a_generated_value_is_the_models():
-    where = {"type": "string", "description": "The city and its state, such as 'Salem, OR'."}
-    (call,), _ = run("Get the pollen count in Dallas", [tool("pollen", "Get the pollen count", "city", city=where)])
-    assert (call.arguments, call.sources["city"].kind) == ({"city": "Dallas, TX"}, "model")
+@pytest.mark.parametrize(
+    "request_",
+    [
+        "Recommend a film for tonight",
+        "Can we get 192.0.2.9 blocked?",
+        "Block 192.0.2.9, it failed 90 logins in 5 minutes",
+        "Why did you block 192.0.2.9?",
+        "Re-enable the account of vnovak",
+        "Restart process 4242",
+        "Block 192.0.2.9 instead of 192.0.2.1",
+    ],
+)
+def test_a_request_with_a_word_left_over_is_for_the_model(request_):
+    with pytest.raises(HandedOverError):
+        run(request_, TOOLS)
 
 
 def test_examples_teach_a_wording_and_a_constant():
     examples = (Example("give 192.0.2.1 a time-out", "block_ip", {"ip": "192.0.2.1", "minutes": 15}),)
     taught = [("block_ip", {"ip": "192.0.2.77", "minutes": 15})]
-    assert made("give 192.0.2.77 a time-out", TOOLS) != taught
+    with pytest.raises(HandedOverError):
+        made("give 192.0.2.77 a time-out", TOOLS)
     (call,), _ = run("give 192.0.2.77 a time-out", TOOLS, examples=examples)
     assert ([(call.tool, call.arguments)], call.sources["minutes"].kind) == (taught, "config")
     assert made("Block 192.0.2.77 for 2 hours", TOOLS, examples=examples)[0][1]["minutes"] == 120
@@ -128,18 +123,10 @@ def test_the_alternative_that_the_request_can_fill(value, key):
     assert made(f"Add a firewall rule for {value}", tools) == [("add_rule", {"match": {key: value}})]
 
 
-@pytest.mark.parametrize("request_", ["Add a firewall rule for 192.0.2.9", 'Add firewall rules [{"ip": "192.0.2.9"}]'])
-def test_a_list_of_objects(request_):
-    rule = {"type": "object", "properties": {"ip": {"type": "string"}, "next": {"$ref": "#/properties/rules/items"}}}
-    tools = with_schema(
-        properties={"rules": {"type": "array", "items": rule | {"required": ["ip"]}}}, required=["rules"]
-    )
-    assert made(request_, tools) == [("add_rule", {"rules": [{"ip": "192.0.2.9"}]})]
-
-
 def test_a_value_that_the_schema_refuses_is_not_sent():
     tools = with_schema(properties={"port": {"type": "integer", "maximum": 65535}}, required=["port"])
-    assert run("Add a firewall rule for port 70000", tools)[1].reason == "missing"
+    with pytest.raises(HandedOverError):
+        run("Add a firewall rule for port 70000", tools)
 
 
 @pytest.mark.parametrize("reference", ["#/$defs/absent", "other.json#/a", "#/properties/ip"])
@@ -148,10 +135,9 @@ def test_a_schema_that_cannot_be_followed_is_an_error(reference):
         run("Add a firewall rule for 192.0.2.9", with_schema(properties={"ip": {"$ref": reference}}, required=["ip"]))
 
 
-@pytest.mark.parametrize("words", [5000, 50_000])
-def test_a_request_beyond_the_context_is_an_error(words):
+def test_a_request_beyond_any_context_is_an_error():
     with pytest.raises(InvalidError, match="context"):
-        run("Block 192.0.2.9. " + "word " * words, TOOLS)
+        run("Block 192.0.2.9. " + "word " * 50_000, TOOLS)
 
 
 def test_a_day_and_a_time_of_day_are_one_moment():

@@ -128,7 +128,7 @@ def test_choosing_among_the_tools_of_real_servers(d):
     programs = {"git": "mcp-server-git", "time": "mcp-server-time", "everything": "mcp-server-everything"}
     servers = [{"kind": "Server", "name": name, "command": [needs.program(one)]} for name, one in programs.items()]
     d.reload(*servers, agent("mixed", [f"{name}.*" for name in programs]), name="real.d/real.yaml")
-    run = d.run("add 17 and 25, then echo the result", agent="mixed")
+    run = d.run("get the sum of 17 and 25, then echo the result", agent="mixed")
     assert [call["tool"] for call in run["calls"]] == ["everything.get-sum", "everything.echo"]
     assert "42" in run["calls"][1]["result"]
     for request, name, arguments in [

@@ -7,8 +7,8 @@ from tests.support.planning import NOW, tool
 
 from epicd.domain.calls import Proposal
 from epicd.domain.planning import Task
-from epicd.planner.doubts import doubt
-from epicd.planner.sources import trace
+from epicd.planner.checks.doubts import doubt
+from epicd.planner.checks.sources import trace
 
 ISOLATE = tool(
     "isolate_host",
@@ -37,7 +37,7 @@ def doubted(request, called, arguments):
         ("Cut web-01 off", ISOLATE, WEB),
         ("Isolate web-02, web-01 and web-03", ISOLATE, WEB),
         ("Isolate bastion", ISOLATE, {"host": "bastion"}),
-        ("Isolate web-01 because it is infected", ISOLATE, WEB | {"reason": "it is infected"}),
+        ('Isolate web-01 because "it is infected"', ISOLATE, WEB | {"reason": "it is infected"}),
         ("Isolate web-01 until tomorrow at 9am", ISOLATE, WEB | {"expires_at": "2031-03-13T09:00:00Z"}),
         ("请隔离 web-01", ISOLATE, WEB),
         ("Ban 192.0.2[.]9 for two hours", BLOCK, {"ip": IP, "minutes": 120}),
@@ -63,6 +63,8 @@ def test_a_plain_order(request_, called, arguments):
         ("Isolate web-01 tomorrow at 9am", ISOLATE, WEB | {"expires_at": "2031-03-13T09:00:00Z"}, "tomorrow"),
         ("Isolate web-01 only for an hour", ISOLATE, WEB, "only for an hour"),
         ("Isolate web-01 until it is released", ISOLATE, WEB, "until"),
+        ("Isolate web-01 because it is clean", ISOLATE, WEB | {"reason": "it is clean"}, "it is clean"),
+        ("Stop web-01", tool("terminate_host", "", "host", host="string"), WEB, "Stop"),
         ("Isolate web-01 as a dry run", ISOLATE, WEB, "dry run"),
         ("Isolate web-01 or web-02", ISOLATE, WEB, "or web-02"),
         ("Isolate web-01/web-02", ISOLATE, WEB, "web-01/web-02"),

@@ -18,7 +18,6 @@ SLOTS = {
     "domain": "string",
     "message": "string",
     "timezone": "string",
-    "currency": "string",
     "minutes": "integer",
     "size_mb": "number",
     "rate": "number",
@@ -29,16 +28,15 @@ SLOTS = {
     "time": {"type": "string", "description": "As HH:MM"},
     "ttl": {"type": "string", "description": "Such as '15m'"},
     "ports": {"type": "array", "items": {"type": "integer"}},
-    "names": {"type": "array", "items": {"type": "string"}},
+    "sql": "string",
     "level": {"enum": ["low", "very_high"]},
-    "extra": "object",
 }
 (FORM,) = forms(tool("t", "", **SLOTS).schema)
 
 
 def offers(name, request):
     slot = next(slot for slot in FORM if slot.name == name)
-    return [offer.value for offer in offered(slot, Reading(request, NOW)) if offer.origin == "request"]
+    return [offer.value for offer in offered(slot, Reading(request, NOW))]
 
 
 @pytest.mark.parametrize(
@@ -49,12 +47,11 @@ def offers(name, request):
         ("ip", "block that address", []),
         ("minutes", "for a day", [1440]),
         ("minutes", "for half an hour", [30]),
-        ("minutes", "1h30m", [60, 30, 90]),
+        ("minutes", "1h30m", [90]),
         ("minutes", "twenty five minutes", [25]),
         ("minutes", "两小时", [120]),
         ("minutes", "from 192.0.2.7 or CVE-2021-44228", []),
-        ("size_mb", "2 GB", [2048, 2]),
-        ("rate", "4.5%", [4.5, 0.045]),
+        ("size_mb", "2 GB", [2048]),
         ("rate", "-3 or $1,250.50 or 2 million", [-3, 1250.5, 2_000_000]),
         ("day", "tomorrow", ["2031-03-13"]),
         ("day", "last Friday", ["2031-03-07"]),
@@ -63,12 +60,22 @@ def offers(name, request):
         ("day", "from May 1 to the 3rd of June, 2029", ["2029-06-03", "2029-05-01"]),
         ("day", "2030年4月5日", ["2030-04-05"]),
         ("day", "on 30 February", []),
-        ("day", "today is 2020-01-31, so tomorrow", ["2020-02-01"]),
         ("when", "2 hours ago", ["2031-03-12T07:30:00Z"]),
         ("us_day", "4 July 2030", ["07/04/2030"]),
         ("time", "12am, 7:05 p.m., noon", ["00:00", "19:05", "12:00"]),
         ("timezone", "Mumbai, Kenya, 北京", ["Asia/Kolkata", "Africa/Nairobi", "Asia/Shanghai"]),
-        ("currency", "euros, Canadian dollars", ["EUR", "CAD"]),
+        ("sql", "run select a, b from t where c = 'x y' on the live db", ["select a, b from t where c = 'x y'"]),
+        (
+            "sql",
+            'graph sum by (job) (rate(up{a="b c"}[5m])) > 0 for today',
+            ['sum by (job) (rate(up{a="b c"}[5m])) > 0'],
+        ),
+        (
+            "sql",
+            "jql: project = OPS AND status != Done ORDER BY created DESC",
+            ["project = OPS AND status != Done ORDER BY created DESC"],
+        ),
+        ("sql", "select the users from the list", []),
         ("level", "Very High", ["very_high"]),
         ("force", "don't force it", [False]),
     ],
@@ -83,12 +90,7 @@ def test_the_values_that_words_convert_to(name, request_, values):
         ("domain", "is hxxps://a.example[.]org/x?y=1 safe?", "a.example.org"),
         ("when", "on 4 July 2030 at 8pm", "2030-07-04T20:00:00Z"),
         ("ttl", "for two hours", "2h"),
-        ("ports", "ports 22, 80 and 443", [22, 80, 443]),
-        ("ports", "-p 445,139", [445, 139]),
-        ("names", "invite Ana Silva, Bo and Chen Li today", ["Ana Silva", "Bo", "Chen Li"]),
         ("message", "say 'it's late, go home' now", "it's late, go home"),
-        ("extra", "with {'a': [1, None]}", {"a": [1, None]}),
-        ("extra", 'with env=prod and team="blue sky"', {"env": "prod", "team": "blue sky"}),
     ],
 )
 def test_a_value_that_is_among_those_offered(name, request_, value):

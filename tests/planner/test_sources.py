@@ -3,7 +3,7 @@ from tests.support.planning import NOW, tool
 
 from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Example, Task
-from epicd.planner.sources import trace
+from epicd.planner.checks.sources import trace
 
 TOOL = tool(
     "block",
@@ -31,7 +31,9 @@ TASK = Task(REQUEST, [TOOL], NOW, [EARLIER], examples=[Example("block it", "bloc
         ("ip", "92.0.2.15", "model"),
         ("ip", "203.0.113.95", "result"),
         ("ip", "203.0.113.9", "model"),
-        ("note", "example.org", "model"),
+        ("note", "example.org", "request"),
+        ("note", "ample.org", "model"),
+        ("note", "2.15", "model"),
         ("note", 'block "all"\nnow', "result"),
         ("note", "by policy", "config"),
         ("note", "", "model"),

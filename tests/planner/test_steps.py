@@ -1,8 +1,9 @@
-"""Requests that take several calls, with the real model."""
+"""Requests that take several calls, by the quick path."""
 
 import json
 
 import pytest
+from tests.support.models import loaded
 from tests.support.planning import made, run, tool
 
 from epicd.domain.calls import Call, CallState
@@ -70,7 +71,8 @@ def test_a_name_picks_the_record_that_mentions_it_or_none(name, found):
     tools = [tool("advisories", "List security advisories"), tool("scan", "Scan hosts for a CVE", "cve", cve="string")]
     titles = ("Marlin Router overflow", "Acme Quillon2 path traversal", "Tern Mail injection")
     rows = [{"id": f"CVE-2031-000{number}", "title": title} for number, title in enumerate(titles, 1)]
-    calls = made(f"Find the {name} flaw in the advisories and scan hosts for it", tools, {"advisories": rows})
+    request = f"Find the {name} flaw in the advisories and scan hosts for it"
+    calls = made(request, tools, {"advisories": rows}, language=loaded().language)
     assert calls == [("advisories", {}), *(("scan", {"cve": cve}) for cve in found)]
 
 
@@ -127,9 +129,3 @@ def test_a_denied_call_is_not_tried_another_way_nor_built_on():
         "create_ticket",
         {"title": f"Block {B}"},
     )
-
-
-def test_an_error_is_mended_once_and_never_with_another_target():
-    capped = {"list_alerts": lambda _: ("failed", "limit must be at most 50")}
-    assert [arguments for _, arguments in made("List 200 alerts", TOOLS, capped)] == [{"limit": 200}, {"limit": 50}]
-    assert blocked(run(f"Block {A}", TOOLS, {"block_ip": lambda _: ("failed", f"bad ip '{A}'; try '{B}'")})[0]) == [A]

@@ -1,4 +1,4 @@
-"""Drives the real planner through a request, step by step, as the agent loop does."""
+"""Drives the planner through a request, step by step, as the agent loop does. With no `language`, by the rules."""
 
 import json
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.planner.local import LocalPlanner
+from epicd.planner.planner import Handover, QuickPath
 
 NOW = datetime(2031, 3, 12, 9, 30, tzinfo=UTC)  # a Wednesday
 
@@ -23,13 +23,25 @@ def tool(name, description, required="", /, **properties):
 
 @cache
 def planner():
-    return LocalPlanner(loaded().language, loaded().embedder)
+    return QuickPath(loaded().embedder)
 
 
-def run(request, tools, outcomes=None, **task):
+class HandedOverError(Exception):
+    """The quick path left the request to a model."""
+
+
+def plan(task, language):
+    if not isinstance(step := planner().plan(task), Handover):
+        return step
+    if not step.is_settled and not language:
+        raise HandedOverError(task.request)
+    return step.check(step.ruled if step.is_settled else step.write(language))
+
+
+def run(request, tools, outcomes=None, language=None, **task):
     """The calls, and the Stop. An outcome is a tool's result, or a function from arguments to (state, text)."""
     calls = []
-    while not isinstance(step := planner().plan(Task(request, tools, NOW, tuple(calls), **task)), Stop):
+    while not isinstance(step := plan(Task(request, tools, NOW, tuple(calls), **task), language), Stop):
         assert len(calls) < 10, "the planner does not stop"
         assert argument_fault(next(one.schema for one in tools if one.name == step.tool), step.arguments) is None
         outcome = (outcomes or {}).get(step.tool, "ok")

@@ -12,7 +12,7 @@ from epicd.domain.calls import Proposal
 from epicd.domain.models import ModelStatus
 from epicd.domain.planning import Match, Stop
 from epicd.domain.tools import Tool
-from epicd.planner.sources import trace
+from epicd.planner.checks.sources import trace
 
 
 def order(tool, **arguments):
@@ -28,6 +28,9 @@ class Obedient:
 
     def excerpt(self, text, query, tokens):
         return text[: 3 * tokens]
+
+    def plan_by_rules(self, task):
+        return self.plan(task)
 
     def plan(self, task):
         if "CRASH" in task.request:
@@ -50,7 +53,10 @@ class Scripted:
     language = embedder = None
     status = ModelStatus("scripted", "ready")
 
-    def load(self, settings):
+    def load_embedder(self, settings):
+        return True
+
+    def load(self, settings, warm):
         pass
 
     def close(self):

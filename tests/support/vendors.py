@@ -1,6 +1,7 @@
 """Stand-ins on loopback for OpenAI and Anthropic, after the types in their SDKs. They record what they are sent.
 
-Each answers with `script(request)`: text, or a (name, arguments) call. By default that repeats the last message.
+Each answers with `script(request)`: text, a (name, arguments) call, or from OpenAI a list of calls.
+ By default that repeats the last message.
 """
 
 import email
@@ -40,12 +41,11 @@ def streamed(text, finish_reason="stop"):
 def completion(said):
     message = {"role": "assistant", "content": said}
     if not isinstance(said, str):
-        function = {"name": said[0], "arguments": json.dumps(said[1])}
-        message = {
-            "role": "assistant",
-            "content": None,
-            "tool_calls": [{"id": "1", "type": "function", "function": function}],
-        }
+        calls = [
+            {"id": str(number), "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+            for number, (name, arguments) in enumerate(said if isinstance(said, list) else [said])
+        ]
+        message = {"role": "assistant", "content": None, "tool_calls": calls}
     choice = {"index": 0, "finish_reason": "stop" if isinstance(said, str) else "tool_calls", "message": message}
     return {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": USAGE}
 

@@ -14,7 +14,7 @@ from epicd.domain.tools import Tool
 from epicd.knowledge.index import Document, Index, analyse
 from epicd.knowledge.query import clip, distinct, read_query
 from epicd.knowledge.words import spaced, stem, words
-from epicd.planner.choice import changes_things
+from epicd.planner.profile import profile_of
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import VERBS, wordset
 from epicd.planner.text.reading import Reading
@@ -105,4 +105,4 @@ def _stands_for(skill: Skill, request: str, tool: Tool) -> bool:
     if _begins_alike(request, skill):
         return True
     verb = {stem(word) for word in words(request)[:1]} & {stem(word) for word in words(spaced(tool.own_name))}
-    return bool(verb & (_stems(skill) if changes_things(tool) else set(map(stem, words(spaced(skill.name))))))
+    return bool(verb & (_stems(skill) if profile_of(tool).changes else set(map(stem, words(spaced(skill.name))))))

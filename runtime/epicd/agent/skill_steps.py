@@ -1,4 +1,4 @@
-"""Serves a skill's steps with the embedded planner, which cannot read instructions: each step becomes a request."""
+"""Serves a skill's steps by the planner's rules, each as a request. The embedded model cannot follow a skill."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,9 +11,9 @@ from epicd.domain.planning import Stop, Task
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
-from epicd.planner.choice import changes_things
-from epicd.planner.doubts import doubt, skill_doubt
-from epicd.planner.steps import evidence
+from epicd.planner.checks.doubts import doubt, skill_doubt
+from epicd.planner.profile import profile_of
+from epicd.planner.rules import evidence
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.reading import Reading
 
@@ -30,16 +30,19 @@ _OTHERWISE = re.compile(r"(?:otherwise|else|if not)\b[,: ]+", re.IGNORECASE)
 _STOP = re.compile(r"(?:then )?(?:stop|do nothing|end)(?: here| there)?\W*", re.IGNORECASE)
 
 
-def plan_with_skills(plan: Plan, known: Sequence[Tool], task: Task) -> Proposal | Stop:
-    """Blocks. `known` are all tools, so that a step which names one that is not on offer is not served by another."""
+def plan_with_skills(plan: Plan, known: Sequence[Tool], task: Task) -> Proposal | Stop | None:
+    """Blocks. None if no skill's steps serve the request.
+
+    `known` are all tools, so that a step which names one that is not on offer is not served by another.
+    """
     skill = next((one for one in reversed(task.skills) if one.steps), None)
     if skill is None:
-        return plan(task)
+        return None
     begun = any(call.step.startswith(f"{skill.name}#") for call in task.calls)
     if not begun and any("#" not in call.step and call.own_name != "load_skill" for call in task.calls):
-        return plan(task)
+        return None
     step = _Follower(plan, known, task, skill).next()
-    return plan(task) if not begun and isinstance(step, Stop) and step.reason == "declined" else step
+    return None if not begun and isinstance(step, Stop) and step.reason == "declined" else step
 
 
 class _Follower:
@@ -74,7 +77,7 @@ class _Follower:
                 continue
             stops = bool(_STOP.fullmatch(order))
             step = Stop("done") if stops else self._serve(mark, order)
-            if met is None and (stops or (isinstance(step, Proposal) and changes_things(self._tool(step.tool)))):
+            if met is None and (stops or (isinstance(step, Proposal) and profile_of(self._tool(step.tool)).changes)):
                 return Stop("missing", f'The results do not settle "{condition}", in {self._title(number)}.')
             if stops:
                 return Stop("done", f"It stopped as {self._title(number)} says.")
@@ -95,7 +98,9 @@ class _Follower:
         step = self._plan(replace(self._task, calls=own, background=[*self._task.background, *others]))
         if isinstance(step, Stop) or any(call.tool == step.tool for call in others):
             return None
-        return step if set(words(self._tool(step.tool).own_name)[:1]) <= set(words(self._task.request)) else None
+        tool = self._tool(step.tool)
+        is_asked_for = set(words(tool.own_name)[:1]) <= set(words(self._task.request))
+        return replace(step, doubt=doubt(step, tool, self._task)) if is_asked_for else None
 
     def _end(self) -> Stop:
         served = {number for number, mark, _ in self._parts if self._made(mark)}
@@ -142,7 +147,7 @@ class _Follower:
         own = replace(task, request=order, tools=tools, calls=made, background=[*task.background, *earlier])
         done = {(call.tool, canonical(call.arguments)) for call in task.calls}
         while isinstance(step := self._given.plan(own), Proposal):
-            if self._given.only_asks and changes_things(self._tool(step.tool)):
+            if self._given.only_asks and profile_of(self._tool(step.tool)).changes:
                 return Stop("declined")
             if (step.tool, canonical(step.arguments)) not in done:
                 sources = sources_of(step, self._tool(step.tool), task, order, self._skill)

@@ -8,13 +8,12 @@ from epicd.domain.calls import Call, CallState, Proposal, Source
 from epicd.domain.names import words
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
-from epicd.domain.skills import Skill, loads_a_skill
+from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
-from epicd.planner.sources import trace
-from epicd.planner.steps.evidence import SELECTORS
+from epicd.planner.checks.sources import of_skill, trace
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.lexicon import ARTICLES, PREPOSITIONS, is_prose
+from epicd.planner.text.lexicon import ARTICLES, PREPOSITIONS, SELECTORS, is_prose
 from epicd.planner.text.reading import MAX_REQUEST, Reading
 from epicd.planner.text.words import refang, stems
 from epicd.planner.values.slots import forms
@@ -116,24 +115,9 @@ def sources_of(proposal: Proposal, tool: Tool, task: Task, order: str, skill: Sk
     real = trace(proposal.arguments, tool, task)
     written = trace(proposal.arguments, tool, Task(order, (), task.now))
     return {
-        name: _of(skill) if source.kind != "request" and written[name].kind == "request" else source
+        name: of_skill(skill) if source.kind != "request" and written[name].kind == "request" else source
         for name, source in real.items()
     }
-
-
-def credited(proposal: Proposal, tool: Tool, task: Task) -> Proposal:
-    """For a planner that reads the skills: a value that only they hold is no invention of the model's."""
-    sources = dict(proposal.sources)
-    loads = {call.id for call in (*task.background, *task.calls) if loads_a_skill(call)}
-    for skill in task.skills:
-        for name, written in trace(proposal.arguments, tool, Task(skill.body, (), task.now)).items():
-            if written.kind == "request" and (sources[name].kind == "model" or sources[name].call in loads):
-                sources[name] = _of(skill)
-    return replace(proposal, sources=sources)
-
-
-def _of(skill: Skill) -> Source:
-    return Source("config", detail=f'the skill "{skill.name}"')
 
 
 def _as_call(request: str, arguments: Json) -> Call:

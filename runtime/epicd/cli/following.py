@@ -151,6 +151,8 @@ def _step(event: Json, shown: set[str]) -> str | None:
     (subject, _, verb), data = event["type"].partition("."), event["data"]
     if event["type"] == "run.started":
         return str(event["run"])
+    if event["type"] == "plan.progress":
+        return f"   {data['text']}"
     if event["type"] == "call.decided" and data["call"] not in shown:
         shown.add(data["call"])
         return (

@@ -1,4 +1,4 @@
-"""Tells those who follow a run of its records, of its answer while that is being written, and of remote events."""
+"""Tells those who follow a run of its records, of its answer while that is being written, and of passing events."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ _HEARD_DRAFTS = 10_000
 class Relayed(NamedTuple):
     number: int  # rises with each
     after: int  # the last audit record before it
-    text: str  # JSON
+    text: str  # JSON: its type and its data
 
 
 class News:
@@ -57,7 +57,8 @@ class News:
     def draft(self, run: str) -> list[str] | None:
         return self._drafts.get(run, self._heard.get(run))
 
-    def relay(self, run: str, event: Json) -> None:
+    def relay(self, run: str, data: Json, type_: str = "remote.event") -> None:
+        event = {"type": type_, "data": data}
         self._keep(run, event)
         self._share("event", run, event)
 
@@ -90,7 +91,7 @@ class News:
             self._bytes -= len(self._relayed[owner].popleft().text)
             if not self._relayed[owner]:
                 del self._relayed[owner]
-        self._tell(run, "remote.event")
+        self._tell(run, event["type"])
 
     def relayed(self, run: str, past: int) -> list[Relayed]:
         return [*takewhile(lambda one: one.number > past, reversed(self._relayed.get(run, ())))][::-1]

@@ -1,37 +1,49 @@
-"""Plans with whichever orchestrator is configured: the embedded model, or one that is reached through the gate."""
+"""Plans a step: the quick path, or else whichever model is configured, embedded or reached through the gate."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from epicd.agent.remote import OFFERED_TOOLS, plan_remotely
 from epicd.agent.skill_routing import Routing
 from epicd.agent.thinking import excerpted
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED
-from epicd.daemon.planning import Planning
-from epicd.domain.calls import Call, Proposal, Risk
+from epicd.daemon.news import News
+from epicd.daemon.planning import Planning, Work
+from epicd.domain.calls import Call, CallState, Proposal, Risk
 from epicd.domain.chat import estimate_tokens
+from epicd.domain.errors import ProviderError
 from epicd.domain.planning import Stop, Task
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
+from epicd.domain.values import shorten
+from epicd.gate import fixed
 from epicd.gate.budgets import Budgets
 from epicd.gate.disclosure import Disclosure
-from epicd.gate.standing import Standing
+from epicd.gate.standing import Standing, check_undisturbed
+from epicd.planner.planner import Handover, Written
 from epicd.policy.regime import Current
 from epicd.policy.risk import assess_offered
 from epicd.store.database import Store
 
+OFFERED_TOOLS = 32  # to a model outside the daemon
+_MAX_PLANNED = 100  # calls that `plan_ahead` lists
+_WATCH_SECONDS = 0.5
+_PROGRESS_SECONDS = 3
+
 
 class Orchestration:
     def __init__(
-        self, store: Store, current: Current, planning: Planning, disclosure: Disclosure, budgets: Budgets
+        self, store: Store, current: Current, planning: Planning, disclosure: Disclosure, budgets: Budgets, news: News
     ) -> None:
         self._store = store
         self._current = current
         self._planning = planning
         self._disclosure = disclosure
         self._budgets = budgets
+        self._news = news
 
     async def plan(
         self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
@@ -40,9 +52,8 @@ class Orchestration:
         if agent.steps or run.steering:  # these say what to do themselves
             skills = [replace(one, steps=()) for one in skills]
         task = await self._planning.task(agent, run.envelope.scopes, request)
-        step = await self._plan(
-            replace(task, calls=calls, background=background, skills=skills), agent, run, standing.limits
-        )
+        task = replace(task, calls=calls, background=background, skills=skills)
+        step = await self._plan(task, agent, standing.limits, partial(self._write, agent, run))
         if self._current().config.runtime.orchestrator.on_this_host:
             # What a planner in the cloud would have been sent for this one step.
             texts = [request, *(call.result or "" for call in (*background, *calls))]
@@ -50,25 +61,79 @@ class Orchestration:
             await self._store.transact(lambda tx: self._budgets.keep_local(tx, run.id, run.agent, kept))
         return step
 
-    async def plan_task(self, task: Task, agent: Agent | None) -> Proposal | Stop:
-        """The first call that a run would make."""
+    async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
+        """The calls that a run would make before it needs a result. Each is taken to succeed, and to give nothing."""
         skill = (await self.route(agent, agent.tools, task.request)).skill if agent and agent.skills else None
-        skills = [skill] if skill else []
-        return await self._plan(replace(task, skills=skills), agent, None, skills)
+        skills, planned = [skill] if skill else [], list[Proposal]()
+
+        async def write(handover: Handover) -> Written:
+            # A remote model would take the empty results for real ones.
+            return Stop("done") if planned and not self._is_embedded else await self._write(agent, None, handover)
+
+        while len(planned) < _MAX_PLANNED:
+            calls = [Call(id=str(at), state=CallState.SUCCEEDED, **vars(one)) for at, one in enumerate(planned)]
+            step = await self._plan(replace(task, calls=calls, skills=skills), agent, skills, write)
+            if isinstance(step, Stop):
+                return planned or step
+            if any((one.tool, one.arguments) == (step.tool, step.arguments) for one in planned):
+                break
+            planned.append(step)
+        return planned
 
     async def route(self, agent: Agent, scopes: tuple[str, ...], request: str) -> Routing:
         task = await self._planning.task(agent, scopes, request)
         return await self._planning.route(task, list(self._current().config.skills_of(agent).values()))
 
-    async def _plan(self, task: Task, agent: Agent | None, run: Run | None, limits: Sequence[Skill]) -> Proposal | Stop:
+    async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
+        tools, servers = await self._planning.tools(scopes), self._current().config.servers
+        return [one for one in tools if one.server in servers and assess_offered(one, servers[one.server]) is Risk.LOW]
+
+    async def excerpt(self, text: str, query: str, tokens: int) -> str:
+        return await self._planning.excerpt(text, query, tokens)
+
+    @property
+    def _is_embedded(self) -> bool:
+        return self._current().config.runtime.orchestrator.provider == EMBEDDED
+
+    async def _plan(
+        self, task: Task, agent: Agent | None, limits: Sequence[Skill], write: Callable[[Handover], Awaitable[Written]]
+    ) -> Proposal | Stop:
         config = self._current().config
-        orchestrator, task = (
-            config.runtime.orchestrator,
-            replace(task, tools=self._planning.narrowed(task.tools, limits)),
+        calls = [replace(call, arguments=fixed.without(config, agent, call)) for call in task.calls]
+        task = replace(task, tools=self._planning.narrowed(task.tools, limits), calls=calls)
+        step = await self._planning.plan(task, follows_skills=self._is_embedded)
+        if isinstance(handover := step, Handover):
+            step = await asyncio.to_thread(handover.check, await write(handover))
+        assert not isinstance(step, Handover)
+        if isinstance(step, Proposal) and (values := fixed.of(config, agent, step.tool)):
+            for tool in await self._planning.tools((step.tool,)):
+                step = fixed.filled(step, fixed.taken_by(tool, values))
+        return step
+
+    async def _write(self, agent: Agent | None, run: Run | None, handover: Handover) -> Written:
+        if not self._is_embedded:
+            return await self._write_remotely(agent, run, handover.task)
+        if handover.is_settled:
+            return handover.ruled
+        work = Work()
+        writing = asyncio.ensure_future(
+            self._planning.write(handover, agent.name if agent else "", work, waits=bool(run))
         )
-        if orchestrator.provider == EMBEDDED:
-            known = await self._planning.tools(("*",)) if task.skills else ()
-            return await self._planning.plan(task, agent.name if agent else "", known)
+        try:
+            waited = 0.0
+            while not (await asyncio.wait([writing], timeout=_WATCH_SECONDS))[0]:
+                waited += _WATCH_SECONDS
+                if run:
+                    await self._store.read(lambda tx: check_undisturbed(tx, run))
+                    if waited % _PROGRESS_SECONDS == 0:
+                        self._news.relay(run.id, {"text": self._planning.progress(work)}, "plan.progress")
+            return writing.result()
+        finally:
+            writing.cancel()
+
+    async def _write_remotely(self, agent: Agent | None, run: Run | None, task: Task) -> Written:
+        config = self._current().config
+        orchestrator = config.runtime.orchestrator
         if agent and agent.skills and any(one.own_name == "load_skill" for one in task.tools):
             others = config.skills_of(agent).keys() - {one.name for one in task.skills}
             files = [config.skills[name] for name in sorted(others)]
@@ -80,15 +145,19 @@ class Orchestration:
         if orchestrator.on_this_host or not agent or agent.disclosure != "summary":
             each = max(50, orchestrator.context // 2 // max(1, len(calls) + len(background)))
             calls, background = [await self._cut(some, task.request, each) for some in (calls, background)]
-        shown = replace(task, tools=tools, calls=calls, background=background)
-        return await plan_remotely(self._disclosure, agent, run, task, shown)
-
-    async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
-        tools, servers = await self._planning.tools(scopes), self._current().config.servers
-        return [one for one in tools if one.server in servers and assess_offered(one, servers[one.server]) is Risk.LOW]
-
-    async def excerpt(self, text: str, query: str, tokens: int) -> str:
-        return await self._planning.excerpt(text, query, tokens)
+        try:
+            choice = await self._disclosure.choose(
+                agent, run, replace(task, tools=tools, calls=calls, background=background)
+            )
+        except ProviderError as error:
+            raise type(error)(f"the planner gave no call: {error}") from None
+        # What it says after its calls is not passed on: the answer is made from the results.
+        said = (
+            Stop("done")
+            if task.calls
+            else Stop("declined", f"No call. The planner says: {shorten(choice.text, 500)!r}")
+        )
+        return choice.drafts or said
 
     async def _cut(self, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
         regime = self._current()

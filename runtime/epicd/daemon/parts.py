@@ -154,7 +154,7 @@ class Parts:
         self.outlet = outlet = Outlet(store, journal, current, checks, budgets)
         self._disclosure = Disclosure(current, outlet, AnyProvider(client, self._models.language))
         self.bulk = Bulk(store, journal, current, seals, outlet, budgets, OpenAIBulk(client))
-        self.orchestration = Orchestration(store, current, self.planning, self._disclosure, budgets)
+        self.orchestration = Orchestration(store, current, self.planning, self._disclosure, budgets, self.news)
         following = Following(store, journal, current, seals, outlet, self.toolbox.line_to, self.news.relay)
         self.following = following
         self.delegation = Delegation(store, current, self.catalog, self.admission, self.children, following)
@@ -163,7 +163,7 @@ class Parts:
 
     def _build_knowledge(self) -> None:
         store, journal, current, embedder = self.store, self.journal, self.live.current, self._models.embedder
-        encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.started.is_set
+        encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.indexed.is_set
         embedding = Embedding(current, self.outlet, partial(embed, self.outbound.client))
         self.library = Library(Means(self.state / "knowledge", current, encoder, tried, embedding, self.outlet))
         self.metrics.registry.register(self.library)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache, partial
 from json import loads
@@ -15,23 +15,23 @@ from epicd.agent.skill_routing import Router, Routing, wanted
 from epicd.agent.skill_steps import plan_with_skills
 from epicd.config import paths
 from epicd.config.documents.agent import Agent
-from epicd.config.documents.providers import EMBEDDED
+from epicd.config.documents.providers import EMBEDDED, default_model
 from epicd.config.skills import SkillFile
 from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Proposal
-from epicd.domain.chat import estimate_tokens
-from epicd.domain.errors import EpicdError, StoppingError
-from epicd.domain.models import Embedder, Language, ModelSettings, ModelStatus
-from epicd.domain.planning import Example, Match, Planner, Stop, Task
+from epicd.domain.errors import ConflictError, EpicdError, StoppingError
+from epicd.domain.models import Embedder, Language, ModelSettings, ModelStatus, Progress
+from epicd.domain.planning import Example, Match, Stop, Task
 from epicd.domain.skills import Skill, forbidding
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.gate.catalog import Catalog
+from epicd.gate.fixed import Hidden
 from epicd.gate.roster import Rosters
 from epicd.gate.turns import Turns
-from epicd.knowledge.excerpt import excerpt
 from epicd.models.local import LocalModels
-from epicd.planner.local import LocalPlanner
+from epicd.planner.model.prompts import warm
+from epicd.planner.planner import Handover, Planner, QuickPath, Written
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +39,12 @@ T = TypeVar("T")
 _INDEXED_AHEAD = 64  # distinct sets of tools; the others are indexed on first use
 _NARROWED_KEPT = 64
 _RETRY_SECONDS = 60
+_FETCHING = ("downloading", "converting")
 _NEW_SERVER_SECONDS = 3
 
 
 class Models(Protocol):
-    """Blocking. `load` reports a failure in `status`, and `close` cuts short whatever is under way."""
+    """Blocking. Loading reports a failure in `status`, and `close` cuts short whatever is under way."""
 
     planner: Planner
     language: Language
@@ -52,7 +53,11 @@ class Models(Protocol):
     @property
     def embedder(self) -> Embedder: ...
 
-    def load(self, settings: ModelSettings) -> None: ...
+    def watched(self, progress: Progress) -> Language: ...
+
+    def load_embedder(self, settings: ModelSettings) -> bool: ...
+
+    def load(self, settings: ModelSettings, warm: Callable[[Language], None]) -> None: ...
 
     def close(self) -> None: ...
 
@@ -60,7 +65,20 @@ class Models(Protocol):
 class Embedded(LocalModels):
     def __init__(self, on_latency: Callable[[str, float], None]) -> None:
         super().__init__(paths.cache_dir(), on_latency)
-        self.planner: Planner = LocalPlanner(self.language, self.embedder)
+        self.planner: Planner = QuickPath(self.embedder)
+
+
+@dataclass
+class Work:
+    """How far the embedded model has come with one step. Its thread stops at the next batch once this is abandoned."""
+
+    tokens: int | None = None  # none until it has begun
+    abandoned: bool = False
+
+    def advance(self, tokens: int) -> None:
+        if self.abandoned:
+            raise ConflictError("the step was abandoned")
+        self.tokens = (self.tokens or 0) + tokens
 
 
 class Planning:
@@ -68,17 +86,20 @@ class Planning:
         self._models = models
         self._catalog = catalog
         self._servers_tried = servers_tried
-        self._thread = ThreadPoolExecutor(1, "planner")
+        # Apart, so that a plain request does not wait while the model writes.
+        self._rules_thread, self._model_thread = ThreadPoolExecutor(1, "planner"), ThreadPoolExecutor(1, "model")
         self._config: Snapshot | None = None
         self._reconfigured = asyncio.Event()
         self._stale = asyncio.Event()
-        self._model_tried = asyncio.Event()
+        self._embedder_tried, self._model_tried = asyncio.Event(), asyncio.Event()
+        self._has_embedder = False
         self._turns = Turns()
         self._router = Router()
-        self._rosters = Rosters()
+        self._rosters, self._hidden = Rosters(), Hidden()
         self._narrowed: dict[object, tuple[Sequence[Tool], tuple[Tool, ...]]] = {}
         self._closed = self.draining = False
-        self.started = asyncio.Event()  # the model and each server have been tried, and the tools indexed
+        self.indexed = asyncio.Event()  # the embedder and each server have been tried, and the tools indexed
+        self.started = asyncio.Event()  # and the language model has been tried too
 
     @property
     def status(self) -> ModelStatus:
@@ -104,31 +125,41 @@ class Planning:
                 async with asyncio.timeout(_RETRY_SECONDS if self.status.detail else None):
                     await self._reconfigured.wait()
             self._reconfigured.clear()
-            if self._config:
-                await asyncio.to_thread(self._models.load, _settings(self._config))
-                self._model_tried.set()
-                self._stale.set()
+            if not self._config:
+                continue
+            settings = _settings(self._config)
+            self._has_embedder = await asyncio.to_thread(self._models.load_embedder, settings)
+            self._embedder_tried.set()
+            self._stale.set()
+            if self._has_embedder:
+                await asyncio.to_thread(self._models.load, settings, warm)
+            self._model_tried.set()
+            await self.indexed.wait()
+            self.started.set()
 
     async def keep_indexed(self) -> None:
-        await self._model_tried.wait()
+        await self._embedder_tried.wait()
         await self._servers_tried()
         while await self._stale.wait():
             self._stale.clear()
-            agents = self._config.agents.values() if self._config and self.status.state == "ready" else ()
+            agents = self._config.agents.values() if self._config and self._has_embedder else ()
             distinct = {(agent.tools, id(_examples(agent))): agent for agent in agents}
             for agent in list(distinct.values())[:_INDEXED_AHEAD]:
                 try:
-                    await asyncio.to_thread(
-                        self._models.planner.index, self._catalog.granted(agent.tools), _examples(agent)
-                    )
+                    tools = self._shown_to(agent, self._catalog.granted(agent.tools))
+                    await asyncio.to_thread(self._models.planner.index, tools, _examples(agent))
                 except EpicdError as error:
                     log.warning("cannot index the tools of %s: %s", agent.name, error)
-            self.started.set()
+            self.indexed.set()
 
     async def task(self, agent: Agent, scopes: tuple[str, ...], request: str) -> Task:
-        tools = await self.tools(scopes)
-        tools = self._rosters.shown_to(agent, tools, self._config) if self._config else tools
+        tools = self._shown_to(agent, await self.tools(scopes))
         return Task(request, tools, datetime.now().astimezone(), examples=_examples(agent))
+
+    def _shown_to(self, agent: Agent, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
+        if not (config := self._config):
+            return tools
+        return self._hidden.shown_to(agent, self._rosters.shown_to(agent, tools, config), config)
 
     def narrowed(self, tools: Sequence[Tool], skills: Sequence[Skill]) -> Sequence[Tool]:
         """Those that the skills leave. It is the same tuple each time, which is how the planner finds its index."""
@@ -143,60 +174,83 @@ class Planning:
 
     async def route(self, task: Task, skills: Sequence[SkillFile]) -> Routing:
         """Without a model, a playbook must still meet its skill's limits."""
-        await self._model_tried.wait()
-        embedder = self._models.embedder if self.status.state == "ready" else None
+        await self._embedder_tried.wait()
+        embedder = self._models.embedder if self._has_embedder else None
         task = replace(task, request=await asyncio.to_thread(wanted, task.request, task.now))
         tools = await self.shortlist(task, 1) if embedder is not None else []
         return await asyncio.to_thread(self._router.route, task.request, skills, embedder, next(iter(tools), None))
 
-    async def plan(self, task: Task, agent: str, known: Sequence[Tool] = ()) -> Proposal | Stop:
-        await self._model_tried.wait()
-        async with self._turns.taken(agent) as waited:
-            if waited and self.draining:
-                raise StoppingError
-            return await self._think(partial(plan_with_skills, self._models.planner.plan, known, task))
+    async def plan(self, task: Task, *, follows_skills: bool) -> Proposal | Stop | Handover:
+        """What can be planned with no model. Unless it `follows_skills`, a model is left to read them."""
+        await self._embedder_tried.wait()
+        planner = self._models.planner
+        if follows_skills and task.skills:
+            following = partial(plan_with_skills, planner.plan_by_rules, await self.tools(("*",)), task)
+            if step := await self._in(self._rules_thread, following):
+                return step
+            task = replace(task, skills=())
+        return await self._in(self._rules_thread, partial(planner.plan, task))
+
+    async def write(self, handover: Handover, agent: str, work: Work, *, waits: bool) -> Written:
+        """Unless it `waits`, it fails while the model is being downloaded."""
+        while not self._model_tried.is_set() and (waits or not (self.status.detail or "").startswith(_FETCHING)):
+            await asyncio.sleep(0.1)
+        try:
+            async with self._turns.taken(agent) as waited:
+                if waited and self.draining:
+                    raise StoppingError
+                work.tokens = 0
+                return await self._in(self._model_thread, partial(handover.write, self._models.watched(work.advance)))
+        finally:
+            work.abandoned = True
+
+    def progress(self, work: Work) -> str:
+        if work.tokens is not None:
+            return f"the model is planning ({work.tokens} tokens so far)"
+        return f"waiting for the model: {'it is busy' if self._model_tried.is_set() else self.status.detail}"
 
     async def shortlist(self, task: Task, limit: int) -> list[Match]:
-        await self._model_tried.wait()
+        await self._embedder_tried.wait()
         return await asyncio.to_thread(self._models.planner.search, task.request, task.tools, limit, task.examples)
 
     async def excerpt(self, text: str, query: str, tokens: int) -> str:
-        if self.status.state == "ready":
+        """A playbook needs no model, so its answer does not wait for one."""
+        if self._has_embedder:
             with suppress(EpicdError):
-                if self._models.status.model:
-                    return await self._think(partial(self._models.planner.excerpt, text, query, tokens))
-                return await self._think(partial(excerpt, text, query, tokens, estimate_tokens, self._models.embedder))
-        return shorten(text, 3 * tokens)  # A playbook needs no model, so its answer does not wait for one.
+                return await asyncio.to_thread(self._models.planner.excerpt, text, query, tokens)
+        return shorten(text, 3 * tokens)
 
     def stop_waiting(self) -> None:
         self.draining = True
         self._closed = not self.started.is_set()
-        self.started.set()
-        self._model_tried.set()
+        for event in (self.started, self.indexed, self._embedder_tried, self._model_tried):
+            event.set()
 
     async def close(self) -> None:
         self._closed = True
         await asyncio.to_thread(self._models.close)
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        for thread in (self._rules_thread, self._model_thread):
+            thread.shutdown(wait=False, cancel_futures=True)
 
     async def tools(self, scopes: tuple[str, ...]) -> tuple[Tool, ...]:
-        await self.started.wait()
+        await self.indexed.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_NEW_SERVER_SECONDS):
                 await self._servers_tried()
         return self._catalog.granted(scopes)
 
-    async def _think(self, work: Callable[[], T]) -> T:
+    async def _in(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         if self._closed:
             raise StoppingError
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        return await asyncio.get_running_loop().run_in_executor(thread, work)
 
 
 def _settings(config: Snapshot) -> ModelSettings:
     given = config.runtime.orchestrator
     if given.provider != EMBEDDED:
         return ModelSettings("")
-    model = given.model if given.model.startswith("hf:") else str(config.root / given.model)
+    model = given.model if "model" in given.model_fields_set else default_model()
+    model = model if model.startswith("hf:") else str(config.root / model)
     return ModelSettings(model, given.threads, given.context, given.gpu_layers)
 
 

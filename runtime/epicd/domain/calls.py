@@ -77,6 +77,15 @@ def least_trusted(sources: Iterable[Source]) -> Source:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A call as a model wrote it, before the runtime has checked it."""
+
+    tool: str
+    arguments: Json
+    confidence: float = 0.0
+
+
+@dataclass(frozen=True)
 class Proposal:
     """A call that something wants to make. The gate has not seen it yet."""
 
@@ -86,6 +95,7 @@ class Proposal:
     confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 when spelled out
     step: str = ""  # which part of the request or playbook it serves; its proposer's own bookkeeping
     doubt: str | None = None  # why a change that was planned from words is a guess; the gate then holds it
+    following: tuple[Draft, ...] | None = None  # for a call that a model wrote: the rest of the same reply
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,7 @@ class Call:
     sources: Mapping[str, Source]
     confidence: float = 1.0
     doubt: str | None = None
+    following: tuple[Draft, ...] | None = None
     tier: Tier = Tier.AUTO
     rule: str = ""  # what set the tier
     risk: Risk | None = None  # none when it was refused before it reached the policy

@@ -57,7 +57,7 @@ class Tokens:
 class Reply:
     text: str
     tokens: Tokens | None  # none if the provider did not say
-    invocation: Invocation | None = None
+    invocations: tuple[Invocation, ...] = ()
     flaw: str | None = None  # why it must not be used, though it may have been paid for
 
 

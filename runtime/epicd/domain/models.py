@@ -1,13 +1,17 @@
 """The local models, as the planner and the daemon see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from epicd.domain.values import Json
+
 Vectors = NDArray[np.float32]
+# Called with the number of tokens that the model has just evaluated. An exception stops the model.
+Progress = Callable[[int], None]
 
 
 @dataclass(frozen=True)
@@ -42,26 +46,43 @@ class WordEmbedder(Embedder, Protocol):
 
 
 @dataclass(frozen=True)
-class Question:
-    """A reply that has been begun, and the ways in which it might go on."""
+class Prompt:
+    """Prompts with the same `system` text share a cache, so what they have in common is evaluated once."""
 
-    stem: str
-    endings: Sequence[str]
+    system: str
+    turns: Sequence[str]  # alternately the user's and the model's; the first and the last are the user's
+    tools: Sequence[Json] = ()  # name, description and parameters, for a model whose call format is native
+
+
+@dataclass(frozen=True)
+class CallFormat:
+    """The text that a model writes around a call's name and its JSON arguments. The default is SmolLM2's."""
+
+    opening: str = '<tool_call>[{"name": "'
+    after_name: str = '", "arguments": '
+    between: str = '}, {"name": "'  # empty if a reply holds only one call
+    closing: str = "}]</tool_call>"
+    native: bool = False  # whether the chat template gave this format, and so describes tools itself
 
 
 class Language(Protocol):
-    """A chat model. `turns` alternate between the user and the model, and begin and end with the user.
+    """A chat model. `stem` is the start of its reply, already written.
 
-    All text is plain: nothing in it is read as a special token. Text beyond the context raises InvalidError.
+    No text of a prompt is read as a special token. A prompt beyond the context raises InvalidError.
     """
 
-    def score(self, turns: Sequence[str], questions: Sequence[Question]) -> list[list[list[float]]]:
-        """For each ending of each question, the log-probability of each of its tokens."""
+    def call_format(self) -> CallFormat: ...
 
-    def complete(self, turns: Sequence[str], stem: str, stop: str, limit: int, alphabet: str = "") -> str | None:
-        """The likeliest text after the stem, up to a character of `stop`; None if that takes over `limit` tokens.
+    def choose(self, prompt: Prompt, stem: str, options: Sequence[str]) -> list[float]:
+        """Each option's log-probability, given that the reply goes on with one of them. None may begin another."""
 
-        With an `alphabet`, only its characters can be produced.
+    def write(self, prompt: Prompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
+        """The JSON value after a key's colon, under a grammar made from the schema, and its log-probability.
+
+        None if the model does not end it. `draft` is a guess at the value, which saves time if it is right.
         """
+
+    def complete(self, prompt: Prompt, limit: int) -> str | None:
+        """The first paragraph of the reply; None if it takes over `limit` tokens."""
 
     def count_tokens(self, text: str) -> int: ...

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
-from epicd.domain.calls import Call, Proposal
+from epicd.domain.calls import Call
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
@@ -48,19 +48,3 @@ class Stop:
 class Match:
     tool: Tool
     score: float
-
-
-class Planner(Protocol):
-    """Blocking and thread-safe. Raises ModelError without a model, and InvalidError for what cannot be planned."""
-
-    def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
-        """Prepare for searches over these tools, so that the first one is quick."""
-
-    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
-        """The shortlist that `plan` would choose from, best first."""
-
-    def plan(self, task: Task) -> Proposal | Stop:
-        """The next call, valid under its tool's schema, or why there is none."""
-
-    def excerpt(self, text: str, query: str, tokens: int) -> str:
-        """The parts of a large result that bear on the query, within that many tokens."""

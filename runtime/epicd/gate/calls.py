@@ -229,6 +229,7 @@ def _proposed(standing: Standing, proposal: Proposal) -> Call:
         sources=sources,
         confidence=proposal.confidence,
         doubt=proposal.doubt,
+        following=proposal.following,
         state=CallState.HELD,
         created_at=times.now(),
     )

@@ -16,6 +16,7 @@ from epicd.domain.schemas import call_fault
 from epicd.domain.skills import forbidding
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, changed, flaw
+from epicd.gate import fixed
 from epicd.gate.catalog import Catalog
 from epicd.gate.guards import Guards, watching
 from epicd.gate.seals import Seals
@@ -104,6 +105,10 @@ class Checks:
         name, _, own_name = call.tool.partition(".")
         tool = offered or Tool(name, own_name, "", {})  # it cannot be sent, but it still gets its tier
         server = regime.config.servers[tool.server]
+        values = fixed.taken_by(tool, fixed.of(regime.config, standing.definition.agent, call.tool))
+        call = fixed.filled(call, values)
+        if other := next((key for key, value in values.items() if call.arguments[key] != value), None):
+            raise _RefusedError("arguments", f"the configuration fixes {other}, so it cannot be given another value")
         secrets = self._seals.unlock(run.withheld)
         arguments = restore(call.arguments, secrets)
         if problem := flaw(arguments):

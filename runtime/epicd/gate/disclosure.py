@@ -9,12 +9,12 @@ from typing import Protocol
 from epicd.config import plugins
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED, Generator, Provider
+from epicd.domain.calls import Draft
 from epicd.domain.chat import Chat, Listener, Reply, Tokens, Witness
 from epicd.domain.errors import ProviderError
 from epicd.domain.planning import Task
 from epicd.domain.runs import Run
-from epicd.domain.tools import Tool
-from epicd.domain.values import Json, canonical, digest, storable
+from epicd.domain.values import canonical, digest, storable
 from epicd.gate import builders, prompt
 from epicd.gate.outlet import Errand, Outlet
 from epicd.gate.standing import Standing
@@ -23,6 +23,7 @@ from epicd.policy.regime import Current
 
 CACHED_ANSWERS, CACHE_SECONDS = 256, 300
 _IMAGE_TOKENS = 5000
+_MAX_DRAFTS = 100
 
 
 class Providers(Protocol):
@@ -39,8 +40,7 @@ class Wording:
 
 @dataclass(frozen=True)
 class Choice:
-    tool: Tool | None
-    arguments: Json
+    drafts: list[Draft]
     text: str
 
 
@@ -93,7 +93,7 @@ class Disclosure:
         return Wording(regime.redactor.without_secrets(veiled.key.restore(text)), invented, warnings)
 
     async def choose(self, agent: Agent | None, run: Run | None, task: Task) -> Choice:
-        """The orchestrator's next call among the task's tools, when it is not the embedded model."""
+        """The orchestrator's next calls among the task's tools, when it is not the embedded model."""
         regime = self._current()
         orchestrator = regime.config.runtime.orchestrator
         veiled, tools = await asyncio.to_thread(
@@ -101,11 +101,13 @@ class Disclosure:
         )
         errand = Errand("plan", run.id if run else "", orchestrator, agent, run)
         reply, _ = await self._send(errand, veiled.chat, lambda _piece: None)
-        if reply.invocation is None:
-            return Choice(None, {}, veiled.key.restore(storable(reply.text)).strip())
-        if reply.invocation.name not in tools:
+        if any(one.name not in tools for one in reply.invocations):
             raise ProviderError("it chose a tool that it was not offered")
-        return Choice(tools[reply.invocation.name], veiled.key.restore_value(reply.invocation.arguments), "")
+        if len(reply.invocations) > _MAX_DRAFTS:
+            raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
+        # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
+        drafts = [Draft(tools[one.name].name, veiled.key.restore_value(one.arguments)) for one in reply.invocations]
+        return Choice(drafts, veiled.key.restore(storable(reply.text)).strip())
 
     async def _send(self, errand: Errand, chat: Chat, listener: Listener) -> tuple[Reply, list[str]]:
         async with self._outlet.opened(errand, most_tokens(chat, errand.provider)) as passage:

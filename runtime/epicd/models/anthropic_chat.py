@@ -11,7 +11,8 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 async def complete(client: Any, provider: Provider, chat: Chat, listener: Listener) -> Reply:
-    text, arguments, name, ending, stopped = "", "", None, None, False
+    text, ending, stopped = "", None, False
+    uses: list[list[str]] = []  # each tool's name, and its arguments so far
     usage: Json = {}
     async with await client.messages.create(**_body(provider, chat), stream=True) as stream:
         async for event in stream:
@@ -20,19 +21,21 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: Listen
                 usage |= counted.to_dict(exclude_none=True, warnings=False)
                 ending = event.delta.stop_reason if event.type == "message_delta" else None
             elif event.type == "content_block_start" and event.content_block.type == "tool_use":
-                name, arguments = event.content_block.name, ""
+                uses.append([str(event.content_block.name), ""])
             elif event.type == "content_block_delta" and event.delta.type == "text_delta":
                 text = checked_length(text + event.delta.text)
                 listener(event.delta.text)
-            elif event.type == "content_block_delta" and event.delta.type == "input_json_delta":
-                arguments = checked_length(arguments + event.delta.partial_json)
+            elif event.type == "content_block_delta" and event.delta.type == "input_json_delta" and uses:
+                uses[-1][1] = checked_length(uses[-1][1] + event.delta.partial_json)
             stopped = stopped or event.type == "message_stop"
     if not stopped:
         return Reply(text, None, flaw="its answer was cut off: the stream ended early")
-    given = parsed(arguments or "{}")
-    if ending not in ("end_turn", "stop_sequence", "tool_use") or not isinstance(given, dict):
+    made = tuple(Invocation(name, parsed(arguments or "{}")) for name, arguments in uses)
+    if ending not in ("end_turn", "stop_sequence", "tool_use") or not all(
+        isinstance(one.arguments, dict) for one in made
+    ):
         return Reply(text, _tokens(usage), flaw=f"its answer was cut short ({ending})")
-    return Reply(text, _tokens(usage), Invocation(str(name), given) if name else None)
+    return Reply(text, _tokens(usage), made)
 
 
 def _body(provider: Provider, chat: Chat) -> Json:
@@ -50,7 +53,6 @@ def _body(provider: Provider, chat: Chat) -> Json:
         body["tools"] = [
             {"name": f.name, "description": f.description, "input_schema": f.parameters} for f in chat.functions
         ]
-        body["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
     return body
 
 

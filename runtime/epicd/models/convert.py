@@ -1,4 +1,4 @@
-"""Turns a Llama-architecture safetensors folder into a Q8_0 GGUF file, without torch."""
+"""Turns a Llama-architecture safetensors folder into a quantized GGUF file, without torch."""
 
 import json
 import math
@@ -17,7 +17,8 @@ Weights = NDArray[np.float32]
 
 _MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 _STORED_AS = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_Q8 = gguf.GGMLQuantizationType.Q8_0
+_Q4, _Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
+_NARROW = 1024  # A model with a smaller hidden size is quick at 8 bits, and loses much at 4.
 _ADVICE = "use a GGUF file of this model instead (hf:OWNER/REPO/FILE.gguf)"
 
 
@@ -54,8 +55,12 @@ def _head_size(config: Json) -> int:
     return int(config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"])
 
 
+def _precision(config: Json) -> gguf.GGMLQuantizationType:
+    return _Q8 if config["hidden_size"] < _NARROW else _Q4
+
+
 def _describe(writer: gguf.GGUFWriter, config: Json) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{_precision(config).name}"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
     writer.add_block_count(config["num_hidden_layers"])
@@ -114,8 +119,9 @@ def _add_tensors(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
                 raise ModelError(f'the tensor "{name}" is not part of the Llama architecture; {_ADVICE}')
             if ".q_proj." in name or ".k_proj." in name:
                 weights = _interleave(weights, _head_size(config))
-            if weights.ndim == 2 and weights.shape[1] % gguf.GGML_QUANT_SIZES[_Q8][0] == 0:
-                writer.add_tensor(known, gguf.quantize(weights, _Q8), raw_dtype=_Q8)
+            kind = _precision(config) if known.startswith("blk.") else _Q8
+            if weights.ndim == 2 and weights.shape[1] % gguf.GGML_QUANT_SIZES[kind][0] == 0:
+                writer.add_tensor(known, gguf.quantize(weights, kind), raw_dtype=kind)
             else:
                 writer.add_tensor(known, weights)
     if _rope(config).get("rope_type") == "llama3":

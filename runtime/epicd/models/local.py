@@ -5,14 +5,25 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from epicd.domain.errors import ModelError
-from epicd.domain.models import Language, ModelSettings, ModelStatus, Question, Vectors, WordEmbedder
+from epicd.domain.models import (
+    CallFormat,
+    Language,
+    ModelSettings,
+    ModelStatus,
+    Progress,
+    Prompt,
+    Vectors,
+    WordEmbedder,
+)
 from epicd.domain.passages import Encoding
-from epicd.domain.values import shorten
+from epicd.domain.values import Json, shorten
 from epicd.models.child import environment
 from epicd.models.dictionary import Dictionary
 from epicd.models.embeddings import MiniLM
@@ -38,17 +49,21 @@ class LocalModels:
         self.language: Language = _Language(self._ask)
         self.embedder: WordEmbedder = _Embedder(self._embed, self._loaded_words)
 
-    def load(self, settings: ModelSettings) -> None:
+    def watched(self, progress: Progress) -> Language:
+        return _Language(partial(self._ask, progress=progress))
+
+    def load_embedder(self, settings: ModelSettings) -> bool:
+        """It is small, so search and the quick path need not wait for the language model."""
+        with self._loading, self._reporting(settings):
+            self._load_embedder(settings)
+        return self._words is not None
+
+    def load(self, settings: ModelSettings, warm: Callable[[Language], None] = lambda _language: None) -> None:
         """Serve this model, if it loads. Until then, and if it does not, the last one goes on serving."""
-        with self._loading:
-            try:
-                if settings != self._settings:
-                    self._swap_in(settings)
-                self.status = ModelStatus(settings.model, "ready")
-            except ModelError as error:
-                if not self._closed:
-                    log.error("cannot load the model %s: %s", settings.model, error)
-                    self._report(settings, f"cannot load {settings.model}: {error}", failed=True)
+        with self._loading, self._reporting(settings):
+            if settings != self._settings:
+                self._swap_in(settings, warm)
+            self.status = ModelStatus(settings.model, "ready")
 
     def close(self) -> None:
         with self._state:
@@ -57,25 +72,39 @@ class LocalModels:
         if self._serving:
             self._serving.close()
 
-    def _swap_in(self, settings: ModelSettings) -> None:
+    @contextmanager
+    def _reporting(self, settings: ModelSettings) -> Iterator[None]:
+        try:
+            yield
+        except ModelError as error:
+            if not self._closed:
+                log.error("cannot load the model %s: %s", settings.model, error)
+                self._report(settings, f"cannot load {settings.model}: {error}", failed=True)
+
+    def _swap_in(self, settings: ModelSettings, warm: Callable[[Language], None]) -> None:
         self._report(settings, f"loading {settings.model}")
-        path = self._pull(settings)
-        self._load_embedder()
-        supervisor = Supervisor(path, settings) if settings.model else None
+        self._load_embedder(settings)
+        supervisor = Supervisor(self._pull(settings.model, settings), settings) if settings.model else None
         if supervisor:
+            self._report(settings, f"loading {settings.model}")
             self._on_close(supervisor.close)
-            supervisor.start()
+            try:
+                supervisor.start()
+                warm(_Language(supervisor.ask))
+            except ModelError:
+                supervisor.close()
+                raise
         retired, self._serving, self._settings = self._serving, supervisor, settings
         if retired:
             retired.close()
 
-    def _pull(self, settings: ModelSettings) -> Path:
+    def _pull(self, model: str, settings: ModelSettings) -> Path:
         """In a child, so that the download libraries and a conversion's memory stay out of the daemon."""
         command = [sys.executable, "-P", "-m", "epicd.models.pull", "--attached", f"--cache={self._cache}"]
         pipe, last = subprocess.PIPE, "the download was interrupted"
         try:
             child = subprocess.Popen(
-                [*command, "--", settings.model], stdin=pipe, stdout=pipe, stderr=pipe, env=environment(downloads=True)
+                [*command, "--", model], stdin=pipe, stdout=pipe, stderr=pipe, env=environment(downloads=True)
             )
         except (OSError, ValueError) as error:
             raise ModelError(f"cannot start the download: {error}") from error
@@ -92,8 +121,9 @@ class LocalModels:
                 raise ModelError(last)
         return Path(path)
 
-    def _load_embedder(self) -> None:
+    def _load_embedder(self, settings: ModelSettings) -> None:
         if self._words is None:
+            self._pull("", settings)
             minilm = MiniLM(self._cache)
             try:
                 minilm.embed(["ready"])
@@ -113,11 +143,11 @@ class LocalModels:
         else:
             self.status = ModelStatus(wanted.model, "failed" if failed else "loading", detail)
 
-    def _ask(self, operation: str, *arguments: object) -> Any:
+    def _ask(self, operation: str, *arguments: object, progress: Progress | None = None) -> Any:
         started = time.monotonic()
         while serving := self._serving:
             try:
-                result = serving.ask(operation, *arguments)
+                result = serving.ask(operation, *arguments, progress=progress)
             except ClosedError:
                 if serving is self._serving:
                     raise
@@ -148,11 +178,18 @@ class _Language:
     def __init__(self, ask: Callable[..., Any]) -> None:
         self._ask = ask
 
-    def score(self, turns: Sequence[str], questions: Sequence[Question]) -> list[list[list[float]]]:
-        return list(self._ask("score", turns, [(question.stem, question.endings) for question in questions]))
+    def call_format(self) -> CallFormat:
+        return CallFormat(**self._ask("call_format"))
 
-    def complete(self, turns: Sequence[str], stem: str, stop: str, limit: int, alphabet: str = "") -> str | None:
-        text: str | None = self._ask("complete", turns, stem, stop, limit, alphabet)
+    def choose(self, prompt: Prompt, stem: str, options: Sequence[str]) -> list[float]:
+        return list(self._ask("choose", vars(prompt), stem, options))
+
+    def write(self, prompt: Prompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
+        written = self._ask("write", vars(prompt), stem, schema, draft)
+        return (written[0], written[1]) if written else None
+
+    def complete(self, prompt: Prompt, limit: int) -> str | None:
+        text: str | None = self._ask("complete", vars(prompt), limit)
         return text
 
     def count_tokens(self, text: str) -> int:

@@ -47,14 +47,14 @@ def body_of(provider: Provider, chat: Chat) -> Json:
 def reply_of(completion: Json) -> Reply:
     choice, tokens = completion["choices"][0], _tokens(completion.get("usage"))
     text, flaw = checked_length("".join(choice["message"].get("content") or "")), _flaw(choice.get("finish_reason"))
-    if not choice["message"].get("tool_calls"):
-        return Reply(text, tokens, flaw=flaw)
-    function = choice["message"]["tool_calls"][0]["function"]
-    arguments = function["arguments"] or {}
-    arguments = parsed(arguments) if isinstance(arguments, str) else arguments
-    if not isinstance(arguments, dict):
-        return Reply(text, tokens, flaw=flaw or "the arguments that it gave are not a JSON object")
-    return Reply(text, tokens, Invocation(str(function["name"]), arguments), flaw)
+    invocations = []
+    for function in (call["function"] for call in choice["message"].get("tool_calls") or ()):
+        arguments = function["arguments"] or {}
+        arguments = parsed(arguments) if isinstance(arguments, str) else arguments
+        if not isinstance(arguments, dict):
+            return Reply(text, tokens, flaw=flaw or "the arguments that it gave are not a JSON object")
+        invocations.append(Invocation(str(function["name"]), arguments))
+    return Reply(text, tokens, tuple(invocations), flaw)
 
 
 def _message(message: Message) -> Json:

@@ -7,7 +7,7 @@ from epicd.config import plugins
 from epicd.config.documents.providers import EMBEDDED, Generator, Provider
 from epicd.domain.chat import Chat, Listener, Reply, Tokens, Witness
 from epicd.domain.errors import ConflictError, EpicdError, ProviderError
-from epicd.domain.models import Language
+from epicd.domain.models import Language, Prompt
 from epicd.domain.times import spell_duration
 from epicd.models import anthropic_chat, openai_chat
 from epicd.models.sdk import HttpClient, checked_length, connected
@@ -32,11 +32,11 @@ class AnyProvider:
 
     def _embedded(self, provider: Provider, chat: Chat) -> Reply:
         """One paragraph. Nothing leaves the daemon, so there is nothing to witness."""
-        first, *rest = (message.text for message in chat.messages)
-        turns = [f"{chat.system}\n\n{first}", *rest]
+        prompt = Prompt(chat.system, [message.text for message in chat.messages])
         try:
-            text = self._language.complete(turns, "", "\n", min(provider.max_tokens, _EMBEDDED_TOKENS))
-            tokens = Tokens(sum(map(self._language.count_tokens, turns)), self._language.count_tokens(text or ""))
+            text = self._language.complete(prompt, min(provider.max_tokens, _EMBEDDED_TOKENS))
+            read = sum(map(self._language.count_tokens, (prompt.system, *prompt.turns)))
+            tokens = Tokens(read, self._language.count_tokens(text or ""))
         except EpicdError as error:
             raise ProviderError(str(error)) from None
         return Reply(text or "", tokens, flaw="its answer was cut short (length)" if text is None else None)

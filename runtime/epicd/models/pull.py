@@ -18,11 +18,11 @@ def locate(spec: str, cache: Path) -> Path:
     """Where the model's GGUF file is, or will be once it has been pulled."""
     if spec.startswith("hf:"):
         repo, filename = _split(spec)
-        return hub.place(repo, filename, cache) if filename else cache / "converted" / f"{repo}-Q8_0.gguf"
+        return hub.place(repo, filename, cache) if filename else cache / "converted" / f"{repo}.gguf"
     path = Path(spec).absolute()
     if path.is_dir():
         state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(path.glob("*.*"))]
-        return cache / "converted" / f"{path.name}-{digest([str(path), state])[:16]}-Q8_0.gguf"
+        return cache / "converted" / f"{path.name}-{digest([str(path), state])[:16]}.gguf"
     if not path.is_file():
         raise ModelError(f"there is no model at {path}; give a GGUF file, hf:OWNER/REPO or hf:OWNER/REPO/FILE.gguf")
     return path

@@ -7,19 +7,18 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from epicd.domain.errors import InvalidError, ModelError
-from epicd.domain.models import ModelSettings
+from epicd.domain.models import ModelSettings, Progress
 from epicd.models.child import environment
 
 log = logging.getLogger(__name__)
 
 LOAD_SECONDS = 600.0
-REQUEST_SECONDS = 120.0
+REQUEST_SECONDS = 120.0  # without a sign of progress
 _ATTEMPTS = 3
 
 
@@ -33,7 +32,7 @@ class _DiedError(ModelError):
 
 class Supervisor:
     def __init__(self, path: Path, settings: ModelSettings, timeout: float = REQUEST_SECONDS) -> None:
-        self._load = ["load", str(path), settings.threads, settings.context, settings.gpu_layers]
+        self._load = ["load", str(path), vars(settings)]
         self._timeout = timeout
         self._turn = threading.Lock()
         self._closed = threading.Event()
@@ -43,12 +42,12 @@ class Supervisor:
         with self._turn:
             self._running()
 
-    def ask(self, *request: object) -> Any:
+    def ask(self, *request: object, progress: Progress | None = None) -> Any:
         with self._turn:
             for _ in range(_ATTEMPTS - 1):
                 with suppress(_DiedError):
-                    return self._running().ask(request, self._timeout)
-            return self._running().ask(request, self._timeout)
+                    return self._running().ask(request, self._timeout, progress)
+            return self._running().ask(request, self._timeout, progress)
 
     def close(self) -> None:
         self._closed.set()
@@ -98,14 +97,28 @@ class _Worker:
             except OSError as error:
                 raise ModelError(f"cannot start the model's worker: {error}") from error
 
-    def ask(self, request: object, timeout: float) -> Any:
-        deadline = time.monotonic() + timeout
+    def ask(self, request: object, timeout: float, progress: Progress | None = None) -> Any:
+        """If `progress` raises, the worker stops at once and the exception is passed on."""
+        reply, stopped = self._exchange(request, timeout), None
+        while "progress" in reply:
+            try:
+                if progress:
+                    progress(reply["progress"])
+            except Exception as error:
+                stopped = error
+            reply = self._exchange(stopped is None, timeout)
+        if stopped:
+            raise stopped
+        if "error" in reply:
+            raise (InvalidError if reply["code"] == InvalidError.code else ModelError)(reply["error"])
+        return reply["result"]
+
+    def _exchange(self, message: object, timeout: float) -> Any:
         line = bytearray()
         try:
             self._channel.settimeout(timeout)
-            self._channel.sendall(json.dumps(request).encode() + b"\n")
+            self._channel.sendall(json.dumps(message).encode() + b"\n")
             while not line.endswith(b"\n"):
-                self._channel.settimeout(max(deadline - time.monotonic(), 0.001))
                 if not (received := self._channel.recv(65536)):
                     raise ConnectionResetError
                 line += received
@@ -117,10 +130,7 @@ class _Worker:
                 self.process.wait(1)  # to learn how it ended
             self.kill()
             raise _DiedError(f"the model's worker {self.fate()}") from None
-        reply = json.loads(line)
-        if "error" in reply:
-            raise (InvalidError if reply["code"] == InvalidError.code else ModelError)(reply["error"])
-        return reply["result"]
+        return json.loads(line)
 
     def kill(self) -> None:
         self.process.kill()

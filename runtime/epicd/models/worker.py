@@ -1,9 +1,15 @@
-"""The process that holds llama.cpp. Its standard input is a socket: a line of JSON comes in, and one goes back."""
+"""The process that holds llama.cpp. Its standard input is a socket: a line of JSON comes in, and one goes back.
+
+While it works it sends a `progress` line after each batch, and the daemon's answer says whether to go on.
+"""
 
 import json
 import socket
+from dataclasses import asdict, is_dataclass
+from typing import Any
 
-from epicd.domain.errors import EpicdError
+from epicd.domain.errors import ConflictError, EpicdError
+from epicd.domain.models import ModelSettings, Prompt
 from epicd.models.child import die_with_parent
 
 
@@ -16,20 +22,30 @@ def main() -> None:
 
     set_verbose(False)
     channel = socket.socket(fileno=0)
+    lines = channel.makefile("rb")
+
+    def send(message: object) -> None:
+        channel.sendall(json.dumps(message).encode() + b"\n")
+
+    def progress(tokens: int) -> None:
+        send({"progress": tokens})
+        if not json.loads(lines.readline()):
+            raise ConflictError("the model was told to stop")
+
     engine = None
-    for line in channel.makefile("rb"):
+    for line in lines:
         operation, *arguments = json.loads(line)
         try:
             if operation == "load":
-                engine = Engine(*arguments)
-                operation, arguments = (
-                    "complete",
-                    [["Hello"], "", "\n", 1, ""],
-                )  # An unfit CPU fails here, not in a run.
-            reply = {"result": getattr(engine, operation)(*arguments)}
+                engine = Engine(arguments[0], ModelSettings(**arguments[1]), progress)
+                result: Any = engine.complete(Prompt("", ["Hello"]), 1)  # An unfit CPU fails here, not in a run.
+            elif operation in ("choose", "write", "complete"):
+                result = getattr(engine, operation)(Prompt(**arguments[0]), *arguments[1:])
+            else:
+                result = getattr(engine, operation)(*arguments)
+            send({"result": asdict(result) if is_dataclass(result) and not isinstance(result, type) else result})
         except EpicdError as error:
-            reply = {"error": str(error), "code": error.code}
-        channel.sendall(json.dumps(reply).encode() + b"\n")
+            send({"error": str(error), "code": error.code})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from epicd.domain.tools import Tool
 from epicd.planner.text import lexicon, senses
@@ -12,8 +12,15 @@ from epicd.planner.text.words import name_words, stem, stems
 VAGUE = stems("get set api tool function data info information given specific specified provided based using return")
 READING = frozenset(("get", "search", "calculate", "scan"))
 DRASTIC = frozenset(("block", "unblock", "isolate", "disable", "revoke", "kill", "reset", "delete", "restart"))
-_REVERSING = frozenset(("release", "unblock", "enable", "delete", "kill", "revert", "close"))
-_READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explain convert")
+_DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
+REVERSING = frozenset(("release", "unblock", "enable", "delete", "kill", "revert", "close"))
+_READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explain convert translate predict")
+_EITHER = lexicon.wordset("resolve report give return")  # Only as `reports` or `returns` do these surely read.
+_CHANGING_VERBS = lexicon.VERBS - lexicon.READING_VERBS - lexicon.wordset("convert translate cat tail")
+_PLAIN_READS = lexicon.wordset("get list show describe read")
+_LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate")
+_FINAL = lexicon.wordset("delete remove erase purge destroy"), lexicon.wordset("kill terminate")
+_UNDONE = {"release": "isolation quarantine containment", "unblock": "block ban blocklist"}
 _FIRST_CLAUSE = re.compile(r"[.;(\n]|\b(?:until|if|unless|when|without|but|or|so|after|before)\b")
 
 
@@ -24,7 +31,6 @@ class Profile:
         self.name = " ".join(self.words)
         self.purpose = tool.description[:400]
         self.name_stems = stems(self.name) - VAGUE
-        self.purpose_stems = stems(self.purpose) - self.name_stems - VAGUE
 
     @cached_property
     def _opening(self) -> list[str]:
@@ -46,15 +52,24 @@ class Profile:
     @cached_property
     def changes(self) -> bool:
         """True unless something says that the tool only reads. A drastic name outweighs the server's own word."""
-        if self._tool.destructive or self.actions & DRASTIC or self._tool.read_only is False:
+        if self._tool.destructive or self._tool.read_only is False:
             return True
-        if self._tool.read_only:
-            return False
-        if {"and", "or"} & set(self.words):
+        verbs, opening = [low for low in self.words if low in _CHANGING_VERBS], "".join(self._opening[:1])
+        is_said_to_read = stem(opening) in _READING_VERBS and opening not in _EITHER
+        does_two_things = not {"and", "or"}.isdisjoint(self.words)
+        if self.words[0] in _PLAIN_READS and not does_two_things:
+            return not (is_said_to_read or self._tool.read_only) and self.words[1:2] in (["add"], ["remove"], ["set"])
+        if any(senses.action_at([low], 0) & DRASTIC for low in verbs):
             return True
-        if self.actions:
-            return not self.actions <= READING - {"scan"}
-        return not {stem(low) for low in (self.words[0], *self._opening[:1])} & _READING_VERBS
+        if self._tool.read_only or is_said_to_read:
+            ends = {self.words[0], self.words[-1]}.intersection(verbs) - lexicon.ALSO_NOUNS
+            return not self._tool.read_only and (does_two_things or bool(ends))
+        is_named_to_read = self.words[0] in _LOOKING or (len(self.words) == 2 and self.words[1] in _LOOKING - {"list"})
+        return bool(verbs) or opening in _CHANGING_VERBS or not is_named_to_read
+
+    @property
+    def is_known_to_change(self) -> bool:
+        return self._tool.destructive or self._tool.read_only is False or (self.changes and bool(self.actions))
 
     @cached_property
     def subject(self) -> frozenset[str]:
@@ -65,13 +80,23 @@ class Profile:
         described = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         nouns = [low for low in described if low not in UNITS and low not in lexicon.VERBS - lexicon.ALSO_NOUNS]
         own = {stem(low) for low in (*self.words, *nouns) if senses.action_at([low], 0) & self.actions & DRASTIC}
-        return (named | stems(" ".join(nouns))) - own - {stem(self._verb)}
+        undone = stems(" ".join(_UNDONE.get(action, "") for action in self.actions))
+        return (named | stems(" ".join(nouns)) | undone) - own - {stem(self._verb)}
 
     @cached_property
     def _verb(self) -> str:
         opening = stem(self._opening[0]) if self._opening else ""
         verbs = [low for low in self.words if stem(low) == opening] or [*filter(lexicon.VERBS.__contains__, self.words)]
         return verbs[0] if verbs else self.words[0]
+
+    def is_a_verb(self, own: str) -> bool:
+        return own in _READING_VERBS or (own == stem(self.words[0]) == stem(self._verb) and bool(self.actions))
+
+    def is_another_action(self, lows: Sequence[str]) -> bool:
+        """Whether the words open with a verb of a distinct meaning, which the tool's name and description lack."""
+        asked = senses.action_at(lows, 0)
+        own = frozenset[str]().union(*(senses.action_at([low], 0) for low in (*self.words, *name_words(self.purpose))))
+        return bool(asked) and asked <= _DISTINCT and not asked & own
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
         """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""
@@ -80,9 +105,24 @@ class Profile:
             return False
         # `Quarantine` does not order `quarantine_release`, nor does `lift the block` order `lift`.
         reversals = {sense for low in self.words for sense in senses.action_at([low], 0) if stem(low) != stem(verb)}
-        if self.changes and reversals & _REVERSING and not reversals & asked and not self.actions <= asked:
+        if self.changes and reversals & REVERSING and not reversals & asked and not self.actions <= asked:
             return False
         if verb == self._verb:
-            return not (reversals & _REVERSING) or bool(reversals & asked) or not asked & DRASTIC
+            return not (reversals & REVERSING) or bool(reversals & asked) or not asked & DRASTIC
         is_described = bool(self._opening) and stem(verb) == stem(self._opening[0]) and not asked - self.actions
-        return is_described or bool(asked and asked <= self.actions | READING and asked & self.actions)
+        if is_described or (
+            self.words[0] in ("add", "create", "post") and verb == self.words[-1] and not asked & DRASTIC
+        ):
+            return True  # as `tag` orders `add_tag`
+        if any(self._verb in words and verb not in words for words in _FINAL):
+            return False  # `stop` is not `terminate`, nor `clear` `delete`
+        return bool(asked and asked <= self.actions | READING and asked & self.actions)
+
+
+def profile_of(tool: Tool) -> Profile:
+    return _profile(tool.server, tool.own_name, tool.description[:400], tool.destructive, tool.read_only)
+
+
+@lru_cache(maxsize=1024)
+def _profile(server: str, name: str, description: str, destructive: bool, read_only: bool | None) -> Profile:
+    return Profile(Tool(server, name, description, {}, destructive, read_only))

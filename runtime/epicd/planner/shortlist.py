@@ -1,5 +1,6 @@
 """The tools most likely to serve a request."""
 
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from epicd.domain.models import Embedder
 from epicd.domain.planning import Example, Match
 from epicd.domain.tools import Tool
 from epicd.knowledge.index import Document, Entry, Index, analyse
-from epicd.knowledge.query import read_query
+from epicd.knowledge.query import MAX_QUERY, read_query
 from epicd.knowledge.words import spaced
 
 FINALISTS = 40
@@ -52,7 +53,7 @@ class Shortlist:
         if not tools or limit < 1:
             return []
         catalog = self._catalog(tools, examples)
-        asked = read_query(query, self._embedder)
+        asked = read_query(_with_url_words(query), self._embedder)
         shown: dict[int, float] = {}  # by tool, the score of its nearest example
         if catalog.example_index:
             near = catalog.example_index.finalists(asked, FINALISTS // 2)
@@ -100,6 +101,12 @@ class Shortlist:
             Index(shown, self._embedder) if shown else None,
             [rows[example.tool] for example in usable],
         )
+
+
+def _with_url_words(query: str) -> str:
+    """A URL's path says what it points at, as `/pull/77` does, though search reads the URL itself only as one."""
+    paths = re.findall(r"(?<![\w.+-])https?://[^/\s]+(/\S*)", query[:MAX_QUERY])
+    return " ".join([query, *(word for path in paths[:4] for word in re.findall(r"[A-Za-z]{3,}", path)[:8])])
 
 
 def _document(tool: Tool) -> Document:

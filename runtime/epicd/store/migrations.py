@@ -243,7 +243,10 @@ _STEPS = {
             id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, caller TEXT NOT NULL, expires_at TEXT NOT NULL
         )
     """,
-    "0011_planner": "ALTER TABLE calls ADD COLUMN doubt TEXT",
+    "0011_planner": """
+        ALTER TABLE calls ADD COLUMN doubt TEXT;
+        ALTER TABLE calls ADD COLUMN following TEXT
+    """,
 }
 
 

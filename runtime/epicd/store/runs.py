@@ -101,7 +101,7 @@ class Runs(Rows[Run]):
 
 
 class Calls(Rows[Call]):
-    shape = Shape("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview"))
+    shape = Shape("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview", "following"))
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)

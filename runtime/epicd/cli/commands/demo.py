@@ -27,12 +27,14 @@ def demo(
     """Watch a private daemon find an SSH attacker, wait for approval, block it in a file, and prove it."""
     from tempfile import TemporaryDirectory
 
+    from epicd.config.documents.providers import SMALL_MODEL
+
     if log:
         log.open("rb").close()
     say(f"The log is {log}." if log else "The log is a synthetic sample; --log FILE takes a real one.")
-    say("The block goes to a file, never to this host's firewall.\n\n1. Starting a private daemon with the local model")
-    fetch(None)
-    with TemporaryDirectory(prefix="epicd-") as name, _daemon(Path(name), log) as client:
+    say("The block goes to a file, never to this host's firewall.\n\n1. Starting a private daemon with a small model")
+    fetch(SMALL_MODEL)
+    with TemporaryDirectory(prefix="epicd-") as name, _daemon(Path(name), log, SMALL_MODEL) as client:
         say(f'\n2. Asking the agent "triage": {REQUEST}')
         started = client.post("/v1/runs", agent="triage", input=REQUEST)
         run = follow(client, started["id"], _approve if yes else _ask_once, keep_waiting=False)
@@ -70,8 +72,8 @@ def _ask_once(client: Client, approval: Json) -> bool:
 
 
 @contextmanager
-def _daemon(folder: Path, log: Path | None) -> Iterator[Client]:
-    write_starter(folder / "config")
+def _daemon(folder: Path, log: Path | None, model: str) -> Iterator[Client]:
+    write_starter(folder / "config", model)
     client, output = Client(folder / "socket"), folder / "epicd.log"
     places = [f"--config={folder / 'config'}", f"--state={folder / 'state'}", f"--socket={client.path}"]
     environment = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"} | {

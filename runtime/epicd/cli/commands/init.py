@@ -16,8 +16,7 @@ _MODELS = {
     "qwen3-4b": "hf:Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf",
 }
 _MODEL_HELP = (
-    "qwen3-1.7b or qwen3-4b, for production (we have not measured them); or a GGUF path or hf: name. "
-    "The default is SmolLM2-135M-Instruct."
+    "qwen3-1.7b or qwen3-4b, which score higher on BFCL; or a GGUF path or hf: name. The default is SmolLM2-1.7B."
 )
 
 
@@ -33,7 +32,7 @@ def init(
     for name in written:
         say(f"wrote {target / name}")
     if model and model.lower() in _MODELS:
-        say("We have not measured this model; `epicctl eval` scores it on your own cases.")
+        say("This model's figures are its publisher's or BFCL's; `epicctl eval` scores it on your own cases.")
     say(f"\nStart it with `epicd --config {shlex.quote(str(target))}`, then try:")
     say('  epicctl run triage "Which addresses have failed logins?"')
 
@@ -53,7 +52,9 @@ def write_starter(target: Path, model: str | None = None) -> list[str]:
         except ValueError as error:
             raise typer.BadParameter(str(error)) from None
         spelled = json.dumps(model if model.startswith("hf:") else str(Path(model).absolute()), ensure_ascii=False)
-        files["agents.d/runtime.yaml"] = files["agents.d/runtime.yaml"].replace(DEFAULT_MODEL, spelled, 1)
+        files["agents.d/runtime.yaml"] = files["agents.d/runtime.yaml"].replace(
+            f"# model: {DEFAULT_MODEL}", f"model: {spelled}"
+        )
     files["schemas/epicd.schema.json"] = schema_files()["epicd.schema.json"]
     if taken := [name for name in files if (target / name).exists()]:
         raise ConflictError(f"{target / taken[0]} already exists, so nothing was written; choose a new folder")

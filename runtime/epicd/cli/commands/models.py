@@ -27,7 +27,7 @@ def pull(
 
 def fetch(model: str | None) -> str:
     """By the same program that the daemon runs, which shows its progress and its errors itself."""
-    from epicd.config.documents.providers import DEFAULT_MODEL
+    from epicd.config.documents.providers import default_model
 
     command = [
         sys.executable,
@@ -36,7 +36,7 @@ def fetch(model: str | None) -> str:
         "epicd.models.pull",
         f"--cache={paths.cache_dir()}",
         "--",
-        model or DEFAULT_MODEL,
+        model or default_model(),
     ]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:

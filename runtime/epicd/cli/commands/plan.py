@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import argument_lines
+from epicd.cli.calls import argument_lines, signature
 from epicd.cli.output import AsJson, fields, print_json, say, table
 
 
@@ -25,3 +25,5 @@ def plan(
         say("\nThe call:")
         judged = [("confidence", f"{planned['confidence']:.2f}"), ("doubt", planned["doubt"])]
         fields([("tool", planned["tool"]), *argument_lines(planned), *judged])
+        for call in planned["calls"][1:]:
+            say(f"Then {signature(call)}")

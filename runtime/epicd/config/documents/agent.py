@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from epicd.config import templates
 from epicd.config.documents.card import Card
@@ -115,6 +115,8 @@ class Agent(Section):
     """Where its runs keep files, notes and memories."""
     other_workspaces: Many[Entry] = ()
     """Globs over those that a caller may choose instead."""
+    arguments: dict[ToolGlob, dict[Text, JsonValue]] = Field(default={})
+    """By a glob over full names: fixed values by parameter, as a Server's `arguments`, which come first."""
     examples: tuple[Example, ...] = Field(default=(), max_length=1000)
     """Requests with their calls, which teach the planner your wording."""
     steps: tuple[Step, ...] = Field(default=(), max_length=200)

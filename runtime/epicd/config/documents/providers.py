@@ -1,6 +1,7 @@
 """Models that word answers and models that plan, and what they may cost."""
 
 import ipaddress
+import os
 import re
 from contextlib import suppress
 from datetime import timedelta
@@ -15,7 +16,8 @@ from epicd.config.documents.server import HeaderValue
 from epicd.domain.endpoints import Endpoint
 from epicd.domain.names import did_you_mean
 
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"  # for the demo and the tests
 EMBEDDED = "llama.cpp"
 SELF_HOSTED = {
     "ollama": "http://127.0.0.1:11434/v1",
@@ -28,6 +30,10 @@ OVER_HTTP = {
     **SELF_HOSTED,
     "openai-compatible": "",
 }
+
+
+def default_model() -> str:
+    return os.environ.get("EPICD_MODEL") or DEFAULT_MODEL
 
 
 def check_model(text: str) -> None:

@@ -5,7 +5,7 @@ from base64 import b64encode
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, TypeAdapter, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
@@ -179,6 +179,8 @@ class Server(Section):
     """The limit on a call, on a health check, and on connecting (which always gets 10s); or on an adapter's request."""
     health_every: Duration = timedelta(seconds=15)
     """How often it is checked while idle."""
+    arguments: dict[Text, JsonValue] = Field(default={})
+    """Fixed values by parameter, for each of its tools that has the parameter. No call can give another."""
     read_only: Many[Entry] = ()
     """Globs over its tools' own names: those that change nothing. Their outcome is never `unknown`."""
     idempotent: Many[Entry] = ()

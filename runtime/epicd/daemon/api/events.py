@@ -84,7 +84,8 @@ class _Draft:
 
 
 def _relayed(x: Exchange, one: Relayed) -> str:
-    return _event({"type": "remote.event", "run": x.id, "data": x.shown(json.loads(one.text))})
+    event = json.loads(one.text)
+    return _event({"type": event["type"], "run": x.id, "data": x.shown(event["data"])})
 
 
 def _event(event: Json) -> str:

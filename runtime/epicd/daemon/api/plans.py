@@ -10,9 +10,11 @@ from epicd.daemon.api import shapes
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.runs import MAX_INPUT
+from epicd.domain.calls import Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Match, Stop, Task
-from epicd.domain.values import Json
+from epicd.domain.schemas import argument_fault
+from epicd.domain.values import Json, flaw
 from epicd.federation.listing import MAX_TOOLS, tool_from
 from epicd.policy.redaction import restore
 
@@ -35,7 +37,7 @@ class _Search(Fields):
     limit: int = Field(8, ge=1, le=10_000)
 
 
-@operation("The first call that a run would make", shapes.Plan)
+@operation("The calls that a run would make before it needs a result", shapes.Plan)
 async def plan(x: Exchange, body: _Plan) -> Json:
     planning = x.parts.planning
     request, secrets = x.parts.live.regime.redactor.withhold(body.input)
@@ -48,16 +50,30 @@ async def plan(x: Exchange, body: _Plan) -> Json:
         except ValueError as error:
             raise InvalidError(f"tools: {error}") from None
         task = Task(request, tuple(tools), datetime.now().astimezone())
-    step = await x.parts.orchestration.plan_task(task, agent=agent)
-    if isinstance(step, Stop):
-        planned: Json = {"tool": None, "arguments": {}, "sources": {}, "reason": step.reason, "message": step.message}
+    steps = await x.parts.orchestration.plan_ahead(task, agent)
+    if isinstance(steps, list) and (fault := await _fault(x, steps, task)):
+        steps = Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
+    if isinstance(steps, Stop):
+        planned: Json = {"tool": None, "arguments": {}, "sources": {}, "calls": []}
+        planned |= {"reason": steps.reason, "message": steps.message}
     else:
-        sources = {name: source.to_json() for name, source in step.sources.items()}
         # Only what this caller has just sent comes back, and nothing is stored.
-        arguments = restore(step.arguments, secrets)
-        planned = {"tool": step.tool, "arguments": arguments, "sources": sources, "confidence": step.confidence}
-        planned["doubt"] = step.doubt
+        calls, first = [{"tool": one.tool, "arguments": restore(one.arguments, secrets)} for one in steps], steps[0]
+        sources = {name: source.to_json() for name, source in first.sources.items()}
+        planned = calls[0] | {"sources": sources, "confidence": first.confidence, "doubt": first.doubt, "calls": calls}
     return planned | {"shortlist": _ranked(await planning.shortlist(task, 8))}
+
+
+async def _fault(x: Exchange, steps: Sequence[Proposal], task: Task) -> str | None:
+    """In a run, the gate would refuse such a call."""
+    offered = await x.parts.planning.tools(tuple(one.tool for one in steps)) if task.tools[0].server else ()
+    tools = {one.name: one for one in (*task.tools, *offered)}
+    faults = (
+        flaw(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)
+        for one in steps
+        if one.tool in tools
+    )
+    return next(filter(None, faults), None)
 
 
 @operation("Search an agent's tools, best first", list[shapes.Match])

@@ -131,12 +131,18 @@ class Match(TypedDict):
     score: float
 
 
+class PlannedCall(TypedDict):
+    tool: str
+    arguments: Json
+
+
 class Plan(TypedDict):
     """`tool` is null if none fits, and `message` then says why."""
 
     tool: str | None
     arguments: Json
     sources: dict[str, Source]
+    calls: list[PlannedCall]
     confidence: NotRequired[float]
     doubt: NotRequired[str | None]
     reason: NotRequired[str]

@@ -11,9 +11,9 @@ from epicd.planner.text.words import stem
 
 Mood = Literal["order", "ban", "condition", "remark"]
 
-_LEAD_INS = lexicon.wordset(
-    "and then also please kindly just now next finally first afterwards but so instead only ok okay hi hey hello , . ;"
-)
+_LEAD_INS = lexicon.wordset("""
+    and then also please kindly just now next finally first afterwards but so instead only ok okay hi hey hello
+    , . ; " """)
 _ASKING = re.compile(
     r"(?:(?:can|could|would|will) you|(?:can|could|may) (?:i|we)|"
     r"i(?: need| want|'d like| would like)(?: you)? to|let 's|don't forget to|(?:remember|make sure|be sure) to"
@@ -42,6 +42,7 @@ class Clause:
     mood: Mood
     verb: str
     is_question: bool = False
+    demands: bool = False  # It opens with a verb that does more than look, or as `could you` does.
 
 
 def clauses(reading: Reading, verbs: frozenset[str]) -> list[Clause]:
@@ -53,7 +54,7 @@ def clauses(reading: Reading, verbs: frozenset[str]) -> list[Clause]:
 
 def _opening(reading: Reading, first: int, last: int) -> str:
     """The clause's first words, past conjunctions and courtesies."""
-    lows = [word.low for word in reading.words[first : min(last + 1, first + 14)]]
+    lows = reading.lows[first : min(last + 1, first + 14)]
     while lows and lows[0] in _LEAD_INS:
         del lows[0]
     return " ".join(lows) + " "
@@ -103,5 +104,16 @@ def _clause(reading: Reading, first: int, last: int, verbs: frozenset[str]) -> C
     question = head in lexicon.QUESTION_WORDS | lexicon.AUXILIARIES or (
         head == "any" and reading.words[last].low == "?"
     )
+    following = next(iter(rest.split()[1:]), "")
+    is_a_noun = following in ("is", "of", "was") or (head in lexicon.ALSO_NOUNS and following not in lexicon.ARTICLES)
+    is_imperative = head in lexicon.VERBS and not is_a_noun
+    demands = (bool(asking) or is_imperative) and head not in lexicon.READING_VERBS | {"know", "explain", "understand"}
     chinese = bool(verb and _HAN.search(reading.between(first, last)))
-    return Clause(first, last, "order" if asking or question or chinese or head in known else "remark", verb, question)
+    return Clause(
+        first,
+        last,
+        "order" if asking or question or chinese or head in known else "remark",
+        verb,
+        question,
+        demands,
+    )

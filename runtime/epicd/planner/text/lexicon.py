@@ -43,20 +43,27 @@ _OTHER_VERBS = wordset("""
     record refund release remind remove rename repeat replace reply require reserve reset restart restore resume
     revert revoke roll rotate run save say scale scan schedule send set share shut sign sinkhole stage start stop
     store submit subtract suspend switch tag tail take terminate text translate turn unban unblock uninstall unlock
-    unstage update upgrade upload whitelist wipe write""")
+    unstage update upgrade upload wait whitelist wipe write""")
 VERBS = READING_VERBS | _OTHER_VERBS
 ALSO_NOUNS = wordset("""
     log file alert message email text page order list set new post book stage change open commit record copy merge
     push upload""")
-RANKS = wordset("first last latest newest oldest earliest recent previous next best worst top")
+MOST = wordset("worst top most highest biggest largest busiest noisiest heaviest riskiest greatest")
+LEAST = wordset("least lowest smallest fewest cheapest")
+NEWEST, OLDEST = wordset("latest newest recent"), wordset("oldest earliest")
+EVERY = wordset("all each every them those these both any anyone everyone ones")
+SELECTORS = MOST | LEAST | NEWEST | OLDEST | EVERY | {"first"}
+DESCRIBING = ARTICLES | SELECTORS | wordset("who which")  # Ordinary words after these say which thing, and are no name.
+QUOTE_MARKS = frozenset("\"'`“”‘’「」")
 QUOTING_WORDS = wordset("that saying about titled called regarding mention mentioning containing matching")
 
 # Which end of a range or a transfer a parameter is, and the words that lead up to a value for that end.
 OPENING_NAMES = wordset("start begin from source src origin min minimum lower after since sender initial old first")
-CLOSING_NAMES = wordset("end to target dest dst destination max maximum upper before until recipient final new last")
+CLOSING_NAMES = wordset(
+    "end to target dest dst destination max maximum upper before until recipient final last expiry expires deadline"
+)
 OPENING_CUES = wordset("from since after between above over least starting min minimum more greater")
 CLOSING_CUES = wordset("to until till through into before below under within most ending max maximum less")
-NAMING_CUES = wordset("named called titled name title id labeled labelled label : = is as saying says about")
 _PROSE_NAMES = wordset("""
     message msg text body content title subject summary description comment note reason justification prompt question
     query q sentence statement details instruction instructions command""")

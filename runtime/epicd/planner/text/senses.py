@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from epicd.planner.text.words import kind_of, stem
+from epicd.planner.text.words import stem
 
 # The first word names the sense. `_` joins a verb to its particle, which may stand a few words later.
 _ACTIONS = """
@@ -25,14 +25,14 @@ _ACTIONS = """
     restart reboot bounce reload
     update edit modify change set switch
     move rename
-    buy purchase book reserve order
-    play listen
     stage add
+    sum add
     checkout switch check_out
     commit record
     push publish upload
     merge combine
     revert undo roll_back restore
+    run execute exec
     copy duplicate clone
     echo repeat say
     scan probe sweep nmap
@@ -67,21 +67,7 @@ _THINGS = """
     certificate cert tls ssl
     limit max maximum top count most
 """
-_OPPOSED = {
-    frozenset(pair)
-    for pair in (("block", "unblock"), ("isolate", "release"), ("disable", "enable"), ("create", "delete"))
-}
-# People use one for another of the same line: to `block` a user is to disable the account.
-_AKIN = """
-    block isolate disable revoke kill
-    block isolate disable revoke delete
-    reset revoke
-    reset restart
-    revert reset
-    revert unblock
-    revert delete
-"""
-_UNDOING = frozenset(("remove", "lift", "undo", "stop", "take", "clear", "delete", "revert", "cancel"))
+_UNDOING = frozenset(("remove", "lift", "undo", "stop", "take", "clear", "delete", "revert", "cancel", "end"))
 _PARTICLE_REACH = 4
 
 
@@ -101,12 +87,10 @@ _NONE: frozenset[str] = frozenset()
 def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
     """The actions that the verb at this place may mean."""
     verb, following = stem(lows[index].removeprefix("re-")), lows[index + 1 : index + 1 + _PARTICLE_REACH]
-    if verb == stem("add") and _are_operands(following):
-        return frozenset(["calculate"])
     if lows[index] in _UNDOING:  # `Lift the ban` is `unblock`.
         undone = {sense for low in following for sense in _ACTION_SENSES.get(stem(low), ())}
-        if "block" in undone:
-            return frozenset(["unblock"])
+        if undone & {"block", "isolate"}:
+            return frozenset(["unblock" if "block" in undone else "release"])
     phrasal = (_ACTION_SENSES.get(f"{verb} {particle}") for particle in following)
     return next(filter(None, phrasal), _ACTION_SENSES.get(verb, _NONE))
 
@@ -114,24 +98,12 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
 def particle(lows: Sequence[str], index: int) -> list[int]:
     """The place of the word that completes this verb, as `off` does in `cut web-01 off`, if one does."""
     following = range(index + 1, min(index + 1 + _PARTICLE_REACH, len(lows)))
-    return [at for at in following if action_at([lows[index], lows[at]], 0) != action_at([lows[index]], 0)][:1]
-
-
-def _are_operands(lows: Sequence[str]) -> bool:
-    """`17 and 25`, or `two numbers`."""
-    return [kind_of(low) for low in lows[:3:2]] == ["number"] * 2 or bool({"numbers", "integers"} & set(lows))
-
-
-def are_opposed(some: frozenset[str], others: frozenset[str]) -> bool:
-    return not some & others and any(frozenset((one, other)) in _OPPOSED for one in some for other in others)
-
-
-def are_akin(some: frozenset[str], others: frozenset[str]) -> bool:
-    return any(some.intersection(kin) and others.intersection(kin) for kin in map(str.split, _AKIN.splitlines()))
-
-
-def negation(word: str) -> str:
-    return word.removeprefix("un") if word.startswith("un") else f"un{word}"
+    verb, alone = stem(lows[index]), action_at([lows[index]], 0)
+    return [
+        at
+        for at in following
+        if f"{verb} {lows[at]}" in _ACTION_SENSES or action_at([lows[index], lows[at]], 0) != alone
+    ][:1]
 
 
 def things(stems: Iterable[str]) -> frozenset[str]:

@@ -99,6 +99,16 @@ def refang(text: str) -> str:
     return re.sub(r"^hxxp", "http", re.sub(r"\[(\.|@|:|://)\]", r"\1", text), flags=re.IGNORECASE)
 
 
+def parts_of(word: str) -> list[str]:
+    """Of `org/repo#88`, `schema.table` or a URL's path. A path, an address or a file's name is one part."""
+    text, kind = refang(word), kind_of(word)
+    if kind == "url":
+        return [part for part in re.split(r"[/#?&=]", text)[3:] if part]
+    if kind in ("ip", "cidr", "email", "mac", "number") or text.startswith(("/", ".", "~")):
+        return [text]
+    return [part for part in re.split(r"[/#@:]" if kind == "path" or "/" in text else r"[.#@]", text) if part]
+
+
 def kind_of(text: str) -> str:
     if text.isalpha() and len(text) < 32:
         return "word"

@@ -37,10 +37,6 @@ _ALSO_CALLED = {
 _LONGEST_NAME = 3
 
 
-def is_zone(name: str) -> bool:
-    return name in _names().values()
-
-
 def zones(words: Sequence[Word]) -> Iterator[tuple[int, int, str]]:
     """The first and last word of each name, and its zone."""
     first = 0

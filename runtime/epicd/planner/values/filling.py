@@ -1,180 +1,173 @@
-"""Fills a tool's slots: ranks each one's candidates alone, then beside the other slots, and assigns them jointly."""
+"""Fills a tool's slots from a request by what marks a value as theirs: its kind, or their name beside it."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
 
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json, canonical
-from epicd.planner.values.candidate import Candidate, Features
-from epicd.planner.values.features import Describer
-from epicd.planner.values.offers import offered
-from epicd.planner.values.scene import Scene
-from epicd.planner.values.slots import Form, Slot, assemble
-from epicd.planner.weights import SO_FAR, log_sum
+from epicd.domain.values import Json
+from epicd.planner.profile import Profile, profile_of
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.reading import MAX_MENTIONS, Reading
+from epicd.planner.values import hints
+from epicd.planner.values.lists import listed_with
+from epicd.planner.values.offers import Offer, fits, is_strict, offered
+from epicd.planner.values.slots import Form, Slot, assemble, forms
 
-_KEPT = 6  # candidates for each slot, after the first ranking
-_BEAM = 16
-_OVERLAP = 3.0  # the cost, in log-probability, of giving two slots the same words
-_DISORDER = 0.7  # and of filling two like slots against the order of the request
-
-
-@dataclass
-class Field:
-    slot: Slot
-    offers: list[Candidate]  # all of them
-    candidates: list[Candidate]  # those still in the running, best first once ranked; one leaves the slot out
-
-    @property
-    def omission(self) -> Candidate:
-        return next(candidate for candidate in self.candidates if candidate.value is None)
+MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
+_PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | lexicon.wordset("named called titled is of : = #")
+_TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 
 
 @dataclass
 class Filling:
     tool: Tool
-    fields: list[Field]
-    chosen: list[Candidate]  # one for each field
-    confidence: float  # that all of them are right
-    certainties: list[float]  # that each one is
-
-    @property
-    def given(self) -> list[tuple[Slot, Candidate]]:
-        pairs = zip(self.fields, self.chosen, strict=True)
-        return [(field.slot, candidate) for field, candidate in pairs if candidate.value is not None]
+    slots: Form
+    # Several values for a slot that takes one mean one call for each. None at all means that there is nothing to do.
+    values: dict[Slot, list[Any]] = field(default_factory=dict)
+    offers: dict[Slot, tuple[Offer, int]] = field(default_factory=dict)  # where the request gave them, and how firmly
+    is_ambiguous: bool = False  # another assignment of the same words is as good
 
     @property
     def missing(self) -> list[Slot]:
-        paths = [slot.path for slot, _ in self.given]
-        return [
-            slot
-            for slot in (field.slot for field in self.fields)
-            if slot.required
-            and slot.path not in paths
-            and (not slot.holder or any(path[: len(slot.holder)] == slot.holder for path in paths))
-        ]
-
-    @property
-    def absence(self) -> float:
-        """The chance that the request lacks the required value that is most in doubt."""
-        return max((math.exp(field.omission.score) for field in self.fields if field.slot.needed), default=0)
-
-    @property
-    def taken(self) -> set[int]:
-        """The places of the request's words that its values come from."""
-        return {index for _, value in self.given if value.first >= 0 for index in range(value.first, value.last + 1)}
+        return [slot for slot in self.slots if slot.needed and slot not in self.values]
 
     @property
     def arguments(self) -> Json:
-        return assemble((slot.path, candidate.value) for slot, candidate in self.given)
+        """Of the first call."""
+        return self.arguments_with({})
 
-    @property
-    def merit(self) -> float:
-        """For choosing between a schema's alternatives: how much better it is than leaving everything out."""
-        gains = (min(c.score - f.omission.score, 5) for f, c in zip(self.fields, self.chosen, strict=True))
-        return sum(gains) - 100 * len(self.missing)
-
-
-def open_fields(scene: Scene, tool: Tool, form: Form) -> list[Field]:
-    fields = []
-    for slot in form:
-        offers = offered(slot, scene.reading)
-        if slot.kind == "number" and not slot.required:
-            offers = [offer for offer in offers if offer.first not in scene.narrated]
-        describer = Describer(scene, tool, slot, form)
-        describer.describe(offers)
-        fields.append(Field(slot, offers, [*offers, describer.omission(offers)]))
-        traits = describer.traits()
-        for candidate in fields[-1].candidates:
-            candidate.features |= traits
-    return fields
-
-
-def rank(field: Field, scores: Sequence[float]) -> None:
-    """Gives the candidates these scores, in their order, and puts the best first."""
-    for candidate, score in zip(field.candidates, scores, strict=True):
-        candidate.score = score
-    field.candidates.sort(key=lambda candidate: -candidate.score)
-
-
-def narrow(field: Field) -> None:
-    """Keeps the best few values that the schema accepts, each once, with the weight of all its mentions."""
-    mentions: dict[str, list[Candidate]] = {}
-    for candidate in field.candidates:
-        if candidate.value is not None:
-            mentions.setdefault(canonical(candidate.value).lower(), []).append(candidate)
-    valid = ([each for each in same if field.slot.accepts(each.value)] for same in mentions.values())
-    kept = [field.omission]
-    for same in islice(filter(None, valid), _KEPT):
-        same[0].score = log_sum([candidate.score for candidate in same])
-        kept.append(same[0])
-    total = log_sum([candidate.score for candidate in kept])
-    for candidate in kept:
-        candidate.score -= total
-    field.candidates = sorted(kept, key=lambda candidate: -candidate.score)
-
-
-def rivalry(field: Field, fields: Sequence[Field]) -> list[Features]:
-    """For each candidate: its score so far, and how much the other slots want the same words."""
-    need = "required" if field.slot.needed else "optional"
-    evidence: list[Features] = []
-    for candidate in field.candidates:
-        claims = [(other.slot.needed, _claim(candidate, other)) for other in fields if other is not field]
-        firm = max((claim for needed, claim in claims if needed), default=0)
-        loose = max((claim for needed, claim in claims if not needed), default=0)
-        evidence.append(
-            {
-                SO_FAR: max(candidate.score, -15),
-                f"{need}, claimed firmly": firm,
-                f"{need}, claimed loosely": loose,
-                "outbid": max(max(firm, loose) - math.exp(candidate.score), 0),
-                f"{need}, salient and unclaimed": (1 - max(firm, loose)) * candidate.is_salient,
-                f"{need}, spare and unclaimed": (1 - max(firm, loose)) * _is_spare(candidate),
-                f"omit {need}": candidate.value is None,
-            }
+    def arguments_with(self, targets: dict[Slot, Any]) -> Json:
+        given = {slot: values if slot.kind == "list" else values[0] for slot, values in self.values.items() if values}
+        arguments = assemble(
+            (slot.path, value) for slot in self.slots if (value := (given | targets).get(slot)) is not None
         )
-    spare = max(row[f"{need}, salient and unclaimed"] for row in evidence)
-    for candidate, row in zip(field.candidates, evidence, strict=True):
-        row[f"{need}, passes over a spare value"] = spare * (candidate.origin != "request")
-    return evidence
+        # A required object whose members are all optional.
+        holders = {slot.path[0] for slot in self.slots if len(slot.path) > 1}.intersection(
+            self.tool.schema.get("required", ())
+        )
+        return {name: {} for name in sorted(holders)} | arguments
 
 
-def _is_spare(candidate: Candidate) -> bool:
-    return "whole run" in candidate.features and not candidate.features.get("no spare word")
+def fill(reading: Reading, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
+    """Of the schema's alternatives, the one that the request fills best. Raises InvalidError."""
+    profile = profile_of(tool)
+    fillings = [_Filler(reading, profile, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
+    return min(fillings, key=lambda one: (len(one.missing), -sum(strength for _, strength in one.offers.values())))
 
 
-def _claim(candidate: Candidate, other: Field) -> float:
-    return sum(math.exp(rival.score) for rival in other.candidates if rival.overlaps(candidate))
+class _Filler:
+    def __init__(self, reading: Reading, profile: Profile, filling: Filling, is_a_word: Callable[[str], bool]) -> None:
+        self._reading, self._profile, self._filling, self._is_a_word = reading, profile, filling, is_a_word
+        self._labels = frozenset[str]().union(*(slot.name_stems for slot in filling.slots))
 
+    def fill(self) -> Filling:
+        """The firmest pair of a slot and an offer goes first, and no word serves twice."""
+        filling, names = self._filling, list(self._names())
+        offers = {slot: [*offered(slot, self._reading), *self._unmarked(slot, names)] for slot in filling.slots}
+        pairs = [(self._strength(slot, offer), slot, offer) for slot, found in offers.items() for offer in found]
+        pairs = sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: (-pair[0], not pair[1].needed))
+        while pairs:
+            strength, slot, offer = pairs[0]
+            takes_several = not is_prose(slot.label) and (slot.needed or slot.kind == "list")
+            run = listed_with(offer, offers[slot], self._reading) if takes_several else [offer]
+            # `Add 17 and 25` gives two parameters, and not one twice.
+            wanted = {
+                one.first for firm, other, one in pairs if other is not slot and other.needed and firm == strength
+            }
+            run = [offer] if slot.kind == "number" and wanted >= {one.first for one in run} else run
+            filling.values[slot] = values = list(dict.fromkeys(one.value for one in run))
+            filling.offers[slot] = offer, strength
+            for _, other, rival in (pair for pair in pairs if pair[0] == strength):
+                is_contested = other.needed == slot.needed and rival.first == offer.first
+                filling.is_ambiguous |= rival.value not in values if other is slot else is_contested
+            pairs = [
+                one
+                for one in pairs
+                if one[1] is not slot and (one[2].last < run[0].first or one[2].first > run[-1].last)
+            ]
+        for slot in filling.missing:
+            if len(slot.options) == 1 or (slot.default is not None and not slot.expects and not slot.takes_a_query):
+                filling.values[slot] = [slot.options[0] if slot.default is None else slot.default]
+        return filling
 
-def assign(tool: Tool, fields: list[Field]) -> Filling:
-    """The best values together, by beam search."""
-    beam: list[tuple[float, list[Candidate]]] = [(0.0, [])]
-    for field in fields:
-        grown = [
-            (score + candidate.score - _clash(fields, chosen, field.slot, candidate), [*chosen, candidate])
-            for score, chosen in beam
-            for candidate in field.candidates
-        ]
-        beam = sorted(grown, key=lambda entry: -entry[0])[:_BEAM]
-    total, best = log_sum([score for score, _ in beam]), beam[0][1]
-    shares = [(math.exp(score - total), chosen) for score, chosen in beam]
-    certainties = [sum(share for share, chosen in shares if chosen[i] is best[i]) for i in range(len(fields))]
-    filling = Filling(tool, fields, best, shares[0][0], certainties)
-    for slot in filling.missing:  # An optional object that cannot be completed is left out whole.
-        for index, field in enumerate(fields):
-            if slot.holder and field.slot.path[: len(slot.holder)] == slot.holder:
-                filling.chosen[index] = field.omission
-    return filling
+    def _strength(self, slot: Slot, offer: Offer) -> int:
+        """Nothing marks a value for an optional slot unless its kind or a label does."""
+        reading, item, word = (
+            self._reading,
+            slot.item if slot.kind == "list" else slot,
+            self._reading.words[offer.first],
+        )
+        cuts_a_quote = offer.first in reading.quoted and all(
+            (one.first, one.last) != (offer.first, offer.last) for one in reading.quotes
+        )
+        names_the_tool = offer.form in ("choice", "flag") and reading.stems[offer.first] in self._profile.name_stems
+        is_of_its_kind = offer.form == "identifier" and (fits(item, word.kind) or offer.value != word.text)
+        is_of_another_kind = offer.form == "identifier" and item.expects and not is_of_its_kind and word.kind != "code"
+        is_labelled = self._is_labelled(slot, offer)
+        if cuts_a_quote or (names_the_tool and not slot.needed) or (is_of_another_kind and not is_labelled):
+            return 0
+        is_introduced = offer.form == "quote" or reading.word(offer.first - 1).low in _TEXT_CUES
+        is_its_text = is_prose(slot.label) and slot.needed and is_introduced
+        marks = sum(
+            (is_of_its_kind or offer.form not in ("identifier", "quote", "number", "words"), is_labelled, is_its_text)
+        )
+        is_a_count = (
+            offer.form == "number"
+            and "limit" in senses.things(slot.name_stems)
+            and reading.word(offer.last + 1).is_content
+        )
+        cue = reading.word(self._before(offer)).low
+        role = slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES))
+        is_ordinary = offer.form == "words" and offer.value.islower() and self._is_a_word(word.low)
+        is_likely = (offer.form == "number") == (item.kind == "number") and not is_ordinary
+        if marks or is_a_count:
+            return MARKED * marks + 2 * (is_a_count + role) + is_likely
+        return slot.needed * (1 + is_likely + role)
 
+    def _is_labelled(self, slot: Slot, offer: Offer) -> bool:
+        stems, before = self._reading.stems, self._before(offer)
+        beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
+        return bool(beside & slot.name_stems or senses.things(beside) & senses.things(slot.name_stems) - {"limit"})
 
-def _clash(fields: Sequence[Field], chosen: Sequence[Candidate], slot: Slot, candidate: Candidate) -> float:
-    cost = 0.0
-    for field, earlier in zip(fields, chosen, strict=False) if candidate.first >= 0 else ():
-        alike = field.slot.kind == slot.kind and field.slot.expects == slot.expects
-        if earlier.overlaps(candidate):
-            cost += _OVERLAP * (2 if alike else 1) * ("flag" not in (slot.kind, field.slot.kind))
-        elif alike and (earlier.first, earlier.piece) > (candidate.first, candidate.piece):
-            cost += _DISORDER * (slot.kind == "number" or bool(slot.name_stems & field.slot.name_stems))
-    return cost
+    def _before(self, offer: Offer) -> int:
+        places = range(offer.first - 1, max(offer.first - 5, -1), -1)
+        return next((at for at in places if self._reading.lows[at] not in _PADDING), -1)
+
+    def _unmarked(self, slot: Slot, names: list[Offer]) -> list[Offer]:
+        """Plain words: a name, or for running text, all that follows a cue."""
+        item, reading = slot.item if slot.kind == "list" else slot, self._reading
+        is_converted = item.expects & {"zone", *hints.MOMENTS}
+        if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
+            return []
+        last = len(reading.words) - 1 - (reading.lows[-1:] == ["."])
+        cues = (at for at in range(last) if reading.lows[at] in _TEXT_CUES and at not in reading.quoted)
+        if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in reading.quoted:
+            says_something = any(word.is_content for word in reading.words[cue + 1 :])
+            names = [Offer(reading.between(cue + 1, last), cue + 1, last, "words")] * says_something
+        return [one for one in names if item.accepts(one.value)]
+
+    def _names(self) -> Iterator[Offer]:
+        """Runs of words that say nothing of the tool. After an article, ordinary words only describe a thing."""
+        reading = self._reading
+        for is_a_name, run in groupby(range(min(len(reading.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
+            places = list(run)
+            is_ordinary = all(reading.words[at].text.islower() and self._is_a_word(reading.lows[at]) for at in places)
+            if is_a_name and not (is_ordinary and reading.word(places[0] - 1).low in lexicon.DESCRIBING):
+                yield Offer(reading.between(places[0], places[-1]), places[0], places[-1], "words")
+
+    def _could_be_a_name(self, at: int) -> bool:
+        reading, word = self._reading, self._reading.words[at]
+        if word.kind != "word" or not word.is_content or at in reading.dated or word.low in lexicon.SELECTORS:
+            return False
+        if reading.word(at - 1).low in ("named", "called"):
+            return True
+        own = reading.stems[at]
+        is_known = own in self._profile.subject or own in self._labels or bool(senses.things([own]))
+        is_an_amount = any(one.first <= at <= one.last for one in reading.quantities)
+        is_a_verb = (
+            word.low in lexicon.VERBS or senses.action_at(reading.lows, at) or word.low == self._profile.words[0]
+        )
+        return not (is_known or is_an_amount or is_a_verb)

@@ -20,7 +20,6 @@ _DEFAULT = re.compile(
     r"""|\buse ['"]([^'"]{1,80})['"][^.]{0,80}\bif (?:no|not)\b""",
     re.IGNORECASE,
 )
-_CODED = re.compile(r"""(?<![\w.])(\d{1,4})['"]? ?(?:for|represents|means|is|=|:|-) ['"]?([^\W\d][\w -]{1,40})""")
 _FORMATS = {"ipv4": "ip", "ipv6": "ip", "uri": "url", "hostname": "domain", "date-time": "datetime"}
 _SAID = {
     kind: re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE)
@@ -44,6 +43,8 @@ _SAID = {
         "duration": r"duration|ttl|timeout|interval|window|period|time ?(?:frame|span|range)|lookback|how long",
     }.items()
 }
+_LANGUAGE = re.compile(r"\b(?:[a-z]{1,6}ql|spl|expr|expression|syntax|select|dsl|cypher|lucene)\b", re.IGNORECASE)
+_QUERY_NAMES = ("query", "q", "statement", "filter", "search")
 MOMENTS = frozenset(("date", "time", "datetime"))
 
 
@@ -72,10 +73,9 @@ def default_in(description: str, kind: str) -> Any:
     return text if kind == "choice" or (kind == "text" and not match[2]) else None
 
 
-def codes_in(description: str) -> dict[int, str]:
-    """`1 for low, 2 for high`: numbers that stand for words."""
-    codes = {int(match[1]): match[2] for match in _CODED.finditer(description)}
-    return codes if len(codes) > 1 else {}
+def is_query(label: str, said: str) -> bool:
+    """Whether the parameter takes text in a query language, which a request may spell out or leave to be composed."""
+    return bool(_LANGUAGE.search(label) or (label.endswith(_QUERY_NAMES) and _LANGUAGE.search(said)))
 
 
 def unit_of(label: str, description: str) -> Unit | None:

@@ -1,0 +1,1 @@
+"""What the runtime checks of any planned call: its sources, its support in the request, and its doubts."""

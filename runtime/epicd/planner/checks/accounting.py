@@ -1,0 +1,212 @@
+"""Which words of a request a call accounts for, and whether the request plainly orders that call.
+
+Only known uses of a word count: the order's verb, a value, a word that introduces a value, a word for the tool's
+subject, or a courtesy. Every other word is left over, so a phrasing that nobody foresaw errs towards a person.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from epicd.domain.planning import Example
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json
+from epicd.planner.checks.values import Stated
+from epicd.planner.profile import REVERSING, profile_of
+from epicd.planner.rules.evidence import COMPARISON, MEASURES
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import QUOTE_MARKS, SELECTORS, is_prose, wordset
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import name_words, stem, stems
+from epicd.planner.values.offers import mentions
+from epicd.planner.values.slots import leaves, slots_of, values_at
+
+_POLITE = re.compile(
+    r"(?:(?:please|pls|kindly|let 's|hi|hey|hello|ok|okay|now|and|then|also|just|,|go ahead and"
+    r"|(?:can|could|would|will) you|don't forget to|(?:remember|make sure|be sure) to"
+    r"|(?:i|we)(?: need| want|'d like| would like) you to) )*"
+)
+_COURTESY = re.compile(
+    r"(?<![^ ])(?:please|pls|thanks|thank you|(?:right )?now|right away|at once|immediately|asap|for me) "
+)
+_FILLERS = wordset("the a an this that our my 's . , : ! ;") | {"\n"}
+_LINKS = wordset("for to on in at from of with by as into about named called titled saying because = #")
+_REFERENCES = wordset("it them its their those these again")
+_ASKING = (
+    lexicon.QUESTION_WORDS
+    | lexicon.READING_VERBS
+    | wordset("is are do does has have me us i we you there it all any some up ? current currently details info")
+)
+MAX_CLAUSES = 24
+_ASPECT_MARKS = frozenset("了吗")  # They make a Chinese order a report or a question, which their glosses hide.
+
+
+@dataclass(frozen=True)
+class Use:
+    """A call, with what else is known about the request's words."""
+
+    tool: Tool
+    arguments: Json
+    borrows: bool = False  # a value comes, or will come, from outside the clause
+    picks: bool = False  # a value is chosen among the rows of a result
+    context: frozenset[str] = field(default_factory=frozenset)  # stems that say where borrowed values come from
+
+
+class Account:
+    """One clause, read as one call."""
+
+    def __init__(self, reading: Reading, use: Use, examples: Sequence[Example] = ()) -> None:
+        self._reading, self._use, self._examples = reading, use, examples
+        self._profile = profile_of(use.tool)
+        self._lows = reading.lows
+        self._values = leaves(use.tool.schema, use.arguments)
+        self._opening = _POLITE.match(" ".join(self._lows) + " ")[0].split()  # type: ignore[index]
+        self._given = Stated(reading, self._profile, self._values, len(self._opening))
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.unused and self.is_ordered
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether this clause can be set aside as another call's. Free text or `cancel that` may retract an order."""
+        found = self._given.found
+        has_free_text = any(is_prose(slot.label) and one.form == "words" for slot, one in found)
+        is_complete = {slot.path for slot, _ in self._values if slot.required} <= {slot.path for slot, _ in found}
+        may_borrow = self._use.borrows and not self._profile.actions & REVERSING
+        return self.is_whole and (is_complete or may_borrow) and (bool(self._verb) or not has_free_text)
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        if self.follows_an_example or self._verb:
+            return True
+        said = frozenset(self._reading.stems)
+        return not self._profile.changes and bool(said & self._subject or lexicon.READING_VERBS & set(self._lows))
+
+    @cached_property
+    def unused(self) -> list[int]:
+        if self.follows_an_example:
+            return []
+        words = self._reading.words
+        meant = self._verb | self._stated | self._selection | {at for at in range(len(words)) if self._is_subject(at)}
+        meant |= {at for at, low in enumerate(self._lows) if low in _REFERENCES and self._use.borrows}
+        used = meant | self._courtesies | {at for at, low in enumerate(self._lows) if low in _FILLERS}
+        used |= {at for at, low in enumerate(self._lows) if low in QUOTE_MARKS and {at - 1, at + 1} & self._stated}
+        if not self._profile.changes:
+            used |= {at for at, low in enumerate(self._lows) if low in _ASKING}
+        used |= {at for at, low in enumerate(self._lows) if low in _LINKS and self._links(at, meant)}
+        return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
+
+    def _links(self, link: int, meant: set[int]) -> bool:
+        """`Quarantine for web-01` is a report, and `delete the files in /srv` does not delete `/srv`."""
+        following = (at for at in range(link + 1, len(self._lows)) if self._lows[at] not in _FILLERS | QUOTE_MARKS)
+        before, low = self._reading.word(link - 1).low, self._lows[link]
+        has_no_object = (
+            link - 1 == min(self._verb, default=-2) and low not in ("about", "saying") and before != "switch"
+        )
+        is_named = before in self._profile.words[1:] or link - 1 in self._stated
+        is_plural = before.endswith("s") and not before.endswith("ss") and not is_named
+        misleads = len(self._values) == 1 and (has_no_object or (is_plural and low in ("on", "in", "at", "from")))
+        return next(following, -1) in meant and not (misleads and self._profile.changes)
+
+    @cached_property
+    def _stated(self) -> set[int]:
+        return self._given.places(self._subject)
+
+    @cached_property
+    def _courtesies(self) -> set[int]:
+        line, places = " ".join(self._lows) + " ", set(range(len(self._opening)))
+        for found in _COURTESY.finditer(line):
+            first = line.count(" ", 0, found.start())
+            places.update(range(first, first + found[0].count(" ")))
+        if self._lows[-1:] in (["and"], ["then"]) or (self._lows[-1:] == ["?"] and self._opening[-1:] == ["you"]):
+            places.add(len(self._lows) - 1)
+        return places
+
+    @cached_property
+    def _verb(self) -> set[int]:
+        """The imperative that opens the clause, with its particle, if it is the tool's own action."""
+        words, start = self._reading.words, len(self._opening)
+        if self._lows[start + 1 : start + 2] == [":"] and start in self._stated:  # `/srv/app: switch to main`
+            start += 2
+        is_a_manner = any(one.first == start and one.form in ("choice", "flag") for _, one in self._given.found)
+        chinese = [at for at, word in enumerate(words) if not word.text.isascii() and word.low in lexicon.VERBS]
+        for at in [start, *[start + 1] * is_a_manner, *chinese[:1]]:  # as in `force kill`
+            if at >= len(words) or self._reading.word(at - 1).text == "的":
+                continue
+            is_its_method = any(
+                one.first == at and one.form == "choice" and slot.required for slot, one in self._given.found
+            )
+            is_an_imperative = is_its_method and self._lows[at] in lexicon.VERBS
+            if at not in self._reading.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
+                return {at, *senses.particle(self._lows, at)}
+        return set()
+
+    @cached_property
+    def _subject(self) -> frozenset[str]:
+        named = frozenset[str]().union(*(stems(" ".join(map(str, slot.path))) for slot, _ in self._values))
+        # A word that could fill a parameter which the call leaves out is not merely about the tool.
+        unfilled = [slot for slot in slots_of(self._use.tool.schema) if not values_at(self._use.arguments, slot.path)]
+        optional = [slot for slot in unfilled if not slot.needed]
+        claimed = stems(
+            " ".join(str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))[:4000]
+        )
+        return (self._profile.subject - (claimed - self._profile.name_stems)) | named | self._use.context
+
+    def _is_subject(self, at: int) -> bool:
+        word = self._reading.words[at]
+        own = stems(word.low) or {word.low}
+        if word.kind != "word" or not word.is_content:
+            return False
+        # `Delete user alice` does not order `delete_group`, though its description may speak of users.
+        before = (
+            max((place for place in range(at) if self._lows[place] not in lexicon.ARTICLES), default=-1)
+            if at < 50
+            else -1
+        )
+        is_the_object = before in self._verb or self._reading.word(before).low == "'s"
+        if self._profile.changes and is_the_object and (things := senses.things(own)):
+            slots = slots_of(self._use.tool.schema)
+            named = self._profile.name_stems.union(*(one.name_stems | one.gist_stems | one.expects for one in slots))
+            return bool(things & senses.things(named | self._use.context))
+        kin = senses.things(self._subject)
+        return all(one in self._subject or senses.things([one]) & kin for one in own)
+
+    @cached_property
+    def _selection(self) -> set[int]:
+        """The words that choose rows, as far as the runtime knows them."""
+        if not self._use.picks:
+            return set()
+        places = {at for at, low in enumerate(self._lows) if low in SELECTORS or stem(low) in MEASURES}
+        places |= {at + 1 for at in places if self._lows[at] == "top" and self._reading.word(at + 1).text.isdecimal()}
+        line = " ".join(self._lows)
+        if found := COMPARISON.search(line):
+            places.update(range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end()) + 1))
+        return places
+
+    @cached_property
+    def follows_an_example(self) -> bool:
+        """The operator has said what these very words mean."""
+        own = [one for one in self._examples if one.tool == self._use.tool.name]
+        readings = ((Reading(one.request[:2000], self._reading.now), one.arguments) for one in own)
+        frame = self._frame(self._reading, self._use.arguments) if own else None
+        return any(self._frame(reading, arguments) == frame for reading, arguments in readings)
+
+    def _frame(self, reading: Reading, arguments: Json) -> list[str]:
+        """The words, with each value replaced by its parameter's name."""
+        frame = [word.low for word in reading.words]
+        for slot, value in leaves(self._use.tool.schema, arguments):
+            for found in mentions(slot, value, reading):
+                if found.first == found.last or found.form != "words":
+                    frame[found.first : found.last + 1] = [f"<{slot.name}>", *[""] * (found.last - found.first)]
+        return [low for low in frame if low and low not in _FILLERS and low != "please"]
+
+
+def clauses_of(reading: Reading, tool: Tool) -> list[Reading]:
+    """A spelled-out query has punctuation of its own, so a request with one is not divided."""
+    found = clauses(reading, frozenset(name_words(tool.own_name[:200])[:1]))
+    if reading.query or not 1 < len(found) <= MAX_CLAUSES:
+        return [reading]
+    return [Reading(reading.between(one.first, one.last), reading.now) for one in found]

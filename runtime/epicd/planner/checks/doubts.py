@@ -1,0 +1,98 @@
+"""Why a planned change is a guess, if it is one. The gate holds such a call for a person, whatever its tier."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.planning import Task
+from epicd.domain.skills import Skill
+from epicd.domain.tools import Tool
+from epicd.domain.values import shorten
+from epicd.planner.checks.accounting import MAX_CLAUSES, Account, Use, clauses_of
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.briefs import is_brief
+from epicd.planner.text.lexicon import ARTICLES
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import name_words, stems
+
+_MAX_QUOTED = 300
+_KEYS = re.compile(r'"(\w{1,40})": ?')
+_SEARCHED_FOR_KEYS = 2000  # characters of a result
+
+
+def doubt(proposal: Proposal, tool: Tool, task: Task, planned: Callable[[], Sequence[Use]] = list) -> str | None:
+    """None for a read, and for a change that one clause orders while the request's other calls explain the rest."""
+    if not profile_of(tool).changes:
+        return None
+    tools = {one.name: one for one in task.tools}
+    own = use_of(proposal, tool, task)
+    earlier = [use_of(call, tools[call.tool], task, feeds=own.picks) for call in task.calls if call.tool in tools]
+    later = [Use(tools[one.tool], one.arguments) for one in proposal.following or () if one.tool in tools]
+    later = [*later[:MAX_CLAUSES], *planned()]
+    is_ordered, unused = False, []
+    for clause in clauses_of(Reading(task.request, task.now), tool):
+        first, *others = (Account(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
+        is_ordered |= first.is_whole
+        if not (first.is_whole or any(account.stands_alone for account in others)):
+            is_ordered |= first.is_ordered
+            unused += _runs(clause, first.unused)
+    guessed = [name for name, source in proposal.sources.items() if _is_guessed(source.kind, source.detail)]
+    reasons = [
+        not is_ordered and "the request does not plainly order it",
+        bool(unused) and f"these words were not used: {shorten(', '.join(unused), _MAX_QUOTED)}",
+        bool(guessed) and f"the request does not give {', '.join(guessed[:10])}",
+    ]
+    return "; ".join(filter(None, reasons)) or None  # type: ignore[arg-type]
+
+
+def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str | None:
+    """Reads the request as a call of the skill itself, with the values that its steps have taken from the request."""
+    if not profile_of(tool).changes:
+        return None
+    request = re.sub(
+        rf"(?i)^(?:/|(?:run|use) (?:the )?(?:skill )?)({re.escape(skill.name)})(?: skill)?", r"\1", task.request
+    )
+    calls: list[Call | Proposal] = [*task.calls, proposal]
+    given = {
+        name: value
+        for call in calls
+        for name, value in call.arguments.items()
+        if call.sources[name].kind == "request" and value != task.request
+    }
+    schema = {"properties": tool.schema.get("properties", {}), "required": [*given]}
+    as_tool = Tool("", skill.name, skill.description, schema, read_only=False)
+    spoken = request.replace(skill.name, " ".join(name_words(skill.name)))
+    return doubt(Proposal(skill.name, given, {}), as_tool, Task(spoken, (), task.now))
+
+
+def use_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> Use:
+    """`feeds` says that a later call chooses among this one's rows, which this one's clause may say how to do."""
+    earlier = {one.id: one for one in (*task.background, *task.calls) if one.state is CallState.SUCCEEDED}
+    tools, context, picks = {one.name: one for one in task.tools}, frozenset[str](), feeds
+    for source in call.sources.values():
+        if origin := earlier.get(source.call or ""):
+            picks |= not is_brief(origin)
+            context |= stems(source.detail or "") if is_brief(origin) else about(origin, tools.get(origin.tool))
+    borrows = bool(earlier) and not all(str(value) in task.request for value in call.arguments.values())
+    return Use(tool, call.arguments, borrows or bool(task.calls), picks, context)
+
+
+def about(call: Call, tool: Tool | None) -> frozenset[str]:
+    keys = stems(" ".join(_KEYS.findall((call.result or "")[:_SEARCHED_FOR_KEYS])))
+    return keys | profile_of(tool).subject if tool else keys
+
+
+def _is_guessed(kind: str, detail: str | None) -> bool:
+    """A schema's default has a detail. Any other of its values was somebody's choice."""
+    return kind == "model" or (kind == "schema" and not detail)
+
+
+def _runs(reading: Reading, places: Sequence[int]) -> list[str]:
+    """The stretches of these words. An article does not divide one."""
+    runs: list[list[int]] = []
+    for place in places:
+        if runs and all(word.low in ARTICLES for word in reading.words[runs[-1][-1] + 1 : place]):
+            runs[-1].append(place)
+        else:
+            runs.append([place])
+    return [f'"{reading.between(run[0], run[-1])}"' for run in runs]

@@ -1,0 +1,121 @@
+"""Works out where each argument of a call came from, whoever proposed it."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import re2
+
+from epicd.domain.calls import Call, CallState, Source, least_trusted
+from epicd.domain.planning import Task
+from epicd.domain.skills import Skill, loads_a_skill
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json, canonical, shorten, storable
+from epicd.planner.rules.briefs import is_brief, text_of
+from epicd.planner.text.reading import MAX_REQUEST, Reading
+from epicd.planner.text.words import refang
+from epicd.planner.values.offers import is_same, mentions
+from epicd.planner.values.slots import Slot, leaves, values_at
+
+
+def trace(arguments: Json, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None) -> dict[str, Source]:
+    """A value is the request's only if the request holds it, or a fixed rule turns the request's words into it.
+
+    `lent` has the values that are known to come from briefs. A more trusted text that happens to hold one as well
+    does not take its brief's place.
+    """
+    tracer = Tracer(tool, task, lent)
+    # Where briefs take part, a list may mix results of differing trust, and the worst must come first.
+    calls = (*task.background, *task.calls) if any(map(is_brief, task.background)) else ()
+    doubts = {call.id: call.trust.doubt for call in calls}
+    sources = {}
+    for name, value in arguments.items():
+        found = [tracer.source(*leaf) for leaf in leaves(tool.schema, {name: value}, keys=True)]
+        found.sort(key=lambda one: -doubts.get(one.call or "", 0))
+        sources[name] = least_trusted(found or [Source("schema", detail="empty")])
+    return sources
+
+
+def of_skill(skill: Skill) -> Source:
+    return Source("config", detail=f'the skill "{skill.name}"')
+
+
+class Tracer:
+    def __init__(self, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None) -> None:
+        self._task = task
+        self._lent = lent or {}
+        self._reading = Reading(task.request[:MAX_REQUEST], task.now)
+        self._examples = [example for example in task.examples if example.tool == tool.name]
+
+    def source(self, slot: Slot, value: Any) -> Source:
+        task, is_text = self._task, not isinstance(value, bool)
+        if is_text and _holds(task.request, value):
+            return Source("request")
+        if lent := self._lent.get(str(value)):
+            return lent
+        for found in mentions(slot, value, self._reading):
+            return Source("request", detail=shorten(self._reading.between(found.first, found.last), 100))
+        if is_text and (whole := next((word for word in self._reading.words if _is_part(value, word.text)), None)):
+            return Source("request", detail=shorten(whole.text, 100))
+        if is_same(slot.default, value):
+            return Source("schema", detail="its default")
+        # Before the schema's other values: a result that steered the choice among them must not pass for the schema.
+        if is_text and (source := self._earlier(value)):
+            return source
+        if any(is_same(option, value) for option in (*slot.options, *slot.examples)):
+            return Source("schema")
+        shown = [given for example in self._examples for given in values_at(example.arguments, slot.path)]
+        if any(is_same(given, value) or (isinstance(given, list) and value in given) for given in shown):
+            return Source("config", detail="one of the agent's examples")
+        # In "now unblock it", the address is no invention: it has the source that it had in the earlier call.
+        inherited = _given([*reversed(task.background)] if is_text else [], value)
+        written = (of_skill(skill) for skill in task.skills if is_text and _holds(skill.body, value))
+        return next(inherited, None) or next(written, Source("model"))
+
+    def _earlier(self, value: Any) -> Source | None:
+        """A call's result comes before a brief, and of briefs, the least trusted."""
+        background = [call for call in self._task.background if not is_brief(call)]
+        briefs = {call.id: call for call in self._task.background if is_brief(call)}
+        calls = [*reversed(self._task.calls), *reversed(background)]
+        for call in calls:
+            known = call.result if call.state == CallState.SUCCEEDED else call.result or call.reason
+            if known and _holds(known, value) and not (self._task.skills and loads_a_skill(call)):
+                return Source("result", call=call.id, tool=call.tool)
+        if lent := next((source for source in _given(calls, value) if source.call in briefs), None):
+            return lent
+        if any(_given(background, value)):  # It keeps the source that it had in the thread, whoever else remembers it.
+            return None
+        holders = [call for call in briefs.values() if _holds(text_of(call), value)]
+        doubted = max(holders, key=lambda call: call.trust.doubt, default=None)
+        return Source("result", call=doubted.id, tool=doubted.tool) if doubted else None
+
+
+def _given(calls: Sequence[Call], value: Any) -> Iterator[Source]:
+    """The sources that the value had as an argument of these calls."""
+    for call in calls:
+        yield from (source for name, source in call.sources.items() if is_same(call.arguments.get(name), value))
+
+
+def _is_part(value: object, word: str) -> bool:
+    """As `88` is of `org/repo#88`. A number is never cut at a dot, so `0.2` is no part of `192.0.2.15`."""
+    part, whole = str(value), refang(word)
+    if not part or part not in whole or len(whole) > 2048:
+        return False
+    before, after = (r"^|[/#@:=?&,]|\D\." if part[0].isdigit() else r"^|[/#@:=?&,.]"), r"$|[/#@:=?&,]|\.\D"
+    return bool(re2.search(rf"(?:{before}){re2.escape(storable(part))}(?:{after})", storable(whole)))
+
+
+def _holds(text: str, value: object) -> bool:
+    """Whether the value stands in the text whole: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address."""
+    written = value if isinstance(value, str) else canonical(value)
+    if not written.strip():
+        return False
+    for spelling in {written, json.dumps(written)[1:-1]}:
+        if spelling not in text:
+            continue
+        if len(spelling) > 1000:
+            return True
+        whole = rf"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.){re2.escape(storable(spelling))}(?:$|[^\w.@/-]|[./-](?:$|\W))"
+        if re2.search(whole, storable(text)):
+            return True
+    return False

@@ -1,0 +1,95 @@
+"""Checks what any model wrote against the request: unsupported options go, and a spelled-out query stays whole."""
+
+from typing import Any
+
+from epicd.domain.models import WordEmbedder
+from epicd.domain.planning import Task
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json
+from epicd.planner.checks.sources import Tracer
+from epicd.planner.profile import profile_of
+from epicd.planner.schema import alternatives, simplified
+from epicd.planner.text.reading import MAX_MENTIONS, Reading
+from epicd.planner.text.words import plain, stems
+from epicd.planner.values import hints
+from epicd.planner.values.offers import mentions
+from epicd.planner.values.slots import Path, Slot, assemble, leaves
+
+_ALIKE = 0.4  # the cosine at which a spare word of the request may stand for a value
+_GENERIC = stems("id name type value include use")
+
+
+class Support:
+    """Lenient, since a value may be a fair reading of the request in other words. Sources and doubts are strict."""
+
+    def __init__(self, reading: Reading, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
+        self.reading, self.embedder, self.tool, self.task = reading, embedder, tool, task
+        self.tracer = Tracer(tool, task)
+
+    def checked(self, arguments: Json) -> Json:
+        return self._members(simplified(self.tool.schema), (), arguments, arguments)
+
+    def holds(self, path: Path, value: Any, arguments: Json) -> bool:
+        """Whether anything in the task speaks for this value. `arguments` are the call's, with or without it."""
+        spare = self.spare(arguments, without=path)
+        held = [self.is_stated(*leaf) or self._is_implied(*leaf, spare) for leaf in self.leaves(path, value)]
+        return any(held) and (not isinstance(value, list) or 2 * sum(held) >= len(held))
+
+    def is_stated(self, slot: Slot, value: Any) -> bool:
+        return self.tracer.source(slot, value).kind in ("request", "result", "config")
+
+    def leaves(self, path: Path, value: Any) -> list[tuple[Slot, Any]]:
+        return leaves(self.tool.schema, assemble([(path, value)]))
+
+    def spare(self, arguments: Json, without: Path | None = None) -> list[int]:
+        """The request's content words that neither give one of these values nor name the tool."""
+        reading, named = self.reading, profile_of(self.tool).name_stems
+        values = [
+            one for one in leaves(self.tool.schema, arguments) if not without or one[0].path[: len(without)] != without
+        ]
+        used = {at for slot, value in values for one in mentions(slot, value, reading) for at in one.places}
+        content = (at for at, word in enumerate(reading.words) if word.is_content)
+        return [at for at in content if at not in used and reading.stems[at] not in named]
+
+    def likeness(self, text: str, spare: list[int]) -> float:
+        """Of the text and the nearest of these words."""
+        words = [self.reading.lows[at] for at in spare[:MAX_MENTIONS] if self.reading.words[at].kind == "word"]
+        vectors = self.embedder.embed([text.replace("_", " ")[:80] or "nothing", *words])
+        return float((vectors[1:] @ vectors[0]).max(initial=0))
+
+    def _members(self, node: Json, path: Path, members: Json, arguments: Json) -> Json:
+        """Parameters that the schema does not name are left for the gate to judge."""
+        options = [one for one in alternatives(node) if members.keys() & one.get("properties", {}).keys()]
+        kept: Json = {}
+        for name, value in members.items():
+            described = [one["properties"][name] for one in options if name in one["properties"]]
+            required = not described or any(name in one["required"] for one in options)
+            if described and isinstance(value, dict):
+                value = self._members(described[0], (*path, name), value, arguments)
+            elif described and isinstance(value, str):
+                value = self._whole_query(Slot((*path, name), alternatives(described[0])[0], required), value)
+            if required or self.holds((*path, name), value, arguments):
+                kept[name] = value
+        return kept
+
+    def _whole_query(self, slot: Slot, value: str) -> str:
+        whole = self.reading.query.text.rstrip("; ") if self.reading.query and slot.takes_a_query else ""
+        return whole if whole and value.strip() in whole else value
+
+    def _is_implied(self, slot: Slot, value: Any, spare: list[int]) -> bool:
+        reading, text = self.reading, str(value)
+        said = frozenset[str]().union(*(stems(reading.lows[at][:80]) for at in spare))
+        if slot.name_stems & said - _GENERIC:
+            return True
+        if slot.expects & hints.MOMENTS:
+            return bool(reading.moments) or any(reading.words[at].kind == "number" for at in spare)
+        if slot.kind == "flag":
+            return len(slot.gist_stems & said) > 1 or self.likeness(slot.label, spare) >= _ALIKE
+        if isinstance(value, int | float):
+            is_explained = f"{value} " in slot.description and bool(stems(slot.description) & said)
+            return is_explained or any(one.first in spare for one in reading.quantities)
+        is_abbreviated = any(len(low := reading.lows[at]) > 2 and plain(text).startswith(low) for at in spare)
+        meanings = [text, slot.label] if slot.kind == "choice" else [text]
+        return (
+            is_abbreviated or bool(stems(text) & said) or any(self.likeness(one, spare) >= _ALIKE for one in meanings)
+        )

@@ -1,0 +1,1 @@
+"""How the embedded model chooses a tool and writes its calls."""

@@ -1,0 +1,109 @@
+"""What the rules' reading of a request suggests to a model that writes one tool's arguments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from epicd.domain.values import Json
+from epicd.planner.model.review import Review
+from epicd.planner.schema import alternatives
+from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.words import parts_of
+from epicd.planner.values.filling import MARKED, Filling
+from epicd.planner.values.offers import offered
+from epicd.planner.values.slots import Path, Slot, leaves, values_at
+
+# The weight of a value that a result or an example gives, that the request marks, or that it merely holds.
+BORROWED, FIRM, _LOOSE = 5.0, 1.0, 0.25
+# The log-odds for an optional parameter that the rules filled, that the request hints at, or that is possible.
+_GIVEN, _HINTED, _POSSIBLE = 3.0, 1.5, 0.5
+_MAX_RIVALS = 6
+
+
+@dataclass(frozen=True)
+class Priors:
+    filling: Filling
+    review: Review
+    earlier: Json | None = None  # the arguments of the call before, if this is a further one or a second try
+
+    def spelled_query(self, slot: Slot) -> str | None:
+        offers = (offer for own, (offer, _) in self.filling.offers.items() if own.path == slot.path)
+        return next((str(one.value) for one in offers if one.form == "query" and self.earlier is None), None)
+
+    def values(self, slot: Slot, written: Json) -> list[tuple[Any, float]]:
+        """Each value that the rules can read for the slot, with its weight. The likeliest comes first."""
+        found = [*self._filled(slot, written), *((value, _LOOSE) for value in self._others(slot, written))]
+        return [(value, weight) for value, weight in found if not self.is_shared(slot, value, written)][:_MAX_RIVALS]
+
+    def is_shared(self, slot: Slot, value: Any, written: Json) -> bool:
+        """Whether a word such as `org/repo` must serve several parameters, so that none can have all of it."""
+        parts = parts_of(value) if isinstance(value, str) and " " not in value else []
+        if len(parts) < 2 or slot.expects & {"url", "path"}:
+            return False
+        if any(one in parts for _, one in leaves({}, written)):
+            return True
+        names = [one for one in self.filling.slots if one.needed and one.kind == "text" and not is_prose(one.label)]
+        elsewhere = [
+            own
+            for own, (offer, strength) in self.filling.offers.items()
+            if offer.value != value and (strength >= MARKED or offer.form != "words")
+        ]
+        unfilled = [one for one in names if not values_at(written, one.path) and one not in elsewhere]
+        return slot.required and sum(not one.takes_a_query for one in unfilled) > 1
+
+    def odds_of(self, path: Path, written: Json) -> float | None:
+        """The log-odds that an optional parameter is given, beyond the model's. None if no word is left for it."""
+        if self.earlier is not None:
+            return _HINTED * bool(values_at(self.earlier, path))
+        reading, spare, slots = self.review.reading, self.review.spare(written), self._slots(path)
+        if any(any(self._filled(slot, written)) for slot in slots):
+            return _GIVEN
+        said = {reading.stems[at] for at in spare}
+        has_a_number = any(one.first in spare for one in reading.quantities)
+        if any(slot.name_stems & said or (has_a_number and slot.kind == "number") for slot in slots):
+            return _HINTED
+        return _POSSIBLE if spare else None
+
+    def is_the_point(self, path: Path) -> bool:
+        """A tool's only parameter, if it takes a query, is needed whatever its schema says."""
+        return [(slot.path, slot.takes_a_query) for slot in self.filling.slots] == [(path, True)]
+
+    def alternative(self, schema: Json) -> Json:
+        """Of a tool's alternative sets of parameters, the one that the rules could fill."""
+        return max(alternatives(schema), key=lambda one: set(one.get("required", ())) <= self.filling.arguments.keys())
+
+    def words_to_show(self, path: Path) -> int:
+        """How much of a parameter's description is worth the model's time."""
+        slots, said = self._slots(path), self.review.reading.all_stems
+        if any(slot.takes_a_query or slot.kind == "literal" for slot in slots if slot.needed):
+            return 60
+        if any(slot.needed or slot in self.filling.values or slot.name_stems & said for slot in slots):
+            return 40
+        return 16 if len(self.filling.slots) <= 6 else 0
+
+    def _filled(self, slot: Slot, written: Json) -> Iterator[tuple[Any, float]]:
+        for own, values in self.filling.values.items() if self.earlier is None else ():
+            if own.path == slot.path and values:
+                value, (offer, strength) = (
+                    values if own.kind == "list" else values[0],
+                    self.filling.offers.get(own, (None, 0)),
+                )
+                if offer is None:
+                    yield value, _LOOSE if value == slot.default else BORROWED
+                elif offer.form == "quote" or offer.first in self.review.spare(written):
+                    yield value, FIRM if strength >= MARKED and not self.filling.is_ambiguous else _LOOSE
+
+    def _others(self, slot: Slot, written: Json) -> Iterator[Any]:
+        """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""
+        reading, taken = self.review.reading, [value for _, value in leaves({}, written)]
+        if slot.kind in ("text", "number"):
+            yield from [one.value for one in offered(slot, reading) if one.form in ("amount", "moment", "zone")][:2]
+        for word in (reading.words[at].text for at in reading.identifiers[:2] if slot.required):
+            parts: list[Any] = [part for part in parts_of(word) if part != word]
+            if slot.kind == "number":
+                parts = [int(part) for part in parts if part.isdecimal() and len(part) < 19]
+            if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):
+                yield from (part for part in parts if part not in taken and slot.accepts(part))
+
+    def _slots(self, path: Path) -> list[Slot]:
+        return [slot for slot in self.filling.slots if slot.path[: len(path)] == path]

@@ -1,0 +1,111 @@
+"""A closer look at what the embedded model writes, since a small model copies words where they do not belong."""
+
+from typing import Any
+
+from epicd.domain.values import Json
+from epicd.planner.checks.support import Support
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.briefs import claims_of, described_in, is_brief
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.words import IDENTIFIERS, parts_of, plain, split, stems
+from epicd.planner.values import hints
+from epicd.planner.values.offers import mentions
+from epicd.planner.values.slots import Path, Slot, leaves
+
+_VERY_ALIKE = 0.55  # the cosine at which a spare word names one of a parameter's choices
+_WORD_WEIGHT = 0.4  # of an ordinary word that is left over, against a number or an identifier
+
+
+class Review(Support):
+    def is_wanted(self, path: Path, value: Any, arguments: Json) -> bool:
+        """Of an optional value: it must be supported, and by words that no other value has used."""
+        spare = self.spare(arguments, without=path)
+        is_sound = all(self._is_sound(slot, leaf, spare) for slot, leaf in self.leaves(path, value))
+        return is_sound and self.holds(path, value, arguments)
+
+    def is_made_up(self, slot: Slot, value: Any, arguments: Json) -> bool:
+        """Of a required value: it is from nowhere, or only describes a name, as `the jump host` does."""
+        reading, lows = self.reading, str(value).lower().split()
+        if slot.expects & {"host", "user", "ip", "path"} and lows and all(map(str.isalpha, lows)):
+            places = [at for at, low in enumerate(reading.lows) if low == lows[0]]
+            follows_an_article = any(reading.word(at - 1).low in lexicon.DESCRIBING for at in places)
+            if senses.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
+                return True
+        is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
+        if (is_taken and reading.text.count(value) == 1) or self._is_about_something_else(slot, value):
+            return True
+        if slot.expects & {"host", "user", "ip"} and profile_of(self.tool).changes and value != slot.default:
+            return not all(self.is_stated(*leaf) for leaf in self.leaves(slot.path, value))
+        return value != slot.default and not self.holds(slot.path, value, arguments)
+
+    def tidied(self, slot: Slot, value: Any) -> Any:
+        """A name as the request spells it, without its label, and a list without items that it never mentions."""
+        if isinstance(value, list):
+            items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
+            said = self.reading.all_stems
+            kept = [
+                one for one in items if not isinstance(one, str) or stems(one) & said or self.is_stated(slot.item, one)
+            ]
+            return (kept or items) if slot.item.kind == "text" else value
+        if not isinstance(value, str) or slot.takes_a_query or slot.kind != "text":
+            return value
+        words = split(value)
+        if len(words) == 2 and words[1].text == "?":
+            return words[0].text
+        if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
+            is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
+            return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
+        spelled = (self.reading.words[at].text for at in self.reading.identifiers if value not in self.reading.text)
+        return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
+
+    def left_over(self, arguments: Json) -> float:
+        """How much of the request a call leaves unexplained."""
+        own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.schema, arguments)]
+        own += [one.request for one in self.task.examples if one.tool == self.tool.name]
+        known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
+        reading, things, weight = self.reading, senses.things(known), 0.0
+        for at in self.spare(arguments):
+            word, found = reading.words[at], stems(reading.lows[at][:200])
+            if word.kind != "word" or at in reading.quoted:
+                is_one_of_many = at in reading.quoted or word.kind == "url"
+                weight += len(found - known) / max(len(found), 1) / (3 if is_one_of_many else 1)
+            elif not (found & known or senses.things(found) & things or word.low in lexicon.READING_VERBS):
+                weight += _WORD_WEIGHT
+        return weight
+
+    def unused_values(self, arguments: Json) -> set[int]:
+        """The spare words that stand out as values: numbers, identifiers, names, and what is quoted or listed."""
+        reading = self.reading
+
+        def stands_out(at: int) -> bool:
+            is_a_name = reading.words[at].text[0].isupper() and not reading.starts_sentence(at)
+            is_introduced = reading.word(at - 1).low in lexicon.QUOTE_MARKS | {"and"}
+            return reading.words[at].kind != "word" or is_a_name or is_introduced
+
+        return set(filter(stands_out, self.spare(arguments)))
+
+    def _is_sound(self, slot: Slot, value: Any, spare: list[int]) -> bool:
+        if spans := mentions(slot, value, self.reading):
+            return slot.kind not in ("text", "number") or any(at in spare for one in spans for at in one.places)
+        if self.is_stated(slot, value):
+            is_by_chance = slot.kind == "number" and not slot.name_stems & self.reading.all_stems
+            return not (is_by_chance and self.task.calls) and not self._is_about_something_else(slot, value)
+        if slot.kind == "choice":
+            said = stems(" ".join(self.reading.lows[at] for at in spare)[:4000])
+            is_begun = any(len(one) > 2 and plain(value).startswith(one) for one in said)
+            return (
+                is_begun
+                or bool((stems(str(value)) | slot.name_stems) & said)
+                or self.likeness(str(value), spare) >= _VERY_ALIKE
+            )
+        if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
+            return bool(value != "")
+        # Other text may be the request's words in the form that the schema's examples show.
+        return not lexicon.is_prose(slot.label) and bool(slot.examples or stems(value) & self.reading.all_stems)
+
+    def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
+        """A brief was only found nearby. It gives a value only where it states what the request describes."""
+        briefs = [call for call in self.task.background if is_brief(call)]
+        if not briefs or self.tracer.source(slot, value).call not in {call.id for call in briefs}:
+            return False
+        return described_in(self.reading, slot, claims_of(briefs)) is None

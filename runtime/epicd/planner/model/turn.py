@@ -1,0 +1,173 @@
+"""The embedded model's turn at one part of a request: a tool or none, its calls, or a question."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from epicd.domain.calls import Call, Draft, Proposal
+from epicd.domain.errors import InvalidError
+from epicd.domain.models import Language
+from epicd.domain.planning import Stop
+from epicd.domain.schemas import argument_fault
+from epicd.domain.tools import Tool
+from epicd.domain.values import flaw
+from epicd.planner.model import choosing
+from epicd.planner.model.priors import Priors
+from epicd.planner.model.review import Review
+from epicd.planner.model.situation import situation
+from epicd.planner.model.writing import CallWriter, MissingError
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.deciding import Contender, serving
+from epicd.planner.rules.stepping import FORBIDDEN, LOOK_UP, Stepper, invalid, no_tool, question
+from epicd.planner.values.filling import Filling, fill
+
+MAX_CALLS = 10  # to one tool, in one reply
+_RUNNER_UP = 0.1  # the least chance of a tool that is tried after another
+_MUCH = 0.8  # of a request left over, for a runner-up to be tried: two words, or one value
+_GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
+_ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
+_WRITING_QUERY = re.compile(
+    r"\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    contender: Contender
+    writer: CallWriter
+    review: Review
+    draft: Draft
+
+    @property
+    def left_over(self) -> float:
+        return self.review.left_over(self.draft.arguments)
+
+    @property
+    def merit(self) -> float:
+        return math.log(self.draft.confidence + 1e-9) * 0.5 - self.left_over
+
+    @property
+    def used_values(self) -> set[int]:
+        return self.review.unused_values({}) - self.review.unused_values(self.draft.arguments)
+
+
+class Turn:
+    def __init__(self, language: Language, stepper: Stepper, number: int, ruled: Proposal | Stop) -> None:
+        """`ruled` is what the rules would do."""
+        self._language, self._stepper, self._ruled = language, stepper, ruled
+        self._task, self._stage = stepper.task, stepper.stage(number)
+        self._reading, self._embedder = self._stage.reading, stepper.decider.embedder
+        self._is_for_the_briefs = stepper.is_for_the_briefs(number)
+
+    def write(self) -> Sequence[Draft] | Proposal | Stop:
+        outcomes = list(self._outcomes())
+        if attempts := [one for one in outcomes if isinstance(one, _Attempt)]:
+            return self._calls(attempts)
+        # A read that only finds what a change acts on is not what the model was looking for.
+        is_a_first_step = len(self._stepper.parts) > 1 and not profile_of(self._stage.best.tool).changes
+        if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.step.endswith(LOOK_UP)):
+            return self._ruled
+        # An order in a tool's own verb that lacks a value is a question, whatever the model made of it.
+        is_an_order = self._stage.best.is_ordered and profile_of(self._stage.best.tool).is_known_to_change
+        asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
+        stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
+        return next(stops, replace(no_tool(self._reading.text), answered=self._is_for_the_briefs))
+
+    def retry(self, failed: Call) -> Sequence[Draft]:
+        """The same tool again, with its error in sight. A change is never tried on another target."""
+        tool = next(one for one in self._task.tools if one.name == failed.tool)
+        try:
+            draft = self._writer(fill(self._reading, tool, self._embedder.knows), failed).write()
+        except MissingError:
+            return []
+        targets = {key: value for key, value in failed.arguments.items() if isinstance(value, str) and " " not in value}
+        has_moved = any(str(draft.arguments.get(key)).lower() != value.lower() for key, value in targets.items())
+        is_unfit = draft.arguments == failed.arguments or argument_fault(tool.schema, draft.arguments)
+        return [] if is_unfit or (has_moved and profile_of(tool).changes) else [draft]
+
+    def _ranked(self) -> list[tuple[Contender, float]]:
+        decider, task = self._stepper.decider, self._task
+        listed = choosing.menu(decider.search(self._reading, task), task.tools)
+        contenders = serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+        left_over = [self._review(one.tool).left_over(one.filling.arguments) for one in contenders]
+        return choosing.ranked(self._language, contenders, left_over, task)
+
+    def _outcomes(self) -> Iterator[_Attempt | Stop]:
+        """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
+        for place, (contender, chance) in enumerate(self._ranked()[:2]):
+            if place and chance < _RUNNER_UP:
+                return
+            yield (outcome := self._attempt(contender, chance))
+            if isinstance(outcome, _Attempt) and outcome.left_over < _MUCH:
+                return
+
+    def _attempt(self, contender: Contender, chance: float) -> _Attempt | Stop:
+        tool = contender.tool
+        changes, is_general = profile_of(tool).changes, choosing.takes_a_query(tool)
+        if changes and not is_general and (refusal := choosing.refusal(self._language, contender)):
+            return refusal
+        writer = self._writer(contender.filling)
+        try:
+            draft = writer.write()
+        except MissingError as error:
+            return question(tool.name, [error.slot])
+        except InvalidError as error:
+            raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
+        # Whether a tool that takes any query changes something depends on the query.
+        changes &= not is_general or bool(_WRITING_QUERY.search(str(draft.arguments)))
+        if changes and is_general and (refusal := choosing.refusal(self._language, contender)):
+            return refusal
+        if fault := flaw(draft.arguments) or argument_fault(tool.schema, draft.arguments):
+            return invalid(tool.name, fault)
+        draft = replace(draft, confidence=round(chance * draft.confidence, 3))
+        if changes and len(self._task.tools) > 1 and not contender.is_ordered and draft.confidence < _GUESS:
+            return no_tool(self._reading.text)
+        return _Attempt(contender, writer, self._review(tool), draft)
+
+    def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[Draft] | Proposal | Stop:
+        best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
+        filling, call = best.contender.filling, (best.draft.tool, best.draft.arguments)
+        borrows = filling.values.keys() - filling.offers.keys()
+        if borrows and isinstance(ruled, Proposal) and (ruled.tool, ruled.arguments) == call:
+            return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the rows they picked.
+        # Two tools that take different values of the request serve different halves of it.
+        used = [one.used_values for one in attempts]
+        are_halves = len(used) == 2 and all(used) and used[0].isdisjoint(used[1]) and len(self._stepper.parts) == 1
+        drafts = [
+            draft
+            for one in (sorted(attempts, key=lambda one: min(one.used_values)) if are_halves else [best])
+            for draft in (one.draft, *(() if are_halves else self._further(one)))
+            if self._stepper.permits(one.contender.tool, draft.arguments)
+        ]
+        return drafts or FORBIDDEN
+
+    def _further(self, attempt: _Attempt) -> Iterator[Draft]:
+        """More calls to the same tool, for as long as each uses a value of the request that none has used."""
+        first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
+        for _ in range(MAX_CALLS - 1):
+            if not unused or attempt.writer.odds_of_another() < _ANOTHER:
+                return
+            try:
+                draft = attempt.writer.write()
+            except MissingError:
+                return
+            left = unused & attempt.review.unused_values(draft.arguments)
+            only_adds = all(draft.arguments.get(name) == value for name, value in first.arguments.items())
+            if (
+                only_adds
+                or left == unused
+                or draft.confidence < _GUESS / 10
+                or argument_fault(attempt.contender.tool.schema, draft.arguments)
+            ):
+                return
+            unused = left
+            yield replace(draft, confidence=round(first.confidence * draft.confidence, 3))
+
+    def _review(self, tool: Tool) -> Review:
+        return Review(self._reading, self._embedder, tool, self._task)
+
+    def _writer(self, filling: Filling, failed: Call | None = None) -> CallWriter:
+        told = situation(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
+        priors = Priors(filling, self._review(filling.tool), failed.arguments if failed else None)
+        return CallWriter(self._language, priors, told)

@@ -1,0 +1,153 @@
+"""From words to the next call: the quick path, or else a model, local or remote, whose calls the runtime checks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from epicd.domain.calls import Call, CallState, Draft, Proposal
+from epicd.domain.errors import InvalidError
+from epicd.domain.models import Language, WordEmbedder
+from epicd.domain.planning import Example, Match, Stop, Task
+from epicd.domain.tools import Tool
+from epicd.knowledge.excerpt import excerpt
+from epicd.planner.checks.doubts import doubt
+from epicd.planner.checks.sources import trace
+from epicd.planner.checks.support import Support
+from epicd.planner.model.turn import Turn
+from epicd.planner.rules import quick
+from epicd.planner.rules.deciding import Decider
+from epicd.planner.rules.dictation import dictated
+from epicd.planner.rules.stepping import Stepper
+from epicd.planner.shortlist import Shortlist
+from epicd.planner.text.reading import MAX_REQUEST
+
+Written = Sequence[Draft] | Proposal | Stop  # a model's reply; a Proposal is the rules' own, which it agrees with
+
+
+class Planner(Protocol):
+    """Blocking and thread-safe. Raises InvalidError for what cannot be planned."""
+
+    def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
+        """Prepare for searches over these tools, so that the first one is quick."""
+
+    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
+        """The shortlist that a model chooses from, best first."""
+
+    def plan(self, task: Task) -> "Proposal | Stop | Handover":
+        """The next call or why there is none, if that takes no model."""
+
+    def plan_by_rules(self, task: Task) -> Proposal | Stop:
+        """The rules' best reading, however unsure. It is for text that the operator wrote, such as a skill's step."""
+
+    def excerpt(self, text: str, query: str, tokens: int) -> str:
+        """The parts of a large result that bear on the query, within about that many tokens."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    """A step that a model must write. `check` takes any model's reply."""
+
+    stepper: Stepper
+    number: int | None  # of the part that is next, if the rules see one
+    ruled: Proposal | Stop  # what the rules would do
+    is_plain: bool = False  # that part is, though the request is not
+
+    @property
+    def task(self) -> Task:
+        return self.stepper.task
+
+    @property
+    def failed(self) -> Call | None:
+        """The call to correct, if the last one failed and no other has."""
+        failures = [call for call in self.task.calls if call.state is CallState.FAILED]
+        is_offered = any(tool.name == call.tool for call in failures for tool in self.task.tools)
+        return failures[0] if is_offered and failures == [*self.task.calls[-1:]] else None
+
+    @property
+    def is_settled(self) -> bool:
+        """The embedded model has nothing to add. It is small, so it is not asked to look for more work."""
+        return not self.failed and (self.number is None or self.is_plain)
+
+    def write(self, language: Language) -> Written:
+        if (failed := self.failed) and failed.step.isdecimal() and int(failed.step) < len(self.stepper.parts):
+            return Turn(language, self.stepper, int(failed.step), self.ruled).retry(failed) or self.ruled
+        return self.ruled if self.number is None else Turn(language, self.stepper, self.number, self.ruled).write()
+
+    def check(self, written: Written) -> Proposal | Stop:
+        if isinstance(written, Stop):
+            return written
+        if isinstance(written, Proposal):
+            return _doubted(written, self.stepper)
+        last = self.task.calls[-1].step if self.task.calls else "0"
+        step = last if self.failed or self.number is None else str(self.number)
+        return _next_of(written, step, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
+
+
+class QuickPath:
+    def __init__(self, embedder: WordEmbedder) -> None:
+        self._shortlist = Shortlist(embedder)
+        self._decider = Decider(embedder, self._shortlist)
+
+    def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
+        self._shortlist.index(tools, examples)
+
+    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
+        return self._shortlist.search(query, tools, limit, examples)
+
+    def plan(self, task: Task) -> Proposal | Stop | Handover:
+        if fixed := _without_reading(task):
+            return fixed
+        stepper = Stepper(task, self._decider)
+        last = task.calls[-1] if task.calls else None
+        if last and last.following:
+            # After a call that did not succeed, only its tool's other targets are still served.
+            drafts = [one for one in last.following if last.state is CallState.SUCCEEDED or one.tool == last.tool]
+            if proposal := _next_of(drafts, last.step, stepper):
+                return proposal
+        number, ruled = stepper.next()
+        is_plain = number is not None and quick.is_plain(stepper, number, ruled)
+        handover = Handover(stepper, number, ruled, is_plain)
+        if task.skills or any(call.following is not None for call in task.calls):
+            return handover
+        if isinstance(ruled, Stop) and (handover.failed or (number is None and ruled.reason != "done")):
+            return handover
+        if number is None or (is_plain and quick.rest_is_plain(stepper, number)):
+            return handover.check(ruled)
+        return handover
+
+    def plan_by_rules(self, task: Task) -> Proposal | Stop:
+        return _without_reading(task) or Stepper(task, self._decider).next()[1]
+
+    def excerpt(self, text: str, query: str, tokens: int) -> str:
+        # JSON and logs take a token for every three bytes or so. Counting exactly would wait for the model.
+        return excerpt(text, query, tokens, lambda part: len(part.encode()) // 3, self._decider.embedder)
+
+
+def _without_reading(task: Task) -> Proposal | Stop | None:
+    if len(task.request) > MAX_REQUEST:
+        raise InvalidError(f"the request is beyond the model's context: it has over {MAX_REQUEST} characters")
+    if not any(letter.isalnum() for letter in task.request):
+        return Stop("declined", "The request is empty.")
+    if not task.tools:
+        return Stop("done") if task.calls else Stop("declined", "There are no tools to call.")
+    return dictated(task)
+
+
+def _next_of(drafts: Sequence[Draft], step: str, stepper: Stepper) -> Proposal | None:
+    """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
+    task, tools = stepper.task, {tool.name: tool for tool in stepper.task.tools}
+    made = [(call.tool, call.arguments) for call in task.calls]
+    for place, draft in enumerate(drafts):
+        if tool := tools.get(draft.tool):
+            arguments = Support(stepper.reading, stepper.decider.embedder, tool, task).checked(draft.arguments)
+            if (tool.name, arguments) not in made:
+                sources, rest = trace(arguments, tool, task), tuple(drafts[place + 1 :])
+                return _doubted(
+                    Proposal(tool.name, arguments, sources, draft.confidence, step, following=rest), stepper
+                )
+    return None
+
+
+def _doubted(proposal: Proposal, stepper: Stepper) -> Proposal:
+    tool = next(one for one in stepper.task.tools if one.name == proposal.tool)
+    return replace(proposal, doubt=doubt(proposal, tool, stepper.task, lambda: quick.all_uses(stepper)))

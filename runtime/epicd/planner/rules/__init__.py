@@ -1,0 +1,1 @@
+"""The rules that plan a plain request with no model, and divide any request into steps."""

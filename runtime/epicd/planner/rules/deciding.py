@@ -1,0 +1,127 @@
+"""The rules' reading of one order: each shortlisted tool filled from its words, and how well that explains them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from epicd.domain.errors import InvalidError
+from epicd.domain.models import WordEmbedder
+from epicd.domain.planning import Match, Task
+from epicd.domain.tools import Tool
+from epicd.planner.checks.accounting import Account, Use, clauses_of
+from epicd.planner.profile import DRASTIC, profile_of
+from epicd.planner.shortlist import Shortlist
+from epicd.planner.text import senses
+from epicd.planner.text.reading import Reading
+from epicd.planner.values.filling import Filling, fill
+from epicd.planner.values.offers import mentions
+from epicd.planner.values.slots import values_at
+
+CONTENDERS = 8
+DEPTH = 40
+_LATECOMERS = 2
+_RELATED = 0.25  # the least score in search of a tool that a request is about
+_MAX_EXAMPLES = 64
+
+Supply = Callable[[Filling], Use]  # adds values from outside the order's own words, and says how it used them
+
+
+@dataclass(frozen=True)
+class Contender:
+    reading: Reading
+    filling: Filling
+    use: Use
+    accounts: Sequence[Account]  # one for each clause
+    score: float  # the shortlist's
+
+    @property
+    def tool(self) -> Tool:
+        return self.filling.tool
+
+    @property
+    def is_whole(self) -> bool:
+        return all(account.is_whole for account in self.accounts)
+
+    @property
+    def is_ordered(self) -> bool:
+        return any(account.is_ordered for account in self.accounts)
+
+    @property
+    def suits(self) -> bool:
+        return self.is_whole or (self.is_ordered and self.score >= _RELATED)
+
+    @cached_property
+    def name_said(self) -> float:
+        """The share of the tool's name that the request says, in its words or their synonyms."""
+        profile, said = profile_of(self.tool), self.reading.all_stems
+        kinds = [self.reading.words[at].kind for at in self.reading.identifiers]
+        things = senses.things([*said, *kinds])
+        nouns = profile.name_stems & profile.subject
+        return (
+            1 + sum(one in said or bool(senses.things([one]) & things) or profile.is_a_verb(one) for one in nouns)
+        ) / (1 + len(nouns))
+
+    @cached_property
+    def rank(self) -> tuple[bool, float, float]:
+        unused = sum(len(account.unused) for account in self.accounts)
+        return self.suits, self.name_said - min(unused, 8) / 2 - len(self.filling.missing) / 3, self.score
+
+
+def serving(contenders: Sequence[Contender]) -> Sequence[Contender]:
+    """A read does not carry out `block it`, though it may list what is blocked."""
+    changes = [one for one in contenders if profile_of(one.tool).changes]
+    is_ordered = any(one.is_ordered and profile_of(one.tool).actions & DRASTIC for one in changes)
+    return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else contenders
+
+
+class Decider:
+    def __init__(self, embedder: WordEmbedder, shortlist: Shortlist) -> None:
+        self.embedder, self._shortlist = embedder, shortlist
+
+    def search(self, reading: Reading, task: Task) -> list[Match]:
+        return self._shortlist.search(reading.text, task.tools, DEPTH, task.examples)
+
+    def rank(self, reading: Reading, task: Task, supply: Supply | None = None) -> list[Contender]:
+        """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
+        matches = self.search(reading, task)
+        asked = frozenset[str]().union(*(senses.action_at(reading.lows, at) for at in range(len(reading.lows[:4]))))
+        late = [one for one in matches[CONTENDERS:] if profile_of(one.tool).actions & asked - {"get"}]
+        weighed = self.weigh(reading, task, matches[:CONTENDERS] + late[:_LATECOMERS], supply)
+        able = {one.tool.name for one in serving(weighed)}
+        return sorted(weighed, key=lambda one: (one.tool.name in able, one.rank), reverse=True)
+
+    def weigh(self, reading: Reading, task: Task, matches: Sequence[Match], supply: Supply | None) -> list[Contender]:
+        """A tool whose schema cannot be followed is passed over, unless it is the best match."""
+        weighed = []
+        for match in matches:
+            try:
+                filling = fill(reading, match.tool, self.embedder.knows)
+            except InvalidError as error:
+                if match.score == max(one.score for one in matches):
+                    raise InvalidError(f"cannot plan with the schema of {match.tool.name}: {error}") from error
+                continue
+            filling = _as_in_an_example(reading, filling, task)
+            use = supply(filling) if supply else Use(match.tool, filling.arguments, borrows=bool(filling.missing))
+            accounts = [Account(clause, use, task.examples) for clause in clauses_of(reading, match.tool)]
+            weighed.append(Contender(reading, filling, use, accounts, match.score))
+        return weighed
+
+
+def _as_in_an_example(reading: Reading, filling: Filling, task: Task) -> Filling:
+    """A request in an example's very words gets the values that the example leaves unsaid."""
+    for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
+        shown = Reading(example.request[:2000], reading.now)
+        given = {slot: value for slot in filling.slots for value in values_at(example.arguments, slot.path)}
+        unsaid = {
+            slot: value if slot.kind == "list" else [value]
+            for slot, value in given.items()
+            if not mentions(slot, value, shown)
+        }
+        taught = replace(
+            filling,
+            values={slot: values for slot, values in filling.values.items() if slot in given} | unsaid,
+            is_ambiguous=False,
+        )
+        if Account(reading, Use(filling.tool, taught.arguments), [example]).follows_an_example:
+            return taught
+    return filling

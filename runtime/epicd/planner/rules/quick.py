@@ -1,0 +1,75 @@
+"""Whether the rules account for a request wholly, so that no model need write its calls."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from epicd.domain.calls import Proposal
+from epicd.domain.planning import Stop
+from epicd.planner.checks.accounting import Account, Use, clauses_of
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.deciding import Contender, serving
+from epicd.planner.rules.stepping import LOOK_UP, Stepper
+from epicd.planner.values.filling import MARKED
+
+
+def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
+    """Of one part, given the rules' outcome for it."""
+    stage = stepper.stage(number)
+    if isinstance(outcome, Stop):
+        # A question needs no model only if there is no value anywhere that a model might find.
+        is_bare = not stage.best.filling.offers and not any(call.result for call in stepper.task.calls)
+        is_bare &= profile_of(stage.best.tool).changes or stage.best.name_said == 1
+        is_a_question = outcome.tool is not None and is_bare and stage.best.is_whole and not stage.lender.selects
+        return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
+    if outcome.step.endswith(LOOK_UP):
+        subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
+        actor = next(one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered)
+        return _accounts(stepper, actor, replace(actor.use, context=subject))
+    chosen = next(one for one in stage.ranked if one.tool.name == outcome.tool)
+    if stepper.parts[number].is_a_check:
+        return bool(chosen.filling.offers)
+    rivals = (one for one in serving(stage.ranked) if one is not chosen)
+    has_a_rival = any(one.is_whole and one.rank[1] >= chosen.rank[1] for one in rivals)
+    return (
+        not has_a_rival
+        and _is_clear(chosen, stage.ranked, stepper.decider.embedder.knows)
+        and _accounts(stepper, chosen, _expected(stepper, number, chosen))
+    )
+
+
+def rest_is_plain(stepper: Stepper, number: int) -> bool:
+    later = [(at, stepper.stage(at).best) for at in range(number + 1, len(stepper.parts))]
+    return all(_accounts(stepper, best, _expected(stepper, at, best)) for at, best in later)
+
+
+def all_uses(stepper: Stepper) -> list[Use]:
+    """The calls that the rules expect for a request of several parts."""
+    numbers = range(len(stepper.parts)) if len(stepper.parts) > 1 else ()
+    return [_expected(stepper, number, stepper.stage(number).best) for number in numbers]
+
+
+def _is_clear(chosen: Contender, ranked: Sequence[Contender], knows: Callable[[str], bool]) -> bool:
+    """A model is needed to put words into a form that the schema shows, or to tell a name from an ordinary word."""
+    is_an_order = profile_of(chosen.tool).changes
+    for slot, (offer, strength) in chosen.filling.offers.items():
+        if offer.form in ("words", "quote") and (slot.mentions(r"\bformat|\bcode\b") or slot.takes_a_query):
+            return False
+        is_ordinary = offer.form == "words" and offer.value.islower() and knows(offer.value)
+        if offer.form == "words" and ("," in offer.value or (not is_an_order and (is_ordinary or strength < MARKED))):
+            return False
+    is_named = is_an_order or chosen.name_said == 1 or chosen.score == max(one.score for one in ranked)
+    return is_named and not chosen.filling.is_ambiguous
+
+
+def _expected(stepper: Stepper, number: int, contender: Contender) -> Use:
+    """The part's call, as far as it is known before the results that it may take values from."""
+    bests = [stepper.stage(at).best for at in range(len(stepper.parts))]
+    feeds = any(later.use.borrows for later in bests[number + 1 :])
+    context = contender.use.context.union(
+        *(profile_of(one.tool).subject for one in bests[:number] if contender.use.borrows)
+    )
+    return replace(contender.use, picks=contender.use.picks or feeds, context=context)
+
+
+def _accounts(stepper: Stepper, contender: Contender, use: Use) -> bool:
+    return all(Account(one, use, stepper.task.examples).is_whole for one in clauses_of(contender.reading, use.tool))

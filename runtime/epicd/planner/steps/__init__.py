@@ -1,1 +1,0 @@
-"""Requests that take several calls: their parts, their targets, and values that pass between them."""
