@@ -54,7 +54,7 @@ def test_a_planner_on_this_host_makes_native_calls_and_we_work_out_the_sources(d
     last = openai.requests[-1].json
     assert [message["role"] for message in last["messages"]] == ["system", "user", *["assistant", "tool"] * 2]
     assert (len(last["tools"]), "192.0.2.1" in openai.received, d.get("/v1/status")["model"]["model"]) == (
-        16,
+        32,
         True,
         "ollama gpt-4.1",
     )

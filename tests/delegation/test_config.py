@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from a2a import types as a2a
 from hypothesis import given
@@ -89,8 +91,8 @@ def test_a_request_is_addressed_to_a_delegate_or_not(text, found):
 
 def test_the_oldest_remote_events_make_room(monkeypatch):
     monkeypatch.setattr(news, "RELAYED_EVENTS", 3)
-    monkeypatch.setattr(news, "RELAYED_BYTES", 40)
+    monkeypatch.setattr(news, "RELAYED_BYTES", 5 * len(json.dumps({"type": "remote.event", "data": {"n": 0}})))
     kept = news.News()
     for run, number in [*(("a", n) for n in range(5)), *(("b", n) for n in range(3))]:
         kept.relay(run, {"n": number})
-    assert [[one.text[6] for one in kept.relayed(run, 0)] for run in "ab"] == [["3", "4"], ["0", "1", "2"]]
+    assert [[json.loads(one.text)["data"]["n"] for one in kept.relayed(run, 0)] for run in "ab"] == [[3, 4], [0, 1, 2]]

@@ -301,7 +301,7 @@ def test_a_planner_is_shown_only_its_own_agents_delegates(d, openai):
         d.reload(server, remote, name="base.d/base.yaml")
         for name, test, choices in (("lead", False, [["aide"]]), ("other", False, [["lead"]]), ("lead", True, [])):
             openai.reset()
-            d.run("Look around.", agent=name, test=test)
+            d.run("ASK THE MODEL", agent=name, test=test)
             tools = [one["function"] for one in openai.requests[0].json["tools"] if "delegate" in str(one)]
             assert [one["parameters"]["properties"]["agent"]["enum"] for one in tools] == choices
             assert ("aide: Reads logs." in openai.received) == (choices == [["aide"]])

@@ -54,7 +54,6 @@ def values(request, *background):
         ("Block our jump host's IP address", [f"{J} is our jump host."], [J]),
         ("Show failed logins from the jump host", [f"- **Jump host**: `{J}`"], [J]),
         ("Block the jump host", [JUMP, "The jump host moved to 10.0.0.2"], ["10.0.0.2"]),
-        (f"Block the jump host and {OTHER}", [JUMP], [J, OTHER]),
         (f"Look up {OTHER} and then block the jump host", [JUMP], [OTHER, J]),
         ("Block the scanners except the jump host", [JUMP, f"The scanners are {J} and {OTHER}"], [OTHER]),
         ("Block the jump host for Berlin", [f"The jump host for Berlin is {J}", f"Jump host for Paris: {OTHER}"], [J]),
@@ -93,6 +92,10 @@ def test_a_statement_fills_what_the_request_describes(request_, known, wanted):
 )
 def test_a_brief_that_is_beside_the_point_changes_nothing(request_, known):
     assert values(request_, *known) == values(request_)
+
+
+def test_a_description_beside_a_value_is_not_passed_over_in_silence():
+    assert all("jump host" in call.doubt for call in calls(f"Block the jump host and {OTHER}", JUMP) or [None])
 
 
 def test_a_runbook_comes_after_the_results_of_the_run_and_of_the_thread():

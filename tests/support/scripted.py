@@ -6,6 +6,7 @@ it is also the worst planner there could be. Sources are worked out by the produ
 
 import json
 import re
+from types import SimpleNamespace
 
 from epicd.daemon.main import main
 from epicd.domain.calls import Proposal
@@ -13,6 +14,7 @@ from epicd.domain.models import ModelStatus
 from epicd.domain.planning import Match, Stop
 from epicd.domain.tools import Tool
 from epicd.planner.checks.sources import trace
+from epicd.planner.planner import Handover
 
 
 def order(tool, **arguments):
@@ -33,6 +35,8 @@ class Obedient:
         return self.plan(task)
 
     def plan(self, task):
+        if "ASK THE MODEL" in task.request:
+            return Handover(SimpleNamespace(task=task), None, Stop("done"))
         if "CRASH" in task.request:
             raise ZeroDivisionError
         texts = [task.request, *(call.result or "" for call in task.calls)]

@@ -10,7 +10,7 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.model import prompts
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.deciding import Contender
+from epicd.planner.rules.deciding import RELATED, Contender
 from epicd.planner.rules.stepping import no_tool
 from epicd.planner.text import senses
 from epicd.planner.text.clauses import clauses
@@ -19,7 +19,6 @@ from epicd.planner.values.slots import slots_of
 
 MENU = 8
 WHOLE_MENU = 12  # So few tools are all listed, in one order, so that the list stays cached.
-_UNRELATED = 0.2  # the score in search below which a request is not about a tool
 _ORDER = 0.3  # the least chance that a message is an order
 
 
@@ -90,7 +89,7 @@ def refusal(language: Language, contender: Contender) -> Stop | None:
     profile, reading = profile_of(contender.tool), contender.reading
     if contender.is_ordered:
         return None
-    is_unrelated = profile.is_known_to_change and contender.score < _UNRELATED
+    is_unrelated = profile.is_known_to_change and contender.score < RELATED
     if not takes_a_query(contender.tool) and (is_unrelated or profile.is_another_action(reading.lows)):
         return no_tool(reading.text)
     orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]

@@ -89,7 +89,8 @@ class Review(Support):
             return slot.kind not in ("text", "number") or any(at in spare for one in spans for at in one.places)
         if self.is_stated(slot, value):
             is_by_chance = slot.kind == "number" and not slot.name_stems & self.reading.all_stems
-            return not (is_by_chance and self.task.calls) and not self._is_about_something_else(slot, value)
+            has_results = not all(map(is_brief, (*self.task.background, *self.task.calls)))
+            return not (is_by_chance and has_results) and not self._is_about_something_else(slot, value)
         if slot.kind == "choice":
             said = stems(" ".join(self.reading.lows[at] for at in spare)[:4000])
             is_begun = any(len(one) > 2 and plain(value).startswith(one) for one in said)

@@ -107,6 +107,8 @@ class Turn:
         changes, is_general = profile_of(tool).changes, choosing.takes_a_query(tool)
         if changes and not is_general and (refusal := choosing.refusal(self._language, contender)):
             return refusal
+        if not (changes or is_general) and profile_of(tool).is_another_action(self._reading.lows):
+            return no_tool(self._reading.text)
         writer = self._writer(contender.filling)
         try:
             draft = writer.write()

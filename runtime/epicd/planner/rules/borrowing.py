@@ -53,17 +53,6 @@ class Lender:
                 context = context.union(*(about(call, self._tools.get(call.tool)) for call in self._calls[:1]))
             if values is not None:
                 filling.values[slot] = values
-        for slot, (offer, _) in filling.offers.items():  # as in `the jump host and 192.0.2.9`
-            is_listed = slot.needed and self._part.word(offer.first - 1).low == "and"
-            before = (
-                Reading(self._part.between(0, offer.first - 2), self._part.now)
-                if is_listed and offer.first > 1
-                else None
-            )
-            if before and (claim := described_in(before, slot, self._claims)):
-                filling.values[slot] = [*claim.statement.values, *filling.values[slot]]
-                self.lent |= dict.fromkeys(claim.statement.values, claim.source)
-                context |= stems(claim.statement.text) | {"and"}
         borrows |= bool(filling.missing)
         # A read that has no parameter left to narrow it gives all the rows, among which the answer picks.
         gives_all = not profile_of(filling.tool).changes and len(filling.values) == len(filling.slots)

@@ -20,7 +20,7 @@ from epicd.planner.values.slots import values_at
 CONTENDERS = 8
 DEPTH = 40
 _LATECOMERS = 2
-_RELATED = 0.25  # the least score in search of a tool that a request is about
+RELATED = 0.25  # the least score in search of a tool that a request is about
 _MAX_EXAMPLES = 64
 
 Supply = Callable[[Filling], Use]  # adds values from outside the order's own words, and says how it used them
@@ -48,7 +48,7 @@ class Contender:
 
     @property
     def suits(self) -> bool:
-        return self.is_whole or (self.is_ordered and self.score >= _RELATED)
+        return self.is_whole or (self.is_ordered and self.score >= RELATED)
 
     @cached_property
     def name_said(self) -> float:
