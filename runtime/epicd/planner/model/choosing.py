@@ -79,9 +79,9 @@ def _evidence(one: Contender, left_over: float, task: Task) -> _Evidence:
     shown = (stems(example.request[:2000]) for example in task.examples if example.tool == one.tool.name)
     is_taught = any(words and words <= one.reading.all_stems for words in shown)
     is_ordered = profile_of(one.tool).changes and one.is_ordered
-    return _Evidence(
-        one.score, one.name_said, left_over, len(one.filling.missing), is_ordered, is_taught, takes_a_query(one.tool)
-    )
+    # `search_issues` takes a query too, but serves only a request about its own subject.
+    is_general = takes_a_query(one.tool) and "search" not in profile_of(one.tool).words[:-1]
+    return _Evidence(one.score, one.name_said, left_over, len(one.filling.missing), is_ordered, is_taught, is_general)
 
 
 def refusal(language: Language, contender: Contender) -> Stop | None:

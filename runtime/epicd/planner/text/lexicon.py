@@ -31,8 +31,8 @@ REFERENCES = wordset("it its them they their him his her that those these this b
 
 READING_VERBS = wordset("""
     analyze analyse calculate check compare compute count describe detect determine diff display enrich estimate examine
-    fetch find get give grep identify inspect investigate list locate look lookup query read report research resolve
-    retrieve review search see show summarize summarise tell verify view""")
+    fetch find get give grep identify inspect investigate list locate look lookup ls query read report research
+    resolve retrieve review search see show summarize summarise tell verify view""")
 _OTHER_VERBS = wordset("""
     acknowledge add alert allow append apply approve archive assign back ban blacklist block book bounce bring build
     buy call cancel cat change checkout clear close commit contain convert copy create cut deactivate declare delete

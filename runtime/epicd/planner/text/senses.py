@@ -37,7 +37,7 @@ _ACTIONS = """
     echo repeat say
     scan probe sweep nmap
     search find grep hunt query look_for
-    get lookup look_up check fetch retrieve show list read view display cat tail enrich
+    get lookup look_up check fetch retrieve show list read view display cat ls tail enrich
     get pull_up inspect investigate research describe diff compare
     calculate compute determine estimate sum multiply divide subtract
 """
