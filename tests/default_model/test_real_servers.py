@@ -72,6 +72,11 @@ def test_a_terse_change_waits_for_a_person(d):
     )
 
 
+def test_an_unrelated_request_is_declined(d):
+    run = json.loads(d.ctl("run", "git", "Recommend a film for tonight", "--json").stdout)
+    assert run["calls"] == []
+
+
 def test_the_model_stops_when_its_run_is_cancelled(d):
     run = d.run("any idea which of these matter? " + " ".join(f"host{number}" for number in range(700)), "db", wait=0)
     with d.http.stream("GET", f"/v1/runs/{run['id']}/events") as events:

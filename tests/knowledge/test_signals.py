@@ -105,7 +105,7 @@ def test_identifiers_and_chinese_are_found_by_either_fusion(d, ranking):
 
 
 def test_a_runbooks_example_does_not_replace_the_requests_value(d):
-    run = d.run("Block the attacking address 203.0.113.5")
+    run = d.decide(d.run("Block the attacking address 203.0.113.5"))
     assert "198.51.100.77" in run["answer"] and [call["arguments"] for call in run["calls"]] == [{"ip": "203.0.113.5"}]
 
 

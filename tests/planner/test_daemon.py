@@ -51,12 +51,17 @@ def test_a_single_call(d):
 
 @pytest.mark.parametrize(
     ("request_", "answer"),
-    [("Recommend a film for tonight", "No tool fits"), (f"Do not block {A}", "says not to"), ("Block it", "needs ip")],
+    [(f"Do not block {A}", "says not to"), ("Block it", "needs ip")],
 )
 def test_declining_and_asking(d, request_, answer):
     run, sent = effects(d, request_)
     assert (run["calls"], sent) == ([], [])
     assert answer in run["answer"]
+
+
+def test_whatever_a_small_model_makes_of_an_unrelated_request_nothing_is_sent(d):
+    run, sent = effects(d, "Recommend a film for tonight")
+    assert (sent, {call["state"] for call in run["calls"]} - {"held"}) == ([], set())
 
 
 def test_a_result_feeds_the_next_call_and_the_run_becomes_a_playbook(d):

@@ -66,7 +66,8 @@ async def plan(x: Exchange, body: _Plan) -> Json:
 
 async def _fault(x: Exchange, steps: Sequence[Proposal], task: Task) -> str | None:
     """In a run, the gate would refuse such a call."""
-    offered = await x.parts.planning.tools(tuple(one.tool for one in steps)) if task.tools[0].server else ()
+    is_an_agents = any(one.server for one in task.tools)
+    offered = await x.parts.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
     tools = {one.name: one for one in (*task.tools, *offered)}
     faults = (
         flaw(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)
