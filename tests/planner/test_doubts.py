@@ -20,6 +20,9 @@ ISOLATE = tool(
     dry_run="boolean",
 )
 BLOCK = tool("block_ip", "Block an IP address", "ip", ip="string", minutes="integer")
+MERGE = tool("merge_pull_request", "", "owner repo number", owner="string", repo="string", number="integer")
+LEAVE = tool("remove_user_from_group", "", "user group", user="string", group="string")
+SQL = tool("execute_sql", "Execute a statement", "sql", sql="string")
 WEB, IP = {"host": "web-01"}, "192.0.2.9"
 
 
@@ -40,6 +43,11 @@ def doubted(request, called, arguments):
         ('Isolate web-01 because "it is infected"', ISOLATE, WEB | {"reason": "it is infected"}),
         ("Isolate web-01 until tomorrow at 9am", ISOLATE, WEB | {"expires_at": "2031-03-13T09:00:00Z"}),
         ("请隔离 web-01", ISOLATE, WEB),
+        ("Take web-01 off the network", ISOLATE, WEB),
+        ("Merge acme/api#88", MERGE, {"number": 88, "repo": "api", "owner": "acme"}),
+        ("Remove alice from admins", LEAVE, {"user": "alice", "group": "admins"}),
+        ("Execute DELETE FROM jobs WHERE id = 3 and held", SQL, {"sql": "DELETE FROM jobs WHERE id = 3 and held"}),
+        ("Revoke all sessions for alice", tool("revoke_sessions", "", "user", user="string"), {"user": "alice"}),
         ("Ban 192.0.2[.]9 for two hours", BLOCK, {"ip": IP, "minutes": 120}),
     ],
 )
@@ -79,6 +87,20 @@ def test_a_plain_order(request_, called, arguments):
         (f"Block {IP} at 9", BLOCK, {"ip": IP, "minutes": 9}, "at 9"),
         (f"Lift the block on {IP}", BLOCK, {"ip": IP}, "Lift"),
         ("Quarantine web-01", tool("quarantine_release", "", "host", host="string"), WEB, "plainly"),
+        ("Quarantine: web-01", ISOLATE, WEB, "plainly"),
+        ("Would you isolate web-01?", ISOLATE, WEB, "Would"),
+        ('Isolate web-01 "if Bob agrees"', ISOLATE, WEB | {"reason": "if Bob agrees"}, "if Bob agrees"),
+        ("Isolate the server", ISOLATE, {"host": "server"}, "server"),
+        ("Quarantine complete.", ISOLATE, {"host": "complete"}, "complete"),
+        ("Isolate the server on web-01", ISOLATE, WEB, "on"),
+        ("Merge of acme/api#88", MERGE, {"owner": "acme", "repo": "api", "number": 88}, "of"),
+        ("Merge acme/api#88", MERGE, {"repo": "acme", "owner": "api", "number": 88}, "acme/api"),
+        ("Remove alice from admins", LEAVE, {"user": "admins", "group": "alice"}, "admins"),
+        ("Remove admins", LEAVE, {"user": "admins", "group": "admins"}, "admins"),
+        ("Remove web-01 from the network", tool("delete_network_host", "", "host", host="string"), WEB, "from"),
+        ("Renew bo's account", tool("reset_password", "", "user", user="string"), {"user": "bo"}, "account"),
+        ("Open ticket INC-7", tool("create_ticket", "", "title", title="string"), {"title": "INC-7"}, "INC-7"),
+        ("Execute DELETE FROM jobs WHERE id = 3 later", SQL, {"sql": "DELETE FROM jobs WHERE id = 3 later"}, "later"),
     ],
 )
 def test_anything_else_is_in_doubt(request_, called, arguments, shown):

@@ -25,7 +25,7 @@ from epicd.planner.values.slots import leaves, slots_of, values_at
 
 _POLITE = re.compile(
     r"(?:(?:please|pls|kindly|let 's|hi|hey|hello|ok|okay|now|and|then|also|just|,|go ahead and"
-    r"|(?:can|could|would|will) you|don't forget to|(?:remember|make sure|be sure) to"
+    r"|(?:can|could|will) you|would you please|don't forget to|(?:remember|make sure|be sure) to"
     r"|(?:i|we)(?: need| want|'d like| would like) you to) )*"
 )
 _COURTESY = re.compile(
@@ -61,7 +61,8 @@ class Account:
         self._reading, self._use, self._examples = reading, use, examples
         self._profile = profile_of(use.tool)
         self._lows = reading.lows
-        self._values = leaves(use.tool.schema, use.arguments)
+        order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.schema))}
+        self._values = sorted(leaves(use.tool.schema, use.arguments), key=lambda one: order.get(one[0].path, 0))
         self._opening = _POLITE.match(" ".join(self._lows) + " ")[0].split()  # type: ignore[index]
         self._given = Stated(reading, self._profile, self._values, len(self._opening))
 
@@ -97,19 +98,34 @@ class Account:
         if not self._profile.changes:
             used |= {at for at, low in enumerate(self._lows) if low in _ASKING}
         used |= {at for at, low in enumerate(self._lows) if low in _LINKS and self._links(at, meant)}
+        if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
+            plurals = [one for one in self._profile.words if one.endswith("s")]
+            used |= {
+                at for at, low in enumerate(self._lows) if low == "all" and self._reading.word(at + 1).low in plurals
+            }
+            used -= self._given.misread
         return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
 
     def _links(self, link: int, meant: set[int]) -> bool:
-        """`Quarantine for web-01` is a report, and `delete the files in /srv` does not delete `/srv`."""
         following = (at for at in range(link + 1, len(self._lows)) if self._lows[at] not in _FILLERS | QUOTE_MARKS)
-        before, low = self._reading.word(link - 1).low, self._lows[link]
-        has_no_object = (
-            link - 1 == min(self._verb, default=-2) and low not in ("about", "saying") and before != "switch"
-        )
-        is_named = before in self._profile.words[1:] or link - 1 in self._stated
-        is_plural = before.endswith("s") and not before.endswith("ss") and not is_named
-        misleads = len(self._values) == 1 and (has_no_object or (is_plural and low in ("on", "in", "at", "from")))
-        return next(following, -1) in meant and not (misleads and self._profile.changes)
+        return next(following, -1) in meant and not (self._profile.changes and self._misleads(link))
+
+    def _misleads(self, link: int) -> bool:
+        """Whether the link makes the verb a noun, or makes a value only the place of what is to be changed."""
+        before, low, profile = self._reading.word(link - 1).low, self._lows[link], self._profile
+        has_one_value = len(self._values) == 1
+        if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
+            takes_it = low in ("about", "saying") or before == "switch"
+            return not takes_it and (has_one_value or low in ("of", "from", "by"))
+        if low == "from" and "delete" in profile.actions and not self._stated & {*range(link, len(self._lows))}:
+            return self._lows[min(self._verb, default=0)] == "remove"  # To remove from something is not to delete.
+        is_plural = before.endswith("s") and not before.endswith("ss") and before not in profile.words[1:]
+        if low == "of":  # `the duplicates of INC-3`
+            return is_plural
+        # `the files in /srv`, `the server on web-01`
+        own = senses.things(one for slot, _ in self._values for one in slot.name_stems)
+        is_another = is_plural or (not self._use.borrows and bool(senses.things(stems(before)) & own))
+        return has_one_value and low in ("on", "in", "at", "from") and is_another and link - 1 not in self._stated
 
     @cached_property
     def _stated(self) -> set[int]:
@@ -134,7 +150,8 @@ class Account:
         is_a_manner = any(one.first == start and one.form in ("choice", "flag") for _, one in self._given.found)
         chinese = [at for at, word in enumerate(words) if not word.text.isascii() and word.low in lexicon.VERBS]
         for at in [start, *[start + 1] * is_a_manner, *chinese[:1]]:  # as in `force kill`
-            if at >= len(words) or self._reading.word(at - 1).text == "的":
+            is_a_heading = self._reading.word(at + 1).low == ":" and at + 3 not in self._reading.quoted
+            if at >= len(words) or self._reading.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
                 continue
             is_its_method = any(
                 one.first == at and one.form == "choice" and slot.required for slot, one in self._given.found
@@ -166,9 +183,10 @@ class Account:
             if at < 50
             else -1
         )
-        is_the_object = before in self._verb or self._reading.word(before).low == "'s"
+        is_owned = self._reading.word(before).low == "'s"
+        is_the_object = is_owned or (before in self._verb and before - min(self._verb) < 2)
         if self._profile.changes and is_the_object and (things := senses.things(own)):
-            slots = slots_of(self._use.tool.schema)
+            slots = () if is_owned and senses.things(self._profile.name_stems) else slots_of(self._use.tool.schema)
             named = self._profile.name_stems.union(*(one.name_stems | one.gist_stems | one.expects for one in slots))
             return bool(things & senses.things(named | self._use.context))
         kin = senses.things(self._subject)

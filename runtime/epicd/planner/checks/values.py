@@ -1,7 +1,9 @@
 """Which words of a clause give a call's values. A model may put any words into a value, so few count as one."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from epicd.planner.profile import DRASTIC, Profile
@@ -16,6 +18,9 @@ from epicd.planner.values.slots import Slot
 _GLUE = lexicon.ARTICLES | wordset("of is are it to in on from for with and 's")  # may stand in unquoted text
 _TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 _NO_NAME = lexicon.VERBS | lexicon.SELECTORS | wordset("later maybe soon nobody nothing none everybody")
+_STATES = wordset("complete done ok successful unsuccessful underway overdue necessary unnecessary")
+# A remark may follow a query: as a comment, after its end, or as a word that no SQL puts after a value.
+_REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|group|limit|returning)\b)[a-z]+[a-z ]*$")
 
 
 class Stated:
@@ -24,6 +29,17 @@ class Stated:
         self._reading, self._profile, self._values, self._verb = reading, profile, values, verb
         found = [(slot, one) for slot, value in values for one in mentions(slot, value, reading)]
         self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
+
+    @property
+    def misread(self) -> set[int]:
+        """The words that a required value copies though they name nothing, or that two parameters both take."""
+        given, lows = {slot.path for slot, _ in self.found}, self._reading.lows
+        copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}
+        takers = Counter(
+            value.lower() for _, value in {(slot.path, one) for slot, one in self._values if isinstance(one, str)}
+        )
+        shared = {value for value, count in takers.items() if count > max(1, lows.count(value))}
+        return {at for at, low in enumerate(lows) if low in copied | shared}
 
     def places(self, subject: frozenset[str]) -> set[int]:
         """With the other targets that are listed beside a value, and a word such as `until` that belongs to one."""
@@ -40,8 +56,9 @@ class Stated:
     def _is_a_value(self, slot: Slot, found: Offer) -> bool:
         reading, cue, words = self._reading, self._cue(found), self._reading.words[found.first : found.last + 1]
         is_named = bool(slot.name_stems & set(reading.stems[max(found.first - 3, 0) : found.last + 3]))
+        is_introduced = is_named or cue in _TEXT_CUES or not (is_prose(slot.label) and self._profile.changes)
         if found.form in ("query", "quote", "choice", "flag", "zone"):
-            return not self._may_hide_words(slot, found)
+            return not self._may_hide_words(slot, found) and (slot.required or is_introduced)
         if any(one.first == found.first and one.is_a_duration for one in reading.quantities):
             is_timely = (cue == "in") == slot.mentions("delay") or not self._profile.changes  # `in an hour` is when
             return is_timely and (found.form in ("amount", "moment") or "duration" in slot.expects)
@@ -49,7 +66,7 @@ class Stated:
             return is_named or (slot.role == -1) == (cue in lexicon.CLOSING_CUES)
         if len(words) == 1 and words[0].kind in IDENTIFIERS:
             is_widened = self._profile.changes and str(found.value).lower() not in (words[0].low, refang(words[0].low))
-            return not is_widened and (slot.required or is_named or not is_prose(slot.label))
+            return not is_widened and is_introduced and (slot.required or is_named or not is_prose(slot.label))
         if reading.dated.intersection(found.places):
             return False
         if is_prose(slot.label):
@@ -74,9 +91,9 @@ class Stated:
         return is_a_name and (slot.required or is_named)
 
     def _may_hide_words(self, slot: Slot, found: Offer) -> bool:
-        """A remark may follow a query's end, and a quoted sentence is for the parameter that takes text."""
+        """A quoted sentence is for the parameter that takes text."""
         if found.form == "query":
-            return self._profile.changes and bool(re.search(r"--|;\s*\S", found.value))
+            return self._profile.changes and bool(_REMARK.search(found.value))
         has_a_text = any(is_prose(one.label) for one, _ in self._values)
         return found.form == "quote" and " " in found.value and has_a_text and not is_prose(slot.label)
 
@@ -84,7 +101,8 @@ class Stated:
         """Of one plain word."""
         word = self._reading.words[at]
         is_inflected = word.text.islower() and len(word.low) > 5 and word.low.endswith(("ed", "ing", "ly"))
-        is_ordinary = word.low in _NO_NAME or bool(senses.things(stems(word.low))) or (is_inflected and not is_labelled)
+        needs_a_label = is_inflected or word.low in _STATES or senses.action_at([word.low], 0)
+        is_ordinary = word.low in _NO_NAME or senses.things(stems(word.low)) or (needs_a_label and not is_labelled)
         is_called_so = self._reading.word(at - 1).low in ("named", "called")
         return is_called_so or (word.is_content and not is_ordinary and at not in self._reading.dated)
 
@@ -93,7 +111,9 @@ class Stated:
         cue, others = self._cue(found), [one for one, _ in self._values if one.path != slot.path]
         if slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES)) < 0:
             return False
-        label = stems(cue)
+        # In `remove_user_from_group`, the name says which value follows `from`.
+        named = dict(pairwise(self._profile.words)).get(cue, "") if cue in lexicon.PREPOSITIONS else cue
+        label = stems(named) if found.first != self._verb + 1 or found.form == "words" else frozenset()
         if (
             label
             and not label & slot.name_stems
@@ -133,10 +153,12 @@ class Stated:
         return counts | pointers if len(run) > 1 else set()
 
     def _is_taken_apart(self, word: str, subject: frozenset[str]) -> bool:
-        """Whether the call uses every part of a word such as `org/repo#88`, apart from the frame of a URL."""
+        """Whether the call uses every part of a word such as `org/repo#88`, in order, apart from a URL's frame."""
         whole = rest = refang(word)
         parts = [str(value) for _, value in self._values if str(value) and str(value) in whole and str(value) != whole]
         for part in sorted(parts, key=len, reverse=True):
             rest = re.sub(rf"(?<![\w-]){re.escape(part)}(?![\w-])", " ", rest)
         is_divided = len(parts) > 1 or ("://" in whole and not self._profile.changes) or whole[1:] in parts
+        texts = [part for part in parts if not part.isdecimal()]
+        is_divided &= texts == sorted(texts, key=whole.index) or not self._profile.changes
         return is_divided and rest != whole and stems(re.sub(r"^\w+://[^/ ]+", "", rest)) <= subject

@@ -14,7 +14,7 @@ _ACTIONS = """
     isolate contain quarantine disconnect cut_off take_off pull_off segregate
     release unisolate unquarantine reconnect lift restore bring_back
     disable suspend deactivate lock freeze lock_out shut_down turn_off shut_off switch_off offboard
-    enable activate reactivate unlock unsuspend restore enforce require turn_on switch_on let_back
+    enable activate reactivate unlock unsuspend restore enforce turn_on switch_on let_back
     revoke invalidate expire kill terminate logout log_out sign_out kick_out kick_off
     kill terminate stop end halt shut_down
     reset unstage rotate change replace renew roll regenerate
@@ -22,9 +22,9 @@ _ACTIONS = """
     delete remove purge erase wipe destroy drop clear cancel pull_from pull_out yank claw_back take_out take_down
     close resolve dismiss
     send notify tell message post page alert email inform ping text wake_up
-    restart reboot bounce reload
+    restart reboot bounce
     update edit modify change set switch
-    move rename
+    move rename mv
     stage add
     sum add
     checkout switch check_out
@@ -33,7 +33,7 @@ _ACTIONS = """
     merge combine
     revert undo roll_back restore
     run execute exec
-    copy duplicate clone
+    copy duplicate clone cp
     echo repeat say
     scan probe sweep nmap
     search find grep hunt query look_for
