@@ -13,7 +13,6 @@ from tests.support.documents import agent, policy
 from epicd.config.documents.providers import DEFAULT_MODEL
 
 pytestmark = pytest.mark.timeout(3600)  # The first test waits for the download.
-KNOWN_MISS = pytest.mark.xfail(reason="the default model gets this wrong", strict=True)
 ROWS = [("ana", "denied"), ("bo", "ok"), ("cy", "denied"), ("di", "denied"), ("ed", "ok")]
 
 
@@ -53,15 +52,16 @@ def last_call(d, name, request):
 @pytest.mark.parametrize(
     ("name", "request_", "found"),
     [
-        ("files", "whats in {site}/conf/app.ini", "workers = 12"),
-        pytest.param("files", "ls {site}/conf", "app.ini", marks=KNOWN_MISS),
+        ("files", "cat conf/app.ini", "workers = 12"),
+        ("files", "ls ./conf", "app.ini"),
         ("git", "recent history pls", "Lay the keel"),
         ("db", "how many logins have outcome denied", ": 3}"),
         ("db", "select username from logins where outcome='ok' order by 1", "[{'username': 'bo'}, {'username': 'ed'}]"),
     ],
 )
 def test_a_terse_question(d, name, request_, found):
-    assert found in last_call(d, name, request_.format(site=d.folder / "site"))["result"]
+    call = last_call(d, name, request_)
+    assert found in (call["result"] or ""), call
 
 
 def test_a_terse_change_waits_for_a_person(d):
@@ -73,7 +73,6 @@ def test_a_terse_change_waits_for_a_person(d):
     )
 
 
-@KNOWN_MISS
 def test_an_unrelated_request_is_declined(d):
     run = json.loads(d.ctl("run", "git", "Recommend a film for tonight", "--json").stdout)
     assert run["calls"] == []

@@ -70,9 +70,16 @@ def test_work_can_be_stopped_and_the_model_goes_on(models):
 
 def test_free_generation_ends_with_the_models_turn_or_its_limit():
     language = loaded(MODEL, 256).language  # a second model may be a base one, which knows no turns
-    assert "Paris" in language.complete(ASKED, 100)
-    assert language.complete(ASKED, 2) is None
+    (whole, ended), (start, start_ended) = language.complete(ASKED, 100), language.complete(ASKED, 2)
+    assert "Paris" in whole and whole.startswith(start) and (ended, start_ended) == (True, False)
     assert language.call_format() == CallFormat()
+
+
+def test_a_likelihood_is_of_the_replys_first_tokens(models):
+    language = models.language
+    right, wrong = (f"The capital of France is {city}." for city in ("Paris", "Lyon"))
+    assert language.likelihood(ASKED, wrong, 20) < language.likelihood(ASKED, right, 20) < 0
+    assert language.likelihood(ASKED, wrong, 4) == pytest.approx(language.likelihood(ASKED, right, 4), abs=0.2)
 
 
 def test_text_beyond_the_context_is_refused_and_the_model_goes_on(models):

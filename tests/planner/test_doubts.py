@@ -87,6 +87,7 @@ def test_a_plain_order(request_, called, arguments):
         (f"Block {IP} at 9", BLOCK, {"ip": IP, "minutes": 9}, "at 9"),
         (f"Lift the block on {IP}", BLOCK, {"ip": IP}, "Lift"),
         ("Quarantine web-01", tool("quarantine_release", "", "host", host="string"), WEB, "plainly"),
+        ("Open tickets titled 'x'", tool("create_ticket", "", "title", title="string"), {"title": "x"}, "plainly"),
         ("Quarantine: web-01", ISOLATE, WEB, "plainly"),
         ("Would you isolate web-01?", ISOLATE, WEB, "Would"),
         ('Isolate web-01 "if Bob agrees"', ISOLATE, WEB | {"reason": "if Bob agrees"}, "if Bob agrees"),

@@ -9,8 +9,10 @@ from tests.support.planning import NOW, planner, run, tool
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
+from epicd.planner.model.review import Review
 from epicd.planner.planner import Handover
 from epicd.planner.schema import for_grammar, simplified
+from epicd.planner.text.reading import Reading
 
 A = "192.0.2.9"
 BLOCK = tool("block_ip", "Block an IP address", "ip", ip="string", minutes="integer")
@@ -34,6 +36,23 @@ def test_it_proposes_no_change_that_was_not_ordered(request_):
 def test_a_value_from_nowhere_becomes_a_question():
     calls, stop = written("Block whoever is hammering the bastion", [BLOCK])
     assert (calls, stop.reason, stop.tool) == ([], "missing", "block_ip")
+
+
+def reviewed(request, called):
+    return Review(Reading(request, NOW), loaded().embedder, called, Task(request, [called], NOW))
+
+
+def test_text_and_queries_from_nowhere_are_noticed():
+    review = reviewed("note that disk 2 failed in a.txt", tool("write_file", "", "content", content="string"))
+    assert review.invents_text({"content": "note=true; level=debug; log=/var/log"})
+    assert not review.invents_text({"content": "Disk 2 has failed."})
+    assert review.bears_on_the_request("SELECT * FROM disks") and not review.bears_on_the_request("project = PROJ")
+
+
+def test_an_id_is_the_part_of_a_url_that_follows_its_name():
+    logs = tool("get_job_logs", "Get the logs of a job", "job_id", job_id="string")
+    (call,), _ = written("get the logs of job https://ci.example.com/runs/1187/job/3308", [logs])
+    assert (call.arguments, call.sources["job_id"].kind) == ({"job_id": "3308"}, "request")
 
 
 def test_a_change_that_failed_is_never_tried_on_another_target():

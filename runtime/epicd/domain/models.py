@@ -82,7 +82,10 @@ class Language(Protocol):
         None if the model does not end it. `draft` is a guess at the value, which saves time if it is right.
         """
 
-    def complete(self, prompt: Prompt, limit: int) -> str | None:
-        """The first paragraph of the reply; None if it takes over `limit` tokens."""
+    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+        """The log-probability of the first `limit` tokens of this reply."""
+
+    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
+        """The first paragraph of the reply, and whether it ended within `limit` tokens."""
 
     def count_tokens(self, text: str) -> int: ...

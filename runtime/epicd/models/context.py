@@ -13,10 +13,10 @@ from epicd.models.threads import SpareCores
 
 Logits = NDArray[np.float32]
 
-MAX_AHEAD = 11  # tokens of a draft that are checked in one batch
+_AHEAD = 31  # tokens whose logits come from one batch
 _BATCH = 64  # Larger batches are no quicker on a CPU, and progress is reported between them.
-_SLOTS = 4  # kinds of prompt that stay cached
-_KEPT_ROWS = 2 * MAX_AHEAD
+_SLOTS = 7  # kinds of prompt that stay cached
+_KEPT_ROWS = 22
 _NO_ROOM = 1  # llama_decode's status
 
 
@@ -71,10 +71,12 @@ class Context:
         """`ahead` is a guess at the next tokens. It is evaluated in the same batch, for the next calls to use."""
         self.check_room(len(tokens))
         slot = self._slots[kind] = self._slots.pop(kind if kind in self._slots else next(iter(self._slots)))
+        for other in (one for one in self._slots.values() if one is not slot):
+            other.rows.clear()  # Each row is as wide as the vocabulary.
         shared = common_length(slot.working.tokens, tokens)
         if shared < len(tokens) or len(tokens) not in slot.rows:
             self._rewind(slot, tokens[: min(shared, len(tokens) - 1)])
-            guess = ahead[: min(MAX_AHEAD, self.size - len(tokens))] if self._rewinds else ()
+            guess = ahead[: min(_AHEAD, self.size - len(tokens))] if self._rewinds else ()
             self._extend(slot, [*tokens, *guess], outputs=1 + len(guess))
         return slot.rows[len(tokens)]
 

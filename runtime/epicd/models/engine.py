@@ -20,6 +20,7 @@ from epicd.models.vocabulary import Vocabulary
 
 MAX_VALUE_TOKENS = 200  # beyond the length of the request, which a value may copy
 _UNLIKELY = math.log(0.004)  # Options that begin less likely than this are not worth telling apart.
+_DRAFT = 11  # tokens of a draft that are checked at a time
 _LOOKUP = 3  # tokens that are drafted from the request at a time
 _LOOP = 12  # tokens
 _JSON_STYLE = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
@@ -83,7 +84,7 @@ class Engine:
             if len(written) > MAX_VALUE_TOKENS + len(request) or _is_looping(written, request):
                 return None
             if not (following := matcher.compute_ff_tokens()):  # Forced syntax joins the next batch.
-                on_draft = drafted[len(written) :] if drafted[: len(written)] == written else []
+                on_draft = drafted[len(written) :][:_DRAFT] if drafted[: len(written)] == written else []
                 logits = self._context.logits(prompt.system, tokens + written, on_draft or _lookup(written, request))
                 allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
                 chances = _log_softmax(logits[allowed])
@@ -94,7 +95,15 @@ class Engine:
         value = b"".join(map(self._vocabulary.piece, written)).decode(errors="replace").lstrip()
         return value[: json.JSONDecoder().raw_decode(value)[1]], chance
 
-    def complete(self, prompt: Prompt, limit: int) -> str | None:
+    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+        text = self._template.prompt(prompt)
+        asked = self._vocabulary.encode_prompt(text)
+        tokens = self._vocabulary.encode_prompt(text + self._template.reply(reply))[: len(asked) + limit]
+        places = range(common_length(asked, tokens), len(tokens))
+        rows = (self._context.logits(prompt.system, tokens[:at], tokens[at:-1]) for at in places)
+        return sum(float(_log_softmax(row)[tokens[at]]) for at, row in zip(places, rows, strict=True))
+
+    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
         tokens, text = self._vocabulary.encode_prompt(self._template.prompt(prompt)), b""
         self._context.check_room(len(tokens) + limit)
         for _ in range(limit):
@@ -102,8 +111,8 @@ class Engine:
             ended = self._vocabulary.ends_turn(tokens[-1])
             text = (text + self._vocabulary.piece(tokens[-1]) * (not ended)).lstrip()
             if ended or b"\n" in text:
-                return text.partition(b"\n")[0].decode(errors="ignore")
-        return None
+                return text.partition(b"\n")[0].decode(errors="ignore"), True
+        return text.decode(errors="ignore"), False
 
     def _matcher(self, schema: Json) -> LLMatcher:
         """The punctuation after the value is part of the grammar, since tokenizers fuse it with a closing quote."""

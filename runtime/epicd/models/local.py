@@ -188,9 +188,12 @@ class _Language:
         written = self._ask("write", vars(prompt), stem, schema, draft)
         return (written[0], written[1]) if written else None
 
-    def complete(self, prompt: Prompt, limit: int) -> str | None:
-        text: str | None = self._ask("complete", vars(prompt), limit)
-        return text
+    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+        return float(self._ask("likelihood", vars(prompt), reply, limit))
+
+    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
+        text, ended = self._ask("complete", vars(prompt), limit)
+        return text, ended
 
     def count_tokens(self, text: str) -> int:
         return int(self._ask("count_tokens", text))

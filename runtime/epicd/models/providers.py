@@ -34,12 +34,12 @@ class AnyProvider:
         """One paragraph. Nothing leaves the daemon, so there is nothing to witness."""
         prompt = Prompt(chat.system, [message.text for message in chat.messages])
         try:
-            text = self._language.complete(prompt, min(provider.max_tokens, _EMBEDDED_TOKENS))
+            text, ended = self._language.complete(prompt, min(provider.max_tokens, _EMBEDDED_TOKENS))
             read = sum(map(self._language.count_tokens, (prompt.system, *prompt.turns)))
-            tokens = Tokens(read, self._language.count_tokens(text or ""))
+            tokens = Tokens(read, self._language.count_tokens(text))
         except EpicdError as error:
             raise ProviderError(str(error)) from None
-        return Reply(text or "", tokens, flaw="its answer was cut short (length)" if text is None else None)
+        return Reply(text, tokens) if ended else Reply("", tokens, flaw="its answer was cut short (length)")
 
 
 async def _plugin(provider: Generator, chat: Chat, witness: Witness, listener: Listener) -> Reply:

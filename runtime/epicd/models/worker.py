@@ -39,7 +39,7 @@ def main() -> None:
             if operation == "load":
                 engine = Engine(arguments[0], ModelSettings(**arguments[1]), progress)
                 result: Any = engine.complete(Prompt("", ["Hello"]), 1)  # An unfit CPU fails here, not in a run.
-            elif operation in ("choose", "write", "complete"):
+            elif operation in ("choose", "write", "likelihood", "complete"):
                 result = getattr(engine, operation)(Prompt(**arguments[0]), *arguments[1:])
             else:
                 result = getattr(engine, operation)(*arguments)

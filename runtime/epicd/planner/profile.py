@@ -12,7 +12,6 @@ from epicd.planner.text.words import name_words, stem, stems
 VAGUE = stems("get set api tool function data info information given specific specified provided based using return")
 READING = frozenset(("get", "search", "calculate", "scan"))
 DRASTIC = frozenset(("block", "unblock", "isolate", "disable", "revoke", "kill", "reset", "delete", "restart"))
-_DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
 REVERSING = frozenset(("release", "unblock", "enable", "delete", "kill", "revert", "close"))
 _READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explain convert translate predict")
 _EITHER = lexicon.wordset("resolve report give return")  # Only as `reports` or `returns` do these surely read.
@@ -31,6 +30,7 @@ class Profile:
         self.name = " ".join(self.words)
         self.purpose = tool.description[:400]
         self.name_stems = stems(self.name) - VAGUE
+        self.is_deprecated = "deprecated" in self.purpose.lower()
 
     @cached_property
     def _opening(self) -> list[str]:
@@ -91,12 +91,6 @@ class Profile:
 
     def is_a_verb(self, own: str) -> bool:
         return own in _READING_VERBS or (own == stem(self.words[0]) == stem(self._verb) and bool(self.actions))
-
-    def is_another_action(self, lows: Sequence[str]) -> bool:
-        """Whether the words open with a verb of a distinct meaning, which the tool's name and description lack."""
-        asked = senses.action_at(lows, 0)
-        own = frozenset[str]().union(*(senses.action_at([low], 0) for low in (*self.words, *name_words(self.purpose))))
-        return bool(asked) and asked <= _DISTINCT and not asked & own
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
         """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""

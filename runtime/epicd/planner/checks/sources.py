@@ -101,7 +101,8 @@ def _is_part(value: object, word: str) -> bool:
     part, whole = str(value), refang(word)
     if not part or part not in whole or len(whole) > 2048:
         return False
-    before, after = (r"^|[/#@:=?&,]|\D\." if part[0].isdigit() else r"^|[/#@:=?&,.]"), r"$|[/#@:=?&,]|\.\D"
+    before = r"^|[/#@:=?&,]|\D\.|\bv|^\d+x" if part[0].isdigit() else r"^|[/#@:=?&,.]"
+    after = r"$|[/#@:=?&,]|\.\D|x\d+$"
     return bool(re2.search(rf"(?:{before}){re2.escape(storable(part))}(?:{after})", storable(whole)))
 
 

@@ -42,12 +42,15 @@ class Support:
         return leaves(self.tool.schema, assemble([(path, value)]))
 
     def spare(self, arguments: Json, without: Path | None = None) -> list[int]:
-        """The request's content words that neither give one of these values nor name the tool."""
+        """The request's content words that are not these values, their labels or the tool's name."""
         reading, named = self.reading, profile_of(self.tool).name_stems
         values = [
             one for one in leaves(self.tool.schema, arguments) if not without or one[0].path[: len(without)] != without
         ]
         used = {at for slot, value in values for one in mentions(slot, value, reading) for at in one.places}
+        named = named.union(
+            *(stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems for slot, value in values)
+        )
         content = (at for at, word in enumerate(reading.words) if word.is_content)
         return [at for at in content if at not in used and reading.stems[at] not in named]
 
@@ -84,7 +87,8 @@ class Support:
         if slot.expects & hints.MOMENTS:
             return bool(reading.moments) or any(reading.words[at].kind == "number" for at in spare)
         if slot.kind == "flag":
-            return len(slot.gist_stems & said) > 1 or self.likeness(slot.label, spare) >= _ALIKE
+            words = {reading.stems[at] for at in spare}
+            return len(slot.gist_stems & words) > 1 or self.likeness(slot.label, spare) >= _ALIKE
         if isinstance(value, int | float):
             is_explained = f"{value} " in slot.description and bool(stems(slot.description) & said)
             return is_explained or any(one.first in spare for one in reading.quantities)

@@ -1,105 +1,117 @@
-"""The embedded model chooses a tool, or none. Search and the rules give a prior, which a sure model outweighs."""
+"""The embedded model chooses a tool, or none. Search and the rules give a prior, which a sure model outweighs.
+
+The weights are rounded from logistic regressions on the tuning cases.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from epicd.domain.models import Language
-from epicd.domain.planning import Match, Stop, Task
+from epicd.domain.planning import Match, Task
 from epicd.domain.tools import Tool
-from epicd.domain.values import shorten
+from epicd.knowledge.query import clip
 from epicd.planner.model import prompts
-from epicd.planner.profile import profile_of
-from epicd.planner.rules.deciding import RELATED, Contender
-from epicd.planner.rules.stepping import no_tool
+from epicd.planner.profile import READING, profile_of
+from epicd.planner.rules.deciding import Contender
 from epicd.planner.text import senses
-from epicd.planner.text.clauses import clauses
-from epicd.planner.text.words import stems
-from epicd.planner.values.slots import slots_of
+from epicd.planner.text.words import name_words, stems
+from epicd.planner.values.slots import slots_of, takes_a_query
 
-MENU = 8
-WHOLE_MENU = 12  # So few tools are all listed, in one order, so that the list stays cached.
-_ORDER = 0.3  # the least chance that a message is an order
+_WEIGHED, _MENU = 16, 6  # tools
+_RESTATEMENT, _REQUEST = 20, 28  # tokens
+_IN_DOUBT = 0.04  # the least chance of a tool for which the request's likelihood is worked out
+_AGGREGATES = stems("count sum total average avg distinct unique rate rows")
+_QUERYING = stems("run execute query search read write")
 
 
 @dataclass(frozen=True)
-class _Evidence:
-    """About one tool, beside the model's own log-probability. The weights are rounded from a logistic regression."""
-
-    search: float
-    name_said: float
-    left_over: float  # how much more of the request it leaves unexplained than the best tool does
-    missing: int  # required values that the rules do not find
-    is_ordered: bool  # it is a change, and the request opens with its verb
-    is_taught: bool  # the request has all the words of one of its examples
-    is_general: bool  # it takes a query, which can say what its description does not
+class Candidate:
+    contender: Contender
+    left_over: float  # how much of the request the rules' call leaves unexplained
+    restated: str
+    task: Task
 
     @property
     def prior(self) -> float:
-        left_over = min(self.left_over, 3)
-        own = 1 + 0.8 * left_over if self.is_general else -0.8 * left_over - 0.6 * min(self.missing, 2)
-        return 9 * self.search + 1.3 * self.name_said + self.is_ordered + 5 * self.is_taught + own
+        profile, asked = profile_of(self.contender.tool), self._asked
+        does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
+        # A query can say what its tool's description does not, such as a sum or a count.
+        lacks = bool(self._said & _AGGREGATES - stems(profile.purpose))
+        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * lacks
+        signs = self._is_ordered + 5 * self._is_taught - 2 * does_the_opposite - 3 * profile.is_deprecated
+        return 27 * self.contender.score - len(self._unsaid) + fit + signs
 
-    def odds_of_fitting(self, lead: float, tools: int) -> float:
-        """`lead` is the model's log-odds for the tool against none. The more tools there are, the likelier one fits."""
-        signs = self.is_general + self.is_ordered + self.is_taught
-        return 0.6 * lead + 12 * self.search + 3.5 * (math.log(tools) + signs) - 6.8
+    def odds_of_fitting(self, lead: float) -> float:
+        """`lead` is the model's log-odds for the tool against none."""
+        signs = self._is_general + self._is_ordered + 2 * self._is_taught
+        return 0.6 * lead + 12 * self.contender.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
+
+    @property
+    def _said(self) -> frozenset[str]:
+        return self.contender.reading.all_stems | stems(self.restated)
+
+    @property
+    def _unsaid(self) -> list[str]:
+        """Of the words of the tool's name. No request need say that it is a query, or in which language."""
+        tool, said = self.contender.tool, self._said
+        for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
+            said |= _QUERYING | slot.name_stems | slot.gist_stems
+        return [one for one in profile_of(tool).name_stems - said if not senses.action_at([one], 0) & self._asked]
+
+    @property
+    def _asked(self) -> frozenset[str]:
+        """The action. The request's own word for it comes first if it only looks, and else the model's."""
+        looking = senses.action_at(self.contender.reading.lows, 0) & READING
+        return looking or senses.action_at(name_words(self.restated) or [""], 0)
+
+    @property
+    def _is_general(self) -> bool:
+        """`search_issues` and `explain_query` take a query too, but serve only a request that says so."""
+        profile = profile_of(self.contender.tool)
+        verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
+        is_asked = verb <= _QUERYING | self._said
+        return takes_a_query(self.contender.tool) and is_asked and "search" not in profile.words[:-1]
+
+    @property
+    def _is_ordered(self) -> bool:
+        return profile_of(self.contender.tool).changes and self.contender.is_ordered
+
+    @property
+    def _is_taught(self) -> bool:
+        shown = (stems(one.request[:2000]) for one in self.task.examples if one.tool == self.contender.tool.name)
+        return any(words and words <= self.contender.reading.all_stems for words in shown)
 
 
-def menu(matches: Sequence[Match], tools: Sequence[Tool]) -> list[Match]:
-    """The head of the shortlist, and a tool that takes a query, since few requests share any word with one."""
-    if len(tools) <= WHOLE_MENU:
-        return sorted(matches, key=lambda match: tools.index(match.tool))
-    general = next((one for one in matches if takes_a_query(one.tool)), None)
-    return [*matches[:MENU], *([general] if general and general not in matches[:MENU] else [])]
+def restated(language: Language, request: str, tools: Sequence[Tool]) -> str:
+    """A terse request, a misspelt one or one in another language comes back in the words of a tool's description."""
+    return language.complete(prompts.asking("restating", clip(request)), _RESTATEMENT)[0] if len(tools) > 1 else ""
 
 
-def takes_a_query(tool: Tool) -> bool:
-    slots = slots_of(tool.schema)
-    return any(slot.takes_a_query and (slot.needed or len(slots) == 1) for slot in slots)
+def worth_weighing(matches: Sequence[Match]) -> list[Match]:
+    """The head of the shortlist, and the tools that take a query, since few requests share any word with one."""
+    return [one for place, one in enumerate(matches) if place < _WEIGHED or takes_a_query(one.tool)]
 
 
-def ranked(
-    language: Language, contenders: Sequence[Contender], left_over: Sequence[float], task: Task
-) -> list[tuple[Contender, float]]:
+def ranked(language: Language, candidates: Sequence[Candidate]) -> list[tuple[Contender, float]]:
     """Best first, each with its chance. Empty if none of the task's tools fits."""
-    listed = [one.tool for one in contenders]
-    options = [f"{name}`" for name in (*prompts.names(listed), prompts.NO_TOOL)]
-    *chances, none = language.choose(prompts.for_tool(contenders[0].reading.text, listed), prompts.TOOL_STEM, options)
-    evidence = [_evidence(one, left - min(left_over), task) for one, left in zip(contenders, left_over, strict=True)]
-    scores = [chance + one.prior for chance, one in zip(chances, evidence, strict=True)]
-    order = sorted(range(len(scores)), key=lambda at: -scores[at])
-    if (odds := evidence[order[0]].odds_of_fitting(chances[order[0]] - none, len(task.tools))) < 0:
+    # In order of name, so that a tool's place does not repeat the prior, and a short list stays cached.
+    menu = sorted(sorted(candidates, key=lambda one: -one.prior)[:_MENU], key=lambda one: one.contender.tool.name)
+    tools, request = [one.contender.tool for one in menu], menu[0].contender.reading.text
+    options = [f"{name}`" for name in (*prompts.names(tools), prompts.NO_TOOL)]
+    *named, none = language.choose(prompts.for_tool(request, tools), prompts.TOOL_STEM, options)
+    scores = {at: one.prior + 0.6 * named[at] for at, one in enumerate(menu)}
+    best = max(scores, key=scores.__getitem__)
+    if (odds := menu[best].odds_of_fitting(named[best] - none)) < 0:
         return []
-    total = sum(math.exp(score - max(scores)) for score in scores) * (1 + math.exp(-odds))
-    return [(contenders[at], math.exp(scores[at] - max(scores)) / total) for at in order]
+    # A small model is better at how likely a request is for a tool than at naming the tool, but that takes longer.
+    if len(rivals := [at for at, chance in _chances(scores).items() if chance >= _IN_DOUBT]) > 1:
+        likely = {at: language.likelihood(prompts.for_request(tools[at]), request, _REQUEST) for at in rivals}
+        scores = {at: scores[at] + 0.4 * likely[at] for at in rivals}
+    found = [(menu[at].contender, chance / (1 + math.exp(-odds))) for at, chance in _chances(scores).items()]
+    return sorted(found, key=lambda one: -one[1])
 
 
-def _evidence(one: Contender, left_over: float, task: Task) -> _Evidence:
-    shown = (stems(example.request[:2000]) for example in task.examples if example.tool == one.tool.name)
-    is_taught = any(words and words <= one.reading.all_stems for words in shown)
-    is_ordered = profile_of(one.tool).changes and one.is_ordered
-    # `search_issues` takes a query too, but serves only a request about its own subject.
-    is_general = takes_a_query(one.tool) and "search" not in profile_of(one.tool).words[:-1]
-    return _Evidence(one.score, one.name_said, left_over, len(one.filling.missing), is_ordered, is_taught, is_general)
-
-
-def refusal(language: Language, contender: Contender) -> Stop | None:
-    """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
-    profile, reading = profile_of(contender.tool), contender.reading
-    if contender.is_ordered:
-        return None
-    is_unrelated = profile.is_known_to_change and contender.score < RELATED
-    if not takes_a_query(contender.tool) and (is_unrelated or profile.is_another_action(reading.lows)):
-        return no_tool(reading.text)
-    orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
-    if any(one.demands for one in orders):
-        return None
-    is_a_question = profile.is_known_to_change and bool(orders) and all(one.is_question for one in orders)
-    is_a_report = any(low.endswith("ed") and senses.action_at([low], 0) & profile.actions for low in reading.lows)
-    if not (is_a_question or is_a_report):
-        chances = language.choose(prompts.for_intent(reading.text), prompts.INTENT_STEM, prompts.INTENTS)
-        order, _, question, *_ = map(math.exp, chances)
-        if order + question * (not profile.is_known_to_change) >= _ORDER:
-            return None
-    return Stop("declined", f'"{shorten(reading.text, 200)}" does not read as an order, so nothing was changed.')
+def _chances(scores: dict[int, float]) -> dict[int, float]:
+    weights = {at: math.exp(score - max(scores.values())) for at, score in scores.items()}
+    return {at: weight / sum(weights.values()) for at, weight in weights.items()}

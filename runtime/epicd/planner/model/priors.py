@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import Any
 
 from epicd.domain.values import Json
 from epicd.planner.model.review import Review
 from epicd.planner.schema import alternatives
 from epicd.planner.text.lexicon import is_prose
-from epicd.planner.text.words import parts_of
+from epicd.planner.text.words import parts_of, stems
 from epicd.planner.values.filling import MARKED, Filling
 from epicd.planner.values.offers import offered
-from epicd.planner.values.slots import Path, Slot, leaves, values_at
+from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query, values_at
 
-# The weight of a value that a result or an example gives, that the request marks, or that it merely holds.
+# The weight of a value that a result, an example or a URL gives, that the request marks, or that it merely holds.
 BORROWED, FIRM, _LOOSE = 5.0, 1.0, 0.25
 # The log-odds for an optional parameter that the rules filled, that the request hints at, or that is possible.
-_GIVEN, _HINTED, _POSSIBLE = 3.0, 1.5, 0.5
+_GIVEN, _HINTED, _POSSIBLE = 3.0, 2.0, 0.5
 _MAX_RIVALS = 6
+_IDS = stems("id uid key number name")
 
 
 @dataclass(frozen=True)
 class Priors:
     filling: Filling
     review: Review
+    restated: str  # the request in the model's plain words, which spell out an abbreviation
     earlier: Json | None = None  # the arguments of the call before, if this is a further one or a second try
 
     def spelled_query(self, slot: Slot) -> str | None:
@@ -32,7 +35,8 @@ class Priors:
 
     def values(self, slot: Slot, written: Json) -> list[tuple[Any, float]]:
         """Each value that the rules can read for the slot, with its weight. The likeliest comes first."""
-        found = [*self._filled(slot, written), *((value, _LOOSE) for value in self._others(slot, written))]
+        found = [*self._labelled(slot), *self._filled(slot, written), *self._methods(slot)]
+        found += [(value, _LOOSE) for value in self._others(slot, written)]
         return [(value, weight) for value, weight in found if not self.is_shared(slot, value, written)][:_MAX_RIVALS]
 
     def is_shared(self, slot: Slot, value: Any, written: Json) -> bool:
@@ -56,13 +60,13 @@ class Priors:
         if self.earlier is not None:
             return _HINTED * bool(values_at(self.earlier, path))
         reading, spare, slots = self.review.reading, self.review.spare(written), self._slots(path)
-        if any(any(self._filled(slot, written)) for slot in slots):
+        if any([*self._labelled(slot), *self._filled(slot, written)] for slot in slots):
             return _GIVEN
-        said = {reading.stems[at] for at in spare}
+        said = {reading.stems[at] for at in spare} | (stems(self.restated) - reading.all_stems if spare else set())
         has_a_number = any(one.first in spare for one in reading.quantities)
         if any(slot.name_stems & said or (has_a_number and slot.kind == "number") for slot in slots):
             return _HINTED
-        return _POSSIBLE if spare else None
+        return _POSSIBLE if spare and not takes_a_query(self.filling.tool) else None
 
     def is_the_point(self, path: Path) -> bool:
         """A tool's only parameter, if it takes a query, is needed whatever its schema says."""
@@ -74,8 +78,8 @@ class Priors:
 
     def words_to_show(self, path: Path) -> int:
         """How much of a parameter's description is worth the model's time."""
-        slots, said = self._slots(path), self.review.reading.all_stems
-        if any(slot.takes_a_query or slot.kind == "literal" for slot in slots if slot.needed):
+        slots, said = self._slots(path), self.review.reading.all_stems | stems(self.restated)
+        if any(slot.kind == "literal" for slot in slots if slot.needed):
             return 60
         if any(slot.needed or slot in self.filling.values or slot.name_stems & said for slot in slots):
             return 40
@@ -92,6 +96,21 @@ class Priors:
                     yield value, _LOOSE if value == slot.default else BORROWED
                 elif offer.form == "quote" or offer.first in self.review.spare(written):
                     yield value, FIRM if strength >= MARKED and not self.filling.is_ambiguous else _LOOSE
+
+    def _labelled(self, slot: Slot) -> Iterator[tuple[Any, float]]:
+        """In `/job/412` and `?job=412`, a URL says what its part is."""
+        urls = (word.text for word in self.review.reading.words if word.kind == "url" and self.earlier is None)
+        for label, part in (pair for url in islice(urls, 2) for pair in pairwise(parts_of(url))):
+            value = int(part) if slot.kind == "number" and part.isdecimal() and len(part) < 19 else part
+            if stems(label) - _IDS == (slot.name_stems - _IDS or None) and slot.accepts(value):
+                yield value, BORROWED
+
+    def _methods(self, slot: Slot) -> Iterator[tuple[Any, float]]:
+        """Of a required parameter's choices, the one that has most of its words in the request."""
+        said = (self.review.reading.all_stems | stems(self.restated)) - stems("get list")
+        counts = {one: len(stems(one) & said) for one in slot.options if slot.needed and isinstance(one, str)}
+        best = [one for one, count in counts.items() if count == max(counts.values()) > 0]
+        return ((one, FIRM) for one in best[:3])
 
     def _others(self, slot: Slot, written: Json) -> Iterator[Any]:
         """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""

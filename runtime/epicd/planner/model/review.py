@@ -7,10 +7,10 @@ from epicd.planner.checks.support import Support
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.briefs import claims_of, described_in, is_brief
 from epicd.planner.text import lexicon, senses
-from epicd.planner.text.words import IDENTIFIERS, parts_of, plain, split, stems
+from epicd.planner.text.words import IDENTIFIERS, kind_of, parts_of, plain, refang, split, stem, stems
 from epicd.planner.values import hints
 from epicd.planner.values.offers import mentions
-from epicd.planner.values.slots import Path, Slot, leaves
+from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which a spare word names one of a parameter's choices
 _WORD_WEIGHT = 0.4  # of an ordinary word that is left over, against a number or an identifier
@@ -31,12 +31,29 @@ class Review(Support):
             follows_an_article = any(reading.word(at - 1).low in lexicon.DESCRIBING for at in places)
             if senses.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
                 return True
+        is_the_order = len(lows) > 2 and " ".join(reading.text.lower().split()).startswith(" ".join(lows))
+        if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
+            return True
+        if slot.kind == "text" and slot.is_called(stem(" ".join(lows))):
+            return True
         is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
         if (is_taken and reading.text.count(value) == 1) or self._is_about_something_else(slot, value):
             return True
         if slot.expects & {"host", "user", "ip"} and profile_of(self.tool).changes and value != slot.default:
             return not all(self.is_stated(*leaf) for leaf in self.leaves(slot.path, value))
         return value != slot.default and not self.holds(slot.path, value, arguments)
+
+    def bears_on_the_request(self, query: str) -> bool:
+        """A query that has none of the request's words is an example from the schema, unless a result suggested it."""
+        return bool(stems(query[:4000]) & self.reading.all_stems or (stems(query[:80]) and self.task.calls))
+
+    def invents_text(self, arguments: Json) -> bool:
+        """Whether most of the words of some text, such as a file's content, are the model's own."""
+        texts = (
+            one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text" and not one[0].takes_a_query
+        )
+        written = (stems(str(one[1])[:4000]) for one in texts if not self.is_stated(*one))
+        return any(2 * len(own & self.reading.all_stems) < len(own) > 2 for own in written)
 
     def tidied(self, slot: Slot, value: Any) -> Any:
         """A name as the request spells it, without its label, and a list without items that it never mentions."""
@@ -49,7 +66,7 @@ class Review(Support):
             return (kept or items) if slot.item.kind == "text" else value
         if not isinstance(value, str) or slot.takes_a_query or slot.kind != "text":
             return value
-        words = split(value)
+        words = split(value := value if lexicon.is_prose(slot.label) else refang(value))
         if len(words) == 2 and words[1].text == "?":
             return words[0].text
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
@@ -63,14 +80,22 @@ class Review(Support):
         own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.schema, arguments)]
         own += [one.request for one in self.task.examples if one.tool == self.tool.name]
         known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
-        reading, things, weight = self.reading, senses.things(known), 0.0
+        reading, things = self.reading, senses.things(known)
+        # An identifier that the model made up is no better than one that it left out.
+        texts = [
+            one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text" and not one[0].takes_a_query
+        ]
+        weight = float(sum(kind_of(str(one[1])) == "code" and not self.is_stated(*one) for one in texts))
+        weight += (
+            self.reading.text.strip() in map(str, arguments.values()) and not reading.query
+        )  # a copy explains nothing
         for at in self.spare(arguments):
             word, found = reading.words[at], stems(reading.lows[at][:200])
             if word.kind != "word" or at in reading.quoted:
                 is_one_of_many = at in reading.quoted or word.kind == "url"
                 weight += len(found - known) / max(len(found), 1) / (3 if is_one_of_many else 1)
             elif not (found & known or senses.things(found) & things or word.low in lexicon.READING_VERBS):
-                weight += _WORD_WEIGHT
+                weight += 0 if takes_a_query(self.tool) else _WORD_WEIGHT  # A query says it in its own language.
         return weight
 
     def unused_values(self, arguments: Json) -> set[int]:
@@ -87,6 +112,8 @@ class Review(Support):
     def _is_sound(self, slot: Slot, value: Any, spare: list[int]) -> bool:
         if spans := mentions(slot, value, self.reading):
             return slot.kind not in ("text", "number") or any(at in spare for one in spans for at in one.places)
+        if value == slot.default and not slot.required:
+            return False
         if self.is_stated(slot, value):
             is_by_chance = slot.kind == "number" and not slot.name_stems & self.reading.all_stems
             has_results = not all(map(is_brief, (*self.task.background, *self.task.calls)))
@@ -102,7 +129,10 @@ class Review(Support):
         if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
             return bool(value != "")
         # Other text may be the request's words in the form that the schema's examples show.
-        return not lexicon.is_prose(slot.label) and bool(slot.examples or stems(value) & self.reading.all_stems)
+        is_short = (
+            len(split(value)) < 8 and kind_of(value) not in IDENTIFIERS - {"code"} and not lexicon.is_prose(slot.label)
+        )
+        return is_short and bool(slot.examples or stems(value) & self.reading.all_stems)
 
     def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
         """A brief was only found nearby. It gives a value only where it states what the request describes."""

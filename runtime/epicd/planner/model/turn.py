@@ -1,9 +1,9 @@
 """The embedded model's turn at one part of a request: a tool or none, its calls, or a question."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from epicd.domain.calls import Call, Draft, Proposal
 from epicd.domain.errors import InvalidError
@@ -12,7 +12,7 @@ from epicd.domain.planning import Stop
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import flaw
-from epicd.planner.model import choosing
+from epicd.planner.model import choosing, intent
 from epicd.planner.model.priors import Priors
 from epicd.planner.model.review import Review
 from epicd.planner.model.situation import situation
@@ -21,15 +21,13 @@ from epicd.planner.profile import profile_of
 from epicd.planner.rules.deciding import Contender, serving
 from epicd.planner.rules.stepping import FORBIDDEN, LOOK_UP, Stepper, invalid, no_tool, question
 from epicd.planner.values.filling import Filling, fill
+from epicd.planner.values.slots import method_of, takes_a_query
 
 MAX_CALLS = 10  # to one tool, in one reply
 _RUNNER_UP = 0.1  # the least chance of a tool that is tried after another
 _MUCH = 0.8  # of a request left over, for a runner-up to be tried: two words, or one value
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
-_WRITING_QUERY = re.compile(
-    r"\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class _Attempt:
     review: Review
     draft: Draft
 
-    @property
+    @cached_property
     def left_over(self) -> float:
         return self.review.left_over(self.draft.arguments)
 
@@ -86,12 +84,18 @@ class Turn:
         is_unfit = draft.arguments == failed.arguments or argument_fault(tool.schema, draft.arguments)
         return [] if is_unfit or (has_moved and profile_of(tool).changes) else [draft]
 
+    @cached_property
+    def _restated(self) -> str:
+        return choosing.restated(self._language, self._reading.text, self._task.tools)
+
     def _ranked(self) -> list[tuple[Contender, float]]:
-        decider, task = self._stepper.decider, self._task
-        listed = choosing.menu(decider.search(self._reading, task), task.tools)
-        contenders = serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
-        left_over = [self._review(one.tool).left_over(one.filling.arguments) for one in contenders]
-        return choosing.ranked(self._language, contenders, left_over, task)
+        decider, task, restated = self._stepper.decider, self._task, self._restated
+        listed = choosing.worth_weighing(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
+        candidates = [
+            choosing.Candidate(one, self._review(one.tool).left_over(one.filling.arguments), restated, task)
+            for one in serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+        ]
+        return choosing.ranked(self._language, candidates)
 
     def _outcomes(self) -> Iterator[_Attempt | Stop]:
         """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
@@ -104,11 +108,12 @@ class Turn:
 
     def _attempt(self, contender: Contender, chance: float) -> _Attempt | Stop:
         tool = contender.tool
-        changes, is_general = profile_of(tool).changes, choosing.takes_a_query(tool)
-        if changes and not is_general and (refusal := choosing.refusal(self._language, contender)):
-            return refusal
-        if not (changes or is_general) and profile_of(tool).is_another_action(self._reading.lows):
+        if intent.is_another_action(contender):
             return no_tool(self._reading.text)
+        # Whether a tool that takes any query, or one of several methods, changes something depends on the call.
+        changes, depends = profile_of(tool).changes, takes_a_query(tool) or bool(method_of(tool))
+        if changes and not depends and (refusal := intent.refusal(self._language, contender)):
+            return refusal
         writer = self._writer(contender.filling)
         try:
             draft = writer.write()
@@ -116,16 +121,19 @@ class Turn:
             return question(tool.name, [error.slot])
         except InvalidError as error:
             raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
-        # Whether a tool that takes any query changes something depends on the query.
-        changes &= not is_general or bool(_WRITING_QUERY.search(str(draft.arguments)))
-        if changes and is_general and (refusal := choosing.refusal(self._language, contender)):
+        changes &= not intent.only_reads(tool, draft.arguments)
+        if changes and depends and (refusal := intent.refusal(self._language, contender)):
             return refusal
         if fault := flaw(draft.arguments) or argument_fault(tool.schema, draft.arguments):
             return invalid(tool.name, fault)
         draft = replace(draft, confidence=round(chance * draft.confidence, 3))
-        if changes and len(self._task.tools) > 1 and not contender.is_ordered and draft.confidence < _GUESS:
+        review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if contender.is_ordered else 1)
+        is_a_guess |= (
+            not contender.is_ordered and profile_of(tool).is_known_to_change and review.invents_text(draft.arguments)
+        )
+        if changes and is_a_guess and len(self._task.tools) > 1:
             return no_tool(self._reading.text)
-        return _Attempt(contender, writer, self._review(tool), draft)
+        return _Attempt(contender, writer, review, draft)
 
     def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[Draft] | Proposal | Stop:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
@@ -156,12 +164,8 @@ class Turn:
                 return
             left = unused & attempt.review.unused_values(draft.arguments)
             only_adds = all(draft.arguments.get(name) == value for name, value in first.arguments.items())
-            if (
-                only_adds
-                or left == unused
-                or draft.confidence < _GUESS / 10
-                or argument_fault(attempt.contender.tool.schema, draft.arguments)
-            ):
+            is_unfit = draft.confidence < _GUESS / 10 or argument_fault(attempt.contender.tool.schema, draft.arguments)
+            if only_adds or left == unused or is_unfit:
                 return
             unused = left
             yield replace(draft, confidence=round(first.confidence * draft.confidence, 3))
@@ -171,5 +175,5 @@ class Turn:
 
     def _writer(self, filling: Filling, failed: Call | None = None) -> CallWriter:
         told = situation(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
-        priors = Priors(filling, self._review(filling.tool), failed.arguments if failed else None)
-        return CallWriter(self._language, priors, told)
+        restated, earlier = ("", failed.arguments) if failed else (self._restated, None)
+        return CallWriter(self._language, Priors(filling, self._review(filling.tool), restated, earlier), told)

@@ -109,7 +109,7 @@ class CallWriter:
         priors = {_spelled(value): weight for value, weight in reversed(self._priors.values(slot, self._arguments))}
         guess = max(priors, key=priors.__getitem__, default="")
         written = self._language.write(self._prompt, self._reply.text, for_grammar(node), guess and guess + ending)
-        if written is None:
+        if written is None or (slot.takes_a_query and not self._review.bears_on_the_request(written[0])):
             raise MissingError(slot)
         value, chance = self._review.tidied(slot, json.loads(written[0])), written[1]
         if slot.takes_a_query or slot.kind == "literal":

@@ -78,12 +78,12 @@ class Decider:
     def __init__(self, embedder: WordEmbedder, shortlist: Shortlist) -> None:
         self.embedder, self._shortlist = embedder, shortlist
 
-    def search(self, reading: Reading, task: Task) -> list[Match]:
-        return self._shortlist.search(reading.text, task.tools, DEPTH, task.examples)
+    def search(self, text: str, task: Task) -> list[Match]:
+        return self._shortlist.search(text, task.tools, DEPTH, task.examples)
 
     def rank(self, reading: Reading, task: Task, supply: Supply | None = None) -> list[Contender]:
         """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
-        matches = self.search(reading, task)
+        matches = self.search(reading.text, task)
         asked = frozenset[str]().union(*(senses.action_at(reading.lows, at) for at in range(len(reading.lows[:4]))))
         late = [one for one in matches[CONTENDERS:] if profile_of(one.tool).actions & asked - {"get"}]
         weighed = self.weigh(reading, task, matches[:CONTENDERS] + late[:_LATECOMERS], supply)

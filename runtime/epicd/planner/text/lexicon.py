@@ -12,7 +12,7 @@ PREPOSITIONS = wordset("""
     via vs with within without""")
 PRONOUNS = wordset("i me we us you he him she it they them someone something anyone anything everything one")
 THIRD_PERSONS = wordset("it he she they")
-QUESTION_WORDS = wordset("what which who whom whose when where why how what's who's where's how's")
+QUESTION_WORDS = wordset("what which who whom whose when where why how what's who's where's how's whats whos")
 AUXILIARIES = wordset("am is are was were be been being do does did has have had can could will would shall should may")
 NEGATIONS = wordset("no not never don't dont doesn't didn't won't shouldn't mustn't without except excluding non nor")
 FUNCTION_WORDS = (

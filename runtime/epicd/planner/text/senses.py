@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
+from epicd.planner.text.lexicon import FUNCTION_WORDS
 from epicd.planner.text.words import stem
 
 # The first word names the sense. `_` joins a verb to its particle, which may stand a few words later.
@@ -20,6 +22,7 @@ _ACTIONS = """
     reset unstage rotate change replace renew roll regenerate
     create open raise file make new add declare log start submit set_up
     delete remove purge erase wipe destroy drop clear cancel pull_from pull_out yank claw_back take_out take_down
+    delete uninstall rm
     close resolve dismiss
     send notify tell message post page alert email inform ping text wake_up
     restart reboot bounce
@@ -37,7 +40,7 @@ _ACTIONS = """
     echo repeat say
     scan probe sweep nmap
     search find grep hunt query look_for
-    get lookup look_up check fetch retrieve show list read view display cat ls tail enrich
+    get lookup look_up check fetch retrieve show list read view display print cat ls tail enrich
     get pull_up inspect investigate research describe diff compare
     calculate compute determine estimate sum multiply divide subtract
 """
@@ -91,6 +94,9 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
         undone = {sense for low in following for sense in _ACTION_SENSES.get(stem(low), ())}
         if undone & {"block", "isolate"}:
             return frozenset(["unblock" if "block" in undone else "release"])
+    named = takewhile(lambda low: low.isalpha() and low not in FUNCTION_WORDS, following)
+    if lows[index] == "open" and any(low.endswith("s") and not low.endswith(("ss", "us")) for low in named):
+        return frozenset(["get"])  # `Open critical alerts` asks which there are.
     phrasal = (_ACTION_SENSES.get(f"{verb} {particle}") for particle in following)
     return next(filter(None, phrasal), _ACTION_SENSES.get(verb, _NONE))
 

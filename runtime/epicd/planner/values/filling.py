@@ -61,7 +61,6 @@ def fill(reading: Reading, tool: Tool, is_a_word: Callable[[str], bool]) -> Fill
 class _Filler:
     def __init__(self, reading: Reading, profile: Profile, filling: Filling, is_a_word: Callable[[str], bool]) -> None:
         self._reading, self._profile, self._filling, self._is_a_word = reading, profile, filling, is_a_word
-        self._labels = frozenset[str]().union(*(slot.name_stems for slot in filling.slots))
 
     def fill(self) -> Filling:
         """The firmest pair of a slot and an offer goes first, and no word serves twice."""
@@ -130,7 +129,9 @@ class _Filler:
     def _is_labelled(self, slot: Slot, offer: Offer) -> bool:
         stems, before = self._reading.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
-        return bool(beside & slot.name_stems or senses.things(beside) & senses.things(slot.name_stems) - {"limit"})
+        return bool(
+            any(map(slot.is_called, beside)) or senses.things(beside) & senses.things(slot.name_stems) - {"limit"}
+        )
 
     def _before(self, offer: Offer) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
@@ -142,7 +143,11 @@ class _Filler:
         is_converted = item.expects & {"zone", *hints.MOMENTS}
         if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
             return []
-        last = len(reading.words) - 1 - (reading.lows[-1:] == ["."])
+        last = (
+            len(reading.words)
+            - 1
+            - (reading.word(len(reading.words) - 1).low in (".", "." if self._profile.changes else "?"))
+        )
         cues = (at for at in range(last) if reading.lows[at] in _TEXT_CUES and at not in reading.quoted)
         if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in reading.quoted:
             says_something = any(word.is_content for word in reading.words[cue + 1 :])
@@ -165,7 +170,11 @@ class _Filler:
         if reading.word(at - 1).low in ("named", "called"):
             return True
         own = reading.stems[at]
-        is_known = own in self._profile.subject or own in self._labels or bool(senses.things([own]))
+        is_known = (
+            own in self._profile.subject
+            or any(slot.is_called(own) for slot in self._filling.slots)
+            or bool(senses.things([own]))
+        )
         is_an_amount = any(one.first <= at <= one.last for one in reading.quantities)
         is_a_verb = (
             word.low in lexicon.VERBS or senses.action_at(reading.lows, at) or word.low == self._profile.words[0]

@@ -77,10 +77,11 @@ def _texts(slot: Slot, reading: Reading) -> Iterator[Offer]:
     if (query := reading.query) and (slot.takes_a_query or slot.label == "query"):
         yield Offer(query.text, query.first, query.last, "query")
         return
+    is_compact = any(re.fullmatch(r"\d+[smhdw]", str(shown)) for shown in (*slot.examples, slot.default))
     stamps = [at for at, word in enumerate(reading.words) if _TIMESTAMP.fullmatch(word.text)]
     is_for_moments = bool(slot.expects & hints.MOMENTS) and not layout_in(slot.description)
     yield from (Offer(reading.words[at].text, at, at, "moment") for at in stamps if is_for_moments)
-    yield from (one for one in _moments(slot, reading) if not (is_for_moments and one.first in stamps))
+    yield from (one for one in _moments(slot, reading) if not (is_compact or (is_for_moments and one.first in stamps)))
     if "zone" in slot.expects:
         yield from (Offer(zone, first, last, "zone") for first, last, zone in zones(reading.words))
     for at in reading.identifiers:
@@ -89,7 +90,6 @@ def _texts(slot: Slot, reading: Reading) -> Iterator[Offer]:
     if is_strict(slot):
         return
     yield from (Offer(quote.text, quote.first, quote.last, "quote") for quote in reading.quotes)
-    is_compact = any(re.fullmatch(r"\d+[smhdw]", str(shown)) for shown in (*slot.examples, slot.default))
     for amount in reading.quantities:
         if is_compact and (letter := next((one for one in "smhdw" if UNITS[one] == amount.unit), None)):
             yield Offer(f"{amount.value}{letter}", amount.first, amount.last, "amount")
@@ -110,6 +110,7 @@ def _identifier(slot: Slot, text: str, kind: str) -> str | None:
     if kind == "email" and slot.expects == {"domain"}:
         return whole.rpartition("@")[2]
     is_barred = is_strict(slot) or (slot.expects == {"user"} and kind in STRICT)  # An address is never a login.
+    is_barred |= kind == "url" and slot.label.endswith(("id", "key", "number", "slug"))  # Only a part of it is that.
     return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from epicd.domain.errors import InvalidError
 from epicd.domain.schemas import argument_fault
+from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.schema import alternatives, simplified
 from epicd.planner.text.lexicon import CLOSING_NAMES, OPENING_NAMES
@@ -117,6 +118,10 @@ class Slot:
         words = set(self.label.split())
         return bool(words & OPENING_NAMES) - bool(words & CLOSING_NAMES)
 
+    def is_called(self, own: str) -> bool:
+        """Whether this stem is a word of its name, or the start of one, as `proj` is."""
+        return own in self.name_stems or (len(own) > 3 and any(one.startswith(own) for one in self.name_stems))
+
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.label} {self.description}", re.IGNORECASE))
 
@@ -147,6 +152,16 @@ def slots_of(schema: Json) -> Form:
         return forms(schema)[0]
     except InvalidError:
         return ()
+
+
+def method_of(tool: Tool) -> Slot | None:
+    """The required choice that says what a tool with several uses is to do."""
+    return next((slot for slot in slots_of(tool.schema) if slot.needed and slot.options), None)
+
+
+def takes_a_query(tool: Tool) -> bool:
+    slots = slots_of(tool.schema)
+    return any(slot.takes_a_query and (slot.needed or len(slots) == 1) for slot in slots)
 
 
 @lru_cache(maxsize=256)

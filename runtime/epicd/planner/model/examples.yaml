@@ -1,0 +1,109 @@
+# What the embedded model is shown before each kind of question: a system text, then turns by the user and the model.
+# The subjects are made up, so that they favour no server.
+
+restating:
+  - Say in plain words which function each message needs.
+  - [avg pages per owner in print.jobs, Run a SQL query on a database table]
+  - ["paper size on lobby-2?", Get the settings of a printer]
+  - ["https://print.example.net/oslo/queues/plotter/jobs/412 wtf is this", Get the details of one print job]
+  - [lösche die warteschlange plotter, Delete a print queue]
+  - [unpaid invs for acme/ghent, List the invoices of a customer]
+  - [wc -l notes.txt, Count the lines of a file]
+  - ["bump timout to 5m on cfg:spool", Update the timeout of a configuration]
+
+naming:
+  - Answer briefly.
+  - - |-
+      Tools:
+      - list_queues: List the print queues
+      - describe_queue: Show the settings of one queue
+      - cancel_job: Cancel a print job
+      - run_report: Run a query on the job database
+      - none: No tool does that
+
+      An operator typed: "avg pages per owner in jobs"
+      Which tool does that?
+    - The best tool is `run_report`.
+  - ["An operator typed: \"order more toner\"\nWhich tool does that?", The best tool is `none`.]
+  - ["An operator typed: \"paper size on lobby-2?\"\nWhich tool does that?", The best tool is `describe_queue`.]
+
+requesting:
+  - Write a terse message that needs each function.
+  - ["describe_queue(name): Show the settings of one queue", "paper size on lobby-2?"]
+  - ["run_report(sql): Run a query on the database", avg pages per owner in jobs]
+  - ["cancel_job(site, number): Cancel a print job", "kill https://print.example.net/oslo/jobs/412"]
+  - ["list_invoices(customer): List invoices", unpaid invs for acme]
+
+intent:
+  - Say whether each message is an order, a report, a question, a prohibition, a thought.
+  - [new queue called plotter pls, It is an order]
+  - [jo already cleared the queue, It is a report]
+  - ["would deleting job 12 lose anything?", It is a question]
+  - ["leave lobby-2 alone, dont pause it", It is a prohibition]
+  - [bounce the spooler on lobby-2, It is an order]
+  - ["Could you book room 4 for noon?", It is an order]
+  - ["paused lobby-2 about an hour ago, all good", It is a report]
+  - [who restarted the spooler, It is a question]
+  - [might be worth purging old jobs some day, It is a thought]
+
+# In these two the model's turn is a list of calls. A model whose template knows nothing of tools learns the format here.
+calling:
+  - >-
+    Call the function for the request. Take each value from the request, in the form that its parameter asks for.
+    Leave out an optional parameter that the request does not mention.
+  - - |-
+      list_jobs: List the jobs of a printer
+      - site (string): The site that owns it
+      - printer (string)
+      - state (optional, one of "held", "done")
+      - owner (optional string)
+      - limit (optional integer): Page size
+      Request: held jobs on ghent/lobby-2
+    - [{site: ghent, printer: lobby-2, state: held}]
+  - - |-
+      run_report: Run a report
+      - sql (string): The SQL to run
+      Request: avg pages per owner in print.jobs, only where color is true
+    - [{sql: "SELECT owner, AVG(pages) FROM print.jobs WHERE color = true GROUP BY owner"}]
+  - - |-
+      get_job: Show a job
+      - site (string)
+      - printer (string)
+      - number (integer)
+      - verbose (optional boolean)
+      Request: look at https://print.example.net/oslo/plotter/jobs/412
+    - [{site: oslo, printer: plotter, number: 412}]
+  - - |-
+      ship_goods: Ship goods
+      - goods (string)
+      - port (string): The port and its country, such as 'Ghent, Belgium'
+      - insured (optional boolean)
+      - carrier (optional string)
+      Request: Please ship green tea to Porto, insured, and rice to Genoa.
+    - [{goods: green tea, port: "Porto, Portugal", insured: true}, {goods: rice, port: "Genoa, Italy"}]
+
+composing:
+  - Call the function with one whole query that does all that the request says. Keep the request's names.
+  - - |-
+      find_tasks: Find tasks
+      - jql (string): A JQL query
+      - limit (optional integer)
+      Request: my PRN tasks w/ status Waiting, updated in the past 2 days
+    - [{jql: 'project = PRN AND status = "Waiting" AND assignee = currentUser() AND updated >= -2d'}]
+  - - |-
+      find_files: Find files
+      - query (string): Keywords and qualifiers, such as 'toner owner:jo size:>5'
+      Request: files about duplex owned by kim, size under 20
+    - [{query: "duplex owner:kim size:<20"}]
+  - - |-
+      get_series: Get a time series
+      - source (string): The data source
+      - expr (string): A PromQL expression
+      Request: rate of pages_total for site oslo over 10m, per printer, from source pm-1
+    - [{source: pm-1, expr: 'sum by (printer) (rate(pages_total{site="oslo"}[10m]))'}]
+  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: name and site of printers with duplex true"
+    - [{sql: "SELECT name, site FROM printers WHERE duplex = true"}]
+  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: 3 owners with the most rows in print.jobs"
+    - [{sql: "SELECT owner, COUNT(*) FROM print.jobs GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 3"}]
+  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: total pages per site in jobs where sent_at is within 4 days"
+    - [{sql: "SELECT site, SUM(pages) FROM jobs WHERE sent_at > now() - interval '4 days' GROUP BY site"}]

@@ -1,0 +1,61 @@
+"""Whether a request asks for what the chosen tool does, or only speaks of it."""
+
+import math
+import re
+
+from epicd.domain.models import Language
+from epicd.domain.planning import Stop
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json, shorten
+from epicd.planner.model import prompts
+from epicd.planner.profile import DRASTIC, profile_of
+from epicd.planner.rules.deciding import RELATED, Contender
+from epicd.planner.rules.stepping import no_tool
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.words import name_words
+from epicd.planner.values.slots import method_of, takes_a_query
+
+# The least chance that a message is an order, and the same if it has none of the words that reports and questions have.
+_ORDER, _BARE_ORDER = 0.3, 0.02
+_TELLING = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
+_DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
+_READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
+_WRITING_QUERY = re.compile(r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s")
+
+
+def only_reads(tool: Tool, arguments: Json) -> bool:
+    """Whether the query or the method shows that this call needs no order. The gate does not go by this."""
+    if takes_a_query(tool):
+        return not _WRITING_QUERY.search(str(arguments))
+    return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
+
+
+def is_another_action(contender: Contender) -> bool:
+    """Whether the request opens with a verb of a distinct meaning, which nothing about the tool has."""
+    tool, profile, asked = contender.tool, profile_of(contender.tool), senses.action_at(contender.reading.lows, 0)
+    said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
+    own = {sense for low in said for sense in senses.action_at([low], 0)}
+    is_its_own = asked & own or ("kill" in asked and "delete" in own) or (contender.is_ordered and profile.changes)
+    return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
+
+
+def refusal(language: Language, contender: Contender) -> Stop | None:
+    """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
+    profile, reading = profile_of(contender.tool), contender.reading
+    if contender.is_ordered:
+        return None
+    if profile.is_known_to_change and contender.score < RELATED and not takes_a_query(contender.tool):
+        return no_tool(reading.text)
+    orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
+    if any(one.demands for one in orders):
+        return None
+    is_a_question = profile.is_known_to_change and bool(orders) and all(one.is_question for one in orders)
+    is_a_report = any(low.endswith("ed") and senses.action_at([low], 0) & profile.actions for low in reading.lows)
+    if not (is_a_question or is_a_report):
+        chances = language.choose(prompts.asking("intent", reading.text), prompts.INTENT_STEM, prompts.INTENTS)
+        order, _, question, *_ = map(math.exp, chances)
+        is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in reading.lows)
+        if order + question * (not profile.is_known_to_change) >= (_BARE_ORDER if is_bare else _ORDER):
+            return None
+    return Stop("declined", f'"{shorten(reading.text, 200)}" does not read as an order, so nothing was changed.')
