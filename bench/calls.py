@@ -77,9 +77,8 @@ def plan(daemon: Daemon, vendor: OpenAI, case: Case) -> Json:
 def measure(model: str, sets: dict[str, list[Case]], evals: Path) -> dict[str, list[Mark]]:
     rule, marks = scorer(evals), {name: list[Mark]() for name in sets}
     source = Path(epicd.__file__).parent
-    code = digest(
-        [file.read_text() for name in ("planner", "models") for file in sorted((source / name).rglob("*.py"))]
-    )
+    files = [*source.glob("planner/**/*.py"), *source.glob("planner/**/*.yaml"), *source.glob("models/*.py")]
+    code = digest([file.read_text() for file in sorted(files)])
     with daemon_with(model) as (daemon, vendor), closing(sqlite3.connect(cache_dir() / "bench.sqlite")) as kept:
         kept.execute("CREATE TABLE IF NOT EXISTS plans (key TEXT PRIMARY KEY, plan TEXT)")
         for case in (case for cases in sets.values() for case in cases):

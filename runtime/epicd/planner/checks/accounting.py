@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from epicd.domain.planning import Example
 from epicd.domain.tools import Tool
@@ -100,9 +101,7 @@ class Account:
         used |= {at for at, low in enumerate(self._lows) if low in _LINKS and self._links(at, meant)}
         if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
             plurals = [one for one in self._profile.words if one.endswith("s")]
-            used |= {
-                at for at, low in enumerate(self._lows) if low == "all" and self._reading.word(at + 1).low in plurals
-            }
+            used |= {at for at, pair in enumerate(pairwise(self._lows)) if pair[0] == "all" and pair[1] in plurals}
             used -= self._given.misread
         return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
 
@@ -117,7 +116,7 @@ class Account:
         if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
             takes_it = low in ("about", "saying") or before == "switch"
             return not takes_it and (has_one_value or low in ("of", "from", "by"))
-        if low == "from" and "delete" in profile.actions and not self._stated & {*range(link, len(self._lows))}:
+        if low == "from" and "delete" in profile.actions and max(self._stated, default=0) < link:
             return self._lows[min(self._verb, default=0)] == "remove"  # To remove from something is not to delete.
         is_plural = before.endswith("s") and not before.endswith("ss") and before not in profile.words[1:]
         if low == "of":  # `the duplicates of INC-3`

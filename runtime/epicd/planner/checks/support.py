@@ -48,9 +48,8 @@ class Support:
             one for one in leaves(self.tool.schema, arguments) if not without or one[0].path[: len(without)] != without
         ]
         used = {at for slot, value in values for one in mentions(slot, value, reading) for at in one.places}
-        named = named.union(
-            *(stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems for slot, value in values)
-        )
+        for slot, value in values:
+            named |= stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems
         content = (at for at, word in enumerate(reading.words) if word.is_content)
         return [at for at in content if at not in used and reading.stems[at] not in named]
 

@@ -20,7 +20,7 @@ _TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 _NO_NAME = lexicon.VERBS | lexicon.SELECTORS | wordset("later maybe soon nobody nothing none everybody")
 _STATES = wordset("complete done ok successful unsuccessful underway overdue necessary unnecessary")
 # A remark may follow a query: as a comment, after its end, or as a word that no SQL puts after a value.
-_REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|group|limit|returning)\b)[a-z]+[a-z ]*$")
+_REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|group|limit|returning)\b)[a-z][a-z ]*+$")
 
 
 class Stated:
@@ -35,9 +35,8 @@ class Stated:
         """The words that a required value copies though they name nothing, or that two parameters both take."""
         given, lows = {slot.path for slot, _ in self.found}, self._reading.lows
         copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}
-        takers = Counter(
-            value.lower() for _, value in {(slot.path, one) for slot, one in self._values if isinstance(one, str)}
-        )
+        texts = {(slot.path, value.lower()) for slot, value in self._values if isinstance(value, str)}
+        takers = Counter(value for _, value in texts)
         shared = {value for value, count in takers.items() if count > max(1, lows.count(value))}
         return {at for at, low in enumerate(lows) if low in copied | shared}
 

@@ -109,8 +109,8 @@ class Priors:
         """Of a required parameter's choices, the one that has most of its words in the request."""
         said = (self.review.reading.all_stems | stems(self.restated)) - stems("get list")
         counts = {one: len(stems(one) & said) for one in slot.options if slot.needed and isinstance(one, str)}
-        best = [one for one, count in counts.items() if count == max(counts.values()) > 0]
-        return ((one, FIRM) for one in best[:3])
+        most = max(counts.values(), default=0)
+        return islice(((one, FIRM) for one, count in counts.items() if count == most > 0), 3)
 
     def _others(self, slot: Slot, written: Json) -> Iterator[Any]:
         """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""

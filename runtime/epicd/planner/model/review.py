@@ -49,10 +49,7 @@ class Review(Support):
 
     def invents_text(self, arguments: Json) -> bool:
         """Whether most of the words of some text, such as a file's content, are the model's own."""
-        texts = (
-            one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text" and not one[0].takes_a_query
-        )
-        written = (stems(str(one[1])[:4000]) for one in texts if not self.is_stated(*one))
+        written = (stems(text[:4000]) for text in self._unstated_texts(arguments))
         return any(2 * len(own & self.reading.all_stems) < len(own) > 2 for own in written)
 
     def tidied(self, slot: Slot, value: Any) -> Any:
@@ -82,13 +79,8 @@ class Review(Support):
         known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
         reading, things = self.reading, senses.things(known)
         # An identifier that the model made up is no better than one that it left out.
-        texts = [
-            one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text" and not one[0].takes_a_query
-        ]
-        weight = float(sum(kind_of(str(one[1])) == "code" and not self.is_stated(*one) for one in texts))
-        weight += (
-            self.reading.text.strip() in map(str, arguments.values()) and not reading.query
-        )  # a copy explains nothing
+        weight = float(sum(kind_of(text) == "code" for text in self._unstated_texts(arguments)))
+        weight += reading.text.strip() in map(str, arguments.values()) and not reading.query  # A copy explains nothing.
         for at in self.spare(arguments):
             word, found = reading.words[at], stems(reading.lows[at][:200])
             if word.kind != "word" or at in reading.quoted:
@@ -108,6 +100,10 @@ class Review(Support):
             return reading.words[at].kind != "word" or is_a_name or is_introduced
 
         return set(filter(stands_out, self.spare(arguments)))
+
+    def _unstated_texts(self, arguments: Json) -> list[str]:
+        texts = (one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text")
+        return [str(value) for slot, value in texts if not (slot.takes_a_query or self.is_stated(slot, value))]
 
     def _is_sound(self, slot: Slot, value: Any, spare: list[int]) -> bool:
         if spans := mentions(slot, value, self.reading):
@@ -129,10 +125,9 @@ class Review(Support):
         if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
             return bool(value != "")
         # Other text may be the request's words in the form that the schema's examples show.
-        is_short = (
-            len(split(value)) < 8 and kind_of(value) not in IDENTIFIERS - {"code"} and not lexicon.is_prose(slot.label)
-        )
-        return is_short and bool(slot.examples or stems(value) & self.reading.all_stems)
+        is_a_name = len(split(value)) < 8 and kind_of(value) not in IDENTIFIERS - {"code"}
+        is_a_name &= not lexicon.is_prose(slot.label)
+        return is_a_name and bool(slot.examples or stems(value) & self.reading.all_stems)
 
     def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
         """A brief was only found nearby. It gives a value only where it states what the request describes."""

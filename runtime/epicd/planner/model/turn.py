@@ -128,9 +128,8 @@ class Turn:
             return invalid(tool.name, fault)
         draft = replace(draft, confidence=round(chance * draft.confidence, 3))
         review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if contender.is_ordered else 1)
-        is_a_guess |= (
-            not contender.is_ordered and profile_of(tool).is_known_to_change and review.invents_text(draft.arguments)
-        )
+        if not contender.is_ordered and profile_of(tool).is_known_to_change:
+            is_a_guess |= review.invents_text(draft.arguments)
         if changes and is_a_guess and len(self._task.tools) > 1:
             return no_tool(self._reading.text)
         return _Attempt(contender, writer, review, draft)
