@@ -9,6 +9,7 @@ from tests.support.planning import NOW, planner, run, tool
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
+from epicd.planner.model.prompts import documented
 from epicd.planner.model.review import Review
 from epicd.planner.planner import Handover
 from epicd.planner.schema import for_grammar, simplified
@@ -53,6 +54,20 @@ def test_an_id_is_the_part_of_a_url_that_follows_its_name():
     logs = tool("get_job_logs", "Get the logs of a job", "job_id", job_id="string")
     (call,), _ = written("get the logs of job https://ci.example.com/runs/1187/job/3308", [logs])
     assert (call.arguments, call.sources["job_id"].kind) == ({"job_id": "3308"}, "request")
+
+
+def test_a_time_range_and_a_choice_take_the_forms_that_the_descriptions_show():
+    times = {"type": "string", "description": "A time, as RFC3339 or relative (e.g. 'now', 'now-1h')"}
+    level = {"type": "string", "description": "Valid values: 'error', 'info'"}
+    logs = tool("list_lines", "List lines", "end_time", start_time=times, end_time=times, level=level)
+    (call,), _ = written("List error lines from the last half hour", [logs])
+    assert call.arguments == {"start_time": "now-30m", "end_time": "now", "level": "error"}
+
+
+def test_a_docstrings_parameters_describe_values_and_not_the_tool():
+    listing = tool("list_jobs", "List jobs.\n\nArgs:\n    state (str): held or done", state="string")
+    assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), Handover)
+    assert documented(listing.schema, listing)["properties"]["state"]["description"] == "held or done"
 
 
 def test_a_change_that_failed_is_never_tried_on_another_target():

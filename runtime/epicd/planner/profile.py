@@ -20,6 +20,7 @@ _PLAIN_READS = lexicon.wordset("get list show describe read")
 _LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate")
 _FINAL = lexicon.wordset("delete remove erase purge destroy"), lexicon.wordset("kill terminate")
 _UNDONE = {"release": "isolation quarantine containment", "unblock": "block ban blocklist"}
+_PARAMETERS = re.compile(r"\n\s*(?:Args|Arguments|Parameters):")
 _FIRST_CLAUSE = re.compile(r"[.;(\n]|\b(?:until|if|unless|when|without|but|or|so|after|before)\b")
 
 
@@ -28,7 +29,7 @@ class Profile:
         self._tool = tool
         self.words = name_words(tool.own_name[:200]) or ["tool"]
         self.name = " ".join(self.words)
-        self.purpose = tool.description[:400]
+        self.purpose = _PARAMETERS.split(tool.description[:400])[0]  # Their values are not what the tool is about.
         self.name_stems = stems(self.name) - VAGUE
         self.is_deprecated = "deprecated" in self.purpose.lower()
 

@@ -101,6 +101,8 @@ composing:
       - expr (string): A PromQL expression
       Request: rate of pages_total for site oslo over 10m, per printer, from source pm-1
     - [{source: pm-1, expr: 'sum by (printer) (rate(pages_total{site="oslo"}[10m]))'}]
+  - - "get_lines: Get log lines\n- logql (string): A LogQL query\nRequest: site oslo, lines that have paper jam"
+    - [{logql: '{site="oslo"} |= "paper jam"'}]
   - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: name and site of printers with duplex true"
     - [{sql: "SELECT name, site FROM printers WHERE duplex = true"}]
   - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: 3 owners with the most rows in print.jobs"

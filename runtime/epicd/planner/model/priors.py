@@ -8,7 +8,7 @@ from typing import Any
 from epicd.domain.values import Json
 from epicd.planner.model.review import Review
 from epicd.planner.schema import alternatives
-from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.lexicon import READING_VERBS, is_prose
 from epicd.planner.text.words import parts_of, stems
 from epicd.planner.values.filling import MARKED, Filling
 from epicd.planner.values.offers import offered
@@ -61,6 +61,9 @@ class Priors:
             return _HINTED * bool(values_at(self.earlier, path))
         reading, spare, slots = self.review.reading, self.review.spare(written), self._slots(path)
         if any([*self._labelled(slot), *self._filled(slot, written)] for slot in slots):
+            return _GIVEN
+        has_a_subject = not written and any(reading.lows[at] not in READING_VERBS for at in spare)
+        if has_a_subject and path[-1] in ("query", "q", "search", "keyword"):
             return _GIVEN
         said = {reading.stems[at] for at in spare} | (stems(self.restated) - reading.all_stems if spare else set())
         has_a_number = any(one.first in spare for one in reading.quantities)

@@ -78,6 +78,13 @@ def for_arguments(form: CallFormat, tool: Tool, schema: Json, situation: str) ->
     return Prompt(system, [*turns, "\n".join([f"{name}: {description}", *_parameters(schema, ""), situation])])
 
 
+def documented(schema: Json, tool: Tool) -> Json:
+    """Many Python servers describe their parameters only in a docstring, as `name: text` or `name (type): text`."""
+    lines = dict(re.findall(r"(?m)^[ -]{0,16}(\w+)(?: \(.{0,80}?\))?: (.+)", tool.description[:4000]))
+    members = {name: {"description": lines.get(name, "")} | one for name, one in schema.get("properties", {}).items()}
+    return schema | {"properties": members}
+
+
 def shortened(node: Json, words: Callable[[Path], int], path: Path = ()) -> Json:
     """A simplified schema with only what helps a model, and with each description cut to its number of `words`."""
     short = {key: node[key] for key in ("type", "format", "required") if node.get(key)}

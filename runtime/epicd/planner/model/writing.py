@@ -23,6 +23,7 @@ from epicd.planner.values.slots import Path, Slot
 
 _FLOOR = 0.15  # the weight of a value that the rules did not think of
 _UNSTATED = 2.0  # the log-probability that a value loses if nothing in the task holds it
+_UNSURE = math.log(0.05)  # An optional value that is less likely than this is dropped.
 _MAX_DROPPED = 2  # unsupported options, after which the model is not asked for more
 
 
@@ -45,7 +46,7 @@ class CallWriter:
     def __init__(self, language: Language, priors: Priors, situation: str) -> None:
         self._language, self._priors, self._review, self._tool = language, priors, priors.review, priors.filling.tool
         self._form, self._schema = language.call_format(), simplified(self._tool.schema)
-        shown = prompts.shortened(self._schema, priors.words_to_show)
+        shown = prompts.shortened(prompts.documented(self._schema, self._tool), priors.words_to_show)
         self._prompt = prompts.for_arguments(self._form, self._tool, shown, situation)
         self._separator = self._form.between or f"\n{self._form.opening}"
         self._reply = _Reply("")
@@ -78,6 +79,7 @@ class CallWriter:
             try:
                 self._member(described[name], (*path, name), members, required=False, is_last=True)
                 is_supported = self._review.is_wanted((*path, name), members[name], self._arguments)
+                is_supported &= self._reply.chance - before.chance > _UNSURE
             except MissingError:
                 is_supported = False
             if not is_supported:

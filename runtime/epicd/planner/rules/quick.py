@@ -19,6 +19,7 @@ def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
         # A question needs no model only if there is no value anywhere that a model might find.
         is_bare = not stage.best.filling.offers and not any(call.result for call in stepper.task.calls)
         is_bare &= profile_of(stage.best.tool).changes or stage.best.name_said == 1
+        is_bare &= not any(slot.options for slot in stage.best.filling.missing)  # A model may infer a choice.
         is_a_question = outcome.tool is not None and is_bare and stage.best.is_whole and not stage.lender.selects
         return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
     if outcome.step.endswith(LOOK_UP):

@@ -51,7 +51,7 @@ class Moment:
     last: int
     day: date | None = None
     clock: time | None = None
-    is_offset: bool = False  # as `3 days ago` is, which is also a duration
+    seconds: float = 0  # from now, if it is given as `3 days ago` is, which is also a duration
 
 
 def layout_in(text: str) -> str | None:
@@ -137,5 +137,5 @@ def _offsets(words: Sequence[Word], amounts: Sequence[Quantity], now: datetime) 
         sign = -1 if around & {"ago", "last", "past", "back"} else 1 if around & {"in", "next"} else 0
         if sign and amount.unit and amount.is_a_duration:
             with suppress(OverflowError):
-                then = now + timedelta(seconds=sign * amount.value * amount.unit.size)
-                yield Moment(amount.first, amount.last, then.date(), then.time().replace(microsecond=0), is_offset=True)
+                then = now + timedelta(seconds=(seconds := sign * amount.value * amount.unit.size))
+                yield Moment(amount.first, amount.last, then.date(), then.time().replace(microsecond=0), seconds)

@@ -75,7 +75,7 @@ class Reading:
     @cached_property
     def dated(self) -> frozenset[int]:
         """The words that are part of a date or a time of day."""
-        stated = (one for one in self.moments if not one.is_offset and not (one.day and one.clock))
+        stated = (one for one in self.moments if not one.seconds and not (one.day and one.clock))
         return frozenset(index for moment in stated for index in range(moment.first, moment.last + 1))
 
     @cached_property

@@ -88,7 +88,8 @@ class _Filler:
                 if one[1] is not slot and (one[2].last < run[0].first or one[2].first > run[-1].last)
             ]
         for slot in filling.missing:
-            if len(slot.options) == 1 or (slot.default is not None and not slot.expects and not slot.takes_a_query):
+            is_a_setting = slot.default is not None and not slot.expects and not slot.takes_a_query
+            if len(slot.options) == 1 or is_a_setting or slot.default == "now":
                 filling.values[slot] = [slot.options[0] if slot.default is None else slot.default]
         return filling
 
@@ -123,7 +124,7 @@ class _Filler:
         is_ordinary = offer.form == "words" and offer.value.islower() and self._is_a_word(word.low)
         is_likely = (offer.form == "number") == (item.kind == "number") and not is_ordinary
         if marks or is_a_count:
-            return MARKED * marks + 2 * (is_a_count + role) + is_likely
+            return MARKED * marks + 2 * (is_a_count + role) + is_likely + (offer.form == "moment" and slot.role > 0)
         return slot.needed * (1 + is_likely + role)
 
     def _is_labelled(self, slot: Slot, offer: Offer) -> bool:

@@ -47,7 +47,11 @@ def offered(slot: Slot, reading: Reading) -> list[Offer]:
     """For a list, the offers are for one of its items."""
     item = slot.item if slot.kind == "list" else slot
     read = {"text": _texts, "number": _numbers, "choice": _choices, "flag": _flags}.get(item.kind)
-    return [one for one in islice(read(item, reading), 4 * MAX_MENTIONS) if item.accepts(one.value)] if read else []
+    found = list(islice(read(item, reading), 4 * MAX_MENTIONS)) if read else []
+    if slot.kind == "text" and not (slot.expects or slot.takes_a_query or is_prose(slot.label)):
+        shown = [one for one in slot.examples if one.isalpha()]  # A description may list the choices.
+        found += islice(_choices(Slot(slot.path, {"enum": shown}, slot.required), reading), MAX_MENTIONS)
+    return [one for one in found if item.accepts(one.value)]
 
 
 def mentions(slot: Slot, value: Any, reading: Reading) -> list[Offer]:
@@ -120,6 +124,12 @@ def _moments(slot: Slot, reading: Reading) -> Iterator[Offer]:
     for moment in reading.moments if kinds else ():
         # Of "Monday at 10am", the clock alone would be today's, and the day alone its midnight.
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
+        if moment.seconds < 0 and slot.role < 0 and reading.word(moment.last + 1).low != "ago":
+            continue  # `The last hour` says where a range starts.
+        if moment.seconds < 0 and any(example.startswith("now-") for example in slot.examples):
+            letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
+            yield Offer(f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}", moment.first, moment.last, "moment")
+            continue
         for kind in kinds:
             if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, reading.now)):
                 yield Offer(text, moment.first, moment.last, "moment")
@@ -130,7 +140,7 @@ def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None
     if kind == "time":
         return None if moment.clock is None or moment.day else whole.strftime(layout or "%H:%M")
     if kind == "date":
-        is_a_day = moment.day and (moment.clock is None or moment.is_offset)
+        is_a_day = moment.day and (moment.clock is None or moment.seconds)
         return whole.strftime(layout or "%Y-%m-%d") if is_a_day else None
     if layout:
         return whole.strftime(layout)

@@ -90,7 +90,8 @@ class Slot:
 
     @cached_property
     def default(self) -> Any:
-        stated = self.schema.get("default")
+        is_open_ended = self.label.startswith("end") and "now" in self.examples
+        stated = self.schema.get("default", "now" if is_open_ended else None)
         return stated if stated is not None else hints.default_in(self.description, self.kind)
 
     @cached_property
