@@ -1,6 +1,8 @@
 """Loopback HTTP servers: a recording one, and the wire MCP server over streamable HTTP."""
 
+import itertools
 import json
+import os
 import socket
 import threading
 from contextlib import suppress
@@ -8,11 +10,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.wire_server import Wire
 
+# Below the ports that the kernel gives out, and apart for each worker, so that nothing takes one before it is used.
+_FIRST_PORT = 20_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw11")[2:]) % 12)
+_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    for port in itertools.islice(_ports, 1000):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 class Web:
