@@ -17,7 +17,7 @@ from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query, values
 # The weight of a value that a result, an example or a URL gives, that the request marks, or that it merely holds.
 BORROWED, FIRM, _LOOSE = 5.0, 1.0, 0.25
 # The log-odds for an optional parameter that the rules filled, that the request hints at, or that is possible.
-_GIVEN, _HINTED, _POSSIBLE = 3.0, 2.0, 0.5
+GIVEN, _HINTED, _POSSIBLE = 3.0, 2.0, 0.5
 _MAX_RIVALS = 6
 _IDS = stems("id uid key number name")
 
@@ -61,10 +61,10 @@ class Priors:
             return _HINTED * bool(values_at(self.earlier, path))
         reading, spare, slots = self.review.reading, self.review.spare(written), self._slots(path)
         if any([*self._labelled(slot), *self._filled(slot, written)] for slot in slots):
-            return _GIVEN
+            return GIVEN
         has_a_subject = not written and any(reading.lows[at] not in READING_VERBS for at in spare)
         if has_a_subject and path[-1] in ("query", "q", "search", "keyword"):
-            return _GIVEN
+            return GIVEN
         said = {reading.stems[at] for at in spare} | (stems(self.restated) - reading.all_stems if spare else set())
         has_a_number = any(one.first in spare for one in reading.quantities)
         if any(slot.name_stems & said or (has_a_number and slot.kind == "number") for slot in slots):

@@ -71,11 +71,17 @@ def for_arguments(form: CallFormat, tool: Tool, schema: Json, situation: str) ->
     system, *shown = _examples()["composing" if takes_a_query(tool) else "calling"]
     if form.native:
         return Prompt(system, [situation], [{"name": name, "description": description, "parameters": schema}])
-    turns = []
+    # Examples in another query language mislead, so they are shown only if there is none in the tool's own.
+    turns, languages = [], _languages(f"{description} {schema}") if takes_a_query(tool) else set()
+    shown = [one for one in shown if languages & _languages(one[0])] or shown
     for asked, calls in shown:
         written = form.between.join(f"{asked.partition(':')[0]}{form.after_name}{json.dumps(one)}" for one in calls)
         turns += [asked, f"{form.opening}{written}{form.closing}"]
     return Prompt(system, [*turns, "\n".join([f"{name}: {description}", *_parameters(schema, ""), situation])])
+
+
+def _languages(text: str) -> set[str]:
+    return set(re.findall(r"\b[a-z]{1,6}ql\b", text.lower()))
 
 
 def documented(schema: Json, tool: Tool) -> Json:

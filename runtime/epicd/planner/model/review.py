@@ -69,6 +69,9 @@ class Review(Support):
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
+        longer = (one.text for one in self.reading.words if one.text[:-1] == value and stem(one.low) != stem(value))
+        if len(value) > 2 and value.isalpha() and value.lower() not in self.reading.lows:
+            value = next(longer, value)  # The model dropped the word's last letter.
         spelled = (self.reading.words[at].text for at in self.reading.identifiers if value not in self.reading.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 

@@ -14,7 +14,7 @@ from epicd.domain.calls import Draft
 from epicd.domain.models import Language
 from epicd.domain.values import Json
 from epicd.planner.model import prompts
-from epicd.planner.model.priors import BORROWED, FIRM, Priors
+from epicd.planner.model.priors import BORROWED, FIRM, GIVEN, Priors
 from epicd.planner.schema import alternatives, for_grammar, simplified
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.words import plain
@@ -91,6 +91,8 @@ class CallWriter:
         odds = {name: self._priors.odds_of((*path, name), self._arguments) for name in optional}
         if not (priors := {name: prior for name, prior in odds.items() if prior is not None}):
             return None
+        # A small model goes through the keys in their listed order, so those that the rules filled are offered first.
+        priors = {name: prior for name, prior in priors.items() if prior == GIVEN} or priors
         options = [f"{', ' * bool(members)}{_spelled(name)}:" for name in priors]
         *chances, end = self._language.choose(self._prompt, self._reply.text, [*options, "}"])
         return [*priors, None][self._pick([*map(sum, zip(chances, priors.values(), strict=True)), end])]
@@ -139,11 +141,12 @@ class CallWriter:
         is_unfit = only_describes or (strongest >= FIRM and self._is_made_up(slot, value))
         if is_unfit or self._priors.is_shared(slot, value, self._arguments):
             return -math.inf
+        is_converted = bool(slot.unit or slot.expects & MOMENTS)  # The rules' arithmetic beats a small model's.
         # The schema's examples may show a fuller form than the request's words, which the model then supplies.
-        shorter = [weight for one, weight in priors.items() if slot.examples and plain(one) in plain(value)]
+        may_be_fuller = slot.examples and not is_converted
+        shorter = [weight for one, weight in priors.items() if may_be_fuller and plain(one) in plain(value)]
         is_stated = all(self._review.is_stated(*leaf) for leaf in self._review.leaves(slot.path, value))
         weight = max([priors.get(_spelled(value), 0), *shorter])
-        is_converted = bool(slot.unit or slot.expects & MOMENTS)  # The rules' arithmetic beats a small model's.
         is_excused = is_stated or shorter or is_prose(slot.label)
         return math.log(_FLOOR + weight) - (0 if is_excused else _UNSTATED * (1 + is_converted))
 
