@@ -64,6 +64,32 @@ def test_whatever_a_small_model_makes_of_an_unrelated_request_nothing_is_sent(d)
     assert (sent, {call["state"] for call in run["calls"]} - {"held"}) == ([], set())
 
 
+def planned(d, request, called):
+    offered = {"name": called.own_name, "description": called.description, "inputSchema": called.schema}
+    return d.post("/v1/plan", input=request, tools=[offered])
+
+
+def test_an_id_is_the_part_of_a_url_that_follows_its_name(d):
+    logs = tool("get_job_logs", "Get the logs of a job", "job_id", job_id="string")
+    call = planned(d, "get the logs of job https://ci.example.com/runs/1187/job/3308", logs)
+    assert (call["arguments"], call["sources"]["job_id"]["kind"]) == ({"job_id": "3308"}, "request")
+
+
+def test_a_time_range_and_a_choice_take_the_forms_that_the_descriptions_show(d):
+    times = {"type": "string", "description": "A time, as RFC3339 or relative (e.g. 'now', 'now-1h')"}
+    level = {"type": "string", "description": "Valid values: 'error', 'info'"}
+    logs = tool("list_lines", "List lines", "end_time", start_time=times, end_time=times, level=level)
+    call = planned(d, "List error lines from the last half hour", logs)
+    assert call["arguments"] == {"start_time": "now-30m", "end_time": "now", "level": "error"}
+
+
+def test_a_name_is_read_by_its_words_and_not_by_its_letters(d):
+    url = "https://example.com/a"
+    assert planned(d, f"Get {url}", tool("get_grid", "Get a grid", "grid", grid="string"))["arguments"] == {"grid": url}
+    endpoint = {"type": "string", "description": "Such as 'now' or 'status'"}
+    assert planned(d, "Restart", tool("restart", "Restart", "endpoint", endpoint=endpoint))["tool"] is None
+
+
 def test_a_result_feeds_the_next_call_and_the_run_becomes_a_playbook(d):
     run, sent = effects(d, WORST)
     assert sent == [("failed_logins", {}), ("block_ip", {"ip": B})]

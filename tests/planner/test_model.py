@@ -50,20 +50,6 @@ def test_text_and_queries_from_nowhere_are_noticed():
     assert review.bears_on_the_request("SELECT * FROM disks") and not review.bears_on_the_request("project = PROJ")
 
 
-def test_an_id_is_the_part_of_a_url_that_follows_its_name():
-    logs = tool("get_job_logs", "Get the logs of a job", "job_id", job_id="string")
-    (call,), _ = written("get the logs of job https://ci.example.com/runs/1187/job/3308", [logs])
-    assert (call.arguments, call.sources["job_id"].kind) == ({"job_id": "3308"}, "request")
-
-
-def test_a_time_range_and_a_choice_take_the_forms_that_the_descriptions_show():
-    times = {"type": "string", "description": "A time, as RFC3339 or relative (e.g. 'now', 'now-1h')"}
-    level = {"type": "string", "description": "Valid values: 'error', 'info'"}
-    logs = tool("list_lines", "List lines", "end_time", start_time=times, end_time=times, level=level)
-    (call,), _ = written("List error lines from the last half hour", [logs])
-    assert call.arguments == {"start_time": "now-30m", "end_time": "now", "level": "error"}
-
-
 def test_a_docstrings_parameters_describe_values_and_not_the_tool():
     listing = tool("list_jobs", "List jobs.\n\nArgs:\n    state (str): held or done", state="string")
     assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), Handover)

@@ -59,3 +59,8 @@ def test_the_source_of_a_value(name, value, kind):
 def test_a_source_names_its_call_or_its_words():
     sources = trace({"ip": "203.0.113.95", "minutes": 120}, TOOL, TASK)
     assert (sources["ip"].call, sources["ip"].tool, sources["minutes"].detail) == ("c1", "logs.read", "2 hours")
+
+
+@pytest.mark.parametrize(("word", "value", "kind"), [("1280x720", "720", "request"), ("webx1", "web", "model")])
+def test_only_numbers_are_divided_at_an_x(word, value, kind):
+    assert trace({"note": value}, TOOL, Task(f"Block {word}", [TOOL], NOW))["note"].kind == kind

@@ -20,7 +20,7 @@ from epicd.planner.text import lexicon, senses
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import QUOTE_MARKS, SELECTORS, is_prose, wordset
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import name_words, stem, stems
+from epicd.planner.text.words import is_plural, name_words, stem, stems
 from epicd.planner.values.offers import mentions
 from epicd.planner.values.slots import leaves, slots_of, values_at
 
@@ -102,7 +102,7 @@ class Account:
         if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
             plurals = [one for one in self._profile.words if one.endswith("s")]
             used |= {at for at, pair in enumerate(pairwise(self._lows)) if pair[0] == "all" and pair[1] in plurals}
-            used -= self._given.misread
+            used -= self._given.wrongly_copied
         return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
 
     def _links(self, link: int, meant: set[int]) -> bool:
@@ -118,12 +118,12 @@ class Account:
             return not takes_it and (has_one_value or low in ("of", "from", "by"))
         if low == "from" and "delete" in profile.actions and max(self._stated, default=0) < link:
             return self._lows[min(self._verb, default=0)] == "remove"  # To remove from something is not to delete.
-        is_plural = before.endswith("s") and not before.endswith("ss") and before not in profile.words[1:]
+        is_several = is_plural(before) and before not in profile.words[1:]
         if low == "of":  # `the duplicates of INC-3`
-            return is_plural
+            return is_several
         # `the files in /srv`, `the server on web-01`
         own = senses.things(one for slot, _ in self._values for one in slot.name_stems)
-        is_another = is_plural or (not self._use.borrows and bool(senses.things(stems(before)) & own))
+        is_another = is_several or (not self._use.borrows and bool(senses.things(stems(before)) & own))
         return has_one_value and low in ("on", "in", "at", "from") and is_another and link - 1 not in self._stated
 
     @cached_property

@@ -101,8 +101,10 @@ def _is_part(value: object, word: str) -> bool:
     part, whole = str(value), refang(word)
     if not part or part not in whole or len(whole) > 2048:
         return False
-    before = r"^|[/#@:=?&,]|\D\.|\bv|^\d+x" if part[0].isdigit() else r"^|[/#@:=?&,.]"
-    after = r"$|[/#@:=?&,]|\.\D|x\d+$"
+    if re2.fullmatch(r"\d+x\d+", storable(whole)):  # `1280x720`
+        return part in whole.split("x")
+    before = r"^|[/#@:=?&,]|\D\.|\bv" if part[0].isdigit() else r"^|[/#@:=?&,.]"
+    after = r"$|[/#@:=?&,]|\.\D"
     return bool(re2.search(rf"(?:{before}){re2.escape(storable(part))}(?:{after})", storable(whole)))
 
 

@@ -31,7 +31,7 @@ class Stated:
         self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
 
     @property
-    def misread(self) -> set[int]:
+    def wrongly_copied(self) -> set[int]:
         """The words that a required value copies though they name nothing, or that two parameters both take."""
         given, lows = {slot.path for slot, _ in self.found}, self._reading.lows
         copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}

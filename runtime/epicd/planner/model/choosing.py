@@ -1,6 +1,6 @@
 """The embedded model chooses a tool, or none. Search and the rules give a prior, which a sure model outweighs.
 
-The weights are rounded from logistic regressions on the tuning cases.
+The weights began as logistic regressions on the tuning cases, and were then rounded and adjusted.
 """
 
 import math
@@ -37,8 +37,8 @@ class Candidate:
         profile, asked = profile_of(self.contender.tool), self._asked
         does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
         # A query can say what its tool's description does not, such as a sum or a count.
-        lacks = bool(self._said & _AGGREGATES - stems(profile.purpose))
-        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * lacks
+        needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
+        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * needs_a_query
         signs = self._is_ordered + 5 * self._is_taught - 2 * does_the_opposite - 3 * profile.is_deprecated
         return 27 * self.contender.score - len(self._unsaid) + fit + signs
 

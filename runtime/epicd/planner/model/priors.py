@@ -81,12 +81,16 @@ class Priors:
 
     def words_to_show(self, path: Path) -> int:
         """How much of a parameter's description is worth the model's time."""
-        slots, said = self._slots(path), self.review.reading.all_stems | stems(self.restated)
+        slots, said = self._slots(path), self._said
         if any(slot.kind == "literal" for slot in slots if slot.needed):
             return 60
         if any(slot.needed or slot in self.filling.values or slot.name_stems & said for slot in slots):
             return 40
         return 16 if len(self.filling.slots) <= 6 else 0
+
+    @property
+    def _said(self) -> frozenset[str]:
+        return self.review.reading.all_stems | stems(self.restated)
 
     def _filled(self, slot: Slot, written: Json) -> Iterator[tuple[Any, float]]:
         for own, values in self.filling.values.items() if self.earlier is None else ():
@@ -104,13 +108,13 @@ class Priors:
         """In `/job/412` and `?job=412`, a URL says what its part is."""
         urls = (word.text for word in self.review.reading.words if word.kind == "url" and self.earlier is None)
         for label, part in (pair for url in islice(urls, 2) for pair in pairwise(parts_of(url))):
-            value = int(part) if slot.kind == "number" and part.isdecimal() and len(part) < 19 else part
+            value = slot.converted(part)
             if stems(label) - _IDS == (slot.name_stems - _IDS or None) and slot.accepts(value):
                 yield value, BORROWED
 
     def _methods(self, slot: Slot) -> Iterator[tuple[Any, float]]:
         """Of a required parameter's choices, the one that has most of its words in the request."""
-        said = (self.review.reading.all_stems | stems(self.restated)) - stems("get list")
+        said = self._said - stems("get list")
         counts = {one: len(stems(one) & said) for one in slot.options if slot.needed and isinstance(one, str)}
         most = max(counts.values(), default=0)
         return islice(((one, FIRM) for one, count in counts.items() if count == most > 0), 3)
@@ -121,9 +125,7 @@ class Priors:
         if slot.kind in ("text", "number"):
             yield from [one.value for one in offered(slot, reading) if one.form in ("amount", "moment", "zone")][:2]
         for word in (reading.words[at].text for at in reading.identifiers[:2] if slot.required):
-            parts: list[Any] = [part for part in parts_of(word) if part != word]
-            if slot.kind == "number":
-                parts = [int(part) for part in parts if part.isdecimal() and len(part) < 19]
+            parts = [slot.converted(part) for part in parts_of(word) if part != word]
             if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):
                 yield from (part for part in parts if part not in taken and slot.accepts(part))
 

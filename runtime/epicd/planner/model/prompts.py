@@ -22,7 +22,7 @@ TOOL_STEM, INTENT_STEM = "The best tool is `", "It is"
 INTENTS = (" an order", " a report", " a question", " a prohibition", " a thought")
 _SENTENCE_END = re.compile(r"(?<=[a-z)][.!])(?<!e\.g\.)(?<!i\.e\.)\s|\n")
 _MAX_METHODS, _MAX_PARAMETERS, _MAX_CHOICES = 8, 24, 12
-_SAYING = ("description", "enum", "properties", "anyOf")
+_INFORMATIVE_KEYS = ("description", "enum", "properties", "anyOf")
 
 
 @cache
@@ -113,7 +113,7 @@ def _parameters(node: Json, indent: str) -> Iterator[str]:
     for option in alternatives(node):
         members, required = option.get("properties", {}), option.get("required", ())
         optional = members.keys() - set(required) if len(members) > 6 else ()
-        bare = [name for name, one in members.items() if name in optional and not one.keys() & _SAYING]
+        bare = [name for name, one in members.items() if name in optional and not one.keys() & _INFORMATIVE_KEYS]
         for name, member in ((name, one) for name, one in members.items() if name not in bare):
             need = "" if name in required else "optional, " if "enum" in member else "optional "
             described = alternatives(member)[0].get("description")

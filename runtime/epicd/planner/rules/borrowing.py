@@ -45,7 +45,7 @@ class Lender:
             claim = described_in(self._part, slot, self._claims) if not self.selects else None
             values = None if claim and claim.is_told else self._values(slot, item)
             if values is None and (claim := claim or self._default(slot, filling)):
-                values = [evidence.as_wanted(item, value) for value in claim.statement.values]
+                values = [item.converted(value) for value in claim.statement.values]
                 self.lent |= dict.fromkeys(claim.statement.values, claim.source)
                 context |= stems(claim.statement.text)
             elif values is not None:
@@ -100,7 +100,7 @@ class Lender:
                 words = Reading(f"{self._earlier_text} {self._part.text}", self._part.now)
                 own = self.selects and {"them", "those", "these"}.isdisjoint(self._part.lows)
                 picked = evidence.selected(column, self._part if own else words, several=slot.kind == "list")
-                values = (evidence.as_wanted(item, finding.value) for finding in picked[:MAX_TARGETS])
+                values = (item.converted(finding.value) for finding in picked[:MAX_TARGETS])
                 return [value for value in values if item.accepts(value)]
             if (
                 call.result is not None

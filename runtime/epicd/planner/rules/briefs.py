@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from epicd.domain.calls import Call, Source
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
-from epicd.planner.rules.evidence import STRUCTURED, as_wanted
+from epicd.planner.rules.evidence import STRUCTURED
 from epicd.planner.rules.statements import Statement, naming, phrases, statements
 from epicd.planner.text import lexicon, senses
 from epicd.planner.text.lexicon import is_prose
@@ -77,7 +77,7 @@ class Claim:
             return False
         if (is_strict(item) or (item.expects & _TARGETS and kind != "word")) and not fits(item, kind):
             return False
-        return all(item.accepts(as_wanted(item, value)) for value in self.statement.values)
+        return all(item.accepts(item.converted(value)) for value in self.statement.values)
 
 
 def claims_of(calls: Sequence[Call]) -> list[Claim]:

@@ -123,7 +123,7 @@ STRUCTURED = IDENTIFIERS - {"code"}
 
 
 def _suitability(slot: Slot, sample: Finding, reading: Reading) -> float:
-    if (is_strict(slot) and not fits(slot, sample.kind)) or not slot.accepts(as_wanted(slot, sample.value)):
+    if (is_strict(slot) and not fits(slot, sample.kind)) or not slot.accepts(slot.converted(sample.value)):
         return 0
     key, label = plain(sample.key), plain(slot.name)
     own = stems(sample.key)
@@ -146,14 +146,6 @@ def _suitability(slot: Slot, sample: Finding, reading: Reading) -> float:
 
 _PEOPLE = stems("user username account login owner")
 _MACHINES = stems("host hostname machine device endpoint computer server")
-
-
-def as_wanted(slot: Slot, value: Any) -> Any:
-    if slot.kind == "text" and not isinstance(value, str):
-        return json.dumps(value)
-    if slot.kind == "number" and isinstance(value, str) and value.isdecimal() and len(value) < 19:
-        return int(value)
-    return value
 
 
 def selected(column: Sequence[Finding], reading: Reading, *, several: bool) -> list[Finding]:

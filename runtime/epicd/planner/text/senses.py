@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from epicd.planner.text.lexicon import FUNCTION_WORDS
-from epicd.planner.text.words import stem
+from epicd.planner.text.words import is_plural, stem
 
 # The first word names the sense. `_` joins a verb to its particle, which may stand a few words later.
 _ACTIONS = """
@@ -95,7 +95,7 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
         if undone & {"block", "isolate"}:
             return frozenset(["unblock" if "block" in undone else "release"])
     named = takewhile(lambda low: low.isalpha() and low not in FUNCTION_WORDS, following)
-    if lows[index] == "open" and any(low.endswith("s") and not low.endswith(("ss", "us")) for low in named):
+    if lows[index] == "open" and any(map(is_plural, named)):
         return frozenset(["get"])  # `Open critical alerts` asks which there are.
     phrasal = (_ACTION_SENSES.get(f"{verb} {particle}") for particle in following)
     return next(filter(None, phrasal), _ACTION_SENSES.get(verb, _NONE))

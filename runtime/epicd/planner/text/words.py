@@ -152,6 +152,10 @@ def stems(text: str) -> frozenset[str]:
     return frozenset(found | {run[index : index + 2] for run in runs for index in range(len(run) - 1)})
 
 
+def is_plural(low: str) -> bool:
+    return low.endswith("s") and not low.endswith(("ss", "us"))
+
+
 def plain(value: object) -> str:
     """What is left of a value without case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", str(value)).lower()

@@ -144,11 +144,8 @@ class _Filler:
         is_converted = item.expects & {"zone", *hints.MOMENTS}
         if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
             return []
-        last = (
-            len(reading.words)
-            - 1
-            - (reading.word(len(reading.words) - 1).low in (".", "." if self._profile.changes else "?"))
-        )
+        endings = (["."],) if self._profile.changes else (["."], ["?"])  # A message may well be a question.
+        last = len(reading.words) - 1 - (reading.lows[-1:] in endings)
         cues = (at for at in range(last) if reading.lows[at] in _TEXT_CUES and at not in reading.quoted)
         if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in reading.quoted:
             says_something = any(word.is_content for word in reading.words[cue + 1 :])

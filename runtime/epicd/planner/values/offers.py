@@ -27,6 +27,7 @@ _ALSO_FITS = {
     "host": {"domain", "ip", "code"},
     "user": {"email", "code", "domain"},
 }
+_PARTS_OF_URLS = frozenset(("id", "uid", "uuid", "key", "number", "slug"))
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)?")
 Form = Literal["query", "quote", "identifier", "number", "amount", "moment", "zone", "choice", "flag", "words"]
 
@@ -114,7 +115,7 @@ def _identifier(slot: Slot, text: str, kind: str) -> str | None:
     if kind == "email" and slot.expects == {"domain"}:
         return whole.rpartition("@")[2]
     is_barred = is_strict(slot) or (slot.expects == {"user"} and kind in STRICT)  # An address is never a login.
-    is_barred |= kind == "url" and slot.label.endswith(("id", "key", "number", "slug"))  # Only a part of it is that.
+    is_barred |= kind == "url" and slot.label.rpartition(" ")[2] in _PARTS_OF_URLS
     return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
 
 

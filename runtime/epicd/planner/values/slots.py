@@ -90,7 +90,7 @@ class Slot:
 
     @cached_property
     def default(self) -> Any:
-        is_open_ended = self.label.startswith("end") and "now" in self.examples
+        is_open_ended = self.label.split()[:1] == ["end"] and "now" in self.examples
         stated = self.schema.get("default", "now" if is_open_ended else None)
         return stated if stated is not None else hints.default_in(self.description, self.kind)
 
@@ -125,6 +125,13 @@ class Slot:
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.label} {self.description}", re.IGNORECASE))
+
+    def converted(self, value: Any) -> Any:
+        """A number as text, or digits as a number, if that is the slot's type."""
+        if self.kind == "text" and not isinstance(value, str):
+            return dumps(value)
+        is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 19
+        return int(value) if self.kind == "number" and is_digits else value
 
     def accepts(self, value: object) -> bool:
         limits = {key: self.schema[key] for key in _CHECKED if key in self.schema}
