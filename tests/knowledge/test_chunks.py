@@ -41,6 +41,28 @@ def test_the_other_ways_to_write_a_heading():
     ]
 
 
+@pytest.mark.parametrize(
+    "block",
+    [
+        "---\ntitle: Disk full\ntags:\n- storage\n---",
+        '\ufeff\r\n---\r\n# generated\r\ntitle: "Disk full"\r\n...\r',
+        "---\ntitle: >-\n  Disk\n  full\nbroken: [\n---",
+        "+++\ntitle = 'Disk full'\n[extra]\nweight = 2\n+++",
+    ],
+)
+def test_front_matter_is_metadata_and_titles_a_page_that_has_no_title(block):
+    found = chunks("a.md", f"{block}\n## Fix\nPrune.")
+    assert [(one.kind, one.section) for one in found] == [("metadata", ""), ("prose", "Disk full > Fix")]
+    assert chunks("a.md", f"{block}\n# DiskFull\n## Fix\nPrune.")[1].section == "DiskFull > Fix"
+
+
+@pytest.mark.parametrize(
+    "text", ["---\nRead this first.\n\nNote: it is old.\n\n---\nPrune.", "---\nowner: soc", "+++\nowner = 1\n---"]
+)
+def test_text_between_rules_and_an_unclosed_block_are_not_front_matter(text):
+    assert {one.kind for one in chunks("a.md", text)} == {"prose"}
+
+
 def test_html_keeps_what_a_reader_sees():
     page = """<title>Ops</title><style>p {}</style><nav><h2>Menu</h2></nav><h1>Ops</h1><h2>Re<b>boot</b></h2>
         <p>Tell <i>every</i>one

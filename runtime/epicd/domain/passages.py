@@ -8,6 +8,7 @@ from epicd.domain.models import Vectors
 from epicd.domain.values import Json
 
 Ranking = Literal["weighted", "rrf", "dense", "sparse", "bm25"]
+Kind = Literal["prose", "record", "metadata"]  # metadata finds its page, and is never a passage
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Chunk:
     text: str  # as it is shown
     plain: str  # as it is matched
     gist: str  # as it is embedded
+    kind: Kind = "prose"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Passage:
     score: float  # from 0 to 1
     relevant: bool  # whether it bears on the query, and is not merely the nearest
     signals: dict[str, float]
+    asked_for: bool = False  # whether it is a part of the section that the query asks for
 
     def to_json(self) -> Json:
         return {name: getattr(self, name) for name in ("source", "section", "text", "score", "base", "modified")}

@@ -70,6 +70,8 @@ def readable(text: str) -> str:
 
 def legibility(text: str) -> float:
     """The share of the text that an English model reads as it is. A glossed outline counts for a little."""
+    if text.isascii():
+        return 1
     foreign = sum(char.isalpha() for run in _NOT_LATIN.findall(text) for char in run)
     # A Chinese character says about as much as three letters.
     return 1 - 0.8 * 3 * foreign / max(1, sum(map(str.isalpha, text)) + 2 * foreign)

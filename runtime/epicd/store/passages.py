@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from epicd.domain.errors import UnavailableError
+from epicd.domain.passages import Kind
 
-VERSION = 2  # of the tables, and of how chunks and terms are made
+VERSION = 3  # of the tables, and of how chunks and terms are made
+_OPENING = 64  # chunks; more than any front matter is cut into
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = f"""
     BEGIN;
@@ -23,7 +25,7 @@ _SCHEMA = f"""
     CREATE TABLE files (source TEXT PRIMARY KEY, stamp TEXT NOT NULL, digest BLOB NOT NULL, modified TEXT NOT NULL);
     CREATE TABLE chunks (
         id INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, digest BLOB NOT NULL, terms BLOB NOT NULL,
-        section TEXT NOT NULL, text TEXT NOT NULL, gist TEXT NOT NULL
+        section TEXT NOT NULL, text TEXT NOT NULL, gist TEXT NOT NULL, kind TEXT NOT NULL
     );
     CREATE INDEX chunks_of_file ON chunks (source);
     CREATE INDEX chunks_of_digest ON chunks (digest);
@@ -44,6 +46,7 @@ class NewChunk(NamedTuple):
     section: str
     text: str
     gist: str
+    kind: Kind
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,13 @@ class Stored(NamedTuple):
     section: str
     text: str
     modified: str
-    vector: bytes
-    senses: bytes
+    kind: Kind
+    vector: bytes = b""
+    senses: bytes = b""
 
 
 class Passages:
-    """Blocking. `fetch` is for any thread, and the rest for one. Raises UnavailableError."""
+    """Blocking. `fetch`, `opening` and `around` are for any thread, and the rest for one. Raises UnavailableError."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -114,7 +118,7 @@ class Passages:
                 if file.chunks is not None:
                     touched |= self._drop_chunks(file.source)
                     rows = ((file.source, *chunk) for chunk in file.chunks)
-                    db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+                    db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
                     touched |= self._ids_of(file.source)
         return touched
 
@@ -161,13 +165,27 @@ class Passages:
             db.execute(query, [json.dumps(list(models))])
 
     def fetch(self, ids: Collection[int], dense: str | None, sparse: str | None) -> list[Stored]:
-        query = """SELECT id, source, section, text, modified, coalesce(d.vector, x''), coalesce(s.senses, x'')
+        query = """SELECT id, source, section, text, modified, kind, coalesce(d.vector, x''), coalesce(s.senses, x'')
                    FROM chunks JOIN files USING (source)
                    LEFT JOIN encodings d ON d.digest = chunks.digest AND d.model = ?
                    LEFT JOIN encodings s ON s.digest = chunks.digest AND s.model = ?
                    WHERE id IN (SELECT value FROM json_each(?)) ORDER BY source, id"""
         with self._reading, self._explained():
             return [Stored(*row) for row in self._reader.execute(query, [dense, sparse, json.dumps(list(ids))])]
+
+    def opening(self, source: str) -> list[Stored]:
+        """The first chunks of a file, without vectors."""
+        return self._of_file(source, 0, _OPENING)
+
+    def around(self, chunk: Stored, reach: int) -> list[Stored]:
+        """The chunk and its neighbours in its file, in order and without vectors."""
+        return self._of_file(chunk.source, chunk.id - reach, 2 * reach + 1)
+
+    def _of_file(self, source: str, start: int, count: int) -> list[Stored]:
+        query = """SELECT id, source, section, text, modified, kind FROM chunks JOIN files USING (source)
+                   WHERE source = ? AND id >= ? ORDER BY id LIMIT ?"""
+        with self._reading, self._explained():
+            return [Stored(*row) for row in self._reader.execute(query, [source, start, count])]
 
     def _ids_of(self, source: str) -> set[int]:
         return {row[0] for row in self._writer.execute("SELECT id FROM chunks WHERE source = ?", [source])}

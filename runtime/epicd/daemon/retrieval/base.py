@@ -93,7 +93,7 @@ class Base:
                     hurried = remote.model_copy(update={"timeout": min(remote.timeout, _QUERY_TIMEOUT), "retries": 0})
                     vector = (await self._means.embedding.embed(hurried, [query], asker))[0]
             fits = vector is not None and len(vector) == corpus.width
-            question = replace(question, vector=vector if fits else None, legible=1)
+            question = replace(question, vector=vector if fits else None, legible=1, remote=True)
         nearest: list[int] = []
         if vectors and question.vector is not None:
             with suppress(UnavailableError):
@@ -223,7 +223,7 @@ class Base:
         if local and any(map(str.isalnum, text)):
             encoding = self._encode_locally([text])[0]
             vector, senses = encoding.vector, terms.senses(encoding)
-        return Question(terms.asked(query), vector, senses, legibility(query), self.settings.min_score)
+        return Question(query, terms.asked(query), vector, senses, legibility(query), self.settings.min_score)
 
     async def _work(self, work: Callable[..., T], *arguments: object) -> T:
         try:

@@ -9,6 +9,7 @@ from epicd.gate.embedding import Asker
 from epicd.gate.standing import Standing
 
 MOST_PASSAGES = 4
+_MOST_OF_A_SECTION = 8  # half of a remedy can be worse than none
 _NEAR_THE_BEST = 0.7
 
 
@@ -22,11 +23,12 @@ async def passages_for(library: Library, standing: Standing) -> list[Brief]:
     failure = None
     for name in dict.fromkeys(agent.knowledge):
         try:
-            found += await library.search(name, query, 2 * MOST_PASSAGES, asker=Asker(agent=agent, run=run))
+            found += await library.search(name, query, _MOST_OF_A_SECTION, asker=Asker(agent=agent, run=run))
         except EpicdError as error:
             failure = error
     distinct = {one.text: one for one in sorted(found, key=lambda one: one.score) if one.relevant}
-    best = sorted(distinct.values(), key=lambda one: -one.score)[:MOST_PASSAGES]
+    ordered = sorted(distinct.values(), key=lambda one: -one.score)[:_MOST_OF_A_SECTION]
+    best = [one for at, one in enumerate(ordered) if at < MOST_PASSAGES or one.asked_for]
     if failure and not best:
         raise failure
     return [

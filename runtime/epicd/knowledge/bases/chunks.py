@@ -8,7 +8,7 @@ from typing import Any
 from epicd.domain.errors import InvalidError
 from epicd.domain.passages import Chunk
 from epicd.domain.values import flaw, storable
-from epicd.knowledge.bases import markup, prose
+from epicd.knowledge.bases import aspects, front_matter, markup, prose
 from epicd.knowledge.bases.records import records
 from epicd.knowledge.extraction import PDF, pdf_pages, text_of
 from epicd.knowledge.words import spaced
@@ -31,13 +31,27 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         for number, page in enumerate(pdf_pages("it", data), 1):
             yield from (Chunk(f"page {number}", part, part, f"{title}\n{part}") for part in prose.cut(clean(page)))
     elif suffix in _PROSE:
-        for trail, body in prose.sections(_PROSE[suffix](text_of("it", data).replace("\r", "\n"))):
+        text = text_of("it", data).replace("\r", "\n")
+        metadata, text = front_matter.split(text) if _PROSE[suffix] is prose.markdown else ("", text)
+        parts = _PROSE[suffix](text)
+        if metadata := metadata and clean(storable(metadata)):
+            yield from (Chunk("", part, part, f"{title}\n{part}", "metadata") for part in prose.cut(metadata))
+            # A page of nothing but front matter needs a heading to be shown by.
+            parts = _titled(list(parts), front_matter.title(metadata) or ("" if text.strip() else path.name))
+        for trail, body in prose.sections(parts):
             section = clean(storable(trail))
             for part in [*prose.cut(clean(storable(body)))] or [""]:
                 if text := f"{section}\n{part}".strip():
                     yield Chunk(section, text, part, f"{section or title}\n{part}")
     elif (text := text_of("it", data)).strip():
         yield from (chunk for chunk in records(clean(_json(text, lines=suffix != ".json"))) if chunk.plain)
+
+
+def _titled(parts: list[prose.Heading | str], title: str) -> list[prose.Heading | str]:
+    """Under the front matter's title, unless the page has a title of its own."""
+    first = next((part for part in parts if isinstance(part, prose.Heading)), None)
+    has_one = first and first.level == 1 and not aspects.of_heading(first.text)
+    return parts if has_one or not title else [prose.Heading(0, title), *parts]
 
 
 def _json(text: str, *, lines: bool) -> Any:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from epicd.domain.errors import ProviderError
 from epicd.domain.passages import Encoding, Passage, Ranking
-from epicd.knowledge.bases import blocks, terms
+from epicd.knowledge.bases import blocks, pages, terms
 from epicd.knowledge.bases.ranking import Question, ranked
 from epicd.knowledge.dense import direction
 from epicd.store.passages import File, Passages
@@ -114,7 +114,10 @@ class Corpus:
             wanted = {*blocks.best(found.ids, found.bm25, count), *blocks.best(found.ids, found.exact, count // 4)}
             wanted.update(id_ for id_ in nearest if id_ in found.ids[found.ids.searchsorted(id_) :][:1])
             rows = self.stored.fetch(wanted, *models)
-            return ranked(self._name, question, found, rows, ranking)[:limit] if rows else [], len(rows) == len(wanted)
+            hits = pages.without_front_matter(ranked(self._name, question, found, rows, ranking), self.stored)
+            fused = ranking in ("weighted", "rrf")  # one signal alone is for seeing what that signal does
+            passages = pages.answering(question, hits, self.stored) if fused else [hit.passage for hit in hits]
+            return passages[:limit], len(rows) == len(wanted)
 
         passages, whole = attempt()
         if whole:

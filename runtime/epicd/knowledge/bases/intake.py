@@ -80,7 +80,7 @@ class Intake:
                     raise TooLargeError(f"a file may have {MAX_FILE_CHUNKS:,} chunks, and a base {MAX_CHUNKS:,}")
                 gist = terms.without_links(chunk.gist)[:MAX_GIST].strip() or chunk.text[:MAX_GIST]
                 key = hashlib.blake2b(gist.encode(), digest_size=16).digest()
-                chunks.append(NewChunk(key, terms.counted(source, chunk), chunk.section, chunk.text, gist))
+                chunks.append(NewChunk(key, terms.counted(source, chunk), chunk.section, chunk.text, gist, chunk.kind))
         except (InvalidError, TooLargeError, StoppingError):
             raise
         except Exception as error:  # one file must not keep the others from being indexed

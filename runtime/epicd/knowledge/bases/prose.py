@@ -37,11 +37,8 @@ def sections(parts: Iterable[Heading | str]) -> Iterator[tuple[str, str]]:
 
 
 def markdown(text: str) -> Iterator[Heading | str]:
-    """A `#` in a code block is a comment. Front matter is text, since tags and owners are searched for too."""
+    """A `#` in a code block is a comment."""
     lines, fence, at = text.split("\n"), "", 0
-    if lines[0].rstrip() == "---" and "---" in (head := [line.rstrip() for line in lines[1:200]]):
-        at = head.index("---") + 2
-        yield "\n".join(lines[1 : at - 1]) + "\n"
     fresh = True  # whether a paragraph would begin here
     while at < len(lines):
         line, at, marks = lines[at], at + 1, _FENCE.match(lines[at])

@@ -10,11 +10,12 @@ from epicd.domain.passages import Passage, Ranking
 from epicd.knowledge.bases.blocks import Matches
 from epicd.knowledge.bases.terms import SENSE_BITS, SENSED, Asked
 from epicd.knowledge.dense import Directions
+from epicd.knowledge.words import legibility
 from epicd.store.passages import Stored
 
 # Chosen on the tuning questions of the benchmark (docs/knowledge.md).
 WEIGHTS = {"dense": 0.5, "sparse": 0.3, "bm25": 0.2}
-_MEANING_ALONE = 0.8  # of the dense signal: a chunk may be relevant with no word in common
+_ALONE = 0.8  # of one signal: a chunk may be relevant with no word in common
 _EXACT = 0.6  # how far a chunk moves towards a score of 1 for naming the identifiers that were asked for
 _RRF = 60
 _FULL_BM25 = 0.6  # of the limit that BM25 nears; about what a chunk gets that has each word once or twice
@@ -22,14 +23,25 @@ _FULL_BM25 = 0.6  # of the limit that BM25 nears; about what a chunk gets that h
 
 @dataclass(frozen=True)
 class Question:
+    text: str
     terms: Asked
     vector: Vectors | None  # of unit length
     senses: bytes
     legible: float  # the share of it that the model behind `vector` could read
     min_score: float
+    remote: bool = False  # whether `vector` is from another model than the local one
 
 
-def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored], ranking: Ranking) -> list[Passage]:
+@dataclass(frozen=True)
+class Hit:
+    row: Stored
+    passage: Passage
+    title: str = ""  # from its page's front matter, if that matched
+
+
+def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored], ranking: Ranking) -> list[Hit]:
+    if not rows:
+        return []
     places = found.ids.searchsorted([row.id for row in rows])
     signals = {
         "dense": _dense(question, rows),
@@ -44,10 +56,16 @@ def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored]
     }
     scaled = signals | {"bm25": signals["bm25"] / _FULL_BM25}
     total = sum(WEIGHTS[name] * says[name] for name in WEIGHTS)
+    # Nor has the local model a say on the part of a chunk that it cannot read. BM25 does not take up that weight, or
+    # one shared word would count for more in a Chinese chunk than in an English one.
+    legible = np.array([legibility(row.text) for row in rows])
+    says |= {name: np.minimum(says[name], legible) for name in (["sparse"] if question.remote else ["dense", "sparse"])}
     mean = np.clip(sum(WEIGHTS[name] * says[name] * scaled[name] for name in WEIGHTS) / total, 0, 1)
     lift = _EXACT * found.exact[places]
     relevance = mean + (1 - mean) * lift
-    relevant = np.maximum(relevance, _MEANING_ALONE * says["dense"] * signals["dense"]) >= question.min_score
+    # The less of a chunk the model reads, the more its words alone may make it relevant.
+    alone = np.maximum(says["dense"] * signals["dense"], (1 - legible) * scaled["bm25"].clip(max=1))
+    relevant = np.maximum(relevance, _ALONE * alone) >= question.min_score
     # The record of srv-0418 looks just like an answer about srv-0999.
     relevant &= (lift > 0) | np.array([not question.terms.is_of_a_series(row.section) for row in rows])
     if ranking == "rrf":
@@ -57,15 +75,18 @@ def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored]
     else:
         scores = relevance if ranking == "weighted" else signals[ranking]
     return [
-        Passage(
-            base=base,
-            source=rows[at].source,
-            section=rows[at].section,
-            text=rows[at].text,
-            modified=rows[at].modified,
-            score=round(float(scores[at]), 4),
-            relevant=bool(relevant[at]),
-            signals={name: round(float(values[at]), 4) for name, values in signals.items() if says[name][at]},
+        Hit(
+            rows[at],
+            Passage(
+                base=base,
+                source=rows[at].source,
+                section=rows[at].section,
+                text=rows[at].text,
+                modified=rows[at].modified,
+                score=round(float(scores[at]), 4),
+                relevant=bool(relevant[at]),
+                signals={name: round(float(values[at]), 4) for name, values in signals.items() if says[name][at]},
+            ),
         )
         for at in np.argsort(-scores, kind="stable")
         if scores[at] > 0

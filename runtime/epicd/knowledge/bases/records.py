@@ -30,7 +30,8 @@ def records(value: Any) -> Iterator[Chunk]:
         worded = [(key, text) for key, text in fields if text not in stock and _WORD.search(without_links(text))]
         told = [f"{spaced(key)}: {text}" if key and len(text) <= _SHORT else text for key, text in worded]
         plain = "\n".join(f"{key}: {text}" for key, text in fields)
-        yield Chunk(shorten(section, 200), shorten(as_text(part), 4 * RECORD), plain, "\n".join(told) or plain)
+        shown = shorten(as_text(part), 4 * RECORD)
+        yield Chunk(shorten(section, 200), shown, plain, "\n".join(told) or plain, "record")
 
 
 def _parts(value: Any, place: str, *, named: bool) -> Iterator[tuple[str, Any]]:
