@@ -55,7 +55,7 @@ def test_a_result_feeds_the_next_call(result):
         ("Check the failed logins and block every address with more than 30 attempts", [B, C]),
         ("Check the failed logins and block every address with more than 100 attempts", []),
         ("List failed logins, then block the top 2", [B, C]),
-        (f"List failed logins and block them all, except {B}", [C, A]),
+        (f"List failed logins and block them all, except {B}", [A, C]),
         ("Find the worst address in the auth log, but do not block it", []),
         ("Block the worst address in the auth log", [B]),
         ("找出登录失败最多的地址并封禁它", [B]),

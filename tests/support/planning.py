@@ -10,7 +10,9 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
+from epicd.planner.model.querying import chances
 from epicd.planner.planner import Handover, QuickPath
+from epicd.planner.queries.choices import OpenChoiceError
 
 NOW = datetime(2031, 3, 12, 9, 30, tzinfo=UTC)  # a Wednesday
 
@@ -30,12 +32,22 @@ class HandedOverError(Exception):
     """The quick path left the request to a model."""
 
 
+def choosing(task, language, attempt):
+    """With no `language`, no choice about a query can be made."""
+    while True:
+        try:
+            return attempt()
+        except OpenChoiceError as error:
+            task.choices[error.choice] = chances(language, error.choice) if language else []
+
+
 def plan(task, language):
-    if not isinstance(step := planner().plan(task), Handover):
+    if not isinstance(step := choosing(task, language, lambda: planner().plan(task)), Handover):
         return step
     if not step.is_settled and not language:
         raise HandedOverError(task.request)
-    return step.check(step.ruled if step.is_settled else step.write(language))
+    written = step.ruled if step.is_settled else step.write(language)
+    return choosing(task, language, lambda: step.check(written))
 
 
 def run(request, tools, outcomes=None, language=None, **task):

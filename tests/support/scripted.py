@@ -31,6 +31,9 @@ class Obedient:
     def excerpt(self, text, query, tokens):
         return text[: 3 * tokens]
 
+    def answer(self, task):
+        return None
+
     def plan_by_rules(self, task):
         return self.plan(task)
 

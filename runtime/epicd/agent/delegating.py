@@ -10,7 +10,7 @@ from epicd.config.documents.providers import EMBEDDED
 from epicd.domain.calls import Call, CallState, Proposal, Source
 from epicd.domain.delegation import GROUP, MAX_TASK, TOOL
 from epicd.domain.names import any_glob_matches, words
-from epicd.domain.planning import Stop
+from epicd.domain.planning import Computed, Stop
 from epicd.domain.tools import Tool
 from epicd.gate.standing import Standing
 from epicd.policy.regime import Current
@@ -62,6 +62,11 @@ class Delegating:
         if not calls and (chose_it or has_nothing) and (name := self._fittest(request, names, 0 if chose_it else 1)):
             return replace(_proposal(tool, name, request, Source("config")), confidence=0.5)
         return replace(step, message=f"{step.message or ''} Nothing was handed to {last[0]}.".strip()) if last else step
+
+    async def answer(
+        self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> Computed | Stop | None:
+        return await self._thinking.answer(standing, request, calls, background)
 
     async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
         return await self._thinking.reads(scopes)

@@ -3,12 +3,14 @@
 import asyncio
 from dataclasses import replace
 
-from epicd.agent import citations, correlation
+from epicd.agent import citations, computed, correlation
 from epicd.agent.answer import RESULT_CHARACTERS, describe, local_answer, quotable
 from epicd.agent.thinking import Thinking, as_models_see, excerpted
 from epicd.agent.wording import Worded, Wording
 from epicd.domain.calls import CallState
+from epicd.domain.planning import Computed, Stop
 from epicd.domain.runs import Run, RunState
+from epicd.domain.values import Json
 from epicd.gate.journal import Journal
 from epicd.gate.standing import Standing, check_undisturbed
 from epicd.policy.regime import Current
@@ -35,10 +37,16 @@ class Finisher:
         worded, entities = Worded(None, []), []
         if len(calls) > 1:
             entities = await asyncio.to_thread(correlation.correlate, [*map(as_models_see, calls)], redactor)
+        queried = await self._query(standing) if state is RunState.COMPLETED and not asking else None
+        result = queried if isinstance(queried, Computed) else None
         if agent.generators and run.direct is None and worth_wording:
-            worded = await self._wording.word(replace(standing, entities=entities))
+            figures = [computed.as_evidence(result, run.id)] if result else []
+            worded = await self._wording.word(
+                replace(standing, entities=entities, attachments=[*standing.attachments, *figures])
+            )
+        note = None if result and not calls else note  # No tool was needed.
         passages = [] if state is RunState.CANCELLED else citations.passages_of(standing)
-        only_answers = state is RunState.COMPLETED and not (calls or agent.steps)
+        only_answers = state is RunState.COMPLETED and not (calls or agent.steps or result)
         memories = citations.remembered(standing) if only_answers and not (note and run.envelope.scopes) else []
         if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
             # That it has no tools is no news, of an agent that is there to answer from what it knows.
@@ -54,15 +62,27 @@ class Finisher:
             )
             answer = "\n".join([worded.text, *undone, *notes, *cited])
         else:
-            whole = await asyncio.to_thread(quotable, calls, redactor)
+            others = [call for call in calls if not (result and call.id == result.source.id)]
+            whole = await asyncio.to_thread(quotable, others, redactor)
             cut = whole if run.direct else await excerpted(self._thinking, whole, run.request, RESULT_CHARACTERS // 4)
             found = [
                 *map(correlation.describe, entities[:_ENTITIES_TOLD]),
                 *citations.quoted(passages, brief=bool(calls)),
                 *memories,
             ]
-            answer = local_answer(cut, [*found, *notes])
-        await self.end(run, state, answer=answer, error=error, worded=worded, asking=asking)
+            opening = (
+                computed.lines(result, redactor) if result else [queried.message] if isinstance(queried, Stop) else []
+            )
+            rest = [local_answer(cut, [*found, *notes])] if cut or found or notes or not opening else []
+            answer = "\n".join([*opening, *rest])
+        await self.end(run, state, answer=answer, error=error, worded=worded, asking=asking, result=result)
+
+    async def _query(self, standing: Standing) -> Computed | Stop | None:
+        run = standing.run
+        if run.direct or run.steering or standing.definition.agent.steps or not (standing.calls or standing.background):
+            return None
+        calls, background = ([*map(as_models_see, some)] for some in (standing.calls, standing.background))
+        return await self._thinking.answer(standing, run.input, calls, background)
 
     async def end(
         self,
@@ -73,6 +93,7 @@ class Finisher:
         error: str | None,
         worded: Worded | None = None,
         asking: bool = False,
+        result: Computed | None = None,
     ) -> None:
         texts = {"answer": answer, "error": error, "worded": worded and worded.text}
         changes = self._current().redactor.without_secrets(texts) | {
@@ -81,6 +102,11 @@ class Finisher:
 
         def end(tx: Transaction) -> None:
             check_undisturbed(tx, run)
+            if result:
+                counts: Json = {"rows": result.matched, "of": result.total}
+                self._journal.record(tx, "run.queried", run, result=result.source.id, query=result.sql, **counts)
+            if result and run.thread:
+                tx.attachments.add(computed.for_next_turn(result, run.id))
             self._journal.move(tx, run, state, asking=asking, **changes)
 
         await self._store.transact(end)

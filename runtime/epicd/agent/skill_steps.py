@@ -13,7 +13,8 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.planner.checks.doubts import doubt, skill_doubt
 from epicd.planner.profile import profile_of
-from epicd.planner.rules import evidence
+from epicd.planner.queries.questions import holds
+from epicd.planner.queries.results import Result
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.reading import Reading
 
@@ -133,7 +134,7 @@ class _Follower:
         """By the latest result that speaks of it. After several targets, one result would speak for them all."""
         for call in reversed(self._task.calls):
             if call.state is CallState.SUCCEEDED:
-                met = evidence.holds(Reading(condition, self._task.now), evidence.findings(call.result or ""))
+                met, _ = holds(condition, Result(call, self._task))
                 if met is not None:
                     return met if sum(one.step == call.step for one in self._task.calls) == 1 else None
         return None

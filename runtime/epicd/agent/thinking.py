@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from epicd.domain.calls import Call, Proposal
-from epicd.domain.planning import Stop
+from epicd.domain.planning import Computed, Stop
 from epicd.domain.tools import Tool
 from epicd.gate.standing import Standing
 from epicd.policy import screening
@@ -15,6 +15,11 @@ class Thinking(Protocol):
     async def plan(
         self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
     ) -> Proposal | Stop: ...
+
+    async def answer(
+        self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> Computed | Stop | None:
+        """As `Planner.answer`."""
 
     async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
         """The tools within these scopes whose assessed risk is low."""

@@ -1,9 +1,11 @@
 """Plans a step: the quick path, or else whichever model is configured, embedded or reached through the gate."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from epicd.agent.skill_routing import Routing
 from epicd.agent.thinking import excerpted
@@ -13,8 +15,9 @@ from epicd.daemon.news import News
 from epicd.daemon.planning import Planning, Work
 from epicd.domain.calls import Call, CallState, Proposal, Risk
 from epicd.domain.chat import estimate_tokens
-from epicd.domain.errors import ProviderError
-from epicd.domain.planning import Stop, Task
+from epicd.domain.errors import ModelError, PausedError, ProviderError
+from epicd.domain.models import Language
+from epicd.domain.planning import Computed, Stop, Task
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
@@ -23,11 +26,16 @@ from epicd.gate import fixed
 from epicd.gate.budgets import Budgets
 from epicd.gate.disclosure import Disclosure
 from epicd.gate.standing import Standing, check_undisturbed
+from epicd.planner.model.querying import chances
 from epicd.planner.planner import Handover, Written
+from epicd.planner.queries.choices import OpenChoiceError
 from epicd.policy.regime import Current
 from epicd.policy.risk import assess_offered
 from epicd.store.database import Store
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 OFFERED_TOOLS = 32  # to a model outside the daemon
 _MAX_PLANNED = 100  # calls that `plan_ahead` lists
 _WATCH_SECONDS = 0.5
@@ -53,13 +61,22 @@ class Orchestration:
             skills = [replace(one, steps=()) for one in skills]
         task = await self._planning.task(agent, run.envelope.scopes, request)
         task = replace(task, calls=calls, background=background, skills=skills)
-        step = await self._plan(task, agent, standing.limits, partial(self._write, agent, run))
+        step = await self._plan(task, agent, run, standing.limits, partial(self._write, agent, run))
         if self._current().config.runtime.orchestrator.on_this_host:
             # What a planner in the cloud would have been sent for this one step.
             texts = [request, *(call.result or "" for call in (*background, *calls))]
             kept = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
             await self._store.transact(lambda tx: self._budgets.keep_local(tx, run.id, run.agent, kept))
         return step
+
+    async def answer(
+        self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> Computed | Stop | None:
+        run, agent = standing.run, standing.definition.agent
+        task = replace(
+            await self._planning.task(agent, run.envelope.scopes, request), calls=calls, background=background
+        )
+        return await self._choosing(task, agent, run, partial(self._planning.answer, task))
 
     async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
         """The calls that a run would make before it needs a result. Each is taken to succeed, and to give nothing."""
@@ -72,7 +89,7 @@ class Orchestration:
 
         while len(planned) < _MAX_PLANNED:
             calls = [Call(id=str(at), state=CallState.SUCCEEDED, **vars(one)) for at, one in enumerate(planned)]
-            step = await self._plan(replace(task, calls=calls, skills=skills), agent, skills, write)
+            step = await self._plan(replace(task, calls=calls, skills=skills), agent, None, skills, write)
             if isinstance(step, Stop):
                 return planned or step
             if any((one.tool, one.arguments) == (step.tool, step.arguments) for one in planned):
@@ -96,14 +113,23 @@ class Orchestration:
         return self._current().config.runtime.orchestrator.provider == EMBEDDED
 
     async def _plan(
-        self, task: Task, agent: Agent | None, limits: Sequence[Skill], write: Callable[[Handover], Awaitable[Written]]
+        self,
+        task: Task,
+        agent: Agent | None,
+        run: Run | None,
+        limits: Sequence[Skill],
+        write: Callable[[Handover], Awaitable[Written]],
     ) -> Proposal | Stop:
         config = self._current().config
         calls = [replace(call, arguments=fixed.without(config, agent, call)) for call in task.calls]
         task = replace(task, tools=self._planning.narrowed(task.tools, limits), calls=calls)
-        step = await self._planning.plan(task, follows_skills=self._is_embedded)
+        step = await self._choosing(
+            task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
+        )
         if isinstance(handover := step, Handover):
-            step = await asyncio.to_thread(handover.check, await write(handover))
+            step = await self._choosing(
+                task, agent, run, partial(asyncio.to_thread, handover.check, await write(handover))
+            )
         assert not isinstance(step, Handover)
         if isinstance(step, Proposal) and (values := fixed.of(config, agent, step.tool)):
             for tool in await self._planning.tools((step.tool,)):
@@ -113,11 +139,32 @@ class Orchestration:
     async def _write(self, agent: Agent | None, run: Run | None, handover: Handover) -> Written:
         if not self._is_embedded:
             return await self._write_remotely(agent, run, handover.task)
-        if handover.is_settled:
-            return handover.ruled
+        return handover.ruled if handover.is_settled else await self._with_model(agent, run, handover.write)
+
+    async def _choosing(
+        self, task: Task, agent: Agent | None, run: Run | None, attempt: Callable[[], Awaitable[T]]
+    ) -> T:
+        """Each choice about a query goes to the model. Where none can be asked, the person is."""
+        while True:
+            try:
+                return await attempt()
+            except OpenChoiceError as error:
+                choice = error.choice
+            try:
+                if self._is_embedded:
+                    task.choices[choice] = await self._with_model(agent, run, partial(chances, choice=choice))
+                else:
+                    task.choices[choice] = await self._disclosure.decide(agent, run, choice)
+            except PausedError:
+                raise
+            except (ModelError, ProviderError) as error:
+                log.warning("no model can choose a query: %s", error)
+                task.choices[choice] = []
+
+    async def _with_model(self, agent: Agent | None, run: Run | None, job: Callable[[Language], T]) -> T:
         work = Work()
         writing = asyncio.ensure_future(
-            self._planning.write(handover, agent.name if agent else "", work, waits=bool(run))
+            self._planning.with_model(job, agent.name if agent else "", work, waits=bool(run))
         )
         try:
             waited = 0.0

@@ -21,7 +21,7 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Proposal
 from epicd.domain.errors import ConflictError, EpicdError, StoppingError
 from epicd.domain.models import Embedder, Language, ModelSettings, ModelStatus, Progress
-from epicd.domain.planning import Example, Match, Stop, Task
+from epicd.domain.planning import Computed, Example, Match, Stop, Task
 from epicd.domain.skills import Skill, forbidding
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
@@ -31,7 +31,7 @@ from epicd.gate.roster import Rosters
 from epicd.gate.turns import Turns
 from epicd.models.local import LocalModels
 from epicd.planner.model.prompts import warm
-from epicd.planner.planner import Handover, Planner, QuickPath, Written
+from epicd.planner.planner import Handover, Planner, QuickPath
 
 log = logging.getLogger(__name__)
 
@@ -191,7 +191,11 @@ class Planning:
             task = replace(task, skills=())
         return await self._in(self._rules_thread, partial(planner.plan, task))
 
-    async def write(self, handover: Handover, agent: str, work: Work, *, waits: bool) -> Written:
+    async def answer(self, task: Task) -> Computed | Stop | None:
+        await self._embedder_tried.wait()
+        return await asyncio.to_thread(self._models.planner.answer, task) if self._has_embedder else None
+
+    async def with_model(self, job: Callable[[Language], T], agent: str, work: Work, *, waits: bool) -> T:
         """Unless it `waits`, it fails while the model is being downloaded."""
         while not self._model_tried.is_set() and (waits or not (self.status.detail or "").startswith(_FETCHING)):
             await asyncio.sleep(0.1)
@@ -200,7 +204,7 @@ class Planning:
                 if waited and self.draining:
                     raise StoppingError
                 work.tokens = 0
-                return await self._in(self._model_thread, partial(handover.write, self._models.watched(work.advance)))
+                return await self._in(self._model_thread, partial(job, self._models.watched(work.advance)))
         finally:
             work.abandoned = True
 

@@ -62,6 +62,7 @@ class Toolbox:
             "documents": self._documents,
             "artifacts": lambda: artifacts.group(self._save, MAX_FILE_BYTES),
             "discovery": lambda: discovery.group(parts.reach),
+            "tables": self._tables,
             "memory": lambda: memory.group(parts.recollection),
             "automations": lambda: automations.group(
                 Scheduling(parts.live.current, parts.triggers, parts.reach.scopes)
@@ -108,6 +109,11 @@ class Toolbox:
         from epicd.tools.files.group import group
 
         return group(self._writing)
+
+    def _tables(self) -> Group:
+        from epicd.tools.tables import group
+
+        return group(self._parts.reach)
 
     def _shell(self) -> Group:
         from epicd.tools.shell import Shell

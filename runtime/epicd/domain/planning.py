@@ -1,7 +1,7 @@
 """What the planner is asked, and what it answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -21,6 +21,23 @@ class Example:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What a model is asked about a query over a result: which query serves the request, or what a phrase means."""
+
+    request: str
+    columns: tuple[tuple[str, tuple[str, ...]], ...]  # each one's name, and a few of its values
+    options: tuple[str, ...]
+    phrase: str = ""
+    meaning: str = ""  # of the phrase, to be confirmed; the options are then Yes and No
+
+    @property
+    def question(self) -> str:
+        if self.meaning:
+            return f'Does "{self.phrase}" mean {self.meaning}?'
+        return f'What does "{self.phrase}" mean in the table?' if self.phrase else "Which query serves the request?"
+
+
+@dataclass(frozen=True)
 class Task:
     """Everything that one planning step may know. The planner keeps no state about a run."""
 
@@ -32,6 +49,8 @@ class Task:
     examples: Sequence[Example] = ()
     skills: Sequence[Skill] = ()  # in force, oldest first
     loadable: Sequence[Skill] = ()  # the agent's others, if it can load one
+    # Each option's log-probability, or none if no model could be asked. Copies of the task share it.
+    choices: dict[Choice, Sequence[float]] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -42,6 +61,21 @@ class Stop:
     message: str = ""
     tool: str | None = None  # the one whose value is missing, where that is known
     answered: bool = False  # it `declined` a question that the run's passages or memories bear on
+
+
+@dataclass(frozen=True)
+class Computed:
+    """The answer to a question about a result, which a query gave."""
+
+    source: Call
+    values: Sequence[Json]  # each under its columns' names
+    sql: str
+    matched: int  # rows
+    total: int
+    rows: Sequence[Json]  # the first of those that matched, whole
+    shown: Sequence[str]  # the columns that bear on the question
+    gap: str = ""  # why it is from only part of the rows, if it is
+    is_tied: bool = False
 
 
 @dataclass(frozen=True)

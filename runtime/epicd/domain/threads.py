@@ -9,7 +9,8 @@ from epicd.domain.runs import Run
 EVENT = "application/json"  # the media type of what a trigger or a job hands to its run
 # What a run is briefed with before its first step.
 PASSAGE, MEMORY, NOTES, SKILL = (f"application/x.{name}+json" for name in ("passage", "memory", "notes", "skill"))
-_TITLES = {EVENT: "event", PASSAGE: "passage", MEMORY: "memory", NOTES: "notes", SKILL: "skill"}
+COMPUTED = "application/x.computed+json"  # the rows that answered a run's question, for its thread's next turn
+_TITLES = {EVENT: "event", COMPUTED: "rows", PASSAGE: "passage", MEMORY: "memory", NOTES: "notes", SKILL: "skill"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Prompts to models outside the daemon: veil, send through the outlet, restore."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict
 from dataclasses import asdict, dataclass
@@ -12,7 +13,7 @@ from epicd.config.documents.providers import EMBEDDED, Generator, Provider
 from epicd.domain.calls import Draft
 from epicd.domain.chat import Chat, Listener, Reply, Tokens, Witness
 from epicd.domain.errors import ProviderError
-from epicd.domain.planning import Task
+from epicd.domain.planning import Choice, Task
 from epicd.domain.runs import Run
 from epicd.domain.values import canonical, digest, storable
 from epicd.gate import builders, prompt
@@ -39,7 +40,7 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PlannerReply:
     drafts: list[Draft]
     text: str
 
@@ -92,7 +93,7 @@ class Disclosure:
         invented = [found for found in veiled.key.shape.findall(text) if found.replace("\\", "") not in asked]
         return Wording(regime.redactor.without_secrets(veiled.key.restore(text)), invented, warnings)
 
-    async def choose(self, agent: Agent | None, run: Run | None, task: Task) -> Choice:
+    async def choose(self, agent: Agent | None, run: Run | None, task: Task) -> PlannerReply:
         """The orchestrator's next calls among the task's tools, when it is not the embedded model."""
         regime = self._current()
         orchestrator = regime.config.runtime.orchestrator
@@ -107,7 +108,21 @@ class Disclosure:
             raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
         # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
         drafts = [Draft(tools[one.name].name, veiled.key.restore_value(one.arguments)) for one in reply.invocations]
-        return Choice(drafts, veiled.key.restore(storable(reply.text)).strip())
+        return PlannerReply(drafts, veiled.key.restore(storable(reply.text)).strip())
+
+    async def decide(self, agent: Agent | None, run: Run | None, choice: Choice) -> list[float]:
+        """The orchestrator's choice about a query, as log-probabilities. Empty if it may not see the values."""
+        regime = self._current()
+        orchestrator = regime.config.runtime.orchestrator
+        veiled = await asyncio.to_thread(prompt.for_choice, regime, agent, choice, on_host=orchestrator.on_this_host)
+        if veiled is None:
+            return []
+        reply, _ = await self._send(
+            Errand("plan", run.id if run else "", orchestrator, agent, run), veiled.chat, lambda _piece: None
+        )
+        number = next((one.arguments.get("number") for one in reply.invocations), None)
+        numbers = range(1, len(choice.options) + 1)
+        return [0.0 if one == number else -math.inf for one in numbers] if number in numbers else []
 
     async def _send(self, errand: Errand, chat: Chat, listener: Listener) -> tuple[Reply, list[str]]:
         async with self._outlet.opened(errand, most_tokens(chat, errand.provider)) as passage:

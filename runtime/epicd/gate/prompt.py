@@ -12,7 +12,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.chat import Chat, Function, Image, Invocation, Message
 from epicd.domain.delegation import TOOL
 from epicd.domain.names import words
-from epicd.domain.planning import Task
+from epicd.domain.planning import Choice, Task
 from epicd.domain.skills import Skill, describes_tools
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
@@ -176,6 +176,25 @@ def for_planning(regime: Regime, agent: Agent | None, task: Task, *, on_host: bo
         tuple(Invocation(names[call.tool], veil.cover(call.arguments), outcome(call)) for call in task.calls),
     )
     return Prompt(chat, veil.key), {names[tool.name]: tool for tool in task.tools}
+
+
+def for_choice(regime: Regime, agent: Agent | None, choice: Choice, *, on_host: bool) -> Prompt | None:
+    """None under `summary`, which sends no value. An option that uses a personal column is not offered."""
+    veil = Veil(regime, agent, on_host=on_host)
+    samples = [{name: value} for name, values in choice.columns for value in values]
+    personal = {name for one in samples for name in one if not on_host and regime.redactor.without_personal(one) != one}
+    options = {str(at): one for at, one in enumerate(choice.options, 1) if not any(name in one for name in personal)}
+    veil.learn(samples, choice.request)
+    parts = {
+        "request": choice.request,
+        "columns and sample values": samples,
+        "question": choice.question,
+        "options": options,
+    }
+    schema = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
+    function = Function("choose", "Choose one of the options by its number.", schema)
+    chat = Chat(f"Answer by calling choose. {_QUOTED}", (Message("user", _json(veil.cover(parts))),), (function,))
+    return None if veil.summarises else Prompt(chat, veil.key)
 
 
 def system_message(regime: Regime, definition: Definition) -> str:

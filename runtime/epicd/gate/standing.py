@@ -10,7 +10,7 @@ from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill, loads_a_skill
-from epicd.domain.threads import EVENT, SKILL, Attachment, Turn
+from epicd.domain.threads import COMPUTED, EVENT, SKILL, Attachment, Turn
 from epicd.store.database import Transaction
 
 RECENT_TURNS = 6
@@ -126,7 +126,8 @@ def _turn(tx: Transaction, run: Run) -> Turn:
     ended = [call for call in tx.calls.of(run.id) if call.state not in (CallState.HELD, CallState.RUNNING)]
     # Each turn is briefed afresh, so that a deleted memory or an edited note does not linger.
     files = [one for one in tx.attachments.of(run.id) if not one.is_brief]
-    return Turn(run, [*_evidence(files), *(call for call in ended if not loads_a_skill(call))])
+    given, answered = ([one for one in files if (one.media_type == COMPUTED) == late] for late in (False, True))
+    return Turn(run, [*_evidence(given), *(call for call in ended if not loads_a_skill(call)), *_evidence(answered)])
 
 
 def _evidence(attachments: Sequence[Attachment]) -> list[Call]:

@@ -7,7 +7,7 @@ from typing import Protocol
 from epicd.domain.calls import Call, CallState, Draft, Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.models import Language, WordEmbedder
-from epicd.domain.planning import Example, Match, Stop, Task
+from epicd.domain.planning import Computed, Example, Match, Stop, Task
 from epicd.domain.tools import Tool
 from epicd.knowledge.excerpt import excerpt
 from epicd.planner.checks.doubts import doubt
@@ -17,15 +17,18 @@ from epicd.planner.model.turn import Turn
 from epicd.planner.rules import quick
 from epicd.planner.rules.deciding import Decider
 from epicd.planner.rules.dictation import dictated
+from epicd.planner.rules.parts import Part
+from epicd.planner.rules.rows import Rows, is_from_rows
 from epicd.planner.rules.stepping import Stepper
 from epicd.planner.shortlist import Shortlist
 from epicd.planner.text.reading import MAX_REQUEST
 
+MAX_QUESTION = 1000  # characters
 Written = Sequence[Draft] | Proposal | Stop  # a model's reply; a Proposal is the rules' own, which it agrees with
 
 
 class Planner(Protocol):
-    """Blocking and thread-safe. Raises InvalidError for what cannot be planned."""
+    """Blocking and thread-safe. Raises InvalidError for what cannot be planned, and OpenChoiceError."""
 
     def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
         """Prepare for searches over these tools, so that the first one is quick."""
@@ -38,6 +41,9 @@ class Planner(Protocol):
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
         """The rules' best reading, however unsure. It is for text that the operator wrote, such as a skill's step."""
+
+    def answer(self, task: Task) -> Computed | Stop | None:
+        """What a query over a result gives, or why there is none. None if the request asks no such question."""
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
         """The parts of a large result that bear on the query, within about that many tokens."""
@@ -80,6 +86,13 @@ class Handover:
             return _doubted(written, self.stepper)
         last = self.task.calls[-1].step if self.task.calls else "0"
         step = last if self.failed or self.number is None else str(self.number)
+        tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
+        if tool and self.number is not None and not self.failed:
+            arguments = Support(self.stepper.reading, self.stepper.decider.embedder, tool, self.task).checked(
+                written[0].arguments
+            )
+            if targeted := self.stepper.targeted(self.number, tool, arguments, written[0].confidence):
+                return self.check(targeted)
         return _next_of(written, step, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
 
 
@@ -105,6 +118,12 @@ class QuickPath:
             if proposal := _next_of(drafts, last.step, stepper):
                 return proposal
         number, ruled = stepper.next()
+        if (
+            stepper.is_by_query
+            and not (last and last.state is CallState.FAILED)
+            and quick.has_no_rival(stepper, number)
+        ):
+            return Handover(stepper, number, ruled).check(ruled)
         is_plain = number is not None and quick.is_plain(stepper, number, ruled)
         handover = Handover(stepper, number, ruled, is_plain)
         if task.skills or any(call.following is not None for call in task.calls):
@@ -117,6 +136,13 @@ class QuickPath:
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
         return _without_reading(task) or Stepper(task, self._decider).next()[1]
+
+    def answer(self, task: Task) -> Computed | Stop | None:
+        if len(task.request) > MAX_QUESTION or not any(map(str.isalnum, task.request)):
+            return None
+        if not task.tools:
+            return Rows(task, [Part(task.request)], []).answer()
+        return Stepper(task, self._decider).rows.answer()
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
         # JSON and logs take a token for every three bytes or so. Counting exactly would wait for the model.
@@ -150,4 +176,5 @@ def _next_of(drafts: Sequence[Draft], step: str, stepper: Stepper) -> Proposal |
 
 def _doubted(proposal: Proposal, stepper: Stepper) -> Proposal:
     tool = next(one for one in stepper.task.tools if one.name == proposal.tool)
-    return replace(proposal, doubt=doubt(proposal, tool, stepper.task, lambda: quick.all_uses(stepper)))
+    queried = stepper.rows.queried if is_from_rows(proposal) else None
+    return replace(proposal, doubt=doubt(proposal, tool, stepper.task, lambda: quick.all_uses(stepper), queried))

@@ -17,7 +17,7 @@ _READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explai
 _EITHER = lexicon.wordset("resolve report give return")  # Only as `reports` or `returns` do these surely read.
 _CHANGING_VERBS = lexicon.VERBS - lexicon.READING_VERBS - lexicon.wordset("convert translate cat tail")
 _PLAIN_READS = lexicon.wordset("get list show describe read")
-_LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate")
+_LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate tail cat")
 _FINAL = lexicon.wordset("delete remove erase purge destroy"), lexicon.wordset("kill terminate")
 _UNDONE = {"release": "isolation quarantine containment", "unblock": "block ban blocklist"}
 _PARAMETERS = re.compile(r"\n\s*(?:Args|Arguments|Parameters):")
@@ -71,6 +71,11 @@ class Profile:
     @property
     def is_known_to_change(self) -> bool:
         return self._tool.destructive or self._tool.read_only is False or (self.changes and bool(self.actions))
+
+    @property
+    def may_only_read(self) -> bool:
+        """`export_users` is not known to read, so its call is doubted, but its result may still be rows to query."""
+        return not self.changes or not self.is_known_to_change
 
     @cached_property
     def subject(self) -> frozenset[str]:

@@ -123,20 +123,27 @@ def _is_hidden(parts: Sequence[str]) -> bool:
 
 
 async def _page(reach: Reach, use: Use, given: _Result) -> Outcome:
+    call = await earlier_result(reach, use, given.id)
+    return repeating(await asyncio.to_thread(_paged, call, given), [call.trust])
+
+
+async def earlier_result(reach: Reach, use: Use, name: str | None) -> Call:
+    """The latest with this id or from this tool, as models see it."""
     # A page of a tool's documentation would reach a generator, which the whole never does.
     stored = [
         one for one in await reach.results(use.run) if one.state is CallState.SUCCEEDED and not describes_tools(one)
     ]
-    named = [one for one in stored if given.id in (one.id, one.tool, one.own_name)]
-    found = named if given.id else [one for one in stored if one.own_name != use.call.own_name]
+    named = [one for one in stored if name in (one.id, one.tool, one.own_name)]
+    found = named if name else [one for one in stored if one.own_name != use.call.own_name]
     if not found:
         raise NotFoundError("there is no such result in this run or in the last turns of its thread")
-    return repeating(await asyncio.to_thread(_paged, found[-1], given), [found[-1].trust])
+    if not (call := found[-1]).signals:
+        return call
+    # Before it is cut, since a planted sentence might not be known by its halves.
+    return replace(call, result=await asyncio.to_thread(screening.filtered, call.result or ""))
 
 
 def _paged(call: Call, given: _Result) -> Json:
-    if call.signals:  # before it is cut, since a planted sentence might not be known by its halves
-        call = replace(call, result=screening.filtered(call.result or ""))
     wanted = (given.query or "").casefold()
     items = [one for one in _items(call.value) if wanted in as_text(one).casefold()]
     page, room = list[Any](), PAGE_CHARACTERS

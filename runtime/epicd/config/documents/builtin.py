@@ -26,6 +26,7 @@ GROUPS = {
     "documents": Group((), ("themes",), ("docx", "pptx", "typst", "markdown_it"), "documents"),
     "artifacts": Group((), ("root",)),
     "discovery": Group(("read_tool_doc", "read_tool_result", "load_skill")),
+    "tables": Group(("read_table",), ("root",)),
     "memory": Group(("recall_memory",)),
     "automations": Group(("list_automations",)),
     "research": Group(),

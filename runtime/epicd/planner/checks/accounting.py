@@ -15,11 +15,13 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.checks.values import Stated
 from epicd.planner.profile import REVERSING, profile_of
-from epicd.planner.rules.evidence import COMPARISON, MEASURES
 from epicd.planner.text import lexicon, senses
+from epicd.planner.text.bounds import bounds
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.lexicon import QUOTE_MARKS, SELECTORS, is_prose, wordset
+from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose, wordset
+from epicd.planner.text.ranks import ranks
 from epicd.planner.text.reading import Reading
+from epicd.planner.text.vocabulary import MEASURES
 from epicd.planner.text.words import is_plural, name_words, stem, stems
 from epicd.planner.values.offers import mentions
 from epicd.planner.values.slots import leaves, slots_of, values_at
@@ -53,6 +55,7 @@ class Use:
     borrows: bool = False  # a value comes, or will come, from outside the clause
     picks: bool = False  # a value is chosen among the rows of a result
     context: frozenset[str] = field(default_factory=frozenset)  # stems that say where borrowed values come from
+    queried: frozenset[str] | None = None  # the words that the query for those rows accounts for, once it is written
 
 
 class Account:
@@ -193,15 +196,14 @@ class Account:
 
     @cached_property
     def _selection(self) -> set[int]:
-        """The words that choose rows, as far as the runtime knows them."""
+        """The words that choose rows. Before there is a query, only a plain bound or rank is known to."""
+        if self._use.queried is not None:
+            return {at for at, low in enumerate(self._lows) if low in self._use.queried}
         if not self._use.picks:
             return set()
-        places = {at for at, low in enumerate(self._lows) if low in SELECTORS or stem(low) in MEASURES}
-        places |= {at + 1 for at in places if self._lows[at] == "top" and self._reading.word(at + 1).text.isdecimal()}
-        line = " ".join(self._lows)
-        if found := COMPARISON.search(line):
-            places.update(range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end()) + 1))
-        return places
+        places = {at for at, low in enumerate(self._lows) if low in EVERY or stem(low) in MEASURES}
+        stated = [one for one in bounds(self._reading) if one.operator]
+        return places.union(*(one.places for one in stated), *(one.places for one in ranks(self._reading)))
 
     @cached_property
     def follows_an_example(self) -> bool:
@@ -224,6 +226,7 @@ class Account:
 def clauses_of(reading: Reading, tool: Tool) -> list[Reading]:
     """A spelled-out query has punctuation of its own, so a request with one is not divided."""
     found = clauses(reading, frozenset(name_words(tool.own_name[:200])[:1]))
-    if reading.query or not 1 < len(found) <= MAX_CLAUSES:
+    spells_a_query = reading.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
+    if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:
         return [reading]
     return [Reading(reading.between(one.first, one.last), reading.now) for one in found]

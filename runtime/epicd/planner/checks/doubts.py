@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from epicd.domain.calls import Call, CallState, Proposal
 from epicd.domain.planning import Task
@@ -20,12 +21,21 @@ _KEYS = re.compile(r'"(\w{1,40})": ?')
 _SEARCHED_FOR_KEYS = 2000  # characters of a result
 
 
-def doubt(proposal: Proposal, tool: Tool, task: Task, planned: Callable[[], Sequence[Use]] = list) -> str | None:
-    """None for a read, and for a change that one clause orders while the request's other calls explain the rest."""
+def doubt(
+    proposal: Proposal,
+    tool: Tool,
+    task: Task,
+    planned: Callable[[], Sequence[Use]] = list,
+    queried: frozenset[str] | None = None,
+) -> str | None:
+    """None for a read, and for a change that one clause orders while the request's other calls explain the rest.
+
+    `queried` are the words that the query for its targets accounts for.
+    """
     if not profile_of(tool).changes:
         return None
     tools = {one.name: one for one in task.tools}
-    own = use_of(proposal, tool, task)
+    own = replace(use_of(proposal, tool, task), queried=queried)
     earlier = [use_of(call, tools[call.tool], task, feeds=own.picks) for call in task.calls if call.tool in tools]
     later = [Use(tools[one.tool], one.arguments) for one in proposal.following or () if one.tool in tools]
     later = [*later[:MAX_CLAUSES], *planned()]
@@ -33,11 +43,14 @@ def doubt(proposal: Proposal, tool: Tool, task: Task, planned: Callable[[], Sequ
     for clause in clauses_of(Reading(task.request, task.now), tool):
         first, *others = (Account(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
         is_ordered |= first.is_whole
-        if not (first.is_whole or any(account.stands_alone for account in others)):
+        # As `which address is the worst?` is, before `block it`.
+        is_queried = queried is not None and not first.unused
+        if not (first.is_whole or is_queried or any(account.stands_alone for account in others)):
             is_ordered |= first.is_ordered
             unused += _runs(clause, first.unused)
     guessed = [name for name, source in proposal.sources.items() if _is_guessed(source.kind, source.detail)]
     reasons = [
+        proposal.doubt,
         not is_ordered and "the request does not plainly order it",
         bool(unused) and f"these words were not used: {shorten(', '.join(unused), _MAX_QUOTED)}",
         bool(guessed) and f"the request does not give {', '.join(guessed[:10])}",

@@ -109,3 +109,29 @@ composing:
     - [{sql: "SELECT owner, COUNT(*) FROM print.jobs GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 3"}]
   - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: total pages per site in jobs where sent_at is within 4 days"
     - [{sql: "SELECT site, SUM(pages) FROM jobs WHERE sent_at > now() - interval '4 days' GROUP BY site"}]
+
+meaning:
+  - Say what a phrase of the request means in the table.
+  - - "Columns: printer (lobby-2); state (idle, jammed); site (NO, BE); duplex (True, False); pages (120)\nRequest: list the stuck printers"
+    - '"stuck" means state = ''jammed''.'
+  - ["Request: printers that are out of toner", '"toner" means not in the table.']
+  - ["Request: which gadgets are idle", '"gadgets" means no condition.']
+  - ["Request: the one with the most sheets", '"sheets" means the column pages.']
+  - ["Request: pause the ones in Norway", '"Norway" means site = ''NO''.']
+  - ["Request: pause all leased ones", '"leased" means not in the table.']
+  - ["Request: printers that churned out over 90 pages", '"churned" means no condition.']
+
+confirming:
+  - Answer yes or no.
+  - ['Does "stuck" mean that state is jammed?', "Yes"]
+  - ['Does "out of toner" mean that site is Oslo?', "No"]
+  - ['Does "Norway" mean that site is NO?', "Yes"]
+  - ['Does "leased" mean that state is idle?', "No"]
+  - ['Does "Spain" mean that site is BE?', "No"]
+
+querying:
+  - Write the SQL query for the request.
+  - - "Columns: owner (jo); pages (120); cost (0.4); state (held, done)\nRequest: which owner has the most held jobs"
+    - SELECT owner FROM result WHERE state = 'held' GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 1;
+  - ["Request: how many sheets were printed", SELECT SUM(pages) FROM result;]
+  - ["Request: how many jobs are dearer than 2", SELECT COUNT(*) FROM result WHERE cost > 2;]

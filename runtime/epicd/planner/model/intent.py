@@ -40,6 +40,16 @@ def is_another_action(contender: Contender) -> bool:
     return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
 
 
+def is_only_asked_about(contender: Contender) -> bool:
+    """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
+    reading = contender.reading
+    orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
+    asks = reading.lows[:2] in (["check", "if"], ["check", "unless"]) or (
+        bool(orders) and all(one.is_question for one in orders)
+    )
+    return asks and profile_of(contender.tool).is_known_to_change and not contender.is_ordered
+
+
 def refusal(language: Language, contender: Contender) -> Stop | None:
     """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
     profile, reading = profile_of(contender.tool), contender.reading
@@ -50,9 +60,8 @@ def refusal(language: Language, contender: Contender) -> Stop | None:
     orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
     if any(one.demands for one in orders):
         return None
-    is_a_question = profile.is_known_to_change and bool(orders) and all(one.is_question for one in orders)
     is_a_report = any(low.endswith("ed") and senses.action_at([low], 0) & profile.actions for low in reading.lows)
-    if not (is_a_question or is_a_report):
+    if not (is_only_asked_about(contender) or is_a_report):
         chances = language.choose(prompts.asking("intent", reading.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)
         is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in reading.lows)

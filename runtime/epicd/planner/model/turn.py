@@ -19,6 +19,7 @@ from epicd.planner.model.situation import situation
 from epicd.planner.model.writing import CallWriter, MissingError
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.deciding import Contender, serving
+from epicd.planner.rules.rows import is_from_rows
 from epicd.planner.rules.stepping import FORBIDDEN, LOOK_UP, Stepper, invalid, no_tool, question
 from epicd.planner.values.filling import Filling, fill
 from epicd.planner.values.slots import method_of, takes_a_query
@@ -91,9 +92,11 @@ class Turn:
     def _ranked(self) -> list[tuple[Contender, float]]:
         decider, task, restated = self._stepper.decider, self._task, self._restated
         listed = choosing.worth_weighing(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
+        able = serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+        able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
         candidates = [
             choosing.Candidate(one, self._review(one.tool).left_over(one.filling.arguments), restated, task)
-            for one in serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+            for one in able
         ]
         return choosing.ranked(self._language, candidates)
 
@@ -110,8 +113,7 @@ class Turn:
         tool = contender.tool
         if intent.is_another_action(contender):
             return no_tool(self._reading.text)
-        # Whether a tool that takes any query, or one of several methods, changes something depends on the call.
-        changes, depends = profile_of(tool).changes, takes_a_query(tool) or bool(method_of(tool))
+        changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
         if changes and not depends and (refusal := intent.refusal(self._language, contender)):
             return refusal
         writer = self._writer(contender.filling)
@@ -138,8 +140,13 @@ class Turn:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
         filling, call = best.contender.filling, (best.draft.tool, best.draft.arguments)
         borrows = filling.values.keys() - filling.offers.keys()
-        if borrows and isinstance(ruled, Proposal) and (ruled.tool, ruled.arguments) == call:
-            return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the rows they picked.
+        if (
+            borrows
+            and isinstance(ruled, Proposal)
+            and (ruled.tool, ruled.arguments) == call
+            and not is_from_rows(ruled)
+        ):
+            return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the values they borrowed.
         # Two tools that take different values of the request serve different halves of it.
         used = [one.used_values for one in attempts]
         are_halves = len(used) == 2 and all(used) and used[0].isdisjoint(used[1]) and len(self._stepper.parts) == 1
@@ -176,3 +183,8 @@ class Turn:
         told = situation(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
         restated, earlier = ("", failed.arguments) if failed else (self._restated, None)
         return CallWriter(self._language, Priors(filling, self._review(filling.tool), restated, earlier), told)
+
+
+def _depends_on_the_call(tool: Tool) -> bool:
+    """A tool that takes any query, or one of several methods, may read or change."""
+    return takes_a_query(tool) or bool(method_of(tool))

@@ -3,47 +3,57 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from epicd.domain.calls import Call, CallState, Source
+from epicd.domain.calls import Call, Source
 from epicd.domain.planning import Task
+from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.checks.accounting import Use
 from epicd.planner.checks.doubts import about
 from epicd.planner.profile import profile_of
-from epicd.planner.rules import evidence
-from epicd.planner.rules.briefs import Claim, best_recalled, claims_of, default_for, described_in, is_brief
-from epicd.planner.text import lexicon
+from epicd.planner.queries.results import ANSWERED, Result, results_in
+from epicd.planner.queries.targets import Pick, first_value, has_several
+from epicd.planner.rules.briefs import Claim, claims_of, default_for, described_in
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.bounds import bounds
 from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.ranks import picks, picks_plainly, ranks
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import kind_of, refang, stems
+from epicd.planner.text.words import STRUCTURED, is_plural, kind_of, refang, stems
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.offers import fits
 from epicd.planner.values.slots import Slot
 
-MAX_TARGETS = 1000
 _QUOTED_RESULT = 2000  # characters of a result that may become a message
-_SEARCHED_CALLS = 16
+_NARROWING = frozenset(("that", "which", "who", "whose", "with", "except", "but", "on", "from", "unless"))
+
+
+def acts_on_rows(tool: Tool) -> bool:
+    """Whether it changes something that exists, which a result may list."""
+    profile = profile_of(tool)
+    return profile.changes and not profile.actions & {"create", "send"}
 
 
 class Lender:
     def __init__(self, part: Reading, whole: Reading, earlier_text: str, task: Task, calls: Sequence[Call]) -> None:
         self._part, self._whole, self._earlier_text = part, whole, earlier_text
         self._tools = {tool.name: tool for tool in task.tools} if calls else {}
-        usable = [call for call in reversed(calls) if call.state == CallState.SUCCEEDED and not is_brief(call)]
-        self._calls, self._claims = usable[:_SEARCHED_CALLS], claims_of(calls)
-        self.selects = bool(lexicon.SELECTORS.intersection(part.lows) or evidence.compared(" ".join(part.lows)))
-        self._refers = self.selects or not lexicon.REFERENCES.isdisjoint(part.lows)
+        self.results, self._claims = results_in(task, calls, part), claims_of(calls)
+        self._calls, self._said = [one.call for one in self.results], stems(f"{earlier_text} {part.text}")
+        self.selects, self._picks_plainly = picks(part), picks_plainly(part)
+        self._refers = self._picks_plainly or not lexicon.REFERENCES.isdisjoint(part.lows)
         self.lent: dict[str, Source] = {}  # the values that briefs gave, as text
+        # By tool. Such a slot holds its column's first value only until a query has chosen the rows.
+        self.picks: dict[str, Pick] = {}
 
     def supply(self, filling: Filling) -> Use:
         context, borrows = frozenset[str](), False
-        for slot, (offer, _) in list(filling.offers.items()):  # `the pentest scanner` is no name if a brief explains it
-            is_described = offer.form == "words" and self._part.word(offer.first - 1).low in lexicon.DESCRIBING
-            if is_described and not is_prose(slot.label) and described_in(self._part, slot, self._claims):
-                del filling.offers[slot], filling.values[slot]
+        self.picks.pop(filling.tool.name, None)
+        for slot in [one for one in filling.offers if self._only_describes(one, filling)]:
+            del filling.offers[slot], filling.values[slot]
         for slot in (slot for slot in filling.slots if slot not in filling.values):
             item = slot.item if slot.kind == "list" else slot
-            claim = described_in(self._part, slot, self._claims) if not self.selects else None
-            values = None if claim and claim.is_told else self._values(slot, item)
+            claim = described_in(self._part, slot, self._claims) if not self._picks_plainly else None
+            values = None if claim and claim.is_told else self._values(slot, item, filling.tool)
             if values is None and (claim := claim or self._default(slot, filling)):
                 values = [item.converted(value) for value in claim.statement.values]
                 self.lent |= dict.fromkeys(claim.statement.values, claim.source)
@@ -56,29 +66,101 @@ class Lender:
         borrows |= bool(filling.missing)
         # A read that has no parameter left to narrow it gives all the rows, among which the answer picks.
         gives_all = not profile_of(filling.tool).changes and len(filling.values) == len(filling.slots)
-        return Use(filling.tool, filling.arguments, borrows, self.selects and (borrows or gives_all), context)
+        return Use(
+            filling.tool,
+            filling.arguments,
+            borrows,
+            (self.selects and borrows) or (self._picks_plainly and gives_all),
+            context,
+        )
+
+    def _only_describes(self, slot: Slot, filling: Filling) -> bool:
+        """`The pentest scanner` is no name if a brief explains it, nor is `node-1` that of `every pod on node-1`."""
+        part, (offer, _) = self._part, filling.offers[slot]
+        if is_prose(slot.label):
+            return False
+        is_described = offer.form == "words" and part.word(offer.first - 1).low in lexicon.DESCRIBING
+        if is_described and described_in(part, slot, self._claims):
+            return True
+        if not (self.selects and acts_on_rows(filling.tool)):
+            return False
+        picking = [*(one.places for one in ranks(part)), *(one.places for one in bounds(part) if one.operator)]
+        is_past = not {"last", "past", "within", "ago"}.isdisjoint(part.lows[max(offer.first - 1, 0) : offer.last + 2])
+        is_a_glob = "*" in part.lows[max(offer.first - 2, 0) : offer.last + 3]
+        if not slot.needed:
+            return (
+                offer.form in ("number", "amount")
+                and (is_past or any(offer.first in one for one in picking))
+                and self._lacks_a_target(filling)
+            )
+        if sum(one.needed for one in filling.slots) > 1:
+            return False
+        if is_a_glob or any(offer.first in one for one in picking):
+            return True
+        named = profile_of(filling.tool).name_stems
+        own = slot.name_stems | slot.expects | (named if slot.label in ("name", "id", "key") else set())
+        nouns = [
+            at for at, one in enumerate(part.stems[:12]) if one in own or senses.things([one]) & senses.things(own)
+        ]
+        noun = next((at for at in nouns if at), None)
+        links = _NARROWING | ({"in"} if part.words[offer.first].kind != "cidr" else set())
+        if noun is not None and not links.isdisjoint(part.lows[noun : offer.first]):
+            return True
+        if part.lows[offer.first].endswith("ever") or part.word(offer.first - 1).low in ("every", "each", "any"):
+            return True
+        if offer.form != "words" and offer.last + 1 != noun and not is_plural(part.lows[offer.last]):
+            return False
+        # `All sessions for ana` is not about a kind of user, as `all contractors in Sales` is.
+        lead, following = part.word(offer.first - 1), part.word(offer.last + 1)
+        is_of_another_thing = any(at not in nouns and part.stems[at] in named for at in range(1, offer.first))
+        if is_of_another_thing and not {"for", "of", "from"}.isdisjoint(part.lows[offer.first - 2 : offer.first]):
+            return False
+        is_introduced = (
+            offer.first in (1, noun and noun + 1)
+            or lead.low == ":"
+            or (lead.low in ("named", "called") and not slot.label.endswith(" id"))
+        )
+        is_inflected = part.lows[offer.last].endswith(("ing", "ed"))
+        return not is_introduced or is_inflected or following.is_content or following.low == "'s"
+
+    def _lacks_a_target(self, filling: Filling) -> bool:
+        return any(
+            one not in filling.offers or self._only_describes(one, filling) for one in filling.slots if one.needed
+        )
 
     def _default(self, slot: Slot, filling: Filling) -> Claim | None:
         """`Block it` and `in the other queue` mean something in particular, even if it is not known what."""
         is_pointed_at = bool(slot.name_stems & self._part.all_stems) or (self._refers and bool(slot.expects))
         return None if is_pointed_at else default_for(slot, filling.tool, self._claims)
 
-    def _values(self, slot: Slot, item: Slot) -> list[Any] | None:
+    def _values(self, slot: Slot, item: Slot, tool: Tool) -> list[Any] | None:
         if item.kind not in ("text", "number") or item.takes_a_query:
             return None
         if not slot.needed:
-            is_a_name = self._refers and not self.selects and item.kind == "text" and not is_prose(slot.label)
+            is_a_name = self._refers and not self._picks_plainly and item.kind == "text" and not is_prose(slot.label)
             return self._from_arguments(item) if is_a_name else None
-        # What the person named comes before what a tool said, unless the words pick from a result.
+        # What the person named comes before what a tool said, unless the words pick from a result or from a search.
+        searched = self._from_arguments(item) or [""]
+        is_a_search = str(searched[0]).isalpha() and any(
+            has_several(one, slot, self._said, tool) for one in self.results[:1]
+        )
         order: list[Callable[[Slot], list[Any] | None]] = [self._from_arguments, self._from_request]
-        order.insert(0 if self.selects or "its" in self._part.lows else 2, lambda _: self._from_results(slot, item))
+        is_answered = [one.tool for one in self._calls[:1]] == [ANSWERED]
+        is_picked = (
+            self._picks_plainly
+            or (self.selects and acts_on_rows(tool))
+            or is_a_search
+            or is_answered
+            or "its" in self._part.lows
+        )
+        order.insert(0 if is_picked else 2, lambda _: self._from_results(slot, tool))
         return next((values for source in (*order, self._running_text) if (values := source(item)) is not None), None)
 
     def _from_arguments(self, slot: Slot) -> list[Any] | None:
         for call in self._calls:
             for name, value in call.arguments.items():
                 kind = kind_of(value) if isinstance(value, str) and " " not in value else ""
-                akin = name == slot.name or (kind in slot.expects and kind in evidence.STRUCTURED)
+                akin = name == slot.name or (kind in slot.expects and kind in STRUCTURED)
                 if akin and slot.accepts(value) and not (slot.kind == "number" and "result" in self._part.all_stems):
                     fellows = [one for one in reversed(self._calls) if (one.step, one.tool) == (call.step, call.tool)]
                     return list(dict.fromkeys(other.arguments.get(name, value) for other in fellows))
@@ -92,24 +174,21 @@ class Lender:
         }
         return list(found) if len(found) == 1 else None
 
-    def _from_results(self, slot: Slot, item: Slot) -> list[Any] | None:
-        for call in self._calls:
-            found = evidence.findings((call.result or "") if self.selects else best_recalled(call))
-            if column := evidence.suited(item, found, self._part):
-                # In "find the worst address and block it", the words that pick come before the part that uses them.
-                words = Reading(f"{self._earlier_text} {self._part.text}", self._part.now)
-                own = self.selects and {"them", "those", "these"}.isdisjoint(self._part.lows)
-                picked = evidence.selected(column, self._part if own else words, several=slot.kind == "list")
-                values = (item.converted(finding.value) for finding in picked[:MAX_TARGETS])
-                return [value for value in values if item.accepts(value)]
-            if (
-                call.result is not None
-                and call.result.strip() in ("", "[]", "{}")
-                and self._refers
-                and not is_prose(slot.label)
-            ):
+    def _from_results(self, slot: Slot, tool: Tool) -> list[Any] | None:
+        earlier = self.picks.get(tool.name)
+        for result in [earlier.result] if earlier else self.results:
+            if result.is_empty and (self._refers or self.selects) and not is_prose(slot.label):
                 return []
+            if self._is_beyond(result) or (values := first_value(result, slot, self._said, tool)) is None:
+                continue
+            if earlier or self.selects or has_several(result, slot, self._said, tool):
+                self.picks[tool.name] = Pick(result, [*(earlier.slots if earlier else ()), slot])
+            return values
         return None
+
+    def _is_beyond(self, result: Result) -> bool:
+        """`The third one` is not among the rows of a result that has one."""
+        return result is not self.results[-1] and result.lacks_rank(self._part)
 
     def _running_text(self, slot: Slot) -> list[Any] | None:
         """`Open a ticket about it` takes the request's earlier words; `send the result` takes the result."""

@@ -12,12 +12,11 @@ from dataclasses import dataclass
 from epicd.domain.calls import Call, Source
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
-from epicd.planner.rules.evidence import STRUCTURED
 from epicd.planner.rules.statements import Statement, naming, phrases, statements
 from epicd.planner.text import lexicon, senses
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import stems
+from epicd.planner.text.words import STRUCTURED, stems
 from epicd.planner.values.offers import fits, is_strict
 from epicd.planner.values.slots import Slot
 

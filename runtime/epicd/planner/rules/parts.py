@@ -13,6 +13,7 @@ from epicd.planner.rules.deciding import Contender, Decider
 from epicd.planner.rules.statements import naming
 from epicd.planner.text import lexicon, senses
 from epicd.planner.text.clauses import Clause, clauses
+from epicd.planner.text.ranks import picks, ranks
 from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import IDENTIFIERS, name_words, refang, stem
 
@@ -33,6 +34,7 @@ class Part:
 class Ban:
     verb: str  # empty for an exception, such as `but not 192.0.2.1`
     values: frozenset[str]  # empty if the whole action is forbidden
+    text: str = ""  # of an exception that names a value itself
 
     def forbids(self, tool: Tool, value: object) -> bool:
         profile = profile_of(tool)
@@ -79,7 +81,8 @@ def _ban(clause: Clause, reading: Reading, task: Task) -> Ban | None:
     if clause.verb:
         return Ban(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
     is_an_exception = marked and (len(words) <= 4 or _EXCEPTING.intersection(word.low for word in words))
-    return Ban("", marked) if is_an_exception else None
+    text = reading.between(clause.first, clause.last) * any(word.kind in IDENTIFIERS for word in words)
+    return Ban("", marked, text) if is_an_exception else None
 
 
 def _groups(found: Sequence[Clause], reading: Reading) -> list[list[Clause]]:
@@ -99,9 +102,22 @@ def _part(group: Sequence[Clause], reading: Reading) -> Part:
     waits = bool(verb) and verb not in lexicon.READING_VERBS  # Looking does no harm, so it waits on no condition.
     conditions = [one for one in group if waits and one.mood == "condition" and _is_about_facts(one, reading)]
     text = " ".join(reading.between(one.first, one.last) for one in group if one not in conditions)
+    # In `block every address unless it is ours`, the condition is on each row.
+    order, trailing = Reading(text, reading.now), [one for one in conditions if one is not group[0]]
+    if (
+        trailing == conditions
+        and picks(order)
+        and not ranks(order)
+        and all(_is_about_it(one, reading) for one in trailing)
+    ):
+        text, conditions = " ".join(reading.between(one.first, one.last) for one in group), []
     words = [word for word in Reading(text, reading.now).words if word.low not in _JOINERS]
     condition = " ".join(reading.between(one.first, one.last) for one in conditions)
     return Part(text[words[0].start : words[-1].end] if words else text, condition)
+
+
+def _is_about_it(clause: Clause, reading: Reading) -> bool:
+    return {"there", "any", "anything"}.isdisjoint(reading.lows[clause.first : clause.first + 3])
 
 
 def _is_about_facts(clause: Clause, reading: Reading) -> bool:

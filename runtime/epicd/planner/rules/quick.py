@@ -25,7 +25,8 @@ def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
     if outcome.step.endswith(LOOK_UP):
         subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
         actor = next(one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered)
-        return _accounts(stepper, actor, replace(actor.use, context=subject))
+        # The query that follows must account for the words that pick.
+        return not outcome.arguments or _accounts(stepper, actor, replace(actor.use, context=subject))
     chosen = next(one for one in stage.ranked if one.tool.name == outcome.tool)
     if stepper.parts[number].is_a_check:
         return bool(chosen.filling.offers)
@@ -36,6 +37,15 @@ def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
         and _is_clear(chosen, stage.ranked, stepper.decider.embedder.knows)
         and _accounts(stepper, chosen, _expected(stepper, number, chosen))
     )
+
+
+def has_no_rival(stepper: Stepper, number: int | None) -> bool:
+    """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
+    if number is None or stepper.follow_up(number):
+        return True
+    best, *others = serving(stepper.stage(number).ranked)
+    rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
+    return best.is_ordered and all(one.rank[1] < best.rank[1] for one in rivals)
 
 
 def rest_is_plain(stepper: Stepper, number: int) -> bool:

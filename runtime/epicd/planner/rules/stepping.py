@@ -6,21 +6,24 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from epicd.domain.calls import Call, CallState, Proposal
-from epicd.domain.planning import Stop, Task
+from epicd.domain.planning import Match, Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, flaw, shorten
 from epicd.planner.checks.sources import trace
 from epicd.planner.profile import profile_of
-from epicd.planner.rules import evidence
-from epicd.planner.rules.borrowing import Lender
-from epicd.planner.rules.briefs import is_brief, is_passage, was_looked_up
-from epicd.planner.rules.deciding import Contender, Decider
+from epicd.planner.rules.borrowing import Lender, acts_on_rows
+from epicd.planner.rules.briefs import is_passage, was_looked_up
+from epicd.planner.rules.deciding import CONTENDERS, RELATED, Contender, Decider
 from epicd.planner.rules.parts import divide
+from epicd.planner.rules.rows import Rows, is_from_rows, only_points
 from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.ranks import picks_plainly
 from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import name_words
 from epicd.planner.values.filling import Filling
-from epicd.planner.values.slots import Slot, leaves
+from epicd.planner.values.slots import Slot, leaves, values_at
 
 FORBIDDEN = Stop("declined", "The request says not to do this.")
 LOOK_UP = " look-up"
@@ -57,6 +60,8 @@ class Stepper:
         self.reading = Reading(task.request, task.now)
         self.parts, self._bans = divide(self.reading, task, decider)
         self.stage = cache(self._stage)
+        self.rows = Rows(task, self.parts, self._bans)
+        self.is_by_query = False  # whether a query over a result decided what `next` gave
 
     def next(self) -> tuple[int | None, Proposal | Stop]:
         """With the number of the part that it begins, if it begins one."""
@@ -65,8 +70,12 @@ class Stepper:
             return None, Stop("declined", "The request gives a value, but does not say what to do with it.")
         steps = [call.step.removesuffix(LOOK_UP) for call in self.task.calls]
         reached = max((int(step) for step in steps if step.isdecimal()), default=0)
+        is_answered = False
         for number in range(reached, len(self.parts)):
             made = self._made(str(number))
+            if not made and self._needs_no_call(number):
+                is_answered = True
+                continue
             if made and (outcome := self._resume(number, made[0])):
                 return None, outcome
             if not made and (unmet := self._unmet(number)):
@@ -78,7 +87,7 @@ class Stepper:
             if made and self.parts[number + 1 :] and not any(call.state == CallState.SUCCEEDED for call in made):
                 left = shorten(self.parts[number + 1].text, 200)
                 return None, Stop("done", f'Did not go on to "{left}", because {made[-1].tool} did not succeed.')
-        return None, Stop("done") if self.task.calls else FORBIDDEN
+        return None, Stop("done") if self.task.calls or is_answered else FORBIDDEN
 
     def permits(self, tool: Tool, arguments: Json) -> bool:
         values = [value for _, value in leaves(tool.schema, arguments)] or [""]
@@ -103,11 +112,68 @@ class Stepper:
         stage = self.stage(number)
         actors = [one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered]
         readers = [one.tool for one in stage.ranked if not profile_of(one.tool).changes]
-        if not (stage.lender.selects and actors and actors[0].filling.missing and readers):
+        unknown = (one for one in stage.ranked if profile_of(one.tool).may_only_read and not one.is_ordered)
+        readers = readers or [one.tool for one in unknown if one.score >= RELATED or len(stage.ranked) == 2]
+        missing = actors[0].filling.missing if actors else []
+        if not (readers and missing) or any(is_prose(one.label) for one in missing):
             return None
+        # `Kill the backup process` names one, though not by the id that the tool takes.
+        is_misnamed = not actors[0].is_whole and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
+        if not (
+            picks_plainly(stage.reading) or ((stage.lender.selects or is_misnamed) and acts_on_rows(actors[0].tool))
+        ):
+            return None
+        subject = " ".join(profile_of(actors[0].tool).words[1:])
         wanted = Reading("find" + stage.reading.text[stage.reading.words[0].end :], self.task.now)
-        found = self.decider.rank(wanted, replace(self.task, tools=readers))
-        return next((one for one in found if one.suits and not one.filling.missing), None)
+        task = replace(self.task, tools=readers)
+        found = self.decider.weigh(wanted, task, self.decider.search(f"{wanted.text} {subject}", task), None)
+        able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
+        # One that takes no value from the words gives all the rows, and the query then chooses among them.
+        return min(
+            able, key=lambda one: any(offer.form == "words" for offer, _ in one.filling.offers.values()), default=None
+        )
+
+    def follow_up(self, number: int) -> Contender | None:
+        """`Open it` and `show the second one` ask for a read of one row of the last result."""
+        stage = self.stage(number)
+        if not (stage.lender.results and only_points(stage.reading)):
+            return None
+        last = stage.lender.results[0].origin
+        subject = (
+            "the contents of a text file" if "path" in last.call.arguments else " ".join(name_words(last.call.tool))
+        )
+        matches = self.decider.search(f"get or read {subject}", self.task)
+        readers = [
+            one for one in matches if not profile_of(one.tool).changes and not profile_of(one.tool).is_deprecated
+        ]
+        found = self.decider.weigh(stage.reading, self.task, readers[:CONTENDERS], stage.lender.supply)
+        able = (
+            one
+            for one in found
+            if one.filling.values.keys() & {slot for slot in one.filling.slots if slot.needed and slot.kind != "list"}
+        )
+        return next(
+            (
+                one
+                for one in able
+                if not one.filling.missing and not (one.tool.name == last.call.tool and stage.lender.selects)
+            ),
+            None,
+        )
+
+    def targeted(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
+        """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
+        stage = self.stage(number)
+        (contender,) = self.decider.weigh(stage.reading, self.task, [Match(tool, 1)], stage.lender.supply)
+        pick = stage.lender.picks.get(tool.name)
+        if pick is None or not (stage.lender.selects or profile_of(tool).changes):
+            return None
+        given = {slot: value for slot in contender.filling.slots for value in values_at(arguments, slot.path)}
+        values = {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
+        filling = replace(
+            contender.filling, values=values | {slot: contender.filling.values[slot] for slot in pick.slots}
+        )
+        return self._propose(str(number), filling, confidence) or Stop("done")
 
     def _made(self, step: str) -> list[Call]:
         return [call for call in self.task.calls if call.step == step]
@@ -127,49 +193,69 @@ class Stepper:
             if looked[-1].state != CallState.SUCCEEDED or (actor := next(actors, None)) is None:
                 return Stop("done")
             best = actor
+        elif reader := self.follow_up(number):
+            best, self.is_by_query = reader, True
         elif self.asks_for_guidance(number) or not best.suits:
             return replace(no_tool(stage.reading.text), answered=self.is_for_the_briefs(number))
         elif reader := self.look_up(number):
-            return self._propose(f"{number}{LOOK_UP}", reader, stage.lender)
+            return self._propose(f"{number}{LOOK_UP}", reader.filling, _confidence(reader))
+        if best.filling.missing and (unread := next((one for one in stage.lender.results[:1] if one.flaw), None)):
+            return Stop(
+                "missing",
+                f"No rows can be read from {unread.title}: {unread.flaw}. What should {best.tool.name} act on?",
+            )
         if best.filling.missing:
             return question(best.tool.name, best.filling.missing)
         if not all(best.filling.values.values()):
             return Stop("done", f"The results hold nothing for {best.tool.name} to act on.")
-        return self._propose(str(number), best, stage.lender)
+        return self._propose(str(number), best.filling, _confidence(best))
 
     def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
         """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
+        stage = self.stage(number)
+        if is_from_rows(first) and (tool := next((one for one in self.task.tools if one.name == first.tool), None)):
+            outcome = self.targeted(number, tool, first.arguments, first.confidence)
+            return replace(outcome, confidence=first.confidence) if isinstance(outcome, Proposal) else None
         if first.following is not None:  # A model wrote all of the part's calls at once.
             return None
-        stage = self.stage(number)
         same = next((one for one in stage.ranked if one.tool.name == first.tool and not one.filling.missing), None)
-        return self._propose(str(number), same, stage.lender) if same else None
+        return self._propose(str(number), same.filling, _confidence(same)) if same else None
+
+    def _needs_no_call(self, number: int) -> bool:
+        """Whether an attachment, or a result that the words point back at, already answers it."""
+        if self._made(f"{number}{LOOK_UP}") or not (stage := self.stage(number)).lender.results:
+            return False
+        is_a_change = any(one.is_ordered and profile_of(one.tool).changes for one in stage.ranked)
+        return not (is_a_change or self.follow_up(number)) and self.rows.are_at_hand(number, stage.best.suits)
 
     def _unmet(self, number: int) -> Stop | None:
-        if not (part := self.parts[number]).condition:
+        if not self.parts[number].condition:
             return None
-        calls = reversed((*self.task.background, *self.task.calls))
-        latest = next((call for call in calls if call.state == CallState.SUCCEEDED and not is_brief(call)), None)
-        condition = shorten(part.condition.strip(" ,."), 200)
-        # After several calls, the last one's result speaks for only one of their targets.
-        single = latest is not None and (latest not in self.task.calls or len(self._made(latest.step)) == 1)
-        found = evidence.findings(latest.result or "") if latest and single else []
-        met = evidence.holds(Reading(part.condition, self.task.now), found) if single else None
-        if met is None:
-            order = shorten(part.text.rstrip("."), 200)
-            return Stop("missing", f'The results do not settle "{condition}". Should I go on to "{order}"?')
-        return None if met else Stop("done", f'The condition "{condition}" was not met.')
+        stage = self.stage(number)
+        actor = next((one for one in stage.ranked if one.is_ordered), stage.best)
+        stop = self.rows.unmet(number, actor.filling, stage.lender.picks.get(actor.tool.name))
+        self.is_by_query = stop is not None and stop.reason == "done"
+        return stop
 
-    def _propose(self, step: str, contender: Contender, lender: Lender) -> Proposal | Stop | None:
-        tool = contender.tool
+    def _propose(self, step: str, filling: Filling, confidence: float) -> Proposal | Stop | None:
+        tool, number = filling.tool, int(step.removesuffix(LOOK_UP))
+        lender = self.stage(number).lender
+        pick = None if step.endswith(LOOK_UP) else lender.picks.get(tool.name)
+        targets = self.rows.targets(number, pick, filling) if pick else None
+        if isinstance(targets, Stop):
+            self.is_by_query = len(filling.values) == len(filling.slots) or targets.reason == "done"
+            return targets
         tried = [call.arguments for call in self.task.calls if call.tool == tool.name]
-        options = (one for one in self._targets(contender.filling) if one not in tried and self.permits(tool, one))
-        if (arguments := next(options, None)) is None:
+        listed = (filling.arguments_with(one) for one in targets.values) if targets else self._targets(filling)
+        if (arguments := next((one for one in listed if one not in tried and self.permits(tool, one)), None)) is None:
             return None
         if fault := flaw(arguments) or argument_fault(tool.schema, arguments):
             return invalid(tool.name, fault)
-        confidence = _WHOLE if contender.is_whole else _PARTIAL
-        return Proposal(tool.name, arguments, trace(arguments, tool, self.task, lender.lent), confidence, step)
+        sources = trace(arguments, tool, self.task, lender.lent)
+        if not (pick and targets):
+            return Proposal(tool.name, arguments, sources, confidence, step)
+        self.is_by_query, sources = True, sources | {slot.path[0]: targets.source for slot in pick.slots}
+        return Proposal(tool.name, arguments, sources, round(confidence * targets.chance, 3), step, targets.doubt)
 
     def _targets(self, filling: Filling) -> list[Json]:
         """One call for each value of a slot that has several, or one with the permitted ones if it takes a list."""
@@ -180,6 +266,11 @@ class Stepper:
             if slot.kind != "list" and len(values) != 1:
                 return [filling.arguments_with({slot: value}) for value in values]
         return [filling.arguments]
+
+
+def _confidence(contender: Contender) -> float:
+    """Where rows are picked, the query accounts for the words that pick them."""
+    return _WHOLE if contender.is_whole or (contender.is_ordered and contender.use.picks) else _PARTIAL
 
 
 def no_tool(text: str) -> Stop:

@@ -24,7 +24,8 @@ FUNCTION_WORDS = (
     | (NEGATIONS - {"non"})
     | wordset("""
         and or but if so then also just only please kindly thanks thank hi hello hey there here now too very really
-        because while given named called titled saying i'm i'd i've i'll we're we've it's that's let's 's want need
+        because while given named called titled saying i'm i'd i've i'll we're we've they're they've
+        it's that's let's 's want need
         again immediately asap""")
 )
 REFERENCES = wordset("it its them they their him his her that those these this both whoever whichever same result")
@@ -48,9 +49,12 @@ VERBS = READING_VERBS | _OTHER_VERBS
 ALSO_NOUNS = wordset("""
     log file alert message email text page order list set new post book stage change open commit record copy merge
     push upload""")
-MOST = wordset("worst top most highest biggest largest busiest noisiest heaviest riskiest greatest")
-LEAST = wordset("least lowest smallest fewest cheapest")
-NEWEST, OLDEST = wordset("latest newest recent"), wordset("oldest earliest")
+MOST = wordset("""
+    worst top most highest biggest largest busiest noisiest heaviest riskiest greatest max maximum peak fullest slowest
+    longest hottest loudest chattiest hungriest costliest priciest""")
+LEAST = wordset("""
+    least lowest smallest fewest cheapest min minimum bottom fastest quickest shortest quietest lightest emptiest""")
+NEWEST, OLDEST = wordset("latest newest youngest recent"), wordset("oldest earliest soonest stalest")
 EVERY = wordset("all each every them those these both any anyone everyone ones")
 SELECTORS = MOST | LEAST | NEWEST | OLDEST | EVERY | {"first"}
 DESCRIBING = ARTICLES | SELECTORS | wordset("who which")  # Ordinary words after these say which thing, and are no name.

@@ -47,6 +47,7 @@ _KINDS = {
 }
 _LONGEST_IDENTIFIER = 2048
 IDENTIFIERS = frozenset(("ip", "cidr", *_KINDS)) - {"number"}
+STRUCTURED = IDENTIFIERS - {"code"}  # Their form says what they are.
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,3 +68,13 @@ def _names() -> dict[str, str]:
 def _table(name: str) -> list[list[str]]:
     lines = (files("tzdata") / "zoneinfo" / name).read_text("utf-8").splitlines()
     return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+def country_code(name: str) -> str | None:
+    return _country_codes().get(name.lower())
+
+
+@cache
+def _country_codes() -> dict[str, str]:
+    codes = {name.lower().replace("&", "and"): code for code, name in _table("iso3166.tab")}
+    return codes | {"usa": "US", "uk": "GB", "britain": "GB", "south korea": "KR", "north korea": "KP"}

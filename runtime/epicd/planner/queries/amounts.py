@@ -1,0 +1,253 @@
+"""Conditions on numbers, sizes and times, and the measures by which rows are ranked."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+
+from epicd.planner.queries.columns import facts
+from epicd.planner.queries.matching import Words, leaders
+from epicd.planner.queries.query import (
+    COUNT,
+    Term,
+    Test,
+    UnsettledError,
+    between,
+    comparable,
+    compared,
+    one_of,
+    passing,
+    present,
+    written,
+)
+from epicd.planner.queries.values import Mention
+from epicd.planner.text.bounds import Bound
+from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
+from epicd.planner.text.ranks import Rank
+from epicd.planner.text.vocabulary import column_senses
+from epicd.planner.text.words import is_plural
+from epicd.tables.table import Column
+
+_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
+_COUNTING = frozenset(("most", "least", "fewest", "top", "bottom", "worst", "busiest", "noisiest", "quietest"))
+_AROUND_A_DURATION = frozenset(("last", "past", "next", "within", "ago", "coming", "previous"))
+_NAMED = 0.25  # the least score of a column that nearby words name
+
+
+def unit_of(column: Column) -> Unit | None:
+    named = (UNITS[low] for low in facts(column).words if low in UNITS and len(low) > 1)
+    by_kind = {"size": UNITS["byte"], "seconds": UNITS["second"]}.get(column.kind)
+    is_a_size = column.kind == "number" and "size" in facts(column).stems
+    is_a_duration = column.kind == "number" and "duration" in facts(column).words
+    return by_kind or next(named, UNITS["byte"] if is_a_size else UNITS["second"] if is_a_duration else None)
+
+
+def places_of(words: Words, bound: Bound) -> frozenset[int]:
+    """With the `last` of `last 3 hours`."""
+    beside = (min(bound.places) - 1, max(bound.places) + 1) if bound.amount.is_a_duration else ()
+    return bound.places | {at for at in beside if words.reading.word(at).low in _AROUND_A_DURATION}
+
+
+def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
+    """`key` is the column whose values are wanted. Where they repeat, a bound may be on each one's rows together."""
+    amount, reading = bound.amount, words.reading
+    places = places_of(words, bound)
+    is_percent = reading.word((bound.upper or amount).last + 1).low in ("%", "percent")
+    columns = [one for one in words.table.columns if _can_compare(one, amount, is_percent=is_percent)]
+    scores = words.near(places, columns)
+    is_a_plural = amount.value > 99 and reading.lows[amount.first] == f"{amount.value}s"
+    if not bound.operator and (is_a_plural or not amount.unit):  # `port 22`, or the 404 of `how many 404s`
+        holders = [one for one in words.table.columns if {amount.value, str(amount.value)} & one.counts.keys()]
+        if is_a_plural or not any(score > _NAMED for score in scores.values()):
+            holders = [one for one in holders if not facts(one).is_a_measure]
+            values = {one: [amount.value if amount.value in one.counts else str(amount.value)] for one in holders}
+            tests = [one_of(one, values[one]) for one in leaders(words.near(places, holders))]
+            texts = (one for one in words.names[amount.first - 1] if one.kind == "text")  # `port 80`, in `:80->80/tcp`
+            return _mention(words, places, tests or [passing("has_word", one, str(amount.value)) for one in texts])
+    if amount.unit or is_percent:
+        is_ahead = not {"next", "coming", "will"}.isdisjoint(reading.lows)
+        is_an_age = not _AROUND_A_DURATION.isdisjoint(reading.lows[at] for at in places) or amount.unit == UNITS["day"]
+        scores = {
+            one: score + 0.2 * (facts(one).is_a_deadline == is_ahead) + 0.2 * (is_an_age and _is_a_time(one))
+            for one, score in scores.items()
+        }
+        terms = _grouped(words, places, [*map(comparable, leaders(scores))], key)
+    else:
+        terms = measures(words, places, scores, key, may_count=True)
+    is_an_age = any(one.columns and _is_a_time(one.columns[0]) for one in terms)
+    lead = reading.word(min(places) - 1).low
+    absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
+    absorbs &= not {reading.lows[at] for at in places} & {"last", "past"}
+    return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
+
+
+def columns_near(words: Words, bound: Bound) -> list[Test]:
+    """Stand-ins for a bound's tests, before its key is known."""
+    scores = words.near(bound.places, (one for one in words.table.columns if one.kind != "flag"))
+    return [present(one) for one in scores if scores[one] > _NAMED]
+
+
+def of_moments(words: Words) -> Iterator[Mention]:
+    """`since Monday`, `before 2031-03-01`, `today`."""
+    reading, columns = words.reading, [one for one in words.table.columns if one.kind == "utc"]
+    for moment in sorted((one for one in reading.moments if not one.seconds), key=lambda one: one.first - one.last):
+        places, cue = set(range(moment.first, moment.last + 1)), reading.word(moment.first - 1).low
+        if not places <= words.free:
+            continue
+        start = datetime.combine(moment.day or reading.now.date(), moment.clock or time(), reading.now.tzinfo)
+        end = start + (timedelta(days=1) if moment.clock is None else timedelta(minutes=1))
+        operator, edge = {
+            **dict.fromkeys(("since", "from"), (">=", start)),
+            **dict.fromkeys(("before", "than"), ("<", start)),
+            **dict.fromkeys(("until", "by", "to"), ("<", end)),
+            "after": (">=", end if moment.clock is None else start),
+        }.get(cue, ("", start))
+        if cue == "than" and reading.word(moment.first - 2).low in ("newer", "later"):
+            operator = ">"
+        places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
+        able = (one for one in columns if start <= reading.now or facts(one).is_a_deadline)
+        terms = [*map(comparable, leaders(words.near(places, able)))]
+        tests = [
+            compared(one, operator, _utc(edge))
+            if operator
+            else between(one, _utc(start), _utc(end - timedelta(seconds=1)))
+            for one in terms
+        ]
+        yield _mention(words, places, tests)
+
+
+def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bool]]:
+    """Each way to order the rows, with whether it descends."""
+    times = words.near(rank.places, filter(_is_a_time, words.table.columns))
+    is_timed = max(times.values(), default=0) > _NAMED and words.reading.word(max(rank.places) + 1).low[:3] != "one"
+    if rank.by == "time" or (rank.by == "position" and is_timed):
+        times = {one: score - 0.2 * facts(one).is_a_deadline for one, score in times.items()}
+        found = [(comparable(one), rank.descending == (one.kind == "utc")) for one in leaders(times)]
+    elif rank.by == "position":
+        found = [(Term("rowid"), rank.descending)]
+    else:
+        scores = words.near(rank.places, (one for one in words.table.columns if one.kind not in ("text", "flag")))
+        if words.lows[rank.at] == "longest" and not any(scores.values()):  # `open the longest`
+            scores = {one: 1.0 + ("age" in facts(one).senses) for one in times}
+        scores.pop(key, None) if key and not facts(key).is_a_measure else None
+        may_count = words.lows[rank.at] in _COUNTING or not {"number", "count"}.isdisjoint(words.lows)
+        terms = measures(words, rank.places, scores, key, may_count=may_count, adds=words.lows[rank.at] in _COUNTING)
+        # The longest that something has been so is since the earliest time.
+        is_long = words.lows[rank.at] in ("longest", "shortest")
+        found = [(one, rank.descending != (is_long and "utc(" in one.sql)) for one in terms]
+    if not found:
+        raise UnsettledError(f"no column ranks the rows for {words.quote([*rank.places])}")
+    return found
+
+
+def measures(
+    words: Words,
+    places: Collection[int],
+    scores: dict[Column, float],
+    key: Column | None,
+    *,
+    may_count: bool,
+    adds: bool = False,
+) -> list[Term]:
+    """The columns that nearby words name. Failing that, the number of each key's rows, or any column of amounts."""
+    repeats = key is not None and facts(key).repeats
+    named = {one: score for one, score in scores.items() if score > _NAMED and _is_an_amount(words, places, one)}
+    amounts = [one for one in scores if facts(one).is_a_measure]
+    tallies = [one for one in amounts if facts(one).is_a_tally]
+    following = words.run_from(max(places) + 1)[:3]
+    is_distinct = not {"different", "distinct", "unique"}.isdisjoint(words.lows[at] for at in following)
+    kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
+    kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
+    is_named = any(
+        words.reading.stems[at] in facts(one).leaf and is_plural(words.lows[at])
+        for at in following
+        if not words.is_its_name(at)
+        for one in kinds
+    )
+    if may_count and repeats and kinds and (is_distinct or (is_named and not named)):
+        return [Term(f"COUNT(DISTINCT {written(one).sql})", (one,), True) for one in leaders(kinds)]
+    if not named and may_count and repeats and not tallies:
+        return [COUNT]
+    # `The slowest` is not the largest, whatever columns there are.
+    is_specific = any(column_senses(words.lows[at]) & {"duration", "percent", "cost", "age"} for at in places)
+    columns = leaders(named) or ([] if is_specific else tallies or amounts[:4])
+    adds &= not any("severity" in facts(one).senses or facts(one).is_percent for one in columns)
+    return _grouped(words, places, [*map(comparable, columns)], key, adds=adds)
+
+
+def _is_an_amount(words: Words, places: Collection[int], column: Column) -> bool:
+    """`The ip with the most ports` does not rank by the port's number, but `the highest port` does."""
+    return facts(column).is_a_measure or column.kind == "list" or _COUNTING.isdisjoint(words.lows[at] for at in places)
+
+
+def _grouped(
+    words: Words, places: Collection[int], terms: Sequence[Term], key: Column | None, *, adds: bool = False
+) -> list[Term]:
+    """Where the key repeats, `the most bytes` adds its rows up, and `the largest` looks at each."""
+    said = {words.lows[at] for at in words.free}
+    if key is None or not facts(key).repeats:
+        return list(terms)
+    function = (
+        "AVG" if said & {"average", "avg", "mean"} else "SUM" * bool(adds or said & {"total", "combined", "overall"})
+    )
+    words.take(at for at in set(words.free) if words.lows[at] in ("average", "avg", "mean"))
+    return [
+        one.within(function or "SUM")
+        if (function and own.kind in ("number", "size", "seconds") and own is not key) or facts(own).is_a_tally
+        else one
+        for one in terms
+        for own in one.columns
+    ]
+
+
+def _is_a_time(column: Column) -> bool:
+    own, unit = facts(column), unit_of(column)
+    is_an_age = bool(own.senses & {"age", "seen"}) and unit is not None and unit.dimension == "time"
+    return column.kind == "utc" or is_an_age
+
+
+def _can_compare(column: Column, amount: Quantity, *, is_percent: bool) -> bool:
+    if is_percent:
+        return column.kind == "number" and (
+            facts(column).is_percent or bool(facts(column).senses & {"use", "cpu", "memory"})
+        )
+    if amount.unit:
+        unit = unit_of(column)
+        return (column.kind == "utc" and amount.is_a_duration) or (
+            unit is not None and unit.dimension == amount.unit.dimension
+        )
+    return column.kind in ("number", "list") or (column.kind in ("size", "seconds") and amount.value == 0)
+
+
+def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
+    column, upper = next(iter(term.columns), None), bound.upper
+    own = bound.amount.unit or (upper.unit if upper else None)
+    amounts = [Quantity(one.value, 0, 0, one.unit or own) for one in (bound.amount, upper) if one]
+    operator = bound.operator or ("=" if not bound.amount.is_a_duration else ">=" if is_since else "<=")
+    if column and column.kind == "utc":
+        is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)
+        edges = sorted(_from_now(words, one, is_ahead=is_ahead) for one in amounts)
+        return (
+            between(term, *edges) if upper else compared(term, operator if is_ahead else _MIRRORED[operator], edges[0])
+        )
+    unit = column and unit_of(column)
+    values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
+    return between(term, *values) if upper else compared(term, operator, values[0])
+
+
+def _from_now(words: Words, amount: Quantity, *, is_ahead: bool) -> str:
+    with suppress(OverflowError):
+        return _utc(
+            words.reading.now + timedelta(seconds=convert(amount, UNITS["second"]) or 0) * (1 if is_ahead else -1)
+        )
+    raise UnsettledError("its duration is beyond the calendar")
+
+
+def _utc(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
+
+
+def _mention(words: Words, places: Collection[int], tests: Sequence[Test], *, absorbs: bool = False) -> Mention:
+    if not tests:
+        raise UnsettledError(f"no column can be compared with {words.quote([*places])}")
+    words.take(places)
+    return Mention(frozenset(places), tests, True, absorbs)

@@ -1,0 +1,133 @@
+"""What a table's columns hold, as far as a request can speak of it."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import cached_property
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from epicd.planner.text import senses
+from epicd.planner.text.lexicon import FUNCTION_WORDS
+from epicd.planner.text.vocabulary import column_senses, states
+from epicd.planner.text.words import IDENTIFIERS, kind_of, name_words, stem, stems
+from epicd.planner.values.offers import fits, is_strict
+from epicd.planner.values.slots import Slot
+from epicd.tables.lines import LINE
+from epicd.tables.table import Column, Table
+
+MAX_CHOICES = 30  # distinct values of a column of categories
+_LABELS = stems("id uid pid ppid port code status year line index version number no rank key")
+_NAMES = ["name", "hostname", "host", "instance", "username", "key", "unit", "domain", "command", "id", "title", "ip"]
+_LONGEST_VALUE = 200
+_SEPARATORS = str.maketrans("", "", " _-")
+
+
+class Facts:
+    """It holds no reference to its column, so it goes when the column does."""
+
+    def __init__(self, column: Column) -> None:
+        self.words = name_words(column.name)
+        self.stems = frozenset(map(stem, self.words))
+        self.leaf = stems(column.name.rpartition(".")[2]) or self.stems
+        self._counts, self._kind = column.counts, column.kind
+        self.is_a_category = column.kind in ("text", "list", "level") and 0 < len(column.counts) <= MAX_CHOICES
+        self.repeats = len(column.counts) < len(column.cells) or column.kind == "list"
+        sample = [str(one) for one in islice(column.counts, 9)]
+        kinds = [kind_of(one[:_LONGEST_VALUE]) if " " not in one else "words" for one in sample]
+        self.holds = max(kinds, key=kinds.count, default="")  # such as `ip`
+        self.is_prose = column.name == LINE or any(one.count(" ") > 2 for one in sample)
+        self.is_a_category &= column.name != LINE and all(len(one) < 60 for one in sample)
+        self.is_percent = (
+            "%" in column.name or any(one.endswith("%") for one in sample) or bool(self.stems & stems("percent pct"))
+        )
+        self.is_percent &= column.kind == "number"
+        last = stem(self.words[-1]) if self.words else ""
+        self.is_a_measure = column.kind in ("number", "size", "seconds", "level") and not (
+            column.kind == "number" and last in _LABELS
+        )
+        self.is_a_tally = self.is_a_measure and column.kind == "number" and self.leaf <= stems(_TALLIES)
+        self.is_a_deadline = "expiry" in self.senses
+
+    @cached_property
+    def senses(self) -> frozenset[str]:
+        own = {sense for low in self.words for sense in column_senses(low)}
+        own = own | {"percent"} if self.is_percent else own - {"percent"}
+        own |= {"status"} if self.is_a_category and any(states(str(one).lower()) for one in self._counts) else set()
+        own |= {"source"} if self.holds == "ip" and "destination" not in own else set()
+        return frozenset(own | {self.holds} & IDENTIFIERS | ({"time"} if self._kind == "utc" else set()))
+
+    @cached_property
+    def spellings(self) -> dict[str, list[Any]]:
+        """The values, by how a request would write them."""
+        found = defaultdict(list)
+        for value in self._counts if self._kind in ("text", "list", "level") else ():
+            if len(text := str(value)) <= _LONGEST_VALUE:
+                found[folded(text)].append(value)
+                if self.is_a_category and text.isalpha() and text.lower() not in FUNCTION_WORDS:
+                    found[f"~{stem(text.lower())}"].append(value)
+        return dict(found)
+
+    @cached_property
+    def text(self) -> str:
+        """All of its values, to search for a word in."""
+        return "\n".join(map(str, self._counts)).lower() if self._kind in ("text", "list") else ""
+
+
+_TALLIES = "count total attempts tries hits occurrences failures failed logins requests events times num"
+_FACTS: WeakKeyDictionary[Column, Facts] = WeakKeyDictionary()
+
+
+def facts(column: Column) -> Facts:
+    if column not in _FACTS:
+        _FACTS[column] = Facts(column)
+    return _FACTS[column]
+
+
+def folded(text: str) -> str:
+    return text.lower().translate(_SEPARATORS)
+
+
+def identity(table: Table, besides: Collection[Column] = ()) -> Column | None:
+    """The column by which a person would name a row."""
+
+    def merit(column: Column) -> tuple[bool, bool, int]:
+        own = facts(column)
+        is_whole, leaf = len(column.counts) > 0.8 * table.size, stem(own.words[-1]) if own.words else ""
+        place = next((at for at, one in enumerate(_NAMES) if stem(one) == leaf), 99)
+        return (column.kind == "text" and own.holds != "number") or place < 99, is_whole, -place
+
+    return max((one for one in table.columns if one.cells and one not in besides), key=merit, default=None)
+
+
+def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozenset[str]) -> float:
+    """How well the column gives the slot's values. `said` has the request's stems, and `known` the result's too."""
+    own = facts(column)
+    if not column.cells or column.kind in ("flag", "utc") or (is_strict(slot) and not fits(slot, own.holds)):
+        return 0
+    if column.name == LINE or not slot.accepts(slot.converted(next(iter(column.counts)))):
+        return 0
+    generic = stems("id name key value")
+    subject = slot.name_stems - generic
+    is_about_it = not subject or bool(subject & known or senses.things(subject) & senses.things(known))
+    key, label = folded(column.name.rpartition(".")[2]), folded(slot.name)
+    is_akin = min(len(key), len(label)) > 1 and any(
+        one.startswith(other) or one.endswith(other) for one, other in ((key, label), (label, key))
+    )
+    score = 3.0 * (key == label) + (is_akin and (is_about_it or not own.leaf <= generic))
+    score += 1.5 * len(own.stems & subject) + 2 * (own.holds in slot.expects) + 0.9 * (own.leaf <= slot.gist_stems)
+    score += bool(senses.things(own.leaf) & (senses.things(slot.name_stems) | slot.expects))
+    score += own.holds == "hash" and slot.mentions("revision|commit")
+    kinds, wanted = (one & stems("id name") for one in (own.leaf, slot.name_stems | slot.gist_stems))
+    if not score or (kinds and wanted and not kinds & wanted and slot.label != "name"):
+        return score * 0.3
+    # Of `src_ip` and `dest_ip`, the one that the request speaks of, or else the source.
+    ends = own.senses & {"source", "destination"}
+    is_said = any(ends & column_senses(one) for one in said) if ends else bool((own.stems - subject) & said)
+    return (
+        score
+        + 0.15 * is_said
+        + 0.2 * ("source" in ends)
+        + 0.1 * (is_said and bool(ends))
+        - 0.1 * column.name.count(".")
+    )

@@ -1,0 +1,47 @@
+"""What kind of answer a request asks for, and where the words for its subject begin."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from epicd.planner.text.reading import Reading
+
+Kind = Literal["which", "what", "count", "sum", "average", "share", "whether", "targets"]
+
+_POLITE = r"(?:(?:please|pls|hi|hey|ok|so|and|now|then|,|(?:can|could|would) you|(?:tell|show|give) me|check|see) )*"
+_WHETHER = re.compile(
+    rf"{_POLITE}(?:is|are|was|were|do|does|did|has|have|had|any|anything|anyone|if|whether|unless) (?!you )"
+)
+# The first that is found counts.
+_FORMS: dict[Kind, re.Pattern[str]] = {
+    "share": re.compile(r"\b(?:what|which) (?:percent(?:age)?|share|fraction|proportion|%) (?=of )"),
+    "average": re.compile(r"\b(?:(?:on )?average|avg|mean)(?: number of)? "),
+    "count": re.compile(r"\b(?:how many|how often|(?<!the )(?<!by )^count|total number of|number of|count of|# of) "),
+    "sum": re.compile(r"\b(?:how much|total|sum|combined|add up) "),
+    "which": re.compile(r"\b(?:which|(?=who|whom|whose|who's )|what (?!is |are |was |were |'s )(?=\S+ \S))"),
+}
+
+
+@dataclass(frozen=True)
+class Form:
+    kind: Kind
+    places: range  # of the words that say so
+    is_a_question: bool = True  # as opposed to an order to look, such as `list the pods`
+
+
+def form_of(reading: Reading, *, is_ranked: bool) -> Form:
+    """In `which address has the highest total`, the total only ranks."""
+    line = " ".join(reading.lows) + " "
+
+    def places(found: re.Match[str]) -> range:
+        return range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end() + (found[0] == "which")))
+
+    if (found := _WHETHER.match(line)) and not re.search(r"\b(?:how many|how much)\b", line):
+        return Form("whether", places(found))
+    asks_which = re.match(rf"{_POLITE}(?:which|who|list|find) ", line) and "how m" not in line
+    for kind, pattern in _FORMS.items():
+        is_secondary = (is_ranked and "how m" not in line) or (asks_which and not re.search(r" (?:per|by) ", line))
+        if (found := pattern.search(line)) and not (is_secondary and kind in ("average", "count", "sum")):
+            return Form(kind, places(found))
+    is_a_question = "?" in reading.lows or bool(re.match(rf"{_POLITE}(?:what|whats|when|where|how)\b", line))
+    return Form("what", range(0), is_a_question)

@@ -1,0 +1,133 @@
+"""A request's words against one table: which columns each may name, and which words are not yet accounted for."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from epicd.planner.queries.columns import facts, folded
+from epicd.planner.text import senses, vocabulary
+from epicd.planner.text.lexicon import FUNCTION_WORDS
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import name_words, stem, stems
+from epicd.tables.table import Column, Table
+
+EXACT, _ABBREVIATED, _AKIN = 1.0, 0.8, 0.6  # how well a word names a column
+ASKING = ("who", "whom", "whose", "when", "where")  # Each asks for a column.
+_ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "per", "have", "has"))
+MARGIN = 0.15  # by which one reading must lead for the others to be dropped
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is known of a result apart from its rows."""
+
+    name: str = ""  # of its server and its tool, or of its file
+    description: str = ""  # of its tool, and of the tool that is to act on it
+    given: frozenset[str] = frozenset()  # the words of its call's arguments, which the server has applied
+
+
+class Words:
+    def __init__(self, reading: Reading, table: Table, subject: Subject) -> None:
+        self.reading, self.table, self.lows = reading, table, reading.lows
+        self.given = {at for at, word in enumerate(reading.words) if word.is_content and word.low in subject.given}
+        openings = (at for at, low in enumerate(self.lows) if reading.word(at - 1).low in ("", ".", "?", "and", ","))
+        verbs = {
+            at for at in openings if self.lows[at] in vocabulary.LOOKING and reading.word(at + 1).low not in ("", "?")
+        }
+        self.free = set(range(len(reading.words))) - verbs - self.given
+        self.doubted: set[int] = set()  # accounted for only by a guess
+        self.chance = 1.0  # that those guesses are right
+        self._named = stems(f"{subject.name} {table.name}")
+        self._context = self._named | stems(subject.description)
+        self._beginnings = {one[:7] for one in self._context}  # `vulnerable` and `vulnerability`
+        self._pairs = set(pairwise(map(stem, name_words(subject.description))))
+        self.names = defaultdict[int, dict[Column, float]](dict, {at: self._columns_named(at) for at in self.free})
+
+    def take(self, places: Iterable[int]) -> None:
+        self.free -= set(places)
+
+    def is_open(self, at: int) -> bool:
+        """Whether a word that says something stands here, and is not accounted for."""
+        return at in self.free and self.reading.words[at].is_content
+
+    def is_context(self, at: int) -> bool:
+        own = stems(self.lows[at][:100])
+        return bool(own) and all(one[:7] in self._beginnings or vocabulary.things([one]) & self._things for one in own)
+
+    def is_its_name(self, at: int) -> bool:
+        """As `alerts` is of the result of `list_alerts`."""
+        return self.reading.stems[at] in self._named
+
+    def is_the_subject(self, at: int) -> bool:
+        """As `prometheus` is in `prometheus targets`, though a job may have that name too."""
+        pair = tuple(self.reading.stems[at : at + 2])
+        is_its_name = len(pair) == 2 and pair[0] in self._named and self.is_context(at + 1)
+        return (is_its_name or pair in self._pairs) and not vocabulary.states(self.lows[at])
+
+    def is_plain(self, at: int) -> bool:
+        """Whether the word sets no condition."""
+        own = self.reading.stems[at]
+        is_generic = own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
+        is_a_state = vocabulary.states(self.lows[at]) and self.lows[at] not in ("run", "runs", "work", "works")
+        if is_a_state and self.reading.word(at + 1).kind == "mark":  # `that are running`
+            is_generic = False
+        return is_generic or self.is_context(at)
+
+    def near(self, places: Collection[int], columns: Iterable[Column]) -> dict[Column, float]:
+        """How well the words at and around these places name each column."""
+        scores = dict.fromkeys(columns, 0.0)
+        first, last = min(places), max(places)
+        around = (at for at in self.free if first - 8 < at < last + 8 and self.lows[at] not in ASKING)
+        for at in {*around, *places}:
+            between = range(last + 1, at) if at > last else range(at + 1, first)
+            distance = sum(self.reading.words[one].is_content or self.lows[one] in ("and", "or") for one in between)
+            weight = 0.8 if at in places else 1 / (1 + distance)
+            for column in scores.keys() & self.names[at].keys():
+                scores[column] += weight * self.names[at][column]
+        return scores
+
+    def run_from(self, start: int) -> list[int]:
+        """The open words of the next noun phrase."""
+        places = range(start, len(self.lows))
+        first = next((at for at in places if self.is_open(at) or self.lows[at] in _ENDS), len(self.lows))
+        rest = range(first, len(self.lows))
+        end = next((at for at in rest if not self.reading.words[at].is_content), len(self.lows))
+        return [at for at in range(first, end) if at in self.free]
+
+    def quote(self, places: Sequence[int]) -> str:
+        return f'"{self.reading.between(min(places), max(places))}"'
+
+    @property
+    def _things(self) -> frozenset[str]:
+        return senses.things(self._context)
+
+    def _columns_named(self, at: int) -> dict[Column, float]:
+        low, word = self.lows[at][:100], self.reading.words[at]
+        if (word.kind not in ("word", "code", "domain") and not vocabulary.column_senses(low)) or (
+            low in FUNCTION_WORDS and low not in {*ASKING, "using"}
+        ):
+            return {}
+        scores = {one: score for one in self.table.columns if (score := self._naming(low, one))}
+        best = max(scores.values(), default=0)
+        return {one: score for one, score in scores.items() if score > best - 0.45}
+
+    def _naming(self, low: str, column: Column) -> float:
+        own, said, word = facts(column), stems(low) or {low}, stem(low)
+        if folded(low) in (folded(column.name), folded(column.name.rpartition(".")[2])) or said <= own.stems:
+            score = EXACT
+        elif any(
+            (len(one) > 2 and word.startswith(one) and one not in ("use", "not")) or (len(word) > 3 and word in one)
+            for one in own.stems
+        ):
+            score = _ABBREVIATED
+        else:
+            shared = vocabulary.column_senses(low) & own.senses
+            score = _AKIN * bool(shared) + 0.35 * ("percent" in shared)
+        unsaid = len(own.leaf - self.reading.all_stems - said) + len(own.stems - own.leaf - self.reading.all_stems) / 2
+        return score * max(1 - 0.16 * unsaid, 0.5) if column.cells or score == EXACT else 0
+
+
+def leaders(scores: dict[Column, float], most: int = 3) -> list[Column]:
+    best = max(scores.values(), default=0)
+    return sorted((one for one in scores if scores[one] > best - MARGIN), key=lambda one: -scores[one])[:most]

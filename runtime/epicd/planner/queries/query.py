@@ -1,0 +1,197 @@
+"""A query in its parts, as SQL, and what it finds. Every name in it is a real column's, and every value is quoted."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+from epicd.tables.engine import TABLE, Engine
+from epicd.tables.table import Column
+
+MAX_FOUND = 1000  # values or rows
+_OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
+
+
+class UnsettledError(Exception):
+    """The request and the table give no one query. The message says why, for the person who asked."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """A column's value, or an aggregate."""
+
+    sql: str
+    columns: tuple[Column, ...] = ()
+    is_aggregate: bool = False
+
+    def within(self, function: str) -> "Term":
+        return Term(f"{function}({self.sql})", self.columns, True)
+
+
+COUNT = Term("COUNT(*)", (), True)
+
+
+@dataclass(frozen=True)
+class Test:
+    sql: str
+    opposite: str
+    columns: tuple[Column, ...]
+    is_aggregate: bool = False
+    values: tuple[Any, ...] = ()  # those that it matches, if it is a plain match
+    absent: str = ""  # the value that it asks for, if no row has that
+
+    def negated(self) -> Self:
+        return replace(self, sql=self.opposite, opposite=self.sql, values=())
+
+
+@dataclass(frozen=True)
+class Found:
+    values: Sequence[tuple[Any, ...]]
+    measures: Sequence[Any]  # by which each was ranked
+    rows: Sequence[int]  # that gave them
+    tied: Sequence[tuple[Any, ...]] = ()  # all that share a rank with one of them, if not all are among them
+    is_cut: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    select: tuple[Term, ...]
+    tests: tuple[Test, ...] = ()
+    group: tuple[Term, ...] = ()
+    order: Term | None = None
+    descending: bool = False
+    offset: int = 0
+    limit: int | None = None
+
+    @property
+    def columns(self) -> list[Column]:
+        parts: Sequence[Term | Test] = (*self.select, *self.tests, *self.group, *filter(None, [self.order]))
+        return list(dict.fromkeys(column for one in parts for column in one.columns))
+
+    @property
+    def sql(self) -> str:
+        limit = f" LIMIT {self.limit}" * bool(self.limit) + f" OFFSET {self.offset}" * bool(self.offset)
+        return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
+
+    def run(self, engine: Engine) -> Found:
+        """It reads on past the limit, to find ties, and lists the rows behind each value. A blank has no rank."""
+        is_by_row = self.order and not self.group and not self.select[0].is_aggregate
+        group = (Term("rowid"),) if is_by_row else self.select if self._is_distinct else self.group
+        wanted = f"{_listed(self.select)}, {self.order.sql if self.order else 'NULL'}, json_group_array(rowid)"
+        by_place = f"{', ' if self.order else ' ORDER BY '}MIN(rowid)"
+        ranked = [Test(f"{self.order.sql} IS NOT NULL", "", (), self.order.is_aggregate)] if self.order else []
+        clauses = replace(self, tests=(*self.tests, *ranked))._clauses(group)
+        found = engine.run(f"SELECT {wanted}{clauses}{by_place * bool(group)}", self.offset + MAX_FOUND)
+        rows = found.rows
+        kept = rows[self.offset :][: self.limit]
+        edges = {row[-2] for row in kept} if self.limit else set()
+        tied = [row for row in rows if row[-2] in edges]
+        is_tied = {row[:-2] for row in tied} > {row[:-2] for row in kept}
+        numbers = [number - 1 for row in kept for number in json.loads(row[-1])]
+        ties = [row[:-2] for row in tied] if is_tied else []
+        is_cut = found.is_cut and (self.limit or MAX_FOUND + 1) > MAX_FOUND
+        return Found([row[:-2] for row in kept], [row[-2] for row in kept], numbers, ties, is_cut)
+
+    @property
+    def _is_distinct(self) -> bool:
+        return not (self.group or self.order or self.select[0].is_aggregate)
+
+    def _clauses(self, group: Sequence[Term]) -> str:
+        clauses = {
+            "FROM": TABLE,
+            "WHERE": " AND ".join(one.sql for one in self.tests if not one.is_aggregate),
+            "GROUP BY": _listed(group),
+            "HAVING": " AND ".join(one.sql for one in self.tests if one.is_aggregate),
+            "ORDER BY": self.order.sql + " DESC" * self.descending if self.order else "",
+        }
+        return "".join(f" {keyword} {text}" for keyword, text in clauses.items() if text)
+
+
+def written(column: Column) -> Term:
+    """Its cells as they were written."""
+    return Term(column.name if _needs_no_quotes(column.name) else '"' + column.name.replace('"', '""') + '"', (column,))
+
+
+def comparable(column: Column) -> Term:
+    is_as_written = column.kind in ("number", "flag") and not any(isinstance(one, str) for one in column.counts)
+    function = "" if column.kind == "text" or is_as_written else column.kind.replace("list", "json_array_length")
+    return Term(f"{function}({written(column).sql})" if function else written(column).sql, (column,))
+
+
+def literal(value: object) -> str:
+    return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else json.dumps(value)
+
+
+def compared(term: Term, operator: str, value: object) -> Test:
+    sql, opposite = (f"{term.sql} {one} {literal(value)}" for one in (operator, _OPPOSITES[operator]))
+    return Test(sql, opposite, term.columns, term.is_aggregate)
+
+
+def between(term: Term, low: object, high: object) -> Test:
+    span = f"BETWEEN {literal(low)} AND {literal(high)}"
+    return Test(f"{term.sql} {span}", f"{term.sql} NOT {span}", term.columns, term.is_aggregate)
+
+
+def one_of(column: Column, values: Sequence[Any]) -> Test:
+    name, spelled = written(column).sql, [*map(literal, values)]
+    if column.kind == "list":
+        test = joined([passing("has", column, one) for one in values], "OR")
+    elif len(values) == 1:
+        test = Test(f"{name} = {spelled[0]}", f"{name} IS NOT {spelled[0]}", (column,))
+    else:
+        test = _tested(f"{name} IN ({', '.join(spelled)})", (column,))
+    return replace(test, values=tuple(values))
+
+
+def passing(function: str, column: Column, argument: object) -> Test:
+    sql = f"{function}({written(column).sql}, {literal(argument)})"
+    return Test(sql, f"NOT {sql}", (column,))
+
+
+def matching(column: Column, glob: str) -> Test:
+    return _tested(f"lower({written(column).sql}) GLOB {literal(glob.lower().replace('[', '[[]'))}", (column,))
+
+
+def present(column: Column) -> Test:
+    name = written(column).sql
+    if column.kind in ("number", "size"):
+        return Test(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
+    return Test(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
+
+
+def joined(tests: Sequence[Test], word: str) -> Test:
+    if len(tests) == 1:
+        return tests[0]
+    if len({one.is_aggregate for one in tests}) > 1:
+        raise UnsettledError("a condition on single rows cannot be joined with one on their number")
+    sql, columns = f" {word} ".join(one.sql for one in tests), tuple(each for one in tests for each in one.columns)
+    absent = next((one.absent for one in tests if one.absent), "")
+    return replace(_tested(sql, columns), sql=f"({sql})", is_aggregate=tests[0].is_aggregate, absent=absent)
+
+
+def among(key: Column, tests: Sequence[Test]) -> Test:
+    """Whether some rows with the same key pass the tests."""
+    term = written(key)
+    inner = Query((term,), (*tests, present(key)) if key.kind != "number" else tuple(tests), (term,))
+    inner = inner if any(one.is_aggregate for one in tests) else replace(inner, group=())
+    return Test(f"{term.sql} IN ({inner.sql})", f"{term.sql} NOT IN ({inner.sql})", tuple(inner.columns))
+
+
+def _tested(sql: str, columns: tuple[Column, ...]) -> Test:
+    return Test(sql, f"({sql}) IS NOT TRUE", columns)
+
+
+def _listed(terms: Iterable[Term]) -> str:
+    return ", ".join(one.sql for one in terms)
+
+
+@lru_cache(maxsize=1024)
+def _needs_no_quotes(name: str) -> bool:
+    """SQLite knows its own keywords best."""
+    if name.isascii() and name.isidentifier():
+        with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.Error):
+            return bool(connection.execute(f"SELECT {name} FROM (SELECT 7 AS {name})").fetchone() == (7,))
+    return False

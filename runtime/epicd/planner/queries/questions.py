@@ -1,0 +1,135 @@
+"""Questions and conditions about a result. Each fact is computed by a query, or is a cell as it was written."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from epicd.domain.planning import Computed, Stop
+from epicd.domain.values import Json, shorten
+from epicd.planner.queries.choices import Choose, chooser
+from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.query import MAX_FOUND, Term, UnsettledError
+from epicd.planner.queries.results import Result
+from epicd.planner.queries.writing import Writer, Written
+from epicd.planner.text.quantities import tidy
+from epicd.tables.table import Table
+
+_ALL = frozenset(("all", "every", "everyone", "everything", "everybody", "each"))
+_ANY = frozenset(("any", "anything", "anyone", "anybody", "there", "some", "someone", "something"))
+_SHOWN_COLUMNS = 6
+
+
+def answer(text: str, result: Result, choose: Choose | None = None) -> Computed | Stop | None:
+    """None if the words ask for the result as it is. A Stop says why they cannot be answered."""
+    try:
+        if not result.tables:
+            raise UnsettledError(result.flaw)
+        words = result.words(text, result.tables)
+        if result.is_empty:
+            return Computed(result.call, [], "", 0, 0, [], [], words.table.gap)
+        writer, table = Writer(words, choose or chooser(result.task)), words.table
+        is_prose = all(facts(one).is_prose or len(one.cells) < table.size / 2 for one in table.columns)
+        is_open = writer.form.kind == "what" or (writer.form.kind == "which" and (is_prose or not table.is_a_list))
+        is_specific = writer.narrows if table.is_a_list and not is_prose else False
+        if is_open and not (is_specific or (writer.form.is_a_question and writer.asks_for_a_column)):
+            return None
+        written = writer.write()
+        values = _values(written, words.lows)
+    except UnsettledError as error:
+        return Stop("missing", f"The result of {result.title} does not settle the question: {error}.")
+    rows = written.found.rows
+    first = [one.name for one in (identity(table), *written.query.columns) if one]
+    shown = [*dict.fromkeys((*first, *(one.name for one in table.columns if len(one.cells) > table.size / 2)))]
+    gap = table.gap or f"only the first {MAX_FOUND:,} values are listed" * written.found.is_cut
+    return Computed(
+        result.call,
+        values,
+        written.query.sql,
+        len(rows),
+        table.size,
+        table.records(rows[:MAX_FOUND]),
+        shown[: max(_SHOWN_COLUMNS, len({*first}))],
+        gap,
+        bool(written.found.tied),
+    )
+
+
+def holds(condition: str, result: Result) -> tuple[bool | None, str]:
+    """Whether `if web-01 is infected` holds, and the grounds. None, with the reason, if the result does not say."""
+    if not result.tables:
+        return None, result.flaw
+    words = result.words(condition, result.tables)
+    is_unless, table = words.lows[:1] == ["unless"], words.table
+    is_about_any = not _ANY.isdisjoint(words.lows)
+    if result.is_empty:
+        is_denied = not {"no", "not", "nothing", "none"}.isdisjoint(words.lows)
+        return (is_unless != is_denied) if is_about_any else None, "it has no rows"
+    try:
+        written = Writer(words, chooser(result.task)).write()
+        truth = _truth(written, words.lows)
+    except UnsettledError as error:
+        return None, str(error)
+    scope, matched = written.scope.rows if written.scope else (), len(written.found.rows)
+    is_of_one = bool(written.query.tests[:-1]) and bool(written.query.tests[0].values)
+    if not (written.query.tests or is_about_any):
+        return None, "it names no column or value"
+    if 0 < matched < len(scope) and not (is_about_any or is_of_one or not _ALL.isdisjoint(words.lows)):
+        return None, f"{matched:,} of {len(scope):,} rows fit"
+    if table.gap and not (truth and _ALL.isdisjoint(words.lows)):
+        return None, f"it is only a part, as {table.gap}"
+    return truth != is_unless, _grounds(written, table, scope)
+
+
+def _truth(written: Written, lows: Sequence[str]) -> bool:
+    scope, matched = written.scope.rows if written.scope else (), written.found.rows
+    is_about_any = not _ANY.isdisjoint(lows)
+    if absent := next((one.absent for one in written.query.tests[:-1] if one.absent and not is_about_any), ""):
+        raise UnsettledError(f'no row has "{absent}"')
+    return bool(matched) and (_ALL.isdisjoint(lows[:4]) or len(matched) == len(scope))
+
+
+def _grounds(written: Written, table: Table, scope: Sequence[int]) -> str:
+    names = [column.name for test in written.query.tests[-1:] for column in test.columns][:1]
+    if len(scope) == 1 and names:
+        return f"{names[0]}: {shorten(json.dumps(table.records(scope)[0].get(names[0]), ensure_ascii=False), 200)}"
+    return f"{len(written.found.rows):,} of {table.size:,} rows: {written.query.sql}"
+
+
+def _values(written: Written, lows: Sequence[str]) -> list[Json]:
+    found, select = written.found, written.query.select
+    if written.form.kind == "whether":
+        if not written.query.tests and _ANY.isdisjoint(lows):
+            raise UnsettledError("it names no column or value")
+        return [{"answer": _truth(written, lows)}]
+    if written.form.kind == "share" and written.scope:
+        return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope.rows), 1), 1))}%"}]
+    if (
+        not found.rows
+        and (absent := next((one.absent for one in written.query.tests if one.absent), ""))
+        and written.form.kind == "what"
+    ):
+        raise UnsettledError(f'no row has "{absent}"')
+    if not found.rows and written.form.kind == "average":
+        return []
+    rows = dict.fromkeys((*found.values, *found.tied))
+    if len(select) == 1 and select[0].columns and select[0].columns[0].kind == "list" and not select[0].is_aggregate:
+        rows = dict.fromkeys(
+            (one,) for (cell,) in rows if cell for one in (json.loads(cell) if str(cell)[0] == "[" else [cell])
+        )
+    return [dict(map(_cell, select, row)) for row in rows if row != (None,) or select[0].is_aggregate]
+
+
+def _cell(term: Term, value: Any) -> tuple[str, Any]:
+    """Under its column's name, by which a personal field is known."""
+    column = next(iter(term.columns), None)
+    if not term.is_aggregate and column:
+        return column.name, bool(value) if column.kind == "flag" and isinstance(value, int) else value
+    if column is None or term.sql.startswith("COUNT"):
+        return "count", value
+    figure = tidy(round(value or 0, 2 if abs(value or 0) >= 1 else 4))
+    if column.kind == "size":
+        power = min(max(int(abs(figure)).bit_length() - 1, 0) // 10, 5)
+        return column.name, f"{tidy(round(figure / 1024**power, 2))} {' KMGTP'[power].strip()}{'i' * bool(power)}B"
+    if column.kind == "seconds":
+        return column.name, f"{figure} s" if abs(figure) >= 1 else f"{tidy(round(1000 * (value or 0), 2))} ms"
+    return column.name, f"{figure}%" if facts(column).is_percent else figure

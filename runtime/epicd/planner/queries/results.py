@@ -1,0 +1,141 @@
+"""An earlier call's result as tables, with what its call says of it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from epicd.domain.calls import Call, CallState
+from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.domain.planning import Task
+from epicd.domain.values import strings
+from epicd.planner.profile import profile_of
+from epicd.planner.queries.columns import facts, folded
+from epicd.planner.queries.matching import Subject, Words
+from epicd.planner.rules.briefs import best_recalled, is_brief
+from epicd.planner.text.ranks import ranks
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import name_words, split, stems
+from epicd.planner.values.offers import mentions
+from epicd.planner.values.slots import leaves
+from epicd.tables.reading import main_table, tables_in
+from epicd.tables.table import Table
+
+ATTACHED, EVENT = "attached.file", "attached.event"
+ANSWERED = "attached.rows"  # the rows that answered an earlier turn
+_FILE = re.compile(r"^[^/]*\.(?:jsonl?|ndjson|[ct]sv|log|txt)$")
+_SEARCHED_CALLS = 16
+_POINTING = frozenset(("it", "its", "them", "they", "their", "those", "these", "one", "ones"))
+# These are typed as one word, and mean two.
+_JOINED = re.compile(r"\b(non|second|third|top|most|least|next-to|second-to)-(?=[a-z]|\d\b)", re.IGNORECASE)
+_REASON = re.compile(r",? (?:because|so that|as (?:it|they) )\b.*", re.IGNORECASE | re.DOTALL)
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    call: Call
+    task: Task
+
+    @property
+    def title(self) -> str:
+        return {ATTACHED: "the attachment", EVENT: "the event", ANSWERED: "the last answer"}.get(
+            self.call.tool, self.call.tool
+        )
+
+    @property
+    def tables(self) -> Sequence[Table]:
+        """None if it cannot be read as rows."""
+        return self._read[0]
+
+    @property
+    def flaw(self) -> str:
+        return self._read[1]
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.tables) and not main_table(tuple(self.tables)).size
+
+    @cached_property
+    def about(self) -> frozenset[str]:
+        return stems(f"{self._subject.name} {self._subject.description}")
+
+    @cached_property
+    def origin(self) -> "Result":
+        """Of an earlier answer's rows, the result that they were taken from."""
+        id_ = self.call.value["of"] if self.call.tool == ANSWERED else None
+        return next((Result(one, self.task) for one in self.task.background if one.id == id_), self)
+
+    @property
+    def asked_for(self) -> frozenset[str]:
+        """Of an earlier answer's rows, the stems of the columns that the answer gave."""
+        return stems(self.call.value["answer"]) if self.call.tool == ANSWERED else frozenset()
+
+    def lacks_rank(self, reading: Reading) -> bool:
+        return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(reading))
+
+    def words(self, text: str, tables: Sequence[Table], described: str = "") -> Words:
+        """Against the table that they say most about. `described` is more that is known of their subject."""
+        reading = Reading(
+            _JOINED.sub(lambda found: found[1].replace("-", " ") + " ", _REASON.sub("", text)), self.task.now
+        )
+        subject = Subject(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
+        main = main_table(tuple(self.tables))
+        table = max(tables, key=lambda one: (_mentioned(reading, one) if len(tables) > 1 else 0, one is main))
+        return Words(reading, table, subject)
+
+    @cached_property
+    def _read(self) -> tuple[Sequence[Table], str]:
+        try:
+            return tables_in(best_recalled(self.call)), ""
+        except (InvalidError, TooLargeError) as error:
+            return (), str(error)
+
+    @cached_property
+    def _subject(self) -> Subject:
+        tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
+        if self.origin is not self:
+            return self.origin._subject
+        return Subject(" ".join(name_words(self.call.tool)), profile_of(tool).purpose if tool else "")
+
+    def _given(self, reading: Reading) -> frozenset[str]:
+        tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
+        given = {word.low for text in strings([*self.call.arguments.values()]) for word in split(text[:4000])}
+        if self.call.tool == ATTACHED:  # the file's own name
+            given |= {one.low for one in reading.words if one.kind in ("path", "domain") and _FILE.search(one.low)}
+        for slot, value in leaves(tool.schema if tool else {}, self.call.arguments):
+            given |= {reading.lows[at] for one in mentions(slot, value, reading) for at in one.places}
+            given |= {low for low in name_words(slot.name) if low in reading.lows and not slot.takes_a_query}
+        return frozenset(given)
+
+
+def results_in(task: Task, calls: Sequence[Call], reading: Reading) -> list[Result]:
+    """The latest first. An earlier answer's rows serve only words that point back at them."""
+    usable: Iterator[Call] = (
+        one
+        for one in reversed(calls)
+        if one.state is CallState.SUCCEEDED and one.result is not None and not is_brief(one)
+        if one.tool != ANSWERED or points_back(reading)
+    )
+    return [Result(one, task) for one, _ in zip(usable, range(_SEARCHED_CALLS), strict=False)]
+
+
+def points_back(reading: Reading) -> bool:
+    is_bare = (
+        not any(
+            word.is_content
+            for at, word in enumerate(reading.words[1:], 1)
+            if all(at not in one.places for one in ranks(reading)[:1])
+        )
+        if len(reading.words) < 8
+        else False
+    )
+    return is_bare or not _POINTING.isdisjoint(reading.lows)
+
+
+def _mentioned(reading: Reading, table: Table) -> int:
+    known = stems(table.name).union(*(facts(one).stems for one in table.columns)) - stems("total count number")
+    content = [word.low for word in reading.words if word.is_content]
+    held = (any(folded(low) in facts(one).spellings for one in table.columns) for low in content)
+    count = sum(is_held or bool(stems(low) & known) for low, is_held in zip(content, held, strict=True))
+    is_named = bool(stems(table.name.rpartition(".")[2]) & reading.all_stems)
+    return (2 * count + is_named) * bool(table.size)

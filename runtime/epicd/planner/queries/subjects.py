@@ -1,0 +1,118 @@
+"""Which column a question asks for, and by which it wants its answer broken down."""
+
+from collections.abc import Collection
+
+from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.forms import Form
+from epicd.planner.queries.matching import ASKING, Words, leaders
+from epicd.planner.queries.query import COUNT, Term, UnsettledError, comparable, written
+from epicd.planner.text import vocabulary
+from epicd.planner.text.words import is_plural
+from epicd.tables.table import Column
+
+_DISTINCT = frozenset(("distinct", "different", "unique"))
+
+
+def head_of(words: Words, form: Form) -> list[int]:
+    """The words for what is wanted, as `source ip` is in `which source ip sent the most`."""
+    if form.kind != "targets" and (asking := [at for at, low in enumerate(words.lows[:4]) if low in ASKING]):
+        return asking[:1]
+    run = words.run_from(form.places.stop)
+    while run and words.lows[run[0]] in vocabulary.LOOKING:
+        run = run[1:] or words.run_from(run[0] + 1)
+    for place, at in enumerate(run[1:], 1):
+        low = words.lows[at]
+        is_a_verb = low.endswith(("ed", "ing")) or words.reading.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
+        is_its_name = max(words.names[at].values(), default=0) > 0.65 and not low.endswith(("ed", "ing"))
+        if (is_a_verb and not (is_its_name or words.is_context(at))) or is_plural(words.lows[at - 1]) > is_its_name:
+            return run[:place]
+    return run
+
+
+def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Column]) -> list[Column]:
+    """The columns that the head names, if it names any."""
+    if head and words.lows[head[0]] in ASKING:
+        kinds = ("utc", "seconds") if words.lows[head[0]] == "when" else ("text",)
+        able = [one for one in words.table.columns if one.kind in kinds and one not in tested]
+        fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
+        scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
+        return leaders({one: score for one, score in scores.items() if score or one.kind == "utc"})
+    takes_amounts = form.kind != "which"
+    for at in reversed(head):
+        named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
+        # In `how many alerts`, a column `alert.signature` is only part of an alert.
+        named = [one for one in named if words.reading.stems[at] not in facts(one).stems - facts(one).leaf]
+        if words.is_its_name(at):
+            own = {words.reading.stems[at], "nam", "id", "key"}
+            named = [
+                one
+                for one in named
+                if facts(one).leaf <= own or (words.names[at][one] < 0.65 and not facts(one).repeats)
+            ]
+        if (
+            words.is_its_name(at)
+            and at == head[-1]
+            and any(one.name.lower() in ("name", "names") for one in words.table.columns)
+        ):
+            break
+        if named:
+            weights = {each: 1 if each in head else 0.3 for each in words.free}
+            scores = {
+                one: sum(words.names[each].get(one, 0) * weights[each] for each in weights) - (one in tested) / 4
+                for one in named
+            }
+            return leaders(scores)
+        if words.is_its_name(at):
+            break  # `the top memory process` is a process
+    return []
+
+
+def breakdown(words: Words, *, is_ranked: bool) -> Column | None:
+    """As in `per country`, `by job` and `for each status`."""
+    cues = ("per", "each", *["by"] * (not is_ranked))
+    for at in (at for at in sorted(words.free) if words.lows[at] in cues and words.is_open(at + 1)):
+        run = words.run_from(at + 1)
+        scores = words.near(run[:2], (column for one in run[:2] for column in words.names[one]))
+        if scores and is_ranked:
+            raise UnsettledError(f"rows cannot be ranked within groups, as {words.quote([at, at + 1])} asks")
+        if scores:
+            column = leaders(scores)[0]
+            words.take(one for one in set(words.free) if words.lows[one] == "down" and "break" in words.lows)
+            words.take(one for one in run if column in words.names[one])
+            return column
+    return None
+
+
+def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -> list[Term]:
+    """What `how many`, `total` or `average` may come to."""
+    table, said = words.table, set(words.lows)
+    amounts = [one for one in table.columns if facts(one).is_a_measure and one.kind != "level"]
+    tallies = [one for one in amounts if facts(one).is_a_tally]
+    near = {one: score for one, score in words.near(head or form.places, amounts).items() if score > 0.25}
+    function = "AVG" if form.kind == "average" else "SUM"
+    if form.kind in ("sum", "average") and (chosen := [one for one in named if one in amounts] or leaders(near)):
+        return [comparable(one).within(function) for one in chosen]
+    if form.kind == "average":
+        return [comparable(one).within(function) for one in tallies or amounts[:3]]
+    counted = {words.reading.stems[at] for at in head}
+    if named and named[0] in amounts:
+        return [comparable(one).within("SUM") for one in named if one in amounts]
+    if named and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
+        terms = [_distinct(one) for one in named]
+        may_be_rows = (
+            all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT) and named[0] is not identity(table)
+        )
+        return [*terms, *[COUNT] * may_be_rows]
+    is_a_figure = table.size == 1 and (not table.is_a_list or len(table.columns) == 1) and amounts
+    sums = [comparable(one).within("SUM") for one in (leaders(near) or amounts[:4] if is_a_figure else tallies)]
+    if counted & vocabulary.ROWS or not sums:
+        return [COUNT]
+    return sums if is_a_figure or counted & vocabulary.EVENTS or form.kind == "sum" else [COUNT, *sums]
+
+
+def _distinct(column: Column) -> Term:
+    return Term(f"COUNT(DISTINCT {written(column).sql})", (column,), True)
+
+
+def _is_an_amount(column: Column) -> bool:
+    return column.kind in ("size", "seconds", "utc", "flag") or (column.kind == "number" and facts(column).is_a_measure)

@@ -1,0 +1,171 @@
+"""The rows of a result that a call acts on. Nothing falls back on all rows, or on the first."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from epicd.domain.calls import Source
+from epicd.domain.planning import Stop
+from epicd.domain.text import counted
+from epicd.domain.tools import Tool
+from epicd.domain.values import shorten
+from epicd.planner.profile import profile_of
+from epicd.planner.queries.choices import chooser
+from epicd.planner.queries.columns import facts, identity, suitability
+from epicd.planner.queries.query import MAX_FOUND, UnsettledError
+from epicd.planner.queries.results import Result
+from epicd.planner.queries.writing import Writer, Written
+from epicd.planner.text import senses
+from epicd.planner.text.lexicon import EVERY
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.words import is_plural, stems
+from epicd.planner.values.offers import is_strict
+from epicd.planner.values.slots import Slot
+from epicd.tables.reading import main_table
+from epicd.tables.table import Column, Table
+
+_LISTED = 10  # rows, in a question
+_SEVERAL = EVERY | {"anything", "everything", "anybody", "everybody", "whoever", "whatever"}
+
+
+@dataclass(frozen=True)
+class Pick:
+    """The slots of a call whose values are to come from a result's rows."""
+
+    result: Result
+    slots: Sequence[Slot]
+
+
+@dataclass(frozen=True)
+class Targets:
+    values: Sequence[dict[Slot, Any]]  # for each call
+    source: Source
+    chance: float
+    accounted: frozenset[str]
+    doubt: str | None
+
+
+def column_for(slot: Slot, table: Table, result: Result, said: frozenset[str], tool: Tool) -> Column | None:
+    """A slot such as `pod` takes a row's own name, if the result is about pods."""
+    item, known = slot.item if slot.kind == "list" else slot, result.about | said | stems(table.name)
+    scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
+    if max(scores.values(), default=0) >= 0.8:
+        return max(scores, key=scores.__getitem__)
+    own, column = (item.name_stems - stems("id name key")) or profile_of(tool).name_stems, identity(table)
+    about = result.about | stems(table.name)
+    is_about_it = bool(own & about or senses.things(own) & senses.things(about))
+    is_a_file = (
+        "path" in item.expects
+        and column is not None
+        and (facts(column).holds == "path" or "path" in result.origin.call.arguments)
+    )
+    if (
+        column
+        and (is_about_it or is_a_file)
+        and not is_strict(item)
+        and not facts(column).is_prose
+        and column.kind != "flag"
+    ):
+        return column if item.accepts(item.converted(column.cells[0])) and not facts(column).repeats else None
+    return None
+
+
+def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | Stop:
+    """`earlier` is the part of the request that the result was for."""
+    result, text = pick.result, f"{earlier} . {order.text}" if earlier else order.text
+    if result.is_empty:
+        return Stop("done", f"The result of {result.title} has no rows, so {tool.name} has nothing to act on.")
+    said, profile = stems(text), profile_of(tool)
+    columns = {one: [column_for(slot, one, result, said, tool) for slot in pick.slots] for one in result.tables}
+    described = " ".join([profile.name, profile.purpose, *(f"{one.label} {one.gist}" for one in pick.slots)])
+    words = result.words(text, [one for one in columns if all(columns[one])], described)
+    table, wanted = words.table, [one for one in columns[words.table] if one]
+    try:
+        writer = Writer(words, chooser(result.task), wanted)
+        written = writer.write()
+    except UnsettledError as error:
+        return _asking(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
+    values = list(
+        dict.fromkeys(each for one in written.found.values for each in _spread(one, wanted) if None not in each)
+    )
+    rows, query = f"{len(written.found.rows):,} of {counted(table.size, 'row')}", written.query.sql
+    if written.found.is_cut:
+        return _asking(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
+    if table.gap and writer.rank and writer.rank.by != "position":
+        return Stop("missing", f"The rows of {result.title} cannot be ranked, as {table.gap}. Which is meant?")
+    if not values:
+        part = f" It is only part of the rows: {table.gap}." * bool(table.gap)
+        return Stop("done", f"No row of {result.title} fits, so {tool.name} was not called ({rows}: {query}).{part}")
+    is_one_wanted = not (_wants_several(order, writer) or pick.slots[0].kind == "list")
+    if written.found.tied or (len(values) > 1 and is_one_wanted):
+        return _which(written, table, wanted)
+    doubts = [
+        written.is_a_guess and "the model chose among several queries",
+        table.gap and f"the rows are only a part, as {table.gap}",
+        result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
+    ]
+    calls = [
+        {slot: _as_wanted(slot, value, result) for slot, value in zip(pick.slots, one, strict=True)} for one in values
+    ]
+    if pick.slots[0].kind == "list":
+        calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
+    source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
+    return Targets(calls, source, written.chance, written.accounted, "; ".join(map(str, filter(None, doubts))) or None)
+
+
+def has_several(result: Result, slot: Slot, said: frozenset[str], tool: Tool) -> bool:
+    columns = (column_for(slot, one, result, said, tool) for one in result.tables)
+    return any(one and len(one.counts) > 1 for one in columns)
+
+
+def first_value(result: Result, slot: Slot, said: frozenset[str], tool: Tool) -> list[Any] | None:
+    """Of the column that suits the slot, if one does."""
+    tables = [main_table(tuple(result.tables)), *result.tables] if result.tables else []
+    column = next(filter(None, (column_for(slot, one, result, said, tool) for one in tables)), None)
+    return [_as_wanted(slot, next(iter(column.counts)), result)] if column else None
+
+
+def _wants_several(order: Reading, writer: Writer) -> bool:
+    if writer.rank and writer.rank.count:
+        return True
+    start = order.lows.index("select") + 1 if "select" in order.lows else 1
+    head = [low for low in order.lows[start : start + 7] if low.isalnum()]
+    head = head[
+        : next((at for at, low in enumerate(head) if low in ("that", "which", "who", "with", "whose") and at), 8)
+    ]
+    nouns = [low for low in head if low not in ("its", "this", "is", "has", "as", "was")]
+    return not _SEVERAL.isdisjoint(order.lows) or any(map(is_plural, nouns))
+
+
+def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, ...]]:
+    is_a_list = columns[0].kind == "list" and isinstance(row[0], str) and row[0].startswith("[")
+    return [(one, *row[1:]) for one in json.loads(row[0])] if is_a_list else [row]
+
+
+def _as_wanted(slot: Slot, value: Any, result: Result) -> Any:
+    """A folder's listing gives names, and a tool wants paths."""
+    item, folder = slot.item if slot.kind == "list" else slot, result.origin.call.arguments.get("path")
+    is_a_name = isinstance(value, str) and "/" not in value and "path" in item.expects
+    is_a_folder = isinstance(folder, str) and not PurePosixPath(folder).suffix
+    return str(PurePosixPath(str(folder), value)) if is_a_name and is_a_folder else item.converted(value)
+
+
+def _which(written: Written, table: Table, wanted: Sequence[Column]) -> Stop:
+    values = written.found.tied or written.found.values
+    places = {cell: row for row, cell in zip(reversed(wanted[0].rows), reversed(wanted[0].cells), strict=True)}
+    records = table.records(places[one[0]] for one in values[:_LISTED] if one[0] in places)
+    first = [one.name for one in (*wanted, *written.query.columns)]
+    shown = [{name: one[name] for name in [*dict.fromkeys((*first, *one))][:5] if name in one} for one in records]
+    lines = [f"- {shorten(json.dumps(one, ensure_ascii=False)[1:-1], 300)}" for one in shown]
+    lines += [f"and {len(values) - len(lines):,} more"] * (len(values) > len(lines))
+    why = "tie" if written.found.tied else "fit, and the request asks for one"
+    return Stop("missing", "\n".join([f"{len(values):,} rows {why}. Which is meant?", *lines]))
+
+
+def _asking(why: str, table: Table) -> Stop:
+    return Stop(
+        "missing",
+        f"{why} Its columns are {shorten(', '.join(one.name for one in table.columns), 300)}. Which rows are meant?",
+    )

@@ -1,0 +1,263 @@
+"""The values of a table that a request names, each as the tests that it may stand for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from epicd.planner.queries.columns import facts, folded
+from epicd.planner.queries.matching import EXACT, Words, leaders
+from epicd.planner.queries.query import Test, between, comparable, compared, matching, one_of, passing
+from epicd.planner.text import vocabulary
+from epicd.planner.text.bounds import comparison
+from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
+from epicd.planner.text.words import IDENTIFIERS, refang, stem
+from epicd.planner.text.zones import country_code
+from epicd.tables.cells import level
+from epicd.tables.engine import word_pattern
+from epicd.tables.lines import LINE
+from epicd.tables.table import Column
+
+_LONGEST = 8  # words of a value
+_AFFIX = re.compile(r"\b(?:(?P<start>start|begin|prefix)|end|suffix)\w* (?:with|in|is|of)? ?\W?$|(?P<start2>under) $")
+_GLOB = re.compile(r"(?<!\S)[\"']?([\w./-]*\*[\w.*/-]*)")
+_MENTIONING = QUOTING_WORDS - {"that"} | {"mentions", "contain", "contains"}
+_STATUS_CLASS = re.compile(r"([1-5])xxs?")
+_STATE_CUES = frozenset(("is", "are", "was", "were", "not", "still", "currently", "be", "been", "it", "'s", "all"))
+
+
+@dataclass(frozen=True)
+class Mention:
+    """Words that set a condition."""
+
+    places: frozenset[int]
+    options: Sequence[Test]  # the likeliest first
+    is_a_bound: bool = False
+    absorbs_negation: bool = False  # as `not seen for over a week` does
+
+
+def named_values(words: Words) -> Iterator[Mention]:
+    """Whole cells, the longest first. Each mention takes its words."""
+    yield from _patterns(words)
+    for size in range(_LONGEST, 0, -1):
+        for first in sorted(words.free):
+            places = range(first, first + size)
+            if words.free.issuperset(places) and (mention := _whole(words, places)):
+                words.take(mention.places)
+                yield mention
+
+
+def other_values(words: Words) -> Iterator[Mention]:
+    """States in other words, words within cells, and values that no row has."""
+    for quote in words.reading.quotes:
+        if words.free.issuperset(places := range(quote.first, quote.last + 1)):
+            yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
+    for at in sorted(words.free):
+        word = words.reading.words[at]
+        is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
+        is_a_column = max(words.names[at].values(), default=0) > 0.65
+        if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
+            continue
+        if pair := _pair_within(words, at):
+            yield from _taken(words, [at, at + 1], pair)
+        elif is_a_state and not _is_in_a_name(words, at):
+            yield from _taken(words, [at], _state(words, at))
+        elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
+            text = refang(word.text)
+            yield from _taken(
+                words, [at], _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
+            )
+
+
+def _taken(words: Words, places: Sequence[int], options: Sequence[Test]) -> Iterator[Mention]:
+    if options:
+        words.take(places)
+        yield Mention(frozenset(places), options)
+
+
+def _whole(words: Words, places: range) -> Mention | None:
+    reading, at = words.reading, places[0]
+    if any(reading.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
+        return None
+    text, word = refang(reading.between(at, places[-1])), reading.words[at]
+    keys = [folded(text), *[f"~{stem(word.low)}"] * (len(places) == 1)]
+    found = {
+        column: values
+        for column in words.table.columns
+        if (values := next(filter(None, map(facts(column).spellings.get, keys)), None))
+    }
+    if not found and (code := country_code(text)):
+        coded = (
+            one
+            for one in words.table.columns
+            if "country" in one.name.lower() and len(str(next(iter(one.counts), ""))) == 2
+        )
+        found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
+    if word.kind == "number" and len(places) == 1:  # It is a value only of a column that it is said to be.
+        found = {one: found[one] for one, score in words.near(places, found).items() if score}
+    if not found:
+        return None
+    labels = {one: max(words.names[at - 1].get(one, 0), words.names[places[-1] + 1].get(one, 0)) for one in found}
+    if len(places) == 1 and not (at in reading.quoted or max(labels.values()) > 0.65):
+        is_spelled_so = any(word.text in values and not word.text.islower() for values in found.values())
+        is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
+        is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
+        if is_a_column or words.is_the_subject(at) or not (word.is_content or is_a_state or (is_spelled_so and at)):
+            return None
+    scores = words.near(places, found)
+    scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
+    columns, compare = leaders(scores), comparison(reading, at, places[-1])
+    if columns[0].kind == "level" and compare.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
+        return Mention(compare.places, [compared(comparable(columns[0]), compare.operator, rank)])
+    return Mention(frozenset(places), [one_of(one, found[one]) for one in columns])
+
+
+def _stands_as_a_state(words: Words, at: int) -> bool:
+    """`down` may be a state, and `up` or `on` only a particle."""
+    before, after = words.reading.word(at - 1), words.reading.word(at + 1)
+    if words.lows[at] == "on":
+        return not after.is_content and after.low not in ("the", "a")
+    return before.low in _STATE_CUES or (
+        "break" not in words.lows and not (before.low in ("look", "pull", "bring", "add", "sum") or after.low == "to")
+    )
+
+
+def _patterns(words: Words) -> Iterator[Mention]:
+    """Networks, classes of status, globs, prefixes and suffixes."""
+    reading = words.reading
+    addresses = [one for one in words.table.columns if facts(one).holds == "ip"]
+    for found in _GLOB.finditer(reading.text):
+        places = [at for at, word in enumerate(reading.words) if found.start(1) <= word.start < found.end(1)]
+        yield from _taken(words, places, _globbed(words, places, found[1]))
+    for at, word in enumerate(reading.words):
+        if at not in words.free:
+            continue
+        if word.kind == "cidr" or (vocabulary.states(word.low) & {"private", "public"} and not _is_held(words, at)):
+            network = word.text if word.kind == "cidr" else "private"
+            tests = [passing("in_cidr", one, network) for one in leaders(words.near([at], addresses))]
+            is_outside = "public" in vocabulary.states(word.low)
+            yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
+        elif status := _STATUS_CLASS.fullmatch(word.low):
+            low = 100 * int(status[1])
+            yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
+        elif word.kind != "mark" and (
+            affix := _AFFIX.search(reading.text[max(word.start - 30, 0) : word.start].lower())
+        ):
+            is_a_prefix = bool(affix["start"] or affix["start2"])
+            if word.kind == "path" or (word.is_content and not affix["start2"]):
+                tail = "-" * (reading.word(at + 1).low == "-" and reading.word(at + 1).start == word.end)
+                glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
+                places = [one for one in range(at + 1) if reading.words[one].start >= word.start - len(affix[0])]
+                yield from _taken(words, places, _globbed(words, places, glob))
+
+
+def _statuses(words: Words) -> list[Column]:
+    return [one for one in words.table.columns if one.kind == "number" and "status" in facts(one).senses]
+
+
+def _is_held(words: Words, at: int) -> bool:
+    low = words.lows[at]
+    return bool(words.names[at]) or any(low in facts(one).spellings for one in words.table.columns)
+
+
+def _globbed(words: Words, places: Sequence[int], glob: str) -> list[Test]:
+    pattern = re.compile(
+        "(?m)^"
+        + "".join(
+            f"(?>.*?{re.escape(part)})" if at else re.escape(part) for at, part in enumerate(glob.lower().split("*"))
+        )
+    )
+    holders = [one for one in words.table.columns if not facts(one).is_prose and pattern.search(facts(one).text)]
+    return [matching(one, glob) for one in leaders(words.near(places, holders))]
+
+
+def _state(words: Words, at: int) -> list[Test]:
+    low, options = words.lows[at], list[Test]()
+    categories = [one for one in words.table.columns if facts(one).is_a_category]
+    alike = {
+        one: [v for v in one.counts if vocabulary.states(str(v).lower()) & vocabulary.states(low)] for one in categories
+    }
+    options += [one_of(one, alike[one]) for one in leaders(words.near([at], filter(alike.get, categories)))]
+    flags = [one for one in words.table.columns if one.kind == "flag"]
+    if any(words.names[beside].keys() & flags for beside in (at - 2, at - 1, at + 1)) and low in FLAG_STATES:
+        return []  # as in `MFA disabled`
+    for column in flags:
+        own = frozenset[str]().union(*map(vocabulary.states, facts(column).words))
+        if own & (vocabulary.states(low) | vocabulary.opposites(low)) and len(facts(column).leaf) == 1:
+            options.append(compared(comparable(column), "=", bool(own & vocabulary.states(low))))
+    if not options and vocabulary.states(low) & {"failed", "err", "success"}:
+        codes = (
+            one for one in _statuses(words) if all(isinstance(code, int) and 100 <= code < 600 for code in one.counts)
+        )
+        options += [
+            compared(comparable(one), "<" if "success" in vocabulary.states(low) else ">=", 400) for one in codes
+        ]
+    others = (
+        one
+        for one in vocabulary.words_for(low)
+        if len(one) > 3 or not any(one.name == LINE for one in words.table.columns)
+    )
+    found = (_within(words, [at], one) for one in (low, *others))
+    if options or (options := next(filter(None, found), [])):
+        return options
+    opposed = (
+        one
+        for one in categories
+        if all(vocabulary.states(str(v).lower()) & vocabulary.opposites(low) for v in one.counts)
+    )
+    return [one_of(one, [low]) for one in opposed][:1]
+
+
+FLAG_STATES = {"enabled": True, "on": True, "true": True, "disabled": False, "off": False, "false": False}
+
+
+def _within(words: Words, places: Sequence[int], text: str) -> list[Test]:
+    columns, low = words.table.columns, text.lower()
+    for form in dict.fromkeys((low, low.removesuffix("s") if len(low) > 3 and low.isalpha() else low)):
+        holders = [one for one in columns if form in facts(one).text and word_pattern(form).search(facts(one).text)]
+        if holders:
+            scores = {one: score - 0.2 * facts(one).is_prose for one, score in words.near(places, holders).items()}
+            return [passing("has_word", one, form) for one in leaders(scores)]
+    return []
+
+
+def _pair_within(words: Words, at: int) -> list[Test]:
+    """Two words that running text has together, as a log has `invalid user`."""
+    if not (words.is_open(at) and words.is_open(at + 1)) or words.is_plain(at) or words.names[at]:
+        return []
+    found = _within(words, [at, at + 1], f"{words.lows[at]} {words.lows[at + 1]}")
+    return [one for one in found if facts(one.columns[0]).is_prose and words.names[at + 1]]
+
+
+def _is_in_a_name(words: Words, at: int) -> bool:
+    """As `failed` is in a column `failed_logins`, but not `healthy` in `health`."""
+    return any(words.reading.stems[at] in facts(one).stems for one in words.names[at])
+
+
+def _shortened(words: Words, at: int) -> list[Test]:
+    """`crashlooping` for CrashLoopBackOff, `HR` for Human Resources, and `P4s` for P4."""
+    word, root = words.reading.words[at], words.reading.stems[at]
+
+    def fits(value: str) -> bool:
+        initials = "".join(one[0] for one in value.split())
+        is_begun = len(root) > 3 and (
+            folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value)))
+        )
+        return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
+
+    categories = (one for one in words.table.columns if facts(one).is_a_category and facts(one).repeats)
+    found = {one: values for one in categories if (values := [each for each in one.counts if fits(str(each))])}
+    return [one_of(one, found[one]) for one in leaders(words.near([at], found))]
+
+
+def _absent(words: Words, places: Sequence[int], text: str) -> list[Test]:
+    """A value that no row has still sets a condition, if its kind or its label says on which column."""
+    kind, labels = words.reading.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.reading.quoted)]
+    if words.reading.word(places[0] - 1 - (places[0] in words.reading.quoted)).low in _MENTIONING:
+        texts = [one for one in words.table.columns if facts(one).holds == "words" and one.kind == "text"]
+        return [replace(passing("has_word", one, text), absent=text) for one in texts[:1]]
+    is_marked = kind in IDENTIFIERS or places[0] in words.reading.quoted
+    columns: list[Column] = [one for one in words.table.columns if one.kind in ("text", "list")]
+    columns = [
+        one for one in columns if (kind in IDENTIFIERS and facts(one).holds == kind) or (is_marked and one in labels)
+    ]
+    return [replace(one_of(one, [text]), absent=text) for one in leaders(words.near(places, columns), 1)]

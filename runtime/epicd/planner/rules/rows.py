@@ -1,0 +1,151 @@
+"""What the parts of one request ask of earlier results: targets, conditions and answers."""
+
+import re
+from collections.abc import Sequence
+
+from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.planning import Computed, Stop, Task
+from epicd.domain.values import shorten
+from epicd.planner.profile import profile_of
+from epicd.planner.queries import questions
+from epicd.planner.queries.results import ATTACHED, EVENT, Result, points_back, results_in
+from epicd.planner.queries.targets import Pick, Targets, chosen
+from epicd.planner.rules.parts import Ban, Part
+from epicd.planner.text import lexicon, senses
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.ranks import ranks
+from epicd.planner.text.reading import Reading
+from epicd.planner.values.filling import Filling
+from epicd.planner.values.offers import mentions
+
+_ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
+_PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
+_LOOKING = lexicon.READING_VERBS | lexicon.wordset("open cat print expand details detail more about and what")
+_ATTACHMENT = lexicon.wordset("attachment attached file event this here")
+
+
+class Rows:
+    def __init__(self, task: Task, parts: Sequence[Part], bans: Sequence[Ban]) -> None:
+        self._task, self._parts, self._bans = task, parts, bans
+        self._tools = {tool.name: tool for tool in task.tools}
+        self.queried: frozenset[str] | None = None  # the words that the query for the latest targets accounts for
+
+    def targets(self, number: int, pick: Pick, filling: Filling) -> Targets | Stop:
+        """In `find the worst address and block it`, the words that pick come before the part that uses them."""
+        earlier = self._parts[number - 1].text if number and self._looks(number - 1, pick.result.call) else ""
+        order = Reading(self._parts[number].text, self._task.now)
+        earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
+        bans = (one for one in self._bans if any(one.forbids(filling.tool, value) for value in one.values))
+        spared = "".join(f", {one.text}" if one.text else f", except {' or '.join(sorted(one.values))}" for one in bans)
+        found = chosen(pick, filling.tool, earlier, Reading(_only_picking(order, filling, pick) + spared, order.now))
+        self.queried = found.accounted if isinstance(found, Targets) else None
+        return found
+
+    def unmet(self, number: int, filling: Filling, pick: Pick | None) -> Stop | None:
+        part, task = self._parts[number], self._task
+        condition = part.condition.strip(" ,.")
+        # In `isolate web-01 if it is infected`, the result may have a row for each host.
+        named = [value for slot in filling.offers if slot.needed for value in filling.values[slot]]
+        if (
+            pick
+            and ranks(Reading(part.text, task.now))
+            and isinstance(found := self.targets(number, pick, filling), Targets)
+        ):
+            named = [value for one in found.values for value in one.values()]
+        tested = _PRONOUN.sub(lambda _: str(named[0]), condition, 1) if len(named) == 1 else condition
+        results = results_in(task, (*task.background, *task.calls), Reading(tested, task.now))
+        met, grounds = None, "there is no result"
+        if results and self._is_one_of_several(results[0].call):
+            grounds = "there is a result for each of several values"
+        elif results:
+            met, grounds = questions.holds(tested, results[0])
+        if met is None:
+            order = shorten(part.text.rstrip("."), 200)
+            unsettled = f'The results do not settle "{shorten(condition, 200)}": {grounds}.'
+            return Stop("missing", f'{unsettled} Should I go on to "{order}"?')
+        return None if met else Stop("done", f'The condition "{shorten(condition, 200)}" was not met ({grounds}).')
+
+    def are_at_hand(self, number: int, a_tool_suits: bool) -> bool:
+        text = self._parts[number].text
+        if not (result := self._at_hand(text)):
+            return False
+        found, lows = questions.answer(text, result), Reading(text, self._task.now).lows
+        is_meant = not a_tool_suits or result.call.tool not in (ATTACHED, EVENT) or not _ATTACHMENT.isdisjoint(lows)
+        return isinstance(found, Computed) and (is_meant or found.sql != "SELECT COUNT(*) FROM result")
+
+    def answer(self) -> Computed | Stop | None:
+        """To the request's last question, from the read that it led to, or else from what was at hand."""
+        calls = self._task.calls
+        if not all(call.step.isdecimal() and int(call.step) < len(self._parts) for call in calls):
+            return None
+        read = next((call for call in reversed(calls) if not self._changes(call)), None)
+        numbers = range(int(read.step) if read else 0, len(self._parts))
+        text = " ".join(
+            self._parts[at].text for at in numbers if self._looks(at, read) and not self._parts[at].is_a_check
+        )
+        if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
+            return None
+        result = Result(read, self._task) if read else self._at_hand(text)
+        is_asked = any(one.is_question for one in clauses(Reading(text, self._task.now), frozenset()))
+        if not (result and text) or (
+            len(numbers) > 1 and not is_asked and not all(self._looks(at, read) for at in numbers)
+        ):
+            return None
+        return questions.answer(text, result)
+
+    def _at_hand(self, text: str) -> Result | None:
+        reading = Reading(text, self._task.now)
+        results = [one for one in results_in(self._task, self._task.background, reading) if not one.lacks_rank(reading)]
+        return next((one for one in results if points_back(reading) or one.call.tool in (ATTACHED, EVENT)), None)
+
+    def _looks(self, number: int, read: Call | None) -> bool:
+        """Whether the part led to this read, or else orders nothing and made no call."""
+        reading = Reading(self._parts[number].text, self._task.now)
+        if read and read.step == str(number) and read in self._task.calls:
+            others = (profile_of(one) for one in self._task.tools if one.name != read.tool)
+            return not any(
+                one.changes and one.words[:1] == reading.lows[:1] and not one.may_only_read for one in others
+            )
+        orders = clauses(reading, frozenset())
+        has_calls = any(call.step == str(number) for call in self._task.calls)
+        return not (has_calls or self._parts[number].condition or any(one.demands for one in orders))
+
+    def _changes(self, call: Call) -> bool:
+        return call.tool not in self._tools or not profile_of(self._tools[call.tool]).may_only_read
+
+    def _is_one_of_several(self, call: Call) -> bool:
+        """Its result then speaks for only one of their targets."""
+        fellows = (
+            one for one in self._task.calls if (one.step, one.tool, one.state) == (call.step, call.tool, call.state)
+        )
+        return call in self._task.calls and sum(1 for _ in fellows) > 1
+
+
+def is_from_rows(call: Call | Proposal) -> bool:
+    return any(one.kind == "result" and _ROWS.match(one.detail or "") for one in call.sources.values())
+
+
+def only_points(reading: Reading) -> bool:
+    """As `open it` and `show me the second one` do."""
+    ranked = {at for one in ranks(reading) for at in one.places}
+    rest = {word.low for at, word in enumerate(reading.words) if word.is_content and at not in ranked}
+    return rest <= _LOOKING and bool(ranked or {"it", "that", "this"} & set(reading.lows)) and "how" not in reading.lows
+
+
+def _only_picking(order: Reading, filling: Filling, pick: Pick) -> str:
+    """The order with `select` for its verb, and without the call's other values and their names."""
+    profile = profile_of(filling.tool)
+    verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
+    verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
+    left_out = {*senses.particle(order.lows, verb), *[verb + 1] * (order.word(verb + 1).low in ("up", "off", "out"))}
+    left_out |= {at for at in range(verb) if order.lows[at] in ("go", "ahead", "make", "sure")}
+    for slot, values in filling.values.items():
+        if slot not in pick.slots and (found := [one for value in values for one in mentions(slot, value, order)]):
+            left_out.update(*(one.places for one in found))
+            left_out.update(
+                at for one in found for at in (one.first - 2, one.first - 1) if slot.is_called(order.stems[at])
+            )
+    text = order.text
+    for at in sorted({verb, *left_out} & {*range(len(order.words))}, reverse=True):
+        text = text[: order.words[at].start] + ", select" * (at == verb) + text[order.words[at].end :]
+    return text.removeprefix(", ")

@@ -1,0 +1,93 @@
+"""Comparisons with a number, such as `more than twenty`, `20+`, `> 5 GB` and `between 3 and 8`."""
+
+import re
+from dataclasses import dataclass
+
+from epicd.planner.text.quantities import Quantity, Unit, tidy
+from epicd.planner.text.reading import Reading
+
+_MORE = "more|greater|higher|larger|bigger|longer|older|slower|heavier|fuller|worse|above|over|up"
+_LESS = "less|fewer|lower|smaller|shorter|younger|newer|faster|quicker|lighter|cheaper|below|under"
+# The words just before the number. The first that fits counts.
+_BEFORE = {
+    operator: re.compile(rf"(?<![^ ])(?:{pattern})(?: \$)? $")
+    for operator, pattern in {
+        ">=": rf"at least|> =|≥|(?:a )?min(?:imum)?(?: of)?|(?:{_MORE}) than or equal to|at or (?:above|over)",
+        "<=": rf"at most|up to|< =|≤|(?:a )?max(?:imum)?(?: of)?|(?:{_LESS}) than or equal to|at or (?:below|under)",
+        "!=": "! =|< >",
+        ">": rf"(?:{_MORE})(?: often)? than|over|above|exceed(?:s|ed|ing)?|beyond|(?:upwards|north|in excess) of|>",
+        "<": rf"(?:{_LESS})(?: often)? than|under|below|(?:short|south) of|<",
+        "=": "exactly|precisely|equals?(?: to)?|= =|only|just",
+    }.items()
+}
+# The same after the number, or after one word for what it counts.
+_AFTER = {
+    operator: re.compile(rf"(?P<noun>\S+ )??(?:{pattern}) (?!than )")
+    for operator, pattern in {
+        ">=": rf"\+|plus|(?:or|and) (?:{_MORE}|upwards)",
+        "<=": rf"(?:or|and) (?:{_LESS})|at most|max",
+    }.items()
+}
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([MG]|[gt]|T|(?i:[kmgt]i|ti?b))")
+_REACH = 6  # words
+
+
+@dataclass(frozen=True)
+class Comparison:
+    operator: str  # as in SQL; empty if the value stands alone
+    places: frozenset[int]  # of the value and of the words that compare
+
+
+@dataclass(frozen=True)
+class Bound(Comparison):
+    amount: Quantity
+    upper: Quantity | None = None  # with the operator `BETWEEN`
+
+
+def comparison(reading: Reading, first: int, last: int) -> Comparison:
+    """For the value that these words give."""
+    before = "".join(f"{low} " for low in reading.lows[max(first - _REACH, 0) : first])
+    after, own = "".join(f"{low} " for low in reading.lows[last + 1 :][:_REACH]), range(first, last + 1)
+    for operator, pattern in _BEFORE.items():
+        if found := pattern.search(before):
+            return Comparison(operator, frozenset(range(first - found[0].count(" "), last + 1)))
+    for operator, pattern in _AFTER.items():
+        if found := pattern.match(after):
+            rest = range(last + 1 + bool(found["noun"]), last + 1 + found[0].count(" "))
+            return Comparison(operator, frozenset((*own, *rest)))
+    return Comparison("", frozenset(own))
+
+
+def bounds(reading: Reading) -> list[Bound]:
+    """One for each number that is not part of a date."""
+    amounts = [
+        _with_size(reading, one) for one in reading.quantities if one.first not in reading.dated | reading.quoted
+    ]
+    found: list[Bound] = []
+    for amount, following in zip(amounts, [*amounts[1:], None], strict=False):
+        if found and amount is found[-1].upper:
+            continue
+        last = amount.last + (reading.word(amount.last + 1).low in ("%", "percent"))
+        link = (reading.word(amount.first - 1).low, reading.word(last + 1).low)
+        if following and following.first == last + 2 and link in (("between", "and"), ("from", "to")):
+            found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), amount, following))
+        elif (own := comparison(reading, amount.first, last)).operator or _is_only_a_number(reading, amount):
+            found.append(Bound(own.operator, own.places, amount))
+    return found
+
+
+def _is_only_a_number(reading: Reading, amount: Quantity) -> bool:
+    """Unlike `2fa`, and the `one` of `the last one`."""
+    low = reading.lows[amount.first]
+    return low != "one" and (amount.unit is not None or not (low[0].isdigit() and low[-1].isalpha()))
+
+
+def _with_size(reading: Reading, amount: Quantity) -> Quantity:
+    """As `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M is no minute."""
+    text = reading.between(
+        amount.first, amount.last + (reading.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi"))
+    )
+    if not (found := _SIZE.fullmatch(text)):
+        return amount
+    unit = Unit("data", 1024 ** "_kmgt".index(found[2][0].lower()))
+    return Quantity(tidy(float(found[1])), amount.first, amount.first + text.count(" "), unit)

@@ -1,0 +1,116 @@
+"""Words that pick by order, such as `the worst`, `the second largest`, `top 3` and `the last one`."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Literal
+
+from epicd.planner.text.bounds import bounds
+from epicd.planner.text.lexicon import EVERY, LEAST, MOST, NEWEST, OLDEST, VERBS, wordset
+from epicd.planner.text.reading import Reading
+from epicd.planner.text.vocabulary import states
+from epicd.planner.text.words import Word, is_plural
+
+_NAMED = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_ORDINALS = {word: place for place, word in enumerate(_NAMED.split())}
+_NUMBERED = re.compile(r"([1-9]\d{0,3})(?:st|nd|rd|th)")
+_BEFORE_A_COUNT = wordset("the which what list show me top bottom first last give name")
+_SUPERLATIVES = (MOST | LEAST | NEWEST | OLDEST | {"last"}) - {"recent"}
+_RELATIVES = wordset("that which who whose where with without named called")
+
+
+@dataclass(frozen=True)
+class Rank:
+    places: frozenset[int]
+    at: int  # its superlative, or else its ordinal
+    by: Literal["amount", "time", "position"]
+    descending: bool
+    offset: int = 0
+    count: int | None = None  # if it is stated
+
+
+def ranks(reading: Reading, taken: Collection[int] = ()) -> list[Rank]:
+    """`taken` are words that are known to mean something else."""
+    amounts = bounds(reading)
+    taken = {*taken, *reading.dated, *reading.quoted, *(at for one in amounts if one.operator for at in one.places)}
+    taken |= {at for one in amounts if one.amount.unit for at in one.places}
+    spans = (one.amount.first - 1 for one in amounts if one.amount.is_a_duration)
+    taken |= {at for at in spans if reading.word(at).low in ("last", "first")}
+    counts = {one.amount.first: one.amount for one in amounts if one.places.isdisjoint(taken)}
+    counts = {at: one for at, one in counts.items() if isinstance(one.value, int) and one.value > 0}
+    found: list[Rank] = []
+    for at in range(len(reading.words)):
+        if at not in taken and not (found and at in found[-1].places) and (rank := _rank(reading, at, counts)):
+            found.append(rank)
+    return found
+
+
+def picks(reading: Reading) -> bool:
+    """Whether the words choose among things that they do not name."""
+    verbs = [0, *(at + 1 for at, low in enumerate(reading.lows[:100]) if low in ("and", ",", "then"))]
+    return picks_plainly(reading) or any(_describes(reading.words[at : at + 8]) for at in verbs)
+
+
+def picks_plainly(reading: Reading) -> bool:
+    """By a rank, a bound, a glob or a word such as `every`. `The scanners` may also be a name for certain hosts."""
+    has_a_bound = any(one.operator for one in bounds(reading))
+    return (
+        has_a_bound
+        or bool(ranks(reading))
+        or not {*EVERY, "*", "anything", "everything", "anybody", "everybody"}.isdisjoint(reading.lows)
+    )
+
+
+def _describes(order: Sequence[Word]) -> bool:
+    """As `block the address that tried root`, `delete evicted pods` and `delete whichever failed` do."""
+    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s"), order[1:]))
+    lows, following = [word.low for word in phrase], [word.low for word in order[len(phrase) + 1 :]]
+    is_narrowed = "the" in lows and phrase[-1].low.isalpha() and not _RELATIVES.isdisjoint(following[:1])
+    is_narrowed |= "the" in lows and any(map(states, lows[:-1]))  # `the failed job`
+    return is_narrowed or any(low.endswith("ever") or (low.isalnum() and is_plural(low)) for low in lows)
+
+
+def _rank(reading: Reading, first: int, counts: Collection[int]) -> Rank | None:
+    places, offset, count, leading, at = set[int](), None, None, None, first
+    while at < len(reading.words):
+        low = reading.lows[at]
+        if (ordinal := _ordinal(low)) is not None and offset is None:
+            offset = ordinal
+        elif low in _SUPERLATIVES or (low in ("recent", "recently") and places):
+            leading = at
+        elif at in counts and places and count is None:
+            count = at
+        elif not (low == "to" and places and reading.word(at + 1).low == "last"):
+            break
+        places.add(at)
+        at += 1
+    if not places:
+        return None
+    if count is None:  # `the 3 pods with the most restarts`
+        earlier = (
+            at for at in counts if at == first - 1 or (at < first and reading.word(at - 1).low in _BEFORE_A_COUNT)
+        )
+        count = next(earlier, None)
+    amount = next((one for one in reading.quantities if one.first == count), None)
+    places |= set(range(amount.first, amount.last + 1) if amount else ())
+    low, said = "" if leading is None else reading.lows[leading], {reading.lows[at] for at in places}
+    by: Literal["amount", "time", "position"] = "position" if low in ("", "last") else "amount"
+    descending = low == "last" or (by == "amount" and said.isdisjoint(LEAST | OLDEST))
+    # `Which expires first` is about time, and `the first` about the order of the rows.
+    is_an_adverb = by == "position" and reading.word(min(places) - 1).is_content and not reading.word(at).is_content
+    is_an_adverb &= reading.word(min(places) - 1).low not in VERBS | {"the"} or min(places) > 1
+    is_an_adverb &= reading.word(at).low != "one" and reading.lows[at - 1] in ("first", "last")
+    by = "time" if low in NEWEST | OLDEST or low == "recently" or is_an_adverb else by
+    return Rank(
+        frozenset(places),
+        first if leading is None else leading,
+        by,
+        descending,
+        offset or 0,
+        int(amount.value) if amount else None,
+    )
+
+
+def _ordinal(low: str) -> int | None:
+    return int(found[1]) - 1 if (found := _NUMBERED.fullmatch(low)) else _ORDINALS.get(low)

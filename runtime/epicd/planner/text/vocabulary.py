@@ -1,0 +1,122 @@
+"""Words that operators and tables use for the same column or the same state."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from epicd.planner.text import senses
+from epicd.planner.text.lexicon import READING_VERBS, wordset
+from epicd.planner.text.words import stem, stems
+
+# The first word of a line names its sense.
+_COLUMNS = """
+    count attempts tries hits times occurrences failures total number requests events busiest noisiest quietest
+    size space bytes big bigger biggest large larger largest small smaller smallest capacity traffic volume data
+    free avail available left remaining spare
+    use used usage using uses full fuller fullest emptiest utilization utilisation consumed consuming
+    percent pct percentage full fuller fullest emptiest usage utilization utilisation
+    duration latency elapsed took take taking long longer longest slow slower slowest fast faster fastest quickest ms
+    duration shorter shortest runtime response
+    age old older oldest younger youngest newer newest created opened launched started launch creation uptime
+    seen last login logon logged signed inactive idle unused stale dormant activity
+    severity severe level priority urgency urgent risk riskiest score cvss worst serious dangerous
+    source src client remote origin attacker attacking offender visitor peer
+    destination dest dst victim attacked targeted
+    expiry expires expire expiration expiring expired after until due overdue deadline valid soonest
+    memory mem ram rss
+    cpu processor compute
+    owner owns own owned belongs assignee assigned responsible who whom whose
+    team department dept group
+    status state health phase result outcome verdict code
+    user username people person who whom whose employee account
+    host hostname node machine server
+    path url uri page endpoint route
+    mount mounted mountpoint filesystem disk partition volume
+    place country region location zone site city where
+    mfa 2fa otp
+    cost price expensive cheap cheaper cheapest costliest priciest spend
+    title summary subject signature rule description message msg
+    kind type category class
+    command cmd program process
+    time date timestamp ts when
+"""
+# Each line is a state, and then its opposite.
+_STATES = """
+    up online healthy reachable alive ok working | down offline unhealthy unreachable dead broken failing
+    running up | stopped exited off
+    clean benign harmless safe good | infected compromised malicious bad dangerous malware
+    success successful successfully succeed succeeded accepted passed ok | failed failure fail failing unsuccessful
+    enabled active on | disabled inactive deactivated off
+    open unresolved outstanding | closed resolved
+    allowed allow permitted permit accept | blocked block denied deny dropped drop rejected reject
+    true yes | false
+    private internal | public external
+"""
+_SPELLINGS = "prod production | dev development | staging stage stg | warn warning | crit critical | err error"
+
+_SORTS = stems("laptop workstation desktop pc vm phish spam malware virus cookie malicious suspicious bad safe known")
+EVENTS = stems("attempt try hit time occurrence failure login logon request event connection query call access")
+MEASURES = stems("count total attempts failures failed hits score risk severity events size number amount one")
+ROWS = stems("row entry record line item result")
+# These name a row, or ask for an answer, and set no condition.
+PLAIN_NOUNS = ROWS | stems("""
+    one ones thing offender attacker culprit talker source name details info information list table output report
+    attachment attached file log everyone everybody
+    anybody whoever whichever whatever altogether overall total combined value
+    amount number count different distinct unique currently current still right actually already yet moment pls
+    many much often common frequent frequently popular active else exist present point breakdown
+    both either alone""")
+LOOKING = READING_VERBS - {"query", "report", "resolve", "count"} | wordset("pull go run export tail break select")
+PLAIN_NOUNS |= stems(" ".join(LOOKING))
+# These tie a row to a value or to an amount.
+LINKS = stems("""
+    try tried use used using make made send sent own owned belong run ran running locate based assign come came coming
+    hit target log logged mark marked tag tagged label labelled labeled flag flagged create get got getting have having
+    show showing sit stuck set say says cause generate trigger produce raise take took taken consume eat hog hold
+    contain mention match involve include see saw seen happen occur appear work working live stay return returned
+    receive rate rated serve served host hosted go going gone went talk connect attempt report reported list listed
+    been throw threw thrown fire fired give gave been count counted become became look looks call named
+    turned switched
+    affect affected expose download upload transfer visit cost costing pay spend need want open opened""")
+NEGATIONS = wordset("""
+    no not never non without neither nor outside missing lacking lack lacks isn't aren't wasn't weren't hasn't haven't
+    hadn't don't doesn't didn't isnt arent hasnt havent dont doesnt didnt cannot can't nobody none""")
+EXCEPTIONS = wordset(
+    "except excluding exclude unless other apart aside besides skip skipping leave keep spare ignoring"
+)
+
+
+def _index(lines: list[str]) -> dict[str, frozenset[str]]:
+    found = defaultdict(set)
+    for line in lines:
+        for word in line.split():
+            found[stem(word)].add(line.split()[0])
+    return {word: frozenset(own) for word, own in found.items()}
+
+
+_PAIRS = [line.split("|") for line in _STATES.strip().splitlines()]
+_COLUMN_SENSES = _index(_COLUMNS.strip().splitlines())
+_STATE_SENSES = _index([*(side for pair in _PAIRS for side in pair), *_SPELLINGS.split("|")])
+_OPPOSITES = {one.split()[0]: other.split()[0] for pair in _PAIRS for one, other in (pair, pair[::-1])}
+
+
+def things(own: Iterable[str]) -> frozenset[str]:
+    """`Laptop` may stand for a host in an order, but in `all laptops` it sets a condition."""
+    return senses.things(one for one in own if one not in _SORTS)
+
+
+def column_senses(low: str) -> frozenset[str]:
+    return _COLUMN_SENSES.get(stem(low), frozenset()) | things([stem(low)]) - {"limit", "log"}
+
+
+def states(low: str) -> frozenset[str]:
+    return _STATE_SENSES.get(stem(low), frozenset())
+
+
+def opposites(low: str) -> frozenset[str]:
+    return frozenset(_OPPOSITES[one] for one in states(low) if one in _OPPOSITES)
+
+
+def words_for(low: str) -> list[str]:
+    """The other words for this state."""
+    sides = (side.split() for pair in _PAIRS for side in pair)
+    return [word for side in sides if side[0] in states(low) for word in side]

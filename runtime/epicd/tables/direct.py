@@ -1,0 +1,43 @@
+"""SQL that someone else wrote, over a text. Its memory has no bound here, so it is run in a process of its own."""
+
+import json
+import math
+
+from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.domain.values import Json, shorten
+from epicd.tables.engine import opened
+from epicd.tables.reading import main_table, tables_in
+
+MAX_ROWS = 10_000
+MAX_OUTPUT = 16 << 20  # characters
+
+
+def query(text: str, sql: str, name: str | None) -> Json:
+    """`name` is the place of a list in a JSON value."""
+    try:
+        tables = tables_in(text)
+    except (InvalidError, TooLargeError) as error:
+        raise type(error)(f"cannot read it as rows: {error}") from None
+    table = next((one for one in tables if one.name == name), None) if name else main_table(tables)
+    if table is None:
+        lists = ", ".join(one.name for one in tables if one.name)
+        raise InvalidError(f'it has no list at "{name}"' + f"; it has {shorten(lists, 300)}" * bool(lists))
+    outcome: Json = {"rows": [], "read": table.size} | ({"incomplete": table.gap} if table.gap else {})
+    if not table.columns:  # An empty result has no columns for the query to name.
+        return outcome
+    with opened(table, table.columns) as engine:
+        try:
+            found = engine.run(sql, MAX_ROWS)
+        except InvalidError as error:
+            raise InvalidError(
+                f"{error}; the columns are {shorten(', '.join(one.name for one in table.columns), 500)}"
+            ) from None
+    outcome["rows"] = [dict(zip(found.names, map(_as_json, row), strict=True)) for row in found.rows]
+    if found.is_cut or len(json.dumps(outcome)) > MAX_OUTPUT:
+        raise TooLargeError(f"the query gives more than {MAX_ROWS:,} rows or {MAX_OUTPUT >> 20} MiB; narrow it")
+    return outcome
+
+
+def _as_json(cell: object) -> object:
+    is_foreign = isinstance(cell, bytes) or (isinstance(cell, float) and not math.isfinite(cell))
+    return (cell.hex() if isinstance(cell, bytes) else None) if is_foreign else cell

@@ -1,0 +1,107 @@
+"""Runs SQL over one table, in a SQLite database that is in memory and can only be read."""
+
+import ipaddress
+import json
+import re
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from sqlite_utils import Database
+
+from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.tables.table import CONVERSIONS, Column, Table
+
+TABLE = "result"
+MAX_SECONDS = 20
+MAX_VALUE = 32 << 20  # bytes
+_ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 169.254.0.0/16 fc00::/7 fe80::/10 ::1"
+
+
+@dataclass(frozen=True)
+class Rows:
+    names: Sequence[str]
+    rows: Sequence[tuple[Any, ...]]
+    is_cut: bool
+
+
+class Engine:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def run(self, sql: str, most: int) -> Rows:
+        deadline = time.monotonic() + MAX_SECONDS
+        self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        try:
+            with closing(self._connection.execute(sql)) as cursor:
+                rows = cursor.fetchmany(most + 1)
+                return Rows([one[0] for one in cursor.description or ()], rows[:most], len(rows) > most)
+        except sqlite3.Error as error:
+            if time.monotonic() > deadline:
+                raise TooLargeError(f"the query takes more than {MAX_SECONDS} s") from None
+            raise InvalidError(
+                f"the query cannot be run: {error}".replace("not authorized", "it may only read")
+            ) from None
+
+
+@contextmanager
+def opened(table: Table, columns: Iterable[Column]) -> Iterator[Engine]:
+    """Blocks. Only these columns are loaded. A row's `rowid` is its number, from 1."""
+    loaded = list(dict.fromkeys(columns)) or [Column("value")]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        Database(connection, execute_plugins=False).create_table(TABLE, {one.name: _type(one) for one in loaded})
+        rows = zip(*(_stored(one, table.size) for one in loaded), strict=True)
+        connection.executemany(f"INSERT INTO {TABLE} VALUES ({', '.join('?' * len(loaded))})", rows)
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE)
+        connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _ALLOWED else sqlite3.SQLITE_DENY)
+        for name, convert in CONVERSIONS.items():
+            connection.create_function(name, 1, lru_cache(4096)(convert), deterministic=True)
+        for name, test in (("has", has), ("has_word", has_word), ("in_cidr", in_cidr)):
+            connection.create_function(name, 2, test, deterministic=True)
+        yield Engine(connection)
+
+
+def has(cell: object, member: object) -> bool:
+    """Of a list, which is stored as JSON."""
+    return member in json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else cell == member
+
+
+def has_word(cell: object, text: object) -> bool:
+    return cell is not None and bool(word_pattern(str(text)).search(str(cell)))
+
+
+@lru_cache(maxsize=256)
+def word_pattern(text: str) -> re.Pattern[str]:
+    """`web` is in `web-01` and in `web01`, but `10.0.0.1` is not in `10.0.0.15`."""
+    before = r"(?<![^\W_])(?<!\d\.)" if text[:1].isalnum() else ""
+    after = r"(?!\.?\d)" if text[-1:].isdigit() else r"(?:s|ed|ing)?(?![^\W\d_])" if text[-1:].isalpha() else ""
+    return re.compile(before + re.escape(text) + after, re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def in_cidr(cell: object, network: object) -> bool | None:
+    """`network` may be `private`."""
+    try:
+        address = ipaddress.ip_address(str(cell))
+    except ValueError:
+        return None
+    ranges = _PRIVATE.split() if network == "private" else [str(network)]
+    return any(address in ipaddress.ip_network(one, strict=False) for one in ranges)
+
+
+def _type(column: Column) -> type:
+    kinds = set(map(type, column.cells))
+    return str if kinds <= {str} else int if kinds <= {int, bool} else float if kinds == {float} else bytes  # any
+
+
+def _stored(column: Column, size: int) -> list[Any]:
+    stored: list[Any] = [None] * size
+    for row, cell in zip(column.rows, column.cells, strict=True):
+        stored[row] = json.dumps(cell, ensure_ascii=False) if isinstance(cell, tuple) else cell
+    return stored
