@@ -58,6 +58,8 @@ bench: setup cluster-programs
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.calls --evals $(EVALS) --most $(CASES)
 	$(BIN)/python -m bench.planning_speed --evals $(EVALS)
+	$(BIN)/python -m bench.tables
+	$(if $(RUNBOOKS),$(BIN)/python -m bench.runbooks $(RUNBOOKS))
 
 # Rewrites schemas/ and the reference pages in docs/. A test fails when they are out of date.
 generate: setup

@@ -52,7 +52,8 @@ class Finisher:
             # That it has no tools is no news, of an agent that is there to answer from what it knows.
             known = passages or memories or worded.text
             note = None if known else "Nothing in its knowledge bears on that, and it has no tools."
-        notes = [*run.notes, *filter(None, [note]), *worded.notes]
+        question = [note] if asking and note and worded.text is None else []
+        notes = [*run.notes, *filter(None, [None if question else note]), *worded.notes]
         if worded.text is not None:
             # Whatever the generator says, what did not happen is stated by us.
             undone = [describe(call) for call in calls if call.state is not CallState.SUCCEEDED]
@@ -71,7 +72,11 @@ class Finisher:
                 *memories,
             ]
             opening = (
-                computed.lines(result, redactor) if result else [queried.message] if isinstance(queried, Stop) else []
+                computed.lines(result, redactor)
+                if result
+                else [queried.message]
+                if isinstance(queried, Stop)
+                else question
             )
             rest = [local_answer(cut, [*found, *notes])] if cut or found or notes or not opening else []
             answer = "\n".join([*opening, *rest])

@@ -9,6 +9,7 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.models import Language, WordEmbedder
 from epicd.domain.planning import Computed, Example, Match, Stop, Task
 from epicd.domain.tools import Tool
+from epicd.domain.values import Json
 from epicd.knowledge.excerpt import excerpt
 from epicd.planner.checks.doubts import doubt
 from epicd.planner.checks.sources import trace
@@ -88,9 +89,7 @@ class Handover:
         step = last if self.failed or self.number is None else str(self.number)
         tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
         if tool and self.number is not None and not self.failed:
-            arguments = Support(self.stepper.reading, self.stepper.decider.embedder, tool, self.task).checked(
-                written[0].arguments
-            )
+            arguments = _supported(written[0], tool, self.stepper)
             if targeted := self.stepper.targeted(self.number, tool, arguments, written[0].confidence):
                 return self.check(targeted)
         return _next_of(written, step, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
@@ -118,11 +117,8 @@ class QuickPath:
             if proposal := _next_of(drafts, last.step, stepper):
                 return proposal
         number, ruled = stepper.next()
-        if (
-            stepper.is_by_query
-            and not (last and last.state is CallState.FAILED)
-            and quick.has_no_rival(stepper, number)
-        ):
+        has_failed = last is not None and last.state is CallState.FAILED
+        if stepper.is_by_query and not has_failed and quick.has_no_rival(stepper, number):
             return Handover(stepper, number, ruled).check(ruled)
         is_plain = number is not None and quick.is_plain(stepper, number, ruled)
         handover = Handover(stepper, number, ruled, is_plain)
@@ -165,13 +161,17 @@ def _next_of(drafts: Sequence[Draft], step: str, stepper: Stepper) -> Proposal |
     made = [(call.tool, call.arguments) for call in task.calls]
     for place, draft in enumerate(drafts):
         if tool := tools.get(draft.tool):
-            arguments = Support(stepper.reading, stepper.decider.embedder, tool, task).checked(draft.arguments)
+            arguments = _supported(draft, tool, stepper)
             if (tool.name, arguments) not in made:
                 sources, rest = trace(arguments, tool, task), tuple(drafts[place + 1 :])
                 return _doubted(
                     Proposal(tool.name, arguments, sources, draft.confidence, step, following=rest), stepper
                 )
     return None
+
+
+def _supported(draft: Draft, tool: Tool, stepper: Stepper) -> Json:
+    return Support(stepper.reading, stepper.decider.embedder, tool, stepper.task).checked(draft.arguments)
 
 
 def _doubted(proposal: Proposal, stepper: Stepper) -> Proposal:

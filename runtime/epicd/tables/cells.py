@@ -5,14 +5,15 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-_DIGITS = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20})(?:\.\d{1,20})?"
+_DIGITS = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20})(?:\.\d{1,20})?(?:[eE][-+]\d\d?)?"
 _NUMBER = re.compile(rf"[$€£]?({_DIGITS})(?: ?%|m|°[CF]?| \(.*\))?")
 _SIZE = re.compile(rf"({_DIGITS}) ?(?:([kKMGTP])i?[Bb]?|B|bytes)?")
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?|an?(?= )) ?(ms|mo|[smhdwy])(?:inute|econd|in|ec|our|ay|eek|nth|ear)?s? ?")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2592000, "y": 31536000}
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.{0,30})?")
+_ISO = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.{0,30})?")
 _ACCESS_LOG = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(.{8} [-+]\d{4})")
 _MONTH_FIRST = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d)(?: (\d{4}) (?:GMT|UTC))?")
+_SPELLED_DAY = re.compile(r"(?:\d\d? [A-Z][a-z]{2,8}|[A-Z][a-z]{2,8} \d\d?,?) \d{4}")
 _MAIL = re.compile(r"[A-Z][a-z]{2},? .{12,30}")
 _EPOCH_SECONDS = range(10**9, 4 * 10**9)
 _LEVELS = {
@@ -69,7 +70,7 @@ def level(cell: object) -> int | None:
 
 
 def _value(digits: str) -> float:
-    return (float if "." in digits else int)(digits.replace(",", ""))
+    return (int if digits.lstrip("-+").replace(",", "").isdecimal() else float)(digits.replace(",", ""))
 
 
 def _moment(cell: object) -> datetime | None:
@@ -79,7 +80,9 @@ def _moment(cell: object) -> datetime | None:
     if not isinstance(cell, str):
         return None
     if _ISO.fullmatch(cell):
-        return datetime.fromisoformat(re.sub(r"(?: ?([-+]\d{4}))? UTC$", lambda zone: zone[1] or "Z", cell))
+        return datetime.fromisoformat(
+            re.sub(r"(?: ?([-+]\d{4}))? UTC$", lambda zone: zone[1] or "Z", cell.replace("/", "-"))
+        )
     if found := _ACCESS_LOG.fullmatch(cell):
         return parsedate_to_datetime(" ".join(found.groups()))
     if found := _MONTH_FIRST.fullmatch(cell):
@@ -89,4 +92,6 @@ def _moment(cell: object) -> datetime | None:
         soon = datetime.now(UTC).replace(tzinfo=None) + timedelta(days=2)
         moment = parsedate_to_datetime(f"{day} {month} {soon.year} {clock}")
         return moment if moment < soon else moment.replace(year=soon.year - 1)
+    if _SPELLED_DAY.fullmatch(cell):
+        return parsedate_to_datetime(f"{cell.replace(',', '')} 00:00")
     return parsedate_to_datetime(cell) if _MAIL.fullmatch(cell) else None

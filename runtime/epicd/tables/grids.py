@@ -13,6 +13,7 @@ _HEADING = re.compile(r"(?:[^\W\d]|[%#@?(]|\d+[A-Za-z]+-)[^={}]{0,300}")
 _WORD = re.compile(r"\S+")
 _RULE = re.compile(r"[-=+|:─┼│ ]*+")
 _ROW_COUNT = re.compile(r"\(\d+ rows?\)|\d+ rows? in set.*")
+_TOTALS = ("total", "totals", "grand total", "sum")
 _LONGEST_LEGEND = 12  # lines after a blank one, as `systemctl list-units` prints
 _FITTING = 0.5  # the least share of rows with one cell for each heading
 _LONGEST_HEADINGS = 100_000  # characters
@@ -36,7 +37,7 @@ def _between_bars(line: str, *, is_framed: bool) -> list[str]:
 def _separated(text: str, separator: str) -> Table | None:
     try:
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
-        return _table(next(rows), filter(None, rows))
+        return _table(next(rows), (row for row in rows if any(map(str.strip, row))))
     except csv.Error:
         return None
 
@@ -66,9 +67,9 @@ def _starts(words: Sequence[re.Match[str]], lines: Sequence[str]) -> list[int]:
     starts = []
     for before, word in pairwise(words):
         at, is_apart = word.start(), word.start() - before.end() > 1
-        edges = {line[at - 1 : at + 1].ljust(2) for line in lines}
-        is_clear = all(edge[0] == " " for edge in edges)
-        if is_clear and (is_apart or "  " not in edges):
+        is_clear = not any(line[at - 1 : at].strip() for line in lines)
+        has_cells = any(line[at : word.end()].strip() for line in lines) and word[0].islower() == before[0].islower()
+        if is_clear and (is_apart or has_cells):
             starts.append(at)
         elif is_apart:
             return []
@@ -83,7 +84,10 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table | No
     table, ragged = Table(), 0
     for name in names:
         table.column(name)
-    for row in rows:
+    listed = list(rows)
+    if len(listed) > 1 and listed[-1][0].strip().lower() in _TOTALS:  # It would be the largest, and double each sum.
+        listed.pop()
+    for row in listed:
         if len(row) == len(names):
             table.add({name: typed(cell.strip()) for name, cell in zip(names, row, strict=True)})
         else:

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -18,6 +19,8 @@ MAX_TEXT = 32 << 20  # characters
 _WEB_PAGE = re.compile(r"\s*+<(?:!doctype html|html|head|body)\b", re.IGNORECASE)
 _JSON_START = re.compile(r"\s*+(?:\{\s*+[\"'}]|\[\s*+(?:[\[{\"'\]]|-?[\d.]++\s*+[,\]]))")
 _PYTHON_TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|True|False|None""")
+# Comments, a code fence, a spreadsheet's `sep=;`, or a title with a colon or an empty row after it.
+_PREAMBLE = re.compile(r"(?:(?:#|//|```|sep=).*+\n|.{0,200}:\n|(?:[^,;\t\n]{1,200}[,;\t]*+\n){0,3}[ ,;\t]*+\n){1,12}")
 _SPACE = re.compile(r"\s*+")
 _COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
 
@@ -42,11 +45,16 @@ def main_table(tables: tuple[Table, ...]) -> Table:
 
 
 def _tables(text: str) -> list[Table]:
-    text = _COLOURS.sub("", storable(text).removeprefix("\ufeff").replace("\r\n", "\n"))
+    text = _COLOURS.sub("", storable(text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
     if _WEB_PAGE.match(text):
         raise InvalidError("it is a web page, and not data")
     if _JSON_START.match(text):
         return _of_documents(text)
+    if preamble := _PREAMBLE.match(text):
+        body = text[preamble.end() :].rstrip().removesuffix("```")
+        with suppress(InvalidError):
+            if found := _of_documents(body) if _JSON_START.match(body) else [*filter(None, [grid(body)])]:
+                return found
     if table := grid(text):
         return [table]
     lines = [line for line in text.split("\n") if line.strip()]

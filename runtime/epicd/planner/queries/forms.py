@@ -10,7 +10,8 @@ Kind = Literal["which", "what", "count", "sum", "average", "share", "whether", "
 
 _POLITE = r"(?:(?:please|pls|hi|hey|ok|so|and|now|then|,|(?:can|could|would) you|(?:tell|show|give) me|check|see) )*"
 _WHETHER = re.compile(
-    rf"{_POLITE}(?:is|are|was|were|do|does|did|has|have|had|any|anything|anyone|if|whether|unless) (?!you )"
+    rf"(?:^|[.?!] ){_POLITE}(?:is|are|was|were|do|does|did|has|have|had|any|anything|anyone|if|whether|unless) (?!you )"
+    r"|\b(?:tell me|check|see) (?:if|whether) "
 )
 # The first that is found counts.
 _FORMS: dict[Kind, re.Pattern[str]] = {
@@ -36,12 +37,14 @@ def form_of(reading: Reading, *, is_ranked: bool) -> Form:
     def places(found: re.Match[str]) -> range:
         return range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end() + (found[0] == "which")))
 
-    if (found := _WHETHER.match(line)) and not re.search(r"\b(?:how many|how much)\b", line):
+    if (found := _WHETHER.search(line)) and not re.search(r"\b(?:how many|how much)\b", line):
         return Form("whether", places(found))
-    asks_which = re.match(rf"{_POLITE}(?:which|who|list|find) ", line) and "how m" not in line
+    asks_which = (
+        re.search(rf"(?:^|[.?!] ){_POLITE}(?:which|who|list|find) [^.?!]*[.?!]? ?$", line) and "how m" not in line
+    )
     for kind, pattern in _FORMS.items():
         is_secondary = (is_ranked and "how m" not in line) or (asks_which and not re.search(r" (?:per|by) ", line))
         if (found := pattern.search(line)) and not (is_secondary and kind in ("average", "count", "sum")):
             return Form(kind, places(found))
-    is_a_question = "?" in reading.lows or bool(re.match(rf"{_POLITE}(?:what|whats|when|where|how)\b", line))
-    return Form("what", range(0), is_a_question)
+    found = re.search(rf"(?:^|[.?!,] |and ){_POLITE}(?=(?:what|whats|when|where|how)\b)", line)
+    return Form("what", places(found) if found else range(0), bool(found) or "?" in reading.lows)

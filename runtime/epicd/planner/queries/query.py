@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
+from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.tables.engine import TABLE, Engine
 from epicd.tables.table import Column
 
@@ -84,7 +85,10 @@ class Query:
         by_place = f"{', ' if self.order else ' ORDER BY '}MIN(rowid)"
         ranked = [Test(f"{self.order.sql} IS NOT NULL", "", (), self.order.is_aggregate)] if self.order else []
         clauses = replace(self, tests=(*self.tests, *ranked))._clauses(group)
-        found = engine.run(f"SELECT {wanted}{clauses}{by_place * bool(group)}", self.offset + MAX_FOUND)
+        try:
+            found = engine.run(f"SELECT {wanted}{clauses}{by_place * bool(group)}", self.offset + MAX_FOUND)
+        except (InvalidError, TooLargeError) as error:
+            raise UnsettledError(str(error)) from None
         rows = found.rows
         kept = rows[self.offset :][: self.limit]
         edges = {row[-2] for row in kept} if self.limit else set()

@@ -15,7 +15,9 @@ _DISTINCT = frozenset(("distinct", "different", "unique"))
 
 def head_of(words: Words, form: Form) -> list[int]:
     """The words for what is wanted, as `source ip` is in `which source ip sent the most`."""
-    if form.kind != "targets" and (asking := [at for at, low in enumerate(words.lows[:4]) if low in ASKING]):
+    if form.kind != "targets" and (
+        asking := [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
+    ):
         return asking[:1]
     run = words.run_from(form.places.stop)
     while run and words.lows[run[0]] in vocabulary.LOOKING:
@@ -88,7 +90,7 @@ def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -
     table, said = words.table, set(words.lows)
     amounts = [one for one in table.columns if facts(one).is_a_measure and one.kind != "level"]
     tallies = [one for one in amounts if facts(one).is_a_tally]
-    near = {one: score for one, score in words.near(head or form.places, amounts).items() if score > 0.25}
+    near = {one: score for one, score in words.near(head or form.places or [0], amounts).items() if score > 0.25}
     function = "AVG" if form.kind == "average" else "SUM"
     if form.kind in ("sum", "average") and (chosen := [one for one in named if one in amounts] or leaders(near)):
         return [comparable(one).within(function) for one in chosen]

@@ -111,8 +111,9 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
     ]
     if pick.slots[0].kind == "list":
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
+    accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # of the question before the order
     source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
-    return Targets(calls, source, written.chance, written.accounted, "; ".join(map(str, filter(None, doubts))) or None)
+    return Targets(calls, source, written.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
 
 
 def has_several(result: Result, slot: Slot, said: frozenset[str], tool: Tool) -> bool:

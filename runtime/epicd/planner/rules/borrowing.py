@@ -24,6 +24,7 @@ from epicd.planner.values.offers import fits
 from epicd.planner.values.slots import Slot
 
 _QUOTED_RESULT = 2000  # characters of a result that may become a message
+_AFTER_A_NAME = frozenset(("", ".", "!", ",", "and", "for", "from", "because", "please", "now"))
 _NARROWING = frozenset(("that", "which", "who", "whose", "with", "except", "but", "on", "from", "unless"))
 
 
@@ -121,7 +122,7 @@ class Lender:
             or (lead.low in ("named", "called") and not slot.label.endswith(" id"))
         )
         is_inflected = part.lows[offer.last].endswith(("ing", "ed"))
-        return not is_introduced or is_inflected or following.is_content or following.low == "'s"
+        return not is_introduced or is_inflected or following.low not in _AFTER_A_NAME
 
     def _lacks_a_target(self, filling: Filling) -> bool:
         return any(
@@ -162,7 +163,11 @@ class Lender:
                 kind = kind_of(value) if isinstance(value, str) and " " not in value else ""
                 akin = name == slot.name or (kind in slot.expects and kind in STRUCTURED)
                 if akin and slot.accepts(value) and not (slot.kind == "number" and "result" in self._part.all_stems):
-                    fellows = [one for one in reversed(self._calls) if (one.step, one.tool) == (call.step, call.tool)]
+                    fellows = [
+                        one
+                        for one in reversed(self._calls)
+                        if (one.run, one.step, one.tool) == (call.run, call.step, call.tool)
+                    ]
                     return list(dict.fromkeys(other.arguments.get(name, value) for other in fellows))
         return None
 

@@ -1,5 +1,6 @@
 """Whether the rules account for a request wholly, so that no model need write its calls."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,11 @@ from epicd.planner.checks.accounting import Account, Use, clauses_of
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.deciding import Contender, serving
 from epicd.planner.rules.stepping import LOOK_UP, Stepper
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.words import stems
 from epicd.planner.values.filling import MARKED
+
+_EXPLAINING = re.compile(r"(?i)\W*(?:why|how (?!many|much)|can|could|should|would|will)\b")
 
 
 def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
@@ -24,12 +29,14 @@ def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
         return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
     if outcome.step.endswith(LOOK_UP):
         subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
-        actor = next(one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered)
+        actor = stage.actor or stage.best
         # The query that follows must account for the words that pick.
         return not outcome.arguments or _accounts(stepper, actor, replace(actor.use, context=subject))
     chosen = next(one for one in stage.ranked if one.tool.name == outcome.tool)
     if stepper.parts[number].is_a_check:
         return bool(chosen.filling.offers)
+    if _is_the_only_source(chosen, stage.ranked):
+        return True
     rivals = (one for one in serving(stage.ranked) if one is not chosen)
     has_a_rival = any(one.is_whole and one.rank[1] >= chosen.rank[1] for one in rivals)
     return (
@@ -41,7 +48,7 @@ def is_plain(stepper: Stepper, number: int, outcome: Proposal | Stop) -> bool:
 
 def has_no_rival(stepper: Stepper, number: int | None) -> bool:
     """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
-    if number is None or stepper.follow_up(number):
+    if number is None or stepper.stage(number).follow_up:
         return True
     best, *others = serving(stepper.stage(number).ranked)
     rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
@@ -57,6 +64,19 @@ def all_uses(stepper: Stepper) -> list[Use]:
     """The calls that the rules expect for a request of several parts."""
     numbers = range(len(stepper.parts)) if len(stepper.parts) > 1 else ()
     return [_expected(stepper, number, stepper.stage(number).best) for number in numbers]
+
+
+def _is_the_only_source(chosen: Contender, ranked: Sequence[Contender]) -> bool:
+    """A read with no parameters, which a question names. The query over its result accounts for the other words."""
+    reads = [one for one in ranked if not profile_of(one.tool).changes]
+    is_named = [one for one in reads if one.name_said == 1] == [chosen] and chosen.score == max(
+        one.score for one in reads
+    )
+    found = clauses(chosen.reading, frozenset())
+    only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.reading.text)
+    return (
+        is_named and only_asks and not chosen.filling.slots and bool(profile_of(chosen.tool).name_stems - stems("list"))
+    )
 
 
 def _is_clear(chosen: Contender, ranked: Sequence[Contender], knows: Callable[[str], bool]) -> bool:

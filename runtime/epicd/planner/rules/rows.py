@@ -20,7 +20,6 @@ from epicd.planner.values.offers import mentions
 
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
-_LOOKING = lexicon.READING_VERBS | lexicon.wordset("open cat print expand details detail more about and what")
 _ATTACHMENT = lexicon.wordset("attachment attached file event this here")
 
 
@@ -123,13 +122,6 @@ class Rows:
 
 def is_from_rows(call: Call | Proposal) -> bool:
     return any(one.kind == "result" and _ROWS.match(one.detail or "") for one in call.sources.values())
-
-
-def only_points(reading: Reading) -> bool:
-    """As `open it` and `show me the second one` do."""
-    ranked = {at for one in ranks(reading) for at in one.places}
-    rest = {word.low for at, word in enumerate(reading.words) if word.is_content and at not in ranked}
-    return rest <= _LOOKING and bool(ranked or {"it", "that", "this"} & set(reading.lows)) and "how" not in reading.lows
 
 
 def _only_picking(order: Reading, filling: Filling, pick: Pick) -> str:

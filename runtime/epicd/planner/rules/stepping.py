@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from epicd.domain.calls import Call, CallState, Proposal
@@ -12,16 +12,14 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json, flaw, shorten
 from epicd.planner.checks.sources import trace
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.borrowing import Lender, acts_on_rows
+from epicd.planner.rules.borrowing import Lender
 from epicd.planner.rules.briefs import is_passage, was_looked_up
-from epicd.planner.rules.deciding import CONTENDERS, RELATED, Contender, Decider
+from epicd.planner.rules.deciding import Contender, Decider
 from epicd.planner.rules.parts import divide
-from epicd.planner.rules.rows import Rows, is_from_rows, only_points
+from epicd.planner.rules.rows import Rows, is_from_rows
+from epicd.planner.rules.stage import Stage
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.lexicon import is_prose
-from epicd.planner.text.ranks import picks_plainly
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import name_words
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.slots import Slot, leaves, values_at
 
@@ -37,19 +35,6 @@ _GUIDANCE = re.compile(
     re.IGNORECASE,
 )
 _EXPLAINING = re.compile(r"\s*(?:please )?(?:explain|describe|summari[sz]e|tell me|remind me (?:what|how))\b", re.I)
-
-
-@dataclass(frozen=True)
-class Stage:
-    """One part of the request, as the rules read it."""
-
-    reading: Reading
-    lender: Lender
-    ranked: Sequence[Contender]
-
-    @property
-    def best(self) -> Contender:
-        return self.ranked[0]
 
 
 class Stepper:
@@ -72,7 +57,7 @@ class Stepper:
         reached = max((int(step) for step in steps if step.isdecimal()), default=0)
         is_answered = False
         for number in range(reached, len(self.parts)):
-            made = self._made(str(number))
+            made, self.is_by_query = self._made(str(number)), False
             if not made and self._needs_no_call(number):
                 is_answered = True
                 continue
@@ -107,60 +92,6 @@ class Stepper:
         names_nothing = not stage.reading.identifiers and any(map(is_passage, self.task.background))
         return names_nothing and self.is_for_the_briefs(number) and bool(_GUIDANCE.search(stage.reading.text))
 
-    def look_up(self, number: int) -> Contender | None:
-        """`Block the worst address` names no call to find the address, but needs one."""
-        stage = self.stage(number)
-        actors = [one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered]
-        readers = [one.tool for one in stage.ranked if not profile_of(one.tool).changes]
-        unknown = (one for one in stage.ranked if profile_of(one.tool).may_only_read and not one.is_ordered)
-        readers = readers or [one.tool for one in unknown if one.score >= RELATED or len(stage.ranked) == 2]
-        missing = actors[0].filling.missing if actors else []
-        if not (readers and missing) or any(is_prose(one.label) for one in missing):
-            return None
-        # `Kill the backup process` names one, though not by the id that the tool takes.
-        is_misnamed = not actors[0].is_whole and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
-        if not (
-            picks_plainly(stage.reading) or ((stage.lender.selects or is_misnamed) and acts_on_rows(actors[0].tool))
-        ):
-            return None
-        subject = " ".join(profile_of(actors[0].tool).words[1:])
-        wanted = Reading("find" + stage.reading.text[stage.reading.words[0].end :], self.task.now)
-        task = replace(self.task, tools=readers)
-        found = self.decider.weigh(wanted, task, self.decider.search(f"{wanted.text} {subject}", task), None)
-        able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
-        # One that takes no value from the words gives all the rows, and the query then chooses among them.
-        return min(
-            able, key=lambda one: any(offer.form == "words" for offer, _ in one.filling.offers.values()), default=None
-        )
-
-    def follow_up(self, number: int) -> Contender | None:
-        """`Open it` and `show the second one` ask for a read of one row of the last result."""
-        stage = self.stage(number)
-        if not (stage.lender.results and only_points(stage.reading)):
-            return None
-        last = stage.lender.results[0].origin
-        subject = (
-            "the contents of a text file" if "path" in last.call.arguments else " ".join(name_words(last.call.tool))
-        )
-        matches = self.decider.search(f"get or read {subject}", self.task)
-        readers = [
-            one for one in matches if not profile_of(one.tool).changes and not profile_of(one.tool).is_deprecated
-        ]
-        found = self.decider.weigh(stage.reading, self.task, readers[:CONTENDERS], stage.lender.supply)
-        able = (
-            one
-            for one in found
-            if one.filling.values.keys() & {slot for slot in one.filling.slots if slot.needed and slot.kind != "list"}
-        )
-        return next(
-            (
-                one
-                for one in able
-                if not one.filling.missing and not (one.tool.name == last.call.tool and stage.lender.selects)
-            ),
-            None,
-        )
-
     def targeted(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
         """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
         stage = self.stage(number)
@@ -182,28 +113,28 @@ class Stepper:
         task, reading = self.task, Reading(self.parts[number].text, self.task.now)
         earlier = [*task.background, *(call for call in task.calls if call.step != str(number))]
         lender = Lender(reading, self.reading, self.parts[number - 1].text if number else "", task, earlier)
-        return Stage(reading, lender, self.decider.rank(reading, task, lender.supply))
+        return Stage(reading, lender, task, self.decider)
 
     def _begin(self, number: int) -> Proposal | Stop | None:
         """A part's first call. None if it needs none."""
         stage = self.stage(number)
         best, looked = stage.best, self._made(f"{number}{LOOK_UP}")
         if looked:
-            actors = (one for one in stage.ranked if profile_of(one.tool).changes and one.is_ordered)
-            if looked[-1].state != CallState.SUCCEEDED or (actor := next(actors, None)) is None:
+            if looked[-1].state != CallState.SUCCEEDED or stage.actor is None:
                 return Stop("done")
-            best = actor
-        elif reader := self.follow_up(number):
-            best, self.is_by_query = reader, True
+            best = stage.actor
+        elif stage.follow_up:
+            best, self.is_by_query = stage.follow_up, True
         elif self.asks_for_guidance(number) or not best.suits:
             return replace(no_tool(stage.reading.text), answered=self.is_for_the_briefs(number))
-        elif reader := self.look_up(number):
-            return self._propose(f"{number}{LOOK_UP}", reader.filling, _confidence(reader))
+        elif (reader := stage.look_up) and (
+            first := self._propose(f"{number}{LOOK_UP}", reader.filling, _confidence(reader))
+        ):
+            return first
         if best.filling.missing and (unread := next((one for one in stage.lender.results[:1] if one.flaw), None)):
-            return Stop(
-                "missing",
-                f"No rows can be read from {unread.title}: {unread.flaw}. What should {best.tool.name} act on?",
-            )
+            self.is_by_query = True
+            why = f"No rows can be read from {unread.title}: {unread.flaw}."
+            return Stop("missing", f"{why} What should {best.tool.name} act on?")
         if best.filling.missing:
             return question(best.tool.name, best.filling.missing)
         if not all(best.filling.values.values()):
@@ -215,7 +146,9 @@ class Stepper:
         stage = self.stage(number)
         if is_from_rows(first) and (tool := next((one for one in self.task.tools if one.name == first.tool), None)):
             outcome = self.targeted(number, tool, first.arguments, first.confidence)
-            return replace(outcome, confidence=first.confidence) if isinstance(outcome, Proposal) else None
+            if isinstance(outcome, Proposal):
+                return replace(outcome, confidence=first.confidence)
+            return outcome if outcome and outcome.reason == "missing" else None
         if first.following is not None:  # A model wrote all of the part's calls at once.
             return None
         same = next((one for one in stage.ranked if one.tool.name == first.tool and not one.filling.missing), None)
@@ -225,8 +158,7 @@ class Stepper:
         """Whether an attachment, or a result that the words point back at, already answers it."""
         if self._made(f"{number}{LOOK_UP}") or not (stage := self.stage(number)).lender.results:
             return False
-        is_a_change = any(one.is_ordered and profile_of(one.tool).changes for one in stage.ranked)
-        return not (is_a_change or self.follow_up(number)) and self.rows.are_at_hand(number, stage.best.suits)
+        return not (stage.actor or stage.follow_up) and self.rows.are_at_hand(number, stage.best.suits)
 
     def _unmet(self, number: int) -> Stop | None:
         if not self.parts[number].condition:

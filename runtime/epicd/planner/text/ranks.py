@@ -64,7 +64,7 @@ def picks_plainly(reading: Reading) -> bool:
 
 def _describes(order: Sequence[Word]) -> bool:
     """As `block the address that tried root`, `delete evicted pods` and `delete whichever failed` do."""
-    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s"), order[1:]))
+    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s", "or"), order[1:]))
     lows, following = [word.low for word in phrase], [word.low for word in order[len(phrase) + 1 :]]
     is_narrowed = "the" in lows and phrase[-1].low.isalpha() and not _RELATIVES.isdisjoint(following[:1])
     is_narrowed |= "the" in lows and any(map(states, lows[:-1]))  # `the failed job`
