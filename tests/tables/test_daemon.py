@@ -229,6 +229,15 @@ def test_a_cell_cannot_forge_a_line_and_a_personal_one_keeps_its_name(d, logins)
     assert first_line(d.run(f"List failed logins. What is the ssn of {A}?")) == '"ssn": "078-05-1120"'
 
 
+def test_no_personal_value_reaches_the_log_in_a_query(d, logins):
+    logins(
+        [{"ip": A, "address": {"city": "Ghent"}, "salary": 51_000}, {"ip": B, "address": {"city": "Oslo"}, "salary": 9}]
+    )
+    run = d.run("List failed logins. Which ip has a salary over fifty thousand and is not in oslo?")
+    (record,) = d.records(run=run["id"], type="run.queried")
+    assert (first_line(run), "Oslo" in str(record), "50000" in str(record)) == (A, False, False)
+
+
 def test_a_generator_gets_the_figures_under_its_disclosure(d, logins, openai):
     logins([{"ip": f"10.0.{n // 250}.{n % 250}", "count": 7 + 90_000 * (n == 2999)} for n in range(3000)])
     openai.reset()

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.tables import cells
-from epicd.tables.direct import query
 from epicd.tables.reading import main_table, tables_in
+from epicd.tools.table_query import query
 
 ROWS = [{"name": "web", "count": 4}, {"name": "db", "count": 90}]
 
@@ -85,6 +85,7 @@ def test_a_list_within_a_record_is_a_table_with_the_records_fields():
             '2001:db8::1 - - [03/Mar/2031:04:05:06 +0000] "GET /a HTTP/1.1" 404 12 "-" "curl/8"',
             {"ip": "2001:db8::1", "path": "/a", "status": 404, "bytes": 12, "user_agent": "curl/8"},
         ),
+        ("-rw-r--r-- 1 root root 10K Dec  1 10:00 a b.log", {"size": "10K", "name": "a b.log", "type": "file"}),
         ('ts=2031-03-03T04:05:06Z level=warn msg="disk full" id=007', {"msg": "disk full", "id": "007"}),
     ],
 )
@@ -114,9 +115,10 @@ def test_a_table_says_when_it_is_only_a_part(text, gap):
         ('{"a":' * 100 + "1" + "}" * 100, "nested more than 64"),
         ("[" * 100_000, "nested more than 64"),
         (json.dumps([{str(n): 1} for n in range(1001)]), "1,000 columns"),
+        (",".join(f"c{n}" for n in range(12_000)), "1,000 columns"),
         (" " * (32 << 20) + "x", "32 MiB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_cannot_be_rows_is_refused_with_the_reason(text, reason):
     with pytest.raises((InvalidError, TooLargeError), match=reason):

@@ -77,6 +77,15 @@ def answered(request, rows=HOSTS):
         ("every host with a public ip", "lab-07"),
         ("web-* hosts", "web-01 web-02"),
         ("every host in Japan", ""),
+        ("all but the two newest hosts", "db-01 lab-07"),
+        ("all prod hosts but web-02", "web-01 db-01"),
+        ("hosts with state != running", "web-02 lab-07"),
+        ("hosts that are not running or have over 50% cpu", "web-02 db-01 lab-07"),
+        ("the failed hosts and the hosts in France", "web-02 db-01"),
+        ("all hosts except the failed ones, the lab ones and the ones in France", "web-01"),
+        ("hosts with no owner and a disk over 1G", "lab-07"),
+        ("all prod hosts so that we can patch, but keep db-01", "web-01 web-02"),
+        ("all prod hosts except 10.0.1.50", "web-01 web-02 db-01"),
     ],
 )
 def test_the_rows_that_words_pick(words, hosts):
@@ -107,7 +116,10 @@ def test_an_address_with_many_rows_is_judged_by_them_together(words, addresses):
         ("every host with more than 8 GB of memory", '"memory"'),
         ("the slowest host", 'ranks the rows for "slowest"'),
         ("all hosts except web-1", 'no row has "web-1"'),
-        ("all but the first", "rules out"),
+        ("all hosts, though web-01 stays", "rules out"),
+        ("the flagged hosts", '"flagged"'),
+        ("all hosts that are not both running and encrypted", "not both"),
+        ("the host with the most cpu in each country", "within groups"),
         ("the host with the most cpu tomorrow", '"tomorrow"'),
         ("the host that is running", "2 rows fit, and the request asks for one"),
         ("the host with the fewest tags", "3 rows tie"),
@@ -133,11 +145,31 @@ def test_doubt_ends_in_a_question(words, said):
         ("is web-02 encrypted?", [False]),
         ("are all prod hosts running?", [False]),
         ("is any host stopped", [True]),
+        ("are web-01 and web-02 running?", [False]),
+        ("are there no failed hosts", [False]),
+        ("how many tags are there", [3]),
         ("list the hosts", None),
     ],
 )
 def test_the_answer_to_a_question(request_, values):
     assert answered(request_) == values
+
+
+def test_a_field_that_is_null_where_it_is_not_an_object():
+    rows = [{"hostname": "a-1", "owner": {"name": "ana"}}, {"hostname": "b-1", "owner": None}]
+    assert picked("Isolate hosts without an owner", rows)[0] == "b-1"
+
+
+@pytest.mark.parametrize(
+    ("request_", "hosts"),
+    [
+        ("Isolate hosts zed and yan", "zed yan"),
+        ("Isolate the postgres host", "postgres"),
+        ("Isolate bastion first", "bastion"),
+    ],
+)
+def test_a_target_that_is_named_is_not_looked_for_among_rows(request_, hosts):
+    assert picked(request_)[0] == hosts
 
 
 def test_a_question_about_a_row_that_is_not_there_is_not_answered_with_no():

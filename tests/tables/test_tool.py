@@ -15,6 +15,8 @@ def d(tmp_path_factory):
         (root := d.folder / "logs").mkdir()
         (root / "auth.log").write_bytes(LOG.encode() + b"a stray \xff byte\n")
         (root / "staff.csv").write_text("name,ssn,password\nana,078-05-1120,hunter2hunter2\n")
+        (root / "staff.txt").write_text("NAME   PHONE\nana    555-0101\n")
+        (root / "staff.json").write_text('[{"name": "ana", "Tags": [{"Key": "phone", "Value": "555-0101"}]}]')
         steps = [
             {"call": "s.read"},
             {"id": "worst", "call": "t.read_table", "with": {"result": "s.read", "sql": WORST}},
@@ -47,6 +49,8 @@ def test_a_log_under_the_root(d):
 def test_a_query_cannot_rename_its_way_to_a_secret_or_a_personal_field(d):
     found = result(read(d, "SELECT name, ssn AS a, substr(password, 1, 4) AS b FROM result", "staff.csv"))
     assert found["rows"] == [{"name": "ana", "a": "[personal]", "b": "[sec"}]
+    for path, column in (("staff.txt", "PHONE"), ("staff.json", '"Tags.phone"')):
+        assert result(read(d, f"SELECT {column} AS a FROM result", path))["rows"] == [{"a": "[personal]"}]
 
 
 @pytest.mark.parametrize(

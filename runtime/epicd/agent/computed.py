@@ -18,9 +18,7 @@ _KEPT = 1 << 20  # characters of rows, for the next turn
 
 def lines(computed: Computed, redactor: Redactor) -> list[str]:
     """The answer, how it was worked out, and the rows behind it."""
-    source = {"attached.file": "the attachment", "attached.event": "the event", "attached.rows": "the last answer"}.get(
-        computed.source.tool, computed.source.tool
-    )
+    source = computed.title
     notes = [" (a tie)" * computed.is_tied, f" (from part of the result: {computed.gap})" * bool(computed.gap)]
     if not computed.total:
         return [f"None: the result of {source} has no rows.{notes[1]}"]
@@ -44,12 +42,13 @@ def for_next_turn(computed: Computed, run: str) -> Attachment:
     has_names = any(name in row for name in names[:1] for row in computed.rows[:1])
     rows = computed.values if has_names and len(computed.values) != computed.matched else computed.rows
     is_cut = bool(computed.gap) or (rows is computed.rows and len(rows) < computed.matched)
-    origin = computed.source.value["of"] if computed.source.tool == "attached.rows" else computed.source.id
-    kept = _attachment(computed, run, {"of": origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows})
+    kept = _attachment(
+        computed, run, {"of": computed.origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows}
+    )
     return (
         kept
         if len(kept.content) <= _KEPT
-        else _attachment(computed, run, {"of": origin, "answer": "", "truncated": True, "rows": []})
+        else _attachment(computed, run, {"of": computed.origin, "answer": "", "truncated": True, "rows": []})
     )
 
 
@@ -89,5 +88,5 @@ def _text(name: str, value: Any, redactor: Redactor, room: int) -> str:
     if value is None:
         return "-"
     text = shorten(harmless(", ".join(map(as_text, value)) if isinstance(value, tuple) else as_text(value)), room)
-    is_personal = redactor.without_personal({name: value}) != {name: list(value) if isinstance(value, tuple) else value}
+    is_personal = redactor.is_personal(name, value)
     return json.dumps({name: text}, ensure_ascii=False)[1:-1] if is_personal else text

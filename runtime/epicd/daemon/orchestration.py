@@ -73,9 +73,8 @@ class Orchestration:
         self, standing: Standing, request: str, calls: Sequence[Call], background: Sequence[Call]
     ) -> Computed | Stop | None:
         run, agent = standing.run, standing.definition.agent
-        task = replace(
-            await self._planning.task(agent, run.envelope.scopes, request), calls=calls, background=background
-        )
+        task = await self._planning.task(agent, run.envelope.scopes, request)
+        task = replace(task, calls=calls, background=background, is_personal=self._current().redactor.is_personal)
         return await self._choosing(task, agent, run, partial(self._planning.answer, task))
 
     async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
@@ -122,7 +121,8 @@ class Orchestration:
     ) -> Proposal | Stop:
         config = self._current().config
         calls = [replace(call, arguments=fixed.without(config, agent, call)) for call in task.calls]
-        task = replace(task, tools=self._planning.narrowed(task.tools, limits), calls=calls)
+        tools = self._planning.narrowed(task.tools, limits)
+        task = replace(task, tools=tools, calls=calls, is_personal=self._current().redactor.is_personal)
         step = await self._choosing(
             task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
         )

@@ -1,6 +1,6 @@
 """What the planner is asked, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -49,6 +49,7 @@ class Task:
     examples: Sequence[Example] = ()
     skills: Sequence[Skill] = ()  # in force, oldest first
     loadable: Sequence[Skill] = ()  # the agent's others, if it can load one
+    is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # of a field and a value of it
     # Each option's log-probability, or none if no model could be asked. Copies of the task share it.
     choices: dict[Choice, Sequence[float]] = field(default_factory=dict, compare=False)
 
@@ -68,6 +69,8 @@ class Computed:
     """The answer to a question about a result, which a query gave."""
 
     source: Call
+    title: str  # of the source, for people
+    origin: str  # the id of the source, or of the result that its rows were taken from
     values: Sequence[Json]  # each under its columns' names
     sql: str
     matched: int  # rows

@@ -179,11 +179,11 @@ def for_planning(regime: Regime, agent: Agent | None, task: Task, *, on_host: bo
 
 
 def for_choice(regime: Regime, agent: Agent | None, choice: Choice, *, on_host: bool) -> Prompt | None:
-    """None under `summary`, which sends no value. An option that uses a personal column is not offered."""
+    """None under `summary`, which sends no value, and if an option uses a personal column."""
     veil = Veil(regime, agent, on_host=on_host)
     samples = [{name: value} for name, values in choice.columns for value in values]
-    personal = {name for one in samples for name in one if not on_host and regime.redactor.without_personal(one) != one}
-    options = {str(at): one for at, one in enumerate(choice.options, 1) if not any(name in one for name in personal)}
+    personal = {name for one in samples for name in one if not on_host and regime.redactor.is_personal(name, one[name])}
+    options = {str(at): one for at, one in enumerate(choice.options, 1)}
     veil.learn(samples, choice.request)
     parts = {
         "request": choice.request,
@@ -194,7 +194,8 @@ def for_choice(regime: Regime, agent: Agent | None, choice: Choice, *, on_host: 
     schema = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
     function = Function("choose", "Choose one of the options by its number.", schema)
     chat = Chat(f"Answer by calling choose. {_QUOTED}", (Message("user", _json(veil.cover(parts))),), (function,))
-    return None if veil.summarises else Prompt(chat, veil.key)
+    is_personal = any(name in one for one in (*choice.options, choice.meaning) for name in personal)
+    return None if veil.summarises or is_personal else Prompt(chat, veil.key)
 
 
 def system_message(regime: Regime, definition: Definition) -> str:

@@ -44,7 +44,7 @@ class Profile:
         described = senses.action_at(opening, 0) if opening else frozenset()
         for index, low in enumerate(self.words):
             if found := senses.action_at(self.words, index):
-                if opening and stem(opening[0]) == stem(low):
+                if opening and stem(opening[0]) == stem(low) and not senses.particle(self.words, index):
                     return described or found
                 if found & described or not (low in lexicon.ALSO_NOUNS or low.endswith(("ed", "ing", "s"))):
                     return found

@@ -41,6 +41,10 @@ class Redactor:
     def without_personal(self, value: Any) -> Any:
         return self._personal.over(value)
 
+    def is_personal(self, name: str, value: object) -> bool:
+        """Whether a field of this name is hidden when it holds this value."""
+        return self._personal_kind.holds(name, value)
+
     def without_either(self, value: Any) -> Any:
         return self.without_personal(self.without_secrets(value))
 

@@ -153,12 +153,14 @@ def personal(more_fields: Iterable[str]) -> Kind:
         r"(?:^|[\s\x22(:=])(\+\d{1,3}[ .-]?\(?\d{2,4}\)?[ .-]\d{3,4}[ .-]?\d{3,4})\b",
         r"\b([3-6]\d{3}(?: \d{4}){3}|[3-6]\d{3}(?:-\d{4}){3})(?:[^\w-]|$)",
     ]
-    return Kind.of("personal", shapes, "|".join([*keys, *more]), _PHRASE, _personal_counts)
+    # A table names the fields of a personal object as `owner.name`.
+    fields = f"(?:{'|'.join([*keys, *more])})s?(?:\\.[\\w.-]{{1,80}})?"
+    return Kind.of("personal", shapes, fields, _PHRASE, _personal_counts)
 
 
 def _personal_counts(name: str, value: str) -> bool:
     """An `address` is mostly a network's here. A postal one is an object, or has a word of its own in it."""
-    if "address" not in name.lower():
+    if "address" not in name.lower().rpartition(".")[2]:
         return True
     first = value.lstrip("[\"' ").partition(" ")
     return value.startswith("{") or (bool(first[2]) and not any(mark in first[0] for mark in ".:@"))

@@ -5,15 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
+TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 _DIGITS = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20})(?:\.\d{1,20})?(?:[eE][-+]\d\d?)?"
 _NUMBER = re.compile(rf"[$€£]?({_DIGITS})(?: ?%|m|°[CF]?| \(.*\))?")
-_SIZE = re.compile(rf"({_DIGITS}) ?(?:([kKMGTP])i?[Bb]?|B|bytes)?")
+_SIZE = re.compile(rf"({_DIGITS}) ?(?:([kKMGTP]|[mgtp](?=b))i?[Bb]?|[Bb]|bytes)?")
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?|an?(?= )) ?(ms|mo|[smhdwy])(?:inute|econd|in|ec|our|ay|eek|nth|ear)?s? ?")
+_CLOCK = re.compile(r"(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2592000, "y": 31536000}
 _ISO = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.{0,30})?")
 _ACCESS_LOG = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(.{8} [-+]\d{4})")
-_MONTH_FIRST = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d:\d\d)(?: (\d{4}) (?:GMT|UTC))?")
-_SPELLED_DAY = re.compile(r"(?:\d\d? [A-Z][a-z]{2,8}|[A-Z][a-z]{2,8} \d\d?,?) \d{4}")
+_MONTH_FIRST = re.compile(r"([A-Z][a-z]{2}) +(\d\d?) (\d\d:\d\d(?::\d\d)?)(?: (\d{4}) (?:GMT|UTC))?")
+_SPELLED_DAY = re.compile(r"(?:\d\d? [A-Z][a-z]{2,8}|[A-Z][a-z]{2,8} +\d\d?,?) +\d{4}")
 _MAIL = re.compile(r"[A-Z][a-z]{2},? .{12,30}")
 _EPOCH_SECONDS = range(10**9, 4 * 10**9)
 _LEVELS = {
@@ -33,11 +35,11 @@ _LEVELS = {
 
 
 def number(cell: object) -> float | None:
-    """Of `12`, `1,200`, `85%` or `3 (5m ago)`."""
+    """Of `12`, `1,200`, `85%`, `3 (5m ago)` or `250m`, which is thousandths."""
     if isinstance(cell, int | float):
         return cell
     found = _NUMBER.fullmatch(cell) if isinstance(cell, str) else None
-    return _value(found[1]) if found else None
+    return (_value(found[1]) / 1000 if found[0].endswith("m") else _value(found[1])) if found else None
 
 
 def size(cell: object) -> float | None:
@@ -49,8 +51,10 @@ def size(cell: object) -> float | None:
 
 
 def seconds(cell: object) -> float | None:
-    """Of `250ms`, `3d4h` or `About an hour ago`."""
+    """Of `250ms`, `3d4h`, `01:30:00` or `About an hour ago`."""
     text = str(cell)[:60].removeprefix("About ").removesuffix(" ago")
+    if clock := _CLOCK.fullmatch(text):
+        return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
     spans = list(_SPAN.finditer(text))
     if not spans or "".join(one[0] for one in spans) != text:
         return None
@@ -63,6 +67,14 @@ def utc(cell: object) -> str | None:
         if moment := _moment(cell):
             return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
     return None
+
+
+def flag(cell: object) -> object:
+    """Of `yes`, `false` or `2/3`, which is not all."""
+    if not isinstance(cell, str):
+        return cell
+    some, _, whole = cell.partition("/")
+    return some == whole if some.isdecimal() and whole.isdecimal() else TRUTHS.get(cell.lower())
 
 
 def level(cell: object) -> int | None:

@@ -6,7 +6,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ TABLE = "result"
 MAX_SECONDS = 20
 MAX_VALUE = 32 << 20  # bytes
 _ALLOWED = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_HUMP = r"(?-i:(?<=[a-z])(?=[A-Z]))"
 _PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 169.254.0.0/16 fc00::/7 fe80::/10 ::1"
 
 
@@ -64,23 +65,50 @@ def opened(table: Table, columns: Iterable[Column]) -> Iterator[Engine]:
             connection.create_function(name, 1, lru_cache(4096)(convert), deterministic=True)
         for name, test in (("has", has), ("has_word", has_word), ("in_cidr", in_cidr)):
             connection.create_function(name, 2, test, deterministic=True)
+        connection.create_aggregate("count_members", 1, _Members)
         yield Engine(connection)
 
 
-def has(cell: object, member: object) -> bool:
+class _Members:
+    """Counts the distinct members of lists."""
+
+    def __init__(self) -> None:
+        self._seen: set[object] = set()
+
+    def step(self, cell: object) -> None:
+        self._seen.update(members(cell))
+
+    def finalize(self) -> int:
+        return len(self._seen)
+
+
+def members(cell: object) -> list[Any]:
     """Of a list, which is stored as JSON."""
-    return member in json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else cell == member
+    with suppress(ValueError):
+        if isinstance(cell, str) and cell.startswith("["):
+            return list(json.loads(cell))
+    return [] if cell is None else [cell]
+
+
+def has(cell: object, member: object) -> bool:
+    return member in members(cell)
 
 
 def has_word(cell: object, text: object) -> bool:
-    return cell is not None and bool(word_pattern(str(text)).search(str(cell)))
+    return cell is not None and bool(_word_pattern(str(text)).search(str(cell)))
 
 
 @lru_cache(maxsize=256)
-def word_pattern(text: str) -> re.Pattern[str]:
-    """`web` is in `web-01` and in `web01`, but `10.0.0.1` is not in `10.0.0.15`."""
-    before = r"(?<![^\W_])(?<!\d\.)" if text[:1].isalnum() else ""
-    after = r"(?!\.?\d)" if text[-1:].isdigit() else r"(?:s|ed|ing)?(?![^\W\d_])" if text[-1:].isalpha() else ""
+def _word_pattern(text: str) -> re.Pattern[str]:
+    """`web` is in `web-01`, `web01` and `StopWeb`, but `10.0.0.1` is not in `10.0.0.15`."""
+    before = r"(?<![^\W_])(?<!\d\.)" if text[:1].isdigit() else rf"(?:(?<![^\W_])|{_HUMP})" * text[:1].isalpha()
+    after = (
+        r"(?!\.?\d)"
+        if text[-1:].isdigit()
+        else rf"(?:s|ed|ing)?(?:(?![^\W\d_])|{_HUMP})"
+        if text[-1:].isalpha()
+        else ""
+    )
     return re.compile(before + re.escape(text) + after, re.IGNORECASE)
 
 

@@ -80,7 +80,8 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table | No
     names = [one.strip() for one in headings]
     if len(names) < 2 or not all(_HEADING.fullmatch(one) for one in names if one) or not any(names):
         return None
-    names = [one if one and one not in names[:at] else f"{one or 'column'}_{at + 1}" for at, one in enumerate(names)]
+    firsts = {one: at for at, one in reversed(list(enumerate(names)))}
+    names = [one if one and firsts[one] == at else f"{one or 'column'}_{at + 1}" for at, one in enumerate(names)]
     table, ragged = Table(), 0
     for name in names:
         table.column(name)

@@ -43,7 +43,7 @@ _FIELDS = {
     }.items()
 }
 _TALLY = re.compile(r"\s*+(?:(?P<first>\d++)\s++(?P<then>\S++)|(?P<name>[^\s:]++):?\s++(?P<count>\d++)(?: \w++){0,3})")
-_LABELLED = re.compile(r"[ \t*-]{0,8}([^\W\d][\w .-]{0,40}?) ?[:=] *+(\S.*)")
+_LABELLED = re.compile(r"[ \t*-]{0,8}([^\W\d][\w .-]{0,40}?) ?(?!(?<=\d):\d)[:=] *+(\S.*)")
 
 
 def lines_table(lines: Sequence[str], name: str = "") -> Table:
@@ -53,13 +53,16 @@ def lines_table(lines: Sequence[str], name: str = "") -> Table:
         return Table(name, ({"name": key, "count": typed(count)} for key, count in pairs))
     if len(lines) == 1 and lines[0].isalpha():  # `OK` is no list of names.
         return Table(name, [{LINE: lines[0]}])
+    if len(lines) > 1 and re.fullmatch(r"total \S+", lines[0]):  # as `ls -l` begins
+        lines = lines[1:]
     return Table(name, (fields_of(line) | {LINE: line} for line in lines))
 
 
 def labelled(lines: Sequence[str]) -> list[dict[str, Any]]:
     """Lines of `label: value`, if most are that. A label that comes again begins the next record."""
     records: list[dict[str, Any]] = [{}]
-    pairs = [found.groups() for line in lines if (found := _LABELLED.fullmatch(line)) and not _PAIR.search(found[2])]
+    matches = (_LABELLED.fullmatch(line) for line in lines if not any(one.match(line) for one in _FORMATS[:3]))
+    pairs = [found.groups() for found in matches if found and not _PAIR.search(found[2])]
     for label, value in pairs:
         if label in records[-1]:
             records.append({})
@@ -72,6 +75,8 @@ def fields_of(line: str) -> dict[str, Any]:
     line = line[:_SEARCHED].rstrip()
     known = next((found.groupdict() for one in _FORMATS if (found := one.match(line))), {"rest": line})
     rest = known.pop("rest", "")
+    if "mode" in known:
+        known["type"] = {"-": "file", "d": "directory", "l": "link"}.get(known["mode"][0], "other")
     fields = {name: found[1] for name, pattern in _FIELDS.items() if (found := pattern.search(rest))}
     pairs = {key: value.strip('"') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
     addresses = [one for one in _ADDRESSES.findall(rest) if _is_an_address(one) and one not in pairs.values()]

@@ -8,7 +8,7 @@ from typing import Any
 from epicd.domain.errors import TooLargeError
 from epicd.domain.values import MAX_DEPTH, Json, storable
 from epicd.tables.lines import fields_of, lines_table
-from epicd.tables.table import Table
+from epicd.tables.table import MAX_NAME, Table
 
 MAX_TABLES = 200
 _MORE = re.compile(
@@ -76,7 +76,7 @@ class Finder:
         if depth > MAX_DEPTH:
             raise TooLargeError(f"it is nested more than {MAX_DEPTH} deep")
         for key, member in node.items():
-            name = prefix + storable(key)
+            name = prefix + storable(key[:MAX_NAME])
             if not isinstance(member, dict | list):
                 fields[name] = _cell(member)
                 if is_outermost and isinstance(member, str) and ("\n" in member.strip() or member[:1] in ("[", "{")):

@@ -18,14 +18,13 @@ MAX_NAME = 80  # characters
 BLANKS = frozenset(("", "-", "--", "n/a", "N/A", "<none>", "null", "NULL", "None"))
 _SAMPLE = 200  # distinct values, by which a column's kind is judged
 _MOSTLY = 0.6
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False, "t": True, "f": False}
 _TIME_NAME = re.compile(r"(?i)time|date|seen|creat|updat|expir|\bts$|_at$|last")
-_SIZE_SUFFIX = re.compile(r"[kKMGTPB][iB]*$")
+_SIZE_SUFFIX = re.compile(r"[kKMGTPBb][iB]*$")
 
 Kind = Literal["text", "list", "flag", "number", "size", "seconds", "utc", "level"]
 # The SQL function of the same name turns a cell of that kind into something that can be compared.
 CONVERSIONS: dict[str, Callable[[object], Any]] = {
-    "flag": lambda cell: _TRUTHS.get(cell.lower()) if isinstance(cell, str) else cell,
+    "flag": cells.flag,
     "number": cells.number,
     "size": cells.size,
     "seconds": cells.seconds,
@@ -57,8 +56,12 @@ class Column:
         def mostly(kind: str) -> bool:
             return sum(CONVERSIONS[kind](one) is not None for one in sample) >= _MOSTLY * len(sample) > 0
 
-        if sample and all(isinstance(one, bool) or str(one).lower() in _TRUTHS for one in sample):
+        if sample and all(str(one).lower() in cells.TRUTHS for one in sample):
             return "flag"
+        if self.name.lower() == "ready" and mostly("flag"):  # `1/2`, as `kubectl` prints it
+            return "flag"
+        if "version" in self.name.lower():  # 1.10 comes after 1.9
+            return "text"
         if (texts or _TIME_NAME.search(self.name)) and mostly("utc"):
             return "utc"
         if any(map(_SIZE_SUFFIX.search, texts)) and mostly("size"):
@@ -88,7 +91,9 @@ class Table:
 
     @property
     def columns(self) -> list[Column]:
-        return list(self._columns.values())
+        """A field that is null where it is not an object has only the object's columns."""
+        parents = {name.partition(".")[0] for name in self._columns if "." in name}
+        return [one for name, one in self._columns.items() if one.cells or name not in parents]
 
     def column(self, name: str) -> Column:
         if name not in self._columns:

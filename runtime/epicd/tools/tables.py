@@ -45,12 +45,16 @@ async def _read(reach: Reach, use: Use, given: _Query) -> Outcome:
     else:
         call = await earlier_result(reach, use, given.result)
         text, trust = call.result or "", call.trust
-    # A query can rename a column, after which a personal field would not be known.
-    text = await asyncio.to_thread(use.host.current().redactor.without_personal, text)
+    regime = use.host.current()
+    text = await asyncio.to_thread(regime.redactor.without_personal, text)
+    order = {
+        "text": text,
+        "sql": given.sql,
+        "name": given.list,
+        "personal_fields": regime.config.runtime.personal_fields,
+    }
     seconds = use.server.timeout.total_seconds()
-    found = await apart(
-        "epicd.tables.direct:query", "run the query", seconds, text=text, sql=given.sql, name=given.list
-    )
+    found = await apart("epicd.tools.table_query:query", "run the query", seconds, **order)
     return repeating(found, [trust])
 
 

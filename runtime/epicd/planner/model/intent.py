@@ -13,12 +13,14 @@ from epicd.planner.rules.deciding import RELATED, Contender
 from epicd.planner.rules.stepping import no_tool
 from epicd.planner.text import lexicon, senses
 from epicd.planner.text.clauses import clauses
+from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words
 from epicd.planner.values.slots import method_of, takes_a_query
 
 # The least chance that a message is an order, and the same if it has none of the words that reports and questions have.
 _ORDER, _BARE_ORDER = 0.3, 0.02
 _TELLING = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
+_ASKING = lexicon.wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
 _WRITING_QUERY = re.compile(r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s")
@@ -44,9 +46,12 @@ def is_only_asked_about(contender: Contender) -> bool:
     """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
     reading = contender.reading
     orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
-    asks = reading.lows[:2] in (["check", "if"], ["check", "unless"]) or (
-        bool(orders) and all(one.is_question for one in orders)
+    asks = reading.lows[:2] == ["check", "if"] or (bool(orders) and all(one.is_question for one in orders))
+    # `Top sender by volume` and `size of the index?` have no verb at all.
+    is_terse = (
+        reading.lows[-1:] == ["?"] or any(0 in one.places for one in ranks(reading)) or reading.lows[0] in _ASKING
     )
+    asks |= is_terse and not any(one.demands for one in orders)
     return asks and profile_of(contender.tool).is_known_to_change and not contender.is_ordered
 
 

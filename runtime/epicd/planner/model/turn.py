@@ -55,12 +55,14 @@ class Turn:
     def __init__(self, language: Language, stepper: Stepper, number: int, ruled: Proposal | Stop) -> None:
         """`ruled` is what the rules would do."""
         self._language, self._stepper, self._ruled = language, stepper, ruled
-        self._task, self._stage = stepper.task, stepper.stage(number)
+        self._task, self._number, self._stage = stepper.task, number, stepper.stage(number)
         self._reading, self._embedder = self._stage.reading, stepper.decider.embedder
         self._is_for_the_briefs = stepper.is_for_the_briefs(number)
 
     def write(self) -> Sequence[Draft] | Proposal | Stop:
         outcomes = list(self._outcomes())
+        if isinstance(first := next(iter(outcomes), None), Proposal):
+            return first
         if attempts := [one for one in outcomes if isinstance(one, _Attempt)]:
             return self._calls(attempts)
         # A read that only finds what a change acts on is not what the model was looking for.
@@ -93,6 +95,10 @@ class Turn:
         decider, task, restated = self._stepper.decider, self._task, self._restated
         listed = choosing.worth_weighing(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
         able = serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+        if any(call.step == f"{self._number}{LOOK_UP}" for call in task.calls):
+            able = [
+                one for one in able if one.tool.name in self._stage.lender.picks and profile_of(one.tool).changes
+            ] or able
         able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
         candidates = [
             choosing.Candidate(one, self._review(one.tool).left_over(one.filling.arguments), restated, task)
@@ -100,22 +106,24 @@ class Turn:
         ]
         return choosing.ranked(self._language, candidates)
 
-    def _outcomes(self) -> Iterator[_Attempt | Stop]:
+    def _outcomes(self) -> Iterator[_Attempt | Proposal | Stop]:
         """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
         for place, (contender, chance) in enumerate(self._ranked()[:2]):
             if place and chance < _RUNNER_UP:
                 return
             yield (outcome := self._attempt(contender, chance))
-            if isinstance(outcome, _Attempt) and outcome.left_over < _MUCH:
+            if isinstance(outcome, Proposal) or (isinstance(outcome, _Attempt) and outcome.left_over < _MUCH):
                 return
 
-    def _attempt(self, contender: Contender, chance: float) -> _Attempt | Stop:
+    def _attempt(self, contender: Contender, chance: float) -> _Attempt | Proposal | Stop:
         tool = contender.tool
         if intent.is_another_action(contender):
             return no_tool(self._reading.text)
         changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
         if changes and not depends and (refusal := intent.refusal(self._language, contender)):
             return refusal
+        if changes and (by_rows := self._by_rows(contender, chance)):
+            return by_rows
         writer = self._writer(contender.filling)
         try:
             draft = writer.write()
@@ -135,6 +143,13 @@ class Turn:
         if changes and is_a_guess and len(self._task.tools) > 1:
             return no_tool(self._reading.text)
         return _Attempt(contender, writer, review, draft)
+
+    def _by_rows(self, contender: Contender, chance: float) -> Proposal | Stop | None:
+        """The model has nothing to write while the rows are still to be read, or if they give every value."""
+        filling = contender.filling
+        if contender.tool.name in self._stage.lender.picks and len(filling.values) == len(filling.slots):
+            return self._stepper.targeted(self._number, contender.tool, filling.arguments, round(chance, 3))
+        return self._stepper.look_up(self._number, contender) if self._stage.lender.selects else None
 
     def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[Draft] | Proposal | Stop:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled

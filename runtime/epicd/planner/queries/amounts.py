@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
 from epicd.planner.queries.columns import facts
@@ -24,7 +25,7 @@ from epicd.planner.text.bounds import Bound
 from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
 from epicd.planner.text.ranks import Rank
 from epicd.planner.text.vocabulary import column_senses
-from epicd.planner.text.words import is_plural
+from epicd.planner.text.words import is_plural, stems
 from epicd.tables.table import Column
 
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
@@ -36,7 +37,7 @@ _NAMED = 0.25  # the least score of a column that nearby words name
 def unit_of(column: Column) -> Unit | None:
     named = (UNITS[low] for low in facts(column).words if low in UNITS and len(low) > 1)
     by_kind = {"size": UNITS["byte"], "seconds": UNITS["second"]}.get(column.kind)
-    is_a_size = column.kind == "number" and "size" in facts(column).stems
+    is_a_size = column.kind == "number" and facts(column).words in (["size"], ["file", "size"])
     is_a_duration = column.kind == "number" and "duration" in facts(column).words
     return by_kind or next(named, UNITS["byte"] if is_a_size else UNITS["second"] if is_a_duration else None)
 
@@ -50,6 +51,8 @@ def places_of(words: Words, bound: Bound) -> frozenset[int]:
 def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
     """`key` is the column whose values are wanted. Where they repeat, a bound may be on each one's rows together."""
     amount, reading = bound.amount, words.reading
+    if reading.lows[amount.first] == f"{amount.value}m" and "cpu" in reading.all_stems:  # `500m` of a CPU
+        bound = replace(bound, amount=(amount := replace(amount, value=amount.value / 1000, unit=None)))
     places = places_of(words, bound)
     is_percent = reading.word((bound.upper or amount).last + 1).low in ("%", "percent")
     columns = [one for one in words.table.columns if _can_compare(one, amount, is_percent=is_percent)]
@@ -73,11 +76,22 @@ def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
         terms = _grouped(words, places, [*map(comparable, leaders(scores))], key)
     else:
         terms = measures(words, places, scores, key, may_count=True)
+    _check_time(words, bound, places)
     is_an_age = any(one.columns and _is_a_time(one.columns[0]) for one in terms)
     lead = reading.word(min(places) - 1).low
     absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
     absorbs &= not {reading.lows[at] for at in places} & {"last", "past"}
     return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
+
+
+def _check_time(words: Words, bound: Bound, places: Collection[int]) -> None:
+    if words.lows[max(bound.amount.first - 1, 0) : bound.amount.first + 1] == ["from", "last"]:
+        raise UnsettledError(f"{words.quote([*places])} could mean a span up to now, or one in the calendar")
+    # In `exited 3 days ago`, the time is within a status such as `Exited (0) 3 days ago`, and in no column.
+    texts = [facts(one).text for one in words.table.columns if one.kind == "text" and " ago" in facts(one).text]
+    before = (at for at in range(max(min(places) - 2, 0), min(places)) if at not in words.free)
+    if bound.amount.is_a_duration and any(f"{words.lows[at]} " in text for at in before for text in texts):
+        raise UnsettledError(f"no column can be compared with {words.quote([*places])}")
 
 
 def columns_near(words: Words, bound: Bound) -> list[Test]:
@@ -121,7 +135,10 @@ def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bo
     is_timed = max(times.values(), default=0) > _NAMED and words.reading.word(max(rank.places) + 1).low[:3] != "one"
     if rank.by == "time" or (rank.by == "position" and is_timed):
         times = {one: score - 0.2 * facts(one).is_a_deadline for one, score in times.items()}
-        found = [(comparable(one), rank.descending == (one.kind == "utc")) for one in leaders(times)]
+        found = [
+            (comparable(one), rank.descending == (one.kind == "utc" or facts(one).is_a_deadline))
+            for one in leaders(times)
+        ]
     elif rank.by == "position":
         found = [(Term("rowid"), rank.descending)]
     else:
@@ -151,6 +168,7 @@ def measures(
     """The columns that nearby words name. Failing that, the number of each key's rows, or any column of amounts."""
     repeats = key is not None and facts(key).repeats
     named = {one: score for one, score in scores.items() if score > _NAMED and _is_an_amount(words, places, one)}
+    named = {one: score for one, score in named.items() if one.kind != "list" or score > 0.65}
     amounts = [one for one in scores if facts(one).is_a_measure]
     tallies = [one for one in amounts if facts(one).is_a_tally]
     following = words.run_from(max(places) + 1)[:3]
@@ -158,7 +176,7 @@ def measures(
     kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
     kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
     is_named = any(
-        words.reading.stems[at] in facts(one).leaf and is_plural(words.lows[at])
+        facts(one).leaf - stems("name id") == {words.reading.stems[at]} and is_plural(words.lows[at])
         for at in following
         if not words.is_its_name(at)
         for one in kinds
@@ -201,7 +219,7 @@ def _grouped(
 
 def _is_a_time(column: Column) -> bool:
     own, unit = facts(column), unit_of(column)
-    is_an_age = bool(own.senses & {"age", "seen"}) and unit is not None and unit.dimension == "time"
+    is_an_age = bool(own.senses & {"age", "seen", "expiry"}) and unit is not None and unit.dimension == "time"
     return column.kind == "utc" or is_an_age
 
 
@@ -220,8 +238,7 @@ def _can_compare(column: Column, amount: Quantity, *, is_percent: bool) -> bool:
 
 def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
     column, upper = next(iter(term.columns), None), bound.upper
-    own = bound.amount.unit or (upper.unit if upper else None)
-    amounts = [Quantity(one.value, 0, 0, one.unit or own) for one in (bound.amount, upper) if one]
+    amounts = [one for one in (bound.amount, upper) if one]
     operator = bound.operator or ("=" if not bound.amount.is_a_duration else ">=" if is_since else "<=")
     if column and column.kind == "utc":
         is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)

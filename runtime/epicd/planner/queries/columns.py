@@ -1,5 +1,6 @@
 """What a table's columns hold, as far as a request can speak of it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cached_property
@@ -18,7 +19,22 @@ from epicd.tables.table import Column, Table
 
 MAX_CHOICES = 30  # distinct values of a column of categories
 _LABELS = stems("id uid pid ppid port code status year line index version number no rank key")
-_NAMES = ["name", "hostname", "host", "instance", "username", "key", "unit", "domain", "command", "id", "title", "ip"]
+_NAMES = [
+    "name",
+    "hostname",
+    "host",
+    "instance",
+    "username",
+    "key",
+    "unit",
+    "domain",
+    "command",
+    "id",
+    "pid",
+    "title",
+    "ip",
+]
+_RUN_TOGETHER = re.compile(r"(?i)\b(src|dst|dest|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)")
 _LONGEST_VALUE = 200
 _SEPARATORS = str.maketrans("", "", " _-")
 
@@ -27,9 +43,10 @@ class Facts:
     """It holds no reference to its column, so it goes when the column does."""
 
     def __init__(self, column: Column) -> None:
-        self.words = name_words(column.name)
+        name = _RUN_TOGETHER.sub(r"\1 ", column.name)
+        self.words = name_words(name)
         self.stems = frozenset(map(stem, self.words))
-        self.leaf = stems(column.name.rpartition(".")[2]) or self.stems
+        self.leaf = stems(name.rpartition(".")[2]) or self.stems
         self._counts, self._kind = column.counts, column.kind
         self.is_a_category = column.kind in ("text", "list", "level") and 0 < len(column.counts) <= MAX_CHOICES
         self.repeats = len(column.counts) < len(column.cells) or column.kind == "list"
@@ -54,6 +71,7 @@ class Facts:
         own = {sense for low in self.words for sense in column_senses(low)}
         own = own | {"percent"} if self.is_percent else own - {"percent"}
         own |= {"status"} if self.is_a_category and any(states(str(one).lower()) for one in self._counts) else set()
+        own |= {"expiry"} if self.stems & stems("days hours") and "free" in own else set()  # `days_left`
         own |= {"source"} if self.holds == "ip" and "destination" not in own else set()
         return frozenset(own | {self.holds} & IDENTIFIERS | ({"time"} if self._kind == "utc" else set()))
 
@@ -95,7 +113,7 @@ def identity(table: Table, besides: Collection[Column] = ()) -> Column | None:
         own = facts(column)
         is_whole, leaf = len(column.counts) > 0.8 * table.size, stem(own.words[-1]) if own.words else ""
         place = next((at for at, one in enumerate(_NAMES) if stem(one) == leaf), 99)
-        return (column.kind == "text" and own.holds != "number") or place < 99, is_whole, -place
+        return (column.kind == "text" and own.holds != "number" and column.name != LINE) or place < 99, is_whole, -place
 
     return max((one for one in table.columns if one.cells and one not in besides), key=merit, default=None)
 
@@ -105,7 +123,11 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     own = facts(column)
     if not column.cells or column.kind in ("flag", "utc") or (is_strict(slot) and not fits(slot, own.holds)):
         return 0
-    if column.name == LINE or not slot.accepts(slot.converted(next(iter(column.counts)))):
+    if (
+        column.name == LINE
+        or (own.is_a_measure and slot.label.endswith("id"))
+        or not slot.accepts(slot.converted(next(iter(column.counts))))
+    ):
         return 0
     generic = stems("id name key value")
     subject = slot.name_stems - generic
@@ -116,6 +138,7 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     )
     score = 3.0 * (key == label) + (is_akin and (is_about_it or not own.leaf <= generic))
     score += 1.5 * len(own.stems & subject) + 2 * (own.holds in slot.expects) + 0.9 * (own.leaf <= slot.gist_stems)
+    score += 2 * (is_about_it and bool(own.leaf) and own.leaf == slot.name_stems & generic)  # `id`, for `run_id`
     score += bool(senses.things(own.leaf) & (senses.things(slot.name_stems) | slot.expects))
     score += own.holds == "hash" and slot.mentions("revision|commit")
     kinds, wanted = (one & stems("id name") for one in (own.leaf, slot.name_stems | slot.gist_stems))

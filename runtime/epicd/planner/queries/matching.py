@@ -15,6 +15,7 @@ from epicd.tables.table import Column, Table
 EXACT, _ABBREVIATED, _AKIN = 1.0, 0.8, 0.6  # how well a word names a column
 ASKING = ("who", "whom", "whose", "when", "where")  # Each asks for a column.
 _ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "per", "have", "has"))
+_COPULAS = frozenset(("is", "are", "was", "were", "not", "still", "'s", "isn't", "aren't", "currently", "longer"))
 MARGIN = 0.15  # by which one reading must lead for the others to be dropped
 
 
@@ -57,7 +58,7 @@ class Words:
 
     def is_its_name(self, at: int) -> bool:
         """As `alerts` is of the result of `list_alerts`."""
-        return self.reading.stems[at] in self._named
+        return at < len(self.lows) and self.reading.stems[at] in self._named
 
     def is_the_subject(self, at: int) -> bool:
         """As `prometheus` is in `prometheus targets`, though a job may have that name too."""
@@ -67,12 +68,21 @@ class Words:
 
     def is_plain(self, at: int) -> bool:
         """Whether the word sets no condition."""
-        own = self.reading.stems[at]
-        is_generic = own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
-        is_a_state = vocabulary.states(self.lows[at]) and self.lows[at] not in ("run", "runs", "work", "works")
-        if is_a_state and self.reading.word(at + 1).kind == "mark":  # `that are running`
-            is_generic = False
-        return is_generic or self.is_context(at)
+        low, own = self.lows[at], self.reading.stems[at]
+        if self.is_context(at):
+            return True
+        following = next((one for one in range(at + 1, len(self.lows)) if self._says_something(one)), None)
+        if low in vocabulary.TIES:
+            return following is not None and (
+                following not in self.free or self.lows[at + 1] in ("by", "as", "to", "in")
+            )
+        is_a_state = vocabulary.states(low) and self.reading.word(at - 1).low in _COPULAS
+        if is_a_state and following is None:  # `that are running`
+            return False
+        return own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
+
+    def _says_something(self, at: int) -> bool:
+        return self.reading.words[at].is_content or (self.lows[at] in ("up", "on", "off") and at not in self.free)
 
     def near(self, places: Collection[int], columns: Iterable[Column]) -> dict[Column, float]:
         """How well the words at and around these places name each column."""
@@ -109,6 +119,12 @@ class Words:
         ):
             return {}
         scores = {one: score for one in self.table.columns if (score := self._naming(low, one))}
+        if self.is_its_name(at):  # In a list of runs, `runs` is not short for `run_attempt`.
+            scores = {
+                one: score
+                for one, score in scores.items()
+                if not facts(one).is_a_measure or facts(one).is_a_tally or facts(one).leaf <= self.reading.all_stems
+            }
         best = max(scores.values(), default=0)
         return {one: score for one, score in scores.items() if score > best - 0.45}
 

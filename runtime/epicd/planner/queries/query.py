@@ -1,8 +1,9 @@
 """A query in its parts, as SQL, and what it finds. Every name in it is a real column's, and every value is quoted."""
 
 import json
+import re
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,6 +14,7 @@ from epicd.tables.engine import TABLE, Engine
 from epicd.tables.table import Column
 
 MAX_FOUND = 1000  # values or rows
+_LITERAL = re.compile(r"'(?:[^']|'')*'|(?<=[ (])-?\d[\d.]*")
 _OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
 
 
@@ -74,8 +76,19 @@ class Query:
 
     @property
     def sql(self) -> str:
-        limit = f" LIMIT {self.limit}" * bool(self.limit) + f" OFFSET {self.offset}" * bool(self.offset)
+        limit = f" LIMIT {self.limit or -1}" * bool(self.limit or self.offset) + f" OFFSET {self.offset}" * bool(
+            self.offset
+        )
         return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
+
+    def shown(self, is_personal: Callable[[str, object], bool]) -> str:
+        """For people and the audit log: without the values that a personal column is compared with."""
+        personal = {one for one in self.columns if one.cells and is_personal(one.name, one.cells[0])}
+        hidden = (
+            replace(one, sql=_LITERAL.sub("[personal]", one.sql)) if personal & {*one.columns} else one
+            for one in self.tests
+        )
+        return replace(self, tests=tuple(hidden)).sql
 
     def run(self, engine: Engine) -> Found:
         """It reads on past the limit, to find ties, and lists the rows behind each value. A blank has no rank."""
@@ -91,7 +104,7 @@ class Query:
             raise UnsettledError(str(error)) from None
         rows = found.rows
         kept = rows[self.offset :][: self.limit]
-        edges = {row[-2] for row in kept} if self.limit else set()
+        edges = {row[-2] for row in kept} if self.limit or self.offset else set()
         tied = [row for row in rows if row[-2] in edges]
         is_tied = {row[:-2] for row in tied} > {row[:-2] for row in kept}
         numbers = [number - 1 for row in kept for number in json.loads(row[-1])]

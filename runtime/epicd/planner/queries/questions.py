@@ -6,35 +6,37 @@ from typing import Any
 
 from epicd.domain.planning import Computed, Stop
 from epicd.domain.values import Json, shorten
-from epicd.planner.queries.choices import Choose, chooser
 from epicd.planner.queries.columns import facts, identity
 from epicd.planner.queries.query import MAX_FOUND, Term, UnsettledError
 from epicd.planner.queries.results import Result
 from epicd.planner.queries.writing import Writer, Written
 from epicd.planner.text.quantities import tidy
+from epicd.planner.text.words import is_plural
+from epicd.tables.engine import members
 from epicd.tables.table import Table
 
-_ALL = frozenset(("all", "every", "everyone", "everything", "everybody", "each"))
-_ANY = frozenset(("any", "anything", "anyone", "anybody", "there", "some", "someone", "something"))
+_ALL = frozenset(("all", "every", "everyone", "everything", "everybody", "each", "both"))
+_ANY = frozenset(("any", "anything", "anyone", "anybody", "nobody", "there", "some", "someone", "something"))
 _SHOWN_COLUMNS = 6
 
 
-def answer(text: str, result: Result, choose: Choose | None = None) -> Computed | Stop | None:
+def answer(text: str, result: Result) -> Computed | Stop | None:
     """None if the words ask for the result as it is. A Stop says why they cannot be answered."""
     try:
         if not result.tables:
             raise UnsettledError(result.flaw)
         words = result.words(text, result.tables)
         if result.is_empty:
-            return Computed(result.call, [], "", 0, 0, [], [], words.table.gap)
-        writer, table = Writer(words, choose or chooser(result.task)), words.table
+            return Computed(result.call, result.title, result.origin.call.id, [], "", 0, 0, [], [], words.table.gap)
+        writer, table = Writer(words, result.task), words.table
         is_prose = all(facts(one).is_prose or len(one.cells) < table.size / 2 for one in table.columns)
         is_open = writer.form.kind == "what" or (writer.form.kind == "which" and (is_prose or not table.is_a_list))
         is_specific = writer.narrows if table.is_a_list and not is_prose else False
         if is_open and not (is_specific or (writer.form.is_a_question and writer.asks_for_a_column)):
             return None
         written = writer.write()
-        values = _values(written, words.lows)
+        is_whether = written.form.kind == "whether"
+        values = [{"answer": _truth(written, words.lows) != writer.is_denied}] if is_whether else _values(written)
     except UnsettledError as error:
         return Stop("missing", f"The result of {result.title} does not settle the question: {error}.")
     rows = written.found.rows
@@ -43,8 +45,10 @@ def answer(text: str, result: Result, choose: Choose | None = None) -> Computed 
     gap = table.gap or f"only the first {MAX_FOUND:,} values are listed" * written.found.is_cut
     return Computed(
         result.call,
+        result.title,
+        result.origin.call.id,
         values,
-        written.query.sql,
+        written.told,
         len(rows),
         table.size,
         table.records(rows[:MAX_FOUND]),
@@ -65,14 +69,12 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
         is_denied = not {"no", "not", "nothing", "none"}.isdisjoint(words.lows)
         return (is_unless != is_denied) if is_about_any else None, "it has no rows"
     try:
-        written = Writer(words, chooser(result.task)).write()
-        truth = _truth(written, words.lows)
+        written = (writer := Writer(words, result.task)).write()
+        truth = _truth(written, words.lows) != writer.is_denied
     except UnsettledError as error:
         return None, str(error)
     scope, matched = written.scope.rows if written.scope else (), len(written.found.rows)
     is_of_one = bool(written.query.tests[:-1]) and bool(written.query.tests[0].values)
-    if not (written.query.tests or is_about_any):
-        return None, "it names no column or value"
     if 0 < matched < len(scope) and not (is_about_any or is_of_one or not _ALL.isdisjoint(words.lows)):
         return None, f"{matched:,} of {len(scope):,} rows fit"
     if table.gap and not (truth and _ALL.isdisjoint(words.lows)):
@@ -82,25 +84,28 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
 
 def _truth(written: Written, lows: Sequence[str]) -> bool:
     scope, matched = written.scope.rows if written.scope else (), written.found.rows
-    is_about_any = not _ANY.isdisjoint(lows)
+    is_about_any, tests = not _ANY.isdisjoint(lows), written.query.tests
     if absent := next((one.absent for one in written.query.tests[:-1] if one.absent and not is_about_any), ""):
         raise UnsettledError(f'no row has "{absent}"')
-    return bool(matched) and (_ALL.isdisjoint(lows[:4]) or len(matched) == len(scope))
+    if "only" in lows or not (tests or is_about_any):
+        raise UnsettledError('it cannot tell "only"' if tests else "it names no column or value")
+    # `Are a and b running` and `do the admins have MFA` ask about each of them.
+    is_of_several = (len(tests) > 1 and len(tests[0].values) > 1) or any(
+        one == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, one in enumerate(lows[:3])
+    )
+    is_of_all = not _ALL.isdisjoint(lows) or (is_of_several and not is_about_any)
+    return bool(matched) and (not is_of_all or len(matched) == len(scope))
 
 
 def _grounds(written: Written, table: Table, scope: Sequence[int]) -> str:
     names = [column.name for test in written.query.tests[-1:] for column in test.columns][:1]
     if len(scope) == 1 and names:
         return f"{names[0]}: {shorten(json.dumps(table.records(scope)[0].get(names[0]), ensure_ascii=False), 200)}"
-    return f"{len(written.found.rows):,} of {table.size:,} rows: {written.query.sql}"
+    return f"{len(written.found.rows):,} of {table.size:,} rows: {written.told}"
 
 
-def _values(written: Written, lows: Sequence[str]) -> list[Json]:
+def _values(written: Written) -> list[Json]:
     found, select = written.found, written.query.select
-    if written.form.kind == "whether":
-        if not written.query.tests and _ANY.isdisjoint(lows):
-            raise UnsettledError("it names no column or value")
-        return [{"answer": _truth(written, lows)}]
     if written.form.kind == "share" and written.scope:
         return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope.rows), 1), 1))}%"}]
     if (
@@ -113,9 +118,7 @@ def _values(written: Written, lows: Sequence[str]) -> list[Json]:
         return []
     rows = dict.fromkeys((*found.values, *found.tied))
     if len(select) == 1 and select[0].columns and select[0].columns[0].kind == "list" and not select[0].is_aggregate:
-        rows = dict.fromkeys(
-            (one,) for (cell,) in rows if cell for one in (json.loads(cell) if str(cell)[0] == "[" else [cell])
-        )
+        rows = dict.fromkeys((one,) for (cell,) in rows for one in members(cell))
     return [dict(map(_cell, select, row)) for row in rows if row != (None,) or select[0].is_aggregate]
 
 
@@ -124,7 +127,7 @@ def _cell(term: Term, value: Any) -> tuple[str, Any]:
     column = next(iter(term.columns), None)
     if not term.is_aggregate and column:
         return column.name, bool(value) if column.kind == "flag" and isinstance(value, int) else value
-    if column is None or term.sql.startswith("COUNT"):
+    if column is None or term.sql.lower().startswith("count"):
         return "count", value
     figure = tidy(round(value or 0, 2 if abs(value or 0) >= 1 else 4))
     if column.kind == "size":

@@ -27,8 +27,14 @@ _FILE = re.compile(r"^[^/]*\.(?:jsonl?|ndjson|[ct]sv|log|txt)$")
 _SEARCHED_CALLS = 16
 _POINTING = frozenset(("it", "its", "them", "they", "their", "those", "these", "one", "ones"))
 # These are typed as one word, and mean two.
-_JOINED = re.compile(r"\b(non|second|third|top|most|least|next-to|second-to)-(?=[a-z]|\d\b)", re.IGNORECASE)
-_REASON = re.compile(r",? (?:because|so that|as (?:it|they) )\b.*", re.IGNORECASE | re.DOTALL)
+_JOINED = re.compile(
+    r"\b(non|second|third|top|most|least|(?:long|high|low|slow|fast)est|next-to|second-to)-(?=[a-z]|\d\b)",
+    re.IGNORECASE,
+)
+_PROVISO = re.compile(r"\b(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
+_REASON = re.compile(
+    r",? (?:because|so that|as (?:it|they) )\b.*?(?=[,;]| but | except | unless |\. |$)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,11 @@ class Result:
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> Words:
         """Against the table that they say most about. `described` is more that is known of their subject."""
         reading = Reading(
-            _JOINED.sub(lambda found: found[1].replace("-", " ") + " ", _REASON.sub("", text)), self.task.now
+            _JOINED.sub(
+                lambda found: found[1].replace("-", " ") + " ",
+                _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not")),
+            ),
+            self.task.now,
         )
         subject = Subject(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
         main = main_table(tuple(self.tables))

@@ -18,7 +18,7 @@ def head_of(words: Words, form: Form) -> list[int]:
     if form.kind != "targets" and (
         asking := [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
     ):
-        return asking[:1]
+        return [at for at in words.free if words.reading.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
     run = words.run_from(form.places.stop)
     while run and words.lows[run[0]] in vocabulary.LOOKING:
         run = run[1:] or words.run_from(run[0] + 1)
@@ -38,7 +38,9 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
         able = [one for one in words.table.columns if one.kind in kinds and one not in tested]
         fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
         scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
-        return leaders({one: score for one, score in scores.items() if score or one.kind == "utc"})
+        found = leaders({one: score for one, score in scores.items() if score or one.kind == "utc"})
+        is_of_events = (unique := identity(words.table)) is None or facts(unique).repeats or unique in tested
+        return found or (_categories(words, tested) if is_of_events else [])
     takes_amounts = form.kind != "which"
     for at in reversed(head):
         named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
@@ -49,7 +51,12 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
             named = [
                 one
                 for one in named
-                if facts(one).leaf <= own or (words.names[at][one] < 0.65 and not facts(one).repeats)
+                if facts(one).leaf <= own
+                or (
+                    one.kind == "text"
+                    and not facts(one).repeats
+                    and (words.names[at][one] < 0.65 or "name" in one.name.lower())
+                )
             ]
         if (
             words.is_its_name(at)
@@ -67,6 +74,18 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
         if words.is_its_name(at):
             break  # `the top memory process` is a process
     return []
+
+
+def _categories(words: Words, tested: Collection[Column]) -> list[Column]:
+    """The columns by which rows could be grouped, for a model to choose among."""
+    able = (one for one in words.table.columns if one.kind == "text" and one not in tested and len(one.counts) > 1)
+    return [one for one in able if facts(one).repeats and not facts(one).is_prose][:4]
+
+
+def grouping(words: Words, head: list[int], counted: list[int], tested: Collection[Column]) -> list[Column]:
+    """In `which workflow has the most runs`, the rows are the runs, so some column holds the workflows."""
+    are_rows = any(words.is_its_name(at) and is_plural(words.lows[at]) and not words.names[at] for at in counted)
+    return _categories(words, tested) if are_rows and head and not words.names[head[-1]] else []
 
 
 def breakdown(words: Words, *, is_ranked: bool) -> Column | None:
@@ -92,10 +111,15 @@ def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -
     tallies = [one for one in amounts if facts(one).is_a_tally]
     near = {one: score for one, score in words.near(head or form.places or [0], amounts).items() if score > 0.25}
     function = "AVG" if form.kind == "average" else "SUM"
-    if form.kind in ("sum", "average") and (chosen := [one for one in named if one in amounts] or leaders(near)):
+    if form.kind in ("sum", "average") and (
+        chosen := list(dict.fromkeys([*(one for one in named if one in amounts), *leaders(near), *near]))[:3]
+    ):
         return [comparable(one).within(function) for one in chosen]
     if form.kind == "average":
         return [comparable(one).within(function) for one in tallies or amounts[:3]]
+    before = words.names[form.places.start - 1]  # `the doc count of`
+    if own := [one for one in amounts if one in before and "count" in facts(one).words]:
+        return [comparable(one).within("SUM") for one in own[:1]]
     counted = {words.reading.stems[at] for at in head}
     if named and named[0] in amounts:
         return [comparable(one).within("SUM") for one in named if one in amounts]
@@ -107,13 +131,15 @@ def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -
         return [*terms, *[COUNT] * may_be_rows]
     is_a_figure = table.size == 1 and (not table.is_a_list or len(table.columns) == 1) and amounts
     sums = [comparable(one).within("SUM") for one in (leaders(near) or amounts[:4] if is_a_figure else tallies)]
-    if counted & vocabulary.ROWS or not sums:
+    is_of_rows = any(map(words.is_its_name, head[-1:])) and counted.isdisjoint(vocabulary.EVENTS) and not is_a_figure
+    if counted & vocabulary.ROWS or is_of_rows or not sums:
         return [COUNT]
     return sums if is_a_figure or counted & vocabulary.EVENTS or form.kind == "sum" else [COUNT, *sums]
 
 
 def _distinct(column: Column) -> Term:
-    return Term(f"COUNT(DISTINCT {written(column).sql})", (column,), True)
+    name = written(column).sql
+    return Term(f"count_members({name})" if column.kind == "list" else f"COUNT(DISTINCT {name})", (column,), True)
 
 
 def _is_an_amount(column: Column) -> bool:

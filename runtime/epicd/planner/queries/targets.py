@@ -12,7 +12,6 @@ from epicd.domain.text import counted
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.profile import profile_of
-from epicd.planner.queries.choices import chooser
 from epicd.planner.queries.columns import facts, identity, suitability
 from epicd.planner.queries.query import MAX_FOUND, UnsettledError
 from epicd.planner.queries.results import Result
@@ -23,6 +22,7 @@ from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import is_plural, stems
 from epicd.planner.values.offers import is_strict
 from epicd.planner.values.slots import Slot
+from epicd.tables.engine import members
 from epicd.tables.reading import main_table
 from epicd.tables.table import Column, Table
 
@@ -83,14 +83,14 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
     words = result.words(text, [one for one in columns if all(columns[one])], described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
-        writer = Writer(words, chooser(result.task), wanted)
+        writer = Writer(words, result.task, wanted)
         written = writer.write()
     except UnsettledError as error:
         return _asking(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
     values = list(
         dict.fromkeys(each for one in written.found.values for each in _spread(one, wanted) if None not in each)
     )
-    rows, query = f"{len(written.found.rows):,} of {counted(table.size, 'row')}", written.query.sql
+    rows, query = f"{len(written.found.rows):,} of {counted(table.size, 'row')}", written.told
     if written.found.is_cut:
         return _asking(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
     if table.gap and writer.rank and writer.rank.by != "position":
@@ -129,7 +129,7 @@ def first_value(result: Result, slot: Slot, said: frozenset[str], tool: Tool) ->
 
 
 def _wants_several(order: Reading, writer: Writer) -> bool:
-    if writer.rank and writer.rank.count:
+    if writer.rank and (writer.rank.count or writer.spares_the_rank):
         return True
     start = order.lows.index("select") + 1 if "select" in order.lows else 1
     head = [low for low in order.lows[start : start + 7] if low.isalnum()]
@@ -141,8 +141,7 @@ def _wants_several(order: Reading, writer: Writer) -> bool:
 
 
 def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, ...]]:
-    is_a_list = columns[0].kind == "list" and isinstance(row[0], str) and row[0].startswith("[")
-    return [(one, *row[1:]) for one in json.loads(row[0])] if is_a_list else [row]
+    return [(one, *row[1:]) for one in members(row[0])] if columns[0].kind == "list" else [row]
 
 
 def _as_wanted(slot: Slot, value: Any, result: Result) -> Any:

@@ -12,6 +12,7 @@ from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
 
 NO_CONDITION, NOT_HELD = "no condition", "not in the table"
+_COMPARING = frozenset(("more", "less", "fewer", "same", "instead", "rather", "twice", "half", "median", "minus"))
 MAX_PHRASES = 3
 _MAX_COLUMNS = 8
 _SURE, _CONFIRMED = 0.5, 0.78  # the least chance of a meaning that is acted on, among others and when asked again
@@ -28,6 +29,8 @@ def of_phrases(
         raise _not_held(words, phrases[0])
     for phrase in phrases:
         first, last, reading = phrase[0], phrase[-1], words.reading
+        if not _COMPARING.isdisjoint(words.lows[first : last + 1]):
+            raise UnsettledError(f"{words.quote(phrase)} has no number to compare with")
         is_a_name = any(_looks_like_a_value(words, at) for at in phrase)
         is_a_measure = not is_a_name and not {first - 2, first - 1, last + 1, last + 2}.isdisjoint(amounts)
         is_the_head = last == max(head, default=-1)
@@ -40,16 +43,17 @@ def of_phrases(
         )
         is_a_link &= reading.word(first - 1).low not in ("the", "all", "every", "any", "a", "an")
         tests = {one.sql: one for one in _tests(words)}
+        names_a_column = is_the_head or reading.word(first - 1).low in ("per", "by", "each")
         named = [
             one
             for one in words.table.columns
-            if one.cells and (is_the_head or (is_a_measure and facts(one).is_a_measure))
+            if one.cells and (names_a_column or (is_a_measure and facts(one).is_a_measure))
         ]
         columns = {f"the column {one.name}": one for one in named[: 2 * _MAX_COLUMNS]}
         priors = dict.fromkeys((*tests, *columns, NOT_HELD), 0.0)
         if not is_a_name:
             is_counted = is_a_measure and is_plural(words.lows[last])
-            priors[NO_CONDITION] = 1.0 if is_the_head or is_a_link or is_counted else -2.0
+            priors[NO_CONDITION] = 1.0 if is_the_head or is_a_link or is_counted else -1.5
         used = [*(test.columns[0] for test in tests.values()), *columns.values()]
         meaning = decided(choose, words, priors, used, reading.between(first, last)) if len(priors) > 1 else None
         if not meaning or meaning[0] == NOT_HELD or meaning[1] < _SURE:

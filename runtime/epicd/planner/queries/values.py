@@ -10,15 +10,17 @@ from epicd.planner.queries.query import Test, between, comparable, compared, mat
 from epicd.planner.text import vocabulary
 from epicd.planner.text.bounds import comparison
 from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
-from epicd.planner.text.words import IDENTIFIERS, refang, stem
+from epicd.planner.text.words import IDENTIFIERS, is_plural, refang, stem, stems
 from epicd.planner.text.zones import country_code
 from epicd.tables.cells import level
-from epicd.tables.engine import word_pattern
+from epicd.tables.engine import has_word
 from epicd.tables.lines import LINE
 from epicd.tables.table import Column
 
 _LONGEST = 8  # words of a value
-_AFFIX = re.compile(r"\b(?:(?P<start>start|begin|prefix)|end|suffix)\w* (?:with|in|is|of)? ?\W?$|(?P<start2>under) $")
+_AFFIX = re.compile(
+    r"\b(?:(?P<start>start|begin|prefix)|end|suffix)\w* (?:with|(?<!ed )in|is|of)? ?\W?$|(?P<start2>under) $"
+)
 _GLOB = re.compile(r"(?<!\S)[\"']?([\w./-]*\*[\w.*/-]*)")
 _MENTIONING = QUOTING_WORDS - {"that"} | {"mentions", "contain", "contains"}
 _STATUS_CLASS = re.compile(r"([1-5])xxs?")
@@ -54,13 +56,19 @@ def other_values(words: Words) -> Iterator[Mention]:
     for at in sorted(words.free):
         word = words.reading.words[at]
         is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
+        is_a_state &= not (words.is_its_name(at) and is_plural(word.low))  # `the runs`
         is_a_column = max(words.names[at].values(), default=0) > 0.65
         if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
             continue
-        if pair := _pair_within(words, at):
+        if mention := outcome(words, at):
+            yield mention
+        elif pair := _pair_within(words, at):
             yield from _taken(words, [at, at + 1], pair)
         elif is_a_state and not _is_in_a_name(words, at):
-            yield from _taken(words, [at], _state(words, at))
+            yield from _taken(words, [at], _state(words, at, word.low))
+        elif words.is_plain(at) and words.is_its_name(at + 1) and not (words.is_the_subject(at) or words.names[at]):
+            found = _within(words, [at], word.low)  # `log` sets no condition, but it does in `the logs indices`
+            yield from _taken(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
         elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
             text = refang(word.text)
             yield from _taken(
@@ -101,14 +109,36 @@ def _whole(words: Words, places: range) -> Mention | None:
         is_spelled_so = any(word.text in values and not word.text.islower() for values in found.values())
         is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
         is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
-        if is_a_column or words.is_the_subject(at) or not (word.is_content or is_a_state or (is_spelled_so and at)):
+        is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
+        is_a_noun = (words.is_its_name(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
+        if (
+            is_a_column
+            or is_a_noun
+            or words.is_the_subject(at)
+            or not (word.is_content or is_a_state or (is_spelled_so and at))
+        ):
             return None
     scores = words.near(places, found)
     scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
     columns, compare = leaders(scores), comparison(reading, at, places[-1])
     if columns[0].kind == "level" and compare.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
         return Mention(compare.places, [compared(comparable(columns[0]), compare.operator, rank)])
-    return Mention(frozenset(places), [one_of(one, found[one]) for one in columns])
+    tests = [one_of(one, found[one]) for one in columns]
+    return (
+        Mention(compare.places, [*map(Test.negated, tests)])
+        if compare.operator == "!="
+        else Mention(frozenset(places), tests)
+    )
+
+
+def _is_a_leaf(words: Words, at: int) -> bool:
+    """As `users` is of a column `username`, though a role may be `user`."""
+    return any(
+        own.startswith(words.reading.stems[at])
+        for one in words.names[at]
+        for own in facts(one).leaf
+        if not facts(one).is_a_category or not facts(one).repeats
+    )
 
 
 def _stands_as_a_state(words: Words, at: int) -> bool:
@@ -136,6 +166,10 @@ def _patterns(words: Words) -> Iterator[Mention]:
             tests = [passing("in_cidr", one, network) for one in leaders(words.near([at], addresses))]
             is_outside = "public" in vocabulary.states(word.low)
             yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
+        elif reading.word(at + 1).low in ("file", "files") and (
+            tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")
+        ):
+            yield from _taken(words, [at], tests)
         elif status := _STATUS_CLASS.fullmatch(word.low):
             low = 100 * int(status[1])
             yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
@@ -143,7 +177,9 @@ def _patterns(words: Words) -> Iterator[Mention]:
             affix := _AFFIX.search(reading.text[max(word.start - 30, 0) : word.start].lower())
         ):
             is_a_prefix = bool(affix["start"] or affix["start2"])
-            if word.kind == "path" or (word.is_content and not affix["start2"]):
+            if word.kind == "domain" and affix["start2"]:
+                yield from _taken(words, [at - 1, at], _within(words, [at], word.text))
+            elif word.kind == "path" or (word.is_content and not affix["start2"]):
                 tail = "-" * (reading.word(at + 1).low == "-" and reading.word(at + 1).start == word.end)
                 glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
                 places = [one for one in range(at + 1) if reading.words[one].start >= word.start - len(affix[0])]
@@ -170,15 +206,37 @@ def _globbed(words: Words, places: Sequence[int], glob: str) -> list[Test]:
     return [matching(one, glob) for one in leaders(words.near(places, holders))]
 
 
-def _state(words: Words, at: int) -> list[Test]:
-    low, options = words.lows[at], list[Test]()
+def outcome(words: Words, at: int) -> Mention | None:
+    """Where some rows succeeded and some failed, `logged in` means the first, and `attacker` the second."""
+    gets_in = words.reading.stems[at] in stems("log logged sign get got") and words.reading.word(at + 1).low == "in"
+    is_stated = any(
+        vocabulary.states(low) & {"failed", "success"} or low.startswith(("try", "trie", "attempt"))
+        for low in words.lows
+        if gets_in or "success" not in vocabulary.states(low)
+    )
+    if (
+        not (gets_in or words.reading.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst")
+        or is_stated
+        or not (failed := _state(words, at, "failed"))
+    ):
+        return None
+    succeeded = _state(words, at, "accepted")
+    if not succeeded and words.lows[at] == "worst":
+        return None
+    succeeded = succeeded or [one.negated() for one in failed]
+    words.take([at] * gets_in)
+    return Mention(frozenset([at]), succeeded if gets_in else failed)
+
+
+def _state(words: Words, at: int, low: str) -> list[Test]:
+    options = list[Test]()
     categories = [one for one in words.table.columns if facts(one).is_a_category]
     alike = {
         one: [v for v in one.counts if vocabulary.states(str(v).lower()) & vocabulary.states(low)] for one in categories
     }
     options += [one_of(one, alike[one]) for one in leaders(words.near([at], filter(alike.get, categories)))]
     flags = [one for one in words.table.columns if one.kind == "flag"]
-    if any(words.names[beside].keys() & flags for beside in (at - 2, at - 1, at + 1)) and low in FLAG_STATES:
+    if any(words.names[beside].keys() & flags for beside in (at - 3, at - 2, at - 1, at + 1)) and low in FLAG_STATES:
         return []  # as in `MFA disabled`
     for column in flags:
         own = frozenset[str]().union(*map(vocabulary.states, facts(column).words))
@@ -191,13 +249,7 @@ def _state(words: Words, at: int) -> list[Test]:
         options += [
             compared(comparable(one), "<" if "success" in vocabulary.states(low) else ">=", 400) for one in codes
         ]
-    others = (
-        one
-        for one in vocabulary.words_for(low)
-        if len(one) > 3 or not any(one.name == LINE for one in words.table.columns)
-    )
-    found = (_within(words, [at], one) for one in (low, *others))
-    if options or (options := next(filter(None, found), [])):
+    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
         return options
     opposed = (
         one
@@ -210,10 +262,19 @@ def _state(words: Words, at: int) -> list[Test]:
 FLAG_STATES = {"enabled": True, "on": True, "true": True, "disabled": False, "off": False, "false": False}
 
 
+def _in_other_words(words: Words, at: int, low: str) -> list[Test]:
+    """In a log, a short word such as `up` says too little."""
+    shortest = 4 if any(one.name == LINE for one in words.table.columns) else 2
+    found = (_within(words, [at], one) for side in vocabulary.words_for(low) for one in side if len(one) >= shortest)
+    return next(filter(None, found), [])
+
+
 def _within(words: Words, places: Sequence[int], text: str) -> list[Test]:
     columns, low = words.table.columns, text.lower()
-    for form in dict.fromkeys((low, low.removesuffix("s") if len(low) > 3 and low.isalpha() else low)):
-        holders = [one for one in columns if form in facts(one).text and word_pattern(form).search(facts(one).text)]
+    for form in dict.fromkeys((low, low.removesuffix("s") if len(low) > 3 and low[-2].isalpha() else low)):
+        holders = [
+            one for one in columns if form in facts(one).text and any(has_word(cell, form) for cell in one.counts)
+        ]
         if holders:
             scores = {one: score - 0.2 * facts(one).is_prose for one, score in words.near(places, holders).items()}
             return [passing("has_word", one, form) for one in leaders(scores)]
@@ -239,8 +300,10 @@ def _shortened(words: Words, at: int) -> list[Test]:
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
-        is_begun = len(root) > 3 and (
-            folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value)))
+        is_begun = (
+            len(root) > 3
+            and root.isalpha()
+            and (folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value))))
         )
         return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
 

@@ -4,22 +4,25 @@ So no query has a condition that the request lacks, and a word that no query acc
 several queries fit and their results differ, a model chooses. With one, no model is needed.
 """
 
+import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
+from epicd.domain.planning import Task
+from epicd.domain.text import counted
 from epicd.domain.values import shorten
-from epicd.planner.queries import amounts, conditions, subjects, values
-from epicd.planner.queries.choices import Choose, decided
+from epicd.planner.queries import amounts, conditions, logic, subjects, values
+from epicd.planner.queries.choices import chooser, decided
 from epicd.planner.queries.columns import facts, identity
 from epicd.planner.queries.forms import Form, form_of
 from epicd.planner.queries.matching import EXACT, Words
 from epicd.planner.queries.query import COUNT, Found, Query, Term, Test, UnsettledError, among, written
 from epicd.planner.queries.terms import of_phrases
 from epicd.planner.text.bounds import Bound, bounds
-from epicd.planner.text.lexicon import wordset
+from epicd.planner.text.lexicon import AUXILIARIES, wordset
 from epicd.planner.text.ranks import Rank, ranks
-from epicd.planner.text.vocabulary import column_senses
+from epicd.planner.text.vocabulary import ATTACKERS, NEGATIONS, PLAIN_NOUNS, column_senses
 from epicd.tables.engine import Engine, opened
 from epicd.tables.table import Column
 
@@ -29,13 +32,14 @@ _AGGREGATING = ("count", "sum", "average")
 _GLUE = wordset("""
     that which who whose where is are was were has have had be been it's they're with and or but of in on at from to by
     for than it its they them their those these one ones all any each every anyone everyone anything everything as if
-    , ( ) = % there 's do does did using""")
+    , ( ) = % there 's do does did using within under over""")
 
 
 @dataclass(frozen=True)
 class Written:
     form: Form
     query: Query
+    told: str  # the query, as people are shown it
     found: Found
     scope: Found | None  # for `whether` and `share`: the rows before the last condition
     chance: float
@@ -46,10 +50,11 @@ class Written:
 class Writer:
     """Raises UnsettledError. `targets` are the columns that a call needs; with none, the words are a question."""
 
-    def __init__(self, words: Words, choose: Choose, targets: Sequence[Column] = ()) -> None:
+    def __init__(self, words: Words, task: Task, targets: Sequence[Column] = ()) -> None:
         if len(words.lows) > MAX_WORDS:
             raise UnsettledError(f"it has more than {MAX_WORDS} words")
-        self._words, self._choose, self._targets, self._considered = words, choose, targets, set(words.free)
+        self._words, self._targets, self._considered = words, targets, set(words.free)
+        self._choose, self._is_personal = chooser(task), task.is_personal
         self.form = Form("targets", range(0)) if targets else form_of(words.reading, is_ranked=bool(self._ranks()))
         is_a_cell = any(
             words.names[at]
@@ -67,14 +72,34 @@ class Writer:
         self._mentions = [*amounts.of_moments(words), *values.named_values(words)]
         self.rank = self._rank()
         self._bounds += self._taken([one for one in bounds(words.reading) if one.places <= words.free])
-        self._group = None if targets else subjects.breakdown(words, is_ranked=bool(self.rank))
+        self._group = None if targets and not self.rank else subjects.breakdown(words, is_ranked=bool(self.rank))
         if (
             self._group and self.form.kind == "average" and not facts(self._group).repeats
         ):  # `per address`, of addresses
             self._group = None
-        self._logic = conditions.logic_words(words)
+        self._logic = logic.logic_words(words)
         words.take(self._logic)
+        # `Are there no errors` denies that there are any, and `all but the newest` wants the rest.
+        self.is_denied = (
+            self._took(self.form.places.stop + (words.lows[self.form.places.stop :][:1] == ["there"]))
+            if self.form.kind == "whether"
+            else False
+        )
+        lead = max((at for at in self._logic if at < min(self.rank.places)), default=None) if self.rank else None
+        self.spares_the_rank = bool(
+            self.rank
+            and lead is not None
+            and words.lows[lead] not in NEGATIONS
+            and {*words.lows[lead + 1 : min(self.rank.places)]} <= {"the", "for", "than", "from"}
+            and self._took(lead)
+        )
         self._mentions += values.other_values(words)
+        if (
+            self.rank
+            and words.lows[self.rank.at] == "worst"
+            and not any(facts(one).is_a_measure for one in words.table.columns)
+        ):
+            self._mentions += filter(None, [values.outcome(words, self.rank.at)])
         self._head = subjects.head_of(words, self.form)
         bounded = [values.Mention(one.places, amounts.columns_near(words, one)) for one in self._bounds]
         reserved = {*(self._head if self.form.kind in ("what", "sum", "average") else self._head[-1:])}
@@ -86,7 +111,7 @@ class Writer:
     @property
     def narrows(self) -> bool:
         """Whether the words ask for less than the whole result."""
-        return bool(self._mentions or self._bounds or self.rank or self._group)
+        return bool(self._mentions or self._bounds or self.rank or self._group or "per" in self._words.lows)
 
     @property
     def asks_for_a_column(self) -> bool:
@@ -98,8 +123,11 @@ class Writer:
         anchors = measuring.union(*(one.places for one in self._mentions))
         measuring |= {*self.form.places} if self.form.kind in _AGGREGATING else set()
         self._mentions += of_phrases(words, self._choose, self._head, measuring, anchors)
-        if self._targets and words.doubted and not self.narrows:
-            raise UnsettledError(f"no column or value fits {words.quote([min(words.doubted)])}")
+        if words.doubted and not (self._group or self._targets):  # The model may have named its column.
+            self._group = subjects.breakdown(words, is_ranked=bool(self.rank))
+        vague = [*words.doubted, *self._vague()] if self._targets else [*(words.doubted - words.free - {*self._head})]
+        if vague and not self.narrows and self.form.kind in ("targets", "which"):
+            raise UnsettledError(f"no column or value fits {words.quote([min(vague)])}")
         queries = list(dict.fromkeys(islice(self._queries(), _MAX_QUERIES)))
         if not queries:
             raise UnsettledError("no column holds what it asks for")
@@ -110,25 +138,51 @@ class Writer:
         with opened(words.table, (column for one in queries for column in one.columns)) as engine:
             query, found, chance = self._chosen(queries, engine)
             is_relative = self.form.kind in ("whether", "share")
-            leading = sum(min(one.places) < max(self._head, default=0) for one in self._mentions)
+            verb = next(
+                (at for at, low in enumerate(words.lows) if low in AUXILIARIES and at > self.form.places.stop),
+                max(self._head, default=0),
+            )
+            leading = sum(min(one.places) < verb for one in self._mentions)
             tests = query.tests[:-1][: leading if self.form.kind == "share" else None]  # `of failed jobs`
             scope = Query((COUNT,), tuple(one for one in tests if not one.is_aggregate))
             before = scope.run(engine) if is_relative else None
         _check_kinds(query)
         plain = {at for at in self._considered - words.doubted if at not in words.free or words.is_open(at)}
         accounted = frozenset(words.lows[at] for at in plain) | _GLUE
-        return Written(self.form, query, found, before, chance * words.chance, accounted, chance < 1)
+        told = query.shown(self._is_personal) + _blanks(query, words.table.size)
+        return Written(
+            self.form, query, told, found, before, (chance or 1) * words.chance, accounted, chance is not None
+        )
+
+    def _vague(self) -> list[int]:
+        """All rows are meant only if nothing is said of them but what they are."""
+        words, own = self._words, set(self._targets)
+        said = (at for at in words.free if words.is_open(at) and not words.is_context(at))
+        return [
+            at
+            for at in said
+            if words.reading.stems[at] in ATTACKERS
+            or not (own & words.names[at].keys() or words.reading.stems[at] in PLAIN_NOUNS)
+        ]
+
+    def _took(self, at: int) -> bool:
+        """Takes a negation or an exception that is not about a condition, if one stands here."""
+        is_there = at in self._logic
+        self._logic.discard(at)
+        return is_there
 
     def _ranks(self) -> list[Rank]:
         """In `last login`, the first word may be part of a column's name."""
         words = self._words
         pairs = (at for at in words.free if words.names[at].keys() & words.names[at + 1].keys())
         named = {at for at in pairs if max(words.names[at].values()) >= 0.8 * EXACT}
-        return ranks(words.reading, named | set(range(len(words.lows))) - words.free)
+        return ranks(words.reading, named | set(range(len(words.lows))) - words.free - words.given)
 
     def _rank(self) -> Rank | None:
         found = self._ranks()
         self._words.take(at for one in found for at in one.places)
+        # The server has applied `the last 2` if it was given the 2.
+        found = [one for one in found if one.by == "amount" or one.places.isdisjoint(self._words.given)]
         if len(found) == 2 and found[1].by == "position" and not found[1].descending:  # `top 5`, then `the second`
             return replace(found[0], offset=found[0].offset + found[1].offset, count=found[1].count)
         if len(found) > 1 and (
@@ -152,6 +206,8 @@ class Writer:
         words, form, head = self._words, self.form, self._head
         tested = {column for one in self._mentions for test in one.options if test.values for column in test.columns}
         named = [*self._targets[:1]] or subjects.columns_for(words, form, head, tested)
+        if self.rank and not named and form.kind == "which":
+            named = subjects.grouping(words, head, words.run_from(max(self.rank.places) + 1), tested)
         for key in self._keys(named):
             mentions = [*self._mentions, *(amounts.of_bound(words, one, key) for one in self._bounds)]
             mentions.sort(key=lambda one: min(one.places))
@@ -159,7 +215,9 @@ class Writer:
                 amounts.of_rank(words, self.rank, key) if self.rank else [(None, False)]
             )
             for chosen in product(*(one.options for one in mentions)):
-                tests = conditions.combined(words, self._logic, list(zip(mentions, chosen, strict=True)), key)
+                tests = logic.combined(
+                    words, self._logic, list(zip(mentions, chosen, strict=True)), key, acts=bool(self._targets)
+                )
                 for order, outputs in product(orders, self._outputs(named, key)):
                     yield self._query(outputs, tests, key, *order)
 
@@ -199,6 +257,8 @@ class Writer:
         self, select: tuple[Term, ...], tests: list[Test], key: Column | None, order: Term | None, descending: bool
     ) -> Query:
         rank, is_grouped = self.rank, any(one.is_aggregate for one in tests)
+        if self._group and self._group.kind == "list":
+            raise UnsettledError(f"rows cannot be grouped by the list {self._group.name}")
         if rank and self.form.kind == "whether":
             raise UnsettledError(f"a rank such as {self._words.quote([*rank.places])} cannot be part of a yes or a no")
         if rank and (rank.count or 1) > 1 and self._logic and any(key in one.columns for one in tests):
@@ -218,6 +278,10 @@ class Writer:
                 else (written(key),)
             )
         group = (select if self._targets else (written(key),)) if is_grouped and key else ()
+        if group and any(column.kind == "list" for one in group for column in one.columns):
+            raise UnsettledError(f"rows cannot be grouped by the list {group[0].sql}")
+        if rank and self.spares_the_rank:
+            return Query(select, tuple(tests), group, order, descending, rank.offset + (rank.count or 1))
         limit = (rank.count or 1) if rank else None
         return Query(select, tuple(tests), group, order, descending, rank.offset if rank else 0, limit)
 
@@ -232,22 +296,43 @@ class Writer:
                 max(words.names[at].values(), default=0) < 0.65 and used & words.names[at - 1].keys()
             )  # `free space`
             if words.is_open(at) and not (words.is_plain(at) or used & words.names[at].keys() or is_also_shown[at])
+            if not (
+                at in self._head
+                and not self._targets
+                and max(words.names[at].values(), default=0) < 0.65
+                and self.form.kind == "sum"
+            )
             if not (at in self._head[-1:] and self.narrows and self._words.lows[at].endswith("s"))
         ]
 
-    def _chosen(self, queries: Sequence[Query], engine: Engine) -> tuple[Query, Found, float]:
+    def _chosen(self, queries: Sequence[Query], engine: Engine) -> tuple[Query, Found, float | None]:
+        """With the model's chance for it, if the model was asked."""
         outcomes: dict[object, tuple[Query, Found]] = {}
         for query in queries:
             found = query.run(engine)
             outcomes.setdefault(frozenset(found.values), (query, found))
         by_sql = {one.sql: (one, found) for one, found in outcomes.values()}
         if len(by_sql) == 1:
-            return *next(iter(by_sql.values())), 1.0
+            return *next(iter(by_sql.values())), None
         priors = {sql: -0.5 * place for place, sql in enumerate(by_sql)}
         choice = decided(self._choose, self._words, priors, (column for one in queries for column in one.columns))
         if choice is None or (self._targets and choice[1] < 0.7):
             raise UnsettledError(f"it could mean {' or '.join(islice(by_sql, 3))}")
         return *by_sql[choice[0]], choice[1]
+
+
+def _blanks(query: Query, size: int) -> str:
+    """A blank is neither more nor less than anything, so its row is left out."""
+    compared: list[Term | Test] = [
+        one for one in query.tests if not one.values and "NULL" not in one.sql + one.opposite
+    ]
+    compared += filter(None, [query.order])
+    columns = dict.fromkeys(column for one in compared for column in one.columns if column.kind not in ("text", "list"))
+    return "".join(
+        f" -- {counted(size - len(one.cells), 'row has', 'rows have')} no {one.name}"
+        for one in columns
+        if len(one.cells) < size
+    )
 
 
 def _check_kinds(query: Query) -> None:
@@ -259,6 +344,5 @@ def _check_kinds(query: Query) -> None:
     ]
     for part in compared:
         for column in (one for one in part.columns if f"{one.kind}(" in part.sql and one.strays):
-            raise UnsettledError(
-                f"the column {column.name} mixes kinds of value, such as {shorten(repr(column.strays[0]), 40)}"
-            )
+            odd = json.dumps({column.name: shorten(str(column.strays[0]), 40)}, ensure_ascii=False)[1:-1]
+            raise UnsettledError(f"a column mixes kinds of value, as in {odd}")

@@ -13,25 +13,17 @@ from epicd.planner.profile import profile_of
 from epicd.planner.queries.results import ANSWERED, Result, results_in
 from epicd.planner.queries.targets import Pick, first_value, has_several
 from epicd.planner.rules.briefs import Claim, claims_of, default_for, described_in
-from epicd.planner.text import lexicon, senses
-from epicd.planner.text.bounds import bounds
+from epicd.planner.rules.naming import acts_on_rows, only_narrows
+from epicd.planner.text import lexicon
 from epicd.planner.text.lexicon import is_prose
-from epicd.planner.text.ranks import picks, picks_plainly, ranks
+from epicd.planner.text.ranks import picks, picks_plainly
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.words import STRUCTURED, is_plural, kind_of, refang, stems
+from epicd.planner.text.words import STRUCTURED, kind_of, refang, stems
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.offers import fits
 from epicd.planner.values.slots import Slot
 
 _QUOTED_RESULT = 2000  # characters of a result that may become a message
-_AFTER_A_NAME = frozenset(("", ".", "!", ",", "and", "for", "from", "because", "please", "now"))
-_NARROWING = frozenset(("that", "which", "who", "whose", "with", "except", "but", "on", "from", "unless"))
-
-
-def acts_on_rows(tool: Tool) -> bool:
-    """Whether it changes something that exists, which a result may list."""
-    profile = profile_of(tool)
-    return profile.changes and not profile.actions & {"create", "send"}
 
 
 class Lender:
@@ -83,51 +75,7 @@ class Lender:
         is_described = offer.form == "words" and part.word(offer.first - 1).low in lexicon.DESCRIBING
         if is_described and described_in(part, slot, self._claims):
             return True
-        if not (self.selects and acts_on_rows(filling.tool)):
-            return False
-        picking = [*(one.places for one in ranks(part)), *(one.places for one in bounds(part) if one.operator)]
-        is_past = not {"last", "past", "within", "ago"}.isdisjoint(part.lows[max(offer.first - 1, 0) : offer.last + 2])
-        is_a_glob = "*" in part.lows[max(offer.first - 2, 0) : offer.last + 3]
-        if not slot.needed:
-            return (
-                offer.form in ("number", "amount")
-                and (is_past or any(offer.first in one for one in picking))
-                and self._lacks_a_target(filling)
-            )
-        if sum(one.needed for one in filling.slots) > 1:
-            return False
-        if is_a_glob or any(offer.first in one for one in picking):
-            return True
-        named = profile_of(filling.tool).name_stems
-        own = slot.name_stems | slot.expects | (named if slot.label in ("name", "id", "key") else set())
-        nouns = [
-            at for at, one in enumerate(part.stems[:12]) if one in own or senses.things([one]) & senses.things(own)
-        ]
-        noun = next((at for at in nouns if at), None)
-        links = _NARROWING | ({"in"} if part.words[offer.first].kind != "cidr" else set())
-        if noun is not None and not links.isdisjoint(part.lows[noun : offer.first]):
-            return True
-        if part.lows[offer.first].endswith("ever") or part.word(offer.first - 1).low in ("every", "each", "any"):
-            return True
-        if offer.form != "words" and offer.last + 1 != noun and not is_plural(part.lows[offer.last]):
-            return False
-        # `All sessions for ana` is not about a kind of user, as `all contractors in Sales` is.
-        lead, following = part.word(offer.first - 1), part.word(offer.last + 1)
-        is_of_another_thing = any(at not in nouns and part.stems[at] in named for at in range(1, offer.first))
-        if is_of_another_thing and not {"for", "of", "from"}.isdisjoint(part.lows[offer.first - 2 : offer.first]):
-            return False
-        is_introduced = (
-            offer.first in (1, noun and noun + 1)
-            or lead.low == ":"
-            or (lead.low in ("named", "called") and not slot.label.endswith(" id"))
-        )
-        is_inflected = part.lows[offer.last].endswith(("ing", "ed"))
-        return not is_introduced or is_inflected or following.low not in _AFTER_A_NAME
-
-    def _lacks_a_target(self, filling: Filling) -> bool:
-        return any(
-            one not in filling.offers or self._only_describes(one, filling) for one in filling.slots if one.needed
-        )
+        return self.selects and acts_on_rows(filling.tool) and only_narrows(part, slot, filling)
 
     def _default(self, slot: Slot, filling: Filling) -> Claim | None:
         """`Block it` and `in the other queue` mean something in particular, even if it is not known what."""
@@ -177,7 +125,7 @@ class Lender:
         found = {
             refang(one.text) for one in words if (anything or fits(slot, one.kind)) and one.text not in self._part.text
         }
-        return list(found) if len(found) == 1 else None
+        return list(found) if len(found) == 1 and not self._picks_plainly else None
 
     def _from_results(self, slot: Slot, tool: Tool) -> list[Any] | None:
         earlier = self.picks.get(tool.name)

@@ -1,6 +1,7 @@
 """Divides a request into the parts that each need a call of their own, and notes what it forbids."""
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import IDENTIFIERS, name_words, refang, stem
 
 MAX_PARTS = 12
+_PRONOUN = re.compile(r"\bit('s)?\b", re.IGNORECASE)
 _COURTESIES = lexicon.wordset("possible available needed necessary applicable ok okay")
 _JOINERS = lexicon.wordset("and then but also so , ; just")
 _EXCEPTING = lexicon.wordset("except excluding alone other")
@@ -61,7 +63,10 @@ def divide(reading: Reading, task: Task, decider: Decider) -> tuple[list[Part], 
         return [Part(reading.text)], list(bans.values())
     parts = _merged([_part(group, reading) for group in groups], task, decider)
     if parts[0].condition:  # `If X is malicious, block it` must first find out.
-        parts.insert(0, Part(f"check {parts[0].condition}", is_a_check=True))
+        order = Reading(parts[0].text, task.now)
+        subject = next((order.words[at].text for at in order.identifiers), "it")
+        asked = _PRONOUN.sub(lambda found: f"{subject}{' is' * bool(found[1])}", parts[0].condition, 1)
+        parts.insert(0, Part(f"check {asked.replace('unless ', 'if ', 1)}", is_a_check=True))
     return parts, list(bans.values())
 
 

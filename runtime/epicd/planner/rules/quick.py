@@ -11,6 +11,7 @@ from epicd.planner.profile import profile_of
 from epicd.planner.rules.deciding import Contender, serving
 from epicd.planner.rules.stepping import LOOK_UP, Stepper
 from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import READING_VERBS
 from epicd.planner.text.words import stems
 from epicd.planner.values.filling import MARKED
 
@@ -50,7 +51,8 @@ def has_no_rival(stepper: Stepper, number: int | None) -> bool:
     """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
     if number is None or stepper.stage(number).follow_up:
         return True
-    best, *others = serving(stepper.stage(number).ranked)
+    best = stepper.stage(number).best
+    others = (one for one in stepper.stage(number).ranked if one is not best)
     rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
     return best.is_ordered and all(one.rank[1] < best.rank[1] for one in rivals)
 
@@ -75,7 +77,10 @@ def _is_the_only_source(chosen: Contender, ranked: Sequence[Contender]) -> bool:
     found = clauses(chosen.reading, frozenset())
     only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.reading.text)
     return (
-        is_named and only_asks and not chosen.filling.slots and bool(profile_of(chosen.tool).name_stems - stems("list"))
+        is_named
+        and only_asks
+        and not chosen.filling.slots
+        and bool(profile_of(chosen.tool).name_stems - stems(" ".join(READING_VERBS)))
     )
 
 

@@ -130,6 +130,7 @@ def _only_picking(order: Reading, filling: Filling, pick: Pick) -> str:
     verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
     verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
     left_out = {*senses.particle(order.lows, verb), *[verb + 1] * (order.word(verb + 1).low in ("up", "off", "out"))}
+    left_out |= {at for at, low in enumerate(order.lows) if low == "rid"}
     left_out |= {at for at in range(verb) if order.lows[at] in ("go", "ahead", "make", "sure")}
     for slot, values in filling.values.items():
         if slot not in pick.slots and (found := [one for value in values for one in mentions(slot, value, order)]):
@@ -137,6 +138,8 @@ def _only_picking(order: Reading, filling: Filling, pick: Pick) -> str:
             left_out.update(
                 at for one in found for at in (one.first - 2, one.first - 1) if slot.is_called(order.stems[at])
             )
+    if not verbs and (not order.words[0].is_content or any(0 in one.places for one in ranks(order))):
+        verb = -1  # The first word is no verb.
     text = order.text
     for at in sorted({verb, *left_out} & {*range(len(order.words))}, reverse=True):
         text = text[: order.words[at].start] + ", select" * (at == verb) + text[order.words[at].end :]

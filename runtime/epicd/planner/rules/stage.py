@@ -7,8 +7,9 @@ from functools import cached_property
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.borrowing import Lender, acts_on_rows
+from epicd.planner.rules.borrowing import Lender
 from epicd.planner.rules.deciding import CONTENDERS, RELATED, Contender, Decider
+from epicd.planner.rules.naming import acts_on_rows
 from epicd.planner.text import lexicon
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.reading import Reading
@@ -24,7 +25,9 @@ class Stage:
 
     @property
     def best(self) -> Contender:
-        return self.ranked[0]
+        """An order that opens with a change's verb and picks rows is that change, whatever else it says of them."""
+        actor = self.actor
+        return actor if actor and actor.accounts[0].is_ordered and self.lender.selects else self.ranked[0]
 
     @cached_property
     def actor(self) -> Contender | None:
@@ -32,11 +35,16 @@ class Stage:
         return next((one for one in self.ranked if profile_of(one.tool).changes and one.is_ordered), None)
 
     @cached_property
-    def look_up(self) -> Contender | None:
+    def only_read(self) -> Contender | None:
+        """The one read that can be made, if there is just one."""
+        reads = [one for one in self.ranked if not (profile_of(one.tool).changes or one.filling.missing)]
+        return reads[0] if len(reads) == 1 else None
+
+    def look_up(self, actor: Contender) -> Contender | None:
         """`Block the worst address` names no call to find the address, but needs one."""
-        if not (self.actor and self._describes_its_target(self.actor) and (readers := self._readers())):
+        if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
             return None
-        task, subject = replace(self._task, tools=readers), " ".join(profile_of(self.actor.tool).words[1:])
+        task, subject = replace(self._task, tools=readers), " ".join(profile_of(actor.tool).words[1:])
         wanted = Reading("find" + self.reading.text[self.reading.words[0].end :], task.now)
         found = self._decider.weigh(wanted, task, self._decider.search(f"{wanted.text} {subject}", task), None)
         able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
@@ -59,14 +67,16 @@ class Stage:
 
     def _describes_its_target(self, actor: Contender) -> bool:
         missing = actor.filling.missing
-        if not missing or any(lexicon.is_prose(one.label) for one in missing):
+        if not (missing and profile_of(actor.tool).changes) or any(lexicon.is_prose(one.label) for one in missing):
             return False
         # `Kill the backup process` names one, though not by the id that the tool takes.
         is_misnamed = not actor.is_whole and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
         return picks_plainly(self.reading) or ((self.lender.selects or is_misnamed) and acts_on_rows(actor.tool))
 
-    def _readers(self) -> list[Tool]:
-        unknown = (one for one in self.ranked if profile_of(one.tool).may_only_read and not one.is_ordered)
+    def _readers(self, actor: Contender) -> list[Tool]:
+        unknown = (
+            one for one in self.ranked if profile_of(one.tool).may_only_read and one.tool.name != actor.tool.name
+        )
         related = [one.tool for one in unknown if one.score >= RELATED or len(self.ranked) == 2]
         return [one.tool for one in self.ranked if not profile_of(one.tool).changes] or related
 

@@ -92,12 +92,24 @@ class Stepper:
         names_nothing = not stage.reading.identifiers and any(map(is_passage, self.task.background))
         return names_nothing and self.is_for_the_briefs(number) and bool(_GUIDANCE.search(stage.reading.text))
 
+    def look_up(self, number: int, actor: Contender) -> Proposal | Stop | None:
+        """The read that finds a change's targets, if it needs one that has not been made."""
+        reader = None if self._made(step := f"{number}{LOOK_UP}") else self.stage(number).look_up(actor)
+        return self._propose(step, reader.filling, _confidence(reader)) if reader else None
+
     def targeted(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
         """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
         stage = self.stage(number)
         (contender,) = self.decider.weigh(stage.reading, self.task, [Match(tool, 1)], stage.lender.supply)
         pick = stage.lender.picks.get(tool.name)
-        if pick is None or not (stage.lender.selects or profile_of(tool).changes):
+        if pick is None:  # `The failed backups` is no backup's name, whatever a model makes of it.
+            is_described = stage.lender.selects and all(
+                trace(arguments, tool, self.task)[one.path[0]].kind != "result"
+                for one in contender.filling.missing
+                if one.path[0] in arguments
+            )
+            return self.look_up(number, contender) if is_described else None
+        if not (stage.lender.selects or profile_of(tool).changes):
             return None
         given = {slot: value for slot in contender.filling.slots for value in values_at(arguments, slot.path)}
         values = {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
@@ -120,16 +132,18 @@ class Stepper:
         stage = self.stage(number)
         best, looked = stage.best, self._made(f"{number}{LOOK_UP}")
         if looked:
-            if looked[-1].state != CallState.SUCCEEDED or stage.actor is None:
+            if looked[-1].state != CallState.SUCCEEDED:
                 return Stop("done")
+            if stage.actor is None:  # A model chose the change, and chooses it again.
+                return no_tool(stage.reading.text)
             best = stage.actor
         elif stage.follow_up:
             best, self.is_by_query = stage.follow_up, True
+        elif self.parts[number].is_a_check and not best.suits and stage.only_read:
+            best = stage.only_read
         elif self.asks_for_guidance(number) or not best.suits:
             return replace(no_tool(stage.reading.text), answered=self.is_for_the_briefs(number))
-        elif (reader := stage.look_up) and (
-            first := self._propose(f"{number}{LOOK_UP}", reader.filling, _confidence(reader))
-        ):
+        elif stage.actor and (first := self.look_up(number, stage.actor)):
             return first
         if best.filling.missing and (unread := next((one for one in stage.lender.results[:1] if one.flaw), None)):
             self.is_by_query = True

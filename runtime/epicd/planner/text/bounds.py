@@ -1,7 +1,7 @@
 """Comparisons with a number, such as `more than twenty`, `20+`, `> 5 GB` and `between 3 and 8`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from epicd.planner.text.quantities import Quantity, Unit, tidy
 from epicd.planner.text.reading import Reading
@@ -70,7 +70,8 @@ def bounds(reading: Reading) -> list[Bound]:
         last = amount.last + (reading.word(amount.last + 1).low in ("%", "percent"))
         link = (reading.word(amount.first - 1).low, reading.word(last + 1).low)
         if following and following.first == last + 2 and link in (("between", "and"), ("from", "to")):
-            found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), amount, following))
+            low = replace(amount, unit=amount.unit or following.unit)
+            found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), low, following))
         elif (own := comparison(reading, amount.first, last)).operator or _is_only_a_number(reading, amount):
             found.append(Bound(own.operator, own.places, amount))
     return found

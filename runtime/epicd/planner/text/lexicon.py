@@ -42,9 +42,9 @@ _OTHER_VERBS = wordset("""
     keep kick kill launch let lift listen lock log mail make mark merge message move multiply mute notify open order
     page pause pay ping play post print probe publish pull purchase purge push put quarantine raise reboot reconnect
     record refund release remind remove rename repeat replace reply require reserve reset restart restore resume
-    revert revoke roll rotate run save say scale scan schedule send set share shut sign sinkhole stage start stop
-    store submit subtract suspend switch tag tail take terminate text translate turn unban unblock uninstall unlock
-    unstage update upgrade upload wait whitelist wipe write""")
+    rerun retry revert revoke roll rotate run save say scale scan schedule send set share shut sign sinkhole stage
+    start stop store submit subtract suspend switch tag tail take terminate text translate turn unban unblock
+    uninstall unlock unstage update upgrade upload wait whitelist wipe write""")
 VERBS = READING_VERBS | _OTHER_VERBS
 ALSO_NOUNS = wordset("""
     log file alert message email text page order list set new post book stage change open commit record copy merge

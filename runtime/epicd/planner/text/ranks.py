@@ -39,6 +39,18 @@ def ranks(reading: Reading, taken: Collection[int] = ()) -> list[Rank]:
     taken |= {at for at in spans if reading.word(at).low in ("last", "first")}
     counts = {one.amount.first: one.amount for one in amounts if one.places.isdisjoint(taken)}
     counts = {at: one for at, one in counts.items() if isinstance(one.value, int) and one.value > 0}
+    # In `that last ran a week ago`, it says which of a row's times is meant.
+    lasts = (at for at, low in enumerate(reading.lows) if low in ("last", "first") and reading.word(at + 1).is_content)
+    taken |= {
+        at
+        for at in lasts
+        if at > 1 and at + 1 not in counts and reading.lows[at - 1] not in ("the", "'s", "second", "to")
+    }
+    taken |= {
+        at + 1
+        for at, word in enumerate(reading.words)
+        if word.low in (":", "=") and word.end == reading.word(at + 1).start
+    }
     found: list[Rank] = []
     for at in range(len(reading.words)):
         if at not in taken and not (found and at in found[-1].places) and (rank := _rank(reading, at, counts)):
@@ -48,7 +60,7 @@ def ranks(reading: Reading, taken: Collection[int] = ()) -> list[Rank]:
 
 def picks(reading: Reading) -> bool:
     """Whether the words choose among things that they do not name."""
-    verbs = [0, *(at + 1 for at, low in enumerate(reading.lows[:100]) if low in ("and", ",", "then"))]
+    verbs = [0, *(at + 1 for at, low in enumerate(reading.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
     return picks_plainly(reading) or any(_describes(reading.words[at : at + 8]) for at in verbs)
 
 
@@ -64,7 +76,7 @@ def picks_plainly(reading: Reading) -> bool:
 
 def _describes(order: Sequence[Word]) -> bool:
     """As `block the address that tried root`, `delete evicted pods` and `delete whichever failed` do."""
-    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s", "or"), order[1:]))
+    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s", "or", "their"), order[1:]))
     lows, following = [word.low for word in phrase], [word.low for word in order[len(phrase) + 1 :]]
     is_narrowed = "the" in lows and phrase[-1].low.isalpha() and not _RELATIVES.isdisjoint(following[:1])
     is_narrowed |= "the" in lows and any(map(states, lows[:-1]))  # `the failed job`

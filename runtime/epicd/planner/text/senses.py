@@ -22,7 +22,7 @@ _ACTIONS = """
     reset unstage rotate change replace renew roll regenerate
     create open raise file make new add declare log start submit set_up
     delete remove purge erase wipe destroy drop clear cancel pull_from pull_out yank claw_back take_out take_down
-    delete uninstall rm
+    delete uninstall rm get_rid nuke prune
     close resolve dismiss
     send notify tell message post page alert email inform ping text wake_up
     restart reboot bounce
@@ -35,7 +35,7 @@ _ACTIONS = """
     push publish upload
     merge combine
     revert undo roll_back restore
-    run execute exec
+    run execute exec rerun retry redo
     copy duplicate clone cp
     echo repeat say
     scan probe sweep nmap

@@ -27,11 +27,15 @@ _COLUMNS = """
     owner owns own owned belongs assignee assigned responsible who whom whose
     team department dept group
     status state health phase result outcome verdict code
-    user username people person who whom whose employee account
+    user username usename actor caller consumer people person author creator reporter requester
+    user who whom whose employee account
     host hostname node machine server
     path url uri page endpoint route
     mount mounted mountpoint filesystem disk partition volume
     place country region location zone site city where
+    sender from
+    recipient to rcpt
+    database db datname
     mfa 2fa otp
     cost price expensive cheap cheaper cheapest costliest priciest spend
     title summary subject signature rule description message msg
@@ -41,10 +45,11 @@ _COLUMNS = """
 """
 # Each line is a state, and then its opposite.
 _STATES = """
+    running up | stopped exited off down dead
     up online healthy reachable alive ok working | down offline unhealthy unreachable dead broken failing
-    running up | stopped exited off
     clean benign harmless safe good | infected compromised malicious bad dangerous malware
     success successful successfully succeed succeeded accepted passed ok | failed failure fail failing unsuccessful
+    success ok | failed error errored
     enabled active on | disabled inactive deactivated off
     open unresolved outstanding | closed resolved
     allowed allow permitted permit accept | blocked block denied deny dropped drop rejected reject
@@ -64,25 +69,32 @@ PLAIN_NOUNS = ROWS | stems("""
     anybody whoever whichever whatever altogether overall total combined value
     amount number count different distinct unique currently current still right actually already yet moment pls
     many much often common frequent frequently popular active else exist present point breakdown
-    both either alone""")
-LOOKING = READING_VERBS - {"query", "report", "resolve", "count"} | wordset("pull go run export tail break select")
-PLAIN_NOUNS |= stems(" ".join(LOOKING))
-# These tie a row to a value or to an amount.
-LINKS = stems("""
-    try tried use used using make made send sent own owned belong run ran running locate based assign come came coming
-    hit target log logged mark marked tag tagged label labelled labeled flag flagged create get got getting have having
-    show showing sit stuck set say says cause generate trigger produce raise take took taken consume eat hog hold
-    contain mention match involve include see saw seen happen occur appear work working live stay return returned
-    receive rate rated serve served host hosted go going gone went talk connect attempt report reported list listed
-    been throw threw thrown fire fired give gave been count counted become became look looks call named
-    turned switched
-    affect affected expose download upload transfer visit cost costing pay spend need want open opened""")
+    both either alone single even average avg mean
+    back though grouped group response""")
+LOOKING = READING_VERBS - {"query", "report", "resolve", "count"} | wordset(
+    "pull go run export tail break select grab scan tally name take"
+)
+PLAIN_NOUNS |= stems(" ".join(LOOKING - {"select"}))
+ATTACKERS = stems("attacker attacking offender culprit")
+# These say what a row does, and set no condition by themselves.
+ACTIVITIES = stems("""
+    try tried use used using make made send sent own owned belong run ran running come came coming hit log logged create
+    get got getting have having show showing sit say says cause generate trigger produce raise take took taken consume
+    eat hog hold contain mention match involve include see saw seen happen occur appear work working live return
+    returned receive serve served host go going gone went talk connect attempt report list listed been throw threw
+    thrown fire fired give gave count counted become became look looks call download upload transfer visit cost costing
+    pay spend need want keep touch publish do doing write wrote""")
+# These tie a row to a value, as in `tagged prod`. With no value after them, they are a condition.
+TIES = wordset("""
+    located based assigned targeted targeting marked tagged labelled labeled flagged stuck set rated hosted reported
+    named turned switched affected exposed expose exposes exposing opened affecting affects""")
+LINKS = ACTIVITIES | stems(" ".join(TIES))
 NEGATIONS = wordset("""
     no not never non without neither nor outside missing lacking lack lacks isn't aren't wasn't weren't hasn't haven't
     hadn't don't doesn't didn't isnt arent hasnt havent dont doesnt didnt cannot can't nobody none""")
-EXCEPTIONS = wordset(
-    "except excluding exclude unless other apart aside besides skip skipping leave keep spare ignoring"
-)
+EXCEPTIONS = wordset("""
+    except excepted excluding excluded exclude unless other apart aside besides skip skipping leave leaving keep keeping
+    spare sparing ignore ignoring exempt stay stays""")
 
 
 def _index(lines: list[str]) -> dict[str, frozenset[str]]:
@@ -116,7 +128,7 @@ def opposites(low: str) -> frozenset[str]:
     return frozenset(_OPPOSITES[one] for one in states(low) if one in _OPPOSITES)
 
 
-def words_for(low: str) -> list[str]:
-    """The other words for this state."""
+def words_for(low: str) -> list[list[str]]:
+    """For each state that the word may mean, the words for it."""
     sides = (side.split() for pair in _PAIRS for side in pair)
-    return [word for side in sides if side[0] in states(low) for word in side]
+    return [side for side in sides if side[0] in states(low)]

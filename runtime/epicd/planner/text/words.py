@@ -137,7 +137,17 @@ def name_words(name: str) -> list[str]:
 @lru_cache(maxsize=20_000)
 def stem(low: str) -> str:
     """Crude, but alike for the forms of one word, which is all that matching needs."""
-    for ending, instead in (("ies", "y"), ("sses", "ss"), ("ing", ""), ("ed", ""), ("ion", ""), ("ly", ""), ("s", "")):
+    low = low[:-1] if low.endswith(("ings", "ions")) else low
+    for ending, instead in (
+        ("ies", "y"),
+        ("ied", "y"),
+        ("sses", "ss"),
+        ("ing", ""),
+        ("ed", ""),
+        ("ion", ""),
+        ("ly", ""),
+        ("s", ""),
+    ):
         if low.endswith(ending) and len(low) - len(ending) >= 3 - (ending == "s") and not low.endswith(("ss", "us")):
             low = low.removesuffix(ending) + instead
             break

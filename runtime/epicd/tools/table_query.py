@@ -1,10 +1,12 @@
-"""SQL that someone else wrote, over a text. Its memory has no bound here, so it is run in a process of its own."""
+"""The query of `read_table`. Its SQL may be anything, so this runs in a process of its own."""
 
 import json
 import math
+from collections.abc import Sequence
 
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.values import Json, shorten
+from epicd.policy.redaction import Redactor
 from epicd.tables.engine import opened
 from epicd.tables.reading import main_table, tables_in
 
@@ -12,7 +14,7 @@ MAX_ROWS = 10_000
 MAX_OUTPUT = 16 << 20  # characters
 
 
-def query(text: str, sql: str, name: str | None) -> Json:
+def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] = ()) -> Json:
     """`name` is the place of a list in a JSON value."""
     try:
         tables = tables_in(text)
@@ -25,6 +27,9 @@ def query(text: str, sql: str, name: str | None) -> Json:
     outcome: Json = {"rows": [], "read": table.size} | ({"incomplete": table.gap} if table.gap else {})
     if not table.columns:  # An empty result has no columns for the query to name.
         return outcome
+    is_personal = Redactor(personal_fields=personal_fields).is_personal
+    for column in table.columns:  # A query can rename a column, after which a personal field would not be known.
+        column.cells = ["[personal]" if is_personal(column.name, cell) else cell for cell in column.cells]
     with opened(table, table.columns) as engine:
         try:
             found = engine.run(sql, MAX_ROWS)

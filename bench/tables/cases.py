@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from bench.table_sources import Source, sources
+from bench.tables import report_sources
+from bench.tables.sources import Source, sources
 
 from epicd.domain.values import Json
 
@@ -26,8 +27,8 @@ class Case:
 
 def load(part: str, now: datetime) -> list[Case]:
     """The cases of the part "tune" or "report". Time windows in requests hold for about nine minutes after `now`."""
-    by_name, cases = sources(now), []
-    for line in (HERE / f"tables-{part}.jsonl").read_text().splitlines():
+    by_name, cases = (sources if part == "tune" else report_sources.sources)(now), []
+    for line in (HERE / f"{part}.jsonl").read_text().splitlines():
         case = json.loads(line)
         source = by_name[case["source"]]
         expected = None if case["sql"] is None else _query(source.rows, case["sql"])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from random import Random
 
-from bench import table_sources_text as plain
-from bench.table_sources_text import DAYS, HOURS, Result, ago, event_ages, mixed, table
+from bench.tables import text_sources as plain
+from bench.tables.text_sources import DAYS, HOURS, Result, ago, event_ages, mixed, table
 
 from epicd.domain.values import Json
 

@@ -15,7 +15,7 @@ from statistics import median
 from typing import Any
 
 from bench.calls import model_name
-from bench.table_cases import Case, load
+from bench.tables.cases import Case, load
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import agent, policy, runtime
 

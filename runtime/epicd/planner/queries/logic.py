@@ -1,0 +1,189 @@
+"""How a request joins, negates and excepts its conditions. A word for that which is left over ends in a question."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from epicd.planner.queries.columns import facts
+from epicd.planner.queries.matching import Words
+from epicd.planner.queries.query import Test, UnsettledError, among, joined, one_of
+from epicd.planner.queries.values import Mention
+from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, wordset
+from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
+from epicd.tables.table import Column
+
+_TOTAL = EVERY | wordset("everything anything everybody")
+_JOINING = wordset("and or , nor including plus")
+_BETWEEN_VALUES = _JOINING | QUOTE_MARKS | wordset("the a an in on from by for is are 's")
+_OF_ALL_ROWS = wordset("no never without did didn't do don't does doesn't has hasn't have haven't")
+_COMPARING = wordset("< > ! ≠ ≤ ≥ ~ above below")
+
+
+@dataclass(frozen=True)
+class _Item:
+    """A condition, with the words between it and the one before."""
+
+    test: Test
+    before: Sequence[str]
+    is_negated: bool
+    is_excepted: bool  # an exception begins with it
+    is_a_bound: bool
+    names_its_own_subject: bool  # as in `the failed pods and the pods in staging`
+
+
+def logic_words(words: Words) -> set[int]:
+    """The places of negations and exceptions."""
+    lows = words.lows
+    found = {at for at in words.free if lows[at] in NEGATIONS | EXCEPTIONS}
+    found -= {at for at in found if lows[at] == "other" and "than" not in lows[at + 1 : at + 4]}
+    found -= {at for at in found if lows[at - 1 : at + 1] == ["or", "not"] and not words.run_from(at + 1)}
+    # `All but the first` excepts, and `open but unassigned` does not.
+    buts = (at for at in words.free if lows[at] == "but" and at + 1 not in found)
+    return found | {
+        at for at in buts if _TOTAL & {*lows[max(at - 2, 0) : at]} or lows[at + 1 : at + 2] in (["the"], ["those"])
+    }
+
+
+def combined(
+    words: Words, logic: Collection[int], chosen: Sequence[tuple[Mention, Test]], key: Column | None, *, acts: bool
+) -> list[Test]:
+    """Conditions that all must hold. `chosen` is in the request's order. `acts` says that a change rests on them."""
+    wanted: list[_Item] = []
+    exceptions: list[list[_Item]] = []
+    section = wanted
+    for item in _items(words, logic, chosen, key):
+        # In `all but web-01 with errors`, and in `except for ours, delete the old ones`, the exception has ended.
+        has_ended = bool(section) and _names_rows(section[-1].test, key) and _JOINING.isdisjoint(item.before)
+        if item.is_excepted:
+            exceptions.append(section := [])
+        elif has_ended or "select" in item.before:
+            section = wanted
+        section.append(item)
+    # Where a key has many rows, `with no errors` is about all of them, and `both` about different ones.
+    repeated = key if key and facts(key).repeats else None
+    groups = _groups(wanted, key, repeated, is_each_on_its_own="both" in words.lows)
+    tests = groups[0] if len(groups) == 1 else [joined([joined(one, "AND") for one in groups], "OR")]
+    for items in exceptions:
+        _check_present([one.test for one in items])
+        spared = joined(
+            [joined(one, "AND") for one in _groups(items, key, None, is_a_list="unless" not in items[0].before)], "OR"
+        )
+        tests.append((_of_any_row(spared, repeated) if acts else spared).negated())
+    return tests
+
+
+def _items(
+    words: Words, logic: Collection[int], chosen: Sequence[tuple[Mention, Test]], key: Column | None
+) -> list[_Item]:
+    items, end = [], 0
+    for mention, test in chosen:
+        before = words.lows[end : min(mention.places)]
+        own = [words.lows[at] for at in range(end, max(mention.places)) if at in logic]
+        negations = [low for low in own if low in NEGATIONS and low != "nor"]
+        # In `no toner and 5 jobs`, it is not the jobs that are ruled out.
+        after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
+        if "both" in after or ({"and", ",", "but"} & {*after} and len(own) == 1):
+            raise UnsettledError(f'it is not clear what "{" ".join(after[:4])}" rules out')
+        is_excepted = len(own) > len(negations) + own.count("nor") or (
+            before[-1:] == ["but"] and _names_rows(test, key)
+        )
+        nouns = (at for at in range(max(end, 2), min(mention.places)) if words.is_its_name(at))
+        is_anew = any({"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns)
+        items.append(
+            _Item(
+                test,
+                before,
+                len(negations) % 2 == 1 and not mention.absorbs_negation,
+                is_excepted,
+                mention.is_a_bound,
+                is_anew,
+            )
+        )
+        end = max(mention.places) + 1
+    if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
+        items[-1], end = replace(items[-1], is_excepted=True), end + 1
+    marks = [
+        at
+        for at in words.free
+        if words.lows[at] in _COMPARING and at + 1 < len(words.lows) and words.lows[at + 1] != "select"
+    ]
+    if unused := [
+        *(at for at in logic if at >= end),
+        *(at for at in marks if words.lows[at] != "!" or words.lows[at + 1] == "="),
+    ]:
+        raise UnsettledError(f"it is not clear what {words.quote(range(min(unused), len(words.lows))[:4])} rules out")
+    return items
+
+
+def _groups(
+    items: Sequence[_Item],
+    key: Column | None,
+    repeated: Column | None,
+    *,
+    is_a_list: bool = False,
+    is_each_on_its_own: bool = False,
+) -> list[list[Test]]:
+    """Alternatives, each of conditions that hold together. In a list, each `and` and comma begins another."""
+    groups: list[list[Test]] = [[]]
+    for item in _with_values_listed(items, is_each_on_its_own=is_each_on_its_own):
+        test, group, said = item.test, groups[-1], {*item.before}
+        _check_present([test] * item.is_negated)
+        is_of_all_rows = item.is_negated and bool(said & _OF_ALL_ROWS)
+        test = _of_any_row(test, repeated) if (is_of_all_rows or is_each_on_its_own) and not item.is_a_bound else test
+        test = test.negated() if item.is_negated else test
+        # `Contractors and everyone in Sales`, `running pods in a and pending pods in b`, `those in Sales and frank`
+        is_again = (
+            bool(test.values)
+            and test.columns[0].kind != "list"
+            and any(one.values and one.columns == test.columns for one in group)
+        )
+        is_another = (
+            is_a_list
+            or is_again
+            or item.names_its_own_subject
+            or bool(said & _TOTAL - {"them", "both"})
+            or _names_rows(test, key)
+        )
+        if group and said & _JOINING and is_another and not (said & {"select", "."}):
+            groups.append([test])
+        elif group and "or" in said:
+            group[-1] = joined([group[-1], test], "OR")
+        elif is_again:
+            raise UnsettledError(f"it asks for two values of {test.columns[0].name} at once")
+        else:
+            group.append(test)
+    return groups
+
+
+def _with_values_listed(items: Sequence[_Item], *, is_each_on_its_own: bool) -> list[_Item]:
+    """`Not a, b or c` is one condition."""
+    listed: list[_Item] = []
+    for item in items:
+        last, said = listed[-1] if listed else None, {*item.before}
+        is_same = last is not None and last.test.columns == item.test.columns and not item.is_negated
+        are_values = bool(last and last.test.values and item.test.values and item.test.columns[0].kind != "list")
+        is_listed = said <= _BETWEEN_VALUES and bool({"or", "nor"} & said or (are_values and not is_each_on_its_own))
+        if last and is_same and is_listed:
+            both = (
+                one_of(item.test.columns[0], [*last.test.values, *item.test.values])
+                if are_values
+                else joined([last.test, item.test], "OR")
+            )
+            listed[-1] = replace(last, test=replace(both, absent=last.test.absent or item.test.absent))
+        else:
+            listed.append(replace(item, is_negated=True) if "nor" in said else item)
+    return listed
+
+
+def _names_rows(test: Test, key: Column | None) -> bool:
+    return bool(test.values) and test.columns == (key,)
+
+
+def _of_any_row(test: Test, repeated: Column | None) -> Test:
+    return among(repeated, [test]) if repeated and test.columns != (repeated,) and not test.is_aggregate else test
+
+
+def _check_present(tests: Sequence[Test]) -> None:
+    """A misspelt name must not spare nothing."""
+    for test in tests:
+        if test.absent and facts(test.columns[0]).holds != "ip":
+            raise UnsettledError(f'no row has "{test.absent}"')
