@@ -78,7 +78,7 @@ def fields_of(line: str) -> dict[str, Any]:
     if "mode" in known:
         known["type"] = {"-": "file", "d": "directory", "l": "link"}.get(known["mode"][0], "other")
     fields = {name: found[1] for name, pattern in _FIELDS.items() if (found := pattern.search(rest))}
-    pairs = {key: value.strip('"') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
+    pairs = {key: value.strip('"<>') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
     addresses = [one for one in _ADDRESSES.findall(rest) if _is_an_address(one) and one not in pairs.values()]
     fields |= dict(zip(("ip", "second_ip"), addresses, strict=False))
     if " port " in rest and (peer := _PEER.match(rest)) and _is_an_address(peer["ip"]):

@@ -73,9 +73,9 @@ class Words:
             return True
         following = next((one for one in range(at + 1, len(self.lows)) if self._says_something(one)), None)
         if low in vocabulary.TIES:
-            return following is not None and (
-                following not in self.free or self.lows[at + 1] in ("by", "as", "to", "in")
-            )
+            is_labelled = following is not None and self.reading.word(following + 1).kind == "number"  # `port 80`
+            has_a_value = is_labelled or (following is not None and following not in self.free)
+            return has_a_value or (following is not None and self.lows[at + 1] in ("by", "as", "to", "in"))
         is_a_state = vocabulary.states(low) and self.reading.word(at - 1).low in _COPULAS
         if is_a_state and following is None:  # `that are running`
             return False

@@ -26,7 +26,7 @@ FUNCTION_WORDS = (
         and or but if so then also just only please kindly thanks thank hi hello hey there here now too very really
         because while given named called titled saying i'm i'd i've i'll we're we've they're they've
         it's that's let's 's want need
-        again immediately asap""")
+        again immediately asap unless""")
 )
 REFERENCES = wordset("it its them they their him his her that those these this both whoever whichever same result")
 
