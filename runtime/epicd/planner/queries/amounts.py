@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import Words, leaders
+from epicd.planner.queries.matching import SPELLED, Words, leaders
 from epicd.planner.queries.query import (
     COUNT,
     Term,
@@ -120,12 +120,8 @@ def of_moments(words: Words) -> Iterator[Mention]:
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
         able = (one for one in columns if start <= reading.now or facts(one).is_a_deadline)
         terms = [*map(comparable, leaders(words.near(places, able)))]
-        tests = [
-            compared(one, operator, _utc(edge))
-            if operator
-            else between(one, _utc(start), _utc(end - timedelta(seconds=1)))
-            for one in terms
-        ]
+        span = _utc(start), _utc(end - timedelta(seconds=1))
+        tests = [compared(one, operator, _utc(edge)) if operator else between(one, *span) for one in terms]
         yield _mention(words, places, tests)
 
 
@@ -145,7 +141,7 @@ def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bo
         scores = words.near(rank.places, (one for one in words.table.columns if one.kind not in ("text", "flag")))
         if words.lows[rank.at] == "longest" and not any(scores.values()):  # `open the longest`
             scores = {one: 1.0 + ("age" in facts(one).senses) for one in times}
-        scores.pop(key, None) if key and not facts(key).is_a_measure else None
+        scores = {one: score for one, score in scores.items() if one is not key or facts(one).is_a_measure}
         may_count = words.lows[rank.at] in _COUNTING or not {"number", "count"}.isdisjoint(words.lows)
         terms = measures(words, rank.places, scores, key, may_count=may_count, adds=words.lows[rank.at] in _COUNTING)
         # The longest that something has been so is since the earliest time.
@@ -168,7 +164,7 @@ def measures(
     """The columns that nearby words name. Failing that, the number of each key's rows, or any column of amounts."""
     repeats = key is not None and facts(key).repeats
     named = {one: score for one, score in scores.items() if score > _NAMED and _is_an_amount(words, places, one)}
-    named = {one: score for one, score in named.items() if one.kind != "list" or score > 0.65}
+    named = {one: score for one, score in named.items() if one.kind != "list" or score > SPELLED}
     amounts = [one for one in scores if facts(one).is_a_measure]
     tallies = [one for one in amounts if facts(one).is_a_tally]
     following = words.run_from(max(places) + 1)[:3]
@@ -204,9 +200,8 @@ def _grouped(
     said = {words.lows[at] for at in words.free}
     if key is None or not facts(key).repeats:
         return list(terms)
-    function = (
-        "AVG" if said & {"average", "avg", "mean"} else "SUM" * bool(adds or said & {"total", "combined", "overall"})
-    )
+    is_a_sum = adds or bool(said & {"total", "combined", "overall"})
+    function = "AVG" if said & {"average", "avg", "mean"} else "SUM" if is_a_sum else None
     words.take(at for at in set(words.free) if words.lows[at] in ("average", "avg", "mean"))
     return [
         one.within(function or "SUM")
@@ -225,14 +220,12 @@ def _is_a_time(column: Column) -> bool:
 
 def _can_compare(column: Column, amount: Quantity, *, is_percent: bool) -> bool:
     if is_percent:
-        return column.kind == "number" and (
-            facts(column).is_percent or bool(facts(column).senses & {"use", "cpu", "memory"})
-        )
+        is_of_use = bool(facts(column).senses & {"use", "cpu", "memory"})
+        return column.kind == "number" and (facts(column).is_percent or is_of_use)
     if amount.unit:
         unit = unit_of(column)
-        return (column.kind == "utc" and amount.is_a_duration) or (
-            unit is not None and unit.dimension == amount.unit.dimension
-        )
+        is_alike = unit is not None and unit.dimension == amount.unit.dimension
+        return is_alike or (column.kind == "utc" and amount.is_a_duration)
     return column.kind in ("number", "list") or (column.kind in ("size", "seconds") and amount.value == 0)
 
 
@@ -243,9 +236,8 @@ def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
     if column and column.kind == "utc":
         is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)
         edges = sorted(_from_now(words, one, is_ahead=is_ahead) for one in amounts)
-        return (
-            between(term, *edges) if upper else compared(term, operator if is_ahead else _MIRRORED[operator], edges[0])
-        )
+        operator = operator if is_ahead else _MIRRORED[operator]
+        return between(term, *edges) if upper else compared(term, operator, edges[0])
     unit = column and unit_of(column)
     values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
     return between(term, *values) if upper else compared(term, operator, values[0])
@@ -253,9 +245,8 @@ def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
 
 def _from_now(words: Words, amount: Quantity, *, is_ahead: bool) -> str:
     with suppress(OverflowError):
-        return _utc(
-            words.reading.now + timedelta(seconds=convert(amount, UNITS["second"]) or 0) * (1 if is_ahead else -1)
-        )
+        span = timedelta(seconds=convert(amount, UNITS["second"]) or 0)
+        return _utc(words.reading.now + (span if is_ahead else -span))
     raise UnsettledError("its duration is beyond the calendar")
 
 

@@ -19,21 +19,8 @@ from epicd.tables.table import Column, Table
 
 MAX_CHOICES = 30  # distinct values of a column of categories
 _LABELS = stems("id uid pid ppid port code status year line index version number no rank key")
-_NAMES = [
-    "name",
-    "hostname",
-    "host",
-    "instance",
-    "username",
-    "key",
-    "unit",
-    "domain",
-    "command",
-    "id",
-    "pid",
-    "title",
-    "ip",
-]
+_NAMES = [*map(stem, name_words("name hostname host instance username key unit domain command id pid title ip"))]
+_TALLIES = stems("count total attempts tries hits occurrences failures failed logins requests events times num")
 _RUN_TOGETHER = re.compile(r"(?i)\b(src|dst|dest|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)")
 _LONGEST_VALUE = 200
 _SEPARATORS = str.maketrans("", "", " _-")
@@ -55,15 +42,12 @@ class Facts:
         self.holds = max(kinds, key=kinds.count, default="")  # such as `ip`
         self.is_prose = column.name == LINE or any(one.count(" ") > 2 for one in sample)
         self.is_a_category &= column.name != LINE and all(len(one) < 60 for one in sample)
-        self.is_percent = (
-            "%" in column.name or any(one.endswith("%") for one in sample) or bool(self.stems & stems("percent pct"))
-        )
-        self.is_percent &= column.kind == "number"
+        has_a_sign = "%" in column.name or any(one.endswith("%") for one in sample)
+        self.is_percent = column.kind == "number" and (has_a_sign or bool(self.stems & stems("percent pct")))
         last = stem(self.words[-1]) if self.words else ""
-        self.is_a_measure = column.kind in ("number", "size", "seconds", "level") and not (
-            column.kind == "number" and last in _LABELS
-        )
-        self.is_a_tally = self.is_a_measure and column.kind == "number" and self.leaf <= stems(_TALLIES)
+        is_an_amount = column.kind == "number" and last not in _LABELS
+        self.is_a_measure = is_an_amount or column.kind in ("size", "seconds", "level")
+        self.is_a_tally = is_an_amount and self.leaf <= _TALLIES
         self.is_a_deadline = "expiry" in self.senses
 
     @cached_property
@@ -92,7 +76,6 @@ class Facts:
         return "\n".join(map(str, self._counts)).lower() if self._kind in ("text", "list") else ""
 
 
-_TALLIES = "count total attempts tries hits occurrences failures failed logins requests events times num"
 _FACTS: WeakKeyDictionary[Column, Facts] = WeakKeyDictionary()
 
 
@@ -112,8 +95,9 @@ def identity(table: Table, besides: Collection[Column] = ()) -> Column | None:
     def merit(column: Column) -> tuple[bool, bool, int]:
         own = facts(column)
         is_whole, leaf = len(column.counts) > 0.8 * table.size, stem(own.words[-1]) if own.words else ""
-        place = next((at for at, one in enumerate(_NAMES) if stem(one) == leaf), 99)
-        return (column.kind == "text" and own.holds != "number" and column.name != LINE) or place < 99, is_whole, -place
+        place = _NAMES.index(leaf) if leaf in _NAMES else len(_NAMES)
+        is_text = column.kind == "text" and own.holds != "number" and column.name != LINE
+        return is_text or leaf in _NAMES, is_whole, -place
 
     return max((one for one in table.columns if one.cells and one not in besides), key=merit, default=None)
 
@@ -123,19 +107,15 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     own = facts(column)
     if not column.cells or column.kind in ("flag", "utc") or (is_strict(slot) and not fits(slot, own.holds)):
         return 0
-    if (
-        column.name == LINE
-        or (own.is_a_measure and slot.label.endswith("id"))
-        or not slot.accepts(slot.converted(next(iter(column.counts))))
-    ):
+    is_accepted = slot.accepts(slot.converted(next(iter(column.counts))))
+    if column.name == LINE or (own.is_a_measure and slot.label.endswith("id")) or not is_accepted:
         return 0
     generic = stems("id name key value")
     subject = slot.name_stems - generic
     is_about_it = not subject or bool(subject & known or senses.things(subject) & senses.things(known))
     key, label = folded(column.name.rpartition(".")[2]), folded(slot.name)
-    is_akin = min(len(key), len(label)) > 1 and any(
-        one.startswith(other) or one.endswith(other) for one, other in ((key, label), (label, key))
-    )
+    shorter, longer = sorted((key, label), key=len)
+    is_akin = len(shorter) > 1 and (longer.startswith(shorter) or longer.endswith(shorter))
     score = 3.0 * (key == label) + (is_akin and (is_about_it or not own.leaf <= generic))
     score += 1.5 * len(own.stems & subject) + 2 * (own.holds in slot.expects) + 0.9 * (own.leaf <= slot.gist_stems)
     score += 2 * (is_about_it and bool(own.leaf) and own.leaf == slot.name_stems & generic)  # `id`, for `run_id`
@@ -147,10 +127,5 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     # Of `src_ip` and `dest_ip`, the one that the request speaks of, or else the source.
     ends = own.senses & {"source", "destination"}
     is_said = any(ends & column_senses(one) for one in said) if ends else bool((own.stems - subject) & said)
-    return (
-        score
-        + 0.15 * is_said
-        + 0.2 * ("source" in ends)
-        + 0.1 * (is_said and bool(ends))
-        - 0.1 * column.name.count(".")
-    )
+    score += (0.25 if ends else 0.15) * is_said + 0.2 * ("source" in ends)
+    return score - 0.1 * column.name.count(".")

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import Words, leaders
+from epicd.planner.queries.matching import SPELLED, Words, leaders
 from epicd.planner.queries.query import comparable, compared, joined, present
 from epicd.planner.queries.values import FLAG_STATES, Mention
 from epicd.planner.text import vocabulary
@@ -21,7 +21,7 @@ def of_columns(words: Words, others: Sequence[Mention], reserved: Collection[int
             continue
         low, is_denied = words.lows[at], False
         named = {one: score for one, score in words.names[at].items() if score > 0.4}
-        if max(named.values(), default=0) < 0.65 and low.startswith(("un", "in", "non")) and len(low) > 5:
+        if max(named.values(), default=0) < SPELLED and low.startswith(("un", "in", "non")) and len(low) > 5:
             root = stem(low.removeprefix("un").removeprefix("in").removeprefix("non"))[:6]
             denied = {one: 1.0 for one in words.table.columns if any(own.startswith(root) for own in facts(one).leaf)}
             named, is_denied = denied or named, bool(denied)
@@ -33,13 +33,10 @@ def of_columns(words: Words, others: Sequence[Mention], reserved: Collection[int
             continue
         column = leaders({one: score + words.near([at], [one])[one] / 4 for one, score in named.items()})[0]
         places = {at, *(one for one in (at + 1, at + 2) if words.is_open(one) and column in words.names[one])}
-        if column.kind == "flag" and (named[column] > 0.65 or not (words.is_plain(at) or at in reserved)):
+        if column.kind == "flag" and (named[column] > SPELLED or not (words.is_plain(at) or at in reserved)):
             around = (one for one in range(at - 1, max(places) + 4) if one in words.free)
-            stated = [
-                one
-                for one in around
-                if words.lows[one] in FLAG_STATES and (one != at or low not in facts(column).words)
-            ][:1]
+            states = (one for one in around if words.lows[one] in FLAG_STATES)
+            stated = [one for one in states if one != at or low not in facts(column).words][:1]
             truth = all(FLAG_STATES[words.lows[one]] for one in stated) != is_denied
             test, places = compared(comparable(column), "=", truth), places | {*stated}
         elif column.kind in ("utc", "number") and facts(column).is_a_deadline and is_a_state:
@@ -59,16 +56,14 @@ def of_columns(words: Words, others: Sequence[Mention], reserved: Collection[int
 def _is_near(words: Words, at: int, mention: Mention) -> bool:
     first, last = sorted((at, min(mention.places, key=lambda one: abs(at - one))))
     is_apart = not {"and", "or", ",", "but"}.isdisjoint(words.lows[first:last])
-    return (
-        not is_apart and sum(one.is_content for one in words.reading.words[first + 1 : last]) <= 2 and last - first < 8
-    )
+    distance = sum(one.is_content for one in words.reading.words[first + 1 : last])
+    return not is_apart and distance <= 2 and last - first < 8
 
 
 def _asks_for_any(words: Words, at: int, column: Column) -> bool:
     before = [low for low in words.lows[max(at - 3, 0) : at] if low not in ("a", "an", "the", "been", "ever", "yet")]
     is_negated = not vocabulary.NEGATIONS.isdisjoint(before[-1:])
-    has_blanks = (
-        len(column.cells) < words.table.size or (column.kind == "number" and 0 in column.counts) or "0" in column.counts
-    )
+    has_zeros = (column.kind == "number" and 0 in column.counts) or "0" in column.counts
+    has_blanks = has_zeros or len(column.cells) < words.table.size
     is_asked = not _HAVING.isdisjoint(before[-1:]) or words.lows[at].endswith("ed")
     return is_negated or (is_asked and has_blanks and not words.is_context(at))

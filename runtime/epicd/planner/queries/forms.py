@@ -7,12 +7,14 @@ from typing import Literal
 from epicd.planner.text.reading import Reading
 
 Kind = Literal["which", "what", "count", "sum", "average", "share", "whether", "targets"]
+AGGREGATING = ("count", "sum", "average")
 
 _POLITE = r"(?:(?:please|pls|hi|hey|ok|so|and|now|then|,|(?:can|could|would) you|(?:tell|show|give) me|check|see) )*"
 _WHETHER = re.compile(
     rf"(?:^|[.?!] ){_POLITE}(?:is|are|was|were|do|does|did|has|have|had|any|anything|anyone|if|whether|unless) (?!you )"
     r"|\b(?:tell me|check|see) (?:if|whether) "
 )
+_ASKS_WHICH = re.compile(rf"(?:^|[.?!] ){_POLITE}(?:which|who|list|find) [^.?!]*[.?!]? ?$")
 # The first that is found counts.
 _FORMS: dict[Kind, re.Pattern[str]] = {
     "share": re.compile(r"\b(?:what|which) (?:percent(?:age)?|share|fraction|proportion|%) (?=of )"),
@@ -39,12 +41,10 @@ def form_of(reading: Reading, *, is_ranked: bool) -> Form:
 
     if (found := _WHETHER.search(line)) and not re.search(r"\b(?:how many|how much)\b", line):
         return Form("whether", places(found))
-    asks_which = (
-        re.search(rf"(?:^|[.?!] ){_POLITE}(?:which|who|list|find) [^.?!]*[.?!]? ?$", line) and "how m" not in line
-    )
+    asks_which = _ASKS_WHICH.search(line) and "how m" not in line
     for kind, pattern in _FORMS.items():
         is_secondary = (is_ranked and "how m" not in line) or (asks_which and not re.search(r" (?:per|by) ", line))
-        if (found := pattern.search(line)) and not (is_secondary and kind in ("average", "count", "sum")):
+        if (found := pattern.search(line)) and not (is_secondary and kind in AGGREGATING):
             return Form(kind, places(found))
     found = re.search(rf"(?:^|[.?!,] |and ){_POLITE}(?=(?:what|whats|when|where|how)\b)", line)
     return Form("what", places(found) if found else range(0), bool(found) or "?" in reading.lows)

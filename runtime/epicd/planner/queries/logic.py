@@ -61,12 +61,10 @@ def combined(
     # Where a key has many rows, `with no errors` is about all of them, and `both` about different ones.
     repeated = key if key and facts(key).repeats else None
     groups = _groups(wanted, key, repeated, is_each_on_its_own="both" in words.lows)
-    tests = groups[0] if len(groups) == 1 else [joined([joined(one, "AND") for one in groups], "OR")]
+    tests = groups[0] if len(groups) == 1 else [_any_of(groups)]
     for items in exceptions:
         _check_present([one.test for one in items])
-        spared = joined(
-            [joined(one, "AND") for one in _groups(items, key, None, is_a_list="unless" not in items[0].before)], "OR"
-        )
+        spared = _any_of(_groups(items, key, None, is_a_list="unless" not in items[0].before))
         tests.append((_of_any_row(spared, repeated) if acts else spared).negated())
     return tests
 
@@ -83,35 +81,23 @@ def _items(
         after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
         if "both" in after or ({"and", ",", "but"} & {*after} and len(own) == 1):
             raise UnsettledError(f'it is not clear what "{" ".join(after[:4])}" rules out')
-        is_excepted = len(own) > len(negations) + own.count("nor") or (
-            before[-1:] == ["but"] and _names_rows(test, key)
-        )
+        has_an_exception = len(own) > len(negations) + own.count("nor")
+        is_excepted = has_an_exception or (before[-1:] == ["but"] and _names_rows(test, key))
         nouns = (at for at in range(max(end, 2), min(mention.places)) if words.is_its_name(at))
         is_anew = any({"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns)
-        items.append(
-            _Item(
-                test,
-                before,
-                len(negations) % 2 == 1 and not mention.absorbs_negation,
-                is_excepted,
-                mention.is_a_bound,
-                is_anew,
-            )
-        )
+        is_negated = len(negations) % 2 == 1 and not mention.absorbs_negation
+        items.append(_Item(test, before, is_negated, is_excepted, mention.is_a_bound, is_anew))
         end = max(mention.places) + 1
     if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
         items[-1], end = replace(items[-1], is_excepted=True), end + 1
-    marks = [
-        at
-        for at in words.free
-        if words.lows[at] in _COMPARING and at + 1 < len(words.lows) and words.lows[at + 1] != "select"
-    ]
-    if unused := [
-        *(at for at in logic if at >= end),
-        *(at for at in marks if words.lows[at] != "!" or words.lows[at + 1] == "="),
-    ]:
+    if unused := [at for at in logic if at >= end] + [at for at in words.free if _compares(words, at)]:
         raise UnsettledError(f"it is not clear what {words.quote(range(min(unused), len(words.lows))[:4])} rules out")
     return items
+
+
+def _compares(words: Words, at: int) -> bool:
+    low, following = words.lows[at], words.reading.word(at + 1).low
+    return low in _COMPARING and following not in ("", "select") and (low != "!" or following == "=")
 
 
 def _groups(
@@ -131,18 +117,9 @@ def _groups(
         test = _of_any_row(test, repeated) if (is_of_all_rows or is_each_on_its_own) and not item.is_a_bound else test
         test = test.negated() if item.is_negated else test
         # `Contractors and everyone in Sales`, `running pods in a and pending pods in b`, `those in Sales and frank`
-        is_again = (
-            bool(test.values)
-            and test.columns[0].kind != "list"
-            and any(one.values and one.columns == test.columns for one in group)
-        )
-        is_another = (
-            is_a_list
-            or is_again
-            or item.names_its_own_subject
-            or bool(said & _TOTAL - {"them", "both"})
-            or _names_rows(test, key)
-        )
+        is_again = _is_a_value(test) and any(one.values and one.columns == test.columns for one in group)
+        is_anew = item.names_its_own_subject or bool(said & _TOTAL - {"them", "both"})
+        is_another = is_a_list or is_again or is_anew or _names_rows(test, key)
         if group and said & _JOINING and is_another and not (said & {"select", "."}):
             groups.append([test])
         elif group and "or" in said:
@@ -160,18 +137,24 @@ def _with_values_listed(items: Sequence[_Item], *, is_each_on_its_own: bool) -> 
     for item in items:
         last, said = listed[-1] if listed else None, {*item.before}
         is_same = last is not None and last.test.columns == item.test.columns and not item.is_negated
-        are_values = bool(last and last.test.values and item.test.values and item.test.columns[0].kind != "list")
+        are_values = bool(last and last.test.values and _is_a_value(item.test))
         is_listed = said <= _BETWEEN_VALUES and bool({"or", "nor"} & said or (are_values and not is_each_on_its_own))
         if last and is_same and is_listed:
-            both = (
-                one_of(item.test.columns[0], [*last.test.values, *item.test.values])
-                if are_values
-                else joined([last.test, item.test], "OR")
-            )
+            values = [*last.test.values, *item.test.values]
+            both = one_of(item.test.columns[0], values) if are_values else joined([last.test, item.test], "OR")
             listed[-1] = replace(last, test=replace(both, absent=last.test.absent or item.test.absent))
         else:
             listed.append(replace(item, is_negated=True) if "nor" in said else item)
     return listed
+
+
+def _any_of(groups: Sequence[Sequence[Test]]) -> Test:
+    return joined([joined(one, "AND") for one in groups], "OR")
+
+
+def _is_a_value(test: Test) -> bool:
+    """One that rules out the others of its column."""
+    return bool(test.values) and test.columns[0].kind != "list"
 
 
 def _names_rows(test: Test, key: Column | None) -> bool:

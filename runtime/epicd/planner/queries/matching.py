@@ -13,6 +13,7 @@ from epicd.planner.text.words import name_words, stem, stems
 from epicd.tables.table import Column, Table
 
 EXACT, _ABBREVIATED, _AKIN = 1.0, 0.8, 0.6  # how well a word names a column
+SPELLED = 0.65  # Above this, the word is in the column's name, and not only akin to it.
 ASKING = ("who", "whom", "whose", "when", "where")  # Each asks for a column.
 _ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "per", "have", "has"))
 _COPULAS = frozenset(("is", "are", "was", "were", "not", "still", "'s", "isn't", "aren't", "currently", "longer"))

@@ -1,15 +1,15 @@
 """Questions and conditions about a result. Each fact is computed by a query, or is a cell as it was written."""
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from epicd.domain.planning import Computed, Stop
 from epicd.domain.values import Json, shorten
 from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.parsing import Parsed
 from epicd.planner.queries.query import MAX_FOUND, Term, UnsettledError
 from epicd.planner.queries.results import Result
-from epicd.planner.queries.writing import Writer, Written
+from epicd.planner.queries.writing import Written, write
 from epicd.planner.text.quantities import tidy
 from epicd.planner.text.words import is_plural
 from epicd.tables.engine import members
@@ -28,15 +28,14 @@ def answer(text: str, result: Result) -> Computed | Stop | None:
         words = result.words(text, result.tables)
         if result.is_empty:
             return Computed(result.call, result.title, result.origin.call.id, [], "", 0, 0, [], [], words.table.gap)
-        writer, table = Writer(words, result.task), words.table
+        asked, table = Parsed(words), words.table
         is_prose = all(facts(one).is_prose or len(one.cells) < table.size / 2 for one in table.columns)
-        is_open = writer.form.kind == "what" or (writer.form.kind == "which" and (is_prose or not table.is_a_list))
-        is_specific = writer.narrows if table.is_a_list and not is_prose else False
-        if is_open and not (is_specific or (writer.form.is_a_question and writer.asks_for_a_column)):
+        is_open = asked.form.kind == "what" or (asked.form.kind == "which" and (is_prose or not table.is_a_list))
+        is_specific = asked.narrows and table.is_a_list and not is_prose
+        if is_open and not (is_specific or (asked.form.is_a_question and asked.asks_for_a_column)):
             return None
-        written = writer.write()
-        is_whether = written.form.kind == "whether"
-        values = [{"answer": _truth(written, words.lows) != writer.is_denied}] if is_whether else _values(written)
+        written = write(asked, result.task)
+        values = [{"answer": _truth(asked, written)}] if asked.form.kind == "whether" else _values(asked, written)
     except UnsettledError as error:
         return Stop("missing", f"The result of {result.title} does not settle the question: {error}.")
     rows = written.found.rows
@@ -69,21 +68,21 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
         is_denied = not {"no", "not", "nothing", "none"}.isdisjoint(words.lows)
         return (is_unless != is_denied) if is_about_any else None, "it has no rows"
     try:
-        written = (writer := Writer(words, result.task)).write()
-        truth = _truth(written, words.lows) != writer.is_denied
+        written = write(asked := Parsed(words), result.task)
+        truth = _truth(asked, written)
     except UnsettledError as error:
         return None, str(error)
-    scope, matched = written.scope.rows if written.scope else (), len(written.found.rows)
+    scope, matched = written.scope, len(written.found.rows)
     is_of_one = bool(written.query.tests[:-1]) and bool(written.query.tests[0].values)
     if 0 < matched < len(scope) and not (is_about_any or is_of_one or not _ALL.isdisjoint(words.lows)):
         return None, f"{matched:,} of {len(scope):,} rows fit"
     if table.gap and not (truth and _ALL.isdisjoint(words.lows)):
         return None, f"it is only a part, as {table.gap}"
-    return truth != is_unless, _grounds(written, table, scope)
+    return truth != is_unless, _grounds(written, table)
 
 
-def _truth(written: Written, lows: Sequence[str]) -> bool:
-    scope, matched = written.scope.rows if written.scope else (), written.found.rows
+def _truth(asked: Parsed, written: Written) -> bool:
+    lows, matched = asked.words.lows, written.found.rows
     is_about_any, tests = not _ANY.isdisjoint(lows), written.query.tests
     if absent := next((one.absent for one in written.query.tests[:-1] if one.absent and not is_about_any), ""):
         raise UnsettledError(f'no row has "{absent}"')
@@ -94,27 +93,26 @@ def _truth(written: Written, lows: Sequence[str]) -> bool:
         one == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, one in enumerate(lows[:3])
     )
     is_of_all = not _ALL.isdisjoint(lows) or (is_of_several and not is_about_any)
-    return bool(matched) and (not is_of_all or len(matched) == len(scope))
+    is_so = bool(matched) and (not is_of_all or len(matched) == len(written.scope))
+    return is_so != asked.is_denied
 
 
-def _grounds(written: Written, table: Table, scope: Sequence[int]) -> str:
+def _grounds(written: Written, table: Table) -> str:
+    scope = written.scope
     names = [column.name for test in written.query.tests[-1:] for column in test.columns][:1]
     if len(scope) == 1 and names:
         return f"{names[0]}: {shorten(json.dumps(table.records(scope)[0].get(names[0]), ensure_ascii=False), 200)}"
     return f"{len(written.found.rows):,} of {table.size:,} rows: {written.told}"
 
 
-def _values(written: Written) -> list[Json]:
-    found, select = written.found, written.query.select
-    if written.form.kind == "share" and written.scope:
-        return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope.rows), 1), 1))}%"}]
-    if (
-        not found.rows
-        and (absent := next((one.absent for one in written.query.tests if one.absent), ""))
-        and written.form.kind == "what"
-    ):
+def _values(asked: Parsed, written: Written) -> list[Json]:
+    found, select, kind = written.found, written.query.select, asked.form.kind
+    if kind == "share":
+        return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope), 1), 1))}%"}]
+    absent = next((one.absent for one in written.query.tests if one.absent), "")
+    if not found.rows and absent and kind == "what":
         raise UnsettledError(f'no row has "{absent}"')
-    if not found.rows and written.form.kind == "average":
+    if not found.rows and kind == "average":
         return []
     rows = dict.fromkeys((*found.values, *found.tied))
     if len(select) == 1 and select[0].columns and select[0].columns[0].kind == "list" and not select[0].is_aggregate:

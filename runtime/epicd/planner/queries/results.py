@@ -1,9 +1,10 @@
 """An earlier call's result as tables, with what its call says of it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import InvalidError, TooLargeError
@@ -23,8 +24,10 @@ from epicd.tables.table import Table
 
 ATTACHED, EVENT = "attached.file", "attached.event"
 ANSWERED = "attached.rows"  # the rows that answered an earlier turn
+_TITLES = {ATTACHED: "the attachment", EVENT: "the event", ANSWERED: "the last answer"}
 _FILE = re.compile(r"^[^/]*\.(?:jsonl?|ndjson|[ct]sv|log|txt)$")
 _SEARCHED_CALLS = 16
+_SHORT = 8  # words
 _POINTING = frozenset(("it", "its", "them", "they", "their", "those", "these", "one", "ones"))
 # These are typed as one word, and mean two.
 _JOINED = re.compile(
@@ -44,13 +47,11 @@ class Result:
 
     @property
     def title(self) -> str:
-        return {ATTACHED: "the attachment", EVENT: "the event", ANSWERED: "the last answer"}.get(
-            self.call.tool, self.call.tool
-        )
+        return _TITLES.get(self.call.tool, self.call.tool)
 
     @property
     def tables(self) -> Sequence[Table]:
-        """None if it cannot be read as rows."""
+        """Empty if it cannot be read as rows."""
         return self._read[0]
 
     @property
@@ -81,13 +82,8 @@ class Result:
 
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> Words:
         """Against the table that they say most about. `described` is more that is known of their subject."""
-        reading = Reading(
-            _JOINED.sub(
-                lambda found: found[1].replace("-", " ") + " ",
-                _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not")),
-            ),
-            self.task.now,
-        )
+        text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
+        reading = Reading(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
         subject = Subject(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
         main = main_table(tuple(self.tables))
         table = max(tables, key=lambda one: (_mentioned(reading, one) if len(tables) > 1 else 0, one is main))
@@ -120,26 +116,23 @@ class Result:
 
 def results_in(task: Task, calls: Sequence[Call], reading: Reading) -> list[Result]:
     """The latest first. An earlier answer's rows serve only words that point back at them."""
-    usable: Iterator[Call] = (
+    usable = (
         one
         for one in reversed(calls)
         if one.state is CallState.SUCCEEDED and one.result is not None and not is_brief(one)
         if one.tool != ANSWERED or points_back(reading)
     )
-    return [Result(one, task) for one, _ in zip(usable, range(_SEARCHED_CALLS), strict=False)]
+    return [Result(one, task) for one in islice(usable, _SEARCHED_CALLS)]
 
 
 def points_back(reading: Reading) -> bool:
-    is_bare = (
-        not any(
-            word.is_content
-            for at, word in enumerate(reading.words[1:], 1)
-            if all(at not in one.places for one in ranks(reading)[:1])
-        )
-        if len(reading.words) < 8
-        else False
-    )
-    return is_bare or not _POINTING.isdisjoint(reading.lows)
+    """As `open it` does, and `show the second`."""
+    if not _POINTING.isdisjoint(reading.lows):
+        return True
+    if len(reading.words) >= _SHORT:
+        return False
+    ranked = {at for one in ranks(reading)[:1] for at in one.places}
+    return not any(word.is_content and at not in ranked for at, word in enumerate(reading.words[1:], 1))
 
 
 def _mentioned(reading: Reading, table: Table) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from epicd.planner.queries.columns import facts, identity
 from epicd.planner.queries.forms import Form
-from epicd.planner.queries.matching import ASKING, Words, leaders
+from epicd.planner.queries.matching import ASKING, SPELLED, Words, leaders
 from epicd.planner.queries.query import COUNT, Term, UnsettledError, comparable, written
 from epicd.planner.text import vocabulary
 from epicd.planner.text.words import is_plural
@@ -25,7 +25,7 @@ def head_of(words: Words, form: Form) -> list[int]:
     for place, at in enumerate(run[1:], 1):
         low = words.lows[at]
         is_a_verb = low.endswith(("ed", "ing")) or words.reading.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
-        is_its_name = max(words.names[at].values(), default=0) > 0.65 and not low.endswith(("ed", "ing"))
+        is_its_name = max(words.names[at].values(), default=0) > SPELLED and not low.endswith(("ed", "ing"))
         if (is_a_verb and not (is_its_name or words.is_context(at))) or is_plural(words.lows[at - 1]) > is_its_name:
             return run[:place]
     return run
@@ -55,7 +55,7 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
                 or (
                     one.kind == "text"
                     and not facts(one).repeats
-                    and (words.names[at][one] < 0.65 or "name" in one.name.lower())
+                    and (words.names[at][one] < SPELLED or "name" in one.name.lower())
                 )
             ]
         if (

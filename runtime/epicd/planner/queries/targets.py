@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,9 +14,10 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.profile import profile_of
 from epicd.planner.queries.columns import facts, identity, suitability
+from epicd.planner.queries.parsing import Parsed
 from epicd.planner.queries.query import MAX_FOUND, UnsettledError
 from epicd.planner.queries.results import Result
-from epicd.planner.queries.writing import Writer, Written
+from epicd.planner.queries.writing import Written, write
 from epicd.planner.text import senses
 from epicd.planner.text.lexicon import EVERY
 from epicd.planner.text.reading import Reading
@@ -53,23 +55,17 @@ def column_for(slot: Slot, table: Table, result: Result, said: frozenset[str], t
     scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
     if max(scores.values(), default=0) >= 0.8:
         return max(scores, key=scores.__getitem__)
-    own, column = (item.name_stems - stems("id name key")) or profile_of(tool).name_stems, identity(table)
-    about = result.about | stems(table.name)
-    is_about_it = bool(own & about or senses.things(own) & senses.things(about))
-    is_a_file = (
-        "path" in item.expects
-        and column is not None
-        and (facts(column).holds == "path" or "path" in result.origin.call.arguments)
+    column = identity(table)
+    if not column or is_strict(item) or column.kind == "flag" or facts(column).is_prose or facts(column).repeats:
+        return None
+    own, about = (
+        (item.name_stems - stems("id name key")) or profile_of(tool).name_stems,
+        result.about | stems(table.name),
     )
-    if (
-        column
-        and (is_about_it or is_a_file)
-        and not is_strict(item)
-        and not facts(column).is_prose
-        and column.kind != "flag"
-    ):
-        return column if item.accepts(item.converted(column.cells[0])) and not facts(column).repeats else None
-    return None
+    is_about_it = bool(own & about or senses.things(own) & senses.things(about))
+    lists_files = facts(column).holds == "path" or "path" in result.origin.call.arguments
+    is_meant = is_about_it or ("path" in item.expects and lists_files)
+    return column if is_meant and item.accepts(item.converted(column.cells[0])) else None
 
 
 def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | Stop:
@@ -83,22 +79,20 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
     words = result.words(text, [one for one in columns if all(columns[one])], described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
-        writer = Writer(words, result.task, wanted)
-        written = writer.write()
+        written = write(asked := Parsed(words, wanted), result.task)
     except UnsettledError as error:
         return _asking(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
-    values = list(
-        dict.fromkeys(each for one in written.found.values for each in _spread(one, wanted) if None not in each)
-    )
+    spread = (each for one in written.found.values for each in _spread(one, wanted))
+    values = list(dict.fromkeys(one for one in spread if None not in one))
     rows, query = f"{len(written.found.rows):,} of {counted(table.size, 'row')}", written.told
     if written.found.is_cut:
         return _asking(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
-    if table.gap and writer.rank and writer.rank.by != "position":
+    if table.gap and asked.rank and asked.rank.by != "position":
         return Stop("missing", f"The rows of {result.title} cannot be ranked, as {table.gap}. Which is meant?")
     if not values:
         part = f" It is only part of the rows: {table.gap}." * bool(table.gap)
         return Stop("done", f"No row of {result.title} fits, so {tool.name} was not called ({rows}: {query}).{part}")
-    is_one_wanted = not (_wants_several(order, writer) or pick.slots[0].kind == "list")
+    is_one_wanted = not (_wants_several(order, asked) or pick.slots[0].kind == "list")
     if written.found.tied or (len(values) > 1 and is_one_wanted):
         return _which(written, table, wanted)
     doubts = [
@@ -128,14 +122,12 @@ def first_value(result: Result, slot: Slot, said: frozenset[str], tool: Tool) ->
     return [_as_wanted(slot, next(iter(column.counts)), result)] if column else None
 
 
-def _wants_several(order: Reading, writer: Writer) -> bool:
-    if writer.rank and (writer.rank.count or writer.spares_the_rank):
+def _wants_several(order: Reading, asked: Parsed) -> bool:
+    if asked.rank and (asked.rank.count or asked.spares_the_rank):
         return True
     start = order.lows.index("select") + 1 if "select" in order.lows else 1
-    head = [low for low in order.lows[start : start + 7] if low.isalnum()]
-    head = head[
-        : next((at for at, low in enumerate(head) if low in ("that", "which", "who", "with", "whose") and at), 8)
-    ]
+    words = [low for low in order.lows[start : start + 7] if low.isalnum()]
+    head = [*words[:1], *takewhile(lambda low: low not in ("that", "which", "who", "with", "whose"), words[1:])]
     nouns = [low for low in head if low not in ("its", "this", "is", "has", "as", "was")]
     return not _SEVERAL.isdisjoint(order.lows) or any(map(is_plural, nouns))
 
@@ -165,7 +157,5 @@ def _which(written: Written, table: Table, wanted: Sequence[Column]) -> Stop:
 
 
 def _asking(why: str, table: Table) -> Stop:
-    return Stop(
-        "missing",
-        f"{why} Its columns are {shorten(', '.join(one.name for one in table.columns), 300)}. Which rows are meant?",
-    )
+    names = shorten(", ".join(one.name for one in table.columns), 300)
+    return Stop("missing", f"{why} Its columns are {names}. Which rows are meant?")

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from epicd.planner.queries.columns import facts, folded
-from epicd.planner.queries.matching import EXACT, Words, leaders
+from epicd.planner.queries.matching import EXACT, SPELLED, Words, leaders
 from epicd.planner.queries.query import Test, between, comparable, compared, matching, one_of, passing
 from epicd.planner.text import vocabulary
 from epicd.planner.text.bounds import comparison
@@ -17,6 +18,7 @@ from epicd.tables.engine import has_word
 from epicd.tables.lines import LINE
 from epicd.tables.table import Column
 
+FLAG_STATES = {"enabled": True, "on": True, "true": True, "disabled": False, "off": False, "false": False}
 _LONGEST = 8  # words of a value
 _AFFIX = re.compile(
     r"\b(?:(?P<start>start|begin|prefix)|end|suffix)\w* (?:with|(?<!ed )in|is|of)? ?\W?$|(?P<start2>under) $"
@@ -57,7 +59,7 @@ def other_values(words: Words) -> Iterator[Mention]:
         word = words.reading.words[at]
         is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
         is_a_state &= not (words.is_its_name(at) and is_plural(word.low))  # `the runs`
-        is_a_column = max(words.names[at].values(), default=0) > 0.65
+        is_a_column = max(words.names[at].values(), default=0) > SPELLED
         if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
             continue
         if mention := outcome(words, at):
@@ -71,9 +73,8 @@ def other_values(words: Words) -> Iterator[Mention]:
             yield from _taken(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
         elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
             text = refang(word.text)
-            yield from _taken(
-                words, [at], _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
-            )
+            found = _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
+            yield from _taken(words, [at], found)
 
 
 def _taken(words: Words, places: Sequence[int], options: Sequence[Test]) -> Iterator[Mention]:
@@ -88,47 +89,42 @@ def _whole(words: Words, places: range) -> Mention | None:
         return None
     text, word = refang(reading.between(at, places[-1])), reading.words[at]
     keys = [folded(text), *[f"~{stem(word.low)}"] * (len(places) == 1)]
-    found = {
-        column: values
-        for column in words.table.columns
-        if (values := next(filter(None, map(facts(column).spellings.get, keys)), None))
-    }
+    held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.table.columns}
+    found = {column: values for column, values in held.items() if values}
     if not found and (code := country_code(text)):
-        coded = (
-            one
-            for one in words.table.columns
-            if "country" in one.name.lower() and len(str(next(iter(one.counts), ""))) == 2
-        )
+        countries = (one for one in words.table.columns if "country" in one.name.lower())
+        coded = (one for one in countries if len(str(next(iter(one.counts), ""))) == 2)
         found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
     if word.kind == "number" and len(places) == 1:  # It is a value only of a column that it is said to be.
         found = {one: found[one] for one, score in words.near(places, found).items() if score}
     if not found:
         return None
     labels = {one: max(words.names[at - 1].get(one, 0), words.names[places[-1] + 1].get(one, 0)) for one in found}
-    if len(places) == 1 and not (at in reading.quoted or max(labels.values()) > 0.65):
-        is_spelled_so = any(word.text in values and not word.text.islower() for values in found.values())
-        is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
-        is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
-        is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
-        is_a_noun = (words.is_its_name(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
-        if (
-            is_a_column
-            or is_a_noun
-            or words.is_the_subject(at)
-            or not (word.is_content or is_a_state or (is_spelled_so and at))
-        ):
-            return None
+    is_marked = len(places) > 1 or at in reading.quoted or max(labels.values()) > SPELLED
+    if not (is_marked or _stands_as_a_value(words, at, found)):
+        return None
     scores = words.near(places, found)
     scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
     columns, compare = leaders(scores), comparison(reading, at, places[-1])
     if columns[0].kind == "level" and compare.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
         return Mention(compare.places, [compared(comparable(columns[0]), compare.operator, rank)])
     tests = [one_of(one, found[one]) for one in columns]
-    return (
-        Mention(compare.places, [*map(Test.negated, tests)])
-        if compare.operator == "!="
-        else Mention(frozenset(places), tests)
-    )
+    if compare.operator == "!=":
+        return Mention(compare.places, [*map(Test.negated, tests)])
+    return Mention(frozenset(places), tests)
+
+
+def _stands_as_a_value(words: Words, at: int, found: dict[Column, list[Any]]) -> bool:
+    """A word that is in a cell may yet name a column or the rows, or be only grammar."""
+    word = words.reading.words[at]
+    is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
+    is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
+    is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
+    is_a_noun = (words.is_its_name(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
+    if is_a_column or is_a_noun or words.is_the_subject(at):
+        return False
+    is_spelled_so = at > 0 and not word.text.islower() and any(word.text in values for values in found.values())
+    return word.is_content or is_a_state or is_spelled_so
 
 
 def _is_a_leaf(words: Words, at: int) -> bool:
@@ -190,18 +186,18 @@ def _statuses(words: Words) -> list[Column]:
     return [one for one in words.table.columns if one.kind == "number" and "status" in facts(one).senses]
 
 
+def _holds_http_codes(column: Column) -> bool:
+    return all(isinstance(code, int) and 100 <= code < 600 for code in column.counts)
+
+
 def _is_held(words: Words, at: int) -> bool:
     low = words.lows[at]
     return bool(words.names[at]) or any(low in facts(one).spellings for one in words.table.columns)
 
 
 def _globbed(words: Words, places: Sequence[int], glob: str) -> list[Test]:
-    pattern = re.compile(
-        "(?m)^"
-        + "".join(
-            f"(?>.*?{re.escape(part)})" if at else re.escape(part) for at, part in enumerate(glob.lower().split("*"))
-        )
-    )
+    first, *rest = map(re.escape, glob.lower().split("*"))
+    pattern = re.compile(f"(?m)^{first}" + "".join(f"(?>.*?{part})" for part in rest))
     holders = [one for one in words.table.columns if not facts(one).is_prose and pattern.search(facts(one).text)]
     return [matching(one, glob) for one in leaders(words.near(places, holders))]
 
@@ -214,11 +210,8 @@ def outcome(words: Words, at: int) -> Mention | None:
         for low in words.lows
         if gets_in or "success" not in vocabulary.states(low)
     )
-    if (
-        not (gets_in or words.reading.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst")
-        or is_stated
-        or not (failed := _state(words, at, "failed"))
-    ):
+    implies_one = gets_in or words.reading.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst"
+    if not implies_one or is_stated or not (failed := _state(words, at, "failed")):
         return None
     succeeded = _state(words, at, "accepted")
     if not succeeded and words.lows[at] == "worst":
@@ -243,12 +236,8 @@ def _state(words: Words, at: int, low: str) -> list[Test]:
         if own & (vocabulary.states(low) | vocabulary.opposites(low)) and len(facts(column).leaf) == 1:
             options.append(compared(comparable(column), "=", bool(own & vocabulary.states(low))))
     if not options and vocabulary.states(low) & {"failed", "err", "success"}:
-        codes = (
-            one for one in _statuses(words) if all(isinstance(code, int) and 100 <= code < 600 for code in one.counts)
-        )
-        options += [
-            compared(comparable(one), "<" if "success" in vocabulary.states(low) else ">=", 400) for one in codes
-        ]
+        operator = "<" if "success" in vocabulary.states(low) else ">="
+        options += [compared(comparable(one), operator, 400) for one in _statuses(words) if _holds_http_codes(one)]
     if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
         return options
     opposed = (
@@ -257,9 +246,6 @@ def _state(words: Words, at: int, low: str) -> list[Test]:
         if all(vocabulary.states(str(v).lower()) & vocabulary.opposites(low) for v in one.counts)
     )
     return [one_of(one, [low]) for one in opposed][:1]
-
-
-FLAG_STATES = {"enabled": True, "on": True, "true": True, "disabled": False, "off": False, "false": False}
 
 
 def _in_other_words(words: Words, at: int, low: str) -> list[Test]:
@@ -300,11 +286,8 @@ def _shortened(words: Words, at: int) -> list[Test]:
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
-        is_begun = (
-            len(root) > 3
-            and root.isalpha()
-            and (folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value))))
-        )
+        is_begun = folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value)))
+        is_begun &= len(root) > 3 and root.isalpha()
         return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
 
     categories = (one for one in words.table.columns if facts(one).is_a_category and facts(one).repeats)

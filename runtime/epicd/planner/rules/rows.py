@@ -45,11 +45,8 @@ class Rows:
         condition = part.condition.strip(" ,.")
         # In `isolate web-01 if it is infected`, the result may have a row for each host.
         named = [value for slot in filling.offers if slot.needed for value in filling.values[slot]]
-        if (
-            pick
-            and ranks(Reading(part.text, task.now))
-            and isinstance(found := self.targets(number, pick, filling), Targets)
-        ):
+        found = self.targets(number, pick, filling) if pick and ranks(Reading(part.text, task.now)) else None
+        if isinstance(found, Targets):
             named = [value for one in found.values for value in one.values()]
         tested = _PRONOUN.sub(lambda _: str(named[0]), condition, 1) if len(named) == 1 else condition
         results = results_in(task, (*task.background, *task.calls), Reading(tested, task.now))
@@ -79,18 +76,14 @@ class Rows:
             return None
         read = next((call for call in reversed(calls) if not self._changes(call)), None)
         numbers = range(int(read.step) if read else 0, len(self._parts))
-        text = " ".join(
-            self._parts[at].text for at in numbers if self._looks(at, read) and not self._parts[at].is_a_check
-        )
+        looking = [self._parts[at] for at in numbers if self._looks(at, read)]
+        text = " ".join(one.text for one in looking if not one.is_a_check)
         if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
             return None
         result = Result(read, self._task) if read else self._at_hand(text)
         is_asked = any(one.is_question for one in clauses(Reading(text, self._task.now), frozenset()))
-        if not (result and text) or (
-            len(numbers) > 1 and not is_asked and not all(self._looks(at, read) for at in numbers)
-        ):
-            return None
-        return questions.answer(text, result)
+        wants_one = is_asked or len(numbers) < 2 or len(looking) == len(numbers)
+        return questions.answer(text, result) if result and text and wants_one else None
 
     def _at_hand(self, text: str) -> Result | None:
         reading = Reading(text, self._task.now)
@@ -114,10 +107,8 @@ class Rows:
 
     def _is_one_of_several(self, call: Call) -> bool:
         """Its result then speaks for only one of their targets."""
-        fellows = (
-            one for one in self._task.calls if (one.step, one.tool, one.state) == (call.step, call.tool, call.state)
-        )
-        return call in self._task.calls and sum(1 for _ in fellows) > 1
+        alike = [(one.step, one.tool, one.state) for one in self._task.calls].count((call.step, call.tool, call.state))
+        return call in self._task.calls and alike > 1
 
 
 def is_from_rows(call: Call | Proposal) -> bool:

@@ -1,0 +1,162 @@
+"""Parses a request into the parts of a query: its form, conditions, rank and grouping.
+
+Each step takes the words that it accounts for, so the order of the steps is their precedence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from epicd.planner.queries import amounts, conditions, logic, subjects, values
+from epicd.planner.queries.choices import Choose
+from epicd.planner.queries.columns import facts
+from epicd.planner.queries.forms import AGGREGATING, Form, form_of
+from epicd.planner.queries.matching import EXACT, Words
+from epicd.planner.queries.query import UnsettledError
+from epicd.planner.queries.terms import of_phrases
+from epicd.planner.text.bounds import Bound, bounds
+from epicd.planner.text.ranks import Rank, ranks
+from epicd.planner.text.vocabulary import ATTACKERS, NEGATIONS, PLAIN_NOUNS, column_senses
+from epicd.tables.table import Column
+
+MAX_WORDS = 120
+
+
+class Parsed:
+    """Raises UnsettledError. `targets` are the columns that a call needs; with none, the words are a question."""
+
+    def __init__(self, words: Words, targets: Sequence[Column] = ()) -> None:
+        if len(words.lows) > MAX_WORDS:
+            raise UnsettledError(f"it has more than {MAX_WORDS} words")
+        self.words, self.targets = words, targets
+        self.considered = frozenset(words.free)
+        self.form = self._take_form()
+        self.bounds = self._take_bounds([one for one in bounds(words.reading) if one.operator or one.amount.unit])
+        self.mentions = [*amounts.of_moments(words), *values.named_values(words)]
+        self.rank = self._take_rank()
+        self.bounds += self._take_bounds([one for one in bounds(words.reading) if one.places <= words.free])
+        self.group = self._take_group()
+        self.logic = logic.logic_words(words)
+        words.take(self.logic)
+        self.is_denied = self._take_denial()
+        self.spares_the_rank = self._take_exception_of_rank()
+        self.mentions += values.other_values(words)
+        self.mentions += self._implied_by_rank()
+        self.head = subjects.head_of(words, self.form)  # the words for what is wanted
+        self.mentions += self._take_bare_columns()
+
+    @property
+    def narrows(self) -> bool:
+        """Whether the words ask for less than the whole result."""
+        return bool(self.mentions or self.bounds or self.rank or self.group or "per" in self.words.lows)
+
+    @property
+    def asks_for_a_column(self) -> bool:
+        return any(self.words.names[at] for at in self.head)
+
+    def take_the_rest(self, choose: Choose) -> None:
+        """A model says what the phrases that are left mean."""
+        words = self.words
+        measuring = {*(self.rank.places if self.rank else ())}.union(*(one.places for one in self.bounds))
+        anchors = measuring.union(*(one.places for one in self.mentions))
+        if self.form.kind in AGGREGATING:
+            measuring.update(self.form.places)
+        self.mentions += of_phrases(words, choose, self.head, measuring, anchors)
+        if words.doubted and not (self.group or self.targets):  # The model may have named its column.
+            self.group = subjects.breakdown(words, is_ranked=bool(self.rank))
+        vague = [*words.doubted, *self._vague()] if self.targets else [*(words.doubted - words.free - {*self.head})]
+        if vague and not self.narrows and self.form.kind in ("targets", "which"):
+            raise UnsettledError(f"no column or value fits {words.quote([min(vague)])}")
+
+    def _take_form(self) -> Form:
+        words = self.words
+        if self.targets:
+            return Form("targets", range(0))
+        form = form_of(words.reading, is_ranked=bool(self._ranks()))
+        percentages = [facts(one).senses for one in words.table.columns if facts(one).is_percent]
+        said = [column_senses(words.lows[at]) for at in words.free - {*form.places} if words.names[at]]
+        if form.kind == "share" and any(own & senses for own in percentages for senses in said):
+            return Form("what", range(0))  # `What percent of /var is used` asks for a cell.
+        words.take(form.places)
+        return form
+
+    def _take_bounds(self, found: Sequence[Bound]) -> list[Bound]:
+        """The server has applied a duration it was given. A bound is applied again: it may have become a limit."""
+        words = self.words
+        kept = [
+            one for one in found if one.amount.first in words.free or (one.operator and one.amount.first in words.given)
+        ]
+        words.take(at for one in found for at in amounts.places_of(words, one))
+        return kept
+
+    def _ranks(self) -> list[Rank]:
+        """In `last login`, the first word may be part of a column's name."""
+        words = self.words
+        pairs = (at for at in words.free if words.names[at].keys() & words.names[at + 1].keys())
+        named = {at for at in pairs if max(words.names[at].values()) >= 0.8 * EXACT}
+        taken = set(range(len(words.lows))) - words.free - words.given
+        return ranks(words.reading, named | taken)
+
+    def _take_rank(self) -> Rank | None:
+        found = self._ranks()
+        self.words.take(at for one in found for at in one.places)
+        # The server has applied `the last 2` if it was given the 2.
+        found = [one for one in found if one.by == "amount" or one.places.isdisjoint(self.words.given)]
+        if len(found) < 2:
+            return next(iter(found), None)
+        first, second, *others = found
+        if not others and second.by == "position" and not second.descending:  # `top 5`, then `the second`
+            return replace(first, offset=first.offset + second.offset, count=second.count)
+        if others or (first.by, first.descending) != (second.by, second.descending):
+            raise UnsettledError(f"it ranks the rows twice, as in {self.words.quote([*second.places])}")
+        return replace(second, places=first.places | second.places)
+
+    def _take_group(self) -> Column | None:
+        if self.targets and not self.rank:
+            return None
+        group = subjects.breakdown(self.words, is_ranked=bool(self.rank))
+        # With a row for each address, `the average per address` is over all rows.
+        return None if group and self.form.kind == "average" and not facts(group).repeats else group
+
+    def _take_denial(self) -> bool:
+        """`Are there no errors` denies that there are any."""
+        at = self.form.places.stop
+        return self.form.kind == "whether" and self._take_logic(at + (self.words.reading.word(at).low == "there"))
+
+    def _take_exception_of_rank(self) -> bool:
+        """`All but the newest` wants the rest."""
+        lows, start = self.words.lows, min(self.rank.places) if self.rank else 0
+        lead = max((at for at in self.logic if at < start), default=None)
+        if lead is None or lows[lead] in NEGATIONS:
+            return False
+        return {*lows[lead + 1 : start]} <= {"the", "for", "than", "from"} and self._take_logic(lead)
+
+    def _take_logic(self, at: int) -> bool:
+        is_there = at in self.logic
+        self.logic.discard(at)
+        return is_there
+
+    def _implied_by_rank(self) -> list[values.Mention]:
+        """With no column of amounts, the worst is the one with the most failures."""
+        words = self.words
+        has_amounts = any(facts(one).is_a_measure for one in words.table.columns)
+        if not self.rank or words.lows[self.rank.at] != "worst" or has_amounts:
+            return []
+        return [found] if (found := values.outcome(words, self.rank.at)) else []
+
+    def _take_bare_columns(self) -> list[values.Mention]:
+        """Words that name what is wanted, or what ranks it, set no condition."""
+        reserved = {*(self.head if self.form.kind in ("what", "sum", "average") else self.head[-1:])}
+        reserved |= {at + step for at in (self.rank.places if self.rank else ()) for step in (-1, 1, 2)}
+        bounded = [values.Mention(one.places, amounts.columns_near(self.words, one)) for one in self.bounds]
+        others = [*self.mentions, *bounded]
+        return [*conditions.of_columns(self.words, others, () if self.form.kind == "whether" else reserved)]
+
+    def _vague(self) -> list[int]:
+        """All rows are meant only if nothing is said of them but what they are."""
+        words = self.words
+
+        def is_vague(at: int) -> bool:
+            stem, names_a_target = words.reading.stems[at], not words.names[at].keys().isdisjoint(self.targets)
+            return stem in ATTACKERS or not (names_a_target or stem in PLAIN_NOUNS)
+
+        return [at for at in words.free if words.is_open(at) and not words.is_context(at) and is_vague(at)]
