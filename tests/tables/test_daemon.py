@@ -182,6 +182,13 @@ def test_a_chat_resolves_against_the_rows_of_the_last_answer(d):
     assert (shown["calls"], first_line(shown), blocked(blocking)) == ([], C, [C])
 
 
+def test_a_chat_reads_again_to_say_how_things_are_now(d):
+    _, counted, again = chat(
+        d, "prometheus", "list targets", "how many of them are down", "are those targets still down"
+    )
+    assert (made(counted), first_line(counted), made(again)) == ([], "2", [("get_targets",)])
+
+
 def test_a_chat_opens_a_file_that_the_real_filesystem_server_listed(d):
     folder = d.folder / "notes"
     server = {"kind": "Server", "name": "fs", "command": [needs.program("mcp-server-filesystem"), str(folder)]}
@@ -206,6 +213,21 @@ def test_bad_rows_give_a_statement_and_no_change(d, logins, result, said):
     logins(result)
     run = d.run("List failed logins and block the worst address")
     assert (blocked(run), said in run["answer"]) == ([], True), run["answer"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "line"),
+    [("how many failed logins total", "0"), ("are there any failed logins?", "No."), ("list failed logins", "None.")],
+)
+def test_an_empty_result_gives_a_plain_answer(d, logins, request_, line):
+    logins([])
+    assert d.run(request_)["answer"] == f"{line}\nThe result of logs.failed_logins has no rows."
+
+
+def test_a_web_page_is_shown_but_not_counted(d, logins):
+    logins("<html><title>502 Bad Gateway</title></html>")
+    assert "502 Bad Gateway" in d.run("list failed logins")["answer"]
+    assert "it is a web page" in d.run("how many failed logins total")["answer"]
 
 
 @pytest.mark.parametrize("place", ["cell", "heading"])

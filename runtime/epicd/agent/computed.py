@@ -20,10 +20,11 @@ def lines(computed: Computed, redactor: Redactor) -> list[str]:
     """The answer, how it was worked out, and the rows behind it."""
     source = computed.title
     notes = [" (a tie)" * computed.is_tied, f" (from part of the result: {computed.gap})" * bool(computed.gap)]
+    headline = _headline(computed.values, redactor) + "".join(notes)
     if not computed.total:
-        return [f"None: the result of {source} has no rows.{notes[1]}"]
+        return [headline, f"The result of {source} has no rows."]
     how = f"From {computed.matched:,} of {counted(computed.total, 'row')} of {source}: {harmless(computed.sql)}"
-    return [_headline(computed.values, redactor) + "".join(notes), how, *_table(computed, redactor)]
+    return [headline, how, *_table(computed, redactor)]
 
 
 def as_evidence(computed: Computed, run: str) -> Attachment:
@@ -42,14 +43,10 @@ def for_next_turn(computed: Computed, run: str) -> Attachment:
     has_names = any(name in row for name in names[:1] for row in computed.rows[:1])
     rows = computed.values if has_names and len(computed.values) != computed.matched else computed.rows
     is_cut = bool(computed.gap) or (rows is computed.rows and len(rows) < computed.matched)
-    kept = _attachment(
-        computed, run, {"of": computed.origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows}
-    )
-    return (
-        kept
-        if len(kept.content) <= _KEPT
-        else _attachment(computed, run, {"of": computed.origin, "answer": "", "truncated": True, "rows": []})
-    )
+    whole = {"of": computed.origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows}
+    if len((kept := _attachment(computed, run, whole)).content) <= _KEPT:
+        return kept
+    return _attachment(computed, run, whole | {"answer": "", "truncated": True, "rows": []})
 
 
 def _attachment(computed: Computed, run: str, value: Json) -> Attachment:

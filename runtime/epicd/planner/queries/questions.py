@@ -1,18 +1,22 @@
 """Questions and conditions about a result. Each fact is computed by a query, or is a cell as it was written."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from epicd.domain.planning import Computed, Stop
 from epicd.domain.values import Json, shorten
 from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.forms import form_of
 from epicd.planner.queries.parsing import Parsed
 from epicd.planner.queries.query import MAX_FOUND, Term, UnsettledError
 from epicd.planner.queries.results import Result
 from epicd.planner.queries.writing import Written, write
 from epicd.planner.text.quantities import tidy
+from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import is_plural
 from epicd.tables.engine import members
+from epicd.tables.reading import main_table
 from epicd.tables.table import Table
 
 _ALL = frozenset(("all", "every", "everyone", "everything", "everybody", "each", "both"))
@@ -22,12 +26,10 @@ _SHOWN_COLUMNS = 6
 
 def answer(text: str, result: Result) -> Computed | Stop | None:
     """None if the words ask for the result as it is. A Stop says why they cannot be answered."""
+    if result.is_empty or not result.tables:
+        return _without_rows(Reading(text, result.task.now), result)
     try:
-        if not result.tables:
-            raise UnsettledError(result.flaw)
         words = result.words(text, result.tables)
-        if result.is_empty:
-            return Computed(result.call, result.title, result.origin.call.id, [], "", 0, 0, [], [], words.table.gap)
         asked, table = Parsed(words), words.table
         is_prose = all(facts(one).is_prose or len(one.cells) < table.size / 2 for one in table.columns)
         is_open = asked.form.kind == "what" or (asked.form.kind == "which" and (is_prose or not table.is_a_list))
@@ -37,7 +39,7 @@ def answer(text: str, result: Result) -> Computed | Stop | None:
         written = write(asked, result.task)
         values = [{"answer": _truth(asked, written)}] if asked.form.kind == "whether" else _values(asked, written)
     except UnsettledError as error:
-        return Stop("missing", f"The result of {result.title} does not settle the question: {error}.")
+        return _unsettled(result, str(error))
     rows = written.found.rows
     first = [one.name for one in (identity(table), *written.query.columns) if one]
     shown = [*dict.fromkeys((*first, *(one.name for one in table.columns if len(one.cells) > table.size / 2)))]
@@ -65,8 +67,8 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
     is_unless, table = words.lows[:1] == ["unless"], words.table
     is_about_any = not _ANY.isdisjoint(words.lows)
     if result.is_empty:
-        is_denied = not {"no", "not", "nothing", "none"}.isdisjoint(words.lows)
-        return (is_unless != is_denied) if is_about_any else None, "it has no rows"
+        truth = _of_nothing(words.lows)
+        return None if truth is None else truth != is_unless, "it has no rows"
     try:
         written = write(asked := Parsed(words), result.task)
         truth = _truth(asked, written)
@@ -79,6 +81,25 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
     if table.gap and not (truth and _ALL.isdisjoint(words.lows)):
         return None, f"it is only a part, as {table.gap}"
     return truth != is_unless, _grounds(written, table)
+
+
+def _without_rows(reading: Reading, result: Result) -> Computed | Stop | None:
+    kind = form_of(reading, is_ranked=False).kind
+    if not result.tables:
+        return None if kind == "what" else _unsettled(result, result.flaw)  # A web page may be just what was wanted.
+    truth = _of_nothing(reading.lows) if kind == "whether" else None
+    values: list[Json] = [{"count": 0}] if kind == "count" else [] if truth is None else [{"answer": truth}]
+    gap = main_table(tuple(result.tables)).gap
+    return Computed(result.call, result.title, result.origin.call.id, values, "", 0, 0, [], [], gap)
+
+
+def _of_nothing(lows: Sequence[str]) -> bool | None:
+    """With no rows, there are not any. Of a named thing, nothing is known."""
+    return None if _ANY.isdisjoint(lows) else not {"no", "not", "nothing", "none"}.isdisjoint(lows)
+
+
+def _unsettled(result: Result, why: str) -> Stop:
+    return Stop("missing", f"The result of {result.title} does not settle the question: {why}.")
 
 
 def _truth(asked: Parsed, written: Written) -> bool:

@@ -21,6 +21,7 @@ from epicd.planner.values.offers import mentions
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
 _ATTACHMENT = lexicon.wordset("attachment attached file event this here")
+_AFRESH = lexicon.wordset("now still again yet currently")  # What is at hand may be out of date.
 
 
 class Rows:
@@ -65,8 +66,13 @@ class Rows:
         text = self._parts[number].text
         if not (result := self._at_hand(text)):
             return False
-        found, lows = questions.answer(text, result), Reading(text, self._task.now).lows
-        is_meant = not a_tool_suits or result.call.tool not in (ATTACHED, EVENT) or not _ATTACHMENT.isdisjoint(lows)
+        lows = Reading(text, self._task.now).lows
+        is_named, is_attached = not _ATTACHMENT.isdisjoint(lows), result.call.tool in (ATTACHED, EVENT)
+        is_only_a_notice = result.call.tool == EVENT and all(one.size < 2 for one in result.tables)
+        if a_tool_suits and not is_named and (is_only_a_notice or not _AFRESH.isdisjoint(lows[1:])):
+            return False
+        found = questions.answer(text, result)
+        is_meant = is_named or not (a_tool_suits and is_attached)  # Any file has a number of rows.
         return isinstance(found, Computed) and (is_meant or found.sql != "SELECT COUNT(*) FROM result")
 
     def answer(self) -> Computed | Stop | None:
