@@ -23,12 +23,13 @@ def test_commands_scripts_git_servers_and_the_browser_work_under_the_unit():
         "command": ["python", "-Sc", serve],
         "sandbox": {"read_only": "/opt/source/tests"},
     }
+    plain = {"kind": "Server", "name": "plain", "command": ["python", "-S", "/opt/source/tests/tools/prying_server.py"]}
     work = builtin("w", "shell", "git", sandbox={"processes": 16})
     needs.program("chromium")
     # The unit has a network of its own here, so the page is the daemon's own.
     page = "http://127.0.0.1:9464/metrics"
     web = builtin("web", "web", timeout="2m", web={"endpoints": page}), runtime(metrics={"listen": "127.0.0.1:9464"})
-    with booted((ROOT / "systemd/epicd.service").read_text(), work, server, *web, agent(), FREE) as d:
+    with booted((ROOT / "systemd/epicd.service").read_text(), work, server, plain, *web, agent(), FREE) as d:
         command = "git init -q && pwd && ls /var/lib/epicd; ls /etc/epicd /run/epicd"
         seen = given(d, "w.execute_command", command=command)
         assert seen["stdout"] == "/var/lib/epicd/workspaces/default\nworkspaces\n"
@@ -37,6 +38,11 @@ def test_commands_scripts_git_servers_and_the_browser_work_under_the_unit():
         assert [(one["name"], one["size"]) for one in made["files"]] == [("note.txt", 4)]
         assert given(d, "w.git_commit", message="Add a note")["files"] == ["note.txt"]
         assert given(d, "s.do", do="self")["cwd"] == "/var/lib/epicd/workspaces/default"
+        pry = "mkdir ~/.npm && ls -A /var/lib/epicd; cat /proc/*/root/var/lib/epicd/seal.key; unshare -Urm true"
+        seen = given(d, "plain.do", command=pry)
+        assert (seen["out"], "cannot change root filesystem propagation" in seen["err"]) == (".npm\nworkspaces\n", True)
+        (d.config / "environment").write_text("A=b")
+        assert "Permission denied" in given(d, "plain.do", command="cat /etc/epicd/environment")["err"]
         assert "epicd_" in given(d, "web.browser_navigate", url=page)["text"]
         forks = "for _ in {1..40}; do sleep 20 & done; wait"
         assert "sandbox.processes" in refusal(d, "w.execute_command", command=forks)

@@ -109,7 +109,7 @@ class Parts:
         self._models: Models = given or Embedded(self.metrics.note_latency)
         self.toolbox = box = Toolbox(self, Places(current, state, socket))
         self.host = box.host
-        self.federation = Federation(config.root, state, outbound, self._on_tools, box.source, box.confine)
+        self.federation = Federation(config.root, state, outbound, self._on_tools, box.source, box.confine, box.hide)
         self.planning = Planning(self._models, self.catalog, self.federation.settled)
         self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # for the daemon's whole life
         self.on_close: list[Callable[[], Awaitable[None]]] = []
@@ -144,12 +144,12 @@ class Parts:
         checks = Checks(self.catalog, seals)
         self.budgets = budgets = Budgets(current, self.metrics.note_usage)
         self.conversations = Conversations(journal, current)
-        self.admission = Admission(journal, current, seals, self.conversations)
+        self.admission = Admission(journal, current, seals, self.conversations, self.catalog)
         self.decisions = Decisions(store, journal, current)
-        self.steering = Steering(journal, current, seals)
+        self.steering = Steering(journal, current, seals, self.catalog)
         self.children = Children(store, journal, self.admission, self.steering)
         servers = self.node.placing(self.federation) if self.node else self.federation
-        self.gate = Gate(store, journal, current, checks, seals, servers, self.children)
+        self.gate = Gate(store, journal, current, checks, seals, servers, self.children, self.catalog)
         self.refusals = Refusals(store, journal)
         self.outlet = outlet = Outlet(store, journal, current, checks, budgets)
         self._disclosure = Disclosure(current, outlet, AnyProvider(client, self._models.language))

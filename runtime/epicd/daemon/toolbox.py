@@ -30,6 +30,7 @@ from epicd.tools.kit import Group, Host
 from epicd.tools.places import Places
 from epicd.tools.sandbox import box, servers
 from epicd.tools.sandbox.commands import Commands
+from epicd.tools.sandbox.hiding import Hiding
 from epicd.tools.source import Builtins
 
 if TYPE_CHECKING:
@@ -77,6 +78,9 @@ class Toolbox:
         job = await asyncio.to_thread(servers.job_of, self.host.places, server, program, MAX_REPLY_BYTES)
         async with box.started(job, listens=True) as sandbox:
             yield sandbox
+
+    def hide(self, server: Server) -> Hiding:
+        return Hiding(self.host.places, server)
 
     async def line_to(self, remote: RemoteAgent, run: Run) -> Line:
         return await asyncio.to_thread(lambda: self._lines.to(remote, run.envelope.endpoints))

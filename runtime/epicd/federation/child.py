@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,15 +39,35 @@ class Running(Protocol):
     def terminate(self) -> None: ...
 
 
+class Hiding(Protocol):
+    """Keeps the daemon's own files from a program that has no sandbox. Each method may raise UnavailableError."""
+
+    def wrap(self, command: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]: ...
+
+    async def renew(self, pid: int) -> None: ...
+
+
+class NotHiddenError(Exception):
+    """A file of the daemon's could not be hidden from a running server, so no call may go to that server."""
+
+
 class Child:
-    def __init__(self, name: str, running: Running) -> None:
+    def __init__(self, name: str, running: Running, hiding: Hiding | None) -> None:
         self._running = running
+        self._hiding = hiding
         process = running.process
         assert process.stdin and process.stdout and process.stderr
         self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self._name = name
         self._process = process
         self.last_words = ""
+
+    async def hide_new_files(self) -> None:
+        if self._hiding and self._process.returncode is None:
+            try:
+                await self._hiding.renew(self._process.pid)
+            except (UnavailableError, OSError) as error:
+                raise NotHiddenError(str(error)) from None
 
     async def exited(self, within: float | None = None, every: float = 0.02) -> bool:
         """`Process.wait` also waits for the pipes, which a grandchild may hold open."""
@@ -87,18 +107,22 @@ class Child:
 
 Start = Callable[[], AbstractAsyncContextManager[Child]]
 Confine = Callable[[Server, Path], AbstractAsyncContextManager[Running]]  # starts that program of it in the sandbox
+Hide = Callable[[Server], Hiding]
 
 
 @asynccontextmanager
-async def started(server: Server, folder: Path, confine: Confine) -> AsyncIterator[Child]:
+async def started(server: Server, folder: Path, confine: Confine, hide: Hide) -> AsyncIterator[Child]:
     program, *arguments = server.command or ("",)
     env = {"PATH": program_path(), **server.env}
     found = find_program(program, folder, env)
     if found is None:
         hint = "; write each argument as an item of its own" if " " in program else ""
         raise UnavailableError(f'there is no program "{program}" that can be run{hint}')
-    async with confine(server, Path(found)) if server.sandbox else _kept([found, *arguments], env, folder) as running:
-        child = Child(server.name, running)
+    command = [found, *arguments]
+    if hiding := hide(server) if server.hide_daemon_files and not server.sandbox else None:
+        command, env = await asyncio.to_thread(hiding.wrap, command, env)
+    async with confine(server, Path(found)) if server.sandbox else _kept(command, env, folder) as running:
+        child = Child(server.name, running, hiding)
         relay = asyncio.create_task(child.relay_stderr())
         try:
             yield child

@@ -17,7 +17,7 @@ from epicd.domain.calls import CallState, Outcome
 from epicd.domain.times import spell_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.federation.child import Start
+from epicd.federation.child import NotHiddenError, Start
 from epicd.federation.http import NoTokenError
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
@@ -86,6 +86,9 @@ class Connection:
         except NoTokenError as error:
             session.check_soon()
             return Outcome(CallState.FAILED, f"it was not sent: {error}", error.transient, error.retry_after)
+        except NotHiddenError as error:
+            session.lose(str(error))  # a new start hides everything
+            return Outcome(CallState.FAILED, f"it was not sent: {error}", transient=True)
         except TimeoutError:
             session.check_soon()
             limit = spell_duration(self.server.timeout)

@@ -13,7 +13,7 @@ from epicd.domain.names import did_you_mean
 from epicd.domain.tools import Purpose, Tool, ToolSource
 from epicd.domain.values import Json
 from epicd.federation import child
-from epicd.federation.child import Confine
+from epicd.federation.child import Confine, Hide
 from epicd.federation.connection import Connection, OnTools
 from epicd.federation.hosted import Hosted
 from epicd.federation.oauth import OAuth
@@ -44,9 +44,11 @@ class Federation:
         on_tools: OnTools,
         builtin: Callable[[Server], ToolSource],
         confine: Confine,
+        hide: Hide,
     ) -> None:
         self._builtin = builtin
         self._confine = confine
+        self._hide = hide
         self._folder = folder
         self._state = state
         self._outbound = outbound
@@ -83,7 +85,7 @@ class Federation:
         connection = self.connections.get(tool.server)
         return await connection.source.preview(tool, arguments, purpose) if isinstance(connection, Hosted) else None
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
         if isinstance(connection := self.connections.get(tool.server), Hosted):
             return await connection.call(tool, arguments, purpose)
         if connection:
@@ -113,7 +115,7 @@ class Federation:
             return Plugged(server, self._on_tools)
         if server.builtin:
             return Hosted(server, self._builtin(server), self._on_tools)
-        start = partial(child.started, server, self._folder, self._confine)
+        start = partial(child.started, server, self._folder, self._confine, self._hide)
         return Connection(server, start, self._state, self._outbound, self._on_tools, after)
 
     def _retire(self, connection: Connection | Hosted) -> asyncio.Task[None]:

@@ -32,7 +32,8 @@ class Stdio:
         self._closed = False
 
     async def call_tool(self, name: str, arguments: Json) -> Json:
-        """The result as it was sent. Raises MCPError."""
+        """The result as it was sent. Raises MCPError, or NotHiddenError before anything is sent."""
+        await self._child.hide_new_files()
         with suppress(ConnectionError):
             await self._child.stdin.drain()  # calls must not pile up for a server that has stopped reading
         id_, params = next(self._ids), {"name": name, "arguments": arguments}

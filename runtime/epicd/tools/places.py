@@ -54,7 +54,7 @@ class Places:
         given = self.current().config.root / server.root if server.root else self.workspace(workspace)
         if link := self._planted(given):
             raise ForbiddenError(f'the root of "{server.name}" lies behind {link}, a link that a command could turn')
-        folder = _real(given)
+        folder = real_path(given)
         if what := self._owner(folder):
             raise ForbiddenError(
                 f'the root of "{server.name}" is {what}, or a part of it; give it a folder of its own, '
@@ -80,9 +80,9 @@ class Places:
         config = self.current().config
         confined = [one for one in config.servers.values() if bubblewrap.is_used_by(one)]
         for link in (part for part in (path, *path.parents) if os.path.islink(part)):  # noqa: PTH114 (it never raises)
-            holder = _real(link.parent)
-            in_a_root = any(holder.is_relative_to(_real(config.root / one.root)) for one in confined if one.root)
-            if in_a_root or _real(self.workspaces) in holder.parents:
+            holder = real_path(link.parent)
+            in_a_root = any(holder.is_relative_to(real_path(config.root / one.root)) for one in confined if one.root)
+            if in_a_root or real_path(self.workspaces) in holder.parents:
                 return link
         return None
 
@@ -93,9 +93,9 @@ class Places:
         for path, what in around:
             below = folder.relative_to(path).parts
             if what == _STATE:
-                aside = _real(self.workspaces) in folder.parents
+                aside = real_path(self.workspaces) in folder.parents
             else:
-                at_top = path == _real(self.current().config.root)
+                at_top = path == real_path(self.current().config.root)
                 aside = at_top and bool(below) and not below[0].lower().endswith(".d")
             if len(path.parts) == nearest and not aside:
                 return what
@@ -104,16 +104,16 @@ class Places:
     def _own(self) -> Iterator[tuple[Path, str]]:
         """Links are followed afresh each time, since one may have been turned."""
         config = self.current().config
-        yield from ((_real(path), _CONFIGURATION) for path in _configuration(config.root))
-        yield from ((_real(path), _REFERRED) for path in (*_settings_files(config), *secret_files.copy()))
-        yield from ((_real(path), _REFERRED) for path in _servers_files(config))
-        yield from ((_real(path), _STATE) for path in (self.state, self.workspaces))
-        yield _real(self.socket), "the daemon's socket"
-        yield _real(paths.cache_dir()), "the daemon's model cache"
-        yield from ((path, "the daemon's code") for path in _code())
+        yield from ((real_path(path), _CONFIGURATION) for path in _configuration(config.root))
+        referred = (*key_files(config), *settings_files(config), *secret_files.copy(), *_servers_files(config))
+        yield from ((real_path(path), _REFERRED) for path in referred)
+        yield from ((real_path(path), _STATE) for path in (self.state, self.workspaces))
+        yield real_path(self.socket), "the daemon's socket"
+        yield real_path(paths.cache_dir()), "the daemon's model cache"
+        yield from ((path, "the daemon's code") for path in code_paths())
         yield from ((Path(path), "the kernel's own folder") for path in ("/proc", "/sys"))
         if credentials := os.environ.get("CREDENTIALS_DIRECTORY"):
-            yield _real(Path(credentials)), _CONFIGURATION
+            yield real_path(Path(credentials)), _CONFIGURATION
 
 
 def explain(error: OSError) -> str:
@@ -125,7 +125,7 @@ def explain(error: OSError) -> str:
     return "a file is in the way" if isinstance(error, FileExistsError) else (error.strerror or str(error)).lower()
 
 
-def _real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
 
 
@@ -161,14 +161,23 @@ def _named_workspaces(config: Snapshot) -> frozenset[str]:
     return frozenset({DEFAULT_WORKSPACE, *(name for name in names if name.replace("-", "").replace("_", "").isalnum())})
 
 
+def key_files(config: Snapshot) -> list[Path]:
+    """The private keys and the checkpoints that are kept outside the state folder."""
+    runtime = config.runtime
+    temporal = runtime.cluster and runtime.cluster.temporal
+    named = [runtime.audit.signing_key, runtime.audit.checkpoints]
+    named += [one.key for one in (runtime.remote, temporal) if one]
+    return [config.root / name for name in named if name]
+
+
 @lru_cache(maxsize=1)
-def _settings_files(config: Snapshot) -> tuple[Path, ...]:
+def settings_files(config: Snapshot) -> tuple[Path, ...]:
+    """The other files that the daemon's settings name. They hold no secret."""
     runtime = config.runtime
     model = runtime.orchestrator.model if runtime.orchestrator.provider == EMBEDDED else None
-    named = [runtime.audit.signing_key, runtime.audit.checkpoints, model]
-    named += [runtime.remote.certificate, runtime.remote.key] if runtime.remote else []
+    named = [model, runtime.remote.certificate if runtime.remote else None]
     if temporal := runtime.cluster and runtime.cluster.temporal:
-        named += [temporal.ca, temporal.certificate, temporal.key]
+        named += [temporal.ca, temporal.certificate]
     named += [one.ca_file for server in config.servers.values() for one in (server.web, server.mail) if one]
     named += [one.web.browser for one in config.servers.values() if one.web and "/" in (one.web.browser or "")]
     named += [one.smtp.ca_file for one in runtime.notifications if one.smtp]
@@ -188,8 +197,8 @@ def _servers_files(config: Snapshot) -> Iterator[Path]:
 
 
 @cache
-def _code() -> frozenset[Path]:
+def code_paths() -> frozenset[Path]:
     """All that Python would import from, since a new file there runs at the next start."""
     folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
     files = [sys.executable, *([f"{sys.prefix}/pyvenv.cfg"] if sys.prefix != sys.base_prefix else [])]
-    return frozenset(map(_real, [Path(__file__).parents[2], *map(Path, folders + files)]))
+    return frozenset(map(real_path, [Path(__file__).parents[2], *map(Path, folders + files)]))

@@ -157,6 +157,8 @@ class Server(Section):
     """The folder that built-in tools or a sandboxed command work in. If left out, each run's workspace."""
     sandbox: Sandbox | None = None
     """The limits of `shell` and `git`. With `command`, the program runs in the same sandbox."""
+    hide_daemon_files: bool = True
+    """With `command` and no `sandbox`. If false, the program can read the daemon's keys and forge the audit log."""
     git: Git | None = None
     """Settings of the `git` group."""
     web: Web | None = None
@@ -237,6 +239,8 @@ class Server(Section):
         return self
 
     def _has_no_idle_keys(self) -> None:
+        if "hide_daemon_files" in self.model_fields_set and (self.sandbox or not self.command):
+            raise ValueError("hide_daemon_files goes with a command that has no sandbox")
         used = {key for name in self.builtin for key in GROUPS[name].keys}
         used |= {"sandbox", "root"} if self.command and self.sandbox else set()
         for key in sorted(self.model_fields_set - used):

@@ -38,6 +38,10 @@ def _of_configuration(parts: Parts) -> Iterator[Finding]:
     else:
         yield Finding("config", "ok", f"{config.root} has {counted(len(config.agents), 'agent')}")
     yield from (Finding("config", "warning", str(warning)) for warning in config.warnings[:20])
+    for server in config.servers.values():
+        if not server.hide_daemon_files:
+            text = f"{server.name} can read the daemon's keys and forge the audit log"
+            yield Finding("servers", "warning", text, "remove its hide_daemon_files: false")
     if model.state == "failed":
         yield Finding("model", "fault", f"{model.model}: {model.detail}", "`epicctl models pull` fetches and checks it")
     else:

@@ -1,0 +1,177 @@
+"""Hides the daemon's own files from a stdio server that has no sandbox, and leaves it the rest of the host."""
+
+import asyncio
+import os
+import stat
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from epicd.config import paths
+from epicd.config.documents.server import Server
+from epicd.config.files import read_files
+from epicd.config.references import secret_files
+from epicd.config.snapshot import Snapshot
+from epicd.domain.errors import UnavailableError
+from epicd.tools.places import Places, code_paths, key_files, real_path, settings_files
+from epicd.tools.sandbox import launcher
+
+_LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
+# How the daemon's entries in the state folder begin. A server is not shown one, even if its settings name it.
+_OF_THE_STATE = ("epicd.", "audit.key", "seal.key", "checkpoints.jsonl", "oauth.sqlite3", ".backup-", ".restore-")
+_WHOLE_NAMES = ("lock", "knowledge", "restored", "moved", "cluster.id", launcher.SUBSTITUTE)
+
+
+@dataclass(frozen=True)
+class _Guarded:
+    """Paths as the configuration gives them. Links are followed at each use, since one may have been turned."""
+
+    hidden: tuple[Path, ...]
+    read_only: tuple[Path, ...]  # a change to one would give a server the daemon's own rights
+
+
+class Hiding:
+    """For one start of one server."""
+
+    def __init__(self, places: Places, server: Server) -> None:
+        self._places = places
+        self._server = server
+        self._renewing = asyncio.Lock()
+        self._config: Snapshot | None = None
+        self._named: set[Path] = set()
+        self._hidden: Sequence[Path] = ()
+        self._read_only: Sequence[str] = ()
+
+    def wrap(self, command: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+        """The launcher's command and environment. It blocks, briefly."""
+        _check_is_not_setuid(Path(command[0]))
+        places, config = self._places, self._places.current().config
+        self._named = set(_named_by(self._server, config.root))
+        self._load(config)
+        state, hidden, guarded = real_path(places.state), self._hidden_now(), _guarded(config)
+        try:
+            for folder in (state / launcher.SUBSTITUTE, places.workspaces):
+                folder.mkdir(exist_ok=True)
+            own_entries = list(self._entries_in(state))
+        except OSError as error:
+            raise UnavailableError(f"cannot make {error.filename}: {error.strerror}") from None
+        handed = [real_path(path) for path in self._named if path.parent == _credentials()]
+        needed = [real_path(path) for path in (places.socket, config.root, *code_paths())]
+        options = _options(
+            state=[state],
+            hide=hidden,
+            read_only=self._read_only,
+            show=[path for path in (*own_entries, *handed, *needed) if os.path.exists(path)],  # noqa: PTH110
+            pin=_steps_to([places.state, places.socket, config.root, *self._hidden, *guarded.read_only]),
+        )
+        prefixed = {launcher.PREFIX + name: value for name, value in environment.items()}
+        return [*_LAUNCHER, *options, "--", *command], prefixed
+
+    async def renew(self, pid: int) -> None:
+        """Hides what is new. A file that is replaced, as an editor does to save it, also loses its mount."""
+        async with self._renewing:
+            if (config := self._places.current().config) is not self._config:
+                await asyncio.to_thread(self._load, config)
+            hide = [path for path in self._hidden_now() if _is_visible(pid, path)]
+            read_only = [path for path in self._read_only if _is_writable(pid, path)]
+            if not (hide or read_only):
+                return
+            options = _options(enter=[str(pid)], hide=hide, read_only=read_only)
+            process = await asyncio.create_subprocess_exec(
+                *_LAUNCHER, *options, "--", stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, env={}
+            )
+            _, complaint = await process.communicate()
+            if process.returncode:
+                raise UnavailableError(complaint.decode(errors="replace").strip() or "cannot hide the daemon's files")
+
+    def _load(self, config: Snapshot) -> None:
+        guarded = _guarded(config)
+        # A file of `${file:}` that the server's own settings name is meant for the server too. No link is followed
+        # to decide that, since the server could have made the link.
+        referred = [path for path in secret_files.copy() if Path(os.path.normpath(path)) not in self._named]
+        self._hidden = (*guarded.hidden, *referred)
+        folders = set(map(real_path, guarded.read_only)) - {real_path(config.root), *real_path(config.root).parents}
+        self._read_only = sorted(str(path) for path in folders if folders.isdisjoint(path.parents))
+        self._config = config
+
+    def _hidden_now(self) -> list[str]:
+        return sorted({os.path.realpath(path) for path in self._hidden if os.path.exists(path)})  # noqa: PTH110
+
+    def _entries_in(self, state: Path) -> Iterator[Path]:
+        """The workspaces, and what the server's settings name in the state folder."""
+        for path in (self._places.workspaces, *self._named):
+            for folder in {self._places.state, state}.intersection(path.parents):
+                name = path.relative_to(folder).parts[0]
+                if name.startswith(_OF_THE_STATE) or name in _WHOLE_NAMES:
+                    continue
+                entry, substitute = state / name, Path(launcher.SUBSTITUTE, name)
+                with suppress(FileExistsError):  # the operator finds a file that is yet to be made at the same path
+                    entry.symlink_to(substitute)
+                if not entry.is_symlink():
+                    yield entry
+                elif (target := entry.readlink()) != substitute:  # the operator's own link
+                    with suppress(FileExistsError):
+                        (state / substitute).symlink_to(target)
+
+
+@lru_cache(maxsize=1)
+def _guarded(config: Snapshot) -> _Guarded:
+    root, contents = config.root, read_files(config.root).contents
+    secrets = [secret.encode() for secret in config.secrets]
+    hidden = [root / "environment", *key_files(config)]
+    hidden += [root / name for name, content in contents.items() if any(secret in content for secret in secrets)]
+    if credentials := _credentials():
+        hidden.append(credentials)
+    documents = [*root.glob("*.[dD]"), *(root / name for name in contents if (root / name).is_symlink())]
+    return _Guarded(tuple(hidden), (*documents, *settings_files(config), paths.cache_dir(), *code_paths()))
+
+
+def _credentials() -> Path | None:
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return Path(folder) if folder else None
+
+
+def _named_by(server: Server, folder: Path) -> Iterator[Path]:
+    """Each word of its settings, taken for a path."""
+    words = [*(server.command or ()), *server.env.values()]
+    words += [word.partition("=")[2] for word in server.command or () if word.startswith("-")]
+    return (Path(os.path.normpath(folder / word)) for word in words if word and len(word) < 4096)
+
+
+def _steps_to(targets: Iterable[Path]) -> set[Path]:
+    """Each folder and link on the way to them."""
+    ways = {way for path in targets for way in (path.absolute(), real_path(path))}
+    steps = {step for way in ways for step in (way, *way.parents) if step.name not in ("", "..")}
+    return {real_path(step.parent) / step.name for step in steps}
+
+
+def _options(**given: Iterable[Path | str]) -> list[str]:
+    return [f"{name}={path}" for name, values in given.items() for path in dict.fromkeys(values)]
+
+
+def _is_visible(pid: int, path: str) -> bool:
+    """If the server cannot be looked at, the launcher is left to say why."""
+    try:
+        return os.path.samefile(path, f"/proc/{pid}/root{path}")  # noqa: PTH121
+    except OSError as error:
+        return isinstance(error, PermissionError)
+
+
+def _is_writable(pid: int, path: str) -> bool:
+    try:
+        return not os.statvfs(f"/proc/{pid}/root{path}").f_flag & os.ST_RDONLY
+    except OSError:
+        return False
+
+
+def _check_is_not_setuid(program: Path) -> None:
+    """In a user namespace it would start without its rights, and fail with a message that misleads."""
+    about = program.stat()
+    if os.geteuid() not in (0, about.st_uid) and about.st_mode & stat.S_ISUID:
+        raise UnavailableError(
+            f"{program} is setuid, which Linux ignores once an ordinary user hides files from it; {launcher.OPT_OUT}"
+        )

@@ -1,0 +1,191 @@
+"""Starts a program in a mount namespace in which the daemon's own files are hidden. `hiding.py` says which they are.
+
+    launcher.py [OPTION=PATH...] -- PROGRAM [ARGUMENT...]
+    launcher.py enter=PID [OPTION=PATH...] --              hides more from a program that is running
+
+It is a script of its own, since code between fork and exec is unsafe in a process with threads. Each server's start
+waits for it, so it imports next to nothing.
+"""
+
+# pathlib is slow to import.
+# ruff: noqa: PTH
+
+import ctypes
+import os
+import stat
+import sys
+
+PREFIX = "SERVER_"  # on each of the program's variables, so that an LD_PRELOAD does not act on the launcher
+SUBSTITUTE = "servers"  # the folder in the state folder that servers see in its place
+OPT_OUT = "set hide_daemon_files: false to accept that this server can read the keys and forge the audit log"
+
+_NEWNS, _NEWUSER = 0x20000, 0x10000000
+_RDONLY, _NODEV, _REMOUNT, _BIND, _REC, _PRIVATE, _SLAVE = 1, 4, 32, 1 << 12, 1 << 14, 1 << 18, 1 << 19
+_UNBINDABLE = 1 << 17
+_PR_CAPBSET_READ, _PR_CAPBSET_DROP, _CAPABILITY_VERSION = 23, 24, 0x20080522
+# Each would let root undo a mount or reach past it: DAC_READ_SEARCH opens a file by its handle, SYS_RAWIO reads
+# /proc/kcore, and SYS_PTRACE and PERFMON read the daemon's /proc entries. DAC_OVERRIDE still opens any other file.
+_DROPPED = {"DAC_READ_SEARCH": 2, "SYS_RAWIO": 17, "SYS_PTRACE": 19, "SYS_ADMIN": 21, "PERFMON": 38}
+_LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
+_MAKE_BLOCK, _REFER = 1 << 11, 1 << 13
+_SIGPIPE, _SIGXFSZ = 13, 25
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def main(words: list[str]) -> None:
+    end = words.index("--")
+    paths: dict[str, list[str]] = {name: [] for name in ("enter", "state", "hide", "show", "read_only", "pin")}
+    for word in words[:end]:
+        name, _, path = word.partition("=")
+        paths[name].append(path)
+    try:
+        if paths["enter"]:
+            _enter(paths["enter"][0])
+            _cover(paths)
+            return
+        folder = os.getcwd()
+        _unshare()
+        _cover(paths)
+        os.chdir(folder)  # through the new mounts
+        _apply_landlock()
+        _drop_capabilities()
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = f"allow user and mount namespaces, or {OPT_OUT}"
+        sys.exit(f"cannot hide the daemon's files: {remedy} ({place}{error.strerror})")
+    if command := words[end + 1 :]:
+        _execute(command)
+
+
+def _unshare() -> None:
+    """Root takes no user namespace if it need not, since its capabilities over the host would not hold in one."""
+    uid, gid = os.geteuid(), os.getegid()
+    if uid or _libc.unshare(_NEWNS):
+        _check(_libc.unshare(_NEWUSER | _NEWNS), "unshare")
+        for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
+            with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+                file.write(text.encode())
+    _mount(None, "/", _REC | _SLAVE)  # the host's later mounts arrive, and none of these leaves
+
+
+def _enter(pid: str) -> None:
+    user, mounts = (os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY) for name in ("user", "mnt"))
+    if os.path.samestat(os.fstat(mounts), os.stat("/proc/self/ns/mnt")):
+        raise OSError(0, "the server has no mount namespace of its own")
+    if not os.path.samestat(os.fstat(user), os.stat("/proc/self/ns/user")):
+        _check(_libc.setns(user, _NEWUSER), "setns")
+    _check(_libc.setns(mounts, _NEWNS), "setns")
+
+
+def _cover(paths: dict[str, list[str]]) -> None:
+    shown = {path: os.open(path, os.O_PATH) for path in paths["show"]}
+    for state in paths["state"]:
+        substitute = os.open(f"{state}/{SUBSTITUTE}", os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+        _pin(paths["pin"], state)
+        _mount(f"/proc/self/fd/{substitute}", state, _BIND | _REC)
+        _show(shown, state)
+    for path in filter(os.path.exists, paths["read_only"]):
+        if not os.statvfs(path).f_flag & os.ST_RDONLY:
+            _mount(path, path, _BIND | _REC)
+            _restrict(path, _RDONLY)
+    for path in filter(os.path.exists, paths["hide"]):
+        if os.path.isdir(path):
+            _mount("tmpfs", path, 0, b"tmpfs")
+            _show(shown, path)
+            _restrict(path, _RDONLY)
+        else:  # a device on a nodev mount cannot be opened, even by root
+            _mount("/dev/null", path, _BIND)
+            _restrict(path, _RDONLY | _NODEV)
+
+
+def _pin(paths: list[str], scratch: str) -> None:
+    """Keeps each folder or link from being renamed, which would put what it holds outside the next server's mounts.
+
+    The kernel renames no mount point. These mounts are made in a copy of the tree that is then covered, since in the
+    tree itself they would stop files from being moved from one folder to another.
+    """
+    _mount("tmpfs", scratch, 0, b"tmpfs")
+    _mount(None, scratch, _UNBINDABLE)
+    for name in ("tree", "empty"):
+        os.mkdir(f"{scratch}/{name}")
+    _mount("/", f"{scratch}/tree", _BIND | _REC)
+    _mount(None, scratch, _PRIVATE)
+    for path in sorted(paths, reverse=True):  # what a folder holds comes before the folder
+        try:
+            place = os.open(f"{scratch}/tree{path}", os.O_PATH | os.O_NOFOLLOW)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        is_folder = stat.S_ISDIR(os.fstat(place).st_mode)
+        _mount(f"{scratch}/empty" if is_folder else "/dev/null", f"/proc/self/fd/{place}", _BIND)
+        os.close(place)
+
+
+def _show(shown: dict[str, int], cover: str) -> None:
+    for path, source in sorted(shown.items()):
+        if path.startswith(f"{cover}/"):
+            is_folder = stat.S_ISDIR(os.fstat(source).st_mode)
+            os.makedirs(path if is_folder else os.path.dirname(path), exist_ok=True)
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                os.mknod(path)
+            except FileExistsError:
+                pass
+            _mount(f"/proc/self/fd/{source}", path, _BIND | _REC)
+
+
+def _restrict(path: str, flags: int) -> None:
+    kept = os.statvfs(path).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)  # a user namespace may not clear them
+    _mount(None, path, _REMOUNT | _BIND | kept | flags)
+
+
+def _apply_landlock() -> None:
+    """Any Landlock domain refuses mounts, and /proc/PID/root of each process outside it, which shows the host's tree.
+
+    This domain refuses nothing else but new block devices. Version 1 would also refuse moves between folders.
+    """
+    if _syscall(_LANDLOCK_CREATE, None, 0, 1) < 2:
+        return
+    ruleset = _check(_syscall(_LANDLOCK_CREATE, bytes(ctypes.c_uint64(_MAKE_BLOCK | _REFER)), 8, 0), "Landlock")
+    everywhere = bytes(ctypes.c_uint64(_REFER)) + bytes(ctypes.c_int32(os.open("/", os.O_PATH)))
+    _check(_syscall(_LANDLOCK_ADD_RULE, ruleset, 1, everywhere, 0), "Landlock")
+    _check(_syscall(_LANDLOCK_RESTRICT, ruleset, 0), "Landlock")
+
+
+def _drop_capabilities() -> None:
+    """From the bounding and inheritable sets, which are all that root's next program gets its own from."""
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    _check(_libc.capget(header, sets), "capget")
+    for name, number in _DROPPED.items():
+        if _libc.prctl(_PR_CAPBSET_READ, ctypes.c_ulong(number)) > 0:
+            _check(_libc.prctl(_PR_CAPBSET_DROP, ctypes.c_ulong(number)), f"CAP_{name}")
+        sets[3 * (number // 32) + 2] &= ~(1 << number % 32)
+    _check(_libc.capset(header, sets), "capset")
+
+
+def _execute(command: list[str]) -> None:
+    for number in (_SIGPIPE, _SIGXFSZ):  # Python ignores them, and the program would inherit that
+        _libc.signal(number, None)
+    environment = {name.removeprefix(PREFIX): value for name, value in os.environ.items() if name.startswith(PREFIX)}
+    try:
+        os.execve(command[0], command, environment)
+    except OSError as error:
+        sys.exit(f"cannot run {command[0]}: {error.strerror}")
+
+
+def _mount(source: str | None, target: str, flags: int, kind: bytes | None = None) -> None:
+    done = _libc.mount(source and os.fsencode(source), os.fsencode(target), kind, ctypes.c_ulong(flags), None)
+    _check(done, f"mount on {target}")
+
+
+def _syscall(*arguments: int | bytes | None) -> int:
+    return int(_libc.syscall(*(ctypes.c_long(one) if isinstance(one, int) else one for one in arguments)))
+
+
+def _check(result: int, what: str) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), what)
+    return result
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
