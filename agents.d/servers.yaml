@@ -4,7 +4,7 @@ kind: Server
 name: logs
 # With AUTH_LOG unset it reads a synthetic sample. Try /var/log/auth.log.
 command: [epicctl, sample-server, logs, "${AUTH_LOG:-}"]
-read_only: ["*"]
+read_only: [failed_logins, accepted_logins]
 ---
 kind: Server
 name: firewall

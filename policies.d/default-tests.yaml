@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/epicd.schema.json
-# Run these with `epicctl policy test DIR` before you change the policy.
+# A policy that fails one of these is refused, so change a case when you change what it shows.
+# `epicctl policy test DIR` runs them.
 kind: PolicyTest
 name: default
 cases:

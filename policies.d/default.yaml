@@ -4,18 +4,21 @@
 kind: Policy
 name: default
 
-# A word matches the words of a tool's name; an entry with "." or "*" is a glob over SERVER.TOOL.
+# A word matches the words of a tool's name, and frees only a tool whose one action it is: `get` does not free
+# get_or_create_user. An entry with "." or "*" is a glob over SERVER.TOOL; a "*" frees a server's changes too,
+# so name each tool. builtin:TOOL is one of epicd's own tools, and never another server's tool of that name.
 # The strictest match wins, and a tool that nothing matches waits for a person, as do write_file,
 # execute_command, git_commit, http_request and send_email.
 tiers:
   auto: [                                       # runs
-    read, list, get, search, "logs.*",
-    # Built-in tools that only read, or only add to their own run. Another server's tool of the same name runs too.
-    "*.git_status", "*.git_diff", "*.git_log", "*.web_fetch", "*.recall_memory", "*.load_skill", "*.research",
-    "*.save_artifact", "*.show_widget"]
+    read, list, get, search, logs.failed_logins, logs.accepted_logins,
+    # These only read, or only add to their own run.
+    "builtin:git_status", "builtin:git_diff", "builtin:git_log", "builtin:web_fetch", "builtin:recall_memory",
+    "builtin:load_skill", "builtin:research", "builtin:save_artifact", "builtin:show_widget"]
   escalate: [                                   # runs, and is queued for review
     isolate, quarantine,
-    "*.save_memory", "*.create_document", "*.create_presentation", "*.create_pdf", "*.create_report"]
+    "builtin:save_memory", "builtin:create_document", "builtin:create_presentation", "builtin:create_pdf",
+    "builtin:create_report"]
   approve: [block, unblock, delete, revoke]     # waits for `epicctl approve`
   deny: [wipe]                                  # is refused
 
@@ -26,7 +29,11 @@ approval:
 rules:
   - name: never-block-our-own-network
     match: firewall.block_ip
-    when: in_cidr(args.ip, "10.0.0.0/8") || in_cidr(args.ip, "127.0.0.0/8") || in_cidr(args.ip, "::1")
+    # Private, carrier-grade NAT, loopback, link-local and unspecified addresses, also when mapped into IPv6.
+    # A range that contains one of them is denied too. Add your public ranges.
+    when: >-
+      ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "0.0.0.0/8",
+       "::/96", "fc00::/7", "fe80::/10", "fec0::/10"].exists(network, in_cidr(args.ip, network))
     tier: deny
 
   # Whoever can write to a log can choose what a model reads there. So a call that may change something

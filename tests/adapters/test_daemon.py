@@ -228,6 +228,26 @@ def test_epicctl_tests_a_server_with_one_recorded_read(site):
     assert ("paused" in refused.stderr, tenant.lines) == (True, ["GET /thing"])
 
 
+def test_a_test_of_a_server_meets_the_policy(daemon, api):
+    def tried(*documents, options=()):
+        daemon.reload(*documents, name="p.d/p.yaml")
+        done = daemon.ctl("adapters", "test", "s", "--json", *options)
+        return json.loads(done.stdout)
+
+    api.answer({"private": "data"})
+    mine = adapter({"read": operation("GET /thing")}, test={"operation": "read"})
+    daemon.write(mine, {"kind": "Server", "name": "s", "adapter": "mine", "url": api.url}).start()
+    assert "no agent may call s.read" in tried(policy())["error"]["message"]
+    denied = tried(agent(), policy(tiers={"deny": ["s.*"]}))
+    assert (denied["ok"], denied["state"], "under deny" in denied["error"]) == (False, "denied", True)
+    assert "call.denied" in [one["type"] for one in daemon.records(run=denied["run"])]
+    both = agent(), agent("b"), policy(agents=["b"])
+    held = tried(*both, options=["--agent", "a"])
+    assert (held["state"], "epicctl approve approval-" in held["error"], api.lines) == ("held", True, [])
+    free = tried(*both)
+    assert (free["ok"], free["agent"], api.lines, "private" in str(free)) == (True, "b", ["GET /thing"], False)
+
+
 def test_an_edit_takes_effect_by_itself_and_a_bad_one_changes_nothing(daemon, api):
     def write(*steps, **more):
         daemon.write(adapter({"read": operation(*steps, **more)}), name="adapters.d/mine.yaml")

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from hashlib import sha256
 
 import pytest
 from tests.knowledge.runbooks import FILES, Embeddings, base, indexed, put, search, sources, status
@@ -199,3 +200,36 @@ def test_a_qdrant_server_that_fails_is_reported_and_words_are_still_found(d):
         assert (server.requests[0].path, server.requests[0].headers["api-key"]) == ("/qdrant/collections", KEY)
         assert sources(d, "nightly snapshots", "q")[0] == "runbooks/backups.txt"
         d.reload("", name="q.d/q.yaml")
+
+
+def _as_qdrant(request):
+    path, result = request.path.partition("?")[0], {"operation_id": 1, "status": "completed"}
+    if path.endswith("/collections"):
+        result = {"collections": []}
+    elif path.endswith("/query"):
+        result = {"points": []}
+    elif not path.endswith("/points"):
+        result = True
+    elif request.command == "POST":
+        result = []
+    return as_json({"result": result, "status": "ok", "time": 0})
+
+
+def test_each_request_to_a_qdrant_server_is_audited_and_a_pause_stops_them(d):
+    with Web() as server:
+        server.override = _as_qdrant
+        d.reload(base("q", paths="runbooks", store={"provider": "qdrant", "url": server.url}), name="q.d/q.yaml")
+        indexed(d, "q")
+        search(d, "nightly snapshots", "q")
+        d.post("/v1/pause")
+        search(d, "nightly snapshots", "q")
+        d.post("/v1/resume")
+        d.reload("", name="q.d/q.yaml")
+    records = [one for one in d.records() if one["data"].get("purpose") == "vectors"]
+    sent = [one for one in records if one["data"].get("endpoint", "").startswith(f"{server.url}/coll")]
+    assert [(one["data"]["method"], one["data"]["endpoint"], one["data"]["sha256"]) for one in sent] == [
+        (one.command, server.url + one.path, sha256(one.body).hexdigest()) for one in server.requests
+    ]
+    assert [one.path.endswith("/query") for one in server.requests].count(True) == 1 and len(sent) >= 4
+    assert sent[-1]["actor"] != sent[0]["actor"] == "epicd"
+    assert [one["type"] for one in records[-3:]] == ["disclosure.sent", "disclosure.answered", "disclosure.failed"]

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.support.documents import policy
 
+from epicd.config.adapters import library
 from epicd.config.documents.policy import Policy, Situation
 from epicd.domain.calls import Tier
 from epicd.domain.endpoints import allowed
@@ -32,10 +33,12 @@ def rule(tier, when=None, **more):
         ("s.blockIP", "escalate"),
         ("s.block-ip", "escalate"),
         ("s.ip_BLOCK", "escalate"),
-        ("s.search_and_block", "escalate"),
+        ("s.search_and_block", "approve"),
         ("s.search_and_wipe", "deny"),
         ("s.searchDropTable", "deny"),
-        ("s.search_drop_box", "auto"),
+        ("s.search_drop_box", "approve"),
+        ("s.search_table_names", "auto"),
+        ("logs.lift_block", "escalate"),
         ("logs.tail", "auto"),
         ("logs.wipe", "deny"),
         ("prod.Search", "deny"),
@@ -57,6 +60,19 @@ def test_the_highest_priority_wins_then_the_strictest_and_a_deny_is_final():
     assert decide([policy(rule("auto"), rule("escalate"))], "s.block").tier == "escalate"
     assert decide([policy(rule("auto", priority=9), rule("deny", priority=-9))], "s.read").tier == "deny"
     assert decide([policy(rule("auto", priority=9))], "s.wipe").tier == "deny"
+
+
+def test_a_rules_keyword_raises_a_tool_with_another_action_and_does_not_free_it():
+    reviewed = policy(rule("escalate", match="quarantine"), rule("auto", match="get"), tiers={"auto": ["free.*"]})
+    tools = ("s.quarantine_file", "s.release_from_quarantine", "free.release_from_quarantine", "s.get_or_add")
+    assert [decide([reviewed], tool).tier for tool in tools] == ["escalate", "approve", "escalate", "approve"]
+
+
+def test_reading_keywords_free_every_read_of_the_built_in_adapters_that_they_match():
+    reading = [policy(tiers={"auto": ["get", "list", "search"]})]
+    operations = [one for name in library.names() for one in library.find(name, {}).operations.items()]
+    reads = [name for name, one in operations if one.effect == "read" and name.startswith(("get_", "list_", "search_"))]
+    assert reads and [name for name in reads if decide(reading, f"s.{name}").tier != "auto"] == []
 
 
 def test_a_policy_can_be_for_some_agents_only():

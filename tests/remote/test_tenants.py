@@ -327,6 +327,22 @@ def test_a_tenant_is_not_told_what_has_been_spent_of_a_daily_budget(d):
     assert [("daily budget" in one, "is spent" in one) for one in answers] == [(True, True), (True, False)]
 
 
+def test_a_tenants_plan_is_refused_without_what_others_have_spent(tmp_path):
+    url = f"http://127.0.0.1:{free_port()}"
+    with Daemon(tmp_path) as d, OpenAI() as vendor:
+        planner = {"provider": "ollama", "model": "m", "base_url": vendor.url}
+        settings = runtime(
+            orchestrator=planner, budget={"day_tokens": 1}, remote={"listen": url.removeprefix("http://")}
+        )
+        d.write(settings, d.wire(tools=["read"]), agent(), policy()).start()
+        with d.remote(url=url, tenant="beta") as beta:
+            for path in ("/v1/plan", "/v1/runs"):
+                body = {"agent": "a", "input": "What is going on?"} | ({"wait": 60} if path == "/v1/runs" else {})
+                told = beta.post(path, json=body).text
+                assert ("daily budget" in told, "is spent" in told) == (True, False), told
+        assert "is spent" in str(d.run("What is going on?"))
+
+
 def test_a_tenants_admin_sees_personal_fields_in_its_tenants_work_and_not_in_the_hosts_documents(d):
     run = d.acme.call("s.read", {"phone": "+44 20 7946 0000"})
     shown = [one.settled(run)["calls"][0]["arguments"]["phone"] for one in (d.acme, d.acme_admin)]

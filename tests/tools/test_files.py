@@ -444,5 +444,6 @@ def test_the_starter_policy_gives_each_built_in_tool_its_tier(tmp_path):
     ]
     (tmp_path / "policies.d").mkdir()
     (tmp_path / "policies.d/default.yaml").write_text((ROOT / "policies.d/default.yaml").read_text())
+    (tmp_path / "policies.d/work.yaml").write_text("{kind: Server, name: work, builtin: [files]}")
     (tmp_path / "policies.d/tests.yaml").write_text(json.dumps({"kind": "PolicyTest", "name": "t", "cases": cases}))
     assert epicctl("policy", "test", tmp_path).stdout.endswith(f"{len(cases)} of {len(cases)} cases hold.\n")

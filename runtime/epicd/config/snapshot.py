@@ -15,7 +15,7 @@ from epicd.config.documents.agent import Agent, Definition, Persona
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.knowledge import Knowledge
 from epicd.config.documents.plugins import Guard
-from epicd.config.documents.policy import Policy, PolicyTest
+from epicd.config.documents.policy import Policy
 from epicd.config.documents.providers import Provider
 from epicd.config.documents.research import SearchEngine
 from epicd.config.documents.runtime import Runtime
@@ -38,6 +38,7 @@ class Snapshot:
     digest: str
     runtime: Runtime
     servers: Mapping[str, Server]
+    builtin_servers: frozenset[str]  # known even when Servers are passed over, since policies speak of them
     adapters: Mapping[str, Adapter]  # the user's own
     personas: Mapping[str, Persona]
     agents: Mapping[str, Agent]
@@ -46,7 +47,6 @@ class Snapshot:
     engines: Mapping[str, SearchEngine]  # the user's own
     skills: Mapping[str, SkillFile]
     policies: tuple[Policy, ...]
-    policy_tests: tuple[PolicyTest, ...]
     guards: tuple[Guard, ...]
     secrets: frozenset[str] = field(repr=False)
     warnings: tuple[Fault, ...]
@@ -82,6 +82,7 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
     faults = list(files.faults)
     placed: list[Placed] = []
     named: dict[str, set[str]] = defaultdict(set)  # the faulty ones too, so that their users are not blamed
+    builtin_servers: set[str] = set()
     skill_files = files.skills
     for name, content in files.contents.items():
         if name in skill_files:
@@ -95,6 +96,8 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
             try:
                 kind = kind_of(name, node)
                 named[kind].add(node.find(("name",)).written)
+                if kind == "Server" and isinstance(node.value, dict) and "builtin" in node.value:
+                    builtin_servers.add(node.find(("name",)).written)
                 if kind in kinds:
                     placed.append(validate(name, node, kind, references))
             except ConfigError as error:
@@ -124,12 +127,15 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
     skills, unread, foreign = read_skills(skill_files if "Agent" in kinds else {}, named["Server"])
     faults += unread
     if faults:
-        raise ConfigError([_without(secrets, fault) for fault in faults])
+        raise ConfigError([without_secrets(secrets, fault) for fault in faults])
     return Snapshot(
         root=files.root,
         digest=files.digest,
         runtime=runtime,
         servers=servers,
+        builtin_servers=frozenset(
+            name for name in {*builtin_servers, *servers} if name not in servers or servers[name].builtin
+        ),
         adapters=adapters,
         personas={persona.name: persona for persona in each(Persona)},
         agents=agents,
@@ -138,7 +144,6 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
         engines={engine.name: engine for engine in each(SearchEngine)},
         skills=skills,
         policies=tuple(each(Policy)),
-        policy_tests=tuple(each(PolicyTest)),
         guards=tuple(each(Guard)),
         secrets=frozenset(secrets),
         placed=tuple(placed),
@@ -156,7 +161,7 @@ def _providers(runtime: Runtime, agents: Mapping[str, Agent]) -> list[Provider]:
     return [runtime.orchestrator, *(generator for agent in agents.values() for generator in agent.generators)]
 
 
-def _without(secrets: set[str], fault: Fault) -> Fault:
+def without_secrets(secrets: Collection[str], fault: Fault) -> Fault:
     for secret in secrets:
         fault = replace(fault, message=fault.message.replace(secret, "[secret]"))
     return fault

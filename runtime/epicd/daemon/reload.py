@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from epicd.config.files import Files
-from epicd.config.snapshot import Snapshot, load
+from epicd.config.snapshot import Snapshot
 from epicd.config.watch import hints
 from epicd.daemon import systemd
 from epicd.daemon.listeners.ports import Settle
@@ -14,6 +14,7 @@ from epicd.daemon.metrics import Metrics
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
 from epicd.domain.values import shorten, storable
 from epicd.gate.journal import DAEMON, Journal
+from epicd.policy.cases import load_tested
 from epicd.policy.regime import Regime
 from epicd.store.database import Store
 
@@ -26,7 +27,7 @@ class Live:
     def __init__(self, read: Callable[[], Files]) -> None:
         """Blocks. Raises ConfigError."""
         self.read = read
-        self.regime = Regime(load(read()))
+        self.regime = Regime(load_tested(read()))
         self.generation = 1
         self.error: str | None = None
 
@@ -85,7 +86,7 @@ class Reloader:
             if self.announcing:
                 systemd.notify_reloading()
             try:
-                config = await asyncio.to_thread(load, files)
+                config = await asyncio.to_thread(load_tested, files)
                 self._check_against_running(config)
                 await self._install(Regime(config, self._live.regime), "config.applied", actor)
                 self._live.generation += 1

@@ -1,7 +1,7 @@
 """Tools, as servers offer them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
@@ -18,7 +18,7 @@ class Tool:
     description: str
     schema: Json
     destructive: bool = False  # the server's own word, which may raise a tier and never lower one
-    read_only: bool | None = field(default=None, compare=False)  # also the server's word, if it gave one
+    read_only: bool | None = None  # also the server's word, if it gave one
 
     @cached_property
     def name(self) -> str:
@@ -67,7 +67,6 @@ class ToolSource(Protocol):
 
     async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None: ...
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
-        """There is no purpose in an admin's test of an adapter."""
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome: ...
 
     async def close(self) -> None: ...

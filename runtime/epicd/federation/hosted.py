@@ -30,7 +30,7 @@ class Hosted:
         await self.tried.wait()
         return None if self.state == "ready" else f'the server "{self.server.name}" is {self.state}: {self.error}'
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
         self._in_flight += 1
         try:
             return await self.source.call(tool, arguments, purpose)

@@ -32,7 +32,9 @@ def tool_from(server: str, raw: Any) -> Tool:
         raise ValueError(f"{name} is larger than {MAX_TOOL_BYTES >> 10} KiB")
     hints = raw["annotations"] if isinstance(raw.get("annotations"), dict) else {}
     read_only = hints["readOnlyHint"] if isinstance(hints.get("readOnlyHint"), bool) else None
-    return Tool(server, name, description, schema, hints.get("destructiveHint") is True, read_only)
+    # In MCP, a tool that says it is not read-only is destructive unless it also says that it is not.
+    destructive = hints["destructiveHint"] if isinstance(hints.get("destructiveHint"), bool) else read_only is False
+    return Tool(server, name, description, schema, destructive, read_only)
 
 
 class Listing:

@@ -61,7 +61,7 @@ class PluginTools:
     async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> None:
         return None
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
         if tool.own_name not in self._offered:
             return Outcome(CallState.FAILED, f"it was not sent: the plug-in no longer offers {tool.name}")
         if self._calls.full:

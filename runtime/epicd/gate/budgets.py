@@ -30,11 +30,13 @@ class _Limit:
     aborts: bool
     daily: bool
 
-    def objection(self, model: str, wanted: float | None) -> str | None:
+    def objection(self, model: str, wanted: float | None, *, for_host: bool) -> str | None:
         if wanted is None:
             return f"{model} has no price, so {self.title} cannot be kept; give it one under prices"
         if not wanted or round(self.spent + wanted, 9) <= self.most:
             return None
+        if self.daily and not for_host:
+            return f"{self.title} does not allow this"  # what is spent is every tenant's
         spell = "${:.4f}".format if self.unit == "dollars" else "{:,.0f} tokens".format
         return f"{self.title} is {spell(self.most)}, {spell(self.spent)} is spent, and this could cost {spell(wanted)}"
 
@@ -123,11 +125,11 @@ class Budgets:
     def _check(
         self, tx: Transaction, subject: str, agent: Agent | None, model: str, cost: float | None, tokens: int
     ) -> list[str]:
-        warnings = []
+        # Without a run, as for a plan or a search, nothing here shows that the reader is not a tenant.
+        run, warnings = tx.runs.get(subject), []
+        for_host = run is not None and not run.caller.tenant
         for limit in self._limits(tx, subject, agent):
-            if problem := limit.objection(model, cost if limit.unit == "dollars" else tokens):
-                if limit.daily and (run := tx.runs.get(subject)) and run.caller.tenant:
-                    problem = f"{limit.title} does not allow this"  # what is spent is other tenants' too
+            if problem := limit.objection(model, cost if limit.unit == "dollars" else tokens, for_host=for_host):
                 if limit.aborts:
                     raise BudgetError(problem)
                 warnings.append(problem)

@@ -6,12 +6,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from epicd.config.documents.agent import Agent
 from epicd.domain.errors import ConflictError, NotFoundError
-from epicd.domain.names import any_glob_matches
+from epicd.domain.names import any_glob_matches, glob_matches
 from epicd.domain.people import Caller
 from epicd.domain.tools import Tool
-from epicd.domain.values import mapped
+from epicd.domain.values import Json, mapped
 from epicd.gate.journal import Journal
+from epicd.policy.parameters import takes_secret
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
@@ -24,7 +26,16 @@ class Offer:
 
 def _offer(tool: Tool, pins: Mapping[str, Tool]) -> Offer:
     pinned = pins.get(tool.name, tool)
-    return Offer(tool, None if pinned == tool else pinned)
+    return Offer(tool, pinned if _needs_accepting(pinned, tool) else None)
+
+
+def _needs_accepting(pinned: Tool, tool: Tool) -> bool:
+    """A server may own up to a change unasked, since that only raises a tier. Taking it back would lower one."""
+    if tool.read_only is False:
+        pinned = replace(pinned, destructive=pinned.destructive or tool.destructive)
+    elif pinned.read_only is False:
+        return True
+    return replace(pinned, read_only=tool.read_only) != tool
 
 
 class Catalog:
@@ -37,6 +48,18 @@ class Catalog:
 
     def find(self, name: str) -> Offer | None:
         return self._servers.get(name.partition(".")[0], {}).get(name)
+
+    def schema_of(self, name: str) -> Json:
+        return offer.tool.schema if (offer := self.find(name)) else {}
+
+    def may_take_secrets(self, agent: Agent) -> bool:
+        """Whether a call may yet show a word of a request to be secret. A server that has listed nothing might."""
+        silent = (name for name in self._current().config.servers if name not in self._servers)
+        return (
+            bool(agent.delegates)
+            or any(glob_matches(scope.partition(".")[0], name) for name in silent for scope in agent.tools)
+            or any(takes_secret(tool.spelled_schema) for tool in self.granted(tuple(agent.tools)))
+        )
 
     def offers(self, server: str | None = None) -> list[Offer]:
         names = sorted(self._servers) if server is None else [server]
@@ -52,7 +75,7 @@ class Catalog:
 
         def pin(tx: Transaction) -> dict[str, Offer]:
             pins, offers = tx.pins.of(server), {}
-            new = [tool for tool in tools if tool.name not in pins or (trusted and pins[tool.name] != tool)]
+            new = [tool for tool in tools if pins.get(tool.name) != tool and (trusted or not _offer(tool, pins).pinned)]
             for tool in new:
                 tx.pins.put(tool)
             if new:

@@ -22,11 +22,12 @@ MAX_REASON = 1000
 
 def watching(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
     """Any of them may deny, so `match` reaches as far as it does under `deny`."""
+    builtin = tool.partition(".")[0] in config.builtin_servers
     return [
         guard
         for guard in config.guards
         if any(any_glob_matches(guard.agents, agent) for agent in agents)
-        and any(matches(entry, tool, Tier.DENY) for entry in guard.match)
+        and any(matches(entry, tool, Tier.DENY, builtin=builtin) for entry in guard.match)
     ]
 
 

@@ -1,7 +1,7 @@
 """The gate for what goes to providers and remote agents: envelope, endpoint, pause, budget, and a record of it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,7 +28,7 @@ from epicd.store.database import Store, Transaction
 
 @dataclass(frozen=True)
 class Errand:
-    purpose: str  # `answer`, `plan`, `batch` or `file`
+    purpose: str  # `answer`, `plan`, `batch`, `file`, `embedding` or `vectors`
     subject: str  # the id of the run, batch or file
     provider: Provider
     agent: Agent | None
@@ -40,6 +40,8 @@ class Errand:
 @dataclass
 class Passage:
     witness: Witness
+    witness_request: Callable[[str, str, bytes], Coroutine[Any, Any, None]]  # keeps only the body's hash
+    requested: bool = False  # `witness_request` has recorded a request, which is owed an outcome
     usage: Usage | None = None
     warnings: list[str] = field(default_factory=list)
     tokens: Tokens | None = None  # set by the sender, once the provider has said
@@ -59,14 +61,18 @@ class Outlet:
         """`most` is the most tokens that it could use, if it uses any. Raises ProviderError, with no secret in it."""
         stopped: list[EpicdError] = []
 
-        async def witness(body: bytes) -> None:
+        async def before_sending(record: Callable[..., None], *request: object) -> None:
             try:
-                await self._store.transact(partial(self._record_body, errand, body))
+                await self._store.transact(partial(record, errand, *request))
             except EpicdError as error:
                 stopped.append(error)  # an SDK would report it as a fault of the network
                 raise
 
-        passage = Passage(witness)
+        async def witness_request(method: str, url: str, body: bytes) -> None:
+            await before_sending(self._record_request, method, url, body)
+            passage.requested = True
+
+        passage = Passage(partial(before_sending, self._record_body), witness_request)
         try:
             await self._store.transact(partial(self._admit, errand, most, passage))
             yield passage
@@ -78,7 +84,7 @@ class Outlet:
             type_ = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
             await self._store.transact(partial(self._close, errand, passage, type_, reason))
             raise type(cause)(reason) from None
-        if passage.usage and not passage.settles_later:
+        if (passage.usage or passage.requested) and not passage.settles_later:
             await asyncio.shield(
                 self._store.transact(partial(self._close, errand, passage, "disclosure.answered", None))
             )
@@ -121,6 +127,11 @@ class Outlet:
         provider = errand.provider
         sent = _keep(tx, errand.subject, errand.purpose, provider.provider, provider.model, provider.url, body)
         self._record(tx, errand, "disclosure.sent", mode=errand.agent and errand.agent.disclosure, **sent)
+
+    def _record_request(self, errand: Errand, method: str, url: str, body: bytes, tx: Transaction) -> None:
+        self._check(errand, tx)
+        sent = {"method": method, "endpoint": url, "sha256": sha256(body).hexdigest(), "bytes": len(body)}
+        self._record(tx, errand, "disclosure.sent", **sent)
 
     def _close(self, errand: Errand, passage: Passage, type_: str, reason: str | None, tx: Transaction) -> None:
         usage = passage.usage and self._budgets.settle(tx, passage.usage, errand.provider, passage.tokens, errand.share)

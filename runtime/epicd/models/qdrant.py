@@ -1,15 +1,16 @@
 """A base's vectors in Qdrant. It is given numbers and ids only; text stays in the daemon's own index."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+import httpx
 import numpy as np
 from qdrant_client import QdrantClient, models
 
 from epicd.config.documents.knowledge import VectorStore
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import ProviderError
 from epicd.domain.models import Vectors
 from epicd.domain.values import shorten
 
@@ -20,7 +21,19 @@ _SECONDS = 10
 class Qdrant:
     """Blocking. The collection is `family` and `model`; the family's others are of earlier models, and are dropped."""
 
-    def __init__(self, store: VectorStore, folder: Path, family: str, model: str) -> None:
+    def __init__(
+        self,
+        store: VectorStore,
+        folder: Path,
+        family: str,
+        model: str,
+        before_request: Callable[[str, str, bytes], None],
+    ) -> None:
+        """`before_request` is given the method, URL and body of each request to a server, and raises to stop it."""
+
+        def hook(request: httpx.Request) -> None:
+            before_request(request.method, str(request.url), request.read())
+
         self._collection = f"{family}-{model}"
         self._lock = nullcontext() if store.url else threading.Lock()  # the local mode is not safe for threads
         with self._using():
@@ -32,6 +45,7 @@ class Qdrant:
                     timeout=_SECONDS,
                     check_compatibility=False,
                     trust_env=False,
+                    event_hooks={"request": [hook]},
                 )
             else:
                 self._client = QdrantClient(path=str(folder), force_disable_check_same_thread=True)
@@ -79,4 +93,4 @@ class Qdrant:
             try:
                 yield
             except Exception as error:  # its faults share no base class
-                raise UnavailableError(shorten(f"cannot use Qdrant: {' '.join(str(error).split())}", 300)) from None
+                raise ProviderError(shorten(f"cannot use Qdrant: {' '.join(str(error).split())}", 300)) from None

@@ -55,7 +55,7 @@ def trusted(source: Source, request: Trust, earlier: Sequence[Call]) -> Source:
     return replace(source, trust=trust)
 
 
-def imagine(situation: Situation, *, read_only: bool = False, destructive: bool = False) -> Facts:
+def imagine(situation: Situation, *, destructive: bool = False) -> Facts:
     """The facts of a call that is only asked about."""
     sources = {name: trusted(Source("request"), Trust.UNSTRUCTURED, ()) for name in situation.arguments}
     for name, given in situation.sources.items():
@@ -67,7 +67,7 @@ def imagine(situation: Situation, *, read_only: bool = False, destructive: bool 
         arguments=situation.arguments,
         sources=sources,
         confidence=situation.confidence,
-        risk=situation.risk or assess(situation.tool.partition(".")[2], read_only=read_only, destructive=destructive),
+        risk=situation.risk or assess(situation.tool.partition(".")[2], destructive=destructive),
         destructive=destructive,
         state=CallState.HELD,
     )

@@ -1,16 +1,43 @@
-"""Whether an entry of a tier, or a rule's `match`, names a tool."""
+"""Whether an entry of a tier, or a rule's `match`, names a tool, and whether it may free the tool."""
 
-from epicd.domain.calls import Tier
+from collections.abc import Iterator
+
+from epicd.config.documents.builtin import BUILTIN_PREFIX
+from epicd.domain.calls import Risk, Tier
 from epicd.domain.names import glob_matches, words
+from epicd.policy.actions import CLAIMS_TO_READ, is_only_action
 
 
-def matches(entry: str, tool: str, tier: Tier) -> bool:
+def matches(entry: str, tool: str, tier: Tier, *, builtin: bool) -> bool:
     """An entry that frees a tool must fit it closely; one that holds a tool back reaches further."""
-    if "." in entry or "*" in entry:
-        if tier.strictness >= Tier.APPROVE.strictness:
-            return glob_matches(entry.casefold(), tool.casefold())
-        return glob_matches(entry, tool)
-    name, keyword = words(tool.partition(".")[2]), words(entry)
-    spellings = {keyword, words(entry.lower())}
-    starts = range(1 if tier is Tier.AUTO else len(name))
-    return any(name[start : start + len(wanted)] == wanted for start in starts for wanted in spellings)
+    if entry.startswith(BUILTIN_PREFIX):
+        return builtin and entry.removeprefix(BUILTIN_PREFIX) == tool.partition(".")[2]
+    if _is_keyword(entry):
+        return any(start == 0 or tier is not Tier.AUTO for start, _ in _places(entry, tool))
+    return glob_matches(entry.casefold(), tool.casefold()) if _holds(tier) else glob_matches(entry, tool)
+
+
+def is_decisive(entry: str, tool: str, tier: Tier, risk: Risk | None) -> bool:
+    """For an entry that matches. If not, it may raise the tool's tier, and may not free the tool."""
+    if _holds(tier) or not _is_keyword(entry):
+        return True
+    name = words(tool.partition(".")[2])
+    # A name that claims to read has a high risk when its server says otherwise.
+    return any(
+        is_only_action(name, start, end) and not (risk is Risk.HIGH and name[start] in CLAIMS_TO_READ)
+        for start, end in _places(entry, tool)
+    )
+
+
+def _holds(tier: Tier) -> bool:
+    return tier.strictness >= Tier.APPROVE.strictness
+
+
+def _is_keyword(entry: str) -> bool:
+    return not ("." in entry or "*" in entry or entry.startswith(BUILTIN_PREFIX))
+
+
+def _places(keyword: str, tool: str) -> Iterator[tuple[int, int]]:
+    name = words(tool.partition(".")[2])
+    for wanted in {words(keyword), words(keyword.lower())}:
+        yield from ((at, at + len(wanted)) for at in range(len(name)) if name[at : at + len(wanted)] == wanted)

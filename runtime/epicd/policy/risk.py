@@ -1,26 +1,28 @@
-"""A tool's risk, assessed from what the operator says of it, its name and its server's annotation."""
+"""A tool's risk, assessed from what the operator says of it, its name and its server's annotations."""
 
 from epicd.config.documents.server import Server
 from epicd.domain.calls import Risk
 from epicd.domain.names import words
 from epicd.domain.tools import Tool
+from epicd.policy.actions import CLAIMS_TO_READ, HARMS, READS, is_only_action
 
-_READS = frozenset("get list read search find query lookup look show describe count check view inspect status".split())
-_WRITES = frozenset("create add set update write edit send post put patch apply run exec execute and".split())
-_HARMS = frozenset(
-    "delete remove destroy drop purge wipe erase truncate kill terminate stop shutdown reboot reset revoke "
-    "disable suspend lock block ban isolate quarantine contain".split()
-)
+# Probably things in the name of a read, as in `query_run`, but not surely enough for a low risk.
+_AMBIGUOUS = HARMS | frozenset("run post set update edit patch".split())
 
 
-def assess(own_name: str, *, read_only: bool = False, destructive: bool = False) -> Risk:
-    if read_only:
+def assess(own_name: str, *, read_only: bool = False, destructive: bool = False, writes: bool = False) -> Risk:
+    """`read_only` is the operator's word. `destructive` and `writes` are the server's, which only raises a risk."""
+    if read_only and not writes:
         return Risk.LOW
-    parts = words(own_name)
-    if destructive or not _HARMS.isdisjoint(parts):
+    name = words(own_name)
+    claims_to_read = bool(name) and name[0] in CLAIMS_TO_READ
+    if destructive or (writes and claims_to_read):  # a change under a misleading name
         return Risk.HIGH
-    return Risk.LOW if parts and parts[0] in _READS and _WRITES.isdisjoint(parts) else Risk.MEDIUM
+    if claims_to_read and is_only_action(name, 0, 1):
+        return Risk.LOW if name[0] in READS and _AMBIGUOUS.isdisjoint(name) else Risk.MEDIUM
+    return Risk.MEDIUM if HARMS.isdisjoint(name) else Risk.HIGH
 
 
-def assess_offered(tool: Tool, server: Server) -> Risk:
-    return assess(tool.own_name, read_only=server.only_reads(tool.own_name), destructive=tool.destructive)
+def assess_offered(tool: Tool, server: Server | None) -> Risk:
+    read_only = server is not None and server.only_reads(tool.own_name)
+    return assess(tool.own_name, read_only=read_only, destructive=tool.destructive, writes=tool.read_only is False)

@@ -1,6 +1,6 @@
 """The tier of a call: tiers, then rules, then what suspicious text adds. A deny from anywhere is final."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from epicd.domain.calls import Risk, Tier
 from epicd.domain.names import any_glob_matches
 from epicd.domain.values import Json
 from epicd.policy.facts import Facts
-from epicd.policy.matching import matches
+from epicd.policy.matching import is_decisive, matches
 from epicd.policy.screening import Bands
 
 DEFAULT_TTL_SECONDS = 24 * 3600
@@ -29,6 +29,7 @@ class Verdict:
 class _Rule:
     rule: Rule
     verdict: Verdict
+    decisive: bool = True  # if not, it may raise a tier and never lower one
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class _Page:
 
 _UNMATCHED = Verdict(Tier.APPROVE, "default", "no tier names this tool")
 _DESTRUCTIVE = Verdict(Tier.APPROVE, "annotation", "its server says that it is destructive")
+_NOT_FREED = Verdict(Tier.APPROVE, "default", "it may do more than the keyword that matches it, so no tier frees it")
 
 
 class Rulebook:
-    def __init__(self, policies: Sequence[Policy], strictness: float) -> None:
+    def __init__(self, policies: Sequence[Policy], strictness: float, builtin_servers: Collection[str] = ()) -> None:
         self._policies = policies
+        self._builtin_servers = builtin_servers
         self._bands = Bands.at(strictness)
         self._page = lru_cache(maxsize=8192)(self._gather)
 
@@ -62,23 +65,25 @@ class Rulebook:
         return replace(verdict, terms=_combine(asked)) if verdict.tier is Tier.APPROVE else verdict
 
     def _weigh(self, facts: Facts) -> tuple[Verdict, list[ApprovalTerms]]:
-        page = self._page(facts.agent, facts.call.tool)
-        verdict = page.tiers[0] if page.tiers else _UNMATCHED
+        page = self._page(facts.agent, facts.call.tool, facts.call.risk)
+        verdict = page.tiers[0]
         if verdict.tier is Tier.DENY:
             return verdict, []
         if facts.call.destructive:
             verdict = _strictest([verdict, _DESTRUCTIVE])
         applying = self._applying(page, facts)
+        if decisive := [one for one in applying if one.decisive]:
+            verdict = max(decisive, key=_rank).verdict
         if applying:
-            verdict = max(applying, key=_rank).verdict
+            verdict = _strictest([verdict, max(applying, key=_rank).verdict])
         asked = [*page.terms, *(one.rule.approval for one in applying if one.rule.approval)]
         return _strictest([verdict, *self._cautions(facts)]), asked
 
     def explanation(self, facts: Facts) -> Json:
         """The verdict, and each entry and rule that names the tool, with whether it applies to this call."""
-        page, verdict = self._page(facts.agent, facts.call.tool), self.decide(facts)
+        page, verdict = self._page(facts.agent, facts.call.tool, facts.call.risk), self.decide(facts)
         applying = {id(one.rule): one.verdict for one in self._applying(page, facts)}
-        standing = [*(page.tiers or [_UNMATCHED]), *([_DESTRUCTIVE] if facts.call.destructive else [])]
+        standing = [*page.tiers, *([_DESTRUCTIVE] if facts.call.destructive else [])]
         considered = [vars(one) | {"applies": True} for one in (*standing, *self._cautions(facts))]
         for one in page.rules:
             details = {"applies": id(one.rule) in applying, "when": one.rule.when, "priority": one.rule.priority}
@@ -86,22 +91,31 @@ class Rulebook:
         terms = verdict.terms and vars(verdict.terms)
         return vars(verdict) | {"terms": terms, "risk": facts.call.risk, "considered": considered}
 
-    def _gather(self, agent: str, tool: str) -> _Page:
+    def _gather(self, agent: str, tool: str, risk: Risk | None) -> _Page:
         policies = [policy for policy in self._policies if any_glob_matches(policy.agents, agent)]
-        tiers = [
-            Verdict(tier, f"{policy.name}/tiers", f'policy "{policy.name}" lists "{entry}" under {tier}')
+        builtin = tool.partition(".")[0] in self._builtin_servers
+        listed = [
+            (policy.name, entry, tier)
             for tier in reversed(Tier)
             for policy in policies
             for entry in getattr(policy.tiers, tier)
-            if matches(entry, tool, tier)
+            if matches(entry, tool, tier, builtin=builtin)
         ]
+        tiers = [
+            Verdict(tier, f"{name}/tiers", f'policy "{name}" lists "{entry}" under {tier}')
+            for name, entry, tier in listed
+        ]
+        if not any(is_decisive(entry, tool, tier, risk) for _, entry, tier in listed):
+            tiers = [_NOT_FREED if listed else _UNMATCHED]
         rules = [
             _Rule(
-                rule, Verdict(rule.tier, f"{policy.name}/{rule.name}", f'rule "{rule.name}" of policy "{policy.name}"')
+                rule,
+                Verdict(rule.tier, f"{policy.name}/{rule.name}", f'rule "{rule.name}" of policy "{policy.name}"'),
+                any(is_decisive(entry, tool, rule.tier, risk) for entry in entries),
             )
             for policy in policies
             for rule in policy.rules
-            if any(matches(entry, tool, rule.tier) for entry in rule.match)
+            if (entries := [entry for entry in rule.match if matches(entry, tool, rule.tier, builtin=builtin)])
         ]
         conditions = "[" + ",".join(f"({one.rule.when or 'true'}\n)" for one in rules) + "]"
         return _Page(tuple(tiers), tuple(rules), conditions, tuple(one.approval for one in policies if one.approval))

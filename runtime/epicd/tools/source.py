@@ -39,8 +39,7 @@ class Builtins:
         given = _read(builtin.arguments, arguments)
         return await builtin.preview(self._use(purpose), given) if builtin.preview else None
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
-        assert purpose, "only the gate calls a built-in tool"
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
         builtin = self._by_name[tool.own_name]
         try:
             result = await builtin.run(self._use(purpose), _read(builtin.arguments, arguments))

@@ -65,10 +65,17 @@ def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def test(context: typer.Context, name: ServerName, as_json: AsJson = False) -> None:
-    """Have the daemon make one harmless read with a server's credentials."""
-    found = context.obj.post(route("servers", name, "test"))
-    verdict = "succeeded" if found["ok"] else f"failed: {found['error']}"
+def test(
+    context: typer.Context,
+    name: ServerName,
+    agent: Annotated[
+        str | None, typer.Option(help="The agent that reads; by default, one that the policy lets.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have the daemon make one harmless read with a server's credentials, through the gate."""
+    found = context.obj.post(route("servers", name, "test"), agent=agent)
+    verdict = "succeeded" if found["ok"] else f"{'is held' if found['state'] == 'held' else 'failed'}: {found['error']}"
     show(found, f"{found['server']}.{found['operation']} {verdict}", as_json=as_json)
     if not found["ok"]:
         raise typer.Exit(1)

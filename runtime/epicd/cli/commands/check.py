@@ -15,13 +15,13 @@ def check(folder: Folder = None, as_json: AsJson = False) -> None:
     from epicd.config import surroundings
     from epicd.config.faults import ConfigError, Fault
     from epicd.config.files import misplaced, read_files
-    from epicd.config.snapshot import load
+    from epicd.policy.cases import load_tested
 
     files = read_files((folder or paths.config_dir()).absolute())
     try:
         if not files.contents and not files.faults:
             raise ConfigError([Fault(str(files.root), 1, "no *.d/*.yaml is here; name the folder that holds agents.d")])
-        config = load(files)
+        config = load_tested(files)
     except ConfigError as error:
         faults, warnings, summary = error.faults, [], []
     else:

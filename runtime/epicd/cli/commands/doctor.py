@@ -45,13 +45,13 @@ def doctor(
 def _of_configuration(folder: Path) -> Iterator[Finding]:
     from epicd.config import bubblewrap
     from epicd.config.files import read_files
-    from epicd.config.snapshot import load
+    from epicd.policy.cases import load_tested
 
     if not folder.is_dir():
         yield Finding("config", "fault", f"there is no folder {folder}", "name it with --config, or run `epicctl init`")
         return
     try:
-        loaded = load(read_files(folder))
+        loaded = load_tested(read_files(folder))
     except EpicdError as error:
         yield from (Finding("config", "fault", line) for line in str(error).splitlines())
         return

@@ -61,20 +61,16 @@ def explain(
 @app.command()
 def test(folder: Folder = None, as_json: AsJson = False) -> None:
     """Run the cases of each PolicyTest against the policies beside it, with no daemon."""
-    from epicd.policy.facts import imagine
-    from epicd.policy.rulebook import Rulebook
+    from epicd.policy.cases import run_cases
 
     config = _policies(folder or paths.config_dir())
-    if not config.policy_tests:
+    results = [
+        {"test": one.test, "case": one.case.name, "ok": not one.fault, "expect": one.expected}
+        | {"tier": one.verdict.tier, "reason": one.verdict.reason}
+        for one in run_cases(config)
+    ]
+    if not results:
         raise InvalidError(f"there is no PolicyTest under {config.root}")
-    rulebook, results = Rulebook(config.policies, config.runtime.strictness), []
-    for suite in config.policy_tests:
-        for case in suite.cases:
-            verdict = rulebook.decide(imagine(case))
-            ok = verdict.tier is case.expect and case.rule in (None, verdict.rule, verdict.rule.partition("/")[2])
-            wanted = f"{case.expect} by {case.rule}" if case.rule else case.expect
-            got = {"tier": verdict.tier, "reason": verdict.reason}
-            results.append({"test": suite.name, "case": case.name, "ok": ok, "expect": wanted, **got})
     failed = sum(not one["ok"] for one in results)
     if as_json:
         print_json({"ok": not failed, "cases": results})
@@ -112,8 +108,7 @@ def replay(
 
 
 def _policies(folder: Path) -> "Snapshot":
-    """Servers and agents are passed over, so that policies can be tested where their secrets are not."""
     from epicd.config.files import read_files
-    from epicd.config.snapshot import load
+    from epicd.policy.cases import load_policies
 
-    return load(read_files(folder.absolute()), kinds=("Runtime", "Policy", "PolicyTest"))
+    return load_policies(read_files(folder.absolute()))

@@ -76,7 +76,8 @@ def _find(client: Client, name: str) -> list[Json]:
 
 def _described(tool: Json) -> list[str]:
     schema = json.dumps(tool["schema"], indent=2, sort_keys=True, ensure_ascii=False)
-    return [*tool["description"].split("\n"), f"destructive: {json.dumps(tool['destructive'])}", *schema.split("\n")]
+    hints = [f"{hint}: {json.dumps(tool[hint])}" for hint in ("destructive", "read_only")]
+    return [*tool["description"].split("\n"), *hints, *schema.split("\n")]
 
 
 def _difference(tool: Json) -> list[str]:

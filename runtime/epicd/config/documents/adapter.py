@@ -98,6 +98,13 @@ class Adapter(Section):
     def tools(self, server: str) -> list[Tool]:
         suffix = f" ({self.product})" if self.product else ""
         return [
-            Tool(server, name, one.description.strip() + suffix, one.input_schema, one.destructive)
+            Tool(
+                server,
+                name,
+                one.description.strip() + suffix,
+                one.input_schema,
+                one.destructive,
+                False if one.effect == "write" else None,
+            )
             for name, one in self.operations.items()
         ]

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+BUILTIN_PREFIX = "builtin:"  # in a policy, before the name of a built-in tool on any server
+
 
 @dataclass(frozen=True)
 class Group:

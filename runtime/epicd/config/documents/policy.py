@@ -1,5 +1,6 @@
 """`kind: Policy` and `kind: PolicyTest`."""
 
+from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -25,9 +26,9 @@ class ApprovalTerms(Section):
 
 class Tiers(Section):
     auto: Many[Entry] = ()
-    """These run. A keyword matches only the start of a tool's name."""
+    """These run. A keyword frees only a tool whose name begins with it, and has no other action."""
     escalate: Many[Entry] = ()
-    """These run, and are queued for review."""
+    """These run, and are queued for review. A keyword frees only a tool whose one action it is."""
     approve: Many[Entry] = ()
     """These wait for a person, as does anything that nothing matches."""
     deny: Many[Entry] = ()
@@ -64,7 +65,7 @@ class Policy(Section):
     agents: Many[Entry] = Field(default=("*",), min_length=1)
     """Names or globs of the agents that it applies to."""
     tiers: Tiers = Tiers()
-    """Keywords and globs for each tier. The strictest match wins."""
+    """Keywords, globs and `builtin:TOOL` for each tier. The strictest match wins."""
     rules: tuple[Rule, ...] = ()
     """Rules override tiers."""
     approval: ApprovalTerms | None = None
@@ -126,6 +127,9 @@ class Situation(Section):
 class Case(Situation):
     name: str
     """What the case shows."""
+    # With the present as the default, a rule on the hour could keep the daemon from starting at night.
+    now: AwareDatetime = datetime(2026, 1, 7, 12, tzinfo=UTC)
+    """A time with its offset, such as `2026-03-02T23:30:00+01:00`. Noon UTC on Wednesday 2026-01-07 if left out."""
     expect: Annotated[Tier, AnyCase]
     """The tier that the call must get."""
     rule: str | None = None
@@ -133,7 +137,7 @@ class Case(Situation):
 
 
 class PolicyTest(Section):
-    """Cases that `epicctl policy test` runs against the policies beside them."""
+    """Cases that the policies beside them must pass, or the configuration is refused."""
 
     kind: Literal["PolicyTest"]
     name: Name

@@ -89,6 +89,9 @@ class Provider(Section):
         """A vendor's API on loopback is a proxy, so it does not count."""
         if self.provider not in SELF_HOSTED:
             return self.provider == EMBEDDED
+        # Ollama forwards these to its own service, and any of the self-hosted providers may be pointed at Ollama.
+        if re.search(r"(-|:\s*)cloud\s*$", self.model, re.IGNORECASE):
+            return False
         host = Endpoint.parse(self.url).host
         with suppress(ValueError):
             return ipaddress.ip_address(host).is_loopback

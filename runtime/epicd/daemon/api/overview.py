@@ -8,21 +8,17 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from pydantic import Field
 from starlette.responses import Response
 
-from epicd.config.adapters.binding import server_named
 from epicd.config.documents.server import Server
 from epicd.daemon.api import shapes
 from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.queues import Reason
-from epicd.domain.approvals import EVERY_AGENT
-from epicd.domain.calls import CallState
-from epicd.domain.errors import ConflictError, InvalidError
 from epicd.domain.names import any_glob_matches
 from epicd.domain.people import Role
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
 from epicd.policy.access import may_use
-from epicd.policy.risk import assess
+from epicd.policy.risk import assess_offered
 from epicd.store.database import Transaction
 
 _VERSION = version("epicd")
@@ -124,43 +120,19 @@ async def servers(x: Exchange) -> list[Json]:
     return [view(server) for server in regime.config.servers.values()]
 
 
-@operation("Try one harmless read through an adapter")
-async def test_server(x: Exchange) -> Json:
-    """A health check for an adapter: its own choice of read, recorded first, and with the result thrown away."""
-    server = server_named(x.id, x.parts.live.regime.config.servers)
-    if server.name not in x.parts.federation.connections:
-        raise ConflictError(f'the server "{server.name}" is on the node "{server.node}"; ask there')
-    probe = server.definition.test
-    if probe is None:
-        raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
-    tool = next(one for one in server.definition.tools(server.name) if one.own_name == probe.operation)
-
-    def record(tx: Transaction) -> None:
-        if tx.pauses.covers(EVERY_AGENT):
-            raise ConflictError("effects are paused until `epicctl resume`")
-        x.parts.journal.record(tx, "server.tested", actor=x.caller.user, tool=tool.name)
-
-    await x.parts.store.transact(record)
-    outcome = await x.parts.federation.call(tool, probe.arguments, None)
-    ok = outcome.state is CallState.SUCCEEDED
-    error = None if ok else x.without_secrets(outcome.text)
-    return {"server": server.name, "operation": probe.operation, "ok": ok, "error": error}
-
-
 @operation("List tools, with their schemas, risks and pins")
 async def tools(x: Exchange, query: _ToolListing) -> list[Json]:
     regime = x.parts.live.regime
     scopes = x.agent(query.agent).tools if query.agent else ("*",)
 
     def view(tool: Tool) -> Json:
-        server = regime.config.servers.get(tool.server)
-        read_only = server is not None and server.only_reads(tool.own_name)
         return {
             "name": tool.name,
             "description": regime.redactor.without_secrets(tool.description),
             "schema": tool.schema,
             "destructive": tool.destructive,
-            "risk": assess(tool.own_name, read_only=read_only, destructive=tool.destructive),
+            "read_only": tool.read_only,
+            "risk": assess_offered(tool, regime.config.servers.get(tool.server)),
             "fingerprint": tool.fingerprint,
         }
 

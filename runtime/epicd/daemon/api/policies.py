@@ -12,11 +12,13 @@ from epicd.domain import times
 from epicd.domain.calls import Tier
 from epicd.domain.names import any_glob_matches
 from epicd.domain.schemas import argument_fault, schema_fault
+from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.checks import facts_of
 from epicd.gate.standing import Standing, standing_of
 from epicd.policy.facts import imagine
+from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Rulebook, Verdict
 from epicd.store.database import Transaction
 
@@ -37,10 +39,11 @@ async def explain(x: Exchange, body: Situation) -> Json:
     known["caller"] = situation.caller.model_copy(update={"user": x.caller.user, "groups": x.caller.groups})
     if x.caller.role in ("admin", "operator"):
         known["caller"] = known["caller"].model_copy(update={"role": x.caller.role})
-    situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
     server, _, own_name = situation.tool.partition(".")
-    read_only = server in regime.config.servers and regime.config.servers[server].only_reads(own_name)
-    facts = imagine(situation, read_only=read_only, destructive=offer is not None and offer.tool.destructive)
+    tool = offer.tool if offer else Tool(server, own_name, "", {})
+    situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
+    risk = situation.risk or assess_offered(tool, regime.config.servers.get(server))
+    facts = imagine(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
     explained = regime.rulebook.explanation(facts)
 
     # The policy's own verdict is still shown for a call that would not get so far.
@@ -61,7 +64,8 @@ async def explain(x: Exchange, body: Situation) -> Json:
 
 @operation("Replay recorded calls under a proposed policy")
 async def replay(x: Exchange, body: _Replay) -> Json:
-    rulebook, since = Rulebook(body.policies, body.strictness), times.stamp(body.since) if body.since else ""
+    rulebook = Rulebook(body.policies, body.strictness, x.parts.live.regime.config.builtin_servers)
+    since = times.stamp(body.since) if body.since else ""
 
     def page(past: int | None, tx: Transaction) -> tuple[int | None, list[Standing]]:
         runs = tx.runs.page(past=past, limit=5, newest_first=True)

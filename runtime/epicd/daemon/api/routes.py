@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from epicd.daemon.api import (
     a2a,
+    adapters,
     artifacts,
     audit,
     backup,
@@ -90,7 +91,7 @@ ROUTES: Routes = [
     ("GET", "/metrics", VIEWERS, overview.metrics),
     ("GET", "/v1/agents", ANY_VIEWERS, overview.agents),
     ("GET", "/v1/servers", VIEWERS, overview.servers),
-    ("POST", "/v1/servers/{id}/test", ADMINS, overview.test_server),
+    ("POST", "/v1/servers/{id}/test", ADMINS, adapters.test_server),
     ("POST", "/v1/servers/{id}/login", ADMINS, logins.begin),
     ("POST", "/v1/servers/{id}/login/finish", ADMINS, logins.finish),
     ("POST", "/v1/servers/{id}/logout", ADMINS, logins.logout),

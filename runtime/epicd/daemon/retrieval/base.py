@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -23,6 +24,7 @@ from epicd.domain.passages import Encoding, Passage, Ranking
 from epicd.domain.values import Json, digest
 from epicd.gate.embedding import Asker
 from epicd.gate.outlet import Errand
+from epicd.gate.outlet import Passage as Admitted
 from epicd.knowledge.bases import terms
 from epicd.knowledge.bases.blocks import InMemory, VectorIndex
 from epicd.knowledge.bases.corpus import FINALISTS, Corpus
@@ -41,6 +43,9 @@ _PUBLISH_SECONDS = 3
 _LOCAL_BATCH, _REMOTE_BATCH = 16, 64
 _QUERY_TIMEOUT = timedelta(seconds=10)
 _MOST_SKIPPED = 1000
+_RECORD_SECONDS = 60
+# One client serves indexing and every search at once, so each request finds in its context whose it is.
+_admitted: ContextVar[tuple[Admitted, asyncio.AbstractEventLoop]] = ContextVar("admitted")
 
 
 class Base:
@@ -201,20 +206,23 @@ class Base:
             return InMemory()
         from epicd.models.qdrant import Qdrant
 
-        return Qdrant(
-            self.settings.store, self._folder / "qdrant", f"epicd-{corpus.stored.identity}", digest(model)[:8]
-        )
+        family = f"epicd-{corpus.stored.identity}"
+        return Qdrant(self.settings.store, self._folder / "qdrant", family, digest(model)[:8], _record_request)
 
     @asynccontextmanager
     async def _reaching_store(self, asker: Asker) -> AsyncIterator[None]:
-        """A Qdrant server is outside the daemon, so the envelope, the allowlist and the pause apply."""
+        """A Qdrant server is outside the daemon, so the envelope, the allowlist, the pause and the audit log apply."""
         if not self.settings.store.url:
             yield
             return
         server = Provider.model_construct(provider="qdrant", base_url=self.settings.store.url)
         errand = Errand("vectors", self.settings.name, server, asker.agent, asker.run, asker.actor)
-        async with self._means.outlet.opened(errand, None):
-            yield
+        async with self._means.outlet.opened(errand, None) as admitted:
+            token = _admitted.set((admitted, asyncio.get_running_loop()))
+            try:
+                yield
+            finally:
+                _admitted.reset(token)
 
     def _question(self, query: str, local: str | None) -> Question:
         text = readable(terms.without_links(query))
@@ -226,8 +234,15 @@ class Base:
         return Question(query, terms.asked(query), vector, senses, legibility(query), self.settings.min_score)
 
     async def _work(self, work: Callable[..., T], *arguments: object) -> T:
+        in_context = partial(copy_context().run, work, *arguments)
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(self._thread, in_context)
         except DamagedError:
             self._damaged = True
             raise
+
+
+def _record_request(method: str, url: str, body: bytes) -> None:
+    """Called on a worker thread. Outside `_reaching_store` it raises, so no request leaves unrecorded."""
+    admitted, loop = _admitted.get()
+    asyncio.run_coroutine_threadsafe(admitted.witness_request(method, url, body), loop).result(_RECORD_SECONDS)

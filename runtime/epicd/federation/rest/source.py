@@ -21,7 +21,7 @@ class AdapterTools:
     async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> None:
         return None
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose | None) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
         return await self._api.call(tool.own_name, arguments)
 
     async def close(self) -> None:
