@@ -8,7 +8,7 @@ waits for it, so it imports next to nothing.
 """
 
 # pathlib is slow to import.
-# ruff: noqa: PTH
+# ruff: noqa: PTH102, PTH103, PTH109, PTH112, PTH116, PTH120, PTH123
 
 import ctypes
 import os
