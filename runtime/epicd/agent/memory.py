@@ -15,7 +15,7 @@ from epicd.domain.memories import Draft, Memory, Scope
 from epicd.domain.models import Embedder
 from epicd.domain.names import new_id
 from epicd.domain.runs import Run
-from epicd.domain.text import STAND_IN
+from epicd.domain.text import SECRET_MARK, STAND_IN
 from epicd.domain.values import shorten
 from epicd.gate.journal import DAEMON, Journal
 from epicd.knowledge.memory import ranking, sameness
@@ -46,7 +46,7 @@ class Recollection:
     def save(self, tx: Transaction, scope: Scope, draft: Draft, run: Run | None = None) -> Memory:
         """A duplicate is merged into the memory that is there. Raises before it has changed anything."""
         text, now, settings = self._without_secrets(draft.text.strip()), times.now(), self._settings(scope)
-        if not any(map(str.isalnum, text.replace("[secret]", ""))):
+        if not any(map(str.isalnum, SECRET_MARK.sub("", text))):
             raise InvalidError("the text has no words, or only a secret, which is never stored; say what to remember")
         memory = Memory(
             id=new_id("mem"),

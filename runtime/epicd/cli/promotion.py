@@ -7,7 +7,7 @@ from typing import Any
 
 from epicd.domain.errors import ConflictError
 from epicd.domain.names import words
-from epicd.domain.text import STAND_IN
+from epicd.domain.text import MARKER
 from epicd.domain.values import Json, mapped, parsed, shorten
 
 
@@ -17,7 +17,7 @@ def playbook_of(run: Json, name: str) -> str:
         raise ConflictError(
             f"only a completed run with a call that succeeded can be promoted; this one is {run['state']}"
         )
-    if re.search(rf"{STAND_IN.pattern}|\[personal\]|\[secret\]", json.dumps([call["arguments"] for call in calls])):
+    if MARKER.search(json.dumps([call["arguments"] for call in calls])):
         raise ConflictError("this run's arguments hold a secret or a personal field, which a playbook cannot")
     lines = [
         f"# Promoted from {run['id']}. Read it before you use it: policies and groups that name",

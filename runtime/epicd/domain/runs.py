@@ -70,7 +70,7 @@ class Run:
     input: str
     steering: tuple[Steer, ...] = ()
     direct: Json | None = None  # `{tool, arguments}` when the caller spelled the call out
-    withheld: str | None = None  # the secrets that the request held, by stand-in; encrypted, and dropped at the end
+    withheld: str | None = None  # encrypted until the end: secrets by stand-in, and the numbers of results' marks
     envelope: Envelope
     intent: float = 0.0  # how hostile the request looks, from 0 to 1
     state: RunState = RunState.QUEUED

@@ -4,6 +4,12 @@ import re
 import unicodedata
 
 STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")  # for a secret that was taken out of a request
+SECRET_MARK = re.compile(r"\[secret\](?:#(\d{1,9}))?")  # the first secret of a text has no number
+WITHHELD = "[withheld: it could not be redacted]"
+# All that redaction puts in place of a value, also as a URL would carry it.
+MARKER = re.compile(
+    rf"\[(?:secret|personal)\](?:#\d+)?|%5[Bb](?:secret|personal)%5[Dd]|{STAND_IN.pattern}|{re.escape(WITHHELD)}"
+)
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 

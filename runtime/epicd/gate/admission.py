@@ -15,12 +15,14 @@ from epicd.domain.people import TRIGGER_UID, Caller
 from epicd.domain.runs import DEFAULT_WORKSPACE, Envelope, Run, RunState
 from epicd.domain.values import Json, changed, strings
 from epicd.gate.attachments import attachment, event_attachment
+from epicd.gate.catalog import Catalog
 from epicd.gate.inheritance import Inheritance
 from epicd.gate.journal import Journal
 from epicd.gate.seals import Seals
 from epicd.gate.standing import Standing
 from epicd.gate.threads import Conversations
 from epicd.policy import screening
+from epicd.policy.parameters import declared_secrets
 from epicd.policy.regime import Current, as_kept
 from epicd.policy.tenancy import usable_agent
 from epicd.store.database import Transaction
@@ -77,7 +79,10 @@ class Start:
 
 
 class Admission:
-    def __init__(self, journal: Journal, current: Current, seals: Seals, conversations: Conversations) -> None:
+    def __init__(
+        self, journal: Journal, current: Current, seals: Seals, conversations: Conversations, catalog: Catalog
+    ) -> None:
+        self.catalog = catalog
         self._conversations = conversations
         self._journal = journal
         self._current = current
@@ -104,7 +109,11 @@ class Admission:
         self.check_chain(request.chain, name)
         if direct is None and not agent.steps and not text.strip():
             raise InvalidError(f'input is empty; say what the agent "{name}" should do')
-        (text, direct), secrets = regime.redactor.withhold([text, direct])
+        declared = declared_secrets(direct["arguments"], self.catalog.schema_of(direct["tool"])) if direct else []
+        (text, arguments), secrets = regime.redactor.withhold([text, direct and direct["arguments"]], declared)
+        direct = direct and direct | {"arguments": arguments}
+        # The log cannot be edited, so words that a call may yet show to be secret wait for the run's last record.
+        logged = None if not text or self.catalog.may_take_secrets(agent) else text
         if request.inheritance:
             above = self.seals.unlock(request.inheritance.purpose.run.withheld)
             secrets = secrets | {stand_in: secret for stand_in, secret in above.items() if stand_in in text}
@@ -157,7 +166,7 @@ class Admission:
                 actor=caller.user,
                 uid=caller.uid,
                 tenant=caller.tenant or None,
-                input=text or None,
+                input=logged,
                 thread=run.thread,
                 trigger=run.trigger,
                 job=run.job,

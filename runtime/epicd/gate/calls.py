@@ -7,7 +7,7 @@ from contextlib import nullcontext, suppress
 from datetime import timedelta
 
 from epicd.domain import times
-from epicd.domain.calls import Call, CallState, Outcome, Proposal, Source, Tier, least_trusted
+from epicd.domain.calls import Call, CallState, Caution, Outcome, Preview, Proposal, Source, Tier, least_trusted
 from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, StoppingError, StoreError
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.runs import Run
@@ -15,6 +15,7 @@ from epicd.domain.tools import Purpose, Servers, Tool
 from epicd.domain.values import changed, shorten, storable
 from epicd.gate import remote_tasks
 from epicd.gate.admission import Start
+from epicd.gate.catalog import Catalog
 from epicd.gate.checks import Checks, Judgement
 from epicd.gate.children import Children
 from epicd.gate.journal import Journal
@@ -23,6 +24,7 @@ from epicd.gate.routing import Routing
 from epicd.gate.seals import Seals
 from epicd.gate.standing import Standing, check_claim, check_undisturbed, is_paused
 from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
+from epicd.gate.withholding import Withholding
 from epicd.policy.facts import trusted
 from epicd.policy.redaction import restore
 from epicd.policy.regime import Current
@@ -41,7 +43,10 @@ class Gate:
         seals: Seals,
         servers: Servers,
         children: Children,
+        catalog: Catalog,
     ) -> None:
+        self._withholding = Withholding(store, catalog, seals)
+        self._catalog = catalog
         self._children = children
         self._store = store
         self._journal = journal
@@ -50,7 +55,7 @@ class Gate:
         self._seals = seals
         self._servers = servers
         self._throttle = Throttle(current, store)
-        self._outcomes = Outcomes(store, journal, current)
+        self._outcomes = Outcomes(store, journal, current, seals)
         self._routing = Routing(journal, current, seals)
 
     def close(self) -> None:
@@ -59,10 +64,12 @@ class Gate:
 
     async def submit(self, standing: Standing, proposal: Proposal, start: Start | None = None) -> Call:
         """With `start`, the run is stored in the same commit as the decision."""
+        standing, [proposal] = await self._withheld(standing, [proposal], start)
         return await self._pass(standing, _proposed(standing, proposal), stored=False, start=start)
 
     async def submit_together(self, standing: Standing, proposals: Sequence[Proposal]) -> int:
         """Sends them at once, and says how many it took. One that would be held is left, to be submitted alone."""
+        standing, proposals = await self._withheld(standing, proposals)
         passing = (self._pass(standing, _proposed(standing, one), stored=False, alone=False) for one in proposals)
         results = await asyncio.gather(*passing, return_exceptions=True)
         if error := next((one for one in results if isinstance(one, BaseException)), None):
@@ -85,6 +92,14 @@ class Gate:
             return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
 
         return await self._settle(standing, call, await self._store.transact(outcome))
+
+    async def _withheld(
+        self, standing: Standing, proposals: Sequence[Proposal], start: Start | None = None
+    ) -> tuple[Standing, Sequence[Proposal]]:
+        for one in proposals:  # a server that starts on demand has not yet said which parameters are secret
+            if not self._catalog.find(one.tool) and any_glob_matches(standing.run.envelope.scopes, one.tool):
+                await self._servers.reach(one.tool.partition(".")[0])
+        return await self._withholding.apply(standing, proposals, start)
 
     async def _pass(
         self, standing: Standing, call: Call, *, stored: bool, alone: bool = True, start: Start | None = None
@@ -123,6 +138,8 @@ class Gate:
         judgement = await self._checks.judge(self._current, standing, call, unreachable)
         if fresh and judgement.tool and not (judgement.ending or unreachable):
             judgement = await self._previewed(standing.run, judgement, judgement.tool)
+            if judgement.call.doubt != call.doubt:
+                judgement = await self._checks.judge(self._current, standing, judgement.call, unreachable)
         return judgement, unreachable
 
     async def _previewed(self, run: Run, judgement: Judgement, tool: Tool) -> Judgement:
@@ -142,9 +159,10 @@ class Gate:
             return Judgement(changed(call, reason=clean(str(error))), CallState.FAILED)
         if preview is None:
             return judgement
-        return changed(
-            judgement, call=changed(call, preview=changed(preview, diff=await asyncio.to_thread(clean, preview.diff)))
-        )
+        if isinstance(preview, Caution):
+            call = changed(call, doubt="; ".join(filter(None, [call.doubt, preview.reason])))
+        shown = Preview(await asyncio.to_thread(clean, preview.diff), preview.base)
+        return changed(judgement, call=changed(call, preview=shown))
 
     async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
         # A node that stood still after the commit may have been given up, and the call made or ruled out since.

@@ -14,6 +14,7 @@ from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.runs import Run
 from epicd.domain.schemas import call_fault
 from epicd.domain.skills import forbidding
+from epicd.domain.text import MARKER
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, changed, flaw
 from epicd.gate import fixed
@@ -115,9 +116,11 @@ class Checks:
             raise _RefusedError("arguments", f"an argument {problem}")
         if len(canonical(arguments)) > MAX_ARGUMENT_BYTES:
             raise _RefusedError("arguments", f"the arguments are larger than {MAX_ARGUMENT_BYTES >> 20} MiB")
-        if any(one.kind == "result" and "[secret]" in canonical(arguments[name]) for name, one in call.sources.items()):
+        if marker := MARKER.search(canonical(arguments)):
             raise _RefusedError(
-                "arguments", "an argument is a part of an earlier result that was taken out as a secret"
+                "arguments",
+                f"an argument holds {marker[0]}, which only stands for what was taken out as a secret or as personal; "
+                "give the real value, or leave that part as it is",
             )
         if problem := call_fault(tool.spelled_schema, arguments):
             raise _RefusedError("arguments", regime.redactor.without_secrets(problem, secrets.values()))

@@ -70,7 +70,10 @@ class Journal:
         if state.ended:
             changes |= {"ended_at": times.now(), "withheld": None}
         run = tx.runs.update(run, state=state, **changes)
-        facts = {"error": run.error, "answer_sha256": _hash(run.answer)}
+        facts: Json = {"error": run.error, "answer_sha256": _hash(run.answer)}
+        # Read again, since a call may have taken a secret out of the request after this copy was loaded.
+        if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
+            facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
         self.record(tx, f"run.{state}", run, None, actor=DAEMON, agent="", tool="", trigger=run.trigger, **facts)
         return run
 

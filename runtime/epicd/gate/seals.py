@@ -42,6 +42,10 @@ class Seals:
         """The same for a request that is made again. It gives away no secret that the request holds."""
         return self._seal(["ticket", caller.uid, caller.tenant, agent, text, direct])
 
+    def of_secret(self, run: Run, secret: str) -> str:
+        """Tells one run's secrets apart. It is kept encrypted, and is never shown."""
+        return self._seal(["secret", run.id, secret])[:24]
+
     def lock(self, secrets: Json) -> str | None:
         return self._cipher.encrypt(canonical(secrets).encode()).decode() if secrets else None
 

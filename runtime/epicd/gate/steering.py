@@ -7,6 +7,7 @@ from epicd.domain.calls import CallState, Trust
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
 from epicd.domain.people import Caller
 from epicd.domain.runs import Run, Steer
+from epicd.gate.catalog import Catalog
 from epicd.gate.journal import Journal
 from epicd.gate.seals import Seals
 from epicd.gate.standing import definition_of
@@ -18,7 +19,8 @@ MAX_STEERS = 20
 
 
 class Steering:
-    def __init__(self, journal: Journal, current: Current, seals: Seals) -> None:
+    def __init__(self, journal: Journal, current: Current, seals: Seals, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._journal = journal
         self._current = current
         self._seals = seals
@@ -49,7 +51,8 @@ class Steering:
         if score > screening.Bands.at(regime.config.runtime.strictness).high:
             raise ForbiddenError(f"the instruction was refused because it looks hostile ({', '.join(signs)})")
         steered = replace(run, steering=(*run.steering, Steer(text, len(calls))), intent=max(run.intent, score))
-        self._journal.record(tx, "run.steered", run, actor=caller.user, input=text)
+        logged = None if self._catalog.may_take_secrets(definition_of(tx, run).agent) else text
+        self._journal.record(tx, "run.steered", run, actor=caller.user, input=logged)
         self._withdraw(tx, run, caller, f"{caller.user} gave the run a new instruction")
         steered = tx.runs.update(
             run,

@@ -1,49 +1,77 @@
 """Takes secrets and personal fields out of text and JSON values. If that fails, the text is withheld."""
 
 import json
+import re
 import secrets as randomness
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import count, islice
 from typing import Any
 
 from epicd.config.references import SHORTEST_SECRET
-from epicd.domain.text import STAND_IN
-from epicd.domain.values import Json, mapped, parsed
+from epicd.domain.tabular import Span, is_rows, with_records
+from epicd.domain.text import SECRET_MARK, STAND_IN, WITHHELD
+from epicd.domain.values import Json, as_text, mapped, parsed, strings
 from epicd.policy import sensitive
-from epicd.policy.sensitive import SECRET, Kind, Span
+from epicd.policy.neighbours import Walk
+from epicd.policy.sensitive import SECRET, Kind
 from epicd.policy.tables import records
 
-WITHHELD = "[withheld: it could not be redacted]"
 _MOST_FOLLOWED = 100
 _SHORT, _MOST_REMEMBERED = 100, 4096
 Replace = Callable[[Any], str]
+
+
+class Marks:
+    """Numbers the secrets of one value as they come. Unlike a hash, a number cannot be used to test a guess."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+        self._last = 0
+        self.numbers: dict[str, int] = {}
+
+    @cached_property
+    def taken(self) -> set[int]:
+        """By the marks that an earlier pass left, for other secrets."""
+        return {int(number or 1) for text in strings(self._value) for number in SECRET_MARK.findall(text)}
+
+    def __call__(self, secret: object) -> str:
+        if (text := as_text(secret)) not in self.numbers:
+            self.numbers[text] = self._last = self.free_after(self._last)
+        return mark(self.numbers[text])
+
+    def free_after(self, last: int) -> int:
+        return next(number for number in count(last + 1) if number not in self.taken)
+
+
+def mark(number: int) -> str:
+    return "[secret]" if number == 1 else f"[secret]#{number}"
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), personal_fields: Iterable[str] = ()) -> None:
         self._known = _spellings(secrets)
         self._secrets = _Mask(SECRET, self._known)
-        self._personal_kind = sensitive.personal(personal_fields)
-        self._personal = _Mask(self._personal_kind, ())
+        self.personal = sensitive.personal(personal_fields)
+        self._personal = _Mask(self.personal, ())
         self._field = lru_cache(_MOST_REMEMBERED, typed=True)(lambda key, value: self.without_either({key: value}))
 
-    def without_secrets(self, value: Any, also: Iterable[object] = ()) -> Any:
+    def without_secrets(self, value: Any, also: Iterable[object] = (), marks: Marks | None = None) -> Any:
         """`also` names more values that are known to be secret."""
         mask = _Mask(SECRET, self._known | _spellings(islice(also, _MOST_FOLLOWED))) if also else self._secrets
-        return mask.over(value)
+        return mask.over(value, marks or Marks(value))
 
-    def without_known(self, text: str) -> str:
+    def without_known(self, text: str, marks: Replace | None = None) -> str:
         """Only the configured secrets, and nothing by its name or shape."""
-        return _substituted(text, _occurrences(text, self._known), lambda _: "[secret]")
+        return substituted(text, _occurrences(text, self._known), marks or Marks(text))
 
     def without_personal(self, value: Any) -> Any:
-        return self._personal.over(value)
+        return self._personal.over(value, lambda _: "[personal]")
 
     def is_personal(self, name: str, value: object) -> bool:
         """Whether a field of this name is hidden when it holds this value."""
-        return self._personal_kind.holds(name, value)
+        return self.personal.holds(name, value)
 
     def without_either(self, value: Any) -> Any:
         return self.without_personal(self.without_secrets(value))
@@ -58,29 +86,79 @@ class Redactor:
 
     def quotable(self, text: str) -> str:
         """A table with a personal column as JSON records, so that any part of it can still be redacted."""
-        return json.dumps(records(text), ensure_ascii=False) if any(self._personal_kind.cells(text)) else text
+        if not self.personal.may_be_in(text):
+            return text
+        value = parsed(text)
+        if isinstance(value, dict | list):
+            rows = {"rows": value} if is_rows(value) else with_records(value)  # so that no row is quoted alone
+            is_needed = rows != value and self.without_personal(value) != value
+        else:
+            rows = any(self.personal.cells(text)) and records(text)
+            is_needed = bool(rows)
+        return json.dumps(rows, ensure_ascii=False) if is_needed else text
 
-    def withhold(self, value: Any) -> tuple[Any, Json]:
+    def withhold(self, value: Any, also: Iterable[object] = ()) -> tuple[Any, Json]:
         """The value with a stand-in for each secret, and the secrets by stand-in, for `restore`."""
         withheld: Json = {}
-        if self._secrets.over(value) == value:
+        if not (also := list(also)) and self.without_secrets(value) == value:
             return value, withheld
+        value = with_stand_ins(value, also, withheld)
+        given, stand_in = dict(withheld), _stand_ins(withheld)
 
-        def stand_in(secret: object) -> str:
-            name = f"REDACTED_{randomness.token_hex(4)}"
-            withheld[name] = secret
-            return name
+        def hidden(known: Iterable[str]) -> Any:
+            def clean(text: str) -> str:
+                return substituted(text, [*SECRET.spans(text), *_occurrences(text, known)], stand_in)
 
-        def clean(known: Iterable[str], text: str) -> str:
-            return _substituted(text, [*SECRET.spans(text), *_occurrences(text, known)], stand_in)
+            return Walk(SECRET, clean, stand_in).over(value)
 
         # What one field gives away as a secret is one wherever else the value holds it.
-        hidden = _walk(value, SECRET, partial(clean, self._known), stand_in)
-        if withheld:
-            known = self._known | _spellings(islice(withheld.values(), _MOST_FOLLOWED))
-            withheld.clear()
-            hidden = _walk(value, SECRET, partial(clean, known), stand_in)
-        return hidden, withheld
+        hidden(self._known)
+        shown = hidden(self._known | _spellings(islice(withheld.values(), _MOST_FOLLOWED)))
+        used = {name for text in strings(shown) for name in STAND_IN.findall(text)}
+        # A larger secret may have taken in the stand-in of a smaller.
+        return shown, {name: restore(secret, given) for name, secret in withheld.items() if name in used}
+
+
+def with_stand_ins(value: Any, secrets: Iterable[object], withheld: Json) -> Any:
+    """Replaces these secrets wherever the value holds them, a short one only as a word. Adds to `withheld`."""
+    by_text = {as_text(one): one for one in islice(secrets, _MOST_FOLLOWED)}
+    if not by_text:
+        return value
+    stand_in = _stand_ins(withheld)
+    by_text = {(escaped := json.dumps(text)[1:-1]): escaped for text in by_text} | by_text
+    forms = [
+        re.escape(text) if len(text) >= SHORTEST_SECRET else rf"(?<![\w-]){re.escape(text)}(?![\w-])"
+        for text in sorted(by_text, key=len, reverse=True)
+    ]
+    pattern = re.compile("|".join([STAND_IN.pattern, *forms]))
+
+    def replaced(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: replaced(one) for key, one in item.items()}
+        if isinstance(item, list):
+            return [replaced(one) for one in item]
+        if isinstance(item, str):
+            is_whole = item in by_text and not isinstance(by_text[item], str)  # "1234" stays text, beside 1234
+            return (
+                stand_in(item)
+                if is_whole
+                else pattern.sub(lambda m: stand_in(by_text[m[0]]) if m[0] in by_text else m[0], item)
+            )
+        return stand_in(item) if type(item) is int and str(item) in by_text else item
+
+    return replaced(value)
+
+
+def _stand_ins(withheld: Json) -> Replace:
+    """One for each secret. It is random, so it tells nothing of the secret."""
+    names = {json.dumps(secret): name for name, secret in withheld.items() if STAND_IN.fullmatch(name)}
+
+    def stand_in(secret: object) -> str:
+        name = names.setdefault(json.dumps(secret), f"REDACTED_{randomness.token_hex(4)}")
+        withheld[name] = secret
+        return name
+
+    return stand_in
 
 
 def restore(value: Any, withheld: Json) -> Any:
@@ -98,51 +176,41 @@ class _Mask:
     def __init__(self, kind: Kind, known: Iterable[str]) -> None:
         self._kind = kind
         self._known = known
-        self._remembered: dict[str, str] = {}  # most texts are short and come again, such as keys and states
+        self._harmless: set[str] = set()  # most texts are short and come again, such as keys and states
 
-    def over(self, value: Any) -> Any:
+    def over(self, value: Any, replace: Replace) -> Any:
         if not value:
             return value
+
+        def clean(text: str) -> str:
+            if text in self._harmless:
+                return text
+            cleaned = self._cleaned(text, walk)
+            if len(text) <= _SHORT and cleaned == text:
+                if len(self._harmless) >= _MOST_REMEMBERED:
+                    self._harmless.clear()
+                self._harmless.add(text)
+            return cleaned
+
+        walk = Walk(self._kind, clean, replace)
         try:
-            return _walk(value, self._kind, self._clean, self._label)
+            return walk.over(value)
         except Exception as error:
             # Not through the log's own formatter, which would come back here.
             print(f"redaction failed with {type(error).__name__}, so a value is withheld", file=sys.stderr)
             return {"withheld": WITHHELD} if isinstance(value, dict) else WITHHELD
 
-    def _label(self, found: object) -> str:
-        return found if isinstance(found, str) and STAND_IN.fullmatch(found) else f"[{self._kind.label}]"
-
-    def _clean(self, text: str) -> str:
-        if len(text) > _SHORT:
-            return self._clean_afresh(text)
-        if (cleaned := self._remembered.get(text)) is None:
-            if len(self._remembered) >= _MOST_REMEMBERED:
-                self._remembered.clear()
-            cleaned = self._remembered[text] = self._clean_afresh(text)
-        return cleaned
-
-    def _clean_afresh(self, text: str) -> str:
-        text = _substituted(text, _occurrences(text, self._known), self._label) if self._known else text
-        spans = self._kind.spans(text)
+    def _cleaned(self, text: str, walk: Walk) -> str:
+        text = substituted(text, _occurrences(text, self._known), walk.hide) if self._known else text
+        if "\\" not in text and not self._kind.may_be_in(text):
+            return text
         # JSON is cleaned as a value, so that it stays JSON and its escapes hide nothing.
-        if (spans or "\\" in text) and isinstance(inner := parsed(text), dict | list):
-            cleaned = _walk(inner, self._kind, self._clean, self._label)
-            return json.dumps(cleaned, ensure_ascii=False) if spans or cleaned != inner else text
-        return _substituted(text, spans, self._label) if spans else text
-
-
-def _walk(value: Any, kind: Kind, clean: Callable[[str], str], replace: Replace) -> Any:
-    if isinstance(value, str):
-        return clean(value)
-    if isinstance(value, dict):
-        return {
-            clean(key): replace(item) if kind.holds(key, item) else _walk(item, kind, clean, replace)
-            for key, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_walk(item, kind, clean, replace) for item in value]
-    return value
+        if text.lstrip().startswith(("{", "[")) and isinstance(inner := parsed(text), dict | list):
+            cleaned = walk.over(inner)
+            # Parsing drops the first of two equal keys, whose value may be the sensitive one.
+            is_changed = cleaned != inner or self._kind.spans(text, by_neighbours=False)
+            return json.dumps(cleaned, ensure_ascii=False) if is_changed else text
+        return substituted(text, self._kind.spans(text), walk.hide)
 
 
 def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
@@ -153,15 +221,20 @@ def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
             start = text.find(secret, start + len(secret))
 
 
-def _substituted(text: str, spans: Iterable[Span], replace: Replace) -> str:
-    merged: list[Span] = []
+def merged(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap as one."""
+    found: list[Span] = []
     for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        if found and start < found[-1][1]:
+            found[-1] = (found[-1][0], max(end, found[-1][1]))
         else:
-            merged.append((start, end))
+            found.append((start, end))
+    return found
+
+
+def substituted(text: str, spans: Iterable[Span], replace: Replace) -> str:
     pieces, position = [], 0
-    for start, end in merged:
+    for start, end in merged(spans):
         pieces += [text[position:start], replace(text[start:end])]
         position = end
     return "".join([*pieces, text[position:]])

@@ -4,7 +4,6 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -12,91 +11,271 @@ from urllib.parse import quote
 import re2
 
 from epicd.domain.names import words
+from epicd.domain.tabular import Span
+from epicd.domain.text import MARKER
+from epicd.policy import secret_names, secret_shapes
+from epicd.policy.neighbours import Walk
+from epicd.policy.outlines import Leaf, outlines, places
 from epicd.policy.tables import cells
 
-Span = tuple[int, int]
-
-_SEPARATOR = r"""(?:\\*["'][ \t]*:\s*|\\*["']?[ \t]*(?::|=>?)[ \t]*)"""
+_SEPARATOR = r"""(?:\\*["'][ \t]*:\s*|\\*["']?\]?[ \t]*(?::=?|=>?)[ \t]*)"""
 _STRING = re.compile(r""""((?:[^"\\\n]|\\.)*+)|'((?:[^'\n])*+)|\\+"((?:[^"\\\n]|\\+(?!"))*+)""")
 _BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]')
-_WORD = re.compile(r"""(?i:(?:bearer|basic|token) +)?([^\s&"'\\]*[^\s&"'\\,;\]})])""")
-_PHRASE = re.compile(r'([^\n;&"\\\]}=]*[^\s;&"\\\]}=,])')
-_NOTHING = {"", "[]", "{}", "null", "none", "true", "false", "[secret]", "[personal]"}
+# A `;` or `&` ends the value only where the next field begins.
+_WORD = re.compile(r"""(?:[^\s&;"'\\]|[;&](?![\w.-]{1,40}+(?: \w{1,20}+){0,2}+=|&)|'(?=\w))++""")
+_SCHEME = re.compile(r"(?i:bearer|basic|token) ++")
+_ANY_SCHEME = re.compile(r"[A-Za-z][A-Za-z\d-]{1,24}+ ++(?=[^\s\"'])")
+_PARAMETERS = re.compile(r"""[\w.-]++=(?:\\*+"[^"\n]*+"(?=[,;\s"']|$)|[^\s"'\\])*+(?:(?<=[;,]) (?=[\w.-]++=))?""")
+_IN_CONNECTION = re.compile(r"""[^;\n"'\\]{1,200}+(?=;)""")
+_PHRASE = re.compile(r'[^\n;&"\\\]}=]*[^\s;&"\\\]}=,]')
+_NAME_SO_FAR = re.compile(r"[\w.-]*+")  # matched backwards
+_NOTHING = {"", "[]", "{}", "null", "none", "true", "false"}
+_ESCAPE = re.compile(r"\\.")
+_UNESCAPED = {"\\n": "\r\n", "\\r": "  ", "\\t": " \t", '\\"': ' "'}
+_LONG = 2000
+_JWT = re.compile(secret_shapes.JWT)
 
 
-def _finder(pattern: str) -> Callable[[str], bool]:
-    """Field names are short and come again, and RE2 is slow to start."""
-    search = re2.compile(pattern).search
-    remembered = lru_cache(maxsize=2048)(lambda text: bool(search(text)))
-    return lambda text: remembered(text) if len(text) <= 100 else bool(search(text))
+def is_hidden(text: str) -> bool:
+    """Whether it is empty, or a stand-in already. So a second pass changes nothing."""
+    return text.lower() in _NOTHING or bool(MARKER.fullmatch(text))
 
 
-@dataclass(frozen=True)
 class Kind:
     """One kind of sensitive value: the shapes that give it away, and the names of the fields that hold it."""
 
-    label: str
-    shapes: tuple[Any, ...]  # group 1 of each is the value
-    key: Callable[[str], bool]  # whether a field's name ends as one of theirs does
-    field: Any  # such a name, and what separates it from its value
-    anything: Any  # one pass that clears most text
-    bare: re.Pattern[str]  # a value with no quotes
-    counts: Callable[[str, str], bool]  # whether this value of this field is sensitive after all
+    def __init__(self, label: str, shapes: dict[str, Callable[[str], bool]], hint: str, field: str) -> None:
+        """Group 1 of each shape is the value, which must pass that shape's test. Group 1 of `field` ends a name."""
+        self.label = label
+        self._shapes = [(re2.compile(shape), test) for shape, test in shapes.items()]
+        self._any_shape = re2.compile("|".join(shapes))
+        self._hint = re2.compile(f"(?i:{hint})")
+        self._field = re2.compile(field)
 
-    @classmethod
-    def of(
-        cls, label: str, shapes: list[str], keys: str, bare: re.Pattern[str], counts: Callable[[str, str], bool]
-    ) -> "Kind":
-        keys = f"(?:{keys})s?(?:[_-]?(?:value|string))?"
-        key = rf"(?i:(?:[a-z0-9]{{1,20}}[_-]?)?(?:{keys}))"
-        field = f"({key}){_SEPARATOR}"
-        anything = re2.compile("|".join([*shapes, f"(?i:{keys}){_SEPARATOR}"]))
-        compiled = tuple(map(re2.compile, shapes))
-        return cls(label, compiled, _finder(f"{key}$"), re2.compile(field), anything, bare, counts)
+    def key(self, name: str) -> bool:
+        """Whether a field of this name may hold such a value."""
+        raise NotImplementedError
 
-    def holds(self, name: str, value: object) -> bool:
-        """Whether a field of a JSON object is sensitive as a whole."""
-        if not self.key(name):
+    def _counts(self, name: str, value: str, parent: str) -> bool:
+        raise NotImplementedError
+
+    def _bare(self, text: str, name: Span, start: int) -> Span:
+        """A value with no quotes."""
+        raise NotImplementedError
+
+    def _is_prose(self, text: str, span: Span) -> bool:
+        """Whether what follows a name and a colon, with no quotes, is no value at all."""
+        return bool(_CODE.match(text, *span))
+
+    def spares(self, name: str, value: str) -> bool:
+        """Whether the name shows the value to be harmless, whatever its shape."""
+        return False
+
+    def holds(self, name: str, value: object, parent: str = "") -> bool:
+        """Whether a field is sensitive as a whole. `parent` is the name of its container."""
+        if not (self.key(name) or (parent and self.key(parent))):
             return False
         text = value if isinstance(value, str) else json.dumps(value)
-        return text.lower() not in _NOTHING and self.counts(name, text)
+        return not is_hidden(text) and self._counts(name, text, parent)
 
-    def spans(self, text: str) -> list[Span]:
-        columns = list(self.cells(text))
-        if not self.anything.search(text):
-            return columns
-        shaped = [found.span(1) for shape in self.shapes for found in shape.finditer(text)]
-        return [*columns, *shaped, *self._fields(text)]
+    def may_be_in(self, text: str) -> bool:
+        return bool(self._hint.search(text) or self._any_shape.search(text))
+
+    def spans(self, text: str, *, by_neighbours: bool = True) -> list[Span]:
+        found = list(self._shaped(text)) if self._any_shape.search(text) else []
+        if self._hint.search(text):
+            found += self._fields(text)
+            found += [*self._by_neighbours(text), *self._in_strings(text)] if by_neighbours else []
+        return [(start, end) for start, end in found if not is_hidden(text[start:end])]
 
     def cells(self, text: str) -> Iterator[Span]:
         """Those that only their column's heading gives away."""
         return ((start, end) for name, start, end in cells(text, self.key) if self.holds(name, text[start:end]))
 
+    def _shaped(self, text: str) -> Iterator[Span]:
+        return (found.span(1) for shape, test in self._shapes for found in shape.finditer(text) if test(found[1]))
+
+    def _by_neighbours(self, text: str) -> list[Span]:
+        return [*self.cells(text), *self._in_outlines(text)]
+
+    def _in_strings(self, text: str) -> Iterator[Span]:
+        """A table or a document that the text quotes as a JSON string. Each escape is undone in the same room."""
+        for quoted in _BRACKETS.finditer(text) if "\\n" in text else ():
+            if "\\n" in quoted[0]:
+                inner = _ESCAPE.sub(lambda one: _UNESCAPED.get(one[0], one[0]), quoted[0][1:].removesuffix('"'))
+                offset = quoted.start() + 1
+                yield from ((offset + start, offset + end) for start, end in self._by_neighbours(inner))
+
+    def _in_outlines(self, text: str) -> list[Span]:
+        hidden: list[Any] = []
+        for outline in outlines(text):
+            Walk(_ByNeighbour(self), str, hidden.append).over(outline)
+        return [
+            (start, end)
+            for start, end in places(hidden)
+            if not (text[start - 1 : start] == " " and self._is_prose(text, (start, end)))
+        ]
+
     def _fields(self, text: str) -> Iterator[Span]:
         reached = 0
-        for found in self.field.finditer(text):
-            if found.end() < reached:
+        for found in self._field.finditer(text):
+            (first, last), after = found.span(1), found.end()
+            if after < reached:
                 continue
-            name, after = found[1], found.end()
-            if text.startswith("{", after) and not self.counts(name, "{"):
+            before = _NAME_SO_FAR.match(text[max(first - 60, 0) : first][::-1])
+            first -= before.end() if before else 0
+            if not self.key(name := text[first:last]):
                 continue
-            start, reached = self._value(text, after, in_json='"' in found[0])
-            value = text[start:reached]
-            if value.lower() not in _NOTHING and not value.endswith("(") and self.counts(name, value):
-                yield start, reached
+            if text.startswith("{", after) and "=" not in text[last:after] and not self._counts(name, "{", ""):
+                continue
+            start, end = self._value(text, (first, last), after)
+            value = text[start:end]
+            if not value.endswith("(") and not MARKER.match(text, start) and self.holds(name, value):
+                reached = end
+                yield start, end
+            elif end - start > _LONG:  # it is not read again for each name inside it
+                reached = end
 
-    def _value(self, text: str, start: int, in_json: bool) -> Span:
+    def _value(self, text: str, name: Span, start: int) -> Span:
         if quoted := _STRING.match(text, start):
             return quoted.span(quoted.lastindex or 0)
         if text.startswith(("{", "["), start):
-            depth = 0
-            for token in _BRACKETS.finditer(text, start):
-                depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
-                if depth == 0:
-                    return start, token.end()
-            return start, len(text)
-        bare = (_WORD if in_json else self.bare).match(text, start)
-        return bare.span(1) if bare else (start, start)
+            if braced := _BRACED.match(text, start):
+                return braced.span(1)
+            return (start, start) if _RECORDS.match(text, start) else (start, _closing(text, start))
+        return _word(text, start) if '"' in text[name[1] : start] else self._bare(text, name, start)
+
+
+class _ByNeighbour:
+    """Judges the values of an outline. Those with a scheme, or with a stand-in already, are left to `Kind._fields`."""
+
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+
+    def key(self, name: str) -> bool:
+        return self._kind.key(name)
+
+    def spares(self, name: str, value: str) -> bool:
+        return False
+
+    def holds(self, name: str, value: object, parent: str = "") -> bool:
+        if isinstance(value, Leaf) and (MARKER.search(value) or (value.key == name and _has_header_form(name, value))):
+            return False
+        return self._kind.holds(name, value, parent)
+
+
+def _has_header_form(name: str, value: str) -> bool:
+    return name.endswith("PASS") or name.lower().endswith("authorization") or bool(_SCHEME.match(value))
+
+
+_BRACED = re.compile(r"(?<==)\{([^{}\n]++)\}(?=;|$)")  # as ODBC quotes a value
+_RECORDS = re.compile(r"\[\s*+[\[{]")
+_CODE = re.compile(r"[a-z_.]++[(\[]|(?:str|bytes|int|bool)\b|\w++ [|=] ")  # an annotation or a call, in a program
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _BRACKETS.finditer(text, start):
+        depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    return len(text)
+
+
+def _word(text: str, start: int) -> Span:
+    found = _WORD.match(text, start)
+    if not found:
+        return start, start
+    return start, start + len(found[0] if found[0].startswith("$") else found[0].rstrip(",;]})"))
+
+
+class _Secret(Kind):
+    def __init__(self) -> None:
+        def is_given(value: str) -> bool:
+            return not secret_names.is_ordinary(value)
+
+        shapes: dict[str, Callable[[str], bool]] = {
+            **dict.fromkeys([*secret_shapes.OWN, *secret_shapes.PLACED, secret_shapes.QUOTED], is_given),
+            **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
+        }
+        name = rf"(?i:{secret_names.HINT})[\w.-]*"
+        sealing = "secure|sensitive|masked|opaque|concealed|deletion_time|kubernetes.io"
+        hint = f"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)"""
+        super().__init__("secret", shapes, hint, rf"({name}){_SEPARATOR}")
+        self._flag = re2.compile(rf"(?:^|\s)--?([\w-]*{name}) ")
+
+    def key(self, name: str) -> bool:
+        return secret_names.is_name(name)
+
+    def spares(self, name: str, value: str) -> bool:
+        return value.startswith("eyJ") and secret_names.is_cursor(name) and bool(_JWT.fullmatch(value))
+
+    def _counts(self, name: str, value: str, parent: str) -> bool:
+        return secret_names.counts(name, value, parent)
+
+    def _fields(self, text: str) -> Iterator[Span]:
+        yield from super()._fields(text)
+        end = 0
+        for found in self._flag.finditer(text):
+            if found.end() < end:
+                continue
+            quoted = _STRING.match(text, found.end())
+            start, end = quoted.span(quoted.lastindex or 0) if quoted else _word(text, found.end())
+            value = text[start:end]
+            is_usage = (
+                secret_names.is_wording(value)
+                or value.startswith(("-", "[", "<"))
+                or (value.isupper() and value.replace("_", "").isalpha())
+            )
+            if not is_usage and self.holds(found[1], value):
+                yield start, end
+
+    def _bare(self, text: str, name: Span, start: int) -> Span:
+        own, before = text[name[0] : name[1]], text[max(name[0] - 2, 0) : name[0]]
+        is_colon = ":" in text[name[1] : start]
+        if is_colon and (own == "PASS" or (before.endswith("/") and before != "//" and own.islower())):
+            return start, start  # a test's verdict, or the end of a path
+        if own.lower().endswith(("authorization", "cookie")):
+            return _header(text, start)
+        if ";" in before and not is_colon and (whole := _IN_CONNECTION.match(text, start)):
+            return whole.span()
+        scheme = _SCHEME.match(text, start)
+        span = _word(text, scheme.end() if scheme else start)
+        is_code = (
+            _CALL.match(text, start) or text[span[0] : span[1]] == own.rpartition(".")[2]
+        )  # as in connect(password=password)
+        return (start, start) if is_code or (is_colon and self._is_prose(text, span)) else span
+
+    def _is_prose(self, text: str, span: Span) -> bool:
+        value = text[span[0] : span[1]]
+        is_alone = " " not in value and not text.startswith((" ", ","), span[1]) and value in ("password", "secret")
+        return not is_alone and (super()._is_prose(text, span) or secret_names.is_wording(value))
+
+
+_CALL = re.compile(r"""[a-z_][a-z_.]*+(?:\((?:[\w., =*]*+[)("'\n])|\[["'])""")
+
+
+def _header(text: str, start: int) -> Span:
+    """What follows the scheme, if there is one: a word, or a list of `name=value`."""
+    scheme = _ANY_SCHEME.match(text, start)
+    if scheme and not _SCHEME.match(text, start) and secret_names.is_wording(scheme[0].strip()):
+        return start, start
+    if scheme and secret_names.is_random(scheme[0].strip(), 12) and not scheme[0].isupper():
+        scheme = None
+    begun = end = scheme.end() if scheme else start
+    while parameter := _PARAMETERS.match(text, end):
+        end = parameter.end()
+    return (begun, end) if end > begun else _word(text, begun)
+
+
+def _is_no_word(value: str) -> bool:
+    if value.isdigit():
+        return len(value) >= 4
+    is_mixed = secret_names.is_random(value, 4) or any(mark in value[:-1] for mark in "!#$%^&*+=")
+    return is_mixed and not secret_names.is_ordinary(value)
+
+
+SECRET: Kind = _Secret()
 
 
 def spellings(secret: str) -> set[str]:
@@ -105,40 +284,6 @@ def spellings(secret: str) -> set[str]:
     escaped = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
     lines = {line.strip() for line in secret.splitlines() if len(line.strip()) >= 16}  # a log takes a key line by line
     return {secret, quote(secret, safe=""), encoded, *escaped, *lines}
-
-
-def _secret_counts(name: str, value: str) -> bool:
-    name = name.lower().removesuffix("s")
-    if value.startswith(("{", "[{")) and not name.endswith(("password", "passwd")):
-        return False  # a record about a secret; the fields inside have names of their own
-    if name.endswith(("token", "credential", "cookie")):
-        cursor = any(word in name for word in ("page", "next", "continuation", "cursor", "sync"))
-        return len(value) >= 16 and not cursor
-    return True
-
-
-# In prose, as in a runbook: "the restore password is hunter2". A value with no quotes must mix letters and digits.
-_TOLD = r"(?i:\b(?:pass(?:word|phrase|code)|api key)(?: (?:for|of|to|on)(?: [\w.@-]+){1,4}?)? is (?:now )?)\**"
-_PART, _END = r"[A-Za-z0-9_!@#$%^&+=?.-]*", r"[A-Za-z0-9_!@#$%^&+=]"
-
-SECRET = Kind.of(
-    "secret",
-    [
-        r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-\x22]|-[^-\x22])*(?:-----END [A-Z ]{0,40}-----)?)",
-        r"\b((?:AKIA|ASIA)[0-9A-Z]{16})\b",
-        r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hv[sbr]\.|[sr]k_(?:live|test)_|npm_|epicd_tk_)[\w-]{16,})",
-        r"\b(sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35})",
-        r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
-        r"(?i:\bbearer) ([\w.~+/-]{16,}=*)",
-        rf"{_TOLD}({_PART}(?:[A-Za-z]{_PART}\d|\d{_PART}[A-Za-z]{_PART}\d|\d[A-Za-z]{{3}})(?:{_PART}{_END})?)",
-        rf"{_TOLD}(?:[`'“]|\\+\x22|\x22\b)([^`'”\x22\\\n]+)",
-        r"://[^\s/:@\x22]*:([^\s/@\x22\\]+)@",
-    ],
-    r"pass(?:word|wd|phrase)|(?:\b|_)pass|_pwd|secret|token|credential|authorization|cookie"
-    r"|(?:api|access|secret|private|signing|account)[_-]?key",
-    _WORD,
-    _secret_counts,
-)
 
 
 def personal(more_fields: Iterable[str]) -> Kind:
@@ -155,7 +300,24 @@ def personal(more_fields: Iterable[str]) -> Kind:
     ]
     # A table names the fields of a personal object as `owner.name`.
     fields = f"(?:{'|'.join([*keys, *more])})s?(?:\\.[\\w.-]{{1,80}})?"
-    return Kind.of("personal", shapes, fields, _PHRASE, _personal_counts)
+    return _Personal(shapes, "|".join([*keys, *more]), f"{fields}s?(?:[_-]?(?:value|string))?")
+
+
+class _Personal(Kind):
+    def __init__(self, shapes: list[str], hint: str, names: str) -> None:
+        super().__init__("personal", dict.fromkeys(shapes, bool), hint, f"((?i:{names})){_SEPARATOR}")
+        # Field names are short and come again, and RE2 is slow to start.
+        self._is_name = lru_cache(maxsize=2048)(re2.compile(f"(?i:{names})$").search)
+
+    def key(self, name: str) -> bool:
+        return bool(self._is_name(name[-200:]))
+
+    def _counts(self, name: str, value: str, parent: str) -> bool:
+        return self.key(name) and _personal_counts(name, value)
+
+    def _bare(self, text: str, name: Span, start: int) -> Span:
+        found = _PHRASE.match(text, start)
+        return found.span() if found else (start, start)
 
 
 def _personal_counts(name: str, value: str) -> bool:

@@ -1,47 +1,35 @@
-"""Finds the cells of CSV or TSV text, so that a column's heading counts as a field's name."""
+"""Names the cells of a table in text, so that a column's heading counts as a field's name."""
 
-import re
 from collections.abc import Callable, Iterator
-from functools import cache
 
-_HEADINGS = re.compile(
-    r'\ufeff?"?[^\W\d][\w .()/-]{0,60}"?([,;\t])(?:[\w .()/"-]{0,62}\1){0,500}[\w .()/"-]{0,62}\r?\n'
-)
+from epicd.domain.tabular import as_record, tables
+from epicd.policy.neighbours import pair_in
 
 
 def cells(text: str, wanted: Callable[[str], object]) -> Iterator[tuple[str, int, int]]:
-    """The heading, start and end of each cell in the wanted columns, if the text begins with a line of headings."""
-    columns = {index: heading for index, heading in enumerate(_headings(text)) if wanted(heading)}
-    for column, cell in _body(text) if columns else ():
-        start, end = cell.span(1 if cell[1] is not None else 2)
-        if column in columns and start < end:
-            yield columns[column], start, end
+    """The name, start and end of each wanted cell. In a table of names and values, a row names its own value."""
+    if "\n" not in text:
+        return
+    for table in tables(text, lambda headings: any(map(wanted, headings)) or all(pair_in(tuple(headings)))):
+        columns = {index: heading for index, heading in enumerate(table.headings) if wanted(heading)}
+        naming, holding = ({table.headings.index(one) for one in keys} for keys in pair_in(tuple(table.headings)))
+        for row in table.rows:
+            given = (text[start:end].strip("`*") for column, start, end in row.cells if column in naming)
+            own = next(filter(wanted, given), "") if holding else ""
+            for column, start, end in row.cells:
+                if start < end and (name := columns.get(column) or (column in holding and own)):
+                    yield name, start, end
 
 
-def records(text: str) -> list[dict[str, str]]:
-    """Each row, by its headings. A column whose heading is missing or repeated has its number too."""
-    headings, rows = _headings(text), list[dict[str, str]]()
-    for column, cell in _body(text):
-        rows += [{}] if column == 0 else []
-        heading = headings[column] if column < len(headings) else ""
-        if value := (cell[1] or "").replace('""', '"') + cell[2]:
-            rows[-1][heading if heading and heading not in rows[-1] else f"{column + 1} {heading}".strip()] = value
+def records(text: str) -> list[dict[str, str]] | None:
+    """Each row by its headings, if the text is one table."""
+    table = next(tables(text), None)
+    if table is None or any(map(str.isalnum, text[: table.start] + text[table.end :])):
+        return None
+    rows = []
+    for row in table.rows:
+        values = [""] * (row.cells[-1][0] + 1 if row.cells else 0)
+        for column, start, end in row.cells:
+            values[column] = f"{values[column]} " * bool(values[column]) + text[start:end].replace('""', '"')
+        rows.append({name: value for name, value in as_record(table.headings, values).items() if value})
     return [row for row in rows if row]
-
-
-def _headings(text: str) -> list[str]:
-    first = _HEADINGS.match(text) if "\n" in text else None
-    return [one.strip('\ufeff" \r\n') for one in first[0].split(first[1])] if first else []
-
-
-def _body(text: str) -> Iterator[tuple[int, re.Match[str]]]:
-    if first := _HEADINGS.match(text):
-        column = 0
-        for cell in _cell(first[1]).finditer(text, first.end()):
-            yield column, cell
-            column = column + 1 if cell[3] == first[1] else 0
-
-
-@cache
-def _cell(separator: str) -> re.Pattern[str]:
-    return re.compile(rf' *+(?:"((?:[^"]|"")*+)"?)?([^{separator}\r\n]*+)({separator}|\r\n?|\n|\Z)')

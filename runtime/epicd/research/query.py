@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from epicd.domain.errors import InvalidError
 from epicd.domain.research import MAX_QUESTION
-from epicd.domain.text import STAND_IN
+from epicd.domain.text import SECRET_MARK, STAND_IN
 from epicd.knowledge.words import fold, words
 
 MAX_NESTING = 8
 
 # The gate would put the secret back in place of its stand-in, and so send it to a search engine.
-WITHHELD = re.compile(rf"{STAND_IN.pattern}|\[secret\]")
+WITHHELD = re.compile(f"{STAND_IN.pattern}|{SECRET_MARK.pattern}")
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0eff"  # `\w` leaves them out
 WORD = rf"[\w{_MARKS}]+"
 _TOKEN = re.compile(

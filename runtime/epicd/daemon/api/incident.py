@@ -83,7 +83,7 @@ def _timeline(records: Sequence[Record], names: Mapping[str, str]) -> Iterator[s
         about = f"{names[data['call']].capitalize()}, {record.tool}" if data.get("call") in names else record.tool
         said = [f"tier {record.tier}"] if record.type == "call.decided" else []
         said += [shorten(str(data[key]), 200) for key in ("reason", "error", "name", "provider") if data.get(key)]
-        said += [shorten(data["input"], 200)] if record.type == "run.steered" else []
+        said += [shorten(data["input"], 200)] if record.type == "run.steered" and "input" in data else []
         detail = ": ".join(filter(None, (about, "; ".join(said))))
         by = DAEMON if record.type == "call.decided" else record.actor  # that record names whom it was decided for
         return record.seq, record.time[11:23], record.type.replace(".", " "), by, detail

@@ -7,6 +7,7 @@ from typing import Any
 
 from epicd.domain.errors import InvalidError
 from epicd.domain.passages import Chunk
+from epicd.domain.tabular import with_records
 from epicd.domain.values import flaw, storable
 from epicd.knowledge.bases import aspects, front_matter, markup, prose
 from epicd.knowledge.bases.records import records
@@ -44,7 +45,8 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
                 if text := f"{section}\n{part}".strip():
                     yield Chunk(section, text, part, f"{section or title}\n{part}")
     elif (text := text_of("it", data)).strip():
-        yield from (chunk for chunk in records(clean(_json(text, lines=suffix != ".json"))) if chunk.plain)
+        value = with_records(clean(_json(text, lines=suffix != ".json")))
+        yield from (chunk for chunk in records(value) if chunk.plain)
 
 
 def _titled(parts: list[prose.Heading | str], title: str) -> list[prose.Heading | str]:

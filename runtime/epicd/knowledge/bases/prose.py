@@ -1,10 +1,12 @@
 """Cuts running text by its headings, and long sections at paragraphs, lines or sentences."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from epicd.domain.tabular import Table, tables
 from epicd.domain.values import shorten
 
 CHUNK = 1000  # characters: about what the embedding model reads
@@ -60,13 +62,40 @@ def underlined(text: str) -> Iterator[Heading | str]:
     """Plain text has no headings but those with a line under them."""
     for paragraph in text.split("\n\n"):
         title, line, rest = [*paragraph.lstrip("\n").split("\n", 2), "", ""][:3]
-        if len(title) <= MAX_HEADING and _UNDERLINE.fullmatch(line):
+        is_table = "  " in title.strip() and next(tables(paragraph), None)
+        if not is_table and len(title) <= MAX_HEADING and _UNDERLINE.fullmatch(line):
             yield Heading(1 if "=" in line else 2, title)
             paragraph = rest
         yield paragraph + "\n\n"
 
 
 def cut(text: str, size: int = CHUNK) -> Iterator[str]:
+    """A table is cut between its rows, and each part has its headings: they say which cells are personal."""
+    position = 0
+    for table in tables(text) if len(text) > size else ():
+        yield from _cut_prose(text[position : table.start], size)
+        yield from _cut_table(text, table, size)
+        position = table.end
+    yield from _cut_prose(text[position:], size)
+
+
+def _cut_table(text: str, table: Table, size: int) -> Iterator[str]:
+    headings, part = text[table.start : table.body], ""
+    for row in table.rows:
+        if part and len(part) + row.end - row.start > max(size - len(headings), size // 2):
+            yield headings + part.rstrip("\n")
+            part = ""
+        if row.end - row.start <= 2 * size:
+            part += text[row.start : row.end]
+            continue
+        for column, start, end in row.cells:  # too long for one part, so each piece of a cell goes under its heading
+            name = table.headings[column] if column < len(table.headings) else ""
+            yield from (json.dumps({name: one}, ensure_ascii=False) for one in _cut_prose(text[start:end], size))
+    if part:
+        yield headings + part.rstrip("\n")
+
+
+def _cut_prose(text: str, size: int) -> Iterator[str]:
     """Each part ends at the strongest break in its last two thirds."""
     start = 0
     while start < len(text):

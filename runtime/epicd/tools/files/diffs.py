@@ -17,7 +17,7 @@ MAX_DIFF = 4 << 20  # characters
 MAX_DIFF_TO_APPROVE = 256 << 10
 _MOST_NAMED, _MOST_FOLLOWED = 10, 100
 _ONE_VALUE = re.compile(r"[\w+/=.:@~%!#*^-]+|[\d ()+.-]+", re.ASCII)  # no room for a second command or statement
-_MARKS = re.compile(r"\[secret\]+")  # each pass of the redactor may add a bracket
+_MARKS = re.compile(r"\[secret\]+(?:#\d+)?")  # a later pass of the redactor may add a bracket or a number
 # Python calls these printable, but they take no room: fillers, joiners and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
@@ -48,7 +48,7 @@ def between(path: str, before: str | None, after: str | None, regime: Regime, gi
     removed = [number for _, start, end, _, _ in changes for number in range(start, end)]
     added = [number for _, _, _, start, end in changes for number in range(start, end)]
 
-    old, new = (masked(text, regime.redactor) for text in texts)
+    old, new = (masked(text, regime.redactor, numbered=False) for text in texts)
     # A value stays secret when the name that gave it away is changed.
     moved = {one for number in removed for one in old.hidden.get(number, ())}
     followed = sorted(one for one in {*moved, *map(str, given)} if _is_one_secret(one))[:_MOST_FOLLOWED]

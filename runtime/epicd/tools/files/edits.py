@@ -7,7 +7,6 @@ from pydantic import Field
 
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.tools.files.confined import quoted
-from epicd.tools.files.masking import MARK
 from epicd.tools.files.text import BOM, MAX_FILE_BYTES, Text, lines_of, with_lf
 from epicd.tools.kit import Arguments
 
@@ -63,8 +62,7 @@ class Edit(Revision):
         plain, wanted, new = with_lf(old.body), with_lf(self.old_text), old.fitted(self.new_text)
         first, count = plain.find(wanted), plain.count(wanted)
         if not count:
-            hint = f"{MARK} only stands for a secret, so quote text beside it" if MARK in wanted else "read it again"
-            raise InvalidError(f"old_text is not in {quoted(self.path)}; {hint}")
+            raise InvalidError(f"old_text is not in {quoted(self.path)}; read it again")
         if not self.replace_all and plain.find(wanted, first + 1) >= 0:
             raise InvalidError(
                 f"old_text is in {quoted(self.path)} {max(count, 2)} times; give more of the text around it, "

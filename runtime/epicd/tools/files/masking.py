@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from epicd.policy.redaction import Redactor
+from epicd.policy.redaction import Marks, Redactor
 from epicd.policy.sensitive import SECRET
 
 MARK = "[secret]"
@@ -16,10 +16,11 @@ class Masked:
     hidden: dict[int, list[str]]  # by line, from 0: each secret that touches it, whole. Configured ones are not listed
 
 
-def masked(text: str, redactor: Redactor) -> Masked:
-    known = redactor.without_known(text)
+def masked(text: str, redactor: Redactor, *, numbered: bool = True) -> Masked:
+    mark = Marks(text) if numbered else lambda _: MARK
+    known = redactor.without_known(text, mark)
     if known.count("\n") != text.count("\n"):  # a secret of several lines is also known line by line
-        known = "\n".join(map(redactor.without_known, text.split("\n")))
+        known = "\n".join(redactor.without_known(line, mark) for line in text.split("\n"))
     pieces: list[str] = []
     hidden: dict[int, list[str]] = {}
     position = line = 0
@@ -31,6 +32,6 @@ def masked(text: str, redactor: Redactor) -> Masked:
         line = first + secret.count("\n")
         for number in range(first, line + 1):
             hidden.setdefault(number, []).append(secret)
-        pieces += [known[position:start], _WITHIN_A_LINE.sub(MARK, secret)]
+        pieces += [known[position:start], _WITHIN_A_LINE.sub(mark(secret), secret)]
         position = end
     return Masked("".join([*pieces, known[position:]]), hidden)

@@ -11,6 +11,7 @@ from pydantic import Field
 from epicd.domain.errors import EpicdError, InvalidError, TooLargeError
 from epicd.domain.patterns import compiled, pattern_fault
 from epicd.domain.values import Json
+from epicd.policy.excerpts import Excerpts
 from epicd.tools.files.confined import Spot, Tree, quoted
 from epicd.tools.files.masking import masked
 from epicd.tools.files.text import MAX_FILE_BYTES, Text, lines_of, with_lf
@@ -62,12 +63,15 @@ def read(use: Use, given: Read) -> str:
     with Tree.of(use).find(given.path) as spot:
         text = with_lf(Text.of(spot.read(MAX_FILE_BYTES), spot.path).body)
     if given.start_line or given.end_line:
-        lines, first = lines_of(masked(text, use.host.current().redactor).text), given.start_line or 1
+        redactor = use.host.current().redactor
+        text = masked(text, redactor).text
+        lines, first = lines_of(text), given.start_line or 1
         if first > max(len(lines), 1):
             raise InvalidError(f"{quoted(spot.path)} has only {len(lines):,} lines")
         if given.end_line and given.end_line < first:
             raise InvalidError("end_line is before start_line")
-        text = "".join(lines[first - 1 : given.end_line])
+        start, end = (sum(map(len, lines[:line])) for line in (first - 1, given.end_line))
+        text = Excerpts(text, redactor.personal).cut(start, end)
     if len(text) > MAX_READ:
         raise TooLargeError(
             f"{quoted(spot.path)} is too large to read at once (the limit is {MAX_READ >> 20} MiB); "
@@ -128,10 +132,15 @@ def _matches(use: Use, pattern: Any, data: bytes, walk: Walk) -> Iterator[Json]:
     text = with_lf(data.decode("utf-8-sig", errors="replace"))
     if not text or not pattern.search(text):
         return
-    for number, line in enumerate(masked(text, use.host.current().redactor).text.removesuffix("\n").split("\n"), 1):
+    redactor = use.host.current().redactor
+    text = masked(text, redactor).text
+    excerpts, position = Excerpts(text, redactor.personal), 0
+    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
         if walk.is_over():
             return
         if found := pattern.search(line):
             start = max(found.start() - _AROUND, 0)
-            end = start + 2 * _AROUND
-            yield {"line": number, "text": "…" * bool(start) + line[start:end] + "…" * (end < len(line))}
+            end = min(start + 2 * _AROUND, len(line))
+            part = excerpts.cut(position + start, position + end)
+            yield {"line": number, "text": "…" * bool(start) + part + "…" * (end < len(line))}
+        position += len(line) + 1

@@ -1,7 +1,6 @@
 """A write in two steps: its diff, before the gate decides, and then that change and no other. All of it blocks."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,9 +8,8 @@ from hashlib import sha256
 
 from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError, TooLargeError
-from epicd.domain.text import STAND_IN
+from epicd.domain.text import MARKER
 from epicd.domain.values import Json, digest
-from epicd.policy.redaction import WITHHELD
 from epicd.tools.files import diffs, replacing
 from epicd.tools.files.confined import Spot, Tree, quoted
 from epicd.tools.files.edits import Append, Change, Revision
@@ -20,7 +18,6 @@ from epicd.tools.kit import Use
 
 _MAX_NAME_BYTES = 255
 _LISTED_WHEN_DELETED = 64 << 10
-_MASK = re.compile(rf"\[secret\]|\[personal\]|{STAND_IN.pattern}|{re.escape(WITHHELD)}")
 
 
 def preview(use: Use, change: Change) -> Preview:
@@ -121,7 +118,7 @@ def _revision(spot: Spot, change: Revision, data: bytes | None) -> tuple[Text, T
     if len(encoded := new.encode()) > MAX_FILE_BYTES:
         raise TooLargeError(f"{quoted(spot.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
     Text.of(encoded, spot.path)  # nothing is written that could not be read again
-    for stand_in in Counter(_MASK.findall(new.body)) - Counter(_MASK.findall(old.body)):
+    for stand_in in Counter(MARKER.findall(new.body)) - Counter(MARKER.findall(old.body)):
         raise InvalidError(
             f"the new text holds {stand_in}, which only stands for what a read left out, and would replace the real "
             "value; use edit_file on the other lines"

@@ -1,0 +1,46 @@
+"""A part of a text, cut so that what is personal in the whole is still known to be personal in the part."""
+
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+
+from epicd.domain.tabular import Span, Table, tables
+from epicd.policy.redaction import merged, substituted
+from epicd.policy.sensitive import Kind
+
+
+class Excerpts:
+    def __init__(self, text: str, personal: Kind) -> None:
+        self._text = text
+        self._personal = personal
+
+    def cut(self, start: int, end: int) -> str:
+        """Under its table's headings if it has personal cells. What no heading can name is hidden for everyone."""
+        part = self._text[start:end]
+        first = bisect_right(self._spans, start, key=lambda span: span[1])
+        last = bisect_left(self._spans, end, key=lambda span: span[0])
+        inside = [(max(left, start) - start, min(right, end) - start) for left, right in self._spans[first:last]]
+        if not inside:
+            return part
+        begins_line = self._text[start - 1 : start] in ("", "\n")
+        for headings in ("", self._headings_at(start) * begins_line):
+            found = {(left - len(headings), right - len(headings)) for left, right in self._spans_in(headings + part)}
+            if found.issuperset(inside):
+                return headings + part
+        return substituted(part, inside, lambda hidden: "\n".join("[personal]" for _ in hidden.split("\n")))
+
+    def _spans_in(self, text: str) -> list[Span]:
+        return merged(self._personal.spans(text))
+
+    @cached_property
+    def _spans(self) -> list[Span]:
+        return self._spans_in(self._text)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return list(tables(self._text))
+
+    def _headings_at(self, position: int) -> str:
+        index = bisect_right(self._tables, position, key=lambda table: table.start) - 1
+        if index < 0 or position >= (table := self._tables[index]).end:
+            return ""
+        return self._text[table.start : min(table.body, position)]

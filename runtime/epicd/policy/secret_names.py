@@ -1,0 +1,191 @@
+"""Whether a field holds a secret, by the words of its name and the look of its value."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+from epicd.domain.names import words
+from epicd.policy.neighbours import SEALED
+
+# Every name that `_reading` accepts has one of these in it.
+HINT = r"pass|pw|psk|pin|otp|secret|token|cred|auth|cookie|key|sess|sid|jwt|bearer|hook|community|codes?\b|mnemonic"
+
+
+class _Sort(Enum):
+    PASSWORD = auto()  # any value, since a person chose it
+    TOKEN = auto()  # a long value
+    RANDOM = auto()  # the name only suggests a secret, so the value must look like one
+    PIN = auto()
+    WEBHOOK = auto()
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_PASSWORD = re.compile(
+    r"(?!nopass)\w*(?:password|passwd|passphrase|passcode|secret)|(?!old)\w*pwd|pw|psk"
+    r"|(?!by|com|encom|sur|over|under|tres|low|high|band|multi|ask|last|x)\w*pass"
+    r"|(?:bind|root)pw|masterauth|mnemonic|authorization|(?:api|access|secret|private|signing|account|auth)key"
+)
+_TOKEN = re.compile(r"(?!skip|next|page|sync|delta)\w*token|credential|cred|cookie|jwt|bearer|phpsessid|jsessionid")
+_SECRET_KEYS = _set("api access secret private signing account encryption master shared preshared auth hmac priv")
+_RANDOM_KEYS = _set(
+    "client app application license licence subscription routing integration session service tls ssl ssh admin deploy "
+    "consumer crypto aes cipher storage function write ingest unseal recovery sas gpg webhook jwt"
+)
+_PLAIN_KEYS = _set("public pub primary foreign partition sort range hash cache idempotency object host dedup row kms")
+_SAME = _set("value values string data base hash b base64 encoded pem hex text plain plaintext raw binary header")
+_SAME |= _set("confirm confirmation new old current content contents bytes material again val")
+_DESCRIBING = _set(
+    "id ids name names file files path paths dir directory folder url uri endpoint arn ref reference count counts "
+    "length len size min max minimum maximum policy type types kind method methods mode expires expiry expiration "
+    "expired at on time date timestamp age ttl lifetime timeout enabled required set changed change reset last status "
+    "state version description title user username login email owner provider source scope scopes issuer audience "
+    "algorithm alg format prefix suffix hint prompt field label labels fingerprint thumbprint rate ratio usage limit "
+    "used created updated modified by error errors message reason result region domain host port namespace metadata "
+    "env helper command cmd stdin store manager server role group account client tenant project number authentication "
+    "attempts failures strength complexity history days location annotations tags uid guid uuid sha accessor serial "
+    "pattern regex class backend engine template schema action resource decision event url level category subject"
+)
+_COUNTING = _set("failed failing total num count max min invalid weak expired bad wrong leaked reused exposed n")
+_PAGING = _set(
+    "page paging pagination next prev previous continuation continue cursor sync marker resume scroll skip delta "
+    "idempotency after before offset starting forward backward"
+)
+_VERDICTS = _set(
+    "denied deny allowed allow granted permitted refused rejected accepted approved authorized unauthorized forbidden "
+    "ok pass passed fail failed failure success succeeded successful error valid invalid expired revoked locked "
+    "required requisite sufficient optional enabled disabled yes no on off true false none null nil undefined unknown "
+    "all any missing present absent set unset empty pending active inactive n/a not changed unchanged rotated reset "
+    "incorrect wrong weak strong skipped blocked never always default hidden redacted masked configured compromised "
+    "prohibit-password without-password"
+)
+_WORDS = _set(
+    "str string bytes int bool boolean files compat password secret token authentication bearer basic "
+    "a an the is are was must should will can to of for in if and or that this your you it be with from as "
+    "expire something what whatever random"
+)
+_REFERENCE = re.compile(
+    r"\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\([^()]*+\)?|\{\{.*+|<[\w -]++>|%s|%\w++%"
+    r"|\$\w++(?:/|::).*+|[*•.#-]++|[xX]{3,}+|[|>][+-]?"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|arn:aws[\w-]*+:.*+|(?:self|args|os|config|settings|var)\.[a-z_.]++"
+    r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]++)?"
+)
+_NUMBER = re.compile(r"-?\d++(?:[.,]\d++)*+%?")
+_NUMBERS = re.compile(r"\[[\d., ]*+\]")
+_PLACE = re.compile(r"(?:~|\.{0,2})/[a-z_.][\w.@+ -]*+(?:/[\w.@+ -]*+)*+|[A-Za-z]:\\.*+|\w++://.*+|/")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def is_name(name: str) -> bool:
+    return name == SEALED or _reading(name[-100:]) is not None
+
+
+def is_cursor(name: str) -> bool:
+    parts = words(name[-100:])
+    return not _PAGING.isdisjoint(parts) and _reading(name[-100:]) is None
+
+
+def is_ordinary(value: str) -> bool:
+    """A verdict, an identifier, or a reference to a secret that is elsewhere."""
+    return value.lower().rstrip(".,:!") in _VERDICTS or bool(_REFERENCE.fullmatch(value))
+
+
+def is_wording(value: str) -> bool:
+    """Whether text with no quotes goes on as a sentence or a declaration does, and gives no value."""
+    first = value.partition(" ")[0]
+    return first.lower().rstrip(".,:!") in _WORDS or is_ordinary(first)
+
+
+def is_random(value: str, shortest: int = 8) -> bool:
+    if len(value) < shortest or " " in value or _PLACE.fullmatch(value) or not any(map(str.isalpha, value)):
+        return False
+    capitals = sum(map(str.isupper, value))
+    return any(map(str.isdigit, value)) or (len(value) >= 16 and len(value) // 4 < capitals < len(value) * 3 // 4)
+
+
+def counts(name: str, value: str, parent: str = "") -> bool:
+    """`parent` names the container: in `secrets`, `github` reads as `secrets_github`."""
+    if name == SEALED:
+        return not value.startswith(("{", "[{"))
+    name, parent = name[-100:], parent[-100:]
+    if (sort := _reading(name)) is None:
+        sort, name = _within(parent, name), f"{parent}_{name}"
+    elif sort is _Sort.TOKEN and words(name) == ("token",) and is_cursor(parent):
+        return False
+    if sort is None or is_ordinary(value) or _NUMBERS.fullmatch(value):
+        return False
+    parts = words(name)
+    if value.startswith(("{", "[{", "[[")):  # a record: the fields inside have names of their own
+        return name.lower().endswith(("password", "passwd")) and ('"value"' in value or ":" not in value)
+    if sort is _Sort.PIN:
+        return value.isdigit() and 4 <= len(value) <= 12
+    if sort is _Sort.WEBHOOK:
+        return value.startswith("http") and is_random(value.rstrip("/").rpartition("/")[2], 16)
+    if _NUMBER.fullmatch(value):
+        is_count = (parts[-1].endswith("s") and parts[-1] != "pass") or not _COUNTING.isdisjoint(parts)
+        longest = 5 if parts[-1] == "pass" and len(parts) == 1 else 3
+        return sort is _Sort.PASSWORD and not is_count and value.isdigit() and len(value) > longest
+    if _PLACE.fullmatch(value) and (parts[-1] in ("pwd", "pass", "key", "credentials") or name == "PASSWD"):
+        return False
+    if parts[-1] == "authorization":
+        return not _is_verdict(value)
+    if sort is _Sort.TOKEN:
+        if not _COUNTING.isdisjoint(parts) and not is_random(value):
+            return False
+        is_cookie = parts[-1].startswith("cookie") and "=" in value
+        return is_cookie or len(value) >= 16 or (len(parts) > 1 and is_random(value))
+    return sort is _Sort.PASSWORD or (is_random(value, 12) and not (_UUID.fullmatch(value) and "key" not in parts))
+
+
+def _is_verdict(phrase: str) -> bool:
+    """Such as `denied by policy` or `NOT_AUTHORIZED`. A header's value is a key, or a scheme and a key."""
+    parts = words(phrase[:200])
+    is_worded = all(part.isalpha() for part in parts) and not is_random(phrase.rpartition(" ")[2])
+    has_scheme = phrase.count(" ") == 1 and phrase.lower().startswith(("basic ", "bearer ", "token "))
+    return not has_scheme and is_worded and (phrase.count(" ") > 1 or not _VERDICTS.isdisjoint(parts))
+
+
+@lru_cache(maxsize=4096)
+def _within(parent: str, name: str) -> _Sort | None:
+    sort, parts = _reading(parent), words(name)
+    if sort is None or not parts or parts[-1] in _DESCRIBING:
+        return None
+    is_collection = words(parent)[-1] in ("secrets", "passwords", "password", "keys", "tokens", "cookies")
+    return sort if _SAME.issuperset(parts) or (is_collection and parts != ("key",)) else _Sort.RANDOM
+
+
+@lru_cache(maxsize=4096)
+def _reading(name: str) -> _Sort | None:
+    """The last word that tells of a secret decides, unless the words after it only describe the secret."""
+    parts = [part for part in words(name) if not part.isdigit()]
+    if parts[-2:] in (["webhook", "url"], ["hook", "url"]) or parts[-1:] == ["webhook"]:
+        return _Sort.WEBHOOK
+    for index in reversed(range(len(parts))):
+        before, after = parts[:index], parts[index + 1 :]
+        if (sort := _of_word(parts[index], before, name.isupper())) is None:
+            continue
+        if (sort is _Sort.TOKEN and not _PAGING.isdisjoint(parts)) or before[-1:] in (["no"], ["has"], ["is"]):
+            return None
+        if _SAME.issuperset(after):
+            return sort
+        if after[-1] in _DESCRIBING or parts[index] in ("pass", "auth", "pin", "pw", "community"):
+            return None
+        # DB_PASSWORD_PROD is a variable's name, and password_last_rotation is a record's field.
+        return sort if name.isupper() and " " not in name and sort is _Sort.PASSWORD else _Sort.RANDOM
+    return None
+
+
+def _of_word(word: str, before: list[str], is_variable: bool) -> _Sort | None:
+    one, previous = word if word.endswith("ss") else word.removesuffix("s"), before[-1] if before else ""
+    if _PASSWORD.fullmatch(one) or (one == "key" and previous in _SECRET_KEYS):
+        return _Sort.PASSWORD
+    if _TOKEN.fullmatch(one):
+        return _Sort.TOKEN
+    if one in ("pin", "otp", "totp"):
+        return _Sort.PIN
+    if (previous, one) in (("recovery", "code"), ("backup", "code"), ("snmp", "community")):
+        return _Sort.PASSWORD
+    is_key = one == "key" and (previous in _RANDOM_KEYS or (is_variable and previous and previous not in _PLAIN_KEYS))
+    return _Sort.RANDOM if is_key or word == "auth" else None

@@ -1,0 +1,68 @@
+"""Secrets that no field names: by their own shape, or by their place in a URL, a command or a sentence.
+
+The patterns are RE2's, and group 1 of each is the secret.
+"""
+
+from epicd.policy.neighbours import MYSQL, PASSWORD_FLAGS
+
+JWT = r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+_IN_URL = r"[^\s\x22'<>\\)]"
+_WORDS = r"(?:[^\n|;&]*? )?"  # of one command
+
+OWN = [
+    r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-\x22]|-[^-\x22])*(?:-----END [A-Z ]{0,40}-----)?)",
+    r"\b(LS0tLS1CRUdJTi(?:BQUklWQVRF|BSU0EgUFJJVkFURS|BFQyBQUklWQVRF|BPUEVOU1NIIFBSSVZBVEU)[\w+/]*=*)",  # in base64
+    r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hv[sbr]\.|[sr]k_(?:live|test)_|npm_|epicd_tk_|whsec_"
+    r"|glsa_|dop_v1_|shpat_|dckr_pat_|pypi-AgE|ya29\.|GOCSPX-|AGE-SECRET-KEY-)[\w-]{16,})",
+    r"\b(sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35}|SG\.[\w-]{16,}\.[\w-]{16,})",
+    rf"\b({JWT})",
+    r"(\$(?:1|5|6|y|2[aby]|apr1|argon2id?)\$[\w./=,+]+\$[\w./$+]{16,})",
+    r"\b(?:AKIA|ASIA)[0-9A-Z]{16}[ \t,:]+([A-Za-z0-9/+]{40})(?:[^\w/+]|$)",  # the id itself is no secret
+    r"(?i:\bbearer) ([\w.~+/-]{16,}=*)",
+    r"://[^\s/:@\x22]*:([^\s/\x22\\]+)@",
+    r"https?://([A-Za-z0-9_-]{24,})@",
+    r"\b\w+:([^\s:\x22]+)@(?:tcp|unix)\(",
+    r"(?:jdbc:oracle:\w+:|\bsqlplus )\w+/([^\s@\x22]+)@",
+    r"[?&;](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=.~-]{16,})",
+    r"[?&](?:key|code)=([\w%=-]{30,})",
+    r"(?:hooks\.slack(?:-gov)?\.com/\w+|discord(?:app)?\.com/api/(?:v\d+/)?webhooks|hooks\.zapier\.com/hooks/catch"
+    rf"|\.office(?:365)?\.com/webhook\w*|/bot/v2/hook)/({_IN_URL}{{8,}})",
+    r"://[^\s/]+/hooks/([a-z0-9]{26}|\w{17}/\w{20,})\b",
+    r"api\.telegram\.org/bot(\d+:[\w-]+)",
+]
+
+
+def _argument(before: str) -> list[str]:
+    return [rf"{before}([^\s\x22'\\-][^\s\x22\\]*)", rf"{before}'([^'\n]+)'", rf"{before}\\*\x22([^\x22\n\\]+)"]
+
+
+_LOGIN = r"(?:^|\s)(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]|--auth[ =])"
+_FLAGGED = "|".join(rf"\b(?:{programs}) {_WORDS}-{flag} " for flag, programs in PASSWORD_FLAGS.items())
+_SQL = r"(?i:\bidentified (?:with \w+ )?by |\b(?:with|encrypted|login) password |convertto-securestring (?:-string )?)"
+
+# These hold a secret unless the value is an ordinary word, or a reference such as $PASSWORD.
+PLACED = [
+    rf"{_LOGIN}[A-Za-z_$][\w.@$\\/{{}}-]*:([^\s\x22'\\/][^\s\x22'\\]*)",
+    rf"{_LOGIN}\\*[\x22'][^\s:\x22']*:([^\x22'\n\\]+)",
+    r"\s-U [\w.@\\/-]+%([^\s\x22'\\]+)",
+    *_argument(rf"(?:{_FLAGGED}|\b{MYSQL} {_WORDS}-p)"),
+    *_argument(_SQL)[1:],
+    r"\bhtpasswd -\w*b\w* \S+ \S+ ([^\s\x22\\]+)",
+    r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
+    r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",
+    r"(?m:^ *(?:requirepass|masterauth|rootpw|bindpw|auth_pass|r[ow]community|snmp-server community)"
+    r" +\x22?([^\s\x22]+))",
+    r"\b(?:enable|username \S+(?: privilege \d+)?) (?:secret|password) (?:\d )?([^\s\x22\\]+)",
+]
+
+_NOUN = r"(?:pass(?:word|phrase|code)|api[ _-]?key|(?:client|shared) secret|(?:access|api|auth) token|pin)"
+_WHOSE = r"(?: (?:for|of|to|on|in)(?: [\w.@'-]+){1,4}?)?"
+_SET = rf"\b(?:set|change|reset|update|rotate|make)(?: [\w.@'’-]+){{0,4}}? (?:{_NOUN}|secret|token){_WHOSE} (?:to|as) "
+_WITH = rf"\b(?:with|using|and) (?:the |a )?(?:new )?{_NOUN} "
+_TOLD = rf"(?i:\b{_NOUN}{_WHOSE} (?:is|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
+_BARE = r"([^\s\x22'`“*\\][^\s\x22`\\]*[^\s\x22'`*\\.,;:)?])"
+
+# In a sentence: "the restore password is hunter2", "set the password of u1 to hunter2".
+QUOTED = rf"{_TOLD}(?:[`'“]|\\+\x22|\x22\b)([^`'”\x22\\\n]+)"
+# With no quotes, the value must not look like a word.
+UNQUOTED = [_TOLD + _BARE, rf"(?i:\buse ){_BARE}(?i: as (?:[\w.@'’-]+ ){{0,3}}{_NOUN}\b)"]

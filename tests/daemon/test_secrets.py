@@ -1,0 +1,124 @@
+"""Through the daemon: secrets stay in, ordinary values stay whole, and no marker reaches a tool."""
+
+import json
+
+import pytest
+from tests.support.daemon import Daemon, result
+from tests.support.documents import agent, policy
+from tests.support.scripted import order
+from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
+
+from epicd.policy.redaction import Redactor
+
+SECRET = "Zq8vLm3Kp0Xw7Rt5Yh2N"
+STAFF = "name,phone,team\n" + "".join(f"person{n},555 9{n:03},team{n}\n" for n in range(300))
+LOGIN = {
+    "name": "set_login",
+    "inputSchema": {"type": "object", "properties": {"user": {}, "word": {"format": "password"}, "pin": {}}},
+}
+RESULTS = {
+    **{f"secret{n}": form.replace("@@", SECRET, 1) for n, form in enumerate(SECRET_FORMS)},
+    **{f"ordinary{n}": text for n, text in enumerate(ORDINARY)},
+    **{f"personal{n}": form.replace("@@", "555 0143") for n, form in enumerate(PERSONAL_FORMS)},
+    "first": [{"password": "plum-one"}, {"password": "plum-two"}, {"password": "plum-one"}],
+    "second": [{"password": "plum-three"}, {"password": "plum-two"}],
+}
+
+
+@pytest.fixture(scope="module")
+def d(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secrets")
+    (root := folder / "files").mkdir()
+    (root / "staff.csv").write_text(STAFF)
+    (root / "tags.yaml").write_text("- Key: phone\n  Value: 555 0143\n")
+    (root / "pod.json").write_text(json.dumps({"name": "DB_PASSWORD", "value": SECRET}, indent=1))
+    with Daemon(folder, scripted=True) as d:
+        d.write(
+            d.wire("s", [*RESULTS, "echo"], spec={"results": RESULTS}),
+            d.wire("idp", [LOGIN]),
+            {"kind": "Server", "name": "work", "builtin": ["files"], "root": str(root)},
+            {"kind": "Knowledge", "name": "staff", "paths": [str(root / "staff.csv")]},
+            agent(tools=["s.*", "idp.*", "work.*"], knowledge=["staff"]),
+            agent("plain", tools=["s.*"]),
+            policy(tiers={"auto": ["s.*", "idp.*", "work.*"]}),
+        )
+        yield d.start()
+
+
+def stored(d):
+    return b"".join(path.read_bytes() for path in d.state.iterdir() if path.is_file()).decode("latin-1")
+
+
+def for_operators(value):
+    return json.dumps(Redactor().without_personal(value))
+
+
+def test_no_form_of_a_secret_is_shown_or_stored(d):
+    runs = [d.call(f"s.secret{n}") for n in range(len(SECRET_FORMS))]
+    assert all("[secret]" in run["calls"][0]["result"] for run in runs)
+    assert SECRET not in json.dumps(runs) + stored(d) + d.log
+
+
+def test_ordinary_values_are_stored_as_they_came(d):
+    assert [d.call(f"s.ordinary{n}")["calls"][0]["result"] for n in range(len(ORDINARY))] == ORDINARY
+
+
+def test_a_personal_value_keeps_its_name_in_the_answer(d):
+    for n in range(len(PERSONAL_FORMS)):
+        run = d.call(f"s.personal{n}")
+        assert ("0143" in run["answer"], "0143" in for_operators(run)) == (True, False), run["answer"]
+
+
+def test_each_secret_of_a_run_has_its_own_mark(d):
+    run = d.run(order("s.first") + order("s.second"))
+    first, second = ([row["password"] for row in json.loads(call["result"])] for call in run["calls"])
+    assert (first, second) == (["[secret]", "[secret]#2", "[secret]"], ["[secret]#3", "[secret]#2"])
+    # So a guess in another run learns nothing from its mark.
+    assert result(d.call("s.second"))[0] == {"password": "[secret]"}
+
+
+@pytest.mark.parametrize("marker", ["[secret]", "[secret]#2", "[personal]", "REDACTED_0123abcd", "%5Bsecret%5D"])
+def test_a_marker_reaches_no_tool(d, marker):
+    before = d.effects()
+    for arguments in ({"text": f"pw={marker}\n"}, {"password": marker}, {"deep": [{marker: 1}]}):
+        for run in (d.call("s.echo", arguments), d.run(order("s.echo", **arguments))):
+            assert (run["calls"][0]["state"], run["calls"][0]["rule"]) == ("denied", "arguments")
+    assert d.effects() == before
+
+
+def test_a_value_that_fills_a_secret_parameter_is_taken_out_of_the_request(d):
+    run = d.run("Let u1 in by marmalade. " + order("idp.set_login", user="u1", word="marmalade") + order("s.echo"))
+    direct = d.call("idp.set_login", {"user": "u2", "word": "gooseberry", "pin": 90817263})
+    assert [arguments for _, arguments in d.effects("idp")] == [
+        {"user": "u1", "word": "marmalade"},
+        {"user": "u2", "word": "gooseberry", "pin": 90817263},
+    ]
+    assert (run["state"], len(run["calls"]), direct["state"]) == ("completed", 2, "completed")
+    everything = json.dumps([d.get("/v1/runs"), run, d.get("/v1/threads")]) + d.ctl("audit", "export").stdout + d.log
+    assert [one for one in ("marmalade", "gooseberry", "90817263") if one in everything] == []
+    first, *_, last = d.records(run=run["id"])
+    assert ("input" in first["data"], last["data"]["input"]) == (False, run["input"])
+    assert run["input"].startswith("Let u1 in by REDACTED_")
+
+
+def test_a_request_is_logged_at_once_if_no_tool_takes_a_secret_and_its_wording_hides_one(d):
+    run = d.run("Set the password of u1 to Tr0ub4dor-x", agent="plain")
+    assert d.records(run=run["id"])[0]["data"]["input"].startswith("Set the password of u1 to REDACTED_")
+    assert "Tr0ub4dor" not in stored(d)
+
+
+def test_headings_travel_with_each_part(d):
+    part = d.call("work.read_file", {"path": "staff.csv", "start_line": 200, "end_line": 200})
+    assert part["calls"][0]["result"] == "name,phone,team\nperson198,555 9198,team198\n"
+    found = d.call("work.search_code", {"pattern": "person198"})
+    passages = d.post("/v1/knowledge/search", base="staff", query="person198", limit=1)
+    for shown in (part, found, passages):
+        assert ("555 9198" in json.dumps(shown), "555 9" in for_operators(shown)) == (True, False)
+        assert "team198" in for_operators(shown)
+
+
+def test_a_line_whose_neighbour_names_it_is_hidden_without_that_neighbour(d):
+    lines = [
+        d.call("work.read_file", {"path": path, "start_line": n}) for path, n in (("tags.yaml", 2), ("pod.json", 3))
+    ]
+    assert [run["calls"][0]["result"] for run in lines] == ["  Value: [personal]\n", ' "value": "[secret]"\n}']
