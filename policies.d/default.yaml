@@ -11,10 +11,10 @@ name: default
 # execute_command, git_commit, http_request and send_email.
 tiers:
   auto: [                                       # runs
-    read, list, get, search, logs.failed_logins, logs.accepted_logins,
+    read, list, get, search, git_status, git_diff, git_log, logs.failed_logins, logs.accepted_logins,
     # These only read, or only add to their own run.
-    "builtin:git_status", "builtin:git_diff", "builtin:git_log", "builtin:web_fetch", "builtin:recall_memory",
-    "builtin:load_skill", "builtin:research", "builtin:save_artifact", "builtin:show_widget"]
+    "builtin:web_fetch", "builtin:recall_memory", "builtin:load_skill", "builtin:research",
+    "builtin:save_artifact", "builtin:show_widget"]
   escalate: [                                   # runs, and is queued for review
     isolate, quarantine,
     "builtin:save_memory", "builtin:create_document", "builtin:create_presentation", "builtin:create_pdf",

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 from tests.support.daemon import ROOT, Daemon
-from tests.support.documents import agent, loaded
+from tests.support.documents import agent, loaded, policy
 
 from epicd.config.faults import ConfigError
 
@@ -23,7 +23,8 @@ def d(tmp_path_factory):
     with Daemon(tmp_path_factory.mktemp("shapes"), scripted=True) as d:
         server = d.wire("logs", TOOLS, trust=MANUAL["trust"], result_schemas=MANUAL["result_schemas"])
         shipped = (ROOT / "policies.d/default.yaml").read_text()
-        yield d.write(server, acting_on("failed_logins"), acting_on("other"), shipped).start()
+        freed = policy(tiers={"auto": ["logs.other"]})
+        yield d.write(server, acting_on("failed_logins"), acting_on("other"), shipped, freed).start()
 
 
 @pytest.mark.parametrize(

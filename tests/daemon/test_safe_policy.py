@@ -11,13 +11,14 @@ from tests.support.documents import agent, policy
 
 TIERS = {
     "auto": "get_user getUserByName list_users_and_groups search_logs get_release list_ban_rules get_sync_status "
-    "list_merge_requests get_last_update list_deleted_users get_settings read_file get_commit tag_item tag_additive",
+    "list_merge_requests get_last_update list_deleted_users get_settings read_file get_commit tag_item tag_additive "
+    "git_status git_diff_staged",
     "escalate": "isolate_host quarantine_file host_isolate isolate_additive list_quarantine",
     "approve": "get_or_create_user search_and_replace getAndResetCounter get_or_rotate_key read-then-archive "
     "get_user_and_frobnicate search_replace list_clear search_index_rebuild get_token_refresh read_mark_seen "
     "list_unassign release_from_quarantine quarantine_release frobnicate_quarantine un_isolate isolate_and_reimage "
     "isolate_host_undo tag_and_archive get_marked get_additive fetch_additive tag_marked "
-    "save_memory create_report save_artifact web_fetch research",
+    "git_log_clear save_memory create_report save_artifact web_fetch research",
 }
 NAMES = [name for names in TIERS.values() for name in names.split()]
 HINTS = {"marked": {"readOnlyHint": False}, "additive": {"readOnlyHint": False, "destructiveHint": False}}

@@ -43,7 +43,7 @@ def d(tmp_path_factory):
             d.wire("vault", ["read_secret"]),
             d.wire("cmdb", ["get_owner", "get_echo"], spec=named, trust="internal_system"),
             agent(tools=["logs.*", "firewall.*", "edr.*", "tickets.*", "cmdb.*"], max_steps=30),
-            policy(name="tickets", tiers={"auto": ["tickets.*"]}),
+            policy(name="tickets", tiers={"auto": ["tickets.*", "logs.*"]}),
             (ROOT / "policies.d/default.yaml").read_text(),
         )
         yield d.start()
