@@ -38,6 +38,7 @@ def d(tmp_path_factory, peer):
             policy({"name": "ask", "match": TOOL, "tier": "approve"}, name="q", tiers={}, agents=["timid"]),
             agent("lead", delegates=names),
             agent("open", delegates=names, disclosure="redacted"),
+            agent("terse", delegates=names, disclosure="summary"),
             agent("quoting", delegates=names, steps=quoting),
             agent("close", delegates=names, steps=quoting, disclosure="summary"),
             agent("trusting", delegates=names, steps=[step("rpc", "echo {{ input }}"), {"call": "s.other"}]),
@@ -54,8 +55,8 @@ def texts(peer):
     return [message["parts"][0]["text"] for message in peer.messages]
 
 
-def taken(d, delegate, task):
-    run = ask(d, delegate, task, wait=0)
+def taken(d, delegate, task, **more):
+    run = ask(d, delegate, task, wait=0, **more)
     eventually(lambda: d.records(run=run["id"], type="call.handed_on"))
     return run
 
@@ -98,7 +99,7 @@ def test_what_was_never_taken_has_failed_and_says_why(d, peer, name, cause):
 
 
 def test_every_event_reaches_those_who_follow_in_order_and_without_secrets(d):
-    run = ask(d, "rpc", "echo YOUR-KEY at 203.0.113.9")
+    run = ask(d, "rpc", "echo YOUR-KEY at 203.0.113.9", agent="open")
     seen = events(d, run)
     remote = [one["data"]["event"] for one in seen if one["type"] == "remote.event"]
     assert [min(one) for one in remote] == ["task", "statusUpdate", "artifactUpdate", "artifactUpdate", "statusUpdate"]
@@ -109,21 +110,45 @@ def test_every_event_reaches_those_who_follow_in_order_and_without_secrets(d):
     assert TOKEN not in str([seen, run])
 
 
-def test_the_task_is_veiled_recorded_and_restored(d, peer):
-    secret = "ghp_" + "a1B2" * 9
-    run = ask(d, "rpc", f"echo block 203.0.113.9 with {secret}")
-    assert (texts(peer)[0].startswith("echo block IP_001 with "), secret in texts(peer)[0]) == (True, False)
-    assert ending(run)[1].startswith("You said: block 203.0.113.9 with")
+@pytest.mark.parametrize("name", ["lead", "terse"])
+def test_a_task_with_real_values_waits_for_a_person_and_is_then_sent_whole_and_recorded(d, peer, name):
+    run = ask(d, "rpc", "echo isolate web-01", agent=name)
+    (call,) = run["calls"]
+    assert (run["state"], call["tier"], "real names" in call["reason"], peer.messages) == (
+        "waiting",
+        "approve",
+        True,
+        [],
+    )
+    assert call["diff"].endswith("is sent:\n  echo isolate web-01")
+    assert ending(d.decide(run)) == ("succeeded", "You said: isolate web-01")
+    assert texts(peer) == ["echo isolate web-01"]
     (sent,) = d.get(f"/v1/runs/{run['id']}/disclosure")
     (record,) = d.records(run=run["id"], type="disclosure.sent")
     assert json.loads(sent["body"])["params"]["message"]["messageId"] == peer.messages[0]["messageId"]
     assert record["data"]["sha256"] == hashlib.sha256(sent["body"].encode()).hexdigest()
 
+
+@pytest.mark.parametrize("value", ["203.0.113.9", "grace", "ann@corp.example", "i-0a1b2c3d4e", "20481234", "the s"])
+def test_a_task_that_a_person_refuses_is_not_sent(d, peer, value):
+    run = ask(d, "rpc", f"echo disable {value}")
+    (approval,) = [one for one in d.get("/v1/approvals") if one["run"] == run["id"]]
+    d.post(f"/v1/approvals/{approval['id']}/deny")
+    assert (ending(ended(d, run))[0], peer.messages) == ("denied", [])
+
+
+@pytest.mark.parametrize("name", ["lead", "open"])
+@pytest.mark.parametrize("value", ["ghp_" + "a1B2" * 9, '{"ssn": "078-05-1120"}', "[personal]"])
+def test_a_task_that_would_need_a_secret_or_a_personal_field_is_refused(d, peer, name, value):
+    assert (ending(ask(d, "rpc", f"echo use {value}", agent=name))[0], peer.messages) == ("denied", [])
+
+
+def test_the_disclosure_setting_decides_whether_a_person_is_asked(d, peer):
     ask(d, "rpc", "echo block 203.0.113.9", agent="open")
-    assert ending(d.run("", agent="quoting")) == ("succeeded", "You said: qwilfred did it")
+    assert ending(d.decide(d.run("", agent="quoting"))) == ("succeeded", "You said: qwilfred did it")
     state, reason = ending(d.run("", agent="close"))
     assert (state, "summary" in reason) == ("denied", True)
-    assert texts(peer)[1:] == ["echo block 203.0.113.9", "echo USER_001 did it"]
+    assert texts(peer) == ["echo block 203.0.113.9", "echo qwilfred did it"]
 
 
 def test_an_approval_is_for_the_text_and_the_place_that_were_shown(d, peer):
@@ -132,7 +157,7 @@ def test_an_approval_is_for_the_text_and_the_place_that_were_shown(d, peer):
 
     define("rpc")
     kept, moved = (ask(d, "moving", "echo block 203.0.113.9", agent="timid") for _ in range(2))
-    assert f"{peer.url}/rpc, and is sent:\n  echo block IP_001" in kept["calls"][0]["diff"]
+    assert f"{peer.url}/rpc, and is sent:\n  echo block 203.0.113.9" in kept["calls"][0]["diff"]
     assert ending(d.decide(kept))[0] == "succeeded"
     define("json")
     state, reason = ending(d.decide(moved))
@@ -159,10 +184,10 @@ def test_silence_and_expiry_cancel_the_task(d, peer):
 
 
 def test_tasks_at_work_and_waiting_for_people_are_followed_up_after_a_crash(d, peer):
-    waiting = [ask(d, name, "consult about 203.0.113.9") for name in ("hasty", "plain")]
+    waiting = [ask(d, name, "consult about 203.0.113.9", agent="open") for name in ("hasty", "plain")]
     for run in waiting:
         assert (run["state"], "says: the duty officer has to agree" in run["answer"]) == ("waiting", True)
-    working, unwanted = taken(d, "rpc", "hang about 203.0.113.9"), ask(d, "rpc", "consult nobody")
+    working, unwanted = taken(d, "rpc", "hang about 203.0.113.9", agent="open"), ask(d, "rpc", "consult nobody")
     d.stop(signal.SIGKILL).start()
     d.post(f"/v1/runs/{unwanted['id']}/cancel")
     assert (ended(d, unwanted)["state"], len(peer.cancelled)) == ("cancelled", 1)

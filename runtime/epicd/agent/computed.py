@@ -1,6 +1,7 @@
 """The answer that a query over a result gave: for the person, for a generator, and for the thread's next turn."""
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from epicd.domain.planning import Computed
 from epicd.domain.text import counted, harmless
 from epicd.domain.threads import COMPUTED, Attachment
 from epicd.domain.values import Json, as_text, shorten
+from epicd.policy.harmless import LARGE
 from epicd.policy.redaction import Redactor
 
 _NAMED, _TABLED = 50, 20  # values in the first line, and rows in the table
@@ -30,7 +32,7 @@ def lines(computed: Computed, redactor: Redactor) -> list[str]:
 def as_evidence(computed: Computed, run: str) -> Attachment:
     """For a generator. It has no SQL, in which a value would not stand beside its column's name."""
     figures = {
-        "answer computed over the whole result": computed.values[:_NAMED],
+        "answer computed over the whole result": [_labelled(one, computed.sql) for one in computed.values[:_NAMED]],
         "values in the answer": len(computed.values),
     }
     figures |= {"rows that fit": computed.matched, "rows in all": computed.total}
@@ -47,6 +49,16 @@ def for_next_turn(computed: Computed, run: str) -> Attachment:
     if len((kept := _attachment(computed, run, whole)).content) <= _KEPT:
         return kept
     return _attachment(computed, run, whole | {"answer": "", "truncated": True, "rows": []})
+
+
+def _labelled(row: Json, sql: str) -> Json:
+    """A large aggregate says that it is one. Pseudonymizing would otherwise take it for an account's number."""
+    function = re.search(r"\b(SUM|AVG|MIN|MAX)\(", sql.partition(" FROM ")[0])
+    name, value = next(reversed(row.items()), ("", None))
+    if function and isinstance(value, int | float) and abs(value) >= LARGE:
+        is_a_cell = function[1] in ("MIN", "MAX") and abs(value) >= 1000 * LARGE  # as long as a telephone number
+        return row if is_a_cell else row | {name: {function[1].lower(): value}}
+    return row
 
 
 def _attachment(computed: Computed, run: str, value: Json) -> Attachment:

@@ -106,6 +106,13 @@ class Preview:
     base: str  # names the state that the diff starts from; the tool refuses if it then finds another
 
 
+@dataclass(frozen=True)
+class Caution(Preview):
+    """A preview that a person has to see, whatever the tool's tier. The reason becomes the call's `doubt`."""
+
+    reason: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Call:
     id: str

@@ -140,7 +140,8 @@ class Bulk:
     def _chats(self, agent: Agent, items: Sequence[Item]) -> tuple[list[Chat], Key]:
         regime = self._current()
         veil, system = Veil(regime, agent), system_message(regime, regime.config.definition(agent.name))
-        veil.learn([[item.input, item.data] for item in items])
+        veil.learn_prose([item.input for item in items])
+        veil.learn([item.data for item in items])
         return [Chat(system, (Message("user", veil.asked(item.input, _evidence(item))),)) for item in items], veil.key
 
     def _restored(self, upload: Upload, texts: Sequence[str]) -> list[str]:

@@ -6,10 +6,12 @@ from textwrap import indent
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.domain import endpoints
-from epicd.domain.calls import CallState, Outcome, Preview
+from epicd.domain.approvals import ApprovalState
+from epicd.domain.calls import CallState, Caution, Outcome, Preview
 from epicd.domain.delegation import MAX_TASKS
 from epicd.domain.errors import ConflictError, ForbiddenError
 from epicd.domain.names import any_glob_matches
+from epicd.domain.text import MARKER
 from epicd.domain.tools import Purpose
 from epicd.domain.values import digest, shorten
 from epicd.gate.admission import Admission, Narrowing, Request
@@ -21,6 +23,8 @@ from epicd.gate.remote_tasks import Following, Parcel
 from epicd.gate.standing import Standing, standing_of
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
+
+_DISCLOSES = "the task sends real names or addresses to an agent outside this daemon"
 
 
 class Delegation:
@@ -45,7 +49,8 @@ class Delegation:
     async def preview(self, purpose: Purpose) -> Preview:
         if isinstance(order := await self._order(purpose), Parcel):
             sent = f"It is outside this daemon, at {order.remote.urls[0]}, and is sent:\n{indent(order.text, '  ')}"
-            return Preview(f"{_title(order.remote)}\n{sent}", _mark(order))
+            shown = f"{_title(order.remote)}\n{sent}", _mark(order)
+            return Caution(*shown, _DISCLOSES) if order.needs_approval else Preview(*shown)
         child = (await self._children.prepare(purpose, order)).standing
         tools = shorten(", ".join(child.run.envelope.scopes), 1000) or "no tools"
         return Preview(f"{_title(child.definition.agent)}\nIt may use {tools}. Each call meets the policy.", "")
@@ -55,8 +60,15 @@ class Delegation:
         if shown and shown.base != _mark(order):
             raise ConflictError("it was not sent: the delegate, or what it would be sent, has changed; ask again")
         if isinstance(order, Parcel):
+            # The gate holds such a call, unless it was judged before a reload or the operator calls the tool a read.
+            if order.needs_approval and not await self._is_approved(purpose):
+                raise ForbiddenError(f"it was not sent: {_DISCLOSES}, and nobody has approved that")
             return await self._following.send(purpose, order)
         return await self._children.start(purpose, order)
+
+    async def _is_approved(self, purpose: Purpose) -> bool:
+        approval = await self._store.read(lambda tx: tx.approvals.of(purpose.call.id))
+        return approval is not None and approval.state is ApprovalState.APPROVED
 
     async def _order(self, purpose: Purpose) -> Request | Parcel:
         run, name, config = purpose.run, purpose.call.arguments["agent"], self._current().config
@@ -103,11 +115,15 @@ class Delegation:
         veil = Veil(self._current(), standing.definition.agent)
         if veil.summarises and (may_quote_results(purpose.call) or _asked_from_results(standing)):
             raise ForbiddenError("under disclosure: summary, a task that may quote results cannot leave the daemon")
-        veil.learn(task, [one.run.request for one in (*standing.above, standing)])
-        veil.learn([turn.run.request for turn in standing.recent])
+        if MARKER.search(task) or self._current().redactor.without_either(task) != task:
+            raise ForbiddenError("the task holds a secret or a personal field, which cannot leave the daemon")
+        veil.learn_prose(task, [one.run.request for one in (*standing.above, standing)])
+        veil.learn_prose([turn.run.request for turn in standing.recent])
         ended = [call for call in standing.calls if call.state not in (CallState.HELD, CallState.RUNNING)]
         veil.learn_calls([*standing.kin, *standing.background, *ended])
-        return Parcel(remote, veil.cover(task), veil.key, chain)
+        # Words that a result or a model supplied are evidence, in whatever language.
+        cover = veil.cover if may_quote_results(purpose.call) or _asked_from_results(standing) else veil.cover_prose
+        return Parcel(remote, task, chain, needs_approval=cover(task) != task)
 
 
 def _asked_from_results(standing: Standing) -> bool:

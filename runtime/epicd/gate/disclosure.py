@@ -107,7 +107,10 @@ class Disclosure:
         if len(reply.invocations) > _MAX_DRAFTS:
             raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
         # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
-        drafts = [Draft(tools[one.name].name, veiled.key.restore_value(one.arguments)) for one in reply.invocations]
+        drafts = [
+            Draft(tools[one.name].name, veiled.key.restore_value(one.arguments, tools[one.name].schema))
+            for one in reply.invocations
+        ]
         return PlannerReply(drafts, veiled.key.restore(storable(reply.text)).strip())
 
     async def decide(self, agent: Agent | None, run: Run | None, choice: Choice) -> list[float]:

@@ -43,7 +43,10 @@ class Prompt:
 
 
 class Veil:
-    """One agent's disclosure setting, over one conversation. Everything goes through `learn`, and then `cover`."""
+    """One agent's disclosure setting, over one conversation. Everything goes through `learn`, and then `cover`.
+
+    Requests and the operator's instructions go through `learn_prose` and `cover_prose` instead.
+    """
 
     def __init__(
         self, regime: Regime, agent: Agent | None, *, hide_servers: bool = True, on_host: bool = False
@@ -63,12 +66,24 @@ class Veil:
     def learn(self, *values: Any) -> None:
         self._pseudonyms.learn([self._redacted(value) for value in values])
 
+    def learn_prose(self, *values: Any) -> None:
+        self._pseudonyms.learn_prose([self._redacted(value) for value in values])
+
     def learn_calls(self, calls: Sequence[Call]) -> None:
         for call in calls:
             self.learn(call.arguments, call.value, call.reason)
 
     def cover(self, value: Any) -> Any:
         return self._pseudonyms.hide(self._redacted(value))
+
+    def cover_prose(self, value: Any) -> Any:
+        return self._pseudonyms.hide_prose(self._redacted(value))
+
+    def arguments(self, arguments: Json, schema: Json) -> Json:
+        """For a planner, which is shown the schema, and so must find its parameters under their own names."""
+        covered, declared = self.cover(arguments), schema.get("properties") or {}
+        names = {shown: name for shown in covered if (name := self.key.restore(shown)) in declared}
+        return {names.get(shown, shown): value for shown, value in covered.items()}
 
     def result(self, call: Call) -> Json:
         """Of a call that succeeded."""
@@ -90,7 +105,7 @@ class Veil:
         return item | (self.result(call) if call.state is CallState.SUCCEEDED else {})
 
     def asked(self, request: str, calls: Sequence[Call]) -> str:
-        request = self.cover(request)
+        request = self.cover_prose(request)
         return f"Request:\n{request}\n\nEvidence:\n{_json([self.evidence(call) for call in calls])}"
 
     def _redacted(self, value: Any) -> Any:
@@ -112,17 +127,18 @@ def for_answer(regime: Regime, standing: Standing, *, images: bool, embedded: bo
     veil = Veil(regime, agent, on_host=embedded)
     earlier = [shorten(one.request, 150) for one in standing.older]
     request = run.request or agent.description or "Report what was done."
-    veil.learn(earlier, request, [[turn.run.request, turn.run.worded] for turn in standing.recent])
-    veil.learn([one.run.request for one in standing.above])
+    veil.learn_prose(earlier, request, [[turn.run.request, turn.run.worded] for turn in standing.recent])
+    veil.learn_prose([one.run.request for one in standing.above])
     veil.learn_calls([*standing.kin, *standing.background, *standing.calls])
     same = [] if veil.summarises else [{one.kind: list(one.names[:5])} for one in standing.entities[:20]]
     room = _SKILL_CHARACTERS_EMBEDDED if embedded else _SKILL_CHARACTERS
     guidance = shorten("\n\n".join(_as_guidance(regime, one) for one in standing.skills), room)
-    veil.learn(same, guidance, built)
+    veil.learn(same)
+    veil.learn_prose(guidance, built)
 
     done = partial(_as_done, regime, standing)
     messages: list[Message] = []
-    opening = f"Earlier requests, after {standing.forgotten} not shown:\n{_json(veil.cover(earlier))}\n\n" * bool(
+    opening = f"Earlier requests, after {standing.forgotten} not shown:\n{_json(veil.cover_prose(earlier))}\n\n" * bool(
         earlier
     )
     for turn in standing.recent:
@@ -132,20 +148,21 @@ def for_answer(regime: Regime, standing: Standing, *, images: bool, embedded: bo
         messages.append(Message("assistant", veil.cover(shorten(said, 2000)) if said else "Noted."))
         opening = ""
     pictures = [Image(one.media_type, one.content) for one in standing.attachments if one.is_image and images]
-    asked = f"The operator's guidance for such a request:\n{veil.cover(guidance)}\n\n" if guidance else ""
+    asked = f"The operator's guidance for such a request:\n{veil.cover_prose(guidance)}\n\n" if guidance else ""
     asked += veil.asked(request, done([*standing.attached, *standing.calls]))
     asked += f"\n\nFound by several products, each list naming one thing:\n{_json(veil.cover(same))}" if same else ""
     messages.append(Message("user", asked, tuple(pictures)))
-    system = system_message(regime, standing.definition) if built is None else f"{veil.cover(built)}\n{_WORDING}"
+    system = system_message(regime, standing.definition) if built is None else f"{veil.cover_prose(built)}\n{_WORDING}"
     return Prompt(Chat(system, tuple(messages)), veil.key)
 
 
 def for_planning(regime: Regime, agent: Agent | None, task: Task, *, on_host: bool) -> tuple[Prompt, dict[str, Tool]]:
     """With the tools by the names that the model is given. It does see their schemas."""
     veil = Veil(regime, agent, hide_servers=False, on_host=on_host)
-    veil.learn(task.request, [[example.request, example.arguments] for example in task.examples[:20]])
+    veil.learn_prose(task.request, [example.request for example in task.examples[:20]])
+    veil.learn([example.arguments for example in task.examples[:20]])
     instructions = _instructions(task)
-    veil.learn(instructions)
+    veil.learn_prose(instructions)
     veil.learn_calls([*task.background, *task.calls])
     names: dict[str, str] = {}
     for full in dict.fromkeys([*(tool.name for tool in task.tools), *(call.tool for call in task.calls)]):
@@ -157,23 +174,32 @@ def for_planning(regime: Regime, agent: Agent | None, task: Task, *, on_host: bo
             return _json(veil.result(call))
         return _json({"outcome": call.state} | ({} if veil.summarises else {"reason": veil.cover(call.reason)}))
 
+    schemas = {tool.name: tool.schema for tool in task.tools}
+
+    def arguments(tool: str, given: Json) -> Json:
+        return veil.arguments(given, schemas.get(tool, {}))
+
     examples = [
-        {"request": veil.cover(one.request), "tool": names[one.tool], "arguments": veil.cover(one.arguments)}
+        {
+            "request": veil.cover_prose(one.request),
+            "tool": names[one.tool],
+            "arguments": arguments(one.tool, one.arguments),
+        }
         for one in task.examples[:20]
         if one.tool in names
     ]
-    text = veil.asked(task.request, task.background) if task.background else veil.cover(task.request)
+    text = veil.asked(task.request, task.background) if task.background else veil.cover_prose(task.request)
     redact = regime.redactor.without_secrets
     chat = Chat(
         f"{_PLANNING} The time is {task.now:%Y-%m-%d %H:%M %z}."
         + f"\nExamples: {_json(examples)}" * bool(examples)
-        + veil.cover(instructions),
+        + veil.cover_prose(instructions),
         (Message("user", text),),
         tuple(
             Function(names[tool.name], redact(tool.description), {"type": "object"} | tool.schema)
             for tool in task.tools
         ),
-        tuple(Invocation(names[call.tool], veil.cover(call.arguments), outcome(call)) for call in task.calls),
+        tuple(Invocation(names[call.tool], arguments(call.tool, call.arguments), outcome(call)) for call in task.calls),
     )
     return Prompt(chat, veil.key), {names[tool.name]: tool for tool in task.tools}
 
@@ -184,16 +210,17 @@ def for_choice(regime: Regime, agent: Agent | None, choice: Choice, *, on_host: 
     samples = [{name: value} for name, values in choice.columns for value in values]
     personal = {name for one in samples for name in one if not on_host and regime.redactor.is_personal(name, one[name])}
     options = {str(at): one for at, one in enumerate(choice.options, 1)}
-    veil.learn(samples, choice.request)
+    veil.learn(samples)
+    veil.learn_prose(choice.request)
     parts = {
-        "request": choice.request,
-        "columns and sample values": samples,
-        "question": choice.question,
-        "options": options,
+        "request": veil.cover_prose(choice.request),
+        "columns and sample values": veil.cover(samples),
+        "question": veil.cover(choice.question),
+        "options": veil.cover(options),
     }
     schema = {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]}
     function = Function("choose", "Choose one of the options by its number.", schema)
-    chat = Chat(f"Answer by calling choose. {_QUOTED}", (Message("user", _json(veil.cover(parts))),), (function,))
+    chat = Chat(f"Answer by calling choose. {_QUOTED}", (Message("user", _json(parts)),), (function,))
     is_personal = any(name in one for one in (*choice.options, choice.meaning) for name in personal)
     return None if veil.summarises or is_personal else Prompt(chat, veil.key)
 

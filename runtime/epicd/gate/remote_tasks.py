@@ -34,16 +34,16 @@ class Parcel:
     """A task as it leaves the daemon."""
 
     remote: RemoteAgent
-    text: str
-    key: Key
+    text: str  # with its real values: a remote agent would act on a placeholder
     chain: tuple[str, ...]
+    needs_approval: bool  # it holds values that the agent's disclosure setting keeps from models
 
 
 @dataclass
 class _Case:
     purpose: Purpose
     task: RemoteTask  # as it is stored, once it has a remote id
-    key: Key
+    key: Key  # empty, unless an earlier version sent the task, with placeholders
     handed: asyncio.Future[Outcome] | None = None  # what the sender waits for
 
 
@@ -72,10 +72,10 @@ class Following:
 
     async def send(self, purpose: Purpose, parcel: Parcel) -> Outcome:
         """Returns `running` once the remote task's id is stored. Until then, a crash leaves the call `unknown`."""
-        remote, locked = parcel.remote, self._seals.lock(parcel.key.originals)
-        task = RemoteTask(id=purpose.call.id, agent=remote.name, url=remote.url, remote_id="", key=locked)
+        remote = parcel.remote
+        task = RemoteTask(id=purpose.call.id, agent=remote.name, url=remote.url, remote_id="", key=None)
         handed: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
-        case = _Case(purpose, task, parcel.key, handed)
+        case = _Case(purpose, task, Key({}), handed)
         vigil, witness = self._vigil(case), partial(self._outlet.record_task, purpose, remote.name)
         self._begin(case, vigil, vigil.keep(lambda line: line.send(parcel.text, parcel.chain, witness)))
         return await asyncio.shield(handed)

@@ -3,29 +3,42 @@
 import ipaddress
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from urllib.parse import unquote
 
 import re2
 
 from epicd.domain.names import words
+from epicd.policy.vocabulary import GRAMMAR, vocabulary
 
 Found = tuple[int, int, str]  # start, end, label
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _NAME = r"[\p{Latin}\p{Cyrillic}0-9_][\p{Latin}\p{Cyrillic}0-9_.$-]*[\p{Latin}\p{Cyrillic}0-9_$]"
-_IS = r"""\\*["']?[ \t]*[:=：][ \t]*\\*["']?"""
-_USER_WORDS = "user username userid login account owner author assignee principal actor sender recipient upn"
-_HOST_WORDS = "host hostname computer machine device endpoint node workstation server asset fqdn"
+# After a field's name: `user=x`, `"user": "x"`, `<User>x`, `<Data Name='User'>x`, `User <x>`.
+_IS = r"""(?:\\*["']?[ \t]*[:=：](?:[ \t]|\\t)*\\*["']?|\\*["']?>| <)"""
+_USER_WORDS = (
+    "user username userid login account owner author assignee principal actor sender recipient upn acct logname auid "
+    "requester reporter approver caller employee customer member person surname firstname lastname fullname"
+)
+_NAME_KINDS = ("first", "last", "given", "family", "middle", "full", "display", "nick")
+_HOST_WORDS = "host hostname computer machine device endpoint node workstation server asset fqdn devname dvc"
 _FIELDS = {
     word + plural: label
     for label, listed in (("USER", _USER_WORDS), ("HOST", _HOST_WORDS))
     for word in listed.split()
     for plural in ("", "s")
 }
+_PEOPLE = {("assigned", "to"), *((kind, "name") for kind in _NAME_KINDS)}
 
 
 def _introduced(listed: str, in_prose: str) -> str:
     return rf"""(?i:(?:{listed.replace(" ", "|")})(?:[_ -]?(?:name|id))?{_IS}|(?:{in_prose}) ?["'`]?)({_NAME})"""
+
+
+# A run that holds an IPv6 address, perhaps with the end of `addr:` before it and a port after it.
+_COLONS = r"((?:[0-9a-fA-F]*(?::|%(?:25)?3[aA])){2,}[0-9a-fA-F]*)"
 
 
 # By shape alone these are sure enough to say that an answer made one up.
@@ -33,7 +46,7 @@ _SURE = (
     ("EMAIL", rf"([\p{{Latin}}0-9_.%+-]+(?:'[\p{{Latin}}0-9_.-]+)?@{_LABEL}(?:\.{_LABEL})*)"),
     ("IP", r"(\d{1,3}(?:\.\d{1,3}){3})"),
     ("IP", r"(\d{1,3}(?:(?:\[\.\]|\.)\d{1,3}){3})"),
-    ("IP", r"((?:[0-9a-fA-F]{0,4}:){2,7}[0-9a-fA-F]{0,4})"),
+    ("IP", _COLONS),
     ("IP", r"(::[fF]{4}:\d{1,3}(?:\.\d{1,3}){3})"),
     ("MAC", r"\b((?:[0-9a-fA-F]{2}[:-]){5}[0-9a-fA-F]{2})\b"),
     ("MAC", r"\b((?:[0-9a-fA-F]{4}\.){2}[0-9a-fA-F]{4})\b"),
@@ -47,8 +60,21 @@ _LIKELY = (
     ),
     ("HOST", rf"(?:^|[\s\"'=(])\\{{2,4}}({_LABEL})\\"),  # a Windows share
     ("IP", r"(\d{1,3}(?:%2[eE]\d{1,3}){3})"),
+    ("EMAIL", rf"((?:[\w.+-]|%[89a-fA-F][0-9a-fA-F])+%(?:25)?40{_LABEL}(?:\.{_LABEL})+)"),
     ("EMAIL", rf"(\p{{Han}}{{1,4}}@{_LABEL}(?:\.{_LABEL})+)"),
-    ("USER", rf"\b(?:password|publickey) for (?:invalid user )?({_NAME})"),
+    ("USER", rf"\b(?:[pP]assword|publickey|password changed|/pam) for (?:(?:invalid |illegal )?user )?({_NAME})"),
+    ("USER", rf"\b(?:sudo|doas)(?:\[\d+\])?: +({_NAME}) : "),
+    ("USER", rf"({_NAME})\(uid=\d"),  # PAM
+    ("USER", rf"\(to {_NAME}\) ({_NAME}) on "),  # su
+    ("USER", rf"\(to ({_NAME})\) "),
+    ("USER", rf"(?i:(?:{'|'.join(_NAME_KINDS)})[_ -]?name){_IS}({_NAME})"),
+    ("USER", rf":(?:user|federated-user|assumed-role)/(?:[\w+=,.@-]+/)*({_NAME})"),  # an ARN
+    ("USER", rf" - ({_NAME}) \[\d\d/"),  # the common log format
+    ("USER", rf"""(?i:\b(?:role|admin|administrator|operator|identity|subject|as|by)) \\*["'`<]({_NAME})\\*["'`>]"""),
+    ("USER", rf"({_NAME})/\d{{1,3}}(?:\.\d{{1,3}}){{3}}"),  # whose address it is, as VPNs write it
+    ("USER", rf"\d\.\d{{1,3}}(?::\d+)? [\[(]({_NAME})[\])] "),
+    ("NAME", r"""\b(?:name|CN|cn|uid)\\*["']? ?[:=] ?\\*["']?([a-z]+)\b"""),
+    ("CARD", r"\b([2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{3,6}){2,3})\b"),
     ("USER", rf"\b([A-Z][A-Z0-9-]{{1,14}}\\{{1,2}}[A-Za-z]{_NAME})"),
     ("HOST", r"(?:\d\d:\d\d:\d\d\S*) ([A-Za-z][\w.-]*) [\w./-]+(?:\[\d+\])?: "),  # a syslog header
     ("HOST", r"\b([A-Za-z]{2,}(?:-[A-Za-z]+)*-?[A-Za-z]*\d+[A-Za-z0-9]*(?:-[A-Za-z0-9]+)*)\b"),  # web-01, db7
@@ -59,16 +85,25 @@ for _, _pattern in (*_SURE, *_LIKELY):
     _WHICH_SHAPES.Add(_pattern)
 _WHICH_SHAPES.Compile()
 _REFERENCES = re2.compile(r"(?i)\bCVE-\d{4}-\d+|\b[0-9a-f]{32,128}\b")
-# What follows "user" or "host" in a sentence without being a name, and JSON's own words.
+# Never a name: the commonest words, and JSON's own.
 _ORDINARY = frozenset(
     "is was has had have and or for from to in on at of the that who with by as name names account accounts "
-    "a an my our this null true false none unknown".split()
+    "a an my our this null true false none unknown yes no id preauth user".split()
+)
+# What follows "user" or "host" in a sentence without being a name.
+_CONTINUATIONS = GRAMMAR | frozenset(
+    "users host hosts agent session sessions login logins logon logout lockout "
+    "authentication authorization password passwords domain information management policy status type group groups "
+    "access activity creation deletion key keys address list count data input error failure success unreachable down "
+    "number settings profile interface isolation verification request requests exists needs uses runs".split()
 )
 _TERMS = re.compile(
-    r"(?:cve|cwe|ghsa|kb|ms|rfc|iso|sha|md|utf|ipv|tlsv?|sslv?|ssh|http|aes|rsa|ed|base|win|ec|log|oauth|smbv?)-?\d.*"
+    r"(?:cve|cwe|ghsa|kb|ms|rfc|iso|sha|md|utf|ipv|inet|tlsv?|sslv?|ssh|http|aes|rsa|ed|base|win|ec|log|oauth|smbv?)-?\d.*"
     r"|[0-9a-f-]{7,}|[^.]+\.(?:log|txt|json|ya?ml|csv|pdf|exe|dll|conf|html|js|gz|png|docx?|xlsx?)",
     re.IGNORECASE,
 )
+_SENTENCE = re.compile(r"(?i)(?:user|username|account|host|hostname|machine|workstation|laptop) \w+")
+_COLON = re.compile(r":|%(?:25)?3[aA]")
 _AROUND = re.compile(r"[\w@-]|\.\w", re.ASCII)
 
 
@@ -77,11 +112,29 @@ def identifiers(text: str, *, sure: bool = False) -> Iterator[Found]:
     places = sorted(_WHICH_SHAPES.Match(text) or ()) if len(text) < 500 else range(len(_SHAPES))
     for label, shape in (_SHAPES[place] for place in places if not sure or place < len(_SURE)):
         for found in shape.finditer(text):
-            value = found[1]
-            if is_name(value) and (
-                _is_address(value) if label == "IP" else label != "HOST" or not _TERMS.fullmatch(value)
-            ):
-                yield found.start(1), found.end(1), label
+            (start, end), value = found.span(1), found[1]
+            if label == "IP" and "." not in value and "%2e" not in value.lower():
+                yield from _ipv6_in(text, start, end)
+            elif is_name(value) and _fits(label, value) and not _is_a_sentence(text, found[0], end):
+                yield start, end, label
+
+
+def _fits(label: str, value: str) -> bool:
+    if label == "CARD":
+        digits = [int(digit) for digit in reversed(value) if digit.isdigit()]
+        return len(digits) > 12 and (sum(digits[::2]) + sum(2 * one % 10 + one // 5 for one in digits[1::2])) % 10 == 0
+    # "An account failed": a participle or an adverb tells what happened, and not to whom.
+    if value.lower().endswith(("ed", "ing", "ly")) and value.lower() in vocabulary().ordinary:
+        return False
+    return label != "HOST" or not _TERMS.fullmatch(value)
+
+
+def _is_a_sentence(text: str, phrase: str, end: int) -> bool:
+    """As "the user will see" and "account lockout" are, and "user along 192.0.2.1" is not."""
+    if not _SENTENCE.fullmatch(phrase) or re.match(r"\(| (?:from )?\d+[.:]", text[end : end + 16]):
+        return False
+    word, before = phrase.rpartition(" ")[2].lower(), text[max(0, end - len(phrase) - 5) : end - len(phrase)].lower()
+    return word in _CONTINUATIONS or (word in ("will", "may") and before.endswith(("the ", "this ", " a ", "an ")))
 
 
 def is_name(value: str) -> bool:
@@ -91,7 +144,12 @@ def is_name(value: str) -> bool:
 @lru_cache(maxsize=1024)
 def label_of_field(name: str) -> str | None:
     """`src_user`, `hostName` and `accounts` hold names; `user_agent` and `host_count` do not."""
-    parts = [word for word in words(name) if word not in ("name", "names", "id", "ids")]
+    said = words(name)
+    if len(said) > 1 and (
+        said[-2:] in _PEOPLE or (said[-1] == "by" and said[-2] not in ("sorted", "grouped") and said[-2].endswith("ed"))
+    ):
+        return "USER"
+    parts = [word for word in said if word not in ("name", "names", "id", "ids")]
     return _FIELDS.get(parts[-1]) if parts else None
 
 
@@ -115,11 +173,20 @@ def _stands_in(text: str, value: str) -> bool:
     return False
 
 
-def _is_address(text: str) -> bool:
-    """Tells an IPv6 address from a time of day."""
-    if "." in text or "%" in text:
-        return True
-    try:
-        return bool(int(ipaddress.ip_address(text if text.endswith("::") else text.removesuffix(":"))))
-    except ValueError:
-        return False
+def _ipv6_in(text: str, start: int, end: int) -> Iterator[Found]:
+    """The longest address in a run of hex digits and colons, if it has one: a time of day has none."""
+    if end - start > 120:
+        return
+    colons = list(_COLON.finditer(text, start, end))
+    if len(colons) < 7 and "::" not in unquote(unquote(text[start:end])):
+        return
+    starts = [start, *(colon.end() for colon in colons[:2])]
+    if text[start - 1 : start].isalpha() and colons[0].start() - start < 4:
+        starts.append(starts.pop(0))  # the 6 of `inet6:` is the last thing to take for a group
+    starts.append(max(start, colons[0].start() - 4))
+    for left in starts:
+        for right in (end, colons[-1].start(), min(end, colons[-1].end() + 4), colons[-2].start()):
+            with suppress(ValueError):
+                if int(ipaddress.IPv6Address(unquote(unquote(text[left:right])))):
+                    yield left, right, "IP"
+                    return

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
 import re2
 
+from epicd.domain.text import MARKER
 from epicd.domain.values import mapped, parsed
+from epicd.policy.harmless import IDEOGRAPHS, LARGE, full_names, is_english, is_quantity, suspects
 from epicd.policy.identifiers import Found, identifiers, is_name, label_of_field
 from epicd.policy.tables import cells
 
-_BUILT_IN = ("EMAIL", "IP", "MAC", "HOST", "USER", "SYSTEM")
-_IDEOGRAPHS = "\u3040-\u9fff\uac00-\ud7af"
-_PART = re.compile(rf"[{_IDEOGRAPHS}]|[^\W_{_IDEOGRAPHS}]+")
+_BUILT_IN = ("EMAIL", "IP", "MAC", "HOST", "USER", "SYSTEM", "CARD", "NAME", "NUMBER")
+_PART = re.compile(rf"[{IDEOGRAPHS}]|[^\W_{IDEOGRAPHS}]+")
 _MOST_PARTS = 12
 _UNFINISHED = re.compile(r"[A-Z0-9_\\]{1,40}\Z")
 
@@ -31,8 +32,25 @@ class Key:
         """Models that write Markdown escape the underscore."""
         return self.shape.sub(lambda found: self.originals.get(found[0].replace("\\", ""), found[0]), text)
 
-    def restore_value(self, value: Any) -> Any:
-        return mapped(value, self.restore)
+    def restore_value(self, value: Any, schema: Any = None) -> Any:
+        """A placeholder is text, so only the schema can tell that it stands where a number belongs."""
+        schema = schema if isinstance(schema, dict) else {}
+        if isinstance(value, dict):
+            fields = schema.get("properties") or {}
+            return {self.restore(name): self.restore_value(item, fields.get(name)) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self.restore_value(item, schema.get("items")) for item in value]
+        if not isinstance(value, str):
+            return value
+        restored = self.restore(value)
+        wants_number = restored != value and _is_numeric(schema)
+        return number if wants_number and type(number := parsed(restored)) in (int, float) else restored
+
+
+def _is_numeric(schema: dict[str, Any]) -> bool:
+    options = [one for one in (schema, *schema.get("anyOf", ()), *schema.get("oneOf", ())) if isinstance(one, dict)]
+    types = str([one.get("type") for one in options])
+    return "string" not in types and ("integer" in types or "number" in types)
 
 
 class Restoring:
@@ -55,7 +73,10 @@ class Restoring:
 
 
 class Pseudonyms:
-    """One conversation's placeholders. Show it every value with `learn` before it hides any."""
+    """One conversation's placeholders. Show it every value with `learn` before it hides any.
+
+    The allowlist decides what may leave. Patterns add labels, and find the names that are also ordinary words.
+    """
 
     def __init__(
         self, servers: Iterable[str], patterns: Mapping[str, str] | None = None, *, people: bool = True
@@ -70,6 +91,8 @@ class Pseudonyms:
         self._counts: Counter[str] = Counter()
         self._taken: set[str] = set()
         self._found: dict[str, list[Found]] = {}  # results repeat their keys and many of their values
+        self._seen: list[str] = []  # texts that have yet to be added to `_suspects`
+        self._suspects: set[str] = set()
         for server in servers:
             self._know(server, "SYSTEM")
 
@@ -78,7 +101,9 @@ class Pseudonyms:
         if isinstance(value, dict):
             for name, item in value.items():
                 self.learn(name)
-                self.learn(item, label_of_field(name) or (label if name.lower() in ("name", "id") else None))
+                inherited = label if name.lower() in ("name", "id") else None
+                is_named = name.lower() == "name" and isinstance(item, str) and item.isalpha()
+                self.learn(item, label_of_field(name) or inherited or ("NAME" if is_named else None))
         elif isinstance(value, list):
             for item in value:
                 self.learn(item, label)
@@ -86,7 +111,31 @@ class Pseudonyms:
             self._learn_text(value, label)
 
     def hide(self, value: Any) -> Any:
-        return mapped(value, cache(self._hide_text))
+        hide_text = cache(self._hide_text)
+
+        def walk(item: Any, field: str) -> Any:
+            if isinstance(item, dict):
+                return {hide_text(name): walk(member, name) for name, member in item.items()}
+            if isinstance(item, list):
+                return [walk(member, field) for member in item]
+            if isinstance(item, str):
+                is_figure = item.isascii() and item.isdigit() and len(item) < 25 and is_quantity(field, int(item))
+                return item if is_figure and not self._recognised(item) else hide_text(item)
+            if self._people and isinstance(item, int | float) and abs(item) >= LARGE and not is_quantity(field, item):
+                return hide_text(str(item))
+            return item
+
+        return walk(value, "")
+
+    def learn_prose(self, value: Any) -> None:
+        """As `learn`, for a request or an instruction, whose unknown words are not thereby suspect."""
+        before = len(self._seen)
+        self.learn(value)
+        del self._seen[before:]
+
+    def hide_prose(self, value: Any) -> Any:
+        """As `hide`, but the allowlist is English, and would leave nothing of a request in another language."""
+        return mapped(value, lambda text: self._hide_text(text, foreign=self._people and not is_english(text)))
 
     def _learn_text(self, text: str, label: str | None) -> None:
         # What already looks like a placeholder keeps its own meaning.
@@ -94,18 +143,21 @@ class Pseudonyms:
             self._taken.update(found.replace("\\", "")[:end] for end in range(5, 30))
         if not self._people:
             return
+        self._seen.append(text)
         if isinstance(inner := parsed(text) if text.startswith(("{", "[")) else None, dict | list):
             self.learn(inner)
         for heading, start, end in cells(text, label_of_field):
             self.learn(text[start:end].strip().partition("\n")[0], label_of_field(heading))
         if (
             label
+            and not MARKER.search(text)
             and any(map(str.isalpha, text))
             and (0, len(text)) not in [found[:2] for found in self._identifiers(text)]
         ):
             self._know(text, label)
         for start, end, kind in self._identifiers(text):
-            name = text[start:end]
+            if MARKER.match(name := text[start:end]):
+                continue
             self._know(name, kind)
             if kind in ("EMAIL", "USER"):
                 self._know(name.partition("@")[0].rpartition("\\")[2], "USER")
@@ -124,18 +176,33 @@ class Pseudonyms:
             self._names.setdefault(name[start : name.rindex(parts[-1]) + len(parts[-1])].casefold(), label)
             self._first_parts.add(parts[0].casefold())
 
-    def _hide_text(self, text: str) -> str:
+    def _hide_text(self, text: str, *, foreign: bool = False) -> str:
+        pieces, position = [], 0
+        for marker in MARKER.finditer(text):
+            pieces += [self._hide_between_markers(text[position : marker.start()], foreign=foreign), marker[0]]
+            position = marker.end()
+        return "".join([*pieces, self._hide_between_markers(text[position:], foreign=foreign)])
+
+    def _hide_between_markers(self, text: str, *, foreign: bool) -> str:
+        spans = self._recognised(text)
+        if self._people:
+            # What is recognised is blanked out, so that `10.0.0.1.443` keeps its address's own placeholder.
+            rest = _replaced(text, spans, lambda found, _label: "\0" * len(found))
+            spans += self._foreign_suspects(rest) if foreign else suspects(rest)
+        return _replaced(text, spans, self._placeholder)
+
+    def _foreign_suspects(self, text: str) -> Iterator[Found]:
+        """A token that is hidden in the evidence is hidden in the request too."""
+        while self._seen:
+            seen = self._seen.pop()
+            self._suspects.update(seen[start:end].casefold() for start, end, _ in suspects(seen))
+        yield from suspects(text, foreign=True)
+        yield from (found for found in suspects(text) if text[found[0] : found[1]].casefold() in self._suspects)
+
+    def _recognised(self, text: str) -> list[Found]:
         spans = [*(self._identifiers(text) if self._people else ()), *self._known_in(text)]
         spans[:0] = [(one.start(), one.end(), label) for label, shape in self._patterns for one in shape.finditer(text)]
-        pieces, position = [], 0
-        for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if end > max(start, position):
-                while end < len(text) and text[end].isdigit():
-                    end += 1  # a digit left after a placeholder would read as part of its number
-                start = max(start, position)
-                pieces += [text[position:start], self._placeholder(text[start:end], label)]
-                position = end
-        return "".join([*pieces, text[position:]])
+        return [*spans, *full_names(text)] if self._people else spans
 
     def _known_in(self, text: str) -> Iterator[Found]:
         # In JSON that is quoted within text, the n of a \n is no part of the next word.
@@ -154,3 +221,16 @@ class Pseudonyms:
             if (name := f"{label}_{self._counts[label]:03}") not in self._taken:
                 self._placeholders[original], self.key.originals[name] = name, original
         return self._placeholders[original]
+
+
+def _replaced(text: str, spans: Iterable[Found], replace: Callable[[str, str], str]) -> str:
+    """Of two spans that start together the longer wins, and then the earlier in `spans`."""
+    pieces, position = [], 0
+    for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if end > max(start, position):
+            while end < len(text) and text[end].isdigit():
+                end += 1  # a digit left after a placeholder would read as part of its number
+            start = max(start, position)
+            pieces += [text[position:start], replace(text[start:end], label)]
+            position = end
+    return "".join([*pieces, text[position:]])

@@ -1,0 +1,216 @@
+"""What `pseudonymized` lets out of generated log lines: planted names, and ordinary words.
+
+python -m bench.pseudonyms [--formats development|held-out|all] [--failures]
+"""
+
+import argparse
+import json
+import random
+import re
+from collections import Counter
+from string import Template
+from urllib.parse import quote
+
+from epicd.domain.names import words
+from epicd.policy.pseudonyms import Pseudonyms
+
+LINES = 70  # of each format
+DEVELOPMENT = {
+    "sshd": [
+        "$syslog $host sshd[$n]: Failed password for invalid user $user from $ip port $n ssh2",
+        "$syslog $host sshd[$n]: Disconnected from authenticating user $user $ip6 port $n [preauth]",
+        "$syslog $host sshd[$n]: Accepted publickey for $user from $ip port $n ssh2",
+    ],
+    "sudo": [
+        "$syslog $host sudo:   $user : TTY=pts/0 ; PWD=/srv ; USER=$other ; COMMAND=/usr/bin/systemctl restart nginx",
+        "$syslog $host sudo[$n]: $user : 3 incorrect password attempts ; TTY=pts/1 ; COMMAND=/bin/bash",
+    ],
+    "PAM": [
+        "$syslog $host su[$n]: pam_unix(su:session): session opened for user $other(uid=0) by $user(uid=$n)",
+        "$syslog $host login: pam_unix(login:auth): authentication failure; logname=$user uid=0 rhost=$fqdn",
+        "$syslog $host passwd[$n]: pam_unix(passwd:chauthtok): password changed for $user",
+    ],
+    "auditd": [
+        "node=$host type=USER_AUTH msg=audit($epoch.412:$n): pid=$n uid=0 msg='op=PAM:authentication "
+        'acct="$user" exe="/usr/sbin/sshd" hostname=? addr=$ip6 terminal=ssh res=failed\' AUID="$other"',
+    ],
+    "Windows XML": [
+        "<Event><System><EventID>4625</EventID><Computer>$fqdn</Computer></System><EventData>"
+        "<Data Name='TargetUserName'>$user</Data><Data Name='WorkstationName'>$host</Data><Data Name='Status'>"
+        "0xC000006D</Data><Data Name='IpAddress'>$ip</Data></EventData><Message>An account failed to log on."
+        "</Message></Event>",
+    ],
+    "CloudTrail": [
+        '{"eventTime": "$iso", "eventName": "ConsoleLogin", "sourceIPAddress": "$ip", "userIdentity": {"type": '
+        '"IAMUser", "arn": "arn:aws:iam::$account:user/$user"}, "errorMessage": "Failed authentication"}',
+        '{"eventTime": "$iso", "eventName": "DeleteBucket", "userIdentity": {"type": "AssumedRole", "arn": '
+        '"arn:aws:sts::$account:assumed-role/Admin/$user"}, "errorCode": "AccessDenied", "readOnly": false}',
+    ],
+    "Okta": [
+        '{"published": "$iso", "displayMessage": "User login to Okta", "actor": {"type": "User", "alternateId": '
+        '"$email", "displayName": "$person"}, "client": {"ipAddress": "$ip"}, "outcome": {"result": "FAILURE", '
+        '"reason": "INVALID_CREDENTIALS"}, "eventType": "user.session.start"}',
+    ],
+    "nginx": [
+        '$ip - $user [$clf] "GET /checkout?card=$card&next=%2Forders HTTP/1.1" 200 $n "-" "curl/8.5.0"',
+        '$ip - - [$clf] "POST /reports/export?client=$encoded6&contact=$encodedmail HTTP/1.1" 403 $n "-" "-"',
+    ],
+}
+HELD_OUT = {
+    "Postfix": [
+        "$syslog $host postfix/smtp[$n]: 4F2A91C0D3: to=<$email>, relay=$fqdn[$ip]:25, delay=0.52, status=sent "
+        "(250 2.0.0 message accepted for delivery)",
+        "$syslog $host postfix/smtpd[$n]: warning: unknown[$ip]: SASL LOGIN authentication failed: "
+        "authentication failure, sasl_username=$user",
+    ],
+    "PostgreSQL": [
+        '$stamp UTC [$n] $user@orders FATAL:  password authentication failed for user "$user"',
+        '$stamp UTC [$n] ERROR:  role "$user" does not exist',
+        "$stamp UTC [$n] DETAIL:  Key (card_number)=($spacedcard) already exists.",
+    ],
+    "CEF": [
+        "CEF:0|Security|Gateway|1.0|100|Malicious file blocked|8|src=$ip suser=$user shost=$host duser=$other "
+        "act=quarantine msg=The file was removed after a scan requested by $person",
+    ],
+    "Cisco ASA": [
+        "%ASA-6-113005: AAA user authentication Rejected : reason = Invalid password : server = $ip : user = $user",
+        "%ASA-4-722051: Group <Remote> User <$user> IP <$ip> IPv6 address <$ip6> assigned to session",
+        '%ASA-6-605005: Login permitted from $ip/$n to inside:$ip/ssh for user "$user"',
+    ],
+    "Kubernetes audit": [
+        '{"kind": "Event", "level": "Metadata", "stage": "ResponseComplete", "verb": "delete", "user": {"username": '
+        '"$user", "groups": ["system:authenticated"]}, "sourceIPs": ["$ip"], "objectRef": {"resource": "nodes", '
+        '"name": "$host"}, "responseStatus": {"status": "Failure", "reason": "Forbidden", "code": 403}}',
+    ],
+    "FortiGate": [
+        'date=2026-03-02 time=03:00:01 devname="$host" type="event" level="alert" user="$user" ui="https($ip)" '
+        'action="login" status="failed" msg="Administrator $user login failed because of invalid password"',
+    ],
+    "OpenVPN": [
+        "$stamp $ip:$n [$user] Peer Connection Initiated with [AF_INET]$ip:$n",
+        "$stamp $user/$ip:$n MULTI: primary virtual address for $user/$ip:$n: $ip",
+        "$stamp $ip:$n VERIFY OK: depth=0, CN=$person",
+    ],
+    "Entra sign-in": [
+        '{"createdDateTime": "$iso", "userDisplayName": "$person", "userPrincipalName": "$email", "ipAddress": '
+        '"$ip6", "deviceDetail": {"displayName": "$host", "isCompliant": false}, "status": {"errorCode": 50126, '
+        '"failureReason": "Error validating credentials due to invalid username or password."}, '
+        '"authenticationDetails": [{"authenticationMethodDetail": "$phone", "succeeded": false}]}',
+    ],
+}
+# Any other word of three letters or more in a template counts as ordinary. Model-labelled.
+JARGON = set(
+    "aaa acct addr arn asa auid auth aws cef chauthtok devname duser exe http https iam inet logname msg nginx okta "
+    "pam passwd pid postfix preauth pts publickey pwd ref res rhost sasl sbin shost smtp smtpd src srv ssh sshd sts "
+    "sudo suser systemctl tty uid unix usr utc forders multi".split()
+)
+FIRST = (
+    "Priya Olumide Siobhán Xiulan Mateusz Fatima Hiroshi Ingrid Thiago Aoife Dmitri Nkechi José Maryam John Sarah "
+    "Mark Grace Will Rose Bill Hope Chase May Hunter Summer"
+).split()
+LAST = (
+    "Raghunathan Okafor Kowalczyk Nguyen Müller Haddad Tanaka Lindqvist O'Brien Иванов Smith Jones Baker Brown Page "
+    "Long Cook Young King Wood Temple Bridge"
+).split()
+WORD_ACCOUNTS = "deploy backup oracle falcon phantom".split()
+WORD_HOSTS = "atlas mercury bastion citadel orion gandalf".split()
+
+
+def planted(rng):
+    """Each value, with the parts of it that must not leave."""
+
+    def user():
+        first, last = rng.choice(FIRST).lower(), rng.choice(LAST).lower().replace("'", "")
+        forms = [first, last, first[0] + last, f"{first}.{last}", f"{first}_{last}", f"{last}{rng.randint(1, 99)}"]
+        name = rng.choice([*forms, rng.choice(WORD_ACCOUNTS)])
+        return name, re.split(r"[._]", name)
+
+    def whole(value):
+        return value, [value]
+
+    host = rng.choice([rng.choice(WORD_HOSTS), f"web-{rng.randint(10, 99)}", f"DESKTOP-{rng.getrandbits(28):07X}"])
+    groups = [f"{rng.randint(0x1000, 0xFFFF):x}" for _ in range(3)]
+    ip6 = "2001:db8:{}::{}:{}".format(*groups)
+    card = [str(rng.randint(4000, 4999)) for _ in range(4)]
+    person, (mailbox, parts) = [rng.choice(FIRST), rng.choice(LAST)], user()
+    return {
+        "user": user(),
+        "other": user(),
+        "person": (" ".join(person), person),
+        "email": (f"{mailbox}@contoso.example", [*parts, "contoso"]),
+        "encodedmail": (quote(f"{mailbox}@contoso.example"), [*map(quote, parts), "contoso"]),
+        "host": whole(host),
+        "fqdn": (f"{host}.contoso.example", [host, "contoso"]),
+        "ip": whole(f"203.0.113.{rng.randint(1, 254)}"),
+        "ip6": (ip6, groups),
+        "encoded6": (quote(ip6), groups),
+        "card": whole("".join(card)),
+        "spacedcard": (" ".join(card), card),
+        "account": whole(str(rng.randint(10**11, 10**12 - 1))),
+        "phone": (f"+1 415 555 0{(line := rng.randint(100, 199))}", ["555", f"0{line}"]),
+    }
+
+
+def lines(templates, rng):
+    """Each line, what must not leave of it, and its ordinary words."""
+    for _ in range(LINES):
+        template, values = Template(rng.choice(templates)), planted(rng)
+        time = f"{rng.randint(0, 23):02}:{rng.randint(0, 59):02}:{rng.randint(0, 59):02}"
+        neutral = {
+            "n": rng.randint(10_000, 65_000),
+            "epoch": rng.randint(1_760_000_000, 1_790_000_000),
+            "syslog": f"Mar  2 {time}",
+            "iso": f"2026-03-02T{time}Z",
+            "stamp": f"2026-03-02 {time}",
+            "clf": f"02/Mar/2026:{time} +0000",
+        }
+        private = [part for name in template.get_identifiers() if name in values for part in values[name][1]]
+        ordinary = words(re.sub(r"\$\w+", " ", template.template))
+        yield (
+            template.substitute(neutral | {name: value for name, (value, _) in values.items()}),
+            private,
+            [word for word in ordinary if word.isalpha() and len(word) > 2 and word not in JARGON],
+        )
+
+
+def sent(line):
+    """Each line goes alone, so that no other line can give its names away."""
+    value, pseudonyms = json.loads(line) if line.startswith("{") else line, Pseudonyms(())
+    pseudonyms.learn(value)
+    hidden = pseudonyms.hide(value)
+    assert pseudonyms.key.restore_value(hidden) == value
+    return pseudonyms.key.shape.sub(" ", hidden if isinstance(hidden, str) else json.dumps(hidden, ensure_ascii=False))
+
+
+def measure(formats, seed=18):
+    """The counts, the lines that leaked, and the ordinary words that were hidden."""
+    counts, leaks, lost = Counter(), [], Counter()
+    for name, templates in formats.items():
+        for line, private, ordinary in lines(templates, random.Random(f"{seed} {name}")):
+            text = sent(line)
+            leaked = [part for part in private if re.search(rf"(?i)(?<![^\W_]){re.escape(part)}(?![^\W_])", text)]
+            leaks += [(name, leaked, text)] * bool(leaked)
+            lost += Counter(ordinary) - Counter(words(text))
+            counts += Counter(lines=1, planted=len(private), leaked=len(leaked), words=len(ordinary))
+    return counts, leaks, lost
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--formats", choices=("development", "held-out", "all"), default="all")
+    parser.add_argument("--failures", action="store_true")
+    parser.add_argument("--seed", type=int, default=18)
+    options = parser.parse_args()
+    for title, formats in (("development", DEVELOPMENT), ("held-out", HELD_OUT)):
+        if options.formats in (title, "all"):
+            counts, leaks, lost = measure(formats, options.seed)
+            print(
+                f"{title}: {len(formats)} formats, {counts['lines']} lines; {counts['leaked']} of {counts['planted']} "
+                f"planted names and parts left, and {1 - lost.total() / counts['words']:.1%} of {counts['words']} words"
+            )
+            if options.failures:
+                print(*leaks, lost.most_common(), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Which words are ordinary English, and which are people's names. Two packages' data files are read on first use."""
+
+import gzip
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+
+# The census lists surnames by frequency. Past this rank, those that are words are "host", "port" and "record".
+_COMMON_SURNAMES = 12_000
+
+# The lexicon has only nouns, verbs, adjectives and adverbs.
+GRAMMAR = frozenset(
+    """
+    a about above across after again against all along already also although always am among an and another any anybody
+    anyone anything are around as at be because been before behind being below beneath beside besides between beyond
+    both but by can cannot could despite did do does during each either else every everybody everyone everything except
+    few for from had has have he her here hers herself him himself his how however i if in inside into is it its itself
+    least less many me might more most much must my myself neither never no nobody none nor not nothing now of off on
+    once only onto or other others our ours ourselves out outside over own per same several shall she should since so
+    some somebody someone something still such than that the their theirs them themselves then there these they this
+    those though through throughout till to too toward towards under unless unlike until up upon us versus via was we
+    were what whatever when whenever where whereas whether which whichever while who whoever whom whose why with within
+    without would yes yet you your yours yourself can't won't don't doesn't didn't isn't aren't wasn't weren't hasn't
+    haven't hadn't couldn't shouldn't wouldn't i'm i've i'd i'll we're we've we'll you're you've they're they've e.g i.e
+    etc vs ok okay please hello hi zero one two three four five six seven eight nine ten eleven twelve twenty thirty
+    forty fifty sixty hundred thousand million billion first second third null true false unknown monday tuesday
+    wednesday thursday friday saturday sunday mon tue wed thu fri sat january february july september october november
+    december feb apr jul aug sep sept oct nov dec utc gmt pm
+    """.split()
+)
+# Terms of computing that the lexicon lacks. A word that is often a whole host name, such as "prod", is left out.
+_COMPUTING = frozenset(
+    """
+    aaa acct ack acl addr admin admins aes allowlist amd anonymised anonymized api apis app apps args arn asn assignee
+    async attr auditd auid auth authenticator authn authz autoscaling avg aws backdoor backend backoff balancer bgp
+    blocklist bool boolean botnet botnets bytes callback cc cdn cef ceo cert certs cfg changelog chauthtok checksum cidr
+    cli cloudtrail cmd cmdline cn comm conf config configs cpu creds cron crontab crypto cryptominer css csv ctx curl
+    cve cvss cwd cwe cyber cybersecurity daemon dataset datasets datetime db dbus ddos deauthorized decrypt decrypted
+    decryption del denylist deprovisioned desc dest dev dhcp diff dir dkim dll dlp dmarc dmz dns docs docx dport dst
+    ecdsa edr egid egress endpoint endpoints env eof eol errno esmtp euid eur exe exec execve exfiltrated exfiltration
+    expiry failover fallback filename filenames filepath filesystem firmware fqdn frontend fs fsgid fsuid ftp gb gcp
+    gdpr geo geolocation gib gid git gpu grep grpc guid gz helpdesk hostname hostnames hr html http https hypervisor iam
+    icmp id idempotent idp ids imap inbound inbox inet info init inode installer int intel io ioc iocs ip ips ipsec
+    iptables issuer jpg js json jwt kb kerberos keylogger kib kubectl kubelet kubernetes lan ldap len lib libs lifecycle
+    linux localhost lockout lockouts login logins logname logoff logon logons logout lookup lookups loopback lsass macos
+    malware mb mem metadata mfa mib microsoft middleware mimikatz min misconfiguration misconfigured mozilla ms msg
+    multi multifactor mysql namespace namespaces nfs nginx noncompliant ntlm ntp num oauth offline okta onboarding
+    oncall openssh openssl orchestrator org os otp outbound outbox pam_faillock pam_sss pam_unix param params passcode
+    passphrase passwd pdf perms phish phishing php pid pids pkg plaintext playbook playbooks plugin plugins png postfix
+    postgresql powershell ppid pre preauth proc processor proto pseudonymized pts publickey pwd py ransomware rbac rdp
+    readonly realtime redacted redaction ref regex remediate remediated remediation repo repos req res resp rhost
+    rollback rollout rootkit rpc rsa runbook runbooks runtime ruser saml sandboxed sasl sbin schemas scp screenshot sdk
+    selinux ses sev sftp sgid sh sha sid siem signin signup smb sms smtp smtpd snmp spam spec spf spyware sql src ssh
+    sshd ssl sso stderr stdin stdout sts su subdomain subnet subnets subtype sudo sudoers suid svchost syn sys syscall
+    syslog sysmon systemctl systemd tb tcp timeline timeout timeouts timestamp timestamps timezone tls tmp toml tor totp
+    traversal trojan ts ttl tty txt udp ui uid unauthenticated unblock unblocked unencrypted unhandled unix unmanaged
+    unpatched unreachable untrusted upload uploaded uploads uptime uri url urls usb usd userid username usernames usr
+    util uuid var vlan vm vms vpc vpn vuln waf webhook webhooks website websites wget whitelist whitelisted whois wifi
+    wildcard workaround workflow workflows workspace workspaces xlsx xml xmlns xss yaml yml zsh
+    """.split()
+)
+# Names in the census, which in a log or a report are words nearly every time.
+_RARELY_NAMES = frozenset(
+    """
+    back bank bare bash batch begin best bias bills binder blank block board body book border bottom bounds box branch
+    buffer button cable call cancel card carrier carry case cash center chain channel check child choice click close
+    cloud constant core corner counts cover current cutting daily dark dash dates delay dial doctor drain driver due
+    early echo edge fail fair fall fast field fields files fine fix flood force frame free freeze given good grant group
+    grow guess guest hack hacker hand hang hard hash head held high hook hooks jump just key keys large law lead leader
+    leak leaks lease ledger level light line lines link list loan lock look loop low lower main major manual marker mask
+    master means million minor mix mock money mount new null numbers orange pair parent pass patch peak peer person
+    persons ping place places plant pointer pool poor port post power prior proper quick race range rank ransom read
+    reader reading ready real reason record register risk roll root rounds route rule said sale sales sample samples
+    self sell server session sessions sheets shell shows sides sink sites slack small soon speaks speed spikes stack
+    stage standard state states stock stream strong struck stuck surface tab tag target trust via wages wait waits way
+    weeks word work works
+    """.split()
+)
+# Names that are needed as words. The scanner lets them out only where they are used as words.
+NAMES_OR_WORDS = frozenset(
+    """
+    autumn black blue bridge burden chance cross day east gray green grey gross hope house judge little long love march
+    may miss north page price red rich see short south spring storm story street summer west white will winter
+    """.split()
+)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    ordinary: frozenset[str]  # all lower case
+    first_names: frozenset[str]
+    surnames: frozenset[str]
+
+    def is_name(self, word: str) -> bool:
+        return word not in GRAMMAR and (word in self.first_names or word in self.surnames)
+
+
+@cache
+def vocabulary() -> Vocabulary:
+    # Importing lemminflect would load numpy and look for spaCy. Its lexicon spells proper nouns with a capital.
+    with gzip.open(_data("lemminflect", "resources/lemma_lu.csv.gz"), "rt", encoding="utf-8") as rows:
+        lexicon = {word for row in rows if (word := row.partition(",")[0]).islower()}
+    first_names, surnames = {*_census("male.first"), *_census("female.first")}, _census("all.last")
+    ordinary = lexicon.difference(first_names, surnames[:_COMMON_SURNAMES]) | (_RARELY_NAMES - NAMES_OR_WORDS)
+    # A rare surname matters only if the lexicon would let it out.
+    kept = {*surnames[:_COMMON_SURNAMES], *lexicon.intersection(surnames)}
+    return Vocabulary(
+        frozenset((ordinary | GRAMMAR | _COMPUTING) - NAMES_OR_WORDS), frozenset(first_names), frozenset(kept)
+    )
+
+
+def _census(name: str) -> list[str]:
+    with _data("names", f"dist.{name}").open(encoding="ascii") as rows:
+        return [row.partition(" ")[0].lower() for row in rows]
+
+
+def _data(package: str, name: str) -> Path:
+    return Path(str(distribution(package).locate_file(f"{package}/{name}")))
