@@ -14,6 +14,25 @@ from tests.tools.boxes import FREE, ORDINARY, as_ordinary_user, given, refusal
 
 PRYING = Path(__file__).with_name("prying_server.py")
 
+_REFUSING = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0)]
+for number in sys.argv[1].split():
+    steps += [(0x15, 0, 1, int(number)), (6, 0, 0, 0x50001)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in [*steps, (6, 0, 0, 0x7FFF0000)]))
+prctl, word = ctypes.CDLL(None).prctl, ctypes.c_ulong
+assert os.geteuid() == 0 or prctl(38, word(1), word(0), word(0), word(0)) == 0
+assert prctl(22, word(2), struct.pack("HP", len(steps) + 1, ctypes.addressof(code))) == 0
+os.execv(sys.argv[2], sys.argv[2:])
+"""
+
+
+def refusing(*calls):
+    """A command prefix: a seccomp filter under which these system calls fail with EPERM."""
+    numbers = {"unshare": (272, 97), "mount": (165, 40), "landlock_create_ruleset": (444, 444)}
+    column = os.uname().machine == "aarch64"
+    return [sys.executable, "-Sc", _REFUSING, " ".join(str(numbers[call][column]) for call in calls)]
+
 
 def prying(name="s", *arguments, **settings):
     return {"kind": "Server", "name": name, "command": [sys.executable, "-S", str(PRYING), *arguments], **settings}
@@ -203,10 +222,8 @@ def test_a_setuid_program_of_an_ordinary_user_is_refused_with_the_setting_that_l
     assert "is setuid" in (error := daemon.server("s")["error"]) and "hide_daemon_files: false" in error
 
 
-def test_with_no_namespaces_a_server_does_not_start_until_the_risk_is_accepted(daemon):
-    # The limits are those of the test's own user namespace.
-    closed = 'echo 0 > /proc/sys/user/max_mnt_namespaces && exec "$@"'
-    daemon.program = ["unshare", "--map-root-user", "sh", "-c", closed, "sh", *daemon.program]
+def test_with_neither_namespaces_nor_landlock_a_server_does_not_start_until_the_risk_is_accepted(daemon):
+    daemon.program = [*refusing("unshare", "landlock_create_ruleset"), *daemon.program]
     daemon.write(prying(), agent(), FREE).start()
     assert "set hide_daemon_files: false" in daemon.server("s")["error"]
     assert "set hide_daemon_files: false" in daemon.ctl("doctor").stdout

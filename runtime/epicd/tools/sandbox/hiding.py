@@ -3,12 +3,14 @@
 import asyncio
 import os
 import stat
+import subprocess
 import sys
+import threading
 from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from epicd.config import paths
@@ -19,11 +21,13 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import UnavailableError
 from epicd.tools.places import Places, code_paths, key_files, real_path, settings_files
 from epicd.tools.sandbox import launcher
+from epicd.tools.sandbox.grants import Access, Grants
 
 _LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
 # How the daemon's entries in the state folder begin. A server is not shown one, even if its settings name it.
 _OF_THE_STATE = ("epicd.", "audit.key", "seal.key", "checkpoints.jsonl", "oauth.sqlite3", ".backup-", ".restore-")
 _WHOLE_NAMES = ("lock", "knowledge", "restored", "moved", "cluster.id", launcher.SUBSTITUTE)
+_probing = threading.Lock()  # servers start together, each in a thread
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Hiding:
         self._named: set[Path] = set()
         self._hidden: Sequence[Path] = ()
         self._read_only: Sequence[str] = ()
+        self._grants: Grants | None = None  # with Landlock alone
 
     def wrap(self, command: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
         """The launcher's command and environment. It blocks, briefly."""
@@ -61,13 +66,24 @@ class Hiding:
             raise UnavailableError(f"cannot make {error.filename}: {error.strerror}") from None
         handed = [real_path(path) for path in self._named if path.parent == _credentials()]
         needed = [real_path(path) for path in (places.socket, config.root, *code_paths())]
-        options = _options(
-            state=[state],
-            hide=hidden,
-            read_only=self._read_only,
-            show=[path for path in (*own_entries, *handed, *needed) if os.path.exists(path)],  # noqa: PTH110
-            pin=_steps_to([places.state, places.socket, config.root, *self._hidden, *guarded.read_only]),
-        )
+        pinned = _steps_to([places.state, places.socket, config.root, *self._hidden, *guarded.read_only])
+        with _probing:
+            landlock_alone = _needs_landlock_alone()
+        if landlock_alone:
+            shared, root = state / launcher.SUBSTITUTE, real_path(config.root)
+            self._link_new_files(root, shared)
+            access: dict[Path, Access] = dict.fromkeys([shared, *own_entries, root], "write")
+            access |= dict.fromkeys([*map(Path, self._read_only), *handed], "read")
+            access |= dict.fromkeys([state, *map(real_path, self._hidden)], "none")  # even those yet to be made
+            grants = self._grants = Grants(access, pinned)
+            options = _options(read=grants.read, write=grants.write)
+            if "HOME" in environment and real_path(root / environment["HOME"]) == state:
+                environment = {**environment, "HOME": str(shared)}
+            if Path("/tmp") in grants.on_the_way:
+                environment = {"TMPDIR": str(shared), **environment}
+        else:
+            shown = [path for path in (*own_entries, *handed, *needed) if os.path.exists(path)]  # noqa: PTH110
+            options = _options(state=[state], hide=hidden, read_only=self._read_only, show=shown, pin=pinned)
         prefixed = {launcher.PREFIX + name: value for name, value in environment.items()}
         return [*_LAUNCHER, *options, "--", *command], prefixed
 
@@ -76,6 +92,10 @@ class Hiding:
         async with self._renewing:
             if (config := self._places.current().config) is not self._config:
                 await asyncio.to_thread(self._load, config)
+            if self._grants:
+                if self._grants.expose(self._hidden_now(), self._read_only):
+                    raise UnavailableError("the server must restart, so that a new file of the daemon's is hidden")
+                return
             hide = [path for path in self._hidden_now() if _is_visible(pid, path)]
             read_only = [path for path in self._read_only if _is_writable(pid, path)]
             if not (hide or read_only):
@@ -101,6 +121,16 @@ class Hiding:
     def _hidden_now(self) -> list[str]:
         return sorted({os.path.realpath(path) for path in self._hidden if os.path.exists(path)})  # noqa: PTH110
 
+    def _link_new_files(self, root: Path, shared: Path) -> None:
+        """Landlock lets no file be made in the configuration folder, so a missing `./NAME` becomes a link."""
+        for word in (*(self._server.command or ())[1:], *self._server.env.values()):
+            value = word.partition("=")[2] if word.startswith("-") else word
+            path = Path(os.path.normpath(root / value))
+            is_the_daemons = path in map(real_path, self._hidden) or path.suffix.lower() == ".d"
+            if value.startswith(("./", "/")) and path.parent == root and not is_the_daemons:
+                with suppress(OSError):  # it exists, or the folder is read-only for the daemon too
+                    path.symlink_to(shared / path.name)
+
     def _entries_in(self, state: Path) -> Iterator[Path]:
         """The workspaces, and what the server's settings name in the state folder."""
         for path in (self._places.workspaces, *self._named):
@@ -116,6 +146,20 @@ class Hiding:
                 elif (target := entry.readlink()) != substitute:  # the operator's own link
                     with suppress(FileExistsError):
                         (state / substitute).symlink_to(target)
+
+
+@cache
+def _needs_landlock_alone() -> bool:
+    """Tried in a process of its own, since a namespace that fails halfway cannot be left.
+
+    If neither works, each server's launcher is left to say why the namespace does not.
+    """
+
+    def works(*options: str) -> bool:
+        command = [*_LAUNCHER, *options, "--"]
+        return not subprocess.run(command, stdin=DEVNULL, capture_output=True, env={}, check=False).returncode
+
+    return not works() and works("read=/")
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,7 @@
 
     launcher.py [OPTION=PATH...] -- PROGRAM [ARGUMENT...]
     launcher.py enter=PID [OPTION=PATH...] --              hides more from a program that is running
+    launcher.py [read=PATH...] [write=PATH...] -- ...      uses Landlock alone, and allows only these paths
 
 It is a script of its own, since code between fork and exec is unsafe in a process with threads. Each server's start
 waits for it, so it imports next to nothing.
@@ -22,12 +23,17 @@ OPT_OUT = "set hide_daemon_files: false to accept that this server can read the 
 _NEWNS, _NEWUSER = 0x20000, 0x10000000
 _RDONLY, _NODEV, _REMOUNT, _BIND, _REC, _PRIVATE, _SLAVE = 1, 4, 32, 1 << 12, 1 << 14, 1 << 18, 1 << 19
 _UNBINDABLE = 1 << 17
-_PR_CAPBSET_READ, _PR_CAPBSET_DROP, _CAPABILITY_VERSION = 23, 24, 0x20080522
+_PR_CAPBSET_READ, _PR_CAPBSET_DROP, _PR_SET_NO_NEW_PRIVS, _CAPABILITY_VERSION = 23, 24, 38, 0x20080522
 # Each would let root undo a mount or reach past it: DAC_READ_SEARCH opens a file by its handle, SYS_RAWIO reads
 # /proc/kcore, and SYS_PTRACE and PERFMON read the daemon's /proc entries. DAC_OVERRIDE still opens any other file.
 _DROPPED = {"DAC_READ_SEARCH": 2, "SYS_RAWIO": 17, "SYS_PTRACE": 19, "SYS_ADMIN": 21, "PERFMON": 38}
 _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
-_MAKE_BLOCK, _REFER = 1 << 11, 1 << 13
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_BLOCK, _REFER, _TRUNCATE = (
+    1 << n for n in (0, 1, 2, 3, 11, 13, 14)
+)
+_HANDLED = (2 * _TRUNCATE - 1) & ~_READ_DIR  # all of version 3 but listing, which the folders on the way need
+_OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_EBADFD = 77  # a file of the kernel's own, such as a mounted namespace, takes no rule
 _SIGPIPE, _SIGXFSZ = 13, 25
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -35,7 +41,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def main(words: list[str]) -> None:
     end = words.index("--")
-    paths: dict[str, list[str]] = {name: [] for name in ("enter", "state", "hide", "show", "read_only", "pin")}
+    options = ("enter", "state", "hide", "show", "read_only", "pin", "read", "write")
+    paths: dict[str, list[str]] = {name: [] for name in options}
     for word in words[:end]:
         name, _, path = word.partition("=")
         paths[name].append(path)
@@ -44,12 +51,16 @@ def main(words: list[str]) -> None:
             _enter(paths["enter"][0])
             _cover(paths)
             return
-        folder = os.getcwd()
-        _unshare()
-        _cover(paths)
-        os.chdir(folder)  # through the new mounts
-        _apply_landlock()
-        _drop_capabilities()
+        if paths["read"] or paths["write"]:
+            _allow_only(paths["read"], paths["write"])
+            _drop_capabilities(bounding=False)
+        else:
+            folder = os.getcwd()
+            _unshare()
+            _cover(paths)
+            os.chdir(folder)  # through the new mounts
+            _apply_landlock()
+            _drop_capabilities(bounding=True)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         remedy = f"allow user and mount namespaces, or {OPT_OUT}"
@@ -145,20 +156,40 @@ def _apply_landlock() -> None:
     """
     if _syscall(_LANDLOCK_CREATE, None, 0, 1) < 2:
         return
-    ruleset = _check(_syscall(_LANDLOCK_CREATE, bytes(ctypes.c_uint64(_MAKE_BLOCK | _REFER)), 8, 0), "Landlock")
-    everywhere = bytes(ctypes.c_uint64(_REFER)) + bytes(ctypes.c_int32(os.open("/", os.O_PATH)))
-    _check(_syscall(_LANDLOCK_ADD_RULE, ruleset, 1, everywhere, 0), "Landlock")
+    _enforce(_MAKE_BLOCK | _REFER, {"/": _REFER})
+
+
+def _allow_only(read: list[str], write: list[str]) -> None:
+    if _check(_syscall(_LANDLOCK_CREATE, None, 0, 1), "Landlock") < 3:
+        raise OSError(0, "before Linux 6.2, Landlock lets any file be truncated")
+    _check(_libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))), "no_new_privs")
+    _enforce(_HANDLED, dict.fromkeys(read, _EXECUTE | _READ_FILE) | dict.fromkeys(write, _HANDLED & ~_MAKE_BLOCK))
+
+
+def _enforce(handled: int, rules: dict[str, int]) -> None:
+    ruleset = _check(_syscall(_LANDLOCK_CREATE, bytes(ctypes.c_uint64(handled)), 8, 0), "Landlock")
+    for path, rights in rules.items():
+        try:
+            place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        except OSError:  # gone since it was listed, and so not allowed
+            continue
+        valid = rights if stat.S_ISDIR(os.fstat(place).st_mode) else rights & _OF_A_FILE
+        rule = bytes(ctypes.c_uint64(valid)) + bytes(ctypes.c_int32(place))
+        if _syscall(_LANDLOCK_ADD_RULE, ruleset, 1, rule, 0) and ctypes.get_errno() != _EBADFD:
+            _check(-1, f"Landlock on {path}")
+        os.close(place)
     _check(_syscall(_LANDLOCK_RESTRICT, ruleset, 0), "Landlock")
 
 
-def _drop_capabilities() -> None:
-    """From the bounding and inheritable sets, which are all that root's next program gets its own from."""
+def _drop_capabilities(*, bounding: bool) -> None:
+    """Root's next program regains what is in the bounding set, unless no_new_privs is set."""
     header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     _check(_libc.capget(header, sets), "capget")
     for name, number in _DROPPED.items():
-        if _libc.prctl(_PR_CAPBSET_READ, ctypes.c_ulong(number)) > 0:
+        if bounding and _libc.prctl(_PR_CAPBSET_READ, ctypes.c_ulong(number)) > 0:
             _check(_libc.prctl(_PR_CAPBSET_DROP, ctypes.c_ulong(number)), f"CAP_{name}")
-        sets[3 * (number // 32) + 2] &= ~(1 << number % 32)
+        for kind in range(3):  # effective, permitted and inheritable
+            sets[3 * (number // 32) + kind] &= ~(1 << number % 32)
     _check(_libc.capset(header, sets), "capset")
 
 
