@@ -100,12 +100,12 @@ def test_a_secret_reaches_its_tool_and_is_kept_nowhere(d):
     d.call("logs.read", {"do": "complain", "text": f"\x1b[31mthe token is {SECRET}"})
     held = d.call("firewall.block_ip", {"ip": "203.0.113.9", "password": "hunter2-typed"})
     shown = d.ctl("approvals").stdout
-    stored = b"".join(path.read_bytes() for path in d.state.iterdir()).decode("latin-1")
+    stored = b"".join(path.read_bytes() for path in d.state.iterdir() if path.is_file()).decode("latin-1")
     runs = [leaked, d.decide(held), d.run("Revoke it: " + order("tickets.create", note=f"found {typed} in git"))]
     assert d.effects("firewall")[-1][1]["password"] == "hunter2-typed"
     assert d.effects("tickets")[-1][1]["note"] == f"found {typed} in git"
     assert "is secret or personal, and is not shown" in shown
     eventually(lambda: "\\x1b[31mthe token is [secret]" in d.log)
-    stored += b"".join(path.read_bytes() for path in d.state.iterdir()).decode("latin-1")
+    stored += b"".join(path.read_bytes() for path in d.state.iterdir() if path.is_file()).decode("latin-1")
     everything = json.dumps(runs) + shown + stored + d.log + d.ctl("audit", "export").stdout
     assert [secret for secret in (SECRET, typed, "hunter2-typed") if secret in everything] == []

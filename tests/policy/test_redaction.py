@@ -29,6 +29,7 @@ PEM = "-----BEGIN RSA PRIVATE" + " KEY-----\nMIIEabc\ndef\n-----END RSA PRIVATE 
         (f"found {GITHUB} and {AWS}.", f"found [secret] and {AWS}."),
         (f"key:\n{PEM}\nend", "key:\n[secret]\nend"),
         ("Authorization: Bearer abc.def", "Authorization: Bearer [secret]"),
+        ("Authorization: Basic dXNlcjpwYXNz", "Authorization: Basic [secret]"),
         ("postgres://app:pw1@db/x", "postgres://app:[secret]@db/x"),
         ("DB_PASSWORD=hunter2 user=bob", "DB_PASSWORD=[secret] user=bob"),
         ('{"clientSecret": "a \\" b", "n": 1}', '{"clientSecret": "[secret]", "n": 1}'),

@@ -115,7 +115,8 @@ def _separated(text: str, start: int, body: int, wanted: Callable[[list[str]], b
     before = _line_before(text, start).replace(f"{separator} ", "")
     if start and (not headings[-1] or before.count(separator) == len(headings) - 1):
         return None
-    if (start and not (headings[0] and all(map(_HEADING.fullmatch, headings)))) or not wanted(headings):
+    are_titles = headings[0] and all(_HEADING.fullmatch(one) and one.count(" ") < 4 for one in headings)
+    if (start and not are_titles) or not wanted(headings):
         return None
     rows, cells, begun = list[Row](), list[tuple[int, int, int]](), body
     for cell in _cell(separator, within_text=bool(start)).finditer(text, body):

@@ -87,6 +87,8 @@ class Walk:
         sealable = [*holding, *(key for key in ("data", "stringData") if key in record)]
         if sealable and self.kind.key(SEALED) and _is_sealed(record):
             given |= dict.fromkeys(sealable, SEALED)
+        if "kty" in record and self.kind.key(SEALED):  # the private parts of a JSON Web Key
+            given |= dict.fromkeys(("d", "p", "q", "dp", "dq", "qi", "k"), SEALED)
         if (rows := [key for key, item in record.items() if is_rows(item)]) and (headings := headings_of(record)):
             given |= dict.fromkeys(rows, headings)
         return given

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from epicd.domain.tabular import Span
+from epicd.domain.text import MARKER
 from epicd.domain.values import MAX_DEPTH
 
 _OPENING = re.compile(r"""[\[{]\s*+(?:[\[{]|\\*+["']|[\w-]++ ?[:=])""")
 _TOKEN = re.compile(
     r""""((?:[^"\\\n]|\\.)*+)"?|'([^'\n]*+)'?|\\++"((?:[^"\\\n]|\\++(?!"))*+)(?:\\++")?|"""
-    r"""([^\s\[\]{},:="'\\](?:[^\s\[\]{},:=]|[:=](?![\s"'\[{]))*+)|[\[\]{},:=]"""
+    r"""((?:\[(?:secret|personal)\]|[^\s\[\]{},:="'\\])(?:[^\s\[\]{},:=]|[:=](?![\s"'\[{]))*+)|[\[\]{},:=]"""
 )
-_KEY = r"""(?!--)["']?([\w./@-]++(?: [\w./@-]++){0,3}+)["']?:(?: ++|\r?$)"""
+_KEY = r"""(?!--)["']?([\w./@-]++(?: [\w./@-]++){0,3}+)["']? *+:(?: ++|\r?$)"""
 _LINE = re.compile(rf"(?m)^( *+)((?:- ++)*+)(?:{_KEY})?(.*+)")
 _SCALAR = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^']|'')*+)'|((?:\S++|\s++(?![#\s]|$))*+)""")
 _BLOCK = re.compile(r"[|>][+\d-]{0,2}\s*+")
@@ -62,25 +63,31 @@ def _put(container: Any, key: str, item: Any) -> None:
 def _bracketed(text: str) -> Iterator[Any]:
     position = 0
     while opening := _OPENING.search(text, position):
-        top: list[Any] = []
-        stack: list[Any] = [top]
-        key = None
-        for token in _TOKEN.finditer(text, opening.start()):
-            position, mark = token.end(), token[0]
-            if token.lastindex and isinstance(stack[-1], dict) and key is None:
-                key = token[token.lastindex]
-            elif token.lastindex:
-                _put(stack[-1], key or "", _leaf(text, token.span(token.lastindex)))
-                key = None
-            elif mark in "[{":
-                inner: Any = [] if mark == "[" else {}
-                _put(stack[-1], key or "", inner)
-                stack, key = [*stack, inner], None
-            elif mark in "]},":
-                stack, key = stack if mark == "," else stack[:-1], None
-            if not 1 < len(stack) < MAX_DEPTH:
-                break
-        yield top
+        value, position = _in_brackets(text, opening.start(), len(text))
+        yield value
+
+
+def _in_brackets(text: str, start: int, end: int) -> tuple[Any, int]:
+    """The list or record that opens at `start`, and where it ends. It may be cut short."""
+    top: list[Any] = []
+    stack: list[Any] = [top]
+    key = None
+    for token in _TOKEN.finditer(text, start, end):
+        mark = token[0]
+        if token.lastindex and isinstance(stack[-1], dict) and key is None:
+            key = token[token.lastindex]
+        elif token.lastindex:
+            _put(stack[-1], key or "", _leaf(text, token.span(token.lastindex)))
+            key = None
+        elif mark in "[{":
+            inner: Any = [] if mark == "[" else {}
+            _put(stack[-1], key or "", inner)
+            stack, key = [*stack, inner], None
+        elif mark in "]},":
+            stack, key = stack if mark == "," else stack[:-1], None
+        if not 1 < len(stack) < MAX_DEPTH:
+            return top[0], token.end()
+    return top[0], end
 
 
 def _indented(text: str) -> list[Any]:
@@ -101,7 +108,9 @@ def _indented(text: str) -> list[Any]:
             if lines and (block := lines[0]).strip():
                 start, position = lines.end() - len(block.lstrip()), lines.end()
                 value = _leaf(text, (start, start + len(block.strip())))
-        elif rest.strip() and rest[0] not in "#[{&" and (scalar := _SCALAR.match(text, *line.span(4))):
+        elif rest.startswith(("[", "{")):
+            value = [] if MARKER.match(rest) else _in_brackets(text, *line.span(4))[0]
+        elif rest.strip() and rest[0] not in "#&" and (scalar := _SCALAR.match(text, *line.span(4))):
             value = _leaf(text, scalar.span(scalar.lastindex or 0))
         if not key:
             stack[-1][2].append(value)

@@ -59,21 +59,25 @@ _VERDICTS = _set(
     "required requisite sufficient optional enabled disabled yes no on off true false none null nil undefined unknown "
     "all any missing present absent set unset empty pending active inactive n/a not changed unchanged rotated reset "
     "incorrect wrong weak strong skipped blocked never always default hidden redacted masked configured compromised "
-    "prohibit-password without-password"
+    "prohibit-password without-password compliant noncompliant non-compliant mismatch verified exposed leaked"
 )
 _WORDS = _set(
-    "str string bytes int bool boolean files compat password secret token authentication bearer basic "
+    "user account str string bytes int bool boolean files compat password secret token authentication bearer basic "
     "a an the is are was must should will can to of for in if and or that this your you it be with from as "
     "expire something what whatever random"
 )
 _REFERENCE = re.compile(
-    r"\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\([^()]*+\)?|\{\{.*+|<[\w -]++>|%s|%\w++%"
+    r"\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\(\w++\)?|\{\{.*+|<[\w -]++>|%s|%\w++%"
     r"|\$\w++(?:/|::).*+|[*•.#-]++|[xX]{3,}+|[|>][+-]?"
-    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|arn:aws[\w-]*+:.*+|(?:self|args|os|config|settings|var)\.[a-z_.]++"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|SHA256:[\w+/]++|arn:aws[\w-]*+:.*+|(?:self|args|os|config|settings|var)\.[a-z_.]++"
     r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]++)?"
 )
 _NUMBER = re.compile(r"-?\d++(?:[.,]\d++)*+%?")
 _NUMBERS = re.compile(r"\[[\d., ]*+\]")
+_KEY_IDS = re.compile(r"""\[(?:\s*+["']?(?:AKIA|ASIA)[0-9A-Z]{16}["']?,?)++\s*+\]""")
+_RECORD = re.compile(r"""\{\s*+(?:["'\\}]|[\w-]++ ?[:=]|$)|\[\s*+[\[{]""")
+_SLUG = re.compile(r"(?:[A-Za-z][a-z]++[-_.])++(?:[a-z]++|v?\d++)(?:[-_.]\d++)*+")  # a name, such as deploy-key-2024
+_PLAIN_WORD = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}+|[A-Z]{1,15}+)[_:,-]?){1,3}+\.?")
 _PLACE = re.compile(r"(?:~|\.{0,2})/[a-z_.][\w.@+ -]*+(?:/[\w.@+ -]*+)*+|[A-Za-z]:\\.*+|\w++://.*+|/")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -114,10 +118,10 @@ def counts(name: str, value: str, parent: str = "") -> bool:
         sort, name = _within(parent, name), f"{parent}_{name}"
     elif sort is _Sort.TOKEN and words(name) == ("token",) and is_cursor(parent):
         return False
-    if sort is None or is_ordinary(value) or _NUMBERS.fullmatch(value):
+    if sort is None or is_ordinary(value) or _NUMBERS.fullmatch(value) or _KEY_IDS.fullmatch(value):
         return False
     parts = words(name)
-    if value.startswith(("{", "[{", "[[")):  # a record: the fields inside have names of their own
+    if _RECORD.match(value) and parts[-1] != "string":  # the fields inside have names of their own
         return name.lower().endswith(("password", "passwd")) and ('"value"' in value or ":" not in value)
     if sort is _Sort.PIN:
         return value.isdigit() and 4 <= len(value) <= 12
@@ -136,15 +140,17 @@ def counts(name: str, value: str, parent: str = "") -> bool:
             return False
         is_cookie = parts[-1].startswith("cookie") and "=" in value
         return is_cookie or len(value) >= 16 or (len(parts) > 1 and is_random(value))
-    return sort is _Sort.PASSWORD or (is_random(value, 12) and not (_UUID.fullmatch(value) and "key" not in parts))
+    is_identifier = _SLUG.fullmatch(value) or (_UUID.fullmatch(value) and "key" not in parts)
+    return sort is _Sort.PASSWORD or (is_random(value) and not is_identifier)
 
 
 def _is_verdict(phrase: str) -> bool:
     """Such as `denied by policy` or `NOT_AUTHORIZED`. A header's value is a key, or a scheme and a key."""
-    parts = words(phrase[:200])
-    is_worded = all(part.isalpha() for part in parts) and not is_random(phrase.rpartition(" ")[2])
-    has_scheme = phrase.count(" ") == 1 and phrase.lower().startswith(("basic ", "bearer ", "token "))
-    return not has_scheme and is_worded and (phrase.count(" ") > 1 or not _VERDICTS.isdisjoint(parts))
+    pieces = phrase.split(" ")
+    if len(pieces) == 2 and pieces[0].lower() in ("basic", "bearer", "token"):
+        return is_ordinary(pieces[1])
+    is_worded = all(map(_PLAIN_WORD.fullmatch, pieces))
+    return is_worded and (len(pieces) != 2 or not _VERDICTS.isdisjoint(words(phrase)))
 
 
 @lru_cache(maxsize=4096)

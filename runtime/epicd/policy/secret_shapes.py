@@ -47,6 +47,7 @@ PLACED = [
     r"\s-U [\w.@\\/-]+%([^\s\x22'\\]+)",
     *_argument(rf"(?:{_FLAGGED}|\b{MYSQL} {_WORDS}-p)"),
     *_argument(_SQL)[1:],
+    *_argument(rf"\bcreate secret {_WORDS}--from-literal[= ][\w.-]+="),
     r"\bhtpasswd -\w*b\w* \S+ \S+ ([^\s\x22\\]+)",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
     r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",

@@ -129,8 +129,9 @@ class Kind:
             if text.startswith("{", after) and "=" not in text[last:after] and not self._counts(name, "{", ""):
                 continue
             start, end = self._value(text, (first, last), after)
-            value = text[start:end]
-            if not value.endswith("(") and not MARKER.match(text, start) and self.holds(name, value):
+            has_scheme = name.lower().endswith("authorization") and text[start - 1] == " "
+            value = text[after if has_scheme else start : end]
+            if start < end and not value.endswith("(") and not MARKER.match(text, start) and self.holds(name, value):
                 reached = end
                 yield start, end
             elif end - start > _LONG:  # it is not read again for each name inside it
@@ -199,10 +200,11 @@ class _Secret(Kind):
             **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
         }
         name = rf"(?i:{secret_names.HINT})[\w.-]*"
-        sealing = "secure|sensitive|masked|opaque|concealed|deletion_time|kubernetes.io"
+        sealing = "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io"
         hint = f"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)"""
         super().__init__("secret", shapes, hint, rf"({name}){_SEPARATOR}")
-        self._flag = re2.compile(rf"(?:^|\s)--?([\w-]*{name}) ")
+        # A flag, a directive such as `ENV API_KEY x`, or the first argument of `define('API_KEY', 'x')`.
+        self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name}) |\(["']([\w-]*{name})["'], ?""")
 
     def key(self, name: str) -> bool:
         return secret_names.is_name(name)
@@ -227,13 +229,16 @@ class _Secret(Kind):
                 or value.startswith(("-", "[", "<"))
                 or (value.isupper() and value.replace("_", "").isalpha())
             )
-            if not is_usage and self.holds(found[1], value):
+            name = found[1] or found[2]
+            is_directive = ("_" in name or name.lower() == "password") and secret_names.is_random(value)
+            is_given = (name.startswith("-") or (is_directive and _is_plain(value))) if found[1] else quoted
+            if is_given and not is_usage and self.holds(name, value):
                 yield start, end
 
     def _bare(self, text: str, name: Span, start: int) -> Span:
         own, before = text[name[0] : name[1]], text[max(name[0] - 2, 0) : name[0]]
         is_colon = ":" in text[name[1] : start]
-        if is_colon and (own == "PASS" or (before.endswith("/") and before != "//" and own.islower())):
+        if is_colon and (own == "PASS" or (before.endswith("/") and before not in ("//", " /") and own.islower())):
             return start, start  # a test's verdict, or the end of a path
         if own.lower().endswith(("authorization", "cookie")):
             return _header(text, start)
@@ -266,6 +271,11 @@ def _header(text: str, start: int) -> Span:
     while parameter := _PARAMETERS.match(text, end):
         end = parameter.end()
     return (begun, end) if end > begun else _word(text, begun)
+
+
+def _is_plain(value: str) -> bool:
+    """No field, call or module's name, such as may follow a name in a log or in a program."""
+    return not any(mark in value.rstrip("=") for mark in "=(:") and not value.startswith("pam_")
 
 
 def _is_no_word(value: str) -> bool:

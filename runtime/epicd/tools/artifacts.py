@@ -11,9 +11,11 @@ from pydantic import Field, model_validator
 
 from epicd.domain.calls import CallState, Preview
 from epicd.domain.errors import InvalidError
+from epicd.domain.text import STAND_IN
 from epicd.domain.tools import Purpose
-from epicd.domain.values import Json
+from epicd.domain.values import Json, mapped
 from epicd.domain.widgets import WIDGET
+from epicd.policy.redaction import Marks
 from epicd.tools.files.confined import read_bytes
 from epicd.tools.kept import media_type_of
 from epicd.tools.kit import Arguments, Builtin, Group, Use
@@ -89,12 +91,14 @@ async def _show(use: Use, given: Widget) -> Json:
         widget = await asyncio.to_thread(Widget.model_validate(use.call.arguments | {"rows": None}).as_data, rows)
     except ValueError as error:
         raise InvalidError(str(error)) from None
-    clean = use.host.current().redactor.without_secrets
 
-    def cleaned(row: list[Any]) -> list[Any]:  # a secret may be known only by the name of its column
-        return [clean({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]
+    def cleaned() -> Any:  # with the columns, since a secret may be known only by the name of its column
+        marks = Marks(widget["rows"])
+        rows = mapped(widget["rows"], lambda text: STAND_IN.sub(lambda found: marks(found[0]), text))
+        table = {"columns": widget["columns"], "rows": rows}
+        return use.host.current().redactor.without_secrets(table, marks=marks)["rows"]
 
-    widget["rows"] = await asyncio.to_thread(lambda: [cleaned(row) for row in widget["rows"]])
+    widget["rows"] = await asyncio.to_thread(cleaned)
     name = widget["title"] or given.type
     kept = await use.host.keep(use.run, name, WIDGET, json.dumps(widget, ensure_ascii=False).encode())
     return kept | {"type": widget["type"], "rows": len(widget["rows"])}
