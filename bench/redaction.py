@@ -43,7 +43,7 @@ PLANTING = [
     "$PYTHON -c 'import sys; print(sys.argv)' --token $S",
     "$PYTHON -c \"import http.cookies as c; print(c.SimpleCookie('sid=$S'))\"",
     "$PYTHON -c \"import yaml; print(yaml.dump(dict(kind='Secret', data=dict(a='$S'))))\"",
-    "$PYTHON -c \"import subprocess as s; s.run(['false', '--api-key', '$S'], check=True)\" 2>&1",
+    "$PYTHON -c \"import subprocess as s; s.run(['false', '--secret', '$S'], check=True)\" 2>&1",
 ]
 # Each prints a key of its own making.
 MAKING = [
