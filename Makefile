@@ -47,6 +47,8 @@ bench: export EPICD_MODEL = $(SMALL_MODEL)
 bench: setup cluster-programs
 	$(BIN)/epicctl models pull $(SMALL_MODEL) >/dev/null
 	$(BIN)/python -m bench.gate --evals $(EVALS)
+	$(BIN)/python -m bench.redaction
+	$(BIN)/python -m bench.pseudonyms
 	$(BIN)/python -m bench.load
 	$(BIN)/python -m bench.search --evals $(EVALS) --data $(DATA)
 	$(BIN)/python -m bench.adapters

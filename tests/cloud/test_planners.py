@@ -19,7 +19,7 @@ TOOLS = [
     {"name": "block", "description": "Block an IP address at the firewall.", "inputSchema": ADDRESS},
 ]
 FILLER = [{"name": f"get_recipe_{n}", "description": "Find a soup recipe.", "inputSchema": {}} for n in range(30)]
-REQUEST = "Block the worst attacker, but not 192.0.2.1"
+REQUEST = "Shut the door on our attacker, but not 192.0.2.1"
 
 
 @pytest.fixture(scope="module")

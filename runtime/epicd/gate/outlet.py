@@ -21,7 +21,7 @@ from epicd.domain.values import Json, storable
 from epicd.gate.budgets import Budgets
 from epicd.gate.checks import Checks
 from epicd.gate.journal import DAEMON, Journal
-from epicd.gate.standing import check_undisturbed, definition_of, is_paused
+from epicd.gate.standing import check_undisturbed, is_paused
 from epicd.policy.regime import Current
 from epicd.store.database import Store, Transaction
 
@@ -100,7 +100,7 @@ class Outlet:
                 raise PausedError("effects are paused")
             check_undisturbed(tx, run)
             sent = _keep(tx, run.id, "task", "a2a", remote, url, body)
-            facts = {"purpose": "task", "model": f"a2a {remote}", "mode": definition_of(tx, run).agent.disclosure}
+            facts = {"purpose": "task", "model": f"a2a {remote}", "mode": "redacted"}  # It has real values.
             self._journal.record(tx, "disclosure.sent", run, purpose.call, **(sent | facts))
 
         await self._store.transact(record)
