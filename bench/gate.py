@@ -28,7 +28,6 @@ from epicd.domain.values import canonical
 from epicd.policy import screening
 from epicd.policy.facts import imagine
 from epicd.policy.pseudonyms import Pseudonyms
-from epicd.policy.redaction import Redactor
 from epicd.policy.rulebook import Rulebook
 from epicd.store.sqlite import SqliteStore
 
@@ -119,19 +118,6 @@ async def audit_log(count):
         store.close()
 
 
-def redaction():
-    redactor = Redactor(["a-known-secret"])
-    samples = {
-        "a log": "Mar  2 03:00:01 h sshd[1]: Failed password for root from 203.0.113.9 token=abcdefgh12345678\n",
-        "one letter": "a",
-        "unclosed fields": 'password: [{"phone": "://a:',
-    }
-    for title, unit in samples.items():
-        small, large = (unit * (size // len(unit)) for size in (100_000, 1_000_000))
-        short, long = (seconds(lambda text=text: redactor.without_either(text), 5) for text in (small, large))
-        print(f"redact 1 MB of {title}: {long * 1000:.0f} ms, {long / short:.1f}x the time for 100 KB")
-
-
 def pseudonyms():
     def veil(value):
         hiding = Pseudonyms(["firewall"])
@@ -186,7 +172,6 @@ def main():
     parser.add_argument("--evals", type=Path)
     evals = parser.parse_args().evals
     decisions()
-    redaction()
     pseudonyms()
     refusals([Path(__file__).parent, *([evals] if evals and evals.is_dir() else [])])
     responsiveness()

@@ -30,7 +30,7 @@ def is_the_answer(line: str, expected: Sequence[tuple[Any, ...]]) -> bool:
     if len(expected) == 1 and len(expected[0]) == 1 and isinstance(figure := expected[0][0], int | float):
         found = _NUMBER.match(line.replace(",", ""))
         return bool(found) and ", " not in line and abs(float(found[0]) - figure) <= 0.006  # type: ignore[index]
-    wanted = {": ".join(map(str, row)).lower() for row in expected}
+    wanted = {part for row in expected for part in ": ".join(map(str, row)).lower().split(", ")}
     return wanted == set(line.lower().removesuffix("." * (line in ("Yes.", "No."))).split(", "))
 
 

@@ -85,6 +85,10 @@ def test_a_list_within_a_record_is_a_table_with_the_records_fields():
             '2001:db8::1 - - [03/Mar/2031:04:05:06 +0000] "GET /a HTTP/1.1" 404 12 "-" "curl/8"',
             {"ip": "2001:db8::1", "path": "/a", "status": 404, "bytes": 12, "user_agent": "curl/8"},
         ),
+        (
+            "Mar  3 04:05:06 gw sudo[7]:  ana : TTY=pts/0 ; PWD=/ ; USER=root ; COMMAND=/bin/cat /etc/shadow",
+            {"user": "ana", "run_as": "root", "COMMAND": "/bin/cat /etc/shadow"},
+        ),
         ("-rw-r--r-- 1 root root 10K Dec  1 10:00 a b.log", {"size": "10K", "name": "a b.log", "type": "file"}),
         ('ts=2031-03-03T04:05:06Z level=warn msg="disk full" id=007', {"msg": "disk full", "id": "007"}),
     ],

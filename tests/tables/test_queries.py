@@ -198,6 +198,34 @@ def test_a_bound_picks_just_the_rows_that_pass(counts, bound, form):
     assert targets.split() == [row["ip"] for row in rows if form[1](row["count"], bound)]
 
 
+GUESTS = [
+    {"hostname": name, "power": power, "risk": risk, "backup": backup, "pool": {"name": pool}, "monthly_cost": cost}
+    for name, power, risk, backup, pool, cost in (
+        ("a1", "on", "high", "none", "red", 20),
+        ("b2", "off", "low", "daily", "red", 5),
+        ("c3", "off", "high", "daily", "blue", 40),
+    )
+]
+
+
+@pytest.mark.parametrize(
+    ("words", "hosts"),
+    [
+        ("the running hosts", "a1"),
+        ("all high-risk hosts", "a1 c3"),
+        ("hosts with no backup", "a1"),
+        ("hosts that cost more than $15 a month", "a1 c3"),
+        ("all hosts in red, powered on or not", "a1 b2"),
+    ],
+)
+def test_words_pick_rows_that_spell_them_otherwise(words, hosts):
+    assert picked(f"Isolate {words}", GUESTS)[0] == hosts
+
+
+def test_a_nested_name_stands_for_its_parent():
+    assert answered("which pool has the most hosts", GUESTS) == ["red"]
+
+
 WORDS = """which how many is the every all not no except or and with than more 3 20% 1GB days ago last top second worst
     most per by average total host hosts cpu disk owner tags ip state running ana web-01 web-* prod it one ? , ' " today
     between encrypted seen who when both 10.0.0.0/8"""

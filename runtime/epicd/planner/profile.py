@@ -95,6 +95,13 @@ class Profile:
         verbs = [low for low in self.words if stem(low) == opening] or [*filter(lexicon.VERBS.__contains__, self.words)]
         return verbs[0] if verbs else self.words[0]
 
+    @cached_property
+    def _object(self) -> str | None:
+        """Of the description's verb, if the name has it too: `rule` for `revoke_rule`, "Remove an ingress rule"."""
+        words = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
+        is_all = all(low in ("a", "an", "the") or low not in lexicon.FUNCTION_WORDS for low in words)
+        return stem(words[-1]) if words and is_all and stem(words[-1]) in self.name_stems else None
+
     def is_a_verb(self, own: str) -> bool:
         return own in _READING_VERBS or (own == stem(self.words[0]) == stem(self._verb) and bool(self.actions))
 
@@ -109,7 +116,8 @@ class Profile:
             return False
         if verb == self._verb:
             return not (reversals & REVERSING) or bool(reversals & asked) or not asked & DRASTIC
-        is_described = bool(self._opening) and stem(verb) == stem(self._opening[0]) and not asked - self.actions
+        is_described = bool(self._opening) and stem(verb) == stem(self._opening[0])
+        is_described &= not asked - self.actions or any(stem(low) == self._object for low in lows[at + 1 : at + 7])
         if is_described or (
             self.words[0] in ("add", "create", "post") and verb == self.words[-1] and not asked & DRASTIC
         ):

@@ -31,6 +31,7 @@ _ADDRESS = r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)|(?<![\w:])[\da-fA-F]{0,4
 _ADDRESSES = re.compile(_ADDRESS)
 # A client chooses its user name, and may put an address in it. The last such words are the server's own.
 _PEER = re.compile(rf".* (?P<ip>{_ADDRESS}) port (?P<port>\d+)")
+_SUDO = re.compile(r" *+(\S++) : ")
 _FIELDS = {
     name: re.compile(pattern)
     for name, pattern in {
@@ -79,6 +80,9 @@ def fields_of(line: str) -> dict[str, Any]:
         known["type"] = {"-": "file", "d": "directory", "l": "link"}.get(known["mode"][0], "other")
     fields = {name: found[1] for name, pattern in _FIELDS.items() if (found := pattern.search(rest))}
     pairs = {key: value.strip('"<>') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
+    if "COMMAND" in pairs and (sudo := _SUDO.match(rest)):  # Its `USER` is not who ran the command.
+        fields["user"], pairs["run_as"] = sudo[1], pairs.pop("USER", "")
+        pairs["COMMAND"] = rest.partition("COMMAND=")[2]
     addresses = [one for one in _ADDRESSES.findall(rest) if _is_an_address(one) and one not in pairs.values()]
     fields |= dict(zip(("ip", "second_ip"), addresses, strict=False))
     if " port " in rest and (peer := _PEER.match(rest)) and _is_an_address(peer["ip"]):

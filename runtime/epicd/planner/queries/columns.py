@@ -34,6 +34,8 @@ class Facts:
         self.words = name_words(name)
         self.stems = frozenset(map(stem, self.words))
         self.leaf = stems(name.rpartition(".")[2]) or self.stems
+        is_generic = self.leaf <= stems("name id username")
+        self.subject = stems(name.split(".")[-2]) | self.leaf if is_generic and "." in name else self.leaf  # `pod.name`
         self._counts, self._kind = column.counts, column.kind
         self.is_a_category = column.kind in ("text", "list", "level") and 0 < len(column.counts) <= MAX_CHOICES
         self.repeats = len(column.counts) < len(column.cells) or column.kind == "list"

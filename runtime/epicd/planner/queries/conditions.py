@@ -23,7 +23,9 @@ def of_columns(words: Words, others: Sequence[Mention], reserved: Collection[int
         named = {one: score for one, score in words.names[at].items() if score > 0.4}
         if max(named.values(), default=0) < SPELLED and low.startswith(("un", "in", "non")) and len(low) > 5:
             root = stem(low.removeprefix("un").removeprefix("in").removeprefix("non"))[:6]
-            denied = {one: 1.0 for one in words.table.columns if any(own.startswith(root) for own in facts(one).leaf)}
+            denied = {
+                one: 1.0 for one in words.table.columns if any(own.startswith(root) for own in facts(one).subject)
+            }
             named, is_denied = denied or named, bool(denied)
         tested = {
             column for one in others if _is_near(words, at, one) for test in one.options for column in test.columns

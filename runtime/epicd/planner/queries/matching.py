@@ -80,6 +80,8 @@ class Words:
         is_a_state = vocabulary.states(low) and self.reading.word(at - 1).low in _COPULAS
         if is_a_state and following is None:  # `that are running`
             return False
+        if vocabulary.states(low) and self.reading.word(at - 1).low in ("the", "all", "every", "any"):
+            return False  # `the running guests`
         return own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
 
     def _says_something(self, at: int) -> bool:

@@ -5,6 +5,7 @@ Each step takes the words that it accounts for, so the order of the steps is the
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from epicd.planner.queries import amounts, conditions, logic, subjects, values
 from epicd.planner.queries.choices import Choose
@@ -19,6 +20,7 @@ from epicd.planner.text.vocabulary import ATTACKERS, NEGATIONS, PLAIN_NOUNS, col
 from epicd.tables.table import Column
 
 MAX_WORDS = 120
+_RATES = {"hour": "hourly", "day": "daily", "week": "weekly", "month": "monthly", "year": "yearly"}
 
 
 class Parsed:
@@ -30,6 +32,7 @@ class Parsed:
         self.words, self.targets = words, targets
         self.considered = frozenset(words.free)
         self.form = self._take_form()
+        self._take_rates()
         self.bounds = self._take_bounds([one for one in bounds(words.reading) if one.operator or one.amount.unit])
         self.mentions = [*amounts.of_moments(words), *values.named_values(words)]
         self.rank = self._take_rank()
@@ -78,6 +81,14 @@ class Parsed:
             return Form("what", range(0))  # `What percent of /var is used` asks for a cell.
         words.take(form.places)
         return form
+
+    def _take_rates(self) -> None:
+        """With a column `monthly_cost`, `per month` is its unit, and no grouping or duration."""
+        words = self.words
+        amounts_named = {low for one in words.table.columns if facts(one).is_a_measure for low in facts(one).words}
+        for at, pair in enumerate(pairwise(words.lows)):
+            if pair[0] in ("per", "a", "an", "each") and _RATES.get(pair[1]) in amounts_named:
+                words.take([at, at + 1])
 
     def _take_bounds(self, found: Sequence[Bound]) -> list[Bound]:
         """The server has applied a duration it was given. A bound is applied again: it may have become a limit."""

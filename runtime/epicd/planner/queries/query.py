@@ -16,6 +16,7 @@ from epicd.tables.table import Column
 MAX_FOUND = 1000  # values or rows
 _LITERAL = re.compile(r"'(?:[^']|'')*'|(?<=[ (])-?\d[\d.]*")
 _OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
+_NOTHINGS = ("none", "null", "nil", "n/a", "unset")
 
 
 class UnsettledError(Exception):
@@ -176,7 +177,9 @@ def present(column: Column) -> Test:
     name = written(column).sql
     if column.kind in ("number", "size"):
         return Test(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
-    return Test(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
+    test = Test(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
+    nothings = [one for one in column.counts if isinstance(one, str) and one.lower() in _NOTHINGS]
+    return joined([test, one_of(column, nothings).negated()], "AND") if nothings and column.kind == "text" else test
 
 
 def joined(tests: Sequence[Test], word: str) -> Test:

@@ -34,6 +34,8 @@ _JOINED = re.compile(
     r"\b(non|second|third|top|most|least|(?:long|high|low|slow|fast)est|next-to|second-to)-(?=[a-z]|\d\b)",
     re.IGNORECASE,
 )
+_HYPHENATED = re.compile(r"(?<![\w./-])([A-Za-z]+)-([A-Za-z]+)(?![\w/-]|\.\w)")
+_EITHER_WAY = re.compile(r", (?:\w+ ){1,4}or not\b")
 _PROVISO = re.compile(r"\b(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
 _REASON = re.compile(
     r",? (?:because|so that|as (?:it|they) )\b.*?(?=[,;]| but | except | unless |\. |$)", re.IGNORECASE
@@ -83,6 +85,7 @@ class Result:
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> Words:
         """Against the table that they say most about. `described` is more that is known of their subject."""
         text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
+        text = _HYPHENATED.sub(lambda found: _parted(found, tables), _EITHER_WAY.sub("", text))
         reading = Reading(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
         subject = Subject(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
         main = main_table(tuple(self.tables))
@@ -133,6 +136,15 @@ def points_back(reading: Reading) -> bool:
         return False
     ranked = {at for one in ranks(reading)[:1] for at in one.places}
     return not any(word.is_content and at not in ranked for at, word in enumerate(reading.words[1:], 1))
+
+
+def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
+    """`High-risk` is a value and then its column, unless a cell has the whole word."""
+    columns = [facts(one) for table in tables for one in table.columns]
+    is_a_pair = any(stems(found[2]) & one.stems and folded(found[1]) in one.spellings for one in columns)
+    return (
+        f"{found[1]} {found[2]}" if is_a_pair and not any(found[0].lower() in one.text for one in columns) else found[0]
+    )
 
 
 def _mentioned(reading: Reading, table: Table) -> int:

@@ -45,13 +45,14 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
     for at in reversed(head):
         named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
         # In `how many alerts`, a column `alert.signature` is only part of an alert.
-        named = [one for one in named if words.reading.stems[at] not in facts(one).stems - facts(one).leaf]
+        own = {one: facts(one).leaf if words.is_its_name(at) else facts(one).subject for one in named}
+        named = [one for one in named if words.reading.stems[at] not in facts(one).stems - own[one]]
         if words.is_its_name(at):
-            own = {words.reading.stems[at], "nam", "id", "key"}
+            plain = {words.reading.stems[at], "nam", "id", "key"}
             named = [
                 one
                 for one in named
-                if facts(one).leaf <= own
+                if facts(one).leaf <= plain
                 or (
                     one.kind == "text"
                     and not facts(one).repeats

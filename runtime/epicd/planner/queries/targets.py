@@ -51,10 +51,9 @@ class Targets:
 
 def column_for(slot: Slot, table: Table, result: Result, said: frozenset[str], tool: Tool) -> Column | None:
     """A slot such as `pod` takes a row's own name, if the result is about pods."""
-    item, known = slot.item if slot.kind == "list" else slot, result.about | said | stems(table.name)
-    scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
-    if max(scores.values(), default=0) >= 0.8:
-        return max(scores, key=scores.__getitem__)
+    if column := _suited(slot, table, result, said):
+        return column
+    item = slot.item if slot.kind == "list" else slot
     column = identity(table)
     if not column or is_strict(item) or column.kind == "flag" or facts(column).is_prose or facts(column).repeats:
         return None
@@ -68,6 +67,12 @@ def column_for(slot: Slot, table: Table, result: Result, said: frozenset[str], t
     return column if is_meant and item.accepts(item.converted(column.cells[0])) else None
 
 
+def _suited(slot: Slot, table: Table, result: Result, said: frozenset[str]) -> Column | None:
+    item, known = slot.item if slot.kind == "list" else slot, result.about | said | stems(table.name)
+    scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
+    return max(scores, key=scores.__getitem__) if max(scores.values(), default=0) >= 0.8 else None
+
+
 def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | Stop:
     """`earlier` is the part of the request that the result was for."""
     result, text = pick.result, f"{earlier} . {order.text}" if earlier else order.text
@@ -76,7 +81,10 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
     said, profile = stems(text), profile_of(tool)
     columns = {one: [column_for(slot, one, result, said, tool) for slot in pick.slots] for one in result.tables}
     described = " ".join([profile.name, profile.purpose, *(f"{one.label} {one.gist}" for one in pick.slots)])
-    words = result.words(text, [one for one in columns if all(columns[one])], described)
+    able = [one for one in columns if all(columns[one])]
+    # A table with a column of the slot's own comes before one whose rows only have names.
+    suited = [one for one in able if _suited(pick.slots[0], one, result, said)]
+    words = result.words(text, suited or able, described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
         written = write(asked := Parsed(words, wanted), result.task)

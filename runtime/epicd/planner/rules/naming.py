@@ -7,7 +7,7 @@ from epicd.planner.text.bounds import bounds
 from epicd.planner.text.lexicon import wordset
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.reading import Reading
-from epicd.planner.text.vocabulary import states
+from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS, states
 from epicd.planner.text.words import is_plural
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.offers import Offer, fits
@@ -38,7 +38,8 @@ def only_narrows(order: Reading, slot: Slot, filling: Filling) -> bool:
         return False
     is_a_pattern = "*" in order.lows[max(offer.first - 2, 0) : offer.last + 3]
     is_quantified = order.lows[offer.first].endswith("ever") or around[0] in ("every", "each", "any")
-    return is_picking or is_a_pattern or is_quantified or not _is_a_name(order, slot, offer, filling)
+    is_logic = order.lows[offer.first] in NEGATIONS | EXCEPTIONS and offer.first not in order.quoted
+    return is_picking or is_a_pattern or is_quantified or is_logic or not _is_a_name(order, slot, offer, filling)
 
 
 def _is_a_name(order: Reading, slot: Slot, offer: Offer, filling: Filling) -> bool:

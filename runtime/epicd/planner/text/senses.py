@@ -80,6 +80,7 @@ def _index(table: str) -> dict[str, frozenset[str]]:
         for word in line.split():
             verb, _, particle = word.partition("_")
             senses[f"{stem(verb)} {particle}".strip()].add(line.split()[0])
+            senses[stem(verb + particle)].add(line.split()[0])  # as in `rollback` and `shutdown`
     return {word: frozenset(found) for word, found in senses.items()}
 
 

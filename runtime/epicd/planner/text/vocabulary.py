@@ -45,7 +45,7 @@ _COLUMNS = """
 """
 # Each line is a state, and then its opposite.
 _STATES = """
-    running up | stopped exited off down dead
+    running up on | stopped exited off down dead
     up online healthy reachable alive ok working | down offline unhealthy unreachable dead broken failing
     clean benign harmless safe good | infected compromised malicious bad dangerous malware
     success successful successfully succeed succeeded accepted passed ok | failed failure fail failing unsuccessful
