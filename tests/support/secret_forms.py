@@ -65,6 +65,7 @@ SECRET_FORMS = [
     "docker login -u ann -p @@ registry.example.com",
     "CREATE USER ann IDENTIFIED BY '@@';",
     "machine example.com login ann password @@",
+    "db.example.com:5432:app:ann:@@",
     "Server=db;Uid=sa;Pwd=@@;Database=app",
     "Driver={x};PWD={a;@@};",
     "AccountName=x;AccountKey=@@==;EndpointSuffix=example.net",

@@ -50,6 +50,7 @@ PLACED = [
     *_argument(rf"\bcreate secret {_WORDS}--from-literal[= ][\w.-]+="),
     r"\bhtpasswd -\w*b\w* \S+ \S+ ([^\s\x22\\]+)",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
+    r"(?m:^[\w.*-]+:(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s:]+)$)",  # .pgpass
     r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",
     r"(?m:^ *(?:requirepass|masterauth|rootpw|bindpw|auth_pass|r[ow]community|snmp-server community)"
     r" +\x22?([^\s\x22]+))",
