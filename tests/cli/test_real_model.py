@@ -41,15 +41,16 @@ def test_the_git_server_on_a_real_repository(d):
     for message in ("Lay the keel", "Raise the mast", "Paint the hull"):
         subprocess.run([*git, "-C", repository, "commit", "--quiet", "--allow-empty", "-m", message], check=True)
     d.reload(
-        {"kind": "Server", "name": "git", "command": ["mcp-server-git"]},
+        {"kind": "Server", "name": "git", "command": ["mcp-server-git"], "arguments": {"repo_path": str(repository)}},
         agent("coder", ["git.*"]),
         name="git.d/git.yaml",
     )
-    d.call("git.git_status", {"repo_path": str(repository)}, agent="coder")
+    d.call("git.git_status", {}, agent="coder")
 
-    answer = d.run(f"Show the last 2 commits in {repository}", agent="coder")["answer"]
+    # The small model's choice can turn on a temporary folder's name, so no request has one.
+    answer = d.run("Show the last 2 commits", agent="coder")["answer"]
     assert ["Paint the hull" in answer, "Raise the mast" in answer, "Lay the keel" in answer] == [True, True, False]
-    run = d.run(f"Create a branch named hotfix in {repository}", agent="coder")
+    run = d.run("Create a branch named hotfix", agent="coder")
     assert (run["state"], (repository / ".git/refs/heads/hotfix").exists()) == ("waiting", False)
     assert (d.decide(run)["state"], (repository / ".git/refs/heads/hotfix").exists()) == ("completed", True)
 

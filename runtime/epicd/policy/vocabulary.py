@@ -65,16 +65,16 @@ _RARELY_NAMES = frozenset(
     """
     back bank bare bash batch begin best bias bills binder blank block board body book border bottom bounds box branch
     buffer button cable call cancel card carrier carry case cash center chain channel check child choice click close
-    cloud constant core corner counts cover current cutting daily dark dash dates delay dial doctor drain driver due
-    early echo edge fail fair fall fast field fields files fine fix flood force frame free freeze given good grant group
-    grow guess guest hack hacker hand hang hard hash head held high hook hooks jump just key keys large law lead leader
-    leak leaks lease ledger level light line lines link list loan lock look loop low lower main major manual marker mask
-    master means million minor mix mock money mount new null numbers orange pair parent pass patch peak peer person
-    persons ping place places plant pointer pool poor port post power prior proper quick race range rank ransom read
-    reader reading ready real reason record register risk roll root rounds route rule said sale sales sample samples
-    self sell server session sessions sheets shell shows sides sink sites slack small soon speaks speed spikes stack
-    stage standard state states stock stream strong struck stuck surface tab tag target trust via wages wait waits way
-    weeks word work works
+    cloud constant core corner counts cover current cutting daily dark dash dates delay dial doctor dollar drain driver
+    due duty early echo edge fail fair fall fast field fields files fine fix flood force frame free freeze given good
+    grant group grow guess guest hack hacker hand hang hard hash hazard head held high hook hooks jump just key keys
+    large law lead leader leak leaks lease ledger level light line lines link list loan lock look loop low lower main
+    major manual marker mask master means million minor mix mock money mount nation new null numbers orange pair parent
+    pass patch peak peer person persons ping pipes place places plant pointer pool poor port post power press prior
+    profit proper quick race range rank ransom read reader reading ready real reason record register render risk roll
+    root rounds route rule said sale sales sample samples self sell senior server session sessions sheets shell shows
+    sides sink sites slack small soon speaks speed spikes stack stage stamp standard state states stock stream strong
+    struck stuck surface tab tag target trail trust via wages wait waits way weeks word work works worth
     """.split()
 )
 # Names that are needed as words. The scanner lets them out only where they are used as words.
