@@ -268,6 +268,12 @@ def test_a_generator_gets_the_figures_under_its_disclosure(d, logins, openai):
     assert "111000" in openai.received and "10.0.11.249" not in openai.received and "SELECT" not in openai.received
 
 
+def test_a_phrase_is_put_to_the_model_when_the_model_chose_the_change(d, logins):
+    logins([row | {"origin": origin} for row, origin in zip(FAILED, ("isp", "tor", "isp", "tor"), strict=True)])
+    before, run = d.effects("firewall"), d.run("The logins are noisy again, so block all anonymised addresses")
+    assert (run["error"], run["calls"][0]["tool"], d.effects("firewall")) == (None, "logs.failed_logins", before)
+
+
 def test_a_model_outside_the_daemon_says_what_a_phrase_means(d, logins, openai):
     def choose(body):
         asked = json.loads(body["messages"][-1]["content"])

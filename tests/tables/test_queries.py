@@ -222,6 +222,16 @@ def test_words_pick_rows_that_spell_them_otherwise(words, hosts):
     assert picked(f"Isolate {words}", GUESTS)[0] == hosts
 
 
+def test_a_bound_on_events_is_not_taken_for_one_on_an_id():
+    rows = [{"host": {"hostname": name, "accountId": 1234}, "result": "denied"} for name in ("a1", "a1", "a1", "b2")]
+    assert picked("Isolate hosts with more than 2 denied events", rows)[0] == "a1"
+
+
+def test_a_cause_that_the_rows_lack_is_not_dropped():
+    targets, stop = picked("Isolate the hosts that failed because of a flaky cable")
+    assert (targets, stop.reason) == ("", "missing")
+
+
 def test_a_nested_name_stands_for_its_parent():
     assert answered("which pool has the most hosts", GUESTS) == ["red"]
 

@@ -127,9 +127,8 @@ class Orchestration:
             task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
         )
         if isinstance(handover := step, Handover):
-            step = await self._choosing(
-                task, agent, run, partial(asyncio.to_thread, handover.check, await write(handover))
-            )
+            written = await self._choosing(task, agent, run, partial(write, handover))
+            step = await self._choosing(task, agent, run, partial(asyncio.to_thread, handover.check, written))
         assert not isinstance(step, Handover)
         if isinstance(step, Proposal) and (values := fixed.of(config, agent, step.tool)):
             for tool in await self._planning.tools((step.tool,)):

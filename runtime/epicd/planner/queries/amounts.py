@@ -190,7 +190,13 @@ def measures(
 
 def _is_an_amount(words: Words, places: Collection[int], column: Column) -> bool:
     """`The ip with the most ports` does not rank by the port's number, but `the highest port` does."""
-    return facts(column).is_a_measure or column.kind == "list" or _COUNTING.isdisjoint(words.lows[at] for at in places)
+    if facts(column).is_a_measure or column.kind == "list":
+        return True
+    # In `users with more than 10 errors`, no word names `user.account_id`.
+    is_only_its_parent = "." in column.name and facts(column).leaf.isdisjoint(words.reading.all_stems)
+    return _COUNTING.isdisjoint(words.lows[at] for at in places) and not (
+        column.kind == "number" and is_only_its_parent
+    )
 
 
 def _grouped(

@@ -22,6 +22,7 @@ _LABELS = stems("id uid pid ppid port code status year line index version number
 _NAMES = [*map(stem, name_words("name hostname host instance username key unit domain command id pid title ip"))]
 _TALLIES = stems("count total attempts tries hits occurrences failures failed logins requests events times num")
 _RUN_TOGETHER = re.compile(r"(?i)\b(src|dst|dest|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)")
+_GLUED_ID = re.compile(r"(?i)(?<=[a-z]{3})(?<!val)(?<!pa)(?<!br)(?<!uu)(id)$")  # `JOBID`, but not `invalid`
 _LONGEST_VALUE = 200
 _SEPARATORS = str.maketrans("", "", " _-")
 
@@ -30,7 +31,7 @@ class Facts:
     """It holds no reference to its column, so it goes when the column does."""
 
     def __init__(self, column: Column) -> None:
-        name = _RUN_TOGETHER.sub(r"\1 ", column.name)
+        name = _GLUED_ID.sub(r" \1", _RUN_TOGETHER.sub(r"\1 ", column.name))
         self.words = name_words(name)
         self.stems = frozenset(map(stem, self.words))
         self.leaf = stems(name.rpartition(".")[2]) or self.stems

@@ -38,7 +38,7 @@ _HYPHENATED = re.compile(r"(?<![\w./-])([A-Za-z]+)-([A-Za-z]+)(?![\w/-]|\.\w)")
 _EITHER_WAY = re.compile(r", (?:\w+ ){1,4}or not\b")
 _PROVISO = re.compile(r"\b(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
 _REASON = re.compile(
-    r",? (?:because|so that|as (?:it|they) )\b.*?(?=[,;]| but | except | unless |\. |$)", re.IGNORECASE
+    r",? (?:because(?! of)|so that|as (?:it|they) )\b.*?(?=[,;]| but | except | unless |\. |$)", re.IGNORECASE
 )
 
 

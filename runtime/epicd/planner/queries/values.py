@@ -286,7 +286,7 @@ def _shortened(words: Words, at: int) -> list[Test]:
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
-        is_begun = folded(value).startswith(root) or (len(value) > 3 and root.startswith(folded(value)))
+        is_begun = folded(value).startswith(root) or (len(value) > 3 and root.startswith(stem(folded(value))))
         is_begun &= len(root) > 3 and root.isalpha()
         return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
 

@@ -134,10 +134,13 @@ def name_words(name: str) -> list[str]:
     return [word.low for word in split(spaced)]
 
 
+_IRREGULAR = {"indices": "index", "matrices": "matrix", "children": "child", "analyses": "analysis"}
+
+
 @lru_cache(maxsize=20_000)
 def stem(low: str) -> str:
     """Crude, but alike for the forms of one word, which is all that matching needs."""
-    low = low[:-1] if low.endswith(("ings", "ions")) else low
+    low = low[:-1] if low.endswith(("ings", "ions")) else _IRREGULAR.get(low, low)
     for ending, instead in (
         ("ies", "y"),
         ("ied", "y"),
