@@ -45,7 +45,7 @@ def test_a_secret_from_vault_reaches_its_server_and_nobody_else_and_can_be_rotat
         vault.post("secret/data/fw", json={"data": {"token": "kept-in-vault-2"}})
         daemon.post("/v1/reload")
         daemon.rewire("s", ["read"], results={"read": "kept-in-vault-1 then kept-in-vault-2"})
-        assert daemon.call("s.read")["calls"][0]["result"] == "[secret] then [secret]"
+        assert daemon.call("s.read")["calls"][0]["result"] == "[secret] then [secret]#2"
         assert web.requests[-1].headers["authorization"] == "Bearer kept-in-vault-2"
 
 

@@ -1,6 +1,7 @@
 """Each example in the manual, against the code that would take it. test_walks.py follows the tutorials."""
 
 import argparse
+import importlib.util
 import json
 import re
 import shlex
@@ -173,7 +174,7 @@ def test_each_make_target_and_benchmark_is_there():
     targets += re.findall(r"`make (\w+)", manual)
     assert set(targets) <= set(re.findall(r"^(\w+):", read("Makefile"), re.MULTILINE))
     modules = re.findall(r"python -m ((?:bench|tests)[\w.]*\w)", manual)
-    assert [one for one in modules if not (ROOT / f"{one.replace('.', '/')}.py").exists()] == []
+    assert [one for one in modules if not importlib.util.find_spec(one)] == []
 
 
 def test_each_route_that_a_page_names_is_served():
