@@ -71,13 +71,8 @@ class Finisher:
                 *citations.quoted(passages, brief=bool(calls)),
                 *memories,
             ]
-            opening = (
-                computed.lines(result, redactor)
-                if result
-                else [queried.message]
-                if isinstance(queried, Stop)
-                else question
-            )
+            unsettled = [queried.message] if isinstance(queried, Stop) else question
+            opening = computed.lines(result, redactor) if result else unsettled
             rest = [local_answer(cut, [*found, *notes])] if cut or found or notes or not opening else []
             answer = "\n".join([*opening, *rest])
         await self.end(run, state, answer=answer, error=error, worded=worded, asking=asking, result=result)
