@@ -3,7 +3,7 @@
 kind: Runtime
 orchestrator:
   provider: llama.cpp
-  # The default, unless EPICD_MODEL names another. docs/models.md compares models, and so can `epicctl eval`.
+  # The default, unless EPICD_MODEL names another. docs/how-to/models.md compares models, and so can `epicctl eval`.
   # model: hf:HuggingFaceTB/SmolLM2-1.7B-Instruct
 # Or a server on this host: orchestrator: {provider: ollama, model: "qwen3:4b"}
 

@@ -1,4 +1,4 @@
-"""Tool search with every built-in adapter loaded: `python -m bench.adapters [--misses]`. See docs/adapters.md."""
+"""Tool search with every built-in adapter: `python -m bench.adapters [--misses]`. See docs/reference/adapters.md."""
 
 import argparse
 import json

@@ -15,7 +15,7 @@ from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
 BFCL = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
-HELD_OUT = ("filesystem", "grafana", "mongodb")  # docs/planner.md says how far these are still unseen
+HELD_OUT = ("filesystem", "grafana", "mongodb")  # docs/design/planner.md says how far these are still unseen
 
 Calls = Sequence[tuple[str, Json]]
 Rule = Callable[[Json, Calls, list[str] | None], bool]

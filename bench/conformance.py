@@ -1,4 +1,4 @@
-"""The official MCP conformance suite's server scenarios, against a daemon on loopback. See docs/gateway.md.
+"""The official MCP conformance suite's server scenarios, against a daemon on loopback. See docs/how-to/gateway.md.
 
 `python -m bench.conformance PROGRAM`, where PROGRAM is the suite's `conformance` command.
 """

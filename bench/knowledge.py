@@ -1,4 +1,4 @@
-"""Knowledge search through a real daemon: each signal and fusion, then 100,000 chunks. See docs/knowledge.md."""
+"""Knowledge search through a real daemon: each signal and fusion, then 100,000 chunks. See docs/how-to/knowledge.md."""
 
 import argparse
 import json
@@ -99,7 +99,7 @@ def report_large(d: Daemon, records: list[Json], count: int, asked: list[Json]) 
     print(f"A search of {indexed(d, 'large')['chunks']:,} chunks: {spread(times)}")
     print(f"The daemon: {memory(d, 'VmRSS')} MB, from {before} MB")
     started = time.monotonic()
-    shutil.copy(HERE.parent / "docs/search.md", d.config / "large/new.md")
+    shutil.copy(HERE.parent / "docs/design/search.md", d.config / "large/new.md")
     eventually(lambda: status(d, "large")["chunks"] > count)
     print(f"A new file was searchable after {time.monotonic() - started:.1f} s")
 

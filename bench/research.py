@@ -1,4 +1,4 @@
-"""How well research tells agreement from contradiction. See docs/research.md."""
+"""How well research tells agreement from contradiction. See docs/how-to/research.md."""
 
 import json
 from collections import Counter

@@ -1,4 +1,4 @@
-"""How often the section that a question asks for comes first, through a real daemon. See docs/knowledge.md."""
+"""How often the section that a question asks for comes first, through a real daemon. See docs/how-to/knowledge.md."""
 
 import argparse
 import hashlib

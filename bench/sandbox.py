@@ -1,4 +1,4 @@
-"""What the sandbox adds to a command: `python -m bench.sandbox`. See docs/sandbox.md."""
+"""What the sandbox adds to a command: `python -m bench.sandbox`. See docs/design/sandbox.md."""
 
 import argparse
 import asyncio

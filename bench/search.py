@@ -1,4 +1,4 @@
-"""Tool search through a real daemon, beside BM25 alone and dense alone; then excerpts. See docs/search.md."""
+"""Tool search through a real daemon, beside BM25 alone and dense alone; then excerpts. See docs/design/search.md."""
 
 import argparse
 import hashlib

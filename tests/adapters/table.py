@@ -1,4 +1,4 @@
-"""The table in docs/adapters.md. `python -m tests.adapters.table` writes it from the adapters' files."""
+"""The table in docs/reference/adapters.md. `python -m tests.adapters.table` writes it from the adapters' files."""
 
 import re
 
@@ -6,7 +6,7 @@ from tests.support.daemon import ROOT
 
 from epicd.config.adapters import library
 
-PAGE = ROOT / "docs/adapters.md"
+PAGE = ROOT / "docs/reference/adapters.md"
 _HEAD = "| Adapter | Product | Reads | Writes | Written from | How it was checked |\n|---|---|---|---|---|---|\n"
 
 

@@ -1,4 +1,4 @@
-"""The adapter in docs/writing-adapters.md against a real Vault, over TLS with Vault's own CA."""
+"""The adapter in docs/how-to/writing-adapters.md against a real Vault, over TLS with Vault's own CA."""
 
 import re
 import ssl
@@ -43,9 +43,9 @@ def test_it_signs_in_reads_writes_and_signs_in_again(daemon, vault):
     root.post("/v1/auth/userpass/users/ana", json=user).raise_for_status()
     leaked = root.post("/v1/auth/token/create", json={"display_name": "leaked"}).json()["auth"]["accessor"]
 
-    document = re.search(r"```yaml\n(kind: Adapter.*?)```", (ROOT / "docs/writing-adapters.md").read_text(), re.DOTALL)[
-        1
-    ]
+    document = re.search(
+        r"```yaml\n(kind: Adapter.*?)```", (ROOT / "docs/how-to/writing-adapters.md").read_text(), re.DOTALL
+    )[1]
     server = {"kind": "Server", "adapter": "vault", "url": str(root.base_url)}
     server["credentials"] = {"username": "ana", "password": user["password"]}
     servers = [server | {"name": "vault", "ca": ca}, server | {"name": "no-ca"}]

@@ -9,7 +9,9 @@ from tests.support.documents import agent, loaded, policy
 
 from epicd.config.faults import ConfigError
 
-MANUAL = yaml.safe_load(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/untrusted-input.md").read_text(), re.DOTALL)[1])
+MANUAL = yaml.safe_load(
+    re.search(r"```yaml\n(.*?)```", (ROOT / "docs/design/untrusted-input.md").read_text(), re.DOTALL)[1]
+)
 FITS = [{"ip": "203.0.113.9", "count": 30}]
 TOOLS = ["failed_logins", "other", "isolate"]
 

@@ -4,8 +4,10 @@ import re
 from typing import NamedTuple
 
 from tests.support.daemon import ROOT
+from tests.support.generated import NOTICE
 
-PAGES = ["README.md", "systemd/README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/*.md"))]
+_WRITTEN = [path for path in ROOT.glob("docs/**/*.md") if not path.read_text().startswith(NOTICE)]
+PAGES = ["README.md", "systemd/README.md", *sorted(str(path.relative_to(ROOT)) for path in _WRITTEN)]
 _FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 

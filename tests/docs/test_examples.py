@@ -67,7 +67,7 @@ def test_yaml_loads(block, tmp_path, editor):
     else:
         for document in (first, *others):
             editor.validate(json.loads(json.dumps(document).replace('"true":', '"on":')))  # PyYAML reads YAML 1.1
-        if not block.place.startswith("docs/plugins.md"):  # python/test_plugins.py installs what that one needs
+        if not block.place.startswith("docs/how-to/plugins.md"):  # python/test_plugins.py installs what that one needs
             loaded(block.text, dict.fromkeys(re.findall(r"\$\{(\w+)\}", block.text), "a-long-enough-value"))
 
 
@@ -78,7 +78,10 @@ def editor():
 
 def test_each_python_example_has_a_test_that_runs_it():
     """Those are python/test_manual.py and python/test_plugins.py."""
-    assert [one.place.partition(":")[0] for one in blocks("python")] == ["docs/plugins.md", *4 * ["docs/python.md"]]
+    assert [one.place.partition(":")[0] for one in blocks("python")] == [
+        "docs/how-to/plugins.md",
+        *4 * ["docs/reference/python.md"],
+    ]
 
 
 def disarmed(command):
@@ -164,7 +167,7 @@ def test_each_command_and_option_that_a_sentence_names_is_there():
     assert [(*one, said) for one in mentions() if (said := complaint(words(one[1]), whole=False))] == []
     known = read("docs/reference/epicctl.md") + "".join(path.read_text() for path in ROOT.glob("bench/*.py"))
     options = {(page, one.split()[0]) for page in PAGES for one in quoted(prose(page)) if re.match(r"--\w", one)}
-    others = {("docs/importing.md", "--api-key")}
+    others = {("docs/how-to/importing.md", "--api-key")}
     assert {one for one in options if not re.search(rf"{one[1]}(?![\w-])", known)} == others
 
 

@@ -69,7 +69,7 @@ def keys_in(schema, definitions, path=""):
 
 
 def test_the_manual_and_the_editors_schema_have_the_same_kinds_and_keys():
-    assert {kind for row in rows("docs/configuration.md", "Kind") for kind in quoted(row[0])} == set(KINDS)
+    assert {kind for row in rows("docs/reference/configuration.md", "Kind") for kind in quoted(row[0])} == set(KINDS)
     definitions = json.loads(read("schemas/epicd.schema.json"))["$defs"]
     for kind in KINDS:
         section = read("docs/reference/documents.md").partition(f"\n## {kind}\n")[2].partition("\n## ")[0]
@@ -79,7 +79,7 @@ def test_the_manual_and_the_editors_schema_have_the_same_kinds_and_keys():
 
 def test_the_apis_page_has_each_route_with_what_it_takes():
     served = {f"{method} {path}": serve for method, path, _, serve in ROUTES}
-    listed = rows("docs/api.md", "Route")
+    listed = rows("docs/reference/api.md", "Route")
     assert sorted(route for row in listed for route in quoted(row[0])) == sorted(served)
     for routes, takes, _ in listed:
         operations = [served[one] for one in quoted(routes) if isinstance(served[one], Operation)]
@@ -91,7 +91,9 @@ def test_the_apis_page_has_each_route_with_what_it_takes():
 
 
 def test_the_apis_page_has_the_fields_of_a_run_and_of_a_call(d):
-    run, call = re.search(r"A run is\s`\{(.*?)\}`,\sand each call is\s`\{(.*?)\}`", read("docs/api.md")).groups()
+    run, call = re.search(
+        r"A run is\s`\{(.*?)\}`,\sand each call is\s`\{(.*?)\}`", read("docs/reference/api.md")
+    ).groups()
     assert set(run.split(", ")) == set(d.runs[0])
     assert set(call.split(", ")) == set(d.runs[0]["calls"][0])
 
@@ -104,13 +106,15 @@ def test_each_metric_is_listed_with_its_labels(d):
         for name, family in zip(names, text_string_to_metric_families(text), strict=True)
         if not name.startswith("epicd_process_")
     }
-    listed = {name: set(quoted(row[1])) for row in rows("docs/monitoring.md", "Metric") for name in quoted(row[0])}
+    listed = {
+        name: set(quoted(row[1])) for row in rows("docs/how-to/monitoring.md", "Metric") for name in quoted(row[0])
+    }
     served["epicd_model_latency_seconds"].add("operation")  # it takes the real model, as in cli/test_real_model.py
     assert listed == served
 
 
 def test_each_built_in_tool_is_listed_in_its_group(d):
-    groups = rows("docs/builtin-tools.md", "Group")
+    groups = rows("docs/reference/builtin-tools.md", "Group")
     listed = {f"{quoted(group)[0]}.{tool}" for group, tools, _ in groups for tool in quoted(tools)}
     assert listed == {tool["name"] for tool in d.get("/v1/tools")}
 

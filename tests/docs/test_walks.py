@@ -81,7 +81,7 @@ def test_other_output_is_found_out():
             compare("a\n…\nc\n", printed)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-agent.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorials/first-agent.md"])
 def test_a_page_does_what_it_shows(page):
     needs.program("git")
     steps, ids = blocks("sh", "text", "yaml", pages=[page]), {}

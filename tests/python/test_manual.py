@@ -1,4 +1,4 @@
-"""The examples of docs/python.md, as they are written."""
+"""The examples of docs/reference/python.md, as they are written."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from tests.support.documents import agent, policy
 import epicd
 
 CLIENT, EMBEDDING, DICTS, MOUNTING = re.findall(
-    r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL
+    r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.DOTALL
 )
 
 

@@ -20,7 +20,7 @@ from epicd.domain.records import Record
 from epicd.domain.values import canonical
 
 TICKET, TOKEN = "plain-looking-words", "other-plain-words"
-MANUAL = (ROOT / "docs/plugins.md").read_text()
+MANUAL = (ROOT / "docs/how-to/plugins.md").read_text()
 LOOK_UP = order("assets.get_asset", ip="10.1.2.3")
 ENTRY_POINTS = """
 [epicd.tools]

@@ -111,5 +111,5 @@ def test_any_front_matter_gives_a_skill_or_a_fault(pieces):
 
 
 def test_the_example_in_the_docs_loads():
-    example = re.search(r"```markdown\n(.*?)```", (ROOT / "docs/skills.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```markdown\n(.*?)```", (ROOT / "docs/how-to/skills.md").read_text(), re.DOTALL)[1]
     assert len(loaded(example).skills["contain-attacker"].skill.steps) == 3

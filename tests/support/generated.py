@@ -82,7 +82,8 @@ def commands():
         if option.metavar:  # its default is this machine's
             meaning = option.help.removesuffix(f" ({option.default})")
             yield f"- `{option.option_strings[0]} {option.metavar}`: {meaning[0].upper()}{meaning[1:]}."
-    yield "- `--version`: Print the version.\n\n[Places](../operations.md#places) gives the defaults.\n\n## epicctl\n"
+    yield "- `--version`: Print the version.\n"
+    yield "[Places](../how-to/operations.md#places) gives the defaults.\n\n## epicctl\n"
     yield "It exits with 0 for success, 1 for a failure or a failed check, and 2 for wrong usage. Before a command:\n"
     yield from (*map(_option, root.params), "")
     for name, command in root.commands.items():

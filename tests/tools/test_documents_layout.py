@@ -165,7 +165,7 @@ def test_a_faulty_theme_is_named_with_its_line(tmp_path, text, message):
 def test_a_blank_theme_is_the_default_and_the_manuals_example_loads(tmp_path):
     (tmp_path / "default.yml").write_text("# nothing yet\n")
     (tmp_path / "acme.png").write_bytes(b"\x89PNG\r\n\x1a\n")
-    example = re.search(r"```yaml\n(# themes/.*?)```", (ROOT / "docs/documents.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```yaml\n(# themes/.*?)```", (ROOT / "docs/how-to/documents.md").read_text(), re.DOTALL)[1]
     (tmp_path / "acme.yaml").write_text(example)
     assert themes.find([tmp_path], None) == (themes.Theme(), b"")
     theme, logo = themes.find([tmp_path], "ACME")

@@ -1,1 +1,1 @@
-"""One epicd plug-in of each kind. docs/plugins.md shows the YAML that names them."""
+"""One epicd plug-in of each kind. docs/how-to/plugins.md shows the YAML that names them."""

@@ -22,7 +22,7 @@ _BATCH = 64
 _SAME_STEM = 0.9
 _DENSE_SHARE = 0.75
 
-# Fitted on the tuning part of the benchmark (docs/search.md), and scaled so that a score reads like a cosine.
+# Fitted on the tuning part of the benchmark (docs/design/search.md), and scaled so that a score reads like a cosine.
 _WEIGHTS = {
     "whole": 0.19,  # the request against the entry
     "gist": 0.13,  # the request, less its values, against the entry

@@ -1,1 +1,1 @@
-"""Runs a program under bubblewrap, within limits. docs/sandbox.md says what holds, and by which means."""
+"""Runs a program under bubblewrap, within limits. docs/design/sandbox.md says what holds, and by which means."""
