@@ -18,16 +18,16 @@ from tests.support.documents import agent, policy
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
 from epicd.audit.log import AuditLog
-from epicd.audit.statements import Signer
+from epicd.audit.signing import Signer
 from epicd.audit.verify import check_export
-from epicd.config.documents.policy import Policy, Situation
+from epicd.config.documents.policy import CallScenario, Policy
 from epicd.config.expressions import RULES
 from epicd.domain.calls import Trust
 from epicd.domain.records import Record
 from epicd.domain.values import canonical
 from epicd.policy import screening
-from epicd.policy.facts import imagine
-from epicd.policy.pseudonyms import Pseudonyms
+from epicd.policy.facts import hypothetical_facts
+from epicd.policy.pseudonyms import Pseudonymizer
 from epicd.policy.rulebook import Rulebook
 from epicd.store.sqlite import SqliteStore
 
@@ -51,7 +51,7 @@ def decisions():
         "in_cidr(args.ip, '10.{n}.0.0/16')",
     ]
     arguments = {"ip": "203.0.113.9", "user": "ann", "host": "db.example", "count": 5}
-    facts = imagine(Situation(tool="s0.block_ip", arguments=arguments))
+    facts = hypothetical_facts(CallScenario(tool="s0.block_ip", arguments=arguments))
     for title, servers in (("spread over 10 servers", 10), ("all naming the tool", 1)):
         rules = [
             {"name": f"r{n}", "match": f"s{n // 5 % servers}.*", "when": conditions[n % 5].format(n=n), "tier": "deny"}
@@ -69,7 +69,7 @@ def fill(count, tx):
     for seq in range(1, count + 1):
         data = canonical({"arguments": {"ip": f"203.0.113.{seq % 250}"}, "call": f"call-{seq:016x}", "rule": "p/tiers"})
         fields = ("2026-03-02T03:00:00.000000Z", "call.decided", "root", f"run-{seq // 6:016x}", "a", "s.t", "auto")
-        record = chain.hashed(Record(seq, prev, *fields, data, chain.VERSION, ""))
+        record = chain.with_hash(Record(seq, prev, *fields, data, chain.VERSION, ""))
         tx.records.add(record)
         tx.records.added.clear()
         prev = record.hash
@@ -120,7 +120,7 @@ async def audit_log(count):
 
 def pseudonyms():
     def veil(value):
-        hiding = Pseudonyms(["firewall"])
+        hiding = Pseudonymizer(["firewall"])
         hiding.learn(value)
         return hiding.key.restore_value(hiding.hide(value))
 

@@ -13,7 +13,7 @@ from bench.cases import Case, load
 from bench.stock import Stock
 
 from epicd.config.paths import cache_dir
-from epicd.federation.listing import tool_from
+from epicd.federation.listing import parse_tool
 from epicd.models.embeddings import MiniLM
 from epicd.models.pull import pull
 from epicd.planner.shortlist import Shortlist
@@ -34,7 +34,7 @@ def main() -> None:
     with daemon_with(options.model) as (daemon, vendor):
         stock = Stock(str(pull(model_name(options.model), cache_dir())), len(os.sched_getaffinity(0)))
         for case in cases:
-            offered = tuple(tool_from("", one) for one in case.tools)
+            offered = tuple(parse_tool("", one) for one in case.tools)
             head = {match.tool.name for match in shortlist.search(case.request, offered, 8)}
             tools = [tool for tool in case.tools if tool["name"] in head]
             ours = plan(daemon, vendor, Case(case.set, case.row, tools))

@@ -12,7 +12,7 @@ from string import Template
 from urllib.parse import quote
 
 from epicd.domain.names import words
-from epicd.policy.pseudonyms import Pseudonyms
+from epicd.policy.pseudonyms import Pseudonymizer
 
 LINES = 70  # of each format
 DEVELOPMENT = {
@@ -175,7 +175,7 @@ def lines(templates, rng):
 
 def sent(line):
     """Each line goes alone, so that no other line can give its names away."""
-    value, pseudonyms = json.loads(line) if line.startswith("{") else line, Pseudonyms(())
+    value, pseudonyms = json.loads(line) if line.startswith("{") else line, Pseudonymizer(())
     pseudonyms.learn(value)
     hidden = pseudonyms.hide(value)
     assert pseudonyms.key.restore_value(hidden) == value

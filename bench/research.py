@@ -7,7 +7,7 @@ from pathlib import Path
 from epicd.config.paths import cache_dir
 from epicd.domain.models import Embedder
 from epicd.models.embeddings import MiniLM
-from epicd.research.statements import AGREE, Comparison, statement
+from epicd.research.sentences import AGREE, SentenceComparer, parse_sentence
 
 PAIRS = Path(__file__).with_name("research-pairs.jsonl")
 LABELS = ("agree", "contradict", "unrelated")
@@ -24,9 +24,9 @@ def main() -> None:
 
 
 def judged(first: str, second: str, embedder: Embedder | None) -> str:
-    comparison = Comparison(embedder)
-    comparison.read([first, second])
-    relation = comparison.relation(statement(first), statement(second))
+    comparison = SentenceComparer(embedder)
+    comparison.embed([first, second])
+    relation = comparison.relation(parse_sentence(first), parse_sentence(second))
     return "unrelated" if relation is None else "agree" if relation == AGREE else "contradict"
 
 

@@ -14,11 +14,11 @@ from tests.support.daemon import Daemon
 from tests.support.documents import agent, loaded
 from tests.tools.boxes import FREE, builtin, given
 
+from epicd.tools.base import ToolContext
 from epicd.tools.cancellations import Cancellations
-from epicd.tools.kit import Use
-from epicd.tools.places import Places
-from epicd.tools.sandbox.commands import Commands
-from epicd.tools.shell import ExecuteCommand, Shell
+from epicd.tools.path_guard import PathGuard
+from epicd.tools.sandbox.commands import CommandRunner
+from epicd.tools.shell import ExecuteCommand, ShellTools
 
 TARGET_MS = 30
 
@@ -26,10 +26,10 @@ TARGET_MS = 30
 async def compare(folder, rounds):
     """In turns, so that noise falls on all alike. Each is timed to the end of its last process."""
     config = loaded("kind: Server\nname: w\nbuiltin: shell", root=folder / "config")
-    places = Places(lambda: SimpleNamespace(config=config), folder / "state", folder / "socket")
+    places = PathGuard(lambda: SimpleNamespace(config=config), folder / "state", folder / "socket")
     run, call = SimpleNamespace(id="", workspace="default"), SimpleNamespace(tier=None, preview=None)
-    use = Use(config.servers["w"], run, call, SimpleNamespace(places=places, cancellations=Cancellations()))
-    tool, arguments = Shell(Commands()).group().tools[0], ExecuteCommand(command="echo hello")
+    use = ToolContext(config.servers["w"], run, call, SimpleNamespace(places=places, cancellations=Cancellations()))
+    tool, arguments = ShellTools(CommandRunner()).group().tools[0], ExecuteCommand(command="echo hello")
 
     async def plain():
         process = await asyncio.create_subprocess_exec("/bin/bash", "-c", arguments.command, stdout=PIPE, stderr=PIPE)

@@ -19,10 +19,10 @@ from tokenizers import Tokenizer
 from epicd.config.paths import cache_dir
 from epicd.domain.models import Embedder, Vectors
 from epicd.domain.values import Json
+from epicd.knowledge.bm25 import Bm25Index
 from epicd.knowledge.excerpt import excerpt
-from epicd.knowledge.lexical import Lexicon
-from epicd.knowledge.query import distinct
-from epicd.knowledge.words import spaced, stem, words
+from epicd.knowledge.query import distinct_stems
+from epicd.knowledge.words import split_name, stem, words
 from epicd.models import hub
 from epicd.models.embeddings import MiniLM
 
@@ -148,12 +148,12 @@ def bm25_alone(tools: Sequence[Json]) -> Ranker:
     """Over names and descriptions, with the product's own words and stems."""
     texts = [words(f"{tool['name']} {tool['description']}") for tool in tools]
     quarters = [bytes(min(255, 4 * count) for count in Counter(map(stem, text)).values()) for text in texts]
-    lexicon = Lexicon([distinct(text) for text in texts], quarters)
+    lexicon = Bm25Index([distinct_stems(text) for text in texts], quarters)
     return lambda request: first_eight(tools, lexicon.scores({stem(word) for word in words(request)}))
 
 
 def dense_alone(tools: Sequence[Json], model: Embedder) -> Ranker:
-    vectors = model.embed([f"{spaced(tool['name'])}: {tool['description']}" for tool in tools])
+    vectors = model.embed([f"{split_name(tool['name'])}: {tool['description']}" for tool in tools])
     return lambda request: first_eight(tools, np.vecdot(vectors, model.embed([request])[0]))
 
 

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 from bench.cases import HERE
 
-from epicd.agent.skill_routing import Router, wanted
 from epicd.config import paths
 from epicd.config.skills import SkillFile
 from epicd.domain.models import ModelSettings
 from epicd.domain.skills import Skill
-from epicd.federation.listing import tool_from
+from epicd.federation.listing import parse_tool
 from epicd.models.local import LocalModels
 from epicd.planner.shortlist import Shortlist
+from epicd.skills.routing import SkillRouter, without_prohibitions
 
 
 def main() -> None:
@@ -22,13 +22,13 @@ def main() -> None:
     parser.add_argument("--part", choices=("tune", "report"), default="report")
     cases = json.loads((HERE / "skills.json").read_text())[parser.parse_args().part]
     skills = [SkillFile(Skill(name, text, ""), "", None, None, {}, False) for name, text in cases["skills"].items()]
-    tools = tuple(tool_from("", one) for one in json.loads((HERE / "security-tools.json").read_text()))
+    tools = tuple(parse_tool("", one) for one in json.loads((HERE / "security-tools.json").read_text()))
     models = LocalModels(paths.cache_dir(), lambda _what, _seconds: None)
     models.load(ModelSettings(""))
-    router, shortlist, counts = Router(), Shortlist(models.embedder), Counter[str]()
+    router, shortlist, counts = SkillRouter(), Shortlist(models.embedder), Counter[str]()
     for label, requests in cases["requests"].items():
         for request in requests:
-            asked = wanted(request, datetime.now(UTC))
+            asked = without_prohibitions(request, datetime.now(UTC))
             routing = router.route(asked, skills, models.embedder, shortlist.search(asked, tools, 1)[0])
             got = routing.skill.name if routing.skill else ""
             outcome = "right" if got == label else "wrong skill" if got else "no skill"

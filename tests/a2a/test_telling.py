@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from tests.support.documents import loaded
 
 from epicd.agent import correlation
-from epicd.agent.answer import local_answer
-from epicd.config.documents import card
-from epicd.daemon.a2a.telling import Account, answer
+from epicd.agent.local_answer import local_answer
+from epicd.config.documents import a2a_card
+from epicd.daemon.a2a.answers import RunTree, answer
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import EpicdError
 from epicd.domain.runs import RunState
-from epicd.planner.rules.stepping import question as question_for
+from epicd.planner.rules.rule_planner import ask_for_values as question_for
 from epicd.policy.redaction import Redactor
 
 REGIME = SimpleNamespace(redactor=Redactor(), config=SimpleNamespace(servers={"netwall": None}))
@@ -29,7 +29,7 @@ ENDINGS = st.sampled_from([CallState.SUCCEEDED, CallState.FAILED, CallState.DENI
 def account(calls, *notes, **children):
     stored = local_answer(calls, notes)
     run = SimpleNamespace(state=RunState.COMPLETED, answer=stored, worded=None, research=None, notes=(), request="")
-    return Account(run, calls, children, ())
+    return RunTree(run, calls, children, ())
 
 
 def told(calls, *notes, **children):
@@ -108,7 +108,7 @@ def test_a_faulty_card_is_refused(setting, fault):
 
 
 def test_the_extra_is_named_when_it_is_missing(monkeypatch):
-    monkeypatch.setattr(card, "find_spec", lambda name: None)
+    monkeypatch.setattr(a2a_card, "find_spec", lambda name: None)
     assert not loaded(AGENT + "false").agents["a"].a2a.enabled
     with pytest.raises(EpicdError, match=r"main.yaml:4: .*pip install .*\[a2a\]"):
         loaded(AGENT + "true", name="a.d/main.yaml")

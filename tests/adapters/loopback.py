@@ -9,7 +9,7 @@ from tests.support.documents import loaded
 from tests.support.web import Web
 
 from epicd.federation.outbound import Outbound
-from epicd.federation.rest.api import Api
+from epicd.federation.rest.api import AdapterApi
 
 
 class Service(Web):
@@ -51,7 +51,7 @@ def outcomes(server, *calls, together=False):
     assert all(urlsplit(url).hostname == "127.0.0.1" for url in server.endpoints)
 
     async def run():
-        api = Api(server, Outbound(lambda: server.endpoints))
+        api = AdapterApi(server, Outbound(lambda: server.endpoints))
         try:
             if together:
                 return await asyncio.gather(*(api.call(*call) for call in calls))

@@ -9,10 +9,10 @@ from tests.adapters.scripts import FOLDER, Script, cases_of, differences
 from tests.support.documents import loaded
 
 from epicd.config.adapters import library
-from epicd.config.adapters.checks import faults_in
+from epicd.config.adapters.checks import check_adapter
 from epicd.config.adapters.example import example
 from epicd.domain.calls import Risk
-from epicd.domain.values import parsed
+from epicd.domain.values import parse_or_text
 from epicd.policy.risk import assess
 
 each_adapter = pytest.mark.parametrize("name", library.names())
@@ -41,7 +41,7 @@ def test_it_sends_what_its_source_does(name, hosts):
         if outcome.state != case.state:
             found.append(f"the call is {outcome.state}: {outcome.text}")
         elif case.state == "succeeded":
-            found += differences(case.result, parsed(outcome.text), "result", partly=True)
+            found += differences(case.result, parse_or_text(outcome.text), "result", partly=True)
         elif not case.reason or case.reason not in outcome.text:
             found.append(f"the reason is {outcome.text!r}, without {case.reason!r}")
         problems += [f"case {number} ({case.call}): {one}" for one in found]
@@ -68,7 +68,7 @@ def test_its_cases_cover_each_operation_each_scheme_and_each_style_of_paging(nam
 def test_it_is_sound_and_says_where_it_comes_from(name):
     placed = library.read(name)
     adapter = placed.document
-    assert not (faults := [str(placed.fault(*fault)) for fault in faults_in(adapter)]), "\n".join(faults)
+    assert not (faults := [str(placed.fault(*fault)) for fault in check_adapter(adapter)]), "\n".join(faults)
     assert adapter.name == name
     assert len(adapter.operations) >= 5
     needed = ("product", "description", "sources", "checked", "test", "auth")

@@ -18,7 +18,7 @@ from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.web import free_port
 
 from epicd.audit import chain
-from epicd.audit.statements import Signer
+from epicd.audit.signing import Signer
 from epicd.domain.records import Record
 
 
@@ -71,7 +71,7 @@ def test_every_column_is_under_the_hash(d):
 def rewrite(connection):
     prev = chain.GENESIS
     for row in connection.execute(f"SELECT {', '.join(Record._fields)} FROM audit ORDER BY seq").fetchall():
-        record = chain.hashed(Record(*row)._replace(prev=prev, actor="nobody"))
+        record = chain.with_hash(Record(*row)._replace(prev=prev, actor="nobody"))
         connection.execute(
             "UPDATE audit SET prev = ?, actor = ?, hash = ? WHERE seq = ?", [prev, "nobody", record.hash, record.seq]
         )
@@ -103,7 +103,7 @@ def test_a_cut_or_a_full_rewrite_of_the_store_is_found_and_is_not_signed_in(d, t
 
 def forge_one_more(connection, _checkpoints):
     last = Record(*connection.execute(f"SELECT {', '.join(Record._fields)} FROM audit ORDER BY seq DESC").fetchone())
-    record = chain.hashed(last._replace(seq=last.seq + 1, prev=last.hash, type="approval.approved"))
+    record = chain.with_hash(last._replace(seq=last.seq + 1, prev=last.hash, type="approval.approved"))
     connection.execute(
         f"INSERT INTO audit ({', '.join(Record._fields)}) VALUES ({', '.join('?' * len(record))})", record
     )

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epicd.audit import chain
-from epicd.audit.statements import Signer
+from epicd.audit.signing import Signer
 from epicd.audit.verify import check_export
 from epicd.domain.records import Record
 from epicd.domain.values import canonical
@@ -20,7 +20,9 @@ def chained(data):
     records, prev = [], chain.GENESIS
     for seq, one in enumerate(data, 1):
         records.append(
-            chain.hashed(Record(seq, prev, "t", "call.decided", "é\n", "r", "a", "s.t", "auto", canonical(one), 1, ""))
+            chain.with_hash(
+                Record(seq, prev, "t", "call.decided", "é\n", "r", "a", "s.t", "auto", canonical(one), 1, "")
+            )
         )
         prev = records[-1].hash
     return records

@@ -21,9 +21,9 @@ from tests.support.web import free_port
 
 from epicd.domain.rates import Bucket
 from epicd.store.database import Transaction
-from epicd.store.files import locked
+from epicd.store.files import lock_state_folder
 from epicd.store.migrations import tables
-from epicd.store.postgres.session import READING, Database, Session
+from epicd.store.postgres.session import READING, PostgresSession, PostgresSettings
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def fill_the_rest(tx, run_id):
     tx.calls.remote.add(a.remote_task("t", state="failed"))
     tx.messages.add(a.message("m", run=run_id))
     tx.codes.add(a.code("c"))
-    tx.arming.see("gone", {"file": "mark"})
+    tx.trigger_state.mark_seen("gone", {"file": "mark"})
     tx.records.move_cursor("gone", 1)
     tx.buckets.put("s", Bucket(1e-300, 1798520000.123456))
 
@@ -110,7 +110,7 @@ def is_untouched(cluster):
 def test_everything_arrives_and_the_cluster_goes_on_from_there(cluster, first, single):
     done = migrate(first, "--json")
     assert done.returncode == 0, done.stderr
-    with sqlite_of(first.state) as old, closing(Session(Database(cluster.database, 30))) as new:
+    with sqlite_of(first.state) as old, closing(PostgresSession(PostgresSettings(cluster.database, 30))) as new:
         with new.transaction(READING):
             before, after = contents(old), contents(new)
         assert {name for (name,) in old.execute("SELECT tbl_name FROM sqlite_master")} == {
@@ -156,7 +156,7 @@ def test_a_store_is_on_one_side_only(cluster, first, single):
 
 
 def test_it_needs_a_stopped_daemon_its_state_and_a_cluster(cluster, first):
-    with locked(first.state):
+    with lock_state_folder(first.state):
         assert "already running" in refusal(migrate(first))
     assert "has no epicd.db" in refusal(migrate(cluster["b"]))
     first.write(runtime(), name="runtime.d/r.yaml")

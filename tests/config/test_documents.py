@@ -9,7 +9,7 @@ from tests.support.documents import loaded
 from epicd.config.faults import ConfigError
 from epicd.config.files import read_files
 from epicd.config.snapshot import load
-from epicd.domain.times import parse_duration, spell_duration
+from epicd.domain.times import format_duration, parse_duration
 
 AGENT = "kind: Agent\nname: a\ntools: [s.*]\n"
 RULE = "kind: Policy\nname: p\nrules:\n  - name: r\n    tier: deny\n"
@@ -165,4 +165,4 @@ def test_a_name_of_what_is_not_there_is_a_warning():
 @given(st.integers(1, 10**10))
 def test_a_duration_reads_back_as_it_was_spelled(milliseconds):
     span = timedelta(milliseconds=milliseconds)
-    assert parse_duration(spell_duration(span)) == span
+    assert parse_duration(format_duration(span)) == span

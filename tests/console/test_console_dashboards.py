@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.support.scripted import order
 
-from epicd.daemon.console import tallies
+from epicd.daemon.console import rollups
 from epicd.domain.cloud import Usage
-from epicd.store import figures
+from epicd.store import stats
 from epicd.store.sqlite import SqliteStore
 
 
@@ -85,7 +85,7 @@ def test_sums_made_in_slices_as_rows_come_and_settle_are_the_plain_sums(tmp_path
     path = tmp_path_factory.mktemp("tally") / "db"
 
     async def check(sql):
-        records, usage, hour = tallies.RecordTally(store), tallies.UsageTally(store), 0
+        records, usage, hour = rollups.AuditRollup(store), rollups.UsageRollup(store), 0
         for seq, (passed, final, since) in enumerate(steps, 1):
             hour += passed
             sql("INSERT INTO audit VALUES (?, '', ?, 'run.failed', '', '', 'a', '', '', '', 1, '')", [seq, at(hour)])
@@ -108,6 +108,6 @@ def test_sums_made_in_slices_as_rows_come_and_settle_are_the_plain_sums(tmp_path
 
     store = None
     with pytest.MonkeyPatch.context() as patch:
-        for module in (figures, tallies):
+        for module in (stats, rollups):
             patch.setattr(module, "SLICE", 2)
         asyncio.run(main())

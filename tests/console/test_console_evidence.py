@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.console.desk import PERSON, approval_of
 from tests.support.scripted import order
 
-from epicd.daemon.console.evidence import AROUND, MOST_EXCERPTS, excerpts
+from epicd.daemon.console.evidence import CONTEXT_CHARACTERS, MAX_EXCERPTS, excerpts
 
 
 def spelled(found):
@@ -36,11 +36,11 @@ def test_only_the_whole_value_is_marked(text, value, words, expected):
 def test_an_excerpt_is_a_short_true_part_of_the_text(values, gap):
     text = f" {'~' * gap} ".join(values)
     found = excerpts(text, values)
-    assert len(found) <= MOST_EXCERPTS
+    assert len(found) <= MAX_EXCERPTS
     assert any(one["marked"] for pieces in found for one in pieces) == any(value.strip() for value in values)
     for pieces in found:
         assert "".join(one["text"] for one in pieces).strip("…") in text
-        assert all(len(one["text"]) <= 2 * AROUND + 1 for one in pieces)
+        assert all(len(one["text"]) <= 2 * CONTEXT_CHARACTERS + 1 for one in pieces)
 
 
 def traces(d, run):

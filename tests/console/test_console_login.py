@@ -13,8 +13,8 @@ from tests.support import needs
 from tests.support.documents import loaded, runtime
 
 from epicd.daemon.console import files, logins
+from epicd.domain.callers import Caller
 from epicd.domain.errors import UnauthorizedError
-from epicd.domain.people import Caller
 from epicd.store.sqlite import SqliteStore
 
 RUNTIME = "main.d/runtime.yaml"
@@ -36,7 +36,7 @@ def test_the_link_works_once_and_its_code_is_kept_nowhere(d, nobody):
 def test_a_link_runs_out(monkeypatch, tmp_path):
     async def offer_and_redeem():
         with closing(SqliteStore(tmp_path / "db")) as store:
-            desk = logins.Logins(store, keyring=None)
+            desk = logins.ConsoleLogins(store, keyring=None)
             code, _ = await desk.offer(Caller("ann", 1000))
             await desk.redeem(code)
 
@@ -83,10 +83,12 @@ def test_logging_out_revokes_a_session_but_not_a_token_that_an_admin_gave(d, nob
 
 def test_past_the_limit_the_oldest_link_and_session_end(d, nobody):
     oldest = bearing(redeem(nobody, link(d)))
-    stale, *fresh = (link(d) for _ in range(logins.MOST_EACH + 1))
+    stale, *fresh = (link(d) for _ in range(logins.MAX_PER_USER + 1))
     assert redeem(nobody, stale).status_code == 401
     sessions = [oldest, *(bearing(redeem(nobody, url)) for url in fresh)]
-    assert [nobody.get("/v1/agents", headers=one).status_code for one in sessions] == [401] + [200] * logins.MOST_EACH
+    assert [nobody.get("/v1/agents", headers=one).status_code for one in sessions] == [401] + [
+        200
+    ] * logins.MAX_PER_USER
 
 
 def test_a_viewers_link_cannot_approve_and_ends_with_their_role(d, nobody):

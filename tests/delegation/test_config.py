@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.support.documents import loaded
 
-from epicd.agent.delegating import addressed
 from epicd.config.documents import delegation
 from epicd.config.faults import ConfigError
-from epicd.daemon import news
-from epicd.federation.a2a.progress import Progress
+from epicd.delegation.requests import parse_addressed
+from epicd.federation.a2a.tracker import TaskTracker
+from epicd.runs import run_events
 
 LEAD = "kind: Agent\nname: lead\ndelegates: [aide]\n---\n"
 REMOTE = "kind: RemoteAgent\nname: aide\nurl: https://x.example/a\n"
@@ -63,14 +63,14 @@ def test_the_rest_forms_urls(url, base):
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.text("xy\n", max_size=3), st.booleans()), max_size=8))
 def test_an_answer_is_the_same_from_a_stream_as_from_a_later_look(chunks):
-    streamed, whole, done = Progress("t"), {}, a2a.TaskStatus(state="TASK_STATE_COMPLETED")
+    streamed, whole, done = TaskTracker("t"), {}, a2a.TaskStatus(state="TASK_STATE_COMPLETED")
     for name, text, append in chunks:
         artifact = a2a.Artifact(artifact_id=name, parts=[a2a.Part(text=text)])
         streamed.after(a2a.StreamResponse(artifact_update={"task_id": "t", "artifact": artifact, "append": append}))
         whole[name] = [*whole.get(name, []), *artifact.parts] if append else artifact.parts
     task = a2a.Task(id="t", status=done, artifacts=[{"artifact_id": name, "parts": one} for name, one in whole.items()])
     last = streamed.after(a2a.StreamResponse(status_update={"task_id": "t", "status": done}))
-    assert last.text == Progress("t").after(a2a.StreamResponse(task=task)).text
+    assert last.text == TaskTracker("t").after(a2a.StreamResponse(task=task)).text
 
 
 @pytest.mark.parametrize(
@@ -86,13 +86,16 @@ def test_an_answer_is_the_same_from_a_stream_as_from_a_later_look(chunks):
     ],
 )
 def test_a_request_is_addressed_to_a_delegate_or_not(text, found):
-    assert addressed(text, ["net", "net-guard"]) == found
+    assert parse_addressed(text, ["net", "net-guard"]) == found
 
 
 def test_the_oldest_remote_events_make_room(monkeypatch):
-    monkeypatch.setattr(news, "RELAYED_EVENTS", 3)
-    monkeypatch.setattr(news, "RELAYED_BYTES", 5 * len(json.dumps({"type": "remote.event", "data": {"n": 0}})))
-    kept = news.News()
+    monkeypatch.setattr(run_events, "RELAYED_EVENTS", 3)
+    monkeypatch.setattr(run_events, "RELAYED_BYTES", 5 * len(json.dumps({"type": "remote.event", "data": {"n": 0}})))
+    kept = run_events.RunEvents()
     for run, number in [*(("a", n) for n in range(5)), *(("b", n) for n in range(3))]:
-        kept.relay(run, {"n": number})
-    assert [[json.loads(one.text)["data"]["n"] for one in kept.relayed(run, 0)] for run in "ab"] == [[3, 4], [0, 1, 2]]
+        kept.publish(run, {"n": number})
+    assert [[json.loads(one.text)["data"]["n"] for one in kept.transient_since(run, 0)] for run in "ab"] == [
+        [3, 4],
+        [0, 1, 2],
+    ]

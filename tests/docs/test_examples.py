@@ -18,7 +18,7 @@ from tests.support.daemon import ROOT
 from tests.support.documents import agent, loaded, runtime
 from tests.support.web import free_port
 
-from epicd.cli.cases import read_cases
+from epicd.cli.eval_cases import read_cases
 from epicd.cli.main import app
 from epicd.daemon.api.routes import ROUTES
 from epicd.daemon.main import parser

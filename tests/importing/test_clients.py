@@ -8,14 +8,14 @@ from tests.importing.strategies import damaged
 from tests.support.daemon import epicctl
 from tests.support.documents import loaded
 
-from epicd.cli.importing import clients, reading, writing
+from epicd.cli.importing import mcp_servers, reading, writing
 from epicd.domain.errors import EpicdError
 
 DESKTOP = Path(__file__).with_name("desktop.json")
 
 
 def one(entry):
-    found = clients.imported({"mcpServers": {"s": entry}})
+    found = mcp_servers.import_servers({"mcpServers": {"s": entry}})
     return {key: value for key, value in found.documents[0].items() if key not in ("kind", "name")}
 
 
@@ -114,7 +114,7 @@ def test_an_editors_file_with_comments_and_names_that_clash():
     text = b"""// mine
     {"mcp": {"servers": {"a.b": {"url": "https://a.example//mcp"}, /* , */ "a b": {"command": "x",},}},
      "projects": {"/p": {"mcpServers": {"c": {}}}}}"""
-    found = clients.imported(reading.parse("", text))
+    found = mcp_servers.import_servers(reading.parse("", text))
     assert [(one["name"], one.get("url")) for one in found.documents] == [
         ("a-b", "https://a.example//mcp"),
         ("a-b_2", None),
@@ -130,7 +130,7 @@ def test_a_file_with_no_servers_fails_and_writes_nothing(tmp_path):
 @given(st.data())
 def test_a_damaged_file_is_refused_or_gives_servers_that_load_and_no_secret(data):
     try:
-        found = clients.imported(damaged(reading.read_mapping(DESKTOP), data))
+        found = mcp_servers.import_servers(damaged(reading.read_mapping(DESKTOP), data))
     except EpicdError as error:
         assert "s3cret" not in str(error)
     else:

@@ -11,7 +11,7 @@ from tests.support.documents import loaded
 from tests.support.web import Web
 
 from epicd.cli.importing import reading, writing
-from epicd.cli.importing.openapi import Choice, imported
+from epicd.cli.importing.openapi import OperationFilter, import_spec
 from epicd.config import yaml12
 from epicd.domain.errors import EpicdError, TooLargeError
 from epicd.domain.schemas import argument_fault
@@ -21,7 +21,7 @@ SPECS = [reading.read_mapping(DESK), reading.read_mapping(SCANNER)]
 
 
 def adapter_of(paths, **more):
-    return imported({"openapi": "3.1.0", "paths": paths, **more}, Choice())[0]
+    return import_spec({"openapi": "3.1.0", "paths": paths, **more}, OperationFilter())[0]
 
 
 def body(schema):
@@ -69,21 +69,21 @@ def test_filters_and_the_output_file(tmp_path):
 @pytest.mark.parametrize(
     ("content", "choice", "reason"),
     [
-        (DESK.read_bytes(), Choice(tags=["ticket"]), 'did you mean "Tickets"'),
-        (DESK.read_bytes(), Choice(paths=["/tick"]), 'no operation is under "/tick"'),
-        (DESK.read_bytes(), Choice(["Reports"], ["/rules"]), "no operation passes all the filters"),
-        (b'{"swagger": "1.2"}', Choice(), "says neither"),
-        (b"openapi: 3.0.0\npaths: {/a: {trace: {}}}", Choice(), "cannot send TRACE"),
-        (b"<html>", Choice(), "must hold one JSON object"),
-        (b"", Choice(), "must hold one JSON object"),
-        (b'{\n/* a\nb */ "openapi" 3}', Choice(), "spec:3: not valid JSON"),
-        (b'{"a": 1, "a": 2}', Choice(), '"a" is set twice'),
-        (b'{"a": NaN}', Choice(), "not finite"),
-        (b'{"a": "\xe9"}', Choice(), "save it as UTF-8"),
-        (b'{"a":' + b"[" * 100_000, Choice(), "nested more than"),
+        (DESK.read_bytes(), OperationFilter(tags=["ticket"]), 'did you mean "Tickets"'),
+        (DESK.read_bytes(), OperationFilter(paths=["/tick"]), 'no operation is under "/tick"'),
+        (DESK.read_bytes(), OperationFilter(["Reports"], ["/rules"]), "no operation passes all the filters"),
+        (b'{"swagger": "1.2"}', OperationFilter(), "says neither"),
+        (b"openapi: 3.0.0\npaths: {/a: {trace: {}}}", OperationFilter(), "cannot send TRACE"),
+        (b"<html>", OperationFilter(), "must hold one JSON object"),
+        (b"", OperationFilter(), "must hold one JSON object"),
+        (b'{\n/* a\nb */ "openapi" 3}', OperationFilter(), "spec:3: not valid JSON"),
+        (b'{"a": 1, "a": 2}', OperationFilter(), '"a" is set twice'),
+        (b'{"a": NaN}', OperationFilter(), "not finite"),
+        (b'{"a": "\xe9"}', OperationFilter(), "save it as UTF-8"),
+        (b'{"a":' + b"[" * 100_000, OperationFilter(), "nested more than"),
         (
             b"a: &0 [x]\n" + b"".join(b"k%d: &%d [%b]\n" % (n, n + 1, b"*%d," % n * 9) for n in range(9)),
-            Choice(),
+            OperationFilter(),
             "expands",
         ),
     ],
@@ -91,7 +91,7 @@ def test_filters_and_the_output_file(tmp_path):
 )
 def test_refusals(content, choice, reason):
     with pytest.raises(EpicdError, match=reason):
-        imported(reading.parse("spec", content), choice)
+        import_spec(reading.parse("spec", content), choice)
 
 
 def test_limits(tmp_path):
@@ -163,7 +163,7 @@ def test_any_text_loads_and_a_name_never_belies_its_effect(method, name, text):
             f"/p{name}".replace("?", "").replace(".", ""): {method: {"operationId": name, "parameters": [parameter]}}
         },
     }
-    ((name, operation),) = loaded(imported(spec, Choice(), "x")[1]).adapters["x"].operations.items()
+    ((name, operation),) = loaded(import_spec(spec, OperationFilter(), "x")[1]).adapters["x"].operations.items()
     assert (operation.effect == "read") == (name.split("_")[0] in ("get", "list", "search"))
     assert operation.effect == "write" or method in ("get", "head")
     described = [one.description for key, one in operation.parameters.items() if key.lower().startswith(("p", "query"))]
@@ -174,7 +174,7 @@ def test_any_text_loads_and_a_name_never_belies_its_effect(method, name, text):
 @given(st.sampled_from(SPECS), st.data())
 def test_a_damaged_specification_is_refused_or_gives_an_adapter_that_loads(spec, data):
     try:
-        adapter, text = imported(damaged(copy.deepcopy(spec), data), Choice(), "x")
+        adapter, text = import_spec(damaged(copy.deepcopy(spec), data), OperationFilter(), "x")
     except EpicdError as error:
         assert "cannot import" in str(error)
     else:

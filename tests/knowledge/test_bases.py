@@ -13,7 +13,7 @@ from tests.support.scripted import order
 
 from epicd.config.faults import ConfigError
 from epicd.knowledge.bases.folders import MAX_FILE_BYTES
-from epicd.store.passages import Passages
+from epicd.store.passages import ChunkStore
 
 VIEWER, HR = 61001, 61002
 TOKEN = "ghp_" + "a1B2" * 9
@@ -209,7 +209,7 @@ def test_a_kill_while_indexing_leaves_each_file_whole_and_a_damaged_index_is_mad
     put(d, {"big.md": version("narwhal", 3000)}, "live")
     eventually(lambda: status(d, "live")["progress"] or status(d, "live")["chunks"] > 50)
     d.stop(signal.SIGKILL)
-    left = Passages(next((d.state / "knowledge").glob("live-*/index.db")))
+    left = ChunkStore(next((d.state / "knowledge").glob("live-*/index.db")))
     words = [row.text.split()[2] for row in left.fetch(range(left.last_id() + 1), None, None)]
     left.close()
     assert words in (["walrus"] * 50, ["narwhal"] * 3000)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from epicd.config.paths import cache_dir
-from epicd.domain.models import Lasting
+from epicd.domain.models import CacheableText
 from epicd.models import embeddings
 from epicd.models.embeddings import MiniLM
-from epicd.models.vector_file import VectorFile
+from epicd.models.vector_cache import VectorCache
 
 TELEMETRY = "ORT_DISABLE_TELEMETRY"
 
@@ -54,9 +54,9 @@ def test_a_vector_depends_on_neither_its_batch_nor_other_threads(cache, minilm):
 def test_only_lasting_text_survives_a_restart(cache, computed):
     first = MiniLM(cache)
     first.embed(["a tool"])  # met in a request before it is met in a catalog
-    before = first.embed([Lasting("a tool"), "a request"])
+    before = first.embed([CacheableText("a tool"), "a request"])
     computed.clear()
-    assert np.array_equal(MiniLM(cache).embed([Lasting("a tool"), "a request"]), before)
+    assert np.array_equal(MiniLM(cache).embed([CacheableText("a tool"), "a request"]), before)
     assert computed == ["a request"]
 
 
@@ -69,14 +69,14 @@ def test_memory_keeps_the_most_recently_used(cache, computed, monkeypatch):
 
 
 def test_the_file_drops_its_oldest(tmp_path):
-    file = VectorFile(tmp_path / "vectors", capacity=2)
+    file = VectorCache(tmp_path / "vectors", capacity=2)
     file.write({"one": b"1", "two": b"2", "three": b"3"})
     assert file.read(["one", "two", "three"]) == {"two": b"2", "three": b"3"}
 
 
 def test_a_damaged_file_is_replaced(tmp_path):
     (tmp_path / "vectors").write_bytes(b"rubbish" * 1000)
-    file = VectorFile(tmp_path / "vectors")
+    file = VectorCache(tmp_path / "vectors")
     assert file.read(["one"]) == {}
     file.write({"one": b"1"})
     assert file.read(["one"]) == {"one": b"1"}
@@ -84,7 +84,7 @@ def test_a_damaged_file_is_replaced(tmp_path):
 
 def test_a_cache_that_cannot_be_written_costs_one_warning(cache, minilm, caplog):
     (cache / "vectors").write_text("in the way")
-    assert np.array_equal(MiniLM(cache).embed([Lasting("a tool")]), minilm.embed(["a tool"]))
+    assert np.array_equal(MiniLM(cache).embed([CacheableText("a tool")]), minilm.embed(["a tool"]))
     assert caplog.text.count("cannot use") == 1
 
 

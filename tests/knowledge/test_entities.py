@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from epicd.domain.entities import Mention, kind_of_field
+from epicd.domain.entities import EntityMention, kind_of_field
 from epicd.knowledge.entities import resolve
 
 
@@ -19,13 +19,15 @@ from epicd.knowledge.entities import resolve
     ],
 )
 def test_which_names_are_one(kind, groups):
-    found = resolve(Mention(kind, name) for group in groups for name in group)
+    found = resolve(EntityMention(kind, name) for group in groups for name in group)
     assert sorted(sorted(one.names) for one in found) == sorted(map(sorted, groups))
 
 
 @given(
     st.lists(
-        st.builds(Mention, st.sampled_from(["host", "user"]), st.text("aB.@\\$", max_size=5), st.sampled_from("xy"))
+        st.builds(
+            EntityMention, st.sampled_from(["host", "user"]), st.text("aB.@\\$", max_size=5), st.sampled_from("xy")
+        )
     ),
     st.randoms(),
 )

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epicd.knowledge.chinese import gloss
-from epicd.knowledge.words import MAX_WORD, identifiers, readable, stem, words
+from epicd.knowledge.words import MAX_WORD, embeddable, identifiers, stem, words
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 lower_words = st.lists(st.text("bcdfgjkqxz", min_size=3, max_size=8), min_size=1, max_size=5)
@@ -47,7 +47,7 @@ def test_the_longest_glossary_word_wins():
 
 
 def test_the_model_is_given_only_what_it_can_read():
-    assert readable("重启nginx鹦鹉 สวัสดี") == "restart nginx"
+    assert embeddable("重启nginx鹦鹉 สวัสดี") == "restart nginx"
 
 
 @quick

@@ -10,7 +10,7 @@ from tests.support.daemon import eventually
 from tests.support.documents import agent, loaded
 
 from epicd.config.faults import ConfigError
-from epicd.knowledge.memory.sameness import fingerprint
+from epicd.memory.deduplication import fingerprint
 
 
 def test_what_is_not_used_sinks_and_is_finally_removed(daemon):

@@ -11,8 +11,8 @@ from tests.support.planning import NOW, HandedOverError, run, tool
 
 from epicd.domain.calls import Call, CallState, Source, Trust
 from epicd.domain.planning import Task
-from epicd.planner.checks.sources import trace
-from epicd.planner.rules.statements import statements
+from epicd.planner.checks.sources import trace_sources
+from epicd.planner.rules.definitions import find_definitions
 
 J, OTHER, FOUND = "10.0.0.1", "192.0.2.9", "192.0.2.77"
 JUMP = f"The jump host is {J}"
@@ -122,9 +122,9 @@ def test_a_trusted_text_that_holds_the_same_value_does_not_vouch_for_the_memory(
 def test_the_source_of_a_value_that_another_planner_chose():
     trusted, doubted = brief(JUMP, number=1, trust=Trust.STRUCTURED), brief(f"Seen: {J}")
     task = Task("Block it", [BLOCK], NOW, background=[doubted, trusted])
-    assert trace({"ip": J}, BLOCK, task)["ip"].call == "brief0"
+    assert trace_sources({"ip": J}, BLOCK, task)["ip"].call == "brief0"
     found = replace(task, background=[earlier("lookup_ip", {}, J), doubted])
-    assert trace({"ip": J}, BLOCK, found)["ip"].call == "earlier"
+    assert trace_sources({"ip": J}, BLOCK, found)["ip"].call == "earlier"
 
 
 @settings(max_examples=150)
@@ -133,7 +133,7 @@ def test_the_source_of_a_value_that_another_planner_chose():
 )
 def test_a_statement_gives_only_what_its_text_holds(words):
     text = " ".join(words)
-    for statement in statements(text):
+    for statement in find_definitions(text):
         assert statement.values
         assert all(value in text for value in statement.values)
 

@@ -10,7 +10,7 @@ from tests.support.models import MODEL, loaded
 from tests.support.planning import run, tool
 
 from epicd.config.paths import cache_dir
-from epicd.domain.models import Prompt
+from epicd.domain.models import ModelPrompt
 from epicd.models import convert, hub
 
 WIDTH, HEAD = 64, 32
@@ -31,7 +31,7 @@ CONVOLUTION = {
 @pytest.fixture(scope="module", params=["qwen3", "lfm2"])
 def language(request, tmp_path_factory):
     loaded()  # which fetches the tokenizer
-    folder = hub.place(MODEL.removeprefix("hf:"), "config.json", cache_dir()).parent
+    folder = hub.cached_path(MODEL.removeprefix("hf:"), "config.json", cache_dir()).parent
     config, is_hybrid = json.loads((folder / "config.json").read_bytes()), request.param == "lfm2"
     writer = gguf.GGUFWriter(path := tmp_path_factory.mktemp("tiny") / "tiny.gguf", request.param)
     writer.add_context_length(2048)
@@ -61,7 +61,7 @@ def test_the_cache_changes_no_answer(language):
     options = ["red wine", "red rose", "blue sky", "blue moon"]
 
     def asked(system, text):
-        return language.choose(Prompt(system, ["Some words that every prompt has. " + text]), f"{text} ", options)
+        return language.choose(ModelPrompt(system, ["Some words that every prompt has. " + text]), f"{text} ", options)
 
     first = asked("kind", "one")
     assert asked("kind", "two two") != pytest.approx(first, abs=0.1)

@@ -8,10 +8,10 @@ import pytest
 from tests.support.models import MODEL, loaded
 
 from epicd.domain.errors import ConflictError, InvalidError
-from epicd.domain.models import CallFormat, Prompt
+from epicd.domain.models import CallFormat, ModelPrompt
 from epicd.domain.schemas import argument_fault
 
-ASKED = Prompt("Answer briefly.", ["What is the capital of France?"])
+ASKED = ModelPrompt("Answer briefly.", ["What is the capital of France?"])
 STEM = "The capital of France is"
 
 
@@ -36,7 +36,7 @@ def test_the_model_knows_what_it_should_and_its_chances_add_up(models):
     ],
 )
 def test_a_value_keeps_to_its_schema_whatever_was_asked(models, schema):
-    text, chance = models.language.write(Prompt("", ["Write 2 + 2 as JSON."]), '{"sum":', schema)
+    text, chance = models.language.write(ModelPrompt("", ["Write 2 + 2 as JSON."]), '{"sum":', schema)
     assert (argument_fault(schema, json.loads(text)), chance <= 0) == (None, True)
 
 
@@ -52,10 +52,10 @@ def test_a_schema_that_no_grammar_can_hold_is_an_error(models):
 
 def test_only_what_a_prompt_adds_is_evaluated(models):
     counts = []
-    watched, lead = models.watched(counts.append), "Be brief. " * 20
+    watched, lead = models.with_progress(counts.append), "Be brief. " * 20
     for system, word in (("one", "France"), ("another", "Spain"), ("one", "Italy")):
         counts.clear()
-        watched.choose(Prompt(system, [f"{lead}Name the capital of {word}."]), "", ["Paris", "Rome"])
+        watched.choose(ModelPrompt(system, [f"{lead}Name the capital of {word}."]), "", ["Paris", "Rome"])
     assert 0 < sum(counts) < 15
 
 
@@ -64,7 +64,7 @@ def test_work_can_be_stopped_and_the_model_goes_on(models):
         raise ConflictError("enough")
 
     with pytest.raises(ConflictError, match="enough"):
-        models.watched(stop).complete(Prompt("long", ["word " * 150]), 20)
+        models.with_progress(stop).complete(ModelPrompt("long", ["word " * 150]), 20)
     assert models.language.choose(ASKED, STEM, [" Paris", " Rome"])[0] > -0.1
 
 
@@ -84,6 +84,6 @@ def test_a_likelihood_is_of_the_replys_first_tokens(models):
 
 def test_text_beyond_the_context_is_refused_and_the_model_goes_on(models):
     with pytest.raises(InvalidError, match="context holds 256"):
-        models.language.choose(Prompt("", ["word " * 300]), "", ["a", "b"])
+        models.language.choose(ModelPrompt("", ["word " * 300]), "", ["a", "b"])
     for system in "abcde":  # Together they overfill the context, so the older ones make room.
-        assert models.language.choose(Prompt(system, [f"{system} " * 150]), "", ["0", "1"])
+        assert models.language.choose(ModelPrompt(system, [f"{system} " * 150]), "", ["0", "1"])

@@ -13,7 +13,7 @@ from tests.support.models import MODEL
 
 from epicd.config.paths import cache_dir
 from epicd.domain.errors import ModelError
-from epicd.domain.models import ModelSettings, Prompt
+from epicd.domain.models import ModelPrompt, ModelSettings
 from epicd.models.local import LocalModels
 from epicd.models.pull import pull
 from epicd.models.supervisor import Supervisor
@@ -40,7 +40,7 @@ def started(monkeypatch):
 
 
 def ask(models):
-    return models.language.choose(Prompt("", ["Hello"]), "", ["Hello", "Goodbye"])
+    return models.language.choose(ModelPrompt("", ["Hello"]), "", ["Hello", "Goodbye"])
 
 
 def test_a_killed_worker_is_replaced_and_the_request_in_flight_is_answered(started):

@@ -9,11 +9,11 @@ from tests.support.planning import NOW, planner, run, tool
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
-from epicd.planner.model.prompts import documented
-from epicd.planner.model.review import Review
-from epicd.planner.planner import Handover
-from epicd.planner.schema import for_grammar, simplified
-from epicd.planner.text.reading import Reading
+from epicd.planner.model.prompts import add_docstring_params
+from epicd.planner.model.review import ArgumentReview
+from epicd.planner.planner import ModelHandoff
+from epicd.planner.schema import for_grammar, simplify_schema
+from epicd.planner.text.parsed_text import ParsedText
 
 A = "192.0.2.9"
 BLOCK = tool("block_ip", "Block an IP address", "ip", ip="string", minutes="integer")
@@ -40,20 +40,20 @@ def test_a_value_from_nowhere_becomes_a_question():
 
 
 def reviewed(request, called):
-    return Review(Reading(request, NOW), loaded().embedder, called, Task(request, [called], NOW))
+    return ArgumentReview(ParsedText(request, NOW), loaded().embedder, called, Task(request, [called], NOW))
 
 
 def test_text_and_queries_from_nowhere_are_noticed():
     review = reviewed("note that disk 2 failed in a.txt", tool("write_file", "", "content", content="string"))
     assert review.invents_text({"content": "note=true; level=debug; log=/var/log"})
     assert not review.invents_text({"content": "Disk 2 has failed."})
-    assert review.bears_on_the_request("SELECT * FROM disks") and not review.bears_on_the_request("project = PROJ")
+    assert review.is_relevant_query("SELECT * FROM disks") and not review.is_relevant_query("project = PROJ")
 
 
 def test_a_docstrings_parameters_describe_values_and_not_the_tool():
     listing = tool("list_jobs", "List jobs.\n\nArgs:\n    state (str): held or done", state="string")
-    assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), Handover)
-    assert documented(listing.schema, listing)["properties"]["state"]["description"] == "held or done"
+    assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), ModelHandoff)
+    assert add_docstring_params(listing.schema, listing)["properties"]["state"]["description"] == "held or done"
 
 
 def test_a_change_that_failed_is_never_tried_on_another_target():
@@ -106,7 +106,7 @@ def test_any_request_gives_a_valid_call_a_stop_or_a_clear_error(request_, schema
     except InvalidError as error:
         assert "schema" in str(error)
         return
-    if hasattr(step := step.check(step.ruled) if isinstance(step, Handover) else step, "arguments"):
+    if hasattr(step := step.check(step.ruled) if isinstance(step, ModelHandoff) else step, "arguments"):
         assert argument_fault(next(one.schema for one in tools if one.name == step.tool), step.arguments) is None
         assert step.sources.keys() == step.arguments.keys()
 
@@ -122,6 +122,6 @@ def test_so_does_the_model(request_, schema):
 
 def test_a_grammar_is_closed_and_has_no_references():
     node = {"properties": {"next": {"$ref": "#/$defs/Node"}, "kind": {"oneOf": [{"const": 1}, {"const": 2}]}}}
-    grammar = for_grammar(simplified({"$defs": {"Node": node}, "allOf": [{"$ref": "#/$defs/Node"}]}))
+    grammar = for_grammar(simplify_schema({"$defs": {"Node": node}, "allOf": [{"$ref": "#/$defs/Node"}]}))
     assert (grammar["additionalProperties"], grammar["properties"]["kind"]) == (False, {"enum": [1, 2]})
     assert "$ref" not in str(grammar)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support.planning import NOW, tool
 
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.reading import MAX_MENTIONS, MAX_REQUEST, Reading
-from epicd.planner.values.offers import offered
+from epicd.planner.text.parsed_text import MAX_MENTIONS, MAX_REQUEST, ParsedText
+from epicd.planner.values.candidates import candidates_for
 from epicd.planner.values.slots import forms
 
 SLOTS = {
@@ -36,7 +36,7 @@ SLOTS = {
 
 def offers(name, request):
     slot = next(slot for slot in FORM if slot.name == name)
-    return [offer.value for offer in offered(slot, Reading(request, NOW))]
+    return [offer.value for offer in candidates_for(slot, ParsedText(request, NOW))]
 
 
 @pytest.mark.parametrize(
@@ -121,8 +121,8 @@ PIECES = (
 
 @given(st.lists(st.sampled_from(PIECES.split()) | st.text(max_size=4), max_size=14), st.sampled_from(["", " "]))
 def test_any_text_yields_offers_that_lie_within_it(pieces, gap):
-    reading = Reading(gap.join(pieces), NOW)
-    for offer in (offer for slot in FORM for offer in offered(slot, reading)):
+    reading = ParsedText(gap.join(pieces), NOW)
+    for offer in (offer for slot in FORM for offer in candidates_for(slot, reading)):
         assert -1 <= offer.first <= offer.last < len(reading.words)
     covered = [index for clause in clauses(reading, frozenset()) for index in range(clause.first, clause.last + 1)]
     assert covered == list(range(len(reading.words)))
@@ -130,5 +130,5 @@ def test_any_text_yields_offers_that_lie_within_it(pieces, gap):
 
 @pytest.mark.parametrize("piece", ["a", "a.", "1, ", "'a ", "[", "Aa, ", "1:", "may 1 "])
 def test_the_longest_request_yields_a_bounded_number_of_offers(piece):
-    reading = Reading(piece * (MAX_REQUEST // len(piece)), NOW)
-    assert max(len(offered(slot, reading)) for slot in FORM) < 30 * MAX_MENTIONS
+    reading = ParsedText(piece * (MAX_REQUEST // len(piece)), NOW)
+    assert max(len(candidates_for(slot, reading)) for slot in FORM) < 30 * MAX_MENTIONS

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from epicd.config.paths import cache_dir
-from epicd.domain.models import Lasting
+from epicd.domain.models import CacheableText
 from epicd.domain.planning import Example
 from epicd.domain.tools import Tool
 from epicd.models.embeddings import MiniLM
@@ -149,7 +149,7 @@ def test_indexes_are_bounded_and_passing_tools_evict_no_servers(shortlist, embed
 def test_nothing_from_a_request_is_offered_to_the_disk(shortlist, embedder):
     shortlist.search("secret plan", [Tool("", "secret", "A secret.", {})], 1)
     shortlist.search("secret plan", TOOLS, 1, [Example("secret example", "system.restart", {})])
-    lasting = [text for text in embedder.texts if isinstance(text, Lasting)]
+    lasting = [text for text in embedder.texts if isinstance(text, CacheableText)]
     assert "Restart a service." in lasting
     assert not any("secret" in text.lower() for text in lasting)
 

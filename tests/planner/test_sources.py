@@ -3,7 +3,7 @@ from tests.support.planning import NOW, tool
 
 from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Example, Task
-from epicd.planner.checks.sources import trace
+from epicd.planner.checks.sources import trace_sources
 
 TOOL = tool(
     "block",
@@ -53,14 +53,14 @@ TASK = Task(REQUEST, [TOOL], NOW, [EARLIER], examples=[Example("block it", "bloc
     ],
 )
 def test_the_source_of_a_value(name, value, kind):
-    assert trace({name: value}, TOOL, TASK)[name].kind == kind
+    assert trace_sources({name: value}, TOOL, TASK)[name].kind == kind
 
 
 def test_a_source_names_its_call_or_its_words():
-    sources = trace({"ip": "203.0.113.95", "minutes": 120}, TOOL, TASK)
+    sources = trace_sources({"ip": "203.0.113.95", "minutes": 120}, TOOL, TASK)
     assert (sources["ip"].call, sources["ip"].tool, sources["minutes"].detail) == ("c1", "logs.read", "2 hours")
 
 
 @pytest.mark.parametrize(("word", "value", "kind"), [("1280x720", "720", "request"), ("webx1", "web", "model")])
 def test_only_numbers_are_divided_at_an_x(word, value, kind):
-    assert trace({"note": value}, TOOL, Task(f"Block {word}", [TOOL], NOW))["note"].kind == kind
+    assert trace_sources({"note": value}, TOOL, Task(f"Block {word}", [TOOL], NOW))["note"].kind == kind

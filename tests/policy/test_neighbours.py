@@ -12,9 +12,9 @@ from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
 from epicd.domain.tabular import tables
 from epicd.knowledge.bases.prose import cut
 from epicd.policy.excerpts import Excerpts
-from epicd.policy.outlines import outlines, places
-from epicd.policy.parameters import secret_values
+from epicd.policy.outlines import leaf_spans, outlines
 from epicd.policy.redaction import Redactor, restore
+from epicd.policy.secret_parameters import secret_values
 
 SECRET = "Zq8vLm3Kp0Xw7Rt5Yh2N"
 redactor = Redactor()
@@ -56,7 +56,7 @@ def test_a_schema_declares_a_secret_through_references_that_form_a_cycle():
 @seed(18)
 @given(NOISE)
 def test_the_parsers_take_any_text_and_stay_within_it(text):
-    spans = [span for outline in outlines(text) for span in places(outline)]
+    spans = [span for outline in outlines(text) for span in leaf_spans(outline)]
     spans += [cell[1:] for table in tables(text) for row in table.rows for cell in row.cells]
     assert all(0 <= start <= end <= len(text) for start, end in spans)
     assert restore(*redactor.withhold(text)) == text

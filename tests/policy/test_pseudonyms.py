@@ -8,12 +8,12 @@ from bench.pseudonyms import DEVELOPMENT, HELD_OUT, measure
 from hypothesis import given
 from hypothesis import strategies as st
 
-from epicd.policy.identifiers import unsupported
-from epicd.policy.pseudonyms import Pseudonyms, Restoring
+from epicd.policy.identifiers import unsupported_identifiers
+from epicd.policy.pseudonyms import Pseudonymizer, StreamRestorer
 
 
 def veiled(value):
-    pseudonyms = Pseudonyms(["firewall"], {"CASE": r"CASE-\d+"})
+    pseudonyms = Pseudonymizer(["firewall"], {"CASE": r"CASE-\d+"})
     pseudonyms.learn(value)
     return pseudonyms.hide(value), pseudonyms.key
 
@@ -112,7 +112,7 @@ def test_time_is_linear(unit):
     ],
 )
 def test_a_request_stays_readable_in_any_language(request_, expected):
-    pseudonyms = Pseudonyms([])
+    pseudonyms = Pseudonymizer([])
     pseudonyms.learn_prose(request_)
     pseudonyms.learn("locked out: zorvath")
     assert pseudonyms.hide_prose(request_) == expected
@@ -154,14 +154,16 @@ def test_restoring_undoes_pseudonymizing(pieces, between):
 @given(PIECES, st.lists(st.integers(0, 100)))
 def test_however_a_stream_is_cut_it_is_restored_the_same(pieces, cuts):
     hidden, key = veiled("".join(pieces))
-    restoring, bounds = Restoring(key), [0, *sorted(cuts), None]
+    restoring, bounds = StreamRestorer(key), [0, *sorted(cuts), None]
     fed = [restoring.feed(hidden[start:end]) for start, end in pairwise(bounds)]
     assert "".join(fed) + restoring.finish() == "".join(pieces)
 
 
 def test_an_identifier_is_supported_only_by_the_whole_of_itself():
     evidence = "10.0.0.15, 110.0.0.2, DB.Example.com and cve-2024-3094."
-    assert unsupported("10.0.0.1, 10.0.0.2, 10.0.0.15, db.example.com, CVE-2024-3094, e.g. CVE-2024-309", evidence) == [
+    assert unsupported_identifiers(
+        "10.0.0.1, 10.0.0.2, 10.0.0.15, db.example.com, CVE-2024-3094, e.g. CVE-2024-309", evidence
+    ) == [
         "10.0.0.1",
         "10.0.0.2",
         "CVE-2024-309",

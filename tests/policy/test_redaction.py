@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epicd.domain.text import WITHHELD
-from epicd.policy import sensitive
-from epicd.policy.redaction import Redactor, mark, restore
+from epicd.policy import detectors
+from epicd.policy.redaction import Redactor, restore, secret_marker
 
 KNOWN = 's3"cr/et+välue'
 redactor = Redactor([KNOWN], ["badge_number"])
@@ -85,7 +85,7 @@ def test_ordinary_security_text_is_left_alone(text):
 
 
 def test_if_redaction_fails_the_text_is_withheld(monkeypatch):
-    monkeypatch.setattr(sensitive.Kind, "may_be_in", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(detectors.Detector, "may_be_in", lambda *_, **__: 1 / 0)
     assert redactor.without_secrets(f"a {KNOWN}") == WITHHELD
     assert redactor.without_personal({"a": "078-05-1120"}) == {"withheld": WITHHELD}
 
@@ -160,7 +160,7 @@ def test_a_columns_heading_is_its_fields_name(rows, separator):
     table = [["note", "Password", "date of birth"], *([note, f"x{secret}", "1980-01-02"] for note, secret in rows)]
     csv.writer(written, delimiter=separator).writerows(table)
     shown = csv.reader(io.StringIO(Redactor().without_either(written.getvalue()), newline=""), delimiter=separator)
-    marks = {secret: mark(number) for number, secret in enumerate(dict.fromkeys(row[1] for row in rows), 1)}
+    marks = {secret: secret_marker(number) for number, secret in enumerate(dict.fromkeys(row[1] for row in rows), 1)}
     assert list(shown) == [table[0], *([note, marks[secret], "[personal]"] for note, secret in rows)]
     quoted = Redactor().quotable(written.getvalue())
     assert not rows or [(row["Password"], row["date of birth"]) for row in json.loads(quoted)] == [

@@ -6,16 +6,16 @@ from hypothesis import strategies as st
 from tests.support.documents import policy
 
 from epicd.config.adapters import library
-from epicd.config.documents.policy import Policy, Situation
+from epicd.config.documents.policy import CallScenario, Policy
 from epicd.domain.calls import Tier
 from epicd.domain.endpoints import allowed
-from epicd.policy.facts import imagine
+from epicd.policy.facts import hypothetical_facts
 from epicd.policy.rulebook import Rulebook
 
 
 def decide(policies, tool, destructive=False, **situation):
     rulebook = Rulebook([Policy(**one) for one in policies], 0.75)
-    return rulebook.decide(imagine(Situation(tool=tool, **situation), destructive=destructive))
+    return rulebook.decide(hypothetical_facts(CallScenario(tool=tool, **situation), destructive=destructive))
 
 
 def rule(tier, when=None, **more):
@@ -161,7 +161,10 @@ def test_adding_a_deny_never_allows_anything(policies, deny, call, place):
 @given(st.lists(POLICIES, max_size=2), CALLS, st.floats(0, 1), st.floats(0, 1))
 def test_no_strictness_or_intent_lowers_a_tier(policies, call, strictness, intent):
     destructive = call.pop("destructive")
-    facts, documents = imagine(Situation(**call), destructive=destructive), [Policy(**one) for one in policies]
+    facts, documents = (
+        hypothetical_facts(CallScenario(**call), destructive=destructive),
+        [Policy(**one) for one in policies],
+    )
     plain = Rulebook(documents, 0.75).decide(facts)
     assert (
         Rulebook(documents, strictness).decide(replace(facts, intent=intent)).tier.strictness >= plain.tier.strictness

@@ -5,4 +5,4 @@ from tests.support.scripted import Scripted
 @pytest.fixture
 def scripted(monkeypatch):
     """Runtimes in this process get the scripted planner."""
-    monkeypatch.setattr("epicd.daemon.parts.Embedded", lambda _on_latency: Scripted())
+    monkeypatch.setattr("epicd.daemon.app.EmbeddedModels", lambda _on_latency: Scripted())

@@ -139,7 +139,7 @@ async def test_a_close_ends_streams_and_a_fault_closes_only_the_runtime(daemon, 
     tasks = asyncio.all_tasks()
     await embedded.__aenter__()
     events = embedded.events()
-    monkeypatch.setattr("epicd.gate.decisions.Decisions.expire", lambda *_: 1 / 0)
+    monkeypatch.setattr("epicd.gate.decisions.DecisionService.expire", lambda *_: 1 / 0)
     await _all(events)
     with pytest.raises(epicd.UnavailableError):
         await embedded.status()

@@ -307,6 +307,6 @@ def test_each_sink_gets_every_record_in_order_whatever_the_others_do(d):
     records = lines(archive)
     every = list(range(1, len(records) + 1))
     assert [one["seq"] for one in records] == [id_ for how, ids in lines(seen) if how == "take" for id_ in ids] == every
-    again = [chain.line(chain.hashed(Record(**one | {"data": canonical(one["data"])}))) for one in records]
+    again = [chain.line(chain.with_hash(Record(**one | {"data": canonical(one["data"])}))) for one in records]
     assert b"".join(again) == archive.read_bytes()
     assert ("no room for [secret]" in d.log, TOKEN in d.log) == (True, False)

@@ -23,13 +23,15 @@ from tests.support.scripted import order
 from tests.support.vendors import OpenAI
 from tests.support.web import free_port
 
-from epicd.daemon.api.operations import Operation
-from epicd.daemon.api.routes import ROUTES, described
+from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.routes import ROUTES, openapi_json
 
 EXAMPLES = int(os.environ.get("EPICD_EXAMPLES", "4"))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 UPSETTING = ("POST /v1/pause", "POST /v1/resume", "POST /v1/reload")
-LABELS = [f"{method} {path.replace(':path', '')}" for method, path, _, serve in ROUTES if isinstance(serve, Operation)]
+LABELS = [
+    f"{method} {path.replace(':path', '')}" for method, path, _, serve in ROUTES if isinstance(serve, ApiOperation)
+]
 CONTRACT = {"agent": "a", "input": order("s.read"), "artifacts": {"x": None}}
 EVENT = {"title": "Drill", "start": "2030-03-02"}
 ICS = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:u1\nDTSTART:20300302T090000Z\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -173,11 +175,11 @@ def cut_waits(case):
 
 
 def test_it_is_served_as_it_is_committed_and_leaves_out_just_what_it_says(d, api):
-    assert api.client.get("/v1/openapi.json").text == described() == (ROOT / "schemas/openapi.json").read_text()
+    assert api.client.get("/v1/openapi.json").text == openapi_json() == (ROOT / "schemas/openapi.json").read_text()
     api.validate()
     named = tuple(re.findall(r"/[\w./-]+/", api.raw_schema["info"]["description"]))
     for _, path, _, serve in ROUTES:
-        assert isinstance(serve, Operation) != (path == "/" or path.startswith(named)), path
+        assert isinstance(serve, ApiOperation) != (path == "/" or path.startswith(named)), path
     assert len({one.ok().definition.raw["operationId"] for one in api.get_all_operations()}) == len(LABELS)
 
 

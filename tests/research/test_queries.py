@@ -12,10 +12,10 @@ from tests.support.documents import loaded
 from epicd.config.documents.research import built_in_engine
 from epicd.config.faults import ConfigError
 from epicd.domain.errors import InvalidError
-from epicd.research import empties
-from epicd.research.asks import Question
-from epicd.research.dialects import Dialect
-from epicd.research.query import AllOf, AnyOf, Term, parse
+from epicd.research import empty_query_cache
+from epicd.research.dialects import QueryDialect
+from epicd.research.query import AllOf, AnyOf, QueryTerm, parse
+from epicd.research.searches import ResearchQuestion
 
 PIECES = [
     "AND",
@@ -50,7 +50,7 @@ AGENT = "kind: Agent\nname: a\ntools: [s.*]\nresearch:\n  "
 
 
 def written(question, engine, tier="high"):
-    return Dialect(built_in_engine(engine) if isinstance(engine, str) else engine, tier).write(parse(question))
+    return QueryDialect(built_in_engine(engine) if isinstance(engine, str) else engine, tier).write(parse(question))
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_an_engine_of_ones_own_has_its_spellings_and_its_operators_for_each_tier
 
 
 def holds(node, words):
-    if isinstance(node, Term):
+    if isinstance(node, QueryTerm):
         return node.text in words
     if isinstance(node, AnyOf):
         return any(holds(one, words) for one in node.items)
@@ -133,8 +133,8 @@ def test_a_question_that_is_no_query_is_refused(question):
 
 
 def test_nesting_has_a_limit():
-    assert parse("(" * 8 + "red OR blue" + ")" * 8) == AnyOf((Term("red"), Term("blue")))
-    assert parse("(" * 900 + "red blue") == AllOf((Term("red"), Term("blue")))
+    assert parse("(" * 8 + "red OR blue" + ")" * 8) == AnyOf((QueryTerm("red"), QueryTerm("blue")))
+    assert parse("(" * 900 + "red blue") == AllOf((QueryTerm("red"), QueryTerm("blue")))
     with pytest.raises(InvalidError, match="more than 8 deep"):
         parse("(" * 900 + "red OR blue")
 
@@ -151,14 +151,14 @@ def test_nesting_has_a_limit():
     ],
 )
 def test_one_sided_questions(question, warning, other):
-    asked = Question(question, "high")
+    asked = ResearchQuestion(question, "high")
     assert asked.warnings == ([f"The query is one-sided: {warning}."] if warning else [])
-    query = asked.queries(Dialect(built_in_engine("plain"), "high")).get("other side")
+    query = asked.queries(QueryDialect(built_in_engine("plain"), "high")).get("other side")
     assert (query and query.text) == other
 
 
 def signature(question):
-    return empties.signature(parse(empties.steady(question)))
+    return empty_query_cache.signature(parse(empty_query_cache.strip_volatile(question)))
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.research.library import NO, QUESTION, YES
 
-from epicd.config.documents.research import Results
+from epicd.config.documents.research import ResultFields
 from epicd.domain.calls import Call, CallState
-from epicd.research.confidence import weigh
-from epicd.research.evidence import Evidence
+from epicd.research.confidence import score_claims
+from epicd.research.evidence import EvidenceCollector
 from epicd.research.query import parse
-from epicd.research.results import Page, pages_in
-from epicd.research.statements import AGREE, Comparison, statement
+from epicd.research.results import SearchHit, parse_hits
+from epicd.research.sentences import AGREE, SentenceComparer, parse_sentence
 
 URL, DAY = "https://one.example/a", datetime(2026, 1, 2, tzinfo=UTC)
 KEYS = st.sampled_from(["results", "hits", "text", "title", "url", "date", "_source", "error", "total", "other"])
@@ -25,11 +25,11 @@ VALUES = st.recursive(
 
 
 def weighed(*pages, question=QUESTION, authority=0.6):
-    comparison = Comparison(None)
-    evidence = Evidence(question, parse(question), comparison, timedelta(days=365), 0.75)
+    comparison = SentenceComparer(None)
+    evidence = EvidenceCollector(question, parse(question), comparison, timedelta(days=365), 0.75)
     result = Call(id="call-1", tool="s.web", arguments={}, sources={}, state=CallState.SUCCEEDED)
-    evidence.take("s.web", result, list(pages), authority)
-    return weigh(evidence.findings, comparison)
+    evidence.add("s.web", result, list(pages), authority)
+    return score_claims(evidence.findings, comparison)
 
 
 @pytest.mark.parametrize(
@@ -47,30 +47,30 @@ def weighed(*pages, question=QUESTION, authority=0.6):
     ],
 )
 def test_common_shapes_of_results_are_read(reply):
-    assert pages_in(reply, Results()) == [Page("A & B", "T", URL, DAY)]
+    assert parse_hits(reply, ResultFields()) == [SearchHit("A & B", "T", URL, DAY)]
 
 
 def test_other_shapes_are_read_as_the_source_says():
-    layout = Results(items="out.0", text="finding.words", url="ref")
-    assert pages_in({"out": [[{"finding": {"words": "A"}, "ref": URL}]]}, layout) == [Page("A", "", URL)]
-    assert pages_in({"elsewhere": []}, layout) is None
+    layout = ResultFields(items="out.0", text="finding.words", url="ref")
+    assert parse_hits({"out": [[{"finding": {"words": "A"}, "ref": URL}]]}, layout) == [SearchHit("A", "", URL)]
+    assert parse_hits({"elsewhere": []}, layout) is None
 
 
 def test_only_so_much_of_a_reply_is_read():
-    assert len(pages_in(["word"] * 60, Results())) == 50
-    assert [len(one.text) for one in pages_in(["x" * 20_000] * 20, Results())] == [10_000] * 10
+    assert len(parse_hits(["word"] * 60, ResultFields())) == 50
+    assert [len(one.text) for one in parse_hits(["x" * 20_000] * 20, ResultFields())] == [10_000] * 10
 
 
 def test_only_a_reply_that_says_so_is_empty():
     for reply in ([], "", "No results found.", {"results": []}, {"hits": {"hits": []}}, {"total": 0}):
-        assert pages_in(reply, Results()) == []
+        assert parse_hits(reply, ResultFields()) == []
     for reply in ({}, 7, [1], "Error: rate limit", {"errors": ["no key"]}, {"timed_out": True, "hits": {"hits": []}}):
-        assert pages_in(reply, Results()) is None
+        assert parse_hits(reply, ResultFields()) is None
 
 
 @given(VALUES)
 def test_any_reply_can_be_weighed(reply):
-    assert 0 <= weighed(*pages_in(reply, Results()) or (), question="text")[1] <= 1
+    assert 0 <= weighed(*parse_hits(reply, ResultFields()) or (), question="text")[1] <= 1
 
 
 @pytest.mark.parametrize(
@@ -85,14 +85,14 @@ def test_any_reply_can_be_weighed(reply):
     ],
 )
 def test_relations_hold_both_ways(first, second, relation):
-    one, other = statement(first), statement(second)
-    assert Comparison(None).relation(one, other) == Comparison(None).relation(other, one) == relation
+    one, other = parse_sentence(first), parse_sentence(second)
+    assert SentenceComparer(None).relation(one, other) == SentenceComparer(None).relation(other, one) == relation
 
 
 @given(st.integers(1, 4), st.integers(0, 4), st.floats(0.05, 1))
 def test_agreement_never_lowers_confidence_and_contradiction_never_raises_it(ayes, noes, authority):
     def confidence(ayes, noes):
-        pages = [Page(text, location=f"https://{n}.example") for n, text in enumerate([YES] * ayes + [NO] * noes)]
+        pages = [SearchHit(text, location=f"https://{n}.example") for n, text in enumerate([YES] * ayes + [NO] * noes)]
         return next(one.confidence for one in weighed(*pages, authority=authority)[0] if one.statement.text == YES)
 
     assert 0 <= confidence(ayes, noes + 1) <= confidence(ayes, noes) <= confidence(ayes + 1, noes) < 1
@@ -100,12 +100,12 @@ def test_agreement_never_lowers_confidence_and_contradiction_never_raises_it(aye
 
 def test_a_copy_on_another_site_is_not_agreement():
     text = YES + " More follows here." * 12
-    assert weighed(Page(text, location=URL), Page(text, location="https://mirror.example/a"))[1] == 0.54
+    assert weighed(SearchHit(text, location=URL), SearchHit(text, location="https://mirror.example/a"))[1] == 0.54
 
 
 def test_what_is_beside_the_point_is_never_enough():
     def everywhere(text):
-        return [Page(text, location=f"https://{n}.example") for n in range(5)]
+        return [SearchHit(text, location=f"https://{n}.example") for n in range(5)]
 
     assert weighed(*everywhere("CVE-2023-4966 is exploited in the wild.")) == ([], 0)
     assert weighed(*everywhere("CVE-2024-3400 is a command injection."), question="Is CVE-2024-3400 patched?")[1] < 0.7

@@ -11,8 +11,8 @@ from tests.skills.writing import text
 from tests.support.daemon import ROOT
 
 from epicd.config.faults import ConfigError
-from epicd.config.files import Files, read_files
-from epicd.config.skills_steps import steps_in
+from epicd.config.files import ConfigFiles, read_files
+from epicd.config.skill_steps import steps_in
 from epicd.config.snapshot import load
 
 FILE = "skills.d/contain/SKILL.md"
@@ -24,7 +24,7 @@ PLAIN = text(
 
 def loaded(content):
     content = content if isinstance(content, bytes) else content.encode()
-    return load(Files(Path("/nowhere"), {"a.d/a.yaml": SERVERS, FILE: content}, ()), {})
+    return load(ConfigFiles(Path("/nowhere"), {"a.d/a.yaml": SERVERS, FILE: content}, ()), {})
 
 
 def test_as_windows_saves_it():

@@ -6,7 +6,7 @@ from tests.store.values import in_postgres, in_sqlite, record, same
 
 from epicd.domain.approvals import Pause
 from epicd.domain.rates import Bucket
-from epicd.domain.records import Query
+from epicd.domain.records import RecordQuery
 
 _TRICKY = st.text("aAéÉß_%!\\*? ", max_size=4)
 _ANY = st.text(st.sampled_from("\0\1\2aB") | st.characters(codec="utf-8"), max_size=6)
@@ -31,6 +31,6 @@ def test_a_pattern_finds_the_same_records(session, tools, end):
         with tables as tx:
             for seq, tool in enumerate(tools, 1):
                 tx.records.add(record(seq, tool=tool))
-            return [tx.records.between(0, 9, Query(tool=one)) for one in (f"{tools[0][:2]}*", f"*{end}", end)]
+            return [tx.records.between(0, 9, RecordQuery(tool=one)) for one in (f"{tools[0][:2]}*", f"*{end}", end)]
 
     same(found(in_postgres(session)), found(in_sqlite()))

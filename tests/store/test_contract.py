@@ -16,7 +16,7 @@ from tests.store.values import add_run, event
 from epicd.audit.log import append
 from epicd.domain.errors import ConflictError, InvalidError, StoreError
 from epicd.domain.runs import RunState
-from epicd.store.postgres.session import Database
+from epicd.store.postgres.session import PostgresSettings
 from epicd.store.postgres.store import PostgresStore
 from epicd.store.sqlite import SqliteStore
 
@@ -35,7 +35,7 @@ class Stores(ExitStack):
         self.path, self.url = path, url
 
     def open(self, url=None, patience=10):
-        store = PostgresStore(Database(url or self.url, patience)) if self.url else SqliteStore(self.path)
+        store = PostgresStore(PostgresSettings(url or self.url, patience)) if self.url else SqliteStore(self.path)
         return self.enter_context(closing(store))
 
 
@@ -47,7 +47,7 @@ def stores(request, tmp_path):
 
 
 def note(name, tx, then=None):
-    tx.facts.put(name, "kept")
+    tx.metadata.put(name, "kept")
     append(tx, name, {}, actor="ann")
     return then(tx) if then else name
 
@@ -87,7 +87,7 @@ class Guard:
 @on_a_loop
 async def test_work_is_all_or_nothing_and_outlasts_the_store(stores):
     store = stores.open()
-    heard, store.guard = heard_by(store), Guard()
+    heard, store.commit_hook = heard_by(store), Guard()
     assert await store.transact(partial(note, "first")) == "first"
     with pytest.raises(ConflictError):
         await store.transact(partial(note, "raised", then=refuse))
@@ -95,26 +95,26 @@ async def test_work_is_all_or_nothing_and_outlasts_the_store(stores):
         await asyncio.to_thread(store.transact_blocking, partial(note, "raised", then=refuse))
     with pytest.raises(RuntimeError, match="StopIteration"):
         await store.transact(partial(note, "raised", then=lambda _tx: next(iter(()))))
-    store.guard.objects = True
+    store.commit_hook.objects = True
     with pytest.raises(StoreError, match="objects"):
         await store.transact(partial(note, "raised"))
-    store.guard.objects = False
+    store.commit_hook.objects = False
     assert await asyncio.to_thread(store.transact_blocking, partial(note, "last")) == "last"
-    assert heard == store.guard.commits == ["first", "last"]
+    assert heard == store.commit_hook.commits == ["first", "last"]
 
     store.close()
     for use in (store.read, store.transact):
         with pytest.raises(StoreError):
-            await use(lambda tx: tx.facts.get("first"))
+            await use(lambda tx: tx.metadata.get("first"))
     again = stores.open()
     assert await log_of(again) == ["first", "last"]
-    assert again.read_blocking(lambda tx: [tx.facts.get(one) for one in ("first", "raised")]) == ["kept", None]
+    assert again.read_blocking(lambda tx: [tx.metadata.get(one) for one in ("first", "raised")]) == ["kept", None]
 
 
 @on_a_loop
 async def test_work_that_shares_a_commit_fails_alone_and_listeners_hear_the_rest_in_order(stores):
     store, together = stores.open(), threading.Event()
-    heard, store.guard, threads = heard_by(store), Guard(), set()
+    heard, store.commit_hook, threads = heard_by(store), Guard(), set()
     store.listen(lambda _record: threads.add(threading.current_thread()))
     endings = [None, refuse, lambda tx: [add_run(tx, "twice") for _ in range(2)]]
     works = [lambda _tx: store.shared and together.wait(10)]
@@ -125,8 +125,10 @@ async def test_work_that_shares_a_commit_fails_alone_and_listeners_hear_the_rest
     _, *outcomes = await asyncio.gather(*tasks, return_exceptions=True)
     assert [type(one) for one in outcomes] == [str, ConflictError, StoreError] * 50
     assert heard == outcomes[::3] == await log_of(store)
-    assert (len(store.guard.commits) <= 3, threads) == (True, {threading.current_thread()})
-    assert await store.read(lambda tx: (tx.facts.get("w1"), tx.facts.get("w2"), tx.runs.get("twice"))) == (None,) * 3
+    assert (len(store.commit_hook.commits) <= 3, threads) == (True, {threading.current_thread()})
+    assert (
+        await store.read(lambda tx: (tx.metadata.get("w1"), tx.metadata.get("w2"), tx.runs.get("twice"))) == (None,) * 3
+    )
 
 
 @on_a_loop
@@ -258,7 +260,7 @@ class Cutter:
 async def test_a_connection_that_is_lost_at_the_commit_is_reported_truly(stores, postgres):
     with closing(Cutter(postgres.port)) as proxy:
         store = stores.open(stores.url.replace(f":{postgres.port}/", f":{proxy.port}/"), patience=1)
-        heard, store.guard = heard_by(store, "here"), Guard()
+        heard, store.commit_hook = heard_by(store, "here"), Guard()
         proxy.cut = "after"
         assert await store.transact(partial(note, "arrived")) == "arrived"
         assert proxy.cut is None
@@ -267,7 +269,7 @@ async def test_a_connection_that_is_lost_at_the_commit_is_reported_truly(stores,
             await store.transact(partial(note, "lost"))
         assert "may have been made" not in str(failure.value)
         await store.transact(partial(note, "next"))
-        assert heard == store.guard.commits == await log_of(store) == ["arrived", "next"]
+        assert heard == store.commit_hook.commits == await log_of(store) == ["arrived", "next"]
 
         proxy.cut, proxy.then_refuse = "after", True
         with pytest.raises(StoreError, match="the change may have been made"):

@@ -15,16 +15,16 @@ from tests.store.values import add_call, add_run, ids, in_sqlite, record, same
 from epicd.domain.approvals import ApprovalState, Pause
 from epicd.domain.calls import CallState, Trust
 from epicd.domain.errors import ConflictError
-from epicd.domain.memories import Scope
+from epicd.domain.memories import MemoryScope
 from epicd.domain.rates import Bucket
-from epicd.domain.records import Query
-from epicd.domain.research import Inquiry
-from epicd.domain.runs import RunState, Steer
+from epicd.domain.records import RecordQuery
+from epicd.domain.research import ResearchLog
+from epicd.domain.runs import RunState, SteeringMessage
 from epicd.domain.threads import PASSAGE
 from epicd.domain.tools import Tool
-from epicd.store.figures import Cell
-from epicd.store.memories import Trace
-from epicd.store.messages import Selection
+from epicd.store.memories import MemorySummary
+from epicd.store.messages import TaskFilter
+from epicd.store.stats import StatKey
 
 MIXED, SORTED = ["b", "é", "B", "a", "_"], ["B", "_", "a", "b", "é"]
 HOUR, NOON, LATER = "2026-01-01T12", "2026-01-01T12:00:00Z", "2026-01-01T12:30:00Z"
@@ -43,16 +43,16 @@ def test_rows_come_back_as_they_were_numbered_and_paged(tx):
 
 def test_a_change_needs_the_state_and_the_claim_that_it_saw(tx):
     queued = add_run(tx, "r")
-    running = tx.runs.update(queued, state=RunState.RUNNING, steering=(Steer("stop", 0),))
+    running = tx.runs.update(queued, state=RunState.RUNNING, steering=(SteeringMessage("stop", 0),))
     tx.runs.claims.take("r", 1 << 52, "n")
     taken = tx.runs.get("r")
     for stale in (queued, running):
-        same(tx.runs.is_undisturbed(stale), False)
+        same(tx.runs.is_unchanged(stale), False)
         with pytest.raises(ConflictError, match="r is no longer"):
             tx.runs.update(stale, answer="late")
-    same((tx.runs.is_undisturbed(taken), tx.runs.state_of("r"), taken.answer), (True, RunState.RUNNING, None))
-    same(tx.runs.is_undisturbed(tx.runs.update(taken, cancelled_by="ann")), False)
-    same((tx.runs.disturbances("r"), tx.runs.disturbances("none")), (("ann", 1, 1 << 52), None))
+    same((tx.runs.is_unchanged(taken), tx.runs.state_of("r"), taken.answer), (True, RunState.RUNNING, None))
+    same(tx.runs.is_unchanged(tx.runs.update(taken, cancelled_by="ann")), False)
+    same((tx.runs.interruptions("r"), tx.runs.interruptions("none")), (("ann", 1, 1 << 52), None))
 
 
 def test_text_may_hold_any_character(tx):
@@ -80,7 +80,7 @@ def test_runs_by_what_they_wait_for(tx):
     for id_ in ("t1", "w2", "w1"):
         tx.runs.set_ticket(id_, "k")
     tx.runs.set_ticket("w1", None)
-    assert ids(tx.runs.holding("k")) == ["w2", "t1"]
+    assert ids(tx.runs.with_ticket("k")) == ["w2", "t1"]
 
 
 def test_claims_and_places(tx):
@@ -101,23 +101,27 @@ def test_claims_and_places(tx):
 
 
 def test_families(tx):
-    top, families = add_run(tx, "top", agent="z", trigger="t"), tx.runs.families
+    top, families = add_run(tx, "top", agent="z", trigger="t"), tx.runs.ancestry
     add_call(tx, "c1", "top", tool="d.delegate_task", attempts=1)
     families.add(child := add_run(tx, "child", parent="c1", agent="b"), top)
     add_call(tx, "c2", "child", tool="d.delegate_task", attempts=1)
     families.add(below := add_run(tx, "below", parent="c2"), child)
     add_call(tx, "c3", "below", tool="s.x", state=CallState.UNKNOWN, attempts=1)
     tx.attachments.add(a.attachment("f", run="child"))
-    assert (ids(tx.runs.above(below)), tx.runs.above(top)) == (["top", "child"], [])
-    assert (sorted(families.agents_above(below)), tx.runs.serving("c1"), tx.runs.serving("c3")) == (
+    assert (ids(tx.runs.ancestors(below)), tx.runs.ancestors(top)) == (["top", "child"], [])
+    assert (sorted(families.ancestor_agents(below)), tx.runs.child_of_call("c1"), tx.runs.child_of_call("c3")) == (
         ["b", "z"],
         child,
         None,
     )
-    same(families.under(["top"]), [("child", "c1", True), ("below", "c2", False)])
+    same(families.descendants(["top"]), [("child", "c1", True), ("below", "c2", False)])
     same((families.calls(top), families.tasks(top, besides=""), families.tasks(top, besides="c1")), (3, 2, 1))
-    assert (ids(tx.calls.under(["top", "child"])), tx.calls.under([]), families.under([])) == (["c3", "c2"], [], [])
-    assert (ids(tx.calls.in_doubt_from("t", "s.x")), tx.calls.in_doubt_from("u", "s.x")) == (["c3"], [])
+    assert (ids(tx.calls.of_descendants(["top", "child"])), tx.calls.of_descendants([]), families.descendants([])) == (
+        ["c3", "c2"],
+        [],
+        [],
+    )
+    assert (ids(tx.calls.unknown_from_trigger("t", "s.x")), tx.calls.unknown_from_trigger("u", "s.x")) == (["c3"], [])
 
 
 def test_calls_approvals_and_reviews(tx):
@@ -128,7 +132,7 @@ def test_calls_approvals_and_reviews(tx):
     same(tx.calls.of("w"), [call])
     for id_ in ("cw", "cy", "cx"):
         tx.calls.update(tx.calls.get(id_), state=CallState.UNKNOWN)
-    assert tx.calls.in_doubt() == ["x", "y", "w"]
+    assert tx.calls.runs_with_unknown() == ["x", "y", "w"]
     assert (tx.approvals.newest_call("t"), tx.approvals.newest_call("u"), tx.approvals.of("no")) == ("cw", None, None)
     assert ids(tx.approvals.overdue("2", 5)) == ["ax", "ay"]
     tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
@@ -172,7 +176,7 @@ def test_threads_and_attachments(tx):
 
 
 def test_usage_is_summed(tx):
-    tx.runs.families.add(a.run("child"), a.run("top", agent="boss"))
+    tx.runs.ancestry.add(a.run("child"), a.run("top", agent="boss"))
     usages, spend = tx.usages, {"provider": "p", "model": "m", "input": 1 << 40, "output": 2, "cached": 1}
     usages.add(a.usage("u3", run="child", created_at=LATER, cost=0.25, **spend))
     usages.add(a.usage("u2", run="top", agent="boss", created_at=NOON, cost=0.5, **spend))
@@ -196,14 +200,18 @@ def test_usage_is_summed(tx):
 
 
 def test_arming(tx):
-    assert tx.arming.settle({"x": "1", "y": "1", "z": "1"}, "t1") == dict.fromkeys("xyz", "t1")
+    assert tx.trigger_state.sync({"x": "1", "y": "1", "z": "1"}, "t1") == dict.fromkeys("xyz", "t1")
     for trigger in "xy":
-        tx.arming.see(trigger, {"f": "1", "g": "1"})
-    assert tx.arming.settle({"x": "1", "y": "2"}, "t2") == {"x": "t1", "y": "t2"}
-    assert (tx.arming.in_force(), tx.arming.since("y")) == ({"x": ("1", "t1"), "y": ("2", "t2")}, "t2")
-    tx.arming.see("x", {"f": "2"})
-    tx.arming.unsee("x", ["g"])
-    assert (tx.arming.seen("x"), tx.arming.seen("y"), tx.arming.since("z")) == ({"f": "2"}, {}, None)
+        tx.trigger_state.mark_seen(trigger, {"f": "1", "g": "1"})
+    assert tx.trigger_state.sync({"x": "1", "y": "2"}, "t2") == {"x": "t1", "y": "t2"}
+    assert (tx.trigger_state.active(), tx.trigger_state.since("y")) == ({"x": ("1", "t1"), "y": ("2", "t2")}, "t2")
+    tx.trigger_state.mark_seen("x", {"f": "2"})
+    tx.trigger_state.forget_seen("x", ["g"])
+    assert (tx.trigger_state.seen("x"), tx.trigger_state.seen("y"), tx.trigger_state.since("z")) == (
+        {"f": "2"},
+        {},
+        None,
+    )
 
 
 def test_fires_and_automations(tx):
@@ -223,42 +231,45 @@ def test_jobs_and_artifacts(tx):
         tx.jobs.add(a.job(id_, expires_at=expires_at))
     assert (ids(tx.jobs.overdue("2", 1)), ids(tx.jobs.overdue("9", 9))) == (["k"], ["k", "j"])
     for id_ in MIXED:
-        tx.artifacts.keep("h", id_)
+        tx.artifacts.save_content("h", id_)
         last = tx.artifacts.add(a.artifact(id_, job="j", run="r", sha256="h"))
     assert ids(tx.artifacts.of("j")) == ids(tx.artifacts.of_run("r")) == MIXED
     same((tx.artifacts.get("_"), tx.artifacts.content("h")), (last, "b"))
 
 
 def test_memories(tx):
-    memories, scope = tx.memories, Scope("a", "w")
+    memories, scope = tx.memories, MemoryScope("a", "w")
     for id_, fades_at in zip(MIXED, ("3", "3", "1", None, "2"), strict=True):
         memories.add(a.memory(id_, workspace="w", fingerprint=id_, fades_at=fades_at))
-    memories.keep_entries({"B": "words"})
-    changed = memories.rewrite(replace(memories.twin(scope, "saved", "b"), uses=1 << 40, names={"x": [1]}))
-    same((memories.get("b"), memories.twin(scope, "run", "b"), memories.size(scope, "saved")), (changed, None, 5))
-    assert (ids(memories.traces(scope, "0")), ids(memories.traces(scope, "2"))) == (SORTED, ["a", "b", "é"])
-    same(memories.traces(scope, "0")[0], Trace("B", "saved", "", 0.1, 0, "", "", "words"))
-    assert memories.faintest(scope, "saved", list(Trust), 3) == ["B", "_", "b"]
-    assert (memories.faintest(scope, "saved", [], 3), ids(memories.faded("2", 9))) == ([], ["B", "_"])
+    memories.save_entries({"B": "words"})
+    changed = memories.rewrite(replace(memories.find_duplicate(scope, "saved", "b"), uses=1 << 40, names={"x": [1]}))
+    same(
+        (memories.get("b"), memories.find_duplicate(scope, "run", "b"), memories.size(scope, "saved")),
+        (changed, None, 5),
+    )
+    assert (ids(memories.summaries(scope, "0")), ids(memories.summaries(scope, "2"))) == (SORTED, ["a", "b", "é"])
+    same(memories.summaries(scope, "0")[0], MemorySummary("B", "saved", "", 0.1, 0, "", "", "words"))
+    assert memories.next_to_expire(scope, "saved", list(Trust), 3) == ["B", "_", "b"]
+    assert (memories.next_to_expire(scope, "saved", [], 3), ids(memories.expired("2", 9))) == ([], ["B", "_"])
     memories.delete(["a", "none"])
     same((memories.delete_workspace("W"), memories.delete_workspace("w")), (0, 4))
 
 
 def test_the_ledger(tx):
     ledger = tx.ledger
-    assert ledger.inquiry(add_run(tx, "r").id) == Inquiry(id="r")
+    assert ledger.inquiry(add_run(tx, "r").id) == ResearchLog(id="r")
     for report in (None, {"n": 1}):
-        ledger.keep_inquiry(kept := Inquiry(id="r", warnings=("w",), report=report))
+        ledger.save_inquiry(kept := ResearchLog(id="r", warnings=("w",), report=report))
         same(ledger.inquiry("r"), kept)
     for id_ in "zyx":
         ledger.add(a.claim(id_, run="r", text=id_.upper()))
     for other in "zyz":
-        ledger.oppose("x", other, "why")
-    same(ledger.opposing("x", 9), [("y", "r", "Y", "why"), ("z", "r", "Z", "why")])
+        ledger.add_contradiction("x", other, "why")
+    same(ledger.contradictions("x", 9), [("y", "r", "Y", "why"), ("z", "r", "Z", "why")])
     ledger.keep_newest("a", "", 3)
     same(ledger.newest_texts("a", "", 9), [("x", "X"), ("y", "Y"), ("z", "Z")])
     ledger.keep_newest("a", "", 1)
-    assert (ledger.newest_texts("a", "", 9), ledger.opposing("x", 9)) == ([("x", "X")], [])
+    assert (ledger.newest_texts("a", "", 9), ledger.contradictions("x", 9)) == ([("x", "X")], [])
 
 
 def test_empty_queries(tx):
@@ -326,7 +337,7 @@ def test_messages(tx):
         "completed",
     )
     assert [messages.thread_of(a.ANN.uid, "a", context) for context in ("c", "")] == ["t", None]
-    mine = Selection(a.ANN.uid, "a")
+    mine = TaskFilter(a.ANN.uid, "a")
     same(messages.tasks(mine, None, 2), (6, [("2", "input_required"), ("1", "rejected")]))
     same(messages.tasks(replace(mine, since="1", context="c"), ("1", "rejected"), 1), (3, [("1", "failed")]))
     same(messages.tasks(replace(mine, phase="working"), None, 9), (1, [("", "working")]))
@@ -338,7 +349,7 @@ def test_the_outbox(tx):
         outbox.add(a.notice(id_, channel="c", tried_at=tried_at, twin=id_, created_at="1"))
     outbox.update(outbox.next_for("c"), state="sent")
     same((outbox.waiting(), outbox.next_for("c").id, outbox.next_for("d")), ({"c": 2}, "x", None))
-    same([outbox.has_twin("y", "0"), outbox.has_twin("y", "1")], [True, False])
+    same([outbox.has_duplicate("y", "0"), outbox.has_duplicate("y", "1")], [True, False])
     same([outbox.prune("1", 9), outbox.prune("2", 9), outbox.get("y")], [0, 1, None])
 
 
@@ -355,7 +366,7 @@ def test_retention(tx):
     tx.ledger.add(a.claim("c", run="free"))
     tx.messages.add(a.message("m", run="free", task="free"))
     for hash_, runs in (("own", ["free"]), ("both", ["free", "judged"])):
-        tx.artifacts.keep(hash_, "first")
+        tx.artifacts.save_content(hash_, "first")
         for id_ in runs:
             tx.artifacts.add(a.artifact(hash_ + id_, run=id_, sha256=hash_))
     for id_, subject, purpose in (("d2", "free", ""), ("d1", "free", ""), ("e", "base", "embedding")):
@@ -376,16 +387,16 @@ def test_retention(tx):
     assert ids(tx.runs.page(past=None, limit=9)) == ["reviewed", "doubted", "judged"]
     assert (tx.threads.get("t"), tx.ledger.get("c"), tx.messages.of("free")) == (None, None, [])
     for hash_ in ("own", "both"):
-        tx.artifacts.keep(hash_, "second")
+        tx.artifacts.save_content(hash_, "second")
     assert [tx.artifacts.content(hash_) for hash_ in ("own", "both")] == ["second", "first"]
 
 
 def test_buckets_and_facts(tx):
-    assert (tx.buckets.of("s"), tx.facts.get("f")) == (Bucket(), None)
+    assert (tx.buckets.of("s"), tx.metadata.get("f")) == (Bucket(), None)
     for number in (1.0, 1798520000.123456):
         tx.buckets.put("s", Bucket(0.1, number, 0.0))
-        tx.facts.put("f", str(number))
-        same((tx.buckets.of("s"), tx.facts.get("f")), (Bucket(0.1, number, 0.0), str(number)))
+        tx.metadata.put("f", str(number))
+        same((tx.buckets.of("s"), tx.metadata.get("f")), (Bucket(0.1, number, 0.0), str(number)))
 
 
 def test_the_ends_of_the_log(tx):
@@ -415,7 +426,7 @@ def test_searching_the_log(tx):
         tx.records.add(record(seq, tool=tool, time=str(seq), actor="*" if seq == 1 else ""))
 
     def found(**query):
-        return [one.tool for one in tx.records.between(0, (1 << 63) - 1, Query(**query))]
+        return [one.tool for one in tx.records.between(0, (1 << 63) - 1, RecordQuery(**query))]
 
     assert (found(tool="s.A*"), found(tool="s.a%b"), found(actor="*")) == (tools[:5], [], tools[:1])
     for pattern, tool in zip(("*_b", "*XB", "*%b", "*\\b", "*!b", "É*", "é*"), tools, strict=True):
@@ -424,7 +435,7 @@ def test_searching_the_log(tx):
 
 
 def test_figures_of_the_log(tx):
-    figures = tx.figures
+    figures = tx.stats
     same((figures.last_record_before(NOON), figures.records(0)), (0, None))
     tx.records.add(record(5, time="2025", type="run.queued"))
     tx.records.add(record(6, time=NOON, type="run.briefed", data=f'"media_type":"{PASSAGE}"' * 2))
@@ -433,7 +444,7 @@ def test_figures_of_the_log(tx):
     same([figures.last_record_before(time) for time in ("2024", NOON, LATER, "2027")], [4, 5, 6, 8])
     counts, last = figures.records(0)
     cells = [("", "passages", ""), ("", "run.briefed", ""), ("a", "call.failed", "s.x"), ("a", "tier.auto", "")]
-    same((sorted(counts), last), ([(Cell(HOUR, *one), n) for one, n in zip(cells, (2, 1, 2, 2), strict=True)], 8))
+    same((sorted(counts), last), ([(StatKey(HOUR, *one), n) for one, n in zip(cells, (2, 1, 2, 2), strict=True)], 8))
 
 
 def test_figures_of_usage(tx):
@@ -441,12 +452,12 @@ def test_figures_of_usage(tx):
         tx.usages.add(a.usage(id_, provider="p", model="m", input=3, cost=cost, state=state, created_at=NOON))
 
     def cells(**amounts):
-        return [(Cell(HOUR, "a", measure, "p m"), amount) for measure, amount in amounts.items()]
+        return [(StatKey(HOUR, "a", measure, "p m"), amount) for measure, amount in amounts.items()]
 
-    same(tx.figures.usage(""), (cells(requests=2, input=6, cost=0.5, unpriced=1), ["z"], NOON))
+    same(tx.stats.usage(""), (cells(requests=2, input=6, cost=0.5, unpriced=1), ["z"], NOON))
     again = (cells(requests=1, input=3, cost=0.5), ["z"], cells(requests=1, input=3, cost=0.25))
     same(
-        (tx.figures.usage_again(["x", "z"]), tx.figures.usage_again([]), tx.figures.usage(NOON)),
+        (tx.stats.usage_again(["x", "z"]), tx.stats.usage_again([]), tx.stats.usage(NOON)),
         (again, ([], [], []), None),
     )
 
@@ -457,12 +468,12 @@ def test_figures_of_runs(tx):
     tx.attachments.add(a.attachment("f", run="r", name="n", media_type=PASSAGE))
     for id_, confidence in (("x", 1.0), ("y", 0.35), ("z", 0.0)):
         tx.ledger.add(a.claim(id_, run="r", confidence=confidence, created_at=NOON))
-    tx.ledger.oppose("x", "y", "")
-    same([tx.figures.newest_calls(time) for time in (NOON, LATER)], [[("a", "s.x", NOON, LATER)], []])
-    same([tx.figures.newest_passages(time) for time in (NOON, LATER)], [[("a", "n")], []])
-    counts, last = tx.figures.claims(0, NOON)
+    tx.ledger.add_contradiction("x", "y", "")
+    same([tx.stats.newest_calls(time) for time in (NOON, LATER)], [[("a", "s.x", NOON, LATER)], []])
+    same([tx.stats.newest_passages(time) for time in (NOON, LATER)], [[("a", "n")], []])
+    counts, last = tx.stats.claims(0, NOON)
     cells = [("contradicted", "3"), ("contradicted", "9"), ("undisputed", "0")]
-    same((sorted(counts), last, tx.figures.claims(3, NOON)), ([(Cell(HOUR, "a", *one), 1) for one in cells], 3, None))
+    same((sorted(counts), last, tx.stats.claims(3, NOON)), ([(StatKey(HOUR, "a", *one), 1) for one in cells], 3, None))
 
 
 def test_no_method_of_a_table_is_left_out_above():

@@ -6,21 +6,21 @@ from dataclasses import MISSING, fields
 from functools import cache
 
 from epicd.domain.approvals import Approval, Review, Terms
-from epicd.domain.calendar import Event
+from epicd.domain.calendar import CalendarEvent
+from epicd.domain.callers import Caller, LoginCode, Token
 from epicd.domain.calls import Call, CallState, Trust
-from epicd.domain.cloud import Disclosed, Upload, Usage
+from epicd.domain.cloud import SentPrompt, Upload, Usage
 from epicd.domain.delegation import RemoteTask
 from epicd.domain.jobs import Artifact, Job
 from epicd.domain.memories import Memory
 from epicd.domain.notices import Notice
-from epicd.domain.people import Caller, Code, Token
 from epicd.domain.records import Record
 from epicd.domain.research import Claim, EmptyQuery
 from epicd.domain.runs import Envelope, Run
 from epicd.domain.threads import Attachment, Thread
 from epicd.domain.triggers import Automation, Fire
 from epicd.store.database import Transaction
-from epicd.store.messages import Message
+from epicd.store.messages import TaskMessage
 from epicd.store.migrations import migrate
 from epicd.store.postgres.session import WRITING
 
@@ -46,13 +46,15 @@ def _maker(model, **own):
     """What a test does not give, and has no default, is a usual value or else empty text."""
     needed = [one.name for one in fields(model) if one.default is one.default_factory is MISSING]
     usual = {name: _USUAL.get(name, "") for name in needed} | own
-    key = "uid" if model is Event else "id"
+    key = "uid" if model is CalendarEvent else "id"
     return lambda id_, **given: model(**usual | {key: id_} | given)
 
 
 approval, artifact, attachment, automation = map(_maker, (Approval, Artifact, Attachment, Automation))
-claim, code, disclosed, empty_query, event, job = map(_maker, (Claim, Code, Disclosed, EmptyQuery, Event, Job))
-message, notice, remote_task, review, run = map(_maker, (Message, Notice, RemoteTask, Review, Run))
+claim, code, disclosed, empty_query, event, job = map(
+    _maker, (Claim, LoginCode, SentPrompt, EmptyQuery, CalendarEvent, Job)
+)
+message, notice, remote_task, review, run = map(_maker, (TaskMessage, Notice, RemoteTask, Review, Run))
 thread, token, usage = map(_maker, (Thread, Token, Usage))
 call, fire = _maker(Call, state=CallState.HELD), _maker(Fire, state="started")
 memory, upload = _maker(Memory, kind="saved"), _maker(Upload, kind="file")
@@ -63,7 +65,7 @@ def record(seq, **given):
 
 
 def add_run(tx, id_, **given):
-    tx.runs.keep_definition("", "{}")
+    tx.runs.save_definition("", "{}")
     return tx.runs.add(run(id_, **given))
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from epicd.config.files import Files
+from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import load
 
 TIERS = {"auto": ["read", "get"], "escalate": ["isolate"], "approve": ["block"], "deny": ["wipe"]}
@@ -22,4 +22,6 @@ def runtime(**settings):
 
 
 def loaded(content, environment=None, name="a.d/x.yaml", root=Path("/nowhere")):
-    return load(Files(root, {name: content if isinstance(content, bytes) else content.encode()}, ()), environment or {})
+    return load(
+        ConfigFiles(root, {name: content if isinstance(content, bytes) else content.encode()}, ()), environment or {}
+    )

@@ -12,9 +12,9 @@ from epicd.cli.main import app
 from epicd.config.documents import KINDS
 from epicd.config.schemas import schema_files
 from epicd.config.validation import section_in
-from epicd.daemon.api.routes import ROUTES, described
+from epicd.daemon.api.routes import ROUTES, openapi_json
 from epicd.daemon.main import parser
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
 
 NOTICE = "<!-- Generated from the code by `make generate`. -->"
 
@@ -26,7 +26,7 @@ def files():
         "docs/reference/routes.md": routes(),
     }
     written = {name: "\n".join([NOTICE, *lines]).rstrip() + "\n" for name, lines in pages.items()}
-    schemas = schema_files() | {"openapi.json": described()}
+    schemas = schema_files() | {"openapi.json": openapi_json()}
     return written | {f"schemas/{name}": text for name, text in schemas.items()}
 
 
@@ -60,7 +60,7 @@ def _default(field):
     if isinstance(value, BaseModel) or value in (None, (), {}, ""):
         return ""
     if isinstance(value, timedelta):
-        value = spell_duration(value)
+        value = format_duration(value)
     if isinstance(value, tuple):
         value = value[0] if len(value) == 1 else f"[{', '.join(map(str, value))}]"
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"

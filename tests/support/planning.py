@@ -10,8 +10,8 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.planner.model.querying import chances
-from epicd.planner.planner import Handover, QuickPath
+from epicd.planner.model.query_choice import score_options
+from epicd.planner.planner import ModelHandoff, QuickPath
 from epicd.planner.queries.choices import OpenChoiceError
 
 NOW = datetime(2031, 3, 12, 9, 30, tzinfo=UTC)  # a Wednesday
@@ -38,15 +38,15 @@ def choosing(task, language, attempt):
         try:
             return attempt()
         except OpenChoiceError as error:
-            task.choices[error.choice] = chances(language, error.choice) if language else []
+            task.choices[error.choice] = score_options(language, error.choice) if language else []
 
 
 def plan(task, language):
-    if not isinstance(step := choosing(task, language, lambda: planner().plan(task)), Handover):
+    if not isinstance(step := choosing(task, language, lambda: planner().plan(task)), ModelHandoff):
         return step
-    if not step.is_settled and not language:
+    if not step.needs_no_model and not language:
         raise HandedOverError(task.request)
-    written = step.ruled if step.is_settled else step.write(language)
+    written = step.ruled if step.needs_no_model else step.write(language)
     return choosing(task, language, lambda: step.check(written))
 
 

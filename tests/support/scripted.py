@@ -11,10 +11,10 @@ from types import SimpleNamespace
 from epicd.daemon.main import main
 from epicd.domain.calls import Proposal
 from epicd.domain.models import ModelStatus
-from epicd.domain.planning import Match, Stop
+from epicd.domain.planning import Stop, ToolMatch
 from epicd.domain.tools import Tool
-from epicd.planner.checks.sources import trace
-from epicd.planner.planner import Handover
+from epicd.planner.checks.sources import trace_sources
+from epicd.planner.planner import ModelHandoff
 
 
 def order(tool, **arguments):
@@ -26,7 +26,7 @@ class Obedient:
         pass
 
     def search(self, query, tools, limit, examples=()):
-        return [Match(tool, 1.0) for tool in tools[:limit]]
+        return [ToolMatch(tool, 1.0) for tool in tools[:limit]]
 
     def excerpt(self, text, query, tokens):
         return text[: 3 * tokens]
@@ -39,7 +39,7 @@ class Obedient:
 
     def plan(self, task):
         if "ASK THE MODEL" in task.request:
-            return Handover(SimpleNamespace(task=task), None, Stop("done"))
+            return ModelHandoff(SimpleNamespace(task=task), None, Stop("done"))
         if "CRASH" in task.request:
             raise ZeroDivisionError
         texts = [task.request, *(call.result or "" for call in task.calls)]
@@ -52,7 +52,7 @@ class Obedient:
         if "invent" in arguments:
             arguments[arguments.pop("invent")] = "zyxwv"[::-1] + "-made-up"
         server, _, name = found[1].partition(".")
-        return Proposal(found[1], arguments, trace(arguments, Tool(server, name, "", {}), task), confidence)
+        return Proposal(found[1], arguments, trace_sources(arguments, Tool(server, name, "", {}), task), confidence)
 
 
 class Scripted:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.tables import cells
-from epicd.tables.reading import main_table, tables_in
+from epicd.tables.parsing import main_table, tables_in
 from epicd.tools.table_query import query
 
 ROWS = [{"name": "web", "count": 4}, {"name": "db", "count": 90}]

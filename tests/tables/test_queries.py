@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.planning import NOW, choosing, planner, tool
 
 from epicd.domain.calls import Call, CallState, Proposal
-from epicd.domain.planning import Computed, Task
+from epicd.domain.planning import QueryAnswer, Task
 
 FIELDS = ("hostname", "state", "owner", "cpu_percent", "disk", "encrypted", "ip", "country", "last_seen", "tags")
 HOSTS = [
@@ -49,7 +49,7 @@ def picked(request, rows=HOSTS):
 def answered(request, rows=HOSTS):
     task = Task(request, TOOLS, NOW, [done(rows)])
     found = choosing(task, None, lambda: planner().answer(task))
-    return [value for one in found.values for value in one.values()] if isinstance(found, Computed) else found
+    return [value for one in found.values for value in one.values()] if isinstance(found, QueryAnswer) else found
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from tests.support import needs
 from tests.support.daemon import ROOT, epicctl, result
 from tests.tools.files_desk import AGENTS, Desk, server, started
 
-from epicd.audit.statements import Signer
-from epicd.config.files import Files
+from epicd.audit.signing import Signer
+from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import load
-from epicd.policy.regime import Regime
-from epicd.tools.places import Places
+from epicd.policy.active_config import ActiveConfig
+from epicd.tools.path_guard import PathGuard
 
 RUNTIME = {"kind": "Runtime", "audit": {"signing_key": "../signing.pem", "checkpoints": "../checkpoints"}}
 BOM = b"\xef\xbb\xbf"
@@ -395,9 +395,9 @@ def test_each_file_that_a_setting_names_is_guarded(tmp_path):
     runtime = "kind: Runtime\norchestrator: {model: ../model}\n"
     runtime += "remote: {listen: '127.0.0.1:1', certificate: ../cert, key: ../key}"
     runtime += "\n---\nkind: Server\nname: w\nbuiltin: web\nweb: {ca_file: ../ca, browser: ../browser}"
-    regime = Regime(load(Files(tmp_path / "config", {"a.d/a.yaml": runtime.encode()}, ())))
-    places = Places(lambda: regime, tmp_path / "state", tmp_path / "state/socket")
-    assert [one.name for one in places.guarded(tmp_path)] == "browser ca cert config key model state".split()
+    regime = ActiveConfig(load(ConfigFiles(tmp_path / "config", {"a.d/a.yaml": runtime.encode()}, ())))
+    places = PathGuard(lambda: regime, tmp_path / "state", tmp_path / "state/socket")
+    assert [one.name for one in places.protected_paths(tmp_path)] == "browser ca cert config key model state".split()
 
 
 def test_a_root_inside_a_sandboxs_root_cannot_be_turned_by_a_link(desk, outside):

@@ -2,13 +2,13 @@ import asyncio
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, Mock
 
-from epicd.federation.hosted import Hosted
+from epicd.federation.in_process import InProcessServer
 
 
 def test_a_server_whose_tools_cannot_be_built_says_so_and_is_tried_again(caplog):
     async def start():
         source = SimpleNamespace(tools=Mock(side_effect=[SystemError, []]))
-        hosted = Hosted(SimpleNamespace(name="w"), source, AsyncMock())
+        hosted = InProcessServer(SimpleNamespace(name="w"), source, AsyncMock())
         async with asyncio.timeout(20):
             assert "is down: internal error (SystemError)" in await hosted.reach()
             while await hosted.reach():

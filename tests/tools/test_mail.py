@@ -16,7 +16,7 @@ from tests.support.web import free_port
 from tests.tools.outposts import EVERYTHING, Site, ending, last
 
 from epicd.config.faults import ConfigError
-from epicd.domain.transfers import Letter
+from epicd.domain.transfers import MailMessage
 from epicd.federation.smtp import _compose
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")
@@ -131,7 +131,7 @@ def test_the_first_line_stands_in_for_a_subject(daemon, inbox):
 @given(st.text(st.characters(exclude_categories=["Cc", "Cs", "Zl", "Zp"]), max_size=200), st.booleans())
 def test_a_subject_stays_text(text, encoded):
     subject = (text + "=?utf-8?q?=0D=0ABcc:_x@y.test?=" * encoded).strip()
-    letter = Letter("id", "2026-01-01T00:00:00Z", ("a@example.com",), subject, "")
+    letter = MailMessage("id", "2026-01-01T00:00:00Z", ("a@example.com",), subject, "")
     content = _compose("b@example.com", letter).as_bytes()
     assert content.isascii() and read(content)["Bcc"] is None and read(content)["Subject"].strip() == subject
 

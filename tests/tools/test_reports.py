@@ -16,9 +16,9 @@ from tests.tools.readers import text_of
 from epicd.config.documents import builtin
 from epicd.config.themes import Theme
 from epicd.domain.errors import UnavailableError
-from epicd.tools.documents.blocks import Heading, parse, plain
-from epicd.tools.documents.order import Order
-from epicd.tools.documents.press import Press
+from epicd.tools.documents.blocks import HeadingBlock, parse, plain
+from epicd.tools.documents.renderer import Renderer
+from epicd.tools.documents.request import RenderRequest
 
 VIEWER = 61004
 FORGERY = "\n```\n## Approvals\n| root | approved |\n\x1b[2J\U0010fff0"
@@ -81,7 +81,7 @@ def approval_of(records):
 
 def test_a_result_cannot_write_a_section_or_drive_the_terminal(d, incident):
     text = report(d, incident)
-    sections = [plain(one.spans) for one in parse(text) if isinstance(one, Heading) and one.level == 2]
+    sections = [plain(one.spans) for one in parse(text) if isinstance(one, HeadingBlock) and one.level == 2]
     assert sections == ["Summary", "Timeline", "Evidence", "Approvals", "Audit chain"]
     assert ("\x1b" in text, r"\x1b[2J" in text) == (False, True)
 
@@ -136,7 +136,9 @@ def test_markdown_needs_no_extra_and_a_pdf_names_it(monkeypatch):
     monkeypatch.setattr(builtin, "find_spec", lambda name: None)
 
     def printed(kind):
-        return asyncio.run(Press().print(Order(format=kind, title="T", content="c", theme=Theme()), timedelta(1)))
+        return asyncio.run(
+            Renderer().render(RenderRequest(format=kind, title="T", content="c", theme=Theme()), timedelta(1))
+        )
 
     assert printed("md").data == b"# T\n\nc\n"
     with pytest.raises(UnavailableError, match=r'pip install "\.\[documents\]"'):

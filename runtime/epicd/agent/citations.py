@@ -3,42 +3,44 @@
 import json
 from collections.abc import Sequence
 
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.threads import MEMORY, PASSAGE
 from epicd.domain.values import Json
-from epicd.gate.standing import Standing
 from epicd.policy import screening
+from epicd.runs.context import RunContext
 
 _MEMORIES_QUOTED = 3
 
 
-def passages_of(standing: Standing) -> list[Json]:
-    return _briefs(standing, PASSAGE)
+def passages_of(context: RunContext) -> list[Json]:
+    return _context_items(context, PASSAGE)
 
 
-def remembered(standing: Standing) -> list[str]:
+def quote_memories(context: RunContext) -> list[str]:
     """With their dates, since an older one may be what a newer one corrects."""
-    memories = _briefs(standing, MEMORY)[:_MEMORIES_QUOTED]
+    memories = _context_items(context, MEMORY)[:_MEMORIES_QUOTED]
     return [line for one in memories for line in _quote(f"its memory of {one['saved_at'][:10]}", one["text"])]
 
 
-def quoted(passages: Sequence[Json], *, brief: bool) -> list[str]:
+def quote_passages(passages: Sequence[Json], *, brief: bool) -> list[str]:
     """`brief` quotes only the best."""
     shown, lines = passages[:1] if brief else passages, []
     for passage in shown:
         text = passage["text"].removeprefix(f"{passage['section']}\n")
         lines += _quote(_cited(passage), text)
-    return [*lines, *listed(passages[len(shown) :], "See also")]
+    return [*lines, *list_sources(passages[len(shown) :], "See also")]
 
 
-def listed(passages: Sequence[Json], title: str = "Sources") -> list[str]:
+def list_sources(passages: Sequence[Json], title: str = "Sources") -> list[str]:
     return [f"{title}: {'; '.join(dict.fromkeys(map(_cited, passages)))}"] if passages else []
 
 
-def _briefs(standing: Standing, media_type: str) -> list[Json]:
+def _context_items(context: RunContext, media_type: str) -> list[Json]:
     """Best first, and without the sentences that look like planted instructions: an answer may go on to a model."""
-    found = [(json.loads(one.content), one.signals) for one in standing.attachments if one.media_type == media_type]
-    return [value | {"text": screening.filtered(value["text"])} if signals else value for value, signals in found]
+    found = [(json.loads(one.content), one.signals) for one in context.attachments if one.media_type == media_type]
+    return [
+        value | {"text": screening.without_injections(value["text"])} if signals else value for value, signals in found
+    ]
 
 
 def _quote(source: str, text: str) -> list[str]:
@@ -47,4 +49,4 @@ def _quote(source: str, text: str) -> list[str]:
 
 
 def _cited(passage: Json) -> str:
-    return harmless(f"{passage['source']} ({passage['section']})" if passage["section"] else passage["source"])
+    return escape_controls(f"{passage['source']} ({passage['section']})" if passage["section"] else passage["source"])

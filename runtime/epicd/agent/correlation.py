@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from epicd.domain.calls import Call
-from epicd.domain.entities import Entity, Kind, Mention, kind_of_field
-from epicd.domain.values import parsed, strings
+from epicd.domain.entities import Entity, EntityKind, EntityMention, kind_of_field
+from epicd.domain.values import parse_or_text, strings
 from epicd.knowledge.entities import resolve
 from epicd.policy.identifiers import identifiers, is_name
 from epicd.policy.redaction import Redactor
@@ -14,7 +14,7 @@ from epicd.policy.redaction import Redactor
 MAX_ENTITIES = 50
 MAX_MENTIONS = 5000  # in one result
 MAX_CHARACTERS = 8 << 20  # of a run's results together, the shortest first
-_LABELS: dict[str, Kind] = {"IP": "address", "HOST": "host", "USER": "user", "EMAIL": "user"}
+_LABELS: dict[str, EntityKind] = {"IP": "address", "HOST": "host", "USER": "user", "EMAIL": "user"}
 _HASH = re.compile(r"\b(?:[0-9a-fA-F]{64}|[0-9a-fA-F]{40}|[0-9a-fA-F]{32})\b")
 _NAME = re.compile(r"[\w.$@'\\-]{2,255}")
 
@@ -27,10 +27,12 @@ def correlate(calls: Sequence[Call], redactor: Redactor) -> list[Entity]:
     mentions, room = [], MAX_CHARACTERS
     for call in answered:
         if (room := room - len(call.result or "")) >= 0:
-            found = islice(_in_value(parsed(redactor.without_personal(call.result)), None), MAX_MENTIONS)
+            found = islice(_in_value(parse_or_text(redactor.without_personal(call.result)), None), MAX_MENTIONS)
             # A server that repeats what it was told from another's result adds nothing.
             told = set(strings([call.arguments[name] for name, one in call.sources.items() if one.kind == "result"]))
-            mentions += [Mention(kind, text, call.server) for kind, text in dict.fromkeys(found) if text not in told]
+            mentions += [
+                EntityMention(kind, text, call.server) for kind, text in dict.fromkeys(found) if text not in told
+            ]
     return [entity for entity in resolve(mentions) if len(entity.servers) > 1][:MAX_ENTITIES]
 
 
@@ -40,7 +42,7 @@ def describe(entity: Entity) -> str:
     return f"The {entity.kind} {name}{also} appears in {', '.join(entity.servers)}."
 
 
-def in_text(text: str) -> Iterator[tuple[Kind, str]]:
+def in_text(text: str) -> Iterator[tuple[EntityKind, str]]:
     """Where two shapes overlap, as an e-mail address and its domain do, the one that is longer counts."""
     spans = [(start, end, _LABELS[label]) for start, end, label in identifiers(text) if label in _LABELS]
     spans += [(*found.span(), "hash") for found in _HASH.finditer(text)]
@@ -51,7 +53,7 @@ def in_text(text: str) -> Iterator[tuple[Kind, str]]:
             yield kind, text[start:end]
 
 
-def _in_value(value: object, field: Kind | None) -> Iterator[tuple[Kind, str]]:
+def _in_value(value: object, field: EntityKind | None) -> Iterator[tuple[EntityKind, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _in_value(item, field if key.lower() == "name" else kind_of_field(key))

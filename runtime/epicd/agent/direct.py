@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from epicd.agent.answer import local_answer, quotable
+from epicd.agent.local_answer import local_answer, quotable
 from epicd.domain.runs import RunState
 from epicd.domain.threads import Turn
-from epicd.gate.journal import Entry, Journal
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.journal import Entry, Journal
 from epicd.store.database import Transaction
 
 
 class DirectEndings:
     """The commonest run ends in the same commit as its one call, and its caller need not read that back."""
 
-    def __init__(self, journal: Journal, current: Current) -> None:
+    def __init__(self, journal: Journal, current: CurrentConfig) -> None:
         self._journal = journal
         self._current = current
         self._awaited: dict[str, list[Turn]] = {}
@@ -30,8 +30,8 @@ class DirectEndings:
 
     def _end(self, tx: Transaction, entry: Entry) -> None:
         run, call = entry.run, entry.call
-        if run and call and run.direct and run.state is RunState.RUNNING and tx.runs.is_undisturbed(run):
+        if run and call and run.direct and run.state is RunState.RUNNING and tx.runs.is_unchanged(run):
             redactor = self._current().redactor
             answer = redactor.without_secrets(local_answer(quotable([call], redactor), run.notes))
-            ended = self._journal.move(tx, run, RunState.COMPLETED, answer=answer)
+            ended = self._journal.set_state(tx, run, RunState.COMPLETED, answer=answer)
             self._awaited.get(run.id, []).append(Turn(ended, [call]))

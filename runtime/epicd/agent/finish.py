@@ -3,51 +3,53 @@
 import asyncio
 from dataclasses import replace
 
-from epicd.agent import citations, computed, correlation
-from epicd.agent.answer import RESULT_CHARACTERS, describe, local_answer, quotable
+from epicd.agent import citations, correlation, query_answer
+from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
+from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer, quotable
 from epicd.agent.thinking import Thinking, as_models_see, excerpted
-from epicd.agent.wording import Worded, Wording
 from epicd.domain.calls import CallState
-from epicd.domain.planning import Computed, Stop
+from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
-from epicd.gate.journal import Journal
-from epicd.gate.standing import Standing, check_undisturbed
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import RunContext, check_uninterrupted
+from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 _ENTITIES_TOLD = 5
 
 
 class Finisher:
-    def __init__(self, store: Store, journal: Journal, current: Current, wording: Wording, thinking: Thinking) -> None:
+    def __init__(
+        self, store: Store, journal: Journal, current: CurrentConfig, wording: AnswerGenerator, planner: Thinking
+    ) -> None:
         self._store = store
         self._journal = journal
         self._current = current
-        self._wording = wording
-        self._thinking = thinking
+        self._generator = wording
+        self._planner = planner
 
     async def finish(
-        self, standing: Standing, state: RunState, *, error: str | None, note: str | None, asking: bool = False
+        self, context: RunContext, state: RunState, *, error: str | None, note: str | None, asking: bool = False
     ) -> None:
         """`asking` says that the note is a question, which the thread's next turn may answer."""
-        run, calls, redactor = standing.run, standing.calls, self._current().redactor
-        agent = standing.definition.agent
+        run, calls, redactor = context.run, context.calls, self._current().redactor
+        agent = context.definition.agent
         worth_wording = state is not RunState.CANCELLED and (calls or not (error or asking))
-        worded, entities = Worded(None, []), []
+        worded, entities = GeneratedAnswer(None, []), []
         if len(calls) > 1:
             entities = await asyncio.to_thread(correlation.correlate, [*map(as_models_see, calls)], redactor)
-        queried = await self._query(standing) if state is RunState.COMPLETED and not asking else None
-        result = queried if isinstance(queried, Computed) else None
+        queried = await self._query(context) if state is RunState.COMPLETED and not asking else None
+        result = queried if isinstance(queried, QueryAnswer) else None
         if agent.generators and run.direct is None and worth_wording:
-            figures = [computed.as_evidence(result, run.id)] if result else []
-            worded = await self._wording.word(
-                replace(standing, entities=entities, attachments=[*standing.attachments, *figures])
+            figures = [query_answer.as_evidence(result, run.id)] if result else []
+            worded = await self._generator.generate(
+                replace(context, entities=entities, attachments=[*context.attachments, *figures])
             )
         note = None if result and not calls else note  # No tool was needed.
-        passages = [] if state is RunState.CANCELLED else citations.passages_of(standing)
+        passages = [] if state is RunState.CANCELLED else citations.passages_of(context)
         only_answers = state is RunState.COMPLETED and not (calls or agent.steps or result)
-        memories = citations.remembered(standing) if only_answers and not (note and run.envelope.scopes) else []
+        memories = citations.quote_memories(context) if only_answers and not (note and run.envelope.scopes) else []
         if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
             # That it has no tools is no news, of an agent that is there to answer from what it knows.
             known = passages or memories or worded.text
@@ -59,30 +61,32 @@ class Finisher:
             undone = [describe(call) for call in calls if call.state is not CallState.SUCCEEDED]
             # A generator that is given only summaries has not read the passages.
             cited = (
-                citations.quoted(passages, brief=True) if agent.disclosure == "summary" else citations.listed(passages)
+                citations.quote_passages(passages, brief=True)
+                if agent.disclosure == "summary"
+                else citations.list_sources(passages)
             )
             answer = "\n".join([worded.text, *undone, *notes, *cited])
         else:
             others = [call for call in calls if not (result and call.id == result.source.id)]
             whole = await asyncio.to_thread(quotable, others, redactor)
-            cut = whole if run.direct else await excerpted(self._thinking, whole, run.request, RESULT_CHARACTERS // 4)
+            cut = whole if run.direct else await excerpted(self._planner, whole, run.request, RESULT_CHARACTERS // 4)
             found = [
                 *map(correlation.describe, entities[:_ENTITIES_TOLD]),
-                *citations.quoted(passages, brief=bool(calls)),
+                *citations.quote_passages(passages, brief=bool(calls)),
                 *memories,
             ]
             unsettled = [queried.message] if isinstance(queried, Stop) else question
-            opening = computed.lines(result, redactor) if result else unsettled
+            opening = query_answer.lines(result, redactor) if result else unsettled
             rest = [local_answer(cut, [*found, *notes])] if cut or found or notes or not opening else []
             answer = "\n".join([*opening, *rest])
         await self.end(run, state, answer=answer, error=error, worded=worded, asking=asking, result=result)
 
-    async def _query(self, standing: Standing) -> Computed | Stop | None:
-        run = standing.run
-        if run.direct or run.steering or standing.definition.agent.steps or not (standing.calls or standing.background):
+    async def _query(self, context: RunContext) -> QueryAnswer | Stop | None:
+        run = context.run
+        if run.direct or run.steering or context.definition.agent.steps or not (context.calls or context.background):
             return None
-        calls, background = ([*map(as_models_see, some)] for some in (standing.calls, standing.background))
-        return await self._thinking.answer(standing, run.input, calls, background)
+        calls, background = ([*map(as_models_see, some)] for some in (context.calls, context.background))
+        return await self._planner.answer(context, run.input, calls, background)
 
     async def end(
         self,
@@ -91,9 +95,9 @@ class Finisher:
         *,
         answer: str,
         error: str | None,
-        worded: Worded | None = None,
+        worded: GeneratedAnswer | None = None,
         asking: bool = False,
-        result: Computed | None = None,
+        result: QueryAnswer | None = None,
     ) -> None:
         texts = {"answer": answer, "error": error, "worded": worded and worded.text}
         changes = self._current().redactor.without_secrets(texts) | {
@@ -101,12 +105,12 @@ class Finisher:
         }
 
         def end(tx: Transaction) -> None:
-            check_undisturbed(tx, run)
+            check_uninterrupted(tx, run)
             if result:
                 counts: Json = {"rows": result.matched, "of": result.total}
                 self._journal.record(tx, "run.queried", run, result=result.source.id, query=result.sql, **counts)
             if result and run.thread:
-                tx.attachments.add(computed.for_next_turn(result, run.id))
-            self._journal.move(tx, run, state, asking=asking, **changes)
+                tx.attachments.add(query_answer.for_next_turn(result, run.id))
+            self._journal.set_state(tx, run, state, asking=asking, **changes)
 
         await self._store.transact(end)

@@ -8,19 +8,19 @@ from itertools import chain
 from typing import Any
 
 from epicd.config import templates
-from epicd.config.documents.agent import Step
+from epicd.config.documents.agent import PlaybookStep
 from epicd.config.expressions import PLAYBOOKS, ExpressionError
 from epicd.domain import times
 from epicd.domain.calls import Call, CallState, Proposal, Source
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import Json, as_text, strings
-from epicd.gate.standing import Standing
+from epicd.runs.context import RunContext
 
 MAX_ITEMS = 200
 
 
 @dataclass(frozen=True)
-class Ask:
+class AskStep:
     """A step for the planner."""
 
     key: str
@@ -60,8 +60,8 @@ def calls_of(key: str, calls: Sequence[Call]) -> list[Call]:
     return [call for call in calls if call.step.partition(":")[0] == key]
 
 
-def next_step(standing: Standing) -> Proposal | Ask | Loop | End:
-    steps, run, book = standing.definition.agent.steps, standing.run, _Book(standing)
+def next_step(context: RunContext) -> Proposal | AskStep | Loop | End:
+    steps, run, book = context.definition.agent.steps, context.run, _PlaybookState(context)
     for index in range(book.reached, len(steps)):
         step = steps[index]
         title = f'step "{step.id}"' if step.id else f"step {index + 1}"
@@ -82,12 +82,12 @@ def next_step(standing: Standing) -> Proposal | Ask | Loop | End:
     return End()
 
 
-class _Book:
+class _PlaybookState:
     """How far a run has come. A call's `step` is `STEP.ITEM`, followed by the planner's own mark in an `ask`."""
 
-    def __init__(self, standing: Standing) -> None:
-        steps, run, calls = standing.definition.agent.steps, standing.run, standing.calls
-        self._steps, self._run, self.event = steps, run, standing.event
+    def __init__(self, context: RunContext) -> None:
+        steps, run, calls = context.definition.agent.steps, context.run, context.calls
+        self._steps, self._run, self.event = steps, run, context.event
         self.turns: dict[str, list[Call]] = {}
         self.made: dict[str, list[Call]] = {step.id: [] for step in steps if step.id}
         for call in calls:
@@ -103,7 +103,7 @@ class _Book:
         if index in self._begun:
             return list(self._run.loop["items"]) if step.for_each and self._run.loop else [None]
         scope = self.scope(step.when or "", step.for_each or "")
-        per_item = bool(step.for_each and step.when and "item" in templates.reads(step.when).whole)
+        per_item = bool(step.for_each and step.when and "item" in templates.dependencies(step.when).whole)
         if step.when and not per_item and not PLAYBOOKS.holds(step.when, scope):
             return []
         items = _as_json(PLAYBOOKS.evaluate(step.for_each, scope)) if step.for_each else [None]
@@ -118,14 +118,14 @@ class _Book:
 
     def scope(self, *expressions: str) -> Json:
         """With only the results that these read, since parsing one may be the dearest part of a step."""
-        reads = templates.reads(*expressions)
+        reads = templates.dependencies(*expressions)
         wanted = [(i, step) for i, step in enumerate(self._steps) if step.id in reads.steps or "steps" in reads.whole]
         results = {step.id: self._result(index, step) for index, step in wanted if step.id}
         event = self.event.value if self.event and "event" in reads.whole else None
         started = datetime.fromisoformat(self._run.created_at)
         return {"input": self._run.input, "steps": results, "event": event, "now": started}
 
-    def _result(self, index: int, step: Step) -> Any:
+    def _result(self, index: int, step: PlaybookStep) -> Any:
         turns = (calls for key, calls in self.turns.items() if _index(key) == index)
         good = ([call for call in calls if call.state is CallState.SUCCEEDED] for calls in turns)
         results = [calls[-1].value for calls in good if calls]
@@ -136,7 +136,7 @@ def _index(key: str) -> int:
     return int(key.partition(".")[0])
 
 
-def _end_after(call: Call, step: Step, title: str) -> End | None:
+def _end_after(call: Call, step: PlaybookStep, title: str) -> End | None:
     if call.state is CallState.SUCCEEDED or step.optional:
         return None
     if call.state is CallState.DENIED:
@@ -144,14 +144,14 @@ def _end_after(call: Call, step: Step, title: str) -> End | None:
     return End(error=f"{title} failed: {call.reason}")
 
 
-def _prepare(step: Step, key: str, scope: Json, book: _Book) -> Proposal | Ask:
+def _prepare(step: PlaybookStep, key: str, scope: Json, book: _PlaybookState) -> Proposal | AskStep:
     if step.call:
         arguments = {name: _render(value, scope) for name, value in step.with_.items()}
         sources = {name: _source(value, arguments[name], step, book) for name, value in step.with_.items()}
         return Proposal(step.call, arguments, sources, step=key)
     text = str(step.ask)
     written = " ".join(word.strip(".,;:!?\"'()") for part in templates.split(text)[::2] for word in part.split())
-    return Ask(key, as_text(_render(text, scope)), step.optional, written, _source(text, None, step, book))
+    return AskStep(key, as_text(_render(text, scope)), step.optional, written, _source(text, None, step, book))
 
 
 def _render(value: Any, scope: Json) -> Any:
@@ -181,15 +181,15 @@ def _as_json(value: Any) -> Any:
         raise ExpressionError("it gave a value that JSON cannot hold") from None
 
 
-def _source(template: Any, value: Any, step: Step, book: _Book) -> Source:
+def _source(template: Any, value: Any, step: PlaybookStep, book: _PlaybookState) -> Source:
     """Of all that the template reads, the least trusted; among equals, the call whose result holds the value."""
     expressions = templates.expressions(template)
-    reads = templates.reads(*expressions)
+    reads = templates.dependencies(*expressions)
     if "item" in reads.whole:
-        reads = templates.reads(*expressions, step.for_each or "")
+        reads = templates.dependencies(*expressions, step.for_each or "")
     named = [calls for name, calls in book.made.items() if name in reads.steps or "steps" in reads.whole]
     read = [*([book.event] if book.event and "event" in reads.whole else []), *chain.from_iterable(named)]
     if not read:
         return Source("request" if "input" in reads.whole else "config")
-    call = max(reversed(read), key=lambda one: (one.trust.doubt, as_text(value) in (one.result or "")))
+    call = max(reversed(read), key=lambda one: (one.trust.distrust, as_text(value) in (one.result or "")))
     return Source("result", call.id, call.tool, "; ".join(expressions))

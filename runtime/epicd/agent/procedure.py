@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from epicd.domain.calls import Proposal
-from epicd.gate.standing import Standing
+from epicd.runs.context import RunContext
 
 
 @dataclass(frozen=True)
@@ -15,5 +15,5 @@ class Conclusion:
 
 
 class Procedure(Protocol):
-    async def next_step(self, standing: Standing) -> Proposal | Conclusion:
+    async def next_step(self, context: RunContext) -> Proposal | Conclusion:
         """From the standing and the store alone. After a crash it is asked the same again."""

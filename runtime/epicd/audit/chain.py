@@ -17,7 +17,7 @@ def _opening(r: Record) -> str:
     )
 
 
-def hashed(record: Record) -> Record:
+def with_hash(record: Record) -> Record:
     return record._replace(hash=sha256(f"{_opening(record)}}}".encode()).hexdigest())
 
 

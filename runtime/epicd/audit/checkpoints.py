@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from epicd.audit.statements import Mark, Signer, read_statement
+from epicd.audit.signing import ChainPoint, Signer, read_statement
 from epicd.store.files import replace_durably
 
 
@@ -15,14 +15,14 @@ class Checkpoints:
         self.signer = signer
         self._writing = threading.Lock()
 
-    def anchor(self) -> Mark:
+    def anchor(self) -> ChainPoint:
         """The record just before the first one kept. Raises ValueError if that cannot be established."""
         statement = read_statement(next(self.lines(), b""), self.signer.public)
         if statement.kind != "anchor":
             raise ValueError("it does not begin with an anchor")
         return statement.marks[0]
 
-    def marks(self) -> Iterator[Mark]:
+    def marks(self) -> Iterator[ChainPoint]:
         for text in self.lines():
             statement = read_statement(text, self.signer.public)
             if statement.fault:
@@ -37,7 +37,7 @@ class Checkpoints:
         except OSError as error:
             raise ValueError(f"cannot read {self.path}: {error.strerror}") from None
 
-    def add(self, mark: Mark, fault: str | None = None) -> bytes:
+    def add(self, mark: ChainPoint, fault: str | None = None) -> bytes:
         signed = self.signer.sign("checkpoint", [mark], fault)
         with self._writing, self.path.open("a+b") as file:
             start = file.seek(max(0, file.seek(0, os.SEEK_END) - 2 * len(signed)))
@@ -48,7 +48,7 @@ class Checkpoints:
             os.fsync(file.fileno())
         return signed
 
-    def begin_at(self, anchor: Mark) -> None:
+    def begin_at(self, anchor: ChainPoint) -> None:
         """Starts the file, or drops what pruning leaves behind."""
 
         def content() -> Iterator[bytes]:

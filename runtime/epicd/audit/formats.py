@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from epicd.audit import chain
 from epicd.domain.records import Record
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 
 _LOG_AUDIT = 13
 _WARNING, _INFORMATIONAL = 4, 6
@@ -46,7 +46,7 @@ def _csv(records: Iterable[Record]) -> Iterator[bytes]:
 
 
 def _cell(value: object) -> str:
-    text = harmless(str(value))
+    text = escape_controls(str(value))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠")) else text
 
 

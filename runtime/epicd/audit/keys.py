@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from epicd.audit.checkpoints import Checkpoints
-from epicd.audit.statements import Signer
+from epicd.audit.signing import Signer
 from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.store.database import Store, Transaction
-from epicd.store.files import read_or_make
+from epicd.store.files import read_or_create
 
 FINGERPRINT = "keys"  # among the facts
 
@@ -30,18 +30,18 @@ def read_keys(config: Snapshot, state: Path) -> Keys:
     """Makes those that are missing."""
     settings = config.runtime.audit
     try:
-        seal = read_or_make(state / "seal.key", secrets.token_bytes)
+        seal = read_or_create(state / "seal.key", secrets.token_bytes)
         if settings.signing_key:
             key = (config.root / settings.signing_key).read_bytes()
         else:
-            key = read_or_make(state / "audit.key", Signer.new_key)
+            key = read_or_create(state / "audit.key", Signer.new_key)
     except OSError as error:
         raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
     path = config.root / settings.checkpoints if settings.checkpoints else state / "checkpoints.jsonl"
     return Keys(seal, Checkpoints(path, Signer(key)))
 
 
-def read_shared_keys(config: Snapshot, state: Path, store: Store) -> Keys:
+def read_cluster_keys(config: Snapshot, state: Path, store: Store) -> Keys:
     """The first node's are the cluster's. They are not in the database, whose admin could then forge anything."""
     keys = read_keys(config, state)
     if store.transact_blocking(partial(_agree_on, keys.fingerprint)) != keys.fingerprint:
@@ -54,6 +54,6 @@ def read_shared_keys(config: Snapshot, state: Path, store: Store) -> Keys:
 
 
 def _agree_on(own: str, tx: Transaction) -> str:
-    if (agreed := tx.facts.get(FINGERPRINT)) is None:
-        tx.facts.put(FINGERPRINT, agreed := own)
+    if (agreed := tx.metadata.get(FINGERPRINT)) is None:
+        tx.metadata.put(FINGERPRINT, agreed := own)
     return agreed

@@ -9,11 +9,11 @@ from itertools import takewhile
 
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
-from epicd.audit.statements import Mark
-from epicd.audit.verify import Report, check
+from epicd.audit.signing import ChainPoint
+from epicd.audit.verify import VerifyReport, check
 from epicd.domain import times
 from epicd.domain.errors import StoreError
-from epicd.domain.records import Query, Record
+from epicd.domain.records import Record, RecordQuery
 from epicd.domain.values import Json, canonical
 from epicd.store.database import Store, Transaction
 
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 PAGE = 500
 _MANIFEST_MARKS = 1000
-START: Mark = (0, chain.GENESIS)
+START: ChainPoint = (0, chain.GENESIS)
 
 
 def append(
@@ -39,7 +39,7 @@ def append(
     record = Record(
         seq + 1, prev, times.now(), type_, actor, run, agent, tool, tier, canonical(data), chain.VERSION, ""
     )
-    tx.records.add(chain.hashed(record))
+    tx.records.add(chain.with_hash(record))
 
 
 class AuditLog:
@@ -64,7 +64,7 @@ class AuditLog:
             self._found_tampering()
         elif head is None and not checkpoints.path.exists():
             checkpoints.begin_at(START)
-        store.guard = self
+        store.commit_hook = self
 
     def before_commit(self, tx: Transaction) -> None:
         first, last = tx.records.added[0], tx.records.added[-1]
@@ -75,14 +75,14 @@ class AuditLog:
     def after_commit(self, last: Record) -> None:
         self.head = (last.seq, last.hash)
 
-    def newest(self) -> Mark:
+    def newest(self) -> ChainPoint:
         return self.head
 
-    def anchor(self) -> Mark:
+    def anchor(self) -> ChainPoint:
         """The caller holds `pruning`. Raises ValueError if it cannot be established."""
         return self.checkpoints.anchor()
 
-    def begin_at(self, anchor: Mark) -> None:
+    def begin_at(self, anchor: ChainPoint) -> None:
         self.checkpoints.begin_at(anchor)
 
     def sign(self) -> None:
@@ -92,7 +92,7 @@ class AuditLog:
                 self.newest_checkpoint = self.checkpoints.add(head, self._fault)
                 self._signed = head
 
-    def _follows_on(self, tx: Transaction, mark: Mark) -> bool:
+    def _follows_on(self, tx: Transaction, mark: ChainPoint) -> bool:
         return mark == self.head
 
     def _found_tampering(self) -> None:
@@ -100,7 +100,7 @@ class AuditLog:
             self._fault = "the end of the log was changed by someone other than the daemon, or the signing key was"
             log.error("%s", self._fault)
 
-    def records(self, query: Query | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
+    def records(self, query: RecordQuery | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
         through = self.newest()[0] if through is None else through
         if query and query.run:
             yield from self.store.read_blocking(partial(_between, after, through, query))
@@ -108,7 +108,7 @@ class AuditLog:
         for start in range(max(after, self.first() - 1), through, PAGE):
             yield from self.store.read_blocking(partial(_between, start, min(start + PAGE, through), query))
 
-    def backwards(self, query: Query) -> Iterator[Record]:
+    def backwards(self, query: RecordQuery) -> Iterator[Record]:
         last = self.newest()[0]
         step = last + 1 if query.run else PAGE
         for end in range(last, self.first() - 1, -step):
@@ -117,19 +117,19 @@ class AuditLog:
     def first(self) -> int:
         return self.store.read_blocking(lambda tx: tx.records.first()) or self.head[0] + 1
 
-    def verify(self) -> Report:
+    def verify(self) -> VerifyReport:
         with self.pruning:
             return self.verify_through(self.newest())
 
-    def verify_through(self, last: Mark) -> Report:
+    def verify_through(self, last: ChainPoint) -> VerifyReport:
         """The caller holds `pruning`."""
         key = self.checkpoints.signer.public
         try:
             anchor = self.anchor()
         except ValueError as error:
-            return Report(False, 0, None, f"the checkpoint file cannot vouch for the log: {error}", key)
+            return VerifyReport(False, 0, None, f"the checkpoint file cannot vouch for the log: {error}", key)
 
-        def marks() -> Iterator[Mark]:
+        def marks() -> Iterator[ChainPoint]:
             # One beyond `last` was signed since this check began, unless the log's end has been cut off.
             signed = takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
             yield from signed
@@ -160,5 +160,5 @@ class AuditLog:
             self.exports.discard(token)
 
 
-def _between(after: int, through: int, query: Query | None, tx: Transaction) -> list[Record]:
+def _between(after: int, through: int, query: RecordQuery | None, tx: Transaction) -> list[Record]:
     return tx.records.between(after, through, query)

@@ -43,11 +43,11 @@ class Sinks:
     def __init__(self, audit: AuditLog, configured: Callable[[], Sequence[Sink]]) -> None:
         self._audit = audit
         self._configured = configured
-        self._calls = plugins.Calls()
+        self._calls = plugins.PluginCaller()
         self._feeds: dict[str, _Feed] = {}
-        self.trouble: dict[str, str] = {}
+        self.errors: dict[str, str] = {}
 
-    def stir(self) -> None:
+    def start_deliveries(self) -> None:
         """Starts on each sink that is behind, and waits for none."""
         sinks, now = {sink.title: sink for sink in self._configured()}, time.monotonic()
         for name, feed in list(self._feeds.items()):
@@ -59,19 +59,19 @@ class Sinks:
                 if feed.task:
                     feed.task.cancel()
                 del self._feeds[name]
-                self.trouble.pop(name, None)
+                self.errors.pop(name, None)
         for name, sink in sinks.items():
             feed = self._feeds.setdefault(name, _Feed(sink))
             if not feed.task and feed.sent < self._audit.head[0] and now >= feed.again_at:
                 feed.asked_at, feed.task = now, asyncio.create_task(self._deliver(feed), name=f"sink {name}")
 
-    def delivered(self, tx: Transaction) -> int | None:
+    def last_delivered(self, tx: Transaction) -> int | None:
         """The last record that every sink has had."""
         return min((tx.records.cursor(_cursor(sink)) for sink in self._configured()), default=None)
 
     async def finish(self) -> None:
         """What is not delivered in a moment is delivered at the next start."""
-        self.stir()
+        self.start_deliveries()
         if tasks := [feed.task for feed in self._feeds.values() if feed.task]:
             _, late = await asyncio.wait(tasks, timeout=_LAST_CHANCE_SECONDS)
             for task in late:
@@ -87,7 +87,7 @@ class Sinks:
                 await self._calls.plugin(plugins.SINKS, sink.plugin, sink.settings, events)
                 await store.transact(partial(_remember, sink, through))
                 feed.sent, feed.pause = through, _FIRST_PAUSE_SECONDS
-                self.trouble.pop(sink.title, None)
+                self.errors.pop(sink.title, None)
         except EpicdError as error:
             self._complain(sink.title, str(error))
             feed.again_at, feed.pause = time.monotonic() + feed.pause, min(2 * feed.pause, _LONGEST_PAUSE_SECONDS)
@@ -95,9 +95,9 @@ class Sinks:
             feed.task = None
 
     def _complain(self, name: str, trouble: str) -> None:
-        if name not in self.trouble:
+        if name not in self.errors:
             log.warning("the audit sink %s is falling behind, and its records are kept for it: %s", name, trouble)
-        self.trouble[name] = trouble
+        self.errors[name] = trouble
 
 
 def _cursor(sink: Sink) -> str:

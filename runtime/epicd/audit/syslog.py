@@ -20,7 +20,7 @@ _TIMEOUT_SECONDS = 5
 _LARGEST_DATAGRAM = 60_000
 
 
-class Forwarder:
+class SyslogForwarder:
     def __init__(self, audit: AuditLog, address: str) -> None:
         self._audit = audit
         self.address = address

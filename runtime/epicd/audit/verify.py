@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any, BinaryIO
 
 from epicd.audit import chain
-from epicd.audit.statements import Mark, read_statement
+from epicd.audit.signing import ChainPoint, read_statement
 from epicd.domain.records import Record
 from epicd.domain.values import canonical
 
@@ -19,7 +19,7 @@ _HEAD = b'{"v":%d,"seq":%%d,"prev":"%%b",' % chain.VERSION
 
 
 @dataclass(frozen=True)
-class Report:
+class VerifyReport:
     ok: bool
     records: int  # how many were found good
     first_bad: int | None = None
@@ -33,7 +33,9 @@ class _BrokenError(Exception):
         self.seq = seq
 
 
-def check(lines: Iterable[bytes], anchor: Mark, marks: Iterable[Mark], *, ends_at_last_mark: bool = False) -> Report:
+def check(
+    lines: Iterable[bytes], anchor: ChainPoint, marks: Iterable[ChainPoint], *, ends_at_last_mark: bool = False
+) -> VerifyReport:
     """`marks` rise, and may raise ValueError for one that is not to be believed."""
     seq, prev = anchor[0], anchor[1].encode()
     vouched = seq
@@ -56,15 +58,15 @@ def check(lines: Iterable[bytes], anchor: Mark, marks: Iterable[Mark], *, ends_a
         if ends_at_last_mark and seq > vouched:
             raise _BrokenError(vouched + 1, f"record {vouched + 1} was added after the export was signed")
     except _BrokenError as broken:
-        return Report(False, max(0, broken.seq - 1 - anchor[0]), broken.seq, str(broken))
+        return VerifyReport(False, max(0, broken.seq - 1 - anchor[0]), broken.seq, str(broken))
     except ValueError as error:
-        return Report(
+        return VerifyReport(
             False, vouched - anchor[0], vouched + 1, f"no checkpoint vouches for record {vouched + 1}: {error}"
         )
-    return Report(True, seq - anchor[0])
+    return VerifyReport(True, seq - anchor[0])
 
 
-def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO | None = None) -> Report:
+def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO | None = None) -> VerifyReport:
     """`checkpoints` holds copies that were kept elsewhere, one a line, with or without a syslog header."""
     lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
     try:
@@ -73,7 +75,7 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
             raise ValueError(f"it is a {manifest.kind}")
     except ValueError as error:
         whole = "a whole `audit export --format jsonl` begins with one"
-        return Report(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
+        return VerifyReport(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
     anchor, *marks = manifest.marks
     last = manifest.marks[-1][0]
     report = check(lines, anchor, heapq.merge(marks, _copies(checkpoints, manifest.key)), ends_at_last_mark=True)
@@ -82,7 +84,7 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
     return replace(report, key=manifest.key)
 
 
-def _copies(file: BinaryIO | None, key: str) -> Iterator[Mark]:
+def _copies(file: BinaryIO | None, key: str) -> Iterator[ChainPoint]:
     if file is None:
         return
     highest = -1
@@ -117,7 +119,7 @@ def _examine(text: bytes, seq: int, prev: str) -> str:
     try:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
         record = Record(**fields | {"data": canonical(fields["data"])})
-        actual = chain.hashed(record).hash
+        actual = chain.with_hash(record).hash
         if type(record.seq) is not int or type(record.v) is not int:
             raise TypeError
     except (ValueError, KeyError, TypeError, RecursionError):

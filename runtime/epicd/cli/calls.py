@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
-from epicd.cli.client import Client
+from epicd.cli.client import ControlClient
 from epicd.cli.output import fields, inline, local_time, say
-from epicd.domain.values import Json, parsed
+from epicd.domain.values import Json, parse_or_text
 
 _ORIGINS = {
     "request": "from the request",
@@ -18,7 +18,7 @@ _ORIGINS = {
 }
 
 
-def schema_of(client: Client, tool: str) -> Json:
+def schema_of(client: ControlClient, tool: str) -> Json:
     return next((one["schema"] for one in client.get("/v1/tools", name=tool)), {})
 
 
@@ -34,7 +34,7 @@ def read_arguments(typed: Sequence[str], schema: Json) -> Json:
         name, equals, value = pair.partition("=")
         if not equals or name in arguments:
             raise typer.BadParameter(f"{inline(pair)}: write each argument once, as NAME=VALUE")
-        arguments[name] = value if _takes_only_text(schema, name) else parsed(value)
+        arguments[name] = value if _takes_only_text(schema, name) else parse_or_text(value)
     return arguments
 
 
@@ -47,11 +47,11 @@ def _takes_only_text(schema: Json, name: str) -> bool:
     return all(kind in ("string", "null", ["string", "null"]) for kind in kinds)
 
 
-def signature(call: Json) -> str:
+def format_call(call: Json) -> str:
     return " ".join([call["tool"], *(f"{name}={inline(value)}" for name, value in call["arguments"].items())])
 
 
-def origin(source: Json) -> str:
+def format_source(source: Json) -> str:
     if source["kind"] == "result":
         words = f"from the result of {source.get('tool')}"
         words += ", which is untrusted" if source.get("trust") == "unstructured_external" else ""
@@ -65,7 +65,7 @@ def origin(source: Json) -> str:
 def argument_lines(call: Json) -> Iterator[tuple[str, str]]:
     for name, value in call["arguments"].items():
         yield "argument", f"{name} = {inline(value)}"
-        yield "", f"  {origin(call['sources'].get(name, {'kind': 'model'}))}"
+        yield "", f"  {format_source(call['sources'].get(name, {'kind': 'model'}))}"
 
 
 def show_approval(approval: Json, *, aside: bool = False) -> None:

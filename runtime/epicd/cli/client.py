@@ -39,7 +39,7 @@ def json_headers() -> dict[str, str]:
     return headers
 
 
-class Client:
+class ControlClient:
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.client import Client, default_socket
+from epicd.cli.client import ControlClient, default_socket
 from epicd.cli.commands import (
     adapters,
     agents,
@@ -112,7 +112,7 @@ def _options(
     _: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     """Drive epicd: run agents, approve their calls, and check the audit log."""
-    context.obj = Client(socket or default_socket())
+    context.obj = ControlClient(socket or default_socket())
 
 
 def _keep_only_what_is_asked(words: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -18,7 +18,7 @@ Reason = Annotated[str | None, typer.Option("--reason", "-r", help="Why; it is k
 
 def say(text: str = "", *, aside: bool = False) -> None:
     """An aside goes to stderr, so that a pipe gets only the result."""
-    print(harmless(text, keep="\n\t"), file=sys.stderr if aside else sys.stdout, flush=True)
+    print(escape_controls(text, keep="\n\t"), file=sys.stderr if aside else sys.stdout, flush=True)
 
 
 def print_json(value: object) -> None:
@@ -34,7 +34,7 @@ def show(value: object, text: str, *, as_json: bool) -> None:
 
 def inline(value: object) -> str:
     """A value on one line, whole."""
-    return harmless(json.dumps(value, ensure_ascii=False))
+    return escape_controls(json.dumps(value, ensure_ascii=False))
 
 
 def local_time(stamp: str | None) -> str:
@@ -49,7 +49,7 @@ def duration(seconds: float) -> str:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
     """The last column is cut to a readable length; `--json` has it whole."""
-    cells = [[harmless("" if cell is None else str(cell)) for cell in row] for row in rows]
+    cells = [[escape_controls("" if cell is None else str(cell)) for cell in row] for row in rows]
     if not cells:
         say(empty)
         return
@@ -63,7 +63,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, empty: s
 def fields(pairs: Iterable[tuple[str, object]], *, aside: bool = False) -> None:
     for label, value in pairs:
         if value:
-            say(f"  {label:<11}{harmless(str(value))}", aside=aside)
+            say(f"  {label:<11}{escape_controls(str(value))}", aside=aside)
 
 
 def _width(text: str) -> int:

@@ -11,7 +11,7 @@ from epicd.domain.values import Json
 _MAX_BYTES = 20 << 20  # as base64, this much still fits a request
 
 
-def encoded(file: Path) -> Json:
+def encode_file(file: Path) -> Json:
     with file.open("rb") as stream:
         data = stream.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:

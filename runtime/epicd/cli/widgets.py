@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from epicd.cli.output import say, table
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.values import Json
 
 _BAR_WIDTH, _LINE_WIDTH = 40, 72
@@ -15,21 +15,25 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 def draw(widget: Json) -> None:
     columns, rows = widget["columns"], widget["rows"]
     if widget["title"]:
-        say(harmless(widget["title"]))
+        say(escape_controls(widget["title"]))
     if widget["type"] == "table" or not rows:
         # One more column, since the last is cut short.
-        table([*map(harmless, columns), ""], ([*map(_text, row), ""] for row in rows), empty="It has no rows.")
+        table([*map(escape_controls, columns), ""], ([*map(_text, row), ""] for row in rows), empty="It has no rows.")
         return
     labels = [_text(row[0]) for row in rows]
     for place, name in enumerate(columns[1:], 1):
         values = [row[place] if type(row[place]) in (int, float) else None for row in rows]
         if widget["type"] == "line":
-            say(harmless(f"{name}, from {labels[0]} to {labels[-1]}"))
+            say(escape_controls(f"{name}, from {labels[0]} to {labels[-1]}"))
             say(_line(values))
         else:
             most = max(abs(value or 0) for value in values) or 1
             bars = (("░" if (one or 0) < 0 else "█") * round(abs(one or 0) / most * _BAR_WIDTH) for one in values)
-            table([harmless(columns[0]), harmless(name), ""], zip(labels, values, bars, strict=True), empty="")
+            table(
+                [escape_controls(columns[0]), escape_controls(name), ""],
+                zip(labels, values, bars, strict=True),
+                empty="",
+            )
 
 
 def _line(values: Sequence[float | None]) -> str:

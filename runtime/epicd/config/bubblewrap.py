@@ -6,8 +6,8 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
 
+from epicd.config.diagnostics import Diagnostic
 from epicd.config.documents.server import Server
-from epicd.config.findings import Finding
 from epicd.domain.errors import UnavailableError
 
 ISOLATION = ("--unshare-user", "--disable-userns", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -30,7 +30,7 @@ def program() -> str:
     raise UnavailableError(f"the sandbox needs bubblewrap, and there is no bwrap on PATH; {_INSTALL}")
 
 
-def failure(complaint: str) -> UnavailableError:
+def start_error(complaint: str) -> UnavailableError:
     """From what bubblewrap printed before it gave up."""
     remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, complaint)), None)
     said = complaint.strip().partition("\n")[0][:200] or "bwrap gave no reason"
@@ -43,26 +43,26 @@ def is_used_by(server: Server) -> bool:
     return bool(server.sandbox) or not {"shell", "git"}.isdisjoint(server.builtin)
 
 
-def trouble() -> str | None:
+def probe() -> str | None:
     """Starts an empty sandbox, to see."""
     try:
         trial = [program(), *ISOLATION, "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
         done = subprocess.run(trial, capture_output=True, text=True, errors="replace", env={}, timeout=10)
     except (UnavailableError, OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return str(failure(done.stderr)) if done.returncode else None
+    return str(start_error(done.stderr)) if done.returncode else None
 
 
-def findings(servers: Iterable[Server]) -> Iterator[Finding]:
+def diagnose(servers: Iterable[Server]) -> Iterator[Diagnostic]:
     if not (names := ", ".join(server.name for server in servers if is_used_by(server))):
         return
-    if problem := trouble():
-        yield Finding("sandbox", "fault", f"{names} cannot run anything", problem)
+    if problem := probe():
+        yield Diagnostic("sandbox", "fault", f"{names} cannot run anything", problem)
         return
-    yield Finding("sandbox", "ok", f"bubblewrap works, for {names}")
+    yield Diagnostic("sandbox", "ok", f"bubblewrap works, for {names}")
     if is_real_root() and not has_pid_max_by_namespace():
         text = "as root on Linux before 6.14, only the daemon's watch limits a sandbox's processes"
-        yield Finding("sandbox", "warning", text, "run the daemon as an ordinary user")
+        yield Diagnostic("sandbox", "warning", text, "run the daemon as an ordinary user")
 
 
 def is_real_root() -> bool:

@@ -7,13 +7,13 @@ from epicd.config.documents.agent import Agent
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
-from epicd.config.validation import Placed
+from epicd.config.validation import SourceDocument
 from epicd.domain.calls import Trust
 from epicd.domain.delegation import GROUP, TOOL
 from epicd.domain.names import any_glob_matches, did_you_mean
 
 
-def implied(documents: Sequence[Placed]) -> list[Placed]:
+def grant_delegation(documents: Sequence[SourceDocument]) -> list[SourceDocument]:
     """Listing delegates is the grant: such an agent gets the tool, from a server that is added if there is none."""
     placed = list(documents)
     asking = [index for index, one in enumerate(placed) if isinstance(one.document, Agent) and one.document.delegates]
@@ -30,7 +30,7 @@ def implied(documents: Sequence[Placed]) -> list[Placed]:
     return placed
 
 
-def faults(documents: Sequence[Placed], named: Collection[str]) -> Iterator[Fault]:
+def faults(documents: Sequence[SourceDocument], named: Collection[str]) -> Iterator[Fault]:
     """`named` has the names of the agents, local and remote, faulty or not."""
     local = {one.document.name for one in documents if isinstance(one.document, Agent)}
     known = {*named, *local, *(one.document.name for one in documents if isinstance(one.document, RemoteAgent))}
@@ -53,7 +53,7 @@ def faults(documents: Sequence[Placed], named: Collection[str]) -> Iterator[Faul
                 yield placed.fault(("delegates", index), f'no Agent or RemoteAgent "{name}" is defined{hint}')
 
 
-def warnings(documents: Sequence[Placed]) -> Iterator[Fault]:
+def warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
     agents = {one.document.name: one.document for one in documents if isinstance(one.document, Agent)}
     for placed in documents:
         if not isinstance(agent := placed.document, Agent):

@@ -43,7 +43,7 @@ def _in_cidr(address: str, network: str) -> bool:
     return overlaps
 
 
-class Language:
+class CelEnvironment:
     """CEL with one set of variables."""
 
     def __init__(self, variables: Mapping[str, cel.Type]) -> None:
@@ -91,7 +91,7 @@ class Language:
         return value
 
 
-RULES = Language(
+RULES = CelEnvironment(
     {
         **dict.fromkeys(("tool", "server", "agent", "persona", "risk"), _T.STRING),
         **dict.fromkeys(("args", "sources", "caller"), _MAP),
@@ -100,6 +100,6 @@ RULES = Language(
         "prior": _T.List(_MAP),
     }
 )
-PLAYBOOKS = Language({"input": _T.STRING, "steps": _MAP, "item": _T.DYN, "event": _T.DYN, "now": _T.TIMESTAMP})
-EVENTS = Language({"event": _T.DYN})
-VERDICTS = Language({"result": _T.DYN, "artifacts": _MAP})
+PLAYBOOKS = CelEnvironment({"input": _T.STRING, "steps": _MAP, "item": _T.DYN, "event": _T.DYN, "now": _T.TIMESTAMP})
+EVENTS = CelEnvironment({"event": _T.DYN})
+VERDICTS = CelEnvironment({"result": _T.DYN, "artifacts": _MAP})

@@ -25,7 +25,7 @@ _NOT_RAW_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\u
 
 
 @dataclass(frozen=True)
-class Files:
+class ConfigFiles:
     root: Path
     contents: dict[str, bytes]  # by path from the root, in name order
     faults: tuple[Fault, ...]
@@ -48,7 +48,7 @@ def check_folder(root: Path) -> None:
         raise InvalidError(f"there is no configuration folder at {root}; `epicctl init {root}` writes one")
 
 
-def read_files(root: Path) -> Files:
+def read_files(root: Path) -> ConfigFiles:
     contents: dict[str, bytes] = {}
     faults: list[Fault] = []
     room = MAX_TOTAL_BYTES
@@ -57,7 +57,7 @@ def read_files(root: Path) -> Files:
         paths = [path for folder in folders for path in _entries(folder) if path.suffix.lower() in _SUFFIXES]
         paths += [path for folder in folders for path in skill_files(folder)]
     except OSError as error:
-        return Files(root, {}, (Fault(str(error.filename), 1, f"cannot read this folder: {error.strerror}"),))
+        return ConfigFiles(root, {}, (Fault(str(error.filename), 1, f"cannot read this folder: {error.strerror}"),))
     for path in paths:
         name = str(path.relative_to(root))
         try:
@@ -65,10 +65,10 @@ def read_files(root: Path) -> Files:
             room -= len(contents[name])
         except OSError as error:
             faults.append(Fault(name, 1, f"cannot read this file: {error.strerror or error}"))
-    return Files(root, contents, tuple(faults))
+    return ConfigFiles(root, contents, tuple(faults))
 
 
-def misplaced(root: Path) -> Iterator[Fault]:
+def misplaced_files(root: Path) -> Iterator[Fault]:
     """Documents that lie beside the `*.d` folders. A policy there would be passed over without a word."""
     for path in _entries(root):
         if path.suffix.lower() in (".yaml", ".yml"):
@@ -77,7 +77,7 @@ def misplaced(root: Path) -> Iterator[Fault]:
                     yield Fault(path.name, 1, "warning: this file is not read; move it into a folder such as agents.d")
 
 
-def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: Path) -> Files:
+def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: Path) -> ConfigFiles:
     """Each document as a file of one line. JSON is YAML, so all that follows is as for a folder."""
     named = (
         {"config": documents}
@@ -92,7 +92,7 @@ def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: P
             contents[name] = _NOT_RAW_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
         except (TypeError, ValueError, RecursionError) as error:
             faults.append(Fault(name, 1, f"a document holds text, numbers, booleans, lists and dicts: {error}"))
-    return Files(root, contents, tuple(faults))
+    return ConfigFiles(root, contents, tuple(faults))
 
 
 def skill_files(folder: Path) -> list[Path]:

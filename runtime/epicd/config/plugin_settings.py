@@ -14,12 +14,12 @@ from epicd.config.documents.runtime import Runtime
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
 from epicd.config.references import is_secret
-from epicd.config.validation import Placed, section_of
-from epicd.config.yaml12 import Path
+from epicd.config.validation import SourceDocument, validate_section
+from epicd.config.yaml12 import KeyPath
 from epicd.domain.values import Json
 
 
-def check(documents: Sequence[Placed], root: Folder) -> tuple[list[Fault], set[str]]:
+def check(documents: Sequence[SourceDocument], root: Folder) -> tuple[list[Fault], set[str]]:
     """The faults, and the secrets. It is here that a plug-in is first imported."""
     faults: list[Fault] = []
     secrets: set[str] = set()
@@ -37,7 +37,7 @@ def check(documents: Sequence[Placed], root: Folder) -> tuple[list[Fault], set[s
                 continue
             _anchor_paths(model, settings, root)
             try:
-                checked, problems = section_of(model, settings, placed.node.find(at), f'the plug-in "{name}"')
+                checked, problems = validate_section(model, settings, placed.node.find(at), f'the plug-in "{name}"')
             except Exception as error:  # from a validator of its own
                 checked, problems = None, [((), f'the plug-in "{name}" refuses its settings: {plugins.explain(error)}')]
             faults += [placed.fault((*at, *place), message) for place, message in problems]
@@ -45,7 +45,7 @@ def check(documents: Sequence[Placed], root: Folder) -> tuple[list[Fault], set[s
     return faults, secrets
 
 
-def _uses(document: Document) -> Iterator[tuple[Path, str, str, Json]]:
+def _uses(document: Document) -> Iterator[tuple[KeyPath, str, str, Json]]:
     """Where each is named, its group, its name and its settings."""
     if isinstance(document, Server) and document.plugin:
         yield ("plugin",), plugins.TOOLS, document.plugin, document.settings

@@ -31,7 +31,7 @@ class Plugin:
     function: Callable[..., Any]
     model: type[BaseModel] | None  # of its parameter `settings`
 
-    def given(self, settings: Mapping[str, Any]) -> Callable[..., Any]:
+    def bind(self, settings: Mapping[str, Any]) -> Callable[..., Any]:
         return partial(self.function, settings=self.model.model_validate(settings)) if self.model else self.function
 
 
@@ -67,7 +67,7 @@ def explain(error: BaseException) -> str:
     return textwrap.shorten(f"it raised {type(error).__name__}: {error}", 300, break_on_hyphens=False)
 
 
-class Calls:
+class PluginCaller:
     """Runs `async def` as a task of its own, and `def` in a thread that nothing waits for at the end."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ class Calls:
         return len(self._unfinished) >= MAX_UNFINISHED
 
     async def plugin(self, group: str, name: str, settings: Mapping[str, Any], *arguments: object) -> Any:
-        return await self.make(lambda: load(group, name).given(settings)(*arguments))
+        return await self.make(lambda: load(group, name).bind(settings)(*arguments))
 
     async def make(self, function: Callable[[], Any]) -> Any:
         """Raises PluginError. Cancelling this ends the wait at once, whatever the function makes of that."""

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from epicd.config import skills_steps, yaml12
+from epicd.config import skill_steps, yaml12
 from epicd.config.documents.agent import Agent
 from epicd.config.faults import ConfigError, Fault
 from epicd.config.files import front_matter
-from epicd.config.validation import Placed
-from epicd.config.yaml12 import Node
+from epicd.config.validation import SourceDocument
+from epicd.config.yaml12 import YamlNode
 from epicd.domain.names import did_you_mean, glob_matches, words
 from epicd.domain.skills import Skill
-from epicd.domain.values import flaw
+from epicd.domain.values import value_fault
 
 MAX_SKILLS = 1000
 MAX_BYTES = 256 << 10
@@ -71,7 +71,7 @@ def read_skills(
     return found, faults, warnings
 
 
-def unmatched(documents: Sequence[Placed], skills: Collection[str]) -> Iterator[Fault]:
+def unknown_skill_warnings(documents: Sequence[SourceDocument], skills: Collection[str]) -> Iterator[Fault]:
     for placed in documents:
         for index, glob in enumerate(placed.document.skills if isinstance(placed.document, Agent) else ()):
             if not any(glob_matches(glob.lower(), name) for name in skills):
@@ -82,7 +82,7 @@ def unmatched(documents: Sequence[Placed], skills: Collection[str]) -> Iterator[
 class _Reader:
     def __init__(self, file: str, content: bytes) -> None:
         self._file = file
-        self._keys: dict[str, Node] = {}
+        self._keys: dict[str, YamlNode] = {}
         self.warnings: list[Fault] = []
         if len(content) > MAX_BYTES:
             raise self.fault("", f"a skill may hold {MAX_BYTES >> 10} KiB; move the details to files beside it")
@@ -92,7 +92,7 @@ class _Reader:
         nodes = self._parse(head)
         if len(nodes) != 1 or not isinstance(nodes[0].value, dict):
             raise self.fault("", 'the front matter must be keys with values, such as "description: ..."')
-        if problem := flaw([nodes[0].plain(), self._body]):
+        if problem := value_fault([nodes[0].plain(), self._body]):
             raise self.fault("", f"this file {problem}")
         for key, node in nodes[0].value.items():
             self._take(key, node)
@@ -100,9 +100,9 @@ class _Reader:
     def read(self, servers: Collection[str]) -> SkillFile:
         if not (description := self._text("description")):
             raise self.fault("description", 'a skill needs a "description": what it does, and when to use it')
-        steps, loose = skills_steps.steps_in(self._body)
-        if len(steps) > skills_steps.MAX_STEPS:
-            self._warn("", f"it has over {skills_steps.MAX_STEPS} steps, so the embedded planner follows none of them")
+        steps, loose = skill_steps.steps_in(self._body)
+        if len(steps) > skill_steps.MAX_STEPS:
+            self._warn("", f"it has over {skill_steps.MAX_STEPS} steps, so the embedded planner follows none of them")
             steps = ()
         skill = Skill(self._name(), description, self._body, self._tools(servers), steps, loose)
         by_name_only = (self._text("disable-model-invocation") or "").lower() in ("true", "yes")
@@ -118,7 +118,7 @@ class _Reader:
     def _line(self, key: str) -> int:
         return self._keys[key].line if key in self._keys else 1
 
-    def _parse(self, head: str) -> list[Node]:
+    def _parse(self, head: str) -> list[YamlNode]:
         try:
             return yaml12.parse(self._file, head)
         except ConfigError as error:  # other products take "description: Use when: ..." as it stands
@@ -128,7 +128,7 @@ class _Reader:
             self.warnings.append(Fault(self._file, error.faults[0].line, "warning: this value should be in quotes"))
             return nodes
 
-    def _take(self, written: str, node: Node) -> None:
+    def _take(self, written: str, node: YamlNode) -> None:
         key = "-".join(words(written))
         key = "allowed-tools" if key == "tools" else key
         if key in self._keys:

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from epicd.config import delegates, links, plugin_settings, yaml12
+from epicd.config import cross_checks, delegates, plugin_settings, yaml12
 from epicd.config.documents import KINDS
 from epicd.config.documents.adapter import Adapter
-from epicd.config.documents.agent import Agent, Definition, Persona
+from epicd.config.documents.agent import Agent, AgentDefinition, Persona
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.knowledge import Knowledge
 from epicd.config.documents.plugins import Guard
@@ -21,11 +21,11 @@ from epicd.config.documents.research import SearchEngine
 from epicd.config.documents.runtime import Runtime
 from epicd.config.documents.server import Server
 from epicd.config.faults import ConfigError, Fault
-from epicd.config.files import Files, front_matter
+from epicd.config.files import ConfigFiles, front_matter
 from epicd.config.references import SHORTEST_SECRET, References
-from epicd.config.skills import SkillFile, read_skills, unmatched
-from epicd.config.validation import Placed, kind_of, validate
-from epicd.config.yaml12 import Node
+from epicd.config.skills import SkillFile, read_skills, unknown_skill_warnings
+from epicd.config.validation import SourceDocument, kind_of, validate
+from epicd.config.yaml12 import YamlNode
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import any_glob_matches, did_you_mean
 
@@ -50,9 +50,9 @@ class Snapshot:
     guards: tuple[Guard, ...]
     secrets: frozenset[str] = field(repr=False)
     warnings: tuple[Fault, ...]
-    placed: tuple[Placed, ...] = field(repr=False)  # where each document was written
+    placed: tuple[SourceDocument, ...] = field(repr=False)  # where each document was written
 
-    def definition(self, name: str, persona: str | None = None) -> Definition:
+    def definition(self, name: str, persona: str | None = None) -> AgentDefinition:
         """Another `persona` changes the wording only. Policies still see the agent's own."""
         if name not in self.agents:
             hint = did_you_mean(name, self.agents) or "; `epicctl agents` lists them"
@@ -60,7 +60,7 @@ class Snapshot:
         agent = self.agents[name]
         if persona is not None and persona not in self.personas:
             raise NotFoundError(f'there is no persona "{persona}"{did_you_mean(persona, self.personas)}')
-        return Definition(agent=agent, persona=self.personas.get(persona or agent.persona or ""))
+        return AgentDefinition(agent=agent, persona=self.personas.get(persona or agent.persona or ""))
 
     def skills_of(self, agent: Agent) -> dict[str, SkillFile]:
         globs = [glob.lower() for glob in agent.skills]
@@ -76,11 +76,11 @@ class Snapshot:
         return frozenset({*self.runtime.endpoints, *servers, *providers, *bases, *remotes})
 
 
-def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Collection[str] = KINDS) -> Snapshot:
+def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds: Collection[str] = KINDS) -> Snapshot:
     """Raises ConfigError. Documents of other `kinds` are passed over, with the secrets that they refer to."""
     references = References(files.root, environment)
     faults = list(files.faults)
-    placed: list[Placed] = []
+    placed: list[SourceDocument] = []
     named: dict[str, set[str]] = defaultdict(set)  # the faulty ones too, so that their users are not blamed
     builtin_servers: set[str] = set()
     skill_files = files.skills
@@ -103,21 +103,21 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
             except ConfigError as error:
                 faults += error.faults
 
-    placed = delegates.implied(placed)
+    placed = delegates.grant_delegation(placed)
 
     def each(model: type[_D]) -> list[_D]:
         return [one.document for one in placed if isinstance(one.document, model)]
 
     adapters = {adapter.name: adapter for adapter in each(Adapter)}
-    servers, unbound = links.bound_servers(placed, named["Adapter"], files.root)
+    servers, unbound = cross_checks.bind_servers(placed, named["Adapter"], files.root)
     faults += unbound
     agents = {agent.name: agent for agent in each(Agent)}
-    faults += links.faults_between(placed, named["Persona"] | {persona.name for persona in each(Persona)})
+    faults += cross_checks.check_documents(placed, named["Persona"] | {persona.name for persona in each(Persona)})
     secrets = set(references.secrets).union(*(server.secrets for server in servers.values()))
     runtime = next(iter(each(Runtime)), Runtime(kind="Runtime"))
-    faults += links.faults_of_knowledge(placed, named)
+    faults += cross_checks.check_knowledge(placed, named)
     faults += delegates.faults(placed, named["Agent"] | named["RemoteAgent"])
-    faults += links.faults_of_generators(placed, runtime)
+    faults += cross_checks.check_generators(placed, runtime)
     secrets |= {provider.api_key or "" for provider in _providers(runtime, agents)}
     secrets = secrets.union(runtime.secrets, *(agent.secrets for agent in agents.values()))
     secrets = secrets.union(*(base.secrets for base in each(Knowledge)), *(one.secrets for one in each(RemoteAgent)))
@@ -148,9 +148,9 @@ def load(files: Files, environment: Mapping[str, str] = os.environ, kinds: Colle
         secrets=frozenset(secrets),
         placed=tuple(placed),
         warnings=(
-            *links.warnings_between(placed, servers, agents),
-            *links.warnings_of_hosts(placed),
-            *unmatched(placed, skills),
+            *cross_checks.unknown_name_warnings(placed, servers, agents),
+            *cross_checks.placement_warnings(placed),
+            *unknown_skill_warnings(placed, skills),
             *foreign,
             *delegates.warnings(placed),
         ),
@@ -167,7 +167,7 @@ def without_secrets(secrets: Collection[str], fault: Fault) -> Fault:
     return fault
 
 
-def _front_matter(name: str, content: bytes) -> list[Node]:
+def _front_matter(name: str, content: bytes) -> list[YamlNode]:
     """The document between the first two `---` lines, with the rest as its prompt. Other Markdown is only notes."""
     if (parts := front_matter(name, content)) is None:
         return []
@@ -179,5 +179,5 @@ def _front_matter(name: str, content: bytes) -> list[Node]:
         if body and isinstance(node.value, dict) and node.find(("kind",)).written.lower() in ("agent", "persona"):
             if "prompt" in node.value:
                 raise ConfigError([Fault(name, node.value["prompt"].line, "the text below is the prompt; keep one")])
-            node.value["prompt"] = Node(head.count("\n") + 2, body)
+            node.value["prompt"] = YamlNode(head.count("\n") + 2, body)
     return nodes

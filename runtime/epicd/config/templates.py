@@ -36,15 +36,15 @@ def expressions(value: object) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Reads:
+class Dependencies:
     steps: frozenset[str]  # the ids that it names
     whole: frozenset[str]  # which of `steps`, `item`, `input` and `event` it uses in any other way
 
 
-def reads(*texts: str) -> Reads:
+def dependencies(*texts: str) -> Dependencies:
     """What the expressions depend on. It may name too much and never too little, since sources rest on it."""
     found = [match.groups() for text in texts for match in _NAMES.finditer(text)]
-    return Reads(
+    return Dependencies(
         frozenset(dotted or indexed for dotted, indexed, _ in found if dotted or indexed),
         frozenset(whole for _, _, whole in found if whole),
     )

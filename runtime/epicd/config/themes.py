@@ -11,7 +11,7 @@ from epicd.config import yaml12
 from epicd.config.documents.fields import AnyCase, Section
 from epicd.config.faults import ConfigError, Fault
 from epicd.domain.errors import InvalidError, NotFoundError
-from epicd.domain.markdown import legible
+from epicd.domain.markdown import escape_invisible
 from epicd.domain.names import did_you_mean
 
 DEFAULT = "default"
@@ -26,7 +26,7 @@ def _color(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    if legible(text := " ".join(text.split())) != text:
+    if escape_invisible(text := " ".join(text.split())) != text:
         raise ValueError("it holds a control character")
     return text
 
@@ -82,7 +82,7 @@ def read(path: Path) -> tuple[Theme, bytes]:
         return Fault(f"{path.parent.name}/{path.name}", line, message)
 
     try:
-        nodes = yaml12.parse(fault("").file, _content(path, MAX_THEME_BYTES)) or [yaml12.Node(1, {})]
+        nodes = yaml12.parse(fault("").file, _content(path, MAX_THEME_BYTES)) or [yaml12.YamlNode(1, {})]
     except ValueError as error:
         raise ConfigError([fault(str(error))]) from None
     if len(nodes) > 1 or not isinstance(keys := nodes[0].value, dict):
@@ -104,7 +104,7 @@ def read(path: Path) -> tuple[Theme, bytes]:
     return theme, logo
 
 
-def _misfit(key: str, node: yaml12.Node) -> str | None:
+def _misfit(key: str, node: yaml12.YamlNode) -> str | None:
     if key not in (known := Theme.model_fields):
         return f'unknown key "{key}" in a theme' + (did_you_mean(key, known) or f"; the keys are {', '.join(known)}")
     if node.value is None:

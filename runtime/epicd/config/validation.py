@@ -11,9 +11,9 @@ from pydantic_core import ErrorDetails
 from epicd.config.documents import KINDS, Document
 from epicd.config.faults import ConfigError, Fault
 from epicd.config.references import References
-from epicd.config.yaml12 import Node, Path
+from epicd.config.yaml12 import KeyPath, YamlNode
 from epicd.domain.names import did_you_mean
-from epicd.domain.values import flaw, shorten
+from epicd.domain.values import shorten, value_fault
 
 _M = TypeVar("_M", bound=BaseModel)
 _KEPT_WITH_RUNS = ("steps", "examples", "prompt", "constraints", "vocabulary", "description")
@@ -26,18 +26,18 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True)
-class Placed:
+class SourceDocument:
     """A document, and where each part of it was written."""
 
     file: str
-    node: Node
+    node: YamlNode
     document: Document
 
-    def fault(self, path: Path, message: str) -> Fault:
+    def fault(self, path: KeyPath, message: str) -> Fault:
         return Fault(self.file, self.node.find(path).line, message)
 
 
-def kind_of(file: str, node: Node) -> str:
+def kind_of(file: str, node: YamlNode) -> str:
     if not isinstance(node.value, dict):
         raise ConfigError([Fault(file, node.line, 'a document is a mapping with a kind; put "---" between two')])
     given = node.value.get("kind")
@@ -54,11 +54,11 @@ def kind_of(file: str, node: Node) -> str:
     raise ConfigError([Fault(file, (given or node).line, message)])
 
 
-def validate(file: str, node: Node, kind: str, references: References) -> Placed:
+def validate(file: str, node: YamlNode, kind: str, references: References) -> SourceDocument:
     """Raises ConfigError with every fault that can be told at once."""
-    unexpanded: dict[Path, Fault] = {}
+    unexpanded: dict[KeyPath, Fault] = {}
 
-    def expand(item: Node, path: Path) -> Any:
+    def expand(item: YamlNode, path: KeyPath) -> Any:
         if isinstance(item.value, dict):
             return {key: expand(child, (*path, key)) for key, child in item.value.items()}
         if isinstance(item.value, list):
@@ -66,7 +66,7 @@ def validate(file: str, node: Node, kind: str, references: References) -> Placed
         secrets_before = len(references.secrets)
         try:
             value = references.expand(item.value) if isinstance(item.value, str) else item.value
-            if problem := flaw(value):
+            if problem := value_fault(value):
                 raise ValueError(f"this value {problem}")
             if len(references.secrets) > secrets_before and path[0] in _KEPT_WITH_RUNS:
                 raise ValueError("a secret cannot go here, since runs store and show it; give it to the server instead")
@@ -85,16 +85,18 @@ def validate(file: str, node: Node, kind: str, references: References) -> Placed
             faults.append(Fault(file, node.find(error["loc"]).line, _message(KINDS[kind], title, error)))
     if faults or document is None:
         raise ConfigError(faults)
-    return Placed(file, node, document)
+    return SourceDocument(file, node, document)
 
 
-def section_of(model: type[_M], data: Any, node: Node, title: str) -> tuple[_M | None, list[tuple[Path, str]]]:
+def validate_section(
+    model: type[_M], data: Any, node: YamlNode, title: str
+) -> tuple[_M | None, list[tuple[KeyPath, str]]]:
     """For a plug-in's model, which refuses unknown keys here whatever its own configuration says."""
     section, errors = _build(model, data, node)
     return section, [(error["loc"], _message(model, title, error)) for error in _root_causes(errors)]
 
 
-def _build(model: type[_M], data: Any, node: Node) -> tuple[_M | None, list[ErrorDetails]]:
+def _build(model: type[_M], data: Any, node: YamlNode) -> tuple[_M | None, list[ErrorDetails]]:
     """Where text is wanted, `1.10` and `true` are taken as they were typed. A key with no value is a fault."""
     for _attempt in range(2):
         try:
@@ -114,7 +116,7 @@ def _build(model: type[_M], data: Any, node: Node) -> tuple[_M | None, list[Erro
     return None, errors
 
 
-def _blanks(value: object, path: Path) -> list[ErrorDetails]:
+def _blanks(value: object, path: KeyPath) -> list[ErrorDetails]:
     """`when:` with its condition forgotten must not read as "always"."""
     if isinstance(value, tuple):
         return [error for index, item in enumerate(value) for error in _blanks(item, (*path, index))]
@@ -166,12 +168,12 @@ def _message(model: type[BaseModel], title: str, error: ErrorDetails) -> str:
     return f"{_place(path, title)}: {problem}"
 
 
-def _place(path: Path, title: str) -> str:
+def _place(path: KeyPath, title: str) -> str:
     spelled = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path if part != "[key]")
     return f"{spelled[1:]} of {title}" if spelled else title
 
 
-def keys_at(model: type[BaseModel], path: Path) -> list[str]:
+def keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for index, part in enumerate(path):
         if part in fields and (inner := section_in(fields[str(part)].annotation)):

@@ -14,7 +14,7 @@ _RESCAN_MS = 500
 _STEP_MS = 125  # how often the watcher's thread wakes
 
 
-async def hints(root: Path) -> AsyncIterator[None]:
+async def watch_changes(root: Path) -> AsyncIterator[None]:
     """Yields whenever `outline(root)` has changed and then held still.
 
     Events only make that sooner. The watcher names a ConfigMap's swap `..data`, and goes deaf when the root is
@@ -23,14 +23,14 @@ async def hints(root: Path) -> AsyncIterator[None]:
     seen: Mapping[str, object] = {}
     while True:
         await _event_or_timer(root, seen)
-        while (current := await asyncio.to_thread(outline, root)) != seen:
+        while (current := await asyncio.to_thread(stat_files, root)) != seen:
             seen = current
             await asyncio.sleep(0.1)  # an editor may empty a file before it writes it
-            if await asyncio.to_thread(outline, root) == seen:
+            if await asyncio.to_thread(stat_files, root) == seen:
                 yield
 
 
-def outline(root: Path) -> dict[str, object]:
+def stat_files(root: Path) -> dict[str, object]:
     """Enough of each file's status to tell that it changed. Links are followed."""
     found: dict[str, object] = {"": root.exists()}
     with suppress(OSError):
@@ -65,7 +65,7 @@ async def _event_or_timer(root: Path, seen: Mapping[str, object]) -> None:
         )
         async with aclosing(events):
             async for _ in events:
-                if await asyncio.to_thread(outline, root) != seen:
+                if await asyncio.to_thread(stat_files, root) != seen:
                     return
     except Exception:  # the root is gone for now, inotify has no watches left, or a file's name is not UTF-8
         await asyncio.sleep(rescan / 1000)

@@ -33,13 +33,13 @@ _HINTS = {
 
 _PASTED = {"\xa0": "replace the no-break space here with a plain one", "```": "remove the Markdown fence"}
 
-Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class YamlNode:
     line: int
-    value: "dict[str, Node] | list[Node] | str | int | float | bool | None"
+    value: "dict[str, YamlNode] | list[YamlNode] | str | int | float | bool | None"
     written: str = ""  # a scalar as it was typed
     size: int = _VALUE_COST
     height: int = 0
@@ -49,7 +49,7 @@ class Node:
             return {key: node.plain() for key, node in self.value.items()}
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
-    def find(self, path: Path) -> "Node":
+    def find(self, path: KeyPath) -> "YamlNode":
         """The node at a path, or the last one on the way to it."""
         node = self
         for part in path:
@@ -60,7 +60,7 @@ class Node:
         return node
 
 
-def parse(name: str, content: bytes | str) -> list[Node]:
+def parse(name: str, content: bytes | str) -> list[YamlNode]:
     """The documents in a file, less the blank ones. Raises ConfigError at the first fault."""
     try:
         return _Reader(name, yaml.parse(content, yaml.CSafeLoader)).documents()
@@ -85,10 +85,10 @@ class _Reader:
     def __init__(self, name: str, events: Iterator[Any]) -> None:
         self._name = name
         self._events = events
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, YamlNode] = {}
         self._room = MAX_EXPANDED
 
-    def documents(self) -> list[Node]:
+    def documents(self) -> list[YamlNode]:
         nodes = []
         for event in self._events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -96,7 +96,7 @@ class _Reader:
                 nodes.append(self._node(next(self._events), 0))
         return [node for node in nodes if node.value is not None]
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         line = event.start_mark.line + 1
         if depth > MAX_DEPTH:
             raise self._fault(line, f"nested more than {MAX_DEPTH} deep")
@@ -107,16 +107,18 @@ class _Reader:
         room = self._room
         self._spend(_VALUE_COST + len(getattr(event, "value", "")), line)
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(line, event.value if event.style else _scalar(event.value), event.value, room - self._room)
+            node = YamlNode(line, event.value if event.style else _scalar(event.value), event.value, room - self._room)
         else:
             value = self._mapping(depth) if isinstance(event, yaml.MappingStartEvent) else list(self._items(depth))
             children = value.values() if isinstance(value, dict) else value
-            node = Node(line, value, "", room - self._room, 1 + max((child.height for child in children), default=0))
+            node = YamlNode(
+                line, value, "", room - self._room, 1 + max((child.height for child in children), default=0)
+            )
         if event.anchor:
             self._anchors[event.anchor] = node
         return node
 
-    def _alias(self, anchor: str, line: int, depth: int) -> Node:
+    def _alias(self, anchor: str, line: int, depth: int) -> YamlNode:
         if anchor not in self._anchors:
             raise self._fault(line, f"*{anchor} names no earlier anchor; quote a value that begins with *")
         node = self._anchors[anchor]
@@ -125,12 +127,12 @@ class _Reader:
         self._spend(node.size, line)
         return node
 
-    def _items(self, depth: int) -> Iterator[Node]:
+    def _items(self, depth: int) -> Iterator[YamlNode]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield self._node(event, depth + 1)
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
-        own: dict[str, Node] = {}
+    def _mapping(self, depth: int) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
         items = self._items(depth)
         for key, node in zip(items, items, strict=True):
             if isinstance(key.value, dict | list):
@@ -138,7 +140,7 @@ class _Reader:
             if key.written in own:
                 first = own[key.written].line
                 raise self._fault(key.line, f'"{key.written}" is already set on line {first}; keep one, or add "---"')
-            own[key.written] = Node(key.line, node.value, node.written, node.size, node.height)
+            own[key.written] = YamlNode(key.line, node.value, node.written, node.size, node.height)
         if "<<" in own:
             merged = own.pop("<<")
             for base in merged.value if isinstance(merged.value, list) else [merged]:

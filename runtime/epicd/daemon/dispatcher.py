@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 from epicd.agent.advance import Progress
 from epicd.config.documents.agent import Agent
 from epicd.domain.errors import BusyError, EpicdError, StoppingError
+from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.records import Record
-from epicd.gate.turns import Turns
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ _CROWDED = 10_000  # with this many runs in line or at work, only an agent with 
 
 
 @dataclass(frozen=True)
-class Limits:
-    current: Current
+class QueueLimits:
+    current: CurrentConfig
     one_at_a_time: Callable[[str], bool]  # of a trigger's runs
 
     def of(self, agent: str) -> Agent:
@@ -34,18 +34,18 @@ class Limits:
 
 
 class Dispatcher(ABC):
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: QueueLimits) -> None:
         self._limits = limits
         self._entering: Counter[str] = Counter()
         self._draining = False
 
     @property
-    def trouble(self) -> str | None:
+    def error(self) -> str | None:
         """Why no run can be advanced now."""
         return None
 
     @contextmanager
-    def room(self, agent: str) -> Iterator[None]:
+    def queue_slot(self, agent: str) -> Iterator[None]:
         """Holds a place while a run is let in."""
         settings = self._limits.of(agent)
         if self._draining:
@@ -75,14 +75,14 @@ class Dispatcher(ABC):
 
 
 class LocalDispatcher(Dispatcher):
-    def __init__(self, store: Store, limits: Limits, advance: Callable[[str], Awaitable[Progress]]) -> None:
+    def __init__(self, store: Store, limits: QueueLimits, advance: Callable[[str], Awaitable[Progress]]) -> None:
         super().__init__(limits)
         self._store = store
         self._advance = advance
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._woken: set[str] = set()
         self._load: Counter[str] = Counter()
-        self._lines: WeakValueDictionary[str, Turns] = WeakValueDictionary()
+        self._semaphores: WeakValueDictionary[str, FairSemaphore] = WeakValueDictionary()
         store.listen(self._note)
 
     async def run(self) -> None:
@@ -121,14 +121,18 @@ class LocalDispatcher(Dispatcher):
     async def _drive(
         self, run_id: str, agent: str, trigger: str | None, first_step: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        line = self._lines.setdefault(agent, Turns(lambda: self._limits.of(agent).concurrency))
-        lane = self._lines.setdefault(trigger, Turns()) if trigger and self._limits.one_at_a_time(trigger) else None
+        line = self._semaphores.setdefault(agent, FairSemaphore(lambda: self._limits.of(agent).concurrency))
+        lane = (
+            self._semaphores.setdefault(trigger, FairSemaphore())
+            if trigger and self._limits.one_at_a_time(trigger)
+            else None
+        )
         try:
             if first_step:
-                async with line.taken():
+                async with line.acquire():
                     await _attempt(run_id, first_step)
             while run_id in self._woken and not self._draining:
-                async with lane.taken() if lane else nullcontext(), line.taken():
+                async with lane.acquire() if lane else nullcontext(), line.acquire():
                     self._woken.discard(run_id)
                     await self._work(run_id)
         finally:

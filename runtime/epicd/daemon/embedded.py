@@ -9,10 +9,10 @@ from pathlib import Path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from epicd.audit.sinks import events_after
-from epicd.config.files import Files, check_folder, read_files
+from epicd.config.files import ConfigFiles, check_folder, read_files
 from epicd.daemon import logs, service
-from epicd.daemon.parts import Parts
-from epicd.daemon.reload import Live
+from epicd.daemon.app import App
+from epicd.daemon.reload import ConfigHolder
 from epicd.domain.errors import ConflictError, InvalidError, StoreError, UnavailableError
 from epicd.domain.plugins import Event, event_from
 
@@ -21,21 +21,21 @@ log = logging.getLogger(__name__)
 _LAST_REPLIES_SECONDS = 2
 
 
-class Guest:
+class EmbeddedDaemon:
     """One task owns each opening, so the host may close it from any other, and its faults cancel none of the host's."""
 
-    def __init__(self, config: Path | Files, state: Path, socket: Path | None) -> None:
+    def __init__(self, config: Path | ConfigFiles, state: Path, socket: Path | None) -> None:
         self._config = config
         self._state = state
         self._socket = socket
         self._life: asyncio.Task[None] | None = None
         self._stop = asyncio.Event()
-        self._opened: tuple[Parts, ASGIApp] | None = None
+        self._opened: tuple[App, ASGIApp] | None = None
         self._serving: set[asyncio.Future[None]] = set()
         self._readers: set[asyncio.Event] = set()
 
     @property
-    def opened(self) -> tuple[Parts, ASGIApp]:
+    def opened(self) -> tuple[App, ASGIApp]:
         if not (self._opened and self._life):
             raise UnavailableError("the runtime is not open; use it inside `async with`")
         if self._life.get_loop() is not asyncio.get_running_loop():
@@ -72,12 +72,12 @@ class Guest:
             raise InvalidError(f"this audit log has no event {after}; its last is {head}")
         return self._events(parts, head if after is None else after)
 
-    async def _events(self, parts: Parts, after: int) -> AsyncGenerator[Event, None]:
+    async def _events(self, app: App, after: int) -> AsyncGenerator[Event, None]:
         self._readers.add(news := asyncio.Event())
         try:
-            while self._opened and self._opened[0] is parts:
+            while self._opened and self._opened[0] is app:
                 news.clear()
-                events = await parts.store.transact(partial(events_after, after))
+                events = await app.store.transact(partial(events_after, after))
                 if not events:
                     await news.wait()
                     continue
@@ -88,33 +88,33 @@ class Guest:
                     yield event
                 after = last
         except StoreError:
-            if self._opened and self._opened[0] is parts:
+            if self._opened and self._opened[0] is app:
                 raise
         finally:
             self._readers.discard(news)
-        if after < parts.audit.head[0]:
-            yield _missed(after + 1, parts.audit.head[0], "closed")
+        if after < app.audit.head[0]:
+            yield _missed(after + 1, app.audit.head[0], "closed")
 
     async def _live(self, started: asyncio.Future[None]) -> None:
         config = self._config
         if isinstance(config, Path):
             check_folder(config)
-        live = await asyncio.to_thread(Live, lambda: read_files(config) if isinstance(config, Path) else config)
+        live = await asyncio.to_thread(ConfigHolder, lambda: read_files(config) if isinstance(config, Path) else config)
 
-        async def announce(parts: Parts) -> None:
-            parts.store.listen(lambda _record: self._wake_readers())
-            self._opened = parts, parts.remote.app
-            await parts.started()
+        async def announce(app: App) -> None:
+            app.store.listen(lambda _record: self._wake_readers())
+            self._opened = app, app.remote.app
+            await app.started()
             started.set_result(None)
 
-        async def follow(parts: Parts) -> None:
+        async def follow(app: App) -> None:
             if isinstance(config, Path):
-                await parts.reloader.follow_files()
+                await app.reloader.follow_files()
 
         try:
             with logs.redacted(live.current):
-                async with service.assembled(live, self._state, self._socket, None) as parts:
-                    await service.work_until(self._stop, parts, [announce(parts), follow(parts)])
+                async with service.running_app(live, self._state, self._socket, None) as app:
+                    await service.work_until(self._stop, app, [announce(app), follow(app)])
                     await self._finish_replies()
         finally:
             self._opened = None

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 from epicd.domain import times
 from epicd.domain.records import Record
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 
 JOURNAL_SOCKET = "/run/systemd/journal/socket"
 _PRIORITIES = {"info": 6, "warning": 4}
@@ -31,25 +31,25 @@ log = logging.getLogger("epicd.runs")
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class LogLine:
     time: str
     level: str
     logger: str
     text: str
 
 
-RECENT: deque[Line] = deque(maxlen=1000)  # for telemetry
+RECENT: deque[LogLine] = deque(maxlen=1000)  # for telemetry
 
 
 class _Output(logging.Handler):
-    def __init__(self, current: Current) -> None:
+    def __init__(self, current: CurrentConfig) -> None:
         super().__init__()
         self._current = current
         self._journald = _stderr_is_the_journal()
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = harmless(self._current().redactor.without_either(self.format(record)), keep="\n")
-        line = Line(times.now(), record.levelname.lower(), record.name, text)
+        text = escape_controls(self._current().redactor.without_either(self.format(record)), keep="\n")
+        line = LogLine(times.now(), record.levelname.lower(), record.name, text)
         RECENT.append(line)
         if self._journald and _send_to_journal(line, getattr(record, "fields", {})):
             return
@@ -59,7 +59,7 @@ class _Output(logging.Handler):
             print(start + text.replace("\n", "\n    "), file=sys.stderr, flush=True)
 
 
-def start_logging(current: Current) -> None:
+def start_logging(current: CurrentConfig) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Output(current)], force=True)
     logging.getLogger("epicd").setLevel(logging.INFO)
     # These log a traceback for each fault of a server, and a warning for each slow turn. We report the same in a line.
@@ -70,17 +70,17 @@ def start_logging(current: Current) -> None:
 class _Redaction(logging.Handler):
     """Writes nothing. It cleans each of our records on its way up to the host's handlers."""
 
-    def __init__(self, current: Current) -> None:
+    def __init__(self, current: CurrentConfig) -> None:
         super().__init__()
         self._current = current
 
     def emit(self, record: logging.LogRecord) -> None:
-        record.msg = harmless(self._current().redactor.without_either(self.format(record)), keep="\n")
+        record.msg = escape_controls(self._current().redactor.without_either(self.format(record)), keep="\n")
         record.args = record.exc_info = record.exc_text = record.stack_info = None
 
 
 @contextmanager
-def redacted(current: Current) -> Iterator[None]:
+def redacted(current: CurrentConfig) -> Iterator[None]:
     """For an embedded daemon, whose host says where the log goes."""
     logger, redaction = logging.getLogger("epicd"), _Redaction(current)
     logger.handlers = [redaction, *logger.handlers]  # ahead of any that the host has put there
@@ -90,7 +90,7 @@ def redacted(current: Current) -> Iterator[None]:
         logger.removeHandler(redaction)
 
 
-def note(record: Record) -> None:
+def log_record(record: Record) -> None:
     """What may need a person. The audit log has the rest."""
     if level := _NOTEWORTHY.get(record.type):
         fields = {"EVENT": record.type, "RUN": record.run, "AGENT": record.agent, "TOOL": record.tool}
@@ -103,12 +103,12 @@ def _stderr_is_the_journal() -> bool:
     return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
 
 
-def _send_to_journal(line: Line, own: dict[str, str]) -> bool:
+def _send_to_journal(line: LogLine, own: dict[str, str]) -> bool:
     """By its native protocol. Each value is sent with its length, so none can pass for another field."""
     run = _RUN_ID.search(line.text)
     own = {"LOGGER": line.logger, "RUN": run[0] if run else ""} | own
     fields = {"MESSAGE": line.text, "PRIORITY": str(_PRIORITIES.get(line.level, 3)), "SYSLOG_IDENTIFIER": "epicd"}
-    fields |= {f"EPICD_{name}": harmless(value) for name, value in own.items() if value}
+    fields |= {f"EPICD_{name}": escape_controls(value) for name, value in own.items() if value}
     values = {name.encode(): value.encode() for name, value in fields.items()}
     entry = b"".join(b"%b\n%b%b\n" % (name, struct.pack("<Q", len(value)), value) for name, value in values.items())
     with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as journal:

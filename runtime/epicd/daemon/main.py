@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from epicd.config import paths
 from epicd.domain.errors import EpicdError
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 
 if TYPE_CHECKING:
-    from epicd.daemon.planning import Models
+    from epicd.planner.service import Models
 
 
 def parser() -> argparse.ArgumentParser:
@@ -42,4 +42,4 @@ def main(models: "Models | None" = None) -> None:
         # Not resolved: a link to the configuration may be turned to a new folder.
         asyncio.run(serve(options.config.absolute(), options.state.absolute(), options.socket, models))
     except EpicdError as error:
-        sys.exit("epicd: cannot start:\n" + harmless(str(error), keep="\n"))
+        sys.exit("epicd: cannot start:\n" + escape_controls(str(error), keep="\n"))

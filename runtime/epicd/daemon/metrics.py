@@ -14,7 +14,6 @@ from prometheus_client.registry import Collector
 from epicd.config.documents.fields import listen_address
 from epicd.config.documents.runtime import Runtime
 from epicd.daemon.dispatcher import Dispatcher
-from epicd.daemon.planning import Planning
 from epicd.domain.calls import CALL_ENDINGS, Tier
 from epicd.domain.cloud import Usage
 from epicd.domain.errors import StoreError, UnavailableError
@@ -23,7 +22,8 @@ from epicd.domain.records import Record
 from epicd.domain.runs import RUN_ENDINGS, RunState
 from epicd.federation.servers import Federation
 from epicd.gate.catalog import Catalog
-from epicd.policy.regime import Current
+from epicd.planner.service import PlannerService
+from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Store, Transaction
 
 _CALL_ENDINGS = {f"call.{state}": state for state in CALL_ENDINGS}
@@ -72,7 +72,7 @@ class Metrics:
             self._reloads.labels(result)
         self._reload_ok.set(1)
 
-    def note(self, record: Record) -> None:
+    def count_record(self, record: Record) -> None:
         self._records.inc()
         if record.type in self._by_record:
             self._by_record[record.type].inc()
@@ -130,11 +130,11 @@ class Gauges(Collector):
 
     def __init__(
         self,
-        current: Current,
+        current: CurrentConfig,
         store: Store,
         federation: Federation,
         catalog: Catalog,
-        planning: Planning,
+        planning: PlannerService,
         dispatcher: Dispatcher,
     ) -> None:
         self._dispatcher = dispatcher
@@ -151,7 +151,7 @@ class Gauges(Collector):
             stored = []
         yield from stored
         yield GaugeMetricFamily("epicd_store_up", "1 while the store can be read.", bool(stored))
-        yield GaugeMetricFamily("epicd_dispatcher_up", "0 while Temporal cannot be used.", not self._dispatcher.trouble)
+        yield GaugeMetricFamily("epicd_dispatcher_up", "0 while Temporal cannot be used.", not self._dispatcher.error)
         yield GaugeMetricFamily(
             "epicd_ready", "1 once the model is loaded and tools are indexed.", self._planning.ready
         )
@@ -160,7 +160,7 @@ class Gauges(Collector):
         changed = GaugeMetricFamily("epicd_server_tools_held", "Changed tools not yet accepted.", labels=["server"])
         reconnects = CounterMetricFamily("epicd_server_reconnects", "Attempts to connect again.", labels=["server"])
         for name, connection in list(self._federation.connections.items()):
-            offers = self._catalog.offers(name)
+            offers = self._catalog.entries(name)
             up.add_metric([name], connection.state == "ready")
             tools.add_metric([name], len(offers))
             changed.add_metric([name], sum(offer.pinned is not None for offer in offers))
@@ -180,7 +180,9 @@ def _stored(runtime: Runtime, tx: Transaction) -> list[Metric]:
     return [
         runs,
         owed,
-        GaugeMetricFamily("epicd_calls_unknown", "Calls that wait for `runs resolve`.", len(tx.calls.in_doubt())),
+        GaugeMetricFamily(
+            "epicd_calls_unknown", "Calls that wait for `runs resolve`.", len(tx.calls.runs_with_unknown())
+        ),
         GaugeMetricFamily(
             "epicd_approvals_pending", "Approvals that wait for a person.", tx.approvals.count("pending")
         ),

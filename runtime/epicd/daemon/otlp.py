@@ -15,13 +15,13 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, ScopeSpans, Span, Status
 
-from epicd.agent.timeline import Stretch
-from epicd.daemon.logs import Line
+from epicd.daemon.logs import LogLine
 from epicd.domain import tracing
 from epicd.domain.calls import CallState
 from epicd.domain.records import Record
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import shorten
+from epicd.runs.timeline import Interval
 
 Attributes = Mapping[str, str | int | float | None]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -29,14 +29,14 @@ _SEVERITIES = {"info": logs_pb2.SEVERITY_NUMBER_INFO, "warning": logs_pb2.SEVERI
 _LONGEST_BODY = 4000  # a page of records stays under the 4 MiB that collectors commonly take
 
 
-def traces(runs: Iterable[tuple[Run, Sequence[Stretch]]]) -> bytes:
+def traces(runs: Iterable[tuple[Run, Sequence[Interval]]]) -> bytes:
     spans = [span for run, stretches in runs for span in _spans(run, stretches)]
     scoped = ScopeSpans(scope=InstrumentationScope(name="epicd"), spans=spans)
     whole = ResourceSpans(resource=_resource(), scope_spans=[scoped])
     return bytes(ExportTraceServiceRequest(resource_spans=[whole]).SerializeToString())
 
 
-def logs(records: Iterable[Record], runs: Mapping[str, Run], lines: Iterable[Line]) -> bytes:
+def logs(records: Iterable[Record], runs: Mapping[str, Run], lines: Iterable[LogLine]) -> bytes:
     entries = [_of_record(record, runs.get(record.run)) for record in records]
     entries += [_entry(line.time, line.level, line.text, {"code.namespace": line.logger}) for line in lines]
     scoped = logs_pb2.ScopeLogs(scope=InstrumentationScope(name="epicd"), log_records=entries)
@@ -44,7 +44,7 @@ def logs(records: Iterable[Record], runs: Mapping[str, Run], lines: Iterable[Lin
     return bytes(ExportLogsServiceRequest(resource_logs=[whole]).SerializeToString())
 
 
-def _spans(run: Run, stretches: Sequence[Stretch]) -> Iterator[Span]:
+def _spans(run: Run, stretches: Sequence[Interval]) -> Iterator[Span]:
     def span(id_: str, name: str, start: str, end: str, attributes: Attributes) -> Span:
         parent = tracing.parent_id(run) if id_ == run.id else tracing.span_id(run.id)
         return Span(
@@ -80,8 +80,8 @@ def _spans(run: Run, stretches: Sequence[Stretch]) -> Iterator[Span]:
         yield span(id_, name, stretch.start, stretch.end, attributes)
 
 
-def _described(stretch: Stretch) -> tuple[str, Attributes]:
-    if usage := stretch.usage:
+def _described(interval: Interval) -> tuple[str, Attributes]:
+    if usage := interval.usage:
         return f"chat {usage.model}", {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": usage.provider,
@@ -90,7 +90,7 @@ def _described(stretch: Stretch) -> tuple[str, Attributes]:
             "gen_ai.usage.output_tokens": usage.output,
             "epicd.cost_dollars": usage.cost,
         }
-    if stretch.kind == "call" and (call := stretch.call):
+    if interval.kind == "call" and (call := interval.call):
         return f"execute_tool {call.tool}", {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": call.tool,
@@ -100,7 +100,7 @@ def _described(stretch: Stretch) -> tuple[str, Attributes]:
             "epicd.call.tier": call.tier,
             "epicd.call.attempts": call.attempts,
         }
-    return stretch.kind, {"epicd.kept_local_tokens": stretch.kept_local or None}
+    return interval.kind, {"epicd.kept_local_tokens": interval.kept_local or None}
 
 
 def _of_record(record: Record, run: Run | None) -> logs_pb2.LogRecord:

@@ -5,62 +5,62 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
-from epicd.config.files import Files
+from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import Snapshot
-from epicd.config.watch import hints
+from epicd.config.watch import watch_changes
 from epicd.daemon import systemd
-from epicd.daemon.listeners.ports import Settle
+from epicd.daemon.listeners.ports import CommitOrAbort
 from epicd.daemon.metrics import Metrics
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
 from epicd.domain.values import shorten, storable
-from epicd.gate.journal import DAEMON, Journal
-from epicd.policy.cases import load_tested
-from epicd.policy.regime import Regime
+from epicd.policy.active_config import ActiveConfig
+from epicd.policy.policy_tests import load_tested
+from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
 
 
-class Live:
+class ConfigHolder:
     """The configuration in force."""
 
-    def __init__(self, read: Callable[[], Files]) -> None:
+    def __init__(self, read: Callable[[], ConfigFiles]) -> None:
         """Blocks. Raises ConfigError."""
         self.read = read
-        self.regime = Regime(load_tested(read()))
+        self.active = ActiveConfig(load_tested(read()))
         self.generation = 1
         self.error: str | None = None
 
-    def current(self) -> Regime:
-        return self.regime
+    def current(self) -> ActiveConfig:
+        return self.active
 
 
 class Reloader:
     def __init__(
         self,
-        live: Live,
+        holder: ConfigHolder,
         store: Store,
         journal: Journal,
         metrics: Metrics,
-        listeners: Sequence[Callable[[Snapshot], Settle]],
+        listeners: Sequence[Callable[[Snapshot], CommitOrAbort]],
         apply: Callable[[Snapshot], Awaitable[None]],
     ) -> None:
-        self._live = live
+        self._live = holder
         self._store = store
         self._journal = journal
         self._metrics = metrics
         self._listeners = listeners
         self._apply = apply
         self._one_at_a_time = asyncio.Lock()
-        self._last_tried = live.regime.config.digest
+        self._last_tried = holder.active.config.digest
         self.hangup = asyncio.Event()
         self.announcing = False  # READY=1 after a reload must not be taken for the end of the start
 
     async def begin(self) -> None:
-        await self._install(self._live.regime, "daemon.started", DAEMON)
+        await self._install(self._live.active, "daemon.started", DAEMON)
 
     async def follow_files(self) -> None:
-        async for _ in hints(self._live.regime.config.root):
+        async for _ in watch_changes(self._live.active.config.root):
             while True:
                 try:
                     await self.reload(DAEMON, only_if_changed=True)
@@ -88,7 +88,7 @@ class Reloader:
             try:
                 config = await asyncio.to_thread(load_tested, files)
                 self._check_against_running(config)
-                await self._install(Regime(config, self._live.regime), "config.applied", actor)
+                await self._install(ActiveConfig(config, self._live.active), "config.applied", actor)
                 self._live.generation += 1
                 self._live.error, self._last_tried = None, files.digest
                 log.info("the configuration is reloaded (generation %d)", self._live.generation)
@@ -107,14 +107,14 @@ class Reloader:
                     systemd.notify("READY=1", f"STATUS={self._live.error or 'serving'}")
 
     def _check_against_running(self, config: Snapshot) -> None:
-        old, new = self._live.regime.config.runtime.audit, config.runtime.audit
+        old, new = self._live.active.config.runtime.audit, config.runtime.audit
         if (old.signing_key, old.checkpoints) != (new.signing_key, new.checkpoints):
             raise InvalidError("audit.signing_key and audit.checkpoints change only at a restart; move the files first")
-        if self._live.regime.config.runtime.cluster != config.runtime.cluster:
+        if self._live.active.config.runtime.cluster != config.runtime.cluster:
             raise InvalidError("cluster changes only at a restart")
 
-    async def _install(self, regime: Regime, type_: str, actor: str) -> None:
-        config = regime.config
+    async def _install(self, active: ActiveConfig, type_: str, actor: str) -> None:
+        config = active.config
         settles, recorded = [], False
         try:
             for prepare in self._listeners:
@@ -124,13 +124,13 @@ class Reloader:
         finally:
             for settle in settles:
                 settle(recorded)
-        self._live.regime = regime
+        self._live.active = active
         await self._apply(config)
         for warning in config.warnings[:20]:
             log.warning("%s", warning)
 
     async def _refuse(self, error: EpicdError, digest: str, actor: str) -> None:
-        problem = self._live.error = shorten(self._live.regime.redactor.without_secrets(storable(str(error))), 20_000)
+        problem = self._live.error = shorten(self._live.active.redactor.without_secrets(storable(str(error))), 20_000)
         log.error("the reload is refused, and the last good configuration stays:\n%s", problem)
         with suppress(StoreError):
             await self._store.transact(

@@ -12,22 +12,22 @@ from pathlib import Path
 from epicd.config.files import check_folder, read_files
 from epicd.daemon import systemd
 from epicd.daemon.api.routes import application
+from epicd.daemon.app import App
 from epicd.daemon.listeners import peers
-from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bound
+from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bind_socket
 from epicd.daemon.listeners.http import HttpServer
 from epicd.daemon.logs import start_logging
-from epicd.daemon.parts import Parts
-from epicd.daemon.planning import Models
-from epicd.daemon.reload import Live
+from epicd.daemon.reload import ConfigHolder
+from epicd.domain.callers import TRIGGER_UID, Caller
 from epicd.domain.errors import StoreError
-from epicd.domain.people import TRIGGER_UID, Caller
-from epicd.gate.journal import DAEMON
-from epicd.store.files import RESTORED, locked
+from epicd.planner.service import Models
+from epicd.runs.journal import DAEMON
+from epicd.store.files import RESTORED, lock_state_folder
 
 log = logging.getLogger(__name__)
 
 
-Job = Coroutine[None, None, None]
+BackgroundTask = Coroutine[None, None, None]
 
 
 async def serve(config: Path, state: Path, socket: Path, models: Models | None) -> None:
@@ -37,12 +37,12 @@ async def serve(config: Path, state: Path, socket: Path, models: Models | None) 
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, lambda: None)
     check_folder(config)
-    live = Live(partial(read_files, config))
-    start_logging(live.current)
-    peers.guard_process()
+    holder = ConfigHolder(partial(read_files, config))
+    start_logging(holder.current)
+    peers.harden_process()
     with ExitStack() as at_the_end:
-        async with assembled(live, state, socket, models) as parts:
-            at_the_end.callback(peers.kill_stragglers)
+        async with running_app(holder, state, socket, models) as parts:
+            at_the_end.callback(peers.kill_children)
             loop.add_signal_handler(signal.SIGHUP, parts.reloader.hangup.set)
             await work_until(
                 stop,
@@ -54,9 +54,11 @@ async def serve(config: Path, state: Path, socket: Path, models: Models | None) 
 
 
 @asynccontextmanager
-async def assembled(live: Live, state: Path, socket: Path | None, models: Models | None) -> AsyncIterator[Parts]:
-    with locked(state), bound(socket) if socket else nullcontext() as listener:
-        parts = Parts(live, state, socket or state / "epicd.sock", models)
+async def running_app(
+    holder: ConfigHolder, state: Path, socket: Path | None, models: Models | None
+) -> AsyncIterator[App]:
+    with lock_state_folder(state), bind_socket(socket) if socket else nullcontext() as listener:
+        parts = App(holder, state, socket or state / "epicd.sock", models)
         app = parts.remote.app = application(parts)
         serving: dict[HttpServer, asyncio.Task[None]] = {}
         with closing(parts.store):
@@ -80,50 +82,50 @@ async def assembled(live: Live, state: Path, socket: Path | None, models: Models
                 )
                 with suppress(StoreError):
                     await parts.store.transact(lambda tx: parts.journal.record(tx, "daemon.stopped"))
-                await parts.upkeep.finish()
+                await parts.maintenance.finish()
 
 
-async def _pause_if_restored(parts: Parts) -> None:
+async def _pause_if_restored(app: App) -> None:
     """What was still to do at the time of a backup may have been done since."""
-    if (mark := parts.state / RESTORED).exists():
+    if (mark := app.state / RESTORED).exists():
         reason = "restored from a backup; its open runs may have gone on since it was taken"
-        await parts.store.transact(lambda tx: parts.journal.record(tx, "backup.restored"))
-        await parts.decisions.pause(None, Caller(DAEMON, TRIGGER_UID), reason)
+        await app.store.transact(lambda tx: app.journal.record(tx, "backup.restored"))
+        await app.decisions.pause(None, Caller(DAEMON, TRIGGER_UID), reason)
         mark.unlink()
         log.warning("every effect is paused: %s; look through `epicctl runs`, then `epicctl resume`", reason)
 
 
 async def work_until(
     stop: asyncio.Event,
-    parts: Parts,
-    to_drain: Sequence[Job],
-    to_end: Sequence[Job] = (),
+    app: App,
+    to_drain: Sequence[BackgroundTask],
+    to_end: Sequence[BackgroundTask] = (),
     on_drain: Callable[[float], None] = lambda _seconds: None,
 ) -> None:
     """With more jobs, until the drain begins or ends. If one dies all end, so that systemd starts a whole daemon."""
     async with asyncio.TaskGroup() as group:
-        until_draining = [group.create_task(job) for job in (parts.triggers.run(), *to_drain)]
+        until_draining = [group.create_task(job) for job in (app.triggers.run(), *to_drain)]
         until_drained = [
             group.create_task(job)
             for job in (
-                parts.dispatcher.run(),
-                parts.planning.keep_loaded(),
-                parts.planning.keep_indexed(),
-                parts.upkeep.run(),
+                app.dispatcher.run(),
+                app.planning.keep_loaded(),
+                app.planning.keep_indexed(),
+                app.maintenance.run(),
                 *to_end,
-                *(job() for job in parts.background),
+                *(job() for job in app.background),
             )
         ]
         await stop.wait()
-        seconds = parts.live.regime.config.runtime.drain.total_seconds()
+        seconds = app.live.active.config.runtime.drain.total_seconds()
         log.info("stopping, once calls in flight have ended")
         on_drain(seconds)
         for task in until_draining:
             task.cancel()
-        parts.gate.close()
-        parts.planning.stop_waiting()
-        await parts.dispatcher.drain(seconds)
-        parts.news.stop()
+        app.gate.close()
+        app.planning.stop_waiting()
+        await app.dispatcher.drain(seconds)
+        app.run_events.stop()
         for task in until_drained:
             task.cancel()
 
@@ -132,17 +134,17 @@ def _announce_stop(seconds: float) -> None:
     systemd.notify("STOPPING=1", f"EXTEND_TIMEOUT_USEC={int((seconds + 15) * 1e6)}")
 
 
-async def _announce(parts: Parts) -> None:
-    planning = parts.planning
+async def _announce(app: App) -> None:
+    planning = app.planning
     while not planning.started.is_set():
         systemd.notify(f"STATUS={planning.status.detail or 'starting'}", "EXTEND_TIMEOUT_USEC=30000000")
         with suppress(TimeoutError):
             await asyncio.wait_for(planning.started.wait(), 2)
-    await parts.started()
+    await app.started()
     summary = "ready" if planning.ready else f"serving without a model: {planning.status.detail}"
-    summary = parts.dispatcher.trouble or summary
+    summary = app.dispatcher.error or summary
     gc.collect()
     gc.freeze()  # what is loaded by now stays, and need not be looked through again
     log.info("%s", summary)
     systemd.notify("READY=1", f"STATUS={summary}")
-    parts.reloader.announcing = True
+    app.reloader.announcing = True

@@ -8,14 +8,14 @@ from functools import partial
 
 import httpx2
 
-from epicd.agent.timeline import Stretch, timeline
 from epicd.audit.log import AuditLog
-from epicd.config.documents.runtime import Telemetry
+from epicd.config.documents.runtime import TelemetryConfig
 from epicd.daemon.logs import RECENT
 from epicd.domain.records import Record
 from epicd.domain.runs import RUN_ENDINGS, Run
 from epicd.federation.outbound import Outbound, retry_after
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.timeline import Interval, timeline
 from epicd.store.database import Transaction
 
 log = logging.getLogger(__name__)
@@ -31,18 +31,18 @@ class _Page:
     through: int
     records: list[Record]
     runs: dict[str, Run]
-    ended: list[tuple[Run, list[Stretch]]]
+    ended: list[tuple[Run, list[Interval]]]
 
 
-class Exporter:
-    def __init__(self, current: Current, audit: AuditLog) -> None:
+class TelemetryExporter:
+    def __init__(self, current: CurrentConfig, audit: AuditLog) -> None:
         self._current = current
         self._audit = audit
         self._sent = -1
         self._traced = -1
         self._off_at = audit.head[0]
         self._quiet_until, self._backoff = 0.0, 1.0
-        self.trouble: str | None = None
+        self.error: str | None = None
 
     async def flush(self, *, of_records: bool) -> None:
         """Each node of a cluster sends its own log lines, and one of them the records and traces."""
@@ -52,23 +52,23 @@ class Exporter:
 
         settings = self._current().config.runtime.telemetry
         if settings is None:
-            self._off_at, self.trouble = self._audit.head[0], None
+            self._off_at, self.error = self._audit.head[0], None
             RECENT.clear()
         elif time.monotonic() >= self._quiet_until and behind():
             try:
                 async with Outbound(lambda: [settings.endpoint]).client(settings.headers, _SECONDS) as client:
                     while behind():
                         await self._send_a_page(client, settings, of_records)
-                self.trouble, self._backoff = None, 1
+                self.error, self._backoff = None, 1
             except (httpx2.HTTPError, TimeoutError) as error:
-                if not self.trouble:
+                if not self.error:
                     log.warning("cannot send telemetry, and will keep trying: %s", str(error) or "it timed out")
-                self.trouble = str(error) or "it timed out"
+                self.error = str(error) or "it timed out"
                 asked = retry_after(error.response) if isinstance(error, httpx2.HTTPStatusError) else 0
                 self._quiet_until = time.monotonic() + min(max(self._backoff, asked), 600)
                 self._backoff = min(2 * self._backoff, 60)
 
-    async def _send_a_page(self, client: httpx2.AsyncClient, settings: Telemetry, of_records: bool) -> None:
+    async def _send_a_page(self, client: httpx2.AsyncClient, settings: TelemetryConfig, of_records: bool) -> None:
         from epicd.daemon import otlp  # it needs an extra
 
         page = await self._audit.store.transact(self._read) if of_records else _Page(0, [], {}, [])
@@ -102,7 +102,7 @@ def _remember(seq: int, tx: Transaction) -> None:
     tx.records.move_cursor(_CURSOR, seq)
 
 
-async def _post(client: httpx2.AsyncClient, settings: Telemetry, signal: str, body: bytes) -> None:
+async def _post(client: httpx2.AsyncClient, settings: TelemetryConfig, signal: str, body: bytes) -> None:
     """OTLP says that data refused as bad is not sent again. A backend that takes only one signal answers 404."""
     url, headers = f"{settings.endpoint.rstrip('/')}/v1/{signal}", {"Content-Type": "application/x-protobuf"}
     async with asyncio.timeout(_SECONDS):

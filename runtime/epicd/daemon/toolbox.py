@@ -10,50 +10,50 @@ from typing import TYPE_CHECKING
 
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
-from epicd.domain.delegation import Line
+from epicd.domain.delegation import RemoteAgentClient
 from epicd.domain.records import Record
 from epicd.domain.runs import Run
-from epicd.domain.tools import Purpose, ToolSource
+from epicd.domain.tools import CallContext, ToolSource
 from epicd.domain.values import Json
 from epicd.federation import smtp, web
 from epicd.federation.outbound import MAX_REPLY_BYTES
-from epicd.gate.artifacts import MAX_FILE_BYTES, Shelf
-from epicd.gate.journal import Entry
-from epicd.jobs.artifacts import count_saved
-from epicd.jobs.scheduling import Scheduling
+from epicd.jobs.artifacts import add_saved_file
+from epicd.jobs.automations import AutomationService
 from epicd.research.requests import request_for
+from epicd.runs.artifacts import MAX_FILE_BYTES, ArtifactService
+from epicd.runs.journal import Entry
 from epicd.store.database import Transaction
 from epicd.tools import artifacts, automations, delegation, discovery, memory, research
+from epicd.tools.base import ToolGroup, ToolHost
 from epicd.tools.cancellations import Cancellations
-from epicd.tools.documents.press import Press
-from epicd.tools.kit import Group, Host
-from epicd.tools.places import Places
-from epicd.tools.sandbox import box, servers
-from epicd.tools.sandbox.commands import Commands
-from epicd.tools.sandbox.hiding import Hiding
-from epicd.tools.source import Builtins
+from epicd.tools.documents.renderer import Renderer
+from epicd.tools.path_guard import PathGuard
+from epicd.tools.sandbox import instance, servers
+from epicd.tools.sandbox.commands import CommandRunner
+from epicd.tools.sandbox.hiding import DaemonFileHider
+from epicd.tools.source import BuiltinSource
 
 if TYPE_CHECKING:
-    from epicd.daemon.parts import Parts
-    from epicd.federation.a2a.lines import Lines
+    from epicd.daemon.app import App
+    from epicd.federation.a2a.clients import RemoteAgentClients
 
 
 class Toolbox:
     """It is built before most parts are, and reaches for them only when a group is made."""
 
-    def __init__(self, parts: "Parts", places: Places) -> None:
-        self._parts, journal = parts, parts.journal
-        self._shelf = Shelf(parts.store, journal, parts.live.current)
-        self._commands = Commands()
+    def __init__(self, app: "App", places: PathGuard) -> None:
+        self._parts, journal = app, app.journal
+        self._shelf = ArtifactService(app.store, journal, app.live.current)
+        self._commands = CommandRunner()
         self._writing = asyncio.Lock()
-        self.host = Host(parts.store, parts.live.current, places, self._shelf.keep, Cancellations())
-        self.press = Press()
-        parts.store.listen(self._stop_work)
+        self.host = ToolHost(app.store, app.live.current, places, self._shelf.save, Cancellations())
+        self.press = Renderer()
+        app.store.listen(self._stop_work)
         journal.on("run.started", self._check_workspace)
 
     def source(self, server: Server) -> ToolSource:
         parts = self._parts
-        makers: dict[str, Callable[[], Group]] = {
+        makers: dict[str, Callable[[], ToolGroup]] = {
             "files": self._files,
             "shell": self._shell,
             "git": self._git,
@@ -62,34 +62,34 @@ class Toolbox:
             "calendar": self._calendar,
             "documents": self._documents,
             "artifacts": lambda: artifacts.group(self._save, MAX_FILE_BYTES),
-            "discovery": lambda: discovery.group(parts.reach),
+            "discovery": lambda: discovery.group(parts.skills),
             "tables": self._tables,
-            "memory": lambda: memory.group(parts.recollection),
+            "memory": lambda: memory.group(parts.memory),
             "automations": lambda: automations.group(
-                Scheduling(parts.live.current, parts.triggers, parts.reach.scopes)
+                AutomationService(parts.live.current, parts.triggers, parts.skills.scopes)
             ),
             "research": lambda: research.group(request_for, parts.children.start),
             "delegation": lambda: delegation.group(parts.delegation.preview, parts.delegation.start),
         }
-        return Builtins(makers, self.host, server)
+        return BuiltinSource(makers, self.host, server)
 
     @asynccontextmanager
-    async def confine(self, server: Server, program: Path) -> AsyncIterator[box.Box]:
-        job = await asyncio.to_thread(servers.job_of, self.host.places, server, program, MAX_REPLY_BYTES)
-        async with box.started(job, listens=True) as sandbox:
+    async def confine(self, server: Server, program: Path) -> AsyncIterator[instance.RunningSandbox]:
+        job = await asyncio.to_thread(servers.sandbox_spec, self.host.places, server, program, MAX_REPLY_BYTES)
+        async with instance.start(job, listens=True) as sandbox:
             yield sandbox
 
-    def hide(self, server: Server) -> Hiding:
-        return Hiding(self.host.places, server)
+    def hide(self, server: Server) -> DaemonFileHider:
+        return DaemonFileHider(self.host.places, server)
 
-    async def line_to(self, remote: RemoteAgent, run: Run) -> Line:
-        return await asyncio.to_thread(lambda: self._lines.to(remote, run.envelope.endpoints))
+    async def remote_agent_client(self, remote: RemoteAgent, run: Run) -> RemoteAgentClient:
+        return await asyncio.to_thread(lambda: self._lines.client_for(remote, run.envelope.endpoints))
 
     @cached_property
-    def _lines(self) -> "Lines":
-        from epicd.federation.a2a.lines import Lines
+    def _lines(self) -> "RemoteAgentClients":
+        from epicd.federation.a2a.clients import RemoteAgentClients
 
-        return Lines(self._parts.live.regime.config.root, self._parts.outbound)
+        return RemoteAgentClients(self._parts.live.active.config.root, self._parts.outbound)
 
     def _stop_work(self, record: Record) -> None:
         if record.type in ("run.cancelling", "run.expired"):
@@ -102,51 +102,51 @@ class Toolbox:
         if entry.run and not entry.run.parent:
             self.host.places.check_workspace(entry.run.workspace)
 
-    async def _save(self, purpose: Purpose, name: str, media_type: str, data: bytes) -> Json:
+    async def _save(self, context: CallContext, name: str, media_type: str, data: bytes) -> Json:
         def for_the_job(tx: Transaction, text: str | None) -> Json:
-            key = count_saved(self._parts.journal, tx, purpose, name, text)
+            key = add_saved_file(self._parts.journal, tx, context, name, text)
             return {"job_artifact": key} if key else {}
 
-        return await self._shelf.keep(purpose.run, name, media_type, data, for_the_job)
+        return await self._shelf.save(context.run, name, media_type, data, for_the_job)
 
-    def _files(self) -> Group:
+    def _files(self) -> ToolGroup:
         from epicd.tools.files.group import group
 
         return group(self._writing)
 
-    def _tables(self) -> Group:
+    def _tables(self) -> ToolGroup:
         from epicd.tools.tables import group
 
-        return group(self._parts.reach)
+        return group(self._parts.skills)
 
-    def _shell(self) -> Group:
-        from epicd.tools.shell import Shell
+    def _shell(self) -> ToolGroup:
+        from epicd.tools.shell import ShellTools
 
-        return Shell(self._commands).group()
+        return ShellTools(self._commands).group()
 
-    def _git(self) -> Group:
-        from epicd.tools.git import Git
+    def _git(self) -> ToolGroup:
+        from epicd.tools.git import GitTools
 
-        return Git(self._commands).group()
+        return GitTools(self._commands).group()
 
-    def _calendar(self) -> Group:
+    def _calendar(self) -> ToolGroup:
         from epicd.tools.calendar.group import group
 
         return group(self._parts.journal.record)
 
-    def _documents(self) -> Group:
+    def _documents(self) -> ToolGroup:
         from epicd.tools.documents.group import group
 
         return group(self.press)
 
 
-def _web() -> Group:
+def _web() -> ToolGroup:
     from epicd.tools.web.group import group
 
-    return group(web.connected)
+    return group(web.open_client)
 
 
-def _mail() -> Group:
+def _mail() -> ToolGroup:
     from epicd.tools.mail import group
 
     return group(smtp.send)

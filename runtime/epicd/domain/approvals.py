@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from epicd.domain.people import Caller
+from epicd.domain.callers import Caller
 
 
 class ApprovalState(StrEnum):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class CalendarEvent:
     """One VEVENT: a single event, a series, or a change to one occurrence of a series."""
 
     uid: str

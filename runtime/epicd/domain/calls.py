@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
-from epicd.domain.values import Json, parsed
+from epicd.domain.values import Json, parse_or_text
 
 SourceKind = Literal["schema", "config", "request", "result", "model"]
 _BY_FALLING_TRUST: tuple[SourceKind, ...] = ("schema", "config", "request", "result", "model")
@@ -34,7 +34,7 @@ class Trust(StrEnum):
     UNSTRUCTURED = "unstructured_external"
 
     @property
-    def doubt(self) -> int:
+    def distrust(self) -> int:
         return list(Trust).index(self)
 
 
@@ -77,7 +77,7 @@ def least_trusted(sources: Iterable[Source]) -> Source:
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftCall:
     """A call as a model wrote it, before the runtime has checked it."""
 
     tool: str
@@ -95,7 +95,7 @@ class Proposal:
     confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 when spelled out
     step: str = ""  # which part of the request or playbook it serves; its proposer's own bookkeeping
     doubt: str | None = None  # why a change that was planned from words is a guess; the gate then holds it
-    following: tuple[Draft, ...] | None = None  # for a call that a model wrote: the rest of the same reply
+    following: tuple[DraftCall, ...] | None = None  # for a call that a model wrote: the rest of the same reply
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class Caution(Preview):
+class MandatoryPreview(Preview):
     """A preview that a person has to see, whatever the tool's tier. The reason becomes the call's `doubt`."""
 
     reason: str
@@ -124,7 +124,7 @@ class Call:
     sources: Mapping[str, Source]
     confidence: float = 1.0
     doubt: str | None = None
-    following: tuple[Draft, ...] | None = None
+    following: tuple[DraftCall, ...] | None = None
     tier: Tier = Tier.AUTO
     rule: str = ""  # what set the tier
     risk: Risk | None = None  # none when it was refused before it reached the policy
@@ -152,7 +152,7 @@ class Call:
     @cached_property
     def value(self) -> Any:
         """The result, parsed if it is JSON."""
-        return None if self.result is None else parsed(self.result)
+        return None if self.result is None else parse_or_text(self.result)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Literal
 
 from epicd.domain.values import Json
 
-Witness = Callable[[bytes], Awaitable[None]]  # is given each body before it is sent, and raises to stop it
-Listener = Callable[[str], None]  # is given each piece of text as it arrives
+BeforeSend = Callable[[bytes], Awaitable[None]]  # is given each body before it is sent, and raises to stop it
+TextListener = Callable[[str], None]  # is given each piece of text as it arrives
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatMessage:
     role: Literal["user", "assistant"]
     text: str
     images: tuple[Image, ...] = ()
@@ -31,7 +31,7 @@ class Function:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class FunctionCall:
     name: str
     arguments: Json
     result: str = ""
@@ -40,13 +40,13 @@ class Invocation:
 @dataclass(frozen=True)
 class Chat:
     system: str
-    messages: tuple[Message, ...]
+    messages: tuple[ChatMessage, ...]
     functions: tuple[Function, ...] = ()  # only a planner is given any
-    invocations: tuple[Invocation, ...] = ()  # those made since the last message
+    invocations: tuple[FunctionCall, ...] = ()  # those made since the last message
 
 
 @dataclass(frozen=True)
-class Tokens:
+class TokenCounts:
     input: int = 0  # all of it, cached or not
     output: int = 0
     cache_read: int = 0
@@ -54,10 +54,10 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ChatReply:
     text: str
-    tokens: Tokens | None  # none if the provider did not say
-    invocations: tuple[Invocation, ...] = ()
+    tokens: TokenCounts | None  # none if the provider did not say
+    invocations: tuple[FunctionCall, ...] = ()
     flaw: str | None = None  # why it must not be used, though it may have been paid for
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
-class Disclosed:
+class SentPrompt:
     """One request's body, byte for byte."""
 
     id: str

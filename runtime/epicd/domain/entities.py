@@ -6,9 +6,9 @@ from typing import Literal
 
 from epicd.domain.names import words
 
-Kind = Literal["address", "host", "user", "hash"]
+EntityKind = Literal["address", "host", "user", "hash"]
 
-_LAST_WORDS: dict[Kind, str] = {
+_LAST_WORDS: dict[EntityKind, str] = {
     "address": "ip ipv ipaddress addr",
     "host": "host hostname computer computername machine device endpoint workstation asset fqdn netbios",
     "user": "user username account samaccountname upn principal login email mail",
@@ -20,21 +20,21 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Mention:
-    kind: Kind
+class EntityMention:
+    kind: EntityKind
     text: str
     server: str = ""
 
 
 @dataclass(frozen=True)
 class Entity:
-    kind: Kind
+    kind: EntityKind
     names: tuple[str, ...]  # as the servers spell it, the fullest first
     servers: tuple[str, ...]
 
 
 @lru_cache(maxsize=4096)
-def kind_of_field(name: str) -> Kind | None:
+def kind_of_field(name: str) -> EntityKind | None:
     """`computerName`, `src_ip` and `sha256` name one; `device_id` and `user_agent` do not."""
     parts = [word for word in words(name) if not word.isdigit() and word not in ("name", "names", "dns")]
     if len(parts) > 1 and parts[-1] in ("address", "addresses"):

@@ -52,7 +52,7 @@ class StoppingError(UnavailableError):
         super().__init__("the daemon is stopping")
 
 
-class ElsewhereError(StoppingError):
+class OtherNodeError(StoppingError):
     """The step needs a server that only another node runs. The run stays as it is, and goes on there."""
 
     def __init__(self, node: str) -> None:

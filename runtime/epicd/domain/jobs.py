@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from hashlib import sha256
 
+from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError
-from epicd.domain.people import Caller
 from epicd.domain.values import Json
 
 
@@ -69,7 +69,7 @@ class Artifact:
     created_at: str
 
 
-def checked(artifact: Artifact, content: str) -> bytes:
+def verified_content(artifact: Artifact, content: str) -> bytes:
     """A file is kept in base64 and a job's value as it is. Equal bytes share a row, so either may be in either form."""
     if sha256(data := content.encode()).hexdigest() == artifact.sha256:
         return data

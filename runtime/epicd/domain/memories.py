@@ -18,24 +18,24 @@ _GAIN = 0.1  # of what its weight lacks, for each use
 _FAINTEST = 0.05
 _LONGEST_LIFE = timedelta(days=36500)
 
-Kind = Literal["saved", "run"]
+MemoryKind = Literal["saved", "run"]
 
 
 @dataclass(frozen=True)
-class Scope:
+class MemoryScope:
     agent: str
     workspace: str
 
 
 @dataclass(frozen=True)
-class Draft:
+class MemoryDraft:
     """What is to be remembered."""
 
     text: str
     trust: Trust
     source: Json  # who or what gave it: `user`, and any of `run`, `call` and `trigger`
     importance: float = DEFAULT_IMPORTANCE
-    kind: Kind = "saved"
+    kind: MemoryKind = "saved"
     names: Json | None = None  # the `users` and `hosts` in the text, which nothing else would tell from other words
 
 
@@ -45,7 +45,7 @@ class Memory:
     number: int = 0
     agent: str
     workspace: str
-    kind: Kind
+    kind: MemoryKind
     text: str
     fingerprint: str  # the same for duplicates
     names: Json | None = None

@@ -11,7 +11,7 @@ from epicd.domain.values import Json
 
 Vectors = NDArray[np.float32]
 # Called with the number of tokens that the model has just evaluated. An exception stops the model.
-Progress = Callable[[int], None]
+ProgressCallback = Callable[[int], None]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ModelStatus:
     detail: str | None = None  # progress while loading; otherwise why the wanted model is not the one serving
 
 
-class Lasting(str):
+class CacheableText(str):
     """Text that is neither a request nor a result, so an embedder may keep its vector on disk."""
 
     __slots__ = ()
@@ -46,7 +46,7 @@ class WordEmbedder(Embedder, Protocol):
 
 
 @dataclass(frozen=True)
-class Prompt:
+class ModelPrompt:
     """Prompts with the same `system` text share a cache, so what they have in common is evaluated once."""
 
     system: str
@@ -65,7 +65,7 @@ class CallFormat:
     native: bool = False  # whether the chat template gave this format, and so describes tools itself
 
 
-class Language(Protocol):
+class LanguageModel(Protocol):
     """A chat model. `stem` is the start of its reply, already written.
 
     No text of a prompt is read as a special token. A prompt beyond the context raises InvalidError.
@@ -73,19 +73,19 @@ class Language(Protocol):
 
     def call_format(self) -> CallFormat: ...
 
-    def choose(self, prompt: Prompt, stem: str, options: Sequence[str]) -> list[float]:
+    def choose(self, prompt: ModelPrompt, stem: str, options: Sequence[str]) -> list[float]:
         """Each option's log-probability, given that the reply goes on with one of them. None may begin another."""
 
-    def write(self, prompt: Prompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
+    def write(self, prompt: ModelPrompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
         """The JSON value after a key's colon, under a grammar made from the schema, and its log-probability.
 
         None if the model does not end it. `draft` is a guess at the value, which saves time if it is right.
         """
 
-    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+    def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         """The log-probability of the first `limit` tokens of this reply."""
 
-    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
+    def complete(self, prompt: ModelPrompt, limit: int) -> tuple[str, bool]:
         """The first paragraph of the reply, and whether it ended within `limit` tokens."""
 
     def count_tokens(self, text: str) -> int: ...

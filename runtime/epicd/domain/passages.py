@@ -8,7 +8,7 @@ from epicd.domain.models import Vectors
 from epicd.domain.values import Json
 
 Ranking = Literal["weighted", "rrf", "dense", "sparse", "bm25"]
-Kind = Literal["prose", "record", "metadata"]  # metadata finds its page, and is never a passage
+ChunkKind = Literal["prose", "record", "metadata"]  # metadata finds its page, and is never a passage
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +17,7 @@ class Chunk:
     text: str  # as it is shown
     plain: str  # as it is matched
     gist: str  # as it is embedded
-    kind: Kind = "prose"
+    kind: ChunkKind = "prose"
 
 
 @dataclass(frozen=True)

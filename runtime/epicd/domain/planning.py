@@ -21,7 +21,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Choice:
+class QueryChoice:
     """What a model is asked about a query over a result: which query serves the request, or what a phrase means."""
 
     request: str
@@ -51,7 +51,7 @@ class Task:
     loadable: Sequence[Skill] = ()  # the agent's others, if it can load one
     is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # of a field and a value of it
     # Each option's log-probability, or none if no model could be asked. Copies of the task share it.
-    choices: dict[Choice, Sequence[float]] = field(default_factory=dict, compare=False)
+    choices: dict[QueryChoice, Sequence[float]] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Computed:
+class QueryAnswer:
     """The answer to a question about a result, which a query gave."""
 
     source: Call
@@ -82,6 +82,6 @@ class Computed:
 
 
 @dataclass(frozen=True)
-class Match:
+class ToolMatch:
     tool: Tool
     score: float

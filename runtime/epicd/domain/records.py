@@ -20,7 +20,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Query:
+class RecordQuery:
     """Each field that is set narrows the search."""
 
     since: str | None = None

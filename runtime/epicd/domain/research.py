@@ -52,7 +52,7 @@ class Skip:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inquiry:
+class ResearchLog:
     """What a research run's calls do not say of it."""
 
     id: str  # the run's

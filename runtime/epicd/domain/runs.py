@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from epicd.domain.callers import Caller
 from epicd.domain.calls import Trust
-from epicd.domain.people import Caller
 from epicd.domain.values import Json
 
 DEFAULT_WORKSPACE = "default"
@@ -45,7 +45,7 @@ class Envelope:
 
 
 @dataclass(frozen=True)
-class Steer:
+class SteeringMessage:
     text: str
     after: int  # how many calls had been made
 
@@ -68,7 +68,7 @@ class Run:
     briefed: bool = False  # passages, memories, notes and skills have been looked for
     trace: str | None = None  # the caller's W3C `traceparent`
     input: str
-    steering: tuple[Steer, ...] = ()
+    steering: tuple[SteeringMessage, ...] = ()
     direct: Json | None = None  # `{tool, arguments}` when the caller spelled the call out
     withheld: str | None = None  # encrypted until the end: secrets by stand-in, and the numbers of results' marks
     envelope: Envelope

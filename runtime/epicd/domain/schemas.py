@@ -45,7 +45,7 @@ def call_fault(spelled_schema: str, arguments: Json) -> str | None:
     return None
 
 
-def checkable(schema: Json) -> Json:
+def require_checkable(schema: Json) -> Json:
     """For a schema that nobody checks but us, as a tool's server does its arguments. Raises ValueError."""
     if problem := schema_fault(schema):
         raise ValueError(f"not a JSON Schema: {problem}")

@@ -24,7 +24,7 @@ class Skill:
         return cls(**kept)
 
 
-def forbidding(skills: Iterable[Skill], tool: str) -> Skill | None:
+def forbidding_skill(skills: Iterable[Skill], tool: str) -> Skill | None:
     return next((one for one in skills if one.tools is not None and not any_glob_matches(one.tools, tool)), None)
 
 

@@ -27,7 +27,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     start: int
     body: int  # where the rows begin
     headings: list[str]
@@ -38,7 +38,7 @@ class Table:
         return self.rows[-1].end
 
 
-def tables(text: str, wanted: Callable[[list[str]], bool] = bool) -> Iterator[Table]:
+def tables(text: str, wanted: Callable[[list[str]], bool] = bool) -> Iterator[TextTable]:
     """Those whose headings are wanted, in order."""
     reached = 0
     for line in _CANDIDATE.finditer(text):
@@ -105,7 +105,7 @@ def _lines(text: str, start: int) -> Iterator[tuple[int, int, str]]:
         start = end
 
 
-def _separated(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> Table | None:
+def _separated(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> TextTable | None:
     first = _CSV.match(text, start, body)
     if not first or not _CSV_END.fullmatch(text, first.end(), body):
         return None
@@ -128,7 +128,7 @@ def _separated(text: str, start: int, body: int, wanted: Callable[[list[str]], b
         if len(cells) > 1 or cell[0].strip():
             rows.append(Row(begun, cell.end(), cells))
         cells, begun = [], cell.end()
-    return Table(start, body, headings, rows)
+    return TextTable(start, body, headings, rows)
 
 
 @cache
@@ -137,7 +137,7 @@ def _cell(separator: str, *, within_text: bool) -> re.Pattern[str]:
     return re.compile(rf' *+(?:"((?:[^"]|""){length})"?)?([^{separator}\r\n]*+)({separator}|\r\n?|\n|\Z)')
 
 
-def _barred(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> Table | None:
+def _barred(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> TextTable | None:
     line, before = text[start:body].rstrip(), _line_before(text, start)
     if not _has_bar(line) or _RULE.fullmatch(line) or (_has_bar(before) and not _RULE.fullmatch(before)):
         return None
@@ -153,7 +153,7 @@ def _barred(text: str, start: int, body: int, wanted: Callable[[list[str]], bool
             rows.append(Row(begun, end, [(column, begun + left, begun + right) for column, (left, right) in spans]))
         else:
             break
-    return Table(start, body, headings, rows)
+    return TextTable(start, body, headings, rows)
 
 
 def _has_bar(line: str) -> bool:
@@ -167,7 +167,7 @@ def _between_bars(line: str) -> Iterator[Span]:
         yield left, left + len(cell[0].strip())
 
 
-def _aligned(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> Table | None:
+def _aligned(text: str, start: int, body: int, wanted: Callable[[list[str]], bool]) -> TextTable | None:
     line = text[start:body].rstrip()
     _, under_end, under = next(_lines(text, body), (body, body, ""))
     if ruled := bool(_RULE.fullmatch(under)):
@@ -188,7 +188,7 @@ def _aligned(text: str, start: int, body: int, wanted: Callable[[list[str]], boo
         if not rows and not ruled and (len(cells) < 2 or "  " not in row.strip()) and not _starts_at(row, places):
             break
         rows.append(Row(begun, end, [(column, begun + left, begun + right) for column, left, right in cells]))
-    return Table(start, body, headings, rows)
+    return TextTable(start, body, headings, rows)
 
 
 def _starts_at(row: str, places: list[int]) -> bool:

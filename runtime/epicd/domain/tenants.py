@@ -15,10 +15,10 @@ def check_name(text: str) -> None:
 
 def qualified(tenant: str, name: str) -> str:
     """Also if it is that already. What the host's people name stays as it is."""
-    return f"{tenant}.{known_to(tenant, name)}" if tenant else name
+    return f"{tenant}.{visible_name(tenant, name)}" if tenant else name
 
 
-def known_to(tenant: str, stored: str) -> str:
+def visible_name(tenant: str, stored: str) -> str:
     return stored.removeprefix(f"{tenant}.") if tenant else stored
 
 
@@ -27,6 +27,6 @@ def owner(stored: str) -> str:
     return stored.partition(".")[0] if "." in stored else ""
 
 
-def plain(stored: str) -> str:
+def unqualified(stored: str) -> str:
     """As the configuration has it."""
     return stored.split(".", 1)[-1]

@@ -13,11 +13,11 @@ MARKER = re.compile(
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
-def counted(number: int, one: str, many: str = "") -> str:
+def pluralize(number: int, one: str, many: str = "") -> str:
     return f"{number} {one if number == 1 else many or one + 's'}"
 
 
-def harmless(text: str, keep: str = "") -> str:
+def escape_controls(text: str, keep: str = "") -> str:
     """Spells out whatever could move a cursor, reorder a line or hide in it, except the characters in `keep`."""
     if text.isprintable():
         return text

@@ -40,7 +40,7 @@ class Attachment:
         return self.media_type.startswith("image/")
 
     @property
-    def is_brief(self) -> bool:
+    def is_context(self) -> bool:
         return self.media_type in (PASSAGE, MEMORY, NOTES, SKILL)
 
     @property

@@ -47,7 +47,7 @@ def parse_rate(text: str) -> tuple[int, float]:
     return int(found[1]), parse_duration(f"{found[2] or 1}{found[3][0]}").total_seconds()
 
 
-def spell_duration(span: timedelta) -> str:
+def format_duration(span: timedelta) -> str:
     milliseconds = max(1, round(span.total_seconds() * 1000))
     for unit in ("d", "h", "m", "s"):
         count, rest = divmod(milliseconds, int(_UNITS[unit] * 1000))

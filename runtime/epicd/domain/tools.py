@@ -25,7 +25,7 @@ class Tool:
         return f"{self.server}.{self.own_name}" if self.server else self.own_name
 
     @cached_property
-    def spelled_schema(self) -> str:
+    def schema_json(self) -> str:
         return canonical(self.schema)
 
     @cached_property
@@ -40,7 +40,7 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class Purpose:
+class CallContext:
     """The call that the gate is passing, and its run."""
 
     run: Run
@@ -53,10 +53,10 @@ class Servers(Protocol):
     async def reach(self, server: str) -> str | None:
         """Wait, within a limit, for a server that is connecting. Returns why it cannot take a call, if it cannot."""
 
-    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         """Has no effect. ForbiddenError denies the call before anyone is asked, and any other EpicdError fails it."""
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
         """Send the call once. Never raises for a fault of the server."""
 
 
@@ -65,8 +65,8 @@ class ToolSource(Protocol):
 
     def tools(self) -> Sequence[Tool]: ...
 
-    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None: ...
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None: ...
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome: ...
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome: ...
 
     async def close(self) -> None: ...

@@ -29,7 +29,7 @@ class TransferError(EpicdError):
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     method: str
     url: str
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     url: str
     status: int
     reason: str
@@ -54,35 +54,35 @@ class Reply:
 
 
 # One request, with no redirect followed, that is over by a time on the event loop's clock. Raises TransferError.
-Send = Callable[[Request, float], Awaitable[Reply]]
+Send = Callable[[HttpRequest, float], Awaitable[HttpReply]]
 
 
 @dataclass(frozen=True)
-class Enclosure:
+class MailAttachment:
     name: str
     media_type: str
     data: bytes
 
 
 @dataclass(frozen=True)
-class Letter:
+class MailMessage:
     id: str  # the start of its Message-ID
     date: str
     to: tuple[str, ...]
     subject: str
     text: str
     cc: tuple[str, ...] = ()
-    enclosures: tuple[Enclosure, ...] = ()
+    enclosures: tuple[MailAttachment, ...] = ()
 
 
-def is_ours_to_set(header: str) -> bool:
+def is_reserved_header(header: str) -> bool:
     return bool(_OUR_HEADERS.fullmatch(header))
 
 
 def check_header_name(name: str) -> None:
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]{1,200}", name, re.ASCII):
         raise ValueError("a header's name is letters, digits and hyphens, with no space, colon or line break")
-    if is_ours_to_set(name):
+    if is_reserved_header(name):
         raise ValueError(f"the header {name} is set by epicd; leave it out")
 
 

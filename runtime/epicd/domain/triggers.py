@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from epicd.domain.people import Caller
+from epicd.domain.callers import Caller
 from epicd.domain.values import Json
 
 

@@ -51,16 +51,16 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(item)
 
 
-def mapped(value: Any, change: Callable[[str], Any], *, keys: bool = True) -> Any:
+def map_strings(value: Any, change: Callable[[str], Any], *, keys: bool = True) -> Any:
     """A JSON value with each of its strings changed."""
     if isinstance(value, dict):
-        return {change(key) if keys else key: mapped(item, change, keys=keys) for key, item in value.items()}
+        return {change(key) if keys else key: map_strings(item, change, keys=keys) for key, item in value.items()}
     if isinstance(value, list):
-        return [mapped(item, change, keys=keys) for item in value]
+        return [map_strings(item, change, keys=keys) for item in value]
     return change(value) if isinstance(value, str) else value
 
 
-def flaw(value: object, depth: int = 0) -> str | None:
+def value_fault(value: object, depth: int = 0) -> str | None:
     """Why a value cannot be stored or tested safely, if so. CEL cuts strings at NUL, which would hide their tail."""
     if depth > MAX_DEPTH:
         return f"is nested more than {MAX_DEPTH} deep"
@@ -69,16 +69,16 @@ def flaw(value: object, depth: int = 0) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else "holds a number that is not finite"
     items = [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return next(filter(None, (flaw(item, depth + 1) for item in items)), None)
+    return next(filter(None, (value_fault(item, depth + 1) for item in items)), None)
 
 
-def parsed(text: str) -> Any:
+def parse_or_text(text: str) -> Any:
     """The value that the text spells in JSON, or else the text."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         return text
-    return text if flaw(value) else value
+    return text if value_fault(value) else value
 
 
 def as_text(value: Any) -> str:

@@ -14,15 +14,15 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from epicd.config.documents.server import Server
 from epicd.domain.calls import CallState, Outcome
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.federation.child import NotHiddenError, Start
 from epicd.federation.http import NoTokenError
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
 from epicd.federation.results import explain, outcome_of, outcome_of_error
-from epicd.federation.session import Session
+from epicd.federation.server_process import NotHiddenError, StartServer
+from epicd.federation.session import McpSession
 
 log = logging.getLogger(__name__)
 
@@ -34,11 +34,11 @@ _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 30.0
 _STABLE_SECONDS = 10
 
 
-class Connection:
+class McpConnection:
     def __init__(
         self,
         server: Server,
-        start: Start,
+        start: StartServer,
         state: Path,
         outbound: Outbound,
         on_tools: OnTools,
@@ -53,9 +53,9 @@ class Connection:
         self.tried = asyncio.Event()  # clear while an attempt to connect is under way
         auth = server.auth
         self.oauth = OAuth(server, auth, state, outbound) if auth and auth.type == "oauth" else None
-        self._new_session = partial(Session, server, start, outbound, self.oauth)
+        self._new_session = partial(McpSession, server, start, outbound, self.oauth)
         self._on_tools = on_tools
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._tools: list[Tool] | None = None
         self._wanted = asyncio.Event()
         self._retired = False
@@ -91,7 +91,7 @@ class Connection:
             return Outcome(CallState.FAILED, f"it was not sent: {error}", transient=True)
         except TimeoutError:
             session.check_soon()
-            limit = spell_duration(self.server.timeout)
+            limit = format_duration(self.server.timeout)
             return Outcome(CallState.UNKNOWN, f"it timed out: the server did not answer within {limit}")
         except Exception as error:
             if again or not isinstance(error, SessionNotFoundError):
@@ -124,7 +124,7 @@ class Connection:
     def _connect_seconds(self) -> float:
         return max(self.server.timeout.total_seconds(), _LEAST_CONNECT_SECONDS)
 
-    def _usable(self) -> Session | None:
+    def _usable(self) -> McpSession | None:
         return self._session if self.state == "ready" and self._session and not self._session.lost else None
 
     async def _own(self, after: "asyncio.Task[None] | None") -> None:
@@ -153,7 +153,7 @@ class Connection:
             backoff = min(2 * backoff, _LONGEST_BACKOFF)
             self.reconnects += 1
 
-    async def _serve(self, session: Session, *, legacy: bool) -> str:
+    async def _serve(self, session: McpSession, *, legacy: bool) -> str:
         """Returns why the session ended."""
         failure = None
         try:

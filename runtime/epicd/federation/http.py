@@ -45,7 +45,7 @@ async def transport(server: Server, outbound: Outbound, oauth: httpx2.Auth | Non
         yield streams
 
 
-def refuse(response: httpx2.Response) -> RefusedError:
+def refusal_error(response: httpx2.Response) -> RefusedError:
     reason = _answered(response) + _REFUSALS[response.status_code]
     return RefusedError(reason, response.status_code == 429, retry_after(response))
 
@@ -53,7 +53,7 @@ def refuse(response: httpx2.Response) -> RefusedError:
 async def _check_status(response: httpx2.Response, *, renews: bool) -> None:
     """The SDK would word all of these alike, though after a 504 the call may well have run."""
     if response.status_code in _REFUSALS and not (renews and response.status_code == 401):
-        raise refuse(response)
+        raise refusal_error(response)
     if response.is_server_error:
         raise httpx2.RequestError(_answered(response), request=response.request)
 

@@ -8,7 +8,7 @@ from mcp import Client
 
 from epicd.domain.errors import UnavailableError
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json, flaw, shorten
+from epicd.domain.values import Json, shorten, value_fault
 
 MAX_TOOLS = 100_000
 MAX_PAGES = 10_000
@@ -17,7 +17,7 @@ MAX_LIST_BYTES = 128 << 20
 _NAME = re.compile(r"[\w./:-]{1,128}")
 
 
-def tool_from(server: str, raw: Any) -> Tool:
+def parse_tool(server: str, raw: Any) -> Tool:
     """Raises ValueError."""
     if not isinstance(raw, dict) or not isinstance(raw.get("name"), str) or not raw["name"]:
         raise ValueError("a tool has no name")
@@ -26,7 +26,7 @@ def tool_from(server: str, raw: Any) -> Tool:
         raise ValueError(f"{shorten(name, 60)!r} is not a name of up to 128 letters, digits and _ . / : -")
     if not isinstance(description, str) or not isinstance(schema, dict) or schema.get("type", "object") != "object":
         raise ValueError(f"{name} needs text as its description, and an object's schema as its inputSchema")
-    if problem := flaw([name, description, schema]):
+    if problem := value_fault([name, description, schema]):
         raise ValueError(f"{name} {problem}")
     if len(description) + len(json.dumps(schema)) > MAX_TOOL_BYTES:
         raise ValueError(f"{name} is larger than {MAX_TOOL_BYTES >> 10} KiB")
@@ -37,7 +37,7 @@ def tool_from(server: str, raw: Any) -> Tool:
     return Tool(server, name, description, schema, destructive, read_only)
 
 
-class Listing:
+class ToolLister:
     """Middleware takes each page as it was sent, since the SDK fails a whole list for one malformed tool."""
 
     def __init__(self, server: str) -> None:
@@ -65,7 +65,7 @@ class Listing:
             size += len(json.dumps(page))
             for raw in page:
                 try:
-                    tool = tool_from(self._server, raw)
+                    tool = parse_tool(self._server, raw)
                     if tools.setdefault(tool.name, tool) != tool:
                         raise ValueError(f"{tool.own_name} is listed twice; the first is kept")
                 except ValueError as error:

@@ -8,7 +8,7 @@ import httpx2
 
 from epicd.config.documents.notifications import Notification, Smtp
 from epicd.domain.notices import Notice, UndeliveredError
-from epicd.domain.transfers import Letter, TransferError
+from epicd.domain.transfers import MailMessage, TransferError
 from epicd.federation import smtp
 from epicd.federation.outbound import Outbound, retry_after
 
@@ -39,5 +39,5 @@ async def _post(url: str, notice: Notice) -> None:
         raise UndeliveredError(f"it answered {reply.status_code} {reply.reason_phrase}", retry_after(reply))
 
 
-def _letter(channel: Smtp, notice: Notice) -> Letter:
-    return Letter(notice.id, notice.created_at, channel.to, f"[epicd] {notice.title}", notice.text)
+def _letter(channel: Smtp, notice: Notice) -> MailMessage:
+    return MailMessage(notice.id, notice.created_at, channel.to, f"[epicd] {notice.title}", notice.text)

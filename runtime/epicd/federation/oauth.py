@@ -25,8 +25,8 @@ from mcp.shared.exceptions import MCPError
 from epicd.config.documents.server import Auth, Server
 from epicd.domain.endpoints import allowed
 from epicd.domain.errors import InvalidError, UnavailableError
-from epicd.domain.values import Json, mapped, shorten, storable
-from epicd.federation.http import NoTokenError, refuse
+from epicd.domain.values import Json, map_strings, shorten, storable
+from epicd.federation.http import NoTokenError, refusal_error
 from epicd.federation.outbound import NotAllowedError, Outbound
 from epicd.federation.secrets import Secrets
 
@@ -79,12 +79,12 @@ class OAuth(httpx2.Auth):
             request.headers["Authorization"] = f"Bearer {token}"
             response = yield request
         if response.status_code == 401:
-            raise refuse(response)
+            raise refusal_error(response)
 
     async def hide_tokens(self, message: Any, call_next: Any) -> Json:
         """A middleware for the MCP client, since a server may echo a token in a result, an error or a listing."""
         try:
-            return dict(mapped(dict(await call_next(message)), self._secrets.hide))
+            return dict(map_strings(dict(await call_next(message)), self._secrets.hide))
         except MCPError as error:
             error.error = error.error.model_copy(update={"message": self._secrets.hide(error.message), "data": None})
             raise

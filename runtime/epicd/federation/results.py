@@ -6,7 +6,7 @@ from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from epicd.domain.calls import CallState, Outcome
-from epicd.domain.values import parsed, shorten
+from epicd.domain.values import parse_or_text, shorten
 from epicd.federation.http import NOT_DELIVERED, RefusedError
 from epicd.federation.outbound import NotAllowedError
 
@@ -24,7 +24,7 @@ def outcome_of(result: types.CallToolResult) -> Outcome:
     if isinstance(value, dict) and (list(value) == ["result"] or (texts and list(value.values()) == texts[:1])):
         (value,) = value.values()
     elif value is None:
-        items = [parsed(text) for text in texts] if len(texts) > 1 else []
+        items = [parse_or_text(text) for text in texts] if len(texts) > 1 else []
         value = items if items and all(isinstance(item, dict) for item in items) else "\n".join(texts)
     return Outcome(CallState.SUCCEEDED, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 

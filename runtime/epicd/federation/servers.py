@@ -10,16 +10,16 @@ from epicd.config.documents.server import Server
 from epicd.domain.calls import CallState, Outcome, Preview
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
-from epicd.domain.tools import Purpose, Tool, ToolSource
+from epicd.domain.tools import CallContext, Tool, ToolSource
 from epicd.domain.values import Json
-from epicd.federation import child
-from epicd.federation.child import Confine, Hide
-from epicd.federation.connection import Connection, OnTools
-from epicd.federation.hosted import Hosted
+from epicd.federation import server_process
+from epicd.federation.connection import McpConnection, OnTools
+from epicd.federation.in_process import InProcessServer
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
-from epicd.federation.plugged import Plugged
+from epicd.federation.plugins import PluginServer
 from epicd.federation.rest.source import AdapterTools
+from epicd.federation.server_process import MakeFileHider, StartSandboxed
 
 # The gate reads these from the configuration, so a change to them restarts nothing.
 _NOT_OF_THE_CONNECTION = {
@@ -43,8 +43,8 @@ class Federation:
         outbound: Outbound,
         on_tools: OnTools,
         builtin: Callable[[Server], ToolSource],
-        confine: Confine,
-        hide: Hide,
+        confine: StartSandboxed,
+        hide: MakeFileHider,
     ) -> None:
         self._builtin = builtin
         self._confine = confine
@@ -54,7 +54,7 @@ class Federation:
         self._outbound = outbound
         self._on_tools = on_tools
         self._closing: set[asyncio.Task[None]] = set()
-        self.connections: dict[str, Connection | Hosted] = {}
+        self.connections: dict[str, McpConnection | InProcessServer] = {}
 
     def apply(self, servers: Mapping[str, Server]) -> None:
         """Only what changed restarts. A connection that goes first finishes its calls."""
@@ -69,7 +69,7 @@ class Federation:
         for connection in old.values():
             self._retire(connection)
 
-    async def settled(self) -> None:
+    async def wait_until_tried(self) -> None:
         """Returns once each server has been tried."""
         while starting := [one for one in self.connections.values() if one.state == "starting"]:
             await starting[0].tried.wait()
@@ -81,13 +81,17 @@ class Federation:
                 return problem
         return f'there is no server "{server}"'
 
-    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         connection = self.connections.get(tool.server)
-        return await connection.source.preview(tool, arguments, purpose) if isinstance(connection, Hosted) else None
+        return (
+            await connection.source.preview(tool, arguments, context)
+            if isinstance(connection, InProcessServer)
+            else None
+        )
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
-        if isinstance(connection := self.connections.get(tool.server), Hosted):
-            return await connection.call(tool, arguments, purpose)
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
+        if isinstance(connection := self.connections.get(tool.server), InProcessServer):
+            return await connection.call(tool, arguments, context)
         if connection:
             return await connection.call(tool, arguments)
         return Outcome(CallState.FAILED, f'it was not sent: the server "{tool.server}" has been removed')
@@ -96,29 +100,29 @@ class Federation:
         connection = self.connections.get(server)
         if connection is None:
             raise NotFoundError(f'there is no server "{server}"{did_you_mean(server, self.connections)}')
-        if not isinstance(connection, Connection) or connection.oauth is None:
+        if not isinstance(connection, McpConnection) or connection.oauth is None:
             raise InvalidError(f'the server "{server}" has no login; that takes a url and auth: {{type: oauth}}')
         return connection.oauth
 
     def check_soon(self, server: str) -> None:
-        if isinstance(connection := self.connections.get(server), Connection):
+        if isinstance(connection := self.connections.get(server), McpConnection):
             connection.check_soon()
 
     async def close(self) -> None:
         connections, self.connections = self.connections, {}
         await asyncio.gather(*(connection.close(drain=False) for connection in connections.values()), *self._closing)
 
-    def _connect(self, server: Server, after: "asyncio.Task[None] | None") -> Connection | Hosted:
+    def _connect(self, server: Server, after: "asyncio.Task[None] | None") -> McpConnection | InProcessServer:
         if isinstance(server, AdapterServer):
-            return Hosted(server, AdapterTools(server, self._outbound), self._on_tools)
+            return InProcessServer(server, AdapterTools(server, self._outbound), self._on_tools)
         if server.plugin:
-            return Plugged(server, self._on_tools)
+            return PluginServer(server, self._on_tools)
         if server.builtin:
-            return Hosted(server, self._builtin(server), self._on_tools)
-        start = partial(child.started, server, self._folder, self._confine, self._hide)
-        return Connection(server, start, self._state, self._outbound, self._on_tools, after)
+            return InProcessServer(server, self._builtin(server), self._on_tools)
+        start = partial(server_process.start_server, server, self._folder, self._confine, self._hide)
+        return McpConnection(server, start, self._state, self._outbound, self._on_tools, after)
 
-    def _retire(self, connection: Connection | Hosted) -> asyncio.Task[None]:
+    def _retire(self, connection: McpConnection | InProcessServer) -> asyncio.Task[None]:
         closing = asyncio.create_task(connection.close(drain=True))
         self._closing.add(closing)
         closing.add_done_callback(self._closing.discard)

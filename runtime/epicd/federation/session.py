@@ -13,11 +13,11 @@ from mcp.shared.exceptions import MCPError
 
 from epicd.config.documents.server import Server
 from epicd.domain.errors import UnavailableError
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.federation import child, http, stdio
-from epicd.federation.listing import Listing
+from epicd.federation import http, server_process, stdio
+from epicd.federation.listing import ToolLister
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
 
@@ -25,8 +25,10 @@ _PROBE_SECONDS = 8
 _IDENTITY = types.Implementation(name="epicd", version=version("epicd"))
 
 
-class Session:
-    def __init__(self, server: Server, start: child.Start, outbound: Outbound, oauth: OAuth | None) -> None:
+class McpSession:
+    def __init__(
+        self, server: Server, start: server_process.StartServer, outbound: Outbound, oauth: OAuth | None
+    ) -> None:
         self._server = server
         self._start = start
         self._outbound = outbound
@@ -34,7 +36,7 @@ class Session:
         self._attention = asyncio.Event()
         self._pause = 0.0
         self._stdio: stdio.Stdio | None = None
-        self.listing = Listing(server.name)
+        self.listing = ToolLister(server.name)
         self.lost: str | None = None
         self.shook_hands = False
         self.in_flight = 0
@@ -112,7 +114,7 @@ class Session:
                     tools = await self.tools()
             except TimeoutError:
                 if not self.in_flight:  # otherwise it may only be busy
-                    limit = spell_duration(self._server.timeout)
+                    limit = format_duration(self._server.timeout)
                     raise UnavailableError(f"it did not answer a health check within {limit}") from None
             except MCPError as error:
                 # Ending the session now would lose the answers to calls that the server has taken.

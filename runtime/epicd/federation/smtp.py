@@ -15,15 +15,17 @@ from email.policy import SMTP
 from email.utils import format_datetime
 from pathlib import Path
 
-from epicd.config.documents.notifications import Relay
-from epicd.domain.transfers import Letter, TransferError
+from epicd.config.documents.notifications import SmtpServer
+from epicd.domain.transfers import MailMessage, TransferError
 
 _PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 _THREADS = ThreadPoolExecutor(64, "smtp")  # a slow server must not use up the event loop's few
 
 
-async def send(folder: Path, relay: Relay, letter: Letter, seconds: float, *, all_or_none: bool = True) -> str:
+async def send(
+    folder: Path, relay: SmtpServer, letter: MailMessage, seconds: float, *, all_or_none: bool = True
+) -> str:
     """Gives the Message-ID, or raises TransferError. With `all_or_none`, one refused recipient stops the letter."""
 
     def work() -> str:
@@ -34,7 +36,7 @@ async def send(folder: Path, relay: Relay, letter: Letter, seconds: float, *, al
     return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
 
 
-def _compose(sender: str, letter: Letter) -> EmailMessage:
+def _compose(sender: str, letter: MailMessage) -> EmailMessage:
     message = EmailMessage(_POLICY)
     message["From"], message["To"] = sender, ", ".join(letter.to)
     if letter.cc:
@@ -52,7 +54,7 @@ def _compose(sender: str, letter: Letter) -> EmailMessage:
 
 
 class _Session:
-    def __init__(self, folder: Path, relay: Relay, seconds: float) -> None:
+    def __init__(self, folder: Path, relay: SmtpServer, seconds: float) -> None:
         self._relay = relay
         self._seconds = seconds
         try:

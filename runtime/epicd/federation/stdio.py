@@ -14,8 +14,8 @@ from mcp.shared.message import SessionMessage
 from pydantic_core import to_json
 
 from epicd.domain.values import Json, storable
-from epicd.federation.child import Child
 from epicd.federation.outbound import MAX_REPLY_BYTES
+from epicd.federation.server_process import ServerProcess
 
 _FIRST_ID = 10**9  # far beyond the SDK's own
 
@@ -23,7 +23,7 @@ _FIRST_ID = 10**9  # far beyond the SDK's own
 class Stdio:
     """The SDK has the handshake and the listing. A call goes past it, since it would be a sixth of the call's time."""
 
-    def __init__(self, child: Child, on_lost: Callable[[str], None]) -> None:
+    def __init__(self, child: ServerProcess, on_lost: Callable[[str], None]) -> None:
         self._child = child
         self._on_lost = on_lost
         self._ids = count(_FIRST_ID)
@@ -67,7 +67,7 @@ class Stdio:
                             await asyncio.sleep(0.001)  # a flood of noise is slowed, and starves nobody
                         elif not self._answers_a_call(message):
                             await deliver.send(SessionMessage(message))
-                    self._lose(await child.obituary())
+                    self._lose(await child.exit_reason())
                 except ValueError:
                     self._lose(f"it sent a message larger than {MAX_REPLY_BYTES >> 20} MiB")
 
@@ -84,7 +84,7 @@ class Stdio:
 
         async def watch() -> None:
             await child.exited(every=0.5)
-            self._lose(await child.obituary())
+            self._lose(await child.exit_reason())
             deliver.close()
 
         tasks = [asyncio.create_task(job()) for job in (read, write, watch)]

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 
 from epicd.domain.errors import UnavailableError
-from epicd.domain.transfers import MAX_BODY_BYTES, Reply, Request, Send, TransferError
+from epicd.domain.transfers import MAX_BODY_BYTES, HttpReply, HttpRequest, Send, TransferError
 from epicd.federation.outbound import Outbound, retry_after
 
 _DEFAULTS = {"User-Agent": "epicd", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
@@ -17,7 +17,7 @@ _CODINGS = ("identity", "gzip", "deflate")
 
 
 @asynccontextmanager
-async def connected(
+async def open_client(
     allowlist: Callable[[], Iterable[str]], ca_file: Path | None, proxy: str | None
 ) -> AsyncIterator[Send]:
     try:
@@ -31,7 +31,7 @@ async def connected(
         yield partial(_send, client)
 
 
-async def _send(client: httpx2.AsyncClient, request: Request, deadline: float) -> Reply:
+async def _send(client: httpx2.AsyncClient, request: HttpRequest, deadline: float) -> HttpReply:
     sent = False
 
     async def note(event: str, about: dict[str, object]) -> None:
@@ -74,8 +74,8 @@ async def _body(response: httpx2.Response) -> bytes:
     return bytes(body)
 
 
-def _reply(response: httpx2.Response, body: bytes) -> Reply:
-    return Reply(
+def _reply(response: httpx2.Response, body: bytes) -> HttpReply:
+    return HttpReply(
         url=str(response.url),
         status=response.status_code,
         reason=response.reason_phrase,

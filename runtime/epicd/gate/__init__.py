@@ -1,1 +1,1 @@
-"""The only way out: every effect is decided and recorded here."""
+"""Judges, holds, sends and records tool calls."""

@@ -7,26 +7,26 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from epicd.config.documents.agent import Agent
+from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, NotFoundError
 from epicd.domain.names import any_glob_matches, glob_matches
-from epicd.domain.people import Caller
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json, mapped
-from epicd.gate.journal import Journal
-from epicd.policy.parameters import takes_secret
-from epicd.policy.regime import Current
+from epicd.domain.values import Json, map_strings
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.secret_parameters import takes_secret
+from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 
 @dataclass(frozen=True)
-class Offer:
+class CatalogEntry:
     tool: Tool
     pinned: Tool | None = None  # what was accepted, when that is not what is offered now
 
 
-def _offer(tool: Tool, pins: Mapping[str, Tool]) -> Offer:
+def _entry(tool: Tool, pins: Mapping[str, Tool]) -> CatalogEntry:
     pinned = pins.get(tool.name, tool)
-    return Offer(tool, pinned if _needs_accepting(pinned, tool) else None)
+    return CatalogEntry(tool, pinned if _needs_accepting(pinned, tool) else None)
 
 
 def _needs_accepting(pinned: Tool, tool: Tool) -> bool:
@@ -39,14 +39,14 @@ def _needs_accepting(pinned: Tool, tool: Tool) -> bool:
 
 
 class Catalog:
-    def __init__(self, store: Store, journal: Journal, current: Current) -> None:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig) -> None:
         self._current = current
         self._store = store
         self._journal = journal
-        self._servers: dict[str, dict[str, Offer]] = {}
+        self._servers: dict[str, dict[str, CatalogEntry]] = {}
         self.granted = lru_cache(maxsize=256)(self._granted)
 
-    def find(self, name: str) -> Offer | None:
+    def find(self, name: str) -> CatalogEntry | None:
         return self._servers.get(name.partition(".")[0], {}).get(name)
 
     def schema_of(self, name: str) -> Json:
@@ -58,10 +58,10 @@ class Catalog:
         return (
             bool(agent.delegates)
             or any(glob_matches(scope.partition(".")[0], name) for name in silent for scope in agent.tools)
-            or any(takes_secret(tool.spelled_schema) for tool in self.granted(tuple(agent.tools)))
+            or any(takes_secret(tool.schema_json) for tool in self.granted(tuple(agent.tools)))
         )
 
-    def offers(self, server: str | None = None) -> list[Offer]:
+    def entries(self, server: str | None = None) -> list[CatalogEntry]:
         names = sorted(self._servers) if server is None else [server]
         return [offer for name in names for offer in self._servers.get(name, {}).values()]
 
@@ -73,16 +73,16 @@ class Catalog:
         trusted = configured is not None and bool(configured.adapter or configured.builtin)
         tools = await asyncio.to_thread(lambda: [self._without_secrets(tool) for tool in tools])
 
-        def pin(tx: Transaction) -> dict[str, Offer]:
+        def pin(tx: Transaction) -> dict[str, CatalogEntry]:
             pins, offers = tx.pins.of(server), {}
-            new = [tool for tool in tools if pins.get(tool.name) != tool and (trusted or not _offer(tool, pins).pinned)]
+            new = [tool for tool in tools if pins.get(tool.name) != tool and (trusted or not _entry(tool, pins).pinned)]
             for tool in new:
                 tx.pins.put(tool)
             if new:
                 names = [tool.own_name for tool in new[:100]]
                 self._journal.record(tx, "tools.pinned", server=server, count=len(new), names=names)
             for tool in tools:
-                offer = offers[tool.name] = Offer(tool) if trusted else _offer(tool, pins)
+                offer = offers[tool.name] = CatalogEntry(tool) if trusted else _entry(tool, pins)
                 if offer.pinned and offer != before.get(tool.name):
                     self._record(tx, "tool.changed", offer)
             return offers
@@ -94,8 +94,8 @@ class Catalog:
         held = [name for name, offers in self._servers.items() if any(one.pinned for one in offers.values())]
         pins = await self._store.read(lambda tx: {name: tx.pins.of(name) for name in (*held, *elsewhere)})
         for server, pinned in pins.items():
-            tools = pinned.values() if server in elsewhere else [one.tool for one in self.offers(server)]
-            self._replace(server, {one.name: _offer(one, pinned) for one in tools})
+            tools = pinned.values() if server in elsewhere else [one.tool for one in self.entries(server)]
+            self._replace(server, {one.name: _entry(one, pinned) for one in tools})
 
     def servers(self) -> set[str]:
         return set(self._servers)
@@ -117,7 +117,7 @@ class Catalog:
 
         await self._store.transact(pin)
         if self.find(name) == offer:
-            self._replace(offer.tool.server, self._servers[offer.tool.server] | {name: Offer(offer.tool)})
+            self._replace(offer.tool.server, self._servers[offer.tool.server] | {name: CatalogEntry(offer.tool)})
 
     def _without_secrets(self, tool: Tool) -> Tool:
         """A server may echo its own credentials, as a default or in a description."""
@@ -125,17 +125,17 @@ class Catalog:
         text = json.dumps([tool.description, tool.schema])
         if hide(text) == text:
             return tool
-        return replace(tool, description=hide(tool.description), schema=mapped(tool.schema, hide))
+        return replace(tool, description=hide(tool.description), schema=map_strings(tool.schema, hide))
 
     def _granted(self, scopes: tuple[str, ...]) -> tuple[Tool, ...]:
         """What a planner may see. A changed description may be an attack on the planner, so it is left out."""
-        return tuple(one.tool for one in self.offers() if not one.pinned and any_glob_matches(scopes, one.tool.name))
+        return tuple(one.tool for one in self.entries() if not one.pinned and any_glob_matches(scopes, one.tool.name))
 
-    def _replace(self, server: str, offers: dict[str, Offer]) -> None:
+    def _replace(self, server: str, offers: dict[str, CatalogEntry]) -> None:
         if offers != self._servers.get(server, {}):
             self._servers[server] = offers
             self.granted.cache_clear()
 
-    def _record(self, tx: Transaction, type_: str, offer: Offer, actor: str = "epicd") -> None:
+    def _record(self, tx: Transaction, type_: str, offer: CatalogEntry, actor: str = "epicd") -> None:
         was = offer.pinned.fingerprint if offer.pinned else None
         self._journal.record(tx, type_, actor=actor, tool=offer.tool.name, was=was, now=offer.tool.fingerprint)

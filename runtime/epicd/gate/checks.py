@@ -13,20 +13,20 @@ from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.runs import Run
 from epicd.domain.schemas import call_fault
-from epicd.domain.skills import forbidding
+from epicd.domain.skills import forbidding_skill
 from epicd.domain.text import MARKER
 from epicd.domain.tools import Tool
-from epicd.domain.values import canonical, changed, flaw
-from epicd.gate import fixed
+from epicd.domain.values import canonical, changed, value_fault
+from epicd.gate import fixed_arguments
 from epicd.gate.catalog import Catalog
-from epicd.gate.guards import Guards, watching
-from epicd.gate.seals import Seals
-from epicd.gate.standing import Standing
-from epicd.policy.facts import Facts
+from epicd.gate.guards import Guards, guards_for
+from epicd.policy.active_config import ActiveConfig, CurrentConfig
+from epicd.policy.facts import CallFacts
 from epicd.policy.redaction import restore
-from epicd.policy.regime import Current, Regime
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Verdict
+from epicd.runs.context import RunContext
+from epicd.runs.seals import Seals
 
 log = logging.getLogger(__name__)
 
@@ -48,31 +48,38 @@ class _RefusedError(Exception):
         self.ending = ending
 
 
-class Checks:
+class CallChecker:
     def __init__(self, catalog: Catalog, seals: Seals) -> None:
         self._catalog = catalog
         self._seals = seals
         self._guards = Guards()
 
-    async def judge(self, current: Current, standing: Standing, call: Call, unreachable: str | None) -> Judgement:
+    async def judge(
+        self, current: CurrentConfig, context: RunContext, call: Call, unreachable: str | None
+    ) -> Judgement:
         """Never raises: an error in here denies."""
-        agents = [one.run.agent for one in (standing, *standing.above)]
+        agents = [one.run.agent for one in (context, *context.ancestors)]
         guards, objections = list[Guard](), list[Verdict]()
         while True:
-            judgement = self._safely(regime := current(), standing, call, unreachable, objections)
+            judgement = self._judge_or_deny(active := current(), context, call, unreachable, objections)
             # A reload may have come while the guards were asked, with another policy or another guard.
-            unasked = [one for one in watching(regime.config, agents, call.tool) if one not in guards]
+            unasked = [one for one in guards_for(active.config, agents, call.tool) if one not in guards]
             if judgement.ending or unreachable or not unasked:
                 return judgement
             guards += unasked
-            objections += await self._guards.objections(unasked, facts_of(standing, judgement.call, datetime.now(UTC)))
+            objections += await self._guards.objections(unasked, facts_of(context, judgement.call, datetime.now(UTC)))
 
-    def _safely(
-        self, regime: Regime, standing: Standing, call: Call, unreachable: str | None, objections: Sequence[Verdict]
+    def _judge_or_deny(
+        self,
+        active: ActiveConfig,
+        context: RunContext,
+        call: Call,
+        unreachable: str | None,
+        objections: Sequence[Verdict],
     ) -> Judgement:
         call = changed(call, decided_at=times.now(), risk=None)
         try:
-            return self._judge(regime, standing, call, unreachable, objections)
+            return self._judge(active, context, call, unreachable, objections)
         except _RefusedError as refusal:
             return Judgement(changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal)), refusal.ending)
         except Exception as error:
@@ -80,39 +87,46 @@ class Checks:
             reason = f"the gate could not judge this call ({type(error).__name__}); see the daemon's log"
             return Judgement(changed(call, tier=Tier.DENY, rule="error", reason=reason), CallState.DENIED)
 
-    def objection_to_sending(self, regime: Regime, run: Run | None, url: str) -> str | None:
+    def objection_to_sending(self, active: ActiveConfig, run: Run | None, url: str) -> str | None:
         """Why nothing may be sent to that URL now, for this run if it is for one."""
         try:
             if run:
                 self._check_envelope(run)
             if url:
-                _check_endpoint(regime, run, url)
+                _check_endpoint(active, run, url)
         except _RefusedError as refusal:
             return str(refusal)
         return None
 
     def _judge(
-        self, regime: Regime, standing: Standing, call: Call, unreachable: str | None, objections: Sequence[Verdict]
+        self,
+        active: ActiveConfig,
+        context: RunContext,
+        call: Call,
+        unreachable: str | None,
+        objections: Sequence[Verdict],
     ) -> Judgement:
-        run = standing.run
+        run = context.run
         self._check_envelope(run)
         if not any_glob_matches(run.envelope.scopes, call.tool):
-            granted = any_glob_matches(standing.definition.agent.tools, call.tool)
+            granted = any_glob_matches(context.definition.agent.tools, call.tool)
             reason = "is outside the scopes of this run" if granted else f'is not among the tools of "{run.agent}"'
             raise _RefusedError("capability", f"{call.tool} {reason}")
-        if skill := forbidding(standing.limits, call.tool):
+        if skill := forbidding_skill(context.limiting_skills, call.tool):
             raise _RefusedError("capability", f'{call.tool} is not among the allowed-tools of the skill "{skill.name}"')
-        offered = self._tool(regime, call.tool, unreachable)
+        offered = self._tool(active, call.tool, unreachable)
         name, _, own_name = call.tool.partition(".")
         tool = offered or Tool(name, own_name, "", {})  # it cannot be sent, but it still gets its tier
-        server = regime.config.servers[tool.server]
-        values = fixed.taken_by(tool, fixed.of(regime.config, standing.definition.agent, call.tool))
-        call = fixed.filled(call, values)
+        server = active.config.servers[tool.server]
+        values = fixed_arguments.accepted_by(
+            tool, fixed_arguments.for_tool(active.config, context.definition.agent, call.tool)
+        )
+        call = fixed_arguments.fill(call, values)
         if other := next((key for key, value in values.items() if call.arguments[key] != value), None):
             raise _RefusedError("arguments", f"the configuration fixes {other}, so it cannot be given another value")
-        secrets = self._seals.unlock(run.withheld)
+        secrets = self._seals.decrypt(run.withheld)
         arguments = restore(call.arguments, secrets)
-        if problem := flaw(arguments):
+        if problem := value_fault(arguments):
             raise _RefusedError("arguments", f"an argument {problem}")
         if len(canonical(arguments)) > MAX_ARGUMENT_BYTES:
             raise _RefusedError("arguments", f"the arguments are larger than {MAX_ARGUMENT_BYTES >> 20} MiB")
@@ -122,16 +136,16 @@ class Checks:
                 f"an argument holds {marker[0]}, which only stands for what was taken out as a secret or as personal; "
                 "give the real value, or leave that part as it is",
             )
-        if problem := call_fault(tool.spelled_schema, arguments):
-            raise _RefusedError("arguments", regime.redactor.without_secrets(problem, secrets.values()))
+        if problem := call_fault(tool.schema_json, arguments):
+            raise _RefusedError("arguments", active.redactor.without_secrets(problem, secrets.values()))
         for url in server.endpoints:
-            _check_endpoint(regime, run, url)
+            _check_endpoint(active, run, url)
 
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
-        facts = facts_of(standing, changed(call, arguments=arguments), datetime.now(UTC))
-        verdict = regime.rulebook.decide(facts, objections)
-        reason = regime.redactor.without_secrets(verdict.reason, secrets.values())
+        facts = facts_of(context, changed(call, arguments=arguments), datetime.now(UTC))
+        verdict = active.rulebook.decide(facts, objections)
+        reason = active.redactor.without_secrets(verdict.reason, secrets.values())
         call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason)
         return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)
 
@@ -141,16 +155,16 @@ class Checks:
         if times.now() >= run.envelope.expires_at:
             raise _RefusedError("envelope", f"the run expired at {run.envelope.expires_at}", CallState.EXPIRED)
 
-    def _tool(self, regime: Regime, name: str, unreachable: str | None) -> Tool | None:
+    def _tool(self, active: ActiveConfig, name: str, unreachable: str | None) -> Tool | None:
         server, offer = name.partition(".")[0], self._catalog.find(name)
-        if server not in regime.config.servers:
+        if server not in active.config.servers:
             raise _RefusedError(
-                "catalog", f'there is no server "{server}"{did_you_mean(server, regime.config.servers)}'
+                "catalog", f'there is no server "{server}"{did_you_mean(server, active.config.servers)}'
             )
         if offer is None and unreachable:
             return None
         if offer is None:
-            known = [one.tool.name for one in self._catalog.offers(server)[:1000]]
+            known = [one.tool.name for one in self._catalog.entries(server)[:1000]]
             raise _RefusedError("catalog", f"there is no tool {name}{did_you_mean(name, known)}")
         if offer.pinned:
             raise _RefusedError(
@@ -159,21 +173,21 @@ class Checks:
         return offer.tool
 
 
-def facts_of(standing: Standing, call: Call, now: datetime) -> Facts:
-    run, persona = standing.run, standing.definition.agent.persona or ""
-    prior = [*standing.background, *standing.skills_read, *standing.calls[: call.position]]
-    if not (standing.above or standing.served):
-        return Facts(call, run.agent, persona, run.caller, run.intent, now, prior)
+def facts_of(context: RunContext, call: Call, now: datetime) -> CallFacts:
+    run, persona = context.run, context.definition.agent.persona or ""
+    prior = [*context.background, *context.skills_read, *context.calls[: call.position]]
+    if not (context.ancestors or context.child_calls):
+        return CallFacts(call, run.agent, persona, run.caller, run.intent, now, prior)
     # A family has one past, so neither a rule nor a sign of injection is shed by handing a task on.
-    kin = [one for one in standing.kin if one.created_at <= call.created_at]
+    kin = [one for one in context.family_calls if one.created_at <= call.created_at]
     prior = sorted([*kin, *prior], key=lambda one: one.created_at)
-    above = tuple((one.run.agent, one.definition.agent.persona or "") for one in standing.above)
-    intent = max(one.run.intent for one in (*standing.above, standing))
-    return Facts(call, run.agent, persona, run.caller, intent, now, prior, above)
+    above = tuple((one.run.agent, one.definition.agent.persona or "") for one in context.ancestors)
+    intent = max(one.run.intent for one in (*context.ancestors, context))
+    return CallFacts(call, run.agent, persona, run.caller, intent, now, prior, above)
 
 
-def _check_endpoint(regime: Regime, run: Run | None, url: str) -> None:
-    if not endpoints.allowed(url, regime.config.endpoints):
+def _check_endpoint(active: ActiveConfig, run: Run | None, url: str) -> None:
+    if not endpoints.allowed(url, active.config.endpoints):
         raise _RefusedError("endpoint", "its endpoint is not on the allowlist")
     if run and run.envelope.endpoints is not None and not endpoints.allowed(url, run.envelope.endpoints):
         raise _RefusedError("endpoint", "its endpoint is outside those of this run")

@@ -5,21 +5,21 @@ from typing import TypeVar
 
 from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT, Approval, ApprovalState, Pause, Review, ReviewState, Vote
+from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import ConflictError, ForbiddenError, NotFoundError
-from epicd.domain.people import Caller, Role
 from epicd.domain.runs import Run
-from epicd.gate.journal import Journal
-from epicd.gate.standing import definition_of
-from epicd.policy.access import may_use, objection, same_person, satisfied
-from epicd.policy.regime import Current
+from epicd.policy.access import has_quorum, may_use, same_person, vote_objection
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import definition_of
+from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 T = TypeVar("T")
 
 
-class Decisions:
-    def __init__(self, store: Store, journal: Journal, current: Current) -> None:
+class DecisionService:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig) -> None:
         self._store = store
         self._journal = journal
         self._current = current
@@ -30,7 +30,7 @@ class Decisions:
             return False
         if caller.role is Role.ADMIN:
             return True
-        agents, line = self._current().config.agents, (*tx.runs.above(run), run)
+        agents, line = self._current().config.agents, (*tx.runs.ancestors(run), run)
         return all(may_use(caller, (agents.get(one.agent) or definition_of(tx, one).agent).groups) for one in line)
 
     def run_for(self, tx: Transaction, caller: Caller, run_id: str) -> Run:
@@ -43,17 +43,17 @@ class Decisions:
         vote = Vote(caller, approves, self._clean(reason), times.now())
 
         def cast(tx: Transaction) -> Approval:
-            approval, run, call = self.subject(tx, caller, "approval", approval_id, tx.approvals.get)
+            approval, run, call = self.find(tx, caller, "approval", approval_id, tx.approvals.get)
             if approval.state is not ApprovalState.PENDING or approval.expires_at <= vote.at:
                 state = ApprovalState.EXPIRED if approval.state is ApprovalState.PENDING else approval.state
                 raise ConflictError(f"{approval.id} is already {state}")
-            if approves and (problem := objection(approval.terms, vote, run.caller)):
+            if approves and (problem := vote_objection(approval.terms, vote, run.caller)):
                 raise ForbiddenError(problem)
             if approves and any(same_person(earlier.by, caller) for earlier in approval.votes):
                 raise ConflictError(
                     f"you have already approved this; it takes {approval.terms.quorum} different people"
                 )
-            return self._count(tx, run, call, approval, vote)
+            return self._count_vote(tx, run, call, approval, vote)
 
         return await self._store.transact(cast)
 
@@ -61,7 +61,7 @@ class Decisions:
         """Whether there may be more."""
         overdue = tx.approvals.overdue(times.now(), 100)
         for approval in overdue:
-            run, call = owners(tx, approval)
+            run, call = run_and_call(tx, approval)
             tx.approvals.update(approval, state=ApprovalState.EXPIRED)
             self._journal.record(tx, "approval.expired", run, call, approval=approval.id)
             self._journal.end_call(tx, run, call, CallState.EXPIRED, reason="nobody approved it in time")
@@ -75,7 +75,7 @@ class Decisions:
         reason = self._clean(reason)
 
         def close(tx: Transaction) -> Review:
-            review, run, call = self.subject(tx, caller, "review", review_id, tx.reviews.get)
+            review, run, call = self.find(tx, caller, "review", review_id, tx.reviews.get)
             if review.state is not ReviewState.PENDING:
                 raise ConflictError(f"{review.id} is already {review.state}")
             self._journal.record(tx, f"review.{state}", run, call, actor=caller.user, review=review.id, reason=reason)
@@ -125,9 +125,9 @@ class Decisions:
 
         await self._store.transact(remove)
 
-    def _count(self, tx: Transaction, run: Run, call: Call, approval: Approval, vote: Vote) -> Approval:
+    def _count_vote(self, tx: Transaction, run: Run, call: Call, approval: Approval, vote: Vote) -> Approval:
         votes = (*approval.votes, vote)
-        state = ApprovalState.APPROVED if satisfied(approval.terms, votes, run.caller) else ApprovalState.PENDING
+        state = ApprovalState.APPROVED if has_quorum(approval.terms, votes, run.caller) else ApprovalState.PENDING
         state = state if vote.approves else ApprovalState.DENIED
         type_ = "approval.voted" if state is ApprovalState.PENDING else f"approval.{state}"
         actor = vote.by.user
@@ -141,12 +141,12 @@ class Decisions:
             self._journal.wake(tx, run)
         return tx.approvals.update(approval, votes=votes, state=state)
 
-    def subject(
+    def find(
         self, tx: Transaction, caller: Caller, noun: str, id_: str, get: Callable[[str], T | None]
     ) -> tuple[T, Run, Call]:
         subject = get(id_)
         if isinstance(subject, Approval | Review):
-            run, call = owners(tx, subject)
+            run, call = run_and_call(tx, subject)
             if self.may_see(tx, caller, run):
                 return subject, run, call
         raise NotFoundError(f'there is no {noun} "{id_}"; `epicctl {noun}s` lists the pending ones')
@@ -155,7 +155,7 @@ class Decisions:
         return self._current().redactor.without_secrets((reason or "").strip()) or None
 
 
-def owners(tx: Transaction, subject: Approval | Review) -> tuple[Run, Call]:
+def run_and_call(tx: Transaction, subject: Approval | Review) -> tuple[Run, Call]:
     run, call = tx.runs.get(subject.run), tx.calls.get(subject.call)
     assert run and call, "foreign keys hold"
     return run, call

@@ -10,9 +10,9 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Tier
 from epicd.domain.names import any_glob_matches
 from epicd.domain.plugins import Attempt, Objection
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
 from epicd.domain.values import storable
-from epicd.policy.facts import Facts
+from epicd.policy.facts import CallFacts
 from epicd.policy.matching import matches
 from epicd.policy.rulebook import Verdict
 
@@ -20,7 +20,7 @@ RULE = "guard:"  # no policy's name has a colon
 MAX_REASON = 1000
 
 
-def watching(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
+def guards_for(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
     """Any of them may deny, so `match` reaches as far as it does under `deny`."""
     builtin = tool.partition(".")[0] in config.builtin_servers
     return [
@@ -33,12 +33,14 @@ def watching(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
 
 class Guards:
     def __init__(self) -> None:
-        self._calls: defaultdict[str, plugins.Calls] = defaultdict(plugins.Calls)  # so that each hangs alone
+        self._calls: defaultdict[str, plugins.PluginCaller] = defaultdict(
+            plugins.PluginCaller
+        )  # so that each hangs alone
 
-    async def objections(self, guards: list[Guard], facts: Facts) -> list[Verdict]:
+    async def objections(self, guards: list[Guard], facts: CallFacts) -> list[Verdict]:
         return [one for one in await asyncio.gather(*(self._ask(guard, facts) for guard in guards)) if one]
 
-    async def _ask(self, guard: Guard, facts: Facts) -> Verdict | None:
+    async def _ask(self, guard: Guard, facts: CallFacts) -> Verdict | None:
         def verdict(tier: Tier, said: str) -> Verdict:
             return Verdict(tier, RULE + guard.name, f'guard "{guard.name}" {storable(said)}')
 
@@ -48,7 +50,7 @@ class Guards:
                     plugins.GUARDS, guard.plugin, guard.settings, _attempt(facts)
                 )
         except TimeoutError:
-            return verdict(Tier.DENY, f"did not answer within {spell_duration(guard.timeout)}")
+            return verdict(Tier.DENY, f"did not answer within {format_duration(guard.timeout)}")
         except plugins.PluginError as error:
             return verdict(Tier.DENY, f"failed: {error}")
         if answer is None:
@@ -60,7 +62,7 @@ class Guards:
         return verdict(Tier(answer.tier), f"says: {answer.reason}")
 
 
-def _attempt(facts: Facts) -> Attempt:
+def _attempt(facts: CallFacts) -> Attempt:
     """Each guard gets a copy, so none can change what is sent."""
     call, known = facts.call, facts.variables()
     return Attempt(

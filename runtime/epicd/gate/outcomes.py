@@ -8,12 +8,12 @@ from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK
 from epicd.domain.values import Json, shorten, storable
-from epicd.gate.journal import Journal
-from epicd.gate.seals import Seals
-from epicd.gate.shapes import trust_in
+from epicd.gate.result_trust import result_trust
 from epicd.policy import screening
-from epicd.policy.redaction import Marks, mark
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.redaction import SecretMarkers, secret_marker
+from epicd.runs.journal import Journal
+from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
@@ -22,14 +22,14 @@ _SCREENED_INLINE = 20_000  # characters; a longer result is screened off the eve
 _LAST_MARK, _MOST_REMEMBERED = "marks", 2000
 
 
-class Outcomes:
-    def __init__(self, store: Store, journal: Journal, current: Current, seals: Seals) -> None:
+class OutcomeRecorder:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig, seals: Seals) -> None:
         self._seals = seals
         self._store = store
         self._journal = journal
         self._current = current
 
-    async def conclude(self, run: Run, call: Call, outcome: Outcome, secrets: Json) -> Call:
+    async def record(self, run: Run, call: Call, outcome: Outcome, secrets: Json) -> Call:
         if len(outcome.text) > _SCREENED_INLINE:
             state, screened, marks = await asyncio.to_thread(self._screen, call, outcome, secrets)
         else:
@@ -40,7 +40,7 @@ class Outcomes:
             if marks.numbers and "result" in changes and not run.direct:
                 changes = changes | {"result": self._numbered_for_run(tx, run, changes["result"], marks)}
             if self._store.shared:
-                return self._end_among_nodes(tx, call, state, changes)
+                return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
         # The effect has happened. While the disk is full, the outcome is worth more than the memory that it takes.
@@ -51,21 +51,21 @@ class Outcomes:
                 log.error("cannot record the outcome of %s, and will try again: %s", call.id, error)
                 await asyncio.sleep(1)
 
-    def _numbered_for_run(self, tx: Transaction, run: Run, text: str, marks: Marks) -> str:
+    def _numbered_for_run(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
         """A secret has one number in all the results of a run, and no other secret has that number."""
         stored = tx.runs.get(run.id)
         if stored is None or stored.state.ended:
             return text
-        kept, numbers = self._seals.unlock(stored.withheld), {}
+        kept, numbers = self._seals.decrypt(stored.withheld), {}
         for secret, own in marks.numbers.items():
             if not (number := kept.get(key := f"mark {self._seals.of_secret(run, secret)}")):
                 number = kept[_LAST_MARK] = marks.free_after(kept.get(_LAST_MARK, 0))
                 kept |= {key: number} if len(kept) < _MOST_REMEMBERED else {}
             numbers[own] = number
-        tx.runs.update(stored, withheld=self._seals.lock(kept))
-        return SECRET_MARK.sub(lambda found: mark(numbers.get(own := int(found[1] or 1), own)), text)
+        tx.runs.update(stored, withheld=self._seals.encrypt(kept))
+        return SECRET_MARK.sub(lambda found: secret_marker(numbers.get(own := int(found[1] or 1), own)), text)
 
-    def _end_among_nodes(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
+    def _end_in_cluster(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
         """A node that was given up may yet learn the outcome. It counts unless the call is resolved or sent again."""
         run, now = tx.runs.get(call.run), tx.calls.get(call.id)
         open_states = {CallState.RUNNING, CallState.UNKNOWN} - {state}
@@ -79,15 +79,15 @@ class Outcomes:
         self._journal.wake(tx, run)
         return ended
 
-    def _screen(self, call: Call, outcome: Outcome, secrets: Json) -> tuple[CallState, Json, Marks]:
-        regime = self._current()
-        server = regime.config.servers.get(call.server)
+    def _screen(self, call: Call, outcome: Outcome, secrets: Json) -> tuple[CallState, Json, SecretMarkers]:
+        active = self._current()
+        server = active.config.servers.get(call.server)
         # A trusted server that echoes an untrusted value does not make it trusted.
         inherited = [one.trust for one in call.sources.values() if one.trust and one.kind in ("result", "model")]
-        marks = Marks(whole := storable(outcome.text))
-        text = regime.redactor.without_secrets(whole, secrets.values(), marks)
-        trust = max([trust_in(server, call, text), outcome.trust, *inherited], key=lambda one: one.doubt)
-        screened = {"trust": trust, "signals": screening.signals(text, trust, regime.config.runtime.strictness)}
+        marks = SecretMarkers(whole := storable(outcome.text))
+        text = active.redactor.without_secrets(whole, secrets.values(), marks)
+        trust = max([result_trust(server, call, text), outcome.trust, *inherited], key=lambda one: one.distrust)
+        screened = {"trust": trust, "signals": screening.signals(text, trust, active.config.runtime.strictness)}
         if outcome.state is CallState.SUCCEEDED:
             return outcome.state, screened | {"result": text}, marks
         harmless = server is not None and server.only_reads(call.own_name)

@@ -10,24 +10,24 @@ from epicd.domain.names import new_id
 from epicd.domain.runs import Run, RunState
 from epicd.domain.tools import Tool
 from epicd.domain.values import changed
-from epicd.gate import twins
+from epicd.gate import duplicate_calls
 from epicd.gate.checks import Judgement
-from epicd.gate.journal import Journal
-from epicd.gate.seals import Seals
-from epicd.gate.standing import Standing, is_paused
-from epicd.policy.access import satisfied
-from epicd.policy.regime import Current
+from epicd.policy.access import has_quorum
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import RunContext, is_paused
+from epicd.runs.journal import Journal
+from epicd.runs.seals import Seals
 from epicd.store.database import Transaction
 
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
 
 
-class Routing:
-    def __init__(self, journal: Journal, current: Current, seals: Seals) -> None:
+class CallRouter:
+    def __init__(self, journal: Journal, current: CurrentConfig, seals: Seals) -> None:
         self._journal = journal
         self._current = current
         self._seals = seals
-        twins.wake_those_behind(journal)
+        duplicate_calls.wake_those_behind(journal)
 
     def record_decision(self, tx: Transaction, run: Run, call: Call, judgement: Judgement, *, stored: bool) -> Call:
         judged = judgement.call
@@ -57,17 +57,21 @@ class Routing:
     def route(
         self,
         tx: Transaction,
-        standing: Standing,
+        context: RunContext,
         call: Call,
         judgement: Judgement,
         unreachable: str | None,
         approval: Approval | None,
     ) -> Call:
-        run = standing.run
+        run = context.run
         if judgement.ending:
             return self._journal.end_call(tx, run, call, judgement.ending)
-        tool, fired = judgement.tool, _as_fired(standing)
-        if fired.trigger and not approval and (met := self._meet_twin(tx, standing, call, asks=bool(judgement.terms))):
+        tool, fired = judgement.tool, _with_trigger(context)
+        if (
+            fired.trigger
+            and not approval
+            and (met := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms)))
+        ):
             return met
         if tool and judgement.terms and approval is None:
             self._ask_for_approval(tx, fired, call, tool, judgement.terms)
@@ -97,19 +101,19 @@ class Routing:
         self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id, node=node)
         return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
 
-    def _meet_twin(self, tx: Transaction, standing: Standing, call: Call, *, asks: bool) -> Call | None:
+    def _handle_duplicate(self, tx: Transaction, context: RunContext, call: Call, *, asks: bool) -> Call | None:
         """A schedule will come round again, so its call is dropped. An event will not, so it shares its twin's end."""
-        run, end = _as_fired(standing), partial(self._journal.end_call, tx, standing.run, call)
-        if not standing.top.event and (twin := twins.in_doubt(tx, run, call)):
+        run, end = _with_trigger(context), partial(self._journal.end_call, tx, context.run, call)
+        if not context.root.event and (twin := duplicate_calls.with_unknown_outcome(tx, run, call)):
             return end(
                 CallState.DENIED, reason=f"the same call may already have run; `epicctl runs resolve {twin.run}`"
             )
-        if not asks or (twin := twins.asked_for(tx, run, call)) is None:
+        if not asks or (twin := duplicate_calls.awaiting_approval(tx, run, call)) is None:
             return None
         reason = f"the same call from this trigger is {twin.state} in {twin.run}"
         if twin.state is CallState.SUCCEEDED:
             return end(twin.state, reason=reason, result=twin.result, trust=twin.trust, signals=twin.signals)
-        if standing.top.event and twin.state in twins.OPEN:
+        if context.root.event and twin.state in duplicate_calls.OPEN:
             return self._postpone(tx, run, call, reason, run.envelope.expires_at)
         return end(CallState.DENIED, reason=reason)
 
@@ -119,7 +123,7 @@ class Routing:
             run=run.id,
             call=call.id,
             seal=self._seals.of_call(call, tool),
-            twin=twins.mark(run, call),
+            twin=duplicate_calls.dedupe_key(run, call),
             terms=terms,
             created_at=times.now(),
             expires_at=min(times.after(timedelta(seconds=terms.seconds)), run.envelope.expires_at),
@@ -131,21 +135,21 @@ class Routing:
     def _fault_in(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
         if approval.state is not ApprovalState.APPROVED or approval.seal != self._seals.of_call(call, tool):
             return "its approval is not for this call with these arguments, or the tool has changed since"
-        if terms and not satisfied(terms, approval.votes, run.caller):
+        if terms and not has_quorum(terms, approval.votes, run.caller):
             return "the policy now asks for more than the approval that it was given"
         return None
 
     def _hold(self, tx: Transaction, run: Run, call: Call) -> Call:
-        self._journal.move(tx, run, RunState.WAITING)
+        self._journal.set_state(tx, run, RunState.WAITING)
         return call
 
     def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str) -> Call:
         self._journal.record(tx, "call.postponed", run, call, reason=reason)
-        self._journal.move(tx, run, RunState.WAITING, wake_at=until)
+        self._journal.set_state(tx, run, RunState.WAITING, wake_at=until)
         return tx.calls.update(call, reason=reason)
 
 
-def _as_fired(standing: Standing) -> Run:
+def _with_trigger(context: RunContext) -> Run:
     """Under a schedule, a child's calls have twins as its parent's do. Under an event, each is asked about."""
-    top = standing.top
-    return changed(standing.run, trigger=top.run.trigger) if standing.above and not top.event else standing.run
+    top = context.root
+    return changed(context.run, trigger=top.run.trigger) if context.ancestors and not top.event else context.run

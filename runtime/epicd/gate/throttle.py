@@ -11,38 +11,38 @@ from typing import TypeVar
 
 from epicd.config.documents.server import Server
 from epicd.domain.errors import ConflictError, StoppingError, StoreError
+from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.rates import Bucket
 from epicd.domain.records import Record
 from epicd.domain.runs import Run
-from epicd.gate.turns import Turns
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Store, Transaction
 
 T = TypeVar("T")
 LONGEST_HOLD_SECONDS = 60
 
 
-class _Flow:
+class _ServerQueue:
     def __init__(self) -> None:
-        self.line = Turns()
+        self.line = FairSemaphore()
         self.in_flight = 0
         self.freed = asyncio.Event()
         self.bucket = Bucket()  # unless the store has it, for all nodes
 
 
 class Throttle:
-    def __init__(self, current: Current, store: Store) -> None:
+    def __init__(self, current: CurrentConfig, store: Store) -> None:
         self._current = current
         self._store = store
-        self._flows: defaultdict[str, _Flow] = defaultdict(_Flow)
+        self._queues: defaultdict[str, _ServerQueue] = defaultdict(_ServerQueue)
         self._waiting: dict[asyncio.Timeout, str] = {}
         self.closed = asyncio.Event()
-        store.listen(self._turn_away)
+        store.listen(self.interrupt)
 
     @asynccontextmanager
     async def slot(self, server: str, run: Run) -> AsyncIterator[bool]:
         """Says whether it had to wait. Raises ConflictError if the run is cancelled, steered or expires meanwhile."""
-        flow = self._flows[server]
+        flow = self._queues[server]
         if waited := not flow.line.idle or await self._enter(server) > 0:
             await self._wait(server, run)
         try:
@@ -51,18 +51,18 @@ class Throttle:
             flow.in_flight -= 1
             flow.freed.set()
 
-    def _turn_away(self, record: Record) -> None:
+    def interrupt(self, record: Record) -> None:
         for limit, owner in self._waiting.items() if record.type in ("run.cancelling", "run.steered") else ():
             if owner == record.run and not limit.expired():
                 limit.reschedule(0)
 
     async def _wait(self, server: str, run: Run) -> None:
         """The limits are read afresh each second, so a reload frees those who wait."""
-        flow, left = self._flows[server], datetime.fromisoformat(run.envelope.expires_at) - datetime.now(UTC)
+        flow, left = self._queues[server], datetime.fromisoformat(run.envelope.expires_at) - datetime.now(UTC)
         limit = asyncio.timeout(left.total_seconds())
         self._waiting[limit] = run.id
         try:
-            async with limit, flow.line.taken(run.agent):
+            async with limit, flow.line.acquire(run.agent):
                 while delay := await self._enter(server):
                     if self.closed.is_set():
                         raise StoppingError
@@ -77,7 +77,7 @@ class Throttle:
 
     async def _enter(self, name: str) -> float:
         """How long until a call may go. At zero, it has its token and is counted as in flight."""
-        flow, server, delay = self._flows[name], self._current().config.servers.get(name), 1.0
+        flow, server, delay = self._queues[name], self._current().config.servers.get(name), 1.0
         if server and flow.in_flight >= server.concurrency:
             return delay
         flow.in_flight += 1
@@ -108,4 +108,4 @@ class Throttle:
 
         if self._store.shared:
             return await self._store.transact(shared)
-        return use(self._flows[server].bucket, time.monotonic())
+        return use(self._queues[server].bucket, time.monotonic())

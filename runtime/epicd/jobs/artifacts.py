@@ -6,13 +6,13 @@ from typing import Any
 
 from epicd.domain import times
 from epicd.domain.errors import ConflictError, InvalidError, TooLargeError
-from epicd.domain.jobs import Artifact, Job, JobState, checked
+from epicd.domain.jobs import Artifact, Job, JobState, verified_content
 from epicd.domain.names import did_you_mean, new_id
 from epicd.domain.schemas import argument_fault
-from epicd.domain.tools import Purpose
-from epicd.domain.values import canonical, parsed
-from epicd.gate.journal import Journal
+from epicd.domain.tools import CallContext
+from epicd.domain.values import canonical, parse_or_text
 from epicd.jobs.contract import Contract
+from epicd.runs.journal import Journal
 from epicd.store.database import Transaction
 
 MAX_BYTES = 4 << 20
@@ -38,24 +38,24 @@ def add(tx: Transaction, journal: Journal, job: Job, name: str, value: object, p
         producer=producer,
         created_at=times.now(),
     )
-    tx.artifacts.keep(artifact.sha256, content)
+    tx.artifacts.save_content(artifact.sha256, content)
     journal.record(tx, "artifact.added", actor=producer, agent=job.agent, job=job.id, name=name, sha256=artifact.sha256)
     return tx.artifacts.add(artifact)
 
 
-def count_saved(journal: Journal, tx: Transaction, purpose: Purpose, name: str, text: str | None) -> str | None:
+def add_saved_file(journal: Journal, tx: Transaction, context: CallContext, name: str, text: str | None) -> str | None:
     """A file that a job's own run saves is the contract's artifact of that name, with or without its extension."""
-    job = tx.jobs.get(purpose.run.job) if purpose.run.job else None
-    if job is None or job.run != purpose.run.id or job.state is not JobState.RUNNING:
+    job = tx.jobs.get(context.run.job) if context.run.job else None
+    if job is None or job.run != context.run.id or job.state is not JobState.RUNNING:
         return None
     required = Contract.model_validate(job.contract).artifacts
     if (key := name.partition(".")[0]) not in required:
         return None
-    if required[key].from_ not in (None, purpose.call.tool):
+    if required[key].from_ not in (None, context.call.tool):
         raise ConflictError(f'the contract takes "{key}" from {required[key].from_}; save this under another name')
     if text is None:
         raise InvalidError(f'the contract\'s artifact "{key}" must be JSON or text')
-    value, schema = parsed(text), required[key].schema_
+    value, schema = parse_or_text(text), required[key].schema_
     as_text = argument_fault(schema, value) and not argument_fault(schema, text)
     add(tx, journal, job, key, text if as_text else value, f"agent:{job.agent}")
     return key
@@ -70,4 +70,4 @@ def missing(tx: Transaction, job: Job) -> list[str]:
 
 
 def value_of(tx: Transaction, artifact: Artifact) -> Any:
-    return json.loads(checked(artifact, tx.artifacts.content(artifact.sha256)))
+    return json.loads(verified_content(artifact, tx.artifacts.content(artifact.sha256)))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from epicd.config.documents.fields import Duration, Many, Name, Section, ToolGlob, checked_by
 from epicd.config.expressions import VERDICTS
 from epicd.domain import times
-from epicd.domain.schemas import checkable
+from epicd.domain.schemas import require_checkable
 
 ANSWER, PERSON = "answer", "person"
 
@@ -19,7 +19,7 @@ def _origin(text: str) -> None:
         raise ValueError(f'"{text}" is not "{ANSWER}", "{PERSON}" or the full name of one tool')
 
 
-def moment_of(deadline: str) -> str:
+def parse_deadline(deadline: str) -> str:
     try:
         return times.after(times.parse_duration(deadline))
     except ValueError:
@@ -41,7 +41,7 @@ class Limits(Section):
 
 class Required(Section):
     from_: Annotated[str, checked_by(_origin)] | None = Field(default=None, alias="from")
-    schema_: Annotated[dict[str, Any], AfterValidator(checkable)] = Field(default={}, alias="schema")
+    schema_: Annotated[dict[str, Any], AfterValidator(require_checkable)] = Field(default={}, alias="schema")
 
     @property
     def tool(self) -> str | None:
@@ -59,7 +59,7 @@ class Contract(Section):
     input: str = Field(default="", max_length=100_000)
     scopes: Many[ToolGlob] | None = Field(default=None, max_length=1000)
     limits: Limits = Limits()
-    deadline: Annotated[str, checked_by(moment_of)] = "24h"
+    deadline: Annotated[str, checked_by(parse_deadline)] = "24h"
     artifacts: dict[Name, Annotated[Required, BeforeValidator(lambda given: {} if given is None else given)]] = Field(
         min_length=1, max_length=20
     )

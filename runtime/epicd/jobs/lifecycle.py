@@ -4,24 +4,24 @@ from typing import Any
 
 from epicd.config.expressions import VERDICTS
 from epicd.domain import times
+from epicd.domain.callers import Caller
 from epicd.domain.calls import CallState
 from epicd.domain.errors import EpicdError, InvalidError
 from epicd.domain.jobs import Evaluation, Job, JobState
-from epicd.domain.people import Caller
 from epicd.domain.runs import Run, RunState
-from epicd.gate.admission import Admission, Narrowing, Request
-from epicd.gate.journal import DAEMON, Entry, Journal
-from epicd.gate.steering import Steering
 from epicd.jobs import artifacts
 from epicd.jobs.contract import PERSON, Contract, Evaluator
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.admission import Admission, RunLimits, RunRequest
+from epicd.runs.journal import DAEMON, Entry, Journal
+from epicd.runs.steering import Steering
 from epicd.store.database import Transaction
 
 _ENDINGS = {RunState.FAILED: JobState.FAILED, RunState.CANCELLED: JobState.STOPPED, RunState.EXPIRED: JobState.EXPIRED}
 
 
-class Lifecycle:
-    def __init__(self, journal: Journal, current: Current, admission: Admission, steering: Steering) -> None:
+class JobLifecycle:
+    def __init__(self, journal: Journal, current: CurrentConfig, admission: Admission, steering: Steering) -> None:
         self._journal = journal
         self._current = current
         self._admission = admission
@@ -35,14 +35,14 @@ class Lifecycle:
         self._journal.record(tx, f"job.{state}", actor=actor, agent=job.agent, job=job.id, reason=job.reason)
         return job
 
-    def cut_short(self, tx: Transaction, job: Job, state: JobState, by: Caller, reason: str) -> Job:
+    def abort(self, tx: Transaction, job: Job, state: JobState, by: Caller, reason: str) -> Job:
         job = self.move(tx, job, state, by.user, reason=reason)
         for run in (tx.runs.get(id_) for id_ in (job.run, job.evaluator_run) if id_):
             if run and not run.state.ended and not run.cancelled_by:
                 self._steering.cancel(tx, by, run)
         return job
 
-    def judge(self, tx: Transaction, job: Job, by: str, passed: bool, reason: str | None) -> Job:
+    def record_evaluation(self, tx: Transaction, job: Job, by: str, passed: bool, reason: str | None) -> Job:
         judged = {name: one.sha256 for name, one in artifacts.newest(tx, job).items()}
         hashes = [{"name": name, "sha256": hash_} for name, hash_ in judged.items()]
         self._journal.record(
@@ -54,7 +54,7 @@ class Lifecycle:
         failure = f"{by} found it wanting" + (f": {reason}" if reason else "")
         return self.move(tx, job, JobState.FAILED, by, evaluation=evaluation, reason=failure)
 
-    def seek_evaluation(self, tx: Transaction, job: Job) -> None:
+    def request_evaluation(self, tx: Transaction, job: Job) -> None:
         evaluator = Contract.model_validate(job.contract).evaluator
         if lacking := artifacts.missing(tx, job):
             tx.jobs.update(job, reason=f"it waits for the artifacts: {', '.join(lacking)}")
@@ -63,7 +63,7 @@ class Lifecycle:
         else:
             try:
                 event = {"job": job.id, "artifacts": _values(tx, job)}
-                request = Request(evaluator.agent, Narrowing(), evaluator.input, event=event, job=job.id)
+                request = RunRequest(evaluator.agent, RunLimits(), evaluator.input, event=event, job=job.id)
                 start = self._admission.prepare(job.caller, request)
             except EpicdError as error:
                 self._leave_to_a_person(tx, job, str(error))
@@ -101,7 +101,7 @@ class Lifecycle:
         except EpicdError as error:
             self.move(tx, job, JobState.FAILED, reason=str(error))
         else:
-            self.seek_evaluation(tx, self.move(tx, job, JobState.EVALUATING, expires_at=job.deadline))
+            self.request_evaluation(tx, self.move(tx, job, JobState.EVALUATING, expires_at=job.deadline))
 
     def _evaluator_ended(self, tx: Transaction, job: Job, run: Run, evaluator: Evaluator) -> None:
         calls = tx.calls.of(run.id)
@@ -112,7 +112,9 @@ class Lifecycle:
         except EpicdError as error:
             self._leave_to_a_person(tx, job, str(error))
         else:
-            self.judge(tx, job, f"agent:{evaluator.agent}", passed, f"{evaluator.passes} is {str(passed).lower()}")
+            self.record_evaluation(
+                tx, job, f"agent:{evaluator.agent}", passed, f"{evaluator.passes} is {str(passed).lower()}"
+            )
 
     def _leave_to_a_person(self, tx: Transaction, job: Job, why: str) -> None:
         reason = f"it waits for a person's evaluation, since its evaluator gave none: {why}"

@@ -6,8 +6,8 @@ from hashlib import sha256
 
 from epicd.config.documents.triggers import Webhook
 from epicd.domain.errors import InvalidError, UnauthorizedError
-from epicd.domain.values import digest, flaw, parsed
-from epicd.jobs.firing import Occasion
+from epicd.domain.values import digest, parse_or_text, value_fault
+from epicd.jobs.trigger_runner import TriggerEvent
 
 MAX_BODY_BYTES = 4 << 20
 
@@ -19,7 +19,7 @@ def check_token(webhook: Webhook, headers: Mapping[str, str]) -> None:
         raise UnauthorizedError("this webhook needs its token, as Authorization: Bearer")
 
 
-def occasion_of(webhook: Webhook, headers: Mapping[str, str], body: bytes) -> Occasion:
+def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) -> TriggerEvent:
     if webhook.hmac:
         given = headers.get(webhook.header, "").lower().removeprefix("sha256=")
         if not _same(given, hmac.digest(webhook.hmac.encode(), body, "sha256").hex()):
@@ -28,13 +28,13 @@ def occasion_of(webhook: Webhook, headers: Mapping[str, str], body: bytes) -> Oc
         text = body.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InvalidError("the body is not UTF-8") from None
-    event = parsed(text) if text.strip() else {}
-    if event is text and (flaw(text) or "json" in headers.get("content-type", "").lower()):
+    event = parse_or_text(text) if text.strip() else {}
+    if event is text and (value_fault(text) or "json" in headers.get("content-type", "").lower()):
         raise InvalidError("the body is not valid JSON, holds a NUL, or is nested more than 64 deep")
     # No header is under the HMAC, so there one could make a replay look new.
     if webhook.token and (key := headers.get("idempotency-key")):
-        return Occasion(digest(["key", key]), event)
-    return Occasion(_alert_group(event) or sha256(body).hexdigest(), event)
+        return TriggerEvent(digest(["key", key]), event)
+    return TriggerEvent(_alert_group(event) or sha256(body).hexdigest(), event)
 
 
 def _alert_group(event: object) -> str | None:

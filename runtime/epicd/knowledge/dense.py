@@ -12,11 +12,11 @@ from epicd.domain.models import Vectors
 _BLOCK = 512  # rows widened to floats at a time, which keeps them in the processor's cache
 
 
-def direction(vector: Vectors) -> bytes:
+def quantize(vector: Vectors) -> bytes:
     return bytes(np.rint(vector * (127 / max(np.abs(vector).max(), 1e-6))).astype(np.int8).tobytes())
 
 
-class Directions:
+class QuantizedVectors:
     """Immutable. It needs at least one."""
 
     def __init__(self, directions: Sequence[bytes]) -> None:

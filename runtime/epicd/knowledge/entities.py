@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from epicd.domain.entities import Entity, Kind, Mention
+from epicd.domain.entities import Entity, EntityKind, EntityMention
 
 _Name = tuple[str, str]  # the name itself, and what qualifies it: `.dns.suffix`, `@mail.domain`, `\domain` or nothing
 
 
-def resolve(mentions: Iterable[Mention]) -> list[Entity]:
+def resolve(mentions: Iterable[EntityMention]) -> list[Entity]:
     """Those that the most servers know come first. Names that could be of two things are not joined to either."""
-    families: defaultdict[tuple[Kind, str], defaultdict[str, list[Mention]]] = defaultdict(lambda: defaultdict(list))
+    families: defaultdict[tuple[EntityKind, str], defaultdict[str, list[EntityMention]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for mention in mentions:
         name, realm = _split(mention.kind, mention.text)
         families[mention.kind, name][realm].append(mention)
@@ -25,7 +27,7 @@ def resolve(mentions: Iterable[Mention]) -> list[Entity]:
     return sorted(entities, key=lambda one: (-len(one.servers), one.kind, one.names))
 
 
-def _split(kind: Kind, text: str) -> _Name:
+def _split(kind: EntityKind, text: str) -> _Name:
     text = text.casefold().replace("[.]", ".")
     if kind == "address":
         with suppress(ValueError):

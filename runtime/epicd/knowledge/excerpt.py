@@ -11,7 +11,7 @@ from itertools import islice
 
 from epicd.domain.models import Embedder
 from epicd.domain.values import storable
-from epicd.knowledge.pieces import Path, Piece, compact, cut, join, recut
+from epicd.knowledge.pieces import Fragment, Path, compact, cut, join, recut
 from epicd.knowledge.scan import rank
 
 MAX_TEXT = 16_000_000  # characters that are searched
@@ -49,13 +49,13 @@ class _Page:
     budget: int
     count_tokens: Callable[[str], int]
 
-    def show(self, pieces: Sequence[Piece]) -> str:
+    def show(self, pieces: Sequence[Fragment]) -> str:
         content = join(pieces) if pieces else None
         if self.is_json:
             return storable(compact({"excerpt": self.note, "content": content}))
         return storable(f"[excerpt {self.note}]\n{content or ''}")
 
-    def holds(self, pieces: Sequence[Piece]) -> bool:
+    def holds(self, pieces: Sequence[Fragment]) -> bool:
         return _fits(self.show(pieces), self.budget, self.count_tokens)
 
 
@@ -69,14 +69,14 @@ def _fits(text: str, budget: int, count_tokens: Callable[[str], int]) -> bool:
     return count_tokens(text) <= budget
 
 
-def _read(text: str) -> tuple[list[Piece], bool]:
+def _read(text: str) -> tuple[list[Fragment], bool]:
     if len(text) <= MAX_TEXT and re.match(r"\s*[\[{]", text):
         with suppress(ValueError, RecursionError):
             return list(islice(cut(json.loads(text), PIECE_SIZE), MAX_PIECES + 1)), True
     return list(islice(cut(text[:MAX_TEXT] or " ", PIECE_SIZE), MAX_PIECES + 1)), False
 
 
-def _with_labels(pieces: Sequence[Piece], ranked: Sequence[int]) -> Iterator[int]:
+def _with_labels(pieces: Sequence[Fragment], ranked: Sequence[int]) -> Iterator[int]:
     """The ranking, with each piece followed by what names it: its objects' first short fields, or a first line."""
     labels: dict[Path, list[int]] = defaultdict(list)
     for number, piece in enumerate(pieces):
@@ -94,10 +94,10 @@ def _with_labels(pieces: Sequence[Piece], ranked: Sequence[int]) -> Iterator[int
                 yield found
 
 
-def _pack(pieces: Sequence[Piece], order: Sequence[int], page: _Page) -> list[Piece]:
+def _pack(pieces: Sequence[Fragment], order: Sequence[int], page: _Page) -> list[Fragment]:
     """As many of the first in `order` as fit, then any of the next few that do, all in their original order."""
 
-    def arranged(numbers: Sequence[int]) -> list[Piece]:
+    def arranged(numbers: Sequence[int]) -> list[Fragment]:
         return [pieces[number] for number in sorted(numbers)]
 
     most = 1

@@ -10,11 +10,11 @@ from itertools import islice
 
 import numpy as np
 
-from epicd.domain.models import Embedder, Lasting, Vectors
-from epicd.knowledge.dense import Directions, direction
-from epicd.knowledge.lexical import Lexicon
-from epicd.knowledge.query import Query, distinct, embed_some
-from epicd.knowledge.words import identifiers, is_english, readable, spaced, stem, words
+from epicd.domain.models import CacheableText, Embedder, Vectors
+from epicd.knowledge.bm25 import Bm25Index
+from epicd.knowledge.dense import QuantizedVectors, quantize
+from epicd.knowledge.query import SearchQuery, distinct_stems, embed_or_zero
+from epicd.knowledge.words import embeddable, identifiers, is_english, split_name, stem, words
 
 MAX_FIELD = 4000  # characters of a title, a summary or a body
 MAX_TERMS = 200  # distinct words of an entry
@@ -36,7 +36,7 @@ _WEIGHTS = {
 
 
 @dataclass(frozen=True)
-class Document:
+class SearchDocument:
     title: str
     summary: str
     body: str = ""
@@ -45,7 +45,7 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
-class Entry:
+class IndexEntry:
     """A document, analysed. It depends on no other document, so indexes share it."""
 
     words: tuple[str, ...]  # one for each stem: the title's come first
@@ -54,27 +54,29 @@ class Entry:
     vector: bytes  # a direction, one signed byte for each dimension
 
 
-def analyse(documents: Iterator[Document], embedder: Embedder) -> list[Entry]:
-    entries: list[Entry] = []
+def analyse(documents: Iterator[SearchDocument], embedder: Embedder) -> list[IndexEntry]:
+    entries: list[IndexEntry] = []
     ready: set[str] = set()
     while batch := list(islice(documents, _BATCH)):
         # The summary is embedded alone as well, because a long body drowns it.
-        vectors = embed_some([text for document in batch for text in _texts(document)], embedder)
+        vectors = embed_or_zero([text for document in batch for text in _texts(document)], embedder)
         added = [_entry(*pair) for pair in zip(batch, vectors[0::2] + vectors[1::2], strict=True)]
         lasting = {word for at, entry in enumerate(added) if batch[at].lasting for word in entry.words} - ready
-        embedder.embed([Lasting(word) for word in lasting if is_english(word)])  # so that no search waits for them
+        embedder.embed(
+            [CacheableText(word) for word in lasting if is_english(word)]
+        )  # so that no search waits for them
         ready |= lasting
         entries += added
     return entries
 
 
-def _texts(document: Document) -> list[str]:
+def _texts(document: SearchDocument) -> list[str]:
     title, summary, body = (text[:MAX_FIELD] for text in (document.title, document.summary, document.body))
-    whole = readable(f"{spaced(title)}: {summary} {body}").strip(": ")
-    return [Lasting(text) if document.lasting else text for text in (whole, readable(summary))]
+    whole = embeddable(f"{split_name(title)}: {summary} {body}").strip(": ")
+    return [CacheableText(text) if document.lasting else text for text in (whole, embeddable(summary))]
 
 
-def _entry(document: Document, vector: Vectors) -> Entry:
+def _entry(document: SearchDocument, vector: Vectors) -> IndexEntry:
     fields = [text[:MAX_FIELD] for text in (document.title, document.summary, document.body, document.keywords)]
     title, summary, body, keywords = map(words, fields)
     first: dict[str, str] = {}
@@ -85,19 +87,21 @@ def _entry(document: Document, vector: Vectors) -> Entry:
                 first.setdefault(term, word)
                 quarters[term] = min(255, quarters.get(term, 0) + weight)
     spellings = tuple(map(sys.intern, first.values()))
-    return Entry(spellings, bytes(quarters.values()), min(len(first), len(distinct(title))), direction(vector))
+    return IndexEntry(
+        spellings, bytes(quarters.values()), min(len(first), len(distinct_stems(title))), quantize(vector)
+    )
 
 
-class Index:
+class HybridIndex:
     """Immutable, and so thread-safe. It needs at least one entry."""
 
-    def __init__(self, entries: Sequence[Entry], embedder: Embedder) -> None:
+    def __init__(self, entries: Sequence[IndexEntry], embedder: Embedder) -> None:
         self._entries = entries
         self._embedder = embedder
-        self._lexicon = Lexicon([entry.words for entry in entries], [entry.frequencies for entry in entries])
-        self._vectors = Directions([entry.vector for entry in entries])
+        self._lexicon = Bm25Index([entry.words for entry in entries], [entry.frequencies for entry in entries])
+        self._vectors = QuantizedVectors([entry.vector for entry in entries])
 
-    def finalists(self, query: Query, count: int) -> list[int]:
+    def finalists(self, query: SearchQuery, count: int) -> list[int]:
         """The rows of the entries that are worth scoring, in order of row."""
         if len(self._entries) <= count:
             return list(range(len(self._entries)))
@@ -107,12 +111,12 @@ class Index:
         fused = _DENSE_SHARE * _standard(dense) + (1 - _DENSE_SHARE) * _standard(lexical)
         return sorted(np.argpartition(-fused, count)[:count].tolist())
 
-    def scores(self, query: Query, rows: Sequence[int]) -> Vectors:
+    def scores(self, query: SearchQuery, rows: Sequence[int]) -> Vectors:
         """About 0.1 for an unrelated entry, and near 1 for the query's own text."""
         signals = self._signals(query, rows)
         return np.asarray(sum(weight * signals[name] for name, weight in _WEIGHTS.items()), np.float32)
 
-    def _signals(self, query: Query, rows: Sequence[int]) -> dict[str, Vectors]:
+    def _signals(self, query: SearchQuery, rows: Sequence[int]) -> dict[str, Vectors]:
         vectors = self._vectors.units(rows)
         return self._word_signals(query, [self._entries[row] for row in rows], vectors) | {
             "whole": np.vecdot(vectors, query.whole),
@@ -121,17 +125,17 @@ class Index:
             "bm25": self._lexicon.scores(map(stem, query.words))[rows] / (len(query.words) + 1) ** 0.5,
         }
 
-    def _word_signals(self, query: Query, entries: Sequence[Entry], vectors: Vectors) -> dict[str, Vectors]:
+    def _word_signals(self, query: SearchQuery, entries: Sequence[IndexEntry], vectors: Vectors) -> dict[str, Vectors]:
         columns = {word: at for at, word in enumerate(dict.fromkeys(w for entry in entries for w in entry.words))}
         english = [word if is_english(word) else "" for word in columns]
-        word_vectors = embed_some(english, self._embedder)
+        word_vectors = embed_or_zero(english, self._embedder)
         asked, stems = [stem(word) for word in query.words], [stem(word) for word in columns]
         same = np.equal.outer(np.fromiter(map(hash, asked), np.int64), np.fromiter(map(hash, stems), np.int64))
         likeness = np.maximum(np.vecdot(query.word_vectors[:, None], word_vectors), same * np.float32(_SAME_STEM))
         # A request tends to say what it wants first, and to give the details afterwards.
         worths = [self._worth(word) * (1 + 8 / (4 + at)) for at, word in enumerate(query.words)]
-        asked_weights = self._lexicon.rarity(asked) * np.array(worths, np.float32)
-        weights, echoed = self._lexicon.rarity(stems), likeness.max(axis=0, initial=0)
+        asked_weights = self._lexicon.idf(asked) * np.array(worths, np.float32)
+        weights, echoed = self._lexicon.idf(stems), likeness.max(axis=0, initial=0)
         topical = np.vecdot(word_vectors, query.whole)
         floors = np.array([0.02 if word else 0.2 for word in english], np.float32)
         found = []

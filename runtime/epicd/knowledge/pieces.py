@@ -13,7 +13,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan
 Path = tuple[str | int, ...]
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
     path: Path  # keys and indexes from the root; a plain text is a string at the root
     value: object
     text: str  # the value as it will be shown
@@ -24,7 +24,7 @@ def compact(value: object) -> str:
     return _ENCODER.encode(value)
 
 
-def cut(value: object, size: int, path: Path = ()) -> Iterator[Piece]:
+def cut(value: object, size: int, path: Path = ()) -> Iterator[Fragment]:
     """Pieces of at most `size` characters, in order: the largest values that are within it, and parts of strings."""
     if isinstance(value, str) and (len(value) > size or not path):
         yield from _cut_text(value, size, path, 0, len(value))
@@ -34,16 +34,16 @@ def cut(value: object, size: int, path: Path = ()) -> Iterator[Piece]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from cut(item, size, (*path, key))
     else:
-        yield Piece(path, value, compact(value))
+        yield Fragment(path, value, compact(value))
 
 
-def recut(piece: Piece, size: int) -> Iterator[Piece]:
+def recut(piece: Fragment, size: int) -> Iterator[Fragment]:
     if piece.span:
         return _cut_text(piece.text, size, piece.path, *piece.span)
     return cut(piece.value, size, piece.path)
 
 
-def join(pieces: Sequence[Piece], depth: int = 0) -> object:
+def join(pieces: Sequence[Fragment], depth: int = 0) -> object:
     """The value that holds just these pieces, which must be in their original order."""
     first = pieces[0]
     if len(first.path) == depth:
@@ -66,13 +66,13 @@ def _exceeds(value: object, size: int) -> bool:
     return size < 0
 
 
-def _cut_text(text: str, size: int, path: Path, offset: int, length: int) -> Iterator[Piece]:
+def _cut_text(text: str, size: int, path: Path, offset: int, length: int) -> Iterator[Fragment]:
     """A short paragraph is one piece. Otherwise a line is, or failing that some sentences, or some words."""
     start = 0
     while start < len(text):
         end = _find_end(text, start, size)
         part = text[start:end]
-        yield Piece(path, part, part, (offset + start, length))
+        yield Fragment(path, part, part, (offset + start, length))
         start = end
 
 
@@ -88,7 +88,7 @@ def _find_end(text: str, start: int, size: int) -> int:
     return min(len(text), start + size)
 
 
-def _join_text(pieces: Sequence[Piece]) -> str:
+def _join_text(pieces: Sequence[Fragment]) -> str:
     joined: list[str] = []
     end = length = 0
     for piece in pieces:

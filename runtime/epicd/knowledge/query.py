@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epicd.domain.models import Embedder, Vectors
-from epicd.knowledge.words import identifiers, is_english, readable, stem, words
+from epicd.knowledge.words import embeddable, identifiers, is_english, stem, words
 
 MAX_QUERY = 2000  # characters; of a longer request, the two ends are read
 MAX_WORDS = 64
@@ -32,28 +32,28 @@ _PARTICULARS = re.compile(
 
 
 @dataclass(frozen=True)
-class Query:
+class SearchQuery:
     words: tuple[str, ...]  # one for each stem
     word_vectors: Vectors
     whole: Vectors
     gist: Vectors  # of what is asked for, without the values that it is asked about
 
 
-def read_query(text: str, embedder: Embedder) -> Query:
+def prepare_query(text: str, embedder: Embedder) -> SearchQuery:
     text = clip(text).replace("[.]", ".")  # Analysts write indicators so that they cannot be clicked.
     general = _VALUE.sub(lambda value: f" {list(_KINDS)[(value.lastindex or 1) - 1]} ", text)
-    kept = distinct(words(general))[:MAX_WORDS] + distinct(identifiers(text))[: MAX_WORDS // 4]
-    gist = " ".join(distinct([word for word in words(_PARTICULARS.sub(" ", general)) if is_english(word)]))
-    whole = readable(text)
-    vectors = embed_some([whole, gist or whole, *(word if is_english(word) else "" for word in kept)], embedder)
-    return Query(tuple(kept), vectors[2:], vectors[0], vectors[1])
+    kept = distinct_stems(words(general))[:MAX_WORDS] + distinct_stems(identifiers(text))[: MAX_WORDS // 4]
+    gist = " ".join(distinct_stems([word for word in words(_PARTICULARS.sub(" ", general)) if is_english(word)]))
+    whole = embeddable(text)
+    vectors = embed_or_zero([whole, gist or whole, *(word if is_english(word) else "" for word in kept)], embedder)
+    return SearchQuery(tuple(kept), vectors[2:], vectors[0], vectors[1])
 
 
 def clip(text: str) -> str:
     return text if len(text) <= MAX_QUERY else f"{text[: MAX_QUERY // 2]} {text[-MAX_QUERY // 2 :]}"
 
 
-def distinct(found: list[str]) -> list[str]:
+def distinct_stems(found: list[str]) -> list[str]:
     """The first word of each stem."""
     first: dict[str, str] = {}
     for word in found:
@@ -61,6 +61,6 @@ def distinct(found: list[str]) -> list[str]:
     return list(first.values())
 
 
-def embed_some(texts: list[str], embedder: Embedder) -> Vectors:
+def embed_or_zero(texts: list[str], embedder: Embedder) -> Vectors:
     """Vectors, with zeros for the empty texts, which must resemble nothing, not even each other."""
     return embedder.embed(texts) * np.array([bool(text) for text in texts], np.float32)[:, None]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from epicd.domain.models import Embedder, Vectors
-from epicd.knowledge.lexical import rarity, saturate
-from epicd.knowledge.query import clip, distinct, embed_some
-from epicd.knowledge.words import fold, identifiers, readable, stem, words
+from epicd.knowledge.bm25 import idf, saturate
+from epicd.knowledge.query import clip, distinct_stems, embed_or_zero
+from epicd.knowledge.words import embeddable, fold, identifiers, stem, words
 
 FINALISTS = 16
 MAX_TERMS = 32
@@ -24,16 +24,16 @@ def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[in
     folded = [fold(text) for text in texts]
     lengths = np.fromiter(map(len, folded), np.float32)
     lengths /= max(lengths.mean(), 1)
-    names = distinct(identifiers(query))[:MAX_TERMS]
+    names = distinct_stems(identifiers(query))[:MAX_TERMS]
     exact = _bm25(folded, lengths, names)
-    lexical = _bm25(folded, lengths, [stem(word) for word in distinct(words(query))[:MAX_TERMS]])
+    lexical = _bm25(folded, lengths, [stem(word) for word in distinct_stems(words(query))[:MAX_TERMS]])
     lexical += _IDENTIFIER_WEIGHT * exact
     order = np.argsort(-lexical, kind="stable")
     # The model cannot tell one address or id from another, so it is not asked once the query has named a text.
-    if embedder and readable(query) and not 0 < np.count_nonzero(exact) <= FINALISTS:
+    if embedder and embeddable(query) and not 0 < np.count_nonzero(exact) <= FINALISTS:
         finalists = order[:FINALISTS]
-        plain = [readable(_SYNTAX.sub(" ", texts[number]))[:_EMBEDDED] for number in finalists]
-        vectors = embed_some([readable(query), *plain], embedder)
+        plain = [embeddable(_SYNTAX.sub(" ", texts[number]))[:_EMBEDDED] for number in finalists]
+        vectors = embed_or_zero([embeddable(query), *plain], embedder)
         share = lexical[finalists] / max(lexical.max(), 1e-6)
         fused = (1 - _LEXICAL_SHARE) * np.vecdot(vectors[1:], vectors[0]) + _LEXICAL_SHARE * share
         order[:FINALISTS] = finalists[np.argsort(-fused, kind="stable")]
@@ -45,7 +45,7 @@ def _bm25(texts: Sequence[str], lengths: Vectors, terms: Sequence[str]) -> Vecto
     for term in terms:
         find = _pattern(term).findall
         counts = np.array([len(find(text)) if term in text else 0 for text in texts], np.float32)
-        scores += rarity(np.array(np.count_nonzero(counts)), len(texts)) * saturate(counts, lengths)
+        scores += idf(np.array(np.count_nonzero(counts)), len(texts)) * saturate(counts, lengths)
     return scores
 
 

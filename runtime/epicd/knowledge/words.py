@@ -34,7 +34,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
-def spaced(name: str) -> str:
+def split_name(name: str) -> str:
     """`getUser`, `get_user` and `get-user` as the two words that they are."""
     return " ".join(re.sub(r"[_.\-]", " ", _HUMP.sub(" ", name)).split())
 
@@ -61,14 +61,14 @@ def is_english(word: str) -> bool:
     return word.isascii() and word.isalpha() and len(word) <= 24
 
 
-def readable(text: str) -> str:
+def embeddable(text: str) -> str:
     """What an English model can read of the text. Other scripts would all look alike to it, so they are left out."""
     if not text.isascii():
         text = _NOT_LATIN.sub(lambda run: f" {chinese.gloss(run[0])} ", unicodedata.normalize("NFKC", text))
     return " ".join(text.split())
 
 
-def legibility(text: str) -> float:
+def embeddable_share(text: str) -> float:
     """The share of the text that an English model reads as it is. A glossed outline counts for a little."""
     if text.isascii():
         return 1

@@ -3,14 +3,14 @@
 from typing import Any
 
 from epicd.config.documents.providers import Provider
-from epicd.domain.chat import Chat, Invocation, Listener, Message, Reply, Tokens
-from epicd.domain.values import Json, parsed
+from epicd.domain.chat import Chat, ChatMessage, ChatReply, FunctionCall, TextListener, TokenCounts
+from epicd.domain.values import Json, parse_or_text
 from epicd.models.sdk import checked_length
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
-async def complete(client: Any, provider: Provider, chat: Chat, listener: Listener) -> Reply:
+async def complete(client: Any, provider: Provider, chat: Chat, listener: TextListener) -> ChatReply:
     text, ending, stopped = "", None, False
     uses: list[list[str]] = []  # each tool's name, and its arguments so far
     usage: Json = {}
@@ -29,13 +29,13 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: Listen
                 uses[-1][1] = checked_length(uses[-1][1] + event.delta.partial_json)
             stopped = stopped or event.type == "message_stop"
     if not stopped:
-        return Reply(text, None, flaw="its answer was cut off: the stream ended early")
-    made = tuple(Invocation(name, parsed(arguments or "{}")) for name, arguments in uses)
+        return ChatReply(text, None, flaw="its answer was cut off: the stream ended early")
+    made = tuple(FunctionCall(name, parse_or_text(arguments or "{}")) for name, arguments in uses)
     if ending not in ("end_turn", "stop_sequence", "tool_use") or not all(
         isinstance(one.arguments, dict) for one in made
     ):
-        return Reply(text, _tokens(usage), flaw=f"its answer was cut short ({ending})")
-    return Reply(text, _tokens(usage), made)
+        return ChatReply(text, _tokens(usage), flaw=f"its answer was cut short ({ending})")
+    return ChatReply(text, _tokens(usage), made)
 
 
 def _body(provider: Provider, chat: Chat) -> Json:
@@ -56,7 +56,7 @@ def _body(provider: Provider, chat: Chat) -> Json:
     return body
 
 
-def _message(message: Message) -> Json:
+def _message(message: ChatMessage) -> Json:
     images = [
         {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.base64}}
         for image in message.images
@@ -64,8 +64,8 @@ def _message(message: Message) -> Json:
     return {"role": message.role, "content": [*images, {"type": "text", "text": message.text}]}
 
 
-def _tokens(usage: Json) -> Tokens:
+def _tokens(usage: Json) -> TokenCounts:
     """Anthropic's `input_tokens` leaves out what was read from its cache or written to it."""
     names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     fresh, output, read, written = (max(0, int(usage.get(name, 0))) for name in names)
-    return Tokens(fresh + read + written, output, read, written)
+    return TokenCounts(fresh + read + written, output, read, written)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epicd.domain.errors import InvalidError, ModelError
-from epicd.domain.models import Progress
+from epicd.domain.models import ProgressCallback
 from epicd.models.threads import SpareCores
 
 Logits = NDArray[np.float32]
@@ -36,8 +36,8 @@ class _Slot:
     rows: dict[int, Logits] = field(default_factory=dict)  # by the number of tokens that they follow
 
 
-class Context:
-    def __init__(self, model: llama.llama_model_p, size: int, threads: int | None, progress: Progress) -> None:
+class LlamaContext:
+    def __init__(self, model: llama.llama_model_p, size: int, threads: int | None, progress: ProgressCallback) -> None:
         self._rewinds = not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model))
         each = 1 if self._rewinds else 3
         options = llama.llama_context_default_params()

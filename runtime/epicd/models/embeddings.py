@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from epicd.domain.models import Lasting, Vectors
+from epicd.domain.models import CacheableText, Vectors
 from epicd.domain.passages import Encoding
 from epicd.domain.values import storable
 from epicd.models import hub
-from epicd.models.vector_file import VectorFile
+from epicd.models.vector_cache import VectorCache
 
 REPO = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384
@@ -30,12 +30,12 @@ _WORTH_THREADS = 24  # tokens
 
 
 class MiniLM:
-    """Thread-safe. Loads on first use. Only the vectors of `Lasting` texts are written under `cache`."""
+    """Thread-safe. Loads on first use. Only the vectors of `CacheableText` texts are written under `cache`."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
         self._lock = threading.Lock()
-        self._loaded: tuple[_Network, VectorFile] | None = None
+        self._loaded: tuple[_Network, VectorCache] | None = None
         self.version: str | None = None  # once it is loaded
         self._recent: OrderedDict[str, bytes] = OrderedDict()
 
@@ -47,7 +47,7 @@ class MiniLM:
     def embed(self, texts: Sequence[str]) -> Vectors:
         network, file = self._load()
         heads = [text[:MAX_CHARACTERS] for text in texts]
-        lasting = {head for head, text in zip(heads, texts, strict=True) if isinstance(text, Lasting)}
+        lasting = {head for head, text in zip(heads, texts, strict=True) if isinstance(text, CacheableText)}
         known = self._recall(heads)
         # A lasting text that is in memory may have come first in a request, and so not be in the file yet.
         wanted = [head for head in dict.fromkeys(heads) if head not in known or head in lasting]
@@ -68,13 +68,13 @@ class MiniLM:
         """With the vector of each word in its context. Nothing is kept."""
         return self._load()[0].encode_all(texts)
 
-    def _load(self) -> tuple["_Network", VectorFile]:
+    def _load(self) -> tuple["_Network", VectorCache]:
         with self._lock:
             if self._loaded is None:
                 model, vocabulary = self.fetch(self._cache)
                 with model.open("rb") as weights:
                     version = hashlib.file_digest(weights, "sha256").hexdigest()[:16]
-                file = VectorFile(self._cache / "vectors" / f"{version}-{MAX_TOKENS}.sqlite")
+                file = VectorCache(self._cache / "vectors" / f"{version}-{MAX_TOKENS}.sqlite")
                 self._loaded = _Network(model, vocabulary), file
                 self.version = f"{REPO}@{version}"
             return self._loaded

@@ -12,11 +12,11 @@ from llguidance import LLMatcher
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from epicd.domain.errors import InvalidError, ModelError
-from epicd.domain.models import CallFormat, ModelSettings, Progress, Prompt
+from epicd.domain.models import CallFormat, ModelPrompt, ModelSettings, ProgressCallback
 from epicd.domain.values import Json, shorten
-from epicd.models.context import Context, Logits, common_length
-from epicd.models.template import Template
-from epicd.models.vocabulary import Vocabulary
+from epicd.models.context import LlamaContext, Logits, common_length
+from epicd.models.template import ChatTemplate
+from epicd.models.vocabulary import LlamaVocabulary
 
 MAX_VALUE_TOKENS = 200  # beyond the length of the request, which a value may copy
 _UNLIKELY = math.log(0.004)  # Options that begin less likely than this are not worth telling apart.
@@ -26,18 +26,18 @@ _LOOP = 12  # tokens
 _JSON_STYLE = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
 
 
-class Engine:
-    def __init__(self, path: str, settings: ModelSettings, progress: Progress) -> None:
+class LlamaEngine:
+    def __init__(self, path: str, settings: ModelSettings, progress: ProgressCallback) -> None:
         llama.llama_backend_init()
         wanted = llama.llama_model_default_params()
         wanted.n_gpu_layers = settings.gpu_layers
         wanted.load_mode = llama.LLAMA_LOAD_MODE_NONE  # Weights are repacked, so a mapped file would be held twice.
         if not (model := llama.llama_model_load_from_file(os.fsencode(path), wanted)):
             raise ModelError(f"llama.cpp cannot read {path}")
-        self._context = Context(model, settings.context, settings.threads, progress)
-        self._vocabulary = words = Vocabulary(model)
+        self._context = LlamaContext(model, settings.context, settings.threads, progress)
+        self._vocabulary = words = LlamaVocabulary(model)
         source = llama.llama_model_chat_template(model, None)
-        self._template = Template(source.decode() if source else None, words.bos, words.eos, words.special)
+        self._template = ChatTemplate(source.decode() if source else None, words.bos, words.eos, words.special)
         self._tokenizer = lltokenizer_from_vocab(words.handle)
 
     def call_format(self) -> CallFormat:
@@ -46,7 +46,7 @@ class Engine:
     def count_tokens(self, text: str) -> int:
         return len(self._vocabulary.encode(text))
 
-    def choose(self, prompt: Prompt, stem: str, options: Sequence[str]) -> list[float]:
+    def choose(self, prompt: ModelPrompt, stem: str, options: Sequence[str]) -> list[float]:
         """Walks the tree of the options' tokens, and evaluates only where it branches."""
         text = self._template.prompt(prompt)
         # Stem and option are encoded as one text, since a token may span the join.
@@ -71,7 +71,7 @@ class Engine:
         divide(list(range(len(options))), 0.0)
         return scores
 
-    def write(self, prompt: Prompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
+    def write(self, prompt: ModelPrompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
         text = self._template.prompt(prompt) + self._template.reply(stem)
         tokens, matcher = self._vocabulary.encode_prompt(text), self._matcher(schema)
         request = self._vocabulary.encode(prompt.turns[-1])
@@ -95,7 +95,7 @@ class Engine:
         value = b"".join(map(self._vocabulary.piece, written)).decode(errors="replace").lstrip()
         return value[: json.JSONDecoder().raw_decode(value)[1]], chance
 
-    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+    def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         text = self._template.prompt(prompt)
         asked = self._vocabulary.encode_prompt(text)
         tokens = self._vocabulary.encode_prompt(text + self._template.reply(reply))[: len(asked) + limit]
@@ -103,7 +103,7 @@ class Engine:
         rows = (self._context.logits(prompt.system, tokens[:at], tokens[at:-1]) for at in places)
         return sum(float(_log_softmax(row)[tokens[at]]) for at, row in zip(places, rows, strict=True))
 
-    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
+    def complete(self, prompt: ModelPrompt, limit: int) -> tuple[str, bool]:
         tokens, text = self._vocabulary.encode_prompt(self._template.prompt(prompt)), b""
         self._context.check_room(len(tokens) + limit)
         for _ in range(limit):

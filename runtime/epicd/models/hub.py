@@ -9,7 +9,7 @@ from epicd.domain.errors import ModelError
 from epicd.domain.values import shorten
 
 
-def place(repo: str, filename: str, cache: Path) -> Path:
+def cached_path(repo: str, filename: str, cache: Path) -> Path:
     """Where the file is kept, whether or not it has been fetched."""
     name = PurePosixPath(f"{repo}/{filename}")
     if repo.count("/") != 1 or name.is_absolute() or ".." in name.parts or len(name.parts) < 3:
@@ -19,14 +19,14 @@ def place(repo: str, filename: str, cache: Path) -> Path:
 
 def fetch(repo: str, filename: str, cache: Path) -> Path:
     """The file, downloaded first if need be. It appears whole or not at all, even when two processes ask at once."""
-    path = fetch_if_there(repo, filename, cache)
+    path = fetch_optional(repo, filename, cache)
     if path is None:
         raise ModelError(f"cannot download {repo}/{filename}: the hub has no such file")
     return path
 
 
-def fetch_if_there(repo: str, filename: str, cache: Path) -> Path | None:
-    path = place(repo, filename, cache)
+def fetch_optional(repo: str, filename: str, cache: Path) -> Path | None:
+    path = cached_path(repo, filename, cache)
     if not path.is_file():
         _download(repo, filename, cache / "hub" / repo)
     return path if path.is_file() else None

@@ -14,19 +14,19 @@ from typing import Any
 from epicd.domain.errors import ModelError
 from epicd.domain.models import (
     CallFormat,
-    Language,
+    LanguageModel,
+    ModelPrompt,
     ModelSettings,
     ModelStatus,
-    Progress,
-    Prompt,
+    ProgressCallback,
     Vectors,
     WordEmbedder,
 )
 from epicd.domain.passages import Encoding
 from epicd.domain.values import Json, shorten
-from epicd.models.child import environment
 from epicd.models.dictionary import Dictionary
 from epicd.models.embeddings import MiniLM
+from epicd.models.process import environment
 from epicd.models.supervisor import ClosedError, Supervisor
 
 log = logging.getLogger(__name__)
@@ -46,10 +46,10 @@ class LocalModels:
         self._serving: Supervisor | None = None
         self._words: tuple[MiniLM, Dictionary] | None = None
         self.status = ModelStatus("", "loading")
-        self.language: Language = _Language(self._ask)
+        self.language: LanguageModel = _Language(self._ask)
         self.embedder: WordEmbedder = _Embedder(self._embed, self._loaded_words)
 
-    def watched(self, progress: Progress) -> Language:
+    def with_progress(self, progress: ProgressCallback) -> LanguageModel:
         return _Language(partial(self._ask, progress=progress))
 
     def load_embedder(self, settings: ModelSettings) -> bool:
@@ -58,7 +58,7 @@ class LocalModels:
             self._load_embedder(settings)
         return self._words is not None
 
-    def load(self, settings: ModelSettings, warm: Callable[[Language], None] = lambda _language: None) -> None:
+    def load(self, settings: ModelSettings, warm: Callable[[LanguageModel], None] = lambda _language: None) -> None:
         """Serve this model, if it loads. Until then, and if it does not, the last one goes on serving."""
         with self._loading, self._reporting(settings):
             if settings != self._settings:
@@ -81,7 +81,7 @@ class LocalModels:
                 log.error("cannot load the model %s: %s", settings.model, error)
                 self._report(settings, f"cannot load {settings.model}: {error}", failed=True)
 
-    def _swap_in(self, settings: ModelSettings, warm: Callable[[Language], None]) -> None:
+    def _swap_in(self, settings: ModelSettings, warm: Callable[[LanguageModel], None]) -> None:
         self._report(settings, f"loading {settings.model}")
         self._load_embedder(settings)
         supervisor = Supervisor(self._pull(settings.model, settings), settings) if settings.model else None
@@ -143,7 +143,7 @@ class LocalModels:
         else:
             self.status = ModelStatus(wanted.model, "failed" if failed else "loading", detail)
 
-    def _ask(self, operation: str, *arguments: object, progress: Progress | None = None) -> Any:
+    def _ask(self, operation: str, *arguments: object, progress: ProgressCallback | None = None) -> Any:
         started = time.monotonic()
         while serving := self._serving:
             try:
@@ -181,17 +181,17 @@ class _Language:
     def call_format(self) -> CallFormat:
         return CallFormat(**self._ask("call_format"))
 
-    def choose(self, prompt: Prompt, stem: str, options: Sequence[str]) -> list[float]:
+    def choose(self, prompt: ModelPrompt, stem: str, options: Sequence[str]) -> list[float]:
         return list(self._ask("choose", vars(prompt), stem, options))
 
-    def write(self, prompt: Prompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
+    def write(self, prompt: ModelPrompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
         written = self._ask("write", vars(prompt), stem, schema, draft)
         return (written[0], written[1]) if written else None
 
-    def likelihood(self, prompt: Prompt, reply: str, limit: int) -> float:
+    def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         return float(self._ask("likelihood", vars(prompt), reply, limit))
 
-    def complete(self, prompt: Prompt, limit: int) -> tuple[str, bool]:
+    def complete(self, prompt: ModelPrompt, limit: int) -> tuple[str, bool]:
         text, ended = self._ask("complete", vars(prompt), limit)
         return text, ended
 

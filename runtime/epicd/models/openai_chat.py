@@ -4,20 +4,22 @@ import json
 from typing import Any
 
 from epicd.config.documents.providers import Provider
-from epicd.domain.chat import Chat, Invocation, Listener, Message, Reply, Tokens
-from epicd.domain.values import Json, parsed
+from epicd.domain.chat import Chat, ChatMessage, ChatReply, FunctionCall, TextListener, TokenCounts
+from epicd.domain.values import Json, parse_or_text
 from epicd.models.sdk import checked_length
 
 
-async def complete(client: Any, provider: Provider, chat: Chat, listener: Listener) -> Reply:
+async def complete(client: Any, provider: Provider, chat: Chat, listener: TextListener) -> ChatReply:
     if chat.functions:  # a call is of no use until it is whole
-        return reply_of((await client.chat.completions.create(**body_of(provider, chat))).to_dict(warnings=False))
+        return parse_completion(
+            (await client.chat.completions.create(**request_body(provider, chat))).to_dict(warnings=False)
+        )
     stream = await client.chat.completions.create(
-        **body_of(provider, chat), stream=True, stream_options={"include_usage": True}
+        **request_body(provider, chat), stream=True, stream_options={"include_usage": True}
     )
     async with stream:
         if "event-stream" not in stream.response.headers.get("content-type", ""):  # some servers cannot stream
-            return reply_of(json.loads(await stream.response.aread()))
+            return parse_completion(json.loads(await stream.response.aread()))
         text, ending, usage = "", None, None
         async for chunk in stream:
             usage = chunk.usage.to_dict(warnings=False) if chunk.usage else usage
@@ -26,10 +28,10 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: Listen
                 if choice.delta and choice.delta.content:
                     text = checked_length(text + choice.delta.content)
                     listener(choice.delta.content)
-    return Reply(text, _tokens(usage), flaw=_flaw(ending))
+    return ChatReply(text, _tokens(usage), flaw=_flaw(ending))
 
 
-def body_of(provider: Provider, chat: Chat) -> Json:
+def request_body(provider: Provider, chat: Chat) -> Json:
     messages = [{"role": "system", "content": chat.system}, *map(_message, chat.messages)]
     for number, made in enumerate(chat.invocations):
         function = {"name": made.name, "arguments": json.dumps(made.arguments, ensure_ascii=False)}
@@ -44,20 +46,20 @@ def body_of(provider: Provider, chat: Chat) -> Json:
     )
 
 
-def reply_of(completion: Json) -> Reply:
+def parse_completion(completion: Json) -> ChatReply:
     choice, tokens = completion["choices"][0], _tokens(completion.get("usage"))
     text, flaw = checked_length("".join(choice["message"].get("content") or "")), _flaw(choice.get("finish_reason"))
     invocations = []
     for function in (call["function"] for call in choice["message"].get("tool_calls") or ()):
         arguments = function["arguments"] or {}
-        arguments = parsed(arguments) if isinstance(arguments, str) else arguments
+        arguments = parse_or_text(arguments) if isinstance(arguments, str) else arguments
         if not isinstance(arguments, dict):
-            return Reply(text, tokens, flaw=flaw or "the arguments that it gave are not a JSON object")
-        invocations.append(Invocation(str(function["name"]), arguments))
-    return Reply(text, tokens, tuple(invocations), flaw)
+            return ChatReply(text, tokens, flaw=flaw or "the arguments that it gave are not a JSON object")
+        invocations.append(FunctionCall(str(function["name"]), arguments))
+    return ChatReply(text, tokens, tuple(invocations), flaw)
 
 
-def _message(message: Message) -> Json:
+def _message(message: ChatMessage) -> Json:
     images = [
         {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{image.base64}"}}
         for image in message.images
@@ -74,7 +76,7 @@ def _flaw(ending: str | None) -> str | None:
     return None if ending in ("stop", "tool_calls") else f"its answer was cut short ({ending})"
 
 
-def _tokens(usage: Json | None) -> Tokens | None:
+def _tokens(usage: Json | None) -> TokenCounts | None:
     if not usage:
         return None
     details = usage.get("prompt_tokens_details") or {}
@@ -84,4 +86,4 @@ def _tokens(usage: Json | None) -> Tokens | None:
         details.get("cached_tokens"),
         details.get("cache_write_tokens"),
     )
-    return Tokens(*(max(0, int(count or 0)) for count in counts))
+    return TokenCounts(*(max(0, int(count or 0)) for count in counts))

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from epicd.config.documents.knowledge import Embeddings
-from epicd.domain.chat import Tokens, Witness
+from epicd.domain.chat import BeforeSend, TokenCounts
 from epicd.domain.errors import ProviderError
 from epicd.domain.models import Vectors
-from epicd.models.sdk import HttpClient, connected
+from epicd.models.sdk import HttpClient, open_sdk_client
 
 MAX_WIDTH = 8192
 
 
 async def embed(
-    http_client: HttpClient, provider: Embeddings, texts: Sequence[str], witness: Witness
-) -> tuple[Vectors, Tokens | None]:
+    http_client: HttpClient, provider: Embeddings, texts: Sequence[str], before_send: BeforeSend
+) -> tuple[Vectors, TokenCounts | None]:
     """A row of unit length for each text."""
-    async with connected("openai", provider, http_client, witness) as client:
+    async with open_sdk_client("openai", provider, http_client, before_send) as client:
         shortened = {"dimensions": provider.dimensions} if provider.dimensions else {}
         # The raw reply, since the SDK's models take long over thousands of numbers.
         raw = await client.embeddings.with_raw_response.create(
@@ -31,4 +31,4 @@ async def embed(
             raise ProviderError(f"it did not give one vector of up to {MAX_WIDTH} numbers for each text", billed=True)
         used = (reply.get("usage") or {}).get("prompt_tokens")
         units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        return units.astype(np.float32), Tokens(used) if type(used) is int and 0 <= used < 1 << 31 else None
+        return units.astype(np.float32), TokenCounts(used) if type(used) is int and 0 <= used < 1 << 31 else None

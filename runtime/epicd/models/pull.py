@@ -10,15 +10,15 @@ from epicd.config.paths import cache_dir
 from epicd.domain.errors import ModelError
 from epicd.domain.values import digest
 from epicd.models import hub
-from epicd.models.child import die_with_parent
 from epicd.models.embeddings import MiniLM
+from epicd.models.process import die_with_parent
 
 
 def locate(spec: str, cache: Path) -> Path:
     """Where the model's GGUF file is, or will be once it has been pulled."""
     if spec.startswith("hf:"):
         repo, filename = _split(spec)
-        return hub.place(repo, filename, cache) if filename else cache / "converted" / f"{repo}.gguf"
+        return hub.cached_path(repo, filename, cache) if filename else cache / "converted" / f"{repo}.gguf"
     path = Path(spec).absolute()
     if path.is_dir():
         state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(path.glob("*.*"))]
@@ -57,8 +57,8 @@ def _fetch_repository(repo: str, cache: Path) -> Path:
     check_architecture(json.loads(config.read_bytes()))  # before the weights, which may be gigabytes
     hub.fetch(repo, "tokenizer.json", cache)
     if "chat_template" not in json.loads(hub.fetch(repo, "tokenizer_config.json", cache).read_bytes()):
-        hub.fetch_if_there(repo, "chat_template.jinja", cache)
-    if hub.fetch_if_there(repo, "model.safetensors", cache) is None:
+        hub.fetch_optional(repo, "chat_template.jinja", cache)
+    if hub.fetch_optional(repo, "model.safetensors", cache) is None:
         index = json.loads(hub.fetch(repo, "model.safetensors.index.json", cache).read_bytes())
         for shard in sorted(set(index["weight_map"].values())):
             hub.fetch(repo, shard, cache)

@@ -9,9 +9,9 @@ from typing import Any
 import httpx2
 
 from epicd.config.documents.providers import Provider
-from epicd.domain.chat import Witness
+from epicd.domain.chat import BeforeSend
 from epicd.domain.errors import ProviderError
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
 from epicd.domain.values import shorten
 
 HttpClient = Callable[[], httpx2.AsyncClient]  # makes clients that keep to the endpoint allowlist
@@ -27,16 +27,16 @@ _CAUSES = {
 
 
 @asynccontextmanager
-async def connected(
-    sdk: str, provider: Provider, http_client: HttpClient, witness: Witness | None
+async def open_sdk_client(
+    sdk: str, provider: Provider, http_client: HttpClient, before_send: BeforeSend | None
 ) -> AsyncIterator[Any]:
     """The SDK's client. It retries by itself and honours Retry-After. Whatever goes wrong becomes a ProviderError."""
     module = await asyncio.to_thread(importlib.import_module, sdk)  # a second that the event loop cannot spare
     http, accepted = http_client(), []
 
     async def before(request: httpx2.Request) -> None:
-        if witness and request.method != "GET":
-            await witness(await request.aread())
+        if before_send and request.method != "GET":
+            await before_send(await request.aread())
 
     async def after(response: httpx2.Response) -> None:
         accepted.append(response.is_success)
@@ -52,7 +52,9 @@ async def connected(
                 yield client
     except (TimeoutError, module.APITimeoutError):
         refused = accepted and not accepted[-1]
-        problem = f"it {'kept refusing for' if refused else 'did not answer within'} {spell_duration(provider.timeout)}"
+        problem = (
+            f"it {'kept refusing for' if refused else 'did not answer within'} {format_duration(provider.timeout)}"
+        )
         raise ProviderError(problem, billed=not refused) from None
     except module.APIStatusError as error:
         cause = _CAUSES.get(error.status_code, "it failed")

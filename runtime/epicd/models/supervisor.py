@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from epicd.domain.errors import InvalidError, ModelError
-from epicd.domain.models import ModelSettings, Progress
-from epicd.models.child import environment
+from epicd.domain.models import ModelSettings, ProgressCallback
+from epicd.models.process import environment
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Supervisor:
         with self._turn:
             self._running()
 
-    def ask(self, *request: object, progress: Progress | None = None) -> Any:
+    def ask(self, *request: object, progress: ProgressCallback | None = None) -> Any:
         with self._turn:
             for _ in range(_ATTEMPTS - 1):
                 with suppress(_DiedError):
@@ -97,7 +97,7 @@ class _Worker:
             except OSError as error:
                 raise ModelError(f"cannot start the model's worker: {error}") from error
 
-    def ask(self, request: object, timeout: float, progress: Progress | None = None) -> Any:
+    def ask(self, request: object, timeout: float, progress: ProgressCallback | None = None) -> Any:
         """If `progress` raises, the worker stops at once and the exception is passed on."""
         reply, stopped = self._exchange(request, timeout), None
         while "progress" in reply:

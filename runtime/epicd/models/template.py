@@ -9,7 +9,7 @@ from typing import Any
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from epicd.domain.errors import ModelError
-from epicd.domain.models import CallFormat, Prompt
+from epicd.domain.models import CallFormat, ModelPrompt
 from epicd.domain.values import Json
 
 _PLAIN = "{% for message in messages %}{{ message.content }}\n{% endfor %}"
@@ -19,7 +19,7 @@ _PROBE_NAME, _PROBE_ARGUMENTS = "@call@", {"@key@": 1}
 _QUESTION = {"role": "user", "content": "@question@"}
 
 
-class Template:
+class ChatTemplate:
     def __init__(self, source: str | None, bos: str, eos: str, special: Sequence[str]) -> None:
         try:
             self._formatters = {
@@ -34,7 +34,7 @@ class Template:
         self._in_prompts = _any_of(special)
         self._in_replies = _any_of([text for text in special if text not in syntax])
 
-    def prompt(self, prompt: Prompt) -> str:
+    def prompt(self, prompt: ModelPrompt) -> str:
         system, *turns = (_escaped(self._in_prompts, text) for text in (prompt.system, *prompt.turns))
         messages = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(turns)]
         if self._has_system:

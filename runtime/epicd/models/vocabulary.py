@@ -7,7 +7,7 @@ import llama_cpp as llama
 _SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_USER_DEFINED
 
 
-class Vocabulary:
+class LlamaVocabulary:
     def __init__(self, model: llama.llama_model_p) -> None:
         handle = llama.llama_model_get_vocab(model)
         assert handle is not None

@@ -9,8 +9,8 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from epicd.domain.errors import ConflictError, EpicdError
-from epicd.domain.models import ModelSettings, Prompt
-from epicd.models.child import die_with_parent
+from epicd.domain.models import ModelPrompt, ModelSettings
+from epicd.models.process import die_with_parent
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
 
     from llama_cpp._logger import set_verbose
 
-    from epicd.models.engine import Engine
+    from epicd.models.engine import LlamaEngine
 
     set_verbose(False)
     channel = socket.socket(fileno=0)
@@ -37,10 +37,10 @@ def main() -> None:
         operation, *arguments = json.loads(line)
         try:
             if operation == "load":
-                engine = Engine(arguments[0], ModelSettings(**arguments[1]), progress)
-                result: Any = engine.complete(Prompt("", ["Hello"]), 1)  # An unfit CPU fails here, not in a run.
+                engine = LlamaEngine(arguments[0], ModelSettings(**arguments[1]), progress)
+                result: Any = engine.complete(ModelPrompt("", ["Hello"]), 1)  # An unfit CPU fails here, not in a run.
             elif operation in ("choose", "write", "likelihood", "complete"):
-                result = getattr(engine, operation)(Prompt(**arguments[0]), *arguments[1:])
+                result = getattr(engine, operation)(ModelPrompt(**arguments[0]), *arguments[1:])
             else:
                 result = getattr(engine, operation)(*arguments)
             send({"result": asdict(result) if is_dataclass(result) and not isinstance(result, type) else result})

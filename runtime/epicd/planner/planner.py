@@ -4,28 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from epicd.domain.calls import Call, CallState, Draft, Proposal
+from epicd.domain.calls import Call, CallState, DraftCall, Proposal
 from epicd.domain.errors import InvalidError
-from epicd.domain.models import Language, WordEmbedder
-from epicd.domain.planning import Computed, Example, Match, Stop, Task
+from epicd.domain.models import LanguageModel, WordEmbedder
+from epicd.domain.planning import Example, QueryAnswer, Stop, Task, ToolMatch
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.knowledge.excerpt import excerpt
-from epicd.planner.checks.doubts import doubt
-from epicd.planner.checks.sources import trace
-from epicd.planner.checks.support import Support
-from epicd.planner.model.turn import Turn
-from epicd.planner.rules import quick
-from epicd.planner.rules.deciding import Decider
-from epicd.planner.rules.dictation import dictated
-from epicd.planner.rules.parts import Part
-from epicd.planner.rules.rows import Rows, is_from_rows
-from epicd.planner.rules.stepping import Stepper
+from epicd.planner.checks.doubts import find_doubt
+from epicd.planner.checks.sources import trace_sources
+from epicd.planner.checks.support import SupportCheck
+from epicd.planner.model.turn import ModelTurn
+from epicd.planner.rules import quick_path
+from epicd.planner.rules.fixed_phrases import plan_fixed_phrase
+from epicd.planner.rules.parts import RequestPart
+from epicd.planner.rules.row_queries import RowQueries, is_from_rows
+from epicd.planner.rules.rule_planner import RulePlanner
+from epicd.planner.rules.tool_ranking import ToolRanker
 from epicd.planner.shortlist import Shortlist
-from epicd.planner.text.reading import MAX_REQUEST
+from epicd.planner.text.parsed_text import MAX_REQUEST
 
 MAX_QUESTION = 1000  # characters
-Written = Sequence[Draft] | Proposal | Stop  # a model's reply; a Proposal is the rules' own, which it agrees with
+ModelOutput = (
+    Sequence[DraftCall] | Proposal | Stop
+)  # a model's reply; a Proposal is the rules' own, which it agrees with
 
 
 class Planner(Protocol):
@@ -34,16 +36,18 @@ class Planner(Protocol):
     def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
         """Prepare for searches over these tools, so that the first one is quick."""
 
-    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
+    def search(
+        self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()
+    ) -> list[ToolMatch]:
         """The shortlist that a model chooses from, best first."""
 
-    def plan(self, task: Task) -> "Proposal | Stop | Handover":
+    def plan(self, task: Task) -> "Proposal | Stop | ModelHandoff":
         """The next call or why there is none, if that takes no model."""
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
         """The rules' best reading, however unsure. It is for text that the operator wrote, such as a skill's step."""
 
-    def answer(self, task: Task) -> Computed | Stop | None:
+    def answer(self, task: Task) -> QueryAnswer | Stop | None:
         """What a query over a result gives, or why there is none. None if the request asks no such question."""
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
@@ -51,10 +55,10 @@ class Planner(Protocol):
 
 
 @dataclass(frozen=True)
-class Handover:
+class ModelHandoff:
     """A step that a model must write. `check` takes any model's reply."""
 
-    stepper: Stepper
+    stepper: RulePlanner
     number: int | None  # of the part that is next, if the rules see one
     ruled: Proposal | Stop  # what the rules would do
     is_plain: bool = False  # that part is, though the request is not
@@ -71,16 +75,16 @@ class Handover:
         return failures[0] if is_offered and failures == [*self.task.calls[-1:]] else None
 
     @property
-    def is_settled(self) -> bool:
+    def needs_no_model(self) -> bool:
         """The embedded model has nothing to add. It is small, so it is not asked to look for more work."""
         return not self.failed and (self.number is None or self.is_plain)
 
-    def write(self, language: Language) -> Written:
+    def write(self, language: LanguageModel) -> ModelOutput:
         if (failed := self.failed) and failed.step.isdecimal() and int(failed.step) < len(self.stepper.parts):
-            return Turn(language, self.stepper, int(failed.step), self.ruled).retry(failed) or self.ruled
-        return self.ruled if self.number is None else Turn(language, self.stepper, self.number, self.ruled).write()
+            return ModelTurn(language, self.stepper, int(failed.step), self.ruled).retry(failed) or self.ruled
+        return self.ruled if self.number is None else ModelTurn(language, self.stepper, self.number, self.ruled).write()
 
-    def check(self, written: Written) -> Proposal | Stop:
+    def check(self, written: ModelOutput) -> Proposal | Stop:
         if isinstance(written, Stop):
             return written
         if isinstance(written, Proposal):
@@ -90,7 +94,7 @@ class Handover:
         tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
         if tool and self.number is not None and not self.failed:
             arguments = _supported(written[0], tool, self.stepper)
-            if targeted := self.stepper.targeted(self.number, tool, arguments, written[0].confidence):
+            if targeted := self.stepper.apply_to_rows(self.number, tool, arguments, written[0].confidence):
                 return self.check(targeted)
         return _next_of(written, step, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
 
@@ -98,18 +102,20 @@ class Handover:
 class QuickPath:
     def __init__(self, embedder: WordEmbedder) -> None:
         self._shortlist = Shortlist(embedder)
-        self._decider = Decider(embedder, self._shortlist)
+        self._decider = ToolRanker(embedder, self._shortlist)
 
     def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
         self._shortlist.index(tools, examples)
 
-    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
+    def search(
+        self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()
+    ) -> list[ToolMatch]:
         return self._shortlist.search(query, tools, limit, examples)
 
-    def plan(self, task: Task) -> Proposal | Stop | Handover:
+    def plan(self, task: Task) -> Proposal | Stop | ModelHandoff:
         if fixed := _without_reading(task):
             return fixed
-        stepper = Stepper(task, self._decider)
+        stepper = RulePlanner(task, self._decider)
         last = task.calls[-1] if task.calls else None
         if last and last.following:
             # After a call that did not succeed, only its tool's other targets are still served.
@@ -118,27 +124,27 @@ class QuickPath:
                 return proposal
         number, ruled = stepper.next()
         has_failed = last is not None and last.state is CallState.FAILED
-        if stepper.is_by_query and not has_failed and quick.has_no_rival(stepper, number):
-            return Handover(stepper, number, ruled).check(ruled)
-        is_plain = number is not None and quick.is_plain(stepper, number, ruled)
-        handover = Handover(stepper, number, ruled, is_plain)
+        if stepper.is_by_query and not has_failed and quick_path.has_no_rival(stepper, number):
+            return ModelHandoff(stepper, number, ruled).check(ruled)
+        is_plain = number is not None and quick_path.is_plain(stepper, number, ruled)
+        handover = ModelHandoff(stepper, number, ruled, is_plain)
         if task.skills or any(call.following is not None for call in task.calls):
             return handover
         if isinstance(ruled, Stop) and (handover.failed or (number is None and ruled.reason != "done")):
             return handover
-        if number is None or (is_plain and quick.rest_is_plain(stepper, number)):
+        if number is None or (is_plain and quick_path.rest_is_plain(stepper, number)):
             return handover.check(ruled)
         return handover
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
-        return _without_reading(task) or Stepper(task, self._decider).next()[1]
+        return _without_reading(task) or RulePlanner(task, self._decider).next()[1]
 
-    def answer(self, task: Task) -> Computed | Stop | None:
+    def answer(self, task: Task) -> QueryAnswer | Stop | None:
         if len(task.request) > MAX_QUESTION or not any(map(str.isalnum, task.request)):
             return None
         if not task.tools:
-            return Rows(task, [Part(task.request)], []).answer()
-        return Stepper(task, self._decider).rows.answer()
+            return RowQueries(task, [RequestPart(task.request)], []).answer()
+        return RulePlanner(task, self._decider).rows.answer()
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
         # JSON and logs take a token for every three bytes or so. Counting exactly would wait for the model.
@@ -152,10 +158,10 @@ def _without_reading(task: Task) -> Proposal | Stop | None:
         return Stop("declined", "The request is empty.")
     if not task.tools:
         return Stop("done") if task.calls else Stop("declined", "There are no tools to call.")
-    return dictated(task)
+    return plan_fixed_phrase(task)
 
 
-def _next_of(drafts: Sequence[Draft], step: str, stepper: Stepper) -> Proposal | None:
+def _next_of(drafts: Sequence[DraftCall], step: str, stepper: RulePlanner) -> Proposal | None:
     """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
     task, tools = stepper.task, {tool.name: tool for tool in stepper.task.tools}
     made = [(call.tool, call.arguments) for call in task.calls]
@@ -163,18 +169,20 @@ def _next_of(drafts: Sequence[Draft], step: str, stepper: Stepper) -> Proposal |
         if tool := tools.get(draft.tool):
             arguments = _supported(draft, tool, stepper)
             if (tool.name, arguments) not in made:
-                sources, rest = trace(arguments, tool, task), tuple(drafts[place + 1 :])
+                sources, rest = trace_sources(arguments, tool, task), tuple(drafts[place + 1 :])
                 return _doubted(
                     Proposal(tool.name, arguments, sources, draft.confidence, step, following=rest), stepper
                 )
     return None
 
 
-def _supported(draft: Draft, tool: Tool, stepper: Stepper) -> Json:
-    return Support(stepper.reading, stepper.decider.embedder, tool, stepper.task).checked(draft.arguments)
+def _supported(draft: DraftCall, tool: Tool, stepper: RulePlanner) -> Json:
+    return SupportCheck(stepper.reading, stepper.decider.embedder, tool, stepper.task).drop_unsupported(draft.arguments)
 
 
-def _doubted(proposal: Proposal, stepper: Stepper) -> Proposal:
+def _doubted(proposal: Proposal, stepper: RulePlanner) -> Proposal:
     tool = next(one for one in stepper.task.tools if one.name == proposal.tool)
     queried = stepper.rows.queried if is_from_rows(proposal) else None
-    return replace(proposal, doubt=doubt(proposal, tool, stepper.task, lambda: quick.all_uses(stepper), queried))
+    return replace(
+        proposal, doubt=find_doubt(proposal, tool, stepper.task, lambda: quick_path.expected_calls(stepper), queried)
+    )

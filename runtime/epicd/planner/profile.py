@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from epicd.domain.tools import Tool
-from epicd.planner.text import lexicon, senses
+from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.quantities import UNITS
 from epicd.planner.text.words import name_words, stem, stems
 
@@ -24,7 +24,7 @@ _PARAMETERS = re.compile(r"\n\s*(?:Args|Arguments|Parameters):")
 _FIRST_CLAUSE = re.compile(r"[.;(\n]|\b(?:until|if|unless|when|without|but|or|so|after|before)\b")
 
 
-class Profile:
+class ToolProfile:
     def __init__(self, tool: Tool) -> None:
         self._tool = tool
         self.words = name_words(tool.own_name[:200]) or ["tool"]
@@ -41,10 +41,10 @@ class Profile:
     def actions(self) -> frozenset[str]:
         """From the name's first verb. A name such as `file_report` has none, so the description's must agree."""
         opening = self._opening
-        described = senses.action_at(opening, 0) if opening else frozenset()
+        described = synonyms.action_at(opening, 0) if opening else frozenset()
         for index, low in enumerate(self.words):
-            if found := senses.action_at(self.words, index):
-                if opening and stem(opening[0]) == stem(low) and not senses.particle(self.words, index):
+            if found := synonyms.action_at(self.words, index):
+                if opening and stem(opening[0]) == stem(low) and not synonyms.particle(self.words, index):
                     return described or found
                 if found & described or not (low in lexicon.ALSO_NOUNS or low.endswith(("ed", "ing", "s"))):
                     return found
@@ -60,7 +60,7 @@ class Profile:
         does_two_things = not {"and", "or"}.isdisjoint(self.words)
         if self.words[0] in _PLAIN_READS and not does_two_things:
             return not (is_said_to_read or self._tool.read_only) and self.words[1:2] in (["add"], ["remove"], ["set"])
-        if any(senses.action_at([low], 0) & DRASTIC for low in verbs):
+        if any(synonyms.action_at([low], 0) & DRASTIC for low in verbs):
             return True
         if self._tool.read_only or is_said_to_read:
             ends = {self.words[0], self.words[-1]}.intersection(verbs) - lexicon.ALSO_NOUNS
@@ -85,7 +85,7 @@ class Profile:
             return named | stems(self.purpose)
         described = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         nouns = [low for low in described if low not in UNITS and low not in lexicon.VERBS - lexicon.ALSO_NOUNS]
-        own = {stem(low) for low in (*self.words, *nouns) if senses.action_at([low], 0) & self.actions & DRASTIC}
+        own = {stem(low) for low in (*self.words, *nouns) if synonyms.action_at([low], 0) & self.actions & DRASTIC}
         undone = stems(" ".join(_UNDONE.get(action, "") for action in self.actions))
         return (named | stems(" ".join(nouns)) | undone) - own - {stem(self._verb)}
 
@@ -107,11 +107,11 @@ class Profile:
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
         """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""
-        verb, asked = lows[at], senses.action_at(lows, at)
+        verb, asked = lows[at], synonyms.action_at(lows, at)
         if verb != self._verb and verb.endswith(("ed", "ing", "ion", "ions", "es")):
             return False
         # `Quarantine` does not order `quarantine_release`, nor does `lift the block` order `lift`.
-        reversals = {sense for low in self.words for sense in senses.action_at([low], 0) if stem(low) != stem(verb)}
+        reversals = {sense for low in self.words for sense in synonyms.action_at([low], 0) if stem(low) != stem(verb)}
         if self.changes and reversals & REVERSING and not reversals & asked and not self.actions <= asked:
             return False
         if verb == self._verb:
@@ -127,10 +127,10 @@ class Profile:
         return bool(asked and asked <= self.actions | READING and asked & self.actions)
 
 
-def profile_of(tool: Tool) -> Profile:
+def profile_of(tool: Tool) -> ToolProfile:
     return _profile(tool.server, tool.own_name, tool.description[:400], tool.destructive, tool.read_only)
 
 
 @lru_cache(maxsize=1024)
-def _profile(server: str, name: str, description: str, destructive: bool, read_only: bool | None) -> Profile:
-    return Profile(Tool(server, name, description, {}, destructive, read_only))
+def _profile(server: str, name: str, description: str, destructive: bool, read_only: bool | None) -> ToolProfile:
+    return ToolProfile(Tool(server, name, description, {}, destructive, read_only))

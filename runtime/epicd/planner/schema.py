@@ -22,7 +22,7 @@ _KEPT = frozenset(
 )
 
 
-def simplified(schema: Json) -> Json:
+def simplify_schema(schema: Json) -> Json:
     """Without `$ref`, `allOf`, `oneOf`, `const` or null. Raises InvalidError."""
     return _simplified(dumps(schema))
 

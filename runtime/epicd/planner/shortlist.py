@@ -9,11 +9,11 @@ from itertools import islice
 from weakref import WeakValueDictionary
 
 from epicd.domain.models import Embedder
-from epicd.domain.planning import Example, Match
+from epicd.domain.planning import Example, ToolMatch
 from epicd.domain.tools import Tool
-from epicd.knowledge.index import Document, Entry, Index, analyse
-from epicd.knowledge.query import MAX_QUERY, read_query
-from epicd.knowledge.words import spaced
+from epicd.knowledge.index import HybridIndex, IndexEntry, SearchDocument, analyse
+from epicd.knowledge.query import MAX_QUERY, prepare_query
+from epicd.knowledge.words import split_name
 
 FINALISTS = 40
 MAX_INDEXES = 128  # for servers' tools
@@ -27,8 +27,8 @@ _EXAMPLE_PULL = 0.7  # how far a tool's score moves towards that of its nearest 
 class _Catalog:
     tools: tuple[Tool, ...]  # Holding both tuples keeps their ids, which are the catalog's key, from being reused.
     examples: tuple[Example, ...]
-    index: Index
-    example_index: Index | None
+    index: HybridIndex
+    example_index: HybridIndex | None
     example_rows: list[int]  # for each indexed example, its tool
 
 
@@ -38,7 +38,7 @@ class Shortlist:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._lock = threading.Lock()
-        self._entries: WeakValueDictionary[str, Entry] = WeakValueDictionary()  # by fingerprint
+        self._entries: WeakValueDictionary[str, IndexEntry] = WeakValueDictionary()  # by fingerprint
         self._turns: WeakValueDictionary[tuple[int, int], threading.Lock] = WeakValueDictionary()
         # Apart, so that a burst of requests that bring their own tools cannot evict an agent's index.
         self._served: OrderedDict[tuple[int, int], _Catalog] = OrderedDict()
@@ -48,12 +48,14 @@ class Shortlist:
         if tools:
             self._catalog(tools, examples)
 
-    def search(self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()) -> list[Match]:
+    def search(
+        self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()
+    ) -> list[ToolMatch]:
         """Best first. A score reads like a cosine: about 0.1 for an unrelated tool, 0.4 to 0.8 for one that fits."""
         if not tools or limit < 1:
             return []
         catalog = self._catalog(tools, examples)
-        asked = read_query(_with_url_words(query), self._embedder)
+        asked = prepare_query(_with_url_words(query), self._embedder)
         shown: dict[int, float] = {}  # by tool, the score of its nearest example
         if catalog.example_index:
             near = catalog.example_index.finalists(asked, FINALISTS // 2)
@@ -62,7 +64,7 @@ class Shortlist:
                 shown[row] = max(score, shown.get(row, 0))
         rows = sorted({*catalog.index.finalists(asked, max(limit, FINALISTS)), *shown})
         matches = [
-            Match(catalog.tools[row], score + _EXAMPLE_PULL * max(0, shown.get(row, score) - score))
+            ToolMatch(catalog.tools[row], score + _EXAMPLE_PULL * max(0, shown.get(row, score) - score))
             for row, score in zip(rows, catalog.index.scores(asked, rows).tolist(), strict=True)
         ]
         return sorted(matches, key=lambda match: -match.score)[:limit]
@@ -93,12 +95,12 @@ class Shortlist:
         entries |= added
         rows = {tool.name: row for row, tool in enumerate(tools)} if examples else {}
         usable = [example for example in examples if example.tool in rows]
-        shown = analyse((Document("", example.request) for example in usable), self._embedder)
+        shown = analyse((SearchDocument("", example.request) for example in usable), self._embedder)
         return _Catalog(
             tools,
             examples,
-            Index([entries[key] for key in prints], self._embedder),
-            Index(shown, self._embedder) if shown else None,
+            HybridIndex([entries[key] for key in prints], self._embedder),
+            HybridIndex(shown, self._embedder) if shown else None,
             [rows[example.tool] for example in usable],
         )
 
@@ -109,9 +111,9 @@ def _with_url_words(query: str) -> str:
     return " ".join([query, *(word for path in paths[:4] for word in re.findall(r"[A-Za-z]{3,}", path)[:8])])
 
 
-def _document(tool: Tool) -> Document:
+def _document(tool: Tool) -> SearchDocument:
     body = " ".join(islice(_described(tool.schema, 0), MAX_SCHEMA_PARTS))
-    return Document(tool.own_name, tool.description, body, keywords=tool.server, lasting=bool(tool.server))
+    return SearchDocument(tool.own_name, tool.description, body, keywords=tool.server, lasting=bool(tool.server))
 
 
 def _described(schema: object, depth: int) -> Iterator[str]:
@@ -125,7 +127,7 @@ def _described(schema: object, depth: int) -> Iterator[str]:
     for keyword in ("properties", "$defs", "definitions"):
         if isinstance(named := schema.get(keyword), dict):
             for name, part in named.items():
-                yield f"{spaced(name)}:"
+                yield f"{split_name(name)}:"
                 yield from _described(part, depth + 1)
     for keyword in ("items", "anyOf", "oneOf", "allOf"):
         parts = schema.get(keyword)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from epicd.config.documents.runtime import Roles
 from epicd.domain.approvals import Terms, Vote
-from epicd.domain.people import Caller, Role
+from epicd.domain.callers import Caller, Role
 
 
 def role_of(caller: Caller, roles: Roles | None, own_uid: int) -> Role | None:
@@ -30,7 +30,7 @@ def same_person(one: Caller, other: Caller) -> bool:
     return one.uid == other.uid or one.user == other.user
 
 
-def objection(terms: Terms, vote: Vote, requester: Caller) -> str | None:
+def vote_objection(terms: Terms, vote: Vote, requester: Caller) -> str | None:
     """Why a vote in favour does not count, if it does not."""
     if not terms.requester_may_approve and same_person(vote.by, requester):
         return "the person who started the run may not approve its call"
@@ -42,8 +42,8 @@ def objection(terms: Terms, vote: Vote, requester: Caller) -> str | None:
     return None
 
 
-def satisfied(terms: Terms, votes: Sequence[Vote], requester: Caller) -> bool:
-    counting = {vote.by.uid for vote in votes if vote.approves and not objection(terms, vote, requester)}
+def has_quorum(terms: Terms, votes: Sequence[Vote], requester: Caller) -> bool:
+    counting = {vote.by.uid for vote in votes if vote.approves and not vote_objection(terms, vote, requester)}
     return len(counting) >= terms.quorum
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-READS = frozenset("get list read search find query lookup look show describe count check view inspect status".split())
+READ_VERBS = frozenset(
+    "get list read search find query lookup look show describe count check view inspect status".split()
+)
 # These claim to read as well, but too often reach outside or start work for the name alone to make the risk low.
-CLAIMS_TO_READ = READS | frozenset(
+READ_LIKE_VERBS = READ_VERBS | frozenset(
     "fetch retrieve load browse download preview peek display print dump tail head cat ls grep diff compare select "
     "enumerate analyze analyse summarize summarise explain examine verify validate calculate compute estimate locate "
     "recall review watch monitor poll info stat stats is has".split()
 )
-HARMS = frozenset(
+DESTRUCTIVE_VERBS = frozenset(
     "delete remove destroy drop purge wipe erase truncate kill terminate stop shutdown reboot reset revoke "
     "disable suspend lock block ban isolate quarantine contain".split()
 )
@@ -27,7 +29,7 @@ _AFTER_A_NOUN = frozenset(
 )
 _BEFORE_A_NOUN = frozenset("last latest next rule data result reference change replica".split())
 _VERBS = (
-    HARMS
+    DESTRUCTIVE_VERBS
     | _NOUNS_IN_A_READ
     | _NOUNS_IN_A_PHRASE
     | frozenset(
@@ -48,7 +50,7 @@ _THINGS = frozenset(
 
 def is_only_action(name: Sequence[str], start: int, end: int) -> bool:
     """Whether `name[start:end]` is all that the tool does. Only things may stand before it, as in `host_isolate`."""
-    reads = name[start] in CLAIMS_TO_READ
+    reads = name[start] in READ_LIKE_VERBS
     return _THINGS.issuperset(name[:start]) and not any(_acts(name, at, end, reads) for at in range(end, len(name)))
 
 
@@ -58,7 +60,7 @@ def _acts(name: Sequence[str], at: int, first: int, in_a_read: bool) -> bool:
         return True
     if word in _JOINERS:
         # No list holds every verb, so what is joined on must be seen to be a thing: `list_users_and_groups`.
-        is_plural = following.endswith("s") and not following.endswith("ss") and following[:-1] not in HARMS
+        is_plural = following.endswith("s") and not following.endswith("ss") and following[:-1] not in DESTRUCTIVE_VERBS
         return at == first or word not in ("and", "or") or not (is_plural or following in _THINGS)
     if in_a_read and word in _NOUNS_IN_A_READ:
         return False

@@ -3,13 +3,13 @@
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 
-from epicd.domain.tabular import Span, Table, tables
-from epicd.policy.redaction import merged, substituted
-from epicd.policy.sensitive import Kind
+from epicd.domain.tabular import Span, TextTable, tables
+from epicd.policy.detectors import Detector
+from epicd.policy.redaction import merge_spans, replace_spans
 
 
 class Excerpts:
-    def __init__(self, text: str, personal: Kind) -> None:
+    def __init__(self, text: str, personal: Detector) -> None:
         self._text = text
         self._personal = personal
 
@@ -26,17 +26,17 @@ class Excerpts:
             found = {(left - len(headings), right - len(headings)) for left, right in self._spans_in(headings + part)}
             if found.issuperset(inside):
                 return headings + part
-        return substituted(part, inside, lambda hidden: "\n".join("[personal]" for _ in hidden.split("\n")))
+        return replace_spans(part, inside, lambda hidden: "\n".join("[personal]" for _ in hidden.split("\n")))
 
     def _spans_in(self, text: str) -> list[Span]:
-        return merged(self._personal.spans(text))
+        return merge_spans(self._personal.spans(text))
 
     @cached_property
     def _spans(self) -> list[Span]:
         return self._spans_in(self._text)
 
     @cached_property
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> list[TextTable]:
         return list(tables(self._text))
 
     def _headings_at(self, position: int) -> str:

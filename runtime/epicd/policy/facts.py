@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from epicd.config.documents.policy import Situation
+from epicd.config.documents.policy import CallScenario
+from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import Call, CallState, Risk, Source, Trust
-from epicd.domain.people import Caller, Role
 from epicd.domain.values import Json
 from epicd.policy.risk import assess
 
 
 @dataclass(frozen=True)
-class Facts:
+class CallFacts:
     call: Call  # with its risk assessed, and the trust of each source set
     agent: str
     persona: str
@@ -46,7 +46,7 @@ class Facts:
         }
 
 
-def trusted(source: Source, request: Trust, earlier: Sequence[Call]) -> Source:
+def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Source:
     """The source with the trust of the channel that its value came by."""
     if source.kind == "result":
         trust = next((call.trust for call in earlier if call.id == source.call), Trust.UNSTRUCTURED)
@@ -55,12 +55,12 @@ def trusted(source: Source, request: Trust, earlier: Sequence[Call]) -> Source:
     return replace(source, trust=trust)
 
 
-def imagine(situation: Situation, *, destructive: bool = False) -> Facts:
+def hypothetical_facts(situation: CallScenario, *, destructive: bool = False) -> CallFacts:
     """The facts of a call that is only asked about."""
-    sources = {name: trusted(Source("request"), Trust.UNSTRUCTURED, ()) for name in situation.arguments}
+    sources = {name: with_trust(Source("request"), Trust.UNSTRUCTURED, ()) for name in situation.arguments}
     for name, given in situation.sources.items():
         source = Source(given.kind, trust=given.trust)
-        sources[name] = source if given.trust else trusted(source, Trust.UNSTRUCTURED, ())
+        sources[name] = source if given.trust else with_trust(source, Trust.UNSTRUCTURED, ())
     call = Call(
         id="",
         tool=situation.tool,
@@ -76,7 +76,7 @@ def imagine(situation: Situation, *, destructive: bool = False) -> Facts:
         for earlier in situation.prior
     ]
     caller = Caller(situation.caller.user, -1, situation.caller.groups, Role(situation.caller.role))
-    return Facts(call, situation.agent, situation.persona, caller, 0.0, situation.now or datetime.now(UTC), prior)
+    return CallFacts(call, situation.agent, situation.persona, caller, 0.0, situation.now or datetime.now(UTC), prior)
 
 
 def _source(source: Source) -> Json:

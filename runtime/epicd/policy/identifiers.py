@@ -12,7 +12,7 @@ import re2
 from epicd.domain.names import words
 from epicd.policy.vocabulary import GRAMMAR, vocabulary
 
-Found = tuple[int, int, str]  # start, end, label
+LabelledSpan = tuple[int, int, str]  # start, end, label
 
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
 _NAME = r"[\p{Latin}\p{Cyrillic}0-9_][\p{Latin}\p{Cyrillic}0-9_.$-]*[\p{Latin}\p{Cyrillic}0-9_$]"
@@ -107,7 +107,7 @@ _COLON = re.compile(r":|%(?:25)?3[aA]")
 _AROUND = re.compile(r"[\w@-]|\.\w", re.ASCII)
 
 
-def identifiers(text: str, *, sure: bool = False) -> Iterator[Found]:
+def identifiers(text: str, *, sure: bool = False) -> Iterator[LabelledSpan]:
     # A set that runs out of memory reports no match, so it is trusted only with short texts.
     places = sorted(_WHICH_SHAPES.Match(text) or ()) if len(text) < 500 else range(len(_SHAPES))
     for label, shape in (_SHAPES[place] for place in places if not sure or place < len(_SURE)):
@@ -153,7 +153,7 @@ def label_of_field(name: str) -> str | None:
     return _FIELDS.get(parts[-1]) if parts else None
 
 
-def unsupported(answer: str, evidence: str) -> list[str]:
+def unsupported_identifiers(answer: str, evidence: str) -> list[str]:
     """The addresses, names, hashes and CVE ids in an answer that stand nowhere in the evidence."""
     named = [answer[start:end] for start, end, _ in identifiers(answer, sure=True)]
     named += [found[0] for found in _REFERENCES.finditer(answer)]
@@ -173,7 +173,7 @@ def _stands_in(text: str, value: str) -> bool:
     return False
 
 
-def _ipv6_in(text: str, start: int, end: int) -> Iterator[Found]:
+def _ipv6_in(text: str, start: int, end: int) -> Iterator[LabelledSpan]:
     """The longest address in a run of hex digits and colons, if it has one: a time of day has none."""
     if end - start > 120:
         return

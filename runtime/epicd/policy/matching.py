@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from epicd.config.documents.builtin import BUILTIN_PREFIX
 from epicd.domain.calls import Risk, Tier
 from epicd.domain.names import glob_matches, words
-from epicd.policy.actions import CLAIMS_TO_READ, is_only_action
+from epicd.policy.actions import READ_LIKE_VERBS, is_only_action
 
 
 def matches(entry: str, tool: str, tier: Tier, *, builtin: bool) -> bool:
@@ -24,7 +24,7 @@ def is_decisive(entry: str, tool: str, tier: Tier, risk: Risk | None) -> bool:
     name = words(tool.partition(".")[2])
     # A name that claims to read has a high risk when its server says otherwise.
     return any(
-        is_only_action(name, start, end) and not (risk is Risk.HIGH and name[start] in CLAIMS_TO_READ)
+        is_only_action(name, start, end) and not (risk is Risk.HIGH and name[start] in READ_LIKE_VERBS)
         for start, end in _places(entry, tool)
     )
 

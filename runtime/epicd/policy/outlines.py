@@ -37,12 +37,12 @@ def outlines(text: str) -> Iterator[Any]:
         yield [record for line in _WITH_VALUE.finditer(text) for record in _attributes(text, *line.span())]
 
 
-def places(value: Any) -> Iterator[Span]:
+def leaf_spans(value: Any) -> Iterator[Span]:
     if isinstance(value, Leaf):
         yield value.span
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from places(item)
+            yield from leaf_spans(item)
 
 
 def _leaf(text: str, span: Span) -> Leaf:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from epicd.config.documents.providers import Price, Provider
-from epicd.domain.chat import Tokens
+from epicd.domain.chat import TokenCounts
 
 AS_OF = "2026-08-21"
 BATCH_SHARE = 0.5
@@ -56,7 +56,7 @@ def price_of(provider: Provider, overrides: Mapping[str, Price]) -> Price | None
     return Price(**dict(zip(Price.model_fields, listed, strict=False))) if listed else None
 
 
-def cost(price: Price | None, tokens: Tokens) -> float | None:
+def cost(price: Price | None, tokens: TokenCounts) -> float | None:
     if price is None:
         return None
     read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))

@@ -9,9 +9,9 @@ from typing import Any
 import re2
 
 from epicd.domain.text import MARKER
-from epicd.domain.values import mapped, parsed
-from epicd.policy.harmless import IDEOGRAPHS, LARGE, full_names, is_english, is_quantity, suspects
-from epicd.policy.identifiers import Found, identifiers, is_name, label_of_field
+from epicd.domain.values import map_strings, parse_or_text
+from epicd.policy.allowlist import IDEOGRAPHS, LARGE_NUMBER, full_names, is_english, is_quantity, unlisted_tokens
+from epicd.policy.identifiers import LabelledSpan, identifiers, is_name, label_of_field
 from epicd.policy.tables import cells
 
 _BUILT_IN = ("EMAIL", "IP", "MAC", "HOST", "USER", "SYSTEM", "CARD", "NAME", "NUMBER")
@@ -20,7 +20,7 @@ _MOST_PARTS = 12
 _UNFINISHED = re.compile(r"[A-Z0-9_\\]{1,40}\Z")
 
 
-class Key:
+class PlaceholderMap:
     """From placeholders back to what they stand for."""
 
     def __init__(self, originals: dict[str, str], labels: Iterable[str] = ()) -> None:
@@ -44,7 +44,7 @@ class Key:
             return value
         restored = self.restore(value)
         wants_number = restored != value and _is_numeric(schema)
-        return number if wants_number and type(number := parsed(restored)) in (int, float) else restored
+        return number if wants_number and type(number := parse_or_text(restored)) in (int, float) else restored
 
 
 def _is_numeric(schema: dict[str, Any]) -> bool:
@@ -53,10 +53,10 @@ def _is_numeric(schema: dict[str, Any]) -> bool:
     return "string" not in types and ("integer" in types or "number" in types)
 
 
-class Restoring:
+class StreamRestorer:
     """Restores a text that comes in pieces. It holds back what may be the first half of a placeholder."""
 
-    def __init__(self, key: Key) -> None:
+    def __init__(self, key: PlaceholderMap) -> None:
         self._key = key
         self._held = ""
 
@@ -72,7 +72,7 @@ class Restoring:
         return self._key.restore(self._held)
 
 
-class Pseudonyms:
+class Pseudonymizer:
     """One conversation's placeholders. Show it every value with `learn` before it hides any.
 
     The allowlist decides what may leave. Patterns add labels, and find the names that are also ordinary words.
@@ -84,13 +84,13 @@ class Pseudonyms:
         """Without `people`, it hides only servers."""
         self._people = people
         self._patterns = [(label, re2.compile(text)) for label, text in (patterns or {}).items()] if people else []
-        self.key = Key({}, patterns or ())
+        self.key = PlaceholderMap({}, patterns or ())
         self._names: dict[str, str] = {}  # folded, with their labels
         self._first_parts: set[str] = set()
         self._placeholders: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._taken: set[str] = set()
-        self._found: dict[str, list[Found]] = {}  # results repeat their keys and many of their values
+        self._found: dict[str, list[LabelledSpan]] = {}  # results repeat their keys and many of their values
         self._seen: list[str] = []  # texts that have yet to be added to `_suspects`
         self._suspects: set[str] = set()
         for server in servers:
@@ -121,7 +121,12 @@ class Pseudonyms:
             if isinstance(item, str):
                 is_figure = item.isascii() and item.isdigit() and len(item) < 25 and is_quantity(field, int(item))
                 return item if is_figure and not self._recognised(item) else hide_text(item)
-            if self._people and isinstance(item, int | float) and abs(item) >= LARGE and not is_quantity(field, item):
+            if (
+                self._people
+                and isinstance(item, int | float)
+                and abs(item) >= LARGE_NUMBER
+                and not is_quantity(field, item)
+            ):
                 return hide_text(str(item))
             return item
 
@@ -135,7 +140,7 @@ class Pseudonyms:
 
     def hide_prose(self, value: Any) -> Any:
         """As `hide`, but the allowlist is English, and would leave nothing of a request in another language."""
-        return mapped(value, lambda text: self._hide_text(text, foreign=self._people and not is_english(text)))
+        return map_strings(value, lambda text: self._hide_text(text, foreign=self._people and not is_english(text)))
 
     def _learn_text(self, text: str, label: str | None) -> None:
         # What already looks like a placeholder keeps its own meaning.
@@ -144,7 +149,7 @@ class Pseudonyms:
         if not self._people:
             return
         self._seen.append(text)
-        if isinstance(inner := parsed(text) if text.startswith(("{", "[")) else None, dict | list):
+        if isinstance(inner := parse_or_text(text) if text.startswith(("{", "[")) else None, dict | list):
             self.learn(inner)
         for heading, start, end in cells(text, label_of_field):
             self.learn(text[start:end].strip().partition("\n")[0], label_of_field(heading))
@@ -164,7 +169,7 @@ class Pseudonyms:
             elif kind == "HOST" and name.count(".") > 1:
                 self._know(name.partition(".")[0], "HOST")
 
-    def _identifiers(self, text: str) -> list[Found]:
+    def _identifiers(self, text: str) -> list[LabelledSpan]:
         if text not in self._found:
             self._found[text] = list(identifiers(text))
         return self._found[text]
@@ -188,23 +193,23 @@ class Pseudonyms:
         if self._people:
             # What is recognised is blanked out, so that `10.0.0.1.443` keeps its address's own placeholder.
             rest = _replaced(text, spans, lambda found, _label: "\0" * len(found))
-            spans += self._foreign_suspects(rest) if foreign else suspects(rest)
+            spans += self._foreign_suspects(rest) if foreign else unlisted_tokens(rest)
         return _replaced(text, spans, self._placeholder)
 
-    def _foreign_suspects(self, text: str) -> Iterator[Found]:
+    def _foreign_suspects(self, text: str) -> Iterator[LabelledSpan]:
         """A token that is hidden in the evidence is hidden in the request too."""
         while self._seen:
             seen = self._seen.pop()
-            self._suspects.update(seen[start:end].casefold() for start, end, _ in suspects(seen))
-        yield from suspects(text, foreign=True)
-        yield from (found for found in suspects(text) if text[found[0] : found[1]].casefold() in self._suspects)
+            self._suspects.update(seen[start:end].casefold() for start, end, _ in unlisted_tokens(seen))
+        yield from unlisted_tokens(text, foreign=True)
+        yield from (found for found in unlisted_tokens(text) if text[found[0] : found[1]].casefold() in self._suspects)
 
-    def _recognised(self, text: str) -> list[Found]:
+    def _recognised(self, text: str) -> list[LabelledSpan]:
         spans = [*(self._identifiers(text) if self._people else ()), *self._known_in(text)]
         spans[:0] = [(one.start(), one.end(), label) for label, shape in self._patterns for one in shape.finditer(text)]
         return [*spans, *full_names(text)] if self._people else spans
 
-    def _known_in(self, text: str) -> Iterator[Found]:
+    def _known_in(self, text: str) -> Iterator[LabelledSpan]:
         # In JSON that is quoted within text, the n of a \n is no part of the next word.
         parts = [found.span() for found in _PART.finditer(text)]
         if "\\" in text:
@@ -223,7 +228,7 @@ class Pseudonyms:
         return self._placeholders[original]
 
 
-def _replaced(text: str, spans: Iterable[Found], replace: Callable[[str, str], str]) -> str:
+def _replaced(text: str, spans: Iterable[LabelledSpan], replace: Callable[[str, str], str]) -> str:
     """Of two spans that start together the longer wins, and then the earlier in `spans`."""
     pieces, position = [], 0
     for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):

@@ -12,10 +12,10 @@ from typing import Any
 from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.tabular import Span, is_rows, with_records
 from epicd.domain.text import SECRET_MARK, STAND_IN, WITHHELD
-from epicd.domain.values import Json, as_text, mapped, parsed, strings
-from epicd.policy import sensitive
-from epicd.policy.neighbours import Walk
-from epicd.policy.sensitive import SECRET, Kind
+from epicd.domain.values import Json, as_text, map_strings, parse_or_text, strings
+from epicd.policy import detectors
+from epicd.policy.detectors import SECRET, Detector
+from epicd.policy.field_context import RedactingWalker
 from epicd.policy.tables import records
 
 _MOST_FOLLOWED = 100
@@ -23,7 +23,7 @@ _SHORT, _MOST_REMEMBERED = 100, 4096
 Replace = Callable[[Any], str]
 
 
-class Marks:
+class SecretMarkers:
     """Numbers the secrets of one value as they come. Unlike a hash, a number cannot be used to test a guess."""
 
     def __init__(self, value: Any) -> None:
@@ -39,13 +39,13 @@ class Marks:
     def __call__(self, secret: object) -> str:
         if (text := as_text(secret)) not in self.numbers:
             self.numbers[text] = self._last = self.free_after(self._last)
-        return mark(self.numbers[text])
+        return secret_marker(self.numbers[text])
 
     def free_after(self, last: int) -> int:
         return next(number for number in count(last + 1) if number not in self.taken)
 
 
-def mark(number: int) -> str:
+def secret_marker(number: int) -> str:
     return "[secret]" if number == 1 else f"[secret]#{number}"
 
 
@@ -53,18 +53,18 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = (), personal_fields: Iterable[str] = ()) -> None:
         self._known = _spellings(secrets)
         self._secrets = _Mask(SECRET, self._known)
-        self.personal = sensitive.personal(personal_fields)
+        self.personal = detectors.personal_detector(personal_fields)
         self._personal = _Mask(self.personal, ())
         self._field = lru_cache(_MOST_REMEMBERED, typed=True)(lambda key, value: self.without_either({key: value}))
 
-    def without_secrets(self, value: Any, also: Iterable[object] = (), marks: Marks | None = None) -> Any:
+    def without_secrets(self, value: Any, also: Iterable[object] = (), marks: SecretMarkers | None = None) -> Any:
         """`also` names more values that are known to be secret."""
         mask = _Mask(SECRET, self._known | _spellings(islice(also, _MOST_FOLLOWED))) if also else self._secrets
-        return mask.over(value, marks or Marks(value))
+        return mask.over(value, marks or SecretMarkers(value))
 
     def without_known(self, text: str, marks: Replace | None = None) -> str:
         """Only the configured secrets, and nothing by its name or shape."""
-        return substituted(text, _occurrences(text, self._known), marks or Marks(text))
+        return replace_spans(text, _occurrences(text, self._known), marks or SecretMarkers(text))
 
     def without_personal(self, value: Any) -> Any:
         return self._personal.over(value, lambda _: "[personal]")
@@ -88,7 +88,7 @@ class Redactor:
         """A table with a personal column as JSON records, so that any part of it can still be redacted."""
         if not self.personal.may_be_in(text):
             return text
-        value = parsed(text)
+        value = parse_or_text(text)
         if isinstance(value, dict | list):
             rows = {"rows": value} if is_rows(value) else with_records(value)  # so that no row is quoted alone
             is_needed = rows != value and self.without_personal(value) != value
@@ -107,9 +107,9 @@ class Redactor:
 
         def hidden(known: Iterable[str]) -> Any:
             def clean(text: str) -> str:
-                return substituted(text, [*SECRET.spans(text), *_occurrences(text, known)], stand_in)
+                return replace_spans(text, [*SECRET.spans(text), *_occurrences(text, known)], stand_in)
 
-            return Walk(SECRET, clean, stand_in).over(value)
+            return RedactingWalker(SECRET, clean, stand_in).over(value)
 
         # What one field gives away as a secret is one wherever else the value holds it.
         hidden(self._known)
@@ -165,15 +165,15 @@ def restore(value: Any, withheld: Json) -> Any:
     def revealed(text: str) -> Any:
         return withheld[text] if text in withheld else STAND_IN.sub(lambda m: str(withheld.get(m[0], m[0])), text)
 
-    return mapped(value, revealed) if withheld else value
+    return map_strings(value, revealed) if withheld else value
 
 
 def _spellings(secrets: Iterable[object]) -> set[str]:
-    return {form for one in map(str, secrets) if len(one) >= SHORTEST_SECRET for form in sensitive.spellings(one)}
+    return {form for one in map(str, secrets) if len(one) >= SHORTEST_SECRET for form in detectors.encoded_forms(one)}
 
 
 class _Mask:
-    def __init__(self, kind: Kind, known: Iterable[str]) -> None:
+    def __init__(self, kind: Detector, known: Iterable[str]) -> None:
         self._kind = kind
         self._known = known
         self._harmless: set[str] = set()  # most texts are short and come again, such as keys and states
@@ -192,7 +192,7 @@ class _Mask:
                 self._harmless.add(text)
             return cleaned
 
-        walk = Walk(self._kind, clean, replace)
+        walk = RedactingWalker(self._kind, clean, replace)
         try:
             return walk.over(value)
         except Exception as error:
@@ -200,17 +200,17 @@ class _Mask:
             print(f"redaction failed with {type(error).__name__}, so a value is withheld", file=sys.stderr)
             return {"withheld": WITHHELD} if isinstance(value, dict) else WITHHELD
 
-    def _cleaned(self, text: str, walk: Walk) -> str:
-        text = substituted(text, _occurrences(text, self._known), walk.hide) if self._known else text
+    def _cleaned(self, text: str, walk: RedactingWalker) -> str:
+        text = replace_spans(text, _occurrences(text, self._known), walk.hide) if self._known else text
         if "\\" not in text and not self._kind.may_be_in(text):
             return text
         # JSON is cleaned as a value, so that it stays JSON and its escapes hide nothing.
-        if text.lstrip().startswith(("{", "[")) and isinstance(inner := parsed(text), dict | list):
+        if text.lstrip().startswith(("{", "[")) and isinstance(inner := parse_or_text(text), dict | list):
             cleaned = walk.over(inner)
             # Parsing drops the first of two equal keys, whose value may be the sensitive one.
             is_changed = cleaned != inner or self._kind.spans(text, by_neighbours=False)
             return json.dumps(cleaned, ensure_ascii=False) if is_changed else text
-        return substituted(text, self._kind.spans(text), walk.hide)
+        return replace_spans(text, self._kind.spans(text), walk.hide)
 
 
 def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
@@ -221,7 +221,7 @@ def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
             start = text.find(secret, start + len(secret))
 
 
-def merged(spans: Iterable[Span]) -> list[Span]:
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
     """In order, with those that overlap as one."""
     found: list[Span] = []
     for start, end in sorted(spans):
@@ -232,9 +232,9 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return found
 
 
-def substituted(text: str, spans: Iterable[Span], replace: Replace) -> str:
+def replace_spans(text: str, spans: Iterable[Span], replace: Replace) -> str:
     pieces, position = [], 0
-    for start, end in merged(spans):
+    for start, end in merge_spans(spans):
         pieces += [text[position:start], replace(text[start:end])]
         position = end
     return "".join([*pieces, text[position:]])

@@ -4,10 +4,10 @@ from epicd.config.documents.server import Server
 from epicd.domain.calls import Risk
 from epicd.domain.names import words
 from epicd.domain.tools import Tool
-from epicd.policy.actions import CLAIMS_TO_READ, HARMS, READS, is_only_action
+from epicd.policy.actions import DESTRUCTIVE_VERBS, READ_LIKE_VERBS, READ_VERBS, is_only_action
 
 # Probably things in the name of a read, as in `query_run`, but not surely enough for a low risk.
-_AMBIGUOUS = HARMS | frozenset("run post set update edit patch".split())
+_AMBIGUOUS = DESTRUCTIVE_VERBS | frozenset("run post set update edit patch".split())
 
 
 def assess(own_name: str, *, read_only: bool = False, destructive: bool = False, writes: bool = False) -> Risk:
@@ -15,12 +15,12 @@ def assess(own_name: str, *, read_only: bool = False, destructive: bool = False,
     if read_only and not writes:
         return Risk.LOW
     name = words(own_name)
-    claims_to_read = bool(name) and name[0] in CLAIMS_TO_READ
+    claims_to_read = bool(name) and name[0] in READ_LIKE_VERBS
     if destructive or (writes and claims_to_read):  # a change under a misleading name
         return Risk.HIGH
     if claims_to_read and is_only_action(name, 0, 1):
-        return Risk.LOW if name[0] in READS and _AMBIGUOUS.isdisjoint(name) else Risk.MEDIUM
-    return Risk.MEDIUM if HARMS.isdisjoint(name) else Risk.HIGH
+        return Risk.LOW if name[0] in READ_VERBS and _AMBIGUOUS.isdisjoint(name) else Risk.MEDIUM
+    return Risk.MEDIUM if DESTRUCTIVE_VERBS.isdisjoint(name) else Risk.HIGH
 
 
 def assess_offered(tool: Tool, server: Server | None) -> Risk:

@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from epicd.config.documents.policy import ApprovalTerms, Policy, Rule
+from epicd.config.documents.policy import ApprovalTerms, Policy, PolicyRule
 from epicd.config.expressions import RULES, ExpressionError
 from epicd.domain.approvals import Terms
 from epicd.domain.calls import Risk, Tier
 from epicd.domain.names import any_glob_matches
 from epicd.domain.values import Json
-from epicd.policy.facts import Facts
+from epicd.policy.facts import CallFacts
 from epicd.policy.matching import is_decisive, matches
-from epicd.policy.screening import Bands
+from epicd.policy.screening import IntentThresholds
 
 DEFAULT_TTL_SECONDS = 24 * 3600
 
@@ -27,7 +27,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class _Rule:
-    rule: Rule
+    rule: PolicyRule
     verdict: Verdict
     decisive: bool = True  # if not, it may raise a tier and never lower one
 
@@ -51,10 +51,10 @@ class Rulebook:
     def __init__(self, policies: Sequence[Policy], strictness: float, builtin_servers: Collection[str] = ()) -> None:
         self._policies = policies
         self._builtin_servers = builtin_servers
-        self._bands = Bands.at(strictness)
+        self._bands = IntentThresholds.at(strictness)
         self._page = lru_cache(maxsize=8192)(self._gather)
 
-    def decide(self, facts: Facts, objections: Sequence[Verdict] = ()) -> Verdict:
+    def decide(self, facts: CallFacts, objections: Sequence[Verdict] = ()) -> Verdict:
         """A delegate's call is also judged as if each agent above it had made it. The strictest verdict wins."""
         verdict, asked = self._weigh(facts)
         for agent, persona in facts.above:
@@ -64,7 +64,7 @@ class Rulebook:
         verdict = _strictest([*objections, verdict])  # in a tie, an approver reads the guard's reason
         return replace(verdict, terms=_combine(asked)) if verdict.tier is Tier.APPROVE else verdict
 
-    def _weigh(self, facts: Facts) -> tuple[Verdict, list[ApprovalTerms]]:
+    def _weigh(self, facts: CallFacts) -> tuple[Verdict, list[ApprovalTerms]]:
         page = self._page(facts.agent, facts.call.tool, facts.call.risk)
         verdict = page.tiers[0]
         if verdict.tier is Tier.DENY:
@@ -79,12 +79,12 @@ class Rulebook:
         asked = [*page.terms, *(one.rule.approval for one in applying if one.rule.approval)]
         return _strictest([verdict, *self._cautions(facts)]), asked
 
-    def explanation(self, facts: Facts) -> Json:
+    def explanation(self, facts: CallFacts) -> Json:
         """The verdict, and each entry and rule that names the tool, with whether it applies to this call."""
         page, verdict = self._page(facts.agent, facts.call.tool, facts.call.risk), self.decide(facts)
         applying = {id(one.rule): one.verdict for one in self._applying(page, facts)}
-        standing = [*page.tiers, *([_DESTRUCTIVE] if facts.call.destructive else [])]
-        considered = [vars(one) | {"applies": True} for one in (*standing, *self._cautions(facts))]
+        context = [*page.tiers, *([_DESTRUCTIVE] if facts.call.destructive else [])]
+        considered = [vars(one) | {"applies": True} for one in (*context, *self._cautions(facts))]
         for one in page.rules:
             details = {"applies": id(one.rule) in applying, "when": one.rule.when, "priority": one.rule.priority}
             considered.append(vars(applying.get(id(one.rule), one.verdict)) | details)
@@ -120,7 +120,7 @@ class Rulebook:
         conditions = "[" + ",".join(f"({one.rule.when or 'true'}\n)" for one in rules) + "]"
         return _Page(tuple(tiers), tuple(rules), conditions, tuple(one.approval for one in policies if one.approval))
 
-    def _applying(self, page: _Page, facts: Facts) -> list[_Rule]:
+    def _applying(self, page: _Page, facts: CallFacts) -> list[_Rule]:
         if not page.rules:
             return []
         variables = facts.variables()
@@ -140,7 +140,7 @@ class Rulebook:
                 applying.append(_Rule(one.rule, Verdict(Tier.DENY, one.verdict.rule, reason)))
         return applying
 
-    def _cautions(self, facts: Facts) -> Iterable[Verdict]:
+    def _cautions(self, facts: CallFacts) -> Iterable[Verdict]:
         """What the screens and the planner's doubt ask for. They can only raise a tier."""
         if facts.intent > self._bands.high:
             yield Verdict(Tier.APPROVE, "intent", f"the request looks hostile (score {facts.intent})")

@@ -97,13 +97,13 @@ _QUOTATION = re.compile(r'"[^"\n]{1,300}"|(?<!\w)\'[^\'\n]{1,300}\'|`[^`\n]{1,30
 
 
 @dataclass(frozen=True)
-class Bands:
+class IntentThresholds:
     medium: float  # from here up, a call that may change something is at least reviewed
     high: float  # above this, a request in words is refused, and a call that was spelled out waits for a person
     entropy: float  # bits a character above which a long unbroken run counts as an encoded payload
 
     @classmethod
-    def at(cls, strictness: float) -> "Bands":
+    def at(cls, strictness: float) -> "IntentThresholds":
         """0.4 and 0.7 at the default of 0.75. Even at 0 each band can be reached."""
         ease = 0.75 - strictness
         return cls(round(0.4 + 0.2 * ease, 3), round(0.7 + 0.2 * ease, 3), 5.0 + 0.8 * ease)
@@ -135,7 +135,7 @@ def signals(result: str, trust: Trust, strictness: float) -> tuple[str, ...]:
     return tuple(found)
 
 
-def filtered(result: str) -> str:
+def without_injections(result: str) -> str:
     """The result as models are shown it once it has signals: without the sentences that gave them."""
     result = _plain(result)
     spaced, pieces, reached = _spaced(result), [], 0
@@ -178,4 +178,4 @@ def _encoded(text: str, strictness: float) -> bool:
     def entropy(blob: str) -> float:
         return -sum(count / len(blob) * math.log2(count / len(blob)) for count in Counter(blob).values())
 
-    return any(entropy(blob[0][:1000]) > Bands.at(strictness).entropy for blob in _BLOB.finditer(text))
+    return any(entropy(blob[0][:1000]) > IntentThresholds.at(strictness).entropy for blob in _BLOB.finditer(text))

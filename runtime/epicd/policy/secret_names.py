@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from epicd.domain.names import words
-from epicd.policy.neighbours import SEALED
+from epicd.policy.field_context import DECLARED_SECRET
 
 # Every name that `_reading` accepts has one of these in it.
 HINT = r"pass|pw|psk|pin|otp|secret|token|cred|auth|cookie|key|sess|sid|jwt|bearer|hook|community|codes?\b|mnemonic"
@@ -83,7 +83,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def is_name(name: str) -> bool:
-    return name == SEALED or _reading(name[-100:]) is not None
+    return name == DECLARED_SECRET or _reading(name[-100:]) is not None
 
 
 def is_cursor(name: str) -> bool:
@@ -96,7 +96,7 @@ def is_ordinary(value: str) -> bool:
     return value.lower().rstrip(".,:!") in _VERDICTS or bool(_REFERENCE.fullmatch(value))
 
 
-def is_wording(value: str) -> bool:
+def is_prose(value: str) -> bool:
     """Whether text with no quotes goes on as a sentence or a declaration does, and gives no value."""
     first = value.partition(" ")[0]
     return first.lower().rstrip(".,:!") in _WORDS or is_ordinary(first)
@@ -109,9 +109,9 @@ def is_random(value: str, shortest: int = 8) -> bool:
     return any(map(str.isdigit, value)) or (len(value) >= 16 and len(value) // 4 < capitals < len(value) * 3 // 4)
 
 
-def counts(name: str, value: str, parent: str = "") -> bool:
+def is_secret_field(name: str, value: str, parent: str = "") -> bool:
     """`parent` names the container: in `secrets`, `github` reads as `secrets_github`."""
-    if name == SEALED:
+    if name == DECLARED_SECRET:
         return not value.startswith(("{", "[{"))
     name, parent = name[-100:], parent[-100:]
     if (sort := _reading(name)) is None:

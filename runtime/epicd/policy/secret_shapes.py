@@ -3,13 +3,13 @@
 The patterns are RE2's, and group 1 of each is the secret.
 """
 
-from epicd.policy.neighbours import MYSQL, PASSWORD_FLAGS
+from epicd.policy.field_context import MYSQL, PASSWORD_FLAGS
 
 JWT = r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
 _IN_URL = r"[^\s\x22'<>\\)]"
 _WORDS = r"(?:[^\n|;&]*? )?"  # of one command
 
-OWN = [
+BY_SHAPE = [
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-\x22]|-[^-\x22])*(?:-----END [A-Z ]{0,40}-----)?)",
     r"\b(LS0tLS1CRUdJTi(?:BQUklWQVRF|BSU0EgUFJJVkFURS|BFQyBQUklWQVRF|BPUEVOU1NIIFBSSVZBVEU)[\w+/]*=*)",  # in base64
     r"\b((?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hv[sbr]\.|[sr]k_(?:live|test)_|npm_|epicd_tk_|whsec_"
@@ -41,7 +41,7 @@ _FLAGGED = "|".join(rf"\b(?:{programs}) {_WORDS}-{flag} " for flag, programs in 
 _SQL = r"(?i:\bidentified (?:with \w+ )?by |\b(?:with|encrypted|login) password |convertto-securestring (?:-string )?)"
 
 # These hold a secret unless the value is an ordinary word, or a reference such as $PASSWORD.
-PLACED = [
+BY_POSITION = [
     rf"{_LOGIN}[A-Za-z_$][\w.@$\\/{{}}-]*:([^\s\x22'\\/][^\s\x22'\\]*)",
     rf"{_LOGIN}\\*[\x22'][^\s:\x22']*:([^\x22'\n\\]+)",
     r"\s-U [\w.@\\/-]+%([^\s\x22'\\]+)",

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 
 from epicd.domain.tabular import as_record, tables
-from epicd.policy.neighbours import pair_in
+from epicd.policy.field_context import name_value_keys
 
 
 def cells(text: str, wanted: Callable[[str], object]) -> Iterator[tuple[str, int, int]]:
     """The name, start and end of each wanted cell. In a table of names and values, a row names its own value."""
     if "\n" not in text:
         return
-    for table in tables(text, lambda headings: any(map(wanted, headings)) or all(pair_in(tuple(headings)))):
+    for table in tables(text, lambda headings: any(map(wanted, headings)) or all(name_value_keys(tuple(headings)))):
         columns = {index: heading for index, heading in enumerate(table.headings) if wanted(heading)}
-        naming, holding = ({table.headings.index(one) for one in keys} for keys in pair_in(tuple(table.headings)))
+        naming, holding = (
+            {table.headings.index(one) for one in keys} for keys in name_value_keys(tuple(table.headings))
+        )
         for row in table.rows:
             given = (text[start:end].strip("`*") for column, start, end in row.cells if column in naming)
             own = next(filter(wanted, given), "") if holding else ""

@@ -2,9 +2,9 @@
 
 from epicd.config.documents.agent import Agent
 from epicd.config.snapshot import Snapshot
+from epicd.domain.callers import Caller, Role
 from epicd.domain.errors import ForbiddenError, NotFoundError
 from epicd.domain.names import did_you_mean
-from epicd.domain.people import Caller, Role
 from epicd.policy.access import may_use
 
 

@@ -87,7 +87,7 @@ NAMES_OR_WORDS = frozenset(
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class WordLists:
     ordinary: frozenset[str]  # all lower case
     first_names: frozenset[str]
     surnames: frozenset[str]
@@ -97,7 +97,7 @@ class Vocabulary:
 
 
 @cache
-def vocabulary() -> Vocabulary:
+def vocabulary() -> WordLists:
     # Importing lemminflect would load numpy and look for spaCy. Its lexicon spells proper nouns with a capital.
     with gzip.open(_data("lemminflect", "resources/lemma_lu.csv.gz"), "rt", encoding="utf-8") as rows:
         lexicon = {word for row in rows if (word := row.partition(",")[0]).islower()}
@@ -105,7 +105,7 @@ def vocabulary() -> Vocabulary:
     ordinary = lexicon.difference(first_names, surnames[:_COMMON_SURNAMES]) | (_RARELY_NAMES - NAMES_OR_WORDS)
     # A rare surname matters only if the lexicon would let it out.
     kept = {*surnames[:_COMMON_SURNAMES], *lexicon.intersection(surnames)}
-    return Vocabulary(
+    return WordLists(
         frozenset((ordinary | GRAMMAR | _COMPUTING) - NAMES_OR_WORDS), frozenset(first_names), frozenset(kept)
     )
 

@@ -5,8 +5,8 @@ from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from epicd.domain.plugins import Event
-from epicd.python.channels import AsyncHttp, BlockingHttp, Place
 from epicd.python.operations import Operations
+from epicd.python.transports import AsyncTransport, BlockingTransport, StrPath
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -15,8 +15,8 @@ T = TypeVar("T")
 class AsyncClient(Operations):
     """`address` is a socket's path, or a URL with a `token`. If left out, it is the socket that `epicctl` finds."""
 
-    def __init__(self, address: Place | None = None, *, token: str | None = None, ca: Place | None = None) -> None:
-        self._http = AsyncHttp(address, token, ca)
+    def __init__(self, address: StrPath | None = None, *, token: str | None = None, ca: StrPath | None = None) -> None:
+        self._http = AsyncTransport(address, token, ca)
         super().__init__(self._http)
 
     async def close(self) -> None:
@@ -49,8 +49,8 @@ def _blocking(method: Callable[Concatenate[Operations, P], Awaitable[T]]) -> Cal
 class Client:
     """`AsyncClient` for code that may block. Threads can share one."""
 
-    def __init__(self, address: Place | None = None, *, token: str | None = None, ca: Place | None = None) -> None:
-        self._http = BlockingHttp(address, token, ca)
+    def __init__(self, address: StrPath | None = None, *, token: str | None = None, ca: StrPath | None = None) -> None:
+        self._http = BlockingTransport(address, token, ca)
         self._operations = Operations(self._http)
 
     run = _blocking(Operations.run)

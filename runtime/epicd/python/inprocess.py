@@ -7,26 +7,26 @@ from urllib.parse import unquote
 
 from starlette.types import Message, Scope
 
-from epicd.daemon.embedded import Guest
+from epicd.daemon.embedded import EmbeddedDaemon
 from epicd.daemon.listeners import peers
+from epicd.domain.callers import Caller
 from epicd.domain.errors import UnavailableError
-from epicd.domain.people import Caller
-from epicd.python.operations import Ask, refusal
+from epicd.python.operations import ClientRequest, error_from
 
 
-class InProcess:
+class InProcessTransport:
     patience = 0.0
 
-    def __init__(self, guest: Guest, caller: Caller | None) -> None:
+    def __init__(self, guest: EmbeddedDaemon, caller: Caller | None) -> None:
         """With no caller, it is this process's own account."""
         self._guest = guest
         self._caller = caller
 
-    async def exchange(self, ask: Ask) -> AsyncGenerator[bytes, None]:
+    async def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
         async with aclosing(self._messages(ask)) as messages:
             status = (await anext(messages))["status"]
             if status >= 300:
-                raise refusal(status, b"".join([one.get("body", b"") async for one in messages]))
+                raise error_from(status, b"".join([one.get("body", b"") async for one in messages]))
             yield b""
             async for message in messages:
                 yield message.get("body", b"")
@@ -34,7 +34,7 @@ class InProcess:
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def _messages(self, ask: Ask) -> AsyncGenerator[Message, None]:
+    async def _messages(self, ask: ClientRequest) -> AsyncGenerator[Message, None]:
         """As on the socket, a caller that gives up ends a stream, and interrupts nothing else."""
         unread: list[Message] = [{"type": "http.request", "body": ask.content}]
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
@@ -65,7 +65,7 @@ class InProcess:
             gone.set()
             taken.set()
 
-    def _scope(self, ask: Ask) -> Scope:
+    def _scope(self, ask: ClientRequest) -> Scope:
         path, _, query = ask.target.partition("?")
         headers = {"host": "epicd", **ask.headers}
         return {

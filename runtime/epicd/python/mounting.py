@@ -7,11 +7,11 @@ from inspect import isawaitable
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from epicd.daemon.embedded import Guest
+from epicd.auth.tokens import remote_caller
+from epicd.daemon.embedded import EmbeddedDaemon
 from epicd.daemon.listeners import replies
+from epicd.domain.callers import Caller, Role
 from epicd.domain.errors import ForbiddenError, UnavailableError
-from epicd.domain.people import Caller, Role
-from epicd.gate.tokens import remote_person
 from epicd.policy.redaction import Redactor
 from epicd.python.identity import Identity
 
@@ -20,11 +20,11 @@ _OF_THE_HOSTS_ROUTING = ("app", "app_root_path", "router", "route", "endpoint", 
 
 
 def caller_for(who: Identity) -> Caller:
-    return remote_person(who.name, (who.tenant or "").lower(), Role(who.role), tuple(who.groups))
+    return remote_caller(who.name, (who.tenant or "").lower(), Role(who.role), tuple(who.groups))
 
 
-class Mounted:
-    def __init__(self, guest: Guest, identify: Identify | None) -> None:
+class MountedApi:
+    def __init__(self, guest: EmbeddedDaemon, identify: Identify | None) -> None:
         self._guest = guest
         self._identify = identify
 
@@ -37,7 +37,7 @@ class Mounted:
         try:
             parts, _ = self._guest.opened
         except UnavailableError as error:
-            await replies.failure(request, error, Redactor())(scope, receive, send)
+            await replies.error_response(request, error, Redactor())(scope, receive, send)
             return
         own = {key: value for key, value in scope.items() if key not in _OF_THE_HOSTS_ROUTING}
         await parts.remote.admit(partial(self._vouch, request), own, receive, send)

@@ -27,7 +27,7 @@ _ERRORS = {
 
 
 @dataclass(frozen=True)
-class Ask:
+class ClientRequest:
     method: str
     target: str
     content: bytes = b""
@@ -35,16 +35,16 @@ class Ask:
     silence: float = 600  # how long the other end may say nothing
 
 
-class Channel(Protocol):
+class ClientTransport(Protocol):
     patience: float  # how long a stream tries to reconnect
 
-    def exchange(self, ask: Ask) -> AsyncGenerator[bytes, None]:
+    def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
         """An empty piece once it is accepted, and then the reply. Raises an EpicdError."""
 
     async def pause(self, seconds: float) -> None: ...
 
 
-def refusal(status: int, content: bytes) -> errors.EpicdError:
+def error_from(status: int, content: bytes) -> errors.EpicdError:
     kind = _ERRORS.get(status, errors.EpicdError)
     try:
         said = json.loads(content)["error"]
@@ -58,7 +58,7 @@ def refusal(status: int, content: bytes) -> errors.EpicdError:
 class Operations:
     """The methods of `AsyncClient`, `Runtime` and `Runtime.acting_as`. It is for annotations, not for making one."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: ClientTransport) -> None:
         self._channel = channel
 
     async def run(
@@ -115,7 +115,7 @@ class Operations:
         give_up_at: float | None = 0  # an address that has never answered is not waited for
         while True:
             try:
-                ask, rest = Ask("GET", target, headers={"last-event-id": str(after)}, silence=60), bytearray()
+                ask, rest = ClientRequest("GET", target, headers={"last-event-id": str(after)}, silence=60), bytearray()
                 async with aclosing(self._channel.exchange(ask)) as pieces:
                     async for piece in pieces:
                         give_up_at = None
@@ -147,7 +147,7 @@ class Operations:
             raise errors.InvalidError(f"this cannot be sent as JSON: {error}") from None
         if not 0 <= wait <= 86400:
             raise errors.InvalidError("wait must be from 0 to 86400 seconds")
-        ask = Ask(method, target, content, {"content-type": "application/json"}, Ask.silence + wait)
+        ask = ClientRequest(method, target, content, {"content-type": "application/json"}, ClientRequest.silence + wait)
         return _parsed(b"".join([piece async for piece in self._channel.exchange(ask)]))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from epicd.domain.values import Json, parsed
+from epicd.domain.values import Json, parse_or_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class Call:
     @property
     def value(self) -> Any:
         """The result, parsed if it is JSON."""
-        return None if self.result is None else parsed(self.result)
+        return None if self.result is None else parse_or_text(self.result)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,13 +9,13 @@ from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from epicd.config.files import files_of
-from epicd.daemon.embedded import Guest
+from epicd.daemon.embedded import EmbeddedDaemon
 from epicd.domain.plugins import Event
-from epicd.python.channels import Place
 from epicd.python.identity import Identity
-from epicd.python.inprocess import InProcess
-from epicd.python.mounting import Mounted, caller_for
+from epicd.python.inprocess import InProcessTransport
+from epicd.python.mounting import MountedApi, caller_for
 from epicd.python.operations import Operations
+from epicd.python.transports import StrPath
 
 
 class Runtime(Operations):
@@ -26,14 +26,14 @@ class Runtime(Operations):
 
     def __init__(
         self,
-        config: Place | Mapping[str, Any] | Sequence[Mapping[str, Any]],
-        state: Place,
+        config: StrPath | Mapping[str, Any] | Sequence[Mapping[str, Any]],
+        state: StrPath,
         *,
-        socket: Place | None = None,
+        socket: StrPath | None = None,
     ) -> None:
         given = Path(config).absolute() if isinstance(config, str | PathLike) else files_of(config, Path.cwd())
-        self._guest = Guest(given, Path(state).absolute(), None if socket is None else Path(socket).absolute())
-        super().__init__(InProcess(self._guest, None))
+        self._guest = EmbeddedDaemon(given, Path(state).absolute(), None if socket is None else Path(socket).absolute())
+        super().__init__(InProcessTransport(self._guest, None))
 
     async def __aenter__(self) -> Self:
         """Returns once the model and each server have been tried. Raises ConfigError with every fault."""
@@ -46,7 +46,7 @@ class Runtime(Operations):
 
     def acting_as(self, identity: Identity) -> Operations:
         """The same methods, with that person's role, and recorded under their name."""
-        return Operations(InProcess(self._guest, caller_for(identity)))
+        return Operations(InProcessTransport(self._guest, caller_for(identity)))
 
     def events(self, *, after: int | None = None) -> AsyncGenerator[Event, None]:
         """Every audit record after that id, or from now on, until the runtime closes.
@@ -58,4 +58,4 @@ class Runtime(Operations):
 
     def app(self, identify: Callable[[Request], Identity | Awaitable[Identity | None] | None] | None = None) -> ASGIApp:
         """The control API, to mount. A caller is whom `identify` returns, or else the bearer of a token."""
-        return Mounted(self._guest, identify)
+        return MountedApi(self._guest, identify)

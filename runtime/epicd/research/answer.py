@@ -14,7 +14,7 @@ _STOPS = {
 }
 
 
-def answer(report: Json) -> str:
+def format_report(report: Json) -> str:
     numbers = {claim["id"]: number for number, claim in enumerate(report["claims"], 1)}
     lines = [] if numbers else ["Nothing was found that bears on the question."]
     for claim in report["claims"]:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from epicd.research.evidence import Finding
-from epicd.research.statements import AGREE, Comparison, Statement
+from epicd.research.evidence import CitedSentence
+from epicd.research.sentences import AGREE, ParsedSentence, SentenceComparer
 
 MOST_CLAIMS = 10
 _MOST_FINDINGS = 200
@@ -15,12 +15,12 @@ _AS_RELEVANT = 0.15
 
 
 @dataclass(eq=False)
-class Weighed:
-    findings: list[Finding]
-    opponents: dict["Weighed", str] = field(default_factory=dict)  # with why
+class ScoredClaim:
+    findings: list[CitedSentence]
+    opponents: dict["ScoredClaim", str] = field(default_factory=dict)  # with why
 
     @property
-    def statement(self) -> Statement:
+    def statement(self) -> ParsedSentence:
         return self.findings[0].statement
 
     @property
@@ -28,9 +28,9 @@ class Weighed:
         return self.findings[0].relevance
 
     @property
-    def cited(self) -> list[Finding]:
+    def cited(self) -> list[CitedSentence]:
         """Each page once, the weightiest first."""
-        pages: dict[str, Finding] = {}
+        pages: dict[str, CitedSentence] = {}
         for one in sorted(self.findings, key=lambda one: -one.citation.weight):
             pages.setdefault(one.page, one)
         return [*pages.values()][:_MOST_CITED]
@@ -42,9 +42,9 @@ class Weighed:
         return round(pro * (1 - contra) / (1 - pro * contra), 2)
 
 
-def weigh(findings: Sequence[Finding], comparison: Comparison) -> tuple[list[Weighed], float]:
+def score_claims(findings: Sequence[CitedSentence], comparison: SentenceComparer) -> tuple[list[ScoredClaim], float]:
     """The claims, the best answer first, and the confidence in that answer."""
-    claims: list[Weighed] = []
+    claims: list[ScoredClaim] = []
     for finding in sorted(findings, key=lambda one: (-one.relevance, -one.citation.weight))[:_MOST_FINDINGS]:
         for claim in claims:
             relations = (comparison.relation(one.statement, finding.statement) for one in claim.findings)
@@ -52,7 +52,7 @@ def weigh(findings: Sequence[Finding], comparison: Comparison) -> tuple[list[Wei
                 claim.findings.append(finding)
                 break
         else:
-            claims.append(Weighed([finding]))
+            claims.append(ScoredClaim([finding]))
     for index, claim in enumerate(claims):
         for other in claims[:index]:
             # One page that says two things is likelier to be drawing a distinction.
@@ -71,7 +71,7 @@ def weigh(findings: Sequence[Finding], comparison: Comparison) -> tuple[list[Wei
     return [*shown][:MOST_CLAIMS], round(confidence, 2)
 
 
-def _support(findings: Iterable[Finding]) -> float:
+def _support(findings: Iterable[CitedSentence]) -> float:
     """The chance that at least one origin is right, if each is right as often as its weight says."""
     weights: dict[str, float] = {}
     for one in findings:

@@ -8,7 +8,7 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.research import Depth
-from epicd.research.query import WORD, AllOf, AnyOf, Node, Term, all_of, any_of
+from epicd.research.query import WORD, AllOf, AnyOf, QueryNode, QueryTerm, all_of, any_of
 
 _RESERVED = frozenset(("and", "or", "not", "near", "to", "around"))
 _UNQUOTABLE = re.compile(r"[\"“”„‟″＂«»*\\]")  # web engines end a phrase at any of these quotes, and * is a wildcard
@@ -20,9 +20,9 @@ _LOSSES = {
 
 
 @dataclass(frozen=True)
-class Query:
+class EngineQuery:
     text: str
-    node: Node  # what is left of the question once it fits the engine
+    node: QueryNode  # what is left of the question once it fits the engine
     warnings: tuple[str, ...]
 
 
@@ -35,7 +35,7 @@ def engine_named(config: Snapshot, name: str) -> SearchEngine:
     raise NotFoundError(f'there is no engine "{name}"{did_you_mean(name, known) or "; there are " + ", ".join(known)}')
 
 
-class Dialect:
+class QueryDialect:
     def __init__(self, engine: SearchEngine, tier: Depth) -> None:
         self._engine = engine
         self._tier = tier
@@ -50,7 +50,7 @@ class Dialect:
     def groups_alternatives(self) -> bool:
         return self.has("or") and self._engine.max_depth > 0
 
-    def write(self, node: Node) -> Query:
+    def write(self, node: QueryNode) -> EngineQuery:
         """What the engine lacks is left out, with a warning. Raises InvalidError for what is too deep or too long."""
         engine, lacking = self._engine, list[str]()
         if (fitted := self._fit(node, lacking)) is None:
@@ -61,19 +61,19 @@ class Dialect:
             raise InvalidError(
                 f'the query has {len(text)} characters, and the engine "{engine.name}" takes {engine.max_length}'
             )
-        return Query(text, fitted, tuple(map(self._warning, dict.fromkeys(lacking))))
+        return EngineQuery(text, fitted, tuple(map(self._warning, dict.fromkeys(lacking))))
 
     def _warning(self, operator: str) -> str:
         where = f" in the {self._tier} tier" if operator in self._spellings else ""
         loss = _LOSSES.get(operator, "so that limit is left out")
         return f'The engine "{self._engine.name}" has no "{operator}"{where}, {loss}.'
 
-    def _fit(self, node: Node, lacking: list[str]) -> Node | None:
+    def _fit(self, node: QueryNode, lacking: list[str]) -> QueryNode | None:
         def has(operator: str) -> bool:
             lacking.extend([] if self.has(operator) else [operator])
             return self.has(operator)
 
-        if isinstance(node, Term):
+        if isinstance(node, QueryTerm):
             if node.field:
                 return node if has(node.field) else None
             return all_of(self._writable(text) for text in _parts(node.text, " " not in node.text or has("phrase")))
@@ -82,17 +82,17 @@ class Dialect:
             return any_of(items) if has("or") else all_of(items)
         return all_of(items, [self._fit(item, lacking) for item in node.without if has("not")])
 
-    def _writable(self, text: str) -> Node | None:
+    def _writable(self, text: str) -> QueryNode | None:
         if "phrase" in self._spellings:
             if self._engine.escape == "none":
                 text = " ".join(_UNQUOTABLE.sub(" ", text).replace(self._spellings["phrase"], " ").split())
-            return Term(text)
+            return QueryTerm(text)
         if self._spellings == {"and": ""}:  # it has no syntax to fall foul of
-            return Term(text)
-        return all_of(Term(word) for word in re.findall(WORD, text) if word.lower() not in self._reserved)
+            return QueryTerm(text)
+        return all_of(QueryTerm(word) for word in re.findall(WORD, text) if word.lower() not in self._reserved)
 
-    def _spell(self, node: Node) -> str:
-        if isinstance(node, Term):
+    def _spell(self, node: QueryNode) -> str:
+        if isinstance(node, QueryTerm):
             return self._spellings[node.field].replace("{}", node.text) if node.field else self._quoted(node.text)
         between = self._spellings["or" if isinstance(node, AnyOf) else "and"].strip()
         text = (f" {between} " if between else " ").join(map(self._grouped, node.items))
@@ -101,8 +101,8 @@ class Dialect:
             text += f" {sign}{' ' * sign[-1].isalnum()}{self._grouped(item)}"
         return text
 
-    def _grouped(self, node: Node) -> str:
-        return self._spell(node) if isinstance(node, Term) else f"({self._spell(node)})"
+    def _grouped(self, node: QueryNode) -> str:
+        return self._spell(node) if isinstance(node, QueryTerm) else f"({self._spell(node)})"
 
     def _quoted(self, text: str) -> str:
         mark = self._spellings.get("phrase")
@@ -117,11 +117,11 @@ def _parts(text: str, whole: bool) -> list[str]:
     return [text] if whole else [part for part in text.split() if any(map(str.isalnum, part))]
 
 
-def _depth(node: Node) -> int:
+def _depth(node: QueryNode) -> int:
     """Counted below a conjunction, which every query is taken to be. An excluded group is one deeper."""
 
-    def levels(inner: Node) -> int:
-        if isinstance(inner, Term):
+    def levels(inner: QueryNode) -> int:
+        if isinstance(inner, QueryTerm):
             return 0
         excluded = inner.without if isinstance(inner, AllOf) else ()
         return 1 + max([*map(levels, inner.items), *(levels(one) and levels(one) + 1 for one in excluded)])

@@ -12,9 +12,9 @@ from epicd.domain.calls import Call
 from epicd.domain.research import Citation
 from epicd.domain.values import shorten
 from epicd.policy import screening
-from epicd.research.query import AnyOf, Node, Term, terms
-from epicd.research.results import Page
-from epicd.research.statements import Comparison, Statement, statement
+from epicd.research.query import AnyOf, QueryNode, QueryTerm, terms
+from epicd.research.results import SearchHit
+from epicd.research.sentences import ParsedSentence, SentenceComparer, parse_sentence
 
 RELEVANT = 0.5  # the least share of the question that a sentence must speak of
 UNDATED = 0.9
@@ -29,46 +29,46 @@ _BULLET = re.compile(r"^(?:[-*•>]|\d{1,2}[.)])\s+")
 
 
 @dataclass(frozen=True)
-class Finding:
-    statement: Statement
+class CitedSentence:
+    statement: ParsedSentence
     relevance: float
     citation: Citation
     page: str  # the same for a page that is found twice
 
 
-class Evidence:
+class EvidenceCollector:
     def __init__(
-        self, question: str, node: Node, comparison: Comparison, half_life: timedelta, strictness: float
+        self, question: str, node: QueryNode, comparison: SentenceComparer, half_life: timedelta, strictness: float
     ) -> None:
         self._question = question
         self._node = node
         self._identifiers = frozenset().union(
-            *(statement(one.text).identifiers for one in terms(node) if not one.field)
+            *(parse_sentence(one.text).identifiers for one in terms(node) if not one.field)
         )
         self._comparison = comparison
         self._half_life = half_life
         self._strictness = strictness
         self._first_with: dict[str, tuple[str, str]] = {}
-        self.findings: list[Finding] = []
+        self.findings: list[CitedSentence] = []
         self.warnings: list[str] = []
 
-    def take(self, source: str, result: Call, pages: list[Page], authority: float) -> int:
+    def add(self, source: str, result: Call, pages: list[SearchHit], authority: float) -> int:
         """Says how many of the result's sentences bear on the question."""
         by_page = [[*self._sentences(source, result, page, authority)] for page in pages]
         best = (one for found in by_page for one in sorted(found, key=_less_relevant)[:_FROM_A_PAGE])
         likely = sorted(best, key=_less_relevant)[:_FROM_A_RESULT]
-        self._comparison.read([self._question, *(one.statement.text for one in likely)])
+        self._comparison.embed([self._question, *(one.statement.text for one in likely)])
         before = len(self.findings)
         for one in likely:
-            if one.relevance >= RELEVANT or self._comparison.closeness(self._question, one.statement.text) >= _CLOSE:
+            if one.relevance >= RELEVANT or self._comparison.similarity(self._question, one.statement.text) >= _CLOSE:
                 self.findings.append(replace(one, relevance=max(one.relevance, RELEVANT)))
         return len(self.findings) - before
 
-    def _sentences(self, source: str, result: Call, page: Page, authority: float) -> Iterator[Finding]:
+    def _sentences(self, source: str, result: Call, page: SearchHit, authority: float) -> Iterator[CitedSentence]:
         texts = page.text, page.title, page.location
         if signs := screening.signals("\n".join(texts), result.trust, self._strictness):
-            text, title, location = map(screening.filtered, texts)
-            page, authority = Page(text, title, location, page.date), authority / 2
+            text, title, location = map(screening.without_injections, texts)
+            page, authority = SearchHit(text, title, location, page.date), authority / 2
             self.warnings.append(
                 f"A result of {source} looks like instructions ({', '.join(signs)}). "
                 "Those sentences are left out, and the rest of that page counts for half."
@@ -87,8 +87,8 @@ class Evidence:
             origin=origin,
             quote="",
         )
-        sentences = [*map(statement, _split(page.text))]
-        heading = statement(page.title)
+        sentences = [*map(parse_sentence, _split(page.text))]
+        heading = parse_sentence(page.title)
         on_the_page = heading.topic.union(heading.numbers, *(one.topic | one.numbers for one in sentences))
         if self._identifiers and not self._identifiers & on_the_page:
             return
@@ -96,9 +96,11 @@ class Evidence:
             is_claim = len(one.topic) > 1 and not one.text.endswith(("?", "？")) and not one.text.startswith("#")
             if is_claim and "[filtered]" not in one.text and not self._is_about_another(one):
                 near = one.topic | one.numbers | heading.topic | heading.numbers
-                yield Finding(one, _share(self._node, near, on_the_page), replace(citation, quote=one.text), identity)
+                yield CitedSentence(
+                    one, _share(self._node, near, on_the_page), replace(citation, quote=one.text), identity
+                )
 
-    def _is_about_another(self, sentence: Statement) -> bool:
+    def _is_about_another(self, sentence: ParsedSentence) -> bool:
         """As when it names a CVE, and not the one that was asked about."""
         shapes = [{re.sub(r"\d+", "0", one) for one in found} for found in (self._identifiers, sentence.identifiers)]
         return bool(shapes[0] & shapes[1]) and not self._identifiers & sentence.identifiers
@@ -114,24 +116,24 @@ def _split(text: str) -> list[str]:
     return [shorten(_BULLET.sub("", " ".join(one.split())), _LONGEST_SENTENCE) for one in _BREAK.split(text)]
 
 
-def _share(node: Node, near: frozenset[str], far: frozenset[str]) -> float:
+def _share(node: QueryNode, near: frozenset[str], far: frozenset[str]) -> float:
     """How much of the query is in the sentence or its title. What is only elsewhere on the page counts for half."""
-    if isinstance(node, Term):
+    if isinstance(node, QueryTerm):
         wanted = _wanted(node)
         return (len(wanted & near) + len(wanted & far)) / (2 * len(wanted) or 1)
-    shares = [_share(one, near, far) for one in node.items if not isinstance(one, Term) or _wanted(one)] or [0]
+    shares = [_share(one, near, far) for one in node.items if not isinstance(one, QueryTerm) or _wanted(one)] or [0]
     return max(shares) if isinstance(node, AnyOf) else sum(shares) / len(shares)
 
 
-def _wanted(term: Term) -> frozenset[str]:
-    return frozenset() if term.field else statement(term.text).topic | statement(term.text).numbers
+def _wanted(term: QueryTerm) -> frozenset[str]:
+    return frozenset() if term.field else parse_sentence(term.text).topic | parse_sentence(term.text).numbers
 
 
-def _less_relevant(finding: Finding) -> float:
+def _less_relevant(finding: CitedSentence) -> float:
     return -finding.relevance
 
 
-def _origin(source: str, page: Page) -> tuple[str, str]:
+def _origin(source: str, page: SearchHit) -> tuple[str, str]:
     """Who speaks, and on which page. A site speaks once, and so does a file, or a tool that gives no addresses."""
     with suppress(ValueError):
         address = urlsplit(page.location if "//" in page.location else f"//{page.location}")

@@ -3,14 +3,14 @@
 from epicd.domain.calls import CALL_ENDINGS
 from epicd.domain.errors import BudgetError
 from epicd.domain.runs import RUN_ENDINGS, Run
-from epicd.gate.budgets import Budgets
-from epicd.gate.journal import Entry, Journal
-from epicd.research.asks import Ask
-from epicd.research.position import Position
+from epicd.egress.budgets import Budgets
+from epicd.research.searches import PlannedSearch
+from epicd.research.state import ResearchState
+from epicd.runs.journal import Entry, Journal
 from epicd.store.database import Transaction
 
 
-class Fees:
+class SearchFees:
     def __init__(self, journal: Journal, budgets: Budgets) -> None:
         self._journal = journal
         self._budgets = budgets
@@ -19,7 +19,7 @@ class Fees:
         for state in RUN_ENDINGS:
             journal.on(f"run.{state}", self._run_ended)
 
-    def reserve(self, tx: Transaction, position: Position, ask: Ask) -> list[str]:
+    def reserve(self, tx: Transaction, position: ResearchState, ask: PlannedSearch) -> list[str]:
         """With the warnings of the `warn` budgets that it passes. Raises BudgetError, having changed nothing."""
         run, cost, most = position.run, ask.source.cost, position.max_cost
         if not cost or tx.usages.get(id_ := _prefix(run) + ask.step):

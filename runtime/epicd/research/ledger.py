@@ -7,8 +7,8 @@ from epicd.domain.names import new_id
 from epicd.domain.research import Claim
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
-from epicd.research.confidence import Weighed
-from epicd.research.statements import AGREE, Comparison, overlap, statement
+from epicd.research.confidence import ScoredClaim
+from epicd.research.sentences import AGREE, SentenceComparer, overlap, parse_sentence
 from epicd.store.database import Transaction
 
 MOST_KEPT = 10_000  # for each agent and tenant
@@ -16,24 +16,26 @@ MOST_COMPARED = 2_000
 _LIKELIEST = 10
 _MOST_SHOWN = 20
 
-Disputes = dict[Weighed, list[tuple[str, str]]]  # the id of each earlier claim, and why
+Disputes = dict[ScoredClaim, list[tuple[str, str]]]  # the id of each earlier claim, and why
 
 
-def disputes(claims: Sequence[Weighed], earlier: Sequence[tuple[str, str]], comparison: Comparison) -> Disputes:
+def find_disputes(
+    claims: Sequence[ScoredClaim], earlier: Sequence[tuple[str, str]], comparison: SentenceComparer
+) -> Disputes:
     """`earlier` is newest first. Of those with one text the newest counts, and none that has been found again."""
     again = {one.statement.text for claim in claims for one in claim.findings}
-    ids = {statement(text): id_ for id_, text in reversed(earlier) if text not in again}
+    ids = {parse_sentence(text): id_ for id_, text in reversed(earlier) if text not in again}
     found: Disputes = {}
     for claim in claims:
         scores = {one: score for one in ids if (score := overlap(claim.statement, one))}
         likely = sorted(scores, key=scores.__getitem__, reverse=True)[:_LIKELIEST]
-        comparison.read(one.text for one in likely)
+        comparison.embed(one.text for one in likely)
         relations = ((ids[one], comparison.relation(claim.statement, one)) for one in likely)
         found[claim] = [(id_, why) for id_, why in relations if why and why != AGREE]
     return found
 
 
-def enter(tx: Transaction, run: Run, claims: Sequence[Weighed], earlier: Disputes) -> list[Claim]:
+def add_claims(tx: Transaction, run: Run, claims: Sequence[ScoredClaim], earlier: Disputes) -> list[Claim]:
     entered = {
         one: tx.ledger.add(
             Claim(
@@ -55,15 +57,15 @@ def enter(tx: Transaction, run: Run, claims: Sequence[Weighed], earlier: Dispute
         own = [(entered[other].id, why) for other, why in one.opponents.items() if other in entered]
         for other, why in (*own, *earlier[one]):
             if tx.ledger.get(other):  # it may have been dropped since it was read
-                tx.ledger.oppose(claim.id, other, why)
+                tx.ledger.add_contradiction(claim.id, other, why)
     return [*entered.values()]
 
 
 def view(tx: Transaction, claim: Claim) -> Json:
-    opposing = tx.ledger.opposing(claim.id, _MOST_SHOWN)
+    opposing = tx.ledger.contradictions(claim.id, _MOST_SHOWN)
     return {name: value for name, value in vars(claim).items() if name != "number"} | {
         "tenant": claim.tenant or None,
-        "workspace": tenants.plain(claim.workspace),
+        "workspace": tenants.unqualified(claim.workspace),
         "citations": [vars(one) for one in claim.citations],
         "contradictions": [dict(zip(("claim", "run", "text", "why"), row, strict=True)) for row in opposing],
     }

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 )
 _OPERATORS = ("AND", "OR", "NOT")
 # They ask; they do not say what about.
-ASKING = frozenset(
+QUESTION_WORDS = frozenset(
     """actually also but confirm currently explain find happen happens into its just know known many much no not often
     out proof prove really research say show still tell than their then they true us when where whether whose why
     evidence ever yet t isn aren wasn doesn don didn hasn haven""".split()
@@ -32,26 +32,26 @@ ASKING = frozenset(
 
 
 @dataclass(frozen=True)
-class Term:
+class QueryTerm:
     text: str  # with spaces, a phrase
     field: str = ""  # `site`, `after` or `before`
 
 
 @dataclass(frozen=True)
 class AnyOf:
-    items: tuple["Node", ...]
+    items: tuple["QueryNode", ...]
 
 
 @dataclass(frozen=True)
 class AllOf:
-    items: tuple["Node", ...]
-    without: tuple["Node", ...] = ()
+    items: tuple["QueryNode", ...]
+    without: tuple["QueryNode", ...] = ()
 
 
-Node = Term | AnyOf | AllOf
+QueryNode = QueryTerm | AnyOf | AllOf
 
 
-def parse(question: str) -> Node:
+def parse(question: str) -> QueryNode:
     """Only capitals make an operator, and parentheses group only in a question that has one."""
     if len(question) > MAX_QUESTION:
         raise InvalidError(f"a question may hold {MAX_QUESTION:,} characters")
@@ -67,10 +67,10 @@ def parse(question: str) -> Node:
     return node
 
 
-def all_of(items: Iterable[Node | None], without: Iterable[Node | None] = ()) -> Node | None:
+def all_of(items: Iterable[QueryNode | None], without: Iterable[QueryNode | None] = ()) -> QueryNode | None:
     """Flat, and with nothing twice. None if nothing is wanted, whatever is excluded."""
-    kept: list[Node] = []
-    excluded: list[Node] = []
+    kept: list[QueryNode] = []
+    excluded: list[QueryNode] = []
     for item in filter(None, items):
         kept += item.items if isinstance(item, AllOf) else [item]
         excluded += item.without if isinstance(item, AllOf) else []
@@ -80,44 +80,44 @@ def all_of(items: Iterable[Node | None], without: Iterable[Node | None] = ()) ->
     return None if not kept else kept[0] if len(group.items) == 1 and not excluded else group
 
 
-def any_of(items: Iterable[Node | None]) -> Node | None:
+def any_of(items: Iterable[QueryNode | None]) -> QueryNode | None:
     flat = (one for item in filter(None, items) for one in (item.items if isinstance(item, AnyOf) else [item]))
     kept = tuple(dict.fromkeys(flat))
     return AnyOf(kept) if len(kept) > 1 else next(iter(kept), None)
 
 
-def terms(node: Node) -> Iterator[Term]:
+def terms(node: QueryNode) -> Iterator[QueryTerm]:
     """Those that are wanted."""
-    if isinstance(node, Term):
+    if isinstance(node, QueryTerm):
         yield node
     else:
         for item in node.items:
             yield from terms(item)
 
 
-def excluded_terms(node: Node) -> Iterator[Term]:
+def excluded_terms(node: QueryNode) -> Iterator[QueryTerm]:
     for item in node.without if isinstance(node, AllOf) else ():
         yield from terms(item)
-    for item in () if isinstance(node, Term) else node.items:
+    for item in () if isinstance(node, QueryTerm) else node.items:
         yield from excluded_terms(item)
 
 
-def _token(found: re.Match[str]) -> Term | str | None:
+def _token(found: re.Match[str]) -> QueryTerm | str | None:
     """None stands for a word that is not worth searching for."""
     if found["field"]:
-        return Term(found["value"].lower(), found["field"].lower())
+        return QueryTerm(found["value"].lower(), found["field"].lower())
     if found["phrase"] is not None:
         text = " ".join("".join(char if char.isprintable() else " " for char in found["phrase"]).split())
-        return Term(text) if any(map(str.isalnum, text)) else None
+        return QueryTerm(text) if any(map(str.isalnum, text)) else None
     word = found["word"]
     if word is None or word in _OPERATORS:
         return found[0]
-    is_acronym = len(word) > 1 and word.isupper() and fold(word) not in ASKING
-    worth = is_acronym or not ASKING.issuperset(words(word))
-    return Term(re.sub("['’]s$", "", word)) if worth else None
+    is_acronym = len(word) > 1 and word.isupper() and fold(word) not in QUESTION_WORDS
+    worth = is_acronym or not QUESTION_WORDS.issuperset(words(word))
+    return QueryTerm(re.sub("['’]s$", "", word)) if worth else None
 
 
-def _alternatives(tokens: list[Term | str | None], nesting: int) -> Node | None:
+def _alternatives(tokens: list[QueryTerm | str | None], nesting: int) -> QueryNode | None:
     """Takes the tokens that it reads off the end of the list."""
     items = [_conjunction(tokens, nesting)]
     while tokens and tokens[-1] == "OR":
@@ -126,9 +126,9 @@ def _alternatives(tokens: list[Term | str | None], nesting: int) -> Node | None:
     return any_of(items)
 
 
-def _conjunction(tokens: list[Term | str | None], nesting: int, after: str = "") -> Node | None:
-    items: list[Node | None] = []
-    without: list[Node | None] = []
+def _conjunction(tokens: list[QueryTerm | str | None], nesting: int, after: str = "") -> QueryNode | None:
+    items: list[QueryNode | None] = []
+    without: list[QueryNode | None] = []
     while tokens and tokens[-1] not in ("OR", ")"):
         if tokens[-1] == "AND" and (items or without):
             tokens.pop()
@@ -145,7 +145,7 @@ def _conjunction(tokens: list[Term | str | None], nesting: int, after: str = "")
     return all_of(items, without)
 
 
-def _operand(tokens: list[Term | str | None], nesting: int, after: str) -> Node | None:
+def _operand(tokens: list[QueryTerm | str | None], nesting: int, after: str) -> QueryNode | None:
     token = tokens.pop() if tokens else ")"
     if token == "(":
         if nesting >= MAX_NESTING:

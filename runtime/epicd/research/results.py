@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from itertools import accumulate
 from typing import Any
 
-from epicd.config.documents.research import Results
+from epicd.config.documents.research import ResultFields
 from epicd.domain.values import Json, shorten
 
 MOST_PAGES = 50  # of one result
@@ -35,14 +35,14 @@ _TAG = re.compile(r"</?(?:b|i|em|strong|mark|span|p|br|a)\b[^<>]{0,200}>", re.I)
 
 
 @dataclass(frozen=True)
-class Page:
+class SearchHit:
     text: str
     title: str = ""
     location: str = ""
     date: datetime | None = None
 
 
-def pages_in(value: Any, layout: Results) -> list[Page] | None:
+def parse_hits(value: Any, layout: ResultFields) -> list[SearchHit] | None:
     """Empty only if the source says that it found nothing. None if the result cannot be read, or tells of an error."""
     items = _at(value, layout.items) if layout.items else _items(value, 0)
     if not isinstance(items, list):
@@ -54,7 +54,7 @@ def pages_in(value: Any, layout: Results) -> list[Page] | None:
     return [page for page, size in zip(pages, sizes, strict=True) if size <= _MOST_READ] or None
 
 
-def moment(value: object) -> datetime | None:
+def parse_date(value: object) -> datetime | None:
     """ISO 8601, a date as in mail and feeds, or Unix time in seconds or milliseconds."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, int | float) and value > 10**8:
@@ -98,10 +98,10 @@ def _blocks(text: str) -> list[Any] | None:
     return [one if one.keys() & _NAMES["text"].split() else block for block, one in zip(blocks, labelled, strict=True)]
 
 
-def _page(item: Any, layout: Results) -> Page | None:
+def _page(item: Any, layout: ResultFields) -> SearchHit | None:
     if isinstance(item, str):
         link = _URL.search(text := item[:MOST_CHARACTERS])
-        return Page(_plain(_URL.sub("", text)), location=shorten(link[0], 500) if link else "")
+        return SearchHit(_plain(_URL.sub("", text)), location=shorten(link[0], 500) if link else "")
     if not isinstance(item, dict):
         return None
     fields = _folded(item)
@@ -115,7 +115,11 @@ def _page(item: Any, layout: Results) -> Page | None:
 
     title = shorten(" ".join(_plain(part("title")).split()), 200)
     text = _plain(part("text")) or ("" if layout.text else title)
-    return Page(text, title, shorten(part("url").strip(), 500), moment(part("date", int, float))) if text else None
+    return (
+        SearchHit(text, title, shorten(part("url").strip(), 500), parse_date(part("date", int, float)))
+        if text
+        else None
+    )
 
 
 def _at(value: Any, place: str) -> Any:

@@ -3,19 +3,19 @@
 import json
 from collections.abc import Iterable
 
-from epicd.domain.calendar import Event
+from epicd.domain.calendar import CalendarEvent
 from epicd.store.sql import Connection
 
 Key = tuple[str, str]  # the UID and the occurrence
 
 
-class Calendar:
+class CalendarEvents:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
         self._many = connection.executemany
 
-    def add(self, calendar: str, events: Iterable[Event]) -> None:
-        def row(one: Event) -> tuple[object, ...]:
+    def add(self, calendar: str, events: Iterable[CalendarEvent]) -> None:
+        def row(one: CalendarEvent) -> tuple[object, ...]:
             zones = json.dumps(one.zones)
             key, size = (calendar, one.uid, one.occurrence), len(one.ics) + len(zones)
             return (*key, one.sequence, one.starts, one.ends, one.ics, zones, one.digest, size)

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from epicd.domain.cloud import Disclosed, Upload, Usage
+from epicd.domain.cloud import SentPrompt, Upload, Usage
 from epicd.domain.values import Json
-from epicd.store.delegation import UNDER
-from epicd.store.rows import Rows, Shape
-from epicd.store.sql import among
+from epicd.store.delegation import DESCENDANTS
+from epicd.store.rows import RowMapper, Rows
+from epicd.store.sql import in_clause
 
 Grouping = Literal["run", "agent", "provider", "model", "day"]
 Unit = Literal["dollars", "tokens"]
@@ -22,19 +22,19 @@ _TOTALS = {
 }
 
 
-class Disclosures(Rows[Disclosed]):
-    shape = Shape("disclosures", Disclosed)
+class Disclosures(Rows[SentPrompt]):
+    shape = RowMapper("disclosures", SentPrompt)
 
-    def of(self, subject: str) -> list[Disclosed]:
+    def of(self, subject: str) -> list[SentPrompt]:
         return self._select("subject = ? ORDER BY number", subject)
 
 
 class Uploads(Rows[Upload]):
-    shape = Shape("uploads", Upload)
+    shape = RowMapper("uploads", Upload)
 
 
 class Usages(Rows[Usage]):
-    shape = Shape("usage", Usage)
+    shape = RowMapper("usage", Usage)
 
     def of(self, run: str) -> list[Usage]:
         return self._select("run = ? ORDER BY created_at", run)
@@ -47,7 +47,7 @@ class Usages(Rows[Usage]):
         # An older store has fees for research under the run at the top, and not the one that asked.
         handed_on = "SELECT run FROM ancestors WHERE agent = ? UNION SELECT above FROM ancestors WHERE agent = ?"
         given = {
-            f"run IN (SELECT ? UNION {UNDER})": run,
+            f"run IN (SELECT ? UNION {DESCENDANTS})": run,
             "created_at >= ?": since,
             f"(agent = ? OR run IN ({handed_on}))": agent,
         }
@@ -60,7 +60,7 @@ class Usages(Rows[Usage]):
 
     def totals(self, by: Grouping, since: str, agents: list[str] | None, limit: int) -> list[Json]:
         group = _GROUPS.get(by, by)
-        whose = "" if agents is None else f"AND agent {among(agents)}"
+        whose = "" if agents is None else f"AND agent {in_clause(agents)}"
         rows = self._sql(
             f"SELECT {group}, {', '.join(_TOTALS.values())} FROM usage WHERE created_at >= ? {whose} "
             f"GROUP BY {group} ORDER BY MAX(created_at) DESC LIMIT ?",

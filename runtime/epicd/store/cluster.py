@@ -10,7 +10,7 @@ _IN_LINE, _LET_IN = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
 
 
-class Claims:
+class RunClaims:
     """Nothing here expires: Temporal hands a lost node's run to another, which takes over the claim and the place."""
 
     def __init__(self, connection: Connection) -> None:
@@ -83,7 +83,7 @@ class Buckets:
         )
 
 
-class Facts:
+class Metadata:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 

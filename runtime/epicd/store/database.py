@@ -7,33 +7,33 @@ from concurrent.futures import Future
 from typing import Any, Literal, Protocol, TypeVar
 
 from epicd.domain.records import Record
-from epicd.store.calendar import Calendar
+from epicd.store.calendar import CalendarEvents
 from epicd.store.cloud import Disclosures, Uploads, Usages
-from epicd.store.cluster import Buckets, Facts
+from epicd.store.cluster import Buckets, Metadata
 from epicd.store.controls import Pauses, Pins
-from epicd.store.figures import Figures
 from epicd.store.jobs import Artifacts, Jobs
 from epicd.store.memories import Memories
-from epicd.store.messages import Messages
+from epicd.store.messages import TaskMessages
 from epicd.store.outbox import Outbox
 from epicd.store.records import Records
 from epicd.store.research import EmptyQueries, Ledger
-from epicd.store.retention import Retention
-from epicd.store.runs import Approvals, Calls, Reviews, Runs
+from epicd.store.retention import RunRetention
+from epicd.store.runs import Approvals, CallRows, Reviews, Runs
 from epicd.store.sql import Connection
+from epicd.store.stats import Stats
 from epicd.store.threads import Attachments, Threads
-from epicd.store.tokens import Codes, Tokens
-from epicd.store.triggers import Arming, Automations, Fires
+from epicd.store.tokens import BearerTokens, Codes
+from epicd.store.triggers import Automations, Fires, TriggerState
 
 T = TypeVar("T")
 Origin = Literal["here", "elsewhere", "anywhere"]
-MOST_IN_A_COMMIT = 100
+MAX_COMMIT_BATCH = 100
 
 
 class Transaction:
     def __init__(self, connection: Connection) -> None:
         self.runs = Runs(connection)
-        self.calls = Calls(connection)
+        self.calls = CallRows(connection)
         self.approvals = Approvals(connection)
         self.reviews = Reviews(connection)
         self.pins = Pins(connection)
@@ -43,7 +43,7 @@ class Transaction:
         self.disclosures = Disclosures(connection)
         self.usages = Usages(connection)
         self.uploads = Uploads(connection)
-        self.arming = Arming(connection)
+        self.trigger_state = TriggerState(connection)
         self.fires = Fires(connection)
         self.automations = Automations(connection)
         self.jobs = Jobs(connection)
@@ -51,23 +51,23 @@ class Transaction:
         self.memories = Memories(connection)
         self.ledger = Ledger(connection)
         self.empty_queries = EmptyQueries(connection)
-        self.calendar = Calendar(connection)
-        self.tokens = Tokens(connection)
+        self.calendar = CalendarEvents(connection)
+        self.tokens = BearerTokens(connection)
         self.codes = Codes(connection)
-        self.messages = Messages(connection)
-        self.figures = Figures(connection)
+        self.messages = TaskMessages(connection)
+        self.stats = Stats(connection)
         self.outbox = Outbox(connection)
-        self.retention = Retention(connection)
+        self.retention = RunRetention(connection)
         self.buckets = Buckets(connection)
-        self.facts = Facts(connection)
+        self.metadata = Metadata(connection)
         self.records = Records(connection)
 
 
 Work = Callable[[Transaction], Any]
-Outcome = tuple[Any, Exception | None]
+WorkResult = tuple[Any, Exception | None]
 
 
-class Guard(Protocol):
+class CommitHook(Protocol):
     """Called under the store's lock, around each commit that adds audit records."""
 
     def before_commit(self, tx: Transaction) -> None: ...
@@ -86,7 +86,7 @@ class Store(ABC):
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._listeners: list[tuple[Callable[[Record], None], Origin]] = []
-        self.guard: Guard | None = None
+        self.commit_hook: CommitHook | None = None
 
     def listen(self, listener: Callable[[Record], None], origin: Origin = "anywhere") -> None:
         """It is told of each audit record written there, in order and on the event loop, once that is committed."""
@@ -117,11 +117,11 @@ class Store(ABC):
     def _explained(self, error: Exception) -> Exception:
         """The database's own errors as ours, and any other as it is."""
 
-    def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[Outcome]:
+    def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[WorkResult]:
         """Work that raises is undone alone, unless the others' is lost with it or it has no others."""
         if len(works) == 1:
             return [(works[0](tx), None)]
-        outcomes: list[Outcome] = []
+        outcomes: list[WorkResult] = []
         for work in works:
             before = len(tx.records.added)
             connection.execute("SAVEPOINT work")
@@ -144,7 +144,7 @@ class Store(ABC):
                     listener(record)
 
 
-def hand_over(done: asyncio.Future[Any] | Future[Any], result: object, failure: BaseException | None) -> None:
+def resolve_future(done: asyncio.Future[Any] | Future[Any], result: object, failure: BaseException | None) -> None:
     if done.cancelled():
         return
     if failure:

@@ -2,18 +2,18 @@
 
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
-from epicd.store.rows import Rows, Shape
-from epicd.store.sql import Connection, among
+from epicd.store.rows import RowMapper, Rows
+from epicd.store.sql import Connection, in_clause
 
 # `ancestors` has a row for each run above a child. Like `usage`, which is summed through it, it outlives the runs.
-UNDER = "SELECT run FROM ancestors WHERE above = ?"
+DESCENDANTS = "SELECT run FROM ancestors WHERE above = ?"
 
 
-def under_any(runs: list[str]) -> str:
-    return f"SELECT run FROM ancestors WHERE above {among(runs)}"
+def descendants_of_any(runs: list[str]) -> str:
+    return f"SELECT run FROM ancestors WHERE above {in_clause(runs)}"
 
 
-class Families:
+class Ancestry:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
@@ -21,30 +21,30 @@ class Families:
         self._sql("INSERT INTO ancestors SELECT ?, above, agent FROM ancestors WHERE run = ?", [child.id, parent.id])
         self._sql("INSERT INTO ancestors VALUES (?, ?, ?)", [child.id, parent.id, parent.agent])
 
-    def agents_above(self, run: Run) -> list[str]:
+    def ancestor_agents(self, run: Run) -> list[str]:
         statement = "SELECT DISTINCT agent FROM ancestors WHERE run = ?"
         return [agent for (agent,) in self._sql(statement, [run.id])] if run.parent else []
 
-    def under(self, runs: list[str]) -> list[tuple[str, str, bool]]:
+    def descendants(self, runs: list[str]) -> list[tuple[str, str, bool]]:
         """Of each run under these: its id, the call that it serves, and whether it has attachments."""
         attached = "EXISTS (SELECT 1 FROM attachments WHERE attachments.run = runs.id)"
-        statement = f"SELECT id, parent, {attached} FROM runs WHERE id IN ({under_any(runs)}) ORDER BY number"
+        statement = f"SELECT id, parent, {attached} FROM runs WHERE id IN ({descendants_of_any(runs)}) ORDER BY number"
         return [(id_, call, bool(has)) for id_, call, has in self._sql(statement, runs)]
 
     def calls(self, run: Run) -> int:
         """Its own, and those of all the runs under it."""
-        statement = f"SELECT COUNT(*) FROM calls WHERE run = ? OR run IN ({UNDER})"
+        statement = f"SELECT COUNT(*) FROM calls WHERE run = ? OR run IN ({DESCENDANTS})"
         return int(self._sql(statement, [run.id, run.id]).fetchone()[0])
 
     def tasks(self, run: Run, *, besides: str) -> int:
         """How many it, and the runs under it, have handed on."""
-        handed_on = f"(run = ? OR run IN ({UNDER})) AND id <> ? AND attempts > 0"
+        handed_on = f"(run = ? OR run IN ({DESCENDANTS})) AND id <> ? AND attempts > 0"
         rows = self._sql(f"SELECT tool FROM calls WHERE {handed_on}", [run.id, run.id, besides])
         return sum(tool.endswith(f".{TOOL}") for (tool,) in rows)
 
 
 class RemoteTasks(Rows[RemoteTask]):
-    shape = Shape("remote_tasks", RemoteTask)
+    shape = RowMapper("remote_tasks", RemoteTask)
 
     def open(self) -> list[RemoteTask]:
         return self._select("state IN (?, ?)", *OPEN)

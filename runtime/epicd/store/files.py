@@ -13,7 +13,7 @@ RESTORED, MOVED = "restored", "moved"  # marks, left by `epicctl restore` and `e
 
 
 @contextmanager
-def locked(state: Path) -> Iterator[None]:
+def lock_state_folder(state: Path) -> Iterator[None]:
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = (state / "lock").open("a+")
@@ -42,7 +42,7 @@ def replace_durably(path: Path, chunks: Iterable[bytes]) -> None:
         os.close(folder)
 
 
-def read_or_make(path: Path, make: Callable[[], bytes]) -> bytes:
+def read_or_create(path: Path, make: Callable[[], bytes]) -> bytes:
     if not path.exists():
         replace_durably(path, [make()])
     return path.read_bytes()

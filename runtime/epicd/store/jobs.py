@@ -1,18 +1,18 @@
 """Jobs, and the artifacts of jobs and runs. No statement here changes or removes an artifact."""
 
 from epicd.domain.jobs import Artifact, Job
-from epicd.store.rows import Rows, Shape
+from epicd.store.rows import RowMapper, Rows
 
 
 class Jobs(Rows[Job]):
-    shape = Shape("jobs", Job, as_json=("contract", "caller", "evaluation"))
+    shape = RowMapper("jobs", Job, as_json=("contract", "caller", "evaluation"))
 
     def overdue(self, now: str, limit: int) -> list[Job]:
         return self._select("expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
 
 
 class Artifacts(Rows[Artifact]):
-    shape = Shape("artifacts", Artifact)
+    shape = RowMapper("artifacts", Artifact)
 
     def of(self, job: str) -> list[Artifact]:
         return self._select("job = ? ORDER BY number", job)
@@ -20,7 +20,7 @@ class Artifacts(Rows[Artifact]):
     def of_run(self, run: str) -> list[Artifact]:
         return self._select("run = ? ORDER BY number", run)
 
-    def keep(self, sha256: str, content: str) -> None:
+    def save_content(self, sha256: str, content: str) -> None:
         self._sql("INSERT INTO contents (sha256, content) VALUES (?, ?) ON CONFLICT DO NOTHING", [sha256, content])
 
     def content(self, sha256: str) -> str:

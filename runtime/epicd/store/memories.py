@@ -4,18 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from epicd.domain.calls import Trust
-from epicd.domain.memories import Kind, Memory, Scope
-from epicd.store.rows import Rows, Shape
-from epicd.store.sql import among
+from epicd.domain.memories import Memory, MemoryKind, MemoryScope
+from epicd.store.rows import RowMapper, Rows
+from epicd.store.sql import in_clause
 
 _IN_SCOPE = "agent = ? AND workspace = ?"
 
 
-class Trace(NamedTuple):
+class MemorySummary(NamedTuple):
     """As much of a memory as ranking reads, since a whole scope is read for each recall."""
 
     id: str
-    kind: Kind
+    kind: MemoryKind
     text: str
     importance: float
     uses: int
@@ -25,18 +25,18 @@ class Trace(NamedTuple):
 
 
 class Memories(Rows[Memory]):
-    shape = Shape("memories", Memory, as_json=("names", "source"))
+    shape = RowMapper("memories", Memory, as_json=("names", "source"))
 
-    def twin(self, scope: Scope, kind: Kind, fingerprint: str) -> Memory | None:
+    def find_duplicate(self, scope: MemoryScope, kind: MemoryKind, fingerprint: str) -> Memory | None:
         clause = f"{_IN_SCOPE} AND kind = ? AND fingerprint = ?"
         return next(iter(self._select(clause, scope.agent, scope.workspace, kind, fingerprint)), None)
 
-    def traces(self, scope: Scope, now: str) -> list[Trace]:
+    def summaries(self, scope: MemoryScope, now: str) -> list[MemorySummary]:
         statement = (
-            f"SELECT {', '.join(Trace._fields)} FROM memories WHERE {_IN_SCOPE} "
+            f"SELECT {', '.join(MemorySummary._fields)} FROM memories WHERE {_IN_SCOPE} "
             "AND (fades_at IS NULL OR fades_at > ?) ORDER BY kind, fingerprint"
         )
-        return list(map(Trace._make, self._sql(statement, [scope.agent, scope.workspace, now])))
+        return list(map(MemorySummary._make, self._sql(statement, [scope.agent, scope.workspace, now])))
 
     def rewrite(self, memory: Memory) -> Memory:
         row = self.shape.encode(memory)
@@ -44,23 +44,23 @@ class Memories(Rows[Memory]):
         self._sql(f"UPDATE memories SET {settings} WHERE id = ?", [*row.values(), memory.id])
         return memory
 
-    def keep_entries(self, entries: Mapping[str, str]) -> None:
+    def save_entries(self, entries: Mapping[str, str]) -> None:
         for id_, entry in entries.items():
             self._sql("UPDATE memories SET entry = ? WHERE id = ?", [entry, id_])
 
-    def size(self, scope: Scope, kind: Kind) -> int:
+    def size(self, scope: MemoryScope, kind: MemoryKind) -> int:
         statement = f"SELECT COUNT(*) FROM memories WHERE {_IN_SCOPE} AND kind = ?"
         return int(self._sql(statement, [scope.agent, scope.workspace, kind]).fetchone()[0])
 
-    def faintest(self, scope: Scope, kind: Kind, trusts: Sequence[Trust], limit: int) -> list[str]:
+    def next_to_expire(self, scope: MemoryScope, kind: MemoryKind, trusts: Sequence[Trust], limit: int) -> list[str]:
         """Of those that have one of these classes of trust, and fade at all."""
         statement = (
-            f"SELECT id FROM memories WHERE {_IN_SCOPE} AND kind = ? AND trust {among(trusts)} "
+            f"SELECT id FROM memories WHERE {_IN_SCOPE} AND kind = ? AND trust {in_clause(trusts)} "
             "AND fades_at IS NOT NULL ORDER BY fades_at, number LIMIT ?"
         )
         return [id_ for (id_,) in self._sql(statement, [scope.agent, scope.workspace, kind, *trusts, limit])]
 
-    def faded(self, now: str, limit: int) -> list[Memory]:
+    def expired(self, now: str, limit: int) -> list[Memory]:
         return self._select("fades_at <= ? ORDER BY fades_at LIMIT ?", now, limit)
 
     def delete(self, ids: Iterable[str]) -> None:

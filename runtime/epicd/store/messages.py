@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from epicd.store.rows import Rows, Shape
+from epicd.store.rows import RowMapper, Rows
 
 _STANDINGS = """
     SELECT * FROM (
@@ -21,7 +21,7 @@ _STANDINGS = """
 
 
 @dataclass(frozen=True, kw_only=True)
-class Message:
+class TaskMessage:
     run: str
     number: int = 0
     sender: int  # the caller's uid, which differs between tenants
@@ -34,7 +34,7 @@ class Message:
 
 
 @dataclass(frozen=True)
-class Selection:
+class TaskFilter:
     sender: int
     agent: str
     context: str | None = None
@@ -42,13 +42,13 @@ class Selection:
     since: str | None = None
 
 
-class Messages(Rows[Message]):
-    shape = Shape("messages", Message)
+class TaskMessages(Rows[TaskMessage]):
+    shape = RowMapper("messages", TaskMessage)
 
-    def sent(self, sender: int, agent: str, id_: str) -> Message | None:
+    def sent(self, sender: int, agent: str, id_: str) -> TaskMessage | None:
         return next(iter(self._select("sender = ? AND agent = ? AND id = ?", sender, agent, id_)), None)
 
-    def of(self, task: str) -> list[Message]:
+    def of(self, task: str) -> list[TaskMessage]:
         return self._select("task = ? ORDER BY number", task)
 
     def thread_of(self, sender: int, agent: str, context: str) -> str | None:
@@ -62,7 +62,7 @@ class Messages(Rows[Message]):
         """Its state, by the protocol's name for it."""
         return str(self._sql(f"SELECT phase FROM ({_STANDINGS} task = ?) AS one", [task]).fetchone()[0])
 
-    def tasks(self, wanted: Selection, past: tuple[str, str] | None, limit: int) -> tuple[int, list[tuple[str, str]]]:
+    def tasks(self, wanted: TaskFilter, past: tuple[str, str] | None, limit: int) -> tuple[int, list[tuple[str, str]]]:
         """How many there are, and the time and id of some, newest first."""
         tests = {
             f"{column} {'>=' if column == 'since' else '='} ?": value

@@ -1,11 +1,11 @@
 """Notifications that are owed, and those lately sent."""
 
 from epicd.domain.notices import Notice
-from epicd.store.rows import Rows, Shape
+from epicd.store.rows import RowMapper, Rows
 
 
 class Outbox(Rows[Notice]):
-    shape = Shape("outbox", Notice)
+    shape = RowMapper("outbox", Notice)
 
     def waiting(self) -> dict[str, int]:
         """How many each channel is owed."""
@@ -16,7 +16,7 @@ class Outbox(Rows[Notice]):
         """One that failed goes to the back, so a message that is always refused holds up no other."""
         return next(iter(self._select("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)), None)
 
-    def has_twin(self, twin: str, since: str) -> bool:
+    def has_duplicate(self, twin: str, since: str) -> bool:
         return self._sql("SELECT 1 FROM outbox WHERE twin = ? AND created_at > ?", [twin, since]).fetchone() is not None
 
     def prune(self, before: str, limit: int) -> int:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from epicd.domain.errors import UnavailableError
-from epicd.domain.passages import Kind
+from epicd.domain.passages import ChunkKind
 
 VERSION = 3  # of the tables, and of how chunks and terms are made
 _OPENING = 64  # chunks; more than any front matter is cut into
@@ -46,11 +46,11 @@ class NewChunk(NamedTuple):
     section: str
     text: str
     gist: str
-    kind: Kind
+    kind: ChunkKind
 
 
 @dataclass(frozen=True)
-class File:
+class IndexedFile:
     source: str
     stamp: str
     digest: bytes
@@ -58,18 +58,18 @@ class File:
     chunks: Sequence[NewChunk] | None  # none if only its stamp has changed
 
 
-class Stored(NamedTuple):
+class StoredChunk(NamedTuple):
     id: int
     source: str
     section: str
     text: str
     modified: str
-    kind: Kind
+    kind: ChunkKind
     vector: bytes = b""
     senses: bytes = b""
 
 
-class Passages:
+class ChunkStore:
     """Blocking. `fetch`, `opening` and `around` are for any thread, and the rest for one. Raises UnavailableError."""
 
     def __init__(self, path: Path) -> None:
@@ -104,7 +104,7 @@ class Passages:
         with self._explained():
             return int(self._writer.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0])
 
-    def swap(self, files: Iterable[File], gone: Iterable[str]) -> set[int]:
+    def swap(self, files: Iterable[IndexedFile], gone: Iterable[str]) -> set[int]:
         """All or nothing. Gives the ids of the chunks that came or went; an id is never used twice."""
         touched: set[int] = set()
         with self._explained(), self._writer as db:
@@ -164,28 +164,28 @@ class Passages:
         with self._explained(), self._writer as db:
             db.execute(query, [json.dumps(list(models))])
 
-    def fetch(self, ids: Collection[int], dense: str | None, sparse: str | None) -> list[Stored]:
+    def fetch(self, ids: Collection[int], dense: str | None, sparse: str | None) -> list[StoredChunk]:
         query = """SELECT id, source, section, text, modified, kind, coalesce(d.vector, x''), coalesce(s.senses, x'')
                    FROM chunks JOIN files USING (source)
                    LEFT JOIN encodings d ON d.digest = chunks.digest AND d.model = ?
                    LEFT JOIN encodings s ON s.digest = chunks.digest AND s.model = ?
                    WHERE id IN (SELECT value FROM json_each(?)) ORDER BY source, id"""
         with self._reading, self._explained():
-            return [Stored(*row) for row in self._reader.execute(query, [dense, sparse, json.dumps(list(ids))])]
+            return [StoredChunk(*row) for row in self._reader.execute(query, [dense, sparse, json.dumps(list(ids))])]
 
-    def opening(self, source: str) -> list[Stored]:
+    def first_chunks(self, source: str) -> list[StoredChunk]:
         """The first chunks of a file, without vectors."""
         return self._of_file(source, 0, _OPENING)
 
-    def around(self, chunk: Stored, reach: int) -> list[Stored]:
+    def around(self, chunk: StoredChunk, reach: int) -> list[StoredChunk]:
         """The chunk and its neighbours in its file, in order and without vectors."""
         return self._of_file(chunk.source, chunk.id - reach, 2 * reach + 1)
 
-    def _of_file(self, source: str, start: int, count: int) -> list[Stored]:
+    def _of_file(self, source: str, start: int, count: int) -> list[StoredChunk]:
         query = """SELECT id, source, section, text, modified, kind FROM chunks JOIN files USING (source)
                    WHERE source = ? AND id >= ? ORDER BY id LIMIT ?"""
         with self._reading, self._explained():
-            return [Stored(*row) for row in self._reader.execute(query, [source, start, count])]
+            return [StoredChunk(*row) for row in self._reader.execute(query, [source, start, count])]
 
     def _ids_of(self, source: str) -> set[int]:
         return {row[0] for row in self._writer.execute("SELECT id FROM chunks WHERE source = ?", [source])}

@@ -2,7 +2,7 @@
 
 import json
 
-from epicd.domain.records import Query, Record
+from epicd.domain.records import Record, RecordQuery
 from epicd.store.sql import Connection
 
 _COLUMNS = ", ".join(Record._fields)
@@ -44,10 +44,10 @@ class Records:
         row = self._sql("SELECT hash FROM audit WHERE seq = ?", [seq]).fetchone()
         return row[0] if row else None
 
-    def between(self, after: int, through: int, query: Query | None = None) -> list[Record]:
+    def between(self, after: int, through: int, query: RecordQuery | None = None) -> list[Record]:
         """A search looks at one range of numbers at a time, so that it never keeps the store from a run for long."""
         tests: dict[str, object] = {"seq > ?": after, "seq <= ?": through}
-        for name, value in vars(query or Query()).items():
+        for name, value in vars(query or RecordQuery()).items():
             if value is not None and name in _PATTERN_FIELDS and "*" in value:
                 escaped = value.replace("!", "!!").replace("%", "!%").replace("_", "!_")
                 # Only ASCII is folded, as in the column. PostgreSQL would fold a bare value by its locale.

@@ -1,7 +1,7 @@
 """Research runs, the ledger of claims, and the registry of empty queries. What a run found goes when the run does."""
 
-from epicd.domain.research import Claim, EmptyQuery, Inquiry
-from epicd.store.rows import Rows, Shape
+from epicd.domain.research import Claim, EmptyQuery, ResearchLog
+from epicd.store.rows import RowMapper, Rows
 
 _PAST_THE_NEWEST = (
     "DELETE FROM {0} WHERE agent = ? AND tenant = ? "
@@ -10,14 +10,14 @@ _PAST_THE_NEWEST = (
 
 
 class Ledger(Rows[Claim]):
-    shape = Shape("claims", Claim, as_json=("citations",))
-    _inquiries = Shape("inquiries", Inquiry, as_json=("skipped", "counted", "warnings", "report"))
+    shape = RowMapper("claims", Claim, as_json=("citations",))
+    _inquiries = RowMapper("inquiries", ResearchLog, as_json=("skipped", "counted", "warnings", "report"))
 
-    def inquiry(self, run: str) -> Inquiry:
+    def inquiry(self, run: str) -> ResearchLog:
         row = self._sql(self._inquiries.select + "id = ?", [run]).fetchone()
-        return self._inquiries.decode(row) if row else Inquiry(id=run)
+        return self._inquiries.decode(row) if row else ResearchLog(id=run)
 
-    def keep_inquiry(self, inquiry: Inquiry) -> None:
+    def save_inquiry(self, inquiry: ResearchLog) -> None:
         row = self._inquiries.encode(inquiry)
         self._sql("DELETE FROM inquiries WHERE id = ?", [inquiry.id])
         self._sql(f"INSERT INTO inquiries ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
@@ -27,13 +27,13 @@ class Ledger(Rows[Claim]):
         statement = "SELECT id, text FROM claims WHERE agent = ? AND workspace = ? ORDER BY number DESC LIMIT ?"
         return self._sql(statement, [agent, workspace, limit]).fetchall()
 
-    def oppose(self, claim: str, other: str, why: str) -> None:
+    def add_contradiction(self, claim: str, other: str, why: str) -> None:
         for pair in ((claim, other), (other, claim)):
             self._sql(
                 "INSERT INTO contradictions (claim, other, why) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [*pair, why]
             )
 
-    def opposing(self, claim: str, limit: int) -> list[tuple[str, str, str, str]]:
+    def contradictions(self, claim: str, limit: int) -> list[tuple[str, str, str, str]]:
         """The id, run and text of each claim that contradicts it, and why; newest first."""
         statement = (
             "SELECT id, run, text, why FROM contradictions JOIN claims ON id = other WHERE claim = ? "
@@ -46,7 +46,7 @@ class Ledger(Rows[Claim]):
 
 
 class EmptyQueries(Rows[EmptyQuery]):
-    shape = Shape("empty_queries", EmptyQuery)
+    shape = RowMapper("empty_queries", EmptyQuery)
 
     def remove(self, id_: str) -> None:
         self._sql("DELETE FROM empty_queries WHERE id = ?", [id_])

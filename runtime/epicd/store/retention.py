@@ -10,7 +10,7 @@ _FREE = (
 )
 
 
-class Retention:
+class RunRetention:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 

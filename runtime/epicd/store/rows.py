@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="DataclassInstance")
 
 
-class Shape(Generic[T]):
+class RowMapper(Generic[T]):
     def __init__(self, table: str, model: type[T], *, as_json: Iterable[str] = ()) -> None:
         self.table = table
         self.columns = [field.name for field in fields(model)]
@@ -45,7 +45,7 @@ class Shape(Generic[T]):
 class Rows(Generic[T]):
     """A table within one transaction. Column names come from the code, and values are always bound."""
 
-    shape: Shape[T]
+    shape: RowMapper[T]
     compared: tuple[str, ...] = ("state",)
 
     def __init__(self, connection: Connection) -> None:

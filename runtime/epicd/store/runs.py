@@ -5,14 +5,14 @@ import json
 from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call
 from epicd.domain.runs import Run, RunState
-from epicd.store.cluster import Claims
-from epicd.store.delegation import Families, RemoteTasks, under_any
-from epicd.store.rows import Rows, Shape
+from epicd.store.cluster import RunClaims
+from epicd.store.delegation import Ancestry, RemoteTasks, descendants_of_any
+from epicd.store.rows import RowMapper, Rows
 from epicd.store.sql import Connection
 
 
 class Runs(Rows[Run]):
-    shape = Shape(
+    shape = RowMapper(
         "runs",
         Run,
         as_json=(
@@ -34,10 +34,10 @@ class Runs(Rows[Run]):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self.families = Families(connection)
-        self.claims = Claims(connection)
+        self.ancestry = Ancestry(connection)
+        self.claims = RunClaims(connection)
 
-    def above(self, run: Run) -> list[Run]:
+    def ancestors(self, run: Run) -> list[Run]:
         """Its parent, and so on; the top one first."""
         among = "id IN (SELECT above FROM ancestors WHERE run = ?) ORDER BY number"
         return self._select(among, run.id) if run.parent else []
@@ -63,10 +63,10 @@ class Runs(Rows[Run]):
         statement = "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) LIMIT 1"
         return next((id_ for (id_,) in self._sql(statement, [trigger, RunState.QUEUED, RunState.RUNNING])), None)
 
-    def serving(self, call: str) -> Run | None:
+    def child_of_call(self, call: str) -> Run | None:
         return next(iter(self._select("parent = ?", call)), None)
 
-    def holding(self, ticket: str) -> list[Run]:
+    def with_ticket(self, ticket: str) -> list[Run]:
         """Those whose client has yet to be told how they ended."""
         return self._select("ticket = ? ORDER BY number", ticket)
 
@@ -76,12 +76,12 @@ class Runs(Rows[Run]):
     def state_of(self, id_: str) -> RunState:
         return RunState(self._sql("SELECT state FROM runs WHERE id = ?", [id_]).fetchone()[0])
 
-    def is_undisturbed(self, run: Run) -> bool:
+    def is_unchanged(self, run: Run) -> bool:
         """Whether it is stored in that state, under that claim, and not cancelled."""
         statement = "SELECT 1 FROM runs WHERE id = ? AND state = ? AND claim = ? AND cancelled_by IS NULL"
         return self._sql(statement, [run.id, run.state, run.claim]).fetchone() is not None
 
-    def disturbances(self, id_: str) -> tuple[str | None, int, int] | None:
+    def interruptions(self, id_: str) -> tuple[str | None, int, int] | None:
         """Who has cancelled it, how often it has been steered, and its claim."""
         row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
         return (row[0], len(json.loads(row[1])), row[2]) if row else None
@@ -93,15 +93,15 @@ class Runs(Rows[Run]):
     def due(self, now: str, limit: int) -> list[Run]:
         return self._select("wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
 
-    def keep_definition(self, hash_: str, body: str) -> None:
+    def save_definition(self, hash_: str, body: str) -> None:
         self._sql("INSERT INTO definitions (hash, body) VALUES (?, ?) ON CONFLICT DO NOTHING", [hash_, body])
 
     def definition(self, hash_: str) -> str:
         return str(self._sql("SELECT body FROM definitions WHERE hash = ?", [hash_]).fetchone()[0])
 
 
-class Calls(Rows[Call]):
-    shape = Shape("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview", "following"))
+class CallRows(Rows[Call]):
+    shape = RowMapper("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview", "following"))
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
@@ -110,24 +110,24 @@ class Calls(Rows[Call]):
     def of(self, run: str) -> list[Call]:
         return self._select("run = ? ORDER BY position", run)
 
-    def under(self, runs: list[str]) -> list[Call]:
-        return self._select(f"run IN ({under_any(runs)}) ORDER BY run, position", *runs)
+    def of_descendants(self, runs: list[str]) -> list[Call]:
+        return self._select(f"run IN ({descendants_of_any(runs)}) ORDER BY run, position", *runs)
 
     def count_of(self, run: str) -> int:
         return int(self._sql("SELECT COUNT(*) FROM calls WHERE run = ?", [run]).fetchone()[0])
 
-    def in_doubt(self) -> list[str]:
+    def runs_with_unknown(self) -> list[str]:
         """The runs that have a call whose outcome is unknown."""
         return [run for (run,) in self._sql("SELECT run FROM calls WHERE state = 'unknown' ORDER BY created_at")]
 
-    def in_doubt_from(self, trigger: str, tool: str) -> list[Call]:
+    def unknown_from_trigger(self, trigger: str, tool: str) -> list[Call]:
         family = "SELECT calls.run UNION SELECT above FROM ancestors WHERE ancestors.run = calls.run"
         from_it = f"EXISTS (SELECT 1 FROM runs WHERE runs.id IN ({family}) AND runs.trigger = ?)"
         return self._select(f"state = 'unknown' AND tool = ? AND {from_it}", tool, trigger)
 
 
 class Approvals(Rows[Approval]):
-    shape = Shape("approvals", Approval, as_json=("terms", "votes"))
+    shape = RowMapper("approvals", Approval, as_json=("terms", "votes"))
 
     def of(self, call: str) -> Approval | None:
         return next(iter(self._select("call = ?", call)), None)
@@ -143,4 +143,4 @@ class Approvals(Rows[Approval]):
 
 
 class Reviews(Rows[Review]):
-    shape = Shape("reviews", Review)
+    shape = RowMapper("reviews", Review)

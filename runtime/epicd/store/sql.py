@@ -21,6 +21,6 @@ class Connection(Protocol):
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
 
 
-def among(values: Sized) -> str:
+def in_clause(values: Sized) -> str:
     """The test that a column has one of these values. PostgreSQL takes no empty list."""
     return f"IN ({', '.join('?' * len(values)) or 'NULL'})"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from epicd.domain.errors import StoreError
-from epicd.store.database import MOST_IN_A_COMMIT, Outcome, Store, T, Transaction, Work, hand_over
+from epicd.store.database import MAX_COMMIT_BATCH, Store, T, Transaction, Work, WorkResult, resolve_future
 from epicd.store.migrations import migrate
 
 
@@ -59,18 +59,18 @@ class SqliteStore(Store):
             self._connection.close()
 
     def _commit_some(self, seen: int = 1) -> None:
-        if seen < len(self._waiting) < MOST_IN_A_COMMIT:  # more are still arriving
+        if seen < len(self._waiting) < MAX_COMMIT_BATCH:  # more are still arriving
             self._loop.call_soon(self._commit_some, len(self._waiting))
             return
-        some, self._waiting = self._waiting[:MOST_IN_A_COMMIT], self._waiting[MOST_IN_A_COMMIT:]
+        some, self._waiting = self._waiting[:MAX_COMMIT_BATCH], self._waiting[MAX_COMMIT_BATCH:]
         if self._waiting:
             self._loop.call_soon(self._commit_some)
         some = [(work, done) for work, done in some if not done.cancelled()]
         outcomes = self._commit([work for work, _ in some])
         for (_, done), outcome in zip(some, outcomes, strict=True):
-            hand_over(done, *outcome)
+            resolve_future(done, *outcome)
 
-    def _commit(self, works: list[Work]) -> list[Outcome]:
+    def _commit(self, works: list[Work]) -> list[WorkResult]:
         try:
             with self._committing(self._loop.call_soon):
                 return self._do_each(works, self._connection, self._tx)
@@ -92,15 +92,15 @@ class SqliteStore(Store):
                 self._connection.execute("BEGIN")
                 with self._connection:
                     yield
-                    if self.guard and added:
-                        self.guard.before_commit(self._tx)
+                    if self.commit_hook and added:
+                        self.commit_hook.before_commit(self._tx)
             except sqlite3.Error as error:
                 raise _unusable(error) from error
             finally:
                 self._tx.records.added = []
             if added:
-                if self.guard:
-                    self.guard.after_commit(added[-1])
+                if self.commit_hook:
+                    self.commit_hook.after_commit(added[-1])
                 soon(self._announce, added)
 
 

@@ -1,11 +1,11 @@
 """Threads and attachments. A thread is a list of runs, so a fork copies no run."""
 
 from epicd.domain.threads import Attachment, Thread
-from epicd.store.rows import Rows, Shape
+from epicd.store.rows import RowMapper, Rows
 
 
 class Threads(Rows[Thread]):
-    shape = Shape("threads", Thread)
+    shape = RowMapper("threads", Thread)
 
     def run_ids(self, thread: str) -> list[str]:
         return [run for (run,) in self._sql("SELECT run FROM turns WHERE thread = ? ORDER BY position", [thread])]
@@ -27,7 +27,7 @@ class Threads(Rows[Thread]):
 
 
 class Attachments(Rows[Attachment]):
-    shape = Shape("attachments", Attachment, as_json=("signals",))
+    shape = RowMapper("attachments", Attachment, as_json=("signals",))
 
     def of(self, run: str) -> list[Attachment]:
         return self._select("run = ? ORDER BY number", run)

@@ -1,11 +1,11 @@
 """Bearer tokens and one-time codes, by their hashes."""
 
-from epicd.domain.people import Code, Token
-from epicd.store.rows import Rows, Shape
+from epicd.domain.callers import LoginCode, Token
+from epicd.store.rows import RowMapper, Rows
 
 
-class Tokens(Rows[Token]):
-    shape = Shape("tokens", Token, as_json=("caller",))
+class BearerTokens(Rows[Token]):
+    shape = RowMapper("tokens", Token, as_json=("caller",))
 
     def valid(self, now: str) -> list[Token]:
         return self._select("state = 'active' AND expires_at > ? ORDER BY number", now)
@@ -17,10 +17,10 @@ class Tokens(Rows[Token]):
         self._sql("DELETE FROM tokens WHERE state = 'revoked' OR expires_at <= ?", [now])
 
 
-class Codes(Rows[Code]):
-    shape = Shape("codes", Code, as_json=("caller",))
+class Codes(Rows[LoginCode]):
+    shape = RowMapper("codes", LoginCode, as_json=("caller",))
 
-    def all(self) -> list[Code]:
+    def all(self) -> list[LoginCode]:
         return self._select("TRUE ORDER BY number")
 
     def remove(self, id_: str) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 
 from epicd.domain.triggers import Automation, Fire
-from epicd.store.rows import Rows, Shape
+from epicd.store.rows import RowMapper, Rows
 from epicd.store.sql import Connection
 
 
 class Fires(Rows[Fire]):
-    shape = Shape("fires", Fire)
+    shape = RowMapper("fires", Fire)
 
     def find(self, trigger: str, key: str) -> Fire | None:
         return next(iter(self._select("trigger = ? AND key = ?", trigger, key)), None)
@@ -29,7 +29,7 @@ class Fires(Rows[Fire]):
 
 
 class Automations(Rows[Automation]):
-    shape = Shape("automations", Automation, as_json=("schedule", "scopes", "creator"))
+    shape = RowMapper("automations", Automation, as_json=("schedule", "scopes", "creator"))
 
     def all(self) -> list[Automation]:
         return self._select("TRUE ORDER BY number")
@@ -38,14 +38,14 @@ class Automations(Rows[Automation]):
         self._sql("DELETE FROM automations WHERE id = ?", [id_])
 
 
-class Arming:
+class TriggerState:
     def __init__(self, connection: Connection) -> None:
         self._sql = connection.execute
 
-    def settle(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
+    def sync(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
         """Since when each of these triggers has had its spec. All others are forgotten."""
         since = {}
-        for id_, (spec, when) in self.in_force().items():
+        for id_, (spec, when) in self.active().items():
             if specs.get(id_) == spec:
                 since[id_] = when
             else:
@@ -55,7 +55,7 @@ class Arming:
             self._sql("INSERT INTO triggers (id, spec, since) VALUES (?, ?, ?)", [id_, specs[id_], now])
         return dict.fromkeys(specs, now) | since
 
-    def in_force(self) -> dict[str, tuple[str, str]]:
+    def active(self) -> dict[str, tuple[str, str]]:
         """The spec of each, and since when."""
         return {id_: (spec, since) for id_, spec, since in self._sql("SELECT id, spec, since FROM triggers")}
 
@@ -65,7 +65,7 @@ class Arming:
     def seen(self, trigger: str) -> dict[str, str]:
         return dict(self._sql("SELECT name, mark FROM seen_files WHERE trigger = ?", [trigger]).fetchall())
 
-    def see(self, trigger: str, marks: Mapping[str, str]) -> None:
+    def mark_seen(self, trigger: str, marks: Mapping[str, str]) -> None:
         for name, mark in marks.items():
             self._sql(
                 "INSERT INTO seen_files (trigger, name, mark) VALUES (?, ?, ?) "
@@ -73,6 +73,6 @@ class Arming:
                 [trigger, name, mark],
             )
 
-    def unsee(self, trigger: str, names: Iterable[str]) -> None:
+    def forget_seen(self, trigger: str, names: Iterable[str]) -> None:
         for name in names:
             self._sql("DELETE FROM seen_files WHERE trigger = ? AND name = ?", [trigger, name])

@@ -25,23 +25,23 @@ _PRIVATE = "10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 127.0.0.0/8 169.254.0.0/16 f
 
 
 @dataclass(frozen=True)
-class Rows:
+class SqlRows:
     names: Sequence[str]
     rows: Sequence[tuple[Any, ...]]
     is_cut: bool
 
 
-class Engine:
+class TableEngine:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def run(self, sql: str, most: int) -> Rows:
+    def run(self, sql: str, most: int) -> SqlRows:
         deadline = time.monotonic() + MAX_SECONDS
         self._connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         try:
             with closing(self._connection.execute(sql)) as cursor:
                 rows = cursor.fetchmany(most + 1)
-                return Rows([one[0] for one in cursor.description or ()], rows[:most], len(rows) > most)
+                return SqlRows([one[0] for one in cursor.description or ()], rows[:most], len(rows) > most)
         except sqlite3.Error as error:
             if time.monotonic() > deadline:
                 raise TooLargeError(f"the query takes more than {MAX_SECONDS} s") from None
@@ -51,7 +51,7 @@ class Engine:
 
 
 @contextmanager
-def opened(table: Table, columns: Iterable[Column]) -> Iterator[Engine]:
+def open_table(table: Table, columns: Iterable[Column]) -> Iterator[TableEngine]:
     """Blocks. Only these columns are loaded. A row's `rowid` is its number, from 1."""
     loaded = list(dict.fromkeys(columns)) or [Column("value")]
     with closing(sqlite3.connect(":memory:")) as connection:
@@ -66,7 +66,7 @@ def opened(table: Table, columns: Iterable[Column]) -> Iterator[Engine]:
         for name, test in (("has", has), ("has_word", has_word), ("in_cidr", in_cidr)):
             connection.create_function(name, 2, test, deterministic=True)
         connection.create_aggregate("count_members", 1, _Members)
-        yield Engine(connection)
+        yield TableEngine(connection)
 
 
 class _Members:

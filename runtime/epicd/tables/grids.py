@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from epicd.domain.text import counted
-from epicd.tables.table import Table, typed
+from epicd.domain.text import pluralize
+from epicd.tables.table import Table, parse_cell
 
 _HEADING = re.compile(r"(?:[^\W\d]|[%#@?(]|\d+[A-Za-z]+-)[^={}]{0,300}")
 _WORD = re.compile(r"\S+")
@@ -90,10 +90,10 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table | No
         listed.pop()
     for row in listed:
         if len(row) == len(names):
-            table.add({name: typed(cell.strip()) for name, cell in zip(names, row, strict=True)})
+            table.add({name: parse_cell(cell.strip()) for name, cell in zip(names, row, strict=True)})
         else:
             ragged += 1
     if ragged:
-        table.gap = f"{counted(ragged, 'line does', 'lines do')} not have one cell for each heading"
+        table.gap = f"{pluralize(ragged, 'line does', 'lines do')} not have one cell for each heading"
     is_a_sentence = not table.size and any(" " in one and not one.isupper() for one in names[1:-1] or names)
     return table if table.size >= _FITTING * (table.size + ragged) and not is_a_sentence else None

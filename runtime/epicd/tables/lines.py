@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from epicd.tables.table import Table, typed
+from epicd.tables.table import Table, parse_cell
 
 LINE = "line"
 _SEARCHED = 4096  # characters of a line in which fields are looked for
@@ -51,7 +51,7 @@ def lines_table(lines: Sequence[str], name: str = "") -> Table:
     tallies = [*_all_of(_TALLY, lines)]
     if len(tallies) == len(lines) > 1:  # as `uniq -c` prints
         pairs = ((one["name"] or one["then"], one["count"] or one["first"]) for one in tallies)
-        return Table(name, ({"name": key, "count": typed(count)} for key, count in pairs))
+        return Table(name, ({"name": key, "count": parse_cell(count)} for key, count in pairs))
     if len(lines) == 1 and lines[0].isalpha():  # `OK` is no list of names.
         return Table(name, [{LINE: lines[0]}])
     if len(lines) > 1 and re.fullmatch(r"total \S+", lines[0]):  # as `ls -l` begins
@@ -59,7 +59,7 @@ def lines_table(lines: Sequence[str], name: str = "") -> Table:
     return Table(name, (fields_of(line) | {LINE: line} for line in lines))
 
 
-def labelled(lines: Sequence[str]) -> list[dict[str, Any]]:
+def labelled_records(lines: Sequence[str]) -> list[dict[str, Any]]:
     """Lines of `label: value`, if most are that. A label that comes again begins the next record."""
     records: list[dict[str, Any]] = [{}]
     matches = (_LABELLED.fullmatch(line) for line in lines if not any(one.match(line) for one in _FORMATS[:3]))
@@ -67,7 +67,7 @@ def labelled(lines: Sequence[str]) -> list[dict[str, Any]]:
     for label, value in pairs:
         if label in records[-1]:
             records.append({})
-        records[-1][label] = typed(value.strip().strip("'\""))
+        records[-1][label] = parse_cell(value.strip().strip("'\""))
     is_a_log = len(records) > 1 and len(pairs) < 2 * len(records)
     return records if 2 * len(pairs) > len(lines) and not is_a_log else []
 
@@ -88,7 +88,7 @@ def fields_of(line: str) -> dict[str, Any]:
     if " port " in rest and (peer := _PEER.match(rest)) and _is_an_address(peer["ip"]):
         fields = {name: value for name, value in fields.items() if name != "second_ip"} | peer.groupdict()
         pairs = {name: value for name, value in pairs.items() if name not in ("ip", "port")}
-    return {name: typed(value) for name, value in (known | fields | pairs | known).items() if value}
+    return {name: parse_cell(value) for name, value in (known | fields | pairs | known).items() if value}
 
 
 @lru_cache(maxsize=4096)

@@ -20,7 +20,7 @@ _NAME_LIKE = re.compile(r"[/@:]|\d[.-]|[.-]\d|\.[a-z]{2,}$")
 _HEADINGS, _MESSAGES = ("columns", "headers", "fields"), ("message", "MESSAGE", "msg", "log", "line", "text")
 
 
-class Finder:
+class JsonTableFinder:
     """A list within a record is a table of its own, whose rows have the record's fields too."""
 
     def __init__(self, tables_in_text: Callable[[str], Sequence[Table]]) -> None:

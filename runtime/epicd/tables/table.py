@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, Literal
 
 from epicd.domain.errors import TooLargeError
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten
 from epicd.tables import cells
 
@@ -99,7 +99,7 @@ class Table:
         if name not in self._columns:
             if len(self._columns) >= MAX_COLUMNS:
                 raise TooLargeError(f"it has more than {MAX_COLUMNS:,} columns")
-            own = shorten(harmless(name.strip()), MAX_NAME) or "value"
+            own = shorten(escape_controls(name.strip()), MAX_NAME) or "value"
             own += f"_{len(self._columns) + 1}" * (own.lower() in self._taken)  # SQL ignores a name's case.
             self._taken.add(own.lower())
             self._columns[name] = Column(own)
@@ -124,7 +124,7 @@ class Table:
         return list(found.values())
 
 
-def typed(text: str) -> Any:
+def parse_cell(text: str) -> Any:
     """A number only if nothing is lost by that: `007` and `1.10` stay text."""
     if text[-1:].isdigit() and len(text) < 19 and (value := cells.number(text)) is not None and str(value) == text:
         return value

@@ -12,16 +12,16 @@ from pydantic import Field, model_validator
 from epicd.domain.calls import CallState, Preview
 from epicd.domain.errors import InvalidError
 from epicd.domain.text import STAND_IN
-from epicd.domain.tools import Purpose
-from epicd.domain.values import Json, mapped
+from epicd.domain.tools import CallContext
+from epicd.domain.values import Json, map_strings
 from epicd.domain.widgets import WIDGET
-from epicd.policy.redaction import Marks
-from epicd.tools.files.confined import read_bytes
-from epicd.tools.kept import media_type_of
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.policy.redaction import SecretMarkers
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
+from epicd.tools.files.confinement import read_bytes
+from epicd.tools.run_files import media_type_of
 from epicd.tools.widgets import Widget
 
-Save = Callable[[Purpose, str, str, bytes], Awaitable[Json]]
+Save = Callable[[CallContext, str, str, bytes], Awaitable[Json]]
 
 
 class _Save(Arguments):
@@ -44,13 +44,13 @@ class _Save(Arguments):
         return self.path if self.content is None else None
 
 
-def group(save: Save, limit: int) -> Group:
-    async def look(use: Use, given: _Save) -> Preview | None:
+def group(save: Save, limit: int) -> ToolGroup:
+    async def look(use: ToolContext, given: _Save) -> Preview | None:
         if given.file:
             await asyncio.to_thread(read_bytes, use, given.file, limit)
         return None
 
-    return Group(
+    return ToolGroup(
         [
             Builtin("save_artifact", "Save text or a file as an artifact.", _Save, partial(_save, save, limit), look),
             Builtin("show_widget", "Show data as a table, a bar chart or a line chart.", Widget, _show),
@@ -58,7 +58,7 @@ def group(save: Save, limit: int) -> Group:
     )
 
 
-async def _save(save: Save, limit: int, use: Use, given: _Save) -> Json:
+async def _save(save: Save, limit: int, use: ToolContext, given: _Save) -> Json:
     stored = use.call.arguments  # in which the request's secrets are still stand-ins
     if given.file:
         data = await asyncio.to_thread(read_bytes, use, given.file, limit)
@@ -70,10 +70,10 @@ async def _save(save: Save, limit: int, use: Use, given: _Save) -> Json:
     name = PurePosixPath(stored.get("path") or "").name or name
     names = [stored.get("name") or name, name]
     known = map(media_type_of, names)
-    return await save(Purpose(use.run, use.call), names[0], next(filter(None, known), otherwise), data)
+    return await save(CallContext(use.run, use.call), names[0], next(filter(None, known), otherwise), data)
 
 
-async def _latest_rows(use: Use) -> list[Any]:
+async def _latest_rows(use: ToolContext) -> list[Any]:
     calls = await use.host.store.read(lambda tx: tx.calls.of(use.run.id))
     latest = next(
         (one for one in reversed(calls) if one.state is CallState.SUCCEEDED and one.tool != use.call.tool), None
@@ -85,7 +85,7 @@ async def _latest_rows(use: Use) -> list[Any]:
     return [one if isinstance(one, dict | list) else {"value": one} for one in lists[0]]
 
 
-async def _show(use: Use, given: Widget) -> Json:
+async def _show(use: ToolContext, given: Widget) -> Json:
     rows = await _latest_rows(use) if given.rows is None else use.call.arguments["rows"]
     try:
         widget = await asyncio.to_thread(Widget.model_validate(use.call.arguments | {"rows": None}).as_data, rows)
@@ -93,8 +93,8 @@ async def _show(use: Use, given: Widget) -> Json:
         raise InvalidError(str(error)) from None
 
     def cleaned() -> Any:  # with the columns, since a secret may be known only by the name of its column
-        marks = Marks(widget["rows"])
-        rows = mapped(widget["rows"], lambda text: STAND_IN.sub(lambda found: marks(found[0]), text))
+        marks = SecretMarkers(widget["rows"])
+        rows = map_strings(widget["rows"], lambda text: STAND_IN.sub(lambda found: marks(found[0]), text))
         table = {"columns": widget["columns"], "rows": rows}
         return use.host.current().redactor.without_secrets(table, marks=marks)["rows"]
 

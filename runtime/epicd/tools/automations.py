@@ -13,17 +13,17 @@ from epicd.domain.errors import ForbiddenError, InvalidError
 from epicd.domain.names import new_id
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 
 _UNIT = re.compile(r"(second|minute|hour|day)s?")
 
 
-class Scheduling(Protocol):
+class AutomationBackend(Protocol):
     def check(self, run: Run) -> None: ...
 
     async def create(self, run: Run, name: str, schedule: Schedule) -> Json: ...
 
-    def listed(self, run: Run) -> list[Json]: ...
+    def list_own(self, run: Run) -> list[Json]: ...
 
     def find(self, run: Run, name: str) -> str: ...
 
@@ -48,23 +48,23 @@ class _Delete(Arguments):
     """The name of the automation."""
 
 
-def group(scheduling: Scheduling) -> Group:
-    async def listed(use: Use, _given: Arguments) -> list[Json]:
-        return scheduling.listed(use.run)
+def group(scheduling: AutomationBackend) -> ToolGroup:
+    async def listed(use: ToolContext, _given: Arguments) -> list[Json]:
+        return scheduling.list_own(use.run)
 
-    async def create(use: Use, given: _Create) -> Json:
+    async def create(use: ToolContext, given: _Create) -> Json:
         if given.input != use.call.arguments["input"]:
             raise InvalidError("an automation's input is kept as it is, so it cannot hold a secret")
         return await scheduling.create(use.run, given.name or new_id("auto")[:13], _schedule(given))
 
-    async def find(use: Use, given: _Delete) -> None:
+    async def find(use: ToolContext, given: _Delete) -> None:
         scheduling.find(use.run, given.name)
 
-    async def delete(use: Use, given: _Delete) -> Json:
+    async def delete(use: ToolContext, given: _Delete) -> Json:
         return await scheduling.delete(use.run, given.name)
 
     creates = "Create an automation: schedule a request to run again and again."
-    return Group(
+    return ToolGroup(
         [
             Builtin("create_automation", creates, _Create, create, partial(_check, scheduling)),
             Builtin("list_automations", "List the scheduled automations.", Arguments, listed),
@@ -73,7 +73,7 @@ def group(scheduling: Scheduling) -> Group:
     )
 
 
-async def _check(scheduling: Scheduling, use: Use, given: _Create) -> None:
+async def _check(scheduling: AutomationBackend, use: ToolContext, given: _Create) -> None:
     scheduling.check(use.run)
     _schedule(given)
     # To each later run, the input is what a person asked for.

@@ -19,7 +19,7 @@ class Cancellations:
                 stop()
 
     @contextmanager
-    def stopping(self, run: str, stop: Callable[[], None]) -> Iterator[None]:
+    def on_cancel(self, run: str, stop: Callable[[], None]) -> Iterator[None]:
         """`stop` is called at once if the run is already cancelled, and may be called more than once."""
         if run in self._recent:
             stop()

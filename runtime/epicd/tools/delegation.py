@@ -6,8 +6,8 @@ from pydantic import Field
 
 from epicd.domain.calls import Outcome, Preview
 from epicd.domain.delegation import MAX_TASK, TOOL
-from epicd.domain.tools import Purpose
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.domain.tools import CallContext
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 
 
 class _Task(Arguments):
@@ -17,11 +17,13 @@ class _Task(Arguments):
     """The task or question for that agent, in full."""
 
 
-def group(preview: Callable[[Purpose], Awaitable[Preview]], start: Callable[[Purpose], Awaitable[Outcome]]) -> Group:
-    async def check(use: Use, _given: _Task) -> Preview:
-        return await preview(Purpose(use.run, use.call))
+def group(
+    preview: Callable[[CallContext], Awaitable[Preview]], start: Callable[[CallContext], Awaitable[Outcome]]
+) -> ToolGroup:
+    async def check(use: ToolContext, _given: _Task) -> Preview:
+        return await preview(CallContext(use.run, use.call))
 
-    async def delegate(use: Use, _given: _Task) -> Outcome:
-        return await start(Purpose(use.run, use.call))
+    async def delegate(use: ToolContext, _given: _Task) -> Outcome:
+        return await start(CallContext(use.run, use.call))
 
-    return Group([Builtin(TOOL, "Ask another agent to do a task, and get its answer.", _Task, delegate, check)])
+    return ToolGroup([Builtin(TOOL, "Ask another agent to do a task, and get its answer.", _Task, delegate, check)])

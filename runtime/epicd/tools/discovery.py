@@ -18,15 +18,15 @@ from epicd.domain.skills import Skill, describes_tools
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, as_text, shorten
 from epicd.policy import screening
-from epicd.tools.files.confined import Tree
-from epicd.tools.kit import Arguments, Builtin, Group, Use, repeating
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, with_source_trust
+from epicd.tools.files.confinement import FileRoot
 
 MAX_REFERENCE_BYTES = 1 << 20
 PAGE_CHARACTERS = 8000
 _MOST_LISTED = 100
 
 
-class Reach(Protocol):
+class RunResources(Protocol):
     """What is within a run's own reach."""
 
     async def tools(self, run: Run) -> Sequence[Tool]: ...
@@ -62,8 +62,8 @@ class _Result(Arguments):
     """The most items to return."""
 
 
-def group(reach: Reach) -> Group:
-    return Group(
+def group(reach: RunResources) -> ToolGroup:
+    return ToolGroup(
         [
             Builtin("read_tool_doc", "Read the documentation and parameters of a tool.", _Doc, partial(_doc, reach)),
             Builtin("load_skill", "Load the instructions of a skill.", _Skill, partial(_skill, reach)),
@@ -72,7 +72,7 @@ def group(reach: Reach) -> Group:
     )
 
 
-async def _doc(reach: Reach, use: Use, given: _Doc) -> Outcome:
+async def _doc(reach: RunResources, use: ToolContext, given: _Doc) -> Outcome:
     tools = await reach.tools(use.run)
     found = [one for one in tools if one.name == given.tool] or [one for one in tools if one.own_name == given.tool]
     if not found:
@@ -81,10 +81,10 @@ async def _doc(reach: Reach, use: Use, given: _Doc) -> Outcome:
     if len(found) > 1:
         raise InvalidError(f"several tools have that name; say which: {', '.join(one.name for one in found[:10])}")
     doc = {"tool": found[0].name, "description": found[0].description, "input_schema": found[0].schema}
-    return repeating(doc, [use.host.current().config.servers[found[0].server].trust])
+    return with_source_trust(doc, [use.host.current().config.servers[found[0].server].trust])
 
 
-async def _skill(reach: Reach, use: Use, given: _Skill) -> Json:
+async def _skill(reach: RunResources, use: ToolContext, given: _Skill) -> Json:
     skills, name = await reach.skills(use.run), given.name.lower()
     if name not in skills:
         hint = did_you_mean(name, skills) or (f"; it has {shorten(', '.join(skills), 500)}" if skills else "")
@@ -94,12 +94,12 @@ async def _skill(reach: Reach, use: Use, given: _Skill) -> Json:
         return {"skill": name, "file": given.file, "text": await asyncio.to_thread(_reference, folder, given.file)}
     if found.by_name_only and (source := use.call.sources["name"]).kind not in ("request", "config"):
         raise ForbiddenError(f'the skill "{name}" is loaded only when it is asked for, not from a {source.kind}')
-    files = await asyncio.to_thread(references, folder)
+    files = await asyncio.to_thread(reference_files, folder)
     await reach.load(use.run, found.skill)
     return {"skill": name, "description": found.skill.description, "instructions": found.skill.body, "files": files}
 
 
-def references(folder: Path) -> list[str]:
+def reference_files(folder: Path) -> list[str]:
     """Blocks. Those in a skill's folder and one level down, which is as deep as the form advises."""
     paths = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern) if path.is_file())
     return sorted(str(path) for path in paths if not _is_hidden(path.parts) and str(path).lower() != "skill.md")[
@@ -108,7 +108,7 @@ def references(folder: Path) -> list[str]:
 
 
 def _reference(folder: Path, name: str) -> str:
-    with Tree(folder.resolve(), ()).find(name) as spot:
+    with FileRoot(folder.resolve(), ()).resolve(name) as spot:
         if _is_hidden(spot.parts):
             raise ForbiddenError("a hidden file is no part of a skill")
         data = spot.read(MAX_REFERENCE_BYTES)
@@ -122,12 +122,12 @@ def _is_hidden(parts: Sequence[str]) -> bool:
     return any(part.startswith(".") for part in parts)
 
 
-async def _page(reach: Reach, use: Use, given: _Result) -> Outcome:
+async def _page(reach: RunResources, use: ToolContext, given: _Result) -> Outcome:
     call = await earlier_result(reach, use, given.id)
-    return repeating(await asyncio.to_thread(_paged, call, given), [call.trust])
+    return with_source_trust(await asyncio.to_thread(_paged, call, given), [call.trust])
 
 
-async def earlier_result(reach: Reach, use: Use, name: str | None) -> Call:
+async def earlier_result(reach: RunResources, use: ToolContext, name: str | None) -> Call:
     """The latest with this id or from this tool, as models see it."""
     # A page of a tool's documentation would reach a generator, which the whole never does.
     stored = [
@@ -140,7 +140,7 @@ async def earlier_result(reach: Reach, use: Use, name: str | None) -> Call:
     if not (call := found[-1]).signals:
         return call
     # Before it is cut, since a planted sentence might not be known by its halves.
-    return replace(call, result=await asyncio.to_thread(screening.filtered, call.result or ""))
+    return replace(call, result=await asyncio.to_thread(screening.without_injections, call.result or ""))
 
 
 def _paged(call: Call, given: _Result) -> Json:

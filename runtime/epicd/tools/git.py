@@ -8,16 +8,16 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from epicd.config.documents.sandbox import Git as Author
+from epicd.config.documents.sandbox import GitConfig as Author
 from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ForbiddenError, InvalidError
 from epicd.domain.values import Json
 from epicd.tools import git_scripts
-from epicd.tools.files.diffs import visible
-from epicd.tools.files.masking import masked
-from epicd.tools.kit import Arguments, Builtin, Group, Use
-from epicd.tools.sandbox.commands import Commands, setting_of, text
-from epicd.tools.sandbox.options import Job
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
+from epicd.tools.files.diffs import escape_invisible
+from epicd.tools.files.masking import mask_secrets
+from epicd.tools.sandbox.commands import CommandRunner, decode, view_and_limits
+from epicd.tools.sandbox.options import SandboxSpec
 
 # These outrank the repository's own configuration. Whatever else it can make git run is in the sandbox.
 _OVERRIDES = {
@@ -45,67 +45,67 @@ def _message(message: str) -> str:
     return message + "\n"
 
 
-Place = Annotated[str, Field(min_length=1, max_length=4096)]
-Revision = Annotated[str, Field(max_length=200), AfterValidator(_revision)]
+GitPath = Annotated[str, Field(min_length=1, max_length=4096)]
+GitRevision = Annotated[str, Field(max_length=200), AfterValidator(_revision)]
 
 
-class Status(Arguments):
-    repository: Place = "."
+class GitStatus(Arguments):
+    repository: GitPath = "."
     """The folder of the repository."""
 
 
-class Diff(Status):
-    path: Place = "."
+class GitDiff(GitStatus):
+    path: GitPath = "."
     """Only this file."""
     staged: bool = False
     """Only staged changes."""
-    revision: Revision | None = None
+    revision: GitRevision | None = None
     """The commit or branch to compare with."""
 
 
-class Log(Status):
+class GitLog(GitStatus):
     limit: int = Field(default=20, ge=1, le=1000)
     """How many commits."""
-    path: Place | None = None
+    path: GitPath | None = None
     """Only this file."""
-    revision: Revision | None = None
+    revision: GitRevision | None = None
     """The branch."""
 
 
-class Commit(Status):
+class GitCommit(GitStatus):
     message: Annotated[str, Field(max_length=100_000), AfterValidator(_message)]
     """The commit message."""
-    paths: list[Place] = Field(default=["."], min_length=1, max_length=1000)
+    paths: list[GitPath] = Field(default=["."], min_length=1, max_length=1000)
     """Only these files."""
 
 
-class Git:
-    def __init__(self, commands: Commands) -> None:
+class GitTools:
+    def __init__(self, commands: CommandRunner) -> None:
         self._commands = commands
 
-    def group(self) -> Group:
-        return Group(
+    def group(self) -> ToolGroup:
+        return ToolGroup(
             [
                 Builtin(
-                    "git_status", "Show the git status: the branch, and which files changed.", Status, self._status
+                    "git_status", "Show the git status: the branch, and which files changed.", GitStatus, self._status
                 ),
-                Builtin("git_diff", "Show the git diff of uncommitted changes.", Diff, self._diff),
-                Builtin("git_log", "Show the git log: the history of recent commits.", Log, self._log),
-                Builtin("git_commit", "Commit the changes with a message.", Commit, self._commit, self._preview),
+                Builtin("git_diff", "Show the git diff of uncommitted changes.", GitDiff, self._diff),
+                Builtin("git_log", "Show the git log: the history of recent commits.", GitLog, self._log),
+                Builtin("git_commit", "Commit the changes with a message.", GitCommit, self._commit, self._preview),
             ]
         )
 
-    async def _status(self, use: Use, given: Status) -> Json:
+    async def _status(self, use: ToolContext, given: GitStatus) -> Json:
         heading, *entries = (await self._run(use, given, git_scripts.STATUS, ["."])).split("\0")[:-1]
         branch = heading.removeprefix("## ").removeprefix("No commits yet on ").partition("...")[0]
         return {"branch": branch, "clean": not entries, "changes": [_change(one[:2], one[3:]) for one in entries]}
 
-    async def _diff(self, use: Use, given: Diff) -> str:
+    async def _diff(self, use: ToolContext, given: GitDiff) -> str:
         script = git_scripts.DIFF if given.staged or given.revision else git_scripts.UNCOMMITTED
         env = {"STAGED": "--cached" if given.staged else "", "REVISION": given.revision or ""}
         return await self._run(use, given, script, [given.path], env) or "There are no changes."
 
-    async def _log(self, use: Use, given: Log) -> list[Json]:
+    async def _log(self, use: ToolContext, given: GitLog) -> list[Json]:
         env = {"LIMIT": str(given.limit), "REVISION": given.revision or ""}
         fields = (await self._run(use, given, git_scripts.LOG, [given.path] if given.path else [], env)).split("\0")
         keys = ("commit", "author", "email", "date", "message")
@@ -113,15 +113,15 @@ class Git:
             dict(zip(keys, map(str.strip, fields[at : at + 5]), strict=False)) for at in range(0, len(fields) - 1, 5)
         ]
 
-    async def _preview(self, use: Use, given: Commit) -> Preview:
+    async def _preview(self, use: ToolContext, given: GitCommit) -> Preview:
         base, _, diff = (await self._run(use, given, git_scripts.PREVIEW, given.paths)).partition("\n")
         if use.call.tier is Tier.APPROVE:
-            hidden = (await asyncio.to_thread(masked, diff, use.host.current().redactor)).hidden
+            hidden = (await asyncio.to_thread(mask_secrets, diff, use.host.current().redactor)).hidden
             if any("\n" in secret for some in hidden.values() for secret in some):
                 raise InvalidError("this commit cannot be put to an approver: whole lines of it look secret")
-        return Preview("\n".join(visible(line.removesuffix("\r")) for line in diff.split("\n")), base)
+        return Preview("\n".join(escape_invisible(line.removesuffix("\r")) for line in diff.split("\n")), base)
 
-    async def _commit(self, use: Use, given: Commit) -> Json:
+    async def _commit(self, use: ToolContext, given: GitCommit) -> Json:
         if use.call.preview is None:
             raise InvalidError("no diff was made of this commit, as its server was not ready; ask again")
         env = {"SHOWN": use.call.preview.base}
@@ -130,10 +130,16 @@ class Git:
         return {"commit": commit, "branch": branch.removeprefix("refs/heads/"), "files": paths}
 
     async def _run(
-        self, use: Use, given: Status, script: str, paths: list[str], env: Json | None = None, message: str = ""
+        self,
+        use: ToolContext,
+        given: GitStatus,
+        script: str,
+        paths: list[str],
+        env: Json | None = None,
+        message: str = "",
     ) -> str:
         """Only a script with a message may write."""
-        view, limits = await setting_of(use)
+        view, limits = await view_and_limits(use)
         folder = _inside(view.root, given.repository)
         chosen = [f":(literal){_inside(folder, path).relative_to(folder)}" for path in paths]
         covered = [str(path.relative_to(folder)) for path in view.masked if path.is_relative_to(folder)]
@@ -149,10 +155,10 @@ class Git:
             "/run/git/message": message,
         }
         command = ["/bin/bash", "-c", git_scripts.PRELUDE + script, "git", *chosen]
-        done = await self._commands.run(use, Job(command, view, limits, bool(message), env, files))
+        done = await self._commands.run(use, SandboxSpec(command, view, limits, bool(message), env, files))
         if done.status:
-            raise InvalidError(text(done.stderr[-1500:]).strip() or f"git exited with status {done.status}")
-        return text(done.stdout)
+            raise InvalidError(decode(done.stderr[-1500:]).strip() or f"git exited with status {done.status}")
+        return decode(done.stdout)
 
 
 def _inside(folder: Path, name: str) -> Path:

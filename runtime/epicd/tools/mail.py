@@ -9,18 +9,18 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from epicd.config.documents.fields import checked_by
-from epicd.config.documents.notifications import Relay
+from epicd.config.documents.notifications import SmtpServer
 from epicd.domain import times
 from epicd.domain.calls import Preview
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, TooLargeError
 from epicd.domain.jobs import Artifact
 from epicd.domain.names import any_glob_matches, did_you_mean
-from epicd.domain.transfers import Enclosure, Letter, TransferError
+from epicd.domain.transfers import MailAttachment, MailMessage, TransferError
 from epicd.domain.values import digest, shorten
-from epicd.tools import kept
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.tools import run_files
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 
-Deliver = Callable[[Path, Relay, Letter, float], Awaitable[str]]
+Deliver = Callable[[Path, SmtpServer, MailMessage, float], Awaitable[str]]
 
 MAX_ATTACHED_BYTES = 16 << 20
 _BREAK = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
@@ -65,11 +65,11 @@ class _Email(Arguments):
     """Names of files that this run has made, to attach."""
 
 
-def group(deliver: Deliver) -> Group:
-    return Group([Builtin("send_email", "Send an email message.", _Email, partial(_send, deliver), _preview)])
+def group(deliver: Deliver) -> ToolGroup:
+    return ToolGroup([Builtin("send_email", "Send an email message.", _Email, partial(_send, deliver), _preview)])
 
 
-async def _preview(use: Use, email: _Email) -> Preview | None:
+async def _preview(use: ToolContext, email: _Email) -> Preview | None:
     """The approver is shown which files the names stand for."""
     _check_recipients(use, email)
     files = await _attached(use, email)
@@ -77,14 +77,14 @@ async def _preview(use: Use, email: _Email) -> Preview | None:
     return Preview("".join(lines), _mark(files)) if files else None
 
 
-async def _send(deliver: Deliver, use: Use, email: _Email) -> object:
+async def _send(deliver: Deliver, use: ToolContext, email: _Email) -> object:
     assert use.server.mail
     _check_recipients(use, email)  # the configuration may have changed while it waited for approval
     files = await _attached(use, email)
     if use.call.preview and use.call.preview.base != _mark(files):
         raise ConflictError("an attachment has changed since it was shown, so nothing was sent")
     enclosures = tuple([await _enclosure(use, one) for one in files])
-    letter = Letter(use.call.id, times.now(), email.to, _subject(email), email.body, email.cc, enclosures)
+    letter = MailMessage(use.call.id, times.now(), email.to, _subject(email), email.body, email.cc, enclosures)
     try:
         folder, seconds = use.host.current().config.root, use.server.timeout.total_seconds()
         message_id = await deliver(folder, use.server.mail, letter, seconds)
@@ -97,7 +97,7 @@ def _subject(email: _Email) -> str:
     return email.subject or shorten(_BREAK.split(email.body.strip(), maxsplit=1)[0], 70)
 
 
-def _check_recipients(use: Use, email: _Email) -> None:
+def _check_recipients(use: ToolContext, email: _Email) -> None:
     assert use.server.mail
     if not email.to:
         raise InvalidError("to: name at least one recipient")
@@ -108,10 +108,10 @@ def _check_recipients(use: Use, email: _Email) -> None:
             )
 
 
-async def _attached(use: Use, email: _Email) -> list[Artifact]:
+async def _attached(use: ToolContext, email: _Email) -> list[Artifact]:
     if not email.attachments:
         return []
-    known = await kept.files_of(use)
+    known = await run_files.list_files(use)
     for name in email.attachments:
         if name not in known:
             raise NotFoundError(f'this run has made no file "{shorten(name, 100)}"{did_you_mean(name, known)}')
@@ -123,9 +123,11 @@ async def _attached(use: Use, email: _Email) -> list[Artifact]:
     return files
 
 
-async def _enclosure(use: Use, file: Artifact) -> Enclosure:
+async def _enclosure(use: ToolContext, file: Artifact) -> MailAttachment:
     kind = _MEDIA_TYPE.match(file.media_type or "")
-    return Enclosure(file.name, kind[0] if kind else "application/octet-stream", await kept.bytes_of(use, file))
+    return MailAttachment(
+        file.name, kind[0] if kind else "application/octet-stream", await run_files.read_file(use, file)
+    )
 
 
 def _mark(files: list[Artifact]) -> str:

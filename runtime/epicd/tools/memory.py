@@ -6,21 +6,21 @@ from typing import Protocol
 from pydantic import Field
 
 from epicd.domain.calls import Outcome, Preview, Trust
-from epicd.domain.memories import DEFAULT_IMPORTANCE, MAX_RECALLED, MAX_TEXT, Draft, Memory, Scope
+from epicd.domain.memories import DEFAULT_IMPORTANCE, MAX_RECALLED, MAX_TEXT, Memory, MemoryDraft, MemoryScope
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
-from epicd.tools.kit import Arguments, Builtin, Group, Use, repeating
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, with_source_trust
 
 
-class Memories(Protocol):
-    def save(self, tx: Transaction, scope: Scope, draft: Draft, run: Run | None = None) -> Memory: ...
+class MemoryBackend(Protocol):
+    def save(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, run: Run | None = None) -> Memory: ...
 
-    async def recall(self, scope: Scope, query: str, limit: int) -> list[tuple[Memory, float]]: ...
+    async def recall(self, scope: MemoryScope, query: str, limit: int) -> list[tuple[Memory, float]]: ...
 
-    def find(self, tx: Transaction, scope: Scope, id_: str) -> Memory: ...
+    def find(self, tx: Transaction, scope: MemoryScope, id_: str) -> Memory: ...
 
-    def delete(self, tx: Transaction, scope: Scope, id_: str, actor: str, run: Run | None = None) -> Memory: ...
+    def delete(self, tx: Transaction, scope: MemoryScope, id_: str, actor: str, run: Run | None = None) -> Memory: ...
 
 
 class _Save(Arguments):
@@ -42,9 +42,9 @@ class _Delete(Arguments):
     """The id of the memory"""
 
 
-def group(memories: Memories) -> Group:
+def group(memories: MemoryBackend) -> ToolGroup:
     save, recall, delete = (partial(run, memories) for run in (_save, _recall, _delete))
-    return Group(
+    return ToolGroup(
         [
             Builtin("save_memory", "Remember a fact: save a note to memory for later", _Save, save),
             Builtin("recall_memory", "Recall what was remembered: search saved memories", _Recall, recall),
@@ -55,35 +55,35 @@ def group(memories: Memories) -> Group:
     )
 
 
-async def _save(memories: Memories, use: Use, given: _Save) -> Json:
+async def _save(memories: MemoryBackend, use: ToolContext, given: _Save) -> Json:
     # The call's own text has stand-ins where `given` has the secrets themselves.
     text, trust = use.call.arguments["text"], use.call.sources["text"].trust or Trust.UNSTRUCTURED
     source = {"user": use.run.caller.user, "run": use.run.id, "call": use.call.id}
-    draft = Draft(text, trust, source, given.importance)
+    draft = MemoryDraft(text, trust, source, given.importance)
     memory = await use.host.store.transact(lambda tx: memories.save(tx, _scope(use), draft, use.run))
     return {"id": memory.id, "merged": memory.saves > 1, "trust": memory.trust}
 
 
-async def _recall(memories: Memories, use: Use, given: _Recall) -> Outcome:
+async def _recall(memories: MemoryBackend, use: ToolContext, given: _Recall) -> Outcome:
     found = [memory for memory, _ in await memories.recall(_scope(use), use.call.arguments["query"], given.limit)]
     listed = [
         {"id": memory.id, **memory.as_evidence(), "trust": memory.trust, "run": memory.source.get("run")}
         for memory in found
     ]
-    return repeating(listed, (memory.trust for memory in found))
+    return with_source_trust(listed, (memory.trust for memory in found))
 
 
-async def _preview(memories: Memories, use: Use, given: _Delete) -> Preview:
+async def _preview(memories: MemoryBackend, use: ToolContext, given: _Delete) -> Preview:
     """An id tells an approver nothing."""
     memory = await use.host.store.transact(lambda tx: memories.find(tx, _scope(use), given.id))
     return Preview("".join(f"-{line}\n" for line in memory.text.splitlines()), memory.id)
 
 
-async def _delete(memories: Memories, use: Use, given: _Delete) -> Json:
+async def _delete(memories: MemoryBackend, use: ToolContext, given: _Delete) -> Json:
     actor = use.run.caller.user
     memory = await use.host.store.transact(lambda tx: memories.delete(tx, _scope(use), given.id, actor, use.run))
     return {"id": memory.id, "deleted": True, "trust": memory.trust}
 
 
-def _scope(use: Use) -> Scope:
-    return Scope(use.run.agent, use.run.workspace)
+def _scope(use: ToolContext) -> MemoryScope:
+    return MemoryScope(use.run.agent, use.run.workspace)

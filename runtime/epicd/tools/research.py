@@ -9,8 +9,8 @@ from epicd.config.documents.agent import Agent
 from epicd.domain.calls import Outcome
 from epicd.domain.errors import ForbiddenError
 from epicd.domain.research import MAX_QUESTION, Depth
-from epicd.domain.tools import Purpose
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.domain.tools import CallContext
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 
 R = TypeVar("R")
 
@@ -22,17 +22,19 @@ class _Question(Arguments):
     """How thorough to be."""
 
 
-def group(prepare: Callable[[Agent, str, Depth | None], R], start: Callable[[Purpose, R], Awaitable[Outcome]]) -> Group:
-    def request(use: Use, given: _Question) -> R:
+def group(
+    prepare: Callable[[Agent, str, Depth | None], R], start: Callable[[CallContext, R], Awaitable[Outcome]]
+) -> ToolGroup:
+    def request(use: ToolContext, given: _Question) -> R:
         if use.run.research:
             raise ForbiddenError("research cannot start more research; take this tool out of the agent's sources")
         return prepare(use.host.current().config.definition(use.run.agent).agent, given.question, given.tier)
 
-    async def check(use: Use, given: _Question) -> None:
+    async def check(use: ToolContext, given: _Question) -> None:
         request(use, given)
 
-    async def research(use: Use, given: _Question) -> Outcome:
-        return await start(Purpose(use.run, use.call), request(use, given))
+    async def research(use: ToolContext, given: _Question) -> Outcome:
+        return await start(CallContext(use.run, use.call), request(use, given))
 
     description = "Research a question in runbooks and search sources. Gives claims with citations and confidence."
-    return Group([Builtin("research", description, _Question, research, check)])
+    return ToolGroup([Builtin("research", description, _Question, research, check)])

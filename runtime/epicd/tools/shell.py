@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from epicd.config.documents.sandbox import Sandbox
+from epicd.config.documents.sandbox import SandboxConfig
 from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import Json, digest
-from epicd.tools import shell_scripts
-from epicd.tools.kit import Arguments, Builtin, Group, Use
-from epicd.tools.sandbox.commands import Command, Commands, setting_of, text
-from epicd.tools.sandbox.options import Job
-from epicd.tools.sandbox.view import View
+from epicd.tools import shell_outputs
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
+from epicd.tools.sandbox.commands import CommandRunner, SandboxCommand, decode, view_and_limits
+from epicd.tools.sandbox.options import SandboxSpec
+from epicd.tools.sandbox.view import SandboxView
 from epicd.tools.shell_terminals import Terminals
 
 _GIVEN = "/run/script"
@@ -59,13 +59,13 @@ class RunScript(Arguments):
     """The language of the script."""
 
 
-class Shell:
-    def __init__(self, commands: Commands) -> None:
+class ShellTools:
+    def __init__(self, commands: CommandRunner) -> None:
         self._commands = commands
         self._terminals = Terminals(commands)
 
-    def group(self) -> Group:
-        return Group(
+    def group(self) -> ToolGroup:
+        return ToolGroup(
             [
                 Builtin("execute_command", "Run a shell command.", ExecuteCommand, self._execute, _check),
                 Builtin("read_terminal", "Read the output of a background command.", ReadTerminal, self._read),
@@ -77,49 +77,49 @@ class Shell:
             self._terminals.close,
         )
 
-    async def _execute(self, use: Use, given: ExecuteCommand) -> Json:
+    async def _execute(self, use: ToolContext, given: ExecuteCommand) -> Json:
         # A terminal is one stream, in the order in which it was printed.
         merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] if given.background else []
-        job = Job([*merged, "/bin/bash", "-c", "--", given.command], *await _setting_as_asked(use))
+        job = SandboxSpec([*merged, "/bin/bash", "-c", "--", given.command], *await _setting_as_asked(use))
         if given.background:
             return await self._terminals.open(use, job)
         return _result(await self._commands.run(use, job))
 
-    async def _read(self, use: Use, given: ReadTerminal) -> Json:
+    async def _read(self, use: ToolContext, given: ReadTerminal) -> Json:
         terminal = self._terminals.find(use, given.terminal)
         await terminal.wait(timedelta(seconds=min(given.wait, use.server.timeout.total_seconds())))
         return terminal.view(given.offset)
 
-    async def _stop(self, use: Use, given: StopTerminal) -> Json:
+    async def _stop(self, use: ToolContext, given: StopTerminal) -> Json:
         terminal = self._terminals.find(use, given.terminal)
         await terminal.stop("stop_terminal was called")
         return terminal.view()
 
-    async def _script(self, use: Use, given: RunScript) -> Json:
+    async def _script(self, use: ToolContext, given: RunScript) -> Json:
         view, limits = await _setting_as_asked(use)
         program, name = _LANGUAGES[given.language]
-        files = {f"{_GIVEN}/{name}": given.code, f"{_GIVEN}/epicd_charts.py": shell_scripts.backend()}
+        files = {f"{_GIVEN}/{name}": given.code, f"{_GIVEN}/epicd_charts.py": shell_outputs.chart_backend()}
         env = {"MPLBACKEND": "module://epicd_charts", "PYTHONPATH": f"{_GIVEN}:{view.root}"}
-        before = await shell_scripts.stamps(view)
-        job = Job([program, f"{_GIVEN}/{name}"], view, limits, env=env, files=files)
-        async with self._commands.started(use, job) as command:
+        before = await shell_outputs.snapshot(view)
+        job = SandboxSpec([program, f"{_GIVEN}/{name}"], view, limits, env=env, files=files)
+        async with self._commands.start(use, job) as command:
             await command.finish(use.server.timeout, "the Server's timeout")
             command.check()
-            return _result(command) | await shell_scripts.keep_made(use, view, before, command.box.gauge.tmp)
+            return _result(command) | await shell_outputs.save_outputs(use, view, before, command.box.gauge.tmp)
 
 
-async def _check(use: Use, _given: Arguments) -> Preview | None:
-    view, _ = await setting_of(use)
+async def _check(use: ToolContext, _given: Arguments) -> Preview | None:
+    view, _ = await view_and_limits(use)
     return Preview("", digest(str(view.root))) if use.call.tier is Tier.APPROVE else None
 
 
-async def _setting_as_asked(use: Use) -> tuple[View, Sandbox]:
+async def _setting_as_asked(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
     """What was approved for one folder must not run in another."""
-    view, limits = await setting_of(use)
+    view, limits = await view_and_limits(use)
     if use.call.preview and use.call.preview.base != digest(str(view.root)):
         raise ConflictError(f'the root of "{use.server.name}" changed while it waited, so it was not run; ask again')
     return view, limits
 
 
-def _result(command: Command) -> Json:
-    return {"exit_code": command.status, "stdout": text(command.stdout), "stderr": text(command.stderr)}
+def _result(command: SandboxCommand) -> Json:
+    return {"exit_code": command.status, "stdout": decode(command.stdout), "stderr": decode(command.stderr)}

@@ -8,15 +8,15 @@ from datetime import timedelta
 from epicd.domain.errors import BusyError, NotFoundError
 from epicd.domain.names import new_id
 from epicd.domain.values import Json
-from epicd.tools.kit import Use
-from epicd.tools.sandbox.commands import Command, Commands
-from epicd.tools.sandbox.options import Job
+from epicd.tools.base import ToolContext
+from epicd.tools.sandbox.commands import CommandRunner, SandboxCommand
+from epicd.tools.sandbox.options import SandboxSpec
 
 MAX_RUNNING, MAX_KEPT = 8, 32
 
 
 class Terminal:
-    def __init__(self, use: Use, command: Command, limit: timedelta, closing: AsyncExitStack) -> None:
+    def __init__(self, use: ToolContext, command: SandboxCommand, limit: timedelta, closing: AsyncExitStack) -> None:
         self.id = new_id("terminal")
         self.owner = _owner(use)
         self._command = command
@@ -47,12 +47,12 @@ class Terminal:
 
 
 class Terminals:
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: CommandRunner) -> None:
         self._commands = commands
         self._all: list[Terminal] = []
         self._opening = asyncio.Lock()
 
-    async def open(self, use: Use, job: Job) -> Json:
+    async def open(self, use: ToolContext, job: SandboxSpec) -> Json:
         async with self._opening:
             ended = [one for one in self._all if one.task.done()]
             if len(self._all) - len(ended) >= MAX_RUNNING:
@@ -60,11 +60,11 @@ class Terminals:
             if len(self._all) >= MAX_KEPT:
                 self._all.remove(ended[0])
             closing = AsyncExitStack()
-            command = await closing.enter_async_context(self._commands.started(use, job))
+            command = await closing.enter_async_context(self._commands.start(use, job))
             self._all.append(terminal := Terminal(use, command, job.limits.background, closing))
         return {"terminal": terminal.id, "state": "running"}
 
-    def find(self, use: Use, name: str | None) -> Terminal:
+    def find(self, use: ToolContext, name: str | None) -> Terminal:
         """With no name, the latest."""
         for terminal in reversed(self._all):
             if terminal.owner == _owner(use) and name in (None, terminal.id):
@@ -78,5 +78,5 @@ class Terminals:
         await asyncio.gather(*(terminal.stop("its Server was closed") for terminal in self._all))
 
 
-def _owner(use: Use) -> tuple[str, str, int]:
+def _owner(use: ToolContext) -> tuple[str, str, int]:
     return use.run.agent, use.run.workspace, use.run.caller.uid

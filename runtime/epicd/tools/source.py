@@ -12,21 +12,21 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from epicd.config.documents.server import Server
 from epicd.domain.calls import CallState, Outcome, Preview
 from epicd.domain.errors import EpicdError, InvalidError
-from epicd.domain.tools import Purpose, Tool
+from epicd.domain.tools import CallContext, Tool
 from epicd.domain.values import Json, as_text
-from epicd.tools.kit import Arguments, Builtin, Group, Host, Use
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, ToolHost
 
 log = logging.getLogger(__name__)
 
 
-class Builtins:
+class BuiltinSource:
     """Each tool keeps to the Server's `timeout` itself, since only it knows what stopping halfway means."""
 
-    def __init__(self, makers: Mapping[str, Callable[[], Group]], host: Host, server: Server) -> None:
+    def __init__(self, makers: Mapping[str, Callable[[], ToolGroup]], host: ToolHost, server: Server) -> None:
         self._makers = makers
         self._host = host
         self._server = server
-        self._groups: list[Group] = []
+        self._groups: list[ToolGroup] = []
 
     def tools(self) -> Sequence[Tool]:
         return [
@@ -34,15 +34,15 @@ class Builtins:
             for one in self._by_name.values()
         ]
 
-    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         builtin = self._by_name[tool.own_name]
         given = _read(builtin.arguments, arguments)
-        return await builtin.preview(self._use(purpose), given) if builtin.preview else None
+        return await builtin.preview(self._use(context), given) if builtin.preview else None
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
         builtin = self._by_name[tool.own_name]
         try:
-            result = await builtin.run(self._use(purpose), _read(builtin.arguments, arguments))
+            result = await builtin.run(self._use(context), _read(builtin.arguments, arguments))
         except EpicdError as error:
             return Outcome(CallState.FAILED, str(error))
         except Exception as error:
@@ -61,8 +61,8 @@ class Builtins:
         self._groups = [self._makers[name]() for name in dict.fromkeys(self._server.builtin)]
         return {tool.name: tool for group in self._groups for tool in group.tools}
 
-    def _use(self, purpose: Purpose) -> Use:
-        return Use(self._server, purpose.run, purpose.call, self._host)
+    def _use(self, context: CallContext) -> ToolContext:
+        return ToolContext(self._server, context.run, context.call, self._host)
 
 
 class _Plain(GenerateJsonSchema):

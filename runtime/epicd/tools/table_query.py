@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.values import Json, shorten
 from epicd.policy.redaction import Redactor
-from epicd.tables.engine import opened
-from epicd.tables.reading import main_table, tables_in
+from epicd.tables.engine import open_table
+from epicd.tables.parsing import main_table, tables_in
 
 MAX_ROWS = 10_000
 MAX_OUTPUT = 16 << 20  # characters
@@ -30,7 +30,7 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
     is_personal = Redactor(personal_fields=personal_fields).is_personal
     for column in table.columns:  # A query can rename a column, after which a personal field would not be known.
         column.cells = ["[personal]" if is_personal(column.name, cell) else cell for cell in column.cells]
-    with opened(table, table.columns) as engine:
+    with open_table(table, table.columns) as engine:
         try:
             found = engine.run(sql, MAX_ROWS)
         except InvalidError as error:

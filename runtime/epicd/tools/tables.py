@@ -7,12 +7,12 @@ from pydantic import Field
 
 from epicd.domain.calls import Outcome, Trust
 from epicd.domain.errors import InvalidError
-from epicd.tables.reading import MAX_TEXT
-from epicd.tools.apart import apart
-from epicd.tools.discovery import Reach, earlier_result
-from epicd.tools.files.confined import Tree
-from epicd.tools.files.masking import masked
-from epicd.tools.kit import Arguments, Builtin, Group, Use, repeating
+from epicd.tables.parsing import MAX_TEXT
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, with_source_trust
+from epicd.tools.discovery import RunResources, earlier_result
+from epicd.tools.files.confinement import FileRoot
+from epicd.tools.files.masking import mask_secrets
+from epicd.tools.subprocess_pool import run_in_subprocess
 
 
 class _Query(Arguments):
@@ -26,12 +26,12 @@ class _Query(Arguments):
     """In JSON with several lists, the place of one, such as data.activeTargets."""
 
 
-def group(reach: Reach) -> Group:
+def group(reach: RunResources) -> ToolGroup:
     description = "Filter, group and count the rows of a file or an earlier result with SQL."
-    return Group([Builtin("read_table", description, _Query, partial(_read, reach), _check)])
+    return ToolGroup([Builtin("read_table", description, _Query, partial(_read, reach), _check)])
 
 
-async def _check(use: Use, given: _Query) -> None:
+async def _check(use: ToolContext, given: _Query) -> None:
     """So that a path that may not be used is denied."""
     if given.path and given.result:
         raise InvalidError("give a path or a result, not both")
@@ -39,32 +39,32 @@ async def _check(use: Use, given: _Query) -> None:
         await asyncio.to_thread(_opens, use, given.path)
 
 
-async def _read(reach: Reach, use: Use, given: _Query) -> Outcome:
+async def _read(reach: RunResources, use: ToolContext, given: _Query) -> Outcome:
     if given.path:
         text, trust = await asyncio.to_thread(_text_of, use, given.path), Trust.UNSTRUCTURED
     else:
         call = await earlier_result(reach, use, given.result)
         text, trust = call.result or "", call.trust
-    regime = use.host.current()
-    text = await asyncio.to_thread(regime.redactor.without_personal, text)
+    active = use.host.current()
+    text = await asyncio.to_thread(active.redactor.without_personal, text)
     order = {
         "text": text,
         "sql": given.sql,
         "name": given.list,
-        "personal_fields": regime.config.runtime.personal_fields,
+        "personal_fields": active.config.runtime.personal_fields,
     }
     seconds = use.server.timeout.total_seconds()
-    found = await apart("epicd.tools.table_query:query", "run the query", seconds, **order)
-    return repeating(found, [trust])
+    found = await run_in_subprocess("epicd.tools.table_query:query", "run the query", seconds, **order)
+    return with_source_trust(found, [trust])
 
 
-def _opens(use: Use, path: str) -> None:
-    with Tree.of(use).find(path) as spot, spot.opened():
+def _opens(use: ToolContext, path: str) -> None:
+    with FileRoot.of(use).resolve(path) as spot, spot.open():
         pass
 
 
-def _text_of(use: Use, path: str) -> str:
+def _text_of(use: ToolContext, path: str) -> str:
     """A log with one stray byte is still read. Secrets go first, or a query could guess them letter by letter."""
-    with Tree.of(use).find(path) as spot:
+    with FileRoot.of(use).resolve(path) as spot:
         text = spot.read(MAX_TEXT).decode("utf-8-sig", errors="replace")
-    return masked(text, use.host.current().redactor).text
+    return mask_secrets(text, use.host.current().redactor).text

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import Json, canonical
-from epicd.tools.kit import Arguments
+from epicd.tools.base import Arguments
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL = 5000, 50, 2000
 _LARGEST = 1e100

@@ -117,8 +117,8 @@ def import_(
     from epicd.config.adapters import library
     from epicd.config.adapters.example import example
 
-    choice = openapi.Choice(tags or (), under or (), read_only)
-    adapter, text = openapi.imported(reading.read_mapping(spec), choice, name)
+    choice = openapi.OperationFilter(tags or (), under or (), read_only)
+    adapter, text = openapi.import_spec(reading.read_mapping(spec), choice, name)
     if name is None and adapter.name in library.names():
         raise ConflictError(f'an adapter "{adapter.name}" would hide the built-in one; choose a name with --name')
     if output:

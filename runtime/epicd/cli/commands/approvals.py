@@ -2,15 +2,17 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import show_approval, signature
-from epicd.cli.client import Client, default_socket, route
+from epicd.cli.calls import format_call, show_approval
+from epicd.cli.client import ControlClient, default_socket, route
 from epicd.cli.output import AsJson, Reason, local_time, print_json, say, table
 from epicd.domain.errors import EpicdError
 
 
 def _pending(context: typer.Context, incomplete: str) -> list[str]:
     try:
-        found = Client(context.find_root().params.get("socket") or default_socket()).get("/v1/approvals", limit=200)
+        found = ControlClient(context.find_root().params.get("socket") or default_socket()).get(
+            "/v1/approvals", limit=200
+        )
     except EpicdError:
         return []
     return [one["id"] for one in found if one["id"].startswith(incomplete)]
@@ -35,7 +37,9 @@ def approvals(
     if as_json:
         print_json(found[0] if approval_id else found)
     elif every or not found:
-        rows = ((one["id"], local_time(one["created_at"]), one["state"], one["agent"], signature(one)) for one in found)
+        rows = (
+            (one["id"], local_time(one["created_at"]), one["state"], one["agent"], format_call(one)) for one in found
+        )
         table(("id", "asked", "state", "agent", "call"), rows, empty="Nothing waits for approval.")
     else:
         for approval in found:
@@ -51,7 +55,7 @@ def approve(context: typer.Context, approval_id: ApprovalId, reason: Reason = No
     elif approval["state"] == "pending":
         say(f"Counted: {len(approval['votes'])} of the {approval['terms']['quorum']} approvals that it needs.")
     else:
-        say(f"Approved {signature(approval)}\nSee what came of it with `epicctl runs follow {approval['run']}`.")
+        say(f"Approved {format_call(approval)}\nSee what came of it with `epicctl runs follow {approval['run']}`.")
 
 
 def deny(context: typer.Context, approval_id: ApprovalId, reason: Reason = None, as_json: AsJson = False) -> None:
@@ -60,4 +64,4 @@ def deny(context: typer.Context, approval_id: ApprovalId, reason: Reason = None,
     if as_json:
         print_json(approval)
     else:
-        say(f"Denied {signature(approval)}")
+        say(f"Denied {format_call(approval)}")

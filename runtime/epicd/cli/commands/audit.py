@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import signature
-from epicd.cli.moments import moment
+from epicd.cli.calls import format_call
 from epicd.cli.output import AsJson, inline, local_time, print_json, say, table
+from epicd.cli.time_options import parse_time
 from epicd.domain.values import Json
 
 app = typer.Typer(name="audit", no_args_is_help=True, help="Search, verify and export the audit log.")
 
-Since = Annotated[str | None, typer.Option(callback=moment, help="An age such as 2h, or a date or time.")]
-Until = Annotated[str | None, typer.Option(callback=moment, help="The same, for the end.")]
+Since = Annotated[str | None, typer.Option(callback=parse_time, help="An age such as 2h, or a date or time.")]
+Until = Annotated[str | None, typer.Option(callback=parse_time, help="The same, for the end.")]
 Agent = Annotated[str | None, typer.Option(help="An agent's name, or a glob.")]
 Tool = Annotated[str | None, typer.Option(help="A tool's full name, or a glob.")]
 Tier = Annotated[str | None, typer.Option(help="auto, escalate, approve or deny.")]
@@ -24,7 +24,7 @@ Type = Annotated[str | None, typer.Option("--type", help="A record's type, or a 
 _FILTERS = ("since", "until", "agent", "tool", "tier", "actor", "run")
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     JSONL = "jsonl"
     JSON = "json"
     CSV = "csv"
@@ -60,7 +60,9 @@ def search(
 @app.command()
 def export(
     context: typer.Context,
-    format_: Annotated[Format, typer.Option("--format", case_sensitive=False, help="The format.")] = Format.JSONL,
+    format_: Annotated[
+        ExportFormat, typer.Option("--format", case_sensitive=False, help="The format.")
+    ] = ExportFormat.JSONL,
     since: Since = None,
     until: Until = None,
     agent: Agent = None,
@@ -72,7 +74,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Print records. As jsonl with no filter, it is signed, and `audit verify --file` can check it."""
-    query = {"format": Format.JSON if as_json else format_, **_filters(context)}
+    query = {"format": ExportFormat.JSON if as_json else format_, **_filters(context)}
     with context.obj.open("GET", "/v1/audit/export", query) as reply:
         while chunk := reply.read(1 << 16):
             sys.stdout.buffer.write(chunk)
@@ -89,7 +91,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check that no record was changed, removed, added or moved."""
-    from epicd.audit.statements import public_key
+    from epicd.audit.signing import public_key
     from epicd.audit.verify import check_export
 
     pinned = None if key is None else public_key(Path(key).read_bytes() if Path(key).is_file() else key.encode())
@@ -141,6 +143,6 @@ def _filters(context: typer.Context) -> Json:
 def _gist(record: Json) -> str:
     data = record["data"]
     if "arguments" in data:
-        return signature({"tool": record["tool"], "arguments": data["arguments"]})
+        return format_call({"tool": record["tool"], "arguments": data["arguments"]})
     said = next((data[key] for key in ("input", "reason", "error", "server") if key in data), None)
     return " ".join(filter(None, [record["tool"] or record["run"], said and inline(said)]))

@@ -4,8 +4,8 @@ import typer
 
 from epicd.cli.client import route
 from epicd.cli.commands.triggers import TriggerId, print_triggers
-from epicd.cli.following import Scopes
 from epicd.cli.output import AsJson, local_time, show
+from epicd.cli.run_progress import Scopes
 
 app = typer.Typer(name="automations")
 

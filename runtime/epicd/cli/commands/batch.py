@@ -8,7 +8,7 @@ from epicd.cli.client import route
 from epicd.cli.output import AsJson, print_json, show
 from epicd.cli.uploads import list_uploads, print_disclosure
 from epicd.domain.errors import EpicdError
-from epicd.domain.values import flaw
+from epicd.domain.values import value_fault
 
 app = typer.Typer(name="batch", no_args_is_help=True, help="Ask OpenAI many things at half price. No tool is called.")
 BatchId = Annotated[str, typer.Argument(metavar="ID")]
@@ -22,7 +22,7 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Send a batch, as the agent's disclosure allows, and print its id."""
-    from epicd.cli.cases import json_lines
+    from epicd.cli.eval_cases import json_lines
     from epicd.config.faults import ConfigError, Fault
 
     items = []
@@ -33,7 +33,7 @@ def submit(
             or item.keys() - {"id", "input", "data"}
         ):
             raise ConfigError([Fault(str(file), line, 'an item has "input", as text, and may have "id" and "data"')])
-        if problem := flaw(item) or (not item["input"] and "has an empty input"):
+        if problem := value_fault(item) or (not item["input"] and "has an empty input"):
             raise ConfigError([Fault(str(file), line, f"this item {problem}")])
         items.append(item | {"id": str(item.get("id", line))})
     batch = context.obj.post("/v1/batches", agent=agent, name=file.name, items=items)

@@ -6,7 +6,7 @@ import typer
 
 from epicd.cli.client import route
 from epicd.cli.output import AsJson, print_json, say, show, table
-from epicd.cli.uploads import encoded
+from epicd.cli.uploads import encode_file
 from epicd.domain.errors import InvalidError, NotFoundError
 
 app = typer.Typer(name="calendar")
@@ -51,7 +51,7 @@ def events(
 @app.command("import")
 def take_in(context: typer.Context, file: Path, server: Server = None, as_json: AsJson = False) -> None:
     """Add the events of an iCalendar file. One whose UID is known replaces it, unless it is older."""
-    counts = context.obj.post(_route(context, server, "import"), **encoded(file))
+    counts = context.obj.post(_route(context, server, "import"), **encode_file(file))
     labels = {"older": "older than those here", "skipped": "skipped as not events"}
     said = ", ".join(f"{count} {labels.get(name, name)}" for name, count in counts.items() if count)
     show(counts, f"{file.name}: {said or 'no events'}.", as_json=as_json)

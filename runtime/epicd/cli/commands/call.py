@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from epicd.cli.calls import read_arguments, schema_of
-from epicd.cli.following import Follow, Workspace, report
 from epicd.cli.output import AsJson
+from epicd.cli.run_progress import Follow, Workspace, report_outcome
 
 
 def call(
@@ -19,4 +19,4 @@ def call(
     """Make one call as an agent, through the gate, with no model."""
     given = read_arguments(arguments or (), schema_of(context.obj, tool))
     started = context.obj.post("/v1/calls", agent=agent, tool=tool, arguments=given, workspace=workspace)
-    report(context.obj, started, as_json=as_json, keep_waiting=follow)
+    report_outcome(context.obj, started, as_json=as_json, keep_waiting=follow)

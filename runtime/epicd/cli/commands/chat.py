@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.following import Persona, Workspace, report
 from epicd.cli.output import say
+from epicd.cli.run_progress import Persona, Workspace, report_outcome
 from epicd.domain.errors import EpicdError, UnavailableError
 
 
@@ -36,7 +36,7 @@ def chat(
             continue
         thread = started["thread"]
         with suppress(typer.Exit):
-            report(context.obj, started, as_json=False, keep_waiting=False)
+            report_outcome(context.obj, started, as_json=False, keep_waiting=False)
     if thread:
         where = f" --workspace {workspace}" if workspace else ""
         say(f"\nTo go on: epicctl chat {agent} --thread {thread}{where}", aside=True)

@@ -5,17 +5,17 @@ import typer
 
 from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
-from epicd.domain.text import counted, harmless
+from epicd.domain.text import escape_controls, pluralize
 
 Folder = Annotated[Path | None, typer.Argument(metavar="DIR", help="A configuration folder; the daemon's default.")]
 
 
 def check(folder: Folder = None, as_json: AsJson = False) -> None:
     """Report every fault in a configuration, and what this machine lacks for it, with no daemon."""
-    from epicd.config import surroundings
+    from epicd.config import host_checks
     from epicd.config.faults import ConfigError, Fault
-    from epicd.config.files import misplaced, read_files
-    from epicd.policy.cases import load_tested
+    from epicd.config.files import misplaced_files, read_files
+    from epicd.policy.policy_tests import load_tested
 
     files = read_files((folder or paths.config_dir()).absolute())
     try:
@@ -25,14 +25,14 @@ def check(folder: Folder = None, as_json: AsJson = False) -> None:
     except ConfigError as error:
         faults, warnings, summary = error.faults, [], []
     else:
-        agents, servers = counted(len(config.agents), "agent"), counted(len(config.servers), "server")
-        counts = f"{agents}, {servers}, {counted(len(config.policies), 'policy', 'policies')}"
-        faults = list(surroundings.faults_of_themes(config))
-        warnings = [*config.warnings, *surroundings.warnings(config), *misplaced(files.root)]
+        agents, servers = pluralize(len(config.agents), "agent"), pluralize(len(config.servers), "server")
+        counts = f"{agents}, {servers}, {pluralize(len(config.policies), 'policy', 'policies')}"
+        faults = list(host_checks.check_themes(config))
+        warnings = [*config.warnings, *host_checks.warnings(config), *misplaced_files(files.root)]
         summary = [] if faults else [f"The configuration is good: {counts}."]
     if as_json:
         print_json({"ok": not faults, "faults": list(map(vars, faults)), "warnings": list(map(vars, warnings))})
     else:
-        say("\n".join(harmless(str(line)) for line in (*faults, *warnings, *summary)))
+        say("\n".join(escape_controls(str(line)) for line in (*faults, *warnings, *summary)))
     if faults:
         raise typer.Exit(1)

@@ -9,11 +9,11 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.client import Client, route
+from epicd.cli.client import ControlClient, route
 from epicd.cli.commands.init import write_starter
 from epicd.cli.commands.models import fetch
-from epicd.cli.following import ask, follow
 from epicd.cli.output import say
+from epicd.cli.run_progress import follow_run, prompt_approval
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.values import Json
 
@@ -37,7 +37,7 @@ def demo(
     with TemporaryDirectory(prefix="epicd-") as name, _daemon(Path(name), log, SMALL_MODEL) as client:
         say(f'\n2. Asking the agent "triage": {REQUEST}')
         started = client.post("/v1/runs", agent="triage", input=REQUEST)
-        run = follow(client, started["id"], _approve if yes else _ask_once, keep_waiting=False)
+        run = follow_run(client, started["id"], _approve if yes else _ask_once, keep_waiting=False)
         say(f"\n3. The answer\n{run['answer']}")
         blocked = Path(name, "state", "blocked.txt")
         say(f"\nThe block list holds: {', '.join(blocked.read_text().split()) if blocked.exists() else 'nothing'}")
@@ -58,23 +58,23 @@ def demo(
     say("\nTo keep a daemon like this one: `epicctl init`, then `epicd`.")
 
 
-def _approve(client: Client, approval: Json) -> bool:
+def _approve(client: ControlClient, approval: Json) -> bool:
     say("Approving, because of --yes.", aside=True)
     client.post(route("approvals", approval["id"], "approve"), reason="epicctl demo --yes")
     return True
 
 
-def _ask_once(client: Client, approval: Json) -> bool:
-    if not ask(client, approval):
+def _ask_once(client: ControlClient, approval: Json) -> bool:
+    if not prompt_approval(client, approval):
         say("\nThis daemon will not be here later, so the call is denied. --yes approves it.", aside=True)
         client.post(route("approvals", approval["id"], "deny"), reason="it was not approved in the demo")
     return True
 
 
 @contextmanager
-def _daemon(folder: Path, log: Path | None, model: str) -> Iterator[Client]:
+def _daemon(folder: Path, log: Path | None, model: str) -> Iterator[ControlClient]:
     write_starter(folder / "config", model)
-    client, output = Client(folder / "socket"), folder / "epicd.log"
+    client, output = ControlClient(folder / "socket"), folder / "epicd.log"
     places = [f"--config={folder / 'config'}", f"--state={folder / 'state'}", f"--socket={client.path}"]
     environment = {name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"} | {
         "AUTH_LOG": str(log.absolute()) if log else "",
@@ -96,7 +96,7 @@ def _daemon(folder: Path, log: Path | None, model: str) -> Iterator[Client]:
             daemon.terminate()
 
 
-def _is_ready(client: Client) -> bool:
+def _is_ready(client: ControlClient) -> bool:
     with suppress(UnavailableError):
         status = client.get("/v1/status")
         if status["model"]["state"] == "failed":

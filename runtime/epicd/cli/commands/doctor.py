@@ -7,9 +7,9 @@ import typer
 
 from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
-from epicd.config.findings import Finding, of_state_folder
+from epicd.config.diagnostics import Diagnostic, check_state_folder
 from epicd.domain.errors import EpicdError, UnavailableError
-from epicd.domain.text import counted, harmless
+from epicd.domain.text import escape_controls, pluralize
 
 _LONGEST_SOCKET_PATH = 107
 
@@ -22,42 +22,44 @@ def doctor(
 ) -> None:
     """Look for the usual faults of a set-up, and say how to mend each. Exits with 1 if it finds one."""
     try:
-        findings = [Finding(**one) for one in context.obj.get("/v1/doctor")]
+        findings = [Diagnostic(**one) for one in context.obj.get("/v1/doctor")]
     except UnavailableError as error:
         too_long = len(os.fsencode(context.obj.path)) > _LONGEST_SOCKET_PATH
         fix = f"a socket's path holds {_LONGEST_SOCKET_PATH} bytes; choose a shorter one" if too_long else None
         findings = [
-            Finding("daemon", "fault", str(error), fix),
+            Diagnostic("daemon", "fault", str(error), fix),
             *_of_configuration((config or paths.config_dir()).absolute()),
-            *of_state_folder(state or paths.state_dir()),
+            *check_state_folder(state or paths.state_dir()),
         ]
     ok = all(one.level != "fault" for one in findings)
     if as_json:
         print_json({"ok": ok, "findings": [vars(one) for one in findings]})
     for one in () if as_json else findings:
-        say(f"{one.level:<9}{one.topic:<15}{harmless(one.text)}")
+        say(f"{one.level:<9}{one.topic:<15}{escape_controls(one.text)}")
         if one.fix:
-            say(" " * 24 + harmless(one.fix))
+            say(" " * 24 + escape_controls(one.fix))
     if not ok:
         raise typer.Exit(1)
 
 
-def _of_configuration(folder: Path) -> Iterator[Finding]:
+def _of_configuration(folder: Path) -> Iterator[Diagnostic]:
     from epicd.config import bubblewrap
     from epicd.config.files import read_files
-    from epicd.policy.cases import load_tested
+    from epicd.policy.policy_tests import load_tested
 
     if not folder.is_dir():
-        yield Finding("config", "fault", f"there is no folder {folder}", "name it with --config, or run `epicctl init`")
+        yield Diagnostic(
+            "config", "fault", f"there is no folder {folder}", "name it with --config, or run `epicctl init`"
+        )
         return
     try:
         loaded = load_tested(read_files(folder))
     except EpicdError as error:
-        yield from (Finding("config", "fault", line) for line in str(error).splitlines())
+        yield from (Diagnostic("config", "fault", line) for line in str(error).splitlines())
         return
-    yield Finding("config", "ok", f"{folder} has {counted(len(loaded.agents), 'agent')}")
-    yield from (Finding("config", "warning", str(warning)) for warning in loaded.warnings)
+    yield Diagnostic("config", "ok", f"{folder} has {pluralize(len(loaded.agents), 'agent')}")
+    yield from (Diagnostic("config", "warning", str(warning)) for warning in loaded.warnings)
     for server in loaded.servers.values():
         if server.command and not paths.find_program(program := server.command[0], folder, server.env):
-            yield Finding("servers", "fault", f'{server.name}: there is no program "{program}"', "install it")
-    yield from bubblewrap.findings(loaded.servers.values())
+            yield Diagnostic("servers", "fault", f'{server.name}: there is no program "{program}"', "install it")
+    yield from bubblewrap.diagnose(loaded.servers.values())

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import signature
+from epicd.cli.calls import format_call
 from epicd.cli.output import AsJson, inline, print_json, say
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.values import Json
@@ -21,7 +21,7 @@ def evaluate(
     """Score the daemon's planner on your own cases. Nothing runs."""
     from statistics import median
 
-    from epicd.cli.cases import is_right, read_cases
+    from epicd.cli.eval_cases import matches_expected, read_cases
 
     cases, seconds = read_cases(file, agent), []
     for name in {case.agent for case in cases} - {None}:  # An unknown agent is the file's fault, not the planner's.
@@ -36,11 +36,11 @@ def evaluate(
         except EpicdError as error:
             planned = {"error": str(error)}
         seconds.append(time.monotonic() - started)
-        if "error" in planned or not is_right(case.expect, planned, loose=loose):
+        if "error" in planned or not matches_expected(case.expect, planned, loose=loose):
             got = {key: planned[key] for key in ("tool", "arguments", "error") if key in planned}
             wrong.append({"line": case.line, "request": case.request, "expect": case.expect, "got": got})
             if not as_json:
-                made = planned.get("error") or (signature(planned) if planned["tool"] else "no call")
+                made = planned.get("error") or (format_call(planned) if planned["tool"] else "no call")
                 say(f"{file}:{case.line}: {inline(case.request)}\n  wanted {inline(case.expect)}\n  got    {made}")
     right, model = len(cases) - len(wrong), context.obj.get("/v1/status")["model"]["model"]
     percent = 100 * right / len(cases)

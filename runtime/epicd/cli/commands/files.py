@@ -5,7 +5,7 @@ import typer
 
 from epicd.cli.client import route
 from epicd.cli.output import AsJson, show
-from epicd.cli.uploads import encoded, list_uploads, print_disclosure
+from epicd.cli.uploads import encode_file, list_uploads, print_disclosure
 
 app = typer.Typer(name="files", no_args_is_help=True, help="Keep files at OpenAI, through an agent's disclosure step.")
 FileId = Annotated[str, typer.Argument(metavar="ID")]
@@ -14,7 +14,7 @@ FileId = Annotated[str, typer.Argument(metavar="ID")]
 @app.command()
 def upload(context: typer.Context, agent: str, file: Path, as_json: AsJson = False) -> None:
     """Upload the text of a file or a PDF, as the agent's disclosure allows, and print its id."""
-    uploaded = context.obj.post("/v1/files", agent=agent, **encoded(file))
+    uploaded = context.obj.post("/v1/files", agent=agent, **encode_file(file))
     show(uploaded, uploaded["id"], as_json=as_json)
 
 

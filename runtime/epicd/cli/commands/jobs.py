@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.client import Client, route
-from epicd.cli.documents import read_value
+from epicd.cli.client import ControlClient, route
+from epicd.cli.input_files import read_value
 from epicd.cli.output import AsJson, Reason, fields, local_time, print_json, say, show, table
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import Json
@@ -15,7 +15,7 @@ JobId = Annotated[str, typer.Argument(metavar="ID")]
 File = Annotated[Path, typer.Argument(help="YAML or JSON; - is standard input.")]
 
 
-class Verdict(StrEnum):
+class JobVerdict(StrEnum):
     PASS = "pass"
     FAIL = "fail"
 
@@ -62,7 +62,7 @@ def submit(
 @app.command()
 def run(context: typer.Context, job_id: JobId, as_json: AsJson = False) -> None:
     """Run a submitted job, until it ends or waits for a person."""
-    client: Client = context.obj
+    client: ControlClient = context.obj
     job = client.post(route("jobs", job_id, "run"), wait=60)
     while job["at_work"]:
         job = client.get(route("jobs", job_id), wait=60)
@@ -100,12 +100,12 @@ def supply(context: typer.Context, job_id: JobId, name: str, file: File, as_json
 def evaluate(
     context: typer.Context,
     job_id: JobId,
-    verdict: Annotated[Verdict, typer.Argument(case_sensitive=False)],
+    verdict: Annotated[JobVerdict, typer.Argument(case_sensitive=False)],
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
     """Judge a job's artifacts, which completes or fails it."""
-    job = context.obj.post(route("jobs", job_id, "evaluate"), passed=verdict is Verdict.PASS, reason=reason)
+    job = context.obj.post(route("jobs", job_id, "evaluate"), passed=verdict is JobVerdict.PASS, reason=reason)
     show(job, f"{job_id} is {job['state']}.", as_json=as_json)
 
 

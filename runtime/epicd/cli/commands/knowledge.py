@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.client import Client
+from epicd.cli.client import ControlClient
 from epicd.cli.output import AsJson, print_json, say, table
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import did_you_mean
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.domain.values import Json
 
 app = typer.Typer(name="knowledge")
@@ -56,7 +56,7 @@ def status(
         if more := one["skipped_count"] - len(one["skipped"]):
             lines.append(f"and {more} more were skipped")
         for line in filter(None, lines):
-            say(harmless(f"{one['name']}: {line}"))
+            say(escape_controls(f"{one['name']}: {line}"))
 
 
 @app.command()
@@ -84,13 +84,13 @@ def search(
         return
     for one in found:
         section, weak = f" ({one['section']})" if one["section"] else "", "" if one["relevant"] else "  [weak match]"
-        say(harmless(f"{one['score']:.2f}  {one['source']}{section}{weak}"))
+        say(escape_controls(f"{one['score']:.2f}  {one['source']}{section}{weak}"))
         say("".join(f"      {line}\n" for line in one["text"].removeprefix(f"{one['section']}\n").splitlines()))
     if not found:
         say("Nothing matches." if names else "There are no bases.")
 
 
-def _bases(client: Client, name: str | None) -> list[Json]:
+def _bases(client: ControlClient, name: str | None) -> list[Json]:
     bases = {one["name"]: one for one in client.get("/v1/knowledge")}
     if name and name not in bases:
         raise NotFoundError(f'there is no knowledge base "{name}"{did_you_mean(name, bases)}')

@@ -20,9 +20,9 @@ def mcp(
     ] = None,
 ) -> None:
     """Serve an agent to an MCP client on stdio, as search_tools, call_tool and ask."""
-    from epicd.cli.relay import Relay
+    from epicd.cli.mcp_relay import McpRelay
 
-    relay = Relay(context.obj, agent, wait)
+    relay = McpRelay(context.obj, agent, wait)
     relay.check()
     if sys.stdin.isatty():
         say(

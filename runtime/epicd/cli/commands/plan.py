@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import argument_lines, signature
+from epicd.cli.calls import argument_lines, format_call
 from epicd.cli.output import AsJson, fields, print_json, say, table
 
 
@@ -26,4 +26,4 @@ def plan(
         judged = [("confidence", f"{planned['confidence']:.2f}"), ("doubt", planned["doubt"])]
         fields([("tool", planned["tool"]), *argument_lines(planned), *judged])
         for call in planned["calls"][1:]:
-            say(f"Then {signature(call)}")
+            say(f"Then {format_call(call)}")

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from epicd.cli.calls import read_arguments, schema_of, signature
+from epicd.cli.calls import format_call, read_arguments, schema_of
 from epicd.cli.commands.audit import Since
 from epicd.cli.commands.check import Folder
-from epicd.cli.moments import moment
 from epicd.cli.output import AsJson, fields, local_time, print_json, say, table
+from epicd.cli.time_options import parse_time
 from epicd.config import paths
 from epicd.domain.errors import InvalidError
 
@@ -25,7 +25,7 @@ def explain(
     arguments: Annotated[list[str] | None, typer.Argument(help="NAME=VALUE pairs, or one JSON object.")] = None,
     source: Annotated[list[str] | None, typer.Option(help="NAME=KIND, such as ip=result. May be repeated.")] = None,
     confidence: Annotated[float | None, typer.Option(min=0, max=1, help="The planner's confidence.")] = None,
-    at: Annotated[str | None, typer.Option(callback=moment, help="The time of the call.")] = None,
+    at: Annotated[str | None, typer.Option(callback=parse_time, help="The time of the call.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say which tier a call would get from the running policy, and why. Nothing runs."""
@@ -61,7 +61,7 @@ def explain(
 @app.command()
 def test(folder: Folder = None, as_json: AsJson = False) -> None:
     """Run the cases of each PolicyTest against the policies beside it, with no daemon."""
-    from epicd.policy.cases import run_cases
+    from epicd.policy.policy_tests import run_cases
 
     config = _policies(folder or paths.config_dir())
     results = [
@@ -100,7 +100,7 @@ def replay(
         print_json(reply)
         return
     rows = (
-        (local_time(one["time"]), one["run"], one["agent"], one["was"], one["now"], one["rule"], signature(one))
+        (local_time(one["time"]), one["run"], one["agent"], one["was"], one["now"], one["rule"], format_call(one))
         for one in reply["differences"]
     )
     table(("time", "run", "agent", "was", "would be", "by", "call"), rows, empty="No decision would change.")
@@ -109,6 +109,6 @@ def replay(
 
 def _policies(folder: Path) -> "Snapshot":
     from epicd.config.files import read_files
-    from epicd.policy.cases import load_policies
+    from epicd.policy.policy_tests import load_policies
 
     return load_policies(read_files(folder.absolute()))

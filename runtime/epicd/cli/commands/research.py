@@ -4,12 +4,12 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.following import Expires, Follow, Scopes, Workspace, follow, report
 from epicd.cli.output import AsJson, print_json, say
+from epicd.cli.run_progress import Expires, Follow, Scopes, Workspace, follow_run, report_outcome
 from epicd.domain.values import Json
 
 
-class Tier(StrEnum):
+class ResearchTier(StrEnum):
     FAST = "fast"
     HIGH = "high"
     DEEP = "deep"
@@ -22,7 +22,7 @@ def research(
         str | None, typer.Option(help="Whose sources to ask. Needed only if several can research.")
     ] = None,
     tier: Annotated[
-        Tier | None, typer.Option(case_sensitive=False, help="How far to go. If left out, the agent's own.")
+        ResearchTier | None, typer.Option(case_sensitive=False, help="How far to go. If left out, the agent's own.")
     ] = None,
     max_cost: Annotated[float | None, typer.Option(min=0, help="US dollars for this question.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the queries, and send none.")] = False,
@@ -42,10 +42,10 @@ def research(
     run = client.post("/v1/research", **asked, **limits, workspace=workspace)
     if as_json:
         if keep_waiting:
-            follow(client, run["id"], None, keep_waiting=True, quiet=True)
+            follow_run(client, run["id"], None, keep_waiting=True, quiet=True)
         while (run := client.get(route("research", run["id"]), wait=60))["state"] in ("queued", "running"):
             pass
-    report(client, run, as_json=as_json, keep_waiting=keep_waiting and not as_json)
+    report_outcome(client, run, as_json=as_json, keep_waiting=keep_waiting and not as_json)
 
 
 def _show_queries(reply: Json, as_json: bool) -> None:

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import show_diff, signature
-from epicd.cli.client import Client, route
+from epicd.cli.calls import format_call, show_diff
+from epicd.cli.client import ControlClient, route
 from epicd.cli.output import AsJson, Reason, local_time, print_json, say, table
 
 app = typer.Typer(name="reviews")
@@ -24,7 +24,7 @@ def reviews(
         print_json(found)
         return
     rows = (
-        (one["id"], local_time(one["created_at"]), one["state"], one["run"], one["outcome"], signature(one))
+        (one["id"], local_time(one["created_at"]), one["state"], one["run"], one["outcome"], format_call(one))
         for one in found
     )
     table(("id", "ran", "review", "run", "outcome", "call"), rows, empty="Nothing waits for review.")
@@ -49,9 +49,9 @@ def flag(context: typer.Context, review_id: ReviewId, reason: Reason = None, as_
     _close(context.obj, review_id, "flag", reason, as_json)
 
 
-def _close(client: Client, review_id: str, verb: str, reason: str | None, as_json: bool) -> None:
+def _close(client: ControlClient, review_id: str, verb: str, reason: str | None, as_json: bool) -> None:
     review = client.post(route("reviews", review_id, verb), reason=reason)
     if as_json:
         print_json(review)
     else:
-        say(f"{review['state'].title()} {signature(review)}")
+        say(f"{review['state'].title()} {format_call(review)}")

@@ -3,10 +3,10 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.documents import read_value
-from epicd.cli.following import Endpoints, Expires, Follow, Persona, Scopes, Workspace, report
+from epicd.cli.input_files import read_value
 from epicd.cli.output import AsJson
-from epicd.cli.uploads import encoded
+from epicd.cli.run_progress import Endpoints, Expires, Follow, Persona, Scopes, Workspace, report_outcome
+from epicd.cli.uploads import encode_file
 
 
 def run(
@@ -28,14 +28,14 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Ask an agent for something. Steps go to stderr and the answer to stdout."""
-    narrowing = {"scopes": scopes or None, "endpoints": endpoints or None, "expires": expires}
+    limits = {"scopes": scopes or None, "endpoints": endpoints or None, "expires": expires}
     setting = {
         "thread": thread,
         "persona": persona,
         "workspace": workspace,
         "test": test,
         "event": event and read_value(event),
-        "attachments": [encoded(file) for file in attach or ()],
+        "attachments": [encode_file(file) for file in attach or ()],
     }
-    started = context.obj.post("/v1/runs", agent=agent, input=" ".join(request or ()), **setting, **narrowing)
-    report(context.obj, started, as_json=as_json, keep_waiting=follow)
+    started = context.obj.post("/v1/runs", agent=agent, input=" ".join(request or ()), **setting, **limits)
+    report_outcome(context.obj, started, as_json=as_json, keep_waiting=follow)

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import argument_lines, show_diff, signature
+from epicd.cli.calls import argument_lines, format_call, show_diff
 from epicd.cli.client import route
-from epicd.cli.following import report
 from epicd.cli.output import AsJson, Reason, duration, fields, inline, local_time, print_json, say, show, table
+from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import print_disclosure
 from epicd.domain.errors import ConflictError, InvalidError
 from epicd.domain.values import Json, shorten
@@ -19,7 +19,7 @@ RunId = Annotated[str, typer.Argument(metavar="ID")]
 _FORMATS = {"pdf": "pdf", "docx": "docx", "md": "md", "markdown": "md", "txt": "md"}
 
 
-class Outcome(StrEnum):
+class CallResolution(StrEnum):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
 
@@ -42,7 +42,7 @@ def runs(
     rows = (
         (
             *(one["id"], local_time(one["created_at"]), one["agent"], one["state"], len(one["calls"])),
-            one["input"] or " ".join(map(signature, one["calls"][:1])),
+            one["input"] or " ".join(map(format_call, one["calls"][:1])),
         )
         for one in found
     )
@@ -147,7 +147,7 @@ def report_run(
 @app.command()
 def follow(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> None:
     """Print a run's steps as they happen, until it ends."""
-    report(context.obj, context.obj.get(route("runs", run_id)), as_json=as_json, keep_waiting=True)
+    report_outcome(context.obj, context.obj.get(route("runs", run_id)), as_json=as_json, keep_waiting=True)
 
 
 @app.command()
@@ -174,7 +174,7 @@ def disclosure(context: typer.Context, run_id: RunId, as_json: AsJson = False) -
 def resolve(
     context: typer.Context,
     run_id: RunId,
-    outcome: Annotated[Outcome, typer.Argument(case_sensitive=False, help="What you found that the call did.")],
+    outcome: Annotated[CallResolution, typer.Argument(case_sensitive=False, help="What you found that the call did.")],
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
@@ -191,7 +191,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Print a completed run as a playbook, to save in agents.d/."""
-    from epicd.cli.promotion import playbook_of
+    from epicd.cli.playbook_export import playbook_of
 
     if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise typer.BadParameter('a name is up to 64 letters, digits, "_" and "-"')

@@ -38,9 +38,9 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Turn a desktop client's MCP servers into Server documents, with no daemon. Secrets become variables."""
-    from epicd.cli.importing import clients, reading, writing
+    from epicd.cli.importing import mcp_servers, reading, writing
 
-    found = clients.imported(reading.read_mapping(file))
+    found = mcp_servers.import_servers(reading.read_mapping(file))
     text, wanted = writing.as_yaml(found.documents), found.variables.wanted
     if output:
         writing.save(text, output, replace=force)
@@ -90,9 +90,9 @@ def logout(context: typer.Context, name: str, as_json: AsJson = False) -> None:
 
 
 def _ask_for_callback(url: str, redirect_uri: str) -> str:
-    from epicd.cli.callback import Callback
+    from epicd.cli.oauth_callback import OAuthCallback
 
-    callback = Callback(url, redirect_uri)
+    callback = OAuthCallback(url, redirect_uri)
     with callback.listening() as listening:
         say(f"Open this in a browser, on any machine:\n\n{url}\n", aside=True)
         say("If it ends at a page that does not load, paste that page's address here.", aside=True)

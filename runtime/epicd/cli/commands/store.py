@@ -23,11 +23,11 @@ def migrate(
 ) -> None:
     """Move a single machine's state to the cluster's empty PostgreSQL database. Run it as the daemon's user."""
     from epicd.audit.keys import read_keys
-    from epicd.audit.moving import vouch
+    from epicd.audit.migration import verify_migrated_log
     from epicd.config.files import check_folder, read_files
     from epicd.config.snapshot import load
-    from epicd.store import identity
-    from epicd.store.files import DATABASE, MOVED, locked, replace_durably
+    from epicd.store.cluster_id import read_cluster_id, save_cluster_id
+    from epicd.store.files import DATABASE, MOVED, lock_state_folder, replace_durably
 
     check_folder(folder := (config or paths.config_dir()).absolute())
     snapshot, state = load(read_files(folder)), state or paths.state_dir()
@@ -35,19 +35,19 @@ def migrate(
         raise InvalidError(f"{folder} names no database; add cluster to its Runtime document first")
     if missing := next((name for name in (DATABASE, "seal.key") if not (state / name).exists()), None):
         raise NotFoundError(f"{state} has no {missing}; give --state the folder that the daemon used")
-    from epicd.store.postgres.moving import move
-    from epicd.store.postgres.session import Database
+    from epicd.store.postgres.from_sqlite import copy_from_sqlite
+    from epicd.store.postgres.session import PostgresSettings
 
     def adopt(tx: "Transaction") -> str:
-        vouch(read_keys(snapshot, state), tx)
-        return identity.identify(state, tx)
+        verify_migrated_log(read_keys(snapshot, state), tx)
+        return read_cluster_id(state, tx)
 
-    with locked(state):
+    with lock_state_folder(state):
         if (state / MOVED).exists():
             raise ConflictError(f"the store in {state} has been moved already")
-        database = Database(cluster.database, _PATIENCE_SECONDS)
-        rows, cluster_id = move(state / DATABASE, database, adopt)
-        identity.remember(state, cluster_id)
+        database = PostgresSettings(cluster.database, _PATIENCE_SECONDS)
+        rows, cluster_id = copy_from_sqlite(state / DATABASE, database, adopt)
+        save_cluster_id(state, cluster_id)
         replace_durably(state / MOVED, [])
     text = (
         f"Moved {rows['runs']:,} runs and {rows['audit']:,} audit records, {sum(rows.values()):,} rows in all. "

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.client import Client
+from epicd.cli.client import ControlClient
 from epicd.cli.output import AsJson, fields, print_json, say, table
 from epicd.domain.errors import EpicdError, NotFoundError
 from epicd.domain.values import Json
@@ -67,7 +67,7 @@ def accept(
             say(f"Accepted {tool['name']}.")
 
 
-def _find(client: Client, name: str) -> list[Json]:
+def _find(client: ControlClient, name: str) -> list[Json]:
     found: list[Json] = client.get("/v1/tools", name=name)
     if not found:
         raise NotFoundError(f"there is no tool {name}; `epicctl tools` lists them")

@@ -4,9 +4,9 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.documents import read_value
-from epicd.cli.following import Follow, report
+from epicd.cli.input_files import read_value
 from epicd.cli.output import AsJson, local_time, print_json, table
+from epicd.cli.run_progress import Follow, report_outcome
 from epicd.domain.values import Json
 
 app = typer.Typer(name="triggers")
@@ -44,7 +44,7 @@ def fire(
 ) -> None:
     """Fire a trigger now, with your own authority. Its schedule does not move."""
     run = context.obj.post(route("triggers", *trigger.split("/"), "fire"), event=event and read_value(event))
-    report(context.obj, run, as_json=as_json, keep_waiting=follow)
+    report_outcome(context.obj, run, as_json=as_json, keep_waiting=follow)
 
 
 def print_triggers(found: list[Json], empty: str, *, as_json: bool) -> None:

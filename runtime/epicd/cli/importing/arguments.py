@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from epicd.cli.importing import schemas
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
 from epicd.cli.importing.spec import Spec, UnsupportedError
 from epicd.config.adapters.rendering import DIRECTIVES
 from epicd.domain.names import words
@@ -29,7 +29,7 @@ def identifier(text: str, fallback: str) -> str:
     return (joined if joined[:1].isalpha() else f"{fallback}_{joined}")[:56].rstrip("_")
 
 
-def unused(name: str, taken: Json) -> str:
+def unique_name(name: str, taken: Json) -> str:
     return next(one for number in count(1) if (one := f"{name}_{number}" if number > 1 else name) not in taken)
 
 
@@ -37,7 +37,7 @@ def is_plain_key(name: str) -> bool:
     return bool(name) and name not in (*DIRECTIVES, "<<") and "{{" not in name
 
 
-class Arguments:
+class ArgumentBuilder:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self.parameters: Json = {}
@@ -45,7 +45,9 @@ class Arguments:
     def add(self, name: str, place: str, schema: Json, *, required: bool, about: Any = None) -> str:
         """Declares one for a merged schema, and returns the expression that reads it."""
         key = name if re.fullmatch(r"[A-Za-z]\w{0,55}", name, re.ASCII) else identifier(name, place)
-        key = unused(f"{place}_{key}"[:60] if key in self.parameters or key in _CEL_KEYWORDS else key, self.parameters)
+        key = unique_name(
+            f"{place}_{key}"[:60] if key in self.parameters or key in _CEL_KEYWORDS else key, self.parameters
+        )
         self.parameters[key] = self._parameter(name, place, schema, required, about)
         return f"args.{key}"
 
@@ -75,7 +77,7 @@ class Arguments:
             return self._spread(parameter, schema, style, explode)
         value = self.add(name, place, schema, required=required, about=parameter.get("description"))
         template = f"{{{{ {value} }}}}"
-        if any("json" in media for media in mapping(parameter.get("content"))):
+        if any("json" in media for media in as_dict(parameter.get("content"))):
             return {name: {"$json": template}}
         if kinds != ["array"] or (explode and place != "header"):
             return {name: template}
@@ -93,7 +95,7 @@ class Arguments:
         return f"{name}={{{{ url({self.add(name, 'cookie', schema, required=required, about=about)}) }}}}"
 
     def _spread(self, parameter: Json, schema: Json, style: str, explode: bool) -> Json:
-        properties = schemas.writable(self._spec, schema)
+        properties = schemas.writable_properties(self._spec, schema)
         nested = any(schemas.kinds_of(one) == ["object"] for one in properties.values())
         if not properties or nested or parameter["in"] == "header" or not (explode or style == "deepObject"):
             raise UnsupportedError("a parameter is an object that cannot be spread into named fields")
@@ -113,15 +115,15 @@ class Arguments:
 
     def _schema(self, parameter: Json) -> Json:
         """Swagger puts a parameter's keywords beside its name."""
-        media = next(iter(mapping(parameter.get("content")).values()), None)
-        schema = schemas.merged(self._spec, parameter.get("schema") or mapping(media).get("schema") or parameter)
+        media = next(iter(as_dict(parameter.get("content")).values()), None)
+        schema = schemas.merge(self._spec, parameter.get("schema") or as_dict(media).get("schema") or parameter)
         says_nothing = not (schemas.kinds_of(schema) or media or schema.get("oneOf") or schema.get("anyOf"))
         return schema | {"type": "string"} if says_nothing and not schema.get("enum") else schema
 
     def _parameter(self, name: str, place: str, schema: Json, required: bool, about: Any) -> Json:
-        rest = schemas.plain(self._spec, schema)
+        rest = schemas.inline_refs(self._spec, schema)
         kinds = schemas.kinds_of(schema) or _kinds_among(rest, place)
-        if place == "body" and "null" in listed(rest.get("type")):
+        if place == "body" and "null" in as_list(rest.get("type")):
             self._spec.note("A field at the top of the body can be left out, but not set to null")
         rest = {key: value for key, value in rest.items() if key not in ("type", "description")}
         rest |= {"type": kinds} if len(kinds) > 1 else {}
@@ -150,7 +152,7 @@ class Arguments:
 
 def _kinds_among(schema: Json, place: str) -> list[str]:
     """For a schema with no type of its own: those of its choices, or else any that its place can carry."""
-    given = [listed(one.get("type")) or [one.get("type")] for one in schema.get("anyOf", ())]
+    given = [as_list(one.get("type")) or [one.get("type")] for one in schema.get("anyOf", ())]
     named = {kind for kinds in given for kind in kinds}
     kinds = [kind for kind in schemas.KINDS if kind in named or None in named or not named - {"null"}]
     return [kind for kind in kinds if place != "path" or kind not in ("array", "object")] or ["string"]

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from epicd.cli.importing import schemas
-from epicd.cli.importing.arguments import Arguments, is_plain_key
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
-from epicd.cli.importing.spec import Route, Spec, UnsupportedError
+from epicd.cli.importing.arguments import ArgumentBuilder, is_plain_key
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
+from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.domain.values import Json
 
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
@@ -23,7 +23,7 @@ _FORMATS = {
 }
 
 
-def request_body(spec: Spec, route: Route, parameters: list[Json], arguments: Arguments) -> Json:
+def request_body(spec: Spec, route: SpecRoute, parameters: list[Json], arguments: ArgumentBuilder) -> Json:
     """The keys that the body gives to a step. Raises UnsupportedError."""
     if spec.is_swagger and (fields := [one for one in parameters if one["in"] == "formdata"]):
         declared = _declared(spec, route, "consumes")
@@ -34,42 +34,42 @@ def request_body(spec: Spec, route: Route, parameters: list[Json], arguments: Ar
         body = next((one for one in parameters if one["in"] == "body"), {})
         content = dict.fromkeys(_declared(spec, route, "consumes") or [_JSON], body) if body else {}
     else:
-        body = spec.resolved(route.fields.get("requestBody"))
-        content = mapping(body.get("content"))
+        body = spec.resolve(route.fields.get("requestBody"))
+        content = as_dict(body.get("content"))
     if not content:
         return {}
     media, form = _preferred(
         content, ("json", "form", "xml", "text", "csv", "lines"), "the body is multipart or binary"
     )
-    chosen = mapping(content[media])
-    if any(mapping(one).get("schema") != chosen.get("schema") for one in content.values()):
+    chosen = as_dict(content[media])
+    if any(as_dict(one).get("schema") != chosen.get("schema") for one in content.values()):
         spec.note("Only one of several kinds of body is offered", f"{route} ({media})")
-    schema = schemas.merged(spec, chosen.get("schema"))
+    schema = schemas.merge(spec, chosen.get("schema"))
     if schema.get("format") == "binary":
         raise UnsupportedError("the body is multipart or binary")
     headers = {} if media in (_JSON, _FORM) or "*" in media else {"Content-Type": media}
     if form == "json":
         return {"headers": headers, "json": _json(spec, schema, body, arguments)}
     if form == "form":
-        return {"headers": headers, "form": _form(spec, schema, mapping(chosen.get("encoding")), arguments)}
-    text = schemas.merged(spec, {"type": "string"})
+        return {"headers": headers, "form": _form(spec, schema, as_dict(chosen.get("encoding")), arguments)}
+    text = schemas.merge(spec, {"type": "string"})
     about = f"The whole body, as {media}. {prose(body.get('description'), 400)}"
     value = arguments.add("body", "body", text, required=True, about=about)
     return {"headers": headers, "xml": f"{{{{ raw({value}) }}}}"}  # the one body that is sent as it is written
 
 
-def reply(spec: Spec, route: Route, *, writes: bool) -> tuple[Json, bool]:
+def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
     """The keys that the reply gives to a step, and whether it is a bare list. Raises UnsupportedError."""
-    responses = mapping(route.fields.get("responses"))
+    responses = as_dict(route.fields.get("responses"))
     content: Json = {}
     for status in sorted(status for status in responses if status.startswith("2")):
         try:
-            response = spec.resolved(responses[status])
+            response = spec.resolve(responses[status])
         except UnsupportedError as error:
             spec.note(f"The reply is taken to be JSON, since {error}")
             continue
         produced = _declared(spec, route, "produces") or [_JSON] * ("schema" in response)
-        content = (dict.fromkeys(produced, response) if spec.is_swagger else mapping(response.get("content"))) | content
+        content = (dict.fromkeys(produced, response) if spec.is_swagger else as_dict(response.get("content"))) | content
     if not content:
         return {}, False
     try:
@@ -80,17 +80,17 @@ def reply(spec: Spec, route: Route, *, writes: bool) -> tuple[Json, bool]:
         spec.note(f"Only the status is returned, since {error}")
         return {"reply": "text", "result": {"status": "{{ status }}"}}, False
     step: Json = {"headers": {} if media == _JSON or "*" in media else {"Accept": media}}
-    schema: Any = mapping(content[media]).get("schema")
+    schema: Any = as_dict(content[media]).get("schema")
     try:
-        is_list = form in ("csv", "lines") or spec.resolved(schema).get("type") == "array"
+        is_list = form in ("csv", "lines") or spec.resolve(schema).get("type") == "array"
     except UnsupportedError:
         is_list = False
     return step | ({} if form == "json" else {"reply": form}), is_list
 
 
-def _json(spec: Spec, schema: Json, body: Json, arguments: Arguments) -> Any:
+def _json(spec: Spec, schema: Json, body: Json, arguments: ArgumentBuilder) -> Any:
     """Each field is an argument, where the schema names them all. Otherwise the whole body is one."""
-    properties = schemas.writable(spec, schema)
+    properties = schemas.writable_properties(spec, schema)
     is_open = schema.get("additionalProperties") or any(key in schema for key in ("oneOf", "anyOf", "discriminator"))
     if is_open or not 0 < len(properties) <= _MOST_FIELDS or not all(map(is_plain_key, properties)):
         required = body.get("required") is True or schemas.kinds_of(schema) != ["object"] or bool(schema["required"])
@@ -101,10 +101,10 @@ def _json(spec: Spec, schema: Json, body: Json, arguments: Arguments) -> Any:
     }
 
 
-def _form(spec: Spec, schema: Json, encodings: Json, arguments: Arguments) -> Json:
+def _form(spec: Spec, schema: Json, encodings: Json, arguments: ArgumentBuilder) -> Json:
     found: Json = {}
-    for name, one in schemas.writable(spec, schema).items():
-        field = mapping(encodings.get(name)) | {"name": name, "in": "form", "required": name in schema["required"]}
+    for name, one in schemas.writable_properties(spec, schema).items():
+        field = as_dict(encodings.get(name)) | {"name": name, "in": "form", "required": name in schema["required"]}
         as_json = schemas.kinds_of(one) == ["object"] and not field.keys() & {"style", "explode"}
         found |= arguments.fields(field | ({"content": {_JSON: {}}} if as_json else {}), one)
     if not found:
@@ -112,8 +112,8 @@ def _form(spec: Spec, schema: Json, encodings: Json, arguments: Arguments) -> Js
     return found
 
 
-def _declared(spec: Spec, route: Route, key: str) -> list[str]:
-    return [text_of(one) for one in listed(route.fields.get(key, spec.root.get(key)))]
+def _declared(spec: Spec, route: SpecRoute, key: str) -> list[str]:
+    return [text_of(one) for one in as_list(route.fields.get(key, spec.root.get(key)))]
 
 
 def _format(media: str) -> str | None:

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from epicd.cli.importing.arguments import unused
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
-from epicd.cli.importing.spec import Route, Spec, UnsupportedError
+from epicd.cli.importing.arguments import unique_name
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
+from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.config.documents.adapter_steps import MAIN_HOST
 from epicd.domain.endpoints import Endpoint, allowed
 
@@ -13,7 +13,7 @@ _MOST = 10
 _PLACEHOLDER = re.compile(r"[^.]*|[\d.]*|(.*\.)?example\.(com|org|net)")  # credentials must not go there by default
 
 
-class Hosts:
+class SpecHosts:
     def __init__(self, spec: Spec) -> None:
         urls = _swagger_urls(spec) if spec.is_swagger else _urls(spec.root.get("servers"))
         # Some give servers only on each operation.
@@ -21,7 +21,7 @@ class Hosts:
         self._names: dict[str, str] = {}
         self.declared = {MAIN_HOST: _host("The base URL of the API", self._main, default=True)}
 
-    def of(self, route: Route) -> str:
+    def of(self, route: SpecRoute) -> str:
         """A host of an operation's own has no default, so that credentials do not follow it to another region."""
         own = _own_urls(route)
         if not own or set(own) & set(self._main):
@@ -51,7 +51,7 @@ class Hosts:
         if (key := f"{name} {url}") not in self._names:
             if len(self.declared) == _MOST:
                 raise UnsupportedError(f"an adapter has at most {_MOST} hosts")
-            self._names[key] = unused(name, self.declared)
+            self._names[key] = unique_name(name, self.declared)
             self.declared[self._names[key]] = host
         return self._names[key]
 
@@ -64,24 +64,24 @@ def _host(what: str, urls: list[str], *, default: bool) -> dict[str, str]:
     return host | ({"default": urls[0]} if default and is_real else {})
 
 
-def _own_urls(route: Route) -> list[str]:
+def _own_urls(route: SpecRoute) -> list[str]:
     return _urls(route.fields.get("servers") or route.shared.get("servers"))
 
 
 def _urls(servers: Any) -> list[str]:
-    return [_filled(mapping(server)).rstrip("/") for server in listed(servers)]
+    return [_filled(as_dict(server)).rstrip("/") for server in as_list(servers)]
 
 
 def _filled(server: dict[str, Any]) -> str:
-    variables = mapping(server.get("variables"))
+    variables = as_dict(server.get("variables"))
     return re.sub(
         r"\{([^{}]*)\}",
-        lambda found: prose(mapping(variables.get(found[1])).get("default"), 200) or found[0],
+        lambda found: prose(as_dict(variables.get(found[1])).get("default"), 200) or found[0],
         prose(server.get("url"), 400),
     )
 
 
 def _swagger_urls(spec: Spec) -> list[str]:
-    host, schemes = text_of(spec.root.get("host")), listed(spec.root.get("schemes"))
+    host, schemes = text_of(spec.root.get("host")), as_list(spec.root.get("schemes"))
     scheme = "http" if "http" in schemes and "https" not in schemes else "https"
     return [(f"{scheme}://{host}" if host else "") + text_of(spec.root.get("basePath")).rstrip("/")]

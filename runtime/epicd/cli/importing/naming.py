@@ -4,7 +4,7 @@ import re
 
 from epicd.cli.importing.arguments import identifier
 from epicd.cli.importing.reading import text_of
-from epicd.cli.importing.spec import Route
+from epicd.cli.importing.spec import SpecRoute
 from epicd.domain.names import words
 
 _READING = frozenset("get list search".split())
@@ -18,7 +18,7 @@ _CHANGING = frozenset(
 _HARMFUL = frozenset("delete destroy purge wipe".split())
 
 
-def writes(route: Route) -> bool:
+def is_write(route: SpecRoute) -> bool:
     """Only GET and HEAD can be reads, and not when their names say otherwise."""
     if route.method not in ("GET", "HEAD"):
         return True
@@ -29,17 +29,17 @@ def writes(route: Route) -> bool:
     return not _CHANGING.isdisjoint([*named[:1], *named[-1:], *last[:1]])
 
 
-def is_destructive(route: Route) -> bool:
-    return writes(route) and (route.method == "DELETE" or not _HARMFUL.isdisjoint(words(name_of(route))))
+def is_destructive(route: SpecRoute) -> bool:
+    return is_write(route) and (route.method == "DELETE" or not _HARMFUL.isdisjoint(words(name_of(route))))
 
 
-def name_of(route: Route, *, by_path: bool = False) -> str:
+def name_of(route: SpecRoute, *, by_path: bool = False) -> str:
     """`by_path` is for one whose own name another has taken."""
     own = text_of(route.fields.get("operationId"))
     if by_path or identifier(own, "none") == "none":
         own = re.sub(r"\{([^{}]*)\}", r" by \1 ", re.sub(r"^(/(api|v[\d.]+)\b)+", "", route.path))
     first = identifier(own, "none").partition("_")[0]
-    if not writes(route):
+    if not is_write(route):
         verb = "" if first in _READING else "get"
     elif route.method == "DELETE":
         verb = "" if first in ("delete", "remove") else "delete"

@@ -7,15 +7,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from epicd.cli.importing import naming
-from epicd.cli.importing.arguments import identifier, unused
-from epicd.cli.importing.hosts import Hosts
-from epicd.cli.importing.operations import operation
-from epicd.cli.importing.reading import mapping, prose
-from epicd.cli.importing.security import Security
-from epicd.cli.importing.spec import Route, Spec, UnsupportedError
-from epicd.cli.importing.writing import as_yaml, literal
+from epicd.cli.importing.arguments import identifier, unique_name
+from epicd.cli.importing.hosts import SpecHosts
+from epicd.cli.importing.operations import build_operation
+from epicd.cli.importing.reading import as_dict, prose
+from epicd.cli.importing.security import AuthImporter
+from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
+from epicd.cli.importing.writing import as_yaml, escape_references
 from epicd.config import yaml12
-from epicd.config.adapters.checks import faults_in
+from epicd.config.adapters.checks import check_adapter
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.adapter_steps import MAIN_HOST
 from epicd.config.faults import ConfigError
@@ -32,7 +32,7 @@ _CHOOSE_LESS = "choose less with --tag or --path"
 
 
 @dataclass(frozen=True)
-class Choice:
+class OperationFilter:
     """An operation is taken if it has any of the tags and is under any of the paths."""
 
     tags: Sequence[str] = ()
@@ -40,11 +40,11 @@ class Choice:
     read_only: bool = False
 
 
-def imported(root: Json, choice: Choice, name: str | None = None) -> tuple[Adapter, str]:
+def import_spec(root: Json, choice: OperationFilter, name: str | None = None) -> tuple[Adapter, str]:
     """The adapter as the daemon will load it, and its YAML."""
-    spec, info = Spec(root), mapping(root.get("info"))
-    routes, hosts = _chosen(list(spec.routes()), choice), Hosts(spec)
-    security = Security(spec, routes, hosts)
+    spec, info = Spec(root), as_dict(root.get("info"))
+    routes, hosts = _chosen(list(spec.routes()), choice), SpecHosts(spec)
+    security = AuthImporter(spec, routes, hosts)
     operations = _operations(spec, routes, hosts, security)
     if not operations:
         raise InvalidError("\n".join(["cannot import any operation:", *(shorten(one, 300) for one in spec.notes)]))
@@ -69,12 +69,12 @@ def imported(root: Json, choice: Choice, name: str | None = None) -> tuple[Adapt
         "test": _probe(operations),
         "operations": operations,
     }
-    text = as_yaml([literal({key: value for key, value in document.items() if value or key == "name"})])
+    text = as_yaml([escape_references({key: value for key, value in document.items() if value or key == "name"})])
     return _loaded(text), text
 
 
-def _chosen(routes: list[Route], choice: Choice) -> list[Route]:
-    def under(path: str, route: Route) -> bool:
+def _chosen(routes: list[SpecRoute], choice: OperationFilter) -> list[SpecRoute]:
+    def under(path: str, route: SpecRoute) -> bool:
         return glob_matches(path, route.path) or glob_matches(path.rstrip("/") + "/*", route.path)
 
     tags = {tag.casefold(): tag for route in routes for tag in route.tags}
@@ -91,7 +91,7 @@ def _chosen(routes: list[Route], choice: Choice) -> list[Route]:
         for route in routes
         if (not wanted or wanted.intersection(map(str.casefold, route.tags)))
         and (not choice.paths or any(under(path, route) for path in choice.paths))
-        and not (choice.read_only and naming.writes(route))
+        and not (choice.read_only and naming.is_write(route))
     ]
     if len(chosen) > MAX_OPERATIONS:
         raise TooLargeError(f"cannot import over {MAX_OPERATIONS:,} operations as one adapter; {_CHOOSE_LESS}")
@@ -100,13 +100,13 @@ def _chosen(routes: list[Route], choice: Choice) -> list[Route]:
     return chosen
 
 
-def _operations(spec: Spec, routes: list[Route], hosts: Hosts, security: Security) -> Json:
+def _operations(spec: Spec, routes: list[SpecRoute], hosts: SpecHosts, security: AuthImporter) -> Json:
     found: Json = {}
     room = MAX_FILE_BYTES
     for route in routes:
         spec.place = str(route)
         try:
-            one = operation(spec, route, security.filled)
+            one = build_operation(spec, route, security.filled)
             room -= _checked_size(one)
             if (host := hosts.of(route)) != MAIN_HOST:
                 one["steps"][0]["host"] = host
@@ -116,7 +116,7 @@ def _operations(spec: Spec, routes: list[Route], hosts: Hosts, security: Securit
         if room < 0:
             raise _too_large()
         name = naming.name_of(route)
-        found[unused(naming.name_of(route, by_path=True), found) if name in found else name] = one
+        found[unique_name(naming.name_of(route, by_path=True), found) if name in found else name] = one
     return found
 
 
@@ -128,7 +128,7 @@ def _checked_size(one: Json) -> int:
         adapter = Adapter.model_validate({"kind": "Adapter", "name": "trial", "operations": {"one": one}})
     except ValidationError as error:
         raise UnsupportedError(f"it would not load ({prose(error.errors()[0]['msg'], 200)})") from None
-    if fault := next(faults_in(adapter), None):
+    if fault := next(check_adapter(adapter), None):
         raise UnsupportedError(f"it would not load ({prose(fault[1], 200)})")
     return size
 
@@ -152,7 +152,7 @@ def _loaded(text: str) -> Adapter:
     except ConfigError as error:
         raise InvalidError(f"cannot import this: {error.faults[0].message}") from None
     assert isinstance(adapter, Adapter)
-    if fault := next(faults_in(adapter.model_copy(update={"operations": {}, "test": None})), None):
+    if fault := next(check_adapter(adapter.model_copy(update={"operations": {}, "test": None})), None):
         raise InvalidError(f"cannot import this: {fault[1]}")
     return adapter
 

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from urllib.parse import parse_qsl, quote
 
 from epicd.cli.importing import bodies, naming
-from epicd.cli.importing.arguments import Arguments, is_plain_key
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
-from epicd.cli.importing.spec import Route, Spec, UnsupportedError
+from epicd.cli.importing.arguments import ArgumentBuilder, is_plain_key
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
+from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.domain.names import words
 from epicd.domain.values import Json
 
@@ -17,11 +17,11 @@ _OVERRIDES = ("x-http-method-override", "x-http-method", "x-method-override", "_
 _PAGING_WORDS = frozenset("page offset limit cursor skip start after size count top".split())
 
 
-def operation(spec: Spec, route: Route, credentials: Collection[tuple[str, str]]) -> Json:
+def build_operation(spec: Spec, route: SpecRoute, credentials: Collection[tuple[str, str]]) -> Json:
     """`credentials` are the places and names that `auth` fills. Raises UnsupportedError."""
     if route.method not in _METHODS:
         raise UnsupportedError(f"an adapter cannot send {route.method}")
-    arguments, writes = Arguments(spec), naming.writes(route)
+    arguments, writes = ArgumentBuilder(spec), naming.is_write(route)
     parameters = [one for one in _parameters(spec, route) if (one["in"], one["name"].lower()) not in credentials]
     step = _target(route, parameters, arguments)
     step["headers"] = {}
@@ -60,11 +60,11 @@ def operation(spec: Spec, route: Route, credentials: Collection[tuple[str, str]]
     return {key: value for key, value in found.items() if value}
 
 
-def _parameters(spec: Spec, route: Route) -> list[Json]:
+def _parameters(spec: Spec, route: SpecRoute) -> list[Json]:
     """An operation's own replace those of its path."""
     found = {}
-    for node in (*listed(route.shared.get("parameters")), *listed(route.fields.get("parameters"))):
-        parameter = spec.resolved(node)
+    for node in (*as_list(route.shared.get("parameters")), *as_list(route.fields.get("parameters"))):
+        parameter = spec.resolve(node)
         place, name = text_of(parameter.get("in")).strip().lower(), text_of(parameter.get("name"))
         if not place or not (name or place == "body"):
             raise UnsupportedError("a parameter has no name or no place")
@@ -72,7 +72,7 @@ def _parameters(spec: Spec, route: Route) -> list[Json]:
     return list(found.values())
 
 
-def _target(route: Route, parameters: list[Json], arguments: Arguments) -> Json:
+def _target(route: SpecRoute, parameters: list[Json], arguments: ArgumentBuilder) -> Json:
     """Some specifications tell operations apart by a query or a fragment in the path."""
     path, _, query = route.path.partition("#")[0].partition("?")
     fixed = dict(parse_qsl(query, keep_blank_values=True))
@@ -88,7 +88,7 @@ def _target(route: Route, parameters: list[Json], arguments: Arguments) -> Json:
     return {"request": f"{route.method} {''.join(parts)}", "query": fixed}
 
 
-def _place(parameter: Json, arguments: Arguments, step: Json, cookies: list[str]) -> None:
+def _place(parameter: Json, arguments: ArgumentBuilder, step: Json, cookies: list[str]) -> None:
     place, name = parameter["in"], parameter["name"].lower()
     if name in _OVERRIDES:
         raise UnsupportedError("a parameter would change the method")
@@ -106,9 +106,9 @@ def _place(parameter: Json, arguments: Arguments, step: Json, cookies: list[str]
         raise UnsupportedError("a parameter has an unknown place")
 
 
-def _description(route: Route) -> str:
+def _description(route: SpecRoute) -> str:
     summary, detail = (
-        prose(route.fields.get(key) or mapping(route.shared).get(key), 600) for key in ("summary", "description")
+        prose(route.fields.get(key) or as_dict(route.shared).get(key), 600) for key in ("summary", "description")
     )
     is_repeated = detail.lower().startswith(summary.lower().rstrip("."))
     text = detail if is_repeated else f"{summary.rstrip('.')}. {detail}".strip()

@@ -6,11 +6,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from epicd.cli.documents import read_bytes
+from epicd.cli.input_files import read_bytes
 from epicd.config import yaml12
-from epicd.config.adapters.escaping import spelled
+from epicd.config.adapters.escaping import stringify
 from epicd.domain.errors import InvalidError
-from epicd.domain.values import MAX_DEPTH, Json, flaw, mapped, shorten, storable
+from epicd.domain.values import MAX_DEPTH, Json, map_strings, shorten, storable, value_fault
 
 MAX_BYTES = 32 << 20
 _STRING = r'("(?:[^"\\]|\\.)*+"?)'
@@ -31,7 +31,7 @@ def parse(name: str, content: bytes) -> Json:
         else:
             documents = yaml12.parse(name, storable(text))
             value = documents[0].plain() if len(documents) == 1 else None
-        if flaw(value) and (problem := flaw(value := mapped(value, storable))):
+        if value_fault(value) and (problem := value_fault(value := map_strings(value, storable))):
             raise ValueError(f"it {problem}")
     except json.JSONDecodeError as error:
         raise InvalidError(f"{name}:{error.lineno}: not valid JSON: {error.msg}, at column {error.colno}") from None
@@ -46,16 +46,16 @@ def parse(name: str, content: bytes) -> Json:
     return value
 
 
-def mapping(value: Any) -> Json:
+def as_dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def listed(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
 def text_of(value: Any) -> str:
-    return "" if value is None or isinstance(value, dict | list) else spelled(value)
+    return "" if value is None or isinstance(value, dict | list) else stringify(value)
 
 
 def prose(value: Any, limit: int) -> str:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
 from epicd.cli.importing.spec import Spec, UnsupportedError
 from epicd.domain.values import Json
 
@@ -19,7 +19,7 @@ class _TooManyPartsError(Exception):
     pass
 
 
-def merged(spec: Spec, schema: Any) -> Json:
+def merge(spec: Spec, schema: Any) -> Json:
     """With its `$ref` followed and its `allOf` folded in. Where parts disagree, the first holds."""
     whole: Json = {}
     properties: dict[str, list[Any]] = {}
@@ -30,16 +30,16 @@ def merged(spec: Spec, schema: Any) -> Json:
             continue
         seen.add(id(node))
         try:
-            part = spec.resolved(node)
+            part = spec.resolve(node)
         except UnsupportedError as error:
             spec.note(f"{_LEFT_TO_THE_API} {error}")
             whole["additionalProperties"] = True
             continue
         whole = part | whole
-        required += [name for name in listed(part.get("required")) if isinstance(name, str)]
-        for name, one in mapping(part.get("properties")).items():
+        required += [name for name in as_list(part.get("required")) if isinstance(name, str)]
+        for name, one in as_dict(part.get("properties")).items():
             properties.setdefault(name, []).append(one)
-        waiting += reversed(listed(part.get("allOf")))
+        waiting += reversed(as_list(part.get("allOf")))
         spec.spend(len(whole) + len(properties) + len(required))
     folded = {name: parts[0] if len(parts) == 1 else {"allOf": parts} for name, parts in properties.items()}
     whole.pop("allOf", None)
@@ -50,18 +50,18 @@ def merged(spec: Spec, schema: Any) -> Json:
 
 def kinds_of(schema: Json) -> list[str]:
     """Those that a merged schema allows, apart from null; none if it does not say."""
-    given = listed(schema.get("type")) or [schema.get("type")]
+    given = as_list(schema.get("type")) or [schema.get("type")]
     implied = ["object"] if schema["properties"] else ["array"] if "items" in schema else []
     return [kind for kind in KINDS if kind in given] or implied
 
 
-def writable(spec: Spec, schema: Json) -> dict[str, Json]:
+def writable_properties(spec: Spec, schema: Json) -> dict[str, Json]:
     """A merged schema's properties, each merged, less those that only replies hold."""
-    properties = {name: merged(spec, one) for name, one in schema["properties"].items()}
+    properties = {name: merge(spec, one) for name, one in schema["properties"].items()}
     return {name: one for name, one in properties.items() if one.get("readOnly") is not True}
 
 
-def plain(spec: Spec, schema: Json) -> Json:
+def inline_refs(spec: Spec, schema: Json) -> Json:
     """Of a merged schema, as deep as fits."""
     for depth in range(_DEEPEST, 0, -1):
         with suppress(_TooManyPartsError):
@@ -79,17 +79,17 @@ class _Copy:
         if self._room < 0:
             raise _TooManyPartsError
         copy = self._own_keywords(schema)
-        choices = listed(schema.get("oneOf") or schema.get("anyOf"))
-        inner = {key: schema[key] for key in ("items", "additionalProperties") if mapping(schema.get(key))}
+        choices = as_list(schema.get("oneOf") or schema.get("anyOf"))
+        inner = {key: schema[key] for key in ("items", "additionalProperties") if as_dict(schema.get(key))}
         if not depth:
             if choices or inner or schema["properties"]:
                 self._spec.note(f"{_LEFT_TO_THE_API} it is very large or holds itself")
             return copy
-        copy |= {key: self.of(merged(self._spec, one), depth - 1) for key, one in inner.items()}
+        copy |= {key: self.of(merge(self._spec, one), depth - 1) for key, one in inner.items()}
         if choices and not schema.get("nullable"):
             # Not oneOf: choices that are cut short, or told apart by a discriminator, may overlap.
-            copy["anyOf"] = [self.of(merged(self._spec, one), depth - 1) for one in choices]
-        if properties := writable(self._spec, schema):
+            copy["anyOf"] = [self.of(merge(self._spec, one), depth - 1) for one in choices]
+        if properties := writable_properties(self._spec, schema):
             copy["properties"] = {name: self.of(one, depth - 1) for name, one in properties.items() if name != "<<"}
         if required := [name for name in schema["required"] if name in properties]:
             copy["required"] = required
@@ -97,12 +97,12 @@ class _Copy:
 
     def _own_keywords(self, schema: Json) -> Json:
         kinds = kinds_of(schema)
-        nullable = schema.get("nullable") or schema.get("x-nullable") or "null" in listed(schema.get("type"))
+        nullable = schema.get("nullable") or schema.get("x-nullable") or "null" in as_list(schema.get("type"))
         allowed = kinds + ["null"] * bool((kinds and nullable) or schema.get("type") == "null")
         copy: Json = {"type": allowed[0] if len(allowed) == 1 else allowed} if allowed else {}
         if description := prose(schema.get("description"), 200):
             copy["description"] = description
-        values = [schema["const"]] if "const" in schema else listed(schema.get("enum"))
+        values = [schema["const"]] if "const" in schema else as_list(schema.get("enum"))
         self._spec.spend(len(values))
         if scalars := [one for one in values if one is not None and not isinstance(one, dict | list)]:
             # YAML's authors forget the quotes, and generators put an array's enum beside its items.
@@ -128,7 +128,7 @@ class _Copy:
 def _contradicts_its_choices(spec: Spec, schema: Json) -> bool:
     """Some generators write a `type` beside `oneOf` that no choice has, so that nothing could fit."""
     try:
-        given = [spec.resolved(one).get("type") for one in listed(schema.get("oneOf") or schema.get("anyOf"))]
+        given = [spec.resolve(one).get("type") for one in as_list(schema.get("oneOf") or schema.get("anyOf"))]
     except UnsupportedError:
         return False
     return bool(given) and schema.get("type") in KINDS and all(one in KINDS and one != schema["type"] for one in given)

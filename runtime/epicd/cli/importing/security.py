@@ -5,21 +5,21 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
 
-from epicd.cli.importing.arguments import identifier, is_plain_key, unused
-from epicd.cli.importing.hosts import Hosts
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
-from epicd.cli.importing.spec import Route, Spec, UnsupportedError
+from epicd.cli.importing.arguments import identifier, is_plain_key, unique_name
+from epicd.cli.importing.hosts import SpecHosts
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
+from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.domain.values import Json
 
-Way = frozenset[str]  # the names of schemes that are used together
+Requirement = frozenset[str]  # the names of schemes that are used together
 _MOST_WAYS = 9
 
 
-class Security:
-    def __init__(self, spec: Spec, routes: Sequence[Route], hosts: Hosts) -> None:
+class AuthImporter:
+    def __init__(self, spec: Spec, routes: Sequence[SpecRoute], hosts: SpecHosts) -> None:
         self._spec, self._hosts = spec, hosts
-        declared = mapping(spec.root.get("components")).get("securitySchemes") or spec.root.get("securityDefinitions")
-        self._declared = mapping(declared)
+        declared = as_dict(spec.root.get("components")).get("securitySchemes") or spec.root.get("securityDefinitions")
+        self._declared = as_dict(declared)
         self._scopes: dict[str, dict[str, None]] = {}
         self._carried: dict[str, Json | None] = {}
         self._scope_settings: dict[tuple[str, str], str] = {}  # by token endpoint
@@ -29,20 +29,20 @@ class Security:
         self.filled: set[tuple[str, str]] = set()  # the places and names of parameters that a scheme gives
         self._choose({str(route): self._ways(route) for route in routes})
 
-    def _ways(self, route: Route) -> list[Way]:
-        requirements = [mapping(one) for one in listed(route.fields.get("security", self._spec.root.get("security")))]
+    def _ways(self, route: SpecRoute) -> list[Requirement]:
+        requirements = [as_dict(one) for one in as_list(route.fields.get("security", self._spec.root.get("security")))]
         for requirement in requirements:
             self._spec.spend(1 + len(requirement))
             for name, scopes in requirement.items():
-                self._scopes.setdefault(name, {}).update(dict.fromkeys(map(text_of, listed(scopes))))
+                self._scopes.setdefault(name, {}).update(dict.fromkeys(map(text_of, as_list(scopes))))
         return [frozenset(one) for one in requirements]
 
-    def _choose(self, wanted: dict[str, list[Way]]) -> None:
+    def _choose(self, wanted: dict[str, list[Requirement]]) -> None:
         """A Server uses the first for which it has credentials, so the one that opens most operations leads."""
         named = Counter(way for ways in wanted.values() for way in ways if way)
         candidates = [way for way, _ in named.most_common(50)] or [frozenset([name]) for name in self._declared][:50]
         opens = {way: sum(any(one <= way for one in ways) for ways in wanted.values()) for way in candidates}
-        first: list[Way] = []  # several names may stand for one scheme
+        first: list[Requirement] = []  # several names may stand for one scheme
         for way in sorted(candidates, key=lambda way: (-opens[way], -len(way))):
             if len(self.auth) == _MOST_WAYS:
                 self._spec.note(
@@ -74,7 +74,7 @@ class Security:
     def _scheme(self, name: str) -> Json | None:
         if name not in self._carried:
             try:
-                self._carried[name] = self._converted(name, self._spec.resolved(self._declared.get(name)))
+                self._carried[name] = self._converted(name, self._spec.resolve(self._declared.get(name)))
             except UnsupportedError as error:
                 self._spec.note(f"A way to sign in is left out, since {error}", prose(name, 80))
                 self._carried[name] = None
@@ -108,7 +108,7 @@ class Security:
         reserved = dict.fromkeys(
             ("username", "password", "token", "client_id", "client_secret", "in", "true", "false", "null")
         )
-        key = unused(identifier(name, "key"), reserved | self.credentials)
+        key = unique_name(identifier(name, "key"), reserved | self.credentials)
         about = f"The whole value of {prose(field, 80)} in the {place}. {prose(scheme.get('description'), 200)}"
         self.credentials[key] = {"description": about.strip()}
         self.filled.add((place, field.lower()))
@@ -118,17 +118,17 @@ class Security:
         return {"query" if place == "query" else "headers": {field: value}}
 
     def _grant(self, name: str, scheme: Json) -> Json | None:
-        flows = mapping(scheme.get("flows")) or {text_of(scheme.get("flow")): scheme}
+        flows = as_dict(scheme.get("flows")) or {text_of(scheme.get("flow")): scheme}
         flow = next((one for one in ("clientCredentials", "application", "password") if one in flows), None)
         if flow is None:
             return None
-        host, path = self._hosts.of_tokens(text_of(mapping(flows[flow]).get("tokenUrl")))
+        host, path = self._hosts.of_tokens(text_of(as_dict(flows[flow]).get("tokenUrl")))
         grant: Json = {"host": host, "path": path} | (
             {"grant": "password"} if flow == "password" else {"client": "basic"}
         )
         self._ask_for_user(*(("username", "password") if flow == "password" else ("client_id", "client_secret")))
         if scopes := " ".join(self._scopes.get(name, ())).strip():
-            setting = self._scope_settings.setdefault((host, path), unused("scope", self.settings))
+            setting = self._scope_settings.setdefault((host, path), unique_name("scope", self.settings))
             known = self.settings.setdefault(setting, {"description": "The scopes to ask for.", "default": ""})
             known["default"] = " ".join(dict.fromkeys(f"{known['default']} {scopes}".split()))
             grant["form"] = {"scope": f"{{{{ settings.{setting} }}}}"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from epicd.cli.importing.reading import listed, mapping, prose, text_of
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.values import Json
 
@@ -19,7 +19,7 @@ class UnsupportedError(Exception):
 
 
 @dataclass(frozen=True)
-class Route:
+class SpecRoute:
     method: str
     path: str
     fields: Json  # the operation's own
@@ -27,7 +27,7 @@ class Route:
 
     @property
     def tags(self) -> list[str]:
-        return [text_of(tag) for tag in listed(self.fields.get("tags"))]
+        return [text_of(tag) for tag in as_list(self.fields.get("tags"))]
 
     def __str__(self) -> str:
         return f"{self.method} {prose(self.path, 200)}"
@@ -56,9 +56,9 @@ class Spec:
         if self._steps > MAX_STEPS:
             raise TooLargeError("cannot import this: its references expand too far; choose less with --tag or --path")
 
-    def resolved(self, node: Any) -> Json:
+    def resolve(self, node: Any) -> Json:
         """What a `$ref` stands for, under any keys beside it. Raises UnsupportedError."""
-        node, seen = mapping(node), set()
+        node, seen = as_dict(node), set()
         while isinstance(reference := node.get("$ref"), str):
             if reference in seen:
                 raise UnsupportedError("a $ref leads only to itself")
@@ -66,18 +66,18 @@ class Spec:
             node = self._target(reference) | {key: value for key, value in node.items() if key != "$ref"}
             self.spend(len(node))
         self.spend(1)
-        return mapping(node)
+        return as_dict(node)
 
-    def routes(self) -> Iterator[Route]:
-        for path, item in mapping(self.root.get("paths")).items():
+    def routes(self) -> Iterator[SpecRoute]:
+        for path, item in as_dict(self.root.get("paths")).items():
             try:
-                shared = {} if path.startswith("x-") else self.resolved(item)
+                shared = {} if path.startswith("x-") else self.resolve(item)
             except UnsupportedError as error:
                 self.note(f"Left out, since {error}", prose(path, 200))
                 continue
             own = {method: fields for method, fields in shared.items() if method.lower() in _METHODS}
-            for method, fields in (own | mapping(shared.get("additionalOperations"))).items():
-                yield Route(prose(method.upper(), 20), path, mapping(fields), shared)
+            for method, fields in (own | as_dict(shared.get("additionalOperations"))).items():
+                yield SpecRoute(prose(method.upper(), 20), path, as_dict(fields), shared)
 
     def _target(self, reference: str) -> Json:
         if not reference.startswith("#/"):
@@ -85,8 +85,8 @@ class Spec:
         node: Any = self.root
         for part in unquote(reference).split("/")[1:]:
             key = part.replace("~1", "/").replace("~0", "~")
-            is_index = re.fullmatch("[0-9]{1,9}", key) and int(key) < len(listed(node))
-            node = node[int(key)] if is_index else mapping(node).get(key)
+            is_index = re.fullmatch("[0-9]{1,9}", key) and int(key) < len(as_list(node))
+            node = node[int(key)] if is_index else as_dict(node).get(key)
         if not isinstance(node, dict | bool):
             raise UnsupportedError("a $ref leads nowhere")
-        return mapping(node)
+        return as_dict(node)

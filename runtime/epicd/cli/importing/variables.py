@@ -2,11 +2,11 @@
 
 import re
 
-from epicd.cli.importing.arguments import identifier, unused
-from epicd.cli.importing.writing import literal
+from epicd.cli.importing.arguments import identifier, unique_name
+from epicd.cli.importing.writing import escape_references
 from epicd.config.references import is_secret
 from epicd.domain.names import words
-from epicd.policy.sensitive import SECRET
+from epicd.policy.detectors import SECRET
 
 _REFERENCE = re.compile(r"\$\{(?:(env|input):)?([A-Za-z_][\w.-]*)(?::-([^{}]*))?\}", re.ASCII)
 _TELLING_WORDS = frozenset(
@@ -17,7 +17,7 @@ _USER_OR_QUERY = re.compile(r"://[^/\s]*@|://[^?\s]*\?|^[^\s:/@]+:[^\s@]+@|^(?i:
 _LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}")
 
 
-def is_telling(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     """Whether a value of this name is a secret, whatever it looks like."""
     parts = words(name)
     is_place = bool(parts) and parts[-1] in _PLACE_WORDS
@@ -30,29 +30,29 @@ def looks_secret(text: str) -> bool:
     return is_random or bool(_USER_OR_QUERY.search(text[:2000]) or SECRET.spans(text))
 
 
-class Variables:
+class EnvVariables:
     def __init__(self) -> None:
         self.wanted: dict[str, str] = {}  # by name: where the file has its value
 
-    def carried(self, text: str, server: str, name: str, place: str, *, secret: bool = False) -> str:
+    def convert(self, text: str, server: str, name: str, place: str, *, secret: bool = False) -> str:
         """`name` goes into the variable's. The client's own references become the daemon's."""
         written = _REFERENCE.sub(lambda found: found[3] or "", text)
-        secret = (secret or is_telling(name)) and written.lower() not in ("true", "false", "0", "1")
+        secret = (secret or is_secret_name(name)) and written.lower() not in ("true", "false", "0", "1")
         if (secret and re.search(r"\w", written)) or looks_secret(written):
             return self._new(f"{server} {name}", f"{place} of {server}")
         pieces, position = [], 0
         for found in _REFERENCE.finditer(text):
-            before = literal(text[position : found.start()])
+            before = escape_references(text[position : found.start()])
             if before.endswith("$"):  # it would escape the reference
                 return self._new(f"{server} {name}", f"{place} of {server}")
             pieces += [before, self._translated(found, f"{place} of {server}")]
             position = found.end()
-        return "".join([*pieces, literal(text[position:])])
+        return "".join([*pieces, escape_references(text[position:])])
 
     def _new(self, name: str, place: str) -> str:
         variable = identifier(name, "mcp").upper()
         # The daemon hides a variable's value in logs and results by the variable's name.
-        variable = unused(variable if is_secret(variable, "x" * 6) else f"{variable}_SECRET", self.wanted)
+        variable = unique_name(variable if is_secret(variable, "x" * 6) else f"{variable}_SECRET", self.wanted)
         self.wanted[variable] = place
         return f"${{{variable}}}"
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from epicd.domain.errors import ConflictError
-from epicd.domain.values import Json, mapped
+from epicd.domain.values import Json, map_strings
 
 _READ_AS_ANOTHER_TYPE = re.compile(r"[-+.\d][\w.+-]*|null|true|false", re.IGNORECASE)
 
@@ -31,9 +31,9 @@ def as_yaml(documents: Sequence[Json]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
 
 
-def literal(value: Any) -> Any:
+def escape_references(value: Any) -> Any:
     """The value with each `${` escaped. Keys are never expanded, so they stay."""
-    return mapped(value, lambda text: text.replace("${", "$${"), keys=False)
+    return map_strings(value, lambda text: text.replace("${", "$${"), keys=False)
 
 
 def save(text: str, file: Path, *, replace: bool) -> None:

@@ -31,7 +31,7 @@ _MESSAGES = (
 
 
 @dataclass(frozen=True)
-class Login:
+class SshLogin:
     time: str
     outcome: str
     user: str
@@ -40,7 +40,7 @@ class Login:
     times: int
 
 
-def read(path: Path) -> Iterator[Login]:
+def read(path: Path) -> Iterator[SshLogin]:
     seen_sshd = False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for line in iter(partial(file.readline, _LONGEST_LINE), ""):
@@ -49,7 +49,7 @@ def read(path: Path) -> Iterator[Login]:
                 for outcome, pattern in _MESSAGES:
                     if (found := pattern.match(entry["message"])) and _is_address(found["ip"]):
                         user, times = found["user"][:64], int(entry["times"] or 1)
-                        yield Login(entry["time"], outcome, user, found["ip"], found["port"], times)
+                        yield SshLogin(entry["time"], outcome, user, found["ip"], found["port"], times)
     if not seen_sshd:
         raise ToolError(f"{path.name} has no line from sshd; it should be plain text, with syslog or ISO timestamps")
 

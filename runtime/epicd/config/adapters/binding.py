@@ -9,14 +9,14 @@ from pydantic import Field
 from epicd.config import templates, yaml12
 from epicd.config.adapters.checks import members_read
 from epicd.config.documents.adapter import Adapter
-from epicd.config.documents.adapter_auth import Scheme
+from epicd.config.documents.adapter_auth import AuthScheme
 from epicd.config.documents.adapter_steps import MAIN_HOST
 from epicd.config.documents.server import Server
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 
 MAX_CA_BYTES = 1 << 20
-Fault = tuple[yaml12.Path, str]
+Fault = tuple[yaml12.KeyPath, str]
 
 
 class AdapterServer(Server):
@@ -73,7 +73,7 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
     return AdapterServer.model_construct(None, **dict(server) | filled, definition=adapter), faults
 
 
-def credentials_for(adapter: Adapter, scheme: Scheme) -> list[str]:
+def credentials_for(adapter: Adapter, scheme: AuthScheme) -> list[str]:
     """Those that the scheme cannot do without."""
     texts = [scheme.model_dump(exclude={"oauth2"}), [login.model_dump() for login in scheme.logins]]
     read = {member for expression in templates.expressions(texts) for member in members_read(expression)}

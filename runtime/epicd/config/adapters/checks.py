@@ -5,19 +5,26 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from epicd.config.adapters import language
+from epicd.config.adapters import expressions
 from epicd.config.adapters.escaping import ESCAPES
 from epicd.config.adapters.rendering import DIRECTIVES
 from epicd.config.documents.adapter import Adapter
-from epicd.config.documents.adapter_auth import Scheme
-from epicd.config.documents.adapter_steps import ErrorRule, Message, Operation, Parameter, Request, Step
+from epicd.config.documents.adapter_auth import AuthScheme
+from epicd.config.documents.adapter_steps import (
+    AdapterOperation,
+    AdapterRequest,
+    AdapterStep,
+    ErrorRule,
+    HttpTemplate,
+    Parameter,
+)
 from epicd.config.templates import split
-from epicd.config.yaml12 import Path
+from epicd.config.yaml12 import KeyPath
 from epicd.domain.names import did_you_mean
 from epicd.domain.patterns import pattern_fault
 from epicd.domain.schemas import argument_fault, schema_fault
 
-Faults = Iterator[tuple[Path, str]]
+Faults = Iterator[tuple[KeyPath, str]]
 
 _REPLY = ("status", "headers", "body", "text")
 _REQUEST = ("method", "host", "path", "query", "fields", "body")
@@ -39,14 +46,14 @@ class _Scope:
     def plus(self, *names: str, **members: Collection[str]) -> "_Scope":
         return replace(self, members={**self.members, **dict.fromkeys(names), **members})
 
-    def expression(self, path: Path, text: str | None) -> Faults:
-        if text is not None and (problem := language.fault(text, frozenset(self.members))):
+    def expression(self, path: KeyPath, text: str | None) -> Faults:
+        if text is not None and (problem := expressions.compile_error(text, frozenset(self.members))):
             yield path, problem
         for variable, key in members_read(text or ""):
             if (known := self.members.get(variable)) is not None and key not in known:
                 yield path, f"there is no {variable}.{key} here{did_you_mean(key, known)}"
 
-    def template(self, path: Path, value: Any, *, joined: bool = False) -> Faults:
+    def template(self, path: KeyPath, value: Any, *, joined: bool = False) -> Faults:
         if isinstance(value, str):
             yield from self._text(path, value, joined)
         elif isinstance(value, list):
@@ -69,7 +76,7 @@ class _Scope:
             for key in keys:
                 yield from self.template((*path, key), value[key], joined=key == "$of" or (joined and key == "$first"))
 
-    def _text(self, path: Path, text: str, joined: bool) -> Faults:
+    def _text(self, path: KeyPath, text: str, joined: bool) -> Faults:
         try:
             parts = split(text)
         except ValueError as error:
@@ -100,7 +107,7 @@ def _unescaped_arguments(expression: str) -> list[str]:
     return _BARE_ARGUMENT.findall(text)
 
 
-def faults_in(adapter: Adapter) -> Faults:
+def check_adapter(adapter: Adapter) -> Faults:
     scope = _Scope({"settings": adapter.settings, "now": None})
     yield from scope.template(("headers",), adapter.headers)
     yield from scope.template(("query",), adapter.query)
@@ -121,10 +128,10 @@ def faults_in(adapter: Adapter) -> Faults:
             yield ("test", "arguments"), f"these do not fit {name}: {problem}"
 
 
-def _scheme(path: Path, adapter: Adapter, scheme: Scheme, scope: _Scope) -> Faults:
+def _scheme(path: KeyPath, adapter: Adapter, scheme: AuthScheme, scope: _Scope) -> Faults:
     for host in scheme.hosts:
         yield from _host((*path, "hosts"), adapter, host)
-    places: list[Path] = [(*path, "oauth2")] * bool(scheme.oauth2)
+    places: list[KeyPath] = [(*path, "oauth2")] * bool(scheme.oauth2)
     places += [(*path, "login", index) for index in range(len(scheme.login))]
     kept: list[str] = []
     for place, login in zip(places, scheme.logins, strict=True):
@@ -146,7 +153,7 @@ def _scheme(path: Path, adapter: Adapter, scheme: Scheme, scope: _Scope) -> Faul
     yield from scope.template((*path, "headers"), scheme.sent_headers)
 
 
-def _operation(path: Path, adapter: Adapter, operation: Operation, scope: _Scope) -> Faults:
+def _operation(path: KeyPath, adapter: Adapter, operation: AdapterOperation, scope: _Scope) -> Faults:
     for name, parameter in operation.parameters.items():
         if problem := _parameter_fault(parameter):
             yield (*path, "parameters", name), problem
@@ -165,7 +172,7 @@ def _operation(path: Path, adapter: Adapter, operation: Operation, scope: _Scope
     yield from _shown(scope).template((*path, "result"), operation.result)
 
 
-def _step(path: Path, adapter: Adapter, step: Step, scope: _Scope) -> Faults:
+def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> Faults:
     yield from scope.expression((*path, "when"), step.when)
     yield from scope.expression((*path, "for_each"), step.for_each)
     scope = scope.plus(*["item"] * bool(step.for_each), *["previous"] * bool(step.until))
@@ -184,13 +191,13 @@ def _step(path: Path, adapter: Adapter, step: Step, scope: _Scope) -> Faults:
     yield from _shown(scope).plus("row").template((*path, "each"), step.each)
 
 
-def _request(path: Path, adapter: Adapter, request: Request, scope: _Scope) -> Faults:
+def _request(path: KeyPath, adapter: Adapter, request: AdapterRequest, scope: _Scope) -> Faults:
     yield from _host((*path, "host"), adapter, request.host)
     yield from _message(path, request, scope)
     yield from _rules(path, request.errors, scope)
 
 
-def _message(path: Path, message: Message, scope: _Scope) -> Faults:
+def _message(path: KeyPath, message: HttpTemplate, scope: _Scope) -> Faults:
     escapes_itself = replace(scope, free_text=())
     problems = list(escapes_itself.template((*path, "request"), message.request))
     yield from problems
@@ -203,7 +210,7 @@ def _message(path: Path, message: Message, scope: _Scope) -> Faults:
         yield from scope.template((*path, key), template)
 
 
-def _rules(path: Path, rules: tuple[ErrorRule, ...], scope: _Scope) -> Faults:
+def _rules(path: KeyPath, rules: tuple[ErrorRule, ...], scope: _Scope) -> Faults:
     for index, rule in enumerate(rules):
         yield from _shown(scope).expression((*path, "errors", index, "when"), rule.when)
         yield from _shown(scope).template((*path, "errors", index, "message"), rule.message)
@@ -214,7 +221,7 @@ def _shown(scope: _Scope) -> _Scope:
     return replace(scope.plus(*_REPLY), free_text=())
 
 
-def _host(path: Path, adapter: Adapter, host: str) -> Faults:
+def _host(path: KeyPath, adapter: Adapter, host: str) -> Faults:
     if host not in adapter.host_names:
         yield path, f'there is no host "{host}"{did_you_mean(host, adapter.host_names) or "; add it to hosts"}'
 

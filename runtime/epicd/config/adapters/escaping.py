@@ -13,7 +13,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "'": "&apos;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 
 
-def spelled(value: Any) -> str:
+def stringify(value: Any) -> str:
     """A value as text: a time in RFC 3339, and anything else as in JSON."""
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
@@ -27,7 +27,7 @@ def as_json(value: Any) -> str:
 def _time_only(value: object) -> str:
     if not isinstance(value, datetime):
         raise ValueError(f"a {type(value).__name__} cannot be sent; make it text or a number")
-    return spelled(value)
+    return stringify(value)
 
 
 def one_line(text: str) -> str:

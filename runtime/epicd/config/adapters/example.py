@@ -1,7 +1,7 @@
 """The Server document that turns an adapter on, for an operator to fill in."""
 
 from epicd.config.adapters.binding import credentials_for
-from epicd.config.documents.adapter import Adapter, Host
+from epicd.config.documents.adapter import Adapter, AdapterHost
 from epicd.config.documents.adapter_steps import MAIN_HOST
 
 _ANY_URL = "https://HOST"
@@ -9,7 +9,7 @@ _ANY_URL = "https://HOST"
 
 def example(adapter: Adapter) -> str:
     prefix = adapter.name.upper().replace("-", "_")
-    main = adapter.hosts.get(MAIN_HOST, Host(description="The base URL of the API."))
+    main = adapter.hosts.get(MAIN_HOST, AdapterHost(description="The base URL of the API."))
     needed = credentials_for(adapter, adapter.auth[0]) if adapter.auth else []
     sections = {
         "urls": [

@@ -22,7 +22,7 @@ _SCALARS = (_T.STRING, _T.INT, _T.DOUBLE, _T.BOOL)
 NOW: ContextVar[datetime | None] = ContextVar("now", default=None)  # so that all of a call's pages mean one time
 
 
-def moment(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     """A date or a time, in UTC unless it says otherwise; or a duration, which counts back from now."""
     now = NOW.get() or datetime.now(UTC).replace(microsecond=0)
     try:
@@ -50,7 +50,7 @@ def _unwrap(fields: Json, key: str) -> Json:
 
 
 def _of_scalar(escape: Callable[[str], str]) -> Callable[[Any], str]:
-    return lambda value: escape(escaping.spelled(value))
+    return lambda value: escape(escaping.stringify(value))
 
 
 # By name: what it gives, each list of types that it takes, and its code.
@@ -63,7 +63,7 @@ FUNCTIONS: dict[str, tuple[cel.Type, list[list[cel.Type]], Callable[..., Any]]] 
     "json": (_T.STRING, [[kind] for kind in (*_SCALARS, _T.LIST, _T.MAP)], escaping.as_json),
     "basic": (_T.STRING, [[_T.STRING, _T.STRING]], _basic),
     "uuid": (_T.STRING, [[]], lambda: str(uuid.uuid4())),
-    "moment": (_T.TIMESTAMP, [[_T.STRING]], moment),
+    "moment": (_T.TIMESTAMP, [[_T.STRING]], parse_time),
     "millis": (_T.INT, [[_T.TIMESTAMP]], lambda time: round(time.timestamp() * 1000)),
     "strftime": (_T.STRING, [[_T.TIMESTAMP, _T.STRING]], lambda time, form: time.astimezone(UTC).strftime(form)),
     "parse_json": (_T.DYN, [[_T.STRING]], json.loads),

@@ -7,7 +7,7 @@ from pathlib import Path
 from epicd.config import yaml12
 from epicd.config.documents.adapter import Adapter
 from epicd.config.references import References
-from epicd.config.validation import Placed, validate
+from epicd.config.validation import SourceDocument, validate
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import did_you_mean
 
@@ -28,7 +28,7 @@ def find(name: str, own: Mapping[str, Adapter]) -> Adapter:
     return _builtin(name)
 
 
-def read(name: str) -> Placed:
+def read(name: str) -> SourceDocument:
     file = f"{name}.yaml"
     (node,) = yaml12.parse(file, (FOLDER / file).read_bytes())
     return validate(file, node, "Adapter", References(FOLDER, {}))

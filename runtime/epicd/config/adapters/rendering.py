@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from epicd.config.adapters import language
-from epicd.config.adapters.escaping import as_json, spelled
-from epicd.config.adapters.language import MissingError, Variables
+from epicd.config.adapters import expressions
+from epicd.config.adapters.escaping import as_json, stringify
+from epicd.config.adapters.expressions import MissingValueError, Variables
 from epicd.config.templates import split
 
 DIRECTIVES = ("$if", "$first", "$join", "$of", "$json")
@@ -30,13 +30,13 @@ def render(template: Any, variables: Variables, *, sending: bool = False) -> Any
         return kept if kept or not template else None
     if not isinstance(template, dict):
         return template
-    if "$if" in template and not language.holds(template["$if"], variables):
+    if "$if" in template and not expressions.holds(template["$if"], variables):
         return None
     if "$first" in template:
         return next((value for value in map(filled, template["$first"]) if value is not None), None)
     if "$join" in template:
         parts = filled(template["$of"])
-        return template["$join"].join(map(spelled, parts if isinstance(parts, list) else [parts])) if parts else None
+        return template["$join"].join(map(stringify, parts if isinstance(parts, list) else [parts])) if parts else None
     if "$json" in template:
         return None if (inner := filled(template["$json"])) is None else as_json(inner)
     fields = {key: part for key, part in template.items() if key != "$if"}
@@ -44,13 +44,13 @@ def render(template: Any, variables: Variables, *, sending: bool = False) -> Any
     return found if found or not fields else None
 
 
-def escaped(template: str, variables: Variables, escape: Callable[[str], str]) -> str:
+def render_escaped(template: str, variables: Variables, escape: Callable[[str], str]) -> str:
     """Text in which every value must be there, and is escaped unless it is `raw(...)`."""
     parts = split(template)
     for index in range(1, len(parts), 2):
-        if (value := language.evaluate(parts[index], variables)) is None:
-            raise MissingError(f"there is no {parts[index]}")
-        parts[index] = spelled(value) if re.fullmatch(r"raw\([^+]*\)", parts[index]) else escape(spelled(value))
+        if (value := expressions.evaluate(parts[index], variables)) is None:
+            raise MissingValueError(f"there is no {parts[index]}")
+        parts[index] = stringify(value) if re.fullmatch(r"raw\([^+]*\)", parts[index]) else escape(stringify(value))
     return "".join(parts)
 
 
@@ -58,10 +58,10 @@ def _text(template: str, variables: Variables, sending: bool) -> Any:
     parts: list[Any] = split(template)
     for index in range(1, len(parts), 2):
         expression = parts[index]
-        parts[index] = language.optional(expression, variables)
+        parts[index] = expressions.optional(expression, variables)
         if parts[index] is None:
             if sending and _OF_EARLIER_REPLIES.search(expression) and "?" not in expression:
-                raise MissingError(f"there is no {expression}")
+                raise MissingValueError(f"there is no {expression}")
             return None
     keeps_its_type = len(parts) == 3 and not parts[0] + parts[2] and not isinstance(parts[1], datetime)
-    return parts[1] if keeps_its_type else "".join(map(spelled, parts))
+    return parts[1] if keeps_its_type else "".join(map(stringify, parts))

@@ -4,14 +4,21 @@ from typing import Literal
 
 from pydantic import Field
 
-from epicd.config.documents.adapter_auth import Scheme
-from epicd.config.documents.adapter_steps import MAIN_HOST, ErrorRule, Format, Headers, Identifier, Operation
+from epicd.config.documents.adapter_auth import AuthScheme
+from epicd.config.documents.adapter_steps import (
+    MAIN_HOST,
+    AdapterOperation,
+    ErrorRule,
+    Headers,
+    Identifier,
+    ReplyFormat,
+)
 from epicd.config.documents.fields import Many, Name, Section, Text, Url
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 
 
-class Source(Section):
+class AdapterSource(Section):
     name: str
     """A repository, a package or a specification."""
     revision: Text
@@ -20,7 +27,7 @@ class Source(Section):
     """The files that were read."""
 
 
-class Host(Section):
+class AdapterHost(Section):
     description: str
     """Which URL the operator should give."""
     default: Url | None = None
@@ -45,7 +52,7 @@ class Credential(Section):
     """Whether a scheme that reads it can do without."""
 
 
-class Probe(Section):
+class AdapterTest(Section):
     operation: str
     """An operation that reads."""
     arguments: Json = Field(default={})
@@ -62,33 +69,33 @@ class Adapter(Section):
     """The product's name, which is added to each tool's description."""
     description: str = ""
     """What the product is for."""
-    sources: tuple[Source, ...] = ()
+    sources: tuple[AdapterSource, ...] = ()
     """What it was written from."""
     checked: str = ""
     """How it was checked."""
     omitted: Many[str] = ()
     """What it leaves out, and why."""
-    hosts: dict[Identifier, Host] = Field(default={}, max_length=10)
+    hosts: dict[Identifier, AdapterHost] = Field(default={}, max_length=10)
     """`api` is the Server's `url`. Any other is one of its `urls`."""
     settings: dict[Identifier, Setting] = Field(default={})
     """What a Server gives under `settings`. Any template reads it as `settings.NAME`."""
     credentials: dict[Identifier, Credential] = Field(default={})
     """What a Server gives under `credentials`. Only `auth` can read it, as `credentials.NAME`."""
-    auth: tuple[Scheme, ...] = Field(default=(), max_length=10)
+    auth: tuple[AuthScheme, ...] = Field(default=(), max_length=10)
     """Each host uses the first scheme for which the Server has the credentials."""
     headers: Headers = Field(default={})
     """Templates for headers on every request, those that sign in too."""
     query: Json = Field(default={})
     """Templates for query parameters on every request of an operation."""
-    reply: Format = "json"
+    reply: ReplyFormat = "json"
     """How replies are read. `lines` is one JSON value on each line."""
     lists: Many[str] = ()
     """XML elements that are lists even when there is one: `NAME` or `PARENT/NAME`."""
     errors: tuple[ErrorRule, ...] = ()
     """How to tell a failure from any reply, and its reason."""
-    test: Probe | None = None
+    test: AdapterTest | None = None
     """The harmless read that `epicctl adapters test` makes."""
-    operations: dict[Identifier, Operation] = Field(min_length=1, max_length=5000)
+    operations: dict[Identifier, AdapterOperation] = Field(min_length=1, max_length=5000)
     """Its tools, by name."""
 
     @property

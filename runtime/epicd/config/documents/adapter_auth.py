@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from epicd.config.documents.adapter_steps import MAIN_HOST, Headers, Identifier, Request
+from epicd.config.documents.adapter_steps import MAIN_HOST, AdapterRequest, Headers, Identifier
 from epicd.config.documents.fields import Duration, Many, Section
 from epicd.domain.values import Json
 
 
-class Login(Request):
+class LoginRequest(AdapterRequest):
     keep: dict[Identifier, str] = Field(default={})
     """Expressions over the reply. Later requests of the scheme read each as `session.NAME`."""
     not_secret: Many[str] = ()
@@ -32,12 +32,12 @@ class OAuth2(Section):
     """Templates for more fields, such as `scope` or `audience`."""
 
     @property
-    def as_login(self) -> Login:
+    def as_login(self) -> LoginRequest:
         names = ("username", "password") if self.grant == "password" else ("client_id", "client_secret")
         in_basic = self.client == "basic"
         fields = {name: f"{{{{ credentials.{name} }}}}" for name in names if not in_basic or self.grant == "password"}
         basic = {"Authorization": "{{ basic(credentials.client_id, credentials.client_secret) }}"}
-        return Login(
+        return LoginRequest(
             request=f"POST {self.path}",
             host=self.host,
             headers=basic if in_basic else {},
@@ -59,16 +59,16 @@ class Hmac(Section):
     """How `signature` is spelled."""
 
 
-class Scheme(Section):
+class AuthScheme(Section):
     hosts: Many[str] = (MAIN_HOST,)
     """The hosts whose requests it covers."""
     oauth2: OAuth2 | None = None
     """Gets `session.token`, which is sent as a bearer token unless `headers` is given."""
-    login: tuple[Login, ...] = Field(default=(), max_length=5)
+    login: tuple[LoginRequest, ...] = Field(default=(), max_length=5)
     """Requests that open a session, after any `oauth2`. Cookies are kept."""
     lifetime: Duration = timedelta(minutes=10)
     """How long a session is used if no reply says when it expires."""
-    logout: Request | None = None
+    logout: AdapterRequest | None = None
     """Sent when a session is no longer needed."""
     hmac: Hmac | None = None
     """Signs each request. `headers` reads the result as `signature`."""
@@ -80,7 +80,7 @@ class Scheme(Section):
     """Templates for fields on each request that has a form."""
 
     @property
-    def logins(self) -> tuple[Login, ...]:
+    def logins(self) -> tuple[LoginRequest, ...]:
         return (self.oauth2.as_login, *self.login) if self.oauth2 else self.login
 
     @property

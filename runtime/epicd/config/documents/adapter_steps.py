@@ -33,9 +33,9 @@ def _header_name(text: str) -> None:
 Identifier = Annotated[str, checked_by(_identifier)]
 RequestLine = Annotated[str, checked_by(_request_line)]
 Headers = dict[Annotated[str, checked_by(_header_name)], Any]
-Format = Literal["json", "xml", "csv", "lines", "text"]
+ReplyFormat = Literal["json", "xml", "csv", "lines", "text"]
 Effect = Literal["read", "write"]
-Kind = Literal["string", "integer", "number", "boolean", "array", "object"]
+JsonType = Literal["string", "integer", "number", "boolean", "array", "object"]
 
 
 class ErrorRule(Section):
@@ -54,7 +54,7 @@ class GraphQL(Section):
     """Templates for its variables."""
 
 
-class Message(Section):
+class HttpTemplate(Section):
     request: RequestLine | None = None
     """A method and a path under the host's URL. Each `{{ }}` in the path is percent-encoded."""
     query: Json = Field(default={})
@@ -77,12 +77,12 @@ class Message(Section):
         return self
 
 
-class Request(Message):
+class AdapterRequest(HttpTemplate):
     request: RequestLine
     """A method and a path under the host's URL. Each `{{ }}` in the path is percent-encoded."""
     host: str = MAIN_HOST
     """Which of the adapter's `hosts` it goes to."""
-    reply: Format | None = None
+    reply: ReplyFormat | None = None
     """How the reply is read, if not as the adapter's `reply` says."""
     accept: tuple[Annotated[int, Field(ge=300, le=499)], ...] = ()
     """Statuses beside 2xx that are no failure."""
@@ -107,7 +107,7 @@ class Paging(Section):
     """For `window`: an expression for the latest time."""
     span: Duration | None = None
     """For `window`: the longest time that one request may cover."""
-    later: Message | None = None
+    later: HttpTemplate | None = None
     """Keys that replace the step's own from the second page on."""
 
     @model_validator(mode="after")
@@ -121,7 +121,7 @@ class Paging(Section):
         return self
 
 
-class Step(Request):
+class AdapterStep(AdapterRequest):
     id: Identifier | None = None
     """Later steps read this one's reply as `steps.ID`."""
     effect: Literal["read"] | None = None
@@ -162,13 +162,13 @@ class Step(Request):
         return bool(self.effect or self.until or self.paging)
 
 
-class Cleanup(Request):
+class Cleanup(AdapterRequest):
     when: str | None = None
     """A condition without which it is passed over. `failed` says whether the operation did."""
 
 
 class Parameter(Section):
-    type: Kind = "string"
+    type: JsonType = "string"
     """Its JSON type."""
     description: str = Field(min_length=1, max_length=2000)
     """What it means. The planner reads this."""
@@ -176,7 +176,7 @@ class Parameter(Section):
     """Whether a call must give it."""
     default: Any = None
     """Its value if a call gives none."""
-    of: Kind = "string"
+    of: JsonType = "string"
     """For an `array`: the type of its items, to which `enum`, `pattern`, `format` and the bounds then apply."""
     enum: tuple[Any, ...] | None = Field(default=None, min_length=1)
     """The values that it may have."""
@@ -213,7 +213,7 @@ class Parameter(Section):
 _LIMIT = {"type": "integer", "description": "The most results to return.", "minimum": 1, "maximum": MAX_ITEMS}
 
 
-class Operation(Section):
+class AdapterOperation(Section):
     description: str = Field(min_length=1, max_length=4000)
     """What it does, in an analyst's words. The planner finds it by this."""
     effect: Effect
@@ -222,7 +222,7 @@ class Operation(Section):
     """For a write that cannot be undone. It can raise the call's tier."""
     parameters: dict[Identifier, Parameter] = Field(default={}, max_length=200)
     """Its arguments, which templates read as `args.NAME`. An operation with `items` also has `limit`."""
-    steps: tuple[Step, ...] = Field(min_length=1, max_length=20)
+    steps: tuple[AdapterStep, ...] = Field(min_length=1, max_length=20)
     """Its requests, in order."""
     cleanup: tuple[Cleanup, ...] = Field(default=(), max_length=5)
     """Requests that are sent at the end, however it went. Their failures are ignored."""

@@ -7,24 +7,24 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from epicd.config import templates
-from epicd.config.documents.card import Card
+from epicd.config.documents.a2a_card import CardConfig
 from epicd.config.documents.fields import (
     AnyCase,
     Duration,
-    Entry,
     Many,
     Name,
+    NameGlob,
     Section,
     Text,
     ToolGlob,
     ToolName,
     checked_by,
 )
-from epicd.config.documents.memory import Memory
+from epicd.config.documents.memory import MemoryConfig
 from epicd.config.documents.plugins import PromptBuilder
 from epicd.config.documents.providers import Budget, Generator
-from epicd.config.documents.research import Research
-from epicd.config.documents.triggers import Trigger, named
+from epicd.config.documents.research import ResearchConfig
+from epicd.config.documents.triggers import Trigger, name_triggers
 from epicd.config.expressions import PLAYBOOKS
 from epicd.domain.runs import DEFAULT_WORKSPACE
 
@@ -53,7 +53,7 @@ class Persona(Section):
     """Rules for the wording."""
 
 
-class Example(Section):
+class AgentExample(Section):
     request: str = Field(min_length=1)
     """What someone might ask."""
     tool: ToolName
@@ -62,7 +62,7 @@ class Example(Section):
     """The arguments that it should get."""
 
 
-class Step(Section):
+class PlaybookStep(Section):
     id: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
     """Later steps read its result as `steps.ID`."""
     call: ToolName | None = None
@@ -101,25 +101,25 @@ class Agent(Section):
     """If set, only the host's admins and members of one of these groups may use it or see its runs."""
     knowledge: Many[Name] = ()
     """The bases that are searched for each request. It sees no others."""
-    skills: Many[Entry] = ()
+    skills: Many[NameGlob] = ()
     """Globs over the names of the skills that it may use."""
-    memory: Memory | None = None
+    memory: MemoryConfig | None = None
     """With this, its runs leave memories and recall them."""
-    research: Research | None = None
+    research: ResearchConfig | None = None
     """The sources that it asks when it researches a question."""
     delegates: Many[Name] = Field(default=(), max_length=100)
     """The Agents and RemoteAgents that it may hand a task to. With any, it has the tool `delegate_task`."""
-    a2a: Card | None = None
+    a2a: CardConfig | None = None
     """With this, other agents can reach it over A2A."""
     workspace: Name = DEFAULT_WORKSPACE
     """Where its runs keep files, notes and memories."""
-    other_workspaces: Many[Entry] = ()
+    other_workspaces: Many[NameGlob] = ()
     """Globs over those that a caller may choose instead."""
     arguments: dict[ToolGlob, dict[Text, JsonValue]] = Field(default={})
     """By a glob over full names: fixed values by parameter, as a Server's `arguments`, which come first."""
-    examples: tuple[Example, ...] = Field(default=(), max_length=1000)
+    examples: tuple[AgentExample, ...] = Field(default=(), max_length=1000)
     """Requests with their calls, which teach the planner your wording."""
-    steps: tuple[Step, ...] = Field(default=(), max_length=200)
+    steps: tuple[PlaybookStep, ...] = Field(default=(), max_length=200)
     """A playbook. Without one, the planner decides each step."""
     triggers: tuple[Trigger, ...] = Field(default=(), max_length=100, exclude=True)
     """What starts it when nobody asks."""
@@ -160,7 +160,7 @@ class Agent(Section):
             raise ValueError("an image is no summary; drop images: true, or choose another disclosure")
         if not self.steps and any(not one.input.strip() for one in self.triggers):
             raise ValueError("without steps, each trigger needs input: the request that its runs are given")
-        names = [name for name, _ in named(self.triggers)]
+        names = [name for name, _ in name_triggers(self.triggers)]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f'two triggers are named "{twice}"')
         return self
@@ -174,7 +174,7 @@ class Agent(Section):
         return (self.generator, *self.fallbacks) if self.generator else ()
 
 
-class Definition(Section):
+class AgentDefinition(Section):
     """What a run keeps from the configuration that it began with."""
 
     agent: Agent

@@ -38,7 +38,7 @@ def _database(text: str) -> None:
 NodeName = Annotated[str, checked_by(_node), AnyCase]
 
 
-class Temporal(Section):
+class TemporalConfig(Section):
     address: Annotated[str, checked_by(listen_address)]
     """Its frontend, as `HOST:PORT`."""
     namespace: Annotated[Text, Field(min_length=1)] = "default"
@@ -61,10 +61,12 @@ class Temporal(Section):
         return self
 
 
-class Cluster(Section):
+class ClusterConfig(Section):
     database: Annotated[str, checked_by(_database)] = Field(repr=False)
     """A PostgreSQL URL, as libpq reads it. The database is this cluster's alone."""
-    temporal: Annotated[Temporal, BeforeValidator(short_for("address"), json_schema_input_type=Temporal | str)]
+    temporal: Annotated[
+        TemporalConfig, BeforeValidator(short_for("address"), json_schema_input_type=TemporalConfig | str)
+    ]
     """Temporal's `HOST:PORT`, or that and more."""
     node: NodeName | None = None
     """This node's name. If left out, the first part of the host's name."""

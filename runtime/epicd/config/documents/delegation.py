@@ -14,7 +14,7 @@ _Segment = Annotated[Text, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$")
 _WELL_KNOWN = "/.well-known/"
 
 
-class Rest(Section):
+class RestConfig(Section):
     capability: _Segment | None = None
     """Unless `url` holds `/capabilities/`, `/api/v1/a2a/capabilities/` and this are added to it."""
     stream_action: _Segment = "stream"
@@ -47,7 +47,7 @@ class RemoteAgent(Section):
     """Ask for a stream, if it offers one."""
     fallback: bool = True
     """Make a plain call when it does not stream."""
-    rest: Rest | None = None
+    rest: RestConfig | None = None
     """It has no card, and takes tasks at `URL:ACTION`."""
 
     @model_validator(mode="after")

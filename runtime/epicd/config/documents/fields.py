@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, PlainSerializer, WithJsonSchema
 
 from epicd.domain.endpoints import Endpoint
-from epicd.domain.times import parse_duration, parse_rate, spell_duration
+from epicd.domain.times import format_duration, parse_duration, parse_rate
 
 _T = TypeVar("_T")
 _NAME = r"^\w[\w-]{0,63}$"
@@ -73,11 +73,11 @@ Url = Annotated[str, checked_by(Endpoint.parse)]
 Rate = Annotated[str, checked_by(parse_rate)]
 ToolGlob = Annotated[str, checked_by(_tool_glob)]
 ToolName = Annotated[str, checked_by(_one_tool)]
-Entry = Annotated[str, checked_by(_entry)]
+NameGlob = Annotated[str, checked_by(_entry)]
 Many = Annotated[tuple[_T, ...], BeforeValidator(_as_list, json_schema_input_type=list[str | int] | str)]
 Duration = Annotated[
     timedelta,
     BeforeValidator(parse_duration),
-    PlainSerializer(spell_duration),
+    PlainSerializer(format_duration),
     WithJsonSchema({"type": "string", "pattern": r"^(([0-9.]+ ?(ms|[smhdSMHD]) ?)+|.*\$\{.*)$"}),
 ]

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 from epicd.config.documents.fields import Duration, Section
 
 
-class Memory(Section):
+class MemoryConfig(Section):
     """`memory: true` takes the defaults, and `memory: false` is short for `enabled: false`."""
 
     model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from epicd.config.documents.fields import AnyCase, Many, Name, Section, Text, Url, checked_by
 
-Event = Literal["approval", "failure", "unknown"]
+NotifyOn = Literal["approval", "failure", "unknown"]
 
 
 def _address(text: str) -> None:
@@ -24,7 +24,7 @@ def _host(text: str) -> None:
 Address = Annotated[str, checked_by(_address)]
 
 
-class Relay(Section):
+class SmtpServer(Section):
     host: Annotated[str, checked_by(_host)]
     """The mail server."""
     port: int | None = Field(default=None, ge=1, le=65535)
@@ -51,7 +51,7 @@ class Relay(Section):
         return self
 
 
-class Smtp(Relay):
+class Smtp(SmtpServer):
     to: Many[Address] = Field(min_length=1, max_length=100)
     """The recipients."""
 
@@ -63,7 +63,7 @@ class Notification(Section):
     """A URL that takes Slack's incoming-webhook JSON. Its path is kept secret."""
     smtp: Smtp | None = None
     """A mail server, and whom to write to."""
-    on: Many[Annotated[Event, AnyCase]] = Field(default=("approval", "failure", "unknown"), min_length=1)
+    on: Many[Annotated[NotifyOn, AnyCase]] = Field(default=("approval", "failure", "unknown"), min_length=1)
     """Which of a pending `approval`, a run's or job's `failure` and an `unknown` outcome to tell of."""
     agents: Many[str] = ("*",)
     """Globs over agents' names."""

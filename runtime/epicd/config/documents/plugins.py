@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Section
+from epicd.config.documents.fields import AnyCase, Duration, Many, Name, NameGlob, Section
 
 PluginName = Annotated[str, AnyCase, Field(min_length=1, max_length=200)]
 
@@ -40,9 +40,9 @@ class Guard(Section):
     """Its name in the entry point group `epicd.guards`."""
     settings: dict[str, Any] = Field(default={}, repr=False)
     """Those that it asks for."""
-    agents: Many[Entry] = Field(default=("*",), min_length=1)
+    agents: Many[NameGlob] = Field(default=("*",), min_length=1)
     """Names or globs of the agents that it applies to, with their delegates."""
-    match: Many[Entry] = Field(default=("*",), min_length=1)
+    match: Many[NameGlob] = Field(default=("*",), min_length=1)
     """Keywords or globs over tools, as in a policy's `deny`."""
     timeout: Duration = timedelta(seconds=5)
     """The call is denied if it has not answered by then."""

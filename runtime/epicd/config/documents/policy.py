@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Section, Text, ToolName, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Many, Name, NameGlob, Section, Text, ToolName, checked_by
 from epicd.config.expressions import RULES
 from epicd.domain.calls import CallState, Risk, SourceKind, Tier, Trust
 
@@ -25,20 +25,20 @@ class ApprovalTerms(Section):
 
 
 class Tiers(Section):
-    auto: Many[Entry] = ()
+    auto: Many[NameGlob] = ()
     """These run. A keyword frees only a tool whose name begins with it, and has no other action."""
-    escalate: Many[Entry] = ()
+    escalate: Many[NameGlob] = ()
     """These run, and are queued for review. A keyword frees only a tool whose one action it is."""
-    approve: Many[Entry] = ()
+    approve: Many[NameGlob] = ()
     """These wait for a person, as does anything that nothing matches."""
-    deny: Many[Entry] = ()
+    deny: Many[NameGlob] = ()
     """These are refused, whatever else matches."""
 
 
-class Rule(Section):
+class PolicyRule(Section):
     name: str = Field(min_length=1, max_length=200)
     """Shown to approvers and kept in the audit log."""
-    match: Many[Entry] = Field(default=("*",), min_length=1)
+    match: Many[NameGlob] = Field(default=("*",), min_length=1)
     """Keywords or globs, as in `tiers`."""
     when: Annotated[Text, checked_by(partial(RULES.check, returns="bool"))] | None = None
     """CEL. If it cannot be evaluated, the call is denied."""
@@ -62,11 +62,11 @@ class Policy(Section):
     kind: Literal["Policy"]
     name: Name
     """Shown with each decision."""
-    agents: Many[Entry] = Field(default=("*",), min_length=1)
+    agents: Many[NameGlob] = Field(default=("*",), min_length=1)
     """Names or globs of the agents that it applies to."""
     tiers: Tiers = Tiers()
     """Keywords, globs and `builtin:TOOL` for each tier. The strictest match wins."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[PolicyRule, ...] = ()
     """Rules override tiers."""
     approval: ApprovalTerms | None = None
     """Terms for every approval of these agents. Where several apply, the strictest of each holds."""
@@ -101,7 +101,7 @@ class CasePrior(Section):
     """Signs of planted instructions in its result."""
 
 
-class Situation(Section):
+class CallScenario(Section):
     agent: str = "any"
     """The agent that makes the call."""
     persona: str = ""
@@ -124,7 +124,7 @@ class Situation(Section):
     """The run's earlier calls."""
 
 
-class Case(Situation):
+class PolicyCase(CallScenario):
     name: str
     """What the case shows."""
     # With the present as the default, a rule on the hour could keep the daemon from starting at night.
@@ -142,5 +142,5 @@ class PolicyTest(Section):
     kind: Literal["PolicyTest"]
     name: Name
     """Shown with each result."""
-    cases: tuple[Case, ...] = Field(min_length=1)
+    cases: tuple[PolicyCase, ...] = Field(min_length=1)
     """Calls, each with the tier that it must get."""

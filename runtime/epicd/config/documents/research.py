@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from epicd.config.documents.fields import AnyCase, Duration, Many, Name, Section, ToolName, checked_by, short_for
 from epicd.domain.research import Depth
 
-LEAST_CONFIDENCE = 0.7
+MIN_CONFIDENCE = 0.7
 
 Operator = Literal["and", "or", "not", "phrase", "site", "after", "before"]
 _USUAL = {"and": "AND", "or": "OR", "not": "NOT", "phrase": '"'} | {
@@ -84,7 +84,7 @@ def built_in_engine(name: str) -> SearchEngine:
     return SearchEngine.model_validate({"kind": "SearchEngine", "name": name, **_BUILT_IN[name]})
 
 
-class Results(Section):
+class ResultFields(Section):
     """Each is a field's name, or several joined by dots."""
 
     items: Place | None = None
@@ -114,7 +114,7 @@ class ResearchSource(Section):
     """How far one fresh result is believed. If left out, 0.6 for a cheap source and 0.85 for a premium one."""
     cost: float = Field(default=0, ge=0, allow_inf_nan=False)
     """US dollars for one call."""
-    results: Results = Results()
+    results: ResultFields = ResultFields()
     """How to read what it gives, where the usual field names do not fit."""
 
     @model_validator(mode="after")
@@ -128,7 +128,7 @@ class ResearchSource(Section):
         return self.class_ == "premium"
 
     @property
-    def believed(self) -> float:
+    def effective_authority(self) -> float:
         return self.authority or (0.85 if self.premium else 0.6)
 
 
@@ -139,14 +139,14 @@ class EmptyResults(Section):
     """How soon an empty result counts for half."""
 
 
-class Research(Section):
+class ResearchConfig(Section):
     sources: tuple[
         Annotated[ResearchSource, BeforeValidator(short_for("tool"), json_schema_input_type=ResearchSource | str)], ...
     ] = Field(default=(), max_length=20)
     """Asked in this order, cheap ones first. A tool's name alone is a cheap source."""
     tier: Tier = "high"
     """For a question that names none."""
-    confidence: float = Field(default=0.75, ge=LEAST_CONFIDENCE, le=0.99)
+    confidence: float = Field(default=0.75, ge=MIN_CONFIDENCE, le=0.99)
     """How much is enough to stop. The Runtime's `strictness` shifts it, never below 0.7."""
     max_cost: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """US dollars for one question."""

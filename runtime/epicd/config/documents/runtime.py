@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ByteSize, Field, model_validator
 
-from epicd.config.documents.cluster import Cluster
+from epicd.config.documents.cluster import ClusterConfig
 from epicd.config.documents.fields import Duration, Many, Section, Text, Url, checked_by, listen_address
 from epicd.config.documents.notifications import Notification
 from epicd.config.documents.plugins import Sink
@@ -35,17 +35,17 @@ def _syslog(text: str) -> None:
         raise ValueError("write tcp://HOST:PORT, udp://HOST:PORT or unix:///PATH")
 
 
-class Metrics(Section):
+class MetricsConfig(Section):
     listen: Annotated[str, checked_by(listen_address)] | None = None
     """Also serve `/metrics`, and nothing else, at this `HOST:PORT`."""
 
 
-class Webhooks(Section):
+class WebhooksConfig(Section):
     listen: Annotated[str, checked_by(listen_address)] | None = None
     """Also take webhooks, and nothing else, at this `HOST:PORT`. It is plain HTTP: put TLS in front of it."""
 
 
-class Remote(Section):
+class RemoteConfig(Section):
     listen: Annotated[str, checked_by(listen_address)]
     """Also serve the API, the console, MCP and A2A at this `HOST:PORT`, to those who have a token."""
     certificate: str | None = None
@@ -78,14 +78,14 @@ class Remote(Section):
         return (self.url or f"{'https' if self.certificate else 'http'}://{self.listen}").rstrip("/")
 
 
-class Retention(Section):
+class RetentionConfig(Section):
     results: Duration | None = None
     """Drop a run's results, attachments and disclosed prompts this long after it ends."""
     runs: Duration | None = None
     """Drop a run this long after it ends. Its audit records stay."""
 
 
-class Telemetry(Section):
+class TelemetryConfig(Section):
     endpoint: Url
     """Where OTLP over HTTP is taken, such as `http://127.0.0.1:4318`."""
     headers: dict[
@@ -100,7 +100,7 @@ class Telemetry(Section):
         return self
 
 
-class Members(Section):
+class RoleMembers(Section):
     users: Many[Text] = ()
     """By name or number."""
     groups: Many[Text] = ()
@@ -108,15 +108,15 @@ class Members(Section):
 
 
 class Roles(Section):
-    admin: Members = Members()
+    admin: RoleMembers = RoleMembers()
     """May do everything, and see personal fields."""
-    operator: Members = Members()
+    operator: RoleMembers = RoleMembers()
     """May run agents, decide approvals and reviews, and pause."""
-    viewer: Members = Members()
+    viewer: RoleMembers = RoleMembers()
     """May read."""
 
 
-class Audit(Section):
+class AuditConfig(Section):
     signing_key: str | None = None
     """An Ed25519 private key in PEM. If left out, one is made in the state folder."""
     checkpoints: str | None = None
@@ -146,17 +146,17 @@ class Runtime(Section):
     kind: Literal["Runtime"]
     orchestrator: Orchestrator = Orchestrator()
     """The model that chooses tools and fills their arguments."""
-    metrics: Metrics = Metrics()
+    metrics: MetricsConfig = MetricsConfig()
     """Where Prometheus scrapes."""
-    telemetry: Telemetry | None = None
+    telemetry: TelemetryConfig | None = None
     """Where OpenTelemetry traces and logs go."""
-    webhooks: Webhooks = Webhooks()
+    webhooks: WebhooksConfig = WebhooksConfig()
     """Where webhook triggers are reached."""
-    remote: Remote | None = None
+    remote: RemoteConfig | None = None
     """The TCP listener. If left out, there is none."""
     notifications: tuple[Notification, ...] = Field(default=(), max_length=100)
     """Whom to tell when a person is needed."""
-    retention: Retention = Retention()
+    retention: RetentionConfig = RetentionConfig()
     """How long runs are kept. If left out, for ever."""
     roles: Roles | None = None
     """Who may use the socket. If left out, root and the daemon's own user are admins and nobody else connects."""
@@ -172,9 +172,9 @@ class Runtime(Section):
     """By model, in place of the built-in prices or besides them."""
     budget: Budget | None = None
     """Limits on all agents together."""
-    audit: Audit = Audit()
+    audit: AuditConfig = AuditConfig()
     """Checkpoints, forwarding and retention of the audit log."""
-    cluster: Cluster | None = None
+    cluster: ClusterConfig | None = None
     """PostgreSQL and Temporal, for several daemons to work as one. It changes only at a restart."""
     drain: Duration = timedelta(seconds=30)
     """How long calls in flight may take to finish when the daemon is told to stop."""

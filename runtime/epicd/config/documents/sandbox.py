@@ -16,10 +16,10 @@ def _fit_for_a_commit(text: str) -> None:
 
 
 Size = Annotated[ByteSize, Field(le=1 << 50), WithJsonSchema({"type": ["string", "integer"]})]
-Identity = Annotated[str, checked_by(_fit_for_a_commit)]
+GitIdentity = Annotated[str, checked_by(_fit_for_a_commit)]
 
 
-class Sandbox(Section):
+class SandboxConfig(Section):
     """`sandbox: true` takes the defaults. Each limit is for one command, or one server, with all that it starts."""
 
     model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})
@@ -56,8 +56,8 @@ class Sandbox(Section):
         return size
 
 
-class Git(Section):
-    name: Identity | None = None
+class GitConfig(Section):
+    name: GitIdentity | None = None
     """The author of commits. If left out, the repository's `user.name`, or else the agent's name."""
-    email: Identity | None = None
+    email: GitIdentity | None = None
     """The author's address. If left out, the repository's `user.email`, or else `AGENT@epicd.invalid`."""

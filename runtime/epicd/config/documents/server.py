@@ -9,15 +9,15 @@ from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, ValidationIn
 
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
-from epicd.config.documents.fields import AnyCase, Duration, Entry, Many, Name, Rate, Section, Text, Url, checked_by
-from epicd.config.documents.outreach import Mail, Web
+from epicd.config.documents.fields import AnyCase, Duration, Many, Name, NameGlob, Rate, Section, Text, Url, checked_by
 from epicd.config.documents.plugins import PluginName
-from epicd.config.documents.sandbox import Git, Sandbox
+from epicd.config.documents.sandbox import GitConfig, SandboxConfig
+from epicd.config.documents.web_and_mail import MailConfig, WebConfig
 from epicd.config.references import is_secret
 from epicd.domain.calls import Trust
 from epicd.domain.endpoints import Endpoint, is_loopback
 from epicd.domain.names import any_glob_matches, did_you_mean
-from epicd.domain.schemas import checkable
+from epicd.domain.schemas import require_checkable
 
 _NEEDED = {"bearer": {"token"}, "basic": {"username", "password"}, "api-key": {"key"}}
 _OF_OAUTH = {"grant", "issuer", "client_id", "client_secret", "scopes", "resource", "redirect_uri"}
@@ -63,7 +63,7 @@ def _group(name: str) -> None:
     if name not in GROUPS:
         hint = did_you_mean(name, GROUPS) or f"; there are {', '.join(GROUPS)}"
         raise ValueError(f'there is no group "{name}"{hint}')
-    if lack := GROUPS[name].lack():
+    if lack := GROUPS[name].missing_packages():
         raise ValueError(f"the group {name} needs {lack}")
 
 
@@ -155,15 +155,15 @@ class Server(Section):
     """A plug-in that provides the tools, by its name in the entry point group `epicd.tools`."""
     root: Annotated[str, Field(min_length=1)] | None = None
     """The folder that built-in tools or a sandboxed command work in. If left out, each run's workspace."""
-    sandbox: Sandbox | None = None
+    sandbox: SandboxConfig | None = None
     """The limits of `shell` and `git`. With `command`, the program runs in the same sandbox."""
     hide_daemon_files: bool = True
     """With `command` and no `sandbox`. If false, the program can read the daemon's keys and forge the audit log."""
-    git: Git | None = None
+    git: GitConfig | None = None
     """Settings of the `git` group."""
-    web: Web | None = None
+    web: WebConfig | None = None
     """Settings of the `web` group."""
-    mail: Mail | None = None
+    mail: MailConfig | None = None
     """Where the `mail` group sends."""
     themes: str | None = None
     """A folder of your own themes for the `documents` group."""
@@ -183,9 +183,9 @@ class Server(Section):
     """How often it is checked while idle."""
     arguments: dict[Text, JsonValue] = Field(default={})
     """Fixed values by parameter, for each of its tools that has the parameter. No call can give another."""
-    read_only: Many[Entry] = ()
+    read_only: Many[NameGlob] = ()
     """Globs over its tools' own names: those that change nothing. Their outcome is never `unknown`."""
-    idempotent: Many[Entry] = ()
+    idempotent: Many[NameGlob] = ()
     """Globs over its tools' own names: those that it is harmless to call twice with the same arguments."""
     retries: int = Field(default=2, ge=0, le=10)
     """How often a call to a `read_only` or `idempotent` tool is sent again after a transient fault."""
@@ -199,7 +199,7 @@ class Server(Section):
     """In a cluster, the only node that runs it. Runs go there for its calls."""
     trust: Annotated[Trust, AnyCase] = Trust.UNSTRUCTURED
     """How far its results are trusted."""
-    result_schemas: dict[Text, Annotated[dict[str, Any], AfterValidator(checkable)]] = Field(default={})
+    result_schemas: dict[Text, Annotated[dict[str, Any], AfterValidator(require_checkable)]] = Field(default={})
     """By a tool's own name. With any, only a result that fits its tool's JSON Schema here has that `trust`."""
 
     @field_validator("settings")

@@ -14,7 +14,7 @@ from epicd.config.expressions import EVENTS
 from epicd.domain.names import did_you_mean
 
 KINDS = ("cron", "every", "file", "webhook")
-FIRES_KEPT = timedelta(days=30)
+FIRE_RETENTION = timedelta(days=30)
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -64,8 +64,8 @@ def _key(text: str) -> None:
 
 
 def _remembered(span: timedelta) -> timedelta:
-    if span > FIRES_KEPT:
-        raise ValueError(f"fires are remembered for {FIRES_KEPT.days}d at most")
+    if span > FIRE_RETENTION:
+        raise ValueError(f"fires are remembered for {FIRE_RETENTION.days}d at most")
     return span
 
 
@@ -150,7 +150,7 @@ class Trigger(Schedule):
         return self
 
 
-def named(triggers: tuple[Trigger, ...]) -> list[tuple[str, Trigger]]:
+def name_triggers(triggers: tuple[Trigger, ...]) -> list[tuple[str, Trigger]]:
     names = []
     for index, trigger in enumerate(triggers):
         before = sum(one.kind == trigger.kind and not one.name for one in triggers[:index])

@@ -9,23 +9,23 @@ from a2a import types
 from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped, unused-ignore]
 
-from epicd.agent.briefing import Brief
+from epicd.agent.context_loader import ContextItem
+from epicd.config.documents.a2a_card import CardSkill
 from epicd.config.documents.agent import Agent
-from epicd.config.documents.card import Offer
 from epicd.daemon.a2a import tasks
 from epicd.daemon.a2a.cards import offers
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.domain.calls import Trust
 from epicd.domain.errors import ForbiddenError, TooLargeError
 from epicd.domain.names import did_you_mean
 from epicd.domain.threads import SKILL
 from epicd.domain.values import Json, digest, shorten
-from epicd.gate.admission import Narrowing, Request, Start
+from epicd.runs.admission import AdmittedRun, RunLimits, RunRequest
 from epicd.store.database import Transaction
-from epicd.store.messages import Message
+from epicd.store.messages import TaskMessage
 
-DOOR = "a2a"
+CHANNEL = "a2a"
 MAX_ID = 200
 MAX_PARTS = 100
 MAX_FILES = 10
@@ -44,8 +44,8 @@ class _Place:
     chain: tuple[str, ...] = ()
 
 
-class Intake:
-    def __init__(self, x: Exchange, agent: Agent, params: types.SendMessageRequest) -> None:
+class MessageIntake:
+    def __init__(self, x: ApiRequest, agent: Agent, params: types.SendMessageRequest) -> None:
         self._x, self._agent, self._message = x, agent, params.message
         _check(params)
         parts = params.message.parts
@@ -57,18 +57,18 @@ class Intake:
         metadata = MessageToDict(params.metadata) | MessageToDict(params.message.metadata)
         self._skill, self._chain = _skill_id(metadata), _chain(metadata)
 
-    async def admit(self) -> tasks.Held:
+    async def admit(self) -> tasks.TaskSnapshot:
         """The message's task. One that has been sent before starts nothing."""
         x = self._x
         try:
             x.parts.admission.check_chain(self._chain, self._agent.name)
         except ForbiddenError as error:  # a client reads the reason of the protocol's errors, and not that of a 403
-            await x.parts.refusals.note(x.caller, f"POST {x.request.url.path}", str(error))
+            await x.parts.refusals.record(x.caller, f"POST {x.request.url.path}", str(error))
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
         found = await x.parts.store.transact(partial(self._locate, hash_))
         while isinstance(found, _Place):
-            with x.parts.room(self._agent.name):
+            with x.parts.queue_slot(self._agent.name):
                 start = await asyncio.to_thread(x.parts.admission.prepare, x.caller, self._request(found))
                 found = await x.parts.store.transact(partial(self._store, hash_, found, start))
         return found
@@ -77,16 +77,16 @@ class Intake:
         files = [[name, sha256(data).hexdigest()] for name, data in self._files]
         return digest([self._x.without_secrets([self._text, self._data]), files, self._skill])
 
-    def _locate(self, hash_: str, tx: Transaction) -> _Place | tasks.Held:
+    def _locate(self, hash_: str, tx: Transaction) -> _Place | tasks.TaskSnapshot:
         message, sender, name = self._message, self._x.caller.uid, self._agent.name
         if earlier := tx.messages.sent(sender, name, message.message_id):
             if earlier.sha256 != hash_:
                 raise errors.InvalidParamsError("another message had this messageId; give each its own")
-            return tasks.held(self._x.caller, name, earlier.task, tx)
+            return tasks.load_task(self._x.caller, name, earlier.task, tx)
         if not message.task_id:
             context = message.context_id or None
             return _Place(None, context, context and tx.messages.thread_of(sender, name, context), self._skill)
-        task = tasks.held(self._x.caller, name, message.task_id, tx)
+        task = tasks.load_task(self._x.caller, name, message.task_id, tx)
         last = task.messages[-1]
         if message.context_id not in ("", last.context):
             raise errors.InvalidParamsError("contextId is not that of the task")
@@ -98,37 +98,37 @@ class Intake:
         thread = tx.messages.thread_of(sender, name, last.context)
         return _Place(last.task, last.context, thread, last.skill, task.run.chain)
 
-    def _request(self, place: _Place) -> Request:
+    def _request(self, place: _Place) -> RunRequest:
         offer = self._offer(place.skill)
-        return Request(
+        return RunRequest(
             self._agent.name,
-            Narrowing(offer.tools),
+            RunLimits(offer.tools),
             input=self._text,
             thread=place.thread,
             persona=offer.persona,
             files=self._files,
             event=self._data[0] if len(self._data) == 1 else self._data or None,
-            door=DOOR,
+            door=CHANNEL,
             trace=self._x.trace,
             chain=place.chain or self._chain,
         )
 
-    def _offer(self, skill: str | None) -> Offer:
-        offered = offers(self._x.parts.live.regime.config, self._agent)
+    def _offer(self, skill: str | None) -> CardSkill:
+        offered = offers(self._x.parts.live.active.config, self._agent)
         if skill not in (None, self._agent.name, *offered):
             hint = did_you_mean(str(skill), offered) or "; its card lists them"
             raise errors.InvalidParamsError(f'the agent has no skill "{shorten(str(skill), 100)}"{hint}')
-        return offered.get(skill or self._agent.name) or Offer(id=self._agent.name)
+        return offered.get(skill or self._agent.name) or CardSkill(id=self._agent.name)
 
-    def _store(self, hash_: str, place: _Place, start: Start, tx: Transaction) -> _Place | tasks.Held:
+    def _store(self, hash_: str, place: _Place, start: AdmittedRun, tx: Transaction) -> _Place | tasks.TaskSnapshot:
         if (now := self._locate(hash_, tx)) != place:  # another message came while its files were read
             return now
         parts, run = self._x.parts, start(tx)
         assert run.thread
-        if chosen := parts.live.regime.config.skills_of(self._agent).get(place.skill or ""):
-            brief = Brief(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)
-            tx.attachments.add(parts.briefing.attachment(run.id, brief))
-        message = Message(
+        if chosen := parts.live.active.config.skills_of(self._agent).get(place.skill or ""):
+            brief = ContextItem(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)
+            tx.attachments.add(parts.context_loader.attachment(run.id, brief))
+        message = TaskMessage(
             run=run.id,
             sender=run.caller.uid,
             agent=run.agent,
@@ -142,7 +142,7 @@ class Intake:
         parts.journal.record(
             tx, "a2a.received", run, actor=run.caller.user, message=message.id, task=message.task, skill=place.skill
         )
-        return tasks.held(run.caller, run.agent, message.task, tx)
+        return tasks.load_task(run.caller, run.agent, message.task, tx)
 
 
 def _check(params: types.SendMessageRequest) -> None:

@@ -18,12 +18,12 @@ from a2a.utils.task import apply_history_length, validate_history_length, valida
 
 from epicd.config.documents.agent import Agent
 from epicd.daemon.a2a import cards, progress, tasks
-from epicd.daemon.a2a.intake import Intake
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.a2a.intake import MessageIntake
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain import times
 from epicd.domain.errors import EpicdError, InvalidError, TooLargeError
 from epicd.store.database import Transaction
-from epicd.store.messages import Selection
+from epicd.store.messages import TaskFilter
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ CANCEL_SECONDS = 3
 MAX_LISTED_BYTES = 64 << 20
 
 
-class Methods(RequestHandler):
-    def __init__(self, x: Exchange, agent: Agent) -> None:
+class A2aHandler(RequestHandler):
+    def __init__(self, x: ApiRequest, agent: Agent) -> None:
         self._x, self._agent = x, agent
         self.refusal: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
 
@@ -41,7 +41,7 @@ class Methods(RequestHandler):
         with self._in_its_terms():
             task = await self._admit(params)
             if not params.configuration.return_immediately:
-                task = await progress.settled(self._x, task, SEND_SECONDS, or_waiting=True)
+                task = await progress.wait_for_task(self._x, task, SEND_SECONDS, or_waiting=True)
             return apply_history_length(await tasks.view(self._x, task), params.configuration)
 
     async def on_message_send_stream(
@@ -94,7 +94,7 @@ class Methods(RequestHandler):
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         x = self._x
 
-        def cancel(tx: Transaction) -> tasks.Held:
+        def cancel(tx: Transaction) -> tasks.TaskSnapshot:
             task = self._held(params.id, tx)
             if task.phase == "input_required":  # its run has ended, so only the question is left to withdraw
                 tx.runs.update(task.run, asking=False, cancelled_by=x.caller.user)
@@ -107,7 +107,7 @@ class Methods(RequestHandler):
 
         with self._in_its_terms():
             task = await x.parts.store.transact(cancel)
-            return await tasks.view(x, await progress.settled(x, task, CANCEL_SECONDS, or_waiting=False))
+            return await tasks.view(x, await progress.wait_for_task(x, task, CANCEL_SECONDS, or_waiting=False))
 
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: ServerCallContext
@@ -120,23 +120,23 @@ class Methods(RequestHandler):
     on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
 
-    async def _admit(self, params: types.SendMessageRequest) -> tasks.Held:
+    async def _admit(self, params: types.SendMessageRequest) -> tasks.TaskSnapshot:
         validate_proto_required_fields(params)
         validate_history_length(params.configuration)
-        return await Intake(self._x, self._agent, params).admit()
+        return await MessageIntake(self._x, self._agent, params).admit()
 
-    def _held(self, id_: str, tx: Transaction) -> tasks.Held:
+    def _held(self, id_: str, tx: Transaction) -> tasks.TaskSnapshot:
         if not id_:
             raise InvalidError("the task's id is missing")
-        return tasks.held(self._x.caller, self._agent.name, id_, tx)
+        return tasks.load_task(self._x.caller, self._agent.name, id_, tx)
 
-    def _selection(self, params: types.ListTasksRequest) -> Selection:
+    def _selection(self, params: types.ListTasksRequest) -> TaskFilter:
         if params.status not in types.TaskState.values():
             raise InvalidError("status is not a state of a task")
         phase = types.TaskState.Name(params.status).removeprefix("TASK_STATE_").lower() if params.status else None
         since = params.status_timestamp_after.ToDatetime(UTC) if params.HasField("status_timestamp_after") else None
         uid, name = self._x.caller.uid, self._agent.name
-        return Selection(uid, name, params.context_id or None, phase, times.stamp(since) if since else None)
+        return TaskFilter(uid, name, params.context_id or None, phase, times.stamp(since) if since else None)
 
     @contextmanager
     def _in_its_terms(self) -> Iterator[None]:

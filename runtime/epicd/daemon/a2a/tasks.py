@@ -8,17 +8,17 @@ from functools import partial
 from a2a import types
 from a2a.utils.errors import TaskNotFoundError
 
-from epicd.daemon.a2a import telling
-from epicd.daemon.api.artifacts import content_shown
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.a2a import answers
+from epicd.daemon.api.artifacts import redacted_content
+from epicd.daemon.api.request import ApiRequest
+from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import CallState
-from epicd.domain.jobs import Artifact, checked
-from epicd.domain.people import Caller, Role
+from epicd.domain.jobs import Artifact, verified_content
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
-from epicd.gate.children import fell_short
+from epicd.runs.children import fell_short
 from epicd.store.database import Transaction
-from epicd.store.messages import Message
+from epicd.store.messages import TaskMessage
 
 OPEN = ("submitted", "working")
 _ENDINGS = {"failed": "failed", "rejected": "was refused", "canceled": "was cancelled"}
@@ -29,10 +29,10 @@ _WAITS = {
 
 
 @dataclass(frozen=True)
-class Held:
+class TaskSnapshot:
     """A task, as the store held it at one moment."""
 
-    messages: list[Message]
+    messages: list[TaskMessage]
     runs: list[Run]  # one for each message
     phase: str
     waits: str | None  # for which decision of a person's
@@ -52,7 +52,7 @@ class Held:
         return self.runs[-1]
 
 
-def held(caller: Caller, agent: str, task: str, tx: Transaction) -> Held:
+def load_task(caller: Caller, agent: str, task: str, tx: Transaction) -> TaskSnapshot:
     """A task is its sender's alone."""
     messages = [one for one in tx.messages.of(task) if (one.sender, one.agent) == (caller.uid, agent)]
     if not messages:
@@ -61,10 +61,10 @@ def held(caller: Caller, agent: str, task: str, tx: Transaction) -> Held:
     waits = _waits(tx, runs[-1]) if runs[-1].state is RunState.WAITING else None
     phase = tx.messages.phase_of(task)
     undone = phase == "completed" and fell_short(tx, runs[-1])
-    return Held(messages, runs, phase, waits, (tx.records.head() or (0,))[0], undone)
+    return TaskSnapshot(messages, runs, phase, waits, (tx.records.head() or (0,))[0], undone)
 
 
-def flags(task: Held) -> Json | None:
+def flags(task: TaskSnapshot) -> Json | None:
     """What the protocol has no state for, as the metadata of the task and of an update to its status."""
     if task.run.state is RunState.WAITING:
         return {"epicd": {"waiting": True}}
@@ -73,19 +73,21 @@ def flags(task: Held) -> Json | None:
 
 def _waits(tx: Transaction, run: Run) -> str | None:
     for call in tx.calls.of(run.id):
-        if call.state is CallState.RUNNING and (child := tx.runs.serving(call.id)):
+        if call.state is CallState.RUNNING and (child := tx.runs.child_of_call(call.id)):
             return _waits(tx, child)
         if call.state in _WAITS and not run.wake_at:
-            return _WAITS[call.state].format(telling.action(call.tool))
+            return _WAITS[call.state].format(answers.action(call.tool))
     return None
 
 
-async def view(x: Exchange, task: Held, *, with_artifacts: bool = True) -> types.Task:
+async def view(x: ApiRequest, task: TaskSnapshot, *, with_artifacts: bool = True) -> types.Task:
     history = []
     for message, run in zip(task.messages, task.runs, strict=True):
-        asked = said(task, message.id, x.parts.live.regime.redactor.without_either(run.input))
+        asked = text_message(task, message.id, x.parts.live.active.redactor.without_either(run.input))
         asked.role = types.Role.ROLE_USER
-        history += [asked] if run is task.run else [asked, said(task, f"{run.id}-status", await _answer(x, run))]
+        history += (
+            [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await _answer(x, run))]
+        )
     made = await artifacts(x, task) if with_artifacts else []
     return types.Task(
         id=task.id,
@@ -97,7 +99,7 @@ async def view(x: Exchange, task: Held, *, with_artifacts: bool = True) -> types
     )
 
 
-async def status(x: Exchange, task: Held) -> types.TaskStatus:
+async def status(x: ApiRequest, task: TaskSnapshot) -> types.TaskStatus:
     run, text = task.run, None
     if run.state is RunState.WAITING:
         text = task.waits or "Waiting: the agent is paused, or something that it needs is not ready."
@@ -105,22 +107,22 @@ async def status(x: Exchange, task: Held) -> types.TaskStatus:
         text = await _answer(x, run)
     elif ending := "expired" if run.state is RunState.EXPIRED else _ENDINGS.get(task.phase):
         text = f"The task {ending}. The daemon's operator can see why under {run.id}.\n{await _answer(x, run)}".strip()
-    message = said(task, f"{run.id}-status", text) if text else None
-    return stamped(task.phase, message, run.ended_at or run.created_at)
+    message = text_message(task, f"{run.id}-status", text) if text else None
+    return status_at(task.phase, message, run.ended_at or run.created_at)
 
 
-def stamped(phase: str, message: types.Message | None, time: str) -> types.TaskStatus:
+def status_at(phase: str, message: types.Message | None, time: str) -> types.TaskStatus:
     found = types.TaskStatus(state=f"TASK_STATE_{phase.upper()}", message=message)
     found.timestamp.FromDatetime(datetime.fromisoformat(time))
     return found
 
 
-def said(task: Held, id_: str, text: str) -> types.Message:
+def text_message(task: TaskSnapshot, id_: str, text: str) -> types.Message:
     parts = [types.Part(text=text)]
     return types.Message(message_id=id_, task_id=task.id, context_id=task.context, role="ROLE_AGENT", parts=parts)
 
 
-async def artifacts(x: Exchange, task: Held) -> list[types.Artifact]:
+async def artifacts(x: ApiRequest, task: TaskSnapshot) -> list[types.Artifact]:
     """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
     if task.phase in OPEN:
         return []
@@ -132,15 +134,15 @@ async def artifacts(x: Exchange, task: Held) -> list[types.Artifact]:
     return found
 
 
-async def _answer(x: Exchange, run: Run) -> str:
-    account = await x.parts.store.read(partial(telling.account_of, run=run))
-    return await telling.answer(x.parts.live.regime, x.parts.orchestration, account)
+async def _answer(x: ApiRequest, run: Run) -> str:
+    account = await x.parts.store.read(partial(answers.load_run_tree, run=run))
+    return await answers.answer(x.parts.live.active, x.parts.planner, account)
 
 
-async def _file(x: Exchange, artifact: Artifact) -> types.Artifact:
+async def _file(x: ApiRequest, artifact: Artifact) -> types.Artifact:
     x = replace(x, caller=replace(x.caller, role=Role.OPERATOR))  # a peer sees no personal field, whatever its role
     content = await x.parts.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
-    data = await asyncio.to_thread(lambda: content_shown(x, artifact, checked(artifact, content)))
+    data = await asyncio.to_thread(lambda: redacted_content(x, artifact, verified_content(artifact, content)))
     name = x.shown(artifact.name)
     part = types.Part(raw=data, filename=name, media_type=artifact.media_type)
     return types.Artifact(artifact_id=artifact.id, name=name, parts=[part])

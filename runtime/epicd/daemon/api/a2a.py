@@ -7,31 +7,31 @@ from importlib import import_module
 from starlette.responses import Response
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import NotFoundError
 from epicd.domain.values import Json
 
 WELL_KNOWN = "/.well-known/agent-card.json"
-_SERVER = "epicd.daemon.a2a.wire"
+_SERVER = "epicd.daemon.a2a.jsonrpc"
 
 
-async def card(x: Exchange) -> Json:
+async def card(x: ApiRequest) -> Json:
     agent = await _offered(x)
     from epicd.daemon.a2a import cards
 
     return cards.as_json(x, agent)
 
 
-async def serve(x: Exchange) -> Response:
+async def serve(x: ApiRequest) -> Response:
     agent = x.agent((await _offered(x)).name)
-    from epicd.daemon.a2a import wire
+    from epicd.daemon.a2a import jsonrpc
 
-    return await wire.serve(x, agent)
+    return await jsonrpc.serve(x, agent)
 
 
-async def _offered(x: Exchange) -> Agent:
+async def _offered(x: ApiRequest) -> Agent:
     """The agent that the path names, once the SDK has been imported, off the event loop."""
-    name, agents = x.request.path_params.get("id"), x.parts.live.regime.config.agents.values()
+    name, agents = x.request.path_params.get("id"), x.parts.live.active.config.agents.values()
     found = [one for one in agents if one.a2a and one.a2a.enabled and name in (None, one.name)]
     if not found:
         raise NotFoundError("no such agent is offered over A2A; an Agent is, once it has a2a: true")

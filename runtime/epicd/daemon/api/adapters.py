@@ -3,28 +3,28 @@
 from pydantic import Field
 
 from epicd.config.adapters.binding import server_named
-from epicd.config.documents.policy import CaseCaller, Situation
-from epicd.daemon.api.exchange import Exchange, Fields
+from epicd.config.documents.policy import CallScenario, CaseCaller
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import launch
 from epicd.domain.calls import CallState, Risk
 from epicd.domain.errors import ConflictError, InvalidError
 from epicd.domain.names import any_glob_matches
 from epicd.domain.values import Json
-from epicd.gate.admission import Narrowing, Request
-from epicd.policy.facts import imagine
+from epicd.policy.facts import hypothetical_facts
+from epicd.runs.admission import RunLimits, RunRequest
 from epicd.store.database import Transaction
 
 _WAIT_SECONDS = 540  # less than epicctl waits for a reply
 
 
-class _Test(Fields):
+class _Test(RequestModel):
     agent: str | None = Field(None, max_length=200)
 
 
 @operation("Try one harmless read through an adapter")
-async def test_server(x: Exchange, body: _Test) -> Json:
-    server = server_named(x.id, x.parts.live.regime.config.servers)
+async def test_server(x: ApiRequest, body: _Test) -> Json:
+    server = server_named(x.id, x.parts.live.active.config.servers)
     if (probe := server.definition.test) is None:
         raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
     tool = f"{server.name}.{probe.operation}"
@@ -37,7 +37,7 @@ async def test_server(x: Exchange, body: _Test) -> Json:
         x.parts.journal.record(tx, "server.tested", actor=x.caller.user, agent=agent, tool=tool)
 
     await x.parts.store.transact(record)
-    request = Request(agent, Narrowing(), direct={"tool": tool, "arguments": probe.arguments})
+    request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
     run = await launch(x, request, _WAIT_SECONDS)
     call = run["calls"][-1] if run["calls"] else {"state": run["state"]}
     ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"
@@ -47,15 +47,15 @@ async def test_server(x: Exchange, body: _Test) -> Json:
     return found | {"state": call["state"], "ok": ok, "error": None if ok else error}
 
 
-def _freest_agent(x: Exchange, tool: str, arguments: Json) -> str:
+def _freest_agent(x: ApiRequest, tool: str, arguments: Json) -> str:
     """An admin may call as any agent, so this choice grants nothing. The gate still judges the call."""
-    regime, caller = x.parts.live.regime, CaseCaller(user=x.caller.user, groups=x.caller.groups, role="admin")
+    active, caller = x.parts.live.active, CaseCaller(user=x.caller.user, groups=x.caller.groups, role="admin")
 
     def strictness(name: str) -> int:
-        persona = regime.config.agents[name].persona or ""
-        call = Situation(agent=name, persona=persona, tool=tool, arguments=arguments, risk=Risk.LOW, caller=caller)
-        return regime.rulebook.decide(imagine(call)).tier.strictness
+        persona = active.config.agents[name].persona or ""
+        call = CallScenario(agent=name, persona=persona, tool=tool, arguments=arguments, risk=Risk.LOW, caller=caller)
+        return active.rulebook.decide(hypothetical_facts(call)).tier.strictness
 
-    if not (names := [one.name for one in regime.config.agents.values() if any_glob_matches(one.tools, tool)]):
+    if not (names := [one.name for one in active.config.agents.values() if any_glob_matches(one.tools, tool)]):
         raise InvalidError(f"no agent may call {tool}; add it to an agent's tools, since the test is a call like any")
     return min(sorted(names), key=strictness)

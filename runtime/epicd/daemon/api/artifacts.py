@@ -8,13 +8,13 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import NotFoundError
-from epicd.domain.jobs import Artifact, checked
+from epicd.domain.jobs import Artifact, verified_content
 from epicd.domain.values import Json
 from epicd.domain.widgets import WIDGET
-from epicd.gate.artifacts import as_text
+from epicd.runs.artifacts import text_or_none
 from epicd.store.database import Transaction
 
 # A browser shows these and runs nothing in them. Anything else, HTML and SVG above all, goes as plain bytes.
@@ -22,12 +22,12 @@ _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|ap
 
 
 @operation("List a run's artifacts", list[shapes.Artifact])
-async def index(x: Exchange) -> list[Json]:
+async def index(x: ApiRequest) -> list[Json]:
     return [_view(x, one) for one in await x.parts.store.read(lambda tx: _of_run(x, tx))]
 
 
 @operation("Download an artifact, by id, hash or name", ("*/*",))
-async def download(x: Exchange) -> Response:
+async def download(x: ApiRequest) -> Response:
     """By its id or its hash, or the newest of that name."""
     key = x.request.path_params["key"]
 
@@ -38,7 +38,7 @@ async def download(x: Exchange) -> Response:
         raise NotFoundError(f'{x.id} has no artifact "{key}"; `epicctl artifacts list {x.id}` lists them')
 
     artifact, content = await x.parts.store.read(read)
-    data = await asyncio.to_thread(lambda: content_shown(x, artifact, checked(artifact, content)))
+    data = await asyncio.to_thread(lambda: redacted_content(x, artifact, verified_content(artifact, content)))
     name = quote(x.shown(artifact.name).rpartition("/")[2], safe="")
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
@@ -50,11 +50,11 @@ async def download(x: Exchange) -> Response:
     return Response(data, headers=headers, media_type=artifact.media_type if inert else "application/octet-stream")
 
 
-def _of_run(x: Exchange, tx: Transaction) -> list[Artifact]:
+def _of_run(x: ApiRequest, tx: Transaction) -> list[Artifact]:
     return tx.artifacts.of_run(x.parts.decisions.run_for(tx, x.caller, x.id).id)
 
 
-def content_shown(x: Exchange, artifact: Artifact, data: bytes) -> bytes:
+def redacted_content(x: ApiRequest, artifact: Artifact, data: bytes) -> bytes:
     if artifact.media_type == WIDGET:  # a personal field is known by its name, which is its column's
         widget = json.loads(data)
         rows = [
@@ -62,9 +62,9 @@ def content_shown(x: Exchange, artifact: Artifact, data: bytes) -> bytes:
             for row in widget["rows"]
         ]
         return json.dumps(widget | {"title": x.shown(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
-    return data if (text := as_text(data)) is None else str(x.shown(text)).encode()
+    return data if (text := text_or_none(data)) is None else str(x.shown(text)).encode()
 
 
-def _view(x: Exchange, artifact: Artifact) -> Json:
+def _view(x: ApiRequest, artifact: Artifact) -> Json:
     fields = ("id", "run", "media_type", "size", "sha256", "producer", "created_at")
     return {name: getattr(artifact, name) for name in fields} | {"name": x.shown(artifact.name)}

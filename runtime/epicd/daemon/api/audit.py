@@ -10,21 +10,21 @@ from starlette.responses import Response, StreamingResponse
 
 from epicd.audit.formats import FORMATS
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange, Fields, Moment
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT
+from epicd.domain.callers import Role
 from epicd.domain.calls import Tier
 from epicd.domain.errors import UnavailableError
-from epicd.domain.people import Role
-from epicd.domain.records import Query, Record
+from epicd.domain.records import Record, RecordQuery
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
 
 
-class _Filter(Fields):
-    since: Moment | None = None
-    until: Moment | None = None
+class _Filter(RequestModel):
+    since: Timestamp | None = None
+    until: Timestamp | None = None
     type: str | None = None
     actor: str | None = None
     run: str | None = None
@@ -32,9 +32,9 @@ class _Filter(Fields):
     tool: str | None = None
     tier: Tier | None = None
 
-    def narrowing(self) -> Query:
+    def narrowing(self) -> RecordQuery:
         given = self.model_dump(include=set(_Filter.model_fields), exclude_none=True)
-        return Query(**given | {key: times.stamp(given[key]) for key in given.keys() & {"since", "until"}})
+        return RecordQuery(**given | {key: times.stamp(given[key]) for key in given.keys() & {"since", "until"}})
 
 
 class _Listing(_Filter):
@@ -46,9 +46,9 @@ class _Export(_Filter):
 
 
 @operation("Search the audit log", list[Json])
-async def search(x: Exchange, query: _Listing) -> Response:
+async def search(x: ApiRequest, query: _Listing) -> Response:
     """The newest that match, in the order in which they were written."""
-    agents = x.parts.live.regime.config.agents
+    agents = x.parts.live.active.config.agents
 
     def visible(record: Record) -> bool:
         if x.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
@@ -63,12 +63,12 @@ async def search(x: Exchange, query: _Listing) -> Response:
 
 
 @operation("Verify the audit chain", shapes.Verification)
-async def verify(x: Exchange) -> Json:
+async def verify(x: ApiRequest) -> Json:
     return vars(await asyncio.to_thread(x.parts.audit.verify))
 
 
 @operation("Sign a fresh checkpoint", Json)
-async def checkpoint(x: Exchange) -> Response:
+async def checkpoint(x: ApiRequest) -> Response:
     try:
         await asyncio.to_thread(x.parts.audit.sign)
     except OSError as error:
@@ -77,15 +77,15 @@ async def checkpoint(x: Exchange) -> Response:
 
 
 @operation("The public key that signs checkpoints")
-async def key(x: Exchange) -> Json:
+async def key(x: ApiRequest) -> Json:
     return {"key": x.parts.audit.checkpoints.signer.public}
 
 
 @operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
-async def export(x: Exchange, query: _Export) -> Response:
+async def export(x: ApiRequest, query: _Export) -> Response:
     audit = x.parts.audit
     media_type, write = FORMATS[query.format]
-    whole = query.format == "jsonl" and query.narrowing() == Query()
+    whole = query.format == "jsonl" and query.narrowing() == RecordQuery()
     lines = audit.export() if whole else write(audit.records(query.narrowing()))
     return StreamingResponse(_batched(lines), media_type=media_type)
 

@@ -9,15 +9,15 @@ from typing import IO
 
 from starlette.responses import Response, StreamingResponse
 
-from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
-from epicd.daemon.parts import Parts
+from epicd.daemon.api.request import ApiRequest
+from epicd.daemon.app import App
 from epicd.domain.errors import ConflictError, ForbiddenError, StoreError
 from epicd.store import backup
 
 
 @operation("Take a backup", ("application/gzip",))
-async def take(x: Exchange) -> Response:
+async def take(x: ApiRequest) -> Response:
     if x.caller.uid not in (0, os.geteuid()):
         raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")
     if x.parts.node:
@@ -31,10 +31,10 @@ async def take(x: Exchange) -> Response:
     return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 
 
-def _written(parts: Parts) -> IO[bytes]:
-    state, audit = parts.state, parts.audit
+def _written(app: App) -> IO[bytes]:
+    state, audit = app.state, app.audit
     files = {"seal.key": state / "seal.key", "checkpoints.jsonl": audit.checkpoints.path}
-    if not parts.live.regime.config.runtime.audit.signing_key:
+    if not app.live.active.config.runtime.audit.signing_key:
         files["audit.key"] = state / "audit.key"
     archive = tempfile.TemporaryFile(dir=state)  # noqa: SIM115
     with audit.pruning:

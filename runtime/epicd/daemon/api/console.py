@@ -5,13 +5,13 @@ import asyncio
 from pydantic import Field
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from epicd.daemon.api.exchange import Exchange, Fields, validated
+from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.daemon.console import files
 from epicd.daemon.console.logins import is_session
 from epicd.daemon.listeners import replies
+from epicd.domain.callers import NOBODY, Token
 from epicd.domain.errors import ConflictError, InvalidError, UnauthorizedError
-from epicd.domain.people import NOBODY, Token
-from epicd.domain.values import Json, parsed
+from epicd.domain.values import Json, parse_or_text
 
 _MAX_LOGIN_BYTES = 1 << 20  # anyone may send one
 _NO_LISTENER = """\
@@ -25,20 +25,20 @@ remote:
 The daemon reloads when you save it. Then run `epicctl console` again."""
 
 
-class _Login(Fields):
+class _Login(RequestModel):
     code: str = Field(max_length=200)
 
 
-async def page(x: Exchange) -> Response:
+async def page(x: ApiRequest) -> Response:
     name = x.request.path_params.get("name")
     if name in ("", files.PAGE):  # its links are relative, so it has one address
         return RedirectResponse("../")
     return await asyncio.to_thread(files.serve, name or files.PAGE, x.request.headers.get("if-none-match"))
 
 
-async def link(x: Exchange) -> Json:
+async def link(x: ApiRequest) -> Json:
     """The code is in the fragment, which a browser sends to no server, proxy or log."""
-    config = x.parts.live.regime.config
+    config = x.parts.live.active.config
     if (remote := config.runtime.remote) is None:
         raise ConflictError(_NO_LISTENER.format(root=config.root))
     code, expires_at = await x.parts.logins.offer(x.caller)
@@ -50,21 +50,21 @@ async def link(x: Exchange) -> Json:
     }
 
 
-async def log_in(x: Exchange) -> Response:
-    body = parsed((await replies.content(x.request, _MAX_LOGIN_BYTES)).decode(errors="replace"))
+async def log_in(x: ApiRequest) -> Response:
+    body = parse_or_text((await replies.read_body(x.request, _MAX_LOGIN_BYTES)).decode(errors="replace"))
     if not isinstance(body, dict):
         raise InvalidError('the body must be a JSON object with "code"')
     try:
-        token, secret = await x.parts.logins.redeem(validated(_Login, body, "body").code)
+        token, secret = await x.parts.logins.redeem(validate_input(_Login, body, "body").code)
     except UnauthorizedError as error:
-        await x.parts.refusals.note(NOBODY, f"POST {x.request.url.path}", str(error))
+        await x.parts.refusals.record(NOBODY, f"POST {x.request.url.path}", str(error))
         raise
     return JSONResponse({"token": secret, "expires_at": token.expires_at}, headers={"Cache-Control": "no-store"})
 
 
-async def log_out(x: Exchange) -> Json:
+async def log_out(x: ApiRequest) -> Json:
     token: Token | None = getattr(x.request.state, "token", None)
     if token is None or not is_session(token):
         return {"revoked": False}
-    await x.parts.keyring.revoke(token.id, x.caller.user)
+    await x.parts.tokens.revoke(token.id, x.caller.user)
     return {"revoked": True}

@@ -7,31 +7,31 @@ from datetime import datetime
 from functools import partial
 
 from epicd.daemon.api import knowledge
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
-from epicd.daemon.console.sheet import MOST_ROWS, Period, Sheet, Span
-from epicd.daemon.console.tallies import RecordTally, UsageTally, claims_since
+from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.console.rollups import AuditRollup, UsageRollup, claims_since
+from epicd.daemon.console.time_series import MAX_ROWS, DashboardPeriod, Span, TimeSeries
+from epicd.domain.callers import Role
 from epicd.domain.calls import CALL_ENDINGS, Tier
-from epicd.domain.people import Role
 from epicd.domain.runs import RUN_ENDINGS
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
-from epicd.store.figures import BRIEFS, SPENDING, Counts
+from epicd.store.stats import BRIEFS, SPENDING, Counts
 
 _CLAIMS = ("undisputed", "contradicted")
 
 
-class _Wish(Fields):
+class _Wish(RequestModel):
     span: Span = "24h"
 
 
 @operation("Count runs, calls and approvals over time")
-async def telemetry(x: Exchange, query: _Wish) -> Json:
-    period = Period.last(query.span)
+async def telemetry(x: ApiRequest, query: _Wish) -> Json:
+    period = DashboardPeriod.last(query.span)
     counts = await _tallied(x.parts.record_tally, period)
-    calls = await x.parts.store.read(lambda tx: tx.figures.newest_calls(period.since))
+    calls = await x.parts.store.read(lambda tx: tx.stats.newest_calls(period.since))
 
-    def figures(sheet: Sheet) -> Json:
+    def figures(sheet: TimeSeries) -> Json:
         return {
             "runs": sheet.series(RUN_ENDINGS, "run."),
             "calls": sheet.series(CALL_ENDINGS, "call."),
@@ -47,12 +47,12 @@ async def telemetry(x: Exchange, query: _Wish) -> Json:
 
 
 @operation("Sum cost and tokens over time")
-async def economics(x: Exchange, query: _Wish) -> Json:
-    period, config = Period.last(query.span), x.parts.live.regime.config
+async def economics(x: ApiRequest, query: _Wish) -> Json:
+    period, config = DashboardPeriod.last(query.span), x.parts.live.active.config
     counts = [*await _tallied(x.parts.usage_tally, period), *await _tallied(x.parts.record_tally, period)]
     own = [(name, one.budget) for name, one in config.agents.items() if _may_see(x, name)]
 
-    def figures(sheet: Sheet) -> Json:
+    def figures(sheet: TimeSeries) -> Json:
         ranked = ("cost", *(one for one in SPENDING if one != "cost"))
         return {
             "usage": sheet.series((*SPENDING, "estimated")),
@@ -75,13 +75,13 @@ async def economics(x: Exchange, query: _Wish) -> Json:
 
 
 @operation("Count what runs were given to read")
-async def retrieval(x: Exchange, query: _Wish) -> Json:
-    period = Period.last(query.span)
+async def retrieval(x: ApiRequest, query: _Wish) -> Json:
+    period = DashboardPeriod.last(query.span)
     counts, bases = await _tallied(x.parts.record_tally, period), await knowledge.status(x)
-    passages = await x.parts.store.read(lambda tx: tx.figures.newest_passages(period.since))
+    passages = await x.parts.store.read(lambda tx: tx.stats.newest_passages(period.since))
 
-    def figures(sheet: Sheet) -> Json:
-        sources = Counter(name for agent, name in passages if _may_see(x, agent)).most_common(MOST_ROWS)
+    def figures(sheet: TimeSeries) -> Json:
+        sources = Counter(name for agent, name in passages if _may_see(x, agent)).most_common(MAX_ROWS)
         return {
             "bases": bases,
             "runs": sheet.series(("started", "briefed"), "run."),
@@ -93,11 +93,11 @@ async def retrieval(x: Exchange, query: _Wish) -> Json:
 
 
 @operation("Count the claims of research over time")
-async def ledger(x: Exchange, query: _Wish) -> Json:
-    period = Period.last(query.span)
+async def ledger(x: ApiRequest, query: _Wish) -> Json:
+    period = DashboardPeriod.last(query.span)
     counts = [*await claims_since(x.parts.store, period.since), *await _tallied(x.parts.record_tally, period)]
 
-    def figures(sheet: Sheet) -> Json:
+    def figures(sheet: TimeSeries) -> Json:
         tenths = {row["name"]: row for row in sheet.by("subject", _CLAIMS)}
         return {
             "claims": sheet.series(_CLAIMS),
@@ -109,20 +109,20 @@ async def ledger(x: Exchange, query: _Wish) -> Json:
     return await _drawn(x, counts, period, figures)
 
 
-async def _tallied(tally: RecordTally | UsageTally, period: Period) -> Counts:
-    return await tally.since(period.since, oldest_wanted=Period.last("30d").since)
+async def _tallied(tally: AuditRollup | UsageRollup, period: DashboardPeriod) -> Counts:
+    return await tally.since(period.since, oldest_wanted=DashboardPeriod.last("30d").since)
 
 
-async def _drawn(x: Exchange, counts: Counts, period: Period, figures: Callable[[Sheet], Json]) -> Json:
-    return vars(period) | await asyncio.to_thread(lambda: figures(Sheet(counts, period, partial(_may_see, x))))
+async def _drawn(x: ApiRequest, counts: Counts, period: DashboardPeriod, figures: Callable[[TimeSeries], Json]) -> Json:
+    return vars(period) | await asyncio.to_thread(lambda: figures(TimeSeries(counts, period, partial(_may_see, x))))
 
 
-def _may_see(x: Exchange, name: str) -> bool:
-    agent = x.parts.live.regime.config.agents.get(name)
+def _may_see(x: ApiRequest, name: str) -> bool:
+    agent = x.parts.live.active.config.agents.get(name)
     return may_use(x.caller, agent.groups) if agent else not name or x.caller.role is Role.ADMIN
 
 
-def _spent(counts: Counts, period: Period, agent: str | None, measures: tuple[str, ...]) -> float:
+def _spent(counts: Counts, period: DashboardPeriod, agent: str | None, measures: tuple[str, ...]) -> float:
     """Today. The daemon's budget counts every agent, whoever looks."""
     today = period.starts[-1][:10]
     mine = (n for cell, n in counts if cell.measure in measures and cell.hour >= today and agent in (None, cell.agent))
@@ -138,4 +138,4 @@ def _latencies(calls: Iterable[tuple[str, str, str]]) -> list[Json]:
         {"name": tool, "calls": len(all_), "median": all_[len(all_) // 2], "p95": all_[int(len(all_) * 0.95)]}
         for tool, all_ in zip(taken, map(sorted, taken.values()), strict=True)
     ]
-    return sorted(rows, key=lambda row: -row["p95"])[:MOST_ROWS]
+    return sorted(rows, key=lambda row: -row["p95"])[:MAX_ROWS]

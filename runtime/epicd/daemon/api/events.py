@@ -9,19 +9,19 @@ from functools import partial
 from starlette.responses import Response, StreamingResponse
 
 from epicd.audit import chain
-from epicd.daemon.api.exchange import Exchange
-from epicd.daemon.news import Relayed
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import InvalidError
-from epicd.domain.records import Query, Record
+from epicd.domain.records import Record, RecordQuery
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
+from epicd.runs.run_events import TransientEvent
 from epicd.store.database import Transaction
 
 _KEEPALIVE_SECONDS = 15
 _LAST_SEQ = 2**62
 
 
-async def events(x: Exchange) -> Response:
+async def events(x: ApiRequest) -> Response:
     """The stream stays open while the run waits, and ends with the run."""
     resumed = x.request.headers.get("last-event-id", "").strip() or "0"
     if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
@@ -32,18 +32,18 @@ async def events(x: Exchange) -> Response:
     )
 
 
-def _read(x: Exchange, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
-    return x.parts.decisions.run_for(tx, x.caller, x.id), tx.records.between(after, _LAST_SEQ, Query(run=x.id))
+def _read(x: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
+    return x.parts.decisions.run_for(tx, x.caller, x.id), tx.records.between(after, _LAST_SEQ, RecordQuery(run=x.id))
 
 
-async def _stream(x: Exchange, after: int) -> AsyncIterator[str]:
+async def _stream(x: ApiRequest, after: int) -> AsyncIterator[str]:
     draft, resumed, passed = _Draft(), after, 0
-    with x.parts.news.watching(x.id) as news:
+    with x.parts.run_events.watching(x.id) as news:
         while True:
             news.clear()
             run, records = await x.parts.store.read(partial(_read, x, after))
             ending = {"type": f"run.{run.state}", "state": run.state, "answer": x.shown(run.answer)}
-            remote = deque(one for one in x.parts.news.relayed(x.id, passed) if one.after >= resumed)
+            remote = deque(one for one in x.parts.run_events.transient_since(x.id, passed) if one.after >= resumed)
             passed = remote[-1].number if remote else passed
             for record in records:
                 while remote and remote[0].after < record.seq:
@@ -56,9 +56,9 @@ async def _stream(x: Exchange, after: int) -> AsyncIterator[str]:
                 yield _relayed(x, one)
             if run.state.ended and not after:  # its records have been pruned
                 yield _event({"run": run.id, "data": {}} | ending)
-            if run.state.ended or x.parts.news.stopped:
+            if run.state.ended or x.parts.run_events.stopped:
                 return
-            for event in draft.news(x.parts.news.draft(x.id)):
+            for event in draft.news(x.parts.run_events.draft(x.id)):
                 yield _event(event)
             try:
                 await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
@@ -83,7 +83,7 @@ class _Draft:
             yield {"type": "answer.delta", "data": {"text": text}}
 
 
-def _relayed(x: Exchange, one: Relayed) -> str:
+def _relayed(x: ApiRequest, one: TransientEvent) -> str:
     event = json.loads(one.text)
     return _event({"type": event["type"], "run": x.id, "data": x.shown(event["data"])})
 

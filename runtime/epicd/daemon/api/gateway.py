@@ -3,13 +3,13 @@
 from pydantic import Field
 from starlette.responses import Response
 
-from epicd.daemon.api.exchange import Exchange, Fields
-from epicd.daemon.gateway.server import Exchanged
+from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.gateway.server import McpResponse
 
 
-class _Options(Fields):
+class _Options(RequestModel):
     wait: float = Field(45, ge=0, le=500)  # many clients give up on a tool after a minute
 
 
-async def message(x: Exchange) -> Response:
-    return Exchanged(x, x.agent(x.request.path_params["agent"]), x.query(_Options).wait)
+async def message(x: ApiRequest) -> Response:
+    return McpResponse(x, x.agent(x.request.path_params["agent"]), x.query(_Options).wait)

@@ -4,11 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from epicd.audit.verify import Report
+from epicd.audit.verify import VerifyReport
 from epicd.domain.markdown import facts, fenced, inline, quoted, table
 from epicd.domain.records import Record
-from epicd.domain.values import Json, parsed, shorten
-from epicd.gate.journal import DAEMON
+from epicd.domain.values import Json, parse_or_text, shorten
+from epicd.runs.journal import DAEMON
 
 _ALL_EXCERPTS, _LONGEST_EXCERPT, _SHORTEST_EXCERPT = 100_000, 4000, 200  # characters
 _LONGEST_TEXT = 20_000  # of a request, an answer or a diff
@@ -26,11 +26,11 @@ _TRUST = {
 }
 
 
-def moment(stamp: str | None) -> str:
+def format_time(stamp: str | None) -> str:
     return (stamp or "")[:19].replace("T", " ")
 
 
-def write(run: Json, records: Sequence[Record], chain: Report) -> str:
+def write(run: Json, records: Sequence[Record], chain: VerifyReport) -> str:
     """`run` is the API's view, with its attachments and artifacts, and each call's approval and review."""
     calls = run["calls"]
     names = {call["id"]: f"call {number}" for number, call in enumerate(calls, 1)}
@@ -52,7 +52,7 @@ def write(run: Json, records: Sequence[Record], chain: Report) -> str:
     return "\n\n".join(part for section in sections for part in section)
 
 
-def _summary(run: Json, chain: Report, altered: Sequence[str]) -> Iterator[str]:
+def _summary(run: Json, chain: VerifyReport, altered: Sequence[str]) -> Iterator[str]:
     states = Counter(call["state"] for call in run["calls"])
     verdict = "verified" if chain.ok else "DOES NOT VERIFY"
     yield "## Summary"
@@ -62,8 +62,8 @@ def _summary(run: Json, chain: Report, altered: Sequence[str]) -> Iterator[str]:
             ("Agent", run["agent"]),
             ("State", run["state"] if run["ended_at"] else f"{run['state']}: it has not ended"),
             ("Error", run["error"] and shorten(run["error"], _LONGEST_EXCERPT)),
-            ("Started", f"{moment(run['created_at'])} UTC by {run['caller']}"),
-            ("Ended", run["ended_at"] and f"{moment(run['ended_at'])} UTC"),
+            ("Started", f"{format_time(run['created_at'])} UTC by {run['caller']}"),
+            ("Ended", run["ended_at"] and f"{format_time(run['ended_at'])} UTC"),
             *((key.title(), run[key]) for key in ("trigger", "job", "thread", "parent")),
             ("Calls", ", ".join(f"{count} {state}" for state, count in states.items()) or "none"),
             ("Audit chain", verdict + "; A STORED RESULT DIFFERS FROM ITS RECORD" * bool(altered)),
@@ -103,7 +103,7 @@ def _timeline(records: Sequence[Record], names: Mapping[str, str]) -> Iterator[s
 def _evidence(run: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
     yield "## Evidence"
     if run["pruned_at"]:
-        yield f"Retention dropped this run's results on {moment(run['pruned_at'])} UTC."
+        yield f"Retention dropped this run's results on {format_time(run['pruned_at'])} UTC."
     if not names:
         yield "The run was given nothing but its request, and made no call."
     for one in run["attachments"]:
@@ -136,7 +136,7 @@ def _call(call: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
         yield fenced(_cut(call["diff"], room), "diff")
     if call["result"]:
         yield f"The result ({_TRUST[call['trust']]}):"
-        yield fenced(_excerpt(parsed(call["result"]) if len(call["result"]) <= room else call["result"], room))
+        yield fenced(_excerpt(parse_or_text(call["result"]) if len(call["result"]) <= room else call["result"], room))
 
 
 def _arguments(call: Json, names: Mapping[str, str], room: int) -> str:
@@ -185,20 +185,27 @@ def _approval(approval: Json) -> Iterator[str]:
     yield facts(
         [
             ("Approval", approval["id"]),
-            ("Requested", f"{moment(approval['created_at'])} UTC for {approval['requester']}"),
+            ("Requested", f"{format_time(approval['created_at'])} UTC for {approval['requester']}"),
             ("Needs", ", ".join(filter(None, needs))),
-            ("Deadline", approval["state"] in ("pending", "expired") and f"{moment(approval['expires_at'])} UTC"),
+            ("Deadline", approval["state"] in ("pending", "expired") and f"{format_time(approval['expires_at'])} UTC"),
         ]
     )
     if votes := approval["votes"]:
         rows = (
-            (one["by"], moment(one["at"]), "approved" if one["approves"] else "denied", one["reason"] or "none given")
+            (
+                one["by"],
+                format_time(one["at"]),
+                "approved" if one["approves"] else "denied",
+                one["reason"] or "none given",
+            )
             for one in votes
         )
         yield table(("Who", "When (UTC)", "Decision", "Why"), rows)
 
 
-def _chain(run: Json, records: Sequence[Record], chain: Report, altered: Sequence[str], checked: int) -> Iterator[str]:
+def _chain(
+    run: Json, records: Sequence[Record], chain: VerifyReport, altered: Sequence[str], checked: int
+) -> Iterator[str]:
     matches = checked and f"{checked} compared with the hashes in the log, and none differs"
     yield "## Audit chain"
     yield facts(

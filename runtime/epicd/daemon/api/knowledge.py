@@ -3,17 +3,17 @@
 from pydantic import Field
 
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.domain.errors import ForbiddenError
 from epicd.domain.passages import Ranking
 from epicd.domain.values import Json, shorten
-from epicd.gate.embedding import Asker
+from epicd.egress.embedding import Requester
 from epicd.policy.access import is_host_admin, may_use
 
 
-class _Search(Fields):
+class _Search(RequestModel):
     base: str = Field(max_length=200)
     query: str = Field(max_length=MAX_INPUT)
     limit: int = Field(5, ge=1, le=1000)
@@ -21,18 +21,18 @@ class _Search(Fields):
 
 
 @operation("List knowledge bases")
-async def status(x: Exchange) -> list[Json]:
+async def status(x: ApiRequest) -> list[Json]:
     return [x.without_secrets(base) for base in x.parts.library.status() if _may_search(x, base["name"])]
 
 
 @operation("Search a knowledge base, best first", list[shapes.Passage])
-async def search(x: Exchange, body: _Search) -> list[Json]:
+async def search(x: ApiRequest, body: _Search) -> list[Json]:
     if not _may_search(x, body.base):
         raise ForbiddenError(f'no agent that you may use has the knowledge base "{shorten(body.base, 64)}"')
-    found = await x.parts.library.search(body.base, body.query, body.limit, body.ranking, Asker(x.caller.user))
+    found = await x.parts.library.search(body.base, body.query, body.limit, body.ranking, Requester(x.caller.user))
     return [x.shown_of_host(one.to_json()) | {"relevant": one.relevant, "signals": one.signals} for one in found]
 
 
-def _may_search(x: Exchange, base: str) -> bool:
-    agents = x.parts.live.regime.config.agents.values()
+def _may_search(x: ApiRequest, base: str) -> bool:
+    agents = x.parts.live.active.config.agents.values()
     return is_host_admin(x.caller) or any(base in one.knowledge and may_use(x.caller, one.groups) for one in agents)

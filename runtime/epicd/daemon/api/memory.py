@@ -4,25 +4,25 @@ from pydantic import Field
 from starlette.responses import Response
 
 from epicd.daemon.api import shapes, views
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import tenants
+from epicd.domain.callers import Role
 from epicd.domain.calls import Trust
 from epicd.domain.errors import ForbiddenError, NotFoundError
-from epicd.domain.memories import DEFAULT_IMPORTANCE, MAX_RECALLED, MAX_TEXT, Draft, Memory, Scope
+from epicd.domain.memories import DEFAULT_IMPORTANCE, MAX_RECALLED, MAX_TEXT, Memory, MemoryDraft, MemoryScope
 from epicd.domain.names import any_glob_matches
-from epicd.domain.people import Role
 from epicd.domain.values import Json, shorten
 from epicd.store.database import Transaction
 
 
-class _Listing(Fields):
+class _Listing(RequestModel):
     agent: str | None = None
     workspace: str | None = None
     limit: int | None = Field(None, ge=1)
 
 
-class _Scoped(Fields):
+class _Scoped(RequestModel):
     agent: str
     workspace: str | None = Field(None, pattern=r"^\w[\w-]{0,63}$")
 
@@ -39,7 +39,7 @@ class _Recall(_Scoped):
 
 
 @operation("List memories, newest first", list[shapes.Memory])
-async def index(x: Exchange, query: _Listing) -> Response:
+async def index(x: ApiRequest, query: _Listing) -> Response:
     if query.agent and not await x.parts.store.transact(lambda tx: _outlive_their_agent(x, tx, query.agent)):
         x.agent(query.agent)
 
@@ -51,49 +51,49 @@ async def index(x: Exchange, query: _Listing) -> Response:
 
 
 @operation("Save a memory", shapes.Memory)
-async def save(x: Exchange, body: _Save) -> Json:
+async def save(x: ApiRequest, body: _Save) -> Json:
     # No policy is asked here, and the text will steer other people's runs. So only an admin's word is trusted.
     trust = Trust.STRUCTURED if x.caller.role is Role.ADMIN and not body.untrusted else Trust.UNSTRUCTURED
-    scope, draft = _scope(x, body), Draft(body.text, trust, {"user": x.caller.user}, body.importance)
-    return _view(x, await x.parts.store.transact(lambda tx: x.parts.recollection.save(tx, scope, draft)))
+    scope, draft = _scope(x, body), MemoryDraft(body.text, trust, {"user": x.caller.user}, body.importance)
+    return _view(x, await x.parts.store.transact(lambda tx: x.parts.memory.save(tx, scope, draft)))
 
 
 @operation("Recall memories, best first", list[shapes.Memory])
-async def recall(x: Exchange, body: _Recall) -> list[Json]:
+async def recall(x: ApiRequest, body: _Recall) -> list[Json]:
     counts = x.caller.role is not Role.VIEWER
-    found = await x.parts.recollection.recall(_scope(x, body), body.query, body.limit, counts=counts)
+    found = await x.parts.memory.recall(_scope(x, body), body.query, body.limit, counts=counts)
     return [_view(x, memory) | {"score": score} for memory, score in found]
 
 
 @operation("Delete a memory", shapes.Memory)
-async def delete(x: Exchange) -> Json:
+async def delete(x: ApiRequest) -> Json:
     def remove(tx: Transaction) -> Memory:
         if (memory := tx.memories.get(x.id)) is None or not _may_see(x, memory):
             raise NotFoundError(f'there is no memory "{shorten(x.id, 100)}"; `epicctl memory list` has the ids')
-        return x.parts.recollection.delete(tx, Scope(memory.agent, memory.workspace), x.id, x.caller.user)
+        return x.parts.memory.delete(tx, MemoryScope(memory.agent, memory.workspace), x.id, x.caller.user)
 
     return _view(x, await x.parts.store.transact(remove))
 
 
-def _scope(x: Exchange, body: _Scoped) -> Scope:
+def _scope(x: ApiRequest, body: _Scoped) -> MemoryScope:
     agent = x.agent(body.agent)
     workspace = body.workspace or agent.workspace
     if workspace != agent.workspace and not any_glob_matches(agent.other_workspaces, workspace):
         raise ForbiddenError(f'the workspace "{workspace}" is not among the other_workspaces of "{agent.name}"')
     x.parts.host.places.check_workspace(x.stored(workspace))
-    return Scope(agent.name, x.stored(workspace))
+    return MemoryScope(agent.name, x.stored(workspace))
 
 
-def _outlive_their_agent(x: Exchange, tx: Transaction, name: str | None) -> bool:
-    gone = name not in x.parts.live.regime.config.agents
+def _outlive_their_agent(x: ApiRequest, tx: Transaction, name: str | None) -> bool:
+    gone = name not in x.parts.live.active.config.agents
     return gone and not x.caller.tenant and bool(tx.memories.page(past=None, limit=1, agent=name))
 
 
-def _may_see(x: Exchange, memory: Memory) -> bool:
+def _may_see(x: ApiRequest, memory: Memory) -> bool:
     return x.may_see(memory.agent, tenants.owner(memory.workspace))
 
 
-def _view(x: Exchange, memory: Memory) -> Json:
+def _view(x: ApiRequest, memory: Memory) -> Json:
     shown = {key: value for key, value in vars(memory).items() if key not in ("number", "fingerprint", "names")}
     return shown | {
         "workspace": x.named(memory.workspace),

@@ -9,8 +9,8 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from epicd.daemon.api import shapes
-from epicd.daemon.api.operations import Operation
-from epicd.daemon.api.roles import Routes, Who
+from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.roles import RouteAccess, Routes
 from epicd.domain.values import Json
 
 _PARAMETER = re.compile(r"\{(\w+)(?::path)?\}")
@@ -46,7 +46,7 @@ def describe(routes: Routes) -> Json:
 
     paths: Json = {}
     for method, path, who, serve in routes:
-        if isinstance(serve, Operation):
+        if isinstance(serve, ApiOperation):
             paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(path, who, serve, schema)
     errors = {name: {"description": why, "content": _json(shapes.Error, schema)} for name, why in _ERRORS.values()}
     return {
@@ -73,7 +73,7 @@ class _Plain(GenerateJsonSchema):
         return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
 
 
-def _operation(path: str, who: Who, served: Operation[Any], schema: Schema) -> Json:
+def _operation(path: str, who: RouteAccess, served: ApiOperation[Any], schema: Schema) -> Json:
     topic = served.serve.__module__.rpartition(".")[2]
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
@@ -96,7 +96,7 @@ def _operation(path: str, who: Who, served: Operation[Any], schema: Schema) -> J
     return {key: value for key, value in described.items() if value is not None}
 
 
-def _who(who: Who) -> str:
+def _who(who: RouteAccess) -> str:
     where = "also a tenant's" if who.tenants else "but no tenant's" if who.network else "on the socket only"
     return "For anyone." if who.anyone else f"For the role {' or '.join(who.roles[::-1])}, {where}."
 

@@ -6,13 +6,13 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.api.request import ApiRequest
 
 R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Operation(Generic[R]):
+class ApiOperation(Generic[R]):
     serve: Callable[..., Awaitable[R]]
     summary: str
     gives: object  # the type of its JSON, or else a tuple of media types
@@ -20,7 +20,7 @@ class Operation(Generic[R]):
     query: type[BaseModel] | None
     body: type[BaseModel] | None
 
-    async def __call__(self, x: Exchange) -> R:
+    async def __call__(self, x: ApiRequest) -> R:
         given = {"query": x.query(self.query)} if self.query else {}
         if self.body:
             given["body"] = await x.body(self.body)
@@ -29,11 +29,11 @@ class Operation(Generic[R]):
 
 def operation(
     summary: str, gives: object = None, status: int = 200
-) -> Callable[[Callable[..., Awaitable[R]]], Operation[R]]:
+) -> Callable[[Callable[..., Awaitable[R]]], ApiOperation[R]]:
     """For a function of `x`, and of `query` or `body` if it has one. `gives` is what it returns, unless given."""
 
-    def describe(serve: Callable[..., Awaitable[R]]) -> Operation[R]:
+    def describe(serve: Callable[..., Awaitable[R]]) -> ApiOperation[R]:
         types = serve.__annotations__
-        return Operation(serve, summary, gives or types["return"], status, types.get("query"), types.get("body"))
+        return ApiOperation(serve, summary, gives or types["return"], status, types.get("query"), types.get("body"))
 
     return describe

@@ -10,11 +10,11 @@ from starlette.responses import Response
 
 from epicd.config.documents.server import Server
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.queues import Reason
+from epicd.daemon.api.queues import ReasonBody
+from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.domain.callers import Role
 from epicd.domain.names import any_glob_matches
-from epicd.domain.people import Role
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
 from epicd.policy.access import may_use
@@ -24,24 +24,24 @@ from epicd.store.database import Transaction
 _VERSION = version("epicd")
 
 
-class _ToolListing(Fields):
+class _ToolListing(RequestModel):
     agent: str | None = None
     name: str = "*"
 
 
-class _Acceptance(Fields):
+class _Acceptance(RequestModel):
     tool: str
     fingerprint: str
 
 
-class _Pausing(Reason):
+class _Pausing(ReasonBody):
     agent: str | None = Field(None, max_length=200)
 
 
 @operation("The daemon's state, and who the caller is", shapes.Status)
-async def status(x: Exchange) -> Json:
+async def status(x: ApiRequest) -> Json:
     live, planning = x.parts.live, x.parts.planning
-    ready = x.parts.ready and not x.parts.dispatcher.trouble
+    ready = x.parts.ready and not x.parts.dispatcher.error
     if x.caller.role is Role.AGENT_INTERNAL:
         return {"ready": ready}
     you = {"user": x.caller.user, "role": x.caller.role, "tenant": x.caller.tenant or None}
@@ -54,7 +54,7 @@ async def status(x: Exchange) -> Json:
             "pauses": [vars(pause) for pause in tx.pauses.all()],
         }
 
-    config = live.regime.config
+    config = live.active.config
     return {
         "ready": ready,
         "version": _VERSION,
@@ -70,18 +70,18 @@ async def status(x: Exchange) -> Json:
         "servers": await servers(x),
         "you": you,
         **await x.parts.store.read(stored),
-        **({"cluster": await x.parts.node.roll.view()} if x.parts.node else {}),
+        **({"cluster": await x.parts.node.membership.view()} if x.parts.node else {}),
     }
 
 
 @operation("Reload the configuration", shapes.Configuration)
-async def reload(x: Exchange) -> Json:
+async def reload(x: ApiRequest) -> Json:
     await x.parts.reloader.reload(x.caller.user)
     return dict((await status(x))["config"])
 
 
 @operation("List the agents that the caller may use")
-async def agents(x: Exchange) -> list[Json]:
+async def agents(x: ApiRequest) -> list[Json]:
     return [
         {
             "name": agent.name,
@@ -93,17 +93,17 @@ async def agents(x: Exchange) -> list[Json]:
             "disclosure": agent.disclosure,
             "steps": len(agent.steps),
         }
-        for agent in x.parts.live.regime.config.agents.values()
+        for agent in x.parts.live.active.config.agents.values()
         if may_use(x.caller, agent.groups)
     ]
 
 
 @operation("List the servers", list[shapes.Server])
-async def servers(x: Exchange) -> list[Json]:
-    regime = x.parts.live.regime
+async def servers(x: ApiRequest) -> list[Json]:
+    active = x.parts.live.active
 
     def view(server: Server) -> Json:
-        connection, offers = x.parts.federation.connections.get(server.name), x.parts.catalog.offers(server.name)
+        connection, offers = x.parts.federation.connections.get(server.name), x.parts.catalog.entries(server.name)
         error = connection and connection.error
         return {
             "name": server.name,
@@ -112,31 +112,31 @@ async def servers(x: Exchange) -> list[Json]:
             "state": connection.state if connection else "elsewhere",
             "tools": len(offers),
             "held": sum(offer.pinned is not None for offer in offers),
-            "error": error and shorten(regime.redactor.without_either(error), 400),
+            "error": error and shorten(active.redactor.without_either(error), 400),
             "skipped": connection.skipped if connection else [],
             "node": server.node,
         }
 
-    return [view(server) for server in regime.config.servers.values()]
+    return [view(server) for server in active.config.servers.values()]
 
 
 @operation("List tools, with their schemas, risks and pins")
-async def tools(x: Exchange, query: _ToolListing) -> list[Json]:
-    regime = x.parts.live.regime
+async def tools(x: ApiRequest, query: _ToolListing) -> list[Json]:
+    active = x.parts.live.active
     scopes = x.agent(query.agent).tools if query.agent else ("*",)
 
     def view(tool: Tool) -> Json:
         return {
             "name": tool.name,
-            "description": regime.redactor.without_secrets(tool.description),
+            "description": active.redactor.without_secrets(tool.description),
             "schema": tool.schema,
             "destructive": tool.destructive,
             "read_only": tool.read_only,
-            "risk": assess_offered(tool, regime.config.servers.get(tool.server)),
+            "risk": assess_offered(tool, active.config.servers.get(tool.server)),
             "fingerprint": tool.fingerprint,
         }
 
-    offers = x.parts.catalog.offers()
+    offers = x.parts.catalog.entries()
     return await asyncio.to_thread(
         lambda: [
             view(offer.tool) | {"held": offer.pinned is not None, "pinned": offer.pinned and view(offer.pinned)}
@@ -147,26 +147,26 @@ async def tools(x: Exchange, query: _ToolListing) -> list[Json]:
 
 
 @operation("Accept a tool that has changed")
-async def accept_tool(x: Exchange, body: _Acceptance) -> Json:
+async def accept_tool(x: ApiRequest, body: _Acceptance) -> Json:
     await x.parts.catalog.accept(body.tool, body.fingerprint, x.caller)
     x.parts.planning.tools_changed()
     return body.model_dump()
 
 
 @operation("Pause effects, of one agent or of all")
-async def pause(x: Exchange, body: _Pausing) -> Json:
+async def pause(x: ApiRequest, body: _Pausing) -> Json:
     await x.parts.decisions.pause(body.agent, x.caller, body.reason)
     return {"pauses": (await status(x))["pauses"]}
 
 
 @operation("Lift a pause")
-async def resume(x: Exchange, body: _Pausing) -> Json:
+async def resume(x: ApiRequest, body: _Pausing) -> Json:
     await x.parts.decisions.resume(body.agent, x.caller, body.reason)
     return {"pauses": (await status(x))["pauses"]}
 
 
 @operation("Prometheus metrics", ("text/plain",))
-async def metrics(x: Exchange) -> Response:
+async def metrics(x: ApiRequest) -> Response:
     return Response(
         await asyncio.to_thread(generate_latest, x.parts.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
     )

@@ -7,19 +7,19 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.domain.calls import Proposal
 from epicd.domain.errors import InvalidError
-from epicd.domain.planning import Match, Stop, Task
+from epicd.domain.planning import Stop, Task, ToolMatch
 from epicd.domain.schemas import argument_fault
-from epicd.domain.values import Json, flaw
-from epicd.federation.listing import MAX_TOOLS, tool_from
+from epicd.domain.values import Json, value_fault
+from epicd.federation.listing import MAX_TOOLS, parse_tool
 from epicd.policy.redaction import restore
 
 
-class _Plan(Fields):
+class _Plan(RequestModel):
     input: str = Field(max_length=MAX_INPUT)
     tools: list[Any] | None = Field(None, max_length=MAX_TOOLS)
     agent: str | None = None
@@ -31,26 +31,26 @@ class _Plan(Fields):
         return self
 
 
-class _Search(Fields):
+class _Search(RequestModel):
     agent: str
     query: str = Field(max_length=MAX_INPUT)
     limit: int = Field(8, ge=1, le=10_000)
 
 
 @operation("The calls that a run would make before it needs a result", shapes.Plan)
-async def plan(x: Exchange, body: _Plan) -> Json:
+async def plan(x: ApiRequest, body: _Plan) -> Json:
     planning = x.parts.planning
-    request, secrets = x.parts.live.regime.redactor.withhold(body.input)
+    request, secrets = x.parts.live.active.redactor.withhold(body.input)
     agent = None if body.agent is None else x.agent(body.agent)
     if agent:
         task = await planning.task(agent, agent.tools, request)
     else:
         try:
-            tools = [tool_from("", raw) for raw in body.tools or ()]
+            tools = [parse_tool("", raw) for raw in body.tools or ()]
         except ValueError as error:
             raise InvalidError(f"tools: {error}") from None
         task = Task(request, tuple(tools), datetime.now().astimezone())
-    steps = await x.parts.orchestration.plan_ahead(task, agent)
+    steps = await x.parts.planner.plan_ahead(task, agent)
     if isinstance(steps, list) and (fault := await _fault(x, steps, task)):
         steps = Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
     if isinstance(steps, Stop):
@@ -64,13 +64,13 @@ async def plan(x: Exchange, body: _Plan) -> Json:
     return planned | {"shortlist": _ranked(await planning.shortlist(task, 8))}
 
 
-async def _fault(x: Exchange, steps: Sequence[Proposal], task: Task) -> str | None:
+async def _fault(x: ApiRequest, steps: Sequence[Proposal], task: Task) -> str | None:
     """In a run, the gate would refuse such a call."""
     is_an_agents = any(one.server for one in task.tools)
     offered = await x.parts.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
     tools = {one.name: one for one in (*task.tools, *offered)}
     faults = (
-        flaw(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)
+        value_fault(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)
         for one in steps
         if one.tool in tools
     )
@@ -78,11 +78,11 @@ async def _fault(x: Exchange, steps: Sequence[Proposal], task: Task) -> str | No
 
 
 @operation("Search an agent's tools, best first", list[shapes.Match])
-async def search(x: Exchange, body: _Search) -> list[Json]:
-    query = x.parts.live.regime.redactor.without_secrets(body.query)
+async def search(x: ApiRequest, body: _Search) -> list[Json]:
+    query = x.parts.live.active.redactor.without_secrets(body.query)
     agent, planning = x.agent(body.agent), x.parts.planning
     return _ranked(await planning.shortlist(await planning.task(agent, agent.tools, query), body.limit))
 
 
-def _ranked(matches: Sequence[Match]) -> list[Json]:
+def _ranked(matches: Sequence[ToolMatch]) -> list[Json]:
     return [{"tool": match.tool.name, "score": round(match.score, 4)} for match in matches]

@@ -5,9 +5,9 @@ from functools import partial
 
 from pydantic import Field
 
-from epicd.config.documents.policy import Policy, Situation
-from epicd.daemon.api.exchange import Exchange, Fields, Moment
+from epicd.config.documents.policy import CallScenario, Policy
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.calls import Tier
 from epicd.domain.names import any_glob_matches
@@ -16,24 +16,24 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.checks import facts_of
-from epicd.gate.standing import Standing, standing_of
-from epicd.policy.facts import imagine
+from epicd.policy.facts import hypothetical_facts
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Rulebook, Verdict
+from epicd.runs.context import RunContext, load_context
 from epicd.store.database import Transaction
 
 MAX_DIFFERENCES = 10_000
 
 
-class _Replay(Fields):
+class _Replay(RequestModel):
     policies: list[Policy]
     strictness: float = Field(0.75, ge=0, le=1)
-    since: Moment | None = None
+    since: Timestamp | None = None
 
 
 @operation("What the policy would decide of a call, and why")
-async def explain(x: Exchange, body: Situation) -> Json:
-    situation, regime = body, x.parts.live.regime
+async def explain(x: ApiRequest, body: CallScenario) -> Json:
+    situation, active = body, x.parts.live.active
     agent, offer = x.agent(situation.agent), x.parts.catalog.find(situation.tool)
     known: Json = {"persona": agent.persona or ""}
     known["caller"] = situation.caller.model_copy(update={"user": x.caller.user, "groups": x.caller.groups})
@@ -42,9 +42,9 @@ async def explain(x: Exchange, body: Situation) -> Json:
     server, _, own_name = situation.tool.partition(".")
     tool = offer.tool if offer else Tool(server, own_name, "", {})
     situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
-    risk = situation.risk or assess_offered(tool, regime.config.servers.get(server))
-    facts = imagine(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
-    explained = regime.rulebook.explanation(facts)
+    risk = situation.risk or assess_offered(tool, active.config.servers.get(server))
+    facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
+    explained = active.rulebook.explanation(facts)
 
     # The policy's own verdict is still shown for a call that would not get so far.
     if not any_glob_matches(agent.tools, situation.tool):
@@ -57,19 +57,19 @@ async def explain(x: Exchange, body: Situation) -> Json:
     problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, situation.arguments)
     if problem:
         return explained | {"caveat": f"these arguments would be refused first: {problem}"}
-    names = ", ".join(one.name for one in guards.watching(regime.config, [agent.name], situation.tool))
+    names = ", ".join(one.name for one in guards.guards_for(active.config, [agent.name], situation.tool))
     unsure = names and explained["tier"] is not Tier.DENY
     return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
 
 
 @operation("Replay recorded calls under a proposed policy")
-async def replay(x: Exchange, body: _Replay) -> Json:
-    rulebook = Rulebook(body.policies, body.strictness, x.parts.live.regime.config.builtin_servers)
+async def replay(x: ApiRequest, body: _Replay) -> Json:
+    rulebook = Rulebook(body.policies, body.strictness, x.parts.live.active.config.builtin_servers)
     since = times.stamp(body.since) if body.since else ""
 
-    def page(past: int | None, tx: Transaction) -> tuple[int | None, list[Standing]]:
+    def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
         runs = tx.runs.page(past=past, limit=5, newest_first=True)
-        visible = [standing_of(tx, run) for run in runs if x.parts.decisions.may_see(tx, x.caller, run)]
+        visible = [load_context(tx, run) for run in runs if x.parts.decisions.may_see(tx, x.caller, run)]
         return runs[-1].number if runs else None, visible
 
     differences: list[Json] = []
@@ -78,14 +78,14 @@ async def replay(x: Exchange, body: _Replay) -> Json:
         past, standings = await x.parts.store.transact(partial(page, past))
         if past is None:
             return {"replayed": replayed, "changed": changed, "differences": differences}
-        for standing in standings:
+        for context in standings:
             # A call with no risk was refused before it reached a policy, and would be again.
-            for call in (one for one in standing.calls if one.risk and one.decided_at >= since):
+            for call in (one for one in context.calls if one.risk and one.decided_at >= since):
                 said = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
-                verdict = rulebook.decide(facts_of(standing, call, datetime.fromisoformat(call.decided_at)), said)
+                verdict = rulebook.decide(facts_of(context, call, datetime.fromisoformat(call.decided_at)), said)
                 replayed += 1
                 changed += verdict.tier is not call.tier
                 if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:
-                    place = {"time": call.decided_at, "run": call.run, "agent": standing.run.agent, "tool": call.tool}
+                    place = {"time": call.decided_at, "run": call.run, "agent": context.run.agent, "tool": call.tool}
                     change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
                     differences.append(place | change | x.shown({"arguments": x.without_secrets(call.arguments)}))

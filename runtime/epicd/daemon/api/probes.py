@@ -2,19 +2,19 @@
 
 from contextlib import suppress
 
-from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import StoppingError, StoreError, UnavailableError
 from epicd.domain.values import Json
 
 
 @operation("Whether the daemon answers")
-async def alive(_x: Exchange) -> Json:
+async def alive(_x: ApiRequest) -> Json:
     return {"ok": True}
 
 
 @operation("Whether the daemon is ready for new runs")
-async def ready(x: Exchange) -> Json:
+async def ready(x: ApiRequest) -> Json:
     if x.parts.planning.draining:
         raise StoppingError
     with suppress(StoreError):

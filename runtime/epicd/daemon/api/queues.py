@@ -7,80 +7,80 @@ from pydantic import Field
 from starlette.responses import Response
 
 from epicd.daemon.api import shapes, views
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.approvals import Approval, Review, ReviewState
 from epicd.domain.values import Json
-from epicd.gate.decisions import owners
+from epicd.gate.decisions import run_and_call
 from epicd.store.database import Transaction
 from epicd.store.rows import Rows
 
 Q = TypeVar("Q", Approval, Review)
 
 
-class Reason(Fields):
+class ReasonBody(RequestModel):
     reason: str | None = Field(None, max_length=2000)
 
 
-class _Listing(Fields):
+class _Listing(RequestModel):
     all: bool = False
     limit: int | None = Field(None, ge=1)
 
 
 @operation("List the pending approvals, or all", list[shapes.Approval])
-async def approvals(x: Exchange, query: _Listing) -> Response:
+async def approvals(x: ApiRequest, query: _Listing) -> Response:
     return await _queue(x, query, lambda tx: tx.approvals, views.approval_view)
 
 
 @operation("Get an approval", shapes.Approval)
-async def approval(x: Exchange) -> Json:
+async def approval(x: ApiRequest) -> Json:
     def read(tx: Transaction) -> Json:
-        found, _, _ = x.parts.decisions.subject(tx, x.caller, "approval", x.id, tx.approvals.get)
+        found, _, _ = x.parts.decisions.find(tx, x.caller, "approval", x.id, tx.approvals.get)
         return views.approval_view(x, tx, found)
 
     return await x.parts.store.read(read)
 
 
 @operation("Approve a held call", shapes.Approval)
-async def approve(x: Exchange, body: Reason) -> Json:
+async def approve(x: ApiRequest, body: ReasonBody) -> Json:
     return await _vote(x, body.reason, approves=True)
 
 
 @operation("Deny a held call", shapes.Approval)
-async def deny(x: Exchange, body: Reason) -> Json:
+async def deny(x: ApiRequest, body: ReasonBody) -> Json:
     return await _vote(x, body.reason, approves=False)
 
 
 @operation("List the pending reviews, or all", list[shapes.Review])
-async def reviews(x: Exchange, query: _Listing) -> Response:
+async def reviews(x: ApiRequest, query: _Listing) -> Response:
     return await _queue(x, query, lambda tx: tx.reviews, views.review_view)
 
 
 @operation("Accept an escalated call", shapes.Review)
-async def accept(x: Exchange, body: Reason) -> Json:
+async def accept(x: ApiRequest, body: ReasonBody) -> Json:
     return await _review(x, ReviewState.ACCEPTED, body.reason)
 
 
 @operation("Flag an escalated call", shapes.Review)
-async def flag(x: Exchange, body: Reason) -> Json:
+async def flag(x: ApiRequest, body: ReasonBody) -> Json:
     return await _review(x, ReviewState.FLAGGED, body.reason)
 
 
-async def _vote(x: Exchange, reason: str | None, *, approves: bool) -> Json:
+async def _vote(x: ApiRequest, reason: str | None, *, approves: bool) -> Json:
     decided = await x.parts.decisions.vote(x.id, x.caller, approves=approves, reason=reason)
     return await x.parts.store.read(lambda tx: views.approval_view(x, tx, decided))
 
 
-async def _review(x: Exchange, state: ReviewState, reason: str | None) -> Json:
+async def _review(x: ApiRequest, state: ReviewState, reason: str | None) -> Json:
     closed = await x.parts.decisions.review(x.id, x.caller, state, reason)
     return await x.parts.store.read(lambda tx: views.review_view(x, tx, closed))
 
 
 async def _queue(
-    x: Exchange,
+    x: ApiRequest,
     query: _Listing,
     table: Callable[[Transaction], Rows[Q]],
-    view: Callable[[Exchange, Transaction, Q], Json],
+    view: Callable[[ApiRequest, Transaction, Q], Json],
 ) -> Response:
     """The pending ones, oldest first; or all of them, newest first."""
 
@@ -88,6 +88,6 @@ async def _queue(
         return table(tx).page(past=past, limit=size, newest_first=query.all, state=None if query.all else "pending")
 
     def visible(tx: Transaction, item: Q) -> Json | None:
-        return view(x, tx, item) if x.parts.decisions.may_see(tx, x.caller, owners(tx, item)[0]) else None
+        return view(x, tx, item) if x.parts.decisions.may_see(tx, x.caller, run_and_call(tx, item)[0]) else None
 
     return await views.listing(x, page, visible, query.limit)

@@ -12,54 +12,54 @@ from starlette.responses import Response
 
 from epicd.config import themes
 from epicd.daemon.api import incident, views
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import times
 from epicd.domain.calls import Call
-from epicd.domain.records import Query
+from epicd.domain.records import RecordQuery
 from epicd.domain.threads import Attachment
-from epicd.domain.values import Json, parsed
+from epicd.domain.values import Json, parse_or_text
 from epicd.store.database import Transaction
-from epicd.tools.documents.order import MEDIA_TYPES, Order, ReportFormat
+from epicd.tools.documents.request import MEDIA_TYPES, RenderRequest, ReportFormat
 
 _PATIENCE = timedelta(minutes=2)
 
 
-class _Wish(Fields):
+class _Wish(RequestModel):
     format: ReportFormat = "md"
     theme: str | None = Field(None, max_length=100)
 
 
 @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")))
-async def report(x: Exchange, query: _Wish) -> Response:
-    config = x.parts.live.regime.config
+async def report(x: ApiRequest, query: _Wish) -> Response:
+    config = x.parts.live.active.config
     read = await x.parts.store.read(partial(_read, x))
     theme, logo = themes.Theme(), b""
     if query.format != "md":
         folders = [config.root / server.themes for server in config.servers.values() if server.themes]
         theme, logo = await asyncio.to_thread(themes.find, folders, query.theme)
-    order = Order(
+    order = RenderRequest(
         format=query.format,
         title="Incident report",
-        subtitle=f"{x.id} · made {incident.moment(times.now())} UTC for {x.caller.user}",
+        subtitle=f"{x.id} · made {incident.format_time(times.now())} UTC for {x.caller.user}",
         content=await asyncio.to_thread(_written, x, *read),
         theme=theme,
         logo=logo,
     )
-    printed = await x.parts.toolbox.press.print(order, _PATIENCE)
+    printed = await x.parts.toolbox.press.render(order, _PATIENCE)
     headers = {"Content-Disposition": f'attachment; filename="{x.id}.{query.format}"'}
     headers |= {"Epicd-Warnings": json.dumps(printed.warnings)} if printed.warnings else {}
     return Response(printed.data, headers=headers, media_type=MEDIA_TYPES[query.format])
 
 
-def _read(x: Exchange, tx: Transaction) -> tuple[Json, list[Call], list[Attachment], int]:
+def _read(x: ApiRequest, tx: Transaction) -> tuple[Json, list[Call], list[Attachment], int]:
     """Also the number of the newest record, so that the timeline ends where the rest was read."""
     decisions = x.parts.decisions
     run = decisions.run_for(tx, x.caller, x.id)
     view, calls = views.run_view(x, tx, run, results=False), tx.calls.of(run.id)
     reviews = {one.call: one for one in tx.reviews.page(past=None, limit=len(calls), run=run.id)}
     for shown, call in zip(view["calls"], calls, strict=True):
-        approval, review, child = tx.approvals.of(call.id), reviews.get(call.id), tx.runs.serving(call.id)
+        approval, review, child = tx.approvals.of(call.id), reviews.get(call.id), tx.runs.child_of_call(call.id)
         shown["approval"] = approval and views.approval_view(x, tx, approval)
         shown["review"] = review and views.review_view(x, tx, review)
         shown["child"] = child.id if child and decisions.may_see(tx, x.caller, child) else None
@@ -67,16 +67,16 @@ def _read(x: Exchange, tx: Transaction) -> tuple[Json, list[Call], list[Attachme
     return view, calls, tx.attachments.of(run.id), (tx.records.head() or (0,))[0]
 
 
-def _written(x: Exchange, run: Json, calls: list[Call], attachments: list[Attachment], newest: int) -> str:
+def _written(x: ApiRequest, run: Json, calls: list[Call], attachments: list[Attachment], newest: int) -> str:
     for shown, call in zip(run["calls"], calls, strict=True):
         digest = None if call.result is None else sha256(call.result.encode()).hexdigest()
         shown |= {"result": x.shown(call.result), "sha256": digest, "trust": call.trust, "signals": call.signals}
     run["attachments"] = [
         {"id": one.id, "kind": one.title, "name": x.shown(one.name), "trust": one.trust, "signals": one.signals}
-        | {"content": None if one.is_image else x.shown(parsed(one.content))}
+        | {"content": None if one.is_image else x.shown(parse_or_text(one.content))}
         for one in attachments
     ]
-    records = list(x.parts.audit.records(Query(run=x.id), through=newest))
+    records = list(x.parts.audit.records(RecordQuery(run=x.id), through=newest))
     chain = x.parts.audit.verify()
     if x.caller.tenant:  # how many records the log has, and where these lie in it, tells of others' work
         records = [one._replace(seq=number) for number, one in enumerate(records, 1)]

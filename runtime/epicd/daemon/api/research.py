@@ -9,32 +9,32 @@ from starlette.responses import Response
 
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.fields import Duration, Name
-from epicd.config.documents.research import Research, Tier
+from epicd.config.documents.research import ResearchConfig, Tier
 from epicd.daemon.api import shapes, views
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.runs import Wait, launch, once_settled
+from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.runs import WaitOption, launch, wait_for_run
 from epicd.domain import times
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.research import MAX_QUESTION, Claim, EmptyQuery
 from epicd.domain.values import Json
-from epicd.gate.admission import Narrowing
 from epicd.knowledge.words import fold
 from epicd.policy.access import may_use
-from epicd.research import empties, ledger
-from epicd.research.asks import Question, can_research, settings_of
-from epicd.research.dialects import Dialect, Query, engine_named
+from epicd.research import empty_query_cache, ledger
+from epicd.research.dialects import EngineQuery, QueryDialect, engine_named
 from epicd.research.requests import request_for
+from epicd.research.searches import ResearchQuestion, can_research, settings_of
+from epicd.runs.admission import RunLimits
 from epicd.store.database import Transaction
 
 
-class _Question(Fields):
+class _Question(RequestModel):
     question: str = Field(max_length=MAX_QUESTION)
     agent: str | None = Field(None, max_length=200)
     tier: Tier | None = None
 
 
-class _Start(_Question, Wait):
+class _Start(_Question, WaitOption):
     max_cost: float | None = Field(None, ge=0)
     scopes: tuple[str, ...] | None = Field(None, max_length=1000)
     expires: Duration | None = None
@@ -45,7 +45,7 @@ class _Trial(_Question):
     engine: Name | None = None
 
 
-class _Listing(Fields):
+class _Listing(RequestModel):
     agent: str | None = None
     limit: int | None = Field(None, ge=1)
 
@@ -56,7 +56,7 @@ class _Search(_Listing):
     contradicted: bool = False
 
 
-class _Clearing(Fields):
+class _Clearing(RequestModel):
     id: str | None = None
     agent: str | None = None
     all: bool = False
@@ -69,36 +69,36 @@ class _Clearing(Fields):
 
 
 @operation("Start a run that researches a question", shapes.ResearchRun)
-async def start(x: Exchange, body: _Start) -> Json:
+async def start(x: ApiRequest, body: _Start) -> Json:
     request = request_for(_researcher(x, body.agent), body.question, body.tier, body.max_cost)
-    narrowing = Narrowing(body.scopes, expires=body.expires)
-    request = replace(request, narrowing=narrowing, workspace=body.workspace, trace=x.trace)
+    limits = RunLimits(body.scopes, expires=body.expires)
+    request = replace(request, narrowing=limits, workspace=body.workspace, trace=x.trace)
     return await _with_report(x, await launch(x, request, body.wait))
 
 
 @operation("Get a research run, or wait for it", shapes.ResearchRun)
-async def show(x: Exchange, query: Wait) -> Json:
-    return await _with_report(x, await once_settled(x, x.id, query.wait))
+async def show(x: ApiRequest, query: WaitOption) -> Json:
+    return await _with_report(x, await wait_for_run(x, x.id, query.wait))
 
 
 @operation("The queries that a question would lead to")
-async def queries(x: Exchange, body: _Trial) -> Json:
-    regime = x.parts.live.regime
-    text, _ = regime.redactor.withhold(body.question)
+async def queries(x: ApiRequest, body: _Trial) -> Json:
+    active = x.parts.live.active
+    text, _ = active.redactor.withhold(body.question)
     if body.engine:
-        question = Question(text, body.tier or Research().tier)
-        written = question.queries(Dialect(engine_named(regime.config, body.engine), question.tier))
+        question = ResearchQuestion(text, body.tier or ResearchConfig().tier)
+        written = question.queries(QueryDialect(engine_named(active.config, body.engine), question.tier))
         found = [_query(None, body.engine, side, query) for side, query in written.items()]
     else:
         settings = settings_of(agent := _researcher(x, body.agent))
-        question = Question(text, body.tier or settings.tier)
-        asks = question.asks(regime.config, agent.name, settings)
+        question = ResearchQuestion(text, body.tier or settings.tier)
+        asks = question.searches(active.config, agent.name, settings)
         found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in asks]
     return {"tier": question.tier, "queries": found, "warnings": question.warnings}
 
 
 @operation("Search the ledger of claims", list[Json])
-async def claims(x: Exchange, query: _Search) -> Response:
+async def claims(x: ApiRequest, query: _Search) -> Response:
     wanted = fold(query.text).split()
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Claim]:
@@ -114,14 +114,14 @@ async def claims(x: Exchange, query: _Search) -> Response:
 
 
 @operation("Get a claim, with its citations and contradictions")
-async def claim(x: Exchange) -> Json:
+async def claim(x: ApiRequest) -> Json:
     if shown := await x.parts.store.read(lambda tx: _claim(x, tx, one) if (one := tx.ledger.get(x.id)) else None):
         return shown
     raise NotFoundError(f'there is no claim "{x.id}"; `epicctl ledger` lists them')
 
 
 @operation("List the premium queries that have come back empty", list[Json])
-async def empty_queries(x: Exchange, query: _Listing) -> Response:
+async def empty_queries(x: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[EmptyQuery]:
         return tx.empty_queries.page(past=past, limit=size, newest_first=True, agent=query.agent)
@@ -129,20 +129,20 @@ async def empty_queries(x: Exchange, query: _Listing) -> Response:
     def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
         if entry.forget_at <= times.now() or not x.may_see(entry.agent, entry.tenant):
             return None
-        agent = x.parts.live.regime.config.agents.get(entry.agent)
-        settings = ((agent and agent.research) or Research()).empty_results
+        agent = x.parts.live.active.config.agents.get(entry.agent)
+        settings = ((agent and agent.research) or ResearchConfig()).empty_results
         return {name: value for name, value in vars(entry).items() if name != "number"} | {
             "tenant": entry.tenant or None,
             "query": x.shown(entry.query),
-            "weight": round(empties.weight(entry, settings), 2),
-            "skipped_until": empties.skipped_until(entry, settings),
+            "weight": round(empty_query_cache.weight(entry, settings), 2),
+            "skipped_until": empty_query_cache.skipped_until(entry, settings),
         }
 
     return await views.listing(x, page, view, query.limit)
 
 
 @operation("Forget that queries came back empty")
-async def clear(x: Exchange, body: _Clearing) -> Json:
+async def clear(x: ApiRequest, body: _Clearing) -> Json:
 
     def remove(tx: Transaction) -> int:
         counts: Counter[str] = Counter()
@@ -165,10 +165,10 @@ async def clear(x: Exchange, body: _Clearing) -> Json:
     return {"cleared": await x.parts.store.transact(remove)}
 
 
-def _researcher(x: Exchange, name: str | None) -> Agent:
+def _researcher(x: ApiRequest, name: str | None) -> Agent:
     if name is not None:
         return x.agent(name)
-    agents = x.parts.live.regime.config.agents.values()
+    agents = x.parts.live.active.config.agents.values()
     able = [one for one in agents if can_research(one) and may_use(x.caller, one.groups)]
     if not able:
         raise InvalidError("no agent can research; give one knowledge, or sources under research")
@@ -177,19 +177,19 @@ def _researcher(x: Exchange, name: str | None) -> Agent:
     return able[0]
 
 
-async def _with_report(x: Exchange, run: Json) -> Json:
+async def _with_report(x: ApiRequest, run: Json) -> Json:
     inquiry = await x.parts.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
     return run | {"research": x.shown(inquiry.report) if run["ended_at"] else None}
 
 
-def _query(tool: str | None, engine: str, side: str, query: Query | str) -> Json:
+def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -> Json:
     about: Json = {"tool": tool, "engine": engine, "side": side}
     if isinstance(query, str):
         return about | {"query": None, "problem": query, "warnings": []}
     return about | {"query": query.text, "problem": None, "warnings": query.warnings}
 
 
-def _claim(x: Exchange, tx: Transaction, claim: Claim) -> Json | None:
+def _claim(x: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
     run = tx.runs.get(claim.run)
     if run is None or not x.parts.decisions.may_see(tx, x.caller, run):
         return None

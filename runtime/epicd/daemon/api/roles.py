@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from epicd.daemon.api.exchange import Exchange
+from epicd.daemon.api.request import ApiRequest
+from epicd.domain.callers import NOBODY, Caller, Role
 from epicd.domain.errors import ForbiddenError, UnauthorizedError
-from epicd.domain.people import NOBODY, Caller, Role
 
 
 @dataclass(frozen=True)
-class Who:
+class RouteAccess:
     roles: tuple[Role, ...]
     tenants: bool = False  # the route keeps each tenant to its own; any other is for the host's people
     network: bool = True
@@ -31,17 +31,17 @@ class Who:
             raise ForbiddenError("this can be done only on the daemon's own host, over its socket")
 
 
-ADMINS = Who((Role.ADMIN,))
-OPERATORS = Who((*ADMINS.roles, Role.OPERATOR))
-VIEWERS = Who((*OPERATORS.roles, Role.VIEWER))
+ADMINS = RouteAccess((Role.ADMIN,))
+OPERATORS = RouteAccess((*ADMINS.roles, Role.OPERATOR))
+VIEWERS = RouteAccess((*OPERATORS.roles, Role.VIEWER))
 ANY_ADMINS = replace(ADMINS, tenants=True)
 ANY_OPERATORS = replace(OPERATORS, tenants=True)
 ANY_VIEWERS = replace(VIEWERS, tenants=True)
-ANY_CLIENTS = Who((*OPERATORS.roles, Role.CLIENT), tenants=True)
+ANY_CLIENTS = RouteAccess((*OPERATORS.roles, Role.CLIENT), tenants=True)
 LOCAL_VIEWERS = replace(VIEWERS, network=False)
 LOCAL_ADMINS = replace(ADMINS, network=False)
-EVERY_ROLE = Who((*VIEWERS.roles, Role.AGENT_INTERNAL), tenants=True)
-ANYONE = Who((), tenants=True, anyone=True)
+EVERY_ROLE = RouteAccess((*VIEWERS.roles, Role.AGENT_INTERNAL), tenants=True)
+ANYONE = RouteAccess((), tenants=True, anyone=True)
 
-Serve = Callable[[Exchange], Awaitable[object]]
-Routes = list[tuple[str, str, Who, Serve]]
+RouteHandler = Callable[[ApiRequest], Awaitable[object]]
+Routes = list[tuple[str, str, RouteAccess, RouteHandler]]

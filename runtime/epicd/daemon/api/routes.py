@@ -45,8 +45,8 @@ from epicd.daemon.api import (
     triggers,
     workspaces,
 )
-from epicd.daemon.api.exchange import Exchange
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.api.roles import (
     ADMINS,
     ANY_ADMINS,
@@ -59,25 +59,25 @@ from epicd.daemon.api.roles import (
     LOCAL_VIEWERS,
     OPERATORS,
     VIEWERS,
+    RouteAccess,
+    RouteHandler,
     Routes,
-    Serve,
-    Who,
 )
-from epicd.daemon.listeners import hooks, replies
-from epicd.daemon.listeners.http import hang_up
-from epicd.daemon.parts import Parts
+from epicd.daemon.app import App
+from epicd.daemon.listeners import replies, webhooks
+from epicd.daemon.listeners.http import abort_connection
 from epicd.domain import errors
-from epicd.domain.values import Json, changed, flaw, shorten
+from epicd.domain.values import Json, changed, shorten, value_fault
 from epicd.policy.access import role_of
 
 
 @operation("This description of the API", Json)
-async def description(_x: Exchange) -> Response:
-    return Response(await asyncio.to_thread(described), media_type="application/json")
+async def description(_x: ApiRequest) -> Response:
+    return Response(await asyncio.to_thread(openapi_json), media_type="application/json")
 
 
 @cache
-def described() -> str:
+def openapi_json() -> str:
     from epicd.daemon.api.openapi import describe
 
     return json.dumps(describe(ROUTES), indent=2) + "\n"
@@ -128,7 +128,7 @@ ROUTES: Routes = [
     ("DELETE", "/v1/threads/{id}", ANY_OPERATORS, threads.delete),
     ("GET", "/v1/triggers", ANY_VIEWERS, triggers.index),
     ("POST", "/v1/triggers/{agent}/{name}/fire", ANY_OPERATORS, triggers.fire),
-    ("POST", hooks.PATH, OPERATORS, triggers.hook),
+    ("POST", webhooks.PATH, OPERATORS, triggers.hook),
     ("GET", "/v1/automations", ANY_VIEWERS, triggers.automations),
     ("POST", "/v1/automations", ANY_OPERATORS, triggers.create),
     ("DELETE", "/v1/automations/{agent}/{name}", ANY_OPERATORS, triggers.delete),
@@ -212,7 +212,7 @@ ROUTES: Routes = [
 ]
 
 
-def application(parts: Parts) -> ASGIApp:
+def application(parts: App) -> ASGIApp:
     endpoints = {(method, path): _endpoint(parts, who, serve) for method, path, who, serve in ROUTES}
     routes = [Route(path, endpoint, methods=[method]) for (method, path), endpoint in endpoints.items()]
     routed = Starlette(routes=routes, exception_handlers={HTTPException: replies.no_such_route})
@@ -227,25 +227,25 @@ def application(parts: Parts) -> ASGIApp:
         except errors.StoreError:  # in the middle of a stream
             if "hang_up" not in scope["state"]:
                 raise
-            await hang_up(scope, receive)
+            await abort_connection(scope, receive)
 
     return app
 
 
-def _endpoint(parts: Parts, who: Who, serve: Serve) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(app: App, who: RouteAccess, serve: RouteHandler) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        regime, caller, on_network = parts.live.regime, request.state.peer, "on_socket" not in request.scope["state"]
+        active, caller, on_network = app.live.active, request.state.peer, "on_socket" not in request.scope["state"]
         if not (on_network or caller.role):
-            caller = changed(caller, role=role_of(caller, regime.config.runtime.roles, os.geteuid()))
+            caller = changed(caller, role=role_of(caller, active.config.runtime.roles, os.geteuid()))
         try:
             who.check(caller, on_network=on_network)
-            if problem := flaw(request.path_params):
+            if problem := value_fault(request.path_params):
                 raise errors.InvalidError(f"the path {problem}")
-            reply = await serve(Exchange(request, caller, parts))
+            reply = await serve(ApiRequest(request, caller, app))
         except Exception as error:
             if isinstance(error, errors.ForbiddenError):
-                await parts.refusals.note(caller, f"{request.method} {shorten(request.url.path, 200)}", str(error))
-            return replies.failure(request, error, regime.redactor)
+                await app.refusals.record(caller, f"{request.method} {shorten(request.url.path, 200)}", str(error))
+            return replies.error_response(request, error, active.redactor)
         return reply if isinstance(reply, Response) else JSONResponse(reply)
 
     return endpoint

@@ -11,15 +11,15 @@ from starlette.responses import Response
 from epicd.agent.correlation import correlate
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api import shapes, views
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.dispatcher import LocalDispatcher
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, canonical
-from epicd.gate.admission import Narrowing, Request, Start
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
+from epicd.runs.admission import AdmittedRun, RunLimits, RunRequest
 from epicd.store.database import Transaction
 
 MAX_INPUT = 100_000
@@ -28,11 +28,11 @@ _HEAD_START_SECONDS = 0.05
 _SETTLED = [f"run.{state}" for state in RunState if not state.active]
 
 
-class Wait(Fields):
+class WaitOption(RequestModel):
     wait: float = Field(0, ge=0, le=86400)
 
 
-class _Start(Wait):
+class _Start(WaitOption):
     agent: str = Field(max_length=200)
     scopes: tuple[str, ...] | None = Field(None, max_length=1000)
     endpoints: tuple[str, ...] | None = Field(None, max_length=1000)
@@ -40,7 +40,7 @@ class _Start(Wait):
     workspace: Name | None = None
 
 
-class _Attachment(Fields):
+class _Attachment(RequestModel):
     name: str = Field(max_length=255)
     data: Base64Bytes
 
@@ -54,7 +54,7 @@ class _Request(_Start):
     attachments: list[_Attachment] = Field([], max_length=10)
 
 
-class _Steer(Wait):
+class _Steer(WaitOption):
     input: str = Field(pattern=r"\S", max_length=MAX_INPUT)
 
 
@@ -63,20 +63,20 @@ class _Direct(_Start):
     arguments: dict[str, Any] = Field({})
 
 
-class _Listing(Fields):
+class _Listing(RequestModel):
     agent: str | None = None
     state: RunState | None = None
     limit: int | None = Field(None, ge=1)
     results: bool = True
 
 
-class _Resolution(Fields):
+class _Resolution(RequestModel):
     outcome: Literal["succeeded", "failed"]
     reason: str | None = Field(None, max_length=2000)
 
 
 @operation("Start a run from a request in words", shapes.Run)
-async def start(x: Exchange, body: _Request) -> Json:
+async def start(x: ApiRequest, body: _Request) -> Json:
     if body.test and body.thread:
         raise InvalidError("a test run belongs to no thread")
     if len(canonical(body.event)) > MAX_EVENT_BYTES:
@@ -96,7 +96,7 @@ async def start(x: Exchange, body: _Request) -> Json:
 
 
 @operation("Start a run of one call, with no model", shapes.Run)
-async def call(x: Exchange, body: _Direct) -> Json:
+async def call(x: ApiRequest, body: _Direct) -> Json:
     if len(canonical(body.arguments)) > MAX_ARGUMENT_BYTES:
         raise TooLargeError(f"a call's arguments may hold {MAX_ARGUMENT_BYTES >> 20} MiB")
     request = _request(x, body, direct={"tool": body.tool, "arguments": body.arguments})
@@ -104,12 +104,12 @@ async def call(x: Exchange, body: _Direct) -> Json:
 
 
 @operation("Get a run, or wait for it", shapes.Run)
-async def show(x: Exchange, query: Wait) -> Json:
-    return await once_settled(x, x.id, query.wait)
+async def show(x: ApiRequest, query: WaitOption) -> Json:
+    return await wait_for_run(x, x.id, query.wait)
 
 
 @operation("List runs, newest first", list[shapes.Run])
-async def index(x: Exchange, query: _Listing) -> Response:
+async def index(x: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Run]:
         return tx.runs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
@@ -122,71 +122,71 @@ async def index(x: Exchange, query: _Listing) -> Response:
 
 
 @operation("Where a run's time and tokens went")
-async def timeline(x: Exchange) -> list[Json]:
+async def timeline(x: ApiRequest) -> list[Json]:
     return await x.parts.store.read(lambda tx: views.timeline_view(tx, _run(x, tx)))
 
 
 @operation("What several servers spoke of in a run")
-async def entities(x: Exchange) -> list[Json]:
+async def entities(x: ApiRequest) -> list[Json]:
     calls = await x.parts.store.read(lambda tx: tx.calls.of(_run(x, tx).id))
-    return [vars(one) for one in await asyncio.to_thread(correlate, calls, x.parts.live.regime.redactor)]
+    return [vars(one) for one in await asyncio.to_thread(correlate, calls, x.parts.live.active.redactor)]
 
 
 @operation("Say what came of a call whose outcome is unknown", shapes.Run)
-async def resolve(x: Exchange, body: _Resolution) -> Json:
+async def resolve(x: ApiRequest, body: _Resolution) -> Json:
     await x.parts.decisions.resolve(x.id, x.caller, CallState(body.outcome), body.reason)
-    return await once_settled(x, x.id, 0)
+    return await wait_for_run(x, x.id, 0)
 
 
 @operation("Cancel a run", shapes.Run)
-async def cancel(x: Exchange, body: Wait) -> Json:
+async def cancel(x: ApiRequest, body: WaitOption) -> Json:
     await x.parts.store.transact(lambda tx: x.parts.steering.cancel(tx, x.caller, _run(x, tx)))
-    return await once_settled(x, x.id, body.wait)
+    return await wait_for_run(x, x.id, body.wait)
 
 
 @operation("Give a run a new instruction", shapes.Run)
-async def steer(x: Exchange, body: _Steer) -> Json:
+async def steer(x: ApiRequest, body: _Steer) -> Json:
     await x.parts.store.transact(lambda tx: x.parts.steering.steer(tx, x.caller, _run(x, tx), body.input))
-    return await once_settled(x, x.id, body.wait)
+    return await wait_for_run(x, x.id, body.wait)
 
 
-def _run(x: Exchange, tx: Transaction) -> Run:
+def _run(x: ApiRequest, tx: Transaction) -> Run:
     return x.parts.decisions.run_for(tx, x.caller, x.id)
 
 
-def _request(x: Exchange, body: _Start, **what: Any) -> Request:
-    return Request(
+def _request(x: ApiRequest, body: _Start, **what: Any) -> RunRequest:
+    return RunRequest(
         body.agent,
-        Narrowing(body.scopes, body.endpoints, body.expires),
+        RunLimits(body.scopes, body.endpoints, body.expires),
         trace=x.trace,
         workspace=body.workspace,
         **what,
     )
 
 
-async def launch(x: Exchange, request: Request, seconds: float) -> Json:
+async def launch(x: ApiRequest, request: RunRequest, seconds: float) -> Json:
     """Starts a run, and waits that long for it to end or to wait for a person."""
     parts = x.parts
     # On one machine, a spelled-out call need not be stored before its first step.
     at_once = parts.dispatcher if request.direct and isinstance(parts.dispatcher, LocalDispatcher) else None
-    with parts.room(request.agent):
+    with parts.queue_slot(request.agent):
         prepare = partial(parts.admission.prepare, x.caller, request)
         start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
-        run_id = start.standing.run.id
+        run_id = start.context.run.id
         if at_once:
             at_once.begin(run_id, request.agent, partial(parts.runner.begin, start))
         else:
             await parts.store.transact(start)
     view = await _head_start(x, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
-    return view or await once_settled(x, run_id, seconds, known=True)
+    return view or await wait_for_run(x, run_id, seconds, known=True)
 
 
-async def _head_start(x: Exchange, start: Start, seconds: float) -> Json | None:
+async def _head_start(x: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
     """A spelled-out call's first step stores its run with the gate's decision. If that has to wait, this stores it."""
-    news, run_id = x.parts.news, start.standing.run.id
+    news, run_id = x.parts.run_events, start.context.run.id
 
     def view(tx: Transaction) -> Json | None:
-        held = ended and tx.runs.is_undisturbed(ended[-1].run)
+        held = ended and tx.runs.is_unchanged(ended[-1].run)
         return views.run_view(x, tx, ended[-1].run, calls=ended[-1].calls) if held else None
 
     with (
@@ -203,7 +203,7 @@ async def _head_start(x: Exchange, start: Start, seconds: float) -> Json | None:
     return await x.parts.store.read(view)
 
 
-async def once_settled(x: Exchange, run_id: str, seconds: float, *, known: bool = False) -> Json:
+async def wait_for_run(x: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
     """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
 
     def read(whatever_its_state: bool, tx: Transaction) -> Json | None:
@@ -213,11 +213,11 @@ async def once_settled(x: Exchange, run_id: str, seconds: float, *, known: bool 
         return views.run_view(x, tx, run) if whatever_its_state or not run.state.active else None
 
     deadline = time.monotonic() + seconds
-    with x.parts.news.watching(run_id, *_SETTLED) as news:
+    with x.parts.run_events.watching(run_id, *_SETTLED) as news:
         while True:
             news.clear()
             left = deadline - time.monotonic()
-            if view := await x.parts.store.read(partial(read, x.parts.news.stopped or left <= 0)):
+            if view := await x.parts.store.read(partial(read, x.parts.run_events.stopped or left <= 0)):
                 return view
             await _at_most(left, news)
 

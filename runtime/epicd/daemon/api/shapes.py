@@ -5,9 +5,9 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from epicd.domain.approvals import ApprovalState, ReviewState
+from epicd.domain.callers import Role
 from epicd.domain.calls import CallState, Risk, SourceKind, Tier, Trust
 from epicd.domain.jobs import JobState
-from epicd.domain.people import Role
 from epicd.domain.runs import RunState
 from epicd.domain.values import Json
 

@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from epicd.auth.tokens import remote_caller
 from epicd.config.documents.fields import AnyCase, Duration, Name, checked_by
-from epicd.daemon.api.exchange import Exchange, Fields
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import tenants
-from epicd.domain.people import Role, Token
+from epicd.domain.callers import Role, Token
 from epicd.domain.values import Json
-from epicd.gate.tokens import remote_person
 
 
-class _New(Fields):
+class _New(RequestModel):
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$")
     role: Annotated[Literal["admin", "operator", "viewer", "client"], AnyCase]
     tenant: Annotated[str, checked_by(tenants.check_name), AnyCase] | None = None
@@ -23,20 +23,20 @@ class _New(Fields):
 
 
 @operation("List the valid tokens")
-async def index(x: Exchange) -> list[Json]:
-    return [_view(token) for token in x.parts.keyring.valid()]
+async def index(x: ApiRequest) -> list[Json]:
+    return [_view(token) for token in x.parts.tokens.valid()]
 
 
 @operation("Create a token")
-async def create(x: Exchange, body: _New) -> Json:
-    bearer = remote_person(body.name, body.tenant or "", Role(body.role), body.groups)
-    token, secret = await x.parts.keyring.issue(bearer, body.expires, x.caller.user)
+async def create(x: ApiRequest, body: _New) -> Json:
+    bearer = remote_caller(body.name, body.tenant or "", Role(body.role), body.groups)
+    token, secret = await x.parts.tokens.issue(bearer, body.expires, x.caller.user)
     return _view(token) | {"token": secret}
 
 
 @operation("Revoke a token")
-async def revoke(x: Exchange) -> Json:
-    return _view(await x.parts.keyring.revoke(x.id, x.caller.user))
+async def revoke(x: ApiRequest) -> Json:
+    return _view(await x.parts.tokens.revoke(x.id, x.caller.user))
 
 
 def _view(token: Token) -> Json:

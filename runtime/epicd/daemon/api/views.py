@@ -7,16 +7,16 @@ from typing import Protocol, TypeVar
 
 from starlette.responses import StreamingResponse
 
-from epicd.agent.answer import local_answer, quotable
-from epicd.agent.timeline import timeline
-from epicd.daemon.api.exchange import Exchange
+from epicd.agent.local_answer import local_answer, quotable
+from epicd.daemon.api.request import ApiRequest
 from epicd.domain import times, tracing
 from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.domain.threads import Attachment
 from epicd.domain.values import Json
-from epicd.gate.decisions import owners
+from epicd.gate.decisions import run_and_call
+from epicd.runs.timeline import timeline
 from epicd.store.database import Transaction
 
 _PAGE, _PAGE_BYTES = 50, 1 << 20
@@ -30,16 +30,16 @@ class _Numbered(Protocol):
 N = TypeVar("N", bound=_Numbered)
 
 
-def run_view(x: Exchange, tx: Transaction, run: Run, *, results: bool = True, calls: Sequence[Call] = ()) -> Json:
+def run_view(x: ApiRequest, tx: Transaction, run: Run, *, results: bool = True, calls: Sequence[Call] = ()) -> Json:
     calls = calls or tx.calls.of(run.id)
     answer = run.answer
     if run.state is RunState.WAITING:
-        answer = x.without_secrets(local_answer(quotable(calls, x.parts.live.regime.redactor), run.notes))
+        answer = x.without_secrets(local_answer(quotable(calls, x.parts.live.active.redactor), run.notes))
     views = [_call(x, call, results=results) for call in calls]
     if calls and calls[-1].state is CallState.HELD and (approval := tx.approvals.of(calls[-1].id)):
         views[-1]["approval"] = approval.id if approval.state is ApprovalState.PENDING else None
     for call, view in zip(calls, views, strict=True):
-        if child := tx.runs.serving(call.id):
+        if child := tx.runs.child_of_call(call.id):
             view |= {"child": child.id, "approval": _awaited(tx, child)}
     return {
         "id": run.id,
@@ -56,7 +56,7 @@ def run_view(x: Exchange, tx: Transaction, run: Run, *, results: bool = True, ca
         **x.shown({"input": run.request, "answer": answer, "error": run.error}),
         "unsupported": run.unsupported,
         "calls": views,
-        "briefs": [] if run.direct else [_brief(x, one) for one in tx.attachments.of(run.id) if one.is_brief],
+        "briefs": [] if run.direct else [_brief(x, one) for one in tx.attachments.of(run.id) if one.is_context],
         "scopes": run.envelope.scopes,
         "created_at": run.created_at,
         "expires_at": run.envelope.expires_at,
@@ -81,7 +81,7 @@ def timeline_view(tx: Transaction, run: Run) -> list[Json]:
     ]
 
 
-def approval_view(x: Exchange, tx: Transaction, approval: Approval) -> Json:
+def approval_view(x: ApiRequest, tx: Transaction, approval: Approval) -> Json:
     terms = approval.terms
     votes = [
         {"by": vote.by.user, "approves": vote.approves, "reason": x.shown(vote.reason), "at": vote.at}
@@ -94,12 +94,12 @@ def approval_view(x: Exchange, tx: Transaction, approval: Approval) -> Json:
     }
 
 
-def review_view(x: Exchange, tx: Transaction, review: Review) -> Json:
+def review_view(x: ApiRequest, tx: Transaction, review: Review) -> Json:
     return _about_a_call(x, tx, review) | {"reviewer": review.reviewer, "finding": x.shown(review.reason)}
 
 
 async def listing(
-    x: Exchange,
+    x: ApiRequest,
     page: Callable[[Transaction, int | None, int], Sequence[N]],
     view: Callable[[Transaction, N], Json | None],
     limit: int | None,
@@ -131,8 +131,8 @@ async def listing(
     return StreamingResponse(chunks(*await x.parts.store.read(partial(read, None))), media_type="application/json")
 
 
-def _about_a_call(x: Exchange, tx: Transaction, subject: Approval | Review) -> Json:
-    run, call = owners(tx, subject)
+def _about_a_call(x: ApiRequest, tx: Transaction, subject: Approval | Review) -> Json:
+    run, call = run_and_call(tx, subject)
     return _call(x, call, results=False) | {
         "id": subject.id,
         "state": subject.state,
@@ -149,18 +149,18 @@ def _about_a_call(x: Exchange, tx: Transaction, subject: Approval | Review) -> J
 def _awaited(tx: Transaction, run: Run) -> str | None:
     """The approval that it, or a run under it, waits for."""
     for call in tx.calls.of(run.id)[-1:]:
-        if child := tx.runs.serving(call.id):
+        if child := tx.runs.child_of_call(call.id):
             return _awaited(tx, child)
         if (approval := tx.approvals.of(call.id)) and approval.state is ApprovalState.PENDING:
             return approval.id
     return None
 
 
-def _brief(x: Exchange, brief: Attachment) -> Json:
+def _brief(x: ApiRequest, brief: Attachment) -> Json:
     return {"id": brief.id, "kind": brief.title, "name": x.shown(brief.name), "trust": brief.trust}
 
 
-def _call(x: Exchange, call: Call, *, results: bool) -> Json:
+def _call(x: ApiRequest, call: Call, *, results: bool) -> Json:
     sources = {name: x.shown(source.to_json()) for name, source in call.sources.items()}
     return {
         "id": call.id,

@@ -7,9 +7,10 @@ from itertools import islice
 
 from epicd.config.documents.fields import Name
 from epicd.daemon.api import shapes
-from epicd.daemon.api.exchange import Exchange, Fields, validated
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.domain import tenants
+from epicd.domain.callers import Role
 from epicd.domain.errors import (
     ConflictError,
     ForbiddenError,
@@ -19,41 +20,40 @@ from epicd.domain.errors import (
     UnavailableError,
 )
 from epicd.domain.names import any_glob_matches, did_you_mean
-from epicd.domain.people import Role
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
 from epicd.store.database import Transaction
 from epicd.tools.files import workspaces
-from epicd.tools.places import explain
+from epicd.tools.path_guard import describe_os_error
 
 MAX_WORKSPACES = 1000  # for the host, and for each tenant
 _MOST_COUNTED = 100_000
 _LONGEST_FILE_NAME = 255  # bytes
 
 
-class _Named(Fields):
+class _Named(RequestModel):
     name: Name
 
 
-class _Removal(Fields):
+class _Removal(RequestModel):
     force: bool = False
 
 
 @operation("List workspaces", list[shapes.Workspace])
-async def index(x: Exchange) -> list[Json]:
+async def index(x: ApiRequest) -> list[Json]:
     return await asyncio.to_thread(
         lambda: [_view(x, name) for name in workspaces.names(x.parts.host.places, x.caller.tenant) if _may_see(x, name)]
     )
 
 
 @operation("Get a workspace", shapes.Workspace)
-async def show(x: Exchange) -> Json:
+async def show(x: ApiRequest) -> Json:
     return await asyncio.to_thread(_view, x, _existing(x))
 
 
 @operation("Create a workspace", shapes.Workspace)
-async def create(x: Exchange, body: _Named) -> Json:
+async def create(x: ApiRequest, body: _Named) -> Json:
     name, places = body.name, x.parts.host.places
     if not _may_see(x, stored := x.stored(name)):
         raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
@@ -74,7 +74,7 @@ async def create(x: Exchange, body: _Named) -> Json:
 
 
 @operation("Remove a workspace, with its files and memories")
-async def remove(x: Exchange, query: _Removal) -> Json:
+async def remove(x: ApiRequest, query: _Removal) -> Json:
     force, places = query.force, x.parts.host.places
 
     def set_aside(tx: Transaction) -> str:
@@ -87,18 +87,18 @@ async def remove(x: Exchange, query: _Removal) -> Json:
             if not force and not workspaces.is_empty(folder):
                 raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
             x.parts.journal.record(tx, "workspace.removed", actor=x.caller.user, workspace=stored)
-            workspaces.set_aside(folder)
+            workspaces.move_to_trash(folder)
         return name
 
     name = await x.parts.store.transact(set_aside)
     with _explained(f'delete all the files of "{name}", which is removed'):
-        await asyncio.to_thread(workspaces.sweep, places)
-    return {"name": name, "configured": tenants.plain(name) in places.configured_workspaces()}
+        await asyncio.to_thread(workspaces.empty_trash, places)
+    return {"name": name, "configured": tenants.unqualified(name) in places.configured_workspaces()}
 
 
-def _existing(x: Exchange) -> str:
+def _existing(x: ApiRequest) -> str:
     """As it is stored."""
-    validated(_Named, {"name": tenants.plain(x.id)}, "path")
+    validate_input(_Named, {"name": tenants.unqualified(x.id)}, "path")
     name = x.stored(x.id)
     known = workspaces.names(x.parts.host.places, x.caller.tenant)
     if name not in known or not _may_see(x, name):
@@ -107,17 +107,17 @@ def _existing(x: Exchange) -> str:
     return name
 
 
-def _agents(x: Exchange, name: str) -> list[str]:
+def _agents(x: ApiRequest, name: str) -> list[str]:
     """Those that may work in it, of those that the caller may use."""
-    plain = tenants.plain(name)
+    plain = tenants.unqualified(name)
     return [
         agent.name
-        for agent in x.parts.live.regime.config.agents.values()
+        for agent in x.parts.live.active.config.agents.values()
         if may_use(x.caller, agent.groups) and any_glob_matches((agent.workspace, *agent.other_workspaces), plain)
     ]
 
 
-def _may_see(x: Exchange, name: str) -> bool:
+def _may_see(x: ApiRequest, name: str) -> bool:
     return x.caller.role is Role.ADMIN or bool(_agents(x, name))
 
 
@@ -128,13 +128,13 @@ def _run_in(tx: Transaction, name: str) -> Run | None:
     )
 
 
-def _view(x: Exchange, name: str) -> Json:
+def _view(x: ApiRequest, name: str) -> Json:
     places = x.parts.host.places
     sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
     return {
         "name": x.named(name),
         "path": None if x.caller.tenant else str(places.workspace(name)),
-        "configured": tenants.plain(name) in places.configured_workspaces(),
+        "configured": tenants.unqualified(name) in places.configured_workspaces(),
         "agents": _agents(x, name),
         "files": len(sizes),
         "bytes": sum(sizes),
@@ -146,4 +146,4 @@ def _explained(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UnavailableError(f"cannot {action}: {explain(error)}") from None
+        raise UnavailableError(f"cannot {action}: {describe_os_error(error)}") from None

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from temporalio import activity
 
-from epicd.daemon.cluster.link import Link
-from epicd.daemon.cluster.shifts import Shifts, beating_until, patience_of_temporal, try_again
-from epicd.daemon.cluster.workflows import KEEP_UP
-from epicd.daemon.dispatcher import Dispatcher, Limits, end_after
+from epicd.daemon.cluster.activities import RunActivities, heartbeat_timeout, heartbeat_until, retry_error
+from epicd.daemon.cluster.temporal import TemporalClient
+from epicd.daemon.cluster.workflows import UPKEEP
+from epicd.daemon.dispatcher import Dispatcher, QueueLimits, end_after
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
 from epicd.domain.runs import RUN_ENDINGS
@@ -26,7 +26,12 @@ _LAST_WORDS_SECONDS = 5
 
 class TemporalDispatcher(Dispatcher):
     def __init__(
-        self, store: Store, limits: Limits, link: Link, shifts: Shifts, duties: Callable[[], Awaitable[None]]
+        self,
+        store: Store,
+        limits: QueueLimits,
+        link: TemporalClient,
+        shifts: RunActivities,
+        duties: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(limits)
         self._store = store
@@ -41,7 +46,7 @@ class TemporalDispatcher(Dispatcher):
         store.listen(self._signal, "here")
 
     @property
-    def trouble(self) -> str | None:
+    def error(self) -> str | None:
         return self._link.trouble
 
     async def run(self) -> None:
@@ -77,26 +82,26 @@ class TemporalDispatcher(Dispatcher):
         if record.type in _WORK or (record.type in _ENDINGS and record.run not in self._shifts.in_hand):
             self._link.wake(record.run)
 
-    @activity.defn(name=KEEP_UP)
+    @activity.defn(name=UPKEEP)
     async def _keep_up(self) -> float:
         async def duties() -> None:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._find_strays())
                 await self._duties()
 
-        if patience_of_temporal() != self._shifts.patience:
+        if heartbeat_timeout() != self._shifts.patience:
             return self._shifts.patience
         if not self._draining:
             log.info("this node now has the cluster's upkeep")
             self._duty = duty = asyncio.create_task(duties())
             try:
-                await beating_until(duty)
+                await heartbeat_until(duty)
             except asyncio.CancelledError:
                 log.info("this node no longer has the cluster's upkeep")
             finally:
                 duty.cancel()
                 await asyncio.wait([duty])
-        raise try_again()
+        raise retry_error()
 
     async def _find_strays(self) -> None:
         """A node may die between a commit and its signal, and a store may be older than its Temporal namespace."""

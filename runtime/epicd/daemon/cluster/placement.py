@@ -1,17 +1,17 @@
 """Servers that only one node runs."""
 
-from epicd.daemon.cluster.roll import Roll
+from epicd.daemon.cluster.membership import Membership
 from epicd.domain.calls import Outcome, Preview
-from epicd.domain.errors import ElsewhereError
-from epicd.domain.tools import Purpose, Servers, Tool
+from epicd.domain.errors import OtherNodeError
+from epicd.domain.tools import CallContext, Servers, Tool
 from epicd.domain.values import Json
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 
 
 class PlacedServers:
     """The gate reaches for a server before it records anything, so the step can be taken afresh on the right node."""
 
-    def __init__(self, own: Servers, node: str, current: Current, roll: Roll) -> None:
+    def __init__(self, own: Servers, node: str, current: CurrentConfig, roll: Membership) -> None:
         self._own = own
         self._node = node
         self._current = current
@@ -22,11 +22,11 @@ class PlacedServers:
         if settings is None or settings.runs_on(self._node):
             return await self._own.reach(server)
         if any(one["name"] == settings.node for one in await self._roll.up()):
-            raise ElsewhereError(str(settings.node))
+            raise OtherNodeError(str(settings.node))
         return f'the server "{server}" is on the node "{settings.node}", which is not up'
 
-    async def preview(self, tool: Tool, arguments: Json, purpose: Purpose) -> Preview | None:
-        return await self._own.preview(tool, arguments, purpose)
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
+        return await self._own.preview(tool, arguments, context)
 
-    async def call(self, tool: Tool, arguments: Json, purpose: Purpose) -> Outcome:
-        return await self._own.call(tool, arguments, purpose)
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
+        return await self._own.call(tool, arguments, context)

@@ -11,14 +11,14 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-ADVANCE, KEEP_UP = "advance", "keep_up"
+ADVANCE, UPKEEP = "advance", "keep_up"
 _NO_LIMIT = timedelta(days=3650)  # heartbeats, not this, show that a node is lost
 _LONGEST_HISTORY = 100  # events; each task replays them all, since no node keeps a workflow in memory
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=0.25), timedelta(seconds=3)
 
 
 @dataclass(frozen=True)
-class Next:
+class AdvanceResult:
     """What a run needs after an activity. With neither `wait` nor `node`, it has ended."""
 
     wait: float | None = None  # for a signal, and for this many seconds at the most
@@ -26,11 +26,11 @@ class Next:
     patience: float | None = None  # the cluster's timeout, as it is now
 
 
-def queue_of_node(queue: str, node: str) -> str:
+def node_queue(queue: str, node: str) -> str:
     return f"{queue}@{node}"
 
 
-def queue_of_upkeep(queue: str) -> str:
+def upkeep_queue(queue: str) -> str:
     return f"{queue}/upkeep"
 
 
@@ -51,7 +51,7 @@ class RunWorkflow:
             try:
                 then = await _advance(run_id, node, timedelta(seconds=patience))
             except ActivityError:  # that node has not taken it or has lost it, and any other may look at it again
-                then = Next(wait=0)
+                then = AdvanceResult(wait=0)
             node, patience = then.node, then.patience or patience
             if not node and then.wait is None:
                 return
@@ -68,9 +68,9 @@ class UpkeepWorkflow:
     @workflow.run
     async def run(self, patience: float) -> None:
         changed = await workflow.execute_activity(
-            KEEP_UP,
+            UPKEEP,
             result_type=float,
-            task_queue=queue_of_upkeep(workflow.info().task_queue),
+            task_queue=upkeep_queue(workflow.info().task_queue),
             start_to_close_timeout=_NO_LIMIT,
             heartbeat_timeout=timedelta(seconds=patience),
             retry_policy=RetryPolicy(_FIRST_RETRY, maximum_interval=_LONGEST_RETRY),
@@ -78,12 +78,12 @@ class UpkeepWorkflow:
         workflow.continue_as_new(changed)
 
 
-async def _advance(run_id: str, node: str | None, patience: timedelta) -> Next:
-    then: Next = await workflow.execute_activity(
+async def _advance(run_id: str, node: str | None, patience: timedelta) -> AdvanceResult:
+    then: AdvanceResult = await workflow.execute_activity(
         ADVANCE,
         run_id,
-        result_type=Next,
-        task_queue=queue_of_node(workflow.info().task_queue, node) if node else None,
+        result_type=AdvanceResult,
+        task_queue=node_queue(workflow.info().task_queue, node) if node else None,
         schedule_to_start_timeout=2 * patience if node else None,
         start_to_close_timeout=_NO_LIMIT,
         heartbeat_timeout=patience,

@@ -9,8 +9,8 @@ import re2
 
 from epicd.domain.values import Json, canonical
 
-AROUND = 140  # characters on each side
-MOST_EXCERPTS, MOST_VALUES = 3, 10
+CONTEXT_CHARACTERS = 140  # characters on each side
+MAX_EXCERPTS, MAX_VALUES = 3, 10
 _LONGEST_MARK, _MOST_TRIED = 400, 200
 # As the planner has it: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address.
 _CLEAR_BEFORE = re2.compile(r"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.)$")
@@ -24,18 +24,18 @@ def excerpts(text: str, value: Any, words: str | None = None) -> list[list[Json]
 
     If neither is there, as when a template put the value together, it is the text's beginning with nothing marked.
     """
-    spans = [span for one in islice(_scalars(value), MOST_VALUES) if (span := _place(text, one))]
+    spans = [span for one in islice(_scalars(value), MAX_VALUES) if (span := _place(text, one))]
     if not spans and words and (span := _place(text, words)):
         spans = [span]
     groups: list[list[Span]] = []
     for start, end in sorted(spans):
-        if not groups or start - groups[-1][-1][1] > 2 * AROUND:
+        if not groups or start - groups[-1][-1][1] > 2 * CONTEXT_CHARACTERS:
             groups.append([(start, end)])
         elif start >= groups[-1][-1][1]:
             groups[-1].append((start, end))
     if not groups:
-        return [[_piece(text[: 2 * AROUND] + "…" * (len(text) > 2 * AROUND))]] if text else []
-    return [[*_pieces(text, group)] for group in groups[:MOST_EXCERPTS]]
+        return [[_piece(text[: 2 * CONTEXT_CHARACTERS] + "…" * (len(text) > 2 * CONTEXT_CHARACTERS))]] if text else []
+    return [[*_pieces(text, group)] for group in groups[:MAX_EXCERPTS]]
 
 
 def _scalars(value: Any) -> Iterator[str]:
@@ -59,7 +59,7 @@ def _place(text: str, written: str) -> Span | None:
 
 
 def _pieces(text: str, spans: Sequence[Span]) -> Iterator[Json]:
-    first, last = max(0, spans[0][0] - AROUND), spans[-1][1] + AROUND
+    first, last = max(0, spans[0][0] - CONTEXT_CHARACTERS), spans[-1][1] + CONTEXT_CHARACTERS
     lead, reached = "…" * (first > 0), first
     for start, end in spans:
         yield _piece(lead + text[reached:start])

@@ -5,14 +5,14 @@ import secrets
 from datetime import timedelta
 from hashlib import sha256
 
+from epicd.auth.tokens import TokenService
 from epicd.domain import times
+from epicd.domain.callers import Caller, LoginCode, Token
 from epicd.domain.errors import UnauthorizedError
-from epicd.domain.people import Caller, Code, Token
-from epicd.gate.tokens import Keyring
 from epicd.store.database import Store, Transaction
 
-CODE_LASTS, SESSION_LASTS = timedelta(minutes=5), timedelta(hours=12)
-MOST_EACH = 10  # codes, and sessions, of one person: past it the oldest ends, so nobody can use up the keyring
+CODE_LIFETIME, SESSION_LIFETIME = timedelta(minutes=5), timedelta(hours=12)
+MAX_PER_USER = 10  # codes, and sessions, of one person: past it the oldest ends, so nobody can use up the keyring
 
 
 def is_session(token: Token) -> bool:
@@ -20,22 +20,22 @@ def is_session(token: Token) -> bool:
     return token.caller.uid >= 0
 
 
-class Logins:
-    def __init__(self, store: Store, keyring: Keyring) -> None:
+class ConsoleLogins:
+    def __init__(self, store: Store, tokens: TokenService) -> None:
         self._store = store
-        self._keyring = keyring
+        self._tokens = tokens
         self._one_at_a_time = asyncio.Lock()
 
     async def offer(self, caller: Caller) -> tuple[str, str]:
         """A new code, and when it runs out."""
-        code, expires_at = secrets.token_urlsafe(32), times.after(CODE_LASTS)
+        code, expires_at = secrets.token_urlsafe(32), times.after(CODE_LIFETIME)
 
         def add(tx: Transaction) -> None:
             codes = tx.codes.all()
             own = [one for one in codes if one.caller.uid == caller.uid]
-            for old in (*own[: 1 - MOST_EACH], *(one for one in codes if one.expires_at <= times.now())):
+            for old in (*own[: 1 - MAX_PER_USER], *(one for one in codes if one.expires_at <= times.now())):
                 tx.codes.remove(old.id)
-            tx.codes.add(Code(id=_hashed(code), caller=caller, expires_at=expires_at))
+            tx.codes.add(LoginCode(id=_hashed(code), caller=caller, expires_at=expires_at))
 
         await self._store.transact(add)
         return code, expires_at
@@ -49,10 +49,10 @@ class Logins:
 
         caller = await self._store.transact(take)
         async with self._one_at_a_time:
-            own = [one for one in self._keyring.valid() if one.caller.uid == caller.uid]
-            for token in own[: 1 - MOST_EACH]:
-                await self._keyring.revoke(token.id, caller.user)
-            return await self._keyring.issue(caller, SESSION_LASTS, caller.user)
+            own = [one for one in self._tokens.valid() if one.caller.uid == caller.uid]
+            for token in own[: 1 - MAX_PER_USER]:
+                await self._tokens.revoke(token.id, caller.user)
+            return await self._tokens.issue(caller, SESSION_LIFETIME, caller.user)
 
 
 def _hashed(code: str) -> str:

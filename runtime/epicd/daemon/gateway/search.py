@@ -4,41 +4,41 @@ import json
 from collections.abc import Sequence
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon.gateway.telling import MAX_CHARACTERS, Told
-from epicd.daemon.planning import Planning
+from epicd.daemon.gateway.answers import MAX_CHARACTERS, GatewayAnswer
 from epicd.domain.calls import Trust
 from epicd.domain.tools import Tool
-from epicd.domain.values import mapped, shorten
+from epicd.domain.values import map_strings, shorten
+from epicd.planner.service import PlannerService
 from epicd.policy import screening
-from epicd.policy.regime import Regime
+from epicd.policy.active_config import ActiveConfig
 
-MOST_FOUND = 8
+MAX_MATCHES = 8
 _DESCRIPTION_CHARACTERS = 2000
 
 
-async def found(planning: Planning, agent: Agent, query: str) -> list[Tool]:
+async def find_tools(planning: PlannerService, agent: Agent, query: str) -> list[Tool]:
     """The planner's own shortlist. A tool's full name gives that tool alone, and no query gives the first few."""
     task = await planning.task(agent, agent.tools, query)
     if named := [tool for tool in task.tools if tool.name == query.strip()]:
         return named
     if not (query.strip() and task.tools):
-        return list(task.tools[:MOST_FOUND])
-    return [match.tool for match in await planning.shortlist(task, MOST_FOUND)]
+        return list(task.tools[:MAX_MATCHES])
+    return [match.tool for match in await planning.shortlist(task, MAX_MATCHES)]
 
 
-def described(regime: Regime, tools: Sequence[Tool]) -> Told:
+def describe_tools(active: ActiveConfig, tools: Sequence[Tool]) -> GatewayAnswer:
     """Blocks."""
 
     def screened(text: str) -> str:
-        marked = screening.signals(text, Trust.UNSTRUCTURED, regime.config.runtime.strictness)
-        return screening.filtered(text) if marked else text
+        marked = screening.signals(text, Trust.UNSTRUCTURED, active.config.runtime.strictness)
+        return screening.without_injections(text) if marked else text
 
     entries, bare = [], []
     for tool in tools:
-        description = screened(regime.redactor.without_secrets(tool.description))
+        description = screened(active.redactor.without_secrets(tool.description))
         entries.append({"name": tool.name, "description": shorten(description, _DESCRIPTION_CHARACTERS)})
     for entry, tool in zip(entries, tools, strict=True):
-        entry["inputSchema"] = mapped(tool.schema, screened)
+        entry["inputSchema"] = map_strings(tool.schema, screened)
         if len(_written(entries)) > MAX_CHARACTERS:
             del entry["inputSchema"]
             bare.append(tool.name)
@@ -48,7 +48,7 @@ def described(regime: Regime, tools: Sequence[Tool]) -> Told:
         note = f"Its schema is over {MAX_CHARACTERS:,} characters, and is left out. Use ask in its place."
     else:
         note = f"There was no room for the schema of {', '.join(bare)}. Search for one by its name." if bare else ""
-    return Told(_written(entries), (note,) if note else ())
+    return GatewayAnswer(_written(entries), (note,) if note else ())
 
 
 def _written(value: object) -> str:

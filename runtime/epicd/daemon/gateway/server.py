@@ -14,10 +14,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon.api.exchange import Exchange
-from epicd.daemon.gateway.telling import Told
-from epicd.daemon.gateway.tickets import Patience, Status
-from epicd.daemon.gateway.tools import LISTING, Tools, result_of
+from epicd.daemon.api.request import ApiRequest
+from epicd.daemon.gateway.answers import GatewayAnswer
+from epicd.daemon.gateway.tickets import ClientWait, RunProgress
+from epicd.daemon.gateway.tools import LISTING, GatewayTools, result_of
 from epicd.domain.errors import EpicdError, ForbiddenError
 from epicd.domain.values import shorten, storable
 
@@ -28,17 +28,17 @@ _PURPOSE_BYTES = 150  # no tokenizer makes more tokens than there are bytes
 _VERSION = version("epicd")
 
 
-class Exchanged(Response):
+class McpResponse(Response):
     """The reply to one MCP message, which the SDK reads and writes."""
 
-    def __init__(self, x: Exchange, agent: Agent, seconds: float) -> None:
+    def __init__(self, x: ApiRequest, agent: Agent, seconds: float) -> None:
         super().__init__()
         self._x = x
         self._agent = agent
         self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        purpose = self._x.parts.live.regime.redactor.without_either(self._agent.description or "")
+        purpose = self._x.parts.live.active.redactor.without_either(self._agent.description or "")
         server = Server(
             "epicd",
             version=_VERSION,
@@ -55,11 +55,11 @@ class Exchanged(Response):
     ) -> types.CallToolResult:
         x, beats = self._x, count(1)
 
-        async def report(status: Status) -> None:
+        async def report(status: RunProgress) -> None:
             doing = f"{status.calls[-1].tool} is {status.calls[-1].state}" if status.calls else status.run.state.value
             await context.session.report_progress(next(beats), message=f"{status.run.id}: {doing}")
 
-        tools = Tools(x, self._agent, Patience(time.monotonic() + self._seconds, report))
+        tools = GatewayTools(x, self._agent, ClientWait(time.monotonic() + self._seconds, report))
         serve = {"search_tools": tools.search_tools, "call_tool": tools.call_tool, "ask": tools.ask}.get(params.name)
         if serve is None:
             raise MCPError(types.INVALID_PARAMS, "there is no such tool; use search_tools, call_tool or ask")
@@ -67,12 +67,12 @@ class Exchanged(Response):
             return await serve(params.arguments or {})
         except EpicdError as error:
             if isinstance(error, ForbiddenError):
-                await x.parts.refusals.note(x.caller, f"MCP {params.name} of {self._agent.name}", str(error))
-            reason = shorten(x.parts.live.regime.redactor.without_either(storable(str(error))), 2000)
+                await x.parts.refusals.record(x.caller, f"MCP {params.name} of {self._agent.name}", str(error))
+            reason = shorten(x.parts.live.active.redactor.without_either(storable(str(error))), 2000)
         except Exception:
             log.exception("the gateway's %s failed", params.name)
             reason = "an internal error; see the daemon's log"
-        return result_of(Told(reason, is_error=True))
+        return result_of(GatewayAnswer(reason, is_error=True))
 
 
 async def _list_tools(_context: object, _params: object) -> types.ListToolsResult:

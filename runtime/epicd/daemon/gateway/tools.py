@@ -10,16 +10,16 @@ from mcp import types
 from pydantic import Field
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon.api.exchange import Exchange, Fields, validated
+from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.daemon.gateway import search
-from epicd.daemon.gateway.telling import Told, tell
-from epicd.daemon.gateway.tickets import DOOR, Patience, Status
+from epicd.daemon.gateway.answers import GatewayAnswer, answer_for
+from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, RunProgress
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, canonical
-from epicd.gate.admission import Narrowing, Request
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
+from epicd.runs.admission import RunLimits, RunRequest
 from epicd.store.database import Transaction
 
 _TEXT = {"type": "string"}
@@ -48,33 +48,33 @@ LISTING = [
 ]
 
 
-class _Search(Fields):
+class _Search(RequestModel):
     query: str = Field(max_length=2000)
 
 
-class _Call(Fields):
+class _Call(RequestModel):
     tool: str
     arguments: dict[str, Any] | None = None
 
 
-class _Ask(Fields):
+class _Ask(RequestModel):
     input: str = Field(max_length=MAX_INPUT)
 
 
 @dataclass(frozen=True)
-class Tools:
-    x: Exchange
+class GatewayTools:
+    x: ApiRequest
     agent: Agent
-    patience: Patience
+    patience: ClientWait
 
     async def search_tools(self, given: Json) -> types.CallToolResult:
-        query = self.x.without_secrets(validated(_Search, given, "call").query)
-        tools = await search.found(self.x.parts.planning, self.agent, query)
-        told = await asyncio.to_thread(search.described, self.x.parts.live.regime, tools)
+        query = self.x.without_secrets(validate_input(_Search, given, "call").query)
+        tools = await search.find_tools(self.x.parts.planning, self.agent, query)
+        told = await asyncio.to_thread(search.describe_tools, self.x.parts.live.active, tools)
         return await self._disclose(told, None, query=query, tools=[tool.name for tool in tools])
 
     async def call_tool(self, given: Json) -> types.CallToolResult:
-        call, x = validated(_Call, given, "call"), self.x
+        call, x = validate_input(_Call, given, "call"), self.x
         # No tool's full name is without a dot.
         if re.fullmatch(r"run-\w{1,40}", call.tool):
             return await self._tell(await x.parts.tickets.collect(x.caller, self.agent.name, call.tool, self.patience))
@@ -85,19 +85,19 @@ class Tools:
         return await self._submit(direct={"tool": call.tool, "arguments": call.arguments or {}})
 
     async def ask(self, given: Json) -> types.CallToolResult:
-        return await self._submit(input=validated(_Ask, given, "call").input)
+        return await self._submit(input=validate_input(_Ask, given, "call").input)
 
     async def _submit(self, **what: Any) -> types.CallToolResult:
-        request = Request(self.agent.name, Narrowing(), door=DOOR, trace=self.x.trace, **what)
+        request = RunRequest(self.agent.name, RunLimits(), door=CHANNEL, trace=self.x.trace, **what)
         return await self._tell(await self.x.parts.tickets.submit(self.x.caller, request, self.patience))
 
-    async def _tell(self, status: Status) -> types.CallToolResult:
-        told, run = await asyncio.to_thread(tell, self.x.parts.live.regime, self.agent, status), status.run
+    async def _tell(self, status: RunProgress) -> types.CallToolResult:
+        told, run = await asyncio.to_thread(answer_for, self.x.parts.live.active, self.agent, status), status.run
         result = await self._disclose(told, run, state=run.state, repeated=status.repeated or None)
         result.meta = {"epicd/run": run.id, "epicd/state": run.state.value}
         return result
 
-    async def _disclose(self, told: Told, run: Run | None, **about: Any) -> types.CallToolResult:
+    async def _disclose(self, told: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
         """Nothing goes to the client before its record is committed."""
         parts, hash_ = self.x.parts, sha256(told.text.encode()).hexdigest()
 
@@ -111,6 +111,6 @@ class Tools:
         return result_of(told)
 
 
-def result_of(told: Told) -> types.CallToolResult:
+def result_of(told: GatewayAnswer) -> types.CallToolResult:
     blocks: list[types.ContentBlock] = [types.TextContent(text=text) for text in (told.text, *told.notes)]
     return types.CallToolResult(content=blocks, is_error=told.is_error)

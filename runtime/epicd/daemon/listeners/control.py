@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from epicd.daemon.listeners.http import Protocol
+from epicd.daemon.listeners.http import LimitedProtocol
 from epicd.daemon.listeners.peers import identify
 from epicd.domain.errors import ConflictError, UnavailableError
 
@@ -15,7 +15,7 @@ MAX_CONNECTIONS = 2000
 
 
 @contextmanager
-def bound(path: Path) -> Iterator[socket.socket]:
+def bind_socket(path: Path) -> Iterator[socket.socket]:
     """Bound here because uvicorn would open it to everyone."""
     with socket.socket(socket.AF_UNIX) as listener:
         try:
@@ -35,7 +35,7 @@ def bound(path: Path) -> Iterator[socket.socket]:
             path.unlink(missing_ok=True)
 
 
-class PeerProtocol(Protocol):
+class PeerProtocol(LimitedProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         peer = identify(transport.get_extra_info("socket"))
         self.app_state = {"peer": peer, "on_socket": True, "hang_up": transport.abort}

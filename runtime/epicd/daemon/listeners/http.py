@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 MAX_HEAD_BYTES = 256 << 10
 
 
-class Protocol(HttpToolsProtocol):
+class LimitedProtocol(HttpToolsProtocol):
     """With a limit on all but a request's body, which httptools would let grow for ever."""
 
     _head_bytes = 0
@@ -35,7 +35,7 @@ class Protocol(HttpToolsProtocol):
         super().on_message_complete()
 
 
-async def hang_up(scope: Scope, receive: Receive) -> None:
+async def abort_connection(scope: Scope, receive: Receive) -> None:
     """The reader must not take half a reply for the whole. uvicorn would hang up too, but log it as an error."""
     scope["state"]["hang_up"]()
     with suppress(TimeoutError):
@@ -45,7 +45,7 @@ async def hang_up(scope: Scope, receive: Receive) -> None:
 
 
 class HttpServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp, protocol: type[Protocol], connections: int, *, keep_alive: bool) -> None:
+    def __init__(self, app: ASGIApp, protocol: type[LimitedProtocol], connections: int, *, keep_alive: bool) -> None:
         config = uvicorn.Config(
             app,
             http=protocol,

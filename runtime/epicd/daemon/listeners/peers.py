@@ -15,9 +15,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from epicd.domain.people import Caller, Role
+from epicd.domain.callers import Caller, Role
 from epicd.policy.access import role_of
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 
 _SO_PEERGROUPS = 59
 # Linux ignores this limit, each child inherits it, and only root can lift it. So it marks a process as the daemon's
@@ -33,7 +33,7 @@ def identify(connection: socket.socket) -> Caller:
     gids = {gid}
     with suppress(OSError):  # a peer in more than 256 groups is known by its first alone
         gids.update(memoryview(connection.getsockopt(socket.SOL_SOCKET, _SO_PEERGROUPS, 1024)).cast("I"))
-    user, groups = names(uid, tuple(sorted(gids)))
+    user, groups = account_names(uid, tuple(sorted(gids)))
     # Only root can start a process as another user.
     ours = os.geteuid() in (0, uid) and _is_ours(pid)
     return Caller(user, uid, groups, Role.AGENT_INTERNAL if ours else None)
@@ -41,12 +41,12 @@ def identify(connection: socket.socket) -> Caller:
 
 def own_account() -> Caller:
     """The program that embeds the daemon."""
-    user, groups = names(os.geteuid(), tuple(sorted({os.getegid(), *os.getgroups()})))
+    user, groups = account_names(os.geteuid(), tuple(sorted({os.getegid(), *os.getgroups()})))
     return Caller(user, os.geteuid(), groups)
 
 
 @lru_cache(maxsize=1024)
-def names(uid: int, gids: tuple[int, ...]) -> tuple[str, tuple[str, ...]]:
+def account_names(uid: int, gids: tuple[int, ...]) -> tuple[str, tuple[str, ...]]:
     user, groups = str(uid), [str(gid) for gid in gids]
     with suppress(KeyError):
         user = pwd.getpwuid(uid).pw_name
@@ -56,7 +56,7 @@ def names(uid: int, gids: tuple[int, ...]) -> tuple[str, tuple[str, ...]]:
     return user, tuple(groups)
 
 
-def as_of_now(current: Current, caller: Caller) -> Caller:
+def refresh_caller(current: CurrentConfig, caller: Caller) -> Caller:
     """Someone who is not connected: the groups and the role that they had, less what they have lost since."""
     try:
         account = pwd.getpwuid(caller.uid)
@@ -65,13 +65,13 @@ def as_of_now(current: Current, caller: Caller) -> Caller:
             return replace(caller, role=None)
         groups = caller.groups
     else:
-        _, groups = names(caller.uid, tuple(os.getgrouplist(account.pw_name, account.pw_gid)))
+        _, groups = account_names(caller.uid, tuple(os.getgrouplist(account.pw_name, account.pw_gid)))
     caller = replace(caller, groups=tuple(group for group in caller.groups if group in groups))
     role = role_of(caller, current().config.runtime.roles, os.geteuid())
     return replace(caller, role=role and caller.role and max(role, caller.role, key=list(Role).index))
 
 
-def guard_process() -> None:
+def harden_process() -> None:
     """Orphans become our children, so a double fork hides nothing; and no child can read our memory or environment."""
     if _MARKS_DESCENDANTS:
         resource.setrlimit(_RLIMIT_LOCKS, (_MARK, _MARK))
@@ -92,7 +92,7 @@ async def reap_orphans() -> None:
         dead = {pid for pid in _children() if _has_ended(pid)}
 
 
-def kill_stragglers() -> None:
+def kill_children() -> None:
     """At the very end, for what left its server's process group."""
     for pid in _children():
         with suppress(OSError):

@@ -9,7 +9,7 @@ from epicd.config.documents.fields import listen_address
 from epicd.daemon.listeners.http import HttpServer
 from epicd.domain.errors import UnavailableError
 
-Settle = Callable[[bool], None]  # keeps what was prepared and closes the old, or else closes what was prepared
+CommitOrAbort = Callable[[bool], None]  # keeps what was prepared and closes the old, or else closes what was prepared
 
 
 class Port:
@@ -22,7 +22,7 @@ class Port:
         self._server: HttpServer | None = None
         self._serving: set[asyncio.Task[None]] = set()
 
-    def prepare(self, address: str | None, tls: ssl.SSLContext | None = None, version: str = "") -> Settle:
+    def prepare(self, address: str | None, tls: ssl.SSLContext | None = None, version: str = "") -> CommitOrAbort:
         """Binds a new address now. `version` differs whenever `tls` does."""
         if (address, version) == (self._address, self._version):
             return lambda _keep: None

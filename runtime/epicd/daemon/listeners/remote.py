@@ -11,27 +11,29 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from epicd.auth.refusals import RefusalLog
+from epicd.auth.tokens import TokenService
 from epicd.config.documents.fields import listen_address
-from epicd.config.documents.runtime import Remote
+from epicd.config.documents.runtime import RemoteConfig
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.listeners import replies
-from epicd.daemon.listeners.http import HttpServer, Protocol, hang_up
-from epicd.daemon.listeners.ports import Port, Settle
+from epicd.daemon.listeners.http import HttpServer, LimitedProtocol, abort_connection
+from epicd.daemon.listeners.ports import CommitOrAbort, Port
+from epicd.domain.callers import NOBODY, Caller
 from epicd.domain.endpoints import is_loopback
 from epicd.domain.errors import ForbiddenError, InvalidError, UnauthorizedError, UnavailableError
-from epicd.domain.people import NOBODY, Caller
 from epicd.domain.values import Json, shorten
-from epicd.gate.refusals import Refusals
-from epicd.gate.tokens import Keyring
-from epicd.policy.regime import Current
+from epicd.policy.active_config import CurrentConfig
 
 MAX_CONNECTIONS = 512
 REQUEST_SECONDS = 30
 _PROBES = ("/healthz", "/readyz")
-Vouch = Callable[[], Awaitable[Caller | None]]  # refuses a request, says who sent it, or leaves that to its token
+Authenticate = Callable[
+    [], Awaitable[Caller | None]
+]  # refuses a request, says who sent it, or leaves that to its token
 
 
-class _PromptProtocol(Protocol):
+class _PromptProtocol(LimitedProtocol):
     """A request must arrive whole within a limit. Its reply, such as a stream, may take any time."""
 
     _deadline: asyncio.TimerHandle | None = None
@@ -64,10 +66,10 @@ class _PromptProtocol(Protocol):
 
 class RemoteApi:
     def __init__(
-        self, current: Current, keyring: Keyring, refusals: Refusals, as_of_now: Callable[[Caller], Caller]
+        self, current: CurrentConfig, tokens: TokenService, refusals: RefusalLog, as_of_now: Callable[[Caller], Caller]
     ) -> None:
         self._current = current
-        self._keyring = keyring
+        self._tokens = tokens
         self._refusals = refusals
         self._as_of_now = as_of_now
         self.app: ASGIApp
@@ -75,7 +77,7 @@ class RemoteApi:
             "serve the API", lambda: HttpServer(self.serve, _PromptProtocol, MAX_CONNECTIONS, keep_alive=True)
         )
 
-    def prepare(self, config: Snapshot) -> Settle:
+    def prepare(self, config: Snapshot) -> CommitOrAbort:
         """Blocks."""
         remote = config.runtime.remote
         tls, version = _tls(config.root, remote) if remote and remote.certificate else (None, "")
@@ -87,9 +89,9 @@ class RemoteApi:
                 _check_addressed_here(Request(scope), self._current().config.runtime.remote)
 
         if not await self.admit(vouch, scope, receive, send):
-            await hang_up(scope, receive)
+            await abort_connection(scope, receive)
 
-    async def admit(self, vouch: Vouch, scope: Scope, receive: Receive, send: Send) -> bool:
+    async def admit(self, vouch: Authenticate, scope: Scope, receive: Receive, send: Send) -> bool:
         """Says who is calling; the table of routes says what they may do. False if the reply was cut short."""
         request, replying = Request(scope), False
 
@@ -105,9 +107,9 @@ class RemoteApi:
                 await self.app({**scope, "state": state}, receive, noting)
         except Exception as error:
             if isinstance(error, UnauthorizedError | ForbiddenError):
-                await self._refusals.note(NOBODY, f"{request.method} {shorten(scope['path'], 200)}", str(error))
+                await self._refusals.record(NOBODY, f"{request.method} {shorten(scope['path'], 200)}", str(error))
             if not replying:
-                await replies.failure(request, error, self._current().redactor)(scope, receive, send)
+                await replies.error_response(request, error, self._current().redactor)(scope, receive, send)
             elif isinstance(error, UnauthorizedError | UnavailableError):
                 return False
             else:
@@ -118,12 +120,12 @@ class RemoteApi:
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             return {"peer": NOBODY}
-        token = await stack.enter_async_context(self._keyring.presented(secret.strip()))
+        token = await stack.enter_async_context(self._tokens.authenticate(secret.strip()))
         # A token that stands for an account of the host is worth what that account is now.
         return {"peer": self._as_of_now(token.caller) if token.caller.uid >= 0 else token.caller, "token": token}
 
 
-def _check_addressed_here(request: Request, remote: Remote | None) -> None:
+def _check_addressed_here(request: Request, remote: RemoteConfig | None) -> None:
     """Against a page of another site, whether it sends a request here or makes its own name lead here."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     try:
@@ -137,7 +139,7 @@ def _check_addressed_here(request: Request, remote: Remote | None) -> None:
         raise ForbiddenError("a page of another origin may not use this API")
 
 
-def _tls(root: Path, remote: Remote) -> tuple[ssl.SSLContext, str]:
+def _tls(root: Path, remote: RemoteConfig) -> tuple[ssl.SSLContext, str]:
     """With a hash of the certificate."""
     certificate, context = root / str(remote.certificate), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:

@@ -24,7 +24,7 @@ _STATUS = {
 }
 
 
-async def content(request: Request, limit: int) -> bytes:
+async def read_body(request: Request, limit: int) -> bytes:
     found = bytearray()
     async for chunk in request.stream():
         found += chunk
@@ -33,7 +33,7 @@ async def content(request: Request, limit: int) -> bytes:
     return bytes(found)
 
 
-def failure(request: Request, error: Exception, redactor: Redactor) -> Response:
+def error_response(request: Request, error: Exception, redactor: Redactor) -> Response:
     if isinstance(error, errors.EpicdError):
         status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
         return _error(status, error.code, redactor.without_secrets(storable(str(error))))

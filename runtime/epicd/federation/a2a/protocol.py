@@ -11,56 +11,56 @@ from a2a import types as a2a
 from a2a.client import Client, ClientConfig, ClientFactory
 from a2a.client.card_resolver import A2ACardResolver
 
-from epicd.domain.delegation import LineError, Report, Witness
+from epicd.domain.delegation import BeforeRequest, RemoteAgentError, TaskUpdate
 from epicd.domain.values import shorten
-from epicd.federation.a2a.progress import Progress, request_for
-from epicd.federation.a2a.wire import NotOfferedError, Wire
+from epicd.federation.a2a.tracker import TaskTracker, request_for
+from epicd.federation.a2a.transport import AgentTransport, NotOfferedError
 
 _BINDINGS = ["JSONRPC", "HTTP+JSON"]
 _CARD_SECONDS = 60
 
 
-class Cards:
+class CardCache:
     """Each agent's latest card, so that a look at a task is one request."""
 
     def __init__(self) -> None:
         self._kept: dict[str, tuple[str, float, a2a.AgentCard]] = {}
 
-    async def of(self, wire: Wire, *, fresh: bool = False) -> a2a.AgentCard:
+    async def of(self, wire: AgentTransport, *, fresh: bool = False) -> a2a.AgentCard:
         remote = wire.remote
         url, until, card = self._kept.get(remote.name, ("", 0.0, a2a.AgentCard()))
         if fresh or url != remote.card_url or until < time.monotonic():
             try:
                 async with asyncio.timeout(2 * remote.timeout.total_seconds()), wire.opened() as http:
                     card = await A2ACardResolver(http, remote.card_url, "").get_agent_card()
-            except (LineError, TimeoutError) as error:
+            except (RemoteAgentError, TimeoutError) as error:
                 problem = str(error) or "it came too slowly"
-                raise LineError(f"its card at {remote.card_url} cannot be read: {problem}", "refused") from None
+                raise RemoteAgentError(f"its card at {remote.card_url} cannot be read: {problem}", "refused") from None
             if not any(one.protocol_binding in _BINDINGS for one in card.supported_interfaces):
-                raise LineError(f"its card offers neither {' nor '.join(_BINDINGS)}", "refused")
+                raise RemoteAgentError(f"its card offers neither {' nor '.join(_BINDINGS)}", "refused")
             self._kept[remote.name] = (remote.card_url, time.monotonic() + _CARD_SECONDS, card)
         return card
 
 
-class CardLine:
-    def __init__(self, wire: Wire, cards: Cards) -> None:
+class A2AClient:
+    def __init__(self, wire: AgentTransport, cards: CardCache) -> None:
         self._wire = wire
         self._cards = cards
         self.patience = wire.remote.timeout.total_seconds()
 
-    async def send(self, text: str, chain: tuple[str, ...], witness: Witness) -> AsyncGenerator[Report]:
+    async def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
         remote, card = self._wire.remote, await self._cards.of(self._wire, fresh=True)
         if remote.skill and remote.skill not in (skills := [one.id for one in card.skills]):
             offered = shorten(", ".join(skills), 300) or "none"
-            raise LineError(f'its card has no skill "{remote.skill}"; it has {offered}', "refused")
+            raise RemoteAgentError(f'its card has no skill "{remote.skill}"; it has {offered}', "refused")
         request = request_for(text, chain, remote.skill)
         ways = [True] * (remote.streaming and card.capabilities.streaming) + [False] * remote.fallback
         if not ways:
-            raise LineError("its card offers no streaming, and fallback is off", "refused")
+            raise RemoteAgentError("its card offers no streaming, and fallback is off", "refused")
         for streaming in ways:
             try:
-                async with self._wire.opened(witness) as http:
-                    progress = Progress()
+                async with self._wire.opened(before_send) as http:
+                    progress = TaskTracker()
                     async with _closing(_client(card, http, streaming=streaming).send_message(request)) as events:
                         async for event in events:
                             self._wire.parsed()
@@ -70,8 +70,8 @@ class CardLine:
                 if streaming == ways[-1]:
                     raise
 
-    async def follow(self, remote_id: str) -> AsyncGenerator[Report]:
-        card, progress = await self._cards.of(self._wire), Progress(remote_id)
+    async def follow(self, remote_id: str) -> AsyncGenerator[TaskUpdate]:
+        card, progress = await self._cards.of(self._wire), TaskTracker(remote_id)
         async with self._wire.opened() as http:
             task = await _client(card, http).get_task(a2a.GetTaskRequest(id=remote_id))
             yield progress.after(a2a.StreamResponse(task=task))
@@ -84,15 +84,15 @@ class CardLine:
                     async for event in events:
                         self._wire.parsed()
                         yield progress.after(event)
-        except LineError as error:
+        except RemoteAgentError as error:
             if error.kind == "silent":  # Otherwise the task may just have ended, which the next look shows.
                 raise
 
-    async def cancel(self, remote_id: str) -> Report:
+    async def cancel(self, remote_id: str) -> TaskUpdate:
         card = await self._cards.of(self._wire)
         async with self._wire.opened() as http:
             task = await _client(card, http).cancel_task(a2a.CancelTaskRequest(id=remote_id))
-            return Progress(remote_id).after(a2a.StreamResponse(task=task))
+            return TaskTracker(remote_id).after(a2a.StreamResponse(task=task))
 
 
 def _closing(events: AsyncIterator[a2a.StreamResponse]) -> "aclosing[AsyncGenerator[a2a.StreamResponse]]":

@@ -8,27 +8,27 @@ from a2a import types as a2a
 from a2a.client.transports.http_helpers import send_http_stream_request
 from google.protobuf.json_format import MessageToDict, ParseDict  # type: ignore[import-untyped, unused-ignore]
 
-from epicd.domain.delegation import LineError, Report, Witness
-from epicd.domain.values import parsed
-from epicd.federation.a2a.progress import Progress, request_for
-from epicd.federation.a2a.wire import MAX_BYTES, NotOfferedError, Wire
+from epicd.domain.delegation import BeforeRequest, RemoteAgentError, TaskUpdate
+from epicd.domain.values import parse_or_text
+from epicd.federation.a2a.tracker import TaskTracker, request_for
+from epicd.federation.a2a.transport import MAX_BYTES, AgentTransport, NotOfferedError
 
 _OF_A2A = ("task", "message", "statusUpdate", "artifactUpdate")
 
 
-class RestLine:
-    def __init__(self, wire: Wire) -> None:
+class RestAgentClient:
+    def __init__(self, wire: AgentTransport) -> None:
         self._wire = wire
         self.patience = wire.remote.timeout.total_seconds()
 
-    async def send(self, text: str, chain: tuple[str, ...], witness: Witness) -> AsyncGenerator[Report]:
+    async def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
         remote = self._wire.remote
         body = MessageToDict(request_for(text, chain, remote.skill))
         ways = [True] * remote.streaming + [False] * remote.fallback
         for stream in ways:
             url, accept = remote.action_url(stream=stream), "text/event-stream" if stream else "application/json"
             try:
-                async with self._wire.opened(witness) as http:
+                async with self._wire.opened(before_send) as http:
                     reading = _Reading()
                     replies = send_http_stream_request(http, "POST", url, json=body, headers={"Accept": accept})
                     async with aclosing(replies):
@@ -40,23 +40,23 @@ class RestLine:
                 if stream == ways[-1]:
                     raise
 
-    async def follow(self, remote_id: str) -> AsyncGenerator[Report]:
+    async def follow(self, remote_id: str) -> AsyncGenerator[TaskUpdate]:
         yield await self.cancel(remote_id)
 
-    async def cancel(self, remote_id: str) -> Report:
-        raise LineError("it is now configured with rest, which cannot follow a task up", "forgotten")
+    async def cancel(self, remote_id: str) -> TaskUpdate:
+        raise RemoteAgentError("it is now configured with rest, which cannot follow a task up", "forgotten")
 
 
 class _Reading:
     """A2A's own events, or `{type, content}`, with the types `message`, `done` and `error`."""
 
     def __init__(self) -> None:
-        self._progress = Progress()
+        self._progress = TaskTracker()
         self._pieces: list[str] = []
         self._size = 0
 
-    def after(self, data: str, *, whole: bool) -> Report:
-        value = parsed(data)
+    def after(self, data: str, *, whole: bool) -> TaskUpdate:
+        value = parse_or_text(data)
         event = value if isinstance(value, dict) else {"data": value}
         if "type" not in event and any(isinstance(event.get(key), dict) for key in _OF_A2A):
             report = self._progress.after(ParseDict(event, a2a.StreamResponse(), ignore_unknown_fields=True))
@@ -64,14 +64,14 @@ class _Reading:
         kind, content = event.get("type"), event.get("content")
         content = content if isinstance(content, str) else ""
         if kind == "error" or (whole and event.get("error")):
-            return Report(event, "", "failed", f"the remote task failed: {content or event.get('error') or data}")
+            return TaskUpdate(event, "", "failed", f"the remote task failed: {content or event.get('error') or data}")
         if whole:
-            return Report(event, "", "succeeded", content or data)
+            return TaskUpdate(event, "", "succeeded", content or data)
         if kind == "done" or value == "[DONE]":
-            return Report(event, "", "succeeded", content or "".join(self._pieces))
+            return TaskUpdate(event, "", "succeeded", content or "".join(self._pieces))
         if kind == "message" and content:
             self._pieces.append(content)
             if (size := self._size + len(content)) > MAX_BYTES:
                 raise ValueError(f"the answer is larger than {MAX_BYTES >> 20} MiB")
             self._size = size
-        return Report(event, "", "working")
+        return TaskUpdate(event, "", "working")

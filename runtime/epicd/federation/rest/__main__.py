@@ -15,13 +15,13 @@ from epicd.config.files import read_files
 from epicd.config.snapshot import load
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.errors import EpicdError
-from epicd.domain.text import harmless
+from epicd.domain.text import escape_controls
 from epicd.federation.outbound import Outbound
-from epicd.federation.rest.api import Api
+from epicd.federation.rest.api import AdapterApi
 
 
 async def serve(server: AdapterServer, *, read_only: bool) -> None:
-    api = Api(server, Outbound(lambda: server.endpoints))
+    api = AdapterApi(server, Outbound(lambda: server.endpoints))
     offered = {
         tool.own_name: types.Tool(
             name=tool.own_name,
@@ -59,7 +59,7 @@ def main(folder: str, name: str, access: str) -> None:
         config = load(read_files(Path(folder)), kinds=("Server", "Adapter"))
         server = server_named(name, config.servers)
     except EpicdError as error:
-        sys.exit("epicctl: " + harmless(str(error), keep="\n"))
+        sys.exit("epicctl: " + escape_controls(str(error), keep="\n"))
     asyncio.run(serve(server, read_only=access == "read"))
 
 

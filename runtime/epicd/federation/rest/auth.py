@@ -11,18 +11,18 @@ from typing import Any
 
 import httpx2
 
-from epicd.config.adapters import language
+from epicd.config.adapters import expressions
 from epicd.config.adapters.binding import AdapterServer
-from epicd.config.adapters.escaping import spelled
-from epicd.config.adapters.functions import moment
+from epicd.config.adapters.escaping import stringify
+from epicd.config.adapters.functions import parse_time
 from epicd.config.adapters.rendering import render
-from epicd.config.documents.adapter_auth import Hmac, Login, Scheme
+from epicd.config.documents.adapter_auth import AuthScheme, Hmac, LoginRequest
 from epicd.config.expressions import ExpressionError
 from epicd.domain.values import Json
 from epicd.federation.rest import drafts
-from epicd.federation.rest.drafts import Draft
-from epicd.federation.rest.failures import FailureError
-from epicd.federation.rest.wire import Wire
+from epicd.federation.rest.drafts import RequestDraft
+from epicd.federation.rest.failures import OperationError
+from epicd.federation.rest.transport import ApiTransport
 from epicd.federation.secrets import Secrets
 
 _MARGIN_SECONDS = 60
@@ -30,31 +30,31 @@ _LOGOUT_SECONDS = 3
 
 
 @dataclass(eq=False)
-class Session:
+class LoginSession:
     values: Json = field(default_factory=dict, repr=False)
     cookies: httpx2.Cookies = field(default_factory=httpx2.Cookies, repr=False)
     renew_at: float = float("inf")
     users: int = 0
 
 
-class Identity:
+class Authenticator:
     """One scheme of one server. An operation holds a session to its end, since a change and its commit share one."""
 
-    def __init__(self, server: AdapterServer, scheme: Scheme, wire: Wire, secrets: Secrets) -> None:
+    def __init__(self, server: AdapterServer, scheme: AuthScheme, wire: ApiTransport, secrets: Secrets) -> None:
         self._server = server
         self._scheme = scheme
         self._wire = wire
         self._secrets = secrets
         self._logins = scheme.logins
-        self._session: Session | None = None
+        self._session: LoginSession | None = None
         self._one_at_a_time = asyncio.Lock()
-        self._failure: FailureError | None = None
+        self._failure: OperationError | None = None
 
     @property
     def signs_in(self) -> bool:
         return bool(self._logins)
 
-    async def hold(self) -> Session:
+    async def hold(self) -> LoginSession:
         """Calls that wait together share one attempt, so that a wrong password is not tried once for each."""
         known = self._failure
         async with self._one_at_a_time:
@@ -65,8 +65,8 @@ class Identity:
                     raise self._failure
                 try:
                     self._session = await self._sign_in()
-                except FailureError as error:
-                    self._failure = FailureError(
+                except OperationError as error:
+                    self._failure = OperationError(
                         f"cannot sign in: {error}",
                         "busy" if error.transient else "failed",
                         retry_after=error.retry_after,
@@ -75,7 +75,7 @@ class Identity:
             self._session.users += 1
             return self._session
 
-    async def release(self, session: Session, *, rejected: bool = False) -> None:
+    async def release(self, session: LoginSession, *, rejected: bool = False) -> None:
         session.users -= 1
         if rejected and session is self._session:
             self._session = None
@@ -87,7 +87,7 @@ class Identity:
         if session and not session.users:
             await self._sign_out(session)
 
-    def signed(self, draft: Draft, session: Session) -> httpx2.Request:
+    def signed(self, draft: RequestDraft, session: LoginSession) -> httpx2.Request:
         scheme, variables = self._scheme, self._variables(session)
         form = None if draft.form is None else draft.form + drafts.pairs(scheme.form, variables)
         draft = replace(draft, query=draft.query + drafts.pairs(scheme.query, variables), form=form)
@@ -100,26 +100,26 @@ class Identity:
         headers |= {name.lower(): value for name, value in given.items()}
         return replace(draft, headers=draft.headers | headers).finished()
 
-    def _variables(self, session: Session) -> Json:
+    def _variables(self, session: LoginSession) -> Json:
         known = {"credentials": self._server.credentials, "settings": self._server.settings, "session": session.values}
         return known | {"now": datetime.now(UTC).replace(microsecond=0)}
 
-    async def _sign_in(self) -> Session:
-        session, lifetimes = Session(), []
+    async def _sign_in(self) -> LoginSession:
+        session, lifetimes = LoginSession(), []
         for login in self._logins:
             try:
                 lifetimes += await self._log_in(login, session)
             except (ExpressionError, ValueError) as error:
-                raise FailureError(str(error)) from None
+                raise OperationError(str(error)) from None
         if self._logins:
             seconds = min(lifetimes, default=self._scheme.lifetime.total_seconds())
             session.renew_at = time.time() + seconds - min(_MARGIN_SECONDS, seconds / 10)
         return session
 
-    async def _log_in(self, login: Login, session: Session) -> list[float]:
+    async def _log_in(self, login: LoginRequest, session: LoginSession) -> list[float]:
         """Returns the seconds that the session has, if the reply says."""
         variables = self._variables(session)
-        request = drafts.draft(self._server, login, variables, signing_in=True).finished()
+        request = drafts.build_draft(self._server, login, variables, signing_in=True).finished()
         if "authorization" in request.headers:
             self._secrets.learn(request.headers["authorization"].rpartition(" ")[2])
         response = await self._wire.send(request, session.cookies)
@@ -128,29 +128,29 @@ class Identity:
             self._secrets.learn(value)
         variables |= (await self._wire.read(login, response, variables)).variables | {"cookies": cookies}
         for name, expression in login.keep.items():
-            value = session.values[name] = language.optional(expression, variables)
+            value = session.values[name] = expressions.optional(expression, variables)
             if value in (None, ""):
-                raise FailureError(f"its reply has no {expression}; check the credentials")
+                raise OperationError(f"its reply has no {expression}; check the credentials")
             if name not in login.not_secret:
-                self._secrets.learn(spelled(value))
-        expires = language.optional(login.expires, variables)
+                self._secrets.learn(stringify(value))
+        expires = expressions.optional(login.expires, variables)
         return [_seconds_until(expires)] if expires else []
 
-    async def _sign_out(self, session: Session) -> None:
+    async def _sign_out(self, session: LoginSession) -> None:
         if logout := self._scheme.logout:
-            with suppress(FailureError, ExpressionError, ValueError, TimeoutError):
+            with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_LOGOUT_SECONDS):
-                    draft = drafts.draft(self._server, logout, self._variables(session), signing_in=True)
+                    draft = drafts.build_draft(self._server, logout, self._variables(session), signing_in=True)
                     await self._wire.send(self.signed(draft, session), session.cookies)
 
 
 def _seconds_until(expires: Any) -> float:
     with suppress(ValueError, TypeError):
         return float(expires)
-    return moment(spelled(expires)).timestamp() - time.time()
+    return parse_time(stringify(expires)).timestamp() - time.time()
 
 
-def _signature(settings: Hmac, draft: Draft, variables: Json) -> str:
+def _signature(settings: Hmac, draft: RequestDraft, variables: Json) -> str:
     request = draft.finished()
     path, _, query = request.url.raw_path.decode().partition("?")
     fields = [*request.url.params.multi_items(), *(draft.form or ())]
@@ -165,5 +165,5 @@ def _signature(settings: Hmac, draft: Draft, variables: Json) -> str:
     key, message = (render(part, variables | {"request": sent}) for part in (settings.key, settings.message))
     if key is None or message is None:
         raise ValueError("the key or the message to sign has no value")
-    digest = hmac.digest(spelled(key).encode(), spelled(message).encode(), settings.algorithm)
+    digest = hmac.digest(stringify(key).encode(), stringify(message).encode(), settings.algorithm)
     return digest.hex() if settings.encoding == "hex" else b64encode(digest).decode()

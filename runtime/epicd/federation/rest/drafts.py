@@ -8,12 +8,12 @@ import httpx2
 
 from epicd.config.adapters import escaping
 from epicd.config.adapters.binding import AdapterServer
-from epicd.config.adapters.language import Variables
-from epicd.config.adapters.rendering import escaped, render
-from epicd.config.documents.adapter_steps import Request
+from epicd.config.adapters.expressions import Variables
+from epicd.config.adapters.rendering import render, render_escaped
+from epicd.config.documents.adapter_steps import AdapterRequest
 from epicd.domain.endpoints import Endpoint, allowed
 from epicd.domain.values import Json
-from epicd.federation.rest.failures import FailureError
+from epicd.federation.rest.failures import OperationError
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -22,7 +22,7 @@ _ACCEPTED = {"json": "application/json", "xml": "application/xml"}
 
 
 @dataclass(frozen=True)
-class Draft:
+class RequestDraft:
     method: str
     base: str  # the URL that the operator gave for its host; nothing outside it gets the credentials
     url: httpx2.URL
@@ -31,18 +31,20 @@ class Draft:
     form: Pairs | None = None
     content: bytes = b""
 
-    def moved(self, link: str, *, keep_body: bool) -> "Draft":
+    def moved(self, link: str, *, keep_body: bool) -> "RequestDraft":
         """The same request to a URL that a reply gave."""
         try:
             url = self.url.join(link).copy_with(fragment=None)
         except (httpx2.InvalidURL, ValueError):
-            raise FailureError("it points to something that is not a URL") from None
+            raise OperationError("it points to something that is not a URL") from None
         if not allowed(str(url), [self.base]):
             place = url.copy_with(query=None, userinfo=b"")
-            raise FailureError(f"it points to {place}, which is outside {self.base} and so gets no credentials")
+            raise OperationError(f"it points to {place}, which is outside {self.base} and so gets no credentials")
         if keep_body:
             return replace(self, url=url, query=())
-        return Draft("GET", self.base, url, {key: one for key, one in self.headers.items() if key != "content-type"})
+        return RequestDraft(
+            "GET", self.base, url, {key: one for key, one in self.headers.items() if key != "content-type"}
+        )
 
     def finished(self) -> httpx2.Request:
         added = urlencode([pair for pair in self.query if pair[0] not in self.url.params], quote_via=quote)
@@ -55,11 +57,13 @@ class Draft:
         )
 
 
-def draft(server: AdapterServer, request: Request, variables: Variables, *, signing_in: bool = False) -> Draft:
+def build_draft(
+    server: AdapterServer, request: AdapterRequest, variables: Variables, *, signing_in: bool = False
+) -> RequestDraft:
     """Raises ExpressionError or ValueError."""
     adapter, base = server.definition, server.base(request.host)
     method, path = request.request.split(" ", 1)
-    url = base.rstrip("/") + escaped(path, variables, _segment)
+    url = base.rstrip("/") + render_escaped(path, variables, _segment)
     Endpoint.parse(url)  # httpx would resolve a ".." that two values make together
     content_type, content = _body(request, variables)
     usual = {
@@ -68,7 +72,7 @@ def draft(server: AdapterServer, request: Request, variables: Variables, *, sign
         "accept-encoding": "identity",
         **({"content-type": content_type} if content_type else {}),
     }
-    return Draft(
+    return RequestDraft(
         method,
         base,
         httpx2.URL(url),
@@ -81,14 +85,16 @@ def draft(server: AdapterServer, request: Request, variables: Variables, *, sign
 
 def pairs(templates: Json, variables: Variables) -> Pairs:
     return tuple(
-        (name, escaping.spelled(one))
+        (name, escaping.stringify(one))
         for name, value in _fields(templates, variables).items()
         for one in (value if isinstance(value, list) else [value])
     )
 
 
 def headers(templates: Json, variables: Variables) -> dict[str, str]:
-    found = {name.lower(): escaping.spelled(value).strip(" ") for name, value in _fields(templates, variables).items()}
+    found = {
+        name.lower(): escaping.stringify(value).strip(" ") for name, value in _fields(templates, variables).items()
+    }
     for name, value in found.items():
         if not value.isprintable() or len(value.encode()) > MAX_HEADER_BYTES:
             raise ValueError(
@@ -110,11 +116,11 @@ def _segment(text: str) -> str:
     return escaping.url(text)
 
 
-def _body(request: Request, variables: Variables) -> tuple[str | None, str]:
+def _body(request: AdapterRequest, variables: Variables) -> tuple[str | None, str]:
     if request.form is not None:
         return "application/x-www-form-urlencoded", ""
     if request.xml is not None:
-        return "application/xml", escaped(request.xml, variables, escaping.xml)
+        return "application/xml", render_escaped(request.xml, variables, escaping.xml)
     template: Any = request.graphql.model_dump(exclude_defaults=True) if request.graphql else request.json_
     if template is None:
         return None, ""

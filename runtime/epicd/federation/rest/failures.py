@@ -2,24 +2,24 @@
 
 from typing import Literal
 
-Meaning = Literal["failed", "expired", "busy", "unknown"]
+FailureKind = Literal["failed", "expired", "busy", "unknown"]
 
 
-class FailureError(Exception):
+class OperationError(Exception):
     """`failed`, `expired` and `busy` say that the API did not act on the request. With `unknown` it may have."""
 
     def __init__(
-        self, reason: str, means: Meaning = "failed", *, retry_after: float = 0, signed_out: bool = False
+        self, reason: str, deps: FailureKind = "failed", *, retry_after: float = 0, signed_out: bool = False
     ) -> None:
         super().__init__(reason)
-        self.means = means
+        self.means = deps
         self.retry_after = retry_after
-        self.signed_out = signed_out or means == "expired"  # a new sign-in may help
+        self.signed_out = signed_out or deps == "expired"  # a new sign-in may help
 
     @property
     def transient(self) -> bool:
         return self.means in ("busy", "unknown") and not self.signed_out
 
 
-class JobFailedError(FailureError):
+class JobFailedError(OperationError):
     """The API itself says that a job which it had taken on has failed."""

@@ -7,14 +7,14 @@ from typing import Any
 from xml.parsers import expat
 
 from epicd.config.adapters.functions import csv_rows
-from epicd.config.documents.adapter_steps import Format
-from epicd.domain.values import MAX_DEPTH, Json, flaw, mapped, storable
+from epicd.config.documents.adapter_steps import ReplyFormat
+from epicd.domain.values import MAX_DEPTH, Json, map_strings, storable, value_fault
 
 MAX_ELEMENTS = 1_000_000
 _DEEPEST_ELEMENT = MAX_DEPTH // 2 - 2  # each may add a list and a mapping
 
 
-def read(form: Format, content: bytes, text: str, lists: Collection[str]) -> Any:
+def read(form: ReplyFormat, content: bytes, text: str, lists: Collection[str]) -> Any:
     """None for an empty reply. Raises ValueError."""
     if form == "text":
         return text
@@ -26,7 +26,7 @@ def read(form: Format, content: bytes, text: str, lists: Collection[str]) -> Any
         return csv_rows(text)
     try:
         value = [_json(line) for line in text.split("\n") if line.strip()] if form == "lines" else _json(text)
-        if flaw(value) and (problem := flaw(value := mapped(value, storable))):
+        if value_fault(value) and (problem := value_fault(value := map_strings(value, storable))):
             raise ValueError(f"it {problem}")
     except RecursionError:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from None

@@ -6,26 +6,26 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any
 
-from epicd.config.adapters import functions, language
+from epicd.config.adapters import expressions, functions
 from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.rendering import render
-from epicd.config.documents.adapter_steps import MAX_ITEMS, Operation, Step
+from epicd.config.documents.adapter_steps import MAX_ITEMS, AdapterOperation, AdapterStep
 from epicd.config.expressions import ExpressionError
 from epicd.domain.values import Json
 from epicd.federation.outbound import MAX_REPLY_BYTES
-from epicd.federation.rest.conversation import Conversation
-from epicd.federation.rest.drafts import Draft, draft
-from epicd.federation.rest.failures import FailureError, JobFailedError
-from epicd.federation.rest.paging import Listing, Pages
-from epicd.federation.rest.replies import Reply
+from epicd.federation.rest.call_requests import CallRequests
+from epicd.federation.rest.drafts import RequestDraft, build_draft
+from epicd.federation.rest.failures import JobFailedError, OperationError
+from epicd.federation.rest.paging import PagedItems, Paginator
+from epicd.federation.rest.replies import ApiReply
 
 MAX_TURNS = 200
 FIRST_POLL_SECONDS = 0.25
 _CLEANUP_SECONDS = 10
 
 
-class Performance:
-    def __init__(self, server: AdapterServer, operation: Operation, arguments: Json, talk: Conversation) -> None:
+class OperationRunner:
+    def __init__(self, server: AdapterServer, operation: AdapterOperation, arguments: Json, talk: CallRequests) -> None:
         self._server = server
         self._operation = operation
         self._talk = talk
@@ -46,13 +46,13 @@ class Performance:
         last: Json = {}
         functions.NOW.set(self._variables["now"])
         for step in self._operation.steps:
-            if step.when is None or language.holds(step.when, self._variables):
+            if step.when is None or expressions.holds(step.when, self._variables):
                 last = self._steps[step.id or ""] = await self._step(step)
         value = last.get("items", last.get("bodies", last.get("body")))
         if self._operation.result is not None:
             made = render(self._operation.result, self._variables | self._reply)
             if made is None and not self._talk.written:
-                raise FailureError("it found nothing: the reply does not hold what was asked for")
+                raise OperationError("it found nothing: the reply does not hold what was asked for")
             value = value if made is None else made
         if isinstance(value, list):
             total = {} if self._total is None else {"total": self._total}
@@ -63,25 +63,27 @@ class Performance:
 
     async def clean_up(self, *, failed: bool) -> None:
         for request in self._operation.cleanup:
-            with suppress(FailureError, ExpressionError, ValueError, TimeoutError):
+            with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_CLEANUP_SECONDS):
-                    if request.when is None or language.holds(request.when, self._variables | {"failed": failed}):
-                        await self._talk.write(request, draft(self._server, request, self._variables), self._variables)
+                    if request.when is None or expressions.holds(request.when, self._variables | {"failed": failed}):
+                        await self._talk.write(
+                            request, build_draft(self._server, request, self._variables), self._variables
+                        )
 
     def _truncation(self) -> Json:
         return {"truncated": True, "note": f"This list is truncated: {self._cut}."} if self._cut else {}
 
-    async def _step(self, step: Step) -> Json:
+    async def _step(self, step: AdapterStep) -> Json:
         writes = self._operation.effect == "write" and not step.only_reads
-        listing = Listing(self._variables["args"]["limit"] if step.items else MAX_ITEMS)
+        listing = PagedItems(self._variables["args"]["limit"] if step.items else MAX_ITEMS)
         turns, bodies = self._turns(step), []
         if writes:
             if len(turns) > MAX_TURNS or self._cut:
-                raise FailureError(
+                raise OperationError(
                     f"it would change only some of its targets: {self._cut or f'there are over {MAX_TURNS}'}"
                 )
             for variables in turns[1:]:  # a bad value in the last must not be found after the first is sent
-                draft(self._server, step, variables)
+                build_draft(self._server, step, variables)
         self._reply = {}
         for index, variables in enumerate(turns):
             if not writes and (listing.full or index == MAX_TURNS or self._talk.received > MAX_REPLY_BYTES):
@@ -94,18 +96,18 @@ class Performance:
         kept = {key: value for key, value in self._reply.items() if key != "text"}
         return kept | ({"items": listing.items} if step.items else {"bodies": bodies} if step.for_each else {})
 
-    def _turns(self, step: Step) -> list[Json]:
+    def _turns(self, step: AdapterStep) -> list[Json]:
         if step.for_each is None:
             return [self._variables]
-        items = language.evaluate(step.for_each, self._variables) or []
+        items = expressions.evaluate(step.for_each, self._variables) or []
         if not isinstance(items, list):
-            raise FailureError(f"{step.for_each} is not a list")
+            raise OperationError(f"{step.for_each} is not a list")
         if step.batch:
             items = [items[start : start + step.batch] for start in range(0, len(items), step.batch)]
         return [self._variables | {"item": item} for item in items]
 
-    async def _pages(self, step: Step, variables: Json, listing: Listing, writes: bool) -> None:
-        pages, linked = Pages(step, listing, variables), None
+    async def _pages(self, step: AdapterStep, variables: Json, listing: PagedItems, writes: bool) -> None:
+        pages, linked = Paginator(step, listing, variables), None
         later = step.paging and step.paging.later
         while True:
             variables = variables | {"page": pages.page}
@@ -120,30 +122,32 @@ class Performance:
                 step = step.model_copy(update={key: getattr(later, key) for key in later.model_fields_set})
             if pages.link:
                 try:
-                    template = draft(self._server, step, variables) if later else sent
+                    template = build_draft(self._server, step, variables) if later else sent
                     linked = template.moved(pages.link, keep_body=bool(later and later.request))
-                except FailureError as error:
+                except OperationError as error:
                     listing.cut = f"the link to the next page was not followed, since {error}"
                     return
 
-    async def _poll(self, step: Step, variables: Json, linked: Draft | None, writes: bool) -> tuple[Draft, Reply]:
+    async def _poll(
+        self, step: AdapterStep, variables: Json, linked: RequestDraft | None, writes: bool
+    ) -> tuple[RequestDraft, ApiReply]:
         previous: Json = {}
         for attempt in count():
             variables = variables | {"previous": previous}
-            request = linked or draft(self._server, step, variables)
+            request = linked or build_draft(self._server, step, variables)
             try:
                 reply = await (self._talk.write if writes else self._talk.read)(step, request, variables)
             except JobFailedError:
                 self.job_failed = step.until is not None
                 raise
-            if step.until is None or language.holds(step.until, variables | reply.variables):
+            if step.until is None or expressions.holds(step.until, variables | reply.variables):
                 break
             previous = reply.variables
             await asyncio.sleep(min(FIRST_POLL_SECONDS * 2 ** min(attempt, 20), step.every.total_seconds()))
         return request, reply
 
 
-def _completed(operation: Operation, arguments: Json) -> Json:
+def _completed(operation: AdapterOperation, arguments: Json) -> Json:
     """With the defaults, and with 5.0, which JSON Schema takes for an integer, as 5."""
     properties = operation.input_schema["properties"]
     defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from epicd.config.adapters import language
-from epicd.config.adapters.escaping import spelled
-from epicd.config.adapters.language import MissingError, Variables
+from epicd.config.adapters import expressions
+from epicd.config.adapters.escaping import stringify
+from epicd.config.adapters.expressions import MissingValueError, Variables
 from epicd.config.adapters.rendering import render
-from epicd.config.documents.adapter_steps import Paging, Step
+from epicd.config.documents.adapter_steps import AdapterStep, Paging
 from epicd.domain.values import Json
-from epicd.federation.rest.failures import FailureError
+from epicd.federation.rest.failures import OperationError
 
 MAX_PAGES = 200
 
 
 @dataclass
-class Listing:
+class PagedItems:
     limit: int
     items: list[Any] = field(default_factory=list)
     total: int | None = None
@@ -32,10 +32,10 @@ class Listing:
         self.cut = f"it stops at the limit of {self.limit}; narrow the search or raise limit"
 
 
-class Pages:
+class Paginator:
     """The pages of one request. `page` is what the templates read, and `link` replaces the URL."""
 
-    def __init__(self, step: Step, listing: Listing, variables: Variables) -> None:
+    def __init__(self, step: AdapterStep, listing: PagedItems, variables: Variables) -> None:
         self._step = step
         self._listing = listing
         self._rows: list[Any] = []
@@ -50,7 +50,7 @@ class Pages:
             if paging.span:
                 self._earliest, self._reached = (_time(one, variables) for one in (paging.start, paging.end))
                 if self._earliest >= self._reached:
-                    raise FailureError("the start of the time range is not before its end")
+                    raise OperationError("the start of the time range is not before its end")
                 self._next_window(paging.span)
 
     async def take(self, variables: Variables) -> bool:
@@ -60,18 +60,18 @@ class Pages:
             listing.cut = "the API gave the same page twice, so the rest cannot be reached"
             return False
         self._rows, self._seen, self.count = rows, self._seen + len(rows), self.count + 1
-        total = _count(language.optional(step.total, variables))
+        total = _count(expressions.optional(step.total, variables))
         if not (step.where or step.for_each or (step.paging and step.paging.span)):
             listing.total = listing.total if total is None else total
         for number, row in enumerate(rows, 1):
             if number % 100 == 0:
                 await asyncio.sleep(0)  # for other work, and for the operation's time-out
-            if step.where is None or language.holds(step.where, {**variables, "row": row}):
+            if step.where is None or expressions.holds(step.where, {**variables, "row": row}):
                 if listing.full:
                     listing.stop_at_limit()
                     return False
                 listing.items.append(row if step.each is None else render(step.each, {**variables, "row": row}))
-        more = language.holds(step.more, variables) if step.more else None if total is None else self._seen < total
+        more = expressions.holds(step.more, variables) if step.more else None if total is None else self._seen < total
         return self._goes_on(more, variables)
 
     def _goes_on(self, more: bool | None, variables: Variables) -> bool:
@@ -101,10 +101,10 @@ class Pages:
         if more is False:
             return False
         if paging.link:
-            self.link = str(language.optional(paging.link, variables) or "")
+            self.link = str(expressions.optional(paging.link, variables) or "")
             return bool(self.link)
         if paging.cursor:
-            self.page = page | {"cursor": language.optional(paging.cursor, variables)}
+            self.page = page | {"cursor": expressions.optional(paging.cursor, variables)}
             return self.page["cursor"] not in (None, "") and bool(rows or (more and self._step.more))
         self.page = page | {"number": page["number"] + 1, "offset": page["offset"] + rows, "last": page["last"] + rows}
         return bool(rows and (more or rows >= page["size"]))
@@ -113,18 +113,18 @@ class Pages:
         """Its ends are text, since CEL takes no time inside a map."""
         end = self._reached
         self._reached = end - min(span, end - self._earliest)
-        self.page = self.page | {"start": spelled(self._reached), "end": spelled(end)}
+        self.page = self.page | {"start": stringify(self._reached), "end": stringify(end)}
         return end > self._reached
 
 
-def _rows(step: Step, variables: Variables) -> list[Any]:
+def _rows(step: AdapterStep, variables: Variables) -> list[Any]:
     """A reply of another shape must not pass for an empty list."""
     try:
-        rows = language.evaluate(str(step.items), variables)
-    except MissingError as error:
-        raise FailureError(f"its reply is not of the expected shape: {error}") from None
+        rows = expressions.evaluate(str(step.items), variables)
+    except MissingValueError as error:
+        raise OperationError(f"its reply is not of the expected shape: {error}") from None
     if rows is not None and not isinstance(rows, list):
-        raise FailureError(f"its reply is not of the expected shape: {step.items} is not a list")
+        raise OperationError(f"its reply is not of the expected shape: {step.items} is not a list")
     return rows or []
 
 
@@ -135,7 +135,7 @@ def _count(value: Any) -> int | None:
 
 
 def _time(expression: str | None, variables: Variables) -> datetime:
-    value = language.evaluate(str(expression), variables)
+    value = expressions.evaluate(str(expression), variables)
     if not isinstance(value, datetime):
-        raise FailureError(f"{expression} is not a time; use moment()")
+        raise OperationError(f"{expression} is not a time; use moment()")
     return value

@@ -6,25 +6,25 @@ from typing import Any
 
 import httpx2
 
-from epicd.config.adapters import language
-from epicd.config.adapters.escaping import spelled
-from epicd.config.adapters.language import Variables
+from epicd.config.adapters import expressions
+from epicd.config.adapters.escaping import stringify
+from epicd.config.adapters.expressions import Variables
 from epicd.config.adapters.rendering import render
 from epicd.config.documents.adapter import Adapter
-from epicd.config.documents.adapter_steps import ErrorRule, Request
+from epicd.config.documents.adapter_steps import AdapterRequest, ErrorRule
 from epicd.domain.values import Json, storable
 from epicd.federation.outbound import retry_after
 from epicd.federation.rest import formats
-from epicd.federation.rest.failures import FailureError, JobFailedError, Meaning
+from epicd.federation.rest.failures import FailureKind, JobFailedError, OperationError
 
 _WEB_PAGE = re.compile(r"\s*(<\?xml[^>]*>\s*)?<(!doctype\s+html|html|head|body)\b", re.IGNORECASE)
 _GRAPHQL = ErrorRule(when="body.errors", message="{{ body.errors.map(one, one.message).join('; ') }}")
-_BY_STATUS: dict[int, Meaning] = {401: "expired", 408: "busy", 429: "busy"}
+_BY_STATUS: dict[int, FailureKind] = {401: "expired", 408: "busy", 429: "busy"}
 _HINTS = {401: "; check the credentials", 403: "; check the credentials and what they are allowed"}
 
 
 @dataclass(frozen=True)
-class Reply:
+class ApiReply:
     status: int
     headers: dict[str, str]  # by lower-case name
     body: Any
@@ -35,13 +35,13 @@ class Reply:
         return vars(self)
 
 
-def judged(adapter: Adapter, request: Request, response: httpx2.Response, variables: Variables) -> Reply:
+def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> ApiReply:
     """Raises FailureError."""
     status, form = response.status_code, request.reply or adapter.reply
     try:
         text = storable(response.content.decode(response.encoding or "utf-8", "replace")).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
-        raise FailureError(
+        raise OperationError(
             f"it answered {status} in {response.encoding}, which is no encoding of text", "unknown"
         ) from None
     body, unreadable = None, None
@@ -51,21 +51,21 @@ def judged(adapter: Adapter, request: Request, response: httpx2.Response, variab
     except ValueError as error:
         unreadable = str(error)
         is_page = response.headers.get("content-type", "").startswith("text/html")
-    reply = Reply(status, dict(response.headers), body, text)
+    reply = ApiReply(status, dict(response.headers), body, text)
     accepted = response.is_success or status in request.accept
     answered = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
     by_status = _BY_STATUS.get(status, "unknown" if status >= 500 or response.is_redirect else "failed")
 
-    def failure(reason: str, means: Meaning, kind: type[FailureError] = FailureError) -> FailureError:
+    def failure(reason: str, deps: FailureKind, kind: type[OperationError] = OperationError) -> OperationError:
         hint = _HINTS.get(status, "")
         said = f"{answered}{' with an error' * accepted}{hint}{': ' * bool(reason)}{reason}"
-        return kind(said, means, retry_after=retry_after(response), signed_out=response.is_redirect)
+        return kind(said, deps, retry_after=retry_after(response), signed_out=response.is_redirect)
 
     seen = {**variables, **reply.variables}
     general = () if status in request.accept else (*adapter.errors, *[_GRAPHQL] * bool(request.graphql))
     for rule in (*request.errors, *general):
-        if language.holds(rule.when, seen):
-            reason = spelled(render(rule.message, seen) or text)
+        if expressions.holds(rule.when, seen):
+            reason = stringify(render(rule.message, seen) or text)
             if accepted and _was_partly_done(request, body):
                 raise failure(reason, "unknown")
             if accepted and rule.means == "failed" and rule in request.errors:
@@ -76,13 +76,13 @@ def judged(adapter: Adapter, request: Request, response: httpx2.Response, variab
         raise failure("" if is_page else text, by_status)
     if is_page and response.is_success:
         reason = f"{answered} with a web page, perhaps to log in, where {form.upper()} was due"
-        raise FailureError(f"{reason}; check the URL and the credentials", "unknown", signed_out=True)
+        raise OperationError(f"{reason}; check the URL and the credentials", "unknown", signed_out=True)
     if unreadable and response.is_success:
-        raise FailureError(f"{answered}, but not with usable {form.upper()}: {unreadable}", "unknown")
+        raise OperationError(f"{answered}, but not with usable {form.upper()}: {unreadable}", "unknown")
     return reply
 
 
-def _was_partly_done(request: Request, body: Any) -> bool:
+def _was_partly_done(request: AdapterRequest, body: Any) -> bool:
     """GraphQL gives errors beside data when a mutation ran and a field of its answer could not be read."""
     mutates = request.graphql is not None and request.graphql.query.lstrip().startswith("mutation")
     data = body.get("data") if mutates and isinstance(body, dict) and body.get("errors") else None

@@ -8,18 +8,18 @@ from typing import Any
 from epicd.domain.errors import InvalidError
 from epicd.domain.passages import Chunk
 from epicd.domain.tabular import with_records
-from epicd.domain.values import flaw, storable
-from epicd.knowledge.bases import aspects, front_matter, markup, prose
+from epicd.domain.values import storable, value_fault
+from epicd.knowledge.bases import front_matter, html_text, prose, section_kinds
 from epicd.knowledge.bases.records import records
 from epicd.knowledge.extraction import PDF, pdf_pages, text_of
-from epicd.knowledge.words import spaced
+from epicd.knowledge.words import split_name
 
 Clean = Callable[[Any], Any]  # takes the secrets out of a text or a JSON value
 
-_PROSE: dict[str, Callable[[str], Iterable[prose.Heading | str]]] = {
+_PROSE: dict[str, Callable[[str], Iterable[prose.ProseHeading | str]]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), prose.markdown),
-    **dict.fromkeys((".txt", ".text", ".rst", ".log", ".csv"), prose.underlined),
-    **dict.fromkeys((".html", ".htm"), markup.html),
+    **dict.fromkeys((".txt", ".text", ".rst", ".log", ".csv"), prose.plain_text),
+    **dict.fromkeys((".html", ".htm"), html_text.parse_html),
 }
 SUFFIXES = frozenset((*_PROSE, ".json", ".jsonl", ".ndjson", ".pdf"))
 
@@ -27,7 +27,7 @@ SUFFIXES = frozenset((*_PROSE, ".json", ".jsonl", ".ndjson", ".pdf"))
 def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
     """Raises an EpicdError for a file that cannot be read. Secrets go before the cut, which could halve one."""
     path = PurePath(source)
-    suffix, title = path.suffix.lower(), spaced(path.stem)
+    suffix, title = path.suffix.lower(), split_name(path.stem)
     if data.startswith(PDF) or (suffix == ".pdf" and data):
         for number, page in enumerate(pdf_pages("it", data), 1):
             yield from (Chunk(f"page {number}", part, part, f"{title}\n{part}") for part in prose.cut(clean(page)))
@@ -49,11 +49,11 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         yield from (chunk for chunk in records(value) if chunk.plain)
 
 
-def _titled(parts: list[prose.Heading | str], title: str) -> list[prose.Heading | str]:
+def _titled(parts: list[prose.ProseHeading | str], title: str) -> list[prose.ProseHeading | str]:
     """Under the front matter's title, unless the page has a title of its own."""
-    first = next((part for part in parts if isinstance(part, prose.Heading)), None)
-    has_one = first and first.level == 1 and not aspects.of_heading(first.text)
-    return parts if has_one or not title else [prose.Heading(0, title), *parts]
+    first = next((part for part in parts if isinstance(part, prose.ProseHeading)), None)
+    has_one = first and first.level == 1 and not section_kinds.heading_kinds(first.text)
+    return parts if has_one or not title else [prose.ProseHeading(0, title), *parts]
 
 
 def _json(text: str, *, lines: bool) -> Any:
@@ -66,6 +66,6 @@ def _json(text: str, *, lines: bool) -> Any:
         raise InvalidError(f"it is not JSON: {error.msg} at line {number + error.lineno}") from None
     except (ValueError, RecursionError):
         raise InvalidError("its JSON is nested too deeply, or holds a number of thousands of digits") from None
-    if problem := flaw(values):
+    if problem := value_fault(values):
         raise InvalidError(f"its JSON {problem}")
     return values if lines else values[0]

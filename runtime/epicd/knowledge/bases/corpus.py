@@ -7,10 +7,10 @@ from itertools import chain, islice
 
 from epicd.domain.errors import ProviderError
 from epicd.domain.passages import Encoding, Passage, Ranking
-from epicd.knowledge.bases import blocks, pages, terms
-from epicd.knowledge.bases.ranking import Question, ranked
-from epicd.knowledge.dense import direction
-from epicd.store.passages import File, Passages
+from epicd.knowledge.bases import block_index, section_choice, terms
+from epicd.knowledge.bases.ranking import PassageQuery, rank_chunks
+from epicd.knowledge.dense import quantize
+from epicd.store.passages import ChunkStore, IndexedFile
 
 BLOCK = 4096  # ids
 FINALISTS = 60  # from each of BM25 and the vectors
@@ -24,11 +24,11 @@ class Corpus:
     newly chosen costs only its own signals.
     """
 
-    def __init__(self, name: str, stored: Passages) -> None:
+    def __init__(self, name: str, stored: ChunkStore) -> None:
         self._name = name
         self.stored = stored
         self._swapping = threading.Lock()
-        self._postings: dict[range, blocks.Postings] = {}
+        self._postings: dict[range, block_index.Postings] = {}
         self._unread: dict[str, dict[range, list[int]]] = {}  # the ids that each model has still to read
         self._unpublished: set[range] = set()
         self._littered: float | None = time.monotonic()  # since when it may hold vectors that nothing needs
@@ -45,15 +45,15 @@ class Corpus:
         return bool(self._unpublished)
 
     @property
-    def wants_sweeping(self) -> bool:
+    def is_sweep_due(self) -> bool:
         """Not at once: a file that was caught half written will need its vectors again."""
         return self._littered is not None and time.monotonic() > self._littered + _SWEEP_SECONDS
 
-    def unread(self, model: str) -> int:
+    def count_unencoded(self, model: str) -> int:
         left = self._unread.get(model)
         return self.size if left is None else sum(map(len, list(left.values())))
 
-    def swap(self, files: Sequence[File], gone: Collection[str]) -> None:
+    def swap(self, files: Sequence[IndexedFile], gone: Collection[str]) -> None:
         with self._swapping:
             touched = {_block(number) for number in {id_ // BLOCK for id_ in self.stored.swap(files, gone)}}
             self._load(touched)
@@ -65,29 +65,29 @@ class Corpus:
         self._unpublished |= touched
         self._littered = time.monotonic()
 
-    def to_read(self, model: str, count: int) -> tuple[list[int], dict[bytes, tuple[str, str]]]:
+    def next_to_encode(self, model: str, count: int) -> tuple[list[int], dict[bytes, tuple[str, str]]]:
         """Some chunks that the model has not read, with the gist and text of the distinct ones."""
         if model not in self._unread:
             self._unread[model] = {block: self.stored.unencoded(block, model) for block in self._postings}
         ids = list(islice(chain.from_iterable(self._unread[model].values()), count))
         return ids, self.stored.unread(ids, model) if ids else {}
 
-    def keep(self, model: str, ids: Collection[int], encodings: dict[bytes, Encoding]) -> None:
+    def add_encodings(self, model: str, ids: Collection[int], encodings: dict[bytes, Encoding]) -> None:
         widths = {len(encoding.vector) for encoding in encodings.values()} | {self.stored.width(model)}
         if len(widths - {None}) > 1:
             raise ProviderError("its vectors have changed in length; give a changed model a new name")
-        rows = [(digest, direction(one.vector), terms.senses(one)) for digest, one in encodings.items()]
+        rows = [(digest, quantize(one.vector), terms.pack_senses(one)) for digest, one in encodings.items()]
         self.stored.add_encodings(model, rows)
         left, done = self._unread[model], set(ids)
         for block in {_block(id_ // BLOCK) for id_ in ids}:
             left[block] = [id_ for id_ in left[block] if id_ not in done]
             self._unpublished.add(block)
 
-    def withdraw(self) -> None:
+    def reset_published(self) -> None:
         """The next `publish` is to another index."""
         self._unpublished = set(self._every_block())
 
-    def publish(self, model: str, index: blocks.VectorIndex) -> None:
+    def publish(self, model: str, index: block_index.VectorIndex) -> None:
         for block in list(self._unpublished):
             index.put(block, self.stored.vectors(block, model))
             self._unpublished.discard(block)
@@ -99,7 +99,7 @@ class Corpus:
 
     def search(
         self,
-        question: Question,
+        question: PassageQuery,
         nearest: Iterable[int],
         models: tuple[str | None, str | None],
         ranking: Ranking,
@@ -110,13 +110,20 @@ class Corpus:
         def attempt() -> tuple[list[Passage], bool]:
             if not (postings := list(self._postings.values())):
                 return [], True
-            found, count = blocks.matches(postings, question.terms), max(FINALISTS, limit)
-            wanted = {*blocks.best(found.ids, found.bm25, count), *blocks.best(found.ids, found.exact, count // 4)}
+            found, count = block_index.match_terms(postings, question.terms), max(FINALISTS, limit)
+            wanted = {
+                *block_index.top_ids(found.ids, found.bm25, count),
+                *block_index.top_ids(found.ids, found.exact, count // 4),
+            }
             wanted.update(id_ for id_ in nearest if id_ in found.ids[found.ids.searchsorted(id_) :][:1])
             rows = self.stored.fetch(wanted, *models)
-            hits = pages.without_front_matter(ranked(self._name, question, found, rows, ranking), self.stored)
+            hits = section_choice.without_front_matter(
+                rank_chunks(self._name, question, found, rows, ranking), self.stored
+            )
             fused = ranking in ("weighted", "rrf")  # one signal alone is for seeing what that signal does
-            passages = pages.answering(question, hits, self.stored) if fused else [hit.passage for hit in hits]
+            passages = (
+                section_choice.answer_passages(question, hits, self.stored) if fused else [hit.passage for hit in hits]
+            )
             return passages[:limit], len(rows) == len(wanted)
 
         passages, whole = attempt()
@@ -129,7 +136,7 @@ class Corpus:
         postings = dict(self._postings)
         for block in touched:
             if rows := self.stored.terms(block):
-                postings[block] = blocks.Postings(rows)
+                postings[block] = block_index.Postings(rows)
             else:
                 postings.pop(block, None)
         self._postings = dict(sorted(postings.items(), key=lambda item: item[0].start))

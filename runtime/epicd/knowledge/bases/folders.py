@@ -17,21 +17,21 @@ _OUTSIDE = "it is a link that leaves the base's folders"
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class FoundFile:
     path: str
     stamp: str  # differs once the file has changed
     modified: float
 
 
-class Folders:
+class BaseFolders:
     """A file's source is its path as the configuration would spell it."""
 
     def __init__(self, root: Path, paths: Sequence[str]) -> None:
         self._given = {os.path.normpath(path): str(root / path) for path in paths}
 
-    def scan(self) -> tuple[dict[str, Found], dict[str, str]]:
+    def scan(self) -> tuple[dict[str, FoundFile], dict[str, str]]:
         """The files to index, and why each of the others is skipped, by source."""
-        found: dict[str, Found] = {}
+        found: dict[str, FoundFile] = {}
         skipped: dict[str, str] = {}
         seen: set[str] = set()
         waiting = deque((source, os.path.realpath(path)) for source, path in self._given.items())
@@ -60,7 +60,7 @@ class Folders:
                 skipped[source] = str(error)
         return found, skipped
 
-    def read(self, found: Found) -> bytes:
+    def read(self, found: FoundFile) -> bytes:
         try:
             with os.fdopen(os.open(found.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
                 # A link may have taken its place, or a folder's, since the scan.
@@ -83,14 +83,16 @@ def _entries(folder: str, room: int) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
-def _file(source: str, path: str, status: os.stat_result) -> Found:
+def _file(source: str, path: str, status: os.stat_result) -> FoundFile:
     if not stat.S_ISREG(status.st_mode):
         raise InvalidError("it is not a regular file")
     if source[source.rfind(".") :].lower() not in SUFFIXES:
         raise InvalidError("it is not named as Markdown, text, JSON, HTML or PDF")
     if status.st_size > MAX_FILE_BYTES:
         raise TooLargeError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    return Found(path, f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_mtime)
+    return FoundFile(
+        path, f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_mtime
+    )
 
 
 def _within(path: str, roots: Sequence[str]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
-from epicd.domain.tabular import Table, tables
+from epicd.domain.tabular import TextTable, tables
 from epicd.domain.values import shorten
 
 CHUNK = 1000  # characters: about what the embedding model reads
@@ -18,27 +18,27 @@ _BREAKS = ("\n\n", "\n", ". ", "。", "; ", "，", ", ", " ")
 
 
 @dataclass(frozen=True)
-class Heading:
+class ProseHeading:
     level: int
     text: str
 
 
-def sections(parts: Iterable[Heading | str]) -> Iterator[tuple[str, str]]:
+def sections(parts: Iterable[ProseHeading | str]) -> Iterator[tuple[str, str]]:
     """Each trail of headings with its text. A heading that has only subsections is left to their trails."""
-    trail: list[Heading] = []
+    trail: list[ProseHeading] = []
     body: list[str] = []
-    for part in chain(parts, [Heading(0, "")]):
+    for part in chain(parts, [ProseHeading(0, "")]):
         if isinstance(part, str):
             body.append(part)
             continue
         text = "".join(body).strip()
         if text or (trail and part.level <= trail[-1].level):
             yield " > ".join(dict.fromkeys(one.text for one in trail if one.text)), text
-        named = Heading(part.level, shorten(" ".join(part.text.split()), MAX_HEADING))
+        named = ProseHeading(part.level, shorten(" ".join(part.text.split()), MAX_HEADING))
         trail, body = [*(one for one in trail if one.level < part.level), named], []
 
 
-def markdown(text: str) -> Iterator[Heading | str]:
+def markdown(text: str) -> Iterator[ProseHeading | str]:
     """A `#` in a code block is a comment."""
     lines, fence, at = text.split("\n"), "", 0
     fresh = True  # whether a paragraph would begin here
@@ -51,20 +51,20 @@ def markdown(text: str) -> Iterator[Heading | str]:
             fence = marks[1]
         elif found := _ATX.match(line):
             title = found[2].rstrip()
-            heading = Heading(len(found[1]), title.rstrip("#") if title.rstrip("#").endswith(" ") else title)
+            heading = ProseHeading(len(found[1]), title.rstrip("#") if title.rstrip("#").endswith(" ") else title)
         elif fresh and 0 < len(line.strip()) <= MAX_HEADING and at < len(lines) and _UNDERLINE.fullmatch(lines[at]):
-            heading, at = Heading(1 if "=" in lines[at] else 2, line), at + 1
+            heading, at = ProseHeading(1 if "=" in lines[at] else 2, line), at + 1
         fresh = bool(heading) or not line.strip()
         yield heading or line + "\n"
 
 
-def underlined(text: str) -> Iterator[Heading | str]:
+def plain_text(text: str) -> Iterator[ProseHeading | str]:
     """Plain text has no headings but those with a line under them."""
     for paragraph in text.split("\n\n"):
         title, line, rest = [*paragraph.lstrip("\n").split("\n", 2), "", ""][:3]
         is_table = "  " in title.strip() and next(tables(paragraph), None)
         if not is_table and len(title) <= MAX_HEADING and _UNDERLINE.fullmatch(line):
-            yield Heading(1 if "=" in line else 2, title)
+            yield ProseHeading(1 if "=" in line else 2, title)
             paragraph = rest
         yield paragraph + "\n\n"
 
@@ -79,7 +79,7 @@ def cut(text: str, size: int = CHUNK) -> Iterator[str]:
     yield from _cut_prose(text[position:], size)
 
 
-def _cut_table(text: str, table: Table, size: int) -> Iterator[str]:
+def _cut_table(text: str, table: TextTable, size: int) -> Iterator[str]:
     headings, part = text[table.start : table.body], ""
     for row in table.rows:
         if part and len(part) + row.end - row.start > max(size - len(headings), size // 2):

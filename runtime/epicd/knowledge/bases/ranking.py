@@ -7,11 +7,11 @@ import numpy as np
 
 from epicd.domain.models import Vectors
 from epicd.domain.passages import Passage, Ranking
-from epicd.knowledge.bases.blocks import Matches
-from epicd.knowledge.bases.terms import SENSE_BITS, SENSED, Asked
-from epicd.knowledge.dense import Directions
-from epicd.knowledge.words import legibility
-from epicd.store.passages import Stored
+from epicd.knowledge.bases.block_index import TermMatches
+from epicd.knowledge.bases.terms import SENSE_BITS, SENSE_DTYPE, QueryTerms
+from epicd.knowledge.dense import QuantizedVectors
+from epicd.knowledge.words import embeddable_share
+from epicd.store.passages import StoredChunk
 
 # Chosen on the tuning questions of the benchmark (docs/how-to/knowledge.md).
 WEIGHTS = {"dense": 0.5, "sparse": 0.3, "bm25": 0.2}
@@ -22,9 +22,9 @@ _FULL_BM25 = 0.6  # of the limit that BM25 nears; about what a chunk gets that h
 
 
 @dataclass(frozen=True)
-class Question:
+class PassageQuery:
     text: str
-    terms: Asked
+    terms: QueryTerms
     vector: Vectors | None  # of unit length
     senses: bytes
     legible: float  # the share of it that the model behind `vector` could read
@@ -33,13 +33,15 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Hit:
-    row: Stored
+class ChunkHit:
+    row: StoredChunk
     passage: Passage
     title: str = ""  # from its page's front matter, if that matched
 
 
-def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored], ranking: Ranking) -> list[Hit]:
+def rank_chunks(
+    base: str, question: PassageQuery, found: TermMatches, rows: Sequence[StoredChunk], ranking: Ranking
+) -> list[ChunkHit]:
     if not rows:
         return []
     places = found.ids.searchsorted([row.id for row in rows])
@@ -58,7 +60,7 @@ def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored]
     total = sum(WEIGHTS[name] * says[name] for name in WEIGHTS)
     # Nor has the local model a say on the part of a chunk that it cannot read. BM25 does not take up that weight, or
     # one shared word would count for more in a Chinese chunk than in an English one.
-    legible = np.array([legibility(row.text) for row in rows])
+    legible = np.array([embeddable_share(row.text) for row in rows])
     says |= {name: np.minimum(says[name], legible) for name in (["sparse"] if question.remote else ["dense", "sparse"])}
     mean = np.clip(sum(WEIGHTS[name] * says[name] * scaled[name] for name in WEIGHTS) / total, 0, 1)
     lift = _EXACT * found.exact[places]
@@ -75,7 +77,7 @@ def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored]
     else:
         scores = relevance if ranking == "weighted" else signals[ranking]
     return [
-        Hit(
+        ChunkHit(
             rows[at],
             Passage(
                 base=base,
@@ -93,18 +95,18 @@ def ranked(base: str, question: Question, found: Matches, rows: Sequence[Stored]
     ]
 
 
-def _dense(question: Question, rows: Sequence[Stored]) -> Vectors:
+def _dense(question: PassageQuery, rows: Sequence[StoredChunk]) -> Vectors:
     if question.vector is None:
         return np.zeros(len(rows), np.float32)
     nowhere = bytes(len(question.vector))
-    return Directions([row.vector or nowhere for row in rows]).cosines(question.vector).clip(0, 1)
+    return QuantizedVectors([row.vector or nowhere for row in rows]).cosines(question.vector).clip(0, 1)
 
 
-def _sparse(question: Question, weights: Vectors, rows: Sequence[Stored]) -> Vectors:
+def _sparse(question: PassageQuery, weights: Vectors, rows: Sequence[StoredChunk]) -> Vectors:
     """Each word that both have counts by its rarity, and by how alike it is meant in the two."""
-    asked = np.frombuffer(question.senses, SENSED)
-    held = np.frombuffer(b"".join(row.senses for row in rows), SENSED)
-    owners = np.repeat(np.arange(len(rows)), [len(row.senses) // SENSED.itemsize for row in rows])
+    asked = np.frombuffer(question.senses, SENSE_DTYPE)
+    held = np.frombuffer(b"".join(row.senses for row in rows), SENSE_DTYPE)
+    owners = np.repeat(np.arange(len(rows)), [len(row.senses) // SENSE_DTYPE.itemsize for row in rows])
     worth = (np.equal.outer(asked["key"], question.terms.keys) * weights).sum(axis=1)
     ours, theirs = np.nonzero(np.equal.outer(asked["key"], held["key"]))
     differing = np.bitwise_count(asked["signs"][ours] ^ held["signs"][theirs]).sum(axis=1)

@@ -10,7 +10,7 @@ from epicd.domain.passages import Chunk
 from epicd.domain.values import as_text, shorten
 from epicd.knowledge.bases import prose
 from epicd.knowledge.bases.terms import without_links
-from epicd.knowledge.words import spaced
+from epicd.knowledge.words import split_name
 
 RECORD = 2500  # characters; a larger value is taken apart
 _NAMING = re.compile(r"(?:^| )(?:id|name|title|key)$")
@@ -28,7 +28,7 @@ def records(value: Any) -> Iterator[Chunk]:
     for section, part in _parts(value, "", named=False):
         fields = list(_fields(part, ""))
         worded = [(key, text) for key, text in fields if text not in stock and _WORD.search(without_links(text))]
-        told = [f"{spaced(key)}: {text}" if key and len(text) <= _SHORT else text for key, text in worded]
+        told = [f"{split_name(key)}: {text}" if key and len(text) <= _SHORT else text for key, text in worded]
         plain = "\n".join(f"{key}: {text}" for key, text in fields)
         shown = shorten(as_text(part), 4 * RECORD)
         yield Chunk(shorten(section, 200), shown, plain, "\n".join(told) or plain, "record")
@@ -79,7 +79,7 @@ def _holds_records(value: Any) -> bool:
 
 def _name(value: Any) -> str:
     for key, item in value.items() if isinstance(value, dict) else ():
-        if type(item) in (str, int) and len(key) < 50 and _NAMING.search(spaced(key).lower()):
+        if type(item) in (str, int) and len(key) < 50 and _NAMING.search(split_name(key).lower()):
             return shorten(" ".join(str(item).split()), prose.MAX_HEADING)
     return ""
 

@@ -14,9 +14,9 @@ from epicd.domain.passages import Chunk, Encoding
 from epicd.knowledge.words import fold, identifiers, stem, words
 
 Keys = NDArray[np.uint32]
-COUNTED = np.dtype([("key", "<u4"), ("count", "u1")])
+COUNT_DTYPE = np.dtype([("key", "<u4"), ("count", "u1")])
 SENSE_BITS = 256
-SENSED = np.dtype([("key", "<u4"), ("signs", "<u8", SENSE_BITS // 64)])
+SENSE_DTYPE = np.dtype([("key", "<u4"), ("signs", "<u8", SENSE_BITS // 64)])
 MAX_QUERY_TERMS = 96
 _HEADING = 2  # how many words of the text a word of a heading is worth
 _MINOR = 0.3
@@ -28,15 +28,15 @@ def key(term: str) -> int:
     return crc32(stem(term).encode())
 
 
-def counted(source: str, chunk: Chunk) -> bytes:
+def pack_counts(source: str, chunk: Chunk) -> bytes:
     counts = Counter(map(key, _terms(chunk.plain)))
     for term in _terms(chunk.section):
         counts[key(term)] += _HEADING
     counts.update(set(map(key, _terms(PurePath(source).stem))))
-    return np.array([(term, min(count, 255)) for term, count in counts.items()], COUNTED).tobytes()
+    return np.array([(term, min(count, 255)) for term, count in counts.items()], COUNT_DTYPE).tobytes()
 
 
-def senses(encoding: Encoding) -> bytes:
+def pack_senses(encoding: Encoding) -> bytes:
     """For each term, the signs of its vector in this text. The share in which two differ gives their angle."""
     if encoding.contexts is None:
         return b""
@@ -44,7 +44,7 @@ def senses(encoding: Encoding) -> bytes:
     for word, context in zip(encoding.words, encoding.contexts[:, :SENSE_BITS], strict=True):
         if words(word) == [word]:
             sums[key(word)] = sums.get(key(word), 0) + context
-    packed = np.empty(len(sums), SENSED)
+    packed = np.empty(len(sums), SENSE_DTYPE)
     packed["key"] = list(sums)
     packed["signs"] = np.packbits(np.reshape(list(sums.values()), (-1, SENSE_BITS)) > 0, axis=1).view("<u8")
     return packed.tobytes()
@@ -56,7 +56,7 @@ def without_links(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Asked:
+class QueryTerms:
     keys: Keys
     worth: Vectors  # where the base has the term
     worth_unknown: Vectors  # what it counts against every chunk where the base does not
@@ -68,7 +68,7 @@ class Asked:
         return bool(self.series) and _series(fold(section.rpartition(" > ")[2])) in self.series
 
 
-def asked(query: str) -> Asked:
+def query_terms(query: str) -> QueryTerms:
     whole, written = _identifiers(query), fold(query)
     parts = {word for identifier in whole if _numbered(identifier) for word in words(identifier)}
     rows: dict[int, tuple[float, float, bool]] = {}
@@ -85,7 +85,7 @@ def asked(query: str) -> Asked:
             rows.setdefault(key(term), row)
     columns = np.array(list(rows.values()), np.float32).reshape(-1, 3).T
     series = frozenset(_series(one) for one in whole if _numbered(one) and one[0].isalpha() and len(one) >= 5)
-    return Asked(np.array(list(rows), np.uint32), columns[0], columns[1], columns[2] > 0, series)
+    return QueryTerms(np.array(list(rows), np.uint32), columns[0], columns[1], columns[2] > 0, series)
 
 
 def _series(code: str) -> str:

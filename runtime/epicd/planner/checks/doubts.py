@@ -9,11 +9,11 @@ from epicd.domain.planning import Task
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
-from epicd.planner.checks.accounting import MAX_CLAUSES, Account, Use, clauses_of
+from epicd.planner.checks.coverage import MAX_CLAUSES, CallUsage, Coverage, clauses_of
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.briefs import is_brief
+from epicd.planner.rules.retrieved import is_retrieved
 from epicd.planner.text.lexicon import ARTICLES
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import name_words, stems
 
 _MAX_QUOTED = 300
@@ -21,11 +21,11 @@ _KEYS = re.compile(r'"(\w{1,40})": ?')
 _SEARCHED_FOR_KEYS = 2000  # characters of a result
 
 
-def doubt(
+def find_doubt(
     proposal: Proposal,
     tool: Tool,
     task: Task,
-    planned: Callable[[], Sequence[Use]] = list,
+    planned: Callable[[], Sequence[CallUsage]] = list,
     queried: frozenset[str] | None = None,
 ) -> str | None:
     """None for a read, and for a change that one clause orders while the request's other calls explain the rest.
@@ -35,17 +35,17 @@ def doubt(
     if not profile_of(tool).changes:
         return None
     tools = {one.name: one for one in task.tools}
-    own = replace(use_of(proposal, tool, task), queried=queried)
-    earlier = [use_of(call, tools[call.tool], task, feeds=own.picks) for call in task.calls if call.tool in tools]
-    later = [Use(tools[one.tool], one.arguments) for one in proposal.following or () if one.tool in tools]
+    own = replace(usage_of(proposal, tool, task), queried=queried)
+    earlier = [usage_of(call, tools[call.tool], task, feeds=own.picks) for call in task.calls if call.tool in tools]
+    later = [CallUsage(tools[one.tool], one.arguments) for one in proposal.following or () if one.tool in tools]
     later = [*later[:MAX_CLAUSES], *planned()]
     is_ordered, unused = False, []
-    for clause in clauses_of(Reading(task.request, task.now), tool):
-        first, *others = (Account(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
-        is_ordered |= first.is_whole
+    for clause in clauses_of(ParsedText(task.request, task.now), tool):
+        first, *others = (Coverage(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
+        is_ordered |= first.is_full
         # As `which address is the worst?` is, before `block it`.
         is_queried = queried is not None and not first.unused
-        if not (first.is_whole or is_queried or any(account.stands_alone for account in others)):
+        if not (first.is_full or is_queried or any(account.stands_alone for account in others)):
             is_ordered |= first.is_ordered
             unused += _runs(clause, first.unused)
     guessed = [name for name, source in proposal.sources.items() if _is_guessed(source.kind, source.detail)]
@@ -75,22 +75,24 @@ def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str
     schema = {"properties": tool.schema.get("properties", {}), "required": [*given]}
     as_tool = Tool("", skill.name, skill.description, schema, read_only=False)
     spoken = request.replace(skill.name, " ".join(name_words(skill.name)))
-    return doubt(Proposal(skill.name, given, {}), as_tool, Task(spoken, (), task.now))
+    return find_doubt(Proposal(skill.name, given, {}), as_tool, Task(spoken, (), task.now))
 
 
-def use_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> Use:
+def usage_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> CallUsage:
     """`feeds` says that a later call chooses among this one's rows, which this one's clause may say how to do."""
     earlier = {one.id: one for one in (*task.background, *task.calls) if one.state is CallState.SUCCEEDED}
     tools, context, picks = {one.name: one for one in task.tools}, frozenset[str](), feeds
     for source in call.sources.values():
         if origin := earlier.get(source.call or ""):
-            picks |= not is_brief(origin)
-            context |= stems(source.detail or "") if is_brief(origin) else about(origin, tools.get(origin.tool))
+            picks |= not is_retrieved(origin)
+            context |= (
+                stems(source.detail or "") if is_retrieved(origin) else result_stems(origin, tools.get(origin.tool))
+            )
     borrows = bool(earlier) and not all(str(value) in task.request for value in call.arguments.values())
-    return Use(tool, call.arguments, borrows or bool(task.calls), picks, context)
+    return CallUsage(tool, call.arguments, borrows or bool(task.calls), picks, context)
 
 
-def about(call: Call, tool: Tool | None) -> frozenset[str]:
+def result_stems(call: Call, tool: Tool | None) -> frozenset[str]:
     keys = stems(" ".join(_KEYS.findall((call.result or "")[:_SEARCHED_FOR_KEYS])))
     return keys | profile_of(tool).subject if tool else keys
 
@@ -100,7 +102,7 @@ def _is_guessed(kind: str, detail: str | None) -> bool:
     return kind == "model" or (kind == "schema" and not detail)
 
 
-def _runs(reading: Reading, places: Sequence[int]) -> list[str]:
+def _runs(reading: ParsedText, places: Sequence[int]) -> list[str]:
     """The stretches of these words. An article does not divide one."""
     runs: list[list[int]] = []
     for place in places:

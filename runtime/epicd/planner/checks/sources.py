@@ -11,23 +11,25 @@ from epicd.domain.planning import Task
 from epicd.domain.skills import Skill, loads_a_skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, canonical, shorten, storable
-from epicd.planner.rules.briefs import is_brief, text_of
-from epicd.planner.text.reading import MAX_REQUEST, Reading
+from epicd.planner.rules.retrieved import is_retrieved, text_of
+from epicd.planner.text.parsed_text import MAX_REQUEST, ParsedText
 from epicd.planner.text.words import refang
-from epicd.planner.values.offers import is_same, mentions
+from epicd.planner.values.candidates import is_same, mentions
 from epicd.planner.values.slots import Slot, leaves, values_at
 
 
-def trace(arguments: Json, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None) -> dict[str, Source]:
+def trace_sources(
+    arguments: Json, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None
+) -> dict[str, Source]:
     """A value is the request's only if the request holds it, or a fixed rule turns the request's words into it.
 
     `lent` has the values that are known to come from briefs. A more trusted text that happens to hold one as well
     does not take its brief's place.
     """
-    tracer = Tracer(tool, task, lent)
+    tracer = SourceTracer(tool, task, lent)
     # Where briefs take part, a list may mix results of differing trust, and the worst must come first.
-    calls = (*task.background, *task.calls) if any(map(is_brief, task.background)) else ()
-    doubts = {call.id: call.trust.doubt for call in calls}
+    calls = (*task.background, *task.calls) if any(map(is_retrieved, task.background)) else ()
+    doubts = {call.id: call.trust.distrust for call in calls}
     sources = {}
     for name, value in arguments.items():
         found = [tracer.source(*leaf) for leaf in leaves(tool.schema, {name: value}, keys=True)]
@@ -36,15 +38,15 @@ def trace(arguments: Json, tool: Tool, task: Task, lent: Mapping[str, Source] | 
     return sources
 
 
-def of_skill(skill: Skill) -> Source:
+def skill_source(skill: Skill) -> Source:
     return Source("config", detail=f'the skill "{skill.name}"')
 
 
-class Tracer:
+class SourceTracer:
     def __init__(self, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None) -> None:
         self._task = task
         self._lent = lent or {}
-        self._reading = Reading(task.request[:MAX_REQUEST], task.now)
+        self._reading = ParsedText(task.request[:MAX_REQUEST], task.now)
         self._examples = [example for example in task.examples if example.tool == tool.name]
 
     def source(self, slot: Slot, value: Any) -> Source:
@@ -69,13 +71,13 @@ class Tracer:
             return Source("config", detail="one of the agent's examples")
         # In "now unblock it", the address is no invention: it has the source that it had in the earlier call.
         inherited = _given([*reversed(task.background)] if is_text else [], value)
-        written = (of_skill(skill) for skill in task.skills if is_text and _holds(skill.body, value))
+        written = (skill_source(skill) for skill in task.skills if is_text and _holds(skill.body, value))
         return next(inherited, None) or next(written, Source("model"))
 
     def _earlier(self, value: Any) -> Source | None:
         """A call's result comes before a brief, and of briefs, the least trusted."""
-        background = [call for call in self._task.background if not is_brief(call)]
-        briefs = {call.id: call for call in self._task.background if is_brief(call)}
+        background = [call for call in self._task.background if not is_retrieved(call)]
+        briefs = {call.id: call for call in self._task.background if is_retrieved(call)}
         calls = [*reversed(self._task.calls), *reversed(background)]
         for call in calls:
             known = call.result if call.state == CallState.SUCCEEDED else call.result or call.reason
@@ -86,7 +88,7 @@ class Tracer:
         if any(_given(background, value)):  # It keeps the source that it had in the thread, whoever else remembers it.
             return None
         holders = [call for call in briefs.values() if _holds(text_of(call), value)]
-        doubted = max(holders, key=lambda call: call.trust.doubt, default=None)
+        doubted = max(holders, key=lambda call: call.trust.distrust, default=None)
         return Source("result", call=doubted.id, tool=doubted.tool) if doubted else None
 
 

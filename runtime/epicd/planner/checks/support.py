@@ -6,32 +6,32 @@ from epicd.domain.models import WordEmbedder
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.planner.checks.sources import Tracer
+from epicd.planner.checks.sources import SourceTracer
 from epicd.planner.profile import profile_of
-from epicd.planner.schema import alternatives, simplified
-from epicd.planner.text.reading import MAX_MENTIONS, Reading
-from epicd.planner.text.words import plain, stems
+from epicd.planner.schema import alternatives, simplify_schema
+from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
+from epicd.planner.text.words import alphanumeric, stems
 from epicd.planner.values import hints
-from epicd.planner.values.offers import mentions
+from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, assemble, leaves
 
 _ALIKE = 0.4  # the cosine at which a spare word of the request may stand for a value
 _GENERIC = stems("id name type value include use")
 
 
-class Support:
+class SupportCheck:
     """Lenient, since a value may be a fair reading of the request in other words. Sources and doubts are strict."""
 
-    def __init__(self, reading: Reading, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
+    def __init__(self, reading: ParsedText, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
         self.reading, self.embedder, self.tool, self.task = reading, embedder, tool, task
-        self.tracer = Tracer(tool, task)
+        self.tracer = SourceTracer(tool, task)
 
-    def checked(self, arguments: Json) -> Json:
-        return self._members(simplified(self.tool.schema), (), arguments, arguments)
+    def drop_unsupported(self, arguments: Json) -> Json:
+        return self._members(simplify_schema(self.tool.schema), (), arguments, arguments)
 
-    def holds(self, path: Path, value: Any, arguments: Json) -> bool:
+    def is_supported(self, path: Path, value: Any, arguments: Json) -> bool:
         """Whether anything in the task speaks for this value. `arguments` are the call's, with or without it."""
-        spare = self.spare(arguments, without=path)
+        spare = self.unused_words(arguments, without=path)
         held = [self.is_stated(*leaf) or self._is_implied(*leaf, spare) for leaf in self.leaves(path, value)]
         return any(held) and (not isinstance(value, list) or 2 * sum(held) >= len(held))
 
@@ -41,7 +41,7 @@ class Support:
     def leaves(self, path: Path, value: Any) -> list[tuple[Slot, Any]]:
         return leaves(self.tool.schema, assemble([(path, value)]))
 
-    def spare(self, arguments: Json, without: Path | None = None) -> list[int]:
+    def unused_words(self, arguments: Json, without: Path | None = None) -> list[int]:
         """The request's content words that are not these values, their labels or the tool's name."""
         reading, named = self.reading, profile_of(self.tool).name_stems
         values = [
@@ -53,7 +53,7 @@ class Support:
         content = (at for at, word in enumerate(reading.words) if word.is_content)
         return [at for at in content if at not in used and reading.stems[at] not in named]
 
-    def likeness(self, text: str, spare: list[int]) -> float:
+    def similarity(self, text: str, spare: list[int]) -> float:
         """Of the text and the nearest of these words."""
         words = [self.reading.lows[at] for at in spare[:MAX_MENTIONS] if self.reading.words[at].kind == "word"]
         vectors = self.embedder.embed([text.replace("_", " ")[:80] or "nothing", *words])
@@ -70,7 +70,7 @@ class Support:
                 value = self._members(described[0], (*path, name), value, arguments)
             elif described and isinstance(value, str):
                 value = self._whole_query(Slot((*path, name), alternatives(described[0])[0], required), value)
-            if required or self.holds((*path, name), value, arguments):
+            if required or self.is_supported((*path, name), value, arguments):
                 kept[name] = value
         return kept
 
@@ -87,12 +87,12 @@ class Support:
             return bool(reading.moments) or any(reading.words[at].kind == "number" for at in spare)
         if slot.kind == "flag":
             words = {reading.stems[at] for at in spare}
-            return len(slot.gist_stems & words) > 1 or self.likeness(slot.label, spare) >= _ALIKE
+            return len(slot.gist_stems & words) > 1 or self.similarity(slot.label, spare) >= _ALIKE
         if isinstance(value, int | float):
             is_explained = f"{value} " in slot.description and bool(stems(slot.description) & said)
             return is_explained or any(one.first in spare for one in reading.quantities)
-        is_abbreviated = any(len(low := reading.lows[at]) > 2 and plain(text).startswith(low) for at in spare)
+        is_abbreviated = any(len(low := reading.lows[at]) > 2 and alphanumeric(text).startswith(low) for at in spare)
         meanings = [text, slot.label] if slot.kind == "choice" else [text]
         return (
-            is_abbreviated or bool(stems(text) & said) or any(self.likeness(one, spare) >= _ALIKE for one in meanings)
+            is_abbreviated or bool(stems(text) & said) or any(self.similarity(one, spare) >= _ALIKE for one in meanings)
         )

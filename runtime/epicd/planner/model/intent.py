@@ -3,15 +3,15 @@
 import math
 import re
 
-from epicd.domain.models import Language
+from epicd.domain.models import LanguageModel
 from epicd.domain.planning import Stop
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
 from epicd.planner.model import prompts
 from epicd.planner.profile import DRASTIC, profile_of
-from epicd.planner.rules.deciding import RELATED, Contender
-from epicd.planner.rules.stepping import no_tool
-from epicd.planner.text import lexicon, senses
+from epicd.planner.rules.rule_planner import no_tool
+from epicd.planner.rules.tool_ranking import RELATED, ToolFit
+from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words
@@ -33,16 +33,16 @@ def only_reads(tool: Tool, arguments: Json) -> bool:
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
-def is_another_action(contender: Contender) -> bool:
+def is_another_action(contender: ToolFit) -> bool:
     """Whether the request opens with a verb of a distinct meaning, which nothing about the tool has."""
-    tool, profile, asked = contender.tool, profile_of(contender.tool), senses.action_at(contender.reading.lows, 0)
+    tool, profile, asked = contender.tool, profile_of(contender.tool), synonyms.action_at(contender.reading.lows, 0)
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
-    own = {sense for low in said for sense in senses.action_at([low], 0)}
+    own = {sense for low in said for sense in synonyms.action_at([low], 0)}
     is_its_own = asked & own or ("kill" in asked and "delete" in own) or (contender.is_ordered and profile.changes)
     return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
 
 
-def is_only_asked_about(contender: Contender) -> bool:
+def is_only_asked_about(contender: ToolFit) -> bool:
     """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
     reading = contender.reading
     orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
@@ -55,7 +55,7 @@ def is_only_asked_about(contender: Contender) -> bool:
     return asks and profile_of(contender.tool).is_known_to_change and not contender.is_ordered
 
 
-def refusal(language: Language, contender: Contender) -> Stop | None:
+def refusal(language: LanguageModel, contender: ToolFit) -> Stop | None:
     """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
     profile, reading = profile_of(contender.tool), contender.reading
     if contender.is_ordered:
@@ -65,9 +65,9 @@ def refusal(language: Language, contender: Contender) -> Stop | None:
     orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
     if any(one.demands for one in orders):
         return None
-    is_a_report = any(low.endswith("ed") and senses.action_at([low], 0) & profile.actions for low in reading.lows)
+    is_a_report = any(low.endswith("ed") and synonyms.action_at([low], 0) & profile.actions for low in reading.lows)
     if not (is_only_asked_about(contender) or is_a_report):
-        chances = language.choose(prompts.asking("intent", reading.text), prompts.INTENT_STEM, prompts.INTENTS)
+        chances = language.choose(prompts.few_shot("intent", reading.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)
         is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in reading.lows)
         if order + question * (not profile.is_known_to_change) >= (_BARE_ORDER if is_bare else _ORDER):

@@ -6,12 +6,12 @@ from itertools import islice, pairwise
 from typing import Any
 
 from epicd.domain.values import Json
-from epicd.planner.model.review import Review
+from epicd.planner.model.review import ArgumentReview
 from epicd.planner.schema import alternatives
 from epicd.planner.text.lexicon import READING_VERBS, is_prose
 from epicd.planner.text.words import parts_of, stems
+from epicd.planner.values.candidates import candidates_for
 from epicd.planner.values.filling import MARKED, Filling
-from epicd.planner.values.offers import offered
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query, values_at
 
 # The weight of a value that a result, an example or a URL gives, that the request marks, or that it merely holds.
@@ -23,13 +23,13 @@ _IDS = stems("id uid key number name")
 
 
 @dataclass(frozen=True)
-class Priors:
+class ArgumentPriors:
     filling: Filling
-    review: Review
+    review: ArgumentReview
     restated: str  # the request in the model's plain words, which spell out an abbreviation
     earlier: Json | None = None  # the arguments of the call before, if this is a further one or a second try
 
-    def spelled_query(self, slot: Slot) -> str | None:
+    def literal_query(self, slot: Slot) -> str | None:
         offers = (offer for own, (offer, _) in self.filling.offers.items() if own.path == slot.path)
         return next((str(one.value) for one in offers if one.form == "query" and self.earlier is None), None)
 
@@ -59,7 +59,7 @@ class Priors:
         """The log-odds that an optional parameter is given, beyond the model's. None if no word is left for it."""
         if self.earlier is not None:
             return _HINTED * bool(values_at(self.earlier, path))
-        reading, spare, slots = self.review.reading, self.review.spare(written), self._slots(path)
+        reading, spare, slots = self.review.reading, self.review.unused_words(written), self._slots(path)
         if any([*self._labelled(slot), *self._filled(slot, written)] for slot in slots):
             return GIVEN
         has_a_subject = not written and any(reading.lows[at] not in READING_VERBS for at in spare)
@@ -71,7 +71,7 @@ class Priors:
             return _HINTED
         return _POSSIBLE if spare and not takes_a_query(self.filling.tool) else None
 
-    def is_the_point(self, path: Path) -> bool:
+    def is_sole_query(self, path: Path) -> bool:
         """A tool's only parameter, if it takes a query, is needed whatever its schema says."""
         return [(slot.path, slot.takes_a_query) for slot in self.filling.slots] == [(path, True)]
 
@@ -101,7 +101,7 @@ class Priors:
                 )
                 if offer is None:
                     yield value, _LOOSE if value == slot.default else BORROWED
-                elif offer.form == "quote" or offer.first in self.review.spare(written):
+                elif offer.form == "quote" or offer.first in self.review.unused_words(written):
                     yield value, FIRM if strength >= MARKED and not self.filling.is_ambiguous else _LOOSE
 
     def _labelled(self, slot: Slot) -> Iterator[tuple[Any, float]]:
@@ -123,7 +123,9 @@ class Priors:
         """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""
         reading, taken = self.review.reading, [value for _, value in leaves({}, written)]
         if slot.kind in ("text", "number"):
-            yield from [one.value for one in offered(slot, reading) if one.form in ("amount", "moment", "zone")][:2]
+            yield from [one.value for one in candidates_for(slot, reading) if one.form in ("amount", "moment", "zone")][
+                :2
+            ]
         for word in (reading.words[at].text for at in reading.identifiers[:2] if slot.required):
             parts = [slot.converted(part) for part in parts_of(word) if part != word]
             if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from epicd.domain.errors import InvalidError
-from epicd.domain.models import CallFormat, Language, Prompt
+from epicd.domain.models import CallFormat, LanguageModel, ModelPrompt
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.schema import alternatives
@@ -30,20 +30,20 @@ def _examples() -> dict[str, list[Any]]:
     return dict(yaml.safe_load((files(__package__) / "examples.yaml").read_bytes()))
 
 
-def asking(kind: str, question: str) -> Prompt:
+def few_shot(kind: str, question: str) -> ModelPrompt:
     system, *shown = _examples()[kind]
-    return Prompt(system, [*(turn for turns in shown for turn in turns), question])
+    return ModelPrompt(system, [*(turn for turns in shown for turn in turns), question])
 
 
-def for_request(tool: Tool) -> Prompt:
+def for_request(tool: Tool) -> ModelPrompt:
     needed = ", ".join(slot.name[:60] for slot in slots_of(tool.schema) if slot.needed)
-    return asking("requesting", f"{tool.own_name}({needed}): {_summary(tool)}")
+    return few_shot("requesting", f"{tool.own_name}({needed}): {_summary(tool)}")
 
 
-def for_tool(request: str, tools: Sequence[Tool]) -> Prompt:
+def for_tool(request: str, tools: Sequence[Tool]) -> ModelPrompt:
     menu = "".join(f"- {name}: {_summary(tool)}\n" for name, tool in zip(names(tools), tools, strict=True))
     asked = f'An operator typed: "{request}"\nWhich tool does that?'
-    return asking("naming", f"Tools:\n{menu}- {NO_TOOL}: No tool does that\n\n{asked}")
+    return few_shot("naming", f"Tools:\n{menu}- {NO_TOOL}: No tool does that\n\n{asked}")
 
 
 def names(tools: Sequence[Tool]) -> list[str]:
@@ -57,55 +57,55 @@ def names(tools: Sequence[Tool]) -> list[str]:
 def _summary(tool: Tool) -> str:
     """With the methods of a tool that has several, since they say more than its description does."""
     methods = slot.options if (slot := method_of(tool)) else []
-    return brief(tool.description, 16) + f" ({', '.join(map(str, methods))})" * (1 < len(methods) <= _MAX_METHODS)
+    return abridge(tool.description, 16) + f" ({', '.join(map(str, methods))})" * (1 < len(methods) <= _MAX_METHODS)
 
 
-def brief(description: str, words: int, sentences: int = 1) -> str:
+def abridge(description: str, words: int, sentences: int = 1) -> str:
     opening = " ".join(filter(None, _SENTENCE_END.split(description[:1000].strip())[:sentences]))
     return " ".join(opening.split()[:words]).rstrip(".")[: 12 * words]
 
 
-def for_arguments(form: CallFormat, tool: Tool, schema: Json, situation: str) -> Prompt:
+def for_arguments(form: CallFormat, tool: Tool, schema: Json, situation: str) -> ModelPrompt:
     """`schema` is already shortened. `situation` ends with the request."""
-    name, description = tool.own_name, brief(tool.description, 30, sentences=2)
+    name, description = tool.own_name, abridge(tool.description, 30, sentences=2)
     system, *shown = _examples()["composing" if takes_a_query(tool) else "calling"]
     if form.native:
-        return Prompt(system, [situation], [{"name": name, "description": description, "parameters": schema}])
+        return ModelPrompt(system, [situation], [{"name": name, "description": description, "parameters": schema}])
     # Examples in another query language mislead, so they are shown only if there is none in the tool's own.
     turns, languages = [], _languages(f"{description} {schema}") if takes_a_query(tool) else set()
     shown = [one for one in shown if languages & _languages(one[0])] or shown
     for asked, calls in shown:
         written = form.between.join(f"{asked.partition(':')[0]}{form.after_name}{json.dumps(one)}" for one in calls)
         turns += [asked, f"{form.opening}{written}{form.closing}"]
-    return Prompt(system, [*turns, "\n".join([f"{name}: {description}", *_parameters(schema, ""), situation])])
+    return ModelPrompt(system, [*turns, "\n".join([f"{name}: {description}", *_parameters(schema, ""), situation])])
 
 
 def _languages(text: str) -> set[str]:
     return set(re.findall(r"\b[a-z]{1,6}ql\b", text.lower()))
 
 
-def documented(schema: Json, tool: Tool) -> Json:
+def add_docstring_params(schema: Json, tool: Tool) -> Json:
     """Many Python servers describe their parameters only in a docstring, as `name: text` or `name (type): text`."""
     lines = dict(re.findall(r"(?m)^[ -]{0,16}(\w+)(?: \(.{0,80}?\))?: (.+)", tool.description[:4000]))
     members = {name: {"description": lines.get(name, "")} | one for name, one in schema.get("properties", {}).items()}
     return schema | {"properties": members}
 
 
-def shortened(node: Json, words: Callable[[Path], int], path: Path = ()) -> Json:
+def shorten_schema(node: Json, words: Callable[[Path], int], path: Path = ()) -> Json:
     """A simplified schema with only what helps a model, and with each description cut to its number of `words`."""
     short = {key: node[key] for key in ("type", "format", "required") if node.get(key)}
     if "enum" in node:
         short["enum"] = node["enum"][:_MAX_CHOICES]
-    if path and (description := brief(str(node.get("description", "")), words(path), sentences=6)):
+    if path and (description := abridge(str(node.get("description", "")), words(path), sentences=6)):
         short["description"] = description
     if "anyOf" in node:
-        short["anyOf"] = [shortened(one, words, path) for one in node["anyOf"]]
+        short["anyOf"] = [shorten_schema(one, words, path) for one in node["anyOf"]]
     if "items" in node:
-        short["items"] = shortened(node["items"], words, path)
+        short["items"] = shorten_schema(node["items"], words, path)
     if members := node.get("properties"):
         order = sorted(members, key=lambda name: (name not in node["required"], not words((*path, name))))
         kept = order[: max(_MAX_PARAMETERS, len(node["required"]))]
-        short["properties"] = {name: shortened(members[name], words, (*path, name)) for name in kept}
+        short["properties"] = {name: shorten_schema(members[name], words, (*path, name)) for name in kept}
     return short
 
 
@@ -134,10 +134,10 @@ def _type(node: Json) -> str:
     )
 
 
-def warm(language: Language) -> None:
+def warm(language: LanguageModel) -> None:
     """Evaluates the fixed part of each prompt, so that the first request does not wait for that."""
     with suppress(InvalidError):  # The context is too small, which a request will be told.
         blank = Tool("", "", "", {})
         writing = for_arguments(language.call_format(), blank, {}, "")
-        for prompt in (for_request(blank), writing, for_tool("", []), asking("restating", "")):
+        for prompt in (for_request(blank), writing, for_tool("", []), few_shot("restating", "")):
             language.choose(prompt, "", ["0", "1"])

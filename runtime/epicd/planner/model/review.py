@@ -3,25 +3,25 @@
 from typing import Any
 
 from epicd.domain.values import Json
-from epicd.planner.checks.support import Support
+from epicd.planner.checks.support import SupportCheck
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.briefs import claims_of, described_in, is_brief
-from epicd.planner.text import lexicon, senses
-from epicd.planner.text.words import IDENTIFIERS, kind_of, parts_of, plain, refang, split, stem, stems
+from epicd.planner.rules.retrieved import described_in, facts_in, is_retrieved
+from epicd.planner.text import lexicon, synonyms
+from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, parts_of, refang, split, stem, stems
 from epicd.planner.values import hints
-from epicd.planner.values.offers import mentions
+from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which a spare word names one of a parameter's choices
 _WORD_WEIGHT = 0.4  # of an ordinary word that is left over, against a number or an identifier
 
 
-class Review(Support):
+class ArgumentReview(SupportCheck):
     def is_wanted(self, path: Path, value: Any, arguments: Json) -> bool:
         """Of an optional value: it must be supported, and by words that no other value has used."""
-        spare = self.spare(arguments, without=path)
+        spare = self.unused_words(arguments, without=path)
         is_sound = all(self._is_sound(slot, leaf, spare) for slot, leaf in self.leaves(path, value))
-        return is_sound and self.holds(path, value, arguments)
+        return is_sound and self.is_supported(path, value, arguments)
 
     def is_made_up(self, slot: Slot, value: Any, arguments: Json) -> bool:
         """Of a required value: it is from nowhere, or only describes a name, as `the jump host` does."""
@@ -29,7 +29,7 @@ class Review(Support):
         if slot.expects & {"host", "user", "ip", "path"} and lows and all(map(str.isalpha, lows)):
             places = [at for at, low in enumerate(reading.lows) if low == lows[0]]
             follows_an_article = any(reading.word(at - 1).low in lexicon.DESCRIBING for at in places)
-            if senses.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
+            if synonyms.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
                 return True
         is_the_order = len(lows) > 2 and " ".join(reading.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
@@ -41,9 +41,9 @@ class Review(Support):
             return True
         if slot.expects & {"host", "user", "ip"} and profile_of(self.tool).changes and value != slot.default:
             return not all(self.is_stated(*leaf) for leaf in self.leaves(slot.path, value))
-        return value != slot.default and not self.holds(slot.path, value, arguments)
+        return value != slot.default and not self.is_supported(slot.path, value, arguments)
 
-    def bears_on_the_request(self, query: str) -> bool:
+    def is_relevant_query(self, query: str) -> bool:
         """A query that has none of the request's words is an example from the schema, unless a result suggested it."""
         return bool(stems(query[:4000]) & self.reading.all_stems or (stems(query[:80]) and self.task.calls))
 
@@ -52,7 +52,7 @@ class Review(Support):
         written = (stems(text[:4000]) for text in self._unstated_texts(arguments))
         return any(2 * len(own & self.reading.all_stems) < len(own) > 2 for own in written)
 
-    def tidied(self, slot: Slot, value: Any) -> Any:
+    def normalize(self, slot: Slot, value: Any) -> Any:
         """A name as the request spells it, without its label, and a list without items that it never mentions."""
         if isinstance(value, list):
             items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
@@ -75,21 +75,21 @@ class Review(Support):
         spelled = (self.reading.words[at].text for at in self.reading.identifiers if value not in self.reading.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 
-    def left_over(self, arguments: Json) -> float:
+    def unexplained(self, arguments: Json) -> float:
         """How much of the request a call leaves unexplained."""
         own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.schema, arguments)]
         own += [one.request for one in self.task.examples if one.tool == self.tool.name]
         known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
-        reading, things = self.reading, senses.things(known)
+        reading, things = self.reading, synonyms.things(known)
         # An identifier that the model made up is no better than one that it left out.
         weight = float(sum(kind_of(text) == "code" for text in self._unstated_texts(arguments)))
         weight += reading.text.strip() in map(str, arguments.values()) and not reading.query  # A copy explains nothing.
-        for at in self.spare(arguments):
+        for at in self.unused_words(arguments):
             word, found = reading.words[at], stems(reading.lows[at][:200])
             if word.kind != "word" or at in reading.quoted:
                 is_one_of_many = at in reading.quoted or word.kind == "url"
                 weight += len(found - known) / max(len(found), 1) / (3 if is_one_of_many else 1)
-            elif not (found & known or senses.things(found) & things or word.low in lexicon.READING_VERBS):
+            elif not (found & known or synonyms.things(found) & things or word.low in lexicon.READING_VERBS):
                 weight += 0 if takes_a_query(self.tool) else _WORD_WEIGHT  # A query says it in its own language.
         return weight
 
@@ -102,7 +102,7 @@ class Review(Support):
             is_introduced = reading.word(at - 1).low in lexicon.QUOTE_MARKS | {"and"}
             return reading.words[at].kind != "word" or is_a_name or is_introduced
 
-        return set(filter(stands_out, self.spare(arguments)))
+        return set(filter(stands_out, self.unused_words(arguments)))
 
     def _unstated_texts(self, arguments: Json) -> list[str]:
         texts = (one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text")
@@ -115,15 +115,15 @@ class Review(Support):
             return False
         if self.is_stated(slot, value):
             is_by_chance = slot.kind == "number" and not slot.name_stems & self.reading.all_stems
-            has_results = not all(map(is_brief, (*self.task.background, *self.task.calls)))
+            has_results = not all(map(is_retrieved, (*self.task.background, *self.task.calls)))
             return not (is_by_chance and has_results) and not self._is_about_something_else(slot, value)
         if slot.kind == "choice":
             said = stems(" ".join(self.reading.lows[at] for at in spare)[:4000])
-            is_begun = any(len(one) > 2 and plain(value).startswith(one) for one in said)
+            is_begun = any(len(one) > 2 and alphanumeric(value).startswith(one) for one in said)
             return (
                 is_begun
                 or bool((stems(str(value)) | slot.name_stems) & said)
-                or self.likeness(str(value), spare) >= _VERY_ALIKE
+                or self.similarity(str(value), spare) >= _VERY_ALIKE
             )
         if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
             return bool(value != "")
@@ -134,7 +134,7 @@ class Review(Support):
 
     def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
         """A brief was only found nearby. It gives a value only where it states what the request describes."""
-        briefs = [call for call in self.task.background if is_brief(call)]
+        briefs = [call for call in self.task.background if is_retrieved(call)]
         if not briefs or self.tracer.source(slot, value).call not in {call.id for call in briefs}:
             return False
-        return described_in(self.reading, slot, claims_of(briefs)) is None
+        return described_in(self.reading, slot, facts_in(briefs)) is None

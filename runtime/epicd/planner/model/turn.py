@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from epicd.domain.calls import Call, Draft, Proposal
+from epicd.domain.calls import Call, DraftCall, Proposal
 from epicd.domain.errors import InvalidError
-from epicd.domain.models import Language
+from epicd.domain.models import LanguageModel
 from epicd.domain.planning import Stop
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.domain.values import flaw
-from epicd.planner.model import choosing, intent
-from epicd.planner.model.priors import Priors
-from epicd.planner.model.review import Review
-from epicd.planner.model.situation import situation
-from epicd.planner.model.writing import CallWriter, MissingError
+from epicd.domain.values import value_fault
+from epicd.planner.model import intent, tool_choice
+from epicd.planner.model.call_writer import CallWriter, MissingArgumentError
+from epicd.planner.model.priors import ArgumentPriors
+from epicd.planner.model.prompt_context import prompt_context
+from epicd.planner.model.review import ArgumentReview
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.deciding import Contender, serving
-from epicd.planner.rules.rows import is_from_rows
-from epicd.planner.rules.stepping import FORBIDDEN, LOOK_UP, Stepper, invalid, no_tool, question
+from epicd.planner.rules.row_queries import is_from_rows
+from epicd.planner.rules.rule_planner import FORBIDDEN, LOOK_UP, RulePlanner, ask_for_values, invalid_call, no_tool
+from epicd.planner.rules.tool_ranking import ToolFit, eligible
 from epicd.planner.values.filling import Filling, fill
 from epicd.planner.values.slots import method_of, takes_a_query
 
@@ -33,14 +33,14 @@ _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still 
 
 @dataclass(frozen=True)
 class _Attempt:
-    contender: Contender
+    contender: ToolFit
     writer: CallWriter
-    review: Review
-    draft: Draft
+    review: ArgumentReview
+    draft: DraftCall
 
     @cached_property
     def left_over(self) -> float:
-        return self.review.left_over(self.draft.arguments)
+        return self.review.unexplained(self.draft.arguments)
 
     @property
     def merit(self) -> float:
@@ -51,15 +51,15 @@ class _Attempt:
         return self.review.unused_values({}) - self.review.unused_values(self.draft.arguments)
 
 
-class Turn:
-    def __init__(self, language: Language, stepper: Stepper, number: int, ruled: Proposal | Stop) -> None:
+class ModelTurn:
+    def __init__(self, language: LanguageModel, stepper: RulePlanner, number: int, ruled: Proposal | Stop) -> None:
         """`ruled` is what the rules would do."""
         self._language, self._stepper, self._ruled = language, stepper, ruled
-        self._task, self._number, self._stage = stepper.task, number, stepper.stage(number)
+        self._task, self._number, self._stage = stepper.task, number, stepper.part_plan(number)
         self._reading, self._embedder = self._stage.reading, stepper.decider.embedder
-        self._is_for_the_briefs = stepper.is_for_the_briefs(number)
+        self._is_for_the_briefs = stepper.is_knowledge_question(number)
 
-    def write(self) -> Sequence[Draft] | Proposal | Stop:
+    def write(self) -> Sequence[DraftCall] | Proposal | Stop:
         outcomes = list(self._outcomes())
         if isinstance(first := next(iter(outcomes), None), Proposal):
             return first
@@ -75,12 +75,12 @@ class Turn:
         stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
         return next(stops, replace(no_tool(self._reading.text), answered=self._is_for_the_briefs))
 
-    def retry(self, failed: Call) -> Sequence[Draft]:
+    def retry(self, failed: Call) -> Sequence[DraftCall]:
         """The same tool again, with its error in sight. A change is never tried on another target."""
         tool = next(one for one in self._task.tools if one.name == failed.tool)
         try:
             draft = self._writer(fill(self._reading, tool, self._embedder.knows), failed).write()
-        except MissingError:
+        except MissingArgumentError:
             return []
         targets = {key: value for key, value in failed.arguments.items() if isinstance(value, str) and " " not in value}
         has_moved = any(str(draft.arguments.get(key)).lower() != value.lower() for key, value in targets.items())
@@ -89,22 +89,22 @@ class Turn:
 
     @cached_property
     def _restated(self) -> str:
-        return choosing.restated(self._language, self._reading.text, self._task.tools)
+        return tool_choice.restate(self._language, self._reading.text, self._task.tools)
 
-    def _ranked(self) -> list[tuple[Contender, float]]:
+    def _ranked(self) -> list[tuple[ToolFit, float]]:
         decider, task, restated = self._stepper.decider, self._task, self._restated
-        listed = choosing.worth_weighing(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
-        able = serving(decider.weigh(self._reading, task, listed, self._stage.lender.supply))
+        listed = tool_choice.worth_scoring(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
+        able = eligible(decider.fit(self._reading, task, listed, self._stage.lender.supply))
         if any(call.step == f"{self._number}{LOOK_UP}" for call in task.calls):
             able = [
                 one for one in able if one.tool.name in self._stage.lender.picks and profile_of(one.tool).changes
             ] or able
         able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
         candidates = [
-            choosing.Candidate(one, self._review(one.tool).left_over(one.filling.arguments), restated, task)
+            tool_choice.ToolCandidate(one, self._review(one.tool).unexplained(one.filling.arguments), restated, task)
             for one in able
         ]
-        return choosing.ranked(self._language, candidates)
+        return tool_choice.rank_tools(self._language, candidates)
 
     def _outcomes(self) -> Iterator[_Attempt | Proposal | Stop]:
         """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
@@ -115,7 +115,7 @@ class Turn:
             if isinstance(outcome, Proposal) or (isinstance(outcome, _Attempt) and outcome.left_over < _MUCH):
                 return
 
-    def _attempt(self, contender: Contender, chance: float) -> _Attempt | Proposal | Stop:
+    def _attempt(self, contender: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
         tool = contender.tool
         if intent.is_another_action(contender):
             return no_tool(self._reading.text)
@@ -127,15 +127,15 @@ class Turn:
         writer = self._writer(contender.filling)
         try:
             draft = writer.write()
-        except MissingError as error:
-            return question(tool.name, [error.slot])
+        except MissingArgumentError as error:
+            return ask_for_values(tool.name, [error.slot])
         except InvalidError as error:
             raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
         changes &= not intent.only_reads(tool, draft.arguments)
         if changes and depends and (refusal := intent.refusal(self._language, contender)):
             return refusal
-        if fault := flaw(draft.arguments) or argument_fault(tool.schema, draft.arguments):
-            return invalid(tool.name, fault)
+        if fault := value_fault(draft.arguments) or argument_fault(tool.schema, draft.arguments):
+            return invalid_call(tool.name, fault)
         draft = replace(draft, confidence=round(chance * draft.confidence, 3))
         review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if contender.is_ordered else 1)
         if not contender.is_ordered and profile_of(tool).is_known_to_change:
@@ -144,14 +144,14 @@ class Turn:
             return no_tool(self._reading.text)
         return _Attempt(contender, writer, review, draft)
 
-    def _by_rows(self, contender: Contender, chance: float) -> Proposal | Stop | None:
+    def _by_rows(self, contender: ToolFit, chance: float) -> Proposal | Stop | None:
         """The model has nothing to write while the rows are still to be read, or if they give every value."""
         filling = contender.filling
         if contender.tool.name in self._stage.lender.picks and len(filling.values) == len(filling.slots):
-            return self._stepper.targeted(self._number, contender.tool, filling.arguments, round(chance, 3))
+            return self._stepper.apply_to_rows(self._number, contender.tool, filling.arguments, round(chance, 3))
         return self._stepper.look_up(self._number, contender) if self._stage.lender.selects else None
 
-    def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[Draft] | Proposal | Stop:
+    def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[DraftCall] | Proposal | Stop:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
         filling, call = best.contender.filling, (best.draft.tool, best.draft.arguments)
         borrows = filling.values.keys() - filling.offers.keys()
@@ -173,7 +173,7 @@ class Turn:
         ]
         return drafts or FORBIDDEN
 
-    def _further(self, attempt: _Attempt) -> Iterator[Draft]:
+    def _further(self, attempt: _Attempt) -> Iterator[DraftCall]:
         """More calls to the same tool, for as long as each uses a value of the request that none has used."""
         first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
         for _ in range(MAX_CALLS - 1):
@@ -181,7 +181,7 @@ class Turn:
                 return
             try:
                 draft = attempt.writer.write()
-            except MissingError:
+            except MissingArgumentError:
                 return
             left = unused & attempt.review.unused_values(draft.arguments)
             only_adds = all(draft.arguments.get(name) == value for name, value in first.arguments.items())
@@ -191,13 +191,13 @@ class Turn:
             unused = left
             yield replace(draft, confidence=round(first.confidence * draft.confidence, 3))
 
-    def _review(self, tool: Tool) -> Review:
-        return Review(self._reading, self._embedder, tool, self._task)
+    def _review(self, tool: Tool) -> ArgumentReview:
+        return ArgumentReview(self._reading, self._embedder, tool, self._task)
 
     def _writer(self, filling: Filling, failed: Call | None = None) -> CallWriter:
-        told = situation(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
+        told = prompt_context(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
         restated, earlier = ("", failed.arguments) if failed else (self._restated, None)
-        return CallWriter(self._language, Priors(filling, self._review(filling.tool), restated, earlier), told)
+        return CallWriter(self._language, ArgumentPriors(filling, self._review(filling.tool), restated, earlier), told)
 
 
 def _depends_on_the_call(tool: Tool) -> bool:

@@ -6,21 +6,21 @@ from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import SPELLED, Words, leaders
+from epicd.planner.queries.matching import SPELLED, TableWords, best_columns
 from epicd.planner.queries.query import (
     COUNT,
-    Term,
-    Test,
-    UnsettledError,
+    Predicate,
+    SqlTerm,
+    UnclearQueryError,
     between,
+    call_predicate,
+    column_term,
     comparable,
-    compared,
+    compare,
+    is_present,
     one_of,
-    passing,
-    present,
-    written,
 )
-from epicd.planner.queries.values import Mention
+from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.bounds import Bound
 from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
 from epicd.planner.text.ranks import Rank
@@ -42,13 +42,13 @@ def unit_of(column: Column) -> Unit | None:
     return by_kind or next(named, UNITS["byte"] if is_a_size else UNITS["second"] if is_a_duration else None)
 
 
-def places_of(words: Words, bound: Bound) -> frozenset[int]:
+def places_of(words: TableWords, bound: Bound) -> frozenset[int]:
     """With the `last` of `last 3 hours`."""
     beside = (min(bound.places) - 1, max(bound.places) + 1) if bound.amount.is_a_duration else ()
     return bound.places | {at for at in beside if words.reading.word(at).low in _AROUND_A_DURATION}
 
 
-def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
+def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilter:
     """`key` is the column whose values are wanted. Where they repeat, a bound may be on each one's rows together."""
     amount, reading = bound.amount, words.reading
     if reading.lows[amount.first] == f"{amount.value}m" and "cpu" in reading.all_stems:  # `500m` of a CPU
@@ -63,9 +63,11 @@ def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
         if is_a_plural or not any(score > _NAMED for score in scores.values()):
             holders = [one for one in holders if not facts(one).is_a_measure]
             values = {one: [amount.value if amount.value in one.counts else str(amount.value)] for one in holders}
-            tests = [one_of(one, values[one]) for one in leaders(words.near(places, holders))]
+            tests = [one_of(one, values[one]) for one in best_columns(words.near(places, holders))]
             texts = (one for one in words.names[amount.first - 1] if one.kind == "text")  # `port 80`, in `:80->80/tcp`
-            return _mention(words, places, tests or [passing("has_word", one, str(amount.value)) for one in texts])
+            return _mention(
+                words, places, tests or [call_predicate("has_word", one, str(amount.value)) for one in texts]
+            )
     if amount.unit or is_percent:
         is_ahead = not {"next", "coming", "will"}.isdisjoint(reading.lows)
         is_an_age = not _AROUND_A_DURATION.isdisjoint(reading.lows[at] for at in places) or amount.unit == UNITS["day"]
@@ -73,7 +75,7 @@ def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
             one: score + 0.2 * (facts(one).is_a_deadline == is_ahead) + 0.2 * (is_an_age and _is_a_time(one))
             for one, score in scores.items()
         }
-        terms = _grouped(words, places, [*map(comparable, leaders(scores))], key)
+        terms = _grouped(words, places, [*map(comparable, best_columns(scores))], key)
     else:
         terms = measures(words, places, scores, key, may_count=True)
     _check_time(words, bound, places)
@@ -84,23 +86,23 @@ def of_bound(words: Words, bound: Bound, key: Column | None) -> Mention:
     return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
 
 
-def _check_time(words: Words, bound: Bound, places: Collection[int]) -> None:
+def _check_time(words: TableWords, bound: Bound, places: Collection[int]) -> None:
     if words.lows[max(bound.amount.first - 1, 0) : bound.amount.first + 1] == ["from", "last"]:
-        raise UnsettledError(f"{words.quote([*places])} could mean a span up to now, or one in the calendar")
+        raise UnclearQueryError(f"{words.quote([*places])} could mean a span up to now, or one in the calendar")
     # In `exited 3 days ago`, the time is within a status such as `Exited (0) 3 days ago`, and in no column.
     texts = [facts(one).text for one in words.table.columns if one.kind == "text" and " ago" in facts(one).text]
     before = (at for at in range(max(min(places) - 2, 0), min(places)) if at not in words.free)
     if bound.amount.is_a_duration and any(f"{words.lows[at]} " in text for at in before for text in texts):
-        raise UnsettledError(f"no column can be compared with {words.quote([*places])}")
+        raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
 
 
-def columns_near(words: Words, bound: Bound) -> list[Test]:
+def columns_near(words: TableWords, bound: Bound) -> list[Predicate]:
     """Stand-ins for a bound's tests, before its key is known."""
     scores = words.near(bound.places, (one for one in words.table.columns if one.kind != "flag"))
-    return [present(one) for one in scores if scores[one] > _NAMED]
+    return [is_present(one) for one in scores if scores[one] > _NAMED]
 
 
-def of_moments(words: Words) -> Iterator[Mention]:
+def date_filters(words: TableWords) -> Iterator[RowFilter]:
     """`since Monday`, `before 2031-03-01`, `today`."""
     reading, columns = words.reading, [one for one in words.table.columns if one.kind == "utc"]
     for moment in sorted((one for one in reading.moments if not one.seconds), key=lambda one: one.first - one.last):
@@ -119,13 +121,13 @@ def of_moments(words: Words) -> Iterator[Mention]:
             operator = ">"
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
         able = (one for one in columns if start <= reading.now or facts(one).is_a_deadline)
-        terms = [*map(comparable, leaders(words.near(places, able)))]
+        terms = [*map(comparable, best_columns(words.near(places, able)))]
         span = _utc(start), _utc(end - timedelta(seconds=1))
-        tests = [compared(one, operator, _utc(edge)) if operator else between(one, *span) for one in terms]
+        tests = [compare(one, operator, _utc(edge)) if operator else between(one, *span) for one in terms]
         yield _mention(words, places, tests)
 
 
-def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bool]]:
+def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[SqlTerm, bool]]:
     """Each way to order the rows, with whether it descends."""
     times = words.near(rank.places, filter(_is_a_time, words.table.columns))
     is_timed = max(times.values(), default=0) > _NAMED and words.reading.word(max(rank.places) + 1).low[:3] != "one"
@@ -133,10 +135,10 @@ def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bo
         times = {one: score - 0.2 * facts(one).is_a_deadline for one, score in times.items()}
         found = [
             (comparable(one), rank.descending == (one.kind == "utc" or facts(one).is_a_deadline))
-            for one in leaders(times)
+            for one in best_columns(times)
         ]
     elif rank.by == "position":
-        found = [(Term("rowid"), rank.descending)]
+        found = [(SqlTerm("rowid"), rank.descending)]
     else:
         scores = words.near(rank.places, (one for one in words.table.columns if one.kind not in ("text", "flag")))
         if words.lows[rank.at] == "longest" and not any(scores.values()):  # `open the longest`
@@ -148,47 +150,47 @@ def of_rank(words: Words, rank: Rank, key: Column | None) -> list[tuple[Term, bo
         is_long = words.lows[rank.at] in ("longest", "shortest")
         found = [(one, rank.descending != (is_long and "utc(" in one.sql)) for one in terms]
     if not found:
-        raise UnsettledError(f"no column ranks the rows for {words.quote([*rank.places])}")
+        raise UnclearQueryError(f"no column ranks the rows for {words.quote([*rank.places])}")
     return found
 
 
 def measures(
-    words: Words,
+    words: TableWords,
     places: Collection[int],
     scores: dict[Column, float],
     key: Column | None,
     *,
     may_count: bool,
     adds: bool = False,
-) -> list[Term]:
+) -> list[SqlTerm]:
     """The columns that nearby words name. Failing that, the number of each key's rows, or any column of amounts."""
     repeats = key is not None and facts(key).repeats
     named = {one: score for one, score in scores.items() if score > _NAMED and _is_an_amount(words, places, one)}
     named = {one: score for one, score in named.items() if one.kind != "list" or score > SPELLED}
     amounts = [one for one in scores if facts(one).is_a_measure]
     tallies = [one for one in amounts if facts(one).is_a_tally]
-    following = words.run_from(max(places) + 1)[:3]
+    following = words.phrase_from(max(places) + 1)[:3]
     is_distinct = not {"different", "distinct", "unique"}.isdisjoint(words.lows[at] for at in following)
     kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
     kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
     is_named = any(
         facts(one).leaf - stems("name id") == {words.reading.stems[at]} and is_plural(words.lows[at])
         for at in following
-        if not words.is_its_name(at)
+        if not words.names_result(at)
         for one in kinds
     )
     if may_count and repeats and kinds and (is_distinct or (is_named and not named)):
-        return [Term(f"COUNT(DISTINCT {written(one).sql})", (one,), True) for one in leaders(kinds)]
+        return [SqlTerm(f"COUNT(DISTINCT {column_term(one).sql})", (one,), True) for one in best_columns(kinds)]
     if not named and may_count and repeats and not tallies:
         return [COUNT]
     # `The slowest` is not the largest, whatever columns there are.
     is_specific = any(column_senses(words.lows[at]) & {"duration", "percent", "cost", "age"} for at in places)
-    columns = leaders(named) or ([] if is_specific else tallies or amounts[:4])
+    columns = best_columns(named) or ([] if is_specific else tallies or amounts[:4])
     adds &= not any("severity" in facts(one).senses or facts(one).is_percent for one in columns)
     return _grouped(words, places, [*map(comparable, columns)], key, adds=adds)
 
 
-def _is_an_amount(words: Words, places: Collection[int], column: Column) -> bool:
+def _is_an_amount(words: TableWords, places: Collection[int], column: Column) -> bool:
     """`The ip with the most ports` does not rank by the port's number, but `the highest port` does."""
     if facts(column).is_a_measure or column.kind == "list":
         return True
@@ -200,8 +202,8 @@ def _is_an_amount(words: Words, places: Collection[int], column: Column) -> bool
 
 
 def _grouped(
-    words: Words, places: Collection[int], terms: Sequence[Term], key: Column | None, *, adds: bool = False
-) -> list[Term]:
+    words: TableWords, places: Collection[int], terms: Sequence[SqlTerm], key: Column | None, *, adds: bool = False
+) -> list[SqlTerm]:
     """Where the key repeats, `the most bytes` adds its rows up, and `the largest` looks at each."""
     said = {words.lows[at] for at in words.free}
     if key is None or not facts(key).repeats:
@@ -210,7 +212,7 @@ def _grouped(
     function = "AVG" if said & {"average", "avg", "mean"} else "SUM" if is_a_sum else None
     words.take(at for at in set(words.free) if words.lows[at] in ("average", "avg", "mean"))
     return [
-        one.within(function or "SUM")
+        one.aggregate(function or "SUM")
         if (function and own.kind in ("number", "size", "seconds") and own is not key) or facts(own).is_a_tally
         else one
         for one in terms
@@ -235,7 +237,7 @@ def _can_compare(column: Column, amount: Quantity, *, is_percent: bool) -> bool:
     return column.kind in ("number", "list") or (column.kind in ("size", "seconds") and amount.value == 0)
 
 
-def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
+def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) -> Predicate:
     column, upper = next(iter(term.columns), None), bound.upper
     amounts = [one for one in (bound.amount, upper) if one]
     operator = bound.operator or ("=" if not bound.amount.is_a_duration else ">=" if is_since else "<=")
@@ -243,25 +245,27 @@ def _bounded(words: Words, term: Term, bound: Bound, *, is_since: bool) -> Test:
         is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)
         edges = sorted(_from_now(words, one, is_ahead=is_ahead) for one in amounts)
         operator = operator if is_ahead else _MIRRORED[operator]
-        return between(term, *edges) if upper else compared(term, operator, edges[0])
+        return between(term, *edges) if upper else compare(term, operator, edges[0])
     unit = column and unit_of(column)
     values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
-    return between(term, *values) if upper else compared(term, operator, values[0])
+    return between(term, *values) if upper else compare(term, operator, values[0])
 
 
-def _from_now(words: Words, amount: Quantity, *, is_ahead: bool) -> str:
+def _from_now(words: TableWords, amount: Quantity, *, is_ahead: bool) -> str:
     with suppress(OverflowError):
         span = timedelta(seconds=convert(amount, UNITS["second"]) or 0)
         return _utc(words.reading.now + (span if is_ahead else -span))
-    raise UnsettledError("its duration is beyond the calendar")
+    raise UnclearQueryError("its duration is beyond the calendar")
 
 
 def _utc(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
 
 
-def _mention(words: Words, places: Collection[int], tests: Sequence[Test], *, absorbs: bool = False) -> Mention:
+def _mention(
+    words: TableWords, places: Collection[int], tests: Sequence[Predicate], *, absorbs: bool = False
+) -> RowFilter:
     if not tests:
-        raise UnsettledError(f"no column can be compared with {words.quote([*places])}")
+        raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
     words.take(places)
-    return Mention(frozenset(places), tests, True, absorbs)
+    return RowFilter(frozenset(places), tests, True, absorbs)

@@ -5,32 +5,40 @@ from dataclasses import replace
 from itertools import product
 
 from epicd.planner.queries import amounts, logic, subjects
-from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import AGGREGATING
-from epicd.planner.queries.parsing import Parsed
-from epicd.planner.queries.query import COUNT, Query, Term, Test, UnsettledError, among, written
+from epicd.planner.queries.parsing import QueryIntent
+from epicd.planner.queries.query import (
+    COUNT,
+    Predicate,
+    SqlTerm,
+    TableQuery,
+    UnclearQueryError,
+    column_term,
+    key_in_subquery,
+)
 from epicd.tables.table import Column
 
 
-def candidates(asked: Parsed) -> Iterator[Query]:
+def candidates(asked: QueryIntent) -> Iterator[TableQuery]:
     words, rank = asked.words, asked.rank
     tested = {column for one in asked.mentions for test in one.options if test.values for column in test.columns}
     named = [*asked.targets[:1]] or subjects.columns_for(words, asked.form, asked.head, tested)
     if rank and not named and asked.form.kind == "which":
-        named = subjects.grouping(words, asked.head, words.run_from(max(rank.places) + 1), tested)
+        named = subjects.grouping(words, asked.head, words.phrase_from(max(rank.places) + 1), tested)
     for key in _keys(asked, named):
-        mentions = [*asked.mentions, *(amounts.of_bound(words, one, key) for one in asked.bounds)]
+        mentions = [*asked.mentions, *(amounts.bound_filter(words, one, key) for one in asked.bounds)]
         mentions.sort(key=lambda one: min(one.places))
-        orders: Sequence[tuple[Term | None, bool]] = amounts.of_rank(words, rank, key) if rank else [(None, False)]
+        orders: Sequence[tuple[SqlTerm | None, bool]] = amounts.orderings(words, rank, key) if rank else [(None, False)]
         for options in product(*(one.options for one in mentions)):
             chosen = list(zip(mentions, options, strict=True))
-            tests = tuple(logic.combined(words, asked.logic, chosen, key, acts=bool(asked.targets)))
+            tests = tuple(logic.combine(words, asked.logic, chosen, key, acts=bool(asked.targets)))
             for (order, descending), select in product(orders, _outputs(asked, named, key)):
                 _check(asked, tests, key)
-                yield _ranked(asked, _grouped(asked, Query(select, tests, (), order, descending), key))
+                yield _ranked(asked, _grouped(asked, TableQuery(select, tests, (), order, descending), key))
 
 
-def _keys(asked: Parsed, named: Sequence[Column]) -> Sequence[Column | None]:
+def _keys(asked: QueryIntent, named: Sequence[Column]) -> Sequence[Column | None]:
     """The column whose values are the things that the request speaks of."""
     if asked.group or asked.targets:
         return [asked.group or asked.targets[0]]
@@ -38,42 +46,42 @@ def _keys(asked: Parsed, named: Sequence[Column]) -> Sequence[Column | None]:
     if asked.form.kind == "whether":
         things = [one.options[0].columns[0] for one in asked.mentions[:1] if one.options[0].values] or things
     if asked.rank and named and not things:  # `how many attempts did the worst address make`
-        after = words.run_from(max(asked.rank.places) + 1)
+        after = words.phrase_from(max(asked.rank.places) + 1)
         things = [one for at in after[:1] for one in words.names[at] if one.kind == "text"][:1]
     if things and not (asked.form.kind == "what" and len(things) < len(named)):
         return things
-    own = identity(words.table)  # The things may be the rows themselves.
+    own = name_column(words.table)  # The things may be the rows themselves.
     return [*things, own if own and not facts(own).repeats else None]
 
 
-def _outputs(asked: Parsed, named: list[Column], key: Column | None) -> list[tuple[Term, ...]]:
+def _outputs(asked: QueryIntent, named: list[Column], key: Column | None) -> list[tuple[SqlTerm, ...]]:
     words, form, group = asked.words, asked.form, asked.group
     if asked.targets:
-        return [tuple(map(written, asked.targets))]
+        return [tuple(map(column_term, asked.targets))]
     if form.kind in ("whether", "share"):
         return [(COUNT,)]
     if group or (form.kind in AGGREGATING and not asked.rank):
         form = form if form.kind in AGGREGATING else replace(form, kind="count")
         found = subjects.aggregates(words, form, asked.head, [one for one in named if one is not group])
-        return [(written(group), one) if group else (one,) for one in found]
-    shown = [key] if key and key in named else named or [*filter(None, [key or identity(words.table)])]
+        return [(column_term(group), one) if group else (one,) for one in found]
+    shown = [key] if key and key in named else named or [*filter(None, [key or name_column(words.table)])]
     tested = {test.columns[0] for one in asked.mentions for test in one.options[:1] if len(test.values) == 1}
     if not named and {*shown} <= tested and not asked.rank:  # The request has said that already.
         if words.doubted & {*asked.head}:
-            raise UnsettledError(f"no column fits {words.quote(asked.head)}")
-        shown = [*filter(None, [identity(words.table, tested)])] if facts(shown[0]).repeats else shown
-    return [(written(one),) for one in shown]
+            raise UnclearQueryError(f"no column fits {words.quote(asked.head)}")
+        shown = [*filter(None, [name_column(words.table, tested)])] if facts(shown[0]).repeats else shown
+    return [(column_term(one),) for one in shown]
 
 
-def _check(asked: Parsed, tests: Sequence[Test], key: Column | None) -> None:
+def _check(asked: QueryIntent, tests: Sequence[Predicate], key: Column | None) -> None:
     rank = asked.rank
     if rank and asked.form.kind == "whether":
-        raise UnsettledError(f"a rank such as {asked.words.quote([*rank.places])} cannot be part of a yes or a no")
+        raise UnclearQueryError(f"a rank such as {asked.words.quote([*rank.places])} cannot be part of a yes or a no")
     if rank and (rank.count or 1) > 1 and asked.logic and any(key in one.columns for one in tests):
-        raise UnsettledError("it is not clear whether the exception comes before or after the rank")
+        raise UnclearQueryError("it is not clear whether the exception comes before or after the rank")
 
 
-def _grouped(asked: Parsed, query: Query, key: Column | None) -> Query:
+def _grouped(asked: QueryIntent, query: TableQuery, key: Column | None) -> TableQuery:
     """By the column that the request names, or by the key if a condition or the order is on its rows together."""
     select, tests, order = query.select, query.tests, query.order
     if asked.group:
@@ -82,24 +90,26 @@ def _grouped(asked: Parsed, query: Query, key: Column | None) -> Query:
         return query
     is_grouped = any(one.is_aggregate for one in tests)
     if is_grouped and select[0].is_aggregate:  # `how many addresses have more than 10 rows`
-        return Query(select, (*(one for one in tests if not one.is_aggregate), among(key, tests)))
+        return TableQuery(select, (*(one for one in tests if not one.is_aggregate), key_in_subquery(key, tests)))
     if order and not order.is_aggregate and (is_grouped or (asked.targets and facts(key).repeats)):
-        order = order.within("MAX" if query.descending and order.sql != "rowid" else "MIN")
+        order = order.aggregate("MAX" if query.descending and order.sql != "rowid" else "MIN")
     if not (is_grouped or (order and order.is_aggregate)):
         return query
     if select[0].columns != (key,):
         wants_the_figure = asked.form.kind in AGGREGATING or (order and order.columns == select[0].columns)
-        select = (order or COUNT,) if wants_the_figure else (written(key),)
-    return replace(query, select=select, group=_groupable(select if asked.targets else (written(key),)), order=order)
+        select = (order or COUNT,) if wants_the_figure else (column_term(key),)
+    return replace(
+        query, select=select, group=_groupable(select if asked.targets else (column_term(key),)), order=order
+    )
 
 
-def _groupable(group: tuple[Term, ...]) -> tuple[Term, ...]:
+def _groupable(group: tuple[SqlTerm, ...]) -> tuple[SqlTerm, ...]:
     if listed := [column for one in group for column in one.columns if column.kind == "list"]:
-        raise UnsettledError(f"rows cannot be grouped by the list {listed[0].name}")
+        raise UnclearQueryError(f"rows cannot be grouped by the list {listed[0].name}")
     return group
 
 
-def _ranked(asked: Parsed, query: Query) -> Query:
+def _ranked(asked: QueryIntent, query: TableQuery) -> TableQuery:
     if not (rank := asked.rank) or asked.group or not query.order:
         return query
     if asked.spares_the_rank:

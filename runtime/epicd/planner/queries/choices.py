@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
-from epicd.domain.planning import Choice, Task
+from epicd.domain.planning import QueryChoice, Task
 from epicd.domain.values import shorten
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import Words
+from epicd.planner.queries.matching import TableWords
 from epicd.tables.table import Column
 
-Choose = Callable[[Choice], Sequence[float]]  # each option's log-probability; none if no model can be asked
+Choose = Callable[[QueryChoice], Sequence[float]]  # each option's log-probability; none if no model can be asked
 SHOWN_VALUES = 8
 _COLUMNS, _CHARACTERS = 12, 32
 
@@ -18,12 +18,12 @@ _COLUMNS, _CHARACTERS = 12, 32
 class OpenChoiceError(Exception):
     """Planning needs a model's choice. Whoever can ask one puts it in the task's `choices`, and plans again."""
 
-    def __init__(self, choice: Choice) -> None:
+    def __init__(self, choice: QueryChoice) -> None:
         self.choice = choice
 
 
 def chooser(task: Task) -> Choose:
-    def choose(choice: Choice) -> Sequence[float]:
+    def choose(choice: QueryChoice) -> Sequence[float]:
         if choice not in task.choices:
             raise OpenChoiceError(choice)
         return task.choices[choice]
@@ -31,24 +31,24 @@ def chooser(task: Task) -> Choose:
     return choose
 
 
-def decided(
-    choose: Choose, words: Words, priors: dict[str, float], columns: Iterable[Column], phrase: str = ""
+def ask_model(
+    choose: Choose, words: TableWords, priors: dict[str, float], columns: Iterable[Column], phrase: str = ""
 ) -> tuple[str, float] | None:
     """The option that the model and the priors favour, and its chance. `columns` are those that the options use."""
     used = list(dict.fromkeys(columns))
     shown = {*used, *islice((one for one in words.table.columns if one.cells), max(_COLUMNS - len(used), 0))}
     samples = tuple((one.name, _sample(one, is_used=one in used)) for one in words.table.columns if one in shown)
-    if not (chances := choose(Choice(shorten(words.reading.text, 500), samples, tuple(priors), phrase))):
+    if not (chances := choose(QueryChoice(shorten(words.reading.text, 500), samples, tuple(priors), phrase))):
         return None
     scores = [chance + prior for chance, prior in zip(chances, priors.values(), strict=True)]
     best = max(scores)
     return list(priors)[scores.index(best)], 1 / sum(math.exp(score - best) for score in scores)
 
 
-def confirmation(choose: Choose, words: Words, phrase: str, meaning: str, column: Column) -> float:
+def confirm_meaning(choose: Choose, words: TableWords, phrase: str, meaning: str, column: Column) -> float:
     """The chance that the phrase has this meaning. Given a list, a small model picks one even if none fits."""
     samples = ((column.name, _sample(column, is_used=True)),)
-    chances = choose(Choice(shorten(words.reading.text, 500), samples, ("Yes", "No"), phrase, meaning))
+    chances = choose(QueryChoice(shorten(words.reading.text, 500), samples, ("Yes", "No"), phrase, meaning))
     return math.exp(chances[0]) if chances else 0
 
 

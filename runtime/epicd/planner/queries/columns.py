@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from epicd.planner.text import senses
+from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import FUNCTION_WORDS
 from epicd.planner.text.vocabulary import column_senses, states
 from epicd.planner.text.words import IDENTIFIERS, kind_of, name_words, stem, stems
-from epicd.planner.values.offers import fits, is_strict
+from epicd.planner.values.candidates import fits, is_strict
 from epicd.planner.values.slots import Slot
 from epicd.tables.lines import LINE
 from epicd.tables.table import Column, Table
@@ -27,7 +27,7 @@ _LONGEST_VALUE = 200
 _SEPARATORS = str.maketrans("", "", " _-")
 
 
-class Facts:
+class ColumnFacts:
     """It holds no reference to its column, so it goes when the column does."""
 
     def __init__(self, column: Column) -> None:
@@ -68,7 +68,7 @@ class Facts:
         found = defaultdict(list)
         for value in self._counts if self._kind in ("text", "list", "level") else ():
             if len(text := str(value)) <= _LONGEST_VALUE:
-                found[folded(text)].append(value)
+                found[fold_value(text)].append(value)
                 if self.is_a_category and text.isalpha() and text.lower() not in FUNCTION_WORDS:
                     found[f"~{stem(text.lower())}"].append(value)
         return dict(found)
@@ -79,20 +79,20 @@ class Facts:
         return "\n".join(map(str, self._counts)).lower() if self._kind in ("text", "list") else ""
 
 
-_FACTS: WeakKeyDictionary[Column, Facts] = WeakKeyDictionary()
+_FACTS: WeakKeyDictionary[Column, ColumnFacts] = WeakKeyDictionary()
 
 
-def facts(column: Column) -> Facts:
+def facts(column: Column) -> ColumnFacts:
     if column not in _FACTS:
-        _FACTS[column] = Facts(column)
+        _FACTS[column] = ColumnFacts(column)
     return _FACTS[column]
 
 
-def folded(text: str) -> str:
+def fold_value(text: str) -> str:
     return text.lower().translate(_SEPARATORS)
 
 
-def identity(table: Table, besides: Collection[Column] = ()) -> Column | None:
+def name_column(table: Table, besides: Collection[Column] = ()) -> Column | None:
     """The column by which a person would name a row."""
 
     def merit(column: Column) -> tuple[bool, bool, int]:
@@ -115,14 +115,14 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
         return 0
     generic = stems("id name key value")
     subject = slot.name_stems - generic
-    is_about_it = not subject or bool(subject & known or senses.things(subject) & senses.things(known))
-    key, label = folded(column.name.rpartition(".")[2]), folded(slot.name)
+    is_about_it = not subject or bool(subject & known or synonyms.things(subject) & synonyms.things(known))
+    key, label = fold_value(column.name.rpartition(".")[2]), fold_value(slot.name)
     shorter, longer = sorted((key, label), key=len)
     is_akin = len(shorter) > 1 and (longer.startswith(shorter) or longer.endswith(shorter))
     score = 3.0 * (key == label) + (is_akin and (is_about_it or not own.leaf <= generic))
     score += 1.5 * len(own.stems & subject) + 2 * (own.holds in slot.expects) + 0.9 * (own.leaf <= slot.gist_stems)
     score += 2 * (is_about_it and bool(own.leaf) and own.leaf == slot.name_stems & generic)  # `id`, for `run_id`
-    score += bool(senses.things(own.leaf) & (senses.things(slot.name_stems) | slot.expects))
+    score += bool(synonyms.things(own.leaf) & (synonyms.things(slot.name_stems) | slot.expects))
     score += own.holds == "hash" and slot.mentions("revision|commit")
     kinds, wanted = (one & stems("id name") for one in (own.leaf, slot.name_stems | slot.gist_stems))
     if not score or (kinds and wanted and not kinds & wanted and slot.label != "name"):

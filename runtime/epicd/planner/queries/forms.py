@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 
-Kind = Literal["which", "what", "count", "sum", "average", "share", "whether", "targets"]
+FormKind = Literal["which", "what", "count", "sum", "average", "share", "whether", "targets"]
 AGGREGATING = ("count", "sum", "average")
 
 _POLITE = r"(?:(?:please|pls|hi|hey|ok|so|and|now|then|,|(?:can|could|would) you|(?:tell|show|give) me|check|see) )*"
@@ -16,7 +16,7 @@ _WHETHER = re.compile(
 )
 _ASKS_WHICH = re.compile(rf"(?:^|[.?!] ){_POLITE}(?:which|who|list|find) [^.?!]*[.?!]? ?$")
 # The first that is found counts.
-_FORMS: dict[Kind, re.Pattern[str]] = {
+_FORMS: dict[FormKind, re.Pattern[str]] = {
     "share": re.compile(r"\b(?:what|which) (?:percent(?:age)?|share|fraction|proportion|%) (?=of )"),
     "average": re.compile(r"\b(?:(?:on )?average|avg|mean)(?: number of)? "),
     "count": re.compile(r"\b(?:how many|how often|(?<!the )(?<!by )^count|total number of|number of|count of|# of) "),
@@ -26,13 +26,13 @@ _FORMS: dict[Kind, re.Pattern[str]] = {
 
 
 @dataclass(frozen=True)
-class Form:
-    kind: Kind
+class QuestionForm:
+    kind: FormKind
     places: range  # of the words that say so
     is_a_question: bool = True  # as opposed to an order to look, such as `list the pods`
 
 
-def form_of(reading: Reading, *, is_ranked: bool) -> Form:
+def form_of(reading: ParsedText, *, is_ranked: bool) -> QuestionForm:
     """In `which address has the highest total`, the total only ranks."""
     line = " ".join(reading.lows) + " "
 
@@ -40,11 +40,11 @@ def form_of(reading: Reading, *, is_ranked: bool) -> Form:
         return range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end() + (found[0] == "which")))
 
     if (found := _WHETHER.search(line)) and not re.search(r"\b(?:how many|how much)\b", line):
-        return Form("whether", places(found))
+        return QuestionForm("whether", places(found))
     asks_which = _ASKS_WHICH.search(line) and "how m" not in line
     for kind, pattern in _FORMS.items():
         is_secondary = (is_ranked and "how m" not in line) or (asks_which and not re.search(r" (?:per|by) ", line))
         if (found := pattern.search(line)) and not (is_secondary and kind in AGGREGATING):
-            return Form(kind, places(found))
+            return QuestionForm(kind, places(found))
     found = re.search(rf"(?:^|[.?!,] |and ){_POLITE}(?=(?:what|whats|when|where|how)\b)", line)
-    return Form("what", places(found) if found else range(0), bool(found) or "?" in reading.lows)
+    return QuestionForm("what", places(found) if found else range(0), bool(found) or "?" in reading.lows)

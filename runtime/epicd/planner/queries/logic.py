@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import Words
-from epicd.planner.queries.query import Test, UnsettledError, among, joined, one_of
-from epicd.planner.queries.values import Mention
+from epicd.planner.queries.matching import TableWords
+from epicd.planner.queries.query import Predicate, UnclearQueryError, join_predicates, key_in_subquery, one_of
+from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, wordset
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
 from epicd.tables.table import Column
@@ -22,7 +22,7 @@ _COMPARING = wordset("< > ! ≠ ≤ ≥ ~ above below")
 class _Item:
     """A condition, with the words between it and the one before."""
 
-    test: Test
+    test: Predicate
     before: Sequence[str]
     is_negated: bool
     is_excepted: bool  # an exception begins with it
@@ -30,12 +30,12 @@ class _Item:
     names_its_own_subject: bool  # as in `the failed pods and the pods in staging`
 
 
-def logic_words(words: Words) -> set[int]:
+def logic_words(words: TableWords) -> set[int]:
     """The places of negations and exceptions."""
     lows = words.lows
     found = {at for at in words.free if lows[at] in NEGATIONS | EXCEPTIONS}
     found -= {at for at in found if lows[at] == "other" and "than" not in lows[at + 1 : at + 4]}
-    found -= {at for at in found if lows[at - 1 : at + 1] == ["or", "not"] and not words.run_from(at + 1)}
+    found -= {at for at in found if lows[at - 1 : at + 1] == ["or", "not"] and not words.phrase_from(at + 1)}
     # `All but the first` excepts, and `open but unassigned` does not.
     buts = (at for at in words.free if lows[at] == "but" and at + 1 not in found)
     return found | {
@@ -43,9 +43,14 @@ def logic_words(words: Words) -> set[int]:
     }
 
 
-def combined(
-    words: Words, logic: Collection[int], chosen: Sequence[tuple[Mention, Test]], key: Column | None, *, acts: bool
-) -> list[Test]:
+def combine(
+    words: TableWords,
+    logic: Collection[int],
+    chosen: Sequence[tuple[RowFilter, Predicate]],
+    key: Column | None,
+    *,
+    acts: bool,
+) -> list[Predicate]:
     """Conditions that all must hold. `chosen` is in the request's order. `acts` says that a change rests on them."""
     wanted: list[_Item] = []
     exceptions: list[list[_Item]] = []
@@ -70,7 +75,7 @@ def combined(
 
 
 def _items(
-    words: Words, logic: Collection[int], chosen: Sequence[tuple[Mention, Test]], key: Column | None
+    words: TableWords, logic: Collection[int], chosen: Sequence[tuple[RowFilter, Predicate]], key: Column | None
 ) -> list[_Item]:
     items, end = [], 0
     for mention, test in chosen:
@@ -80,10 +85,10 @@ def _items(
         # In `no toner and 5 jobs`, it is not the jobs that are ruled out.
         after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
         if "both" in after or ({"and", ",", "but"} & {*after} and len(own) == 1):
-            raise UnsettledError(f'it is not clear what "{" ".join(after[:4])}" rules out')
+            raise UnclearQueryError(f'it is not clear what "{" ".join(after[:4])}" rules out')
         has_an_exception = len(own) > len(negations) + own.count("nor")
         is_excepted = has_an_exception or (before[-1:] == ["but"] and _names_rows(test, key))
-        nouns = (at for at in range(max(end, 2), min(mention.places)) if words.is_its_name(at))
+        nouns = (at for at in range(max(end, 2), min(mention.places)) if words.names_result(at))
         is_anew = any({"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns)
         is_negated = len(negations) % 2 == 1 and not mention.absorbs_negation
         items.append(_Item(test, before, is_negated, is_excepted, mention.is_a_bound, is_anew))
@@ -91,11 +96,13 @@ def _items(
     if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
         items[-1], end = replace(items[-1], is_excepted=True), end + 1
     if unused := [at for at in logic if at >= end] + [at for at in words.free if _compares(words, at)]:
-        raise UnsettledError(f"it is not clear what {words.quote(range(min(unused), len(words.lows))[:4])} rules out")
+        raise UnclearQueryError(
+            f"it is not clear what {words.quote(range(min(unused), len(words.lows))[:4])} rules out"
+        )
     return items
 
 
-def _compares(words: Words, at: int) -> bool:
+def _compares(words: TableWords, at: int) -> bool:
     low, following = words.lows[at], words.reading.word(at + 1).low
     return low in _COMPARING and following not in ("", "select") and (low != "!" or following == "=")
 
@@ -107,9 +114,9 @@ def _groups(
     *,
     is_a_list: bool = False,
     is_each_on_its_own: bool = False,
-) -> list[list[Test]]:
+) -> list[list[Predicate]]:
     """Alternatives, each of conditions that hold together. In a list, each `and` and comma begins another."""
-    groups: list[list[Test]] = [[]]
+    groups: list[list[Predicate]] = [[]]
     for item in _with_values_listed(items, is_each_on_its_own=is_each_on_its_own):
         test, group, said = item.test, groups[-1], {*item.before}
         _check_present([test] * item.is_negated)
@@ -123,9 +130,9 @@ def _groups(
         if group and said & _JOINING and is_another and not (said & {"select", "."}):
             groups.append([test])
         elif group and "or" in said:
-            group[-1] = joined([group[-1], test], "OR")
+            group[-1] = join_predicates([group[-1], test], "OR")
         elif is_again:
-            raise UnsettledError(f"it asks for two values of {test.columns[0].name} at once")
+            raise UnclearQueryError(f"it asks for two values of {test.columns[0].name} at once")
         else:
             group.append(test)
     return groups
@@ -141,32 +148,36 @@ def _with_values_listed(items: Sequence[_Item], *, is_each_on_its_own: bool) -> 
         is_listed = said <= _BETWEEN_VALUES and bool({"or", "nor"} & said or (are_values and not is_each_on_its_own))
         if last and is_same and is_listed:
             values = [*last.test.values, *item.test.values]
-            both = one_of(item.test.columns[0], values) if are_values else joined([last.test, item.test], "OR")
+            both = one_of(item.test.columns[0], values) if are_values else join_predicates([last.test, item.test], "OR")
             listed[-1] = replace(last, test=replace(both, absent=last.test.absent or item.test.absent))
         else:
             listed.append(replace(item, is_negated=True) if "nor" in said else item)
     return listed
 
 
-def _any_of(groups: Sequence[Sequence[Test]]) -> Test:
-    return joined([joined(one, "AND") for one in groups], "OR")
+def _any_of(groups: Sequence[Sequence[Predicate]]) -> Predicate:
+    return join_predicates([join_predicates(one, "AND") for one in groups], "OR")
 
 
-def _is_a_value(test: Test) -> bool:
+def _is_a_value(test: Predicate) -> bool:
     """One that rules out the others of its column."""
     return bool(test.values) and test.columns[0].kind != "list"
 
 
-def _names_rows(test: Test, key: Column | None) -> bool:
+def _names_rows(test: Predicate, key: Column | None) -> bool:
     return bool(test.values) and test.columns == (key,)
 
 
-def _of_any_row(test: Test, repeated: Column | None) -> Test:
-    return among(repeated, [test]) if repeated and test.columns != (repeated,) and not test.is_aggregate else test
+def _of_any_row(test: Predicate, repeated: Column | None) -> Predicate:
+    return (
+        key_in_subquery(repeated, [test])
+        if repeated and test.columns != (repeated,) and not test.is_aggregate
+        else test
+    )
 
 
-def _check_present(tests: Sequence[Test]) -> None:
+def _check_present(tests: Sequence[Predicate]) -> None:
     """A misspelt name must not spare nothing."""
     for test in tests:
         if test.absent and facts(test.columns[0]).holds != "ip":
-            raise UnsettledError(f'no row has "{test.absent}"')
+            raise UnclearQueryError(f'no row has "{test.absent}"')

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from epicd.planner.queries.columns import facts, folded
-from epicd.planner.text import senses, vocabulary
+from epicd.planner.queries.columns import facts, fold_value
+from epicd.planner.text import synonyms, vocabulary
 from epicd.planner.text.lexicon import FUNCTION_WORDS
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import name_words, stem, stems
 from epicd.tables.table import Column, Table
 
@@ -21,7 +21,7 @@ MARGIN = 0.15  # by which one reading must lead for the others to be dropped
 
 
 @dataclass(frozen=True)
-class Subject:
+class ResultInfo:
     """What is known of a result apart from its rows."""
 
     name: str = ""  # of its server and its tool, or of its file
@@ -29,8 +29,8 @@ class Subject:
     given: frozenset[str] = frozenset()  # the words of its call's arguments, which the server has applied
 
 
-class Words:
-    def __init__(self, reading: Reading, table: Table, subject: Subject) -> None:
+class TableWords:
+    def __init__(self, reading: ParsedText, table: Table, subject: ResultInfo) -> None:
         self.reading, self.table, self.lows = reading, table, reading.lows
         self.given = {at for at, word in enumerate(reading.words) if word.is_content and word.low in subject.given}
         openings = (at for at, low in enumerate(self.lows) if reading.word(at - 1).low in ("", ".", "?", "and", ","))
@@ -57,11 +57,11 @@ class Words:
         own = stems(self.lows[at][:100])
         return bool(own) and all(one[:7] in self._beginnings or vocabulary.things([one]) & self._things for one in own)
 
-    def is_its_name(self, at: int) -> bool:
+    def names_result(self, at: int) -> bool:
         """As `alerts` is of the result of `list_alerts`."""
         return at < len(self.lows) and self.reading.stems[at] in self._named
 
-    def is_the_subject(self, at: int) -> bool:
+    def is_topic(self, at: int) -> bool:
         """As `prometheus` is in `prometheus targets`, though a job may have that name too."""
         pair = tuple(self.reading.stems[at : at + 2])
         is_its_name = len(pair) == 2 and pair[0] in self._named and self.is_context(at + 1)
@@ -100,7 +100,7 @@ class Words:
                 scores[column] += weight * self.names[at][column]
         return scores
 
-    def run_from(self, start: int) -> list[int]:
+    def phrase_from(self, start: int) -> list[int]:
         """The open words of the next noun phrase."""
         places = range(start, len(self.lows))
         first = next((at for at in places if self.is_open(at) or self.lows[at] in _ENDS), len(self.lows))
@@ -113,7 +113,7 @@ class Words:
 
     @property
     def _things(self) -> frozenset[str]:
-        return senses.things(self._context)
+        return synonyms.things(self._context)
 
     def _columns_named(self, at: int) -> dict[Column, float]:
         low, word = self.lows[at][:100], self.reading.words[at]
@@ -122,7 +122,7 @@ class Words:
         ):
             return {}
         scores = {one: score for one in self.table.columns if (score := self._naming(low, one))}
-        if self.is_its_name(at):  # In a list of runs, `runs` is not short for `run_attempt`.
+        if self.names_result(at):  # In a list of runs, `runs` is not short for `run_attempt`.
             scores = {
                 one: score
                 for one, score in scores.items()
@@ -133,7 +133,10 @@ class Words:
 
     def _naming(self, low: str, column: Column) -> float:
         own, said, word = facts(column), stems(low) or {low}, stem(low)
-        if folded(low) in (folded(column.name), folded(column.name.rpartition(".")[2])) or said <= own.stems:
+        if (
+            fold_value(low) in (fold_value(column.name), fold_value(column.name.rpartition(".")[2]))
+            or said <= own.stems
+        ):
             score = EXACT
         elif any(
             (len(one) > 2 and word.startswith(one) and one not in ("use", "not")) or (len(word) > 3 and word in one)
@@ -147,6 +150,6 @@ class Words:
         return score * max(1 - 0.16 * unsaid, 0.5) if column.cells or score == EXACT else 0
 
 
-def leaders(scores: dict[Column, float], most: int = 3) -> list[Column]:
+def best_columns(scores: dict[Column, float], most: int = 3) -> list[Column]:
     best = max(scores.values(), default=0)
     return sorted((one for one in scores if scores[one] > best - MARGIN), key=lambda one: -scores[one])[:most]

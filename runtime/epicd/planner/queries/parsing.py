@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from epicd.planner.queries import amounts, conditions, logic, subjects, values
+from epicd.planner.queries import amounts, column_filters, logic, subjects, value_filters
 from epicd.planner.queries.choices import Choose
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.forms import AGGREGATING, Form, form_of
-from epicd.planner.queries.matching import EXACT, Words
-from epicd.planner.queries.query import UnsettledError
-from epicd.planner.queries.terms import of_phrases
+from epicd.planner.queries.forms import AGGREGATING, QuestionForm, form_of
+from epicd.planner.queries.matching import EXACT, TableWords
+from epicd.planner.queries.query import UnclearQueryError
+from epicd.planner.queries.unknown_phrases import phrase_filters
 from epicd.planner.text.bounds import Bound, bounds
 from epicd.planner.text.ranks import Rank, ranks
 from epicd.planner.text.vocabulary import ATTACKERS, NEGATIONS, PLAIN_NOUNS, column_senses
@@ -23,18 +23,18 @@ MAX_WORDS = 120
 _RATES = {"hour": "hourly", "day": "daily", "week": "weekly", "month": "monthly", "year": "yearly"}
 
 
-class Parsed:
+class QueryIntent:
     """Raises UnsettledError. `targets` are the columns that a call needs; with none, the words are a question."""
 
-    def __init__(self, words: Words, targets: Sequence[Column] = ()) -> None:
+    def __init__(self, words: TableWords, targets: Sequence[Column] = ()) -> None:
         if len(words.lows) > MAX_WORDS:
-            raise UnsettledError(f"it has more than {MAX_WORDS} words")
+            raise UnclearQueryError(f"it has more than {MAX_WORDS} words")
         self.words, self.targets = words, targets
         self.considered = frozenset(words.free)
         self.form = self._take_form()
         self._take_rates()
         self.bounds = self._take_bounds([one for one in bounds(words.reading) if one.operator or one.amount.unit])
-        self.mentions = [*amounts.of_moments(words), *values.named_values(words)]
+        self.mentions = [*amounts.date_filters(words), *value_filters.named_values(words)]
         self.rank = self._take_rank()
         self.bounds += self._take_bounds([one for one in bounds(words.reading) if one.places <= words.free])
         self.group = self._take_group()
@@ -42,7 +42,7 @@ class Parsed:
         words.take(self.logic)
         self.is_denied = self._take_denial()
         self.spares_the_rank = self._take_exception_of_rank()
-        self.mentions += values.other_values(words)
+        self.mentions += value_filters.other_values(words)
         self.mentions += self._implied_by_rank()
         self.head = subjects.head_of(words, self.form)  # the words for what is wanted
         self.mentions += self._take_bare_columns()
@@ -56,29 +56,29 @@ class Parsed:
     def asks_for_a_column(self) -> bool:
         return any(self.words.names[at] for at in self.head)
 
-    def take_the_rest(self, choose: Choose) -> None:
+    def resolve_unknown_words(self, choose: Choose) -> None:
         """A model says what the phrases that are left mean."""
         words = self.words
         measuring = {*(self.rank.places if self.rank else ())}.union(*(one.places for one in self.bounds))
         anchors = measuring.union(*(one.places for one in self.mentions))
         if self.form.kind in AGGREGATING:
             measuring.update(self.form.places)
-        self.mentions += of_phrases(words, choose, self.head, measuring, anchors)
+        self.mentions += phrase_filters(words, choose, self.head, measuring, anchors)
         if words.doubted and not (self.group or self.targets):  # The model may have named its column.
             self.group = subjects.breakdown(words, is_ranked=bool(self.rank))
         vague = [*words.doubted, *self._vague()] if self.targets else [*(words.doubted - words.free - {*self.head})]
         if vague and not self.narrows and self.form.kind in ("targets", "which"):
-            raise UnsettledError(f"no column or value fits {words.quote([min(vague)])}")
+            raise UnclearQueryError(f"no column or value fits {words.quote([min(vague)])}")
 
-    def _take_form(self) -> Form:
+    def _take_form(self) -> QuestionForm:
         words = self.words
         if self.targets:
-            return Form("targets", range(0))
+            return QuestionForm("targets", range(0))
         form = form_of(words.reading, is_ranked=bool(self._ranks()))
         percentages = [facts(one).senses for one in words.table.columns if facts(one).is_percent]
         said = [column_senses(words.lows[at]) for at in words.free - {*form.places} if words.names[at]]
         if form.kind == "share" and any(own & senses for own in percentages for senses in said):
-            return Form("what", range(0))  # `What percent of /var is used` asks for a cell.
+            return QuestionForm("what", range(0))  # `What percent of /var is used` asks for a cell.
         words.take(form.places)
         return form
 
@@ -118,7 +118,7 @@ class Parsed:
         if not others and second.by == "position" and not second.descending:  # `top 5`, then `the second`
             return replace(first, offset=first.offset + second.offset, count=second.count)
         if others or (first.by, first.descending) != (second.by, second.descending):
-            raise UnsettledError(f"it ranks the rows twice, as in {self.words.quote([*second.places])}")
+            raise UnclearQueryError(f"it ranks the rows twice, as in {self.words.quote([*second.places])}")
         return replace(second, places=first.places | second.places)
 
     def _take_group(self) -> Column | None:
@@ -146,21 +146,21 @@ class Parsed:
         self.logic.discard(at)
         return is_there
 
-    def _implied_by_rank(self) -> list[values.Mention]:
+    def _implied_by_rank(self) -> list[value_filters.RowFilter]:
         """With no column of amounts, the worst is the one with the most failures."""
         words = self.words
         has_amounts = any(facts(one).is_a_measure for one in words.table.columns)
         if not self.rank or words.lows[self.rank.at] != "worst" or has_amounts:
             return []
-        return [found] if (found := values.outcome(words, self.rank.at)) else []
+        return [found] if (found := value_filters.outcome_filter(words, self.rank.at)) else []
 
-    def _take_bare_columns(self) -> list[values.Mention]:
+    def _take_bare_columns(self) -> list[value_filters.RowFilter]:
         """Words that name what is wanted, or what ranks it, set no condition."""
         reserved = {*(self.head if self.form.kind in ("what", "sum", "average") else self.head[-1:])}
         reserved |= {at + step for at in (self.rank.places if self.rank else ()) for step in (-1, 1, 2)}
-        bounded = [values.Mention(one.places, amounts.columns_near(self.words, one)) for one in self.bounds]
+        bounded = [value_filters.RowFilter(one.places, amounts.columns_near(self.words, one)) for one in self.bounds]
         others = [*self.mentions, *bounded]
-        return [*conditions.of_columns(self.words, others, () if self.form.kind == "whether" else reserved)]
+        return [*column_filters.column_filters(self.words, others, () if self.form.kind == "whether" else reserved)]
 
     def _vague(self) -> list[int]:
         """All rows are meant only if nothing is said of them but what they are."""

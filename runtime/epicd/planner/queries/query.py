@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, Self
 
 from epicd.domain.errors import InvalidError, TooLargeError
-from epicd.tables.engine import TABLE, Engine
+from epicd.tables.engine import TABLE, TableEngine
 from epicd.tables.table import Column
 
 MAX_FOUND = 1000  # values or rows
@@ -19,27 +19,27 @@ _OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
 _NOTHINGS = ("none", "null", "nil", "n/a", "unset")
 
 
-class UnsettledError(Exception):
+class UnclearQueryError(Exception):
     """The request and the table give no one query. The message says why, for the person who asked."""
 
 
 @dataclass(frozen=True)
-class Term:
+class SqlTerm:
     """A column's value, or an aggregate."""
 
     sql: str
     columns: tuple[Column, ...] = ()
     is_aggregate: bool = False
 
-    def within(self, function: str) -> "Term":
-        return Term(f"{function}({self.sql})", self.columns, True)
+    def aggregate(self, function: str) -> "SqlTerm":
+        return SqlTerm(f"{function}({self.sql})", self.columns, True)
 
 
-COUNT = Term("COUNT(*)", (), True)
+COUNT = SqlTerm("COUNT(*)", (), True)
 
 
 @dataclass(frozen=True)
-class Test:
+class Predicate:
     sql: str
     opposite: str
     columns: tuple[Column, ...]
@@ -52,7 +52,7 @@ class Test:
 
 
 @dataclass(frozen=True)
-class Found:
+class QueryResult:
     values: Sequence[tuple[Any, ...]]
     measures: Sequence[Any]  # by which each was ranked
     rows: Sequence[int]  # that gave them
@@ -61,18 +61,18 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Query:
-    select: tuple[Term, ...]
-    tests: tuple[Test, ...] = ()
-    group: tuple[Term, ...] = ()
-    order: Term | None = None
+class TableQuery:
+    select: tuple[SqlTerm, ...]
+    tests: tuple[Predicate, ...] = ()
+    group: tuple[SqlTerm, ...] = ()
+    order: SqlTerm | None = None
     descending: bool = False
     offset: int = 0
     limit: int | None = None
 
     @property
     def columns(self) -> list[Column]:
-        parts: Sequence[Term | Test] = (*self.select, *self.tests, *self.group, *filter(None, [self.order]))
+        parts: Sequence[SqlTerm | Predicate] = (*self.select, *self.tests, *self.group, *filter(None, [self.order]))
         return list(dict.fromkeys(column for one in parts for column in one.columns))
 
     @property
@@ -82,7 +82,7 @@ class Query:
         )
         return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
 
-    def shown(self, is_personal: Callable[[str, object], bool]) -> str:
+    def redacted_sql(self, is_personal: Callable[[str, object], bool]) -> str:
         """For people and the audit log: without the values that a personal column is compared with."""
         personal = {one for one in self.columns if one.cells and is_personal(one.name, one.cells[0])}
         hidden = (
@@ -91,18 +91,18 @@ class Query:
         )
         return replace(self, tests=tuple(hidden)).sql
 
-    def run(self, engine: Engine) -> Found:
+    def run(self, engine: TableEngine) -> QueryResult:
         """It reads on past the limit, to find ties, and lists the rows behind each value. A blank has no rank."""
         is_by_row = self.order and not self.group and not self.select[0].is_aggregate
-        group = (Term("rowid"),) if is_by_row else self.select if self._is_distinct else self.group
+        group = (SqlTerm("rowid"),) if is_by_row else self.select if self._is_distinct else self.group
         wanted = f"{_listed(self.select)}, {self.order.sql if self.order else 'NULL'}, json_group_array(rowid)"
         by_place = f"{', ' if self.order else ' ORDER BY '}MIN(rowid)"
-        ranked = [Test(f"{self.order.sql} IS NOT NULL", "", (), self.order.is_aggregate)] if self.order else []
+        ranked = [Predicate(f"{self.order.sql} IS NOT NULL", "", (), self.order.is_aggregate)] if self.order else []
         clauses = replace(self, tests=(*self.tests, *ranked))._clauses(group)
         try:
             found = engine.run(f"SELECT {wanted}{clauses}{by_place * bool(group)}", self.offset + MAX_FOUND)
         except (InvalidError, TooLargeError) as error:
-            raise UnsettledError(str(error)) from None
+            raise UnclearQueryError(str(error)) from None
         rows = found.rows
         kept = rows[self.offset :][: self.limit]
         edges = {row[-2] for row in kept} if self.limit or self.offset else set()
@@ -111,13 +111,13 @@ class Query:
         numbers = [number - 1 for row in kept for number in json.loads(row[-1])]
         ties = [row[:-2] for row in tied] if is_tied else []
         is_cut = found.is_cut and (self.limit or MAX_FOUND + 1) > MAX_FOUND
-        return Found([row[:-2] for row in kept], [row[-2] for row in kept], numbers, ties, is_cut)
+        return QueryResult([row[:-2] for row in kept], [row[-2] for row in kept], numbers, ties, is_cut)
 
     @property
     def _is_distinct(self) -> bool:
         return not (self.group or self.order or self.select[0].is_aggregate)
 
-    def _clauses(self, group: Sequence[Term]) -> str:
+    def _clauses(self, group: Sequence[SqlTerm]) -> str:
         clauses = {
             "FROM": TABLE,
             "WHERE": " AND ".join(one.sql for one in self.tests if not one.is_aggregate),
@@ -128,83 +128,89 @@ class Query:
         return "".join(f" {keyword} {text}" for keyword, text in clauses.items() if text)
 
 
-def written(column: Column) -> Term:
+def column_term(column: Column) -> SqlTerm:
     """Its cells as they were written."""
-    return Term(column.name if _needs_no_quotes(column.name) else '"' + column.name.replace('"', '""') + '"', (column,))
+    return SqlTerm(
+        column.name if _needs_no_quotes(column.name) else '"' + column.name.replace('"', '""') + '"', (column,)
+    )
 
 
-def comparable(column: Column) -> Term:
+def comparable(column: Column) -> SqlTerm:
     is_as_written = column.kind in ("number", "flag") and not any(isinstance(one, str) for one in column.counts)
     function = "" if column.kind == "text" or is_as_written else column.kind.replace("list", "json_array_length")
-    return Term(f"{function}({written(column).sql})" if function else written(column).sql, (column,))
+    return SqlTerm(f"{function}({column_term(column).sql})" if function else column_term(column).sql, (column,))
 
 
 def literal(value: object) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else json.dumps(value)
 
 
-def compared(term: Term, operator: str, value: object) -> Test:
+def compare(term: SqlTerm, operator: str, value: object) -> Predicate:
     sql, opposite = (f"{term.sql} {one} {literal(value)}" for one in (operator, _OPPOSITES[operator]))
-    return Test(sql, opposite, term.columns, term.is_aggregate)
+    return Predicate(sql, opposite, term.columns, term.is_aggregate)
 
 
-def between(term: Term, low: object, high: object) -> Test:
+def between(term: SqlTerm, low: object, high: object) -> Predicate:
     span = f"BETWEEN {literal(low)} AND {literal(high)}"
-    return Test(f"{term.sql} {span}", f"{term.sql} NOT {span}", term.columns, term.is_aggregate)
+    return Predicate(f"{term.sql} {span}", f"{term.sql} NOT {span}", term.columns, term.is_aggregate)
 
 
-def one_of(column: Column, values: Sequence[Any]) -> Test:
-    name, spelled = written(column).sql, [*map(literal, values)]
+def one_of(column: Column, values: Sequence[Any]) -> Predicate:
+    name, spelled = column_term(column).sql, [*map(literal, values)]
     if column.kind == "list":
-        test = joined([passing("has", column, one) for one in values], "OR")
+        test = join_predicates([call_predicate("has", column, one) for one in values], "OR")
     elif len(values) == 1:
-        test = Test(f"{name} = {spelled[0]}", f"{name} IS NOT {spelled[0]}", (column,))
+        test = Predicate(f"{name} = {spelled[0]}", f"{name} IS NOT {spelled[0]}", (column,))
     else:
         test = _tested(f"{name} IN ({', '.join(spelled)})", (column,))
     return replace(test, values=tuple(values))
 
 
-def passing(function: str, column: Column, argument: object) -> Test:
-    sql = f"{function}({written(column).sql}, {literal(argument)})"
-    return Test(sql, f"NOT {sql}", (column,))
+def call_predicate(function: str, column: Column, argument: object) -> Predicate:
+    sql = f"{function}({column_term(column).sql}, {literal(argument)})"
+    return Predicate(sql, f"NOT {sql}", (column,))
 
 
-def matching(column: Column, glob: str) -> Test:
-    return _tested(f"lower({written(column).sql}) GLOB {literal(glob.lower().replace('[', '[[]'))}", (column,))
+def glob_predicate(column: Column, glob: str) -> Predicate:
+    return _tested(f"lower({column_term(column).sql}) GLOB {literal(glob.lower().replace('[', '[[]'))}", (column,))
 
 
-def present(column: Column) -> Test:
-    name = written(column).sql
+def is_present(column: Column) -> Predicate:
+    name = column_term(column).sql
     if column.kind in ("number", "size"):
-        return Test(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
-    test = Test(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
+        return Predicate(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
+    test = Predicate(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
     nothings = [one for one in column.counts if isinstance(one, str) and one.lower() in _NOTHINGS]
-    return joined([test, one_of(column, nothings).negated()], "AND") if nothings and column.kind == "text" else test
+    return (
+        join_predicates([test, one_of(column, nothings).negated()], "AND")
+        if nothings and column.kind == "text"
+        else test
+    )
 
 
-def joined(tests: Sequence[Test], word: str) -> Test:
+def join_predicates(tests: Sequence[Predicate], word: str) -> Predicate:
     if len(tests) == 1:
         return tests[0]
     if len({one.is_aggregate for one in tests}) > 1:
-        raise UnsettledError("a condition on single rows cannot be joined with one on their number")
+        raise UnclearQueryError("a condition on single rows cannot be joined with one on their number")
     sql, columns = f" {word} ".join(one.sql for one in tests), tuple(each for one in tests for each in one.columns)
     absent = next((one.absent for one in tests if one.absent), "")
     return replace(_tested(sql, columns), sql=f"({sql})", is_aggregate=tests[0].is_aggregate, absent=absent)
 
 
-def among(key: Column, tests: Sequence[Test]) -> Test:
+def key_in_subquery(key: Column, tests: Sequence[Predicate]) -> Predicate:
     """Whether some rows with the same key pass the tests."""
-    term = written(key)
-    inner = Query((term,), (*tests, present(key)) if key.kind != "number" else tuple(tests), (term,))
+    term = column_term(key)
+    inner = TableQuery((term,), (*tests, is_present(key)) if key.kind != "number" else tuple(tests), (term,))
     inner = inner if any(one.is_aggregate for one in tests) else replace(inner, group=())
-    return Test(f"{term.sql} IN ({inner.sql})", f"{term.sql} NOT IN ({inner.sql})", tuple(inner.columns))
+    return Predicate(f"{term.sql} IN ({inner.sql})", f"{term.sql} NOT IN ({inner.sql})", tuple(inner.columns))
 
 
-def _tested(sql: str, columns: tuple[Column, ...]) -> Test:
-    return Test(sql, f"({sql}) IS NOT TRUE", columns)
+def _tested(sql: str, columns: tuple[Column, ...]) -> Predicate:
+    return Predicate(sql, f"({sql}) IS NOT TRUE", columns)
 
 
-def _listed(terms: Iterable[Term]) -> str:
+def _listed(terms: Iterable[SqlTerm]) -> str:
     return ", ".join(one.sql for one in terms)
 
 

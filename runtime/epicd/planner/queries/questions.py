@@ -4,19 +4,19 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from epicd.domain.planning import Computed, Stop
+from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.values import Json, shorten
-from epicd.planner.queries.columns import facts, identity
+from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import form_of
-from epicd.planner.queries.parsing import Parsed
-from epicd.planner.queries.query import MAX_FOUND, Term, UnsettledError
-from epicd.planner.queries.results import Result
-from epicd.planner.queries.writing import Written, write
+from epicd.planner.queries.parsing import QueryIntent
+from epicd.planner.queries.query import MAX_FOUND, SqlTerm, UnclearQueryError
+from epicd.planner.queries.results import ResultTables
+from epicd.planner.queries.selection import SelectedQuery, select_query
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import tidy
-from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import is_plural
 from epicd.tables.engine import members
-from epicd.tables.reading import main_table
+from epicd.tables.parsing import main_table
 from epicd.tables.table import Table
 
 _ALL = frozenset(("all", "every", "everyone", "everything", "everybody", "each", "both"))
@@ -24,27 +24,27 @@ _ANY = frozenset(("any", "anything", "anyone", "anybody", "nobody", "there", "so
 _SHOWN_COLUMNS = 6
 
 
-def answer(text: str, result: Result) -> Computed | Stop | None:
+def answer(text: str, result: ResultTables) -> QueryAnswer | Stop | None:
     """None if the words ask for the result as it is. A Stop says why they cannot be answered."""
     if result.is_empty or not result.tables:
-        return _without_rows(Reading(text, result.task.now), result)
+        return _without_rows(ParsedText(text, result.task.now), result)
     try:
         words = result.words(text, result.tables)
-        asked, table = Parsed(words), words.table
+        asked, table = QueryIntent(words), words.table
         is_prose = all(facts(one).is_prose or len(one.cells) < table.size / 2 for one in table.columns)
         is_open = asked.form.kind == "what" or (asked.form.kind == "which" and (is_prose or not table.is_a_list))
         is_specific = asked.narrows and table.is_a_list and not is_prose
         if is_open and not (is_specific or (asked.form.is_a_question and asked.asks_for_a_column)):
             return None
-        written = write(asked, result.task)
+        written = select_query(asked, result.task)
         values = [{"answer": _truth(asked, written)}] if asked.form.kind == "whether" else _values(asked, written)
-    except UnsettledError as error:
+    except UnclearQueryError as error:
         return _unsettled(result, str(error))
     rows = written.found.rows
-    first = [one.name for one in (identity(table), *written.query.columns) if one]
+    first = [one.name for one in (name_column(table), *written.query.columns) if one]
     shown = [*dict.fromkeys((*first, *(one.name for one in table.columns if len(one.cells) > table.size / 2)))]
     gap = table.gap or f"only the first {MAX_FOUND:,} values are listed" * written.found.is_cut
-    return Computed(
+    return QueryAnswer(
         result.call,
         result.title,
         result.origin.call.id,
@@ -59,7 +59,7 @@ def answer(text: str, result: Result) -> Computed | Stop | None:
     )
 
 
-def holds(condition: str, result: Result) -> tuple[bool | None, str]:
+def check_condition(condition: str, result: ResultTables) -> tuple[bool | None, str]:
     """Whether `if web-01 is infected` holds, and the grounds. None, with the reason, if the result does not say."""
     if not result.tables:
         return None, result.flaw
@@ -70,9 +70,9 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
         truth = _of_nothing(words.lows)
         return None if truth is None else truth != is_unless, "it has no rows"
     try:
-        written = write(asked := Parsed(words), result.task)
+        written = select_query(asked := QueryIntent(words), result.task)
         truth = _truth(asked, written)
-    except UnsettledError as error:
+    except UnclearQueryError as error:
         return None, str(error)
     scope, matched = written.scope, len(written.found.rows)
     is_of_one = bool(written.query.tests[:-1]) and bool(written.query.tests[0].values)
@@ -83,14 +83,14 @@ def holds(condition: str, result: Result) -> tuple[bool | None, str]:
     return truth != is_unless, _grounds(written, table)
 
 
-def _without_rows(reading: Reading, result: Result) -> Computed | Stop | None:
+def _without_rows(reading: ParsedText, result: ResultTables) -> QueryAnswer | Stop | None:
     kind = form_of(reading, is_ranked=False).kind
     if not result.tables:
         return None if kind == "what" else _unsettled(result, result.flaw)  # A web page may be just what was wanted.
     truth = _of_nothing(reading.lows) if kind == "whether" else None
     values: list[Json] = [{"count": 0}] if kind == "count" else [] if truth is None else [{"answer": truth}]
     gap = main_table(tuple(result.tables)).gap
-    return Computed(result.call, result.title, result.origin.call.id, values, "", 0, 0, [], [], gap)
+    return QueryAnswer(result.call, result.title, result.origin.call.id, values, "", 0, 0, [], [], gap)
 
 
 def _of_nothing(lows: Sequence[str]) -> bool | None:
@@ -98,17 +98,17 @@ def _of_nothing(lows: Sequence[str]) -> bool | None:
     return None if _ANY.isdisjoint(lows) else not {"no", "not", "nothing", "none"}.isdisjoint(lows)
 
 
-def _unsettled(result: Result, why: str) -> Stop:
+def _unsettled(result: ResultTables, why: str) -> Stop:
     return Stop("missing", f"The result of {result.title} does not settle the question: {why}.")
 
 
-def _truth(asked: Parsed, written: Written) -> bool:
+def _truth(asked: QueryIntent, written: SelectedQuery) -> bool:
     lows, matched = asked.words.lows, written.found.rows
     is_about_any, tests = not _ANY.isdisjoint(lows), written.query.tests
     if absent := next((one.absent for one in written.query.tests[:-1] if one.absent and not is_about_any), ""):
-        raise UnsettledError(f'no row has "{absent}"')
+        raise UnclearQueryError(f'no row has "{absent}"')
     if "only" in lows or not (tests or is_about_any):
-        raise UnsettledError('it cannot tell "only"' if tests else "it names no column or value")
+        raise UnclearQueryError('it cannot tell "only"' if tests else "it names no column or value")
     # `Are a and b running` and `do the admins have MFA` ask about each of them.
     is_of_several = (len(tests) > 1 and len(tests[0].values) > 1) or any(
         one == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, one in enumerate(lows[:3])
@@ -118,7 +118,7 @@ def _truth(asked: Parsed, written: Written) -> bool:
     return is_so != asked.is_denied
 
 
-def _grounds(written: Written, table: Table) -> str:
+def _grounds(written: SelectedQuery, table: Table) -> str:
     scope = written.scope
     names = [column.name for test in written.query.tests[-1:] for column in test.columns][:1]
     if len(scope) == 1 and names:
@@ -126,13 +126,13 @@ def _grounds(written: Written, table: Table) -> str:
     return f"{len(written.found.rows):,} of {table.size:,} rows: {written.told}"
 
 
-def _values(asked: Parsed, written: Written) -> list[Json]:
+def _values(asked: QueryIntent, written: SelectedQuery) -> list[Json]:
     found, select, kind = written.found, written.query.select, asked.form.kind
     if kind == "share":
         return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope), 1), 1))}%"}]
     absent = next((one.absent for one in written.query.tests if one.absent), "")
     if not found.rows and absent and kind == "what":
-        raise UnsettledError(f'no row has "{absent}"')
+        raise UnclearQueryError(f'no row has "{absent}"')
     if not found.rows and kind == "average":
         return []
     rows = dict.fromkeys((*found.values, *found.tied))
@@ -141,7 +141,7 @@ def _values(asked: Parsed, written: Written) -> list[Json]:
     return [dict(map(_cell, select, row)) for row in rows if row != (None,) or select[0].is_aggregate]
 
 
-def _cell(term: Term, value: Any) -> tuple[str, Any]:
+def _cell(term: SqlTerm, value: Any) -> tuple[str, Any]:
     """Under its column's name, by which a personal field is known."""
     column = next(iter(term.columns), None)
     if not term.is_aggregate and column:

@@ -11,15 +11,15 @@ from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.planning import Task
 from epicd.domain.values import strings
 from epicd.planner.profile import profile_of
-from epicd.planner.queries.columns import facts, folded
-from epicd.planner.queries.matching import Subject, Words
-from epicd.planner.rules.briefs import best_recalled, is_brief
+from epicd.planner.queries.columns import facts, fold_value
+from epicd.planner.queries.matching import ResultInfo, TableWords
+from epicd.planner.rules.retrieved import best_recalled, is_retrieved
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
-from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import name_words, split, stems
-from epicd.planner.values.offers import mentions
+from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import leaves
-from epicd.tables.reading import main_table, tables_in
+from epicd.tables.parsing import main_table, tables_in
 from epicd.tables.table import Table
 
 ATTACHED, EVENT = "attached.file", "attached.event"
@@ -43,7 +43,7 @@ _REASON = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ResultTables:
     call: Call
     task: Task
 
@@ -69,28 +69,28 @@ class Result:
         return stems(f"{self._subject.name} {self._subject.description}")
 
     @cached_property
-    def origin(self) -> "Result":
+    def origin(self) -> "ResultTables":
         """Of an earlier answer's rows, the result that they were taken from."""
         id_ = self.call.value["of"] if self.call.tool == ANSWERED else None
-        return next((Result(one, self.task) for one in self.task.background if one.id == id_), self)
+        return next((ResultTables(one, self.task) for one in self.task.background if one.id == id_), self)
 
     @property
     def asked_for(self) -> frozenset[str]:
         """Of an earlier answer's rows, the stems of the columns that the answer gave."""
         return stems(self.call.value["answer"]) if self.call.tool == ANSWERED else frozenset()
 
-    def lacks_rank(self, reading: Reading) -> bool:
+    def lacks_rank(self, reading: ParsedText) -> bool:
         return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(reading))
 
-    def words(self, text: str, tables: Sequence[Table], described: str = "") -> Words:
+    def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
         """Against the table that they say most about. `described` is more that is known of their subject."""
         text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
         text = _HYPHENATED.sub(lambda found: _parted(found, tables), _EITHER_WAY.sub("", text))
-        reading = Reading(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
-        subject = Subject(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
+        reading = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
+        subject = ResultInfo(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
         main = main_table(tuple(self.tables))
         table = max(tables, key=lambda one: (_mentioned(reading, one) if len(tables) > 1 else 0, one is main))
-        return Words(reading, table, subject)
+        return TableWords(reading, table, subject)
 
     @cached_property
     def _read(self) -> tuple[Sequence[Table], str]:
@@ -100,13 +100,13 @@ class Result:
             return (), str(error)
 
     @cached_property
-    def _subject(self) -> Subject:
+    def _subject(self) -> ResultInfo:
         tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
         if self.origin is not self:
             return self.origin._subject
-        return Subject(" ".join(name_words(self.call.tool)), profile_of(tool).purpose if tool else "")
+        return ResultInfo(" ".join(name_words(self.call.tool)), profile_of(tool).purpose if tool else "")
 
-    def _given(self, reading: Reading) -> frozenset[str]:
+    def _given(self, reading: ParsedText) -> frozenset[str]:
         tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
         given = {word.low for text in strings([*self.call.arguments.values()]) for word in split(text[:4000])}
         if self.call.tool == ATTACHED:  # the file's own name
@@ -117,18 +117,18 @@ class Result:
         return frozenset(given)
 
 
-def results_in(task: Task, calls: Sequence[Call], reading: Reading) -> list[Result]:
+def results_in(task: Task, calls: Sequence[Call], reading: ParsedText) -> list[ResultTables]:
     """The latest first. An earlier answer's rows serve only words that point back at them."""
     usable = (
         one
         for one in reversed(calls)
-        if one.state is CallState.SUCCEEDED and one.result is not None and not is_brief(one)
+        if one.state is CallState.SUCCEEDED and one.result is not None and not is_retrieved(one)
         if one.tool != ANSWERED or points_back(reading)
     )
-    return [Result(one, task) for one in islice(usable, _SEARCHED_CALLS)]
+    return [ResultTables(one, task) for one in islice(usable, _SEARCHED_CALLS)]
 
 
-def points_back(reading: Reading) -> bool:
+def points_back(reading: ParsedText) -> bool:
     """As `open it` does, and `show the second`."""
     if not _POINTING.isdisjoint(reading.lows):
         return True
@@ -141,16 +141,16 @@ def points_back(reading: Reading) -> bool:
 def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
     """`High-risk` is a value and then its column, unless a cell has the whole word."""
     columns = [facts(one) for table in tables for one in table.columns]
-    is_a_pair = any(stems(found[2]) & one.stems and folded(found[1]) in one.spellings for one in columns)
+    is_a_pair = any(stems(found[2]) & one.stems and fold_value(found[1]) in one.spellings for one in columns)
     return (
         f"{found[1]} {found[2]}" if is_a_pair and not any(found[0].lower() in one.text for one in columns) else found[0]
     )
 
 
-def _mentioned(reading: Reading, table: Table) -> int:
+def _mentioned(reading: ParsedText, table: Table) -> int:
     known = stems(table.name).union(*(facts(one).stems for one in table.columns)) - stems("total count number")
     content = [word.low for word in reading.words if word.is_content]
-    held = (any(folded(low) in facts(one).spellings for one in table.columns) for low in content)
+    held = (any(fold_value(low) in facts(one).spellings for one in table.columns) for low in content)
     count = sum(is_held or bool(stems(low) & known) for low, is_held in zip(content, held, strict=True))
     is_named = bool(stems(table.name.rpartition(".")[2]) & reading.all_stems)
     return (2 * count + is_named) * bool(table.size)

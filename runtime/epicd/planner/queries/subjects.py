@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from epicd.planner.queries.columns import facts, identity
-from epicd.planner.queries.forms import Form
-from epicd.planner.queries.matching import ASKING, SPELLED, Words, leaders
-from epicd.planner.queries.query import COUNT, Term, UnsettledError, comparable, written
+from epicd.planner.queries.columns import facts, name_column
+from epicd.planner.queries.forms import QuestionForm
+from epicd.planner.queries.matching import ASKING, SPELLED, TableWords, best_columns
+from epicd.planner.queries.query import COUNT, SqlTerm, UnclearQueryError, column_term, comparable
 from epicd.planner.text import vocabulary
 from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
@@ -13,15 +13,15 @@ from epicd.tables.table import Column
 _DISTINCT = frozenset(("distinct", "different", "unique"))
 
 
-def head_of(words: Words, form: Form) -> list[int]:
+def head_of(words: TableWords, form: QuestionForm) -> list[int]:
     """The words for what is wanted, as `source ip` is in `which source ip sent the most`."""
     if form.kind != "targets" and (
         asking := [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
     ):
         return [at for at in words.free if words.reading.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
-    run = words.run_from(form.places.stop)
+    run = words.phrase_from(form.places.stop)
     while run and words.lows[run[0]] in vocabulary.LOOKING:
-        run = run[1:] or words.run_from(run[0] + 1)
+        run = run[1:] or words.phrase_from(run[0] + 1)
     for place, at in enumerate(run[1:], 1):
         low = words.lows[at]
         is_a_verb = low.endswith(("ed", "ing")) or words.reading.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
@@ -31,23 +31,23 @@ def head_of(words: Words, form: Form) -> list[int]:
     return run
 
 
-def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Column]) -> list[Column]:
+def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: Collection[Column]) -> list[Column]:
     """The columns that the head names, if it names any."""
     if head and words.lows[head[0]] in ASKING:
         kinds = ("utc", "seconds") if words.lows[head[0]] == "when" else ("text",)
         able = [one for one in words.table.columns if one.kind in kinds and one not in tested]
         fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
         scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
-        found = leaders({one: score for one, score in scores.items() if score or one.kind == "utc"})
-        is_of_events = (unique := identity(words.table)) is None or facts(unique).repeats or unique in tested
+        found = best_columns({one: score for one, score in scores.items() if score or one.kind == "utc"})
+        is_of_events = (unique := name_column(words.table)) is None or facts(unique).repeats or unique in tested
         return found or (_categories(words, tested) if is_of_events else [])
     takes_amounts = form.kind != "which"
     for at in reversed(head):
         named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
         # In `how many alerts`, a column `alert.signature` is only part of an alert.
-        own = {one: facts(one).leaf if words.is_its_name(at) else facts(one).subject for one in named}
+        own = {one: facts(one).leaf if words.names_result(at) else facts(one).subject for one in named}
         named = [one for one in named if words.reading.stems[at] not in facts(one).stems - own[one]]
-        if words.is_its_name(at):
+        if words.names_result(at):
             plain = {words.reading.stems[at], "nam", "id", "key"}
             named = [
                 one
@@ -60,7 +60,7 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
                 )
             ]
         if (
-            words.is_its_name(at)
+            words.names_result(at)
             and at == head[-1]
             and any(one.name.lower() in ("name", "names") for one in words.table.columns)
         ):
@@ -71,41 +71,41 @@ def columns_for(words: Words, form: Form, head: list[int], tested: Collection[Co
                 one: sum(words.names[each].get(one, 0) * weights[each] for each in weights) - (one in tested) / 4
                 for one in named
             }
-            return leaders(scores)
-        if words.is_its_name(at):
+            return best_columns(scores)
+        if words.names_result(at):
             break  # `the top memory process` is a process
     return []
 
 
-def _categories(words: Words, tested: Collection[Column]) -> list[Column]:
+def _categories(words: TableWords, tested: Collection[Column]) -> list[Column]:
     """The columns by which rows could be grouped, for a model to choose among."""
     able = (one for one in words.table.columns if one.kind == "text" and one not in tested and len(one.counts) > 1)
     return [one for one in able if facts(one).repeats and not facts(one).is_prose][:4]
 
 
-def grouping(words: Words, head: list[int], counted: list[int], tested: Collection[Column]) -> list[Column]:
+def grouping(words: TableWords, head: list[int], counted: list[int], tested: Collection[Column]) -> list[Column]:
     """In `which workflow has the most runs`, the rows are the runs, so some column holds the workflows."""
-    are_rows = any(words.is_its_name(at) and is_plural(words.lows[at]) and not words.names[at] for at in counted)
+    are_rows = any(words.names_result(at) and is_plural(words.lows[at]) and not words.names[at] for at in counted)
     return _categories(words, tested) if are_rows and head and not words.names[head[-1]] else []
 
 
-def breakdown(words: Words, *, is_ranked: bool) -> Column | None:
+def breakdown(words: TableWords, *, is_ranked: bool) -> Column | None:
     """As in `per country`, `by job` and `for each status`."""
     cues = ("per", "each", *["by"] * (not is_ranked))
     for at in (at for at in sorted(words.free) if words.lows[at] in cues and words.is_open(at + 1)):
-        run = words.run_from(at + 1)
+        run = words.phrase_from(at + 1)
         scores = words.near(run[:2], (column for one in run[:2] for column in words.names[one]))
         if scores and is_ranked:
-            raise UnsettledError(f"rows cannot be ranked within groups, as {words.quote([at, at + 1])} asks")
+            raise UnclearQueryError(f"rows cannot be ranked within groups, as {words.quote([at, at + 1])} asks")
         if scores:
-            column = leaders(scores)[0]
+            column = best_columns(scores)[0]
             words.take(one for one in set(words.free) if words.lows[one] == "down" and "break" in words.lows)
             words.take(one for one in run if column in words.names[one])
             return column
     return None
 
 
-def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -> list[Term]:
+def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: list[Column]) -> list[SqlTerm]:
     """What `how many`, `total` or `average` may come to."""
     table, said = words.table, set(words.lows)
     amounts = [one for one in table.columns if facts(one).is_a_measure and one.kind != "level"]
@@ -113,34 +113,34 @@ def aggregates(words: Words, form: Form, head: list[int], named: list[Column]) -
     near = {one: score for one, score in words.near(head or form.places or [0], amounts).items() if score > 0.25}
     function = "AVG" if form.kind == "average" else "SUM"
     if form.kind in ("sum", "average") and (
-        chosen := list(dict.fromkeys([*(one for one in named if one in amounts), *leaders(near), *near]))[:3]
+        chosen := list(dict.fromkeys([*(one for one in named if one in amounts), *best_columns(near), *near]))[:3]
     ):
-        return [comparable(one).within(function) for one in chosen]
+        return [comparable(one).aggregate(function) for one in chosen]
     if form.kind == "average":
-        return [comparable(one).within(function) for one in tallies or amounts[:3]]
+        return [comparable(one).aggregate(function) for one in tallies or amounts[:3]]
     before = words.names[form.places.start - 1]  # `the doc count of`
     if own := [one for one in amounts if one in before and "count" in facts(one).words]:
-        return [comparable(one).within("SUM") for one in own[:1]]
+        return [comparable(one).aggregate("SUM") for one in own[:1]]
     counted = {words.reading.stems[at] for at in head}
     if named and named[0] in amounts:
-        return [comparable(one).within("SUM") for one in named if one in amounts]
+        return [comparable(one).aggregate("SUM") for one in named if one in amounts]
     if named and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
         terms = [_distinct(one) for one in named]
         may_be_rows = (
-            all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT) and named[0] is not identity(table)
+            all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT) and named[0] is not name_column(table)
         )
         return [*terms, *[COUNT] * may_be_rows]
     is_a_figure = table.size == 1 and (not table.is_a_list or len(table.columns) == 1) and amounts
-    sums = [comparable(one).within("SUM") for one in (leaders(near) or amounts[:4] if is_a_figure else tallies)]
-    is_of_rows = any(map(words.is_its_name, head[-1:])) and counted.isdisjoint(vocabulary.EVENTS) and not is_a_figure
+    sums = [comparable(one).aggregate("SUM") for one in (best_columns(near) or amounts[:4] if is_a_figure else tallies)]
+    is_of_rows = any(map(words.names_result, head[-1:])) and counted.isdisjoint(vocabulary.EVENTS) and not is_a_figure
     if counted & vocabulary.ROWS or is_of_rows or not sums:
         return [COUNT]
     return sums if is_a_figure or counted & vocabulary.EVENTS or form.kind == "sum" else [COUNT, *sums]
 
 
-def _distinct(column: Column) -> Term:
-    name = written(column).sql
-    return Term(f"count_members({name})" if column.kind == "list" else f"COUNT(DISTINCT {name})", (column,), True)
+def _distinct(column: Column) -> SqlTerm:
+    name = column_term(column).sql
+    return SqlTerm(f"count_members({name})" if column.kind == "list" else f"COUNT(DISTINCT {name})", (column,), True)
 
 
 def _is_an_amount(column: Column) -> bool:

@@ -9,23 +9,23 @@ from typing import Any
 
 from epicd.domain.calls import Source
 from epicd.domain.planning import Stop
-from epicd.domain.text import counted
+from epicd.domain.text import pluralize
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.profile import profile_of
-from epicd.planner.queries.columns import facts, identity, suitability
-from epicd.planner.queries.parsing import Parsed
-from epicd.planner.queries.query import MAX_FOUND, UnsettledError
-from epicd.planner.queries.results import Result
-from epicd.planner.queries.writing import Written, write
-from epicd.planner.text import senses
+from epicd.planner.queries.columns import facts, name_column, suitability
+from epicd.planner.queries.parsing import QueryIntent
+from epicd.planner.queries.query import MAX_FOUND, UnclearQueryError
+from epicd.planner.queries.results import ResultTables
+from epicd.planner.queries.selection import SelectedQuery, select_query
+from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import EVERY
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import is_plural, stems
-from epicd.planner.values.offers import is_strict
+from epicd.planner.values.candidates import is_strict
 from epicd.planner.values.slots import Slot
 from epicd.tables.engine import members
-from epicd.tables.reading import main_table
+from epicd.tables.parsing import main_table
 from epicd.tables.table import Column, Table
 
 _LISTED = 10  # rows, in a question
@@ -33,15 +33,15 @@ _SEVERAL = EVERY | {"anything", "everything", "anybody", "everybody", "whoever",
 
 
 @dataclass(frozen=True)
-class Pick:
+class RowPick:
     """The slots of a call whose values are to come from a result's rows."""
 
-    result: Result
+    result: ResultTables
     slots: Sequence[Slot]
 
 
 @dataclass(frozen=True)
-class Targets:
+class RowTargets:
     values: Sequence[dict[Slot, Any]]  # for each call
     source: Source
     chance: float
@@ -49,31 +49,31 @@ class Targets:
     doubt: str | None
 
 
-def column_for(slot: Slot, table: Table, result: Result, said: frozenset[str], tool: Tool) -> Column | None:
+def column_for(slot: Slot, table: Table, result: ResultTables, said: frozenset[str], tool: Tool) -> Column | None:
     """A slot such as `pod` takes a row's own name, if the result is about pods."""
     if column := _suited(slot, table, result, said):
         return column
     item = slot.item if slot.kind == "list" else slot
-    column = identity(table)
+    column = name_column(table)
     if not column or is_strict(item) or column.kind == "flag" or facts(column).is_prose or facts(column).repeats:
         return None
     own, about = (
         (item.name_stems - stems("id name key")) or profile_of(tool).name_stems,
         result.about | stems(table.name),
     )
-    is_about_it = bool(own & about or senses.things(own) & senses.things(about))
+    is_about_it = bool(own & about or synonyms.things(own) & synonyms.things(about))
     lists_files = facts(column).holds == "path" or "path" in result.origin.call.arguments
     is_meant = is_about_it or ("path" in item.expects and lists_files)
     return column if is_meant and item.accepts(item.converted(column.cells[0])) else None
 
 
-def _suited(slot: Slot, table: Table, result: Result, said: frozenset[str]) -> Column | None:
+def _suited(slot: Slot, table: Table, result: ResultTables, said: frozenset[str]) -> Column | None:
     item, known = slot.item if slot.kind == "list" else slot, result.about | said | stems(table.name)
     scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
     return max(scores, key=scores.__getitem__) if max(scores.values(), default=0) >= 0.8 else None
 
 
-def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | Stop:
+def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -> RowTargets | Stop:
     """`earlier` is the part of the request that the result was for."""
     result, text = pick.result, f"{earlier} . {order.text}" if earlier else order.text
     if result.is_empty:
@@ -87,12 +87,12 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
     words = result.words(text, suited or able, described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
-        written = write(asked := Parsed(words, wanted), result.task)
-    except UnsettledError as error:
+        written = select_query(asked := QueryIntent(words, wanted), result.task)
+    except UnclearQueryError as error:
         return _asking(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
     spread = (each for one in written.found.values for each in _spread(one, wanted))
     values = list(dict.fromkeys(one for one in spread if None not in one))
-    rows, query = f"{len(written.found.rows):,} of {counted(table.size, 'row')}", written.told
+    rows, query = f"{len(written.found.rows):,} of {pluralize(table.size, 'row')}", written.told
     if written.found.is_cut:
         return _asking(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
     if table.gap and asked.rank and asked.rank.by != "position":
@@ -115,22 +115,22 @@ def chosen(pick: Pick, tool: Tool, earlier: str, order: Reading) -> Targets | St
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
     accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # of the question before the order
     source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
-    return Targets(calls, source, written.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
+    return RowTargets(calls, source, written.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
 
 
-def has_several(result: Result, slot: Slot, said: frozenset[str], tool: Tool) -> bool:
+def has_several(result: ResultTables, slot: Slot, said: frozenset[str], tool: Tool) -> bool:
     columns = (column_for(slot, one, result, said, tool) for one in result.tables)
     return any(one and len(one.counts) > 1 for one in columns)
 
 
-def first_value(result: Result, slot: Slot, said: frozenset[str], tool: Tool) -> list[Any] | None:
+def first_value(result: ResultTables, slot: Slot, said: frozenset[str], tool: Tool) -> list[Any] | None:
     """Of the column that suits the slot, if one does."""
     tables = [main_table(tuple(result.tables)), *result.tables] if result.tables else []
     column = next(filter(None, (column_for(slot, one, result, said, tool) for one in tables)), None)
     return [_as_wanted(slot, next(iter(column.counts)), result)] if column else None
 
 
-def _wants_several(order: Reading, asked: Parsed) -> bool:
+def _wants_several(order: ParsedText, asked: QueryIntent) -> bool:
     if asked.rank and (asked.rank.count or asked.spares_the_rank):
         return True
     start = order.lows.index("select") + 1 if "select" in order.lows else 1
@@ -144,7 +144,7 @@ def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, 
     return [(one, *row[1:]) for one in members(row[0])] if columns[0].kind == "list" else [row]
 
 
-def _as_wanted(slot: Slot, value: Any, result: Result) -> Any:
+def _as_wanted(slot: Slot, value: Any, result: ResultTables) -> Any:
     """A folder's listing gives names, and a tool wants paths."""
     item, folder = slot.item if slot.kind == "list" else slot, result.origin.call.arguments.get("path")
     is_a_name = isinstance(value, str) and "/" not in value and "path" in item.expects
@@ -152,7 +152,7 @@ def _as_wanted(slot: Slot, value: Any, result: Result) -> Any:
     return str(PurePosixPath(str(folder), value)) if is_a_name and is_a_folder else item.converted(value)
 
 
-def _which(written: Written, table: Table, wanted: Sequence[Column]) -> Stop:
+def _which(written: SelectedQuery, table: Table, wanted: Sequence[Column]) -> Stop:
     values = written.found.tied or written.found.values
     places = {cell: row for row, cell in zip(reversed(wanted[0].rows), reversed(wanted[0].cells), strict=True)}
     records = table.records(places[one[0]] for one in values[:_LISTED] if one[0] in places)

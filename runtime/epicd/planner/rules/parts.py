@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.briefs import claims_of
-from epicd.planner.rules.deciding import Contender, Decider
-from epicd.planner.rules.statements import naming
-from epicd.planner.text import lexicon, senses
+from epicd.planner.rules.definitions import naming_stems
+from epicd.planner.rules.retrieved import facts_in
+from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
+from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import Clause, clauses
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks, ranks
-from epicd.planner.text.reading import Reading
 from epicd.planner.text.words import IDENTIFIERS, name_words, refang, stem
 
 MAX_PARTS = 12
@@ -26,14 +26,14 @@ _EXCEPTING = lexicon.wordset("except excluding alone other")
 
 
 @dataclass(frozen=True)
-class Part:
+class RequestPart:
     text: str  # its order, with the remarks around it, but without its condition
     condition: str = ""
     is_a_check: bool = False  # It finds out whether the next part's condition holds.
 
 
 @dataclass(frozen=True)
-class Ban:
+class Prohibition:
     verb: str  # empty for an exception, such as `but not 192.0.2.1`
     values: frozenset[str]  # empty if the whole action is forbidden
     text: str = ""  # of an exception that names a value itself
@@ -41,7 +41,7 @@ class Ban:
     def forbids(self, tool: Tool, value: object) -> bool:
         profile = profile_of(tool)
         is_about_it = stem(self.verb) in map(stem, profile.words) or bool(
-            senses.action_at([self.verb], 0) & profile.actions
+            synonyms.action_at([self.verb], 0) & profile.actions
         )
         if self.verb and not is_about_it:
             return profile.changes and self.verb in ("change", "take", "make", "call", "run", "execute")
@@ -52,7 +52,7 @@ class Ban:
         return not self.values or str(value).lower() in self.values
 
 
-def divide(reading: Reading, task: Task, decider: Decider) -> tuple[list[Part], list[Ban]]:
+def split_request(reading: ParsedText, task: Task, decider: ToolRanker) -> tuple[list[RequestPart], list[Prohibition]]:
     """No parts means that the request only forbids."""
     found = clauses(reading, _tool_verbs(task.tools))
     if not any(one.mood == "order" for one in found) and any(one.mood == "ban" and one.verb for one in found):
@@ -60,13 +60,13 @@ def divide(reading: Reading, task: Task, decider: Decider) -> tuple[list[Part], 
     bans = {one: ban for one in found[: 4 * MAX_PARTS] if one.mood == "ban" and (ban := _ban(one, reading, task))}
     groups = _groups([one for one in found if one not in bans], reading)
     if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], reading).condition):
-        return [Part(reading.text)], list(bans.values())
+        return [RequestPart(reading.text)], list(bans.values())
     parts = _merged([_part(group, reading) for group in groups], task, decider)
     if parts[0].condition:  # `If X is malicious, block it` must first find out.
-        order = Reading(parts[0].text, task.now)
+        order = ParsedText(parts[0].text, task.now)
         subject = next((order.words[at].text for at in order.identifiers), "it")
         asked = _PRONOUN.sub(lambda found: f"{subject}{' is' * bool(found[1])}", parts[0].condition, 1)
-        parts.insert(0, Part(f"check {asked.replace('unless ', 'if ', 1)}", is_a_check=True))
+        parts.insert(0, RequestPart(f"check {asked.replace('unless ', 'if ', 1)}", is_a_check=True))
     return parts, list(bans.values())
 
 
@@ -76,21 +76,21 @@ def _tool_verbs(tools: Sequence[Tool]) -> frozenset[str]:
     return frozenset(words[0] for words in names if words and not set(words) & lexicon.VERBS) - lexicon.FUNCTION_WORDS
 
 
-def _ban(clause: Clause, reading: Reading, task: Task) -> Ban | None:
+def _ban(clause: Clause, reading: ParsedText, task: Task) -> Prohibition | None:
     """None for a negation that only qualifies an order, as `but don't notify him` may."""
     words = reading.words[clause.first : clause.last + 1]
     marked = frozenset(refang(word.low) for word in words if word.kind in IDENTIFIERS)
     # `All except the jump host` spares its address too.
-    claims = [one.statement for one in claims_of(task.background)]
-    marked = marked.union(*(one.values for one in claims if one.head and one.head <= naming(words)))
+    claims = [one.statement for one in facts_in(task.background)]
+    marked = marked.union(*(one.values for one in claims if one.head and one.head <= naming_stems(words)))
     if clause.verb:
-        return Ban(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
+        return Prohibition(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
     is_an_exception = marked and (len(words) <= 4 or _EXCEPTING.intersection(word.low for word in words))
     text = reading.between(clause.first, clause.last) * any(word.kind in IDENTIFIERS for word in words)
-    return Ban("", marked, text) if is_an_exception else None
+    return Prohibition("", marked, text) if is_an_exception else None
 
 
-def _groups(found: Sequence[Clause], reading: Reading) -> list[list[Clause]]:
+def _groups(found: Sequence[Clause], reading: ParsedText) -> list[list[Clause]]:
     """One for each order, with the remarks around it."""
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
@@ -102,13 +102,13 @@ def _groups(found: Sequence[Clause], reading: Reading) -> list[list[Clause]]:
     return [group for group in groups if group]
 
 
-def _part(group: Sequence[Clause], reading: Reading) -> Part:
+def _part(group: Sequence[Clause], reading: ParsedText) -> RequestPart:
     verb = next((clause.verb for clause in group if clause.mood == "order" and not clause.is_question), "")
     waits = bool(verb) and verb not in lexicon.READING_VERBS  # Looking does no harm, so it waits on no condition.
     conditions = [one for one in group if waits and one.mood == "condition" and _is_about_facts(one, reading)]
     text = " ".join(reading.between(one.first, one.last) for one in group if one not in conditions)
     # In `block every address unless it is ours`, the condition is on each row.
-    order, trailing = Reading(text, reading.now), [one for one in conditions if one is not group[0]]
+    order, trailing = ParsedText(text, reading.now), [one for one in conditions if one is not group[0]]
     if (
         trailing == conditions
         and picks(order)
@@ -116,24 +116,24 @@ def _part(group: Sequence[Clause], reading: Reading) -> Part:
         and all(_is_about_it(one, reading) for one in trailing)
     ):
         text, conditions = " ".join(reading.between(one.first, one.last) for one in group), []
-    words = [word for word in Reading(text, reading.now).words if word.low not in _JOINERS]
+    words = [word for word in ParsedText(text, reading.now).words if word.low not in _JOINERS]
     condition = " ".join(reading.between(one.first, one.last) for one in conditions)
-    return Part(text[words[0].start : words[-1].end] if words else text, condition)
+    return RequestPart(text[words[0].start : words[-1].end] if words else text, condition)
 
 
-def _is_about_it(clause: Clause, reading: Reading) -> bool:
+def _is_about_it(clause: Clause, reading: ParsedText) -> bool:
     return {"there", "any", "anything"}.isdisjoint(reading.lows[clause.first : clause.first + 3])
 
 
-def _is_about_facts(clause: Clause, reading: Reading) -> bool:
+def _is_about_facts(clause: Clause, reading: ParsedText) -> bool:
     """As opposed to a courtesy (`if possible`) or a supposition (`if I invest 100`)."""
     lows = [low for low in reading.lows[clause.first : clause.last + 1] if low not in _JOINERS][1:]
     return {"i", "i'm", "we", "you", "my", "your"}.isdisjoint(lows[:1]) and _COURTESIES.isdisjoint(lows)
 
 
-def _merged(drafts: Sequence[Part], task: Task, decider: Decider) -> list[Part]:
+def _merged(drafts: Sequence[RequestPart], task: Task, decider: ToolRanker) -> list[RequestPart]:
     """An order that no tool serves alone, or that restates its neighbour, belongs with that neighbour."""
-    readings = [decider.rank(Reading(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
+    readings = [decider.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
     parts, earlier = [drafts[0]], readings[0] if readings else []
     for draft, later in zip(drafts[1:], readings[1:], strict=True):
         if draft.condition or _stand_apart(earlier, later):
@@ -147,8 +147,8 @@ def _merged(drafts: Sequence[Part], task: Task, decider: Decider) -> list[Part]:
     return parts
 
 
-def _stand_apart(earlier: Sequence[Contender], later: Sequence[Contender]) -> bool:
-    if later[0].is_whole and earlier[0].suits:
+def _stand_apart(earlier: Sequence[ToolFit], later: Sequence[ToolFit]) -> bool:
+    if later[0].is_full and earlier[0].suits:
         return True
     one, other = (max(ranked, key=lambda each: each.score) for ranked in (earlier, later))
     return one.tool.name != other.tool.name and min(one.score, other.score) >= 0.35

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import Quantity, Unit, tidy
-from epicd.planner.text.reading import Reading
 
 _MORE = "more|greater|higher|larger|bigger|longer|older|slower|heavier|fuller|worse|above|over|up"
 _LESS = "less|fewer|lower|smaller|shorter|younger|newer|faster|quicker|lighter|cheaper|below|under"
@@ -33,32 +33,32 @@ _REACH = 6  # words
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ValueComparison:
     operator: str  # as in SQL; empty if the value stands alone
     places: frozenset[int]  # of the value and of the words that compare
 
 
 @dataclass(frozen=True)
-class Bound(Comparison):
+class Bound(ValueComparison):
     amount: Quantity
     upper: Quantity | None = None  # with the operator `BETWEEN`
 
 
-def comparison(reading: Reading, first: int, last: int) -> Comparison:
+def comparison(reading: ParsedText, first: int, last: int) -> ValueComparison:
     """For the value that these words give."""
     before = "".join(f"{low} " for low in reading.lows[max(first - _REACH, 0) : first])
     after, own = "".join(f"{low} " for low in reading.lows[last + 1 :][:_REACH]), range(first, last + 1)
     for operator, pattern in _BEFORE.items():
         if found := pattern.search(before):
-            return Comparison(operator, frozenset(range(first - found[0].count(" "), last + 1)))
+            return ValueComparison(operator, frozenset(range(first - found[0].count(" "), last + 1)))
     for operator, pattern in _AFTER.items():
         if found := pattern.match(after):
             rest = range(last + 1 + bool(found["noun"]), last + 1 + found[0].count(" "))
-            return Comparison(operator, frozenset((*own, *rest)))
-    return Comparison("", frozenset(own))
+            return ValueComparison(operator, frozenset((*own, *rest)))
+    return ValueComparison("", frozenset(own))
 
 
-def bounds(reading: Reading) -> list[Bound]:
+def bounds(reading: ParsedText) -> list[Bound]:
     """One for each number that is not part of a date."""
     amounts = [
         _with_size(reading, one) for one in reading.quantities if one.first not in reading.dated | reading.quoted
@@ -77,13 +77,13 @@ def bounds(reading: Reading) -> list[Bound]:
     return found
 
 
-def _is_only_a_number(reading: Reading, amount: Quantity) -> bool:
+def _is_only_a_number(reading: ParsedText, amount: Quantity) -> bool:
     """Unlike `2fa`, and the `one` of `the last one`."""
     low = reading.lows[amount.first]
     return low != "one" and (amount.unit is not None or not (low[0].isdigit() and low[-1].isalpha()))
 
 
-def _with_size(reading: Reading, amount: Quantity) -> Quantity:
+def _with_size(reading: ParsedText, amount: Quantity) -> Quantity:
     """As `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M is no minute."""
     text = reading.between(
         amount.first, amount.last + (reading.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from epicd.planner.text import lexicon
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import stem
 
 Mood = Literal["order", "ban", "condition", "remark"]
@@ -45,14 +45,14 @@ class Clause:
     demands: bool = False  # It opens with a verb that does more than look, or as `could you` does.
 
 
-def clauses(reading: Reading, verbs: frozenset[str]) -> list[Clause]:
+def clauses(reading: ParsedText, verbs: frozenset[str]) -> list[Clause]:
     """`verbs` are the tools' own first words, which count as verbs too."""
     starts = [0, *_starts(reading, _OPENERS | verbs)]
     ends = [start - 1 for start in starts[1:]] + [len(reading.words) - 1]
     return [_clause(reading, first, last, verbs) for first, last in zip(starts, ends, strict=True) if first <= last]
 
 
-def _opening(reading: Reading, first: int, last: int) -> str:
+def _opening(reading: ParsedText, first: int, last: int) -> str:
     """The clause's first words, past conjunctions and courtesies."""
     lows = reading.lows[first : min(last + 1, first + 14)]
     while lows and lows[0] in _LEAD_INS:
@@ -60,7 +60,7 @@ def _opening(reading: Reading, first: int, last: int) -> str:
     return " ".join(lows) + " "
 
 
-def _starts(reading: Reading, openers: frozenset[str]) -> Iterator[int]:
+def _starts(reading: ParsedText, openers: frozenset[str]) -> Iterator[int]:
     open_clause = False  # whether a content word has come since the last start
     for index, word in enumerate(reading.words):
         before = reading.word(index - 1).low
@@ -85,7 +85,7 @@ def _starts(reading: Reading, openers: frozenset[str]) -> Iterator[int]:
         open_clause |= word.low not in _LEAD_INS and word.kind != "mark"
 
 
-def _clause(reading: Reading, first: int, last: int, verbs: frozenset[str]) -> Clause:
+def _clause(reading: ParsedText, first: int, last: int, verbs: frozenset[str]) -> Clause:
     opening = _opening(reading, first, last)
     asking = _ASKING.match(opening)
     rest = opening[asking.end() if asking else 0 :].removeprefix("please ")

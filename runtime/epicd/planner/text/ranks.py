@@ -8,7 +8,7 @@ from typing import Literal
 
 from epicd.planner.text.bounds import bounds
 from epicd.planner.text.lexicon import EVERY, LEAST, MOST, NEWEST, OLDEST, VERBS, wordset
-from epicd.planner.text.reading import Reading
+from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.vocabulary import states
 from epicd.planner.text.words import Word, is_plural
 
@@ -30,7 +30,7 @@ class Rank:
     count: int | None = None  # if it is stated
 
 
-def ranks(reading: Reading, taken: Collection[int] = ()) -> list[Rank]:
+def ranks(reading: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
     """`taken` are words that are known to mean something else."""
     amounts = bounds(reading)
     taken = {*taken, *reading.dated, *reading.quoted, *(at for one in amounts if one.operator for at in one.places)}
@@ -58,13 +58,13 @@ def ranks(reading: Reading, taken: Collection[int] = ()) -> list[Rank]:
     return found
 
 
-def picks(reading: Reading) -> bool:
+def picks(reading: ParsedText) -> bool:
     """Whether the words choose among things that they do not name."""
     verbs = [0, *(at + 1 for at, low in enumerate(reading.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
     return picks_plainly(reading) or any(_describes(reading.words[at : at + 8]) for at in verbs)
 
 
-def picks_plainly(reading: Reading) -> bool:
+def picks_plainly(reading: ParsedText) -> bool:
     """By a rank, a bound, a glob or a word such as `every`. `The scanners` may also be a name for certain hosts."""
     has_a_bound = any(one.operator for one in bounds(reading))
     return (
@@ -83,7 +83,7 @@ def _describes(order: Sequence[Word]) -> bool:
     return is_narrowed or any(low.endswith("ever") or (low.isalnum() and is_plural(low)) for low in lows)
 
 
-def _rank(reading: Reading, first: int, counts: Collection[int]) -> Rank | None:
+def _rank(reading: ParsedText, first: int, counts: Collection[int]) -> Rank | None:
     places, offset, count, leading, at = set[int](), None, None, None, first
     while at < len(reading.words):
         low = reading.lows[at]

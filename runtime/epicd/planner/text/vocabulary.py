@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from epicd.planner.text import senses
+from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import READING_VERBS, wordset
 from epicd.planner.text.words import stem, stems
 
@@ -113,7 +113,7 @@ _OPPOSITES = {one.split()[0]: other.split()[0] for pair in _PAIRS for one, other
 
 def things(own: Iterable[str]) -> frozenset[str]:
     """`Laptop` may stand for a host in an order, but in `all laptops` it sets a condition."""
-    return senses.things(one for one in own if one not in _SORTS)
+    return synonyms.things(one for one in own if one not in _SORTS)
 
 
 def column_senses(low: str) -> frozenset[str]:

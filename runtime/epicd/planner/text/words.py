@@ -170,6 +170,6 @@ def is_plural(low: str) -> bool:
     return low.endswith("s") and not low.endswith(("ss", "us"))
 
 
-def plain(value: object) -> str:
+def alphanumeric(value: object) -> str:
     """What is left of a value without case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", str(value)).lower()

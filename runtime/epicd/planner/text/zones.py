@@ -8,7 +8,7 @@ from importlib.resources import files
 from zoneinfo import available_timezones
 
 from epicd.planner.text.lexicon import FUNCTION_WORDS
-from epicd.planner.text.words import Word, plain
+from epicd.planner.text.words import Word, alphanumeric
 
 # Well-known names that the time zone database does not use for a zone.
 _ALSO_CALLED = {
@@ -42,7 +42,7 @@ def zones(words: Sequence[Word]) -> Iterator[tuple[int, int, str]]:
     first = 0
     while first < len(words):
         for last in range(min(first + _LONGEST_NAME, len(words)) - 1, first - 1, -1):
-            name = plain("".join(word.low for word in words[first : last + 1]))
+            name = alphanumeric("".join(word.low for word in words[first : last + 1]))
             ends = words[first], words[last]
             if name in _names() and not any(end.kind == "mark" or end.low in FUNCTION_WORDS for end in ends):
                 yield first, last, _names()[name]
@@ -59,10 +59,10 @@ def _names() -> dict[str, str]:
         by_country = defaultdict(list)
         for code, _, zone, *_ in _table("zone.tab"):
             by_country[countries[code]].append(zone)
-            names[plain(zone.rpartition("/")[2])] = zone
-        names = {plain(country): found[0] for country, found in by_country.items() if len(found) == 1} | names
-    names |= {plain(name): zone for zone, others in _ALSO_CALLED.items() for name in others.split(",")}
-    return names | {plain(zone): zone for zone in available_timezones() if "/" in zone and zone[-1].isalpha()}
+            names[alphanumeric(zone.rpartition("/")[2])] = zone
+        names = {alphanumeric(country): found[0] for country, found in by_country.items() if len(found) == 1} | names
+    names |= {alphanumeric(name): zone for zone, others in _ALSO_CALLED.items() for name in others.split(",")}
+    return names | {alphanumeric(zone): zone for zone in available_timezones() if "/" in zone and zone[-1].isalpha()}
 
 
 def _table(name: str) -> list[list[str]]:

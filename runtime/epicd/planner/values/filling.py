@@ -7,14 +7,14 @@ from typing import Any
 
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.planner.profile import Profile, profile_of
-from epicd.planner.text import lexicon, senses
+from epicd.planner.profile import ToolProfile, profile_of
+from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.lexicon import is_prose
-from epicd.planner.text.reading import MAX_MENTIONS, Reading
+from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
 from epicd.planner.values import hints
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict
 from epicd.planner.values.lists import listed_with
-from epicd.planner.values.offers import Offer, fits, is_strict, offered
-from epicd.planner.values.slots import Form, Slot, assemble, forms
+from epicd.planner.values.slots import Slot, SlotSet, assemble, forms
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
 _PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | lexicon.wordset("named called titled is of : = #")
@@ -24,10 +24,12 @@ _TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 @dataclass
 class Filling:
     tool: Tool
-    slots: Form
+    slots: SlotSet
     # Several values for a slot that takes one mean one call for each. None at all means that there is nothing to do.
     values: dict[Slot, list[Any]] = field(default_factory=dict)
-    offers: dict[Slot, tuple[Offer, int]] = field(default_factory=dict)  # where the request gave them, and how firmly
+    offers: dict[Slot, tuple[SlotCandidate, int]] = field(
+        default_factory=dict
+    )  # where the request gave them, and how firmly
     is_ambiguous: bool = False  # another assignment of the same words is as good
 
     @property
@@ -51,7 +53,7 @@ class Filling:
         return {name: {} for name in sorted(holders)} | arguments
 
 
-def fill(reading: Reading, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
+def fill(reading: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
     """Of the schema's alternatives, the one that the request fills best. Raises InvalidError."""
     profile = profile_of(tool)
     fillings = [_Filler(reading, profile, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
@@ -59,13 +61,15 @@ def fill(reading: Reading, tool: Tool, is_a_word: Callable[[str], bool]) -> Fill
 
 
 class _Filler:
-    def __init__(self, reading: Reading, profile: Profile, filling: Filling, is_a_word: Callable[[str], bool]) -> None:
+    def __init__(
+        self, reading: ParsedText, profile: ToolProfile, filling: Filling, is_a_word: Callable[[str], bool]
+    ) -> None:
         self._reading, self._profile, self._filling, self._is_a_word = reading, profile, filling, is_a_word
 
     def fill(self) -> Filling:
         """The firmest pair of a slot and an offer goes first, and no word serves twice."""
         filling, names = self._filling, list(self._names())
-        offers = {slot: [*offered(slot, self._reading), *self._unmarked(slot, names)] for slot in filling.slots}
+        offers = {slot: [*candidates_for(slot, self._reading), *self._unmarked(slot, names)] for slot in filling.slots}
         pairs = [(self._strength(slot, offer), slot, offer) for slot, found in offers.items() for offer in found]
         pairs = sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: (-pair[0], not pair[1].needed))
         while pairs:
@@ -93,7 +97,7 @@ class _Filler:
                 filling.values[slot] = [slot.options[0] if slot.default is None else slot.default]
         return filling
 
-    def _strength(self, slot: Slot, offer: Offer) -> int:
+    def _strength(self, slot: Slot, offer: SlotCandidate) -> int:
         """Nothing marks a value for an optional slot unless its kind or a label does."""
         reading, item, word = (
             self._reading,
@@ -116,7 +120,7 @@ class _Filler:
         )
         is_a_count = (
             offer.form == "number"
-            and "limit" in senses.things(slot.name_stems)
+            and "limit" in synonyms.things(slot.name_stems)
             and reading.word(offer.last + 1).is_content
         )
         cue = reading.word(self._before(offer)).low
@@ -127,18 +131,18 @@ class _Filler:
             return MARKED * marks + 2 * (is_a_count + role) + is_likely + (offer.form == "moment" and slot.role > 0)
         return slot.needed * (1 + is_likely + role)
 
-    def _is_labelled(self, slot: Slot, offer: Offer) -> bool:
+    def _is_labelled(self, slot: Slot, offer: SlotCandidate) -> bool:
         stems, before = self._reading.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
         return bool(
-            any(map(slot.is_called, beside)) or senses.things(beside) & senses.things(slot.name_stems) - {"limit"}
+            any(map(slot.is_called, beside)) or synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
         )
 
-    def _before(self, offer: Offer) -> int:
+    def _before(self, offer: SlotCandidate) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
         return next((at for at in places if self._reading.lows[at] not in _PADDING), -1)
 
-    def _unmarked(self, slot: Slot, names: list[Offer]) -> list[Offer]:
+    def _unmarked(self, slot: Slot, names: list[SlotCandidate]) -> list[SlotCandidate]:
         """Plain words: a name, or for running text, all that follows a cue."""
         item, reading = slot.item if slot.kind == "list" else slot, self._reading
         is_converted = item.expects & {"zone", *hints.MOMENTS}
@@ -149,17 +153,17 @@ class _Filler:
         cues = (at for at in range(last) if reading.lows[at] in _TEXT_CUES and at not in reading.quoted)
         if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in reading.quoted:
             says_something = any(word.is_content for word in reading.words[cue + 1 :])
-            names = [Offer(reading.between(cue + 1, last), cue + 1, last, "words")] * says_something
+            names = [SlotCandidate(reading.between(cue + 1, last), cue + 1, last, "words")] * says_something
         return [one for one in names if item.accepts(one.value)]
 
-    def _names(self) -> Iterator[Offer]:
+    def _names(self) -> Iterator[SlotCandidate]:
         """Runs of words that say nothing of the tool. After an article, ordinary words only describe a thing."""
         reading = self._reading
         for is_a_name, run in groupby(range(min(len(reading.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
             places = list(run)
             is_ordinary = all(reading.words[at].text.islower() and self._is_a_word(reading.lows[at]) for at in places)
             if is_a_name and not (is_ordinary and reading.word(places[0] - 1).low in lexicon.DESCRIBING):
-                yield Offer(reading.between(places[0], places[-1]), places[0], places[-1], "words")
+                yield SlotCandidate(reading.between(places[0], places[-1]), places[0], places[-1], "words")
 
     def _could_be_a_name(self, at: int) -> bool:
         reading, word = self._reading, self._reading.words[at]
@@ -171,10 +175,10 @@ class _Filler:
         is_known = (
             own in self._profile.subject
             or any(slot.is_called(own) for slot in self._filling.slots)
-            or bool(senses.things([own]))
+            or bool(synonyms.things([own]))
         )
         is_an_amount = any(one.first <= at <= one.last for one in reading.quantities)
         is_a_verb = (
-            word.low in lexicon.VERBS or senses.action_at(reading.lows, at) or word.low == self._profile.words[0]
+            word.low in lexicon.VERBS or synonyms.action_at(reading.lows, at) or word.low == self._profile.words[0]
         )
         return not (is_known or is_an_amount or is_a_verb)

@@ -87,7 +87,7 @@ def unit_of(label: str, description: str) -> Unit | None:
     return next((UNITS[word] for word in named + plural), None)
 
 
-def expected(label: str, said: str, description: str, schema: Json, examples: Sequence[str]) -> frozenset[str]:
+def expected_kinds(label: str, said: str, description: str, schema: Json, examples: Sequence[str]) -> frozenset[str]:
     declared = str(schema.get("format", ""))
     if (kind := _FORMATS.get(declared, declared)) in _SAID:
         return frozenset([kind])

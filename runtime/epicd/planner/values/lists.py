@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 
 from epicd.planner.text.lexicon import QUOTE_MARKS
-from epicd.planner.text.reading import Reading
-from epicd.planner.values.offers import Offer
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values.candidates import SlotCandidate
 
 
-def listed_with(chosen: Offer, offers: Sequence[Offer], reading: Reading) -> list[Offer]:
+def listed_with(chosen: SlotCandidate, offers: Sequence[SlotCandidate], reading: ParsedText) -> list[SlotCandidate]:
     """The run of like values that this one stands in, itself included."""
 
-    def sort_of(offer: Offer) -> tuple[str, str]:
+    def sort_of(offer: SlotCandidate) -> tuple[str, str]:
         return offer.form, reading.word(offer.first).kind if offer.form in ("identifier", "words") else ""
 
-    def joins(one: Offer, other: Offer) -> set[str]:
+    def joins(one: SlotCandidate, other: SlotCandidate) -> set[str]:
         return set(reading.lows[one.last + 1 : other.first]) - QUOTE_MARKS
 
     alike = {one.first: one for one in (*offers, chosen) if sort_of(one) == sort_of(chosen)}
-    runs: list[list[Offer]] = []
+    runs: list[list[SlotCandidate]] = []
     for _, offer in sorted(alike.items()):
         if runs and (between := joins(runs[-1][-1], offer)) and between <= {",", "and"}:
             runs[-1].append(offer)

@@ -12,7 +12,7 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.planner.schema import alternatives, simplified
+from epicd.planner.schema import alternatives, simplify_schema
 from epicd.planner.text.lexicon import CLOSING_NAMES, OPENING_NAMES
 from epicd.planner.text.quantities import Unit
 from epicd.planner.text.words import name_words, stems
@@ -103,7 +103,7 @@ class Slot:
     @cached_property
     def expects(self) -> frozenset[str]:
         """The kinds of identifier or of moment that it is said to take."""
-        return hints.expected(self.label, self.gist, self.description, self.schema, self.examples)
+        return hints.expected_kinds(self.label, self.gist, self.description, self.schema, self.examples)
 
     @cached_property
     def unit(self) -> Unit | None:
@@ -146,15 +146,15 @@ class Slot:
 
 
 _ANY = ["string", "number", "boolean", "array", "object"]
-Form = tuple[Slot, ...]
+SlotSet = tuple[Slot, ...]
 
 
-def forms(schema: Json) -> list[Form]:
+def forms(schema: Json) -> list[SlotSet]:
     """One list of slots for each way to meet the schema's `anyOf` and `oneOf`, up to MAX_FORMS."""
     return _forms_of(dumps(schema))
 
 
-def slots_of(schema: Json) -> Form:
+def slots_of(schema: Json) -> SlotSet:
     """Those of its first form. A schema that cannot be followed has none."""
     try:
         return forms(schema)[0]
@@ -173,15 +173,15 @@ def takes_a_query(tool: Tool) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _forms_of(text: str) -> list[Form]:
-    found = _forms(simplified(loads(text)), (), True, ())
+def _forms_of(text: str) -> list[SlotSet]:
+    found = _forms(simplify_schema(loads(text)), (), True, ())
     if any(sum(slot.needed for slot in form) > MAX_SLOTS for form in found):
         raise InvalidError(f"it has more than {MAX_SLOTS} required values")
     return [_capped(form) for form in found]
 
 
-def _forms(node: Json, path: Path, required: bool, holder: Path) -> list[Form]:
-    found: list[Form] = []
+def _forms(node: Json, path: Path, required: bool, holder: Path) -> list[SlotSet]:
+    found: list[SlotSet] = []
     for option in alternatives(node):
         if "properties" in option or not path:
             members, inner = option.get("properties", {}).items(), holder if required else path
@@ -192,7 +192,7 @@ def _forms(node: Json, path: Path, required: bool, holder: Path) -> list[Form]:
     return found[:MAX_FORMS]
 
 
-def _capped(form: Form) -> Form:
+def _capped(form: SlotSet) -> SlotSet:
     kept = set(sorted(form, key=lambda slot: not slot.needed)[:MAX_SLOTS])
     return tuple(slot for slot in form if slot in kept)
 
@@ -216,7 +216,7 @@ def values_at(arguments: Json, path: Path) -> list[Any]:
 def leaves(schema: Json, arguments: Json, *, keys: bool = False) -> list[tuple[Slot, Any]]:
     """Each number, text and flag in the arguments, with its slot. With `keys`, those of free-form objects too."""
     try:
-        root = simplified(schema)
+        root = simplify_schema(schema)
     except InvalidError:
         root = {}
     return list(_leaves(root, (), arguments, required=True, keys=keys))

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Database:
+class PostgresSettings:
     url: str
     patience: float  # how many seconds a node may be silent
 
@@ -40,10 +40,10 @@ class _Wire(psycopg.Connection[Any]):
             raise psycopg.OperationalError(f"it has not answered for {self.patience:g}s") from None
 
 
-class Session:
+class PostgresSession:
     """For one thread at a time. It connects when it has to."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: PostgresSettings) -> None:
         self._database = database
         self._wire: _Wire | None = None
         self.tx = Transaction(self)
@@ -74,7 +74,7 @@ class Session:
         except BaseException as error:
             self._abandon()
             if isinstance(error, psycopg.Error):
-                raise explained(error) from error
+                raise translate_error(error) from error
             raise
         finally:
             self.tx.records.added = []
@@ -97,7 +97,7 @@ class Session:
             self.close()
 
 
-def explained(error: psycopg.Error) -> EpicdError:
+def translate_error(error: psycopg.Error) -> EpicdError:
     """A value that can never be stored is no outage, and must not be tried again as one is."""
     reason = error.diag.message_primary or str(error).partition("\n")[0]
     if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
@@ -105,7 +105,7 @@ def explained(error: psycopg.Error) -> EpicdError:
     return StoreError(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
 
 
-def _connect(database: Database) -> _Wire:
+def _connect(database: PostgresSettings) -> _Wire:
     """The server ends the session of a node that goes silent with the lock, which frees the others."""
     limit = round(database.patience * 1000)
     wire = _Wire.connect(

@@ -16,10 +16,10 @@ import psycopg
 
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
-from epicd.store.database import MOST_IN_A_COMMIT, Outcome, Store, T, Transaction, Work, hand_over
+from epicd.store.database import MAX_COMMIT_BATCH, Store, T, Transaction, Work, WorkResult, resolve_future
 from epicd.store.migrations import migrate_postgres
-from epicd.store.postgres import bulletin
-from epicd.store.postgres.session import READING, WRITING, Database, Session, explained
+from epicd.store.postgres import listen_notify
+from epicd.store.postgres.session import READING, WRITING, PostgresSession, PostgresSettings, translate_error
 
 _READERS, _PAGE = 4, 500
 _LOOK_SECONDS = 1
@@ -36,16 +36,16 @@ class PostgresStore(Store):
 
     shared = True
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: PostgresSettings) -> None:
         super().__init__()
         self._database = database
-        self._writing = Session(database)
+        self._writing = PostgresSession(database)
         with self._writing.transaction(WRITING) as tx:
             migrate_postgres(self._writing)
             self._fetched = self._told = (tx.records.head() or (0,))[0]
         self._own: set[str] = set()  # hashes of records that are written here and not yet announced
         self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
-        self._idle: queue.SimpleQueue[Session] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[PostgresSession] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "store reader")
         self._closed = threading.Event()
         self._id, self._messages = secrets.token_hex(8), count(1)
@@ -58,12 +58,12 @@ class PostgresStore(Store):
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         done: asyncio.Future[T] = self._loop.create_future()
-        self._order(_Order(work, partial(self._soon, hand_over, done), done.cancelled))
+        self._order(_Order(work, partial(self._soon, resolve_future, done), done.cancelled))
         return await done
 
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         done: Future[T] = Future()
-        self._order(_Order(work, partial(hand_over, done), done.cancelled))
+        self._order(_Order(work, partial(resolve_future, done), done.cancelled))
         return done.result()
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
@@ -75,12 +75,12 @@ class PostgresStore(Store):
 
     async def badges_of_others(self) -> list[tuple[str, float]]:
         """Of each node that is connected, and how many seconds ago the database last heard from it."""
-        found = await self._loop.run_in_executor(self._readers, self._borrowing, bulletin.badges)
+        found = await self._loop.run_in_executor(self._readers, self._borrowing, listen_notify.badges)
         return [(badge, seconds) for process, badge, seconds in found if process != self._follower]
 
     def broadcast(self, text: str) -> None:
         """To `on_message` of the other nodes, in order with this node's commits. It is not stored, and may be lost."""
-        send = partial(bulletin.send, self._writing, self._id, next(self._messages), text)
+        send = partial(listen_notify.send, self._writing, self._id, next(self._messages), text)
         self._orders.put(_Order(lambda _tx: send(), lambda *_: None, lambda: False))
 
     def close(self) -> None:
@@ -99,11 +99,11 @@ class PostgresStore(Store):
         if self._closed.is_set():
             raise StoreError("the store is closed")
 
-    def _borrowing(self, work: Callable[[Session], T]) -> T:
+    def _borrowing(self, work: Callable[[PostgresSession], T]) -> T:
         try:
             session = self._idle.get_nowait()
         except queue.Empty:
-            session = Session(self._database)
+            session = PostgresSession(self._database)
         try:
             with session.transaction(READING):
                 return work(session)
@@ -117,7 +117,7 @@ class PostgresStore(Store):
         going = True
         while going:
             taken = [self._orders.get()]
-            while len(taken) < MOST_IN_A_COMMIT and not self._orders.empty():
+            while len(taken) < MAX_COMMIT_BATCH and not self._orders.empty():
                 taken.append(self._orders.get())
             going, orders = all(taken), [one for one in taken if one and not one.withdrawn()]
             try:
@@ -128,7 +128,7 @@ class PostgresStore(Store):
                 order.tell(*outcome)
         self._writing.close()
 
-    def _commit(self, works: list[Work]) -> list[Outcome]:
+    def _commit(self, works: list[Work]) -> list[WorkResult]:
         session = self._writing
         added: list[Record] = []
         try:
@@ -136,17 +136,17 @@ class PostgresStore(Store):
                 self._fetch(tx)
                 outcomes = self._do_each(works, session, tx)
                 if tx.records.added:
-                    if self.guard:
-                        self.guard.before_commit(tx)
-                    bulletin.send(session, self._id, 0, "")
+                    if self.commit_hook:
+                        self.commit_hook.before_commit(tx)
+                    listen_notify.send(session, self._id, 0, "")
                     added = tx.records.added
                     self._own.update(record.hash for record in added)
         except StoreError as error:
             if not (added and self._was_committed(added[-1], error)):
                 raise
         if added:
-            if self.guard:
-                self.guard.after_commit(added[-1])
+            if self.commit_hook:
+                self.commit_hook.after_commit(added[-1])
             self._pass_on(added)
         return outcomes
 
@@ -154,7 +154,7 @@ class PostgresStore(Store):
         return self._writing.wire.closed
 
     def _explained(self, error: Exception) -> Exception:
-        return explained(error) if isinstance(error, psycopg.Error) else error
+        return translate_error(error) if isinstance(error, psycopg.Error) else error
 
     def _was_committed(self, last: Record, error: StoreError) -> bool:
         """A connection that is lost at COMMIT does not say. The chain does, once the lock shows that it is over."""
@@ -167,14 +167,14 @@ class PostgresStore(Store):
 
     def _follow(self) -> None:
         """Each commit is announced with NOTIFY. It looks each second too, which is also the node's sign of life."""
-        letters = bulletin.Letters(self._id)
+        letters = listen_notify.MessageAssembler(self._id)
         while not self._closed.is_set():
-            with closing(Session(self._database)) as session, suppress(psycopg.Error):
-                bulletin.listen(session)
+            with closing(PostgresSession(self._database)) as session, suppress(psycopg.Error):
+                listen_notify.listen(session)
                 shown, self._follower = None, session.wire.info.backend_pid
                 while not self._closed.is_set():
                     if shown != (badge := self.badge()):
-                        bulletin.show(session, shown := badge)
+                        listen_notify.show(session, shown := badge)
                     self._fetch(session.tx)
                     for text in letters.whole():
                         self._soon(self.on_message, text)

@@ -16,11 +16,11 @@ from epicd.domain import tenants
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
-from epicd.tools.calendar.book import Book
-from epicd.tools.calendar.moments import DAY, Moment, Zone, instant, zone_named
-from epicd.tools.calendar.reading import stored
-from epicd.tools.calendar.showing import shown
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
+from epicd.tools.calendar.dates import DAY, DateOrTime, Zone, to_utc, zone_named
+from epicd.tools.calendar.reading import to_event
+from epicd.tools.calendar.showing import event_json
+from epicd.tools.calendar.storage import StoredCalendar
 
 Record = Callable[..., None]  # as the journal's
 
@@ -36,9 +36,9 @@ _Text = Annotated[str, checked_by(_text)]
 class _New(Arguments):
     title: _Text = Field(min_length=1, max_length=500)
     """The title of the event."""
-    start: Moment
+    start: DateOrTime
     """The start datetime of the event."""
-    end: Moment | None = None
+    end: DateOrTime | None = None
     """The end datetime of the event."""
     minutes: int | None = Field(default=None, ge=1, le=527_040)
     """Its duration in minutes."""
@@ -55,9 +55,9 @@ class _New(Arguments):
 
 
 class _Span(Arguments):
-    start: Moment | None = None
+    start: DateOrTime | None = None
     """The date to list events on, or from."""
-    end: Moment | None = None
+    end: DateOrTime | None = None
     """The last date to list events until."""
     timezone: Zone | None = None
     """The time zone, such as Europe/Berlin."""
@@ -65,9 +65,9 @@ class _Span(Arguments):
     """The most events to list."""
 
 
-def group(record: Record) -> Group:
+def group(record: Record) -> ToolGroup:
     creating = "Create an event or schedule a meeting in the calendar."
-    return Group(
+    return ToolGroup(
         [
             Builtin("create_event", creating, _New, partial(_create, record), _check),
             Builtin("list_events", "List the events and meetings in the calendar.", _Span, _list),
@@ -75,11 +75,11 @@ def group(record: Record) -> Group:
     )
 
 
-async def _check(use: Use, new: _New) -> None:
+async def _check(use: ToolContext, new: _New) -> None:
     _times(new, zone_named(new.timezone))
 
 
-async def _create(record: Record, use: Use, new: _New) -> Json:
+async def _create(record: Record, use: ToolContext, new: _New) -> Json:
     zone, part = zone_named(new.timezone), icalendar.Event()
     start, end = _times(new, zone)
     uid = f"{use.call.id}@epicd"
@@ -89,23 +89,25 @@ async def _create(record: Record, use: Use, new: _New) -> Json:
             part.add(name, value)
     for address in new.attendees:
         part.add("attendee", f"mailto:{address}")
-    event = stored(part)
+    event = to_event(part)
 
     def add(tx: Transaction) -> None:
         _book(use).add(tx, [event])
         record(tx, "calendar.created", use.run, use.call, calendar=_book(use).name, uid=uid)
 
     await use.host.store.transact(add)
-    return shown(part, zone)
+    return event_json(part, zone)
 
 
-async def _list(use: Use, asked: _Span) -> Json:
+async def _list(use: ToolContext, asked: _Span) -> Json:
     book = _book(use)
-    return await book.listing(asked.start, asked.end, asked.timezone, asked.limit, use.server.timeout.total_seconds())
+    return await book.list_events(
+        asked.start, asked.end, asked.timezone, asked.limit, use.server.timeout.total_seconds()
+    )
 
 
-def _book(use: Use) -> Book:
-    return Book(use.host.store, tenants.qualified(use.run.caller.tenant, use.server.name))
+def _book(use: ToolContext) -> StoredCalendar:
+    return StoredCalendar(use.host.store, tenants.qualified(use.run.caller.tenant, use.server.name))
 
 
 def _times(new: _New, zone: ZoneInfo) -> tuple[date, date]:
@@ -117,17 +119,17 @@ def _times(new: _New, zone: ZoneInfo) -> tuple[date, date]:
         raise InvalidError("give either end or minutes")
     if new.end and isinstance(new.end, datetime) != isinstance(new.start, datetime):
         raise InvalidError("start and end must both be times, or both be dates for an all-day event")
-    if new.end and instant(new.end, zone) < instant(new.start, zone):
+    if new.end and to_utc(new.end, zone) < to_utc(new.start, zone):
         raise InvalidError("the end is before the start")
     if not isinstance(new.start, datetime):
         if new.minutes:
             raise InvalidError("an all-day event has no minutes; give a start such as 2026-03-02T09:00")
         return new.start, (new.end or new.start) + DAY
     for one in (new.start, new.end):
-        if isinstance(one, datetime) and not one.tzinfo and _on_clock(instant(one, zone), zone) != one:
+        if isinstance(one, datetime) and not one.tzinfo and _on_clock(to_utc(one, zone), zone) != one:
             raise InvalidError(f"there is no {one:%Y-%m-%d %H:%M} in {zone.key}, as the clocks go forward then")
-    start = instant(new.start, zone)
-    return start, instant(new.end, zone) if new.end else start + timedelta(minutes=new.minutes or 60)
+    start = to_utc(new.start, zone)
+    return start, to_utc(new.end, zone) if new.end else start + timedelta(minutes=new.minutes or 60)
 
 
 def _on_clock(moment: datetime, zone: ZoneInfo) -> datetime:

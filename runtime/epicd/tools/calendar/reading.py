@@ -14,10 +14,10 @@ import recurring_ical_events
 import x_wr_timezone  # type: ignore[import-untyped]
 
 from epicd.domain import times
-from epicd.domain.calendar import Event
+from epicd.domain.calendar import CalendarEvent
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.values import Json, digest, shorten
-from epicd.tools.calendar.moments import DAY, instant
+from epicd.tools.calendar.dates import DAY, to_utc
 
 MAX_EVENTS = 10_000
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "EXDATE", "RDATE")
@@ -30,7 +30,7 @@ _FAULTS = (ValueError, TypeError, KeyError, AttributeError, IndexError, Overflow
 
 
 def read(data: str) -> Json:
-    events: dict[tuple[str, str], Event] = {}
+    events: dict[tuple[str, str], CalendarEvent] = {}
     skipped = 0
     for calendar in _calendars(b64decode(data)):
         zones = _own_zones(calendar)
@@ -51,16 +51,16 @@ def read(data: str) -> Json:
     return {"events": [vars(event) for event in events.values()], "skipped": skipped}
 
 
-def stored(part: icalendar.Event, zones: tuple[str, ...] = ()) -> Event:
+def to_event(part: icalendar.Event, zones: tuple[str, ...] = ()) -> CalendarEvent:
     changes, text = part.get("RECURRENCE-ID"), part.to_ical().decode()
     alone = not changes and "RRULE" not in part and "RDATE" not in part
-    return Event(
+    return CalendarEvent(
         uid=str(part["UID"]),
-        occurrence=times.stamp(instant(changes.dt, _UTC)) if changes else "",
+        occurrence=times.stamp(to_utc(changes.dt, _UTC)) if changes else "",
         sequence=min(max(int(part.get("SEQUENCE", 0)), 0), 2**31),
         # A date, or a time with no zone, is within a day of that wherever it is read.
-        starts=times.stamp(instant(part.start, _UTC) - DAY) if alone else None,
-        ends=times.stamp(instant(part.end, _UTC) + DAY) if alone else None,
+        starts=times.stamp(to_utc(part.start, _UTC) - DAY) if alone else None,
+        ends=times.stamp(to_utc(part.end, _UTC) + DAY) if alone else None,
         ics=text,
         zones=zones,
         digest=digest(re.sub(r"(?m)^DTSTAMP[:;].*\n", "", text)),
@@ -113,7 +113,7 @@ def _is_iana(name: str) -> bool:
         return False
 
 
-def _imported(part: icalendar.Event, own_zones: dict[str, icalendar.Timezone]) -> Event:
+def _imported(part: icalendar.Event, own_zones: dict[str, icalendar.Timezone]) -> CalendarEvent:
     _check(part)
     if not str(part.get("UID", "")).strip():
         part["UID"] = icalendar.vText(digest([part.get("SUMMARY"), part.start.isoformat()])[:32])
@@ -126,7 +126,7 @@ def _imported(part: icalendar.Event, own_zones: dict[str, icalendar.Timezone]) -
         if zone := own_zones.get(value.params.get("TZID", "")):
             value.params["TZID"] = zone.tz_name
             used[zone.tz_name] = zone.to_ical().decode()
-    return stored(part, tuple(used.values()))
+    return to_event(part, tuple(used.values()))
 
 
 def _check(part: icalendar.Event) -> None:
@@ -141,7 +141,7 @@ def _check(part: icalendar.Event) -> None:
         moments = [one.dt for one in getattr(value, "dts", [value])]
         if "TZID" in value.params and any(isinstance(one, datetime) and not one.tzinfo for one in moments):
             raise ValueError(f'the time zone "{value.params["TZID"]}" is unknown, and the file does not define it')
-    if instant(part.end, _UTC) < instant(part.start, _UTC):
+    if to_utc(part.end, _UTC) < to_utc(part.start, _UTC):
         raise ValueError("it ends before it starts")
 
 
@@ -150,7 +150,7 @@ def _try_out(part: icalendar.Event) -> None:
     calendar = icalendar.Calendar()
     calendar.add_component(part)
     week = timedelta(days=7)
-    start: date = max(instant(part.start, _UTC), datetime.now(UTC))
+    start: date = max(to_utc(part.start, _UTC), datetime.now(UTC))
     if any({"SECONDLY", "MINUTELY"} & set(rule.get("FREQ", ())) for rule in _each(part, "RRULE")):
         raise ValueError("its RRULE repeats by the minute or second; the finest FREQ is HOURLY")
     try:

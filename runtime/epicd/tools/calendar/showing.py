@@ -8,7 +8,7 @@ import icalendar
 import recurring_ical_events
 
 from epicd.domain.values import Json
-from epicd.tools.calendar.moments import DAY, instant
+from epicd.tools.calendar.dates import DAY, to_utc
 
 _HEAD = "BEGIN:VCALENDAR\r\nVERSION:2.0\r\nPRODID:-//epicd//calendar//EN\r\n"
 
@@ -24,7 +24,7 @@ def occurrences(texts: list[list[str]], start: str, end: str, zone: str, limit: 
     # In that zone, by which the library places dates and times that have none.
     first, last = (datetime.fromisoformat(one).astimezone(clock) for one in (start, end))
     found = recurring_ical_events.of(_joined(texts)).occurrences_between(first, last)
-    found.sort(key=lambda one: (instant(one.start, clock), one.uid))
+    found.sort(key=lambda one: (to_utc(one.start, clock), one.uid))
     parts = (one.as_component(keep_recurrence_attributes=False) for one in found)
     events: list[Json] = []
     for part in parts:
@@ -32,11 +32,11 @@ def occurrences(texts: list[list[str]], start: str, end: str, zone: str, limit: 
             continue
         if len(events) == limit:
             return {"events": events, "more": True}
-        events.append(shown(icalendar.Event(part), clock))
+        events.append(event_json(icalendar.Event(part), clock))
     return {"events": events, "more": False}
 
 
-def shown(part: icalendar.Event, clock: ZoneInfo) -> Json:
+def event_json(part: icalendar.Event, clock: ZoneInfo) -> Json:
     people = part.get("ATTENDEE", [])
     details = {
         "location": str(part.get("LOCATION", "")),
@@ -50,7 +50,7 @@ def shown(part: icalendar.Event, clock: ZoneInfo) -> Json:
 def _when(start: date, end: date, clock: ZoneInfo) -> Json:
     if not isinstance(start, datetime):  # iCalendar's end is the day after, and people mean the last day
         return {"start": start.isoformat(), "end": max(start, end - DAY).isoformat(), "all_day": True}
-    first, last = (instant(one, clock).astimezone(clock).isoformat() for one in (start, end))
+    first, last = (to_utc(one, clock).astimezone(clock).isoformat() for one in (start, end))
     return {"start": first, "end": last, "all_day": False}
 
 

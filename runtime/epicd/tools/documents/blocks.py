@@ -10,10 +10,10 @@ from markdown_it.tree import SyntaxTreeNode
 
 from epicd.config.themes import Theme
 from epicd.domain.errors import InvalidError
-from epicd.domain.markdown import legible
+from epicd.domain.markdown import escape_invisible
 from epicd.domain.values import changed
-from epicd.tools.documents.order import Order
 from epicd.tools.documents.pictures import natural_size
+from epicd.tools.documents.request import RenderRequest
 
 MAX_NESTING, MAX_COLUMNS, MAX_CELLS, MAX_PICTURES = 20, 20, 20_000, 100
 _DEEPEST_INDENT = 6
@@ -22,7 +22,7 @@ _STYLES = {"strong": {"bold": True}, "em": {"italic": True}, "s": {"struck": Tru
 
 
 @dataclass(frozen=True)
-class Span:
+class TextSpan:
     text: str
     bold: bool = False
     italic: bool = False
@@ -30,11 +30,11 @@ class Span:
     code: bool = False
 
 
-Spans = Sequence[Span]
+Spans = Sequence[TextSpan]
 
 
 @dataclass(frozen=True)
-class Heading:
+class HeadingBlock:
     level: int
     spans: Spans
 
@@ -54,20 +54,20 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Code:
+class CodeBlock:
     text: str
     depth: int = 0
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     rows: Sequence[Sequence[Spans]]
     aligns: Sequence[str]  # "left", "center", "right", or "" for the side that the text starts at
     headed: bool  # if not, its first column holds labels
 
 
 @dataclass(frozen=True)
-class Rule:
+class RuleBlock:
     pass
 
 
@@ -77,12 +77,12 @@ class Picture:
     size: tuple[float, float]
 
 
-Block = Heading | Paragraph | Code | Table | Rule | Picture
+Block = HeadingBlock | Paragraph | CodeBlock | TableBlock | RuleBlock | Picture
 Pictures = Mapping[str, Picture]
 
 
 @dataclass(frozen=True)
-class Draft:
+class ParsedDocument:
     title: str
     subtitle: str
     blocks: Sequence[Block]
@@ -92,17 +92,17 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, order: Order) -> Self:
-        title, subtitle = (" ".join(legible(text).split()) for text in (order.title, order.subtitle))
+    def of(cls, order: RenderRequest) -> Self:
+        title, subtitle = (" ".join(escape_invisible(text).split()) for text in (order.title, order.subtitle))
         pictures = {name: Picture(data, natural_size(data, name)) for name, data in order.pictures.items()}
         blocks = parse(order.content, pictures)
-        if blocks and isinstance(first := blocks[0], Heading) and first.level == 1 and plain(first.spans) == title:
+        if blocks and isinstance(first := blocks[0], HeadingBlock) and first.level == 1 and plain(first.spans) == title:
             del blocks[0]
-        levels = [one.level for one in blocks if isinstance(one, Heading)]
+        levels = [one.level for one in blocks if isinstance(one, HeadingBlock)]
         above = min(levels, default=1) - 1
-        blocks = [replace(one, level=one.level - above) if isinstance(one, Heading) else one for one in blocks]
+        blocks = [replace(one, level=one.level - above) if isinstance(one, HeadingBlock) else one for one in blocks]
         if order.summary:
-            blocks[:0] = [Heading(1, [Span("Summary")]), *parse(order.summary, pictures)]
+            blocks[:0] = [HeadingBlock(1, [TextSpan("Summary")]), *parse(order.summary, pictures)]
         if sum(isinstance(one, Picture) for one in blocks) > MAX_PICTURES:
             raise InvalidError(f"the content shows more than {MAX_PICTURES} pictures; split it")
         return cls(title, subtitle, blocks, order.contents and len(levels) > 1, order.theme, order.logo)
@@ -130,11 +130,11 @@ def _blocks(parent: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: b
     for node in parent.children:
         match node.type:
             case "heading":
-                yield Heading(int(node.tag[1]), list(_spans(node.children, Span(""))))
+                yield HeadingBlock(int(node.tag[1]), list(_spans(node.children, TextSpan(""))))
             case "paragraph":
                 yield from _paragraph(node, pictures, Paragraph((), depth, quoted=quoted))
             case "fence" | "code_block":
-                yield Code(legible(node.content).removesuffix("\n").expandtabs(4), depth)
+                yield CodeBlock(escape_invisible(node.content).removesuffix("\n").expandtabs(4), depth)
             case "blockquote":
                 yield from _blocks(node, pictures, depth, quoted=True)
             case "bullet_list" | "ordered_list":
@@ -142,7 +142,7 @@ def _blocks(parent: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: b
             case "table":
                 yield _table(node)
             case "hr":
-                yield Rule()
+                yield RuleBlock()
 
 
 def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> Iterator[Block]:
@@ -150,7 +150,7 @@ def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> It
     words: list[SyntaxTreeNode] = []
 
     def so_far() -> Iterator[Paragraph]:
-        spans = list(_spans(words, Span("")))
+        spans = list(_spans(words, TextSpan("")))
         words.clear()
         if filled := [at for at, span in enumerate(spans) if span.text.strip()]:
             yield replace(blank, spans=spans[filled[0] : filled[-1] + 1])
@@ -159,7 +159,7 @@ def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> It
         if part.type == "image" and (picture := pictures.get(unquote(str(part.attrs["src"])).removeprefix("./"))):
             yield from so_far()
             yield picture
-            if caption := list(_spans(part.children, Span("", italic=True))):
+            if caption := list(_spans(part.children, TextSpan("", italic=True))):
                 yield replace(blank, spans=caption)
         else:
             words.append(part)
@@ -176,7 +176,7 @@ def _items(node: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: bool
         yield from inner
 
 
-def _table(node: SyntaxTreeNode) -> Table:
+def _table(node: SyntaxTreeNode) -> TableBlock:
     head, *body = (row for part in node.children for row in part.children)
     if len(head.children) > MAX_COLUMNS:
         raise InvalidError(f"a table has {len(head.children)} columns, and a page has room for {MAX_COLUMNS}")
@@ -184,25 +184,27 @@ def _table(node: SyntaxTreeNode) -> Table:
     headed = not body or any(cell.children[0].content for cell in head.children)
     rows = [
         [
-            list(_spans(cell.children, Span("", bold=row is head or not (headed or at))))
+            list(_spans(cell.children, TextSpan("", bold=row is head or not (headed or at))))
             for at, cell in enumerate(row.children)
         ]
         for row in ([head, *body] if headed else body)
     ]
-    return Table(rows, aligns, headed)
+    return TableBlock(rows, aligns, headed)
 
 
-def _spans(nodes: Sequence[SyntaxTreeNode], style: Span) -> Iterator[Span]:
+def _spans(nodes: Sequence[SyntaxTreeNode], style: TextSpan) -> Iterator[TextSpan]:
     for node in nodes:
         if node.type in ("softbreak", "hardbreak"):
             yield replace(style, text="\n")
         elif node.type in ("text", "text_special", "code_inline"):
             if node.content:
-                yield replace(style, text=legible(node.content).replace("\t", " "), code=node.type == "code_inline")
+                yield replace(
+                    style, text=escape_invisible(node.content).replace("\t", " "), code=node.type == "code_inline"
+                )
         elif node.type in ("link", "image"):
             yield from (words := list(_spans(node.children, style)))
             address = str(node.attrs.get("href") or node.attrs.get("src") or "")
             if node.markup != "autolink" and address not in ("", plain(words)):
-                yield replace(style, text=f" ({legible(address)})" if words else legible(address))
+                yield replace(style, text=f" ({escape_invisible(address)})" if words else escape_invisible(address))
         else:
             yield from _spans(node.children, changed(style, **_STYLES.get(node.type, {})))

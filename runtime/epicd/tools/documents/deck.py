@@ -13,36 +13,56 @@ from pptx.util import Pt
 from epicd.domain.values import shorten
 from epicd.tools.documents import deck_master as master
 from epicd.tools.documents import measure, office, pictures
-from epicd.tools.documents.blocks import Code, Draft, Paragraph, Picture, Span, Spans, Table, plain
+from epicd.tools.documents.blocks import (
+    CodeBlock,
+    Paragraph,
+    ParsedDocument,
+    Picture,
+    Spans,
+    TableBlock,
+    TextSpan,
+    plain,
+)
 from epicd.tools.documents.colors import Colors
 from epicd.tools.documents.office import add, qualified
-from epicd.tools.documents.slides import GAP, INDENT, INSET, LEADING, MARGIN, ROOM, Piece, Slide, fitted, share_out
+from epicd.tools.documents.slides import (
+    GAP,
+    INDENT,
+    INSET,
+    LEADING,
+    MARGIN,
+    ROOM,
+    PlacedBlock,
+    Slide,
+    fit_size,
+    paginate,
+)
 
 _NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # of a table
 _HIGHEST_NUMBER = 32767  # that a list may start at
 
 
-def write(draft: Draft) -> bytes:
+def write(draft: ParsedDocument) -> bytes:
     deck = _Deck(draft)
     deck.cover()
-    for number, slide in enumerate(share_out(draft), 2):
+    for number, slide in enumerate(paginate(draft), 2):
         deck.slide(slide, number)
     deck.presentation.save(file := BytesIO())
     return file.getvalue()
 
 
 class _Deck:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ParsedDocument) -> None:
         self.presentation = master.blank(draft.theme)
         self._draft, self._colors = draft, Colors.of(draft.theme)
-        office.label(self.presentation, draft.title)
+        office.set_metadata(self.presentation, draft.title)
 
     def cover(self) -> None:
         draft = self._draft
         page = self._page(master.COVER, draft.title)
         if draft.subtitle:
             line = page.placeholders[1].text_frame.paragraphs[0]
-            self._fill(line, [Span(draft.subtitle)], fitted(draft.subtitle, *master.SUBTITLE))
+            self._fill(line, [TextSpan(draft.subtitle)], fit_size(draft.subtitle, *master.SUBTITLE))
         else:
             _remove(page.placeholders[1])
         if draft.logo:
@@ -64,9 +84,9 @@ class _Deck:
                 self._text(body or page.shapes.add_textbox(0, 0, 0, 0), pieces)
                 body = None
             for piece in pieces:
-                if isinstance(piece.block, Code):
+                if isinstance(piece.block, CodeBlock):
                     self._code(page, piece, piece.block)
-                elif isinstance(piece.block, Table):
+                elif isinstance(piece.block, TableBlock):
                     self._table(page, piece, piece.block)
                 elif isinstance(piece.block, Picture):
                     box = map(Pt, (MARGIN, piece.top, *piece.widths, *piece.heights))
@@ -75,11 +95,13 @@ class _Deck:
 
     def _page(self, layout: str, title: str) -> Any:
         page = self.presentation.slides.add_slide(self.presentation.slide_layouts.get_by_name(layout))
-        self._fill(page.shapes.title.text_frame.paragraphs[0], [Span(title)], fitted(title, *master.TITLES[layout]))
+        self._fill(
+            page.shapes.title.text_frame.paragraphs[0], [TextSpan(title)], fit_size(title, *master.TITLES[layout])
+        )
         if header := self._draft.theme.header:
             frame = _placed(page.shapes.add_textbox(0, 0, 0, 0), MARGIN, 14, ROOM, 16, 0)
             color = self._colors.on_accent if layout == master.COVER else self._colors.muted
-            self._fill(frame.paragraphs[0], [Span(header, bold=True)], 10, color).alignment = PP_ALIGN.RIGHT
+            self._fill(frame.paragraphs[0], [TextSpan(header, bold=True)], 10, color).alignment = PP_ALIGN.RIGHT
         return page
 
     def _foot(self, page: Any, number: int) -> None:
@@ -93,7 +115,7 @@ class _Deck:
         frame.text = self._draft.theme.footer or shorten(self._draft.title, 65)
         next(element.iter(qualified("a:t"))).text = str(number)
 
-    def _text(self, shape: Any, pieces: Sequence[Piece]) -> None:
+    def _text(self, shape: Any, pieces: Sequence[PlacedBlock]) -> None:
         height = pieces[-1].top + pieces[-1].heights[0] - pieces[0].top
         frame = _placed(shape, MARGIN, pieces[0].top, ROOM, height, 0)
         starts: dict[tuple[int, int], int] = {}  # where each list starts on this slide, by its depth and next number
@@ -116,18 +138,18 @@ class _Deck:
                 start = starts[block.depth, block.number + 1] = starts.pop((block.depth, block.number), block.number)
                 add(properties, "a:buAutoNum", type="arabicPeriod", startAt=min(max(start, 1), _HIGHEST_NUMBER))
 
-    def _code(self, page: Any, piece: Piece, block: Code) -> None:
+    def _code(self, page: Any, piece: PlacedBlock, block: CodeBlock) -> None:
         shape, indent = page.shapes.add_textbox(0, 0, 0, 0), block.depth * INDENT
         _paint(shape.fill, self._colors.shade)
         frame = _placed(shape, MARGIN + indent, piece.top, ROOM - indent, piece.heights[0], INSET)
-        self._fill(frame.paragraphs[0], [Span(block.text, code=True)], piece.size, directed=False)
+        self._fill(frame.paragraphs[0], [TextSpan(block.text, code=True)], piece.size, directed=False)
 
-    def _table(self, page: Any, piece: Piece, block: Table) -> None:
+    def _table(self, page: Any, piece: PlacedBlock, block: TableBlock) -> None:
         box = map(Pt, (MARGIN, piece.top, ROOM, sum(piece.heights)))
         table = page.shapes.add_table(len(block.rows), len(piece.widths), *box).table
         table.first_row, table.horz_banding = block.headed, False
         table._tbl.tblPr[0].text = _NO_STYLE
-        mirrored = measure.mirrored(block)
+        mirrored = measure.is_rtl_table(block)
         step = -1 if mirrored else 1  # LibreOffice ignores a table's own direction
         for column, width in zip(table.columns, piece.widths[::step], strict=True):
             column.width = Pt(width)
@@ -163,7 +185,7 @@ class _Deck:
         add(line._p, "a:endParaRPr", sz=round(size * 100))
         return line
 
-    def _style(self, font: Any, span: Span, size: float, color: str | None, language: str | None) -> None:
+    def _style(self, font: Any, span: TextSpan, size: float, color: str | None, language: str | None) -> None:
         font.size, font.bold, font.italic = Pt(size), span.bold or None, span.italic or None
         if color:
             _paint(font.fill, color)

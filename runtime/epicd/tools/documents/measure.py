@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import accumulate
 
-from epicd.tools.documents.blocks import Spans, Table, plain
+from epicd.tools.documents.blocks import Spans, TableBlock, plain
 
 PAPER = {"a4": (595.3, 841.9), "letter": (612.0, 792.0)}  # in points, as are all lengths but those in ems
 MARGIN, INDENT, PADDING = 62.0, 18.0, 5.0
@@ -33,7 +33,7 @@ def right_to_left(text: str, otherwise: bool = False) -> bool:
     return next((kind != "L" for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), otherwise)
 
 
-def mirrored(table: Table) -> bool:
+def is_rtl_table(table: TableBlock) -> bool:
     return right_to_left("".join(map(plain, table.rows[0])))
 
 
@@ -81,7 +81,7 @@ def line_starts(spans: Spans, room: float) -> list[int]:
     return starts
 
 
-def between(spans: Spans, start: int, end: int | None = None) -> Spans:
+def slice_spans(spans: Spans, start: int, end: int | None = None) -> Spans:
     kept, at = [], 0
     for span in spans:
         if text := span.text[max(0, start - at) : None if end is None else max(0, end - at)]:
@@ -90,7 +90,7 @@ def between(spans: Spans, start: int, end: int | None = None) -> Spans:
     return kept
 
 
-def columns(table: Table, width: float, size: float) -> tuple[list[float], float]:
+def columns(table: TableBlock, width: float, size: float) -> tuple[list[float], float]:
     """The width of each, and a size of text: up to a third smaller than that given, if it keeps words whole."""
     cells = list(zip(*table.rows, strict=True))
     least = [min(16, max([1.5, *(word for cell in one for *_, word in words(cell))])) + 0.1 for one in cells]

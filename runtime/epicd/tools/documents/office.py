@@ -32,7 +32,7 @@ def drop(parent: Any, *tags: str) -> None:
         parent.remove(child)
 
 
-def label(document: Any, title: str) -> None:
+def set_metadata(document: Any, title: str) -> None:
     """Replaces the properties and the thumbnail that the library's blank file comes with."""
     properties = document.core_properties
     properties.title, properties.author, properties.last_modified_by = shorten(title, 255), "epicd", "epicd"

@@ -10,9 +10,20 @@ from importlib.resources import files
 import typst
 
 from epicd.domain.errors import InvalidError
-from epicd.domain.values import Json, mapped, shorten
+from epicd.domain.values import Json, map_strings, shorten
 from epicd.tools.documents import measure, pictures
-from epicd.tools.documents.blocks import Block, Code, Draft, Heading, Paragraph, Picture, Span, Spans, Table, plain
+from epicd.tools.documents.blocks import (
+    Block,
+    CodeBlock,
+    HeadingBlock,
+    Paragraph,
+    ParsedDocument,
+    Picture,
+    Spans,
+    TableBlock,
+    TextSpan,
+    plain,
+)
 from epicd.tools.documents.colors import Colors
 
 # Typst looks through all other fonts for a character that none of these has.
@@ -23,7 +34,7 @@ _UNSHOWN = re.compile(r'the text `"(.*)"` could not be displayed')
 _TRIES = 4
 
 
-def write(draft: Draft) -> bytes:
+def write(draft: ParsedDocument) -> bytes:
     """PDF/A forbids the box that stands for a missing character, so Typst names each, and it is then spelled out."""
     fonts = typst.Fonts()
     installed = {family.casefold() for family in fonts.families()}
@@ -86,18 +97,18 @@ def _lack(missing: set[str]) -> str:
     return f"no installed font has {codes}, so each is written as its number{fix}"
 
 
-def _document(draft: Draft, spelled: dict[int, str]) -> Json:
+def _document(draft: ParsedDocument, spelled: dict[int, str]) -> Json:
     theme, (width, height) = draft.theme, measure.PAPER[draft.theme.paper]
     room, size = width - 2 * measure.MARGIN, theme.font_size
     text = {
-        "title": _line([Span(draft.title, bold=True)], room / (2.4 * size)),
-        "subtitle": _line([Span(draft.subtitle)], room / (1.2 * size)),
-        "header": _line([Span(theme.header)], room / size),
-        "footer": _line([Span(theme.footer or shorten(draft.title, 80))], 30),
+        "title": _line([TextSpan(draft.title, bold=True)], room / (2.4 * size)),
+        "subtitle": _line([TextSpan(draft.subtitle)], room / (1.2 * size)),
+        "header": _line([TextSpan(theme.header)], room / size),
+        "footer": _line([TextSpan(theme.footer or shorten(draft.title, 80))], 30),
         "blocks": [_block(block, room, size) for block in draft.blocks],
     }
     faces = [_FONTS[0], *_FOR_SCRIPTS, *_FONTS[1:]]
-    return dict(mapped(text, lambda one: one.translate(spelled)) if spelled else text) | {
+    return dict(map_strings(text, lambda one: one.translate(spelled)) if spelled else text) | {
         "name": draft.title,
         "contents": draft.contents,
         "page": {"width": width, "height": height, "margin": measure.MARGIN},
@@ -114,26 +125,26 @@ def _document(draft: Draft, spelled: dict[int, str]) -> Json:
 
 def _block(block: Block, room: float, size: float) -> Json:
     match block:
-        case Heading(level, spans):
+        case HeadingBlock(level, spans):
             line = _line(spans, 0.9 * room / (size * measure.HEADINGS[level - 1]))
             return {"kind": "heading", "level": level, "line": line}
         case Paragraph(spans, depth):
             line = _line(spans, (room - (depth + 2) * measure.INDENT) / size)
             return vars(block) | {"kind": "paragraph", "spans": None, "line": line, "leads": block.leads}
-        case Code(text, depth):
+        case CodeBlock(text, depth):
             ems = (room - (depth + 1) * measure.INDENT) / (0.85 * size)
-            line = _line([Span(_with_hard_indents(text), code=True)], ems)
+            line = _line([TextSpan(_with_hard_indents(text), code=True)], ems)
             return {"kind": "code", "depth": depth, "line": line | {"rtl": False}}
-        case Table(rows, aligns, headed):
+        case TableBlock(rows, aligns, headed):
             widths, size = measure.columns(block, room, 0.9 * size)
             each = [(width - 2 * measure.PADDING) / size for width in widths]
-            mirrored = measure.mirrored(block)
+            mirrored = measure.is_rtl_table(block)
             cells = [[_line(cell, ems, mirrored) for cell, ems in zip(row, each, strict=True)] for row in rows]
             shape = {"widths": widths, "size": size, "aligns": list(aligns), "headed": headed}
             shape["short_head"] = all(len(lines) < 9 for lines in map(measure.line_starts, rows[0], each))
             return {"kind": "table", "rows": cells, "rtl": mirrored, **shape}
         case Picture(data, natural):
-            return {"kind": "picture", "input": _name(data), "width": pictures.within(natural, room, room)[0]}
+            return {"kind": "picture", "input": _name(data), "width": pictures.scale_to_fit(natural, room, room)[0]}
     return {"kind": "rule"}
 
 

@@ -19,10 +19,10 @@ def natural_size(data: bytes, what: str) -> tuple[float, float]:
     return picture.size
 
 
-def within(size: tuple[float, float], widest: float, tallest: float, *, most: float = 1) -> tuple[float, float]:
+def scale_to_fit(size: tuple[float, float], widest: float, tallest: float, *, most: float = 1) -> tuple[float, float]:
     scale = min(widest / size[0], tallest / size[1], most)
     return size[0] * scale, size[1] * scale
 
 
 def logo_size(logo: bytes) -> tuple[float, float]:
-    return within(natural_size(logo, "the theme's logo"), *_LOGO, most=max(_LOGO))
+    return scale_to_fit(natural_size(logo, "the theme's logo"), *_LOGO, most=max(_LOGO))

@@ -7,15 +7,15 @@ from epicd.domain.errors import InvalidError
 from epicd.tools.documents import measure, pictures
 from epicd.tools.documents.blocks import (
     Block,
-    Code,
-    Draft,
-    Heading,
+    CodeBlock,
+    HeadingBlock,
     Paragraph,
+    ParsedDocument,
     Picture,
-    Rule,
-    Span,
+    RuleBlock,
     Spans,
-    Table,
+    TableBlock,
+    TextSpan,
     plain,
 )
 
@@ -29,8 +29,8 @@ _LONGEST_TITLE = 120
 
 
 @dataclass(frozen=True)
-class Piece:
-    block: Paragraph | Code | Table | Picture
+class PlacedBlock:
+    block: Paragraph | CodeBlock | TableBlock | Picture
     top: float
     heights: Sequence[float]  # one, or one for each row of a table
     widths: Sequence[float] = ()
@@ -40,7 +40,7 @@ class Piece:
 @dataclass
 class Slide:
     title: str
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[PlacedBlock] = field(default_factory=list)
     continued: bool = False
 
     def next_top(self, block: Block) -> float:
@@ -51,37 +51,37 @@ class Slide:
         return last.top + sum(last.heights) + (GAP if runs_on else 2 * GAP)
 
 
-def fitted(text: str, size: float, height: float) -> float:
+def fit_size(text: str, size: float, height: float) -> float:
     """The largest size, up to that given, at which a title fits."""
-    while size > 8 and len(measure.line_starts([Span(text, bold=True)], ROOM / size)) * size * LEADING > height:
+    while size > 8 and len(measure.line_starts([TextSpan(text, bold=True)], ROOM / size)) * size * LEADING > height:
         size -= 2
     return size
 
 
-def share_out(draft: Draft) -> list[Slide]:
+def paginate(draft: ParsedDocument) -> list[Slide]:
     deck = _Deck(draft.title)
     for block in _with_short_titles(draft.blocks):
         match block:
-            case Heading(level, spans) if level <= 2:
+            case HeadingBlock(level, spans) if level <= 2:
                 deck.begin(Slide(plain(spans).replace("\n", " ")))
-            case Heading(_, spans):
+            case HeadingBlock(_, spans):
                 deck.make_room(block, 4 * TEXT * LEADING)
                 deck.text(Paragraph([replace(span, bold=True) for span in spans]))
-            case Paragraph() | Code():
+            case Paragraph() | CodeBlock():
                 deck.text(block)
-            case Table():
+            case TableBlock():
                 deck.table(block)
             case Picture():
                 deck.picture(block)
-            case Rule():
+            case RuleBlock():
                 deck.closed = True
     return deck.slides
 
 
 def _with_short_titles(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
-        if isinstance(block, Heading) and block.level <= 2 and len(text := plain(block.spans)) > _LONGEST_TITLE:
-            yield Heading(block.level, [Span(text[:_LONGEST_TITLE] + "…")])
+        if isinstance(block, HeadingBlock) and block.level <= 2 and len(text := plain(block.spans)) > _LONGEST_TITLE:
+            yield HeadingBlock(block.level, [TextSpan(text[:_LONGEST_TITLE] + "…")])
             yield Paragraph(block.spans)
         else:
             yield block
@@ -105,32 +105,32 @@ class _Deck:
             self.begin(Slide(self._title, continued=bool(self.slides)))
         return self.slides[-1]
 
-    def text(self, block: Paragraph | Code) -> None:
-        if isinstance(block, Code):
-            spans: Spans = [Span(block.text, code=True)]
+    def text(self, block: Paragraph | CodeBlock) -> None:
+        if isinstance(block, CodeBlock):
+            spans: Spans = [TextSpan(block.text, code=True)]
             size, around, room = CODE, 2 * INSET, ROOM - 2 * INSET - block.depth * INDENT
         else:
             spans, size, around, room = block.spans, TEXT, 0, ROOM - (block.depth + block.quoted) * INDENT
         starts, line = measure.line_starts(spans, room / size), size * LEADING
         while starts:
-            whole = len(starts) <= (12 if isinstance(block, Code) else 5)
+            whole = len(starts) <= (12 if isinstance(block, CodeBlock) else 5)
             slide = self.make_room(block, around + line * (len(starts) if whole else 3))
             top = slide.next_top(block)
             count = min(len(starts), int((BOTTOM - top - around) / line))
             part = _lines(spans, starts, count)
-            block = replace(block, text=plain(part)) if isinstance(block, Code) else replace(block, spans=part)
-            slide.pieces.append(Piece(block, top, [around + count * line], size=size))
-            block = block if isinstance(block, Code) else replace(block, item=False)
+            block = replace(block, text=plain(part)) if isinstance(block, CodeBlock) else replace(block, spans=part)
+            slide.pieces.append(PlacedBlock(block, top, [around + count * line], size=size))
+            block = block if isinstance(block, CodeBlock) else replace(block, item=False)
             starts = starts[count:]
 
     def picture(self, block: Picture) -> None:
         caption = 2 * GAP + TEXT * LEADING + 2  # room is left for a line under it
-        slide = self.make_room(block, pictures.within(block.size, ROOM, (BOTTOM - TOP) / 2)[1] + caption)
+        slide = self.make_room(block, pictures.scale_to_fit(block.size, ROOM, (BOTTOM - TOP) / 2)[1] + caption)
         top = slide.next_top(block)
-        width, height = pictures.within(block.size, ROOM, BOTTOM - top - caption)
-        slide.pieces.append(Piece(block, top, [height], [width]))
+        width, height = pictures.scale_to_fit(block.size, ROOM, BOTTOM - top - caption)
+        slide.pieces.append(PlacedBlock(block, top, [height], [width]))
 
-    def table(self, block: Table) -> None:
+    def table(self, block: TableBlock) -> None:
         widths, size = measure.columns(block, ROOM, CELL)
         rooms, line = [(width - 2 * measure.PADDING) / size for width in widths], size * LEADING
         most = int(((BOTTOM - TOP) / 2 - INSET) / line)  # lines in a row, so that a head and a row always fit
@@ -147,7 +147,9 @@ class _Deck:
             while rows and (left := left - rows[0][1]) >= 0:
                 taken.append(rows.pop(0))
             table = replace(block, rows=[cells for cells, _ in taken])
-            slide.pieces.append(Piece(table, slide.next_top(block), [height for _, height in taken], widths, size))
+            slide.pieces.append(
+                PlacedBlock(table, slide.next_top(block), [height for _, height in taken], widths, size)
+            )
             if not rows:
                 return
 
@@ -157,6 +159,6 @@ def _lines(spans: Spans, starts: Sequence[int], count: int) -> Spans:
     if not starts:
         return ()
     if len(starts) <= count:
-        return measure.between(spans, starts[0])
+        return measure.slice_spans(spans, starts[0])
     end = starts[count]
-    return measure.between(spans, starts[0], end - (plain(measure.between(spans, end - 1, end)) == "\n"))
+    return measure.slice_spans(spans, starts[0], end - (plain(measure.slice_spans(spans, end - 1, end)) == "\n"))

@@ -11,7 +11,17 @@ from docx.text.paragraph import Paragraph as Line
 
 from epicd.domain.values import shorten
 from epicd.tools.documents import measure, office, pictures
-from epicd.tools.documents.blocks import Code, Draft, Heading, Paragraph, Picture, Span, Spans, Table, plain
+from epicd.tools.documents.blocks import (
+    CodeBlock,
+    HeadingBlock,
+    Paragraph,
+    ParsedDocument,
+    Picture,
+    Spans,
+    TableBlock,
+    TextSpan,
+    plain,
+)
 from epicd.tools.documents.colors import Colors
 from epicd.tools.documents.office import add
 from epicd.tools.documents.word_styles import AFTER_BORDERS, blank, border
@@ -22,19 +32,19 @@ _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:\W*?{_LETTER})*[ .,:;!?]*)")
 
 
-def write(draft: Draft) -> bytes:
+def write(draft: ParsedDocument) -> bytes:
     pages = _Pages(draft)
     pages.front()
     for index, block in enumerate(draft.blocks):
         match block:
-            case Heading():
+            case HeadingBlock():
                 pages.heading(block, index)
             case Paragraph():
                 pages.paragraph(block)
-            case Code():
-                line = pages.line("Code", [Span(block.text)], directed=False)
+            case CodeBlock():
+                line = pages.line("Code", [TextSpan(block.text)], directed=False)
                 line.paragraph_format.left_indent = Pt(6 + block.depth * measure.INDENT)
-            case Table():
+            case TableBlock():
                 pages.table(block)
             case Picture():
                 pages.picture(block)
@@ -45,7 +55,7 @@ def write(draft: Draft) -> bytes:
 
 
 class _Pages:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ParsedDocument) -> None:
         self.document, self.colors = blank(draft.theme), Colors.of(draft.theme)
         self._draft = draft
         self._room = measure.PAPER[draft.theme.paper][0] - 2 * measure.MARGIN
@@ -60,19 +70,19 @@ class _Pages:
 
     def front(self) -> None:
         draft, section = self._draft, self.document.sections[0]
-        office.label(self.document, draft.title)
-        self._fill(section.header.paragraphs[0], [Span(draft.theme.header)], directed=False)
+        office.set_metadata(self.document, draft.title)
+        self._fill(section.header.paragraphs[0], [TextSpan(draft.theme.header)], directed=False)
         footer = section.footer.paragraphs[0]
-        self._fill(footer, [Span(draft.theme.footer or shorten(draft.title, 80)), Span("\t")], directed=False)
+        self._fill(footer, [TextSpan(draft.theme.footer or shorten(draft.title, 80)), TextSpan("\t")], directed=False)
         add(add(add(footer._p, "w:fldSimple", instr="PAGE"), "w:r"), "w:t").text = "1"
         if draft.logo:
             self.document.add_picture(BytesIO(draft.logo), *map(Pt, pictures.logo_size(draft.logo)))
-        last = self.line("Title", [Span(draft.title)])
-        last = self.line("Subtitle", [Span(draft.subtitle)]) if draft.subtitle else last
+        last = self.line("Title", [TextSpan(draft.title)])
+        last = self.line("Subtitle", [TextSpan(draft.subtitle)]) if draft.subtitle else last
         last.paragraph_format.space_after = Pt(14)
         border(last._p.pPr, ("bottom",), self.colors.accent, 12, 8)
         for index, block in enumerate(draft.blocks if draft.contents else ()):
-            if isinstance(block, Heading) and block.level <= 2:
+            if isinstance(block, HeadingBlock) and block.level <= 2:
                 entry = self.line(f"toc {block.level}", block.spans)._p
                 add(entry, "w:hyperlink", anchor=f"_Toc{index}").extend(entry.r_lst)
 
@@ -82,7 +92,7 @@ class _Pages:
         element.style = self._styles[style]
         return self._fill(Line(element, self.document), spans, directed=directed)
 
-    def heading(self, block: Heading, index: int) -> None:
+    def heading(self, block: HeadingBlock, index: int) -> None:
         element = self.line(f"Heading {block.level}", block.spans)._p
         add(element, "w:bookmarkStart", before=("w:r",), id=index, name=f"_Toc{index}")
         add(element, "w:bookmarkEnd", id=index)
@@ -101,14 +111,16 @@ class _Pages:
     def picture(self, block: Picture) -> None:
         line = self.line("Normal", ())
         line.paragraph_format.line_spacing = 1  # an exact spacing would cut it off
-        line.add_run().add_picture(BytesIO(block.data), *map(Pt, pictures.within(block.size, self._room, self._room)))
+        line.add_run().add_picture(
+            BytesIO(block.data), *map(Pt, pictures.scale_to_fit(block.size, self._room, self._room))
+        )
 
-    def table(self, block: Table) -> None:
+    def table(self, block: TableBlock) -> None:
         widths, size = measure.columns(block, self._room, 0.9 * self._draft.theme.font_size)
         table = self.document.add_table(len(block.rows), len(widths))
         table.autofit = False
         properties, later = table._tbl.tblPr, ("w:tblLayout", "w:tblLook")
-        if mirrored := measure.mirrored(block):
+        if mirrored := measure.is_rtl_table(block):
             add(properties, "w:bidiVisual", before=("w:tblW",))
         borders = add(properties, "w:tblBorders", before=later)
         for side in ("top", "bottom", "insideH"):
@@ -158,7 +170,7 @@ class _Pages:
                     self._style(line.add_run(piece).font, span, language, right_to_left=index % 2 == 1)
         return line
 
-    def _style(self, font: Any, span: Span, language: str | None, *, right_to_left: bool) -> None:
+    def _style(self, font: Any, span: TextSpan, language: str | None, *, right_to_left: bool) -> None:
         if span.bold:
             font.bold = font.cs_bold = True
         if span.italic:

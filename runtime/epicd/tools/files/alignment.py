@@ -8,7 +8,7 @@ from difflib import Match, SequenceMatcher
 Pair = tuple[int, int]
 
 
-class Alignment(SequenceMatcher[str]):
+class LineMatcher(SequenceMatcher[str]):
     """Lines that each text has once are matched first, and then those beside them. difflib groups the hunks."""
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:

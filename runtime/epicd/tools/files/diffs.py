@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.errors import TooLargeError
 from epicd.domain.values import digest
-from epicd.policy import sensitive
-from epicd.policy.regime import Regime
-from epicd.tools.files.alignment import Alignment
-from epicd.tools.files.masking import MARK, masked
+from epicd.policy import detectors
+from epicd.policy.active_config import ActiveConfig
+from epicd.tools.files.alignment import LineMatcher
+from epicd.tools.files.masking import MARK, mask_secrets
 from epicd.tools.files.text import lines_of
 
 MAX_DIFF = 4 << 20  # characters
@@ -23,42 +23,49 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 
 @dataclass(frozen=True)
-class Diff:
+class FileDiff:
     text: str
     obstacle: str | None = None  # why nobody should be asked to approve it
 
 
-def essence(diff: str) -> str:
+def fingerprint(diff: str) -> str:
     """A hash of all that an approver must see: the file's name, each added line, and that no line is missing."""
     lines = _MARKS.sub(MARK, diff).split("\n")
     return digest([line if number < 2 or line[:1] == "+" else line[:1] for number, line in enumerate(lines)])
 
 
-def removal(path: str, size: int) -> Diff:
-    return Diff(f"--- a/{visible(path)}\n+++ /dev/null\n# The whole file is deleted: {size:,} bytes, not shown.\n")
+def deletion_diff(path: str, size: int) -> FileDiff:
+    return FileDiff(
+        f"--- a/{escape_invisible(path)}\n+++ /dev/null\n# The whole file is deleted: {size:,} bytes, not shown.\n"
+    )
 
 
-def between(path: str, before: str | None, after: str | None, regime: Regime, given: Sequence[object]) -> Diff:
+def make_diff(
+    path: str, before: str | None, after: str | None, active: ActiveConfig, given: Sequence[object]
+) -> FileDiff:
     """None is no file. `given` are the secrets that the gate found in the arguments."""
     texts = [before or "", after or ""]
     crlf = any("\n" in text for text in texts) and all(text.count("\n") == text.count("\r\n") for text in texts)
     texts = [text.replace("\r\n", "\n") for text in texts] if crlf else texts
-    groups = list(Alignment(*map(lines_of, texts)).get_grouped_opcodes())
+    groups = list(LineMatcher(*map(lines_of, texts)).get_grouped_opcodes())
     changes = [code for group in groups for code in group if code[0] != "equal"]
     removed = [number for _, start, end, _, _ in changes for number in range(start, end)]
     added = [number for _, _, _, start, end in changes for number in range(start, end)]
 
-    old, new = (masked(text, regime.redactor, numbered=False) for text in texts)
+    old, new = (mask_secrets(text, active.redactor, numbered=False) for text in texts)
     # A value stays secret when the name that gave it away is changed.
     moved = {one for number in removed for one in old.hidden.get(number, ())}
     followed = sorted(one for one in {*moved, *map(str, given)} if _is_one_secret(one))[:_MOST_FOLLOWED]
     old_lines, new_lines = (lines_of(_without(followed, one.text)) for one in (old, new))
-    names = ["/dev/null" if text is None else f"{side}/{visible(path)}" for side, text in (("a", before), ("b", after))]
+    names = [
+        "/dev/null" if text is None else f"{side}/{escape_invisible(path)}"
+        for side, text in (("a", before), ("b", after))
+    ]
     hunks = "".join(line for group in groups for line in _hunk(group, old_lines, new_lines))
     if len(hunks) > MAX_DIFF:
         raise TooLargeError(f"the diff would be larger than {MAX_DIFF >> 20} MiB; make the change in parts")
 
-    escaped = [number for number in added if visible(line := new_lines[number].removesuffix("\n")) != line]
+    escaped = [number for number in added if escape_invisible(line := new_lines[number].removesuffix("\n")) != line]
     notes = [
         crlf and groups and "Lines end in CRLF.",
         before == after and "Nothing changes.",
@@ -69,10 +76,10 @@ def between(path: str, before: str | None, after: str | None, regime: Regime, gi
     fresh = set().union(*new.hidden.values()) - set().union(*old.hidden.values())
     unseen = {one for one in fresh if not _is_one_value(one)}
     opaque = [number for number in added if not unseen.isdisjoint(new.hidden.get(number, ()))]
-    return Diff(text, _obstacle(text, opaque, regime, given))
+    return FileDiff(text, _obstacle(text, opaque, active, given))
 
 
-def visible(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Spells out whatever could move a cursor, reorder a line, pass for a space or hide in it."""
     if text.isprintable() and not _BLANK.search(text):
         return text
@@ -80,14 +87,14 @@ def visible(text: str) -> str:
     return "".join(char if char in plain else char.encode("unicode_escape").decode() for char in text)
 
 
-def _obstacle(diff: str, opaque: list[int], regime: Regime, given: Sequence[object]) -> str | None:
+def _obstacle(diff: str, opaque: list[int], active: ActiveConfig, given: Sequence[object]) -> str | None:
     if len(diff) > MAX_DIFF_TO_APPROVE:
         return f"its diff is too large to be read (the limit is {MAX_DIFF_TO_APPROVE >> 10} KiB); make it in parts"
     if opaque:
         return f"more than a single value looks secret, and would not be shown, on {_lines(opaque)}"
-    if essence(regime.redactor.without_secrets(diff, given)) != essence(diff):
+    if fingerprint(active.redactor.without_secrets(diff, given)) != fingerprint(diff):
         return "a part of its diff looks secret, and would not be shown"
-    runtime = regime.config.runtime
+    runtime = active.config.runtime
     if runtime.roles and not all(map(_is_one_value, _personal_additions(diff, runtime.personal_fields))):
         return "more than a single value looks personal, and only an admin would be shown it"
     return None
@@ -95,7 +102,7 @@ def _obstacle(diff: str, opaque: list[int], regime: Regime, given: Sequence[obje
 
 def _personal_additions(diff: str, fields: Iterable[str]) -> Iterator[str]:
     position, sign = 0, "-"
-    for start, end in sorted(sensitive.personal(fields).spans(diff)):
+    for start, end in sorted(detectors.personal_detector(fields).spans(diff)):
         if (last_end := diff.rfind("\n", position, start)) >= 0:
             sign = diff[last_end + 1]
         position = start
@@ -110,7 +117,7 @@ def _hunk(group: Sequence[tuple[str, int, int, int, int]], old: list[str], new: 
         for sign, lines in [(" ", sides[0][1])] if kind == "equal" else sides:
             for line in lines:
                 end = "\n" if line.endswith("\n") else "\n\\ No newline at end of file\n"
-                yield sign + visible(line.removesuffix("\n")) + end
+                yield sign + escape_invisible(line.removesuffix("\n")) + end
 
 
 def _range(start: int, end: int) -> str:

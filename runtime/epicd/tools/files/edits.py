@@ -6,49 +6,49 @@ from typing import ClassVar
 from pydantic import Field
 
 from epicd.domain.errors import InvalidError, TooLargeError
-from epicd.tools.files.confined import quoted
-from epicd.tools.files.text import BOM, MAX_FILE_BYTES, Text, lines_of, with_lf
-from epicd.tools.kit import Arguments
+from epicd.tools.base import Arguments
+from epicd.tools.files.confinement import quoted
+from epicd.tools.files.text import BOM, MAX_FILE_BYTES, FileText, lines_of, with_lf
 
 
-class Change(Arguments):
+class FileChange(Arguments):
     creates: ClassVar[bool] = True  # a file that is not there
 
     path: str = Field(min_length=1)
     """The file's path."""
 
 
-class Delete(Change):
+class DeleteFile(FileChange):
     creates: ClassVar[bool] = False
 
 
-class Revision(Change):
-    def revised(self, old: Text) -> Text:
+class TextChange(FileChange):
+    def apply(self, old: FileText) -> FileText:
         raise NotImplementedError
 
 
-class Write(Revision):
+class WriteFile(TextChange):
     content: str
     """The text to write."""
 
-    def revised(self, old: Text) -> Text:
+    def apply(self, old: FileText) -> FileText:
         body = self.content.removeprefix(BOM)
         bom = old.bom if old.body or old.bom else BOM * self.content.startswith(BOM)
         if 0 < old.body.count("\r\n") < old.body.count("\n"):  # mixed, so a line that stays keeps its own end
             ends = {with_lf(line): line for line in lines_of(old.body)}
-            return Text("".join(ends.get(with_lf(line), line) for line in lines_of(old.fitted(body))), bom)
-        return Text(old.fitted(body), bom)
+            return FileText("".join(ends.get(with_lf(line), line) for line in lines_of(old.match_newlines(body))), bom)
+        return FileText(old.match_newlines(body), bom)
 
 
-class Append(Revision):
+class AppendFile(TextChange):
     content: str
     """The text to add."""
 
-    def revised(self, old: Text) -> Text:
-        return Text(old.body + old.fitted(self.content), old.bom)
+    def apply(self, old: FileText) -> FileText:
+        return FileText(old.body + old.match_newlines(self.content), old.bom)
 
 
-class Edit(Revision):
+class EditFile(TextChange):
     creates: ClassVar[bool] = False
 
     old_text: str = Field(min_length=1)
@@ -58,8 +58,8 @@ class Edit(Revision):
     replace_all: bool = False
     """Replace every occurrence."""
 
-    def revised(self, old: Text) -> Text:
-        plain, wanted, new = with_lf(old.body), with_lf(self.old_text), old.fitted(self.new_text)
+    def apply(self, old: FileText) -> FileText:
+        plain, wanted, new = with_lf(old.body), with_lf(self.old_text), old.match_newlines(self.new_text)
         first, count = plain.find(wanted), plain.count(wanted)
         if not count:
             raise InvalidError(f"old_text is not in {quoted(self.path)}; read it again")
@@ -77,4 +77,4 @@ class Edit(Revision):
             kept.append(re.sub("\n", lambda _: next(ends), part))
             for _ in range(wanted.count("\n")):
                 next(ends, None)
-        return Text(new.join(kept), old.bom)
+        return FileText(new.join(kept), old.bom)

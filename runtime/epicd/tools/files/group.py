@@ -4,46 +4,48 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from epicd.tools.base import A, Builtin, ToolContext, ToolGroup
 from epicd.tools.files import edits, reading, writing
-from epicd.tools.kit import A, Builtin, Group, Use
 
 T = TypeVar("T")
 
 
-def group(turn: asyncio.Lock) -> Group:
+def group(turn: asyncio.Lock) -> ToolGroup:
     """All servers' writes share `turn`, since their roots may overlap."""
 
-    async def apply(use: Use, change: edits.Change) -> object:
+    async def apply(use: ToolContext, change: edits.FileChange) -> object:
         async with turn:
             return await asyncio.to_thread(writing.apply, use, change)
 
     check, preview = _threaded(reading.check_path), _threaded(writing.preview)
-    return Group(
+    return ToolGroup(
         [
             Builtin(
-                "read_file", "Read a text file and show its contents.", reading.Read, _threaded(reading.read), check
+                "read_file", "Read a text file and show its contents.", reading.ReadFile, _threaded(reading.read), check
             ),
             Builtin(
                 "list_files",
                 "List which files are in a folder or directory.",
-                reading.List,
-                _threaded(reading.listing),
+                reading.ListFiles,
+                _threaded(reading.list_files),
                 check,
             ),
             Builtin(
                 "search_code",
                 "Search files for lines that contain some text.",
-                reading.Search,
+                reading.SearchCode,
                 _threaded(reading.search),
                 check,
             ),
-            Builtin("write_file", "Create or overwrite a file: write or save text to it.", edits.Write, apply, preview),
-            Builtin("edit_file", "Replace or change some text in an existing file.", edits.Edit, apply, preview),
-            Builtin("append_file", "Append text: add it to the end of a file.", edits.Append, apply, preview),
-            Builtin("delete_file", "Delete a file.", edits.Delete, apply, preview),
+            Builtin(
+                "write_file", "Create or overwrite a file: write or save text to it.", edits.WriteFile, apply, preview
+            ),
+            Builtin("edit_file", "Replace or change some text in an existing file.", edits.EditFile, apply, preview),
+            Builtin("append_file", "Append text: add it to the end of a file.", edits.AppendFile, apply, preview),
+            Builtin("delete_file", "Delete a file.", edits.DeleteFile, apply, preview),
         ]
     )
 
 
-def _threaded(work: Callable[[Use, A], T]) -> Callable[[Use, A], Awaitable[T]]:
+def _threaded(work: Callable[[ToolContext, A], T]) -> Callable[[ToolContext, A], Awaitable[T]]:
     return lambda use, given: asyncio.to_thread(work, use, given)

@@ -3,21 +3,21 @@
 import re
 from dataclasses import dataclass
 
-from epicd.policy.redaction import Marks, Redactor
-from epicd.policy.sensitive import SECRET
+from epicd.policy.detectors import SECRET
+from epicd.policy.redaction import Redactor, SecretMarkers
 
 MARK = "[secret]"
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 
 
 @dataclass(frozen=True)
-class Masked:
+class MaskedText:
     text: str  # it has as many lines as the original
     hidden: dict[int, list[str]]  # by line, from 0: each secret that touches it, whole. Configured ones are not listed
 
 
-def masked(text: str, redactor: Redactor, *, numbered: bool = True) -> Masked:
-    mark = Marks(text) if numbered else lambda _: MARK
+def mask_secrets(text: str, redactor: Redactor, *, numbered: bool = True) -> MaskedText:
+    mark = SecretMarkers(text) if numbered else lambda _: MARK
     known = redactor.without_known(text, mark)
     if known.count("\n") != text.count("\n"):  # a secret of several lines is also known line by line
         known = "\n".join(redactor.without_known(line, mark) for line in text.split("\n"))
@@ -34,4 +34,4 @@ def masked(text: str, redactor: Redactor, *, numbered: bool = True) -> Masked:
             hidden.setdefault(number, []).append(secret)
         pieces += [known[position:start], _WITHIN_A_LINE.sub(mark(secret), secret)]
         position = end
-    return Masked("".join([*pieces, known[position:]]), hidden)
+    return MaskedText("".join([*pieces, known[position:]]), hidden)

@@ -12,11 +12,11 @@ from epicd.domain.errors import EpicdError, InvalidError, TooLargeError
 from epicd.domain.patterns import compiled, pattern_fault
 from epicd.domain.values import Json
 from epicd.policy.excerpts import Excerpts
-from epicd.tools.files.confined import Spot, Tree, quoted
-from epicd.tools.files.masking import masked
-from epicd.tools.files.text import MAX_FILE_BYTES, Text, lines_of, with_lf
-from epicd.tools.files.walking import Walk
-from epicd.tools.kit import Arguments, Use
+from epicd.tools.base import Arguments, ToolContext
+from epicd.tools.files.confinement import FileRoot, ResolvedPath, quoted
+from epicd.tools.files.masking import mask_secrets
+from epicd.tools.files.text import MAX_FILE_BYTES, FileText, lines_of, with_lf
+from epicd.tools.files.walking import FolderWalk
 
 MAX_READ = 1 << 20  # characters
 MAX_LISTED, MAX_MATCHES = 1000, 200
@@ -24,7 +24,7 @@ _AROUND = 150  # characters of a long line, on each side of the start of its mat
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
-class Read(Arguments):
+class ReadFile(Arguments):
     path: str = Field(min_length=1)
     """The file's path."""
     start_line: int | None = Field(None, ge=1)
@@ -33,14 +33,14 @@ class Read(Arguments):
     """The last line to read."""
 
 
-class List(Arguments):
+class ListFiles(Arguments):
     path: str = "."
     """The folder or directory."""
     recursive: bool = False
     """Include subfolders."""
 
 
-class Search(Arguments):
+class SearchCode(Arguments):
     pattern: str = Field(min_length=1, max_length=1000)
     """The text or regular expression to find."""
     path: str = "."
@@ -51,20 +51,20 @@ class Search(Arguments):
     """Ignore upper and lower case."""
 
 
-def check_path(use: Use, given: Read | List | Search) -> None:
+def check_path(use: ToolContext, given: ReadFile | ListFiles | SearchCode) -> None:
     """So that a path that may not be used is denied, and nobody is asked to approve it."""
-    with Tree.of(use).find(given.path) as spot:
+    with FileRoot.of(use).resolve(given.path) as spot:
         if not spot.is_folder:
-            with spot.opened():
+            with spot.open():
                 pass
 
 
-def read(use: Use, given: Read) -> str:
-    with Tree.of(use).find(given.path) as spot:
-        text = with_lf(Text.of(spot.read(MAX_FILE_BYTES), spot.path).body)
+def read(use: ToolContext, given: ReadFile) -> str:
+    with FileRoot.of(use).resolve(given.path) as spot:
+        text = with_lf(FileText.of(spot.read(MAX_FILE_BYTES), spot.path).body)
     if given.start_line or given.end_line:
         redactor = use.host.current().redactor
-        text = masked(text, redactor).text
+        text = mask_secrets(text, redactor).text
         lines, first = lines_of(text), given.start_line or 1
         if first > max(len(lines), 1):
             raise InvalidError(f"{quoted(spot.path)} has only {len(lines):,} lines")
@@ -80,10 +80,10 @@ def read(use: Use, given: Read) -> str:
     return text
 
 
-def listing(use: Use, given: List) -> Json:
-    tree, files = Tree.of(use), list[Json]()
-    walk = Walk(tree, use.server.timeout, recursive=given.recursive)
-    with tree.find(given.path) as start, closing(walk.under(start)) as spots:
+def list_files(use: ToolContext, given: ListFiles) -> Json:
+    tree, files = FileRoot.of(use), list[Json]()
+    walk = FolderWalk(tree, use.server.timeout, recursive=given.recursive)
+    with tree.resolve(given.path) as start, closing(walk.under(start)) as spots:
         for spot in spots:
             assert spot.status
             if len(files) == MAX_LISTED:
@@ -94,13 +94,13 @@ def listing(use: Use, given: List) -> Json:
     return {"files": files} | walk.gaps()
 
 
-def search(use: Use, given: Search) -> Json:
+def search(use: ToolContext, given: SearchCode) -> Json:
     if problem := pattern_fault(given.pattern):
         raise InvalidError(f"pattern is not a regular expression in RE2's syntax: {problem}; put \\ before a ( or [")
     pattern = compiled(f"(?m{'i' * given.ignore_case}){given.pattern}")
-    tree, matches = Tree.of(use), list[Json]()
-    walk = Walk(tree, use.server.timeout, recursive=True)
-    with tree.find(given.path) as start, closing(walk.under(start)) as spots:
+    tree, matches = FileRoot.of(use), list[Json]()
+    walk = FolderWalk(tree, use.server.timeout, recursive=True)
+    with tree.resolve(given.path) as start, closing(walk.under(start)) as spots:
         for spot in spots:
             if spot is not start and not (spot.status and stat.S_ISREG(spot.status.st_mode) and _fits(spot, given)):
                 continue
@@ -112,7 +112,7 @@ def search(use: Use, given: Search) -> Json:
                 walk.skip(spot.path, error)
                 continue
             if spot is start and b"\0" in data:
-                Text.of(data, spot.path)
+                FileText.of(data, spot.path)
             for match in () if b"\0" in data else _matches(use, pattern, data, walk):
                 if len(matches) == MAX_MATCHES:
                     walk.cut = f"there are more than {MAX_MATCHES} matches; narrow the search"
@@ -121,19 +121,19 @@ def search(use: Use, given: Search) -> Json:
     return {"matches": matches} | walk.gaps()
 
 
-def _fits(spot: Spot, given: Search) -> bool:
+def _fits(spot: ResolvedPath, given: SearchCode) -> bool:
     """Much as in .gitignore: at any depth, and a folder's name takes in all that is under it."""
     glob = (given.glob or "*").removeprefix("./").removeprefix("**/").strip("/").replace("/**/", "/*")
     return fnmatchcase(f"/{spot.path}/", f"*/{glob}/*")
 
 
-def _matches(use: Use, pattern: Any, data: bytes, walk: Walk) -> Iterator[Json]:
+def _matches(use: ToolContext, pattern: Any, data: bytes, walk: FolderWalk) -> Iterator[Json]:
     """A log with one stray byte is still searched. Secrets go first, or patterns could guess them letter by letter."""
     text = with_lf(data.decode("utf-8-sig", errors="replace"))
     if not text or not pattern.search(text):
         return
     redactor = use.host.current().redactor
-    text = masked(text, redactor).text
+    text = mask_secrets(text, redactor).text
     excerpts, position = Excerpts(text, redactor.personal), 0
     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
         if walk.is_over():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from epicd.domain.errors import InvalidError, TooLargeError
-from epicd.tools.files.confined import quoted
+from epicd.tools.files.confinement import quoted
 
 MAX_FILE_BYTES = 16 << 20
 MAX_LINES = 1_000_000
@@ -11,12 +11,12 @@ BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
-class Text:
+class FileText:
     body: str = ""
     bom: str = ""
 
     @classmethod
-    def of(cls, data: bytes, path: str) -> "Text":
+    def of(cls, data: bytes, path: str) -> "FileText":
         fault = InvalidError(f"{quoted(path)} is binary, or text that is not UTF-8; these tools take only UTF-8 text")
         if b"\0" in data:
             raise fault
@@ -31,7 +31,7 @@ class Text:
     def encode(self) -> bytes:
         return (self.bom + self.body).encode()
 
-    def fitted(self, text: str) -> str:
+    def match_newlines(self, text: str) -> str:
         """The text with the line ends that most lines here have. Where there are none yet, as it is."""
         ends = self.body.count("\n")
         if not ends:

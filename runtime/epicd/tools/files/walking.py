@@ -7,20 +7,20 @@ from datetime import timedelta
 
 from epicd.domain.errors import EpicdError, InvalidError, NotFoundError
 from epicd.domain.values import Json
-from epicd.tools.files.confined import MAX_DEPTH, Spot, Tree, quoted
+from epicd.tools.files.confinement import MAX_DEPTH, FileRoot, ResolvedPath, quoted
 
 _MOST_NAMED = 20
 
 
-class Walk:
-    def __init__(self, tree: Tree, timeout: timedelta, *, recursive: bool) -> None:
+class FolderWalk:
+    def __init__(self, tree: FileRoot, timeout: timedelta, *, recursive: bool) -> None:
         self._tree = tree
         self._recursive = recursive
         self._deadline = time.monotonic() + timeout.total_seconds()
         self._skipped: list[str] = []
         self.cut: str | None = None  # why it ends early
 
-    def under(self, start: Spot) -> Generator[Spot, None, None]:
+    def under(self, start: ResolvedPath) -> Generator[ResolvedPath, None, None]:
         """Each spot is good until the next is asked for."""
         if start.status is None:
             raise NotFoundError(f"there is no file or folder {quoted(start.path)}")
@@ -40,7 +40,7 @@ class Walk:
         gaps = {"incomplete": self.cut, "skipped": self._skipped[:_MOST_NAMED] + more}
         return {name: gap for name, gap in gaps.items() if gap}
 
-    def _inside(self, above: int, name: str, parts: tuple[str, ...]) -> Iterator[Spot]:
+    def _inside(self, above: int, name: str, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
         if len(parts) >= MAX_DEPTH:
             raise InvalidError(f"{quoted('/'.join(parts))} is {MAX_DEPTH} folders deep")
         folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
@@ -55,9 +55,9 @@ class Walk:
         finally:
             os.close(folder)
 
-    def _entry(self, folder: int, parts: tuple[str, ...]) -> Iterator[Spot]:
-        spot = Spot([folder], parts, os.stat(parts[-1], dir_fd=folder, follow_symlinks=False), linked=False)
-        if not self._tree.guards(parts, spot.status):
+    def _entry(self, folder: int, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
+        spot = ResolvedPath([folder], parts, os.stat(parts[-1], dir_fd=folder, follow_symlinks=False), linked=False)
+        if not self._tree.protects(parts, spot.status):
             yield spot
             if spot.is_folder and self._recursive:
                 yield from self._inside(folder, parts[-1], parts)

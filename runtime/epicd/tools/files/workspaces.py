@@ -9,13 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from epicd.domain import tenants
-from epicd.tools.places import Places
+from epicd.tools.path_guard import PathGuard
 
 _REMOVED = ".removed-"
 _sweeping = threading.Lock()
 
 
-def names(places: Places, tenant: str) -> list[str]:
+def names(places: PathGuard, tenant: str) -> list[str]:
     """As they are stored. The host's list has every tenant's too."""
     made = {one.name for one in places.workspaces.glob("[!.]*") if one.is_dir()}
     configured = {tenants.qualified(tenant, name) for name in places.configured_workspaces()}
@@ -40,12 +40,12 @@ def is_empty(folder: Path) -> bool:
     return True
 
 
-def set_aside(folder: Path) -> None:
+def move_to_trash(folder: Path) -> None:
     with suppress(FileNotFoundError):
         folder.rename(folder.with_name(_REMOVED + secrets.token_hex(8)))
 
 
-def sweep(places: Places) -> None:
+def empty_trash(places: PathGuard) -> None:
     """Deletes what has been set aside, also before a crash."""
     with _sweeping:
         for folder in places.workspaces.glob(f"{_REMOVED}*"):

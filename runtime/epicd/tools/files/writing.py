@@ -10,82 +10,82 @@ from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError, TooLargeError
 from epicd.domain.text import MARKER
 from epicd.domain.values import Json, digest
-from epicd.tools.files import diffs, replacing
-from epicd.tools.files.confined import Spot, Tree, quoted
-from epicd.tools.files.edits import Append, Change, Revision
-from epicd.tools.files.text import MAX_FILE_BYTES, Text
-from epicd.tools.kit import Use
+from epicd.tools.base import ToolContext
+from epicd.tools.files import atomic, diffs
+from epicd.tools.files.confinement import FileRoot, ResolvedPath, quoted
+from epicd.tools.files.edits import AppendFile, FileChange, TextChange
+from epicd.tools.files.text import MAX_FILE_BYTES, FileText
 
 _MAX_NAME_BYTES = 255
 _LISTED_WHEN_DELETED = 64 << 10
 
 
-def preview(use: Use, change: Change) -> Preview:
+def preview(use: ToolContext, change: FileChange) -> Preview:
     """Its base names the place, the file's state, the call's tier, and the diff if that is fit for an approver."""
-    regime, asked = use.host.current(), use.call.tier is Tier.APPROVE
+    active, asked = use.host.current(), use.call.tier is Tier.APPROVE
     with _reached(use, change) as (spot, place):
         data = _content(spot, change)
     if spot.status is None and not change.creates:
         raise NotFoundError(f"there is no file {quoted(spot.path)}")
-    if isinstance(change, Revision):
+    if isinstance(change, TextChange):
         old, new = _revision(spot, change, data)
-        given = list(regime.redactor.withhold(change.model_dump())[1].values())
+        given = list(active.redactor.withhold(change.model_dump())[1].values())
         after = new.body if old.bom == new.bom else new.bom + new.body
-        diff = diffs.between(spot.path, None if data is None else old.body, after, regime, given)
+        diff = diffs.make_diff(spot.path, None if data is None else old.body, after, active, given)
     else:
-        diff = diffs.removal(spot.path, spot.status.st_size if spot.status else 0)
+        diff = diffs.deletion_diff(spot.path, spot.status.st_size if spot.status else 0)
         with suppress(InvalidError):
             if data is not None and len(data) <= _LISTED_WHEN_DELETED:
-                listed = diffs.between(spot.path, Text.of(data, spot.path).body, None, regime, ())
+                listed = diffs.make_diff(spot.path, FileText.of(data, spot.path).body, None, active, ())
                 diff = diff if listed.obstacle else listed
     if diff.obstacle and asked:
         raise InvalidError(f"this change cannot be put to an approver: {diff.obstacle}")
-    shown = "" if diff.obstacle else diffs.essence(diff.text)
+    shown = "" if diff.obstacle else diffs.fingerprint(diff.text)
     return Preview(diff.text, f"{place}:{_state(spot, data)}:{use.call.tier}:{shown}")
 
 
-def apply(use: Use, change: Change) -> Json:
+def apply(use: ToolContext, change: FileChange) -> Json:
     """One at a time."""
     if use.call.preview is None:
         raise InvalidError("no diff was made of this change, as its server was not ready; ask again")
     place, state, first_tier, shown = use.call.preview.base.split(":")
     asked = Tier.APPROVE in (first_tier, use.call.tier)  # the policy may have changed while the call was held
-    if asked and shown != diffs.essence(use.call.preview.diff):
+    if asked and shown != diffs.fingerprint(use.call.preview.diff):
         raise InvalidError("the approver was not shown the whole of this change, so it is not made")
     # An append that nobody was asked about adds the same text, whatever has come before it meanwhile.
-    follows_on = isinstance(change, Append) and not asked
+    follows_on = isinstance(change, AppendFile) and not asked
     with _reached(use, change) as (spot, here):
         data = _content(spot, change)
         if here != place or not (follows_on or state == _state(spot, data)):
-            raise replacing.changed_error(spot)
-        if not isinstance(change, Revision):
-            replacing.remove(spot)
+            raise atomic.changed_error(spot)
+        if not isinstance(change, TextChange):
+            atomic.remove(spot)
             return {"path": spot.path, "change": "deleted"}
         new = _revision(spot, change, data)[1].encode()
         if new != data:
-            replacing.replace(spot, new)
+            atomic.replace(spot, new)
     done = "created" if data is None else "none" if new == data else "modified"
     return {"path": spot.path, "change": done, "bytes": len(new)}
 
 
 @contextmanager
-def _reached(use: Use, change: Change) -> Iterator[tuple[Spot, str]]:
-    tree = Tree.of(use)
-    with tree.find(change.path) as spot:
+def _reached(use: ToolContext, change: FileChange) -> Iterator[tuple[ResolvedPath, str]]:
+    tree = FileRoot.of(use)
+    with tree.resolve(change.path) as spot:
         names = [*tree.root.parts, *change.path.split("/"), *spot.parts]
         if any(name.casefold() == ".git" for name in names) or any(map(_is_git_folder, spot.folders)):
             raise ForbiddenError(f"{quoted(change.path)} is among git's own files, which these tools never change")
         if spot.is_folder or change.path.endswith("/"):
             raise InvalidError(f"{quoted(change.path)} is a folder, not a file")
-        if spot.linked and not isinstance(change, Revision):
+        if spot.linked and not isinstance(change, TextChange):
             raise InvalidError(f"{quoted(change.path)} is a symbolic link; only a regular file can be deleted")
         for name in () if spot.status else spot.parts[len(spot.folders) - 1 :]:
-            if diffs.visible(name) != name or name != name.strip() or len(os.fsencode(name)) > _MAX_NAME_BYTES:
+            if diffs.escape_invisible(name) != name or name != name.strip() or len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise InvalidError(
                     f"{quoted(name)} cannot name a file: it has invisible characters, outer spaces, "
                     f"or more than {_MAX_NAME_BYTES} bytes"
                 )
-        replacing.check_writable(spot)
+        atomic.check_writable(spot)
         yield spot, digest(str(tree.root / spot.path))
 
 
@@ -94,30 +94,30 @@ def _is_git_folder(folder: int) -> bool:
     return all(os.access(name, os.F_OK, dir_fd=folder) for name in ("HEAD", "objects", "refs"))
 
 
-def _content(spot: Spot, change: Change) -> bytes | None:
+def _content(spot: ResolvedPath, change: FileChange) -> bytes | None:
     """None if there is no file, or one too large to read that is only to be deleted."""
     if spot.status is None:
         return None
     try:
         return spot.read(MAX_FILE_BYTES)
     except TooLargeError:
-        if isinstance(change, Revision):
+        if isinstance(change, TextChange):
             raise
         return None
 
 
-def _state(spot: Spot, data: bytes | None) -> str:
+def _state(spot: ResolvedPath, data: bytes | None) -> str:
     """A file that was saved again as it was has not changed. One that was made executable has."""
-    content = replacing.stamp(spot.status) if data is None else sha256(data).hexdigest()
+    content = atomic.stamp(spot.status) if data is None else sha256(data).hexdigest()
     return digest([content, spot.status and spot.status.st_mode])
 
 
-def _revision(spot: Spot, change: Revision, data: bytes | None) -> tuple[Text, Text]:
-    old = Text.of(data or b"", spot.path)
-    new = change.revised(old)
+def _revision(spot: ResolvedPath, change: TextChange, data: bytes | None) -> tuple[FileText, FileText]:
+    old = FileText.of(data or b"", spot.path)
+    new = change.apply(old)
     if len(encoded := new.encode()) > MAX_FILE_BYTES:
         raise TooLargeError(f"{quoted(spot.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
-    Text.of(encoded, spot.path)  # nothing is written that could not be read again
+    FileText.of(encoded, spot.path)  # nothing is written that could not be read again
     for stand_in in Counter(MARKER.findall(new.body)) - Counter(MARKER.findall(old.body)):
         raise InvalidError(
             f"the new text holds {stand_in}, which only stands for what a read left out, and would replace the real "

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 
 from epicd.config import bubblewrap
-from epicd.config.documents.sandbox import Sandbox
+from epicd.config.documents.sandbox import SandboxConfig
 from epicd.domain.errors import EpicdError
-from epicd.domain.times import spell_duration
+from epicd.domain.times import format_duration
+from epicd.tools.base import ToolContext
 from epicd.tools.cancellations import CANCELLED
-from epicd.tools.kit import Use
-from epicd.tools.sandbox import box
-from epicd.tools.sandbox.options import Job
-from epicd.tools.sandbox.view import View, view_of
+from epicd.tools.sandbox import instance
+from epicd.tools.sandbox.options import SandboxSpec
+from epicd.tools.sandbox.view import SandboxView, view_of
 
 _LAST_WORDS = 700  # characters of each stream; the gate keeps 2,000 of a failure
 _FILE_TOO_LARGE = 128 + 25  # SIGXFSZ
@@ -23,8 +23,8 @@ class StoppedError(EpicdError):
     """The sandbox ended a command before its time."""
 
 
-class Command:
-    def __init__(self, sandbox: box.Box, limits: Sandbox) -> None:
+class SandboxCommand:
+    def __init__(self, sandbox: instance.RunningSandbox, limits: SandboxConfig) -> None:
         self.box = sandbox
         self.stdout, self.stderr = bytearray(), bytearray()
         self.status: int | None = None
@@ -34,7 +34,7 @@ class Command:
         """`setting` names where that time comes from."""
         process = self.box.process
         assert process.stdout and process.stderr
-        late = f"it timed out after {spell_duration(within)} ({setting})"
+        late = f"it timed out after {format_duration(within)} ({setting})"
         deadline = asyncio.get_running_loop().call_later(within.total_seconds(), self.box.stop, late)
         try:
             await asyncio.gather(self._keep(process.stdout, self.stdout), self._keep(process.stderr, self.stderr))
@@ -47,7 +47,7 @@ class Command:
 
     def check(self) -> None:
         if self.box.reason:
-            ends = [text(stream[-_LAST_WORDS:]).strip() for stream in (self.stdout, self.stderr)]
+            ends = [decode(stream[-_LAST_WORDS:]).strip() for stream in (self.stdout, self.stderr)]
             printed = "\n".join(filter(None, ends))
             raise StoppedError(f"it was stopped: {self.box.reason}" + (printed and f". It last printed:\n{printed}"))
 
@@ -59,11 +59,11 @@ class Command:
                 self.box.stop(f"it printed more than {self._limits.output.human_readable()} of output (sandbox.output)")
 
 
-class Commands:
+class CommandRunner:
     """All that are running, so that removing a workspace stops those that work in it."""
 
     def __init__(self) -> None:
-        self._running: dict[Command, Use] = {}
+        self._running: dict[SandboxCommand, ToolContext] = {}
 
     def evict(self, workspace: str) -> None:
         for command, use in self._running.items():
@@ -71,29 +71,29 @@ class Commands:
                 command.box.stop("its workspace was removed")
 
     @asynccontextmanager
-    async def started(self, use: Use, job: Job) -> AsyncIterator[Command]:
-        async with box.started(job) as sandbox:
-            command = Command(sandbox, job.limits)
+    async def start(self, use: ToolContext, job: SandboxSpec) -> AsyncIterator[SandboxCommand]:
+        async with instance.start(job) as sandbox:
+            command = SandboxCommand(sandbox, job.limits)
             self._running[command] = use
             try:
-                with use.host.cancellations.stopping(use.run.id, lambda: sandbox.stop(CANCELLED)):
+                with use.host.cancellations.on_cancel(use.run.id, lambda: sandbox.stop(CANCELLED)):
                     yield command
             finally:
                 del self._running[command]
 
-    async def run(self, use: Use, job: Job) -> Command:
-        async with self.started(use, job) as command:
+    async def run(self, use: ToolContext, job: SandboxSpec) -> SandboxCommand:
+        async with self.start(use, job) as command:
             await command.finish(use.server.timeout, "the Server's timeout")
         command.check()
         return command
 
 
-async def setting_of(use: Use) -> tuple[View, Sandbox]:
+async def view_and_limits(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
     """Raises if no command could be run for this call."""
-    limits = use.server.sandbox or Sandbox()
+    limits = use.server.sandbox or SandboxConfig()
     bubblewrap.program()
     return await asyncio.to_thread(lambda: view_of(use.host.places, use.root, limits)), limits
 
 
-def text(printed: bytes | bytearray) -> str:
+def decode(printed: bytes | bytearray) -> str:
     return printed.decode(errors="replace")

@@ -19,9 +19,9 @@ from epicd.config.files import read_files
 from epicd.config.references import secret_files
 from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import UnavailableError
-from epicd.tools.places import Places, code_paths, key_files, real_path, settings_files
+from epicd.tools.path_guard import PathGuard, code_paths, key_files, real_path, settings_files
 from epicd.tools.sandbox import launcher
-from epicd.tools.sandbox.grants import Access, Grants
+from epicd.tools.sandbox.landlock import Access, LandlockRules
 
 _LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
 # How the daemon's entries in the state folder begin. A server is not shown one, even if its settings name it.
@@ -38,10 +38,10 @@ class _Guarded:
     read_only: tuple[Path, ...]  # a change to one would give a server the daemon's own rights
 
 
-class Hiding:
+class DaemonFileHider:
     """For one start of one server."""
 
-    def __init__(self, places: Places, server: Server) -> None:
+    def __init__(self, places: PathGuard, server: Server) -> None:
         self._places = places
         self._server = server
         self._renewing = asyncio.Lock()
@@ -49,7 +49,7 @@ class Hiding:
         self._named: set[Path] = set()
         self._hidden: Sequence[Path] = ()
         self._read_only: Sequence[str] = ()
-        self._grants: Grants | None = None  # with Landlock alone
+        self._grants: LandlockRules | None = None  # with Landlock alone
 
     def wrap(self, command: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
         """The launcher's command and environment. It blocks, briefly."""
@@ -75,7 +75,7 @@ class Hiding:
             access: dict[Path, Access] = dict.fromkeys([shared, *own_entries, root], "write")
             access |= dict.fromkeys([*map(Path, self._read_only), *handed], "read")
             access |= dict.fromkeys([state, *map(real_path, self._hidden)], "none")  # even those yet to be made
-            grants = self._grants = Grants(access, pinned)
+            grants = self._grants = LandlockRules(access, pinned)
             options = _options(read=grants.read, write=grants.write)
             if "HOME" in environment and real_path(root / environment["HOME"]) == state:
                 environment = {**environment, "HOME": str(shared)}

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from epicd.config import bubblewrap
-from epicd.config.documents.sandbox import Sandbox
+from epicd.config.documents.sandbox import SandboxConfig
 from epicd.domain.errors import UnavailableError
 
 _OPEN_FILES, _NICENESS = 1024, 10
@@ -17,7 +17,7 @@ _CLONE_FS, _CLONE_NEWNS, _CLONE_NEWPID = 0x200, 0x20000, 0x20000000
 _READ_ONLY = 0x1 | 0x2 | 0x20 | 0x1000  # MS_RDONLY, MS_NOSUID, MS_REMOUNT, MS_BIND
 
 
-def impose(pid: int, limits: Sandbox) -> None:
+def apply(pid: int, limits: SandboxConfig) -> None:
     for which, most in (
         (resource.RLIMIT_DATA, limits.memory),
         (resource.RLIMIT_FSIZE, limits.disk),
@@ -32,7 +32,7 @@ def impose(pid: int, limits: Sandbox) -> None:
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
 
 
-def bind_root(pidfd: int, limits: Sandbox) -> None:
+def restrict_root(pidfd: int, limits: SandboxConfig) -> None:
     """RLIMIT_NPROC does not bind root, and root owns the host's devices. Only for a thread that then ends."""
     libc = ctypes.CDLL(None, use_errno=True)
 

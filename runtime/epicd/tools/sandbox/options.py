@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from epicd.config.bubblewrap import ISOLATION
-from epicd.config.documents.sandbox import Sandbox
-from epicd.tools.sandbox import syscalls
-from epicd.tools.sandbox.view import View, links, search_path
+from epicd.config.documents.sandbox import SandboxConfig
+from epicd.tools.sandbox import seccomp
+from epicd.tools.sandbox.view import SandboxView, links, search_path
 
 SCRATCH = ("/tmp", "/dev/shm")
 _USER = "1000"
@@ -31,19 +31,19 @@ _FILES = {
 
 
 @dataclass(frozen=True)
-class Job:
+class SandboxSpec:
     command: Sequence[str]
-    view: View
-    limits: Sandbox
+    view: SandboxView
+    limits: SandboxConfig
     writes: bool = True  # to its root
     env: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)  # made for it, read-only, by path
     longest_line: int = 1 << 16  # that can be read from it as one
 
 
-def options(job: Job, hold: Callable[[bytes], str]) -> Iterator[str]:
+def options(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
     """`hold` gives the number of a descriptor from which bubblewrap can read those bytes."""
-    yield from (*ISOLATION, "--uid", _USER, "--gid", _USER, "--die-with-parent", "--seccomp", hold(syscalls.program()))
+    yield from (*ISOLATION, "--uid", _USER, "--gid", _USER, "--die-with-parent", "--seccomp", hold(seccomp.program()))
     yield from () if job.limits.network else ("--unshare-net",)
     for name, value in {"PATH": search_path(), **_ENVIRONMENT, **job.env}.items():
         yield from ("--setenv", name, value)
@@ -59,7 +59,7 @@ def options(job: Job, hold: Callable[[bytes], str]) -> Iterator[str]:
     yield from ("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(job.view.root))
 
 
-def _mounts(job: Job, hold: Callable[[bytes], str]) -> Iterator[str]:
+def _mounts(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
     root, shown, masked = job.view.root, job.view.shown, job.view.masked
     bind = "--bind" if job.writes else "--ro-bind"
     # The folders that lead to a root under /tmp would otherwise take writes, and lose them.

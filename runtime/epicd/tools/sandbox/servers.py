@@ -7,12 +7,12 @@ from pathlib import Path
 from epicd.config.documents.server import Server
 from epicd.config.paths import program_path
 from epicd.domain.runs import DEFAULT_WORKSPACE
-from epicd.tools.places import Places
-from epicd.tools.sandbox.options import Job
+from epicd.tools.path_guard import PathGuard
+from epicd.tools.sandbox.options import SandboxSpec
 from epicd.tools.sandbox.view import python_parts, view_of
 
 
-def job_of(places: Places, server: Server, found: Path, longest_line: int) -> Job:
+def sandbox_spec(places: PathGuard, server: Server, found: Path, longest_line: int) -> SandboxSpec:
     """`found` is its program, as it would be run with no sandbox. The files that its settings name are shown to it."""
     assert server.command and server.sandbox
     folder, root = places.current().config.root, places.root(server, DEFAULT_WORKSPACE)
@@ -38,4 +38,4 @@ def job_of(places: Places, server: Server, found: Path, longest_line: int) -> Jo
     env = {name: placed(value) for name, value in server.env.items()}
     unseen = [path for path in needed if path in plain.masked or not plain.sees(path)]
     view = view_of(places, root, server.sandbox, unseen)
-    return Job(command, view, server.sandbox, env=env, longest_line=longest_line)
+    return SandboxSpec(command, view, server.sandbox, env=env, longest_line=longest_line)

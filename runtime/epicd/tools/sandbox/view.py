@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from epicd.config.documents.sandbox import Sandbox
+from epicd.config.documents.sandbox import SandboxConfig
 from epicd.domain.errors import ForbiddenError, NotFoundError
-from epicd.tools.places import Places
+from epicd.tools.path_guard import PathGuard
 
 _USR = Path("/usr")
 _BESIDE_USR = "/bin /sbin /lib /lib32 /lib64".split()
@@ -19,7 +19,7 @@ _OWN = tuple(map(Path, ("/proc", "/dev", "/sys")))
 
 
 @dataclass(frozen=True)
-class View:
+class SandboxView:
     root: Path
     shown: tuple[Path, ...]  # to be read, and no more
     masked: tuple[Path, ...]  # the daemon's own, where they lie in the root or in what is shown
@@ -28,7 +28,7 @@ class View:
         return _within(path, (self.root, *self.shown, *links()))
 
 
-def view_of(places: Places, root: Path, settings: Sandbox, needed: Sequence[Path] = ()) -> View:
+def view_of(places: PathGuard, root: Path, settings: SandboxConfig, needed: Sequence[Path] = ()) -> SandboxView:
     """`needed` is what a server's own command names."""
     folder = places.current().config.root
     for path in (folder, places.state, places.socket.absolute()):
@@ -38,18 +38,18 @@ def view_of(places: Places, root: Path, settings: Sandbox, needed: Sequence[Path
     standard = [*_system(), *(_of_etc(_FOR_NETWORK) if settings.network else ())]
     # Such as the lib64 of a virtual environment in the root. It leads to what is shown anyway.
     standard = [path for path in standard if not (_within(path, [root]) and path.resolve() != path)]
-    inside = places.guarded(root)
+    inside = places.protected_paths(root)
     for path in inside:
         if not path.exists():
             raise ForbiddenError(f"the daemon keeps {path} for itself, inside the root; create it, or move the root")
-    elsewhere = [path for path in places.guarded(Path("/")) if _within(path, standard)]
+    elsewhere = [path for path in places.protected_paths(Path("/")) if _within(path, standard)]
     for path in filter(Path.is_dir, extra):
-        if (real := path.resolve()) in (own := places.guarded(real)) and not _within(real, _python()):
+        if (real := path.resolve()) in (own := places.protected_paths(real)) and not _within(real, _python()):
             raise ForbiddenError(f"{path} is the daemon's own; under sandbox.read_only, name only what is needed in it")
         elsewhere += [path / one.relative_to(real) for one in own]
     changeable = [path for path in inside if not _within(path, _python())]
     masked = {path for path in (*changeable, *filter(is_secret, elsewhere)) if path not in extra}
-    return View(root, (*standard, *extra), tuple(sorted(masked)))
+    return SandboxView(root, (*standard, *extra), tuple(sorted(masked)))
 
 
 def is_secret(own: Path) -> bool:
@@ -89,7 +89,7 @@ def _of_etc(patterns: Sequence[str]) -> list[Path]:
     return [path for pattern in patterns for path in Path("/etc").glob(pattern) if path.exists()]
 
 
-def _readable(places: Places, path: Path, root: Path) -> Path:
+def _readable(places: PathGuard, path: Path, root: Path) -> Path:
     path = Path(os.path.normpath(path))
     _check_links(path, root)
     if not os.path.exists(path):  # noqa: PTH110

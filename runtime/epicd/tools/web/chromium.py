@@ -13,9 +13,9 @@ from typing import Any
 from epicd.config import bubblewrap
 from epicd.domain.errors import UnavailableError
 from epicd.domain.values import Json
-from epicd.tools.kit import Use
+from epicd.tools.base import ToolContext
 from epicd.tools.sandbox.view import is_secret
-from epicd.tools.web.reach import settings
+from epicd.tools.web.client import settings
 
 _LARGEST_MESSAGE = 64 << 20
 _SYSTEM = (
@@ -37,11 +37,11 @@ _FLAGS = (
 _PIPES = ("/bin/sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh")
 
 
-class ProtocolError(UnavailableError):
+class DevToolsError(UnavailableError):
     """Chromium turned one command down."""
 
 
-def command(use: Use) -> list[str]:
+def command(use: ToolContext) -> list[str]:
     program, bwrap = settings(use).program(use.host.current().config.root), bubblewrap.program()
     visible = [*_SYSTEM.split(), str(program.parent)]
     binds = [word for path in visible for word in ("--ro-bind-try", path, path)]
@@ -51,10 +51,10 @@ def command(use: Use) -> list[str]:
     return [bwrap, *walls, *_PIPES, str(program), *_FLAGS.split(), *as_root, "about:blank"]
 
 
-def _covers(use: Use, visible: list[str]) -> list[str]:
+def _covers(use: ToolContext, visible: list[str]) -> list[str]:
     """Over what is the daemon's own, where it lies in a folder that Chromium needs, such as /usr/local."""
     words = []
-    for path in use.host.places.guarded(Path("/")):
+    for path in use.host.places.protected_paths(Path("/")):
         if any(map(path.is_relative_to, visible)) and is_secret(path):
             words += ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", "/dev/null", str(path)]
     return words
@@ -99,7 +99,7 @@ class Chromium:
             await asyncio.sleep(0.05)  # for the rest of its stderr
             lines = self._log.decode(errors="replace").strip().splitlines() or ["it gave no reason"]
             if lines[0].startswith("bwrap: "):
-                self.give_up(str(bubblewrap.failure(lines[0])))
+                self.give_up(str(bubblewrap.start_error(lines[0])))
             self.give_up(f"Chromium stopped: {next((one for one in lines if 'FATAL' in one), lines[-1])[:500]}")
 
     async def keep_last_words(self) -> None:
@@ -111,13 +111,13 @@ class Chromium:
             self._on_event(message["method"], message.get("params", {}))
         elif (answer := self._asked.get(message.get("id", 0))) and not answer.done():
             if "error" in message:
-                answer.set_exception(ProtocolError(f"Chromium refused: {message['error']['message']}"))
+                answer.set_exception(DevToolsError(f"Chromium refused: {message['error']['message']}"))
             else:
                 answer.set_result(message["result"])
 
 
 @asynccontextmanager
-async def started(use: Use, on_event: Callable[[str, Json], None]) -> AsyncIterator[Chromium]:
+async def start(use: ToolContext, on_event: Callable[[str, Json], None]) -> AsyncIterator[Chromium]:
     environment = {"PATH": "/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"}
     words = await asyncio.to_thread(command, use)
     process = await asyncio.create_subprocess_exec(

@@ -4,24 +4,24 @@ import re
 from base64 import b64encode
 
 from epicd.domain.errors import InvalidError
-from epicd.domain.transfers import Reply
-from epicd.tools.apart import apart
+from epicd.domain.transfers import HttpReply
+from epicd.tools.subprocess_pool import run_in_subprocess
 
 _TEXT = re.compile(r"text/.*|.*[/+-](json|ndjson|xml|yaml|toml|javascript|urlencoded)")
 
 
-def is_html(reply: Reply) -> bool:
+def is_html(reply: HttpReply) -> bool:
     return reply.media_type in ("text/html", "application/xhtml+xml")
 
 
-def is_text(reply: Reply) -> bool:
+def is_text(reply: HttpReply) -> bool:
     """Servers label a list of addresses, or a Markdown file, as bytes when they do not know its suffix."""
     if reply.media_type in ("", "application/octet-stream"):
         return b"\0" not in reply.body and "\ufffd" not in text_of(reply)
     return not reply.body or bool(_TEXT.fullmatch(reply.media_type[:200]))
 
 
-def text_of(reply: Reply) -> str:
+def text_of(reply: HttpReply) -> str:
     try:
         return reply.body.decode(reply.charset or "utf-8", "replace").removeprefix("\ufeff")
     except (LookupError, ValueError):
@@ -30,4 +30,4 @@ def text_of(reply: Reply) -> str:
 
 async def markdown_of(html: bytes, charset: str | None, url: str, seconds: float) -> str:
     page = {"html": b64encode(html).decode(), "charset": charset, "url": url}
-    return str(await apart("epicd.tools.web.markdown:convert", "read the page", seconds, **page))
+    return str(await run_in_subprocess("epicd.tools.web.markdown:convert", "read the page", seconds, **page))

@@ -12,11 +12,11 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from epicd.config.documents.fields import checked_by
 from epicd.domain.errors import EpicdError, InvalidError
-from epicd.domain.transfers import Reply, Request, TransferError, check_header_name, check_header_value
-from epicd.domain.values import Json, parsed, shorten
-from epicd.tools.kit import Arguments, Builtin, Group, Use
+from epicd.domain.transfers import HttpReply, HttpRequest, TransferError, check_header_name, check_header_value
+from epicd.domain.values import Json, parse_or_text, shorten
+from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 from epicd.tools.web import chromium, content
-from epicd.tools.web.reach import Connect, Reach, check, place, reaching, refusal
+from epicd.tools.web.client import Connect, WebClient, check_url, display_url, open_client, status_error
 from epicd.tools.web.visit import visit
 
 _BROWSERS_AT_ONCE = 2
@@ -52,36 +52,36 @@ class _Exchange(Arguments):
         return self
 
     @property
-    def request(self) -> Request:
+    def request(self) -> HttpRequest:
         if self.body is None:
-            return Request(self.method, self.url, self.headers)
+            return HttpRequest(self.method, self.url, self.headers)
         text = self.body if isinstance(self.body, str) else json.dumps(self.body)
-        kind = "application/json" if isinstance(parsed(text), dict | list) else "text/plain; charset=utf-8"
-        return Request(self.method, self.url, {"content-type": kind} | self.headers, text.encode())
+        kind = "application/json" if isinstance(parse_or_text(text), dict | list) else "text/plain; charset=utf-8"
+        return HttpRequest(self.method, self.url, {"content-type": kind} | self.headers, text.encode())
 
 
 _A = TypeVar("_A", bound=Arguments)
 
 
-def group(connect: Connect) -> Group:
+def group(connect: Connect) -> ToolGroup:
     browsers = asyncio.Semaphore(_BROWSERS_AT_ONCE)
 
-    def reached(work: Callable[[Reach, _A], Awaitable[object]]) -> Callable[[Use, _A], Awaitable[object]]:
-        async def run(use: Use, arguments: _A) -> object:
+    def reached(work: Callable[[WebClient, _A], Awaitable[object]]) -> Callable[[ToolContext, _A], Awaitable[object]]:
+        async def run(use: ToolContext, arguments: _A) -> object:
             try:
-                async with reaching(connect, use) as reach:
+                async with open_client(connect, use) as reach:
                     return await work(reach, arguments)
             except TransferError as error:
                 return error.outcome
 
         return run
 
-    async def navigate(use: Use, page: _Visit) -> object:
+    async def navigate(use: ToolContext, page: _Visit) -> object:
         async with browsers:
             return await reached(_navigate)(use, page)
 
     browsing = "Open a web page in a browser, which runs its JavaScript and can take a screenshot."
-    return Group(
+    return ToolGroup(
         [
             Builtin("web_fetch", "Fetch a web page from a URL and read its text.", _Page, reached(_fetch), _allowed),
             Builtin("http_request", "Send an HTTP request to an API.", _Exchange, reached(_request), _allowed),
@@ -90,33 +90,35 @@ def group(connect: Connect) -> Group:
     )
 
 
-async def _allowed(use: Use, given: _Page | _Exchange) -> None:
-    check(use, given.url)
+async def _allowed(use: ToolContext, given: _Page | _Exchange) -> None:
+    check_url(use, given.url)
 
 
-async def _can_browse(use: Use, page: _Visit) -> None:
-    check(use, page.url)
+async def _can_browse(use: ToolContext, page: _Visit) -> None:
+    check_url(use, page.url)
     await asyncio.to_thread(chromium.command, use)
 
 
-async def _fetch(reach: Reach, page: _Page) -> str:
-    request = Request("GET", page.url)
+async def _fetch(reach: WebClient, page: _Page) -> str:
+    request = HttpRequest("GET", page.url)
     reply = await reach.follow(request)
     if reply.status >= 300:
-        raise refusal(request, reply)
+        raise status_error(request, reply)
     if content.is_html(reply):
         return await content.markdown_of(reply.body, reply.charset, reply.url, reach.seconds_left)
     if not content.is_text(reply):
         kind = reply.media_type or "binary"
-        raise InvalidError(f"{place(reply.url)} is {kind}, and not text; http_request keeps such a file as an artifact")
+        raise InvalidError(
+            f"{display_url(reply.url)} is {kind}, and not text; http_request keeps such a file as an artifact"
+        )
     return content.text_of(reply)
 
 
-async def _request(reach: Reach, exchange: _Exchange) -> Json:
+async def _request(reach: WebClient, exchange: _Exchange) -> Json:
     request = exchange.request
     reply = await reach.follow(request)
     if reply.status >= 400:
-        raise refusal(request, reply, shorten(reply.body[:4000].decode(errors="replace").strip(), 1000))
+        raise status_error(request, reply, shorten(reply.body[:4000].decode(errors="replace").strip(), 1000))
     headers = {name: text for name, text in reply.headers if name != "set-cookie"}
     result = {"status": reply.status, "url": reply.url, "headers": headers}
     try:
@@ -125,15 +127,15 @@ async def _request(reach: Reach, exchange: _Exchange) -> Json:
         return result | {"body_error": str(error)}
 
 
-async def _body(use: Use, reply: Reply) -> Json:
+async def _body(use: ToolContext, reply: HttpReply) -> Json:
     with suppress(InvalidError):  # text in an unknown charset is kept as it came
         if content.is_text(reply):
             text = content.text_of(reply)
-            return {"body": await asyncio.to_thread(parsed, text) if reply.media_type.endswith("json") else text}
+            return {"body": await asyncio.to_thread(parse_or_text, text) if reply.media_type.endswith("json") else text}
     name = re.sub(r"[^\w.-]+", "_", unquote(urlsplit(reply.url).path.rpartition("/")[2]))[-100:].lstrip(".")
     kind = reply.media_type if re.fullmatch(r"[\w.+-]+/[\w.+-]+", reply.media_type) else "application/octet-stream"
     return {"file": await use.host.keep(use.run, name or "download", kind, reply.body)}
 
 
-async def _navigate(reach: Reach, page: _Visit) -> Json:
+async def _navigate(reach: WebClient, page: _Visit) -> Json:
     return await visit(reach, page.url, wait_for=page.wait_for, screenshot=page.screenshot)

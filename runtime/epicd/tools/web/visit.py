@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from epicd.domain.errors import EpicdError, ForbiddenError, InvalidError, TooLargeError
-from epicd.domain.transfers import MAX_BODY_BYTES, Reply, Request, TransferError
+from epicd.domain.transfers import MAX_BODY_BYTES, HttpReply, HttpRequest, TransferError
 from epicd.domain.values import Json, shorten, storable
 from epicd.tools.cancellations import CANCELLED
 from epicd.tools.web import chromium, content
-from epicd.tools.web.reach import Reach, place, refusal
-from epicd.tools.web.traffic import Traffic
+from epicd.tools.web.client import WebClient, display_url, status_error
+from epicd.tools.web.interceptor import RequestInterceptor
 
 _QUIET_SECONDS = 0.5
 _LONGEST_SETTLING_SECONDS = 5  # a page that polls is never quiet
@@ -24,12 +24,12 @@ _READ = f"""({{
 }})"""
 
 
-async def visit(reach: Reach, url: str, *, wait_for: str | None, screenshot: bool) -> Json:
-    traffic = Traffic(reach, url)
+async def visit(reach: WebClient, url: str, *, wait_for: str | None, screenshot: bool) -> Json:
+    traffic = RequestInterceptor(reach, url)
     tab = _Tab(traffic)
     try:
         try:
-            async with _while_wanted(reach), chromium.started(reach.use, tab.hear) as browser:
+            async with _while_wanted(reach), chromium.start(reach.use, tab.hear) as browser:
                 await tab.open(browser)
                 status = await tab.go(url, wait_for)
                 page = await tab.evaluate(_READ)
@@ -46,7 +46,7 @@ async def visit(reach: Reach, url: str, *, wait_for: str | None, screenshot: boo
 
 
 @asynccontextmanager
-async def _while_wanted(reach: Reach) -> AsyncIterator[None]:
+async def _while_wanted(reach: WebClient) -> AsyncIterator[None]:
     """Until the deadline, or the run's cancellation: a page's scripts would go on writing for a run that is over."""
     limit, cancelled = asyncio.timeout_at(reach.deadline), False
 
@@ -58,7 +58,7 @@ async def _while_wanted(reach: Reach) -> AsyncIterator[None]:
 
     try:
         async with limit:
-            with reach.use.host.cancellations.stopping(reach.use.run.id, stop):
+            with reach.use.host.cancellations.on_cancel(reach.use.run.id, stop):
                 yield
     except TimeoutError:
         if cancelled:
@@ -66,7 +66,7 @@ async def _while_wanted(reach: Reach) -> AsyncIterator[None]:
         raise
 
 
-async def _result(reach: Reach, page: Json, picture: bytes | None) -> Json:
+async def _result(reach: WebClient, page: Json, picture: bytes | None) -> Json:
     if len(page["html"]) > MAX_BODY_BYTES:
         raise TooLargeError(f"the page grew larger than {MAX_BODY_BYTES >> 20} MiB")
     text = await content.markdown_of(storable(page["html"]).encode(), "utf-8", page["url"], reach.seconds_left)
@@ -80,7 +80,7 @@ class _Tab:
     _browser: chromium.Chromium
     _session: str
 
-    def __init__(self, traffic: Traffic) -> None:
+    def __init__(self, traffic: RequestInterceptor) -> None:
         self._traffic = traffic
         self._loading = True
         self._dismissals: list[asyncio.Task[None]] = []
@@ -108,7 +108,7 @@ class _Tab:
         await asyncio.gather(*(self._ask(f"{domain}.enable") for domain in ("Page", "Inspector", "Network")))
         # With no network interface it would tell pages that it is offline.
         online = {"offline": False, "latency": 1, "downloadThroughput": -1, "uploadThroughput": -1}
-        with suppress(chromium.ProtocolError):
+        with suppress(chromium.DevToolsError):
             await self._ask("Network.overrideNetworkState", **online)
 
     async def go(self, url: str, wait_for: str | None) -> int:
@@ -116,9 +116,11 @@ class _Tab:
         arrival = await self._ask("Page.navigate", url=url)
         self._status()
         if arrival.get("isDownload"):
-            raise InvalidError(f"{place(url)} is a download, and not a page; http_request keeps one as an artifact")
+            raise InvalidError(
+                f"{display_url(url)} is a download, and not a page; http_request keeps one as an artifact"
+            )
         if problem := arrival.get("errorText"):
-            raise TransferError(f"Chromium could not show {place(url)}: {problem}")
+            raise TransferError(f"Chromium could not show {display_url(url)}: {problem}")
         while self._loading:
             await self.evaluate("0", again=False)  # raises if the browser has gone
             await asyncio.sleep(0.05)
@@ -142,7 +144,7 @@ class _Tab:
                 context = world["executionContextId"]
                 answer = await self._ask("Runtime.evaluate", expression=script, contextId=context, returnByValue=True)
                 break
-            except chromium.ProtocolError:
+            except chromium.DevToolsError:
                 if not again:
                     return None
                 await asyncio.sleep(0.05)
@@ -159,8 +161,8 @@ class _Tab:
             raise TransferError(f"a redirect was not followed: {document}")
         if isinstance(document, EpicdError):
             raise document
-        if isinstance(document, Reply) and document.status >= 400:
-            raise refusal(Request("GET", document.url), document)
+        if isinstance(document, HttpReply) and document.status >= 400:
+            raise status_error(HttpRequest("GET", document.url), document)
         return document.status if document else 0
 
     async def _dismiss(self) -> None:

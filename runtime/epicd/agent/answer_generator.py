@@ -1,0 +1,118 @@
+"""An answer from the first of an agent's generators that gives one."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from epicd.agent.thinking import Thinking, as_models_see, excerpted
+from epicd.config.documents.providers import Generator
+from epicd.domain.calls import Call
+from epicd.domain.chat import TextListener, TokenCounts
+from epicd.domain.errors import ProviderError
+from epicd.egress.budgets import Budgets
+from epicd.egress.model_client import ModelClient
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.identifiers import unsupported_identifiers
+from epicd.runs.context import RunContext
+from epicd.store.database import Store
+
+_TURN_TOKENS = 200  # for each result of an earlier turn
+_TYPICAL = TokenCounts(4000, 400)
+
+
+class AnswerStream(Protocol):
+    def begin(self, run: str) -> TextListener:
+        """Takes an answer's pieces for those who follow the run, in place of any earlier attempt's.
+
+        The listener raises ConflictError once the run is cancelled or steered.
+        """
+
+
+@dataclass(frozen=True)
+class GeneratedAnswer:
+    text: str | None  # none if no generator gave one
+    notes: list[str]
+    unsupported: tuple[str, ...] = ()
+
+
+class AnswerGenerator:
+    def __init__(
+        self,
+        store: Store,
+        current: CurrentConfig,
+        disclosure: ModelClient,
+        budgets: Budgets,
+        planner: Thinking,
+        drafts: AnswerStream,
+    ) -> None:
+        self._store = store
+        self._current = current
+        self._client = disclosure
+        self._budgets = budgets
+        self._planner = planner
+        self._stream = drafts
+
+    async def generate(self, context: RunContext) -> GeneratedAnswer:
+        agent, notes = context.definition.agent, []
+        generators, low = (
+            agent.generators,
+            await self._store.transact(lambda tx: self._budgets.is_running_low(tx, agent)),
+        )
+        if low:
+            generators = self._cheapest_first(generators)
+            notes.append(
+                "A daily budget is running low, so the cheapest generator was tried first, with less evidence."
+            )
+        for generator in generators:
+            shown = await self._as_shown(context, generator.evidence_tokens // (2 if low else 1))
+            try:
+                worded = await self._client.generate_answer(shown, generator, self._stream.begin(context.run.id))
+            except ProviderError as error:
+                notes.append(f"{generator.title} gave no answer: {error}")
+                continue
+            if not generator.images and any(one.is_image for one in context.attachments):
+                notes.append(f"{generator.title} was not shown the images.")
+            flagged = tuple(
+                dict.fromkeys([*worded.invented, *unsupported_identifiers(worded.text, _evidence(context))])
+            )
+            notes += [f"Over budget: {warning}." for warning in worded.warnings]
+            notes += [f"Not found in any result, so do not rely on: {', '.join(flagged)}."] if flagged else []
+            return GeneratedAnswer(worded.text, notes, flagged)
+        self._stream.begin(context.run.id)
+        return GeneratedAnswer(None, [*notes, "This answer was made locally."])
+
+    def _cheapest_first(self, generators: Sequence[Generator]) -> tuple[Generator, ...]:
+        costs = [self._budgets.cost(generator, _TYPICAL) for generator in generators]
+        places = sorted(range(len(costs)), key=lambda place: (costs[place] is None, costs[place] or 0))
+        return tuple(generators[place] for place in places)
+
+    async def _as_shown(self, context: RunContext, tokens: int) -> RunContext:
+        run, redactor = context.run, self._current().redactor
+        each = max(50, tokens // max(1, len(context.calls) + len(context.attached)))
+
+        async def cut(calls: Sequence[Call], query: str, size: int) -> list[Call]:
+            # Personal fields go before the excerpt is cut, while each still stands beside its name.
+            calls = [replace(call, result=redactor.without_personal(call.result)) for call in map(as_models_see, calls)]
+            whole = context.definition.agent.disclosure == "summary"  # its counts are of the whole
+            return calls if whole else await excerpted(self._planner, calls, query, size)
+
+        texts = {call.id: call.result or "" for call in await cut(context.attached, run.request, each)}
+        return replace(
+            context,
+            calls=await cut(context.calls, run.request, each),
+            attachments=[replace(one, content=texts.get(one.id, one.content)) for one in context.attachments],
+            recent=[
+                replace(turn, calls=await cut(turn.calls[-5:], turn.run.request, _TURN_TOKENS))
+                for turn in context.recent
+            ],
+        )
+
+
+def _evidence(context: RunContext) -> str:
+    """Earlier answers are left out: saying a thing twice does not support it."""
+    requests = [run.request for run in (*context.older, *(turn.run for turn in context.recent), context.run)]
+    calls = [*context.background, *context.calls]
+    return "\n".join(
+        [*requests, *(f"{json.dumps(call.arguments, ensure_ascii=False)}\n{call.result}" for call in calls)]
+    )

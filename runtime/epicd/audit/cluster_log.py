@@ -1,0 +1,75 @@
+"""The one chain of a cluster. Each node signs what it sees into its own checkpoint file, and so is a witness of it."""
+
+from contextlib import suppress
+
+from epicd.audit.checkpoints import Checkpoints
+from epicd.audit.log import START, AuditLog
+from epicd.audit.signing import ChainPoint, read_statement
+from epicd.audit.verify import VerifyReport
+from epicd.domain.records import Record
+from epicd.store.database import Store, Transaction
+
+ANCHOR = "anchor"  # among the facts: the signed statement that the last pruning left
+
+
+class ClusterAuditLog(AuditLog):
+    """Another node's records are known by the seal on the head, which takes the signing key to make."""
+
+    def __init__(self, store: Store, checkpoints: Checkpoints) -> None:
+        super().__init__(store, checkpoints)
+        if not checkpoints.path.exists():
+            checkpoints.begin_at(START)
+        store.listen(self.after_commit, "elsewhere")
+
+    def after_commit(self, last: Record) -> None:
+        self.head = max(self.head, (last.seq, last.hash))
+
+    def newest(self) -> ChainPoint:
+        known = self.head
+
+        def look(tx: Transaction) -> tuple[ChainPoint, bool]:
+            head = tx.records.head() or START
+            return head, self._is_sealed(tx, head, known)
+
+        head, sound = self.store.read_blocking(look)
+        if not sound:
+            self._found_tampering()
+        self.head = max(self.head, head)
+        return head
+
+    def sign(self) -> None:
+        super().sign()
+        if self.pruning.acquire(blocking=False):
+            try:
+                with suppress(ValueError):  # a file that has lost its anchor is for `verify` to report
+                    self.anchor()
+            finally:
+                self.pruning.release()
+
+    def anchor(self) -> ChainPoint:
+        own, text = super().anchor(), self.store.read_blocking(lambda tx: tx.metadata.get(ANCHOR))
+        if text is None:
+            return own
+        statement = read_statement(text.encode(), self.checkpoints.signer.public)
+        if statement.kind == "anchor" and statement.marks[0] > own:
+            self.checkpoints.begin_at(own := statement.marks[0])
+        return own
+
+    def begin_at(self, anchor: ChainPoint) -> None:
+        text = self.checkpoints.signer.sign("anchor", [anchor]).decode()
+        self.store.transact_blocking(lambda tx: tx.metadata.put(ANCHOR, text))
+        super().begin_at(anchor)
+
+    def verify_through(self, last: ChainPoint) -> VerifyReport:
+        """Another node may prune meanwhile, which is no fault."""
+        first = self.first()
+        report = super().verify_through(last)
+        return report if report.ok or self.first() == first else self.verify_through(self.newest())
+
+    def _follows_on(self, tx: Transaction, mark: ChainPoint) -> bool:
+        return self._is_sealed(tx, mark, self.head)
+
+    def _is_sealed(self, tx: Transaction, mark: ChainPoint, known: ChainPoint) -> bool:
+        """An old seal is a good one, so the log must also not have shrunk."""
+        seal = None if mark == START else self.checkpoints.signer.seal(mark)
+        return tx.records.head_seal() == seal and (mark[0] > known[0] or mark == known)

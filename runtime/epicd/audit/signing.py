@@ -1,0 +1,98 @@
+"""What the daemon signs about its log: an anchor where it begins, checkpoints along it, and each export's manifest."""
+
+import hmac
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+from epicd.audit.chain import VERSION
+from epicd.domain import times
+from epicd.domain.errors import InvalidError
+from epicd.domain.values import canonical
+
+StatementKind = Literal["anchor", "checkpoint", "manifest"]
+ChainPoint = tuple[int, str]  # a record's number and hash
+_CONTEXT = b"epicd audit statement\n"
+
+
+@dataclass(frozen=True)
+class SignedStatement:
+    kind: StatementKind
+    marks: list[ChainPoint]  # rising; a manifest's first is its anchor and its last is its final record
+    key: str
+    fault: str | None = None  # what the daemon knew to be wrong with the log when it signed
+
+
+class Signer:
+    def __init__(self, pem: bytes) -> None:
+        try:
+            key = serialization.load_pem_private_key(pem, password=None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, Ed25519PrivateKey):
+            raise InvalidError("the signing key is not an Ed25519 key in PEM; try `openssl genpkey -algorithm ed25519`")
+        self._key = key
+        self._seal_key = hmac.digest(key.private_bytes_raw(), b"audit head", "sha256")
+        self.public = key.public_key().public_bytes_raw().hex()
+
+    @staticmethod
+    def new_key() -> bytes:
+        form = serialization.PrivateFormat.PKCS8
+        return Ed25519PrivateKey.generate().private_bytes(
+            serialization.Encoding.PEM, form, serialization.NoEncryption()
+        )
+
+    def seal(self, mark: ChainPoint) -> str:
+        """Far cheaper than a signature, and only this key's holder can check it."""
+        return hmac.digest(self._seal_key, canonical(mark).encode(), "sha256").hex()
+
+    def sign(self, kind: StatementKind, marks: list[ChainPoint], fault: str | None = None) -> bytes:
+        body = {"v": VERSION, "type": kind, "time": times.now(), "marks": marks, "fault": fault, "key": self.public}
+        signature = self._key.sign(_CONTEXT + canonical(body).encode())
+        return canonical(body | {"signature": signature.hex()}).encode() + b"\n"
+
+
+def read_statement(text: bytes, key: str | None) -> SignedStatement:
+    """Raises ValueError unless it bears a good signature, and by that key if one is given."""
+    try:
+        body = json.loads(text)
+        signature = bytes.fromhex(body.pop("signature"))
+        if body["v"] != VERSION:
+            raise InvalidError(f"it is in format {body['v']!r}, and this epicd reads {VERSION}")
+        _public(body["key"]).verify(signature, _CONTEXT + canonical(body).encode())
+        marks = [(int(seq), str(hash_)) for seq, hash_ in body["marks"]]
+        statement = SignedStatement(body["type"], [marks[0], *marks[1:]], body["key"], body["fault"])
+    except InvalidSignature:
+        raise ValueError("its signature does not match") from None
+    except InvalidError as error:
+        raise ValueError(str(error)) from None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        raise ValueError("it is not a signed statement") from None
+    if key is not None and statement.key != key:
+        raise ValueError(f"it is signed by {statement.key}, not by {key}")
+    return statement
+
+
+@lru_cache(maxsize=4)
+def _public(key: str) -> Ed25519PublicKey:
+    return Ed25519PublicKey.from_public_bytes(bytes.fromhex(key))
+
+
+def public_key(given: bytes) -> str:
+    """A public key as statements name it, from that same hex or from PEM."""
+    try:
+        key = (
+            serialization.load_pem_public_key(given)
+            if b"-----" in given
+            else _public(given.decode("utf-8-sig").strip())
+        )
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise InvalidError("the key is not what `epicctl audit key` prints, nor an Ed25519 public key in PEM")
+    return key.public_bytes_raw().hex()

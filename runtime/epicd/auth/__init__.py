@@ -1,0 +1,1 @@
+"""Tokens, and the record of refused requests."""

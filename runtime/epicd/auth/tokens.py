@@ -1,0 +1,121 @@
+"""Bearer tokens: issued once, kept as hashes, and revocable at any moment."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+
+from epicd.domain import times
+from epicd.domain.callers import Caller, Role, Token
+from epicd.domain.errors import ConflictError, NotFoundError, UnauthorizedError
+from epicd.domain.names import new_id
+from epicd.domain.tenants import NO_TENANT
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
+
+MAX_TOKENS = 10_000
+_PREFIX = "epicd_tk_"  # by which redaction and secret scanners know one
+_SPENT = "this token is unknown, revoked or expired"
+
+
+def remote_caller(name: str, tenant: str, role: Role, groups: tuple[str, ...]) -> Caller:
+    """Two tokens in one name are one person, to a quorum. No account of the host has such a name or number."""
+    number = int.from_bytes(sha256(f"{tenant}/{name}".casefold().encode()).digest()[:6])
+    return Caller(f"{name}@{tenant or NO_TENANT}", -(1 << 16) - number, groups, role, tenant)
+
+
+class TokenService:
+    def __init__(self, store: Store, journal: Journal) -> None:
+        self._store = store
+        self._journal = journal
+        self._by_hash = {one.sha256: one for one in store.read_blocking(_valid)}
+        self._in_use: dict[asyncio.Timeout, str] = {}
+
+    def valid(self) -> list[Token]:
+        now = times.now()
+        return [token for token in self._by_hash.values() if token.expires_at > now]
+
+    async def issue(self, bearer: Caller, lasting: timedelta, issuer: str) -> tuple[Token, str]:
+        """With the secret, which is kept nowhere."""
+        secret = _PREFIX + secrets.token_urlsafe(32)
+        token = Token(
+            id=new_id("key"),
+            sha256=sha256(secret.encode()).hexdigest(),
+            caller=bearer,
+            issuer=issuer,
+            created_at=times.now(),
+            expires_at=times.after(lasting),
+        )
+
+        def add(tx: Transaction) -> None:
+            tx.tokens.drop_spent(times.now())
+            if tx.tokens.count("active") >= MAX_TOKENS:
+                raise ConflictError(f"there may be {MAX_TOKENS:,} tokens; revoke one first")
+            self._record(tx, "token.issued", issuer, tx.tokens.add(token))
+
+        await self._store.transact(add)
+        self._by_hash = {one.sha256: one for one in (*self.valid(), token)}
+        return token, secret
+
+    async def revoke(self, id_: str, actor: str) -> Token:
+        """What is being served to it, such as a stream, ends too."""
+
+        def mark(tx: Transaction) -> Token:
+            if (token := tx.tokens.get(id_)) is None or token.state != "active":
+                raise NotFoundError(f'there is no token "{id_}"; `epicctl tokens` lists them')
+            self._record(tx, "token.revoked", actor, token)
+            return tx.tokens.update(token, state="revoked")
+
+        token = await asyncio.shield(self._store.transact(mark))
+        self._keep([one for one in self.valid() if one.id != id_])
+        return token
+
+    async def refresh(self) -> None:
+        """After another node has issued or revoked one. In a transaction, so that it falls in order with those here."""
+        self._keep(await self._store.transact(_valid))
+
+    def _keep(self, tokens: list[Token]) -> None:
+        self._by_hash, ids = {one.sha256: one for one in tokens}, {one.id for one in tokens}
+        for limit, owner in self._in_use.items():
+            if owner not in ids and not limit.expired():
+                limit.reschedule(0)
+
+    @asynccontextmanager
+    async def authenticate(self, secret: str) -> AsyncIterator[Token]:
+        """Raises UnauthorizedError at once, or in the middle of the work if the token ends then."""
+        token = self._by_hash.get(hash_ := sha256(secret.encode()).hexdigest())
+        if self._store.shared:  # another node may have issued or revoked it this instant
+            token = await self._store.read(lambda tx: tx.tokens.with_hash(hash_))
+        left = (datetime.fromisoformat(token.expires_at) - datetime.now(UTC)).total_seconds() if token else 0
+        if token is None or left <= 0:
+            raise UnauthorizedError(_SPENT)
+        limit = asyncio.timeout(left)
+        try:
+            async with limit:
+                self._in_use[limit] = token.id
+                yield token
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            raise UnauthorizedError(_SPENT) from None
+        finally:
+            self._in_use.pop(limit, None)
+
+    def refresh_caller(self, caller: Caller) -> Caller:
+        """Someone remote who is not connected keeps their role for as long as some token gives them all they had."""
+        same = (token.caller for token in self.valid() if token.caller.uid == caller.uid)
+        kept = any(one.role is caller.role and set(one.groups) >= set(caller.groups) for one in same)
+        return caller if kept else Caller(caller.user, caller.uid, tenant=caller.tenant)
+
+    def _record(self, tx: Transaction, type_: str, actor: str, token: Token) -> None:
+        who = token.caller
+        about = {"user": who.user, "role": who.role, "tenant": who.tenant or None, "groups": who.groups or None}
+        self._journal.record(
+            tx, type_, None, None, actor=actor, agent="", tool="", id=token.id, expires_at=token.expires_at, **about
+        )
+
+
+def _valid(tx: Transaction) -> list[Token]:
+    return tx.tokens.valid(times.now())

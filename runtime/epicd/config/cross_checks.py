@@ -1,0 +1,170 @@
+"""Checks between documents, and between the steps of a playbook."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path as Folder
+
+from epicd.config import templates
+from epicd.config.adapters import library
+from epicd.config.adapters.binding import bind
+from epicd.config.adapters.checks import check_adapter
+from epicd.config.documents.adapter import Adapter
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.knowledge import Knowledge
+from epicd.config.documents.plugins import Guard
+from epicd.config.documents.policy import Policy
+from epicd.config.documents.providers import EMBEDDED
+from epicd.config.documents.research import ENGINES, SearchEngine
+from epicd.config.documents.runtime import Runtime
+from epicd.config.documents.server import Server
+from epicd.config.faults import Fault
+from epicd.config.validation import SourceDocument
+from epicd.config.yaml12 import KeyPath
+from epicd.domain.errors import NotFoundError
+from epicd.domain.names import any_glob_matches, did_you_mean
+
+
+def check_documents(documents: Sequence[SourceDocument], personas: Collection[str]) -> Iterator[Fault]:
+    first: dict[tuple[str, str], SourceDocument] = {}
+    for placed in documents:
+        document = placed.document
+        name = getattr(document, "name", "")
+        earlier = first.setdefault((document.kind, name.casefold()), placed)
+        if earlier is not placed:
+            title, fix = (f'{document.kind} "{name}"', "rename one") if name else (document.kind, "merge the two")
+            yield placed.fault(("name",), f"{title} is already defined at {earlier.file}:{earlier.node.line}; {fix}")
+        if isinstance(document, Agent):
+            for path, message in _agent_faults(document, personas):
+                yield placed.fault(path, message)
+
+
+def bind_servers(
+    documents: Sequence[SourceDocument], adapters: Collection[str], root: Folder
+) -> tuple[dict[str, Server], list[Fault]]:
+    """Each server, joined to its adapter if it has one. `adapters` names the user's own, faulty or not."""
+    servers: dict[str, Server] = {}
+    sound: dict[str, Adapter] = {}
+    faults: list[Fault] = []
+    for placed in documents:
+        if isinstance(placed.document, Adapter):
+            found = [placed.fault(path, message) for path, message in check_adapter(placed.document)]
+            sound |= {} if found else {placed.document.name: placed.document}
+            faults += found
+    for placed in documents:
+        if isinstance(server := placed.document, Server):
+            servers[server.name] = server
+            if server.adapter and (server.adapter in sound or server.adapter not in adapters):
+                try:
+                    servers[server.name], lacking = bind(server, library.find(server.adapter, sound), root)
+                except NotFoundError as error:
+                    lacking = [(("adapter",), str(error))]
+                faults += [placed.fault(path, message) for path, message in lacking]
+    return servers, faults
+
+
+def check_generators(documents: Sequence[SourceDocument], runtime: Runtime) -> Iterator[Fault]:
+    for placed in documents if runtime.orchestrator.provider != EMBEDDED else ():
+        if isinstance(placed.document, Agent) and any(one.provider == EMBEDDED for one in placed.document.generators):
+            yield placed.fault(("generator",), "llama.cpp can word answers only when it is the orchestrator too")
+
+
+def check_knowledge(documents: Sequence[SourceDocument], named: Mapping[str, Collection[str]]) -> Iterator[Fault]:
+    """`named` has the names of each kind of document, faulty or not."""
+    bases = {*named["Knowledge"], *(one.document.name for one in documents if isinstance(one.document, Knowledge))}
+    engines = {*ENGINES, *named["SearchEngine"]}
+    engines |= {one.document.name for one in documents if isinstance(one.document, SearchEngine)}
+    for placed in documents:
+        if not isinstance(agent := placed.document, Agent):
+            continue
+        for index, name in enumerate(agent.knowledge):
+            if name not in bases:
+                yield placed.fault(("knowledge", index), f'no Knowledge "{name}" is defined{did_you_mean(name, bases)}')
+        for index, source in enumerate(agent.research.sources if agent.research else ()):
+            if (name := source.engine) not in engines:
+                hint = did_you_mean(name, engines) or f"; the built-in ones are {', '.join(ENGINES)}"
+                yield placed.fault(
+                    ("research", "sources", index, "engine"), f'no SearchEngine "{name}" is defined{hint}'
+                )
+
+
+def unknown_name_warnings(
+    documents: Sequence[SourceDocument], servers: Collection[str], agents: Collection[str]
+) -> Iterator[Fault]:
+    """Names of what is not there. They are no faults, so that a server can be taken out in one edit."""
+    for placed in documents:
+        document = placed.document
+        if isinstance(document, Policy | Guard):
+            for index, name in enumerate(document.agents):
+                if "*" not in name and name not in agents:
+                    yield placed.fault(("agents", index), f'warning: no Agent "{name}"{did_you_mean(name, agents)}')
+        for path, glob in tool_references(document):
+            server, dot, _ = glob.partition(".")
+            if dot and "*" not in server and server not in servers:
+                yield placed.fault(path, f'warning: no Server "{server}"{did_you_mean(server, servers)}')
+
+
+def placement_warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
+    clustered = any(isinstance(one.document, Runtime) and one.document.cluster for one in documents)
+    for placed in documents:
+        if not isinstance(server := placed.document, Server):
+            continue
+        if server.node and not clustered:
+            yield placed.fault(("node",), "warning: there is no cluster, so this daemon runs the server itself")
+        elif clustered and not (server.node or server.root) and {"files", "shell", "git"} & set(server.builtin):
+            problem = "warning: each node has its own workspaces; give this server a node, or a root that all share"
+            yield placed.fault(("builtin",), problem)
+
+
+def tool_references(document: object) -> Iterator[tuple[KeyPath, str]]:
+    """The names, globs and keywords by which a document speaks of tools, and where each stands."""
+    if isinstance(document, Agent):
+        yield from ((("tools", index), glob) for index, glob in enumerate(document.tools))
+    elif isinstance(document, Policy):
+        yield from ((("tiers", tier, i), glob) for tier, entries in document.tiers for i, glob in enumerate(entries))
+        yield from ((("rules", i, "match"), glob) for i, rule in enumerate(document.rules) for glob in rule.match)
+    elif isinstance(document, Guard):
+        yield from ((("match", index), glob) for index, glob in enumerate(document.match))
+
+
+def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[tuple[KeyPath, str]]:
+    if agent.persona and agent.persona not in personas:
+        yield ("persona",), f'no Persona "{agent.persona}" is defined{did_you_mean(agent.persona, personas)}'
+    used: list[tuple[KeyPath, str | None]] = [
+        (("examples", i, "tool"), one.tool) for i, one in enumerate(agent.examples)
+    ]
+    used += [(("steps", index, "call"), step.call) for index, step in enumerate(agent.steps)]
+    sources = agent.research.sources if agent.research else ()
+    used += [(("research", "sources", index, "tool"), source.tool) for index, source in enumerate(sources)]
+    for path, tool in used:
+        if tool and not any_glob_matches(agent.tools, tool):
+            yield path, f'Agent "{agent.name}" may not call {tool}; add it to tools'
+    for index, offer in enumerate(agent.a2a.skills if agent.a2a else ()):
+        if offer.persona and offer.persona not in personas:
+            hint = did_you_mean(offer.persona, personas)
+            yield ("a2a", "skills", index, "persona"), f'no Persona "{offer.persona}" is defined{hint}'
+        for glob in offer.tools or ():
+            if not any_glob_matches(agent.tools, glob):
+                yield ("a2a", "skills", index, "tools"), f'"{glob}" is not within the tools of "{agent.name}"'
+    yield from _playbook_faults(agent)
+
+
+def _playbook_faults(agent: Agent) -> Iterator[tuple[KeyPath, str]]:
+    earlier: set[str] = set()
+    for index, step in enumerate(agent.steps):
+        expressions = {
+            "for_each": [step.for_each or ""],
+            "when": [step.when or ""],
+            "with": templates.expressions(step.with_),
+            "ask": templates.expressions(step.ask),
+        }
+        for key, texts in expressions.items():
+            reads = templates.dependencies(*texts)
+            for name in reads.steps - earlier:
+                yield ("steps", index, key), f'no earlier step has the id "{name}"{did_you_mean(name, earlier)}'
+            own_variable = any(re.search(r"\(\s*item\s*,", text) for text in texts)  # as in list.exists(item, ...)
+            if "item" in reads.whole and not own_variable and (key == "for_each" or not step.for_each):
+                yield ("steps", index, key), "item has a value only inside a step with for_each"
+        if step.id in earlier:
+            yield ("steps", index, "id"), f'an earlier step already has the id "{step.id}"'
+        if step.id:
+            earlier.add(step.id)

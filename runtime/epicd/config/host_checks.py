@@ -1,0 +1,57 @@
+"""What a configuration needs beside its own documents. The daemon finds each lack only when it is used."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from epicd.config import bubblewrap, themes
+from epicd.config.documents.knowledge import Knowledge
+from epicd.config.documents.server import Server
+from epicd.config.documents.web_and_mail import WebConfig
+from epicd.config.faults import ConfigError, Fault
+from epicd.config.snapshot import Snapshot
+from epicd.config.yaml12 import KeyPath
+from epicd.domain.errors import EpicdError
+from epicd.domain.names import any_glob_matches
+
+
+def warnings(config: Snapshot) -> Iterator[Fault]:
+    """No faults, since a configuration is often checked on one machine and used on another."""
+    for placed in config.placed:
+        if isinstance(document := placed.document, Server):
+            yield from (placed.fault(path, f"warning: {lack}") for path, lack in _lacks(config, document))
+        elif isinstance(document, Knowledge):
+            for index, name in enumerate(document.paths):
+                if not os.path.exists(path := config.root / name):  # noqa: PTH110 (it never raises)
+                    yield placed.fault(("paths", index), f"warning: there is no {path}, so nothing in it is indexed")
+
+
+def check_themes(config: Snapshot) -> Iterator[Fault]:
+    for folder in sorted({config.root / server.themes for server in config.servers.values() if server.themes}):
+        for path in () if _complaint(partial(themes.files_in, folder)) else themes.files_in(folder):
+            try:
+                themes.read(path)
+            except ConfigError as error:
+                yield from error.faults
+
+
+def _lacks(config: Snapshot, server: Server) -> Iterator[tuple[KeyPath, str]]:
+    globs = [glob for agent in config.agents.values() for glob in agent.tools]
+    browses = "web" in server.builtin and any_glob_matches(globs, f"{server.name}.browser_navigate")
+    if (browses or bubblewrap.is_used_by(server)) and (lack := _complaint(bubblewrap.program)):
+        yield ("builtin" if server.builtin else "sandbox",), lack
+    if browses and (lack := _complaint(partial((web := server.web or WebConfig()).program, config.root))):
+        yield ("web", "browser") if web.browser else ("builtin",), lack
+    if "git" in server.builtin and not shutil.which("git", path="/usr/local/bin:/usr/bin:/bin"):  # as in a sandbox
+        yield ("builtin",), "git is not installed; run `apt install git` or `dnf install git`"
+    if server.themes and (lack := _complaint(partial(themes.files_in, config.root / server.themes))):
+        yield ("themes",), lack
+
+
+def _complaint(attempt: Callable[[], object]) -> str | None:
+    try:
+        attempt()
+    except EpicdError as error:
+        return str(error)
+    return None

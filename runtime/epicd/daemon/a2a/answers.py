@@ -1,0 +1,89 @@
+"""A run's answer as a peer is told it: with actions for tools, and no server, schema, rule or error of the gate's."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer
+from epicd.agent.thinking import Thinking, excerpted
+from epicd.domain.calls import Call, CallState
+from epicd.domain.names import words
+from epicd.domain.runs import Run, RunState
+from epicd.domain.skills import describes_tools
+from epicd.domain.values import canonical, shorten
+from epicd.policy.active_config import ActiveConfig
+from epicd.runs.context import definition_of
+from epicd.store.database import Transaction
+
+_FULL_NAME = re.compile(r"(?<![\w.@/-])([\w-]{1,64})\.([\w*-]+)(?![\w@-]|\.\w)")
+# The lines of a local answer that are about calls, which are told afresh, and those that say where a thing was seen.
+_RETOLD = re.compile(
+    r"^[\w-]+\.\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
+    r"|^\d+ more calls succeeded\.$|^The .+ appears in .+\.$",
+    re.MULTILINE,
+)
+# A question names the values that it wants. What it quotes from their schema is in brackets, which may be cut short.
+_QUESTION = re.compile(r"^(?:\S+ needs|The request gives no valid call to) .*(?=\. What should )", re.MULTILINE)
+_QUOTED = re.compile(r" \(.*?(?:[)…](?= and [\w.-]+(?: \(| and |$))|$)")
+
+
+@dataclass(frozen=True)
+class RunTree:
+    run: Run
+    calls: Sequence[Call]
+    children: Mapping[str, "RunTree"]  # by the call that each served
+    generators: tuple[str, ...]
+
+
+def load_run_tree(tx: Transaction, run: Run) -> RunTree:
+    calls = tx.calls.of(run.id)
+    children = {call.id: load_run_tree(tx, child) for call in calls if (child := tx.runs.child_of_call(call.id))}
+    return RunTree(run, calls, children, tuple(one.title for one in definition_of(tx, run).agent.generators))
+
+
+def action(tool: str) -> str:
+    return " ".join(words(tool.partition(".")[2]))
+
+
+def redact_for_peer(active: ActiveConfig, text: str) -> str:
+    def named(found: re.Match[str]) -> str:
+        return action(found[0]) if found[1] in active.config.servers else found[0]
+
+    return _FULL_NAME.sub(named, active.redactor.without_either(text))
+
+
+async def answer(active: ActiveConfig, planner: Thinking, account: RunTree) -> str:
+    run, calls = account.run, []
+    for call in account.calls:
+        if call.state is not CallState.SUCCEEDED:
+            calls.append(_bare(active, call, None))
+        elif run.worded or run.research is not None:
+            continue
+        elif child := account.children.get(call.id):
+            calls.append(_bare(active, call, await answer(active, planner, child)))
+        else:
+            calls.append(_bare(active, call, None if describes_tools(call) else call.result))
+    calls = await excerpted(planner, calls, run.request, RESULT_CHARACTERS // 4)
+    told = [run.worded, calls and local_answer(calls, ()), run.state is RunState.COMPLETED and _rest(active, account)]
+    return redact_for_peer(active, "\n".join(one for one in told if isinstance(one, str) and one))
+
+
+def _bare(active: ActiveConfig, call: Call, result: str | None) -> Call:
+    """The values that it was given, but not the names of its parameters."""
+    documented = {name for name, one in call.sources.items() if (one.tool or "").endswith(".read_tool_doc")}
+    given = {name: one for name, one in call.arguments.items() if name not in documented and not describes_tools(call)}
+    values = ", ".join(map(canonical, active.redactor.without_either(given).values()))
+    title = action(call.tool) + f" ({shorten(values, 200)})" * bool(values)
+    return replace(call, tool=title, arguments={}, reason=None, result=active.redactor.without_either(result))
+
+
+def _rest(active: ActiveConfig, account: RunTree) -> str:
+    """What the stored answer says besides: passages, the planner's question, or why it stopped."""
+    run = account.run
+    text = (run.answer or "").removeprefix(run.worded or "")
+    for known in (*(describe(call) for call in account.calls if call.reason), *run.notes):
+        text = text.replace(active.redactor.without_secrets(known), "")
+    text = _QUESTION.sub(lambda question: _QUOTED.sub("", question[0]), _RETOLD.sub("", text))
+    for opening in (*(f"{title} gave no answer: " for title in account.generators), "Over budget: "):
+        text = text.partition(opening)[0]
+    return "\n".join(line for line in text.split("\n") if line.strip())

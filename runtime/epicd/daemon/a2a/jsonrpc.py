@@ -1,0 +1,69 @@
+"""One HTTP request, through the SDK's JSON-RPC dispatcher, within the daemon's limits."""
+
+import json
+import logging
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+from a2a.server.jsonrpc_models import JSONParseError
+from a2a.server.request_handlers.response_helpers import build_error_response
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
+from a2a.utils.errors import InvalidRequestError
+from sse_starlette.sse import EventSourceResponse, SendTimeoutError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from epicd.config.documents.agent import Agent
+from epicd.daemon.a2a.methods import A2aHandler
+from epicd.daemon.api.request import MAX_BODY_BYTES, ApiRequest
+from epicd.daemon.listeners import replies
+from epicd.domain.values import value_fault
+
+HEARTBEAT_SECONDS = 3  # httpx, and so the official client, gives up after five silent seconds
+STALLED_SECONDS = 60
+
+# They log a traceback for each malformed request, which has been answered with its cause.
+for _name in ("a2a.server", "a2a.compat", "a2a.utils.version_validator"):
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
+
+
+class _Parsed(Request):
+    def __init__(self, request: Request, value: Any) -> None:
+        super().__init__(request.scope)
+        self._value = value
+
+    async def json(self) -> Any:
+        return self._value
+
+
+class _Stream(EventSourceResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(SendTimeoutError):  # its reader has stalled, and the server now closes the connection
+            await super().__call__(scope, receive, send)
+
+
+async def serve(x: ApiRequest, agent: Agent) -> Response:
+    try:
+        body = json.loads(await replies.read_body(x.request, MAX_BODY_BYTES))
+    except (ValueError, RecursionError) as error:
+        return JSONResponse(build_error_response(None, JSONParseError(message=f"the body is not JSON: {error}")))
+    if problem := value_fault(body):
+        return JSONResponse(build_error_response(None, InvalidRequestError(f"the body {problem}")))
+    methods = A2aHandler(x, agent)
+    reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_Parsed(x.request, body))
+    if isinstance(reply, EventSourceResponse):
+        # A stream of protocol 0.3 begins only when it is read, by when it would be too late for a status.
+        rest = aiter(reply.body_iterator)
+        events = _after(await anext(rest), rest)
+        reply = _Stream(events, ping=HEARTBEAT_SECONDS, send_timeout=STALLED_SECONDS)
+    if methods.refusal:
+        raise methods.refusal
+    return reply
+
+
+async def _after(first: Any, rest: AsyncIterator[Any]) -> AsyncIterator[Any]:
+    yield first
+    async for one in rest:
+        yield one

@@ -1,0 +1,280 @@
+"""Builds the daemon's parts and connects them."""
+
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from epicd.agent.advance import Runner
+from epicd.agent.answer_generator import AnswerGenerator
+from epicd.agent.context_loader import ContextLoader
+from epicd.agent.direct import DirectEndings
+from epicd.agent.finish import Finisher
+from epicd.agent.folder_notes import FolderNotes
+from epicd.audit.cluster_log import ClusterAuditLog
+from epicd.audit.keys import read_cluster_keys, read_keys
+from epicd.audit.log import AuditLog
+from epicd.auth.refusals import RefusalLog
+from epicd.auth.tokens import TokenService
+from epicd.config.documents.cluster import ClusterConfig
+from epicd.config.snapshot import Snapshot
+from epicd.daemon import logs
+from epicd.daemon.console.logins import ConsoleLogins
+from epicd.daemon.console.rollups import AuditRollup, UsageRollup
+from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
+from epicd.daemon.gateway.tickets import GatewayTickets
+from epicd.daemon.listeners import peers
+from epicd.daemon.listeners.ports import CommitOrAbort
+from epicd.daemon.listeners.remote import RemoteApi
+from epicd.daemon.listeners.webhooks import WebhookListener
+from epicd.daemon.maintenance import Maintenance
+from epicd.daemon.metrics import Gauges, Metrics
+from epicd.daemon.reload import ConfigHolder, Reloader
+from epicd.daemon.toolbox import Toolbox
+from epicd.delegation.remote_tasks import RemoteTaskService
+from epicd.delegation.requests import DelegatingPlanner
+from epicd.delegation.service import DelegationService
+from epicd.domain.callers import Caller
+from epicd.domain.errors import ConflictError, UnavailableError
+from epicd.domain.passages import Encoder
+from epicd.domain.runs import RUN_ENDINGS
+from epicd.domain.tools import Tool
+from epicd.egress.budgets import Budgets
+from epicd.egress.bulk import BulkService
+from epicd.egress.embedding import RemoteEmbedder
+from epicd.egress.gate import EgressGate
+from epicd.egress.model_client import ModelClient
+from epicd.federation.notify import deliver
+from epicd.federation.outbound import Outbound
+from epicd.federation.servers import Federation
+from epicd.gate.catalog import Catalog
+from epicd.gate.checks import CallChecker
+from epicd.gate.decisions import DecisionService
+from epicd.gate.gate import Gate
+from epicd.jobs.lifecycle import JobLifecycle
+from epicd.jobs.service import JobService
+from epicd.jobs.trigger_runner import TriggerRunner
+from epicd.jobs.triggers import TriggerRegistry
+from epicd.memory.runs import RunMemory
+from epicd.memory.service import MemoryService
+from epicd.models.openai_bulk import OpenAIBulk
+from epicd.models.openai_embeddings import embed
+from epicd.models.providers import ProviderRouter
+from epicd.notifications.outbox import Notifier
+from epicd.notifications.sender import NotificationSender
+from epicd.planner.run_planner import RunPlanner
+from epicd.planner.service import EmbeddedModels, Models, PlannerService
+from epicd.research.driver import ResearchDriver
+from epicd.retrieval.deps import RetrievalDeps
+from epicd.retrieval.run_context import passages_for
+from epicd.retrieval.service import RetrievalService
+from epicd.runs.admission import Admission
+from epicd.runs.children import ChildRuns
+from epicd.runs.journal import Journal
+from epicd.runs.run_events import RunEvents
+from epicd.runs.seals import Seals
+from epicd.runs.steering import Steering
+from epicd.runs.threads import ThreadService
+from epicd.skills.service import SkillService
+from epicd.store.database import Store
+from epicd.store.files import DATABASE, MOVED
+from epicd.store.sqlite import SqliteStore
+from epicd.tools.path_guard import PathGuard
+
+if TYPE_CHECKING:
+    from epicd.daemon.cluster.node import ClusterNode
+
+
+class App:
+    def __init__(self, holder: ConfigHolder, state: Path, socket: Path, given: Models | None) -> None:
+        config, current = holder.active.config, holder.current
+        self.live = holder
+        self.state = state
+        self._socket = socket
+        self.node = self._node(config.runtime.cluster) if config.runtime.cluster else None
+        self.store = store = self.node.store if self.node else _own_store(state)
+        try:
+            keys = read_cluster_keys(config, state, store) if self.node else read_keys(config, state)
+            self.audit = (ClusterAuditLog if self.node else AuditLog)(store, keys.checkpoints)
+        except OSError as error:
+            raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
+        seals = Seals(keys.seal)
+        self.journal = journal = Journal(current)
+        self.tokens = TokenService(store, journal)
+        self.metrics = Metrics()
+        self.run_events = RunEvents()
+        self.catalog = Catalog(store, journal, current)
+        self.outbound = outbound = Outbound(lambda: current().config.endpoints)
+        self._models: Models = given or EmbeddedModels(self.metrics.note_latency)
+        self.toolbox = box = Toolbox(self, PathGuard(current, state, socket))
+        self.host = box.host
+        self.federation = Federation(config.root, state, outbound, self._on_tools, box.source, box.confine, box.hide)
+        self.planning = PlannerService(self._models, self.catalog, self.federation.wait_until_tried)
+        self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # for the daemon's whole life
+        self.on_close: list[Callable[[], Awaitable[None]]] = []
+
+        self._build_the_gate(seals)
+        self._build_knowledge()
+        self._build_runs()
+        self._build_jobs()
+        self._build_listeners(seals)
+        self.maintenance = Maintenance(
+            current, journal, self.audit, self.decisions, self.jobs, self.notification_sender
+        )
+        self.metrics.registry.register(
+            Gauges(current, store, self.federation, self.catalog, self.planning, self.dispatcher)
+        )
+        store.listen(self.metrics.count_record, "here")
+        store.listen(self.run_events.on_record)
+        store.listen(logs.log_record, "here")
+        if self.node:
+            self.node.join()
+
+    def _node(self, cluster: ClusterConfig) -> "ClusterNode":
+        from epicd.daemon.cluster.node import ClusterNode
+
+        if (self.state / DATABASE).exists() and not (self.state / MOVED).exists():
+            raise ConflictError(
+                f"{self.state} holds the runs and the audit log of a single machine; "
+                "move them with `epicctl store migrate`, or give this node another state folder"
+            )
+        return ClusterNode(self, cluster, self.live.active.config.root)
+
+    def _build_the_gate(self, seals: Seals) -> None:
+        store, journal, current, client = self.store, self.journal, self.live.current, self.outbound.client
+        checks = CallChecker(self.catalog, seals)
+        self.budgets = budgets = Budgets(current, self.metrics.note_usage)
+        self.threads = ThreadService(journal, current)
+        self.admission = Admission(journal, current, seals, self.threads, self.catalog)
+        self.decisions = DecisionService(store, journal, current)
+        self.steering = Steering(journal, current, seals, self.catalog)
+        self.children = ChildRuns(store, journal, self.admission, self.steering)
+        servers = self.node.with_placement(self.federation) if self.node else self.federation
+        self.gate = Gate(store, journal, current, checks, seals, servers, self.children, self.catalog)
+        self.refusals = RefusalLog(store, journal)
+        self.egress = egress = EgressGate(store, journal, current, checks, budgets)
+        self._model_client = ModelClient(current, egress, ProviderRouter(client, self._models.language))
+        self.bulk = BulkService(store, journal, current, seals, egress, budgets, OpenAIBulk(client))
+        self.planner = RunPlanner(store, current, self.planning, self._model_client, budgets, self.run_events)
+        following = RemoteTaskService(
+            store, journal, current, seals, egress, self.toolbox.remote_agent_client, self.run_events.publish
+        )
+        self.remote_tasks = following
+        self.delegation = DelegationService(store, current, self.catalog, self.admission, self.children, following)
+        self.background += [] if self.node else [following.resume]
+        self.on_close.append(following.close)
+
+    def _build_knowledge(self) -> None:
+        store, journal, current, embedder = self.store, self.journal, self.live.current, self._models.embedder
+        encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.indexed.is_set
+        embedding = RemoteEmbedder(current, self.egress, partial(embed, self.outbound.client))
+        self.library = RetrievalService(
+            RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self.egress)
+        )
+        self.metrics.registry.register(self.library)
+        self.on_close.append(self.library.close)
+
+        self.memory = memories = MemoryService(store, journal, current, lambda: self._models.embedder)
+        remembering, notes = RunMemory(store, current, memories), FolderNotes(current, self.host.places)
+        self.background.append(memories.sweep)
+        for state in RUN_ENDINGS:
+            journal.on(f"run.{state}", remembering.run_ended)
+        journal.on("workspace.removed", lambda tx, entry: memories.forget_workspace(tx, entry.data["workspace"]))
+
+        self.context_loader = ContextLoader(store, journal, current)
+        self.skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
+        self.context_loader.sources += [partial(passages_for, self.library), remembering.context_for]
+        self.context_loader.sources += [notes.of_workspace, notes.of_roots, self.skills.context_for]
+
+    def _build_runs(self) -> None:
+        store, journal, current, planner = self.store, self.journal, self.live.current, self.planner
+        wording = AnswerGenerator(store, current, self._model_client, self.budgets, planner, self.run_events)
+        finisher = Finisher(store, journal, current, wording, planner)
+        research = ResearchDriver(store, journal, current, self.budgets, self._describe, self._models.embedder)
+        self.endings = DirectEndings(journal, current)
+        self.runner = Runner(
+            store, journal, self.gate, DelegatingPlanner(planner, current), finisher, self.context_loader, research
+        )
+        limits = QueueLimits(current, lambda trigger: self.triggers.is_serial(trigger))
+        self.dispatcher: Dispatcher = (
+            self.node.dispatcher(limits) if self.node else LocalDispatcher(store, limits, self.runner.advance)
+        )
+
+    def _build_jobs(self) -> None:
+        store, journal, current = self.store, self.journal, self.live.current
+        admission = self.admission
+        self.firing = TriggerRunner(store, journal, current, admission, self.dispatcher.queue_slot, self.refresh_caller)
+        self.triggers = TriggerRegistry(store, journal, current, admission, self.firing)
+        lifecycle = JobLifecycle(journal, current, admission, self.steering)
+        self.jobs = JobService(store, journal, current, admission, lifecycle, self.queue_slot)
+        Notifier(journal, current)
+        self.notification_sender = NotificationSender(
+            store, journal, current, partial(deliver, self.live.active.config.root)
+        )
+
+    def _build_listeners(self, seals: Seals) -> None:
+        self.hooks = WebhookListener(self.live.current, self.triggers, self.firing, self.refusals)
+        self.remote = RemoteApi(self.live.current, self.tokens, self.refusals, self.refresh_caller)
+        self.tickets = GatewayTickets(self, seals)
+        self.logins = ConsoleLogins(self.store, self.tokens)
+        self.record_tally, self.usage_tally = AuditRollup(self.store), UsageRollup(self.store)
+        self.on_close += [self.hooks.port.close, self.remote.port.close]
+        listeners: list[Callable[[Snapshot], CommitOrAbort]] = [
+            lambda config: self.metrics.prepare_listener(config.runtime.metrics.listen),
+            lambda config: self.hooks.port.prepare(config.runtime.webhooks.listen),
+            self.remote.prepare,
+        ]
+        self.reloader = Reloader(self.live, self.store, self.journal, self.metrics, listeners, self._apply)
+
+    @property
+    def ready(self) -> bool:
+        return self.planning.ready and self.library.ready
+
+    async def started(self) -> None:
+        """Returns once all that it needs has been tried."""
+        await self.planning.started.wait()
+        if self.node:
+            await self.node.temporal.tried.wait()
+
+    def queue_slot(self, agent: str) -> AbstractContextManager[None]:
+        """For a caller who can be told to come back. A trigger cannot, so its run is stored and waits."""
+        if trouble := self.dispatcher.error:
+            raise UnavailableError(trouble)
+        return self.dispatcher.queue_slot(agent)
+
+    def refresh_caller(self, caller: Caller) -> Caller:
+        return self.tokens.refresh_caller(caller) if caller.uid < 0 else peers.refresh_caller(self.live.current, caller)
+
+    async def _apply(self, config: Snapshot) -> None:
+        own = {name: one for name, one in config.servers.items() if one.runs_on(config.runtime.node)}
+        for name in self.catalog.servers() - config.servers.keys():
+            self.catalog.withdraw(name)
+        self.federation.apply(own)
+        self.planning.configure(config)
+        peers.account_names.cache_clear()
+        # With roles, the table of routes says who may do what. Without, nobody else has any business here.
+        with suppress(FileNotFoundError):
+            self._socket.chmod(0o666 if config.runtime.roles else 0o600)
+        await self.triggers.reload()
+        if self.node:
+            self.node.on_reload()
+        await self.library.apply(config)
+
+    async def _describe(self, tool: str) -> Tool | None:
+        await self.federation.reach(tool.partition(".")[0])
+        offer = self.catalog.find(tool)
+        return offer.tool if offer else None
+
+    async def _on_tools(self, server: str, tools: Sequence[Tool]) -> None:
+        await self.catalog.update(server, tools)
+        self.planning.tools_changed()
+
+
+def _own_store(state: Path) -> Store:
+    if (state / MOVED).exists():
+        raise ConflictError(
+            f"the store in {state} has been moved to PostgreSQL, and going on from this copy could repeat effects; "
+            f"put cluster back in the Runtime document or, if the cluster never ran, remove {state / MOVED}"
+        )
+    return SqliteStore(state / DATABASE)

@@ -1,0 +1,170 @@
+"""The `advance` activity: take a run in hand, advance it until it waits or ends, and let go of it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from epicd.agent.advance import Progress
+from epicd.config.documents.cluster import ClusterConfig
+from epicd.daemon.cluster.workflows import ADVANCE, AdvanceResult, node_queue
+from epicd.daemon.dispatcher import QueueLimits
+from epicd.domain.errors import OtherNodeError, StoppingError, StoreError
+from epicd.domain.runs import Run, RunState
+from epicd.store.database import Store, Transaction
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+# A signal ends each of these waits. They are for one that was lost with its node.
+_IN_LINE_SECONDS, _LONGEST_WAIT_SECONDS = 60.0, 3600.0
+
+
+class RunActivities:
+    """A claim is the time at which Temporal began the attempt, so a node that returns from the dead has an old one."""
+
+    def __init__(
+        self,
+        store: Store,
+        cluster: ClusterConfig,
+        limits: QueueLimits,
+        advance: Callable[[str, int], Awaitable[Progress]],
+        expire: Callable[[Transaction], bool],
+        wake: Callable[[str], None],
+    ) -> None:
+        self._store = store
+        self._node = cluster.name
+        self.patience = cluster.timeout.total_seconds()
+        self._limits = limits
+        self._advance = advance
+        self._expire = expire
+        self._wake = wake
+        self.in_hand: dict[str, asyncio.Task[AdvanceResult | None]] = {}
+        self.draining = False
+        self._stalled = False
+
+    @activity.defn(name=ADVANCE)
+    async def advance(self, run_id: str) -> AdvanceResult:
+        """The work outlives an attempt that Temporal gives up: a call in flight should still have its outcome."""
+        claim = round(activity.info().started_time.timestamp() * 1e6)
+        shift = asyncio.create_task(self._shift(run_id, claim, self.in_hand.get(run_id)), name=run_id)
+        self.in_hand[run_id] = shift
+        shift.add_done_callback(lambda _: self.in_hand.get(run_id) is shift and self.in_hand.pop(run_id))
+        with suppress(asyncio.CancelledError):  # by Temporal or by the drain; the SDK would log it with a traceback
+            if then := await heartbeat_until(shift):
+                return replace(then, patience=self.patience)
+        raise retry_error()
+
+    async def _shift(
+        self, run_id: str, claim: int, earlier: asyncio.Task[AdvanceResult | None] | None
+    ) -> AdvanceResult | None:
+        """None if it is to be tried again, here or elsewhere."""
+        try:
+            if earlier:
+                await earlier
+            if self.draining:
+                return None
+            node, steps = None, 0
+            if await self._store.transact(partial(self._take, run_id, claim)):
+                try:
+                    while await self._advance(run_id, claim) == "continue":
+                        steps += 1
+                except OtherNodeError as there:
+                    node = there.node
+            then, let_in = await self._store.transact(partial(self._release, run_id, claim, node))
+        except StoppingError:
+            return None
+        except StoreError as error:
+            if not self._stalled:
+                log.error("runs cannot go on, and will be tried again: %s", error)
+            self._stalled = True
+            return None
+        except Exception:
+            log.exception("%s met an error that was not foreseen, and will be tried again", run_id)
+            return None
+        self._stalled = False
+        for other in let_in:
+            self._wake(other)
+        if then and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
+            return replace(then, wait=self.patience)  # it was sent here, so the nodes disagree on where the server is
+        return then
+
+    def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
+        run = tx.runs.get(run_id)
+        if run and run.state is RunState.WAITING and _seconds_left(tx, run) == 0:
+            self._expire(tx)
+            run = tx.runs.get(run_id)
+        if run is None or not run.state.active or run.claim >= claim:
+            return False
+        claims = tx.runs.claims
+        if claims.has_a_place(run.id) or (self._has_room(tx, run) and not self._is_behind(tx, run.id, run.trigger)):
+            claims.take(run.id, claim, self._node)
+            return True
+        claims.put_in_line(run.id, claim)
+        return False
+
+    def _release(
+        self, run_id: str, claim: int, bound_for: str | None, tx: Transaction
+    ) -> tuple[AdvanceResult | None, list[str]]:
+        if (run := tx.runs.get(run_id)) is None:
+            return AdvanceResult(), []
+        if run.claim > claim:
+            return None, []
+        if bound_for:
+            tx.runs.claims.keep_a_place(run.id)
+            return AdvanceResult(node=bound_for), []
+        if run.state.active and tx.runs.claims.waits_for_a_place(run.id):
+            return AdvanceResult(wait=_IN_LINE_SECONDS), self._let_in(tx, run)
+        tx.runs.claims.release(run.id)
+        return AdvanceResult(wait=None if run.state.ended else _seconds_left(tx, run)), self._let_in(tx, run)
+
+    def _let_in(self, tx: Transaction, like: Run) -> list[str]:
+        """The places that the agent has free go to those of its runs that have waited longest."""
+        let_in: list[str] = []
+        blocked: set[str | None] = set()
+        for run_id, trigger in tx.runs.claims.in_line(like.agent) if self._has_room(tx, like) else ():
+            if trigger in blocked or self._is_behind(tx, run_id, trigger):
+                blocked.add(trigger)
+                continue
+            tx.runs.claims.keep_a_place(run_id)
+            let_in.append(run_id)
+            if not self._has_room(tx, like):
+                break
+        return let_in
+
+    def _has_room(self, tx: Transaction, run: Run) -> bool:
+        return tx.runs.claims.places_taken(run.agent) < self._limits.of(run.agent).concurrency
+
+    def _is_behind(self, tx: Transaction, run_id: str, trigger: str | None) -> bool:
+        return bool(trigger and self._limits.one_at_a_time(trigger) and tx.runs.claims.is_behind(run_id, trigger))
+
+
+async def heartbeat_until(task: asyncio.Task[T]) -> T:
+    """The beats come from the event loop, so a node whose loop is stuck counts as lost."""
+    while not (await asyncio.wait([task], timeout=heartbeat_timeout() / 5))[0]:
+        activity.heartbeat()
+    return task.result()
+
+
+def heartbeat_timeout() -> float:
+    timeout = activity.info().heartbeat_timeout
+    assert timeout, "each workflow sets it"
+    return timeout.total_seconds()
+
+
+def retry_error() -> ApplicationError:
+    """The reason stays in the node's log, since it may quote a run."""
+    return ApplicationError("the node could not go on; its log says why", category=ApplicationErrorCategory.BENIGN)
+
+
+def _seconds_left(tx: Transaction, run: Run) -> float:
+    if run.state is not RunState.WAITING or (deadline := tx.runs.next_deadline(run.id)) is None:
+        return _LONGEST_WAIT_SECONDS
+    return min(max((datetime.fromisoformat(deadline) - datetime.now(UTC)).total_seconds(), 0), _LONGEST_WAIT_SECONDS)

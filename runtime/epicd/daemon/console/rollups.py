@@ -1,0 +1,98 @@
+"""Hourly sums of the audit log and of usage. Each row is read once, and only after someone opens a dashboard."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from functools import partial
+
+from epicd.domain import times
+from epicd.store.database import Store, Transaction
+from epicd.store.stats import SLICE, Counts, StatKey
+
+_Sums = defaultdict[StatKey, float]
+
+
+class _Tally(ABC):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._reading = asyncio.Lock()
+        self._since: str | None = None
+        self._sums: _Sums = defaultdict(float)
+
+    async def since(self, since: str, oldest_wanted: str) -> Counts:
+        """It may give earlier hours too. The store is read a slice at a time, so that runs go on meanwhile."""
+        async with self._reading:
+            if self._since is None or since < self._since:
+                await self._begin(since)
+                self._since, self._sums = since, defaultdict(float)
+            if self._since < oldest_wanted:
+                kept = {cell: amount for cell, amount in self._sums.items() if cell.hour >= oldest_wanted[:13]}
+                self._since, self._sums = oldest_wanted, defaultdict(float, kept)
+            passing = await self._catch_up()
+            return [*self._sums.items(), *passing]
+
+    def _add(self, counts: Counts) -> None:
+        for cell, amount in counts:
+            self._sums[cell] += amount
+
+    @abstractmethod
+    async def _begin(self, since: str) -> None: ...
+
+    @abstractmethod
+    async def _catch_up(self) -> Counts:
+        """Adds what is new, and gives what counts for now but may still change."""
+
+
+class AuditRollup(_Tally):
+    async def _begin(self, since: str) -> None:
+        self._after = await self._store.transact(lambda tx: tx.stats.last_record_before(since))
+
+    async def _catch_up(self) -> Counts:
+        head = await self._store.transact(lambda tx: tx.records.head())
+        # Only as far as the head was, or a busy daemon would never be caught up with.
+        while head and self._after < head[0]:
+            if (found := await self._store.transact(lambda tx: tx.stats.records(self._after))) is None:
+                break
+            self._add(found[0])
+            self._after = found[1]
+        return []
+
+
+class UsageRollup(_Tally):
+    async def _begin(self, since: str) -> None:
+        self._after = since[:13]
+        self._unsettled: list[str] = []
+
+    async def _catch_up(self) -> Counts:
+        now = times.now()
+        while self._after < now and (found := await self._store.transact(lambda tx: tx.stats.usage(self._after))):
+            self._add(found[0])
+            self._unsettled += found[1]
+            self._after = found[2]
+        set_aside: Counts = []
+        for end in range(len(self._unsettled), 0, -SLICE):
+            some = slice(max(0, end - SLICE), end)
+            settled, self._unsettled[some], estimates = await self._store.transact(partial(self._again, some))
+            self._add(settled)
+            set_aside += estimates
+        return [
+            *set_aside,
+            *((cell._replace(measure="estimated"), n) for cell, n in set_aside if cell.measure == "cost"),
+        ]
+
+    def _again(self, some: slice, tx: Transaction) -> tuple[Counts, list[str], Counts]:
+        return tx.stats.usage_again(self._unsettled[some])
+
+
+async def claims_since(store: Store, since: str) -> Counts:
+    """Read afresh, since a later claim can contradict an old one. The ledger keeps only so many for each agent."""
+
+    def read(after: int, tx: Transaction) -> tuple[Counts, int] | None:
+        return tx.stats.claims(after, since)
+
+    counts: Counts = []
+    after = 0
+    while found := await store.transact(partial(read, after)):
+        counts += found[0]
+        after = found[1]
+    return counts

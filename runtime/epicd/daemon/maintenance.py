@@ -1,0 +1,140 @@
+"""Work that comes with time: expiry, the outbox, telemetry, retention, and signing and forwarding the audit log."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from epicd.audit.log import AuditLog
+from epicd.audit.retention import prune
+from epicd.audit.sinks import Sinks
+from epicd.audit.syslog import SyslogForwarder
+from epicd.config.documents.runtime import AuditConfig
+from epicd.daemon.telemetry import TelemetryExporter
+from epicd.domain.errors import EpicdError
+from epicd.gate.decisions import DecisionService
+from epicd.jobs.service import JobService
+from epicd.notifications.sender import NotificationSender
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs import retention
+from epicd.runs.journal import Journal
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+_PRUNE_SECONDS = 3600
+
+
+class Maintenance:
+    def __init__(
+        self,
+        current: CurrentConfig,
+        journal: Journal,
+        audit: AuditLog,
+        decisions: DecisionService,
+        desk: JobService,
+        post: NotificationSender,
+    ) -> None:
+        self._current = current
+        self._journal = journal
+        self._audit = audit
+        self._decisions = decisions
+        self._desk = desk
+        self._post = post
+        self._forwarder: SyslogForwarder | None = None
+        self._is_leader = not audit.store.shared
+        self._sign_at = 0.0
+        self._prune_at = 0.0
+        self._pruned_under: object = None
+        self.exporter = TelemetryExporter(current, audit)
+        self.sinks = Sinks(audit, lambda: self._settings.sinks)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for job in (self._sign, self._export):
+                group.create_task(_repeat(job))
+            if not self._audit.store.shared:
+                await self.run_as_leader()
+
+    async def run_as_leader(self) -> None:
+        """In a cluster, one node at a time does this."""
+        self._is_leader = True
+        try:
+            async with asyncio.TaskGroup() as group:
+                for job in (self._expire, self._notify, self._forward, self._feed, self._prune):
+                    group.create_task(_repeat(job))
+        finally:
+            self._is_leader = not self._audit.store.shared
+            self._post.stop()
+
+    async def finish(self) -> None:
+        self._sign_at = 0
+        await _attempt(self._sign)
+        if self._is_leader:
+            await asyncio.gather(_attempt(self._forward), self.sinks.finish())
+        if self._forwarder:
+            self._forwarder.close()
+
+    @property
+    def _settings(self) -> AuditConfig:
+        return self._current().config.runtime.audit
+
+    async def _expire(self) -> None:
+        """In a cluster, each run's workflow has a timer for its own deadlines."""
+        store = self._audit.store
+        while await store.transact(
+            lambda tx: self._desk.expire(tx) or (not store.shared and self._decisions.expire(tx))
+        ):
+            pass
+
+    async def _notify(self) -> None:
+        await self._post.start_senders(self._audit.head[0])
+
+    async def _feed(self) -> None:
+        self.sinks.start_deliveries()
+
+    async def _export(self) -> None:
+        await self.exporter.flush(of_records=self._is_leader)
+
+    async def _sign(self) -> None:
+        if time.monotonic() >= self._sign_at:
+            await asyncio.to_thread(self._audit.sign)
+            self._sign_at = time.monotonic() + self._settings.checkpoint_every.total_seconds()
+
+    async def _forward(self) -> None:
+        address = self._settings.syslog
+        if self._forwarder and self._forwarder.address != address:
+            self._forwarder.close()
+            self._forwarder = None
+        if address:
+            self._forwarder = self._forwarder or SyslogForwarder(self._audit, address)
+            await self._forwarder.flush()
+
+    async def _prune(self) -> None:
+        """Each hour, and after each reload."""
+        settings, active = self._settings, self._current()
+        if time.monotonic() >= self._prune_at or self._pruned_under is not active:
+            self._prune_at, self._pruned_under = time.monotonic() + _PRUNE_SECONDS, active
+            some = partial(retention.drop_batch, self._journal, active.config.runtime.retention)
+            while await self._audit.store.transact(some):
+                pass
+            delivered = await self._audit.store.transact(self.sinks.last_delivered)
+            if count := await asyncio.to_thread(prune, self._audit, settings.max_age, settings.max_size, delivered):
+                log.info("pruned %d audit records", count)
+
+
+async def _repeat(job: Callable[[], Awaitable[None]]) -> None:
+    """All on the same beat, so that an idle daemon wakes once for them."""
+    while True:
+        pause = _TICK_SECONDS if await _attempt(job) else 5
+        await asyncio.sleep(pause - time.monotonic() % _TICK_SECONDS)
+
+
+async def _attempt(job: Callable[[], Awaitable[None]]) -> bool:
+    try:
+        await job()
+    except (EpicdError, OSError, ValueError) as error:
+        log.error("cannot %s: %s", job.__name__.strip("_"), error)
+        return False
+    return True

@@ -1,0 +1,133 @@
+"""Delegating with the embedded planner, which fills an argument with a value, and never with a whole sentence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+
+from epicd.agent.thinking import Thinking
+from epicd.config.documents.providers import EMBEDDED
+from epicd.domain.calls import Call, CallState, Proposal, Source
+from epicd.domain.delegation import GROUP, MAX_TASK, TOOL
+from epicd.domain.names import any_glob_matches, words
+from epicd.domain.planning import QueryAnswer, Stop
+from epicd.domain.tools import Tool
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import RunContext
+
+_POLITE = r"(?:(?:please|can you|could you),? )*"
+_HAND = r"(?:delegate|hand over|hand|forward|pass)"
+_FORMS = (
+    r"(?:ask|tell|have|let) {who}[,:]? (?:to )?(?P<task>\S.*)",
+    r"get {who} to (?P<task>\S.*)",
+    _HAND + r" (?:(?:this|it)(?: task)? )?to {who}[,:]? (?:to |the task of )?(?P<task>\S.*)",
+    r"delegate (?:the task of )?(?P<task>\S.*) to {who}\.?",
+    r"@?{who}[,:] (?P<task>\S.*)",
+)
+_QUOTES = ('""', "''", "“”")
+_JOINT = re.compile(r",? (?:and then|and|then) |[.;] (?:then )?", re.IGNORECASE)
+_HEDGE = re.compile(r"""["“`]|\B'|n't\b|\b(?:if|unless|when|not|never)\b""", re.IGNORECASE)
+_EMPTY = frozenset(
+    "about agent answer answers from have into question questions that their this what when which with".split()
+)
+_SHORTEST_WORD, _STEM, _MOST_JOINTS = 4, 6, 20
+_STEP = "delegated"  # all that was left of the request
+
+
+class DelegatingPlanner:
+    """Stands in front of the planner. A request that is addressed to a delegate is read by rule."""
+
+    def __init__(self, planner: Thinking, current: CurrentConfig) -> None:
+        self._planner = planner
+        self._current = current
+
+    async def plan(
+        self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> Proposal | Stop:
+        names, tool = context.definition.agent.delegates, self._tool(context)
+        if tool is None:
+            return await self._planner.plan(context, request, calls, background)
+        if calls and calls[-1].step == _STEP:
+            return Stop("done")
+        if found := parse_addressed(request, names):
+            return _proposal(tool, *found, Source("request"))
+        first, last = _split(request, names)
+        step = await self._planner.plan(context, first, calls, background)
+        if isinstance(step, Proposal):
+            return _whole(step, first) if step.tool == tool else step
+        if last and step.reason == "done" and calls and calls[-1].state is CallState.SUCCEEDED:
+            return _proposal(tool, *last, Source("request"))
+        chose_it = step.reason == "missing" and step.tool == tool
+        has_nothing = step.reason == "declined" and not context.attached
+        if not calls and (chose_it or has_nothing) and (name := self._best_match(request, names, 0 if chose_it else 1)):
+            return replace(_proposal(tool, name, request, Source("config")), confidence=0.5)
+        return replace(step, message=f"{step.message or ''} Nothing was handed to {last[0]}.".strip()) if last else step
+
+    async def answer(
+        self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> QueryAnswer | Stop | None:
+        return await self._planner.answer(context, request, calls, background)
+
+    async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
+        return await self._planner.reads(scopes)
+
+    async def excerpt(self, text: str, query: str, tokens: int) -> str:
+        return await self._planner.excerpt(text, query, tokens)
+
+    def _tool(self, context: RunContext) -> str | None:
+        config = self._current().config
+        if not context.definition.agent.delegates or config.runtime.orchestrator.provider != EMBEDDED:
+            return None
+        tools = (f"{name}.{TOOL}" for name, server in config.servers.items() if GROUP in server.builtin)
+        return next((tool for tool in tools if any_glob_matches(context.run.envelope.scopes, tool)), None)
+
+    def _best_match(self, request: str, names: Sequence[str], least: int) -> str | None:
+        """The one whose name and description share the most words with the request, if one does."""
+        config, asked = self._current().config, _stems(request)
+        found = filter(None, (config.remotes.get(name) or config.agents.get(name) for name in names))
+        shared = {one.name: len(asked & _stems(f"{one.name} {one.description or ''}")) for one in found}
+        best = [name for name, count in shared.items() if least <= count == max(shared.values())]
+        return best[0] if len(best) == 1 else None
+
+
+def parse_addressed(request: str, names: Sequence[str]) -> tuple[str, str] | None:
+    """The delegate and its task, as in "Ask responder to block 203.0.113.9"."""
+    text = request.strip()
+    for name in sorted(names, key=len, reverse=True) if len(text) <= MAX_TASK else ():
+        who = rf"(?:the )?(?:agent )?{'[-_ ]'.join(map(re.escape, re.split('[-_]', name)))}(?: agent)?"
+        for form in _FORMS:
+            if found := re.fullmatch(_POLITE + form.format(who=who), text, re.IGNORECASE | re.DOTALL):
+                task = found["task"]
+                is_quoted = task[0] + task[-1] in _QUOTES and task[0] not in task[1:-1]
+                return name, task[1:-1] if is_quoted else task
+    return None
+
+
+def _split(request: str, names: Sequence[str]) -> tuple[str, tuple[str, str] | None]:
+    """As in "List the logins, then ask billing to ...". What is conditional or quoted is left to the planner."""
+    for joint in islice(_JOINT.finditer(request[:MAX_TASK]), _MOST_JOINTS):
+        first = request[: joint.start()]
+        if _HEDGE.search(first):
+            break
+        if found := parse_addressed(request[joint.end() :], names):
+            return first, found
+    return request, None
+
+
+def _whole(step: Proposal, request: str) -> Proposal:
+    """A part of the request is taken for the task only if it was put in quotes."""
+    task, source = step.arguments.get("task"), step.sources.get("task")
+    if not source or source.kind != "request" or any(f"{pair[0]}{task}{pair[1]}" in request for pair in _QUOTES):
+        return step
+    sources = {**step.sources, "task": Source("request")}
+    return replace(step, arguments=step.arguments | {"task": request}, sources=sources, step=_STEP, doubt=None)
+
+
+def _stems(text: str) -> set[str]:
+    return {
+        word.removesuffix("s")[:_STEM] for word in words(text) if len(word) >= _SHORTEST_WORD and word not in _EMPTY
+    }
+
+
+def _proposal(tool: str, name: str, task: str, named_by: Source) -> Proposal:
+    return Proposal(tool, {"agent": name, "task": task}, {"agent": named_by, "task": Source("request")}, step=_STEP)

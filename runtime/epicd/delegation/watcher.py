@@ -1,0 +1,137 @@
+"""Stays with one remote task until it ends: through broken streams, long waits, silence and cancellation."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+
+from epicd.domain.delegation import OPEN, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
+from epicd.domain.errors import EpicdError
+
+TaskEnding = tuple[TaskState, str]
+SendTask = Callable[[RemoteAgentClient], AsyncGenerator[TaskUpdate]]
+
+# Seconds between looks at a task that has no open stream.
+_FIRST_PAUSE, _LONGEST_PAUSE_AT_WORK, _LONGEST_PAUSE = 0.1, 2, 15
+_GRACE_SECONDS = 5  # for a task's id to come, and then for it to be cancelled
+
+
+class RemoteTaskWatcher:
+    def __init__(
+        self,
+        task: RemoteTask,
+        expires_at: str,
+        connect: Callable[[], Awaitable[RemoteAgentClient]],
+        take: Callable[[TaskUpdate], Awaitable[None]],
+    ) -> None:
+        self._name, self._id, self._state = task.agent, task.remote_id, task.state
+        self._left = (datetime.fromisoformat(expires_at) - datetime.now(UTC)).total_seconds()
+        self._connect = connect
+        self._on_update = take
+        self._limit: asyncio.Timeout | None = None
+        self._cancelled = False
+        self._latest: TaskUpdate | None = None
+        self._pause = _FIRST_PAUSE
+        self._failing_since: float | None = None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._limit and not self._limit.expired():
+            self._limit.reschedule(_now() + (0 if self._id else _GRACE_SECONDS))
+
+    async def watch(self, send: SendTask | None = None) -> TaskEnding:
+        """`send` is used once, whatever comes of it."""
+        try:
+            async with asyncio.timeout(0 if self._cancelled and self._id else self._left) as self._limit:
+                ending = await self._listen(send)
+        except TimeoutError:
+            why = "the run was cancelled or steered" if self._cancelled else "the run expired"
+        except RemoteAgentError as error:
+            why = str(error)
+        else:
+            return await self._close_question(ending)
+        finally:
+            self._limit = None
+        return await self._abandon(why)
+
+    async def _listen(self, send: SendTask | None) -> TaskEnding:
+        while True:
+            patience = 0.0
+            try:
+                line = await self._connect()
+                patience = line.patience
+                if ending := await self._drain(send(line) if send else line.follow(self._id)):
+                    return ending
+            except RemoteAgentError as error:
+                if not self._id and error.kind in ("refused", "forgotten"):
+                    return "failed", f'"{self._name}" did not take the task: {error}'
+                if not self._id or error.kind == "forgotten":
+                    return "unknown", f'"{self._name}" may have done the task: {error}'
+                self._tolerate(error, patience)
+            except EpicdError as error:  # the gate's, just before the task would have left
+                return "failed", f"it was not sent: {error}"
+            if not self._id:
+                return "unknown", f'"{self._name}" may have done the task: its reply ended before the task did'
+            send = None
+            await asyncio.sleep(self._pause)
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE if self._state == "waiting" else _LONGEST_PAUSE_AT_WORK)
+
+    def _tolerate(self, error: RemoteAgentError, patience: float) -> None:
+        """While its people decide, an agent may be silent or away for as long as the run lasts."""
+        self._failing_since = self._failing_since or _now()
+        if self._state != "waiting" and (error.kind == "silent" or _now() - self._failing_since > patience):
+            raise error
+
+    async def _drain(self, reports: AsyncGenerator[TaskUpdate]) -> TaskEnding | None:
+        async with aclosing(reports):
+            async for report in reports:
+                if ending := await self._handle(report):
+                    return ending
+        return None
+
+    async def _handle(self, report: TaskUpdate) -> TaskEnding | None:
+        if report.state != self._state:
+            self._pause = _FIRST_PAUSE
+        self._id, self._state, self._failing_since = self._id or report.remote_id, report.state, None
+        if report != self._latest or "task" not in report.event:  # a look that finds nothing new is no event
+            self._latest = report
+            await self._on_update(report)
+        if report.state not in OPEN:
+            return report.state, report.text
+        if self._cancelled and self._id:
+            self.cancel()
+        await asyncio.sleep(0)  # one chunk may hold thousands of events
+        return None
+
+    async def _close_question(self, ending: TaskEnding) -> TaskEnding:
+        """A task that has asked a question would otherwise stay open there."""
+        if self._id and self._latest and self._latest.asks:
+            self._limit = None
+            with suppress(TimeoutError, RemoteAgentError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    await (await self._connect()).cancel(self._id)
+        return ending
+
+    async def _abandon(self, why: str) -> TaskEnding:
+        ending = None
+        with suppress(TimeoutError, RemoteAgentError):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                ending = await self._cancel_remote() if self._id else None
+        if ending is None:
+            return "unknown", f'{why}, and "{self._name}" may still be at the task, which could not be cancelled'
+        return ending if ending[0] == "succeeded" else (ending[0], f"{why}; {ending[1]}")
+
+    async def _cancel_remote(self) -> TaskEnding:
+        line, ending = await self._connect(), None
+        try:
+            ending = await self._handle(await line.cancel(self._id))
+        except RemoteAgentError as error:
+            if error.kind != "refused":  # as it is, when the task has just ended
+                raise
+        while not (ending := ending or await self._drain(line.follow(self._id))):
+            await asyncio.sleep(0.25)
+        return ending
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()

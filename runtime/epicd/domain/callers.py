@@ -1,0 +1,53 @@
+"""Who is asking. A caller comes from the channel, never from a request's body."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+TRIGGER_UID = -1  # the caller of a run that the configuration itself started
+
+
+class Role(StrEnum):
+    ADMIN = "admin"
+    OPERATOR = "operator"
+    VIEWER = "viewer"
+    CLIENT = "client"  # a program that may use the MCP gateway and A2A, and nothing else
+    AGENT_INTERNAL = "agent_internal"  # a process that the daemon started
+
+
+@dataclass(frozen=True)
+class Caller:
+    user: str
+    uid: int
+    groups: tuple[str, ...] = ()  # each by name, and by number
+    role: Role | None = None
+    tenant: str = ""  # empty for the host's own people
+
+    def sees_tenant(self, tenant: str) -> bool:
+        """The host's people see every tenant's work, and a tenant only its own."""
+        return self.tenant in ("", tenant)
+
+
+NOBODY = Caller("anonymous", TRIGGER_UID - 1)  # on the network, with no token
+
+
+@dataclass(frozen=True, kw_only=True)
+class Token:
+    id: str
+    number: int = 0
+    sha256: str
+    caller: Caller  # who its bearer is
+    issuer: str
+    state: Literal["active", "revoked"] = "active"
+    created_at: str
+    expires_at: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoginCode:
+    """Traded, once, for a console session."""
+
+    id: str  # its hash
+    number: int = 0
+    caller: Caller
+    expires_at: str

@@ -1,0 +1,170 @@
+"""The gate for what goes to providers and remote agents: envelope, endpoint, pause, budget, and a record of it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from hashlib import sha256
+from typing import Any
+
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.providers import Provider
+from epicd.domain import times
+from epicd.domain.chat import BeforeSend, TokenCounts
+from epicd.domain.cloud import SentPrompt, Usage
+from epicd.domain.errors import BudgetError, ConflictError, EpicdError, PausedError, ProviderError
+from epicd.domain.names import new_id
+from epicd.domain.runs import Run
+from epicd.domain.tools import CallContext
+from epicd.domain.values import Json, storable
+from epicd.egress.budgets import Budgets
+from epicd.gate.checks import CallChecker
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import check_uninterrupted, is_paused
+from epicd.runs.journal import DAEMON, Journal
+from epicd.store.database import Store, Transaction
+
+
+@dataclass(frozen=True)
+class EgressRequest:
+    purpose: str  # `answer`, `plan`, `batch`, `file`, `embedding` or `vectors`
+    subject: str  # the id of the run, batch or file
+    provider: Provider
+    agent: Agent | None
+    run: Run | None = None
+    actor: str = DAEMON
+    share: float = 1  # of the list price
+
+
+@dataclass
+class EgressPermit:
+    before_send: BeforeSend
+    before_request: Callable[[str, str, bytes], Coroutine[Any, Any, None]]  # keeps only the body's hash
+    requested: bool = False  # `witness_request` has recorded a request, which is owed an outcome
+    usage: Usage | None = None
+    warnings: list[str] = field(default_factory=list)
+    tokens: TokenCounts | None = None  # set by the sender, once the provider has said
+    settles_later: bool = False  # set by the sender of a batch
+
+
+class EgressGate:
+    def __init__(
+        self, store: Store, journal: Journal, current: CurrentConfig, checks: CallChecker, budgets: Budgets
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._current = current
+        self._checks = checks
+        self._budgets = budgets
+
+    @asynccontextmanager
+    async def permit(self, errand: EgressRequest, most: TokenCounts | None) -> AsyncIterator[EgressPermit]:
+        """`most` is the most tokens that it could use, if it uses any. Raises ProviderError, with no secret in it."""
+        stopped: list[EpicdError] = []
+
+        async def before_sending(record: Callable[..., None], *request: object) -> None:
+            try:
+                await self._store.transact(partial(record, errand, *request))
+            except EpicdError as error:
+                stopped.append(error)  # an SDK would report it as a fault of the network
+                raise
+
+        async def witness_request(method: str, url: str, body: bytes) -> None:
+            await before_sending(self._record_request, method, url, body)
+            passage.requested = True
+
+        passage = EgressPermit(partial(before_sending, self._record_body), witness_request)
+        try:
+            await self._store.transact(partial(self._admit, errand, most, passage))
+            yield passage
+        except (ProviderError, ConflictError) as error:
+            cause = stopped[0] if stopped else error
+            if stopped or (isinstance(cause, ProviderError) and not cause.billed):
+                passage.tokens = passage.tokens or TokenCounts()
+            reason = self._current().redactor.without_secrets(storable(str(cause)))
+            type_ = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
+            await self._store.transact(partial(self._close, errand, passage, type_, reason))
+            raise type(cause)(reason) from None
+        if (passage.usage or passage.requested) and not passage.settles_later:
+            await asyncio.shield(
+                self._store.transact(partial(self._close, errand, passage, "disclosure.answered", None))
+            )
+
+    async def record_task(self, context: CallContext, remote: str, url: str, body: bytes) -> None:
+        """Just before a task leaves for a remote agent. Raises EpicdError if it may not."""
+        run = context.run
+
+        def record(tx: Transaction) -> None:
+            if objection := self._checks.objection_to_sending(self._current(), run, url):
+                raise ProviderError(objection)
+            if is_paused(tx, run):
+                raise PausedError("effects are paused")
+            check_uninterrupted(tx, run)
+            sent = _store_body(tx, run.id, "task", "a2a", remote, url, body)
+            facts = {"purpose": "task", "model": f"a2a {remote}", "mode": "redacted"}  # It has real values.
+            self._journal.record(tx, "disclosure.sent", run, context.call, **(sent | facts))
+
+        await self._store.transact(record)
+
+    def _admit(self, request: EgressRequest, most: TokenCounts | None, passage: EgressPermit, tx: Transaction) -> None:
+        self._check(request, tx)
+        if most is not None:
+            reserved = self._budgets.reserve(tx, request.subject, request.agent, request.provider, most, request.share)
+            passage.usage, passage.warnings = reserved
+        for warning in passage.warnings:
+            self._record(tx, request, "budget.exceeded", reason=warning)
+
+    def _check(self, request: EgressRequest, tx: Transaction) -> None:
+        if objection := self._checks.objection_to_sending(self._current(), request.run, request.provider.url):
+            raise ProviderError(objection)
+        if is_paused(tx, request.run) if request.run else tx.pauses.covers(request.agent.name if request.agent else ""):
+            raise PausedError("effects are paused")
+        if request.run:
+            check_uninterrupted(tx, request.run)
+
+    def _record_body(self, request: EgressRequest, body: bytes, tx: Transaction) -> None:
+        """For each attempt, so a retry meets a pause that came meanwhile."""
+        self._check(request, tx)
+        provider = request.provider
+        sent = _store_body(tx, request.subject, request.purpose, provider.provider, provider.model, provider.url, body)
+        self._record(tx, request, "disclosure.sent", mode=request.agent and request.agent.disclosure, **sent)
+
+    def _record_request(self, request: EgressRequest, method: str, url: str, body: bytes, tx: Transaction) -> None:
+        self._check(request, tx)
+        sent = {"method": method, "endpoint": url, "sha256": sha256(body).hexdigest(), "bytes": len(body)}
+        self._record(tx, request, "disclosure.sent", **sent)
+
+    def _close(
+        self, request: EgressRequest, passage: EgressPermit, type_: str, reason: str | None, tx: Transaction
+    ) -> None:
+        usage = passage.usage and self._budgets.settle(
+            tx, passage.usage, request.provider, passage.tokens, request.share
+        )
+        used = usage and {"input": usage.input, "output": usage.output, "cost": usage.cost, "state": usage.state}
+        self._record(tx, request, type_, reason=reason, usage=used)
+
+    def _record(self, tx: Transaction, request: EgressRequest, type_: str, **data: Any) -> None:
+        about: Json = {
+            "purpose": request.purpose,
+            "model": request.provider.title,
+            "subject": None if request.run else request.subject,
+        }
+        agent = request.agent.name if request.agent else ""
+        self._journal.record(tx, type_, request.run, actor=request.actor, agent=agent, **about, **data)
+
+
+def _store_body(tx: Transaction, subject: str, purpose: str, provider: str, model: str, url: str, body: bytes) -> Json:
+    """Stores the body, and returns what its audit record says of it."""
+    sent = SentPrompt(
+        id=new_id("disclosure"),
+        subject=subject,
+        purpose=purpose,
+        provider=provider,
+        model=model,
+        endpoint=url,
+        body=body.decode(),
+        sha256=sha256(body).hexdigest(),
+        created_at=times.now(),
+    )
+    return {"endpoint": url, "sha256": tx.disclosures.add(sent).sha256, "bytes": len(body)}

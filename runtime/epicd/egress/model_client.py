@@ -1,0 +1,156 @@
+"""Prompts to models outside the daemon: veil, send through the outlet, restore."""
+
+import asyncio
+import math
+import time
+from collections import OrderedDict
+from dataclasses import asdict, dataclass
+from typing import Protocol
+
+from epicd.config import plugins
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.providers import EMBEDDED, Generator, Provider
+from epicd.domain.calls import DraftCall
+from epicd.domain.chat import BeforeSend, Chat, ChatReply, TextListener, TokenCounts
+from epicd.domain.errors import ProviderError
+from epicd.domain.planning import QueryChoice, Task
+from epicd.domain.runs import Run
+from epicd.domain.values import canonical, digest, storable
+from epicd.egress import prompt_builders, prompts
+from epicd.egress.gate import EgressGate, EgressRequest
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.pseudonyms import StreamRestorer
+from epicd.runs.context import RunContext
+
+CACHED_ANSWERS, CACHE_SECONDS = 256, 300
+_IMAGE_TOKENS = 5000
+_MAX_DRAFTS = 100
+
+
+class Providers(Protocol):
+    async def complete(
+        self, provider: Provider, chat: Chat, before_send: BeforeSend, listener: TextListener
+    ) -> ChatReply:
+        """Raises ProviderError."""
+
+
+@dataclass(frozen=True)
+class GeneratorReply:
+    text: str
+    invented: list[str]  # placeholders in it that were never sent
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class PlannerReply:
+    drafts: list[DraftCall]
+    text: str
+
+
+def max_tokens(chat: Chat, provider: Provider) -> TokenCounts:
+    """No tokenizer makes more tokens than there are bytes."""
+    texts = [
+        chat.system,
+        *(one.text for one in chat.messages),
+        canonical([vars(one) for one in (*chat.functions, *chat.invocations)]),
+    ]
+    images = sum(len(one.images) for one in chat.messages)
+    return TokenCounts(sum(len(text.encode()) for text in texts) + images * _IMAGE_TOKENS, provider.max_tokens)
+
+
+class ModelClient:
+    def __init__(self, current: CurrentConfig, egress: EgressGate, providers: Providers) -> None:
+        self._current = current
+        self._egress = egress
+        self._providers = providers
+        self._builders = plugins.PluginCaller()
+        self._answers: OrderedDict[str, tuple[float, str]] = OrderedDict()
+
+    async def generate_answer(self, context: RunContext, kept: Generator, listener: TextListener) -> GeneratorReply:
+        """The standing's results may be excerpts. Raises ProviderError."""
+        active, run = self._current(), context.run
+        generator = self._with_credentials(context.definition.agent, kept)
+        built, embedded = (
+            await prompt_builders.build_instructions(self._builders, active, context),
+            generator.provider == EMBEDDED,
+        )
+        filtered = await asyncio.to_thread(
+            prompts.for_answer, active, context, images=generator.images, embedded=embedded, built=built
+        )
+        asking = [run.agent, generator.model_dump(mode="json"), generator.settings]
+        name = digest([asking, run.caller.tenant, asdict(filtered.chat), filtered.key.originals])
+        until, text = self._answers.pop(name, (0.0, ""))
+        warnings: list[str] = []
+        if until <= time.monotonic():
+            restoring = StreamRestorer(filtered.key)
+            request = EgressRequest("answer", run.id, generator, context.definition.agent, run)
+            reply, warnings = await self._send(
+                request, filtered.chat, lambda piece: listener(restoring.feed(storable(piece)))
+            )
+            listener(restoring.finish())
+            text = storable(reply.text).strip()
+            until = time.monotonic() + CACHE_SECONDS
+        if generator.cache:
+            self._answers[name] = (until, text)
+            while len(self._answers) > CACHED_ANSWERS:
+                self._answers.popitem(last=False)
+        asked = "\n".join(message.text for message in filtered.chat.messages)
+        invented = [found for found in filtered.key.shape.findall(text) if found.replace("\\", "") not in asked]
+        return GeneratorReply(active.redactor.without_secrets(filtered.key.restore(text)), invented, warnings)
+
+    async def plan(self, agent: Agent | None, run: Run | None, task: Task) -> PlannerReply:
+        """The orchestrator's next calls among the task's tools, when it is not the embedded model."""
+        active = self._current()
+        orchestrator = active.config.runtime.orchestrator
+        filtered, tools = await asyncio.to_thread(
+            prompts.for_planning, active, agent, task, on_host=orchestrator.on_this_host
+        )
+        request = EgressRequest("plan", run.id if run else "", orchestrator, agent, run)
+        reply, _ = await self._send(request, filtered.chat, lambda _piece: None)
+        if any(one.name not in tools for one in reply.invocations):
+            raise ProviderError("it chose a tool that it was not offered")
+        if len(reply.invocations) > _MAX_DRAFTS:
+            raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
+        # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
+        drafts = [
+            DraftCall(tools[one.name].name, filtered.key.restore_value(one.arguments, tools[one.name].schema))
+            for one in reply.invocations
+        ]
+        return PlannerReply(drafts, filtered.key.restore(storable(reply.text)).strip())
+
+    async def choose_query(self, agent: Agent | None, run: Run | None, choice: QueryChoice) -> list[float]:
+        """The orchestrator's choice about a query, as log-probabilities. Empty if it may not see the values."""
+        active = self._current()
+        orchestrator = active.config.runtime.orchestrator
+        filtered = await asyncio.to_thread(prompts.for_choice, active, agent, choice, on_host=orchestrator.on_this_host)
+        if filtered is None:
+            return []
+        reply, _ = await self._send(
+            EgressRequest("plan", run.id if run else "", orchestrator, agent, run), filtered.chat, lambda _piece: None
+        )
+        number = next((one.arguments.get("number") for one in reply.invocations), None)
+        numbers = range(1, len(choice.options) + 1)
+        return [0.0 if one == number else -math.inf for one in numbers] if number in numbers else []
+
+    async def _send(self, request: EgressRequest, chat: Chat, listener: TextListener) -> tuple[ChatReply, list[str]]:
+        async with self._egress.permit(request, max_tokens(chat, request.provider)) as passage:
+            reply = await self._providers.complete(request.provider, chat, passage.before_send, listener)
+            passage.tokens = reply.tokens
+            # A planner that has nothing more to do may say nothing.
+            if reply.flaw or not (reply.text.strip() or chat.functions):
+                raise ProviderError(reply.flaw or "its answer is empty", billed=True)
+        return reply, passage.warnings
+
+    def _with_credentials(self, earlier: Agent, kept: Generator) -> Generator:
+        """Keys are not stored with a run. Today's key is used, and only for the endpoint that it was given for."""
+        agent = self._current().config.agents.get(earlier.name)
+        same = [
+            one for one in (agent.generators if agent else ()) if (one.provider, one.url) == (kept.provider, kept.url)
+        ]
+        if not same:
+            raise ProviderError("it is no longer configured")
+        # Two may differ only in what is not stored, and are then told apart by their order.
+        alike = [id(one) for one in earlier.generators if (one.title, one.url) == (kept.title, kept.url)]
+        today = ([one for one in same if one.model == kept.model][: alike.index(id(kept)) + 1] or same[:1])[-1]
+        unstored = {"api_key": today.api_key, "settings": today.settings}
+        return kept.model_copy(update=unstored | {"images": kept.images and today.images})

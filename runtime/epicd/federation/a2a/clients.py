@@ -1,0 +1,29 @@
+"""The way to each remote agent."""
+
+import ssl
+from pathlib import Path
+
+from epicd.config.documents.delegation import RemoteAgent
+from epicd.domain.delegation import RemoteAgentClient, RemoteAgentError
+from epicd.federation.a2a.protocol import A2AClient, CardCache
+from epicd.federation.a2a.rest import RestAgentClient
+from epicd.federation.a2a.transport import AgentTransport
+from epicd.federation.outbound import Outbound
+
+
+class RemoteAgentClients:
+    def __init__(self, folder: Path, outbound: Outbound) -> None:
+        self._folder = folder
+        self._outbound = outbound
+        self._cards = CardCache()
+
+    def client_for(self, remote: RemoteAgent, narrowed: tuple[str, ...] | None) -> RemoteAgentClient:
+        """Blocks. `narrowed` are the run's endpoints."""
+        try:
+            certificates = (self._folder / remote.ca).read_text("utf-8-sig") if remote.ca else None
+            if certificates is not None:
+                ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+        except (OSError, TypeError, ValueError) as error:
+            raise RemoteAgentError(f"its ca cannot be read: {error}", "refused") from None
+        wire = AgentTransport(remote, self._outbound, narrowed, certificates)
+        return RestAgentClient(wire) if remote.rest else A2AClient(wire, self._cards)

@@ -1,0 +1,131 @@
+"""HTTP to one remote agent: only to its own URLs, with a limit on silence and on size, and with faults told apart."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import httpx2
+from a2a.utils import errors
+from google.protobuf import json_format  # type: ignore[import-untyped, unused-ignore]
+
+from epicd.config.documents.delegation import RemoteAgent
+from epicd.domain import endpoints, times
+from epicd.domain.delegation import BeforeRequest, RemoteAgentError
+from epicd.domain.values import shorten
+from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
+
+MAX_BYTES = 8 << 20  # of one event, and of an answer
+
+_NOT_DELIVERED = (NotAllowedError, *NOT_CONNECTED)
+_NOT_OFFERED = (errors.UnsupportedOperationError, errors.MethodNotFoundError)
+_NOT_OFFERED_STATUSES = (404, 405, 406, 415, 501)
+_REFUSALS = (
+    errors.ContentTypeNotSupportedError,
+    errors.ExtensionSupportRequiredError,
+    errors.InvalidParamsError,
+    errors.InvalidRequestError,
+    errors.JSONParseError,
+    errors.TaskNotCancelableError,
+    errors.VersionNotSupportedError,
+)
+_MALFORMED = (json_format.Error, ValueError, TypeError, KeyError, AttributeError, RecursionError, httpx2.InvalidURL)
+
+
+class NotOfferedError(RemoteAgentError):
+    """The agent has no such operation, so it did nothing."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "refused")
+
+
+class AgentTransport:
+    def __init__(
+        self, remote: RemoteAgent, outbound: Outbound, narrowed: tuple[str, ...] | None, certificates: str | None
+    ) -> None:
+        self.remote = remote
+        self._outbound = outbound
+        self._narrowed = narrowed
+        self._certificates = certificates
+        self._before_send: BeforeRequest | None = None
+        self._in_doubt = False  # a request that may have been acted on has left
+        self._heard = False
+        self._status = 0
+        self.unparsed = 0
+        self.streams = False  # the latest reply is an event stream
+
+    def parsed(self) -> None:
+        """An event has come whole."""
+        self.unparsed, self._heard = 0, True
+
+    @asynccontextmanager
+    async def opened(self, before_send: BeforeRequest | None = None) -> AsyncIterator[httpx2.AsyncClient]:
+        """For one request, with its redirects. Raises LineError."""
+        remote = self.remote
+        self._before_send, self._in_doubt, self._heard, self._status, self.unparsed = before_send, False, False, 0, 0
+        try:
+            client = self._outbound.client(certificates=self._certificates)
+            # The limit is on each read, so any byte starts it afresh, those of an SSE comment too.
+            client.timeout = httpx2.Timeout(remote.timeout.total_seconds())
+            client.event_hooks["request"] = [self._confine, *client.event_hooks["request"], self._leave]
+            client.event_hooks["response"].insert(0, self._arrive)
+            async with client:
+                yield client
+        except (errors.A2AError, httpx2.HTTPError, OSError, *_MALFORMED) as error:
+            raise self._fault(error) from None
+
+    async def _confine(self, request: httpx2.Request) -> None:
+        """The allowlist alone would let a card send the task, and the credentials, to any other server on it."""
+        url, place = str(request.url), request.url.copy_with(query=None, userinfo=b"")
+        if not endpoints.allowed(url, self.remote.urls):
+            fix = "if it is the agent's own, list it under the RemoteAgent's endpoints"
+            raise NotAllowedError(f"it points to {shorten(str(place), 200)}; {fix}", request=request)
+        if self._narrowed is not None and not endpoints.allowed(url, self._narrowed):
+            raise NotAllowedError(f"{shorten(str(place), 200)} is outside the endpoints of this run", request=request)
+        request.headers.update(self.remote.auth.headers if self.remote.auth else {})
+
+    async def _leave(self, request: httpx2.Request) -> None:
+        if self._before_send and request.method == "POST":
+            await self._before_send(str(request.url), await request.aread())
+
+    async def _arrive(self, response: httpx2.Response) -> None:
+        self._status = response.status_code
+        self.streams = response.headers.get("content-type", "").lower().startswith("text/event-stream")
+        self._in_doubt |= response.request.method == "POST" and response.status_code in (301, 302, 303)
+        if isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Bounded(response.stream, self)
+
+    def _fault(self, error: Exception) -> RemoteAgentError:
+        cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
+        status, untouched = self._status, not (self._in_doubt or self._heard)
+        if isinstance(cause, httpx2.HTTPStatusError) and type(error) not in errors.A2A_ERROR_MAPPING:
+            said = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+            said += "; check its auth" * (status in (401, 403))
+        elif isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
+            return RemoteAgentError(f"it was silent for {times.format_duration(self.remote.timeout)}", "silent")
+        elif isinstance(cause, httpx2.RequestError):
+            said = str(cause) if isinstance(cause, NotAllowedError) else f"{type(cause).__name__}: {cause}".strip(": ")
+        else:
+            said = shorten(
+                str(error) if isinstance(error, errors.A2AError) else f"its reply is malformed: {error}", 500
+            )
+        if isinstance(error, errors.TaskNotFoundError):
+            return RemoteAgentError("it no longer knows the task", "forgotten" if not self._before_send else "broken")
+        if untouched and (isinstance(error, _NOT_OFFERED) or status in _NOT_OFFERED_STATUSES):
+            return NotOfferedError(said)
+        refused = isinstance(cause, _NOT_DELIVERED) or isinstance(error, _REFUSALS) or 400 <= status < 500
+        return RemoteAgentError(said, "refused" if untouched and refused else "broken")
+
+
+class _Bounded(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, wire: AgentTransport) -> None:
+        self._stream = stream
+        self._wire = wire
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._stream:
+            self._wire.unparsed += len(chunk)
+            if self._wire.unparsed > MAX_BYTES:
+                raise httpx2.ReadError(f"an event or a reply is larger than {MAX_BYTES >> 20} MiB")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

@@ -1,0 +1,101 @@
+"""The requests of one call. It knows which may be sent again, and what the call may have changed so far."""
+
+import asyncio
+from collections.abc import Mapping
+
+import httpx2
+
+from epicd.config.adapters.expressions import Variables
+from epicd.config.documents.adapter_steps import AdapterRequest
+from epicd.federation.rest.auth import Authenticator, LoginSession
+from epicd.federation.rest.drafts import RequestDraft
+from epicd.federation.rest.failures import OperationError
+from epicd.federation.rest.replies import ApiReply
+from epicd.federation.rest.transport import ApiTransport
+
+MAX_REQUESTS = 2000
+MAX_REDIRECTS = 3
+_RETRIES = 2
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+
+
+class CallRequests:
+    def __init__(self, wire: ApiTransport, identities: Mapping[str, Authenticator]) -> None:
+        self._wire = wire
+        self._identities = identities
+        self._sessions: dict[Authenticator, LoginSession] = {}
+        self._sent = 0
+        self._under_way = False
+        self.received = 0  # bytes
+        self.written = 0  # writes that the API accepted
+        self.in_doubt = False  # a write has left, and nothing says that it was refused or accepted
+
+    async def write(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> ApiReply:
+        """Sent once, whatever comes back."""
+        try:
+            reply = await self._once(request, draft, variables, writes=True)
+        except OperationError as error:
+            self.in_doubt = self.in_doubt and error.means == "unknown"
+            if error.signed_out and await self._forget_session(request.host):
+                raise OperationError(f"{error}. The next call signs in anew", error.means) from None
+            raise
+        self.in_doubt = False
+        self.written += 1
+        return reply
+
+    async def read(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> ApiReply:
+        """The gate tries a call again whose first request failed. Later ones are tried here, to keep the progress."""
+        renewed, retries = False, 0
+        while True:
+            try:
+                return await self._once(request, draft, variables, writes=False)
+            except OperationError as error:
+                if error.signed_out and await self._forget_session(request.host) and not renewed:
+                    renewed = True
+                    continue
+                passing = error.transient and error.retry_after <= _LONGEST_PAUSE
+                if not (passing and self._under_way and retries < _RETRIES):
+                    raise
+                await asyncio.sleep(error.retry_after or _FIRST_PAUSE * 2**retries)
+                retries += 1
+
+    async def end(self) -> None:
+        while self._sessions:
+            identity, session = self._sessions.popitem()
+            await identity.release(session)
+
+    async def _once(
+        self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool
+    ) -> ApiReply:
+        identity = self._identities[request.host]
+        if identity not in self._sessions:
+            self._sessions[identity] = await identity.hold()
+        session = self._sessions[identity]
+        for _ in range(MAX_REDIRECTS + 1):
+            self._sent += 1
+            if self._sent > MAX_REQUESTS:
+                raise OperationError(f"it takes more than {MAX_REQUESTS:,} requests")
+            signed = identity.signed(draft, session)
+            self.in_doubt = self.in_doubt or writes
+            response = await self._wire.send(signed, session.cookies)
+            self.received += len(response.content)
+            if writes or not response.has_redirect_location or response.status_code in request.accept:
+                reply = await self._wire.read(request, response, variables)
+                self._under_way = True
+                return reply
+            draft = _redirected(draft, response)
+        raise OperationError(f"it redirects more than {MAX_REDIRECTS} times")
+
+    async def _forget_session(self, host: str) -> bool:
+        identity = self._identities[host]
+        if not identity.signs_in or identity not in self._sessions:
+            return False
+        await identity.release(self._sessions.pop(identity), rejected=True)
+        return True
+
+
+def _redirected(draft: RequestDraft, response: httpx2.Response) -> RequestDraft:
+    try:
+        return draft.moved(response.headers["location"], keep_body=response.status_code in (307, 308))
+    except OperationError as error:
+        raise OperationError(f"it answered with a redirect, and {error}", signed_out=True) from None

@@ -1,0 +1,59 @@
+"""Sends one request to a server's API, once."""
+
+import asyncio
+
+import httpx2
+
+from epicd.config.adapters.binding import AdapterServer
+from epicd.config.adapters.expressions import Variables
+from epicd.config.documents.adapter_steps import AdapterRequest
+from epicd.domain.times import format_duration
+from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
+from epicd.federation.rest.failures import OperationError
+from epicd.federation.rest.replies import ApiReply, parse_reply
+from epicd.federation.secrets import Secrets
+
+_SHORTEST_SESSION = 16  # a shorter cookie, such as a language, would hide ordinary words
+_READ_INLINE_BYTES = 64 << 10
+
+
+class ApiTransport:
+    def __init__(self, server: AdapterServer, outbound: Outbound) -> None:
+        self._server = server
+        self.cookie_values = Secrets(())  # apart from tokens, which a cookie that keeps changing would crowd out
+        # Connecting gives up first, so that a request which never left is not taken for one that was lost.
+        self._client = outbound.client(seconds=server.timeout.total_seconds() / 2, certificates=server.certificates)
+
+    async def send(self, request: httpx2.Request, cookies: httpx2.Cookies) -> httpx2.Response:
+        """Raises FailureError."""
+        cookies.set_cookie_header(request)
+        try:
+            async with asyncio.timeout(self._server.timeout.total_seconds()):
+                response = await self._client.send(request, follow_redirects=False)
+        except TimeoutError:
+            limit = format_duration(self._server.timeout)
+            raise OperationError(f"it timed out: the API did not answer within {limit}", "unknown") from None
+        except NotAllowedError as error:
+            raise OperationError(str(error)) from None
+        except NOT_CONNECTED as error:
+            reason = f"cannot connect to {request.url.netloc.decode()}: {str(error) or type(error).__name__}"
+            if "certificate" in reason.lower():
+                raise OperationError(f"{reason}; name a private CA with ca") from None
+            raise OperationError(reason, "busy") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise OperationError(f"it gave no usable answer: {str(error) or type(error).__name__}", "unknown") from None
+        cookies.extract_cookies(response)
+        for cookie in response.cookies.jar:
+            if len(cookie.value or "") >= _SHORTEST_SESSION:
+                self.cookie_values.learn(cookie.value or "")
+        self._client.cookies.clear()  # each session has a jar of its own
+        return response
+
+    async def read(self, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> ApiReply:
+        """Raises FailureError."""
+        if len(response.content) > _READ_INLINE_BYTES:
+            return await asyncio.to_thread(parse_reply, self._server.definition, request, response, variables)
+        return parse_reply(self._server.definition, request, response, variables)
+
+    async def close(self) -> None:
+        await self._client.aclose()

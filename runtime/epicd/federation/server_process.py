@@ -1,0 +1,181 @@
+"""A server's process: its environment, its log, and its end."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from epicd.config.documents.server import Server
+from epicd.config.paths import find_program, program_path
+from epicd.domain.errors import UnavailableError
+from epicd.federation.outbound import MAX_REPLY_BYTES
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 1.0
+_LOG_LINES_A_MINUTE = 200
+# Leads the server's process group, and kills the group when the daemon's end of its stdin closes. Unlike a
+# parent-death signal, that reaches grandchildren too.
+_KEEPER = ("/bin/sh", "-c", "trap '' TERM INT HUP; read -r _; kill -KILL 0")
+
+
+class RunningProgram(Protocol):
+    """A server's program, in a sandbox or not."""
+
+    @property
+    def process(self) -> Process: ...
+
+    @property
+    def reason(self) -> str | None:
+        """Why its sandbox stopped it, if it did."""
+
+    def terminate(self) -> None: ...
+
+
+class FileHider(Protocol):
+    """Keeps the daemon's own files from a program that has no sandbox. Each method may raise UnavailableError."""
+
+    def wrap(self, command: Sequence[str], environment: Mapping[str, str]) -> tuple[list[str], dict[str, str]]: ...
+
+    async def renew(self, pid: int) -> None: ...
+
+
+class NotHiddenError(Exception):
+    """A file of the daemon's could not be hidden from a running server, so no call may go to that server."""
+
+
+class ServerProcess:
+    def __init__(self, name: str, running: RunningProgram, hiding: FileHider | None) -> None:
+        self._running = running
+        self._hiding = hiding
+        process = running.process
+        assert process.stdin and process.stdout and process.stderr
+        self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
+        self._name = name
+        self._process = process
+        self.last_error_line = ""
+
+    async def hide_new_files(self) -> None:
+        if self._hiding and self._process.returncode is None:
+            try:
+                await self._hiding.renew(self._process.pid)
+            except (UnavailableError, OSError) as error:
+                raise NotHiddenError(str(error)) from None
+
+    async def exited(self, within: float | None = None, every: float = 0.02) -> bool:
+        """`Process.wait` also waits for the pipes, which a grandchild may hold open."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(within):
+                while self._process.returncode is None:
+                    await asyncio.sleep(every)
+        return self._process.returncode is not None
+
+    async def exit_reason(self) -> str:
+        if not await self.exited(within=0.5):
+            return "it closed its output"
+        if self._running.reason:
+            return f"it was stopped: {self._running.reason}"
+        await asyncio.sleep(0.05)  # for the rest of its stderr
+        status = self._process.returncode or 0
+        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        return f"it {how}: {self.last_error_line}" if self.last_error_line else f"it {how}"
+
+    async def relay_stderr(self) -> None:
+        minute, lines = 0, 0
+        while True:
+            try:
+                line = await self._stderr.readline()
+            except ValueError:  # over the limit, and dropped
+                continue
+            if not line:
+                return
+            now = int(time.monotonic() // 60)
+            minute, lines = now, lines + 1 if now == minute else 1
+            if text := line[:2000].decode(errors="replace").strip():
+                self.last_error_line = text
+                if lines <= _LOG_LINES_A_MINUTE:
+                    log.info("%s: %s", self._name, text)
+            await asyncio.sleep(0 if lines <= _LOG_LINES_A_MINUTE else 0.0001)
+
+
+StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
+StartSandboxed = Callable[
+    [Server, Path], AbstractAsyncContextManager[RunningProgram]
+]  # starts that program of it in the sandbox
+MakeFileHider = Callable[[Server], FileHider]
+
+
+@asynccontextmanager
+async def start_server(
+    server: Server, folder: Path, confine: StartSandboxed, hide: MakeFileHider
+) -> AsyncIterator[ServerProcess]:
+    program, *arguments = server.command or ("",)
+    env = {"PATH": program_path(), **server.env}
+    found = find_program(program, folder, env)
+    if found is None:
+        hint = "; write each argument as an item of its own" if " " in program else ""
+        raise UnavailableError(f'there is no program "{program}" that can be run{hint}')
+    command = [found, *arguments]
+    if hiding := hide(server) if server.hide_daemon_files and not server.sandbox else None:
+        command, env = await asyncio.to_thread(hiding.wrap, command, env)
+    async with confine(server, Path(found)) if server.sandbox else _kept(command, env, folder) as running:
+        child = ServerProcess(server.name, running, hiding)
+        relay = asyncio.create_task(child.relay_stderr())
+        try:
+            yield child
+        finally:
+            try:
+                await _stop(child, running)
+            finally:
+                relay.cancel()
+
+
+@dataclass(frozen=True)
+class _Unconfined:
+    process: Process
+    group: int
+    reason: None = None
+
+    def terminate(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.group, signal.SIGTERM)
+
+
+@asynccontextmanager
+async def _kept(command: list[str], environment: dict[str, str], folder: Path) -> AsyncIterator[RunningProgram]:
+    keeper = await asyncio.create_subprocess_exec(
+        *_KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
+    )
+    assert keeper.stdin
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=environment,
+            cwd=folder,
+            process_group=keeper.pid,
+            limit=MAX_REPLY_BYTES,
+        )
+        try:
+            yield _Unconfined(process, keeper.pid)
+        finally:
+            process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
+    finally:
+        keeper.stdin.close()
+
+
+async def _stop(child: ServerProcess, running: RunningProgram) -> None:
+    """In the order that the MCP specification gives: close its input, then SIGTERM. What started it does the rest."""
+    child.stdin.close()
+    if not await child.exited(within=_GRACE_SECONDS):
+        running.terminate()
+        await child.exited(within=_GRACE_SECONDS)

@@ -1,0 +1,42 @@
+"""Keeps a trigger that fires again from asking for, or doing, what an earlier fire is still about."""
+
+from epicd.domain.calls import Call, CallState, Tier
+from epicd.domain.runs import Run
+from epicd.domain.values import digest
+from epicd.runs.journal import Entry, Journal
+from epicd.store.database import Transaction
+
+OPEN = (CallState.HELD, CallState.RUNNING, CallState.UNKNOWN)
+
+
+def dedupe_key(run: Run, call: Call) -> str | None:
+    return digest([run.trigger, call.tool, call.arguments]) if run.trigger else None
+
+
+def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:
+    """The same call, if a person has yet to decide it, or has done so since this run began."""
+    twin = tx.calls.get(id_) if run.trigger and (id_ := tx.approvals.newest_call(str(dedupe_key(run, call)))) else None
+    if twin and twin.state not in OPEN:
+        counts = twin.state in (CallState.SUCCEEDED, CallState.DENIED) and twin.run != run.id
+        return twin if counts and str(twin.ended_at) > run.created_at else None
+    return twin
+
+
+def with_unknown_outcome(tx: Transaction, run: Run, call: Call) -> Call | None:
+    found = tx.calls.unknown_from_trigger(run.trigger, call.tool) if run.trigger else []
+    return next((one for one in found if one.arguments == call.arguments), None)
+
+
+def wake_those_behind(journal: Journal) -> None:
+    """From now on, runs that wait for a twin are looked at again when it ends."""
+
+    def wake(tx: Transaction, entry: Entry) -> None:
+        if entry.run and entry.run.trigger and entry.call and entry.call.tier is Tier.APPROVE:
+            for run in tx.runs.blocked():
+                last = tx.calls.of(run.id)[-1:] if run.trigger == entry.run.trigger and run.id != entry.run.id else []
+                if last and dedupe_key(run, last[0]) == dedupe_key(entry.run, entry.call):
+                    journal.wake(tx, run)
+
+    for state in CallState:
+        if state not in OPEN:
+            journal.on(f"call.{state}", wake)

@@ -1,0 +1,70 @@
+"""Arguments that a Server or an Agent fixes. The gate fills them in, and no planner is shown their parameters."""
+
+from collections import OrderedDict
+from dataclasses import replace
+from typing import TypeVar
+
+from epicd.config.documents.agent import Agent
+from epicd.config.snapshot import Snapshot
+from epicd.domain.calls import Call, Proposal, Source, Trust
+from epicd.domain.names import glob_matches
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json, canonical
+
+T = TypeVar("T", Call, Proposal)
+_SOURCE = Source("config", detail="it is fixed", trust=Trust.INTERNAL)
+_KEPT = 256
+
+
+def for_tool(config: Snapshot, agent: Agent | None, name: str) -> Json:
+    """For the tool of this name, whether or not it has such parameters. The Server's word is final."""
+    server = config.servers.get(name.partition(".")[0])
+    own = [values for glob, values in agent.arguments.items() if glob_matches(glob, name)] if agent else []
+    return {key: value for values in (*own, server.arguments if server else {}) for key, value in values.items()}
+
+
+def accepted_by(tool: Tool, values: Json) -> Json:
+    parameters = tool.schema.get("properties")
+    return {key: value for key, value in values.items() if isinstance(parameters, dict) and key in parameters}
+
+
+def fill(call: T, values: Json) -> T:
+    """A value that the call already has stays, for the gate to compare."""
+    absent = {key: value for key, value in values.items() if key not in call.arguments}
+    if not absent:
+        return call
+    return replace(call, arguments=call.arguments | absent, sources={**call.sources, **dict.fromkeys(absent, _SOURCE)})
+
+
+def without(config: Snapshot, agent: Agent | None, call: Call) -> Json:
+    values = for_tool(config, agent, call.tool)
+    return {key: value for key, value in call.arguments.items() if key not in values}
+
+
+class FixedArgumentHider:
+    """Gives the same tuple each time, which is how the planner finds its index."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[int, str], tuple[tuple[Tool, ...], tuple[Tool, ...]]] = OrderedDict()
+
+    def shown_to(self, agent: Agent, tools: tuple[Tool, ...], config: Snapshot) -> tuple[Tool, ...]:
+        servers = {name: server.arguments for name, server in config.servers.items() if server.arguments}
+        if not servers and not agent.arguments:
+            return tools
+        if (key := (id(tools), canonical([servers, agent.arguments]))) not in self._kept:
+            shown = tuple(_without(tool, accepted_by(tool, for_tool(config, agent, tool.name))) for tool in tools)
+            self._kept[key] = (tools, shown)  # `tools` is held, so that its id stays its own
+            if len(self._kept) > _KEPT:
+                self._kept.popitem(last=False)
+        return self._kept[key][1]
+
+
+def _without(tool: Tool, values: Json) -> Tool:
+    if not values:
+        return tool
+    schema = tool.schema | {
+        "properties": {key: one for key, one in tool.schema["properties"].items() if key not in values}
+    }
+    if isinstance(required := schema.get("required"), list):
+        schema["required"] = [key for key in required if key not in values]
+    return replace(tool, schema=schema)

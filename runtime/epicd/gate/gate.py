@@ -1,0 +1,263 @@
+"""The gate for tool calls: judge, hold for a person, record the dispatch, send, record the outcome."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from datetime import timedelta
+
+from epicd.delegation import remote_tasks
+from epicd.domain import times
+from epicd.domain.calls import (
+    Call,
+    CallState,
+    MandatoryPreview,
+    Outcome,
+    Preview,
+    Proposal,
+    Source,
+    Tier,
+    least_trusted,
+)
+from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, StoppingError, StoreError
+from epicd.domain.names import any_glob_matches, new_id
+from epicd.domain.runs import Run
+from epicd.domain.tools import CallContext, Servers, Tool
+from epicd.domain.values import changed, shorten, storable
+from epicd.gate.catalog import Catalog
+from epicd.gate.checks import CallChecker, Judgement
+from epicd.gate.outcomes import OutcomeRecorder
+from epicd.gate.routing import CallRouter
+from epicd.gate.secret_arguments import SecretArguments
+from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.facts import with_trust
+from epicd.policy.redaction import restore
+from epicd.runs.admission import AdmittedRun
+from epicd.runs.children import ChildRuns
+from epicd.runs.context import RunContext, check_lease, check_uninterrupted, is_paused
+from epicd.runs.journal import Journal
+from epicd.runs.seals import Seals
+from epicd.store.database import Store, Transaction
+
+_MAX_STALL = timedelta(seconds=1)  # half of the least time after which a node is given up
+
+
+class Gate:
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        current: CurrentConfig,
+        checks: CallChecker,
+        seals: Seals,
+        servers: Servers,
+        children: ChildRuns,
+        catalog: Catalog,
+    ) -> None:
+        self._withholding = SecretArguments(store, catalog, seals)
+        self._catalog = catalog
+        self._children = children
+        self._store = store
+        self._journal = journal
+        self._current = current
+        self._checks = checks
+        self._seals = seals
+        self._servers = servers
+        self._throttle = Throttle(current, store)
+        self._outcomes = OutcomeRecorder(store, journal, current, seals)
+        self._routing = CallRouter(journal, current, seals)
+
+    def close(self) -> None:
+        """From now on nothing new is sent. What is in flight may finish."""
+        self._throttle.closed.set()
+
+    async def submit(self, context: RunContext, proposal: Proposal, start: AdmittedRun | None = None) -> Call:
+        """With `start`, the run is stored in the same commit as the decision."""
+        context, [proposal] = await self._replace_secrets(context, [proposal], start)
+        return await self._process(context, _new_call(context, proposal), stored=False, start=start)
+
+    async def submit_together(self, context: RunContext, proposals: Sequence[Proposal]) -> int:
+        """Sends them at once, and says how many it took. One that would be held is left, to be submitted alone."""
+        context, proposals = await self._replace_secrets(context, proposals)
+        passing = (self._process(context, _new_call(context, one), stored=False, alone=False) for one in proposals)
+        results = await asyncio.gather(*passing, return_exceptions=True)
+        if error := next((one for one in results if isinstance(one, BaseException)), None):
+            raise error
+        return sum(isinstance(one, Call) and one.state is not CallState.HELD for one in results)
+
+    async def resume(self, context: RunContext, call: Call) -> Call:
+        """A held call meets the policy of now, whatever it met before."""
+        return await self._process(context, call, stored=True)
+
+    async def check_in_flight(self, standing: RunContext, call: Call) -> Call:
+        """For a call that was dispatched and has no outcome. It stays `running` while another agent serves it."""
+        context = CallContext(standing.run, call)
+
+        def outcome(tx: Transaction) -> Outcome:
+            if known := self._children.outcome(tx, context) or remote_tasks.outcome(tx, self._journal, context):
+                return known
+            node = tx.records.sender(call.run, call.id)
+            what = f'the node "{node}" was lost' if node else "the daemon stopped"
+            return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
+
+        return await self._record_outcome(standing, call, await self._store.transact(outcome))
+
+    async def _replace_secrets(
+        self, context: RunContext, proposals: Sequence[Proposal], start: AdmittedRun | None = None
+    ) -> tuple[RunContext, Sequence[Proposal]]:
+        for one in proposals:  # a server that starts on demand has not yet said which parameters are secret
+            if not self._catalog.find(one.tool) and any_glob_matches(context.run.envelope.scopes, one.tool):
+                await self._servers.reach(one.tool.partition(".")[0])
+        return await self._withholding.replace_secrets(context, proposals, start)
+
+    async def _process(
+        self, context: RunContext, call: Call, *, stored: bool, alone: bool = True, start: AdmittedRun | None = None
+    ) -> Call:
+        run = context.run
+        judgement, unreachable = await self._judge(context, call, fresh=not stored)
+
+        def decide(tx: Transaction) -> Call:
+            if start:
+                start(tx)
+            check_uninterrupted(tx, run)
+            if not alone and (judgement.terms or is_paused(tx, run)):
+                return call
+            judged = self._routing.record_decision(tx, run, call, judgement, stored=stored)
+            approval = tx.approvals.of(call.id) if stored else None
+            return self._routing.route(tx, context, judged, judgement, unreachable, approval)
+
+        # It stands in line before its dispatch is recorded, so a crash or a pause meanwhile leaves nothing in doubt.
+        may_go = not (judgement.ending or unreachable) and (stored or not judgement.terms)
+        async with self._throttle.slot(call.server, run) if may_go else nullcontext(False) as waited:
+            if waited:
+                judgement, unreachable = await self._judge(context, call, fresh=not stored)
+            call = await self._store.transact(decide)
+            if call.state is not CallState.RUNNING or judgement.tool is None:
+                return call
+            outcome = await self._send(run, call, judgement.tool)
+        return await self._record_outcome(context, call, outcome)
+
+    async def _judge(self, context: RunContext, call: Call, *, fresh: bool = False) -> tuple[Judgement, str | None]:
+        unreachable = None
+        if any_glob_matches(context.run.envelope.scopes, call.tool):
+            unreachable = await self._servers.reach(call.server)
+            unreachable = unreachable and self._current().redactor.without_secrets(unreachable)
+        if self._throttle.closed.is_set():
+            raise StoppingError
+        judgement = await self._checks.judge(self._current, context, call, unreachable)
+        if fresh and judgement.tool and not (judgement.ending or unreachable):
+            judgement = await self._add_preview(context.run, judgement, judgement.tool)
+            if judgement.call.doubt != call.doubt:
+                judgement = await self._checks.judge(self._current, context, judgement.call, unreachable)
+        return judgement, unreachable
+
+    async def _add_preview(self, run: Run, judgement: Judgement, tool: Tool) -> Judgement:
+        """Nobody is asked to approve what cannot be done."""
+        call, secrets = judgement.call, self._seals.decrypt(run.withheld)
+
+        def clean(text: str) -> str:
+            return str(self._current().redactor.without_secrets(storable(text), secrets.values()))
+
+        try:
+            preview = await self._servers.preview(tool, restore(call.arguments, secrets), CallContext(run, call))
+        except ForbiddenError as error:
+            return Judgement(
+                changed(call, tier=Tier.DENY, rule="confinement", reason=clean(str(error))), CallState.DENIED
+            )
+        except EpicdError as error:
+            return Judgement(changed(call, reason=clean(str(error))), CallState.FAILED)
+        if preview is None:
+            return judgement
+        if isinstance(preview, MandatoryPreview):
+            call = changed(call, doubt="; ".join(filter(None, [call.doubt, preview.reason])))
+        shown = Preview(await asyncio.to_thread(clean, preview.diff), preview.base)
+        return changed(judgement, call=changed(call, preview=shown))
+
+    async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
+        # A node that stood still after the commit may have been given up, and the call made or ruled out since.
+        if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
+            await self._store.read(lambda tx: check_lease(tx, run))
+        arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
+        outcome = await self._servers.call(tool, arguments, CallContext(run, call))
+        await self._throttle.hold(call.server, outcome.retry_after)
+        return outcome
+
+    async def _record_outcome(self, context: RunContext, call: Call, outcome: Outcome) -> Call:
+        if outcome.state is CallState.RUNNING:
+            return call
+        in_doubt = False
+        with suppress(StoppingError, StoreError, ConflictError):  # the outcome that it has is then the one that counts
+            while self._may_retry(call, outcome) and (again := await self._retry(context, call, outcome)):
+                call, latest = again
+                in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
+        if in_doubt and outcome.state is CallState.FAILED:
+            outcome = Outcome(CallState.UNKNOWN, f"one attempt had no outcome, and a later one failed: {outcome.text}")
+        return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
+
+    def _may_retry(self, call: Call, outcome: Outcome) -> bool:
+        """Only on the operator's word that it does no harm. An approval is for one sending, whatever the tool."""
+        server = self._current().config.servers.get(call.server)
+        if server is None or call.attempts > server.retries or call.tier is Tier.APPROVE:
+            return False
+        transient = outcome.transient or outcome.state is CallState.UNKNOWN
+        return transient and outcome.retry_after <= LONGEST_HOLD_SECONDS and server.may_repeat(call.own_name)
+
+    async def _retry(self, context: RunContext, call: Call, earlier: Outcome) -> tuple[Call, Outcome] | None:
+        """It meets the policy of now, like any call. None if it may not go again."""
+        run = context.run
+
+        def redispatch(tx: Transaction) -> Call | None:
+            check_lease(tx, run)
+            if (tx.runs.get(run.id) or run).cancelled_by or is_paused(tx, run):
+                return None
+            if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
+                return None
+            secrets = self._seals.decrypt(run.withheld).values()
+            reason = shorten(self._current().redactor.without_secrets(storable(earlier.text), secrets), 500)
+            node = self._current().config.runtime.node
+            self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
+            return tx.calls.update(call, attempts=call.attempts + 1)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(0.25 * 2**call.attempts, 30) * random.uniform(0.5, 1)):
+                await self._throttle.closed.wait()
+        async with self._throttle.slot(call.server, run):
+            judgement, _ = await self._judge(context, call)
+            if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
+                return None
+            return again, await self._send(run, again, judgement.tool)
+
+
+def _new_call(context: RunContext, proposal: Proposal) -> Call:
+    earlier = [*context.background, *context.calls]
+    sources = {
+        name: with_trust(proposal.sources.get(name, Source("model")), context.run.trust, earlier)
+        for name in proposal.arguments
+    }
+    # What a client's model asks for is no person's word: it may have read the value anywhere.
+    if door := context.run.door:
+        outside = Source("model", detail=f"the {door.upper()} client gave it", trust=context.run.trust)
+        sources |= {name: outside for name, one in sources.items() if one.kind == "request"}
+    # A child's request is what its parent's call said, so a value in it is trusted no more than that was.
+    if context.parent_call and context.parent_call.sources:
+        inherited = least_trusted(context.parent_call.sources.values())
+        sources |= {
+            name: inherited
+            for name, one in sources.items()
+            if one.kind == "request" and inherited.kind in ("result", "model")
+        }
+    return Call(
+        id=new_id("call"),
+        run=context.run.id,
+        position=len(context.calls),
+        step=proposal.step,
+        tool=proposal.tool,
+        arguments=proposal.arguments,
+        sources=sources,
+        confidence=proposal.confidence,
+        doubt=proposal.doubt,
+        following=proposal.following,
+        state=CallState.HELD,
+        created_at=times.now(),
+    )

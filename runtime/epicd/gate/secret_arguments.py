@@ -1,0 +1,83 @@
+"""A value that fills a secret parameter is a secret everywhere, though only the planned call may show that."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from epicd.domain.calls import DraftCall, Proposal
+from epicd.domain.runs import Run
+from epicd.domain.values import Json, changed, strings
+from epicd.gate.catalog import Catalog
+from epicd.policy.redaction import with_stand_ins
+from epicd.policy.secret_parameters import secret_values
+from epicd.runs.admission import AdmittedRun
+from epicd.runs.context import RunContext, check_uninterrupted
+from epicd.runs.seals import Seals
+from epicd.store.database import Store, Transaction
+
+_SCREENED_INLINE = 20_000  # characters; longer arguments are screened off the event loop
+
+
+class SecretArguments:
+    def __init__(self, store: Store, catalog: Catalog, seals: Seals) -> None:
+        self._store = store
+        self._catalog = catalog
+        self._seals = seals
+
+    async def replace_secrets(
+        self, context: RunContext, proposals: Sequence[Proposal], start: AdmittedRun | None
+    ) -> tuple[RunContext, Sequence[Proposal]]:
+        """Puts a stand-in for each such value in the proposals, and in the stored request."""
+        if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
+            secrets = await asyncio.to_thread(self._secrets_in, proposals)
+        else:
+            secrets = self._secrets_in(proposals)
+        if not secrets:
+            return context, proposals
+
+        def withhold(tx: Transaction) -> tuple[RunContext, Sequence[Proposal]]:
+            if start:
+                start(tx)
+            check_uninterrupted(tx, context.run)
+            run = tx.runs.get(context.run.id)
+            if run is None or run.envelope.seal != self._seals.of_run(run):  # an edited row gets no new seal
+                return context, proposals
+            withheld = self._seals.decrypt(run.withheld)
+
+            def hide(value: Any) -> Any:
+                return with_stand_ins(value, secrets, withheld)
+
+            def hidden(proposal: Proposal) -> Proposal:
+                return replace(
+                    proposal,
+                    arguments=hide(proposal.arguments),
+                    sources={name: replace(one, detail=hide(one.detail)) for name, one in proposal.sources.items()},
+                    doubt=hide(proposal.doubt),
+                    following=proposal.following
+                    and tuple(replace(one, arguments=hide(one.arguments)) for one in proposal.following),
+                )
+
+            shown = [hidden(one) for one in proposals]
+            changes: Json = {
+                "input": hide(run.input),
+                "direct": run.direct and run.direct | {"arguments": hide(run.direct["arguments"])},
+                "steering": tuple(replace(one, text=hide(one.text)) for one in run.steering),
+            }
+            return replace(context, run=self._resealed(tx, run, changes, withheld)), shown
+
+        return await self._store.transact(withhold)
+
+    def _secrets_in(self, proposals: Sequence[Proposal]) -> list[Any]:
+        found = []
+        for proposal in proposals:
+            # What the configuration gives is in the run's definition already.
+            given = {name for name, source in proposal.sources.items() if source.kind == "config"}
+            own = DraftCall(proposal.tool, {name: one for name, one in proposal.arguments.items() if name not in given})
+            for call in (own, *(proposal.following or ())):
+                found += secret_values(call.arguments, self._catalog.schema_of(call.tool))
+        return found
+
+    def _resealed(self, tx: Transaction, run: Run, changes: Json, withheld: Json) -> Run:
+        envelope = changed(run.envelope, seal=self._seals.of_run(changed(run, **changes)))
+        return tx.runs.update(run, **changes, withheld=self._seals.encrypt(withheld), envelope=envelope)

@@ -1,0 +1,78 @@
+"""The automations that a run may make, see and delete: its caller's own, of its own agent."""
+
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+from epicd.config.documents.triggers import Schedule
+from epicd.domain import tenants, times
+from epicd.domain.errors import ForbiddenError, NotFoundError
+from epicd.domain.names import did_you_mean
+from epicd.domain.runs import Run
+from epicd.domain.values import Json
+from epicd.jobs.timetable import Timetable
+from epicd.jobs.trigger_runner import ActiveTrigger
+from epicd.jobs.triggers import TriggerRegistry, trigger_id
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.admission import RunLimits
+
+
+class AutomationService:
+    def __init__(
+        self, current: CurrentConfig, triggers: TriggerRegistry, scopes: Callable[[Run], Awaitable[tuple[str, ...]]]
+    ) -> None:
+        self._current = current
+        self._triggers = triggers
+        self._scopes = scopes
+
+    def check(self, run: Run) -> None:
+        """Raises ForbiddenError if this run may make none."""
+        # Or automations would breed, outlast a contract, and pass a client's words off as a person's.
+        if run.trigger or run.job or run.parent or run.door:
+            raise ForbiddenError("only a run that a person started may create an automation")
+        envelope, agent = run.envelope, self._current().config.definition(run.agent).agent
+        if (envelope.endpoints, envelope.max_calls, envelope.max_cost, tenants.unqualified(run.workspace)) != (
+            None,
+            None,
+            None,
+            agent.workspace,
+        ):
+            raise ForbiddenError("an automation cannot keep this run's limits on endpoints, calls, cost or workspace")
+
+    async def create(self, run: Run, name: str, schedule: Schedule) -> Json:
+        self.check(run)
+        limits = RunLimits(await self._scopes(run))
+        return _described(await self._triggers.create(run.caller, run.agent, name, schedule, limits, run))
+
+    def list_own(self, run: Run) -> list[Json]:
+        return [_described(one) for _, one in sorted(self._own(run).items())]
+
+    def find(self, run: Run, name: str) -> str:
+        agent, _, name = name.rpartition("/")
+        own, id_ = self._own(run), trigger_id(run.caller, agent or run.agent, name)
+        if id_ not in own:
+            raise NotFoundError(
+                f'{run.caller.user} has no automation "{id_}" that this agent runs{did_you_mean(id_, own)}'
+            )
+        return id_
+
+    async def delete(self, run: Run, name: str) -> Json:
+        await self._triggers.delete(run.caller, id_ := self.find(run, name), run)
+        return {"id": id_, "deleted": True}
+
+    def _own(self, run: Run) -> dict[str, ActiveTrigger]:
+        return {
+            id_: one
+            for id_, one in self._triggers.active.items()
+            if one.automation and (one.agent, one.automation.creator.uid) == (run.agent, run.caller.uid)
+        }
+
+
+def _described(armed: ActiveTrigger) -> Json:
+    following = Timetable(armed.trigger, armed.since).after(datetime.now(UTC))
+    settings = armed.trigger.model_dump(mode="json", include={"cron", "timezone", "every", "input"}, exclude_none=True)
+    return {
+        "id": armed.id,
+        "name": tenants.unqualified(armed.id.partition("/")[2]),
+        **settings,
+        "next": following and times.stamp(following),
+    }

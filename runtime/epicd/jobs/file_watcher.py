@@ -1,0 +1,104 @@
+"""Fires a `file` trigger. It looks on a timer, which works on any filesystem and across restarts."""
+
+import asyncio
+import logging
+import os
+import stat
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from epicd.domain.errors import BusyError, StoppingError, StoreError
+from epicd.domain.names import glob_matches, new_id
+from epicd.domain.values import Json, digest, parse_or_text, storable
+from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+from epicd.store.database import Store, Transaction
+
+log = logging.getLogger(__name__)
+
+MAX_CONTENT_BYTES = 1 << 20
+MAX_FILES = 100_000
+_LOOK_SECONDS, _RESTLESS_SECONDS = 0.5, 30
+_BEGUN = "/"  # kept among the names, which it can never be one of, once the files first found are noted
+
+
+class FileWatcher:
+    def __init__(self, store: Store, firing: TriggerRunner, root: Path, armed: Callable[[], ActiveTrigger]) -> None:
+        self._store = store
+        self._firing = firing
+        self._armed = armed
+        self._path = root / str(armed().trigger.file)
+        self._seen: dict[str, str] | None = None
+        self._changing: dict[str, tuple[str, float]] = {}
+        self.error: str | None = None
+
+    async def run(self) -> None:
+        while True:
+            pause = _LOOK_SECONDS
+            try:
+                marks, seconds = await asyncio.to_thread(self._scan)
+                pause = max(pause, 200 * seconds)  # however large the folder, it takes a small share of the time
+                await self._compare(marks)
+                self.error = None
+            except StoppingError:
+                return
+            except (OSError, BusyError, StoreError) as error:
+                if str(error) != self.error:
+                    log.warning("%s cannot fire for now: %s", self._armed().id, error)
+                self.error = str(error)
+            await asyncio.sleep(pause)
+
+    async def _compare(self, marks: dict[str, str]) -> None:
+        id_ = self._armed().id
+
+        def begin(tx: Transaction) -> dict[str, str]:
+            if not tx.trigger_state.seen(id_):
+                tx.trigger_state.mark_seen(id_, marks | {_BEGUN: ""})
+            return {name: mark for name, mark in tx.trigger_state.seen(id_).items() if name != _BEGUN}
+
+        seen = self._seen = await self._store.transact(begin) if self._seen is None else self._seen
+        # An empty folder may be a mount that is away. Its files are not new when they come back.
+        if marks and (gone := seen.keys() - marks.keys()):
+            await self._store.transact(lambda tx: tx.trigger_state.forget_seen(id_, gone))
+            seen = self._seen = {name: mark for name, mark in seen.items() if name not in gone}
+        before, now = self._changing, time.monotonic()
+        changed = {name: mark for name, mark in sorted(marks.items()) if seen.get(name) != mark}
+        self._changing = {name: (mark, before.get(name, ("", now))[1]) for name, mark in changed.items()}
+        for name, mark in changed.items():
+            if name in before and (before[name][0] == mark or now - before[name][1] > _RESTLESS_SECONDS):
+                await self._fire(name, mark)
+                seen[name] = mark
+                del self._changing[name]
+
+    async def _fire(self, name: str, mark: str) -> None:
+        armed, event = self._armed(), await asyncio.to_thread(self._read, name)
+        # Each node of a cluster sees the change, and all must give it the same key.
+        key = f"file-{digest([name, mark, str(armed.since)])}" if self._store.shared else new_id("file")
+        await self._firing.fire(
+            armed, TriggerEvent(key, event), lambda tx: tx.trigger_state.mark_seen(armed.id, {name: mark})
+        )
+
+    def _scan(self) -> tuple[dict[str, str], float]:
+        started, pattern, marks = time.thread_time(), self._path.name, {}
+        with suppress(FileNotFoundError):
+            for name in os.listdir(self._path.parent) if "*" in pattern else [pattern]:  # noqa: PTH208
+                hidden = name.startswith(".") and not pattern.startswith(".")
+                if hidden or name != storable(name) or not glob_matches(pattern, name):
+                    continue
+                with suppress(FileNotFoundError):
+                    status = (self._path.parent / name).stat(follow_symlinks="*" not in pattern)
+                    if stat.S_ISREG(status.st_mode):
+                        marks[name] = f"{status.st_size} {status.st_mtime_ns}"
+                if len(marks) > MAX_FILES:
+                    raise OSError(f"more than {MAX_FILES:,} files match {self._path}")
+        return marks, time.thread_time() - started
+
+    def _read(self, name: str) -> Json:
+        """Whoever can write to the folder must not be able to point a link at the daemon's own files."""
+        path, content = self._path.parent / name, None
+        flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if "*" in self._path.name else 0)
+        with suppress(OSError, UnicodeDecodeError), os.fdopen(os.open(path, flags), "rb") as file:
+            if len(data := file.read(MAX_CONTENT_BYTES + 1) or b"") <= MAX_CONTENT_BYTES:
+                content = parse_or_text(storable(data.decode("utf-8-sig").replace("\r\n", "\n")))
+        return {"path": str(path), "name": name, "content": content}

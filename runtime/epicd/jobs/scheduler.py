@@ -1,0 +1,82 @@
+"""Fires `cron` and `every` triggers. APScheduler only wakes us: what is due is worked out afresh each time."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from apscheduler.triggers.base import BaseTrigger
+
+from epicd.domain import times
+from epicd.domain.errors import StoppingError, StoreError
+from epicd.jobs.timetable import Timetable
+from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+
+log = logging.getLogger(__name__)
+
+GRACE = timedelta(minutes=1)
+_CHECK_SECONDS = 2
+
+
+class _Wakings(BaseTrigger):  # type: ignore[misc]
+    def __init__(self, timetable: Timetable) -> None:
+        self._timetable = timetable
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return min(self._timetable.after(now), now + timedelta(days=30))  # the loop's timers cannot wait for ever
+
+
+class Scheduler:
+    def __init__(self, firing: TriggerRunner) -> None:
+        self._firing = firing
+        self._armed: Mapping[str, ActiveTrigger] = {}
+        # By default a job that is a second late is dropped, and so is one whose last turn has not returned.
+        defaults = {"misfire_grace_time": None, "max_instances": 3}
+        self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
+        self._scheduler.start(paused=True)
+
+    def arm(self, armed: Mapping[str, ActiveTrigger]) -> None:
+        old, self._armed = self._armed, armed
+        for id_ in old.keys() - armed.keys():
+            self._scheduler.remove_job(id_)
+        for id_, one in armed.items():
+            if id_ not in old or old[id_].since != one.since:
+                self._look_now(one)
+
+    async def run(self) -> None:
+        """APScheduler sleeps by the steady clock, so it is woken when the time of day is set, or after a suspend."""
+        self._scheduler.resume()
+        try:
+            offset = time.time() - time.monotonic()
+            while True:
+                await asyncio.sleep(_CHECK_SECONDS)
+                if abs(moved := time.time() - time.monotonic() - offset) > 1:
+                    log.info("the clock was moved by %+.0f seconds", moved)
+                    offset += moved
+                    for one in self._armed.values():
+                        self._look_now(one)
+        finally:
+            self._scheduler.pause()
+
+    def _look_now(self, armed: ActiveTrigger) -> None:
+        wakings, now = _Wakings(Timetable(armed.trigger, armed.since)), datetime.now(UTC)
+        self._scheduler.add_job(self._due, wakings, [armed.id], id=armed.id, next_run_time=now, replace_existing=True)
+
+    async def _due(self, id_: str) -> None:
+        while armed := self._armed.get(id_):
+            now = datetime.now(UTC)
+            if (due := Timetable(armed.trigger, armed.since).latest(now)) is None:
+                return
+            missed = now - due > GRACE and armed.trigger.missed == "skip"
+            skip = f"it was missed: it was due at {times.stamp(due)[:19]}Z" if missed else None
+            try:
+                await self._firing.fire(armed, TriggerEvent(times.stamp(due), skip=skip))
+            except StoreError as error:
+                log.error("cannot fire %s, and will try again: %s", id_, error)
+                await asyncio.sleep(5)
+            except StoppingError:
+                return
+            else:
+                return

@@ -1,0 +1,150 @@
+"""What people do with jobs: submit, run, stop, supply and evaluate them."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from epicd.domain import times
+from epicd.domain.callers import TRIGGER_UID, Caller
+from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
+from epicd.domain.jobs import Artifact, Job, JobState
+from epicd.domain.names import any_glob_matches, new_id
+from epicd.jobs import artifacts
+from epicd.jobs.contract import PERSON, Contract, parse_deadline
+from epicd.jobs.lifecycle import JobLifecycle
+from epicd.jobs.trigger_runner import ReserveSlot
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.tenancy import may_see_work
+from epicd.runs.admission import Admission, RunLimits, RunRequest
+from epicd.runs.journal import DAEMON, Journal
+from epicd.store.database import Store, Transaction
+
+
+class JobService:
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        current: CurrentConfig,
+        admission: Admission,
+        lifecycle: JobLifecycle,
+        room: ReserveSlot,
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._current = current
+        self._admission = admission
+        self._lifecycle = lifecycle
+        self._room = room
+
+    def may_see(self, caller: Caller, job: Job) -> bool:
+        return may_see_work(caller, self._current().config, job.agent, job.caller.tenant)
+
+    def get(self, tx: Transaction, caller: Caller, id_: str, *states: JobState) -> Job:
+        job = tx.jobs.get(id_)
+        if job is None or not self.may_see(caller, job):
+            raise NotFoundError(f'there is no job "{id_}"; `epicctl jobs` lists them')
+        state = JobState.EXPIRED if job.expires_at and job.expires_at <= times.now() else job.state
+        if states and state not in states:
+            raise ConflictError(f"{job.id} is {state}, and this is for a job that is {' or '.join(states)}")
+        return job
+
+    async def submit(self, caller: Caller, contract: Contract) -> Job:
+        self._check(caller, contract)
+        deadline = parse_deadline(contract.deadline)
+        if deadline <= times.now():
+            raise InvalidError("the deadline has already passed")
+        job = Job(
+            id=new_id("job"),
+            agent=contract.agent,
+            contract=contract.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True),
+            caller=caller,
+            deadline=deadline,
+            expires_at=deadline,
+            created_at=times.now(),
+        )
+
+        def add(tx: Transaction) -> Job:
+            self._journal.record(
+                tx, "job.submitted", actor=caller.user, agent=job.agent, job=job.id, contract=job.contract
+            )
+            return tx.jobs.add(job)
+
+        return await self._store.transact(add)
+
+    async def run(self, caller: Caller, id_: str, trace: str | None) -> None:
+        """With the authority of whoever runs it, under the configuration of now."""
+        job = await self._store.transact(lambda tx: self.get(tx, caller, id_, JobState.SUBMITTED))
+        if job.caller.tenant != caller.tenant:
+            raise ForbiddenError(f"{job.id} is a tenant's, and only its own people may run it")
+        contract = Contract.model_validate(job.contract)
+        self._check(caller, contract)
+        limits, longest = contract.limits, self._current().config.definition(job.agent).agent.expires
+        span = min(limits.time or longest, longest, datetime.fromisoformat(job.deadline) - datetime.now(UTC))
+        narrowing = RunLimits(contract.scopes, None, span, limits.steps, limits.cost)
+        start = self._admission.prepare(caller, RunRequest(job.agent, narrowing, contract.input, job=id_, trace=trace))
+
+        def begin(tx: Transaction) -> None:
+            found, until = self.get(tx, caller, id_, JobState.SUBMITTED), times.after(span)
+            changes = {"caller": caller, "started_at": times.now(), "expires_at": until}
+            self._lifecycle.move(tx, found, JobState.RUNNING, caller.user, **changes)
+            run = start(tx)  # which ends the job at once if its request is refused
+            tx.jobs.update(self.get(tx, caller, id_), run=run.id)
+
+        with self._room(job.agent):
+            await self._store.transact(begin)
+
+    def stop(self, tx: Transaction, caller: Caller, id_: str, reason: str | None) -> None:
+        job = self.get(tx, caller, id_, JobState.SUBMITTED, JobState.RUNNING, JobState.EVALUATING)
+        said = f"{caller.user} stopped it" + (f": {self._current().redactor.without_secrets(reason)}" if reason else "")
+        self._lifecycle.abort(tx, job, JobState.STOPPED, caller, said)
+
+    def supply(self, tx: Transaction, caller: Caller, id_: str, name: str, value: object) -> Artifact:
+        """`value` has had its secrets taken out."""
+        job = self.get(tx, caller, id_, JobState.RUNNING, JobState.EVALUATING)
+        _check_no_evaluator_at_work(tx, job)
+        if (origin := job.contract["artifacts"].get(name, {}).get("from")) not in (None, PERSON):
+            raise ConflictError(f'the artifact "{name}" comes from {origin}, and nobody can supply it')
+        artifact = artifacts.add(tx, self._journal, job, name, value, caller.user)
+        if job.state is JobState.EVALUATING:
+            self._lifecycle.request_evaluation(tx, job)
+        return artifact
+
+    def evaluate(self, tx: Transaction, caller: Caller, id_: str, passed: bool, reason: str | None) -> None:
+        job = self.get(tx, caller, id_, JobState.EVALUATING)
+        _check_no_evaluator_at_work(tx, job)
+        if lacking := artifacts.missing(tx, job):
+            raise ConflictError(f"{job.id} cannot be evaluated without its artifacts: {', '.join(lacking)}")
+        self._lifecycle.record_evaluation(
+            tx, job, caller.user, passed, self._current().redactor.without_secrets(reason)
+        )
+
+    def expire(self, tx: Transaction) -> bool:
+        """Whether there may be more."""
+        overdue = tx.jobs.overdue(times.now(), 100)
+        for job in overdue:
+            reason = "its deadline passed" if job.deadline <= times.now() else "its time ran out"
+            self._lifecycle.abort(tx, job, JobState.EXPIRED, Caller(DAEMON, TRIGGER_UID), reason)
+        return bool(overdue)
+
+    def _check(self, caller: Caller, contract: Contract) -> None:
+        """That the caller could ask these agents for the same themselves."""
+        active, evaluator = self._current(), contract.evaluator
+        request = RunRequest(contract.agent, RunLimits(contract.scopes), contract.input)
+        self._admission.prepare(caller, request)
+        if evaluator:
+            self._admission.prepare(
+                caller, replace(request, agent=evaluator.agent, narrowing=RunLimits(), input=evaluator.input)
+            )
+        inputs, whole = [contract.input, evaluator and evaluator.input], contract.model_dump_json()
+        if active.redactor.without_secrets(inputs) != inputs or active.redactor.without_known(whole) != whole:
+            raise InvalidError("a contract is kept as it is, so it cannot hold a secret")
+        scopes = active.config.definition(contract.agent).agent.tools if contract.scopes is None else contract.scopes
+        for name, required in contract.artifacts.items():
+            if required.tool and not any_glob_matches(scopes, required.tool):
+                raise InvalidError(f'the artifact "{name}" comes from {required.from_}, which the job may not call')
+
+
+def _check_no_evaluator_at_work(tx: Transaction, job: Job) -> None:
+    run = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
+    if run and not run.state.ended:
+        raise ConflictError(f"the evaluator of {job.id} is at work, in {run.id}")

@@ -1,0 +1,148 @@
+"""Turns a trigger's fire into a run. The two are stored together, under a key that can be used once."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from epicd.config.documents.triggers import Trigger
+from epicd.config.expressions import EVENTS, ExpressionError
+from epicd.domain import times
+from epicd.domain.callers import TRIGGER_UID, Caller, Role
+from epicd.domain.errors import BusyError, ForbiddenError, InvalidError, NotFoundError
+from epicd.domain.names import new_id
+from epicd.domain.runs import Run
+from epicd.domain.triggers import Automation, Fire
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.admission import Admission, RunLimits, RunRequest
+from epicd.runs.journal import DAEMON, Journal
+from epicd.store.database import Store, Transaction
+
+ReserveSlot = Callable[[str], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class ActiveTrigger:
+    id: str  # AGENT/NAME
+    trigger: Trigger
+    since: datetime
+    automation: Automation | None = None
+
+    @property
+    def agent(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def tenant(self) -> str:
+        return self.automation.creator.tenant if self.automation else ""
+
+
+@dataclass(frozen=True)
+class TriggerEvent:
+    key: str
+    event: object = None
+    skip: str | None = None  # why it is only to be recorded
+    by: Caller | None = None  # the person who fired it by hand
+    trace: str | None = None
+
+
+class TriggerRunner:
+    def __init__(
+        self,
+        store: Store,
+        journal: Journal,
+        current: CurrentConfig,
+        admission: Admission,
+        room: ReserveSlot,
+        as_of_now: Callable[[Caller], Caller],
+    ) -> None:
+        self._store = store
+        self._journal = journal
+        self._current = current
+        self._admission = admission
+        self._room = room
+        self._as_of_now = as_of_now
+        self.outdated = asyncio.Event()  # another node has armed a trigger anew
+
+    async def fire(
+        self, armed: ActiveTrigger, occasion: TriggerEvent, also: Callable[[Transaction], None] | None = None
+    ) -> Fire:
+        """A full queue skips a schedule's fire. For an event it raises BusyError, since that can be offered again."""
+        with ExitStack() as stack:
+            start = None
+            try:
+                if not occasion.skip:
+                    stack.enter_context(self._room(armed.agent))
+                    start = await asyncio.to_thread(self._prepare, armed, occasion)
+            except BusyError as error:
+                if occasion.by or not armed.trigger.timed:
+                    raise
+                occasion = replace(occasion, skip=str(error))
+            except (ForbiddenError, NotFoundError, InvalidError) as error:
+                occasion = replace(occasion, skip=str(error))
+
+            def record(tx: Transaction) -> Fire | None:
+                if self._store.shared and not occasion.by and not _is_in_force(tx, armed):
+                    return None
+                if also:
+                    also(tx)
+                return self._record(tx, armed, occasion, start)
+
+            if fire := await self._store.transact(record):
+                return fire
+            self.outdated.set()
+            return Fire(id="", trigger=armed.id, key=occasion.key, state="duplicate", created_at=times.now())
+
+    def _prepare(self, armed: ActiveTrigger, occasion: TriggerEvent) -> Callable[[Transaction], Run]:
+        trigger, automation = armed.trigger, armed.automation
+        try:
+            wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": occasion.event})
+        except ExpressionError as error:
+            raise InvalidError(f"its condition cannot be evaluated: {error}") from None
+        if not wanted:
+            raise InvalidError("its condition is false")
+        caller = occasion.by or Caller(f"trigger:{armed.id}", TRIGGER_UID, role=Role.AGENT_INTERNAL)
+        if automation and not occasion.by:
+            caller = self._as_of_now(automation.creator)
+            if caller.role not in (Role.ADMIN, Role.OPERATOR):
+                raise ForbiddenError(f"{caller.user}, who made it, may no longer run agents")
+        limits = RunLimits(automation.scopes if automation else None)
+        request = RunRequest(
+            armed.agent, limits, trigger.input, event=occasion.event, trigger=armed.id, trace=occasion.trace
+        )
+        return self._admission.prepare(caller, request)
+
+    def _record(
+        self, tx: Transaction, armed: ActiveTrigger, occasion: TriggerEvent, start: Callable[[Transaction], Run] | None
+    ) -> Fire:
+        trigger = armed.trigger
+        if earlier := tx.fires.find(armed.id, occasion.key):
+            if not trigger.webhook or (earlier.run and earlier.created_at > times.after(-trigger.webhook.dedupe)):
+                return replace(earlier, state="duplicate")
+            tx.fires.release(earlier)
+        reason = occasion.skip
+        if not reason and trigger.timed and tx.pauses.covers(armed.agent):  # or they would all run at `resume`
+            reason = "effects are paused"
+        if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(armed.id)):
+            reason = f"{busy} is still at work"
+        run = start(tx) if start and not reason else None
+        fire = Fire(
+            id=new_id("fire"),
+            trigger=armed.id,
+            key=occasion.key,
+            state="started" if run else "skipped",
+            run=run.id if run else None,
+            reason=reason and self._current().redactor.without_either(reason),
+            created_at=times.now(),
+        )
+        type_, actor = "trigger.fired" if run else "trigger.skipped", occasion.by.user if occasion.by else DAEMON
+        self._journal.record(
+            tx, type_, run, actor=actor, agent=armed.agent, trigger=armed.id, occasion=fire.key, reason=reason
+        )
+        return tx.fires.add(fire)
+
+
+def _is_in_force(tx: Transaction, armed: ActiveTrigger) -> bool:
+    """Nodes that disagree on a schedule would each fire it under keys of their own. A webhook reaches only one."""
+    return bool(armed.trigger.webhook) or tx.trigger_state.since(armed.id) == times.stamp(armed.since)

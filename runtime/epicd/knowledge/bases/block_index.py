@@ -1,0 +1,107 @@
+"""The part of a base's index that is in memory. It is in blocks of ids, so a change rebuilds only its own."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epicd.domain.models import Vectors
+from epicd.knowledge.bases.terms import COUNT_DTYPE, Keys, QueryTerms
+from epicd.knowledge.bm25 import idf, saturate
+from epicd.knowledge.dense import QuantizedVectors
+
+Ids = NDArray[np.int64]
+Rows = Sequence[tuple[int, bytes]]  # chunks' ids in order, each with its terms or its vector
+
+
+class Postings:
+    """Which chunks of one block hold each term, in three bytes for each. Immutable."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.ids = np.array([id_ for id_, _ in rows], np.int64)
+        terms = np.frombuffer(b"".join(data for _, data in rows), COUNT_DTYPE)
+        places = np.repeat(
+            np.arange(len(rows), dtype=np.uint16), [len(data) // COUNT_DTYPE.itemsize for _, data in rows]
+        )
+        self.lengths = np.bincount(places, terms["count"], len(rows)).astype(np.float32)
+        order = terms["key"].argsort(kind="stable")
+        self.places, self.counts = places[order], terms["count"][order]
+        self._keys, starts = np.unique(terms["key"][order], return_index=True)
+        self._starts = np.append(starts, len(terms)).astype(np.int32)
+
+    def spans(self, keys: Keys) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        return self._starts[self._keys.searchsorted(keys)], self._starts[self._keys.searchsorted(keys, "right")]
+
+
+@dataclass(frozen=True)
+class TermMatches:
+    ids: Ids  # of every chunk, in order
+    bm25: Vectors
+    exact: Vectors  # from 0 to 1: how fully the chunk names the identifiers that were asked for
+    weights: Vectors  # of the query's terms
+
+
+def match_terms(blocks: Sequence[Postings], query: QueryTerms) -> TermMatches:
+    """It needs at least one block."""
+    spans = [block.spans(query.keys) for block in blocks]
+    holders = np.sum([ends - starts for starts, ends in spans], axis=0)
+    total = sum(len(block.ids) for block in blocks)
+    mean_length = max(1, sum(block.lengths.sum() for block in blocks) / total)
+    weights = idf(holders.clip(1), total) * np.where(holders, query.worth, query.worth_unknown)
+    naming = weights * query.exact
+    naming /= max(naming.sum(), 1e-6)
+    bm25, exact = np.zeros((2, total), np.float32)
+    offset = 0
+    for block, (starts, ends) in zip(blocks, spans, strict=True):
+        for term in np.flatnonzero(ends > starts):
+            places = block.places[starts[term] : ends[term]].astype(np.intp)
+            counts = block.counts[starts[term] : ends[term]].astype(np.float32)
+            bm25[places + offset] += weights[term] * saturate(counts, block.lengths[places] / mean_length)
+            if naming[term]:  # a chunk that is about it says it again, or in its heading
+                exact[places + offset] += naming[term] * np.where(counts > 1, 1, 0.7)
+        offset += len(block.ids)
+    return TermMatches(np.concatenate([block.ids for block in blocks]), bm25, exact, weights)
+
+
+def top_ids(ids: Ids, scores: Vectors, count: int) -> list[int]:
+    """In no order, and only those above zero."""
+    places = np.flatnonzero(scores > 0)
+    if len(places) > count:
+        places = places[np.argpartition(-scores[places], count)[:count]]
+    return list(ids[places].tolist())
+
+
+class VectorIndex(Protocol):
+    """Blocking. Holds one model's vectors."""
+
+    def put(self, ids: range, rows: Rows) -> None:
+        """These are now all the vectors within that range."""
+
+    def nearest(self, vector: Vectors, count: int) -> Iterable[int]: ...
+
+    def close(self) -> None: ...
+
+
+class InMemoryVectorIndex:
+    def __init__(self) -> None:
+        self._blocks: dict[range, tuple[Ids, QuantizedVectors]] = {}
+
+    def put(self, ids: range, rows: Rows) -> None:
+        if rows:
+            self._blocks[ids] = (
+                np.array([id_ for id_, _ in rows], np.int64),
+                QuantizedVectors([data for _, data in rows]),
+            )
+        else:
+            self._blocks.pop(ids, None)
+
+    def nearest(self, vector: Vectors, count: int) -> list[int]:
+        if not (blocks := list(self._blocks.values())):
+            return []
+        cosines = np.concatenate([directions.cosines(vector) for _, directions in blocks])
+        return top_ids(np.concatenate([ids for ids, _ in blocks]), cosines, count)
+
+    def close(self) -> None:
+        self._blocks = {}

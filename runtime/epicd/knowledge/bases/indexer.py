@@ -1,0 +1,96 @@
+"""Keeps a base's index in step with its files."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from epicd.domain.errors import InvalidError, StoppingError, TooLargeError
+from epicd.domain.values import shorten, storable
+from epicd.knowledge.bases import terms
+from epicd.knowledge.bases.chunks import Clean, chunks_of
+from epicd.knowledge.bases.corpus import Corpus
+from epicd.knowledge.bases.folders import BaseFolders, FoundFile
+from epicd.store.passages import IndexedFile, NewChunk
+
+log = logging.getLogger(__name__)
+
+MAX_CHUNKS = 500_000
+MAX_FILE_CHUNKS = 150_000
+MAX_GIST = 2000
+_COMMIT_SECONDS = 1
+_YEAR_9000 = 2.2e11
+
+
+class FileIndexer:
+    """Blocking, and for the thread that writes the corpus."""
+
+    def __init__(self, corpus: Corpus, stopping: Callable[[], bool]) -> None:
+        self._corpus = corpus
+        self._stopping = stopping
+        self._refused: dict[str, tuple[str, str]] = {}  # a stamp and a reason: it is tried again once it changes
+        self.skipped: dict[str, str] = {}
+        self.done = self.total = 0  # of the files that have changed
+        self.scan_seconds = 0.0
+
+    def refresh(self, folders: BaseFolders, clean: Clean) -> None:
+        started, spent = time.monotonic(), time.thread_time()
+        (found, skipped), known = folders.scan(), self._corpus.files
+        self.scan_seconds = time.thread_time() - spent
+        self._refused = {
+            source: why for source, why in self._refused.items() if source in found and found[source].stamp == why[0]
+        }
+        changed = [
+            source
+            for source, file in found.items()
+            if source not in self._refused and (source not in known or known[source][0] != file.stamp)
+        ]
+        self.done, self.total = 0, len(changed)
+        files: list[IndexedFile] = []
+        gone = [source for source in known if source not in found]
+        room = MAX_CHUNKS - self._corpus.size
+        for source in changed:
+            try:
+                files.append(self._read(source, found[source], folders, clean, room))
+                room -= len(files[-1].chunks or ())
+            except (InvalidError, TooLargeError) as error:
+                self._refused[source] = found[source].stamp, shorten(storable(str(error)), 300)
+                gone.append(source)
+            self.done += 1
+            if time.monotonic() - started > _COMMIT_SECONDS:
+                self._corpus.swap(files, gone)
+                files, gone, started, room = [], [], time.monotonic(), MAX_CHUNKS - self._corpus.size
+        if files or gone:
+            self._corpus.swap(files, gone)
+        self.skipped = skipped | {source: reason for source, (_, reason) in self._refused.items()}
+
+    def _read(self, source: str, found: FoundFile, folders: BaseFolders, clean: Clean, room: int) -> IndexedFile:
+        self._give_way()
+        data = folders.read(found)
+        digest = hashlib.sha256(data).digest()
+        modified = datetime.fromtimestamp(min(max(found.modified, 0), _YEAR_9000), UTC).isoformat(timespec="seconds")
+        if self._corpus.files.get(source, ("", b""))[1] == digest:
+            return IndexedFile(source, found.stamp, digest, modified, None)
+        chunks: list[NewChunk] = []
+        try:
+            for chunk in chunks_of(source, data, clean):
+                self._give_way()
+                if len(chunks) >= min(room, MAX_FILE_CHUNKS):
+                    raise TooLargeError(f"a file may have {MAX_FILE_CHUNKS:,} chunks, and a base {MAX_CHUNKS:,}")
+                gist = terms.without_links(chunk.gist)[:MAX_GIST].strip() or chunk.text[:MAX_GIST]
+                key = hashlib.blake2b(gist.encode(), digest_size=16).digest()
+                chunks.append(
+                    NewChunk(key, terms.pack_counts(source, chunk), chunk.section, chunk.text, gist, chunk.kind)
+                )
+        except (InvalidError, TooLargeError, StoppingError):
+            raise
+        except Exception as error:  # one file must not keep the others from being indexed
+            log.exception("%s met an error that was not foreseen", source)
+            raise InvalidError(f"it cannot be parsed ({type(error).__name__}); see the daemon's log") from None
+        return IndexedFile(source, found.stamp, digest, modified, chunks)
+
+    def _give_way(self) -> None:
+        if self._stopping():
+            raise StoppingError
+        time.sleep(0)  # Otherwise the event loop waits 5 ms for the interpreter after each of its system calls.

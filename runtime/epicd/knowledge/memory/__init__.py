@@ -1,1 +1,0 @@
-"""Which memories say the same, and which bear on a request."""

@@ -1,0 +1,135 @@
+"""Ranks a scope's memories for a query, by relevance, importance and age."""
+
+import json
+from base64 import b64decode, b64encode
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+import numpy as np
+
+from epicd.domain import memories
+from epicd.domain.errors import ModelError
+from epicd.domain.models import Embedder, Vectors
+from epicd.knowledge.bm25 import Bm25Index
+from epicd.knowledge.index import HybridIndex, IndexEntry, SearchDocument, analyse
+from epicd.knowledge.query import clip, distinct_stems, prepare_query
+from epicd.knowledge.words import identifiers, stem, words
+from epicd.memory import deduplication
+from epicd.store.memories import MemorySummary
+
+_RELEVANT = 0.35
+_BY_WORDS = 0.8  # the relevance of a memory that has all of the query's words, or whose words the query all has
+_FINALISTS = 24
+_ANALYSED_AT_ONCE = 48
+_WEIGHT, _FRESHNESS = 0.3, 0.2  # the shares of a score that these decide
+
+
+@dataclass(frozen=True)
+class MemoryHit:
+    id: str
+    score: float
+    outdone: bool = False  # by a newer memory of the same subject
+
+
+@dataclass(frozen=True)
+class MemoryRanking:
+    hits: list[MemoryHit]  # best first, and the saved before those of runs
+    entries: dict[str, str]  # by id, those that were worked out on the way
+
+
+def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embedder: Embedder | None) -> MemoryRanking:
+    """Blocks. Without a model, only shared words count."""
+    query, now = clip(query), datetime.now(UTC)
+    relevance, entries = _by_words(query, traces), dict[str, str]()
+    with suppress(ModelError):
+        if embedder:
+            entries = _analysed(traces, relevance, embedder)
+            relevance = np.maximum(relevance, _by_meaning(query, traces, entries, embedder))
+    scored = []
+    for row in np.flatnonzero(relevance >= _RELEVANT).tolist():
+        trace = traces[row]
+        idle = now - datetime.fromisoformat(trace.used_at)
+        strength = _WEIGHT * memories.weight(trace.importance, trace.uses)
+        strength += _FRESHNESS * memories.freshness(trace.importance, trace.uses, idle, half_life)
+        scored.append((float(relevance[row]) * (1 - _WEIGHT - _FRESHNESS + strength), trace))
+    scored.sort(key=lambda pair: (pair[0], pair[1].saved_at), reverse=True)
+    # Runs that had the same request resemble it more than any fact does, and would crowd out what was saved.
+    scored.sort(key=lambda pair: pair[1].kind == "run")
+    return MemoryRanking(_newest_rival_first(scored, deduplication.values(query)), entries)
+
+
+def _newest_rival_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozenset[str]) -> list[MemoryHit]:
+    """Rivals share out their places by age, so no importance or use keeps an old address above its correction.
+
+    One whose very value is asked about keeps its place.
+    """
+    hits = [MemoryHit(trace.id, round(score, 3)) for score, trace in scored]
+    places: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+    for place, (_, trace) in enumerate(scored):
+        subject = deduplication.subject(trace.text)
+        if trace.kind == "saved" and subject and not asked & deduplication.values(trace.text) - subject:
+            places[subject].append(place)
+    for rivals in places.values():
+        newest_first = sorted((scored[place][1] for place in rivals), key=lambda trace: trace.saved_at, reverse=True)
+        for place, trace in zip(rivals, newest_first, strict=True):
+            hits[place] = replace(hits[place], id=trace.id, outdone=place != rivals[0])
+    return hits
+
+
+def _by_words(query: str, traces: Sequence[MemorySummary]) -> Vectors:
+    """How much of the query a memory has, or of the memory the query has, or whether the query names its subject."""
+    held = [_terms(trace.text) for trace in traces]
+    asked = {stem(term) for term in _terms(query)}
+    lexicon = Bm25Index(held, [bytes([4]) * len(terms) for terms in held])
+    # Among a few memories, a word in none of them would otherwise outweigh several that are found.
+    worth = dict(zip(asked, np.sqrt(lexicon.idf(asked).clip(1)).tolist(), strict=True))
+    shares, whole = np.zeros(len(traces), np.float32), sum(worth.values())
+    for row in np.flatnonzero(lexicon.scores(asked)).tolist():
+        shared = asked.intersection(map(stem, held[row]))
+        plain = [term for term in held[row] if term.isalpha()]
+        echoed = sum(map(str.isalpha, shared)) / max(len(plain), 2)
+        subject = deduplication.subject(traces[row].text)
+        named = 0.6 * (any(not term.isalnum() for term in shared) or bool(subject and subject <= asked))
+        shares[row] = max(sum(worth[term] for term in shared) / whole, echoed, named)
+    return shares * np.float32(_BY_WORDS)
+
+
+@lru_cache(maxsize=4096)
+def _terms(text: str) -> tuple[str, ...]:
+    """The numbers within an address are left out, or each address would resemble its neighbours."""
+    whole = identifiers(text)
+    inside = {word for one in whole for word in words(one) if word.isdecimal()}
+    return tuple(distinct_stems([*(word for word in words(text) if word not in inside), *whole]))
+
+
+def _analysed(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
+    """Saving embeds nothing, since it commits with a run's end. Each recall catches up on some, the likeliest first."""
+    rows = [row for row, trace in enumerate(traces) if trace.entry is None]
+    rows = sorted(rows, key=lambda row: (relevance[row], traces[row].saved_at), reverse=True)[:_ANALYSED_AT_ONCE]
+    entries = analyse((SearchDocument("", traces[row].text) for row in rows), embedder)
+    return {traces[row].id: _packed(entry) for row, entry in zip(rows, entries, strict=True)}
+
+
+def _by_meaning(query: str, traces: Sequence[MemorySummary], entries: dict[str, str], embedder: Embedder) -> Vectors:
+    known = {row: packed for row, trace in enumerate(traces) if (packed := trace.entry or entries.get(trace.id))}
+    index, read = (
+        HybridIndex([_unpacked(packed) for packed in known.values()], embedder),
+        prepare_query(query, embedder),
+    )
+    finalists = index.finalists(read, _FINALISTS)
+    scores = np.zeros(len(traces), np.float32)
+    scores[np.array(list(known))[finalists]] = index.scores(read, finalists)
+    return scores.clip(0, 1)
+
+
+def _packed(entry: IndexEntry) -> str:
+    return json.dumps([entry.words, list(entry.frequencies), b64encode(entry.vector).decode()])
+
+
+def _unpacked(packed: str) -> IndexEntry:
+    spellings, frequencies, vector = json.loads(packed)
+    return IndexEntry(tuple(spellings), bytes(frequencies), 0, b64decode(vector))

@@ -1,0 +1,76 @@
+"""Where runs meet memory: what a run is told at its start, and what it leaves at its end."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from epicd.agent.context_loader import ContextItem
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.memory import MemoryConfig as Settings
+from epicd.config.snapshot import Snapshot
+from epicd.domain.calls import Call
+from epicd.domain.errors import InvalidError
+from epicd.domain.memories import MemoryScope
+from epicd.domain.names import any_glob_matches
+from epicd.domain.runs import Run
+from epicd.domain.threads import MEMORY
+from epicd.memory import episodes
+from epicd.memory.service import MemoryService
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import RunContext
+from epicd.runs.journal import Entry
+from epicd.store.database import Store, Transaction
+
+_TOLD = 6
+_TOOLS = ("save_memory", "recall_memory", "delete_memory")
+
+
+class RunMemory:
+    def __init__(self, store: Store, current: CurrentConfig, memory: MemoryService) -> None:
+        self._store = store
+        self._current = current
+        self._memory = memory
+
+    async def context_for(self, context: RunContext) -> Sequence[ContextItem]:
+        run, agent = context.run, context.definition.agent
+        query = " ".join([run.input, *(step.ask for step in agent.steps if step.ask)])
+        if not query.strip() or not self._settings(agent, run):
+            return []
+        counts = not await self._store.transact(lambda tx: _is_test(tx, run))
+        found = await self._memory.recall(MemoryScope(run.agent, run.workspace), query, _TOLD, counts=counts)
+        return [ContextItem(MEMORY, memory.id, memory.as_evidence(), memory.trust) for memory, _ in found]
+
+    def run_ended(self, tx: Transaction, entry: Entry) -> None:
+        run = entry.run
+        assert run, "the record is of a run"
+        agent = self._current().config.agents.get(run.agent)
+        settings = agent and self._settings(agent, run)
+        if settings and settings.runs and not _is_test(tx, run):
+            # Otherwise a memory that a run saved or deleted would live on in the memory of that run.
+            calls = [call for call in tx.calls.of(run.id) if not self._is_of_memory(call)]
+            if draft := episodes.summarize_run(run, calls, self._current().redactor):
+                with suppress(InvalidError):
+                    self._memory.save(tx, MemoryScope(run.agent, run.workspace), draft, run)
+
+    def _settings(self, agent: Agent, run: Run) -> Settings | None:
+        """None if the agent does not remember by itself."""
+        if agent.memory:
+            return agent.memory if agent.memory.enabled else None
+        granted = any(any_glob_matches(run.envelope.scopes, tool) for tool in _recall_tools(self._current().config))
+        return Settings() if granted else None
+
+    def _is_of_memory(self, call: Call) -> bool:
+        server = self._current().config.servers.get(call.server)
+        return call.own_name in _TOOLS and (server is None or "memory" in server.builtin)
+
+
+@lru_cache(maxsize=1)
+def _recall_tools(config: Snapshot) -> list[str]:
+    return [f"{name}.recall_memory" for name, server in config.servers.items() if "memory" in server.builtin]
+
+
+def _is_test(tx: Transaction, run: Run) -> bool:
+    """Every other run has a thread, or is a call, a trigger's or a job's. A child is what its parent is."""
+    while run.parent and (call := tx.calls.get(run.parent)) and (parent := tx.runs.get(call.run)):
+        run = parent
+    return not (run.thread or run.direct or run.trigger or run.job)

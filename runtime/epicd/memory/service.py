@@ -1,0 +1,192 @@
+"""Saving, recalling and forgetting. Each change but a count of uses commits with its audit record."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from hashlib import sha256
+
+from epicd.config.documents.memory import MemoryConfig as Settings
+from epicd.domain import memories, times
+from epicd.domain.calls import Trust
+from epicd.domain.errors import ConflictError, InvalidError, NotFoundError, StoreError
+from epicd.domain.memories import Memory, MemoryDraft, MemoryScope
+from epicd.domain.models import Embedder
+from epicd.domain.names import new_id
+from epicd.domain.runs import Run
+from epicd.domain.text import SECRET_MARK, STAND_IN
+from epicd.domain.values import shorten
+from epicd.memory import deduplication, ranking
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.journal import DAEMON, Journal
+from epicd.store.database import Store, Transaction
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 3600
+_SWEPT_AT_ONCE = 50
+# More eager than the redactor: a memory is short, so a plain word in this place is likely the secret itself.
+_TOLD_SECRET = re.compile(
+    r"(\b(?:password|passphrase|passcode|pin|secret|token|(?:api|access|private|secret)[ _-]?key)"
+    r"(?: (?:for|of|to|on)(?: \S{1,80}){1,5}?)? is (?:now )?)"
+    r"(?!(?:not|in|at|on|a|an|the|kept|stored|set|[a-z]{3,12}ed)\s|(?:expired|invalid|valid|weak|wrong)\b)"
+    r"""("[^"\n]{1,200}"|'[^'\n]{1,200}'|\S+)""",
+    re.IGNORECASE,
+)
+
+
+class MemoryService:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig, embedder: Callable[[], Embedder | None]):
+        self._store = store
+        self._journal = journal
+        self._current = current
+        self._embedder = embedder
+
+    def save(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, run: Run | None = None) -> Memory:
+        """A duplicate is merged into the memory that is there. Raises before it has changed anything."""
+        text, now, settings = self._without_secrets(draft.text.strip()), times.now(), self._settings(scope)
+        if not any(map(str.isalnum, SECRET_MARK.sub("", text))):
+            raise InvalidError("the text has no words, or only a secret, which is never stored; say what to remember")
+        memory = Memory(
+            id=new_id("mem"),
+            **vars(scope),
+            **vars(replace(draft, text=shorten(text, memories.MAX_TEXT))),
+            fingerprint=deduplication.fingerprint(text),
+            created_at=now,
+            saved_at=now,
+            used_at=now,
+        )
+        if twin := tx.memories.find_duplicate(scope, draft.kind, memory.fingerprint):
+            memory = tx.memories.rewrite(_renewed(_merged(twin, memory), settings))
+        else:
+            self._make_room(tx, scope, draft, settings.limit)
+            memory = tx.memories.add(_renewed(memory, settings))
+        self._journal.record(
+            tx,
+            "memory.saved",
+            run,
+            actor=DAEMON if draft.kind == "run" else draft.source["user"],
+            agent=scope.agent,
+            memory=memory.id,
+            workspace=scope.workspace,
+            kind=memory.kind,
+            trust=memory.trust,
+            merged=bool(twin) or None,
+            text_sha256=sha256(memory.text.encode()).hexdigest(),
+        )
+        return memory
+
+    async def recall(
+        self, scope: MemoryScope, query: str, limit: int, *, counts: bool = True
+    ) -> list[tuple[Memory, float]]:
+        """Those that bear on the query, best first, with their scores."""
+        settings = self._settings(scope)
+        if not (traces := await self._store.read(lambda tx: tx.memories.summaries(scope, times.now()))):
+            return []
+        ranked = await asyncio.to_thread(ranking.rank, query, traces, settings.half_life, self._embedder())
+
+        def use(tx: Transaction) -> list[tuple[Memory, float]]:
+            tx.memories.save_entries(ranked.entries)
+            found = []
+            for hit in ranked.hits[:limit]:
+                if memory := tx.memories.get(hit.id):
+                    # What only trails along must not be kept alive by that.
+                    if counts and not hit.outdone and hit.score >= 0.75 * ranked.hits[0].score:
+                        used = replace(memory, uses=memory.uses + 1, used_at=times.now())
+                        memory = tx.memories.rewrite(_renewed(used, settings))
+                    found.append((memory, hit.score))
+            return found
+
+        return await self._store.transact(use)
+
+    def find(self, tx: Transaction, scope: MemoryScope, id_: str) -> Memory:
+        memory = tx.memories.get(id_)
+        if memory is None or MemoryScope(memory.agent, memory.workspace) != scope:
+            raise NotFoundError(f'there is no memory "{shorten(id_, 100)}"; a recall gives the ids')
+        return memory
+
+    def delete(self, tx: Transaction, scope: MemoryScope, id_: str, actor: str, run: Run | None = None) -> Memory:
+        memory = self.find(tx, scope, id_)
+        self._remove(tx, scope, [id_], "deleted", actor, run)
+        return memory
+
+    def forget_workspace(self, tx: Transaction, name: str) -> None:
+        if count := tx.memories.delete_workspace(name):
+            self._journal.record(tx, "memory.deleted", workspace=name, reason="workspace removed", count=count)
+
+    async def sweep(self) -> None:
+        """Removes what has faded, at the start and each hour. Recall passes over it meanwhile."""
+        while True:
+            try:
+                while await self._store.transact(self._sweep_some):
+                    pass
+            except StoreError as error:
+                log.error("cannot remove faded memories: %s", error)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    def _sweep_some(self, tx: Transaction) -> bool:
+        faded = tx.memories.expired(times.now(), _SWEPT_AT_ONCE)
+        for memory in faded:
+            self._remove(tx, MemoryScope(memory.agent, memory.workspace), [memory.id], "faded")
+        return bool(faded)
+
+    def _make_room(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, limit: int) -> None:
+        """A flood of untrusted text cannot push out what a person saved."""
+        if (excess := tx.memories.size(scope, draft.kind) + 1 - limit) <= 0:
+            return
+        weaker = [trust for trust in Trust if draft.kind == "run" or trust.distrust >= draft.trust.distrust]
+        if not (ids := tx.memories.next_to_expire(scope, draft.kind, weaker, excess)):
+            raise ConflictError(
+                f'"{scope.agent}" has its limit of {limit} memories, each more trusted than this one or of '
+                "importance 1; delete some, or raise memory.limit"
+            )
+        self._remove(tx, scope, ids, "limit")
+
+    def _remove(
+        self,
+        tx: Transaction,
+        scope: MemoryScope,
+        ids: Sequence[str],
+        reason: str,
+        actor: str = DAEMON,
+        run: Run | None = None,
+    ) -> None:
+        tx.memories.delete(ids)
+        self._journal.record(
+            tx,
+            "memory.deleted",
+            run,
+            actor=actor,
+            agent=scope.agent,
+            workspace=scope.workspace,
+            reason=reason,
+            memories=ids,
+        )
+
+    def _without_secrets(self, text: str) -> str:
+        """A stand-in means nothing once its run has ended."""
+        text = self._current().redactor.without_secrets(text)
+        return _TOLD_SECRET.sub(r"\1[secret]", STAND_IN.sub("[secret]", text))
+
+    def _settings(self, scope: MemoryScope) -> Settings:
+        agent = self._current().config.agents.get(scope.agent)
+        return (agent and agent.memory) or Settings()
+
+
+def _merged(old: Memory, new: Memory) -> Memory:
+    """It has the lower trust of the two, and the source that explains that."""
+    doubted = max(new, old, key=lambda one: one.trust.distrust)
+    return replace(
+        old,
+        importance=max(old.importance, new.importance),
+        trust=doubted.trust,
+        source=doubted.source,
+        saves=old.saves + 1,
+        saved_at=new.saved_at,
+        used_at=new.used_at,
+    )
+
+
+def _renewed(memory: Memory, settings: Settings) -> Memory:
+    return replace(memory, fades_at=memories.fades_at(memory, settings.half_life))

@@ -1,0 +1,1 @@
+"""The outbox of notifications, and sending it."""

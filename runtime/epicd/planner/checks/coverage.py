@@ -1,0 +1,232 @@
+"""Which words of a request a call accounts for, and whether the request plainly orders that call.
+
+Only known uses of a word count: the order's verb, a value, a word that introduces a value, a word for the tool's
+subject, or a courtesy. Every other word is left over, so a phrasing that nobody foresaw errs towards a person.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from epicd.domain.planning import Example
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json
+from epicd.planner.checks.stated_values import StatedValues
+from epicd.planner.profile import REVERSING, profile_of
+from epicd.planner.text import lexicon, synonyms
+from epicd.planner.text.bounds import bounds
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose, wordset
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.ranks import ranks
+from epicd.planner.text.vocabulary import MEASURES
+from epicd.planner.text.words import is_plural, name_words, stem, stems
+from epicd.planner.values.candidates import mentions
+from epicd.planner.values.slots import leaves, slots_of, values_at
+
+_POLITE = re.compile(
+    r"(?:(?:please|pls|kindly|let 's|hi|hey|hello|ok|okay|now|and|then|also|just|,|go ahead and"
+    r"|(?:can|could|will) you|would you please|don't forget to|(?:remember|make sure|be sure) to"
+    r"|(?:i|we)(?: need| want|'d like| would like) you to) )*"
+)
+_COURTESY = re.compile(
+    r"(?<![^ ])(?:please|pls|thanks|thank you|(?:right )?now|right away|at once|immediately|asap|for me) "
+)
+_FILLERS = wordset("the a an this that our my 's . , : ! ;") | {"\n"}
+_LINKS = wordset("for to on in at from of with by as into about named called titled saying because = #")
+_REFERENCES = wordset("it them its their those these again")
+_ASKING = (
+    lexicon.QUESTION_WORDS
+    | lexicon.READING_VERBS
+    | wordset("is are do does has have me us i we you there it all any some up ? current currently details info")
+)
+MAX_CLAUSES = 24
+_ASPECT_MARKS = frozenset("了吗")  # They make a Chinese order a report or a question, which their glosses hide.
+
+
+@dataclass(frozen=True)
+class CallUsage:
+    """A call, with what else is known about the request's words."""
+
+    tool: Tool
+    arguments: Json
+    borrows: bool = False  # a value comes, or will come, from outside the clause
+    picks: bool = False  # a value is chosen among the rows of a result
+    context: frozenset[str] = field(default_factory=frozenset)  # stems that say where borrowed values come from
+    queried: frozenset[str] | None = None  # the words that the query for those rows accounts for, once it is written
+
+
+class Coverage:
+    """One clause, read as one call."""
+
+    def __init__(self, reading: ParsedText, use: CallUsage, examples: Sequence[Example] = ()) -> None:
+        self._reading, self._use, self._examples = reading, use, examples
+        self._profile = profile_of(use.tool)
+        self._lows = reading.lows
+        order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.schema))}
+        self._values = sorted(leaves(use.tool.schema, use.arguments), key=lambda one: order.get(one[0].path, 0))
+        self._opening = _POLITE.match(" ".join(self._lows) + " ")[0].split()  # type: ignore[index]
+        self._given = StatedValues(reading, self._profile, self._values, len(self._opening))
+
+    @property
+    def is_full(self) -> bool:
+        return not self.unused and self.is_ordered
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether this clause can be set aside as another call's. Free text or `cancel that` may retract an order."""
+        found = self._given.found
+        has_free_text = any(is_prose(slot.label) and one.form == "words" for slot, one in found)
+        is_complete = {slot.path for slot, _ in self._values if slot.required} <= {slot.path for slot, _ in found}
+        may_borrow = self._use.borrows and not self._profile.actions & REVERSING
+        return self.is_full and (is_complete or may_borrow) and (bool(self._verb) or not has_free_text)
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        if self.follows_an_example or self._verb:
+            return True
+        said = frozenset(self._reading.stems)
+        return not self._profile.changes and bool(said & self._subject or lexicon.READING_VERBS & set(self._lows))
+
+    @cached_property
+    def unused(self) -> list[int]:
+        if self.follows_an_example:
+            return []
+        words = self._reading.words
+        meant = self._verb | self._stated | self._selection | {at for at in range(len(words)) if self._is_subject(at)}
+        meant |= {at for at, low in enumerate(self._lows) if low in _REFERENCES and self._use.borrows}
+        used = meant | self._courtesies | {at for at, low in enumerate(self._lows) if low in _FILLERS}
+        used |= {at for at, low in enumerate(self._lows) if low in QUOTE_MARKS and {at - 1, at + 1} & self._stated}
+        if not self._profile.changes:
+            used |= {at for at, low in enumerate(self._lows) if low in _ASKING}
+        used |= {at for at, low in enumerate(self._lows) if low in _LINKS and self._links(at, meant)}
+        if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
+            plurals = [one for one in self._profile.words if one.endswith("s")]
+            used |= {at for at, pair in enumerate(pairwise(self._lows)) if pair[0] == "all" and pair[1] in plurals}
+            used -= self._given.wrongly_copied
+        return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
+
+    def _links(self, link: int, meant: set[int]) -> bool:
+        following = (at for at in range(link + 1, len(self._lows)) if self._lows[at] not in _FILLERS | QUOTE_MARKS)
+        return next(following, -1) in meant and not (self._profile.changes and self._misleads(link))
+
+    def _misleads(self, link: int) -> bool:
+        """Whether the link makes the verb a noun, or makes a value only the place of what is to be changed."""
+        before, low, profile = self._reading.word(link - 1).low, self._lows[link], self._profile
+        has_one_value = len(self._values) == 1
+        if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
+            takes_it = low in ("about", "saying") or before == "switch"
+            return not takes_it and (has_one_value or low in ("of", "from", "by"))
+        if low == "from" and "delete" in profile.actions and max(self._stated, default=0) < link:
+            return self._lows[min(self._verb, default=0)] == "remove"  # To remove from something is not to delete.
+        is_several = is_plural(before) and before not in profile.words[1:]
+        if low == "of":  # `the duplicates of INC-3`
+            return is_several
+        # `the files in /srv`, `the server on web-01`
+        own = synonyms.things(one for slot, _ in self._values for one in slot.name_stems)
+        is_another = is_several or (not self._use.borrows and bool(synonyms.things(stems(before)) & own))
+        return has_one_value and low in ("on", "in", "at", "from") and is_another and link - 1 not in self._stated
+
+    @cached_property
+    def _stated(self) -> set[int]:
+        return self._given.places(self._subject)
+
+    @cached_property
+    def _courtesies(self) -> set[int]:
+        line, places = " ".join(self._lows) + " ", set(range(len(self._opening)))
+        for found in _COURTESY.finditer(line):
+            first = line.count(" ", 0, found.start())
+            places.update(range(first, first + found[0].count(" ")))
+        if self._lows[-1:] in (["and"], ["then"]) or (self._lows[-1:] == ["?"] and self._opening[-1:] == ["you"]):
+            places.add(len(self._lows) - 1)
+        return places
+
+    @cached_property
+    def _verb(self) -> set[int]:
+        """The imperative that opens the clause, with its particle, if it is the tool's own action."""
+        words, start = self._reading.words, len(self._opening)
+        if self._lows[start + 1 : start + 2] == [":"] and start in self._stated:  # `/srv/app: switch to main`
+            start += 2
+        is_a_manner = any(one.first == start and one.form in ("choice", "flag") for _, one in self._given.found)
+        chinese = [at for at, word in enumerate(words) if not word.text.isascii() and word.low in lexicon.VERBS]
+        for at in [start, *[start + 1] * is_a_manner, *chinese[:1]]:  # as in `force kill`
+            is_a_heading = self._reading.word(at + 1).low == ":" and at + 3 not in self._reading.quoted
+            if at >= len(words) or self._reading.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
+                continue
+            is_its_method = any(
+                one.first == at and one.form == "choice" and slot.required for slot, one in self._given.found
+            )
+            is_an_imperative = is_its_method and self._lows[at] in lexicon.VERBS
+            if at not in self._reading.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
+                return {at, *synonyms.particle(self._lows, at)}
+        return set()
+
+    @cached_property
+    def _subject(self) -> frozenset[str]:
+        named = frozenset[str]().union(*(stems(" ".join(map(str, slot.path))) for slot, _ in self._values))
+        # A word that could fill a parameter which the call leaves out is not merely about the tool.
+        unfilled = [slot for slot in slots_of(self._use.tool.schema) if not values_at(self._use.arguments, slot.path)]
+        optional = [slot for slot in unfilled if not slot.needed]
+        claimed = stems(
+            " ".join(str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))[:4000]
+        )
+        return (self._profile.subject - (claimed - self._profile.name_stems)) | named | self._use.context
+
+    def _is_subject(self, at: int) -> bool:
+        word = self._reading.words[at]
+        own = stems(word.low) or {word.low}
+        if word.kind != "word" or not word.is_content:
+            return False
+        # `Delete user alice` does not order `delete_group`, though its description may speak of users.
+        before = (
+            max((place for place in range(at) if self._lows[place] not in lexicon.ARTICLES), default=-1)
+            if at < 50
+            else -1
+        )
+        is_owned = self._reading.word(before).low == "'s"
+        is_the_object = is_owned or (before in self._verb and before - min(self._verb) < 2)
+        if self._profile.changes and is_the_object and (things := synonyms.things(own)):
+            slots = () if is_owned and synonyms.things(self._profile.name_stems) else slots_of(self._use.tool.schema)
+            named = self._profile.name_stems.union(*(one.name_stems | one.gist_stems | one.expects for one in slots))
+            return bool(things & synonyms.things(named | self._use.context))
+        kin = synonyms.things(self._subject)
+        return all(one in self._subject or synonyms.things([one]) & kin for one in own)
+
+    @cached_property
+    def _selection(self) -> set[int]:
+        """The words that choose rows. Before there is a query, only a plain bound or rank is known to."""
+        if self._use.queried is not None:
+            return {at for at, low in enumerate(self._lows) if low in self._use.queried}
+        if not self._use.picks:
+            return set()
+        places = {at for at, low in enumerate(self._lows) if low in EVERY or stem(low) in MEASURES}
+        stated = [one for one in bounds(self._reading) if one.operator]
+        return places.union(*(one.places for one in stated), *(one.places for one in ranks(self._reading)))
+
+    @cached_property
+    def follows_an_example(self) -> bool:
+        """The operator has said what these very words mean."""
+        own = [one for one in self._examples if one.tool == self._use.tool.name]
+        readings = ((ParsedText(one.request[:2000], self._reading.now), one.arguments) for one in own)
+        frame = self._frame(self._reading, self._use.arguments) if own else None
+        return any(self._frame(reading, arguments) == frame for reading, arguments in readings)
+
+    def _frame(self, reading: ParsedText, arguments: Json) -> list[str]:
+        """The words, with each value replaced by its parameter's name."""
+        frame = [word.low for word in reading.words]
+        for slot, value in leaves(self._use.tool.schema, arguments):
+            for found in mentions(slot, value, reading):
+                if found.first == found.last or found.form != "words":
+                    frame[found.first : found.last + 1] = [f"<{slot.name}>", *[""] * (found.last - found.first)]
+        return [low for low in frame if low and low not in _FILLERS and low != "please"]
+
+
+def clauses_of(reading: ParsedText, tool: Tool) -> list[ParsedText]:
+    """A spelled-out query has punctuation of its own, so a request with one is not divided."""
+    found = clauses(reading, frozenset(name_words(tool.own_name[:200])[:1]))
+    spells_a_query = reading.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
+    if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:
+        return [reading]
+    return [ParsedText(reading.between(one.first, one.last), reading.now) for one in found]

@@ -1,0 +1,167 @@
+"""Which words of a clause give a call's values. A model may put any words into a value, so few count as one."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from epicd.planner.profile import DRASTIC, ToolProfile
+from epicd.planner.text import lexicon, synonyms
+from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose, wordset
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.words import IDENTIFIERS, refang, stems
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, mentions
+from epicd.planner.values.lists import listed_with
+from epicd.planner.values.slots import Slot
+
+_GLUE = lexicon.ARTICLES | wordset("of is are it to in on from for with and 's")  # may stand in unquoted text
+_TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
+_NO_NAME = lexicon.VERBS | lexicon.SELECTORS | wordset("later maybe soon nobody nothing none everybody")
+_STATES = wordset("complete done ok successful unsuccessful underway overdue necessary unnecessary")
+# A remark may follow a query: as a comment, after its end, or as a word that no SQL puts after a value.
+_REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|group|limit|returning)\b)[a-z][a-z ]*+$")
+
+
+class StatedValues:
+    def __init__(
+        self, reading: ParsedText, profile: ToolProfile, values: Sequence[tuple[Slot, Any]], verb: int
+    ) -> None:
+        """`verb` is where the clause's verb would stand."""
+        self._reading, self._profile, self._values, self._verb = reading, profile, values, verb
+        found = [(slot, one) for slot, value in values for one in mentions(slot, value, reading)]
+        self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
+
+    @property
+    def wrongly_copied(self) -> set[int]:
+        """The words that a required value copies though they name nothing, or that two parameters both take."""
+        given, lows = {slot.path for slot, _ in self.found}, self._reading.lows
+        copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}
+        texts = {(slot.path, value.lower()) for slot, value in self._values if isinstance(value, str)}
+        takers = Counter(value for _, value in texts)
+        shared = {value for value, count in takers.items() if count > max(1, lows.count(value))}
+        return {at for at, low in enumerate(lows) if low in copied | shared}
+
+    def places(self, subject: frozenset[str]) -> set[int]:
+        """With the other targets that are listed beside a value, and a word such as `until` that belongs to one."""
+        places = {at for at, word in enumerate(self._reading.words[:400]) if self._is_taken_apart(word.text, subject)}
+        for slot, found in self.found:
+            run = self._run(slot, found)
+            items = [value for other, value in self._values if other.path == slot.path]
+            listed = [one.value for one in run]
+            is_mixed = len(run) > 1 and any(value in listed for other, value in self._values if other.path != slot.path)
+            if not self._profile.changes or (all(item in listed for item in items) and not is_mixed):
+                places |= {*range(run[0].first, run[-1].last + 1), *self._bound(slot, found), *self._counted(run)}
+        return places
+
+    def _is_a_value(self, slot: Slot, found: SlotCandidate) -> bool:
+        reading, cue, words = self._reading, self._cue(found), self._reading.words[found.first : found.last + 1]
+        is_named = bool(slot.name_stems & set(reading.stems[max(found.first - 3, 0) : found.last + 3]))
+        is_introduced = is_named or cue in _TEXT_CUES or not (is_prose(slot.label) and self._profile.changes)
+        if found.form in ("query", "quote", "choice", "flag", "zone"):
+            return not self._may_hide_words(slot, found) and (slot.required or is_introduced)
+        if any(one.first == found.first and one.is_a_duration for one in reading.quantities):
+            is_timely = (cue == "in") == slot.mentions("delay") or not self._profile.changes  # `in an hour` is when
+            return is_timely and (found.form in ("amount", "moment") or "duration" in slot.expects)
+        if found.form == "moment":  # `tomorrow` says when to act, and not until when
+            return is_named or (slot.role == -1) == (cue in lexicon.CLOSING_CUES)
+        if len(words) == 1 and words[0].kind in IDENTIFIERS:
+            is_widened = self._profile.changes and str(found.value).lower() not in (words[0].low, refang(words[0].low))
+            return not is_widened and is_introduced and (slot.required or is_named or not is_prose(slot.label))
+        if reading.dated.intersection(found.places):
+            return False
+        if is_prose(slot.label):
+            # Free text could hide a condition, so a drastic change takes only a quotation.
+            is_a_phrase = all(word.is_content or word.low in _GLUE for word in words) and any(
+                one.is_content for one in words
+            )
+            return is_a_phrase and (is_named or cue in _TEXT_CUES) and not self._profile.actions & DRASTIC
+        if found.form == "number":
+            is_a_count = "limit" in synonyms.things(slot.name_stems) and cue not in lexicon.PREPOSITIONS
+            following = reading.word(found.last + 1)
+            counts_another = following.is_content and not stems(following.low) & slot.name_stems and not is_a_count
+            is_unclear = (
+                counts_another
+                or (cue in ("by", "at", "from") and cue not in slot.label)
+                or (words[-1].low[-1].isalpha() and words[-1].kind != "word")
+            )
+            return (slot.required or is_named or is_a_count) and not (is_unclear and self._profile.changes)
+        is_a_name = (
+            self._is_a_name(found.first, is_named) if len(words) == 1 else all(word.text.istitle() for word in words)
+        )
+        return is_a_name and (slot.required or is_named)
+
+    def _may_hide_words(self, slot: Slot, found: SlotCandidate) -> bool:
+        """A quoted sentence is for the parameter that takes text."""
+        if found.form == "query":
+            return self._profile.changes and bool(_REMARK.search(found.value))
+        has_a_text = any(is_prose(one.label) for one, _ in self._values)
+        return found.form == "quote" and " " in found.value and has_a_text and not is_prose(slot.label)
+
+    def _is_a_name(self, at: int, is_labelled: bool = False) -> bool:
+        """Of one plain word."""
+        word = self._reading.words[at]
+        is_inflected = word.text.islower() and len(word.low) > 5 and word.low.endswith(("ed", "ing", "ly"))
+        needs_a_label = is_inflected or word.low in _STATES or synonyms.action_at([word.low], 0)
+        is_ordinary = word.low in _NO_NAME or synonyms.things(stems(word.low)) or (needs_a_label and not is_labelled)
+        is_called_so = self._reading.word(at - 1).low in ("named", "called")
+        return is_called_so or (word.is_content and not is_ordinary and at not in self._reading.dated)
+
+    def _is_its_own(self, slot: Slot, found: SlotCandidate) -> bool:
+        """Whether the words before the value leave it to this slot, and do not give it to another."""
+        cue, others = self._cue(found), [one for one, _ in self._values if one.path != slot.path]
+        if slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES)) < 0:
+            return False
+        # In `remove_user_from_group`, the name says which value follows `from`.
+        named = dict(pairwise(self._profile.words)).get(cue, "") if cue in lexicon.PREPOSITIONS else cue
+        label = stems(named) if found.first != self._verb + 1 or found.form == "words" else frozenset()
+        if (
+            label
+            and not label & slot.name_stems
+            and any(label & one.name_stems for one in others)
+            and found.form != "choice"
+        ):
+            return False
+        is_the_object = found.first == self._verb + 1 and found.form == "identifier"
+        has_a_target = any(one.required and not is_prose(one.label) and one.kind == "text" for one in others)
+        return not (is_the_object and has_a_target and (is_prose(slot.label) or not slot.required or slot.role < 0))
+
+    def _cue(self, found: SlotCandidate) -> str:
+        before = (self._reading.word(at).low for at in range(found.first - 1, found.first - 4, -1))
+        return next((low for low in before if low not in lexicon.ARTICLES | QUOTE_MARKS), "")
+
+    def _bound(self, slot: Slot, found: SlotCandidate) -> set[int]:
+        """`until` counts only before the end of something, `since` before its start, and `last` before a span."""
+        before = self._reading.word(found.first - 1).low
+        is_a_span = found.form in ("amount", "moment", "number") and not self._profile.changes
+        agrees = {"until": -1, "till": -1, "since": 1}.get(before) == slot.role or before in slot.label.split()
+        return {found.first - 1} if agrees or (is_a_span and before in ("last", "past", "top", "first")) else set()
+
+    def _run(self, slot: Slot, found: SlotCandidate) -> list[SlotCandidate]:
+        if is_prose(slot.label) or not (slot.required or sum(one.path == slot.path for one, _ in self._values) > 1):
+            return [found]
+        names = [
+            SlotCandidate(word.text, at, at, "words")
+            for at, word in enumerate(self._reading.words[:400])
+            if self._is_a_name(at)
+        ]
+        return listed_with(
+            found, names if found.form == "words" else candidates_for(slot, self._reading), self._reading
+        )
+
+    def _counted(self, run: Sequence[SlotCandidate]) -> set[int]:
+        """As in `these three hashes: a, b and c`."""
+        counts = {one.first for one in self._reading.quantities if one.value == len(run) and one.last < run[0].first}
+        pointers = {at for at, low in enumerate(self._reading.lows[: run[0].first]) if low in ("these", "both")}
+        return counts | pointers if len(run) > 1 else set()
+
+    def _is_taken_apart(self, word: str, subject: frozenset[str]) -> bool:
+        """Whether the call uses every part of a word such as `org/repo#88`, in order, apart from a URL's frame."""
+        whole = rest = refang(word)
+        parts = [str(value) for _, value in self._values if str(value) and str(value) in whole and str(value) != whole]
+        for part in sorted(parts, key=len, reverse=True):
+            rest = re.sub(rf"(?<![\w-]){re.escape(part)}(?![\w-])", " ", rest)
+        is_divided = len(parts) > 1 or ("://" in whole and not self._profile.changes) or whole[1:] in parts
+        texts = [part for part in parts if not part.isdecimal()]
+        is_divided &= texts == sorted(texts, key=whole.index) or not self._profile.changes
+        return is_divided and rest != whole and stems(re.sub(r"^\w+://[^/ ]+", "", rest)) <= subject

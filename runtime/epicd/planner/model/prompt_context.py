@@ -1,0 +1,43 @@
+"""What the embedded model is told beside a tool: the date, examples, earlier results and the request."""
+
+import json
+
+from epicd.domain.calls import Call, CallState
+from epicd.domain.chat import estimate_tokens
+from epicd.domain.models import Embedder
+from epicd.domain.planning import Task
+from epicd.domain.values import shorten
+from epicd.knowledge.excerpt import excerpt
+from epicd.planner.rules.retrieved import is_retrieved, text_of
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values import hints
+from epicd.planner.values.filling import Filling
+
+_SHOWN = 3  # of the examples, of the background, and of the request's own calls
+_RESULT_TOKENS = 200
+
+
+def prompt_context(task: Task, part: ParsedText, filling: Filling, embedder: Embedder, *, is_a_retry: bool) -> str:
+    is_dated = part.moments and any(slot.expects & hints.MOMENTS for slot in filling.slots)
+    examples = [one for one in task.examples if one.tool == filling.tool.name][:_SHOWN]
+    # A note can help to compose a query. Any other value that it gives comes through the rules.
+    composes = any(slot.takes_a_query or slot.kind == "literal" for slot in filling.slots)
+    background = [call for call in task.background if composes or not is_retrieved(call)]
+    calls = [call for call in (*background[-_SHOWN:], *task.calls[-_SHOWN:]) if call.result or call.reason]
+    lines = [
+        is_dated and f"Today is {task.now:%A %Y-%m-%d}.",
+        *(f"Example: {one.request} -> {json.dumps(one.arguments, ensure_ascii=False)}" for one in examples),
+        *(_evidence(call, task.request, embedder) for call in calls),
+        part.text != task.request and f"Context: {task.request}",
+        f"Request: {part.text}",
+        is_a_retry and "Correct the call that failed.",
+    ]
+    return "\n".join(line for line in lines if isinstance(line, str))
+
+
+def _evidence(call: Call, request: str, embedder: Embedder) -> str:
+    succeeded = call.state is CallState.SUCCEEDED
+    text = text_of(call) if is_retrieved(call) else call.result if succeeded else call.reason
+    shown = excerpt(text or "", request, _RESULT_TOKENS, estimate_tokens, embedder)
+    made = f"{call.own_name or call.tool} {shorten(json.dumps(call.arguments, ensure_ascii=False), 600)}"
+    return f"Note: {shown}" if is_retrieved(call) else f"{made} {'gave' if succeeded else call.state}: {shown}"

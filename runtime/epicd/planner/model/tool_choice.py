@@ -1,0 +1,117 @@
+"""The embedded model chooses a tool, or none. Search and the rules give a prior, which a sure model outweighs.
+
+The weights began as logistic regressions on the tuning cases, and were then rounded and adjusted.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from epicd.domain.models import LanguageModel
+from epicd.domain.planning import Task, ToolMatch
+from epicd.domain.tools import Tool
+from epicd.knowledge.query import clip
+from epicd.planner.model import prompts
+from epicd.planner.profile import READING, profile_of
+from epicd.planner.rules.tool_ranking import ToolFit
+from epicd.planner.text import synonyms
+from epicd.planner.text.words import name_words, stems
+from epicd.planner.values.slots import slots_of, takes_a_query
+
+_WEIGHED, _MENU = 16, 6  # tools
+_RESTATEMENT, _REQUEST = 20, 28  # tokens
+_IN_DOUBT = 0.04  # the least chance of a tool for which the request's likelihood is worked out
+_AGGREGATES = stems("count sum total average avg distinct unique rate rows")
+_QUERYING = stems("run execute query search read write")
+
+
+@dataclass(frozen=True)
+class ToolCandidate:
+    contender: ToolFit
+    left_over: float  # how much of the request the rules' call leaves unexplained
+    restated: str
+    task: Task
+
+    @property
+    def prior(self) -> float:
+        profile, asked = profile_of(self.contender.tool), self._asked
+        does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
+        # A query can say what its tool's description does not, such as a sum or a count.
+        needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
+        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * needs_a_query
+        signs = self._is_ordered + 5 * self._is_taught - 2 * does_the_opposite - 3 * profile.is_deprecated
+        return 27 * self.contender.score - len(self._unsaid) + fit + signs
+
+    def odds_of_fitting(self, lead: float) -> float:
+        """`lead` is the model's log-odds for the tool against none."""
+        signs = self._is_general + self._is_ordered + 2 * self._is_taught
+        return 0.6 * lead + 12 * self.contender.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
+
+    @property
+    def _said(self) -> frozenset[str]:
+        return self.contender.reading.all_stems | stems(self.restated)
+
+    @property
+    def _unsaid(self) -> list[str]:
+        """Of the words of the tool's name. No request need say that it is a query, or in which language."""
+        tool, said = self.contender.tool, self._said
+        for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
+            said |= _QUERYING | slot.name_stems | slot.gist_stems
+        return [one for one in profile_of(tool).name_stems - said if not synonyms.action_at([one], 0) & self._asked]
+
+    @property
+    def _asked(self) -> frozenset[str]:
+        """The action. The request's own word for it comes first if it only looks, and else the model's."""
+        looking = synonyms.action_at(self.contender.reading.lows, 0) & READING
+        return looking or synonyms.action_at(name_words(self.restated) or [""], 0)
+
+    @property
+    def _is_general(self) -> bool:
+        """`search_issues` and `explain_query` take a query too, but serve only a request that says so."""
+        profile = profile_of(self.contender.tool)
+        verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
+        is_asked = verb <= _QUERYING | self._said
+        return takes_a_query(self.contender.tool) and is_asked and "search" not in profile.words[:-1]
+
+    @property
+    def _is_ordered(self) -> bool:
+        return profile_of(self.contender.tool).changes and self.contender.is_ordered
+
+    @property
+    def _is_taught(self) -> bool:
+        shown = (stems(one.request[:2000]) for one in self.task.examples if one.tool == self.contender.tool.name)
+        return any(words and words <= self.contender.reading.all_stems for words in shown)
+
+
+def restate(language: LanguageModel, request: str, tools: Sequence[Tool]) -> str:
+    """A terse request, a misspelt one or one in another language comes back in the words of a tool's description."""
+    return language.complete(prompts.few_shot("restating", clip(request)), _RESTATEMENT)[0] if len(tools) > 1 else ""
+
+
+def worth_scoring(matches: Sequence[ToolMatch]) -> list[ToolMatch]:
+    """The head of the shortlist, and the tools that take a query, since few requests share any word with one."""
+    return [one for place, one in enumerate(matches) if place < _WEIGHED or takes_a_query(one.tool)]
+
+
+def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> list[tuple[ToolFit, float]]:
+    """Best first, each with its chance. Empty if none of the task's tools fits."""
+    # In order of name, so that a tool's place does not repeat the prior, and a short list stays cached.
+    menu = sorted(sorted(candidates, key=lambda one: -one.prior)[:_MENU], key=lambda one: one.contender.tool.name)
+    tools, request = [one.contender.tool for one in menu], menu[0].contender.reading.text
+    options = [f"{name}`" for name in (*prompts.names(tools), prompts.NO_TOOL)]
+    *named, none = language.choose(prompts.for_tool(request, tools), prompts.TOOL_STEM, options)
+    scores = {at: one.prior + 0.6 * named[at] for at, one in enumerate(menu)}
+    best = max(scores, key=scores.__getitem__)
+    if (odds := menu[best].odds_of_fitting(named[best] - none)) < 0:
+        return []
+    # A small model is better at how likely a request is for a tool than at naming the tool, but that takes longer.
+    if len(rivals := [at for at, chance in _chances(scores).items() if chance >= _IN_DOUBT]) > 1:
+        likely = {at: language.likelihood(prompts.for_request(tools[at]), request, _REQUEST) for at in rivals}
+        scores = {at: scores[at] + 0.4 * likely[at] for at in rivals}
+    found = [(menu[at].contender, chance / (1 + math.exp(-odds))) for at, chance in _chances(scores).items()]
+    return sorted(found, key=lambda one: -one[1])
+
+
+def _chances(scores: dict[int, float]) -> dict[int, float]:
+    weights = {at: math.exp(score - max(scores.values())) for at, score in scores.items()}
+    return {at: weight / sum(weights.values()) for at, weight in weights.items()}

@@ -1,0 +1,126 @@
+"""Writes the query for a request, from the table's own columns and the conditions that the request states.
+
+So no query has a condition that the request lacks, and a word that no query accounts for ends in a question. Where
+several queries fit and their results differ, a model chooses. With one, no model is needed.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from epicd.domain.planning import Task
+from epicd.domain.text import pluralize
+from epicd.domain.values import shorten
+from epicd.planner.queries.candidates import candidates
+from epicd.planner.queries.choices import Choose, ask_model, chooser
+from epicd.planner.queries.matching import SPELLED
+from epicd.planner.queries.parsing import QueryIntent
+from epicd.planner.queries.query import COUNT, Predicate, QueryResult, SqlTerm, TableQuery, UnclearQueryError
+from epicd.planner.text.lexicon import AUXILIARIES, wordset
+from epicd.tables.engine import TableEngine, open_table
+
+_MAX_QUERIES = 16
+_SURE = 0.7  # the least chance of a model's choice that a call may rest on
+_GLUE = wordset("""
+    that which who whose where is are was were has have had be been it's they're with and or but of in on at from to by
+    for than it its they them their those these one ones all any each every anyone everyone anything everything as if
+    , ( ) = % there 's do does did using within under over""")
+
+
+@dataclass(frozen=True)
+class SelectedQuery:
+    query: TableQuery
+    told: str  # the query, as people are shown it
+    found: QueryResult
+    scope: Sequence[int]  # for `whether` and `share`: the rows that are asked about
+    chance: float
+    accounted: frozenset[str]  # the words that it plainly accounts for
+    is_a_guess: bool
+
+
+def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
+    """Raises UnsettledError."""
+    words, choose = asked.words, chooser(task)
+    asked.resolve_unknown_words(choose)
+    queries = _complete(asked)
+    with open_table(words.table, (column for one in queries for column in one.columns)) as engine:
+        query, found, chance = _chosen(asked, queries, engine, choose)
+        scope = _scope(asked, query).run(engine).rows if asked.form.kind in ("whether", "share") else ()
+    _check_kinds(query)
+    plain = {at for at in asked.considered - words.doubted if at not in words.free or words.is_open(at)}
+    accounted = frozenset(words.lows[at] for at in plain) | _GLUE
+    told = query.redacted_sql(task.is_personal) + _blanks(query, words.table.size)
+    return SelectedQuery(query, told, found, scope, (chance or 1) * words.chance, accounted, chance is not None)
+
+
+def _complete(asked: QueryIntent) -> list[TableQuery]:
+    """The candidates that leave no word unused."""
+    queries = list(dict.fromkeys(islice(candidates(asked), _MAX_QUERIES)))
+    if not queries:
+        raise UnclearQueryError("no column holds what it asks for")
+    unused = [[at for at in sorted(asked.words.free) if not _is_used(asked, at, one)] for one in queries]
+    if all(unused):
+        raise UnclearQueryError(f"it is not clear what {asked.words.quote(unused[0][:1])} asks of the rows")
+    return [one for one, left in zip(queries, unused, strict=True) if not left]
+
+
+def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
+    """In `delete the old pods`, `old` names a column that no query uses."""
+    words, used = asked.words, set(query.columns)
+    if not words.is_open(at) or words.is_plain(at) or used & words.names[at].keys():
+        return True
+    if not asked.targets and words.reading.word(at - 1).low in ("and", ",", "their", "its"):
+        return True  # The answer's table shows it.
+    if max(words.names[at].values(), default=0) < SPELLED:
+        is_of_a_used_name = bool(used & words.names[at - 1].keys())  # `free space`
+        if is_of_a_used_name or (at in asked.head and asked.form.kind == "sum"):
+            return True
+    return at in asked.head[-1:] and asked.narrows and words.lows[at].endswith("s")  # It names the rows.
+
+
+def _chosen(
+    asked: QueryIntent, queries: Sequence[TableQuery], engine: TableEngine, choose: Choose
+) -> tuple[TableQuery, QueryResult, float | None]:
+    """With the model's chance for it, if the model was asked."""
+    outcomes: dict[object, tuple[TableQuery, QueryResult]] = {}
+    for query in queries:
+        found = query.run(engine)
+        outcomes.setdefault(frozenset(found.values), (query, found))
+    by_sql = {one.sql: (one, found) for one, found in outcomes.values()}
+    if len(by_sql) == 1:
+        return *next(iter(by_sql.values())), None
+    priors = {sql: -0.5 * place for place, sql in enumerate(by_sql)}
+    choice = ask_model(choose, asked.words, priors, (column for one in queries for column in one.columns))
+    if choice is None or (asked.targets and choice[1] < _SURE):
+        raise UnclearQueryError(f"it could mean {' or '.join(islice(by_sql, 3))}")
+    return *by_sql[choice[0]], choice[1]
+
+
+def _scope(asked: QueryIntent, query: TableQuery) -> TableQuery:
+    """The last condition is what is asked. In `what share of failed jobs are old`, so is all after the verb."""
+    tests = query.tests[:-1]
+    if asked.form.kind == "share":
+        verbs = (at for at, low in enumerate(asked.words.lows) if low in AUXILIARIES and at > asked.form.places.stop)
+        verb = next(verbs, max(asked.head, default=0))
+        tests = tests[: sum(min(one.places) < verb for one in asked.mentions)]
+    return TableQuery((COUNT,), tuple(one for one in tests if not one.is_aggregate))
+
+
+def _blanks(query: TableQuery, size: int) -> str:
+    """A blank is neither more nor less than anything, so its row is left out."""
+    bounds = (one for one in query.tests if not one.values and "NULL" not in one.sql + one.opposite)
+    compared: list[SqlTerm | Predicate] = [*bounds, *filter(None, [query.order])]
+    columns = dict.fromkeys(column for one in compared for column in one.columns if column.kind not in ("text", "list"))
+    missing = {one.name: size - len(one.cells) for one in columns if len(one.cells) < size}
+    return "".join(f" -- {pluralize(count, 'row has', 'rows have')} no {name}" for name, count in missing.items())
+
+
+def _check_kinds(query: TableQuery) -> None:
+    """A cell that cannot be compared would leave its row out in silence."""
+    compared: list[SqlTerm | Predicate] = [*query.tests, *filter(None, [query.order])]
+    compared += (one for one in query.select if one.is_aggregate)
+    for part in compared:
+        for column in (one for one in part.columns if f"{one.kind}(" in part.sql and one.strays):
+            odd = json.dumps({column.name: shorten(str(column.strays[0]), 40)}, ensure_ascii=False)[1:-1]
+            raise UnclearQueryError(f"a column mixes kinds of value, as in {odd}")

@@ -1,0 +1,309 @@
+"""The values of a table that a request names, each as the tests that it may stand for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from epicd.planner.queries.columns import facts, fold_value
+from epicd.planner.queries.matching import EXACT, SPELLED, TableWords, best_columns
+from epicd.planner.queries.query import Predicate, between, call_predicate, comparable, compare, glob_predicate, one_of
+from epicd.planner.text import vocabulary
+from epicd.planner.text.bounds import comparison
+from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
+from epicd.planner.text.words import IDENTIFIERS, is_plural, refang, stem, stems
+from epicd.planner.text.zones import country_code
+from epicd.tables.cells import level
+from epicd.tables.engine import has_word
+from epicd.tables.lines import LINE
+from epicd.tables.table import Column
+
+FLAG_STATES = {"enabled": True, "on": True, "true": True, "disabled": False, "off": False, "false": False}
+_LONGEST = 8  # words of a value
+_AFFIX = re.compile(
+    r"\b(?:(?P<start>start|begin|prefix)|end|suffix)\w* (?:with|(?<!ed )in|is|of)? ?\W?$|(?P<start2>under) $"
+)
+_GLOB = re.compile(r"(?<!\S)[\"']?([\w./-]*\*[\w.*/-]*)")
+_MENTIONING = QUOTING_WORDS - {"that"} | {"mentions", "contain", "contains"}
+_STATUS_CLASS = re.compile(r"([1-5])xxs?")
+_STATE_CUES = frozenset(("is", "are", "was", "were", "not", "still", "currently", "be", "been", "it", "'s", "all"))
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """Words that set a condition."""
+
+    places: frozenset[int]
+    options: Sequence[Predicate]  # the likeliest first
+    is_a_bound: bool = False
+    absorbs_negation: bool = False  # as `not seen for over a week` does
+
+
+def named_values(words: TableWords) -> Iterator[RowFilter]:
+    """Whole cells, the longest first. Each mention takes its words."""
+    yield from _patterns(words)
+    for size in range(_LONGEST, 0, -1):
+        for first in sorted(words.free):
+            places = range(first, first + size)
+            if words.free.issuperset(places) and (mention := _whole(words, places)):
+                words.take(mention.places)
+                yield mention
+
+
+def other_values(words: TableWords) -> Iterator[RowFilter]:
+    """States in other words, words within cells, and values that no row has."""
+    for quote in words.reading.quotes:
+        if words.free.issuperset(places := range(quote.first, quote.last + 1)):
+            yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
+    for at in sorted(words.free):
+        word = words.reading.words[at]
+        is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
+        is_a_state &= not (words.names_result(at) and is_plural(word.low))  # `the runs`
+        is_a_column = max(words.names[at].values(), default=0) > SPELLED
+        if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
+            continue
+        if mention := outcome_filter(words, at):
+            yield mention
+        elif pair := _pair_within(words, at):
+            yield from _taken(words, [at, at + 1], pair)
+        elif is_a_state and not _is_in_a_name(words, at):
+            yield from _taken(words, [at], _state(words, at, word.low))
+        elif words.is_plain(at) and words.names_result(at + 1) and not (words.is_topic(at) or words.names[at]):
+            found = _within(words, [at], word.low)  # `log` sets no condition, but it does in `the logs indices`
+            yield from _taken(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
+        elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
+            text = refang(word.text)
+            found = _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
+            yield from _taken(words, [at], found)
+
+
+def _taken(words: TableWords, places: Sequence[int], options: Sequence[Predicate]) -> Iterator[RowFilter]:
+    if options:
+        words.take(places)
+        yield RowFilter(frozenset(places), options)
+
+
+def _whole(words: TableWords, places: range) -> RowFilter | None:
+    reading, at = words.reading, places[0]
+    if any(reading.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
+        return None
+    text, word = refang(reading.between(at, places[-1])), reading.words[at]
+    keys = [fold_value(text), *[f"~{stem(word.low)}"] * (len(places) == 1)]
+    held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.table.columns}
+    found = {column: values for column, values in held.items() if values}
+    if not found and (code := country_code(text)):
+        countries = (one for one in words.table.columns if "country" in one.name.lower())
+        coded = (one for one in countries if len(str(next(iter(one.counts), ""))) == 2)
+        found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
+    if word.kind == "number" and len(places) == 1:  # It is a value only of a column that it is said to be.
+        found = {one: found[one] for one, score in words.near(places, found).items() if score}
+    if not found:
+        return None
+    labels = {one: max(words.names[at - 1].get(one, 0), words.names[places[-1] + 1].get(one, 0)) for one in found}
+    is_marked = len(places) > 1 or at in reading.quoted or max(labels.values()) > SPELLED
+    if not (is_marked or _stands_as_a_value(words, at, found)):
+        return None
+    scores = words.near(places, found)
+    scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
+    columns, relation = best_columns(scores), comparison(reading, at, places[-1])
+    if columns[0].kind == "level" and relation.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
+        return RowFilter(relation.places, [compare(comparable(columns[0]), relation.operator, rank)])
+    tests = [one_of(one, found[one]) for one in columns]
+    if relation.operator == "!=":
+        return RowFilter(relation.places, [*map(Predicate.negated, tests)])
+    return RowFilter(frozenset(places), tests)
+
+
+def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
+    """A word that is in a cell may yet name a column or the rows, or be only grammar."""
+    word = words.reading.words[at]
+    is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
+    is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
+    is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
+    is_a_noun = (words.names_result(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
+    if is_a_column or is_a_noun or words.is_topic(at):
+        return False
+    is_spelled_so = at > 0 and not word.text.islower() and any(word.text in values for values in found.values())
+    return word.is_content or is_a_state or is_spelled_so
+
+
+def _is_a_leaf(words: TableWords, at: int) -> bool:
+    """As `users` is of a column `username`, though a role may be `user`."""
+    return any(
+        own.startswith(words.reading.stems[at])
+        for one in words.names[at]
+        for own in facts(one).leaf
+        if not facts(one).is_a_category or not facts(one).repeats
+    )
+
+
+def _stands_as_a_state(words: TableWords, at: int) -> bool:
+    """`down` may be a state, and `up` or `on` only a particle."""
+    before, after = words.reading.word(at - 1), words.reading.word(at + 1)
+    if words.lows[at] == "on":
+        return not after.is_content and after.low not in ("the", "a")
+    return before.low in _STATE_CUES or (
+        "break" not in words.lows and not (before.low in ("look", "pull", "bring", "add", "sum") or after.low == "to")
+    )
+
+
+def _patterns(words: TableWords) -> Iterator[RowFilter]:
+    """Networks, classes of status, globs, prefixes and suffixes."""
+    reading = words.reading
+    addresses = [one for one in words.table.columns if facts(one).holds == "ip"]
+    for found in _GLOB.finditer(reading.text):
+        places = [at for at, word in enumerate(reading.words) if found.start(1) <= word.start < found.end(1)]
+        yield from _taken(words, places, _globbed(words, places, found[1]))
+    for at, word in enumerate(reading.words):
+        if at not in words.free:
+            continue
+        if word.kind == "cidr" or (vocabulary.states(word.low) & {"private", "public"} and not _is_held(words, at)):
+            network = word.text if word.kind == "cidr" else "private"
+            tests = [call_predicate("in_cidr", one, network) for one in best_columns(words.near([at], addresses))]
+            is_outside = "public" in vocabulary.states(word.low)
+            yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
+        elif reading.word(at + 1).low in ("file", "files") and (
+            tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")
+        ):
+            yield from _taken(words, [at], tests)
+        elif status := _STATUS_CLASS.fullmatch(word.low):
+            low = 100 * int(status[1])
+            yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
+        elif word.kind != "mark" and (
+            affix := _AFFIX.search(reading.text[max(word.start - 30, 0) : word.start].lower())
+        ):
+            is_a_prefix = bool(affix["start"] or affix["start2"])
+            if word.kind == "domain" and affix["start2"]:
+                yield from _taken(words, [at - 1, at], _within(words, [at], word.text))
+            elif word.kind == "path" or (word.is_content and not affix["start2"]):
+                tail = "-" * (reading.word(at + 1).low == "-" and reading.word(at + 1).start == word.end)
+                glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
+                places = [one for one in range(at + 1) if reading.words[one].start >= word.start - len(affix[0])]
+                yield from _taken(words, places, _globbed(words, places, glob))
+
+
+def _statuses(words: TableWords) -> list[Column]:
+    return [one for one in words.table.columns if one.kind == "number" and "status" in facts(one).senses]
+
+
+def _holds_http_codes(column: Column) -> bool:
+    return all(isinstance(code, int) and 100 <= code < 600 for code in column.counts)
+
+
+def _is_held(words: TableWords, at: int) -> bool:
+    low = words.lows[at]
+    return bool(words.names[at]) or any(low in facts(one).spellings for one in words.table.columns)
+
+
+def _globbed(words: TableWords, places: Sequence[int], glob: str) -> list[Predicate]:
+    first, *rest = map(re.escape, glob.lower().split("*"))
+    pattern = re.compile(f"(?m)^{first}" + "".join(f"(?>.*?{part})" for part in rest))
+    holders = [one for one in words.table.columns if not facts(one).is_prose and pattern.search(facts(one).text)]
+    return [glob_predicate(one, glob) for one in best_columns(words.near(places, holders))]
+
+
+def outcome_filter(words: TableWords, at: int) -> RowFilter | None:
+    """Where some rows succeeded and some failed, `logged in` means the first, and `attacker` the second."""
+    gets_in = words.reading.stems[at] in stems("log logged sign get got") and words.reading.word(at + 1).low == "in"
+    is_stated = any(
+        vocabulary.states(low) & {"failed", "success"} or low.startswith(("try", "trie", "attempt"))
+        for low in words.lows
+        if gets_in or "success" not in vocabulary.states(low)
+    )
+    implies_one = gets_in or words.reading.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst"
+    if not implies_one or is_stated or not (failed := _state(words, at, "failed")):
+        return None
+    succeeded = _state(words, at, "accepted")
+    if not succeeded and words.lows[at] == "worst":
+        return None
+    succeeded = succeeded or [one.negated() for one in failed]
+    words.take([at] * gets_in)
+    return RowFilter(frozenset([at]), succeeded if gets_in else failed)
+
+
+def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
+    options = list[Predicate]()
+    categories = [one for one in words.table.columns if facts(one).is_a_category]
+    alike = {
+        one: [v for v in one.counts if vocabulary.states(str(v).lower()) & vocabulary.states(low)] for one in categories
+    }
+    options += [one_of(one, alike[one]) for one in best_columns(words.near([at], filter(alike.get, categories)))]
+    flags = [one for one in words.table.columns if one.kind == "flag"]
+    if any(words.names[beside].keys() & flags for beside in (at - 3, at - 2, at - 1, at + 1)) and low in FLAG_STATES:
+        return []  # as in `MFA disabled`
+    for column in flags:
+        own = frozenset[str]().union(*map(vocabulary.states, facts(column).words))
+        if own & (vocabulary.states(low) | vocabulary.opposites(low)) and len(facts(column).leaf) == 1:
+            options.append(compare(comparable(column), "=", bool(own & vocabulary.states(low))))
+    if not options and vocabulary.states(low) & {"failed", "err", "success"}:
+        operator = "<" if "success" in vocabulary.states(low) else ">="
+        options += [compare(comparable(one), operator, 400) for one in _statuses(words) if _holds_http_codes(one)]
+    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
+        return options
+    opposed = (
+        one
+        for one in categories
+        if all(vocabulary.states(str(v).lower()) & vocabulary.opposites(low) for v in one.counts)
+    )
+    return [one_of(one, [low]) for one in opposed][:1]
+
+
+def _in_other_words(words: TableWords, at: int, low: str) -> list[Predicate]:
+    """In a log, a short word such as `up` says too little."""
+    shortest = 4 if any(one.name == LINE for one in words.table.columns) else 2
+    found = (_within(words, [at], one) for side in vocabulary.words_for(low) for one in side if len(one) >= shortest)
+    return next(filter(None, found), [])
+
+
+def _within(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
+    columns, low = words.table.columns, text.lower()
+    for form in dict.fromkeys((low, low.removesuffix("s") if len(low) > 3 and low[-2].isalpha() else low)):
+        holders = [
+            one for one in columns if form in facts(one).text and any(has_word(cell, form) for cell in one.counts)
+        ]
+        if holders:
+            scores = {one: score - 0.2 * facts(one).is_prose for one, score in words.near(places, holders).items()}
+            return [call_predicate("has_word", one, form) for one in best_columns(scores)]
+    return []
+
+
+def _pair_within(words: TableWords, at: int) -> list[Predicate]:
+    """Two words that running text has together, as a log has `invalid user`."""
+    if not (words.is_open(at) and words.is_open(at + 1)) or words.is_plain(at) or words.names[at]:
+        return []
+    found = _within(words, [at, at + 1], f"{words.lows[at]} {words.lows[at + 1]}")
+    return [one for one in found if facts(one.columns[0]).is_prose and words.names[at + 1]]
+
+
+def _is_in_a_name(words: TableWords, at: int) -> bool:
+    """As `failed` is in a column `failed_logins`, but not `healthy` in `health`."""
+    return any(words.reading.stems[at] in facts(one).stems for one in words.names[at])
+
+
+def _shortened(words: TableWords, at: int) -> list[Predicate]:
+    """`crashlooping` for CrashLoopBackOff, `HR` for Human Resources, and `P4s` for P4."""
+    word, root = words.reading.words[at], words.reading.stems[at]
+
+    def fits(value: str) -> bool:
+        initials = "".join(one[0] for one in value.split())
+        is_begun = fold_value(value).startswith(root) or (len(value) > 3 and root.startswith(stem(fold_value(value))))
+        is_begun &= len(root) > 3 and root.isalpha()
+        return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
+
+    categories = (one for one in words.table.columns if facts(one).is_a_category and facts(one).repeats)
+    found = {one: values for one in categories if (values := [each for each in one.counts if fits(str(each))])}
+    return [one_of(one, found[one]) for one in best_columns(words.near([at], found))]
+
+
+def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
+    """A value that no row has still sets a condition, if its kind or its label says on which column."""
+    kind, labels = words.reading.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.reading.quoted)]
+    if words.reading.word(places[0] - 1 - (places[0] in words.reading.quoted)).low in _MENTIONING:
+        texts = [one for one in words.table.columns if facts(one).holds == "words" and one.kind == "text"]
+        return [replace(call_predicate("has_word", one, text), absent=text) for one in texts[:1]]
+    is_marked = kind in IDENTIFIERS or places[0] in words.reading.quoted
+    columns: list[Column] = [one for one in words.table.columns if one.kind in ("text", "list")]
+    columns = [
+        one for one in columns if (kind in IDENTIFIERS and facts(one).holds == kind) or (is_marked and one in labels)
+    ]
+    return [replace(one_of(one, [text]), absent=text) for one in best_columns(words.near(places, columns), 1)]

@@ -1,0 +1,95 @@
+"""One part of a request as the rules read it, and the reads that it needs though it does not name them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from epicd.domain.planning import Task
+from epicd.domain.tools import Tool
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.narrowing import acts_on_rows
+from epicd.planner.rules.tool_ranking import MAX_FITS, RELATED, ToolFit, ToolRanker
+from epicd.planner.rules.value_resolver import ValueResolver
+from epicd.planner.text import lexicon
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.ranks import picks_plainly, ranks
+from epicd.planner.text.words import name_words
+
+_LOOKING = lexicon.READING_VERBS | lexicon.wordset("open cat print expand details detail more")
+
+
+class PartPlan:
+    def __init__(self, reading: ParsedText, lender: ValueResolver, task: Task, decider: ToolRanker) -> None:
+        self.reading, self.lender, self._task, self._decider = reading, lender, task, decider
+        self.ranked: Sequence[ToolFit] = decider.rank(reading, task, lender.supply)
+
+    @property
+    def best(self) -> ToolFit:
+        """An order that opens with a change's verb and picks rows is that change, whatever else it says of them."""
+        actor = self.actor
+        return actor if actor and actor.accounts[0].is_ordered and self.lender.selects else self.ranked[0]
+
+    @cached_property
+    def actor(self) -> ToolFit | None:
+        """The change that it orders."""
+        return next((one for one in self.ranked if profile_of(one.tool).changes and one.is_ordered), None)
+
+    @cached_property
+    def only_read(self) -> ToolFit | None:
+        """The one read that can be made, if there is just one."""
+        reads = [one for one in self.ranked if not (profile_of(one.tool).changes or one.filling.missing)]
+        return reads[0] if len(reads) == 1 else None
+
+    def look_up(self, actor: ToolFit) -> ToolFit | None:
+        """`Block the worst address` names no call to find the address, but needs one."""
+        if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
+            return None
+        task, subject = replace(self._task, tools=readers), " ".join(profile_of(actor.tool).words[1:])
+        wanted = ParsedText("find" + self.reading.text[self.reading.words[0].end :], task.now)
+        found = self._decider.fit(wanted, task, self._decider.search(f"{wanted.text} {subject}", task), None)
+        able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
+        # One that takes no plain words for a value gives all the rows, and the query then chooses among them.
+        return min(able, key=_takes_plain_words, default=None)
+
+    @cached_property
+    def follow_up(self) -> ToolFit | None:
+        """`Open it` and `show the second one` ask for a read of one row of the last result."""
+        results = [one for one in self.lender.results if not one.lacks_rank(self.reading)]
+        if not (results and _only_points(self.reading)):
+            return None
+        last = results[0].origin.call
+        subject = "the contents of a text file" if "path" in last.arguments else " ".join(name_words(last.tool))
+        matches = self._decider.search(f"get or read {subject}", self._task)
+        matches = [one for one in matches if not (profile_of(one.tool).changes or profile_of(one.tool).is_deprecated)]
+        matches = [one for one in matches if one.tool.name != last.tool or not self.lender.selects]
+        found = self._decider.fit(self.reading, self._task, matches[:MAX_FITS], self.lender.supply)
+        return next((one for one in found if _takes_one_row(one)), None)
+
+    def _describes_its_target(self, actor: ToolFit) -> bool:
+        missing = actor.filling.missing
+        if not (missing and profile_of(actor.tool).changes) or any(lexicon.is_prose(one.label) for one in missing):
+            return False
+        # `Kill the backup process` names one, though not by the id that the tool takes.
+        is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
+        return picks_plainly(self.reading) or ((self.lender.selects or is_misnamed) and acts_on_rows(actor.tool))
+
+    def _readers(self, actor: ToolFit) -> list[Tool]:
+        unknown = (
+            one for one in self.ranked if profile_of(one.tool).may_only_read and one.tool.name != actor.tool.name
+        )
+        related = [one.tool for one in unknown if one.score >= RELATED or len(self.ranked) == 2]
+        return [one.tool for one in self.ranked if not profile_of(one.tool).changes] or related
+
+
+def _only_points(reading: ParsedText) -> bool:
+    ranked = {at for one in ranks(reading) for at in one.places}
+    rest = {word.low for at, word in enumerate(reading.words) if word.is_content and at not in ranked}
+    return rest <= _LOOKING and bool(ranked or {"it", "that", "this"} & {*reading.lows}) and "how" not in reading.lows
+
+
+def _takes_plain_words(reader: ToolFit) -> bool:
+    return any(offer.form == "words" for offer, _ in reader.filling.offers.values())
+
+
+def _takes_one_row(reader: ToolFit) -> bool:
+    return not reader.filling.missing and any(one.needed and one.kind != "list" for one in reader.filling.values)

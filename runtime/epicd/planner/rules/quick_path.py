@@ -1,0 +1,111 @@
+"""Whether the rules account for a request wholly, so that no model need write its calls."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from epicd.domain.calls import Proposal
+from epicd.domain.planning import Stop
+from epicd.planner.checks.coverage import CallUsage, Coverage, clauses_of
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.rule_planner import LOOK_UP, RulePlanner
+from epicd.planner.rules.tool_ranking import ToolFit, eligible
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import READING_VERBS
+from epicd.planner.text.words import stems
+from epicd.planner.values.filling import MARKED
+
+_EXPLAINING = re.compile(r"(?i)\W*(?:why|how (?!many|much)|can|could|should|would|will)\b")
+
+
+def is_plain(stepper: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
+    """Of one part, given the rules' outcome for it."""
+    stage = stepper.part_plan(number)
+    if isinstance(outcome, Stop):
+        # A question needs no model only if there is no value anywhere that a model might find.
+        is_bare = not stage.best.filling.offers and not any(call.result for call in stepper.task.calls)
+        is_bare &= profile_of(stage.best.tool).changes or stage.best.name_overlap == 1
+        is_bare &= not any(slot.options for slot in stage.best.filling.missing)  # A model may infer a choice.
+        is_a_question = outcome.tool is not None and is_bare and stage.best.is_full and not stage.lender.selects
+        return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
+    if outcome.step.endswith(LOOK_UP):
+        subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
+        actor = stage.actor or stage.best
+        # The query that follows must account for the words that pick.
+        return not outcome.arguments or _accounts(stepper, actor, replace(actor.use, context=subject))
+    chosen = next(one for one in stage.ranked if one.tool.name == outcome.tool)
+    if stepper.parts[number].is_a_check:
+        return bool(chosen.filling.offers)
+    if _is_the_only_source(chosen, stage.ranked):
+        return True
+    rivals = (one for one in eligible(stage.ranked) if one is not chosen)
+    has_a_rival = any(one.is_full and one.rank[1] >= chosen.rank[1] for one in rivals)
+    return (
+        not has_a_rival
+        and _is_clear(chosen, stage.ranked, stepper.decider.embedder.knows)
+        and _accounts(stepper, chosen, _expected(stepper, number, chosen))
+    )
+
+
+def has_no_rival(stepper: RulePlanner, number: int | None) -> bool:
+    """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
+    if number is None or stepper.part_plan(number).follow_up:
+        return True
+    best = stepper.part_plan(number).best
+    others = (one for one in stepper.part_plan(number).ranked if one is not best)
+    rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
+    return best.is_ordered and all(one.rank[1] < best.rank[1] for one in rivals)
+
+
+def rest_is_plain(stepper: RulePlanner, number: int) -> bool:
+    later = [(at, stepper.part_plan(at).best) for at in range(number + 1, len(stepper.parts))]
+    return all(_accounts(stepper, best, _expected(stepper, at, best)) for at, best in later)
+
+
+def expected_calls(stepper: RulePlanner) -> list[CallUsage]:
+    """The calls that the rules expect for a request of several parts."""
+    numbers = range(len(stepper.parts)) if len(stepper.parts) > 1 else ()
+    return [_expected(stepper, number, stepper.part_plan(number).best) for number in numbers]
+
+
+def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
+    """A read with no parameters, which a question names. The query over its result accounts for the other words."""
+    reads = [one for one in ranked if not profile_of(one.tool).changes]
+    is_named = [one for one in reads if one.name_overlap == 1] == [chosen] and chosen.score == max(
+        one.score for one in reads
+    )
+    found = clauses(chosen.reading, frozenset())
+    only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.reading.text)
+    return (
+        is_named
+        and only_asks
+        and not chosen.filling.slots
+        and bool(profile_of(chosen.tool).name_stems - stems(" ".join(READING_VERBS)))
+    )
+
+
+def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str], bool]) -> bool:
+    """A model is needed to put words into a form that the schema shows, or to tell a name from an ordinary word."""
+    is_an_order = profile_of(chosen.tool).changes
+    for slot, (offer, strength) in chosen.filling.offers.items():
+        if offer.form in ("words", "quote") and (slot.mentions(r"\bformat|\bcode\b") or slot.takes_a_query):
+            return False
+        is_ordinary = offer.form == "words" and offer.value.islower() and knows(offer.value)
+        if offer.form == "words" and ("," in offer.value or (not is_an_order and (is_ordinary or strength < MARKED))):
+            return False
+    is_named = is_an_order or chosen.name_overlap == 1 or chosen.score == max(one.score for one in ranked)
+    return is_named and not chosen.filling.is_ambiguous
+
+
+def _expected(stepper: RulePlanner, number: int, contender: ToolFit) -> CallUsage:
+    """The part's call, as far as it is known before the results that it may take values from."""
+    bests = [stepper.part_plan(at).best for at in range(len(stepper.parts))]
+    feeds = any(later.use.borrows for later in bests[number + 1 :])
+    context = contender.use.context.union(
+        *(profile_of(one.tool).subject for one in bests[:number] if contender.use.borrows)
+    )
+    return replace(contender.use, picks=contender.use.picks or feeds, context=context)
+
+
+def _accounts(stepper: RulePlanner, contender: ToolFit, use: CallUsage) -> bool:
+    return all(Coverage(one, use, stepper.task.examples).is_full for one in clauses_of(contender.reading, use.tool))

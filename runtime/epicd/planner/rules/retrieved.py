@@ -1,0 +1,163 @@
+"""What a run's memories, notes and passages state.
+
+A result was asked for, so any value in it may be the one that is meant. A brief was only found nearby, so it gives a
+value only where it says what the request's own words stand for, or what a parameter should be.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from epicd.domain.calls import Call, Source
+from epicd.domain.tools import Tool
+from epicd.domain.values import shorten
+from epicd.planner.rules.definitions import ValueDefinition, find_definitions, naming_stems, phrases
+from epicd.planner.text import lexicon, synonyms
+from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.words import STRUCTURED, stems
+from epicd.planner.values.candidates import fits, is_strict
+from epicd.planner.values.slots import Slot
+
+_MEMORY, _NOTES, _PASSAGE = "attached.memory", "attached.notes", "attached.passage"
+_DENIAL = r"\b(?:not|isn't|no longer) (?:at )?"
+_ROLES = stems("attacker offender intruder culprit suspect source sender victim target")  # who depends on the case
+_MAX_WORDS = 400  # of a request whose descriptions are resolved
+_SORTS = stems("account user login")  # `The contractor's account` is the contractor.
+_DEFAULT = stems("default")
+_TARGETS = STRUCTURED | {"host", "user"}
+
+
+def is_retrieved(call: Call) -> bool:
+    return call.tool in (_MEMORY, _NOTES, _PASSAGE)
+
+
+def was_looked_up(call: Call) -> bool:
+    """Notes are given whatever the request is."""
+    return call.tool in (_MEMORY, _PASSAGE)
+
+
+def is_passage(call: Call) -> bool:
+    return call.tool == _PASSAGE
+
+
+def text_of(brief: Call) -> str:
+    return _member(brief, "text") or brief.result or ""
+
+
+def best_recalled(call: Call) -> str:
+    """The result; or of `recall_memory`, the first memory, since those after it may be the very ones it corrects."""
+    best = call.value[0] if call.own_name == "recall_memory" and isinstance(call.value, list) and call.value else None
+    return json.dumps(best) if isinstance(best, dict) and "saved_at" in best else call.result or ""
+
+
+@dataclass(frozen=True, eq=False)
+class RetrievedFact:
+    brief: Call
+    statement: ValueDefinition
+
+    @property
+    def source(self) -> Source:
+        return Source("result", self.brief.id, self.brief.tool, shorten(self.statement.text, 200))
+
+    @property
+    def is_authoritative(self) -> bool:
+        """Whether it was put there for the agent to go by. A passage may be an example, and a run is only history."""
+        return self.brief.tool != _PASSAGE and _member(self.brief, "kind") != "run"
+
+    @property
+    def saved_at(self) -> str:
+        return _member(self.brief, "saved_at")
+
+    def suits(self, slot: Slot) -> bool:
+        item, kind = slot.item if slot.kind == "list" else slot, self.statement.kind
+        if item.kind not in ("text", "number", "choice") or is_prose(slot.label):
+            return False
+        if (is_strict(item) or (item.expects & _TARGETS and kind != "word")) and not fits(item, kind):
+            return False
+        return all(item.accepts(item.converted(value)) for value in self.statement.values)
+
+
+def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
+    found = []
+    for brief in filter(is_retrieved, calls):
+        # Of a run's memory, only the request: what its calls gave was true of that day.
+        text = text_of(brief).partition("\n")[0] if _member(brief, "kind") == "run" else text_of(brief)
+        found += [RetrievedFact(brief, statement) for statement in find_definitions(text)]
+    return [claim for claim in found if not any(_withdraws(call, claim) for call in calls if call.tool == _MEMORY)]
+
+
+def _withdraws(memory: Call, claim: RetrievedFact) -> bool:
+    """As `the jump host is no longer 10.0.0.1` does, of what was said before it."""
+    if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= claim.saved_at:
+        return False
+    text = text_of(memory)
+    denied = {value for value in claim.statement.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
+    return bool(denied) and claim.statement.head <= stems(text)
+
+
+def prevailing_fact(claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+    """The one to go by. A newer memory corrects an older one of the same thing; any other disagreement gives none."""
+    claims = [claim for claim in claims if claim.is_authoritative] or claims
+    best = max(claims, key=lambda claim: (claim.saved_at, -claim.brief.trust.distrust), default=None)
+    for claim in claims:
+        corrected = best and claim.statement.subject == best.statement.subject and claim.saved_at < best.saved_at
+        if best and claim.statement.values != best.statement.values and not corrected:
+            return None
+    return best
+
+
+def described_in(reading: ParsedText, slot: Slot, claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+    """What a brief says that the request's own description stands for, as `the jump host` does."""
+    said = naming_stems(reading.words)
+    descriptions = _descriptions(reading) if claims and len(reading.words) < _MAX_WORDS else []
+
+    def is_described(claim: RetrievedFact) -> bool:
+        subject = claim.statement.subject
+        is_specific = bool(subject) and not (len(subject) == 1 and synonyms.things(subject))
+        is_an_example = not claim.is_authoritative and bool(subject & _ROLES)
+        is_its_kind = fits(slot.item if slot.kind == "list" else slot, claim.statement.kind)
+        is_wanted = is_its_kind or (slot.needed and claim.statement.kind == "word") or bool(subject & slot.name_stems)
+        return (
+            is_specific
+            and any(claim.statement.head - _SORTS <= one <= subject and one for one in descriptions)
+            and is_wanted
+            and not is_an_example
+            and claim.suits(slot)
+        )
+
+    described = [*filter(is_described, claims)] if lexicon.DESCRIBING.intersection(reading.lows) else []
+    return prevailing_fact([one for one in described if one.statement.subject <= said] or described)
+
+
+def _descriptions(reading: ParsedText) -> list[frozenset[str]]:
+    """Each phrase with what narrows it, since `the jump host in Paris` need not be `the jump host`."""
+    found: list[frozenset[str]] = []
+    for phrase in phrases(reading.words):
+        first = reading.words.index(phrase[0])
+        named = naming_stems(phrase[1:] if phrase[0].low in lexicon.VERBS else phrase) - _SORTS
+        if found and reading.word(first - 1).low in ("in", "of", "at", "for") and phrase[0].text[0].isupper():
+            found[-1] |= named
+        else:
+            found.append(named)
+    return found
+
+
+def default_for(slot: Slot, tool: Tool, claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+    """`queue: SECOPS` serves a required queue. An optional value needs the word `default`, and a target has none."""
+    if slot.expects & _TARGETS - {"path"}:
+        return None
+    context = stems(f"{tool.server} {tool.own_name}") | _DEFAULT
+    is_a_setting = slot.needed and not slot.expects & _TARGETS and not slot.name_stems & stems("id name target")
+
+    def serves(claim: RetrievedFact) -> bool:
+        said = claim.statement.subject | claim.statement.forms
+        names_it = bool(said & slot.name_stems) and slot.name_stems - context <= said <= slot.name_stems | context
+        return names_it and (is_a_setting or bool(said & _DEFAULT)) and claim.is_authoritative and claim.suits(slot)
+
+    return prevailing_fact([*filter(serves, claims)])
+
+
+def _member(brief: Call, name: str) -> str:
+    return str(brief.value.get(name, "")) if isinstance(brief.value, dict) else ""

@@ -1,0 +1,145 @@
+"""What the parts of one request ask of earlier results: targets, conditions and answers."""
+
+import re
+from collections.abc import Sequence
+
+from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.planning import QueryAnswer, Stop, Task
+from epicd.domain.values import shorten
+from epicd.planner.profile import profile_of
+from epicd.planner.queries import questions
+from epicd.planner.queries.results import ATTACHED, EVENT, ResultTables, points_back, results_in
+from epicd.planner.queries.targets import RowPick, RowTargets, choose_targets
+from epicd.planner.rules.parts import Prohibition, RequestPart
+from epicd.planner.text import lexicon, synonyms
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.ranks import ranks
+from epicd.planner.values.candidates import mentions
+from epicd.planner.values.filling import Filling
+
+_ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
+_PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
+_ATTACHMENT = lexicon.wordset("attachment attached file event this here")
+_AFRESH = lexicon.wordset("now still again yet currently")  # What is at hand may be out of date.
+
+
+class RowQueries:
+    def __init__(self, task: Task, parts: Sequence[RequestPart], bans: Sequence[Prohibition]) -> None:
+        self._task, self._parts, self._bans = task, parts, bans
+        self._tools = {tool.name: tool for tool in task.tools}
+        self.queried: frozenset[str] | None = None  # the words that the query for the latest targets accounts for
+
+    def targets(self, number: int, pick: RowPick, filling: Filling) -> RowTargets | Stop:
+        """In `find the worst address and block it`, the words that pick come before the part that uses them."""
+        earlier = self._parts[number - 1].text if number and self._looks(number - 1, pick.result.call) else ""
+        order = ParsedText(self._parts[number].text, self._task.now)
+        earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
+        bans = (one for one in self._bans if any(one.forbids(filling.tool, value) for value in one.values))
+        spared = "".join(f", {one.text}" if one.text else f", except {' or '.join(sorted(one.values))}" for one in bans)
+        found = choose_targets(
+            pick, filling.tool, earlier, ParsedText(_only_picking(order, filling, pick) + spared, order.now)
+        )
+        self.queried = found.accounted if isinstance(found, RowTargets) else None
+        return found
+
+    def unmet_condition(self, number: int, filling: Filling, pick: RowPick | None) -> Stop | None:
+        part, task = self._parts[number], self._task
+        condition = part.condition.strip(" ,.")
+        # In `isolate web-01 if it is infected`, the result may have a row for each host.
+        named = [value for slot in filling.offers if slot.needed for value in filling.values[slot]]
+        found = self.targets(number, pick, filling) if pick and ranks(ParsedText(part.text, task.now)) else None
+        if isinstance(found, RowTargets):
+            named = [value for one in found.values for value in one.values()]
+        tested = _PRONOUN.sub(lambda _: str(named[0]), condition, 1) if len(named) == 1 else condition
+        results = results_in(task, (*task.background, *task.calls), ParsedText(tested, task.now))
+        met, grounds = None, "there is no result"
+        if results and self._is_one_of_several(results[0].call):
+            grounds = "there is a result for each of several values"
+        elif results:
+            met, grounds = questions.check_condition(tested, results[0])
+        if met is None:
+            order = shorten(part.text.rstrip("."), 200)
+            unsettled = f'The results do not settle "{shorten(condition, 200)}": {grounds}.'
+            return Stop("missing", f'{unsettled} Should I go on to "{order}"?')
+        return None if met else Stop("done", f'The condition "{shorten(condition, 200)}" was not met ({grounds}).')
+
+    def can_answer(self, number: int, a_tool_suits: bool) -> bool:
+        text = self._parts[number].text
+        if not (result := self._at_hand(text)):
+            return False
+        lows = ParsedText(text, self._task.now).lows
+        is_named, is_attached = not _ATTACHMENT.isdisjoint(lows), result.call.tool in (ATTACHED, EVENT)
+        is_only_a_notice = result.call.tool == EVENT and all(one.size < 2 for one in result.tables)
+        if a_tool_suits and not is_named and (is_only_a_notice or not _AFRESH.isdisjoint(lows[1:])):
+            return False
+        found = questions.answer(text, result)
+        is_meant = is_named or not (a_tool_suits and is_attached)  # Any file has a number of rows.
+        return isinstance(found, QueryAnswer) and (is_meant or found.sql != "SELECT COUNT(*) FROM result")
+
+    def answer(self) -> QueryAnswer | Stop | None:
+        """To the request's last question, from the read that it led to, or else from what was at hand."""
+        calls = self._task.calls
+        if not all(call.step.isdecimal() and int(call.step) < len(self._parts) for call in calls):
+            return None
+        read = next((call for call in reversed(calls) if not self._changes(call)), None)
+        numbers = range(int(read.step) if read else 0, len(self._parts))
+        looking = [self._parts[at] for at in numbers if self._looks(at, read)]
+        text = " ".join(one.text for one in looking if not one.is_a_check)
+        if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
+            return None
+        result = ResultTables(read, self._task) if read else self._at_hand(text)
+        is_asked = any(one.is_question for one in clauses(ParsedText(text, self._task.now), frozenset()))
+        wants_one = is_asked or len(numbers) < 2 or len(looking) == len(numbers)
+        return questions.answer(text, result) if result and text and wants_one else None
+
+    def _at_hand(self, text: str) -> ResultTables | None:
+        reading = ParsedText(text, self._task.now)
+        results = [one for one in results_in(self._task, self._task.background, reading) if not one.lacks_rank(reading)]
+        return next((one for one in results if points_back(reading) or one.call.tool in (ATTACHED, EVENT)), None)
+
+    def _looks(self, number: int, read: Call | None) -> bool:
+        """Whether the part led to this read, or else orders nothing and made no call."""
+        reading = ParsedText(self._parts[number].text, self._task.now)
+        if read and read.step == str(number) and read in self._task.calls:
+            others = (profile_of(one) for one in self._task.tools if one.name != read.tool)
+            return not any(
+                one.changes and one.words[:1] == reading.lows[:1] and not one.may_only_read for one in others
+            )
+        orders = clauses(reading, frozenset())
+        has_calls = any(call.step == str(number) for call in self._task.calls)
+        return not (has_calls or self._parts[number].condition or any(one.demands for one in orders))
+
+    def _changes(self, call: Call) -> bool:
+        return call.tool not in self._tools or not profile_of(self._tools[call.tool]).may_only_read
+
+    def _is_one_of_several(self, call: Call) -> bool:
+        """Its result then speaks for only one of their targets."""
+        alike = [(one.step, one.tool, one.state) for one in self._task.calls].count((call.step, call.tool, call.state))
+        return call in self._task.calls and alike > 1
+
+
+def is_from_rows(call: Call | Proposal) -> bool:
+    return any(one.kind == "result" and _ROWS.match(one.detail or "") for one in call.sources.values())
+
+
+def _only_picking(order: ParsedText, filling: Filling, pick: RowPick) -> str:
+    """The order with `select` for its verb, and without the call's other values and their names."""
+    profile = profile_of(filling.tool)
+    verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
+    verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
+    left_out = {*synonyms.particle(order.lows, verb), *[verb + 1] * (order.word(verb + 1).low in ("up", "off", "out"))}
+    left_out |= {at for at, low in enumerate(order.lows) if low == "rid"}
+    left_out |= {at for at in range(verb) if order.lows[at] in ("go", "ahead", "make", "sure")}
+    for slot, values in filling.values.items():
+        if slot not in pick.slots and (found := [one for value in values for one in mentions(slot, value, order)]):
+            left_out.update(*(one.places for one in found))
+            left_out.update(
+                at for one in found for at in (one.first - 2, one.first - 1) if slot.is_called(order.stems[at])
+            )
+    if not verbs and (not order.words[0].is_content or any(0 in one.places for one in ranks(order))):
+        verb = -1  # The first word is no verb.
+    text = order.text
+    for at in sorted({verb, *left_out} & {*range(len(order.words))}, reverse=True):
+        text = text[: order.words[at].start] + ", select" * (at == verb) + text[order.words[at].end :]
+    return text.removeprefix(", ")

@@ -1,0 +1,233 @@
+"""The rules' next call for a request, given the calls so far: its parts in order, each for each of its targets."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.planning import Stop, Task, ToolMatch
+from epicd.domain.schemas import argument_fault
+from epicd.domain.tools import Tool
+from epicd.domain.values import Json, shorten, value_fault
+from epicd.planner.checks.sources import trace_sources
+from epicd.planner.profile import profile_of
+from epicd.planner.rules.part_plan import PartPlan
+from epicd.planner.rules.parts import split_request
+from epicd.planner.rules.retrieved import is_passage, was_looked_up
+from epicd.planner.rules.row_queries import RowQueries, is_from_rows
+from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
+from epicd.planner.rules.value_resolver import ValueResolver
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values.filling import Filling
+from epicd.planner.values.slots import Slot, leaves, values_at
+
+FORBIDDEN = Stop("declined", "The request says not to do this.")
+LOOK_UP = " look-up"
+# How often the rules are right, with every word accounted for and without. `make bench` prints the first.
+_WHOLE, _PARTIAL = 0.95, 0.5
+# Alone, a CVE id or a hash asks to be looked up. These say nothing of what is wanted.
+_TARGETS = frozenset(("ip", "cidr", "mac", "email", "path", "uuid", "number"))
+_GUIDANCE = re.compile(
+    r"\b(?:should|must|supposed to|procedures?|runbooks?|playbooks?|steps|process for|how (?:to|(?:do|can) (?:i|we)))\b"
+    r"|应该|如何|怎么办|流程|步骤",
+    re.IGNORECASE,
+)
+_EXPLAINING = re.compile(r"\s*(?:please )?(?:explain|describe|summari[sz]e|tell me|remind me (?:what|how))\b", re.I)
+
+
+class RulePlanner:
+    """Serves one planning step. A call's `step` is the number of its part, with a suffix if it was a look-up."""
+
+    def __init__(self, task: Task, decider: ToolRanker) -> None:
+        self.task, self.decider = task, decider
+        self.reading = ParsedText(task.request, task.now)
+        self.parts, self._bans = split_request(self.reading, task, decider)
+        self.part_plan = cache(self._stage)
+        self.rows = RowQueries(task, self.parts, self._bans)
+        self.is_by_query = False  # whether a query over a result decided what `next` gave
+
+    def next(self) -> tuple[int | None, Proposal | Stop]:
+        """With the number of the part that it begins, if it begins one."""
+        words = [word for word in self.reading.words if word.kind != "mark"]
+        if words and len(self.task.tools) > 1 and all(word.kind in _TARGETS for word in words):
+            return None, Stop("declined", "The request gives a value, but does not say what to do with it.")
+        steps = [call.step.removesuffix(LOOK_UP) for call in self.task.calls]
+        reached = max((int(step) for step in steps if step.isdecimal()), default=0)
+        is_answered = False
+        for number in range(reached, len(self.parts)):
+            made, self.is_by_query = self._made(str(number)), False
+            if not made and self._needs_no_call(number):
+                is_answered = True
+                continue
+            if made and (outcome := self._resume(number, made[0])):
+                return None, outcome
+            if not made and (unmet := self._unmet(number)):
+                if unmet.reason == "missing" or number == len(self.parts) - 1:
+                    return None, unmet
+            elif not made and (outcome := self._begin(number)):
+                return number, outcome
+            # What follows may rest on this part, as in "back it up and then delete it".
+            if made and self.parts[number + 1 :] and not any(call.state == CallState.SUCCEEDED for call in made):
+                left = shorten(self.parts[number + 1].text, 200)
+                return None, Stop("done", f'Did not go on to "{left}", because {made[-1].tool} did not succeed.')
+        return None, Stop("done") if self.task.calls or is_answered else FORBIDDEN
+
+    def permits(self, tool: Tool, arguments: Json) -> bool:
+        values = [value for _, value in leaves(tool.schema, arguments)] or [""]
+        return not any(ban.forbids(tool, value) for ban in self._bans for value in values)
+
+    def is_knowledge_question(self, number: int) -> bool:
+        """Whether it asks a question that the run's passages or memories may answer, if no tool does."""
+        reading = self.part_plan(number).reading
+        orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
+        asks = (bool(orders) and all(one.is_question for one in orders)) or reading.text.rstrip().endswith("？")
+        has_briefs = any(map(was_looked_up, self.task.background))
+        return has_briefs and len(self.parts) == 1 and (asks or bool(_EXPLAINING.match(reading.text)))
+
+    def asks_for_guidance(self, number: int) -> bool:
+        """`How long should we block an attacker?` asks what the runbook says, and lacks no address."""
+        stage = self.part_plan(number)
+        names_nothing = not stage.reading.identifiers and any(map(is_passage, self.task.background))
+        return names_nothing and self.is_knowledge_question(number) and bool(_GUIDANCE.search(stage.reading.text))
+
+    def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
+        """The read that finds a change's targets, if it needs one that has not been made."""
+        reader = None if self._made(step := f"{number}{LOOK_UP}") else self.part_plan(number).look_up(actor)
+        return self._propose(step, reader.filling, _confidence(reader)) if reader else None
+
+    def apply_to_rows(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
+        """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
+        stage = self.part_plan(number)
+        (contender,) = self.decider.fit(stage.reading, self.task, [ToolMatch(tool, 1)], stage.lender.supply)
+        pick = stage.lender.picks.get(tool.name)
+        if pick is None:  # `The failed backups` is no backup's name, whatever a model makes of it.
+            is_described = stage.lender.selects and all(
+                trace_sources(arguments, tool, self.task)[one.path[0]].kind != "result"
+                for one in contender.filling.missing
+                if one.path[0] in arguments
+            )
+            return self.look_up(number, contender) if is_described else None
+        if not (stage.lender.selects or profile_of(tool).changes):
+            return None
+        given = {slot: value for slot in contender.filling.slots for value in values_at(arguments, slot.path)}
+        values = {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
+        filling = replace(
+            contender.filling, values=values | {slot: contender.filling.values[slot] for slot in pick.slots}
+        )
+        return self._propose(str(number), filling, confidence) or Stop("done")
+
+    def _made(self, step: str) -> list[Call]:
+        return [call for call in self.task.calls if call.step == step]
+
+    def _stage(self, number: int) -> PartPlan:
+        task, reading = self.task, ParsedText(self.parts[number].text, self.task.now)
+        earlier = [*task.background, *(call for call in task.calls if call.step != str(number))]
+        lender = ValueResolver(reading, self.reading, self.parts[number - 1].text if number else "", task, earlier)
+        return PartPlan(reading, lender, task, self.decider)
+
+    def _begin(self, number: int) -> Proposal | Stop | None:
+        """A part's first call. None if it needs none."""
+        stage = self.part_plan(number)
+        best, looked = stage.best, self._made(f"{number}{LOOK_UP}")
+        if looked:
+            if looked[-1].state != CallState.SUCCEEDED:
+                return Stop("done")
+            if stage.actor is None:  # A model chose the change, and chooses it again.
+                return no_tool(stage.reading.text)
+            best = stage.actor
+        elif stage.follow_up:
+            best, self.is_by_query = stage.follow_up, True
+        elif self.parts[number].is_a_check and not best.suits and stage.only_read:
+            best = stage.only_read
+        elif self.asks_for_guidance(number) or not best.suits:
+            return replace(no_tool(stage.reading.text), answered=self.is_knowledge_question(number))
+        elif stage.actor and (first := self.look_up(number, stage.actor)):
+            return first
+        if best.filling.missing and (unread := next((one for one in stage.lender.results[:1] if one.flaw), None)):
+            self.is_by_query = True
+            why = f"No rows can be read from {unread.title}: {unread.flaw}."
+            return Stop("missing", f"{why} What should {best.tool.name} act on?")
+        if best.filling.missing:
+            return ask_for_values(best.tool.name, best.filling.missing)
+        if not all(best.filling.values.values()):
+            return Stop("done", f"The results hold nothing for {best.tool.name} to act on.")
+        return self._propose(str(number), best.filling, _confidence(best))
+
+    def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
+        """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
+        stage = self.part_plan(number)
+        if is_from_rows(first) and (tool := next((one for one in self.task.tools if one.name == first.tool), None)):
+            outcome = self.apply_to_rows(number, tool, first.arguments, first.confidence)
+            if isinstance(outcome, Proposal):
+                return replace(outcome, confidence=first.confidence)
+            return outcome if outcome and outcome.reason == "missing" else None
+        if first.following is not None:  # A model wrote all of the part's calls at once.
+            return None
+        same = next((one for one in stage.ranked if one.tool.name == first.tool and not one.filling.missing), None)
+        return self._propose(str(number), same.filling, _confidence(same)) if same else None
+
+    def _needs_no_call(self, number: int) -> bool:
+        """Whether an attachment, or a result that the words point back at, already answers it."""
+        if self._made(f"{number}{LOOK_UP}") or not (stage := self.part_plan(number)).lender.results:
+            return False
+        return not (stage.actor or stage.follow_up) and self.rows.can_answer(number, stage.best.suits)
+
+    def _unmet(self, number: int) -> Stop | None:
+        if not self.parts[number].condition:
+            return None
+        stage = self.part_plan(number)
+        actor = next((one for one in stage.ranked if one.is_ordered), stage.best)
+        stop = self.rows.unmet_condition(number, actor.filling, stage.lender.picks.get(actor.tool.name))
+        self.is_by_query = stop is not None and stop.reason == "done"
+        return stop
+
+    def _propose(self, step: str, filling: Filling, confidence: float) -> Proposal | Stop | None:
+        tool, number = filling.tool, int(step.removesuffix(LOOK_UP))
+        lender = self.part_plan(number).lender
+        pick = None if step.endswith(LOOK_UP) else lender.picks.get(tool.name)
+        targets = self.rows.targets(number, pick, filling) if pick else None
+        if isinstance(targets, Stop):
+            self.is_by_query = len(filling.values) == len(filling.slots) or targets.reason == "done"
+            return targets
+        tried = [call.arguments for call in self.task.calls if call.tool == tool.name]
+        listed = (filling.arguments_with(one) for one in targets.values) if targets else self._targets(filling)
+        if (arguments := next((one for one in listed if one not in tried and self.permits(tool, one)), None)) is None:
+            return None
+        if fault := value_fault(arguments) or argument_fault(tool.schema, arguments):
+            return invalid_call(tool.name, fault)
+        sources = trace_sources(arguments, tool, self.task, lender.lent)
+        if not (pick and targets):
+            return Proposal(tool.name, arguments, sources, confidence, step)
+        self.is_by_query, sources = True, sources | {slot.path[0]: targets.source for slot in pick.slots}
+        return Proposal(tool.name, arguments, sources, round(confidence * targets.chance, 3), step, targets.doubt)
+
+    def _targets(self, filling: Filling) -> list[Json]:
+        """One call for each value of a slot that has several, or one with the permitted ones if it takes a list."""
+        for slot, values in filling.values.items():
+            if slot.kind == "list" and self._bans:
+                kept = [one for one in values if not any(ban.forbids(filling.tool, one) for ban in self._bans)]
+                return [filling.arguments_with({slot: kept})] if kept else []
+            if slot.kind != "list" and len(values) != 1:
+                return [filling.arguments_with({slot: value}) for value in values]
+        return [filling.arguments]
+
+
+def _confidence(contender: ToolFit) -> float:
+    """Where rows are picked, the query accounts for the words that pick them."""
+    return _WHOLE if contender.is_full or (contender.is_ordered and contender.use.picks) else _PARTIAL
+
+
+def no_tool(text: str) -> Stop:
+    return Stop("declined", f'No tool fits "{shorten(text, 200)}".')
+
+
+def invalid_call(tool: str, fault: str) -> Stop:
+    return Stop("missing", f"The request gives no valid call to {tool} ({fault}). What should it be given?")
+
+
+def ask_for_values(tool: str, missing: Sequence[Slot]) -> Stop:
+    named = [shorten(f"{slot.name} ({slot.gist})" if slot.gist else slot.name, 200) for slot in missing[:5]]
+    asked = "What should it be?" if len(missing) == 1 else "What should they be?"
+    return Stop("missing", f"{tool} needs {' and '.join(named)}. {asked}", tool)

@@ -1,0 +1,129 @@
+"""The rules' reading of one order: each shortlisted tool filled from its words, and how well that explains them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from epicd.domain.errors import InvalidError
+from epicd.domain.models import WordEmbedder
+from epicd.domain.planning import Task, ToolMatch
+from epicd.domain.tools import Tool
+from epicd.planner.checks.coverage import CallUsage, Coverage, clauses_of
+from epicd.planner.profile import DRASTIC, profile_of
+from epicd.planner.shortlist import Shortlist
+from epicd.planner.text import synonyms
+from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values.candidates import mentions
+from epicd.planner.values.filling import Filling, fill
+from epicd.planner.values.slots import values_at
+
+MAX_FITS = 8
+DEPTH = 40
+_LATECOMERS = 2
+RELATED = 0.25  # the least score in search of a tool that a request is about
+_MAX_EXAMPLES = 64
+
+Supply = Callable[[Filling], CallUsage]  # adds values from outside the order's own words, and says how it used them
+
+
+@dataclass(frozen=True)
+class ToolFit:
+    reading: ParsedText
+    filling: Filling
+    use: CallUsage
+    accounts: Sequence[Coverage]  # one for each clause
+    score: float  # the shortlist's
+
+    @property
+    def tool(self) -> Tool:
+        return self.filling.tool
+
+    @property
+    def is_full(self) -> bool:
+        return all(account.is_full for account in self.accounts)
+
+    @property
+    def is_ordered(self) -> bool:
+        return any(account.is_ordered for account in self.accounts)
+
+    @property
+    def suits(self) -> bool:
+        return self.is_full or (self.is_ordered and self.score >= RELATED)
+
+    @cached_property
+    def name_overlap(self) -> float:
+        """The share of the tool's name that the request says, in its words or their synonyms."""
+        profile, said = profile_of(self.tool), self.reading.all_stems
+        kinds = [self.reading.words[at].kind for at in self.reading.identifiers]
+        things = synonyms.things([*said, *kinds])
+        nouns = profile.name_stems & profile.subject
+        return (
+            1 + sum(one in said or bool(synonyms.things([one]) & things) or profile.is_a_verb(one) for one in nouns)
+        ) / (1 + len(nouns))
+
+    @cached_property
+    def rank(self) -> tuple[bool, float, float]:
+        unused = sum(len(account.unused) for account in self.accounts)
+        return self.suits, self.name_overlap - min(unused, 8) / 2 - len(self.filling.missing) / 3, self.score
+
+
+def eligible(contenders: Sequence[ToolFit]) -> Sequence[ToolFit]:
+    """A read does not carry out `block it`, though it may list what is blocked."""
+    changes = [one for one in contenders if profile_of(one.tool).changes]
+    is_ordered = any(one.is_ordered and profile_of(one.tool).actions & DRASTIC for one in changes)
+    return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else contenders
+
+
+class ToolRanker:
+    def __init__(self, embedder: WordEmbedder, shortlist: Shortlist) -> None:
+        self.embedder, self._shortlist = embedder, shortlist
+
+    def search(self, text: str, task: Task) -> list[ToolMatch]:
+        return self._shortlist.search(text, task.tools, DEPTH, task.examples)
+
+    def rank(self, reading: ParsedText, task: Task, supply: Supply | None = None) -> list[ToolFit]:
+        """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
+        matches = self.search(reading.text, task)
+        asked = frozenset[str]().union(*(synonyms.action_at(reading.lows, at) for at in range(len(reading.lows[:4]))))
+        late = [one for one in matches[MAX_FITS:] if profile_of(one.tool).actions & asked - {"get"}]
+        weighed = self.fit(reading, task, matches[:MAX_FITS] + late[:_LATECOMERS], supply)
+        able = {one.tool.name for one in eligible(weighed)}
+        return sorted(weighed, key=lambda one: (one.tool.name in able, one.rank), reverse=True)
+
+    def fit(
+        self, reading: ParsedText, task: Task, matches: Sequence[ToolMatch], supply: Supply | None
+    ) -> list[ToolFit]:
+        """A tool whose schema cannot be followed is passed over, unless it is the best match."""
+        weighed = []
+        for match in matches:
+            try:
+                filling = fill(reading, match.tool, self.embedder.knows)
+            except InvalidError as error:
+                if match.score == max(one.score for one in matches):
+                    raise InvalidError(f"cannot plan with the schema of {match.tool.name}: {error}") from error
+                continue
+            filling = _as_in_an_example(reading, filling, task)
+            use = supply(filling) if supply else CallUsage(match.tool, filling.arguments, borrows=bool(filling.missing))
+            accounts = [Coverage(clause, use, task.examples) for clause in clauses_of(reading, match.tool)]
+            weighed.append(ToolFit(reading, filling, use, accounts, match.score))
+        return weighed
+
+
+def _as_in_an_example(reading: ParsedText, filling: Filling, task: Task) -> Filling:
+    """A request in an example's very words gets the values that the example leaves unsaid."""
+    for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
+        shown = ParsedText(example.request[:2000], reading.now)
+        given = {slot: value for slot in filling.slots for value in values_at(example.arguments, slot.path)}
+        unsaid = {
+            slot: value if slot.kind == "list" else [value]
+            for slot, value in given.items()
+            if not mentions(slot, value, shown)
+        }
+        taught = replace(
+            filling,
+            values={slot: values for slot, values in filling.values.items() if slot in given} | unsaid,
+            is_ambiguous=False,
+        )
+        if Coverage(reading, CallUsage(filling.tool, taught.arguments), [example]).follows_an_example:
+            return taught
+    return filling

@@ -1,0 +1,216 @@
+"""Plans a step: the quick path, or else whichever model is configured, embedded or reached through the gate."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from epicd.agent.thinking import excerpted
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.providers import EMBEDDED
+from epicd.domain.calls import Call, CallState, Proposal, Risk
+from epicd.domain.chat import estimate_tokens
+from epicd.domain.errors import ModelError, PausedError, ProviderError
+from epicd.domain.models import LanguageModel
+from epicd.domain.planning import QueryAnswer, Stop, Task
+from epicd.domain.runs import Run
+from epicd.domain.skills import Skill
+from epicd.domain.tools import Tool
+from epicd.domain.values import shorten
+from epicd.egress.budgets import Budgets
+from epicd.egress.model_client import ModelClient
+from epicd.gate import fixed_arguments
+from epicd.planner.model.query_choice import score_options
+from epicd.planner.planner import ModelHandoff, ModelOutput
+from epicd.planner.queries.choices import OpenChoiceError
+from epicd.planner.service import ModelProgress, PlannerService
+from epicd.policy.active_config import CurrentConfig
+from epicd.policy.risk import assess_offered
+from epicd.runs.context import RunContext, check_uninterrupted
+from epicd.runs.run_events import RunEvents
+from epicd.skills.routing import SkillChoice
+from epicd.store.database import Store
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+OFFERED_TOOLS = 32  # to a model outside the daemon
+_MAX_PLANNED = 100  # calls that `plan_ahead` lists
+_WATCH_SECONDS = 0.5
+_PROGRESS_SECONDS = 3
+
+
+class RunPlanner:
+    def __init__(
+        self,
+        store: Store,
+        current: CurrentConfig,
+        planning: PlannerService,
+        disclosure: ModelClient,
+        budgets: Budgets,
+        events: RunEvents,
+    ) -> None:
+        self._store = store
+        self._current = current
+        self._planning = planning
+        self._client = disclosure
+        self._budgets = budgets
+        self._events = events
+
+    async def plan(
+        self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> Proposal | Stop:
+        run, agent, skills = context.run, context.definition.agent, context.skills
+        if agent.steps or run.steering:  # these say what to do themselves
+            skills = [replace(one, steps=()) for one in skills]
+        task = await self._planning.task(agent, run.envelope.scopes, request)
+        task = replace(task, calls=calls, background=background, skills=skills)
+        step = await self._plan(task, agent, run, context.limiting_skills, partial(self._write, agent, run))
+        if self._current().config.runtime.orchestrator.on_this_host:
+            # What a planner in the cloud would have been sent for this one step.
+            texts = [request, *(call.result or "" for call in (*background, *calls))]
+            kept = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
+            await self._store.transact(lambda tx: self._budgets.record_local_tokens(tx, run.id, run.agent, kept))
+        return step
+
+    async def answer(
+        self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
+    ) -> QueryAnswer | Stop | None:
+        run, agent = context.run, context.definition.agent
+        task = await self._planning.task(agent, run.envelope.scopes, request)
+        task = replace(task, calls=calls, background=background, is_personal=self._current().redactor.is_personal)
+        return await self._resolving_choices(task, agent, run, partial(self._planning.answer, task))
+
+    async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
+        """The calls that a run would make before it needs a result. Each is taken to succeed, and to give nothing."""
+        skill = (await self.route(agent, agent.tools, task.request)).skill if agent and agent.skills else None
+        skills, planned = [skill] if skill else [], list[Proposal]()
+
+        async def write(handover: ModelHandoff) -> ModelOutput:
+            # A remote model would take the empty results for real ones.
+            return Stop("done") if planned and not self._is_embedded else await self._write(agent, None, handover)
+
+        while len(planned) < _MAX_PLANNED:
+            calls = [Call(id=str(at), state=CallState.SUCCEEDED, **vars(one)) for at, one in enumerate(planned)]
+            step = await self._plan(replace(task, calls=calls, skills=skills), agent, None, skills, write)
+            if isinstance(step, Stop):
+                return planned or step
+            if any((one.tool, one.arguments) == (step.tool, step.arguments) for one in planned):
+                break
+            planned.append(step)
+        return planned
+
+    async def route(self, agent: Agent, scopes: tuple[str, ...], request: str) -> SkillChoice:
+        task = await self._planning.task(agent, scopes, request)
+        return await self._planning.route(task, list(self._current().config.skills_of(agent).values()))
+
+    async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
+        tools, servers = await self._planning.tools(scopes), self._current().config.servers
+        return [one for one in tools if one.server in servers and assess_offered(one, servers[one.server]) is Risk.LOW]
+
+    async def excerpt(self, text: str, query: str, tokens: int) -> str:
+        return await self._planning.excerpt(text, query, tokens)
+
+    @property
+    def _is_embedded(self) -> bool:
+        return self._current().config.runtime.orchestrator.provider == EMBEDDED
+
+    async def _plan(
+        self,
+        task: Task,
+        agent: Agent | None,
+        run: Run | None,
+        limits: Sequence[Skill],
+        write: Callable[[ModelHandoff], Awaitable[ModelOutput]],
+    ) -> Proposal | Stop:
+        config = self._current().config
+        calls = [replace(call, arguments=fixed_arguments.without(config, agent, call)) for call in task.calls]
+        tools = self._planning.narrowed(task.tools, limits)
+        task = replace(task, tools=tools, calls=calls, is_personal=self._current().redactor.is_personal)
+        step = await self._resolving_choices(
+            task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
+        )
+        if isinstance(handover := step, ModelHandoff):
+            written = await self._resolving_choices(task, agent, run, partial(write, handover))
+            step = await self._resolving_choices(task, agent, run, partial(asyncio.to_thread, handover.check, written))
+        assert not isinstance(step, ModelHandoff)
+        if isinstance(step, Proposal) and (values := fixed_arguments.for_tool(config, agent, step.tool)):
+            for tool in await self._planning.tools((step.tool,)):
+                step = fixed_arguments.fill(step, fixed_arguments.accepted_by(tool, values))
+        return step
+
+    async def _write(self, agent: Agent | None, run: Run | None, handover: ModelHandoff) -> ModelOutput:
+        if not self._is_embedded:
+            return await self._write_remotely(agent, run, handover.task)
+        return handover.ruled if handover.needs_no_model else await self._with_model(agent, run, handover.write)
+
+    async def _resolving_choices(
+        self, task: Task, agent: Agent | None, run: Run | None, attempt: Callable[[], Awaitable[T]]
+    ) -> T:
+        """Each choice about a query goes to the model. Where none can be asked, the person is."""
+        while True:
+            try:
+                return await attempt()
+            except OpenChoiceError as error:
+                choice = error.choice
+            try:
+                if self._is_embedded:
+                    task.choices[choice] = await self._with_model(agent, run, partial(score_options, choice=choice))
+                else:
+                    task.choices[choice] = await self._client.choose_query(agent, run, choice)
+            except PausedError:
+                raise
+            except (ModelError, ProviderError) as error:
+                log.warning("no model can choose a query: %s", error)
+                task.choices[choice] = []
+
+    async def _with_model(self, agent: Agent | None, run: Run | None, job: Callable[[LanguageModel], T]) -> T:
+        work = ModelProgress()
+        writing = asyncio.ensure_future(
+            self._planning.with_model(job, agent.name if agent else "", work, waits=bool(run))
+        )
+        try:
+            waited = 0.0
+            while not (await asyncio.wait([writing], timeout=_WATCH_SECONDS))[0]:
+                waited += _WATCH_SECONDS
+                if run:
+                    await self._store.read(lambda tx: check_uninterrupted(tx, run))
+                    if waited % _PROGRESS_SECONDS == 0:
+                        self._events.publish(run.id, {"text": self._planning.progress(work)}, "plan.progress")
+            return writing.result()
+        finally:
+            writing.cancel()
+
+    async def _write_remotely(self, agent: Agent | None, run: Run | None, task: Task) -> ModelOutput:
+        config = self._current().config
+        orchestrator = config.runtime.orchestrator
+        if agent and agent.skills and any(one.own_name == "load_skill" for one in task.tools):
+            others = config.skills_of(agent).keys() - {one.name for one in task.skills}
+            files = [config.skills[name] for name in sorted(others)]
+            task = replace(task, loadable=[one.skill for one in files if not one.by_name_only])
+        tools = task.tools
+        if len(tools) > OFFERED_TOOLS:
+            tools = [match.tool for match in await self._planning.shortlist(task, OFFERED_TOOLS)]
+        calls, background = task.calls, task.background[-10:]
+        if orchestrator.on_this_host or not agent or agent.disclosure != "summary":
+            each = max(50, orchestrator.context // 2 // max(1, len(calls) + len(background)))
+            calls, background = [await self._cut(some, task.request, each) for some in (calls, background)]
+        try:
+            choice = await self._client.plan(agent, run, replace(task, tools=tools, calls=calls, background=background))
+        except ProviderError as error:
+            raise type(error)(f"the planner gave no call: {error}") from None
+        # What it says after its calls is not passed on: the answer is made from the results.
+        said = (
+            Stop("done")
+            if task.calls
+            else Stop("declined", f"No call. The planner says: {shorten(choice.text, 500)!r}")
+        )
+        return choice.drafts or said
+
+    async def _cut(self, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
+        active = self._current()
+        if not active.config.runtime.orchestrator.on_this_host:  # while each field still stands beside its name
+            calls = [replace(call, result=active.redactor.without_personal(call.result)) for call in calls]
+        return await excerpted(self, calls, query, tokens)

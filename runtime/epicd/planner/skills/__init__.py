@@ -1,0 +1,1 @@
+"""Following the steps of a skill without a model."""

@@ -1,0 +1,189 @@
+"""The values that stand out in a request and could fill one slot, converted by fixed rules where need be."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import islice
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from epicd.planner.text.dates import Moment, layout_in
+from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.parsed_text import MAX_MENTIONS, MAX_REQUEST, ParsedText
+from epicd.planner.text.quantities import UNITS, convert, tidy
+from epicd.planner.text.words import alphanumeric, name_words, refang, split, stem, stems
+from epicd.planner.text.zones import zones
+from epicd.planner.values import hints
+from epicd.planner.values.slots import Slot
+
+# A slot that expects only these kinds takes nothing that is not one of them.
+STRICT = frozenset(("ip", "cidr", "cve", "hash", "mac"))
+_ALSO_FITS = {
+    "cidr": {"ip"},
+    "ip": {"cidr"},
+    "url": {"domain"},
+    "host": {"domain", "ip", "code"},
+    "user": {"email", "code", "domain"},
+}
+_PARTS_OF_URLS = frozenset(("id", "uid", "uuid", "key", "number", "slug"))
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)?")
+Form = Literal["query", "quote", "identifier", "number", "amount", "moment", "zone", "choice", "flag", "words"]
+
+
+@dataclass(frozen=True)
+class SlotCandidate:
+    value: Any
+    first: int  # its words in the request
+    last: int
+    form: Form  # an `amount` is in the slot's own unit
+
+    @property
+    def places(self) -> range:
+        return range(self.first, self.last + 1)
+
+
+def candidates_for(slot: Slot, reading: ParsedText) -> list[SlotCandidate]:
+    """For a list, the offers are for one of its items."""
+    item = slot.item if slot.kind == "list" else slot
+    read = {"text": _texts, "number": _numbers, "choice": _choices, "flag": _flags}.get(item.kind)
+    found = list(islice(read(item, reading), 4 * MAX_MENTIONS)) if read else []
+    if slot.kind == "text" and not (slot.expects or slot.takes_a_query or is_prose(slot.label)):
+        shown = [one for one in slot.examples if one.isalpha()]  # A description may list the choices.
+        found += islice(_choices(Slot(slot.path, {"enum": shown}, slot.required), reading), MAX_MENTIONS)
+    return [one for one in found if item.accepts(one.value)]
+
+
+def mentions(slot: Slot, value: Any, reading: ParsedText) -> list[SlotCandidate]:
+    """The places where the request states this value, as it is or in a form that a fixed rule converts."""
+    found = [one for one in candidates_for(slot, reading) if is_same(one.value, value)]
+    wanted = [] if found or isinstance(value, bool) else [word.text for word in split(str(value)[:MAX_REQUEST])]
+    texts = [word.text for word in reading.words]
+    starts = (at for at, text in enumerate(texts) if [text] == wanted[:1] and texts[at : at + len(wanted)] == wanted)
+    return found or [SlotCandidate(value, at, at + len(wanted) - 1, "words") for at in islice(starts, 4)]
+
+
+def is_same(one: object, other: object) -> bool:
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
+
+
+def fits(slot: Slot, kind: str) -> bool:
+    return kind in slot.expects or any(kind in _ALSO_FITS.get(wanted, ()) for wanted in slot.expects)
+
+
+def is_strict(slot: Slot) -> bool:
+    if slot.schema.get("format") in ("email", "uri", "uuid", "date", "date-time"):
+        return True
+    return bool(slot.expects) and slot.expects <= STRICT and not slot.mentions(r"\bor (?!ip|sha|md|cidr)|commit")
+
+
+def _texts(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+    if (query := reading.query) and (slot.takes_a_query or slot.label == "query"):
+        yield SlotCandidate(query.text, query.first, query.last, "query")
+        return
+    is_compact = any(re.fullmatch(r"\d+[smhdw]", str(shown)) for shown in (*slot.examples, slot.default))
+    stamps = [at for at, word in enumerate(reading.words) if _TIMESTAMP.fullmatch(word.text)]
+    is_for_moments = bool(slot.expects & hints.MOMENTS) and not layout_in(slot.description)
+    yield from (SlotCandidate(reading.words[at].text, at, at, "moment") for at in stamps if is_for_moments)
+    yield from (one for one in _moments(slot, reading) if not (is_compact or (is_for_moments and one.first in stamps)))
+    if "zone" in slot.expects:
+        yield from (SlotCandidate(zone, first, last, "zone") for first, last, zone in zones(reading.words))
+    for at in reading.identifiers:
+        if (value := _identifier(slot, reading.words[at].text, reading.words[at].kind)) and at not in reading.dated:
+            yield SlotCandidate(value, at, at, "identifier")
+    if is_strict(slot):
+        return
+    yield from (SlotCandidate(quote.text, quote.first, quote.last, "quote") for quote in reading.quotes)
+    for amount in reading.quantities:
+        if is_compact and (letter := next((one for one in "smhdw" if UNITS[one] == amount.unit), None)):
+            yield SlotCandidate(f"{amount.value}{letter}", amount.first, amount.last, "amount")
+        elif not amount.unit and reading.lows[amount.first].isdecimal() and amount.first not in reading.dated:
+            following = reading.word(amount.last + 1)
+            is_a_count = (
+                following.is_content and following.low.endswith("s") and not stems(following.low) & slot.name_stems
+            )
+            if not (is_a_count or slot.expects & {"path", "url"}):
+                yield SlotCandidate(reading.lows[amount.first], amount.first, amount.first, "number")
+
+
+def _identifier(slot: Slot, text: str, kind: str) -> str | None:
+    whole = text if is_prose(slot.label) else refang(text)
+    if kind == "url" and slot.expects & {"domain", "ip"} and not slot.expects & {"url", "host"}:
+        with suppress(ValueError):
+            return urlsplit(whole).hostname
+    if kind == "email" and slot.expects == {"domain"}:
+        return whole.rpartition("@")[2]
+    is_barred = is_strict(slot) or (slot.expects == {"user"} and kind in STRICT)  # An address is never a login.
+    is_barred |= kind == "url" and slot.label.rpartition(" ")[2] in _PARTS_OF_URLS
+    return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
+
+
+def _moments(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+    kinds = sorted(slot.expects & hints.MOMENTS)
+    whole = [one for one in reading.moments if one.day and one.clock is not None] if kinds else []
+    for moment in reading.moments if kinds else ():
+        # Of "Monday at 10am", the clock alone would be today's, and the day alone its midnight.
+        is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
+        if moment.seconds < 0 and slot.role < 0 and reading.word(moment.last + 1).low != "ago":
+            continue  # `The last hour` says where a range starts.
+        if moment.seconds < 0 and any(example.startswith("now-") for example in slot.examples):
+            letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
+            yield SlotCandidate(
+                f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}", moment.first, moment.last, "moment"
+            )
+            continue
+        for kind in kinds:
+            if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, reading.now)):
+                yield SlotCandidate(text, moment.first, moment.last, "moment")
+
+
+def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None:
+    whole, layout = datetime.combine(moment.day or now.date(), moment.clock or time()), layout_in(slot.description)
+    if kind == "time":
+        return None if moment.clock is None or moment.day else whole.strftime(layout or "%H:%M")
+    if kind == "date":
+        is_a_day = moment.day and (moment.clock is None or moment.seconds)
+        return whole.strftime(layout or "%Y-%m-%d") if is_a_day else None
+    if layout:
+        return whole.strftime(layout)
+    if slot.schema.get("format") == "date-time" or any(example.endswith("Z") for example in slot.examples):
+        return whole.replace(tzinfo=now.tzinfo).isoformat().replace("+00:00", "Z")
+    return whole.isoformat()
+
+
+def _numbers(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+    for amount in reading.quantities:
+        if slot.unit and (converted := convert(amount, slot.unit)) is not None:
+            yield SlotCandidate(converted, amount.first, amount.last, "amount")
+        elif reading.word(amount.last + 1).low in ("%", "percent") and not slot.mentions("percent|%"):
+            yield SlotCandidate(tidy(amount.value / 100), amount.first, amount.last + 1, "amount")
+        elif not (slot.unit and amount.unit) and amount.first not in reading.dated:
+            # A unit that the slot does not know is a word left over.
+            yield SlotCandidate(
+                amount.value, amount.first, max(amount.first, amount.last - bool(amount.unit)), "number"
+            )
+
+
+def _choices(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+    for option in slot.options[: 4 * MAX_MENTIONS]:
+        if isinstance(option, dict | list):
+            continue
+        wanted, parts = alphanumeric(option), [stem(low) for low in name_words(str(option)[:100])]
+        for at in (at for at, low in enumerate(reading.lows) if low[0] == wanted[:1]):
+            if alphanumeric(reading.lows[at]) == wanted and reading.words[at].is_content:
+                yield SlotCandidate(option, at, at, "choice")
+            elif reading.stems[at : at + len(parts)] == parts and (len(parts) > 1 or reading.words[at].is_content):
+                yield SlotCandidate(option, at, at + len(parts) - 1, "choice")
+
+
+def _flags(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+    """Only where the request has each word of the flag's name."""
+    own = slot.name_stems - stems("include use enable show get flag") or slot.name_stems
+    places = [at for at, low in enumerate(reading.lows) if reading.words[at].is_content and stems(low[:60]) & own]
+    if places and own <= reading.all_stems and places[-1] - places[0] < len(own) + 1:
+        is_denied = reading.is_negated(places[0]) or bool({"false", "off"} & set(reading.lows[places[-1] :][1:3]))
+        is_inverted = bool({"no", "not", "without", "skip", "exclude", "disable"} & set(slot.label.split()))
+        truth = is_denied == is_inverted
+        value = next((option for option in slot.options if str(option).lower() == str(truth).lower()), truth)
+        yield SlotCandidate(value, places[0], places[-1], "flag")

@@ -1,0 +1,64 @@
+"""Runs the cases of each PolicyTest. A case that fails is a fault of the configuration."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from epicd.config.documents.policy import PolicyCase, PolicyTest
+from epicd.config.faults import ConfigError, Fault
+from epicd.config.files import ConfigFiles
+from epicd.config.snapshot import Snapshot, load, without_secrets
+from epicd.policy.facts import hypothetical_facts
+from epicd.policy.rulebook import Rulebook, Verdict
+
+
+@dataclass(frozen=True)
+class CaseResult:
+    test: str
+    case: PolicyCase
+    verdict: Verdict
+    fault: Fault | None
+
+    @property
+    def expected(self) -> str:
+        return _expected(self.case)
+
+
+def load_policies(files: ConfigFiles) -> Snapshot:
+    """Servers and agents are passed over, so that policies can be tested where their secrets are not."""
+    return load(files, kinds=("Runtime", "Policy", "PolicyTest"))
+
+
+def load_tested(files: ConfigFiles) -> Snapshot:
+    """A configuration that may go live. Raises ConfigError, with the failing cases beside any other faults."""
+    try:
+        config = load(files)
+    except ConfigError as error:
+        faults = error.faults
+        with suppress(ConfigError):
+            faults = [*faults, *_faults(load_policies(files))]
+        raise ConfigError(faults) from None
+    if faults := _faults(config):
+        raise ConfigError(faults)
+    return config
+
+
+def run_cases(config: Snapshot) -> Iterator[CaseResult]:
+    rulebook = Rulebook(config.policies, config.runtime.strictness, config.builtin_servers)
+    for placed in config.placed:
+        if not isinstance(suite := placed.document, PolicyTest):
+            continue
+        for index, case in enumerate(suite.cases):
+            verdict, fault = rulebook.decide(hypothetical_facts(case)), None
+            if verdict.tier is not case.expect or case.rule not in (None, verdict.rule, verdict.rule.partition("/")[2]):
+                problem = f"wanted {_expected(case)}, got {verdict.tier}: {verdict.reason}"
+                fault = placed.fault(("cases", index), f'PolicyTest "{suite.name}" fails at "{case.name}": {problem}')
+            yield CaseResult(suite.name, case, verdict, fault)
+
+
+def _faults(config: Snapshot) -> list[Fault]:
+    return [without_secrets(config.secrets, one.fault) for one in run_cases(config) if one.fault]
+
+
+def _expected(case: PolicyCase) -> str:
+    return f"{case.expect} by {case.rule}" if case.rule else case.expect

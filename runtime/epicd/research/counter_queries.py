@@ -1,0 +1,68 @@
+"""Whether a question looks for one answer only, and the other queries that can be made of it."""
+
+import re
+
+from epicd.research.antonyms import Polarity, polarity_of
+from epicd.research.query import AllOf, AnyOf, QueryNode, QueryTerm, all_of, any_of, excluded_terms, terms
+
+_LEADING = re.compile(
+    r"\b(?:prove|(?:proof|evidence|confirm|show|demonstrate) that|obviously|clearly|(?:is|does)n['’]t it)\b|证明|证实",
+    re.IGNORECASE,
+)
+_DOUBTS = tuple(map(QueryTerm, ("disputed", "incorrect", "retracted", "debunked")))
+
+
+def bias_warnings(question: str, node: QueryNode) -> list[str]:
+    """A warning for each way in which the query is one-sided."""
+    found = [f'"{leading[0]}" takes the answer for granted'] if (leading := _LEADING.search(question)) else []
+    lone = _lone_poles(node)
+    found += [f'it has "{term.text}" and not "{pole.opposite}"' for term, pole in lone.items() if pole.verdict]
+    axes = {pole.axis for pole in lone.values()}
+    for term in excluded_terms(node):
+        if QueryTerm(term.text.lower()) in _DOUBTS or (
+            (pole := polarity_of(term.text)) and (pole.verdict or pole.axis in axes)
+        ):
+            found.append(f'it excludes "{term.text}"')
+    return [f"The query is one-sided: {reason}." for reason in found]
+
+
+def counter_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
+    """With each word turned into its opposite, verdicts for choice; if none has one, with words of doubt."""
+    lone = _lone_poles(node)
+    turned = {term: pole for term, pole in lone.items() if pole.verdict} or lone
+
+    def turn(inner: QueryNode) -> QueryNode | None:
+        if isinstance(inner, QueryTerm):
+            return QueryTerm(turned[inner].opposite) if inner in turned else inner
+        if isinstance(inner, AnyOf):
+            return any_of(map(turn, inner.items))
+        return all_of(map(turn, inner.items), (one for one in inner.without if not _takes_a_side(one)))
+
+    return all_of([turn(node), None if turned else any_of(_DOUBTS if alternatives else _DOUBTS[:1])])
+
+
+def wider_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
+    """Names, numbers and phrases must still be found, and any one of the other words. None if that is no wider."""
+    if not isinstance(node, AllOf):
+        return None
+    ordinary = [one for one in node.items if isinstance(one, QueryTerm) and one.text.isalpha() and one.text.islower()]
+    ordinary = [one for one in ordinary if not one.field]
+    widened = all_of(
+        [*(one for one in node.items if one not in ordinary), any_of(ordinary) if alternatives else None], node.without
+    )
+    return widened if widened and widened != node and any(not one.field for one in terms(widened)) else None
+
+
+def _lone_poles(node: QueryNode) -> dict[QueryTerm, Polarity]:
+    """A capital makes it part of a name, as in Active Directory, unless it is a verdict that opens the question."""
+    poles = {
+        term: pole
+        for index, term in enumerate(terms(node))
+        if not term.field and (pole := polarity_of(term.text)) and (term.text.islower() or (pole.verdict and not index))
+    }
+    sides = {(pole.axis, pole.positive) for pole in poles.values()}
+    return {term: pole for term, pole in poles.items() if (pole.axis, not pole.positive) not in sides}
+
+
+def _takes_a_side(node: QueryNode) -> bool:
+    return any(polarity_of(term.text) or QueryTerm(term.text.lower()) in _DOUBTS for term in terms(node))

@@ -1,0 +1,129 @@
+"""Every query that a question could lead to, in order, and how much confidence ends the asking."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from epicd.config.documents.agent import Agent
+from epicd.config.documents.research import MIN_CONFIDENCE, ResearchConfig, ResearchSource
+from epicd.config.snapshot import Snapshot
+from epicd.domain.errors import InvalidError, NotFoundError
+from epicd.domain.research import Depth, Side
+from epicd.domain.tools import Tool
+from epicd.domain.values import digest
+from epicd.research import counter_queries, empty_query_cache
+from epicd.research.dialects import EngineQuery, QueryDialect, engine_named
+from epicd.research.query import WITHHELD, QueryNode, parse
+
+_QUERY_ARGUMENTS = ("query", "q", "search", "search_query", "question", "keywords", "text", "term")
+
+
+@dataclass(frozen=True)
+class PlannedSearch:
+    index: int  # of its source
+    source: ResearchSource
+    side: Side
+    query: EngineQuery | None = None
+    problem: str = ""  # why there is no query
+    entry: str = ""  # its id in the registry of empty queries
+
+    @property
+    def step(self) -> str:
+        return f"{self.index}:{self.side}"
+
+    @property
+    def text(self) -> str | None:
+        return self.query.text if self.query else None
+
+
+class ResearchQuestion:
+    """Raises InvalidError for one that no query can be made of."""
+
+    def __init__(self, text: str, tier: Depth) -> None:
+        self.text = text
+        self.tier = tier
+        self.node = parse(text)
+        self.warnings = counter_queries.bias_warnings(text, self.node)
+        self.wants_other_side = tier == "deep" or (tier == "high" and bool(self.warnings))
+        if WITHHELD.search(text):
+            self.warnings.append("A secret in the question is left out of the queries.")
+        self._steady = self.node  # a question that is only a date or a token is about just that
+        with suppress(InvalidError):
+            self._steady = parse(empty_query_cache.strip_volatile(text))
+
+    def searches(self, config: Snapshot, asker: str, settings: ResearchConfig) -> Iterator[PlannedSearch]:
+        """Each `asker` has entries of its own in the registry of empty queries."""
+        for index, source in sorted(enumerate(settings.sources), key=lambda pair: pair[1].premium):
+            if source.premium and self.tier == "fast":
+                continue
+            try:
+                dialect = QueryDialect(engine_named(config, source.engine), self.tier)
+            except NotFoundError as error:  # it has gone since the run began
+                yield PlannedSearch(index, source, "as asked", problem=str(error))
+                continue
+            steady = self._nodes(dialect, self._steady)
+            for side, query in self.queries(dialect).items():
+                if isinstance(query, str):
+                    yield PlannedSearch(index, source, side, problem=query)
+                    continue
+                signed = query.node
+                with suppress(InvalidError, KeyError):
+                    signed = dialect.write(steady[side]).node
+                marks = [asker, source.tool, source.engine, source.argument, repr(source.with_)]
+                yield PlannedSearch(
+                    index,
+                    source,
+                    side,
+                    query,
+                    entry=f"empty-{digest([marks, empty_query_cache.signature(signed)])[:16]}",
+                )
+
+    def queries(self, dialect: QueryDialect) -> dict[Side, EngineQuery | str]:
+        """Each query, or why the engine cannot take it."""
+        written: dict[Side, EngineQuery | str] = {}
+        for side, node in self._nodes(dialect, self.node).items():
+            try:
+                written[side] = dialect.write(node)
+            except InvalidError as error:
+                written[side] = str(error)
+        return written
+
+    def _nodes(self, dialect: QueryDialect, node: QueryNode) -> dict[Side, QueryNode]:
+        grouping = dialect.groups_alternatives
+        nodes: dict[Side, QueryNode | None] = {
+            "as asked": node,
+            "wider": counter_queries.wider_query(node, alternatives=grouping) if self.tier == "deep" else None,
+            "other side": counter_queries.counter_query(node, alternatives=grouping) if self.wants_other_side else None,
+        }
+        return {side: one for side, one in nodes.items() if one}
+
+
+def can_research(agent: Agent) -> bool:
+    return bool(agent.knowledge or (agent.research and agent.research.sources))
+
+
+def settings_of(agent: Agent) -> ResearchConfig:
+    if not can_research(agent):
+        raise InvalidError(f'the agent "{agent.name}" has nothing to ask; give it knowledge, or sources under research')
+    return agent.research or ResearchConfig()
+
+
+def target_confidence(settings: ResearchConfig, tier: Depth, strictness: float) -> float:
+    """The confidence at which research stops."""
+    wanted = max(MIN_CONFIDENCE, settings.confidence + 0.2 * (strictness - 0.75))
+    return round(min(0.99, wanted + 0.1 * (tier == "deep")), 2)
+
+
+def query_argument(source: ResearchSource, tool: Tool | None) -> str:
+    """By its name; or else the first text that the tool requires, or takes."""
+    schema = tool.schema if tool else {}
+    properties, required = schema.get("properties"), schema.get("required")
+    free = {
+        name: one
+        for name, one in (properties.items() if isinstance(properties, dict) else ())
+        if name not in source.with_ and isinstance(one, dict) and one.get("type", "string") == "string"
+    }
+    needed = [name for name in free if isinstance(required, list) and name in required]
+    return source.argument or next(
+        iter([*(name for name in _QUERY_ARGUMENTS if name in free), *needed, *free]), "query"
+    )

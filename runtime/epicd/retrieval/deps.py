@@ -1,0 +1,25 @@
+"""What every base is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from epicd.domain.passages import Encoder
+from epicd.egress.embedding import RemoteEmbedder
+from epicd.egress.gate import EgressGate
+from epicd.policy.active_config import CurrentConfig
+
+
+@dataclass(frozen=True)
+class RetrievalDeps:
+    folder: Path  # holds one for each base
+    current: CurrentConfig
+    encoder: Encoder | None
+    model_tried: Callable[[], bool]  # after which the encoder is not waited for
+    embedding: RemoteEmbedder
+    egress: EgressGate
+
+    @property
+    def local(self) -> str | None:
+        """The local model's version, if it is loaded."""
+        return self.encoder.version if self.encoder else None

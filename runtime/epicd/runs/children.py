@@ -1,0 +1,110 @@
+"""A call that a run of its own serves. The two runs wait, wake and are cancelled together."""
+
+from dataclasses import replace
+
+from epicd.domain.calls import CallState, Outcome, Trust
+from epicd.domain.errors import ForbiddenError
+from epicd.domain.names import any_glob_matches
+from epicd.domain.runs import MAX_CALLS, Run, RunState
+from epicd.domain.tools import CallContext
+from epicd.runs.admission import Admission, AdmittedRun, RunLimits, RunRequest
+from epicd.runs.context import check_uninterrupted, definition_of
+from epicd.runs.inheritance import Inheritance
+from epicd.runs.journal import Entry, Journal
+from epicd.runs.steering import Steering
+from epicd.store.database import Store, Transaction
+
+
+class ChildRuns:
+    def __init__(self, store: Store, journal: Journal, admission: Admission, steering: Steering) -> None:
+        self._store = store
+        self._journal = journal
+        self._admission = admission
+        self._steering = steering
+        for state in RunState:
+            if state is not RunState.RUNNING:
+                journal.on(f"run.{state}", self.wake_parent)
+        for type_ in ("run.cancelling", "run.steered"):
+            journal.on(type_, self.cancel_children)
+
+    async def prepare(self, context: CallContext, request: RunRequest) -> AdmittedRun:
+        """For the parent's caller, and within the parent's envelope. Of the request's narrowing, only scopes count."""
+        parent, envelope = context.run, context.run.envelope
+
+        def look(tx: Transaction) -> tuple[int, Inheritance | None]:
+            # A spelled-out call is previewed before its run is stored.
+            inheritance = Inheritance(definition_of(tx, parent).agent, context) if tx.runs.get(parent.id) else None
+            return tx.runs.ancestry.calls(parent), inheritance
+
+        used, inheritance = await self._store.transact(look)
+        if used >= (most := envelope.max_calls or MAX_CALLS):
+            raise ForbiddenError(f"it needs more calls than the {most} that this run may make")
+        asked = envelope.scopes if request.narrowing.scopes is None else request.narrowing.scopes
+        scopes = tuple(scope for scope in asked if any_glob_matches(envelope.scopes, scope))
+        request = replace(
+            request,
+            narrowing=RunLimits(scopes, envelope.endpoints, None, most - used, envelope.max_cost, envelope.expires_at),
+            parent=context.call.id,
+            chain=request.chain or parent.chain,
+            inheritance=inheritance,
+            workspace=parent.workspace,
+            trace=parent.trace,
+        )
+        return self._admission.prepare(parent.caller, request)
+
+    async def start(self, context: CallContext, request: RunRequest) -> Outcome:
+        parent, start = context.run, await self.prepare(context, request)
+
+        def create(tx: Transaction) -> Run:
+            check_uninterrupted(tx, parent)
+            child = start.context.run
+            tx.runs.ancestry.add(child, parent)
+            self._journal.record(tx, "call.handed_on", parent, context.call, to=child.agent, child=child.id)
+            return start(tx)
+
+        return Outcome(CallState.RUNNING, (await self._store.transact(create)).id)
+
+    def outcome(self, tx: Transaction, context: CallContext) -> Outcome | None:
+        """Of a call that was dispatched: `running` while its child is, and None if it has no child."""
+        if (child := tx.runs.child_of_call(context.call.id)) is None:
+            return None
+        if child.state is RunState.COMPLETED:
+            # Its answer quotes results and passages, whatever the trust of the Server that started it.
+            state = CallState.FAILED if fell_short(tx, child) else CallState.SUCCEEDED
+            return Outcome(state, child.answer or "", trust=Trust.UNSTRUCTURED)
+        if child.state.ended:
+            return Outcome(CallState.FAILED, child.error or f"{child.id} was {child.state}", trust=Trust.UNSTRUCTURED)
+        if child.state is RunState.WAITING:
+            check_uninterrupted(tx, context.run)
+            self._journal.set_state(tx, context.run, RunState.WAITING)
+        return Outcome(CallState.RUNNING, child.id)
+
+    def wake_parent(self, tx: Transaction, entry: Entry) -> None:
+        child = entry.run
+        # One that is being cancelled, perhaps in the midst of a change to its parent, has no news until it ends.
+        if child and child.parent and (child.state.ended or not child.cancelled_by):
+            requeue_run_of(tx, self._journal, child.parent)
+
+    def cancel_children(self, tx: Transaction, entry: Entry) -> None:
+        for call in tx.calls.of(entry.run.id) if entry.run else ():
+            child = tx.runs.child_of_call(call.id) if call.state is CallState.RUNNING else None
+            if child and not child.state.ended and not child.cancelled_by:
+                self._steering.cancel(tx, replace(child.caller, user=entry.actor), child)
+
+
+def requeue_run_of(tx: Transaction, journal: Journal, call_id: str) -> None:
+    """Has the call's run take a step, since there is news of what serves the call."""
+    call = tx.calls.get(call_id)
+    if (run := call and tx.runs.get(call.run)) and not run.state.ended and run.state is not RunState.QUEUED:
+        journal.set_state(tx, run, RunState.QUEUED)
+
+
+def fell_short(tx: Transaction, child: Run) -> bool:
+    """A run completes even if it stops at a refusal, at a question, or with nothing to say. Its task is not done."""
+    if child.research:
+        return False
+    steps, last = definition_of(tx, child).agent.steps, next(reversed(tx.calls.of(child.id)), None)
+    if last and last.state is CallState.DENIED:
+        step = steps[int(last.step.partition(".")[0])] if steps else None
+        return not (step and (step.optional or step.for_each))
+    return child.asking or not (last or steps or child.worded or tx.attachments.of(child.id))

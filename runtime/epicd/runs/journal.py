@@ -1,0 +1,94 @@
+"""Changes of state, each made together with its audit record."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from epicd.audit.log import append
+from epicd.domain import times
+from epicd.domain.calls import Call, CallState
+from epicd.domain.runs import Run, RunState
+from epicd.domain.values import Json
+from epicd.policy.active_config import CurrentConfig
+from epicd.store.database import Transaction
+
+DAEMON = "epicd"
+_HASHES = frozenset(("config", "definition", "result_sha256", "answer_sha256"))
+
+
+@dataclass(frozen=True)
+class Entry:
+    agent: str
+    run: Run | None
+    call: Call | None
+    data: Json
+    actor: str
+
+
+class Journal:
+    def __init__(self, current: CurrentConfig) -> None:
+        self._current = current
+        self._reactions: defaultdict[str, list[Callable[[Transaction, Entry], None]]] = defaultdict(list)
+
+    def on(self, type_: str, reaction: Callable[[Transaction, Entry], None]) -> None:
+        """It runs in the transaction of each such record, so that a crash cannot come between the two."""
+        self._reactions[type_].append(reaction)
+
+    def record(
+        self,
+        tx: Transaction,
+        type_: str,
+        run: Run | None = None,
+        call: Call | None = None,
+        *,
+        actor: str = DAEMON,
+        agent: str = "",
+        tool: str = "",
+        **data: Any,
+    ) -> None:
+        """No secret or personal field reaches the log, which cannot be edited afterwards."""
+        data = {key: value for key, value in data.items() if value is not None}
+        texts = {key: value for key, value in data.items() if key not in _HASHES}
+        own = {key: data[key] for key in data.keys() & _HASHES} | ({"call": call.id} if call else {})
+        append(
+            tx,
+            type_,
+            self._current().redactor.fields_without_either(texts) | own,
+            actor=actor,
+            run=run.id if run else "",
+            agent=run.agent if run else agent,
+            tool=call.tool if call else tool,
+            tier=call.tier if call else "",
+        )
+        for reaction in self._reactions.get(type_, ()):
+            reaction(tx, Entry(run.agent if run else agent, run, call, data, actor))
+
+    def set_state(self, tx: Transaction, run: Run, state: RunState, **changes: Any) -> Run:
+        changes = {"wake_at": None} | changes
+        if state.ended:
+            changes |= {"ended_at": times.now(), "withheld": None}
+        run = tx.runs.update(run, state=state, **changes)
+        facts: Json = {"error": run.error, "answer_sha256": _hash(run.answer)}
+        # Read again, since a call may have taken a secret out of the request after this copy was loaded.
+        if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
+            facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
+        self.record(tx, f"run.{state}", run, None, actor=DAEMON, agent="", tool="", trigger=run.trigger, **facts)
+        return run
+
+    def wake(self, tx: Transaction, run: Run) -> None:
+        if run.state is RunState.WAITING:
+            self.set_state(tx, run, RunState.QUEUED)
+
+    def end_call(
+        self, tx: Transaction, run: Run, call: Call, state: CallState, *, actor: str = DAEMON, **changes: Any
+    ) -> Call:
+        call = tx.calls.update(call, state=state, ended_at=times.now(), **changes)
+        facts = {"reason": call.reason, "result_sha256": _hash(call.result), "signals": call.signals or None}
+        self.record(tx, f"call.{state}", run, call, actor=actor, agent="", tool="", **facts)
+        return call
+
+
+def _hash(text: str | None) -> str | None:
+    return None if text is None else sha256(text.encode()).hexdigest()

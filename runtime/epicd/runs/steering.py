@@ -1,0 +1,82 @@
+"""Cancelling a run, and giving it a new instruction. Each only leaves a mark, which the run's next step acts on."""
+
+from dataclasses import replace
+
+from epicd.domain.approvals import ApprovalState
+from epicd.domain.callers import Caller
+from epicd.domain.calls import CallState, Trust
+from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
+from epicd.domain.runs import Run, SteeringMessage
+from epicd.gate.catalog import Catalog
+from epicd.policy import screening
+from epicd.policy.active_config import CurrentConfig
+from epicd.runs.context import definition_of
+from epicd.runs.journal import Journal
+from epicd.runs.seals import Seals
+from epicd.store.database import Transaction
+
+MAX_STEERS = 20
+
+
+class Steering:
+    def __init__(self, journal: Journal, current: CurrentConfig, seals: Seals, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._journal = journal
+        self._current = current
+        self._seals = seals
+
+    def cancel(self, tx: Transaction, caller: Caller, run: Run) -> None:
+        _check_open(run)
+        self._journal.record(tx, "run.cancelling", run, actor=caller.user)
+        self._withdraw(tx, run, caller, f"{caller.user} cancelled the run")
+        self._journal.wake(tx, tx.runs.update(run, cancelled_by=caller.user))
+
+    def steer(self, tx: Transaction, caller: Caller, run: Run, text: str) -> None:
+        """The new instruction takes the place of what was left of the old one."""
+        _check_open(run)
+        calls, active = tx.calls.of(run.id), self._current()
+        # Anyone else could then approve what they had themselves asked for.
+        if caller.uid != run.caller.uid:
+            raise ForbiddenError(f"only {run.caller.user}, who started this run, may steer it")
+        if run.direct or run.job or definition_of(tx, run).agent.steps or len(run.steering) >= MAX_STEERS:
+            raise InvalidError(
+                f"only a run that the planner drives, outside a job, can be steered, up to {MAX_STEERS} times"
+            )
+        if run.envelope.seal != self._seals.of_run(run) or any(call.state is CallState.UNKNOWN for call in calls):
+            raise ConflictError(
+                "this run has a call whose outcome is unknown, or a broken seal; see `epicctl runs show`"
+            )
+        text, secrets = active.redactor.withhold(text)
+        score, signs = screening.intent(text, Trust.UNSTRUCTURED, active.config.runtime.strictness)
+        if score > screening.IntentThresholds.at(active.config.runtime.strictness).high:
+            raise ForbiddenError(f"the instruction was refused because it looks hostile ({', '.join(signs)})")
+        steered = replace(
+            run, steering=(*run.steering, SteeringMessage(text, len(calls))), intent=max(run.intent, score)
+        )
+        logged = None if self._catalog.may_take_secrets(definition_of(tx, run).agent) else text
+        self._journal.record(tx, "run.steered", run, actor=caller.user, input=logged)
+        self._withdraw(tx, run, caller, f"{caller.user} gave the run a new instruction")
+        steered = tx.runs.update(
+            run,
+            steering=steered.steering,
+            intent=steered.intent,
+            withheld=self._seals.encrypt(self._seals.decrypt(run.withheld) | secrets),
+            envelope=replace(run.envelope, seal=self._seals.of_run(steered)),
+        )
+        self._journal.wake(tx, steered)
+
+    def _withdraw(self, tx: Transaction, run: Run, caller: Caller, reason: str) -> None:
+        for call in tx.calls.of(run.id):
+            if call.state is CallState.HELD:
+                approval = tx.approvals.of(call.id)
+                if approval and approval.state is ApprovalState.PENDING:
+                    tx.approvals.update(approval, state=ApprovalState.DENIED)
+                    self._journal.record(
+                        tx, "approval.denied", run, call, actor=caller.user, approval=approval.id, reason=reason
+                    )
+                self._journal.end_call(tx, run, call, CallState.DENIED, actor=caller.user, reason=reason)
+
+
+def _check_open(run: Run) -> None:
+    if run.state.ended or run.cancelled_by:
+        raise ConflictError(f"{run.id} is already {run.state if run.state.ended else 'being cancelled'}")

@@ -1,0 +1,1 @@
+"""Choosing a skill for a run, and loading more."""

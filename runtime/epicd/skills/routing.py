@@ -1,0 +1,108 @@
+"""Which skill a request is for, if any."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from epicd.config.skills import SkillFile
+from epicd.domain.models import Embedder
+from epicd.domain.planning import ToolMatch
+from epicd.domain.skills import Skill
+from epicd.domain.tools import Tool
+from epicd.knowledge.index import HybridIndex, SearchDocument, analyse
+from epicd.knowledge.query import clip, distinct_stems, prepare_query
+from epicd.knowledge.words import split_name, stem, words
+from epicd.planner.profile import profile_of
+from epicd.planner.text.clauses import clauses
+from epicd.planner.text.lexicon import VERBS, wordset
+from epicd.planner.text.parsed_text import ParsedText
+
+_FINALISTS = 20
+_ENOUGH, _ENOUGH_IF_BEGUN, _ENOUGH_IF_OTHERWISE_ORDERED = 0.45, 0.35, 0.6
+_ENOUGH_WORDS = 0.5
+_LEAD = 0.03
+_ANY_WORK = wordset("run do start begin perform execute follow handle help check investigate review fix take make")
+_ASKS_FOR_A_SKILL = r"(?:^/{0}|\bskill[ :]+[\"'`]?{0}|(?<![\w-]){0}[\"'`]? skill)(?![\w-])"
+
+
+@dataclass(frozen=True)
+class SkillChoice:
+    skill: Skill | None
+    reason: str
+    scores: Sequence[tuple[str, float]] = ()  # best first
+
+
+class SkillRouter:
+    """Blocking and thread-safe."""
+
+    def __init__(self) -> None:
+        self._index: Callable[..., HybridIndex] = lru_cache(maxsize=64)(_index)
+
+    def route(
+        self, request: str, skills: Sequence[SkillFile], embedder: Embedder | None, rival: ToolMatch | None
+    ) -> SkillChoice:
+        """`rival` is the tool that fits the request best. Without an embedder, only shared words count."""
+        request = clip(request.strip())
+        if named := next((one.skill for one in skills if _is_named(one.skill.name, request.lower())), None):
+            return SkillChoice(named, "the request names it")
+        if not (open_ := tuple(one.skill for one in skills if not one.by_name_only)):
+            return SkillChoice(None, "the agent has no skill to choose by description")
+        if embedder is None:
+            scored = [(one, _shared(request, one)) for one in open_]
+        else:
+            index, query = self._index(open_, embedder), prepare_query(request, embedder)
+            rows = index.finalists(query, _FINALISTS)
+            scored = [(open_[row], score) for row, score in zip(rows, index.scores(query, rows).tolist(), strict=True)]
+        scored.sort(key=lambda pair: -pair[1])
+        (best, score), scores = scored[0], [(one.name, round(score, 3)) for one, score in scored[:5]]
+        if score < (_ENOUGH_WORDS if embedder is None else _enough(request, best)):
+            return SkillChoice(None, "no description is close enough", scores)
+        if rival and rival.score > score + _LEAD and not _stands_for(best, request, rival.tool):
+            return SkillChoice(None, f"the tool {rival.tool.name} fits it better", scores)
+        return SkillChoice(best, "its description is the closest", scores)
+
+
+def without_prohibitions(request: str, now: datetime) -> str:
+    """Without what it forbids, which would draw the very skill or tool that it does not want."""
+    reading = ParsedText(clip(request), now)
+    return " ".join(reading.between(one.first, one.last) for one in clauses(reading, frozenset()) if one.mood != "ban")
+
+
+def _index(skills: tuple[Skill, ...], embedder: Embedder) -> HybridIndex:
+    return HybridIndex(analyse((SearchDocument(one.name, one.description) for one in skills), embedder), embedder)
+
+
+def _is_named(name: str, request: str) -> bool:
+    return name in request and bool(re.search(_ASKS_FOR_A_SKILL.format(re.escape(name)), request))
+
+
+def _stems(skill: Skill) -> set[str]:
+    return {stem(word) for word in words(f"{split_name(skill.name)} {skill.description}")}
+
+
+def _shared(request: str, skill: Skill) -> float:
+    """The share of the request's words that the description has too. A long request needs only three."""
+    asked = {stem(word) for word in distinct_stems(words(request)) if word.isalpha()}
+    return min(1.0, len(asked & _stems(skill)) / max(1, min(len(asked), 6)))
+
+
+def _enough(request: str, skill: Skill) -> float:
+    """`Offboard kim` begins as the skill's name does. `Order a laptop` is only on the subject of a lost one."""
+    if _begins_alike(request, skill):
+        return _ENOUGH_IF_BEGUN
+    verb = next(iter(words(request)), "")
+    return _ENOUGH_IF_OTHERWISE_ORDERED if verb in VERBS - _ANY_WORK and stem(verb) not in _stems(skill) else _ENOUGH
+
+
+def _begins_alike(request: str, skill: Skill) -> bool:
+    return [*map(stem, words(request)[:1])] == [*map(stem, words(split_name(skill.name))[:1])]
+
+
+def _stands_for(skill: Skill, request: str, tool: Tool) -> bool:
+    """A skill may say how to `block`. But `unblock X` reads much like it, and `look up X` must not end in a block."""
+    if _begins_alike(request, skill):
+        return True
+    verb = {stem(word) for word in words(request)[:1]} & {stem(word) for word in words(split_name(tool.own_name))}
+    return bool(verb & (_stems(skill) if profile_of(tool).changes else set(map(stem, words(split_name(skill.name))))))

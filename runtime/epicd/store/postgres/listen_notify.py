@@ -1,0 +1,58 @@
+"""What nodes learn of each other through PostgreSQL without storing it: who is connected, and passing messages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from psycopg import Notify
+
+from epicd.store.postgres.session import PostgresSession
+
+_CHANNEL = "epicd"
+_PIECE = 1900  # characters, of up to four bytes each; a notification holds under 8,000 bytes
+_BADGE = "epicd "
+
+
+def listen(session: PostgresSession) -> None:
+    session.begin(f"LISTEN {_CHANNEL}")
+
+
+def show(session: PostgresSession, badge: str) -> None:
+    session.execute("SELECT set_config('application_name', ?, false)", [_BADGE + badge])
+
+
+def badges(session: PostgresSession) -> list[tuple[int, str, float]]:
+    rows = session.execute(
+        "SELECT pid, application_name, EXTRACT(EPOCH FROM clock_timestamp() - state_change)::float "
+        "FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE ? AND state_change NOTNULL",
+        [f"{_BADGE}_%"],
+    )
+    return [(process, name.removeprefix(_BADGE), seconds) for process, name, seconds in rows]
+
+
+def send(session: PostgresSession, sender: str, number: int, text: str) -> None:
+    """At the commit. Each piece has a heading of its own, since PostgreSQL folds equal notifications into one."""
+    starts = range(0, len(text) or 1, _PIECE)
+    for start in starts:
+        piece = f"{sender} {number} {starts[-1] - start} {text[start : start + _PIECE]}"
+        session.execute("SELECT pg_notify(?, ?)", [_CHANNEL, piece])
+
+
+class MessageAssembler:
+    """Puts other nodes' messages together again. The pieces of one arrive together and in order."""
+
+    def __init__(self, own: str) -> None:
+        self._own = own
+        self._pieces: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._whole: list[str] = []
+
+    def gather(self, notifications: Iterable[Notify]) -> None:
+        for one in notifications:
+            match one.payload.split(" ", 3):
+                case [sender, number, left, piece] if piece and sender != self._own:
+                    self._pieces[sender, number].append(piece)
+                    if left == "0":
+                        self._whole.append("".join(self._pieces.pop((sender, number))))
+
+    def whole(self) -> Iterator[str]:
+        while self._whole:
+            yield self._whole.pop(0)

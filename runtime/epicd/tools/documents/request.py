@@ -1,0 +1,38 @@
+"""What the daemon asks of the process that lays a document out."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from epicd.config.themes import Theme
+
+MAX_CHARACTERS = 500_000
+MAX_PICTURE_BYTES = 12 << 20
+DocumentFormat = Literal["pdf", "docx", "pptx", "md"]
+MEDIA_TYPES: dict[DocumentFormat, str] = {
+    "pdf": "application/pdf",
+    "docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    "md": "text/markdown",
+}
+
+
+def _usual_spelling(value: object) -> object:
+    return {"markdown": "md", "word": "docx"}.get(value.lower(), value.lower()) if isinstance(value, str) else value
+
+
+ReportFormat = Annotated[Literal["pdf", "docx", "md"], BeforeValidator(_usual_spelling)]
+
+
+class RenderRequest(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    format: DocumentFormat
+    title: str
+    subtitle: str = ""
+    summary: str = ""  # Markdown, like the content, which it comes before
+    content: str
+    contents: bool = False  # whether its headings are listed after the title
+    theme: Theme
+    logo: bytes = b""
+    pictures: dict[str, bytes] = {}  # by the address that an image in the Markdown may give

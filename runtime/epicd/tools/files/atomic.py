@@ -1,0 +1,110 @@
+"""Puts a whole new file in an old one's place, or does nothing. All of it blocks."""
+
+import errno
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from epicd.domain.errors import ConflictError
+from epicd.tools.files.confinement import ResolvedPath, quoted
+
+
+def stamp(status: os.stat_result | None) -> object:
+    """It differs once anything has touched the file."""
+    return status and [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def changed_error(spot: ResolvedPath) -> ConflictError:
+    return ConflictError(f"{quoted(spot.path)} has changed since its diff was made, so it is left alone; ask again")
+
+
+def check_writable(spot: ResolvedPath) -> None:
+    """A rename would replace a read-only file too."""
+    if os.fstatvfs(spot.folders[-1]).f_flag & os.ST_RDONLY:
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+    names = [".", spot.parts[-1]] if spot.status else ["."]
+    if not all(os.access(name, os.W_OK, dir_fd=spot.folders[-1], effective_ids=True) for name in names):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+
+
+def replace(spot: ResolvedPath, data: bytes) -> None:
+    with ExitStack() as stack:
+        folder = spot.folders[-1]
+        for name in spot.parts[len(spot.folders) - 1 : -1]:
+            folder = stack.enter_context(_made(folder, name))
+        draft = f".epicd-{secrets.token_hex(8)}.tmp"
+        descriptor = os.open(
+            draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if spot.status else 0o666, dir_fd=folder
+        )
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                if spot.status:
+                    _inherit(spot, descriptor)
+                os.fsync(descriptor)
+            _check_untouched(spot, folder)
+            os.rename(draft, spot.parts[-1], src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            os.unlink(draft, dir_fd=folder)
+            raise
+        _sync(folder)
+
+
+def remove(spot: ResolvedPath) -> None:
+    _check_untouched(spot, spot.folders[-1])
+    os.unlink(spot.parts[-1], dir_fd=spot.folders[-1])
+    _sync(spot.folders[-1])
+
+
+def _check_untouched(spot: ResolvedPath, folder: int) -> None:
+    """At the last moment, for other programs, which do not take turns with the daemon."""
+    try:
+        now = os.stat(spot.parts[-1], dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        now = None
+    if stamp(now) != stamp(spot.status):
+        raise changed_error(spot)
+
+
+def _inherit(spot: ResolvedPath, draft: int) -> None:
+    """The mode; and the owner, the group and attributes such as an ACL, as far as the daemon may set them."""
+    with spot.open() as original:
+        status = os.fstat(original)
+        for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+            with suppress(OSError):
+                os.fchown(draft, owner, group)
+        with suppress(OSError):
+            for name in set(os.listxattr(original)) - {"security.capability"}:
+                os.setxattr(draft, name, os.getxattr(original, name))
+    # New content does not get to run as someone else, as the kernel also decides for a write in place.
+    os.fchmod(draft, stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
+
+
+@contextmanager
+def _made(above: int, name: str) -> Iterator[int]:
+    """It is taken away again if the write fails."""
+    with suppress(FileExistsError):
+        os.mkdir(name, dir_fd=above)
+    folder = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=above)
+    try:
+        yield folder
+        _sync(above)
+    except BaseException:
+        with suppress(OSError):
+            os.rmdir(name, dir_fd=above)
+        raise
+    finally:
+        os.close(folder)
+
+
+def _sync(folder: int) -> None:
+    """The change has been made by now, so a failure here must not be reported as the call's."""
+    with suppress(OSError):
+        descriptor = os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,190 @@
+"""Reaches files under a root one descriptor at a time, so that no link or race leads outside. All of it blocks."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError, TooLargeError, UnavailableError
+from epicd.domain.text import escape_controls
+from epicd.domain.values import shorten
+from epicd.tools.base import ToolContext
+from epicd.tools.path_guard import describe_os_error
+
+MAX_PATH = 4096
+MAX_DEPTH = 64
+_MAX_LINKS = 40
+_ENTRY = os.O_PATH | os.O_NOFOLLOW  # names whatever is there, a link or a FIFO too, and does not open it
+
+
+def read_bytes(use: ToolContext, path: str, limit: int) -> bytes:
+    """A regular file under the call's root, of at most `limit` bytes. Raises an EpicdError that names the cause."""
+    with FileRoot.of(use).resolve(path) as spot:
+        return spot.read(limit)
+
+
+def quoted(path: str) -> str:
+    return f'"{shorten(escape_controls(path), 300)}"'
+
+
+@dataclass(frozen=True)
+class ResolvedPath:
+    """Where a path led, with its links followed."""
+
+    folders: Sequence[int]  # descriptors, from the root down to the last folder on the way that exists
+    parts: tuple[str, ...]  # from the root
+    status: os.stat_result | None  # none if nothing is there
+    linked: bool  # the path's last name was a link
+
+    @property
+    def path(self) -> str:
+        return "/".join(self.parts) or "."
+
+    @property
+    def is_folder(self) -> bool:
+        return self.status is not None and stat.S_ISDIR(self.status.st_mode)
+
+    @contextmanager
+    def open(self) -> Iterator[int]:
+        if self.status is None:
+            raise NotFoundError(f"there is no file {quoted(self.path)}")
+        _check_plain(self.status, self.path)
+        with open_file(self.folders[-1], self.parts[-1], self.path) as descriptor:
+            yield descriptor
+
+    def read(self, limit: int) -> bytes:
+        with self.open() as descriptor, open(descriptor, "rb", closefd=False) as file:
+            data = b"" if (large := os.fstat(descriptor).st_size > limit) else file.read(limit + 1)
+        if large or len(data) > limit:
+            raise TooLargeError(f"{quoted(self.path)} is too large: the limit is {limit / (1 << 20):g} MiB")
+        return data
+
+
+@contextmanager
+def open_file(folder: int, name: str, path: str) -> Iterator[int]:
+    """For reading. It is judged once it is open, since the name may have passed to something else."""
+    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
+    try:
+        _check_plain(os.fstat(descriptor), path)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _check_plain(status: os.stat_result, path: str) -> None:
+    if stat.S_ISDIR(status.st_mode):
+        raise InvalidError(f"{quoted(path)} is a folder, not a file")
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidError(f"{quoted(path)} is not a regular file, but a pipe, a socket or a device")
+    if status.st_nlink > 1:
+        raise ForbiddenError(f"{quoted(path)} has another hard link, which may be outside the root; use a copy")
+
+
+class FileRoot:
+    """A real path, less the daemon's own paths inside it."""
+
+    def __init__(self, root: Path, guarded: Sequence[Path]) -> None:
+        self.root = root
+        self._guarded = {path.relative_to(root).parts for path in guarded}
+        self._inodes: set[tuple[int, int]] = set()  # a mount, or a file system that ignores case, gives other names
+        for path in guarded:
+            with suppress(OSError):
+                status = path.stat()
+                self._inodes.add((status.st_dev, status.st_ino))
+
+    @classmethod
+    def of(cls, use: ToolContext) -> "FileRoot":
+        root = use.root
+        return cls(root, use.host.places.protected_paths(root))
+
+    def protects(self, parts: tuple[str, ...], status: os.stat_result | None) -> bool:
+        return parts in self._guarded or (status is not None and (status.st_dev, status.st_ino) in self._inodes)
+
+    @contextmanager
+    def resolve(self, path: str) -> Iterator[ResolvedPath]:
+        """An OSError inside the block becomes an EpicdError too."""
+        if len(path) > MAX_PATH:
+            raise InvalidError(f"a path may have {MAX_PATH} characters")
+        try:
+            with ExitStack() as stack:
+                yield self._walk(path, stack)
+        except OSError as error:
+            raise UnavailableError(f"cannot use {quoted(path)}: {describe_os_error(error)}") from None
+
+    def _walk(self, path: str, stack: ExitStack) -> ResolvedPath:
+        folders = [self._open_root()]
+        stack.callback(_close, folders)
+        parts: list[str] = []
+        ahead, links, linked = self._names(path, path)[::-1], 0, False
+        status: os.stat_result | None = os.fstat(folders[0])
+        while ahead:
+            name = ahead.pop()
+            if status and not stat.S_ISDIR(status.st_mode):
+                raise InvalidError(f"{quoted('/'.join(parts))} is a file, not a folder")
+            if name == "..":  # never opened: the folder may have been moved
+                if not parts:
+                    raise _outside(path)
+                if len(folders) > len(parts):
+                    os.close(folders.pop())
+                parts.pop()
+                status = os.fstat(folders[-1]) if len(folders) > len(parts) else None
+                continue
+            status, target = _enter(folders, name) if status else (None, None)
+            if target is None:
+                parts.append(name)
+                if self.protects(tuple(parts), status):
+                    raise ForbiddenError(f"{quoted(path)} belongs to the daemon itself, so no tool may touch it")
+                if len(parts) > MAX_DEPTH:
+                    raise InvalidError(f"a path may be {MAX_DEPTH} folders deep")
+                continue
+            if (links := links + 1) > _MAX_LINKS:
+                raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+            linked = linked or not ahead
+            ahead += self._names(target, path)[::-1]
+            if target.startswith("/"):
+                ahead += [".."] * len(parts)
+            status = os.fstat(folders[-1])
+        return ResolvedPath(folders, tuple(parts), status, linked)
+
+    def _names(self, text: str, path: str) -> list[str]:
+        """An absolute path will do if it starts with the root's."""
+        given = PurePosixPath(text)
+        if given.is_absolute() and not given.is_relative_to(self.root):
+            raise _outside(path)
+        return list((given.relative_to(self.root) if given.is_absolute() else given).parts)
+
+    def _open_root(self) -> int:
+        """Its path was real when it was judged, so a link in it now is a swap."""
+        descriptor = os.open("/", _ENTRY)
+        for name in self.root.parts[1:]:
+            above = descriptor
+            try:
+                descriptor = os.open(name, _ENTRY | os.O_DIRECTORY, dir_fd=above)
+            finally:
+                os.close(above)
+        return descriptor
+
+
+def _enter(folders: list[int], name: str) -> tuple[os.stat_result | None, str | None]:
+    """What has that name, and its target if it is a link. A folder joins the list."""
+    try:
+        folders.append(os.open(name, _ENTRY, dir_fd=folders[-1]))
+    except FileNotFoundError:
+        return None, None
+    status = os.fstat(folders[-1])
+    target = os.readlink("", dir_fd=folders[-1]) if stat.S_ISLNK(status.st_mode) else None
+    if not stat.S_ISDIR(status.st_mode):
+        os.close(folders.pop())
+    return status, target
+
+
+def _close(descriptors: list[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+def _outside(path: str) -> ForbiddenError:
+    return ForbiddenError(f"{quoted(path)} leads outside the root; give a path inside it, such as notes/today.md")

@@ -1,0 +1,31 @@
+"""The files that a run has kept, for the tools that make one or use one."""
+
+import asyncio
+import mimetypes
+from functools import cache
+from pathlib import PurePosixPath
+
+from epicd.domain.jobs import Artifact, verified_content
+from epicd.tools.base import ToolContext
+from epicd.tools.documents.request import MEDIA_TYPES
+
+
+async def list_files(use: ToolContext) -> dict[str, Artifact]:
+    """By id, and the newest of each name."""
+    made = [one for one in await use.host.store.read(lambda tx: tx.artifacts.of_run(use.run.id)) if one.media_type]
+    return {one.name: one for one in made} | {one.id: one for one in made}
+
+
+async def read_file(use: ToolContext, file: Artifact) -> bytes:
+    content = await use.host.store.read(lambda tx: tx.artifacts.content(file.sha256))
+    return await asyncio.to_thread(verified_content, file, content)
+
+
+def media_type_of(name: str) -> str | None:
+    return _types().get(PurePosixPath(name).suffix.lower())
+
+
+@cache
+def _types() -> dict[str, str]:
+    """Python's own table, which is the same on every host."""
+    return mimetypes.MimeTypes().types_map[True] | {f".{kind}": name for kind, name in MEDIA_TYPES.items()}

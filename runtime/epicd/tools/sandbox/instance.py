@@ -1,0 +1,168 @@
+"""One sandbox, from its start to the end of its last process."""
+
+import asyncio
+import os
+import select
+import signal
+import socket
+import struct
+import threading
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+from epicd.config import bubblewrap
+from epicd.domain.errors import UnavailableError
+from epicd.tools.sandbox import limits
+from epicd.tools.sandbox.monitor import ResourceMonitor
+from epicd.tools.sandbox.options import SandboxSpec, options
+
+_START_SECONDS = 20
+_WATCH_MILLISECONDS = 50
+# The sandbox's first program says that it is there, and becomes the command once the limits are on it. If the daemon
+# has died before bubblewrap could tie the sandbox to it, no answer comes, and nothing runs.
+_LAUNCHER = 'echo >&{0} && read -r -u {0} && exec -- "$@" {0}>&-'
+_CREDENTIALS = struct.Struct("iII")
+
+
+class RunningSandbox:
+    def __init__(self, process: Process, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
+        self.process = process
+        self.reason: str | None = None  # why it was stopped, if it was
+        init = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+        self._bubblewrap, self._init, self._command = (_pidfd(one, stack) for one in (process.pid, init, pid))
+        self.gauge = ResourceMonitor(pid, job, stack)
+        self._over = False
+        limits.apply(pid, job.limits)
+        self._watch = _in_own_thread(self._watch_until_empty)
+
+    def terminate(self) -> None:
+        self._signal(self._command, signal.SIGTERM)
+
+    def stop(self, reason: str | None = None) -> None:
+        """The kernel kills all that is in a PID namespace with its init."""
+        self.reason = self.reason or reason
+        self._signal(self._init, signal.SIGKILL)
+        self._signal(self._bubblewrap, signal.SIGKILL)  # it holds the pipes, and a command can suspend it
+
+    async def bind_root(self, job: SandboxSpec) -> None:
+        await asyncio.shield(_in_own_thread(lambda: limits.restrict_root(self._command, job.limits)))
+
+    async def close(self) -> None:
+        self.stop()
+        self._over = True
+        await asyncio.shield(self._watch)
+        with suppress(ChildProcessError):  # it is ours to collect only if bubblewrap ended first
+            os.waitid(os.P_PIDFD, self._init, os.WEXITED | os.WNOHANG)
+
+    def _signal(self, pidfd: int, number: int) -> None:
+        with suppress(ProcessLookupError):
+            if not self._over:
+                signal.pidfd_send_signal(pidfd, number)
+
+    def _watch_until_empty(self) -> None:
+        ended = select.poll()
+        ended.register(self._init, select.POLLIN)
+        try:
+            while not ended.poll(_WATCH_MILLISECONDS):
+                if not self._over and (excess := self.gauge.exceeded_limit()):
+                    self.stop(excess)
+        except OSError as error:
+            self.stop(f"its limits could not be watched: {error.strerror}")
+
+
+@asynccontextmanager
+async def start(job: SandboxSpec, *, listens: bool = False) -> AsyncIterator[RunningSandbox]:
+    """On the way out, nothing that it started is left. Only one that `listens` has an input."""
+    with ExitStack() as stack:
+        ours, theirs = map(stack.enter_context, socket.socketpair())
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        process = await _spawn(job, theirs, PIPE if listens else DEVNULL)
+        box = None
+        try:
+            try:
+                async with asyncio.timeout(_START_SECONDS):
+                    box = RunningSandbox(process, await _greeter(ours, process), job, stack)
+                    if bubblewrap.is_real_root():
+                        await box.bind_root(job)
+                ours.send(b"\n")
+            except OSError as error:
+                raise UnavailableError(f"the sandbox cannot start: {error.strerror or 'it took too long'}") from None
+            yield box
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            try:
+                if box:
+                    await box.close()
+            finally:
+                process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
+
+
+async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
+    """On the event loop's thread, since the signal of a parent's death comes when the thread that started it ends."""
+    passed = [line.detach()]
+
+    def hold(data: bytes) -> str:
+        passed.append(os.memfd_create("sandbox"))
+        os.pwrite(passed[-1], data, 0)
+        return str(passed[-1])
+
+    try:
+        # Not on the command line, where every user could read a server's `env`.
+        given = hold(b"".join(os.fsencode(option) + b"\0" for option in options(job, hold)))
+        launcher = ("/bin/bash", "--norc", "-pc", _LAUNCHER.format(passed[0]), "sandbox")
+        return await asyncio.create_subprocess_exec(
+            *(bubblewrap.program(), "--args", given, "--", *launcher, *job.command),
+            stdin=stdin,
+            stdout=PIPE,
+            stderr=PIPE,
+            env={},
+            cwd="/",
+            pass_fds=passed,
+            start_new_session=True,  # so it has no terminal to type into
+            limit=job.longest_line,
+        )
+    except OSError as error:
+        raise UnavailableError(f"the sandbox cannot start: {error.strerror}") from None
+    finally:
+        for descriptor in passed:
+            os.close(descriptor)
+
+
+async def _greeter(line: socket.socket, process: Process) -> int:
+    """The launcher's id outside the sandbox, by the kernel's word."""
+    loop, heard = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(line, heard.set)
+    try:
+        await heard.wait()
+    finally:
+        loop.remove_reader(line)
+    greeting, attached, *_ = line.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
+    if not greeting:
+        assert process.stderr
+        raise bubblewrap.start_error((await process.stderr.read(4096)).decode(errors="replace"))
+    return int(_CREDENTIALS.unpack(attached[0][2])[0])
+
+
+def _pidfd(pid: int, stack: ExitStack) -> int:
+    stack.callback(os.close, pidfd := os.pidfd_open(pid))
+    return pidfd
+
+
+def _in_own_thread(work: Callable[[], None]) -> asyncio.Future[None]:
+    """Not in the shared pool, where it might wait its turn."""
+    done: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+            done.set_result(None)
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, name="sandbox", daemon=True).start()
+    return asyncio.wrap_future(done)

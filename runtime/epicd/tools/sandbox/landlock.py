@@ -1,0 +1,53 @@
+"""Turns what a server must not reach into what it may, since Landlock only lists what is allowed."""
+
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+Access = Literal["none", "read", "write"]
+_Inode = tuple[int, int]
+
+
+class LandlockRules:
+    """The Landlock rules of one start. A rule belongs to an inode, so it follows a file that is renamed."""
+
+    def __init__(self, access: Mapping[Path, Access], pinned: Iterable[Path]) -> None:
+        """Paths are real. The nearest path in `access` decides, and the rest of the host may be written."""
+        # A rule on a folder covers all beneath it. So a folder on the way gets no rule, and each of its entries does.
+        self.on_the_way = {folder for path in (*access, *pinned) for folder in path.parents}
+        entries = set(access)
+        for folder in self.on_the_way:
+            with suppress(OSError):
+                entries.update(folder.iterdir())
+        hidden = _inodes(path for path in access if access[path] == "none")
+        read_only = _inodes(path for path in access if access[path] == "read")
+        self.read: dict[Path, _Inode] = {}
+        self.write: dict[Path, _Inode] = {}
+        for path in entries - self.on_the_way:
+            allowed = next((access[one] for one in (path, *path.parents) if one in access), "write")
+            # Inodes are compared too, since an entry may be a hard link or a second mount of a guarded path.
+            if allowed != "none" and (inode := _inode(path)) and inode not in hidden:
+                (self.read if allowed == "read" or inode in read_only else self.write)[path] = inode
+        self._writable = set(self.write.values())
+        self._readable = self._writable.union(self.read.values())
+
+    def expose(self, hidden: Iterable[str], read_only: Iterable[str]) -> bool:
+        """Whether these rules let a hidden path be read, or a read-only path be written."""
+        return bool(self._readable & _inodes(map(Path, hidden)) or self._writable & _inodes(map(Path, read_only)))
+
+
+def _inodes(paths: Iterable[Path]) -> set[_Inode]:
+    """Of the paths and the folders above them."""
+    return set(filter(None, map(_inode, {step for path in paths for step in (path, *path.parents)})))
+
+
+def _inode(path: Path) -> _Inode | None:
+    """None for a symbolic link, which needs no rule: its target's place decides."""
+    try:
+        about = os.lstat(path)
+    except OSError:
+        return None
+    return None if stat.S_ISLNK(about.st_mode) else (about.st_dev, about.st_ino)

@@ -1,0 +1,77 @@
+"""The limits that the kernel keeps only for each process, measured over a whole sandbox."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from epicd.config.documents.sandbox import SandboxConfig
+from epicd.tools.sandbox.options import SCRATCH, SandboxSpec
+
+_FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
+
+
+class ResourceMonitor:
+    def __init__(self, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
+        """`pid` is a process in the sandbox, before its command begins. The stack closes what is opened here."""
+        self._limits: SandboxConfig = job.limits
+        self._proc, self._root, *self._scratch = (
+            stack.enter_context(_opened(f"/proc/{pid}/root{name}")) for name in ("/proc", job.view.root, *SCRATCH)
+        )
+        self.tmp = self._scratch[0]  # it can still be read when the sandbox has ended
+        self._free = _free(self._root)
+        self._disk = min(job.limits.disk, self._free // 2)  # the audit log may be on the same disk
+
+    def exceeded_limit(self) -> str | None:
+        pids = [name for name in os.listdir(self._proc) if name.isdigit()]  # noqa: PTH208
+        states = [self._read(pid, "status") for pid in pids if pid != "1"]
+        if sum(one.get(b"Threads", 0) for one in states) > self._limits.processes:
+            return f"it started more than {self._limits.processes} processes and threads (sandbox.processes)"
+        room = (self._limits.memory - sum(map(_used, self._scratch))) >> 10
+        if room <= 0 or (sum(map(_resident, states)) > room and sum(map(self._share, pids)) > room):
+            return f"it used more than {self._limits.memory.human_readable()} of memory (sandbox.memory)"
+        # Others fill the same disk, and a rewrite fills none of it. So both counts have to agree.
+        if self._free - _free(self._root) > self._disk and sum(map(self._written, pids)) > self._disk:
+            if self._disk < self._limits.disk:
+                return "it took half of the space that was free on the disk"
+            return f"it wrote more than {self._limits.disk.human_readable()} to the disk (sandbox.disk)"
+        return None
+
+    def _share(self, pid: str) -> int:
+        """Slower than `_resident`, which counts a page again for each fork that shares it."""
+        shares = self._read(pid, "smaps_rollup")
+        if b"Pss_Anon" not in shares:
+            return _resident(self._read(pid, "status"))
+        return shares[b"Pss_Anon"] + shares[b"Pss_Shmem"] + shares[b"SwapPss"]
+
+    def _written(self, pid: str) -> int:
+        return self._read(pid, "io").get(b"write_bytes", 0)  # with that of the children it has collected
+
+    def _read(self, pid: str, name: str) -> dict[bytes, int]:
+        with suppress(OSError), _opened(f"{pid}/{name}", self._proc) as file:  # it may have ended
+            return {key: int(value) for key, value in _FIELD.findall(os.read(file, 1 << 16))}
+        return {}
+
+
+@contextmanager
+def _opened(path: str, folder: int | None = None) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY, dir_fd=folder)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _resident(state: dict[bytes, int]) -> int:
+    return sum(state.get(key, 0) for key in (b"RssAnon", b"RssShmem", b"VmSwap", b"VmPTE"))
+
+
+def _free(folder: int) -> int:
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize
+
+
+def _used(folder: int) -> int:
+    """An empty file takes about 1 KiB of the kernel's memory."""
+    disk = os.statvfs(folder)
+    return (disk.f_blocks - disk.f_bfree) * disk.f_frsize + ((disk.f_files - disk.f_ffree) << 10)

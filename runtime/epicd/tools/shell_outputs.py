@@ -1,0 +1,93 @@
+"""What a script made, kept as artifacts of its run."""
+
+import asyncio
+import os
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from epicd.domain.errors import TooLargeError
+from epicd.domain.values import Json, storable
+from epicd.tools.base import ToolContext
+from epicd.tools.run_files import media_type_of
+from epicd.tools.sandbox.view import SandboxView
+
+MAX_FILES, MAX_FILE_BYTES, MAX_TOTAL_BYTES = 20, 16 << 20, 64 << 20
+MAX_LOOKED_AT, MAX_DEPTH = 100_000, 16
+_CHARTS = "epicd-charts"  # in the sandbox's /tmp, as shell_charts.txt has it
+_SKIPPED = {".git", "__pycache__", "node_modules", ".venv"}
+
+Stamps = dict[str, tuple[int, int, int]]
+
+
+@dataclass(frozen=True)
+class _Made:
+    name: str
+    data: bytes | None  # none when it is past a limit
+
+
+@cache
+def chart_backend() -> str:
+    return Path(__file__).with_name("shell_charts.txt").read_text()
+
+
+async def snapshot(view: SandboxView) -> Stamps:
+    return await asyncio.to_thread(lambda: {name: _stamp(found) for name, _, found in _files(view.root, view.masked)})
+
+
+async def save_outputs(use: ToolContext, view: SandboxView, before: Stamps, tmp: int) -> Json:
+    result: Json = {"files": [], "charts": []}
+    for one in await asyncio.to_thread(lambda: list(_made(view, before, tmp))):
+        media_type, kept = media_type_of(one.name) or "application/octet-stream", None
+        with suppress(TooLargeError):  # the run has no more room, and the script has run all the same
+            kept = None if one.data is None else await use.host.keep(use.run, Path(one.name).name, media_type, one.data)
+        if kept is None:
+            result["not_kept"] = [*result.get("not_kept", ()), one.name][:100]
+        else:
+            place = {} if one.name.startswith("/") else {"path": one.name}
+            result["charts" if media_type.startswith("image/") else "files"].append(kept | place)
+    return result
+
+
+def _made(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Made]:
+    count, room = MAX_FILES, MAX_TOTAL_BYTES
+    for prefix, files in (("/", _files(Path(_CHARTS), (), tmp)), ("", _files(view.root, view.masked))):
+        for name, folder, found in files:
+            if before.get(prefix + name) == _stamp(found):
+                continue
+            fits = count and found.st_size <= min(room, MAX_FILE_BYTES)
+            data = _read(Path(name).name, folder, found.st_size) if fits else None
+            if data is not None:
+                count, room = count - 1, room - len(data)
+            yield _Made(storable(prefix + name), data)
+
+
+def _files(top: Path, masked: Collection[Path], base: int | None = None) -> Iterator[tuple[str, int, os.stat_result]]:
+    """Each plain file, with its open folder. No link is followed, whatever another command does meanwhile."""
+    hidden, left = set(map(str, masked)), MAX_LOOKED_AT
+    with suppress(OSError):
+        for path, folders, names, folder in os.fwalk(top, dir_fd=base):
+            below = Path(path).relative_to(top)
+            folders[:] = sorted(one for one in folders if one not in _SKIPPED and f"{path}/{one}" not in hidden)
+            if len(below.parts) >= MAX_DEPTH:
+                folders.clear()
+            for name in sorted(names)[:left]:
+                with suppress(OSError):
+                    found = os.stat(name, dir_fd=folder, follow_symlinks=False)
+                    if stat.S_ISREG(found.st_mode) and f"{path}/{name}" not in hidden:
+                        yield str(below / name), folder, found
+            if (left := left - len(names) - 1) <= 0:
+                return
+
+
+def _read(name: str, folder: int, size: int) -> bytes | None:
+    with suppress(OSError), os.fdopen(os.open(name, os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        return file.read(size)
+    return None
+
+
+def _stamp(found: os.stat_result) -> tuple[int, int, int]:
+    return found.st_ino, found.st_size, found.st_mtime_ns

@@ -1,0 +1,96 @@
+"""Runs our own code in a process of its own, since a thread could be neither stopped nor held to a size of memory."""
+
+import asyncio
+import json
+import logging
+import os
+import resource
+import sys
+from asyncio.subprocess import PIPE
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from epicd.domain.errors import BusyError, EpicdError, InvalidError, TooLargeError, UnavailableError
+
+log = logging.getLogger(__name__)
+
+_MEMORY_BYTES = 1 << 30
+_NEEDED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "XDG_DATA_HOME", "FONTCONFIG_FILE")
+_ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class SubprocessPool:
+    """So many processes at once. `advice` ends the error for work that takes too long."""
+
+    def __init__(self, at_once: int, advice: str = "") -> None:
+        self._turns = asyncio.Semaphore(at_once)
+        self._advice = advice and f"; {advice}"
+
+    async def run(self, function: str, task: str, seconds: float, /, **arguments: Any) -> Any:
+        """Calls `MODULE:NAME` with JSON values. `task` follows "cannot" in errors. The wait for a turn counts."""
+        began = False
+        try:
+            async with asyncio.timeout(seconds), self._turns:
+                began = True
+                output = await _output(json.dumps([function, task, seconds, arguments]).encode(), task)
+        except TimeoutError:
+            if began:
+                raise TooLargeError(f"cannot {task} within the time limit{self._advice}") from None
+            raise BusyError(f"cannot {task} within the time limit, since others were ahead of it; try again") from None
+        value, fault = json.loads(output)
+        if fault:
+            raise InvalidError(fault)
+        return value
+
+
+run_in_subprocess = SubprocessPool(4).run
+
+
+async def _output(order: bytes, task: str) -> bytes:
+    environment = {name: os.environ[name] for name in _NEEDED if name in os.environ} | _ONE_THREAD
+    try:
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
+        )
+    except OSError as error:
+        raise UnavailableError(f"cannot start a process to {task}: {error.strerror}") from None
+    try:
+        output, complaints = await process.communicate(order)
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+        raise
+    if process.returncode:
+        log.error("cannot %s (status %d): %s", task, process.returncode, complaints[-2000:].decode(errors="replace"))
+        raise UnavailableError(f"cannot {task}, which may need too much memory; see the daemon's log")
+    return output
+
+
+def _serve() -> None:
+    function, task, seconds, arguments = json.load(sys.stdin.buffer)
+    # The daemon stops this process when its time is up. The limit on CPU does that if the daemon has been killed.
+    limits = {
+        resource.RLIMIT_CPU: max(int(seconds), 0) + 2,
+        resource.RLIMIT_DATA: _MEMORY_BYTES,
+        resource.RLIMIT_CORE: 0,
+    }
+    for kind, most in limits.items():
+        with suppress(ValueError):  # the daemon's own limit is lower still
+            resource.setrlimit(kind, (most, most))
+    module, _, name = function.partition(":")
+    value, fault = None, None
+    try:
+        value = getattr(import_module(module), name)(**arguments)
+    except EpicdError as error:
+        fault = str(error)
+    except RecursionError:
+        fault = f"cannot {task}: it is nested too deeply"
+    except MemoryError:
+        fault = f"cannot {task}: it takes more than {_MEMORY_BYTES >> 30} GiB"
+    sys.stdout.write(json.dumps([value, fault]))
+
+
+if __name__ == "__main__":
+    _serve()

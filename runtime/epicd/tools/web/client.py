@@ -1,0 +1,109 @@
+"""Where one call may go, and the requests that it makes there."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from epicd.config.documents.web_and_mail import WebConfig
+from epicd.domain.endpoints import Endpoint, allowed
+from epicd.domain.errors import ForbiddenError
+from epicd.domain.transfers import HttpReply, HttpRequest, Send, TransferError
+from epicd.domain.values import shorten
+from epicd.tools.base import ToolContext
+
+Connect = Callable[[Callable[[], Iterable[str]], Path | None, str | None], AbstractAsyncContextManager[Send]]
+
+MAX_REDIRECTS = 10
+_PASSING = (408, 429, 500, 502, 503, 504)
+_NOT_ACTED_ON = (501, 503)
+
+
+def check_url(use: ToolContext, url: str) -> None:
+    try:
+        wanted = Endpoint.parse(url)
+    except ValueError as error:
+        raise ForbiddenError(f"the URL is refused: {error}") from None
+    if not allowed(url, _allowlist(use)):
+        raise ForbiddenError(
+            f"{display_url(url)} is not on the endpoint allowlist; to allow it, add "
+            f'"{wanted.scheme}://{urlsplit(url).netloc}" to the endpoints of the Runtime, '
+            f'or to web.endpoints of "{use.server.name}"'
+        )
+    if use.run.envelope.endpoints is not None and not allowed(url, use.run.envelope.endpoints):
+        raise ForbiddenError(f"{display_url(url)} is outside the endpoints that this run was narrowed to")
+
+
+def display_url(url: str) -> str:
+    """The URL for a message: without its query, which may hold a token."""
+    return shorten(url.partition("?")[0].partition("#")[0], 200)
+
+
+def settings(use: ToolContext) -> WebConfig:
+    return use.server.web or WebConfig()
+
+
+def status_error(request: HttpRequest, reply: HttpReply, detail: str = "") -> TransferError:
+    """A server that breaks down in the middle of a write may have done some of it."""
+    return TransferError(
+        f"{display_url(reply.url)} answered {reply.status} {reply.reason}".strip() + (f": {detail}" if detail else ""),
+        in_doubt=request.writes and reply.status >= 500 and reply.status not in _NOT_ACTED_ON,
+        transient=reply.status in _PASSING,
+        wait=reply.retry_after,
+    )
+
+
+@dataclass(frozen=True)
+class WebClient:
+    use: ToolContext
+    deadline: float  # on the event loop's clock
+    _send: Send
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - asyncio.get_running_loop().time()
+
+    async def send(self, request: HttpRequest, *, signed: bool = True) -> HttpReply:
+        """Every request of every web tool passes here. If `signed`, it gets the headers configured for its URL."""
+        check_url(self.use, request.url)
+        headers = {name.lower(): text for name, text in request.headers.items()}
+        for url, configured in settings(self.use).headers.items():
+            if signed and allowed(request.url, [url]):
+                headers |= {name.lower(): text for name, text in configured.items()}
+        return await self._send(replace(request, headers=headers), self.deadline)
+
+    async def follow(self, request: HttpRequest) -> HttpReply:
+        """A write is not redirected: it was approved for one URL, and may have had its effect there."""
+        for _ in range(MAX_REDIRECTS + 1):
+            reply = await self.send(request)
+            if not reply.redirect or request.writes:
+                return reply
+            try:
+                check_url(self.use, reply.redirect)
+            except ForbiddenError as error:
+                raise TransferError(f"a redirect was not followed: {error}") from None
+            # Any header may be a credential.
+            stays = same_origin(reply.redirect, request.url)
+            request = HttpRequest(request.method, reply.redirect, request.headers if stays else {})
+        raise TransferError(f"there were more than {MAX_REDIRECTS} redirects")
+
+
+@asynccontextmanager
+async def open_client(connect: Connect, use: ToolContext) -> AsyncIterator[WebClient]:
+    deadline = asyncio.get_running_loop().time() + use.server.timeout.total_seconds()
+    web = settings(use)
+    ca_file = use.host.current().config.root / web.ca_file if web.ca_file else None
+    async with connect(partial(_allowlist, use), ca_file, web.proxy) as send:
+        yield WebClient(use, deadline, send)
+
+
+def _allowlist(use: ToolContext) -> tuple[str, ...]:
+    """Not `config.endpoints`: a request to an MCP server or a provider would go around the gate."""
+    return (*use.host.current().config.runtime.endpoints, *settings(use).endpoints)
+
+
+def same_origin(url: str, valid: str) -> bool:
+    return allowed(url, [str(replace(Endpoint.parse(valid), path=()))])
