@@ -1,1 +1,1 @@
-"""Work that nobody asks for in person: triggers, and jobs under contract."""
+"""Unattended work: triggers, automations, and jobs with a contract."""

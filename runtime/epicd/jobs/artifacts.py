@@ -1,4 +1,4 @@
-"""A job's artifacts: checked against the contract, kept under their hash, and entered in the audit chain."""
+"""Validates a job's artifacts against its contract, stores them by hash, and audits them."""
 
 import json
 from hashlib import sha256
@@ -44,7 +44,7 @@ def add(tx: Transaction, journal: Journal, job: Job, name: str, value: object, p
 
 
 def add_saved_file(journal: Journal, tx: Transaction, context: CallContext, name: str, text: str | None) -> str | None:
-    """A file that a job's own run saves is the contract's artifact of that name, with or without its extension."""
+    """Record a file saved by a job's run as the contract's artifact of that name, ignoring its extension."""
     job = tx.jobs.get(context.run.job) if context.run.job else None
     if job is None or job.run != context.run.id or job.state is not JobState.RUNNING:
         return None

@@ -1,4 +1,4 @@
-"""The automations that a run may make, see and delete: its caller's own, of its own agent."""
+"""Lets a run create, list and delete automations, limited to its own caller and agent."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -25,8 +25,8 @@ class AutomationService:
         self._scopes = scopes
 
     def check(self, run: Run) -> None:
-        """Raises ForbiddenError if this run may make none."""
-        # Or automations would breed, outlast a contract, and pass a client's words off as a person's.
+        """Raise ForbiddenError unless this run may create an automation."""
+        # Otherwise automations could multiply, outlive a contract, or present a client's input as a person's.
         if run.trigger or run.job or run.parent or run.door:
             raise ForbiddenError("only a run that a person started may create an automation")
         envelope, agent = run.envelope, self._current().config.definition(run.agent).agent

@@ -1,4 +1,4 @@
-"""What a job is to do, within which limits, and what it must leave behind."""
+"""A job's contract: its task, its limits and the artifacts that it must produce."""
 
 from datetime import UTC, datetime, timedelta
 from functools import partial

@@ -1,4 +1,4 @@
-"""Fires a `file` trigger. It looks on a timer, which works on any filesystem and across restarts."""
+"""Fires a `file` trigger by polling, which works on any filesystem and across restarts."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 MAX_CONTENT_BYTES = 1 << 20
 MAX_FILES = 100_000
 _LOOK_SECONDS, _RESTLESS_SECONDS = 0.5, 30
-_BEGUN = "/"  # kept among the names, which it can never be one of, once the files first found are noted
+_BEGUN = "/"  # stored among the file names, which cannot be "/", once the first scan is recorded
 
 
 class FileWatcher:
@@ -38,7 +38,7 @@ class FileWatcher:
             pause = _LOOK_SECONDS
             try:
                 marks, seconds = await asyncio.to_thread(self._scan)
-                pause = max(pause, 200 * seconds)  # however large the folder, it takes a small share of the time
+                pause = max(pause, 200 * seconds)  # keeps scans of a large folder to 0.5% of the time
                 await self._compare(marks)
                 self.error = None
             except StoppingError:
@@ -58,7 +58,7 @@ class FileWatcher:
             return {name: mark for name, mark in tx.trigger_state.seen(id_).items() if name != _BEGUN}
 
         seen = self._seen = await self._store.transact(begin) if self._seen is None else self._seen
-        # An empty folder may be a mount that is away. Its files are not new when they come back.
+        # An empty folder may be an unmounted volume, whose files must not count as new when it returns.
         if marks and (gone := seen.keys() - marks.keys()):
             await self._store.transact(lambda tx: tx.trigger_state.forget_seen(id_, gone))
             seen = self._seen = {name: mark for name, mark in seen.items() if name not in gone}
@@ -73,7 +73,7 @@ class FileWatcher:
 
     async def _fire(self, name: str, mark: str) -> None:
         armed, event = self._armed(), await asyncio.to_thread(self._read, name)
-        # Each node of a cluster sees the change, and all must give it the same key.
+        # Every cluster node sees the change, so all must derive the same key.
         key = f"file-{digest([name, mark, str(armed.since)])}" if self._store.shared else new_id("file")
         await self._firing.fire(
             armed, TriggerEvent(key, event), lambda tx: tx.trigger_state.mark_seen(armed.id, {name: mark})
@@ -95,7 +95,7 @@ class FileWatcher:
         return marks, time.thread_time() - started
 
     def _read(self, name: str) -> Json:
-        """Whoever can write to the folder must not be able to point a link at the daemon's own files."""
+        """A glob follows no symlink: a writer to the folder could point a link at the daemon's own files."""
         path, content = self._path.parent / name, None
         flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if "*" in self._path.name else 0)
         with suppress(OSError, UnicodeDecodeError), os.fdopen(os.open(path, flags), "rb") as file:

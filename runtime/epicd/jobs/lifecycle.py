@@ -1,4 +1,4 @@
-"""How a job moves on when its run ends, its artifacts arrive, it is judged, or its time is up."""
+"""A job's state changes: when its run ends, its artifacts arrive, it is evaluated or it expires."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Fires `cron` and `every` triggers. APScheduler only wakes us: what is due is worked out afresh each time."""
+"""Fires `cron` and `every` triggers. APScheduler only supplies wake-ups; each wake-up recomputes what is due."""
 
 import asyncio
 import logging
@@ -25,14 +25,14 @@ class _Wakings(BaseTrigger):  # type: ignore[misc]
         self._timetable = timetable
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        return min(self._timetable.after(now), now + timedelta(days=30))  # the loop's timers cannot wait for ever
+        return min(self._timetable.after(now), now + timedelta(days=30))  # event loop timers have a maximum
 
 
 class Scheduler:
     def __init__(self, firing: TriggerRunner) -> None:
         self._firing = firing
         self._armed: Mapping[str, ActiveTrigger] = {}
-        # By default a job that is a second late is dropped, and so is one whose last turn has not returned.
+        # By default APScheduler drops a job that is a second late, or whose previous call is still running.
         defaults = {"misfire_grace_time": None, "max_instances": 3}
         self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
         self._scheduler.start(paused=True)
@@ -46,7 +46,7 @@ class Scheduler:
                 self._look_now(one)
 
     async def run(self) -> None:
-        """APScheduler sleeps by the steady clock, so it is woken when the time of day is set, or after a suspend."""
+        """APScheduler sleeps on the monotonic clock, so reschedule after a wall-clock change or a suspend."""
         self._scheduler.resume()
         try:
             offset = time.time() - time.monotonic()

@@ -1,4 +1,4 @@
-"""What people do with jobs: submit, run, stop, supply and evaluate them."""
+"""The operations on jobs: submit, run, stop, supply an artifact, evaluate and expire."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -72,7 +72,7 @@ class JobService:
         return await self._store.transact(add)
 
     async def run(self, caller: Caller, id_: str, trace: str | None) -> None:
-        """With the authority of whoever runs it, under the configuration of now."""
+        """Start the job with the caller's authority, under the current configuration."""
         job = await self._store.transact(lambda tx: self.get(tx, caller, id_, JobState.SUBMITTED))
         if job.caller.tenant != caller.tenant:
             raise ForbiddenError(f"{job.id} is a tenant's, and only its own people may run it")
@@ -87,7 +87,7 @@ class JobService:
             found, until = self.get(tx, caller, id_, JobState.SUBMITTED), times.after(span)
             changes = {"caller": caller, "started_at": times.now(), "expires_at": until}
             self._lifecycle.move(tx, found, JobState.RUNNING, caller.user, **changes)
-            run = start(tx)  # which ends the job at once if its request is refused
+            run = start(tx)  # a refused request ends the job here, so read the job again
             tx.jobs.update(self.get(tx, caller, id_), run=run.id)
 
         with self._room(job.agent):
@@ -99,7 +99,7 @@ class JobService:
         self._lifecycle.abort(tx, job, JobState.STOPPED, caller, said)
 
     def supply(self, tx: Transaction, caller: Caller, id_: str, name: str, value: object) -> Artifact:
-        """`value` has had its secrets taken out."""
+        """The caller must already have removed secrets from `value`."""
         job = self.get(tx, caller, id_, JobState.RUNNING, JobState.EVALUATING)
         _check_no_evaluator_at_work(tx, job)
         if (origin := job.contract["artifacts"].get(name, {}).get("from")) not in (None, PERSON):
@@ -119,7 +119,7 @@ class JobService:
         )
 
     def expire(self, tx: Transaction) -> bool:
-        """Whether there may be more."""
+        """Expire a batch of overdue jobs, and return whether more may remain."""
         overdue = tx.jobs.overdue(times.now(), 100)
         for job in overdue:
             reason = "its deadline passed" if job.deadline <= times.now() else "its time ran out"
@@ -127,7 +127,7 @@ class JobService:
         return bool(overdue)
 
     def _check(self, caller: Caller, contract: Contract) -> None:
-        """That the caller could ask these agents for the same themselves."""
+        """Check that the caller could send these requests directly, and that the contract holds no secret."""
         active, evaluator = self._current(), contract.evaluator
         request = RunRequest(contract.agent, RunLimits(contract.scopes), contract.input)
         self._admission.prepare(caller, request)

@@ -1,4 +1,4 @@
-"""The moments at which a schedule is due. APScheduler's own cron trigger misreads weekdays and clock changes."""
+"""Computes when a schedule is due. APScheduler's cron trigger gets weekdays and daylight saving wrong."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,25 +9,25 @@ from tzlocal import get_localzone
 
 from epicd.config.documents.triggers import Schedule
 
-NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # for a schedule whose every time is skipped by a change of the clocks
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)  # for a schedule whose every time falls in a daylight saving gap
 
 
 @dataclass(frozen=True)
 class Timetable:
     schedule: Schedule
-    since: datetime  # when it was armed
+    since: datetime  # when the trigger became active
 
     def after(self, moment: datetime) -> datetime:
         if every := self.schedule.every:
             return self.since + ((moment - self.since) // every + 1) * every
         zone = ZoneInfo(self.schedule.timezone) if self.schedule.timezone else get_localzone()
-        # In the hour that comes twice, cronsim may first offer a time of the hour's first pass.
+        # In a repeated hour, cronsim may first return a time from the hour's first pass.
         coming = (one.astimezone(UTC) for one in CronSim(str(self.schedule.cron), moment.astimezone(zone)))
         return next((one for one in coming if one > moment), NEVER)
 
     def latest(self, now: datetime) -> datetime | None:
-        """The last time that it was due since it was armed, found by halving, however long ago that was."""
-        low = self.since if self.since <= now else now - timedelta(minutes=1)  # the clock was set back past it
+        """The latest due time since activation. Binary search keeps this fast after long downtime."""
+        low = self.since if self.since <= now else now - timedelta(minutes=1)  # the clock was set back
         if (found := self.after(low)) > now:
             return None
         high = now

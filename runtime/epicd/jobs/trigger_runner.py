@@ -1,4 +1,4 @@
-"""Turns a trigger's fire into a run. The two are stored together, under a key that can be used once."""
+"""Starts a run for a trigger event. The fire and the run commit together, under a unique key."""
 
 import asyncio
 from collections.abc import Callable
@@ -42,7 +42,7 @@ class ActiveTrigger:
 class TriggerEvent:
     key: str
     event: object = None
-    skip: str | None = None  # why it is only to be recorded
+    skip: str | None = None  # if set, the event is recorded with this reason and starts no run
     by: Caller | None = None  # the person who fired it by hand
     trace: str | None = None
 
@@ -63,12 +63,12 @@ class TriggerRunner:
         self._admission = admission
         self._room = room
         self._as_of_now = as_of_now
-        self.outdated = asyncio.Event()  # another node has armed a trigger anew
+        self.outdated = asyncio.Event()  # set when another node has changed a trigger
 
     async def fire(
         self, armed: ActiveTrigger, occasion: TriggerEvent, also: Callable[[Transaction], None] | None = None
     ) -> Fire:
-        """A full queue skips a schedule's fire. For an event it raises BusyError, since that can be offered again."""
+        """A full queue skips a scheduled fire. Other events raise BusyError, since their sender can retry."""
         with ExitStack() as stack:
             start = None
             try:
@@ -122,7 +122,7 @@ class TriggerRunner:
                 return replace(earlier, state="duplicate")
             tx.fires.release(earlier)
         reason = occasion.skip
-        if not reason and trigger.timed and tx.pauses.covers(armed.agent):  # or they would all run at `resume`
+        if not reason and trigger.timed and tx.pauses.covers(armed.agent):  # else all would run at `resume`
             reason = "effects are paused"
         if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(armed.id)):
             reason = f"{busy} is still at work"
@@ -144,5 +144,5 @@ class TriggerRunner:
 
 
 def _is_in_force(tx: Transaction, armed: ActiveTrigger) -> bool:
-    """Nodes that disagree on a schedule would each fire it under keys of their own. A webhook reaches only one."""
+    """Nodes that disagree on a schedule would each fire it under their own keys. A webhook reaches one node only."""
     return bool(armed.trigger.webhook) or tx.trigger_state.since(armed.id) == times.stamp(armed.since)

@@ -1,4 +1,4 @@
-"""The triggers in force: the configuration's, and the automations that people have made."""
+"""The active triggers: those in the configuration, and the automations that people created."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ MAX_AUTOMATIONS = 100  # for each person
 
 
 def trigger_id(caller: Caller, agent: str, name: str) -> str:
-    """Each tenant has names of its own, so it can neither take nor find out another's."""
+    """Names are scoped by tenant, so a tenant can neither take nor discover another's."""
     return f"{agent}/{tenants.qualified(caller.tenant, name)}"
 
 
@@ -46,7 +46,7 @@ class TriggerRegistry:
         self._arming = asyncio.Lock()
         self._again = asyncio.Event()
         self.active: dict[str, ActiveTrigger] = {}
-        self.stale = True  # `armed` may lack some
+        self.stale = True  # `active` may be incomplete
 
     def find(self, id_: str, visible: Callable[[ActiveTrigger], bool] = lambda _armed: True) -> ActiveTrigger:
         if id_ not in self.active or not visible(self.active[id_]):
@@ -70,18 +70,18 @@ class TriggerRegistry:
                 task.cancel()
 
     async def sync(self) -> None:
-        """After another node's change. Its word stands: a schedule that differs here does not fire."""
+        """Adopt another node's change. A schedule that differs on this node does not fire."""
         await self.reload(decide=False)
 
     async def reload(self, *, decide: bool = True) -> None:
-        """After a change to the configuration or the automations. What has not changed keeps its place."""
+        """Apply a change to the configuration or automations. An unchanged trigger keeps its schedule."""
         async with self._arming:
             self.stale = True
             try:
                 self.active, self.stale = await self._store.transact(partial(self._settle, decide)), False
             except StoreError as error:
                 log.error("cannot arm the triggers, and will try again: %s", error)
-                self.active = {}  # one that was just removed must not go on firing
+                self.active = {}  # a removed trigger must not keep firing
                 self._again.set()
             self._clock.arm({id_: one for id_, one in self.active.items() if one.trigger.timed})
             wanted = {(one.id, one.since) for one in self.active.values() if one.trigger.file}
@@ -94,7 +94,7 @@ class TriggerRegistry:
     async def create(
         self, caller: Caller, agent: str, name: str, schedule: Schedule, limits: RunLimits, run: Run | None = None
     ) -> ActiveTrigger:
-        self._admission.prepare(caller, RunRequest(agent, limits, schedule.input))  # could they ask for it themselves?
+        self._admission.prepare(caller, RunRequest(agent, limits, schedule.input))  # checks the caller's rights
         if self._current().redactor.without_secrets(schedule.input) != schedule.input:
             raise InvalidError("an automation's input is kept as it is, so it cannot hold a secret")
         automation = Automation(

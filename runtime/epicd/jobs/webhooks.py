@@ -1,4 +1,4 @@
-"""Who may fire a `webhook` trigger, and which deliveries are the same one."""
+"""Authenticates and deduplicates webhook deliveries."""
 
 import hmac
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ MAX_BODY_BYTES = 4 << 20
 
 
 def check_token(webhook: Webhook, headers: Mapping[str, str]) -> None:
-    """Before the body is read."""
+    """Call this before reading the body."""
     scheme, _, given = headers.get("authorization", "").partition(" ")
     if webhook.token and not (scheme.lower() == "bearer" and _same(given.strip(), webhook.token)):
         raise UnauthorizedError("this webhook needs its token, as Authorization: Bearer")
@@ -31,14 +31,14 @@ def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) ->
     event = parse_or_text(text) if text.strip() else {}
     if event is text and (value_fault(text) or "json" in headers.get("content-type", "").lower()):
         raise InvalidError("the body is not valid JSON, holds a NUL, or is nested more than 64 deep")
-    # No header is under the HMAC, so there one could make a replay look new.
+    # The HMAC covers no header, so without a token this header could make a replay look new.
     if webhook.token and (key := headers.get("idempotency-key")):
         return TriggerEvent(digest(["key", key]), event)
     return TriggerEvent(_alert_group(event) or sha256(body).hexdigest(), event)
 
 
 def _alert_group(event: object) -> str | None:
-    """Alertmanager repeats a group with fresh annotations, and each of a pair of them sends its own URL."""
+    """Alertmanager resends a group with new annotations, and each replica sends its own URL."""
     match event:
         case {"groupKey": str(group), "alerts": list(alerts)} if all(isinstance(one, dict) for one in alerts):
             marks = (digest([one.get(key) for key in ("labels", "status", "startsAt")]) for one in alerts)

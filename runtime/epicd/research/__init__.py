@@ -1,1 +1,1 @@
-"""Tiered research, its queries, and the ledger of claims."""
+"""Tiered research: search queries, evidence, confidence and the ledger of claims."""

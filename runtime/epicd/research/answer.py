@@ -1,4 +1,4 @@
-"""A report in words. What came from a source keeps its quotes, so that it cannot pass for a line of the answer."""
+"""Formats a research report as text. Source text is quoted, so it cannot pass for a line of the answer."""
 
 import json
 

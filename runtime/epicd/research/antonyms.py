@@ -1,10 +1,10 @@
-"""English words that deny each other. The first of each side stands for it in a query."""
+"""English antonyms. The first word of each side represents that side in a query."""
 
 from dataclasses import dataclass
 
 from epicd.knowledge.words import stem
 
-# A query that has one side of these is likely to find only that side.
+# A query with only one side of these is likely to find only that side.
 _VERDICTS = """
     safe secure immune / unsafe insecure dangerous risky
     benign harmless legitimate / malicious harmful

@@ -1,4 +1,4 @@
-"""Findings that agree make a claim. Its confidence comes from their authority and freshness, and from its opponents."""
+"""Groups agreeing sentences into claims, and scores each claim by authority, freshness and contradictions."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,14 +10,14 @@ from epicd.research.sentences import AGREE, ParsedSentence, SentenceComparer
 MOST_CLAIMS = 10
 _MOST_FINDINGS = 200
 _MOST_CITED = 10
-_ANSWERS = 0.75  # the share of the question from which a claim counts as a whole answer
+_ANSWERS = 0.75  # the relevance from which a claim counts as a full answer
 _AS_RELEVANT = 0.15
 
 
 @dataclass(eq=False)
 class ScoredClaim:
     findings: list[CitedSentence]
-    opponents: dict["ScoredClaim", str] = field(default_factory=dict)  # with why
+    opponents: dict["ScoredClaim", str] = field(default_factory=dict)  # each with the reason
 
     @property
     def statement(self) -> ParsedSentence:
@@ -29,7 +29,7 @@ class ScoredClaim:
 
     @property
     def cited(self) -> list[CitedSentence]:
-        """Each page once, the weightiest first."""
+        """One sentence for each page, highest weight first."""
         pages: dict[str, CitedSentence] = {}
         for one in sorted(self.findings, key=lambda one: -one.citation.weight):
             pages.setdefault(one.page, one)
@@ -37,13 +37,13 @@ class ScoredClaim:
 
     @property
     def confidence(self) -> float:
-        """Dempster's rule, for what speaks for it and what against."""
+        """Combine supporting and opposing evidence by Dempster's rule."""
         pro, contra = _support(self.cited), _support(one for other in self.opponents for one in other.cited)
         return round(pro * (1 - contra) / (1 - pro * contra), 2)
 
 
 def score_claims(findings: Sequence[CitedSentence], comparison: SentenceComparer) -> tuple[list[ScoredClaim], float]:
-    """The claims, the best answer first, and the confidence in that answer."""
+    """Return the claims, best answer first, and the confidence in that answer."""
     claims: list[ScoredClaim] = []
     for finding in sorted(findings, key=lambda one: (-one.relevance, -one.citation.weight))[:_MOST_FINDINGS]:
         for claim in claims:
@@ -55,7 +55,7 @@ def score_claims(findings: Sequence[CitedSentence], comparison: SentenceComparer
             claims.append(ScoredClaim([finding]))
     for index, claim in enumerate(claims):
         for other in claims[:index]:
-            # One page that says two things is likelier to be drawing a distinction.
+            # A single page that says both things is more likely drawing a distinction.
             one_page = len({one.page for one in (*claim.findings, *other.findings)}) == 1
             if not one_page and (why := comparison.relation(claim.statement, other.statement)) not in (AGREE, None):
                 claim.opponents[other] = other.opponents[claim] = str(why)
@@ -64,7 +64,7 @@ def score_claims(findings: Sequence[CitedSentence], comparison: SentenceComparer
     leading = [one for one in claims if one.relevance >= claims[0].relevance - _AS_RELEVANT]
     claims.sort(key=lambda one: (one not in leading, -one.confidence))
     best = claims[0]
-    # An undisputed aside must not hide a dispute about the answer.
+    # An undisputed side remark must not hide a dispute about the answer.
     disputes = [max(side.confidence for side in (one, *one.opponents)) for one in leading if one.opponents]
     confidence = min([best.confidence, *disputes]) * min(1, best.relevance / _ANSWERS)
     shown = dict.fromkeys(side for one in claims for side in (one, *[*one.opponents][: MOST_CLAIMS // 2]))
@@ -72,7 +72,7 @@ def score_claims(findings: Sequence[CitedSentence], comparison: SentenceComparer
 
 
 def _support(findings: Iterable[CitedSentence]) -> float:
-    """The chance that at least one origin is right, if each is right as often as its weight says."""
+    """The probability that at least one origin is right, taking each weight as a probability."""
     weights: dict[str, float] = {}
     for one in findings:
         weights[one.citation.origin] = max(one.citation.weight, weights.get(one.citation.origin, 0))

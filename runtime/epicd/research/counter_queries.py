@@ -1,4 +1,4 @@
-"""Whether a question looks for one answer only, and the other queries that can be made of it."""
+"""Detects a one-sided question, and builds the opposing query and a wider one."""
 
 import re
 
@@ -13,7 +13,6 @@ _DOUBTS = tuple(map(QueryTerm, ("disputed", "incorrect", "retracted", "debunked"
 
 
 def bias_warnings(question: str, node: QueryNode) -> list[str]:
-    """A warning for each way in which the query is one-sided."""
     found = [f'"{leading[0]}" takes the answer for granted'] if (leading := _LEADING.search(question)) else []
     lone = _lone_poles(node)
     found += [f'it has "{term.text}" and not "{pole.opposite}"' for term, pole in lone.items() if pole.verdict]
@@ -27,7 +26,7 @@ def bias_warnings(question: str, node: QueryNode) -> list[str]:
 
 
 def counter_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
-    """With each word turned into its opposite, verdicts for choice; if none has one, with words of doubt."""
+    """Swap words for their antonyms, preferring value judgements. With no antonym, add words of doubt."""
     lone = _lone_poles(node)
     turned = {term: pole for term, pole in lone.items() if pole.verdict} or lone
 
@@ -42,7 +41,7 @@ def counter_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
 
 
 def wider_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
-    """Names, numbers and phrases must still be found, and any one of the other words. None if that is no wider."""
+    """Require names, numbers and phrases, and any one of the other words. None if that is no wider."""
     if not isinstance(node, AllOf):
         return None
     ordinary = [one for one in node.items if isinstance(one, QueryTerm) and one.text.isalpha() and one.text.islower()]
@@ -54,7 +53,7 @@ def wider_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
 
 
 def _lone_poles(node: QueryNode) -> dict[QueryTerm, Polarity]:
-    """A capital makes it part of a name, as in Active Directory, unless it is a verdict that opens the question."""
+    """Terms whose antonym is absent. A capitalised word is a name (Active Directory), unless an opening verdict."""
     poles = {
         term: pole
         for index, term in enumerate(terms(node))

@@ -1,4 +1,4 @@
-"""A query in one engine's syntax. No word of the question can become an operator there."""
+"""Writes a query in a search engine's syntax, so that no word of the question becomes an operator."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _LOSSES = {
 @dataclass(frozen=True)
 class EngineQuery:
     text: str
-    node: QueryNode  # what is left of the question once it fits the engine
+    node: QueryNode  # the part of the question that the engine can express
     warnings: tuple[str, ...]
 
 
@@ -51,7 +51,7 @@ class QueryDialect:
         return self.has("or") and self._engine.max_depth > 0
 
     def write(self, node: QueryNode) -> EngineQuery:
-        """What the engine lacks is left out, with a warning. Raises InvalidError for what is too deep or too long."""
+        """Drop unsupported operators with a warning. Raise InvalidError if the query is too deep or too long."""
         engine, lacking = self._engine, list[str]()
         if (fitted := self._fit(node, lacking)) is None:
             raise InvalidError(f'no word of the question can be written for the engine "{engine.name}"')
@@ -87,7 +87,7 @@ class QueryDialect:
             if self._engine.escape == "none":
                 text = " ".join(_UNQUOTABLE.sub(" ", text).replace(self._spellings["phrase"], " ").split())
             return QueryTerm(text)
-        if self._spellings == {"and": ""}:  # it has no syntax to fall foul of
+        if self._spellings == {"and": ""}:  # the engine has no syntax to escape
             return QueryTerm(text)
         return all_of(QueryTerm(word) for word in re.findall(WORD, text) if word.lower() not in self._reserved)
 
@@ -118,7 +118,7 @@ def _parts(text: str, whole: bool) -> list[str]:
 
 
 def _depth(node: QueryNode) -> int:
-    """Counted below a conjunction, which every query is taken to be. An excluded group is one deeper."""
+    """Nesting depth below the implicit top-level AND. An excluded group counts one level deeper."""
 
     def levels(inner: QueryNode) -> int:
         if isinstance(inner, QueryTerm):

@@ -1,4 +1,4 @@
-"""The registry of premium queries that come back empty."""
+"""Remembers premium queries that returned nothing, so that they are not paid for again."""
 
 import math
 import re
@@ -13,7 +13,7 @@ from epicd.research.query import AnyOf, QueryNode, QueryTerm
 from epicd.store.database import Transaction
 
 MOST_KEPT = 10_000  # for each agent and tenant
-_FORGOTTEN = 0.1  # the weight at which an entry goes
+_FORGOTTEN = 0.1  # an entry is dropped when its weight decays to this
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
@@ -25,7 +25,7 @@ _DATES = (
     _CLOCK,
     r"(?:last|past|this) (?:\d+ )?(?:minute|hour|day|week|month|year)s?|today|yesterday",
 )
-# A CVE, an address, a version, a file's hash or a year alone is what is searched for, so it stays.
+# A CVE, address, version, file hash or bare year is the subject of a search, so none is listed here.
 _TOKENS = (
     r"1\d{9}(?:\d{3})?",  # Unix time
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
@@ -40,12 +40,12 @@ _VOLATILE = re.compile(
 
 
 def strip_volatile(question: str) -> str:
-    """With a word that queries leave out in place of each date and volatile token, so operators keep an operand."""
+    """Replace dates and volatile tokens with a stop word, so that operators still have an operand."""
     return _VOLATILE.sub(" the ", question)
 
 
 def signature(node: QueryNode) -> object:
-    """The same whatever the order, case and accents of the words."""
+    """A cache key that ignores the order, case and accents of the words."""
     if isinstance(node, QueryTerm):
         return [node.field, fold(node.text)]
     wanted = sorted(map(signature, node.items), key=str)
@@ -58,7 +58,7 @@ def weight(entry: EmptyQuery, settings: EmptyResults) -> float:
 
 
 def skipped_until(entry: EmptyQuery, settings: EmptyResults) -> str | None:
-    """It is skipped while its weight rounds to `skip_after` or more."""
+    """A query is skipped while its weight rounds to `skip_after` or more."""
     until = _when_down_to(settings.skip_after - 0.5, entry.weight, entry.seen_at, settings)
     return until if until > times.now() else None
 

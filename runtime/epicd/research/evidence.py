@@ -1,4 +1,4 @@
-"""The sentences of passages and results that bear on the question, each with its citation."""
+"""Extracts the sentences relevant to a question from search hits and passages, with citations."""
 
 import math
 import re
@@ -16,12 +16,12 @@ from epicd.research.query import AnyOf, QueryNode, QueryTerm, terms
 from epicd.research.results import SearchHit
 from epicd.research.sentences import ParsedSentence, SentenceComparer, parse_sentence
 
-RELEVANT = 0.5  # the least share of the question that a sentence must speak of
+RELEVANT = 0.5  # the minimum share of the query that a sentence must cover
 UNDATED = 0.9
 _LONGEST_SENTENCE = 500
 _FROM_A_PAGE, _FROM_A_RESULT = 3, 30
-_CLOSE = 0.55  # a cosine
-_COPIED = 200  # characters; two pages with the same text, at least this long, are one page
+_CLOSE = 0.55  # cosine similarity
+_COPIED = 200  # characters; pages with identical text of at least this length count as one
 _BREAK = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])|\n(?![ \t]*(?:[a-z(]|\d++(?![.)] )))"
 )
@@ -33,7 +33,7 @@ class CitedSentence:
     statement: ParsedSentence
     relevance: float
     citation: Citation
-    page: str  # the same for a page that is found twice
+    page: str  # identifies the page, even if it is found twice
 
 
 class EvidenceCollector:
@@ -53,7 +53,7 @@ class EvidenceCollector:
         self.warnings: list[str] = []
 
     def add(self, source: str, result: Call, pages: list[SearchHit], authority: float) -> int:
-        """Says how many of the result's sentences bear on the question."""
+        """Collect the result's relevant sentences, and return their number."""
         by_page = [[*self._sentences(source, result, page, authority)] for page in pages]
         best = (one for found in by_page for one in sorted(found, key=_less_relevant)[:_FROM_A_PAGE])
         likely = sorted(best, key=_less_relevant)[:_FROM_A_RESULT]
@@ -101,12 +101,12 @@ class EvidenceCollector:
                 )
 
     def _is_about_another(self, sentence: ParsedSentence) -> bool:
-        """As when it names a CVE, and not the one that was asked about."""
+        """For example, the sentence names a CVE other than the one asked about."""
         shapes = [{re.sub(r"\d+", "0", one) for one in found} for found in (self._identifiers, sentence.identifiers)]
         return bool(shapes[0] & shapes[1]) and not self._identifiers & sentence.identifiers
 
     def _freshness(self, date: datetime | None) -> float:
-        """A date in the future is no date."""
+        """A date in the future counts as undated."""
         if date is None or (age := datetime.now(UTC) - date) < -timedelta(days=1):
             return UNDATED
         return round(0.5 + 0.5 * math.pow(0.5, max(0, age / self._half_life)), 3)
@@ -117,7 +117,7 @@ def _split(text: str) -> list[str]:
 
 
 def _share(node: QueryNode, near: frozenset[str], far: frozenset[str]) -> float:
-    """How much of the query is in the sentence or its title. What is only elsewhere on the page counts for half."""
+    """The share of the query found in the sentence or title. A term elsewhere on the page counts for half."""
     if isinstance(node, QueryTerm):
         wanted = _wanted(node)
         return (len(wanted & near) + len(wanted & far)) / (2 * len(wanted) or 1)
@@ -134,7 +134,7 @@ def _less_relevant(finding: CitedSentence) -> float:
 
 
 def _origin(source: str, page: SearchHit) -> tuple[str, str]:
-    """Who speaks, and on which page. A site speaks once, and so does a file, or a tool that gives no addresses."""
+    """Return the origin and the page's id. A site, a file, or a tool that gives no URLs is one origin."""
     with suppress(ValueError):
         address = urlsplit(page.location if "//" in page.location else f"//{page.location}")
         if address.hostname and not source.startswith("knowledge:"):

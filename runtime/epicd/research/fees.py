@@ -1,4 +1,4 @@
-"""What a source's call costs: set aside before it is proposed, and given back if it is never sent."""
+"""Reserves a search's fee before the call is proposed, and refunds it if the call is never sent."""
 
 from epicd.domain.calls import CALL_ENDINGS
 from epicd.domain.errors import BudgetError
@@ -20,7 +20,7 @@ class SearchFees:
             journal.on(f"run.{state}", self._run_ended)
 
     def reserve(self, tx: Transaction, position: ResearchState, ask: PlannedSearch) -> list[str]:
-        """With the warnings of the `warn` budgets that it passes. Raises BudgetError, having changed nothing."""
+        """Return a warning for each exceeded `warn` budget. On BudgetError, nothing has changed."""
         run, cost, most = position.run, ask.source.cost, position.max_cost
         if not cost or tx.usages.get(id_ := _prefix(run) + ask.step):
             return []
@@ -40,7 +40,7 @@ class SearchFees:
                 self._budgets.settle_fee(tx, usage, sent=entry.call.attempts > 0)
 
     def _run_ended(self, tx: Transaction, entry: Entry) -> None:
-        """It may have been cancelled between setting a fee aside and proposing the call."""
+        """The run may have been cancelled between reserving a fee and proposing the call."""
         if (run := entry.run) and run.research:
             for usage in tx.usages.of(_payer(tx, run)):
                 if usage.id.startswith(_prefix(run)) and usage.state == "estimated":
@@ -52,6 +52,6 @@ def _prefix(run: Run) -> str:
 
 
 def _payer(tx: Transaction, run: Run) -> str:
-    """The run that asked. Like all that it spends, the fee then counts for each run and agent above it."""
+    """The run that requested the research. The fee also counts for every run and agent above it."""
     call = tx.calls.get(run.parent) if run.parent else None
     return call.run if call else run.id

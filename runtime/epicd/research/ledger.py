@@ -1,4 +1,4 @@
-"""Enters a run's claims in the ledger, with what contradicts them there."""
+"""Stores a run's claims in the ledger, linked to the claims that contradict them."""
 
 from collections.abc import Sequence
 
@@ -16,13 +16,13 @@ MOST_COMPARED = 2_000
 _LIKELIEST = 10
 _MOST_SHOWN = 20
 
-Disputes = dict[ScoredClaim, list[tuple[str, str]]]  # the id of each earlier claim, and why
+Disputes = dict[ScoredClaim, list[tuple[str, str]]]  # each contradicting earlier claim's id, and the reason
 
 
 def find_disputes(
     claims: Sequence[ScoredClaim], earlier: Sequence[tuple[str, str]], comparison: SentenceComparer
 ) -> Disputes:
-    """`earlier` is newest first. Of those with one text the newest counts, and none that has been found again."""
+    """`earlier` is newest first. Only the newest claim with a given text counts, unless this run found it too."""
     again = {one.statement.text for claim in claims for one in claim.findings}
     ids = {parse_sentence(text): id_ for id_, text in reversed(earlier) if text not in again}
     found: Disputes = {}
@@ -56,7 +56,7 @@ def add_claims(tx: Transaction, run: Run, claims: Sequence[ScoredClaim], earlier
     for one, claim in entered.items():
         own = [(entered[other].id, why) for other, why in one.opponents.items() if other in entered]
         for other, why in (*own, *earlier[one]):
-            if tx.ledger.get(other):  # it may have been dropped since it was read
+            if tx.ledger.get(other):  # it may have been pruned since it was read
                 tx.ledger.add_contradiction(claim.id, other, why)
     return [*entered.values()]
 

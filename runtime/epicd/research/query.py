@@ -1,4 +1,4 @@
-"""A question as a boolean query, in no engine's syntax yet."""
+"""Parses a question into a boolean query that is independent of any engine."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from epicd.knowledge.words import fold, words
 
 MAX_NESTING = 8
 
-# The gate would put the secret back in place of its stand-in, and so send it to a search engine.
+# The gate would swap a placeholder back for its secret, and so send the secret to a search engine.
 WITHHELD = re.compile(f"{STAND_IN.pattern}|{SECRET_MARK.pattern}")
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0eff"  # `\w` leaves them out
 WORD = rf"[\w{_MARKS}]+"
@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _OPERATORS = ("AND", "OR", "NOT")
-# They ask; they do not say what about.
+# Words that phrase a question without naming its subject.
 QUESTION_WORDS = frozenset(
     """actually also but confirm currently explain find happen happens into its just know known many much no not often
     out proof prove really research say show still tell than their then they true us when where whether whose why
@@ -33,7 +33,7 @@ QUESTION_WORDS = frozenset(
 
 @dataclass(frozen=True)
 class QueryTerm:
-    text: str  # with spaces, a phrase
+    text: str  # a phrase, if it has spaces
     field: str = ""  # `site`, `after` or `before`
 
 
@@ -52,7 +52,7 @@ QueryNode = QueryTerm | AnyOf | AllOf
 
 
 def parse(question: str) -> QueryNode:
-    """Only capitals make an operator, and parentheses group only in a question that has one."""
+    """Operators must be in upper case. Parentheses group only in a question that has an operator."""
     if len(question) > MAX_QUESTION:
         raise InvalidError(f"a question may hold {MAX_QUESTION:,} characters")
     tokens = [*map(_token, _TOKEN.finditer(WITHHELD.sub(" ", question)))]
@@ -68,7 +68,7 @@ def parse(question: str) -> QueryNode:
 
 
 def all_of(items: Iterable[QueryNode | None], without: Iterable[QueryNode | None] = ()) -> QueryNode | None:
-    """Flat, and with nothing twice. None if nothing is wanted, whatever is excluded."""
+    """A flattened, deduplicated AND. None if it has only exclusions."""
     kept: list[QueryNode] = []
     excluded: list[QueryNode] = []
     for item in filter(None, items):
@@ -87,7 +87,7 @@ def any_of(items: Iterable[QueryNode | None]) -> QueryNode | None:
 
 
 def terms(node: QueryNode) -> Iterator[QueryTerm]:
-    """Those that are wanted."""
+    """The terms that are not excluded."""
     if isinstance(node, QueryTerm):
         yield node
     else:
@@ -103,7 +103,7 @@ def excluded_terms(node: QueryNode) -> Iterator[QueryTerm]:
 
 
 def _token(found: re.Match[str]) -> QueryTerm | str | None:
-    """None stands for a word that is not worth searching for."""
+    """Return None for a stop word."""
     if found["field"]:
         return QueryTerm(found["value"].lower(), found["field"].lower())
     if found["phrase"] is not None:
@@ -118,7 +118,7 @@ def _token(found: re.Match[str]) -> QueryTerm | str | None:
 
 
 def _alternatives(tokens: list[QueryTerm | str | None], nesting: int) -> QueryNode | None:
-    """Takes the tokens that it reads off the end of the list."""
+    """Parse an OR expression, popping tokens from the end of the list."""
     items = [_conjunction(tokens, nesting)]
     while tokens and tokens[-1] == "OR":
         tokens.pop()

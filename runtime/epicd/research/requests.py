@@ -1,4 +1,4 @@
-"""A question as the request for a run."""
+"""Builds the run request for a research question."""
 
 from epicd.config.documents.agent import Agent
 from epicd.domain.research import Depth
@@ -8,7 +8,7 @@ from epicd.runs.admission import RunLimits, RunRequest
 
 
 def request_for(agent: Agent, question: str, tier: Depth | None, max_cost: float | None = None) -> RunRequest:
-    """Raises InvalidError if it could not be researched. A caller can lower the agent's limit, and never raise it."""
+    """Raise InvalidError if the question cannot be researched. `max_cost` can only lower the agent's limit."""
     settings = settings_of(agent)
     parse(question)
     most = min((one for one in (max_cost, settings.max_cost) if one is not None), default=None)

@@ -1,4 +1,4 @@
-"""What a search tool gave, as pages."""
+"""Parses a search tool's result into hits."""
 
 import html
 import re
@@ -43,7 +43,7 @@ class SearchHit:
 
 
 def parse_hits(value: Any, layout: ResultFields) -> list[SearchHit] | None:
-    """Empty only if the source says that it found nothing. None if the result cannot be read, or tells of an error."""
+    """Empty only if the source reports no results. None if the result is unreadable or reports an error."""
     items = _at(value, layout.items) if layout.items else _items(value, 0)
     if not isinstance(items, list):
         return None
@@ -55,7 +55,7 @@ def parse_hits(value: Any, layout: ResultFields) -> list[SearchHit] | None:
 
 
 def parse_date(value: object) -> datetime | None:
-    """ISO 8601, a date as in mail and feeds, or Unix time in seconds or milliseconds."""
+    """Accept ISO 8601, an RFC 2822 date, or Unix time in seconds or milliseconds."""
     with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, int | float) and value > 10**8:
             return datetime.fromtimestamp(value / 1000 if value > 10**11 else value, UTC)
@@ -88,7 +88,7 @@ def _items(value: Any, nesting: int) -> list[Any] | None:
 
 
 def _blocks(text: str) -> list[Any] | None:
-    """Paragraphs, each perhaps made of lines such as `Title: ...` and `URL: ...`."""
+    """Split text into paragraphs, which may consist of lines such as `Title: ...` and `URL: ...`."""
     if not text.strip() or (len(text) < 300 and _NOTHING.match(text)):
         return []
     if len(text) < 300 and _TROUBLE.match(text):

@@ -1,4 +1,4 @@
-"""Every query that a question could lead to, in order, and how much confidence ends the asking."""
+"""Plans the searches for a question, and sets the confidence at which research stops."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,12 +20,12 @@ _QUERY_ARGUMENTS = ("query", "q", "search", "search_query", "question", "keyword
 
 @dataclass(frozen=True)
 class PlannedSearch:
-    index: int  # of its source
+    index: int  # position in the agent's list of sources
     source: ResearchSource
     side: Side
     query: EngineQuery | None = None
     problem: str = ""  # why there is no query
-    entry: str = ""  # its id in the registry of empty queries
+    entry: str = ""  # key in the empty query cache
 
     @property
     def step(self) -> str:
@@ -37,7 +37,7 @@ class PlannedSearch:
 
 
 class ResearchQuestion:
-    """Raises InvalidError for one that no query can be made of."""
+    """A parsed question. Raises InvalidError if no query can be built from the text."""
 
     def __init__(self, text: str, tier: Depth) -> None:
         self.text = text
@@ -47,18 +47,18 @@ class ResearchQuestion:
         self.wants_other_side = tier == "deep" or (tier == "high" and bool(self.warnings))
         if WITHHELD.search(text):
             self.warnings.append("A secret in the question is left out of the queries.")
-        self._steady = self.node  # a question that is only a date or a token is about just that
+        self._steady = self.node  # fallback for a question that is only a date or a token
         with suppress(InvalidError):
             self._steady = parse(empty_query_cache.strip_volatile(text))
 
     def searches(self, config: Snapshot, asker: str, settings: ResearchConfig) -> Iterator[PlannedSearch]:
-        """Each `asker` has entries of its own in the registry of empty queries."""
+        """Every possible search, free sources first. Each `asker` has its own entries in the empty query cache."""
         for index, source in sorted(enumerate(settings.sources), key=lambda pair: pair[1].premium):
             if source.premium and self.tier == "fast":
                 continue
             try:
                 dialect = QueryDialect(engine_named(config, source.engine), self.tier)
-            except NotFoundError as error:  # it has gone since the run began
+            except NotFoundError as error:  # the engine was removed after the run began
                 yield PlannedSearch(index, source, "as asked", problem=str(error))
                 continue
             steady = self._nodes(dialect, self._steady)
@@ -79,7 +79,7 @@ class ResearchQuestion:
                 )
 
     def queries(self, dialect: QueryDialect) -> dict[Side, EngineQuery | str]:
-        """Each query, or why the engine cannot take it."""
+        """The query for each side, or the reason why the engine cannot accept it."""
         written: dict[Side, EngineQuery | str] = {}
         for side, node in self._nodes(dialect, self.node).items():
             try:
@@ -109,13 +109,12 @@ def settings_of(agent: Agent) -> ResearchConfig:
 
 
 def target_confidence(settings: ResearchConfig, tier: Depth, strictness: float) -> float:
-    """The confidence at which research stops."""
     wanted = max(MIN_CONFIDENCE, settings.confidence + 0.2 * (strictness - 0.75))
     return round(min(0.99, wanted + 0.1 * (tier == "deep")), 2)
 
 
 def query_argument(source: ResearchSource, tool: Tool | None) -> str:
-    """By its name; or else the first text that the tool requires, or takes."""
+    """The query's parameter: one with a usual name, else the first required string, else the first string."""
     schema = tool.schema if tool else {}
     properties, required = schema.get("properties"), schema.get("required")
     free = {

@@ -1,4 +1,4 @@
-"""Whether two sentences agree or contradict each other. It compares words, and understands nothing."""
+"""Decides whether two sentences agree or contradict each other, by their words and not their logic."""
 
 import re
 from collections.abc import Iterable
@@ -11,13 +11,13 @@ from epicd.research.antonyms import polarity_of
 from epicd.research.query import QUESTION_WORDS
 
 AGREE = "agree"
-_SAME_WORDS = 0.6  # twice the words in common, over the words of both
-_SAME_MEANING = 0.8  # the cosine of their vectors
+_SAME_WORDS = 0.6  # Dice coefficient
+_SAME_MEANING = 0.8  # cosine similarity
 
 _NEGATION = re.compile(
     r"\b(?:not(?! only)|no|never|none|neither|cannot|nobody|nothing)\b|n['’]t\b|没有|并非|尚未|[不未无](?![过仅])", re.I
 )
-# CVEs and their like, IP addresses, hashes and hosts' names.
+# CVEs and similar ids, IP addresses, hashes and host names.
 _IDENTIFIER = re.compile(
     r"\b(?:[a-z]{2,10}(?:-[a-z0-9]+)*-\d{3,}|\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{32,}|(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,})\b",
     re.ASCII,
@@ -29,12 +29,12 @@ _NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b\w+[A-Z]\w*", re.ASCII)
 @dataclass(frozen=True)
 class ParsedSentence:
     text: str
-    topic: frozenset[str]  # stems and identifiers; opposites are one word
+    topic: frozenset[str]  # stems and identifiers; antonyms share one entry
     identifiers: frozenset[str]
     numbers: frozenset[str]
     names: frozenset[str]
     negated: bool
-    poles: frozenset[tuple[str, bool]]  # each axis of opposites, and the side that it comes down on
+    poles: frozenset[tuple[str, bool]]  # each antonym pair, and the side that the sentence takes
 
 
 @lru_cache(maxsize=8192)
@@ -57,25 +57,25 @@ def overlap(first: ParsedSentence, second: ParsedSentence) -> float:
 
 
 class SentenceComparer:
-    """Without an embedder, only words count."""
+    """Compares by word overlap, and also by embedding if there is an embedder."""
 
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
         self._vectors: dict[str, Vectors] = {}
 
     def embed(self, texts: Iterable[str]) -> None:
-        """The model reads only English, and all else would look alike to it."""
+        """Skip non-Latin text: the model knows only English, so all such text would look alike."""
         new = [text for text in dict.fromkeys(texts) if text not in self._vectors and _is_latin(text)]
         if self._embedder and new:
             self._vectors.update(zip(new, self._embedder.embed(new), strict=True))
 
     def similarity(self, first: str, second: str) -> float:
-        """0 unless both have been read."""
+        """0 unless both texts have been embedded."""
         known = first in self._vectors and second in self._vectors
         return float(self._vectors[first] @ self._vectors[second]) if known else 0
 
     def relation(self, first: ParsedSentence, second: ParsedSentence) -> str | None:
-        """AGREE, or why they contradict each other, or None if they speak of different things."""
+        """Return AGREE, the reason for a contradiction, or None if the subjects differ."""
         if _each_has_its_own(first.identifiers, second.identifiers):
             return None
         if first.names - second.topic and second.names - first.topic:

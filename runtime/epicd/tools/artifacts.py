@@ -1,4 +1,4 @@
-"""The `artifacts` group: what a run leaves behind for people."""
+"""The `artifacts` group: `save_artifact` and `show_widget`."""
 
 import asyncio
 import json
@@ -40,7 +40,7 @@ class _Save(Arguments):
 
     @property
     def file(self) -> str | None:
-        """Beside content, a path can only be meant as its name."""
+        """The file to read. If `content` is given, `path` only names the artifact."""
         return self.path if self.content is None else None
 
 
@@ -59,7 +59,7 @@ def group(save: Save, limit: int) -> ToolGroup:
 
 
 async def _save(save: Save, limit: int, use: ToolContext, given: _Save) -> Json:
-    stored = use.call.arguments  # in which the request's secrets are still stand-ins
+    stored = use.call.arguments  # secrets are still placeholders here
     if given.file:
         data = await asyncio.to_thread(read_bytes, use, given.file, limit)
         name, otherwise = "artifact", "application/octet-stream"
@@ -92,7 +92,7 @@ async def _show(use: ToolContext, given: Widget) -> Json:
     except ValueError as error:
         raise InvalidError(str(error)) from None
 
-    def cleaned() -> Any:  # with the columns, since a secret may be known only by the name of its column
+    def cleaned() -> Any:  # includes the columns, since a column's name may be what marks a secret
         marks = SecretMarkers(widget["rows"])
         rows = map_strings(widget["rows"], lambda text: STAND_IN.sub(lambda found: marks(found[0]), text))
         table = {"columns": widget["columns"], "rows": rows}

@@ -1,4 +1,4 @@
-"""The `automations` group: an agent puts itself on a schedule."""
+"""The `automations` group: lets an agent schedule its own runs."""
 
 import re
 from functools import partial
@@ -76,7 +76,7 @@ def group(scheduling: AutomationBackend) -> ToolGroup:
 async def _check(scheduling: AutomationBackend, use: ToolContext, given: _Create) -> None:
     scheduling.check(use.run)
     _schedule(given)
-    # To each later run, the input is what a person asked for.
+    # Each later run treats the input as a person's request.
     if (source := use.call.sources["input"].kind) in ("result", "model") and use.call.tier is not Tier.APPROVE:
         raise ForbiddenError(f"its input comes from a {source}, so the policy must hold it for a person's approval")
 

@@ -1,4 +1,4 @@
-"""What a built-in tool is made of, and what it is given."""
+"""The types that every built-in tool is written with."""
 
 import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -19,7 +19,7 @@ from epicd.tools.path_guard import PathGuard
 
 
 class Arguments(BaseModel):
-    """Its schema is the tool's, so a field's docstring is what the planner reads."""
+    """Base of a tool's arguments. The planner reads each field's docstring through the JSON schema."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
@@ -29,12 +29,12 @@ A = TypeVar("A", bound=Arguments)
 
 class SaveArtifact(Protocol):
     async def __call__(self, run: Run, name: str, media_type: str, data: bytes) -> Json:
-        """Stores a file as an artifact of the run, and describes it for a result."""
+        """Store a file as an artifact of the run, and return its description for a tool result."""
 
 
 @dataclass(frozen=True)
 class ToolHost:
-    """The daemon, as far as every group may know it."""
+    """The daemon services available to every built-in tool."""
 
     store: Store
     current: CurrentConfig
@@ -45,7 +45,7 @@ class ToolHost:
 
 @dataclass(frozen=True)
 class ToolContext:
-    """One call of a tool."""
+    """The context of one call to a built-in tool."""
 
     server: Server
     run: Run
@@ -59,7 +59,7 @@ class ToolContext:
 
 @dataclass(frozen=True)
 class Builtin(Generic[A]):
-    """`run` returns text, a JSON value or a whole Outcome. An EpicdError from it says that the call `failed`."""
+    """A built-in tool. `run` returns text, JSON or an Outcome, or raises an EpicdError to fail the call."""
 
     name: str
     description: str
@@ -71,13 +71,13 @@ class Builtin(Generic[A]):
 
 @dataclass(frozen=True)
 class ToolGroup:
-    """Made for each Server that names it, and closed when that changes or goes."""
+    """Created for each Server that names the group, and closed when that Server changes or is removed."""
 
     tools: Sequence[Builtin[Any]]
     close: Callable[[], Awaitable[None]] | None = None
 
 
 def with_source_trust(value: object, trusts: Iterable[Trust]) -> Outcome:
-    """A result that holds text from elsewhere. It is trusted no more than that text is, whatever its server's trust."""
+    """A result that quotes other text gets the lowest trust of that text, whatever its server's trust."""
     trust = max(trusts, key=lambda one: one.distrust, default=Trust.INTERNAL)
     return Outcome(CallState.SUCCEEDED, json.dumps(value, ensure_ascii=False), trust=trust)

@@ -1,4 +1,4 @@
-"""Carries a run's cancellation to the commands and browsers that work for it."""
+"""Stops a run's commands and browsers when the run is cancelled."""
 
 from collections import deque
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The group `delegation`: a task, handed to another agent."""
+"""The `delegation` group: hands a task to another agent."""
 
 from collections.abc import Awaitable, Callable
 

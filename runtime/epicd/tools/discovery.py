@@ -27,14 +27,14 @@ _MOST_LISTED = 100
 
 
 class RunResources(Protocol):
-    """What is within a run's own reach."""
+    """The tools, skills and results that a run may access."""
 
     async def tools(self, run: Run) -> Sequence[Tool]: ...
 
     async def skills(self, run: Run) -> dict[str, SkillFile]: ...
 
     async def results(self, run: Run) -> Sequence[Call]:
-        """Its thread's, its attachments and its own, oldest first."""
+        """Results from the run's thread, attachments and own calls, oldest first."""
 
     async def load(self, run: Run, skill: Skill) -> None: ...
 
@@ -100,7 +100,7 @@ async def _skill(reach: RunResources, use: ToolContext, given: _Skill) -> Json:
 
 
 def reference_files(folder: Path) -> list[str]:
-    """Blocks. Those in a skill's folder and one level down, which is as deep as the form advises."""
+    """List a skill's folder and one level below, the depth that the skill format advises. Blocking."""
     paths = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern) if path.is_file())
     return sorted(str(path) for path in paths if not _is_hidden(path.parts) and str(path).lower() != "skill.md")[
         :_MOST_LISTED
@@ -128,8 +128,8 @@ async def _page(reach: RunResources, use: ToolContext, given: _Result) -> Outcom
 
 
 async def earlier_result(reach: RunResources, use: ToolContext, name: str | None) -> Call:
-    """The latest with this id or from this tool, as models see it."""
-    # A page of a tool's documentation would reach a generator, which the whole never does.
+    """The latest result with this call id or tool name, filtered as for a model."""
+    # Tool documentation must never reach a generator, and a page of it would.
     stored = [
         one for one in await reach.results(use.run) if one.state is CallState.SUCCEEDED and not describes_tools(one)
     ]
@@ -139,7 +139,7 @@ async def earlier_result(reach: RunResources, use: ToolContext, name: str | None
         raise NotFoundError("there is no such result in this run or in the last turns of its thread")
     if not (call := found[-1]).signals:
         return call
-    # Before it is cut, since a planted sentence might not be known by its halves.
+    # Filter before paging, since an injected sentence might not be recognised once split.
     return replace(call, result=await asyncio.to_thread(screening.without_injections, call.result or ""))
 
 
@@ -162,7 +162,7 @@ def _paged(call: Call, given: _Result) -> Json:
 
 
 def _items(value: Any) -> Iterator[Any]:
-    """Lines, or members. Each value stays under its field's name, by which it is redacted and pseudonymized."""
+    """Split into lines or members. A value keeps its field name, which redaction and pseudonyms rely on."""
     if isinstance(value, str):
         for line in value.splitlines():
             yield from (line[start : start + PAGE_CHARACTERS] for start in range(0, len(line) or 1, PAGE_CHARACTERS))

@@ -19,7 +19,7 @@ from epicd.tools.files.masking import mask_secrets
 from epicd.tools.sandbox.commands import CommandRunner, decode, view_and_limits
 from epicd.tools.sandbox.options import SandboxSpec
 
-# These outrank the repository's own configuration. Whatever else it can make git run is in the sandbox.
+# These override the repository's configuration. Anything else that it makes git run is sandboxed.
 _OVERRIDES = {
     "core.hooksPath": "/dev/null",
     "core.fsmonitor": "false",
@@ -138,7 +138,7 @@ class GitTools:
         env: Json | None = None,
         message: str = "",
     ) -> str:
-        """Only a script with a message may write."""
+        """The repository is writable only if `message` is given."""
         view, limits = await view_and_limits(use)
         folder = _inside(view.root, given.repository)
         chosen = [f":(literal){_inside(folder, path).relative_to(folder)}" for path in paths]
@@ -162,7 +162,7 @@ class GitTools:
 
 
 def _inside(folder: Path, name: str) -> Path:
-    """For a clear refusal. A link that leads out finds nothing there, in the sandbox."""
+    """This check only gives a clear error. The sandbox is what stops a symlink from escaping."""
     path = Path(os.path.normpath(folder / name))
     if not path.is_relative_to(folder):
         raise ForbiddenError(f'"{name}" is outside {folder}')

@@ -1,6 +1,6 @@
-"""What the `git` group runs in the sandbox. Values come as arguments, variables and files, never as script."""
+"""The `git` group's shell scripts. Values arrive as arguments, variables and files, never as script text."""
 
-# The daemon's own files are masked, so git would take them for deleted.
+# Exclude the daemon's masked files, which git would report as deleted.
 PRELUDE = r"""
 set -euo pipefail
 fail() { echo "$1" >&2; exit 1; }
@@ -20,7 +20,7 @@ LOG = r"""
 git log -z -n "$LIMIT" --format=%H%x00%an%x00%ae%x00%aI%x00%B "${REVISION:-HEAD}" -- "$@"
 """
 
-# New objects go to /tmp, in a repository of our own.
+# Write new objects to a scratch repository in /tmp.
 _APART = r"""
 objects=$(git rev-parse --path-format=absolute --git-path objects)
 format=$(git rev-parse --show-object-format)
@@ -29,7 +29,7 @@ echo "$objects" > /tmp/apart/objects/info/alternates
 export GIT_OBJECT_DIRECTORY=/tmp/apart/objects
 """
 
-# Builds the tree to be committed in an index of its own, so that the user's stays as it is.
+# Build the tree to commit in a temporary index, leaving the user's index unchanged.
 _STAGE = r"""
 git=$(git rev-parse --absolute-git-dir)
 parent=$(git rev-parse -q --verify HEAD) || parent=
@@ -43,7 +43,7 @@ tree=$(git write-tree)
 unset GIT_INDEX_FILE
 """
 
-# Outside the repository, whose attributes and configuration could hide a change from the approver.
+# Diff outside the repository, whose attributes and configuration could hide a change from the approver.
 _SHOW = r"""
 cd /tmp/apart
 env -u GIT_WORK_TREE GIT_DIR=/tmp/apart git diff-tree -p -M "$before" "$tree"
@@ -71,7 +71,7 @@ echo "$base"
     + _SHOW
 )
 
-# The branch moves in one step, and only from the commit that the diff was made against.
+# Move the branch atomically, and only from the commit that the diff was made against.
 COMMIT = (
     _STAGE
     + _CAN_COMMIT

@@ -1,4 +1,4 @@
-"""The `mail` group."""
+"""The `mail` group: `send_email`."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -24,9 +24,9 @@ Deliver = Callable[[Path, SmtpServer, MailMessage, float], Awaitable[str]]
 
 MAX_ATTACHED_BYTES = 16 << 20
 _BREAK = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
-# No "%" or "!", with which some servers relay to a domain that is named before the "@".
+# No "%" or "!": some servers relay such an address to a domain named before the "@".
 _ADDRESS = re.compile(r"(?=.{3,254}$)[\w+'=-]+(\.[\w+'=-]+)*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
-_MEDIA_TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]+/[\w.+-]+", re.ASCII)  # those two cannot be in base64
+_MEDIA_TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]+/[\w.+-]+", re.ASCII)  # neither may be base64-encoded
 
 
 def _one_line(text: str) -> None:
@@ -70,7 +70,7 @@ def group(deliver: Deliver) -> ToolGroup:
 
 
 async def _preview(use: ToolContext, email: _Email) -> Preview | None:
-    """The approver is shown which files the names stand for."""
+    """Show the approver which files the attachment names refer to."""
     _check_recipients(use, email)
     files = await _attached(use, email)
     lines = [f"+ attachment {one.name}, {one.size:,} bytes, sha256 {one.sha256}\n" for one in files]

@@ -1,4 +1,4 @@
-"""save_memory, recall_memory and delete_memory, within the scope of the run that calls them."""
+"""The `memory` group: saves, recalls and deletes memories within the calling run's scope."""
 
 from functools import partial
 from typing import Protocol
@@ -56,7 +56,7 @@ def group(memories: MemoryBackend) -> ToolGroup:
 
 
 async def _save(memories: MemoryBackend, use: ToolContext, given: _Save) -> Json:
-    # The call's own text has stand-ins where `given` has the secrets themselves.
+    # The stored call has placeholders where `args` has the real secrets.
     text, trust = use.call.arguments["text"], use.call.sources["text"].trust or Trust.UNSTRUCTURED
     source = {"user": use.run.caller.user, "run": use.run.id, "call": use.call.id}
     draft = MemoryDraft(text, trust, source, given.importance)
@@ -74,7 +74,7 @@ async def _recall(memories: MemoryBackend, use: ToolContext, given: _Recall) -> 
 
 
 async def _preview(memories: MemoryBackend, use: ToolContext, given: _Delete) -> Preview:
-    """An id tells an approver nothing."""
+    """Show the memory's text, since an id tells an approver nothing."""
     memory = await use.host.store.transact(lambda tx: memories.find(tx, _scope(use), given.id))
     return Preview("".join(f"-{line}\n" for line in memory.text.splitlines()), memory.id)
 

@@ -1,4 +1,4 @@
-"""Where built-in tools may work, and what they must never touch. All of it blocks, briefly."""
+"""Decides which folders built-in tools may use, and which paths they must never touch. Briefly blocking."""
 
 import errno
 import os
@@ -39,7 +39,7 @@ class PathGuard:
         return self.workspaces / name
 
     def configured_workspaces(self) -> frozenset[str]:
-        """These exist without being created, for the host and for each tenant."""
+        """Workspaces that exist without being created, for the host and for each tenant."""
         return _named_workspaces(self.current().config)
 
     def check_workspace(self, stored: str) -> None:
@@ -48,7 +48,7 @@ class PathGuard:
             raise NotFoundError(f'there is no workspace "{name}"; `epicctl workspaces create {name}` makes it')
 
     def root(self, server: Server, workspace: str) -> Path:
-        """The real path of a folder that exists. Raises an EpicdError if it may not be worked in."""
+        """Return the real path of the server's root, creating it if needed. Raise an EpicdError if forbidden."""
         if not server.root:
             self.check_workspace(workspace)
         given = self.current().config.root / server.root if server.root else self.workspace(workspace)
@@ -70,15 +70,12 @@ class PathGuard:
         return folder
 
     def protected_paths(self, root: Path) -> list[Path]:
-        """The real paths inside that root that are the daemon's own: neither to be read nor written.
-
-        None lies inside another. One that does not exist must not be made.
-        """
+        """The daemon's outermost real paths inside `root`. Tools must not read, write or create them."""
         inside = {path for path, _ in self._own() if path.is_relative_to(root)}
         return sorted(path for path in inside if inside.isdisjoint(path.parents))
 
     def _planted(self, path: Path) -> Path | None:
-        """A link on the way that lies where a sandbox writes, as when one server's root is inside another's."""
+        """Find a symlink on the path that a sandbox could change, as when one root is inside another."""
         config = self.current().config
         confined = [one for one in config.servers.values() if bubblewrap.is_used_by(one)]
         for link in (part for part in (path, *path.parents) if os.path.islink(part)):  # noqa: PTH114 (it never raises)
@@ -89,7 +86,7 @@ class PathGuard:
         return None
 
     def _owner(self, folder: Path) -> str | None:
-        """What the folder is a part of, unless it is one that is set aside for tools. The nearest decides."""
+        """Name the nearest daemon path that contains the folder, unless the folder is reserved for tools."""
         around = [(path, what) for path, what in self._own() if folder.is_relative_to(path)]
         nearest = max((len(path.parts) for path, _ in around), default=0)
         for path, what in around:
@@ -104,7 +101,7 @@ class PathGuard:
         return None
 
     def _own(self) -> Iterator[tuple[Path, str]]:
-        """Links are followed afresh each time, since one may have been turned."""
+        """Resolve symlinks on every call, since one may have been redirected."""
         config = self.current().config
         yield from ((real_path(path), _CONFIGURATION) for path in _configuration(config.root))
         referred = (*key_files(config), *settings_files(config), *secret_files.copy(), *_servers_files(config))
@@ -128,7 +125,7 @@ def describe_os_error(error: OSError) -> str:
 
 
 def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `resolve` raises on a loop of links
+    return Path(os.path.realpath(path))  # `resolve` raises on a symlink loop
 
 
 def _is(path: Path, kind: int) -> bool:
@@ -140,7 +137,7 @@ def _is(path: Path, kind: int) -> bool:
 
 
 def _configuration(root: Path) -> Iterator[Path]:
-    """The folder, and whatever the daemon would read through a link in it."""
+    """The configuration folder, and everything that the daemon would read through a symlink in it."""
     yield root
     yield root / "environment"  # the systemd unit's
     for folder in root.glob("*.[dD]"):
@@ -200,7 +197,7 @@ def _servers_files(config: Snapshot) -> Iterator[Path]:
 
 @cache
 def code_paths() -> frozenset[Path]:
-    """All that Python would import from, since a new file there runs at the next start."""
+    """Every path that Python imports from, since a new file there would run at the next start."""
     folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
     files = [sys.executable, *([f"{sys.prefix}/pyvenv.cfg"] if sys.prefix != sys.base_prefix else [])]
     return frozenset(map(real_path, [Path(__file__).parents[2], *map(Path, folders + files)]))

@@ -1,4 +1,4 @@
-"""The group `research`: a question, answered by a run of its own."""
+"""The `research` group: answers a question in a child run."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVar

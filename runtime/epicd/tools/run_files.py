@@ -1,4 +1,4 @@
-"""The files that a run has kept, for the tools that make one or use one."""
+"""Gives tools access to the files that a run has saved."""
 
 import asyncio
 import mimetypes
@@ -11,7 +11,7 @@ from epicd.tools.documents.request import MEDIA_TYPES
 
 
 async def list_files(use: ToolContext) -> dict[str, Artifact]:
-    """By id, and the newest of each name."""
+    """Keyed by id, and by name for the newest file of each name."""
     made = [one for one in await use.host.store.read(lambda tx: tx.artifacts.of_run(use.run.id)) if one.media_type]
     return {one.name: one for one in made} | {one.id: one for one in made}
 
@@ -27,5 +27,5 @@ def media_type_of(name: str) -> str | None:
 
 @cache
 def _types() -> dict[str, str]:
-    """Python's own table, which is the same on every host."""
+    """Python's built-in table, which is the same on every host."""
     return mimetypes.MimeTypes().types_map[True] | {f".{kind}": name for kind, name in MEDIA_TYPES.items()}

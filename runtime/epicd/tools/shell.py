@@ -1,4 +1,4 @@
-"""The `shell` group."""
+"""The `shell` group: runs commands and scripts in the sandbox."""
 
 import sys
 from datetime import timedelta
@@ -27,7 +27,7 @@ _LANGUAGES = {
 
 
 def _not_blank(source: str) -> str:
-    """Bash would take each CR of a file from Windows as part of a word."""
+    """Also convert CRLF, since Bash would treat each CR as part of a word."""
     if not (source := source.removeprefix("\ufeff").replace("\r\n", "\n")).strip():
         raise ValueError("it is blank")
     return source
@@ -78,7 +78,7 @@ class ShellTools:
         )
 
     async def _execute(self, use: ToolContext, given: ExecuteCommand) -> Json:
-        # A terminal is one stream, in the order in which it was printed.
+        # A terminal has a single stream, so that output stays in order.
         merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] if given.background else []
         job = SandboxSpec([*merged, "/bin/bash", "-c", "--", given.command], *await _setting_as_asked(use))
         if given.background:
@@ -114,7 +114,7 @@ async def _check(use: ToolContext, _given: Arguments) -> Preview | None:
 
 
 async def _setting_as_asked(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
-    """What was approved for one folder must not run in another."""
+    """A command approved for one folder must not run in another."""
     view, limits = await view_and_limits(use)
     if use.call.preview and use.call.preview.base != digest(str(view.root)):
         raise ConflictError(f'the root of "{use.server.name}" changed while it waited, so it was not run; ask again')

@@ -1,4 +1,4 @@
-"""What a script made, kept as artifacts of its run."""
+"""Saves the files and charts that a script produced as artifacts of its run."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ from epicd.tools.sandbox.view import SandboxView
 
 MAX_FILES, MAX_FILE_BYTES, MAX_TOTAL_BYTES = 20, 16 << 20, 64 << 20
 MAX_LOOKED_AT, MAX_DEPTH = 100_000, 16
-_CHARTS = "epicd-charts"  # in the sandbox's /tmp, as shell_charts.txt has it
+_CHARTS = "epicd-charts"  # in the sandbox's /tmp; must match shell_charts.txt
 _SKIPPED = {".git", "__pycache__", "node_modules", ".venv"}
 
 Stamps = dict[str, tuple[int, int, int]]
@@ -42,7 +42,7 @@ async def save_outputs(use: ToolContext, view: SandboxView, before: Stamps, tmp:
     result: Json = {"files": [], "charts": []}
     for one in await asyncio.to_thread(lambda: list(_made(view, before, tmp))):
         media_type, kept = media_type_of(one.name) or "application/octet-stream", None
-        with suppress(TooLargeError):  # the run has no more room, and the script has run all the same
+        with suppress(TooLargeError):  # the run's quota is full, but the script has already run
             kept = None if one.data is None else await use.host.keep(use.run, Path(one.name).name, media_type, one.data)
         if kept is None:
             result["not_kept"] = [*result.get("not_kept", ()), one.name][:100]
@@ -66,7 +66,7 @@ def _made(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Made]:
 
 
 def _files(top: Path, masked: Collection[Path], base: int | None = None) -> Iterator[tuple[str, int, os.stat_result]]:
-    """Each plain file, with its open folder. No link is followed, whatever another command does meanwhile."""
+    """Yield each regular file with its open folder. Follows no symlink, even if another command races."""
     hidden, left = set(map(str, masked)), MAX_LOOKED_AT
     with suppress(OSError):
         for path, folders, names, folder in os.fwalk(top, dir_fd=base):

@@ -1,4 +1,4 @@
-"""Commands that go on after their call. They last only as long as the daemon and their Server's settings."""
+"""Background commands. They end when the daemon stops or their Server's settings change."""
 
 import asyncio
 from codecs import utf_8_decode
@@ -32,7 +32,7 @@ class Terminal:
 
     def view(self, offset: int = 0) -> Json:
         ended, reason = self.task.done(), self._command.box.reason
-        output, taken = utf_8_decode(self._command.stdout[offset:], "replace", ended)  # a character may be half there
+        output, taken = utf_8_decode(self._command.stdout[offset:], "replace", ended)  # output may end mid-character
         if not ended:
             state: Json = {"state": "running"}
         elif reason:
@@ -65,7 +65,7 @@ class Terminals:
         return {"terminal": terminal.id, "state": "running"}
 
     def find(self, use: ToolContext, name: str | None) -> Terminal:
-        """With no name, the latest."""
+        """With no name, return the caller's latest terminal."""
         for terminal in reversed(self._all):
             if terminal.owner == _owner(use) and name in (None, terminal.id):
                 return terminal

@@ -1,4 +1,4 @@
-"""A Server's groups of built-in tools, as one source."""
+"""Exposes a Server's built-in tool groups as one tool source."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 class BuiltinSource:
-    """Each tool keeps to the Server's `timeout` itself, since only it knows what stopping halfway means."""
+    """Each tool enforces the Server's `timeout` itself, since only the tool knows how to stop safely."""
 
     def __init__(self, makers: Mapping[str, Callable[[], ToolGroup]], host: ToolHost, server: Server) -> None:
         self._makers = makers
@@ -57,7 +57,7 @@ class BuiltinSource:
 
     @cached_property
     def _by_name(self) -> dict[str, Builtin[Any]]:
-        """Blocks at first, while the groups' libraries are imported."""
+        """The first access blocks while the groups' libraries are imported."""
         self._groups = [self._makers[name]() for name in dict.fromkeys(self._server.builtin)]
         return {tool.name: tool for group in self._groups for tool in group.tools}
 
@@ -66,7 +66,7 @@ class BuiltinSource:
 
 
 class _Plain(GenerateJsonSchema):
-    """No titles, and an optional field is simply left out."""
+    """Generates schemas without titles, in which an optional field is not nullable."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

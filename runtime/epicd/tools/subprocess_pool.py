@@ -1,4 +1,4 @@
-"""Runs our own code in a process of its own, since a thread could be neither stopped nor held to a size of memory."""
+"""Runs a function in a subprocess, since a thread can be neither killed nor given a memory limit."""
 
 import asyncio
 import json
@@ -21,14 +21,14 @@ _ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class SubprocessPool:
-    """So many processes at once. `advice` ends the error for work that takes too long."""
+    """Limits concurrent subprocesses. `advice` is appended to the timeout error."""
 
     def __init__(self, at_once: int, advice: str = "") -> None:
         self._turns = asyncio.Semaphore(at_once)
         self._advice = advice and f"; {advice}"
 
     async def run(self, function: str, task: str, seconds: float, /, **arguments: Any) -> Any:
-        """Calls `MODULE:NAME` with JSON values. `task` follows "cannot" in errors. The wait for a turn counts."""
+        """Call `MODULE:NAME` with JSON values. `task` follows "cannot" in errors. `seconds` includes queueing."""
         began = False
         try:
             async with asyncio.timeout(seconds), self._turns:
@@ -70,14 +70,14 @@ async def _output(order: bytes, task: str) -> bytes:
 
 def _serve() -> None:
     function, task, seconds, arguments = json.load(sys.stdin.buffer)
-    # The daemon stops this process when its time is up. The limit on CPU does that if the daemon has been killed.
+    # The daemon kills this process at its timeout. The CPU limit does so if the daemon has died.
     limits = {
         resource.RLIMIT_CPU: max(int(seconds), 0) + 2,
         resource.RLIMIT_DATA: _MEMORY_BYTES,
         resource.RLIMIT_CORE: 0,
     }
     for kind, most in limits.items():
-        with suppress(ValueError):  # the daemon's own limit is lower still
+        with suppress(ValueError):  # the inherited limit is already lower
             resource.setrlimit(kind, (most, most))
     module, _, name = function.partition(":")
     value, fault = None, None

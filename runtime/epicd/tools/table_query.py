@@ -1,4 +1,4 @@
-"""The query of `read_table`. Its SQL may be anything, so this runs in a process of its own."""
+"""Runs the query of `read_table`. The SQL is arbitrary, so this runs in a subprocess."""
 
 import json
 import math
@@ -15,7 +15,7 @@ MAX_OUTPUT = 16 << 20  # characters
 
 
 def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] = ()) -> Json:
-    """`name` is the place of a list in a JSON value."""
+    """`name` is the path of a list inside a JSON value."""
     try:
         tables = tables_in(text)
     except (InvalidError, TooLargeError) as error:
@@ -28,7 +28,7 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
     if not table.columns:  # An empty result has no columns for the query to name.
         return outcome
     is_personal = Redactor(personal_fields=personal_fields).is_personal
-    for column in table.columns:  # A query can rename a column, after which a personal field would not be known.
+    for column in table.columns:  # Mask first: a query can rename a column, which would disguise a personal field.
         column.cells = ["[personal]" if is_personal(column.name, cell) else cell for cell in column.cells]
     with open_table(table, table.columns) as engine:
         try:

@@ -32,7 +32,7 @@ def group(reach: RunResources) -> ToolGroup:
 
 
 async def _check(use: ToolContext, given: _Query) -> None:
-    """So that a path that may not be used is denied."""
+    """Deny a forbidden path before anyone is asked to approve the call."""
     if given.path and given.result:
         raise InvalidError("give a path or a result, not both")
     if given.path:
@@ -64,7 +64,7 @@ def _opens(use: ToolContext, path: str) -> None:
 
 
 def _text_of(use: ToolContext, path: str) -> str:
-    """A log with one stray byte is still read. Secrets go first, or a query could guess them letter by letter."""
+    """Tolerate invalid UTF-8. Mask secrets first, or a query could guess them letter by letter."""
     with FileRoot.of(use).resolve(path) as spot:
         text = spot.read(MAX_TEXT).decode("utf-8-sig", errors="replace")
     return mask_secrets(text, use.host.current().redactor).text

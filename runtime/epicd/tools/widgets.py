@@ -1,4 +1,4 @@
-"""A table or a chart, as data that any front end can draw."""
+"""Builds a table or chart as data that any front end can draw."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -44,7 +44,7 @@ class Widget(Arguments):
         return {"type": self.type, "title": self.title, "columns": columns, "rows": rows}
 
     def _charted(self, columns: list[str], rows: list[list[Any]]) -> list[int]:
-        """The labels' column, then those of numbers. Unless they are named, the first with text has the labels."""
+        """Indexes of the label column, then the numeric ones. By default the first text column has the labels."""
         numeric = [at for at in range(len(columns)) if all(row[at] is None or _is_number(row[at]) for row in rows)]
         labels = 0 if self.columns else next((at for at in range(len(columns)) if at not in numeric), 0)
         series = [at for at in range(len(columns)) if at != labels and (self.columns or at in numeric)]

@@ -1,4 +1,4 @@
-"""Dates, times and zones as a caller writes them."""
+"""Parses a caller's dates, times and time zones."""
 
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any
@@ -35,7 +35,7 @@ Zone = Annotated[str, AfterValidator(known_zone)]
 
 
 def zone_named(name: str | None) -> ZoneInfo:
-    """The host's own, if none is named. One that is only a file, with no name, cannot go in a calendar."""
+    """Default to the host's zone, or to UTC if that zone has no name to put in a calendar."""
     if name:
         return ZoneInfo(name)
     local = get_localzone()
@@ -43,13 +43,13 @@ def zone_named(name: str | None) -> ZoneInfo:
 
 
 def to_utc(moment: date, zone: ZoneInfo) -> datetime:
-    """In UTC. A date begins at midnight, and a time with no offset is on that zone's clock."""
+    """A date begins at midnight, and a time with no offset is local to `zone`."""
     whole = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
     return (whole if whole.tzinfo else whole.replace(tzinfo=zone)).astimezone(UTC)
 
 
 def span(start: date | None, end: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
-    """An `end` that is a date takes in the whole of that day."""
+    """An `end` that is a date includes that whole day."""
     first = to_utc(start or datetime.now(zone).date(), zone)
     last = to_utc(end if isinstance(end, datetime) else end + DAY, zone) if end else first + _USUAL_SPAN
     if last < first:

@@ -1,4 +1,4 @@
-"""`create_event` and `list_events`."""
+"""The `calendar` group: `create_event` and `list_events`."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from epicd.tools.calendar.reading import to_event
 from epicd.tools.calendar.showing import event_json
 from epicd.tools.calendar.storage import StoredCalendar
 
-Record = Callable[..., None]  # as the journal's
+Record = Callable[..., None]  # Journal.record
 
 
 def _text(text: str) -> None:
@@ -111,7 +111,7 @@ def _book(use: ToolContext) -> StoredCalendar:
 
 
 def _times(new: _New, zone: ZoneInfo) -> tuple[date, date]:
-    """As iCalendar has them. With no end, it lasts an hour, or the day."""
+    """The start and end in iCalendar's form. The default length is an hour, or a day for an all-day event."""
     if new.all_day:
         days = {name: date(*one.timetuple()[:3]) for name, one in (("start", new.start), ("end", new.end)) if one}
         new = new.model_copy(update=days)

@@ -1,4 +1,4 @@
-"""An iCalendar file as events. It runs apart from the daemon."""
+"""Parses an iCalendar file into events. Runs in a subprocess."""
 
 import re
 import signal
@@ -58,7 +58,7 @@ def to_event(part: icalendar.Event, zones: tuple[str, ...] = ()) -> CalendarEven
         uid=str(part["UID"]),
         occurrence=times.stamp(to_utc(changes.dt, _UTC)) if changes else "",
         sequence=min(max(int(part.get("SEQUENCE", 0)), 0), 2**31),
-        # A date, or a time with no zone, is within a day of that wherever it is read.
+        # A date or a floating time is within a day of its UTC value in every zone.
         starts=times.stamp(to_utc(part.start, _UTC) - DAY) if alone else None,
         ends=times.stamp(to_utc(part.end, _UTC) + DAY) if alone else None,
         ics=text,
@@ -95,7 +95,7 @@ def _calendars(data: bytes) -> list[icalendar.Calendar]:
 
 
 def _own_zones(calendar: icalendar.Calendar) -> dict[str, icalendar.Timezone]:
-    """By the file's names for them. Each is renamed after its rules, as two files may mean two things by one name."""
+    """The file's custom zones by name. Each gets a hash suffix, since two files may use one name differently."""
     own = {}
     for zone in calendar.timezones:
         name = str(zone.pop("TZID", ""))
@@ -146,7 +146,7 @@ def _check(part: icalendar.Event) -> None:
 
 
 def _try_out(part: icalendar.Event) -> None:
-    """A rule that is broken or endless is found now, and not by each listing."""
+    """Detect a broken or endless recurrence rule at import, instead of in every listing."""
     calendar = icalendar.Calendar()
     calendar.add_component(part)
     week = timedelta(days=7)

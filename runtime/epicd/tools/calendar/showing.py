@@ -1,4 +1,4 @@
-"""Stored events as a listing or a file. It runs apart from the daemon."""
+"""Turns stored events into a listing or an iCalendar file. Runs in a subprocess."""
 
 import json
 from datetime import date, datetime
@@ -21,7 +21,7 @@ def export(texts: list[list[str]]) -> str:
 
 def occurrences(texts: list[list[str]], start: str, end: str, zone: str, limit: int) -> Json:
     clock = ZoneInfo(zone)
-    # In that zone, by which the library places dates and times that have none.
+    # The library places dates and floating times in the zone of these bounds.
     first, last = (datetime.fromisoformat(one).astimezone(clock) for one in (start, end))
     found = recurring_ical_events.of(_joined(texts)).occurrences_between(first, last)
     found.sort(key=lambda one: (to_utc(one.start, clock), one.uid))
@@ -48,7 +48,7 @@ def event_json(part: icalendar.Event, clock: ZoneInfo) -> Json:
 
 
 def _when(start: date, end: date, clock: ZoneInfo) -> Json:
-    if not isinstance(start, datetime):  # iCalendar's end is the day after, and people mean the last day
+    if not isinstance(start, datetime):  # iCalendar's end is exclusive, and people expect the last day
         return {"start": start.isoformat(), "end": max(start, end - DAY).isoformat(), "all_day": True}
     first, last = (to_utc(one, clock).astimezone(clock).isoformat() for one in (start, end))
     return {"start": first, "end": last, "all_day": False}

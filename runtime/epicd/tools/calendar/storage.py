@@ -1,4 +1,4 @@
-"""One Server's calendar in the store."""
+"""Stores, lists, imports and exports the events of one Server's calendar."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ class StoredCalendar:
         )
 
     async def import_file(self, data: str, record: Callable[[Transaction, Json], None]) -> Json:
-        """The whole file, which is in base64, or nothing of it."""
+        """Import a base64-encoded file, all or nothing."""
         if len(data) * 3 // 4 > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
         read = await run_in_subprocess(f"{__package__}.reading:read", "read the file", _SECONDS_FOR_A_FILE, data=data)
@@ -77,7 +77,7 @@ class StoredCalendar:
             return "added" if key not in known else "unchanged" if given[key].digest == known[key][1] else "updated"
 
         verdicts = {key: verdict(key) for key in given}
-        # A series that has changed brings all its exceptions with it.
+        # An updated series replaces all of its exceptions.
         stale = [key for key in known if key not in given and verdicts.get((key[0], "")) == "updated"]
         tx.calendar.remove(self.name, [*stale, *(key for key, said in verdicts.items() if said == "updated")])
         self.add(tx, [given[key] for key, said in verdicts.items() if said in ("added", "updated")])

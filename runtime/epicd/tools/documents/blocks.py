@@ -1,4 +1,4 @@
-"""Markdown as a flat list of blocks of styled text. A link becomes its words and its address."""
+"""Parses Markdown into a flat list of styled blocks. A link becomes its text and its URL."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from epicd.tools.documents.request import RenderRequest
 
 MAX_NESTING, MAX_COLUMNS, MAX_CELLS, MAX_PICTURES = 20, 20, 20_000, 100
 _DEEPEST_INDENT = 6
-_PARSER_NESTING = 2 * MAX_NESTING + 10  # a list takes two levels; past this the parser drops text without a word
+_PARSER_NESTING = 2 * MAX_NESTING + 10  # a list takes two levels; past this the parser silently drops text
 _STYLES = {"strong": {"bold": True}, "em": {"italic": True}, "s": {"struck": True}}
 
 
@@ -42,14 +42,14 @@ class HeadingBlock:
 @dataclass(frozen=True)
 class Paragraph:
     spans: Spans
-    depth: int = 0  # how many lists it is in
-    item: bool = False  # it begins an item
-    number: int | None = None  # the item's, in an ordered list
+    depth: int = 0  # list nesting level
+    item: bool = False  # starts a list item
+    number: int | None = None  # set in an ordered list
     quoted: bool = False
 
     @property
     def leads(self) -> bool:
-        """It is a short line that introduces the next block, and so belongs on the same page."""
+        """Whether this short line introduces the next block, and so belongs on the same page."""
         return len(text := plain(self.spans)) < 200 and text.endswith(":")
 
 
@@ -62,8 +62,8 @@ class CodeBlock:
 @dataclass(frozen=True)
 class TableBlock:
     rows: Sequence[Sequence[Spans]]
-    aligns: Sequence[str]  # "left", "center", "right", or "" for the side that the text starts at
-    headed: bool  # if not, its first column holds labels
+    aligns: Sequence[str]  # "left", "center", "right", or "" to follow the text direction
+    headed: bool  # without a header row, the first column holds labels
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def plain(spans: Spans) -> str:
 
 
 def parse(content: str, pictures: Pictures | None = None) -> list[Block]:
-    # Without `reference`, a line of a log such as "[error]: timeout" is shown, and not taken for a definition.
+    # Disable `reference`, so that a log line such as "[error]: timeout" is not taken for a link definition.
     parser = MarkdownIt("js-default", {"maxNesting": _PARSER_NESTING}).disable("reference")
     tokens = parser.parse(content.removeprefix("\ufeff"))
     if any(token.level > 2 * MAX_NESTING + 1 for token in tokens):
@@ -146,7 +146,7 @@ def _blocks(parent: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: b
 
 
 def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> Iterator[Block]:
-    """A picture stands on its own, with its words under it. Any other image is shown as a link is."""
+    """A known picture becomes its own block with a caption. Any other image is shown as a link."""
     words: list[SyntaxTreeNode] = []
 
     def so_far() -> Iterator[Paragraph]:

@@ -1,4 +1,4 @@
-"""The colours that follow from a theme's two."""
+"""Derives a palette from a theme's accent and text colours."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,4 @@
-"""A PowerPoint presentation."""
+"""Writes a PowerPoint presentation."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -68,7 +68,7 @@ class _Deck:
         if draft.logo:
             width, height = pictures.logo_size(draft.logo)
             plate = page.shapes.add_textbox(*map(Pt, (MARGIN, 48, width + 2 * INSET, height + 2 * INSET)))
-            _paint(plate.fill, "FFFFFF")  # a logo is drawn for white paper
+            _paint(plate.fill, "FFFFFF")  # logos assume a white background
             page.shapes.add_picture(BytesIO(draft.logo), *map(Pt, (MARGIN + INSET, 48 + INSET, width, height)))
 
     def slide(self, slide: Slide, number: int) -> None:
@@ -109,7 +109,7 @@ class _Deck:
             element = deepcopy(page.slide_layout.placeholders.get(idx=index).element)
             element.nvSpPr.cNvPr.set("id", str(page.shapes._next_shape_id))
             page.shapes._spTree.append(element)
-        # LibreOffice drops the master's style from a footer, unless the footer has a place of its own.
+        # LibreOffice drops the master's style from a footer that has no position of its own.
         footer = page.placeholders[master.FOOTER]
         frame = _placed(footer, footer.left.pt, footer.top.pt, footer.width.pt, footer.height.pt, 0)
         frame.text = self._draft.theme.footer or shorten(self._draft.title, 65)
@@ -118,7 +118,7 @@ class _Deck:
     def _text(self, shape: Any, pieces: Sequence[PlacedBlock]) -> None:
         height = pieces[-1].top + pieces[-1].heights[0] - pieces[0].top
         frame = _placed(shape, MARGIN, pieces[0].top, ROOM, height, 0)
-        starts: dict[tuple[int, int], int] = {}  # where each list starts on this slide, by its depth and next number
+        starts: dict[tuple[int, int], int] = {}  # each list's first number on this slide, by depth and next number
         for piece in pieces:
             block = piece.block
             assert isinstance(block, Paragraph)
@@ -169,7 +169,7 @@ class _Deck:
 
     def _fill(self, line: Any, spans: Spans, size: float, color: str | None = None, *, directed: bool = True) -> Any:
         text = plain(spans)
-        line.line_spacing = Pt(size * LEADING)  # exact, since a font that stands in for another may be taller
+        line.line_spacing = Pt(size * LEADING)  # exact, since a fallback font may be taller
         is_mirrored, language = directed and measure.right_to_left(text), measure.language(text)
         if is_mirrored:
             line._p.pPr.set("rtl", "1")

@@ -1,4 +1,4 @@
-"""A blank presentation in a theme. Its look is in the master and layouts, so that a slide added later matches."""
+"""Builds a blank themed presentation. The master and layouts hold the styling, so added slides match."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from epicd.tools.documents.slides import BOTTOM, HEIGHT, MARGIN, ROOM, TEXT, TOP
 
 COVER, CONTENT, SECTION, TITLE_ONLY = "Title Slide", "Title and Content", "Section Header", "Title Only"
 FOOTER, NUMBER = 11, 12  # placeholders of each layout
-TITLES = {COVER: (44, 150), SECTION: (36, 120), CONTENT: (30, 68), TITLE_ONLY: (30, 68)}  # size, and room
+TITLES = {COVER: (44, 150), SECTION: (36, 120), CONTENT: (30, 68), TITLE_ONLY: (30, 68)}  # font size, height
 SUBTITLE = (22, 90)
 
 

@@ -1,4 +1,4 @@
-"""The `documents` group of built-in tools."""
+"""The `documents` group: creates Word, PowerPoint and PDF files and reports."""
 
 import asyncio
 import re
@@ -69,7 +69,7 @@ def group(renderer: Renderer) -> ToolGroup:
 
 
 async def _check_theme(use: ToolContext, given: CreateDocument) -> None:
-    """So that nobody is asked to approve a call that cannot work."""
+    """Fail early, so that nobody is asked to approve a call that cannot work."""
     await _theme(use, given)
 
 
@@ -95,7 +95,7 @@ async def _create(renderer: Renderer, format_: DocumentFormat, use: ToolContext,
 
 
 async def _pictures(use: ToolContext, text: str) -> dict[str, bytes]:
-    """The run's own pictures that the text may show. Only the writer parses it, and that has no store."""
+    """Load the run's pictures that the text may refer to. The subprocess that parses it has no store."""
     if "![" not in text:
         return {}
     addresses = {unquote(one.strip("<>")).removeprefix("./") for one in _ADDRESS.findall(text)}
@@ -107,7 +107,7 @@ async def _pictures(use: ToolContext, text: str) -> dict[str, bytes]:
 
 
 def _file_name(given: CreateDocument, format_: DocumentFormat) -> str:
-    """One that is safe to save under: no folders, no leading dot or dash, and within 255 bytes."""
+    """A safe file name: no folders, no leading dot or dash, and at most 255 bytes."""
     wanted = re.sub(rf"(?i)\.{format_}$", "", given.filename) if given.filename else given.title.lower()
     stem = re.sub(r"[^\w.]+", "-", wanted)[:60].strip("-.")
     return f"{stem or 'document'}.{format_}"

@@ -1,4 +1,4 @@
-"""How text runs, and about how much room it takes. The reader's fonts are not known, so widths err on the wide side."""
+"""Estimates text direction and width. The reader's fonts are unknown, so widths err on the wide side."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ from itertools import accumulate
 
 from epicd.tools.documents.blocks import Spans, TableBlock, plain
 
-PAPER = {"a4": (595.3, 841.9), "letter": (612.0, 792.0)}  # in points, as are all lengths but those in ems
+PAPER = {"a4": (595.3, 841.9), "letter": (612.0, 792.0)}  # lengths are in points unless stated in ems
 MARGIN, INDENT, PADDING = 62.0, 18.0, 5.0
-HEADINGS = (1.55, 1.25, 1.1, 1, 1, 1)  # sizes, as multiples of the text's
+HEADINGS = (1.55, 1.25, 1.1, 1, 1, 1)  # multiples of the body font size
 _FULL_WIDTH = 1.05
 _LANGUAGES = {
     "ja": re.compile("[\u3040-\u30ff]"),
@@ -24,12 +24,12 @@ LOCALES = {"ja": "ja-JP", "ko": "ko-KR", "zh": "zh-CN", "ar": "ar-SA", "he": "he
 
 
 def language(text: str) -> str | None:
-    """As far as its script tells. Chinese, Japanese and Korean draw some of the same characters differently."""
+    """Guess from the script. Chinese, Japanese and Korean draw some shared characters differently."""
     return None if text.isascii() else next((code for code, mark in _LANGUAGES.items() if mark.search(text)), None)
 
 
 def right_to_left(text: str, otherwise: bool = False) -> bool:
-    """By its first letter, if it has one, as Unicode's algorithm has it."""
+    """The first letter decides, as in Unicode's bidirectional algorithm."""
     return next((kind != "L" for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), otherwise)
 
 
@@ -54,14 +54,14 @@ def widths(spans: Spans) -> list[float]:
 
 
 def words(spans: Spans) -> Iterator[tuple[int, int, float]]:
-    """The start, end and ems of each stretch that a line does not break within."""
+    """The start, end and width in ems of each unbreakable word."""
     reach = [0.0, *accumulate(widths(spans))]
     for word in re.finditer("[^ \n\u3040-\u30ff\u4e00-\u9fff]+", plain(spans)):
         yield word.start(), word.end(), reach[word.end()] - reach[word.start()]
 
 
 def line_starts(spans: Spans, room: float) -> list[int]:
-    """Where each line begins, if a line holds so many ems."""
+    """The offset at which each line starts, for a line of `room` ems."""
     text, each = plain(spans), widths(spans)
     starts, used, word, word_used = [0], 0.0, 0, 0.0
     for at, char in enumerate(text):
@@ -91,7 +91,7 @@ def slice_spans(spans: Spans, start: int, end: int | None = None) -> Spans:
 
 
 def columns(table: TableBlock, width: float, size: float) -> tuple[list[float], float]:
-    """The width of each, and a size of text: up to a third smaller than that given, if it keeps words whole."""
+    """Return the column widths and a font size, reduced by up to a third to keep words whole."""
     cells = list(zip(*table.rows, strict=True))
     least = [min(16, max([1.5, *(word for cell in one for *_, word in words(cell))])) + 0.1 for one in cells]
     most = [
@@ -110,7 +110,7 @@ def columns(table: TableBlock, width: float, size: float) -> tuple[list[float], 
 
 
 def _widened(least: list[float], most: list[float], spare: float) -> list[float]:
-    """Columns that need little to fit on one line get it first, and the others share what is left."""
+    """Share out the spare width, first to the columns that need least to fit on one line."""
     shares = list(least)
     for done, at in enumerate(sorted(range(len(least)), key=lambda at: most[at] - least[at])):
         gain = min(most[at] - least[at], spare / (len(least) - done))

@@ -1,4 +1,4 @@
-"""What Word's and PowerPoint's files have in common."""
+"""XML helpers shared by the Word and PowerPoint writers."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -18,7 +18,7 @@ def qualified(name: str) -> str:
 
 
 def add(parent: Any, tag: str, /, *, before: tuple[str, ...] = (), **attributes: object) -> Any:
-    """A new child. Office refuses a file whose elements are out of order, so `before` names those that follow it."""
+    """Add a child. Office rejects elements out of order, so `before` names the tags that must follow it."""
     space = qualified("w:") if tag.startswith("w:") else ""
     child = parent.makeelement(qualified(tag), {space + key: str(value) for key, value in attributes.items()})
     parent.append(child)
@@ -33,7 +33,7 @@ def drop(parent: Any, *tags: str) -> None:
 
 
 def set_metadata(document: Any, title: str) -> None:
-    """Replaces the properties and the thumbnail that the library's blank file comes with."""
+    """Replace the properties and drop the thumbnail of the library's template."""
     properties = document.core_properties
     properties.title, properties.author, properties.last_modified_by = shorten(title, 255), "epicd", "epicd"
     properties.comments = ""

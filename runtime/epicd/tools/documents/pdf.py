@@ -1,4 +1,4 @@
-"""A PDF, set by Typst. The content reaches page.typ as JSON strings, so none of it is ever read as Typst's code."""
+"""Writes a PDF with Typst. Content reaches page.typ as JSON strings, so it never runs as Typst code."""
 
 import json
 import re
@@ -26,7 +26,7 @@ from epicd.tools.documents.blocks import (
 )
 from epicd.tools.documents.colors import Colors
 
-# Typst looks through all other fonts for a character that none of these has.
+# Typst falls back to any other font for a character that these lack.
 _FONTS = ("Noto Sans", "DejaVu Sans", "Liberation Sans")
 _FOR_SCRIPTS = ("Noto Sans Arabic", "Noto Sans Hebrew", "Noto Sans CJK SC")
 _CODE_FONT = "DejaVu Sans Mono"  # comes with Typst
@@ -35,7 +35,7 @@ _TRIES = 4
 
 
 def write(draft: ParsedDocument) -> bytes:
-    """PDF/A forbids the box that stands for a missing character, so Typst names each, and it is then spelled out."""
+    """PDF/A forbids the missing-glyph box, so retry with each character that Typst reports as its code point."""
     fonts = typst.Fonts()
     installed = {family.casefold() for family in fonts.families()}
     for family in filter(None, (draft.theme.font, draft.theme.code_font)):
@@ -149,16 +149,16 @@ def _block(block: Block, room: float, size: float) -> Json:
 
 
 def _with_hard_indents(code: str) -> str:
-    """A line must not break after its indent, nor may a long run of spaces push what follows off the page."""
+    """Use no-break spaces: a line must not break after its indent, nor spaces push text off the page."""
     return re.sub("(?m)^ +| {8,}", lambda spaces: "\xa0" * len(spaces[0]), code)
 
 
 def _line(spans: Spans, room: float, mirrored: bool = False) -> Json:
-    """Typst lets a word that is wider than its line run off the edge, so such a word is given in pieces."""
+    """Typst lets an overlong word run off the edge, so split such a word into pieces."""
     text, each = plain(spans), measure.widths(spans)
     breaks = set()
     for start, end, ems in measure.words(spans):
-        # Small pieces fill lines well, but many thousands of them are slow to set.
+        # Small pieces fill lines well, but many thousands are slow to typeset.
         used, piece = 0.0, min(4, room / 2) if ems < 50 * room else 0.85 * room
         for at in range(start, end) if ems > room else ():
             if each[at] and (used := used + each[at]) > piece:

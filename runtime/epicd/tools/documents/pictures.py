@@ -1,4 +1,4 @@
-"""The size at which a picture is shown, in points."""
+"""Computes the display size of a picture, in points."""
 
 from io import BytesIO
 
@@ -10,7 +10,7 @@ _LOGO = (170, 40)
 
 
 def natural_size(data: bytes, what: str) -> tuple[float, float]:
-    """A point for each pixel."""
+    """One point for each pixel."""
     try:
         with Image.open(BytesIO(data), formats=("PNG", "JPEG")) as picture:
             picture.load()

@@ -1,4 +1,4 @@
-"""Makes each document in a process of its own, which takes its memory with it and can be stopped."""
+"""Renders each document in a subprocess, which can be killed and frees its memory on exit."""
 
 import asyncio
 from base64 import b64decode
@@ -25,7 +25,7 @@ class Renderer:
         self._lane = SubprocessPool(_AT_ONCE, "give it less content, or its Server a longer timeout")
 
     async def render(self, order: RenderRequest, limit: timedelta) -> RenderedFile:
-        """The limit includes the wait for a turn."""
+        """`limit` includes the time spent queueing."""
         if order.format == "md":
             return RenderedFile(await asyncio.to_thread(_as_markdown, order), [])
         if len(order.content) > MAX_CHARACTERS:

@@ -1,4 +1,4 @@
-"""What the daemon asks of the process that lays a document out."""
+"""The request that the daemon sends to the rendering subprocess."""
 
 from typing import Annotated, Literal
 
@@ -30,9 +30,9 @@ class RenderRequest(BaseModel):
     format: DocumentFormat
     title: str
     subtitle: str = ""
-    summary: str = ""  # Markdown, like the content, which it comes before
+    summary: str = ""  # Markdown, placed before the content
     content: str
-    contents: bool = False  # whether its headings are listed after the title
+    contents: bool = False  # whether to add a table of contents
     theme: Theme
     logo: bytes = b""
-    pictures: dict[str, bytes] = {}  # by the address that an image in the Markdown may give
+    pictures: dict[str, bytes] = {}  # keyed by the image URL in the Markdown

@@ -1,4 +1,4 @@
-"""Shares blocks out among slides. PowerPoint flows nothing, so what does not fit is cut here and goes on the next."""
+"""Splits blocks across slides, since PowerPoint does not flow overflowing content to the next slide."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ MAX_SLIDES = 500
 WIDTH, HEIGHT, MARGIN = 960.0, 540.0, 56.0
 ROOM = WIDTH - 2 * MARGIN
 TOP, BOTTOM = 116.0, 492.0  # of the body
-TEXT, CODE, CELL = 20.0, 14.0, 15.0  # sizes
+TEXT, CODE, CELL = 20.0, 14.0, 15.0  # font sizes
 LEADING, INDENT, GAP, INSET = 1.25, 38.0, 9.0, 10.0
 _LONGEST_TITLE = 120
 
@@ -52,7 +52,7 @@ class Slide:
 
 
 def fit_size(text: str, size: float, height: float) -> float:
-    """The largest size, up to that given, at which a title fits."""
+    """The largest font size, up to `size`, at which a title fits."""
     while size > 8 and len(measure.line_starts([TextSpan(text, bold=True)], ROOM / size)) * size * LEADING > height:
         size -= 2
     return size
@@ -90,7 +90,7 @@ def _with_short_titles(blocks: Sequence[Block]) -> Iterator[Block]:
 class _Deck:
     def __init__(self, title: str) -> None:
         self.slides: list[Slide] = []
-        self.closed = True  # whatever comes next begins a slide
+        self.closed = True  # the next block starts a new slide
         self._title = title
 
     def begin(self, slide: Slide) -> None:
@@ -100,7 +100,7 @@ class _Deck:
         self.closed, self._title = False, slide.title
 
     def make_room(self, block: Block, height: float) -> Slide:
-        # The one point spare keeps rounding from leaving less room than was found here.
+        # One spare point keeps rounding from leaving less room than was measured here.
         if self.closed or (self.slides[-1].pieces and self.slides[-1].next_top(block) + height + 1 > BOTTOM):
             self.begin(Slide(self._title, continued=bool(self.slides)))
         return self.slides[-1]
@@ -124,7 +124,7 @@ class _Deck:
             starts = starts[count:]
 
     def picture(self, block: Picture) -> None:
-        caption = 2 * GAP + TEXT * LEADING + 2  # room is left for a line under it
+        caption = 2 * GAP + TEXT * LEADING + 2  # room for one line below the picture
         slide = self.make_room(block, pictures.scale_to_fit(block.size, ROOM, (BOTTOM - TOP) / 2)[1] + caption)
         top = slide.next_top(block)
         width, height = pictures.scale_to_fit(block.size, ROOM, BOTTOM - top - caption)
@@ -133,7 +133,7 @@ class _Deck:
     def table(self, block: TableBlock) -> None:
         widths, size = measure.columns(block, ROOM, CELL)
         rooms, line = [(width - 2 * measure.PADDING) / size for width in widths], size * LEADING
-        most = int(((BOTTOM - TOP) / 2 - INSET) / line)  # lines in a row, so that a head and a row always fit
+        most = int(((BOTTOM - TOP) / 2 - INSET) / line)  # lines in a row, so that the header and one row always fit
         rows: list[tuple[Sequence[Spans], float]] = []
         for cells in block.rows:
             starts = list(map(measure.line_starts, cells, rooms))
@@ -155,7 +155,7 @@ class _Deck:
 
 
 def _lines(spans: Spans, starts: Sequence[int], count: int) -> Spans:
-    """The first so many of the lines that begin at `starts`."""
+    """The first `count` of the lines that begin at `starts`."""
     if not starts:
         return ()
     if len(starts) <= count:

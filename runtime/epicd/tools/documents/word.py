@@ -1,4 +1,4 @@
-"""A Word document."""
+"""Writes a Word document."""
 
 import re
 from io import BytesIO
@@ -27,7 +27,7 @@ from epicd.tools.documents.office import add
 from epicd.tools.documents.word_styles import AFTER_BORDERS, blank, border
 
 _SHORT_CELL = 120  # characters; Word cuts off a row that may not split and is taller than a page
-# Word takes the direction of letters from their run, and not from the letters.
+# Word takes the direction from the run, and not from the letters.
 _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:\W*?{_LETTER})*[ .,:;!?]*)")
 
@@ -59,7 +59,7 @@ class _Pages:
         self.document, self.colors = blank(draft.theme), Colors.of(draft.theme)
         self._draft = draft
         self._room = measure.PAPER[draft.theme.paper][0] - 2 * measure.MARGIN
-        # The library looks for each of these anew at each paragraph, which takes time by the square of their number.
+        # Cached: the library looks these up for every paragraph, which takes quadratic time.
         self._styles = {style.name: style.style_id for style in self.document.styles}
         self._end = self.document.element.body.sectPr
         self._numbering = self.document.part.numbering_part.element

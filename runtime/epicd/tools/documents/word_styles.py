@@ -1,4 +1,4 @@
-"""A blank Word document in a theme. Its look is in named styles, so that whoever edits it can change them."""
+"""Builds a blank themed Word document. Named styles hold the styling, so an editor can change it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Lays a document out. It runs apart from the daemon."""
+"""The entry point of the subprocess that renders a document."""
 
 from base64 import b64encode
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Which lines two texts share. difflib's own search takes cubic time on some inputs, and this takes n log n."""
+"""Matches the lines of two texts in n log n time. difflib's matcher is cubic on some inputs."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -9,7 +9,7 @@ Pair = tuple[int, int]
 
 
 class LineMatcher(SequenceMatcher[str]):
-    """Lines that each text has once are matched first, and then those beside them. difflib groups the hunks."""
+    """Patience diff: match unique lines first, then their neighbours. difflib groups the hunks."""
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
         super().__init__()
@@ -30,7 +30,7 @@ def _shared(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
     i = j = 0
     for next_i, next_j in [*_anchors(old, new), (len(old), len(new))]:
         room, tail = min(next_i - i, next_j - j), 0
-        in_step = next_i - i == next_j - j  # then lines were only replaced, and the rest lie side by side
+        in_step = next_i - i == next_j - j  # lines were only replaced, so the rest still align
         for head in range(room):
             if old[i + head] == new[j + head]:
                 yield i + head, j + head
@@ -45,10 +45,10 @@ def _shared(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[Pair]:
-    """The longest series of lines that each has once, and in the same order."""
+    """The longest common subsequence of the lines that are unique in both texts."""
     in_old, in_new = Counter(old), Counter(new)
     place = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
-    ends: list[int] = []  # for each length, the least place at which a series of that length ends
+    ends: list[int] = []  # for each length, the lowest index at which such a subsequence ends
     found: list[tuple[int, Pair]] = []
     for i, line in enumerate(old):
         if (j := place.get(line)) is not None:

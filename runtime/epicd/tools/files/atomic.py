@@ -1,4 +1,4 @@
-"""Puts a whole new file in an old one's place, or does nothing. All of it blocks."""
+"""Replaces or removes a file atomically. Blocking."""
 
 import errno
 import os
@@ -12,7 +12,7 @@ from epicd.tools.files.confinement import ResolvedPath, quoted
 
 
 def stamp(status: os.stat_result | None) -> object:
-    """It differs once anything has touched the file."""
+    """A value that changes whenever the file is touched."""
     return status and [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
@@ -21,7 +21,7 @@ def changed_error(spot: ResolvedPath) -> ConflictError:
 
 
 def check_writable(spot: ResolvedPath) -> None:
-    """A rename would replace a read-only file too."""
+    """Checked explicitly, because a rename would replace a read-only file too."""
     if os.fstatvfs(spot.folders[-1]).f_flag & os.ST_RDONLY:
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
     names = [".", spot.parts[-1]] if spot.status else ["."]
@@ -60,7 +60,7 @@ def remove(spot: ResolvedPath) -> None:
 
 
 def _check_untouched(spot: ResolvedPath, folder: int) -> None:
-    """At the last moment, for other programs, which do not take turns with the daemon."""
+    """A last check for changes by other programs, which do not hold the daemon's write lock."""
     try:
         now = os.stat(spot.parts[-1], dir_fd=folder, follow_symlinks=False)
     except FileNotFoundError:
@@ -70,7 +70,7 @@ def _check_untouched(spot: ResolvedPath, folder: int) -> None:
 
 
 def _inherit(spot: ResolvedPath, draft: int) -> None:
-    """The mode; and the owner, the group and attributes such as an ACL, as far as the daemon may set them."""
+    """Copy the mode and, where permitted, the owner, group and extended attributes such as ACLs."""
     with spot.open() as original:
         status = os.fstat(original)
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
@@ -79,13 +79,13 @@ def _inherit(spot: ResolvedPath, draft: int) -> None:
         with suppress(OSError):
             for name in set(os.listxattr(original)) - {"security.capability"}:
                 os.setxattr(draft, name, os.getxattr(original, name))
-    # New content does not get to run as someone else, as the kernel also decides for a write in place.
+    # Clear setuid and setgid, as the kernel does for an in-place write.
     os.fchmod(draft, stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
 
 
 @contextmanager
 def _made(above: int, name: str) -> Iterator[int]:
-    """It is taken away again if the write fails."""
+    """Create a folder, and remove it again if the write fails."""
     with suppress(FileExistsError):
         os.mkdir(name, dir_fd=above)
     folder = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=above)
@@ -101,7 +101,7 @@ def _made(above: int, name: str) -> Iterator[int]:
 
 
 def _sync(folder: int) -> None:
-    """The change has been made by now, so a failure here must not be reported as the call's."""
+    """Ignore errors: the change is already made, so the call must not be reported as failed."""
     with suppress(OSError):
         descriptor = os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
         try:

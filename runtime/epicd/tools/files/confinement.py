@@ -1,4 +1,4 @@
-"""Reaches files under a root one descriptor at a time, so that no link or race leads outside. All of it blocks."""
+"""Resolves paths under a root one descriptor at a time, so that no symlink or race escapes it. Blocking."""
 
 import errno
 import os
@@ -17,11 +17,11 @@ from epicd.tools.path_guard import describe_os_error
 MAX_PATH = 4096
 MAX_DEPTH = 64
 _MAX_LINKS = 40
-_ENTRY = os.O_PATH | os.O_NOFOLLOW  # names whatever is there, a link or a FIFO too, and does not open it
+_ENTRY = os.O_PATH | os.O_NOFOLLOW  # refers to any entry, even a symlink or FIFO, without opening it
 
 
 def read_bytes(use: ToolContext, path: str, limit: int) -> bytes:
-    """A regular file under the call's root, of at most `limit` bytes. Raises an EpicdError that names the cause."""
+    """Read a regular file of at most `limit` bytes under the call's root, or raise an EpicdError."""
     with FileRoot.of(use).resolve(path) as spot:
         return spot.read(limit)
 
@@ -32,12 +32,11 @@ def quoted(path: str) -> str:
 
 @dataclass(frozen=True)
 class ResolvedPath:
-    """Where a path led, with its links followed."""
 
-    folders: Sequence[int]  # descriptors, from the root down to the last folder on the way that exists
-    parts: tuple[str, ...]  # from the root
-    status: os.stat_result | None  # none if nothing is there
-    linked: bool  # the path's last name was a link
+    folders: Sequence[int]  # descriptors, from the root down to the deepest folder that exists
+    parts: tuple[str, ...]  # relative to the root, with symlinks followed
+    status: os.stat_result | None  # None if the path does not exist
+    linked: bool  # the last component was a symlink
 
     @property
     def path(self) -> str:
@@ -65,7 +64,7 @@ class ResolvedPath:
 
 @contextmanager
 def open_file(folder: int, name: str, path: str) -> Iterator[int]:
-    """For reading. It is judged once it is open, since the name may have passed to something else."""
+    """Open for reading. The type is checked after opening, since the file may have been swapped."""
     descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
     try:
         _check_plain(os.fstat(descriptor), path)
@@ -84,12 +83,12 @@ def _check_plain(status: os.stat_result, path: str) -> None:
 
 
 class FileRoot:
-    """A real path, less the daemon's own paths inside it."""
+    """A folder that tools are confined to, minus the daemon's own paths inside it."""
 
     def __init__(self, root: Path, guarded: Sequence[Path]) -> None:
         self.root = root
         self._guarded = {path.relative_to(root).parts for path in guarded}
-        self._inodes: set[tuple[int, int]] = set()  # a mount, or a file system that ignores case, gives other names
+        self._inodes: set[tuple[int, int]] = set()  # mounts and case-insensitive file systems give a file other names
         for path in guarded:
             with suppress(OSError):
                 status = path.stat()
@@ -105,7 +104,7 @@ class FileRoot:
 
     @contextmanager
     def resolve(self, path: str) -> Iterator[ResolvedPath]:
-        """An OSError inside the block becomes an EpicdError too."""
+        """An OSError raised inside the block also becomes an EpicdError."""
         if len(path) > MAX_PATH:
             raise InvalidError(f"a path may have {MAX_PATH} characters")
         try:
@@ -150,14 +149,14 @@ class FileRoot:
         return ResolvedPath(folders, tuple(parts), status, linked)
 
     def _names(self, text: str, path: str) -> list[str]:
-        """An absolute path will do if it starts with the root's."""
+        """Split into components. An absolute path must start with the root."""
         given = PurePosixPath(text)
         if given.is_absolute() and not given.is_relative_to(self.root):
             raise _outside(path)
         return list((given.relative_to(self.root) if given.is_absolute() else given).parts)
 
     def _open_root(self) -> int:
-        """Its path was real when it was judged, so a link in it now is a swap."""
+        """The root had no symlink when it was checked, so refuse any symlink found now."""
         descriptor = os.open("/", _ENTRY)
         for name in self.root.parts[1:]:
             above = descriptor
@@ -169,7 +168,7 @@ class FileRoot:
 
 
 def _enter(folders: list[int], name: str) -> tuple[os.stat_result | None, str | None]:
-    """What has that name, and its target if it is a link. A folder joins the list."""
+    """Return the entry's status and its symlink target. A folder's descriptor is appended to `folders`."""
     try:
         folders.append(os.open(name, _ENTRY, dir_fd=folders[-1]))
     except FileNotFoundError:

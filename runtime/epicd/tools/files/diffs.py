@@ -1,4 +1,4 @@
-"""A change as a unified diff that a person can rely on, or the reason why they could not."""
+"""Builds the unified diff that an approver sees, or explains why it is unfit for approval."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,20 +16,20 @@ from epicd.tools.files.text import lines_of
 MAX_DIFF = 4 << 20  # characters
 MAX_DIFF_TO_APPROVE = 256 << 10
 _MOST_NAMED, _MOST_FOLLOWED = 10, 100
-_ONE_VALUE = re.compile(r"[\w+/=.:@~%!#*^-]+|[\d ()+.-]+", re.ASCII)  # no room for a second command or statement
+_ONE_VALUE = re.compile(r"[\w+/=.:@~%!#*^-]+|[\d ()+.-]+", re.ASCII)  # cannot hold a second command
 _MARKS = re.compile(r"\[secret\]+(?:#\d+)?")  # a later pass of the redactor may add a bracket or a number
-# Python calls these printable, but they take no room: fillers, joiners and variation selectors.
+# Python calls these printable, but they are invisible: fillers, joiners and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 @dataclass(frozen=True)
 class FileDiff:
     text: str
-    obstacle: str | None = None  # why nobody should be asked to approve it
+    obstacle: str | None = None  # why the diff is unfit for approval
 
 
 def fingerprint(diff: str) -> str:
-    """A hash of all that an approver must see: the file's name, each added line, and that no line is missing."""
+    """Hash what an approver must see: the file name, each added line, and the presence of every other line."""
     lines = _MARKS.sub(MARK, diff).split("\n")
     return digest([line if number < 2 or line[:1] == "+" else line[:1] for number, line in enumerate(lines)])
 
@@ -43,7 +43,7 @@ def deletion_diff(path: str, size: int) -> FileDiff:
 def make_diff(
     path: str, before: str | None, after: str | None, active: ActiveConfig, given: Sequence[object]
 ) -> FileDiff:
-    """None is no file. `given` are the secrets that the gate found in the arguments."""
+    """None means that the file does not exist. `secrets` are those that the gate found in the arguments."""
     texts = [before or "", after or ""]
     crlf = any("\n" in text for text in texts) and all(text.count("\n") == text.count("\r\n") for text in texts)
     texts = [text.replace("\r\n", "\n") for text in texts] if crlf else texts
@@ -53,7 +53,7 @@ def make_diff(
     added = [number for _, _, _, start, end in changes for number in range(start, end)]
 
     old, new = (mask_secrets(text, active.redactor, numbered=False) for text in texts)
-    # A value stays secret when the name that gave it away is changed.
+    # A value stays secret even if the key that marked it as secret is renamed.
     moved = {one for number in removed for one in old.hidden.get(number, ())}
     followed = sorted(one for one in {*moved, *map(str, given)} if _is_one_secret(one))[:_MOST_FOLLOWED]
     old_lines, new_lines = (lines_of(_without(followed, one.text)) for one in (old, new))
@@ -80,7 +80,7 @@ def make_diff(
 
 
 def escape_invisible(text: str) -> str:
-    """Spells out whatever could move a cursor, reorder a line, pass for a space or hide in it."""
+    """Escape characters that could move a cursor, reorder a line, pass for a space or be invisible."""
     if text.isprintable() and not _BLANK.search(text):
         return text
     plain = {char for char in set(text) if char == "\t" or (char.isprintable() and not _BLANK.match(char))}

@@ -1,4 +1,4 @@
-"""What each writing tool makes of a file's text."""
+"""The arguments of the writing tools, and the change that each makes to a file's text."""
 
 import re
 from typing import ClassVar
@@ -12,7 +12,7 @@ from epicd.tools.files.text import BOM, MAX_FILE_BYTES, FileText, lines_of, with
 
 
 class FileChange(Arguments):
-    creates: ClassVar[bool] = True  # a file that is not there
+    creates: ClassVar[bool] = True  # whether a missing file is created
 
     path: str = Field(min_length=1)
     """The file's path."""
@@ -34,7 +34,7 @@ class WriteFile(TextChange):
     def apply(self, old: FileText) -> FileText:
         body = self.content.removeprefix(BOM)
         bom = old.bom if old.body or old.bom else BOM * self.content.startswith(BOM)
-        if 0 < old.body.count("\r\n") < old.body.count("\n"):  # mixed, so a line that stays keeps its own end
+        if 0 < old.body.count("\r\n") < old.body.count("\n"):  # mixed endings: unchanged lines keep theirs
             ends = {with_lf(line): line for line in lines_of(old.body)}
             return FileText("".join(ends.get(with_lf(line), line) for line in lines_of(old.match_newlines(body))), bom)
         return FileText(old.match_newlines(body), bom)
@@ -70,7 +70,7 @@ class EditFile(TextChange):
             )
         if len(plain) + count * (len(new) - len(wanted)) > MAX_FILE_BYTES:
             raise TooLargeError(f"{quoted(self.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
-        # The text was found with plain line ends, and what lies between gets back those that it had.
+        # The match ignored line endings, so restore the original endings in the unchanged parts.
         ends = iter(re.findall(r"\r?\n", old.body))
         kept = []
         for part in plain.split(wanted):

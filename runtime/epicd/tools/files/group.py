@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def group(turn: asyncio.Lock) -> ToolGroup:
-    """All servers' writes share `turn`, since their roots may overlap."""
+    """All servers share `write_lock`, since their roots may overlap."""
 
     async def apply(use: ToolContext, change: edits.FileChange) -> object:
         async with turn:

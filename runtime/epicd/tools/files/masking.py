@@ -1,4 +1,4 @@
-"""Takes secrets out of a whole file, line for line. The gate sees only a part, and a part of a key looks harmless."""
+"""Masks the secrets in a whole file, keeping its lines. The gate sees only excerpts, and misses part of a key."""
 
 import re
 from dataclasses import dataclass
@@ -12,14 +12,14 @@ _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
 
 @dataclass(frozen=True)
 class MaskedText:
-    text: str  # it has as many lines as the original
-    hidden: dict[int, list[str]]  # by line, from 0: each secret that touches it, whole. Configured ones are not listed
+    text: str  # same number of lines as the original
+    hidden: dict[int, list[str]]  # the whole secrets that touch each line (from 0), except configured ones
 
 
 def mask_secrets(text: str, redactor: Redactor, *, numbered: bool = True) -> MaskedText:
     mark = SecretMarkers(text) if numbered else lambda _: MARK
     known = redactor.without_known(text, mark)
-    if known.count("\n") != text.count("\n"):  # a secret of several lines is also known line by line
+    if known.count("\n") != text.count("\n"):  # a multi-line secret is also known line by line
         known = "\n".join(redactor.without_known(line, mark) for line in text.split("\n"))
     pieces: list[str] = []
     hidden: dict[int, list[str]] = {}

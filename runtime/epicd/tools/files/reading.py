@@ -1,4 +1,4 @@
-"""`read_file`, `list_files` and `search_code`. All of it blocks."""
+"""Implements `read_file`, `list_files` and `search_code`. Blocking."""
 
 import stat
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class SearchCode(Arguments):
 
 
 def check_path(use: ToolContext, given: ReadFile | ListFiles | SearchCode) -> None:
-    """So that a path that may not be used is denied, and nobody is asked to approve it."""
+    """Deny a forbidden path before anyone is asked to approve the call."""
     with FileRoot.of(use).resolve(given.path) as spot:
         if not spot.is_folder:
             with spot.open():
@@ -122,13 +122,13 @@ def search(use: ToolContext, given: SearchCode) -> Json:
 
 
 def _fits(spot: ResolvedPath, given: SearchCode) -> bool:
-    """Much as in .gitignore: at any depth, and a folder's name takes in all that is under it."""
+    """Like .gitignore: match at any depth, and a folder's name matches everything under it."""
     glob = (given.glob or "*").removeprefix("./").removeprefix("**/").strip("/").replace("/**/", "/*")
     return fnmatchcase(f"/{spot.path}/", f"*/{glob}/*")
 
 
 def _matches(use: ToolContext, pattern: Any, data: bytes, walk: FolderWalk) -> Iterator[Json]:
-    """A log with one stray byte is still searched. Secrets go first, or patterns could guess them letter by letter."""
+    """Tolerate invalid UTF-8. Mask secrets first, or patterns could guess them letter by letter."""
     text = with_lf(data.decode("utf-8-sig", errors="replace"))
     if not text or not pattern.search(text):
         return

@@ -1,4 +1,4 @@
-"""A file's bytes as text, with its byte order mark and line ends set aside."""
+"""Decodes a file as text, and handles its byte order mark and line endings."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class FileText:
         return (self.bom + self.body).encode()
 
     def match_newlines(self, text: str) -> str:
-        """The text with the line ends that most lines here have. Where there are none yet, as it is."""
+        """Convert `text` to this file's most common line ending, if it has any."""
         ends = self.body.count("\n")
         if not ends:
             return text
@@ -44,6 +44,6 @@ def with_lf(text: str) -> str:
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends. `splitlines` would also break at a lone CR or a form feed, which no shell does."""
+    """Split, keeping line endings. `splitlines` would also break at a lone CR or form feed; no shell does."""
     *whole, last = text.split("\n")
     return [line + "\n" for line in whole] + ([last] if last else [])

@@ -1,4 +1,4 @@
-"""Goes through a folder in name order. It follows no link, and passes over `.git` and the daemon's own files."""
+"""Walks a folder in name order, without following symlinks. Skips `.git` and the daemon's own files."""
 
 import os
 import time
@@ -18,10 +18,10 @@ class FolderWalk:
         self._recursive = recursive
         self._deadline = time.monotonic() + timeout.total_seconds()
         self._skipped: list[str] = []
-        self.cut: str | None = None  # why it ends early
+        self.cut: str | None = None  # why the walk ended early
 
     def under(self, start: ResolvedPath) -> Generator[ResolvedPath, None, None]:
-        """Each spot is good until the next is asked for."""
+        """Each result is valid only until the next is requested."""
         if start.status is None:
             raise NotFoundError(f"there is no file or folder {quoted(start.path)}")
         yield from self._inside(start.folders[-1], ".", start.parts) if start.is_folder else [start]
@@ -35,7 +35,7 @@ class FolderWalk:
         self._skipped.append(f"{quoted(path)}: {error.strerror}" if isinstance(error, OSError) else str(error))
 
     def gaps(self) -> Json:
-        """What the result leaves out, so that nothing found is not taken for nothing there."""
+        """Report what was left out, so that an incomplete result is not mistaken for an empty one."""
         more = [f"and {len(self._skipped) - _MOST_NAMED:,} more"] * (len(self._skipped) > _MOST_NAMED)
         gaps = {"incomplete": self.cut, "skipped": self._skipped[:_MOST_NAMED] + more}
         return {name: gap for name, gap in gaps.items() if gap}

@@ -1,4 +1,4 @@
-"""The folders of workspaces. All of it blocks."""
+"""Lists, measures and deletes workspace folders. Blocking."""
 
 import os
 import secrets
@@ -16,14 +16,14 @@ _sweeping = threading.Lock()
 
 
 def names(places: PathGuard, tenant: str) -> list[str]:
-    """As they are stored. The host's list has every tenant's too."""
+    """Tenant-qualified names. The host's list includes every tenant's."""
     made = {one.name for one in places.workspaces.glob("[!.]*") if one.is_dir()}
     configured = {tenants.qualified(tenant, name) for name in places.configured_workspaces()}
     return sorted(name for name in made | configured if tenant in ("", tenants.owner(name)))
 
 
 def sizes(folder: Path) -> Iterator[int]:
-    """It keeps its own list, since a command can nest folders deeper than Python recurses."""
+    """Iterative, since a command can nest folders deeper than Python's recursion limit."""
     folders = [str(folder)]
     while folders:
         with suppress(OSError), os.scandir(folders.pop()) as entries:
@@ -46,14 +46,14 @@ def move_to_trash(folder: Path) -> None:
 
 
 def empty_trash(places: PathGuard) -> None:
-    """Deletes what has been set aside, also before a crash."""
+    """Delete the trashed folders, including any left by a crash."""
     with _sweeping:
         for folder in places.workspaces.glob(f"{_REMOVED}*"):
             _erase(folder)
 
 
 def _erase(top: Path) -> None:
-    """Unlike `rmtree`, it copes with folders that a command left read-only or nested past any limit."""
+    """Unlike `rmtree`, this handles read-only folders and unlimited nesting."""
     if top.is_symlink():
         top.unlink()
         return
@@ -67,7 +67,7 @@ def _erase(top: Path) -> None:
 
 
 def _empty_into(base: int, name: str) -> None:
-    """Its files are deleted, and its folders move up."""
+    """Delete the folder's files, and move its subfolders up into `base`."""
     with _unlocked(name, base) as folder:
         for inner, is_folder in _entries(folder):
             if is_folder:
@@ -84,7 +84,7 @@ def _entries(folder: int) -> list[tuple[str, bool]]:
 
 @contextmanager
 def _unlocked(name: str, above: int | None) -> Iterator[int]:
-    """By descriptor, since a command that is still running could swap a folder for a link."""
+    """Make a folder writable and open it, by descriptor: a running command could swap it for a symlink."""
     with ExitStack() as stack:
         stack.callback(os.close, handle := os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=above))
         Path(f"/proc/self/fd/{handle}").chmod(stat.S_IRWXU)  # fchmod does not take such a descriptor

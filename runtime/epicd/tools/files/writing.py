@@ -1,4 +1,4 @@
-"""A write in two steps: its diff, before the gate decides, and then that change and no other. All of it blocks."""
+"""Previews a file change for the gate, and later applies exactly that change. Blocking."""
 
 import os
 from collections import Counter
@@ -21,7 +21,7 @@ _LISTED_WHEN_DELETED = 64 << 10
 
 
 def preview(use: ToolContext, change: FileChange) -> Preview:
-    """Its base names the place, the file's state, the call's tier, and the diff if that is fit for an approver."""
+    """The base records the path, the file's state, the call's tier and, if it is approvable, the diff."""
     active, asked = use.host.current(), use.call.tier is Tier.APPROVE
     with _reached(use, change) as (spot, place):
         data = _content(spot, change)
@@ -45,14 +45,14 @@ def preview(use: ToolContext, change: FileChange) -> Preview:
 
 
 def apply(use: ToolContext, change: FileChange) -> Json:
-    """One at a time."""
+    """The caller must hold the write lock."""
     if use.call.preview is None:
         raise InvalidError("no diff was made of this change, as its server was not ready; ask again")
     place, state, first_tier, shown = use.call.preview.base.split(":")
     asked = Tier.APPROVE in (first_tier, use.call.tier)  # the policy may have changed while the call was held
     if asked and shown != diffs.fingerprint(use.call.preview.diff):
         raise InvalidError("the approver was not shown the whole of this change, so it is not made")
-    # An append that nobody was asked about adds the same text, whatever has come before it meanwhile.
+    # An append that needed no approval may proceed even if the file has changed since the preview.
     follows_on = isinstance(change, AppendFile) and not asked
     with _reached(use, change) as (spot, here):
         data = _content(spot, change)
@@ -90,12 +90,12 @@ def _reached(use: ToolContext, change: FileChange) -> Iterator[tuple[ResolvedPat
 
 
 def _is_git_folder(folder: int) -> bool:
-    """As git tells, since a bare repository, or one that `.git` only points to, may have any name."""
+    """Use git's own test, since a bare repository or the target of a `.git` file may have any name."""
     return all(os.access(name, os.F_OK, dir_fd=folder) for name in ("HEAD", "objects", "refs"))
 
 
 def _content(spot: ResolvedPath, change: FileChange) -> bytes | None:
-    """None if there is no file, or one too large to read that is only to be deleted."""
+    """None if the file is missing, or is too large to read and is only being deleted."""
     if spot.status is None:
         return None
     try:
@@ -107,7 +107,7 @@ def _content(spot: ResolvedPath, change: FileChange) -> bytes | None:
 
 
 def _state(spot: ResolvedPath, data: bytes | None) -> str:
-    """A file that was saved again as it was has not changed. One that was made executable has."""
+    """Hash content and mode: saving identical content is no change, but `chmod +x` is."""
     content = atomic.stamp(spot.status) if data is None else sha256(data).hexdigest()
     return digest([content, spot.status and spot.status.st_mode])
 
@@ -117,7 +117,7 @@ def _revision(spot: ResolvedPath, change: TextChange, data: bytes | None) -> tup
     new = change.apply(old)
     if len(encoded := new.encode()) > MAX_FILE_BYTES:
         raise TooLargeError(f"{quoted(spot.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
-    FileText.of(encoded, spot.path)  # nothing is written that could not be read again
+    FileText.of(encoded, spot.path)  # never write a file that could not be read back
     for stand_in in Counter(MARKER.findall(new.body)) - Counter(MARKER.findall(old.body)):
         raise InvalidError(
             f"the new text holds {stand_in}, which only stands for what a read left out, and would replace the real "

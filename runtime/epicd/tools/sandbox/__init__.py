@@ -1,1 +1,1 @@
-"""Runs a program under bubblewrap, within limits. docs/design/sandbox.md says what holds, and by which means."""
+"""Runs programs under bubblewrap, with resource limits."""

@@ -1,4 +1,4 @@
-"""The commands of built-in tools: each runs to its end or to a limit, and what it prints is kept."""
+"""Runs the sandboxed commands of built-in tools, and captures their output."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -20,7 +20,7 @@ _FILE_TOO_LARGE = 128 + 25  # SIGXFSZ
 
 
 class StoppedError(EpicdError):
-    """The sandbox ended a command before its time."""
+    """A command was stopped before it finished."""
 
 
 class SandboxCommand:
@@ -31,7 +31,7 @@ class SandboxCommand:
         self._limits = limits
 
     async def finish(self, within: timedelta, setting: str) -> None:
-        """`setting` names where that time comes from."""
+        """`setting` names the source of the time limit, for the error message."""
         process = self.box.process
         assert process.stdout and process.stderr
         late = f"it timed out after {format_duration(within)} ({setting})"
@@ -39,7 +39,7 @@ class SandboxCommand:
         try:
             await asyncio.gather(self._keep(process.stdout, self.stdout), self._keep(process.stderr, self.stderr))
             status = await process.wait()
-            self.status = status if status >= 0 else 128 - status  # as a shell tells of a signal
+            self.status = status if status >= 0 else 128 - status  # as a shell reports a signal
         finally:
             deadline.cancel()
         if self.status == _FILE_TOO_LARGE:
@@ -60,7 +60,7 @@ class SandboxCommand:
 
 
 class CommandRunner:
-    """All that are running, so that removing a workspace stops those that work in it."""
+    """Tracks running commands, so that removing a workspace stops the commands in it."""
 
     def __init__(self) -> None:
         self._running: dict[SandboxCommand, ToolContext] = {}
@@ -89,7 +89,7 @@ class CommandRunner:
 
 
 async def view_and_limits(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
-    """Raises if no command could be run for this call."""
+    """Raise an EpicdError if this call cannot have a sandbox."""
     limits = use.server.sandbox or SandboxConfig()
     bubblewrap.program()
     return await asyncio.to_thread(lambda: view_of(use.host.places, use.root, limits)), limits

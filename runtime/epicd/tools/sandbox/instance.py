@@ -1,4 +1,4 @@
-"""One sandbox, from its start to the end of its last process."""
+"""Starts one sandbox, enforces its limits, and ends all of its processes."""
 
 import asyncio
 import os
@@ -21,8 +21,8 @@ from epicd.tools.sandbox.options import SandboxSpec, options
 
 _START_SECONDS = 20
 _WATCH_MILLISECONDS = 50
-# The sandbox's first program says that it is there, and becomes the command once the limits are on it. If the daemon
-# has died before bubblewrap could tie the sandbox to it, no answer comes, and nothing runs.
+# The launcher signals that it has started, waits for the limits to be set, and then execs the command. If the daemon
+# died before bubblewrap could tie the sandbox to it, no reply comes and nothing runs.
 _LAUNCHER = 'echo >&{0} && read -r -u {0} && exec -- "$@" {0}>&-'
 _CREDENTIALS = struct.Struct("iII")
 
@@ -30,7 +30,7 @@ _CREDENTIALS = struct.Struct("iII")
 class RunningSandbox:
     def __init__(self, process: Process, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
         self.process = process
-        self.reason: str | None = None  # why it was stopped, if it was
+        self.reason: str | None = None  # why the sandbox was stopped
         init = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
         self._bubblewrap, self._init, self._command = (_pidfd(one, stack) for one in (process.pid, init, pid))
         self.gauge = ResourceMonitor(pid, job, stack)
@@ -42,7 +42,7 @@ class RunningSandbox:
         self._signal(self._command, signal.SIGTERM)
 
     def stop(self, reason: str | None = None) -> None:
-        """The kernel kills all that is in a PID namespace with its init."""
+        """Killing the init of a PID namespace kills every process in it."""
         self.reason = self.reason or reason
         self._signal(self._init, signal.SIGKILL)
         self._signal(self._bubblewrap, signal.SIGKILL)  # it holds the pipes, and a command can suspend it
@@ -54,7 +54,7 @@ class RunningSandbox:
         self.stop()
         self._over = True
         await asyncio.shield(self._watch)
-        with suppress(ChildProcessError):  # it is ours to collect only if bubblewrap ended first
+        with suppress(ChildProcessError):  # ours to reap only if bubblewrap exited first
             os.waitid(os.P_PIDFD, self._init, os.WEXITED | os.WNOHANG)
 
     def _signal(self, pidfd: int, number: int) -> None:
@@ -75,7 +75,7 @@ class RunningSandbox:
 
 @asynccontextmanager
 async def start(job: SandboxSpec, *, listens: bool = False) -> AsyncIterator[RunningSandbox]:
-    """On the way out, nothing that it started is left. Only one that `listens` has an input."""
+    """On exit, no process of the sandbox is left. The command has a stdin only if `listens` is set."""
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
@@ -103,7 +103,7 @@ async def start(job: SandboxSpec, *, listens: bool = False) -> AsyncIterator[Run
 
 
 async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
-    """On the event loop's thread, since the signal of a parent's death comes when the thread that started it ends."""
+    """Spawn on the event loop's thread: the parent-death signal fires when the spawning thread ends."""
     passed = [line.detach()]
 
     def hold(data: bytes) -> str:
@@ -123,7 +123,7 @@ async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
             env={},
             cwd="/",
             pass_fds=passed,
-            start_new_session=True,  # so it has no terminal to type into
+            start_new_session=True,  # so it cannot type into the daemon's terminal
             limit=job.longest_line,
         )
     except OSError as error:
@@ -134,7 +134,7 @@ async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
 
 
 async def _greeter(line: socket.socket, process: Process) -> int:
-    """The launcher's id outside the sandbox, by the kernel's word."""
+    """Wait for the launcher's signal, and return its host PID as the kernel reports it."""
     loop, heard = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(line, heard.set)
     try:
@@ -154,7 +154,7 @@ def _pidfd(pid: int, stack: ExitStack) -> int:
 
 
 def _in_own_thread(work: Callable[[], None]) -> asyncio.Future[None]:
-    """Not in the shared pool, where it might wait its turn."""
+    """Avoid the shared thread pool, where the work might have to queue."""
     done: Future[None] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""Turns what a server must not reach into what it may, since Landlock only lists what is allowed."""
+"""Converts forbidden paths into allow rules, since Landlock has only an allowlist."""
 
 import os
 import stat
@@ -12,11 +12,11 @@ _Inode = tuple[int, int]
 
 
 class LandlockRules:
-    """The Landlock rules of one start. A rule belongs to an inode, so it follows a file that is renamed."""
+    """The rules for one server start. A rule is tied to an inode, so it follows a renamed file."""
 
     def __init__(self, access: Mapping[Path, Access], pinned: Iterable[Path]) -> None:
-        """Paths are real. The nearest path in `access` decides, and the rest of the host may be written."""
-        # A rule on a folder covers all beneath it. So a folder on the way gets no rule, and each of its entries does.
+        """Paths must be real. The nearest path in `access` decides, and the rest of the host is writable."""
+        # A rule on a folder covers everything below it, so an ancestor gets no rule and each of its entries does.
         self.on_the_way = {folder for path in (*access, *pinned) for folder in path.parents}
         entries = set(access)
         for folder in self.on_the_way:
@@ -28,7 +28,7 @@ class LandlockRules:
         self.write: dict[Path, _Inode] = {}
         for path in entries - self.on_the_way:
             allowed = next((access[one] for one in (path, *path.parents) if one in access), "write")
-            # Inodes are compared too, since an entry may be a hard link or a second mount of a guarded path.
+            # Also compare inodes: an entry may be a hard link to a protected path, or a second mount of it.
             if allowed != "none" and (inode := _inode(path)) and inode not in hidden:
                 (self.read if allowed == "read" or inode in read_only else self.write)[path] = inode
         self._writable = set(self.write.values())
@@ -40,12 +40,12 @@ class LandlockRules:
 
 
 def _inodes(paths: Iterable[Path]) -> set[_Inode]:
-    """Of the paths and the folders above them."""
+    """The inodes of the paths and their ancestors."""
     return set(filter(None, map(_inode, {step for path in paths for step in (path, *path.parents)})))
 
 
 def _inode(path: Path) -> _Inode | None:
-    """None for a symbolic link, which needs no rule: its target's place decides."""
+    """None for a symlink, which needs no rule because its target's rule applies."""
     try:
         about = os.lstat(path)
     except OSError:

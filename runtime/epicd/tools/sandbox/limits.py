@@ -1,4 +1,4 @@
-"""The limits that the kernel keeps. They are set from outside, on a sandbox whose command has not yet begun."""
+"""Sets kernel resource limits on a sandbox from outside, before its command begins."""
 
 import ctypes
 import os
@@ -12,7 +12,7 @@ from epicd.domain.errors import UnavailableError
 
 _OPEN_FILES, _NICENESS = 1024, 10
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-_RESERVED_PIDS = 300  # once past these, the kernel never gives them out again
+_RESERVED_PIDS = 300  # the kernel never reuses a PID below this
 _CLONE_FS, _CLONE_NEWNS, _CLONE_NEWPID = 0x200, 0x20000, 0x20000000
 _READ_ONLY = 0x1 | 0x2 | 0x20 | 0x1000  # MS_RDONLY, MS_NOSUID, MS_REMOUNT, MS_BIND
 
@@ -21,7 +21,7 @@ def apply(pid: int, limits: SandboxConfig) -> None:
     for which, most in (
         (resource.RLIMIT_DATA, limits.memory),
         (resource.RLIMIT_FSIZE, limits.disk),
-        (resource.RLIMIT_NPROC, limits.processes + 2),  # its init, and the one too many that the watch then sees
+        (resource.RLIMIT_NPROC, limits.processes + 2),  # plus init, and the extra one that trips the monitor
         (resource.RLIMIT_NOFILE, _OPEN_FILES),
         (resource.RLIMIT_CORE, 0),
     ):
@@ -33,7 +33,7 @@ def apply(pid: int, limits: SandboxConfig) -> None:
 
 
 def restrict_root(pidfd: int, limits: SandboxConfig) -> None:
-    """RLIMIT_NPROC does not bind root, and root owns the host's devices. Only for a thread that then ends."""
+    """Root ignores RLIMIT_NPROC and owns the host's devices. Joins namespaces, so use a throwaway thread."""
     libc = ctypes.CDLL(None, use_errno=True)
 
     def check(status: int) -> None:
@@ -41,7 +41,7 @@ def restrict_root(pidfd: int, limits: SandboxConfig) -> None:
             reason = os.strerror(ctypes.get_errno())
             raise UnavailableError(f"the sandbox cannot hold root here ({reason}); run the daemon as an ordinary user")
 
-    if bubblewrap.has_pid_max_by_namespace():  # before that, it is the whole machine's
+    if bubblewrap.has_pid_max_by_namespace():  # on older kernels pid_max is machine-wide
         check(libc.setns(pidfd, _CLONE_NEWPID))
         script = f"echo {_RESERVED_PIDS} > ns_last_pid; echo {_RESERVED_PIDS + limits.processes} > pid_max"
         done = subprocess.run(["/bin/sh", "-c", script], cwd="/proc/sys/kernel", env={}, capture_output=True)

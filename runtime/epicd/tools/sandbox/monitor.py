@@ -1,4 +1,4 @@
-"""The limits that the kernel keeps only for each process, measured over a whole sandbox."""
+"""Measures a whole sandbox's resource use, since the kernel's limits apply to each process alone."""
 
 import os
 import re
@@ -13,12 +13,12 @@ _FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
 
 class ResourceMonitor:
     def __init__(self, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
-        """`pid` is a process in the sandbox, before its command begins. The stack closes what is opened here."""
+        """`pid` is a sandbox process whose command has not begun. `stack` closes the descriptors opened here."""
         self._limits: SandboxConfig = job.limits
         self._proc, self._root, *self._scratch = (
             stack.enter_context(_opened(f"/proc/{pid}/root{name}")) for name in ("/proc", job.view.root, *SCRATCH)
         )
-        self.tmp = self._scratch[0]  # it can still be read when the sandbox has ended
+        self.tmp = self._scratch[0]  # stays readable after the sandbox has ended
         self._free = _free(self._root)
         self._disk = min(job.limits.disk, self._free // 2)  # the audit log may be on the same disk
 
@@ -30,7 +30,7 @@ class ResourceMonitor:
         room = (self._limits.memory - sum(map(_used, self._scratch))) >> 10
         if room <= 0 or (sum(map(_resident, states)) > room and sum(map(self._share, pids)) > room):
             return f"it used more than {self._limits.memory.human_readable()} of memory (sandbox.memory)"
-        # Others fill the same disk, and a rewrite fills none of it. So both counts have to agree.
+        # Other programs also fill the disk, and overwriting uses no space, so both counts must exceed the limit.
         if self._free - _free(self._root) > self._disk and sum(map(self._written, pids)) > self._disk:
             if self._disk < self._limits.disk:
                 return "it took half of the space that was free on the disk"
@@ -38,17 +38,17 @@ class ResourceMonitor:
         return None
 
     def _share(self, pid: str) -> int:
-        """Slower than `_resident`, which counts a page again for each fork that shares it."""
+        """Proportional memory use. Slower than `_resident`, which counts a shared page once for each fork."""
         shares = self._read(pid, "smaps_rollup")
         if b"Pss_Anon" not in shares:
             return _resident(self._read(pid, "status"))
         return shares[b"Pss_Anon"] + shares[b"Pss_Shmem"] + shares[b"SwapPss"]
 
     def _written(self, pid: str) -> int:
-        return self._read(pid, "io").get(b"write_bytes", 0)  # with that of the children it has collected
+        return self._read(pid, "io").get(b"write_bytes", 0)  # includes reaped children
 
     def _read(self, pid: str, name: str) -> dict[bytes, int]:
-        with suppress(OSError), _opened(f"{pid}/{name}", self._proc) as file:  # it may have ended
+        with suppress(OSError), _opened(f"{pid}/{name}", self._proc) as file:  # the process may have exited
             return {key: int(value) for key, value in _FIELD.findall(os.read(file, 1 << 16))}
         return {}
 

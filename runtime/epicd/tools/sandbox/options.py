@@ -1,4 +1,4 @@
-"""A job, spelled as bubblewrap's options."""
+"""Translates a sandbox specification into bubblewrap options."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,14 +35,14 @@ class SandboxSpec:
     command: Sequence[str]
     view: SandboxView
     limits: SandboxConfig
-    writes: bool = True  # to its root
+    writes: bool = True  # whether the root is writable
     env: Mapping[str, str] = field(default_factory=dict)
-    files: Mapping[str, str] = field(default_factory=dict)  # made for it, read-only, by path
-    longest_line: int = 1 << 16  # that can be read from it as one
+    files: Mapping[str, str] = field(default_factory=dict)  # read-only files to create, by path
+    longest_line: int = 1 << 16  # buffer limit for reading the output
 
 
 def options(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
-    """`hold` gives the number of a descriptor from which bubblewrap can read those bytes."""
+    """`hold` returns a descriptor number from which bubblewrap can read the given bytes."""
     yield from (*ISOLATION, "--uid", _USER, "--gid", _USER, "--die-with-parent", "--seccomp", hold(seccomp.program()))
     yield from () if job.limits.network else ("--unshare-net",)
     for name, value in {"PATH": search_path(), **_ENVIRONMENT, **job.env}.items():
@@ -62,9 +62,9 @@ def options(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
 def _mounts(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
     root, shown, masked = job.view.root, job.view.shown, job.view.masked
     bind = "--bind" if job.writes else "--ro-bind"
-    # The folders that lead to a root under /tmp would otherwise take writes, and lose them.
+    # The ancestors of a root under /tmp would otherwise accept writes, and lose them.
     how = {Path(*path.parts[:3]): "--tmpfs" for path in (root, *shown) if path.parts[1:2] == ("tmp",)}
-    # A mount cannot be renamed, so nothing that is protected can be moved aside with its folder, and replaced.
+    # A mount point cannot be renamed, so a protected path cannot be replaced by moving its folder aside.
     for path in (*shown, *masked):
         if path.parts[: len(root.parts)] == root.parts:
             leading = [one for one in path.parents if root in one.parents]

@@ -1,4 +1,4 @@
-"""The seccomp filter: it closes what namespaces leave open, and what the limits could not count."""
+"""Builds the seccomp filter, which blocks what namespaces leave open and what the limits cannot count."""
 
 import errno
 import os
@@ -12,7 +12,7 @@ from epicd.domain.errors import UnavailableError
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}  # the column below, and AUDIT_ARCH
 _Numbers = tuple[int, int | None]
 
-# ENOSYS and EOPNOTSUPP send a program to its older way, which the limits do count.
+# ENOSYS and EOPNOTSUPP make a program fall back to an older call, which the limits do count.
 _REFUSED: dict[str, tuple[_Numbers, int]] = {
     "add_key": ((248, 217), errno.ENOSYS),  # the daemon's keyrings are inherited
     "request_key": ((249, 218), errno.ENOSYS),
@@ -30,9 +30,9 @@ _REFUSED: dict[str, tuple[_Numbers, int]] = {
     "shmget": ((29, 194), errno.ENOSYS),
     "msgget": ((68, 186), errno.ENOSYS),
     "semget": ((64, 190), errno.ENOSYS),
-    "fallocate": ((285, 47), errno.EOPNOTSUPP),  # disk that is taken without being written
+    "fallocate": ((285, 47), errno.EOPNOTSUPP),  # uses disk space without writing
 }
-# A set-user-ID file in the workspace would give the daemon's identity to whoever ran it. Each with its mode's place.
+# A setuid file in the workspace would run as the daemon's user. Each call has the index of its mode argument.
 _GIVE_A_MODE: dict[str, tuple[_Numbers, int]] = {
     "chmod": ((90, None), 1),
     "fchmod": ((91, 52), 1),
@@ -77,5 +77,5 @@ def program() -> bytes:
 
 
 def _step(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
-    """`yes` and `no` are how many steps a test skips."""
+    """`yes` and `no` are the numbers of instructions that a conditional jump skips."""
     return struct.pack("HBBI", code, yes, no, value)

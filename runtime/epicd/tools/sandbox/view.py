@@ -1,4 +1,4 @@
-"""What a sandbox sees of the host's files. Each is at its own path, and all else is absent. It blocks, briefly."""
+"""Chooses the host files that a sandbox sees. Each keeps its path, and all others are absent. Briefly blocking."""
 
 import os
 import sys
@@ -21,22 +21,22 @@ _OWN = tuple(map(Path, ("/proc", "/dev", "/sys")))
 @dataclass(frozen=True)
 class SandboxView:
     root: Path
-    shown: tuple[Path, ...]  # to be read, and no more
-    masked: tuple[Path, ...]  # the daemon's own, where they lie in the root or in what is shown
+    shown: tuple[Path, ...]  # read-only
+    masked: tuple[Path, ...]  # the daemon's own paths inside `root` or `shown`
 
     def sees(self, path: Path) -> bool:
         return _within(path, (self.root, *self.shown, *links()))
 
 
 def view_of(places: PathGuard, root: Path, settings: SandboxConfig, needed: Sequence[Path] = ()) -> SandboxView:
-    """`needed` is what a server's own command names."""
+    """`needed` lists the paths that a server's own command names."""
     folder = places.current().config.root
     for path in (folder, places.state, places.socket.absolute()):
         _check_links(path, root)
     asked = [_readable(places, folder / name, root) for name in settings.read_only]
     extra = [*asked, *(_readable(places, path, root) for path in needed)]
     standard = [*_system(), *(_of_etc(_FOR_NETWORK) if settings.network else ())]
-    # Such as the lib64 of a virtual environment in the root. It leads to what is shown anyway.
+    # Skip symlinks in the root, such as a virtual environment's lib64. Their targets are visible anyway.
     standard = [path for path in standard if not (_within(path, [root]) and path.resolve() != path)]
     inside = places.protected_paths(root)
     for path in inside:
@@ -53,7 +53,7 @@ def view_of(places: PathGuard, root: Path, settings: SandboxConfig, needed: Sequ
 
 
 def is_secret(own: Path) -> bool:
-    """The daemon's code and the programs that it runs are guarded against being changed. They hold no secret."""
+    """The daemon's code and the programs that it runs are write-protected, but hold no secret."""
     return not _within(own, _python()) and (own.is_dir() or (own.exists() and not os.access(own, os.X_OK)))
 
 
@@ -70,7 +70,7 @@ def python_parts(prefix: Path) -> list[Path]:
 
 @cache
 def links() -> dict[Path, Path]:
-    """Such as /bin, where it has been merged into /usr."""
+    """Symlinks such as /bin, on a system with a merged /usr."""
     return {path: path.readlink() for path in map(Path, _BESIDE_USR) if path.is_symlink()}
 
 
@@ -103,7 +103,7 @@ def _readable(places: PathGuard, path: Path, root: Path) -> Path:
 
 
 def _check_links(path: Path, root: Path) -> None:
-    """No mount can hold a link in place, so a command could turn it to a file of its own choosing."""
+    """A mount cannot pin a symlink, so a command could redirect it to any file."""
     for part in (path, *path.parents):
         if os.path.islink(part) and part.parent.resolve().is_relative_to(root):  # noqa: PTH114
             raise ForbiddenError(f"{part} is a link inside the root, which a command could change; use the real path")

@@ -1,4 +1,4 @@
-"""A Chromium with no network and none of the host's data, driven by the DevTools protocol over a pipe."""
+"""Runs Chromium with no network or host data, and drives it by the DevTools protocol over a pipe."""
 
 import asyncio
 import json
@@ -38,7 +38,7 @@ _PIPES = ("/bin/sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh")
 
 
 class DevToolsError(UnavailableError):
-    """Chromium turned one command down."""
+    """Chromium rejected a command."""
 
 
 def command(use: ToolContext) -> list[str]:
@@ -46,13 +46,13 @@ def command(use: ToolContext) -> list[str]:
     visible = [*_SYSTEM.split(), str(program.parent)]
     binds = [word for path in visible for word in ("--ro-bind-try", path, path)]
     hidden = _covers(use, visible)
-    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # without which it does not start
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # Chromium refuses to start as root without it
     walls = [*_WALLS.split(), *binds, *hidden, "--remount-ro", "/dev", "--remount-ro", "/"]
     return [bwrap, *walls, *_PIPES, str(program), *_FLAGS.split(), *as_root, "about:blank"]
 
 
 def _covers(use: ToolContext, visible: list[str]) -> list[str]:
-    """Over what is the daemon's own, where it lies in a folder that Chromium needs, such as /usr/local."""
+    """Options that hide the daemon's files inside folders that Chromium needs, such as /usr/local."""
     words = []
     for path in use.host.places.protected_paths(Path("/")):
         if any(map(path.is_relative_to, visible)) and is_secret(path):
@@ -129,7 +129,7 @@ async def start(use: ToolContext, on_event: Callable[[str, Json], None]) -> Asyn
         yield browser
     finally:
         with suppress(ProcessLookupError):
-            process.kill()  # its namespace ends with it, and so do all its processes and its profile
+            process.kill()  # this ends its namespace, with all of its processes and its profile
         for reader in readers:
             reader.cancel()
         process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes

@@ -1,4 +1,4 @@
-"""Where one call may go, and the requests that it makes there."""
+"""Sends the HTTP requests of one tool call, within the endpoint allowlist."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -38,7 +38,7 @@ def check_url(use: ToolContext, url: str) -> None:
 
 
 def display_url(url: str) -> str:
-    """The URL for a message: without its query, which may hold a token."""
+    """Drop the query, which may hold a token."""
     return shorten(url.partition("?")[0].partition("#")[0], 200)
 
 
@@ -47,7 +47,7 @@ def settings(use: ToolContext) -> WebConfig:
 
 
 def status_error(request: HttpRequest, reply: HttpReply, detail: str = "") -> TransferError:
-    """A server that breaks down in the middle of a write may have done some of it."""
+    """A server that fails during a write may have applied part of it."""
     return TransferError(
         f"{display_url(reply.url)} answered {reply.status} {reply.reason}".strip() + (f": {detail}" if detail else ""),
         in_doubt=request.writes and reply.status >= 500 and reply.status not in _NOT_ACTED_ON,
@@ -67,7 +67,7 @@ class WebClient:
         return self.deadline - asyncio.get_running_loop().time()
 
     async def send(self, request: HttpRequest, *, signed: bool = True) -> HttpReply:
-        """Every request of every web tool passes here. If `signed`, it gets the headers configured for its URL."""
+        """Every web tool's request passes here. `signed` adds the headers configured for the URL."""
         check_url(self.use, request.url)
         headers = {name.lower(): text for name, text in request.headers.items()}
         for url, configured in settings(self.use).headers.items():
@@ -76,7 +76,7 @@ class WebClient:
         return await self._send(replace(request, headers=headers), self.deadline)
 
     async def follow(self, request: HttpRequest) -> HttpReply:
-        """A write is not redirected: it was approved for one URL, and may have had its effect there."""
+        """Follow redirects, except for a write: it was approved for one URL, and may have taken effect there."""
         for _ in range(MAX_REDIRECTS + 1):
             reply = await self.send(request)
             if not reply.redirect or request.writes:
@@ -101,7 +101,7 @@ async def open_client(connect: Connect, use: ToolContext) -> AsyncIterator[WebCl
 
 
 def _allowlist(use: ToolContext) -> tuple[str, ...]:
-    """Not `config.endpoints`: a request to an MCP server or a provider would go around the gate."""
+    """Not `config.endpoints`: a request to an MCP server or a provider would bypass the gate."""
     return (*use.host.current().config.runtime.endpoints, *settings(use).endpoints)
 
 

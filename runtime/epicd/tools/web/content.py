@@ -1,4 +1,4 @@
-"""The body of a reply, as text."""
+"""Decodes the body of an HTTP reply as text."""
 
 import re
 from base64 import b64encode
@@ -15,7 +15,7 @@ def is_html(reply: HttpReply) -> bool:
 
 
 def is_text(reply: HttpReply) -> bool:
-    """Servers label a list of addresses, or a Markdown file, as bytes when they do not know its suffix."""
+    """Also sniff the body: servers send text files with an unknown suffix as octet-stream."""
     if reply.media_type in ("", "application/octet-stream"):
         return b"\0" not in reply.body and "\ufffd" not in text_of(reply)
     return not reply.body or bool(_TEXT.fullmatch(reply.media_type[:200]))

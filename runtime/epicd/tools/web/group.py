@@ -1,4 +1,4 @@
-"""`web_fetch`, `http_request` and `browser_navigate`."""
+"""The `web` group: `web_fetch`, `http_request` and `browser_navigate`."""
 
 import asyncio
 import json
@@ -123,12 +123,12 @@ async def _request(reach: WebClient, exchange: _Exchange) -> Json:
     result = {"status": reply.status, "url": reply.url, "headers": headers}
     try:
         return result | await _body(reach.use, reply)
-    except EpicdError as error:  # the request has had its effect all the same
+    except EpicdError as error:  # the request has already had its effect
         return result | {"body_error": str(error)}
 
 
 async def _body(use: ToolContext, reply: HttpReply) -> Json:
-    with suppress(InvalidError):  # text in an unknown charset is kept as it came
+    with suppress(InvalidError):  # text in an unknown charset is saved as a file
         if content.is_text(reply):
             text = content.text_of(reply)
             return {"body": await asyncio.to_thread(parse_or_text, text) if reply.media_type.endswith("json") else text}

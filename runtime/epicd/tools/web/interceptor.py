@@ -1,4 +1,4 @@
-"""The browser's only way out: it asks for each resource, and the daemon fetches those that are allowed."""
+"""Intercepts the browser's requests and fetches the allowed ones. The browser has no other network access."""
 
 import asyncio
 from base64 import b64decode, b64encode
@@ -25,8 +25,8 @@ class RequestInterceptor:
         self._tasks: set[asyncio.Task[None]] = set()
         self._requests = self._bytes = 0
         self._last = 0.0
-        self.frame = ""  # the page's own
-        self.document: HttpReply | EpicdError | None = None  # what came of that frame's latest request
+        self.frame = ""  # id of the main frame
+        self.document: HttpReply | EpicdError | None = None  # outcome of the main frame's latest request
         self.blocked: list[str] = []
         self.wrote = False
 
@@ -53,7 +53,7 @@ class RequestInterceptor:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _serve(self, browser: Chromium, paused: Json) -> None:
-        """A redirect goes back to the browser, which then asks for its target like any other resource."""
+        """A redirect is returned to the browser, which then requests its target like any other resource."""
         answer: HttpReply | EpicdError
         try:
             answer = await self._fetch(_request(paused["request"]))
@@ -87,7 +87,7 @@ class RequestInterceptor:
 
 async def _answer(browser: Chromium, request: str, answer: HttpReply | EpicdError) -> None:
     if isinstance(answer, HttpReply):
-        with suppress(UnavailableError):  # Chromium does not take the reply's headers, or no longer wants it
+        with suppress(UnavailableError):  # Chromium rejected the headers, or dropped the request
             await browser.ask("Fetch.fulfillRequest", requestId=request, **_fulfilment(answer))
             return
     with suppress(UnavailableError):

@@ -1,4 +1,4 @@
-"""HTML as Markdown. It runs apart from the daemon."""
+"""Converts HTML to Markdown. Runs in a subprocess."""
 
 import re
 from base64 import b64decode
@@ -12,7 +12,7 @@ _UNREAD = ["head", "title", "script", "style", "template", "svg", "iframe", "obj
 
 
 def convert(html: str, charset: str | None, url: str) -> str:
-    """`html` is in base64, since the page itself may name its encoding."""
+    """`html` is base64-encoded bytes, since the page itself may declare its encoding."""
     soup = BeautifulSoup(b64decode(html), "lxml", from_encoding=charset)
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
     base = _whole(url, str(soup.base.get("href", ""))) if soup.base else url
@@ -31,7 +31,7 @@ def convert(html: str, charset: str | None, url: str) -> str:
 
 
 def _whole(base: str, link: str) -> str:
-    """Empty for what leads nowhere, such as a script or an inline picture."""
+    """Return an absolute URL, or "" for a link such as a script or an inline image."""
     with suppress(ValueError):
         if (url := urljoin(base, link.strip())).startswith(("http:", "https:", "mailto:")):
             return url

@@ -1,4 +1,4 @@
-"""One visit to one page, in a browser of its own."""
+"""Loads one page in a fresh browser, and returns its content."""
 
 import asyncio
 import json
@@ -47,7 +47,7 @@ async def visit(reach: WebClient, url: str, *, wait_for: str | None, screenshot:
 
 @asynccontextmanager
 async def _while_wanted(reach: WebClient) -> AsyncIterator[None]:
-    """Until the deadline, or the run's cancellation: a page's scripts would go on writing for a run that is over."""
+    """Stop at the deadline or on cancellation, or a page's scripts could keep writing after the run ends."""
     limit, cancelled = asyncio.timeout_at(reach.deadline), False
 
     def stop() -> None:
@@ -100,13 +100,13 @@ class _Tab:
 
     async def open(self, browser: chromium.Chromium) -> None:
         self._browser = browser
-        # Asked of the browser and not of the tab, so that it holds for every frame and worker.
+        # Enable on the browser instead of the tab, to cover every frame and worker.
         await browser.ask("Fetch.enable", patterns=[{"urlPattern": "http://*"}, {"urlPattern": "https://*"}])
         await browser.ask("Browser.setDownloadBehavior", behavior="deny")
         target = self._traffic.frame = (await browser.ask("Target.createTarget", url="about:blank"))["targetId"]
         self._session = (await browser.ask("Target.attachToTarget", targetId=target, flatten=True))["sessionId"]
         await asyncio.gather(*(self._ask(f"{domain}.enable") for domain in ("Page", "Inspector", "Network")))
-        # With no network interface it would tell pages that it is offline.
+        # With no network interface, Chromium would tell pages that it is offline.
         online = {"offline": False, "latency": 1, "downloadThroughput": -1, "uploadThroughput": -1}
         with suppress(chromium.DevToolsError):
             await self._ask("Network.overrideNetworkState", **online)
@@ -137,7 +137,7 @@ class _Tab:
         return self._status()
 
     async def evaluate(self, script: str, *, again: bool = True) -> Any:
-        """In a world of its own, where the page's scripts have redefined nothing. None if the page was just leaving."""
+        """Run in an isolated world, safe from the page's scripts. Without `retry`, return None mid-navigation."""
         while True:
             try:
                 world = await self._ask("Page.createIsolatedWorld", frameId=self._traffic.frame, worldName="epicd")
