@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/epicd.schema.json
-# Settings of the daemon itself. Like every file here, it is reloaded when you save it.
+# Daemon settings. Like every file here, this one is reloaded when you save it.
 kind: Runtime
 orchestrator:
   provider: llama.cpp
@@ -10,7 +10,7 @@ orchestrator:
 # The daemon opens no TCP port unless you ask for one.
 # metrics: {listen: "127.0.0.1:9464"}
 
-# Without roles, only root and the daemon's own user may connect. With them, only those named here.
+# Without roles, only root and the daemon's own user may connect. With roles, only those named here may.
 # roles:
 #   admin: {users: [root]}
 #   operator: {groups: [secops]}
@@ -20,9 +20,9 @@ orchestrator:
 #   syslog: tcp://127.0.0.1:514
 #   max_age: 400d
 
-# Tell people when a call waits for them, a run fails or an outcome is unknown.
+# Notify people when a call needs approval, a run fails or an outcome is unknown.
 # notifications:
 #   - {name: secops, webhook: "${SLACK_WEBHOOK_URL}"}
 
-# Runs are kept for ever unless you say otherwise. The audit log has its own limits, above.
+# Runs are kept forever by default. The audit log has its own limits, above.
 # retention: {results: 30d, runs: 400d}

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../schemas/epicd.schema.json
 # A playbook: fixed steps, with no model. Each call still passes the gate.
-# It fires by itself (see `epicctl triggers`), or now with `epicctl run ssh-guard`.
+# It runs on a schedule (see `epicctl triggers`), or on demand with `epicctl run ssh-guard`.
 kind: Agent
 name: ssh-guard
 description: Proposes a block for each address with 20 or more failed logins.

@@ -1,7 +1,6 @@
 """`python -m bench.calls --evals DIR`: how often POST /v1/plan is right through the real daemon, for each model.
 
-A model's answers are kept in the cache folder, so a run that was stopped goes on where it was. A change to the
-planner's or the models' code sets them aside.
+Model answers are cached, so an interrupted benchmark resumes. A change to the planner or model code invalidates them.
 """
 
 import argparse
@@ -39,7 +38,7 @@ TARGETS = {"copy": 70, "convert": 25, "compose": 20, "none": 90, "vendor": 40} |
 @dataclass(frozen=True)
 class Mark:
     right: bool
-    wrong_change: bool | None  # none where it is not known which tools change something
+    wrong_change: bool | None  # None if the set does not say which tools write
     seconds: float
     confidence: float | None
 
@@ -50,7 +49,7 @@ def model_name(size: str) -> str:
 
 @contextmanager
 def daemon_with(model: str) -> Iterator[tuple[Daemon, OpenAI]]:
-    """`none` has no model. `scripted` is one on loopback that writes the right calls, if it is offered their tools."""
+    """`none` means no model. `scripted` is a loopback mock that writes the right calls if offered their tools."""
     with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon, OpenAI() as vendor:
         settings = {"model": "absent.gguf" if model == "none" else model_name(model)}
         scripted = {"provider": "vllm", "model": "scripted", "base_url": vendor.url}
@@ -96,7 +95,7 @@ def measure(model: str, sets: dict[str, list[Case]], evals: Path) -> dict[str, l
 
 
 def peak_megabytes(pid: int) -> float:
-    """Of a process and its children, each at its own peak."""
+    """Sum of the peak memory of a process and of each descendant."""
     files = Path(f"/proc/{pid}/task").glob("*/children")
     children = [int(child) for file in files for child in file.read_text().split()]
     own = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())

@@ -1,4 +1,4 @@
-"""The tool-calling cases, each in the part that is tuned on or the part that is reported on."""
+"""The tool-calling cases, split into a tuning part and a report part."""
 
 import hashlib
 import importlib
@@ -15,7 +15,7 @@ from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
 BFCL = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
-HELD_OUT = ("filesystem", "grafana", "mongodb")  # docs/design/planner.md says how far these are still unseen
+HELD_OUT = ("filesystem", "grafana", "mongodb")  # docs/design/planner.md says which were later tuned on
 
 Calls = Sequence[tuple[str, Json]]
 Rule = Callable[[Json, Calls, list[str] | None], bool]
@@ -49,7 +49,7 @@ def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case
     for name in (*BFCL, "several"):
         for row in rows(evals / ("several-bfcl.jsonl" if name == "several" else f"calls-{name}.jsonl")):
             case = Case(name, row, row["tools"])
-            # Cases of one tool stay together, so that a figure says how the planner does on tools that it has not met.
+            # Keep one tool's cases in one part, so that the report measures unseen tools.
             tool = case.expected[0]["tool"] if case.expected else case.tools[0]["name"]
             if (_hash(f"report:{tool}")[0] < 96) == (part == "report"):
                 sets[name].append(case)
@@ -58,7 +58,7 @@ def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case
 
 
 def right_calls(case: Case) -> Calls:
-    """One of the case's right answers, with every option left out that may be."""
+    """One of the case's right answers, omitting every argument that may be omitted."""
 
     def value(accepted: Any) -> Any:
         if isinstance(accepted, dict):
@@ -70,7 +70,7 @@ def right_calls(case: Case) -> Calls:
 
 
 def scorer(evals: Path) -> Rule:
-    """The rule that comes with the cases."""
+    """Load the scoring function that ships with the cases."""
     sys.path.append(str(evals))
     sys.dont_write_bytecode = True
     rule: Rule = importlib.import_module("score_more").case_is_right

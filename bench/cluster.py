@@ -1,4 +1,4 @@
-"""How a cluster's throughput grows with its nodes, and what it is with no slow tool: `python -m bench.cluster`."""
+"""Cluster throughput by number of nodes, with a slow tool and a fast one: `python -m bench.cluster`."""
 
 import statistics
 import tempfile
@@ -18,7 +18,7 @@ TARGET = 2.5
 
 
 def throughput(cluster, nodes, tool, runs):
-    """Runs a second, from the first one's arrival to the last one's end, by the audit log."""
+    """Runs per second, from the first start to the last end in the audit log."""
     ((start,),) = cluster.sql("SELECT MAX(seq) FROM audit")
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda node: node.call(tool, wait=0), islice(cycle(nodes), runs)))
@@ -37,7 +37,7 @@ def throughput(cluster, nodes, tool, runs):
 
 
 def lock_time(cluster, nodes):
-    """The seconds for which one run has the writers' lock, by looking at it a hundred times a second."""
+    """Seconds that one run holds the write lock, sampled 100 times a second."""
     looks = []
     with ThreadPoolExecutor(1) as pool, psycopg.connect(cluster.database, autocommit=True) as connection:
         rate = pool.submit(throughput, cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes))
@@ -62,7 +62,7 @@ def main():
         )
         for name in "abc":
             nodes += cluster.start(name)
-            throughput(cluster, nodes, "fast.read", 4 * SLOTS)  # so that each node has loaded what it needs
+            throughput(cluster, nodes, "fast.read", 4 * SLOTS)  # warm up each node
             rates.append(throughput(cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes)))
             fast = throughput(cluster, nodes, "fast.read", FAST_RUNS)
             print(f"  {len(nodes)} nodes: {rates[-1]:5.1f} ({rates[-1] / rates[0]:.2f}x), and {fast:5.1f}", flush=True)

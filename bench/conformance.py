@@ -20,7 +20,7 @@ from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.web import free_port
 
 VERSIONS = ("2025-11-25", "2026-07-28")
-# Each of the others needs resources, prompts or the like, or a test tool of the suite's own naming.
+# The other scenarios need features such as resources and prompts, or the suite's own test tools.
 APPLY = (
     "server-initialize",
     "server-session-lifecycle",
@@ -35,7 +35,7 @@ APPLY = (
 
 
 def with_token(listen: str, token: str) -> ThreadingHTTPServer:
-    """The suite cannot send a token. This adds one, and passes on every other header as it came."""
+    """The suite cannot send a token. This proxy adds one, and forwards other headers unchanged."""
 
     class Forward(BaseHTTPRequestHandler):
         def forward(self) -> None:

@@ -1,6 +1,6 @@
 """The dashboards on a large store: `python -m bench.console [--records N]`.
 
-The rows are synthetic, and spread evenly over 29 days. They are not a valid chain, which no dashboard looks at.
+The rows are synthetic, and spread evenly over 29 days. They are not a valid chain, but no dashboard checks that.
 """
 
 import argparse
@@ -23,7 +23,7 @@ AGENTS, TOOLS = 5, 20
 
 
 def fill(path, count):
-    """One row of usage for each run."""
+    """Insert the synthetic rows, with one usage row per run."""
     first, step = datetime.now(UTC) - timedelta(days=29), timedelta(days=29) / (count + 1)
 
     def record(seq):

@@ -33,7 +33,7 @@ from epicd.store.sqlite import SqliteStore
 
 
 def seconds(work, times=1):
-    """The median."""
+    """Median time of `work`."""
     taken = []
     for _ in range(times):
         started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Knowledge search through a real daemon: each signal and fusion, then 100,000 chunks. See docs/how-to/knowledge.md."""
+"""Knowledge search by each signal and fusion, then over 100,000 chunks. See docs/design/knowledge-search.md."""
 
 import argparse
 import json
@@ -76,7 +76,7 @@ def recall(group: list[Json], found: dict[str, list[Json]], depth: int) -> float
 
 
 def report_large(d: Daemon, records: list[Json], count: int, asked: list[Json]) -> None:
-    """Copies of a record are embedded once, which saves half an hour. A search compares each all the same."""
+    """Copies of a record are embedded once, which saves half an hour. A search still compares every copy."""
     before = memory(d, "VmRSS")
     put(d, dict(copies(records, count)), "large")
     started, busy = time.monotonic(), []
@@ -105,7 +105,7 @@ def report_large(d: Daemon, records: list[Json], count: int, asked: list[Json]) 
 
 
 def copies(records: list[Json], count: int) -> list[tuple[str, str]]:
-    """The catalog over and over, with new numbers, so that the vocabulary grows as a real one would."""
+    """Repeat the catalog with new ids, so that the vocabulary grows as a real one would."""
     draw = random.Random(1)
     texts = [json.dumps(record, ensure_ascii=False) for record in records]
 

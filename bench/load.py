@@ -1,4 +1,4 @@
-"""The daemon under load, each at its size and at a tenth of it: `python -m bench.load [PART...]`."""
+"""The daemon under load, at full size and at one tenth: `python -m bench.load [PART...]`."""
 
 import argparse
 import asyncio
@@ -20,7 +20,7 @@ from tests.support.documents import agent, policy
 
 SERVER = [sys.executable, str(ROOT / "tests/support/sdk_server.py")]
 DOCUMENTS = [{"kind": "Server", "name": "s", "command": SERVER}, policy(tiers={"auto": ["read"]}), agent()]
-TURNS = 5  # the two sides take turns, so that other work on the machine falls on both
+TURNS = 5  # the two sides alternate, so that background load affects both
 
 
 @contextmanager
@@ -62,7 +62,7 @@ async def bare(session, calls, clients):
 
 
 async def compared(daemon, calls, clients):
-    """For the bare client and then the daemon: the median seconds of a call, and calls a second."""
+    """Median seconds per call and calls per second, for the bare client and then the daemon."""
     async with Client(StdioServerParameters(command=SERVER[0], args=SERVER[1:])) as session:
         sides = (lambda n: bare(session, n, clients), lambda n: asyncio.to_thread(governed, daemon, n, clients))
         taken, spent = ([], []), [0.0, 0.0]

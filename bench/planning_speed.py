@@ -1,6 +1,6 @@
-"""`python -m bench.planning_speed --evals DIR`: a call that the model writes, against the stock way.
+"""`python -m bench.planning_speed --evals DIR`: time of a model-written call, compared with stock tool calling.
 
-Both get the same model, request and 8 tools, which are the head of the shortlist, and they take turns.
+The two alternate, with the same model, request and top 8 shortlisted tools.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from epicd.models.embeddings import MiniLM
 from epicd.models.pull import pull
 from epicd.planner.shortlist import Shortlist
 
-_QUICK_SECONDS = 0.5  # A plan that is quicker than this took no model.
+_QUICK_SECONDS = 0.5  # A faster plan did not use the model.
 
 
 def main() -> None:

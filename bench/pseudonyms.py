@@ -1,4 +1,4 @@
-"""What `pseudonymized` lets out of generated log lines: planted names, and ordinary words.
+"""How many planted names and ordinary words in generated log lines survive `pseudonymized`.
 
 python -m bench.pseudonyms [--formats development|held-out|all] [--failures]
 """
@@ -117,7 +117,7 @@ WORD_HOSTS = "atlas mercury bastion citadel orion gandalf".split()
 
 
 def planted(rng):
-    """Each value, with the parts of it that must not leave."""
+    """Each value, with the parts that must be hidden."""
 
     def user():
         first, last = rng.choice(FIRST).lower(), rng.choice(LAST).lower().replace("'", "")
@@ -152,7 +152,7 @@ def planted(rng):
 
 
 def lines(templates, rng):
-    """Each line, what must not leave of it, and its ordinary words."""
+    """Each line, the parts that must be hidden, and its ordinary words."""
     for _ in range(LINES):
         template, values = Template(rng.choice(templates)), planted(rng)
         time = f"{rng.randint(0, 23):02}:{rng.randint(0, 59):02}:{rng.randint(0, 59):02}"
@@ -174,7 +174,7 @@ def lines(templates, rng):
 
 
 def sent(line):
-    """Each line goes alone, so that no other line can give its names away."""
+    """Pseudonymize one line alone, so that names found in other lines cannot help."""
     value, pseudonyms = json.loads(line) if line.startswith("{") else line, Pseudonymizer(())
     pseudonyms.learn(value)
     hidden = pseudonyms.hide(value)

@@ -1,4 +1,4 @@
-"""Redaction in both directions, in the output of this machine's own programs, and its time at two sizes.
+"""Redaction's misses and false positives on the output of local programs, and its time at two sizes.
 
 python -m bench.redaction [--show]
 """
@@ -24,7 +24,7 @@ from epicd.policy.redaction import Redactor
 ROOT = Path(__file__).parent.parent
 PYTHON = sys.executable
 VALUE = re.compile(r"\w+")
-# Each has a made-up secret in place of $S, and prints it in its own way.
+# Each command prints the fake secret $S in a different format.
 PLANTING = [
     "env DB_PASSWORD=$S env",
     "env SECRET_KEY_BASE=$S env",
@@ -45,7 +45,7 @@ PLANTING = [
     "$PYTHON -c \"import yaml; print(yaml.dump(dict(kind='Secret', data=dict(a='$S'))))\"",
     "$PYTHON -c \"import subprocess as s; s.run(['false', '--secret', '$S'], check=True)\" 2>&1",
 ]
-# Each prints a key of its own making.
+# Each command generates and prints a key.
 MAKING = [
     "openssl genpkey -algorithm ed25519",
     "openssl ecparam -genkey -name prime256v1 -noout",
@@ -73,7 +73,7 @@ SHAPES = {
 
 
 def output(command):
-    """With an environment of its own, so that no real secret is in it."""
+    """Run the command in a clean environment, so that it cannot print a real secret."""
     with tempfile.TemporaryDirectory() as home:
         env = {"PATH": os.environ["PATH"], "HOME": home, "LANG": "C.UTF-8", "PYTHON": PYTHON}
         done = subprocess.run([shutil.which("sh"), "-c", command], cwd=home, env=env, capture_output=True, timeout=60)

@@ -1,4 +1,4 @@
-"""How often the section that a question asks for comes first, through a real daemon. See docs/how-to/knowledge.md."""
+"""How often the requested section ranks first, through a real daemon. See docs/design/knowledge-search.md."""
 
 import argparse
 import hashlib
@@ -35,7 +35,7 @@ class Page:
     source: str
     title: str
     front_matter: str
-    headings: dict[str, list[str]]  # by kind, of the sections that have text
+    headings: dict[str, list[str]]  # headings of non-empty sections, by kind
 
 
 def main() -> None:
@@ -92,7 +92,7 @@ def pages(folder: Path) -> Iterator[Page]:
 
 
 def sections_of(text: str) -> Iterator[tuple[str, str]]:
-    """Each heading with its text, that of its subsections included."""
+    """Each heading with its text, including subsections."""
     found = [one for one in _HEADING.finditer(text) if one[1]]
     for at, heading in enumerate(found):
         end = next((one.start() for one in found[at + 1 :] if len(one[1]) <= len(heading[1])), len(text))

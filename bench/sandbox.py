@@ -1,4 +1,4 @@
-"""What the sandbox adds to a command: `python -m bench.sandbox`. See docs/design/sandbox.md."""
+"""The sandbox's overhead per command: `python -m bench.sandbox`. See docs/design/sandbox.md."""
 
 import argparse
 import asyncio
@@ -24,7 +24,7 @@ TARGET_MS = 30
 
 
 async def compare(folder, rounds):
-    """In turns, so that noise falls on all alike. Each is timed to the end of its last process."""
+    """Alternate the variants, so that noise affects all equally. Each is timed until its last process exits."""
     config = loaded("kind: Server\nname: w\nbuiltin: shell", root=folder / "config")
     places = PathGuard(lambda: SimpleNamespace(config=config), folder / "state", folder / "socket")
     run, call = SimpleNamespace(id="", workspace="default"), SimpleNamespace(tier=None, preview=None)

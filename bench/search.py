@@ -1,4 +1,4 @@
-"""Tool search through a real daemon, beside BM25 alone and dense alone; then excerpts. See docs/design/search.md."""
+"""Tool search through a real daemon, against BM25 and dense baselines; then excerpts. See docs/design/search.md."""
 
 import argparse
 import hashlib
@@ -77,7 +77,7 @@ def security_sets() -> dict[str, Catalog]:
 
 
 def without_vectors(cache: Path) -> Path:
-    """A cache that shares the user's models and nothing else, so that the first indexing is really the first."""
+    """A cache with the user's models but no vectors, so that indexing starts cold."""
     cache.mkdir()
     for name in ("hub", "converted"):
         (cache_dir() / name).mkdir(parents=True, exist_ok=True)
@@ -103,7 +103,7 @@ def report_routes(daemon: Daemon, sets: dict[str, Catalog], model: Embedder) -> 
 
 
 def report_large(daemon: Daemon, tools: list[Json], parts: dict[str, list[Route]]) -> None:
-    """One catalog under many servers' names. A search costs what it would over different tools; indexing does not."""
+    """One catalog under many server names. Search time is realistic, but indexing time is not."""
     servers = [daemon.wire(f"copy{number}", tools) for number in range(-(-LARGE // len(tools)))]
     for file in daemon.config.glob("*.d/*.yaml"):
         file.unlink()
@@ -125,7 +125,7 @@ def report_excerpts(text: str) -> None:
     for kind, cases in (("identifier", named), ("paraphrase", described)):
         for budget in (1000, 400):
             found, times = [], []
-            model = MiniLM(cache_dir())  # a new one, which remembers no record
+            model = MiniLM(cache_dir())  # a new instance, with no cached vectors
             for query, cve in cases:
                 started = time.perf_counter()
                 shown = excerpt(text, query, budget, lambda text: len(tokenizer.encode(text)), model)

@@ -14,7 +14,7 @@ Outcome = tuple[str | None, Json, float]  # tool, arguments, seconds
 
 
 class Stock:
-    """In a process of its own, since a schema that llama.cpp cannot turn into a grammar can crash it."""
+    """Runs in a subprocess, because a schema that llama.cpp cannot turn into a grammar can crash it."""
 
     def __init__(self, path: str, threads: int) -> None:
         self._model = path, threads
@@ -48,7 +48,7 @@ def _plan(model: tuple[str, int], request: str, tools: list[Json]) -> Outcome:
         }
         for tool in tools
     ]
-    grammar = json.loads(json.dumps({"anyOf": calls}).replace(r"\\d", "[0-9]"))  # Its patterns have no \d.
+    grammar = json.loads(json.dumps({"anyOf": calls}).replace(r"\\d", "[0-9]"))  # llama.cpp lacks \d.
     system = f"Call one of these tools. Reply with JSON that has its name and its arguments.\n{json.dumps(tools)}"
     started = time.perf_counter()
     try:
@@ -60,5 +60,5 @@ def _plan(model: tuple[str, int], request: str, tools: list[Json]) -> Outcome:
         )
         call = json.loads(reply["choices"][0]["message"]["content"])
         return call["name"], call["arguments"], time.perf_counter() - started
-    except (ValueError, KeyError):  # It ran out of tokens or of context: a wrong call, not a declined one.
+    except (ValueError, KeyError):  # Out of tokens or context: count a wrong call, not a refusal.
         return "", {}, time.perf_counter() - started

@@ -1,4 +1,4 @@
-# Each rule is quiet at the first moment, and fires at the second.
+# Each rule is silent at its first eval_time and fires at its second.
 rule_files: [alerts.yaml]
 tests:
   - interval: 1m

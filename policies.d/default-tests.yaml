@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/epicd.schema.json
-# A policy that fails one of these is refused, so change a case when you change what it shows.
+# The daemon rejects a policy that fails one of these cases, so update them with the policy.
 # `epicctl policy test DIR` runs them.
 kind: PolicyTest
 name: default

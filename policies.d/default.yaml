@@ -1,13 +1,13 @@
 # yaml-language-server: $schema=../schemas/epicd.schema.json
-# It applies to every agent. To see how it decides a call:
+# This policy applies to every agent. To see how it decides a call:
 #   epicctl policy explain triage firewall.block_ip ip=203.0.113.45
 kind: Policy
 name: default
 
-# A word matches the words of a tool's name, and frees only a tool whose one action it is: `get` does not free
-# get_or_create_user. An entry with "." or "*" is a glob over SERVER.TOOL; a "*" frees a server's changes too,
-# so name each tool. builtin:TOOL is one of epicd's own tools, and never another server's tool of that name.
-# The strictest match wins, and a tool that nothing matches waits for a person, as do write_file,
+# A keyword matches a word in a tool's name. It allows a tool only if it is the tool's sole action: `get` does not
+# allow get_or_create_user. An entry with "." or "*" is a glob over SERVER.TOOL. A "*" also allows a server's writes,
+# so name each tool. builtin:TOOL matches only epicd's own tool, never another server's tool of that name.
+# The strictest match wins. A tool with no match needs approval; that includes write_file,
 # execute_command, git_commit, http_request and send_email.
 tiers:
   auto: [                                       # runs
@@ -36,8 +36,8 @@ rules:
        "::/96", "fc00::/7", "fe80::/10", "fec0::/10"].exists(network, in_cidr(args.ip, network))
     tier: deny
 
-  # Whoever can write to a log can choose what a model reads there. So a call that may change something
-  # waits for a person if any argument came from untrusted text, or was made up by the model.
+  # Anyone who can write to a log controls what a model reads there. So a call that may change something
+  # needs approval if any argument came from untrusted text or was invented by the model.
   - name: untrusted-arguments-need-approval
     when: >-
       risk != "low" && sources.exists(name,

@@ -1,4 +1,4 @@
-"""`python -m bench.tables`: how often rows are chosen and questions are answered rightly, through the real daemon.
+"""`python -m bench.tables`: accuracy of row selections and questions over results, through the real daemon.
 
 Each agent has one source's two tools, and the policy lets every call run.
 """
@@ -35,7 +35,7 @@ def is_the_answer(line: str, expected: Sequence[tuple[Any, ...]]) -> bool:
 
 
 def outcome(case: Case, targets: Sequence[Any], answer: str) -> str:
-    """`right`, `wrong`, or `asked` where it neither changed nor claimed anything."""
+    """`right`, `wrong`, `partial`, or `asked` if the run neither changed nor claimed anything."""
     if case.kind == "question":
         if is_the_answer(answer.partition("\n")[0], case.expected or []):
             return "right"
@@ -91,7 +91,7 @@ def main() -> None:
         daemon.write(model, policy(tiers={"auto": ["*"]}), *servers, *agents, *large).start(ready=False)
         eventually(lambda: daemon.get("/v1/status")["model"]["state"] != "loading", 3600)
         for place in range(len(cases)):
-            case, started = load(options.part, datetime.now(UTC))[place], time.perf_counter()  # Its times are from now.
+            case, started = load(options.part, datetime.now(UTC))[place], time.perf_counter()  # Refresh its times.
             targets, answer = serve(daemon, case)
             seconds.append(time.perf_counter() - started)
             marks[case.kind][mark := outcome(case, targets, answer)] += 1

@@ -1,4 +1,4 @@
-"""Model-labelled requests over tool results, in a part that is tuned on and a part that is reported on."""
+"""Model-labelled requests over tool results, split into a tuning part and a report part."""
 
 import json
 import sqlite3

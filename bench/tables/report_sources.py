@@ -1,4 +1,4 @@
-"""The seeded tool results that are reported on and never tuned on, each with the flat rows that it holds."""
+"""Seeded tool results for the report part, each with its ground-truth rows."""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Seeded imitations of tool results, each with the flat rows that it holds. The JSON formats are built here."""
+"""Seeded imitations of tool results, each with its ground-truth rows. The JSON formats are built here."""
 
 import json
 from collections.abc import Callable

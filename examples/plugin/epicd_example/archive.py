@@ -1,4 +1,4 @@
-"""An audit sink: each record as a line of a file."""
+"""An audit sink: appends each record to a file as one line."""
 
 import json
 import os
@@ -17,4 +17,4 @@ def write(events: list[epicd.Event], settings: Settings) -> None:
     with settings.path.open("a") as file:
         file.writelines(json.dumps(event.raw, separators=(",", ":")) + "\n" for event in events)
         file.flush()
-        os.fsync(file.fileno())  # once this returns, epicd does not send them again
+        os.fsync(file.fileno())  # once this returns, epicd does not resend the records

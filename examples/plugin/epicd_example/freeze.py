@@ -1,4 +1,4 @@
-"""A guard: while a change freeze is on, whatever may change something waits for a person."""
+"""A guard: during a change freeze, every call that may change something needs approval."""
 
 from pathlib import Path
 

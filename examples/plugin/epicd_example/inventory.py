@@ -18,7 +18,7 @@ _ONE_ADDRESS = {
 
 class Settings(BaseModel):
     assets: Path  # CSV, with a column "ip"
-    quarantine: Path  # an address a line, for the firewall to read
+    quarantine: Path  # one address per line, for the firewall to read
 
 
 def tools(settings: Settings) -> list[epicd.Tool]:

@@ -13,7 +13,7 @@ from epicd.knowledge.dense import QuantizedVectors
 from epicd.knowledge.words import embeddable_share
 from epicd.store.passages import StoredChunk
 
-# Chosen on the tuning questions of the benchmark (docs/how-to/knowledge.md).
+# Chosen on the tuning questions of the benchmark (docs/design/knowledge-search.md).
 WEIGHTS = {"dense": 0.5, "sparse": 0.3, "bm25": 0.2}
 _ALONE = 0.8  # of one signal: a chunk may be relevant with no word in common
 _EXACT = 0.6  # how far a chunk moves towards a score of 1 for naming the identifiers that were asked for
