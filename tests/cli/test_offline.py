@@ -139,6 +139,24 @@ def test_no_usage_line_doubles_its_brackets_or_dots():
     assert [name for name in names if set(name) & set("[].")] == []
 
 
+@pytest.mark.parametrize(
+    ("program", "arguments", "status", "said"),
+    [
+        ("epicd.cli", ["sample-server", "logs"], 0, ""),
+        ("epicd.cli", ["check"], 1, "/nonexistent/.config/epicd"),
+        ("epicd.daemon", ["--version"], 0, "epicd "),
+        ("epicd.models.pull", ["--help"], 0, "--cache"),
+    ],
+)
+def test_a_user_with_no_account_and_no_home_can_start_each_program(program, arguments, status, said):
+    no_account = f"import pwd, runpy; pwd.getpwuid = {{}}.__getitem__; runpy.run_module({program!r}, None, '__main__')"
+    done = subprocess.run(
+        [sys.executable, "-c", no_account, *arguments], env={}, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (status, "")
+    assert said in done.stdout
+
+
 def test_the_shell_can_complete_commands():
     words = {"_EPICCTL_COMPLETE": "complete_bash", "COMP_WORDS": "epicctl appr", "COMP_CWORD": "1"}
     assert epicctl(env=os.environ | words).stdout.split() == ["approvals", "approve"]

@@ -43,4 +43,12 @@ def _given(variable: str) -> Path | None:
 
 
 def _xdg(variable: str, fallback: str) -> Path:
-    return (_given(variable) or Path.home() / fallback) / "epicd"
+    return (_given(variable) or _home() / fallback) / "epicd"
+
+
+def _home() -> Path:
+    """A user with no account and no HOME gets a folder that does not exist, so only a default that is used fails."""
+    try:
+        return Path.home()
+    except RuntimeError:
+        return Path("/nonexistent")
