@@ -12,6 +12,7 @@ from epicd.audit import chain
 from epicd.audit.log import PAGE, AuditLog
 from epicd.config import plugins
 from epicd.config.documents.plugins import Sink
+from epicd.domain.backoff import backoff
 from epicd.domain.errors import EpicdError
 from epicd.domain.plugins import Event, event_from
 from epicd.store.database import Transaction
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 30
 _LAST_CHANCE_SECONDS = 2
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 60
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _Feed:
     task: asyncio.Task[None] | None = None
     asked_at: float = 0
     again_at: float = 0
-    pause: float = _FIRST_PAUSE_SECONDS
+    failures: int = 0
 
 
 def events_after(after: int, tx: Transaction) -> list[Event]:
@@ -86,11 +86,12 @@ class Sinks:
                 through, feed.asked_at = events[-1].raw["seq"], time.monotonic()
                 await self._calls.plugin(plugins.SINKS, sink.plugin, sink.settings, events)
                 await store.transact(partial(_remember, sink, through))
-                feed.sent, feed.pause = through, _FIRST_PAUSE_SECONDS
+                feed.sent, feed.failures = through, 0
                 self.errors.pop(sink.title, None)
         except EpicdError as error:
             self._complain(sink.title, str(error))
-            feed.again_at, feed.pause = time.monotonic() + feed.pause, min(2 * feed.pause, _LONGEST_PAUSE_SECONDS)
+            feed.again_at = time.monotonic() + backoff(feed.failures, first=0.5, longest=60)
+            feed.failures += 1
         finally:
             feed.task = None
 

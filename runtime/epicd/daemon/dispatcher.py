@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from epicd.agent.advance import Progress
 from epicd.config.documents.agent import Agent
+from epicd.domain.backoff import backoff
 from epicd.domain.errors import BusyError, EpicdError, StoppingError
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.records import Record
@@ -141,17 +142,17 @@ class LocalDispatcher(Dispatcher):
             del self._tasks[run_id]
 
     async def _work(self, run_id: str) -> None:
-        delay = 0.5
+        failures = 0
         while not self._draining:
             try:
                 while await self._advance(run_id) == "continue":
-                    delay = 0.5
+                    failures = 0
             except StoppingError:
                 return
             except Exception as error:
                 log.error("%s cannot go on, and will be tried again: %s", run_id, error)
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, 5)
+                await asyncio.sleep(backoff(failures, first=0.5, longest=5))
+                failures += 1
             else:
                 return
 

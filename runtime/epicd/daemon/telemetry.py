@@ -11,6 +11,7 @@ import httpx2
 from epicd.audit.log import AuditLog
 from epicd.config.documents.runtime import TelemetryConfig
 from epicd.daemon.logs import RECENT
+from epicd.domain.backoff import backoff
 from epicd.domain.records import Record
 from epicd.domain.runs import RUN_ENDINGS, Run
 from epicd.federation.outbound import Outbound, retry_after
@@ -41,7 +42,7 @@ class TelemetryExporter:
         self._sent = -1
         self._traced = -1
         self._off_at = audit.head[0]
-        self._quiet_until, self._backoff = 0.0, 1.0
+        self._quiet_until, self._failures = 0.0, 0
         self.error: str | None = None
 
     async def flush(self, *, of_records: bool) -> None:
@@ -59,14 +60,16 @@ class TelemetryExporter:
                 async with Outbound(lambda: [settings.endpoint]).client(settings.headers, _SECONDS) as client:
                     while behind():
                         await self._send_a_page(client, settings, of_records)
-                self.error, self._backoff = None, 1
+                self.error, self._failures = None, 0
             except (httpx2.HTTPError, TimeoutError) as error:
                 if not self.error:
                     log.warning("cannot send telemetry, and will keep trying: %s", str(error) or "it timed out")
                 self.error = str(error) or "it timed out"
                 asked = retry_after(error.response) if isinstance(error, httpx2.HTTPStatusError) else 0
-                self._quiet_until = time.monotonic() + min(max(self._backoff, asked), 600)
-                self._backoff = min(2 * self._backoff, 60)
+                self._quiet_until = time.monotonic() + min(
+                    max(backoff(self._failures, first=1, longest=60), asked), 600
+                )
+                self._failures += 1
 
     async def _send_a_page(self, client: httpx2.AsyncClient, settings: TelemetryConfig, of_records: bool) -> None:
         from epicd.daemon import otlp  # it needs an extra

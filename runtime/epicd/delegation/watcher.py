@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 
+from epicd.domain.backoff import backoff
 from epicd.domain.delegation import OPEN, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
 from epicd.domain.errors import EpicdError
 
@@ -31,7 +32,7 @@ class RemoteTaskWatcher:
         self._limit: asyncio.Timeout | None = None
         self._cancelled = False
         self._latest: TaskUpdate | None = None
-        self._pause = _FIRST_PAUSE
+        self._polls = 0
         self._failing_since: float | None = None
 
     def cancel(self) -> None:
@@ -73,8 +74,9 @@ class RemoteTaskWatcher:
             if not self._id:
                 return "unknown", f'"{self._name}" may have done the task: its reply ended before the task did'
             send = None
-            await asyncio.sleep(self._pause)
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE if self._state == "waiting" else _LONGEST_PAUSE_AT_WORK)
+            longest = _LONGEST_PAUSE if self._state == "waiting" else _LONGEST_PAUSE_AT_WORK
+            await asyncio.sleep(backoff(self._polls, _FIRST_PAUSE, longest))
+            self._polls += 1
 
     def _tolerate(self, error: RemoteAgentError, patience: float) -> None:
         """While its people decide, an agent may be silent or away for as long as the run lasts."""
@@ -91,7 +93,7 @@ class RemoteTaskWatcher:
 
     async def _handle(self, report: TaskUpdate) -> TaskEnding | None:
         if report.state != self._state:
-            self._pause = _FIRST_PAUSE
+            self._polls = 0
         self._id, self._state, self._failing_since = self._id or report.remote_id, report.state, None
         if report != self._latest or "task" not in report.event:  # a look that finds nothing new is no event
             self._latest = report

@@ -13,6 +13,7 @@ from typing import Literal
 from mcp.shared.exceptions import SessionNotFoundError
 
 from epicd.config.documents.server import Server
+from epicd.domain.backoff import backoff
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
@@ -130,7 +131,7 @@ class McpConnection:
     async def _own(self, after: "asyncio.Task[None] | None") -> None:
         if after:
             await asyncio.wait([after], timeout=3)  # two copies of a program may fight over a port or a lock
-        backoff, legacy = _FIRST_BACKOFF, False
+        failures, legacy = 0, False
         while True:
             started = time.monotonic()
             session = self._session = self._new_session()
@@ -145,12 +146,13 @@ class McpConnection:
             if not (was_ready and self._wanted.is_set()):
                 self._wanted.clear()
                 self.tried.set()
-            backoff = _FIRST_BACKOFF if was_ready and time.monotonic() - started > _STABLE_SECONDS else backoff
+            failures = 0 if was_ready and time.monotonic() - started > _STABLE_SECONDS else failures
+            delay = backoff(failures, _FIRST_BACKOFF, _LONGEST_BACKOFF)
             await asyncio.sleep(_FIRST_BACKOFF)
             with suppress(TimeoutError):
-                async with asyncio.timeout((backoff - _FIRST_BACKOFF) * random.uniform(0.8, 1)):
+                async with asyncio.timeout((delay - _FIRST_BACKOFF) * random.uniform(0.8, 1)):
                     await self._wanted.wait()
-            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+            failures += 1
             self.reconnects += 1
 
     async def _serve(self, session: McpSession, *, legacy: bool) -> str:

@@ -6,10 +6,12 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
+from itertools import count
 
 from epicd.config import plugins
 from epicd.config.documents.server import Server
 from epicd.domain import plugins as public
+from epicd.domain.backoff import backoff
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.errors import EpicdError
 from epicd.domain.times import format_duration
@@ -22,7 +24,7 @@ from epicd.federation.outbound import MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_START_SECONDS, _LONGEST_PAUSE_SECONDS = 10, 60
+_SHORTEST_START_SECONDS = 10
 
 
 class PluginTools:
@@ -98,8 +100,7 @@ class PluginServer(InProcessServer):
         super().__init__(server, PluginTools(server), on_tools)
 
     async def _offer(self, on_tools: OnTools) -> None:
-        pause = 1
-        while True:
+        for attempt in count():
             try:
                 self.skipped = await self.source.open()
                 break
@@ -108,8 +109,7 @@ class PluginServer(InProcessServer):
                     log.warning("server %s is down: %s", self.server.name, error)
                 self.state, self.error = "down", str(error)
             self.tried.set()
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(backoff(attempt, first=1, longest=60))
         await super()._offer(on_tools)
 
 

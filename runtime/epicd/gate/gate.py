@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from epicd.delegation import remote_tasks
 from epicd.domain import times
+from epicd.domain.backoff import backoff
 from epicd.domain.calls import (
     Call,
     CallState,
@@ -220,7 +221,7 @@ class Gate:
             return tx.calls.update(call, attempts=call.attempts + 1)
 
         with suppress(TimeoutError):
-            async with asyncio.timeout(min(0.25 * 2**call.attempts, 30) * random.uniform(0.5, 1)):
+            async with asyncio.timeout(backoff(call.attempts, first=0.25, longest=30) * random.uniform(0.5, 1)):
                 await self._throttle.closed.wait()
         async with self._throttle.slot(call.server, run):
             judgement, _ = await self._judge(context, call)

@@ -10,6 +10,7 @@ from functools import partial
 from epicd.config.documents.notifications import Notification
 from epicd.domain import times
 from epicd.domain.approvals import ApprovalState
+from epicd.domain.backoff import backoff
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.notices import Notice, UndeliveredError
 from epicd.domain.values import shorten, storable
@@ -21,7 +22,6 @@ log = logging.getLogger(__name__)
 
 Deliver = Callable[[Notification, Notice], Awaitable[None]]
 MAX_AGE = timedelta(days=3)
-_LONGEST_BACKOFF = 300
 
 
 class NotificationSender:
@@ -75,7 +75,7 @@ class NotificationSender:
                 except UndeliveredError as error:
                     await self._note_failure(notice, error)
                     failures += 1
-                    await self._wait(channel, max(min(2 ** (failures - 1), _LONGEST_BACKOFF), error.retry_after))
+                    await self._wait(channel, max(backoff(failures - 1, first=1, longest=300), error.retry_after))
                 else:
                     failures = 0
                     await self._store.transact(partial(self._close, notice, "sent", None))

@@ -4,21 +4,20 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
+from epicd.domain.backoff import backoff
 from epicd.domain.errors import EpicdError
 
 log = logging.getLogger(__name__)
-
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60  # seconds
 
 
 class Retries:
     def __init__(self, base: str) -> None:
         self._base = base
-        self._retries: dict[str, tuple[float, float]] = {}  # when a part is tried again, and the wait after that
+        self._retries: dict[str, tuple[float, int]] = {}  # by part: when it is next tried, and its failures so far
         self.errors: dict[str, str] = {}
 
     async def succeeds(self, part: str, job: Callable[[], Awaitable[None]]) -> bool:
-        due, wait = self._retries.get(part, (0, _FIRST_WAIT))
+        due, failures = self._retries.get(part, (0, 0))
         if time.monotonic() < due:
             return False
         try:
@@ -29,7 +28,7 @@ class Retries:
             if self.errors.get(part) != reason:
                 log.warning("knowledge %s: %s: %s", self._base, part, reason, exc_info=not foreseen)
             self.errors[part] = reason
-            self._retries[part] = time.monotonic() + wait, min(2 * wait, _LONGEST_WAIT)
+            self._retries[part] = time.monotonic() + backoff(failures, first=0.5, longest=60), failures + 1
             return False
         self.errors.pop(part, None)
         self._retries.pop(part, None)

@@ -7,6 +7,7 @@ import httpx2
 
 from epicd.config.adapters.expressions import Variables
 from epicd.config.documents.adapter_steps import AdapterRequest
+from epicd.domain.backoff import backoff
 from epicd.federation.rest.auth import Authenticator, LoginSession
 from epicd.federation.rest.drafts import RequestDraft
 from epicd.federation.rest.failures import OperationError
@@ -56,7 +57,7 @@ class CallRequests:
                 passing = error.transient and error.retry_after <= _LONGEST_PAUSE
                 if not (passing and self._under_way and retries < _RETRIES):
                     raise
-                await asyncio.sleep(error.retry_after or _FIRST_PAUSE * 2**retries)
+                await asyncio.sleep(error.retry_after or backoff(retries, _FIRST_PAUSE, _LONGEST_PAUSE))
                 retries += 1
 
     async def end(self) -> None:

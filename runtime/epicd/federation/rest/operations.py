@@ -11,6 +11,7 @@ from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.rendering import render
 from epicd.config.documents.adapter_steps import MAX_ITEMS, AdapterOperation, AdapterStep
 from epicd.config.expressions import ExpressionError
+from epicd.domain.backoff import backoff
 from epicd.domain.values import Json
 from epicd.federation.outbound import MAX_REPLY_BYTES
 from epicd.federation.rest.call_requests import CallRequests
@@ -143,7 +144,7 @@ class OperationRunner:
             if step.until is None or expressions.holds(step.until, variables | reply.variables):
                 break
             previous = reply.variables
-            await asyncio.sleep(min(FIRST_POLL_SECONDS * 2 ** min(attempt, 20), step.every.total_seconds()))
+            await asyncio.sleep(backoff(attempt, FIRST_POLL_SECONDS, step.every.total_seconds()))
         return request, reply
 
 
