@@ -18,7 +18,7 @@ from epicd.config import themes
 from epicd.domain import markdown
 from epicd.domain.errors import InvalidError
 from epicd.tools.documents import deck, measure, pdf, slides, word
-from epicd.tools.documents.blocks import CodeBlock, Paragraph, ParsedDocument, TableBlock, TextSpan, parse, plain
+from epicd.tools.documents.blocks import Code, Draft, Paragraph, Span, TableBlock, parse, plain
 from epicd.tools.documents.request import RenderRequest
 
 MARKUP = st.lists(st.sampled_from([*"\\`*_[]()<>|~#&!-+=.:;$ \t\n\r1aé\x1b\u202e", "```", "&amp;", "http://x", "    "]))
@@ -27,7 +27,7 @@ SCRIPTS = ["防火墙已经阻止", "ファイアウォール", "방화벽이", 
 
 
 def draft(content, title="T", **theme):
-    return ParsedDocument.of(RenderRequest(format="pdf", title=title, content=content, theme=themes.Theme(**theme)))
+    return Draft.of(RenderRequest(format="pdf", title=title, content=content, theme=themes.Theme(**theme)))
 
 
 def squeezed(text):
@@ -45,7 +45,7 @@ def test_text_put_into_markdown_reads_back_as_that_text(text):
     assert [squeezed(plain(cell)) for cell in table.rows[1]] == [expected, "end"]
     assert squeezed(code.text) == squeezed(plain(spans)) == expected
     assert all(isinstance(one, Paragraph) and one.quoted and not one.depth for one in quoted)
-    assert all(span == TextSpan(span.text) for span in (*spans, *table.rows[1][0]))
+    assert all(span == Span(span.text) for span in (*spans, *table.rows[1][0]))
 
 
 @settings(max_examples=4, deadline=None)
@@ -59,10 +59,10 @@ WORDS = st.tuples(st.sampled_from(["x ", "W", "漢", "some words ", "a\n"]), st.
     lambda pair: pair[0] * pair[1]
 )
 BLOCKS = st.one_of(
-    WORDS.map(lambda text: Paragraph([TextSpan(text), TextSpan("!", bold=True)], depth=2, item=True)),
-    WORDS.map(CodeBlock),
-    st.lists(st.lists(WORDS.map(lambda text: [TextSpan(text)]), min_size=3, max_size=3), min_size=1, max_size=3).map(
-        lambda rows: TableBlock([[[TextSpan("-")]] * 3, *rows], [""] * 3, headed=True)
+    WORDS.map(lambda text: Paragraph([Span(text), Span("!", bold=True)], depth=2, item=True)),
+    WORDS.map(Code),
+    st.lists(st.lists(WORDS.map(lambda text: [Span(text)]), min_size=3, max_size=3), min_size=1, max_size=3).map(
+        lambda rows: TableBlock([[[Span("-")]] * 3, *rows], [""] * 3, headed=True)
     ),
 )
 
@@ -73,9 +73,9 @@ def test_slides_lose_no_text_and_hold_no_more_than_fits(blocks):
     def letters(block):
         if isinstance(block, TableBlock):
             return squeezed("".join(plain(cell) for row in block.rows[1:] for cell in row))
-        return squeezed(block.text if isinstance(block, CodeBlock) else plain(block.spans))
+        return squeezed(block.text if isinstance(block, Code) else plain(block.spans))
 
-    deck = slides.paginate(ParsedDocument("T", "", blocks, False, themes.Theme(), b""))
+    deck = slides.paginate(Draft("T", "", blocks, False, themes.Theme(), b""))
     pieces = [piece for slide in deck for piece in slide.pieces]
     assert sorted("".join(letters(one.block) for one in pieces)) == sorted("".join(map(letters, blocks)))
     assert all(one.top + sum(one.heights) <= slides.BOTTOM and sum(one.widths) < slides.ROOM + 1 for one in pieces)
@@ -171,4 +171,4 @@ def test_a_blank_theme_is_the_default_and_the_manuals_example_loads(tmp_path):
     theme, logo = themes.find([tmp_path], "ACME")
     assert theme.model_fields_set == set(themes.Theme.model_fields)
     with pytest.raises(InvalidError, match="logo cannot be read"):
-        word.write(ParsedDocument("T", "", [], False, theme, logo))
+        word.write(Draft("T", "", [], False, theme, logo))

@@ -16,7 +16,7 @@ from tests.tools.readers import text_of
 from epicd.config.documents import builtin
 from epicd.config.themes import Theme
 from epicd.domain.errors import UnavailableError
-from epicd.tools.documents.blocks import HeadingBlock, parse, plain
+from epicd.tools.documents.blocks import Heading, parse, plain
 from epicd.tools.documents.renderer import Renderer
 from epicd.tools.documents.request import RenderRequest
 
@@ -81,7 +81,7 @@ def approval_of(records):
 
 def test_a_result_cannot_write_a_section_or_drive_the_terminal(d, incident):
     text = report(d, incident)
-    sections = [plain(one.spans) for one in parse(text) if isinstance(one, HeadingBlock) and one.level == 2]
+    sections = [plain(one.spans) for one in parse(text) if isinstance(one, Heading) and one.level == 2]
     assert sections == ["Summary", "Timeline", "Evidence", "Approvals", "Audit chain"]
     assert ("\x1b" in text, r"\x1b[2J" in text) == (False, True)
 

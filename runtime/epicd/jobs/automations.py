@@ -41,10 +41,10 @@ class AutomationService:
     async def create(self, run: Run, name: str, schedule: Schedule) -> Json:
         self.check(run)
         limits = RunLimits(await self._scopes(run))
-        return _described(await self._triggers.create(run.caller, run.agent, name, schedule, limits, run))
+        return _describe(await self._triggers.create(run.caller, run.agent, name, schedule, limits, run))
 
     def list_own(self, run: Run) -> list[Json]:
-        return [_described(one) for _, one in sorted(self._own(run).items())]
+        return [_describe(active) for _, active in sorted(self._own(run).items())]
 
     def find(self, run: Run, name: str) -> str:
         agent, _, name = name.rpartition("/")
@@ -61,18 +61,18 @@ class AutomationService:
 
     def _own(self, run: Run) -> dict[str, ActiveTrigger]:
         return {
-            id_: one
-            for id_, one in self._triggers.active.items()
-            if one.automation and (one.agent, one.automation.creator.uid) == (run.agent, run.caller.uid)
+            id_: active
+            for id_, active in self._triggers.active.items()
+            if active.automation and (active.agent, active.automation.creator.uid) == (run.agent, run.caller.uid)
         }
 
 
-def _described(armed: ActiveTrigger) -> Json:
-    following = Timetable(armed.trigger, armed.since).after(datetime.now(UTC))
-    settings = armed.trigger.model_dump(mode="json", include={"cron", "timezone", "every", "input"}, exclude_none=True)
+def _describe(active: ActiveTrigger) -> Json:
+    next_due = Timetable(active.trigger, active.since).after(datetime.now(UTC))
+    settings = active.trigger.model_dump(mode="json", include={"cron", "timezone", "every", "input"}, exclude_none=True)
     return {
-        "id": armed.id,
-        "name": tenants.unqualified(armed.id.partition("/")[2]),
+        "id": active.id,
+        "name": tenants.unqualified(active.id.partition("/")[2]),
         **settings,
-        "next": following and times.stamp(following),
+        "next": next_due and times.stamp(next_due),
     }

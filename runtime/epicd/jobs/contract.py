@@ -14,7 +14,7 @@ from epicd.domain.schemas import require_checkable
 ANSWER, PERSON = "answer", "person"
 
 
-def _origin(text: str) -> None:
+def _check_origin(text: str) -> None:
     if text not in (ANSWER, PERSON) and ("*" in text or "." not in text):
         raise ValueError(f'"{text}" is not "{ANSWER}", "{PERSON}" or the full name of one tool')
 
@@ -40,7 +40,7 @@ class Limits(Section):
 
 
 class Required(Section):
-    from_: Annotated[str, checked_by(_origin)] | None = Field(default=None, alias="from")
+    from_: Annotated[str, checked_by(_check_origin)] | None = Field(default=None, alias="from")
     schema_: Annotated[dict[str, Any], AfterValidator(require_checkable)] = Field(default={}, alias="schema")
 
     @property
@@ -60,13 +60,13 @@ class Contract(Section):
     scopes: Many[ToolGlob] | None = Field(default=None, max_length=1000)
     limits: Limits = Limits()
     deadline: Annotated[str, checked_by(parse_deadline)] = "24h"
-    artifacts: dict[Name, Annotated[Required, BeforeValidator(lambda given: {} if given is None else given)]] = Field(
+    artifacts: dict[Name, Annotated[Required, BeforeValidator(lambda value: {} if value is None else value)]] = Field(
         min_length=1, max_length=20
     )
     evaluator: Evaluator | None = None
 
     @model_validator(mode="after")
-    def _is_judged_by_another(self) -> Self:
+    def _check_evaluator(self) -> Self:
         if self.evaluator and self.evaluator.agent == self.agent:
             raise ValueError("the agent that does the work cannot evaluate it")
         return self

@@ -19,68 +19,68 @@ log = logging.getLogger(__name__)
 
 MAX_CONTENT_BYTES = 1 << 20
 MAX_FILES = 100_000
-_LOOK_SECONDS, _RESTLESS_SECONDS = 0.5, 30
-_BEGUN = "/"  # stored among the file names, which cannot be "/", once the first scan is recorded
+_POLL_SECONDS, _MAX_SETTLE_SECONDS = 0.5, 30
+_SCANNED = "/"  # stored among the file names, which cannot be "/", once the first scan is recorded
 
 
 class FileWatcher:
-    def __init__(self, store: Store, firing: TriggerRunner, root: Path, armed: Callable[[], ActiveTrigger]) -> None:
+    def __init__(self, store: Store, runner: TriggerRunner, root: Path, active: Callable[[], ActiveTrigger]) -> None:
         self._store = store
-        self._firing = firing
-        self._armed = armed
-        self._path = root / str(armed().trigger.file)
+        self._runner = runner
+        self._active = active
+        self._path = root / str(active().trigger.file)
         self._seen: dict[str, str] | None = None
         self._changing: dict[str, tuple[str, float]] = {}
         self.error: str | None = None
 
     async def run(self) -> None:
         while True:
-            pause = _LOOK_SECONDS
+            pause = _POLL_SECONDS
             try:
-                marks, seconds = await asyncio.to_thread(self._scan)
+                stamps, seconds = await asyncio.to_thread(self._scan)
                 pause = max(pause, 200 * seconds)  # keeps scans of a large folder to 0.5% of the time
-                await self._compare(marks)
+                await self._compare(stamps)
                 self.error = None
             except StoppingError:
                 return
             except (OSError, BusyError, StoreError) as error:
                 if str(error) != self.error:
-                    log.warning("%s cannot fire for now: %s", self._armed().id, error)
+                    log.warning("%s cannot fire for now: %s", self._active().id, error)
                 self.error = str(error)
             await asyncio.sleep(pause)
 
-    async def _compare(self, marks: dict[str, str]) -> None:
-        id_ = self._armed().id
+    async def _compare(self, stamps: dict[str, str]) -> None:
+        id_ = self._active().id
 
         def begin(tx: Transaction) -> dict[str, str]:
             if not tx.trigger_state.seen(id_):
-                tx.trigger_state.mark_seen(id_, marks | {_BEGUN: ""})
-            return {name: mark for name, mark in tx.trigger_state.seen(id_).items() if name != _BEGUN}
+                tx.trigger_state.mark_seen(id_, stamps | {_SCANNED: ""})
+            return {name: stamp for name, stamp in tx.trigger_state.seen(id_).items() if name != _SCANNED}
 
         seen = self._seen = await self._store.transact(begin) if self._seen is None else self._seen
         # An empty folder may be an unmounted volume, whose files must not count as new when it returns.
-        if marks and (gone := seen.keys() - marks.keys()):
+        if stamps and (gone := seen.keys() - stamps.keys()):
             await self._store.transact(lambda tx: tx.trigger_state.forget_seen(id_, gone))
-            seen = self._seen = {name: mark for name, mark in seen.items() if name not in gone}
+            seen = self._seen = {name: stamp for name, stamp in seen.items() if name not in gone}
         before, now = self._changing, time.monotonic()
-        changed = {name: mark for name, mark in sorted(marks.items()) if seen.get(name) != mark}
-        self._changing = {name: (mark, before.get(name, ("", now))[1]) for name, mark in changed.items()}
-        for name, mark in changed.items():
-            if name in before and (before[name][0] == mark or now - before[name][1] > _RESTLESS_SECONDS):
-                await self._fire(name, mark)
-                seen[name] = mark
+        changed = {name: stamp for name, stamp in sorted(stamps.items()) if seen.get(name) != stamp}
+        self._changing = {name: (stamp, before.get(name, ("", now))[1]) for name, stamp in changed.items()}
+        for name, stamp in changed.items():
+            if name in before and (before[name][0] == stamp or now - before[name][1] > _MAX_SETTLE_SECONDS):
+                await self._fire(name, stamp)
+                seen[name] = stamp
                 del self._changing[name]
 
-    async def _fire(self, name: str, mark: str) -> None:
-        armed, event = self._armed(), await asyncio.to_thread(self._read, name)
+    async def _fire(self, name: str, stamp: str) -> None:
+        active, event = self._active(), await asyncio.to_thread(self._read, name)
         # Every cluster node sees the change, so all must derive the same key.
-        key = f"file-{digest([name, mark, str(armed.since)])}" if self._store.shared else new_id("file")
-        await self._firing.fire(
-            armed, TriggerEvent(key, event), lambda tx: tx.trigger_state.mark_seen(armed.id, {name: mark})
+        key = f"file-{digest([name, stamp, str(active.since)])}" if self._store.shared else new_id("file")
+        await self._runner.fire(
+            active, TriggerEvent(key, event), lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp})
         )
 
     def _scan(self) -> tuple[dict[str, str], float]:
-        started, pattern, marks = time.thread_time(), self._path.name, {}
+        started, pattern, stamps = time.thread_time(), self._path.name, {}
         with suppress(FileNotFoundError):
             for name in os.listdir(self._path.parent) if "*" in pattern else [pattern]:  # noqa: PTH208
                 hidden = name.startswith(".") and not pattern.startswith(".")
@@ -89,10 +89,10 @@ class FileWatcher:
                 with suppress(FileNotFoundError):
                     status = (self._path.parent / name).stat(follow_symlinks="*" not in pattern)
                     if stat.S_ISREG(status.st_mode):
-                        marks[name] = f"{status.st_size} {status.st_mtime_ns}"
-                if len(marks) > MAX_FILES:
+                        stamps[name] = f"{status.st_size} {status.st_mtime_ns}"
+                if len(stamps) > MAX_FILES:
                     raise OSError(f"more than {MAX_FILES:,} files match {self._path}")
-        return marks, time.thread_time() - started
+        return stamps, time.thread_time() - started
 
     def _read(self, name: str) -> Json:
         """A glob follows no symlink: a writer to the folder could point a link at the daemon's own files."""

@@ -43,7 +43,7 @@ class JobLifecycle:
         return job
 
     def record_evaluation(self, tx: Transaction, job: Job, by: str, passed: bool, reason: str | None) -> Job:
-        judged = {name: one.sha256 for name, one in artifacts.newest(tx, job).items()}
+        judged = {name: artifact.sha256 for name, artifact in artifacts.newest(tx, job).items()}
         hashes = [{"name": name, "sha256": hash_} for name, hash_ in judged.items()]
         self._journal.record(
             tx, "job.evaluated", actor=by, agent=job.agent, job=job.id, passed=passed, reason=reason, artifacts=hashes
@@ -56,8 +56,8 @@ class JobLifecycle:
 
     def request_evaluation(self, tx: Transaction, job: Job) -> None:
         evaluator = Contract.model_validate(job.contract).evaluator
-        if lacking := artifacts.missing(tx, job):
-            tx.jobs.update(job, reason=f"it waits for the artifacts: {', '.join(lacking)}")
+        if missing := artifacts.missing(tx, job):
+            tx.jobs.update(job, reason=f"it waits for the artifacts: {', '.join(missing)}")
         elif not evaluator or job.evaluator_run:
             tx.jobs.update(job, reason="it waits for a person's evaluation")
         else:
@@ -66,7 +66,7 @@ class JobLifecycle:
                 request = RunRequest(evaluator.agent, RunLimits(), evaluator.input, event=event, job=job.id)
                 start = self._admission.prepare(job.caller, request)
             except EpicdError as error:
-                self._leave_to_a_person(tx, job, str(error))
+                self._defer_to_person(tx, job, str(error))
             else:
                 tx.jobs.update(job, reason=None)
                 tx.jobs.update(job, evaluator_run=start(tx).id)
@@ -88,15 +88,15 @@ class JobLifecycle:
         if times.now() >= run.envelope.expires_at:
             self.move(tx, job, JobState.EXPIRED, reason="its time ran out")
             return
-        made = {call.tool: call for call in tx.calls.of(run.id) if call.state is CallState.SUCCEEDED}
+        calls = {call.tool: call for call in tx.calls.of(run.id) if call.state is CallState.SUCCEEDED}
         try:
             for name, required in Contract.model_validate(job.contract).artifacts.items():
                 if required.from_ in (None, PERSON) or name in artifacts.newest(tx, job):
                     continue
-                if required.tool and (required.tool not in made or made[required.tool].own_name == "save_artifact"):
-                    did = "saved it" if required.tool in made else "succeeded"
+                if required.tool and (required.tool not in calls or calls[required.tool].own_name == "save_artifact"):
+                    did = "saved it" if required.tool in calls else "succeeded"
                     raise InvalidError(f'there is no artifact "{name}": no call to {required.tool} {did}')
-                value = made[required.tool].value if required.tool else run.answer
+                value = calls[required.tool].value if required.tool else run.answer
                 artifacts.add(tx, self._journal, job, name, value, f"agent:{job.agent}")
         except EpicdError as error:
             self.move(tx, job, JobState.FAILED, reason=str(error))
@@ -110,17 +110,17 @@ class JobLifecycle:
                 raise InvalidError(run.error or f"{run.id} did not end with a call that succeeded")
             passed = VERDICTS.holds(evaluator.passes, {"result": calls[-1].value, "artifacts": _values(tx, job)})
         except EpicdError as error:
-            self._leave_to_a_person(tx, job, str(error))
+            self._defer_to_person(tx, job, str(error))
         else:
             self.record_evaluation(
                 tx, job, f"agent:{evaluator.agent}", passed, f"{evaluator.passes} is {str(passed).lower()}"
             )
 
-    def _leave_to_a_person(self, tx: Transaction, job: Job, why: str) -> None:
-        reason = f"it waits for a person's evaluation, since its evaluator gave none: {why}"
+    def _defer_to_person(self, tx: Transaction, job: Job, cause: str) -> None:
+        reason = f"it waits for a person's evaluation, since its evaluator gave none: {cause}"
         tx.jobs.update(job, reason=self._current().redactor.without_secrets(reason))
         self._journal.record(tx, "job.unjudged", agent=job.agent, job=job.id, reason=reason)
 
 
 def _values(tx: Transaction, job: Job) -> dict[str, Any]:
-    return {name: artifacts.value_of(tx, one) for name, one in artifacts.newest(tx, job).items()}
+    return {name: artifacts.value_of(tx, artifact) for name, artifact in artifacts.newest(tx, job).items()}

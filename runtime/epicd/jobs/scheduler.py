@@ -20,7 +20,7 @@ GRACE = timedelta(minutes=1)
 _CHECK_SECONDS = 2
 
 
-class _Wakings(BaseTrigger):  # type: ignore[misc]
+class _Wakeups(BaseTrigger):  # type: ignore[misc]
     def __init__(self, timetable: Timetable) -> None:
         self._timetable = timetable
 
@@ -29,21 +29,21 @@ class _Wakings(BaseTrigger):  # type: ignore[misc]
 
 
 class Scheduler:
-    def __init__(self, firing: TriggerRunner) -> None:
-        self._firing = firing
-        self._armed: Mapping[str, ActiveTrigger] = {}
+    def __init__(self, runner: TriggerRunner) -> None:
+        self._runner = runner
+        self._triggers: Mapping[str, ActiveTrigger] = {}
         # By default APScheduler drops a job that is a second late, or whose previous call is still running.
         defaults = {"misfire_grace_time": None, "max_instances": 3}
         self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
         self._scheduler.start(paused=True)
 
-    def arm(self, armed: Mapping[str, ActiveTrigger]) -> None:
-        old, self._armed = self._armed, armed
-        for id_ in old.keys() - armed.keys():
+    def update(self, triggers: Mapping[str, ActiveTrigger]) -> None:
+        old, self._triggers = self._triggers, triggers
+        for id_ in old.keys() - triggers.keys():
             self._scheduler.remove_job(id_)
-        for id_, one in armed.items():
-            if id_ not in old or old[id_].since != one.since:
-                self._look_now(one)
+        for id_, active in triggers.items():
+            if id_ not in old or old[id_].since != active.since:
+                self._reschedule(active)
 
     async def run(self) -> None:
         """APScheduler sleeps on the monotonic clock, so reschedule after a wall-clock change or a suspend."""
@@ -55,24 +55,26 @@ class Scheduler:
                 if abs(moved := time.time() - time.monotonic() - offset) > 1:
                     log.info("the clock was moved by %+.0f seconds", moved)
                     offset += moved
-                    for one in self._armed.values():
-                        self._look_now(one)
+                    for active in self._triggers.values():
+                        self._reschedule(active)
         finally:
             self._scheduler.pause()
 
-    def _look_now(self, armed: ActiveTrigger) -> None:
-        wakings, now = _Wakings(Timetable(armed.trigger, armed.since)), datetime.now(UTC)
-        self._scheduler.add_job(self._due, wakings, [armed.id], id=armed.id, next_run_time=now, replace_existing=True)
+    def _reschedule(self, active: ActiveTrigger) -> None:
+        wakeups, now = _Wakeups(Timetable(active.trigger, active.since)), datetime.now(UTC)
+        self._scheduler.add_job(
+            self._fire_if_due, wakeups, [active.id], id=active.id, next_run_time=now, replace_existing=True
+        )
 
-    async def _due(self, id_: str) -> None:
-        while armed := self._armed.get(id_):
+    async def _fire_if_due(self, id_: str) -> None:
+        while active := self._triggers.get(id_):
             now = datetime.now(UTC)
-            if (due := Timetable(armed.trigger, armed.since).latest(now)) is None:
+            if (due := Timetable(active.trigger, active.since).latest(now)) is None:
                 return
-            missed = now - due > GRACE and armed.trigger.missed == "skip"
+            missed = now - due > GRACE and active.trigger.missed == "skip"
             skip = f"it was missed: it was due at {times.stamp(due)[:19]}Z" if missed else None
             try:
-                await self._firing.fire(armed, TriggerEvent(times.stamp(due), skip=skip))
+                await self._runner.fire(active, TriggerEvent(times.stamp(due), skip=skip))
             except StoreError as error:
                 log.error("cannot fire %s, and will try again: %s", id_, error)
                 await asyncio.sleep(5)

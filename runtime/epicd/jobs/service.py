@@ -27,14 +27,14 @@ class JobService:
         current: CurrentConfig,
         admission: Admission,
         lifecycle: JobLifecycle,
-        room: ReserveSlot,
+        reserve: ReserveSlot,
     ) -> None:
         self._store = store
         self._journal = journal
         self._current = current
         self._admission = admission
         self._lifecycle = lifecycle
-        self._room = room
+        self._reserve = reserve
 
     def may_see(self, caller: Caller, job: Job) -> bool:
         return may_see_work(caller, self._current().config, job.agent, job.caller.tenant)
@@ -80,8 +80,8 @@ class JobService:
         self._check(caller, contract)
         limits, longest = contract.limits, self._current().config.definition(job.agent).agent.expires
         span = min(limits.time or longest, longest, datetime.fromisoformat(job.deadline) - datetime.now(UTC))
-        narrowing = RunLimits(contract.scopes, None, span, limits.steps, limits.cost)
-        start = self._admission.prepare(caller, RunRequest(job.agent, narrowing, contract.input, job=id_, trace=trace))
+        run_limits = RunLimits(contract.scopes, None, span, limits.steps, limits.cost)
+        start = self._admission.prepare(caller, RunRequest(job.agent, run_limits, contract.input, job=id_, trace=trace))
 
         def begin(tx: Transaction) -> None:
             found, until = self.get(tx, caller, id_, JobState.SUBMITTED), times.after(span)
@@ -90,18 +90,20 @@ class JobService:
             run = start(tx)  # a refused request ends the job here, so read the job again
             tx.jobs.update(self.get(tx, caller, id_), run=run.id)
 
-        with self._room(job.agent):
+        with self._reserve(job.agent):
             await self._store.transact(begin)
 
     def stop(self, tx: Transaction, caller: Caller, id_: str, reason: str | None) -> None:
         job = self.get(tx, caller, id_, JobState.SUBMITTED, JobState.RUNNING, JobState.EVALUATING)
-        said = f"{caller.user} stopped it" + (f": {self._current().redactor.without_secrets(reason)}" if reason else "")
-        self._lifecycle.abort(tx, job, JobState.STOPPED, caller, said)
+        message = f"{caller.user} stopped it" + (
+            f": {self._current().redactor.without_secrets(reason)}" if reason else ""
+        )
+        self._lifecycle.abort(tx, job, JobState.STOPPED, caller, message)
 
     def supply(self, tx: Transaction, caller: Caller, id_: str, name: str, value: object) -> Artifact:
         """The caller must already have removed secrets from `value`."""
         job = self.get(tx, caller, id_, JobState.RUNNING, JobState.EVALUATING)
-        _check_no_evaluator_at_work(tx, job)
+        _check_evaluator_idle(tx, job)
         if (origin := job.contract["artifacts"].get(name, {}).get("from")) not in (None, PERSON):
             raise ConflictError(f'the artifact "{name}" comes from {origin}, and nobody can supply it')
         artifact = artifacts.add(tx, self._journal, job, name, value, caller.user)
@@ -111,9 +113,9 @@ class JobService:
 
     def evaluate(self, tx: Transaction, caller: Caller, id_: str, passed: bool, reason: str | None) -> None:
         job = self.get(tx, caller, id_, JobState.EVALUATING)
-        _check_no_evaluator_at_work(tx, job)
-        if lacking := artifacts.missing(tx, job):
-            raise ConflictError(f"{job.id} cannot be evaluated without its artifacts: {', '.join(lacking)}")
+        _check_evaluator_idle(tx, job)
+        if missing := artifacts.missing(tx, job):
+            raise ConflictError(f"{job.id} cannot be evaluated without its artifacts: {', '.join(missing)}")
         self._lifecycle.record_evaluation(
             tx, job, caller.user, passed, self._current().redactor.without_secrets(reason)
         )
@@ -144,7 +146,7 @@ class JobService:
                 raise InvalidError(f'the artifact "{name}" comes from {required.from_}, which the job may not call')
 
 
-def _check_no_evaluator_at_work(tx: Transaction, job: Job) -> None:
+def _check_evaluator_idle(tx: Transaction, job: Job) -> None:
     run = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
     if run and not run.state.ended:
         raise ConflictError(f"the evaluator of {job.id} is at work, in {run.id}")

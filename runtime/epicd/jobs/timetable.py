@@ -22,8 +22,8 @@ class Timetable:
             return self.since + ((moment - self.since) // every + 1) * every
         zone = ZoneInfo(self.schedule.timezone) if self.schedule.timezone else get_localzone()
         # In a repeated hour, cronsim may first return a time from the hour's first pass.
-        coming = (one.astimezone(UTC) for one in CronSim(str(self.schedule.cron), moment.astimezone(zone)))
-        return next((one for one in coming if one > moment), NEVER)
+        upcoming = (time.astimezone(UTC) for time in CronSim(str(self.schedule.cron), moment.astimezone(zone)))
+        return next((time for time in upcoming if time > moment), NEVER)
 
     def latest(self, now: datetime) -> datetime | None:
         """The latest due time since activation. Binary search keeps this fast after long downtime."""

@@ -54,95 +54,95 @@ class TriggerRunner:
         journal: Journal,
         current: CurrentConfig,
         admission: Admission,
-        room: ReserveSlot,
-        as_of_now: Callable[[Caller], Caller],
+        reserve: ReserveSlot,
+        refresh: Callable[[Caller], Caller],
     ) -> None:
         self._store = store
         self._journal = journal
         self._current = current
         self._admission = admission
-        self._room = room
-        self._as_of_now = as_of_now
+        self._reserve = reserve
+        self._refresh = refresh
         self.outdated = asyncio.Event()  # set when another node has changed a trigger
 
     async def fire(
-        self, armed: ActiveTrigger, occasion: TriggerEvent, also: Callable[[Transaction], None] | None = None
+        self, active: ActiveTrigger, event: TriggerEvent, also: Callable[[Transaction], None] | None = None
     ) -> Fire:
         """A full queue skips a scheduled fire. Other events raise BusyError, since their sender can retry."""
         with ExitStack() as stack:
             start = None
             try:
-                if not occasion.skip:
-                    stack.enter_context(self._room(armed.agent))
-                    start = await asyncio.to_thread(self._prepare, armed, occasion)
+                if not event.skip:
+                    stack.enter_context(self._reserve(active.agent))
+                    start = await asyncio.to_thread(self._prepare, active, event)
             except BusyError as error:
-                if occasion.by or not armed.trigger.timed:
+                if event.by or not active.trigger.timed:
                     raise
-                occasion = replace(occasion, skip=str(error))
+                event = replace(event, skip=str(error))
             except (ForbiddenError, NotFoundError, InvalidError) as error:
-                occasion = replace(occasion, skip=str(error))
+                event = replace(event, skip=str(error))
 
             def record(tx: Transaction) -> Fire | None:
-                if self._store.shared and not occasion.by and not _is_in_force(tx, armed):
+                if self._store.shared and not event.by and not _is_current(tx, active):
                     return None
                 if also:
                     also(tx)
-                return self._record(tx, armed, occasion, start)
+                return self._record(tx, active, event, start)
 
             if fire := await self._store.transact(record):
                 return fire
             self.outdated.set()
-            return Fire(id="", trigger=armed.id, key=occasion.key, state="duplicate", created_at=times.now())
+            return Fire(id="", trigger=active.id, key=event.key, state="duplicate", created_at=times.now())
 
-    def _prepare(self, armed: ActiveTrigger, occasion: TriggerEvent) -> Callable[[Transaction], Run]:
-        trigger, automation = armed.trigger, armed.automation
+    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> Callable[[Transaction], Run]:
+        trigger, automation = active.trigger, active.automation
         try:
-            wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": occasion.event})
+            wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": event.event})
         except ExpressionError as error:
             raise InvalidError(f"its condition cannot be evaluated: {error}") from None
         if not wanted:
             raise InvalidError("its condition is false")
-        caller = occasion.by or Caller(f"trigger:{armed.id}", TRIGGER_UID, role=Role.AGENT_INTERNAL)
-        if automation and not occasion.by:
-            caller = self._as_of_now(automation.creator)
+        caller = event.by or Caller(f"trigger:{active.id}", TRIGGER_UID, role=Role.AGENT_INTERNAL)
+        if automation and not event.by:
+            caller = self._refresh(automation.creator)
             if caller.role not in (Role.ADMIN, Role.OPERATOR):
                 raise ForbiddenError(f"{caller.user}, who made it, may no longer run agents")
         limits = RunLimits(automation.scopes if automation else None)
         request = RunRequest(
-            armed.agent, limits, trigger.input, event=occasion.event, trigger=armed.id, trace=occasion.trace
+            active.agent, limits, trigger.input, event=event.event, trigger=active.id, trace=event.trace
         )
         return self._admission.prepare(caller, request)
 
     def _record(
-        self, tx: Transaction, armed: ActiveTrigger, occasion: TriggerEvent, start: Callable[[Transaction], Run] | None
+        self, tx: Transaction, active: ActiveTrigger, event: TriggerEvent, start: Callable[[Transaction], Run] | None
     ) -> Fire:
-        trigger = armed.trigger
-        if earlier := tx.fires.find(armed.id, occasion.key):
+        trigger = active.trigger
+        if earlier := tx.fires.find(active.id, event.key):
             if not trigger.webhook or (earlier.run and earlier.created_at > times.after(-trigger.webhook.dedupe)):
                 return replace(earlier, state="duplicate")
             tx.fires.release(earlier)
-        reason = occasion.skip
-        if not reason and trigger.timed and tx.pauses.covers(armed.agent):  # else all would run at `resume`
+        reason = event.skip
+        if not reason and trigger.timed and tx.pauses.covers(active.agent):  # else all would run at `resume`
             reason = "effects are paused"
-        if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(armed.id)):
+        if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(active.id)):
             reason = f"{busy} is still at work"
         run = start(tx) if start and not reason else None
         fire = Fire(
             id=new_id("fire"),
-            trigger=armed.id,
-            key=occasion.key,
+            trigger=active.id,
+            key=event.key,
             state="started" if run else "skipped",
             run=run.id if run else None,
             reason=reason and self._current().redactor.without_either(reason),
             created_at=times.now(),
         )
-        type_, actor = "trigger.fired" if run else "trigger.skipped", occasion.by.user if occasion.by else DAEMON
+        type_, actor = "trigger.fired" if run else "trigger.skipped", event.by.user if event.by else DAEMON
         self._journal.record(
-            tx, type_, run, actor=actor, agent=armed.agent, trigger=armed.id, occasion=fire.key, reason=reason
+            tx, type_, run, actor=actor, agent=active.agent, trigger=active.id, occasion=fire.key, reason=reason
         )
         return tx.fires.add(fire)
 
 
-def _is_in_force(tx: Transaction, armed: ActiveTrigger) -> bool:
+def _is_current(tx: Transaction, active: ActiveTrigger) -> bool:
     """Nodes that disagree on a schedule would each fire it under their own keys. A webhook reaches one node only."""
-    return bool(armed.trigger.webhook) or tx.trigger_state.since(armed.id) == times.stamp(armed.since)
+    return bool(active.trigger.webhook) or tx.trigger_state.since(active.id) == times.stamp(active.since)

@@ -34,23 +34,23 @@ def trigger_id(caller: Caller, agent: str, name: str) -> str:
 
 class TriggerRegistry:
     def __init__(
-        self, store: Store, journal: Journal, current: CurrentConfig, admission: Admission, firing: TriggerRunner
+        self, store: Store, journal: Journal, current: CurrentConfig, admission: Admission, runner: TriggerRunner
     ) -> None:
         self._store = store
         self._journal = journal
         self._current = current
         self._admission = admission
-        self._firing = firing
-        self._clock = Scheduler(firing)
-        self._watches: dict[tuple[str, datetime], tuple[FileWatcher, asyncio.Task[None]]] = {}
-        self._arming = asyncio.Lock()
-        self._again = asyncio.Event()
+        self._runner = runner
+        self._scheduler = Scheduler(runner)
+        self._watchers: dict[tuple[str, datetime], tuple[FileWatcher, asyncio.Task[None]]] = {}
+        self._reloading = asyncio.Lock()
+        self._retry = asyncio.Event()
         self.active: dict[str, ActiveTrigger] = {}
         self.stale = True  # `active` may be incomplete
 
-    def find(self, id_: str, visible: Callable[[ActiveTrigger], bool] = lambda _armed: True) -> ActiveTrigger:
+    def find(self, id_: str, visible: Callable[[ActiveTrigger], bool] = lambda _active: True) -> ActiveTrigger:
         if id_ not in self.active or not visible(self.active[id_]):
-            known = [one.id for one in self.active.values() if visible(one)]
+            known = [active.id for active in self.active.values() if visible(active)]
             hint = did_you_mean(id_, known) or "; `epicctl triggers` lists them"
             raise NotFoundError(f'there is no trigger "{id_}"{hint}')
         return self.active[id_]
@@ -58,15 +58,15 @@ class TriggerRegistry:
     def is_serial(self, id_: str) -> bool:
         return id_ in self.active and self.active[id_].trigger.on_overlap != "allow"
 
-    def watch_error(self, armed: ActiveTrigger) -> str | None:
-        watch = self._watches.get((armed.id, armed.since))
-        return watch[0].error if watch else None
+    def watch_error(self, active: ActiveTrigger) -> str | None:
+        watcher = self._watchers.get((active.id, active.since))
+        return watcher[0].error if watcher else None
 
     async def run(self) -> None:
         try:
-            await asyncio.gather(self._clock.run(), self._catch_up(), self._follow_others())
+            await asyncio.gather(self._scheduler.run(), self._retry_reload(), self._sync_when_outdated())
         finally:
-            for _, task in self._watches.values():
+            for _, task in self._watchers.values():
                 task.cancel()
 
     async def sync(self) -> None:
@@ -75,21 +75,23 @@ class TriggerRegistry:
 
     async def reload(self, *, decide: bool = True) -> None:
         """Apply a change to the configuration or automations. An unchanged trigger keeps its schedule."""
-        async with self._arming:
+        async with self._reloading:
             self.stale = True
             try:
-                self.active, self.stale = await self._store.transact(partial(self._settle, decide)), False
+                self.active, self.stale = await self._store.transact(partial(self._load, decide)), False
             except StoreError as error:
                 log.error("cannot arm the triggers, and will try again: %s", error)
                 self.active = {}  # a removed trigger must not keep firing
-                self._again.set()
-            self._clock.arm({id_: one for id_, one in self.active.items() if one.trigger.timed})
-            wanted = {(one.id, one.since) for one in self.active.values() if one.trigger.file}
-            for key in self._watches.keys() - wanted:
-                self._watches.pop(key)[1].cancel()
-            for key in wanted - self._watches.keys():
-                watch = FileWatcher(self._store, self._firing, self._current().config.root, partial(self.find, key[0]))
-                self._watches[key] = watch, asyncio.create_task(watch.run())
+                self._retry.set()
+            self._scheduler.update({id_: active for id_, active in self.active.items() if active.trigger.timed})
+            wanted = {(active.id, active.since) for active in self.active.values() if active.trigger.file}
+            for key in self._watchers.keys() - wanted:
+                self._watchers.pop(key)[1].cancel()
+            for key in wanted - self._watchers.keys():
+                watcher = FileWatcher(
+                    self._store, self._runner, self._current().config.root, partial(self.find, key[0])
+                )
+                self._watchers[key] = watcher, asyncio.create_task(watcher.run())
 
     async def create(
         self, caller: Caller, agent: str, name: str, schedule: Schedule, limits: RunLimits, run: Run | None = None
@@ -109,19 +111,19 @@ class TriggerRegistry:
         def add(tx: Transaction) -> None:
             if automation.id in self.active or tx.automations.get(automation.id):
                 raise ConflictError(f'there is already a trigger "{automation.id}"')
-            if sum(one.creator.uid == caller.uid for one in tx.automations.all()) >= MAX_AUTOMATIONS:
+            if sum(other.creator.uid == caller.uid for other in tx.automations.all()) >= MAX_AUTOMATIONS:
                 raise ConflictError(f"one person may have {MAX_AUTOMATIONS} automations; delete one first")
             self._record(tx, "automation.created", caller, tx.automations.add(automation), run)
 
         await self._store.transact(add)
         await self.reload()
-        return self.find(automation.id, lambda one: caller.sees_tenant(one.tenant))
+        return self.find(automation.id, lambda other: caller.sees_tenant(other.tenant))
 
     async def delete(self, caller: Caller, id_: str, run: Run | None = None) -> None:
         def remove(tx: Transaction) -> None:
             if (automation := tx.automations.get(id_)) is None:
-                armed = self.find(id_, lambda one: caller.sees_tenant(one.tenant))
-                raise ConflictError(f"{armed.id} is in the configuration; remove it there")
+                active = self.find(id_, lambda active: caller.sees_tenant(active.tenant))
+                raise ConflictError(f"{active.id} is in the configuration; remove it there")
             if caller.role is not Role.ADMIN and caller.uid != automation.creator.uid:
                 raise ForbiddenError(f"only {automation.creator.user}, who made it, or an admin may delete it")
             tx.automations.delete(id_)
@@ -130,31 +132,35 @@ class TriggerRegistry:
         await self._store.transact(remove)
         await self.reload()
 
-    async def _catch_up(self) -> None:
-        while await self._again.wait():
-            self._again.clear()
+    async def _retry_reload(self) -> None:
+        while await self._retry.wait():
+            self._retry.clear()
             await asyncio.sleep(2)
             await self.reload()
 
-    async def _follow_others(self) -> None:
-        while await self._firing.outdated.wait():
-            self._firing.outdated.clear()
+    async def _sync_when_outdated(self) -> None:
+        while await self._runner.outdated.wait():
+            self._runner.outdated.clear()
             await self.sync()
 
-    def _settle(self, decide: bool, tx: Transaction) -> dict[str, ActiveTrigger]:
+    def _load(self, decide: bool, tx: Transaction) -> dict[str, ActiveTrigger]:
         found: dict[str, tuple[Trigger, Automation | None]] = {
-            one.id: (Trigger.model_validate(one.schedule), one) for one in tx.automations.all()
+            trigger.id: (Trigger.model_validate(trigger.schedule), trigger) for trigger in tx.automations.all()
         }
         for agent in self._current().config.agents.values():
             found |= {f"{agent.name}/{name}": (trigger, None) for name, trigger in name_triggers(agent.triggers)}
-        specs = {id_: digest([one.cron, one.timezone, str(one.every), one.file]) for id_, (one, _) in found.items()}
+        specs = {
+            id_: digest([trigger.cron, trigger.timezone, str(trigger.every), trigger.file])
+            for id_, (trigger, _) in found.items()
+        }
         if decide:
             since = tx.trigger_state.sync(specs, times.now())
         else:
-            in_force = {id_: when for id_, (spec, when) in tx.trigger_state.active().items() if specs.get(id_) == spec}
-            since = dict.fromkeys(specs, times.now()) | in_force
+            stored = {id_: when for id_, (spec, when) in tx.trigger_state.active().items() if specs.get(id_) == spec}
+            since = dict.fromkeys(specs, times.now()) | stored
         return {
-            id_: ActiveTrigger(id_, one, datetime.fromisoformat(since[id_]), made) for id_, (one, made) in found.items()
+            id_: ActiveTrigger(id_, trigger, datetime.fromisoformat(since[id_]), automation)
+            for id_, (trigger, automation) in found.items()
         }
 
     def _record(self, tx: Transaction, type_: str, caller: Caller, automation: Automation, run: Run | None) -> None:

@@ -14,15 +14,15 @@ MAX_BODY_BYTES = 4 << 20
 
 def check_token(webhook: Webhook, headers: Mapping[str, str]) -> None:
     """Call this before reading the body."""
-    scheme, _, given = headers.get("authorization", "").partition(" ")
-    if webhook.token and not (scheme.lower() == "bearer" and _same(given.strip(), webhook.token)):
+    scheme, _, presented = headers.get("authorization", "").partition(" ")
+    if webhook.token and not (scheme.lower() == "bearer" and _same(presented.strip(), webhook.token)):
         raise UnauthorizedError("this webhook needs its token, as Authorization: Bearer")
 
 
 def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) -> TriggerEvent:
     if webhook.hmac:
-        given = headers.get(webhook.header, "").lower().removeprefix("sha256=")
-        if not _same(given, hmac.digest(webhook.hmac.encode(), body, "sha256").hex()):
+        presented = headers.get(webhook.header, "").lower().removeprefix("sha256=")
+        if not _same(presented, hmac.digest(webhook.hmac.encode(), body, "sha256").hex()):
             raise UnauthorizedError(f"this webhook needs the body's HMAC-SHA256, in {webhook.header}")
     try:
         text = body.decode("utf-8-sig")
@@ -40,11 +40,11 @@ def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) ->
 def _alert_group(event: object) -> str | None:
     """Alertmanager resends a group with new annotations, and each replica sends its own URL."""
     match event:
-        case {"groupKey": str(group), "alerts": list(alerts)} if all(isinstance(one, dict) for one in alerts):
-            marks = (digest([one.get(key) for key in ("labels", "status", "startsAt")]) for one in alerts)
-            return digest([group, sorted(marks)])
+        case {"groupKey": str(group), "alerts": list(alerts)} if all(isinstance(alert, dict) for alert in alerts):
+            hashes = (digest([alert.get(key) for key in ("labels", "status", "startsAt")]) for alert in alerts)
+            return digest([group, sorted(hashes)])
     return None
 
 
-def _same(given: str, wanted: str) -> bool:
-    return hmac.compare_digest(given.encode(), wanted.encode())
+def _same(presented: str, expected: str) -> bool:
+    return hmac.compare_digest(presented.encode(), expected.encode())

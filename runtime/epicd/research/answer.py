@@ -4,7 +4,7 @@ import json
 
 from epicd.domain.values import Json
 
-_STOPS = {
+_STOP_REASONS = {
     "expired": "its time, or an approval's, ran out",
     "confident": "that is enough",
     "budget": "the budget allows no more",
@@ -19,16 +19,16 @@ def format_report(report: Json) -> str:
     lines = [] if numbers else ["Nothing was found that bears on the question."]
     for claim in report["claims"]:
         lines.append(f"{numbers[claim['id']]}. {_quoted(claim['text'])} (confidence {claim['confidence']:.2f})")
-        lines += [f"   Source: {_cited(one)}" for one in claim["citations"]]
+        lines += [f"   Source: {_format_citation(item)}" for item in claim["citations"]]
         for other in claim["contradictions"]:
             earlier = f"{_quoted(other['text'])}, found earlier in {other['run']}"
             lines.append(f"   Contradicts {numbers.get(other['claim'], earlier)}: {other['why']}.")
     lines += [
         "",
         f"Confidence is {report['confidence']:.2f}, and the {report['tier']} tier wants {report['enough']:.2f}. "
-        f"It stopped because {_STOPS[report['stopped']]}.",
-        *(f"Asked {one['tool']}{_for(one['query'])}: {one['outcome']}." for one in report["asked"]),
-        *(f"Skipped {one['tool']}{_for(one['query'])}: {one['reason']}." for one in report["skipped"]),
+        f"It stopped because {_STOP_REASONS[report['stopped']]}.",
+        *(f"Asked {item['tool']}{_for(item['query'])}: {item['outcome']}." for item in report["asked"]),
+        *(f"Skipped {item['tool']}{_for(item['query'])}: {item['reason']}." for item in report["skipped"]),
         *([f"Not asked: {', '.join(report['not_asked'])}."] if report["not_asked"] else []),
         *([f"It cost ${report['cost']:.4f}."] if report["cost"] else []),
         *(f"Warning: {warning}" for warning in report["warnings"]),
@@ -36,7 +36,7 @@ def format_report(report: Json) -> str:
     return "\n".join(lines)
 
 
-def _cited(citation: Json) -> str:
+def _format_citation(citation: Json) -> str:
     where = ", ".join(_quoted(citation[part]) for part in ("title", "location") if citation[part])
     return f"{where} ({citation['source']}, {citation['date'] or 'undated'})".lstrip()
 

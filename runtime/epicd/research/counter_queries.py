@@ -14,9 +14,9 @@ _DOUBTS = tuple(map(QueryTerm, ("disputed", "incorrect", "retracted", "debunked"
 
 def bias_warnings(question: str, node: QueryNode) -> list[str]:
     found = [f'"{leading[0]}" takes the answer for granted'] if (leading := _LEADING.search(question)) else []
-    lone = _lone_poles(node)
-    found += [f'it has "{term.text}" and not "{pole.opposite}"' for term, pole in lone.items() if pole.verdict]
-    axes = {pole.axis for pole in lone.values()}
+    unbalanced = _unbalanced_terms(node)
+    found += [f'it has "{term.text}" and not "{pole.opposite}"' for term, pole in unbalanced.items() if pole.verdict]
+    axes = {pole.axis for pole in unbalanced.values()}
     for term in excluded_terms(node):
         if QueryTerm(term.text.lower()) in _DOUBTS or (
             (pole := polarity_of(term.text)) and (pole.verdict or pole.axis in axes)
@@ -27,32 +27,35 @@ def bias_warnings(question: str, node: QueryNode) -> list[str]:
 
 def counter_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
     """Swap words for their antonyms, preferring value judgements. With no antonym, add words of doubt."""
-    lone = _lone_poles(node)
-    turned = {term: pole for term, pole in lone.items() if pole.verdict} or lone
+    unbalanced = _unbalanced_terms(node)
+    flipped = {term: pole for term, pole in unbalanced.items() if pole.verdict} or unbalanced
 
-    def turn(inner: QueryNode) -> QueryNode | None:
+    def flip(inner: QueryNode) -> QueryNode | None:
         if isinstance(inner, QueryTerm):
-            return QueryTerm(turned[inner].opposite) if inner in turned else inner
+            return QueryTerm(flipped[inner].opposite) if inner in flipped else inner
         if isinstance(inner, AnyOf):
-            return any_of(map(turn, inner.items))
-        return all_of(map(turn, inner.items), (one for one in inner.without if not _takes_a_side(one)))
+            return any_of(map(flip, inner.items))
+        return all_of(map(flip, inner.items), (item for item in inner.without if not _takes_a_side(item)))
 
-    return all_of([turn(node), None if turned else any_of(_DOUBTS if alternatives else _DOUBTS[:1])])
+    return all_of([flip(node), None if flipped else any_of(_DOUBTS if alternatives else _DOUBTS[:1])])
 
 
 def wider_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
     """Require names, numbers and phrases, and any one of the other words. None if that is no wider."""
     if not isinstance(node, AllOf):
         return None
-    ordinary = [one for one in node.items if isinstance(one, QueryTerm) and one.text.isalpha() and one.text.islower()]
-    ordinary = [one for one in ordinary if not one.field]
+    ordinary = [
+        item for item in node.items if isinstance(item, QueryTerm) and item.text.isalpha() and item.text.islower()
+    ]
+    ordinary = [item for item in ordinary if not item.field]
     widened = all_of(
-        [*(one for one in node.items if one not in ordinary), any_of(ordinary) if alternatives else None], node.without
+        [*(item for item in node.items if item not in ordinary), any_of(ordinary) if alternatives else None],
+        node.without,
     )
-    return widened if widened and widened != node and any(not one.field for one in terms(widened)) else None
+    return widened if widened and widened != node and any(not item.field for item in terms(widened)) else None
 
 
-def _lone_poles(node: QueryNode) -> dict[QueryTerm, Polarity]:
+def _unbalanced_terms(node: QueryNode) -> dict[QueryTerm, Polarity]:
     """Terms whose antonym is absent. A capitalised word is a name (Active Directory), unless an opening verdict."""
     poles = {
         term: pole

@@ -12,7 +12,7 @@ from epicd.research.query import WORD, AllOf, AnyOf, QueryNode, QueryTerm, all_o
 
 _RESERVED = frozenset(("and", "or", "not", "near", "to", "around"))
 _UNQUOTABLE = re.compile(r"[\"“”„‟″＂«»*\\]")  # web engines end a phrase at any of these quotes, and * is a wildcard
-_LOSSES = {
+_CONSEQUENCES = {
     "or": "so the alternatives stand side by side",
     "not": "so nothing is excluded",
     "phrase": "so the words of a phrase stand alone",
@@ -39,12 +39,12 @@ class QueryDialect:
     def __init__(self, engine: SearchEngine, tier: Depth) -> None:
         self._engine = engine
         self._tier = tier
-        self._spellings = spellings = engine.operators.spellings
-        self._reserved = _RESERVED.union(*(re.findall(r"\w+", spellings.get(one, "").lower()) for one in _LOSSES))
-        self._reserved |= {spellings["and"].lower()}
+        self._syntax = syntax = engine.operators.spellings
+        self._reserved = _RESERVED.union(*(re.findall(r"\w+", syntax.get(name, "").lower()) for name in _CONSEQUENCES))
+        self._reserved |= {syntax["and"].lower()}
 
     def has(self, operator: str) -> bool:
-        return operator in self._spellings and operator in self._engine.tiers.get(self._tier, [operator])
+        return operator in self._syntax and operator in self._engine.tiers.get(self._tier, [operator])
 
     @property
     def groups_alternatives(self) -> bool:
@@ -52,60 +52,60 @@ class QueryDialect:
 
     def write(self, node: QueryNode) -> EngineQuery:
         """Drop unsupported operators with a warning. Raise InvalidError if the query is too deep or too long."""
-        engine, lacking = self._engine, list[str]()
-        if (fitted := self._fit(node, lacking)) is None:
+        engine, missing = self._engine, list[str]()
+        if (fitted := self._fit(node, missing)) is None:
             raise InvalidError(f'no word of the question can be written for the engine "{engine.name}"')
         if (depth := _depth(fitted)) > engine.max_depth:
             raise InvalidError(f'the query is {depth} deep, and the engine "{engine.name}" takes {engine.max_depth}')
-        if len(text := self._spell(fitted)) > engine.max_length:
+        if len(text := self._render(fitted)) > engine.max_length:
             raise InvalidError(
                 f'the query has {len(text)} characters, and the engine "{engine.name}" takes {engine.max_length}'
             )
-        return EngineQuery(text, fitted, tuple(map(self._warning, dict.fromkeys(lacking))))
+        return EngineQuery(text, fitted, tuple(map(self._warning, dict.fromkeys(missing))))
 
     def _warning(self, operator: str) -> str:
-        where = f" in the {self._tier} tier" if operator in self._spellings else ""
-        loss = _LOSSES.get(operator, "so that limit is left out")
+        where = f" in the {self._tier} tier" if operator in self._syntax else ""
+        loss = _CONSEQUENCES.get(operator, "so that limit is left out")
         return f'The engine "{self._engine.name}" has no "{operator}"{where}, {loss}.'
 
-    def _fit(self, node: QueryNode, lacking: list[str]) -> QueryNode | None:
+    def _fit(self, node: QueryNode, missing: list[str]) -> QueryNode | None:
         def has(operator: str) -> bool:
-            lacking.extend([] if self.has(operator) else [operator])
+            missing.extend([] if self.has(operator) else [operator])
             return self.has(operator)
 
         if isinstance(node, QueryTerm):
             if node.field:
                 return node if has(node.field) else None
-            return all_of(self._writable(text) for text in _parts(node.text, " " not in node.text or has("phrase")))
-        items = [self._fit(item, lacking) for item in node.items]
+            return all_of(self._sanitize(text) for text in _parts(node.text, " " not in node.text or has("phrase")))
+        items = [self._fit(item, missing) for item in node.items]
         if isinstance(node, AnyOf):
             return any_of(items) if has("or") else all_of(items)
-        return all_of(items, [self._fit(item, lacking) for item in node.without if has("not")])
+        return all_of(items, [self._fit(item, missing) for item in node.without if has("not")])
 
-    def _writable(self, text: str) -> QueryNode | None:
-        if "phrase" in self._spellings:
+    def _sanitize(self, text: str) -> QueryNode | None:
+        if "phrase" in self._syntax:
             if self._engine.escape == "none":
-                text = " ".join(_UNQUOTABLE.sub(" ", text).replace(self._spellings["phrase"], " ").split())
+                text = " ".join(_UNQUOTABLE.sub(" ", text).replace(self._syntax["phrase"], " ").split())
             return QueryTerm(text)
-        if self._spellings == {"and": ""}:  # the engine has no syntax to escape
+        if self._syntax == {"and": ""}:  # the engine has no syntax to escape
             return QueryTerm(text)
         return all_of(QueryTerm(word) for word in re.findall(WORD, text) if word.lower() not in self._reserved)
 
-    def _spell(self, node: QueryNode) -> str:
+    def _render(self, node: QueryNode) -> str:
         if isinstance(node, QueryTerm):
-            return self._spellings[node.field].replace("{}", node.text) if node.field else self._quoted(node.text)
-        between = self._spellings["or" if isinstance(node, AnyOf) else "and"].strip()
+            return self._syntax[node.field].replace("{}", node.text) if node.field else self._quoted(node.text)
+        between = self._syntax["or" if isinstance(node, AnyOf) else "and"].strip()
         text = (f" {between} " if between else " ").join(map(self._grouped, node.items))
         for item in node.without if isinstance(node, AllOf) else ():
-            sign = self._spellings["not"].strip()
+            sign = self._syntax["not"].strip()
             text += f" {sign}{' ' * sign[-1].isalnum()}{self._grouped(item)}"
         return text
 
     def _grouped(self, node: QueryNode) -> str:
-        return self._spell(node) if isinstance(node, QueryTerm) else f"({self._spell(node)})"
+        return self._render(node) if isinstance(node, QueryTerm) else f"({self._render(node)})"
 
     def _quoted(self, text: str) -> str:
-        mark = self._spellings.get("phrase")
+        mark = self._syntax.get("phrase")
         if mark is None or (re.fullmatch(WORD, text) and text.lower() not in self._reserved):
             return text
         if self._engine.escape == "double":
@@ -124,6 +124,6 @@ def _depth(node: QueryNode) -> int:
         if isinstance(inner, QueryTerm):
             return 0
         excluded = inner.without if isinstance(inner, AllOf) else ()
-        return 1 + max([*map(levels, inner.items), *(levels(one) and levels(one) + 1 for one in excluded)])
+        return 1 + max([*map(levels, inner.items), *(levels(item) and levels(item) + 1 for item in excluded)])
 
     return levels(node) - isinstance(node, AllOf)

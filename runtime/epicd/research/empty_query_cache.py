@@ -12,8 +12,8 @@ from epicd.knowledge.words import fold
 from epicd.research.query import AnyOf, QueryNode, QueryTerm
 from epicd.store.database import Transaction
 
-MOST_KEPT = 10_000  # for each agent and tenant
-_FORGOTTEN = 0.1  # an entry is dropped when its weight decays to this
+MAX_ENTRIES = 10_000  # for each agent and tenant
+_MIN_WEIGHT = 0.1  # an entry is dropped when its weight decays to this
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _DAY, _YEAR = r"[0-3]?\d(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
@@ -59,13 +59,13 @@ def weight(entry: EmptyQuery, settings: EmptyResults) -> float:
 
 def skipped_until(entry: EmptyQuery, settings: EmptyResults) -> str | None:
     """A query is skipped while its weight rounds to `skip_after` or more."""
-    until = _when_down_to(settings.skip_after - 0.5, entry.weight, entry.seen_at, settings)
+    until = _decays_at(settings.skip_after - 0.5, entry.weight, entry.seen_at, settings)
     return until if until > times.now() else None
 
 
 def record(tx: Transaction, id_: str, run: Run, tool: str, query: str, settings: EmptyResults) -> None:
     earlier, now = tx.empty_queries.get(id_), times.now()
-    heavier = 1 + (weight(earlier, settings) if earlier else 0)
+    total = 1 + (weight(earlier, settings) if earlier else 0)
     entry = EmptyQuery(
         id=id_,
         agent=run.agent,
@@ -73,14 +73,14 @@ def record(tx: Transaction, id_: str, run: Run, tool: str, query: str, settings:
         tool=tool,
         query=query,
         count=1 + (earlier.count if earlier and earlier.forget_at > now else 0),
-        weight=heavier,
+        weight=total,
         seen_at=now,
-        forget_at=_when_down_to(_FORGOTTEN, heavier, now, settings),
+        forget_at=_decays_at(_MIN_WEIGHT, total, now, settings),
     )
     tx.empty_queries.remove(id_)
     tx.empty_queries.add(entry)
-    tx.empty_queries.prune(now, run.agent, run.caller.tenant, MOST_KEPT)
+    tx.empty_queries.prune(now, run.agent, run.caller.tenant, MAX_ENTRIES)
 
 
-def _when_down_to(level: float, start: float, since: str, settings: EmptyResults) -> str:
+def _decays_at(level: float, start: float, since: str, settings: EmptyResults) -> str:
     return times.stamp(datetime.fromisoformat(since) + settings.half_life * max(0, math.log2(start / level)))

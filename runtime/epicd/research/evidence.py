@@ -19,9 +19,9 @@ from epicd.research.sentences import ParsedSentence, SentenceComparer, parse_sen
 RELEVANT = 0.5  # the minimum share of the query that a sentence must cover
 UNDATED = 0.9
 _LONGEST_SENTENCE = 500
-_FROM_A_PAGE, _FROM_A_RESULT = 3, 30
-_CLOSE = 0.55  # cosine similarity
-_COPIED = 200  # characters; pages with identical text of at least this length count as one
+_MAX_PER_HIT, _MAX_PER_RESULT = 3, 30
+_MIN_SIMILARITY = 0.55  # cosine similarity
+_MIN_DUPLICATE = 200  # characters; pages with identical text of at least this length count as one
 _BREAK = re.compile(
     r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)\s+|(?<=[。！？])|\n(?![ \t]*(?:[a-z(]|\d++(?![.)] )))"
 )
@@ -38,30 +38,33 @@ class CitedSentence:
 
 class EvidenceCollector:
     def __init__(
-        self, question: str, node: QueryNode, comparison: SentenceComparer, half_life: timedelta, strictness: float
+        self, question: str, node: QueryNode, comparer: SentenceComparer, half_life: timedelta, strictness: float
     ) -> None:
         self._question = question
         self._node = node
         self._identifiers = frozenset().union(
-            *(parse_sentence(one.text).identifiers for one in terms(node) if not one.field)
+            *(parse_sentence(term.text).identifiers for term in terms(node) if not term.field)
         )
-        self._comparison = comparison
+        self._comparer = comparer
         self._half_life = half_life
         self._strictness = strictness
-        self._first_with: dict[str, tuple[str, str]] = {}
+        self._seen_texts: dict[str, tuple[str, str]] = {}
         self.findings: list[CitedSentence] = []
         self.warnings: list[str] = []
 
     def add(self, source: str, result: Call, pages: list[SearchHit], authority: float) -> int:
         """Collect the result's relevant sentences, and return their number."""
         by_page = [[*self._sentences(source, result, page, authority)] for page in pages]
-        best = (one for found in by_page for one in sorted(found, key=_less_relevant)[:_FROM_A_PAGE])
-        likely = sorted(best, key=_less_relevant)[:_FROM_A_RESULT]
-        self._comparison.embed([self._question, *(one.statement.text for one in likely)])
+        best = (item for found in by_page for item in sorted(found, key=_less_relevant)[:_MAX_PER_HIT])
+        likely = sorted(best, key=_less_relevant)[:_MAX_PER_RESULT]
+        self._comparer.embed([self._question, *(item.statement.text for item in likely)])
         before = len(self.findings)
-        for one in likely:
-            if one.relevance >= RELEVANT or self._comparison.similarity(self._question, one.statement.text) >= _CLOSE:
-                self.findings.append(replace(one, relevance=max(one.relevance, RELEVANT)))
+        for item in likely:
+            if (
+                item.relevance >= RELEVANT
+                or self._comparer.similarity(self._question, item.statement.text) >= _MIN_SIMILARITY
+            ):
+                self.findings.append(replace(item, relevance=max(item.relevance, RELEVANT)))
         return len(self.findings) - before
 
     def _sentences(self, source: str, result: Call, page: SearchHit, authority: float) -> Iterator[CitedSentence]:
@@ -74,8 +77,8 @@ class EvidenceCollector:
                 "Those sentences are left out, and the rest of that page counts for half."
             )
         origin, identity = _origin(source, page)
-        if len(page.text) >= _COPIED:
-            origin, identity = self._first_with.setdefault(" ".join(page.text.lower().split()), (origin, identity))
+        if len(page.text) >= _MIN_DUPLICATE:
+            origin, identity = self._seen_texts.setdefault(" ".join(page.text.lower().split()), (origin, identity))
         citation = Citation(
             source=source,
             evidence=result.id,
@@ -89,20 +92,20 @@ class EvidenceCollector:
         )
         sentences = [*map(parse_sentence, _split(page.text))]
         heading = parse_sentence(page.title)
-        on_the_page = heading.topic.union(heading.numbers, *(one.topic | one.numbers for one in sentences))
+        on_the_page = heading.topic.union(heading.numbers, *(item.topic | item.numbers for item in sentences))
         if self._identifiers and not self._identifiers & on_the_page:
             return
-        for one in sentences:
-            is_claim = len(one.topic) > 1 and not one.text.endswith(("?", "？")) and not one.text.startswith("#")
-            if is_claim and "[filtered]" not in one.text and not self._is_about_another(one):
-                near = one.topic | one.numbers | heading.topic | heading.numbers
+        for item in sentences:
+            is_claim = len(item.topic) > 1 and not item.text.endswith(("?", "？")) and not item.text.startswith("#")
+            if is_claim and "[filtered]" not in item.text and not self._is_about_another(item):
+                near = item.topic | item.numbers | heading.topic | heading.numbers
                 yield CitedSentence(
-                    one, _share(self._node, near, on_the_page), replace(citation, quote=one.text), identity
+                    item, _coverage(self._node, near, on_the_page), replace(citation, quote=item.text), identity
                 )
 
     def _is_about_another(self, sentence: ParsedSentence) -> bool:
         """For example, the sentence names a CVE other than the one asked about."""
-        shapes = [{re.sub(r"\d+", "0", one) for one in found} for found in (self._identifiers, sentence.identifiers)]
+        shapes = [{re.sub(r"\d+", "0", name) for name in found} for found in (self._identifiers, sentence.identifiers)]
         return bool(shapes[0] & shapes[1]) and not self._identifiers & sentence.identifiers
 
     def _freshness(self, date: datetime | None) -> float:
@@ -113,19 +116,21 @@ class EvidenceCollector:
 
 
 def _split(text: str) -> list[str]:
-    return [shorten(_BULLET.sub("", " ".join(one.split())), _LONGEST_SENTENCE) for one in _BREAK.split(text)]
+    return [shorten(_BULLET.sub("", " ".join(part.split())), _LONGEST_SENTENCE) for part in _BREAK.split(text)]
 
 
-def _share(node: QueryNode, near: frozenset[str], far: frozenset[str]) -> float:
+def _coverage(node: QueryNode, near: frozenset[str], far: frozenset[str]) -> float:
     """The share of the query found in the sentence or title. A term elsewhere on the page counts for half."""
     if isinstance(node, QueryTerm):
-        wanted = _wanted(node)
+        wanted = _words_of(node)
         return (len(wanted & near) + len(wanted & far)) / (2 * len(wanted) or 1)
-    shares = [_share(one, near, far) for one in node.items if not isinstance(one, QueryTerm) or _wanted(one)] or [0]
+    shares = [
+        _coverage(item, near, far) for item in node.items if not isinstance(item, QueryTerm) or _words_of(item)
+    ] or [0]
     return max(shares) if isinstance(node, AnyOf) else sum(shares) / len(shares)
 
 
-def _wanted(term: QueryTerm) -> frozenset[str]:
+def _words_of(term: QueryTerm) -> frozenset[str]:
     return frozenset() if term.field else parse_sentence(term.text).topic | parse_sentence(term.text).numbers
 
 
@@ -139,6 +144,6 @@ def _origin(source: str, page: SearchHit) -> tuple[str, str]:
         address = urlsplit(page.location if "//" in page.location else f"//{page.location}")
         if address.hostname and not source.startswith("knowledge:"):
             site = address.hostname.removeprefix("www.").rstrip(".")
-            query = "&".join(one for one in address.query.split("&") if not one.startswith("utm_"))
+            query = "&".join(part for part in address.query.split("&") if not part.startswith("utm_"))
             return site if "." in site or address.scheme else source, f"{site}{address.path.rstrip('/')}?{query}"
     return page.location or source, page.location or f"{source} {page.title} {page.text}"

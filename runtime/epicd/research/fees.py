@@ -19,18 +19,20 @@ class SearchFees:
         for state in RUN_ENDINGS:
             journal.on(f"run.{state}", self._run_ended)
 
-    def reserve(self, tx: Transaction, position: ResearchState, ask: PlannedSearch) -> list[str]:
+    def reserve(self, tx: Transaction, state: ResearchState, search: PlannedSearch) -> list[str]:
         """Return a warning for each exceeded `warn` budget. On BudgetError, nothing has changed."""
-        run, cost, most = position.run, ask.source.cost, position.max_cost
-        if not cost or tx.usages.get(id_ := _prefix(run) + ask.step):
+        run, cost, limit = state.run, search.source.cost, state.max_cost
+        if not cost or tx.usages.get(id_ := _prefix(run) + search.step):
             return []
-        if most is not None and round(position.cost + cost, 9) > most:
+        if limit is not None and round(state.cost + cost, 9) > limit:
             raise BudgetError(
-                f"the limit for this question is ${most:.4f}, ${position.cost:.4f} is spent, and this costs ${cost:.4f}"
+                f"the limit for this question is ${limit:.4f}, ${state.cost:.4f} is spent, and this costs ${cost:.4f}"
             )
-        warnings = self._budgets.reserve_fee(tx, id_, _payer(tx, run), position.agent, ask.source.tool, cost)
+        warnings = self._budgets.reserve_fee(tx, id_, _payer(tx, run), state.agent, search.source.tool, cost)
         for warning in warnings:
-            self._journal.record(tx, "budget.exceeded", run, tool=ask.source.tool, purpose="research", reason=warning)
+            self._journal.record(
+                tx, "budget.exceeded", run, tool=search.source.tool, purpose="research", reason=warning
+            )
         return [f"A budget is passed: {warning}." for warning in warnings]
 
     def _call_ended(self, tx: Transaction, entry: Entry) -> None:

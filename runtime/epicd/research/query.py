@@ -69,21 +69,21 @@ def parse(question: str) -> QueryNode:
 
 def all_of(items: Iterable[QueryNode | None], without: Iterable[QueryNode | None] = ()) -> QueryNode | None:
     """A flattened, deduplicated AND. None if it has only exclusions."""
-    kept: list[QueryNode] = []
+    nodes: list[QueryNode] = []
     excluded: list[QueryNode] = []
     for item in filter(None, items):
-        kept += item.items if isinstance(item, AllOf) else [item]
+        nodes += item.items if isinstance(item, AllOf) else [item]
         excluded += item.without if isinstance(item, AllOf) else []
     for item in filter(None, without):
         excluded += item.items if isinstance(item, AnyOf) else [item]
-    group = AllOf(tuple(dict.fromkeys(kept)), tuple(dict.fromkeys(excluded)))
-    return None if not kept else kept[0] if len(group.items) == 1 and not excluded else group
+    group = AllOf(tuple(dict.fromkeys(nodes)), tuple(dict.fromkeys(excluded)))
+    return None if not nodes else nodes[0] if len(group.items) == 1 and not excluded else group
 
 
 def any_of(items: Iterable[QueryNode | None]) -> QueryNode | None:
-    flat = (one for item in filter(None, items) for one in (item.items if isinstance(item, AnyOf) else [item]))
-    kept = tuple(dict.fromkeys(flat))
-    return AnyOf(kept) if len(kept) > 1 else next(iter(kept), None)
+    flat = (node for item in filter(None, items) for node in (item.items if isinstance(item, AnyOf) else [item]))
+    nodes = tuple(dict.fromkeys(flat))
+    return AnyOf(nodes) if len(nodes) > 1 else next(iter(nodes), None)
 
 
 def terms(node: QueryNode) -> Iterator[QueryTerm]:
@@ -113,8 +113,8 @@ def _token(found: re.Match[str]) -> QueryTerm | str | None:
     if word is None or word in _OPERATORS:
         return found[0]
     is_acronym = len(word) > 1 and word.isupper() and fold(word) not in QUESTION_WORDS
-    worth = is_acronym or not QUESTION_WORDS.issuperset(words(word))
-    return QueryTerm(re.sub("['’]s$", "", word)) if worth else None
+    is_keyword = is_acronym or not QUESTION_WORDS.issuperset(words(word))
+    return QueryTerm(re.sub("['’]s$", "", word)) if is_keyword else None
 
 
 def _alternatives(tokens: list[QueryTerm | str | None], nesting: int) -> QueryNode | None:
@@ -139,7 +139,7 @@ def _conjunction(tokens: list[QueryTerm | str | None], nesting: int, after: str 
         else:
             items.append(_operand(tokens, nesting, after))
     if not (items or without) and (operator := after or ("OR" if tokens[-1:] == ["OR"] else "")):
-        raise _lacking(operator)
+        raise _missing_operand(operator)
     if any(without) and not any(items):
         raise InvalidError("NOT needs words to search for beside it, as in: ransomware NOT lockbit")
     return all_of(items, without)
@@ -156,9 +156,9 @@ def _operand(tokens: list[QueryTerm | str | None], nesting: int, after: str) -> 
         tokens.pop()
         return node
     if isinstance(token, str):
-        raise _lacking(after or token)
+        raise _missing_operand(after or token)
     return token
 
 
-def _lacking(operator: str) -> InvalidError:
+def _missing_operand(operator: str) -> InvalidError:
     return InvalidError(f"{operator} lacks a word beside it; in lower case it is an ordinary word")

@@ -11,5 +11,5 @@ def request_for(agent: Agent, question: str, tier: Depth | None, max_cost: float
     """Raise InvalidError if the question cannot be researched. `max_cost` can only lower the agent's limit."""
     settings = settings_of(agent)
     parse(question)
-    most = min((one for one in (max_cost, settings.max_cost) if one is not None), default=None)
-    return RunRequest(agent.name, RunLimits(), question, research={"tier": tier or settings.tier, "max_cost": most})
+    limit = min((cost for cost in (max_cost, settings.max_cost) if cost is not None), default=None)
+    return RunRequest(agent.name, RunLimits(), question, research={"tier": tier or settings.tier, "max_cost": limit})

@@ -12,10 +12,10 @@ from typing import Any
 from epicd.config.documents.research import ResultFields
 from epicd.domain.values import Json, shorten
 
-MOST_PAGES = 50  # of one result
-MOST_CHARACTERS = 10_000  # of one page
-_MOST_READ = 100_000  # characters of all its pages
-_MOST_NESTED = 4
+MAX_HITS = 50  # of one result
+MAX_CHARACTERS = 10_000  # of one page
+_MAX_TOTAL = 100_000  # characters of all its pages
+_MAX_NESTING = 4
 
 # Names are compared in lower case, without `_` and `-`.
 _LISTS = "results organicresults organic web webpages hits items matches documents articles entries data result value"
@@ -27,8 +27,10 @@ _NAMES = {
     "date": "updated updatedat modified lastmodified published publishedat publisheddate datepublished date pageage "
     "dateadded created createdat timestamp",
 }
-_NOTHING = re.compile(r"\W*(?:(?:found )?(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits)|nothing found)\b", re.I)
-_TROUBLE = re.compile(r"\W*(?:error|exception|failed|rate.limit|quota|unauthori[sz]ed|forbidden)\b", re.I)
+_NO_RESULTS = re.compile(
+    r"\W*(?:(?:found )?(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits)|nothing found)\b", re.I
+)
+_ERROR = re.compile(r"\W*(?:error|exception|failed|rate.limit|quota|unauthori[sz]ed|forbidden)\b", re.I)
 _LABELLED = re.compile(r"^[ \t]*(\w+): +(\S.*)$", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;]")
 _TAG = re.compile(r"</?(?:b|i|em|strong|mark|span|p|br|a)\b[^<>]{0,200}>", re.I)
@@ -49,9 +51,9 @@ def parse_hits(value: Any, layout: ResultFields) -> list[SearchHit] | None:
         return None
     if not items:
         return None if _is_error(value) else []
-    pages = [page for item in items[:MOST_PAGES] if (page := _page(item, layout))]
-    sizes = accumulate(len(page.text) for page in pages)
-    return [page for page, size in zip(pages, sizes, strict=True) if size <= _MOST_READ] or None
+    hits = [hit for item in items[:MAX_HITS] if (hit := _parse_hit(item, layout))]
+    sizes = accumulate(len(hit.text) for hit in hits)
+    return [hit for hit, size in zip(hits, sizes, strict=True) if size <= _MAX_TOTAL] or None
 
 
 def parse_date(value: object) -> datetime | None:
@@ -71,17 +73,17 @@ def _items(value: Any, nesting: int) -> list[Any] | None:
         return value
     if isinstance(value, str):
         return _blocks(value)
-    if not isinstance(value, dict) or nesting > _MOST_NESTED:
+    if not isinstance(value, dict) or nesting > _MAX_NESTING:
         return None
-    fields = _folded(value)
+    fields = _normalize_keys(value)
     named = [_items(fields[name], nesting + 1) for name in _LISTS.split() if isinstance(fields.get(name), list | dict)]
-    if found := [one for one in named if one is not None]:
+    if found := [item for item in named if item is not None]:
         return next(filter(None, found), [])
     if _is_error(value):
         return None
     if any(isinstance(fields.get(name), str) for name in _NAMES["text"].split() if name != "message"):
         return [value]
-    lists = [one for one in value.values() if isinstance(one, list)]
+    lists = [item for item in value.values() if isinstance(item, list)]
     if len(lists) == 1:
         return lists[0]
     return [] if any(fields.get(name) == 0 for name in ("total", "totalresults", "count")) else None
@@ -89,29 +91,32 @@ def _items(value: Any, nesting: int) -> list[Any] | None:
 
 def _blocks(text: str) -> list[Any] | None:
     """Split text into paragraphs, which may consist of lines such as `Title: ...` and `URL: ...`."""
-    if not text.strip() or (len(text) < 300 and _NOTHING.match(text)):
+    if not text.strip() or (len(text) < 300 and _NO_RESULTS.match(text)):
         return []
-    if len(text) < 300 and _TROUBLE.match(text):
+    if len(text) < 300 and _ERROR.match(text):
         return None
-    blocks = re.split(r"\n\s*\n", text[:_MOST_READ].strip(), maxsplit=MOST_PAGES)
-    labelled = [_folded(dict(_LABELLED.findall(block))) for block in blocks]
-    return [one if one.keys() & _NAMES["text"].split() else block for block, one in zip(blocks, labelled, strict=True)]
+    blocks = re.split(r"\n\s*\n", text[:_MAX_TOTAL].strip(), maxsplit=MAX_HITS)
+    labelled = [_normalize_keys(dict(_LABELLED.findall(block))) for block in blocks]
+    return [
+        fields if fields.keys() & _NAMES["text"].split() else block
+        for block, fields in zip(blocks, labelled, strict=True)
+    ]
 
 
-def _page(item: Any, layout: ResultFields) -> SearchHit | None:
+def _parse_hit(item: Any, layout: ResultFields) -> SearchHit | None:
     if isinstance(item, str):
-        link = _URL.search(text := item[:MOST_CHARACTERS])
+        link = _URL.search(text := item[:MAX_CHARACTERS])
         return SearchHit(_plain(_URL.sub("", text)), location=shorten(link[0], 500) if link else "")
     if not isinstance(item, dict):
         return None
-    fields = _folded(item)
+    fields = _normalize_keys(item)
     for name in _INNER:
-        fields |= _folded(fields[name]) if isinstance(fields.get(name), dict) else {}
+        fields |= _normalize_keys(fields[name]) if isinstance(fields.get(name), dict) else {}
 
     def part(name: str, *kinds: type) -> Any:
-        place = getattr(layout, name)
-        found = [_at(item, place)] if place else map(fields.get, _NAMES[name].split())
-        return next((one for one in found if one and isinstance(one, (str, *kinds))), "")
+        path = getattr(layout, name)
+        found = [_at(item, path)] if path else map(fields.get, _NAMES[name].split())
+        return next((value for value in found if value and isinstance(value, (str, *kinds))), "")
 
     title = shorten(" ".join(_plain(part("title")).split()), 200)
     text = _plain(part("text")) or ("" if layout.text else title)
@@ -122,8 +127,8 @@ def _page(item: Any, layout: ResultFields) -> SearchHit | None:
     )
 
 
-def _at(value: Any, place: str) -> Any:
-    for name in place.split("."):
+def _at(value: Any, path: str) -> Any:
+    for name in path.split("."):
         if isinstance(value, list) and name.isdecimal() and int(name) < len(value):
             value = value[int(name)]
         else:
@@ -132,14 +137,14 @@ def _at(value: Any, place: str) -> Any:
 
 
 def _is_error(value: Any) -> bool:
-    fields = _folded(value) if isinstance(value, dict) else {}
+    fields = _normalize_keys(value) if isinstance(value, dict) else {}
     refused = fields.get("ok") is False or fields.get("success") is False or fields.get("status") == "error"
     return refused or any(map(fields.get, ("error", "errors", "timedout")))
 
 
-def _folded(fields: Json) -> Json:
+def _normalize_keys(fields: Json) -> Json:
     return {name.lower().replace("_", "").replace("-", ""): value for name, value in fields.items()}
 
 
 def _plain(text: str) -> str:
-    return html.unescape(_TAG.sub("", text[:MOST_CHARACTERS])).strip()
+    return html.unescape(_TAG.sub("", text[:MAX_CHARACTERS])).strip()

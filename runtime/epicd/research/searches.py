@@ -47,9 +47,9 @@ class ResearchQuestion:
         self.wants_other_side = tier == "deep" or (tier == "high" and bool(self.warnings))
         if WITHHELD.search(text):
             self.warnings.append("A secret in the question is left out of the queries.")
-        self._steady = self.node  # fallback for a question that is only a date or a token
+        self._stable = self.node  # fallback for a question that is only a date or a token
         with suppress(InvalidError):
-            self._steady = parse(empty_query_cache.strip_volatile(text))
+            self._stable = parse(empty_query_cache.strip_volatile(text))
 
     def searches(self, config: Snapshot, asker: str, settings: ResearchConfig) -> Iterator[PlannedSearch]:
         """Every possible search, free sources first. Each `asker` has its own entries in the empty query cache."""
@@ -61,21 +61,21 @@ class ResearchQuestion:
             except NotFoundError as error:  # the engine was removed after the run began
                 yield PlannedSearch(index, source, "as asked", problem=str(error))
                 continue
-            steady = self._nodes(dialect, self._steady)
+            stable = self._nodes(dialect, self._stable)
             for side, query in self.queries(dialect).items():
                 if isinstance(query, str):
                     yield PlannedSearch(index, source, side, problem=query)
                     continue
-                signed = query.node
+                keyed = query.node
                 with suppress(InvalidError, KeyError):
-                    signed = dialect.write(steady[side]).node
-                marks = [asker, source.tool, source.engine, source.argument, repr(source.with_)]
+                    keyed = dialect.write(stable[side]).node
+                scope = [asker, source.tool, source.engine, source.argument, repr(source.with_)]
                 yield PlannedSearch(
                     index,
                     source,
                     side,
                     query,
-                    entry=f"empty-{digest([marks, empty_query_cache.signature(signed)])[:16]}",
+                    entry=f"empty-{digest([scope, empty_query_cache.signature(keyed)])[:16]}",
                 )
 
     def queries(self, dialect: QueryDialect) -> dict[Side, EngineQuery | str]:
@@ -95,7 +95,7 @@ class ResearchQuestion:
             "wider": counter_queries.wider_query(node, alternatives=grouping) if self.tier == "deep" else None,
             "other side": counter_queries.counter_query(node, alternatives=grouping) if self.wants_other_side else None,
         }
-        return {side: one for side, one in nodes.items() if one}
+        return {side: query for side, query in nodes.items() if query}
 
 
 def can_research(agent: Agent) -> bool:
@@ -118,9 +118,9 @@ def query_argument(source: ResearchSource, tool: Tool | None) -> str:
     schema = tool.schema if tool else {}
     properties, required = schema.get("properties"), schema.get("required")
     free = {
-        name: one
-        for name, one in (properties.items() if isinstance(properties, dict) else ())
-        if name not in source.with_ and isinstance(one, dict) and one.get("type", "string") == "string"
+        name: field
+        for name, field in (properties.items() if isinstance(properties, dict) else ())
+        if name not in source.with_ and isinstance(field, dict) and field.get("type", "string") == "string"
     }
     needed = [name for name in free if isinstance(required, list) and name in required]
     return source.argument or next(

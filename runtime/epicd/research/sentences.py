@@ -43,7 +43,7 @@ def parse_sentence(text: str) -> ParsedSentence:
     folded = _NEGATION.sub(" ", fold(text))
     identifiers = frozenset(_IDENTIFIER.findall(folded))
     folded = _IDENTIFIER.sub(" ", folded)
-    numbers = frozenset(re.sub(r",|(?:\.0)+$", "", one) for one in _NUMBER.findall(folded))
+    numbers = frozenset(re.sub(r",|(?:\.0)+$", "", number) for number in _NUMBER.findall(folded))
     meaningful = [word for word in words(_NUMBER.sub(" ", folded)) if word not in QUESTION_WORDS]
     poles = {word: pole for word in meaningful if (pole := polarity_of(word))}
     topic = frozenset(poles[word].axis if word in poles else stem(word) for word in meaningful)
@@ -76,7 +76,7 @@ class SentenceComparer:
 
     def relation(self, first: ParsedSentence, second: ParsedSentence) -> str | None:
         """Return AGREE, the reason for a contradiction, or None if the subjects differ."""
-        if _each_has_its_own(first.identifiers, second.identifiers):
+        if _both_differ(first.identifiers, second.identifiers):
             return None
         if first.names - second.topic and second.names - first.topic:
             return None
@@ -85,7 +85,7 @@ class SentenceComparer:
         shared = {axis for axis, _ in first.poles} & {axis for axis, _ in second.poles}
         opposed = any(axis in shared for axis, _ in first.poles ^ second.poles)
         denies = opposed if shared else first.negated != second.negated
-        if _each_has_its_own(first.numbers, second.numbers):
+        if _both_differ(first.numbers, second.numbers):
             # "2.14 is affected" and "2.17 is not" can both hold.
             return None if denies else "their numbers differ"
         if denies:
@@ -93,7 +93,7 @@ class SentenceComparer:
         return AGREE
 
 
-def _each_has_its_own(first: frozenset[str], second: frozenset[str]) -> bool:
+def _both_differ(first: frozenset[str], second: frozenset[str]) -> bool:
     return bool(first - second and second - first)
 
 

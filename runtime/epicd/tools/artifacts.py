@@ -45,60 +45,60 @@ class _Save(Arguments):
 
 
 def group(save: Save, limit: int) -> ToolGroup:
-    async def look(use: ToolContext, given: _Save) -> Preview | None:
-        if given.file:
-            await asyncio.to_thread(read_bytes, use, given.file, limit)
+    async def check(ctx: ToolContext, args: _Save) -> Preview | None:
+        if args.file:
+            await asyncio.to_thread(read_bytes, ctx, args.file, limit)
         return None
 
     return ToolGroup(
         [
-            Builtin("save_artifact", "Save text or a file as an artifact.", _Save, partial(_save, save, limit), look),
+            Builtin("save_artifact", "Save text or a file as an artifact.", _Save, partial(_save, save, limit), check),
             Builtin("show_widget", "Show data as a table, a bar chart or a line chart.", Widget, _show),
         ]
     )
 
 
-async def _save(save: Save, limit: int, use: ToolContext, given: _Save) -> Json:
-    stored = use.call.arguments  # secrets are still placeholders here
-    if given.file:
-        data = await asyncio.to_thread(read_bytes, use, given.file, limit)
-        name, otherwise = "artifact", "application/octet-stream"
+async def _save(save: Save, limit: int, ctx: ToolContext, args: _Save) -> Json:
+    stored = ctx.call.arguments  # secrets are still placeholders here
+    if args.file:
+        data = await asyncio.to_thread(read_bytes, ctx, args.file, limit)
+        name, fallback = "artifact", "application/octet-stream"
     elif isinstance(content := stored["content"], str):
-        data, name, otherwise = content.encode(), "artifact.txt", "text/plain"
+        data, name, fallback = content.encode(), "artifact.txt", "text/plain"
     else:
-        data, name, otherwise = json.dumps(content, ensure_ascii=False).encode(), "artifact.json", "application/json"
+        data, name, fallback = json.dumps(content, ensure_ascii=False).encode(), "artifact.json", "application/json"
     name = PurePosixPath(stored.get("path") or "").name or name
     names = [stored.get("name") or name, name]
     known = map(media_type_of, names)
-    return await save(CallContext(use.run, use.call), names[0], next(filter(None, known), otherwise), data)
+    return await save(CallContext(ctx.run, ctx.call), names[0], next(filter(None, known), fallback), data)
 
 
-async def _latest_rows(use: ToolContext) -> list[Any]:
-    calls = await use.host.store.read(lambda tx: tx.calls.of(use.run.id))
+async def _latest_rows(ctx: ToolContext) -> list[Any]:
+    calls = await ctx.host.store.read(lambda tx: tx.calls.of(ctx.run.id))
     latest = next(
-        (one for one in reversed(calls) if one.state is CallState.SUCCEEDED and one.tool != use.call.tool), None
+        (item for item in reversed(calls) if item.state is CallState.SUCCEEDED and item.tool != ctx.call.tool), None
     )
     value = await asyncio.to_thread(lambda: latest and latest.value)
-    lists = [one for one in (value.values() if isinstance(value, dict) else [value]) if isinstance(one, list)]
+    lists = [item for item in (value.values() if isinstance(value, dict) else [value]) if isinstance(item, list)]
     if len(lists) != 1:
         raise InvalidError("give rows: this run's latest result is not one list")
-    return [one if isinstance(one, dict | list) else {"value": one} for one in lists[0]]
+    return [item if isinstance(item, dict | list) else {"value": item} for item in lists[0]]
 
 
-async def _show(use: ToolContext, given: Widget) -> Json:
-    rows = await _latest_rows(use) if given.rows is None else use.call.arguments["rows"]
+async def _show(ctx: ToolContext, args: Widget) -> Json:
+    rows = await _latest_rows(ctx) if args.rows is None else ctx.call.arguments["rows"]
     try:
-        widget = await asyncio.to_thread(Widget.model_validate(use.call.arguments | {"rows": None}).as_data, rows)
+        widget = await asyncio.to_thread(Widget.model_validate(ctx.call.arguments | {"rows": None}).as_data, rows)
     except ValueError as error:
         raise InvalidError(str(error)) from None
 
-    def cleaned() -> Any:  # includes the columns, since a column's name may be what marks a secret
+    def redact() -> Any:  # includes the columns, since a column's name may be what marks a secret
         marks = SecretMarkers(widget["rows"])
         rows = map_strings(widget["rows"], lambda text: STAND_IN.sub(lambda found: marks(found[0]), text))
         table = {"columns": widget["columns"], "rows": rows}
-        return use.host.current().redactor.without_secrets(table, marks=marks)["rows"]
+        return ctx.host.current().redactor.without_secrets(table, marks=marks)["rows"]
 
-    widget["rows"] = await asyncio.to_thread(cleaned)
-    name = widget["title"] or given.type
-    kept = await use.host.keep(use.run, name, WIDGET, json.dumps(widget, ensure_ascii=False).encode())
-    return kept | {"type": widget["type"], "rows": len(widget["rows"])}
+    widget["rows"] = await asyncio.to_thread(redact)
+    name = widget["title"] or args.type
+    saved = await ctx.host.save_file(ctx.run, name, WIDGET, json.dumps(widget, ensure_ascii=False).encode())
+    return saved | {"type": widget["type"], "rows": len(widget["rows"])}

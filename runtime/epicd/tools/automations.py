@@ -49,19 +49,19 @@ class _Delete(Arguments):
 
 
 def group(scheduling: AutomationBackend) -> ToolGroup:
-    async def listed(use: ToolContext, _given: Arguments) -> list[Json]:
-        return scheduling.list_own(use.run)
+    async def listed(ctx: ToolContext, _args: Arguments) -> list[Json]:
+        return scheduling.list_own(ctx.run)
 
-    async def create(use: ToolContext, given: _Create) -> Json:
-        if given.input != use.call.arguments["input"]:
+    async def create(ctx: ToolContext, args: _Create) -> Json:
+        if args.input != ctx.call.arguments["input"]:
             raise InvalidError("an automation's input is kept as it is, so it cannot hold a secret")
-        return await scheduling.create(use.run, given.name or new_id("auto")[:13], _schedule(given))
+        return await scheduling.create(ctx.run, args.name or new_id("auto")[:13], _schedule(args))
 
-    async def find(use: ToolContext, given: _Delete) -> None:
-        scheduling.find(use.run, given.name)
+    async def find(ctx: ToolContext, args: _Delete) -> None:
+        scheduling.find(ctx.run, args.name)
 
-    async def delete(use: ToolContext, given: _Delete) -> Json:
-        return await scheduling.delete(use.run, given.name)
+    async def delete(ctx: ToolContext, args: _Delete) -> Json:
+        return await scheduling.delete(ctx.run, args.name)
 
     creates = "Create an automation: schedule a request to run again and again."
     return ToolGroup(
@@ -73,18 +73,18 @@ def group(scheduling: AutomationBackend) -> ToolGroup:
     )
 
 
-async def _check(scheduling: AutomationBackend, use: ToolContext, given: _Create) -> None:
-    scheduling.check(use.run)
-    _schedule(given)
+async def _check(scheduling: AutomationBackend, ctx: ToolContext, args: _Create) -> None:
+    scheduling.check(ctx.run)
+    _schedule(args)
     # Each later run treats the input as a person's request.
-    if (source := use.call.sources["input"].kind) in ("result", "model") and use.call.tier is not Tier.APPROVE:
+    if (source := ctx.call.sources["input"].kind) in ("result", "model") and ctx.call.tier is not Tier.APPROVE:
         raise ForbiddenError(f"its input comes from a {source}, so the policy must hold it for a person's approval")
 
 
-def _schedule(given: _Create) -> Schedule:
+def _schedule(args: _Create) -> Schedule:
     try:
-        every = {"every": _UNIT.sub(lambda found: found[1][0], given.every.lower())} if given.every else {}
-        return Schedule.model_validate(given.model_dump(exclude={"name"}, exclude_none=True) | every)
+        every = {"every": _UNIT.sub(lambda found: found[1][0], args.every.lower())} if args.every else {}
+        return Schedule.model_validate(args.model_dump(exclude={"name"}, exclude_none=True) | every)
     except ValidationError as invalid:
         error = invalid.errors()[0]
         raise InvalidError(": ".join([*map(str, error["loc"]), error["msg"].removeprefix("Value error, ")])) from None

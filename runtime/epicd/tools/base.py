@@ -39,7 +39,7 @@ class ToolHost:
     store: Store
     current: CurrentConfig
     places: PathGuard
-    keep: SaveArtifact
+    save_file: SaveArtifact
     cancellations: Cancellations
 
 
@@ -79,5 +79,5 @@ class ToolGroup:
 
 def with_source_trust(value: object, trusts: Iterable[Trust]) -> Outcome:
     """A result that quotes other text gets the lowest trust of that text, whatever its server's trust."""
-    trust = max(trusts, key=lambda one: one.distrust, default=Trust.INTERNAL)
+    trust = max(trusts, key=lambda trust: trust.distrust, default=Trust.INTERNAL)
     return Outcome(CallState.SUCCEEDED, json.dumps(value, ensure_ascii=False), trust=trust)

@@ -20,10 +20,10 @@ class _Task(Arguments):
 def group(
     preview: Callable[[CallContext], Awaitable[Preview]], start: Callable[[CallContext], Awaitable[Outcome]]
 ) -> ToolGroup:
-    async def check(use: ToolContext, _given: _Task) -> Preview:
-        return await preview(CallContext(use.run, use.call))
+    async def check(ctx: ToolContext, _args: _Task) -> Preview:
+        return await preview(CallContext(ctx.run, ctx.call))
 
-    async def delegate(use: ToolContext, _given: _Task) -> Outcome:
-        return await start(CallContext(use.run, use.call))
+    async def delegate(ctx: ToolContext, _args: _Task) -> Outcome:
+        return await start(CallContext(ctx.run, ctx.call))
 
     return ToolGroup([Builtin(TOOL, "Ask another agent to do a task, and get its answer.", _Task, delegate, check)])

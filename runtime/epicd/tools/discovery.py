@@ -23,7 +23,7 @@ from epicd.tools.files.confinement import FileRoot
 
 MAX_REFERENCE_BYTES = 1 << 20
 PAGE_CHARACTERS = 8000
-_MOST_LISTED = 100
+_MAX_LISTED = 100
 
 
 class RunResources(Protocol):
@@ -62,40 +62,47 @@ class _Result(Arguments):
     """The most items to return."""
 
 
-def group(reach: RunResources) -> ToolGroup:
+def group(resources: RunResources) -> ToolGroup:
     return ToolGroup(
         [
-            Builtin("read_tool_doc", "Read the documentation and parameters of a tool.", _Doc, partial(_doc, reach)),
-            Builtin("load_skill", "Load the instructions of a skill.", _Skill, partial(_skill, reach)),
-            Builtin("read_tool_result", "Page through or search an earlier result.", _Result, partial(_page, reach)),
+            Builtin(
+                "read_tool_doc", "Read the documentation and parameters of a tool.", _Doc, partial(_read_doc, resources)
+            ),
+            Builtin("load_skill", "Load the instructions of a skill.", _Skill, partial(_load_skill, resources)),
+            Builtin(
+                "read_tool_result",
+                "Page through or search an earlier result.",
+                _Result,
+                partial(_read_result, resources),
+            ),
         ]
     )
 
 
-async def _doc(reach: RunResources, use: ToolContext, given: _Doc) -> Outcome:
-    tools = await reach.tools(use.run)
-    found = [one for one in tools if one.name == given.tool] or [one for one in tools if one.own_name == given.tool]
+async def _read_doc(resources: RunResources, ctx: ToolContext, args: _Doc) -> Outcome:
+    tools = await resources.tools(ctx.run)
+    found = [tool for tool in tools if tool.name == args.tool] or [tool for tool in tools if tool.own_name == args.tool]
     if not found:
-        hint = did_you_mean(given.tool, [one.name for one in tools[:1000]])
-        raise NotFoundError(f'this run has no tool "{given.tool}"{hint}')
+        hint = did_you_mean(args.tool, [tool.name for tool in tools[:1000]])
+        raise NotFoundError(f'this run has no tool "{args.tool}"{hint}')
     if len(found) > 1:
-        raise InvalidError(f"several tools have that name; say which: {', '.join(one.name for one in found[:10])}")
+        raise InvalidError(f"several tools have that name; say which: {', '.join(tool.name for tool in found[:10])}")
     doc = {"tool": found[0].name, "description": found[0].description, "input_schema": found[0].schema}
-    return with_source_trust(doc, [use.host.current().config.servers[found[0].server].trust])
+    return with_source_trust(doc, [ctx.host.current().config.servers[found[0].server].trust])
 
 
-async def _skill(reach: RunResources, use: ToolContext, given: _Skill) -> Json:
-    skills, name = await reach.skills(use.run), given.name.lower()
+async def _load_skill(resources: RunResources, ctx: ToolContext, args: _Skill) -> Json:
+    skills, name = await resources.skills(ctx.run), args.name.lower()
     if name not in skills:
         hint = did_you_mean(name, skills) or (f"; it has {shorten(', '.join(skills), 500)}" if skills else "")
-        raise NotFoundError(f'the agent "{use.run.agent}" has no skill "{given.name}"{hint}')
-    found, folder = skills[name], (use.host.current().config.root / skills[name].file).parent
-    if given.file:
-        return {"skill": name, "file": given.file, "text": await asyncio.to_thread(_reference, folder, given.file)}
-    if found.by_name_only and (source := use.call.sources["name"]).kind not in ("request", "config"):
+        raise NotFoundError(f'the agent "{ctx.run.agent}" has no skill "{args.name}"{hint}')
+    found, folder = skills[name], (ctx.host.current().config.root / skills[name].file).parent
+    if args.file:
+        return {"skill": name, "file": args.file, "text": await asyncio.to_thread(_read_reference, folder, args.file)}
+    if found.by_name_only and (source := ctx.call.sources["name"]).kind not in ("request", "config"):
         raise ForbiddenError(f'the skill "{name}" is loaded only when it is asked for, not from a {source.kind}')
     files = await asyncio.to_thread(reference_files, folder)
-    await reach.load(use.run, found.skill)
+    await resources.load(ctx.run, found.skill)
     return {"skill": name, "description": found.skill.description, "instructions": found.skill.body, "files": files}
 
 
@@ -103,15 +110,15 @@ def reference_files(folder: Path) -> list[str]:
     """List a skill's folder and one level below, the depth that the skill format advises. Blocking."""
     paths = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern) if path.is_file())
     return sorted(str(path) for path in paths if not _is_hidden(path.parts) and str(path).lower() != "skill.md")[
-        :_MOST_LISTED
+        :_MAX_LISTED
     ]
 
 
-def _reference(folder: Path, name: str) -> str:
-    with FileRoot(folder.resolve(), ()).resolve(name) as spot:
-        if _is_hidden(spot.parts):
+def _read_reference(folder: Path, name: str) -> str:
+    with FileRoot(folder.resolve(), ()).resolve(name) as entry:
+        if _is_hidden(entry.parts):
             raise ForbiddenError("a hidden file is no part of a skill")
-        data = spot.read(MAX_REFERENCE_BYTES)
+        data = entry.read(MAX_REFERENCE_BYTES)
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
@@ -122,19 +129,21 @@ def _is_hidden(parts: Sequence[str]) -> bool:
     return any(part.startswith(".") for part in parts)
 
 
-async def _page(reach: RunResources, use: ToolContext, given: _Result) -> Outcome:
-    call = await earlier_result(reach, use, given.id)
-    return with_source_trust(await asyncio.to_thread(_paged, call, given), [call.trust])
+async def _read_result(resources: RunResources, ctx: ToolContext, args: _Result) -> Outcome:
+    call = await earlier_result(resources, ctx, args.id)
+    return with_source_trust(await asyncio.to_thread(_paged, call, args), [call.trust])
 
 
-async def earlier_result(reach: RunResources, use: ToolContext, name: str | None) -> Call:
+async def earlier_result(resources: RunResources, ctx: ToolContext, name: str | None) -> Call:
     """The latest result with this call id or tool name, filtered as for a model."""
     # Tool documentation must never reach a generator, and a page of it would.
     stored = [
-        one for one in await reach.results(use.run) if one.state is CallState.SUCCEEDED and not describes_tools(one)
+        call
+        for call in await resources.results(ctx.run)
+        if call.state is CallState.SUCCEEDED and not describes_tools(call)
     ]
-    named = [one for one in stored if name in (one.id, one.tool, one.own_name)]
-    found = named if name else [one for one in stored if one.own_name != use.call.own_name]
+    named = [call for call in stored if name in (call.id, call.tool, call.own_name)]
+    found = named if name else [call for call in stored if call.own_name != ctx.call.own_name]
     if not found:
         raise NotFoundError("there is no such result in this run or in the last turns of its thread")
     if not (call := found[-1]).signals:
@@ -143,19 +152,19 @@ async def earlier_result(reach: RunResources, use: ToolContext, name: str | None
     return replace(call, result=await asyncio.to_thread(screening.without_injections, call.result or ""))
 
 
-def _paged(call: Call, given: _Result) -> Json:
-    wanted = (given.query or "").casefold()
-    items = [one for one in _items(call.value) if wanted in as_text(one).casefold()]
+def _paged(call: Call, args: _Result) -> Json:
+    wanted = (args.query or "").casefold()
+    items = [item for item in _items(call.value) if wanted in as_text(item).casefold()]
     page, room = list[Any](), PAGE_CHARACTERS
-    for item in items[given.offset : given.offset + given.limit]:
+    for item in items[args.offset : args.offset + args.limit]:
         if (room := room - len(as_text(item))) < 0 and page:
             break
         page.append(item)
-    end = given.offset + len(page)
+    end = args.offset + len(page)
     return {
         "id": call.id,
         "total": len(items),
-        "offset": given.offset,
+        "offset": args.offset,
         "next": end if end < len(items) else None,
         "items": page,
     }
@@ -169,14 +178,15 @@ def _items(value: Any) -> Iterator[Any]:
     elif isinstance(value, dict):
         for key, member in value.items():
             yield from (
-                {key: one} for one in (_items(member) if member and isinstance(member, list) else _whole(member))
+                {key: item}
+                for item in (_items(member) if member and isinstance(member, list) else _split_if_large(member))
             )
     elif isinstance(value, list):
         for member in value:
-            yield from _whole(member)
+            yield from _split_if_large(member)
     else:
         yield value
 
 
-def _whole(value: Any) -> Iterator[Any]:
+def _split_if_large(value: Any) -> Iterator[Any]:
     return iter([value]) if len(as_text(value)) <= PAGE_CHARACTERS else _items(value)

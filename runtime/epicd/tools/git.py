@@ -95,55 +95,55 @@ class GitTools:
             ]
         )
 
-    async def _status(self, use: ToolContext, given: GitStatus) -> Json:
-        heading, *entries = (await self._run(use, given, git_scripts.STATUS, ["."])).split("\0")[:-1]
+    async def _status(self, ctx: ToolContext, args: GitStatus) -> Json:
+        heading, *entries = (await self._run(ctx, args, git_scripts.STATUS, ["."])).split("\0")[:-1]
         branch = heading.removeprefix("## ").removeprefix("No commits yet on ").partition("...")[0]
-        return {"branch": branch, "clean": not entries, "changes": [_change(one[:2], one[3:]) for one in entries]}
+        return {"branch": branch, "clean": not entries, "changes": [_change(entry[:2], entry[3:]) for entry in entries]}
 
-    async def _diff(self, use: ToolContext, given: GitDiff) -> str:
-        script = git_scripts.DIFF if given.staged or given.revision else git_scripts.UNCOMMITTED
-        env = {"STAGED": "--cached" if given.staged else "", "REVISION": given.revision or ""}
-        return await self._run(use, given, script, [given.path], env) or "There are no changes."
+    async def _diff(self, ctx: ToolContext, args: GitDiff) -> str:
+        script = git_scripts.DIFF if args.staged or args.revision else git_scripts.UNCOMMITTED
+        env = {"STAGED": "--cached" if args.staged else "", "REVISION": args.revision or ""}
+        return await self._run(ctx, args, script, [args.path], env) or "There are no changes."
 
-    async def _log(self, use: ToolContext, given: GitLog) -> list[Json]:
-        env = {"LIMIT": str(given.limit), "REVISION": given.revision or ""}
-        fields = (await self._run(use, given, git_scripts.LOG, [given.path] if given.path else [], env)).split("\0")
+    async def _log(self, ctx: ToolContext, args: GitLog) -> list[Json]:
+        env = {"LIMIT": str(args.limit), "REVISION": args.revision or ""}
+        fields = (await self._run(ctx, args, git_scripts.LOG, [args.path] if args.path else [], env)).split("\0")
         keys = ("commit", "author", "email", "date", "message")
         return [
             dict(zip(keys, map(str.strip, fields[at : at + 5]), strict=False)) for at in range(0, len(fields) - 1, 5)
         ]
 
-    async def _preview(self, use: ToolContext, given: GitCommit) -> Preview:
-        base, _, diff = (await self._run(use, given, git_scripts.PREVIEW, given.paths)).partition("\n")
-        if use.call.tier is Tier.APPROVE:
-            hidden = (await asyncio.to_thread(mask_secrets, diff, use.host.current().redactor)).hidden
+    async def _preview(self, ctx: ToolContext, args: GitCommit) -> Preview:
+        base, _, diff = (await self._run(ctx, args, git_scripts.PREVIEW, args.paths)).partition("\n")
+        if ctx.call.tier is Tier.APPROVE:
+            hidden = (await asyncio.to_thread(mask_secrets, diff, ctx.host.current().redactor)).hidden
             if any("\n" in secret for some in hidden.values() for secret in some):
                 raise InvalidError("this commit cannot be put to an approver: whole lines of it look secret")
         return Preview("\n".join(escape_invisible(line.removesuffix("\r")) for line in diff.split("\n")), base)
 
-    async def _commit(self, use: ToolContext, given: GitCommit) -> Json:
-        if use.call.preview is None:
+    async def _commit(self, ctx: ToolContext, args: GitCommit) -> Json:
+        if ctx.call.preview is None:
             raise InvalidError("no diff was made of this commit, as its server was not ready; ask again")
-        env = {"SHOWN": use.call.preview.base}
-        printed = await self._run(use, given, git_scripts.COMMIT, given.paths, env, given.message)
+        env = {"SHOWN": ctx.call.preview.base}
+        printed = await self._run(ctx, args, git_scripts.COMMIT, args.paths, env, args.message)
         commit, branch, *paths = printed.split("\0")[:-1]
         return {"commit": commit, "branch": branch.removeprefix("refs/heads/"), "files": paths}
 
     async def _run(
         self,
-        use: ToolContext,
-        given: GitStatus,
+        ctx: ToolContext,
+        args: GitStatus,
         script: str,
         paths: list[str],
         env: Json | None = None,
         message: str = "",
     ) -> str:
         """The repository is writable only if `message` is given."""
-        view, limits = await view_and_limits(use)
-        folder = _inside(view.root, given.repository)
+        view, limits = await view_and_limits(ctx)
+        folder = _inside(view.root, args.repository)
         chosen = [f":(literal){_inside(folder, path).relative_to(folder)}" for path in paths]
         covered = [str(path.relative_to(folder)) for path in view.masked if path.is_relative_to(folder)]
-        author, agent = use.server.git or Author(), use.run.agent
+        author, agent = ctx.server.git or Author(), ctx.run.agent
         settings = _OVERRIDES | {f"user.{key}": value for key, value in author if value}
         env = {**(env or {}), "GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder)}
         env |= {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -155,7 +155,7 @@ class GitTools:
             "/run/git/message": message,
         }
         command = ["/bin/bash", "-c", git_scripts.PRELUDE + script, "git", *chosen]
-        done = await self._commands.run(use, SandboxSpec(command, view, limits, bool(message), env, files))
+        done = await self._commands.run(ctx, SandboxSpec(command, view, limits, bool(message), env, files))
         if done.status:
             raise InvalidError(decode(done.stderr[-1500:]).strip() or f"git exited with status {done.status}")
         return decode(done.stdout)

@@ -41,7 +41,7 @@ def _address(text: str) -> None:
 
 
 def _split(value: Any) -> Any:
-    return [one.strip(" ") for one in re.split("[,;]", value) if one.strip(" ")] if isinstance(value, str) else value
+    return [part.strip(" ") for part in re.split("[,;]", value) if part.strip(" ")] if isinstance(value, str) else value
 
 
 _Addresses = Annotated[
@@ -69,25 +69,25 @@ def group(deliver: Deliver) -> ToolGroup:
     return ToolGroup([Builtin("send_email", "Send an email message.", _Email, partial(_send, deliver), _preview)])
 
 
-async def _preview(use: ToolContext, email: _Email) -> Preview | None:
+async def _preview(ctx: ToolContext, email: _Email) -> Preview | None:
     """Show the approver which files the attachment names refer to."""
-    _check_recipients(use, email)
-    files = await _attached(use, email)
-    lines = [f"+ attachment {one.name}, {one.size:,} bytes, sha256 {one.sha256}\n" for one in files]
-    return Preview("".join(lines), _mark(files)) if files else None
+    _check_recipients(ctx, email)
+    files = await _attached(ctx, email)
+    lines = [f"+ attachment {file.name}, {file.size:,} bytes, sha256 {file.sha256}\n" for file in files]
+    return Preview("".join(lines), _fingerprint(files)) if files else None
 
 
-async def _send(deliver: Deliver, use: ToolContext, email: _Email) -> object:
-    assert use.server.mail
-    _check_recipients(use, email)  # the configuration may have changed while it waited for approval
-    files = await _attached(use, email)
-    if use.call.preview and use.call.preview.base != _mark(files):
+async def _send(deliver: Deliver, ctx: ToolContext, email: _Email) -> object:
+    assert ctx.server.mail
+    _check_recipients(ctx, email)  # the configuration may have changed while it waited for approval
+    files = await _attached(ctx, email)
+    if ctx.call.preview and ctx.call.preview.base != _fingerprint(files):
         raise ConflictError("an attachment has changed since it was shown, so nothing was sent")
-    enclosures = tuple([await _enclosure(use, one) for one in files])
-    letter = MailMessage(use.call.id, times.now(), email.to, _subject(email), email.body, email.cc, enclosures)
+    attachments = tuple([await _attachment(ctx, file) for file in files])
+    message = MailMessage(ctx.call.id, times.now(), email.to, _subject(email), email.body, email.cc, attachments)
     try:
-        folder, seconds = use.host.current().config.root, use.server.timeout.total_seconds()
-        message_id = await deliver(folder, use.server.mail, letter, seconds)
+        folder, seconds = ctx.host.current().config.root, ctx.server.timeout.total_seconds()
+        message_id = await deliver(folder, ctx.server.mail, message, seconds)
     except TransferError as error:
         return error.outcome
     return {"sent": True, "message_id": message_id, "recipients": [*email.to, *email.cc]}
@@ -97,38 +97,38 @@ def _subject(email: _Email) -> str:
     return email.subject or shorten(_BREAK.split(email.body.strip(), maxsplit=1)[0], 70)
 
 
-def _check_recipients(use: ToolContext, email: _Email) -> None:
-    assert use.server.mail
+def _check_recipients(ctx: ToolContext, email: _Email) -> None:
+    assert ctx.server.mail
     if not email.to:
         raise InvalidError("to: name at least one recipient")
     for address in (*email.to, *email.cc):
-        if not any_glob_matches(use.server.mail.recipients, address.lower()):
+        if not any_glob_matches(ctx.server.mail.recipients, address.lower()):
             raise ForbiddenError(
-                f'{address} may not be written to; to allow it, add it to mail.recipients of "{use.server.name}"'
+                f'{address} may not be written to; to allow it, add it to mail.recipients of "{ctx.server.name}"'
             )
 
 
-async def _attached(use: ToolContext, email: _Email) -> list[Artifact]:
+async def _attached(ctx: ToolContext, email: _Email) -> list[Artifact]:
     if not email.attachments:
         return []
-    known = await run_files.list_files(use)
+    known = await run_files.list_files(ctx)
     for name in email.attachments:
         if name not in known:
             raise NotFoundError(f'this run has made no file "{shorten(name, 100)}"{did_you_mean(name, known)}')
         if _BREAK.search(known[name].name) or "=?" in known[name].name:
             raise InvalidError(f"the name of {known[name].id} cannot go in a mail header")
     files = [known[name] for name in email.attachments]
-    if sum(one.size for one in files) > MAX_ATTACHED_BYTES:
+    if sum(file.size for file in files) > MAX_ATTACHED_BYTES:
         raise TooLargeError(f"the attachments are larger than {MAX_ATTACHED_BYTES >> 20} MiB together")
     return files
 
 
-async def _enclosure(use: ToolContext, file: Artifact) -> MailAttachment:
+async def _attachment(ctx: ToolContext, file: Artifact) -> MailAttachment:
     kind = _MEDIA_TYPE.match(file.media_type or "")
     return MailAttachment(
-        file.name, kind[0] if kind else "application/octet-stream", await run_files.read_file(use, file)
+        file.name, kind[0] if kind else "application/octet-stream", await run_files.read_file(ctx, file)
     )
 
 
-def _mark(files: list[Artifact]) -> str:
-    return digest([one.sha256 for one in files])
+def _fingerprint(files: list[Artifact]) -> str:
+    return digest([file.sha256 for file in files])

@@ -55,17 +55,17 @@ def group(memories: MemoryBackend) -> ToolGroup:
     )
 
 
-async def _save(memories: MemoryBackend, use: ToolContext, given: _Save) -> Json:
+async def _save(memories: MemoryBackend, ctx: ToolContext, args: _Save) -> Json:
     # The stored call has placeholders where `args` has the real secrets.
-    text, trust = use.call.arguments["text"], use.call.sources["text"].trust or Trust.UNSTRUCTURED
-    source = {"user": use.run.caller.user, "run": use.run.id, "call": use.call.id}
-    draft = MemoryDraft(text, trust, source, given.importance)
-    memory = await use.host.store.transact(lambda tx: memories.save(tx, _scope(use), draft, use.run))
+    text, trust = ctx.call.arguments["text"], ctx.call.sources["text"].trust or Trust.UNSTRUCTURED
+    source = {"user": ctx.run.caller.user, "run": ctx.run.id, "call": ctx.call.id}
+    draft = MemoryDraft(text, trust, source, args.importance)
+    memory = await ctx.host.store.transact(lambda tx: memories.save(tx, _scope(ctx), draft, ctx.run))
     return {"id": memory.id, "merged": memory.saves > 1, "trust": memory.trust}
 
 
-async def _recall(memories: MemoryBackend, use: ToolContext, given: _Recall) -> Outcome:
-    found = [memory for memory, _ in await memories.recall(_scope(use), use.call.arguments["query"], given.limit)]
+async def _recall(memories: MemoryBackend, ctx: ToolContext, args: _Recall) -> Outcome:
+    found = [memory for memory, _ in await memories.recall(_scope(ctx), ctx.call.arguments["query"], args.limit)]
     listed = [
         {"id": memory.id, **memory.as_evidence(), "trust": memory.trust, "run": memory.source.get("run")}
         for memory in found
@@ -73,17 +73,17 @@ async def _recall(memories: MemoryBackend, use: ToolContext, given: _Recall) -> 
     return with_source_trust(listed, (memory.trust for memory in found))
 
 
-async def _preview(memories: MemoryBackend, use: ToolContext, given: _Delete) -> Preview:
+async def _preview(memories: MemoryBackend, ctx: ToolContext, args: _Delete) -> Preview:
     """Show the memory's text, since an id tells an approver nothing."""
-    memory = await use.host.store.transact(lambda tx: memories.find(tx, _scope(use), given.id))
+    memory = await ctx.host.store.transact(lambda tx: memories.find(tx, _scope(ctx), args.id))
     return Preview("".join(f"-{line}\n" for line in memory.text.splitlines()), memory.id)
 
 
-async def _delete(memories: MemoryBackend, use: ToolContext, given: _Delete) -> Json:
-    actor = use.run.caller.user
-    memory = await use.host.store.transact(lambda tx: memories.delete(tx, _scope(use), given.id, actor, use.run))
+async def _delete(memories: MemoryBackend, ctx: ToolContext, args: _Delete) -> Json:
+    actor = ctx.run.caller.user
+    memory = await ctx.host.store.transact(lambda tx: memories.delete(tx, _scope(ctx), args.id, actor, ctx.run))
     return {"id": memory.id, "deleted": True, "trust": memory.trust}
 
 
-def _scope(use: ToolContext) -> MemoryScope:
-    return MemoryScope(use.run.agent, use.run.workspace)
+def _scope(ctx: ToolContext) -> MemoryScope:
+    return MemoryScope(ctx.run.agent, ctx.run.workspace)

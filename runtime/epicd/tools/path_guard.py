@@ -51,10 +51,10 @@ class PathGuard:
         """Return the real path of the server's root, creating it if needed. Raise an EpicdError if forbidden."""
         if not server.root:
             self.check_workspace(workspace)
-        given = self.current().config.root / server.root if server.root else self.workspace(workspace)
-        if link := self._planted(given):
+        path = self.current().config.root / server.root if server.root else self.workspace(workspace)
+        if link := self._changeable_link(path):
             raise ForbiddenError(f'the root of "{server.name}" lies behind {link}, a link that a command could turn')
-        folder = real_path(given)
+        folder = real_path(path)
         if what := self._owner(folder):
             raise ForbiddenError(
                 f'the root of "{server.name}" is {what}, or a part of it; give it a folder of its own, '
@@ -71,36 +71,38 @@ class PathGuard:
 
     def protected_paths(self, root: Path) -> list[Path]:
         """The daemon's outermost real paths inside `root`. Tools must not read, write or create them."""
-        inside = {path for path, _ in self._own() if path.is_relative_to(root)}
+        inside = {path for path, _ in self._daemon_paths() if path.is_relative_to(root)}
         return sorted(path for path in inside if inside.isdisjoint(path.parents))
 
-    def _planted(self, path: Path) -> Path | None:
+    def _changeable_link(self, path: Path) -> Path | None:
         """Find a symlink on the path that a sandbox could change, as when one root is inside another."""
         config = self.current().config
-        confined = [one for one in config.servers.values() if bubblewrap.is_used_by(one)]
+        confined = [server for server in config.servers.values() if bubblewrap.is_used_by(server)]
         for link in (part for part in (path, *path.parents) if os.path.islink(part)):  # noqa: PTH114 (it never raises)
             holder = real_path(link.parent)
-            in_a_root = any(holder.is_relative_to(real_path(config.root / one.root)) for one in confined if one.root)
+            in_a_root = any(
+                holder.is_relative_to(real_path(config.root / server.root)) for server in confined if server.root
+            )
             if in_a_root or real_path(self.workspaces) in holder.parents:
                 return link
         return None
 
     def _owner(self, folder: Path) -> str | None:
         """Name the nearest daemon path that contains the folder, unless the folder is reserved for tools."""
-        around = [(path, what) for path, what in self._own() if folder.is_relative_to(path)]
+        around = [(path, what) for path, what in self._daemon_paths() if folder.is_relative_to(path)]
         nearest = max((len(path.parts) for path, _ in around), default=0)
         for path, what in around:
             below = folder.relative_to(path).parts
             if what == _STATE:
-                aside = real_path(self.workspaces) in folder.parents
+                reserved = real_path(self.workspaces) in folder.parents
             else:
                 at_top = path == real_path(self.current().config.root)
-                aside = at_top and bool(below) and not below[0].lower().endswith(".d")
-            if len(path.parts) == nearest and not aside:
+                reserved = at_top and bool(below) and not below[0].lower().endswith(".d")
+            if len(path.parts) == nearest and not reserved:
                 return what
         return None
 
-    def _own(self) -> Iterator[tuple[Path, str]]:
+    def _daemon_paths(self) -> Iterator[tuple[Path, str]]:
         """Resolve symlinks on every call, since one may have been redirected."""
         config = self.current().config
         yield from ((real_path(path), _CONFIGURATION) for path in _configuration(config.root))
@@ -165,7 +167,7 @@ def key_files(config: Snapshot) -> list[Path]:
     runtime = config.runtime
     temporal = runtime.cluster and runtime.cluster.temporal
     named = [runtime.audit.signing_key, runtime.audit.checkpoints]
-    named += [one.key for one in (runtime.remote, temporal) if one]
+    named += [item.key for item in (runtime.remote, temporal) if item]
     return [config.root / name for name in named if name]
 
 
@@ -177,9 +179,9 @@ def settings_files(config: Snapshot) -> tuple[Path, ...]:
     named = [model, runtime.remote.certificate if runtime.remote else None]
     if temporal := runtime.cluster and runtime.cluster.temporal:
         named += [temporal.ca, temporal.certificate]
-    named += [one.ca_file for server in config.servers.values() for one in (server.web, server.mail) if one]
-    named += [one.web.browser for one in config.servers.values() if one.web and "/" in (one.web.browser or "")]
-    named += [one.smtp.ca_file for one in runtime.notifications if one.smtp]
+    named += [item.ca_file for server in config.servers.values() for item in (server.web, server.mail) if item]
+    named += [item.web.browser for item in config.servers.values() if item.web and "/" in (item.web.browser or "")]
+    named += [item.smtp.ca_file for item in runtime.notifications if item.smtp]
     named += [name for server in config.servers.values() for name in (server.ca, server.themes)]
     named += [remote.ca for remote in config.remotes.values()]
     return tuple(config.root / name for name in named if name and not name.startswith("hf:"))
@@ -191,7 +193,12 @@ def _servers_files(config: Snapshot) -> Iterator[Path]:
         if server.command:
             program, *arguments = server.command
             found = paths.find_program(program, config.root, server.env)
-            words = [found or program, *arguments, *(one.partition("=")[2] for one in arguments), *server.env.values()]
+            words = [
+                found or program,
+                *arguments,
+                *(word.partition("=")[2] for word in arguments),
+                *server.env.values(),
+            ]
             yield from (config.root / word for word in words if word and _is(config.root / word, stat.S_IFREG))
 
 

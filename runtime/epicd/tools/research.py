@@ -25,16 +25,16 @@ class _Question(Arguments):
 def group(
     prepare: Callable[[Agent, str, Depth | None], R], start: Callable[[CallContext, R], Awaitable[Outcome]]
 ) -> ToolGroup:
-    def request(use: ToolContext, given: _Question) -> R:
-        if use.run.research:
+    def request(ctx: ToolContext, args: _Question) -> R:
+        if ctx.run.research:
             raise ForbiddenError("research cannot start more research; take this tool out of the agent's sources")
-        return prepare(use.host.current().config.definition(use.run.agent).agent, given.question, given.tier)
+        return prepare(ctx.host.current().config.definition(ctx.run.agent).agent, args.question, args.tier)
 
-    async def check(use: ToolContext, given: _Question) -> None:
-        request(use, given)
+    async def check(ctx: ToolContext, args: _Question) -> None:
+        request(ctx, args)
 
-    async def research(use: ToolContext, given: _Question) -> Outcome:
-        return await start(CallContext(use.run, use.call), request(use, given))
+    async def research(ctx: ToolContext, args: _Question) -> Outcome:
+        return await start(CallContext(ctx.run, ctx.call), request(ctx, args))
 
     description = "Research a question in runbooks and search sources. Gives claims with citations and confidence."
     return ToolGroup([Builtin("research", description, _Question, research, check)])

@@ -10,14 +10,14 @@ from epicd.tools.base import ToolContext
 from epicd.tools.documents.request import MEDIA_TYPES
 
 
-async def list_files(use: ToolContext) -> dict[str, Artifact]:
+async def list_files(ctx: ToolContext) -> dict[str, Artifact]:
     """Keyed by id, and by name for the newest file of each name."""
-    made = [one for one in await use.host.store.read(lambda tx: tx.artifacts.of_run(use.run.id)) if one.media_type]
-    return {one.name: one for one in made} | {one.id: one for one in made}
+    files = [file for file in await ctx.host.store.read(lambda tx: tx.artifacts.of_run(ctx.run.id)) if file.media_type]
+    return {file.name: file for file in files} | {file.id: file for file in files}
 
 
-async def read_file(use: ToolContext, file: Artifact) -> bytes:
-    content = await use.host.store.read(lambda tx: tx.artifacts.content(file.sha256))
+async def read_file(ctx: ToolContext, file: Artifact) -> bytes:
+    content = await ctx.host.store.read(lambda tx: tx.artifacts.content(file.sha256))
     return await asyncio.to_thread(verified_content, file, content)
 
 

@@ -17,7 +17,7 @@ from epicd.tools.sandbox.options import SandboxSpec
 from epicd.tools.sandbox.view import SandboxView
 from epicd.tools.shell_terminals import Terminals
 
-_GIVEN = "/run/script"
+_SCRIPT_DIR = "/run/script"
 _LANGUAGES = {
     "python": (sys.executable, "script.py"),
     "bash": ("/bin/bash", "script.sh"),
@@ -77,47 +77,47 @@ class ShellTools:
             self._terminals.close,
         )
 
-    async def _execute(self, use: ToolContext, given: ExecuteCommand) -> Json:
+    async def _execute(self, ctx: ToolContext, args: ExecuteCommand) -> Json:
         # A terminal has a single stream, so that output stays in order.
-        merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] if given.background else []
-        job = SandboxSpec([*merged, "/bin/bash", "-c", "--", given.command], *await _setting_as_asked(use))
-        if given.background:
-            return await self._terminals.open(use, job)
-        return _result(await self._commands.run(use, job))
+        merged = ["/bin/sh", "-c", 'exec "$@" 2>&1', "sh"] if args.background else []
+        spec = SandboxSpec([*merged, "/bin/bash", "-c", "--", args.command], *await _approved_view(ctx))
+        if args.background:
+            return await self._terminals.open(ctx, spec)
+        return _result(await self._commands.run(ctx, spec))
 
-    async def _read(self, use: ToolContext, given: ReadTerminal) -> Json:
-        terminal = self._terminals.find(use, given.terminal)
-        await terminal.wait(timedelta(seconds=min(given.wait, use.server.timeout.total_seconds())))
-        return terminal.view(given.offset)
+    async def _read(self, ctx: ToolContext, args: ReadTerminal) -> Json:
+        terminal = self._terminals.find(ctx, args.terminal)
+        await terminal.wait(timedelta(seconds=min(args.wait, ctx.server.timeout.total_seconds())))
+        return terminal.view(args.offset)
 
-    async def _stop(self, use: ToolContext, given: StopTerminal) -> Json:
-        terminal = self._terminals.find(use, given.terminal)
+    async def _stop(self, ctx: ToolContext, args: StopTerminal) -> Json:
+        terminal = self._terminals.find(ctx, args.terminal)
         await terminal.stop("stop_terminal was called")
         return terminal.view()
 
-    async def _script(self, use: ToolContext, given: RunScript) -> Json:
-        view, limits = await _setting_as_asked(use)
-        program, name = _LANGUAGES[given.language]
-        files = {f"{_GIVEN}/{name}": given.code, f"{_GIVEN}/epicd_charts.py": shell_outputs.chart_backend()}
-        env = {"MPLBACKEND": "module://epicd_charts", "PYTHONPATH": f"{_GIVEN}:{view.root}"}
+    async def _script(self, ctx: ToolContext, args: RunScript) -> Json:
+        view, limits = await _approved_view(ctx)
+        program, name = _LANGUAGES[args.language]
+        files = {f"{_SCRIPT_DIR}/{name}": args.code, f"{_SCRIPT_DIR}/epicd_charts.py": shell_outputs.chart_backend()}
+        env = {"MPLBACKEND": "module://epicd_charts", "PYTHONPATH": f"{_SCRIPT_DIR}:{view.root}"}
         before = await shell_outputs.snapshot(view)
-        job = SandboxSpec([program, f"{_GIVEN}/{name}"], view, limits, env=env, files=files)
-        async with self._commands.start(use, job) as command:
-            await command.finish(use.server.timeout, "the Server's timeout")
+        spec = SandboxSpec([program, f"{_SCRIPT_DIR}/{name}"], view, limits, env=env, files=files)
+        async with self._commands.start(ctx, spec) as command:
+            await command.finish(ctx.server.timeout, "the Server's timeout")
             command.check()
-            return _result(command) | await shell_outputs.save_outputs(use, view, before, command.box.gauge.tmp)
+            return _result(command) | await shell_outputs.save_outputs(ctx, view, before, command.box.monitor.tmp)
 
 
-async def _check(use: ToolContext, _given: Arguments) -> Preview | None:
-    view, _ = await view_and_limits(use)
-    return Preview("", digest(str(view.root))) if use.call.tier is Tier.APPROVE else None
+async def _check(ctx: ToolContext, _args: Arguments) -> Preview | None:
+    view, _ = await view_and_limits(ctx)
+    return Preview("", digest(str(view.root))) if ctx.call.tier is Tier.APPROVE else None
 
 
-async def _setting_as_asked(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
+async def _approved_view(ctx: ToolContext) -> tuple[SandboxView, SandboxConfig]:
     """A command approved for one folder must not run in another."""
-    view, limits = await view_and_limits(use)
-    if use.call.preview and use.call.preview.base != digest(str(view.root)):
-        raise ConflictError(f'the root of "{use.server.name}" changed while it waited, so it was not run; ask again')
+    view, limits = await view_and_limits(ctx)
+    if ctx.call.preview and ctx.call.preview.base != digest(str(view.root)):
+        raise ConflictError(f'the root of "{ctx.server.name}" changed while it waited, so it was not run; ask again')
     return view, limits
 
 

@@ -16,7 +16,7 @@ from epicd.tools.run_files import media_type_of
 from epicd.tools.sandbox.view import SandboxView
 
 MAX_FILES, MAX_FILE_BYTES, MAX_TOTAL_BYTES = 20, 16 << 20, 64 << 20
-MAX_LOOKED_AT, MAX_DEPTH = 100_000, 16
+MAX_SCANNED, MAX_DEPTH = 100_000, 16
 _CHARTS = "epicd-charts"  # in the sandbox's /tmp; must match shell_charts.txt
 _SKIPPED = {".git", "__pycache__", "node_modules", ".venv"}
 
@@ -24,7 +24,7 @@ Stamps = dict[str, tuple[int, int, int]]
 
 
 @dataclass(frozen=True)
-class _Made:
+class _Output:
     name: str
     data: bytes | None  # none when it is past a limit
 
@@ -38,21 +38,25 @@ async def snapshot(view: SandboxView) -> Stamps:
     return await asyncio.to_thread(lambda: {name: _stamp(found) for name, _, found in _files(view.root, view.masked)})
 
 
-async def save_outputs(use: ToolContext, view: SandboxView, before: Stamps, tmp: int) -> Json:
+async def save_outputs(ctx: ToolContext, view: SandboxView, before: Stamps, tmp: int) -> Json:
     result: Json = {"files": [], "charts": []}
-    for one in await asyncio.to_thread(lambda: list(_made(view, before, tmp))):
-        media_type, kept = media_type_of(one.name) or "application/octet-stream", None
+    for output in await asyncio.to_thread(lambda: list(_outputs(view, before, tmp))):
+        media_type, saved = media_type_of(output.name) or "application/octet-stream", None
         with suppress(TooLargeError):  # the run's quota is full, but the script has already run
-            kept = None if one.data is None else await use.host.keep(use.run, Path(one.name).name, media_type, one.data)
-        if kept is None:
-            result["not_kept"] = [*result.get("not_kept", ()), one.name][:100]
+            saved = (
+                None
+                if output.data is None
+                else await ctx.host.save_file(ctx.run, Path(output.name).name, media_type, output.data)
+            )
+        if saved is None:
+            result["not_kept"] = [*result.get("not_kept", ()), output.name][:100]
         else:
-            place = {} if one.name.startswith("/") else {"path": one.name}
-            result["charts" if media_type.startswith("image/") else "files"].append(kept | place)
+            place = {} if output.name.startswith("/") else {"path": output.name}
+            result["charts" if media_type.startswith("image/") else "files"].append(saved | place)
     return result
 
 
-def _made(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Made]:
+def _outputs(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Output]:
     count, room = MAX_FILES, MAX_TOTAL_BYTES
     for prefix, files in (("/", _files(Path(_CHARTS), (), tmp)), ("", _files(view.root, view.masked))):
         for name, folder, found in files:
@@ -62,16 +66,16 @@ def _made(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Made]:
             data = _read(Path(name).name, folder, found.st_size) if fits else None
             if data is not None:
                 count, room = count - 1, room - len(data)
-            yield _Made(storable(prefix + name), data)
+            yield _Output(storable(prefix + name), data)
 
 
 def _files(top: Path, masked: Collection[Path], base: int | None = None) -> Iterator[tuple[str, int, os.stat_result]]:
     """Yield each regular file with its open folder. Follows no symlink, even if another command races."""
-    hidden, left = set(map(str, masked)), MAX_LOOKED_AT
+    hidden, left = set(map(str, masked)), MAX_SCANNED
     with suppress(OSError):
         for path, folders, names, folder in os.fwalk(top, dir_fd=base):
             below = Path(path).relative_to(top)
-            folders[:] = sorted(one for one in folders if one not in _SKIPPED and f"{path}/{one}" not in hidden)
+            folders[:] = sorted(child for child in folders if child not in _SKIPPED and f"{path}/{child}" not in hidden)
             if len(below.parts) >= MAX_DEPTH:
                 folders.clear()
             for name in sorted(names)[:left]:

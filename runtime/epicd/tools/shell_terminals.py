@@ -16,14 +16,14 @@ MAX_RUNNING, MAX_KEPT = 8, 32
 
 
 class Terminal:
-    def __init__(self, use: ToolContext, command: SandboxCommand, limit: timedelta, closing: AsyncExitStack) -> None:
+    def __init__(self, ctx: ToolContext, command: SandboxCommand, limit: timedelta, closing: AsyncExitStack) -> None:
         self.id = new_id("terminal")
-        self.owner = _owner(use)
+        self.owner = _owner(ctx)
         self._command = command
         self.task = asyncio.create_task(self._follow(limit, closing), name=self.id)
 
-    async def wait(self, most: timedelta) -> None:
-        await asyncio.wait([self.task], timeout=most.total_seconds())
+    async def wait(self, limit: timedelta) -> None:
+        await asyncio.wait([self.task], timeout=limit.total_seconds())
 
     async def stop(self, reason: str) -> None:
         if self._command.status is None:
@@ -52,22 +52,22 @@ class Terminals:
         self._all: list[Terminal] = []
         self._opening = asyncio.Lock()
 
-    async def open(self, use: ToolContext, job: SandboxSpec) -> Json:
+    async def open(self, ctx: ToolContext, spec: SandboxSpec) -> Json:
         async with self._opening:
-            ended = [one for one in self._all if one.task.done()]
+            ended = [other for other in self._all if other.task.done()]
             if len(self._all) - len(ended) >= MAX_RUNNING:
                 raise BusyError(f"{MAX_RUNNING} commands are in the background already; wait, or use stop_terminal")
             if len(self._all) >= MAX_KEPT:
                 self._all.remove(ended[0])
             closing = AsyncExitStack()
-            command = await closing.enter_async_context(self._commands.start(use, job))
-            self._all.append(terminal := Terminal(use, command, job.limits.background, closing))
+            command = await closing.enter_async_context(self._commands.start(ctx, spec))
+            self._all.append(terminal := Terminal(ctx, command, spec.limits.background, closing))
         return {"terminal": terminal.id, "state": "running"}
 
-    def find(self, use: ToolContext, name: str | None) -> Terminal:
+    def find(self, ctx: ToolContext, name: str | None) -> Terminal:
         """With no name, return the caller's latest terminal."""
         for terminal in reversed(self._all):
-            if terminal.owner == _owner(use) and name in (None, terminal.id):
+            if terminal.owner == _owner(ctx) and name in (None, terminal.id):
                 return terminal
         raise NotFoundError(
             f"there is no {f'terminal {name}' if name else 'terminal'}; execute_command with background: true opens "
@@ -78,5 +78,5 @@ class Terminals:
         await asyncio.gather(*(terminal.stop("its Server was closed") for terminal in self._all))
 
 
-def _owner(use: ToolContext) -> tuple[str, str, int]:
-    return use.run.agent, use.run.workspace, use.run.caller.uid
+def _owner(ctx: ToolContext) -> tuple[str, str, int]:
+    return ctx.run.agent, ctx.run.workspace, ctx.run.caller.uid

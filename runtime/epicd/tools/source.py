@@ -30,19 +30,19 @@ class BuiltinSource:
 
     def tools(self) -> Sequence[Tool]:
         return [
-            Tool(self._server.name, one.name, one.description, _schema(one.arguments), one.destructive)
-            for one in self._by_name.values()
+            Tool(self._server.name, tool.name, tool.description, _schema(tool.arguments), tool.destructive)
+            for tool in self._by_name.values()
         ]
 
     async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         builtin = self._by_name[tool.own_name]
-        given = _read(builtin.arguments, arguments)
-        return await builtin.preview(self._use(context), given) if builtin.preview else None
+        args = _parse_arguments(builtin.arguments, arguments)
+        return await builtin.preview(self._context(context), args) if builtin.preview else None
 
     async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
         builtin = self._by_name[tool.own_name]
         try:
-            result = await builtin.run(self._use(context), _read(builtin.arguments, arguments))
+            result = await builtin.run(self._context(context), _parse_arguments(builtin.arguments, arguments))
         except EpicdError as error:
             return Outcome(CallState.FAILED, str(error))
         except Exception as error:
@@ -61,11 +61,11 @@ class BuiltinSource:
         self._groups = [self._makers[name]() for name in dict.fromkeys(self._server.builtin)]
         return {tool.name: tool for group in self._groups for tool in group.tools}
 
-    def _use(self, context: CallContext) -> ToolContext:
+    def _context(self, context: CallContext) -> ToolContext:
         return ToolContext(self._server, context.run, context.call, self._host)
 
 
-class _Plain(GenerateJsonSchema):
+class _PlainSchema(GenerateJsonSchema):
     """Generates schemas without titles, in which an optional field is not nullable."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -80,11 +80,11 @@ class _Plain(GenerateJsonSchema):
 
 
 def _schema(model: type[Arguments]) -> Json:
-    schema = model.model_json_schema(schema_generator=_Plain)
+    schema = model.model_json_schema(schema_generator=_PlainSchema)
     return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
 
-def _read(model: type[Arguments], arguments: Json) -> Arguments:
+def _parse_arguments(model: type[Arguments], arguments: Json) -> Arguments:
     try:
         return model.model_validate(arguments)
     except ValidationError as invalid:

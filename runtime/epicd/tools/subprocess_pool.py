@@ -16,7 +16,7 @@ from epicd.domain.errors import BusyError, EpicdError, InvalidError, TooLargeErr
 log = logging.getLogger(__name__)
 
 _MEMORY_BYTES = 1 << 30
-_NEEDED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "XDG_DATA_HOME", "FONTCONFIG_FILE")
+_INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "HOME", "XDG_DATA_HOME", "FONTCONFIG_FILE")
 _ONE_THREAD = {"RAYON_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -24,31 +24,31 @@ class SubprocessPool:
     """Limits concurrent subprocesses. `advice` is appended to the timeout error."""
 
     def __init__(self, at_once: int, advice: str = "") -> None:
-        self._turns = asyncio.Semaphore(at_once)
+        self._slots = asyncio.Semaphore(at_once)
         self._advice = advice and f"; {advice}"
 
     async def run(self, function: str, task: str, seconds: float, /, **arguments: Any) -> Any:
         """Call `MODULE:NAME` with JSON values. `task` follows "cannot" in errors. `seconds` includes queueing."""
         began = False
         try:
-            async with asyncio.timeout(seconds), self._turns:
+            async with asyncio.timeout(seconds), self._slots:
                 began = True
                 output = await _output(json.dumps([function, task, seconds, arguments]).encode(), task)
         except TimeoutError:
             if began:
                 raise TooLargeError(f"cannot {task} within the time limit{self._advice}") from None
             raise BusyError(f"cannot {task} within the time limit, since others were ahead of it; try again") from None
-        value, fault = json.loads(output)
-        if fault:
-            raise InvalidError(fault)
+        value, problem = json.loads(output)
+        if problem:
+            raise InvalidError(problem)
         return value
 
 
 run_in_subprocess = SubprocessPool(4).run
 
 
-async def _output(order: bytes, task: str) -> bytes:
-    environment = {name: os.environ[name] for name in _NEEDED if name in os.environ} | _ONE_THREAD
+async def _output(request: bytes, task: str) -> bytes:
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _ONE_THREAD
     try:
         process = await asyncio.create_subprocess_exec(
             sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
@@ -56,14 +56,14 @@ async def _output(order: bytes, task: str) -> bytes:
     except OSError as error:
         raise UnavailableError(f"cannot start a process to {task}: {error.strerror}") from None
     try:
-        output, complaints = await process.communicate(order)
+        output, stderr = await process.communicate(request)
     except asyncio.CancelledError:
         with suppress(ProcessLookupError):
             process.kill()
         await process.communicate()
         raise
     if process.returncode:
-        log.error("cannot %s (status %d): %s", task, process.returncode, complaints[-2000:].decode(errors="replace"))
+        log.error("cannot %s (status %d): %s", task, process.returncode, stderr[-2000:].decode(errors="replace"))
         raise UnavailableError(f"cannot {task}, which may need too much memory; see the daemon's log")
     return output
 
@@ -76,20 +76,20 @@ def _serve() -> None:
         resource.RLIMIT_DATA: _MEMORY_BYTES,
         resource.RLIMIT_CORE: 0,
     }
-    for kind, most in limits.items():
+    for kind, limit in limits.items():
         with suppress(ValueError):  # the inherited limit is already lower
-            resource.setrlimit(kind, (most, most))
+            resource.setrlimit(kind, (limit, limit))
     module, _, name = function.partition(":")
-    value, fault = None, None
+    value, problem = None, None
     try:
         value = getattr(import_module(module), name)(**arguments)
     except EpicdError as error:
-        fault = str(error)
+        problem = str(error)
     except RecursionError:
-        fault = f"cannot {task}: it is nested too deeply"
+        problem = f"cannot {task}: it is nested too deeply"
     except MemoryError:
-        fault = f"cannot {task}: it takes more than {_MEMORY_BYTES >> 30} GiB"
-    sys.stdout.write(json.dumps([value, fault]))
+        problem = f"cannot {task}: it takes more than {_MEMORY_BYTES >> 30} GiB"
+    sys.stdout.write(json.dumps([value, problem]))
 
 
 if __name__ == "__main__":

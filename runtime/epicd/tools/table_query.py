@@ -20,9 +20,9 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
         tables = tables_in(text)
     except (InvalidError, TooLargeError) as error:
         raise type(error)(f"cannot read it as rows: {error}") from None
-    table = next((one for one in tables if one.name == name), None) if name else main_table(tables)
+    table = next((item for item in tables if item.name == name), None) if name else main_table(tables)
     if table is None:
-        lists = ", ".join(one.name for one in tables if one.name)
+        lists = ", ".join(item.name for item in tables if item.name)
         raise InvalidError(f'it has no list at "{name}"' + f"; it has {shorten(lists, 300)}" * bool(lists))
     outcome: Json = {"rows": [], "read": table.size} | ({"incomplete": table.gap} if table.gap else {})
     if not table.columns:  # An empty result has no columns for the query to name.
@@ -35,7 +35,7 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
             found = engine.run(sql, MAX_ROWS)
         except InvalidError as error:
             raise InvalidError(
-                f"{error}; the columns are {shorten(', '.join(one.name for one in table.columns), 500)}"
+                f"{error}; the columns are {shorten(', '.join(item.name for item in table.columns), 500)}"
             ) from None
     outcome["rows"] = [dict(zip(found.names, map(_as_json, row), strict=True)) for row in found.rows]
     if found.is_cut or len(json.dumps(outcome)) > MAX_OUTPUT:

@@ -26,45 +26,45 @@ class _Query(Arguments):
     """In JSON with several lists, the place of one, such as data.activeTargets."""
 
 
-def group(reach: RunResources) -> ToolGroup:
+def group(resources: RunResources) -> ToolGroup:
     description = "Filter, group and count the rows of a file or an earlier result with SQL."
-    return ToolGroup([Builtin("read_table", description, _Query, partial(_read, reach), _check)])
+    return ToolGroup([Builtin("read_table", description, _Query, partial(_read, resources), _check)])
 
 
-async def _check(use: ToolContext, given: _Query) -> None:
+async def _check(ctx: ToolContext, args: _Query) -> None:
     """Deny a forbidden path before anyone is asked to approve the call."""
-    if given.path and given.result:
+    if args.path and args.result:
         raise InvalidError("give a path or a result, not both")
-    if given.path:
-        await asyncio.to_thread(_opens, use, given.path)
+    if args.path:
+        await asyncio.to_thread(_opens, ctx, args.path)
 
 
-async def _read(reach: RunResources, use: ToolContext, given: _Query) -> Outcome:
-    if given.path:
-        text, trust = await asyncio.to_thread(_text_of, use, given.path), Trust.UNSTRUCTURED
+async def _read(resources: RunResources, ctx: ToolContext, args: _Query) -> Outcome:
+    if args.path:
+        text, trust = await asyncio.to_thread(_read_text, ctx, args.path), Trust.UNSTRUCTURED
     else:
-        call = await earlier_result(reach, use, given.result)
+        call = await earlier_result(resources, ctx, args.result)
         text, trust = call.result or "", call.trust
-    active = use.host.current()
+    active = ctx.host.current()
     text = await asyncio.to_thread(active.redactor.without_personal, text)
-    order = {
+    query = {
         "text": text,
-        "sql": given.sql,
-        "name": given.list,
+        "sql": args.sql,
+        "name": args.list,
         "personal_fields": active.config.runtime.personal_fields,
     }
-    seconds = use.server.timeout.total_seconds()
-    found = await run_in_subprocess("epicd.tools.table_query:query", "run the query", seconds, **order)
+    seconds = ctx.server.timeout.total_seconds()
+    found = await run_in_subprocess("epicd.tools.table_query:query", "run the query", seconds, **query)
     return with_source_trust(found, [trust])
 
 
-def _opens(use: ToolContext, path: str) -> None:
-    with FileRoot.of(use).resolve(path) as spot, spot.open():
+def _opens(ctx: ToolContext, path: str) -> None:
+    with FileRoot.of(ctx).resolve(path) as spot, spot.open():
         pass
 
 
-def _text_of(use: ToolContext, path: str) -> str:
+def _read_text(ctx: ToolContext, path: str) -> str:
     """Tolerate invalid UTF-8. Mask secrets first, or a query could guess them letter by letter."""
-    with FileRoot.of(use).resolve(path) as spot:
+    with FileRoot.of(ctx).resolve(path) as spot:
         text = spot.read(MAX_TEXT).decode("utf-8-sig", errors="replace")
-    return mask_secrets(text, use.host.current().redactor).text
+    return mask_secrets(text, ctx.host.current().redactor).text

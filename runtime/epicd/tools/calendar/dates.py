@@ -13,10 +13,10 @@ from epicd.domain.values import shorten
 
 DAY = timedelta(days=1)
 FIRST_YEAR, LAST_YEAR = 1900, 2200
-_USUAL_SPAN = timedelta(days=30)
+_DEFAULT_SPAN = timedelta(days=30)
 
 
-def _moment(text: Any) -> date:
+def _parse(text: Any) -> date:
     """A date, or a datetime with or without an offset."""
     written = str(text).strip().upper()
     try:
@@ -30,7 +30,7 @@ def _moment(text: Any) -> date:
     return moment
 
 
-DateOrTime = Annotated[date, PlainValidator(_moment), WithJsonSchema({"type": "string"})]
+DateOrTime = Annotated[date, PlainValidator(_parse), WithJsonSchema({"type": "string"})]
 Zone = Annotated[str, AfterValidator(known_zone)]
 
 
@@ -51,7 +51,7 @@ def to_utc(moment: date, zone: ZoneInfo) -> datetime:
 def span(start: date | None, end: date | None, zone: ZoneInfo) -> tuple[datetime, datetime]:
     """An `end` that is a date includes that whole day."""
     first = to_utc(start or datetime.now(zone).date(), zone)
-    last = to_utc(end if isinstance(end, datetime) else end + DAY, zone) if end else first + _USUAL_SPAN
+    last = to_utc(end if isinstance(end, datetime) else end + DAY, zone) if end else first + _DEFAULT_SPAN
     if last < first:
         raise InvalidError(f"the end is before the start, which is {start or 'today'}")
     return first, last

@@ -25,15 +25,15 @@ from epicd.tools.calendar.storage import StoredCalendar
 Record = Callable[..., None]  # Journal.record
 
 
-def _text(text: str) -> None:
+def _check_text(text: str) -> None:
     if re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]", text):
         raise ValueError("iCalendar text cannot hold control characters")
 
 
-_Text = Annotated[str, checked_by(_text)]
+_Text = Annotated[str, checked_by(_check_text)]
 
 
-class _New(Arguments):
+class _CreateEvent(Arguments):
     title: _Text = Field(min_length=1, max_length=500)
     """The title of the event."""
     start: DateOrTime
@@ -54,7 +54,7 @@ class _New(Arguments):
     """Email addresses of the attendees."""
 
 
-class _Span(Arguments):
+class _ListEvents(Arguments):
     start: DateOrTime | None = None
     """The date to list events on, or from."""
     end: DateOrTime | None = None
@@ -69,68 +69,70 @@ def group(record: Record) -> ToolGroup:
     creating = "Create an event or schedule a meeting in the calendar."
     return ToolGroup(
         [
-            Builtin("create_event", creating, _New, partial(_create, record), _check),
-            Builtin("list_events", "List the events and meetings in the calendar.", _Span, _list),
+            Builtin("create_event", creating, _CreateEvent, partial(_create, record), _check),
+            Builtin("list_events", "List the events and meetings in the calendar.", _ListEvents, _list),
         ]
     )
 
 
-async def _check(use: ToolContext, new: _New) -> None:
-    _times(new, zone_named(new.timezone))
+async def _check(ctx: ToolContext, args: _CreateEvent) -> None:
+    _times(args, zone_named(args.timezone))
 
 
-async def _create(record: Record, use: ToolContext, new: _New) -> Json:
-    zone, part = zone_named(new.timezone), icalendar.Event()
-    start, end = _times(new, zone)
-    uid = f"{use.call.id}@epicd"
-    given = {"uid": uid, "dtstamp": datetime.now(UTC), "dtstart": start, "dtend": end, "summary": new.title}
-    for name, value in (given | {"location": new.location, "description": new.description}).items():
+async def _create(record: Record, ctx: ToolContext, args: _CreateEvent) -> Json:
+    zone, part = zone_named(args.timezone), icalendar.Event()
+    start, end = _times(args, zone)
+    uid = f"{ctx.call.id}@epicd"
+    fields = {"uid": uid, "dtstamp": datetime.now(UTC), "dtstart": start, "dtend": end, "summary": args.title}
+    for name, value in (fields | {"location": args.location, "description": args.description}).items():
         if value:
             part.add(name, value)
-    for address in new.attendees:
+    for address in args.attendees:
         part.add("attendee", f"mailto:{address}")
     event = to_event(part)
 
     def add(tx: Transaction) -> None:
-        _book(use).add(tx, [event])
-        record(tx, "calendar.created", use.run, use.call, calendar=_book(use).name, uid=uid)
+        _calendar(ctx).add(tx, [event])
+        record(tx, "calendar.created", ctx.run, ctx.call, calendar=_calendar(ctx).name, uid=uid)
 
-    await use.host.store.transact(add)
+    await ctx.host.store.transact(add)
     return event_json(part, zone)
 
 
-async def _list(use: ToolContext, asked: _Span) -> Json:
-    book = _book(use)
-    return await book.list_events(
-        asked.start, asked.end, asked.timezone, asked.limit, use.server.timeout.total_seconds()
+async def _list(ctx: ToolContext, args: _ListEvents) -> Json:
+    calendar = _calendar(ctx)
+    return await calendar.list_events(
+        args.start, args.end, args.timezone, args.limit, ctx.server.timeout.total_seconds()
     )
 
 
-def _book(use: ToolContext) -> StoredCalendar:
-    return StoredCalendar(use.host.store, tenants.qualified(use.run.caller.tenant, use.server.name))
+def _calendar(ctx: ToolContext) -> StoredCalendar:
+    return StoredCalendar(ctx.host.store, tenants.qualified(ctx.run.caller.tenant, ctx.server.name))
 
 
-def _times(new: _New, zone: ZoneInfo) -> tuple[date, date]:
+def _times(args: _CreateEvent, zone: ZoneInfo) -> tuple[date, date]:
     """The start and end in iCalendar's form. The default length is an hour, or a day for an all-day event."""
-    if new.all_day:
-        days = {name: date(*one.timetuple()[:3]) for name, one in (("start", new.start), ("end", new.end)) if one}
-        new = new.model_copy(update=days)
-    if new.end and new.minutes:
+    if args.all_day:
+        days = {
+            name: date(*value.timetuple()[:3]) for name, value in (("start", args.start), ("end", args.end)) if value
+        }
+        args = args.model_copy(update=days)
+    if args.end and args.minutes:
         raise InvalidError("give either end or minutes")
-    if new.end and isinstance(new.end, datetime) != isinstance(new.start, datetime):
+    if args.end and isinstance(args.end, datetime) != isinstance(args.start, datetime):
         raise InvalidError("start and end must both be times, or both be dates for an all-day event")
-    if new.end and to_utc(new.end, zone) < to_utc(new.start, zone):
+    if args.end and to_utc(args.end, zone) < to_utc(args.start, zone):
         raise InvalidError("the end is before the start")
-    if not isinstance(new.start, datetime):
-        if new.minutes:
+    if not isinstance(args.start, datetime):
+        if args.minutes:
             raise InvalidError("an all-day event has no minutes; give a start such as 2026-03-02T09:00")
-        return new.start, (new.end or new.start) + DAY
-    for one in (new.start, new.end):
-        if isinstance(one, datetime) and not one.tzinfo and _on_clock(to_utc(one, zone), zone) != one:
-            raise InvalidError(f"there is no {one:%Y-%m-%d %H:%M} in {zone.key}, as the clocks go forward then")
-    start = to_utc(new.start, zone)
-    return start, to_utc(new.end, zone) if new.end else start + timedelta(minutes=new.minutes or 60)
+        return args.start, (args.end or args.start) + DAY
+    for value in (args.start, args.end):
+        if isinstance(value, datetime) and not value.tzinfo and _local_time(to_utc(value, zone), zone) != value:
+            raise InvalidError(f"there is no {value:%Y-%m-%d %H:%M} in {zone.key}, as the clocks go forward then")
+    start = to_utc(args.start, zone)
+    return start, to_utc(args.end, zone) if args.end else start + timedelta(minutes=args.minutes or 60)
 
 
-def _on_clock(moment: datetime, zone: ZoneInfo) -> datetime:
+def _local_time(moment: datetime, zone: ZoneInfo) -> datetime:
     return moment.astimezone(zone).replace(tzinfo=None)

@@ -23,17 +23,17 @@ MAX_EVENTS = 10_000
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "EXDATE", "RDATE")
 _ESSENTIAL = (*_TIMES, "DURATION", "RRULE", "SEQUENCE")
 _SINGLE = ("UID", "DTSTART", "DTEND", "DURATION", "RECURRENCE-ID", "SEQUENCE")
-_SECONDS_FOR_AN_EVENT = 2
-_MOST_IN_A_WEEK = 7 * 24 + 2
+_EVENT_SECONDS = 2
+_MAX_PER_WEEK = 7 * 24 + 2
 _UTC = ZoneInfo("UTC")
-_FAULTS = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError, OSError, AssertionError)
+_PARSE_ERRORS = (ValueError, TypeError, KeyError, AttributeError, IndexError, OverflowError, OSError, AssertionError)
 
 
 def read(data: str) -> Json:
     events: dict[tuple[str, str], CalendarEvent] = {}
     skipped = 0
     for calendar in _calendars(b64decode(data)):
-        zones = _own_zones(calendar)
+        zones = _custom_zones(calendar)
         for part in calendar.subcomponents:
             if not isinstance(part, icalendar.Event):
                 skipped += part.name != "VTIMEZONE"
@@ -41,9 +41,9 @@ def read(data: str) -> Json:
             if str(calendar.get("METHOD", "")).upper() == "CANCEL":
                 part["STATUS"] = icalendar.vText("CANCELLED")
             try:
-                with _limited(_SECONDS_FOR_AN_EVENT):
-                    event = _imported(part, zones)
-            except _FAULTS as error:
+                with _cpu_limit(_EVENT_SECONDS):
+                    event = _import_event(part, zones)
+            except _PARSE_ERRORS as error:
                 name = shorten(str(part.get("SUMMARY") or part.get("UID") or "with no title"), 100)
                 raise InvalidError(f'the event "{name}": {shorten(str(error), 300)}') from None
             if events.get((event.uid, event.occurrence), event).sequence <= event.sequence:
@@ -81,8 +81,8 @@ def _calendars(data: bytes) -> list[icalendar.Calendar]:
         raise TooLargeError(f"the file has more than {MAX_EVENTS:,} events; split it")
     try:
         found = icalendar.Calendar.from_ical(text.encode(), multiple=True)
-        calendars = [x_wr_timezone.to_standard(one) for one in found]
-    except _FAULTS as error:
+        calendars = [x_wr_timezone.to_standard(item) for item in found]
+    except _PARSE_ERRORS as error:
         raise InvalidError(f"the file is not valid iCalendar: {shorten(str(error), 300)}") from None
     if not calendars:
         raise InvalidError("the file is not valid iCalendar: a BEGIN has no END")
@@ -94,7 +94,7 @@ def _calendars(data: bytes) -> list[icalendar.Calendar]:
     return calendars
 
 
-def _own_zones(calendar: icalendar.Calendar) -> dict[str, icalendar.Timezone]:
+def _custom_zones(calendar: icalendar.Calendar) -> dict[str, icalendar.Timezone]:
     """The file's custom zones by name. Each gets a hash suffix, since two files may use one name differently."""
     own = {}
     for zone in calendar.timezones:
@@ -113,16 +113,16 @@ def _is_iana(name: str) -> bool:
         return False
 
 
-def _imported(part: icalendar.Event, own_zones: dict[str, icalendar.Timezone]) -> CalendarEvent:
+def _import_event(part: icalendar.Event, own_zones: dict[str, icalendar.Timezone]) -> CalendarEvent:
     _check(part)
     if not str(part.get("UID", "")).strip():
         part["UID"] = icalendar.vText(digest([part.get("SUMMARY"), part.start.isoformat()])[:32])
     if "DTSTAMP" not in part:
         part.add("DTSTAMP", datetime.now(UTC))
     if "RRULE" in part or "RDATE" in part:
-        _try_out(part)
+        _check_recurrence(part)
     used = {}
-    for value in (value for name in _TIMES for value in _each(part, name)):
+    for value in (value for name in _TIMES for value in _values(part, name)):
         if zone := own_zones.get(value.params.get("TZID", "")):
             value.params["TZID"] = zone.tz_name
             used[zone.tz_name] = zone.to_ical().decode()
@@ -135,34 +135,34 @@ def _check(part: icalendar.Event) -> None:
             raise ValueError(f"{name}: {problem}" if name else problem)
     if "DTSTART" not in part:
         raise ValueError("it has no DTSTART")
-    if twice := next((name for name in _SINGLE if len(_each(part, name)) > 1), None):
+    if twice := next((name for name in _SINGLE if len(_values(part, name)) > 1), None):
         raise ValueError(f"it has more than one {twice}")
-    for value in (value for name in _TIMES for value in _each(part, name)):
-        moments = [one.dt for one in getattr(value, "dts", [value])]
-        if "TZID" in value.params and any(isinstance(one, datetime) and not one.tzinfo for one in moments):
+    for value in (value for name in _TIMES for value in _values(part, name)):
+        moments = [item.dt for item in getattr(value, "dts", [value])]
+        if "TZID" in value.params and any(isinstance(item, datetime) and not item.tzinfo for item in moments):
             raise ValueError(f'the time zone "{value.params["TZID"]}" is unknown, and the file does not define it')
     if to_utc(part.end, _UTC) < to_utc(part.start, _UTC):
         raise ValueError("it ends before it starts")
 
 
-def _try_out(part: icalendar.Event) -> None:
+def _check_recurrence(part: icalendar.Event) -> None:
     """Detect a broken or endless recurrence rule at import, instead of in every listing."""
     calendar = icalendar.Calendar()
     calendar.add_component(part)
     week = timedelta(days=7)
     start: date = max(to_utc(part.start, _UTC), datetime.now(UTC))
-    if any({"SECONDLY", "MINUTELY"} & set(rule.get("FREQ", ())) for rule in _each(part, "RRULE")):
+    if any({"SECONDLY", "MINUTELY"} & set(rule.get("FREQ", ())) for rule in _values(part, "RRULE")):
         raise ValueError("its RRULE repeats by the minute or second; the finest FREQ is HOURLY")
     try:
         found = recurring_ical_events.of(calendar).occurrences_between(start, start + week)
     except (ValueError, TypeError):  # the library blames UNTIL, whatever is wrong
         raise ValueError("its RRULE, RDATE or EXDATE is not valid") from None
-    if len(found) > _MOST_IN_A_WEEK:
+    if len(found) > _MAX_PER_WEEK:
         raise ValueError("it repeats more often than once an hour")
 
 
 @contextmanager
-def _limited(seconds: float) -> Iterator[None]:
+def _cpu_limit(seconds: float) -> Iterator[None]:
     def stop(*_: object) -> None:
         raise TimeoutError(
             "its RRULE, or that of its time zone, takes too long to work out; it repeats too often, or never"
@@ -176,6 +176,6 @@ def _limited(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _each(part: icalendar.Event, name: str) -> list[Any]:
+def _values(part: icalendar.Event, name: str) -> list[Any]:
     value = part.get(name, [])
     return value if isinstance(value, list) else [value]

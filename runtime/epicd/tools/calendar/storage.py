@@ -16,7 +16,7 @@ from epicd.tools.subprocess_pool import run_in_subprocess
 MAX_FILE_BYTES = 10 << 20
 MAX_EVENTS = 20_000
 MAX_CHARACTERS = 32 << 20
-_SECONDS_FOR_A_FILE = 120
+_FILE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -27,29 +27,27 @@ class StoredCalendar:
     async def list_events(
         self, start: date | None, end: date | None, zone: str | None, limit: int, seconds: float
     ) -> Json:
-        clock = zone_named(zone)
-        first, last = map(times.stamp, span(start, end, clock))
+        tz = zone_named(zone)
+        first, last = map(times.stamp, span(start, end, tz))
         texts = await self.store.read(lambda tx: tx.calendar.texts(self.name, first, last))
         if not texts:
             return {"events": [], "more": False}
-        asked = {"texts": texts, "start": first, "end": last, "zone": clock.key, "limit": limit}
-        found: Json = await run_in_subprocess(f"{__package__}.showing:occurrences", "list that span", seconds, **asked)
+        query = {"texts": texts, "start": first, "end": last, "zone": tz.key, "limit": limit}
+        found: Json = await run_in_subprocess(f"{__package__}.showing:occurrences", "list that span", seconds, **query)
         return found
 
     async def export(self) -> str:
         texts = await self.store.read(lambda tx: tx.calendar.texts(self.name))
         return str(
-            await run_in_subprocess(
-                f"{__package__}.showing:export", "export the calendar", _SECONDS_FOR_A_FILE, texts=texts
-            )
+            await run_in_subprocess(f"{__package__}.showing:export", "export the calendar", _FILE_SECONDS, texts=texts)
         )
 
     async def import_file(self, data: str, record: Callable[[Transaction, Json], None]) -> Json:
         """Import a base64-encoded file, all or nothing."""
         if len(data) * 3 // 4 > MAX_FILE_BYTES:
             raise TooLargeError(f"the file is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-        read = await run_in_subprocess(f"{__package__}.reading:read", "read the file", _SECONDS_FOR_A_FILE, data=data)
-        events = [CalendarEvent(**one) for one in read["events"]]
+        read = await run_in_subprocess(f"{__package__}.reading:read", "read the file", _FILE_SECONDS, data=data)
+        events = [CalendarEvent(**fields) for fields in read["events"]]
 
         def merge(tx: Transaction) -> Json:
             counts = self._merge(tx, events) | {"skipped": read["skipped"]}
@@ -68,18 +66,18 @@ class StoredCalendar:
 
     def _merge(self, tx: Transaction, events: Sequence[CalendarEvent]) -> Json:
         known = tx.calendar.versions(self.name)
-        given = {(one.uid, one.occurrence): one for one in events}
-        behind = {key for key, one in given.items() if key in known and one.sequence < known[key][0]}
+        incoming = {(event.uid, event.occurrence): event for event in events}
+        older = {key for key, event in incoming.items() if key in known and event.sequence < known[key][0]}
 
-        def verdict(key: tuple[str, str]) -> str:
-            if key in behind or (key[0], "") in behind:
+        def status_of(key: tuple[str, str]) -> str:
+            if key in older or (key[0], "") in older:
                 return "older"
-            return "added" if key not in known else "unchanged" if given[key].digest == known[key][1] else "updated"
+            return "added" if key not in known else "unchanged" if incoming[key].digest == known[key][1] else "updated"
 
-        verdicts = {key: verdict(key) for key in given}
+        statuses = {key: status_of(key) for key in incoming}
         # An updated series replaces all of its exceptions.
-        stale = [key for key in known if key not in given and verdicts.get((key[0], "")) == "updated"]
-        tx.calendar.remove(self.name, [*stale, *(key for key, said in verdicts.items() if said == "updated")])
-        self.add(tx, [given[key] for key, said in verdicts.items() if said in ("added", "updated")])
-        counts = Counter(verdicts.values())
-        return {said: counts[said] for said in ("added", "updated", "unchanged", "older")}
+        stale = [key for key in known if key not in incoming and statuses.get((key[0], "")) == "updated"]
+        tx.calendar.remove(self.name, [*stale, *(key for key, status in statuses.items() if status == "updated")])
+        self.add(tx, [incoming[key] for key, status in statuses.items() if status in ("added", "updated")])
+        counts = Counter(statuses.values())
+        return {status: counts[status] for status in ("added", "updated", "unchanged", "older")}

@@ -22,7 +22,7 @@ _STYLES = {"strong": {"bold": True}, "em": {"italic": True}, "s": {"struck": Tru
 
 
 @dataclass(frozen=True)
-class TextSpan:
+class Span:
     text: str
     bold: bool = False
     italic: bool = False
@@ -30,11 +30,11 @@ class TextSpan:
     code: bool = False
 
 
-Spans = Sequence[TextSpan]
+Spans = Sequence[Span]
 
 
 @dataclass(frozen=True)
-class HeadingBlock:
+class Heading:
     level: int
     spans: Spans
 
@@ -54,7 +54,7 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class CodeBlock:
+class Code:
     text: str
     depth: int = 0
 
@@ -67,7 +67,7 @@ class TableBlock:
 
 
 @dataclass(frozen=True)
-class RuleBlock:
+class Rule:
     pass
 
 
@@ -77,12 +77,12 @@ class Picture:
     size: tuple[float, float]
 
 
-Block = HeadingBlock | Paragraph | CodeBlock | TableBlock | RuleBlock | Picture
+Block = Heading | Paragraph | Code | TableBlock | Rule | Picture
 Pictures = Mapping[str, Picture]
 
 
 @dataclass(frozen=True)
-class ParsedDocument:
+class Draft:
     title: str
     subtitle: str
     blocks: Sequence[Block]
@@ -92,20 +92,22 @@ class ParsedDocument:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, order: RenderRequest) -> Self:
-        title, subtitle = (" ".join(escape_invisible(text).split()) for text in (order.title, order.subtitle))
-        pictures = {name: Picture(data, natural_size(data, name)) for name, data in order.pictures.items()}
-        blocks = parse(order.content, pictures)
-        if blocks and isinstance(first := blocks[0], HeadingBlock) and first.level == 1 and plain(first.spans) == title:
+    def of(cls, request: RenderRequest) -> Self:
+        title, subtitle = (" ".join(escape_invisible(text).split()) for text in (request.title, request.subtitle))
+        pictures = {name: Picture(data, natural_size(data, name)) for name, data in request.pictures.items()}
+        blocks = parse(request.content, pictures)
+        if blocks and isinstance(first := blocks[0], Heading) and first.level == 1 and plain(first.spans) == title:
             del blocks[0]
-        levels = [one.level for one in blocks if isinstance(one, HeadingBlock)]
+        levels = [block.level for block in blocks if isinstance(block, Heading)]
         above = min(levels, default=1) - 1
-        blocks = [replace(one, level=one.level - above) if isinstance(one, HeadingBlock) else one for one in blocks]
-        if order.summary:
-            blocks[:0] = [HeadingBlock(1, [TextSpan("Summary")]), *parse(order.summary, pictures)]
-        if sum(isinstance(one, Picture) for one in blocks) > MAX_PICTURES:
+        blocks = [
+            replace(block, level=block.level - above) if isinstance(block, Heading) else block for block in blocks
+        ]
+        if request.summary:
+            blocks[:0] = [Heading(1, [Span("Summary")]), *parse(request.summary, pictures)]
+        if sum(isinstance(block, Picture) for block in blocks) > MAX_PICTURES:
             raise InvalidError(f"the content shows more than {MAX_PICTURES} pictures; split it")
-        return cls(title, subtitle, blocks, order.contents and len(levels) > 1, order.theme, order.logo)
+        return cls(title, subtitle, blocks, request.contents and len(levels) > 1, request.theme, request.logo)
 
 
 def plain(spans: Spans) -> str:
@@ -130,11 +132,11 @@ def _blocks(parent: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: b
     for node in parent.children:
         match node.type:
             case "heading":
-                yield HeadingBlock(int(node.tag[1]), list(_spans(node.children, TextSpan(""))))
+                yield Heading(int(node.tag[1]), list(_spans(node.children, Span(""))))
             case "paragraph":
                 yield from _paragraph(node, pictures, Paragraph((), depth, quoted=quoted))
             case "fence" | "code_block":
-                yield CodeBlock(escape_invisible(node.content).removesuffix("\n").expandtabs(4), depth)
+                yield Code(escape_invisible(node.content).removesuffix("\n").expandtabs(4), depth)
             case "blockquote":
                 yield from _blocks(node, pictures, depth, quoted=True)
             case "bullet_list" | "ordered_list":
@@ -142,7 +144,7 @@ def _blocks(parent: SyntaxTreeNode, pictures: Pictures, depth: int, *, quoted: b
             case "table":
                 yield _table(node)
             case "hr":
-                yield RuleBlock()
+                yield Rule()
 
 
 def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> Iterator[Block]:
@@ -150,7 +152,7 @@ def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> It
     words: list[SyntaxTreeNode] = []
 
     def so_far() -> Iterator[Paragraph]:
-        spans = list(_spans(words, TextSpan("")))
+        spans = list(_spans(words, Span("")))
         words.clear()
         if filled := [at for at, span in enumerate(spans) if span.text.strip()]:
             yield replace(blank, spans=spans[filled[0] : filled[-1] + 1])
@@ -159,7 +161,7 @@ def _paragraph(node: SyntaxTreeNode, pictures: Pictures, blank: Paragraph) -> It
         if part.type == "image" and (picture := pictures.get(unquote(str(part.attrs["src"])).removeprefix("./"))):
             yield from so_far()
             yield picture
-            if caption := list(_spans(part.children, TextSpan("", italic=True))):
+            if caption := list(_spans(part.children, Span("", italic=True))):
                 yield replace(blank, spans=caption)
         else:
             words.append(part)
@@ -184,7 +186,7 @@ def _table(node: SyntaxTreeNode) -> TableBlock:
     headed = not body or any(cell.children[0].content for cell in head.children)
     rows = [
         [
-            list(_spans(cell.children, TextSpan("", bold=row is head or not (headed or at))))
+            list(_spans(cell.children, Span("", bold=row is head or not (headed or at))))
             for at, cell in enumerate(row.children)
         ]
         for row in ([head, *body] if headed else body)
@@ -192,7 +194,7 @@ def _table(node: SyntaxTreeNode) -> TableBlock:
     return TableBlock(rows, aligns, headed)
 
 
-def _spans(nodes: Sequence[SyntaxTreeNode], style: TextSpan) -> Iterator[TextSpan]:
+def _spans(nodes: Sequence[SyntaxTreeNode], style: Span) -> Iterator[Span]:
     for node in nodes:
         if node.type in ("softbreak", "hardbreak"):
             yield replace(style, text="\n")

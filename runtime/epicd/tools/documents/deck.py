@@ -14,13 +14,13 @@ from epicd.domain.values import shorten
 from epicd.tools.documents import deck_master as master
 from epicd.tools.documents import measure, office, pictures
 from epicd.tools.documents.blocks import (
-    CodeBlock,
+    Code,
+    Draft,
     Paragraph,
-    ParsedDocument,
     Picture,
+    Span,
     Spans,
     TableBlock,
-    TextSpan,
     plain,
 )
 from epicd.tools.documents.colors import Colors
@@ -42,8 +42,8 @@ _NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # of a table
 _HIGHEST_NUMBER = 32767  # that a list may start at
 
 
-def write(draft: ParsedDocument) -> bytes:
-    deck = _Deck(draft)
+def write(draft: Draft) -> bytes:
+    deck = _PptxWriter(draft)
     deck.cover()
     for number, slide in enumerate(paginate(draft), 2):
         deck.slide(slide, number)
@@ -51,8 +51,8 @@ def write(draft: ParsedDocument) -> bytes:
     return file.getvalue()
 
 
-class _Deck:
-    def __init__(self, draft: ParsedDocument) -> None:
+class _PptxWriter:
+    def __init__(self, draft: Draft) -> None:
         self.presentation = master.blank(draft.theme)
         self._draft, self._colors = draft, Colors.of(draft.theme)
         office.set_metadata(self.presentation, draft.title)
@@ -62,7 +62,7 @@ class _Deck:
         page = self._page(master.COVER, draft.title)
         if draft.subtitle:
             line = page.placeholders[1].text_frame.paragraphs[0]
-            self._fill(line, [TextSpan(draft.subtitle)], fit_size(draft.subtitle, *master.SUBTITLE))
+            self._fill(line, [Span(draft.subtitle)], fit_size(draft.subtitle, *master.SUBTITLE))
         else:
             _remove(page.placeholders[1])
         if draft.logo:
@@ -84,40 +84,38 @@ class _Deck:
                 self._text(body or page.shapes.add_textbox(0, 0, 0, 0), pieces)
                 body = None
             for piece in pieces:
-                if isinstance(piece.block, CodeBlock):
+                if isinstance(piece.block, Code):
                     self._code(page, piece, piece.block)
                 elif isinstance(piece.block, TableBlock):
                     self._table(page, piece, piece.block)
                 elif isinstance(piece.block, Picture):
                     box = map(Pt, (MARGIN, piece.top, *piece.widths, *piece.heights))
                     page.shapes.add_picture(BytesIO(piece.block.data), *box)
-        self._foot(page, number)
+        self._add_footer(page, number)
 
     def _page(self, layout: str, title: str) -> Any:
         page = self.presentation.slides.add_slide(self.presentation.slide_layouts.get_by_name(layout))
-        self._fill(
-            page.shapes.title.text_frame.paragraphs[0], [TextSpan(title)], fit_size(title, *master.TITLES[layout])
-        )
+        self._fill(page.shapes.title.text_frame.paragraphs[0], [Span(title)], fit_size(title, *master.TITLES[layout]))
         if header := self._draft.theme.header:
-            frame = _placed(page.shapes.add_textbox(0, 0, 0, 0), MARGIN, 14, ROOM, 16, 0)
+            frame = _position(page.shapes.add_textbox(0, 0, 0, 0), MARGIN, 14, ROOM, 16, 0)
             color = self._colors.on_accent if layout == master.COVER else self._colors.muted
-            self._fill(frame.paragraphs[0], [TextSpan(header, bold=True)], 10, color).alignment = PP_ALIGN.RIGHT
+            self._fill(frame.paragraphs[0], [Span(header, bold=True)], 10, color).alignment = PP_ALIGN.RIGHT
         return page
 
-    def _foot(self, page: Any, number: int) -> None:
+    def _add_footer(self, page: Any, number: int) -> None:
         for index in (master.FOOTER, master.NUMBER):
             element = deepcopy(page.slide_layout.placeholders.get(idx=index).element)
             element.nvSpPr.cNvPr.set("id", str(page.shapes._next_shape_id))
             page.shapes._spTree.append(element)
         # LibreOffice drops the master's style from a footer that has no position of its own.
         footer = page.placeholders[master.FOOTER]
-        frame = _placed(footer, footer.left.pt, footer.top.pt, footer.width.pt, footer.height.pt, 0)
+        frame = _position(footer, footer.left.pt, footer.top.pt, footer.width.pt, footer.height.pt, 0)
         frame.text = self._draft.theme.footer or shorten(self._draft.title, 65)
         next(element.iter(qualified("a:t"))).text = str(number)
 
     def _text(self, shape: Any, pieces: Sequence[PlacedBlock]) -> None:
         height = pieces[-1].top + pieces[-1].heights[0] - pieces[0].top
-        frame = _placed(shape, MARGIN, pieces[0].top, ROOM, height, 0)
+        frame = _position(shape, MARGIN, pieces[0].top, ROOM, height, 0)
         starts: dict[tuple[int, int], int] = {}  # each list's first number on this slide, by depth and next number
         for piece in pieces:
             block = piece.block
@@ -138,11 +136,11 @@ class _Deck:
                 start = starts[block.depth, block.number + 1] = starts.pop((block.depth, block.number), block.number)
                 add(properties, "a:buAutoNum", type="arabicPeriod", startAt=min(max(start, 1), _HIGHEST_NUMBER))
 
-    def _code(self, page: Any, piece: PlacedBlock, block: CodeBlock) -> None:
+    def _code(self, page: Any, piece: PlacedBlock, block: Code) -> None:
         shape, indent = page.shapes.add_textbox(0, 0, 0, 0), block.depth * INDENT
         _paint(shape.fill, self._colors.shade)
-        frame = _placed(shape, MARGIN + indent, piece.top, ROOM - indent, piece.heights[0], INSET)
-        self._fill(frame.paragraphs[0], [TextSpan(block.text, code=True)], piece.size, directed=False)
+        frame = _position(shape, MARGIN + indent, piece.top, ROOM - indent, piece.heights[0], INSET)
+        self._fill(frame.paragraphs[0], [Span(block.text, code=True)], piece.size, directed=False)
 
     def _table(self, page: Any, piece: PlacedBlock, block: TableBlock) -> None:
         box = map(Pt, (MARGIN, piece.top, ROOM, sum(piece.heights)))
@@ -185,7 +183,7 @@ class _Deck:
         add(line._p, "a:endParaRPr", sz=round(size * 100))
         return line
 
-    def _style(self, font: Any, span: TextSpan, size: float, color: str | None, language: str | None) -> None:
+    def _style(self, font: Any, span: Span, size: float, color: str | None, language: str | None) -> None:
         font.size, font.bold, font.italic = Pt(size), span.bold or None, span.italic or None
         if color:
             _paint(font.fill, color)
@@ -197,7 +195,7 @@ class _Deck:
             font._rPr.set("lang", measure.LOCALES[language])
 
 
-def _placed(shape: Any, left: float, top: float, width: float, height: float, inset: float) -> Any:
+def _position(shape: Any, left: float, top: float, width: float, height: float, inset: float) -> Any:
     shape.left, shape.top, shape.width, shape.height = map(Pt, (left, top, width, height))
     frame = shape.text_frame
     frame.word_wrap, frame.auto_size = True, MSO_AUTO_SIZE.NONE

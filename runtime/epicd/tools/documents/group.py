@@ -24,7 +24,7 @@ from epicd.tools.documents.request import (
 )
 from epicd.tools.run_files import list_files, read_file
 
-_ADDRESS = re.compile(r"\]\(\s?(<[^<>\n]{1,600}>|[^\s()]{1,600})")
+_IMAGE_URL = re.compile(r"\]\(\s?(<[^<>\n]{1,600}>|[^\s()]{1,600})")
 
 
 class CreateDocument(Arguments):
@@ -68,46 +68,48 @@ def group(renderer: Renderer) -> ToolGroup:
     )
 
 
-async def _check_theme(use: ToolContext, given: CreateDocument) -> None:
+async def _check_theme(ctx: ToolContext, args: CreateDocument) -> None:
     """Fail early, so that nobody is asked to approve a call that cannot work."""
-    await _theme(use, given)
+    await _theme(ctx, args)
 
 
-async def _theme(use: ToolContext, given: CreateDocument) -> tuple[themes.Theme, bytes]:
-    folders = [use.host.current().config.root / use.server.themes] if use.server.themes else []
-    return await asyncio.to_thread(themes.find, folders, given.theme)
+async def _theme(ctx: ToolContext, args: CreateDocument) -> tuple[themes.Theme, bytes]:
+    folders = [ctx.host.current().config.root / ctx.server.themes] if ctx.server.themes else []
+    return await asyncio.to_thread(themes.find, folders, args.theme)
 
 
-async def _create(renderer: Renderer, format_: DocumentFormat, use: ToolContext, given: CreateDocument) -> Json:
-    theme, logo = await _theme(use, given)
-    order = RenderRequest(
-        format=format_, title=given.title, subtitle=given.subtitle or "", content=given.content, theme=theme, logo=logo
+async def _create(renderer: Renderer, format_: DocumentFormat, ctx: ToolContext, args: CreateDocument) -> Json:
+    theme, logo = await _theme(ctx, args)
+    request = RenderRequest(
+        format=format_, title=args.title, subtitle=args.subtitle or "", content=args.content, theme=theme, logo=logo
     )
-    if isinstance(given, CreateReport):
-        dated = " · ".join(filter(None, (order.subtitle, times.now()[:10])))
-        more = {"format": given.format, "subtitle": dated, "summary": given.summary or "", "contents": True}
-        order = order.model_copy(update=more)
-    if order.format != "md":
-        order = order.model_copy(update={"pictures": await _pictures(use, f"{order.summary}\n{order.content}")})
-    printed = await renderer.render(order, use.server.timeout)
-    kept = await use.host.keep(use.run, _file_name(given, order.format), MEDIA_TYPES[order.format], printed.data)
-    return kept | ({"warnings": printed.warnings} if printed.warnings else {})
+    if isinstance(args, CreateReport):
+        dated = " · ".join(filter(None, (request.subtitle, times.now()[:10])))
+        more = {"format": args.format, "subtitle": dated, "summary": args.summary or "", "contents": True}
+        request = request.model_copy(update=more)
+    if request.format != "md":
+        request = request.model_copy(update={"pictures": await _pictures(ctx, f"{request.summary}\n{request.content}")})
+    rendered = await renderer.render(request, ctx.server.timeout)
+    saved = await ctx.host.save_file(
+        ctx.run, _file_name(args, request.format), MEDIA_TYPES[request.format], rendered.data
+    )
+    return saved | ({"warnings": rendered.warnings} if rendered.warnings else {})
 
 
-async def _pictures(use: ToolContext, text: str) -> dict[str, bytes]:
+async def _pictures(ctx: ToolContext, text: str) -> dict[str, bytes]:
     """Load the run's pictures that the text may refer to. The subprocess that parses it has no store."""
     if "![" not in text:
         return {}
-    addresses = {unquote(one.strip("<>")).removeprefix("./") for one in _ADDRESS.findall(text)}
-    named = {name: one for name, one in (await list_files(use)).items() if name in addresses}
-    files = {name: one for name, one in named.items() if one.media_type in ("image/png", "image/jpeg")}
-    if sum(one.size for one in files.values()) > MAX_PICTURE_BYTES:
+    urls = {unquote(file.strip("<>")).removeprefix("./") for file in _IMAGE_URL.findall(text)}
+    named = {name: file for name, file in (await list_files(ctx)).items() if name in urls}
+    files = {name: file for name, file in named.items() if file.media_type in ("image/png", "image/jpeg")}
+    if sum(file.size for file in files.values()) > MAX_PICTURE_BYTES:
         raise TooLargeError(f"the pictures are larger than {MAX_PICTURE_BYTES >> 20} MiB together")
-    return {name: await read_file(use, one) for name, one in files.items()}
+    return {name: await read_file(ctx, file) for name, file in files.items()}
 
 
-def _file_name(given: CreateDocument, format_: DocumentFormat) -> str:
+def _file_name(args: CreateDocument, format_: DocumentFormat) -> str:
     """A safe file name: no folders, no leading dot or dash, and at most 255 bytes."""
-    wanted = re.sub(rf"(?i)\.{format_}$", "", given.filename) if given.filename else given.title.lower()
+    wanted = re.sub(rf"(?i)\.{format_}$", "", args.filename) if args.filename else args.title.lower()
     stem = re.sub(r"[^\w.]+", "-", wanted)[:60].strip("-.")
     return f"{stem or 'document'}.{format_}"

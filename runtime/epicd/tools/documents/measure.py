@@ -28,9 +28,9 @@ def language(text: str) -> str | None:
     return None if text.isascii() else next((code for code, mark in _LANGUAGES.items() if mark.search(text)), None)
 
 
-def right_to_left(text: str, otherwise: bool = False) -> bool:
+def right_to_left(text: str, default: bool = False) -> bool:
     """The first letter decides, as in Unicode's bidirectional algorithm."""
-    return next((kind != "L" for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), otherwise)
+    return next((kind != "L" for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), default)
 
 
 def is_rtl_table(table: TableBlock) -> bool:
@@ -55,9 +55,9 @@ def widths(spans: Spans) -> list[float]:
 
 def words(spans: Spans) -> Iterator[tuple[int, int, float]]:
     """The start, end and width in ems of each unbreakable word."""
-    reach = [0.0, *accumulate(widths(spans))]
+    offsets = [0.0, *accumulate(widths(spans))]
     for word in re.finditer("[^ \n\u3040-\u30ff\u4e00-\u9fff]+", plain(spans)):
-        yield word.start(), word.end(), reach[word.end()] - reach[word.start()]
+        yield word.start(), word.end(), offsets[word.end()] - offsets[word.start()]
 
 
 def line_starts(spans: Spans, room: float) -> list[int]:
@@ -82,20 +82,21 @@ def line_starts(spans: Spans, room: float) -> list[int]:
 
 
 def slice_spans(spans: Spans, start: int, end: int | None = None) -> Spans:
-    kept, at = [], 0
+    sliced, at = [], 0
     for span in spans:
         if text := span.text[max(0, start - at) : None if end is None else max(0, end - at)]:
-            kept.append(replace(span, text=text))
+            sliced.append(replace(span, text=text))
         at += len(span.text)
-    return kept
+    return sliced
 
 
 def columns(table: TableBlock, width: float, size: float) -> tuple[list[float], float]:
     """Return the column widths and a font size, reduced by up to a third to keep words whole."""
     cells = list(zip(*table.rows, strict=True))
-    least = [min(16, max([1.5, *(word for cell in one for *_, word in words(cell))])) + 0.1 for one in cells]
+    least = [min(16, max([1.5, *(word for cell in column for *_, word in words(cell))])) + 0.1 for column in cells]
     most = [
-        max(low, *(min(60, sum(widths(cell)) + 0.1) for cell in one)) for low, one in zip(least, cells, strict=True)
+        max(low, *(min(60, sum(widths(cell)) + 0.1) for cell in column))
+        for low, column in zip(least, cells, strict=True)
     ]
     room = width - 2 * PADDING * len(cells)
     size = max(round(size * 2 / 3), min(size, room / sum(least) * 2 // 1 / 2))

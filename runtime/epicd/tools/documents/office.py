@@ -6,7 +6,7 @@ from typing import Any
 from epicd.domain.values import shorten
 
 FONT, CODE_FONT = "Arial", "Consolas"
-_SPACES = {
+_NAMESPACES = {
     "w": "http://schemas.openxmlformats.org/wordprocessingml/2006/main",
     "a": "http://schemas.openxmlformats.org/drawingml/2006/main",
 }
@@ -14,7 +14,7 @@ _SPACES = {
 
 def qualified(name: str) -> str:
     prefix, _, own = name.partition(":")
-    return f"{{{_SPACES[prefix]}}}{own}"
+    return f"{{{_NAMESPACES[prefix]}}}{own}"
 
 
 def add(parent: Any, tag: str, /, *, before: tuple[str, ...] = (), **attributes: object) -> Any:
@@ -22,13 +22,13 @@ def add(parent: Any, tag: str, /, *, before: tuple[str, ...] = (), **attributes:
     space = qualified("w:") if tag.startswith("w:") else ""
     child = parent.makeelement(qualified(tag), {space + key: str(value) for key, value in attributes.items()})
     parent.append(child)
-    if later := [one for name in before for one in parent.findall(qualified(name))]:
+    if later := [child for name in before for child in parent.findall(qualified(name))]:
         min(later, key=parent.index).addprevious(child)
     return child
 
 
 def drop(parent: Any, *tags: str) -> None:
-    for child in [one for tag in tags for one in parent.findall(qualified(tag))]:
+    for child in [child for tag in tags for child in parent.findall(qualified(tag))]:
         parent.remove(child)
 
 

@@ -14,14 +14,14 @@ from epicd.domain.values import Json, map_strings, shorten
 from epicd.tools.documents import measure, pictures
 from epicd.tools.documents.blocks import (
     Block,
-    CodeBlock,
-    HeadingBlock,
+    Code,
+    Draft,
+    Heading,
     Paragraph,
-    ParsedDocument,
     Picture,
+    Span,
     Spans,
     TableBlock,
-    TextSpan,
     plain,
 )
 from epicd.tools.documents.colors import Colors
@@ -30,11 +30,11 @@ from epicd.tools.documents.colors import Colors
 _FONTS = ("Noto Sans", "DejaVu Sans", "Liberation Sans")
 _FOR_SCRIPTS = ("Noto Sans Arabic", "Noto Sans Hebrew", "Noto Sans CJK SC")
 _CODE_FONT = "DejaVu Sans Mono"  # comes with Typst
-_UNSHOWN = re.compile(r'the text `"(.*)"` could not be displayed')
+_MISSING_GLYPH = re.compile(r'the text `"(.*)"` could not be displayed')
 _TRIES = 4
 
 
-def write(draft: ParsedDocument) -> bytes:
+def write(draft: Draft) -> bytes:
     """PDF/A forbids the missing-glyph box, so retry with each character that Typst reports as its code point."""
     fonts = typst.Fonts()
     installed = {family.casefold() for family in fonts.families()}
@@ -52,12 +52,12 @@ def write(draft: ParsedDocument) -> bytes:
             data = typst.Compiler(template, font_paths=fonts, sys_inputs=inputs).compile(pdf_standards="a-2b")
         except typst.TypstError as error:
             problem = error.message
-            if not (more := _unshown(error.diagnostic) - missing):
+            if not (more := _missing_glyphs(error.diagnostic) - missing):
                 break
             missing |= more
         else:
             assert isinstance(data, bytes)
-            draft.warnings.extend([_lack(missing)] if missing else [])
+            draft.warnings.extend([_font_warning(missing)] if missing else [])
             return data
     raise InvalidError(f"cannot make the pdf: {shorten(problem, 300)}")
 
@@ -74,8 +74,8 @@ def _as_svg(picture: Picture) -> str:
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size}><image {size} href="{address}"/></svg>'
 
 
-def _unshown(diagnostic: str) -> set[str]:
-    text = re.sub(r"\\u\{(\w+)\}", lambda code: chr(int(code[1], 16)), "".join(_UNSHOWN.findall(diagnostic)))
+def _missing_glyphs(diagnostic: str) -> set[str]:
+    text = re.sub(r"\\u\{(\w+)\}", lambda code: chr(int(code[1], 16)), "".join(_MISSING_GLYPH.findall(diagnostic)))
     found = {char for char in text if not char.isascii()}
     # An accent that no font can put on its letter makes the letter fail too.
     return {char for char in found if unicodedata.category(char)[0] == "M"} or found
@@ -85,7 +85,7 @@ def _code(char: str) -> str:
     return f"U+{ord(char):04X}"
 
 
-def _lack(missing: set[str]) -> str:
+def _font_warning(missing: set[str]) -> str:
     def package(char: str) -> str:
         if unicodedata.category(char) == "So" and ord(char) > 0x2300:
             return "fonts-noto-color-emoji"
@@ -97,18 +97,18 @@ def _lack(missing: set[str]) -> str:
     return f"no installed font has {codes}, so each is written as its number{fix}"
 
 
-def _document(draft: ParsedDocument, spelled: dict[int, str]) -> Json:
+def _document(draft: Draft, replacements: dict[int, str]) -> Json:
     theme, (width, height) = draft.theme, measure.PAPER[draft.theme.paper]
     room, size = width - 2 * measure.MARGIN, theme.font_size
     text = {
-        "title": _line([TextSpan(draft.title, bold=True)], room / (2.4 * size)),
-        "subtitle": _line([TextSpan(draft.subtitle)], room / (1.2 * size)),
-        "header": _line([TextSpan(theme.header)], room / size),
-        "footer": _line([TextSpan(theme.footer or shorten(draft.title, 80))], 30),
+        "title": _line([Span(draft.title, bold=True)], room / (2.4 * size)),
+        "subtitle": _line([Span(draft.subtitle)], room / (1.2 * size)),
+        "header": _line([Span(theme.header)], room / size),
+        "footer": _line([Span(theme.footer or shorten(draft.title, 80))], 30),
         "blocks": [_block(block, room, size) for block in draft.blocks],
     }
     faces = [_FONTS[0], *_FOR_SCRIPTS, *_FONTS[1:]]
-    return dict(map_strings(text, lambda one: one.translate(spelled)) if spelled else text) | {
+    return dict(map_strings(text, lambda string: string.translate(replacements)) if replacements else text) | {
         "name": draft.title,
         "contents": draft.contents,
         "page": {"width": width, "height": height, "margin": measure.MARGIN},
@@ -125,15 +125,15 @@ def _document(draft: ParsedDocument, spelled: dict[int, str]) -> Json:
 
 def _block(block: Block, room: float, size: float) -> Json:
     match block:
-        case HeadingBlock(level, spans):
+        case Heading(level, spans):
             line = _line(spans, 0.9 * room / (size * measure.HEADINGS[level - 1]))
             return {"kind": "heading", "level": level, "line": line}
         case Paragraph(spans, depth):
             line = _line(spans, (room - (depth + 2) * measure.INDENT) / size)
             return vars(block) | {"kind": "paragraph", "spans": None, "line": line, "leads": block.leads}
-        case CodeBlock(text, depth):
+        case Code(text, depth):
             ems = (room - (depth + 1) * measure.INDENT) / (0.85 * size)
-            line = _line([TextSpan(_with_hard_indents(text), code=True)], ems)
+            line = _line([Span(_with_hard_indents(text), code=True)], ems)
             return {"kind": "code", "depth": depth, "line": line | {"rtl": False}}
         case TableBlock(rows, aligns, headed):
             widths, size = measure.columns(block, room, 0.9 * size)

@@ -7,15 +7,15 @@ from epicd.domain.errors import InvalidError
 from epicd.tools.documents import measure, pictures
 from epicd.tools.documents.blocks import (
     Block,
-    CodeBlock,
-    HeadingBlock,
+    Code,
+    Draft,
+    Heading,
     Paragraph,
-    ParsedDocument,
     Picture,
-    RuleBlock,
+    Rule,
+    Span,
     Spans,
     TableBlock,
-    TextSpan,
     plain,
 )
 
@@ -30,7 +30,7 @@ _LONGEST_TITLE = 120
 
 @dataclass(frozen=True)
 class PlacedBlock:
-    block: Paragraph | CodeBlock | TableBlock | Picture
+    block: Paragraph | Code | TableBlock | Picture
     top: float
     heights: Sequence[float]  # one, or one for each row of a table
     widths: Sequence[float] = ()
@@ -53,41 +53,41 @@ class Slide:
 
 def fit_size(text: str, size: float, height: float) -> float:
     """The largest font size, up to `size`, at which a title fits."""
-    while size > 8 and len(measure.line_starts([TextSpan(text, bold=True)], ROOM / size)) * size * LEADING > height:
+    while size > 8 and len(measure.line_starts([Span(text, bold=True)], ROOM / size)) * size * LEADING > height:
         size -= 2
     return size
 
 
-def paginate(draft: ParsedDocument) -> list[Slide]:
-    deck = _Deck(draft.title)
+def paginate(draft: Draft) -> list[Slide]:
+    deck = _Paginator(draft.title)
     for block in _with_short_titles(draft.blocks):
         match block:
-            case HeadingBlock(level, spans) if level <= 2:
+            case Heading(level, spans) if level <= 2:
                 deck.begin(Slide(plain(spans).replace("\n", " ")))
-            case HeadingBlock(_, spans):
+            case Heading(_, spans):
                 deck.make_room(block, 4 * TEXT * LEADING)
                 deck.text(Paragraph([replace(span, bold=True) for span in spans]))
-            case Paragraph() | CodeBlock():
+            case Paragraph() | Code():
                 deck.text(block)
             case TableBlock():
                 deck.table(block)
             case Picture():
                 deck.picture(block)
-            case RuleBlock():
+            case Rule():
                 deck.closed = True
     return deck.slides
 
 
 def _with_short_titles(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
-        if isinstance(block, HeadingBlock) and block.level <= 2 and len(text := plain(block.spans)) > _LONGEST_TITLE:
-            yield HeadingBlock(block.level, [TextSpan(text[:_LONGEST_TITLE] + "…")])
+        if isinstance(block, Heading) and block.level <= 2 and len(text := plain(block.spans)) > _LONGEST_TITLE:
+            yield Heading(block.level, [Span(text[:_LONGEST_TITLE] + "…")])
             yield Paragraph(block.spans)
         else:
             yield block
 
 
-class _Deck:
+class _Paginator:
     def __init__(self, title: str) -> None:
         self.slides: list[Slide] = []
         self.closed = True  # the next block starts a new slide
@@ -105,22 +105,22 @@ class _Deck:
             self.begin(Slide(self._title, continued=bool(self.slides)))
         return self.slides[-1]
 
-    def text(self, block: Paragraph | CodeBlock) -> None:
-        if isinstance(block, CodeBlock):
-            spans: Spans = [TextSpan(block.text, code=True)]
+    def text(self, block: Paragraph | Code) -> None:
+        if isinstance(block, Code):
+            spans: Spans = [Span(block.text, code=True)]
             size, around, room = CODE, 2 * INSET, ROOM - 2 * INSET - block.depth * INDENT
         else:
             spans, size, around, room = block.spans, TEXT, 0, ROOM - (block.depth + block.quoted) * INDENT
         starts, line = measure.line_starts(spans, room / size), size * LEADING
         while starts:
-            whole = len(starts) <= (12 if isinstance(block, CodeBlock) else 5)
+            whole = len(starts) <= (12 if isinstance(block, Code) else 5)
             slide = self.make_room(block, around + line * (len(starts) if whole else 3))
             top = slide.next_top(block)
             count = min(len(starts), int((BOTTOM - top - around) / line))
             part = _lines(spans, starts, count)
-            block = replace(block, text=plain(part)) if isinstance(block, CodeBlock) else replace(block, spans=part)
+            block = replace(block, text=plain(part)) if isinstance(block, Code) else replace(block, spans=part)
             slide.pieces.append(PlacedBlock(block, top, [around + count * line], size=size))
-            block = block if isinstance(block, CodeBlock) else replace(block, item=False)
+            block = block if isinstance(block, Code) else replace(block, item=False)
             starts = starts[count:]
 
     def picture(self, block: Picture) -> None:

@@ -12,14 +12,14 @@ from docx.text.paragraph import Paragraph as Line
 from epicd.domain.values import shorten
 from epicd.tools.documents import measure, office, pictures
 from epicd.tools.documents.blocks import (
-    CodeBlock,
-    HeadingBlock,
+    Code,
+    Draft,
+    Heading,
     Paragraph,
-    ParsedDocument,
     Picture,
+    Span,
     Spans,
     TableBlock,
-    TextSpan,
     plain,
 )
 from epicd.tools.documents.colors import Colors
@@ -32,30 +32,30 @@ _LETTER = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"
 _RIGHT_TO_LEFT = re.compile(rf"({_LETTER}(?:\W*?{_LETTER})*[ .,:;!?]*)")
 
 
-def write(draft: ParsedDocument) -> bytes:
-    pages = _Pages(draft)
-    pages.front()
+def write(draft: Draft) -> bytes:
+    writer = _DocxWriter(draft)
+    writer.front()
     for index, block in enumerate(draft.blocks):
         match block:
-            case HeadingBlock():
-                pages.heading(block, index)
+            case Heading():
+                writer.heading(block, index)
             case Paragraph():
-                pages.paragraph(block)
-            case CodeBlock():
-                line = pages.line("Code", [TextSpan(block.text)], directed=False)
+                writer.paragraph(block)
+            case Code():
+                line = writer.line("Code", [Span(block.text)], directed=False)
                 line.paragraph_format.left_indent = Pt(6 + block.depth * measure.INDENT)
             case TableBlock():
-                pages.table(block)
+                writer.table(block)
             case Picture():
-                pages.picture(block)
+                writer.picture(block)
             case _:
-                border(pages.line("Normal", ())._p.pPr, ("bottom",), pages.colors.line, 4, 1)
-    pages.document.save(file := BytesIO())
+                border(writer.line("Normal", ())._p.pPr, ("bottom",), writer.colors.line, 4, 1)
+    writer.document.save(file := BytesIO())
     return file.getvalue()
 
 
-class _Pages:
-    def __init__(self, draft: ParsedDocument) -> None:
+class _DocxWriter:
+    def __init__(self, draft: Draft) -> None:
         self.document, self.colors = blank(draft.theme), Colors.of(draft.theme)
         self._draft = draft
         self._room = measure.PAPER[draft.theme.paper][0] - 2 * measure.MARGIN
@@ -71,18 +71,18 @@ class _Pages:
     def front(self) -> None:
         draft, section = self._draft, self.document.sections[0]
         office.set_metadata(self.document, draft.title)
-        self._fill(section.header.paragraphs[0], [TextSpan(draft.theme.header)], directed=False)
+        self._fill(section.header.paragraphs[0], [Span(draft.theme.header)], directed=False)
         footer = section.footer.paragraphs[0]
-        self._fill(footer, [TextSpan(draft.theme.footer or shorten(draft.title, 80)), TextSpan("\t")], directed=False)
+        self._fill(footer, [Span(draft.theme.footer or shorten(draft.title, 80)), Span("\t")], directed=False)
         add(add(add(footer._p, "w:fldSimple", instr="PAGE"), "w:r"), "w:t").text = "1"
         if draft.logo:
             self.document.add_picture(BytesIO(draft.logo), *map(Pt, pictures.logo_size(draft.logo)))
-        last = self.line("Title", [TextSpan(draft.title)])
-        last = self.line("Subtitle", [TextSpan(draft.subtitle)]) if draft.subtitle else last
+        last = self.line("Title", [Span(draft.title)])
+        last = self.line("Subtitle", [Span(draft.subtitle)]) if draft.subtitle else last
         last.paragraph_format.space_after = Pt(14)
         border(last._p.pPr, ("bottom",), self.colors.accent, 12, 8)
         for index, block in enumerate(draft.blocks if draft.contents else ()):
-            if isinstance(block, HeadingBlock) and block.level <= 2:
+            if isinstance(block, Heading) and block.level <= 2:
                 entry = self.line(f"toc {block.level}", block.spans)._p
                 add(entry, "w:hyperlink", anchor=f"_Toc{index}").extend(entry.r_lst)
 
@@ -92,7 +92,7 @@ class _Pages:
         element.style = self._styles[style]
         return self._fill(Line(element, self.document), spans, directed=directed)
 
-    def heading(self, block: HeadingBlock, index: int) -> None:
+    def heading(self, block: Heading, index: int) -> None:
         element = self.line(f"Heading {block.level}", block.spans)._p
         add(element, "w:bookmarkStart", before=("w:r",), id=index, name=f"_Toc{index}")
         add(element, "w:bookmarkEnd", id=index)
@@ -170,7 +170,7 @@ class _Pages:
                     self._style(line.add_run(piece).font, span, language, right_to_left=index % 2 == 1)
         return line
 
-    def _style(self, font: Any, span: TextSpan, language: str | None, *, right_to_left: bool) -> None:
+    def _style(self, font: Any, span: Span, language: str | None, *, right_to_left: bool) -> None:
         if span.bold:
             font.bold = font.cs_bold = True
         if span.italic:
@@ -197,9 +197,9 @@ class _Pages:
             indent = Pt(measure.INDENT).twips
             add(add(level, "w:pPr"), "w:ind", left=item.depth * indent, hanging=indent)
             add(add(level, "w:rPr"), "w:color", val=self.colors.accent)
-            use = add(self._numbering, "w:num", numId=found)
-            add(use, "w:abstractNumId", val=found)
-            self._first_list = use if self._first_list is None else self._first_list
+            instance = add(self._numbering, "w:num", numId=found)
+            add(instance, "w:abstractNumId", val=found)
+            self._first_list = instance if self._first_list is None else self._first_list
             self._first_list.addprevious(definition)
         self._lists[item.depth, None if item.number is None else item.number + 1] = found
         return found

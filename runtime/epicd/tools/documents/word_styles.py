@@ -26,18 +26,18 @@ def blank(theme: Theme) -> Any:
 
     def style(name: str, scale: float, color: str, before: float = 0, after: float = 0, *, bold: bool = False) -> Any:
         styles: Any = document.styles
-        one = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, "toc" in name)
-        one.base_style = None if name == "Normal" else styles["Normal"]
-        drop(one.element, "w:rPr", "w:pPr")
-        one.font.name = (theme.code_font or CODE_FONT) if name == "Code" else (theme.font or FONT)
-        one.element.rPr.rFonts.attrib.update({qualified(kind): one.font.name for kind in ("w:cs", "w:eastAsia")})
-        one.font.bold = one.font.cs_bold = bold
-        one.font.color.rgb = RGBColor.from_string(color)
-        one.font.size = Pt(round(2 * scale * size) / 2)
-        add(one.element.rPr, "w:szCs", val=round(2 * scale * size))
-        one.paragraph_format.space_before, one.paragraph_format.space_after = Pt(before), Pt(after)
-        one.paragraph_format.line_spacing = 1.15 if name in ("Normal", "List Paragraph", "Quote") else 1
-        return one
+        named = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH, "toc" in name)
+        named.base_style = None if name == "Normal" else styles["Normal"]
+        drop(named.element, "w:rPr", "w:pPr")
+        named.font.name = (theme.code_font or CODE_FONT) if name == "Code" else (theme.font or FONT)
+        named.element.rPr.rFonts.attrib.update({qualified(kind): named.font.name for kind in ("w:cs", "w:eastAsia")})
+        named.font.bold = named.font.cs_bold = bold
+        named.font.color.rgb = RGBColor.from_string(color)
+        named.font.size = Pt(round(2 * scale * size) / 2)
+        add(named.element.rPr, "w:szCs", val=round(2 * scale * size))
+        named.paragraph_format.space_before, named.paragraph_format.space_after = Pt(before), Pt(after)
+        named.paragraph_format.line_spacing = 1.15 if name in ("Normal", "List Paragraph", "Quote") else 1
+        return named
 
     style("Normal", 1, colors.text, 0, 7)
     style("List Paragraph", 1, colors.text, 0, 4)

@@ -16,85 +16,85 @@ def stamp(status: os.stat_result | None) -> object:
     return status and [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def changed_error(spot: ResolvedPath) -> ConflictError:
-    return ConflictError(f"{quoted(spot.path)} has changed since its diff was made, so it is left alone; ask again")
+def changed_error(entry: ResolvedPath) -> ConflictError:
+    return ConflictError(f"{quoted(entry.path)} has changed since its diff was made, so it is left alone; ask again")
 
 
-def check_writable(spot: ResolvedPath) -> None:
+def check_writable(entry: ResolvedPath) -> None:
     """Checked explicitly, because a rename would replace a read-only file too."""
-    if os.fstatvfs(spot.folders[-1]).f_flag & os.ST_RDONLY:
+    if os.fstatvfs(entry.folders[-1]).f_flag & os.ST_RDONLY:
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
-    names = [".", spot.parts[-1]] if spot.status else ["."]
-    if not all(os.access(name, os.W_OK, dir_fd=spot.folders[-1], effective_ids=True) for name in names):
+    names = [".", entry.parts[-1]] if entry.status else ["."]
+    if not all(os.access(name, os.W_OK, dir_fd=entry.folders[-1], effective_ids=True) for name in names):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
-def replace(spot: ResolvedPath, data: bytes) -> None:
+def replace(entry: ResolvedPath, data: bytes) -> None:
     with ExitStack() as stack:
-        folder = spot.folders[-1]
-        for name in spot.parts[len(spot.folders) - 1 : -1]:
-            folder = stack.enter_context(_made(folder, name))
-        draft = f".epicd-{secrets.token_hex(8)}.tmp"
+        folder = entry.folders[-1]
+        for name in entry.parts[len(entry.folders) - 1 : -1]:
+            folder = stack.enter_context(_make_folder(folder, name))
+        temp = f".epicd-{secrets.token_hex(8)}.tmp"
         descriptor = os.open(
-            draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if spot.status else 0o666, dir_fd=folder
+            temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if entry.status else 0o666, dir_fd=folder
         )
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
                 file.flush()
-                if spot.status:
-                    _inherit(spot, descriptor)
+                if entry.status:
+                    _inherit(entry, descriptor)
                 os.fsync(descriptor)
-            _check_untouched(spot, folder)
-            os.rename(draft, spot.parts[-1], src_dir_fd=folder, dst_dir_fd=folder)
+            _check_untouched(entry, folder)
+            os.rename(temp, entry.parts[-1], src_dir_fd=folder, dst_dir_fd=folder)
         except BaseException:
-            os.unlink(draft, dir_fd=folder)
+            os.unlink(temp, dir_fd=folder)
             raise
         _sync(folder)
 
 
-def remove(spot: ResolvedPath) -> None:
-    _check_untouched(spot, spot.folders[-1])
-    os.unlink(spot.parts[-1], dir_fd=spot.folders[-1])
-    _sync(spot.folders[-1])
+def remove(entry: ResolvedPath) -> None:
+    _check_untouched(entry, entry.folders[-1])
+    os.unlink(entry.parts[-1], dir_fd=entry.folders[-1])
+    _sync(entry.folders[-1])
 
 
-def _check_untouched(spot: ResolvedPath, folder: int) -> None:
+def _check_untouched(entry: ResolvedPath, folder: int) -> None:
     """A last check for changes by other programs, which do not hold the daemon's write lock."""
     try:
-        now = os.stat(spot.parts[-1], dir_fd=folder, follow_symlinks=False)
+        now = os.stat(entry.parts[-1], dir_fd=folder, follow_symlinks=False)
     except FileNotFoundError:
         now = None
-    if stamp(now) != stamp(spot.status):
-        raise changed_error(spot)
+    if stamp(now) != stamp(entry.status):
+        raise changed_error(entry)
 
 
-def _inherit(spot: ResolvedPath, draft: int) -> None:
+def _inherit(entry: ResolvedPath, temp: int) -> None:
     """Copy the mode and, where permitted, the owner, group and extended attributes such as ACLs."""
-    with spot.open() as original:
+    with entry.open() as original:
         status = os.fstat(original)
         for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
             with suppress(OSError):
-                os.fchown(draft, owner, group)
+                os.fchown(temp, owner, group)
         with suppress(OSError):
             for name in set(os.listxattr(original)) - {"security.capability"}:
-                os.setxattr(draft, name, os.getxattr(original, name))
+                os.setxattr(temp, name, os.getxattr(original, name))
     # Clear setuid and setgid, as the kernel does for an in-place write.
-    os.fchmod(draft, stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
+    os.fchmod(temp, stat.S_IMODE(status.st_mode) & ~(stat.S_ISUID | stat.S_ISGID))
 
 
 @contextmanager
-def _made(above: int, name: str) -> Iterator[int]:
+def _make_folder(parent: int, name: str) -> Iterator[int]:
     """Create a folder, and remove it again if the write fails."""
     with suppress(FileExistsError):
-        os.mkdir(name, dir_fd=above)
-    folder = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=above)
+        os.mkdir(name, dir_fd=parent)
+    folder = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
     try:
         yield folder
-        _sync(above)
+        _sync(parent)
     except BaseException:
         with suppress(OSError):
-            os.rmdir(name, dir_fd=above)
+            os.rmdir(name, dir_fd=parent)
         raise
     finally:
         os.close(folder)

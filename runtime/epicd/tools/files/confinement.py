@@ -20,10 +20,10 @@ _MAX_LINKS = 40
 _ENTRY = os.O_PATH | os.O_NOFOLLOW  # refers to any entry, even a symlink or FIFO, without opening it
 
 
-def read_bytes(use: ToolContext, path: str, limit: int) -> bytes:
+def read_bytes(ctx: ToolContext, path: str, limit: int) -> bytes:
     """Read a regular file of at most `limit` bytes under the call's root, or raise an EpicdError."""
-    with FileRoot.of(use).resolve(path) as spot:
-        return spot.read(limit)
+    with FileRoot.of(ctx).resolve(path) as entry:
+        return entry.read(limit)
 
 
 def quoted(path: str) -> str:
@@ -32,7 +32,6 @@ def quoted(path: str) -> str:
 
 @dataclass(frozen=True)
 class ResolvedPath:
-
     folders: Sequence[int]  # descriptors, from the root down to the deepest folder that exists
     parts: tuple[str, ...]  # relative to the root, with symlinks followed
     status: os.stat_result | None  # None if the path does not exist
@@ -50,7 +49,7 @@ class ResolvedPath:
     def open(self) -> Iterator[int]:
         if self.status is None:
             raise NotFoundError(f"there is no file {quoted(self.path)}")
-        _check_plain(self.status, self.path)
+        _check_regular(self.status, self.path)
         with open_file(self.folders[-1], self.parts[-1], self.path) as descriptor:
             yield descriptor
 
@@ -67,13 +66,13 @@ def open_file(folder: int, name: str, path: str) -> Iterator[int]:
     """Open for reading. The type is checked after opening, since the file may have been swapped."""
     descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
     try:
-        _check_plain(os.fstat(descriptor), path)
+        _check_regular(os.fstat(descriptor), path)
         yield descriptor
     finally:
         os.close(descriptor)
 
 
-def _check_plain(status: os.stat_result, path: str) -> None:
+def _check_regular(status: os.stat_result, path: str) -> None:
     if stat.S_ISDIR(status.st_mode):
         raise InvalidError(f"{quoted(path)} is a folder, not a file")
     if not stat.S_ISREG(status.st_mode):
@@ -85,22 +84,22 @@ def _check_plain(status: os.stat_result, path: str) -> None:
 class FileRoot:
     """A folder that tools are confined to, minus the daemon's own paths inside it."""
 
-    def __init__(self, root: Path, guarded: Sequence[Path]) -> None:
+    def __init__(self, root: Path, protected: Sequence[Path]) -> None:
         self.root = root
-        self._guarded = {path.relative_to(root).parts for path in guarded}
+        self._protected = {path.relative_to(root).parts for path in protected}
         self._inodes: set[tuple[int, int]] = set()  # mounts and case-insensitive file systems give a file other names
-        for path in guarded:
+        for path in protected:
             with suppress(OSError):
                 status = path.stat()
                 self._inodes.add((status.st_dev, status.st_ino))
 
     @classmethod
-    def of(cls, use: ToolContext) -> "FileRoot":
-        root = use.root
-        return cls(root, use.host.places.protected_paths(root))
+    def of(cls, ctx: ToolContext) -> "FileRoot":
+        root = ctx.root
+        return cls(root, ctx.host.places.protected_paths(root))
 
     def protects(self, parts: tuple[str, ...], status: os.stat_result | None) -> bool:
-        return parts in self._guarded or (status is not None and (status.st_dev, status.st_ino) in self._inodes)
+        return parts in self._protected or (status is not None and (status.st_dev, status.st_ino) in self._inodes)
 
     @contextmanager
     def resolve(self, path: str) -> Iterator[ResolvedPath]:
@@ -150,20 +149,20 @@ class FileRoot:
 
     def _names(self, text: str, path: str) -> list[str]:
         """Split into components. An absolute path must start with the root."""
-        given = PurePosixPath(text)
-        if given.is_absolute() and not given.is_relative_to(self.root):
+        pure = PurePosixPath(text)
+        if pure.is_absolute() and not pure.is_relative_to(self.root):
             raise _outside(path)
-        return list((given.relative_to(self.root) if given.is_absolute() else given).parts)
+        return list((pure.relative_to(self.root) if pure.is_absolute() else pure).parts)
 
     def _open_root(self) -> int:
         """The root had no symlink when it was checked, so refuse any symlink found now."""
         descriptor = os.open("/", _ENTRY)
         for name in self.root.parts[1:]:
-            above = descriptor
+            parent = descriptor
             try:
-                descriptor = os.open(name, _ENTRY | os.O_DIRECTORY, dir_fd=above)
+                descriptor = os.open(name, _ENTRY | os.O_DIRECTORY, dir_fd=parent)
             finally:
-                os.close(above)
+                os.close(parent)
         return descriptor
 
 

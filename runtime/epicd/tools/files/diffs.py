@@ -15,7 +15,7 @@ from epicd.tools.files.text import lines_of
 
 MAX_DIFF = 4 << 20  # characters
 MAX_DIFF_TO_APPROVE = 256 << 10
-_MOST_NAMED, _MOST_FOLLOWED = 10, 100
+_MAX_LISTED, _MAX_TRACKED = 10, 100
 _ONE_VALUE = re.compile(r"[\w+/=.:@~%!#*^-]+|[\d ()+.-]+", re.ASCII)  # cannot hold a second command
 _MARKS = re.compile(r"\[secret\]+(?:#\d+)?")  # a later pass of the redactor may add a bracket or a number
 # Python calls these printable, but they are invisible: fillers, joiners and variation selectors.
@@ -41,7 +41,7 @@ def deletion_diff(path: str, size: int) -> FileDiff:
 
 
 def make_diff(
-    path: str, before: str | None, after: str | None, active: ActiveConfig, given: Sequence[object]
+    path: str, before: str | None, after: str | None, active: ActiveConfig, secrets: Sequence[object]
 ) -> FileDiff:
     """None means that the file does not exist. `secrets` are those that the gate found in the arguments."""
     texts = [before or "", after or ""]
@@ -54,9 +54,9 @@ def make_diff(
 
     old, new = (mask_secrets(text, active.redactor, numbered=False) for text in texts)
     # A value stays secret even if the key that marked it as secret is renamed.
-    moved = {one for number in removed for one in old.hidden.get(number, ())}
-    followed = sorted(one for one in {*moved, *map(str, given)} if _is_one_secret(one))[:_MOST_FOLLOWED]
-    old_lines, new_lines = (lines_of(_without(followed, one.text)) for one in (old, new))
+    moved = {value for number in removed for value in old.hidden.get(number, ())}
+    tracked = sorted(value for value in {*moved, *map(str, secrets)} if _is_one_secret(value))[:_MAX_TRACKED]
+    old_lines, new_lines = (lines_of(_mask_values(tracked, value.text)) for value in (old, new))
     names = [
         "/dev/null" if text is None else f"{side}/{escape_invisible(path)}"
         for side, text in (("a", before), ("b", after))
@@ -74,9 +74,9 @@ def make_diff(
     ]
     text = f"--- {names[0]}\n+++ {names[1]}\n{hunks}" + "".join(f"# {note}\n" for note in notes if note)
     fresh = set().union(*new.hidden.values()) - set().union(*old.hidden.values())
-    unseen = {one for one in fresh if not _is_one_value(one)}
+    unseen = {value for value in fresh if not _is_one_value(value)}
     opaque = [number for number in added if not unseen.isdisjoint(new.hidden.get(number, ()))]
-    return FileDiff(text, _obstacle(text, opaque, active, given))
+    return FileDiff(text, _obstacle(text, opaque, active, secrets))
 
 
 def escape_invisible(text: str) -> str:
@@ -87,12 +87,12 @@ def escape_invisible(text: str) -> str:
     return "".join(char if char in plain else char.encode("unicode_escape").decode() for char in text)
 
 
-def _obstacle(diff: str, opaque: list[int], active: ActiveConfig, given: Sequence[object]) -> str | None:
+def _obstacle(diff: str, opaque: list[int], active: ActiveConfig, secrets: Sequence[object]) -> str | None:
     if len(diff) > MAX_DIFF_TO_APPROVE:
         return f"its diff is too large to be read (the limit is {MAX_DIFF_TO_APPROVE >> 10} KiB); make it in parts"
     if opaque:
         return f"more than a single value looks secret, and would not be shown, on {_lines(opaque)}"
-    if fingerprint(active.redactor.without_secrets(diff, given)) != fingerprint(diff):
+    if fingerprint(active.redactor.without_secrets(diff, secrets)) != fingerprint(diff):
         return "a part of its diff looks secret, and would not be shown"
     runtime = active.config.runtime
     if runtime.roles and not all(map(_is_one_value, _personal_additions(diff, runtime.personal_fields))):
@@ -125,12 +125,12 @@ def _range(start: int, end: int) -> str:
 
 
 def _lines(numbers: list[int]) -> str:
-    named = ", ".join(str(number + 1) for number in numbers[:_MOST_NAMED])
-    more = f" and {len(numbers) - _MOST_NAMED:,} more" if len(numbers) > _MOST_NAMED else ""
+    named = ", ".join(str(number + 1) for number in numbers[:_MAX_LISTED])
+    more = f" and {len(numbers) - _MAX_LISTED:,} more" if len(numbers) > _MAX_LISTED else ""
     return f"line{'s' * (len(numbers) > 1)} {named}{more}"
 
 
-def _without(secrets: Sequence[str], text: str) -> str:
+def _mask_values(secrets: Sequence[str], text: str) -> str:
     if not secrets:
         return text
     return re.sub("|".join(map(re.escape, [MARK, *sorted(secrets, key=len, reverse=True)])), MARK, text)

@@ -72,9 +72,9 @@ class EditFile(TextChange):
             raise TooLargeError(f"{quoted(self.path)} would be too large: the limit is {MAX_FILE_BYTES >> 20} MiB")
         # The match ignored line endings, so restore the original endings in the unchanged parts.
         ends = iter(re.findall(r"\r?\n", old.body))
-        kept = []
+        parts = []
         for part in plain.split(wanted):
-            kept.append(re.sub("\n", lambda _: next(ends), part))
+            parts.append(re.sub("\n", lambda _: next(ends), part))
             for _ in range(wanted.count("\n")):
                 next(ends, None)
-        return FileText(new.join(kept), old.bom)
+        return FileText(new.join(parts), old.bom)

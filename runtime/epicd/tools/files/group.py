@@ -10,12 +10,12 @@ from epicd.tools.files import edits, reading, writing
 T = TypeVar("T")
 
 
-def group(turn: asyncio.Lock) -> ToolGroup:
+def group(write_lock: asyncio.Lock) -> ToolGroup:
     """All servers share `write_lock`, since their roots may overlap."""
 
-    async def apply(use: ToolContext, change: edits.FileChange) -> object:
-        async with turn:
-            return await asyncio.to_thread(writing.apply, use, change)
+    async def apply(ctx: ToolContext, change: edits.FileChange) -> object:
+        async with write_lock:
+            return await asyncio.to_thread(writing.apply, ctx, change)
 
     check, preview = _threaded(reading.check_path), _threaded(writing.preview)
     return ToolGroup(
@@ -48,4 +48,4 @@ def group(turn: asyncio.Lock) -> ToolGroup:
 
 
 def _threaded(work: Callable[[ToolContext, A], T]) -> Callable[[ToolContext, A], Awaitable[T]]:
-    return lambda use, given: asyncio.to_thread(work, use, given)
+    return lambda ctx, args: asyncio.to_thread(work, ctx, args)

@@ -51,88 +51,90 @@ class SearchCode(Arguments):
     """Ignore upper and lower case."""
 
 
-def check_path(use: ToolContext, given: ReadFile | ListFiles | SearchCode) -> None:
+def check_path(ctx: ToolContext, args: ReadFile | ListFiles | SearchCode) -> None:
     """Deny a forbidden path before anyone is asked to approve the call."""
-    with FileRoot.of(use).resolve(given.path) as spot:
-        if not spot.is_folder:
-            with spot.open():
+    with FileRoot.of(ctx).resolve(args.path) as entry:
+        if not entry.is_folder:
+            with entry.open():
                 pass
 
 
-def read(use: ToolContext, given: ReadFile) -> str:
-    with FileRoot.of(use).resolve(given.path) as spot:
-        text = with_lf(FileText.of(spot.read(MAX_FILE_BYTES), spot.path).body)
-    if given.start_line or given.end_line:
-        redactor = use.host.current().redactor
+def read(ctx: ToolContext, args: ReadFile) -> str:
+    with FileRoot.of(ctx).resolve(args.path) as entry:
+        text = with_lf(FileText.of(entry.read(MAX_FILE_BYTES), entry.path).body)
+    if args.start_line or args.end_line:
+        redactor = ctx.host.current().redactor
         text = mask_secrets(text, redactor).text
-        lines, first = lines_of(text), given.start_line or 1
+        lines, first = lines_of(text), args.start_line or 1
         if first > max(len(lines), 1):
-            raise InvalidError(f"{quoted(spot.path)} has only {len(lines):,} lines")
-        if given.end_line and given.end_line < first:
+            raise InvalidError(f"{quoted(entry.path)} has only {len(lines):,} lines")
+        if args.end_line and args.end_line < first:
             raise InvalidError("end_line is before start_line")
-        start, end = (sum(map(len, lines[:line])) for line in (first - 1, given.end_line))
+        start, end = (sum(map(len, lines[:line])) for line in (first - 1, args.end_line))
         text = Excerpts(text, redactor.personal).cut(start, end)
     if len(text) > MAX_READ:
         raise TooLargeError(
-            f"{quoted(spot.path)} is too large to read at once (the limit is {MAX_READ >> 20} MiB); "
+            f"{quoted(entry.path)} is too large to read at once (the limit is {MAX_READ >> 20} MiB); "
             "read a part with start_line and end_line, or use search_code"
         )
     return text
 
 
-def list_files(use: ToolContext, given: ListFiles) -> Json:
-    tree, files = FileRoot.of(use), list[Json]()
-    walk = FolderWalk(tree, use.server.timeout, recursive=given.recursive)
-    with tree.resolve(given.path) as start, closing(walk.under(start)) as spots:
-        for spot in spots:
-            assert spot.status
+def list_files(ctx: ToolContext, args: ListFiles) -> Json:
+    tree, files = FileRoot.of(ctx), list[Json]()
+    walk = FolderWalk(tree, ctx.server.timeout, recursive=args.recursive)
+    with tree.resolve(args.path) as start, closing(walk.under(start)) as entries:
+        for entry in entries:
+            assert entry.status
             if len(files) == MAX_LISTED:
                 walk.cut = f"there are more than {MAX_LISTED:,}; list one folder"
                 break
-            kind = _KINDS.get(stat.S_IFMT(spot.status.st_mode), "other")
-            files.append({"path": spot.path, "type": kind} | ({"bytes": spot.status.st_size} if kind == "file" else {}))
+            kind = _KINDS.get(stat.S_IFMT(entry.status.st_mode), "other")
+            files.append(
+                {"path": entry.path, "type": kind} | ({"bytes": entry.status.st_size} if kind == "file" else {})
+            )
     return {"files": files} | walk.gaps()
 
 
-def search(use: ToolContext, given: SearchCode) -> Json:
-    if problem := pattern_fault(given.pattern):
+def search(ctx: ToolContext, args: SearchCode) -> Json:
+    if problem := pattern_fault(args.pattern):
         raise InvalidError(f"pattern is not a regular expression in RE2's syntax: {problem}; put \\ before a ( or [")
-    pattern = compiled(f"(?m{'i' * given.ignore_case}){given.pattern}")
-    tree, matches = FileRoot.of(use), list[Json]()
-    walk = FolderWalk(tree, use.server.timeout, recursive=True)
-    with tree.resolve(given.path) as start, closing(walk.under(start)) as spots:
-        for spot in spots:
-            if spot is not start and not (spot.status and stat.S_ISREG(spot.status.st_mode) and _fits(spot, given)):
+    pattern = compiled(f"(?m{'i' * args.ignore_case}){args.pattern}")
+    tree, matches = FileRoot.of(ctx), list[Json]()
+    walk = FolderWalk(tree, ctx.server.timeout, recursive=True)
+    with tree.resolve(args.path) as start, closing(walk.under(start)) as entries:
+        for entry in entries:
+            if entry is not start and not (entry.status and stat.S_ISREG(entry.status.st_mode) and _fits(entry, args)):
                 continue
             try:
-                data = spot.read(MAX_FILE_BYTES)
+                data = entry.read(MAX_FILE_BYTES)
             except (EpicdError, OSError) as error:
-                if spot is start:
+                if entry is start:
                     raise
-                walk.skip(spot.path, error)
+                walk.skip(entry.path, error)
                 continue
-            if spot is start and b"\0" in data:
-                FileText.of(data, spot.path)
-            for match in () if b"\0" in data else _matches(use, pattern, data, walk):
+            if entry is start and b"\0" in data:
+                FileText.of(data, entry.path)
+            for match in () if b"\0" in data else _matches(ctx, pattern, data, walk):
                 if len(matches) == MAX_MATCHES:
                     walk.cut = f"there are more than {MAX_MATCHES} matches; narrow the search"
                     break
-                matches.append({"path": spot.path} | match)
+                matches.append({"path": entry.path} | match)
     return {"matches": matches} | walk.gaps()
 
 
-def _fits(spot: ResolvedPath, given: SearchCode) -> bool:
+def _fits(entry: ResolvedPath, args: SearchCode) -> bool:
     """Like .gitignore: match at any depth, and a folder's name matches everything under it."""
-    glob = (given.glob or "*").removeprefix("./").removeprefix("**/").strip("/").replace("/**/", "/*")
-    return fnmatchcase(f"/{spot.path}/", f"*/{glob}/*")
+    glob = (args.glob or "*").removeprefix("./").removeprefix("**/").strip("/").replace("/**/", "/*")
+    return fnmatchcase(f"/{entry.path}/", f"*/{glob}/*")
 
 
-def _matches(use: ToolContext, pattern: Any, data: bytes, walk: FolderWalk) -> Iterator[Json]:
+def _matches(ctx: ToolContext, pattern: Any, data: bytes, walk: FolderWalk) -> Iterator[Json]:
     """Tolerate invalid UTF-8. Mask secrets first, or patterns could guess them letter by letter."""
     text = with_lf(data.decode("utf-8-sig", errors="replace"))
     if not text or not pattern.search(text):
         return
-    redactor = use.host.current().redactor
+    redactor = ctx.host.current().redactor
     text = mask_secrets(text, redactor).text
     excerpts, position = Excerpts(text, redactor.personal), 0
     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):

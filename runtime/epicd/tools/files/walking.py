@@ -9,7 +9,7 @@ from epicd.domain.errors import EpicdError, InvalidError, NotFoundError
 from epicd.domain.values import Json
 from epicd.tools.files.confinement import MAX_DEPTH, FileRoot, ResolvedPath, quoted
 
-_MOST_NAMED = 20
+_MAX_LISTED = 20
 
 
 class FolderWalk:
@@ -36,28 +36,28 @@ class FolderWalk:
 
     def gaps(self) -> Json:
         """Report what was left out, so that an incomplete result is not mistaken for an empty one."""
-        more = [f"and {len(self._skipped) - _MOST_NAMED:,} more"] * (len(self._skipped) > _MOST_NAMED)
-        gaps = {"incomplete": self.cut, "skipped": self._skipped[:_MOST_NAMED] + more}
+        more = [f"and {len(self._skipped) - _MAX_LISTED:,} more"] * (len(self._skipped) > _MAX_LISTED)
+        gaps = {"incomplete": self.cut, "skipped": self._skipped[:_MAX_LISTED] + more}
         return {name: gap for name, gap in gaps.items() if gap}
 
-    def _inside(self, above: int, name: str, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
+    def _inside(self, parent: int, name: str, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
         if len(parts) >= MAX_DEPTH:
             raise InvalidError(f"{quoted('/'.join(parts))} is {MAX_DEPTH} folders deep")
-        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=above)
+        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
         try:
-            for entry in sorted(set(os.listdir(folder)) - {".git"}):  # noqa: PTH208 (it takes a descriptor)
+            for child in sorted(set(os.listdir(folder)) - {".git"}):  # noqa: PTH208 (it takes a descriptor)
                 if self.is_over():
                     break
                 try:
-                    yield from self._entry(folder, (*parts, entry))
+                    yield from self._visit(folder, (*parts, child))
                 except (EpicdError, OSError) as error:
-                    self.skip("/".join((*parts, entry)), error)
+                    self.skip("/".join((*parts, child)), error)
         finally:
             os.close(folder)
 
-    def _entry(self, folder: int, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
-        spot = ResolvedPath([folder], parts, os.stat(parts[-1], dir_fd=folder, follow_symlinks=False), linked=False)
-        if not self._tree.protects(parts, spot.status):
-            yield spot
-            if spot.is_folder and self._recursive:
+    def _visit(self, folder: int, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
+        entry = ResolvedPath([folder], parts, os.stat(parts[-1], dir_fd=folder, follow_symlinks=False), linked=False)
+        if not self._tree.protects(parts, entry.status):
+            yield entry
+            if entry.is_folder and self._recursive:
                 yield from self._inside(folder, parts[-1], parts)

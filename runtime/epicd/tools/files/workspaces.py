@@ -12,12 +12,12 @@ from epicd.domain import tenants
 from epicd.tools.path_guard import PathGuard
 
 _REMOVED = ".removed-"
-_sweeping = threading.Lock()
+_trash_lock = threading.Lock()
 
 
 def names(places: PathGuard, tenant: str) -> list[str]:
     """Tenant-qualified names. The host's list includes every tenant's."""
-    made = {one.name for one in places.workspaces.glob("[!.]*") if one.is_dir()}
+    made = {path.name for path in places.workspaces.glob("[!.]*") if path.is_dir()}
     configured = {tenants.qualified(tenant, name) for name in places.configured_workspaces()}
     return sorted(name for name in made | configured if tenant in ("", tenants.owner(name)))
 
@@ -47,7 +47,7 @@ def move_to_trash(folder: Path) -> None:
 
 def empty_trash(places: PathGuard) -> None:
     """Delete the trashed folders, including any left by a crash."""
-    with _sweeping:
+    with _trash_lock:
         for folder in places.workspaces.glob(f"{_REMOVED}*"):
             _erase(folder)
 
@@ -57,7 +57,7 @@ def _erase(top: Path) -> None:
     if top.is_symlink():
         top.unlink()
         return
-    with _unlocked(str(top), None) as base:
+    with _open_writable(str(top), None) as base:
         while entries := _entries(base):
             for name, is_folder in entries:
                 if is_folder:
@@ -68,10 +68,10 @@ def _erase(top: Path) -> None:
 
 def _empty_into(base: int, name: str) -> None:
     """Delete the folder's files, and move its subfolders up into `base`."""
-    with _unlocked(name, base) as folder:
+    with _open_writable(name, base) as folder:
         for inner, is_folder in _entries(folder):
             if is_folder:
-                with _unlocked(inner, folder):
+                with _open_writable(inner, folder):
                     os.rename(inner, secrets.token_hex(8), src_dir_fd=folder, dst_dir_fd=base)
             else:
                 os.unlink(inner, dir_fd=folder)
@@ -83,10 +83,10 @@ def _entries(folder: int) -> list[tuple[str, bool]]:
 
 
 @contextmanager
-def _unlocked(name: str, above: int | None) -> Iterator[int]:
+def _open_writable(name: str, parent: int | None) -> Iterator[int]:
     """Make a folder writable and open it, by descriptor: a running command could swap it for a symlink."""
     with ExitStack() as stack:
-        stack.callback(os.close, handle := os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=above))
+        stack.callback(os.close, handle := os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent))
         Path(f"/proc/self/fd/{handle}").chmod(stat.S_IRWXU)  # fchmod does not take such a descriptor
         stack.callback(os.close, folder := os.open(".", os.O_RDONLY, dir_fd=handle))
         yield folder

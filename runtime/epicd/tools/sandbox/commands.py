@@ -15,7 +15,7 @@ from epicd.tools.sandbox import instance
 from epicd.tools.sandbox.options import SandboxSpec
 from epicd.tools.sandbox.view import SandboxView, view_of
 
-_LAST_WORDS = 700  # characters of each stream; the gate keeps 2,000 of a failure
+_TAIL_LENGTH = 700  # characters of each stream; the gate keeps 2,000 of a failure
 _FILE_TOO_LARGE = 128 + 25  # SIGXFSZ
 
 
@@ -37,7 +37,7 @@ class SandboxCommand:
         late = f"it timed out after {format_duration(within)} ({setting})"
         deadline = asyncio.get_running_loop().call_later(within.total_seconds(), self.box.stop, late)
         try:
-            await asyncio.gather(self._keep(process.stdout, self.stdout), self._keep(process.stderr, self.stderr))
+            await asyncio.gather(self._capture(process.stdout, self.stdout), self._capture(process.stderr, self.stderr))
             status = await process.wait()
             self.status = status if status >= 0 else 128 - status  # as a shell reports a signal
         finally:
@@ -47,14 +47,14 @@ class SandboxCommand:
 
     def check(self) -> None:
         if self.box.reason:
-            ends = [decode(stream[-_LAST_WORDS:]).strip() for stream in (self.stdout, self.stderr)]
+            ends = [decode(stream[-_TAIL_LENGTH:]).strip() for stream in (self.stdout, self.stderr)]
             printed = "\n".join(filter(None, ends))
             raise StoppedError(f"it was stopped: {self.box.reason}" + (printed and f". It last printed:\n{printed}"))
 
-    async def _keep(self, stream: asyncio.StreamReader, kept: bytearray) -> None:
+    async def _capture(self, stream: asyncio.StreamReader, buffer: bytearray) -> None:
         while chunk := await stream.read(1 << 16):
             room = self._limits.output - len(self.stdout) - len(self.stderr)
-            kept += chunk[:room]
+            buffer += chunk[:room]
             if len(chunk) > room:
                 self.box.stop(f"it printed more than {self._limits.output.human_readable()} of output (sandbox.output)")
 
@@ -66,33 +66,33 @@ class CommandRunner:
         self._running: dict[SandboxCommand, ToolContext] = {}
 
     def evict(self, workspace: str) -> None:
-        for command, use in self._running.items():
-            if use.run.workspace == workspace and not use.server.root:
+        for command, ctx in self._running.items():
+            if ctx.run.workspace == workspace and not ctx.server.root:
                 command.box.stop("its workspace was removed")
 
     @asynccontextmanager
-    async def start(self, use: ToolContext, job: SandboxSpec) -> AsyncIterator[SandboxCommand]:
-        async with instance.start(job) as sandbox:
-            command = SandboxCommand(sandbox, job.limits)
-            self._running[command] = use
+    async def start(self, ctx: ToolContext, spec: SandboxSpec) -> AsyncIterator[SandboxCommand]:
+        async with instance.start(spec) as sandbox:
+            command = SandboxCommand(sandbox, spec.limits)
+            self._running[command] = ctx
             try:
-                with use.host.cancellations.on_cancel(use.run.id, lambda: sandbox.stop(CANCELLED)):
+                with ctx.host.cancellations.on_cancel(ctx.run.id, lambda: sandbox.stop(CANCELLED)):
                     yield command
             finally:
                 del self._running[command]
 
-    async def run(self, use: ToolContext, job: SandboxSpec) -> SandboxCommand:
-        async with self.start(use, job) as command:
-            await command.finish(use.server.timeout, "the Server's timeout")
+    async def run(self, ctx: ToolContext, spec: SandboxSpec) -> SandboxCommand:
+        async with self.start(ctx, spec) as command:
+            await command.finish(ctx.server.timeout, "the Server's timeout")
         command.check()
         return command
 
 
-async def view_and_limits(use: ToolContext) -> tuple[SandboxView, SandboxConfig]:
+async def view_and_limits(ctx: ToolContext) -> tuple[SandboxView, SandboxConfig]:
     """Raise an EpicdError if this call cannot have a sandbox."""
-    limits = use.server.sandbox or SandboxConfig()
+    limits = ctx.server.sandbox or SandboxConfig()
     bubblewrap.program()
-    return await asyncio.to_thread(lambda: view_of(use.host.places, use.root, limits)), limits
+    return await asyncio.to_thread(lambda: view_of(ctx.host.places, ctx.root, limits)), limits
 
 
 def decode(printed: bytes | bytearray) -> str:

@@ -28,14 +28,14 @@ _CREDENTIALS = struct.Struct("iII")
 
 
 class RunningSandbox:
-    def __init__(self, process: Process, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
+    def __init__(self, process: Process, pid: int, spec: SandboxSpec, stack: ExitStack) -> None:
         self.process = process
         self.reason: str | None = None  # why the sandbox was stopped
         init = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-        self._bubblewrap, self._init, self._command = (_pidfd(one, stack) for one in (process.pid, init, pid))
-        self.gauge = ResourceMonitor(pid, job, stack)
-        self._over = False
-        limits.apply(pid, job.limits)
+        self._bubblewrap, self._init, self._command = (_pidfd(id_, stack) for id_ in (process.pid, init, pid))
+        self.monitor = ResourceMonitor(pid, spec, stack)
+        self._closed = False
+        limits.apply(pid, spec.limits)
         self._watch = _in_own_thread(self._watch_until_empty)
 
     def terminate(self) -> None:
@@ -47,19 +47,19 @@ class RunningSandbox:
         self._signal(self._init, signal.SIGKILL)
         self._signal(self._bubblewrap, signal.SIGKILL)  # it holds the pipes, and a command can suspend it
 
-    async def bind_root(self, job: SandboxSpec) -> None:
-        await asyncio.shield(_in_own_thread(lambda: limits.restrict_root(self._command, job.limits)))
+    async def bind_root(self, spec: SandboxSpec) -> None:
+        await asyncio.shield(_in_own_thread(lambda: limits.restrict_root(self._command, spec.limits)))
 
     async def close(self) -> None:
         self.stop()
-        self._over = True
+        self._closed = True
         await asyncio.shield(self._watch)
         with suppress(ChildProcessError):  # ours to reap only if bubblewrap exited first
             os.waitid(os.P_PIDFD, self._init, os.WEXITED | os.WNOHANG)
 
     def _signal(self, pidfd: int, number: int) -> None:
         with suppress(ProcessLookupError):
-            if not self._over:
+            if not self._closed:
                 signal.pidfd_send_signal(pidfd, number)
 
     def _watch_until_empty(self) -> None:
@@ -67,26 +67,26 @@ class RunningSandbox:
         ended.register(self._init, select.POLLIN)
         try:
             while not ended.poll(_WATCH_MILLISECONDS):
-                if not self._over and (excess := self.gauge.exceeded_limit()):
-                    self.stop(excess)
+                if not self._closed and (reason := self.monitor.exceeded_limit()):
+                    self.stop(reason)
         except OSError as error:
             self.stop(f"its limits could not be watched: {error.strerror}")
 
 
 @asynccontextmanager
-async def start(job: SandboxSpec, *, listens: bool = False) -> AsyncIterator[RunningSandbox]:
+async def start(spec: SandboxSpec, *, listens: bool = False) -> AsyncIterator[RunningSandbox]:
     """On exit, no process of the sandbox is left. The command has a stdin only if `listens` is set."""
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
-        process = await _spawn(job, theirs, PIPE if listens else DEVNULL)
+        process = await _spawn(spec, theirs, PIPE if listens else DEVNULL)
         box = None
         try:
             try:
                 async with asyncio.timeout(_START_SECONDS):
-                    box = RunningSandbox(process, await _greeter(ours, process), job, stack)
+                    box = RunningSandbox(process, await _launcher_pid(ours, process), spec, stack)
                     if bubblewrap.is_real_root():
-                        await box.bind_root(job)
+                        await box.bind_root(spec)
                 ours.send(b"\n")
             except OSError as error:
                 raise UnavailableError(f"the sandbox cannot start: {error.strerror or 'it took too long'}") from None
@@ -102,9 +102,9 @@ async def start(job: SandboxSpec, *, listens: bool = False) -> AsyncIterator[Run
                 process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
 
 
-async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
+async def _spawn(spec: SandboxSpec, channel: socket.socket, stdin: int) -> Process:
     """Spawn on the event loop's thread: the parent-death signal fires when the spawning thread ends."""
-    passed = [line.detach()]
+    passed = [channel.detach()]
 
     def hold(data: bytes) -> str:
         passed.append(os.memfd_create("sandbox"))
@@ -113,10 +113,10 @@ async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
 
     try:
         # Not on the command line, where every user could read a server's `env`.
-        given = hold(b"".join(os.fsencode(option) + b"\0" for option in options(job, hold)))
+        args_fd = hold(b"".join(os.fsencode(option) + b"\0" for option in options(spec, hold)))
         launcher = ("/bin/bash", "--norc", "-pc", _LAUNCHER.format(passed[0]), "sandbox")
         return await asyncio.create_subprocess_exec(
-            *(bubblewrap.program(), "--args", given, "--", *launcher, *job.command),
+            *(bubblewrap.program(), "--args", args_fd, "--", *launcher, *spec.command),
             stdin=stdin,
             stdout=PIPE,
             stderr=PIPE,
@@ -124,7 +124,7 @@ async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
             cwd="/",
             pass_fds=passed,
             start_new_session=True,  # so it cannot type into the daemon's terminal
-            limit=job.longest_line,
+            limit=spec.longest_line,
         )
     except OSError as error:
         raise UnavailableError(f"the sandbox cannot start: {error.strerror}") from None
@@ -133,15 +133,15 @@ async def _spawn(job: SandboxSpec, line: socket.socket, stdin: int) -> Process:
             os.close(descriptor)
 
 
-async def _greeter(line: socket.socket, process: Process) -> int:
+async def _launcher_pid(channel: socket.socket, process: Process) -> int:
     """Wait for the launcher's signal, and return its host PID as the kernel reports it."""
-    loop, heard = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(line, heard.set)
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(channel, readable.set)
     try:
-        await heard.wait()
+        await readable.wait()
     finally:
-        loop.remove_reader(line)
-    greeting, attached, *_ = line.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
+        loop.remove_reader(channel)
+    greeting, attached, *_ = channel.recvmsg(1, socket.CMSG_SPACE(_CREDENTIALS.size))
     if not greeting:
         assert process.stderr
         raise bubblewrap.start_error((await process.stderr.read(4096)).decode(errors="replace"))

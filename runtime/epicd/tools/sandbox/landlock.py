@@ -27,7 +27,7 @@ class LandlockRules:
         self.read: dict[Path, _Inode] = {}
         self.write: dict[Path, _Inode] = {}
         for path in entries - self.on_the_way:
-            allowed = next((access[one] for one in (path, *path.parents) if one in access), "write")
+            allowed = next((access[step] for step in (path, *path.parents) if step in access), "write")
             # Also compare inodes: an entry may be a hard link to a protected path, or a second mount of it.
             if allowed != "none" and (inode := _inode(path)) and inode not in hidden:
                 (self.read if allowed == "read" or inode in read_only else self.write)[path] = inode
@@ -47,7 +47,7 @@ def _inodes(paths: Iterable[Path]) -> set[_Inode]:
 def _inode(path: Path) -> _Inode | None:
     """None for a symlink, which needs no rule because its target's rule applies."""
     try:
-        about = os.lstat(path)
+        status = os.lstat(path)
     except OSError:
         return None
-    return None if stat.S_ISLNK(about.st_mode) else (about.st_dev, about.st_ino)
+    return None if stat.S_ISLNK(status.st_mode) else (status.st_dev, status.st_ino)

@@ -18,7 +18,7 @@ _READ_ONLY = 0x1 | 0x2 | 0x20 | 0x1000  # MS_RDONLY, MS_NOSUID, MS_REMOUNT, MS_B
 
 
 def apply(pid: int, limits: SandboxConfig) -> None:
-    for which, most in (
+    for which, wanted in (
         (resource.RLIMIT_DATA, limits.memory),
         (resource.RLIMIT_FSIZE, limits.disk),
         (resource.RLIMIT_NPROC, limits.processes + 2),  # plus init, and the extra one that trips the monitor
@@ -26,7 +26,7 @@ def apply(pid: int, limits: SandboxConfig) -> None:
         (resource.RLIMIT_CORE, 0),
     ):
         allowed = resource.getrlimit(which)[1]
-        limit = int(most if allowed == resource.RLIM_INFINITY else min(most, allowed))
+        limit = int(wanted if allowed == resource.RLIM_INFINITY else min(wanted, allowed))
         resource.prlimit(pid, which, (limit, limit))
     os.setpriority(os.PRIO_PROCESS, pid, max(_NICENESS, os.getpriority(os.PRIO_PROCESS, pid)))
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")

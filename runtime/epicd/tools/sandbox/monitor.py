@@ -12,23 +12,23 @@ _FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
 
 
 class ResourceMonitor:
-    def __init__(self, pid: int, job: SandboxSpec, stack: ExitStack) -> None:
+    def __init__(self, pid: int, spec: SandboxSpec, stack: ExitStack) -> None:
         """`pid` is a sandbox process whose command has not begun. `stack` closes the descriptors opened here."""
-        self._limits: SandboxConfig = job.limits
+        self._limits: SandboxConfig = spec.limits
         self._proc, self._root, *self._scratch = (
-            stack.enter_context(_opened(f"/proc/{pid}/root{name}")) for name in ("/proc", job.view.root, *SCRATCH)
+            stack.enter_context(_opened(f"/proc/{pid}/root{name}")) for name in ("/proc", spec.view.root, *SCRATCH)
         )
         self.tmp = self._scratch[0]  # stays readable after the sandbox has ended
         self._free = _free(self._root)
-        self._disk = min(job.limits.disk, self._free // 2)  # the audit log may be on the same disk
+        self._disk = min(spec.limits.disk, self._free // 2)  # the audit log may be on the same disk
 
     def exceeded_limit(self) -> str | None:
         pids = [name for name in os.listdir(self._proc) if name.isdigit()]  # noqa: PTH208
         states = [self._read(pid, "status") for pid in pids if pid != "1"]
-        if sum(one.get(b"Threads", 0) for one in states) > self._limits.processes:
+        if sum(state.get(b"Threads", 0) for state in states) > self._limits.processes:
             return f"it started more than {self._limits.processes} processes and threads (sandbox.processes)"
         room = (self._limits.memory - sum(map(_used, self._scratch))) >> 10
-        if room <= 0 or (sum(map(_resident, states)) > room and sum(map(self._share, pids)) > room):
+        if room <= 0 or (sum(map(_resident, states)) > room and sum(map(self._proportional, pids)) > room):
             return f"it used more than {self._limits.memory.human_readable()} of memory (sandbox.memory)"
         # Other programs also fill the disk, and overwriting uses no space, so both counts must exceed the limit.
         if self._free - _free(self._root) > self._disk and sum(map(self._written, pids)) > self._disk:
@@ -37,7 +37,7 @@ class ResourceMonitor:
             return f"it wrote more than {self._limits.disk.human_readable()} to the disk (sandbox.disk)"
         return None
 
-    def _share(self, pid: str) -> int:
+    def _proportional(self, pid: str) -> int:
         """Proportional memory use. Slower than `_resident`, which counts a shared page once for each fork."""
         shares = self._read(pid, "smaps_rollup")
         if b"Pss_Anon" not in shares:

@@ -41,34 +41,34 @@ class SandboxSpec:
     longest_line: int = 1 << 16  # buffer limit for reading the output
 
 
-def options(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
+def options(spec: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
     """`hold` returns a descriptor number from which bubblewrap can read the given bytes."""
     yield from (*ISOLATION, "--uid", _USER, "--gid", _USER, "--die-with-parent", "--seccomp", hold(seccomp.program()))
-    yield from () if job.limits.network else ("--unshare-net",)
-    for name, value in {"PATH": search_path(), **_ENVIRONMENT, **job.env}.items():
+    yield from () if spec.limits.network else ("--unshare-net",)
+    for name, value in {"PATH": search_path(), **_ENVIRONMENT, **spec.env}.items():
         yield from ("--setenv", name, value)
     for link, target in links().items():
         yield from ("--symlink", str(target), str(link))
-    for name, text in {**_FILES, **job.files}.items():
+    for name, text in {**_FILES, **spec.files}.items():
         yield from ("--file", hold(text.encode()), name)
     yield from ("--proc", "/proc", "--dev", "/dev")
     for name in SCRATCH:
-        yield from ("--size", str(int(job.limits.memory)), "--tmpfs", name)
-    yield from _mounts(job, hold)
+        yield from ("--size", str(int(spec.limits.memory)), "--tmpfs", name)
+    yield from _mounts(spec, hold)
     # Root owns the kernel's settings in /proc, and needs no capability to write them.
-    yield from ("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(job.view.root))
+    yield from ("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", str(spec.view.root))
 
 
-def _mounts(job: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
-    root, shown, masked = job.view.root, job.view.shown, job.view.masked
-    bind = "--bind" if job.writes else "--ro-bind"
+def _mounts(spec: SandboxSpec, hold: Callable[[bytes], str]) -> Iterator[str]:
+    root, shown, masked = spec.view.root, spec.view.shown, spec.view.masked
+    bind = "--bind" if spec.writes else "--ro-bind"
     # The ancestors of a root under /tmp would otherwise accept writes, and lose them.
     how = {Path(*path.parts[:3]): "--tmpfs" for path in (root, *shown) if path.parts[1:2] == ("tmp",)}
     # A mount point cannot be renamed, so a protected path cannot be replaced by moving its folder aside.
     for path in (*shown, *masked):
         if path.parts[: len(root.parts)] == root.parts:
-            leading = [one for one in path.parents if root in one.parents]
-            how |= {one: bind for one in leading if {one, *one.parents}.isdisjoint((*shown, *masked))}
+            leading = [parent for parent in path.parents if root in parent.parents]
+            how |= {parent: bind for parent in leading if {parent, *parent.parents}.isdisjoint((*shown, *masked))}
     how |= dict.fromkeys(shown, "--ro-bind")
     how |= {path: "--tmpfs" if path.is_dir() else "--ro-bind-data" for path in masked}
     how[root] = "--ro-bind" if root in shown else bind

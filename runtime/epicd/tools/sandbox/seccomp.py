@@ -33,7 +33,7 @@ _REFUSED: dict[str, tuple[_Numbers, int]] = {
     "fallocate": ((285, 47), errno.EOPNOTSUPP),  # uses disk space without writing
 }
 # A setuid file in the workspace would run as the daemon's user. Each call has the index of its mode argument.
-_GIVE_A_MODE: dict[str, tuple[_Numbers, int]] = {
+_MODE_CALLS: dict[str, tuple[_Numbers, int]] = {
     "chmod": ((90, None), 1),
     "fchmod": ((91, 52), 1),
     "fchmodat": ((268, 53), 2),
@@ -58,24 +58,30 @@ def program() -> bytes:
     if (machine := os.uname().machine) not in _MACHINES:
         raise UnavailableError(f"the sandbox runs on {' and '.join(_MACHINES)}, and this machine is {machine}")
     column, arch = _MACHINES[machine]
-    allow, absent = _step(_RETURN, _ALLOW), _step(_RETURN, _ERRNO | errno.ENOSYS)
-    steps = [_step(_LOAD, _ARCH), _step(_IF_EQUAL, arch, yes=1), absent]
-    steps += [_step(_LOAD, _NUMBER), _step(_IF_AT_LEAST, _X32, no=1), absent]
+    allow, absent = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _ERRNO | errno.ENOSYS)
+    code = [_instruction(_LOAD, _ARCH), _instruction(_IF_EQUAL, arch, yes=1), absent]
+    code += [_instruction(_LOAD, _NUMBER), _instruction(_IF_AT_LEAST, _X32, no=1), absent]
 
     def on(number: int | None, *body: bytes) -> None:
         if number is not None:
-            steps.extend([_step(_IF_EQUAL, number, no=len(body)), *body])
+            code.extend([_instruction(_IF_EQUAL, number, no=len(body)), *body])
 
     for numbers, error in _REFUSED.values():
-        on(numbers[column], _step(_RETURN, _ERRNO | error))
-    for numbers, place in _GIVE_A_MODE.values():
-        test = _step(_LOAD, _ARGUMENTS + 8 * place), _step(_IF_ANY_BIT, stat.S_ISUID | stat.S_ISGID, no=1)
-        on(numbers[column], *test, _step(_RETURN, _ERRNO | errno.EPERM), allow)
-    known = [_step(_IF_EQUAL, family, yes=len(_FAMILIES) - index) for index, family in enumerate(_FAMILIES)]
-    on(_SOCKET[column], _step(_LOAD, _ARGUMENTS), *known, _step(_RETURN, _ERRNO | errno.EAFNOSUPPORT), allow)
-    return b"".join([*steps, allow])
+        on(numbers[column], _instruction(_RETURN, _ERRNO | error))
+    for numbers, index in _MODE_CALLS.values():
+        test = _instruction(_LOAD, _ARGUMENTS + 8 * index), _instruction(_IF_ANY_BIT, stat.S_ISUID | stat.S_ISGID, no=1)
+        on(numbers[column], *test, _instruction(_RETURN, _ERRNO | errno.EPERM), allow)
+    known = [_instruction(_IF_EQUAL, family, yes=len(_FAMILIES) - index) for index, family in enumerate(_FAMILIES)]
+    on(
+        _SOCKET[column],
+        _instruction(_LOAD, _ARGUMENTS),
+        *known,
+        _instruction(_RETURN, _ERRNO | errno.EAFNOSUPPORT),
+        allow,
+    )
+    return b"".join([*code, allow])
 
 
-def _step(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
+def _instruction(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
     """`yes` and `no` are the numbers of instructions that a conditional jump skips."""
     return struct.pack("HBBI", code, yes, no, value)

@@ -15,7 +15,7 @@ _USR = Path("/usr")
 _BESIDE_USR = "/bin /sbin /lib /lib32 /lib64".split()
 _OF_ETC = "alternatives fonts java-* ld.so.cache localtime magic matplotlibrc mime.types protocols services".split()
 _FOR_NETWORK = "hosts resolv.conf nsswitch.conf ssl/certs ssl/cert.pem pki/tls/certs pki/ca-trust".split()
-_OWN = tuple(map(Path, ("/proc", "/dev", "/sys")))
+_KERNEL_PATHS = tuple(map(Path, ("/proc", "/dev", "/sys")))
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def view_of(places: PathGuard, root: Path, settings: SandboxConfig, needed: Sequ
     for path in filter(Path.is_dir, extra):
         if (real := path.resolve()) in (own := places.protected_paths(real)) and not _within(real, _python()):
             raise ForbiddenError(f"{path} is the daemon's own; under sandbox.read_only, name only what is needed in it")
-        elsewhere += [path / one.relative_to(real) for one in own]
+        elsewhere += [path / inner.relative_to(real) for inner in own]
     changeable = [path for path in inside if not _within(path, _python())]
     masked = {path for path in (*changeable, *filter(is_secret, elsewhere)) if path not in extra}
     return SandboxView(root, (*standard, *extra), tuple(sorted(masked)))
@@ -65,7 +65,7 @@ def search_path() -> str:
 def python_parts(prefix: Path) -> list[Path]:
     """Not the whole prefix, which may be a home folder, or hold a pip.conf with a password."""
     names = ("bin", "lib", "lib64", "pyvenv.cfg")
-    return [path for one in {prefix, prefix.resolve()} for name in names if (path := one / name).exists()]
+    return [path for folder in {prefix, prefix.resolve()} for name in names if (path := folder / name).exists()]
 
 
 @cache
@@ -95,7 +95,7 @@ def _readable(places: PathGuard, path: Path, root: Path) -> Path:
     if not os.path.exists(path):  # noqa: PTH110
         raise NotFoundError(f"there is no {path}, which sandbox.read_only names, or the daemon may not read it")
     real = path.resolve()
-    if real == Path("/") or _within(real, _OWN) or path == Path("/tmp"):
+    if real == Path("/") or _within(real, _KERNEL_PATHS) or path == Path("/tmp"):
         raise ForbiddenError(f"a sandbox cannot be shown {path}; name only the files and folders that it needs")
     if real.is_relative_to(places.state.resolve()) and not real.is_relative_to(places.workspaces.resolve()):
         raise ForbiddenError(f"{path} is a part of the daemon's state, which no sandbox is shown")

@@ -18,22 +18,22 @@ from epicd.tools.base import ToolContext
 Connect = Callable[[Callable[[], Iterable[str]], Path | None, str | None], AbstractAsyncContextManager[Send]]
 
 MAX_REDIRECTS = 10
-_PASSING = (408, 429, 500, 502, 503, 504)
+_TRANSIENT = (408, 429, 500, 502, 503, 504)
 _NOT_ACTED_ON = (501, 503)
 
 
-def check_url(use: ToolContext, url: str) -> None:
+def check_url(ctx: ToolContext, url: str) -> None:
     try:
         wanted = Endpoint.parse(url)
     except ValueError as error:
         raise ForbiddenError(f"the URL is refused: {error}") from None
-    if not allowed(url, _allowlist(use)):
+    if not allowed(url, _allowlist(ctx)):
         raise ForbiddenError(
             f"{display_url(url)} is not on the endpoint allowlist; to allow it, add "
             f'"{wanted.scheme}://{urlsplit(url).netloc}" to the endpoints of the Runtime, '
-            f'or to web.endpoints of "{use.server.name}"'
+            f'or to web.endpoints of "{ctx.server.name}"'
         )
-    if use.run.envelope.endpoints is not None and not allowed(url, use.run.envelope.endpoints):
+    if ctx.run.envelope.endpoints is not None and not allowed(url, ctx.run.envelope.endpoints):
         raise ForbiddenError(f"{display_url(url)} is outside the endpoints that this run was narrowed to")
 
 
@@ -42,8 +42,8 @@ def display_url(url: str) -> str:
     return shorten(url.partition("?")[0].partition("#")[0], 200)
 
 
-def settings(use: ToolContext) -> WebConfig:
-    return use.server.web or WebConfig()
+def settings(ctx: ToolContext) -> WebConfig:
+    return ctx.server.web or WebConfig()
 
 
 def status_error(request: HttpRequest, reply: HttpReply, detail: str = "") -> TransferError:
@@ -51,14 +51,14 @@ def status_error(request: HttpRequest, reply: HttpReply, detail: str = "") -> Tr
     return TransferError(
         f"{display_url(reply.url)} answered {reply.status} {reply.reason}".strip() + (f": {detail}" if detail else ""),
         in_doubt=request.writes and reply.status >= 500 and reply.status not in _NOT_ACTED_ON,
-        transient=reply.status in _PASSING,
+        transient=reply.status in _TRANSIENT,
         wait=reply.retry_after,
     )
 
 
 @dataclass(frozen=True)
 class WebClient:
-    use: ToolContext
+    ctx: ToolContext
     deadline: float  # on the event loop's clock
     _send: Send
 
@@ -68,9 +68,9 @@ class WebClient:
 
     async def send(self, request: HttpRequest, *, signed: bool = True) -> HttpReply:
         """Every web tool's request passes here. `signed` adds the headers configured for the URL."""
-        check_url(self.use, request.url)
+        check_url(self.ctx, request.url)
         headers = {name.lower(): text for name, text in request.headers.items()}
-        for url, configured in settings(self.use).headers.items():
+        for url, configured in settings(self.ctx).headers.items():
             if signed and allowed(request.url, [url]):
                 headers |= {name.lower(): text for name, text in configured.items()}
         return await self._send(replace(request, headers=headers), self.deadline)
@@ -82,7 +82,7 @@ class WebClient:
             if not reply.redirect or request.writes:
                 return reply
             try:
-                check_url(self.use, reply.redirect)
+                check_url(self.ctx, reply.redirect)
             except ForbiddenError as error:
                 raise TransferError(f"a redirect was not followed: {error}") from None
             # Any header may be a credential.
@@ -92,17 +92,17 @@ class WebClient:
 
 
 @asynccontextmanager
-async def open_client(connect: Connect, use: ToolContext) -> AsyncIterator[WebClient]:
-    deadline = asyncio.get_running_loop().time() + use.server.timeout.total_seconds()
-    web = settings(use)
-    ca_file = use.host.current().config.root / web.ca_file if web.ca_file else None
-    async with connect(partial(_allowlist, use), ca_file, web.proxy) as send:
-        yield WebClient(use, deadline, send)
+async def open_client(connect: Connect, ctx: ToolContext) -> AsyncIterator[WebClient]:
+    deadline = asyncio.get_running_loop().time() + ctx.server.timeout.total_seconds()
+    web = settings(ctx)
+    ca_file = ctx.host.current().config.root / web.ca_file if web.ca_file else None
+    async with connect(partial(_allowlist, ctx), ca_file, web.proxy) as send:
+        yield WebClient(ctx, deadline, send)
 
 
-def _allowlist(use: ToolContext) -> tuple[str, ...]:
+def _allowlist(ctx: ToolContext) -> tuple[str, ...]:
     """Not `config.endpoints`: a request to an MCP server or a provider would bypass the gate."""
-    return (*use.host.current().config.runtime.endpoints, *settings(use).endpoints)
+    return (*ctx.host.current().config.runtime.endpoints, *settings(ctx).endpoints)
 
 
 def same_origin(url: str, valid: str) -> bool:

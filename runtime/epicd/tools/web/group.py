@@ -19,7 +19,7 @@ from epicd.tools.web import chromium, content
 from epicd.tools.web.client import Connect, WebClient, check_url, display_url, open_client, status_error
 from epicd.tools.web.visit import visit
 
-_BROWSERS_AT_ONCE = 2
+_MAX_BROWSERS = 2
 _Headers = dict[Annotated[str, checked_by(check_header_name)], Annotated[str, checked_by(check_header_value)]]
 
 
@@ -35,7 +35,7 @@ class _Visit(_Page):
     """A CSS selector that must appear first."""
 
 
-class _Exchange(Arguments):
+class _HttpRequest(Arguments):
     url: str = Field(max_length=8192)
     """The URL."""
     method: Literal["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"] = "GET"
@@ -64,48 +64,52 @@ _A = TypeVar("_A", bound=Arguments)
 
 
 def group(connect: Connect) -> ToolGroup:
-    browsers = asyncio.Semaphore(_BROWSERS_AT_ONCE)
+    browsers = asyncio.Semaphore(_MAX_BROWSERS)
 
-    def reached(work: Callable[[WebClient, _A], Awaitable[object]]) -> Callable[[ToolContext, _A], Awaitable[object]]:
-        async def run(use: ToolContext, arguments: _A) -> object:
+    def with_client(
+        work: Callable[[WebClient, _A], Awaitable[object]],
+    ) -> Callable[[ToolContext, _A], Awaitable[object]]:
+        async def run(ctx: ToolContext, arguments: _A) -> object:
             try:
-                async with open_client(connect, use) as reach:
-                    return await work(reach, arguments)
+                async with open_client(connect, ctx) as client:
+                    return await work(client, arguments)
             except TransferError as error:
                 return error.outcome
 
         return run
 
-    async def navigate(use: ToolContext, page: _Visit) -> object:
+    async def navigate(ctx: ToolContext, page: _Visit) -> object:
         async with browsers:
-            return await reached(_navigate)(use, page)
+            return await with_client(_navigate)(ctx, page)
 
     browsing = "Open a web page in a browser, which runs its JavaScript and can take a screenshot."
     return ToolGroup(
         [
-            Builtin("web_fetch", "Fetch a web page from a URL and read its text.", _Page, reached(_fetch), _allowed),
-            Builtin("http_request", "Send an HTTP request to an API.", _Exchange, reached(_request), _allowed),
+            Builtin(
+                "web_fetch", "Fetch a web page from a URL and read its text.", _Page, with_client(_fetch), _allowed
+            ),
+            Builtin("http_request", "Send an HTTP request to an API.", _HttpRequest, with_client(_request), _allowed),
             Builtin("browser_navigate", browsing, _Visit, navigate, _can_browse),
         ]
     )
 
 
-async def _allowed(use: ToolContext, given: _Page | _Exchange) -> None:
-    check_url(use, given.url)
+async def _allowed(ctx: ToolContext, args: _Page | _HttpRequest) -> None:
+    check_url(ctx, args.url)
 
 
-async def _can_browse(use: ToolContext, page: _Visit) -> None:
-    check_url(use, page.url)
-    await asyncio.to_thread(chromium.command, use)
+async def _can_browse(ctx: ToolContext, page: _Visit) -> None:
+    check_url(ctx, page.url)
+    await asyncio.to_thread(chromium.command, ctx)
 
 
-async def _fetch(reach: WebClient, page: _Page) -> str:
+async def _fetch(client: WebClient, page: _Page) -> str:
     request = HttpRequest("GET", page.url)
-    reply = await reach.follow(request)
+    reply = await client.follow(request)
     if reply.status >= 300:
         raise status_error(request, reply)
     if content.is_html(reply):
-        return await content.markdown_of(reply.body, reply.charset, reply.url, reach.seconds_left)
+        return await content.markdown_of(reply.body, reply.charset, reply.url, client.seconds_left)
     if not content.is_text(reply):
         kind = reply.media_type or "binary"
         raise InvalidError(
@@ -114,28 +118,28 @@ async def _fetch(reach: WebClient, page: _Page) -> str:
     return content.text_of(reply)
 
 
-async def _request(reach: WebClient, exchange: _Exchange) -> Json:
-    request = exchange.request
-    reply = await reach.follow(request)
+async def _request(client: WebClient, args: _HttpRequest) -> Json:
+    request = args.request
+    reply = await client.follow(request)
     if reply.status >= 400:
         raise status_error(request, reply, shorten(reply.body[:4000].decode(errors="replace").strip(), 1000))
     headers = {name: text for name, text in reply.headers if name != "set-cookie"}
     result = {"status": reply.status, "url": reply.url, "headers": headers}
     try:
-        return result | await _body(reach.use, reply)
+        return result | await _body(client.ctx, reply)
     except EpicdError as error:  # the request has already had its effect
         return result | {"body_error": str(error)}
 
 
-async def _body(use: ToolContext, reply: HttpReply) -> Json:
+async def _body(ctx: ToolContext, reply: HttpReply) -> Json:
     with suppress(InvalidError):  # text in an unknown charset is saved as a file
         if content.is_text(reply):
             text = content.text_of(reply)
             return {"body": await asyncio.to_thread(parse_or_text, text) if reply.media_type.endswith("json") else text}
     name = re.sub(r"[^\w.-]+", "_", unquote(urlsplit(reply.url).path.rpartition("/")[2]))[-100:].lstrip(".")
     kind = reply.media_type if re.fullmatch(r"[\w.+-]+/[\w.+-]+", reply.media_type) else "application/octet-stream"
-    return {"file": await use.host.keep(use.run, name or "download", kind, reply.body)}
+    return {"file": await ctx.host.save_file(ctx.run, name or "download", kind, reply.body)}
 
 
-async def _navigate(reach: WebClient, page: _Visit) -> Json:
-    return await visit(reach, page.url, wait_for=page.wait_for, screenshot=page.screenshot)
+async def _navigate(client: WebClient, page: _Visit) -> Json:
+    return await visit(client, page.url, wait_for=page.wait_for, screenshot=page.screenshot)

@@ -12,16 +12,16 @@ from epicd.tools.web.client import WebClient, check_url, display_url, same_origi
 
 MAX_REQUESTS = 500
 MAX_TOTAL_BYTES = 64 << 20
-_AT_ONCE = 8
-_MOST_LISTED = 20
-_OF_THE_WIRE = ("content-encoding", "content-length", "transfer-encoding")
+_MAX_CONCURRENT = 8
+_MAX_LISTED = 20
+_TRANSPORT_HEADERS = ("content-encoding", "content-length", "transfer-encoding")
 
 
 class RequestInterceptor:
-    def __init__(self, reach: WebClient, url: str) -> None:
-        self._reach = reach
+    def __init__(self, client: WebClient, url: str) -> None:
+        self._client = client
         self._url = url
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
         self._tasks: set[asyncio.Task[None]] = set()
         self._requests = self._bytes = 0
         self._last = 0.0
@@ -34,17 +34,17 @@ class RequestInterceptor:
     def quiet_seconds(self) -> float:
         return 0 if self._tasks else asyncio.get_running_loop().time() - self._last
 
-    def take(self, browser: Chromium, paused: Json) -> None:
+    def handle(self, browser: Chromium, paused: Json) -> None:
         self._requests += 1
         if self._requests > MAX_REQUESTS:
-            browser.give_up(f"the page made more than {MAX_REQUESTS} requests")
+            browser.abort(f"the page made more than {MAX_REQUESTS} requests")
             return
         task = asyncio.create_task(self._serve(browser, paused))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     def note_blocked(self, url: str) -> None:
-        if len(self.blocked) < _MOST_LISTED and display_url(url) not in self.blocked:
+        if len(self.blocked) < _MAX_LISTED and display_url(url) not in self.blocked:
             self.blocked.append(display_url(url))
 
     async def close(self) -> None:
@@ -62,20 +62,20 @@ class RequestInterceptor:
         if isinstance(answer, ForbiddenError):
             self.note_blocked(paused["request"]["url"])
         elif isinstance(answer, TooLargeError):
-            browser.give_up(str(answer))
+            browser.abort(str(answer))
         if paused["resourceType"] == "Document" and paused.get("frameId") == self.frame:
             self.document = answer
         await _answer(browser, paused["requestId"], answer)
         self._last = asyncio.get_running_loop().time()
 
     async def _fetch(self, request: HttpRequest) -> HttpReply:
-        check_url(self._reach.use, request.url)
+        check_url(self._client.ctx, request.url)
         self._count(len(request.body or b""))
         # One site's page must not act on another with the daemon's credentials.
-        signed = all(same_origin(one, self._url) for one in (request.url, request.headers.get("origin", self._url)))
+        signed = all(same_origin(url, self._url) for url in (request.url, request.headers.get("origin", self._url)))
         async with self._slots:
             self.wrote = self.wrote or request.writes
-            reply = await self._reach.send(request, signed=signed)
+            reply = await self._client.send(request, signed=signed)
         self._count(len(reply.body))
         return reply
 
@@ -88,10 +88,10 @@ class RequestInterceptor:
 async def _answer(browser: Chromium, request: str, answer: HttpReply | EpicdError) -> None:
     if isinstance(answer, HttpReply):
         with suppress(UnavailableError):  # Chromium rejected the headers, or dropped the request
-            await browser.ask("Fetch.fulfillRequest", requestId=request, **_fulfilment(answer))
+            await browser.call("Fetch.fulfillRequest", requestId=request, **_fulfilment(answer))
             return
     with suppress(UnavailableError):
-        await browser.ask("Fetch.failRequest", requestId=request, errorReason="BlockedByClient")
+        await browser.call("Fetch.failRequest", requestId=request, errorReason="BlockedByClient")
 
 
 def _request(asked: Json) -> HttpRequest:
@@ -104,6 +104,8 @@ def _fulfilment(reply: HttpReply) -> Json:
     return {
         "responseCode": reply.status,
         "responsePhrase": reply.reason or "-",
-        "responseHeaders": [{"name": name, "value": text} for name, text in reply.headers if name not in _OF_THE_WIRE],
+        "responseHeaders": [
+            {"name": name, "value": text} for name, text in reply.headers if name not in _TRANSPORT_HEADERS
+        ],
         "body": b64encode(reply.body).decode(),
     }

@@ -8,19 +8,19 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup
 from markdownify import ATX, MarkdownConverter
 
-_UNREAD = ["head", "title", "script", "style", "template", "svg", "iframe", "object", "canvas"]
+_SKIPPED = ["head", "title", "script", "style", "template", "svg", "iframe", "object", "canvas"]
 
 
 def convert(html: str, charset: str | None, url: str) -> str:
     """`html` is base64-encoded bytes, since the page itself may declare its encoding."""
     soup = BeautifulSoup(b64decode(html), "lxml", from_encoding=charset)
     title = " ".join(soup.title.get_text().split()) if soup.title else ""
-    base = _whole(url, str(soup.base.get("href", ""))) if soup.base else url
+    base = _absolute(url, str(soup.base.get("href", ""))) if soup.base else url
     for tag in soup.find_all(True):
-        if tag.name in _UNREAD or tag.has_attr("hidden"):
+        if tag.name in _SKIPPED or tag.has_attr("hidden"):
             tag.extract()
         for key in {"href", "src"} & tag.attrs.keys():
-            tag[key] = _whole(base, str(tag[key]))
+            tag[key] = _absolute(base, str(tag[key]))
         for key in {"start", "colspan"} & tag.attrs.keys():
             if not re.fullmatch("[0-9]{1,9}", str(tag[key])):  # markdownify raises on such digits as "²"
                 del tag[key]
@@ -30,7 +30,7 @@ def convert(html: str, charset: str | None, url: str) -> str:
     return text if title in text[: len(title) + 10] else f"# {title}\n\n{text}".strip()
 
 
-def _whole(base: str, link: str) -> str:
+def _absolute(base: str, link: str) -> str:
     """Return an absolute URL, or "" for a link such as a script or an inline image."""
     with suppress(ValueError):
         if (url := urljoin(base, link.strip())).startswith(("http:", "https:", "mailto:")):

@@ -24,31 +24,31 @@ _READ = f"""({{
 }})"""
 
 
-async def visit(reach: WebClient, url: str, *, wait_for: str | None, screenshot: bool) -> Json:
-    traffic = RequestInterceptor(reach, url)
-    tab = _Tab(traffic)
+async def visit(client: WebClient, url: str, *, wait_for: str | None, screenshot: bool) -> Json:
+    interceptor = RequestInterceptor(client, url)
+    tab = _Tab(interceptor)
     try:
         try:
-            async with _while_wanted(reach), chromium.start(reach.use, tab.hear) as browser:
+            async with _until_stopped(client), chromium.start(client.ctx, tab.on_event) as browser:
                 await tab.open(browser)
-                status = await tab.go(url, wait_for)
+                status = await tab.navigate(url, wait_for)
                 page = await tab.evaluate(_READ)
                 picture = await tab.picture() if screenshot else None
         except TimeoutError:
-            raise TransferError(f"{tab.awaited} within the server's timeout", transient=True) from None
+            raise TransferError(f"{tab.timeout_reason} within the server's timeout", transient=True) from None
         finally:
-            await traffic.close()
-        return {"status": status} | await _result(reach, page, picture) | {"blocked": traffic.blocked}
+            await interceptor.close()
+        return {"status": status} | await _result(client, page, picture) | {"blocked": interceptor.blocked}
     except EpicdError as error:
-        if traffic.wrote:
+        if interceptor.wrote:
             raise TransferError(f"{error}, after the page had sent a write of its own", in_doubt=True) from None
         raise
 
 
 @asynccontextmanager
-async def _while_wanted(reach: WebClient) -> AsyncIterator[None]:
+async def _until_stopped(client: WebClient) -> AsyncIterator[None]:
     """Stop at the deadline or on cancellation, or a page's scripts could keep writing after the run ends."""
-    limit, cancelled = asyncio.timeout_at(reach.deadline), False
+    limit, cancelled = asyncio.timeout_at(client.deadline), False
 
     def stop() -> None:
         nonlocal cancelled
@@ -58,7 +58,7 @@ async def _while_wanted(reach: WebClient) -> AsyncIterator[None]:
 
     try:
         async with limit:
-            with reach.use.host.cancellations.on_cancel(reach.use.run.id, stop):
+            with client.ctx.host.cancellations.on_cancel(client.ctx.run.id, stop):
                 yield
     except TimeoutError:
         if cancelled:
@@ -66,13 +66,13 @@ async def _while_wanted(reach: WebClient) -> AsyncIterator[None]:
         raise
 
 
-async def _result(reach: WebClient, page: Json, picture: bytes | None) -> Json:
+async def _result(client: WebClient, page: Json, picture: bytes | None) -> Json:
     if len(page["html"]) > MAX_BODY_BYTES:
         raise TooLargeError(f"the page grew larger than {MAX_BODY_BYTES >> 20} MiB")
-    text = await content.markdown_of(storable(page["html"]).encode(), "utf-8", page["url"], reach.seconds_left)
+    text = await content.markdown_of(storable(page["html"]).encode(), "utf-8", page["url"], client.seconds_left)
     result: Json = {"url": shorten(page["url"], 8192), "title": shorten(page["title"], 500), "text": text}
     if picture:
-        result["screenshot"] = await reach.use.host.keep(reach.use.run, "screenshot.png", "image/png", picture)
+        result["screenshot"] = await client.ctx.host.save_file(client.ctx.run, "screenshot.png", "image/png", picture)
     return result
 
 
@@ -80,40 +80,40 @@ class _Tab:
     _browser: chromium.Chromium
     _session: str
 
-    def __init__(self, traffic: RequestInterceptor) -> None:
-        self._traffic = traffic
+    def __init__(self, interceptor: RequestInterceptor) -> None:
+        self._interceptor = interceptor
         self._loading = True
         self._dismissals: list[asyncio.Task[None]] = []
-        self.awaited = "Chromium did not start"
+        self.timeout_reason = "Chromium did not start"
 
-    def hear(self, event: str, about: Json) -> None:
+    def on_event(self, event: str, params: Json) -> None:
         if event == "Fetch.requestPaused":
-            self._traffic.take(self._browser, about)
+            self._interceptor.handle(self._browser, params)
         elif event == "Network.webSocketCreated":
-            self._traffic.note_blocked(about["url"])
+            self._interceptor.note_blocked(params["url"])
         elif event == "Page.javascriptDialogOpening":
             self._dismissals.append(asyncio.create_task(self._dismiss()))
         elif event == "Inspector.targetCrashed":
-            self._browser.give_up("the page crashed the browser, most likely by using too much memory")
-        elif event in _LOADING and about["frameId"] == self._traffic.frame:
+            self._browser.abort("the page crashed the browser, most likely by using too much memory")
+        elif event in _LOADING and params["frameId"] == self._interceptor.frame:
             self._loading = _LOADING[event]
 
     async def open(self, browser: chromium.Chromium) -> None:
         self._browser = browser
         # Enable on the browser instead of the tab, to cover every frame and worker.
-        await browser.ask("Fetch.enable", patterns=[{"urlPattern": "http://*"}, {"urlPattern": "https://*"}])
-        await browser.ask("Browser.setDownloadBehavior", behavior="deny")
-        target = self._traffic.frame = (await browser.ask("Target.createTarget", url="about:blank"))["targetId"]
-        self._session = (await browser.ask("Target.attachToTarget", targetId=target, flatten=True))["sessionId"]
-        await asyncio.gather(*(self._ask(f"{domain}.enable") for domain in ("Page", "Inspector", "Network")))
+        await browser.call("Fetch.enable", patterns=[{"urlPattern": "http://*"}, {"urlPattern": "https://*"}])
+        await browser.call("Browser.setDownloadBehavior", behavior="deny")
+        target = self._interceptor.frame = (await browser.call("Target.createTarget", url="about:blank"))["targetId"]
+        self._session = (await browser.call("Target.attachToTarget", targetId=target, flatten=True))["sessionId"]
+        await asyncio.gather(*(self._call(f"{domain}.enable") for domain in ("Page", "Inspector", "Network")))
         # With no network interface, Chromium would tell pages that it is offline.
         online = {"offline": False, "latency": 1, "downloadThroughput": -1, "uploadThroughput": -1}
         with suppress(chromium.DevToolsError):
-            await self._ask("Network.overrideNetworkState", **online)
+            await self._call("Network.overrideNetworkState", **online)
 
-    async def go(self, url: str, wait_for: str | None) -> int:
-        self.awaited = "the page did not load"
-        arrival = await self._ask("Page.navigate", url=url)
+    async def navigate(self, url: str, wait_for: str | None) -> int:
+        self.timeout_reason = "the page did not load"
+        arrival = await self._call("Page.navigate", url=url)
         self._status()
         if arrival.get("isDownload"):
             raise InvalidError(
@@ -122,30 +122,30 @@ class _Tab:
         if problem := arrival.get("errorText"):
             raise TransferError(f"Chromium could not show {display_url(url)}: {problem}")
         while self._loading:
-            await self.evaluate("0", again=False)  # raises if the browser has gone
+            await self.evaluate("0", retry=False)  # raises if the browser has gone
             await asyncio.sleep(0.05)
         if wait_for:
-            self.awaited = f"nothing matched {wait_for}"
-            while not await self.evaluate(f"!!document.querySelector({json.dumps(wait_for)})", again=False):
+            self.timeout_reason = f"nothing matched {wait_for}"
+            while not await self.evaluate(f"!!document.querySelector({json.dumps(wait_for)})", retry=False):
                 self._status()
                 await asyncio.sleep(0.05)
-        self.awaited = "the page did not come to rest"
+        self.timeout_reason = "the page did not come to rest"
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_SETTLING_SECONDS):
-                while self._loading or self._traffic.quiet_seconds < _QUIET_SECONDS:
+                while self._loading or self._interceptor.quiet_seconds < _QUIET_SECONDS:
                     await asyncio.sleep(0.05)
         return self._status()
 
-    async def evaluate(self, script: str, *, again: bool = True) -> Any:
+    async def evaluate(self, script: str, *, retry: bool = True) -> Any:
         """Run in an isolated world, safe from the page's scripts. Without `retry`, return None mid-navigation."""
         while True:
             try:
-                world = await self._ask("Page.createIsolatedWorld", frameId=self._traffic.frame, worldName="epicd")
+                world = await self._call("Page.createIsolatedWorld", frameId=self._interceptor.frame, worldName="epicd")
                 context = world["executionContextId"]
-                answer = await self._ask("Runtime.evaluate", expression=script, contextId=context, returnByValue=True)
+                answer = await self._call("Runtime.evaluate", expression=script, contextId=context, returnByValue=True)
                 break
             except chromium.DevToolsError:
-                if not again:
+                if not retry:
                     return None
                 await asyncio.sleep(0.05)
         if "exceptionDetails" in answer:
@@ -153,10 +153,10 @@ class _Tab:
         return answer["result"].get("value")
 
     async def picture(self) -> bytes:
-        return b64decode((await self._ask("Page.captureScreenshot", format="png"))["data"])
+        return b64decode((await self._call("Page.captureScreenshot", format="png"))["data"])
 
     def _status(self) -> int:
-        document = self._traffic.document
+        document = self._interceptor.document
         if isinstance(document, ForbiddenError):
             raise TransferError(f"a redirect was not followed: {document}")
         if isinstance(document, EpicdError):
@@ -167,7 +167,7 @@ class _Tab:
 
     async def _dismiss(self) -> None:
         with suppress(EpicdError):
-            await self._ask("Page.handleJavaScriptDialog", accept=False)
+            await self._call("Page.handleJavaScriptDialog", accept=False)
 
-    async def _ask(self, method: str, **params: Any) -> Json:
-        return await self._browser.ask(method, self._session, **params)
+    async def _call(self, method: str, **params: Any) -> Json:
+        return await self._browser.call(method, self._session, **params)
