@@ -51,8 +51,8 @@ def test_the_index_lists_each_page_and_each_link_leads_somewhere():
             if heading:
                 headings = re.findall(r"^#+ (.*)", prose(linked), re.MULTILINE)
                 assert heading in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], page
-    listed = re.findall(r"\]\((docs/[^)#]*)\)", read("README.md").partition("## Manual")[2])
-    assert sorted(listed) == sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))
+    listed = ["README.md", *re.findall(r"\]\((?!\.\./)([^)#]*)\)", read("docs/README.md"))]
+    assert sorted(listed) == sorted(str(path.relative_to(ROOT / "docs")) for path in ROOT.glob("docs/**/*.md"))
 
 
 def keys_in(schema, definitions, path=""):
