@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 
 import pytest
 from tests.support.daemon import Daemon, eventually, is_alive, result
@@ -28,6 +29,8 @@ def d(tmp_path_factory):
             d.wire("sloppy", [{"name": "read", "inputSchema": {}}, *MALFORMED]),
             d.wire("old", ["read"], spec={"probe": "ignore"}),
             d.wire("brittle", ["read"], spec={"probe": "exit"}),
+            d.wire("modern", ["read"], spec={"probe": "answer"}),
+            d.wire("deaf", ["read"], timeout="1s"),
             d.wire("frail", ["read"]),
             d.wire("slow", ["read", "get"], timeout="1s", read_only=["get"]),
             d.wire("wedged", ["read"], timeout="1s", health_every="200ms"),
@@ -115,6 +118,19 @@ def test_a_time_out_is_unknown_unless_the_operator_marked_the_tool_read_only(d):
     assert [tool for tool, _ in d.effects("slow")] == ["read", "get", "get", "get"]
 
 
+def test_a_call_times_out_on_time_when_the_server_has_stopped_reading(d):
+    pid = result(d.call("deaf.read", {"do": "self"}))["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    started = time.monotonic()
+    (call,) = d.call("deaf.read", {"text": "x" * 200_000})["calls"]  # more than a pipe holds
+    assert (call["state"], "timed out" in call["reason"]) == ("unknown", True)
+    assert time.monotonic() - started < 5  # the SDK would wait 5 more seconds to send its cancellation
+
+
+def test_a_null_argument_reaches_the_server(d):
+    assert result(d.call("good.read", {"text": None})) == {"text": None}
+
+
 def test_a_server_that_stops_answering_is_restarted(d):
     pid = result(d.call("wedged.read", {"do": "self"}))["pid"]
     os.kill(pid, signal.SIGSTOP)
@@ -174,4 +190,4 @@ def test_a_tool_that_asks_for_input_fails_and_one_that_puts_work_off_gets_its_st
         "the tool asks for input, which an unattended agent cannot give",
     )
     later = {"resultType": "input_required", "requestState": "half done"}
-    assert result(d.call("good.read", {"do": "raw", "result": later})) == {"state": "half done"}
+    assert result(d.call("modern.read", {"do": "raw", "result": later})) == {"state": "half done"}

@@ -5,7 +5,7 @@
     tools    MCP tools, good or malformed
     results  by tool, the text or JSON that it gives; otherwise it gives back its arguments
     page     tools to a page; with `endless`, the cursors never end
-    probe    what to do with the discovery probe: "refuse" (the default), "ignore" or "exit"
+    probe    what to do with the discovery probe: "refuse" (the default), "ignore", "exit" or "answer"
     seconds  how long each call takes
     mute     answer nothing
 
@@ -40,6 +40,8 @@ class Wire:
         if method == "initialize":
             info = {"serverInfo": {"name": "wire", "version": "1"}, "capabilities": {"tools": {"listChanged": True}}}
             reply = {"result": {"protocolVersion": "2025-06-18", **info}}
+        elif method == "server/discover" and spec.get("probe") == "answer":
+            reply = {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
         elif method == "tools/list":
             start, size = int(params.get("cursor") or 0), spec.get("page") or len(spec["tools"])
             more = start + size < len(spec["tools"]) or spec.get("endless")
@@ -52,6 +54,8 @@ class Wire:
             time.sleep(spec.get("seconds", 0))
             arguments = {"state": params["requestState"]} if "requestState" in params else arguments
             reply = self.act(arguments, spec.get("results", {}).get(params["name"], arguments))
+        if spec.get("probe") == "answer" and "result" in reply:  # the fields that the newest protocol requires
+            reply["result"] = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | reply["result"]
         return json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode().replace(b"<FF>", b"\xff")
 
     def act(self, arguments, result):

@@ -62,12 +62,18 @@ class ServerProcess:
         self._process = process
         self.last_error_line = ""
 
-    async def hide_new_files(self) -> None:
+    async def prepare_call(self) -> None:
+        """Hides the daemon's new files, or raises NotHiddenError. Then waits, so calls do not pile up unread."""
         if self._hiding and self._process.returncode is None:
             try:
                 await self._hiding.renew(self._process.pid)
             except (UnavailableError, OSError) as error:
                 raise NotHiddenError(str(error)) from None
+        await self.drain()
+
+    async def drain(self) -> None:
+        with suppress(ConnectionError):  # the transport's reader reports why the server went away
+            await self.stdin.drain()
 
     async def exited(self, within: float | None = None, every: float = 0.02) -> bool:
         """`Process.wait` also waits for the pipes, which a grandchild may hold open."""

@@ -35,7 +35,7 @@ class McpSession:
         self._oauth = oauth
         self._attention = asyncio.Event()
         self._pause = 0.0
-        self._stdio: stdio.Stdio | None = None
+        self._process: server_process.ServerProcess | None = None
         self.listing = ToolLister(server.name)
         self.lost: str | None = None
         self.shook_hands = False
@@ -49,9 +49,9 @@ class McpSession:
             if self._server.url:
                 transport = http.transport(self._server, self._outbound, self._oauth)
             else:
-                process = await stack.enter_async_context(self._start())
-                self._stdio = stdio.Stdio(process, self.lose)
-                transport = self._stdio.transport()
+                self._process = await stack.enter_async_context(self._start())
+                transport = stdio.transport(self._process, self.lose)
+            hide_tokens = [self._oauth.hide_tokens] if self._oauth else []
             self.client = Client(
                 transport,
                 mode="legacy" if legacy else "auto",
@@ -59,7 +59,7 @@ class McpSession:
                 cache=None,
                 validate_tool_results=False,  # that would fetch remote $refs, and turn a call that ran into an error
                 message_handler=self._on_message,
-                middleware=[_limit_probe, self.listing.intercept, *([self._oauth.hide_tokens] if self._oauth else [])],
+                middleware=[_limit_probe, _refuse_input_requests, self.listing.intercept, *hide_tokens],
             )
             await stack.enter_async_context(self.client)
             self.shook_hands = True
@@ -68,16 +68,9 @@ class McpSession:
             yield
 
     async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult:
-        if self._stdio is None:
-            return await self.client.call_tool(name, arguments)
-        result = await self._stdio.call_tool(name, arguments)
-        if result.get("resultType") != "input_required":
-            return types.CallToolResult.model_validate(result, by_name=False)
-        if result.get("inputRequests"):
-            raise MCPError(types.INVALID_REQUEST, "the tool asks for input, which an unattended agent cannot give")
-        # It has only put the work off, and wants its state handed back. The SDK knows how often and how soon.
-        state = types.InputRequiredResult.model_validate(result, by_name=False).request_state
-        return await self.client.call_tool(name, arguments, request_state=state)
+        if self._process:
+            await self._process.prepare_call()
+        return await self.client.call_tool(name, arguments)
 
     def lose(self, reason: str) -> None:
         self.lost = self.lost or reason
@@ -144,6 +137,13 @@ class McpSession:
                     return
                 self.check_soon()
                 await asyncio.sleep(1)
+
+
+async def _refuse_input_requests(message: Any, call_next: Any) -> Json:
+    result: Json = await call_next(message)
+    if result.get("resultType") == "input_required" and result.get("inputRequests"):
+        raise MCPError(types.INVALID_REQUEST, "the tool asks for input, which an unattended agent cannot give")
+    return result
 
 
 async def _limit_probe(message: Any, call_next: Any) -> Json:
