@@ -25,19 +25,19 @@ def offers(config: Snapshot, agent: Agent) -> dict[str, CardSkill]:
     return {one.id: one for one in listed}
 
 
-def as_json(x: ApiRequest, agent: Agent) -> Json:
+def as_json(req: ApiRequest, agent: Agent) -> Json:
     """With the fields of protocol 0.3 too."""
-    return agent_card_to_dict(card(x, agent))
+    return agent_card_to_dict(card(req, agent))
 
 
-def card(x: ApiRequest, agent: Agent) -> types.AgentCard:
+def card(req: ApiRequest, agent: Agent) -> types.AgentCard:
     """Unless it is public, a stranger learns only the agent's name, its address, and that a token is needed."""
     assert agent.a2a
-    active = x.parts.live.active
-    remote = None if "on_socket" in x.request.scope["state"] else active.config.runtime.remote
-    url = f"{remote.base if remote else str(x.request.base_url).rstrip('/')}/a2a/{agent.name}"
-    known = x.caller.role not in (None, Role.AGENT_INTERNAL)
-    in_full = agent.a2a.public or (known and may_use(x.caller, agent.groups))
+    active = req.parts.live.active
+    remote = None if "on_socket" in req.http.scope["state"] else active.config.runtime.remote
+    url = f"{remote.base if remote else str(req.http.base_url).rstrip('/')}/a2a/{agent.name}"
+    known = req.caller.role not in (None, Role.AGENT_INTERNAL)
+    in_full = agent.a2a.public or (known and may_use(req.caller, agent.groups))
     about = agent.a2a.description or agent.description or "Takes requests in plain words."
     about = redact_for_peer(active, about) if in_full else "Ask with a bearer token to see what it does."
     files = active.config.skills_of(agent) if in_full else {}

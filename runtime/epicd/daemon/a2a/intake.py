@@ -45,8 +45,8 @@ class _Place:
 
 
 class MessageIntake:
-    def __init__(self, x: ApiRequest, agent: Agent, params: types.SendMessageRequest) -> None:
-        self._x, self._agent, self._message = x, agent, params.message
+    def __init__(self, req: ApiRequest, agent: Agent, params: types.SendMessageRequest) -> None:
+        self._req, self._agent, self._message = req, agent, params.message
         _check(params)
         parts = params.message.parts
         self._text = "\n".join(one.text for one in parts if one.HasField("text"))
@@ -59,34 +59,34 @@ class MessageIntake:
 
     async def admit(self) -> tasks.TaskSnapshot:
         """The message's task. One that has been sent before starts nothing."""
-        x = self._x
+        req = self._req
         try:
-            x.parts.admission.check_chain(self._chain, self._agent.name)
+            req.parts.admission.check_chain(self._chain, self._agent.name)
         except ForbiddenError as error:  # a client reads the reason of the protocol's errors, and not that of a 403
-            await x.parts.refusals.record(x.caller, f"POST {x.request.url.path}", str(error))
+            await req.parts.refusals.record(req.caller, f"POST {req.http.url.path}", str(error))
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
-        found = await x.parts.store.transact(partial(self._locate, hash_))
+        found = await req.parts.store.transact(partial(self._locate, hash_))
         while isinstance(found, _Place):
-            with x.parts.queue_slot(self._agent.name):
-                start = await asyncio.to_thread(x.parts.admission.prepare, x.caller, self._request(found))
-                found = await x.parts.store.transact(partial(self._store, hash_, found, start))
+            with req.parts.queue_slot(self._agent.name):
+                start = await asyncio.to_thread(req.parts.admission.prepare, req.caller, self._request(found))
+                found = await req.parts.store.transact(partial(self._store, hash_, found, start))
         return found
 
     def _hash(self) -> str:
         files = [[name, sha256(data).hexdigest()] for name, data in self._files]
-        return digest([self._x.without_secrets([self._text, self._data]), files, self._skill])
+        return digest([self._req.without_secrets([self._text, self._data]), files, self._skill])
 
     def _locate(self, hash_: str, tx: Transaction) -> _Place | tasks.TaskSnapshot:
-        message, sender, name = self._message, self._x.caller.uid, self._agent.name
+        message, sender, name = self._message, self._req.caller.uid, self._agent.name
         if earlier := tx.messages.sent(sender, name, message.message_id):
             if earlier.sha256 != hash_:
                 raise errors.InvalidParamsError("another message had this messageId; give each its own")
-            return tasks.load_task(self._x.caller, name, earlier.task, tx)
+            return tasks.load_task(self._req.caller, name, earlier.task, tx)
         if not message.task_id:
             context = message.context_id or None
             return _Place(None, context, context and tx.messages.thread_of(sender, name, context), self._skill)
-        task = tasks.load_task(self._x.caller, name, message.task_id, tx)
+        task = tasks.load_task(self._req.caller, name, message.task_id, tx)
         last = task.messages[-1]
         if message.context_id not in ("", last.context):
             raise errors.InvalidParamsError("contextId is not that of the task")
@@ -109,12 +109,12 @@ class MessageIntake:
             files=self._files,
             event=self._data[0] if len(self._data) == 1 else self._data or None,
             door=CHANNEL,
-            trace=self._x.trace,
+            trace=self._req.trace,
             chain=place.chain or self._chain,
         )
 
     def _offer(self, skill: str | None) -> CardSkill:
-        offered = offers(self._x.parts.live.active.config, self._agent)
+        offered = offers(self._req.parts.live.active.config, self._agent)
         if skill not in (None, self._agent.name, *offered):
             hint = did_you_mean(str(skill), offered) or "; its card lists them"
             raise errors.InvalidParamsError(f'the agent has no skill "{shorten(str(skill), 100)}"{hint}')
@@ -123,7 +123,7 @@ class MessageIntake:
     def _store(self, hash_: str, place: _Place, start: AdmittedRun, tx: Transaction) -> _Place | tasks.TaskSnapshot:
         if (now := self._locate(hash_, tx)) != place:  # another message came while its files were read
             return now
-        parts, run = self._x.parts, start(tx)
+        parts, run = self._req.parts, start(tx)
         assert run.thread
         if chosen := parts.live.active.config.skills_of(self._agent).get(place.skill or ""):
             brief = ContextItem(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)

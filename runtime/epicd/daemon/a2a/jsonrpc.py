@@ -44,15 +44,15 @@ class _Stream(EventSourceResponse):
             await super().__call__(scope, receive, send)
 
 
-async def serve(x: ApiRequest, agent: Agent) -> Response:
+async def serve(req: ApiRequest, agent: Agent) -> Response:
     try:
-        body = json.loads(await replies.read_body(x.request, MAX_BODY_BYTES))
+        body = json.loads(await replies.read_body(req.http, MAX_BODY_BYTES))
     except (ValueError, RecursionError) as error:
         return JSONResponse(build_error_response(None, JSONParseError(message=f"the body is not JSON: {error}")))
     if problem := value_fault(body):
         return JSONResponse(build_error_response(None, InvalidRequestError(f"the body {problem}")))
-    methods = A2aHandler(x, agent)
-    reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_Parsed(x.request, body))
+    methods = A2aHandler(req, agent)
+    reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_Parsed(req.http, body))
     if isinstance(reply, EventSourceResponse):
         # A stream of protocol 0.3 begins only when it is read, by when it would be too late for a status.
         rest = aiter(reply.body_iterator)

@@ -33,22 +33,22 @@ MAX_LISTED_BYTES = 64 << 20
 
 
 class A2aHandler(RequestHandler):
-    def __init__(self, x: ApiRequest, agent: Agent) -> None:
-        self._x, self._agent = x, agent
+    def __init__(self, req: ApiRequest, agent: Agent) -> None:
+        self._req, self._agent = req, agent
         self.refusal: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
 
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
         with self._in_its_terms():
             task = await self._admit(params)
             if not params.configuration.return_immediately:
-                task = await progress.wait_for_task(self._x, task, SEND_SECONDS, or_waiting=True)
-            return apply_history_length(await tasks.view(self._x, task), params.configuration)
+                task = await progress.wait_for_task(self._req, task, SEND_SECONDS, or_waiting=True)
+            return apply_history_length(await tasks.view(self._req, task), params.configuration)
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with self._in_its_terms():
-            async with aclosing(progress.events(self._x, await self._admit(params))) as events:
+            async with aclosing(progress.events(self._req, await self._admit(params))) as events:
                 async for one in events:
                     yield apply_history_length(one, params.configuration) if isinstance(one, types.Task) else one
 
@@ -56,18 +56,18 @@ class A2aHandler(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with self._in_its_terms():
-            task = await self._x.parts.store.read(partial(self._held, params.id))
+            task = await self._req.parts.store.read(partial(self._held, params.id))
             if task.phase not in (*tasks.OPEN, "input_required"):
                 raise errors.UnsupportedOperationError("the task has ended; get it instead")
-            async with aclosing(progress.events(self._x, task)) as events:
+            async with aclosing(progress.events(self._req, task)) as events:
                 async for one in events:
                     yield one
 
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         with self._in_its_terms():
             validate_history_length(params)
-            task = await self._x.parts.store.read(partial(self._held, params.id))
-            return apply_history_length(await tasks.view(self._x, task), params)
+            task = await self._req.parts.store.read(partial(self._held, params.id))
+            return apply_history_length(await tasks.view(self._req, task), params)
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
@@ -80,39 +80,39 @@ class A2aHandler(RequestHandler):
             if params.page_token and not (mark and id_.startswith("run-")):
                 raise InvalidError("pageToken is not one that a list gave")
             wanted, past = self._selection(params), (time, id_) if mark else None
-            count, found = await self._x.parts.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
+            count, found = await self._req.parts.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
             token = "/".join(found[size - 1]) if len(found) > size else ""
             page, room = types.ListTasksResponse(page_size=size, total_size=count, next_page_token=token), 0
             for _, id_ in found[:size]:
-                task = await self._x.parts.store.read(partial(self._held, id_))
-                view = await tasks.view(self._x, task, with_artifacts=params.include_artifacts)
+                task = await self._req.parts.store.read(partial(self._held, id_))
+                view = await tasks.view(self._req, task, with_artifacts=params.include_artifacts)
                 page.tasks.append(apply_history_length(view, params))
                 if (room := room + page.tasks[-1].ByteSize()) > MAX_LISTED_BYTES:
                     raise TooLargeError(f"a page may hold {MAX_LISTED_BYTES >> 20} MiB; ask for a smaller pageSize")
             return page
 
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
-        x = self._x
+        req = self._req
 
         def cancel(tx: Transaction) -> tasks.TaskSnapshot:
             task = self._held(params.id, tx)
             if task.phase == "input_required":  # its run has ended, so only the question is left to withdraw
-                tx.runs.update(task.run, asking=False, cancelled_by=x.caller.user)
-                x.parts.journal.record(tx, "a2a.withdrawn", task.run, actor=x.caller.user, task=task.id)
+                tx.runs.update(task.run, asking=False, cancelled_by=req.caller.user)
+                req.parts.journal.record(tx, "a2a.withdrawn", task.run, actor=req.caller.user, task=task.id)
             elif task.phase not in tasks.OPEN:
                 raise errors.TaskNotCancelableError("the task has ended")
             elif not task.run.cancelled_by:
-                x.parts.steering.cancel(tx, x.caller, task.run)
+                req.parts.steering.cancel(tx, req.caller, task.run)
             return task
 
         with self._in_its_terms():
-            task = await x.parts.store.transact(cancel)
-            return await tasks.view(x, await progress.wait_for_task(x, task, CANCEL_SECONDS, or_waiting=False))
+            task = await req.parts.store.transact(cancel)
+            return await tasks.view(req, await progress.wait_for_task(req, task, CANCEL_SECONDS, or_waiting=False))
 
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: ServerCallContext
     ) -> types.AgentCard:
-        return cards.card(self._x, self._agent)
+        return cards.card(self._req, self._agent)
 
     async def _no_push(self, params: object, context: ServerCallContext) -> NoReturn:
         raise errors.PushNotificationNotSupportedError
@@ -123,19 +123,19 @@ class A2aHandler(RequestHandler):
     async def _admit(self, params: types.SendMessageRequest) -> tasks.TaskSnapshot:
         validate_proto_required_fields(params)
         validate_history_length(params.configuration)
-        return await MessageIntake(self._x, self._agent, params).admit()
+        return await MessageIntake(self._req, self._agent, params).admit()
 
     def _held(self, id_: str, tx: Transaction) -> tasks.TaskSnapshot:
         if not id_:
             raise InvalidError("the task's id is missing")
-        return tasks.load_task(self._x.caller, self._agent.name, id_, tx)
+        return tasks.load_task(self._req.caller, self._agent.name, id_, tx)
 
     def _selection(self, params: types.ListTasksRequest) -> TaskFilter:
         if params.status not in types.TaskState.values():
             raise InvalidError("status is not a state of a task")
         phase = types.TaskState.Name(params.status).removeprefix("TASK_STATE_").lower() if params.status else None
         since = params.status_timestamp_after.ToDatetime(UTC) if params.HasField("status_timestamp_after") else None
-        uid, name = self._x.caller.uid, self._agent.name
+        uid, name = self._req.caller.uid, self._agent.name
         return TaskFilter(uid, name, params.context_id or None, phase, times.stamp(since) if since else None)
 
     @contextmanager
@@ -146,7 +146,7 @@ class A2aHandler(RequestHandler):
         except errors.A2AError:
             raise
         except InvalidError as error:
-            raise errors.InvalidParamsError(self._x.without_secrets(str(error))) from None
+            raise errors.InvalidParamsError(self._req.without_secrets(str(error))) from None
         except EpicdError as error:
             self.refusal = error
             raise errors.InternalError(error.code) from None

@@ -28,46 +28,46 @@ _TOLD = {
 }
 
 
-async def events(x: ApiRequest, task: TaskSnapshot) -> AsyncGenerator[Event]:
+async def events(req: ApiRequest, task: TaskSnapshot) -> AsyncGenerator[Event]:
     """The task, and then each change to it, until it ends or needs input."""
-    yield await tasks.view(x, task)
-    with x.parts.run_events.watching(task.run.id, "run.", *_TOLD) as news:
-        while task.phase in OPEN and not x.parts.run_events.stopped:
+    yield await tasks.view(req, task)
+    with req.parts.run_events.watching(task.run.id, "run.", *_TOLD) as news:
+        while task.phase in OPEN and not req.parts.run_events.stopped:
             news.clear()
-            task, records = await x.parts.store.read(partial(_since, x, task))
+            task, records = await req.parts.store.read(partial(_since, req, task))
             for record in records:
                 if text := _TOLD.get(record.type):
                     message = tasks.text_message(task, f"{record.run}-{record.seq}", text.format(action(record.tool)))
                     yield _update(task, tasks.status_at("working", message, record.time))
-            for artifact in await tasks.artifacts(x, task):
+            for artifact in await tasks.artifacts(req, task):
                 yield types.TaskArtifactUpdateEvent(
                     task_id=task.id, context_id=task.context, artifact=artifact, last_chunk=True
                 )
             began_to_wait = [one for one in records if one.type == "run.waiting"]
             if task.phase not in OPEN:
-                yield _update(task, await tasks.status(x, task), tasks.flags(task))
+                yield _update(task, await tasks.status(req, task), tasks.flags(task))
                 return
             if began_to_wait and task.run.state is RunState.WAITING:
-                message = (await tasks.status(x, task)).message
+                message = (await tasks.status(req, task)).message
                 yield _update(task, tasks.status_at("working", message, began_to_wait[-1].time), tasks.flags(task))
             await news.wait()
 
 
-async def wait_for_task(x: ApiRequest, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
+async def wait_for_task(req: ApiRequest, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
     """Once it has ended or needs input, or else as it is after that long."""
-    with x.parts.run_events.watching(task.run.id, "run.") as news, suppress(TimeoutError):
+    with req.parts.run_events.watching(task.run.id, "run.") as news, suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while True:
                 news.clear()
-                task = await x.parts.store.read(partial(tasks.load_task, x.caller, task.run.agent, task.id))
-                if task.phase not in OPEN or (or_waiting and task.waits) or x.parts.run_events.stopped:
+                task = await req.parts.store.read(partial(tasks.load_task, req.caller, task.run.agent, task.id))
+                if task.phase not in OPEN or (or_waiting and task.waits) or req.parts.run_events.stopped:
                     break
                 await news.wait()
     return task
 
 
-def _since(x: ApiRequest, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
-    now = tasks.load_task(x.caller, before.run.agent, before.id, tx)
+def _since(req: ApiRequest, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
+    now = tasks.load_task(req.caller, before.run.agent, before.id, tx)
     records = tx.records.between(before.seq, now.seq, RecordQuery(run=before.run.id))
     if now.run.id != before.run.id:  # its question was answered meanwhile, but this reader has yet to hear it
         count = len(before.messages)

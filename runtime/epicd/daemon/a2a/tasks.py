@@ -80,33 +80,35 @@ def _waits(tx: Transaction, run: Run) -> str | None:
     return None
 
 
-async def view(x: ApiRequest, task: TaskSnapshot, *, with_artifacts: bool = True) -> types.Task:
+async def view(req: ApiRequest, task: TaskSnapshot, *, with_artifacts: bool = True) -> types.Task:
     history = []
     for message, run in zip(task.messages, task.runs, strict=True):
-        asked = text_message(task, message.id, x.parts.live.active.redactor.without_either(run.input))
+        asked = text_message(task, message.id, req.parts.live.active.redactor.without_either(run.input))
         asked.role = types.Role.ROLE_USER
         history += (
-            [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await _answer(x, run))]
+            [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await _answer(req, run))]
         )
-    made = await artifacts(x, task) if with_artifacts else []
+    made = await artifacts(req, task) if with_artifacts else []
     return types.Task(
         id=task.id,
         context_id=task.context,
-        status=await status(x, task),
+        status=await status(req, task),
         history=history,
         artifacts=made,
         metadata=flags(task),
     )
 
 
-async def status(x: ApiRequest, task: TaskSnapshot) -> types.TaskStatus:
+async def status(req: ApiRequest, task: TaskSnapshot) -> types.TaskStatus:
     run, text = task.run, None
     if run.state is RunState.WAITING:
         text = task.waits or "Waiting: the agent is paused, or something that it needs is not ready."
     elif task.phase == "input_required":
-        text = await _answer(x, run)
+        text = await _answer(req, run)
     elif ending := "expired" if run.state is RunState.EXPIRED else _ENDINGS.get(task.phase):
-        text = f"The task {ending}. The daemon's operator can see why under {run.id}.\n{await _answer(x, run)}".strip()
+        text = (
+            f"The task {ending}. The daemon's operator can see why under {run.id}.\n{await _answer(req, run)}".strip()
+        )
     message = text_message(task, f"{run.id}-status", text) if text else None
     return status_at(task.phase, message, run.ended_at or run.created_at)
 
@@ -122,27 +124,29 @@ def text_message(task: TaskSnapshot, id_: str, text: str) -> types.Message:
     return types.Message(message_id=id_, task_id=task.id, context_id=task.context, role="ROLE_AGENT", parts=parts)
 
 
-async def artifacts(x: ApiRequest, task: TaskSnapshot) -> list[types.Artifact]:
+async def artifacts(req: ApiRequest, task: TaskSnapshot) -> list[types.Artifact]:
     """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
     if task.phase in OPEN:
         return []
-    kept = await x.parts.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
-    found = [await _file(x, one) for one in kept]
+    kept = await req.parts.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
+    found = [await _file(req, one) for one in kept]
     if task.phase == "completed":
-        part = types.Part(text=await _answer(x, task.run) or "There was nothing to do.", media_type="text/plain")
+        part = types.Part(text=await _answer(req, task.run) or "There was nothing to do.", media_type="text/plain")
         found.insert(0, types.Artifact(artifact_id=f"{task.run.id}-answer", name="answer", parts=[part]))
     return found
 
 
-async def _answer(x: ApiRequest, run: Run) -> str:
-    account = await x.parts.store.read(partial(answers.load_run_tree, run=run))
-    return await answers.answer(x.parts.live.active, x.parts.planner, account)
+async def _answer(req: ApiRequest, run: Run) -> str:
+    account = await req.parts.store.read(partial(answers.load_run_tree, run=run))
+    return await answers.answer(req.parts.live.active, req.parts.planner, account)
 
 
-async def _file(x: ApiRequest, artifact: Artifact) -> types.Artifact:
-    x = replace(x, caller=replace(x.caller, role=Role.OPERATOR))  # a peer sees no personal field, whatever its role
-    content = await x.parts.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
-    data = await asyncio.to_thread(lambda: redacted_content(x, artifact, verified_content(artifact, content)))
-    name = x.shown(artifact.name)
+async def _file(req: ApiRequest, artifact: Artifact) -> types.Artifact:
+    req = replace(
+        req, caller=replace(req.caller, role=Role.OPERATOR)
+    )  # a peer sees no personal field, whatever its role
+    content = await req.parts.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
+    data = await asyncio.to_thread(lambda: redacted_content(req, artifact, verified_content(artifact, content)))
+    name = req.redact(artifact.name)
     part = types.Part(raw=data, filename=name, media_type=artifact.media_type)
     return types.Artifact(artifact_id=artifact.id, name=name, parts=[part])

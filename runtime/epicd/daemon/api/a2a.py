@@ -15,23 +15,23 @@ WELL_KNOWN = "/.well-known/agent-card.json"
 _SERVER = "epicd.daemon.a2a.jsonrpc"
 
 
-async def card(x: ApiRequest) -> Json:
-    agent = await _offered(x)
+async def card(req: ApiRequest) -> Json:
+    agent = await _offered(req)
     from epicd.daemon.a2a import cards
 
-    return cards.as_json(x, agent)
+    return cards.as_json(req, agent)
 
 
-async def serve(x: ApiRequest) -> Response:
-    agent = x.agent((await _offered(x)).name)
+async def serve(req: ApiRequest) -> Response:
+    agent = req.agent((await _offered(req)).name)
     from epicd.daemon.a2a import jsonrpc
 
-    return await jsonrpc.serve(x, agent)
+    return await jsonrpc.serve(req, agent)
 
 
-async def _offered(x: ApiRequest) -> Agent:
+async def _offered(req: ApiRequest) -> Agent:
     """The agent that the path names, once the SDK has been imported, off the event loop."""
-    name, agents = x.request.path_params.get("id"), x.parts.live.active.config.agents.values()
+    name, agents = req.http.path_params.get("id"), req.parts.live.active.config.agents.values()
     found = [one for one in agents if one.a2a and one.a2a.enabled and name in (None, one.name)]
     if not found:
         raise NotFoundError("no such agent is offered over A2A; an Agent is, once it has a2a: true")

@@ -23,22 +23,22 @@ class _Test(RequestModel):
 
 
 @operation("Try one harmless read through an adapter")
-async def test_server(x: ApiRequest, body: _Test) -> Json:
-    server = server_named(x.id, x.parts.live.active.config.servers)
+async def test_server(req: ApiRequest, body: _Test) -> Json:
+    server = server_named(req.id, req.parts.live.active.config.servers)
     if (probe := server.definition.test) is None:
         raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
     tool = f"{server.name}.{probe.operation}"
-    agent = x.agent(body.agent or _freest_agent(x, tool, probe.arguments)).name
+    agent = req.agent(body.agent or _freest_agent(req, tool, probe.arguments)).name
 
     def record(tx: Transaction) -> None:
         # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.
         if tx.pauses.covers(agent):
             raise ConflictError("effects are paused until `epicctl resume`")
-        x.parts.journal.record(tx, "server.tested", actor=x.caller.user, agent=agent, tool=tool)
+        req.parts.journal.record(tx, "server.tested", actor=req.caller.user, agent=agent, tool=tool)
 
-    await x.parts.store.transact(record)
+    await req.parts.store.transact(record)
     request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
-    run = await launch(x, request, _WAIT_SECONDS)
+    run = await launch(req, request, _WAIT_SECONDS)
     call = run["calls"][-1] if run["calls"] else {"state": run["state"]}
     ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"
     if call["state"] == CallState.HELD and call.get("approval"):
@@ -47,9 +47,9 @@ async def test_server(x: ApiRequest, body: _Test) -> Json:
     return found | {"state": call["state"], "ok": ok, "error": None if ok else error}
 
 
-def _freest_agent(x: ApiRequest, tool: str, arguments: Json) -> str:
+def _freest_agent(req: ApiRequest, tool: str, arguments: Json) -> str:
     """An admin may call as any agent, so this choice grants nothing. The gate still judges the call."""
-    active, caller = x.parts.live.active, CaseCaller(user=x.caller.user, groups=x.caller.groups, role="admin")
+    active, caller = req.parts.live.active, CaseCaller(user=req.caller.user, groups=req.caller.groups, role="admin")
 
     def strictness(name: str) -> int:
         persona = active.config.agents[name].persona or ""

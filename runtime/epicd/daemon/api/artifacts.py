@@ -22,24 +22,24 @@ _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|ap
 
 
 @operation("List a run's artifacts", list[shapes.Artifact])
-async def index(x: ApiRequest) -> list[Json]:
-    return [_view(x, one) for one in await x.parts.store.read(lambda tx: _of_run(x, tx))]
+async def index(req: ApiRequest) -> list[Json]:
+    return [_view(req, one) for one in await req.parts.store.read(lambda tx: _of_run(req, tx))]
 
 
 @operation("Download an artifact, by id, hash or name", ("*/*",))
-async def download(x: ApiRequest) -> Response:
+async def download(req: ApiRequest) -> Response:
     """By its id or its hash, or the newest of that name."""
-    key = x.request.path_params["key"]
+    key = req.http.path_params["key"]
 
     def read(tx: Transaction) -> tuple[Artifact, str]:
-        for one in reversed(_of_run(x, tx)):
+        for one in reversed(_of_run(req, tx)):
             if key in (one.id, one.sha256, one.name):
                 return one, tx.artifacts.content(one.sha256)
-        raise NotFoundError(f'{x.id} has no artifact "{key}"; `epicctl artifacts list {x.id}` lists them')
+        raise NotFoundError(f'{req.id} has no artifact "{key}"; `epicctl artifacts list {req.id}` lists them')
 
-    artifact, content = await x.parts.store.read(read)
-    data = await asyncio.to_thread(lambda: redacted_content(x, artifact, verified_content(artifact, content)))
-    name = quote(x.shown(artifact.name).rpartition("/")[2], safe="")
+    artifact, content = await req.parts.store.read(read)
+    data = await asyncio.to_thread(lambda: redacted_content(req, artifact, verified_content(artifact, content)))
+    name = quote(req.redact(artifact.name).rpartition("/")[2], safe="")
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
         "Content-Security-Policy": "default-src 'none'; sandbox",
@@ -50,21 +50,21 @@ async def download(x: ApiRequest) -> Response:
     return Response(data, headers=headers, media_type=artifact.media_type if inert else "application/octet-stream")
 
 
-def _of_run(x: ApiRequest, tx: Transaction) -> list[Artifact]:
-    return tx.artifacts.of_run(x.parts.decisions.run_for(tx, x.caller, x.id).id)
+def _of_run(req: ApiRequest, tx: Transaction) -> list[Artifact]:
+    return tx.artifacts.of_run(req.parts.decisions.run_for(tx, req.caller, req.id).id)
 
 
-def redacted_content(x: ApiRequest, artifact: Artifact, data: bytes) -> bytes:
+def redacted_content(req: ApiRequest, artifact: Artifact, data: bytes) -> bytes:
     if artifact.media_type == WIDGET:  # a personal field is known by its name, which is its column's
         widget = json.loads(data)
         rows = [
-            [x.shown({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]
+            [req.redact({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]
             for row in widget["rows"]
         ]
-        return json.dumps(widget | {"title": x.shown(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
-    return data if (text := text_or_none(data)) is None else str(x.shown(text)).encode()
+        return json.dumps(widget | {"title": req.redact(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
+    return data if (text := text_or_none(data)) is None else str(req.redact(text)).encode()
 
 
-def _view(x: ApiRequest, artifact: Artifact) -> Json:
+def _view(req: ApiRequest, artifact: Artifact) -> Json:
     fields = ("id", "run", "media_type", "size", "sha256", "producer", "created_at")
-    return {name: getattr(artifact, name) for name in fields} | {"name": x.shown(artifact.name)}
+    return {name: getattr(artifact, name) for name in fields} | {"name": req.redact(artifact.name)}

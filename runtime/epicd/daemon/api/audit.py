@@ -46,44 +46,44 @@ class _Export(_Filter):
 
 
 @operation("Search the audit log", list[Json])
-async def search(x: ApiRequest, query: _Listing) -> Response:
+async def search(req: ApiRequest, query: _Listing) -> Response:
     """The newest that match, in the order in which they were written."""
-    agents = x.parts.live.active.config.agents
+    agents = req.parts.live.active.config.agents
 
     def visible(record: Record) -> bool:
-        if x.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
+        if req.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
             return True
-        return record.agent in agents and may_use(x.caller, agents[record.agent].groups)
+        return record.agent in agents and may_use(req.caller, agents[record.agent].groups)
 
     def find() -> bytes:
-        newest = islice(filter(visible, x.parts.audit.backwards(query.narrowing())), query.limit)
+        newest = islice(filter(visible, req.parts.audit.backwards(query.narrowing())), query.limit)
         return b"".join(FORMATS["json"][1](list(newest)[::-1]))
 
     return Response(await asyncio.to_thread(find), media_type="application/json")
 
 
 @operation("Verify the audit chain", shapes.Verification)
-async def verify(x: ApiRequest) -> Json:
-    return vars(await asyncio.to_thread(x.parts.audit.verify))
+async def verify(req: ApiRequest) -> Json:
+    return vars(await asyncio.to_thread(req.parts.audit.verify))
 
 
 @operation("Sign a fresh checkpoint", Json)
-async def checkpoint(x: ApiRequest) -> Response:
+async def checkpoint(req: ApiRequest) -> Response:
     try:
-        await asyncio.to_thread(x.parts.audit.sign)
+        await asyncio.to_thread(req.parts.audit.sign)
     except OSError as error:
         raise UnavailableError(f"cannot write a checkpoint: {error.strerror}") from None
-    return Response(x.parts.audit.newest_checkpoint, media_type="application/json")
+    return Response(req.parts.audit.newest_checkpoint, media_type="application/json")
 
 
 @operation("The public key that signs checkpoints")
-async def key(x: ApiRequest) -> Json:
-    return {"key": x.parts.audit.checkpoints.signer.public}
+async def key(req: ApiRequest) -> Json:
+    return {"key": req.parts.audit.checkpoints.signer.public}
 
 
 @operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
-async def export(x: ApiRequest, query: _Export) -> Response:
-    audit = x.parts.audit
+async def export(req: ApiRequest, query: _Export) -> Response:
+    audit = req.parts.audit
     media_type, write = FORMATS[query.format]
     whole = query.format == "jsonl" and query.narrowing() == RecordQuery()
     lines = audit.export() if whole else write(audit.records(query.narrowing()))

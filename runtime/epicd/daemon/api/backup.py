@@ -17,16 +17,16 @@ from epicd.store import backup
 
 
 @operation("Take a backup", ("application/gzip",))
-async def take(x: ApiRequest) -> Response:
-    if x.caller.uid not in (0, os.geteuid()):
+async def take(req: ApiRequest) -> Response:
+    if req.caller.uid not in (0, os.geteuid()):
         raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")
-    if x.parts.node:
+    if req.parts.node:
         raise ConflictError("a cluster's state is in PostgreSQL; back that up, and this node's keys and checkpoints")
-    await x.parts.store.transact(lambda tx: x.parts.journal.record(tx, "backup.taken", actor=x.caller.user))
+    await req.parts.store.transact(lambda tx: req.parts.journal.record(tx, "backup.taken", actor=req.caller.user))
     try:
-        archive = await asyncio.to_thread(_written, x.parts)
+        archive = await asyncio.to_thread(_written, req.parts)
     except OSError as error:
-        raise StoreError(f"cannot make a backup in {x.parts.state}: {error.strerror}") from None
+        raise StoreError(f"cannot make a backup in {req.parts.state}: {error.strerror}") from None
     headers = {"Content-Length": str(archive.tell())}
     return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 

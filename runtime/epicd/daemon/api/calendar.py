@@ -31,31 +31,34 @@ class _File(RequestModel):
 
 
 @operation("List calendars")
-async def index(x: ApiRequest) -> list[Json]:
+async def index(req: ApiRequest) -> list[Json]:
     def read(tx: Transaction) -> list[Json]:
-        return [{"name": x.named(one), "events": tx.calendar.extent(one)[0]} for one in _open_to(x, tx, "list_events")]
+        return [
+            {"name": req.visible_name(one), "events": tx.calendar.extent(one)[0]}
+            for one in _open_to(req, tx, "list_events")
+        ]
 
-    return await x.parts.store.read(read)
+    return await req.parts.store.read(read)
 
 
 @operation("List a calendar's events")
-async def events(x: ApiRequest, query: _Span) -> Json:
-    book = await _book(x, "list_events")
-    seconds = x.parts.live.active.config.servers[tenants.unqualified(book.name)].timeout.total_seconds()
+async def events(req: ApiRequest, query: _Span) -> Json:
+    book = await _book(req, "list_events")
+    seconds = req.parts.live.active.config.servers[tenants.unqualified(book.name)].timeout.total_seconds()
     found = await book.list_events(query.start, query.end, query.timezone, query.limit, seconds)
-    return found | {"events": x.shown(x.without_secrets(found["events"]))}
+    return found | {"events": req.redact(req.without_secrets(found["events"]))}
 
 
 @operation("Export a calendar", ("text/calendar",))
-async def export(x: ApiRequest) -> Response:
+async def export(req: ApiRequest) -> Response:
     """It is whole, personal fields and all, so it is for admins."""
-    book = await _book(x, "list_events")
+    book = await _book(req, "list_events")
     return Response(await book.export(), media_type="text/calendar")
 
 
 @operation("Import an iCalendar file")
-async def take_in(x: ApiRequest, body: _File) -> Json:
-    book = await _book(x, "create_event")
+async def take_in(req: ApiRequest, body: _File) -> Json:
+    book = await _book(req, "create_event")
     try:
         mark = sha256(b64decode(body.data, validate=True)).hexdigest()
     except ValueError:
@@ -63,39 +66,41 @@ async def take_in(x: ApiRequest, body: _File) -> Json:
 
     def record(tx: Transaction, counts: Json) -> None:
         facts = {"calendar": book.name, "file": body.name, "sha256": mark, **counts}
-        x.parts.journal.record(tx, "calendar.imported", actor=x.caller.user, **facts)
+        req.parts.journal.record(tx, "calendar.imported", actor=req.caller.user, **facts)
 
     return await book.import_file(body.data, record)
 
 
 @operation("Delete an event, or a series")
-async def delete(x: ApiRequest) -> Json:
-    name, uid = (await _book(x, "create_event")).name, x.request.path_params["uid"]
+async def delete(req: ApiRequest) -> Json:
+    name, uid = (await _book(req, "create_event")).name, req.http.path_params["uid"]
 
     def remove(tx: Transaction) -> None:
         if not tx.calendar.remove_series(name, uid):
-            raise NotFoundError(f'the calendar "{x.id}" has no event "{shorten(uid, 200)}"')
-        x.parts.journal.record(tx, "calendar.deleted", actor=x.caller.user, calendar=name, uid=uid)
+            raise NotFoundError(f'the calendar "{req.id}" has no event "{shorten(uid, 200)}"')
+        req.parts.journal.record(tx, "calendar.deleted", actor=req.caller.user, calendar=name, uid=uid)
 
-    await x.parts.store.transact(remove)
+    await req.parts.store.transact(remove)
     return {"deleted": uid}
 
 
-async def _book(x: ApiRequest, tool: str) -> StoredCalendar:
-    usable, seen = await x.parts.store.transact(lambda tx: (_open_to(x, tx, tool), _open_to(x, tx, "list_events")))
-    if (name := x.stored(x.id)) in usable:
-        return StoredCalendar(x.parts.store, name)
+async def _book(req: ApiRequest, tool: str) -> StoredCalendar:
+    usable, seen = await req.parts.store.transact(
+        lambda tx: (_open_to(req, tx, tool), _open_to(req, tx, "list_events"))
+    )
+    if (name := req.stored_name(req.id)) in usable:
+        return StoredCalendar(req.parts.store, name)
     if name in seen:
         raise ForbiddenError(f"this is for those who may use an agent that has {tenants.unqualified(name)}.{tool}")
-    hint = did_you_mean(x.id, map(x.named, seen)) or "; `epicctl calendar` lists them"
-    raise NotFoundError(f'there is no calendar "{x.id}"{hint}')
+    hint = did_you_mean(req.id, map(req.visible_name, seen)) or "; `epicctl calendar` lists them"
+    raise NotFoundError(f'there is no calendar "{req.id}"{hint}')
 
 
-def _open_to(x: ApiRequest, tx: Transaction, tool: str) -> list[str]:
+def _open_to(req: ApiRequest, tx: Transaction, tool: str) -> list[str]:
     """The calendars on which the caller could have an agent use that tool, as they are stored."""
-    config = x.parts.live.active.config
-    globs = [glob for agent in config.agents.values() if may_use(x.caller, agent.groups) for glob in agent.tools]
+    config = req.parts.live.active.config
+    globs = [glob for agent in config.agents.values() if may_use(req.caller, agent.groups) for glob in agent.tools]
     names = sorted(name for name, server in config.servers.items() if "calendar" in server.builtin)
-    servers = [name for name in names if is_host_admin(x.caller) or any_glob_matches(globs, f"{name}.{tool}")]
-    of_tenants = [] if x.caller.tenant else [one for one in tx.calendar.names() if tenants.owner(one)]
-    return [*map(x.stored, servers), *sorted(one for one in of_tenants if tenants.unqualified(one) in servers)]
+    servers = [name for name in names if is_host_admin(req.caller) or any_glob_matches(globs, f"{name}.{tool}")]
+    of_tenants = [] if req.caller.tenant else [one for one in tx.calendar.names() if tenants.owner(one)]
+    return [*map(req.stored_name, servers), *sorted(one for one in of_tenants if tenants.unqualified(one) in servers)]

@@ -53,12 +53,12 @@ class _Batch(_Named):
 
 
 @operation("Tokens and cost")
-async def usage(x: ApiRequest, query: _Usage) -> Json:
+async def usage(req: ApiRequest, query: _Usage) -> Json:
     agents = [query.agent] if query.agent else None
-    if x.caller.role is not Role.ADMIN:
-        agents = [name for name in agents or x.parts.live.active.config.agents if _may_use(x, name)]
+    if req.caller.role is not Role.ADMIN:
+        agents = [name for name in agents or req.parts.live.active.config.agents if _may_use(req, name)]
     since = times.stamp(query.since) if query.since else ""
-    rows = await x.parts.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
+    rows = await req.parts.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
     return {
         "prices_as_of": prices.AS_OF,
         "rows": [row | {"cost": None if row["unpriced"] else row["known_cost"]} for row in rows],
@@ -66,97 +66,97 @@ async def usage(x: ApiRequest, query: _Usage) -> Json:
 
 
 @operation("What a run sent to providers")
-async def run_disclosure(x: ApiRequest) -> list[Json]:
-    return await _disclosure(x, None)
+async def run_disclosure(req: ApiRequest) -> list[Json]:
+    return await _disclosure(req, None)
 
 
 @operation("What was sent to a provider for a file")
-async def file_disclosure(x: ApiRequest) -> list[Json]:
-    return await _disclosure(x, "file")
+async def file_disclosure(req: ApiRequest) -> list[Json]:
+    return await _disclosure(req, "file")
 
 
 @operation("What was sent to a provider for a batch")
-async def batch_disclosure(x: ApiRequest) -> list[Json]:
-    return await _disclosure(x, "batch")
+async def batch_disclosure(req: ApiRequest) -> list[Json]:
+    return await _disclosure(req, "batch")
 
 
 @operation("List the files sent to providers", list[Json])
-async def files(x: ApiRequest) -> Response:
-    return await _uploads(x, "file")
+async def files(req: ApiRequest) -> Response:
+    return await _uploads(req, "file")
 
 
 @operation("List the batches sent to providers", list[Json])
-async def batches(x: ApiRequest) -> Response:
-    return await _uploads(x, "batch")
+async def batches(req: ApiRequest) -> Response:
+    return await _uploads(req, "batch")
 
 
 @operation("Send a file to an agent's provider")
-async def upload(x: ApiRequest, body: _File) -> Json:
-    agent = x.agent(body.agent)
+async def upload(req: ApiRequest, body: _File) -> Json:
+    agent = req.agent(body.agent)
     text = await asyncio.to_thread(text_of, body.name or "the file", body.data)
-    return _view(await x.parts.bulk.upload(x.caller, agent, body.name, text))
+    return _view(await req.parts.bulk.upload(req.caller, agent, body.name, text))
 
 
 @operation("Get a file back from its provider")
-async def download(x: ApiRequest) -> Json:
-    agent, file = await _found(x, "file")
-    return _view(file) | {"content": x.shown(await x.parts.bulk.download(x.caller, agent, file))}
+async def download(req: ApiRequest) -> Json:
+    agent, file = await _found(req, "file")
+    return _view(file) | {"content": req.redact(await req.parts.bulk.download(req.caller, agent, file))}
 
 
 @operation("Delete a file at its provider")
-async def delete(x: ApiRequest) -> Json:
-    return _view(await x.parts.bulk.delete(x.caller, *await _found(x, "file")))
+async def delete(req: ApiRequest) -> Json:
+    return _view(await req.parts.bulk.delete(req.caller, *await _found(req, "file")))
 
 
 @operation("Send a batch to an agent's provider")
-async def submit(x: ApiRequest, body: _Batch) -> Json:
+async def submit(req: ApiRequest, body: _Batch) -> Json:
     items = [BatchItem(one.id, one.input, one.data) for one in body.items]
-    return _view(await x.parts.bulk.submit(x.caller, x.agent(body.agent), body.name, items))
+    return _view(await req.parts.bulk.submit(req.caller, req.agent(body.agent), body.name, items))
 
 
 @operation("Get a batch, with its results once it has ended")
-async def collect(x: ApiRequest) -> Json:
-    batch, results = await x.parts.bulk.collect(x.caller, *await _found(x, "batch"))
-    return _view(batch) | {"results": x.shown(results)}
+async def collect(req: ApiRequest) -> Json:
+    batch, results = await req.parts.bulk.collect(req.caller, *await _found(req, "batch"))
+    return _view(batch) | {"results": req.redact(results)}
 
 
 @operation("Cancel a batch")
-async def cancel(x: ApiRequest) -> Json:
-    return _view(await x.parts.bulk.cancel(x.caller, *await _found(x, "batch")))
+async def cancel(req: ApiRequest) -> Json:
+    return _view(await req.parts.bulk.cancel(req.caller, *await _found(req, "batch")))
 
 
-async def _disclosure(x: ApiRequest, kind: Kind | None) -> list[Json]:
+async def _disclosure(req: ApiRequest, kind: Kind | None) -> list[Json]:
     def read(tx: Transaction) -> list[Json]:
-        subject = _find(x, tx, kind)[1].id if kind else x.parts.decisions.run_for(tx, x.caller, x.id).id
+        subject = _find(req, tx, kind)[1].id if kind else req.parts.decisions.run_for(tx, req.caller, req.id).id
         # Only what went to a planner on this host can hold a personal field.
         return [
-            vars(one) | ({"body": x.shown(one.body)} if one.purpose == "plan" else {})
+            vars(one) | ({"body": req.redact(one.body)} if one.purpose == "plan" else {})
             for one in tx.disclosures.of(subject)
         ]
 
-    return await x.parts.store.read(read)
+    return await req.parts.store.read(read)
 
 
-async def _uploads(x: ApiRequest, kind: Kind) -> Response:
+async def _uploads(req: ApiRequest, kind: Kind) -> Response:
     def page(tx: Transaction, past: int | None, size: int) -> list[Upload]:
         return tx.uploads.page(past=past, limit=size, newest_first=True, kind=kind)
 
-    return await views.listing(x, page, lambda _, one: _view(one) if _may_use(x, one.agent) else None, None)
+    return await views.listing(req, page, lambda _, one: _view(one) if _may_use(req, one.agent) else None, None)
 
 
-async def _found(x: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
-    return await x.parts.store.read(lambda tx: _find(x, tx, kind))
+async def _found(req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
+    return await req.parts.store.read(lambda tx: _find(req, tx, kind))
 
 
-def _find(x: ApiRequest, tx: Transaction, kind: Kind) -> tuple[Agent, Upload]:
-    found = tx.uploads.get(x.id)
-    if found is None or found.kind != kind or not _may_use(x, found.agent):
-        raise NotFoundError(f'there is no {kind} "{x.id}"')
-    return x.agent(found.agent), found
+def _find(req: ApiRequest, tx: Transaction, kind: Kind) -> tuple[Agent, Upload]:
+    found = tx.uploads.get(req.id)
+    if found is None or found.kind != kind or not _may_use(req, found.agent):
+        raise NotFoundError(f'there is no {kind} "{req.id}"')
+    return req.agent(found.agent), found
 
 
-def _may_use(x: ApiRequest, name: str) -> bool:
-    return x.may_see(name, tenant="")
+def _may_use(req: ApiRequest, name: str) -> bool:
+    return req.may_see(name, tenant="")
 
 
 def _view(upload: Upload) -> Json:

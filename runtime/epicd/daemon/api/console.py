@@ -29,42 +29,42 @@ class _Login(RequestModel):
     code: str = Field(max_length=200)
 
 
-async def page(x: ApiRequest) -> Response:
-    name = x.request.path_params.get("name")
+async def page(req: ApiRequest) -> Response:
+    name = req.http.path_params.get("name")
     if name in ("", files.PAGE):  # its links are relative, so it has one address
         return RedirectResponse("../")
-    return await asyncio.to_thread(files.serve, name or files.PAGE, x.request.headers.get("if-none-match"))
+    return await asyncio.to_thread(files.serve, name or files.PAGE, req.http.headers.get("if-none-match"))
 
 
-async def link(x: ApiRequest) -> Json:
+async def link(req: ApiRequest) -> Json:
     """The code is in the fragment, which a browser sends to no server, proxy or log."""
-    config = x.parts.live.active.config
+    config = req.parts.live.active.config
     if (remote := config.runtime.remote) is None:
         raise ConflictError(_NO_LISTENER.format(root=config.root))
-    code, expires_at = await x.parts.logins.offer(x.caller)
+    code, expires_at = await req.parts.logins.offer(req.caller)
     return {
         "url": f"{remote.base}/#code={code}",
-        "user": x.caller.user,
-        "role": x.caller.role,
+        "user": req.caller.user,
+        "role": req.caller.role,
         "expires_at": expires_at,
     }
 
 
-async def log_in(x: ApiRequest) -> Response:
-    body = parse_or_text((await replies.read_body(x.request, _MAX_LOGIN_BYTES)).decode(errors="replace"))
+async def log_in(req: ApiRequest) -> Response:
+    body = parse_or_text((await replies.read_body(req.http, _MAX_LOGIN_BYTES)).decode(errors="replace"))
     if not isinstance(body, dict):
         raise InvalidError('the body must be a JSON object with "code"')
     try:
-        token, secret = await x.parts.logins.redeem(validate_input(_Login, body, "body").code)
+        token, secret = await req.parts.logins.redeem(validate_input(_Login, body, "body").code)
     except UnauthorizedError as error:
-        await x.parts.refusals.record(NOBODY, f"POST {x.request.url.path}", str(error))
+        await req.parts.refusals.record(NOBODY, f"POST {req.http.url.path}", str(error))
         raise
     return JSONResponse({"token": secret, "expires_at": token.expires_at}, headers={"Cache-Control": "no-store"})
 
 
-async def log_out(x: ApiRequest) -> Json:
-    token: Token | None = getattr(x.request.state, "token", None)
+async def log_out(req: ApiRequest) -> Json:
+    token: Token | None = getattr(req.http.state, "token", None)
     if token is None or not is_session(token):
         return {"revoked": False}
-    await x.parts.tokens.revoke(token.id, x.caller.user)
+    await req.parts.tokens.revoke(token.id, req.caller.user)
     return {"revoked": True}

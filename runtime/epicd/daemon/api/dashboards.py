@@ -26,10 +26,10 @@ class _Wish(RequestModel):
 
 
 @operation("Count runs, calls and approvals over time")
-async def telemetry(x: ApiRequest, query: _Wish) -> Json:
+async def telemetry(req: ApiRequest, query: _Wish) -> Json:
     period = DashboardPeriod.last(query.span)
-    counts = await _tallied(x.parts.record_tally, period)
-    calls = await x.parts.store.read(lambda tx: tx.stats.newest_calls(period.since))
+    counts = await _tallied(req.parts.record_tally, period)
+    calls = await req.parts.store.read(lambda tx: tx.stats.newest_calls(period.since))
 
     def figures(sheet: TimeSeries) -> Json:
         return {
@@ -40,17 +40,17 @@ async def telemetry(x: ApiRequest, query: _Wish) -> Json:
             "refused": sheet.totals(["refused"], "access.")["refused"],
             "agents": sheet.by("agent", RUN_ENDINGS, "run."),
             "tools": sheet.by("subject", CALL_ENDINGS, "call."),
-            "latency": _latencies(call[1:] for call in calls if _may_see(x, call[0])),
+            "latency": _latencies(call[1:] for call in calls if _may_see(req, call[0])),
         }
 
-    return await _drawn(x, counts, period, figures)
+    return await _drawn(req, counts, period, figures)
 
 
 @operation("Sum cost and tokens over time")
-async def economics(x: ApiRequest, query: _Wish) -> Json:
-    period, config = DashboardPeriod.last(query.span), x.parts.live.active.config
-    counts = [*await _tallied(x.parts.usage_tally, period), *await _tallied(x.parts.record_tally, period)]
-    own = [(name, one.budget) for name, one in config.agents.items() if _may_see(x, name)]
+async def economics(req: ApiRequest, query: _Wish) -> Json:
+    period, config = DashboardPeriod.last(query.span), req.parts.live.active.config
+    counts = [*await _tallied(req.parts.usage_tally, period), *await _tallied(req.parts.record_tally, period)]
+    own = [(name, one.budget) for name, one in config.agents.items() if _may_see(req, name)]
 
     def figures(sheet: TimeSeries) -> Json:
         ranked = ("cost", *(one for one in SPENDING if one != "cost"))
@@ -71,31 +71,31 @@ async def economics(x: ApiRequest, query: _Wish) -> Json:
             ],
         }
 
-    return await _drawn(x, counts, period, figures)
+    return await _drawn(req, counts, period, figures)
 
 
 @operation("Count what runs were given to read")
-async def retrieval(x: ApiRequest, query: _Wish) -> Json:
+async def retrieval(req: ApiRequest, query: _Wish) -> Json:
     period = DashboardPeriod.last(query.span)
-    counts, bases = await _tallied(x.parts.record_tally, period), await knowledge.status(x)
-    passages = await x.parts.store.read(lambda tx: tx.stats.newest_passages(period.since))
+    counts, bases = await _tallied(req.parts.record_tally, period), await knowledge.status(req)
+    passages = await req.parts.store.read(lambda tx: tx.stats.newest_passages(period.since))
 
     def figures(sheet: TimeSeries) -> Json:
-        sources = Counter(name for agent, name in passages if _may_see(x, agent)).most_common(MAX_ROWS)
+        sources = Counter(name for agent, name in passages if _may_see(req, agent)).most_common(MAX_ROWS)
         return {
             "bases": bases,
             "runs": sheet.series(("started", "briefed"), "run."),
             "briefs": sheet.series(BRIEFS),
-            "sources": [{"name": x.shown(x.without_secrets(name)), "passages": count} for name, count in sources],
+            "sources": [{"name": req.redact(req.without_secrets(name)), "passages": count} for name, count in sources],
         }
 
-    return await _drawn(x, counts, period, figures)
+    return await _drawn(req, counts, period, figures)
 
 
 @operation("Count the claims of research over time")
-async def ledger(x: ApiRequest, query: _Wish) -> Json:
+async def ledger(req: ApiRequest, query: _Wish) -> Json:
     period = DashboardPeriod.last(query.span)
-    counts = [*await claims_since(x.parts.store, period.since), *await _tallied(x.parts.record_tally, period)]
+    counts = [*await claims_since(req.parts.store, period.since), *await _tallied(req.parts.record_tally, period)]
 
     def figures(sheet: TimeSeries) -> Json:
         tenths = {row["name"]: row for row in sheet.by("subject", _CLAIMS)}
@@ -106,20 +106,22 @@ async def ledger(x: ApiRequest, query: _Wish) -> Json:
             "searches_saved": sheet.totals(["zero_memory_block"], "search.")["zero_memory_block"],
         }
 
-    return await _drawn(x, counts, period, figures)
+    return await _drawn(req, counts, period, figures)
 
 
 async def _tallied(tally: AuditRollup | UsageRollup, period: DashboardPeriod) -> Counts:
     return await tally.since(period.since, oldest_wanted=DashboardPeriod.last("30d").since)
 
 
-async def _drawn(x: ApiRequest, counts: Counts, period: DashboardPeriod, figures: Callable[[TimeSeries], Json]) -> Json:
-    return vars(period) | await asyncio.to_thread(lambda: figures(TimeSeries(counts, period, partial(_may_see, x))))
+async def _drawn(
+    req: ApiRequest, counts: Counts, period: DashboardPeriod, figures: Callable[[TimeSeries], Json]
+) -> Json:
+    return vars(period) | await asyncio.to_thread(lambda: figures(TimeSeries(counts, period, partial(_may_see, req))))
 
 
-def _may_see(x: ApiRequest, name: str) -> bool:
-    agent = x.parts.live.active.config.agents.get(name)
-    return may_use(x.caller, agent.groups) if agent else not name or x.caller.role is Role.ADMIN
+def _may_see(req: ApiRequest, name: str) -> bool:
+    agent = req.parts.live.active.config.agents.get(name)
+    return may_use(req.caller, agent.groups) if agent else not name or req.caller.role is Role.ADMIN
 
 
 def _spent(counts: Counts, period: DashboardPeriod, agent: str | None, measures: tuple[str, ...]) -> float:

@@ -16,19 +16,19 @@ from epicd.domain.values import Json
 from epicd.store.database import Transaction
 
 
-async def examine(x: ApiRequest) -> list[Json]:
-    parts = x.parts
+async def examine(req: ApiRequest) -> list[Json]:
+    parts = req.parts
     findings = [
         *_of_configuration(parts),
         *await asyncio.to_thread(lambda: [*_of_files(parts), *check_state_folder(parts.state), _of_the_log(parts)]),
-        *_of_servers(await overview.servers(x)),
+        *_of_servers(await overview.servers(req)),
         *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(parts.live.active.config.servers.values()))),
         *(_of_cluster(await parts.node.membership.view()) if parts.node else ()),
         *await asyncio.to_thread(lambda: list(islice(_of_names(parts), 20))),
         *_of_work(parts),
         *await parts.store.read(lambda tx: list(_of_what_waits(tx))),
     ]
-    return [x.without_secrets(vars(one)) for one in findings]
+    return [req.without_secrets(vars(one)) for one in findings]
 
 
 def _of_configuration(app: App) -> Iterator[Diagnostic]:

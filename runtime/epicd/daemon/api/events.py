@@ -21,44 +21,46 @@ _KEEPALIVE_SECONDS = 15
 _LAST_SEQ = 2**62
 
 
-async def events(x: ApiRequest) -> Response:
+async def events(req: ApiRequest) -> Response:
     """The stream stays open while the run waits, and ends with the run."""
-    resumed = x.request.headers.get("last-event-id", "").strip() or "0"
+    resumed = req.http.headers.get("last-event-id", "").strip() or "0"
     if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
         raise InvalidError("Last-Event-ID must be the id of an event")
-    await x.parts.store.read(partial(_read, x, _LAST_SEQ))  # so that a missing run is a 404, not an empty stream
+    await req.parts.store.read(partial(_read, req, _LAST_SEQ))  # so that a missing run is a 404, not an empty stream
     return StreamingResponse(
-        _stream(x, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
+        _stream(req, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
     )
 
 
-def _read(x: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
-    return x.parts.decisions.run_for(tx, x.caller, x.id), tx.records.between(after, _LAST_SEQ, RecordQuery(run=x.id))
+def _read(req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
+    return req.parts.decisions.run_for(tx, req.caller, req.id), tx.records.between(
+        after, _LAST_SEQ, RecordQuery(run=req.id)
+    )
 
 
-async def _stream(x: ApiRequest, after: int) -> AsyncIterator[str]:
+async def _stream(req: ApiRequest, after: int) -> AsyncIterator[str]:
     draft, resumed, passed = _Draft(), after, 0
-    with x.parts.run_events.watching(x.id) as news:
+    with req.parts.run_events.watching(req.id) as news:
         while True:
             news.clear()
-            run, records = await x.parts.store.read(partial(_read, x, after))
-            ending = {"type": f"run.{run.state}", "state": run.state, "answer": x.shown(run.answer)}
-            remote = deque(one for one in x.parts.run_events.transient_since(x.id, passed) if one.after >= resumed)
+            run, records = await req.parts.store.read(partial(_read, req, after))
+            ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
+            remote = deque(one for one in req.parts.run_events.transient_since(req.id, passed) if one.after >= resumed)
             passed = remote[-1].number if remote else passed
             for record in records:
                 while remote and remote[0].after < record.seq:
-                    yield _relayed(x, remote.popleft())
+                    yield _relayed(req, remote.popleft())
                 after, event = record.seq, json.loads(chain.line(record))
                 yield f"id: {record.seq}\n" + _event(
                     event | (ending if run.state.ended and record.type == ending["type"] else {})
                 )
             for one in remote:
-                yield _relayed(x, one)
+                yield _relayed(req, one)
             if run.state.ended and not after:  # its records have been pruned
                 yield _event({"run": run.id, "data": {}} | ending)
-            if run.state.ended or x.parts.run_events.stopped:
+            if run.state.ended or req.parts.run_events.stopped:
                 return
-            for event in draft.news(x.parts.run_events.draft(x.id)):
+            for event in draft.news(req.parts.run_events.draft(req.id)):
                 yield _event(event)
             try:
                 await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
@@ -83,9 +85,9 @@ class _Draft:
             yield {"type": "answer.delta", "data": {"text": text}}
 
 
-def _relayed(x: ApiRequest, one: TransientEvent) -> str:
+def _relayed(req: ApiRequest, one: TransientEvent) -> str:
     event = json.loads(one.text)
-    return _event({"type": event["type"], "run": x.id, "data": x.shown(event["data"])})
+    return _event({"type": event["type"], "run": req.id, "data": req.redact(event["data"])})
 
 
 def _event(event: Json) -> str:

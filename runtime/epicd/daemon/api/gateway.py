@@ -11,5 +11,5 @@ class _Options(RequestModel):
     wait: float = Field(45, ge=0, le=500)  # many clients give up on a tool after a minute
 
 
-async def message(x: ApiRequest) -> Response:
-    return McpResponse(x, x.agent(x.request.path_params["agent"]), x.query(_Options).wait)
+async def message(req: ApiRequest) -> Response:
+    return McpResponse(req, req.agent(req.http.path_params["agent"]), req.query(_Options).wait)

@@ -35,7 +35,7 @@ class _Origin:
     of_host: bool = False  # from the host's own documents, whose personal fields no tenant sees
 
 
-async def index(x: ApiRequest, *, noun: Noun) -> Response:
+async def index(req: ApiRequest, *, noun: Noun) -> Response:
     """The pending ones, oldest first."""
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Approval | Review]:
@@ -43,56 +43,58 @@ async def index(x: ApiRequest, *, noun: Noun) -> Response:
 
     def line(tx: Transaction, item: Approval | Review) -> Json | None:
         run, call = run_and_call(tx, item)
-        if not x.parts.decisions.may_see(tx, x.caller, run):
+        if not req.parts.decisions.may_see(tx, req.caller, run):
             return None
-        summary = _summary(x, call.arguments)
+        summary = _summary(req, call.arguments)
         about = {"id": item.id, "tool": call.tool, "summary": summary, "risk": call.risk, "agent": run.agent}
         return about | {"created_at": item.created_at}
 
-    return await views.listing(x, page, line, MAX_LISTED)
+    return await views.listing(req, page, line, MAX_LISTED)
 
 
-async def show(x: ApiRequest, *, noun: Noun) -> Json:
+async def show(req: ApiRequest, *, noun: Noun) -> Json:
     def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
-        item, run, call = x.parts.decisions.find(tx, x.caller, noun, x.id, _table(tx, noun).get)
-        view = views.approval_view(x, tx, item) if isinstance(item, Approval) else views.review_view(x, tx, item)
+        item, run, call = req.parts.decisions.find(tx, req.caller, noun, req.id, _table(tx, noun).get)
+        view = views.approval_view(req, tx, item) if isinstance(item, Approval) else views.review_view(req, tx, item)
         earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
-        origins = {id_: origin for id_ in earlier if (origin := _origin(x, tx, id_))}
-        more = {"condition": _condition(x, call), "objection": _objection(x, item, run), "direct": bool(run.direct)}
+        origins = {id_: origin for id_ in earlier if (origin := _origin(req, tx, id_))}
+        more = {"condition": _condition(req, call), "objection": _objection(req, item, run), "direct": bool(run.direct)}
         return view | more, origins
 
-    view, origins = await x.parts.store.read(read)
-    return view | {"traces": await asyncio.to_thread(_traces, x, view, origins)}
+    view, origins = await req.parts.store.read(read)
+    return view | {"traces": await asyncio.to_thread(_traces, req, view, origins)}
 
 
 def _table(tx: Transaction, noun: Noun) -> Rows[Any]:
     return tx.approvals if noun == "approval" else tx.reviews
 
 
-def _summary(x: ApiRequest, arguments: Json) -> str:
+def _summary(req: ApiRequest, arguments: Json) -> str:
     """Long values are left out whole: the list is asked for often, and half a secret would not be recognised."""
     some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
-    shown = x.shown(x.without_secrets(some))
+    shown = req.redact(req.without_secrets(some))
     return shorten("  ".join(f"{name}={_spelled(value, None)}" for name, value in shown.items()), 200)
 
 
-def _origin(x: ApiRequest, tx: Transaction, id_: str) -> _Origin | None:
+def _origin(req: ApiRequest, tx: Transaction, id_: str) -> _Origin | None:
     """It may be in an earlier turn, and so in a run that the caller may not see."""
     call = tx.calls.get(id_)
     found = call or tx.attachments.get(id_)
-    if not (found and (run := tx.runs.get(found.run)) and x.parts.decisions.may_see(tx, x.caller, run)):
+    if not (found and (run := tx.runs.get(found.run)) and req.parts.decisions.may_see(tx, req.caller, run)):
         return None
     if isinstance(found, Call):
         return _Origin(found.result or found.reason or "", None, found.signals)
     return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
 
 
-def _traces(x: ApiRequest, view: Json, origins: dict[str, _Origin]) -> list[Json]:
+def _traces(req: ApiRequest, view: Json, origins: dict[str, _Origin]) -> list[Json]:
     """A text is redacted whole before it is searched or cut, so an excerpt tells no more than the text would."""
 
     @cache
     def shown(id_: str) -> str:
-        return str((x.shown_of_host if origins[id_].of_host else x.shown)(x.without_secrets(origins[id_].text)))
+        return str(
+            (req.redact_host_data if origins[id_].of_host else req.redact)(req.without_secrets(origins[id_].text))
+        )
 
     def trace(place: int, name: str, value: Any) -> Json:
         source = view["sources"].get(name, {"kind": "model"})
@@ -104,7 +106,7 @@ def _traces(x: ApiRequest, view: Json, origins: dict[str, _Origin]) -> list[Json
             "text": _spelled(value, 2),  # a browser would round a long number
             "is_text": isinstance(value, str),
             "source": source,
-            "origin": origin and x.shown(origin.name),
+            "origin": origin and req.redact(origin.name),
             "signals": origin.signals if origin else (),
             "excerpts": excerpts(text, value, source.get("detail") if source["kind"] == "request" else None),
         }
@@ -116,19 +118,19 @@ def _spelled(value: Any, indent: int | None) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
-def _condition(x: ApiRequest, call: Call) -> str | None:
+def _condition(req: ApiRequest, call: Call) -> str | None:
     """The rule's `when`, as it is now. Policies are the host's business, and not a tenant's."""
-    policies = () if x.caller.tenant else x.parts.live.active.config.policies
+    policies = () if req.caller.tenant else req.parts.live.active.config.policies
     rules = (rule for one in policies for rule in one.rules if f"{one.name}/{rule.name}" == call.rule)
-    return next((x.without_secrets(rule.when) for rule in rules), None)
+    return next((req.without_secrets(rule.when) for rule in rules), None)
 
 
-def _objection(x: ApiRequest, item: Approval | Review, run: Run) -> str | None:
+def _objection(req: ApiRequest, item: Approval | Review, run: Run) -> str | None:
     """Why the caller's approval would be refused, whatever reason came with it."""
-    if x.caller.role is Role.VIEWER:
+    if req.caller.role is Role.VIEWER:
         return "a viewer can look, and cannot decide"
     if isinstance(item, Review):
         return None
-    if any(vote.by.uid == x.caller.uid for vote in item.votes):
+    if any(vote.by.uid == req.caller.uid for vote in item.votes):
         return f"you have approved this, and it takes {item.terms.quorum} different people"
-    return vote_objection(item.terms, Vote(x.caller, True, "given", ""), run.caller)
+    return vote_objection(item.terms, Vote(req.caller, True, "given", ""), run.caller)

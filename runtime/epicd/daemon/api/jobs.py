@@ -36,82 +36,82 @@ class _Verdict(ReasonBody):
 
 
 @operation("Submit a job's contract", shapes.Job)
-async def submit(x: ApiRequest, body: Contract) -> Json:
-    job = await x.parts.jobs.submit(x.caller, body)
-    return await x.parts.store.transact(lambda tx: _view(x, tx, job))
+async def submit(req: ApiRequest, body: Contract) -> Json:
+    job = await req.parts.jobs.submit(req.caller, body)
+    return await req.parts.store.transact(lambda tx: _view(req, tx, job))
 
 
 @operation("List jobs, newest first", list[shapes.Job])
-async def index(x: ApiRequest, query: _Listing) -> Response:
+async def index(req: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Job]:
         return tx.jobs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
 
     def view(tx: Transaction, job: Job) -> Json | None:
-        return _view(x, tx, job) if x.parts.jobs.may_see(x.caller, job) else None
+        return _view(req, tx, job) if req.parts.jobs.may_see(req.caller, job) else None
 
-    return await views.listing(x, page, view, query.limit)
+    return await views.listing(req, page, view, query.limit)
 
 
 @operation("Get a job, or wait for it", shapes.Job)
-async def show(x: ApiRequest, query: WaitOption) -> Json:
-    return await _once_at_rest(x, query.wait)
+async def show(req: ApiRequest, query: WaitOption) -> Json:
+    return await _once_at_rest(req, query.wait)
 
 
 @operation("Run a submitted job", shapes.Job)
-async def run(x: ApiRequest, body: WaitOption) -> Json:
-    await x.parts.jobs.run(x.caller, x.id, x.trace)
-    return await _once_at_rest(x, body.wait)
+async def run(req: ApiRequest, body: WaitOption) -> Json:
+    await req.parts.jobs.run(req.caller, req.id, req.trace)
+    return await _once_at_rest(req, body.wait)
 
 
 @operation("Stop a job", shapes.Job)
-async def stop(x: ApiRequest, body: ReasonBody) -> Json:
-    await x.parts.store.transact(lambda tx: x.parts.jobs.stop(tx, x.caller, x.id, body.reason))
-    return await _once_at_rest(x, 0)
+async def stop(req: ApiRequest, body: ReasonBody) -> Json:
+    await req.parts.store.transact(lambda tx: req.parts.jobs.stop(tx, req.caller, req.id, body.reason))
+    return await _once_at_rest(req, 0)
 
 
 @operation("Supply one of a job's artifacts", shapes.Job)
-async def supply(x: ApiRequest, body: _Supply) -> Json:
-    value = x.without_secrets(body.value)
-    await x.parts.store.transact(lambda tx: x.parts.jobs.supply(tx, x.caller, x.id, body.name, value))
-    return await _once_at_rest(x, 0)
+async def supply(req: ApiRequest, body: _Supply) -> Json:
+    value = req.without_secrets(body.value)
+    await req.parts.store.transact(lambda tx: req.parts.jobs.supply(tx, req.caller, req.id, body.name, value))
+    return await _once_at_rest(req, 0)
 
 
 @operation("Pass or fail a job", shapes.Job)
-async def evaluate(x: ApiRequest, body: _Verdict) -> Json:
-    await x.parts.store.transact(lambda tx: x.parts.jobs.evaluate(tx, x.caller, x.id, body.passed, body.reason))
-    return await _once_at_rest(x, 0)
+async def evaluate(req: ApiRequest, body: _Verdict) -> Json:
+    await req.parts.store.transact(lambda tx: req.parts.jobs.evaluate(tx, req.caller, req.id, body.passed, body.reason))
+    return await _once_at_rest(req, 0)
 
 
 @operation("Get a job's artifact, by name or hash", shapes.JobArtifact)
-async def artifact(x: ApiRequest) -> Json:
+async def artifact(req: ApiRequest) -> Json:
     """The newest of that name, or any version by its hash."""
-    key = x.request.path_params["key"]
+    key = req.http.path_params["key"]
 
     def read(tx: Transaction) -> Json:
-        for one in reversed(tx.artifacts.of(x.parts.jobs.get(tx, x.caller, x.id).id)):
+        for one in reversed(tx.artifacts.of(req.parts.jobs.get(tx, req.caller, req.id).id)):
             if key in (one.name, one.sha256):
-                return {"name": one.name, "sha256": one.sha256, "value": x.shown(artifacts.value_of(tx, one))}
-        raise NotFoundError(f'{x.id} has no artifact "{key}"')
+                return {"name": one.name, "sha256": one.sha256, "value": req.redact(artifacts.value_of(tx, one))}
+        raise NotFoundError(f'{req.id} has no artifact "{key}"')
 
-    return await x.parts.store.read(read)
+    return await req.parts.store.read(read)
 
 
-async def _once_at_rest(x: ApiRequest, seconds: float) -> Json:
+async def _once_at_rest(req: ApiRequest, seconds: float) -> Json:
     """Waits for its run, and then for its evaluator's."""
 
     def read(tx: Transaction) -> Json:
-        return _view(x, tx, x.parts.jobs.get(tx, x.caller, x.id))
+        return _view(req, tx, req.parts.jobs.get(tx, req.caller, req.id))
 
     deadline = time.monotonic() + seconds
     for which in ("run", "evaluator_run") if seconds else ():
-        if run_id := (await x.parts.store.read(read))[which]:
+        if run_id := (await req.parts.store.read(read))[which]:
             with suppress(NotFoundError):  # retention has dropped it
-                await wait_for_run(x, run_id, deadline - time.monotonic())
-    return await x.parts.store.read(read)
+                await wait_for_run(req, run_id, deadline - time.monotonic())
+    return await req.parts.store.read(read)
 
 
-def _view(x: ApiRequest, tx: Transaction, job: Job) -> Json:
+def _view(req: ApiRequest, tx: Transaction, job: Job) -> Json:
     run, verdict = tx.runs.get(job.run) if job.run else None, job.evaluation
     evaluator = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
     used = run and {"steps": tx.calls.count_of(run.id), "cost": tx.usages.spent("dollars", run=run.id)}
@@ -120,8 +120,8 @@ def _view(x: ApiRequest, tx: Transaction, job: Job) -> Json:
         "agent": job.agent,
         "caller": job.caller.user,
         "state": job.state,
-        "reason": x.shown(job.reason),
-        "contract": x.shown(job.contract),
+        "reason": req.redact(job.reason),
+        "contract": req.redact(job.contract),
         "run": job.run,
         "run_state": run and run.state,
         "evaluator_run": job.evaluator_run,
@@ -132,7 +132,7 @@ def _view(x: ApiRequest, tx: Transaction, job: Job) -> Json:
             for one in tx.artifacts.of(job.id)
         ],
         "missing": artifacts.missing(tx, job),
-        "evaluation": verdict and vars(verdict) | {"reason": x.shown(verdict.reason)},
+        "evaluation": verdict and vars(verdict) | {"reason": req.redact(verdict.reason)},
         "deadline": job.deadline,
         "created_at": job.created_at,
         "started_at": job.started_at,

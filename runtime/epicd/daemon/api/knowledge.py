@@ -21,18 +21,18 @@ class _Search(RequestModel):
 
 
 @operation("List knowledge bases")
-async def status(x: ApiRequest) -> list[Json]:
-    return [x.without_secrets(base) for base in x.parts.library.status() if _may_search(x, base["name"])]
+async def status(req: ApiRequest) -> list[Json]:
+    return [req.without_secrets(base) for base in req.parts.library.status() if _may_search(req, base["name"])]
 
 
 @operation("Search a knowledge base, best first", list[shapes.Passage])
-async def search(x: ApiRequest, body: _Search) -> list[Json]:
-    if not _may_search(x, body.base):
+async def search(req: ApiRequest, body: _Search) -> list[Json]:
+    if not _may_search(req, body.base):
         raise ForbiddenError(f'no agent that you may use has the knowledge base "{shorten(body.base, 64)}"')
-    found = await x.parts.library.search(body.base, body.query, body.limit, body.ranking, Requester(x.caller.user))
-    return [x.shown_of_host(one.to_json()) | {"relevant": one.relevant, "signals": one.signals} for one in found]
+    found = await req.parts.library.search(body.base, body.query, body.limit, body.ranking, Requester(req.caller.user))
+    return [req.redact_host_data(one.to_json()) | {"relevant": one.relevant, "signals": one.signals} for one in found]
 
 
-def _may_search(x: ApiRequest, base: str) -> bool:
-    agents = x.parts.live.active.config.agents.values()
-    return is_host_admin(x.caller) or any(base in one.knowledge and may_use(x.caller, one.groups) for one in agents)
+def _may_search(req: ApiRequest, base: str) -> bool:
+    agents = req.parts.live.active.config.agents.values()
+    return is_host_admin(req.caller) or any(base in one.knowledge and may_use(req.caller, one.groups) for one in agents)

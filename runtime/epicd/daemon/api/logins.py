@@ -12,33 +12,33 @@ class _Callback(RequestModel):
 
 
 @operation("Begin an OAuth login to a server")
-async def begin(x: ApiRequest) -> Json:
-    oauth = x.parts.federation.oauth(x.id)
-    await _record(x, "server.login_started")
-    begun = await oauth.begin_login(x.caller.user)
+async def begin(req: ApiRequest) -> Json:
+    oauth = req.parts.federation.oauth(req.id)
+    await _record(req, "server.login_started")
+    begun = await oauth.begin_login(req.caller.user)
     if oauth.unattended:
-        return begun | await _logged_in(x, None)
-    return {"server": x.id} | begun
+        return begun | await _logged_in(req, None)
+    return {"server": req.id} | begun
 
 
 @operation("Finish an OAuth login")
-async def finish(x: ApiRequest, body: _Callback) -> Json:
-    return await _logged_in(x, await x.parts.federation.oauth(x.id).finish_login(x.caller.user, body.callback))
+async def finish(req: ApiRequest, body: _Callback) -> Json:
+    return await _logged_in(req, await req.parts.federation.oauth(req.id).finish_login(req.caller.user, body.callback))
 
 
 @operation("Drop and revoke a server's OAuth tokens")
-async def logout(x: ApiRequest) -> Json:
-    outcome = await x.parts.federation.oauth(x.id).logout()
-    x.parts.federation.check_soon(x.id)
-    await _record(x, "server.logged_out", revoked=outcome["revoked"])
-    return {"server": x.id} | outcome
+async def logout(req: ApiRequest) -> Json:
+    outcome = await req.parts.federation.oauth(req.id).logout()
+    req.parts.federation.check_soon(req.id)
+    await _record(req, "server.logged_out", revoked=outcome["revoked"])
+    return {"server": req.id} | outcome
 
 
-async def _logged_in(x: ApiRequest, scopes: list[str] | None) -> Json:
-    await _record(x, "server.logged_in", scopes=scopes)
-    return {"server": x.id, "scopes": scopes, "error": x.without_secrets(await x.parts.federation.reach(x.id))}
+async def _logged_in(req: ApiRequest, scopes: list[str] | None) -> Json:
+    await _record(req, "server.logged_in", scopes=scopes)
+    return {"server": req.id, "scopes": scopes, "error": req.without_secrets(await req.parts.federation.reach(req.id))}
 
 
-async def _record(x: ApiRequest, type_: str, **data: object) -> None:
-    facts: Json = {"actor": x.caller.user, "server": x.id, **data}
-    await x.parts.store.transact(lambda tx: x.parts.journal.record(tx, type_, **facts))
+async def _record(req: ApiRequest, type_: str, **data: object) -> None:
+    facts: Json = {"actor": req.caller.user, "server": req.id, **data}
+    await req.parts.store.transact(lambda tx: req.parts.journal.record(tx, type_, **facts))

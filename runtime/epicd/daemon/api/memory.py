@@ -39,64 +39,64 @@ class _Recall(_Scoped):
 
 
 @operation("List memories, newest first", list[shapes.Memory])
-async def index(x: ApiRequest, query: _Listing) -> Response:
-    if query.agent and not await x.parts.store.transact(lambda tx: _outlive_their_agent(x, tx, query.agent)):
-        x.agent(query.agent)
+async def index(req: ApiRequest, query: _Listing) -> Response:
+    if query.agent and not await req.parts.store.transact(lambda tx: _outlive_their_agent(req, tx, query.agent)):
+        req.agent(query.agent)
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Memory]:
-        workspace = query.workspace and x.stored(query.workspace)
+        workspace = query.workspace and req.stored_name(query.workspace)
         return tx.memories.page(past=past, limit=size, newest_first=True, agent=query.agent, workspace=workspace)
 
-    return await views.listing(x, page, lambda _tx, one: _view(x, one) if _may_see(x, one) else None, query.limit)
+    return await views.listing(req, page, lambda _tx, one: _view(req, one) if _may_see(req, one) else None, query.limit)
 
 
 @operation("Save a memory", shapes.Memory)
-async def save(x: ApiRequest, body: _Save) -> Json:
+async def save(req: ApiRequest, body: _Save) -> Json:
     # No policy is asked here, and the text will steer other people's runs. So only an admin's word is trusted.
-    trust = Trust.STRUCTURED if x.caller.role is Role.ADMIN and not body.untrusted else Trust.UNSTRUCTURED
-    scope, draft = _scope(x, body), MemoryDraft(body.text, trust, {"user": x.caller.user}, body.importance)
-    return _view(x, await x.parts.store.transact(lambda tx: x.parts.memory.save(tx, scope, draft)))
+    trust = Trust.STRUCTURED if req.caller.role is Role.ADMIN and not body.untrusted else Trust.UNSTRUCTURED
+    scope, draft = _scope(req, body), MemoryDraft(body.text, trust, {"user": req.caller.user}, body.importance)
+    return _view(req, await req.parts.store.transact(lambda tx: req.parts.memory.save(tx, scope, draft)))
 
 
 @operation("Recall memories, best first", list[shapes.Memory])
-async def recall(x: ApiRequest, body: _Recall) -> list[Json]:
-    counts = x.caller.role is not Role.VIEWER
-    found = await x.parts.memory.recall(_scope(x, body), body.query, body.limit, counts=counts)
-    return [_view(x, memory) | {"score": score} for memory, score in found]
+async def recall(req: ApiRequest, body: _Recall) -> list[Json]:
+    counts = req.caller.role is not Role.VIEWER
+    found = await req.parts.memory.recall(_scope(req, body), body.query, body.limit, counts=counts)
+    return [_view(req, memory) | {"score": score} for memory, score in found]
 
 
 @operation("Delete a memory", shapes.Memory)
-async def delete(x: ApiRequest) -> Json:
+async def delete(req: ApiRequest) -> Json:
     def remove(tx: Transaction) -> Memory:
-        if (memory := tx.memories.get(x.id)) is None or not _may_see(x, memory):
-            raise NotFoundError(f'there is no memory "{shorten(x.id, 100)}"; `epicctl memory list` has the ids')
-        return x.parts.memory.delete(tx, MemoryScope(memory.agent, memory.workspace), x.id, x.caller.user)
+        if (memory := tx.memories.get(req.id)) is None or not _may_see(req, memory):
+            raise NotFoundError(f'there is no memory "{shorten(req.id, 100)}"; `epicctl memory list` has the ids')
+        return req.parts.memory.delete(tx, MemoryScope(memory.agent, memory.workspace), req.id, req.caller.user)
 
-    return _view(x, await x.parts.store.transact(remove))
+    return _view(req, await req.parts.store.transact(remove))
 
 
-def _scope(x: ApiRequest, body: _Scoped) -> MemoryScope:
-    agent = x.agent(body.agent)
+def _scope(req: ApiRequest, body: _Scoped) -> MemoryScope:
+    agent = req.agent(body.agent)
     workspace = body.workspace or agent.workspace
     if workspace != agent.workspace and not any_glob_matches(agent.other_workspaces, workspace):
         raise ForbiddenError(f'the workspace "{workspace}" is not among the other_workspaces of "{agent.name}"')
-    x.parts.host.places.check_workspace(x.stored(workspace))
-    return MemoryScope(agent.name, x.stored(workspace))
+    req.parts.host.places.check_workspace(req.stored_name(workspace))
+    return MemoryScope(agent.name, req.stored_name(workspace))
 
 
-def _outlive_their_agent(x: ApiRequest, tx: Transaction, name: str | None) -> bool:
-    gone = name not in x.parts.live.active.config.agents
-    return gone and not x.caller.tenant and bool(tx.memories.page(past=None, limit=1, agent=name))
+def _outlive_their_agent(req: ApiRequest, tx: Transaction, name: str | None) -> bool:
+    gone = name not in req.parts.live.active.config.agents
+    return gone and not req.caller.tenant and bool(tx.memories.page(past=None, limit=1, agent=name))
 
 
-def _may_see(x: ApiRequest, memory: Memory) -> bool:
-    return x.may_see(memory.agent, tenants.owner(memory.workspace))
+def _may_see(req: ApiRequest, memory: Memory) -> bool:
+    return req.may_see(memory.agent, tenants.owner(memory.workspace))
 
 
-def _view(x: ApiRequest, memory: Memory) -> Json:
+def _view(req: ApiRequest, memory: Memory) -> Json:
     shown = {key: value for key, value in vars(memory).items() if key not in ("number", "fingerprint", "names")}
     return shown | {
-        "workspace": x.named(memory.workspace),
-        "text": x.shown(x.without_secrets(memory.text)),
+        "workspace": req.visible_name(memory.workspace),
+        "text": req.redact(req.without_secrets(memory.text)),
         "promoted": memory.promoted,
     }

@@ -20,17 +20,17 @@ class ApiOperation(Generic[R]):
     query: type[BaseModel] | None
     body: type[BaseModel] | None
 
-    async def __call__(self, x: ApiRequest) -> R:
-        given = {"query": x.query(self.query)} if self.query else {}
+    async def __call__(self, req: ApiRequest) -> R:
+        given = {"query": req.query(self.query)} if self.query else {}
         if self.body:
-            given["body"] = await x.body(self.body)
-        return await self.serve(x, **given)
+            given["body"] = await req.body(self.body)
+        return await self.serve(req, **given)
 
 
 def operation(
     summary: str, gives: object = None, status: int = 200
 ) -> Callable[[Callable[..., Awaitable[R]]], ApiOperation[R]]:
-    """For a function of `x`, and of `query` or `body` if it has one. `gives` is what it returns, unless given."""
+    """For a function of `req`, and of `query` or `body` if it has one. `gives` is what it returns, unless given."""
 
     def describe(serve: Callable[..., Awaitable[R]]) -> ApiOperation[R]:
         types = serve.__annotations__

@@ -39,13 +39,13 @@ class _Pausing(ReasonBody):
 
 
 @operation("The daemon's state, and who the caller is", shapes.Status)
-async def status(x: ApiRequest) -> Json:
-    live, planning = x.parts.live, x.parts.planning
-    ready = x.parts.ready and not x.parts.dispatcher.error
-    if x.caller.role is Role.AGENT_INTERNAL:
+async def status(req: ApiRequest) -> Json:
+    live, planning = req.parts.live, req.parts.planning
+    ready = req.parts.ready and not req.parts.dispatcher.error
+    if req.caller.role is Role.AGENT_INTERNAL:
         return {"ready": ready}
-    you = {"user": x.caller.user, "role": x.caller.role, "tenant": x.caller.tenant or None}
-    if x.caller.tenant:
+    you = {"user": req.caller.user, "role": req.caller.role, "tenant": req.caller.tenant or None}
+    if req.caller.tenant:
         return {"ready": ready, "version": _VERSION, "you": you}
 
     def stored(tx: Transaction) -> Json:
@@ -67,21 +67,21 @@ async def status(x: ApiRequest) -> Json:
             "warnings": [str(warning) for warning in config.warnings[:20]],
         },
         "model": vars(planning.status),
-        "servers": await servers(x),
+        "servers": await servers(req),
         "you": you,
-        **await x.parts.store.read(stored),
-        **({"cluster": await x.parts.node.membership.view()} if x.parts.node else {}),
+        **await req.parts.store.read(stored),
+        **({"cluster": await req.parts.node.membership.view()} if req.parts.node else {}),
     }
 
 
 @operation("Reload the configuration", shapes.Configuration)
-async def reload(x: ApiRequest) -> Json:
-    await x.parts.reloader.reload(x.caller.user)
-    return dict((await status(x))["config"])
+async def reload(req: ApiRequest) -> Json:
+    await req.parts.reloader.reload(req.caller.user)
+    return dict((await status(req))["config"])
 
 
 @operation("List the agents that the caller may use")
-async def agents(x: ApiRequest) -> list[Json]:
+async def agents(req: ApiRequest) -> list[Json]:
     return [
         {
             "name": agent.name,
@@ -93,17 +93,17 @@ async def agents(x: ApiRequest) -> list[Json]:
             "disclosure": agent.disclosure,
             "steps": len(agent.steps),
         }
-        for agent in x.parts.live.active.config.agents.values()
-        if may_use(x.caller, agent.groups)
+        for agent in req.parts.live.active.config.agents.values()
+        if may_use(req.caller, agent.groups)
     ]
 
 
 @operation("List the servers", list[shapes.Server])
-async def servers(x: ApiRequest) -> list[Json]:
-    active = x.parts.live.active
+async def servers(req: ApiRequest) -> list[Json]:
+    active = req.parts.live.active
 
     def view(server: Server) -> Json:
-        connection, offers = x.parts.federation.connections.get(server.name), x.parts.catalog.entries(server.name)
+        connection, offers = req.parts.federation.connections.get(server.name), req.parts.catalog.entries(server.name)
         error = connection and connection.error
         return {
             "name": server.name,
@@ -121,9 +121,9 @@ async def servers(x: ApiRequest) -> list[Json]:
 
 
 @operation("List tools, with their schemas, risks and pins")
-async def tools(x: ApiRequest, query: _ToolListing) -> list[Json]:
-    active = x.parts.live.active
-    scopes = x.agent(query.agent).tools if query.agent else ("*",)
+async def tools(req: ApiRequest, query: _ToolListing) -> list[Json]:
+    active = req.parts.live.active
+    scopes = req.agent(query.agent).tools if query.agent else ("*",)
 
     def view(tool: Tool) -> Json:
         return {
@@ -136,7 +136,7 @@ async def tools(x: ApiRequest, query: _ToolListing) -> list[Json]:
             "fingerprint": tool.fingerprint,
         }
 
-    offers = x.parts.catalog.entries()
+    offers = req.parts.catalog.entries()
     return await asyncio.to_thread(
         lambda: [
             view(offer.tool) | {"held": offer.pinned is not None, "pinned": offer.pinned and view(offer.pinned)}
@@ -147,26 +147,26 @@ async def tools(x: ApiRequest, query: _ToolListing) -> list[Json]:
 
 
 @operation("Accept a tool that has changed")
-async def accept_tool(x: ApiRequest, body: _Acceptance) -> Json:
-    await x.parts.catalog.accept(body.tool, body.fingerprint, x.caller)
-    x.parts.planning.tools_changed()
+async def accept_tool(req: ApiRequest, body: _Acceptance) -> Json:
+    await req.parts.catalog.accept(body.tool, body.fingerprint, req.caller)
+    req.parts.planning.tools_changed()
     return body.model_dump()
 
 
 @operation("Pause effects, of one agent or of all")
-async def pause(x: ApiRequest, body: _Pausing) -> Json:
-    await x.parts.decisions.pause(body.agent, x.caller, body.reason)
-    return {"pauses": (await status(x))["pauses"]}
+async def pause(req: ApiRequest, body: _Pausing) -> Json:
+    await req.parts.decisions.pause(body.agent, req.caller, body.reason)
+    return {"pauses": (await status(req))["pauses"]}
 
 
 @operation("Lift a pause")
-async def resume(x: ApiRequest, body: _Pausing) -> Json:
-    await x.parts.decisions.resume(body.agent, x.caller, body.reason)
-    return {"pauses": (await status(x))["pauses"]}
+async def resume(req: ApiRequest, body: _Pausing) -> Json:
+    await req.parts.decisions.resume(body.agent, req.caller, body.reason)
+    return {"pauses": (await status(req))["pauses"]}
 
 
 @operation("Prometheus metrics", ("text/plain",))
-async def metrics(x: ApiRequest) -> Response:
+async def metrics(req: ApiRequest) -> Response:
     return Response(
-        await asyncio.to_thread(generate_latest, x.parts.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        await asyncio.to_thread(generate_latest, req.parts.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
     )

@@ -38,10 +38,10 @@ class _Search(RequestModel):
 
 
 @operation("The calls that a run would make before it needs a result", shapes.Plan)
-async def plan(x: ApiRequest, body: _Plan) -> Json:
-    planning = x.parts.planning
-    request, secrets = x.parts.live.active.redactor.withhold(body.input)
-    agent = None if body.agent is None else x.agent(body.agent)
+async def plan(req: ApiRequest, body: _Plan) -> Json:
+    planning = req.parts.planning
+    request, secrets = req.parts.live.active.redactor.withhold(body.input)
+    agent = None if body.agent is None else req.agent(body.agent)
     if agent:
         task = await planning.task(agent, agent.tools, request)
     else:
@@ -50,8 +50,8 @@ async def plan(x: ApiRequest, body: _Plan) -> Json:
         except ValueError as error:
             raise InvalidError(f"tools: {error}") from None
         task = Task(request, tuple(tools), datetime.now().astimezone())
-    steps = await x.parts.planner.plan_ahead(task, agent)
-    if isinstance(steps, list) and (fault := await _fault(x, steps, task)):
+    steps = await req.parts.planner.plan_ahead(task, agent)
+    if isinstance(steps, list) and (fault := await _fault(req, steps, task)):
         steps = Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
     if isinstance(steps, Stop):
         planned: Json = {"tool": None, "arguments": {}, "sources": {}, "calls": []}
@@ -64,10 +64,10 @@ async def plan(x: ApiRequest, body: _Plan) -> Json:
     return planned | {"shortlist": _ranked(await planning.shortlist(task, 8))}
 
 
-async def _fault(x: ApiRequest, steps: Sequence[Proposal], task: Task) -> str | None:
+async def _fault(req: ApiRequest, steps: Sequence[Proposal], task: Task) -> str | None:
     """In a run, the gate would refuse such a call."""
     is_an_agents = any(one.server for one in task.tools)
-    offered = await x.parts.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
+    offered = await req.parts.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
     tools = {one.name: one for one in (*task.tools, *offered)}
     faults = (
         value_fault(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)
@@ -78,9 +78,9 @@ async def _fault(x: ApiRequest, steps: Sequence[Proposal], task: Task) -> str | 
 
 
 @operation("Search an agent's tools, best first", list[shapes.Match])
-async def search(x: ApiRequest, body: _Search) -> list[Json]:
-    query = x.parts.live.active.redactor.without_secrets(body.query)
-    agent, planning = x.agent(body.agent), x.parts.planning
+async def search(req: ApiRequest, body: _Search) -> list[Json]:
+    query = req.parts.live.active.redactor.without_secrets(body.query)
+    agent, planning = req.agent(body.agent), req.parts.planning
     return _ranked(await planning.shortlist(await planning.task(agent, agent.tools, query), body.limit))
 
 

@@ -32,13 +32,13 @@ class _Replay(RequestModel):
 
 
 @operation("What the policy would decide of a call, and why")
-async def explain(x: ApiRequest, body: CallScenario) -> Json:
-    situation, active = body, x.parts.live.active
-    agent, offer = x.agent(situation.agent), x.parts.catalog.find(situation.tool)
+async def explain(req: ApiRequest, body: CallScenario) -> Json:
+    situation, active = body, req.parts.live.active
+    agent, offer = req.agent(situation.agent), req.parts.catalog.find(situation.tool)
     known: Json = {"persona": agent.persona or ""}
-    known["caller"] = situation.caller.model_copy(update={"user": x.caller.user, "groups": x.caller.groups})
-    if x.caller.role in ("admin", "operator"):
-        known["caller"] = known["caller"].model_copy(update={"role": x.caller.role})
+    known["caller"] = situation.caller.model_copy(update={"user": req.caller.user, "groups": req.caller.groups})
+    if req.caller.role in ("admin", "operator"):
+        known["caller"] = known["caller"].model_copy(update={"role": req.caller.role})
     server, _, own_name = situation.tool.partition(".")
     tool = offer.tool if offer else Tool(server, own_name, "", {})
     situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
@@ -63,19 +63,19 @@ async def explain(x: ApiRequest, body: CallScenario) -> Json:
 
 
 @operation("Replay recorded calls under a proposed policy")
-async def replay(x: ApiRequest, body: _Replay) -> Json:
-    rulebook = Rulebook(body.policies, body.strictness, x.parts.live.active.config.builtin_servers)
+async def replay(req: ApiRequest, body: _Replay) -> Json:
+    rulebook = Rulebook(body.policies, body.strictness, req.parts.live.active.config.builtin_servers)
     since = times.stamp(body.since) if body.since else ""
 
     def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
         runs = tx.runs.page(past=past, limit=5, newest_first=True)
-        visible = [load_context(tx, run) for run in runs if x.parts.decisions.may_see(tx, x.caller, run)]
+        visible = [load_context(tx, run) for run in runs if req.parts.decisions.may_see(tx, req.caller, run)]
         return runs[-1].number if runs else None, visible
 
     differences: list[Json] = []
     replayed, changed, past = 0, 0, None
     while True:
-        past, standings = await x.parts.store.transact(partial(page, past))
+        past, standings = await req.parts.store.transact(partial(page, past))
         if past is None:
             return {"replayed": replayed, "changed": changed, "differences": differences}
         for context in standings:
@@ -88,4 +88,4 @@ async def replay(x: ApiRequest, body: _Replay) -> Json:
                 if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:
                     place = {"time": call.decided_at, "run": call.run, "agent": context.run.agent, "tool": call.tool}
                     change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
-                    differences.append(place | change | x.shown({"arguments": x.without_secrets(call.arguments)}))
+                    differences.append(place | change | req.redact({"arguments": req.without_secrets(call.arguments)}))

@@ -9,15 +9,15 @@ from epicd.domain.values import Json
 
 
 @operation("Whether the daemon answers")
-async def alive(_x: ApiRequest) -> Json:
+async def alive(_req: ApiRequest) -> Json:
     return {"ok": True}
 
 
 @operation("Whether the daemon is ready for new runs")
-async def ready(x: ApiRequest) -> Json:
-    if x.parts.planning.draining:
+async def ready(req: ApiRequest) -> Json:
+    if req.parts.planning.draining:
         raise StoppingError
     with suppress(StoreError):
-        if x.parts.ready and await x.parts.store.read(lambda tx: tx.records.head() is not None):
+        if req.parts.ready and await req.parts.store.read(lambda tx: tx.records.head() is not None):
             return {"ok": True}
     raise UnavailableError("the daemon is not ready; `epicctl status` says why")

@@ -28,56 +28,56 @@ class _Listing(RequestModel):
 
 
 @operation("List the pending approvals, or all", list[shapes.Approval])
-async def approvals(x: ApiRequest, query: _Listing) -> Response:
-    return await _queue(x, query, lambda tx: tx.approvals, views.approval_view)
+async def approvals(req: ApiRequest, query: _Listing) -> Response:
+    return await _queue(req, query, lambda tx: tx.approvals, views.approval_view)
 
 
 @operation("Get an approval", shapes.Approval)
-async def approval(x: ApiRequest) -> Json:
+async def approval(req: ApiRequest) -> Json:
     def read(tx: Transaction) -> Json:
-        found, _, _ = x.parts.decisions.find(tx, x.caller, "approval", x.id, tx.approvals.get)
-        return views.approval_view(x, tx, found)
+        found, _, _ = req.parts.decisions.find(tx, req.caller, "approval", req.id, tx.approvals.get)
+        return views.approval_view(req, tx, found)
 
-    return await x.parts.store.read(read)
+    return await req.parts.store.read(read)
 
 
 @operation("Approve a held call", shapes.Approval)
-async def approve(x: ApiRequest, body: ReasonBody) -> Json:
-    return await _vote(x, body.reason, approves=True)
+async def approve(req: ApiRequest, body: ReasonBody) -> Json:
+    return await _vote(req, body.reason, approves=True)
 
 
 @operation("Deny a held call", shapes.Approval)
-async def deny(x: ApiRequest, body: ReasonBody) -> Json:
-    return await _vote(x, body.reason, approves=False)
+async def deny(req: ApiRequest, body: ReasonBody) -> Json:
+    return await _vote(req, body.reason, approves=False)
 
 
 @operation("List the pending reviews, or all", list[shapes.Review])
-async def reviews(x: ApiRequest, query: _Listing) -> Response:
-    return await _queue(x, query, lambda tx: tx.reviews, views.review_view)
+async def reviews(req: ApiRequest, query: _Listing) -> Response:
+    return await _queue(req, query, lambda tx: tx.reviews, views.review_view)
 
 
 @operation("Accept an escalated call", shapes.Review)
-async def accept(x: ApiRequest, body: ReasonBody) -> Json:
-    return await _review(x, ReviewState.ACCEPTED, body.reason)
+async def accept(req: ApiRequest, body: ReasonBody) -> Json:
+    return await _review(req, ReviewState.ACCEPTED, body.reason)
 
 
 @operation("Flag an escalated call", shapes.Review)
-async def flag(x: ApiRequest, body: ReasonBody) -> Json:
-    return await _review(x, ReviewState.FLAGGED, body.reason)
+async def flag(req: ApiRequest, body: ReasonBody) -> Json:
+    return await _review(req, ReviewState.FLAGGED, body.reason)
 
 
-async def _vote(x: ApiRequest, reason: str | None, *, approves: bool) -> Json:
-    decided = await x.parts.decisions.vote(x.id, x.caller, approves=approves, reason=reason)
-    return await x.parts.store.read(lambda tx: views.approval_view(x, tx, decided))
+async def _vote(req: ApiRequest, reason: str | None, *, approves: bool) -> Json:
+    decided = await req.parts.decisions.vote(req.id, req.caller, approves=approves, reason=reason)
+    return await req.parts.store.read(lambda tx: views.approval_view(req, tx, decided))
 
 
-async def _review(x: ApiRequest, state: ReviewState, reason: str | None) -> Json:
-    closed = await x.parts.decisions.review(x.id, x.caller, state, reason)
-    return await x.parts.store.read(lambda tx: views.review_view(x, tx, closed))
+async def _review(req: ApiRequest, state: ReviewState, reason: str | None) -> Json:
+    closed = await req.parts.decisions.review(req.id, req.caller, state, reason)
+    return await req.parts.store.read(lambda tx: views.review_view(req, tx, closed))
 
 
 async def _queue(
-    x: ApiRequest,
+    req: ApiRequest,
     query: _Listing,
     table: Callable[[Transaction], Rows[Q]],
     view: Callable[[ApiRequest, Transaction, Q], Json],
@@ -88,6 +88,6 @@ async def _queue(
         return table(tx).page(past=past, limit=size, newest_first=query.all, state=None if query.all else "pending")
 
     def visible(tx: Transaction, item: Q) -> Json | None:
-        return view(x, tx, item) if x.parts.decisions.may_see(tx, x.caller, run_and_call(tx, item)[0]) else None
+        return view(req, tx, item) if req.parts.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None
 
-    return await views.listing(x, page, visible, query.limit)
+    return await views.listing(req, page, visible, query.limit)

@@ -31,9 +31,9 @@ class _Wish(RequestModel):
 
 
 @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")))
-async def report(x: ApiRequest, query: _Wish) -> Response:
-    config = x.parts.live.active.config
-    read = await x.parts.store.read(partial(_read, x))
+async def report(req: ApiRequest, query: _Wish) -> Response:
+    config = req.parts.live.active.config
+    read = await req.parts.store.read(partial(_read, req))
     theme, logo = themes.Theme(), b""
     if query.format != "md":
         folders = [config.root / server.themes for server in config.servers.values() if server.themes]
@@ -41,44 +41,44 @@ async def report(x: ApiRequest, query: _Wish) -> Response:
     order = RenderRequest(
         format=query.format,
         title="Incident report",
-        subtitle=f"{x.id} · made {incident.format_time(times.now())} UTC for {x.caller.user}",
-        content=await asyncio.to_thread(_written, x, *read),
+        subtitle=f"{req.id} · made {incident.format_time(times.now())} UTC for {req.caller.user}",
+        content=await asyncio.to_thread(_written, req, *read),
         theme=theme,
         logo=logo,
     )
-    printed = await x.parts.toolbox.press.render(order, _PATIENCE)
-    headers = {"Content-Disposition": f'attachment; filename="{x.id}.{query.format}"'}
+    printed = await req.parts.toolbox.press.render(order, _PATIENCE)
+    headers = {"Content-Disposition": f'attachment; filename="{req.id}.{query.format}"'}
     headers |= {"Epicd-Warnings": json.dumps(printed.warnings)} if printed.warnings else {}
     return Response(printed.data, headers=headers, media_type=MEDIA_TYPES[query.format])
 
 
-def _read(x: ApiRequest, tx: Transaction) -> tuple[Json, list[Call], list[Attachment], int]:
+def _read(req: ApiRequest, tx: Transaction) -> tuple[Json, list[Call], list[Attachment], int]:
     """Also the number of the newest record, so that the timeline ends where the rest was read."""
-    decisions = x.parts.decisions
-    run = decisions.run_for(tx, x.caller, x.id)
-    view, calls = views.run_view(x, tx, run, results=False), tx.calls.of(run.id)
+    decisions = req.parts.decisions
+    run = decisions.run_for(tx, req.caller, req.id)
+    view, calls = views.run_view(req, tx, run, results=False), tx.calls.of(run.id)
     reviews = {one.call: one for one in tx.reviews.page(past=None, limit=len(calls), run=run.id)}
     for shown, call in zip(view["calls"], calls, strict=True):
         approval, review, child = tx.approvals.of(call.id), reviews.get(call.id), tx.runs.child_of_call(call.id)
-        shown["approval"] = approval and views.approval_view(x, tx, approval)
-        shown["review"] = review and views.review_view(x, tx, review)
-        shown["child"] = child.id if child and decisions.may_see(tx, x.caller, child) else None
-    view["artifacts"] = [vars(one) | {"name": x.shown(one.name)} for one in tx.artifacts.of_run(run.id)]
+        shown["approval"] = approval and views.approval_view(req, tx, approval)
+        shown["review"] = review and views.review_view(req, tx, review)
+        shown["child"] = child.id if child and decisions.may_see(tx, req.caller, child) else None
+    view["artifacts"] = [vars(one) | {"name": req.redact(one.name)} for one in tx.artifacts.of_run(run.id)]
     return view, calls, tx.attachments.of(run.id), (tx.records.head() or (0,))[0]
 
 
-def _written(x: ApiRequest, run: Json, calls: list[Call], attachments: list[Attachment], newest: int) -> str:
+def _written(req: ApiRequest, run: Json, calls: list[Call], attachments: list[Attachment], newest: int) -> str:
     for shown, call in zip(run["calls"], calls, strict=True):
         digest = None if call.result is None else sha256(call.result.encode()).hexdigest()
-        shown |= {"result": x.shown(call.result), "sha256": digest, "trust": call.trust, "signals": call.signals}
+        shown |= {"result": req.redact(call.result), "sha256": digest, "trust": call.trust, "signals": call.signals}
     run["attachments"] = [
-        {"id": one.id, "kind": one.title, "name": x.shown(one.name), "trust": one.trust, "signals": one.signals}
-        | {"content": None if one.is_image else x.shown(parse_or_text(one.content))}
+        {"id": one.id, "kind": one.title, "name": req.redact(one.name), "trust": one.trust, "signals": one.signals}
+        | {"content": None if one.is_image else req.redact(parse_or_text(one.content))}
         for one in attachments
     ]
-    records = list(x.parts.audit.records(RecordQuery(run=x.id), through=newest))
-    chain = x.parts.audit.verify()
-    if x.caller.tenant:  # how many records the log has, and where these lie in it, tells of others' work
+    records = list(req.parts.audit.records(RecordQuery(run=req.id), through=newest))
+    chain = req.parts.audit.verify()
+    if req.caller.tenant:  # how many records the log has, and where these lie in it, tells of others' work
         records = [one._replace(seq=number) for number, one in enumerate(records, 1)]
         chain = replace(chain, records=len(records), error="the host's admin can see where")
     return incident.write(run, records, chain)

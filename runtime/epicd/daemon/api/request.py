@@ -31,20 +31,20 @@ class RequestModel(BaseModel):
 
 @dataclass(frozen=True)
 class ApiRequest:
-    request: Request
+    http: Request
     caller: Caller
     parts: App
 
     @property
     def id(self) -> str:
-        return str(self.request.path_params["id"])
+        return str(self.http.path_params["id"])
 
     @property
     def trace(self) -> str | None:
-        return tracing.traceparent(self.request.headers.get("traceparent"))
+        return tracing.traceparent(self.http.headers.get("traceparent"))
 
     async def body(self, model: type[M]) -> M:
-        content = await replies.read_body(self.request, MAX_BODY_BYTES)
+        content = await replies.read_body(self.http, MAX_BODY_BYTES)
         try:
             data = json.loads(content or b"{}")
         except (ValueError, RecursionError) as error:
@@ -54,7 +54,7 @@ class ApiRequest:
         return validate_input(model, data, "body")
 
     def query(self, model: type[M]) -> M:
-        return validate_input(model, dict(self.request.query_params), "query")
+        return validate_input(model, dict(self.http.query_params), "query")
 
     def agent(self, name: str) -> Agent:
         return usable_agent(self.caller, self.parts.live.active.config, name)
@@ -63,22 +63,22 @@ class ApiRequest:
         """What that tenant, or the host, has done with that agent."""
         return may_see_work(self.caller, self.parts.live.active.config, agent, tenant)
 
-    def stored(self, name: str) -> str:
+    def stored_name(self, name: str) -> str:
         """The caller's workspace or calendar of that name, as the store has it."""
         return tenants.qualified(self.caller.tenant, name)
 
-    def named(self, stored: str) -> str:
+    def visible_name(self, stored: str) -> str:
         return tenants.visible_name(self.caller.tenant, stored)
 
     def without_secrets(self, value: Any) -> Any:
         return self.parts.live.active.redactor.without_secrets(value)
 
-    def shown(self, value: Any) -> Any:
+    def redact(self, value: Any) -> Any:
         """What came from people or tools, as this caller may see it."""
         return value if self.caller.role is Role.ADMIN else self.parts.live.active.redactor.without_personal(value)
 
-    def shown_of_host(self, value: Any) -> Any:
-        """As `shown`, for what is the host's and no tenant's, such as a passage or a skill."""
+    def redact_host_data(self, value: Any) -> Any:
+        """As `redact`, for what is the host's and no tenant's, such as a passage or a skill."""
         return value if is_host_admin(self.caller) else self.parts.live.active.redactor.without_personal(value)
 
 

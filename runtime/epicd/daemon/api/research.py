@@ -69,28 +69,28 @@ class _Clearing(RequestModel):
 
 
 @operation("Start a run that researches a question", shapes.ResearchRun)
-async def start(x: ApiRequest, body: _Start) -> Json:
-    request = request_for(_researcher(x, body.agent), body.question, body.tier, body.max_cost)
+async def start(req: ApiRequest, body: _Start) -> Json:
+    request = request_for(_researcher(req, body.agent), body.question, body.tier, body.max_cost)
     limits = RunLimits(body.scopes, expires=body.expires)
-    request = replace(request, narrowing=limits, workspace=body.workspace, trace=x.trace)
-    return await _with_report(x, await launch(x, request, body.wait))
+    request = replace(request, narrowing=limits, workspace=body.workspace, trace=req.trace)
+    return await _with_report(req, await launch(req, request, body.wait))
 
 
 @operation("Get a research run, or wait for it", shapes.ResearchRun)
-async def show(x: ApiRequest, query: WaitOption) -> Json:
-    return await _with_report(x, await wait_for_run(x, x.id, query.wait))
+async def show(req: ApiRequest, query: WaitOption) -> Json:
+    return await _with_report(req, await wait_for_run(req, req.id, query.wait))
 
 
 @operation("The queries that a question would lead to")
-async def queries(x: ApiRequest, body: _Trial) -> Json:
-    active = x.parts.live.active
+async def queries(req: ApiRequest, body: _Trial) -> Json:
+    active = req.parts.live.active
     text, _ = active.redactor.withhold(body.question)
     if body.engine:
         question = ResearchQuestion(text, body.tier or ResearchConfig().tier)
         written = question.queries(QueryDialect(engine_named(active.config, body.engine), question.tier))
         found = [_query(None, body.engine, side, query) for side, query in written.items()]
     else:
-        settings = settings_of(agent := _researcher(x, body.agent))
+        settings = settings_of(agent := _researcher(req, body.agent))
         question = ResearchQuestion(text, body.tier or settings.tier)
         asks = question.searches(active.config, agent.name, settings)
         found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in asks]
@@ -98,7 +98,7 @@ async def queries(x: ApiRequest, body: _Trial) -> Json:
 
 
 @operation("Search the ledger of claims", list[Json])
-async def claims(x: ApiRequest, query: _Search) -> Response:
+async def claims(req: ApiRequest, query: _Search) -> Response:
     wanted = fold(query.text).split()
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Claim]:
@@ -106,70 +106,70 @@ async def claims(x: ApiRequest, query: _Search) -> Response:
 
     def view(tx: Transaction, claim: Claim) -> Json | None:
         # What is searched is what this caller is shown, so that a search cannot give a personal field away.
-        text = fold(x.shown(claim.text))
-        shown = _claim(x, tx, claim) if all(word in text for word in wanted) else None
+        text = fold(req.redact(claim.text))
+        shown = _claim(req, tx, claim) if all(word in text for word in wanted) else None
         return shown if shown and (shown["contradictions"] or not query.contradicted) else None
 
-    return await views.listing(x, page, view, query.limit)
+    return await views.listing(req, page, view, query.limit)
 
 
 @operation("Get a claim, with its citations and contradictions")
-async def claim(x: ApiRequest) -> Json:
-    if shown := await x.parts.store.read(lambda tx: _claim(x, tx, one) if (one := tx.ledger.get(x.id)) else None):
+async def claim(req: ApiRequest) -> Json:
+    if shown := await req.parts.store.read(lambda tx: _claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None):
         return shown
-    raise NotFoundError(f'there is no claim "{x.id}"; `epicctl ledger` lists them')
+    raise NotFoundError(f'there is no claim "{req.id}"; `epicctl ledger` lists them')
 
 
 @operation("List the premium queries that have come back empty", list[Json])
-async def empty_queries(x: ApiRequest, query: _Listing) -> Response:
+async def empty_queries(req: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[EmptyQuery]:
         return tx.empty_queries.page(past=past, limit=size, newest_first=True, agent=query.agent)
 
     def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
-        if entry.forget_at <= times.now() or not x.may_see(entry.agent, entry.tenant):
+        if entry.forget_at <= times.now() or not req.may_see(entry.agent, entry.tenant):
             return None
-        agent = x.parts.live.active.config.agents.get(entry.agent)
+        agent = req.parts.live.active.config.agents.get(entry.agent)
         settings = ((agent and agent.research) or ResearchConfig()).empty_results
         return {name: value for name, value in vars(entry).items() if name != "number"} | {
             "tenant": entry.tenant or None,
-            "query": x.shown(entry.query),
+            "query": req.redact(entry.query),
             "weight": round(empty_query_cache.weight(entry, settings), 2),
             "skipped_until": empty_query_cache.skipped_until(entry, settings),
         }
 
-    return await views.listing(x, page, view, query.limit)
+    return await views.listing(req, page, view, query.limit)
 
 
 @operation("Forget that queries came back empty")
-async def clear(x: ApiRequest, body: _Clearing) -> Json:
+async def clear(req: ApiRequest, body: _Clearing) -> Json:
 
     def remove(tx: Transaction) -> int:
         counts: Counter[str] = Counter()
         if body.id is None:
-            only = None if body.agent is None else x.agent(body.agent).name
+            only = None if body.agent is None else req.agent(body.agent).name
             for agent, tenant in tx.empty_queries.owners():
-                if only in (None, agent) and x.may_see(agent, tenant):
+                if only in (None, agent) and req.may_see(agent, tenant):
                     counts[agent] += tx.empty_queries.remove_all(agent, tenant)
-        elif (entry := tx.empty_queries.get(body.id)) and x.may_see(entry.agent, entry.tenant):
+        elif (entry := tx.empty_queries.get(body.id)) and req.may_see(entry.agent, entry.tenant):
             tx.empty_queries.remove(entry.id)
             counts[entry.agent] = 1
         else:
             raise NotFoundError(f'there is no entry "{body.id}"; `epicctl ledger empty` lists them')
         for name, count in counts.items():
-            x.parts.journal.record(
-                tx, "search.zero_memory_cleared", actor=x.caller.user, agent=name, entry=body.id, count=count
+            req.parts.journal.record(
+                tx, "search.zero_memory_cleared", actor=req.caller.user, agent=name, entry=body.id, count=count
             )
         return sum(counts.values())
 
-    return {"cleared": await x.parts.store.transact(remove)}
+    return {"cleared": await req.parts.store.transact(remove)}
 
 
-def _researcher(x: ApiRequest, name: str | None) -> Agent:
+def _researcher(req: ApiRequest, name: str | None) -> Agent:
     if name is not None:
-        return x.agent(name)
-    agents = x.parts.live.active.config.agents.values()
-    able = [one for one in agents if can_research(one) and may_use(x.caller, one.groups)]
+        return req.agent(name)
+    agents = req.parts.live.active.config.agents.values()
+    able = [one for one in agents if can_research(one) and may_use(req.caller, one.groups)]
     if not able:
         raise InvalidError("no agent can research; give one knowledge, or sources under research")
     if len(able) > 1:
@@ -177,9 +177,9 @@ def _researcher(x: ApiRequest, name: str | None) -> Agent:
     return able[0]
 
 
-async def _with_report(x: ApiRequest, run: Json) -> Json:
-    inquiry = await x.parts.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
-    return run | {"research": x.shown(inquiry.report) if run["ended_at"] else None}
+async def _with_report(req: ApiRequest, run: Json) -> Json:
+    inquiry = await req.parts.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
+    return run | {"research": req.redact(inquiry.report) if run["ended_at"] else None}
 
 
 def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -> Json:
@@ -189,8 +189,8 @@ def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -
     return about | {"query": query.text, "problem": None, "warnings": query.warnings}
 
 
-def _claim(x: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
+def _claim(req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
     run = tx.runs.get(claim.run)
-    if run is None or not x.parts.decisions.may_see(tx, x.caller, run):
+    if run is None or not req.parts.decisions.may_see(tx, req.caller, run):
         return None
-    return dict(x.shown(ledger.view(tx, claim) | {"question": run.input}))
+    return dict(req.redact(ledger.view(tx, claim) | {"question": run.input}))

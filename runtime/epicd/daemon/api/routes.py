@@ -72,7 +72,7 @@ from epicd.policy.access import role_of
 
 
 @operation("This description of the API", Json)
-async def description(_x: ApiRequest) -> Response:
+async def description(_req: ApiRequest) -> Response:
     return Response(await asyncio.to_thread(openapi_json), media_type="application/json")
 
 

@@ -76,14 +76,14 @@ class _Resolution(RequestModel):
 
 
 @operation("Start a run from a request in words", shapes.Run)
-async def start(x: ApiRequest, body: _Request) -> Json:
+async def start(req: ApiRequest, body: _Request) -> Json:
     if body.test and body.thread:
         raise InvalidError("a test run belongs to no thread")
     if len(canonical(body.event)) > MAX_EVENT_BYTES:
         raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
     files = tuple((one.name, one.data) for one in body.attachments)
     request = _request(
-        x,
+        req,
         body,
         input=body.input,
         thread=body.thread,
@@ -92,132 +92,132 @@ async def start(x: ApiRequest, body: _Request) -> Json:
         files=files,
         event=body.event,
     )
-    return await launch(x, request, body.wait)
+    return await launch(req, request, body.wait)
 
 
 @operation("Start a run of one call, with no model", shapes.Run)
-async def call(x: ApiRequest, body: _Direct) -> Json:
+async def call(req: ApiRequest, body: _Direct) -> Json:
     if len(canonical(body.arguments)) > MAX_ARGUMENT_BYTES:
         raise TooLargeError(f"a call's arguments may hold {MAX_ARGUMENT_BYTES >> 20} MiB")
-    request = _request(x, body, direct={"tool": body.tool, "arguments": body.arguments})
-    return await launch(x, request, body.wait)
+    request = _request(req, body, direct={"tool": body.tool, "arguments": body.arguments})
+    return await launch(req, request, body.wait)
 
 
 @operation("Get a run, or wait for it", shapes.Run)
-async def show(x: ApiRequest, query: WaitOption) -> Json:
-    return await wait_for_run(x, x.id, query.wait)
+async def show(req: ApiRequest, query: WaitOption) -> Json:
+    return await wait_for_run(req, req.id, query.wait)
 
 
 @operation("List runs, newest first", list[shapes.Run])
-async def index(x: ApiRequest, query: _Listing) -> Response:
+async def index(req: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Run]:
         return tx.runs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
 
     def view(tx: Transaction, run: Run) -> Json | None:
-        visible = x.parts.decisions.may_see(tx, x.caller, run)
-        return views.run_view(x, tx, run, results=query.results) if visible else None
+        visible = req.parts.decisions.may_see(tx, req.caller, run)
+        return views.run_view(req, tx, run, results=query.results) if visible else None
 
-    return await views.listing(x, page, view, query.limit)
+    return await views.listing(req, page, view, query.limit)
 
 
 @operation("Where a run's time and tokens went")
-async def timeline(x: ApiRequest) -> list[Json]:
-    return await x.parts.store.read(lambda tx: views.timeline_view(tx, _run(x, tx)))
+async def timeline(req: ApiRequest) -> list[Json]:
+    return await req.parts.store.read(lambda tx: views.timeline_view(tx, _run(req, tx)))
 
 
 @operation("What several servers spoke of in a run")
-async def entities(x: ApiRequest) -> list[Json]:
-    calls = await x.parts.store.read(lambda tx: tx.calls.of(_run(x, tx).id))
-    return [vars(one) for one in await asyncio.to_thread(correlate, calls, x.parts.live.active.redactor)]
+async def entities(req: ApiRequest) -> list[Json]:
+    calls = await req.parts.store.read(lambda tx: tx.calls.of(_run(req, tx).id))
+    return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.parts.live.active.redactor)]
 
 
 @operation("Say what came of a call whose outcome is unknown", shapes.Run)
-async def resolve(x: ApiRequest, body: _Resolution) -> Json:
-    await x.parts.decisions.resolve(x.id, x.caller, CallState(body.outcome), body.reason)
-    return await wait_for_run(x, x.id, 0)
+async def resolve(req: ApiRequest, body: _Resolution) -> Json:
+    await req.parts.decisions.resolve(req.id, req.caller, CallState(body.outcome), body.reason)
+    return await wait_for_run(req, req.id, 0)
 
 
 @operation("Cancel a run", shapes.Run)
-async def cancel(x: ApiRequest, body: WaitOption) -> Json:
-    await x.parts.store.transact(lambda tx: x.parts.steering.cancel(tx, x.caller, _run(x, tx)))
-    return await wait_for_run(x, x.id, body.wait)
+async def cancel(req: ApiRequest, body: WaitOption) -> Json:
+    await req.parts.store.transact(lambda tx: req.parts.steering.cancel(tx, req.caller, _run(req, tx)))
+    return await wait_for_run(req, req.id, body.wait)
 
 
 @operation("Give a run a new instruction", shapes.Run)
-async def steer(x: ApiRequest, body: _Steer) -> Json:
-    await x.parts.store.transact(lambda tx: x.parts.steering.steer(tx, x.caller, _run(x, tx), body.input))
-    return await wait_for_run(x, x.id, body.wait)
+async def steer(req: ApiRequest, body: _Steer) -> Json:
+    await req.parts.store.transact(lambda tx: req.parts.steering.steer(tx, req.caller, _run(req, tx), body.input))
+    return await wait_for_run(req, req.id, body.wait)
 
 
-def _run(x: ApiRequest, tx: Transaction) -> Run:
-    return x.parts.decisions.run_for(tx, x.caller, x.id)
+def _run(req: ApiRequest, tx: Transaction) -> Run:
+    return req.parts.decisions.run_for(tx, req.caller, req.id)
 
 
-def _request(x: ApiRequest, body: _Start, **what: Any) -> RunRequest:
+def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:
     return RunRequest(
         body.agent,
         RunLimits(body.scopes, body.endpoints, body.expires),
-        trace=x.trace,
+        trace=req.trace,
         workspace=body.workspace,
         **what,
     )
 
 
-async def launch(x: ApiRequest, request: RunRequest, seconds: float) -> Json:
+async def launch(req: ApiRequest, request: RunRequest, seconds: float) -> Json:
     """Starts a run, and waits that long for it to end or to wait for a person."""
-    parts = x.parts
+    parts = req.parts
     # On one machine, a spelled-out call need not be stored before its first step.
     at_once = parts.dispatcher if request.direct and isinstance(parts.dispatcher, LocalDispatcher) else None
     with parts.queue_slot(request.agent):
-        prepare = partial(parts.admission.prepare, x.caller, request)
+        prepare = partial(parts.admission.prepare, req.caller, request)
         start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
         run_id = start.context.run.id
         if at_once:
             at_once.begin(run_id, request.agent, partial(parts.runner.begin, start))
         else:
             await parts.store.transact(start)
-    view = await _head_start(x, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
-    return view or await wait_for_run(x, run_id, seconds, known=True)
+    view = await _head_start(req, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
+    return view or await wait_for_run(req, run_id, seconds, known=True)
 
 
-async def _head_start(x: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
+async def _head_start(req: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
     """A spelled-out call's first step stores its run with the gate's decision. If that has to wait, this stores it."""
-    news, run_id = x.parts.run_events, start.context.run.id
+    news, run_id = req.parts.run_events, start.context.run.id
 
     def view(tx: Transaction) -> Json | None:
         held = ended and tx.runs.is_unchanged(ended[-1].run)
-        return views.run_view(x, tx, ended[-1].run, calls=ended[-1].calls) if held else None
+        return views.run_view(req, tx, ended[-1].run, calls=ended[-1].calls) if held else None
 
     with (
         news.watching(run_id) as recorded,
         news.watching(run_id, *_SETTLED) as settled,
-        x.parts.endings.awaited(run_id) as ended,
+        req.parts.endings.awaited(run_id) as ended,
     ):
         try:
             await _at_most(seconds, settled)
             if not recorded.is_set() or news.stopped:
-                await x.parts.store.transact(start)
+                await req.parts.store.transact(start)
         finally:
             start.withdrawn = True
-    return await x.parts.store.read(view)
+    return await req.parts.store.read(view)
 
 
-async def wait_for_run(x: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
+async def wait_for_run(req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
     """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
 
     def read(whatever_its_state: bool, tx: Transaction) -> Json | None:
         if known and not whatever_its_state and tx.runs.state_of(run_id).active:
             return None
-        run = x.parts.decisions.run_for(tx, x.caller, run_id)
-        return views.run_view(x, tx, run) if whatever_its_state or not run.state.active else None
+        run = req.parts.decisions.run_for(tx, req.caller, run_id)
+        return views.run_view(req, tx, run) if whatever_its_state or not run.state.active else None
 
     deadline = time.monotonic() + seconds
-    with x.parts.run_events.watching(run_id, *_SETTLED) as news:
+    with req.parts.run_events.watching(run_id, *_SETTLED) as news:
         while True:
             news.clear()
             left = deadline - time.monotonic()
-            if view := await x.parts.store.read(partial(read, x.parts.run_events.stopped or left <= 0)):
+            if view := await req.parts.store.read(partial(read, req.parts.run_events.stopped or left <= 0)):
                 return view
             await _at_most(left, news)
 

@@ -25,17 +25,17 @@ class _Request(RequestModel):
 
 
 @operation("List skills")
-async def index(x: ApiRequest, query: _Listing) -> list[Json]:
-    agent, skills = query.agent and x.agent(query.agent).name, x.parts.live.active.config.skills
-    return [_view(x, skills[one], users) for one, users in _visible(x).items() if not agent or agent in users]
+async def index(req: ApiRequest, query: _Listing) -> list[Json]:
+    agent, skills = query.agent and req.agent(query.agent).name, req.parts.live.active.config.skills
+    return [_view(req, skills[one], users) for one, users in _visible(req).items() if not agent or agent in users]
 
 
 @operation("Get a skill")
-async def show(x: ApiRequest) -> Json:
-    visible, name, config = _visible(x), x.id.lower(), x.parts.live.active.config
+async def show(req: ApiRequest) -> Json:
+    visible, name, config = _visible(req), req.id.lower(), req.parts.live.active.config
     if name not in visible:
         raise NotFoundError(
-            f'there is no skill "{x.id}"{did_you_mean(name, visible) or "; `epicctl skills` lists them"}'
+            f'there is no skill "{req.id}"{did_you_mean(name, visible) or "; `epicctl skills` lists them"}'
         )
     found = config.skills[name]
     more = {
@@ -43,28 +43,28 @@ async def show(x: ApiRequest) -> Json:
         "body": found.skill.body,
         "files": await asyncio.to_thread(reference_files, (config.root / found.file).parent),
     }
-    return _view(x, found, visible[name]) | dict(x.shown_of_host(x.without_secrets(more)))
+    return _view(req, found, visible[name]) | dict(req.redact_host_data(req.without_secrets(more)))
 
 
 @operation("The skill that a request would get")
-async def route(x: ApiRequest, body: _Request) -> Json:
-    agent = x.agent(body.agent)
-    routing = await x.parts.planner.route(agent, agent.tools, x.without_secrets(body.input))
+async def route(req: ApiRequest, body: _Request) -> Json:
+    agent = req.agent(body.agent)
+    routing = await req.parts.planner.route(agent, agent.tools, req.without_secrets(body.input))
     scores = [{"skill": name, "score": score} for name, score in routing.scores]
     return {"skill": routing.skill and routing.skill.name, "reason": routing.reason, "scores": scores}
 
 
-def _visible(x: ApiRequest) -> dict[str, list[str]]:
+def _visible(req: ApiRequest) -> dict[str, list[str]]:
     """Each with those of the caller's agents that may use it. Only the host's admin sees one that none may."""
-    config = x.parts.live.active.config
+    config = req.parts.live.active.config
     users: dict[str, list[str]] = {name: [] for name in sorted(config.skills)}
     for agent in config.agents.values():
-        for name in config.skills_of(agent) if may_use(x.caller, agent.groups) else ():
+        for name in config.skills_of(agent) if may_use(req.caller, agent.groups) else ():
             users[name].append(agent.name)
-    return {name: agents for name, agents in users.items() if agents or is_host_admin(x.caller)}
+    return {name: agents for name, agents in users.items() if agents or is_host_admin(req.caller)}
 
 
-def _view(x: ApiRequest, found: SkillFile, agents: list[str]) -> Json:
+def _view(req: ApiRequest, found: SkillFile, agents: list[str]) -> Json:
     skill = found.skill
     written = {
         "description": skill.description,
@@ -73,4 +73,4 @@ def _view(x: ApiRequest, found: SkillFile, agents: list[str]) -> Json:
         "metadata": found.metadata,
     }
     own = {"name": skill.name, "file": found.file, "agents": agents, "allowed_tools": skill.tools}
-    return own | {"by_name_only": found.by_name_only} | dict(x.shown_of_host(x.without_secrets(written)))
+    return own | {"by_name_only": found.by_name_only} | dict(req.redact_host_data(req.without_secrets(written)))

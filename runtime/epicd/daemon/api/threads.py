@@ -25,49 +25,52 @@ class _Truncation(RequestModel):
 
 
 @operation("List threads, newest first", list[shapes.Thread])
-async def index(x: ApiRequest, query: _Listing) -> Response:
+async def index(req: ApiRequest, query: _Listing) -> Response:
 
     def page(tx: Transaction, past: int | None, size: int) -> list[Thread]:
         return tx.threads.page(past=past, limit=size, newest_first=True, agent=query.agent)
 
     def view(tx: Transaction, thread: Thread) -> Json | None:
-        return _view(x, tx, thread) if x.parts.threads.may_see(x.caller, thread) else None
+        return _view(req, tx, thread) if req.parts.threads.may_see(req.caller, thread) else None
 
-    return await views.listing(x, page, view, query.limit)
+    return await views.listing(req, page, view, query.limit)
 
 
 @operation("Get a thread with its history", shapes.Thread)
-async def show(x: ApiRequest) -> Json:
+async def show(req: ApiRequest) -> Json:
     def read(tx: Transaction) -> Json:
-        thread = x.parts.threads.find(tx, x.caller, x.id)
+        thread = req.parts.threads.find(tx, req.caller, req.id)
         runs = filter(None, map(tx.runs.get, tx.threads.run_ids(thread.id)))
         turns = [
-            {"run": run.id, "state": run.state, **x.shown({"input": run.request, "answer": run.answer})} for run in runs
+            {"run": run.id, "state": run.state, **req.redact({"input": run.request, "answer": run.answer})}
+            for run in runs
         ]
-        return _view(x, tx, thread) | {"history": turns}
+        return _view(req, tx, thread) | {"history": turns}
 
-    return await x.parts.store.read(read)
+    return await req.parts.store.read(read)
 
 
 @operation("Copy a thread, or its first turns", shapes.Thread)
-async def fork(x: ApiRequest, body: _Fork) -> Json:
-    return await x.parts.store.transact(lambda tx: _view(x, tx, x.parts.threads.fork(tx, x.caller, x.id, body.keep)))
+async def fork(req: ApiRequest, body: _Fork) -> Json:
+    return await req.parts.store.transact(
+        lambda tx: _view(req, tx, req.parts.threads.fork(tx, req.caller, req.id, body.keep))
+    )
 
 
 @operation("Drop a thread's later turns", shapes.Thread)
-async def truncate(x: ApiRequest, body: _Truncation) -> Json:
-    return await x.parts.store.transact(
-        lambda tx: _view(x, tx, x.parts.threads.truncate(tx, x.caller, x.id, body.keep))
+async def truncate(req: ApiRequest, body: _Truncation) -> Json:
+    return await req.parts.store.transact(
+        lambda tx: _view(req, tx, req.parts.threads.truncate(tx, req.caller, req.id, body.keep))
     )
 
 
 @operation("Delete a thread")
-async def delete(x: ApiRequest) -> Json:
-    await x.parts.store.transact(lambda tx: x.parts.threads.delete(tx, x.caller, x.id))
-    return {"id": x.id}
+async def delete(req: ApiRequest) -> Json:
+    await req.parts.store.transact(lambda tx: req.parts.threads.delete(tx, req.caller, req.id))
+    return {"id": req.id}
 
 
-def _view(x: ApiRequest, tx: Transaction, thread: Thread) -> Json:
+def _view(req: ApiRequest, tx: Transaction, thread: Thread) -> Json:
     ids = tx.threads.run_ids(thread.id)
     first = tx.runs.get(ids[0]) if ids else None
     return {
@@ -75,6 +78,6 @@ def _view(x: ApiRequest, tx: Transaction, thread: Thread) -> Json:
         "agent": thread.agent,
         "owner": thread.owner,
         "turns": len(ids),
-        "opening": shorten(x.shown(first.input), 200) if first else "",
+        "opening": shorten(req.redact(first.input), 200) if first else "",
         "created_at": thread.created_at,
     }

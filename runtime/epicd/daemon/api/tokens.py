@@ -23,20 +23,20 @@ class _New(RequestModel):
 
 
 @operation("List the valid tokens")
-async def index(x: ApiRequest) -> list[Json]:
-    return [_view(token) for token in x.parts.tokens.valid()]
+async def index(req: ApiRequest) -> list[Json]:
+    return [_view(token) for token in req.parts.tokens.valid()]
 
 
 @operation("Create a token")
-async def create(x: ApiRequest, body: _New) -> Json:
+async def create(req: ApiRequest, body: _New) -> Json:
     bearer = remote_caller(body.name, body.tenant or "", Role(body.role), body.groups)
-    token, secret = await x.parts.tokens.issue(bearer, body.expires, x.caller.user)
+    token, secret = await req.parts.tokens.issue(bearer, body.expires, req.caller.user)
     return _view(token) | {"token": secret}
 
 
 @operation("Revoke a token")
-async def revoke(x: ApiRequest) -> Json:
-    return _view(await x.parts.tokens.revoke(x.id, x.caller.user))
+async def revoke(req: ApiRequest) -> Json:
+    return _view(await req.parts.tokens.revoke(req.id, req.caller.user))
 
 
 def _view(token: Token) -> Json:

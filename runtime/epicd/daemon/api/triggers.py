@@ -42,57 +42,57 @@ class _Automation(RequestModel):
 
 
 @operation("List triggers, automations included")
-async def index(x: ApiRequest) -> list[Json]:
-    shown = sorted((one for one in x.parts.triggers.active.values() if _visible(x, one)), key=lambda one: one.id)
-    return await x.parts.store.read(lambda tx: [_view(x, tx, one) for one in shown])
+async def index(req: ApiRequest) -> list[Json]:
+    shown = sorted((one for one in req.parts.triggers.active.values() if _visible(req, one)), key=lambda one: one.id)
+    return await req.parts.store.read(lambda tx: [_view(req, tx, one) for one in shown])
 
 
 @operation("List automations")
-async def automations(x: ApiRequest) -> list[Json]:
-    return [one for one in await index(x) if one["creator"]]
+async def automations(req: ApiRequest) -> list[Json]:
+    return [one for one in await index(req) if one["creator"]]
 
 
 @operation("Fire a trigger now", shapes.Run)
-async def fire(x: ApiRequest, body: _Fire) -> Json:
+async def fire(req: ApiRequest, body: _Fire) -> Json:
     """With the authority of whoever asks."""
-    armed = _named(x)
-    x.agent(armed.agent)
-    if armed.tenant != x.caller.tenant:
+    armed = _named(req)
+    req.agent(armed.agent)
+    if armed.tenant != req.caller.tenant:
         raise ForbiddenError(f"{armed.id} is a tenant's, and only its own people may fire it")
     if body.event is not None and armed.trigger.timed:
         raise InvalidError("only a file or webhook trigger takes an event")
-    if armed.automation and x.caller.role is not Role.ADMIN and x.caller.uid != armed.automation.creator.uid:
+    if armed.automation and req.caller.role is not Role.ADMIN and req.caller.uid != armed.automation.creator.uid:
         raise ForbiddenError(f"only {armed.automation.creator.user}, who made it, or an admin may fire it")
     event = {} if body.event is None and not armed.trigger.timed else body.event
-    fired = await x.parts.firing.fire(armed, TriggerEvent(new_id("manual"), event, by=x.caller, trace=x.trace))
+    fired = await req.parts.firing.fire(armed, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace))
     if fired.run is None:
         raise ConflictError(f"{armed.id} did not fire: {fired.reason}")
-    return await wait_for_run(x, fired.run, body.wait)
+    return await wait_for_run(req, fired.run, body.wait)
 
 
 @operation("Deliver an event to a webhook trigger, with the proof that it asks for", Json, status=202)
-async def hook(x: ApiRequest) -> Response:
-    return await x.parts.hooks.receive(x.request)
+async def hook(req: ApiRequest) -> Response:
+    return await req.parts.hooks.receive(req.http)
 
 
 @operation("Create an automation")
-async def create(x: ApiRequest, body: _Automation) -> Json:
+async def create(req: ApiRequest, body: _Automation) -> Json:
     schedule = validate_input(Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body")
     name = body.name or new_id("auto")[:13]
-    armed = await x.parts.triggers.create(x.caller, body.agent, name, schedule, RunLimits(body.scopes))
-    return await x.parts.store.read(lambda tx: _view(x, tx, armed))
+    armed = await req.parts.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
+    return await req.parts.store.read(lambda tx: _view(req, tx, armed))
 
 
 @operation("Delete an automation")
-async def delete(x: ApiRequest) -> Json:
-    armed = _named(x)
-    await x.parts.triggers.delete(x.caller, armed.id)
+async def delete(req: ApiRequest) -> Json:
+    armed = _named(req)
+    await req.parts.triggers.delete(req.caller, armed.id)
     return {"id": armed.id, "deleted": True}
 
 
 @operation("List the channels of notifications")
-async def channels(x: ApiRequest) -> list[Json]:
-    waiting, trouble = await x.parts.store.read(lambda tx: tx.outbox.waiting()), x.parts.notification_sender.errors
+async def channels(req: ApiRequest) -> list[Json]:
+    waiting, trouble = await req.parts.store.read(lambda tx: tx.outbox.waiting()), req.parts.notification_sender.errors
     return [
         {
             "name": one.name,
@@ -101,32 +101,32 @@ async def channels(x: ApiRequest) -> list[Json]:
             "waiting": waiting.get(one.name, 0),
             "error": trouble.get(one.name),
         }
-        for one in x.parts.live.active.config.runtime.notifications
+        for one in req.parts.live.active.config.runtime.notifications
     ]
 
 
 @operation("Send a test notification")
-async def test_channel(x: ApiRequest) -> Json:
-    known = {one.name: one for one in x.parts.live.active.config.runtime.notifications}
-    if x.id not in known:
-        raise NotFoundError(f'there is no notification "{x.id}"{did_you_mean(x.id, known)}')
+async def test_channel(req: ApiRequest) -> Json:
+    known = {one.name: one for one in req.parts.live.active.config.runtime.notifications}
+    if req.id not in known:
+        raise NotFoundError(f'there is no notification "{req.id}"{did_you_mean(req.id, known)}')
     try:
-        await x.parts.notification_sender.test(known[x.id], x.caller.user)
+        await req.parts.notification_sender.test(known[req.id], req.caller.user)
     except UndeliveredError as error:
-        raise UnavailableError(f"cannot notify {x.id}: {error}") from None
-    return {"name": x.id, "delivered": True}
+        raise UnavailableError(f"cannot notify {req.id}: {error}") from None
+    return {"name": req.id, "delivered": True}
 
 
-def _named(x: ApiRequest) -> ActiveTrigger:
-    return x.parts.triggers.find(trigger_id(x.caller, **x.request.path_params), partial(_visible, x))
+def _named(req: ApiRequest) -> ActiveTrigger:
+    return req.parts.triggers.find(trigger_id(req.caller, **req.http.path_params), partial(_visible, req))
 
 
-def _visible(x: ApiRequest, armed: ActiveTrigger) -> bool:
-    own = armed.automation is not None and armed.automation.creator.uid == x.caller.uid
-    return x.may_see(armed.agent, armed.tenant) or (own and armed.agent not in x.parts.live.active.config.agents)
+def _visible(req: ApiRequest, armed: ActiveTrigger) -> bool:
+    own = armed.automation is not None and armed.automation.creator.uid == req.caller.uid
+    return req.may_see(armed.agent, armed.tenant) or (own and armed.agent not in req.parts.live.active.config.agents)
 
 
-def _view(x: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
+def _view(req: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
     trigger, automation, last = armed.trigger, armed.automation, tx.fires.last(armed.id)
     run = tx.runs.get(last.run) if last and last.run else None
     settings = trigger.model_dump(mode="json", include={"cron", "timezone", "every", "file"}, exclude_none=True)
@@ -135,13 +135,13 @@ def _view(x: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
         "id": armed.id,
         "agent": armed.agent,
         "kind": trigger.kind,
-        **x.without_secrets(settings),
-        "input": x.shown(x.without_secrets(trigger.input)),
+        **req.without_secrets(settings),
+        "input": req.redact(req.without_secrets(trigger.input)),
         "overlap": trigger.on_overlap,
         "creator": automation and automation.creator.user,
         "scopes": automation and automation.scopes,
         "next": following and times.stamp(following),
         "last": last
         and {"at": last.created_at, "state": run.state if run else last.state, "run": last.run, "reason": last.reason},
-        "error": x.parts.triggers.watch_error(armed),
+        "error": req.parts.triggers.watch_error(armed),
     }

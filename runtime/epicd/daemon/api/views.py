@@ -30,12 +30,12 @@ class _Numbered(Protocol):
 N = TypeVar("N", bound=_Numbered)
 
 
-def run_view(x: ApiRequest, tx: Transaction, run: Run, *, results: bool = True, calls: Sequence[Call] = ()) -> Json:
+def run_view(req: ApiRequest, tx: Transaction, run: Run, *, results: bool = True, calls: Sequence[Call] = ()) -> Json:
     calls = calls or tx.calls.of(run.id)
     answer = run.answer
     if run.state is RunState.WAITING:
-        answer = x.without_secrets(local_answer(quotable(calls, x.parts.live.active.redactor), run.notes))
-    views = [_call(x, call, results=results) for call in calls]
+        answer = req.without_secrets(local_answer(quotable(calls, req.parts.live.active.redactor), run.notes))
+    views = [_call(req, call, results=results) for call in calls]
     if calls and calls[-1].state is CallState.HELD and (approval := tx.approvals.of(calls[-1].id)):
         views[-1]["approval"] = approval.id if approval.state is ApprovalState.PENDING else None
     for call, view in zip(calls, views, strict=True):
@@ -50,13 +50,13 @@ def run_view(x: ApiRequest, tx: Transaction, run: Run, *, results: bool = True, 
         "trigger": run.trigger,
         "job": run.job,
         "parent": run.parent and (asker := tx.calls.get(run.parent)) and asker.run,
-        "workspace": x.named(run.workspace),
+        "workspace": req.visible_name(run.workspace),
         "trace_id": tracing.trace_id(run),
         "state": run.state,
-        **x.shown({"input": run.request, "answer": answer, "error": run.error}),
+        **req.redact({"input": run.request, "answer": answer, "error": run.error}),
         "unsupported": run.unsupported,
         "calls": views,
-        "briefs": [] if run.direct else [_brief(x, one) for one in tx.attachments.of(run.id) if one.is_context],
+        "briefs": [] if run.direct else [_brief(req, one) for one in tx.attachments.of(run.id) if one.is_context],
         "scopes": run.envelope.scopes,
         "created_at": run.created_at,
         "expires_at": run.envelope.expires_at,
@@ -81,25 +81,25 @@ def timeline_view(tx: Transaction, run: Run) -> list[Json]:
     ]
 
 
-def approval_view(x: ApiRequest, tx: Transaction, approval: Approval) -> Json:
+def approval_view(req: ApiRequest, tx: Transaction, approval: Approval) -> Json:
     terms = approval.terms
     votes = [
-        {"by": vote.by.user, "approves": vote.approves, "reason": x.shown(vote.reason), "at": vote.at}
+        {"by": vote.by.user, "approves": vote.approves, "reason": req.redact(vote.reason), "at": vote.at}
         for vote in approval.votes
     ]
-    return _about_a_call(x, tx, approval) | {
+    return _about_a_call(req, tx, approval) | {
         "terms": {name: value for name, value in vars(terms).items() if name != "seconds"},
         "votes": votes,
         "expires_at": approval.expires_at,
     }
 
 
-def review_view(x: ApiRequest, tx: Transaction, review: Review) -> Json:
-    return _about_a_call(x, tx, review) | {"reviewer": review.reviewer, "finding": x.shown(review.reason)}
+def review_view(req: ApiRequest, tx: Transaction, review: Review) -> Json:
+    return _about_a_call(req, tx, review) | {"reviewer": review.reviewer, "finding": req.redact(review.reason)}
 
 
 async def listing(
-    x: ApiRequest,
+    req: ApiRequest,
     page: Callable[[Transaction, int | None, int], Sequence[N]],
     view: Callable[[Transaction, N], Json | None],
     limit: int | None,
@@ -125,15 +125,15 @@ async def listing(
             count += len(texts)
             if count == limit:
                 break
-            past, texts = await x.parts.store.transact(partial(read, past))
+            past, texts = await req.parts.store.transact(partial(read, past))
         yield "]"
 
-    return StreamingResponse(chunks(*await x.parts.store.read(partial(read, None))), media_type="application/json")
+    return StreamingResponse(chunks(*await req.parts.store.read(partial(read, None))), media_type="application/json")
 
 
-def _about_a_call(x: ApiRequest, tx: Transaction, subject: Approval | Review) -> Json:
+def _about_a_call(req: ApiRequest, tx: Transaction, subject: Approval | Review) -> Json:
     run, call = run_and_call(tx, subject)
-    return _call(x, call, results=False) | {
+    return _call(req, call, results=False) | {
         "id": subject.id,
         "state": subject.state,
         "run": run.id,
@@ -141,7 +141,7 @@ def _about_a_call(x: ApiRequest, tx: Transaction, subject: Approval | Review) ->
         "outcome": call.state,
         "agent": run.agent,
         "requester": run.caller.user,
-        "input": x.shown(run.request),
+        "input": req.redact(run.request),
         "created_at": subject.created_at,
     }
 
@@ -156,24 +156,24 @@ def _awaited(tx: Transaction, run: Run) -> str | None:
     return None
 
 
-def _brief(x: ApiRequest, brief: Attachment) -> Json:
-    return {"id": brief.id, "kind": brief.title, "name": x.shown(brief.name), "trust": brief.trust}
+def _brief(req: ApiRequest, brief: Attachment) -> Json:
+    return {"id": brief.id, "kind": brief.title, "name": req.redact(brief.name), "trust": brief.trust}
 
 
-def _call(x: ApiRequest, call: Call, *, results: bool) -> Json:
-    sources = {name: x.shown(source.to_json()) for name, source in call.sources.items()}
+def _call(req: ApiRequest, call: Call, *, results: bool) -> Json:
+    sources = {name: req.redact(source.to_json()) for name, source in call.sources.items()}
     return {
         "id": call.id,
         "tool": call.tool,
-        "arguments": x.shown(x.without_secrets(call.arguments)),
+        "arguments": req.redact(req.without_secrets(call.arguments)),
         "sources": sources,
-        **({"diff": x.shown(call.preview.diff)} if call.preview else {}),
+        **({"diff": req.redact(call.preview.diff)} if call.preview else {}),
         "confidence": call.confidence,
-        "doubt": x.shown(call.doubt),
+        "doubt": req.redact(call.doubt),
         "risk": call.risk,
         "tier": call.tier,
         "rule": call.rule,
         "state": call.state,
-        "reason": x.shown(call.reason),
-        **({"result": x.shown(call.result), "signals": call.signals} if results else {}),
+        "reason": req.redact(call.reason),
+        **({"result": req.redact(call.result), "signals": call.signals} if results else {}),
     }

@@ -41,84 +41,88 @@ class _Removal(RequestModel):
 
 
 @operation("List workspaces", list[shapes.Workspace])
-async def index(x: ApiRequest) -> list[Json]:
+async def index(req: ApiRequest) -> list[Json]:
     return await asyncio.to_thread(
-        lambda: [_view(x, name) for name in workspaces.names(x.parts.host.places, x.caller.tenant) if _may_see(x, name)]
+        lambda: [
+            _view(req, name)
+            for name in workspaces.names(req.parts.host.places, req.caller.tenant)
+            if _may_see(req, name)
+        ]
     )
 
 
 @operation("Get a workspace", shapes.Workspace)
-async def show(x: ApiRequest) -> Json:
-    return await asyncio.to_thread(_view, x, _existing(x))
+async def show(req: ApiRequest) -> Json:
+    return await asyncio.to_thread(_view, req, _existing(req))
 
 
 @operation("Create a workspace", shapes.Workspace)
-async def create(x: ApiRequest, body: _Named) -> Json:
-    name, places = body.name, x.parts.host.places
-    if not _may_see(x, stored := x.stored(name)):
+async def create(req: ApiRequest, body: _Named) -> Json:
+    name, places = body.name, req.parts.host.places
+    if not _may_see(req, stored := req.stored_name(name)):
         raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
     if len(stored.encode()) > _LONGEST_FILE_NAME:
         raise InvalidError("name: this is too long for the name of a folder; choose a shorter one")
 
     def make(tx: Transaction) -> None:
-        if stored in (names := workspaces.names(places, x.caller.tenant)):
+        if stored in (names := workspaces.names(places, req.caller.tenant)):
             raise ConflictError(f'the workspace "{name}" exists already')
-        if sum(tenants.owner(one) == x.caller.tenant for one in names) >= MAX_WORKSPACES:
+        if sum(tenants.owner(one) == req.caller.tenant for one in names) >= MAX_WORKSPACES:
             raise TooLargeError(f"there may be {MAX_WORKSPACES:,} workspaces; remove one first")
-        x.parts.journal.record(tx, "workspace.created", actor=x.caller.user, workspace=stored)
+        req.parts.journal.record(tx, "workspace.created", actor=req.caller.user, workspace=stored)
         with _explained(f'create the workspace "{name}"'):
             places.workspace(stored).mkdir(parents=True)
 
-    await x.parts.store.transact(make)
-    return await asyncio.to_thread(_view, x, stored)
+    await req.parts.store.transact(make)
+    return await asyncio.to_thread(_view, req, stored)
 
 
 @operation("Remove a workspace, with its files and memories")
-async def remove(x: ApiRequest, query: _Removal) -> Json:
-    force, places = query.force, x.parts.host.places
+async def remove(req: ApiRequest, query: _Removal) -> Json:
+    force, places = query.force, req.parts.host.places
 
     def set_aside(tx: Transaction) -> str:
         """One rename, so that no run finds half of it, and none starts between the check and the removal."""
-        folder = places.workspace(stored := _existing(x))
-        name = x.named(stored)
+        folder = places.workspace(stored := _existing(req))
+        name = req.visible_name(stored)
         if run := _run_in(tx, stored):
             raise ConflictError(f'{run.id} is {run.state} in the workspace "{name}"; wait for it, or cancel it')
         with _explained(f'remove the workspace "{name}"'):
             if not force and not workspaces.is_empty(folder):
                 raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
-            x.parts.journal.record(tx, "workspace.removed", actor=x.caller.user, workspace=stored)
+            req.parts.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
             workspaces.move_to_trash(folder)
         return name
 
-    name = await x.parts.store.transact(set_aside)
+    name = await req.parts.store.transact(set_aside)
     with _explained(f'delete all the files of "{name}", which is removed'):
         await asyncio.to_thread(workspaces.empty_trash, places)
     return {"name": name, "configured": tenants.unqualified(name) in places.configured_workspaces()}
 
 
-def _existing(x: ApiRequest) -> str:
+def _existing(req: ApiRequest) -> str:
     """As it is stored."""
-    validate_input(_Named, {"name": tenants.unqualified(x.id)}, "path")
-    name = x.stored(x.id)
-    known = workspaces.names(x.parts.host.places, x.caller.tenant)
-    if name not in known or not _may_see(x, name):
-        hint = did_you_mean(x.id, (x.named(one) for one in known if _may_see(x, one)))
-        raise NotFoundError(f'there is no workspace "{x.id}"{hint or "; `epicctl workspaces` lists them"}')
+    validate_input(_Named, {"name": tenants.unqualified(req.id)}, "path")
+    name = req.stored_name(req.id)
+    known = workspaces.names(req.parts.host.places, req.caller.tenant)
+    if name not in known or not _may_see(req, name):
+        hint = did_you_mean(req.id, (req.visible_name(one) for one in known if _may_see(req, one)))
+        raise NotFoundError(f'there is no workspace "{req.id}"{hint or "; `epicctl workspaces` lists them"}')
     return name
 
 
-def _agents(x: ApiRequest, name: str) -> list[str]:
+def _agents(req: ApiRequest, name: str) -> list[str]:
     """Those that may work in it, of those that the caller may use."""
     plain = tenants.unqualified(name)
     return [
         agent.name
-        for agent in x.parts.live.active.config.agents.values()
-        if may_use(x.caller, agent.groups) and any_glob_matches((agent.workspace, *agent.other_workspaces), plain)
+        for agent in req.parts.live.active.config.agents.values()
+        if may_use(req.caller, agent.groups) and any_glob_matches((agent.workspace, *agent.other_workspaces), plain)
     ]
 
 
-def _may_see(x: ApiRequest, name: str) -> bool:
-    return x.caller.role is Role.ADMIN or bool(_agents(x, name))
+def _may_see(req: ApiRequest, name: str) -> bool:
+    return req.caller.role is Role.ADMIN or bool(_agents(req, name))
 
 
 def _run_in(tx: Transaction, name: str) -> Run | None:
@@ -128,14 +132,14 @@ def _run_in(tx: Transaction, name: str) -> Run | None:
     )
 
 
-def _view(x: ApiRequest, name: str) -> Json:
-    places = x.parts.host.places
+def _view(req: ApiRequest, name: str) -> Json:
+    places = req.parts.host.places
     sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
     return {
-        "name": x.named(name),
-        "path": None if x.caller.tenant else str(places.workspace(name)),
+        "name": req.visible_name(name),
+        "path": None if req.caller.tenant else str(places.workspace(name)),
         "configured": tenants.unqualified(name) in places.configured_workspaces(),
-        "agents": _agents(x, name),
+        "agents": _agents(req, name),
         "files": len(sizes),
         "bytes": sum(sizes),
     }

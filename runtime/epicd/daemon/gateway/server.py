@@ -31,14 +31,14 @@ _VERSION = version("epicd")
 class McpResponse(Response):
     """The reply to one MCP message, which the SDK reads and writes."""
 
-    def __init__(self, x: ApiRequest, agent: Agent, seconds: float) -> None:
+    def __init__(self, req: ApiRequest, agent: Agent, seconds: float) -> None:
         super().__init__()
-        self._x = x
+        self._req = req
         self._agent = agent
         self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        purpose = self._x.parts.live.active.redactor.without_either(self._agent.description or "")
+        purpose = self._req.parts.live.active.redactor.without_either(self._agent.description or "")
         server = Server(
             "epicd",
             version=_VERSION,
@@ -53,13 +53,13 @@ class McpResponse(Response):
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        x, beats = self._x, count(1)
+        req, beats = self._req, count(1)
 
         async def report(status: RunProgress) -> None:
             doing = f"{status.calls[-1].tool} is {status.calls[-1].state}" if status.calls else status.run.state.value
             await context.session.report_progress(next(beats), message=f"{status.run.id}: {doing}")
 
-        tools = GatewayTools(x, self._agent, ClientWait(time.monotonic() + self._seconds, report))
+        tools = GatewayTools(req, self._agent, ClientWait(time.monotonic() + self._seconds, report))
         serve = {"search_tools": tools.search_tools, "call_tool": tools.call_tool, "ask": tools.ask}.get(params.name)
         if serve is None:
             raise MCPError(types.INVALID_PARAMS, "there is no such tool; use search_tools, call_tool or ask")
@@ -67,8 +67,8 @@ class McpResponse(Response):
             return await serve(params.arguments or {})
         except EpicdError as error:
             if isinstance(error, ForbiddenError):
-                await x.parts.refusals.record(x.caller, f"MCP {params.name} of {self._agent.name}", str(error))
-            reason = shorten(x.parts.live.active.redactor.without_either(storable(str(error))), 2000)
+                await req.parts.refusals.record(req.caller, f"MCP {params.name} of {self._agent.name}", str(error))
+            reason = shorten(req.parts.live.active.redactor.without_either(storable(str(error))), 2000)
         except Exception:
             log.exception("the gateway's %s failed", params.name)
             reason = "an internal error; see the daemon's log"

@@ -63,21 +63,23 @@ class _Ask(RequestModel):
 
 @dataclass(frozen=True)
 class GatewayTools:
-    x: ApiRequest
+    req: ApiRequest
     agent: Agent
     patience: ClientWait
 
     async def search_tools(self, given: Json) -> types.CallToolResult:
-        query = self.x.without_secrets(validate_input(_Search, given, "call").query)
-        tools = await search.find_tools(self.x.parts.planning, self.agent, query)
-        told = await asyncio.to_thread(search.describe_tools, self.x.parts.live.active, tools)
+        query = self.req.without_secrets(validate_input(_Search, given, "call").query)
+        tools = await search.find_tools(self.req.parts.planning, self.agent, query)
+        told = await asyncio.to_thread(search.describe_tools, self.req.parts.live.active, tools)
         return await self._disclose(told, None, query=query, tools=[tool.name for tool in tools])
 
     async def call_tool(self, given: Json) -> types.CallToolResult:
-        call, x = validate_input(_Call, given, "call"), self.x
+        call, req = validate_input(_Call, given, "call"), self.req
         # No tool's full name is without a dot.
         if re.fullmatch(r"run-\w{1,40}", call.tool):
-            return await self._tell(await x.parts.tickets.collect(x.caller, self.agent.name, call.tool, self.patience))
+            return await self._tell(
+                await req.parts.tickets.collect(req.caller, self.agent.name, call.tool, self.patience)
+            )
         if "." not in call.tool or not re.fullmatch(r"[\w./:-]{1,200}", call.tool):
             raise InvalidError("tool must be a full name as search_tools gives it, SERVER.TOOL, or a run's id")
         if len(canonical(call.arguments)) > MAX_ARGUMENT_BYTES:
@@ -88,21 +90,21 @@ class GatewayTools:
         return await self._submit(input=validate_input(_Ask, given, "call").input)
 
     async def _submit(self, **what: Any) -> types.CallToolResult:
-        request = RunRequest(self.agent.name, RunLimits(), door=CHANNEL, trace=self.x.trace, **what)
-        return await self._tell(await self.x.parts.tickets.submit(self.x.caller, request, self.patience))
+        request = RunRequest(self.agent.name, RunLimits(), door=CHANNEL, trace=self.req.trace, **what)
+        return await self._tell(await self.req.parts.tickets.submit(self.req.caller, request, self.patience))
 
     async def _tell(self, status: RunProgress) -> types.CallToolResult:
-        told, run = await asyncio.to_thread(answer_for, self.x.parts.live.active, self.agent, status), status.run
+        told, run = await asyncio.to_thread(answer_for, self.req.parts.live.active, self.agent, status), status.run
         result = await self._disclose(told, run, state=run.state, repeated=status.repeated or None)
         result.meta = {"epicd/run": run.id, "epicd/state": run.state.value}
         return result
 
     async def _disclose(self, told: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
         """Nothing goes to the client before its record is committed."""
-        parts, hash_ = self.x.parts, sha256(told.text.encode()).hexdigest()
+        parts, hash_ = self.req.parts, sha256(told.text.encode()).hexdigest()
 
         def record(tx: Transaction) -> None:
-            type_, actor = "gateway.replied" if run else "gateway.searched", self.x.caller.user
+            type_, actor = "gateway.replied" if run else "gateway.searched", self.req.caller.user
             parts.journal.record(tx, type_, run, actor=actor, agent=self.agent.name, answer_sha256=hash_, **about)
             if run and run.state.ended:
                 tx.runs.set_ticket(run.id, None)

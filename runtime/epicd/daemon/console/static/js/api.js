@@ -11,7 +11,7 @@ export const session = {
   onExpiry: () => {},
 };
 
-export class Failure extends Error {
+export class ApiError extends Error {
   // The status is 0 when there was no reply.
   constructor(status, message) {
     super(message);
@@ -35,12 +35,12 @@ export async function open(method, path, { query = {}, body, signal, headers, to
       ...headers,
     },
   }).catch((error) => {
-    throw signal?.aborted ? error : new Failure(0, "the daemon cannot be reached");
+    throw signal?.aborted ? error : new ApiError(0, "the daemon cannot be reached");
   });
   if (reply.ok) return reply;
   const said = await reply.json().catch(() => null);
   if (reply.status === 401 && token && token === session.token) session.onExpiry();
-  throw new Failure(reply.status, said?.error?.message ?? `the daemon answered with status ${reply.status}`);
+  throw new ApiError(reply.status, said?.error?.message ?? `the daemon answered with status ${reply.status}`);
 }
 
 // A whole number that JavaScript would round, such as a 64-bit id, is kept as its digits.
@@ -49,12 +49,12 @@ const exact = (_, value, context) =>
 
 export const parse = (text) => JSON.parse(text, exact);
 
-export async function ask(method, path, options) {
+export async function request(method, path, options) {
   return parse(await (await open(method, path, options)).text());
 }
 
-export const get = (path, options) => ask("GET", path, options);
-export const post = (path, body = {}, options = {}) => ask("POST", path, { ...options, body });
+export const get = (path, options) => request("GET", path, options);
+export const post = (path, body = {}, options = {}) => request("POST", path, { ...options, body });
 
 // Server-sent events, through fetch because EventSource cannot send a token.
 export async function* events(path, after, signal) {

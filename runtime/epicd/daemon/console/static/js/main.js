@@ -1,6 +1,6 @@
 // Starts a session, and shows the page that the address names.
 
-import { ask, get, post, session } from "./api.js";
+import { request, get, post, session } from "./api.js";
 import { audit } from "./pages/audit.js";
 import { dashboards } from "./pages/dashboards.js";
 import { health } from "./pages/health.js";
@@ -11,10 +11,10 @@ import { runs } from "./pages/runs.js";
 import { shell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 import { fill } from "./ui/dom.js";
-import { empty } from "./ui/parts.js";
+import { empty } from "./ui/components.js";
 
 const PAGES = { approvals: inbox, reviews: inbox, runs: (at) => (at.id ? run(at) : runs(at)) };
-const HOSTS_PAGES = { audit, health, dashboards };
+const HOST_PAGES = { audit, health, dashboards };
 
 let visit = new AbortController(); // ends with the session
 let page = null;
@@ -39,7 +39,7 @@ session.onExpiry = () => {
 async function logOut() {
   end();
   history.replaceState(null, "", location.pathname); // the next person starts afresh
-  const failure = await ask("DELETE", "/v1/console/session").then(
+  const failure = await request("DELETE", "/v1/console/session").then(
     () => null,
     (error) => error,
   );
@@ -59,7 +59,7 @@ async function begin() {
     return;
   }
   const frame = shell(you, logOut, visit.signal);
-  const pages = new Map(Object.entries(you.tenant ? PAGES : { ...PAGES, ...HOSTS_PAGES }));
+  const pages = new Map(Object.entries(you.tenant ? PAGES : { ...PAGES, ...HOST_PAGES }));
   show = () => {
     const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
     const [name, id] = (path || "approvals").split("/");
@@ -84,7 +84,7 @@ async function redeem(code) {
   } catch (error) {
     return earlier ? begin() : askToLogIn(error.message);
   }
-  if (earlier) ask("DELETE", "/v1/console/session", { token: earlier }).catch(() => {}); // it may be over already
+  if (earlier) request("DELETE", "/v1/console/session", { token: earlier }).catch(() => {}); // it may be over already
   return begin();
 }
 

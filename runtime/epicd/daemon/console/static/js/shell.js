@@ -1,20 +1,20 @@
 // The frame around each page: the menu, who is logged in, and what waits for them.
 
 import { get } from "./api.js";
-import { every } from "./live.js";
+import { poll } from "./polling.js";
 import { switchTheme } from "./theme.js";
 import { fill, h } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
-import { brand } from "./ui/parts.js";
+import { brand } from "./ui/components.js";
 
-export const MOST_LISTED = 200; // as the daemon has it
-export const howMany = (list) => `${list.length}${list.length >= MOST_LISTED ? "+" : ""}`;
+export const MAX_LISTED = 200; // as the daemon has it
+export const countLabel = (list) => `${list.length}${list.length >= MAX_LISTED ? "+" : ""}`;
 
-const OWN = { approvals: "Inbox", runs: "Runs" };
-const HOSTS = { audit: "Audit", dashboards: "Dashboards", health: "Health" };
+const TITLES = { approvals: "Inbox", runs: "Runs" };
+const HOST_TITLES = { audit: "Audit", dashboards: "Dashboards", health: "Health" };
 
 export function shell(you, logOut, signal) {
-  const titles = you.tenant ? OWN : { ...OWN, ...HOSTS };
+  const titles = you.tenant ? TITLES : { ...TITLES, ...HOST_TITLES };
   const count = h("span.count", { hidden: true });
   const links = Object.entries(titles).map(([name, title]) =>
     h("a", { href: `#/${name}`, "data-page": name }, icon(name), h("span", title), name === "approvals" && count),
@@ -43,13 +43,13 @@ export function shell(you, logOut, signal) {
     offline,
   );
 
-  const entitle = () => (document.title = `${count.hidden ? "" : `(${count.textContent}) `}${title} · epicd`);
-  const waiting = new Waiting(signal, (approvals) => {
+  const updateTitle = () => (document.title = `${count.hidden ? "" : `(${count.textContent}) `}${title} · epicd`);
+  const waiting = new PendingQueues(signal, (approvals) => {
     count.hidden = !approvals.length;
-    fill(count, howMany(approvals));
-    entitle();
+    fill(count, countLabel(approvals));
+    updateTitle();
   });
-  every(
+  poll(
     2,
     signal,
     () => waiting.refresh(),
@@ -66,7 +66,7 @@ export function shell(you, logOut, signal) {
       const current = name === "reviews" ? "approvals" : name;
       for (const link of links) link.ariaCurrent = link.dataset.page === current ? "page" : null;
       title = Object.hasOwn(titles, current) ? titles[current] : "No such page";
-      entitle();
+      updateTitle();
       main.replaceWith((main = h("main", { tabindex: -1 })));
       scrollTo(0, 0);
       return main;
@@ -75,7 +75,7 @@ export function shell(you, logOut, signal) {
 }
 
 // The pending approvals, and reviews while a page wants them: asked for once, for both the menu and the inbox.
-class Waiting {
+class PendingQueues {
   #signal;
   #count;
   #watcher = null;

@@ -1,8 +1,8 @@
 import { h } from "../ui/dom.js";
 import { compact, dollars, number, percent, plural, sum } from "../ui/format.js";
-import { note, prose, tiles } from "../ui/parts.js";
+import { note, prose, tiles } from "../ui/components.js";
 import { numeric } from "../ui/table.js";
-import { grid, overTime, tabled } from "./cards.js";
+import { grid, overTime, tableCard } from "./cards.js";
 
 function spending(title, what, rows) {
   const cost = (row) =>
@@ -13,7 +13,7 @@ function spending(title, what, rows) {
     compact(row.kept_local),
     cost(row),
   ]);
-  return tabled(title, [what, ...["Tokens", "Local tokens", "Cost"].map(numeric)], cells);
+  return tableCard(title, [what, ...["Tokens", "Local tokens", "Cost"].map(numeric)], cells);
 }
 
 function budget({ agent, unit, limit, spent }) {
@@ -63,7 +63,7 @@ export function economics(data) {
       spending("By model", "Model", data.models),
       spending("By agent", "Agent", data.agents),
     ),
-    tabled(
+    tableCard(
       "Today's budgets",
       ["Of", "Used", numeric("Spent"), numeric("Limit")],
       data.budgets.map(budget),

@@ -1,12 +1,12 @@
 import { get } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { number, percent, plural, sum } from "../ui/format.js";
-import { badge, card, empty, failure, field, fold, loading, runLink, tiles, when } from "../ui/parts.js";
-import { charted, grid, overTime, pick } from "./cards.js";
+import { badge, card, empty, failure, field, fold, loading, runLink, tiles, when } from "../ui/components.js";
+import { chartCard, grid, overTime, pick } from "./cards.js";
 
 const TONES = { undisputed: "hue0", contradicted: "bad" };
 const HINT = "`epicctl research` enters claims in the ledger.";
-const MOST_CLAIMS = 30;
+const MAX_CLAIMS = 30;
 
 // A location is shown and not linked: it is whatever a page on the web said that it was.
 const citation = (one) =>
@@ -41,11 +41,11 @@ function claims(signal) {
 
   async function search(event) {
     event?.preventDefault();
-    const spot = h("div", loading());
-    fill(found, spot);
-    const query = { text: text.value, contradicted: contradicted.checked, limit: MOST_CLAIMS };
+    const errors = h("div", loading());
+    fill(found, errors);
+    const query = { text: text.value, contradicted: contradicted.checked, limit: MAX_CLAIMS };
     const drawn = (all) => (all.length ? h("ul.claims", all.map(claim)) : empty("No claim found", HINT));
-    fill(spot, await get("/v1/ledger", { query, signal }).then(drawn, failure));
+    fill(errors, await get("/v1/ledger", { query, signal }).then(drawn, failure));
   }
 
   search();
@@ -70,7 +70,7 @@ export function ledger(data, signal) {
     ]),
     grid(
       overTime(data, "Claims entered", { y: "Claims", series: pick(data.claims, TONES), hint: HINT }),
-      charted("Claims, by confidence", {
+      chartCard("Claims, by confidence", {
         type: "stack",
         x: "Confidence, from",
         y: "Claims",

@@ -1,8 +1,8 @@
 import { h } from "../ui/dom.js";
 import { duration, number, plural, sum } from "../ui/format.js";
-import { badge, note, tiles } from "../ui/parts.js";
+import { badge, note, tiles } from "../ui/components.js";
 import { numeric } from "../ui/table.js";
-import { charted, grid, overTime, pick, tabled } from "./cards.js";
+import { chartCard, grid, overTime, pick, tableCard } from "./cards.js";
 
 const HINT = "Runs are given passages when their agent has `knowledge`.";
 
@@ -42,7 +42,7 @@ export function retrieval(data) {
         series: pick(briefs, { passages: "hue0", memories: "hue1", notes: "hue2", skills: "hue3" }),
         hint: HINT,
       }),
-      charted("Sources of the newest passages", {
+      chartCard("Sources of the newest passages", {
         type: "rows",
         x: "Source",
         y: "Times given",
@@ -51,7 +51,7 @@ export function retrieval(data) {
         hint: HINT,
       }),
     ),
-    tabled("Knowledge bases", columns, bases.map(base), "There is no knowledge base"),
+    tableCard("Knowledge bases", columns, bases.map(base), "There is no knowledge base"),
     bases.map(remarks),
   ];
 }

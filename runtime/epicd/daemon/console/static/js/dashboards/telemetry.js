@@ -1,7 +1,7 @@
 import { duration, number, percent, sum } from "../ui/format.js";
-import { tiles } from "../ui/parts.js";
+import { tiles } from "../ui/components.js";
 import { numeric } from "../ui/table.js";
-import { charted, grid, overTime, pick, tabled } from "./cards.js";
+import { chartCard, grid, overTime, pick, tableCard } from "./cards.js";
 
 const RUNS = { completed: "good", failed: "bad", cancelled: "plain", expired: "warn" };
 const CALLS = ["succeeded", "failed", "denied", "expired", "unknown"];
@@ -9,7 +9,7 @@ const total = (series) => sum(Object.values(series).flat());
 
 function counted(title, what, rows, states) {
   const cells = rows.map((row) => [row.name, ...states.map((state) => number(row[state]))]);
-  return tabled(title, [what, ...states.map(numeric)], cells);
+  return tableCard(title, [what, ...states.map(numeric)], cells);
 }
 
 export function telemetry(data) {
@@ -32,7 +32,7 @@ export function telemetry(data) {
         y: "Approvals",
         series: pick(approvals, { approved: "good", denied: "bad", expired: "warn" }),
       }),
-      charted("Slowest tools, in the newest calls", {
+      chartCard("Slowest tools, in the newest calls", {
         type: "rows",
         x: "Tool",
         y: "Time to answer",

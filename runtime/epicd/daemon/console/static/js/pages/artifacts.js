@@ -2,16 +2,16 @@
 
 import { get, open, route } from "../api.js";
 import { chart } from "../ui/chart.js";
-import { add, fill, h, spelled } from "../ui/dom.js";
+import { add, fill, h, escapeInvisible } from "../ui/dom.js";
 import { bytes } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { failure, fold, loading, longText } from "../ui/parts.js";
+import { failure, fold, loading, longText } from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
 
 const WIDGET = "application/x.widget+json";
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|^application\/json$|[/+]xml$/;
-const MOST_NAMED = 20; // bars that can each have a line of their own
+const MAX_NAMED = 20; // bars that can each have a line of their own
 
 function widget({ type, title, columns, rows }) {
   const text = (cell) => (cell == null ? "" : String(cell));
@@ -27,7 +27,7 @@ function widget({ type, title, columns, rows }) {
   const amount = (cell) => (cell == null || !Number.isFinite(Number(cell)) ? null : Number(cell)); // it may be redacted
   const series = columns.slice(1).map((name, at) => ({ name, values: rows.map((row) => amount(row[at + 1])) }));
   return chart({
-    type: type === "bar" && rows.length <= MOST_NAMED ? "rows" : type,
+    type: type === "bar" && rows.length <= MAX_NAMED ? "rows" : type,
     title: title || "Chart",
     x: columns[0],
     y: series.length === 1 ? series[0].name : "value",
@@ -37,8 +37,8 @@ function widget({ type, title, columns, rows }) {
   });
 }
 
-export function shelf(run, signal) {
-  const element = h("div.trouble.stack");
+export function artifactList(run, signal) {
+  const element = h("div.slot.stack");
   const shown = new Set();
   const path = (artifact) => route("runs", run, "artifacts", artifact.id);
   const content = async (artifact) => (await open("GET", path(artifact), { signal })).blob();
@@ -50,21 +50,21 @@ export function shelf(run, signal) {
   }
 
   function later(promised) {
-    const spot = h("div", loading());
+    const errors = h("div", loading());
     promised.then(
-      (found) => fill(spot, found),
-      (error) => fill(spot, failure(error)),
+      (found) => fill(errors, found),
+      (error) => fill(errors, failure(error)),
     );
-    return spot;
+    return errors;
   }
 
   function file(artifact) {
-    const said = h("div.trouble");
+    const said = h("div.slot");
     // As plain bytes, whatever it is: a blob has this page's origin.
     const keep = (blob) =>
       h("a", {
         href: address(blob.slice(0, blob.size, "application/octet-stream")),
-        download: spelled(artifact.name),
+        download: escapeInvisible(artifact.name),
       }).click();
     const save = () => content(artifact).then(keep, (error) => fill(said, failure(error)));
     const read = async () => longText(await (await content(artifact)).text());

@@ -17,7 +17,7 @@ import {
   note,
   runLink,
   toneOf,
-} from "../ui/parts.js";
+} from "../ui/components.js";
 
 const PAGE = 50;
 const FILTERS = {

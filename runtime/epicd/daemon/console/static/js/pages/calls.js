@@ -1,10 +1,10 @@
 // A run's calls. Each is drawn again only when it changes, so a result that is being read stays open.
 
-import { whenChanged } from "../live.js";
+import { whenChanged } from "../polling.js";
 import { diff } from "../ui/diff.js";
 import { add, fill, h } from "../ui/dom.js";
 import { bytes, sentence } from "../ui/format.js";
-import { badge, fold, longText, note, prose, runLink } from "../ui/parts.js";
+import { badge, fold, longText, note, prose, runLink } from "../ui/components.js";
 import { origin } from "../ui/sources.js";
 
 function call(one, run) {

@@ -2,7 +2,7 @@
 
 import { post } from "../api.js";
 import { fill, h } from "../ui/dom.js";
-import { failure, field } from "../ui/parts.js";
+import { failure, field } from "../ui/components.js";
 
 // With `after`, a run, it goes on in that run's thread. Otherwise it offers the agents.
 export function composer({ agents, after }) {
@@ -14,7 +14,7 @@ export function composer({ agents, after }) {
     );
   const text = h("textarea", { rows: 1, maxlength: 100_000, onkeydown });
   const send = h("button.primary", "Send");
-  const said = h("div.trouble");
+  const said = h("div.slot");
   const form = h(
     "form.composer",
     { onsubmit },

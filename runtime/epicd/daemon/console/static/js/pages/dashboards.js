@@ -5,7 +5,7 @@ import { retrieval } from "../dashboards/retrieval.js";
 import { telemetry } from "../dashboards/telemetry.js";
 import { fill, h } from "../ui/dom.js";
 import { capital, clock } from "../ui/format.js";
-import { empty, failure, heading, loading, tabs } from "../ui/parts.js";
+import { empty, failure, heading, loading, tabs } from "../ui/components.js";
 
 const BOARDS = new Map(Object.entries({ telemetry, economics, retrieval, ledger }));
 const SPANS = { "24h": "24 hours", "7d": "7 days", "30d": "30 days" };

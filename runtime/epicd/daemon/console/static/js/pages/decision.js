@@ -3,10 +3,10 @@
 import { post, route } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { capital, sentence } from "../ui/format.js";
-import { failure, field, note, when } from "../ui/parts.js";
+import { failure, field, note, when } from "../ui/components.js";
 
 const VERBS = { approvals: ["approve", "deny"], reviews: ["accept", "flag"] };
-const STEADY_MS = 700; // a click that comes sooner was meant for whatever was here before
+const CLICK_GUARD_MS = 700; // a click that comes sooner was meant for whatever was here before
 const OUTCOMES = {
   held: "The call has not been sent yet.",
   running: "The call is running.",
@@ -53,8 +53,8 @@ export function decision(queue, item, you, next, changed) {
   const [agree, refuse] = [button(yes, "primary"), button(no, "danger")];
   // No form, so that Enter in the field decides nothing.
   const controls = h("div.controls", field(label, reason), refuse, agree);
-  const [said, votes, onward] = [h("div.trouble"), h("ul.votes"), h("div.onward")];
-  const outcome = h("div.trouble", { role: "status", tabindex: -1 });
+  const [said, votes, onward] = [h("div.slot"), h("ul.votes"), h("div.onward")];
+  const outcome = h("div.slot", { role: "status", tabindex: -1 });
   const element = h("footer.decision", you.role !== "viewer" && controls, said, outcome, votes, onward);
   let [objection, busy, ended] = [item.objection, true, false];
 
@@ -104,6 +104,6 @@ export function decision(queue, item, you, next, changed) {
   }
 
   arm(false);
-  setTimeout(() => arm(true), STEADY_MS);
+  setTimeout(() => arm(true), CLICK_GUARD_MS);
   return { element, show };
 }

@@ -1,10 +1,10 @@
 // The daemon, its configuration and its servers.
 
 import { get } from "../api.js";
-import { every, whenChanged } from "../live.js";
+import { poll, whenChanged } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
 import { moment, number, plural } from "../ui/format.js";
-import { badge, card, empty, facts, failure, heading, loading, note, prose, tiles, troubleSpot } from "../ui/parts.js";
+import { badge, card, empty, facts, failure, heading, loading, note, prose, tiles, errorSlot } from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
 
 function configuration({ generation, error, path, hash, warnings }) {
@@ -93,8 +93,8 @@ function overview([{ ready, version, config, model, servers: all, pauses }, agen
 }
 
 export function health({ root, you, signal }) {
-  const [body, findings] = [h("div.stack", loading()), h("div.trouble", { role: "status" })];
-  const [spot, trouble] = troubleSpot();
+  const [body, findings] = [h("div.stack", loading()), h("div.slot", { role: "status" })];
+  const [errors, onError] = errorSlot();
 
   async function examine() {
     fill(findings, loading());
@@ -106,18 +106,18 @@ export function health({ root, you, signal }) {
   fill(
     root,
     heading("Health", you.role === "admin" && h("button", { onclick: examine }, "Run the checks")),
-    spot,
+    errors,
     findings,
     body,
   );
   const show = whenChanged((now) => fill(body, overview(now)));
-  every(
+  poll(
     5,
     signal,
     async () => {
       const [status, agentList] = await Promise.all([get("/v1/status", { signal }), get("/v1/agents", { signal })]);
       show([{ ...status, pending: null }, agentList]);
     },
-    trouble,
+    onError,
   );
 }

@@ -3,10 +3,10 @@
 // Nothing moves under a hand: new items join at the end, one that has been decided keeps its place until the list is
 // tidied, and what is open changes only when the person opens another.
 
-import { howMany, MOST_LISTED } from "../shell.js";
+import { countLabel, MAX_LISTED } from "../shell.js";
 import { add, fill, h } from "../ui/dom.js";
-import { badge, empty, heading, loading, tabs, troubleSpot, when } from "../ui/parts.js";
-import { subject } from "./subject.js";
+import { badge, empty, heading, loading, tabs, errorSlot, when } from "../ui/components.js";
+import { inboxItem } from "./inbox_item.js";
 
 const NOTHING = {
   approvals: ["Nothing waits for approval", "A call that needs a person appears here as soon as it is held."],
@@ -19,7 +19,7 @@ export function inbox({ name, id, root, you, signal, waiting }) {
   const list = h("ul.queue", { "aria-label": `Pending ${name}`, onkeydown: step });
   const tidy = h("button", { hidden: true, onclick: dropDecided }, "Clear decided");
   const [below, detail, news] = [h("div", loading()), h("div.detail"), h("p.hidden", { role: "status" })];
-  const [spot, trouble] = troubleSpot();
+  const [errors, onError] = errorSlot();
   const panes = h("div.inbox", h("div.stack", list, below, tidy), detail);
   const choice = (title, one) => [[title, counts[one]], `#/${one}`, one === name];
   let open = null;
@@ -28,7 +28,7 @@ export function inbox({ name, id, root, you, signal, waiting }) {
   fill(
     root,
     heading("Inbox", tabs("Queues", [choice("Approvals", "approvals"), choice("Reviews", "reviews")])),
-    spot,
+    errors,
     panes,
     news,
   );
@@ -61,20 +61,20 @@ export function inbox({ name, id, root, you, signal, waiting }) {
     }
     tidy.hidden = true;
     (list.querySelector("a") ?? root).focus();
-    waiting.refresh().catch(trouble);
+    waiting.refresh().catch(onError);
   }
 
   function update(queues) {
-    trouble(null);
-    for (const [queue, count] of Object.entries(counts)) fill(count, howMany(queues[queue]));
+    onError(null);
+    for (const [queue, count] of Object.entries(counts)) fill(count, countLabel(queues[queue]));
     const pending = new Set(queues[name].map((item) => item.id));
     const fresh = queues[name].filter((item) => !rows.has(item.id));
     for (const item of fresh) rows.set(item.id, row(item));
     for (const id of rows.keys()) if (!pending.has(id)) settle(id);
     if (fresh.length && !first) fill(news, `New: ${fresh.at(-1).tool}. ${pending.size} pending.`);
     const capped =
-      pending.size >= MOST_LISTED &&
-      h("p.muted", `These are the oldest ${MOST_LISTED}. More follow as they are decided.`);
+      pending.size >= MAX_LISTED &&
+      h("p.muted", `These are the oldest ${MAX_LISTED}. More follow as they are decided.`);
     if (first || fresh.length || !rows.size) fill(below, rows.size ? capped : empty(...NOTHING[name]));
     panes.classList.toggle("bare", !rows.size && !open);
     if (!open && fresh.length) openOldest();
@@ -119,12 +119,12 @@ export function inbox({ name, id, root, you, signal, waiting }) {
     const ending = AbortSignal.any([signal, open.ending.signal]);
     fill(
       detail,
-      subject({ queue: name, id, you, signal: ending, next, focus: asked, settled: (state) => settle(id, state) }),
+      inboxItem({ queue: name, id, you, signal: ending, next, focus: asked, settled: (state) => settle(id, state) }),
     );
     if (asked) scrollTo(0, 0);
   }
 
   select(id, false);
-  waiting.watch(update, signal).catch((error) => signal.aborted || trouble(error));
+  waiting.watch(update, signal).catch((error) => signal.aborted || onError(error));
   return { select };
 }

@@ -1,15 +1,15 @@
 import { get, session } from "../api.js";
 import { fill, h } from "../ui/dom.js";
-import { brand, failure, field } from "../ui/parts.js";
+import { brand, failure, field } from "../ui/components.js";
 
-function gate(title, ...content) {
+function fullPage(title, ...content) {
   document.title = `${title} · epicd`;
   document.body.className = "gate";
   fill(document.body, h("main", brand(), h("section.card", h("h1", title), content)));
 }
 
 export function login(notice, begin) {
-  const said = h("div.trouble", notice && failure({ message: notice }));
+  const said = h("div.slot", notice && failure({ message: notice }));
   const token = h("input", { type: "password", required: true, autocomplete: "off", placeholder: "epicd_tk_…" });
 
   async function onsubmit(event) {
@@ -25,7 +25,7 @@ export function login(notice, begin) {
     begin();
   }
 
-  gate(
+  fullPage(
     "Log in",
     said,
     h("p", "On the daemon's host, run this and open the link that it prints:"),
@@ -36,5 +36,5 @@ export function login(notice, begin) {
 }
 
 export function unreachable(error, retry) {
-  gate("No answer", failure(error), h("button.primary", { onclick: retry }, "Try again"));
+  fullPage("No answer", failure(error), h("button.primary", { onclick: retry }, "Try again"));
 }

@@ -1,15 +1,15 @@
 // One run, live: its conversation, calls and artifacts, beside its timeline.
 
 import { events, get, post, route } from "../api.js";
-import { every, whenChanged } from "../live.js";
+import { poll, whenChanged } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
 import { moment } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, card, facts, loading, longText, note, runLink, troubleSpot } from "../ui/parts.js";
-import { shelf } from "./artifacts.js";
+import { badge, card, facts, loading, longText, note, runLink, errorSlot } from "../ui/components.js";
+import { artifactList } from "./artifacts.js";
 import { callList } from "./calls.js";
 import { composer } from "./composer.js";
-import { record, stretches } from "./timeline.js";
+import { record, phases } from "./timeline.js";
 
 const EARLIER_TURNS = 10;
 
@@ -53,10 +53,10 @@ const ending = (run) => [
 ];
 
 export function run({ root, id, you, signal }) {
-  const [spot, trouble] = troubleSpot();
-  const [earlier, request, answer, reply, details] = Array.from({ length: 5 }, () => h("div.trouble.stack"));
+  const [errors, onError] = errorSlot();
+  const [earlier, request, answer, reply, details] = Array.from({ length: 5 }, () => h("div.slot.stack"));
   const [state, draft, times, log] = [h("span", { role: "status" }), h("p.bubble.draft"), h("div"), h("ol.events")];
-  const [calls, artifacts] = [callList(), shelf(id, signal)];
+  const [calls, artifacts] = [callList(), artifactList(id, signal)];
   const cancel = h("button.danger", { hidden: true, onclick: stop }, "Cancel the run");
   const talk = h(
     "section.card.talk",
@@ -76,7 +76,7 @@ export function run({ root, id, you, signal }) {
     h("h1", "Run"),
     state,
   );
-  fill(root, h("header.heading", title, cancel), body, spot);
+  fill(root, h("header.heading", title, cancel), body, errors);
 
   let [after, thread, drawn, ended] = [0, null, false, false];
   const showState = whenChanged((now) => fill(state, badge(now)));
@@ -85,7 +85,7 @@ export function run({ root, id, you, signal }) {
 
   async function stop() {
     if (confirm("Cancel this run? A call that it has already sent is not undone.")) {
-      await post(route("runs", id, "cancel")).catch(trouble);
+      await post(route("runs", id, "cancel")).catch(onError);
     }
   }
 
@@ -105,7 +105,7 @@ export function run({ root, id, you, signal }) {
     showRequest([now.caller, now.input]);
     calls.show(now);
     showRest({ ...now, calls: null });
-    fill(times, stretches(timeline));
+    fill(times, phases(timeline));
     ended = Boolean(now.ended_at);
     cancel.hidden = ended || you.role === "viewer";
     if (ended) fill(draft);
@@ -133,12 +133,12 @@ export function run({ root, id, you, signal }) {
   }
 
   // A wait grows with no event to say so.
-  every(5, signal, async () => {
-    if (drawn && !ended) fill(times, stretches(await get(route("runs", id, "timeline"), { signal })));
+  poll(5, signal, async () => {
+    if (drawn && !ended) fill(times, phases(await get(route("runs", id, "timeline"), { signal })));
     return !ended;
   });
 
-  every(
+  poll(
     1,
     signal,
     async () => {
@@ -149,7 +149,7 @@ export function run({ root, id, you, signal }) {
       });
       try {
         const { ended_at } = await refresh();
-        trouble(null);
+        onError(null);
         if (document.hidden) return true;
         await follow(AbortSignal.any([signal, hidden.signal]));
         return !ended_at;
@@ -161,7 +161,7 @@ export function run({ root, id, you, signal }) {
     },
     (error) => {
       if (error && !drawn) fill(body);
-      trouble(drawn && !error?.status ? null : error); // the frame says when the daemon is away
+      onError(drawn && !error?.status ? null : error); // the frame says when the daemon is away
     },
   );
 }

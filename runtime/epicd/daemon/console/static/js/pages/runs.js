@@ -1,23 +1,23 @@
 // The newest runs. A row's state changes in place, and new rows wait behind a button, so that none moves under a hand.
 
 import { get } from "../api.js";
-import { every } from "../live.js";
+import { poll } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
-import { badge, card, empty, heading, loading, tabs, troubleSpot, when } from "../ui/parts.js";
+import { badge, card, empty, heading, loading, tabs, errorSlot, when } from "../ui/components.js";
 import { composer } from "./composer.js";
 
 const PAGE = 50;
 const FILTERS = { All: "", Waiting: "waiting", Failed: "failed", Completed: "completed" };
 
-const gist = (run) => run.input || (run.trigger ? `Fired by ${run.trigger}` : (run.calls.at(-1)?.tool ?? "No request"));
+const headline = (run) => run.input || (run.trigger ? `Fired by ${run.trigger}` : (run.calls.at(-1)?.tool ?? "No request"));
 
 export function runs({ root, query, you, signal }) {
   const state = query.get("state") ?? "";
-  const [asking, list] = [h("div.trouble"), h("div", loading())];
+  const [asking, list] = [h("div.slot"), h("div", loading())];
   const fresh = h("button.fresh", { onclick: () => (draw(), list.querySelector("a")?.focus()) });
   const more = h("button", { hidden: true, onclick: extend }, "Show older runs");
-  const [spot, trouble] = troubleSpot();
+  const [errors, onError] = errorSlot();
   const filters = Object.entries(FILTERS).map(([title, one]) => [
     title,
     `#/runs${one && `?state=${one}`}`,
@@ -25,7 +25,7 @@ export function runs({ root, query, you, signal }) {
   ]);
   let [rows, newest, limit] = [new Map(), [], PAGE];
 
-  fill(root, heading("Runs"), asking, h("div.toolbar", tabs("States", filters), fresh), list, more, spot);
+  fill(root, heading("Runs"), asking, h("div.toolbar", tabs("States", filters), fresh), list, more, errors);
 
   function row(run) {
     const [status, calls] = [h("span.state"), h("span.muted.made")];
@@ -34,7 +34,7 @@ export function runs({ root, query, you, signal }) {
       "a",
       { href: `#/runs/${run.id}` },
       status,
-      h("span.gist", gist(run).slice(0, 200)),
+      h("span.headline", headline(run).slice(0, 200)),
       about,
       calls,
       when(run.created_at),
@@ -69,11 +69,11 @@ export function runs({ root, query, you, signal }) {
   const read = (count) => get("/v1/runs", { query: { limit: count, results: false, state }, signal });
 
   async function extend() {
-    await read(limit + PAGE).then((found) => (([newest, limit] = [found, limit + PAGE]), draw()), trouble);
+    await read(limit + PAGE).then((found) => (([newest, limit] = [found, limit + PAGE]), draw()), onError);
   }
 
   let agents = you.role === "viewer" ? [] : null;
-  every(
+  poll(
     3,
     signal,
     async () => {
@@ -89,6 +89,6 @@ export function runs({ root, query, you, signal }) {
       if (!rows.size) draw();
       else fill(fresh, unseen.length ? `Show ${plural(unseen.length, "new run")}` : gone && "Refresh the list");
     },
-    trouble,
+    onError,
   );
 }

@@ -2,17 +2,17 @@
 
 import { h } from "../ui/dom.js";
 import { clock, duration } from "../ui/format.js";
-import { toneOf } from "../ui/parts.js";
+import { toneOf } from "../ui/components.js";
 
 const NAMES = { plan: "Planning", wait: "Waiting", answer: "Answering" };
-const MOST_DRAWN = 60;
+const MAX_DRAWN = 60;
 
-export function stretches(timeline) {
-  const spans = timeline.slice(-MOST_DRAWN).map((one) => ({ ...one, from: Date.parse(one.start) / 1000 }));
+export function phases(timeline) {
+  const spans = timeline.slice(-MAX_DRAWN).map((one) => ({ ...one, from: Date.parse(one.start) / 1000 }));
   const first = spans[0]?.from;
   const whole = Math.max(...spans.map((one) => one.from + one.seconds - first), 0.001);
   return h(
-    "ol.stretches",
+    "ol.phases",
     spans.map((one) => {
       const bar = h(`i.${{ wait: "warn", call: "hue0", model: "hue3" }[one.kind] ?? "plain"}`);
       bar.style.left = `${((one.from - first) / whole) * 98}%`;

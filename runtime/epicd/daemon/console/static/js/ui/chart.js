@@ -2,16 +2,16 @@
 
 import { fill, h } from "./dom.js";
 import { compact, number } from "./format.js";
-import { fold } from "./parts.js";
+import { fold } from "./components.js";
 import { plot } from "./plot.js";
 import { numeric, table } from "./table.js";
 
-const MOST_SERIES = 8;
+const MAX_SERIES = 8;
 
 // type: "stack", "bar", "line", or "rows" for bars that lie on their side.
 // x and y name the axes of the labels and of the values. A series is `{name, values, tone}`.
 export function chart({ type, title, x, y, labels, series, format = number, tick = compact }) {
-  const drawn = series.slice(0, MOST_SERIES).map((one, at) => ({ tone: `hue${at}`, ...one }));
+  const drawn = series.slice(0, MAX_SERIES).map((one, at) => ({ tone: `hue${at}`, ...one }));
   const spell = (value) => (value == null ? "" : format(value));
   const canvas = h("div.canvas");
   const readout = h("p.legend.readout");
@@ -40,7 +40,7 @@ export function chart({ type, title, x, y, labels, series, format = number, tick
         drawn.map((one) => key(one)),
       ),
     canvas,
-    series.length > drawn.length && h("p.muted", `The first ${MOST_SERIES} series are drawn. The table has them all.`),
+    series.length > drawn.length && h("p.muted", `The first ${MAX_SERIES} series are drawn. The table has them all.`),
     fold("Show as a table", () => table(title, [x, ...series.map((one) => numeric(one.name))], rows())),
   );
 }

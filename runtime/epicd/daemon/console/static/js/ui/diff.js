@@ -2,7 +2,7 @@ import { h } from "./dom.js";
 import { plural } from "./format.js";
 
 const KINDS = { "+": "added", "-": "removed", "@": "hunk", "#": "remark", "\\": "remark" };
-const MOST_ELEMENTS = 20_000;
+const MAX_ELEMENTS = 20_000;
 
 // Whole, with long lines wrapped and no box of its own to scroll: nothing in it can be out of sight by accident.
 export function diff(text) {
@@ -13,7 +13,7 @@ export function diff(text) {
     "div.diff",
     h(
       "pre",
-      lines.length > MOST_ELEMENTS
+      lines.length > MAX_ELEMENTS
         ? h("span.row", text)
         : lines.map((line, at) => h(`span.row.${kinds[at]}`, line, "\n")),
     ),

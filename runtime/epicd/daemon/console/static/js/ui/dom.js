@@ -2,24 +2,24 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 // Controls, bidi marks, fillers, selectors, unassigned and private characters, and spaces that pass for the usual one.
-const UNSEEN = /((?:(?![ \n\t\u3000])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
-const MOST_MARKS = 500; // in one text; more are spelled out all the same, without an element each
+const INVISIBLE = /((?:(?![ \n\t\u3000])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
+const MAX_MARKS = 500; // in one text; more are spelled out all the same, without an element each
 
 const codePoint = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 const codePoints = (run) => Array.from(run, codePoint).join(" ");
 
-export const hasUnseen = (text) => UNSEEN.test(text);
+export const hasInvisible = (text) => INVISIBLE.test(text);
 
 // For where there can be no element: attributes and SVG.
-export const spelled = (text) =>
+export const escapeInvisible = (text) =>
   text
-    .split(UNSEEN)
+    .split(INVISIBLE)
     .map((part, at) => (at % 2 ? `⟦${codePoints(part)}⟧` : part))
     .join("");
 
 function visible(text) {
-  const parts = text.split(UNSEEN);
-  if (parts.length > 2 * MOST_MARKS) return [spelled(text)];
+  const parts = text.split(INVISIBLE);
+  if (parts.length > 2 * MAX_MARKS) return [escapeInvisible(text)];
   return parts.map((part, at) =>
     at % 2 ? h("span.unseen", { title: "An invisible character" }, codePoints(part)) : part,
   );
@@ -34,7 +34,7 @@ export function add(element, ...children) {
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) element.append(child);
     else if (child == null || child === false) continue;
-    else if (element.namespaceURI === SVG) element.append(spelled(String(child)));
+    else if (element.namespaceURI === SVG) element.append(escapeInvisible(String(child)));
     else element.append(...visible(String(child)));
   }
   return element;
@@ -45,7 +45,7 @@ function build(element, classes, rest) {
   element.classList.add(...classes.filter(Boolean));
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : spelled(String(value)));
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : escapeInvisible(String(value)));
   }
   return add(element, rest);
 }

@@ -2,7 +2,7 @@
 
 import { s } from "./dom.js";
 
-const LETTER = 6.6; // about the width of one, in pixels
+const LETTER_WIDTH = 6.6; // about the width of one, in pixels
 const ROW = 26;
 
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
@@ -39,8 +39,8 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
   const spans = spansOf(series, type === "stack");
   const whole = series.every((one) => one.values.every((value) => Number.isInteger(value ?? 0)));
   const ticks = ticksFor(spans, whole, lying && width < 500 ? 3 : 4);
-  const letters = Math.min(longest(labels), lying ? Math.floor((width * 0.4) / LETTER) : 14);
-  const left = 30 + LETTER * (lying ? letters : longest(ticks.map(tick)));
+  const letters = Math.min(longest(labels), lying ? Math.floor((width * 0.4) / LETTER_WIDTH) : 14);
+  const left = 30 + LETTER_WIDTH * (lying ? letters : longest(ticks.map(tick)));
   const [right, top] = [width - (lying ? 22 : 8), 8];
   const bottom = top + (lying ? labels.length * Math.max(ROW, 11 * series.length + 8) : 170);
   const band = (lying ? bottom - top : right - left) / labels.length;
@@ -48,7 +48,7 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
   const share = (value) => (value - ticks[0]) / (ticks.at(-1) - ticks[0]);
   const level = (value) => (lying ? left + share(value) * (right - left) : bottom - share(value) * (bottom - top));
   const middle = (at) => (lying ? top : left) + (at + 0.5) * band;
-  const spot = (along, across) => (lying ? `${across} ${along}` : `${along} ${across}`);
+  const errors = (along, across) => (lying ? `${across} ${along}` : `${along} ${across}`);
 
   const sideBySide = type === "stack" ? 1 : series.length;
   const thick = Math.min(band * 0.72, 44 * sideBySide) / sideBySide;
@@ -62,11 +62,11 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
         [start + thick, to],
         [start + thick, from],
       ];
-      return from === to ? "" : `M${corners.map(([along, value]) => spot(along, level(value))).join("L")}z`;
+      return from === to ? "" : `M${corners.map(([along, value]) => errors(along, level(value))).join("L")}z`;
     };
   // A missing value breaks the line, and `h0` leaves a dot where a value stands alone.
   const line = (value, at, all) =>
-    value == null ? "" : `${all[at - 1] == null ? "M" : "L"}${spot(middle(at), level(value))}h0`;
+    value == null ? "" : `${all[at - 1] == null ? "M" : "L"}${errors(middle(at), level(value))}h0`;
   const marks = series.map((one, place) =>
     type === "line"
       ? s(`path.line.${one.tone}`, { d: one.values.map(line).join("") })
@@ -75,15 +75,15 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
 
   const beside = (at, text) => s("text.end", { x: left - 8, y: at + 4 }, text);
   const below = (at, text) => s("text", { x: at, y: bottom + 17 }, text);
-  const each = lying ? 1 : Math.ceil((letters * LETTER + 14) / band);
-  const fits = (at) => at % each === 0 && (lying || middle(at) + (letters * LETTER) / 2 <= width);
+  const each = lying ? 1 : Math.ceil((letters * LETTER_WIDTH + 14) / band);
+  const fits = (at) => at % each === 0 && (lying || middle(at) + (letters * LETTER_WIDTH) / 2 <= width);
   const cursor = s("path.cursor");
 
   function follow(event) {
     const box = event.currentTarget.getBoundingClientRect();
     const at = Math.floor((lying ? event.clientY - box.top - top : event.clientX - box.left - left) / band);
     const within = event.type !== "pointerleave" && at >= 0 && at < labels.length;
-    const across = [ticks[0], ticks.at(-1)].map((value) => spot(middle(at), level(value)));
+    const across = [ticks[0], ticks.at(-1)].map((value) => errors(middle(at), level(value)));
     cursor.setAttribute("d", within ? `M${across.join("L")}` : "");
     cursor.setAttribute("stroke-width", Math.max(band, 1));
     point(within ? at : null, event.clientX - box.left < width / 2);

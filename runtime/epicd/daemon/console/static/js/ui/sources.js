@@ -1,7 +1,7 @@
 // An argument, where it came from, and the evidence for that.
 
-import { h, hasUnseen } from "./dom.js";
-import { badge, note } from "./parts.js";
+import { h, hasInvisible } from "./dom.js";
+import { badge, note } from "./components.js";
 
 const ORIGINS = { request: "From the request", schema: "From the tool's schema", config: "From the configuration" };
 const HIDDEN = /REDACTED_|\[secret\]|\[personal\]/;
@@ -17,7 +17,7 @@ export function origin({ kind, tool, trust, detail }) {
 
 function cautions({ name, text, signals }) {
   return [
-    hasUnseen(name + text) && "It holds invisible characters, which are spelled out here.",
+    hasInvisible(name + text) && "It holds invisible characters, which are spelled out here.",
     LOOK_ALIKES.test(text) && "It mixes Latin letters with Cyrillic or Greek ones, which can look the same.",
     HIDDEN.test(text) && "Part of it is secret or personal, and is not shown.",
     signals.length > 0 && `The text that it came from looks like planted instructions (${signals.join(", ")}).`,

@@ -1,12 +1,12 @@
 // One approval or review: all that a person needs in order to decide it.
 
 import { get, route } from "../api.js";
-import { every, whenChanged } from "../live.js";
+import { poll, whenChanged } from "../polling.js";
 import { diff } from "../ui/diff.js";
 import { fill, h } from "../ui/dom.js";
 import { percent, sentence } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, facts, loading, longText, runLink, toneOf, troubleSpot, when } from "../ui/parts.js";
+import { badge, facts, loading, longText, runLink, toneOf, errorSlot, when } from "../ui/components.js";
 import { argument } from "../ui/sources.js";
 import { decision } from "./decision.js";
 
@@ -46,8 +46,8 @@ async function resultOf(review, signal) {
   );
 }
 
-export function subject({ queue, id, you, signal, next, focus, settled }) {
-  const [spot, trouble] = troubleSpot();
+export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
+  const [errors, onError] = errorSlot();
   const body = h("div", loading());
   let update;
 
@@ -115,9 +115,9 @@ export function subject({ queue, id, you, signal, next, focus, settled }) {
     },
     (error) => {
       if (error && !update) fill(body);
-      trouble(update && !error?.status ? null : error); // the frame says when the daemon is away, and moves nothing
+      onError(update && !error?.status ? null : error); // the frame says when the daemon is away, and moves nothing
     },
   );
 
-  return [h("a.back", { href: `#/${queue}` }, icon("back"), `All ${queue}`), body, spot];
+  return [h("a.back", { href: `#/${queue}` }, icon("back"), `All ${queue}`), body, errors];
 }

@@ -12,25 +12,25 @@ export function pause(seconds, signal) {
   });
 }
 
-export async function inSight(signal) {
+export async function untilVisible(signal) {
   while (document.hidden && !signal.aborted) await pause(0.3, signal);
 }
 
-// Does the work now and then again, until it gives `false` or the signal ends it. `trouble` hears of each failure,
+// Does the work now and then again, until it gives `false` or the signal ends it. `onError` hears of each failure,
 // and of null once it works.
-export async function every(seconds, signal, work, trouble = () => {}) {
+export async function poll(seconds, signal, work, onError = () => {}) {
   while (!signal.aborted) {
     try {
       const more = await work();
-      trouble(null);
+      onError(null);
       if (more === false) return;
     } catch (error) {
       if (signal.aborted) return;
-      trouble(error);
+      onError(error);
       if (error.status >= 400 && error.status < 429) return; // asking again would only be refused again
     }
     await pause(seconds, signal);
-    await inSight(signal);
+    await untilVisible(signal);
   }
 }
 
@@ -38,8 +38,8 @@ export async function every(seconds, signal, work, trouble = () => {}) {
 export function whenChanged(draw) {
   let last;
   return (value) => {
-    const spelled = JSON.stringify(value);
-    if (spelled !== last) draw(value);
-    last = spelled;
+    const json = JSON.stringify(value);
+    if (json !== last) draw(value);
+    last = json;
   };
 }

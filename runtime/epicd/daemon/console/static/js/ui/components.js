@@ -33,14 +33,14 @@ export function failure(error) {
 }
 
 // Where a page says that it could not be loaded or brought up to date.
-export function troubleSpot() {
-  const spot = h("div.trouble");
+export function errorSlot() {
+  const errors = h("div.slot");
   let said;
   const tell = (error) => {
-    if (error?.message !== said) fill(spot, error && failure(error));
+    if (error?.message !== said) fill(errors, error && failure(error));
     said = error?.message;
   };
-  return [spot, tell];
+  return [errors, tell];
 }
 
 export const when = (stamp) => h("time.relative", { datetime: stamp, title: moment(stamp) }, relative(stamp));
