@@ -40,7 +40,7 @@ def test_a_link_runs_out(monkeypatch, tmp_path):
             code, _ = await desk.offer(Caller("ann", 1000))
             await desk.redeem(code)
 
-    monkeypatch.setattr(logins, "CODE_LASTS", timedelta(0))
+    monkeypatch.setattr(logins, "CODE_LIFETIME", timedelta(0))
     with pytest.raises(UnauthorizedError, match="expired"):
         asyncio.run(offer_and_redeem())
 

@@ -15,7 +15,7 @@ from tests.support.web import free_port
 
 from epicd.config.documents import KINDS
 from epicd.config.documents.builtin import GROUPS
-from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.operations import OPERATIONS
 from epicd.daemon.api.routes import ROUTES
 
 
@@ -82,7 +82,7 @@ def test_the_apis_page_has_each_route_with_what_it_takes():
     listed = rows("docs/reference/api.md", "Route")
     assert sorted(route for row in listed for route in quoted(row[0])) == sorted(served)
     for routes, takes, _ in listed:
-        operations = [served[one] for one in quoted(routes) if isinstance(served[one], ApiOperation)]
+        operations = [OPERATIONS[served[one]] for one in quoted(routes) if served[one] in OPERATIONS]
         models = [model for one in operations for model in (one.query, one.body) if model]
         fields = {field.alias or name for model in models for name, field in model.model_fields.items()}
         # Brackets hold values, and a header has a capital.

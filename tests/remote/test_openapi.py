@@ -23,15 +23,13 @@ from tests.support.scripted import order
 from tests.support.vendors import OpenAI
 from tests.support.web import free_port
 
-from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.operations import OPERATIONS
 from epicd.daemon.api.routes import ROUTES, openapi_json
 
 EXAMPLES = int(os.environ.get("EPICD_EXAMPLES", "4"))
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 UPSETTING = ("POST /v1/pause", "POST /v1/resume", "POST /v1/reload")
-LABELS = [
-    f"{method} {path.replace(':path', '')}" for method, path, _, serve in ROUTES if isinstance(serve, ApiOperation)
-]
+LABELS = [f"{method} {path.replace(':path', '')}" for method, path, _, serve in ROUTES if serve in OPERATIONS]
 CONTRACT = {"agent": "a", "input": order("s.read"), "artifacts": {"x": None}}
 EVENT = {"title": "Drill", "start": "2030-03-02"}
 ICS = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:u1\nDTSTART:20300302T090000Z\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -179,7 +177,7 @@ def test_it_is_served_as_it_is_committed_and_leaves_out_just_what_it_says(d, api
     api.validate()
     named = tuple(re.findall(r"/[\w./-]+/", api.raw_schema["info"]["description"]))
     for _, path, _, serve in ROUTES:
-        assert isinstance(serve, ApiOperation) != (path == "/" or path.startswith(named)), path
+        assert (serve in OPERATIONS) != (path == "/" or path.startswith(named)), path
     assert len({one.ok().definition.raw["operationId"] for one in api.get_all_operations()}) == len(LABELS)
 
 

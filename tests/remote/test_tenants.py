@@ -14,11 +14,11 @@ from tests.support.scripted import order
 from tests.support.vendors import OpenAI
 from tests.support.web import free_port
 
-from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.operations import OPERATIONS
 from epicd.daemon.api.routes import ROUTES
 
 GROUPS = ["files", "shell", "git", "memory", "artifacts", "discovery", "calendar", "automations", "research"]
-OPEN = [(method, path) for method, path, who, serve in ROUTES if who.tenants and isinstance(serve, ApiOperation)]
+OPEN = [(method, path) for method, path, who, serve in ROUTES if who.tenants and serve in OPERATIONS]
 DAY = {"start": "2030-03-02", "end": "2030-03-03"}
 ICS = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:u1\nDTSTART:20300302T090000Z\nSUMMARY:Standup\nEND:VEVENT\nEND:VCALENDAR\n"
 MARKS = re.compile("acme|hostmark")

@@ -20,10 +20,7 @@ from epicd.auth.tokens import TokenService
 from epicd.config.documents.cluster import ClusterConfig
 from epicd.config.snapshot import Snapshot
 from epicd.daemon import logs
-from epicd.daemon.console.logins import ConsoleLogins
-from epicd.daemon.console.rollups import AuditRollup, UsageRollup
 from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
-from epicd.daemon.gateway.tickets import GatewayTickets
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.ports import CommitOrAbort
 from epicd.daemon.listeners.remote import RemoteApi
@@ -99,7 +96,7 @@ class App:
             self.audit = (ClusterAuditLog if self.node else AuditLog)(store, keys.checkpoints)
         except OSError as error:
             raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
-        seals = Seals(keys.seal)
+        self.seals = seals = Seals(keys.seal)
         self.journal = journal = Journal(current)
         self.tokens = TokenService(store, journal)
         self.metrics = Metrics()
@@ -118,7 +115,7 @@ class App:
         self._build_knowledge()
         self._build_runs()
         self._build_jobs()
-        self._build_listeners(seals)
+        self._build_listeners()
         self.maintenance = Maintenance(
             current, journal, self.audit, self.decisions, self.jobs, self.notification_sender
         )
@@ -213,12 +210,9 @@ class App:
             store, journal, current, partial(deliver, self.live.active.config.root)
         )
 
-    def _build_listeners(self, seals: Seals) -> None:
+    def _build_listeners(self) -> None:
         self.hooks = WebhookListener(self.live.current, self.triggers, self.firing, self.refusals)
         self.remote = RemoteApi(self.live.current, self.tokens, self.refusals, self.refresh_caller)
-        self.tickets = GatewayTickets(self, seals)
-        self.logins = ConsoleLogins(self.store, self.tokens)
-        self.record_tally, self.usage_tally = AuditRollup(self.store), UsageRollup(self.store)
         self.on_close += [self.hooks.port.close, self.remote.port.close]
         listeners: list[Callable[[Snapshot], CommitOrAbort]] = [
             lambda config: self.metrics.prepare_listener(config.runtime.metrics.listen),

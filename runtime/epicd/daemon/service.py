@@ -11,8 +11,8 @@ from pathlib import Path
 
 from epicd.config.files import check_folder, read_files
 from epicd.daemon import systemd
-from epicd.daemon.api.routes import application
 from epicd.daemon.app import App
+from epicd.daemon.handlers import build_api
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bind_socket
 from epicd.daemon.listeners.http import HttpServer
@@ -59,7 +59,7 @@ async def running_app(
 ) -> AsyncIterator[App]:
     with lock_state_folder(state), bind_socket(socket) if socket else nullcontext() as listener:
         parts = App(holder, state, socket or state / "epicd.sock", models)
-        app = parts.remote.app = application(parts)
+        app = parts.remote.app = build_api(parts)
         serving: dict[HttpServer, asyncio.Task[None]] = {}
         with closing(parts.store):
             await _pause_if_restored(parts)

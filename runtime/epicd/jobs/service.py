@@ -11,10 +11,9 @@ from epicd.domain.names import any_glob_matches, new_id
 from epicd.jobs import artifacts
 from epicd.jobs.contract import PERSON, Contract, parse_deadline
 from epicd.jobs.lifecycle import JobLifecycle
-from epicd.jobs.trigger_runner import ReserveSlot
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.tenancy import may_see_work
-from epicd.runs.admission import Admission, RunLimits, RunRequest
+from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -15,11 +15,9 @@ from epicd.domain.names import new_id
 from epicd.domain.runs import Run
 from epicd.domain.triggers import Automation, Fire
 from epicd.policy.active_config import CurrentConfig
-from epicd.runs.admission import Admission, RunLimits, RunRequest
+from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
-
-ReserveSlot = Callable[[str], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Lets a request in: checks who asks, takes its secrets out, scores it, and seals what its run may do."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
@@ -26,6 +27,8 @@ from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.runs.threads import ThreadService
 from epicd.store.database import Transaction
+
+ReserveSlot = Callable[[str], AbstractContextManager[None]]  # holds a place in an agent's queue while a run is stored
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def as_json(req: ApiRequest, agent: Agent) -> Json:
 def card(req: ApiRequest, agent: Agent) -> types.AgentCard:
     """Unless it is public, a stranger learns only the agent's name, its address, and that a token is needed."""
     assert agent.a2a
-    active = req.parts.live.active
+    active = req.active
     remote = None if "on_socket" in req.http.scope["state"] else active.config.runtime.remote
     url = f"{remote.base if remote else str(req.http.base_url).rstrip('/')}/a2a/{agent.name}"
     known = req.caller.role not in (None, Role.AGENT_INTERNAL)

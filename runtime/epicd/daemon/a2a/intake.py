@@ -14,6 +14,7 @@ from epicd.config.documents.a2a_card import CardSkill
 from epicd.config.documents.agent import Agent
 from epicd.daemon.a2a import tasks
 from epicd.daemon.a2a.cards import offers
+from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.domain.calls import Trust
@@ -45,8 +46,8 @@ class _Place:
 
 
 class MessageIntake:
-    def __init__(self, req: ApiRequest, agent: Agent, params: types.SendMessageRequest) -> None:
-        self._req, self._agent, self._message = req, agent, params.message
+    def __init__(self, req: ApiRequest, agent: Agent, deps: A2aDeps, params: types.SendMessageRequest) -> None:
+        self._req, self._agent, self._deps, self._message = req, agent, deps, params.message
         _check(params)
         parts = params.message.parts
         self._text = "\n".join(one.text for one in parts if one.HasField("text"))
@@ -61,16 +62,16 @@ class MessageIntake:
         """The message's task. One that has been sent before starts nothing."""
         req = self._req
         try:
-            req.parts.admission.check_chain(self._chain, self._agent.name)
+            self._deps.admission.check_chain(self._chain, self._agent.name)
         except ForbiddenError as error:  # a client reads the reason of the protocol's errors, and not that of a 403
-            await req.parts.refusals.record(req.caller, f"POST {req.http.url.path}", str(error))
+            await self._deps.refusals.record(req.caller, f"POST {req.http.url.path}", str(error))
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
-        found = await req.parts.store.transact(partial(self._locate, hash_))
+        found = await self._deps.store.transact(partial(self._locate, hash_))
         while isinstance(found, _Place):
-            with req.parts.queue_slot(self._agent.name):
-                start = await asyncio.to_thread(req.parts.admission.prepare, req.caller, self._request(found))
-                found = await req.parts.store.transact(partial(self._store, hash_, found, start))
+            with self._deps.queue_slot(self._agent.name):
+                start = await asyncio.to_thread(self._deps.admission.prepare, req.caller, self._request(found))
+                found = await self._deps.store.transact(partial(self._store, hash_, found, start))
         return found
 
     def _hash(self) -> str:
@@ -114,7 +115,7 @@ class MessageIntake:
         )
 
     def _offer(self, skill: str | None) -> CardSkill:
-        offered = offers(self._req.parts.live.active.config, self._agent)
+        offered = offers(self._req.config, self._agent)
         if skill not in (None, self._agent.name, *offered):
             hint = did_you_mean(str(skill), offered) or "; its card lists them"
             raise errors.InvalidParamsError(f'the agent has no skill "{shorten(str(skill), 100)}"{hint}')
@@ -123,11 +124,11 @@ class MessageIntake:
     def _store(self, hash_: str, place: _Place, start: AdmittedRun, tx: Transaction) -> _Place | tasks.TaskSnapshot:
         if (now := self._locate(hash_, tx)) != place:  # another message came while its files were read
             return now
-        parts, run = self._req.parts, start(tx)
+        run = start(tx)
         assert run.thread
-        if chosen := parts.live.active.config.skills_of(self._agent).get(place.skill or ""):
+        if chosen := self._req.config.skills_of(self._agent).get(place.skill or ""):
             brief = ContextItem(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)
-            tx.attachments.add(parts.context_loader.attachment(run.id, brief))
+            tx.attachments.add(self._deps.context_loader.attachment(run.id, brief))
         message = TaskMessage(
             run=run.id,
             sender=run.caller.uid,
@@ -139,7 +140,7 @@ class MessageIntake:
             skill=place.skill,
         )
         tx.messages.add(message)
-        parts.journal.record(
+        self._deps.journal.record(
             tx, "a2a.received", run, actor=run.caller.user, message=message.id, task=message.task, skill=place.skill
         )
         return tasks.load_task(run.caller, run.agent, message.task, tx)

@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from epicd.config.documents.agent import Agent
+from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.a2a.methods import A2aHandler
 from epicd.daemon.api.request import MAX_BODY_BYTES, ApiRequest
 from epicd.daemon.listeners import replies
@@ -44,14 +45,14 @@ class _Stream(EventSourceResponse):
             await super().__call__(scope, receive, send)
 
 
-async def serve(req: ApiRequest, agent: Agent) -> Response:
+async def serve(req: ApiRequest, agent: Agent, deps: A2aDeps) -> Response:
     try:
         body = json.loads(await replies.read_body(req.http, MAX_BODY_BYTES))
     except (ValueError, RecursionError) as error:
         return JSONResponse(build_error_response(None, JSONParseError(message=f"the body is not JSON: {error}")))
     if problem := value_fault(body):
         return JSONResponse(build_error_response(None, InvalidRequestError(f"the body {problem}")))
-    methods = A2aHandler(req, agent)
+    methods = A2aHandler(req, agent, deps)
     reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_Parsed(req.http, body))
     if isinstance(reply, EventSourceResponse):
         # A stream of protocol 0.3 begins only when it is read, by when it would be too late for a status.

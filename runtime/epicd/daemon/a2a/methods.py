@@ -18,6 +18,7 @@ from a2a.utils.task import apply_history_length, validate_history_length, valida
 
 from epicd.config.documents.agent import Agent
 from epicd.daemon.a2a import cards, progress, tasks
+from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.a2a.intake import MessageIntake
 from epicd.daemon.api.request import ApiRequest
 from epicd.domain import times
@@ -33,22 +34,23 @@ MAX_LISTED_BYTES = 64 << 20
 
 
 class A2aHandler(RequestHandler):
-    def __init__(self, req: ApiRequest, agent: Agent) -> None:
-        self._req, self._agent = req, agent
+    def __init__(self, req: ApiRequest, agent: Agent, deps: A2aDeps) -> None:
+        self._req, self._agent, self._deps = req, agent, deps
+        self._views = tasks.TaskViews(req, deps)
         self.refusal: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
 
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
         with self._in_its_terms():
             task = await self._admit(params)
             if not params.configuration.return_immediately:
-                task = await progress.wait_for_task(self._req, task, SEND_SECONDS, or_waiting=True)
-            return apply_history_length(await tasks.view(self._req, task), params.configuration)
+                task = await progress.wait_for_task(self._views, task, SEND_SECONDS, or_waiting=True)
+            return apply_history_length(await self._views.task(task), params.configuration)
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with self._in_its_terms():
-            async with aclosing(progress.events(self._req, await self._admit(params))) as events:
+            async with aclosing(progress.events(self._views, await self._admit(params))) as events:
                 async for one in events:
                     yield apply_history_length(one, params.configuration) if isinstance(one, types.Task) else one
 
@@ -56,18 +58,18 @@ class A2aHandler(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
         with self._in_its_terms():
-            task = await self._req.parts.store.read(partial(self._held, params.id))
+            task = await self._deps.store.read(partial(self._held, params.id))
             if task.phase not in (*tasks.OPEN, "input_required"):
                 raise errors.UnsupportedOperationError("the task has ended; get it instead")
-            async with aclosing(progress.events(self._req, task)) as events:
+            async with aclosing(progress.events(self._views, task)) as events:
                 async for one in events:
                     yield one
 
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         with self._in_its_terms():
             validate_history_length(params)
-            task = await self._req.parts.store.read(partial(self._held, params.id))
-            return apply_history_length(await tasks.view(self._req, task), params)
+            task = await self._deps.store.read(partial(self._held, params.id))
+            return apply_history_length(await self._views.task(task), params)
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
@@ -80,12 +82,12 @@ class A2aHandler(RequestHandler):
             if params.page_token and not (mark and id_.startswith("run-")):
                 raise InvalidError("pageToken is not one that a list gave")
             wanted, past = self._selection(params), (time, id_) if mark else None
-            count, found = await self._req.parts.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
+            count, found = await self._deps.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
             token = "/".join(found[size - 1]) if len(found) > size else ""
             page, room = types.ListTasksResponse(page_size=size, total_size=count, next_page_token=token), 0
             for _, id_ in found[:size]:
-                task = await self._req.parts.store.read(partial(self._held, id_))
-                view = await tasks.view(self._req, task, with_artifacts=params.include_artifacts)
+                task = await self._deps.store.read(partial(self._held, id_))
+                view = await self._views.task(task, with_artifacts=params.include_artifacts)
                 page.tasks.append(apply_history_length(view, params))
                 if (room := room + page.tasks[-1].ByteSize()) > MAX_LISTED_BYTES:
                     raise TooLargeError(f"a page may hold {MAX_LISTED_BYTES >> 20} MiB; ask for a smaller pageSize")
@@ -98,16 +100,18 @@ class A2aHandler(RequestHandler):
             task = self._held(params.id, tx)
             if task.phase == "input_required":  # its run has ended, so only the question is left to withdraw
                 tx.runs.update(task.run, asking=False, cancelled_by=req.caller.user)
-                req.parts.journal.record(tx, "a2a.withdrawn", task.run, actor=req.caller.user, task=task.id)
+                self._deps.journal.record(tx, "a2a.withdrawn", task.run, actor=req.caller.user, task=task.id)
             elif task.phase not in tasks.OPEN:
                 raise errors.TaskNotCancelableError("the task has ended")
             elif not task.run.cancelled_by:
-                req.parts.steering.cancel(tx, req.caller, task.run)
+                self._deps.steering.cancel(tx, req.caller, task.run)
             return task
 
         with self._in_its_terms():
-            task = await req.parts.store.transact(cancel)
-            return await tasks.view(req, await progress.wait_for_task(req, task, CANCEL_SECONDS, or_waiting=False))
+            task = await self._deps.store.transact(cancel)
+            return await self._views.task(
+                await progress.wait_for_task(self._views, task, CANCEL_SECONDS, or_waiting=False)
+            )
 
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: ServerCallContext
@@ -123,7 +127,7 @@ class A2aHandler(RequestHandler):
     async def _admit(self, params: types.SendMessageRequest) -> tasks.TaskSnapshot:
         validate_proto_required_fields(params)
         validate_history_length(params.configuration)
-        return await MessageIntake(self._req, self._agent, params).admit()
+        return await MessageIntake(self._req, self._agent, self._deps, params).admit()
 
     def _held(self, id_: str, tx: Transaction) -> tasks.TaskSnapshot:
         if not id_:

@@ -10,8 +10,8 @@ from a2a.server.events import Event
 
 from epicd.daemon.a2a import tasks
 from epicd.daemon.a2a.answers import action
-from epicd.daemon.a2a.tasks import OPEN, TaskSnapshot
-from epicd.daemon.api.request import ApiRequest
+from epicd.daemon.a2a.tasks import OPEN, TaskSnapshot, TaskViews
+from epicd.domain.callers import Caller
 from epicd.domain.records import Record, RecordQuery
 from epicd.domain.runs import RunState
 from epicd.domain.values import Json
@@ -28,46 +28,48 @@ _TOLD = {
 }
 
 
-async def events(req: ApiRequest, task: TaskSnapshot) -> AsyncGenerator[Event]:
+async def events(views: TaskViews, task: TaskSnapshot) -> AsyncGenerator[Event]:
     """The task, and then each change to it, until it ends or needs input."""
-    yield await tasks.view(req, task)
-    with req.parts.run_events.watching(task.run.id, "run.", *_TOLD) as news:
-        while task.phase in OPEN and not req.parts.run_events.stopped:
+    yield await views.task(task)
+    with views.deps.run_events.watching(task.run.id, "run.", *_TOLD) as news:
+        while task.phase in OPEN and not views.deps.run_events.stopped:
             news.clear()
-            task, records = await req.parts.store.read(partial(_since, req, task))
+            task, records = await views.deps.store.read(partial(_since, views.viewer.caller, task))
             for record in records:
                 if text := _TOLD.get(record.type):
                     message = tasks.text_message(task, f"{record.run}-{record.seq}", text.format(action(record.tool)))
                     yield _update(task, tasks.status_at("working", message, record.time))
-            for artifact in await tasks.artifacts(req, task):
+            for artifact in await views.artifacts(task):
                 yield types.TaskArtifactUpdateEvent(
                     task_id=task.id, context_id=task.context, artifact=artifact, last_chunk=True
                 )
             began_to_wait = [one for one in records if one.type == "run.waiting"]
             if task.phase not in OPEN:
-                yield _update(task, await tasks.status(req, task), tasks.flags(task))
+                yield _update(task, await views.status(task), tasks.flags(task))
                 return
             if began_to_wait and task.run.state is RunState.WAITING:
-                message = (await tasks.status(req, task)).message
+                message = (await views.status(task)).message
                 yield _update(task, tasks.status_at("working", message, began_to_wait[-1].time), tasks.flags(task))
             await news.wait()
 
 
-async def wait_for_task(req: ApiRequest, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
+async def wait_for_task(views: TaskViews, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
     """Once it has ended or needs input, or else as it is after that long."""
-    with req.parts.run_events.watching(task.run.id, "run.") as news, suppress(TimeoutError):
+    with views.deps.run_events.watching(task.run.id, "run.") as news, suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while True:
                 news.clear()
-                task = await req.parts.store.read(partial(tasks.load_task, req.caller, task.run.agent, task.id))
-                if task.phase not in OPEN or (or_waiting and task.waits) or req.parts.run_events.stopped:
+                task = await views.deps.store.read(
+                    partial(tasks.load_task, views.viewer.caller, task.run.agent, task.id)
+                )
+                if task.phase not in OPEN or (or_waiting and task.waits) or views.deps.run_events.stopped:
                     break
                 await news.wait()
     return task
 
 
-def _since(req: ApiRequest, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
-    now = tasks.load_task(req.caller, before.run.agent, before.id, tx)
+def _since(caller: Caller, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
+    now = tasks.load_task(caller, before.run.agent, before.id, tx)
     records = tx.records.between(before.seq, now.seq, RecordQuery(run=before.run.id))
     if now.run.id != before.run.id:  # its question was answered meanwhile, but this reader has yet to hear it
         count = len(before.messages)

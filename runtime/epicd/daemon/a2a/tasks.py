@@ -9,13 +9,14 @@ from a2a import types
 from a2a.utils.errors import TaskNotFoundError
 
 from epicd.daemon.a2a import answers
+from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.api.artifacts import redacted_content
-from epicd.daemon.api.request import ApiRequest
 from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import CallState
 from epicd.domain.jobs import Artifact, verified_content
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
+from epicd.policy.viewer import Viewer
 from epicd.runs.children import fell_short
 from epicd.store.database import Transaction
 from epicd.store.messages import TaskMessage
@@ -80,39 +81,6 @@ def _waits(tx: Transaction, run: Run) -> str | None:
     return None
 
 
-async def view(req: ApiRequest, task: TaskSnapshot, *, with_artifacts: bool = True) -> types.Task:
-    history = []
-    for message, run in zip(task.messages, task.runs, strict=True):
-        asked = text_message(task, message.id, req.parts.live.active.redactor.without_either(run.input))
-        asked.role = types.Role.ROLE_USER
-        history += (
-            [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await _answer(req, run))]
-        )
-    made = await artifacts(req, task) if with_artifacts else []
-    return types.Task(
-        id=task.id,
-        context_id=task.context,
-        status=await status(req, task),
-        history=history,
-        artifacts=made,
-        metadata=flags(task),
-    )
-
-
-async def status(req: ApiRequest, task: TaskSnapshot) -> types.TaskStatus:
-    run, text = task.run, None
-    if run.state is RunState.WAITING:
-        text = task.waits or "Waiting: the agent is paused, or something that it needs is not ready."
-    elif task.phase == "input_required":
-        text = await _answer(req, run)
-    elif ending := "expired" if run.state is RunState.EXPIRED else _ENDINGS.get(task.phase):
-        text = (
-            f"The task {ending}. The daemon's operator can see why under {run.id}.\n{await _answer(req, run)}".strip()
-        )
-    message = text_message(task, f"{run.id}-status", text) if text else None
-    return status_at(task.phase, message, run.ended_at or run.created_at)
-
-
 def status_at(phase: str, message: types.Message | None, time: str) -> types.TaskStatus:
     found = types.TaskStatus(state=f"TASK_STATE_{phase.upper()}", message=message)
     found.timestamp.FromDatetime(datetime.fromisoformat(time))
@@ -124,29 +92,63 @@ def text_message(task: TaskSnapshot, id_: str, text: str) -> types.Message:
     return types.Message(message_id=id_, task_id=task.id, context_id=task.context, role="ROLE_AGENT", parts=parts)
 
 
-async def artifacts(req: ApiRequest, task: TaskSnapshot) -> list[types.Artifact]:
-    """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
-    if task.phase in OPEN:
-        return []
-    kept = await req.parts.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
-    found = [await _file(req, one) for one in kept]
-    if task.phase == "completed":
-        part = types.Part(text=await _answer(req, task.run) or "There was nothing to do.", media_type="text/plain")
-        found.insert(0, types.Artifact(artifact_id=f"{task.run.id}-answer", name="answer", parts=[part]))
-    return found
+@dataclass(frozen=True)
+class TaskViews:
+    """Builds the protocol's messages about a task for one peer."""
 
+    viewer: Viewer
+    deps: A2aDeps
 
-async def _answer(req: ApiRequest, run: Run) -> str:
-    account = await req.parts.store.read(partial(answers.load_run_tree, run=run))
-    return await answers.answer(req.parts.live.active, req.parts.planner, account)
+    async def task(self, task: TaskSnapshot, *, with_artifacts: bool = True) -> types.Task:
+        history = []
+        for message, run in zip(task.messages, task.runs, strict=True):
+            asked = text_message(task, message.id, self.viewer.active.redactor.without_either(run.input))
+            asked.role = types.Role.ROLE_USER
+            history += (
+                [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await self._answer(run))]
+            )
+        made = await self.artifacts(task) if with_artifacts else []
+        return types.Task(
+            id=task.id,
+            context_id=task.context,
+            status=await self.status(task),
+            history=history,
+            artifacts=made,
+            metadata=flags(task),
+        )
 
+    async def status(self, task: TaskSnapshot) -> types.TaskStatus:
+        run, text = task.run, None
+        if run.state is RunState.WAITING:
+            text = task.waits or "Waiting: the agent is paused, or something that it needs is not ready."
+        elif task.phase == "input_required":
+            text = await self._answer(run)
+        elif ending := "expired" if run.state is RunState.EXPIRED else _ENDINGS.get(task.phase):
+            answer = await self._answer(run)
+            text = f"The task {ending}. The daemon's operator can see why under {run.id}.\n{answer}".strip()
+        message = text_message(task, f"{run.id}-status", text) if text else None
+        return status_at(task.phase, message, run.ended_at or run.created_at)
 
-async def _file(req: ApiRequest, artifact: Artifact) -> types.Artifact:
-    req = replace(
-        req, caller=replace(req.caller, role=Role.OPERATOR)
-    )  # a peer sees no personal field, whatever its role
-    content = await req.parts.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
-    data = await asyncio.to_thread(lambda: redacted_content(req, artifact, verified_content(artifact, content)))
-    name = req.redact(artifact.name)
-    part = types.Part(raw=data, filename=name, media_type=artifact.media_type)
-    return types.Artifact(artifact_id=artifact.id, name=name, parts=[part])
+    async def artifacts(self, task: TaskSnapshot) -> list[types.Artifact]:
+        """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
+        if task.phase in OPEN:
+            return []
+        kept = await self.deps.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
+        found = [await self._file(one) for one in kept]
+        if task.phase == "completed":
+            part = types.Part(text=await self._answer(task.run) or "There was nothing to do.", media_type="text/plain")
+            found.insert(0, types.Artifact(artifact_id=f"{task.run.id}-answer", name="answer", parts=[part]))
+        return found
+
+    async def _answer(self, run: Run) -> str:
+        account = await self.deps.store.read(partial(answers.load_run_tree, run=run))
+        return await answers.answer(self.viewer.active, self.deps.planner, account)
+
+    async def _file(self, artifact: Artifact) -> types.Artifact:
+        # A peer sees no personal field, whatever its role.
+        peer = Viewer(replace(self.viewer.caller, role=Role.OPERATOR), self.viewer.current)
+        content = await self.deps.store.read(lambda tx: tx.artifacts.content(artifact.sha256))
+        data = await asyncio.to_thread(lambda: redacted_content(peer, artifact, verified_content(artifact, content)))
+        name = peer.redact(artifact.name)
+        part = types.Part(raw=data, filename=name, media_type=artifact.media_type)
+        return types.Artifact(artifact_id=artifact.id, name=name, parts=[part])

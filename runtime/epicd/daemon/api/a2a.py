@@ -2,11 +2,13 @@
 
 import asyncio
 import sys
+from dataclasses import dataclass
 from importlib import import_module
 
 from starlette.responses import Response
 
 from epicd.config.documents.agent import Agent
+from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import NotFoundError
 from epicd.domain.values import Json
@@ -15,23 +17,26 @@ WELL_KNOWN = "/.well-known/agent-card.json"
 _SERVER = "epicd.daemon.a2a.jsonrpc"
 
 
-async def card(req: ApiRequest) -> Json:
-    agent = await _offered(req)
-    from epicd.daemon.a2a import cards
+@dataclass(frozen=True)
+class A2aApi:
+    deps: A2aDeps
 
-    return cards.as_json(req, agent)
+    async def card(self, req: ApiRequest) -> Json:
+        agent = await _offered(req)
+        from epicd.daemon.a2a import cards
 
+        return cards.as_json(req, agent)
 
-async def serve(req: ApiRequest) -> Response:
-    agent = req.agent((await _offered(req)).name)
-    from epicd.daemon.a2a import jsonrpc
+    async def serve(self, req: ApiRequest) -> Response:
+        agent = req.agent((await _offered(req)).name)
+        from epicd.daemon.a2a import jsonrpc
 
-    return await jsonrpc.serve(req, agent)
+        return await jsonrpc.serve(req, agent, self.deps)
 
 
 async def _offered(req: ApiRequest) -> Agent:
     """The agent that the path names, once the SDK has been imported, off the event loop."""
-    name, agents = req.http.path_params.get("id"), req.parts.live.active.config.agents.values()
+    name, agents = req.http.path_params.get("id"), req.config.agents.values()
     found = [one for one in agents if one.a2a and one.a2a.enabled and name in (None, one.name)]
     if not found:
         raise NotFoundError("no such agent is offered over A2A; an Agent is, once it has a2a: true")

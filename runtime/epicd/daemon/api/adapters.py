@@ -1,19 +1,22 @@
 """A health check for an adapter: its own choice of read, made as any other call is."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 
 from epicd.config.adapters.binding import server_named
 from epicd.config.documents.policy import CallScenario, CaseCaller
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import launch
+from epicd.daemon.api.runs import RunsApi
 from epicd.domain.calls import CallState, Risk
 from epicd.domain.errors import ConflictError, InvalidError
 from epicd.domain.names import any_glob_matches
 from epicd.domain.values import Json
 from epicd.policy.facts import hypothetical_facts
 from epicd.runs.admission import RunLimits, RunRequest
-from epicd.store.database import Transaction
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
 
 _WAIT_SECONDS = 540  # less than epicctl waits for a reply
 
@@ -22,34 +25,40 @@ class _Test(RequestModel):
     agent: str | None = Field(None, max_length=200)
 
 
-@operation("Try one harmless read through an adapter")
-async def test_server(req: ApiRequest, body: _Test) -> Json:
-    server = server_named(req.id, req.parts.live.active.config.servers)
-    if (probe := server.definition.test) is None:
-        raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
-    tool = f"{server.name}.{probe.operation}"
-    agent = req.agent(body.agent or _freest_agent(req, tool, probe.arguments)).name
+@dataclass(frozen=True)
+class AdaptersApi:
+    store: Store
+    journal: Journal
+    runs: RunsApi
 
-    def record(tx: Transaction) -> None:
-        # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.
-        if tx.pauses.covers(agent):
-            raise ConflictError("effects are paused until `epicctl resume`")
-        req.parts.journal.record(tx, "server.tested", actor=req.caller.user, agent=agent, tool=tool)
+    @operation("Try one harmless read through an adapter")
+    async def test_server(self, req: ApiRequest, body: _Test) -> Json:
+        server = server_named(req.id, req.config.servers)
+        if (probe := server.definition.test) is None:
+            raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
+        tool = f"{server.name}.{probe.operation}"
+        agent = req.agent(body.agent or _freest_agent(req, tool, probe.arguments)).name
 
-    await req.parts.store.transact(record)
-    request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
-    run = await launch(req, request, _WAIT_SECONDS)
-    call = run["calls"][-1] if run["calls"] else {"state": run["state"]}
-    ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"
-    if call["state"] == CallState.HELD and call.get("approval"):
-        error += f"; `epicctl approve {call['approval']}` sends it"
-    found = {"server": server.name, "operation": probe.operation, "agent": agent, "run": run["id"]}
-    return found | {"state": call["state"], "ok": ok, "error": None if ok else error}
+        def record(tx: Transaction) -> None:
+            # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.
+            if tx.pauses.covers(agent):
+                raise ConflictError("effects are paused until `epicctl resume`")
+            self.journal.record(tx, "server.tested", actor=req.caller.user, agent=agent, tool=tool)
+
+        await self.store.transact(record)
+        request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
+        run = await self.runs.launch(req, request, _WAIT_SECONDS)
+        call = run["calls"][-1] if run["calls"] else {"state": run["state"]}
+        ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"
+        if call["state"] == CallState.HELD and call.get("approval"):
+            error += f"; `epicctl approve {call['approval']}` sends it"
+        found = {"server": server.name, "operation": probe.operation, "agent": agent, "run": run["id"]}
+        return found | {"state": call["state"], "ok": ok, "error": None if ok else error}
 
 
 def _freest_agent(req: ApiRequest, tool: str, arguments: Json) -> str:
     """An admin may call as any agent, so this choice grants nothing. The gate still judges the call."""
-    active, caller = req.parts.live.active, CaseCaller(user=req.caller.user, groups=req.caller.groups, role="admin")
+    active, caller = req.active, CaseCaller(user=req.caller.user, groups=req.caller.groups, role="admin")
 
     def strictness(name: str) -> int:
         persona = active.config.agents[name].persona or ""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from dataclasses import dataclass
 from urllib.parse import quote
 
 from starlette.responses import Response
@@ -14,55 +15,60 @@ from epicd.domain.errors import NotFoundError
 from epicd.domain.jobs import Artifact, verified_content
 from epicd.domain.values import Json
 from epicd.domain.widgets import WIDGET
+from epicd.gate.decisions import DecisionService
+from epicd.policy.viewer import Viewer
 from epicd.runs.artifacts import text_or_none
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 # A browser shows these and runs nothing in them. Anything else, HTML and SVG above all, goes as plain bytes.
 _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|application/(?:json|x\.widget\+json)")
 
 
-@operation("List a run's artifacts", list[shapes.Artifact])
-async def index(req: ApiRequest) -> list[Json]:
-    return [_view(req, one) for one in await req.parts.store.read(lambda tx: _of_run(req, tx))]
+@dataclass(frozen=True)
+class ArtifactsApi:
+    store: Store
+    decisions: DecisionService
+
+    @operation("List a run's artifacts", list[shapes.Artifact])
+    async def index(self, req: ApiRequest) -> list[Json]:
+        return [_view(req, one) for one in await self.store.read(lambda tx: self._of_run(req, tx))]
+
+    @operation("Download an artifact, by id, hash or name", ("*/*",))
+    async def download(self, req: ApiRequest) -> Response:
+        """By its id or its hash, or the newest of that name."""
+        key = req.http.path_params["key"]
+
+        def read(tx: Transaction) -> tuple[Artifact, str]:
+            for one in reversed(self._of_run(req, tx)):
+                if key in (one.id, one.sha256, one.name):
+                    return one, tx.artifacts.content(one.sha256)
+            raise NotFoundError(f'{req.id} has no artifact "{key}"; `epicctl artifacts list {req.id}` lists them')
+
+        artifact, content = await self.store.read(read)
+        data = await asyncio.to_thread(lambda: redacted_content(req, artifact, verified_content(artifact, content)))
+        name = quote(req.redact(artifact.name).rpartition("/")[2], safe="")
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
+            "Content-Security-Policy": "default-src 'none'; sandbox",
+            "X-Content-Type-Options": "nosniff",
+            "Cache-Control": "no-store",
+        }
+        inert = _INERT.fullmatch(artifact.media_type or "")
+        return Response(data, headers=headers, media_type=artifact.media_type if inert else "application/octet-stream")
+
+    def _of_run(self, req: ApiRequest, tx: Transaction) -> list[Artifact]:
+        return tx.artifacts.of_run(self.decisions.run_for(tx, req.caller, req.id).id)
 
 
-@operation("Download an artifact, by id, hash or name", ("*/*",))
-async def download(req: ApiRequest) -> Response:
-    """By its id or its hash, or the newest of that name."""
-    key = req.http.path_params["key"]
-
-    def read(tx: Transaction) -> tuple[Artifact, str]:
-        for one in reversed(_of_run(req, tx)):
-            if key in (one.id, one.sha256, one.name):
-                return one, tx.artifacts.content(one.sha256)
-        raise NotFoundError(f'{req.id} has no artifact "{key}"; `epicctl artifacts list {req.id}` lists them')
-
-    artifact, content = await req.parts.store.read(read)
-    data = await asyncio.to_thread(lambda: redacted_content(req, artifact, verified_content(artifact, content)))
-    name = quote(req.redact(artifact.name).rpartition("/")[2], safe="")
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-        "X-Content-Type-Options": "nosniff",
-        "Cache-Control": "no-store",
-    }
-    inert = _INERT.fullmatch(artifact.media_type or "")
-    return Response(data, headers=headers, media_type=artifact.media_type if inert else "application/octet-stream")
-
-
-def _of_run(req: ApiRequest, tx: Transaction) -> list[Artifact]:
-    return tx.artifacts.of_run(req.parts.decisions.run_for(tx, req.caller, req.id).id)
-
-
-def redacted_content(req: ApiRequest, artifact: Artifact, data: bytes) -> bytes:
+def redacted_content(viewer: Viewer, artifact: Artifact, data: bytes) -> bytes:
     if artifact.media_type == WIDGET:  # a personal field is known by its name, which is its column's
         widget = json.loads(data)
         rows = [
-            [req.redact({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]
+            [viewer.redact({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]
             for row in widget["rows"]
         ]
-        return json.dumps(widget | {"title": req.redact(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
-    return data if (text := text_or_none(data)) is None else str(req.redact(text)).encode()
+        return json.dumps(widget | {"title": viewer.redact(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
+    return data if (text := text_or_none(data)) is None else str(viewer.redact(text)).encode()
 
 
 def _view(req: ApiRequest, artifact: Artifact) -> Json:

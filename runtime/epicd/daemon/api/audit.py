@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
 from epicd.audit.formats import FORMATS
+from epicd.audit.log import AuditLog
 from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
@@ -45,49 +47,49 @@ class _Export(_Filter):
     format: Literal["jsonl", "json", "csv", "syslog"] = "jsonl"
 
 
-@operation("Search the audit log", list[Json])
-async def search(req: ApiRequest, query: _Listing) -> Response:
-    """The newest that match, in the order in which they were written."""
-    agents = req.parts.live.active.config.agents
+@dataclass(frozen=True)
+class AuditApi:
+    audit: AuditLog
 
-    def visible(record: Record) -> bool:
-        if req.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
-            return True
-        return record.agent in agents and may_use(req.caller, agents[record.agent].groups)
+    @operation("Search the audit log", list[Json])
+    async def search(self, req: ApiRequest, query: _Listing) -> Response:
+        """The newest that match, in the order in which they were written."""
+        agents = req.config.agents
 
-    def find() -> bytes:
-        newest = islice(filter(visible, req.parts.audit.backwards(query.narrowing())), query.limit)
-        return b"".join(FORMATS["json"][1](list(newest)[::-1]))
+        def visible(record: Record) -> bool:
+            if req.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
+                return True
+            return record.agent in agents and may_use(req.caller, agents[record.agent].groups)
 
-    return Response(await asyncio.to_thread(find), media_type="application/json")
+        def find() -> bytes:
+            newest = islice(filter(visible, self.audit.backwards(query.narrowing())), query.limit)
+            return b"".join(FORMATS["json"][1](list(newest)[::-1]))
 
+        return Response(await asyncio.to_thread(find), media_type="application/json")
 
-@operation("Verify the audit chain", shapes.Verification)
-async def verify(req: ApiRequest) -> Json:
-    return vars(await asyncio.to_thread(req.parts.audit.verify))
+    @operation("Verify the audit chain", shapes.Verification)
+    async def verify(self, req: ApiRequest) -> Json:
+        return vars(await asyncio.to_thread(self.audit.verify))
 
+    @operation("Sign a fresh checkpoint", Json)
+    async def checkpoint(self, req: ApiRequest) -> Response:
+        try:
+            await asyncio.to_thread(self.audit.sign)
+        except OSError as error:
+            raise UnavailableError(f"cannot write a checkpoint: {error.strerror}") from None
+        return Response(self.audit.newest_checkpoint, media_type="application/json")
 
-@operation("Sign a fresh checkpoint", Json)
-async def checkpoint(req: ApiRequest) -> Response:
-    try:
-        await asyncio.to_thread(req.parts.audit.sign)
-    except OSError as error:
-        raise UnavailableError(f"cannot write a checkpoint: {error.strerror}") from None
-    return Response(req.parts.audit.newest_checkpoint, media_type="application/json")
+    @operation("The public key that signs checkpoints")
+    async def key(self, req: ApiRequest) -> Json:
+        return {"key": self.audit.checkpoints.signer.public}
 
-
-@operation("The public key that signs checkpoints")
-async def key(req: ApiRequest) -> Json:
-    return {"key": req.parts.audit.checkpoints.signer.public}
-
-
-@operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
-async def export(req: ApiRequest, query: _Export) -> Response:
-    audit = req.parts.audit
-    media_type, write = FORMATS[query.format]
-    whole = query.format == "jsonl" and query.narrowing() == RecordQuery()
-    lines = audit.export() if whole else write(audit.records(query.narrowing()))
-    return StreamingResponse(_batched(lines), media_type=media_type)
+    @operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
+    async def export(self, req: ApiRequest, query: _Export) -> Response:
+        audit = self.audit
+        media_type, write = FORMATS[query.format]
+        whole = query.format == "jsonl" and query.narrowing() == RecordQuery()
+        lines = audit.export() if whole else write(audit.records(query.narrowing()))
+        return StreamingResponse(_batched(lines), media_type=media_type)
 
 
 def _batched(lines: Iterable[bytes]) -> Iterator[bytes]:

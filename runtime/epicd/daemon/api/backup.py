@@ -4,43 +4,56 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from starlette.responses import Response, StreamingResponse
 
+from epicd.audit.log import AuditLog
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest
-from epicd.daemon.app import App
 from epicd.domain.errors import ConflictError, ForbiddenError, StoreError
+from epicd.runs.journal import Journal
 from epicd.store import backup
+from epicd.store.database import Store
 
 
-@operation("Take a backup", ("application/gzip",))
-async def take(req: ApiRequest) -> Response:
-    if req.caller.uid not in (0, os.geteuid()):
-        raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")
-    if req.parts.node:
-        raise ConflictError("a cluster's state is in PostgreSQL; back that up, and this node's keys and checkpoints")
-    await req.parts.store.transact(lambda tx: req.parts.journal.record(tx, "backup.taken", actor=req.caller.user))
-    try:
-        archive = await asyncio.to_thread(_written, req.parts)
-    except OSError as error:
-        raise StoreError(f"cannot make a backup in {req.parts.state}: {error.strerror}") from None
-    headers = {"Content-Length": str(archive.tell())}
-    return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
+@dataclass(frozen=True)
+class BackupApi:
+    store: Store
+    journal: Journal
+    audit: AuditLog
+    state: Path
+    in_cluster: bool
 
+    @operation("Take a backup", ("application/gzip",))
+    async def take(self, req: ApiRequest) -> Response:
+        if req.caller.uid not in (0, os.geteuid()):
+            raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")
+        if self.in_cluster:
+            raise ConflictError(
+                "a cluster's state is in PostgreSQL; back that up, and this node's keys and checkpoints"
+            )
+        await self.store.transact(lambda tx: self.journal.record(tx, "backup.taken", actor=req.caller.user))
+        try:
+            archive = await asyncio.to_thread(self._written, req)
+        except OSError as error:
+            raise StoreError(f"cannot make a backup in {self.state}: {error.strerror}") from None
+        headers = {"Content-Length": str(archive.tell())}
+        return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 
-def _written(app: App) -> IO[bytes]:
-    state, audit = app.state, app.audit
-    files = {"seal.key": state / "seal.key", "checkpoints.jsonl": audit.checkpoints.path}
-    if not app.live.active.config.runtime.audit.signing_key:
-        files["audit.key"] = state / "audit.key"
-    archive = tempfile.TemporaryFile(dir=state)  # noqa: SIM115
-    with audit.pruning:
-        audit.sign()
-        backup.write(archive, state, files)
-    return archive
+    def _written(self, req: ApiRequest) -> IO[bytes]:
+        state, audit = self.state, self.audit
+        files = {"seal.key": state / "seal.key", "checkpoints.jsonl": audit.checkpoints.path}
+        if not req.config.runtime.audit.signing_key:
+            files["audit.key"] = state / "audit.key"
+        archive = tempfile.TemporaryFile(dir=state)  # noqa: SIM115
+        with audit.pruning:
+            audit.sign()
+            backup.write(archive, state, files)
+        return archive
 
 
 def _chunks(archive: IO[bytes]) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Calendars: their events, and iCalendar files in and out. Each is named after its Server."""
 
 from base64 import b64decode
+from dataclasses import dataclass
 from hashlib import sha256
 
 from pydantic import Field
@@ -13,7 +14,8 @@ from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.values import Json, shorten
 from epicd.policy.access import is_host_admin, may_use
-from epicd.store.database import Transaction
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
 from epicd.tools.calendar.dates import DateOrTime, Zone
 from epicd.tools.calendar.storage import StoredCalendar
 
@@ -30,75 +32,73 @@ class _File(RequestModel):
     data: str
 
 
-@operation("List calendars")
-async def index(req: ApiRequest) -> list[Json]:
-    def read(tx: Transaction) -> list[Json]:
-        return [
-            {"name": req.visible_name(one), "events": tx.calendar.extent(one)[0]}
-            for one in _open_to(req, tx, "list_events")
-        ]
+@dataclass(frozen=True)
+class CalendarApi:
+    store: Store
+    journal: Journal
 
-    return await req.parts.store.read(read)
+    @operation("List calendars")
+    async def index(self, req: ApiRequest) -> list[Json]:
+        def read(tx: Transaction) -> list[Json]:
+            return [
+                {"name": req.visible_name(one), "events": tx.calendar.extent(one)[0]}
+                for one in _open_to(req, tx, "list_events")
+            ]
 
+        return await self.store.read(read)
 
-@operation("List a calendar's events")
-async def events(req: ApiRequest, query: _Span) -> Json:
-    book = await _book(req, "list_events")
-    seconds = req.parts.live.active.config.servers[tenants.unqualified(book.name)].timeout.total_seconds()
-    found = await book.list_events(query.start, query.end, query.timezone, query.limit, seconds)
-    return found | {"events": req.redact(req.without_secrets(found["events"]))}
+    @operation("List a calendar's events")
+    async def events(self, req: ApiRequest, query: _Span) -> Json:
+        book = await self._book(req, "list_events")
+        seconds = req.config.servers[tenants.unqualified(book.name)].timeout.total_seconds()
+        found = await book.list_events(query.start, query.end, query.timezone, query.limit, seconds)
+        return found | {"events": req.redact(req.without_secrets(found["events"]))}
 
+    @operation("Export a calendar", ("text/calendar",))
+    async def export(self, req: ApiRequest) -> Response:
+        """It is whole, personal fields and all, so it is for admins."""
+        book = await self._book(req, "list_events")
+        return Response(await book.export(), media_type="text/calendar")
 
-@operation("Export a calendar", ("text/calendar",))
-async def export(req: ApiRequest) -> Response:
-    """It is whole, personal fields and all, so it is for admins."""
-    book = await _book(req, "list_events")
-    return Response(await book.export(), media_type="text/calendar")
+    @operation("Import an iCalendar file")
+    async def take_in(self, req: ApiRequest, body: _File) -> Json:
+        book = await self._book(req, "create_event")
+        try:
+            mark = sha256(b64decode(body.data, validate=True)).hexdigest()
+        except ValueError:
+            raise InvalidError("data: this is not base64") from None
 
+        def record(tx: Transaction, counts: Json) -> None:
+            facts = {"calendar": book.name, "file": body.name, "sha256": mark, **counts}
+            self.journal.record(tx, "calendar.imported", actor=req.caller.user, **facts)
 
-@operation("Import an iCalendar file")
-async def take_in(req: ApiRequest, body: _File) -> Json:
-    book = await _book(req, "create_event")
-    try:
-        mark = sha256(b64decode(body.data, validate=True)).hexdigest()
-    except ValueError:
-        raise InvalidError("data: this is not base64") from None
+        return await book.import_file(body.data, record)
 
-    def record(tx: Transaction, counts: Json) -> None:
-        facts = {"calendar": book.name, "file": body.name, "sha256": mark, **counts}
-        req.parts.journal.record(tx, "calendar.imported", actor=req.caller.user, **facts)
+    @operation("Delete an event, or a series")
+    async def delete(self, req: ApiRequest) -> Json:
+        name, uid = (await self._book(req, "create_event")).name, req.http.path_params["uid"]
 
-    return await book.import_file(body.data, record)
+        def remove(tx: Transaction) -> None:
+            if not tx.calendar.remove_series(name, uid):
+                raise NotFoundError(f'the calendar "{req.id}" has no event "{shorten(uid, 200)}"')
+            self.journal.record(tx, "calendar.deleted", actor=req.caller.user, calendar=name, uid=uid)
 
+        await self.store.transact(remove)
+        return {"deleted": uid}
 
-@operation("Delete an event, or a series")
-async def delete(req: ApiRequest) -> Json:
-    name, uid = (await _book(req, "create_event")).name, req.http.path_params["uid"]
-
-    def remove(tx: Transaction) -> None:
-        if not tx.calendar.remove_series(name, uid):
-            raise NotFoundError(f'the calendar "{req.id}" has no event "{shorten(uid, 200)}"')
-        req.parts.journal.record(tx, "calendar.deleted", actor=req.caller.user, calendar=name, uid=uid)
-
-    await req.parts.store.transact(remove)
-    return {"deleted": uid}
-
-
-async def _book(req: ApiRequest, tool: str) -> StoredCalendar:
-    usable, seen = await req.parts.store.transact(
-        lambda tx: (_open_to(req, tx, tool), _open_to(req, tx, "list_events"))
-    )
-    if (name := req.stored_name(req.id)) in usable:
-        return StoredCalendar(req.parts.store, name)
-    if name in seen:
-        raise ForbiddenError(f"this is for those who may use an agent that has {tenants.unqualified(name)}.{tool}")
-    hint = did_you_mean(req.id, map(req.visible_name, seen)) or "; `epicctl calendar` lists them"
-    raise NotFoundError(f'there is no calendar "{req.id}"{hint}')
+    async def _book(self, req: ApiRequest, tool: str) -> StoredCalendar:
+        usable, seen = await self.store.transact(lambda tx: (_open_to(req, tx, tool), _open_to(req, tx, "list_events")))
+        if (name := req.stored_name(req.id)) in usable:
+            return StoredCalendar(self.store, name)
+        if name in seen:
+            raise ForbiddenError(f"this is for those who may use an agent that has {tenants.unqualified(name)}.{tool}")
+        hint = did_you_mean(req.id, map(req.visible_name, seen)) or "; `epicctl calendar` lists them"
+        raise NotFoundError(f'there is no calendar "{req.id}"{hint}')
 
 
 def _open_to(req: ApiRequest, tx: Transaction, tool: str) -> list[str]:
     """The calendars on which the caller could have an agent use that tool, as they are stored."""
-    config = req.parts.live.active.config
+    config = req.config
     globs = [glob for agent in config.agents.values() if may_use(req.caller, agent.groups) for glob in agent.tools]
     names = sorted(name for name, server in config.servers.items() if "calendar" in server.builtin)
     servers = [name for name in names if is_host_admin(req.caller) or any_glob_matches(globs, f"{name}.{tool}")]

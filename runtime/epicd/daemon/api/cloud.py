@@ -1,6 +1,7 @@
 """What went to providers, what it cost, and their Files and Batch APIs."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import Base64Bytes, Field
@@ -16,11 +17,12 @@ from epicd.domain.callers import Role
 from epicd.domain.cloud import Upload
 from epicd.domain.errors import NotFoundError
 from epicd.domain.values import Json
-from epicd.egress.bulk import BatchItem
+from epicd.egress.bulk import BatchItem, BulkService
+from epicd.gate.decisions import DecisionService
 from epicd.knowledge.extraction import text_of
 from epicd.policy import prices
 from epicd.store.cloud import Grouping
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 Kind = Literal["file", "batch"]
 MAX_BATCH_ITEMS = 5000
@@ -52,100 +54,94 @@ class _Batch(_Named):
     items: list[_Item] = Field(min_length=1, max_length=MAX_BATCH_ITEMS)
 
 
-@operation("Tokens and cost")
-async def usage(req: ApiRequest, query: _Usage) -> Json:
-    agents = [query.agent] if query.agent else None
-    if req.caller.role is not Role.ADMIN:
-        agents = [name for name in agents or req.parts.live.active.config.agents if _may_use(req, name)]
-    since = times.stamp(query.since) if query.since else ""
-    rows = await req.parts.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
-    return {
-        "prices_as_of": prices.AS_OF,
-        "rows": [row | {"cost": None if row["unpriced"] else row["known_cost"]} for row in rows],
-    }
+@dataclass(frozen=True)
+class CloudApi:
+    store: Store
+    decisions: DecisionService
+    bulk: BulkService
 
+    @operation("Tokens and cost")
+    async def usage(self, req: ApiRequest, query: _Usage) -> Json:
+        agents = [query.agent] if query.agent else None
+        if req.caller.role is not Role.ADMIN:
+            agents = [name for name in agents or req.config.agents if _may_use(req, name)]
+        since = times.stamp(query.since) if query.since else ""
+        rows = await self.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
+        return {
+            "prices_as_of": prices.AS_OF,
+            "rows": [row | {"cost": None if row["unpriced"] else row["known_cost"]} for row in rows],
+        }
 
-@operation("What a run sent to providers")
-async def run_disclosure(req: ApiRequest) -> list[Json]:
-    return await _disclosure(req, None)
+    @operation("What a run sent to providers")
+    async def run_disclosure(self, req: ApiRequest) -> list[Json]:
+        return await self._disclosure(req, None)
 
+    @operation("What was sent to a provider for a file")
+    async def file_disclosure(self, req: ApiRequest) -> list[Json]:
+        return await self._disclosure(req, "file")
 
-@operation("What was sent to a provider for a file")
-async def file_disclosure(req: ApiRequest) -> list[Json]:
-    return await _disclosure(req, "file")
+    @operation("What was sent to a provider for a batch")
+    async def batch_disclosure(self, req: ApiRequest) -> list[Json]:
+        return await self._disclosure(req, "batch")
 
+    @operation("List the files sent to providers", list[Json])
+    async def files(self, req: ApiRequest) -> Response:
+        return await self._uploads(req, "file")
 
-@operation("What was sent to a provider for a batch")
-async def batch_disclosure(req: ApiRequest) -> list[Json]:
-    return await _disclosure(req, "batch")
+    @operation("List the batches sent to providers", list[Json])
+    async def batches(self, req: ApiRequest) -> Response:
+        return await self._uploads(req, "batch")
 
+    @operation("Send a file to an agent's provider")
+    async def upload(self, req: ApiRequest, body: _File) -> Json:
+        agent = req.agent(body.agent)
+        text = await asyncio.to_thread(text_of, body.name or "the file", body.data)
+        return _view(await self.bulk.upload(req.caller, agent, body.name, text))
 
-@operation("List the files sent to providers", list[Json])
-async def files(req: ApiRequest) -> Response:
-    return await _uploads(req, "file")
+    @operation("Get a file back from its provider")
+    async def download(self, req: ApiRequest) -> Json:
+        agent, file = await self._found(req, "file")
+        return _view(file) | {"content": req.redact(await self.bulk.download(req.caller, agent, file))}
 
+    @operation("Delete a file at its provider")
+    async def delete(self, req: ApiRequest) -> Json:
+        return _view(await self.bulk.delete(req.caller, *await self._found(req, "file")))
 
-@operation("List the batches sent to providers", list[Json])
-async def batches(req: ApiRequest) -> Response:
-    return await _uploads(req, "batch")
+    @operation("Send a batch to an agent's provider")
+    async def submit(self, req: ApiRequest, body: _Batch) -> Json:
+        items = [BatchItem(one.id, one.input, one.data) for one in body.items]
+        return _view(await self.bulk.submit(req.caller, req.agent(body.agent), body.name, items))
 
+    @operation("Get a batch, with its results once it has ended")
+    async def collect(self, req: ApiRequest) -> Json:
+        batch, results = await self.bulk.collect(req.caller, *await self._found(req, "batch"))
+        return _view(batch) | {"results": req.redact(results)}
 
-@operation("Send a file to an agent's provider")
-async def upload(req: ApiRequest, body: _File) -> Json:
-    agent = req.agent(body.agent)
-    text = await asyncio.to_thread(text_of, body.name or "the file", body.data)
-    return _view(await req.parts.bulk.upload(req.caller, agent, body.name, text))
+    @operation("Cancel a batch")
+    async def cancel(self, req: ApiRequest) -> Json:
+        return _view(await self.bulk.cancel(req.caller, *await self._found(req, "batch")))
 
+    async def _disclosure(self, req: ApiRequest, kind: Kind | None) -> list[Json]:
+        def read(tx: Transaction) -> list[Json]:
+            subject = _find(req, tx, kind)[1].id if kind else self.decisions.run_for(tx, req.caller, req.id).id
+            # Only what went to a planner on this host can hold a personal field.
+            return [
+                vars(one) | ({"body": req.redact(one.body)} if one.purpose == "plan" else {})
+                for one in tx.disclosures.of(subject)
+            ]
 
-@operation("Get a file back from its provider")
-async def download(req: ApiRequest) -> Json:
-    agent, file = await _found(req, "file")
-    return _view(file) | {"content": req.redact(await req.parts.bulk.download(req.caller, agent, file))}
+        return await self.store.read(read)
 
+    async def _uploads(self, req: ApiRequest, kind: Kind) -> Response:
+        def page(tx: Transaction, past: int | None, size: int) -> list[Upload]:
+            return tx.uploads.page(past=past, limit=size, newest_first=True, kind=kind)
 
-@operation("Delete a file at its provider")
-async def delete(req: ApiRequest) -> Json:
-    return _view(await req.parts.bulk.delete(req.caller, *await _found(req, "file")))
+        return await views.listing(
+            self.store, page, lambda _, one: _view(one) if _may_use(req, one.agent) else None, None
+        )
 
-
-@operation("Send a batch to an agent's provider")
-async def submit(req: ApiRequest, body: _Batch) -> Json:
-    items = [BatchItem(one.id, one.input, one.data) for one in body.items]
-    return _view(await req.parts.bulk.submit(req.caller, req.agent(body.agent), body.name, items))
-
-
-@operation("Get a batch, with its results once it has ended")
-async def collect(req: ApiRequest) -> Json:
-    batch, results = await req.parts.bulk.collect(req.caller, *await _found(req, "batch"))
-    return _view(batch) | {"results": req.redact(results)}
-
-
-@operation("Cancel a batch")
-async def cancel(req: ApiRequest) -> Json:
-    return _view(await req.parts.bulk.cancel(req.caller, *await _found(req, "batch")))
-
-
-async def _disclosure(req: ApiRequest, kind: Kind | None) -> list[Json]:
-    def read(tx: Transaction) -> list[Json]:
-        subject = _find(req, tx, kind)[1].id if kind else req.parts.decisions.run_for(tx, req.caller, req.id).id
-        # Only what went to a planner on this host can hold a personal field.
-        return [
-            vars(one) | ({"body": req.redact(one.body)} if one.purpose == "plan" else {})
-            for one in tx.disclosures.of(subject)
-        ]
-
-    return await req.parts.store.read(read)
-
-
-async def _uploads(req: ApiRequest, kind: Kind) -> Response:
-    def page(tx: Transaction, past: int | None, size: int) -> list[Upload]:
-        return tx.uploads.page(past=past, limit=size, newest_first=True, kind=kind)
-
-    return await views.listing(req, page, lambda _, one: _view(one) if _may_use(req, one.agent) else None, None)
-
-
-async def _found(req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
-    return await req.parts.store.read(lambda tx: _find(req, tx, kind))
+    async def _found(self, req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
+        return await self.store.read(lambda tx: _find(req, tx, kind))
 
 
 def _find(req: ApiRequest, tx: Transaction, kind: Kind) -> tuple[Agent, Upload]:

@@ -1,13 +1,16 @@
 """The web console's files, its login, and the routes of its inbox."""
 
 import asyncio
+from dataclasses import dataclass
 
 from pydantic import Field
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from epicd.auth.refusals import RefusalLog
+from epicd.auth.tokens import TokenService
 from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.daemon.console import files
-from epicd.daemon.console.logins import is_session
+from epicd.daemon.console.logins import ConsoleLogins, is_session
 from epicd.daemon.listeners import replies
 from epicd.domain.callers import NOBODY, Token
 from epicd.domain.errors import ConflictError, InvalidError, UnauthorizedError
@@ -29,42 +32,45 @@ class _Login(RequestModel):
     code: str = Field(max_length=200)
 
 
-async def page(req: ApiRequest) -> Response:
-    name = req.http.path_params.get("name")
-    if name in ("", files.PAGE):  # its links are relative, so it has one address
-        return RedirectResponse("../")
-    return await asyncio.to_thread(files.serve, name or files.PAGE, req.http.headers.get("if-none-match"))
+@dataclass(frozen=True)
+class ConsoleApi:
+    logins: ConsoleLogins
+    refusals: RefusalLog
+    tokens: TokenService
 
+    async def page(self, req: ApiRequest) -> Response:
+        name = req.http.path_params.get("name")
+        if name in ("", files.PAGE):  # its links are relative, so it has one address
+            return RedirectResponse("../")
+        return await asyncio.to_thread(files.serve, name or files.PAGE, req.http.headers.get("if-none-match"))
 
-async def link(req: ApiRequest) -> Json:
-    """The code is in the fragment, which a browser sends to no server, proxy or log."""
-    config = req.parts.live.active.config
-    if (remote := config.runtime.remote) is None:
-        raise ConflictError(_NO_LISTENER.format(root=config.root))
-    code, expires_at = await req.parts.logins.offer(req.caller)
-    return {
-        "url": f"{remote.base}/#code={code}",
-        "user": req.caller.user,
-        "role": req.caller.role,
-        "expires_at": expires_at,
-    }
+    async def link(self, req: ApiRequest) -> Json:
+        """The code is in the fragment, which a browser sends to no server, proxy or log."""
+        config = req.config
+        if (remote := config.runtime.remote) is None:
+            raise ConflictError(_NO_LISTENER.format(root=config.root))
+        code, expires_at = await self.logins.offer(req.caller)
+        return {
+            "url": f"{remote.base}/#code={code}",
+            "user": req.caller.user,
+            "role": req.caller.role,
+            "expires_at": expires_at,
+        }
 
+    async def log_in(self, req: ApiRequest) -> Response:
+        body = parse_or_text((await replies.read_body(req.http, _MAX_LOGIN_BYTES)).decode(errors="replace"))
+        if not isinstance(body, dict):
+            raise InvalidError('the body must be a JSON object with "code"')
+        try:
+            token, secret = await self.logins.redeem(validate_input(_Login, body, "body").code)
+        except UnauthorizedError as error:
+            await self.refusals.record(NOBODY, f"POST {req.http.url.path}", str(error))
+            raise
+        return JSONResponse({"token": secret, "expires_at": token.expires_at}, headers={"Cache-Control": "no-store"})
 
-async def log_in(req: ApiRequest) -> Response:
-    body = parse_or_text((await replies.read_body(req.http, _MAX_LOGIN_BYTES)).decode(errors="replace"))
-    if not isinstance(body, dict):
-        raise InvalidError('the body must be a JSON object with "code"')
-    try:
-        token, secret = await req.parts.logins.redeem(validate_input(_Login, body, "body").code)
-    except UnauthorizedError as error:
-        await req.parts.refusals.record(NOBODY, f"POST {req.http.url.path}", str(error))
-        raise
-    return JSONResponse({"token": secret, "expires_at": token.expires_at}, headers={"Cache-Control": "no-store"})
-
-
-async def log_out(req: ApiRequest) -> Json:
-    token: Token | None = getattr(req.http.state, "token", None)
-    if token is None or not is_session(token):
-        return {"revoked": False}
-    await req.parts.tokens.revoke(token.id, req.caller.user)
-    return {"revoked": True}
+    async def log_out(self, req: ApiRequest) -> Json:
+        token: Token | None = getattr(req.http.state, "token", None)
+        if token is None or not is_session(token):
+            return {"revoked": False}
+        await self.tokens.revoke(token.id, req.caller.user)
+        return {"revoked": True}

@@ -1,59 +1,129 @@
 """The usual faults of a set-up, as the running daemon sees them."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
+from epicd.audit.log import AuditLog
 from epicd.config import bubblewrap, cross_checks
 from epicd.config.diagnostics import Diagnostic, check_state_folder
 from epicd.config.files import misplaced_files, read_files
-from epicd.daemon.api import overview
+from epicd.daemon.api.operations import operation
+from epicd.daemon.api.overview import OverviewApi
 from epicd.daemon.api.request import ApiRequest
-from epicd.daemon.app import App
+from epicd.daemon.maintenance import Maintenance
+from epicd.daemon.reload import ConfigHolder
 from epicd.domain.names import did_you_mean, glob_matches
 from epicd.domain.text import pluralize
 from epicd.domain.values import Json
-from epicd.store.database import Transaction
+from epicd.gate.catalog import Catalog
+from epicd.jobs.triggers import TriggerRegistry
+from epicd.notifications.sender import NotificationSender
+from epicd.planner.service import PlannerService
+from epicd.store.database import Store, Transaction
 
 
-async def examine(req: ApiRequest) -> list[Json]:
-    parts = req.parts
-    findings = [
-        *_of_configuration(parts),
-        *await asyncio.to_thread(lambda: [*_of_files(parts), *check_state_folder(parts.state), _of_the_log(parts)]),
-        *_of_servers(await overview.servers(req)),
-        *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(parts.live.active.config.servers.values()))),
-        *(_of_cluster(await parts.node.membership.view()) if parts.node else ()),
-        *await asyncio.to_thread(lambda: list(islice(_of_names(parts), 20))),
-        *_of_work(parts),
-        *await parts.store.read(lambda tx: list(_of_what_waits(tx))),
-    ]
-    return [req.without_secrets(vars(one)) for one in findings]
+@dataclass(frozen=True)
+class DoctorApi:
+    store: Store
+    audit: AuditLog
+    catalog: Catalog
+    triggers: TriggerRegistry
+    holder: ConfigHolder
+    notification_sender: NotificationSender
+    planning: PlannerService
+    state: Path
+    maintenance: Maintenance
+    cluster_view: Callable[[], Awaitable[Json]] | None
+    overview: OverviewApi
+
+    @operation("Examine the daemon and its host")
+    async def examine(self, req: ApiRequest) -> list[Json]:
+        findings = [
+            *self._of_configuration(req),
+            *await asyncio.to_thread(lambda: [*_of_files(req), *check_state_folder(self.state), self._of_the_log(req)]),
+            *_of_servers(await self.overview.servers(req)),
+            *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(req.config.servers.values()))),
+            *(_of_cluster(await self.cluster_view()) if self.cluster_view else ()),
+            *await asyncio.to_thread(lambda: list(islice(self._of_names(req), 20))),
+            *self._of_work(req),
+            *await self.store.read(lambda tx: list(_of_what_waits(tx))),
+        ]
+        return [req.without_secrets(vars(one)) for one in findings]
+
+    def _of_configuration(self, req: ApiRequest) -> Iterator[Diagnostic]:
+        config, model = req.config, self.planning.status
+        if self.holder.error:
+            yield from (
+                Diagnostic("config", "fault", f"a reload was refused: {one}") for one in self.holder.error.splitlines()
+            )
+        else:
+            yield Diagnostic("config", "ok", f"{config.root} has {pluralize(len(config.agents), 'agent')}")
+        yield from (Diagnostic("config", "warning", str(warning)) for warning in config.warnings[:20])
+        for server in config.servers.values():
+            if not server.hide_daemon_files:
+                text = f"{server.name} can read the daemon's keys and forge the audit log"
+                yield Diagnostic("servers", "warning", text, "remove its hide_daemon_files: false")
+        if model.state == "failed":
+            yield Diagnostic(
+                "model", "fault", f"{model.model}: {model.detail}", "`epicctl models pull` fetches and checks it"
+            )
+        else:
+            yield Diagnostic("model", "ok" if model.state == "ready" else "warning", f"{model.model} is {model.state}")
+
+    def _of_the_log(self, req: ApiRequest) -> Diagnostic:
+        if (report := self.audit.verify()).ok:
+            return Diagnostic("audit", "ok", "the log verifies")
+        return Diagnostic("audit", "fault", f"the log does not verify: {report.error}", "see `epicctl audit verify`")
+
+    def _of_names(self, req: ApiRequest) -> Iterator[Diagnostic]:
+        """A misspelt tool under `deny` denies nothing. Only a running daemon knows what each server offers."""
+        for placed in req.config.placed:
+            for path, glob in cross_checks.tool_references(placed.document):
+                server, dot, _ = glob.partition(".")
+                names = [offer.tool.name for offer in self.catalog.entries(server)] if dot else []
+                if names and not any(glob_matches(glob.casefold(), name.casefold()) for name in names):
+                    text = f'{server} offers no tool "{glob}"{did_you_mean(glob, names)}'
+                    yield Diagnostic("config", "warning", str(placed.fault(path, text)))
+
+    def _of_work(self, req: ApiRequest) -> Iterator[Diagnostic]:
+        config = req.config
+        for agent in config.agents.values():
+            for tool in sorted({step.call for step in agent.steps if step.call}):
+                if not self.catalog.granted((tool,)):
+                    yield Diagnostic("agents", "fault", f"{agent.name} calls {tool}, which no server offers now")
+        for armed in self.triggers.active.values():
+            if trouble := self.triggers.watch_error(armed):
+                yield Diagnostic("triggers", "fault", f"{armed.id} cannot fire: {trouble}")
+            elif armed.agent not in config.agents:
+                yield Diagnostic(
+                    "triggers", "fault", f"the agent of {armed.id} is gone", "`epicctl automations delete`"
+                )
+            elif armed.trigger.file and not (folder := (config.root / armed.trigger.file).parent).is_dir():
+                yield Diagnostic("triggers", "warning", f"{armed.id} watches {folder}, which is not there")
+            elif armed.trigger.webhook and not config.runtime.webhooks.listen:
+                yield Diagnostic(
+                    "triggers", "warning", f"{armed.id} is reached only on the socket", "set webhooks.listen"
+                )
+        if self.triggers.active and not config.runtime.notifications:
+            text = "agents run by themselves, and nobody is told when one needs a person"
+            yield Diagnostic("notifications", "warning", text, "add notifications to the Runtime")
+        for name, trouble in self.notification_sender.errors.items():
+            yield Diagnostic(
+                "notifications", "fault", f"cannot notify {name}: {trouble}", "`epicctl notifications test`"
+            )
+        for name, trouble in self.maintenance.sinks.errors.items():
+            yield Diagnostic(
+                "audit", "fault", f"the sink {name} is behind, and the log is not pruned past it: {trouble}"
+            )
+        if trouble := self.maintenance.exporter.error:
+            yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {trouble}")
 
 
-def _of_configuration(app: App) -> Iterator[Diagnostic]:
-    config, model = app.live.active.config, app.planning.status
-    if app.live.error:
-        yield from (
-            Diagnostic("config", "fault", f"a reload was refused: {one}") for one in app.live.error.splitlines()
-        )
-    else:
-        yield Diagnostic("config", "ok", f"{config.root} has {pluralize(len(config.agents), 'agent')}")
-    yield from (Diagnostic("config", "warning", str(warning)) for warning in config.warnings[:20])
-    for server in config.servers.values():
-        if not server.hide_daemon_files:
-            text = f"{server.name} can read the daemon's keys and forge the audit log"
-            yield Diagnostic("servers", "warning", text, "remove its hide_daemon_files: false")
-    if model.state == "failed":
-        yield Diagnostic(
-            "model", "fault", f"{model.model}: {model.detail}", "`epicctl models pull` fetches and checks it"
-        )
-    else:
-        yield Diagnostic("model", "ok" if model.state == "ready" else "warning", f"{model.model} is {model.state}")
-
-
-def _of_files(app: App) -> Iterator[Diagnostic]:
-    root = app.live.active.config.root
+def _of_files(req: ApiRequest) -> Iterator[Diagnostic]:
+    root = req.config.root
     files = [root / name for name in read_files(root).contents]
     for path in sorted({root, *files, *(file.parent for file in files)}):
         if path.exists() and path.stat().st_mode & 0o002:
@@ -61,12 +131,6 @@ def _of_files(app: App) -> Iterator[Diagnostic]:
                 "config", "fault", f"any user can write to {path}, and so run programs", f"chmod o-w {path}"
             )
     yield from (Diagnostic("config", "warning", str(warning)) for warning in misplaced_files(root))
-
-
-def _of_the_log(app: App) -> Diagnostic:
-    if (report := app.audit.verify()).ok:
-        return Diagnostic("audit", "ok", "the log verifies")
-    return Diagnostic("audit", "fault", f"the log does not verify: {report.error}", "see `epicctl audit verify`")
 
 
 def _of_servers(servers: list[Json]) -> Iterator[Diagnostic]:
@@ -88,43 +152,6 @@ def _of_cluster(cluster: Json) -> Iterator[Diagnostic]:
     for node in cluster["nodes"]:
         yield Diagnostic("cluster", "ok" if node["state"] == "up" else "warning", f"{node['name']} is {node['state']}")
     yield from (Diagnostic("cluster", "warning", warning) for warning in cluster["warnings"])
-
-
-def _of_names(app: App) -> Iterator[Diagnostic]:
-    """A misspelt tool under `deny` denies nothing. Only a daemon can tell, since it knows what each server offers."""
-    for placed in app.live.active.config.placed:
-        for path, glob in cross_checks.tool_references(placed.document):
-            server, dot, _ = glob.partition(".")
-            names = [offer.tool.name for offer in app.catalog.entries(server)] if dot else []
-            if names and not any(glob_matches(glob.casefold(), name.casefold()) for name in names):
-                text = f'{server} offers no tool "{glob}"{did_you_mean(glob, names)}'
-                yield Diagnostic("config", "warning", str(placed.fault(path, text)))
-
-
-def _of_work(app: App) -> Iterator[Diagnostic]:
-    config = app.live.active.config
-    for agent in config.agents.values():
-        for tool in sorted({step.call for step in agent.steps if step.call}):
-            if not app.catalog.granted((tool,)):
-                yield Diagnostic("agents", "fault", f"{agent.name} calls {tool}, which no server offers now")
-    for armed in app.triggers.active.values():
-        if trouble := app.triggers.watch_error(armed):
-            yield Diagnostic("triggers", "fault", f"{armed.id} cannot fire: {trouble}")
-        elif armed.agent not in config.agents:
-            yield Diagnostic("triggers", "fault", f"the agent of {armed.id} is gone", "`epicctl automations delete`")
-        elif armed.trigger.file and not (folder := (config.root / armed.trigger.file).parent).is_dir():
-            yield Diagnostic("triggers", "warning", f"{armed.id} watches {folder}, which is not there")
-        elif armed.trigger.webhook and not config.runtime.webhooks.listen:
-            yield Diagnostic("triggers", "warning", f"{armed.id} is reached only on the socket", "set webhooks.listen")
-    if app.triggers.active and not config.runtime.notifications:
-        text = "agents run by themselves, and nobody is told when one needs a person"
-        yield Diagnostic("notifications", "warning", text, "add notifications to the Runtime")
-    for name, trouble in app.notification_sender.errors.items():
-        yield Diagnostic("notifications", "fault", f"cannot notify {name}: {trouble}", "`epicctl notifications test`")
-    for name, trouble in app.maintenance.sinks.errors.items():
-        yield Diagnostic("audit", "fault", f"the sink {name} is behind, and the log is not pruned past it: {trouble}")
-    if trouble := app.maintenance.exporter.error:
-        yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {trouble}")
 
 
 def _of_what_waits(tx: Transaction) -> Iterator[Diagnostic]:

@@ -4,68 +4,78 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from starlette.responses import Response, StreamingResponse
 
 from epicd.audit import chain
+from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import InvalidError
 from epicd.domain.records import Record, RecordQuery
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
-from epicd.runs.run_events import TransientEvent
-from epicd.store.database import Transaction
+from epicd.gate.decisions import DecisionService
+from epicd.runs.run_events import RunEvents, TransientEvent
+from epicd.store.database import Store, Transaction
 
 _KEEPALIVE_SECONDS = 15
 _LAST_SEQ = 2**62
 
 
-async def events(req: ApiRequest) -> Response:
-    """The stream stays open while the run waits, and ends with the run."""
-    resumed = req.http.headers.get("last-event-id", "").strip() or "0"
-    if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
-        raise InvalidError("Last-Event-ID must be the id of an event")
-    await req.parts.store.read(partial(_read, req, _LAST_SEQ))  # so that a missing run is a 404, not an empty stream
-    return StreamingResponse(
-        _stream(req, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
-    )
+@dataclass(frozen=True)
+class EventsApi:
+    store: Store
+    decisions: DecisionService
+    run_events: RunEvents
 
+    @operation("Follow a run", ("text/event-stream",))
+    async def events(self, req: ApiRequest) -> Response:
+        """The stream stays open while the run waits, and ends with the run."""
+        resumed = req.http.headers.get("last-event-id", "").strip() or "0"
+        if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
+            raise InvalidError("Last-Event-ID must be the id of an event")
+        await self.store.read(
+            partial(self._read, req, _LAST_SEQ)
+        )  # so that a missing run is a 404, not an empty stream
+        return StreamingResponse(
+            self._stream(req, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
+        )
 
-def _read(req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
-    return req.parts.decisions.run_for(tx, req.caller, req.id), tx.records.between(
-        after, _LAST_SEQ, RecordQuery(run=req.id)
-    )
+    def _read(self, req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
+        return self.decisions.run_for(tx, req.caller, req.id), tx.records.between(
+            after, _LAST_SEQ, RecordQuery(run=req.id)
+        )
 
-
-async def _stream(req: ApiRequest, after: int) -> AsyncIterator[str]:
-    draft, resumed, passed = _Draft(), after, 0
-    with req.parts.run_events.watching(req.id) as news:
-        while True:
-            news.clear()
-            run, records = await req.parts.store.read(partial(_read, req, after))
-            ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
-            remote = deque(one for one in req.parts.run_events.transient_since(req.id, passed) if one.after >= resumed)
-            passed = remote[-1].number if remote else passed
-            for record in records:
-                while remote and remote[0].after < record.seq:
-                    yield _relayed(req, remote.popleft())
-                after, event = record.seq, json.loads(chain.line(record))
-                yield f"id: {record.seq}\n" + _event(
-                    event | (ending if run.state.ended and record.type == ending["type"] else {})
-                )
-            for one in remote:
-                yield _relayed(req, one)
-            if run.state.ended and not after:  # its records have been pruned
-                yield _event({"run": run.id, "data": {}} | ending)
-            if run.state.ended or req.parts.run_events.stopped:
-                return
-            for event in draft.news(req.parts.run_events.draft(req.id)):
-                yield _event(event)
-            try:
-                await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
-            except TimeoutError:
-                yield ": still here\n\n"
+    async def _stream(self, req: ApiRequest, after: int) -> AsyncIterator[str]:
+        draft, resumed, passed = _Draft(), after, 0
+        with self.run_events.watching(req.id) as news:
+            while True:
+                news.clear()
+                run, records = await self.store.read(partial(self._read, req, after))
+                ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
+                remote = deque(one for one in self.run_events.transient_since(req.id, passed) if one.after >= resumed)
+                passed = remote[-1].number if remote else passed
+                for record in records:
+                    while remote and remote[0].after < record.seq:
+                        yield _relayed(req, remote.popleft())
+                    after, event = record.seq, json.loads(chain.line(record))
+                    yield f"id: {record.seq}\n" + _event(
+                        event | (ending if run.state.ended and record.type == ending["type"] else {})
+                    )
+                for one in remote:
+                    yield _relayed(req, one)
+                if run.state.ended and not after:  # its records have been pruned
+                    yield _event({"run": run.id, "data": {}} | ending)
+                if run.state.ended or self.run_events.stopped:
+                    return
+                for event in draft.news(self.run_events.draft(req.id)):
+                    yield _event(event)
+                try:
+                    await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
+                except TimeoutError:
+                    yield ": still here\n\n"
 
 
 class _Draft:

@@ -17,9 +17,9 @@ from epicd.domain.calls import Call
 from epicd.domain.runs import Run
 from epicd.domain.threads import PASSAGE
 from epicd.domain.values import Json, shorten
-from epicd.gate.decisions import run_and_call
+from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.policy.access import vote_objection
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
 Noun = Literal["approval", "review"]
@@ -35,34 +35,66 @@ class _Origin:
     of_host: bool = False  # from the host's own documents, whose personal fields no tenant sees
 
 
-async def index(req: ApiRequest, *, noun: Noun) -> Response:
-    """The pending ones, oldest first."""
+@dataclass(frozen=True)
+class InboxApi:
+    store: Store
+    decisions: DecisionService
 
-    def page(tx: Transaction, past: int | None, size: int) -> list[Approval | Review]:
-        return _table(tx, noun).page(past=past, limit=size, state="pending")
+    async def approvals(self, req: ApiRequest) -> Response:
+        return await self._pending(req, "approval")
 
-    def line(tx: Transaction, item: Approval | Review) -> Json | None:
-        run, call = run_and_call(tx, item)
-        if not req.parts.decisions.may_see(tx, req.caller, run):
+    async def reviews(self, req: ApiRequest) -> Response:
+        return await self._pending(req, "review")
+
+    async def approval(self, req: ApiRequest) -> Json:
+        return await self._with_evidence(req, "approval")
+
+    async def review(self, req: ApiRequest) -> Json:
+        return await self._with_evidence(req, "review")
+
+    async def _pending(self, req: ApiRequest, noun: Noun) -> Response:
+        """The pending ones, oldest first."""
+
+        def page(tx: Transaction, past: int | None, size: int) -> list[Approval | Review]:
+            return _table(tx, noun).page(past=past, limit=size, state="pending")
+
+        def line(tx: Transaction, item: Approval | Review) -> Json | None:
+            run, call = run_and_call(tx, item)
+            if not self.decisions.may_see(tx, req.caller, run):
+                return None
+            summary = _summary(req, call.arguments)
+            about = {"id": item.id, "tool": call.tool, "summary": summary, "risk": call.risk, "agent": run.agent}
+            return about | {"created_at": item.created_at}
+
+        return await views.listing(self.store, page, line, MAX_LISTED)
+
+    async def _with_evidence(self, req: ApiRequest, noun: Noun) -> Json:
+        def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
+            item, run, call = self.decisions.find(tx, req.caller, noun, req.id, _table(tx, noun).get)
+            view = (
+                views.approval_view(req, tx, item) if isinstance(item, Approval) else views.review_view(req, tx, item)
+            )
+            earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
+            origins = {id_: origin for id_ in earlier if (origin := self._origin(req, tx, id_))}
+            more = {
+                "condition": _condition(req, call),
+                "objection": _objection(req, item, run),
+                "direct": bool(run.direct),
+            }
+            return view | more, origins
+
+        view, origins = await self.store.read(read)
+        return view | {"traces": await asyncio.to_thread(_traces, req, view, origins)}
+
+    def _origin(self, req: ApiRequest, tx: Transaction, id_: str) -> _Origin | None:
+        """It may be in an earlier turn, and so in a run that the caller may not see."""
+        call = tx.calls.get(id_)
+        found = call or tx.attachments.get(id_)
+        if not (found and (run := tx.runs.get(found.run)) and self.decisions.may_see(tx, req.caller, run)):
             return None
-        summary = _summary(req, call.arguments)
-        about = {"id": item.id, "tool": call.tool, "summary": summary, "risk": call.risk, "agent": run.agent}
-        return about | {"created_at": item.created_at}
-
-    return await views.listing(req, page, line, MAX_LISTED)
-
-
-async def show(req: ApiRequest, *, noun: Noun) -> Json:
-    def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
-        item, run, call = req.parts.decisions.find(tx, req.caller, noun, req.id, _table(tx, noun).get)
-        view = views.approval_view(req, tx, item) if isinstance(item, Approval) else views.review_view(req, tx, item)
-        earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
-        origins = {id_: origin for id_ in earlier if (origin := _origin(req, tx, id_))}
-        more = {"condition": _condition(req, call), "objection": _objection(req, item, run), "direct": bool(run.direct)}
-        return view | more, origins
-
-    view, origins = await req.parts.store.read(read)
-    return view | {"traces": await asyncio.to_thread(_traces, req, view, origins)}
+        if isinstance(found, Call):
+            return _Origin(found.result or found.reason or "", None, found.signals)
+        return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
 
 
 def _table(tx: Transaction, noun: Noun) -> Rows[Any]:
@@ -74,17 +106,6 @@ def _summary(req: ApiRequest, arguments: Json) -> str:
     some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
     shown = req.redact(req.without_secrets(some))
     return shorten("  ".join(f"{name}={_spelled(value, None)}" for name, value in shown.items()), 200)
-
-
-def _origin(req: ApiRequest, tx: Transaction, id_: str) -> _Origin | None:
-    """It may be in an earlier turn, and so in a run that the caller may not see."""
-    call = tx.calls.get(id_)
-    found = call or tx.attachments.get(id_)
-    if not (found and (run := tx.runs.get(found.run)) and req.parts.decisions.may_see(tx, req.caller, run)):
-        return None
-    if isinstance(found, Call):
-        return _Origin(found.result or found.reason or "", None, found.signals)
-    return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
 
 
 def _traces(req: ApiRequest, view: Json, origins: dict[str, _Origin]) -> list[Json]:
@@ -120,7 +141,7 @@ def _spelled(value: Any, indent: int | None) -> str:
 
 def _condition(req: ApiRequest, call: Call) -> str | None:
     """The rule's `when`, as it is now. Policies are the host's business, and not a tenant's."""
-    policies = () if req.caller.tenant else req.parts.live.active.config.policies
+    policies = () if req.caller.tenant else req.config.policies
     rules = (rule for one in policies for rule in one.rules if f"{one.name}/{rule.name}" == call.rule)
     return next((req.without_secrets(rule.when) for rule in rules), None)
 

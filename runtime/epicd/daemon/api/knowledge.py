@@ -1,5 +1,7 @@
 """Knowledge bases: how each stands, and searching one."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 
 from epicd.daemon.api import shapes
@@ -11,6 +13,7 @@ from epicd.domain.passages import Ranking
 from epicd.domain.values import Json, shorten
 from epicd.egress.embedding import Requester
 from epicd.policy.access import is_host_admin, may_use
+from epicd.retrieval.service import RetrievalService
 
 
 class _Search(RequestModel):
@@ -20,19 +23,24 @@ class _Search(RequestModel):
     ranking: Ranking | None = None
 
 
-@operation("List knowledge bases")
-async def status(req: ApiRequest) -> list[Json]:
-    return [req.without_secrets(base) for base in req.parts.library.status() if _may_search(req, base["name"])]
+@dataclass(frozen=True)
+class KnowledgeApi:
+    retrieval: RetrievalService
 
+    @operation("List knowledge bases")
+    async def status(self, req: ApiRequest) -> list[Json]:
+        return [req.without_secrets(base) for base in self.retrieval.status() if _may_search(req, base["name"])]
 
-@operation("Search a knowledge base, best first", list[shapes.Passage])
-async def search(req: ApiRequest, body: _Search) -> list[Json]:
-    if not _may_search(req, body.base):
-        raise ForbiddenError(f'no agent that you may use has the knowledge base "{shorten(body.base, 64)}"')
-    found = await req.parts.library.search(body.base, body.query, body.limit, body.ranking, Requester(req.caller.user))
-    return [req.redact_host_data(one.to_json()) | {"relevant": one.relevant, "signals": one.signals} for one in found]
+    @operation("Search a knowledge base, best first", list[shapes.Passage])
+    async def search(self, req: ApiRequest, body: _Search) -> list[Json]:
+        if not _may_search(req, body.base):
+            raise ForbiddenError(f'no agent that you may use has the knowledge base "{shorten(body.base, 64)}"')
+        found = await self.retrieval.search(body.base, body.query, body.limit, body.ranking, Requester(req.caller.user))
+        return [
+            req.redact_host_data(one.to_json()) | {"relevant": one.relevant, "signals": one.signals} for one in found
+        ]
 
 
 def _may_search(req: ApiRequest, base: str) -> bool:
-    agents = req.parts.live.active.config.agents.values()
+    agents = req.config.agents.values()
     return is_host_admin(req.caller) or any(base in one.knowledge and may_use(req.caller, one.groups) for one in agents)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from epicd.daemon.api import shapes
-from epicd.daemon.api.operations import ApiOperation
+from epicd.daemon.api.operations import OPERATIONS, RouteHandler
 from epicd.daemon.api.roles import RouteAccess, Routes
 from epicd.domain.values import Json
 
@@ -45,9 +45,9 @@ def describe(routes: Routes) -> Json:
         return own
 
     paths: Json = {}
-    for method, path, who, serve in routes:
-        if isinstance(serve, ApiOperation):
-            paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(path, who, serve, schema)
+    for method, path, who, handler in routes:
+        if handler in OPERATIONS:
+            paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(path, who, handler, schema)
     errors = {name: {"description": why, "content": _json(shapes.Error, schema)} for name, why in _ERRORS.values()}
     return {
         "openapi": "3.1.0",
@@ -73,18 +73,18 @@ class _Plain(GenerateJsonSchema):
         return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
 
 
-def _operation(path: str, who: RouteAccess, served: ApiOperation[Any], schema: Schema) -> Json:
-    topic = served.serve.__module__.rpartition(".")[2]
+def _operation(path: str, who: RouteAccess, handler: RouteHandler, schema: Schema) -> Json:
+    served, topic = OPERATIONS[handler], handler.__module__.rpartition(".")[2]
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
         for name in _PARAMETER.findall(path)
     ]
     parameters += _query(served.query, schema) if served.query else []
-    gives = served.gives
+    gives = served.returns
     content = {media_type: {} for media_type in gives} if isinstance(gives, tuple) else _json(gives, schema)
     refusals = {str(status): {"$ref": f"#/components/responses/{name}"} for status, (name, _) in _ERRORS.items()}
     described = {
-        "operationId": f"{topic}_{served.serve.__name__}",
+        "operationId": f"{topic}_{handler.__name__}",
         "tags": [topic],
         "summary": served.summary,
         "description": _who(who),

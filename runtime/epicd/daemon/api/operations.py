@@ -1,39 +1,34 @@
-"""What a route takes and gives. Its function is handed the very models that the description is made from."""
+"""Declares what a handler takes and returns. The router and the OpenAPI description both read this."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 
-from epicd.daemon.api.request import ApiRequest
-
-R = TypeVar("R")
+RouteHandler = Callable[..., Awaitable[object]]
+H = TypeVar("H", bound=RouteHandler)
 
 
 @dataclass(frozen=True)
-class ApiOperation(Generic[R]):
-    serve: Callable[..., Awaitable[R]]
+class ApiOperation:
     summary: str
-    gives: object  # the type of its JSON, or else a tuple of media types
+    returns: object  # the type of the JSON reply, or a tuple of media types
     status: int
     query: type[BaseModel] | None
     body: type[BaseModel] | None
 
-    async def __call__(self, req: ApiRequest) -> R:
-        given = {"query": req.query(self.query)} if self.query else {}
-        if self.body:
-            given["body"] = await req.body(self.body)
-        return await self.serve(req, **given)
+
+OPERATIONS: dict[RouteHandler, ApiOperation] = {}
 
 
-def operation(
-    summary: str, gives: object = None, status: int = 200
-) -> Callable[[Callable[..., Awaitable[R]]], ApiOperation[R]]:
-    """For a function of `req`, and of `query` or `body` if it has one. `gives` is what it returns, unless given."""
+def operation(summary: str, returns: object = None, status: int = 200) -> Callable[[H], H]:
+    """The handler's `query` and `body` are parsed by their annotations. `returns` overrides its return annotation."""
 
-    def describe(serve: Callable[..., Awaitable[R]]) -> ApiOperation[R]:
-        types = serve.__annotations__
-        return ApiOperation(serve, summary, gives or types["return"], status, types.get("query"), types.get("body"))
+    def declare(handler: H) -> H:
+        types = handler.__annotations__
+        reply = returns or types["return"]
+        OPERATIONS[handler] = ApiOperation(summary, reply, status, types.get("query"), types.get("body"))
+        return handler
 
-    return describe
+    return declare

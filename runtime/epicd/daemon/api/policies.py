@@ -1,5 +1,6 @@
 """Explaining a decision, and replaying recorded calls under a proposed policy."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
@@ -15,12 +16,14 @@ from epicd.domain.schemas import argument_fault, schema_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.gate import guards
+from epicd.gate.catalog import Catalog
 from epicd.gate.checks import facts_of
+from epicd.gate.decisions import DecisionService
 from epicd.policy.facts import hypothetical_facts
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Rulebook, Verdict
 from epicd.runs.context import RunContext, load_context
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 MAX_DIFFERENCES = 10_000
 
@@ -31,61 +34,73 @@ class _Replay(RequestModel):
     since: Timestamp | None = None
 
 
-@operation("What the policy would decide of a call, and why")
-async def explain(req: ApiRequest, body: CallScenario) -> Json:
-    situation, active = body, req.parts.live.active
-    agent, offer = req.agent(situation.agent), req.parts.catalog.find(situation.tool)
-    known: Json = {"persona": agent.persona or ""}
-    known["caller"] = situation.caller.model_copy(update={"user": req.caller.user, "groups": req.caller.groups})
-    if req.caller.role in ("admin", "operator"):
-        known["caller"] = known["caller"].model_copy(update={"role": req.caller.role})
-    server, _, own_name = situation.tool.partition(".")
-    tool = offer.tool if offer else Tool(server, own_name, "", {})
-    situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
-    risk = situation.risk or assess_offered(tool, active.config.servers.get(server))
-    facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
-    explained = active.rulebook.explanation(facts)
+@dataclass(frozen=True)
+class PoliciesApi:
+    store: Store
+    decisions: DecisionService
+    catalog: Catalog
 
-    # The policy's own verdict is still shown for a call that would not get so far.
-    if not any_glob_matches(agent.tools, situation.tool):
-        reason = f'{situation.tool} is not among the tools of "{agent.name}"'
-        return explained | {"tier": Tier.DENY, "rule": "capability", "reason": reason, "terms": None}
-    if offer is None:
-        return explained | {"caveat": "no server offers this tool now"}
-    if offer.pinned:
-        return explained | {"caveat": "this tool has changed, and is refused until that is accepted"}
-    problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, situation.arguments)
-    if problem:
-        return explained | {"caveat": f"these arguments would be refused first: {problem}"}
-    names = ", ".join(one.name for one in guards.guards_for(active.config, [agent.name], situation.tool))
-    unsure = names and explained["tier"] is not Tier.DENY
-    return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
+    @operation("What the policy would decide of a call, and why")
+    async def explain(self, req: ApiRequest, body: CallScenario) -> Json:
+        situation, active = body, req.active
+        agent, offer = req.agent(situation.agent), self.catalog.find(situation.tool)
+        known: Json = {"persona": agent.persona or ""}
+        known["caller"] = situation.caller.model_copy(update={"user": req.caller.user, "groups": req.caller.groups})
+        if req.caller.role in ("admin", "operator"):
+            known["caller"] = known["caller"].model_copy(update={"role": req.caller.role})
+        server, _, own_name = situation.tool.partition(".")
+        tool = offer.tool if offer else Tool(server, own_name, "", {})
+        situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
+        risk = situation.risk or assess_offered(tool, active.config.servers.get(server))
+        facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
+        explained = active.rulebook.explanation(facts)
 
+        # The policy's own verdict is still shown for a call that would not get so far.
+        if not any_glob_matches(agent.tools, situation.tool):
+            reason = f'{situation.tool} is not among the tools of "{agent.name}"'
+            return explained | {"tier": Tier.DENY, "rule": "capability", "reason": reason, "terms": None}
+        if offer is None:
+            return explained | {"caveat": "no server offers this tool now"}
+        if offer.pinned:
+            return explained | {"caveat": "this tool has changed, and is refused until that is accepted"}
+        problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, situation.arguments)
+        if problem:
+            return explained | {"caveat": f"these arguments would be refused first: {problem}"}
+        names = ", ".join(one.name for one in guards.guards_for(active.config, [agent.name], situation.tool))
+        unsure = names and explained["tier"] is not Tier.DENY
+        return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
 
-@operation("Replay recorded calls under a proposed policy")
-async def replay(req: ApiRequest, body: _Replay) -> Json:
-    rulebook = Rulebook(body.policies, body.strictness, req.parts.live.active.config.builtin_servers)
-    since = times.stamp(body.since) if body.since else ""
+    @operation("Replay recorded calls under a proposed policy")
+    async def replay(self, req: ApiRequest, body: _Replay) -> Json:
+        rulebook = Rulebook(body.policies, body.strictness, req.config.builtin_servers)
+        since = times.stamp(body.since) if body.since else ""
 
-    def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
-        runs = tx.runs.page(past=past, limit=5, newest_first=True)
-        visible = [load_context(tx, run) for run in runs if req.parts.decisions.may_see(tx, req.caller, run)]
-        return runs[-1].number if runs else None, visible
+        def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
+            runs = tx.runs.page(past=past, limit=5, newest_first=True)
+            visible = [load_context(tx, run) for run in runs if self.decisions.may_see(tx, req.caller, run)]
+            return runs[-1].number if runs else None, visible
 
-    differences: list[Json] = []
-    replayed, changed, past = 0, 0, None
-    while True:
-        past, standings = await req.parts.store.transact(partial(page, past))
-        if past is None:
-            return {"replayed": replayed, "changed": changed, "differences": differences}
-        for context in standings:
-            # A call with no risk was refused before it reached a policy, and would be again.
-            for call in (one for one in context.calls if one.risk and one.decided_at >= since):
-                said = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
-                verdict = rulebook.decide(facts_of(context, call, datetime.fromisoformat(call.decided_at)), said)
-                replayed += 1
-                changed += verdict.tier is not call.tier
-                if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:
-                    place = {"time": call.decided_at, "run": call.run, "agent": context.run.agent, "tool": call.tool}
-                    change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
-                    differences.append(place | change | req.redact({"arguments": req.without_secrets(call.arguments)}))
+        differences: list[Json] = []
+        replayed, changed, past = 0, 0, None
+        while True:
+            past, standings = await self.store.transact(partial(page, past))
+            if past is None:
+                return {"replayed": replayed, "changed": changed, "differences": differences}
+            for context in standings:
+                # A call with no risk was refused before it reached a policy, and would be again.
+                for call in (one for one in context.calls if one.risk and one.decided_at >= since):
+                    said = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
+                    verdict = rulebook.decide(facts_of(context, call, datetime.fromisoformat(call.decided_at)), said)
+                    replayed += 1
+                    changed += verdict.tier is not call.tier
+                    if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:
+                        place = {
+                            "time": call.decided_at,
+                            "run": call.run,
+                            "agent": context.run.agent,
+                            "tool": call.tool,
+                        }
+                        change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
+                        differences.append(
+                            place | change | req.redact({"arguments": req.without_secrets(call.arguments)})
+                        )

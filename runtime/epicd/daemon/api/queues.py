@@ -1,6 +1,7 @@
 """The approval queue and the review queue."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import Field
@@ -11,8 +12,8 @@ from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.approvals import Approval, Review, ReviewState
 from epicd.domain.values import Json
-from epicd.gate.decisions import run_and_call
-from epicd.store.database import Transaction
+from epicd.gate.decisions import DecisionService, run_and_call
+from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
 Q = TypeVar("Q", Approval, Review)
@@ -27,67 +28,64 @@ class _Listing(RequestModel):
     limit: int | None = Field(None, ge=1)
 
 
-@operation("List the pending approvals, or all", list[shapes.Approval])
-async def approvals(req: ApiRequest, query: _Listing) -> Response:
-    return await _queue(req, query, lambda tx: tx.approvals, views.approval_view)
+@dataclass(frozen=True)
+class QueuesApi:
+    store: Store
+    decisions: DecisionService
 
+    @operation("List the pending approvals, or all", list[shapes.Approval])
+    async def approvals(self, req: ApiRequest, query: _Listing) -> Response:
+        return await self._queue(req, query, lambda tx: tx.approvals, views.approval_view)
 
-@operation("Get an approval", shapes.Approval)
-async def approval(req: ApiRequest) -> Json:
-    def read(tx: Transaction) -> Json:
-        found, _, _ = req.parts.decisions.find(tx, req.caller, "approval", req.id, tx.approvals.get)
-        return views.approval_view(req, tx, found)
+    @operation("Get an approval", shapes.Approval)
+    async def approval(self, req: ApiRequest) -> Json:
+        def read(tx: Transaction) -> Json:
+            found, _, _ = self.decisions.find(tx, req.caller, "approval", req.id, tx.approvals.get)
+            return views.approval_view(req, tx, found)
 
-    return await req.parts.store.read(read)
+        return await self.store.read(read)
 
+    @operation("Approve a held call", shapes.Approval)
+    async def approve(self, req: ApiRequest, body: ReasonBody) -> Json:
+        return await self._vote(req, body.reason, approves=True)
 
-@operation("Approve a held call", shapes.Approval)
-async def approve(req: ApiRequest, body: ReasonBody) -> Json:
-    return await _vote(req, body.reason, approves=True)
+    @operation("Deny a held call", shapes.Approval)
+    async def deny(self, req: ApiRequest, body: ReasonBody) -> Json:
+        return await self._vote(req, body.reason, approves=False)
 
+    @operation("List the pending reviews, or all", list[shapes.Review])
+    async def reviews(self, req: ApiRequest, query: _Listing) -> Response:
+        return await self._queue(req, query, lambda tx: tx.reviews, views.review_view)
 
-@operation("Deny a held call", shapes.Approval)
-async def deny(req: ApiRequest, body: ReasonBody) -> Json:
-    return await _vote(req, body.reason, approves=False)
+    @operation("Accept an escalated call", shapes.Review)
+    async def accept(self, req: ApiRequest, body: ReasonBody) -> Json:
+        return await self._review(req, ReviewState.ACCEPTED, body.reason)
 
+    @operation("Flag an escalated call", shapes.Review)
+    async def flag(self, req: ApiRequest, body: ReasonBody) -> Json:
+        return await self._review(req, ReviewState.FLAGGED, body.reason)
 
-@operation("List the pending reviews, or all", list[shapes.Review])
-async def reviews(req: ApiRequest, query: _Listing) -> Response:
-    return await _queue(req, query, lambda tx: tx.reviews, views.review_view)
+    async def _vote(self, req: ApiRequest, reason: str | None, *, approves: bool) -> Json:
+        decided = await self.decisions.vote(req.id, req.caller, approves=approves, reason=reason)
+        return await self.store.read(lambda tx: views.approval_view(req, tx, decided))
 
+    async def _review(self, req: ApiRequest, state: ReviewState, reason: str | None) -> Json:
+        closed = await self.decisions.review(req.id, req.caller, state, reason)
+        return await self.store.read(lambda tx: views.review_view(req, tx, closed))
 
-@operation("Accept an escalated call", shapes.Review)
-async def accept(req: ApiRequest, body: ReasonBody) -> Json:
-    return await _review(req, ReviewState.ACCEPTED, body.reason)
+    async def _queue(
+        self,
+        req: ApiRequest,
+        query: _Listing,
+        table: Callable[[Transaction], Rows[Q]],
+        view: Callable[[ApiRequest, Transaction, Q], Json],
+    ) -> Response:
+        """The pending ones, oldest first; or all of them, newest first."""
 
+        def page(tx: Transaction, past: int | None, size: int) -> list[Q]:
+            return table(tx).page(past=past, limit=size, newest_first=query.all, state=None if query.all else "pending")
 
-@operation("Flag an escalated call", shapes.Review)
-async def flag(req: ApiRequest, body: ReasonBody) -> Json:
-    return await _review(req, ReviewState.FLAGGED, body.reason)
+        def visible(tx: Transaction, item: Q) -> Json | None:
+            return view(req, tx, item) if self.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None
 
-
-async def _vote(req: ApiRequest, reason: str | None, *, approves: bool) -> Json:
-    decided = await req.parts.decisions.vote(req.id, req.caller, approves=approves, reason=reason)
-    return await req.parts.store.read(lambda tx: views.approval_view(req, tx, decided))
-
-
-async def _review(req: ApiRequest, state: ReviewState, reason: str | None) -> Json:
-    closed = await req.parts.decisions.review(req.id, req.caller, state, reason)
-    return await req.parts.store.read(lambda tx: views.review_view(req, tx, closed))
-
-
-async def _queue(
-    req: ApiRequest,
-    query: _Listing,
-    table: Callable[[Transaction], Rows[Q]],
-    view: Callable[[ApiRequest, Transaction, Q], Json],
-) -> Response:
-    """The pending ones, oldest first; or all of them, newest first."""
-
-    def page(tx: Transaction, past: int | None, size: int) -> list[Q]:
-        return table(tx).page(past=past, limit=size, newest_first=query.all, state=None if query.all else "pending")
-
-    def visible(tx: Transaction, item: Q) -> Json | None:
-        return view(req, tx, item) if req.parts.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None
-
-    return await views.listing(req, page, visible, query.limit)
+        return await views.listing(self.store, page, visible, query.limit)

@@ -8,17 +8,13 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 
-from epicd.config.documents.agent import Agent
 from epicd.config.validation import keys_at
-from epicd.daemon.app import App
 from epicd.daemon.listeners import replies
-from epicd.domain import tenants, tracing
-from epicd.domain.callers import Caller, Role
+from epicd.domain import tracing
 from epicd.domain.errors import InvalidError
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten, value_fault
-from epicd.policy.access import is_host_admin
-from epicd.policy.tenancy import may_see_work, usable_agent
+from epicd.policy.viewer import Viewer
 
 MAX_BODY_BYTES = 32 << 20
 M = TypeVar("M", bound=BaseModel)
@@ -30,10 +26,8 @@ class RequestModel(BaseModel):
 
 
 @dataclass(frozen=True)
-class ApiRequest:
+class ApiRequest(Viewer):
     http: Request
-    caller: Caller
-    parts: App
 
     @property
     def id(self) -> str:
@@ -55,31 +49,6 @@ class ApiRequest:
 
     def query(self, model: type[M]) -> M:
         return validate_input(model, dict(self.http.query_params), "query")
-
-    def agent(self, name: str) -> Agent:
-        return usable_agent(self.caller, self.parts.live.active.config, name)
-
-    def may_see(self, agent: str, tenant: str) -> bool:
-        """What that tenant, or the host, has done with that agent."""
-        return may_see_work(self.caller, self.parts.live.active.config, agent, tenant)
-
-    def stored_name(self, name: str) -> str:
-        """The caller's workspace or calendar of that name, as the store has it."""
-        return tenants.qualified(self.caller.tenant, name)
-
-    def visible_name(self, stored: str) -> str:
-        return tenants.visible_name(self.caller.tenant, stored)
-
-    def without_secrets(self, value: Any) -> Any:
-        return self.parts.live.active.redactor.without_secrets(value)
-
-    def redact(self, value: Any) -> Any:
-        """What came from people or tools, as this caller may see it."""
-        return value if self.caller.role is Role.ADMIN else self.parts.live.active.redactor.without_personal(value)
-
-    def redact_host_data(self, value: Any) -> Any:
-        """As `redact`, for what is the host's and no tenant's, such as a passage or a skill."""
-        return value if is_host_admin(self.caller) else self.parts.live.active.redactor.without_personal(value)
 
 
 def validate_input(model: type[M], data: dict[str, Any], place: str) -> M:

@@ -1,7 +1,7 @@
 """Research, the ledger of claims, and the registry of empty queries."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -13,11 +13,12 @@ from epicd.config.documents.research import ResearchConfig, Tier
 from epicd.daemon.api import shapes, views
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import WaitOption, launch, wait_for_run
+from epicd.daemon.api.runs import RunsApi, WaitOption
 from epicd.domain import times
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.research import MAX_QUESTION, Claim, EmptyQuery
 from epicd.domain.values import Json
+from epicd.gate.decisions import DecisionService
 from epicd.knowledge.words import fold
 from epicd.policy.access import may_use
 from epicd.research import empty_query_cache, ledger
@@ -25,7 +26,8 @@ from epicd.research.dialects import EngineQuery, QueryDialect, engine_named
 from epicd.research.requests import request_for
 from epicd.research.searches import ResearchQuestion, can_research, settings_of
 from epicd.runs.admission import RunLimits
-from epicd.store.database import Transaction
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
 
 
 class _Question(RequestModel):
@@ -68,107 +70,120 @@ class _Clearing(RequestModel):
         return self
 
 
-@operation("Start a run that researches a question", shapes.ResearchRun)
-async def start(req: ApiRequest, body: _Start) -> Json:
-    request = request_for(_researcher(req, body.agent), body.question, body.tier, body.max_cost)
-    limits = RunLimits(body.scopes, expires=body.expires)
-    request = replace(request, narrowing=limits, workspace=body.workspace, trace=req.trace)
-    return await _with_report(req, await launch(req, request, body.wait))
+@dataclass(frozen=True)
+class ResearchApi:
+    store: Store
+    journal: Journal
+    decisions: DecisionService
+    runs: RunsApi
 
+    @operation("Start a run that researches a question", shapes.ResearchRun)
+    async def start(self, req: ApiRequest, body: _Start) -> Json:
+        request = request_for(_researcher(req, body.agent), body.question, body.tier, body.max_cost)
+        limits = RunLimits(body.scopes, expires=body.expires)
+        request = replace(request, narrowing=limits, workspace=body.workspace, trace=req.trace)
+        return await self._with_report(req, await self.runs.launch(req, request, body.wait))
 
-@operation("Get a research run, or wait for it", shapes.ResearchRun)
-async def show(req: ApiRequest, query: WaitOption) -> Json:
-    return await _with_report(req, await wait_for_run(req, req.id, query.wait))
+    @operation("Get a research run, or wait for it", shapes.ResearchRun)
+    async def show(self, req: ApiRequest, query: WaitOption) -> Json:
+        return await self._with_report(req, await self.runs.wait_for_run(req, req.id, query.wait))
 
-
-@operation("The queries that a question would lead to")
-async def queries(req: ApiRequest, body: _Trial) -> Json:
-    active = req.parts.live.active
-    text, _ = active.redactor.withhold(body.question)
-    if body.engine:
-        question = ResearchQuestion(text, body.tier or ResearchConfig().tier)
-        written = question.queries(QueryDialect(engine_named(active.config, body.engine), question.tier))
-        found = [_query(None, body.engine, side, query) for side, query in written.items()]
-    else:
-        settings = settings_of(agent := _researcher(req, body.agent))
-        question = ResearchQuestion(text, body.tier or settings.tier)
-        asks = question.searches(active.config, agent.name, settings)
-        found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in asks]
-    return {"tier": question.tier, "queries": found, "warnings": question.warnings}
-
-
-@operation("Search the ledger of claims", list[Json])
-async def claims(req: ApiRequest, query: _Search) -> Response:
-    wanted = fold(query.text).split()
-
-    def page(tx: Transaction, past: int | None, size: int) -> list[Claim]:
-        return tx.ledger.page(past=past, limit=size, newest_first=True, agent=query.agent, run=query.run)
-
-    def view(tx: Transaction, claim: Claim) -> Json | None:
-        # What is searched is what this caller is shown, so that a search cannot give a personal field away.
-        text = fold(req.redact(claim.text))
-        shown = _claim(req, tx, claim) if all(word in text for word in wanted) else None
-        return shown if shown and (shown["contradictions"] or not query.contradicted) else None
-
-    return await views.listing(req, page, view, query.limit)
-
-
-@operation("Get a claim, with its citations and contradictions")
-async def claim(req: ApiRequest) -> Json:
-    if shown := await req.parts.store.read(lambda tx: _claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None):
-        return shown
-    raise NotFoundError(f'there is no claim "{req.id}"; `epicctl ledger` lists them')
-
-
-@operation("List the premium queries that have come back empty", list[Json])
-async def empty_queries(req: ApiRequest, query: _Listing) -> Response:
-
-    def page(tx: Transaction, past: int | None, size: int) -> list[EmptyQuery]:
-        return tx.empty_queries.page(past=past, limit=size, newest_first=True, agent=query.agent)
-
-    def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
-        if entry.forget_at <= times.now() or not req.may_see(entry.agent, entry.tenant):
-            return None
-        agent = req.parts.live.active.config.agents.get(entry.agent)
-        settings = ((agent and agent.research) or ResearchConfig()).empty_results
-        return {name: value for name, value in vars(entry).items() if name != "number"} | {
-            "tenant": entry.tenant or None,
-            "query": req.redact(entry.query),
-            "weight": round(empty_query_cache.weight(entry, settings), 2),
-            "skipped_until": empty_query_cache.skipped_until(entry, settings),
-        }
-
-    return await views.listing(req, page, view, query.limit)
-
-
-@operation("Forget that queries came back empty")
-async def clear(req: ApiRequest, body: _Clearing) -> Json:
-
-    def remove(tx: Transaction) -> int:
-        counts: Counter[str] = Counter()
-        if body.id is None:
-            only = None if body.agent is None else req.agent(body.agent).name
-            for agent, tenant in tx.empty_queries.owners():
-                if only in (None, agent) and req.may_see(agent, tenant):
-                    counts[agent] += tx.empty_queries.remove_all(agent, tenant)
-        elif (entry := tx.empty_queries.get(body.id)) and req.may_see(entry.agent, entry.tenant):
-            tx.empty_queries.remove(entry.id)
-            counts[entry.agent] = 1
+    @operation("The queries that a question would lead to")
+    async def queries(self, req: ApiRequest, body: _Trial) -> Json:
+        active = req.active
+        text, _ = active.redactor.withhold(body.question)
+        if body.engine:
+            question = ResearchQuestion(text, body.tier or ResearchConfig().tier)
+            written = question.queries(QueryDialect(engine_named(active.config, body.engine), question.tier))
+            found = [_query(None, body.engine, side, query) for side, query in written.items()]
         else:
-            raise NotFoundError(f'there is no entry "{body.id}"; `epicctl ledger empty` lists them')
-        for name, count in counts.items():
-            req.parts.journal.record(
-                tx, "search.zero_memory_cleared", actor=req.caller.user, agent=name, entry=body.id, count=count
-            )
-        return sum(counts.values())
+            settings = settings_of(agent := _researcher(req, body.agent))
+            question = ResearchQuestion(text, body.tier or settings.tier)
+            asks = question.searches(active.config, agent.name, settings)
+            found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in asks]
+        return {"tier": question.tier, "queries": found, "warnings": question.warnings}
 
-    return {"cleared": await req.parts.store.transact(remove)}
+    @operation("Search the ledger of claims", list[Json])
+    async def claims(self, req: ApiRequest, query: _Search) -> Response:
+        wanted = fold(query.text).split()
+
+        def page(tx: Transaction, past: int | None, size: int) -> list[Claim]:
+            return tx.ledger.page(past=past, limit=size, newest_first=True, agent=query.agent, run=query.run)
+
+        def view(tx: Transaction, claim: Claim) -> Json | None:
+            # What is searched is what this caller is shown, so that a search cannot give a personal field away.
+            text = fold(req.redact(claim.text))
+            shown = self._claim(req, tx, claim) if all(word in text for word in wanted) else None
+            return shown if shown and (shown["contradictions"] or not query.contradicted) else None
+
+        return await views.listing(self.store, page, view, query.limit)
+
+    @operation("Get a claim, with its citations and contradictions")
+    async def claim(self, req: ApiRequest) -> Json:
+        if shown := await self.store.read(
+            lambda tx: self._claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None
+        ):
+            return shown
+        raise NotFoundError(f'there is no claim "{req.id}"; `epicctl ledger` lists them')
+
+    @operation("List the premium queries that have come back empty", list[Json])
+    async def empty_queries(self, req: ApiRequest, query: _Listing) -> Response:
+
+        def page(tx: Transaction, past: int | None, size: int) -> list[EmptyQuery]:
+            return tx.empty_queries.page(past=past, limit=size, newest_first=True, agent=query.agent)
+
+        def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
+            if entry.forget_at <= times.now() or not req.may_see(entry.agent, entry.tenant):
+                return None
+            agent = req.config.agents.get(entry.agent)
+            settings = ((agent and agent.research) or ResearchConfig()).empty_results
+            return {name: value for name, value in vars(entry).items() if name != "number"} | {
+                "tenant": entry.tenant or None,
+                "query": req.redact(entry.query),
+                "weight": round(empty_query_cache.weight(entry, settings), 2),
+                "skipped_until": empty_query_cache.skipped_until(entry, settings),
+            }
+
+        return await views.listing(self.store, page, view, query.limit)
+
+    @operation("Forget that queries came back empty")
+    async def clear(self, req: ApiRequest, body: _Clearing) -> Json:
+
+        def remove(tx: Transaction) -> int:
+            counts: Counter[str] = Counter()
+            if body.id is None:
+                only = None if body.agent is None else req.agent(body.agent).name
+                for agent, tenant in tx.empty_queries.owners():
+                    if only in (None, agent) and req.may_see(agent, tenant):
+                        counts[agent] += tx.empty_queries.remove_all(agent, tenant)
+            elif (entry := tx.empty_queries.get(body.id)) and req.may_see(entry.agent, entry.tenant):
+                tx.empty_queries.remove(entry.id)
+                counts[entry.agent] = 1
+            else:
+                raise NotFoundError(f'there is no entry "{body.id}"; `epicctl ledger empty` lists them')
+            for name, count in counts.items():
+                self.journal.record(
+                    tx, "search.zero_memory_cleared", actor=req.caller.user, agent=name, entry=body.id, count=count
+                )
+            return sum(counts.values())
+
+        return {"cleared": await self.store.transact(remove)}
+
+    async def _with_report(self, req: ApiRequest, run: Json) -> Json:
+        inquiry = await self.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
+        return run | {"research": req.redact(inquiry.report) if run["ended_at"] else None}
+
+    def _claim(self, req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
+        run = tx.runs.get(claim.run)
+        if run is None or not self.decisions.may_see(tx, req.caller, run):
+            return None
+        return dict(req.redact(ledger.view(tx, claim) | {"question": run.input}))
 
 
 def _researcher(req: ApiRequest, name: str | None) -> Agent:
     if name is not None:
         return req.agent(name)
-    agents = req.parts.live.active.config.agents.values()
+    agents = req.config.agents.values()
     able = [one for one in agents if can_research(one) and may_use(req.caller, one.groups)]
     if not able:
         raise InvalidError("no agent can research; give one knowledge, or sources under research")
@@ -177,20 +192,8 @@ def _researcher(req: ApiRequest, name: str | None) -> Agent:
     return able[0]
 
 
-async def _with_report(req: ApiRequest, run: Json) -> Json:
-    inquiry = await req.parts.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
-    return run | {"research": req.redact(inquiry.report) if run["ended_at"] else None}
-
-
 def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -> Json:
     about: Json = {"tool": tool, "engine": engine, "side": side}
     if isinstance(query, str):
         return about | {"query": None, "problem": query, "warnings": []}
     return about | {"query": query.text, "problem": None, "warnings": query.warnings}
-
-
-def _claim(req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
-    run = tx.runs.get(claim.run)
-    if run is None or not req.parts.decisions.may_see(tx, req.caller, run):
-        return None
-    return dict(req.redact(ledger.view(tx, claim) | {"question": run.input}))

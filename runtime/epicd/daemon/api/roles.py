@@ -1,9 +1,8 @@
 """Who may use a route."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from epicd.daemon.api.request import ApiRequest
+from epicd.daemon.api.operations import RouteHandler
 from epicd.domain.callers import NOBODY, Caller, Role
 from epicd.domain.errors import ForbiddenError, UnauthorizedError
 
@@ -43,5 +42,4 @@ LOCAL_ADMINS = replace(ADMINS, network=False)
 EVERY_ROLE = RouteAccess((*VIEWERS.roles, Role.AGENT_INTERNAL), tenants=True)
 ANYONE = RouteAccess((), tenants=True, anyone=True)
 
-RouteHandler = Callable[[ApiRequest], Awaitable[object]]
 Routes = list[tuple[str, str, RouteAccess, RouteHandler]]

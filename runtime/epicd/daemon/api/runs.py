@@ -2,25 +2,31 @@
 
 import asyncio
 import time
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import Base64Bytes, Field
 from starlette.responses import Response
 
+from epicd.agent.advance import Runner
 from epicd.agent.correlation import correlate
+from epicd.agent.direct import DirectEndings
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api import shapes, views
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.dispatcher import LocalDispatcher
+from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
-from epicd.runs.admission import AdmittedRun, RunLimits, RunRequest
-from epicd.store.database import Transaction
+from epicd.gate.decisions import DecisionService
+from epicd.runs.admission import Admission, AdmittedRun, ReserveSlot, RunLimits, RunRequest
+from epicd.runs.run_events import RunEvents
+from epicd.runs.steering import Steering
+from epicd.store.database import Store, Transaction
 
 MAX_INPUT = 100_000
 MAX_EVENT_BYTES = 1 << 20
@@ -75,83 +81,140 @@ class _Resolution(RequestModel):
     reason: str | None = Field(None, max_length=2000)
 
 
-@operation("Start a run from a request in words", shapes.Run)
-async def start(req: ApiRequest, body: _Request) -> Json:
-    if body.test and body.thread:
-        raise InvalidError("a test run belongs to no thread")
-    if len(canonical(body.event)) > MAX_EVENT_BYTES:
-        raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
-    files = tuple((one.name, one.data) for one in body.attachments)
-    request = _request(
-        req,
-        body,
-        input=body.input,
-        thread=body.thread,
-        persona=body.persona,
-        test=body.test,
-        files=files,
-        event=body.event,
-    )
-    return await launch(req, request, body.wait)
+@dataclass(frozen=True)
+class RunsApi:
+    store: Store
+    decisions: DecisionService
+    admission: Admission
+    steering: Steering
+    run_events: RunEvents
+    dispatcher: Dispatcher
+    runner: Runner
+    endings: DirectEndings
+    queue_slot: ReserveSlot
 
+    @operation("Start a run from a request in words", shapes.Run)
+    async def start(self, req: ApiRequest, body: _Request) -> Json:
+        if body.test and body.thread:
+            raise InvalidError("a test run belongs to no thread")
+        if len(canonical(body.event)) > MAX_EVENT_BYTES:
+            raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
+        files = tuple((one.name, one.data) for one in body.attachments)
+        request = _request(
+            req,
+            body,
+            input=body.input,
+            thread=body.thread,
+            persona=body.persona,
+            test=body.test,
+            files=files,
+            event=body.event,
+        )
+        return await self.launch(req, request, body.wait)
 
-@operation("Start a run of one call, with no model", shapes.Run)
-async def call(req: ApiRequest, body: _Direct) -> Json:
-    if len(canonical(body.arguments)) > MAX_ARGUMENT_BYTES:
-        raise TooLargeError(f"a call's arguments may hold {MAX_ARGUMENT_BYTES >> 20} MiB")
-    request = _request(req, body, direct={"tool": body.tool, "arguments": body.arguments})
-    return await launch(req, request, body.wait)
+    @operation("Start a run of one call, with no model", shapes.Run)
+    async def call(self, req: ApiRequest, body: _Direct) -> Json:
+        if len(canonical(body.arguments)) > MAX_ARGUMENT_BYTES:
+            raise TooLargeError(f"a call's arguments may hold {MAX_ARGUMENT_BYTES >> 20} MiB")
+        request = _request(req, body, direct={"tool": body.tool, "arguments": body.arguments})
+        return await self.launch(req, request, body.wait)
 
+    @operation("Get a run, or wait for it", shapes.Run)
+    async def show(self, req: ApiRequest, query: WaitOption) -> Json:
+        return await self.wait_for_run(req, req.id, query.wait)
 
-@operation("Get a run, or wait for it", shapes.Run)
-async def show(req: ApiRequest, query: WaitOption) -> Json:
-    return await wait_for_run(req, req.id, query.wait)
+    @operation("List runs, newest first", list[shapes.Run])
+    async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
+        def page(tx: Transaction, past: int | None, size: int) -> list[Run]:
+            return tx.runs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
 
-@operation("List runs, newest first", list[shapes.Run])
-async def index(req: ApiRequest, query: _Listing) -> Response:
+        def view(tx: Transaction, run: Run) -> Json | None:
+            visible = self.decisions.may_see(tx, req.caller, run)
+            return views.run_view(req, tx, run, results=query.results) if visible else None
 
-    def page(tx: Transaction, past: int | None, size: int) -> list[Run]:
-        return tx.runs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
+        return await views.listing(self.store, page, view, query.limit)
 
-    def view(tx: Transaction, run: Run) -> Json | None:
-        visible = req.parts.decisions.may_see(tx, req.caller, run)
-        return views.run_view(req, tx, run, results=query.results) if visible else None
+    @operation("Where a run's time and tokens went")
+    async def timeline(self, req: ApiRequest) -> list[Json]:
+        return await self.store.read(lambda tx: views.timeline_view(tx, self._run(req, tx)))
 
-    return await views.listing(req, page, view, query.limit)
+    @operation("What several servers spoke of in a run")
+    async def entities(self, req: ApiRequest) -> list[Json]:
+        calls = await self.store.read(lambda tx: tx.calls.of(self._run(req, tx).id))
+        return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.active.redactor)]
 
+    @operation("Say what came of a call whose outcome is unknown", shapes.Run)
+    async def resolve(self, req: ApiRequest, body: _Resolution) -> Json:
+        await self.decisions.resolve(req.id, req.caller, CallState(body.outcome), body.reason)
+        return await self.wait_for_run(req, req.id, 0)
 
-@operation("Where a run's time and tokens went")
-async def timeline(req: ApiRequest) -> list[Json]:
-    return await req.parts.store.read(lambda tx: views.timeline_view(tx, _run(req, tx)))
+    @operation("Cancel a run", shapes.Run)
+    async def cancel(self, req: ApiRequest, body: WaitOption) -> Json:
+        await self.store.transact(lambda tx: self.steering.cancel(tx, req.caller, self._run(req, tx)))
+        return await self.wait_for_run(req, req.id, body.wait)
 
+    @operation("Give a run a new instruction", shapes.Run)
+    async def steer(self, req: ApiRequest, body: _Steer) -> Json:
+        await self.store.transact(lambda tx: self.steering.steer(tx, req.caller, self._run(req, tx), body.input))
+        return await self.wait_for_run(req, req.id, body.wait)
 
-@operation("What several servers spoke of in a run")
-async def entities(req: ApiRequest) -> list[Json]:
-    calls = await req.parts.store.read(lambda tx: tx.calls.of(_run(req, tx).id))
-    return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.parts.live.active.redactor)]
+    def _run(self, req: ApiRequest, tx: Transaction) -> Run:
+        return self.decisions.run_for(tx, req.caller, req.id)
 
+    async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> Json:
+        """Starts a run, and waits that long for it to end or to wait for a person."""
+        # On one machine, a spelled-out call need not be stored before its first step.
+        at_once = self.dispatcher if request.direct and isinstance(self.dispatcher, LocalDispatcher) else None
+        with self.queue_slot(request.agent):
+            prepare = partial(self.admission.prepare, req.caller, request)
+            start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
+            run_id = start.context.run.id
+            if at_once:
+                at_once.begin(run_id, request.agent, partial(self.runner.begin, start))
+            else:
+                await self.store.transact(start)
+        view = await self._head_start(req, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
+        return view or await self.wait_for_run(req, run_id, seconds, known=True)
 
-@operation("Say what came of a call whose outcome is unknown", shapes.Run)
-async def resolve(req: ApiRequest, body: _Resolution) -> Json:
-    await req.parts.decisions.resolve(req.id, req.caller, CallState(body.outcome), body.reason)
-    return await wait_for_run(req, req.id, 0)
+    async def _head_start(self, req: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
+        """A direct call's first step stores its run with the gate's decision. If that is slow, this stores it."""
+        news, run_id = self.run_events, start.context.run.id
 
+        def view(tx: Transaction) -> Json | None:
+            held = ended and tx.runs.is_unchanged(ended[-1].run)
+            return views.run_view(req, tx, ended[-1].run, calls=ended[-1].calls) if held else None
 
-@operation("Cancel a run", shapes.Run)
-async def cancel(req: ApiRequest, body: WaitOption) -> Json:
-    await req.parts.store.transact(lambda tx: req.parts.steering.cancel(tx, req.caller, _run(req, tx)))
-    return await wait_for_run(req, req.id, body.wait)
+        with (
+            news.watching(run_id) as recorded,
+            news.watching(run_id, *_SETTLED) as settled,
+            self.endings.awaited(run_id) as ended,
+        ):
+            try:
+                await _at_most(seconds, settled)
+                if not recorded.is_set() or news.stopped:
+                    await self.store.transact(start)
+            finally:
+                start.withdrawn = True
+        return await self.store.read(view)
 
+    async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
+        """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
 
-@operation("Give a run a new instruction", shapes.Run)
-async def steer(req: ApiRequest, body: _Steer) -> Json:
-    await req.parts.store.transact(lambda tx: req.parts.steering.steer(tx, req.caller, _run(req, tx), body.input))
-    return await wait_for_run(req, req.id, body.wait)
+        def read(whatever_its_state: bool, tx: Transaction) -> Json | None:
+            if known and not whatever_its_state and tx.runs.state_of(run_id).active:
+                return None
+            run = self.decisions.run_for(tx, req.caller, run_id)
+            return views.run_view(req, tx, run) if whatever_its_state or not run.state.active else None
 
-
-def _run(req: ApiRequest, tx: Transaction) -> Run:
-    return req.parts.decisions.run_for(tx, req.caller, req.id)
+        deadline = time.monotonic() + seconds
+        with self.run_events.watching(run_id, *_SETTLED) as news:
+            while True:
+                news.clear()
+                left = deadline - time.monotonic()
+                if view := await self.store.read(partial(read, self.run_events.stopped or left <= 0)):
+                    return view
+                await _at_most(left, news)
 
 
 def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:
@@ -162,64 +225,6 @@ def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:
         workspace=body.workspace,
         **what,
     )
-
-
-async def launch(req: ApiRequest, request: RunRequest, seconds: float) -> Json:
-    """Starts a run, and waits that long for it to end or to wait for a person."""
-    parts = req.parts
-    # On one machine, a spelled-out call need not be stored before its first step.
-    at_once = parts.dispatcher if request.direct and isinstance(parts.dispatcher, LocalDispatcher) else None
-    with parts.queue_slot(request.agent):
-        prepare = partial(parts.admission.prepare, req.caller, request)
-        start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
-        run_id = start.context.run.id
-        if at_once:
-            at_once.begin(run_id, request.agent, partial(parts.runner.begin, start))
-        else:
-            await parts.store.transact(start)
-    view = await _head_start(req, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
-    return view or await wait_for_run(req, run_id, seconds, known=True)
-
-
-async def _head_start(req: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
-    """A spelled-out call's first step stores its run with the gate's decision. If that has to wait, this stores it."""
-    news, run_id = req.parts.run_events, start.context.run.id
-
-    def view(tx: Transaction) -> Json | None:
-        held = ended and tx.runs.is_unchanged(ended[-1].run)
-        return views.run_view(req, tx, ended[-1].run, calls=ended[-1].calls) if held else None
-
-    with (
-        news.watching(run_id) as recorded,
-        news.watching(run_id, *_SETTLED) as settled,
-        req.parts.endings.awaited(run_id) as ended,
-    ):
-        try:
-            await _at_most(seconds, settled)
-            if not recorded.is_set() or news.stopped:
-                await req.parts.store.transact(start)
-        finally:
-            start.withdrawn = True
-    return await req.parts.store.read(view)
-
-
-async def wait_for_run(req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
-    """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
-
-    def read(whatever_its_state: bool, tx: Transaction) -> Json | None:
-        if known and not whatever_its_state and tx.runs.state_of(run_id).active:
-            return None
-        run = req.parts.decisions.run_for(tx, req.caller, run_id)
-        return views.run_view(req, tx, run) if whatever_its_state or not run.state.active else None
-
-    deadline = time.monotonic() + seconds
-    with req.parts.run_events.watching(run_id, *_SETTLED) as news:
-        while True:
-            news.clear()
-            left = deadline - time.monotonic()
-            if view := await req.parts.store.read(partial(read, req.parts.run_events.stopped or left <= 0)):
-                return view
-            await _at_most(left, news)
 
 
 async def _at_most(seconds: float, event: asyncio.Event) -> None:

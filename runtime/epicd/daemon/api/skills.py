@@ -1,6 +1,7 @@
 """Skills, and which of them a request is for."""
 
 import asyncio
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -11,6 +12,7 @@ from epicd.daemon.api.runs import MAX_INPUT
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import Json
+from epicd.planner.run_planner import RunPlanner
 from epicd.policy.access import is_host_admin, may_use
 from epicd.tools.discovery import reference_files
 
@@ -24,39 +26,41 @@ class _Request(RequestModel):
     input: str = Field(max_length=MAX_INPUT)
 
 
-@operation("List skills")
-async def index(req: ApiRequest, query: _Listing) -> list[Json]:
-    agent, skills = query.agent and req.agent(query.agent).name, req.parts.live.active.config.skills
-    return [_view(req, skills[one], users) for one, users in _visible(req).items() if not agent or agent in users]
+@dataclass(frozen=True)
+class SkillsApi:
+    planner: RunPlanner
 
+    @operation("List skills")
+    async def index(self, req: ApiRequest, query: _Listing) -> list[Json]:
+        agent, skills = query.agent and req.agent(query.agent).name, req.config.skills
+        return [_view(req, skills[one], users) for one, users in _visible(req).items() if not agent or agent in users]
 
-@operation("Get a skill")
-async def show(req: ApiRequest) -> Json:
-    visible, name, config = _visible(req), req.id.lower(), req.parts.live.active.config
-    if name not in visible:
-        raise NotFoundError(
-            f'there is no skill "{req.id}"{did_you_mean(name, visible) or "; `epicctl skills` lists them"}'
-        )
-    found = config.skills[name]
-    more = {
-        "steps": found.skill.steps,
-        "body": found.skill.body,
-        "files": await asyncio.to_thread(reference_files, (config.root / found.file).parent),
-    }
-    return _view(req, found, visible[name]) | dict(req.redact_host_data(req.without_secrets(more)))
+    @operation("Get a skill")
+    async def show(self, req: ApiRequest) -> Json:
+        visible, name, config = _visible(req), req.id.lower(), req.config
+        if name not in visible:
+            raise NotFoundError(
+                f'there is no skill "{req.id}"{did_you_mean(name, visible) or "; `epicctl skills` lists them"}'
+            )
+        found = config.skills[name]
+        more = {
+            "steps": found.skill.steps,
+            "body": found.skill.body,
+            "files": await asyncio.to_thread(reference_files, (config.root / found.file).parent),
+        }
+        return _view(req, found, visible[name]) | dict(req.redact_host_data(req.without_secrets(more)))
 
-
-@operation("The skill that a request would get")
-async def route(req: ApiRequest, body: _Request) -> Json:
-    agent = req.agent(body.agent)
-    routing = await req.parts.planner.route(agent, agent.tools, req.without_secrets(body.input))
-    scores = [{"skill": name, "score": score} for name, score in routing.scores]
-    return {"skill": routing.skill and routing.skill.name, "reason": routing.reason, "scores": scores}
+    @operation("The skill that a request would get")
+    async def route(self, req: ApiRequest, body: _Request) -> Json:
+        agent = req.agent(body.agent)
+        routing = await self.planner.route(agent, agent.tools, req.without_secrets(body.input))
+        scores = [{"skill": name, "score": score} for name, score in routing.scores]
+        return {"skill": routing.skill and routing.skill.name, "reason": routing.reason, "scores": scores}
 
 
 def _visible(req: ApiRequest) -> dict[str, list[str]]:
     """Each with those of the caller's agents that may use it. Only the host's admin sees one that none may."""
-    config = req.parts.live.active.config
+    config = req.config
     users: dict[str, list[str]] = {name: [] for name in sorted(config.skills)}
     for agent in config.agents.values():
         for name in config.skills_of(agent) if may_use(req.caller, agent.groups) else ():

@@ -1,5 +1,7 @@
 """Conversations."""
 
+from dataclasses import dataclass
+
 from pydantic import Field
 from starlette.responses import Response
 
@@ -8,7 +10,8 @@ from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.threads import Thread
 from epicd.domain.values import Json, shorten
-from epicd.store.database import Transaction
+from epicd.runs.threads import ThreadService
+from epicd.store.database import Store, Transaction
 
 
 class _Listing(RequestModel):
@@ -24,50 +27,51 @@ class _Truncation(RequestModel):
     keep: int = Field(ge=0, le=10**9)
 
 
-@operation("List threads, newest first", list[shapes.Thread])
-async def index(req: ApiRequest, query: _Listing) -> Response:
+@dataclass(frozen=True)
+class ThreadsApi:
+    store: Store
+    threads: ThreadService
 
-    def page(tx: Transaction, past: int | None, size: int) -> list[Thread]:
-        return tx.threads.page(past=past, limit=size, newest_first=True, agent=query.agent)
+    @operation("List threads, newest first", list[shapes.Thread])
+    async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
-    def view(tx: Transaction, thread: Thread) -> Json | None:
-        return _view(req, tx, thread) if req.parts.threads.may_see(req.caller, thread) else None
+        def page(tx: Transaction, past: int | None, size: int) -> list[Thread]:
+            return tx.threads.page(past=past, limit=size, newest_first=True, agent=query.agent)
 
-    return await views.listing(req, page, view, query.limit)
+        def view(tx: Transaction, thread: Thread) -> Json | None:
+            return _view(req, tx, thread) if self.threads.may_see(req.caller, thread) else None
 
+        return await views.listing(self.store, page, view, query.limit)
 
-@operation("Get a thread with its history", shapes.Thread)
-async def show(req: ApiRequest) -> Json:
-    def read(tx: Transaction) -> Json:
-        thread = req.parts.threads.find(tx, req.caller, req.id)
-        runs = filter(None, map(tx.runs.get, tx.threads.run_ids(thread.id)))
-        turns = [
-            {"run": run.id, "state": run.state, **req.redact({"input": run.request, "answer": run.answer})}
-            for run in runs
-        ]
-        return _view(req, tx, thread) | {"history": turns}
+    @operation("Get a thread with its history", shapes.Thread)
+    async def show(self, req: ApiRequest) -> Json:
+        def read(tx: Transaction) -> Json:
+            thread = self.threads.find(tx, req.caller, req.id)
+            runs = filter(None, map(tx.runs.get, tx.threads.run_ids(thread.id)))
+            turns = [
+                {"run": run.id, "state": run.state, **req.redact({"input": run.request, "answer": run.answer})}
+                for run in runs
+            ]
+            return _view(req, tx, thread) | {"history": turns}
 
-    return await req.parts.store.read(read)
+        return await self.store.read(read)
 
+    @operation("Copy a thread, or its first turns", shapes.Thread)
+    async def fork(self, req: ApiRequest, body: _Fork) -> Json:
+        return await self.store.transact(
+            lambda tx: _view(req, tx, self.threads.fork(tx, req.caller, req.id, body.keep))
+        )
 
-@operation("Copy a thread, or its first turns", shapes.Thread)
-async def fork(req: ApiRequest, body: _Fork) -> Json:
-    return await req.parts.store.transact(
-        lambda tx: _view(req, tx, req.parts.threads.fork(tx, req.caller, req.id, body.keep))
-    )
+    @operation("Drop a thread's later turns", shapes.Thread)
+    async def truncate(self, req: ApiRequest, body: _Truncation) -> Json:
+        return await self.store.transact(
+            lambda tx: _view(req, tx, self.threads.truncate(tx, req.caller, req.id, body.keep))
+        )
 
-
-@operation("Drop a thread's later turns", shapes.Thread)
-async def truncate(req: ApiRequest, body: _Truncation) -> Json:
-    return await req.parts.store.transact(
-        lambda tx: _view(req, tx, req.parts.threads.truncate(tx, req.caller, req.id, body.keep))
-    )
-
-
-@operation("Delete a thread")
-async def delete(req: ApiRequest) -> Json:
-    await req.parts.store.transact(lambda tx: req.parts.threads.delete(tx, req.caller, req.id))
-    return {"id": req.id}
+    @operation("Delete a thread")
+    async def delete(self, req: ApiRequest) -> Json:
+        await self.store.transact(lambda tx: self.threads.delete(tx, req.caller, req.id))
+        return {"id": req.id}
 
 
 def _view(req: ApiRequest, tx: Transaction, thread: Thread) -> Json:

@@ -1,11 +1,12 @@
 """Bearer tokens for the TCP listener."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from epicd.auth.tokens import remote_caller
+from epicd.auth.tokens import TokenService, remote_caller
 from epicd.config.documents.fields import AnyCase, Duration, Name, checked_by
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
@@ -22,21 +23,23 @@ class _New(RequestModel):
     expires: Duration = timedelta(days=90)
 
 
-@operation("List the valid tokens")
-async def index(req: ApiRequest) -> list[Json]:
-    return [_view(token) for token in req.parts.tokens.valid()]
+@dataclass(frozen=True)
+class TokensApi:
+    tokens: TokenService
 
+    @operation("List the valid tokens")
+    async def index(self, req: ApiRequest) -> list[Json]:
+        return [_view(token) for token in self.tokens.valid()]
 
-@operation("Create a token")
-async def create(req: ApiRequest, body: _New) -> Json:
-    bearer = remote_caller(body.name, body.tenant or "", Role(body.role), body.groups)
-    token, secret = await req.parts.tokens.issue(bearer, body.expires, req.caller.user)
-    return _view(token) | {"token": secret}
+    @operation("Create a token")
+    async def create(self, req: ApiRequest, body: _New) -> Json:
+        bearer = remote_caller(body.name, body.tenant or "", Role(body.role), body.groups)
+        token, secret = await self.tokens.issue(bearer, body.expires, req.caller.user)
+        return _view(token) | {"token": secret}
 
-
-@operation("Revoke a token")
-async def revoke(req: ApiRequest) -> Json:
-    return _view(await req.parts.tokens.revoke(req.id, req.caller.user))
+    @operation("Revoke a token")
+    async def revoke(self, req: ApiRequest) -> Json:
+        return _view(await self.tokens.revoke(req.id, req.caller.user))
 
 
 def _view(token: Token) -> Json:

@@ -1,5 +1,6 @@
 """Triggers, automations and the channels of notifications."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
@@ -11,7 +12,8 @@ from epicd.config.documents.triggers import Schedule
 from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
-from epicd.daemon.api.runs import WaitOption, wait_for_run
+from epicd.daemon.api.runs import RunsApi, WaitOption
+from epicd.daemon.listeners.webhooks import WebhookListener
 from epicd.domain import times
 from epicd.domain.callers import Role
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, UnavailableError
@@ -19,10 +21,11 @@ from epicd.domain.names import did_you_mean, new_id
 from epicd.domain.notices import UndeliveredError
 from epicd.domain.values import Json
 from epicd.jobs.timetable import Timetable
-from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent
-from epicd.jobs.triggers import trigger_id
+from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+from epicd.jobs.triggers import TriggerRegistry, trigger_id
+from epicd.notifications.sender import NotificationSender
 from epicd.runs.admission import RunLimits
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 
 class _Fire(WaitOption):
@@ -41,107 +44,114 @@ class _Automation(RequestModel):
     overlap: str | None = None
 
 
-@operation("List triggers, automations included")
-async def index(req: ApiRequest) -> list[Json]:
-    shown = sorted((one for one in req.parts.triggers.active.values() if _visible(req, one)), key=lambda one: one.id)
-    return await req.parts.store.read(lambda tx: [_view(req, tx, one) for one in shown])
+@dataclass(frozen=True)
+class TriggersApi:
+    store: Store
+    firing: TriggerRunner
+    triggers: TriggerRegistry
+    hooks: WebhookListener
+    notification_sender: NotificationSender
+    runs: RunsApi
 
+    @operation("List triggers, automations included")
+    async def index(self, req: ApiRequest) -> list[Json]:
+        shown = sorted((one for one in self.triggers.active.values() if _visible(req, one)), key=lambda one: one.id)
+        return await self.store.read(lambda tx: [self._view(req, tx, one) for one in shown])
 
-@operation("List automations")
-async def automations(req: ApiRequest) -> list[Json]:
-    return [one for one in await index(req) if one["creator"]]
+    @operation("List automations")
+    async def automations(self, req: ApiRequest) -> list[Json]:
+        return [one for one in await self.index(req) if one["creator"]]
 
+    @operation("Fire a trigger now", shapes.Run)
+    async def fire(self, req: ApiRequest, body: _Fire) -> Json:
+        """With the authority of whoever asks."""
+        armed = self._named(req)
+        req.agent(armed.agent)
+        if armed.tenant != req.caller.tenant:
+            raise ForbiddenError(f"{armed.id} is a tenant's, and only its own people may fire it")
+        if body.event is not None and armed.trigger.timed:
+            raise InvalidError("only a file or webhook trigger takes an event")
+        if armed.automation and req.caller.role is not Role.ADMIN and req.caller.uid != armed.automation.creator.uid:
+            raise ForbiddenError(f"only {armed.automation.creator.user}, who made it, or an admin may fire it")
+        event = {} if body.event is None and not armed.trigger.timed else body.event
+        fired = await self.firing.fire(armed, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace))
+        if fired.run is None:
+            raise ConflictError(f"{armed.id} did not fire: {fired.reason}")
+        return await self.runs.wait_for_run(req, fired.run, body.wait)
 
-@operation("Fire a trigger now", shapes.Run)
-async def fire(req: ApiRequest, body: _Fire) -> Json:
-    """With the authority of whoever asks."""
-    armed = _named(req)
-    req.agent(armed.agent)
-    if armed.tenant != req.caller.tenant:
-        raise ForbiddenError(f"{armed.id} is a tenant's, and only its own people may fire it")
-    if body.event is not None and armed.trigger.timed:
-        raise InvalidError("only a file or webhook trigger takes an event")
-    if armed.automation and req.caller.role is not Role.ADMIN and req.caller.uid != armed.automation.creator.uid:
-        raise ForbiddenError(f"only {armed.automation.creator.user}, who made it, or an admin may fire it")
-    event = {} if body.event is None and not armed.trigger.timed else body.event
-    fired = await req.parts.firing.fire(armed, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace))
-    if fired.run is None:
-        raise ConflictError(f"{armed.id} did not fire: {fired.reason}")
-    return await wait_for_run(req, fired.run, body.wait)
+    @operation("Deliver an event to a webhook trigger, with the proof that it asks for", Json, status=202)
+    async def hook(self, req: ApiRequest) -> Response:
+        return await self.hooks.receive(req.http)
 
+    @operation("Create an automation")
+    async def create(self, req: ApiRequest, body: _Automation) -> Json:
+        schedule = validate_input(
+            Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body"
+        )
+        name = body.name or new_id("auto")[:13]
+        armed = await self.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
+        return await self.store.read(lambda tx: self._view(req, tx, armed))
 
-@operation("Deliver an event to a webhook trigger, with the proof that it asks for", Json, status=202)
-async def hook(req: ApiRequest) -> Response:
-    return await req.parts.hooks.receive(req.http)
+    @operation("Delete an automation")
+    async def delete(self, req: ApiRequest) -> Json:
+        armed = self._named(req)
+        await self.triggers.delete(req.caller, armed.id)
+        return {"id": armed.id, "deleted": True}
 
+    @operation("List the channels of notifications")
+    async def channels(self, req: ApiRequest) -> list[Json]:
+        waiting, trouble = await self.store.read(lambda tx: tx.outbox.waiting()), self.notification_sender.errors
+        return [
+            {
+                "name": one.name,
+                "kind": "smtp" if one.smtp else "webhook",
+                "on": one.on,
+                "waiting": waiting.get(one.name, 0),
+                "error": trouble.get(one.name),
+            }
+            for one in req.config.runtime.notifications
+        ]
 
-@operation("Create an automation")
-async def create(req: ApiRequest, body: _Automation) -> Json:
-    schedule = validate_input(Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body")
-    name = body.name or new_id("auto")[:13]
-    armed = await req.parts.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
-    return await req.parts.store.read(lambda tx: _view(req, tx, armed))
+    @operation("Send a test notification")
+    async def test_channel(self, req: ApiRequest) -> Json:
+        known = {one.name: one for one in req.config.runtime.notifications}
+        if req.id not in known:
+            raise NotFoundError(f'there is no notification "{req.id}"{did_you_mean(req.id, known)}')
+        try:
+            await self.notification_sender.test(known[req.id], req.caller.user)
+        except UndeliveredError as error:
+            raise UnavailableError(f"cannot notify {req.id}: {error}") from None
+        return {"name": req.id, "delivered": True}
 
+    def _named(self, req: ApiRequest) -> ActiveTrigger:
+        return self.triggers.find(trigger_id(req.caller, **req.http.path_params), partial(_visible, req))
 
-@operation("Delete an automation")
-async def delete(req: ApiRequest) -> Json:
-    armed = _named(req)
-    await req.parts.triggers.delete(req.caller, armed.id)
-    return {"id": armed.id, "deleted": True}
-
-
-@operation("List the channels of notifications")
-async def channels(req: ApiRequest) -> list[Json]:
-    waiting, trouble = await req.parts.store.read(lambda tx: tx.outbox.waiting()), req.parts.notification_sender.errors
-    return [
-        {
-            "name": one.name,
-            "kind": "smtp" if one.smtp else "webhook",
-            "on": one.on,
-            "waiting": waiting.get(one.name, 0),
-            "error": trouble.get(one.name),
+    def _view(self, req: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
+        trigger, automation, last = armed.trigger, armed.automation, tx.fires.last(armed.id)
+        run = tx.runs.get(last.run) if last and last.run else None
+        settings = trigger.model_dump(mode="json", include={"cron", "timezone", "every", "file"}, exclude_none=True)
+        following = Timetable(trigger, armed.since).after(datetime.now(UTC)) if trigger.timed else None
+        return {
+            "id": armed.id,
+            "agent": armed.agent,
+            "kind": trigger.kind,
+            **req.without_secrets(settings),
+            "input": req.redact(req.without_secrets(trigger.input)),
+            "overlap": trigger.on_overlap,
+            "creator": automation and automation.creator.user,
+            "scopes": automation and automation.scopes,
+            "next": following and times.stamp(following),
+            "last": last
+            and {
+                "at": last.created_at,
+                "state": run.state if run else last.state,
+                "run": last.run,
+                "reason": last.reason,
+            },
+            "error": self.triggers.watch_error(armed),
         }
-        for one in req.parts.live.active.config.runtime.notifications
-    ]
-
-
-@operation("Send a test notification")
-async def test_channel(req: ApiRequest) -> Json:
-    known = {one.name: one for one in req.parts.live.active.config.runtime.notifications}
-    if req.id not in known:
-        raise NotFoundError(f'there is no notification "{req.id}"{did_you_mean(req.id, known)}')
-    try:
-        await req.parts.notification_sender.test(known[req.id], req.caller.user)
-    except UndeliveredError as error:
-        raise UnavailableError(f"cannot notify {req.id}: {error}") from None
-    return {"name": req.id, "delivered": True}
-
-
-def _named(req: ApiRequest) -> ActiveTrigger:
-    return req.parts.triggers.find(trigger_id(req.caller, **req.http.path_params), partial(_visible, req))
 
 
 def _visible(req: ApiRequest, armed: ActiveTrigger) -> bool:
     own = armed.automation is not None and armed.automation.creator.uid == req.caller.uid
-    return req.may_see(armed.agent, armed.tenant) or (own and armed.agent not in req.parts.live.active.config.agents)
-
-
-def _view(req: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
-    trigger, automation, last = armed.trigger, armed.automation, tx.fires.last(armed.id)
-    run = tx.runs.get(last.run) if last and last.run else None
-    settings = trigger.model_dump(mode="json", include={"cron", "timezone", "every", "file"}, exclude_none=True)
-    following = Timetable(trigger, armed.since).after(datetime.now(UTC)) if trigger.timed else None
-    return {
-        "id": armed.id,
-        "agent": armed.agent,
-        "kind": trigger.kind,
-        **req.without_secrets(settings),
-        "input": req.redact(req.without_secrets(trigger.input)),
-        "overlap": trigger.on_overlap,
-        "creator": automation and automation.creator.user,
-        "scopes": automation and automation.scopes,
-        "next": following and times.stamp(following),
-        "last": last
-        and {"at": last.created_at, "state": run.state if run else last.state, "run": last.run, "reason": last.reason},
-        "error": req.parts.triggers.watch_error(armed),
-    }
+    return req.may_see(armed.agent, armed.tenant) or (own and armed.agent not in req.config.agents)

@@ -17,7 +17,7 @@ from epicd.domain.threads import Attachment
 from epicd.domain.values import Json
 from epicd.gate.decisions import run_and_call
 from epicd.runs.timeline import timeline
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 _PAGE, _PAGE_BYTES = 50, 1 << 20
 
@@ -34,7 +34,7 @@ def run_view(req: ApiRequest, tx: Transaction, run: Run, *, results: bool = True
     calls = calls or tx.calls.of(run.id)
     answer = run.answer
     if run.state is RunState.WAITING:
-        answer = req.without_secrets(local_answer(quotable(calls, req.parts.live.active.redactor), run.notes))
+        answer = req.without_secrets(local_answer(quotable(calls, req.active.redactor), run.notes))
     views = [_call(req, call, results=results) for call in calls]
     if calls and calls[-1].state is CallState.HELD and (approval := tx.approvals.of(calls[-1].id)):
         views[-1]["approval"] = approval.id if approval.state is ApprovalState.PENDING else None
@@ -99,7 +99,7 @@ def review_view(req: ApiRequest, tx: Transaction, review: Review) -> Json:
 
 
 async def listing(
-    req: ApiRequest,
+    store: Store,
     page: Callable[[Transaction, int | None, int], Sequence[N]],
     view: Callable[[Transaction, N], Json | None],
     limit: int | None,
@@ -125,10 +125,10 @@ async def listing(
             count += len(texts)
             if count == limit:
                 break
-            past, texts = await req.parts.store.transact(partial(read, past))
+            past, texts = await store.transact(partial(read, past))
         yield "]"
 
-    return StreamingResponse(chunks(*await req.parts.store.read(partial(read, None))), media_type="application/json")
+    return StreamingResponse(chunks(*await store.read(partial(read, None))), media_type="application/json")
 
 
 def _about_a_call(req: ApiRequest, tx: Transaction, subject: Approval | Review) -> Json:

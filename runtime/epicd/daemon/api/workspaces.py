@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 
 from epicd.config.documents.fields import Name
@@ -23,9 +24,10 @@ from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
-from epicd.store.database import Transaction
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
 from epicd.tools.files import workspaces
-from epicd.tools.path_guard import describe_os_error
+from epicd.tools.path_guard import PathGuard, describe_os_error
 
 MAX_WORKSPACES = 1000  # for the host, and for each tenant
 _MOST_COUNTED = 100_000
@@ -40,75 +42,87 @@ class _Removal(RequestModel):
     force: bool = False
 
 
-@operation("List workspaces", list[shapes.Workspace])
-async def index(req: ApiRequest) -> list[Json]:
-    return await asyncio.to_thread(
-        lambda: [
-            _view(req, name)
-            for name in workspaces.names(req.parts.host.places, req.caller.tenant)
-            if _may_see(req, name)
-        ]
-    )
+@dataclass(frozen=True)
+class WorkspacesApi:
+    store: Store
+    journal: Journal
+    paths: PathGuard
 
+    @operation("List workspaces", list[shapes.Workspace])
+    async def index(self, req: ApiRequest) -> list[Json]:
+        return await asyncio.to_thread(
+            lambda: [
+                self._view(req, name) for name in workspaces.names(self.paths, req.caller.tenant) if _may_see(req, name)
+            ]
+        )
 
-@operation("Get a workspace", shapes.Workspace)
-async def show(req: ApiRequest) -> Json:
-    return await asyncio.to_thread(_view, req, _existing(req))
+    @operation("Get a workspace", shapes.Workspace)
+    async def show(self, req: ApiRequest) -> Json:
+        return await asyncio.to_thread(self._view, req, self._existing(req))
 
+    @operation("Create a workspace", shapes.Workspace)
+    async def create(self, req: ApiRequest, body: _Named) -> Json:
+        name, places = body.name, self.paths
+        if not _may_see(req, stored := req.stored_name(name)):
+            raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
+        if len(stored.encode()) > _LONGEST_FILE_NAME:
+            raise InvalidError("name: this is too long for the name of a folder; choose a shorter one")
 
-@operation("Create a workspace", shapes.Workspace)
-async def create(req: ApiRequest, body: _Named) -> Json:
-    name, places = body.name, req.parts.host.places
-    if not _may_see(req, stored := req.stored_name(name)):
-        raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
-    if len(stored.encode()) > _LONGEST_FILE_NAME:
-        raise InvalidError("name: this is too long for the name of a folder; choose a shorter one")
+        def make(tx: Transaction) -> None:
+            if stored in (names := workspaces.names(places, req.caller.tenant)):
+                raise ConflictError(f'the workspace "{name}" exists already')
+            if sum(tenants.owner(one) == req.caller.tenant for one in names) >= MAX_WORKSPACES:
+                raise TooLargeError(f"there may be {MAX_WORKSPACES:,} workspaces; remove one first")
+            self.journal.record(tx, "workspace.created", actor=req.caller.user, workspace=stored)
+            with _explained(f'create the workspace "{name}"'):
+                places.workspace(stored).mkdir(parents=True)
 
-    def make(tx: Transaction) -> None:
-        if stored in (names := workspaces.names(places, req.caller.tenant)):
-            raise ConflictError(f'the workspace "{name}" exists already')
-        if sum(tenants.owner(one) == req.caller.tenant for one in names) >= MAX_WORKSPACES:
-            raise TooLargeError(f"there may be {MAX_WORKSPACES:,} workspaces; remove one first")
-        req.parts.journal.record(tx, "workspace.created", actor=req.caller.user, workspace=stored)
-        with _explained(f'create the workspace "{name}"'):
-            places.workspace(stored).mkdir(parents=True)
+        await self.store.transact(make)
+        return await asyncio.to_thread(self._view, req, stored)
 
-    await req.parts.store.transact(make)
-    return await asyncio.to_thread(_view, req, stored)
+    @operation("Remove a workspace, with its files and memories")
+    async def remove(self, req: ApiRequest, query: _Removal) -> Json:
+        force, places = query.force, self.paths
 
+        def set_aside(tx: Transaction) -> str:
+            """One rename, so that no run finds half of it, and none starts between the check and the removal."""
+            folder = places.workspace(stored := self._existing(req))
+            name = req.visible_name(stored)
+            if run := _run_in(tx, stored):
+                raise ConflictError(f'{run.id} is {run.state} in the workspace "{name}"; wait for it, or cancel it')
+            with _explained(f'remove the workspace "{name}"'):
+                if not force and not workspaces.is_empty(folder):
+                    raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
+                self.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
+                workspaces.move_to_trash(folder)
+            return name
 
-@operation("Remove a workspace, with its files and memories")
-async def remove(req: ApiRequest, query: _Removal) -> Json:
-    force, places = query.force, req.parts.host.places
+        name = await self.store.transact(set_aside)
+        with _explained(f'delete all the files of "{name}", which is removed'):
+            await asyncio.to_thread(workspaces.empty_trash, places)
+        return {"name": name, "configured": tenants.unqualified(name) in places.configured_workspaces()}
 
-    def set_aside(tx: Transaction) -> str:
-        """One rename, so that no run finds half of it, and none starts between the check and the removal."""
-        folder = places.workspace(stored := _existing(req))
-        name = req.visible_name(stored)
-        if run := _run_in(tx, stored):
-            raise ConflictError(f'{run.id} is {run.state} in the workspace "{name}"; wait for it, or cancel it')
-        with _explained(f'remove the workspace "{name}"'):
-            if not force and not workspaces.is_empty(folder):
-                raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
-            req.parts.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
-            workspaces.move_to_trash(folder)
+    def _existing(self, req: ApiRequest) -> str:
+        """As it is stored."""
+        validate_input(_Named, {"name": tenants.unqualified(req.id)}, "path")
+        name = req.stored_name(req.id)
+        known = workspaces.names(self.paths, req.caller.tenant)
+        if name not in known or not _may_see(req, name):
+            hint = did_you_mean(req.id, (req.visible_name(one) for one in known if _may_see(req, one)))
+            raise NotFoundError(f'there is no workspace "{req.id}"{hint or "; `epicctl workspaces` lists them"}')
         return name
 
-    name = await req.parts.store.transact(set_aside)
-    with _explained(f'delete all the files of "{name}", which is removed'):
-        await asyncio.to_thread(workspaces.empty_trash, places)
-    return {"name": name, "configured": tenants.unqualified(name) in places.configured_workspaces()}
-
-
-def _existing(req: ApiRequest) -> str:
-    """As it is stored."""
-    validate_input(_Named, {"name": tenants.unqualified(req.id)}, "path")
-    name = req.stored_name(req.id)
-    known = workspaces.names(req.parts.host.places, req.caller.tenant)
-    if name not in known or not _may_see(req, name):
-        hint = did_you_mean(req.id, (req.visible_name(one) for one in known if _may_see(req, one)))
-        raise NotFoundError(f'there is no workspace "{req.id}"{hint or "; `epicctl workspaces` lists them"}')
-    return name
+    def _view(self, req: ApiRequest, name: str) -> Json:
+        places = self.paths
+        sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
+        return {
+            "name": req.visible_name(name),
+            "path": None if req.caller.tenant else str(places.workspace(name)),
+            "configured": tenants.unqualified(name) in places.configured_workspaces(),
+            "agents": _agents(req, name),
+            "files": len(sizes),
+            "bytes": sum(sizes),
+        }
 
 
 def _agents(req: ApiRequest, name: str) -> list[str]:
@@ -116,7 +130,7 @@ def _agents(req: ApiRequest, name: str) -> list[str]:
     plain = tenants.unqualified(name)
     return [
         agent.name
-        for agent in req.parts.live.active.config.agents.values()
+        for agent in req.config.agents.values()
         if may_use(req.caller, agent.groups) and any_glob_matches((agent.workspace, *agent.other_workspaces), plain)
     ]
 
@@ -130,19 +144,6 @@ def _run_in(tx: Transaction, name: str) -> Run | None:
     return next(
         (run for state in states for run in tx.runs.page(past=None, limit=1, state=state, workspace=name)), None
     )
-
-
-def _view(req: ApiRequest, name: str) -> Json:
-    places = req.parts.host.places
-    sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
-    return {
-        "name": req.visible_name(name),
-        "path": None if req.caller.tenant else str(places.workspace(name)),
-        "configured": tenants.unqualified(name) in places.configured_workspaces(),
-        "agents": _agents(req, name),
-        "files": len(sizes),
-        "bytes": sum(sizes),
-    }
 
 
 @contextmanager

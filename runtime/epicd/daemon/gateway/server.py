@@ -17,7 +17,7 @@ from epicd.config.documents.agent import Agent
 from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.gateway.answers import GatewayAnswer
 from epicd.daemon.gateway.tickets import ClientWait, RunProgress
-from epicd.daemon.gateway.tools import LISTING, GatewayTools, result_of
+from epicd.daemon.gateway.tools import LISTING, GatewayDeps, GatewayTools, result_of
 from epicd.domain.errors import EpicdError, ForbiddenError
 from epicd.domain.values import shorten, storable
 
@@ -31,14 +31,15 @@ _VERSION = version("epicd")
 class McpResponse(Response):
     """The reply to one MCP message, which the SDK reads and writes."""
 
-    def __init__(self, req: ApiRequest, agent: Agent, seconds: float) -> None:
+    def __init__(self, req: ApiRequest, agent: Agent, seconds: float, deps: GatewayDeps) -> None:
         super().__init__()
+        self._deps = deps
         self._req = req
         self._agent = agent
         self._seconds = seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        purpose = self._req.parts.live.active.redactor.without_either(self._agent.description or "")
+        purpose = self._req.active.redactor.without_either(self._agent.description or "")
         server = Server(
             "epicd",
             version=_VERSION,
@@ -59,7 +60,7 @@ class McpResponse(Response):
             doing = f"{status.calls[-1].tool} is {status.calls[-1].state}" if status.calls else status.run.state.value
             await context.session.report_progress(next(beats), message=f"{status.run.id}: {doing}")
 
-        tools = GatewayTools(req, self._agent, ClientWait(time.monotonic() + self._seconds, report))
+        tools = GatewayTools(self._deps, req, self._agent, ClientWait(time.monotonic() + self._seconds, report))
         serve = {"search_tools": tools.search_tools, "call_tool": tools.call_tool, "ask": tools.ask}.get(params.name)
         if serve is None:
             raise MCPError(types.INVALID_PARAMS, "there is no such tool; use search_tools, call_tool or ask")
@@ -67,8 +68,8 @@ class McpResponse(Response):
             return await serve(params.arguments or {})
         except EpicdError as error:
             if isinstance(error, ForbiddenError):
-                await req.parts.refusals.record(req.caller, f"MCP {params.name} of {self._agent.name}", str(error))
-            reason = shorten(req.parts.live.active.redactor.without_either(storable(str(error))), 2000)
+                await self._deps.refusals.record(req.caller, f"MCP {params.name} of {self._agent.name}", str(error))
+            reason = shorten(req.active.redactor.without_either(storable(str(error))), 2000)
         except Exception:
             log.exception("the gateway's %s failed", params.name)
             reason = "an internal error; see the daemon's log"

@@ -6,19 +6,16 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.errors import NotFoundError
 from epicd.domain.runs import Run, RunState
-from epicd.runs.admission import AdmittedRun, RunRequest
+from epicd.runs.admission import Admission, AdmittedRun, ReserveSlot, RunRequest
+from epicd.runs.run_events import RunEvents
 from epicd.runs.seals import Seals
-from epicd.store.database import Transaction
-
-if TYPE_CHECKING:
-    from epicd.daemon.app import App
+from epicd.store.database import Store, Transaction
 
 CHANNEL = "mcp"
 DECISION_WAIT_SECONDS = 10  # how long collecting waits for a decision, so that a client which polls does not spin
@@ -39,20 +36,25 @@ class ClientWait:
 
 
 class GatewayTickets:
-    def __init__(self, app: "App", seals: Seals) -> None:
-        self._parts = app
+    def __init__(
+        self, store: Store, admission: Admission, events: RunEvents, queue_slot: ReserveSlot, seals: Seals
+    ) -> None:
+        self._store = store
+        self._admission = admission
+        self._events = events
+        self._queue_slot = queue_slot
         self._seals = seals
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._attended: set[str] = set()  # runs whose call needed nobody, is under way, and has its client waiting
 
     async def submit(self, caller: Caller, request: RunRequest, patience: ClientWait) -> RunProgress:
         """Equal requests take turns until the gate has decided: two that it holds are one, and two that run are two."""
-        start = self._parts.admission.prepare(caller, request)
+        start = self._admission.prepare(caller, request)
         ticket = self._seals.of_request(caller, request.agent, request.input, request.direct)
         async with AsyncExitStack() as turn:
             await turn.enter_async_context(self._turns.setdefault(ticket, asyncio.Lock()))
-            with self._parts.queue_slot(request.agent):
-                run = await self._parts.store.transact(partial(self._join_or_start, start, ticket))
+            with self._queue_slot(request.agent):
+                run = await self._store.transact(partial(self._join_or_start, start, ticket))
             if run.id != start.context.run.id:
                 return replace(await self._follow(run.id, patience), repeated=True)
             status = await self._follow(run.id, patience, lambda now: _settled(now) or _under_way(now))
@@ -70,7 +72,7 @@ class GatewayTickets:
             whose = run and (run.door, run.caller.uid, run.caller.tenant, run.agent)
             return whose == (CHANNEL, caller.uid, caller.tenant, agent)
 
-        if not await self._parts.store.read(is_theirs):
+        if not await self._store.read(is_theirs):
             raise NotFoundError(f'you have started no run "{run_id}" here')
         briefly = ClientWait(min(patience.until, time.monotonic() + DECISION_WAIT_SECONDS), patience.report)
         await self._follow(run_id, briefly, lambda now: now.run.state is not RunState.WAITING)
@@ -91,11 +93,11 @@ class GatewayTickets:
                 raise NotFoundError(f"{run_id} is no longer kept")
             return RunProgress(run, tx.calls.of(run_id))
 
-        with self._parts.run_events.watching(run_id, "run.", "call.") as news:
+        with self._events.watching(run_id, "run.", "call.") as news:
             while True:
                 news.clear()
-                status, left = await self._parts.store.read(read), patience.until - time.monotonic()
-                if (enough or _settled)(status) or left <= 0 or self._parts.run_events.stopped:
+                status, left = await self._store.read(read), patience.until - time.monotonic()
+                if (enough or _settled)(status) or left <= 0 or self._events.stopped:
                     return status
                 await patience.report(status)
                 with suppress(TimeoutError):

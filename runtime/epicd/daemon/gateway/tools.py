@@ -9,18 +9,21 @@ from typing import Any
 from mcp import types
 from pydantic import Field
 
+from epicd.auth.refusals import RefusalLog
 from epicd.config.documents.agent import Agent
 from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.daemon.api.runs import MAX_INPUT
 from epicd.daemon.gateway import search
 from epicd.daemon.gateway.answers import GatewayAnswer, answer_for
-from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, RunProgress
+from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, GatewayTickets, RunProgress
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
+from epicd.planner.service import PlannerService
 from epicd.runs.admission import RunLimits, RunRequest
-from epicd.store.database import Transaction
+from epicd.runs.journal import Journal
+from epicd.store.database import Store, Transaction
 
 _TEXT = {"type": "string"}
 LISTING = [
@@ -62,15 +65,25 @@ class _Ask(RequestModel):
 
 
 @dataclass(frozen=True)
+class GatewayDeps:
+    store: Store
+    journal: Journal
+    refusals: RefusalLog
+    planning: PlannerService
+    tickets: GatewayTickets
+
+
+@dataclass(frozen=True)
 class GatewayTools:
+    deps: GatewayDeps
     req: ApiRequest
     agent: Agent
     patience: ClientWait
 
     async def search_tools(self, given: Json) -> types.CallToolResult:
         query = self.req.without_secrets(validate_input(_Search, given, "call").query)
-        tools = await search.find_tools(self.req.parts.planning, self.agent, query)
-        told = await asyncio.to_thread(search.describe_tools, self.req.parts.live.active, tools)
+        tools = await search.find_tools(self.deps.planning, self.agent, query)
+        told = await asyncio.to_thread(search.describe_tools, self.req.active, tools)
         return await self._disclose(told, None, query=query, tools=[tool.name for tool in tools])
 
     async def call_tool(self, given: Json) -> types.CallToolResult:
@@ -78,7 +91,7 @@ class GatewayTools:
         # No tool's full name is without a dot.
         if re.fullmatch(r"run-\w{1,40}", call.tool):
             return await self._tell(
-                await req.parts.tickets.collect(req.caller, self.agent.name, call.tool, self.patience)
+                await self.deps.tickets.collect(req.caller, self.agent.name, call.tool, self.patience)
             )
         if "." not in call.tool or not re.fullmatch(r"[\w./:-]{1,200}", call.tool):
             raise InvalidError("tool must be a full name as search_tools gives it, SERVER.TOOL, or a run's id")
@@ -91,25 +104,25 @@ class GatewayTools:
 
     async def _submit(self, **what: Any) -> types.CallToolResult:
         request = RunRequest(self.agent.name, RunLimits(), door=CHANNEL, trace=self.req.trace, **what)
-        return await self._tell(await self.req.parts.tickets.submit(self.req.caller, request, self.patience))
+        return await self._tell(await self.deps.tickets.submit(self.req.caller, request, self.patience))
 
     async def _tell(self, status: RunProgress) -> types.CallToolResult:
-        told, run = await asyncio.to_thread(answer_for, self.req.parts.live.active, self.agent, status), status.run
+        told, run = await asyncio.to_thread(answer_for, self.req.active, self.agent, status), status.run
         result = await self._disclose(told, run, state=run.state, repeated=status.repeated or None)
         result.meta = {"epicd/run": run.id, "epicd/state": run.state.value}
         return result
 
     async def _disclose(self, told: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
         """Nothing goes to the client before its record is committed."""
-        parts, hash_ = self.req.parts, sha256(told.text.encode()).hexdigest()
+        hash_ = sha256(told.text.encode()).hexdigest()
 
         def record(tx: Transaction) -> None:
             type_, actor = "gateway.replied" if run else "gateway.searched", self.req.caller.user
-            parts.journal.record(tx, type_, run, actor=actor, agent=self.agent.name, answer_sha256=hash_, **about)
+            self.deps.journal.record(tx, type_, run, actor=actor, agent=self.agent.name, answer_sha256=hash_, **about)
             if run and run.state.ended:
                 tx.runs.set_ticket(run.id, None)
 
-        await parts.store.transact(record)
+        await self.deps.store.transact(record)
         return result_of(told)
 
 

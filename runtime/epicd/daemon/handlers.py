@@ -1,0 +1,129 @@
+"""Builds each group of API handlers from the services that it uses."""
+
+from starlette.types import ASGIApp
+
+from epicd.daemon.a2a.deps import A2aDeps
+from epicd.daemon.api.a2a import A2aApi
+from epicd.daemon.api.adapters import AdaptersApi
+from epicd.daemon.api.artifacts import ArtifactsApi
+from epicd.daemon.api.audit import AuditApi
+from epicd.daemon.api.backup import BackupApi
+from epicd.daemon.api.calendar import CalendarApi
+from epicd.daemon.api.cloud import CloudApi
+from epicd.daemon.api.console import ConsoleApi
+from epicd.daemon.api.dashboards import DashboardsApi
+from epicd.daemon.api.doctor import DoctorApi
+from epicd.daemon.api.events import EventsApi
+from epicd.daemon.api.gateway import GatewayApi
+from epicd.daemon.api.inbox import InboxApi
+from epicd.daemon.api.jobs import JobsApi
+from epicd.daemon.api.knowledge import KnowledgeApi
+from epicd.daemon.api.logins import LoginsApi
+from epicd.daemon.api.memory import MemoryApi
+from epicd.daemon.api.overview import OverviewApi
+from epicd.daemon.api.plans import PlansApi
+from epicd.daemon.api.policies import PoliciesApi
+from epicd.daemon.api.probes import ProbesApi
+from epicd.daemon.api.queues import QueuesApi
+from epicd.daemon.api.reports import ReportsApi
+from epicd.daemon.api.research import ResearchApi
+from epicd.daemon.api.router import application
+from epicd.daemon.api.runs import RunsApi
+from epicd.daemon.api.skills import SkillsApi
+from epicd.daemon.api.threads import ThreadsApi
+from epicd.daemon.api.tokens import TokensApi
+from epicd.daemon.api.triggers import TriggersApi
+from epicd.daemon.api.workspaces import WorkspacesApi
+from epicd.daemon.app import App
+from epicd.daemon.console.logins import ConsoleLogins
+from epicd.daemon.console.rollups import AuditRollup, UsageRollup
+from epicd.daemon.gateway.tickets import GatewayTickets
+from epicd.daemon.gateway.tools import GatewayDeps
+
+
+def build_api(app: App) -> ASGIApp:
+    store, journal, decisions = app.store, app.journal, app.decisions
+    cluster_view = app.node.membership.view if app.node else None
+    tickets = GatewayTickets(store, app.admission, app.run_events, app.queue_slot, app.seals)
+    gateway_deps = GatewayDeps(store, journal, app.refusals, app.planning, tickets)
+    a2a_deps = A2aDeps(
+        store,
+        journal,
+        app.refusals,
+        app.admission,
+        app.steering,
+        app.run_events,
+        app.planner,
+        app.context_loader,
+        app.queue_slot,
+    )
+    runs = RunsApi(
+        store,
+        decisions,
+        app.admission,
+        app.steering,
+        app.run_events,
+        app.dispatcher,
+        app.runner,
+        app.endings,
+        app.queue_slot,
+    )
+    overview = OverviewApi(
+        store,
+        decisions,
+        app.catalog,
+        app.dispatcher,
+        app.federation,
+        app.live,
+        app.metrics.registry,
+        app.planning,
+        app.reloader,
+        lambda: app.ready,
+        cluster_view,
+    )
+    knowledge = KnowledgeApi(app.library)
+    groups = [
+        A2aApi(a2a_deps),
+        AdaptersApi(store, journal, runs),
+        ArtifactsApi(store, decisions),
+        AuditApi(app.audit),
+        BackupApi(store, journal, app.audit, app.state, app.node is not None),
+        CalendarApi(store, journal),
+        CloudApi(store, decisions, app.bulk),
+        ConsoleApi(ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
+        DashboardsApi(store, AuditRollup(store), UsageRollup(store), knowledge),
+        DoctorApi(
+            store,
+            app.audit,
+            app.catalog,
+            app.triggers,
+            app.live,
+            app.notification_sender,
+            app.planning,
+            app.state,
+            app.maintenance,
+            cluster_view,
+            overview,
+        ),
+        EventsApi(store, decisions, app.run_events),
+        GatewayApi(gateway_deps),
+        InboxApi(store, decisions),
+        JobsApi(store, app.jobs, runs),
+        knowledge,
+        LoginsApi(store, journal, app.federation),
+        MemoryApi(store, app.host.places, app.memory),
+        overview,
+        PlansApi(app.planner, app.planning),
+        PoliciesApi(store, decisions, app.catalog),
+        ProbesApi(store, app.planning, lambda: app.ready),
+        QueuesApi(store, decisions),
+        ReportsApi(store, decisions, app.audit, app.toolbox.press),
+        ResearchApi(store, journal, decisions, runs),
+        runs,
+        SkillsApi(app.planner),
+        ThreadsApi(store, app.threads),
+        TokensApi(app.tokens),
+        TriggersApi(store, app.firing, app.triggers, app.hooks, app.notification_sender, runs),
+        WorkspacesApi(store, journal, app.host.places),
+    ]
+    return application(groups, app.live.current, app.refusals)
