@@ -14,7 +14,7 @@ from epicd.domain.skills import Skill
 from epicd.federation.listing import parse_tool
 from epicd.models.local import LocalModels
 from epicd.planner.shortlist import Shortlist
-from epicd.skills.routing import SkillRouter, without_prohibitions
+from epicd.planner.skills.routing import SkillRouter, without_prohibitions
 
 
 def main() -> None:

@@ -19,9 +19,10 @@ from epicd.domain.memories import MemoryScope
 from epicd.domain.rates import Bucket
 from epicd.domain.records import RecordQuery
 from epicd.domain.research import ResearchLog
-from epicd.domain.runs import RunState, SteeringMessage
+from epicd.domain.runs import Loop, RunState, SteeringMessage
 from epicd.domain.threads import PASSAGE
 from epicd.domain.tools import Tool
+from epicd.runs.context import check_lease, check_uninterrupted
 from epicd.store.memories import MemorySummary
 from epicd.store.messages import TaskFilter
 from epicd.store.stats import StatKey
@@ -47,11 +48,14 @@ def test_a_change_needs_the_state_and_the_claim_that_it_saw(tx):
     tx.runs.claims.take("r", 1 << 52, "n")
     taken = tx.runs.get("r")
     for stale in (queued, running):
-        same(tx.runs.is_unchanged(stale), False)
+        with pytest.raises(ConflictError, match="taken over"):
+            check_lease(tx, stale)
         with pytest.raises(ConflictError, match="r is no longer"):
             tx.runs.update(stale, answer="late")
-    same((tx.runs.is_unchanged(taken), tx.runs.state_of("r"), taken.answer), (True, RunState.RUNNING, None))
-    same(tx.runs.is_unchanged(tx.runs.update(taken, cancelled_by="ann")), False)
+    same((check_uninterrupted(tx, taken), tx.runs.state_of("r"), taken.answer), (None, RunState.RUNNING, None))
+    tx.runs.update(taken, cancelled_by="ann")
+    with pytest.raises(ConflictError, match="cancelled"):
+        check_uninterrupted(tx, taken)
     same((tx.runs.interruptions("r"), tx.runs.interruptions("none")), (("ann", 1, 1 << 52), None))
 
 
@@ -357,7 +361,7 @@ def test_retention(tx):
     tx.threads.add(a.thread("t"))
     tx.jobs.add(a.job("j"))
     for id_ in ("free", "reviewed", "doubted", "judged"):
-        add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, loop={})
+        add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, loop=Loop(0, []))
         add_call(tx, id_, id_, result="bulk", state=CallState.UNKNOWN if id_ == "doubted" else CallState.SUCCEEDED)
     tx.reviews.add(a.review("v", run="reviewed", call="reviewed"))
     tx.threads.append("t", "free")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.support.planning import NOW, choosing, planner, tool
 
 from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.places import Place
 from epicd.domain.planning import QueryAnswer, Task
 
 FIELDS = ("hostname", "state", "owner", "cpu_percent", "disk", "encrypted", "ip", "country", "last_seen", "tags")
@@ -31,7 +32,7 @@ TOOLS = (
 
 
 def done(rows, **more):
-    fields = {"id": "c", "tool": "list_hosts", "arguments": {}, "sources": {}, "step": "0"} | more
+    fields = {"id": "c", "tool": "list_hosts", "arguments": {}, "sources": {}, "place": Place(part=0)} | more
     return Call(state=CallState.SUCCEEDED, result=rows if isinstance(rows, str) else json.dumps(rows), **fields)
 
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from epicd.agent.thinking import Thinking, as_models_see, excerpted
 from epicd.config.documents.providers import Generator
 from epicd.domain.calls import Call
 from epicd.domain.chat import TextListener, TokenCounts
 from epicd.domain.errors import ProviderError
 from epicd.egress.budgets import Budgets
 from epicd.egress.model_client import ModelClient
+from epicd.planner.evidence import as_models_see, excerpted
+from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.identifiers import unsupported_identifiers
 from epicd.runs.context import RunContext
@@ -43,7 +44,7 @@ class AnswerGenerator:
         current: CurrentConfig,
         disclosure: ModelClient,
         budgets: Budgets,
-        planner: Thinking,
+        planner: RunPlanner,
         drafts: AnswerStream,
     ) -> None:
         self._store = store
@@ -95,7 +96,7 @@ class AnswerGenerator:
             # Personal fields go before the excerpt is cut, while each still stands beside its name.
             calls = [replace(call, result=redactor.without_personal(call.result)) for call in map(as_models_see, calls)]
             whole = context.definition.agent.disclosure == "summary"  # its counts are of the whole
-            return calls if whole else await excerpted(self._planner, calls, query, size)
+            return calls if whole else await excerpted(self._planner.excerpt, calls, query, size)
 
         texts = {call.id: call.result or "" for call in await cut(context.attached, run.request, each)}
         return replace(

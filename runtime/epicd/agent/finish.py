@@ -1,116 +1,112 @@
 """Ends a run, with its answer."""
 
 import asyncio
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from epicd.agent import citations, correlation, query_answer
 from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer, quotable
-from epicd.agent.thinking import Thinking, as_models_see, excerpted
-from epicd.domain.calls import CallState
+from epicd.agent.steps import Finish
+from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
+from epicd.planner.evidence import as_models_see, excerpted
+from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext, check_uninterrupted
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
-_ENTITIES_TOLD = 5
+_MAX_ENTITIES = 5
 
 
+@dataclass(frozen=True)
+class _Answer:
+    text: str
+    generated: GeneratedAnswer | None = None
+    result: QueryAnswer | None = None
+
+
+@dataclass(frozen=True)
 class Finisher:
-    def __init__(
-        self, store: Store, journal: Journal, current: CurrentConfig, wording: AnswerGenerator, planner: Thinking
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._generator = wording
-        self._planner = planner
+    store: Store
+    journal: Journal
+    current: CurrentConfig
+    generator: AnswerGenerator
+    planner: RunPlanner
 
-    async def finish(
-        self, context: RunContext, state: RunState, *, error: str | None, note: str | None, asking: bool = False
-    ) -> None:
-        """`asking` says that the note is a question, which the thread's next turn may answer."""
-        run, calls, redactor = context.run, context.calls, self._current().redactor
-        agent = context.definition.agent
-        worth_wording = state is not RunState.CANCELLED and (calls or not (error or asking))
-        worded, entities = GeneratedAnswer(None, []), []
-        if len(calls) > 1:
-            entities = await asyncio.to_thread(correlation.correlate, [*map(as_models_see, calls)], redactor)
-        queried = await self._query(context) if state is RunState.COMPLETED and not asking else None
-        result = queried if isinstance(queried, QueryAnswer) else None
-        if agent.generators and run.direct is None and worth_wording:
-            figures = [query_answer.as_evidence(result, run.id)] if result else []
-            worded = await self._generator.generate(
-                replace(context, entities=entities, attachments=[*context.attachments, *figures])
-            )
-        note = None if result and not calls else note  # No tool was needed.
-        passages = [] if state is RunState.CANCELLED else citations.passages_of(context)
-        only_answers = state is RunState.COMPLETED and not (calls or agent.steps or result)
-        memories = citations.quote_memories(context) if only_answers and not (note and run.envelope.scopes) else []
-        if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
-            # That it has no tools is no news, of an agent that is there to answer from what it knows.
-            known = passages or memories or worded.text
-            note = None if known else "Nothing in its knowledge bears on that, and it has no tools."
-        question = [note] if asking and note and worded.text is None else []
-        notes = [*run.notes, *filter(None, [None if question else note]), *worded.notes]
-        if worded.text is not None:
-            # Whatever the generator says, what did not happen is stated by us.
-            undone = [describe(call) for call in calls if call.state is not CallState.SUCCEEDED]
-            # A generator that is given only summaries has not read the passages.
-            cited = (
-                citations.quote_passages(passages, brief=True)
-                if agent.disclosure == "summary"
-                else citations.list_sources(passages)
-            )
-            answer = "\n".join([worded.text, *undone, *notes, *cited])
-        else:
-            others = [call for call in calls if not (result and call.id == result.source.id)]
-            whole = await asyncio.to_thread(quotable, others, redactor)
-            cut = whole if run.direct else await excerpted(self._planner, whole, run.request, RESULT_CHARACTERS // 4)
-            found = [
-                *map(correlation.describe, entities[:_ENTITIES_TOLD]),
-                *citations.quote_passages(passages, brief=bool(calls)),
-                *memories,
-            ]
-            unsettled = [queried.message] if isinstance(queried, Stop) else question
-            opening = query_answer.lines(result, redactor) if result else unsettled
-            rest = [local_answer(cut, [*found, *notes])] if cut or found or notes or not opening else []
-            answer = "\n".join([*opening, *rest])
-        await self.end(run, state, answer=answer, error=error, worded=worded, asking=asking, result=result)
-
-    async def _query(self, context: RunContext) -> QueryAnswer | Stop | None:
-        run = context.run
-        if run.direct or run.steering or context.definition.agent.steps or not (context.calls or context.background):
-            return None
-        calls, background = ([*map(as_models_see, some)] for some in (context.calls, context.background))
-        return await self._planner.answer(context, run.input, calls, background)
-
-    async def end(
-        self,
-        run: Run,
-        state: RunState,
-        *,
-        answer: str,
-        error: str | None,
-        worded: GeneratedAnswer | None = None,
-        asking: bool = False,
-        result: QueryAnswer | None = None,
-    ) -> None:
-        texts = {"answer": answer, "error": error, "worded": worded and worded.text}
-        changes = self._current().redactor.without_secrets(texts) | {
-            "unsupported": worded.unsupported if worded else ()
-        }
+    async def finish(self, context: RunContext, step: Finish) -> None:
+        answer = await self._answer(context, step) if step.answer is None else _Answer(step.answer)
+        run, generated, result = context.run, answer.generated, answer.result
+        texts = {"answer": answer.text, "error": step.error, "worded": generated and generated.text}
+        changes = self.current().redactor.without_secrets(texts)
+        changes |= {"asking": step.asking, "unsupported": generated.unsupported if generated else ()}
 
         def end(tx: Transaction) -> None:
             check_uninterrupted(tx, run)
             if result:
                 counts: Json = {"rows": result.matched, "of": result.total}
-                self._journal.record(tx, "run.queried", run, result=result.source.id, query=result.sql, **counts)
+                self.journal.record(tx, "run.queried", run, result=result.source.id, query=result.sql, **counts)
             if result and run.thread:
                 tx.attachments.add(query_answer.for_next_turn(result, run.id))
-            self._journal.set_state(tx, run, state, asking=asking, **changes)
+            self.journal.set_state(tx, run, step.state, **changes)
 
-        await self._store.transact(end)
+        await self.store.transact(end)
+
+    async def _answer(self, context: RunContext, step: Finish) -> _Answer:
+        run, calls, agent, redactor = context.run, context.calls, context.definition.agent, self.current().redactor
+        is_completed, is_cancelled = step.state is RunState.COMPLETED, step.state is RunState.CANCELLED
+        entities = []
+        if len(calls) > 1:
+            entities = await asyncio.to_thread(correlation.correlate, [*map(as_models_see, calls)], redactor)
+        queried = await self._query(context) if is_completed and not step.asking else None
+        result = queried if isinstance(queried, QueryAnswer) else None
+        generated = GeneratedAnswer(None, [])
+        has_findings = not is_cancelled and (calls or not (step.error or step.asking))
+        if agent.generators and run.driver != "direct" and has_findings:
+            attachments = [*context.attachments, *([query_answer.as_evidence(result, run.id)] if result else [])]
+            generated = await self.generator.generate(replace(context, entities=entities, attachments=attachments))
+
+        note = None if result and not calls else step.note  # The query needed no tool, so none is missed.
+        passages = [] if is_cancelled else citations.passages_of(context)
+        only_answers = is_completed and not (calls or agent.steps or result)
+        memories = citations.quote_memories(context) if only_answers and not (note and run.envelope.scopes) else []
+        if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
+            # Such an agent is meant to have no tools, so the answer mentions that only if it knows nothing either.
+            knows = passages or memories or generated.text
+            note = None if knows else "Nothing in its knowledge bears on that, and it has no tools."
+        question = [note] if step.asking and note and generated.text is None else []
+        notes = [*run.notes, *filter(None, [None if question else note]), *generated.notes]
+        if generated.text is not None:
+            return _Answer(_with_facts(generated.text, context, notes, passages), generated, result)
+
+        unsettled = [queried.message] if isinstance(queried, Stop) else question
+        opening = query_answer.lines(result, redactor) if result else unsettled
+        shown = await self._excerpts(run, [call for call in calls if not (result and call.id == result.source.id)])
+        found = [*map(correlation.describe, entities[:_MAX_ENTITIES])]
+        found += [*citations.quote_passages(passages, brief=bool(calls)), *memories, *notes]
+        rest = [local_answer(shown, found)] if shown or found or not opening else []
+        return _Answer("\n".join([*opening, *rest]), generated, result)
+
+    async def _query(self, context: RunContext) -> QueryAnswer | Stop | None:
+        run = context.run
+        if run.driver != "planner" or run.steering or not (context.calls or context.background):
+            return None
+        calls, background = ([*map(as_models_see, some)] for some in (context.calls, context.background))
+        return await self.planner.answer(context, run.input, calls, background)
+
+    async def _excerpts(self, run: Run, calls: Sequence[Call]) -> list[Call]:
+        whole = await asyncio.to_thread(quotable, calls, self.current().redactor)
+        if run.driver == "direct":  # It has no request to choose an excerpt by.
+            return whole
+        return await excerpted(self.planner.excerpt, whole, run.request, RESULT_CHARACTERS // 4)
+
+
+def _with_facts(text: str, context: RunContext, notes: Sequence[str], passages: Sequence[Json]) -> str:
+    """Whatever a generator wrote, the daemon itself states which calls did not succeed, and cites the sources."""
+    undone = [describe(call) for call in context.calls if call.state is not CallState.SUCCEEDED]
+    was_not_shown = context.definition.agent.disclosure == "summary"  # so the best passage is quoted instead
+    cited = citations.quote_passages(passages, brief=True) if was_not_shown else citations.list_sources(passages)
+    return "\n".join([text, *undone, *notes, *cited])

@@ -19,7 +19,6 @@ class ClusterAuditLog(AuditLog):
         super().__init__(store, checkpoints)
         if not checkpoints.path.exists():
             checkpoints.begin_at(START)
-        store.listen(self.after_commit, "elsewhere")
 
     def after_commit(self, last: Record) -> None:
         self.head = max(self.head, (last.seq, last.hash))

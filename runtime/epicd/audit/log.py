@@ -13,7 +13,7 @@ from epicd.audit.signing import ChainPoint
 from epicd.audit.verify import VerifyReport, check
 from epicd.domain import times
 from epicd.domain.errors import StoreError
-from epicd.domain.records import Record, RecordQuery
+from epicd.domain.records import Record, RecordQuery, RecordType
 from epicd.domain.values import Json, canonical
 from epicd.store.database import Store, Transaction
 
@@ -26,7 +26,7 @@ START: ChainPoint = (0, chain.GENESIS)
 
 def append(
     tx: Transaction,
-    type_: str,
+    type_: RecordType,
     data: Json,
     *,
     actor: str,

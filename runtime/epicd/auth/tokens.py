@@ -11,6 +11,7 @@ from epicd.domain import times
 from epicd.domain.callers import Caller, Role, Token
 from epicd.domain.errors import ConflictError, NotFoundError, UnauthorizedError
 from epicd.domain.names import new_id
+from epicd.domain.records import RecordType
 from epicd.domain.tenants import NO_TENANT
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
@@ -109,7 +110,7 @@ class TokenService:
         kept = any(one.role is caller.role and set(one.groups) >= set(caller.groups) for one in same)
         return caller if kept else Caller(caller.user, caller.uid, tenant=caller.tenant)
 
-    def _record(self, tx: Transaction, type_: str, actor: str, token: Token) -> None:
+    def _record(self, tx: Transaction, type_: RecordType, actor: str, token: Token) -> None:
         who = token.caller
         about = {"user": who.user, "role": who.role, "tenant": who.tenant or None, "groups": who.groups or None}
         self._journal.record(

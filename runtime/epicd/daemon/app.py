@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 from epicd.agent.advance import Runner
 from epicd.agent.answer_generator import AnswerGenerator
 from epicd.agent.context_loader import ContextLoader
-from epicd.agent.direct import DirectEndings
+from epicd.agent.drivers.direct import DirectDriver
+from epicd.agent.drivers.planner import PlannerDriver
+from epicd.agent.drivers.playbook import PlaybookDriver
 from epicd.agent.finish import Finisher
 from epicd.agent.folder_notes import FolderNotes
+from epicd.agent.steps import Driver
 from epicd.audit.cluster_log import ClusterAuditLog
 from epicd.audit.keys import read_cluster_keys, read_keys
 from epicd.audit.log import AuditLog
@@ -19,7 +22,6 @@ from epicd.auth.refusals import RefusalLog
 from epicd.auth.tokens import TokenService
 from epicd.config.documents.cluster import ClusterConfig
 from epicd.config.snapshot import Snapshot
-from epicd.daemon import logs
 from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.ports import CommitOrAbort
@@ -27,7 +29,9 @@ from epicd.daemon.listeners.remote import RemoteApi
 from epicd.daemon.listeners.webhooks import WebhookListener
 from epicd.daemon.maintenance import Maintenance
 from epicd.daemon.metrics import Gauges, Metrics
+from epicd.daemon.models import EmbeddedModels, open_qdrant
 from epicd.daemon.reload import ConfigHolder, Reloader
+from epicd.daemon.subscriptions import Subscribers
 from epicd.daemon.toolbox import Toolbox
 from epicd.delegation.remote_tasks import RemoteTaskService
 from epicd.delegation.requests import DelegatingPlanner
@@ -35,7 +39,7 @@ from epicd.delegation.service import DelegationService
 from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.domain.passages import Encoder
-from epicd.domain.runs import RUN_ENDINGS
+from epicd.domain.runs import DriverName
 from epicd.domain.tools import Tool
 from epicd.egress.budgets import Budgets
 from epicd.egress.bulk import BulkService
@@ -61,8 +65,9 @@ from epicd.models.providers import ProviderRouter
 from epicd.notifications.outbox import Notifier
 from epicd.notifications.sender import NotificationSender
 from epicd.planner.run_planner import RunPlanner
-from epicd.planner.service import EmbeddedModels, Models, PlannerService
+from epicd.planner.service import Models, PlannerService
 from epicd.research.driver import ResearchDriver
+from epicd.research.fees import SearchFees
 from epicd.retrieval.deps import RetrievalDeps
 from epicd.retrieval.run_context import passages_for
 from epicd.retrieval.service import RetrievalService
@@ -122,9 +127,21 @@ class App:
         self.metrics.registry.register(
             Gauges(current, store, self.federation, self.catalog, self.planning, self.dispatcher)
         )
-        store.listen(self.metrics.count_record, "here")
-        store.listen(self.run_events.on_record)
-        store.listen(logs.log_record, "here")
+        Subscribers(
+            audit=self.audit,
+            children=self.children,
+            dispatcher=self.dispatcher,
+            fees=self._fees,
+            jobs=self._job_lifecycle,
+            memory=self._run_memory,
+            metrics=self.metrics,
+            notifier=Notifier(current),
+            remote_tasks=self.remote_tasks,
+            router=self.gate.router,
+            run_events=self.run_events,
+            throttle=self.gate.throttle,
+            toolbox=self.toolbox,
+        ).subscribe(journal, store)
         if self.node:
             self.node.join()
 
@@ -150,7 +167,7 @@ class App:
         servers = self.node.with_placement(self.federation) if self.node else self.federation
         self.gate = Gate(store, journal, current, checks, seals, servers, self.children, self.catalog)
         self.refusals = RefusalLog(store, journal)
-        self.egress = egress = EgressGate(store, journal, current, checks, budgets)
+        self.egress = egress = EgressGate(store, journal, current, seals, budgets)
         self._model_client = ModelClient(current, egress, ProviderRouter(client, self._models.language))
         self.bulk = BulkService(store, journal, current, seals, egress, budgets, OpenAIBulk(client))
         self.planner = RunPlanner(store, current, self.planning, self._model_client, budgets, self.run_events)
@@ -167,32 +184,34 @@ class App:
         encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.indexed.is_set
         embedding = RemoteEmbedder(current, self.egress, partial(embed, self.outbound.client))
         self.library = RetrievalService(
-            RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self.egress)
+            RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self.egress, open_qdrant)
         )
         self.metrics.registry.register(self.library)
         self.on_close.append(self.library.close)
 
         self.memory = memories = MemoryService(store, journal, current, lambda: self._models.embedder)
-        remembering, notes = RunMemory(store, current, memories), FolderNotes(current, self.host.places)
+        self._run_memory, notes = RunMemory(store, current, memories), FolderNotes(current, self.host.places)
         self.background.append(memories.sweep)
-        for state in RUN_ENDINGS:
-            journal.on(f"run.{state}", remembering.run_ended)
-        journal.on("workspace.removed", lambda tx, entry: memories.forget_workspace(tx, entry.data["workspace"]))
 
         self.context_loader = ContextLoader(store, journal, current)
         self.skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
-        self.context_loader.sources += [partial(passages_for, self.library), remembering.context_for]
+        self.context_loader.sources += [partial(passages_for, self.library), self._run_memory.context_for]
         self.context_loader.sources += [notes.of_workspace, notes.of_roots, self.skills.context_for]
 
     def _build_runs(self) -> None:
         store, journal, current, planner = self.store, self.journal, self.live.current, self.planner
         wording = AnswerGenerator(store, current, self._model_client, self.budgets, planner, self.run_events)
         finisher = Finisher(store, journal, current, wording, planner)
-        research = ResearchDriver(store, journal, current, self.budgets, self._describe, self._models.embedder)
-        self.endings = DirectEndings(journal, current)
-        self.runner = Runner(
-            store, journal, self.gate, DelegatingPlanner(planner, current), finisher, self.context_loader, research
-        )
+        self._fees = SearchFees(journal, self.budgets)
+        research = ResearchDriver(store, journal, current, self._fees, self._describe, self._models.embedder)
+        by_planner = PlannerDriver(DelegatingPlanner(planner, current).plan, planner.reads)
+        drivers: dict[DriverName, Driver] = {
+            "direct": DirectDriver(),
+            "playbook": PlaybookDriver(by_planner),
+            "planner": by_planner,
+            "research": research,
+        }
+        self.runner = Runner(store, journal, self.gate, self.context_loader, drivers, finisher)
         limits = QueueLimits(current, lambda trigger: self.triggers.is_serial(trigger))
         self.dispatcher: Dispatcher = (
             self.node.dispatcher(limits) if self.node else LocalDispatcher(store, limits, self.runner.advance)
@@ -203,9 +222,8 @@ class App:
         admission = self.admission
         self.firing = TriggerRunner(store, journal, current, admission, self.dispatcher.queue_slot, self.refresh_caller)
         self.triggers = TriggerRegistry(store, journal, current, admission, self.firing)
-        lifecycle = JobLifecycle(journal, current, admission, self.steering)
+        self._job_lifecycle = lifecycle = JobLifecycle(journal, current, admission, self.steering)
         self.jobs = JobService(store, journal, current, admission, lifecycle, self.queue_slot)
-        Notifier(journal, current)
         self.notification_sender = NotificationSender(
             store, journal, current, partial(deliver, self.live.active.config.root)
         )

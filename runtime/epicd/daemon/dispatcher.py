@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from epicd.agent.advance import Progress
 from epicd.config.documents.agent import Agent
 from epicd.domain.backoff import backoff
-from epicd.domain.errors import BusyError, EpicdError, StoppingError
+from epicd.domain.errors import BusyError, StoppingError
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.records import Record
 from epicd.policy.active_config import CurrentConfig
@@ -60,6 +60,12 @@ class Dispatcher(ABC):
         finally:
             _count(self._entering, agent, -1)
 
+    def on_record(self, record: Record) -> None:  # noqa: B027
+        """Called for each audit record, whichever node wrote it."""
+
+    @abstractmethod
+    def on_own_record(self, record: Record) -> None: ...
+
     @abstractmethod
     async def run(self) -> None:
         """Takes up the runs that were left with work to do."""
@@ -84,17 +90,14 @@ class LocalDispatcher(Dispatcher):
         self._woken: set[str] = set()
         self._load: Counter[str] = Counter()
         self._semaphores: WeakValueDictionary[str, FairSemaphore] = WeakValueDictionary()
-        store.listen(self._note)
 
     async def run(self) -> None:
         for run_id, agent, trigger in await self._store.read(lambda tx: tx.runs.active()):
             self._wake(run_id, agent, trigger)
 
-    def _note(self, record: Record) -> None:
+    def on_own_record(self, record: Record) -> None:
         if record.type in ("run.started", "run.queued"):
             self._wake(record.run, record.agent, json.loads(record.data).get("trigger"))
-        elif record.type == "run.completed":
-            self._woken.discard(record.run)
 
     def _wake(self, run_id: str, agent: str, trigger: str | None) -> None:
         if self._draining:
@@ -103,11 +106,6 @@ class LocalDispatcher(Dispatcher):
         if run_id not in self._tasks:
             _count(self._load, agent, 1)
             self._tasks[run_id] = asyncio.create_task(self._drive(run_id, agent, trigger), name=run_id)
-
-    def begin(self, run_id: str, agent: str, first_step: Callable[[], Awaitable[None]]) -> None:
-        """If that step fails, the run goes on as any other does, once it is stored."""
-        _count(self._load, agent, 1)
-        self._tasks[run_id] = asyncio.create_task(self._drive(run_id, agent, None, first_step), name=run_id)
 
     async def drain(self, seconds: float) -> None:
         self._draining = True
@@ -119,9 +117,7 @@ class LocalDispatcher(Dispatcher):
     def _runs(self) -> int:
         return len(self._tasks)
 
-    async def _drive(
-        self, run_id: str, agent: str, trigger: str | None, first_step: Callable[[], Awaitable[None]] | None = None
-    ) -> None:
+    async def _drive(self, run_id: str, agent: str, trigger: str | None) -> None:
         line = self._semaphores.setdefault(agent, FairSemaphore(lambda: self._limits.of(agent).concurrency))
         lane = (
             self._semaphores.setdefault(trigger, FairSemaphore())
@@ -129,9 +125,6 @@ class LocalDispatcher(Dispatcher):
             else None
         )
         try:
-            if first_step:
-                async with line.acquire():
-                    await _attempt(run_id, first_step)
             while run_id in self._woken and not self._draining:
                 async with lane.acquire() if lane else nullcontext(), line.acquire():
                     self._woken.discard(run_id)
@@ -170,12 +163,3 @@ def _count(counts: Counter[str], agent: str, change: int) -> None:
     counts[agent] += change
     if not counts[agent]:
         del counts[agent]
-
-
-async def _attempt(run_id: str, step: Callable[[], Awaitable[None]]) -> None:
-    try:
-        await step()
-    except EpicdError:
-        pass
-    except Exception:
-        log.exception("%s met an error that was not foreseen", run_id)

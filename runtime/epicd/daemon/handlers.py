@@ -63,9 +63,6 @@ def build_api(app: App) -> ASGIApp:
         app.admission,
         app.steering,
         app.run_events,
-        app.dispatcher,
-        app.runner,
-        app.endings,
         app.queue_slot,
     )
     overview = OverviewApi(

@@ -12,6 +12,7 @@ from epicd.daemon import systemd
 from epicd.daemon.listeners.ports import CommitOrAbort
 from epicd.daemon.metrics import Metrics
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
+from epicd.domain.records import RecordType
 from epicd.domain.values import shorten, storable
 from epicd.policy.active_config import ActiveConfig
 from epicd.policy.policy_tests import load_tested
@@ -113,7 +114,7 @@ class Reloader:
         if self._live.active.config.runtime.cluster != config.runtime.cluster:
             raise InvalidError("cluster changes only at a restart")
 
-    async def _install(self, active: ActiveConfig, type_: str, actor: str) -> None:
+    async def _install(self, active: ActiveConfig, type_: RecordType, actor: str) -> None:
         config = active.config
         settles, recorded = [], False
         try:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
 from epicd.domain.delegation import RemoteAgentClient
+from epicd.domain.events import RunStarted
 from epicd.domain.records import Record
 from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext, ToolSource
@@ -21,7 +22,6 @@ from epicd.jobs.artifacts import add_saved_file
 from epicd.jobs.automations import AutomationService
 from epicd.research.requests import request_for
 from epicd.runs.artifacts import MAX_FILE_BYTES, ArtifactService
-from epicd.runs.journal import Entry
 from epicd.store.database import Transaction
 from epicd.tools import artifacts, automations, delegation, discovery, memory, research
 from epicd.tools.base import ToolGroup, ToolHost
@@ -48,8 +48,6 @@ class Toolbox:
         self._writing = asyncio.Lock()
         self.host = ToolHost(app.store, app.live.current, places, self._shelf.save, Cancellations())
         self.press = Renderer()
-        app.store.listen(self._stop_work)
-        journal.on("run.started", self._check_workspace)
 
     def source(self, server: Server) -> ToolSource:
         parts = self._parts
@@ -91,16 +89,16 @@ class Toolbox:
 
         return RemoteAgentClients(self._parts.live.active.config.root, self._parts.outbound)
 
-    def _stop_work(self, record: Record) -> None:
-        if record.type in ("run.cancelling", "run.expired"):
-            self.host.cancellations.cancel(record.run)
-        elif record.type == "workspace.removed":
-            self._commands.evict(json.loads(record.data)["workspace"])
+    def stop_commands(self, record: Record) -> None:
+        self.host.cancellations.cancel(record.run)
 
-    def _check_workspace(self, _: Transaction, entry: Entry) -> None:
-        """In the run's first transaction, so that a removal comes either before the run or is refused."""
-        if entry.run and not entry.run.parent:
-            self.host.places.check_workspace(entry.run.workspace)
+    def evict_workspace(self, record: Record) -> None:
+        self._commands.evict(json.loads(record.data)["workspace"])
+
+    def check_workspace(self, _: Transaction, event: RunStarted) -> None:
+        """In the run's first transaction, so that a removal either comes before the run or is refused."""
+        if not event.run.parent:
+            self.host.places.check_workspace(event.run.workspace)
 
     async def _save(self, context: CallContext, name: str, media_type: str, data: bytes) -> Json:
         def for_the_job(tx: Transaction, text: str | None) -> Json:

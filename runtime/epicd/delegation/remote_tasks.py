@@ -11,16 +11,16 @@ from epicd.delegation.watcher import RemoteTaskWatcher
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.delegation import OPEN, TOOL, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
 from epicd.domain.errors import StoreError
+from epicd.domain.events import CallEnded
 from epicd.domain.records import Record
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext
 from epicd.domain.values import Json, canonical, changed, shorten, storable
 from epicd.egress.gate import EgressGate
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.pseudonyms import PlaceholderMap
-from epicd.runs.children import requeue_run_of
-from epicd.runs.context import check_uninterrupted
-from epicd.runs.journal import Entry, Journal
+from epicd.runs.children import is_withdrawn, requeue_run_of
+from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
@@ -66,9 +66,6 @@ class RemoteTaskService:
         self._connect = connect
         self._relay = relay
         self._watchers: dict[asyncio.Task[None], tuple[str, RemoteTaskWatcher]] = {}
-        store.listen(self._note)
-        for state in (CallState.SUCCEEDED, CallState.FAILED, CallState.UNKNOWN):
-            journal.on(f"call.{state}", _forget)
 
     async def send(self, context: CallContext, outgoing: OutgoingTask) -> Outcome:
         """Returns `running` once the remote task's id is stored. Until then, a crash leaves the call `unknown`."""
@@ -94,7 +91,7 @@ class RemoteTaskService:
         for case in (one for one in cases if one.task.id not in followed):
             watcher = self._watcher(case)
             self._begin(case, watcher, watcher.watch())
-            if _withdrawn(case.purpose):
+            if is_withdrawn(case.purpose):
                 watcher.cancel()
 
     async def close(self) -> None:
@@ -103,8 +100,8 @@ class RemoteTaskService:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _note(self, record: Record) -> None:
-        for run, watcher in self._watchers.values() if record.type in ("run.cancelling", "run.steered") else ():
+    def cancel_tasks_of(self, record: Record) -> None:
+        for run, watcher in self._watchers.values():
             if run == record.run:
                 watcher.cancel()
 
@@ -181,21 +178,6 @@ class RemoteTaskService:
                 await asyncio.sleep(1)
 
 
-def outcome(tx: Transaction, journal: Journal, context: CallContext) -> Outcome | None:
-    """As `Children.outcome`, for a call that a remote agent has taken."""
-    if (task := tx.calls.remote.get(context.call.id)) is None:
-        return None
-    if task.state == "waiting" and not _withdrawn(context):
-        check_uninterrupted(tx, context.run)
-        journal.set_state(tx, context.run, RunState.WAITING)
-    return Outcome(CallState.RUNNING if task.state in OPEN else CallState(task.state), task.text)
-
-
-def _withdrawn(context: CallContext) -> bool:
-    run = context.run
-    return bool(run.cancelled_by) or any(steer.after > context.call.position for steer in run.steering)
-
-
-def _forget(tx: Transaction, entry: Entry) -> None:
-    if entry.call and entry.call.own_name == TOOL:
-        tx.calls.remote.remove(entry.call.id)
+def remove_task(tx: Transaction, event: CallEnded) -> None:
+    if event.call.own_name == TOOL:
+        tx.calls.remote.remove(event.call.id)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from epicd.agent.thinking import Thinking
 from epicd.config.documents.providers import EMBEDDED
 from epicd.domain.calls import Call, CallState, Proposal, Source
 from epicd.domain.delegation import GROUP, MAX_TASK, TOOL
 from epicd.domain.names import any_glob_matches, words
-from epicd.domain.planning import QueryAnswer, Stop
-from epicd.domain.tools import Tool
+from epicd.domain.places import Place
+from epicd.domain.planning import Stop
+from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext
 
@@ -31,13 +31,13 @@ _EMPTY = frozenset(
     "about agent answer answers from have into question questions that their this what when which with".split()
 )
 _SHORTEST_WORD, _STEM, _MOST_JOINTS = 4, 6, 20
-_STEP = "delegated"  # all that was left of the request
+_DELEGATED = Place(shortcut="delegation")  # the call took all that was left of the request
 
 
 class DelegatingPlanner:
     """Stands in front of the planner. A request that is addressed to a delegate is read by rule."""
 
-    def __init__(self, planner: Thinking, current: CurrentConfig) -> None:
+    def __init__(self, planner: RunPlanner, current: CurrentConfig) -> None:
         self._planner = planner
         self._current = current
 
@@ -47,7 +47,7 @@ class DelegatingPlanner:
         names, tool = context.definition.agent.delegates, self._tool(context)
         if tool is None:
             return await self._planner.plan(context, request, calls, background)
-        if calls and calls[-1].step == _STEP:
+        if calls and calls[-1].place == _DELEGATED:
             return Stop("done")
         if found := parse_addressed(request, names):
             return _proposal(tool, *found, Source("request"))
@@ -62,17 +62,6 @@ class DelegatingPlanner:
         if not calls and (chose_it or has_nothing) and (name := self._best_match(request, names, 0 if chose_it else 1)):
             return replace(_proposal(tool, name, request, Source("config")), confidence=0.5)
         return replace(step, message=f"{step.message or ''} Nothing was handed to {last[0]}.".strip()) if last else step
-
-    async def answer(
-        self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
-    ) -> QueryAnswer | Stop | None:
-        return await self._planner.answer(context, request, calls, background)
-
-    async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
-        return await self._planner.reads(scopes)
-
-    async def excerpt(self, text: str, query: str, tokens: int) -> str:
-        return await self._planner.excerpt(text, query, tokens)
 
     def _tool(self, context: RunContext) -> str | None:
         config = self._current().config
@@ -120,7 +109,7 @@ def _whole(step: Proposal, request: str) -> Proposal:
     if not source or source.kind != "request" or any(f"{pair[0]}{task}{pair[1]}" in request for pair in _QUOTES):
         return step
     sources = {**step.sources, "task": Source("request")}
-    return replace(step, arguments=step.arguments | {"task": request}, sources=sources, step=_STEP, doubt=None)
+    return replace(step, arguments=step.arguments | {"task": request}, sources=sources, place=_DELEGATED, doubt=None)
 
 
 def _stems(text: str) -> set[str]:
@@ -130,4 +119,6 @@ def _stems(text: str) -> set[str]:
 
 
 def _proposal(tool: str, name: str, task: str, named_by: Source) -> Proposal:
-    return Proposal(tool, {"agent": name, "task": task}, {"agent": named_by, "task": Source("request")}, step=_STEP)
+    return Proposal(
+        tool, {"agent": name, "task": task}, {"agent": named_by, "task": Source("request")}, place=_DELEGATED
+    )

@@ -74,8 +74,6 @@ class DelegationService:
         run, name, config = context.run, context.call.arguments["agent"], self._current().config
 
         def look(tx: Transaction) -> tuple[RunContext, int]:
-            if not tx.runs.get(run.id):  # a spelled-out call is previewed before its run is stored
-                return RunContext(run, config.definition(run.agent), ()), 0
             standing = load_context(tx, run)
             return standing, tx.runs.ancestry.tasks(standing.root.run, besides=context.call.id)
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
 
+from epicd.domain.places import NOWHERE, Place
 from epicd.domain.values import Json, parse_or_text
 
 SourceKind = Literal["schema", "config", "request", "result", "model"]
@@ -93,7 +94,7 @@ class Proposal:
     arguments: Json
     sources: Mapping[str, Source]
     confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 when spelled out
-    step: str = ""  # which part of the request or playbook it serves; its proposer's own bookkeeping
+    place: Place = NOWHERE
     doubt: str | None = None  # why a change that was planned from words is a guess; the gate then holds it
     following: tuple[DraftCall, ...] | None = None  # for a call that a model wrote: the rest of the same reply
 
@@ -118,7 +119,7 @@ class Call:
     id: str
     run: str = ""
     position: int = 0
-    step: str = ""
+    place: Place = NOWHERE
     tool: str
     arguments: Json
     sources: Mapping[str, Source]

@@ -43,8 +43,14 @@ class Claim:
 
 
 @dataclass(frozen=True)
+class SearchPlace:
+    source: int  # its index among the agent's research sources
+    side: Side
+
+
+@dataclass(frozen=True)
 class Skip:
-    step: str
+    step: SearchPlace
     tool: str
     query: str | None
     cause: Literal["empty", "budget", "engine", "scope"]
@@ -57,7 +63,7 @@ class ResearchLog:
 
     id: str  # the run's
     skipped: tuple[Skip, ...] = ()
-    counted: tuple[str, ...] = ()  # the steps whose outcome the registry of empty queries has had
+    counted: tuple[SearchPlace, ...] = ()  # the steps whose outcome the registry of empty queries has had
     warnings: tuple[str, ...] = ()
     report: Json | None = None  # once it has stopped
 

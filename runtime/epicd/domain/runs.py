@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Literal
 
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Trust
+from epicd.domain.places import PlaybookPlace
 from epicd.domain.values import Json
 
+DriverName = Literal["direct", "playbook", "planner", "research"]
 DEFAULT_WORKSPACE = "default"
 MAX_CALLS = 1000  # of a run and all the runs under it
 
@@ -50,12 +53,21 @@ class SteeringMessage:
     after: int  # how many calls had been made
 
 
+@dataclass(frozen=True)
+class Loop:
+    """Stored before the loop's first call, since CEL's order over a map differs between processes."""
+
+    step: int
+    items: list[Any]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Run:
     id: str
     number: int = 0  # its place in the order of arrival, given by the store
     agent: str
     definition: str  # the hash of the agent and persona that it began with
+    driver: DriverName = "planner"
     caller: Caller
     thread: str | None = None
     trigger: str | None = None
@@ -77,8 +89,8 @@ class Run:
     claim: int = 0  # in a cluster it rises each time a node takes the run up, so an earlier holder can write nothing
     wake_at: str | None = None  # when to look at it again, if it is still waiting
     cancelled_by: str | None = None
-    loop: Json | None = None  # `{step, items}`: the playbook's latest loop, as it was when it began
-    settled: tuple[str, ...] = ()  # the playbook's `ask` steps that the planner has finished
+    loop: Loop | None = None  # the playbook's latest
+    finished_asks: tuple[PlaybookPlace, ...] = ()
     notes: tuple[str, ...] = ()  # what the planner or the daemon has to tell the caller
     answer: str | None = None
     worded: str | None = None  # the part of the answer that a generator wrote

@@ -14,6 +14,7 @@ from epicd.domain.chat import BeforeSend, Chat, ChatMessage, ChatReply, TokenCou
 from epicd.domain.cloud import Upload
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
 from epicd.domain.names import new_id
+from epicd.domain.records import record_type
 from epicd.domain.values import Json, canonical, storable
 from epicd.egress.budgets import Budgets
 from epicd.egress.gate import EgressGate, EgressRequest
@@ -192,7 +193,7 @@ class BulkService:
         def add(tx: Transaction) -> Upload:
             details: Json = {"subject": upload.id, "remote_id": remote}
             self._journal.record(
-                tx, f"{upload.kind}.created", actor=upload.actor, agent=upload.agent, tool="", **details
+                tx, record_type(upload.kind, "created"), actor=upload.actor, agent=upload.agent, tool="", **details
             )
             return tx.uploads.add(upload)
 
@@ -200,7 +201,7 @@ class BulkService:
 
     def _set_state(self, tx: Transaction, upload: Upload, state: str, caller: Caller, **changes: Any) -> Upload:
         if state != upload.state:
-            type_ = f"{upload.kind}.changed"
+            type_ = record_type(upload.kind, "changed")
             self._journal.record(tx, type_, actor=caller.user, agent=upload.agent, subject=upload.id, state=state)
         return tx.uploads.update(upload, state=state, **changes)
 

@@ -15,14 +15,16 @@ from epicd.domain.chat import BeforeSend, TokenCounts
 from epicd.domain.cloud import SentPrompt, Usage
 from epicd.domain.errors import BudgetError, ConflictError, EpicdError, PausedError, ProviderError
 from epicd.domain.names import new_id
+from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext
 from epicd.domain.values import Json, storable
 from epicd.egress.budgets import Budgets
-from epicd.gate.checks import CallChecker
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import check_uninterrupted, is_paused
+from epicd.runs.envelope import endpoint_fault, envelope_fault
 from epicd.runs.journal import DAEMON, Journal
+from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
 
@@ -49,13 +51,11 @@ class EgressPermit:
 
 
 class EgressGate:
-    def __init__(
-        self, store: Store, journal: Journal, current: CurrentConfig, checks: CallChecker, budgets: Budgets
-    ) -> None:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig, seals: Seals, budgets: Budgets) -> None:
         self._store = store
         self._journal = journal
         self._current = current
-        self._checks = checks
+        self._seals = seals
         self._budgets = budgets
 
     @asynccontextmanager
@@ -83,7 +83,7 @@ class EgressGate:
             if stopped or (isinstance(cause, ProviderError) and not cause.billed):
                 passage.tokens = passage.tokens or TokenCounts()
             reason = self._current().redactor.without_secrets(storable(str(cause)))
-            type_ = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
+            type_: RecordType = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
             await self._store.transact(partial(self._close, errand, passage, type_, reason))
             raise type(cause)(reason) from None
         if (passage.usage or passage.requested) and not passage.settles_later:
@@ -96,8 +96,7 @@ class EgressGate:
         run = context.run
 
         def record(tx: Transaction) -> None:
-            if objection := self._checks.objection_to_sending(self._current(), run, url):
-                raise ProviderError(objection)
+            self._check_destination(run, url)
             if is_paused(tx, run):
                 raise PausedError("effects are paused")
             check_uninterrupted(tx, run)
@@ -115,9 +114,13 @@ class EgressGate:
         for warning in passage.warnings:
             self._record(tx, request, "budget.exceeded", reason=warning)
 
+    def _check_destination(self, run: Run | None, url: str) -> None:
+        problem = run and envelope_fault(self._seals, run)
+        if problem := problem or (url and endpoint_fault(self._current().config, run, url)):
+            raise ProviderError(problem)
+
     def _check(self, request: EgressRequest, tx: Transaction) -> None:
-        if objection := self._checks.objection_to_sending(self._current(), request.run, request.provider.url):
-            raise ProviderError(objection)
+        self._check_destination(request.run, request.provider.url)
         if is_paused(tx, request.run) if request.run else tx.pauses.covers(request.agent.name if request.agent else ""):
             raise PausedError("effects are paused")
         if request.run:
@@ -136,7 +139,7 @@ class EgressGate:
         self._record(tx, request, "disclosure.sent", **sent)
 
     def _close(
-        self, request: EgressRequest, passage: EgressPermit, type_: str, reason: str | None, tx: Transaction
+        self, request: EgressRequest, passage: EgressPermit, type_: RecordType, reason: str | None, tx: Transaction
     ) -> None:
         usage = passage.usage and self._budgets.settle(
             tx, passage.usage, request.provider, passage.tokens, request.share
@@ -144,7 +147,7 @@ class EgressGate:
         used = usage and {"input": usage.input, "output": usage.output, "cost": usage.cost, "state": usage.state}
         self._record(tx, request, type_, reason=reason, usage=used)
 
-    def _record(self, tx: Transaction, request: EgressRequest, type_: str, **data: Any) -> None:
+    def _record(self, tx: Transaction, request: EgressRequest, type_: RecordType, **data: Any) -> None:
         about: Json = {
             "purpose": request.purpose,
             "model": request.provider.title,

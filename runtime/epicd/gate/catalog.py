@@ -10,6 +10,7 @@ from epicd.config.documents.agent import Agent
 from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, NotFoundError
 from epicd.domain.names import any_glob_matches, glob_matches
+from epicd.domain.records import RecordType
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, map_strings
 from epicd.policy.active_config import CurrentConfig
@@ -136,6 +137,6 @@ class Catalog:
             self._servers[server] = offers
             self.granted.cache_clear()
 
-    def _record(self, tx: Transaction, type_: str, offer: CatalogEntry, actor: str = "epicd") -> None:
+    def _record(self, tx: Transaction, type_: RecordType, offer: CatalogEntry, actor: str = "epicd") -> None:
         was = offer.pinned.fingerprint if offer.pinned else None
         self._journal.record(tx, type_, actor=actor, tool=offer.tool.name, was=was, now=offer.tool.fingerprint)

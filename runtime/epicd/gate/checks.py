@@ -1,17 +1,15 @@
 """Judges one call: envelope, capability, pin, arguments, endpoint, policy, then guards. Only those do any I/O."""
 
-import hmac
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from epicd.config.documents.plugins import Guard
-from epicd.domain import endpoints, times
+from epicd.domain import times
 from epicd.domain.approvals import Terms
 from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.names import any_glob_matches, did_you_mean
-from epicd.domain.runs import Run
 from epicd.domain.schemas import call_fault
 from epicd.domain.skills import forbidding_skill
 from epicd.domain.text import MARKER
@@ -26,6 +24,7 @@ from epicd.policy.redaction import restore
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Verdict
 from epicd.runs.context import RunContext
+from epicd.runs.envelope import endpoint_fault, envelope_fault
 from epicd.runs.seals import Seals
 
 log = logging.getLogger(__name__)
@@ -87,17 +86,6 @@ class CallChecker:
             reason = f"the gate could not judge this call ({type(error).__name__}); see the daemon's log"
             return Judgement(changed(call, tier=Tier.DENY, rule="error", reason=reason), CallState.DENIED)
 
-    def objection_to_sending(self, active: ActiveConfig, run: Run | None, url: str) -> str | None:
-        """Why nothing may be sent to that URL now, for this run if it is for one."""
-        try:
-            if run:
-                self._check_envelope(run)
-            if url:
-                _check_endpoint(active, run, url)
-        except _RefusedError as refusal:
-            return str(refusal)
-        return None
-
     def _judge(
         self,
         active: ActiveConfig,
@@ -107,7 +95,10 @@ class CallChecker:
         objections: Sequence[Verdict],
     ) -> Judgement:
         run = context.run
-        self._check_envelope(run)
+        if problem := envelope_fault(self._seals, run):
+            raise _RefusedError(
+                "envelope", problem, CallState.EXPIRED if self._seals.is_intact(run) else CallState.DENIED
+            )
         if not any_glob_matches(run.envelope.scopes, call.tool):
             granted = any_glob_matches(context.definition.agent.tools, call.tool)
             reason = "is outside the scopes of this run" if granted else f'is not among the tools of "{run.agent}"'
@@ -139,7 +130,8 @@ class CallChecker:
         if problem := call_fault(tool.schema_json, arguments):
             raise _RefusedError("arguments", active.redactor.without_secrets(problem, secrets.values()))
         for url in server.endpoints:
-            _check_endpoint(active, run, url)
+            if problem := endpoint_fault(active.config, run, url):
+                raise _RefusedError("endpoint", problem)
 
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
@@ -148,12 +140,6 @@ class CallChecker:
         reason = active.redactor.without_secrets(verdict.reason, secrets.values())
         call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason)
         return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)
-
-    def _check_envelope(self, run: Run) -> None:
-        if not hmac.compare_digest(run.envelope.seal.encode(), self._seals.of_run(run).encode()):
-            raise _RefusedError("envelope", "the run's envelope does not match its seal")
-        if times.now() >= run.envelope.expires_at:
-            raise _RefusedError("envelope", f"the run expired at {run.envelope.expires_at}", CallState.EXPIRED)
 
     def _tool(self, active: ActiveConfig, name: str, unreachable: str | None) -> Tool | None:
         server, offer = name.partition(".")[0], self._catalog.find(name)
@@ -184,10 +170,3 @@ def facts_of(context: RunContext, call: Call, now: datetime) -> CallFacts:
     above = tuple((one.run.agent, one.definition.agent.persona or "") for one in context.ancestors)
     intent = max(one.run.intent for one in (*context.ancestors, context))
     return CallFacts(call, run.agent, persona, run.caller, intent, now, prior, above)
-
-
-def _check_endpoint(active: ActiveConfig, run: Run | None, url: str) -> None:
-    if not endpoints.allowed(url, active.config.endpoints):
-        raise _RefusedError("endpoint", "its endpoint is not on the allowlist")
-    if run and run.envelope.endpoints is not None and not endpoints.allowed(url, run.envelope.endpoints):
-        raise _RefusedError("endpoint", "its endpoint is outside those of this run")

@@ -8,6 +8,7 @@ from epicd.domain.approvals import EVERY_AGENT, Approval, ApprovalState, Pause, 
 from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import ConflictError, ForbiddenError, NotFoundError
+from epicd.domain.records import record_type
 from epicd.domain.runs import Run
 from epicd.policy.access import has_quorum, may_use, same_person, vote_objection
 from epicd.policy.active_config import CurrentConfig
@@ -78,7 +79,9 @@ class DecisionService:
             review, run, call = self.find(tx, caller, "review", review_id, tx.reviews.get)
             if review.state is not ReviewState.PENDING:
                 raise ConflictError(f"{review.id} is already {review.state}")
-            self._journal.record(tx, f"review.{state}", run, call, actor=caller.user, review=review.id, reason=reason)
+            self._journal.record(
+                tx, record_type("review", state), run, call, actor=caller.user, review=review.id, reason=reason
+            )
             return tx.reviews.update(review, state=state, reviewer=caller.user, reason=reason)
 
         return await self._store.transact(close)
@@ -129,7 +132,7 @@ class DecisionService:
         votes = (*approval.votes, vote)
         state = ApprovalState.APPROVED if has_quorum(approval.terms, votes, run.caller) else ApprovalState.PENDING
         state = state if vote.approves else ApprovalState.DENIED
-        type_ = "approval.voted" if state is ApprovalState.PENDING else f"approval.{state}"
+        type_ = record_type("approval", "voted" if state is ApprovalState.PENDING else state)
         actor = vote.by.user
         self._journal.record(
             tx, type_, run, call, actor=actor, uid=vote.by.uid, approval=approval.id, reason=vote.reason

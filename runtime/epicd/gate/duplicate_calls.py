@@ -1,9 +1,8 @@
 """Keeps a trigger that fires again from asking for, or doing, what an earlier fire is still about."""
 
-from epicd.domain.calls import Call, CallState, Tier
+from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run
 from epicd.domain.values import digest
-from epicd.runs.journal import Entry, Journal
 from epicd.store.database import Transaction
 
 OPEN = (CallState.HELD, CallState.RUNNING, CallState.UNKNOWN)
@@ -25,18 +24,3 @@ def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:
 def with_unknown_outcome(tx: Transaction, run: Run, call: Call) -> Call | None:
     found = tx.calls.unknown_from_trigger(run.trigger, call.tool) if run.trigger else []
     return next((one for one in found if one.arguments == call.arguments), None)
-
-
-def wake_those_behind(journal: Journal) -> None:
-    """From now on, runs that wait for a twin are looked at again when it ends."""
-
-    def wake(tx: Transaction, entry: Entry) -> None:
-        if entry.run and entry.run.trigger and entry.call and entry.call.tier is Tier.APPROVE:
-            for run in tx.runs.blocked():
-                last = tx.calls.of(run.id)[-1:] if run.trigger == entry.run.trigger and run.id != entry.run.id else []
-                if last and dedupe_key(run, last[0]) == dedupe_key(entry.run, entry.call):
-                    journal.wake(tx, run)
-
-    for state in CallState:
-        if state not in OPEN:
-            journal.on(f"call.{state}", wake)

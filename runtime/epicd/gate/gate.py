@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from datetime import timedelta
 
-from epicd.delegation import remote_tasks
 from epicd.domain import times
 from epicd.domain.backoff import backoff
 from epicd.domain.calls import (
@@ -34,7 +33,6 @@ from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.facts import with_trust
 from epicd.policy.redaction import restore
-from epicd.runs.admission import AdmittedRun
 from epicd.runs.children import ChildRuns
 from epicd.runs.context import RunContext, check_lease, check_uninterrupted, is_paused
 from epicd.runs.journal import Journal
@@ -65,18 +63,17 @@ class Gate:
         self._checks = checks
         self._seals = seals
         self._servers = servers
-        self._throttle = Throttle(current, store)
+        self.throttle = Throttle(current, store)
         self._outcomes = OutcomeRecorder(store, journal, current, seals)
-        self._routing = CallRouter(journal, current, seals)
+        self.router = CallRouter(journal, current, seals)
 
     def close(self) -> None:
         """From now on nothing new is sent. What is in flight may finish."""
-        self._throttle.closed.set()
+        self.throttle.closed.set()
 
-    async def submit(self, context: RunContext, proposal: Proposal, start: AdmittedRun | None = None) -> Call:
-        """With `start`, the run is stored in the same commit as the decision."""
-        context, [proposal] = await self._replace_secrets(context, [proposal], start)
-        return await self._process(context, _new_call(context, proposal), stored=False, start=start)
+    async def submit(self, context: RunContext, proposal: Proposal) -> Call:
+        context, [proposal] = await self._replace_secrets(context, [proposal])
+        return await self._process(context, _new_call(context, proposal), stored=False)
 
     async def submit_together(self, context: RunContext, proposals: Sequence[Proposal]) -> int:
         """Sends them at once, and says how many it took. One that would be held is left, to be submitted alone."""
@@ -96,7 +93,7 @@ class Gate:
         context = CallContext(standing.run, call)
 
         def outcome(tx: Transaction) -> Outcome:
-            if known := self._children.outcome(tx, context) or remote_tasks.outcome(tx, self._journal, context):
+            if known := self._children.outcome(tx, context):
                 return known
             node = tx.records.sender(call.run, call.id)
             what = f'the node "{node}" was lost' if node else "the daemon stopped"
@@ -105,32 +102,28 @@ class Gate:
         return await self._record_outcome(standing, call, await self._store.transact(outcome))
 
     async def _replace_secrets(
-        self, context: RunContext, proposals: Sequence[Proposal], start: AdmittedRun | None = None
+        self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
         for one in proposals:  # a server that starts on demand has not yet said which parameters are secret
             if not self._catalog.find(one.tool) and any_glob_matches(context.run.envelope.scopes, one.tool):
                 await self._servers.reach(one.tool.partition(".")[0])
-        return await self._withholding.replace_secrets(context, proposals, start)
+        return await self._withholding.replace_secrets(context, proposals)
 
-    async def _process(
-        self, context: RunContext, call: Call, *, stored: bool, alone: bool = True, start: AdmittedRun | None = None
-    ) -> Call:
+    async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool = True) -> Call:
         run = context.run
         judgement, unreachable = await self._judge(context, call, fresh=not stored)
 
         def decide(tx: Transaction) -> Call:
-            if start:
-                start(tx)
             check_uninterrupted(tx, run)
             if not alone and (judgement.terms or is_paused(tx, run)):
                 return call
-            judged = self._routing.record_decision(tx, run, call, judgement, stored=stored)
+            judged = self.router.record_decision(tx, run, call, judgement, stored=stored)
             approval = tx.approvals.of(call.id) if stored else None
-            return self._routing.route(tx, context, judged, judgement, unreachable, approval)
+            return self.router.route(tx, context, judged, judgement, unreachable, approval)
 
         # It stands in line before its dispatch is recorded, so a crash or a pause meanwhile leaves nothing in doubt.
         may_go = not (judgement.ending or unreachable) and (stored or not judgement.terms)
-        async with self._throttle.slot(call.server, run) if may_go else nullcontext(False) as waited:
+        async with self.throttle.slot(call.server, run) if may_go else nullcontext(False) as waited:
             if waited:
                 judgement, unreachable = await self._judge(context, call, fresh=not stored)
             call = await self._store.transact(decide)
@@ -144,7 +137,7 @@ class Gate:
         if any_glob_matches(context.run.envelope.scopes, call.tool):
             unreachable = await self._servers.reach(call.server)
             unreachable = unreachable and self._current().redactor.without_secrets(unreachable)
-        if self._throttle.closed.is_set():
+        if self.throttle.closed.is_set():
             raise StoppingError
         judgement = await self._checks.judge(self._current, context, call, unreachable)
         if fresh and judgement.tool and not (judgement.ending or unreachable):
@@ -181,7 +174,7 @@ class Gate:
             await self._store.read(lambda tx: check_lease(tx, run))
         arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
         outcome = await self._servers.call(tool, arguments, CallContext(run, call))
-        await self._throttle.hold(call.server, outcome.retry_after)
+        await self.throttle.hold(call.server, outcome.retry_after)
         return outcome
 
     async def _record_outcome(self, context: RunContext, call: Call, outcome: Outcome) -> Call:
@@ -222,8 +215,8 @@ class Gate:
 
         with suppress(TimeoutError):
             async with asyncio.timeout(backoff(call.attempts, first=0.25, longest=30) * random.uniform(0.5, 1)):
-                await self._throttle.closed.wait()
-        async with self._throttle.slot(call.server, run):
+                await self.throttle.closed.wait()
+        async with self.throttle.slot(call.server, run):
             judgement, _ = await self._judge(context, call)
             if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
                 return None
@@ -252,7 +245,7 @@ def _new_call(context: RunContext, proposal: Proposal) -> Call:
         id=new_id("call"),
         run=context.run.id,
         position=len(context.calls),
-        step=proposal.step,
+        place=proposal.place,
         tool=proposal.tool,
         arguments=proposal.arguments,
         sources=sources,

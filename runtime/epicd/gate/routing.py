@@ -6,10 +6,11 @@ from functools import partial
 from epicd.domain import times
 from epicd.domain.approvals import Approval, ApprovalState, Review, Terms
 from epicd.domain.calls import Call, CallState, Tier
+from epicd.domain.events import ApprovalRequested, CallEnded
 from epicd.domain.names import new_id
 from epicd.domain.runs import Run, RunState
 from epicd.domain.tools import Tool
-from epicd.domain.values import changed
+from epicd.domain.values import Json, changed
 from epicd.gate import duplicate_calls
 from epicd.gate.checks import Judgement
 from epicd.policy.access import has_quorum
@@ -27,7 +28,6 @@ class CallRouter:
         self._journal = journal
         self._current = current
         self._seals = seals
-        duplicate_calls.wake_those_behind(journal)
 
     def record_decision(self, tx: Transaction, run: Run, call: Call, judgement: Judgement, *, stored: bool) -> Call:
         judged = judgement.call
@@ -35,7 +35,7 @@ class CallRouter:
             fields = ("tier", "rule", "reason", "risk", "destructive", "decided_at")
             tx.calls.update(call, **{name: getattr(judged, name) for name in fields})
         else:
-            judged = tx.calls.add(changed(judged, position=0 if run.direct else tx.calls.count_of(run.id)))
+            judged = tx.calls.add(changed(judged, position=tx.calls.count_of(run.id)))
         self._journal.record(
             tx,
             "call.decided",
@@ -101,6 +101,15 @@ class CallRouter:
         self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id, node=node)
         return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
 
+    def wake_duplicates(self, tx: Transaction, event: CallEnded) -> None:
+        """Wakes the runs that were waiting to share this call's outcome."""
+        ended, key = event.call, duplicate_calls.dedupe_key
+        if event.run.trigger and ended.tier is Tier.APPROVE and ended.state not in duplicate_calls.OPEN:
+            for run in tx.runs.blocked():
+                last = tx.calls.of(run.id)[-1:] if run.trigger == event.run.trigger and run.id != event.run.id else []
+                if last and key(run, last[0]) == key(event.run, ended):
+                    self._journal.wake(tx, run)
+
     def _handle_duplicate(self, tx: Transaction, context: RunContext, call: Call, *, asks: bool) -> Call | None:
         """A schedule will come round again, so its call is dropped. An event will not, so it shares its twin's end."""
         run, end = _with_trigger(context), partial(self._journal.end_call, tx, context.run, call)
@@ -129,8 +138,9 @@ class CallRouter:
             expires_at=min(times.after(timedelta(seconds=terms.seconds)), run.envelope.expires_at),
         )
         tx.approvals.add(approval)
-        details = {"approval": approval.id, "terms": vars(terms), "expires_at": approval.expires_at}
-        self._journal.record(tx, "approval.requested", run, call, actor=run.caller.user, agent="", tool="", **details)
+        details: Json = {"approval": approval.id, "terms": vars(terms), "expires_at": approval.expires_at}
+        self._journal.record(tx, "approval.requested", run, call, actor=run.caller.user, **details)
+        self._journal.publish(tx, ApprovalRequested(run, call, approval))
 
     def _fault_in(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
         if approval.state is not ApprovalState.APPROVED or approval.seal != self._seals.of_call(call, tool):

@@ -11,7 +11,6 @@ from epicd.domain.values import Json, changed, strings
 from epicd.gate.catalog import Catalog
 from epicd.policy.redaction import with_stand_ins
 from epicd.policy.secret_parameters import secret_values
-from epicd.runs.admission import AdmittedRun
 from epicd.runs.context import RunContext, check_uninterrupted
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
@@ -26,7 +25,7 @@ class SecretArguments:
         self._seals = seals
 
     async def replace_secrets(
-        self, context: RunContext, proposals: Sequence[Proposal], start: AdmittedRun | None
+        self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
         """Puts a stand-in for each such value in the proposals, and in the stored request."""
         if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
@@ -37,11 +36,9 @@ class SecretArguments:
             return context, proposals
 
         def withhold(tx: Transaction) -> tuple[RunContext, Sequence[Proposal]]:
-            if start:
-                start(tx)
             check_uninterrupted(tx, context.run)
             run = tx.runs.get(context.run.id)
-            if run is None or run.envelope.seal != self._seals.of_run(run):  # an edited row gets no new seal
+            if run is None or not self._seals.is_intact(run):  # an edited row gets no new seal
                 return context, proposals
             withheld = self._seals.decrypt(run.withheld)
 

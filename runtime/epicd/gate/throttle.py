@@ -37,7 +37,6 @@ class Throttle:
         self._queues: defaultdict[str, _ServerQueue] = defaultdict(_ServerQueue)
         self._waiting: dict[asyncio.Timeout, str] = {}
         self.closed = asyncio.Event()
-        store.listen(self.interrupt)
 
     @asynccontextmanager
     async def slot(self, server: str, run: Run) -> AsyncIterator[bool]:
@@ -52,7 +51,7 @@ class Throttle:
             flow.freed.set()
 
     def interrupt(self, record: Record) -> None:
-        for limit, owner in self._waiting.items() if record.type in ("run.cancelling", "run.steered") else ():
+        for limit, owner in self._waiting.items():
             if owner == record.run and not limit.expired():
                 limit.reschedule(0)
 

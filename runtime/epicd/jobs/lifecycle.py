@@ -7,13 +7,15 @@ from epicd.domain import times
 from epicd.domain.callers import Caller
 from epicd.domain.calls import CallState
 from epicd.domain.errors import EpicdError, InvalidError
+from epicd.domain.events import JobNeedsAttention, RunEnded
 from epicd.domain.jobs import Evaluation, Job, JobState
+from epicd.domain.records import record_type
 from epicd.domain.runs import Run, RunState
 from epicd.jobs import artifacts
 from epicd.jobs.contract import PERSON, Contract, Evaluator
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import Admission, RunLimits, RunRequest
-from epicd.runs.journal import DAEMON, Entry, Journal
+from epicd.runs.journal import DAEMON, Journal
 from epicd.runs.steering import Steering
 from epicd.store.database import Transaction
 
@@ -26,13 +28,13 @@ class JobLifecycle:
         self._current = current
         self._admission = admission
         self._steering = steering
-        for state in (RunState.COMPLETED, *_ENDINGS):
-            journal.on(f"run.{state}", self._run_ended)
 
     def move(self, tx: Transaction, job: Job, state: JobState, actor: str = DAEMON, **changes: Any) -> Job:
         changes = {"reason": None} | changes | ({"ended_at": times.now(), "expires_at": None} if state.ended else {})
         job = tx.jobs.update(job, state=state, **changes)
-        self._journal.record(tx, f"job.{state}", actor=actor, agent=job.agent, job=job.id, reason=job.reason)
+        self._journal.record(tx, record_type("job", state), actor=actor, agent=job.agent, job=job.id, reason=job.reason)
+        if state in (JobState.FAILED, JobState.EXPIRED):
+            self._journal.publish(tx, JobNeedsAttention(job, job.reason))
         return job
 
     def abort(self, tx: Transaction, job: Job, state: JobState, by: Caller, reason: str) -> Job:
@@ -71,12 +73,12 @@ class JobLifecycle:
                 tx.jobs.update(job, reason=None)
                 tx.jobs.update(job, evaluator_run=start(tx).id)
 
-    def _run_ended(self, tx: Transaction, entry: Entry) -> None:
-        run = entry.run
-        job = tx.jobs.get(run.job) if run and run.job else None
-        if run and job and job.state is JobState.RUNNING:
+    def on_run_ended(self, tx: Transaction, event: RunEnded) -> None:
+        run = event.run
+        job = tx.jobs.get(run.job) if run.job else None
+        if job and job.state is JobState.RUNNING:
             self._work_ended(tx, job, run)
-        elif run and job and job.state is JobState.EVALUATING:
+        elif job and job.state is JobState.EVALUATING:
             evaluator = Contract.model_validate(job.contract).evaluator
             assert evaluator, "only an evaluator has a run by now"
             self._evaluator_ended(tx, job, run, evaluator)
@@ -120,6 +122,7 @@ class JobLifecycle:
         reason = f"it waits for a person's evaluation, since its evaluator gave none: {cause}"
         tx.jobs.update(job, reason=self._current().redactor.without_secrets(reason))
         self._journal.record(tx, "job.unjudged", agent=job.agent, job=job.id, reason=reason)
+        self._journal.publish(tx, JobNeedsAttention(job, reason))
 
 
 def _values(tx: Transaction, job: Job) -> dict[str, Any]:

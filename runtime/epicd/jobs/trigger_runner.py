@@ -12,6 +12,7 @@ from epicd.domain import times
 from epicd.domain.callers import TRIGGER_UID, Caller, Role
 from epicd.domain.errors import BusyError, ForbiddenError, InvalidError, NotFoundError
 from epicd.domain.names import new_id
+from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.triggers import Automation, Fire
 from epicd.policy.active_config import CurrentConfig
@@ -134,7 +135,8 @@ class TriggerRunner:
             reason=reason and self._current().redactor.without_either(reason),
             created_at=times.now(),
         )
-        type_, actor = "trigger.fired" if run else "trigger.skipped", event.by.user if event.by else DAEMON
+        type_: RecordType = "trigger.fired" if run else "trigger.skipped"
+        actor = event.by.user if event.by else DAEMON
         self._journal.record(
             tx, type_, run, actor=actor, agent=active.agent, trigger=active.id, occasion=fire.key, reason=reason
         )

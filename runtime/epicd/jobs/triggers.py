@@ -11,6 +11,7 @@ from epicd.domain import tenants, times
 from epicd.domain.callers import Caller, Role
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, StoreError
 from epicd.domain.names import did_you_mean
+from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.triggers import Automation
 from epicd.domain.values import digest
@@ -163,7 +164,9 @@ class TriggerRegistry:
             for id_, (trigger, automation) in found.items()
         }
 
-    def _record(self, tx: Transaction, type_: str, caller: Caller, automation: Automation, run: Run | None) -> None:
+    def _record(
+        self, tx: Transaction, type_: RecordType, caller: Caller, automation: Automation, run: Run | None
+    ) -> None:
         self._journal.record(
             tx,
             type_,

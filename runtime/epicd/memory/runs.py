@@ -10,6 +10,7 @@ from epicd.config.documents.memory import MemoryConfig as Settings
 from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call
 from epicd.domain.errors import InvalidError
+from epicd.domain.events import RunEnded, WorkspaceRemoved
 from epicd.domain.memories import MemoryScope
 from epicd.domain.names import any_glob_matches
 from epicd.domain.runs import Run
@@ -18,7 +19,6 @@ from epicd.memory import episodes
 from epicd.memory.service import MemoryService
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext
-from epicd.runs.journal import Entry
 from epicd.store.database import Store, Transaction
 
 _TOLD = 6
@@ -40,9 +40,11 @@ class RunMemory:
         found = await self._memory.recall(MemoryScope(run.agent, run.workspace), query, _TOLD, counts=counts)
         return [ContextItem(MEMORY, memory.id, memory.as_evidence(), memory.trust) for memory, _ in found]
 
-    def run_ended(self, tx: Transaction, entry: Entry) -> None:
-        run = entry.run
-        assert run, "the record is of a run"
+    def forget_workspace(self, tx: Transaction, event: WorkspaceRemoved) -> None:
+        self._memory.forget_workspace(tx, event.name)
+
+    def save_episode(self, tx: Transaction, event: RunEnded) -> None:
+        run = event.run
         agent = self._current().config.agents.get(run.agent)
         settings = agent and self._settings(agent, run)
         if settings and settings.runs and not _is_test(tx, run):

@@ -2,61 +2,57 @@
 
 import json
 from datetime import timedelta
-from functools import partial
 
 from epicd.domain import times
-from epicd.domain.calls import Call
+from epicd.domain.calls import Call, CallState
+from epicd.domain.events import ApprovalRequested, CallEnded, JobNeedsAttention, RunEnded
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.notices import Notice
+from epicd.domain.runs import RunState
 from epicd.domain.text import escape_controls
 from epicd.domain.values import digest, shorten
 from epicd.policy.active_config import CurrentConfig
-from epicd.runs.journal import Entry, Journal
 from epicd.store.database import Transaction
 
 _QUIET = timedelta(hours=1)
 
 
 class Notifier:
-    def __init__(self, journal: Journal, current: CurrentConfig) -> None:
+    def __init__(self, current: CurrentConfig) -> None:
         self._current = current
-        journal.on("approval.requested", self._approval)
-        journal.on("call.unknown", self._unknown)
-        for type_ in ("run.failed", "run.expired"):
-            journal.on(type_, self._failed_run)
-        for type_, news in (("failed", "has failed"), ("expired", "has expired"), ("unjudged", "needs an evaluation")):
-            journal.on(f"job.{type_}", partial(self._troubled_job, news))
 
-    def _approval(self, tx: Transaction, entry: Entry) -> None:
-        run, call, id_ = entry.run, entry.call, entry.data["approval"]
-        if run and call and self._current().config.runtime.notifications:
+    def on_approval_requested(self, tx: Transaction, event: ApprovalRequested) -> None:
+        run, call, approval = event.run, event.call, event.approval
+        if self._current().config.runtime.notifications:
             lines = [
                 *self._arguments(call),
                 f"Risk: {call.risk}. Held by: {call.rule}.",
-                f"Asked by {run.caller.user} in {run.id}. It expires at {entry.data['expires_at'][:19]}Z.",
-                f"To decide: epicctl approve {id_}, or epicctl deny {id_}",
+                f"Asked by {run.caller.user} in {run.id}. It expires at {approval.expires_at[:19]}Z.",
+                f"To decide: epicctl approve {approval.id}, or epicctl deny {approval.id}",
             ]
-            self._enqueue(tx, "approval", id_, run.agent, f"{run.agent} asks to call {call.tool}", lines)
+            self._enqueue(tx, "approval", approval.id, run.agent, f"{run.agent} asks to call {call.tool}", lines)
 
-    def _unknown(self, tx: Transaction, entry: Entry) -> None:
-        if (run := entry.run) and (call := entry.call):
+    def on_call_ended(self, tx: Transaction, event: CallEnded) -> None:
+        run, call = event.run, event.call
+        if call.state is CallState.UNKNOWN:
             fix = f"Find out, then: epicctl runs resolve {run.id} succeeded, or failed"
-            lines = [*self._arguments(call), f"Why: {call.reason}", fix]
+            title = f"{call.tool} may or may not have run for {run.agent}"
             self._enqueue(
-                tx, "unknown", call.id, run.agent, f"{call.tool} may or may not have run for {run.agent}", lines
+                tx, "unknown", call.id, run.agent, title, [*self._arguments(call), f"Why: {call.reason}", fix]
             )
 
-    def _failed_run(self, tx: Transaction, entry: Entry) -> None:
-        if (run := entry.run) and not run.job:
+    def on_run_ended(self, tx: Transaction, event: RunEnded) -> None:
+        if (run := event.run).state in (RunState.FAILED, RunState.EXPIRED) and not run.job:
             why = run.error or "nobody approved its call in time, or its own time ran out"
             twin = [run.trigger, why] if run.trigger else None
             lines = [f"Why: {why}", f"Asked by {run.caller.user}. To see more: epicctl runs show {run.id}"]
             self._enqueue(tx, "failure", run.id, run.agent, f"A run of {run.agent} has {run.state}", lines, twin)
 
-    def _troubled_job(self, news: str, tx: Transaction, entry: Entry) -> None:
-        id_ = entry.data["job"]
-        lines = [f"Why: {entry.data['reason']}", f"To see more: epicctl jobs show {id_}"]
-        self._enqueue(tx, "failure", id_, entry.agent, f"A job of {entry.agent} {news}", lines)
+    def on_job_problem(self, tx: Transaction, event: JobNeedsAttention) -> None:
+        job = event.job
+        problem = f"has {job.state}" if job.state.ended else "needs an evaluation"
+        lines = [f"Why: {event.reason}", f"To see more: epicctl jobs show {job.id}"]
+        self._enqueue(tx, "failure", job.id, job.agent, f"A job of {job.agent} {problem}", lines)
 
     def _arguments(self, call: Call) -> list[str]:
         shown = self._current().redactor.without_either(call.arguments)

@@ -13,6 +13,7 @@ from epicd.domain.approvals import ApprovalState
 from epicd.domain.backoff import backoff
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.notices import Notice, UndeliveredError
+from epicd.domain.records import record_type
 from epicd.domain.values import shorten, storable
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.journal import Journal
@@ -118,7 +119,12 @@ class NotificationSender:
     def _close(self, notice: Notice, state: str, reason: str | None, tx: Transaction) -> None:
         tx.outbox.update(notice, state=state, error=reason)
         self._journal.record(
-            tx, f"notification.{state}", agent=notice.agent, channel=notice.channel, about=notice.subject, reason=reason
+            tx,
+            record_type("notification", state),
+            agent=notice.agent,
+            channel=notice.channel,
+            about=notice.subject,
+            reason=reason,
         )
 
     def _channel(self, name: str) -> Notification | None:

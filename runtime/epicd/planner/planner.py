@@ -7,6 +7,7 @@ from typing import Protocol
 from epicd.domain.calls import Call, CallState, DraftCall, Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.models import LanguageModel, WordEmbedder
+from epicd.domain.places import Place
 from epicd.domain.planning import Example, QueryAnswer, Stop, Task, ToolMatch
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
@@ -80,8 +81,8 @@ class ModelHandoff:
         return not self.failed and (self.number is None or self.is_plain)
 
     def write(self, language: LanguageModel) -> ModelOutput:
-        if (failed := self.failed) and failed.step.isdecimal() and int(failed.step) < len(self.stepper.parts):
-            return ModelTurn(language, self.stepper, int(failed.step), self.ruled).retry(failed) or self.ruled
+        if (failed := self.failed) and (part := failed.place.own_part) is not None and part < len(self.stepper.parts):
+            return ModelTurn(language, self.stepper, part, self.ruled).retry(failed) or self.ruled
         return self.ruled if self.number is None else ModelTurn(language, self.stepper, self.number, self.ruled).write()
 
     def check(self, written: ModelOutput) -> Proposal | Stop:
@@ -89,14 +90,14 @@ class ModelHandoff:
             return written
         if isinstance(written, Proposal):
             return _doubted(written, self.stepper)
-        last = self.task.calls[-1].step if self.task.calls else "0"
-        step = last if self.failed or self.number is None else str(self.number)
+        last = self.task.calls[-1].place if self.task.calls else Place(part=0)
+        place = last if self.failed or self.number is None else Place(part=self.number)
         tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
         if tool and self.number is not None and not self.failed:
             arguments = _supported(written[0], tool, self.stepper)
             if targeted := self.stepper.apply_to_rows(self.number, tool, arguments, written[0].confidence):
                 return self.check(targeted)
-        return _next_of(written, step, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
+        return _next_of(written, place, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
 
 
 class QuickPath:
@@ -120,7 +121,7 @@ class QuickPath:
         if last and last.following:
             # After a call that did not succeed, only its tool's other targets are still served.
             drafts = [one for one in last.following if last.state is CallState.SUCCEEDED or one.tool == last.tool]
-            if proposal := _next_of(drafts, last.step, stepper):
+            if proposal := _next_of(drafts, last.place, stepper):
                 return proposal
         number, ruled = stepper.next()
         has_failed = last is not None and last.state is CallState.FAILED
@@ -161,17 +162,17 @@ def _without_reading(task: Task) -> Proposal | Stop | None:
     return plan_fixed_phrase(task)
 
 
-def _next_of(drafts: Sequence[DraftCall], step: str, stepper: RulePlanner) -> Proposal | None:
+def _next_of(drafts: Sequence[DraftCall], place: Place, stepper: RulePlanner) -> Proposal | None:
     """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
     task, tools = stepper.task, {tool.name: tool for tool in stepper.task.tools}
     made = [(call.tool, call.arguments) for call in task.calls]
-    for place, draft in enumerate(drafts):
+    for index, draft in enumerate(drafts):
         if tool := tools.get(draft.tool):
             arguments = _supported(draft, tool, stepper)
             if (tool.name, arguments) not in made:
-                sources, rest = trace_sources(arguments, tool, task), tuple(drafts[place + 1 :])
+                sources, rest = trace_sources(arguments, tool, task), tuple(drafts[index + 1 :])
                 return _doubted(
-                    Proposal(tool.name, arguments, sources, draft.confidence, step, following=rest), stepper
+                    Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), stepper
                 )
     return None
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from epicd.agent.thinking import excerpted
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED
 from epicd.domain.calls import Call, CallState, Proposal, Risk
@@ -22,15 +21,16 @@ from epicd.domain.values import shorten
 from epicd.egress.budgets import Budgets
 from epicd.egress.model_client import ModelClient
 from epicd.gate import fixed_arguments
+from epicd.planner.evidence import excerpted
 from epicd.planner.model.query_choice import score_options
 from epicd.planner.planner import ModelHandoff, ModelOutput
 from epicd.planner.queries.choices import OpenChoiceError
 from epicd.planner.service import ModelProgress, PlannerService
+from epicd.planner.skills.routing import SkillChoice
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.risk import assess_offered
 from epicd.runs.context import RunContext, check_uninterrupted
 from epicd.runs.run_events import RunEvents
-from epicd.skills.routing import SkillChoice
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -213,4 +213,4 @@ class RunPlanner:
         active = self._current()
         if not active.config.runtime.orchestrator.on_this_host:  # while each field still stands beside its name
             calls = [replace(call, result=active.redactor.without_personal(call.result)) for call in calls]
-        return await excerpted(self, calls, query, tokens)
+        return await excerpted(self.excerpt, calls, query, tokens)

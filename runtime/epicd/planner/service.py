@@ -11,7 +11,6 @@ from functools import lru_cache, partial
 from json import loads
 from typing import Protocol, TypeVar
 
-from epicd.config import paths
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED, default_model
 from epicd.config.skills import SkillFile
@@ -26,12 +25,11 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.gate.catalog import Catalog
 from epicd.gate.fixed_arguments import FixedArgumentHider
-from epicd.models.local import LocalModels
 from epicd.planner.delegate_list import DelegateLister
 from epicd.planner.model.prompts import warm
-from epicd.planner.planner import ModelHandoff, Planner, QuickPath
+from epicd.planner.planner import ModelHandoff, Planner
+from epicd.planner.skills.routing import SkillChoice, SkillRouter, without_prohibitions
 from epicd.planner.skills.steps import plan_with_skills
-from epicd.skills.routing import SkillChoice, SkillRouter, without_prohibitions
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +58,6 @@ class Models(Protocol):
     def load(self, settings: ModelSettings, warm: Callable[[LanguageModel], None]) -> None: ...
 
     def close(self) -> None: ...
-
-
-class EmbeddedModels(LocalModels):
-    def __init__(self, on_latency: Callable[[str, float], None]) -> None:
-        super().__init__(paths.cache_dir(), on_latency)
-        self.planner: Planner = QuickPath(self.embedder)
 
 
 @dataclass

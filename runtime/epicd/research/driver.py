@@ -5,15 +5,18 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 
-from epicd.agent.procedure import Conclusion
+from epicd.agent.steps import Finish
 from epicd.domain.calls import Proposal, Source
 from epicd.domain.errors import BudgetError, InvalidError, ModelError
+from epicd.domain.events import RunInterrupted
 from epicd.domain.models import Embedder
 from epicd.domain.names import any_glob_matches
+from epicd.domain.places import Place
+from epicd.domain.records import RecordType
 from epicd.domain.research import ResearchLog, Skip
+from epicd.domain.runs import RunState
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.egress.budgets import Budgets
 from epicd.policy.active_config import CurrentConfig
 from epicd.research import empty_query_cache, ledger
 from epicd.research.answer import format_report
@@ -21,10 +24,11 @@ from epicd.research.fees import SearchFees
 from epicd.research.searches import PlannedSearch, query_argument
 from epicd.research.state import ResearchState
 from epicd.runs.context import RunContext, check_uninterrupted
-from epicd.runs.journal import Entry, Journal
+from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 Describe = Callable[[str], Awaitable[Tool | None]]
+_SKIP_RECORDS: dict[str, RecordType] = {"empty": "search.zero_memory_block", "budget": "budget.refused"}
 
 
 class ResearchDriver:
@@ -33,35 +37,34 @@ class ResearchDriver:
         store: Store,
         journal: Journal,
         current: CurrentConfig,
-        budgets: Budgets,
+        fees: SearchFees,
         describe: Describe,
         embedder: Embedder | None,
     ) -> None:
         self._store = store
         self._journal = journal
         self._current = current
-        self._fees = SearchFees(journal, budgets)
+        self._fees = fees
         self._describe = describe
         self._embedder = embedder
-        journal.on("run.steered", _refuse_steering)
 
-    async def next_step(self, context: RunContext) -> Proposal | Conclusion:
+    async def next_step(self, context: RunContext) -> Proposal | Finish:
         position = await asyncio.to_thread(self._position, context)
         if ask := await self._store.transact(partial(self._choose, position)):
             source = ask.source
             name = query_argument(source, await self._describe(source.tool))
             built = Source("request", detail=f"the question, {ask.side}, for the engine {source.engine}")
             sources = dict.fromkeys(source.with_, Source("config")) | {name: built}
-            return Proposal(source.tool, source.with_ | {name: ask.text}, sources, step=ask.step)
+            return Proposal(source.tool, source.with_ | {name: ask.text}, sources, place=Place(search=ask.step))
         run = context.run
         earlier = await self._store.transact(
             lambda tx: tx.ledger.newest_texts(run.agent, run.workspace, ledger.MOST_COMPARED)
         )
         disputes = await asyncio.to_thread(ledger.find_disputes, position.claims, earlier, position.comparison)
         report = await self._store.transact(partial(self._conclude, position, disputes))
-        return Conclusion(
-            format_report(report), "no source could be asked" if position.all_failed else None, position.expired
-        )
+        error = "no source could be asked" if position.all_failed else None
+        ending = RunState.EXPIRED if position.expired else RunState.FAILED if error else RunState.COMPLETED
+        return Finish(ending, error, answer=format_report(report))
 
     def _position(self, context: RunContext) -> ResearchState:
         config = self._current().config
@@ -84,7 +87,7 @@ class ResearchDriver:
                 else:
                     inquiry, chosen = replace(inquiry, warnings=(*inquiry.warnings, *warnings)), ask
                     break
-            type_ = {"empty": "search.zero_memory_block", "budget": "budget.refused"}.get(skip.cause, "search.skipped")
+            type_ = _SKIP_RECORDS.get(skip.cause, "search.skipped")
             entry = ask.entry if skip.cause == "empty" else None
             self._journal.record(
                 tx,
@@ -142,6 +145,6 @@ def _out_of_calls(position: ResearchState) -> bool:
     return most is not None and len(position.calls) >= most
 
 
-def _refuse_steering(_tx: Transaction, entry: Entry) -> None:
-    if entry.run and entry.run.research:
+def refuse_steering(_tx: Transaction, event: RunInterrupted) -> None:
+    if event.how == "steered" and event.run.research:
         raise InvalidError("research cannot be steered; cancel it, and ask the new question")

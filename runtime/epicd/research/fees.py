@@ -1,12 +1,13 @@
 """Reserves a search's fee before the call is proposed, and refunds it if the call is never sent."""
 
-from epicd.domain.calls import CALL_ENDINGS
 from epicd.domain.errors import BudgetError
-from epicd.domain.runs import RUN_ENDINGS, Run
+from epicd.domain.events import CallEnded, RunEnded
+from epicd.domain.research import SearchPlace
+from epicd.domain.runs import Run
 from epicd.egress.budgets import Budgets
 from epicd.research.searches import PlannedSearch
 from epicd.research.state import ResearchState
-from epicd.runs.journal import Entry, Journal
+from epicd.runs.journal import Journal
 from epicd.store.database import Transaction
 
 
@@ -14,15 +15,11 @@ class SearchFees:
     def __init__(self, journal: Journal, budgets: Budgets) -> None:
         self._journal = journal
         self._budgets = budgets
-        for ending in CALL_ENDINGS:
-            journal.on(f"call.{ending}", self._call_ended)
-        for state in RUN_ENDINGS:
-            journal.on(f"run.{state}", self._run_ended)
 
     def reserve(self, tx: Transaction, state: ResearchState, search: PlannedSearch) -> list[str]:
         """Return a warning for each exceeded `warn` budget. On BudgetError, nothing has changed."""
         run, cost, limit = state.run, search.source.cost, state.max_cost
-        if not cost or tx.usages.get(id_ := _prefix(run) + search.step):
+        if not cost or tx.usages.get(id_ := _usage_id(run, search.step)):
             return []
         if limit is not None and round(state.cost + cost, 9) > limit:
             raise BudgetError(
@@ -35,15 +32,15 @@ class SearchFees:
             )
         return [f"A budget is passed: {warning}." for warning in warnings]
 
-    def _call_ended(self, tx: Transaction, entry: Entry) -> None:
-        if entry.run and entry.run.research and entry.call:
-            usage = tx.usages.get(_prefix(entry.run) + entry.call.step)
+    def settle(self, tx: Transaction, event: CallEnded) -> None:
+        if search := event.call.place.search:
+            usage = tx.usages.get(_usage_id(event.run, search))
             if usage and usage.state == "estimated":
-                self._budgets.settle_fee(tx, usage, sent=entry.call.attempts > 0)
+                self._budgets.settle_fee(tx, usage, sent=event.call.attempts > 0)
 
-    def _run_ended(self, tx: Transaction, entry: Entry) -> None:
+    def release(self, tx: Transaction, event: RunEnded) -> None:
         """The run may have been cancelled between reserving a fee and proposing the call."""
-        if (run := entry.run) and run.research:
+        if (run := event.run).research:
             for usage in tx.usages.of(_payer(tx, run)):
                 if usage.id.startswith(_prefix(run)) and usage.state == "estimated":
                     self._budgets.settle_fee(tx, usage, sent=False)
@@ -51,6 +48,10 @@ class SearchFees:
 
 def _prefix(run: Run) -> str:
     return f"usage-{run.id}-"
+
+
+def _usage_id(run: Run, search: SearchPlace) -> str:
+    return f"{_prefix(run)}{search.source}:{search.side}"
 
 
 def _payer(tx: Transaction, run: Run) -> str:

@@ -8,7 +8,7 @@ from epicd.config.documents.agent import Agent
 from epicd.config.documents.research import MIN_CONFIDENCE, ResearchConfig, ResearchSource
 from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import InvalidError, NotFoundError
-from epicd.domain.research import Depth, Side
+from epicd.domain.research import Depth, SearchPlace, Side
 from epicd.domain.tools import Tool
 from epicd.domain.values import digest
 from epicd.research import counter_queries, empty_query_cache
@@ -28,8 +28,8 @@ class PlannedSearch:
     entry: str = ""  # key in the empty query cache
 
     @property
-    def step(self) -> str:
-        return f"{self.index}:{self.side}"
+    def step(self) -> SearchPlace:
+        return SearchPlace(self.index, self.side)
 
     @property
     def text(self) -> str | None:

@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import replace
+from itertools import starmap
 
 from epicd.config.snapshot import Snapshot
 from epicd.domain import tenants
 from epicd.domain.calls import Call, CallState
 from epicd.domain.models import Embedder
-from epicd.domain.research import ResearchLog
+from epicd.domain.research import ResearchLog, SearchPlace
 from epicd.domain.threads import PASSAGE
 from epicd.domain.values import Json, shorten
 from epicd.policy import screening
@@ -31,7 +32,7 @@ class ResearchState:
         self.enough = target_confidence(settings, question.tier, config.runtime.strictness)
         self.max_cost: float | None = run.research.get("max_cost")
         self.searches = [*question.searches(config, tenants.qualified(run.caller.tenant, run.agent), settings)]
-        self.calls = {call.step: call for call in context.calls}
+        self.calls = {call.place.search: call for call in context.calls if call.place.search}
         self.comparison = SentenceComparer(embedder)
         self._evidence = EvidenceCollector(
             run.input, question.node, self.comparison, settings.half_life, config.runtime.strictness
@@ -41,15 +42,15 @@ class ResearchState:
             text = found["text"].removeprefix(f"{found['section']}\n")  # a heading claims nothing
             page = SearchHit(text, found["section"], found["source"], parse_date(found["modified"]))
             self._evidence.add(f"knowledge:{found['base']}", passage, [page], settings.knowledge_authority)
-        self.pages: dict[str, list[SearchHit]] = {}  # of each step whose result could be read
-        self._relevant: dict[str, int] = {}
+        self.pages: dict[SearchPlace, list[SearchHit]] = {}  # of each step whose result could be read
+        self._relevant: dict[SearchPlace, int] = {}
         self.cost = 0.0
-        for call in context.calls:
-            source = settings.sources[int(call.step.partition(":")[0])]
+        for step, call in self.calls.items():
+            source = settings.sources[step.source]
             self.cost += source.cost if call.attempts else 0
             if call.result is not None and (pages := parse_hits(call.value, source.results)) is not None:
-                self.pages[call.step] = pages
-                self._relevant[call.step] = self._evidence.add(call.tool, call, pages, source.effective_authority)
+                self.pages[step] = pages
+                self._relevant[step] = self._evidence.add(call.tool, call, pages, source.effective_authority)
         self.claims, self.confidence = score_claims(self._evidence.findings, self.comparison)
 
     @property
@@ -58,7 +59,7 @@ class ResearchState:
 
     @property
     def has_other_side(self) -> bool:
-        return any(step.endswith(":other side") for step in self.pages)
+        return any(step.side == "other side" for step in self.pages)
 
     @property
     def expired(self) -> bool:
@@ -97,14 +98,14 @@ class ResearchState:
             "confidence": self.confidence,
             "enough": self.enough,
             "stopped": next(reason for reason, holds in reasons.items() if holds),
-            "asked": [*map(self._asked, self.calls.values())],
+            "asked": [*starmap(self._asked, self.calls.items())],
             "skipped": [{name: one for name, one in vars(skip).items() if name != "step"} for skip in inquiry.skipped],
             "not_asked": [*dict.fromkeys(one.tool for one in sources if one.tool not in met)],
             "cost": round(self.cost, 9),
             "warnings": [*dict.fromkeys(warnings)],
         }
 
-    def _is_wanted(self, ask: PlannedSearch, done: set[str]) -> bool:
+    def _is_wanted(self, ask: PlannedSearch, done: set[SearchPlace]) -> bool:
         first = replace(ask, side="as asked").step
         if ask.side != "as asked" and first in self.calls and first not in self.pages:
             return False  # it has just failed, or been refused
@@ -113,9 +114,9 @@ class ResearchState:
             return ask.side == "other side" and not self.has_other_side and (first in done or not ask.source.premium)
         return ask.side != "wider" or not self._relevant.get(first)
 
-    def _asked(self, call: Call) -> Json:
-        if call.step in self.pages:
-            count, relevant = len(self.pages[call.step]), self._relevant[call.step]
+    def _asked(self, step: SearchPlace, call: Call) -> Json:
+        if step in self.pages:
+            count, relevant = len(self.pages[step]), self._relevant[step]
             outcome = f"{count} result{'s' * (count > 1)}{'' if relevant else ', beside the point'}"
             outcome = outcome if count else "nothing"
         elif call.state is CallState.SUCCEEDED:
@@ -124,5 +125,4 @@ class ResearchState:
             reason = shorten(" ".join(screening.without_injections(call.reason or "").split()), 200)
             outcome = f"{call.state} ({json.dumps(reason, ensure_ascii=False)})"
         query = next(call.arguments[name] for name, one in call.sources.items() if one.kind != "config")
-        side = call.step.partition(":")[2]
-        return {"tool": call.tool, "call": call.id, "side": side, "query": query, "outcome": outcome}
+        return {"tool": call.tool, "call": call.id, "side": step.side, "query": query, "outcome": outcome}

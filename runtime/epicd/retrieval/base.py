@@ -204,10 +204,10 @@ class KnowledgeBase:
         if self.settings.store.provider == "sqlite":
             shutil.rmtree(self._folder / "qdrant", ignore_errors=True)
             return InMemoryVectorIndex()
-        from epicd.models.qdrant import Qdrant
-
         family = f"epicd-{corpus.stored.identity}"
-        return Qdrant(self.settings.store, self._folder / "qdrant", family, digest(model)[:8], _record_request)
+        return self._deps.qdrant(
+            self.settings.store, self._folder / "qdrant", family, digest(model)[:8], _record_request
+        )
 
     @asynccontextmanager
     async def _reaching_store(self, requester: Requester) -> AsyncIterator[None]:

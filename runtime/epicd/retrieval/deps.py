@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from epicd.domain.passages import Encoder
 from epicd.egress.embedding import RemoteEmbedder
 from epicd.egress.gate import EgressGate
 from epicd.policy.active_config import CurrentConfig
+
+if TYPE_CHECKING:
+    from epicd.knowledge.bases.block_index import VectorIndex
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class RetrievalDeps:
     model_tried: Callable[[], bool]  # after which the encoder is not waited for
     embedding: RemoteEmbedder
     egress: EgressGate
+    qdrant: Callable[..., "VectorIndex"]
 
     @property
     def local(self) -> str | None:

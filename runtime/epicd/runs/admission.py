@@ -5,17 +5,18 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from hashlib import sha256
+from typing import Protocol
 
 from epicd.config.documents.agent import Agent
 from epicd.config.snapshot import Snapshot
 from epicd.domain import endpoints, tenants, times
 from epicd.domain.callers import TRIGGER_UID, Caller
 from epicd.domain.delegation import MAX_CHAIN_ID, MAX_DEPTH
-from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
+from epicd.domain.errors import ForbiddenError, InvalidError
+from epicd.domain.events import RunStarted
 from epicd.domain.names import any_glob_matches, new_id
-from epicd.domain.runs import DEFAULT_WORKSPACE, Envelope, Run, RunState
+from epicd.domain.runs import DEFAULT_WORKSPACE, DriverName, Envelope, Run, RunState
 from epicd.domain.values import Json, changed, strings
-from epicd.gate.catalog import Catalog
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig, serialize_definition
 from epicd.policy.secret_parameters import declared_secrets
@@ -29,6 +30,14 @@ from epicd.runs.threads import ThreadService
 from epicd.store.database import Transaction
 
 ReserveSlot = Callable[[str], AbstractContextManager[None]]  # holds a place in an agent's queue while a run is stored
+
+
+class SecretParameters(Protocol):
+    """What the tool catalog knows about parameters that take secrets."""
+
+    def schema_of(self, name: str) -> Json: ...
+
+    def may_take_secrets(self, agent: Agent) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -65,25 +74,20 @@ class RunRequest:
     inheritance: Inheritance | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class AdmittedRun:
-    """A run that has been let in. Calling this stores it, unless it is stored already."""
+    """A run that has passed admission. Calling this stores it, which is the only way to start a run."""
 
     context: RunContext
     create: Callable[[Transaction], Run]
-    withdrawn: bool = False  # its caller has been told that it could not be stored
 
     def __call__(self, tx: Transaction) -> Run:
-        if stored := tx.runs.get(self.context.run.id):
-            return stored
-        if self.withdrawn:
-            raise ConflictError(f"{self.context.run.id} was withdrawn")
-        return self.create(tx)
+        return tx.runs.get(self.context.run.id) or self.create(tx)
 
 
 class Admission:
     def __init__(
-        self, journal: Journal, current: CurrentConfig, seals: Seals, threads: ThreadService, catalog: Catalog
+        self, journal: Journal, current: CurrentConfig, seals: Seals, threads: ThreadService, catalog: SecretParameters
     ) -> None:
         self.catalog = catalog
         self._threads = threads
@@ -141,6 +145,8 @@ class Admission:
             workspace=tenants.qualified(caller.tenant, workspace),
             research=request.research,
             agent=name,
+            driver=_driver(agent, request),
+            briefed=direct is not None,
             definition=hash_,
             caller=caller,
             input=text,
@@ -188,6 +194,7 @@ class Admission:
                 definition=run.definition,
                 envelope={name: value for name, value in vars(run.envelope).items() if value is not None},
             )
+            self._journal.publish(tx, RunStarted(stored))
             if direct is None and score > screening.IntentThresholds.at(strictness).high:
                 error = f"the request was refused because it looks hostile ({', '.join(signs)}; score {score})"
                 return self._journal.set_state(
@@ -196,6 +203,14 @@ class Admission:
             return stored
 
         return AdmittedRun(RunContext(run, definition, ()), create)
+
+
+def _driver(agent: Agent, request: RunRequest) -> DriverName:
+    if request.direct:
+        return "direct"
+    if request.research is not None:
+        return "research"
+    return "playbook" if agent.steps else "planner"
 
 
 def _restrictions(agent: Agent, request: RunRequest) -> Json:

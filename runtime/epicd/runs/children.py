@@ -3,14 +3,16 @@
 from dataclasses import replace
 
 from epicd.domain.calls import CallState, Outcome, Trust
+from epicd.domain.delegation import OPEN
 from epicd.domain.errors import ForbiddenError
+from epicd.domain.events import RunInterrupted, RunStateChanged
 from epicd.domain.names import any_glob_matches
 from epicd.domain.runs import MAX_CALLS, Run, RunState
 from epicd.domain.tools import CallContext
 from epicd.runs.admission import Admission, AdmittedRun, RunLimits, RunRequest
 from epicd.runs.context import check_uninterrupted, definition_of
 from epicd.runs.inheritance import Inheritance
-from epicd.runs.journal import Entry, Journal
+from epicd.runs.journal import Journal
 from epicd.runs.steering import Steering
 from epicd.store.database import Store, Transaction
 
@@ -21,22 +23,14 @@ class ChildRuns:
         self._journal = journal
         self._admission = admission
         self._steering = steering
-        for state in RunState:
-            if state is not RunState.RUNNING:
-                journal.on(f"run.{state}", self.wake_parent)
-        for type_ in ("run.cancelling", "run.steered"):
-            journal.on(type_, self.cancel_children)
 
     async def prepare(self, context: CallContext, request: RunRequest) -> AdmittedRun:
         """For the parent's caller, and within the parent's envelope. Of the request's narrowing, only scopes count."""
         parent, envelope = context.run, context.run.envelope
 
-        def look(tx: Transaction) -> tuple[int, Inheritance | None]:
-            # A spelled-out call is previewed before its run is stored.
-            inheritance = Inheritance(definition_of(tx, parent).agent, context) if tx.runs.get(parent.id) else None
-            return tx.runs.ancestry.calls(parent), inheritance
-
-        used, inheritance = await self._store.transact(look)
+        used, definition = await self._store.read(
+            lambda tx: (tx.runs.ancestry.calls(parent), definition_of(tx, parent))
+        )
         if used >= (most := envelope.max_calls or MAX_CALLS):
             raise ForbiddenError(f"it needs more calls than the {most} that this run may make")
         asked = envelope.scopes if request.narrowing.scopes is None else request.narrowing.scopes
@@ -46,7 +40,7 @@ class ChildRuns:
             narrowing=RunLimits(scopes, envelope.endpoints, None, most - used, envelope.max_cost, envelope.expires_at),
             parent=context.call.id,
             chain=request.chain or parent.chain,
-            inheritance=inheritance,
+            inheritance=Inheritance(definition.agent, context),
             workspace=parent.workspace,
             trace=parent.trace,
         )
@@ -65,9 +59,9 @@ class ChildRuns:
         return Outcome(CallState.RUNNING, (await self._store.transact(create)).id)
 
     def outcome(self, tx: Transaction, context: CallContext) -> Outcome | None:
-        """Of a call that was dispatched: `running` while its child is, and None if it has no child."""
+        """For a dispatched call: `running` while a child run or a remote agent works on it, None if neither does."""
         if (child := tx.runs.child_of_call(context.call.id)) is None:
-            return None
+            return self._remote_outcome(tx, context)
         if child.state is RunState.COMPLETED:
             # Its answer quotes results and passages, whatever the trust of the Server that started it.
             state = CallState.FAILED if fell_short(tx, child) else CallState.SUCCEEDED
@@ -79,17 +73,25 @@ class ChildRuns:
             self._journal.set_state(tx, context.run, RunState.WAITING)
         return Outcome(CallState.RUNNING, child.id)
 
-    def wake_parent(self, tx: Transaction, entry: Entry) -> None:
-        child = entry.run
+    def _remote_outcome(self, tx: Transaction, context: CallContext) -> Outcome | None:
+        if (task := tx.calls.remote.get(context.call.id)) is None:
+            return None
+        if task.state == "waiting" and not is_withdrawn(context):
+            check_uninterrupted(tx, context.run)
+            self._journal.set_state(tx, context.run, RunState.WAITING)
+        return Outcome(CallState.RUNNING if task.state in OPEN else CallState(task.state), task.text)
+
+    def wake_parent(self, tx: Transaction, event: RunStateChanged) -> None:
+        child = event.run
         # One that is being cancelled, perhaps in the midst of a change to its parent, has no news until it ends.
-        if child and child.parent and (child.state.ended or not child.cancelled_by):
+        if child.parent and child.state is not RunState.RUNNING and (child.state.ended or not child.cancelled_by):
             requeue_run_of(tx, self._journal, child.parent)
 
-    def cancel_children(self, tx: Transaction, entry: Entry) -> None:
-        for call in tx.calls.of(entry.run.id) if entry.run else ():
+    def cancel_children(self, tx: Transaction, event: RunInterrupted) -> None:
+        for call in tx.calls.of(event.run.id):
             child = tx.runs.child_of_call(call.id) if call.state is CallState.RUNNING else None
             if child and not child.state.ended and not child.cancelled_by:
-                self._steering.cancel(tx, replace(child.caller, user=entry.actor), child)
+                self._steering.cancel(tx, replace(child.caller, user=event.actor), child)
 
 
 def requeue_run_of(tx: Transaction, journal: Journal, call_id: str) -> None:
@@ -99,12 +101,18 @@ def requeue_run_of(tx: Transaction, journal: Journal, call_id: str) -> None:
         journal.set_state(tx, run, RunState.QUEUED)
 
 
+def is_withdrawn(context: CallContext) -> bool:
+    """Whether the run was cancelled, or was steered after it made this call."""
+    run = context.run
+    return bool(run.cancelled_by) or any(message.after > context.call.position for message in run.steering)
+
+
 def fell_short(tx: Transaction, child: Run) -> bool:
     """A run completes even if it stops at a refusal, at a question, or with nothing to say. Its task is not done."""
     if child.research:
         return False
     steps, last = definition_of(tx, child).agent.steps, next(reversed(tx.calls.of(child.id)), None)
     if last and last.state is CallState.DENIED:
-        step = steps[int(last.step.partition(".")[0])] if steps else None
+        step = steps[last.place.playbook.step] if last.place.playbook else None
         return not (step and (step.optional or step.for_each))
     return child.asking or not (last or steps or child.worded or tx.attachments.of(child.id))

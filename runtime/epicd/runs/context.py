@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from epicd.config.documents.agent import AgentDefinition
 from epicd.domain.calls import Call, CallState
@@ -61,6 +62,12 @@ class RunContext:
     @property
     def event(self) -> Call | None:
         return next((one.as_evidence() for one in self.attachments if one.media_type == EVENT), None)
+
+    @property
+    def unanswered(self) -> list[str]:
+        """The requests of the thread's last turns that made no call and ended with a question."""
+        turns = takewhile(lambda turn: turn.run.asking and not turn.calls, reversed(self.recent))
+        return [turn.run.request for turn in turns][::-1]
 
     @property
     def background(self) -> list[Call]:

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeVar
 
 from epicd.audit.log import append
 from epicd.domain import times
 from epicd.domain.calls import Call, CallState
+from epicd.domain.events import CallEnded, RunEnded, RunStateChanged
+from epicd.domain.records import RecordType, record_type
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
 from epicd.policy.active_config import CurrentConfig
@@ -16,30 +17,26 @@ from epicd.store.database import Transaction
 
 DAEMON = "epicd"
 _HASHES = frozenset(("config", "definition", "result_sha256", "answer_sha256"))
-
-
-@dataclass(frozen=True)
-class Entry:
-    agent: str
-    run: Run | None
-    call: Call | None
-    data: Json
-    actor: str
+E = TypeVar("E")
 
 
 class Journal:
     def __init__(self, current: CurrentConfig) -> None:
         self._current = current
-        self._reactions: defaultdict[str, list[Callable[[Transaction, Entry], None]]] = defaultdict(list)
+        self._handlers: defaultdict[type, list[Callable[[Transaction, Any], None]]] = defaultdict(list)
 
-    def on(self, type_: str, reaction: Callable[[Transaction, Entry], None]) -> None:
-        """It runs in the transaction of each such record, so that a crash cannot come between the two."""
-        self._reactions[type_].append(reaction)
+    def subscribe(self, kind: type[E], *handlers: Callable[[Transaction, E], None]) -> None:
+        self._handlers[kind] += handlers
+
+    def publish(self, tx: Transaction, event: object) -> None:
+        """Runs the handlers of one of `domain.events`, in this transaction."""
+        for handler in self._handlers[type(event)]:
+            handler(tx, event)
 
     def record(
         self,
         tx: Transaction,
-        type_: str,
+        type_: RecordType,
         run: Run | None = None,
         call: Call | None = None,
         *,
@@ -62,8 +59,6 @@ class Journal:
             tool=call.tool if call else tool,
             tier=call.tier if call else "",
         )
-        for reaction in self._reactions.get(type_, ()):
-            reaction(tx, Entry(run.agent if run else agent, run, call, data, actor))
 
     def set_state(self, tx: Transaction, run: Run, state: RunState, **changes: Any) -> Run:
         changes = {"wake_at": None} | changes
@@ -74,7 +69,10 @@ class Journal:
         # Read again, since a call may have taken a secret out of the request after this copy was loaded.
         if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
             facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
-        self.record(tx, f"run.{state}", run, None, actor=DAEMON, agent="", tool="", trigger=run.trigger, **facts)
+        self.record(tx, record_type("run", state), run, None, trigger=run.trigger, **facts)
+        self.publish(tx, RunStateChanged(run))
+        if state.ended:
+            self.publish(tx, RunEnded(run))
         return run
 
     def wake(self, tx: Transaction, run: Run) -> None:
@@ -85,8 +83,9 @@ class Journal:
         self, tx: Transaction, run: Run, call: Call, state: CallState, *, actor: str = DAEMON, **changes: Any
     ) -> Call:
         call = tx.calls.update(call, state=state, ended_at=times.now(), **changes)
-        facts = {"reason": call.reason, "result_sha256": _hash(call.result), "signals": call.signals or None}
-        self.record(tx, f"call.{state}", run, call, actor=actor, agent="", tool="", **facts)
+        facts: Json = {"reason": call.reason, "result_sha256": _hash(call.result), "signals": call.signals or None}
+        self.record(tx, record_type("call", state), run, call, actor=actor, **facts)
+        self.publish(tx, CallEnded(run, call))
         return call
 
 

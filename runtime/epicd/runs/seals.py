@@ -30,6 +30,9 @@ class Seals:
         request += [run.door] if run.door else []
         return self._seal(["run", *request, envelope.scopes, envelope.endpoints, envelope.expires_at])
 
+    def is_intact(self, run: Run) -> bool:
+        return hmac.compare_digest(run.envelope.seal.encode(), self.of_run(run).encode())
+
     def of_call(self, call: Call, tool: Tool) -> str:
         shown = [vars(call.preview)] if call.preview else []
         return self._seal(["call", call.id, call.run, call.tool, tool.fingerprint, call.arguments, *shown])

@@ -6,10 +6,11 @@ from epicd.domain.approvals import ApprovalState
 from epicd.domain.callers import Caller
 from epicd.domain.calls import CallState, Trust
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
+from epicd.domain.events import RunInterrupted
 from epicd.domain.runs import Run, SteeringMessage
-from epicd.gate.catalog import Catalog
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig
+from epicd.runs.admission import SecretParameters
 from epicd.runs.context import definition_of
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
@@ -19,7 +20,7 @@ MAX_STEERS = 20
 
 
 class Steering:
-    def __init__(self, journal: Journal, current: CurrentConfig, seals: Seals, catalog: Catalog) -> None:
+    def __init__(self, journal: Journal, current: CurrentConfig, seals: Seals, catalog: SecretParameters) -> None:
         self._catalog = catalog
         self._journal = journal
         self._current = current
@@ -28,6 +29,7 @@ class Steering:
     def cancel(self, tx: Transaction, caller: Caller, run: Run) -> None:
         _check_open(run)
         self._journal.record(tx, "run.cancelling", run, actor=caller.user)
+        self._journal.publish(tx, RunInterrupted(run, caller.user, "cancelled"))
         self._withdraw(tx, run, caller, f"{caller.user} cancelled the run")
         self._journal.wake(tx, tx.runs.update(run, cancelled_by=caller.user))
 
@@ -38,11 +40,11 @@ class Steering:
         # Anyone else could then approve what they had themselves asked for.
         if caller.uid != run.caller.uid:
             raise ForbiddenError(f"only {run.caller.user}, who started this run, may steer it")
-        if run.direct or run.job or definition_of(tx, run).agent.steps or len(run.steering) >= MAX_STEERS:
+        if run.driver in ("direct", "playbook") or run.job or len(run.steering) >= MAX_STEERS:
             raise InvalidError(
                 f"only a run that the planner drives, outside a job, can be steered, up to {MAX_STEERS} times"
             )
-        if run.envelope.seal != self._seals.of_run(run) or any(call.state is CallState.UNKNOWN for call in calls):
+        if not self._seals.is_intact(run) or any(call.state is CallState.UNKNOWN for call in calls):
             raise ConflictError(
                 "this run has a call whose outcome is unknown, or a broken seal; see `epicctl runs show`"
             )
@@ -55,6 +57,7 @@ class Steering:
         )
         logged = None if self._catalog.may_take_secrets(definition_of(tx, run).agent) else text
         self._journal.record(tx, "run.steered", run, actor=caller.user, input=logged)
+        self._journal.publish(tx, RunInterrupted(run, caller.user, "steered"))
         self._withdraw(tx, run, caller, f"{caller.user} gave the run a new instruction")
         steered = tx.runs.update(
             run,

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from hashlib import sha256
 
 from epicd.agent.context_loader import ContextItem, ContextLoader
-from epicd.agent.proposing import unanswered
 from epicd.config.documents.agent import Agent
 from epicd.config.skills import SkillFile
 from epicd.domain.calls import Call, Trust
@@ -14,10 +13,10 @@ from epicd.domain.skills import Skill, forbidding_skill
 from epicd.domain.threads import SKILL
 from epicd.domain.tools import Tool
 from epicd.gate.catalog import Catalog
+from epicd.planner.skills.routing import SkillChoice
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext, definition_of, load_context
 from epicd.runs.journal import Journal
-from epicd.skills.routing import SkillChoice
 from epicd.store.database import Store, Transaction
 
 MAX_LOADED = 5
@@ -47,7 +46,7 @@ class SkillService:
             return []
         if run.research is not None or not run.input.strip() or not self._current().config.skills_of(agent):
             return []
-        asked = unanswered(context) if len(run.input.split()) == 1 else []  # it gives the value that was missing
+        asked = context.unanswered if len(run.input.split()) == 1 else []  # it gives the value that was missing
         skill = (await self._route(agent, run.envelope.scopes, " ".join([*asked, run.input]))).skill
         return [_context_item(skill)] if skill else []
 

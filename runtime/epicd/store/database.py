@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, Protocol, TypeVar
 
-from epicd.domain.records import Record
+from epicd.domain.records import Record, RecordType
 from epicd.store.calendar import CalendarEvents
 from epicd.store.cloud import Disclosures, Uploads, Usages
 from epicd.store.cluster import Buckets, Metadata
@@ -85,12 +85,14 @@ class Store(ABC):
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._listeners: list[tuple[Callable[[Record], None], Origin]] = []
+        self._listeners: list[tuple[Callable[[Record], None], Origin, Container[str] | None]] = []
         self.commit_hook: CommitHook | None = None
 
-    def listen(self, listener: Callable[[Record], None], origin: Origin = "anywhere") -> None:
-        """It is told of each audit record written there, in order and on the event loop, once that is committed."""
-        self._listeners.append((listener, origin))
+    def listen(
+        self, listener: Callable[[Record], None], origin: Origin = "anywhere", types: Sequence[RecordType] | None = None
+    ) -> None:
+        """The listener gets each such audit record after its commit, in order, on the event loop."""
+        self._listeners.append((listener, origin, types))
 
     @abstractmethod
     async def transact(self, work: Callable[[Transaction], T]) -> T:
@@ -139,8 +141,8 @@ class Store(ABC):
     def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:
         for record in records:
             deaf = "here" if record.seq in foreign else "elsewhere"
-            for listener, origin in self._listeners:
-                if origin != deaf:
+            for listener, origin, types in self._listeners:
+                if origin != deaf and (types is None or record.type in types):
                     listener(record)
 
 

@@ -5,11 +5,12 @@ The SQL is what both SQLite and PostgreSQL accept. Times are ISO text, and struc
 
 import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from sqlite_utils import Database, Migrations
 
 from epicd.domain.errors import StoreError
+from epicd.store import migration_0012
 from epicd.store.sql import Connection
 
 _STEPS = {
@@ -247,7 +248,16 @@ _STEPS = {
         ALTER TABLE calls ADD COLUMN doubt TEXT;
         ALTER TABLE calls ADD COLUMN following TEXT
     """,
+    "0012_drivers": """
+        ALTER TABLE runs ADD COLUMN driver TEXT NOT NULL DEFAULT 'planner';
+        ALTER TABLE runs RENAME COLUMN settled TO finished_asks;
+        ALTER TABLE calls RENAME COLUMN step TO place;
+        UPDATE runs SET driver = 'research' WHERE research IS NOT NULL;
+        UPDATE runs SET driver = 'direct', briefed = 'true' WHERE direct IS NOT NULL
+    """,
 }
+# What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
+_CONVERSIONS: dict[str, Callable[[Connection], None]] = {"0012_drivers": migration_0012.convert}
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -256,9 +266,11 @@ def migrate(connection: sqlite3.Connection) -> None:
     for name, script in _STEPS.items():
 
         @migrations(name=name)
-        def step(db: Database, script: str = script) -> None:
+        def step(db: Database, name: str = name, script: str = script) -> None:
             for statement in script.split(";"):
                 db.execute(statement)
+            if name in _CONVERSIONS:
+                _CONVERSIONS[name](connection)
 
     _check_known(applied.name for applied in migrations.applied(database))
     migrations.apply(database)
@@ -272,6 +284,8 @@ def migrate_postgres(connection: Connection) -> None:
         if name not in applied:
             for statement in script.split(";"):
                 connection.execute(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
+            if name in _CONVERSIONS:
+                _CONVERSIONS[name](connection)
             connection.execute("INSERT INTO migrations VALUES (?)", [name])
 
 

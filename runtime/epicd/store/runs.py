@@ -19,7 +19,7 @@ class Runs(Rows[Run]):
             "caller",
             "direct",
             "envelope",
-            "settled",
+            "finished_asks",
             "notes",
             "steering",
             "loop",
@@ -76,11 +76,6 @@ class Runs(Rows[Run]):
     def state_of(self, id_: str) -> RunState:
         return RunState(self._sql("SELECT state FROM runs WHERE id = ?", [id_]).fetchone()[0])
 
-    def is_unchanged(self, run: Run) -> bool:
-        """Whether it is stored in that state, under that claim, and not cancelled."""
-        statement = "SELECT 1 FROM runs WHERE id = ? AND state = ? AND claim = ? AND cancelled_by IS NULL"
-        return self._sql(statement, [run.id, run.state, run.claim]).fetchone() is not None
-
     def interruptions(self, id_: str) -> tuple[str | None, int, int] | None:
         """Who has cancelled it, how often it has been steered, and its claim."""
         row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
@@ -101,7 +96,9 @@ class Runs(Rows[Run]):
 
 
 class CallRows(Rows[Call]):
-    shape = RowMapper("calls", Call, as_json=("arguments", "sources", "destructive", "signals", "preview", "following"))
+    shape = RowMapper(
+        "calls", Call, as_json=("place", "arguments", "sources", "destructive", "signals", "preview", "following")
+    )
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer
-from epicd.agent.thinking import Thinking, excerpted
 from epicd.domain.calls import Call, CallState
 from epicd.domain.names import words
 from epicd.domain.runs import Run, RunState
 from epicd.domain.skills import describes_tools
 from epicd.domain.values import canonical, shorten
+from epicd.planner.evidence import excerpted
+from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import ActiveConfig
 from epicd.runs.context import definition_of
 from epicd.store.database import Transaction
@@ -52,7 +53,7 @@ def redact_for_peer(active: ActiveConfig, text: str) -> str:
     return _FULL_NAME.sub(named, active.redactor.without_either(text))
 
 
-async def answer(active: ActiveConfig, planner: Thinking, account: RunTree) -> str:
+async def answer(active: ActiveConfig, planner: RunPlanner, account: RunTree) -> str:
     run, calls = account.run, []
     for call in account.calls:
         if call.state is not CallState.SUCCEEDED:
@@ -63,7 +64,7 @@ async def answer(active: ActiveConfig, planner: Thinking, account: RunTree) -> s
             calls.append(_bare(active, call, await answer(active, planner, child)))
         else:
             calls.append(_bare(active, call, None if describes_tools(call) else call.result))
-    calls = await excerpted(planner, calls, run.request, RESULT_CHARACTERS // 4)
+    calls = await excerpted(planner.excerpt, calls, run.request, RESULT_CHARACTERS // 4)
     told = [run.worded, calls and local_answer(calls, ()), run.state is RunState.COMPLETED and _rest(active, account)]
     return redact_for_peer(active, "\n".join(one for one in told if isinstance(one, str) and one))
 

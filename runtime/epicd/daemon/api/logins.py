@@ -6,6 +6,7 @@ from pydantic import Field
 
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.domain.records import RecordType
 from epicd.domain.values import Json
 from epicd.federation.servers import Federation
 from epicd.runs.journal import Journal
@@ -48,6 +49,6 @@ class LoginsApi:
         await self._record(req, "server.logged_in", scopes=scopes)
         return {"server": req.id, "scopes": scopes, "error": req.without_secrets(await self.federation.reach(req.id))}
 
-    async def _record(self, req: ApiRequest, type_: str, **data: object) -> None:
+    async def _record(self, req: ApiRequest, type_: RecordType, **data: object) -> None:
         facts: Json = {"actor": req.caller.user, "server": req.id, **data}
         await self.store.transact(lambda tx: self.journal.record(tx, type_, **facts))

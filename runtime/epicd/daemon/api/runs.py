@@ -9,28 +9,24 @@ from typing import Any, Literal
 from pydantic import Base64Bytes, Field
 from starlette.responses import Response
 
-from epicd.agent.advance import Runner
 from epicd.agent.correlation import correlate
-from epicd.agent.direct import DirectEndings
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api import shapes, views
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
-from epicd.runs.admission import Admission, AdmittedRun, ReserveSlot, RunLimits, RunRequest
+from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
 from epicd.store.database import Store, Transaction
 
 MAX_INPUT = 100_000
 MAX_EVENT_BYTES = 1 << 20
-_HEAD_START_SECONDS = 0.05
 _SETTLED = [f"run.{state}" for state in RunState if not state.active]
 
 
@@ -88,9 +84,6 @@ class RunsApi:
     admission: Admission
     steering: Steering
     run_events: RunEvents
-    dispatcher: Dispatcher
-    runner: Runner
-    endings: DirectEndings
     queue_slot: ReserveSlot
 
     @operation("Start a run from a request in words", shapes.Run)
@@ -164,39 +157,11 @@ class RunsApi:
 
     async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> Json:
         """Starts a run, and waits that long for it to end or to wait for a person."""
-        # On one machine, a spelled-out call need not be stored before its first step.
-        at_once = self.dispatcher if request.direct and isinstance(self.dispatcher, LocalDispatcher) else None
         with self.queue_slot(request.agent):
             prepare = partial(self.admission.prepare, req.caller, request)
             start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
-            run_id = start.context.run.id
-            if at_once:
-                at_once.begin(run_id, request.agent, partial(self.runner.begin, start))
-            else:
-                await self.store.transact(start)
-        view = await self._head_start(req, start, min(seconds, _HEAD_START_SECONDS)) if at_once else None
-        return view or await self.wait_for_run(req, run_id, seconds, known=True)
-
-    async def _head_start(self, req: ApiRequest, start: AdmittedRun, seconds: float) -> Json | None:
-        """A direct call's first step stores its run with the gate's decision. If that is slow, this stores it."""
-        news, run_id = self.run_events, start.context.run.id
-
-        def view(tx: Transaction) -> Json | None:
-            held = ended and tx.runs.is_unchanged(ended[-1].run)
-            return views.run_view(req, tx, ended[-1].run, calls=ended[-1].calls) if held else None
-
-        with (
-            news.watching(run_id) as recorded,
-            news.watching(run_id, *_SETTLED) as settled,
-            self.endings.awaited(run_id) as ended,
-        ):
-            try:
-                await _at_most(seconds, settled)
-                if not recorded.is_set() or news.stopped:
-                    await self.store.transact(start)
-            finally:
-                start.withdrawn = True
-        return await self.store.read(view)
+            run = await self.store.transact(start)
+        return await self.wait_for_run(req, run.id, seconds, known=True)
 
     async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
         """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""

@@ -20,6 +20,7 @@ from epicd.domain.errors import (
     TooLargeError,
     UnavailableError,
 )
+from epicd.domain.events import WorkspaceRemoved
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
@@ -94,6 +95,7 @@ class WorkspacesApi:
                 if not force and not workspaces.is_empty(folder):
                     raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
                 self.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
+                self.journal.publish(tx, WorkspaceRemoved(stored))
                 workspaces.move_to_trash(folder)
             return name
 

@@ -42,8 +42,6 @@ class TemporalDispatcher(Dispatcher):
         self._active: defaultdict[str, set[str]] = defaultdict(set)  # by agent, on all nodes
         for run_id, agent, _ in store.read_blocking(lambda tx: tx.runs.active()):
             self._active[agent].add(run_id)
-        store.listen(self._count_runs)
-        store.listen(self._signal, "here")
 
     @property
     def error(self) -> str | None:
@@ -72,13 +70,13 @@ class TemporalDispatcher(Dispatcher):
     def _runs(self) -> int:
         return sum(map(len, self._active.values()))
 
-    def _count_runs(self, record: Record) -> None:
+    def on_record(self, record: Record) -> None:
         if record.type in _WORK:
             self._active[record.agent].add(record.run)
         elif record.type in _ENDINGS or record.type == "run.waiting":
             self._active[record.agent].discard(record.run)
 
-    def _signal(self, record: Record) -> None:
+    def on_own_record(self, record: Record) -> None:
         if record.type in _WORK or (record.type in _ENDINGS and record.run not in self._shifts.in_hand):
             self._link.wake(record.run)
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 
 from epicd.agent.local_answer import describe, local_answer
-from epicd.agent.thinking import as_models_see
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED
 from epicd.daemon.gateway.tickets import RunProgress
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import RunState
 from epicd.egress.prompts import DisclosureFilter
+from epicd.planner.evidence import as_models_see
 from epicd.policy import screening
 from epicd.policy.active_config import ActiveConfig
 

@@ -17,6 +17,7 @@ from epicd.daemon.gateway import search
 from epicd.daemon.gateway.answers import GatewayAnswer, answer_for
 from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, GatewayTickets, RunProgress
 from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
@@ -117,7 +118,8 @@ class GatewayTools:
         hash_ = sha256(told.text.encode()).hexdigest()
 
         def record(tx: Transaction) -> None:
-            type_, actor = "gateway.replied" if run else "gateway.searched", self.req.caller.user
+            type_: RecordType = "gateway.replied" if run else "gateway.searched"
+            actor = self.req.caller.user
             self.deps.journal.record(tx, type_, run, actor=actor, agent=self.agent.name, answer_sha256=hash_, **about)
             if run and run.state.ended:
                 tx.runs.set_ticket(run.id, None)

@@ -8,6 +8,7 @@ from functools import cached_property
 from epicd.domain.calls import Call, DraftCall, Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.models import LanguageModel
+from epicd.domain.places import Place
 from epicd.domain.planning import Stop
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
@@ -19,7 +20,7 @@ from epicd.planner.model.prompt_context import prompt_context
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.row_queries import is_from_rows
-from epicd.planner.rules.rule_planner import FORBIDDEN, LOOK_UP, RulePlanner, ask_for_values, invalid_call, no_tool
+from epicd.planner.rules.rule_planner import FORBIDDEN, RulePlanner, ask_for_values, invalid_call, no_tool
 from epicd.planner.rules.tool_ranking import ToolFit, eligible
 from epicd.planner.values.filling import Filling, fill
 from epicd.planner.values.slots import method_of, takes_a_query
@@ -67,7 +68,7 @@ class ModelTurn:
             return self._calls(attempts)
         # A read that only finds what a change acts on is not what the model was looking for.
         is_a_first_step = len(self._stepper.parts) > 1 and not profile_of(self._stage.best.tool).changes
-        if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.step.endswith(LOOK_UP)):
+        if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.place.is_look_up):
             return self._ruled
         # An order in a tool's own verb that lacks a value is a question, whatever the model made of it.
         is_an_order = self._stage.best.is_ordered and profile_of(self._stage.best.tool).is_known_to_change
@@ -95,7 +96,7 @@ class ModelTurn:
         decider, task, restated = self._stepper.decider, self._task, self._restated
         listed = tool_choice.worth_scoring(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
         able = eligible(decider.fit(self._reading, task, listed, self._stage.lender.supply))
-        if any(call.step == f"{self._number}{LOOK_UP}" for call in task.calls):
+        if any(call.place == Place(part=self._number, is_look_up=True) for call in task.calls):
             able = [
                 one for one in able if one.tool.name in self._stage.lender.picks and profile_of(one.tool).changes
             ] or able

@@ -3,6 +3,7 @@
 import re
 
 from epicd.domain.calls import Proposal
+from epicd.domain.places import Place
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.values import Json
@@ -48,7 +49,7 @@ def _forgetting(task: Task, subject: str) -> Proposal | Stop | None:
         return Stop("done", "No memory was found to forget.")
     arguments = {"id": found[1]}
     return Proposal(
-        tool.name, arguments, trace_sources(arguments, tool, task), step="1", doubt="search chose the memory"
+        tool.name, arguments, trace_sources(arguments, tool, task), place=Place(part=1), doubt="search chose the memory"
     )
 
 
@@ -64,4 +65,4 @@ def _taken_down(task: Task, name: str, arguments: Json, done: str) -> Proposal |
         return Stop("done")
     if fault := argument_fault(tool.schema, arguments):
         return Stop("declined", f"That cannot be {done}: {fault}")
-    return Proposal(tool.name, arguments, trace_sources(arguments, tool, task), step="0")
+    return Proposal(tool.name, arguments, trace_sources(arguments, tool, task), place=Place(part=0))

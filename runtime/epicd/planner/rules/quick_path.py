@@ -8,7 +8,7 @@ from epicd.domain.calls import Proposal
 from epicd.domain.planning import Stop
 from epicd.planner.checks.coverage import CallUsage, Coverage, clauses_of
 from epicd.planner.profile import profile_of
-from epicd.planner.rules.rule_planner import LOOK_UP, RulePlanner
+from epicd.planner.rules.rule_planner import RulePlanner
 from epicd.planner.rules.tool_ranking import ToolFit, eligible
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import READING_VERBS
@@ -28,7 +28,7 @@ def is_plain(stepper: RulePlanner, number: int, outcome: Proposal | Stop) -> boo
         is_bare &= not any(slot.options for slot in stage.best.filling.missing)  # A model may infer a choice.
         is_a_question = outcome.tool is not None and is_bare and stage.best.is_full and not stage.lender.selects
         return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
-    if outcome.step.endswith(LOOK_UP):
+    if outcome.place.is_look_up:
         subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
         actor = stage.actor or stage.best
         # The query that follows must account for the words that pick.

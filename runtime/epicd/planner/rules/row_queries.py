@@ -80,10 +80,10 @@ class RowQueries:
     def answer(self) -> QueryAnswer | Stop | None:
         """To the request's last question, from the read that it led to, or else from what was at hand."""
         calls = self._task.calls
-        if not all(call.step.isdecimal() and int(call.step) < len(self._parts) for call in calls):
+        if not all(call.place.own_part in range(len(self._parts)) for call in calls):
             return None
         read = next((call for call in reversed(calls) if not self._changes(call)), None)
-        numbers = range(int(read.step) if read else 0, len(self._parts))
+        numbers = range((read and read.place.part) or 0, len(self._parts))
         looking = [self._parts[at] for at in numbers if self._looks(at, read)]
         text = " ".join(one.text for one in looking if not one.is_a_check)
         if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
@@ -101,13 +101,13 @@ class RowQueries:
     def _looks(self, number: int, read: Call | None) -> bool:
         """Whether the part led to this read, or else orders nothing and made no call."""
         reading = ParsedText(self._parts[number].text, self._task.now)
-        if read and read.step == str(number) and read in self._task.calls:
+        if read and read.place.own_part == number and read in self._task.calls:
             others = (profile_of(one) for one in self._task.tools if one.name != read.tool)
             return not any(
                 one.changes and one.words[:1] == reading.lows[:1] and not one.may_only_read for one in others
             )
         orders = clauses(reading, frozenset())
-        has_calls = any(call.step == str(number) for call in self._task.calls)
+        has_calls = any(call.place.own_part == number for call in self._task.calls)
         return not (has_calls or self._parts[number].condition or any(one.demands for one in orders))
 
     def _changes(self, call: Call) -> bool:
@@ -115,7 +115,9 @@ class RowQueries:
 
     def _is_one_of_several(self, call: Call) -> bool:
         """Its result then speaks for only one of their targets."""
-        alike = [(one.step, one.tool, one.state) for one in self._task.calls].count((call.step, call.tool, call.state))
+        alike = [(one.place, one.tool, one.state) for one in self._task.calls].count(
+            (call.place, call.tool, call.state)
+        )
         return call in self._task.calls and alike > 1
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.places import Place
 from epicd.domain.planning import Stop, Task, ToolMatch
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
@@ -24,7 +25,6 @@ from epicd.planner.values.filling import Filling
 from epicd.planner.values.slots import Slot, leaves, values_at
 
 FORBIDDEN = Stop("declined", "The request says not to do this.")
-LOOK_UP = " look-up"
 # How often the rules are right, with every word accounted for and without. `make bench` prints the first.
 _WHOLE, _PARTIAL = 0.95, 0.5
 # Alone, a CVE id or a hash asks to be looked up. These say nothing of what is wanted.
@@ -38,7 +38,7 @@ _EXPLAINING = re.compile(r"\s*(?:please )?(?:explain|describe|summari[sz]e|tell 
 
 
 class RulePlanner:
-    """Serves one planning step. A call's `step` is the number of its part, with a suffix if it was a look-up."""
+    """Serves one planning step."""
 
     def __init__(self, task: Task, decider: ToolRanker) -> None:
         self.task, self.decider = task, decider
@@ -53,11 +53,10 @@ class RulePlanner:
         words = [word for word in self.reading.words if word.kind != "mark"]
         if words and len(self.task.tools) > 1 and all(word.kind in _TARGETS for word in words):
             return None, Stop("declined", "The request gives a value, but does not say what to do with it.")
-        steps = [call.step.removesuffix(LOOK_UP) for call in self.task.calls]
-        reached = max((int(step) for step in steps if step.isdecimal()), default=0)
+        reached = max((call.place.part or 0 for call in self.task.calls if not call.place.skill), default=0)
         is_answered = False
         for number in range(reached, len(self.parts)):
-            made, self.is_by_query = self._made(str(number)), False
+            made, self.is_by_query = self._made(Place(part=number)), False
             if not made and self._needs_no_call(number):
                 is_answered = True
                 continue
@@ -94,8 +93,10 @@ class RulePlanner:
 
     def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
         """The read that finds a change's targets, if it needs one that has not been made."""
-        reader = None if self._made(step := f"{number}{LOOK_UP}") else self.part_plan(number).look_up(actor)
-        return self._propose(step, reader.filling, _confidence(reader)) if reader else None
+        reader = (
+            None if self._made(place := Place(part=number, is_look_up=True)) else self.part_plan(number).look_up(actor)
+        )
+        return self._propose(place, reader.filling, _confidence(reader)) if reader else None
 
     def apply_to_rows(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
         """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
@@ -116,21 +117,21 @@ class RulePlanner:
         filling = replace(
             contender.filling, values=values | {slot: contender.filling.values[slot] for slot in pick.slots}
         )
-        return self._propose(str(number), filling, confidence) or Stop("done")
+        return self._propose(Place(part=number), filling, confidence) or Stop("done")
 
-    def _made(self, step: str) -> list[Call]:
-        return [call for call in self.task.calls if call.step == step]
+    def _made(self, place: Place) -> list[Call]:
+        return [call for call in self.task.calls if call.place == place]
 
     def _stage(self, number: int) -> PartPlan:
         task, reading = self.task, ParsedText(self.parts[number].text, self.task.now)
-        earlier = [*task.background, *(call for call in task.calls if call.step != str(number))]
+        earlier = [*task.background, *(call for call in task.calls if call.place.own_part != number)]
         lender = ValueResolver(reading, self.reading, self.parts[number - 1].text if number else "", task, earlier)
         return PartPlan(reading, lender, task, self.decider)
 
     def _begin(self, number: int) -> Proposal | Stop | None:
         """A part's first call. None if it needs none."""
         stage = self.part_plan(number)
-        best, looked = stage.best, self._made(f"{number}{LOOK_UP}")
+        best, looked = stage.best, self._made(Place(part=number, is_look_up=True))
         if looked:
             if looked[-1].state != CallState.SUCCEEDED:
                 return Stop("done")
@@ -153,7 +154,7 @@ class RulePlanner:
             return ask_for_values(best.tool.name, best.filling.missing)
         if not all(best.filling.values.values()):
             return Stop("done", f"The results hold nothing for {best.tool.name} to act on.")
-        return self._propose(str(number), best.filling, _confidence(best))
+        return self._propose(Place(part=number), best.filling, _confidence(best))
 
     def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
         """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
@@ -166,11 +167,11 @@ class RulePlanner:
         if first.following is not None:  # A model wrote all of the part's calls at once.
             return None
         same = next((one for one in stage.ranked if one.tool.name == first.tool and not one.filling.missing), None)
-        return self._propose(str(number), same.filling, _confidence(same)) if same else None
+        return self._propose(Place(part=number), same.filling, _confidence(same)) if same else None
 
     def _needs_no_call(self, number: int) -> bool:
         """Whether an attachment, or a result that the words point back at, already answers it."""
-        if self._made(f"{number}{LOOK_UP}") or not (stage := self.part_plan(number)).lender.results:
+        if self._made(Place(part=number, is_look_up=True)) or not (stage := self.part_plan(number)).lender.results:
             return False
         return not (stage.actor or stage.follow_up) and self.rows.can_answer(number, stage.best.suits)
 
@@ -183,10 +184,10 @@ class RulePlanner:
         self.is_by_query = stop is not None and stop.reason == "done"
         return stop
 
-    def _propose(self, step: str, filling: Filling, confidence: float) -> Proposal | Stop | None:
-        tool, number = filling.tool, int(step.removesuffix(LOOK_UP))
+    def _propose(self, place: Place, filling: Filling, confidence: float) -> Proposal | Stop | None:
+        tool, number = filling.tool, place.part or 0
         lender = self.part_plan(number).lender
-        pick = None if step.endswith(LOOK_UP) else lender.picks.get(tool.name)
+        pick = None if place.is_look_up else lender.picks.get(tool.name)
         targets = self.rows.targets(number, pick, filling) if pick else None
         if isinstance(targets, Stop):
             self.is_by_query = len(filling.values) == len(filling.slots) or targets.reason == "done"
@@ -199,9 +200,9 @@ class RulePlanner:
             return invalid_call(tool.name, fault)
         sources = trace_sources(arguments, tool, self.task, lender.lent)
         if not (pick and targets):
-            return Proposal(tool.name, arguments, sources, confidence, step)
+            return Proposal(tool.name, arguments, sources, confidence, place)
         self.is_by_query, sources = True, sources | {slot.path[0]: targets.source for slot in pick.slots}
-        return Proposal(tool.name, arguments, sources, round(confidence * targets.chance, 3), step, targets.doubt)
+        return Proposal(tool.name, arguments, sources, round(confidence * targets.chance, 3), place, targets.doubt)
 
     def _targets(self, filling: Filling) -> list[Json]:
         """One call for each value of a slot that has several, or one with the permitted ones if it takes a list."""

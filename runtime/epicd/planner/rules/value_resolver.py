@@ -116,7 +116,7 @@ class ValueResolver:
                     fellows = [
                         one
                         for one in reversed(self._calls)
-                        if (one.run, one.step, one.tool) == (call.run, call.step, call.tool)
+                        if (one.run, one.place, one.tool) == (call.run, call.place, call.tool)
                     ]
                     return list(dict.fromkeys(other.arguments.get(name, value) for other in fellows))
         return None

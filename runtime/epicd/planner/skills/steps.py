@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from epicd.domain.calls import Call, CallState, Proposal
 from epicd.domain.names import words
+from epicd.domain.places import SkillPlace
 from epicd.domain.planning import Stop, Task
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
@@ -39,22 +40,20 @@ def plan_with_skills(plan: Plan, known: Sequence[Tool], task: Task) -> Proposal 
     skill = next((one for one in reversed(task.skills) if one.steps), None)
     if skill is None:
         return None
-    begun = any(call.step.startswith(f"{skill.name}#") for call in task.calls)
-    if not begun and any("#" not in call.step and call.own_name != "load_skill" for call in task.calls):
+    begun = any(call.place.skill and call.place.skill.name == skill.name for call in task.calls)
+    if not begun and any(not call.place.skill and call.own_name != "load_skill" for call in task.calls):
         return None
     step = _SkillStepper(plan, known, task, skill).next()
     return None if not begun and isinstance(step, Stop) and step.reason == "declined" else step
 
 
 class _SkillStepper:
-    """A call's `step` is `SKILL#NUMBER.SENTENCE/`, followed by the planner's own mark."""
-
     def __init__(self, plan: Plan, known: Sequence[Tool], task: Task, skill: Skill) -> None:
         self._plan, self._task, self._skill = plan, task, skill
         self._known = {name.lower(): one for one in (*known, *task.tools) for name in (one.own_name, one.name)}
         self._given = RequestValues(plan, task, skill)
         self._parts = [
-            (number, f"{skill.name}#{number}.{index}/", sentence)
+            (number, SkillPlace(skill.name, number, index), sentence)
             for number, step in enumerate(skill.steps, 1)
             for index, sentence in enumerate(re.split(r"(?<=[.;]) (?=(?i:if|unless|otherwise|else) ?\b)", step))
         ]
@@ -62,10 +61,10 @@ class _SkillStepper:
     def next(self) -> Proposal | Stop:
         if self._given.only_forbids:
             return Stop("declined")
-        reached = max((at for at, (_, mark, _) in enumerate(self._parts) if self._made(mark)), default=0)
+        reached = max((at for at, (_, place, _) in enumerate(self._parts) if self._made(place)), default=0)
         unmet = conditional = False
-        for number, mark, sentence in self._parts[reached:]:
-            made = self._made(mark)
+        for number, place, sentence in self._parts[reached:]:
+            made = self._made(place)
             condition, order = self._divided(shorten(sentence, _LONGEST_STEP))
             if otherwise := _OTHERWISE.match(sentence):
                 condition, order = "", sentence[otherwise.end() : _LONGEST_STEP]
@@ -77,7 +76,7 @@ class _SkillStepper:
             if met is False:
                 continue
             stops = bool(_STOP.fullmatch(order))
-            step = Stop("done") if stops else self._serve(mark, order)
+            step = Stop("done") if stops else self._serve(place, order)
             if met is None and (stops or (isinstance(step, Proposal) and profile_of(self._tool(step.tool)).changes)):
                 return Stop("missing", f'The results do not settle "{condition}", in {self._title(number)}.')
             if stops:
@@ -94,7 +93,7 @@ class _SkillStepper:
 
     def _rest(self) -> Proposal | None:
         """`Look an address up before you block it` leaves the blocking to the request."""
-        own = [call for call in self._task.calls if "#" not in call.step and call.own_name != "load_skill"]
+        own = [call for call in self._task.calls if not call.place.skill and call.own_name != "load_skill"]
         others = [call for call in self._task.calls if call not in own]
         step = self._plan(replace(self._task, calls=own, background=[*self._task.background, *others]))
         if isinstance(step, Stop) or any(call.tool == step.tool for call in others):
@@ -104,7 +103,7 @@ class _SkillStepper:
         return replace(step, doubt=find_doubt(step, tool, self._task)) if is_asked_for else None
 
     def _end(self) -> Stop:
-        served = {number for number, mark, _ in self._parts if self._made(mark)}
+        served = {number for number, place, _ in self._parts if self._made(place)}
         left = [(number, step) for number, step in enumerate(self._skill.steps, 1) if number not in served]
         notes = [f'No call was made for step {number}: "{shorten(step, 200)}"' for number, step in left]
         told = [f'It followed the skill "{self._skill.name}".', *([] if self._skill.loose else notes)]
@@ -113,8 +112,12 @@ class _SkillStepper:
     def _title(self, number: int) -> str:
         return f'step {number} of the skill "{self._skill.name}"'
 
-    def _made(self, mark: str) -> list[Call]:
-        return [replace(call, step=call.step[len(mark) :]) for call in self._task.calls if call.step.startswith(mark)]
+    def _made(self, place: SkillPlace) -> list[Call]:
+        return [
+            replace(call, place=replace(call.place, skill=None))
+            for call in self._task.calls
+            if call.place.skill == place
+        ]
 
     def _tool(self, name: str) -> Tool:
         return self._known.get(name.lower()) or Tool("", name, "", {}, destructive=True)
@@ -136,15 +139,15 @@ class _SkillStepper:
             if call.state is CallState.SUCCEEDED:
                 met, _ = check_condition(condition, ResultTables(call, self._task))
                 if met is not None:
-                    return met if sum(one.step == call.step for one in self._task.calls) == 1 else None
+                    return met if sum(one.place == call.place for one in self._task.calls) == 1 else None
         return None
 
-    def _serve(self, mark: str, order: str) -> Proposal | Stop:
-        task, made = self._task, self._made(mark)
+    def _serve(self, place: SkillPlace, order: str) -> Proposal | Stop:
+        task, made = self._task, self._made(place)
         order, tools = self._spoken(order)
         if not tools or not any(map(str.isalnum, order)):
             return Stop("declined")
-        earlier = [call for call in task.calls if not call.step.startswith(mark)]
+        earlier = [call for call in task.calls if call.place.skill != place]
         own = replace(task, request=order, tools=tools, calls=made, background=[*task.background, *earlier])
         done = {(call.tool, canonical(call.arguments)) for call in task.calls}
         while isinstance(step := self._given.plan(own), Proposal):
@@ -152,12 +155,12 @@ class _SkillStepper:
                 return Stop("declined")
             if (step.tool, canonical(step.arguments)) not in done:
                 sources = sources_of(step, self._tool(step.tool), task, order, self._skill)
-                planned = replace(step, sources=sources, step=mark + step.step)
+                planned = replace(step, sources=sources, place=replace(step.place, skill=place))
                 return replace(planned, doubt=self._doubt(planned, replace(own, request=order)))
             if any((call.tool, call.arguments) == (step.tool, step.arguments) for call in own.calls):
                 return Stop("done")
             twin = next(call for call in task.calls if (call.tool, call.arguments) == (step.tool, step.arguments))
-            own = replace(own, calls=[*own.calls, replace(twin, step=step.step)])  # an earlier step has made it
+            own = replace(own, calls=[*own.calls, replace(twin, place=step.place)])  # an earlier step has made it
         return Stop("declined") if self._given.only_asks and step.reason == "missing" else step
 
     def _doubt(self, call: Proposal, step: Task) -> str | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from epicd.domain.calls import Call, CallState, Proposal, Source
 from epicd.domain.names import words
+from epicd.domain.places import Place
 from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.skills import Skill
@@ -65,7 +66,7 @@ class RequestValues:
         before = len(self._task.background)
         given = [_as_call(self._task.request, {kind: value}) for kind, value in self._identifiers]
         background = [*step.background[:before], *given, *step.background[before:]]
-        background += [replace(_as_call(self._task.request, lent), step="lent")] if lent else []
+        background += [replace(_as_call(self._task.request, lent), place=Place(part=0))] if lent else []
         request = f"{step.request.rstrip('.')}. {self._bans}" if self._bans else step.request
         return replace(step, request=request, background=background)
 

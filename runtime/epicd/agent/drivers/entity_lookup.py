@@ -9,11 +9,12 @@ from epicd.agent.correlation import in_text
 from epicd.domain.calls import Proposal, Source
 from epicd.domain.entities import EntityKind, kind_of_field
 from epicd.domain.names import words
+from epicd.domain.places import Place
 from epicd.domain.schemas import argument_fault, schema_fault
 from epicd.domain.tools import Tool
 from epicd.runs.context import RunContext
 
-STEP = "survey"
+PLACE = Place(shortcut="entity_lookup")
 MAX_CALLS, FOR_EACH_SERVER = 100, 3
 _NOUNS: dict[str, EntityKind] = {
     **dict.fromkeys(
@@ -68,7 +69,7 @@ def proposals(subject: tuple[EntityKind, str, Source], reads: Sequence[Tool]) ->
             if not schema_fault(tool.schema) and not argument_fault(tool.schema, arguments):
                 about_it = any(kind_of_field(word) == kind for word in words(tool.own_name))
                 rank = (not about_it, field not in tool.schema.get("required", ()))
-                by_server[tool.server].append((rank, Proposal(tool.name, arguments, {field: source}, step=STEP)))
+                by_server[tool.server].append((rank, Proposal(tool.name, arguments, {field: source}, place=PLACE)))
     best = [[one for _, one in sorted(some, key=lambda pair: pair[0])[:FOR_EACH_SERVER]] for some in by_server.values()]
     return [one for row in zip_longest(*best) for one in row if one][:MAX_CALLS] if len(best) > 1 else []
 

@@ -1,0 +1,49 @@
+"""What a driver can ask `advance` to do next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from epicd.domain.calls import CallState, Proposal
+from epicd.domain.runs import RunState
+from epicd.runs.context import RunContext
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """Calls to send at once. One that needs approval is left out, and the driver proposes it again."""
+
+    proposals: Sequence[Proposal]
+
+
+@dataclass(frozen=True)
+class SaveProgress:
+    changes: Mapping[str, object]  # to the run's fields
+
+
+@dataclass(frozen=True)
+class Finish:
+    state: RunState = RunState.COMPLETED
+    error: str | None = None
+    note: str | None = None  # a line for the answer
+    asking: bool = False  # the note is a question, which the thread's next turn may answer
+    answer: str | None = None  # the whole answer, if the driver wrote it
+
+    @classmethod
+    def failed(cls, error: str) -> "Finish":
+        return cls(RunState.FAILED, error, f"The run failed: {error}")
+
+    @classmethod
+    def after_calls(cls, context: RunContext, note: str = "", *, asking: bool = False) -> "Finish":
+        """The run fails if its last call did."""
+        last = context.calls[-1] if context.calls else None
+        error = f"{last.tool} failed: {last.reason}" if last and last.state is CallState.FAILED else None
+        return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
+
+
+NextStep = Proposal | Parallel | SaveProgress | Finish
+
+
+class Driver(Protocol):
+    async def next_step(self, context: RunContext) -> NextStep:
+        """Decides from the context and the store alone, since after a crash it is asked again."""

@@ -1,0 +1,40 @@
+"""A call's place: the part of its run's work that it serves. A driver reads the places to find what comes next."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from epicd.domain.research import SearchPlace
+
+
+@dataclass(frozen=True)
+class PlaybookPlace:
+    step: int
+    item: int  # of the step's loop; 0 if it has none
+
+
+@dataclass(frozen=True)
+class SkillPlace:
+    name: str
+    step: int  # from 1
+    sentence: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    """Places nest: a playbook's `ask` step may be planned by a skill, whose sentence has several parts."""
+
+    search: SearchPlace | None = None
+    playbook: PlaybookPlace | None = None
+    is_reply: bool = False  # planned from a reply together with the earlier request that raised the question
+    shortcut: Literal["entity_lookup", "delegation"] | None = None  # planned by that rule, not by the planner
+    skill: SkillPlace | None = None
+    part: int | None = None  # of the request, as the planner divides it
+    is_look_up: bool = False  # a read that finds the part's targets
+
+    @property
+    def own_part(self) -> int | None:
+        """The part of the planner's request that this call carries out. None for look-ups and others' calls."""
+        return self.part if self == Place(part=self.part) else None
+
+
+NOWHERE = Place()  # of a direct call, and of an attachment that is shown as a result

@@ -1,0 +1,26 @@
+"""Results as a model is shown them: screened, and cut to size."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from epicd.domain.calls import Call
+from epicd.policy import screening
+
+Excerpt = Callable[[str, str, int], Awaitable[str]]  # of a text, for a query, within so many tokens
+
+
+def as_models_see(call: Call) -> Call:
+    """Without the sentences that look like planted instructions."""
+    if not call.signals:
+        return call
+    result, reason = (text and screening.without_injections(text) for text in (call.result, call.reason))
+    return replace(call, result=result, reason=reason)
+
+
+async def excerpted(excerpt: Excerpt, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
+    async def cut(call: Call) -> Call:
+        if call.result is None or len(call.result) <= 3 * tokens:
+            return call
+        return replace(call, result=await excerpt(call.result, query, tokens))
+
+    return [await cut(call) for call in calls]
