@@ -22,7 +22,8 @@ from epicd.domain.values import Json
 from epicd.knowledge.bm25 import Bm25Index
 from epicd.knowledge.excerpt import excerpt
 from epicd.knowledge.query import distinct_stems
-from epicd.knowledge.words import split_name, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import split_name, words
 from epicd.models import hub
 from epicd.models.embeddings import MiniLM
 

@@ -177,3 +177,18 @@ def test_an_index_from_before_metadata_is_made_anew(tmp_path):
         with closing(sqlite3.connect(next((d.state / "knowledge").glob("*/index.db")))) as index:
             index.executescript("ALTER TABLE chunks DROP COLUMN kind; PRAGMA user_version = 2")
         assert search(d.start(), "How do I fix QueueBacklog?")[0]["section"] == "QueueBacklog > Mitigation"
+
+
+def test_an_index_with_the_stems_of_version_3_is_rebuilt_but_keeps_remote_vectors(tmp_path):
+    with Daemon(tmp_path, scripted=True) as d:
+        put(d, PAGES)
+        d.write(base()).start().stop()
+        path = next((d.state / "knowledge").glob("*/index.db"))
+        with closing(sqlite3.connect(path)) as index:
+            index.executescript("""
+                UPDATE chunks SET terms = x'0102030401';
+                INSERT INTO encodings VALUES (x'01', 'remote', x'7f', x''), (x'01', 'local', x'7f', x'01');
+                PRAGMA user_version = 3""")
+        assert search(d.start(), "How do I fix QueueBacklog?")[0]["section"] == "QueueBacklog > Mitigation"
+        with closing(sqlite3.connect(path)) as index:
+            assert index.execute("SELECT model FROM encodings WHERE digest = x'01'").fetchall() == [("remote",)]

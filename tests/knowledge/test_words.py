@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epicd.knowledge.chinese import gloss
-from epicd.knowledge.words import MAX_WORD, embeddable, identifiers, stem, words
+from epicd.knowledge.stemming import light_stem, stem
+from epicd.knowledge.words import MAX_WORD, embeddable, identifiers, words
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 lower_words = st.lists(st.text("bcdfgjkqxz", min_size=3, max_size=8), min_size=1, max_size=5)
@@ -40,6 +41,21 @@ def test_inflections_share_a_stem(family):
 @pytest.mark.parametrize(("one", "other"), [("block", "unblock"), ("user", "us"), ("ws-0101", "ws-0102")])
 def test_different_words_keep_different_stems(one, other):
     assert stem(one) != stem(other)
+
+
+@pytest.mark.parametrize(
+    "family",
+    ["create created creation", "vm vms", "cve cves", "index indices", "reply replies", "trigger triggers triggered"],
+)
+def test_inflections_share_a_light_stem(family):
+    assert len({light_stem(word) for word in family.split()}) == 1
+
+
+@pytest.mark.parametrize("pair", ["contain container", "scan scanner", "active activate", "secure security"])
+def test_a_derived_word_shares_only_the_full_stem(pair):
+    one, other = pair.split()
+    assert stem(one) == stem(other)
+    assert light_stem(one) != light_stem(other)
 
 
 def test_the_longest_glossary_word_wins():

@@ -11,6 +11,7 @@ from epicd.domain.delegation import GROUP, MAX_TASK, TOOL
 from epicd.domain.names import any_glob_matches, words
 from epicd.domain.places import Place
 from epicd.domain.planning import Stop
+from epicd.knowledge.stemming import stem
 from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext
@@ -30,8 +31,8 @@ _HEDGE = re.compile(r"""["“`]|\B'|n't\b|\b(?:if|unless|when|not|never)\b""", r
 _EMPTY = frozenset(
     "about agent answer answers from have into question questions that their this what when which with".split()
 )
-_SHORTEST_WORD, _STEM, _MOST_JOINTS = 4, 6, 20
 _DELEGATED = Place(shortcut="delegation")  # the call took all that was left of the request
+_SHORTEST_WORD, _MOST_JOINTS = 4, 20
 
 
 class DelegatingPlanner:
@@ -113,9 +114,7 @@ def _whole(step: Proposal, request: str) -> Proposal:
 
 
 def _stems(text: str) -> set[str]:
-    return {
-        word.removesuffix("s")[:_STEM] for word in words(text) if len(word) >= _SHORTEST_WORD and word not in _EMPTY
-    }
+    return {stem(word) for word in words(text) if len(word) >= _SHORTEST_WORD and word not in _EMPTY}
 
 
 def _proposal(tool: str, name: str, task: str, named_by: Source) -> Proposal:

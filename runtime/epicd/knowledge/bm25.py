@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epicd.domain.models import Vectors
-from epicd.knowledge.words import stem
+from epicd.knowledge.stemming import stem
 
 _SATURATION = 1.2
 _LENGTH_PULL = 0.75

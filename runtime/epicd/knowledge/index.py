@@ -14,7 +14,8 @@ from epicd.domain.models import CacheableText, Embedder, Vectors
 from epicd.knowledge.bm25 import Bm25Index
 from epicd.knowledge.dense import QuantizedVectors, quantize
 from epicd.knowledge.query import SearchQuery, distinct_stems, embed_or_zero
-from epicd.knowledge.words import embeddable, identifiers, is_english, split_name, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import embeddable, identifiers, is_english, split_name, words
 
 MAX_FIELD = 4000  # characters of a title, a summary or a body
 MAX_TERMS = 200  # distinct words of an entry

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from epicd.domain.models import Embedder, Vectors
-from epicd.knowledge.words import embeddable, identifiers, is_english, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import embeddable, identifiers, is_english, words
 
 MAX_QUERY = 2000  # characters; of a longer request, the two ends are read
 MAX_WORDS = 64

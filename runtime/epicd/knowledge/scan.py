@@ -8,7 +8,8 @@ import numpy as np
 from epicd.domain.models import Embedder, Vectors
 from epicd.knowledge.bm25 import idf, saturate
 from epicd.knowledge.query import clip, distinct_stems, embed_or_zero
-from epicd.knowledge.words import embeddable, fold, identifiers, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import embeddable, fold, identifiers, words
 
 FINALISTS = 16
 MAX_TERMS = 32
@@ -26,7 +27,7 @@ def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[in
     lengths /= max(lengths.mean(), 1)
     names = distinct_stems(identifiers(query))[:MAX_TERMS]
     exact = _bm25(folded, lengths, names)
-    lexical = _bm25(folded, lengths, [stem(word) for word in distinct_stems(words(query))[:MAX_TERMS]])
+    lexical = _bm25(folded, lengths, [_prefix(word) for word in distinct_stems(words(query))[:MAX_TERMS]])
     lexical += _IDENTIFIER_WEIGHT * exact
     order = np.argsort(-lexical, kind="stable")
     # The model cannot tell one address or id from another, so it is not asked once the query has named a text.
@@ -38,6 +39,12 @@ def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[in
         fused = (1 - _LEXICAL_SHARE) * np.vecdot(vectors[1:], vectors[0]) + _LEXICAL_SHARE * share
         order[:FINALISTS] = finalists[np.argsort(-fused, kind="stable")]
     return list(order.tolist())
+
+
+def _prefix(word: str) -> str:
+    """The letters that all forms of the word begin with. The stem of `policy` is `polici`."""
+    root = stem(word)
+    return root.removesuffix("i") if len(root) > 3 and root.isalpha() else root
 
 
 def _bm25(texts: Sequence[str], lengths: Vectors, terms: Sequence[str]) -> Vectors:

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 
 from epicd.knowledge import chinese
 
@@ -16,7 +15,6 @@ _IDENTIFIER = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:(?:[._@-]|::?)[a-z0-9]++)++
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _NOT_LATIN = re.compile(r"[^\x00-\u024f\u1e00-\u1eff\u2010-\u2027\u20a0-\u20bf]+")
-_ENDINGS = ("ation", "ating", "ated", "ator", "ate", "ment", "ing", "ion", "ed", "er", "or", "ly", "al", "e", "y")
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -75,21 +73,3 @@ def embeddable_share(text: str) -> float:
     foreign = sum(char.isalpha() for run in _NOT_LATIN.findall(text) for char in run)
     # A Chinese character says about as much as three letters.
     return 1 - 0.8 * 3 * foreign / max(1, sum(map(str.isalpha, text)) + 2 * foreign)
-
-
-@lru_cache(maxsize=16384)
-def stem(word: str) -> str:
-    """A beginning that the word's inflections share."""
-    if len(word) <= 3 or not word.isalpha():
-        return word
-    if not word.isascii():
-        return word[:5]  # Crude, and about right for languages that inflect by suffix.
-    if word.endswith("ies"):
-        word = word[:-3] + "y"
-    elif word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        word = word[:-1]
-    for ending in _ENDINGS:
-        if word.endswith(ending) and len(word) - len(ending) >= (3 if ending in ("e", "ed", "ing") else 4):
-            word = word.removesuffix(ending)
-            break
-    return word[:-1] if len(word) > 3 and word[-1] == word[-2] else word

@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import takewhile
 
 from epicd.domain.values import digest
-from epicd.knowledge.words import fold, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import fold, words
 
 _EDGES = ".,;:!?\"'`()“”‘’。，；：！？"
 _ARTICLES = frozenset(("the", "our"))

@@ -17,7 +17,8 @@ from epicd.domain.models import Embedder, Vectors
 from epicd.knowledge.bm25 import Bm25Index
 from epicd.knowledge.index import HybridIndex, IndexEntry, SearchDocument, analyse
 from epicd.knowledge.query import clip, distinct_stems, prepare_query
-from epicd.knowledge.words import identifiers, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import identifiers, words
 from epicd.memory import deduplication
 from epicd.store.memories import MemorySummary
 

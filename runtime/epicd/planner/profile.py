@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 from epicd.domain.tools import Tool
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.quantities import UNITS
-from epicd.planner.text.words import name_words, stem, stems
+from epicd.planner.text.words import name_words, stems
 
 VAGUE = stems("get set api tool function data info information given specific specified provided based using return")
 READING = frozenset(("get", "search", "calculate", "scan"))
@@ -44,7 +45,7 @@ class ToolProfile:
         described = synonyms.action_at(opening, 0) if opening else frozenset()
         for index, low in enumerate(self.words):
             if found := synonyms.action_at(self.words, index):
-                if opening and stem(opening[0]) == stem(low) and not synonyms.particle(self.words, index):
+                if opening and light_stem(opening[0]) == light_stem(low) and not synonyms.particle(self.words, index):
                     return described or found
                 if found & described or not (low in lexicon.ALSO_NOUNS or low.endswith(("ed", "ing", "s"))):
                     return found
@@ -56,7 +57,7 @@ class ToolProfile:
         if self._tool.destructive or self._tool.read_only is False:
             return True
         verbs, opening = [low for low in self.words if low in _CHANGING_VERBS], "".join(self._opening[:1])
-        is_said_to_read = stem(opening) in _READING_VERBS and opening not in _EITHER
+        is_said_to_read = light_stem(opening) in _READING_VERBS and opening not in _EITHER
         does_two_things = not {"and", "or"}.isdisjoint(self.words)
         if self.words[0] in _PLAIN_READS and not does_two_things:
             return not (is_said_to_read or self._tool.read_only) and self.words[1:2] in (["add"], ["remove"], ["set"])
@@ -85,14 +86,18 @@ class ToolProfile:
             return named | stems(self.purpose)
         described = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         nouns = [low for low in described if low not in UNITS and low not in lexicon.VERBS - lexicon.ALSO_NOUNS]
-        own = {stem(low) for low in (*self.words, *nouns) if synonyms.action_at([low], 0) & self.actions & DRASTIC}
+        own = {
+            light_stem(low) for low in (*self.words, *nouns) if synonyms.action_at([low], 0) & self.actions & DRASTIC
+        }
         undone = stems(" ".join(_UNDONE.get(action, "") for action in self.actions))
-        return (named | stems(" ".join(nouns)) | undone) - own - {stem(self._verb)}
+        return (named | stems(" ".join(nouns)) | undone) - own - {light_stem(self._verb)}
 
     @cached_property
     def _verb(self) -> str:
-        opening = stem(self._opening[0]) if self._opening else ""
-        verbs = [low for low in self.words if stem(low) == opening] or [*filter(lexicon.VERBS.__contains__, self.words)]
+        opening = light_stem(self._opening[0]) if self._opening else ""
+        verbs = [low for low in self.words if light_stem(low) == opening] or [
+            *filter(lexicon.VERBS.__contains__, self.words)
+        ]
         return verbs[0] if verbs else self.words[0]
 
     @cached_property
@@ -100,10 +105,12 @@ class ToolProfile:
         """Of the description's verb, if the name has it too: `rule` for `revoke_rule`, "Remove an ingress rule"."""
         words = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         is_all = all(low in ("a", "an", "the") or low not in lexicon.FUNCTION_WORDS for low in words)
-        return stem(words[-1]) if words and is_all and stem(words[-1]) in self.name_stems else None
+        return light_stem(words[-1]) if words and is_all and light_stem(words[-1]) in self.name_stems else None
 
     def is_a_verb(self, own: str) -> bool:
-        return own in _READING_VERBS or (own == stem(self.words[0]) == stem(self._verb) and bool(self.actions))
+        return own in _READING_VERBS or (
+            own == light_stem(self.words[0]) == light_stem(self._verb) and bool(self.actions)
+        )
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
         """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""
@@ -111,13 +118,17 @@ class ToolProfile:
         if verb != self._verb and verb.endswith(("ed", "ing", "ion", "ions", "es")):
             return False
         # `Quarantine` does not order `quarantine_release`, nor does `lift the block` order `lift`.
-        reversals = {sense for low in self.words for sense in synonyms.action_at([low], 0) if stem(low) != stem(verb)}
+        reversals = {
+            sense for low in self.words for sense in synonyms.action_at([low], 0) if light_stem(low) != light_stem(verb)
+        }
         if self.changes and reversals & REVERSING and not reversals & asked and not self.actions <= asked:
             return False
         if verb == self._verb:
             return not (reversals & REVERSING) or bool(reversals & asked) or not asked & DRASTIC
-        is_described = bool(self._opening) and stem(verb) == stem(self._opening[0])
-        is_described &= not asked - self.actions or any(stem(low) == self._object for low in lows[at + 1 : at + 7])
+        is_described = bool(self._opening) and light_stem(verb) == light_stem(self._opening[0])
+        is_described &= not asked - self.actions or any(
+            light_stem(low) == self._object for low in lows[at + 1 : at + 7]
+        )
         if is_described or (
             self.words[0] in ("add", "create", "post") and verb == self.words[-1] and not asked & DRASTIC
         ):

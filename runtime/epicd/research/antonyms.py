@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from epicd.knowledge.words import stem
+from epicd.knowledge.stemming import light_stem
 
 # A query with only one side of these is likely to find only that side.
 _VERDICTS = """
@@ -49,8 +49,8 @@ def _poles(table: str, *, verdict: bool) -> dict[str, Polarity]:
     poles: dict[str, Polarity] = {}
     for line in table.strip().splitlines():
         yes, no = (side.split() for side in line.split("/"))
-        poles |= {stem(word): Polarity(f"±{yes[0]}", True, no[0], verdict) for word in yes}
-        poles |= {stem(word): Polarity(f"±{yes[0]}", False, yes[0], verdict) for word in no}
+        poles |= {light_stem(word): Polarity(f"±{yes[0]}", True, no[0], verdict) for word in yes}
+        poles |= {light_stem(word): Polarity(f"±{yes[0]}", False, yes[0], verdict) for word in no}
     return poles
 
 
@@ -58,4 +58,4 @@ _POLES = _poles(_VERDICTS, verdict=True) | _poles(_FACTS, verdict=False)
 
 
 def polarity_of(word: str) -> Polarity | None:
-    return _POLES.get(stem(word.lower()))
+    return _POLES.get(light_stem(word.lower()))

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from epicd.domain.models import Embedder, Vectors
-from epicd.knowledge.words import fold, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import fold, words
 from epicd.research.antonyms import polarity_of
 from epicd.research.query import QUESTION_WORDS
 

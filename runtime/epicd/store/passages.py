@@ -15,7 +15,7 @@ from typing import NamedTuple
 from epicd.domain.errors import UnavailableError
 from epicd.domain.passages import ChunkKind
 
-VERSION = 3  # of the tables, and of how chunks and terms are made
+VERSION = 4  # of the tables, and of how chunks and terms are made
 _OPENING = 64  # chunks; more than any front matter is cut into
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = f"""
@@ -34,6 +34,9 @@ _SCHEMA = f"""
     PRAGMA user_version = {VERSION};
     COMMIT;
 """
+# Version 3 hashed the stems of another stemmer, so files are read again. Remote vectors hold no stems, and stay.
+_FROM_VERSION_3 = """BEGIN; DELETE FROM files; DELETE FROM chunks; DELETE FROM encodings WHERE length(senses) > 0;
+                     PRAGMA user_version = 4; COMMIT;"""
 
 
 class DamagedError(UnavailableError):
@@ -84,6 +87,8 @@ class ChunkStore:
             )
             if not (version := self._writer.execute("PRAGMA user_version").fetchone()[0]):
                 self._writer.executescript(_SCHEMA)
+            elif version == 3:
+                self._writer.executescript(_FROM_VERSION_3)
             elif version != VERSION:
                 self._writer.close()
                 raise DamagedError(f"{path} is from another version of epicd")

@@ -13,7 +13,8 @@ from epicd.domain.passages import Passage
 from epicd.knowledge.bases import front_matter, section_kinds
 from epicd.knowledge.bases.ranking import ChunkHit, PassageQuery
 from epicd.knowledge.bases.section_kinds import SectionKind
-from epicd.knowledge.words import fold, stem, words
+from epicd.knowledge.stemming import light_stem, stem
+from epicd.knowledge.words import fold, words
 from epicd.store.passages import ChunkStore, StoredChunk
 
 Stems = frozenset[str]
@@ -31,7 +32,7 @@ def _stems(text: str) -> Stems:
 
 
 _INCIDENTAL = _stems("alert alarm firing fired runbook got getting seeing when")
-_OWNING = _stems("own owner ownership maintain maintainer responsible")
+_OWNING = "own owner ownership maintain maintainer responsible"
 
 
 def without_front_matter(hits: Sequence[ChunkHit], stored: ChunkStore) -> list[ChunkHit]:
@@ -86,7 +87,7 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
         sections = _section("meaning", trail, rows, said, particulars)
     if sections:
         return {row.id: replace(_shown(row, found), asked_for=True) for row in sections}
-    if lines := _fields_asked(metadata, said - title - name):
+    if lines := _fields_asked(metadata, text, said - title - name):
         body = found.text.removeprefix(found.section).lstrip("\n")
         return {hit.row.id: replace(found, text="\n".join([found.section, *lines, "", body]).strip())}
     # A page that lacks the section is still a better answer than the section of a page with a similar name.
@@ -153,8 +154,10 @@ def _is_only_in(name: Stems, cue: str, question: str) -> bool:
     return bool(_stems(cue)) and _stems(cue) <= name and fold(question).count(cue) == 1
 
 
-def _fields_asked(metadata: str, said: Stems) -> list[str]:
-    said |= _OWNING | {"team"} if said & _OWNING else frozenset()
+def _fields_asked(metadata: str, question: str, said: Stems) -> list[str]:
+    # By light stems, because `response` and `responsible` have the same stem.
+    if {light_stem(word) for word in words(question) if stem(word) in said} & {*map(light_stem, _OWNING.split())}:
+        said |= _stems(f"{_OWNING} team")
     return [
         f"{key}: {value}"
         for key, value in front_matter.fields(metadata)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from epicd.domain.models import Vectors
 from epicd.domain.passages import Chunk, Encoding
-from epicd.knowledge.words import fold, identifiers, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import fold, identifiers, words
 
 Keys = NDArray[np.uint32]
 COUNT_DTYPE = np.dtype([("key", "<u4"), ("count", "u1")])

@@ -13,6 +13,7 @@ from itertools import pairwise
 from epicd.domain.planning import Example
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.checks.stated_values import StatedValues
 from epicd.planner.profile import REVERSING, profile_of
 from epicd.planner.text import lexicon, synonyms
@@ -22,7 +23,7 @@ from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose, wordset
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.vocabulary import MEASURES
-from epicd.planner.text.words import is_plural, name_words, stem, stems
+from epicd.planner.text.words import is_plural, name_words, stems
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import leaves, slots_of, values_at
 
@@ -201,7 +202,7 @@ class Coverage:
             return {at for at, low in enumerate(self._lows) if low in self._use.queried}
         if not self._use.picks:
             return set()
-        places = {at for at, low in enumerate(self._lows) if low in EVERY or stem(low) in MEASURES}
+        places = {at for at, low in enumerate(self._lows) if low in EVERY or light_stem(low) in MEASURES}
         stated = [one for one in bounds(self._reading) if one.operator]
         return places.union(*(one.places for one in stated), *(one.places for one in ranks(self._reading)))
 

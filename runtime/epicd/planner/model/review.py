@@ -3,11 +3,12 @@
 from typing import Any
 
 from epicd.domain.values import Json
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.checks.support import SupportCheck
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.retrieved import described_in, facts_in, is_retrieved
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, parts_of, refang, split, stem, stems
+from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, parts_of, refang, split, stems
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query
@@ -34,7 +35,7 @@ class ArgumentReview(SupportCheck):
         is_the_order = len(lows) > 2 and " ".join(reading.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
             return True
-        if slot.kind == "text" and slot.is_called(stem(" ".join(lows))):
+        if slot.kind == "text" and slot.is_called(light_stem(" ".join(lows))):
             return True
         is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
         if (is_taken and reading.text.count(value) == 1) or self._is_about_something_else(slot, value):
@@ -69,7 +70,11 @@ class ArgumentReview(SupportCheck):
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
-        longer = (one.text for one in self.reading.words if one.text[:-1] == value and stem(one.low) != stem(value))
+        longer = (
+            one.text
+            for one in self.reading.words
+            if one.text[:-1] == value and light_stem(one.low) != light_stem(value)
+        )
         if len(value) > 2 and value.isalpha() and value.lower() not in self.reading.lows:
             value = next(longer, value)  # The model dropped the word's last letter.
         spelled = (self.reading.words[at].text for at in self.reading.identifiers if value not in self.reading.text)

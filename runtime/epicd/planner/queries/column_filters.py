@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.queries.columns import facts
 from epicd.planner.queries.matching import SPELLED, TableWords, best_columns
 from epicd.planner.queries.query import comparable, compare, is_present, join_predicates
 from epicd.planner.queries.value_filters import FLAG_STATES, RowFilter
 from epicd.planner.text import vocabulary
-from epicd.planner.text.words import stem
 from epicd.tables.cells import utc
 from epicd.tables.table import Column
 
@@ -22,7 +22,7 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Col
         low, is_denied = words.lows[at], False
         named = {one: score for one, score in words.names[at].items() if score > 0.4}
         if max(named.values(), default=0) < SPELLED and low.startswith(("un", "in", "non")) and len(low) > 5:
-            root = stem(low.removeprefix("un").removeprefix("in").removeprefix("non"))[:6]
+            root = light_stem(low.removeprefix("un").removeprefix("in").removeprefix("non"))[:6]
             denied = {
                 one: 1.0 for one in words.table.columns if any(own.startswith(root) for own in facts(one).subject)
             }

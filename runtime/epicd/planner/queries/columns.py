@@ -8,10 +8,11 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import FUNCTION_WORDS
 from epicd.planner.text.vocabulary import column_senses, states
-from epicd.planner.text.words import IDENTIFIERS, kind_of, name_words, stem, stems
+from epicd.planner.text.words import IDENTIFIERS, kind_of, name_words, stems
 from epicd.planner.values.candidates import fits, is_strict
 from epicd.planner.values.slots import Slot
 from epicd.tables.lines import LINE
@@ -19,7 +20,7 @@ from epicd.tables.table import Column, Table
 
 MAX_CHOICES = 30  # distinct values of a column of categories
 _LABELS = stems("id uid pid ppid port code status year line index version number no rank key")
-_NAMES = [*map(stem, name_words("name hostname host instance username key unit domain command id pid title ip"))]
+_NAMES = [*map(light_stem, name_words("name hostname host instance username key unit domain command id pid title ip"))]
 _TALLIES = stems("count total attempts tries hits occurrences failures failed logins requests events times num")
 _RUN_TOGETHER = re.compile(r"(?i)\b(src|dst|dest|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)")
 _GLUED_ID = re.compile(r"(?i)(?<=[a-z]{3})(?<!val)(?<!pa)(?<!br)(?<!uu)(id)$")  # `JOBID`, but not `invalid`
@@ -33,7 +34,7 @@ class ColumnFacts:
     def __init__(self, column: Column) -> None:
         name = _GLUED_ID.sub(r" \1", _RUN_TOGETHER.sub(r"\1 ", column.name))
         self.words = name_words(name)
-        self.stems = frozenset(map(stem, self.words))
+        self.stems = frozenset(map(light_stem, self.words))
         self.leaf = stems(name.rpartition(".")[2]) or self.stems
         is_generic = self.leaf <= stems("name id username")
         self.subject = stems(name.split(".")[-2]) | self.leaf if is_generic and "." in name else self.leaf  # `pod.name`
@@ -47,7 +48,7 @@ class ColumnFacts:
         self.is_a_category &= column.name != LINE and all(len(one) < 60 for one in sample)
         has_a_sign = "%" in column.name or any(one.endswith("%") for one in sample)
         self.is_percent = column.kind == "number" and (has_a_sign or bool(self.stems & stems("percent pct")))
-        last = stem(self.words[-1]) if self.words else ""
+        last = light_stem(self.words[-1]) if self.words else ""
         is_an_amount = column.kind == "number" and last not in _LABELS
         self.is_a_measure = is_an_amount or column.kind in ("size", "seconds", "level")
         self.is_a_tally = is_an_amount and self.leaf <= _TALLIES
@@ -70,7 +71,7 @@ class ColumnFacts:
             if len(text := str(value)) <= _LONGEST_VALUE:
                 found[fold_value(text)].append(value)
                 if self.is_a_category and text.isalpha() and text.lower() not in FUNCTION_WORDS:
-                    found[f"~{stem(text.lower())}"].append(value)
+                    found[f"~{light_stem(text.lower())}"].append(value)
         return dict(found)
 
     @cached_property
@@ -97,7 +98,7 @@ def name_column(table: Table, besides: Collection[Column] = ()) -> Column | None
 
     def merit(column: Column) -> tuple[bool, bool, int]:
         own = facts(column)
-        is_whole, leaf = len(column.counts) > 0.8 * table.size, stem(own.words[-1]) if own.words else ""
+        is_whole, leaf = len(column.counts) > 0.8 * table.size, light_stem(own.words[-1]) if own.words else ""
         place = _NAMES.index(leaf) if leaf in _NAMES else len(_NAMES)
         is_text = column.kind == "text" and own.holds != "number" and column.name != LINE
         return is_text or leaf in _NAMES, is_whole, -place

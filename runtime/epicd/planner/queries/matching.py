@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.queries.columns import facts, fold_value
 from epicd.planner.text import synonyms, vocabulary
 from epicd.planner.text.lexicon import FUNCTION_WORDS
 from epicd.planner.text.parsed_text import ParsedText
-from epicd.planner.text.words import name_words, stem, stems
+from epicd.planner.text.words import name_words, stems
 from epicd.tables.table import Column, Table
 
 EXACT, _ABBREVIATED, _AKIN = 1.0, 0.8, 0.6  # how well a word names a column
@@ -43,7 +44,7 @@ class TableWords:
         self._named = stems(f"{subject.name} {table.name}")
         self._context = self._named | stems(subject.description)
         self._beginnings = {one[:7] for one in self._context}  # `vulnerable` and `vulnerability`
-        self._pairs = set(pairwise(map(stem, name_words(subject.description))))
+        self._pairs = set(pairwise(map(light_stem, name_words(subject.description))))
         self.names = defaultdict[int, dict[Column, float]](dict, {at: self._columns_named(at) for at in self.free})
 
     def take(self, places: Iterable[int]) -> None:
@@ -132,7 +133,7 @@ class TableWords:
         return {one: score for one, score in scores.items() if score > best - 0.45}
 
     def _naming(self, low: str, column: Column) -> float:
-        own, said, word = facts(column), stems(low) or {low}, stem(low)
+        own, said, word = facts(column), stems(low) or {low}, light_stem(low)
         if (
             fold_value(low) in (fold_value(column.name), fold_value(column.name.rpartition(".")[2]))
             or said <= own.stems

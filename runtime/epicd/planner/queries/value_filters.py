@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.queries.columns import facts, fold_value
 from epicd.planner.queries.matching import EXACT, SPELLED, TableWords, best_columns
 from epicd.planner.queries.query import Predicate, between, call_predicate, comparable, compare, glob_predicate, one_of
 from epicd.planner.text import vocabulary
 from epicd.planner.text.bounds import comparison
 from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
-from epicd.planner.text.words import IDENTIFIERS, is_plural, refang, stem, stems
+from epicd.planner.text.words import IDENTIFIERS, is_plural, refang, stems
 from epicd.planner.text.zones import country_code
 from epicd.tables.cells import level
 from epicd.tables.engine import has_word
@@ -88,7 +89,7 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
     if any(reading.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
         return None
     text, word = refang(reading.between(at, places[-1])), reading.words[at]
-    keys = [fold_value(text), *[f"~{stem(word.low)}"] * (len(places) == 1)]
+    keys = [fold_value(text), *[f"~{light_stem(word.low)}"] * (len(places) == 1)]
     held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.table.columns}
     found = {column: values for column, values in held.items() if values}
     if not found and (code := country_code(text)):
@@ -286,7 +287,9 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
-        is_begun = fold_value(value).startswith(root) or (len(value) > 3 and root.startswith(stem(fold_value(value))))
+        is_begun = fold_value(value).startswith(root) or (
+            len(value) > 3 and root.startswith(light_stem(fold_value(value)))
+        )
         is_begun &= len(root) > 3 and root.isalpha()
         return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, takewhile
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon
 from epicd.planner.text.lexicon import wordset
-from epicd.planner.text.words import IDENTIFIERS, Word, refang, split, stem, stems
+from epicd.planner.text.words import IDENTIFIERS, Word, refang, split, stems
 
 _LONGEST = 400  # characters of a sentence
 _BREAK = re.compile(r"[\r\n]|[.;!。；]\s|[。；]|,? (?:and|but) (?=(?:the|our|my) )")
@@ -110,7 +111,7 @@ def _unlinked(before: Sequence[Word]) -> Sequence[Word]:
         low = before[end - 1].low
         if low == "to" and end > 1 and before[end - 2].low in _MOVES:
             end -= 2
-        elif low in _LINKS or low in _QUOTES or (stem(low) in _FORMS and _is_after_the_link(before[: end - 1])):
+        elif low in _LINKS or low in _QUOTES or (light_stem(low) in _FORMS and _is_after_the_link(before[: end - 1])):
             end -= 1
         else:
             break

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.definitions import naming_stems
 from epicd.planner.rules.retrieved import facts_in
@@ -16,7 +17,7 @@ from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import Clause, clauses
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks, ranks
-from epicd.planner.text.words import IDENTIFIERS, name_words, refang, stem
+from epicd.planner.text.words import IDENTIFIERS, name_words, refang
 
 MAX_PARTS = 12
 _PRONOUN = re.compile(r"\bit('s)?\b", re.IGNORECASE)
@@ -40,7 +41,7 @@ class Prohibition:
 
     def forbids(self, tool: Tool, value: object) -> bool:
         profile = profile_of(tool)
-        is_about_it = stem(self.verb) in map(stem, profile.words) or bool(
+        is_about_it = light_stem(self.verb) in map(light_stem, profile.words) or bool(
             synonyms.action_at([self.verb], 0) & profile.actions
         )
         if self.verb and not is_about_it:

@@ -13,7 +13,8 @@ from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.knowledge.index import HybridIndex, SearchDocument, analyse
 from epicd.knowledge.query import clip, distinct_stems, prepare_query
-from epicd.knowledge.words import split_name, stem, words
+from epicd.knowledge.stemming import stem
+from epicd.knowledge.words import split_name, words
 from epicd.planner.profile import profile_of
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import VERBS, wordset

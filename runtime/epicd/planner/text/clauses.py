@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon
 from epicd.planner.text.parsed_text import ParsedText
-from epicd.planner.text.words import stem
 
 Mood = Literal["order", "ban", "condition", "remark"]
 
@@ -96,7 +96,7 @@ def _clause(reading: ParsedText, first: int, last: int, verbs: frozenset[str]) -
         return Clause(first, last, "ban", verb)
     whole = " ".join(word.low for word in reading.words[first : last + 1][:60])
     if head not in known and (reported := _REPORTED_BAN.search(whole)):
-        named = [each for each in sorted(known) if stem(each) == stem(reported[1])]
+        named = [each for each in sorted(known) if light_stem(each) == light_stem(reported[1])]
         if named:
             return Clause(first, last, "ban", named[0])
     if head in ("if", "unless"):

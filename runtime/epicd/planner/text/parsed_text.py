@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.dates import Moment, moments
 from epicd.planner.text.lexicon import NEGATIONS, wordset
 from epicd.planner.text.literal_queries import find_literal_query
 from epicd.planner.text.quantities import Quantity, quantities
-from epicd.planner.text.words import IDENTIFIERS, Word, split, stem, stems
+from epicd.planner.text.words import IDENTIFIERS, Word, split, stems
 
 MAX_REQUEST = 32_000  # characters
 MAX_MENTIONS = 100  # of each sort
@@ -35,7 +36,7 @@ class ParsedText:
         self.now = now
         self.words = split(text)
         self.lows = [word.low for word in self.words]
-        self.stems = [stem(low) for low in self.lows]
+        self.stems = [light_stem(low) for low in self.lows]
         self._starts = [word.start for word in self.words]
 
     def word(self, index: int) -> Word:

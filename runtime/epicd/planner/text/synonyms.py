@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.lexicon import FUNCTION_WORDS
-from epicd.planner.text.words import is_plural, stem
+from epicd.planner.text.words import is_plural
 
 # The first word names the sense. `_` joins a verb to its particle, which may stand a few words later.
 _ACTIONS = """
@@ -79,8 +80,8 @@ def _index(table: str) -> dict[str, frozenset[str]]:
     for line in table.strip().splitlines():
         for word in line.split():
             verb, _, particle = word.partition("_")
-            senses[f"{stem(verb)} {particle}".strip()].add(line.split()[0])
-            senses[stem(verb + particle)].add(line.split()[0])  # as in `rollback` and `shutdown`
+            senses[f"{light_stem(verb)} {particle}".strip()].add(line.split()[0])
+            senses[light_stem(verb + particle)].add(line.split()[0])  # as in `rollback` and `shutdown`
     return {word: frozenset(found) for word, found in senses.items()}
 
 
@@ -90,9 +91,9 @@ _NONE: frozenset[str] = frozenset()
 
 def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
     """The actions that the verb at this place may mean."""
-    verb, following = stem(lows[index].removeprefix("re-")), lows[index + 1 : index + 1 + _PARTICLE_REACH]
+    verb, following = light_stem(lows[index].removeprefix("re-")), lows[index + 1 : index + 1 + _PARTICLE_REACH]
     if lows[index] in _UNDOING:  # `Lift the ban` is `unblock`.
-        undone = {sense for low in following for sense in _ACTION_SENSES.get(stem(low), ())}
+        undone = {sense for low in following for sense in _ACTION_SENSES.get(light_stem(low), ())}
         if undone & {"block", "isolate"}:
             return frozenset(["unblock" if "block" in undone else "release"])
     named = takewhile(lambda low: low.isalpha() and low not in FUNCTION_WORDS, following)
@@ -105,7 +106,7 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
 def particle(lows: Sequence[str], index: int) -> list[int]:
     """The place of the word that completes this verb, as `off` does in `cut web-01 off`, if one does."""
     following = range(index + 1, min(index + 1 + _PARTICLE_REACH, len(lows)))
-    verb, alone = stem(lows[index]), action_at([lows[index]], 0)
+    verb, alone = light_stem(lows[index]), action_at([lows[index]], 0)
     return [
         at
         for at in following

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import READING_VERBS, wordset
-from epicd.planner.text.words import stem, stems
+from epicd.planner.text.words import stems
 
 # The first word of a line names its sense.
 _COLUMNS = """
@@ -101,7 +102,7 @@ def _index(lines: list[str]) -> dict[str, frozenset[str]]:
     found = defaultdict(set)
     for line in lines:
         for word in line.split():
-            found[stem(word)].add(line.split()[0])
+            found[light_stem(word)].add(line.split()[0])
     return {word: frozenset(own) for word, own in found.items()}
 
 
@@ -117,11 +118,11 @@ def things(own: Iterable[str]) -> frozenset[str]:
 
 
 def column_senses(low: str) -> frozenset[str]:
-    return _COLUMN_SENSES.get(stem(low), frozenset()) | things([stem(low)]) - {"limit", "log"}
+    return _COLUMN_SENSES.get(light_stem(low), frozenset()) | things([light_stem(low)]) - {"limit", "log"}
 
 
 def states(low: str) -> frozenset[str]:
-    return _STATE_SENSES.get(stem(low), frozenset())
+    return _STATE_SENSES.get(light_stem(low), frozenset())
 
 
 def opposites(low: str) -> frozenset[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from epicd.knowledge.chinese import gloss
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.lexicon import FUNCTION_WORDS, GLOSSARY
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
@@ -134,34 +135,10 @@ def name_words(name: str) -> list[str]:
     return [word.low for word in split(spaced)]
 
 
-_IRREGULAR = {"indices": "index", "matrices": "matrix", "children": "child", "analyses": "analysis"}
-
-
-@lru_cache(maxsize=20_000)
-def stem(low: str) -> str:
-    """Crude, but alike for the forms of one word, which is all that matching needs."""
-    low = low[:-1] if low.endswith(("ings", "ions")) else _IRREGULAR.get(low, low)
-    for ending, instead in (
-        ("ies", "y"),
-        ("ied", "y"),
-        ("sses", "ss"),
-        ("ing", ""),
-        ("ed", ""),
-        ("ion", ""),
-        ("ly", ""),
-        ("s", ""),
-    ):
-        if low.endswith(ending) and len(low) - len(ending) >= 3 - (ending == "s") and not low.endswith(("ss", "us")):
-            low = low.removesuffix(ending) + instead
-            break
-    low = low.removesuffix("e") if len(low) > 3 else low
-    return low[:-1] if len(low) > 3 and low[-1] == low[-2] and low.isalpha() else low
-
-
 @lru_cache(maxsize=256)
 def stems(text: str) -> frozenset[str]:
     """The stems of the content words, with names taken apart and unglossed Chinese as pairs of characters."""
-    found = {stem(low) for low in name_words(text) if low not in FUNCTION_WORDS}
+    found = {light_stem(low) for low in name_words(text) if low not in FUNCTION_WORDS}
     runs = re.findall(f"[{_HAN}]{{2,}}", text)
     return frozenset(found | {run[index : index + 2] for run in runs for index in range(len(run) - 1)})
 

@@ -9,11 +9,12 @@ from itertools import islice
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
+from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.dates import Moment, layout_in
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, MAX_REQUEST, ParsedText
 from epicd.planner.text.quantities import UNITS, convert, tidy
-from epicd.planner.text.words import alphanumeric, name_words, refang, split, stem, stems
+from epicd.planner.text.words import alphanumeric, name_words, refang, split, stems
 from epicd.planner.text.zones import zones
 from epicd.planner.values import hints
 from epicd.planner.values.slots import Slot
@@ -169,7 +170,7 @@ def _choices(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
     for option in slot.options[: 4 * MAX_MENTIONS]:
         if isinstance(option, dict | list):
             continue
-        wanted, parts = alphanumeric(option), [stem(low) for low in name_words(str(option)[:100])]
+        wanted, parts = alphanumeric(option), [light_stem(low) for low in name_words(str(option)[:100])]
         for at in (at for at, low in enumerate(reading.lows) if low[0] == wanted[:1]):
             if alphanumeric(reading.lows[at]) == wanted and reading.words[at].is_content:
                 yield SlotCandidate(option, at, at, "choice")
