@@ -28,7 +28,9 @@ ENDINGS = st.sampled_from([CallState.SUCCEEDED, CallState.FAILED, CallState.DENI
 
 def account(calls, *notes, **children):
     stored = local_answer(calls, notes)
-    run = SimpleNamespace(state=RunState.COMPLETED, answer=stored, worded=None, research=None, notes=(), request="")
+    run = SimpleNamespace(
+        state=RunState.COMPLETED, answer=stored, generated_text=None, research=None, notes=(), request=""
+    )
     return RunTree(run, calls, children, ())
 
 

@@ -132,7 +132,7 @@ def test_calls_approvals_and_reviews(tx):
     for id_, expires_at in (("y", "2"), ("x", "1"), ("w", "3")):
         add_run(tx, id_)
         call = add_call(tx, f"c{id_}", id_, created_at=expires_at, destructive=True, arguments={"é": "\0"})
-        tx.approvals.add(a.approval(f"a{id_}", run=id_, call=call.id, twin="t", expires_at=expires_at))
+        tx.approvals.add(a.approval(f"a{id_}", run=id_, call=call.id, dedupe_key="t", expires_at=expires_at))
     same(tx.calls.of("w"), [call])
     for id_ in ("cw", "cy", "cx"):
         tx.calls.update(tx.calls.get(id_), state=CallState.UNKNOWN)
@@ -321,7 +321,7 @@ def test_tokens_and_codes(tx):
 def test_messages(tx):
     ended, messages = {"ended_at": "1", "state": RunState.FAILED}, tx.messages
     phases = {
-        "submitted": {"briefed": False},
+        "submitted": {"context_loaded": False},
         "working": {"state": RunState.WAITING},
         "canceled": ended | {"state": RunState.COMPLETED, "cancelled_by": "ann"},
         "input_required": ended | {"state": RunState.COMPLETED, "asking": True},
@@ -350,7 +350,7 @@ def test_messages(tx):
 def test_the_outbox(tx):
     outbox = tx.outbox
     for id_, tried_at in (("x", "2"), ("y", "1"), ("z", "3")):
-        outbox.add(a.notice(id_, channel="c", tried_at=tried_at, twin=id_, created_at="1"))
+        outbox.add(a.notice(id_, channel="c", tried_at=tried_at, dedupe_key=id_, created_at="1"))
     outbox.update(outbox.next_for("c"), state="sent")
     same((outbox.waiting(), outbox.next_for("c").id, outbox.next_for("d")), ({"c": 2}, "x", None))
     same([outbox.has_duplicate("y", "0"), outbox.has_duplicate("y", "1")], [True, False])

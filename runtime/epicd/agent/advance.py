@@ -56,7 +56,7 @@ class Runner:
             return _after(await self.gate.resume(context, last))
         if last and last.state is CallState.EXPIRED and run.driver != "research":  # Research reports what it found.
             return await self._take(context, Finish(RunState.EXPIRED))
-        if not run.briefed:
+        if not run.context_loaded:
             await self.loader.load(context)
             return "continue"
         return await self._take(context, await self.drivers[run.driver].next_step(context))

@@ -50,7 +50,7 @@ class ContextLoader:
 
         def store(tx: Transaction) -> None:
             check_uninterrupted(tx, run)
-            tx.runs.update(run, briefed=True, notes=(*run.notes, *notes))
+            tx.runs.update(run, context_loaded=True, notes=(*run.notes, *notes))
             listed = [
                 {"name": one.name, "media_type": one.media_type, "sha256": sha256(one.content.encode()).hexdigest()}
                 for one in map(tx.attachments.add, found)

@@ -40,7 +40,7 @@ class Finisher:
     async def finish(self, context: RunContext, step: Finish) -> None:
         answer = await self._answer(context, step) if step.answer is None else _Answer(step.answer)
         run, generated, result = context.run, answer.generated, answer.result
-        texts = {"answer": answer.text, "error": step.error, "worded": generated and generated.text}
+        texts = {"answer": answer.text, "error": step.error, "generated_text": generated and generated.text}
         changes = self.current().redactor.without_secrets(texts)
         changes |= {"asking": step.asking, "unsupported": generated.unsupported if generated else ()}
 

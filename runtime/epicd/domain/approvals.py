@@ -39,7 +39,7 @@ class Approval:
     run: str
     call: str
     seal: str  # binds it to this call's tool and exact arguments
-    twin: str | None = None  # the same for the same call from the same trigger
+    dedupe_key: str | None = None  # the same for the same call from the same trigger
     terms: Terms
     votes: tuple[Vote, ...] = ()
     state: ApprovalState = ApprovalState.PENDING

@@ -15,7 +15,7 @@ class Notice:
     agent: str
     title: str
     text: str
-    twin: str | None = None  # the same for notices that say the same thing
+    dedupe_key: str | None = None  # the same for notices that say the same thing
     state: Literal["pending", "sent", "dropped"] = "pending"
     error: str | None = None
     tried_at: str

@@ -72,12 +72,12 @@ class Run:
     thread: str | None = None
     trigger: str | None = None
     job: str | None = None
-    door: str | None = None  # such as "mcp", when a model outside the daemon wrote the request
+    channel: str | None = None  # such as "mcp", when a model outside the daemon wrote the request
     parent: str | None = None  # the call of another run that this one serves
     chain: tuple[str, ...] = ()  # opaque ids of the agents that handed the task on, here or in other daemons
     workspace: str = DEFAULT_WORKSPACE
     research: Json | None = None  # its settings, when the input is a question to research
-    briefed: bool = False  # passages, memories, notes and skills have been looked for
+    context_loaded: bool = False  # passages, memories, notes and skills have been looked for
     trace: str | None = None  # the caller's W3C `traceparent`
     input: str
     steering: tuple[SteeringMessage, ...] = ()
@@ -93,7 +93,7 @@ class Run:
     finished_asks: tuple[PlaybookPlace, ...] = ()
     notes: tuple[str, ...] = ()  # what the planner or the daemon has to tell the caller
     answer: str | None = None
-    worded: str | None = None  # the part of the answer that a generator wrote
+    generated_text: str | None = None  # the part of the answer that a generator wrote
     unsupported: tuple[str, ...] = ()  # what that names and no result does
     asking: bool = False  # the answer is a question for the caller
     error: str | None = None
@@ -103,7 +103,7 @@ class Run:
 
     @property
     def trust(self) -> Trust:
-        return Trust.UNSTRUCTURED if self.direct is None or self.door else Trust.STRUCTURED
+        return Trust.UNSTRUCTURED if self.direct is None or self.channel else Trust.STRUCTURED
 
     @property
     def request(self) -> str:

@@ -129,7 +129,7 @@ def for_answer(
     disclosure = DisclosureFilter(active, agent, on_host=embedded)
     earlier = [shorten(one.request, 150) for one in context.older]
     request = run.request or agent.description or "Report what was done."
-    disclosure.scan_prose(earlier, request, [[turn.run.request, turn.run.worded] for turn in context.recent])
+    disclosure.scan_prose(earlier, request, [[turn.run.request, turn.run.generated_text] for turn in context.recent])
     disclosure.scan_prose([one.run.request for one in context.ancestors])
     disclosure.scan_calls([*context.family_calls, *context.background, *context.calls])
     same = [] if disclosure.is_summary else [{one.kind: list(one.names[:5])} for one in context.entities[:20]]
@@ -149,7 +149,7 @@ def for_answer(
             ChatMessage("user", opening + disclosure.request_with_evidence(turn.run.request, done(turn.calls)))
         )
         # An earlier answer may have been worded from more than a summary, and a local one names tools.
-        said = None if disclosure.is_summary else turn.run.worded
+        said = None if disclosure.is_summary else turn.run.generated_text
         messages.append(ChatMessage("assistant", disclosure.apply(shorten(said, 2000)) if said else "Noted."))
         opening = ""
     pictures = [Image(one.media_type, one.content) for one in context.attachments if one.is_image and images]

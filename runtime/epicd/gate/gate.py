@@ -230,7 +230,7 @@ def _new_call(context: RunContext, proposal: Proposal) -> Call:
         for name in proposal.arguments
     }
     # What a client's model asks for is no person's word: it may have read the value anywhere.
-    if door := context.run.door:
+    if door := context.run.channel:
         outside = Source("model", detail=f"the {door.upper()} client gave it", trust=context.run.trust)
         sources |= {name: outside for name, one in sources.items() if one.kind == "request"}
     # A child's request is what its parent's call said, so a value in it is trusted no more than that was.

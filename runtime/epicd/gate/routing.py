@@ -132,7 +132,7 @@ class CallRouter:
             run=run.id,
             call=call.id,
             seal=self._seals.of_call(call, tool),
-            twin=duplicate_calls.dedupe_key(run, call),
+            dedupe_key=duplicate_calls.dedupe_key(run, call),
             terms=terms,
             created_at=times.now(),
             expires_at=min(times.after(timedelta(seconds=terms.seconds)), run.envelope.expires_at),

@@ -27,7 +27,7 @@ class AutomationService:
     def check(self, run: Run) -> None:
         """Raise ForbiddenError unless this run may create an automation."""
         # Otherwise automations could multiply, outlive a contract, or present a client's input as a person's.
-        if run.trigger or run.job or run.parent or run.door:
+        if run.trigger or run.job or run.parent or run.channel:
             raise ForbiddenError("only a run that a person started may create an automation")
         envelope, agent = run.envelope, self._current().config.definition(run.agent).agent
         if (envelope.endpoints, envelope.max_calls, envelope.max_cost, tenants.unqualified(run.workspace)) != (

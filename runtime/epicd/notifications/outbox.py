@@ -79,7 +79,7 @@ class Notifier:
                     agent=agent,
                     title=escape_controls(title),
                     text=text,
-                    twin=mark,
+                    dedupe_key=mark,
                     tried_at=now,
                     created_at=now,
                 )

@@ -65,7 +65,7 @@ class RunRequest:
     event: object = None  # from a trigger or a job; as untrusted as any result
     trigger: str | None = None
     job: str | None = None
-    door: str | None = None
+    channel: str | None = None
     trace: str | None = None
     parent: str | None = None
     workspace: str | None = None  # in place of the agent's own
@@ -138,7 +138,7 @@ class Admission:
             thread=request.thread or (None if alone else new_id("thread")),
             trigger=request.trigger,
             job=request.job,
-            door=request.door,
+            channel=request.channel,
             trace=request.trace,
             parent=request.parent,
             chain=request.chain,
@@ -146,7 +146,7 @@ class Admission:
             research=request.research,
             agent=name,
             driver=_driver(agent, request),
-            briefed=direct is not None,
+            context_loaded=direct is not None,
             definition=hash_,
             caller=caller,
             input=text,
@@ -179,7 +179,7 @@ class Admission:
                 thread=run.thread,
                 trigger=run.trigger,
                 job=run.job,
-                door=run.door,
+                door=run.channel,
                 trace=run.trace,
                 parent=run.parent,
                 depth=len(run.chain) or None,

@@ -115,4 +115,4 @@ def fell_short(tx: Transaction, child: Run) -> bool:
     if last and last.state is CallState.DENIED:
         step = steps[last.place.playbook.step] if last.place.playbook else None
         return not (step and (step.optional or step.for_each))
-    return child.asking or not (last or steps or child.worded or tx.attachments.of(child.id))
+    return child.asking or not (last or steps or child.generated_text or tx.attachments.of(child.id))

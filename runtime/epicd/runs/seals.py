@@ -27,7 +27,7 @@ class Seals:
         if (more := [run.parent, run.workspace, run.research]) != [None, DEFAULT_WORKSPACE, None]:
             request += more  # a run that was sealed before there were any keeps its seal
         request += [run.chain] if run.chain else []
-        request += [run.door] if run.door else []
+        request += [run.channel] if run.channel else []
         return self._seal(["run", *request, envelope.scopes, envelope.endpoints, envelope.expires_at])
 
     def is_intact(self, run: Run) -> bool:

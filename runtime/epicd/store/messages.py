@@ -11,7 +11,7 @@ _STANDINGS = """
             WHEN state = 'completed' THEN CASE asking WHEN 'true' THEN 'input_required' ELSE 'completed' END
             WHEN SUBSTR(error, 1, 23) = 'the request was refused' THEN 'rejected'
             WHEN ended_at IS NOT NULL THEN 'failed'
-            WHEN state = 'queued' AND briefed = 'false' THEN 'submitted'
+            WHEN state = 'queued' AND context_loaded = 'false' THEN 'submitted'
             ELSE 'working' END AS phase
         FROM messages JOIN runs ON runs.id = messages.run WHERE NOT EXISTS (
             SELECT 1 FROM messages AS later WHERE later.task = messages.task AND later.number > messages.number

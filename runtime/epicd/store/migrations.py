@@ -252,8 +252,13 @@ _STEPS = {
         ALTER TABLE runs ADD COLUMN driver TEXT NOT NULL DEFAULT 'planner';
         ALTER TABLE runs RENAME COLUMN settled TO finished_asks;
         ALTER TABLE calls RENAME COLUMN step TO place;
+        ALTER TABLE runs RENAME COLUMN door TO channel;
+        ALTER TABLE runs RENAME COLUMN briefed TO context_loaded;
+        ALTER TABLE runs RENAME COLUMN worded TO generated_text;
+        ALTER TABLE approvals RENAME COLUMN twin TO dedupe_key;
+        ALTER TABLE outbox RENAME COLUMN twin TO dedupe_key;
         UPDATE runs SET driver = 'research' WHERE research IS NOT NULL;
-        UPDATE runs SET driver = 'direct', briefed = 'true' WHERE direct IS NOT NULL
+        UPDATE runs SET driver = 'direct', context_loaded = 'true' WHERE direct IS NOT NULL
     """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.

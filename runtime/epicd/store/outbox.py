@@ -16,8 +16,11 @@ class Outbox(Rows[Notice]):
         """One that failed goes to the back, so a message that is always refused holds up no other."""
         return next(iter(self._select("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)), None)
 
-    def has_duplicate(self, twin: str, since: str) -> bool:
-        return self._sql("SELECT 1 FROM outbox WHERE twin = ? AND created_at > ?", [twin, since]).fetchone() is not None
+    def has_duplicate(self, dedupe_key: str, since: str) -> bool:
+        return (
+            self._sql("SELECT 1 FROM outbox WHERE dedupe_key = ? AND created_at > ?", [dedupe_key, since]).fetchone()
+            is not None
+        )
 
     def prune(self, before: str, limit: int) -> int:
         old = "SELECT id FROM outbox WHERE state IN ('sent', 'dropped') AND created_at < ? LIMIT ?"

@@ -26,7 +26,7 @@ class Runs(Rows[Run]):
             "unsupported",
             "asking",
             "research",
-            "briefed",
+            "context_loaded",
             "chain",
         ),
     )
@@ -129,8 +129,10 @@ class Approvals(Rows[Approval]):
     def of(self, call: str) -> Approval | None:
         return next(iter(self._select("call = ?", call)), None)
 
-    def newest_call(self, twin: str) -> str | None:
-        row = self._sql("SELECT call FROM approvals WHERE twin = ? ORDER BY number DESC LIMIT 1", [twin]).fetchone()
+    def newest_call(self, dedupe_key: str) -> str | None:
+        row = self._sql(
+            "SELECT call FROM approvals WHERE dedupe_key = ? ORDER BY number DESC LIMIT 1", [dedupe_key]
+        ).fetchone()
         return row[0] if row else None
 
     def overdue(self, now: str, limit: int) -> list[Approval]:

@@ -58,14 +58,18 @@ async def answer(active: ActiveConfig, planner: RunPlanner, account: RunTree) ->
     for call in account.calls:
         if call.state is not CallState.SUCCEEDED:
             calls.append(_bare(active, call, None))
-        elif run.worded or run.research is not None:
+        elif run.generated_text or run.research is not None:
             continue
         elif child := account.children.get(call.id):
             calls.append(_bare(active, call, await answer(active, planner, child)))
         else:
             calls.append(_bare(active, call, None if describes_tools(call) else call.result))
     calls = await excerpted(planner.excerpt, calls, run.request, RESULT_CHARACTERS // 4)
-    told = [run.worded, calls and local_answer(calls, ()), run.state is RunState.COMPLETED and _rest(active, account)]
+    told = [
+        run.generated_text,
+        calls and local_answer(calls, ()),
+        run.state is RunState.COMPLETED and _rest(active, account),
+    ]
     return redact_for_peer(active, "\n".join(one for one in told if isinstance(one, str) and one))
 
 
@@ -81,7 +85,7 @@ def _bare(active: ActiveConfig, call: Call, result: str | None) -> Call:
 def _rest(active: ActiveConfig, account: RunTree) -> str:
     """What the stored answer says besides: passages, the planner's question, or why it stopped."""
     run = account.run
-    text = (run.answer or "").removeprefix(run.worded or "")
+    text = (run.answer or "").removeprefix(run.generated_text or "")
     for known in (*(describe(call) for call in account.calls if call.reason), *run.notes):
         text = text.replace(active.redactor.without_secrets(known), "")
     text = _QUESTION.sub(lambda question: _QUOTED.sub("", question[0]), _RETOLD.sub("", text))

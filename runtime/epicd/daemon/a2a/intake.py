@@ -109,7 +109,7 @@ class MessageIntake:
             persona=offer.persona,
             files=self._files,
             event=self._data[0] if len(self._data) == 1 else self._data or None,
-            door=CHANNEL,
+            channel=CHANNEL,
             trace=self._req.trace,
             chain=place.chain or self._chain,
         )

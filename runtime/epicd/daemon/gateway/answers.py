@@ -80,11 +80,11 @@ def _answer(agent: Agent, status: RunProgress, calls: list[Call]) -> str:
         question = run.answer if run.asking and not calls else None
         return question or local_answer(calls, [f"The run is {run.state}{', with no call made' * (not calls)}."])
     # A generator elsewhere was never shown what is hidden here. The embedded one was.
-    filtered = run.worded and all(one.provider != EMBEDDED for one in agent.generators)
+    filtered = run.generated_text and all(one.provider != EMBEDDED for one in agent.generators)
     if filtered or calls == status.calls:
         return run.answer or ""
     # The stored answer has results cut up and reworded, where a personal field can no longer be told by its heading.
-    return local_answer(calls, run.notes if run.worded else _closing_lines(status))
+    return local_answer(calls, run.notes if run.generated_text else _closing_lines(status))
 
 
 def _closing_lines(status: RunProgress) -> list[str]:

@@ -69,7 +69,7 @@ class GatewayTickets:
     async def collect(self, caller: Caller, agent: str, run_id: str, patience: ClientWait) -> RunProgress:
         def is_theirs(tx: Transaction) -> bool:
             run = tx.runs.get(run_id)
-            whose = run and (run.door, run.caller.uid, run.caller.tenant, run.agent)
+            whose = run and (run.channel, run.caller.uid, run.caller.tenant, run.agent)
             return whose == (CHANNEL, caller.uid, caller.tenant, agent)
 
         if not await self._store.read(is_theirs):

@@ -104,7 +104,7 @@ class GatewayTools:
         return await self._submit(input=validate_input(_Ask, given, "call").input)
 
     async def _submit(self, **what: Any) -> types.CallToolResult:
-        request = RunRequest(self.agent.name, RunLimits(), door=CHANNEL, trace=self.req.trace, **what)
+        request = RunRequest(self.agent.name, RunLimits(), channel=CHANNEL, trace=self.req.trace, **what)
         return await self._tell(await self.deps.tickets.submit(self.req.caller, request, self.patience))
 
     async def _tell(self, status: RunProgress) -> types.CallToolResult:
