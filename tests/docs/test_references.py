@@ -123,3 +123,10 @@ def test_each_variable_of_ours_is_in_the_manual():
     source = "".join(path.read_text() for path in ROOT.glob("runtime/**/*.py"))
     manual = "".join(map(read, PAGES))
     assert [name for name in re.findall(r'"(EPICD_\w+)"', source) if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_each_file_that_a_page_about_the_code_names_exists(page):
+    paths = re.findall(r"`(\w+/[\w/]*(?:\.py)?)`", read(page))
+    homes = [ROOT, ROOT / "runtime/epicd", ROOT / "tests"]
+    assert paths and [path for path in paths if not any((home / path).exists() for home in homes)] == []
