@@ -32,7 +32,7 @@ class Runner:
     finisher: Finisher
 
     async def advance(self, run_id: str, claim: int = 0) -> Progress:
-        """Call it once at a time for each run. After StoreError or StoppingError, the run can be advanced later."""
+        """Never call this twice at once for one run. After StoreError or StoppingError, call it again later."""
         context = await self._load_if_active(run_id, claim)
         if isinstance(context, RunState):
             return "done" if context.ended else "wait"
@@ -53,7 +53,7 @@ class Runner:
             await self.store.transact(partial(self._wait_until_resolved, run))
             return "continue"
         if last and last.state is CallState.HELD:
-            return _after(await self.gate.resume(context, last))
+            return _progress_after(await self.gate.resume(context, last))
         if last and last.state is CallState.EXPIRED and run.driver != "research":  # Research reports what it found.
             return await self._take(context, Finish(RunState.EXPIRED))
         if not run.context_loaded:
@@ -75,16 +75,16 @@ class Runner:
                 return "done"
 
     async def _submit(self, context: RunContext, proposals: Sequence[Proposal]) -> Progress:
-        made, most = len(context.calls), context.run.envelope.max_calls or MAX_CALLS
+        made, max_calls = len(context.calls), context.run.envelope.max_calls or MAX_CALLS
         if context.child_calls:
             made = await self.store.read(lambda tx: tx.runs.ancestry.calls(context.run))
-        if made >= most:
+        if made >= max_calls:
             return await self._take(
-                context, Finish.failed(f"it needs more calls than the {most} that this run may make")
+                context, Finish.failed(f"it needs more calls than the {max_calls} that this run may make")
             )
-        if len(proposals) > 1 and await self.gate.submit_together(context, proposals[: most - made]):
+        if len(proposals) > 1 and await self.gate.submit_together(context, proposals[: max_calls - made]):
             return "continue"
-        return _after(await self.gate.submit(context, proposals[0]))
+        return _progress_after(await self.gate.submit(context, proposals[0]))
 
     async def _step_or_fail(self, context: RunContext) -> Progress:
         run = context.run
@@ -99,11 +99,11 @@ class Runner:
             return await self._take(context, Finish.failed(str(error)))
         except Exception as error:
             log.exception("%s met an error that was not foreseen", run.id)
-            now = await self.store.transact(partial(self._load, run.id, run.claim))
-            if now is None or _first(now.calls, CallState.RUNNING):
+            reloaded = await self.store.transact(partial(self._load, run.id, run.claim))
+            if reloaded is None or _first(reloaded.calls, CallState.RUNNING):
                 return "continue"  # The next step marks the call `unknown`.
             return await self._take(
-                now, Finish.failed(f"internal error ({type(error).__name__}); see the daemon's log")
+                reloaded, Finish.failed(f"internal error ({type(error).__name__}); see the daemon's log")
             )
 
     async def _load_if_active(self, run_id: str, claim: int) -> RunContext | RunState:
@@ -119,7 +119,7 @@ class Runner:
         return context or await self.store.transact(load)
 
     def _load(self, run_id: str, claim: int, tx: Transaction) -> RunContext | None:
-        """None if another node has taken the run over."""
+        """Marks a queued run `running`. Returns None if another node has taken the run over."""
         run = tx.runs.get(run_id)
         assert run, "only stored runs are dispatched"
         if run.claim != claim:
@@ -143,5 +143,5 @@ def _first(calls: Sequence[Call], state: CallState) -> Call | None:
     return next((call for call in calls if call.state is state), None)
 
 
-def _after(call: Call) -> Progress:
+def _progress_after(call: Call) -> Progress:
     return "wait" if call.state is CallState.HELD else "continue"

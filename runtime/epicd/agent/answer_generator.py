@@ -1,4 +1,4 @@
-"""An answer from the first of an agent's generators that gives one."""
+"""Generates the answer with the first of an agent's generators that succeeds."""
 
 import json
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _TYPICAL = TokenCounts(4000, 400)
 
 class AnswerStream(Protocol):
     def begin(self, run: str) -> TextListener:
-        """Takes an answer's pieces for those who follow the run, in place of any earlier attempt's.
+        """Starts a new draft of the answer for the run's watchers.
 
         The listener raises ConflictError once the run is cancelled or steered.
         """
@@ -32,7 +32,7 @@ class AnswerStream(Protocol):
 
 @dataclass(frozen=True)
 class GeneratedAnswer:
-    text: str | None  # none if no generator gave one
+    text: str | None  # None if every generator failed
     notes: list[str]
     unsupported: tuple[str, ...] = ()
 
@@ -42,17 +42,17 @@ class AnswerGenerator:
         self,
         store: Store,
         current: CurrentConfig,
-        disclosure: ModelClient,
+        client: ModelClient,
         budgets: Budgets,
         planner: RunPlanner,
-        drafts: AnswerStream,
+        stream: AnswerStream,
     ) -> None:
         self._store = store
         self._current = current
-        self._client = disclosure
+        self._client = client
         self._budgets = budgets
         self._planner = planner
-        self._stream = drafts
+        self._stream = stream
 
     async def generate(self, context: RunContext) -> GeneratedAnswer:
         agent, notes = context.definition.agent, []
@@ -66,36 +66,34 @@ class AnswerGenerator:
                 "A daily budget is running low, so the cheapest generator was tried first, with less evidence."
             )
         for generator in generators:
-            shown = await self._as_shown(context, generator.evidence_tokens // (2 if low else 1))
+            shown = await self._excerpt_context(context, generator.evidence_tokens // (2 if low else 1))
             try:
-                worded = await self._client.generate_answer(shown, generator, self._stream.begin(context.run.id))
+                reply = await self._client.generate_answer(shown, generator, self._stream.begin(context.run.id))
             except ProviderError as error:
                 notes.append(f"{generator.title} gave no answer: {error}")
                 continue
             if not generator.images and any(one.is_image for one in context.attachments):
                 notes.append(f"{generator.title} was not shown the images.")
-            flagged = tuple(
-                dict.fromkeys([*worded.invented, *unsupported_identifiers(worded.text, _evidence(context))])
-            )
-            notes += [f"Over budget: {warning}." for warning in worded.warnings]
+            flagged = tuple(dict.fromkeys([*reply.invented, *unsupported_identifiers(reply.text, _evidence(context))]))
+            notes += [f"Over budget: {warning}." for warning in reply.warnings]
             notes += [f"Not found in any result, so do not rely on: {', '.join(flagged)}."] if flagged else []
-            return GeneratedAnswer(worded.text, notes, flagged)
+            return GeneratedAnswer(reply.text, notes, flagged)
         self._stream.begin(context.run.id)
         return GeneratedAnswer(None, [*notes, "This answer was made locally."])
 
     def _cheapest_first(self, generators: Sequence[Generator]) -> tuple[Generator, ...]:
         costs = [self._budgets.cost(generator, _TYPICAL) for generator in generators]
-        places = sorted(range(len(costs)), key=lambda place: (costs[place] is None, costs[place] or 0))
-        return tuple(generators[place] for place in places)
+        order = sorted(range(len(costs)), key=lambda index: (costs[index] is None, costs[index] or 0))
+        return tuple(generators[index] for index in order)
 
-    async def _as_shown(self, context: RunContext, tokens: int) -> RunContext:
+    async def _excerpt_context(self, context: RunContext, tokens: int) -> RunContext:
         run, redactor = context.run, self._current().redactor
         each = max(50, tokens // max(1, len(context.calls) + len(context.attached)))
 
         async def cut(calls: Sequence[Call], query: str, size: int) -> list[Call]:
-            # Personal fields go before the excerpt is cut, while each still stands beside its name.
+            # Redact personal fields before excerpting, which could separate a value from its field's name.
             calls = [replace(call, result=redactor.without_personal(call.result)) for call in map(as_models_see, calls)]
-            whole = context.definition.agent.disclosure == "summary"  # its counts are of the whole
+            whole = context.definition.agent.disclosure == "summary"  # a summary counts the items of the whole result
             return calls if whole else await excerpted(self._planner.excerpt, calls, query, size)
 
         texts = {call.id: call.result or "" for call in await cut(context.attached, run.request, each)}
@@ -111,7 +109,7 @@ class AnswerGenerator:
 
 
 def _evidence(context: RunContext) -> str:
-    """Earlier answers are left out: saying a thing twice does not support it."""
+    """The text that can support an answer. Earlier answers are left out: repeating a claim does not support it."""
     requests = [run.request for run in (*context.older, *(turn.run for turn in context.recent), context.run)]
     calls = [*context.background, *context.calls]
     return "\n".join(

@@ -1,4 +1,4 @@
-"""The passages and memories of a run, as its answer quotes and cites them. No model has a hand in a citation."""
+"""Quotes and cites a run's passages and memories in its answer. No model writes a citation."""
 
 import json
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ def passages_of(context: RunContext) -> list[Json]:
 
 
 def quote_memories(context: RunContext) -> list[str]:
-    """With their dates, since an older one may be what a newer one corrects."""
+    """Includes each memory's date, since a newer memory may correct an older one."""
     memories = _context_items(context, MEMORY)[:_MEMORIES_QUOTED]
     return [line for one in memories for line in _quote(f"its memory of {one['saved_at'][:10]}", one["text"])]
 
 
 def quote_passages(passages: Sequence[Json], *, brief: bool) -> list[str]:
-    """`brief` quotes only the best."""
+    """With `brief`, quotes only the best passage and lists the rest."""
     shown, lines = passages[:1] if brief else passages, []
     for passage in shown:
         text = passage["text"].removeprefix(f"{passage['section']}\n")
@@ -36,7 +36,7 @@ def list_sources(passages: Sequence[Json], title: str = "Sources") -> list[str]:
 
 
 def _context_items(context: RunContext, media_type: str) -> list[Json]:
-    """Best first, and without the sentences that look like planted instructions: an answer may go on to a model."""
+    """Best first. Removes suspected prompt injections, since the answer may be passed to a model."""
     found = [(json.loads(one.content), one.signals) for one in context.attachments if one.media_type == media_type]
     return [
         value | {"text": screening.without_injections(value["text"])} if signals else value for value, signals in found
@@ -44,7 +44,7 @@ def _context_items(context: RunContext, media_type: str) -> list[Json]:
 
 
 def _quote(source: str, text: str) -> list[str]:
-    """Each line is marked, so none can pass for a line of the answer."""
+    """Prefixes each line, so that quoted text cannot pass for a line of the answer."""
     return [f"From {source}:", *(f"  > {line}".rstrip() for line in text.splitlines())]
 
 

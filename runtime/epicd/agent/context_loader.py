@@ -1,4 +1,4 @@
-"""What a run is told before its first step: passages, memories, notes and skills."""
+"""Loads a run's passages, memories, notes and skills before its first step."""
 
 import asyncio
 import json
@@ -37,16 +37,16 @@ class ContextLoader:
         self.sources: list[ContextSource] = []
 
     async def load(self, context: RunContext) -> None:
-        """A briefer that fails leaves a note in the answer, and the run goes on without it."""
-        run, briefs, notes = context.run, list[ContextItem](), []
-        for briefer in self.sources:
+        """A source that fails leaves a note in the answer, and the run continues without it."""
+        run, items, notes = context.run, list[ContextItem](), []
+        for source in self.sources:
             try:
-                briefs += await briefer(context)
+                items += await source(context)
             except (StoreError, StoppingError):
                 raise
             except EpicdError as error:
                 notes.append(str(error))
-        found = await asyncio.to_thread(lambda: [self.attachment(run.id, one) for one in briefs]) if briefs else []
+        found = await asyncio.to_thread(lambda: [self.attachment(run.id, one) for one in items]) if items else []
 
         def store(tx: Transaction) -> None:
             check_uninterrupted(tx, run)
@@ -60,15 +60,15 @@ class ContextLoader:
 
         await self._store.transact(store)
 
-    def attachment(self, run: str, brief: ContextItem) -> Attachment:
+    def attachment(self, run: str, item: ContextItem) -> Attachment:
         active = self._current()
-        text = json.dumps(active.redactor.without_secrets(brief.value), ensure_ascii=False)
+        text = json.dumps(active.redactor.without_secrets(item.value), ensure_ascii=False)
         return Attachment(
             id=new_id("brief"),
             run=run,
-            name=brief.name,
-            media_type=brief.media_type,
+            name=item.name,
+            media_type=item.media_type,
             content=text,
-            trust=brief.trust,
-            signals=screening.signals(text, brief.trust, active.config.runtime.strictness),
+            trust=item.trust,
+            signals=screening.signals(text, item.trust, active.config.runtime.strictness),
         )

@@ -1,4 +1,4 @@
-"""The addresses, hosts, users and hashes that more than one server has spoken of in a run."""
+"""Finds the addresses, hosts, users and hashes that appear in the results of more than one server."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _NAME = re.compile(r"[\w.$@'\\-]{2,255}")
 
 
 def correlate(calls: Sequence[Call], redactor: Redactor) -> list[Entity]:
-    """Blocks. Personal fields are left out, since a name taken from one could no longer be told for what it is."""
+    """Blocks. Skips personal fields, since a name taken out of its field could no longer be redacted."""
     answered = sorted((call for call in calls if call.result), key=lambda call: len(call.result or ""))
     if len({call.server for call in answered}) < 2:
         return []
@@ -28,10 +28,10 @@ def correlate(calls: Sequence[Call], redactor: Redactor) -> list[Entity]:
     for call in answered:
         if (room := room - len(call.result or "")) >= 0:
             found = islice(_in_value(parse_or_text(redactor.without_personal(call.result)), None), MAX_MENTIONS)
-            # A server that repeats what it was told from another's result adds nothing.
-            told = set(strings([call.arguments[name] for name, one in call.sources.items() if one.kind == "result"]))
+            # A server that echoes an argument taken from another result is not a second source.
+            echoed = set(strings([call.arguments[name] for name, one in call.sources.items() if one.kind == "result"]))
             mentions += [
-                EntityMention(kind, text, call.server) for kind, text in dict.fromkeys(found) if text not in told
+                EntityMention(kind, text, call.server) for kind, text in dict.fromkeys(found) if text not in echoed
             ]
     return [entity for entity in resolve(mentions) if len(entity.servers) > 1][:MAX_ENTITIES]
 
@@ -43,7 +43,7 @@ def describe(entity: Entity) -> str:
 
 
 def in_text(text: str) -> Iterator[tuple[EntityKind, str]]:
-    """Where two shapes overlap, as an e-mail address and its domain do, the one that is longer counts."""
+    """Where two matches overlap, such as an e-mail address and its domain, the longer one wins."""
     spans = [(start, end, _LABELS[label]) for start, end, label in identifiers(text) if label in _LABELS]
     spans += [(*found.span(), "hash") for found in _HASH.finditer(text)]
     reached = 0

@@ -69,12 +69,12 @@ class Finisher:
             attachments = [*context.attachments, *([query_answer.as_evidence(result, run.id)] if result else [])]
             generated = await self.generator.generate(replace(context, entities=entities, attachments=attachments))
 
-        note = None if result and not calls else step.note  # The query needed no tool, so none is missed.
+        note = None if result and not calls else step.note  # A query answered, so "no tool fits" does not apply.
         passages = [] if is_cancelled else citations.passages_of(context)
         only_answers = is_completed and not (calls or agent.steps or result)
         memories = citations.quote_memories(context) if only_answers and not (note and run.envelope.scopes) else []
         if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
-            # Such an agent is meant to have no tools, so the answer mentions that only if it knows nothing either.
+            # This agent has no tools by design, so mention that only if its knowledge has nothing either.
             knows = passages or memories or generated.text
             note = None if knows else "Nothing in its knowledge bears on that, and it has no tools."
         question = [note] if step.asking and note and generated.text is None else []
@@ -82,8 +82,8 @@ class Finisher:
         if generated.text is not None:
             return _Answer(_with_facts(generated.text, context, notes, passages), generated, result)
 
-        unsettled = [queried.message] if isinstance(queried, Stop) else question
-        opening = query_answer.lines(result, redactor) if result else unsettled
+        questions = [queried.message] if isinstance(queried, Stop) else question
+        opening = query_answer.lines(result, redactor) if result else questions
         shown = await self._excerpts(run, [call for call in calls if not (result and call.id == result.source.id)])
         found = [*map(correlation.describe, entities[:_MAX_ENTITIES])]
         found += [*citations.quote_passages(passages, brief=bool(calls)), *memories, *notes]
@@ -99,7 +99,7 @@ class Finisher:
 
     async def _excerpts(self, run: Run, calls: Sequence[Call]) -> list[Call]:
         whole = await asyncio.to_thread(quotable, calls, self.current().redactor)
-        if run.driver == "direct":  # It has no request to choose an excerpt by.
+        if run.driver == "direct":  # A direct call has no request to choose an excerpt by.
             return whole
         return await excerpted(self.planner.excerpt, whole, run.request, RESULT_CHARACTERS // 4)
 

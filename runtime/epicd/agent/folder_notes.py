@@ -1,4 +1,4 @@
-"""A folder's `agent.md`, for the runs that work there. Tools can write it, so it is as untrusted as a result."""
+"""Reads a folder's `agent.md` into a run's context. Tools can write the file, so it is as untrusted as a result."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ class NoteFolders(Protocol):
 
 
 class FolderNotes:
-    """Two briefers, so that a fault in one kind of folder does not cost a run the notes of the other."""
+    """Two context sources, so that a failure in one kind of folder does not lose the other's notes."""
 
     def __init__(self, current: CurrentConfig, folders: NoteFolders) -> None:
         self._current = current
@@ -53,9 +53,9 @@ class FolderNotes:
         def read() -> list[ContextItem]:
             roots: dict[Path, str] = {}
             for server in granted:
-                with suppress(ForbiddenError, UnavailableError):  # its own tools say what is wrong with it
+                with suppress(ForbiddenError, UnavailableError):  # the server's own tools report the problem
                     roots[self._folders.root(server, run.workspace)] = server.name
-            return [brief for root, name in roots.items() for brief in _read(root, f'the root of "{name}"')]
+            return [item for root, name in roots.items() for item in _read(root, f'the root of "{name}"')]
 
         return await asyncio.to_thread(read) if granted else []
 

@@ -1,4 +1,4 @@
-"""The local answer. It is put together, not generated, so it says only what the results say."""
+"""Builds an answer from templates, with no model, so it says only what the results say."""
 
 import json
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _STATE_TEXT = {
 
 
 def quotable(calls: Sequence[Call], redactor: Redactor) -> list[Call]:
-    """For an answer that is redacted only when it is shown, by when a table's headings are no longer its first line."""
+    """Prepares results for an answer that is redacted later, when a table's headings are no longer its first line."""
     return [
         replace(call, result=text) if call.result and (text := redactor.quotable(call.result)) != call.result else call
         for call in calls
@@ -31,7 +31,7 @@ def quotable(calls: Sequence[Call], redactor: Redactor) -> list[Call]:
 
 
 def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:
-    """Every call that did not succeed is named; of the others, the first twenty."""
+    """Describes every call that did not succeed, and the first twenty that did."""
     succeeded = [call for call in calls if call.state is CallState.SUCCEEDED]
     left_out = {call.id for call in succeeded[_CALLS:]}
     lines = [describe(call) for call in calls if call.id not in left_out]

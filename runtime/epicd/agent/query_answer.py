@@ -1,4 +1,4 @@
-"""The answer that a query over a result gave: for the person, for a generator, and for the thread's next turn."""
+"""Formats the result of a query for the person, for a generator, and for the thread's next turn."""
 
 import json
 import re
@@ -13,13 +13,13 @@ from epicd.domain.values import Json, as_text, shorten
 from epicd.policy.allowlist import LARGE_NUMBER
 from epicd.policy.redaction import Redactor
 
-_NAMED, _TABLED = 50, 20  # values in the first line, and rows in the table
-_VALUE, _CELL = 300, 60  # characters
-_KEPT = 1 << 20  # characters of rows, for the next turn
+_MAX_VALUES, _MAX_ROWS = 50, 20  # values in the first line, and rows in the table
+_VALUE_WIDTH, _CELL_WIDTH = 300, 60  # characters
+_MAX_SAVED = 1 << 20  # characters of rows, for the next turn
 
 
 def lines(computed: QueryAnswer, redactor: Redactor) -> list[str]:
-    """The answer, how it was worked out, and the rows behind it."""
+    """The answer, the query that computed it, and the rows behind it."""
     source = computed.title
     notes = [" (a tie)" * computed.is_tied, f" (from part of the result: {computed.gap})" * bool(computed.gap)]
     headline = _headline(computed.values, redactor) + "".join(notes)
@@ -32,9 +32,11 @@ def lines(computed: QueryAnswer, redactor: Redactor) -> list[str]:
 
 
 def as_evidence(computed: QueryAnswer, run: str) -> Attachment:
-    """For a generator. It has no SQL, in which a value would not stand beside its column's name."""
+    """Evidence for a generator. Omits the SQL, whose values are apart from the column names that redaction needs."""
     figures = {
-        "answer computed over the whole result": [_labelled(one, computed.sql) for one in computed.values[:_NAMED]],
+        "answer computed over the whole result": [
+            _labelled(one, computed.sql) for one in computed.values[:_MAX_VALUES]
+        ],
         "values in the answer": len(computed.values),
     }
     figures |= {"rows that fit": computed.matched, "rows in all": computed.total}
@@ -42,19 +44,19 @@ def as_evidence(computed: QueryAnswer, run: str) -> Attachment:
 
 
 def for_next_turn(computed: QueryAnswer, run: str) -> Attachment:
-    """What `the second one` will mean. Where many rows gave one value, it means the value."""
+    """The rows that a follow-up such as "the second one" refers to. Where many rows gave one value, that value."""
     names = [name for one in computed.values[:1] for name in one]
     has_names = any(name in row for name in names[:1] for row in computed.rows[:1])
     rows = computed.values if has_names and len(computed.values) != computed.matched else computed.rows
     is_cut = bool(computed.gap) or (rows is computed.rows and len(rows) < computed.matched)
     whole = {"of": computed.origin, "answer": " ".join(names), "truncated": is_cut, "rows": rows}
-    if len((kept := _attachment(computed, run, whole)).content) <= _KEPT:
-        return kept
+    if len((attachment := _attachment(computed, run, whole)).content) <= _MAX_SAVED:
+        return attachment
     return _attachment(computed, run, whole | {"answer": "", "truncated": True, "rows": []})
 
 
 def _labelled(row: Json, sql: str) -> Json:
-    """A large aggregate says that it is one. Pseudonymizing would otherwise take it for an account's number."""
+    """Labels a large aggregate, which the pseudonymizer would otherwise mistake for an account number."""
     function = re.search(r"\b(SUM|AVG|MIN|MAX)\(", sql.partition(" FROM ")[0])
     name, value = next(reversed(row.items()), ("", None))
     if function and isinstance(value, int | float) and abs(value) >= LARGE_NUMBER:
@@ -79,23 +81,23 @@ def _attachment(computed: QueryAnswer, run: str, value: Json) -> Attachment:
 def _headline(values: Sequence[Json], redactor: Redactor) -> str:
     if values and isinstance(truth := values[0].get("answer"), bool):
         return "Yes." if truth else "No."
-    named = [": ".join(_text(*cell, redactor, _VALUE) for cell in one.items()) for one in values[:_NAMED]]
-    return ", ".join(named) + f" and {len(values) - _NAMED:,} more" * (len(values) > _NAMED) or "None."
+    named = [": ".join(_text(*cell, redactor, _VALUE_WIDTH) for cell in one.items()) for one in values[:_MAX_VALUES]]
+    return ", ".join(named) + f" and {len(values) - _MAX_VALUES:,} more" * (len(values) > _MAX_VALUES) or "None."
 
 
 def _table(computed: QueryAnswer, redactor: Redactor) -> list[str]:
-    names = [name for name in computed.shown if any(name in row for row in computed.rows[:_TABLED])]
+    names = [name for name in computed.shown if any(name in row for row in computed.rows[:_MAX_ROWS])]
     rows = [
         names,
-        *([_text(name, row.get(name), redactor, _CELL) for name in names] for row in computed.rows[:_TABLED]),
+        *([_text(name, row.get(name), redactor, _CELL_WIDTH) for name in names] for row in computed.rows[:_MAX_ROWS]),
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     drawn = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if names else []
-    return drawn + [f"  and {computed.matched - _TABLED:,} more"] * (computed.matched > _TABLED)
+    return drawn + [f"  and {computed.matched - _MAX_ROWS:,} more"] * (computed.matched > _MAX_ROWS)
 
 
 def _text(name: str, value: Any, redactor: Redactor, room: int) -> str:
-    """A personal value keeps its field's name, by which it is hidden from those who may not see it."""
+    """A personal value keeps its field's name, which redaction needs in order to hide it."""
     if value is None:
         return "-"
     text = shorten(

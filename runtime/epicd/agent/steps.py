@@ -11,7 +11,7 @@ from epicd.runs.context import RunContext
 
 @dataclass(frozen=True)
 class Parallel:
-    """Calls to send at once. One that needs approval is left out, and the driver proposes it again."""
+    """Calls to send at once. A call that needs approval is left out, and the driver proposes it again."""
 
     proposals: Sequence[Proposal]
 
@@ -46,4 +46,4 @@ NextStep = Proposal | Parallel | SaveProgress | Finish
 
 class Driver(Protocol):
     async def next_step(self, context: RunContext) -> NextStep:
-        """Decides from the context and the store alone, since after a crash it is asked again."""
+        """Must depend only on the context and the store, because it is called again after a crash."""

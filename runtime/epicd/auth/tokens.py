@@ -1,4 +1,4 @@
-"""Bearer tokens: issued once, kept as hashes, and revocable at any moment."""
+"""Bearer tokens: shown once, stored as hashes, and revocable at any moment."""
 
 import asyncio
 import secrets
@@ -17,12 +17,12 @@ from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 MAX_TOKENS = 10_000
-_PREFIX = "epicd_tk_"  # by which redaction and secret scanners know one
-_SPENT = "this token is unknown, revoked or expired"
+_PREFIX = "epicd_tk_"  # lets redaction and secret scanners recognize a token
+_INVALID = "this token is unknown, revoked or expired"
 
 
 def remote_caller(name: str, tenant: str, role: Role, groups: tuple[str, ...]) -> Caller:
-    """Two tokens in one name are one person, to a quorum. No account of the host has such a name or number."""
+    """Tokens with the same name count as one person in a quorum. The name and uid cannot match a host account."""
     number = int.from_bytes(sha256(f"{tenant}/{name}".casefold().encode()).digest()[:6])
     return Caller(f"{name}@{tenant or NO_TENANT}", -(1 << 16) - number, groups, role, tenant)
 
@@ -38,8 +38,8 @@ class TokenService:
         now = times.now()
         return [token for token in self._by_hash.values() if token.expires_at > now]
 
-    async def issue(self, bearer: Caller, lasting: timedelta, issuer: str) -> tuple[Token, str]:
-        """With the secret, which is kept nowhere."""
+    async def issue(self, bearer: Caller, lifetime: timedelta, issuer: str) -> tuple[Token, str]:
+        """Returns the token and its secret, which is never stored."""
         secret = _PREFIX + secrets.token_urlsafe(32)
         token = Token(
             id=new_id("key"),
@@ -47,7 +47,7 @@ class TokenService:
             caller=bearer,
             issuer=issuer,
             created_at=times.now(),
-            expires_at=times.after(lasting),
+            expires_at=times.after(lifetime),
         )
 
         def add(tx: Transaction) -> None:
@@ -61,7 +61,7 @@ class TokenService:
         return token, secret
 
     async def revoke(self, id_: str, actor: str) -> Token:
-        """What is being served to it, such as a stream, ends too."""
+        """Also ends the requests that are using the token, such as streams."""
 
         def mark(tx: Transaction) -> Token:
             if (token := tx.tokens.get(id_)) is None or token.state != "active":
@@ -70,14 +70,14 @@ class TokenService:
             return tx.tokens.update(token, state="revoked")
 
         token = await asyncio.shield(self._store.transact(mark))
-        self._keep([one for one in self.valid() if one.id != id_])
+        self._set_valid([one for one in self.valid() if one.id != id_])
         return token
 
     async def refresh(self) -> None:
-        """After another node has issued or revoked one. In a transaction, so that it falls in order with those here."""
-        self._keep(await self._store.transact(_valid))
+        """Reloads tokens that another node changed. Uses a transaction, to stay in order with this node's changes."""
+        self._set_valid(await self._store.transact(_valid))
 
-    def _keep(self, tokens: list[Token]) -> None:
+    def _set_valid(self, tokens: list[Token]) -> None:
         self._by_hash, ids = {one.sha256: one for one in tokens}, {one.id for one in tokens}
         for limit, owner in self._in_use.items():
             if owner not in ids and not limit.expired():
@@ -85,13 +85,13 @@ class TokenService:
 
     @asynccontextmanager
     async def authenticate(self, secret: str) -> AsyncIterator[Token]:
-        """Raises UnauthorizedError at once, or in the middle of the work if the token ends then."""
+        """Raises UnauthorizedError on entry, or inside the block if the token expires or is revoked meanwhile."""
         token = self._by_hash.get(hash_ := sha256(secret.encode()).hexdigest())
         if self._store.shared:  # another node may have issued or revoked it this instant
             token = await self._store.read(lambda tx: tx.tokens.with_hash(hash_))
         left = (datetime.fromisoformat(token.expires_at) - datetime.now(UTC)).total_seconds() if token else 0
         if token is None or left <= 0:
-            raise UnauthorizedError(_SPENT)
+            raise UnauthorizedError(_INVALID)
         limit = asyncio.timeout(left)
         try:
             async with limit:
@@ -100,15 +100,15 @@ class TokenService:
         except TimeoutError:
             if not limit.expired():
                 raise
-            raise UnauthorizedError(_SPENT) from None
+            raise UnauthorizedError(_INVALID) from None
         finally:
             self._in_use.pop(limit, None)
 
     def refresh_caller(self, caller: Caller) -> Caller:
-        """Someone remote who is not connected keeps their role for as long as some token gives them all they had."""
+        """A remote caller keeps their role only while some valid token grants the same role and groups."""
         same = (token.caller for token in self.valid() if token.caller.uid == caller.uid)
-        kept = any(one.role is caller.role and set(one.groups) >= set(caller.groups) for one in same)
-        return caller if kept else Caller(caller.user, caller.uid, tenant=caller.tenant)
+        still_granted = any(one.role is caller.role and set(one.groups) >= set(caller.groups) for one in same)
+        return caller if still_granted else Caller(caller.user, caller.uid, tenant=caller.tenant)
 
     def _record(self, tx: Transaction, type_: RecordType, actor: str, token: Token) -> None:
         who = token.caller

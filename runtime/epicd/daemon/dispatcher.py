@@ -22,13 +22,13 @@ from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
 
-_CROWDED = 10_000  # with this many runs in line or at work, only an agent with none may add one
+_MAX_RUNS = 10_000  # with this many runs queued or running, only an idle agent may add one
 
 
 @dataclass(frozen=True)
 class QueueLimits:
     current: CurrentConfig
-    one_at_a_time: Callable[[str], bool]  # of a trigger's runs
+    one_at_a_time: Callable[[str], bool]  # whether a trigger's runs are serial
 
     def of(self, agent: str) -> Agent:
         return self.current().config.agents.get(agent) or Agent.model_construct()
@@ -37,28 +37,28 @@ class QueueLimits:
 class Dispatcher(ABC):
     def __init__(self, limits: QueueLimits) -> None:
         self._limits = limits
-        self._entering: Counter[str] = Counter()
+        self._admitting: Counter[str] = Counter()
         self._draining = False
 
     @property
     def error(self) -> str | None:
-        """Why no run can be advanced now."""
+        """Why no run can be advanced now, or None."""
         return None
 
     @contextmanager
     def queue_slot(self, agent: str) -> Iterator[None]:
-        """Holds a place while a run is let in."""
+        """Holds a place in the agent's queue while a run is admitted."""
         settings = self._limits.of(agent)
         if self._draining:
             raise StoppingError
-        places = 1 if self._runs() >= _CROWDED else settings.concurrency + settings.queue
-        if self._runs_of(agent) + self._entering[agent] >= places:
+        places = 1 if self._runs() >= _MAX_RUNS else settings.concurrency + settings.queue
+        if self._runs_of(agent) + self._admitting[agent] >= places:
             raise BusyError(f'the queue of the agent "{agent}" is full; try again shortly')
-        _count(self._entering, agent, 1)
+        _count(self._admitting, agent, 1)
         try:
             yield
         finally:
-            _count(self._entering, agent, -1)
+            _count(self._admitting, agent, -1)
 
     def on_record(self, record: Record) -> None:  # noqa: B027
         """Called for each audit record, whichever node wrote it."""
@@ -68,14 +68,14 @@ class Dispatcher(ABC):
 
     @abstractmethod
     async def run(self) -> None:
-        """Takes up the runs that were left with work to do."""
+        """Resumes the runs that were active when the daemon stopped."""
 
     @abstractmethod
     async def drain(self, seconds: float) -> None: ...
 
     @abstractmethod
     def _runs_of(self, agent: str) -> int:
-        """In line or at work."""
+        """Counts the agent's queued and running runs."""
 
     @abstractmethod
     def _runs(self) -> int: ...
@@ -118,15 +118,15 @@ class LocalDispatcher(Dispatcher):
         return len(self._tasks)
 
     async def _drive(self, run_id: str, agent: str, trigger: str | None) -> None:
-        line = self._semaphores.setdefault(agent, FairSemaphore(lambda: self._limits.of(agent).concurrency))
-        lane = (
+        agent_slots = self._semaphores.setdefault(agent, FairSemaphore(lambda: self._limits.of(agent).concurrency))
+        trigger_slot = (
             self._semaphores.setdefault(trigger, FairSemaphore())
             if trigger and self._limits.one_at_a_time(trigger)
             else None
         )
         try:
             while run_id in self._woken and not self._draining:
-                async with lane.acquire() if lane else nullcontext(), line.acquire():
+                async with trigger_slot.acquire() if trigger_slot else nullcontext(), agent_slots.acquire():
                     self._woken.discard(run_id)
                     await self._work(run_id)
         finally:

@@ -1,4 +1,4 @@
-"""The daemon as a guest in another program's process, of which it changes nothing."""
+"""Runs the daemon inside another program's process, without changing any process-wide state."""
 
 import asyncio
 import logging
@@ -22,13 +22,13 @@ _LAST_REPLIES_SECONDS = 2
 
 
 class EmbeddedDaemon:
-    """One task owns each opening, so the host may close it from any other, and its faults cancel none of the host's."""
+    """The daemon runs in its own task, so the host may close it from any task, and its errors cancel no host task."""
 
     def __init__(self, config: Path | ConfigFiles, state: Path, socket: Path | None) -> None:
         self._config = config
         self._state = state
         self._socket = socket
-        self._life: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._stop = asyncio.Event()
         self._opened: tuple[App, ASGIApp] | None = None
         self._serving: set[asyncio.Future[None]] = set()
@@ -36,28 +36,28 @@ class EmbeddedDaemon:
 
     @property
     def opened(self) -> tuple[App, ASGIApp]:
-        if not (self._opened and self._life):
+        if not (self._opened and self._task):
             raise UnavailableError("the runtime is not open; use it inside `async with`")
-        if self._life.get_loop() is not asyncio.get_running_loop():
+        if self._task.get_loop() is not asyncio.get_running_loop():
             raise UnavailableError("the runtime was opened on another event loop; use it from that one")
         return self._opened
 
     async def open(self) -> None:
-        if self._life and not self._life.done():
+        if self._task and not self._task.done():
             raise ConflictError("this runtime is already open")
         self._stop, started = asyncio.Event(), asyncio.get_running_loop().create_future()
-        self._life = life = asyncio.create_task(self._live(started), name="epicd")
+        self._task = task = asyncio.create_task(self._run(started), name="epicd")
         try:
-            await asyncio.wait([life, started], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([task, started], return_when=asyncio.FIRST_COMPLETED)
         finally:
             if not started.done():
                 await self.close()
 
     async def close(self) -> None:
-        """Raises what ended it, if something has. Cancelling this does not cut the drain short."""
+        """Raises the error that stopped the daemon, if any. Cancelling this call does not cut the drain short."""
         self._stop.set()
-        if self._life:
-            await asyncio.shield(self._life)
+        if self._task:
+            await asyncio.shield(self._task)
 
     def serve(self, scope: Scope, receive: Receive, send: Send) -> asyncio.Future[None]:
         serving = asyncio.ensure_future(self.opened[1](scope, receive, send))
@@ -66,20 +66,20 @@ class EmbeddedDaemon:
         return serving
 
     def events(self, after: int | None) -> AsyncGenerator[Event, None]:
-        parts, _ = self.opened
-        head = parts.audit.head[0]  # now, and not at the first read
+        app, _ = self.opened
+        head = app.audit.head[0]  # read now, not when the generator first runs
         if after is not None and not 0 <= after <= head:
             raise InvalidError(f"this audit log has no event {after}; its last is {head}")
-        return self._events(parts, head if after is None else after)
+        return self._events(app, head if after is None else after)
 
     async def _events(self, app: App, after: int) -> AsyncGenerator[Event, None]:
-        self._readers.add(news := asyncio.Event())
+        self._readers.add(wakeup := asyncio.Event())
         try:
             while self._opened and self._opened[0] is app:
-                news.clear()
+                wakeup.clear()
                 events = await app.store.transact(partial(events_after, after))
                 if not events:
-                    await news.wait()
+                    await wakeup.wait()
                     continue
                 first, last = events[0].raw["seq"], events[-1].raw["seq"]
                 if first > after + 1:
@@ -91,15 +91,17 @@ class EmbeddedDaemon:
             if self._opened and self._opened[0] is app:
                 raise
         finally:
-            self._readers.discard(news)
+            self._readers.discard(wakeup)
         if after < app.audit.head[0]:
             yield _missed(after + 1, app.audit.head[0], "closed")
 
-    async def _live(self, started: asyncio.Future[None]) -> None:
+    async def _run(self, started: asyncio.Future[None]) -> None:
         config = self._config
         if isinstance(config, Path):
             check_folder(config)
-        live = await asyncio.to_thread(ConfigHolder, lambda: read_files(config) if isinstance(config, Path) else config)
+        holder = await asyncio.to_thread(
+            ConfigHolder, lambda: read_files(config) if isinstance(config, Path) else config
+        )
 
         async def announce(app: App) -> None:
             app.store.listen(lambda _record: self._wake_readers())
@@ -112,8 +114,8 @@ class EmbeddedDaemon:
                 await app.reloader.follow_files()
 
         try:
-            with logs.redacted(live.current):
-                async with service.running_app(live, self._state, self._socket, None) as app:
+            with logs.redacted(holder.current):
+                async with service.running_app(holder, self._state, self._socket, None) as app:
                     await service.work_until(self._stop, app, [announce(app), follow(app)])
                     await self._finish_replies()
         finally:
@@ -132,8 +134,8 @@ class EmbeddedDaemon:
             log.error("a reply was cut off", exc_info=error)
 
     def _wake_readers(self) -> None:
-        for news in self._readers:
-            news.set()
+        for wakeup in self._readers:
+            wakeup.set()
 
 
 def _missed(first: int, last: int, why: str) -> Event:

@@ -1,4 +1,4 @@
-"""The daemon's own log: no secrets, personal fields or control characters, and fields of its own under journald."""
+"""The daemon's own log: redacted, free of control characters, and with structured fields under journald."""
 
 import logging
 import os
@@ -62,13 +62,13 @@ class _Output(logging.Handler):
 def start_logging(current: CurrentConfig) -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Output(current)], force=True)
     logging.getLogger("epicd").setLevel(logging.INFO)
-    # These log a traceback for each fault of a server, and a warning for each slow turn. We report the same in a line.
+    # These log a traceback for each server fault and a warning for each late job. The daemon logs its own line.
     for name in ("mcp", "client", "apscheduler.scheduler"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 
 
 class _Redaction(logging.Handler):
-    """Writes nothing. It cleans each of our records on its way up to the host's handlers."""
+    """Writes nothing, but redacts each epicd record before it propagates to the host's handlers."""
 
     def __init__(self, current: CurrentConfig) -> None:
         super().__init__()
@@ -81,9 +81,9 @@ class _Redaction(logging.Handler):
 
 @contextmanager
 def redacted(current: CurrentConfig) -> Iterator[None]:
-    """For an embedded daemon, whose host says where the log goes."""
+    """Redacts the log of an embedded daemon, whose host owns the handlers."""
     logger, redaction = logging.getLogger("epicd"), _Redaction(current)
-    logger.handlers = [redaction, *logger.handlers]  # ahead of any that the host has put there
+    logger.handlers = [redaction, *logger.handlers]  # ahead of the host's handlers
     try:
         yield
     finally:
@@ -91,7 +91,7 @@ def redacted(current: CurrentConfig) -> Iterator[None]:
 
 
 def log_record(record: Record) -> None:
-    """What may need a person. The audit log has the rest."""
+    """Logs the audit records that may need a person's attention."""
     if level := _NOTEWORTHY.get(record.type):
         fields = {"EVENT": record.type, "RUN": record.run, "AGENT": record.agent, "TOOL": record.tool}
         text = " ".join(filter(None, [*fields.values(), shorten(record.data, 500)]))
@@ -104,7 +104,7 @@ def _stderr_is_the_journal() -> bool:
 
 
 def _send_to_journal(line: LogLine, own: dict[str, str]) -> bool:
-    """By its native protocol. Each value is sent with its length, so none can pass for another field."""
+    """Uses journald's native protocol. Values are length-prefixed, so none can inject another field."""
     run = _RUN_ID.search(line.text)
     own = {"LOGGER": line.logger, "RUN": run[0] if run else ""} | own
     fields = {"MESSAGE": line.text, "PRIORITY": str(_PRIORITIES.get(line.level, 3)), "SYSLOG_IDENTIFIER": "epicd"}

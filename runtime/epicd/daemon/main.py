@@ -18,28 +18,28 @@ if TYPE_CHECKING:
 
 
 def parser() -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(prog="epicd", description="Run AI agents unattended, behind one gate.")
+    result = argparse.ArgumentParser(prog="epicd", description="Run AI agents unattended, behind one gate.")
     places = {
         "config": ("DIR", paths.config_dir(), "the folder that holds *.d/"),
         "state": ("DIR", paths.state_dir(), "where runs, keys and the audit log are kept"),
         "socket": ("PATH", paths.socket_path(), "the control socket"),
     }
     for name, (metavar, default, meaning) in places.items():
-        made.add_argument(f"--{name}", type=Path, metavar=metavar, default=default, help=f"{meaning} ({default})")
-    made.add_argument("--version", action="version", version=f"epicd {version('epicd')}")
-    return made
+        result.add_argument(f"--{name}", type=Path, metavar=metavar, default=default, help=f"{meaning} ({default})")
+    result.add_argument("--version", action="version", version=f"epicd {version('epicd')}")
+    return result
 
 
 def main(models: "Models | None" = None) -> None:
     options = parser().parse_args()
 
-    # Its searches are small, and BLAS threads that spin would take the model's cores.
+    # Vector searches are small, and spinning BLAS threads would take the model's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(10_000)  # at the default of 700, a tenth of the start is spent collecting
     from epicd.daemon.service import serve  # after the options, so that --help is quick
 
     try:
-        # Not resolved: a link to the configuration may be turned to a new folder.
+        # Do not resolve symlinks: a link to the configuration may later point to a new folder.
         asyncio.run(serve(options.config.absolute(), options.state.absolute(), options.socket, models))
     except EpicdError as error:
         sys.exit("epicd: cannot start:\n" + escape_controls(str(error), keep="\n"))

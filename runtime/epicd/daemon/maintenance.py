@@ -1,4 +1,4 @@
-"""Work that comes with time: expiry, the outbox, telemetry, retention, and signing and forwarding the audit log."""
+"""Periodic work: expiry, the outbox, telemetry, retention, and signing and forwarding the audit log."""
 
 import asyncio
 import logging
@@ -33,15 +33,15 @@ class Maintenance:
         journal: Journal,
         audit: AuditLog,
         decisions: DecisionService,
-        desk: JobService,
-        post: NotificationSender,
+        jobs: JobService,
+        notifications: NotificationSender,
     ) -> None:
         self._current = current
         self._journal = journal
         self._audit = audit
         self._decisions = decisions
-        self._desk = desk
-        self._post = post
+        self._jobs = jobs
+        self._notifications = notifications
         self._forwarder: SyslogForwarder | None = None
         self._is_leader = not audit.store.shared
         self._sign_at = 0.0
@@ -58,7 +58,7 @@ class Maintenance:
                 await self.run_as_leader()
 
     async def run_as_leader(self) -> None:
-        """In a cluster, one node at a time does this."""
+        """Runs the jobs that only one node of a cluster may do at a time."""
         self._is_leader = True
         try:
             async with asyncio.TaskGroup() as group:
@@ -66,7 +66,7 @@ class Maintenance:
                     group.create_task(_repeat(job))
         finally:
             self._is_leader = not self._audit.store.shared
-            self._post.stop()
+            self._notifications.stop()
 
     async def finish(self) -> None:
         self._sign_at = 0
@@ -81,15 +81,15 @@ class Maintenance:
         return self._current().config.runtime.audit
 
     async def _expire(self) -> None:
-        """In a cluster, each run's workflow has a timer for its own deadlines."""
+        """Skips approvals and runs in a cluster, where each run's workflow has its own timer."""
         store = self._audit.store
         while await store.transact(
-            lambda tx: self._desk.expire(tx) or (not store.shared and self._decisions.expire(tx))
+            lambda tx: self._jobs.expire(tx) or (not store.shared and self._decisions.expire(tx))
         ):
             pass
 
     async def _notify(self) -> None:
-        await self._post.start_senders(self._audit.head[0])
+        await self._notifications.start_senders(self._audit.head[0])
 
     async def _feed(self) -> None:
         self.sinks.start_deliveries()
@@ -112,12 +112,12 @@ class Maintenance:
             await self._forwarder.flush()
 
     async def _prune(self) -> None:
-        """Each hour, and after each reload."""
+        """Prunes each hour, and after each reload."""
         settings, active = self._settings, self._current()
         if time.monotonic() >= self._prune_at or self._pruned_under is not active:
             self._prune_at, self._pruned_under = time.monotonic() + _PRUNE_SECONDS, active
-            some = partial(retention.drop_batch, self._journal, active.config.runtime.retention)
-            while await self._audit.store.transact(some):
+            drop_batch = partial(retention.drop_batch, self._journal, active.config.runtime.retention)
+            while await self._audit.store.transact(drop_batch):
                 pass
             delivered = await self._audit.store.transact(self.sinks.last_delivered)
             if count := await asyncio.to_thread(prune, self._audit, settings.max_age, settings.max_size, delivered):
@@ -125,7 +125,7 @@ class Maintenance:
 
 
 async def _repeat(job: Callable[[], Awaitable[None]]) -> None:
-    """All on the same beat, so that an idle daemon wakes once for them."""
+    """Aligns every job to the same tick, so that an idle daemon wakes once for all of them."""
     while True:
         pause = _TICK_SECONDS if await _attempt(job) else 5
         await asyncio.sleep(pause - time.monotonic() % _TICK_SECONDS)

@@ -50,7 +50,7 @@ class Metrics:
         self._unpriced = Counter(
             "epicd_model_unpriced_requests", "Requests of unknown cost.", labels, registry=registry
         )
-        self._kept = Counter(
+        self._local_tokens = Counter(
             "epicd_kept_local_tokens", "Tokens that planning here spared.", ["agent"], registry=registry
         )
         fires = Counter("epicd_trigger_fires", "Fires of triggers.", ["result"], registry=registry)
@@ -86,7 +86,7 @@ class Metrics:
     def note_usage(self, usage: Usage) -> None:
         labels = usage.agent, usage.provider, usage.model
         if usage.kept_local:
-            self._kept.labels(usage.agent).inc(usage.kept_local)
+            self._local_tokens.labels(usage.agent).inc(usage.kept_local)
             return
         for kind in ("input", "output", "cached"):
             self._tokens.labels(*labels, kind).inc(getattr(usage, kind))
@@ -99,7 +99,7 @@ class Metrics:
         self._model.labels(operation).observe(seconds)
 
     def prepare_listener(self, address: str | None) -> Callable[[bool], None]:
-        """Binds the new address now. The result keeps it and closes the old one, or else closes the new one."""
+        """Binds the new address now. Returns a function that commits to it (True) or closes it (False)."""
         if address == self._listener[0]:
             return lambda _keep: None
         server = None
@@ -126,7 +126,7 @@ def _close(server: WSGIServer) -> None:
 
 
 class Gauges(Collector):
-    """What is true at the moment of a scrape. It runs on a thread."""
+    """Metrics that are read at each scrape, on the scrape's thread."""
 
     def __init__(
         self,
@@ -160,26 +160,26 @@ class Gauges(Collector):
         changed = GaugeMetricFamily("epicd_server_tools_held", "Changed tools not yet accepted.", labels=["server"])
         reconnects = CounterMetricFamily("epicd_server_reconnects", "Attempts to connect again.", labels=["server"])
         for name, connection in list(self._federation.connections.items()):
-            offers = self._catalog.entries(name)
+            entries = self._catalog.entries(name)
             up.add_metric([name], connection.state == "ready")
-            tools.add_metric([name], len(offers))
-            changed.add_metric([name], sum(offer.pinned is not None for offer in offers))
+            tools.add_metric([name], len(entries))
+            changed.add_metric([name], sum(entry.pinned is not None for entry in entries))
             reconnects.add_metric([name], connection.reconnects)
         yield from (up, tools, changed, reconnects)
 
 
 def _stored(runtime: Runtime, tx: Transaction) -> list[Metric]:
     waiting = tx.outbox.waiting()
-    owed = GaugeMetricFamily("epicd_notifications_waiting", "Not yet sent.", labels=["channel"])
+    unsent = GaugeMetricFamily("epicd_notifications_waiting", "Not yet sent.", labels=["channel"])
     for channel in runtime.notifications:
-        owed.add_metric([channel.name], waiting.get(channel.name, 0))
+        unsent.add_metric([channel.name], waiting.get(channel.name, 0))
     runs = GaugeMetricFamily("epicd_runs_open", "Runs that have not ended.", labels=["state"])
     for state in RunState:
         if not state.ended:
             runs.add_metric([state], tx.runs.count(state))
     return [
         runs,
-        owed,
+        unsent,
         GaugeMetricFamily(
             "epicd_calls_unknown", "Calls that wait for `runs resolve`.", len(tx.calls.runs_with_unknown())
         ),

@@ -1,4 +1,4 @@
-"""Runs as OpenTelemetry spans, by the GenAI conventions, and records and log lines as its logs.
+"""Encodes runs as OpenTelemetry spans, by the GenAI conventions, and audit records and log lines as its logs.
 
 No span holds a request, an argument or a result.
 """
@@ -30,7 +30,7 @@ _LONGEST_BODY = 4000  # a page of records stays under the 4 MiB that collectors 
 
 
 def traces(runs: Iterable[tuple[Run, Sequence[Interval]]]) -> bytes:
-    spans = [span for run, stretches in runs for span in _spans(run, stretches)]
+    spans = [span for run, intervals in runs for span in _spans(run, intervals)]
     scoped = ScopeSpans(scope=InstrumentationScope(name="epicd"), spans=spans)
     whole = ResourceSpans(resource=_resource(), scope_spans=[scoped])
     return bytes(ExportTraceServiceRequest(resource_spans=[whole]).SerializeToString())
@@ -44,7 +44,7 @@ def logs(records: Iterable[Record], runs: Mapping[str, Run], lines: Iterable[Log
     return bytes(ExportLogsServiceRequest(resource_logs=[whole]).SerializeToString())
 
 
-def _spans(run: Run, stretches: Sequence[Interval]) -> Iterator[Span]:
+def _spans(run: Run, intervals: Sequence[Interval]) -> Iterator[Span]:
     def span(id_: str, name: str, start: str, end: str, attributes: Attributes) -> Span:
         parent = tracing.parent_id(run) if id_ == run.id else tracing.span_id(run.id)
         return Span(
@@ -59,7 +59,7 @@ def _spans(run: Run, stretches: Sequence[Interval]) -> Iterator[Span]:
             status=Status(code=Status.STATUS_CODE_ERROR) if attributes.get("error.type") else None,
         )
 
-    sent = [one.usage for one in stretches if one.usage]
+    sent = [one.usage for one in intervals if one.usage]
     about: Attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.provider.name": "epicd",
@@ -74,13 +74,13 @@ def _spans(run: Run, stretches: Sequence[Interval]) -> Iterator[Span]:
         "epicd.job.id": run.job,
     }
     yield span(run.id, f"invoke_agent {run.agent}", run.created_at, run.ended_at or run.created_at, about)
-    for number, stretch in enumerate(stretches):
-        name, attributes = _described(stretch)
-        id_ = stretch.call.id if stretch.call and stretch.kind == "call" else f"{run.id} {number}"
-        yield span(id_, name, stretch.start, stretch.end, attributes)
+    for number, interval in enumerate(intervals):
+        name, attributes = _name_and_attributes(interval)
+        id_ = interval.call.id if interval.call and interval.kind == "call" else f"{run.id} {number}"
+        yield span(id_, name, interval.start, interval.end, attributes)
 
 
-def _described(interval: Interval) -> tuple[str, Attributes]:
+def _name_and_attributes(interval: Interval) -> tuple[str, Attributes]:
     if usage := interval.usage:
         return f"chat {usage.model}", {
             "gen_ai.operation.name": "chat",

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class ConfigHolder:
-    """The configuration in force."""
+    """Holds the active configuration."""
 
     def __init__(self, read: Callable[[], ConfigFiles]) -> None:
         """Blocks. Raises ConfigError."""
@@ -46,7 +46,7 @@ class Reloader:
         listeners: Sequence[Callable[[Snapshot], CommitOrAbort]],
         apply: Callable[[Snapshot], Awaitable[None]],
     ) -> None:
-        self._live = holder
+        self._holder = holder
         self._store = store
         self._journal = journal
         self._metrics = metrics
@@ -55,18 +55,18 @@ class Reloader:
         self._one_at_a_time = asyncio.Lock()
         self._last_tried = holder.active.config.digest
         self.hangup = asyncio.Event()
-        self.announcing = False  # READY=1 after a reload must not be taken for the end of the start
+        self.announcing = False  # off until started, or systemd would take a reload's READY=1 for the start's
 
     async def begin(self) -> None:
-        await self._install(self._live.active, "daemon.started", DAEMON)
+        await self._install(self._holder.active, "daemon.started", DAEMON)
 
     async def follow_files(self) -> None:
-        async for _ in watch_changes(self._live.active.config.root):
+        async for _ in watch_changes(self._holder.active.config.root):
             while True:
                 try:
                     await self.reload(DAEMON, only_if_changed=True)
                 except StoreError:
-                    await asyncio.sleep(2)  # the files are fine, and nobody will touch them again
+                    await asyncio.sleep(2)  # retry: the files are valid, so no further edit will prompt a reload
                     continue
                 except EpicdError:
                     pass
@@ -79,9 +79,9 @@ class Reloader:
                 await self.reload(DAEMON)
 
     async def reload(self, actor: str, *, only_if_changed: bool = False) -> None:
-        """Raises why it was refused, which also stays in `error` until one is applied."""
+        """Raises the reason for a refusal, which also stays in `ConfigHolder.error` until a reload succeeds."""
         async with self._one_at_a_time:
-            files = await asyncio.to_thread(self._live.read)
+            files = await asyncio.to_thread(self._holder.read)
             if only_if_changed and files.digest == self._last_tried:
                 return
             if self.announcing:
@@ -89,10 +89,10 @@ class Reloader:
             try:
                 config = await asyncio.to_thread(load_tested, files)
                 self._check_against_running(config)
-                await self._install(ActiveConfig(config, self._live.active), "config.applied", actor)
-                self._live.generation += 1
-                self._live.error, self._last_tried = None, files.digest
-                log.info("the configuration is reloaded (generation %d)", self._live.generation)
+                await self._install(ActiveConfig(config, self._holder.active), "config.applied", actor)
+                self._holder.generation += 1
+                self._holder.error, self._last_tried = None, files.digest
+                log.info("the configuration is reloaded (generation %d)", self._holder.generation)
             except EpicdError as error:
                 self._last_tried = "" if isinstance(error, StoreError) else files.digest
                 await self._refuse(error, files.digest, actor)
@@ -103,35 +103,37 @@ class Reloader:
                 await self._refuse(refusal, files.digest, actor)
                 raise refusal from None
             finally:
-                self._metrics.note_reload(applied=self._live.error is None)
+                self._metrics.note_reload(applied=self._holder.error is None)
                 if self.announcing:
-                    systemd.notify("READY=1", f"STATUS={self._live.error or 'serving'}")
+                    systemd.notify("READY=1", f"STATUS={self._holder.error or 'serving'}")
 
     def _check_against_running(self, config: Snapshot) -> None:
-        old, new = self._live.active.config.runtime.audit, config.runtime.audit
+        old, new = self._holder.active.config.runtime.audit, config.runtime.audit
         if (old.signing_key, old.checkpoints) != (new.signing_key, new.checkpoints):
             raise InvalidError("audit.signing_key and audit.checkpoints change only at a restart; move the files first")
-        if self._live.active.config.runtime.cluster != config.runtime.cluster:
+        if self._holder.active.config.runtime.cluster != config.runtime.cluster:
             raise InvalidError("cluster changes only at a restart")
 
     async def _install(self, active: ActiveConfig, type_: RecordType, actor: str) -> None:
         config = active.config
-        settles, recorded = [], False
+        commits, recorded = [], False
         try:
             for prepare in self._listeners:
-                settles.append(await asyncio.to_thread(prepare, config))
+                commits.append(await asyncio.to_thread(prepare, config))
             await self._store.transact(lambda tx: self._journal.record(tx, type_, actor=actor, config=config.digest))
             recorded = True
         finally:
-            for settle in settles:
-                settle(recorded)
-        self._live.active = active
+            for commit_or_abort in commits:
+                commit_or_abort(recorded)
+        self._holder.active = active
         await self._apply(config)
         for warning in config.warnings[:20]:
             log.warning("%s", warning)
 
     async def _refuse(self, error: EpicdError, digest: str, actor: str) -> None:
-        problem = self._live.error = shorten(self._live.active.redactor.without_secrets(storable(str(error))), 20_000)
+        problem = self._holder.error = shorten(
+            self._holder.active.redactor.without_secrets(storable(str(error))), 20_000
+        )
         log.error("the reload is refused, and the last good configuration stays:\n%s", problem)
         with suppress(StoreError):
             await self._store.transact(

@@ -1,4 +1,4 @@
-"""The daemon's life: start, serve, drain."""
+"""The daemon's lifecycle: start, serve, drain."""
 
 import asyncio
 import gc
@@ -31,7 +31,7 @@ BackgroundTask = Coroutine[None, None, None]
 
 
 async def serve(config: Path, state: Path, socket: Path, models: Models | None) -> None:
-    """As a process of its own. All that touches the process as a whole is here, and not in what an embedder uses."""
+    """Runs the daemon as its own process. All process-wide setup is here, so an embedded daemon has none of it."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
@@ -73,7 +73,7 @@ async def running_app(
             finally:
                 for server in serving:
                     server.stop()
-                await parts.dispatcher.drain(0)  # after a fault; no run may outlive its store
+                await parts.dispatcher.drain(0)  # after an error, no run may outlive the store
                 await asyncio.gather(
                     *serving.values(),
                     parts.federation.close(),
@@ -86,7 +86,7 @@ async def running_app(
 
 
 async def _pause_if_restored(app: App) -> None:
-    """What was still to do at the time of a backup may have been done since."""
+    """Pauses all effects after a restore, since calls that the backup shows as pending may have run since."""
     if (mark := app.state / RESTORED).exists():
         reason = "restored from a backup; its open runs may have gone on since it was taken"
         await app.store.transact(lambda tx: app.journal.record(tx, "backup.restored"))
@@ -102,7 +102,10 @@ async def work_until(
     to_end: Sequence[BackgroundTask] = (),
     on_drain: Callable[[float], None] = lambda _seconds: None,
 ) -> None:
-    """With more jobs, until the drain begins or ends. If one dies all end, so that systemd starts a whole daemon."""
+    """Runs the background tasks until `stop`. If one fails, all end, so that systemd restarts the whole daemon.
+
+    The tasks in `to_drain` are cancelled when the drain begins, and those in `to_end` when it ends.
+    """
     async with asyncio.TaskGroup() as group:
         until_draining = [group.create_task(job) for job in (app.triggers.run(), *to_drain)]
         until_drained = [
@@ -144,7 +147,7 @@ async def _announce(app: App) -> None:
     summary = "ready" if planning.ready else f"serving without a model: {planning.status.detail}"
     summary = app.dispatcher.error or summary
     gc.collect()
-    gc.freeze()  # what is loaded by now stays, and need not be looked through again
+    gc.freeze()  # what is loaded by now is permanent, so later collections can skip it
     log.info("%s", summary)
     systemd.notify("READY=1", f"STATUS={summary}")
     app.reloader.announcing = True

@@ -46,7 +46,7 @@ class TelemetryExporter:
         self.error: str | None = None
 
     async def flush(self, *, of_records: bool) -> None:
-        """Each node of a cluster sends its own log lines, and one of them the records and traces."""
+        """Every node of a cluster sends its own log lines. Only the leader sends audit records and traces."""
 
         def behind() -> bool:
             return bool(RECENT) or (of_records and self._sent < self._audit.head[0])
@@ -87,7 +87,7 @@ class TelemetryExporter:
             self._sent = page.through
 
     def _read(self, tx: Transaction) -> _Page:
-        """When it is first turned on, it begins with what happens from then."""
+        """Reads the next page. When first enabled, telemetry starts from that moment, not from the log's start."""
         if (after := tx.records.cursor(_CURSOR, unset=-1)) < 0:
             tx.records.move_cursor(_CURSOR, after := self._off_at)
         after = max(after, (tx.records.first() or 1) - 1)
@@ -106,7 +106,7 @@ def _remember(seq: int, tx: Transaction) -> None:
 
 
 async def _post(client: httpx2.AsyncClient, settings: TelemetryConfig, signal: str, body: bytes) -> None:
-    """OTLP says that data refused as bad is not sent again. A backend that takes only one signal answers 404."""
+    """Does not retry data that was refused as bad, as OTLP says, or a 404 from a backend without that signal."""
     url, headers = f"{settings.endpoint.rstrip('/')}/v1/{signal}", {"Content-Type": "application/x-protobuf"}
     async with asyncio.timeout(_SECONDS):
         reply = await client.post(url, content=body, headers=headers, follow_redirects=False)

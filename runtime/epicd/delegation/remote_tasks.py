@@ -1,4 +1,4 @@
-"""Calls that remote agents serve. Each is followed by a task of its own, which a restart starts again."""
+"""Sends calls to remote agents. An asyncio task watches each remote task, and is resumed after a restart."""
 
 import asyncio
 import logging
@@ -26,7 +26,7 @@ from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
-MAX_EVENT_BYTES = 64 << 10  # that is passed on whole
+MAX_EVENT_BYTES = 64 << 10  # a larger event is relayed without its content
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,15 @@ class OutgoingTask:
     remote: RemoteAgent
     text: str  # with its real values: a remote agent would act on a placeholder
     chain: tuple[str, ...]
-    needs_approval: bool  # it holds values that the agent's disclosure setting keeps from models
+    needs_approval: bool  # the text holds values that the agent's disclosure setting hides from models
 
 
 @dataclass
 class _Tracked:
-    purpose: CallContext
-    task: RemoteTask  # as it is stored, once it has a remote id
-    key: PlaceholderMap  # empty, unless an earlier version sent the task, with placeholders
-    handed: asyncio.Future[Outcome] | None = None  # what the sender waits for
+    context: CallContext
+    task: RemoteTask  # matches the stored row, once it has a remote id
+    key: PlaceholderMap  # empty, unless an earlier release sent the task with placeholders
+    accepted: asyncio.Future[Outcome] | None = None  # what `send` waits for
 
 
 class RemoteTaskService:
@@ -71,11 +71,13 @@ class RemoteTaskService:
         """Returns `running` once the remote task's id is stored. Until then, a crash leaves the call `unknown`."""
         remote = outgoing.remote
         task = RemoteTask(id=context.call.id, agent=remote.name, url=remote.url, remote_id="", key=None)
-        handed: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
-        case = _Tracked(context, task, PlaceholderMap({}), handed)
-        watcher, before_send = self._watcher(case), partial(self._egress.record_task, context, remote.name)
-        self._begin(case, watcher, watcher.watch(lambda line: line.send(outgoing.text, outgoing.chain, before_send)))
-        return await asyncio.shield(handed)
+        accepted: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        tracked = _Tracked(context, task, PlaceholderMap({}), accepted)
+        watcher, before_send = self._watcher(tracked), partial(self._egress.record_task, context, remote.name)
+        self._start_watching(
+            tracked, watcher, watcher.watch(lambda client: client.send(outgoing.text, outgoing.chain, before_send))
+        )
+        return await asyncio.shield(accepted)
 
     async def resume(self, sent_by: Callable[[str | None], bool] = lambda _node: True) -> None:
         def begin(tx: Transaction) -> list[_Tracked]:
@@ -86,16 +88,16 @@ class RemoteTaskService:
                 if sent_by(tx.records.sender(run.id, call.id))
             ]
 
-        cases = await self._store.read(begin)
-        followed = {task.get_name() for task in self._watchers}
-        for case in (one for one in cases if one.task.id not in followed):
-            watcher = self._watcher(case)
-            self._begin(case, watcher, watcher.watch())
-            if is_withdrawn(case.purpose):
+        open_tasks = await self._store.read(begin)
+        watched = {task.get_name() for task in self._watchers}
+        for tracked in (one for one in open_tasks if one.task.id not in watched):
+            watcher = self._watcher(tracked)
+            self._start_watching(tracked, watcher, watcher.watch())
+            if is_withdrawn(tracked.context):
                 watcher.cancel()
 
     async def close(self) -> None:
-        """The remote tasks go on, and are followed up at the next start."""
+        """Stops watching. The remote tasks continue, and are watched again after the next start."""
         for task in (tasks := list(self._watchers)):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -105,60 +107,62 @@ class RemoteTaskService:
             if run == record.run:
                 watcher.cancel()
 
-    def _watcher(self, case: _Tracked) -> RemoteTaskWatcher:
+    def _watcher(self, tracked: _Tracked) -> RemoteTaskWatcher:
         async def connect() -> RemoteAgentClient:
-            """With today's credentials, and only to where the task was sent."""
-            remote = self._current().config.remotes.get(case.task.agent)
-            if remote is None or remote.url != case.task.url:
+            """Uses the current credentials, and only for the URL that the task was sent to."""
+            remote = self._current().config.remotes.get(tracked.task.agent)
+            if remote is None or remote.url != tracked.task.url:
                 raise RemoteAgentError("it is no longer configured at that url", "forgotten")
-            return await self._connect(remote, case.purpose.run)
+            return await self._connect(remote, tracked.context.run)
 
         return RemoteTaskWatcher(
-            case.task, case.purpose.run.envelope.expires_at, connect, partial(self._on_update, case)
+            tracked.task, tracked.context.run.envelope.expires_at, connect, partial(self._on_update, tracked)
         )
 
-    def _begin(
-        self, case: _Tracked, watcher: RemoteTaskWatcher, keeping: Coroutine[None, None, tuple[TaskState, str]]
+    def _start_watching(
+        self, tracked: _Tracked, watcher: RemoteTaskWatcher, watching: Coroutine[None, None, tuple[TaskState, str]]
     ) -> None:
         async def follow() -> None:
             try:
-                state, text = await keeping
+                state, text = await watching
             except Exception as error:
-                log.exception("%s met an error that was not foreseen", case.task.id)
+                log.exception("%s met an error that was not foreseen", tracked.task.id)
                 state, text = "unknown", f"internal error ({type(error).__name__}); see the daemon's log"
-            text = await asyncio.to_thread(self._clean, case, text)
-            if case.task.remote_id:
-                await self._commit(case, case.task.remote_id, state, text)
-            if case.handed and not case.handed.done():
-                case.handed.set_result(Outcome(CallState.RUNNING if case.task.remote_id else CallState(state), text))
+            text = await asyncio.to_thread(self._clean, tracked, text)
+            if tracked.task.remote_id:
+                await self._commit(tracked, tracked.task.remote_id, state, text)
+            if tracked.accepted and not tracked.accepted.done():
+                tracked.accepted.set_result(
+                    Outcome(CallState.RUNNING if tracked.task.remote_id else CallState(state), text)
+                )
 
-        task = asyncio.create_task(follow(), name=case.task.id)
-        self._watchers[task] = (case.purpose.run.id, watcher)
+        task = asyncio.create_task(follow(), name=tracked.task.id)
+        self._watchers[task] = (tracked.context.run.id, watcher)
         task.add_done_callback(self._watchers.pop)
 
-    async def _on_update(self, case: _Tracked, report: TaskUpdate) -> None:
-        size, purpose = len(canonical(report.event)), case.purpose
-        event = report.event if size <= MAX_EVENT_BYTES else {"omitted_bytes": size}
-        shown = self._current().redactor.without_secrets(case.key.restore_value(event))
-        self._relay(purpose.run.id, {"call": purpose.call.id, "agent": case.task.agent, "event": shown})
-        is_news = (report.remote_id, report.state) != (case.task.remote_id, case.task.state)
-        if report.remote_id and report.state in OPEN and is_news:
-            text = shorten(self._clean(case, report.text[:MAX_EVENT_BYTES]), 500)
-            await asyncio.shield(self._commit(case, report.remote_id, report.state, text))
-            if case.handed and not case.handed.done():
-                case.handed.set_result(Outcome(CallState.RUNNING, ""))
+    async def _on_update(self, tracked: _Tracked, update: TaskUpdate) -> None:
+        size, context = len(canonical(update.event)), tracked.context
+        event = update.event if size <= MAX_EVENT_BYTES else {"omitted_bytes": size}
+        shown = self._current().redactor.without_secrets(tracked.key.restore_value(event))
+        self._relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": shown})
+        has_changed = (update.remote_id, update.state) != (tracked.task.remote_id, tracked.task.state)
+        if update.remote_id and update.state in OPEN and has_changed:
+            text = shorten(self._clean(tracked, update.text[:MAX_EVENT_BYTES]), 500)
+            await asyncio.shield(self._commit(tracked, update.remote_id, update.state, text))
+            if tracked.accepted and not tracked.accepted.done():
+                tracked.accepted.set_result(Outcome(CallState.RUNNING, ""))
 
-    def _clean(self, case: _Tracked, text: str) -> str:
-        return str(self._current().redactor.without_secrets(case.key.restore(storable(text))))
+    def _clean(self, tracked: _Tracked, text: str) -> str:
+        return str(self._current().redactor.without_secrets(tracked.key.restore(storable(text))))
 
-    async def _commit(self, case: _Tracked, remote_id: str, state: TaskState, text: str) -> None:
-        run, call, name = case.purpose.run, case.purpose.call, case.task.agent
+    async def _commit(self, tracked: _Tracked, remote_id: str, state: TaskState, text: str) -> None:
+        run, call, name = tracked.context.run, tracked.context.call, tracked.task.agent
 
         def store(tx: Transaction) -> RemoteTask:
             if (now := tx.calls.get(call.id)) is None or now.state is not CallState.RUNNING:
-                return changed(case.task, remote_id=remote_id, state=state)  # another node has seen it to its end
+                return changed(tracked.task, remote_id=remote_id, state=state)  # another node has ended the call
             if (task := tx.calls.remote.get(call.id)) is None:
-                task = tx.calls.remote.add(changed(case.task, remote_id=remote_id))
+                task = tx.calls.remote.add(changed(tracked.task, remote_id=remote_id))
                 self._journal.record(tx, "call.handed_on", run, call, to=name, remote_task=remote_id)
             if task.state == state or task.state not in OPEN:
                 return task
@@ -171,7 +175,7 @@ class RemoteTaskService:
 
         while True:  # Without this row, the task could not be followed up.
             try:
-                case.task = await self._store.transact(store)
+                tracked.task = await self._store.transact(store)
                 return
             except StoreError as error:
                 log.error("cannot record news of %s, and will try again: %s", call.id, error)

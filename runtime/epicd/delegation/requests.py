@@ -1,4 +1,4 @@
-"""Delegating with the embedded planner, which fills an argument with a value, and never with a whole sentence."""
+"""Plans delegation by rule, since the embedded planner fills an argument with a value, never a whole sentence."""
 
 import re
 from collections.abc import Sequence
@@ -17,26 +17,26 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext
 
 _POLITE = r"(?:(?:please|can you|could you),? )*"
-_HAND = r"(?:delegate|hand over|hand|forward|pass)"
+_VERB = r"(?:delegate|hand over|hand|forward|pass)"
 _FORMS = (
     r"(?:ask|tell|have|let) {who}[,:]? (?:to )?(?P<task>\S.*)",
     r"get {who} to (?P<task>\S.*)",
-    _HAND + r" (?:(?:this|it)(?: task)? )?to {who}[,:]? (?:to |the task of )?(?P<task>\S.*)",
+    _VERB + r" (?:(?:this|it)(?: task)? )?to {who}[,:]? (?:to |the task of )?(?P<task>\S.*)",
     r"delegate (?:the task of )?(?P<task>\S.*) to {who}\.?",
     r"@?{who}[,:] (?P<task>\S.*)",
 )
 _QUOTES = ('""', "''", "“”")
-_JOINT = re.compile(r",? (?:and then|and|then) |[.;] (?:then )?", re.IGNORECASE)
+_CONNECTIVE = re.compile(r",? (?:and then|and|then) |[.;] (?:then )?", re.IGNORECASE)
 _HEDGE = re.compile(r"""["“`]|\B'|n't\b|\b(?:if|unless|when|not|never)\b""", re.IGNORECASE)
-_EMPTY = frozenset(
+_STOP_WORDS = frozenset(
     "about agent answer answers from have into question questions that their this what when which with".split()
 )
-_DELEGATED = Place(shortcut="delegation")  # the call took all that was left of the request
-_SHORTEST_WORD, _MOST_JOINTS = 4, 20
+_DELEGATED = Place(shortcut="delegation")  # marks a call that took all the rest of the request
+_SHORTEST_WORD, _MAX_CONNECTIVES = 4, 20
 
 
 class DelegatingPlanner:
-    """Stands in front of the planner. A request that is addressed to a delegate is read by rule."""
+    """Wraps the planner, and parses a request that is addressed to a delegate by rule."""
 
     def __init__(self, planner: RunPlanner, current: CurrentConfig) -> None:
         self._planner = planner
@@ -55,7 +55,7 @@ class DelegatingPlanner:
         first, last = _split(request, names)
         step = await self._planner.plan(context, first, calls, background)
         if isinstance(step, Proposal):
-            return _whole(step, first) if step.tool == tool else step
+            return _with_whole_request(step, first) if step.tool == tool else step
         if last and step.reason == "done" and calls and calls[-1].state is CallState.SUCCEEDED:
             return _proposal(tool, *last, Source("request"))
         chose_it = step.reason == "missing" and step.tool == tool
@@ -72,7 +72,7 @@ class DelegatingPlanner:
         return next((tool for tool in tools if any_glob_matches(context.run.envelope.scopes, tool)), None)
 
     def _best_match(self, request: str, names: Sequence[str], least: int) -> str | None:
-        """The one whose name and description share the most words with the request, if one does."""
+        """Returns the delegate whose name and description share the most words with the request. None on a tie."""
         config, asked = self._current().config, _stems(request)
         found = filter(None, (config.remotes.get(name) or config.agents.get(name) for name in names))
         shared = {one.name: len(asked & _stems(f"{one.name} {one.description or ''}")) for one in found}
@@ -81,7 +81,7 @@ class DelegatingPlanner:
 
 
 def parse_addressed(request: str, names: Sequence[str]) -> tuple[str, str] | None:
-    """The delegate and its task, as in "Ask responder to block 203.0.113.9"."""
+    """Returns the delegate and the task of a request such as "Ask responder to block 203.0.113.9"."""
     text = request.strip()
     for name in sorted(names, key=len, reverse=True) if len(text) <= MAX_TASK else ():
         who = rf"(?:the )?(?:agent )?{'[-_ ]'.join(map(re.escape, re.split('[-_]', name)))}(?: agent)?"
@@ -94,18 +94,18 @@ def parse_addressed(request: str, names: Sequence[str]) -> tuple[str, str] | Non
 
 
 def _split(request: str, names: Sequence[str]) -> tuple[str, tuple[str, str] | None]:
-    """As in "List the logins, then ask billing to ...". What is conditional or quoted is left to the planner."""
-    for joint in islice(_JOINT.finditer(request[:MAX_TASK]), _MOST_JOINTS):
-        first = request[: joint.start()]
+    """Splits "List the logins, then ask billing to ...". Leaves conditional or quoted text to the planner."""
+    for connective in islice(_CONNECTIVE.finditer(request[:MAX_TASK]), _MAX_CONNECTIVES):
+        first = request[: connective.start()]
         if _HEDGE.search(first):
             break
-        if found := parse_addressed(request[joint.end() :], names):
+        if found := parse_addressed(request[connective.end() :], names):
             return first, found
     return request, None
 
 
-def _whole(step: Proposal, request: str) -> Proposal:
-    """A part of the request is taken for the task only if it was put in quotes."""
+def _with_whole_request(step: Proposal, request: str) -> Proposal:
+    """Makes the whole request the task, unless the planner's choice of task is a quoted part of it."""
     task, source = step.arguments.get("task"), step.sources.get("task")
     if not source or source.kind != "request" or any(f"{pair[0]}{task}{pair[1]}" in request for pair in _QUOTES):
         return step
@@ -114,7 +114,7 @@ def _whole(step: Proposal, request: str) -> Proposal:
 
 
 def _stems(text: str) -> set[str]:
-    return {stem(word) for word in words(text) if len(word) >= _SHORTEST_WORD and word not in _EMPTY}
+    return {stem(word) for word in words(text) if len(word) >= _SHORTEST_WORD and word not in _STOP_WORDS}
 
 
 def _proposal(tool: str, name: str, task: str, named_by: Source) -> Proposal:

@@ -28,7 +28,7 @@ _DISCLOSES = "the task sends real names or addresses to an agent outside this da
 
 
 class DelegationService:
-    """It reads the call as it is stored, so a secret in the task is still a stand-in."""
+    """Reads the call as stored, so a secret in the task is still a stand-in."""
 
     def __init__(
         self,
@@ -37,34 +37,34 @@ class DelegationService:
         catalog: Catalog,
         admission: Admission,
         children: ChildRuns,
-        following: RemoteTaskService,
+        remote_tasks: RemoteTaskService,
     ) -> None:
         self._store = store
         self._current = current
         self._catalog = catalog
         self._admission = admission
         self._children = children
-        self._following = following
+        self._remote_tasks = remote_tasks
 
     async def preview(self, context: CallContext) -> Preview:
-        if isinstance(order := await self._prepare(context), OutgoingTask):
-            sent = f"It is outside this daemon, at {order.remote.urls[0]}, and is sent:\n{indent(order.text, '  ')}"
-            shown = f"{_title(order.remote)}\n{sent}", _fingerprint(order)
-            return MandatoryPreview(*shown, _DISCLOSES) if order.needs_approval else Preview(*shown)
-        child = (await self._children.prepare(context, order)).context
+        if isinstance(handoff := await self._prepare(context), OutgoingTask):
+            sent = f"It is outside this daemon, at {handoff.remote.urls[0]}, and is sent:\n{indent(handoff.text, '  ')}"
+            shown = f"{_title(handoff.remote)}\n{sent}", _fingerprint(handoff)
+            return MandatoryPreview(*shown, _DISCLOSES) if handoff.needs_approval else Preview(*shown)
+        child = (await self._children.prepare(context, handoff)).context
         tools = shorten(", ".join(child.run.envelope.scopes), 1000) or "no tools"
         return Preview(f"{_title(child.definition.agent)}\nIt may use {tools}. Each call meets the policy.", "")
 
     async def start(self, context: CallContext) -> Outcome:
-        order, shown = await self._prepare(context), context.call.preview
-        if shown and shown.base != _fingerprint(order):
+        handoff, shown = await self._prepare(context), context.call.preview
+        if shown and shown.base != _fingerprint(handoff):
             raise ConflictError("it was not sent: the delegate, or what it would be sent, has changed; ask again")
-        if isinstance(order, OutgoingTask):
-            # The gate holds such a call, unless it was judged before a reload or the operator calls the tool a read.
-            if order.needs_approval and not await self._is_approved(context):
+        if isinstance(handoff, OutgoingTask):
+            # The gate holds such a call, unless it was judged before a reload or the operator marked it read-only.
+            if handoff.needs_approval and not await self._is_approved(context):
                 raise ForbiddenError(f"it was not sent: {_DISCLOSES}, and nobody has approved that")
-            return await self._following.send(context, order)
-        return await self._children.start(context, order)
+            return await self._remote_tasks.send(context, handoff)
+        return await self._children.start(context, handoff)
 
     async def _is_approved(self, context: CallContext) -> bool:
         approval = await self._store.read(lambda tx: tx.approvals.of(context.call.id))
@@ -73,28 +73,28 @@ class DelegationService:
     async def _prepare(self, context: CallContext) -> RunRequest | OutgoingTask:
         run, name, config = context.run, context.call.arguments["agent"], self._current().config
 
-        def look(tx: Transaction) -> tuple[RunContext, int]:
-            standing = load_context(tx, run)
-            return standing, tx.runs.ancestry.tasks(standing.root.run, besides=context.call.id)
+        def load(tx: Transaction) -> tuple[RunContext, int]:
+            run_context = load_context(tx, run)
+            return run_context, tx.runs.ancestry.tasks(run_context.root.run, besides=context.call.id)
 
-        standing, handed_on = await self._store.transact(look)
+        run_context, delegated = await self._store.transact(load)
         listed = config.agents[run.agent].delegates if run.agent in config.agents else ()
         if name not in listed:
             hint = f"; it may ask {', '.join(listed)}" if listed else ""
             raise ForbiddenError(f'"{shorten(name, 80)}" is not among the delegates of "{run.agent}"{hint}')
-        if name not in standing.definition.agent.delegates:
+        if name not in run_context.definition.agent.delegates:
             raise ForbiddenError(f'this run may not ask "{name}": it is a test, or began before that was listed')
-        if handed_on >= MAX_TASKS:
+        if delegated >= MAX_TASKS:
             raise ForbiddenError(f"a run and those under it may hand on {MAX_TASKS} tasks, and this would be one more")
         chain = (*run.chain, self._admission.seals.of_agent(run.agent))
         self._admission.check_chain(chain, name)
         if remote := config.remotes.get(name):
-            return await asyncio.to_thread(self._outgoing_task, standing, context, remote, chain)
+            return await asyncio.to_thread(self._outgoing_task, run_context, context, remote, chain)
         scopes = self._shared_scopes(run.envelope.scopes, config.agents[name])
         return RunRequest(name, RunLimits(scopes), context.call.arguments["task"], chain=chain)
 
     def _shared_scopes(self, scopes: tuple[str, ...], delegate: Agent) -> tuple[str, ...]:
-        """Where two globs overlap and neither covers the other, the tools on offer that match both are named."""
+        """Where two globs overlap and neither covers the other, lists the tools that match both by name."""
         shared = [glob for glob in delegate.tools if any_glob_matches(scopes, glob)]
         shared += [glob for glob in scopes if any_glob_matches(delegate.tools, glob)]
         offered = (tool.name for tool in self._catalog.granted(delegate.tools))
@@ -107,31 +107,31 @@ class DelegationService:
         return tuple(dict.fromkeys(shared))
 
     def _outgoing_task(
-        self, standing: RunContext, context: CallContext, remote: RemoteAgent, chain: tuple[str, ...]
+        self, run_context: RunContext, context: CallContext, remote: RemoteAgent, chain: tuple[str, ...]
     ) -> OutgoingTask:
         task, narrowed = context.call.arguments["task"], context.run.envelope.endpoints
         if narrowed is not None and not endpoints.allowed(remote.urls[0], narrowed):
             raise ForbiddenError(f'the endpoint of "{remote.name}" is outside those of this run')
-        disclosure = DisclosureFilter(self._current(), standing.definition.agent)
-        if disclosure.is_summary and (may_quote_results(context.call) or _asked_from_results(standing)):
+        disclosure = DisclosureFilter(self._current(), run_context.definition.agent)
+        if disclosure.is_summary and (may_quote_results(context.call) or _asked_from_results(run_context)):
             raise ForbiddenError("under disclosure: summary, a task that may quote results cannot leave the daemon")
         if MARKER.search(task) or self._current().redactor.without_either(task) != task:
             raise ForbiddenError("the task holds a secret or a personal field, which cannot leave the daemon")
-        disclosure.scan_prose(task, [one.run.request for one in (*standing.ancestors, standing)])
-        disclosure.scan_prose([turn.run.request for turn in standing.recent])
-        ended = [call for call in standing.calls if call.state not in (CallState.HELD, CallState.RUNNING)]
-        disclosure.scan_calls([*standing.family_calls, *standing.background, *ended])
-        # Words that a result or a model supplied are evidence, in whatever language.
+        disclosure.scan_prose(task, [one.run.request for one in (*run_context.ancestors, run_context)])
+        disclosure.scan_prose([turn.run.request for turn in run_context.recent])
+        ended = [call for call in run_context.calls if call.state not in (CallState.HELD, CallState.RUNNING)]
+        disclosure.scan_calls([*run_context.family_calls, *run_context.background, *ended])
+        # Text from a result or a model is filtered as evidence, whatever its language.
         cover = (
             disclosure.apply
-            if may_quote_results(context.call) or _asked_from_results(standing)
+            if may_quote_results(context.call) or _asked_from_results(run_context)
             else disclosure.apply_prose
         )
         return OutgoingTask(remote, task, chain, needs_approval=cover(task) != task)
 
 
 def _asked_from_results(context: RunContext) -> bool:
-    """A playbook's own words, such as `Look into {{ input }}`, are no better than the request that fills them."""
+    """Whether an ancestor's call may quote results, which a template such as `Look into {{ input }}` passes on."""
     return any(one.parent_call and may_quote_results(one.parent_call) for one in (*context.ancestors, context))
 
 
@@ -139,5 +139,7 @@ def _title(agent: Agent | RemoteAgent) -> str:
     return f"To {agent.name}" + (f": {shorten(' '.join(agent.description.split()), 300)}" if agent.description else ".")
 
 
-def _fingerprint(order: RunRequest | OutgoingTask) -> str:
-    return digest([order.remote.urls, order.remote.skill, order.text]) if isinstance(order, OutgoingTask) else ""
+def _fingerprint(handoff: RunRequest | OutgoingTask) -> str:
+    return (
+        digest([handoff.remote.urls, handoff.remote.skill, handoff.text]) if isinstance(handoff, OutgoingTask) else ""
+    )

@@ -1,4 +1,4 @@
-"""Stays with one remote task until it ends: through broken streams, long waits, silence and cancellation."""
+"""Watches one remote task until it ends, through broken streams, long waits, silence and cancellation."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -12,9 +12,9 @@ from epicd.domain.errors import EpicdError
 TaskEnding = tuple[TaskState, str]
 SendTask = Callable[[RemoteAgentClient], AsyncGenerator[TaskUpdate]]
 
-# Seconds between looks at a task that has no open stream.
+# Seconds between polls of a task that has no open stream.
 _FIRST_PAUSE, _LONGEST_PAUSE_AT_WORK, _LONGEST_PAUSE = 0.1, 2, 15
-_GRACE_SECONDS = 5  # for a task's id to come, and then for it to be cancelled
+_GRACE_SECONDS = 5  # to wait for a task's id, and again for its cancellation
 
 
 class RemoteTaskWatcher:
@@ -23,13 +23,13 @@ class RemoteTaskWatcher:
         task: RemoteTask,
         expires_at: str,
         connect: Callable[[], Awaitable[RemoteAgentClient]],
-        take: Callable[[TaskUpdate], Awaitable[None]],
+        on_update: Callable[[TaskUpdate], Awaitable[None]],
     ) -> None:
         self._name, self._id, self._state = task.agent, task.remote_id, task.state
         self._left = (datetime.fromisoformat(expires_at) - datetime.now(UTC)).total_seconds()
         self._connect = connect
-        self._on_update = take
-        self._limit: asyncio.Timeout | None = None
+        self._on_update = on_update
+        self._timeout: asyncio.Timeout | None = None
         self._cancelled = False
         self._latest: TaskUpdate | None = None
         self._polls = 0
@@ -37,13 +37,13 @@ class RemoteTaskWatcher:
 
     def cancel(self) -> None:
         self._cancelled = True
-        if self._limit and not self._limit.expired():
-            self._limit.reschedule(_now() + (0 if self._id else _GRACE_SECONDS))
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(_now() + (0 if self._id else _GRACE_SECONDS))
 
     async def watch(self, send: SendTask | None = None) -> TaskEnding:
-        """`send` is used once, whatever comes of it."""
+        """Calls `send` at most once, whatever its outcome."""
         try:
-            async with asyncio.timeout(0 if self._cancelled and self._id else self._left) as self._limit:
+            async with asyncio.timeout(0 if self._cancelled and self._id else self._left) as self._timeout:
                 ending = await self._listen(send)
         except TimeoutError:
             why = "the run was cancelled or steered" if self._cancelled else "the run expired"
@@ -52,16 +52,16 @@ class RemoteTaskWatcher:
         else:
             return await self._close_question(ending)
         finally:
-            self._limit = None
+            self._timeout = None
         return await self._abandon(why)
 
     async def _listen(self, send: SendTask | None) -> TaskEnding:
         while True:
             patience = 0.0
             try:
-                line = await self._connect()
-                patience = line.patience
-                if ending := await self._drain(send(line) if send else line.follow(self._id)):
+                client = await self._connect()
+                patience = client.patience
+                if ending := await self._drain(send(client) if send else client.follow(self._id)):
                     return ending
             except RemoteAgentError as error:
                 if not self._id and error.kind in ("refused", "forgotten"):
@@ -69,7 +69,7 @@ class RemoteTaskWatcher:
                 if not self._id or error.kind == "forgotten":
                     return "unknown", f'"{self._name}" may have done the task: {error}'
                 self._tolerate(error, patience)
-            except EpicdError as error:  # the gate's, just before the task would have left
+            except EpicdError as error:  # the egress gate refused to send the task
                 return "failed", f"it was not sent: {error}"
             if not self._id:
                 return "unknown", f'"{self._name}" may have done the task: its reply ended before the task did'
@@ -79,36 +79,36 @@ class RemoteTaskWatcher:
             self._polls += 1
 
     def _tolerate(self, error: RemoteAgentError, patience: float) -> None:
-        """While its people decide, an agent may be silent or away for as long as the run lasts."""
+        """Re-raises an error that lasts too long. A task that waits for a person may be unreachable until expiry."""
         self._failing_since = self._failing_since or _now()
         if self._state != "waiting" and (error.kind == "silent" or _now() - self._failing_since > patience):
             raise error
 
-    async def _drain(self, reports: AsyncGenerator[TaskUpdate]) -> TaskEnding | None:
-        async with aclosing(reports):
-            async for report in reports:
-                if ending := await self._handle(report):
+    async def _drain(self, updates: AsyncGenerator[TaskUpdate]) -> TaskEnding | None:
+        async with aclosing(updates):
+            async for update in updates:
+                if ending := await self._handle(update):
                     return ending
         return None
 
-    async def _handle(self, report: TaskUpdate) -> TaskEnding | None:
-        if report.state != self._state:
+    async def _handle(self, update: TaskUpdate) -> TaskEnding | None:
+        if update.state != self._state:
             self._polls = 0
-        self._id, self._state, self._failing_since = self._id or report.remote_id, report.state, None
-        if report != self._latest or "task" not in report.event:  # a look that finds nothing new is no event
-            self._latest = report
-            await self._on_update(report)
-        if report.state not in OPEN:
-            return report.state, report.text
+        self._id, self._state, self._failing_since = self._id or update.remote_id, update.state, None
+        if update != self._latest or "task" not in update.event:  # an unchanged poll is not an event
+            self._latest = update
+            await self._on_update(update)
+        if update.state not in OPEN:
+            return update.state, update.text
         if self._cancelled and self._id:
             self.cancel()
         await asyncio.sleep(0)  # one chunk may hold thousands of events
         return None
 
     async def _close_question(self, ending: TaskEnding) -> TaskEnding:
-        """A task that has asked a question would otherwise stay open there."""
+        """Cancels a task that asked a question, which would otherwise stay open at the remote agent."""
         if self._id and self._latest and self._latest.asks:
-            self._limit = None
+            self._timeout = None
             with suppress(TimeoutError, RemoteAgentError):
                 async with asyncio.timeout(_GRACE_SECONDS):
                     await (await self._connect()).cancel(self._id)
@@ -124,13 +124,13 @@ class RemoteTaskWatcher:
         return ending if ending[0] == "succeeded" else (ending[0], f"{why}; {ending[1]}")
 
     async def _cancel_remote(self) -> TaskEnding:
-        line, ending = await self._connect(), None
+        client, ending = await self._connect(), None
         try:
-            ending = await self._handle(await line.cancel(self._id))
+            ending = await self._handle(await client.cancel(self._id))
         except RemoteAgentError as error:
-            if error.kind != "refused":  # as it is, when the task has just ended
+            if error.kind != "refused":  # an agent refuses to cancel a task that has just ended
                 raise
-        while not (ending := ending or await self._drain(line.follow(self._id))):
+        while not (ending := ending or await self._drain(client.follow(self._id))):
             await asyncio.sleep(0.25)
         return ending
 

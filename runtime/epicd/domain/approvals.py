@@ -15,11 +15,11 @@ class ApprovalState(StrEnum):
 
 @dataclass(frozen=True)
 class Terms:
-    """What it takes to approve a call."""
+    """What is required to approve a call."""
 
     seconds: float
     quorum: int = 1
-    groups: tuple[str, ...] = ()  # an approver is in each of them
+    groups: tuple[str, ...] = ()  # an approver must be in every one
     requester_may_approve: bool = True
     reason_required: bool = False
 
@@ -38,8 +38,8 @@ class Approval:
     number: int = 0
     run: str
     call: str
-    seal: str  # binds it to this call's tool and exact arguments
-    dedupe_key: str | None = None  # the same for the same call from the same trigger
+    seal: str  # binds the approval to the call's tool and exact arguments
+    dedupe_key: str | None = None  # equal for identical calls from one trigger
     terms: Terms
     votes: tuple[Vote, ...] = ()
     state: ApprovalState = ApprovalState.PENDING

@@ -10,8 +10,8 @@ class CalendarEvent:
     uid: str
     occurrence: str = ""  # its RECURRENCE-ID
     sequence: int = 0
-    starts: str | None = None  # with `ends`, roughly when it is, so that a listing can pass it over; none for a series
+    starts: str | None = None  # with `ends`, an approximate span for filtering; None for a series
     ends: str | None = None
     ics: str
     zones: tuple[str, ...] = ()  # the VTIMEZONEs that it needs, besides IANA's
-    digest: str  # of what it says, whenever it was exported
+    digest: str  # of the content, ignoring when it was exported

@@ -1,4 +1,4 @@
-"""Who is asking. A caller comes from the channel, never from a request's body."""
+"""Callers and their credentials. Identity comes from the channel, never from a request's body."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,16 +19,16 @@ class Role(StrEnum):
 class Caller:
     user: str
     uid: int
-    groups: tuple[str, ...] = ()  # each by name, and by number
+    groups: tuple[str, ...] = ()  # each group by name and by number
     role: Role | None = None
-    tenant: str = ""  # empty for the host's own people
+    tenant: str = ""  # empty for the host's own users
 
     def sees_tenant(self, tenant: str) -> bool:
-        """The host's people see every tenant's work, and a tenant only its own."""
+        """The host's users see every tenant's work. A tenant sees only its own."""
         return self.tenant in ("", tenant)
 
 
-NOBODY = Caller("anonymous", TRIGGER_UID - 1)  # on the network, with no token
+NOBODY = Caller("anonymous", TRIGGER_UID - 1)  # a network caller with no token
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class Token:
     id: str
     number: int = 0
     sha256: str
-    caller: Caller  # who its bearer is
+    caller: Caller  # the bearer
     issuer: str
     state: Literal["active", "revoked"] = "active"
     created_at: str
@@ -45,9 +45,9 @@ class Token:
 
 @dataclass(frozen=True, kw_only=True)
 class LoginCode:
-    """Traded, once, for a console session."""
+    """A one-time code that is exchanged for a console session."""
 
-    id: str  # its hash
+    id: str  # the code's hash
     number: int = 0
     caller: Caller
     expires_at: str

@@ -1,4 +1,4 @@
-"""A call, from the proposal to its outcome."""
+"""A tool call, from its proposal to its outcome."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _STRICTNESS = {tier: rank for rank, tier in enumerate(Tier)}
 
 
 class Trust(StrEnum):
-    """How far text is trusted, most first. The channel that it came by decides, never the text itself."""
+    """How far text is trusted, highest first. The channel that delivered the text decides, never its content."""
 
     INTERNAL = "internal_system"
     STRUCTURED = "structured_external"
@@ -65,7 +65,7 @@ class Source:
     kind: SourceKind
     call: str | None = None  # for `result`: the earlier call's id
     tool: str | None = None  # for `result`: that call's tool
-    detail: str | None = None  # for people: the words that were converted, or the place in the result
+    detail: str | None = None  # for display: the converted words, or the location in the result
     trust: Trust | None = None  # set by the gate
 
     def to_json(self) -> Json:
@@ -73,7 +73,7 @@ class Source:
 
 
 def least_trusted(sources: Iterable[Source]) -> Source:
-    """A value made of several parts is trusted no more than its worst part."""
+    """A value made of several parts gets the trust of its least trusted part."""
     return max(sources, key=lambda source: _BY_FALLING_TRUST.index(source.kind))
 
 
@@ -88,28 +88,28 @@ class DraftCall:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A call that something wants to make. The gate has not seen it yet."""
+    """A call that a driver wants to make, before the gate has judged it."""
 
     tool: str
     arguments: Json
     sources: Mapping[str, Source]
-    confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 when spelled out
+    confidence: float = 1.0  # the planner's estimate that the call is what was asked for; 1 if no planner wrote it
     place: Place = NOWHERE
-    doubt: str | None = None  # why a change that was planned from words is a guess; the gate then holds it
-    following: tuple[DraftCall, ...] | None = None  # for a call that a model wrote: the rest of the same reply
+    doubt: str | None = None  # why a planned change is uncertain; the gate then holds it for approval
+    following: tuple[DraftCall, ...] | None = None  # if a model wrote the call, the later calls of the same reply
 
 
 @dataclass(frozen=True)
 class Preview:
-    """What a call would change, as an approver is shown it."""
+    """What a call would change, as shown to an approver."""
 
     diff: str
-    base: str  # names the state that the diff starts from; the tool refuses if it then finds another
+    base: str  # identifies the state that the diff starts from; the tool refuses if that state has changed
 
 
 @dataclass(frozen=True)
 class MandatoryPreview(Preview):
-    """A preview that a person has to see, whatever the tool's tier. The reason becomes the call's `doubt`."""
+    """A preview that a person must approve, whatever the tool's tier. The reason becomes the call's `doubt`."""
 
     reason: str
 
@@ -127,15 +127,15 @@ class Call:
     doubt: str | None = None
     following: tuple[DraftCall, ...] | None = None
     tier: Tier = Tier.AUTO
-    rule: str = ""  # what set the tier
-    risk: Risk | None = None  # none when it was refused before it reached the policy
-    destructive: bool = False  # what its server said of the tool
+    rule: str = ""  # the rule that set the tier
+    risk: Risk | None = None  # None if the call was refused before it reached the policy
+    destructive: bool = False  # as declared by the tool's server
     preview: Preview | None = None
     state: CallState
-    reason: str | None = None  # why it is held, or did not succeed
-    result: str | None = None  # whole; JSON text when the tool gave structured content
+    reason: str | None = None  # why the call is held, or did not succeed
+    result: str | None = None  # never truncated; JSON text if the tool gave structured content
     trust: Trust = Trust.UNSTRUCTURED  # of the result
-    signals: tuple[str, ...] = ()  # signs of planted instructions in the result
+    signals: tuple[str, ...] = ()  # signs of prompt injection in the result
     attempts: int = 0
     created_at: str = ""
     decided_at: str = ""
@@ -158,13 +158,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of sending a call: the result if it `succeeded`, and otherwise why it `failed` or is `unknown`.
+    """The outcome of sending a call. `text` is the result if it `succeeded`, and otherwise the reason.
 
-    It is `running` when a child run has taken it over, and then ends with that run.
+    The state is `running` if a child run or a remote agent has taken the call over.
     """
 
     state: CallState
     text: str
-    transient: bool = False  # it `failed` for a reason that may pass, such as a 429. So may any `unknown` one.
-    retry_after: float = 0  # seconds, if the server said
-    trust: Trust = Trust.INTERNAL  # of what the text repeats from elsewhere. It can only lower the server's.
+    transient: bool = False  # it `failed` for a temporary reason, such as a 429; `unknown` counts as transient too
+    retry_after: float = 0  # seconds, if the server sent Retry-After
+    trust: Trust = Trust.INTERNAL  # of content that the text repeats from elsewhere; can only lower the server's trust

@@ -1,4 +1,4 @@
-"""A prompt for a chat model, and its reply, in no provider's own form."""
+"""Provider-neutral chat prompts and replies."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from typing import Literal
 
 from epicd.domain.values import Json
 
-BeforeSend = Callable[[bytes], Awaitable[None]]  # is given each body before it is sent, and raises to stop it
-TextListener = Callable[[str], None]  # is given each piece of text as it arrives
+BeforeSend = Callable[[bytes], Awaitable[None]]  # gets each request body before it is sent, and raises to stop it
+TextListener = Callable[[str], None]  # gets each piece of text as it streams in
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class FunctionCall:
 class Chat:
     system: str
     messages: tuple[ChatMessage, ...]
-    functions: tuple[Function, ...] = ()  # only a planner is given any
-    invocations: tuple[FunctionCall, ...] = ()  # those made since the last message
+    functions: tuple[Function, ...] = ()  # set only for a planner
+    invocations: tuple[FunctionCall, ...] = ()  # the calls made since the last message
 
 
 @dataclass(frozen=True)
 class TokenCounts:
-    input: int = 0  # all of it, cached or not
+    input: int = 0  # includes cached tokens
     output: int = 0
     cache_read: int = 0
     cache_written: int = 0
@@ -56,9 +56,9 @@ class TokenCounts:
 @dataclass(frozen=True)
 class ChatReply:
     text: str
-    tokens: TokenCounts | None  # none if the provider did not say
+    tokens: TokenCounts | None  # None if the provider reported no usage
     invocations: tuple[FunctionCall, ...] = ()
-    flaw: str | None = None  # why it must not be used, though it may have been paid for
+    flaw: str | None = None  # why the reply must not be used, though it may have been billed
 
 
 def estimate_tokens(text: str) -> int:

@@ -1,4 +1,4 @@
-"""What is kept about dealings with model providers."""
+"""Stored records of requests to model providers: prompts, usage and uploads."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -31,8 +31,8 @@ class Usage:
     output: int = 0
     cached: int = 0
     kept_local: int = 0
-    cost: float | None = None  # in US dollars; none when the price is unknown
-    state: Literal["estimated", "final"] = "final"  # until the provider reports, the most that it could be
+    cost: float | None = None  # in US dollars; None if the price is unknown
+    state: Literal["estimated", "final"] = "final"  # `estimated` is an upper bound, until the provider reports
     created_at: str
     ended_at: str | None = None
 
@@ -49,7 +49,7 @@ class Upload:
     name: str
     endpoint: str
     remote_id: str
-    key: str | None  # its placeholders and its items' own ids, encrypted
+    key: str | None  # encrypted: the placeholder map and the ids of the batch's items
     usage: str | None = None
     state: str
     created_at: str

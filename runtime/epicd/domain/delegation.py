@@ -1,4 +1,4 @@
-"""A task that one agent hands to another."""
+"""A task that one agent delegates to another."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.values import Json
 
 GROUP, TOOL = "delegation", "delegate_task"
-MAX_DEPTH = 4  # how many agents may have handed a task on, across daemons too
+MAX_DEPTH = 4  # the most delegations in a chain, across daemons too
 MAX_CHAIN_ID = 128  # characters in one id of a chain
-MAX_TASKS = 100  # that one run, and all the runs under it, may hand on
+MAX_TASKS = 100  # the most that a run and its descendants may delegate
 MAX_TASK = 20_000  # characters
 
-# `waiting` is for the remote agent's own people. The last three are the state that the call then gets.
+# `waiting` means for a person at the remote agent. The last three become the state of the call.
 TaskState = Literal["working", "waiting", "succeeded", "failed", "unknown"]
 OPEN: tuple[TaskState, ...] = ("working", "waiting")
 BeforeRequest = Callable[
@@ -23,30 +23,30 @@ BeforeRequest = Callable[
 
 @dataclass(frozen=True, kw_only=True)
 class RemoteTask:
-    """One that a remote agent has taken. It is kept until its call has ended, so that a restart can follow it up."""
+    """A task that a remote agent has accepted. Stored until its call ends, so that a restart can resume watching."""
 
-    id: str  # its call's
+    id: str  # the call's id
     agent: str
     url: str
     remote_id: str
-    key: str | None  # its placeholders, encrypted
+    key: str | None  # the placeholder map, encrypted
     state: TaskState = "working"
     text: str = ""
 
 
 @dataclass(frozen=True)
 class TaskUpdate:
-    """One event from a remote agent, and how the task stands after it."""
+    """One event from a remote agent, and the task's state after it."""
 
     event: Json
-    remote_id: str  # empty if there is nothing to follow up
+    remote_id: str  # empty if there is no task to watch
     state: TaskState
-    text: str = ""  # the answer, why it failed, or what it waits for
-    asks: bool = False  # it has `failed` for want of a reply, which a call cannot give, and is still open there
+    text: str = ""  # the answer, the reason for failure, or what the task waits for
+    asks: bool = False  # `failed` because the agent asked a question, which a call cannot answer; still open remotely
 
 
 class RemoteAgentError(UnavailableError):
-    """`refused`: not acted on. `silent`: timed out. `broken`: anything may have happened. `forgotten`: for good."""
+    """`refused`: not acted on. `silent`: timed out. `broken`: outcome unknown. `forgotten`: the task is gone."""
 
     def __init__(self, message: str, kind: Literal["refused", "silent", "broken", "forgotten"]) -> None:
         super().__init__(message)
@@ -54,12 +54,12 @@ class RemoteAgentError(UnavailableError):
 
 
 class RemoteAgentClient(Protocol):
-    """The way to one remote agent, for one task. Each of these raises LineError."""
+    """A connection to one remote agent, for one task. Every method may raise RemoteAgentError."""
 
-    patience: float  # how many seconds it may be out of reach while it works
+    patience: float  # seconds for which the agent may be unreachable while it works
 
     def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
-        """The reports may end before the task does."""
+        """The updates may end before the task does."""
 
     def follow(self, remote_id: str) -> AsyncGenerator[TaskUpdate]: ...
 

@@ -18,7 +18,7 @@ class Endpoint:
 
     @classmethod
     def parse(cls, url: str) -> "Endpoint":
-        """Raises ValueError for a URL that two parsers might read differently. No message repeats the URL."""
+        """Raises ValueError for a URL that two parsers might read differently. No error message repeats the URL."""
         if not url.isprintable() or " " in url or "\\" in url:
             raise ValueError("a URL cannot hold spaces, backslashes or control characters")
         parts = urlsplit(url)

@@ -1,4 +1,4 @@
-"""The things that security products talk about, and the fields that name them."""
+"""Entities in security products' results (addresses, hosts, users, hashes), and the fields that hold them."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -35,7 +35,7 @@ class Entity:
 
 @lru_cache(maxsize=4096)
 def kind_of_field(name: str) -> EntityKind | None:
-    """`computerName`, `src_ip` and `sha256` name one; `device_id` and `user_agent` do not."""
+    """`computerName`, `src_ip` and `sha256` hold an entity; `device_id` and `user_agent` do not."""
     parts = [word for word in words(name) if not word.isdigit() and word not in ("name", "names", "dns")]
     if len(parts) > 1 and parts[-1] in ("address", "addresses"):
         parts.pop()

@@ -34,7 +34,7 @@ class BusyError(EpicdError):
 
 
 class UnavailableError(EpicdError):
-    """A part that the work needs (the store, a server, a model) cannot be used now."""
+    """Something that the work depends on (the store, a server, a model) is unavailable."""
 
     code = "unavailable"
 
@@ -44,7 +44,7 @@ class StoreError(UnavailableError):
 
 
 class StoppingError(UnavailableError):
-    """The daemon is draining. A run that meets this stays as it is, and goes on at the next start."""
+    """The daemon is draining. The run is left as it is, and continues after the next start."""
 
     code = "stopping"
 
@@ -53,7 +53,7 @@ class StoppingError(UnavailableError):
 
 
 class OtherNodeError(StoppingError):
-    """The step needs a server that only another node runs. The run stays as it is, and goes on there."""
+    """The step needs a server that only another node runs. The run continues on that node."""
 
     def __init__(self, node: str) -> None:
         super().__init__()
@@ -64,7 +64,7 @@ class ProviderError(UnavailableError):
     code = "provider_unavailable"
 
     def __init__(self, message: str, *, billed: bool = False) -> None:
-        """`billed` says that the provider may have done, and charged for, some of the work."""
+        """`billed` means that the provider may have charged for some of the work."""
         super().__init__(message)
         self.billed = billed
 

@@ -1,4 +1,4 @@
-"""A fair queue for something scarce."""
+"""A semaphore that is fair between agents."""
 
 import asyncio
 from collections import deque
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 
 class FairSemaphore:
-    """Lets `width()` in at once. Those who wait are served one agent after another, so none can crowd the rest out."""
+    """Admits `width()` holders at once. Waiters are served round-robin by agent, so no agent starves the others."""
 
     def __init__(self, width: Callable[[], int] = lambda: 1) -> None:
         self._width = width
@@ -20,7 +20,7 @@ class FairSemaphore:
 
     @asynccontextmanager
     async def acquire(self, agent: str = "") -> AsyncIterator[bool]:
-        """Says whether it had to wait."""
+        """Yields whether it had to wait."""
         turn = asyncio.get_running_loop().create_future()
         self._queues.setdefault(agent, deque()).append(turn)
         self._admit()
@@ -35,10 +35,10 @@ class FairSemaphore:
     def _admit(self) -> None:
         while self._queues and self._holders < self._width():
             agent = next(iter(self._queues))
-            line = self._queues.pop(agent)
-            turn = line.popleft()
-            if line:
-                self._queues[agent] = line
+            queue = self._queues.pop(agent)
+            turn = queue.popleft()
+            if queue:
+                self._queues[agent] = queue
             if not turn.cancelled():
                 self._holders += 1
                 turn.set_result(None)

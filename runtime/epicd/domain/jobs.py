@@ -1,4 +1,4 @@
-"""A job: work under a contract, what it produced, and how that was judged."""
+"""A job: work under a contract, its artifacts, and their evaluation."""
 
 from base64 import b64decode
 from contextlib import suppress
@@ -30,7 +30,7 @@ class Evaluation:
     by: str  # a user, or `agent:NAME`
     passed: bool
     reason: str | None
-    artifacts: dict[str, str]  # the hash of each that was judged
+    artifacts: dict[str, str]  # the hash of each evaluated artifact
     at: str
 
 
@@ -40,14 +40,14 @@ class Job:
     number: int = 0
     agent: str
     contract: Json
-    caller: Caller  # who submitted it, and then who ran it
+    caller: Caller  # the submitter, until someone runs the job
     state: JobState = JobState.SUBMITTED
     run: str | None = None
     evaluator_run: str | None = None
     evaluation: Evaluation | None = None
-    reason: str | None = None  # why it did not complete, or what it waits for
+    reason: str | None = None  # why the job did not complete, or what it waits for
     deadline: str
-    expires_at: str | None  # the deadline or, while it runs, the end of its time if that is sooner
+    expires_at: str | None  # the deadline or, while the job runs, its time limit if that is sooner
     created_at: str
     started_at: str | None = None
     ended_at: str | None = None
@@ -55,22 +55,22 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class Artifact:
-    """Never changed. A newer one of the same name stands in its place, and both are kept."""
+    """Immutable. A newer artifact of the same name supersedes it, and both are kept."""
 
     id: str
     number: int = 0
     job: str | None = None
-    run: str | None = None  # whose tool made it
+    run: str | None = None  # the run whose tool made it
     name: str
-    media_type: str | None = None  # of a file, which is kept in base64; none for a JSON value
-    sha256: str  # of the file or the canonical JSON, and the key under which that is kept
+    media_type: str | None = None  # set for a file, which is stored in base64; None for a JSON value
+    sha256: str  # of the file or the canonical JSON; also the key of the stored content
     size: int
     producer: str  # a user, or `agent:NAME`
     created_at: str
 
 
 def verified_content(artifact: Artifact, content: str) -> bytes:
-    """A file is kept in base64 and a job's value as it is. Equal bytes share a row, so either may be in either form."""
+    """Tries both encodings: files are stored in base64 and job values as text, but equal bytes share one row."""
     if sha256(data := content.encode()).hexdigest() == artifact.sha256:
         return data
     with suppress(ValueError):

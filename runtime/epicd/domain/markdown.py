@@ -1,24 +1,24 @@
-"""Writes Markdown in which text from tools, models and people stays text."""
+"""Writes Markdown, escaping text from tools, models and people so that it cannot become markup."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from epicd.domain.text import escape_controls
 
-# Persian and Indic spelling needs the joiners, and mixed directions the two marks. None can reverse a word.
-_KEPT = "\n\t\u200c\u200d\u200e\u200f"
+# Persian and Indic spelling needs the joiners, and mixed-direction text the two marks. None can reverse a word.
+_UNESCAPED = "\n\t\u200c\u200d\u200e\u200f"
 _MARKUP = re.compile(r"[\\`*\[\]<>|~#$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _OPENS_A_BLOCK = re.compile(r"^(\d*)([-+=.):])")
 
 
 def escape_invisible(text: str) -> str:
-    """Spells out what could hide in a page or reorder it, and what XML cannot hold."""
-    text = escape_controls(text.replace("\r\n", "\n"), keep=_KEPT)
+    """Escapes characters that could hide or reorder text, and those that XML cannot hold."""
+    text = escape_controls(text.replace("\r\n", "\n"), keep=_UNESCAPED)
     return text.replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")
 
 
 def inline(value: object) -> str:
-    """For a table's cell, or for after the start of a line."""
+    """Escapes text for a table cell, or for any position except the start of a line."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(escape_invisible(str(value)).split()))
 
 
@@ -38,5 +38,5 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def facts(pairs: Iterable[tuple[str, object]]) -> str:
-    """A table with no head, of the labels that have a value."""
+    """A table with no headings. Pairs with an empty value are left out."""
     return table(("", ""), (pair for pair in pairs if pair[1]))

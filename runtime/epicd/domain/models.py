@@ -1,4 +1,4 @@
-"""The local models, as the planner and the daemon see them."""
+"""Protocols and values for the local models."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class ModelStatus:
-    model: str  # the one that is serving, else the one that is wanted
+    model: str  # the model that is serving, or else the configured one
     state: Literal["loading", "ready", "failed"]
-    detail: str | None = None  # progress while loading; otherwise why the wanted model is not the one serving
+    detail: str | None = None  # progress while loading; otherwise why the configured model is not serving
 
 
 class CacheableText(str):
-    """Text that is neither a request nor a result, so an embedder may keep its vector on disk."""
+    """Text that is neither a request nor a result, so an embedder may cache its vector on disk."""
 
     __slots__ = ()
 
@@ -68,13 +68,13 @@ class CallFormat:
 class LanguageModel(Protocol):
     """A chat model. `stem` is the start of its reply, already written.
 
-    No text of a prompt is read as a special token. A prompt beyond the context raises InvalidError.
+    No prompt text is read as a special token. A prompt longer than the context raises InvalidError.
     """
 
     def call_format(self) -> CallFormat: ...
 
     def choose(self, prompt: ModelPrompt, stem: str, options: Sequence[str]) -> list[float]:
-        """Each option's log-probability, given that the reply goes on with one of them. None may begin another."""
+        """Each option's log-probability, given that the reply continues with one. No option may prefix another."""
 
     def write(self, prompt: ModelPrompt, stem: str, schema: Json, draft: str = "") -> tuple[str, float] | None:
         """The JSON value after a key's colon, under a grammar made from the schema, and its log-probability.

@@ -19,7 +19,7 @@ def words(name: str) -> tuple[str, ...]:
 
 
 def glob_matches(glob: str, name: str) -> bool:
-    """`*` is the only wildcard. So a glob that matches the text of another covers all that the other matches."""
+    """`*` is the only wildcard, so a glob that matches another glob's text covers all that the other matches."""
     return fnmatchcase(name, glob.replace("[", "[[]").replace("?", "[?]"))
 
 
@@ -28,7 +28,7 @@ def any_glob_matches(globs: Iterable[str], name: str) -> bool:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A clause to end an error with, or nothing when no known name is close."""
+    """Returns a suffix for an error message, or "" if no known name is close."""
     folded = {name.casefold(): name for name in known}
     close = get_close_matches(word[:200].casefold(), folded, n=1, cutoff=0.7)
     return f'; did you mean "{folded[close[0]]}"?' if close else ""

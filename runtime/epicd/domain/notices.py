@@ -1,4 +1,4 @@
-"""A notification, from the moment that it is owed until it is delivered."""
+"""A notification in the outbox."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -15,7 +15,7 @@ class Notice:
     agent: str
     title: str
     text: str
-    dedupe_key: str | None = None  # the same for notices that say the same thing
+    dedupe_key: str | None = None  # equal for notices that say the same thing
     state: Literal["pending", "sent", "dropped"] = "pending"
     error: str | None = None
     tried_at: str

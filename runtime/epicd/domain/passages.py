@@ -1,4 +1,4 @@
-"""The parts of documents that a knowledge base holds, and what models make of them."""
+"""The chunks and passages of a knowledge base, and their encodings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from epicd.domain.models import Vectors
 from epicd.domain.values import Json
 
 Ranking = Literal["weighted", "rrf", "dense", "sparse", "bm25"]
-ChunkKind = Literal["prose", "record", "metadata"]  # metadata finds its page, and is never a passage
+ChunkKind = Literal["prose", "record", "metadata"]  # metadata helps to find a page, but is never a passage
 
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
     section: str  # the headings above it, its page, or the name of its record
-    text: str  # as it is shown
-    plain: str  # as it is matched
-    gist: str  # as it is embedded
+    text: str  # for display
+    plain: str  # for keyword matching
+    gist: str  # for embedding
     kind: ChunkKind = "prose"
 
 
@@ -28,9 +28,9 @@ class Passage:
     text: str
     modified: str
     score: float  # from 0 to 1
-    relevant: bool  # whether it bears on the query, and is not merely the nearest
+    relevant: bool  # whether it answers the query, rather than merely being the nearest
     signals: dict[str, float]
-    asked_for: bool = False  # whether it is a part of the section that the query asks for
+    asked_for: bool = False  # whether it belongs to the section that the query asks for
 
     def to_json(self) -> Json:
         return {name: getattr(self, name) for name in ("source", "section", "text", "score", "base", "modified")}
@@ -40,12 +40,12 @@ class Passage:
 class Encoding:
     vector: Vectors
     words: Sequence[str] = ()
-    contexts: Vectors | None = None  # a row for each word, as it is meant in this text
+    contexts: Vectors | None = None  # one contextual vector for each word
 
 
 @runtime_checkable
 class Encoder(Protocol):
-    """Blocking. It keeps nothing of what it reads."""
+    """Blocking. Caches none of the text that it encodes."""
 
     @property
     def version(self) -> str | None:

@@ -1,4 +1,4 @@
-"""Patterns that others wrote. RE2 matches them in linear time."""
+"""Compiles untrusted regular expressions with RE2, which matches in linear time."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _QUIET.log_errors = False
 
 
 def compiled(pattern: str) -> Any:
-    """None for what RE2 cannot match, such as look-around and back-references."""
+    """Returns None for a pattern that RE2 does not support, such as look-around and back-references."""
     return None if pattern_fault(pattern) else re2.compile(pattern, _QUIET)
 
 

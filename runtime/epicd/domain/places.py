@@ -33,7 +33,7 @@ class Place:
 
     @property
     def own_part(self) -> int | None:
-        """The part of the planner's request that this call carries out. None for look-ups and others' calls."""
+        """The part of the request that this call carries out. None for look-ups, and calls planned elsewhere."""
         return self.part if self == Place(part=self.part) else None
 
 

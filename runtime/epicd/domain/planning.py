@@ -1,4 +1,4 @@
-"""What the planner is asked, and what it answers."""
+"""The planner's inputs and outputs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class QueryChoice:
     """What a model is asked about a query over a result: which query serves the request, or what a phrase means."""
 
     request: str
-    columns: tuple[tuple[str, tuple[str, ...]], ...]  # each one's name, and a few of its values
+    columns: tuple[tuple[str, tuple[str, ...]], ...]  # each column's name, and a few of its values
     options: tuple[str, ...]
     phrase: str = ""
     meaning: str = ""  # of the phrase, to be confirmed; the options are then Yes and No
@@ -39,7 +39,7 @@ class QueryChoice:
 
 @dataclass(frozen=True)
 class Task:
-    """Everything that one planning step may know. The planner keeps no state about a run."""
+    """All the input to one planning step. The planner keeps no state about a run."""
 
     request: str
     tools: Sequence[Tool]
@@ -47,10 +47,10 @@ class Task:
     calls: Sequence[Call] = ()  # made for this request so far, oldest first, all ended
     background: Sequence[Call] = ()  # made earlier for something else (a playbook's steps); usable as evidence
     examples: Sequence[Example] = ()
-    skills: Sequence[Skill] = ()  # in force, oldest first
-    loadable: Sequence[Skill] = ()  # the agent's others, if it can load one
-    is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # of a field and a value of it
-    # Each option's log-probability, or none if no model could be asked. Copies of the task share it.
+    skills: Sequence[Skill] = ()  # the active skills, oldest first
+    loadable: Sequence[Skill] = ()  # the agent's other skills, if it can load one
+    is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # takes a field's name and a value
+    # Each option's log-probability; empty if no model could be asked. Copies of the task share this dict.
     choices: dict[QueryChoice, Sequence[float]] = field(default_factory=dict, compare=False)
 
 
@@ -60,24 +60,24 @@ class Stop:
 
     reason: Literal["done", "declined", "missing"]
     message: str = ""
-    tool: str | None = None  # the one whose value is missing, where that is known
-    answered: bool = False  # it `declined` a question that the run's passages or memories bear on
+    tool: str | None = None  # the tool that lacks a value, if known
+    answered: bool = False  # the planner `declined`, but the run's passages or memories address the question
 
 
 @dataclass(frozen=True)
 class QueryAnswer:
-    """The answer to a question about a result, which a query gave."""
+    """The answer that a query computed from a result."""
 
     source: Call
-    title: str  # of the source, for people
+    title: str  # the source's display name
     origin: str  # the id of the source, or of the result that its rows were taken from
-    values: Sequence[Json]  # each under its columns' names
+    values: Sequence[Json]  # each is keyed by column name
     sql: str
-    matched: int  # rows
+    matched: int  # the number of rows that matched
     total: int
-    rows: Sequence[Json]  # the first of those that matched, whole
-    shown: Sequence[str]  # the columns that bear on the question
-    gap: str = ""  # why it is from only part of the rows, if it is
+    rows: Sequence[Json]  # the first rows that matched, with all their columns
+    shown: Sequence[str]  # the columns relevant to the question
+    gap: str = ""  # why the query saw only some of the rows, if so
     is_tied: bool = False
 
 

@@ -53,7 +53,7 @@ class Objection:
 
 @dataclass(frozen=True, kw_only=True)
 class Event:
-    """An audit record, whose number is `id`; or news that is not recorded, which has none."""
+    """An audit record, whose number is `id`, or a transient event, whose `id` is None."""
 
     id: int | None
     type: str

@@ -7,12 +7,12 @@ from epicd.domain.times import parse_rate
 
 @dataclass
 class Bucket:
-    spent: float = 0.0  # the tokens that it lacks
+    spent: float = 0.0  # tokens missing from a full bucket
     counted_at: float = 0.0
-    held_until: float = 0.0  # the server has asked for no calls till then
+    held_until: float = 0.0  # the server asked for no calls until then
 
     def take(self, rate: str | None, burst: int | None, now: float) -> float:
-        """How long until a call may go. At zero, the call has its token."""
+        """Returns the seconds to wait. If that is zero, the call has taken a token."""
         if now < self.held_until:
             return self.held_until - now
         if rate:

@@ -1,4 +1,4 @@
-"""An audit record. Those of a run are also its event stream."""
+"""An audit record. A run's records are also its event stream."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, cast, get_args
@@ -47,7 +47,7 @@ class Record(NamedTuple):
     agent: str
     tool: str
     tier: str
-    data: str  # a JSON object in its canonical spelling
+    data: str  # a JSON object in canonical form
     v: int  # the version of the format
     hash: str
 

@@ -1,4 +1,4 @@
-"""What is kept about research: how each question went, the claims it found, and the queries that find nothing."""
+"""Stored research data: each question's log, the claims found, and the queries that find nothing."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -59,23 +59,23 @@ class Skip:
 
 @dataclass(frozen=True, kw_only=True)
 class ResearchLog:
-    """What a research run's calls do not say of it."""
+    """The state of a research run that its calls do not record."""
 
-    id: str  # the run's
+    id: str  # the run's id
     skipped: tuple[Skip, ...] = ()
-    counted: tuple[SearchPlace, ...] = ()  # the steps whose outcome the registry of empty queries has had
+    counted: tuple[SearchPlace, ...] = ()  # the searches already counted in the empty-query cache
     warnings: tuple[str, ...] = ()
-    report: Json | None = None  # once it has stopped
+    report: Json | None = None  # set once the research has stopped
 
 
 @dataclass(frozen=True, kw_only=True)
 class EmptyQuery:
-    id: str  # of the agent, the tenant, the source and the query's signature
+    id: str  # derived from the agent, the tenant, the source and the query's signature
     number: int = 0
     agent: str
     tenant: str = ""
     tool: str
-    query: str  # the last that was sent
+    query: str  # the last query that was sent
     count: int
     weight: float  # the count, decayed, as of `seen_at`
     seen_at: str

@@ -40,7 +40,7 @@ class Envelope:
     """The most that a run may do. It is sealed when the run starts and checked at each call."""
 
     scopes: tuple[str, ...]
-    endpoints: tuple[str, ...] | None  # none: all of the configuration's allowlist
+    endpoints: tuple[str, ...] | None  # None allows the configuration's whole allowlist
     expires_at: str
     max_calls: int | None = None
     max_cost: float | None = None  # in US dollars
@@ -50,12 +50,12 @@ class Envelope:
 @dataclass(frozen=True)
 class SteeringMessage:
     text: str
-    after: int  # how many calls had been made
+    after: int  # the number of calls made before this message
 
 
 @dataclass(frozen=True)
 class Loop:
-    """Stored before the loop's first call, since CEL's order over a map differs between processes."""
+    """A playbook loop's items. Stored before its first call, since CEL's map order differs between processes."""
 
     step: int
     items: list[Any]
@@ -64,37 +64,37 @@ class Loop:
 @dataclass(frozen=True, kw_only=True)
 class Run:
     id: str
-    number: int = 0  # its place in the order of arrival, given by the store
+    number: int = 0  # order of arrival, assigned by the store
     agent: str
-    definition: str  # the hash of the agent and persona that it began with
+    definition: str  # the hash of the agent and persona that the run began with
     driver: DriverName = "planner"
     caller: Caller
     thread: str | None = None
     trigger: str | None = None
     job: str | None = None
     channel: str | None = None  # such as "mcp", when a model outside the daemon wrote the request
-    parent: str | None = None  # the call of another run that this one serves
-    chain: tuple[str, ...] = ()  # opaque ids of the agents that handed the task on, here or in other daemons
+    parent: str | None = None  # in a child run, the id of the parent's call
+    chain: tuple[str, ...] = ()  # opaque ids of the agents that delegated the task, here or in other daemons
     workspace: str = DEFAULT_WORKSPACE
-    research: Json | None = None  # its settings, when the input is a question to research
-    context_loaded: bool = False  # passages, memories, notes and skills have been looked for
+    research: Json | None = None  # research settings, if the input is a question to research
+    context_loaded: bool = False  # passages, memories, notes and skills have been loaded
     trace: str | None = None  # the caller's W3C `traceparent`
     input: str
     steering: tuple[SteeringMessage, ...] = ()
-    direct: Json | None = None  # `{tool, arguments}` when the caller spelled the call out
-    withheld: str | None = None  # encrypted until the end: secrets by stand-in, and the numbers of results' marks
+    direct: Json | None = None  # `{tool, arguments}`, for a direct call
+    withheld: str | None = None  # encrypted, and erased at the end: secrets by stand-in, and secret markers' numbers
     envelope: Envelope
     intent: float = 0.0  # how hostile the request looks, from 0 to 1
     state: RunState = RunState.QUEUED
-    claim: int = 0  # in a cluster it rises each time a node takes the run up, so an earlier holder can write nothing
-    wake_at: str | None = None  # when to look at it again, if it is still waiting
+    claim: int = 0  # fencing token: increases each time a cluster node takes the run, so earlier holders cannot write
+    wake_at: str | None = None  # when to resume the run, if it is still waiting
     cancelled_by: str | None = None
-    loop: Loop | None = None  # the playbook's latest
+    loop: Loop | None = None  # the playbook's latest loop
     finished_asks: tuple[PlaybookPlace, ...] = ()
-    notes: tuple[str, ...] = ()  # what the planner or the daemon has to tell the caller
+    notes: tuple[str, ...] = ()  # messages for the caller, from the planner or the daemon
     answer: str | None = None
     generated_text: str | None = None  # the part of the answer that a generator wrote
-    unsupported: tuple[str, ...] = ()  # what that names and no result does
+    unsupported: tuple[str, ...] = ()  # identifiers in `generated_text` that appear in no result
     asking: bool = False  # the answer is a question for the caller
     error: str | None = None
     created_at: str

@@ -25,28 +25,28 @@ _steps_left: ContextVar[Iterator[int]] = ContextVar("steps_left")
 
 
 def schema_fault(schema: Json) -> str | None:
-    """Why this is not a JSON Schema, if it is not."""
+    """Returns why this is not a valid JSON Schema, or None."""
     return _schema_fault(canonical(schema))
 
 
 def argument_fault(schema: Json, arguments: Any) -> str | None:
-    """The main way in which the arguments break the schema, if they do. A schema that cannot be used fails them."""
+    """Returns the main way in which the arguments break the schema, or None. An unusable schema fails them."""
     return _argument_fault(canonical(schema), arguments)
 
 
-def call_fault(spelled_schema: str, arguments: Json) -> str | None:
-    """Why a tool with this schema, in its canonical spelling, cannot be given these arguments."""
-    if problem := _schema_fault(spelled_schema):
+def call_fault(schema_json: str, arguments: Json) -> str | None:
+    """Returns why a tool with this schema, given as canonical JSON, cannot take these arguments, or None."""
+    if problem := _schema_fault(schema_json):
         return f"the tool's schema is malformed, so nothing can be checked: {problem}"
-    if problem := _argument_fault(spelled_schema, arguments):
-        names = loads(spelled_schema).get("properties") or {}
+    if problem := _argument_fault(schema_json, arguments):
+        names = loads(schema_json).get("properties") or {}
         hint = f"; it takes {shorten(', '.join(names), 300)}" if names and arguments.keys() - names else ""
         return f"the arguments do not fit the tool's schema: {problem}{hint}"
     return None
 
 
 def require_checkable(schema: Json) -> Json:
-    """For a schema that nobody checks but us, as a tool's server does its arguments. Raises ValueError."""
+    """Raises ValueError unless every keyword can be enforced here. For schemas that no server checks again."""
     if problem := schema_fault(schema):
         raise ValueError(f"not a JSON Schema: {problem}")
     if problem := next(_unchecked(schema), None):
@@ -98,15 +98,15 @@ def _schema_fault(text: str) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _validator(text: str) -> Validator:
-    def tamed(part: Json) -> Json:
+    def made_safe(part: Json) -> Json:
         if isinstance(part.get("$schema"), str):
-            del part["$schema"]  # it would bring the stock validator back
+            del part["$schema"]  # it would switch back to the unbounded validator
         if '"patternProperties"' in text:
             part.pop("unevaluatedProperties", None)  # it would match those patterns with `re`
         return part
 
     dialect = validators.validator_for(loads(text), Draft202012Validator)
-    return _bounded(dialect)(loads(text, object_hook=tamed), registry=Registry())
+    return _bounded(dialect)(loads(text, object_hook=made_safe), registry=Registry())
 
 
 @cache
@@ -146,7 +146,7 @@ def _step() -> None:
 
 
 def _matches(pattern: str, text: str) -> bool | None:
-    """None if RE2 cannot tell."""
+    """Returns None if RE2 does not support the pattern."""
     _step()
     shape = compiled(pattern)
     return shape and bool(shape.search(text))

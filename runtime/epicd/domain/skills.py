@@ -1,4 +1,4 @@
-"""A skill, as a run keeps it."""
+"""A skill, as stored with a run."""
 
 import json
 from collections.abc import Iterable
@@ -14,14 +14,14 @@ class Skill:
     name: str
     description: str
     body: str
-    tools: tuple[str, ...] | None = None  # globs; none if it leaves the agent's as they are
+    tools: tuple[str, ...] | None = None  # globs; None if the skill does not restrict the agent's tools
     steps: tuple[str, ...] = ()
-    loose: bool = False  # its steps are only the sentences of its body
+    loose: bool = False  # the steps are just the sentences of the body
 
     @classmethod
     def from_json(cls, text: str) -> "Skill":
-        kept: Json = {key: tuple(one) if isinstance(one, list) else one for key, one in json.loads(text).items()}
-        return cls(**kept)
+        fields: Json = {key: tuple(one) if isinstance(one, list) else one for key, one in json.loads(text).items()}
+        return cls(**fields)
 
 
 def forbidding_skill(skills: Iterable[Skill], tool: str) -> Skill | None:
@@ -33,5 +33,5 @@ def loads_a_skill(call: Call) -> bool:
 
 
 def describes_tools(call: Call) -> bool:
-    """By its name alone, since its server may be gone by the time that its result would be disclosed."""
+    """Goes by the tool's name alone, since its server may be gone by the time the result is disclosed."""
     return call.own_name == "read_tool_doc" or loads_a_skill(call)

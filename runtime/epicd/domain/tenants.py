@@ -1,12 +1,12 @@
-"""A tenant's workspace, calendar or automation is stored as TENANT.NAME. No name holds a dot, so none can spell it."""
+"""A tenant's workspace, calendar or automation is stored as TENANT.NAME. Names hold no dot, so none can forge this."""
 
 import re
 
-NO_TENANT = "remote"  # in place of one, in a bearer's name
+NO_TENANT = "remote"  # stands for the tenant in the name of a bearer who has none
 
 
 def check_name(text: str) -> None:
-    """ASCII, since it names folders, and so that no two tenants differ only by how their case folds."""
+    """Allows only lower-case ASCII, since tenants name folders and must not collide under case folding."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", text):
         raise ValueError('use up to 63 letters from a to z, digits, "_" and "-"')
     if text == NO_TENANT:
@@ -14,7 +14,7 @@ def check_name(text: str) -> None:
 
 
 def qualified(tenant: str, name: str) -> str:
-    """Also if it is that already. What the host's people name stays as it is."""
+    """Adds the tenant's prefix, unless the name already has it or the caller has no tenant."""
     return f"{tenant}.{visible_name(tenant, name)}" if tenant else name
 
 
@@ -23,10 +23,10 @@ def visible_name(tenant: str, stored: str) -> str:
 
 
 def owner(stored: str) -> str:
-    """Empty for the host's own."""
+    """Returns the tenant of a stored name, or "" for the host's own."""
     return stored.partition(".")[0] if "." in stored else ""
 
 
 def unqualified(stored: str) -> str:
-    """As the configuration has it."""
+    """Returns the name as the configuration spells it."""
     return stored.split(".", 1)[-1]

@@ -3,10 +3,10 @@
 import re
 import unicodedata
 
-STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")  # for a secret that was taken out of a request
+STAND_IN = re.compile(r"REDACTED_[0-9a-f]{8}")  # replaces a secret that was taken out of a request
 SECRET_MARK = re.compile(r"\[secret\](?:#(\d{1,9}))?")  # the first secret of a text has no number
 WITHHELD = "[withheld: it could not be redacted]"
-# All that redaction puts in place of a value, also as a URL would carry it.
+# Every marker that redaction leaves in place of a value, URL-encoded forms included.
 MARKER = re.compile(
     rf"\[(?:secret|personal)\](?:#\d+)?|%5[Bb](?:secret|personal)%5[Dd]|{STAND_IN.pattern}|{re.escape(WITHHELD)}"
 )
@@ -18,7 +18,7 @@ def pluralize(number: int, one: str, many: str = "") -> str:
 
 
 def escape_controls(text: str, keep: str = "") -> str:
-    """Spells out whatever could move a cursor, reorder a line or hide in it, except the characters in `keep`."""
+    """Escapes characters that could move a cursor, reorder a line or hide in it, except those in `keep`."""
     if text.isprintable():
         return text
     return "".join(

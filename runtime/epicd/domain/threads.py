@@ -7,7 +7,7 @@ from epicd.domain.calls import Call, CallState, Trust
 from epicd.domain.runs import Run
 
 EVENT = "application/json"  # the media type of what a trigger or a job hands to its run
-# What a run is briefed with before its first step.
+# The media types of the context that is loaded before a run's first step.
 PASSAGE, MEMORY, NOTES, SKILL = (f"application/x.{name}+json" for name in ("passage", "memory", "notes", "skill"))
 COMPUTED = "application/x.computed+json"  # the rows that answered a run's question, for its thread's next turn
 _TITLES = {EVENT: "event", COMPUTED: "rows", PASSAGE: "passage", MEMORY: "memory", NOTES: "notes", SKILL: "skill"}
@@ -31,7 +31,7 @@ class Attachment:
     run: str
     name: str
     media_type: str
-    content: str  # text, less its secrets; for an image, base64
+    content: str  # text with secrets removed; for an image, base64
     signals: tuple[str, ...] = ()
     trust: Trust = Trust.UNSTRUCTURED
 
@@ -48,7 +48,7 @@ class Attachment:
         return _TITLES.get(self.media_type, "file")
 
     def as_evidence(self) -> Call:
-        """To planners and policies, it is one more result."""
+        """Presents the attachment to planners and policies as the result of a call."""
         state = CallState.SUCCEEDED
         return Call(
             id=self.id,
@@ -67,4 +67,4 @@ class Turn:
     """An earlier run of a thread."""
 
     run: Run
-    calls: Sequence[Call]  # that have ended, after its attached text
+    calls: Sequence[Call]  # the turn's attachments as evidence, then its ended calls

@@ -1,4 +1,4 @@
-"""Times are UTC text of one width, so that they sort as they compare, in any database."""
+"""Times are fixed-width UTC text, so that they sort correctly in any database."""
 
 import re
 import time

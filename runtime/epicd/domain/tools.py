@@ -17,8 +17,8 @@ class Tool:
     own_name: str
     description: str
     schema: Json
-    destructive: bool = False  # the server's own word, which may raise a tier and never lower one
-    read_only: bool | None = None  # also the server's word, if it gave one
+    destructive: bool = False  # as the server declares; may raise a tier, but never lowers one
+    read_only: bool | None = None  # as the server declares, if it does
 
     @cached_property
     def name(self) -> str:
@@ -30,7 +30,7 @@ class Tool:
 
     @cached_property
     def tokens(self) -> int:
-        """Roughly what it takes to describe it to a model."""
+        """Estimates the tokens needed to describe the tool to a model."""
         return estimate_tokens(canonical([self.name, self.description, self.schema]))
 
     @cached_property
@@ -41,23 +41,23 @@ class Tool:
 
 @dataclass(frozen=True)
 class CallContext:
-    """The call that the gate is passing, and its run."""
+    """A call that is passing the gate, and its run."""
 
     run: Run
     call: Call
 
 
 class Servers(Protocol):
-    """The way to every tool. Only the gate holds it."""
+    """Access to every tool. Only the gate holds this."""
 
     async def reach(self, server: str) -> str | None:
-        """Wait, within a limit, for a server that is connecting. Returns why it cannot take a call, if it cannot."""
+        """Waits, within a limit, for a connecting server. Returns why it cannot take a call, or None."""
 
     async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         """Has no effect. ForbiddenError denies the call before anyone is asked, and any other EpicdError fails it."""
 
     async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
-        """Send the call once. Never raises for a fault of the server."""
+        """Sends the call once. Never raises for a fault of the server."""
 
 
 class ToolSource(Protocol):

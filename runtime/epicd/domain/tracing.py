@@ -1,4 +1,4 @@
-"""W3C trace context. Ids are worked out from the run's own, so they are the same after a restart."""
+"""W3C trace context. Trace and span ids are derived from the run's id, so they survive a restart."""
 
 import re
 from hashlib import sha256
@@ -9,7 +9,7 @@ _TRACEPARENT = re.compile(r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-
 
 
 def traceparent(header: str | None) -> str | None:
-    """As the standard says, one that is malformed is passed over."""
+    """Ignores a malformed header, as the standard requires."""
     found = _TRACEPARENT.match((header or "").strip())
     return found[0] if found else None
 

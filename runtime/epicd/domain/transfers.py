@@ -1,4 +1,4 @@
-"""What the web and mail tools send and get back, and how that can go wrong."""
+"""Requests, replies and errors of the web and mail tools."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
@@ -17,7 +17,7 @@ _OUR_HEADERS = re.compile(
 
 class TransferError(EpicdError):
     def __init__(self, message: str, *, in_doubt: bool = False, transient: bool = False, wait: float = 0) -> None:
-        """`in_doubt` says that a write went out, and that the other side may have acted on it."""
+        """`in_doubt` means that a write was sent, and the other side may have acted on it."""
         super().__init__(message)
         self.in_doubt = in_doubt
         self.transient = transient
@@ -49,11 +49,11 @@ class HttpReply:
     body: bytes  # decompressed
     media_type: str  # empty if it was not given
     charset: str | None
-    redirect: str | None  # a whole URL
+    redirect: str | None  # an absolute URL
     retry_after: float
 
 
-# One request, with no redirect followed, that is over by a time on the event loop's clock. Raises TransferError.
+# Sends one request, by a deadline on the event loop's clock, and follows no redirect. Raises TransferError.
 Send = Callable[[HttpRequest, float], Awaitable[HttpReply]]
 
 

@@ -1,4 +1,4 @@
-"""What is kept about triggers: their fires, and those that people made at run time."""
+"""Stored trigger data: fires, and the automations that people create at run time."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,7 @@ class Fire:
     id: str
     number: int = 0
     trigger: str  # AGENT/NAME
-    key: str  # what makes it this fire and no other: its time, or its event's hash
+    key: str  # identifies the fire: its scheduled time, or its event's hash
     state: Literal["started", "skipped", "duplicate"]  # a duplicate is never stored
     run: str | None = None
     reason: str | None = None

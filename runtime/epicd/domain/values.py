@@ -1,4 +1,4 @@
-"""JSON values: their one canonical spelling, and the limits on those from outside."""
+"""JSON values: their canonical form, and limits on values from outside."""
 
 import hashlib
 import json
@@ -29,9 +29,9 @@ def digest(value: object) -> str:
 
 
 def changed(value: _D, /, **changes: Any) -> _D:
-    """`dataclasses.replace` for a plain frozen value, in a tenth of the time. A call takes a dozen of these."""
+    """A ten times faster `dataclasses.replace`, for plain frozen values. Each tool call makes a dozen copies."""
     fields, state = value.__dataclass_fields__, vars(value) | changes
-    if len(state) != len(fields):  # it has a cached property, or one of the changes is to no field
+    if len(state) != len(fields):  # a cached property is set, or a change names no field
         return replace(value, **changes)
     copy = object.__new__(type(value))
     vars(copy).update(state)
@@ -73,7 +73,7 @@ def value_fault(value: object, depth: int = 0) -> str | None:
 
 
 def parse_or_text(text: str) -> Any:
-    """The value that the text spells in JSON, or else the text."""
+    """Parses the text as JSON. Returns the text itself if that fails or gives an unsafe value."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -87,7 +87,7 @@ def as_text(value: Any) -> str:
 
 
 def storable(text: str) -> str:
-    """The text with NUL and lone surrogates replaced, for what cannot be refused, such as a tool's result."""
+    """Replaces NUL and lone surrogates, in text that cannot be refused, such as a tool's result."""
     return _UNSAFE_TEXT.sub("\ufffd", text)
 
 

@@ -1,3 +1,3 @@
-"""What the tool that makes a widget and the programs that draw it share."""
+"""The media type shared by the widget tool and the programs that draw widgets."""
 
 WIDGET = "application/x.widget+json"  # `{type, title, columns, rows}`

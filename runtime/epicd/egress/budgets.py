@@ -1,7 +1,7 @@
-"""Tokens and cost.
+"""Token and cost budgets.
 
-The most that a request could cost is set aside before it is sent, in the same transaction as the check, so runs that
-spend at once cannot pass a limit together.
+A request's maximum cost is reserved before it is sent, in the same transaction as the check, so concurrent runs cannot
+exceed a limit together.
 """
 
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ from epicd.store.database import Transaction
 class _Limit:
     title: str
     unit: Unit
-    most: float
+    maximum: float
     spent: float
     aborts: bool
     daily: bool
@@ -33,12 +33,12 @@ class _Limit:
     def objection(self, model: str, wanted: float | None, *, for_host: bool) -> str | None:
         if wanted is None:
             return f"{model} has no price, so {self.title} cannot be kept; give it one under prices"
-        if not wanted or round(self.spent + wanted, 9) <= self.most:
+        if not wanted or round(self.spent + wanted, 9) <= self.maximum:
             return None
         if self.daily and not for_host:
-            return f"{self.title} does not allow this"  # what is spent is every tenant's
-        spell = "${:.4f}".format if self.unit == "dollars" else "{:,.0f} tokens".format
-        return f"{self.title} is {spell(self.most)}, {spell(self.spent)} is spent, and this could cost {spell(wanted)}"
+            return f"{self.title} does not allow this"  # the total would reveal other tenants' spending
+        formatted = "${:.4f}".format if self.unit == "dollars" else "{:,.0f} tokens".format
+        return f"{self.title} is {formatted(self.maximum)}, {formatted(self.spent)} is spent, and this could cost {formatted(wanted)}"
 
 
 class Budgets:
@@ -56,20 +56,20 @@ class Budgets:
         subject: str,
         agent: Agent | None,
         provider: Provider,
-        most: TokenCounts,
+        maximum: TokenCounts,
         share: float = 1,
     ) -> tuple[Usage, list[str]]:
-        """With the warnings of the `warn` budgets that it passes. Raises BudgetError for an `abort` one."""
-        cost = self.cost(provider, most, share)
-        warnings = self._check(tx, subject, agent, provider.title, cost, most.input + most.output)
+        """Returns the reservation, and a warning for each `warn` budget exceeded. Raises BudgetError for `abort`."""
+        cost = self.cost(provider, maximum, share)
+        warnings = self._check(tx, subject, agent, provider.title, cost, maximum.input + maximum.output)
         usage = Usage(
             id=new_id("usage"),
             run=subject,
             agent=agent.name if agent else "",
             provider=provider.provider,
             model=provider.model,
-            input=most.input,
-            output=most.output,
+            input=maximum.input,
+            output=maximum.output,
             cost=cost,
             state="estimated",
             created_at=times.now(),
@@ -79,7 +79,7 @@ class Budgets:
     def settle(
         self, tx: Transaction, usage: Usage, provider: Provider, tokens: TokenCounts | None, share: float = 1
     ) -> Usage:
-        """If the provider did not say what it used, what was set aside stays."""
+        """Replaces the reservation with the actual usage. If the provider reported none, the reservation stands."""
         if tokens is not None:
             counts = {"input": tokens.input, "output": tokens.output, "cached": tokens.cache_read}
             cost = self.cost(provider, tokens, share) if tokens != TokenCounts() else 0
@@ -124,14 +124,14 @@ class Budgets:
         self._on_usage(tx.usages.add(usage))
 
     def is_running_low(self, tx: Transaction, agent: Agent) -> bool:
-        """Whether a daily budget is down to its last quarter; or, by strictness, its last 10% to 30%."""
+        """Whether a daily budget is down to its reserve: 10% to 30% of it, depending on strictness."""
         reserve = 0.1 + 0.2 * self._current().config.runtime.strictness
-        return any(one.daily and one.spent > one.most * (1 - reserve) for one in self._limits(tx, "", agent))
+        return any(one.daily and one.spent > one.maximum * (1 - reserve) for one in self._limits(tx, "", agent))
 
     def _check(
         self, tx: Transaction, subject: str, agent: Agent | None, model: str, cost: float | None, tokens: int
     ) -> list[str]:
-        # Without a run, as for a plan or a search, nothing here shows that the reader is not a tenant.
+        # Without a run, as for a plan or a search, assume that a tenant may read the message.
         run, warnings = tx.runs.get(subject), []
         for_host = run is not None and not run.caller.tenant
         for limit in self._limits(tx, subject, agent):
@@ -142,20 +142,20 @@ class Budgets:
         return warnings
 
     def _limits(self, tx: Transaction, subject: str, agent: Agent | None) -> Iterator[_Limit]:
-        """Like a policy, a budget is the newest one. A child run meets those of each run above it too."""
+        """Uses the current configuration's budgets. A child run must also stay within its ancestors' budgets."""
         config, run = self._current().config, tx.runs.get(subject)
-        line = [*tx.runs.ancestors(run), run] if run else []
-        for one in line:
-            if (most := one.envelope.max_cost) is not None:
+        lineage = [*tx.runs.ancestors(run), run] if run else []
+        for one in lineage:
+            if (maximum := one.envelope.max_cost) is not None:
                 spent = tx.usages.spent("dollars", run=one.id)
-                yield _Limit("the job's limit on cost", "dollars", most, spent, aborts=True, daily=False)
-        yield from _limits_of(tx, None, config.runtime.budget, line[0].id if line else subject)
+                yield _Limit("the job's limit on cost", "dollars", maximum, spent, aborts=True, daily=False)
+        yield from _limits_of(tx, None, config.runtime.budget, lineage[0].id if lineage else subject)
         payers = {agent.name: (agent, subject)} if agent else {}
-        for one in reversed(line):  # so that an agent's run is the highest that it has
-            kept = agent if agent and agent.name == one.agent else definition_of(tx, one).agent
-            payers[one.agent] = (kept, one.id)
-        for name, (kept, payer) in payers.items():
-            yield from _limits_of(tx, name, config.agents.get(name, kept).budget, payer)
+        for one in reversed(lineage):  # so that each agent is charged to its topmost run
+            stored = agent if agent and agent.name == one.agent else definition_of(tx, one).agent
+            payers[one.agent] = (stored, one.id)
+        for name, (stored, payer) in payers.items():
+            yield from _limits_of(tx, name, config.agents.get(name, stored).budget, payer)
 
 
 def _limits_of(tx: Transaction, agent: str | None, budget: Budget | None, subject: str) -> Iterator[_Limit]:
@@ -166,10 +166,10 @@ def _limits_of(tx: Transaction, agent: str | None, budget: Budget | None, subjec
         "dollars": (budget.run, budget.day),
         "tokens": (budget.run_tokens, budget.day_tokens),
     }
-    for unit, (a_run, a_day) in amounts.items():
-        if a_run is not None:
+    for unit, (per_run, per_day) in amounts.items():
+        if per_run is not None:
             spent = tx.usages.spent(unit, run=subject) if subject else 0
-            yield _Limit(f"the run budget {whose}", unit, a_run, spent, aborts, daily=False)
-        if a_day is not None:
+            yield _Limit(f"the run budget {whose}", unit, per_run, spent, aborts, daily=False)
+        if per_day is not None:
             spent = tx.usages.spent(unit, since=times.now()[:10], agent=agent)
-            yield _Limit(f"the daily budget {whose}", unit, a_day, spent, aborts, daily=True)
+            yield _Limit(f"the daily budget {whose}", unit, per_day, spent, aborts, daily=True)

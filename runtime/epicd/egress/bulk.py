@@ -1,4 +1,4 @@
-"""OpenAI's Files and Batch APIs, through the same veil and outlet as any prompt."""
+"""OpenAI's Files and Batch APIs, through the same disclosure filter and egress gate as any prompt."""
 
 import asyncio
 from collections.abc import Sequence
@@ -34,11 +34,11 @@ ENDED = ("completed", "failed", "expired", "cancelled")
 class BatchItem:
     id: str
     input: str
-    data: Any = None  # evidence for it
+    data: Any = None  # evidence for the input
 
 
 class BulkApi(Protocol):
-    """Each raises ProviderError."""
+    """Every method may raise ProviderError."""
 
     async def upload(self, provider: Provider, text: str, before_send: BeforeSend) -> str: ...
 
@@ -47,12 +47,12 @@ class BulkApi(Protocol):
     async def delete(self, provider: Provider, file: str, before_send: BeforeSend) -> None: ...
 
     async def submit(self, provider: Provider, chats: Sequence[Chat], before_send: BeforeSend) -> tuple[str, str]:
-        """The batch's id and state."""
+        """Returns the batch's id and state."""
 
     async def cancel(self, provider: Provider, batch: str, before_send: BeforeSend) -> str: ...
 
     async def collect(self, provider: Provider, batch: str) -> tuple[str, dict[int, ChatReply]]:
-        """Its state and, once it has ended, each reply by its place."""
+        """Returns the batch's state and, once it has ended, its replies by index."""
 
 
 class BulkService:
@@ -82,9 +82,9 @@ class BulkService:
         if disclosure.is_summary:
             raise ForbiddenError(f'the agent "{agent.name}" discloses only summaries, so it cannot upload a file')
         await asyncio.to_thread(disclosure.scan, text)
-        covered = await asyncio.to_thread(disclosure.apply, text)
-        async with self._egress.permit(request, None) as passage:
-            remote = await self._api.upload(request.provider, covered, passage.before_send)
+        filtered = await asyncio.to_thread(disclosure.apply, text)
+        async with self._egress.permit(request, None) as permit:
+            remote = await self._api.upload(request.provider, filtered, permit.before_send)
         return await self._save(request, name, remote, "uploaded", {"names": disclosure.key.originals}, None)
 
     async def download(self, caller: Caller, agent: Agent, file: Upload) -> str:
@@ -93,29 +93,29 @@ class BulkService:
 
     async def delete(self, caller: Caller, agent: Agent, file: Upload) -> Upload:
         request = self._request_for(file, agent, caller)
-        async with self._egress.permit(request, None) as passage:
-            await self._api.delete(request.provider, file.remote_id, passage.before_send)
+        async with self._egress.permit(request, None) as permit:
+            await self._api.delete(request.provider, file.remote_id, permit.before_send)
         return await self._store.transact(lambda tx: self._set_state(tx, file, "deleted", caller, key=None))
 
     async def submit(self, caller: Caller, agent: Agent, name: str, items: Sequence[BatchItem]) -> Upload:
         request = replace(self._request("batch", new_id("batch"), agent, caller), share=BATCH_SHARE)
         chats, key = await asyncio.to_thread(self._chats, agent, items)
         each = [max_tokens(chat, request.provider) for chat in chats]
-        most = TokenCounts(sum(one.input for one in each), sum(one.output for one in each))
-        async with self._egress.permit(request, most) as passage:
-            remote, state = await self._api.submit(request.provider, chats, passage.before_send)
-            passage.settles_later = True
+        total = TokenCounts(sum(one.input for one in each), sum(one.output for one in each))
+        async with self._egress.permit(request, total) as permit:
+            remote, state = await self._api.submit(request.provider, chats, permit.before_send)
+            permit.settles_later = True
         secrets = {"names": key.originals, "ids": [item.id for item in items]}
-        return await self._save(request, name, remote, state, secrets, passage.usage.id if passage.usage else None)
+        return await self._save(request, name, remote, state, secrets, permit.usage.id if permit.usage else None)
 
     async def cancel(self, caller: Caller, agent: Agent, batch: Upload) -> Upload:
         request = self._request_for(batch, agent, caller)
-        async with self._egress.permit(request, None) as passage:
-            state = await self._api.cancel(request.provider, batch.remote_id, passage.before_send)
+        async with self._egress.permit(request, None) as permit:
+            state = await self._api.cancel(request.provider, batch.remote_id, permit.before_send)
         return await self._store.transact(lambda tx: self._set_state(tx, batch, state, caller))
 
     async def collect(self, caller: Caller, agent: Agent, batch: Upload) -> tuple[Upload, list[Json] | None]:
-        """The batch as it is now, and its answers once it has ended. That also settles what it cost."""
+        """Returns the updated batch and, once it has ended, its answers. The end also settles its cost."""
         provider = self._request_for(batch, agent, caller).provider
         state, replies = await self._api.collect(provider, batch.remote_id)
 
@@ -132,8 +132,8 @@ class BulkService:
             return batch, None
         ids = self._seals.decrypt(batch.key)["ids"]
         got = [
-            replies.get(place, ChatReply("", None, flaw=f"the batch is {state}, with no answer to it"))
-            for place in range(len(ids))
+            replies.get(index, ChatReply("", None, flaw=f"the batch is {state}, with no answer to it"))
+            for index in range(len(ids))
         ]
         texts = self._restored(batch, [reply.flaw or reply.text for reply in got])
         return batch, [

@@ -1,4 +1,4 @@
-"""Text for a remote embedding model passes the same veil and outlet as a prompt."""
+"""Sends text to a remote embedding model, through the same disclosure filter and egress gate as a prompt."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -35,17 +35,17 @@ class RemoteEmbedder:
 
     async def embed(self, provider: Embeddings, texts: Sequence[str], requester: Requester) -> Vectors:
         """Raises ProviderError."""
-        covered = await asyncio.to_thread(lambda: [self._pseudonymize(provider, text) for text in texts])
+        filtered = await asyncio.to_thread(lambda: [self._pseudonymize(provider, text) for text in texts])
         subject = requester.run.id if requester.run else new_id("embedding")
         request = EgressRequest("embedding", subject, provider, requester.agent, requester.run, requester.actor)
         async with self._egress.permit(
-            request, TokenCounts(sum(len(text.encode()) // 2 + 1 for text in covered))
-        ) as passage:
-            vectors, passage.tokens = await self._send(provider, covered, passage.before_send)
+            request, TokenCounts(sum(len(text.encode()) // 2 + 1 for text in filtered))
+        ) as permit:
+            vectors, permit.tokens = await self._send(provider, filtered, permit.before_send)
         return vectors
 
     def _pseudonymize(self, provider: Embeddings, text: str) -> str:
-        """Always pseudonymized, since many agents share a base. Identifiers are matched here, so little is lost."""
+        """Always pseudonymizes, since many agents share a base. Identifiers are matched locally, so little is lost."""
         disclosure = DisclosureFilter(self._current(), None, on_host=provider.on_this_host)
         disclosure.scan(text)
         return str(disclosure.apply(text))

@@ -1,4 +1,4 @@
-"""The gate for what goes to providers and remote agents: envelope, endpoint, pause, budget, and a record of it."""
+"""The gate for data sent to providers and remote agents: checks envelope, endpoint, pause and budget, and audits."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -42,11 +42,11 @@ class EgressRequest:
 @dataclass
 class EgressPermit:
     before_send: BeforeSend
-    before_request: Callable[[str, str, bytes], Coroutine[Any, Any, None]]  # keeps only the body's hash
-    requested: bool = False  # `witness_request` has recorded a request, which is owed an outcome
+    before_request: Callable[[str, str, bytes], Coroutine[Any, Any, None]]  # records only the body's hash
+    requested: bool = False  # `before_request` has recorded a request, so its outcome must be recorded too
     usage: Usage | None = None
     warnings: list[str] = field(default_factory=list)
-    tokens: TokenCounts | None = None  # set by the sender, once the provider has said
+    tokens: TokenCounts | None = None  # set by the sender, once the provider reports usage
     settles_later: bool = False  # set by the sender of a batch
 
 
@@ -59,40 +59,40 @@ class EgressGate:
         self._budgets = budgets
 
     @asynccontextmanager
-    async def permit(self, errand: EgressRequest, most: TokenCounts | None) -> AsyncIterator[EgressPermit]:
-        """`most` is the most tokens that it could use, if it uses any. Raises ProviderError, with no secret in it."""
-        stopped: list[EpicdError] = []
+    async def permit(self, request: EgressRequest, max_tokens: TokenCounts | None) -> AsyncIterator[EgressPermit]:
+        """`max_tokens` is None for a request that uses no tokens. Raises ProviderError, with secrets removed."""
+        refusals: list[EpicdError] = []
 
-        async def before_sending(record: Callable[..., None], *request: object) -> None:
+        async def before_sending(record: Callable[..., None], *details: object) -> None:
             try:
-                await self._store.transact(partial(record, errand, *request))
+                await self._store.transact(partial(record, request, *details))
             except EpicdError as error:
-                stopped.append(error)  # an SDK would report it as a fault of the network
+                refusals.append(error)  # an SDK would report it as a network error
                 raise
 
-        async def witness_request(method: str, url: str, body: bytes) -> None:
+        async def before_request(method: str, url: str, body: bytes) -> None:
             await before_sending(self._record_request, method, url, body)
-            passage.requested = True
+            permit.requested = True
 
-        passage = EgressPermit(partial(before_sending, self._record_body), witness_request)
+        permit = EgressPermit(partial(before_sending, self._record_body), before_request)
         try:
-            await self._store.transact(partial(self._admit, errand, most, passage))
-            yield passage
+            await self._store.transact(partial(self._admit, request, max_tokens, permit))
+            yield permit
         except (ProviderError, ConflictError) as error:
-            cause = stopped[0] if stopped else error
-            if stopped or (isinstance(cause, ProviderError) and not cause.billed):
-                passage.tokens = passage.tokens or TokenCounts()
+            cause = refusals[0] if refusals else error
+            if refusals or (isinstance(cause, ProviderError) and not cause.billed):
+                permit.tokens = permit.tokens or TokenCounts()
             reason = self._current().redactor.without_secrets(storable(str(cause)))
             type_: RecordType = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
-            await self._store.transact(partial(self._close, errand, passage, type_, reason))
+            await self._store.transact(partial(self._close, request, permit, type_, reason))
             raise type(cause)(reason) from None
-        if (passage.usage or passage.requested) and not passage.settles_later:
+        if (permit.usage or permit.requested) and not permit.settles_later:
             await asyncio.shield(
-                self._store.transact(partial(self._close, errand, passage, "disclosure.answered", None))
+                self._store.transact(partial(self._close, request, permit, "disclosure.answered", None))
             )
 
     async def record_task(self, context: CallContext, remote: str, url: str, body: bytes) -> None:
-        """Just before a task leaves for a remote agent. Raises EpicdError if it may not."""
+        """Checks and records a task just before it is sent to a remote agent. Raises EpicdError if it may not be."""
         run = context.run
 
         def record(tx: Transaction) -> None:
@@ -106,12 +106,16 @@ class EgressGate:
 
         await self._store.transact(record)
 
-    def _admit(self, request: EgressRequest, most: TokenCounts | None, passage: EgressPermit, tx: Transaction) -> None:
+    def _admit(
+        self, request: EgressRequest, max_tokens: TokenCounts | None, permit: EgressPermit, tx: Transaction
+    ) -> None:
         self._check(request, tx)
-        if most is not None:
-            reserved = self._budgets.reserve(tx, request.subject, request.agent, request.provider, most, request.share)
-            passage.usage, passage.warnings = reserved
-        for warning in passage.warnings:
+        if max_tokens is not None:
+            reserved = self._budgets.reserve(
+                tx, request.subject, request.agent, request.provider, max_tokens, request.share
+            )
+            permit.usage, permit.warnings = reserved
+        for warning in permit.warnings:
             self._record(tx, request, "budget.exceeded", reason=warning)
 
     def _check_destination(self, run: Run | None, url: str) -> None:
@@ -127,7 +131,7 @@ class EgressGate:
             check_uninterrupted(tx, request.run)
 
     def _record_body(self, request: EgressRequest, body: bytes, tx: Transaction) -> None:
-        """For each attempt, so a retry meets a pause that came meanwhile."""
+        """Runs before each attempt, so that a pause also stops retries."""
         self._check(request, tx)
         provider = request.provider
         sent = _store_body(tx, request.subject, request.purpose, provider.provider, provider.model, provider.url, body)
@@ -139,11 +143,9 @@ class EgressGate:
         self._record(tx, request, "disclosure.sent", **sent)
 
     def _close(
-        self, request: EgressRequest, passage: EgressPermit, type_: RecordType, reason: str | None, tx: Transaction
+        self, request: EgressRequest, permit: EgressPermit, type_: RecordType, reason: str | None, tx: Transaction
     ) -> None:
-        usage = passage.usage and self._budgets.settle(
-            tx, passage.usage, request.provider, passage.tokens, request.share
-        )
+        usage = permit.usage and self._budgets.settle(tx, permit.usage, request.provider, permit.tokens, request.share)
         used = usage and {"input": usage.input, "output": usage.output, "cost": usage.cost, "state": usage.state}
         self._record(tx, request, type_, reason=reason, usage=used)
 
@@ -158,7 +160,7 @@ class EgressGate:
 
 
 def _store_body(tx: Transaction, subject: str, purpose: str, provider: str, model: str, url: str, body: bytes) -> Json:
-    """Stores the body, and returns what its audit record says of it."""
+    """Stores the body, and returns the fields for its audit record."""
     sent = SentPrompt(
         id=new_id("disclosure"),
         subject=subject,

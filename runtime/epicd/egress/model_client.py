@@ -1,4 +1,4 @@
-"""Prompts to models outside the daemon: veil, send through the outlet, restore."""
+"""Calls models outside the daemon: filters the prompt, sends it through the egress gate, and restores the reply."""
 
 import asyncio
 import math
@@ -37,7 +37,7 @@ class Providers(Protocol):
 @dataclass(frozen=True)
 class GeneratorReply:
     text: str
-    invented: list[str]  # placeholders in it that were never sent
+    invented: list[str]  # placeholders in the text that were never sent
     warnings: list[str]
 
 
@@ -48,7 +48,7 @@ class PlannerReply:
 
 
 def max_tokens(chat: Chat, provider: Provider) -> TokenCounts:
-    """No tokenizer makes more tokens than there are bytes."""
+    """An upper bound: no tokenizer makes more tokens than there are bytes."""
     texts = [
         chat.system,
         *(one.text for one in chat.messages),
@@ -66,10 +66,10 @@ class ModelClient:
         self._builders = plugins.PluginCaller()
         self._answers: OrderedDict[str, tuple[float, str]] = OrderedDict()
 
-    async def generate_answer(self, context: RunContext, kept: Generator, listener: TextListener) -> GeneratorReply:
-        """The standing's results may be excerpts. Raises ProviderError."""
+    async def generate_answer(self, context: RunContext, stored: Generator, listener: TextListener) -> GeneratorReply:
+        """The context's results may be excerpts. Raises ProviderError."""
         active, run = self._current(), context.run
-        generator = self._with_credentials(context.definition.agent, kept)
+        generator = self._with_credentials(context.definition.agent, stored)
         built, embedded = (
             await prompt_builders.build_instructions(self._builders, active, context),
             generator.provider == EMBEDDED,
@@ -77,9 +77,9 @@ class ModelClient:
         filtered = await asyncio.to_thread(
             prompts.for_answer, active, context, images=generator.images, embedded=embedded, built=built
         )
-        asking = [run.agent, generator.model_dump(mode="json"), generator.settings]
-        name = digest([asking, run.caller.tenant, asdict(filtered.chat), filtered.key.originals])
-        until, text = self._answers.pop(name, (0.0, ""))
+        settings = [run.agent, generator.model_dump(mode="json"), generator.settings]
+        cache_key = digest([settings, run.caller.tenant, asdict(filtered.chat), filtered.key.originals])
+        until, text = self._answers.pop(cache_key, (0.0, ""))
         warnings: list[str] = []
         if until <= time.monotonic():
             restoring = StreamRestorer(filtered.key)
@@ -91,7 +91,7 @@ class ModelClient:
             text = storable(reply.text).strip()
             until = time.monotonic() + CACHE_SECONDS
         if generator.cache:
-            self._answers[name] = (until, text)
+            self._answers[cache_key] = (until, text)
             while len(self._answers) > CACHED_ANSWERS:
                 self._answers.popitem(last=False)
         asked = "\n".join(message.text for message in filtered.chat.messages)
@@ -99,7 +99,7 @@ class ModelClient:
         return GeneratorReply(active.redactor.without_secrets(filtered.key.restore(text)), invented, warnings)
 
     async def plan(self, agent: Agent | None, run: Run | None, task: Task) -> PlannerReply:
-        """The orchestrator's next calls among the task's tools, when it is not the embedded model."""
+        """Asks an orchestrator other than the embedded model for the next calls."""
         active = self._current()
         orchestrator = active.config.runtime.orchestrator
         filtered, tools = await asyncio.to_thread(
@@ -111,7 +111,7 @@ class ModelClient:
             raise ProviderError("it chose a tool that it was not offered")
         if len(reply.invocations) > _MAX_DRAFTS:
             raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
-        # Such a model reports no confidence, and a rule that asks for some must not be satisfied by a guess.
+        # Remote models report no confidence. It stays 0, so that a rule that requires confidence is not met.
         drafts = [
             DraftCall(tools[one.name].name, filtered.key.restore_value(one.arguments, tools[one.name].schema))
             for one in reply.invocations
@@ -119,7 +119,7 @@ class ModelClient:
         return PlannerReply(drafts, filtered.key.restore(storable(reply.text)).strip())
 
     async def choose_query(self, agent: Agent | None, run: Run | None, choice: QueryChoice) -> list[float]:
-        """The orchestrator's choice about a query, as log-probabilities. Empty if it may not see the values."""
+        """Asks the orchestrator to choose a query. Returns log-probabilities, or [] if it may not see the values."""
         active = self._current()
         orchestrator = active.config.runtime.orchestrator
         filtered = await asyncio.to_thread(prompts.for_choice, active, agent, choice, on_host=orchestrator.on_this_host)
@@ -133,24 +133,26 @@ class ModelClient:
         return [0.0 if one == number else -math.inf for one in numbers] if number in numbers else []
 
     async def _send(self, request: EgressRequest, chat: Chat, listener: TextListener) -> tuple[ChatReply, list[str]]:
-        async with self._egress.permit(request, max_tokens(chat, request.provider)) as passage:
-            reply = await self._providers.complete(request.provider, chat, passage.before_send, listener)
-            passage.tokens = reply.tokens
+        async with self._egress.permit(request, max_tokens(chat, request.provider)) as permit:
+            reply = await self._providers.complete(request.provider, chat, permit.before_send, listener)
+            permit.tokens = reply.tokens
             # A planner that has nothing more to do may say nothing.
             if reply.flaw or not (reply.text.strip() or chat.functions):
                 raise ProviderError(reply.flaw or "its answer is empty", billed=True)
-        return reply, passage.warnings
+        return reply, permit.warnings
 
-    def _with_credentials(self, earlier: Agent, kept: Generator) -> Generator:
-        """Keys are not stored with a run. Today's key is used, and only for the endpoint that it was given for."""
+    def _with_credentials(self, earlier: Agent, stored: Generator) -> Generator:
+        """Keys are not stored with a run. Uses the current key, and only for the endpoint that it is configured for."""
         agent = self._current().config.agents.get(earlier.name)
         same = [
-            one for one in (agent.generators if agent else ()) if (one.provider, one.url) == (kept.provider, kept.url)
+            one
+            for one in (agent.generators if agent else ())
+            if (one.provider, one.url) == (stored.provider, stored.url)
         ]
         if not same:
             raise ProviderError("it is no longer configured")
-        # Two may differ only in what is not stored, and are then told apart by their order.
-        alike = [id(one) for one in earlier.generators if (one.title, one.url) == (kept.title, kept.url)]
-        today = ([one for one in same if one.model == kept.model][: alike.index(id(kept)) + 1] or same[:1])[-1]
-        unstored = {"api_key": today.api_key, "settings": today.settings}
-        return kept.model_copy(update=unstored | {"images": kept.images and today.images})
+        # Two generators may differ only in fields that are not stored. Match those by their order.
+        alike = [id(one) for one in earlier.generators if (one.title, one.url) == (stored.title, stored.url)]
+        current = ([one for one in same if one.model == stored.model][: alike.index(id(stored)) + 1] or same[:1])[-1]
+        unstored = {"api_key": current.api_key, "settings": current.settings}
+        return stored.model_copy(update=unstored | {"images": stored.images and current.images})

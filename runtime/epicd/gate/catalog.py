@@ -1,4 +1,4 @@
-"""The tools on offer. Each is pinned when first seen, and held if its server then says something else about it."""
+"""The catalog of tools. A tool is pinned when first seen, and held if its server later changes it."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from epicd.store.database import Store, Transaction
 @dataclass(frozen=True)
 class CatalogEntry:
     tool: Tool
-    pinned: Tool | None = None  # what was accepted, when that is not what is offered now
+    pinned: Tool | None = None  # the accepted version, if the server now lists a different one
 
 
 def _entry(tool: Tool, pins: Mapping[str, Tool]) -> CatalogEntry:
@@ -31,7 +31,7 @@ def _entry(tool: Tool, pins: Mapping[str, Tool]) -> CatalogEntry:
 
 
 def _needs_accepting(pinned: Tool, tool: Tool) -> bool:
-    """A server may own up to a change unasked, since that only raises a tier. Taking it back would lower one."""
+    """Newly admitting to writes only raises a tier, so it needs no acceptance. Withdrawing that would lower one."""
     if tool.read_only is False:
         pinned = replace(pinned, destructive=pinned.destructive or tool.destructive)
     elif pinned.read_only is False:
@@ -51,31 +51,31 @@ class Catalog:
         return self._servers.get(name.partition(".")[0], {}).get(name)
 
     def schema_of(self, name: str) -> Json:
-        return offer.tool.schema if (offer := self.find(name)) else {}
+        return entry.tool.schema if (entry := self.find(name)) else {}
 
     def may_take_secrets(self, agent: Agent) -> bool:
-        """Whether a call may yet show a word of a request to be secret. A server that has listed nothing might."""
-        silent = (name for name in self._current().config.servers if name not in self._servers)
+        """Whether a later call might reveal part of a request as a secret. Assumes so of servers not yet listed."""
+        unlisted = (name for name in self._current().config.servers if name not in self._servers)
         return (
             bool(agent.delegates)
-            or any(glob_matches(scope.partition(".")[0], name) for name in silent for scope in agent.tools)
+            or any(glob_matches(scope.partition(".")[0], name) for name in unlisted for scope in agent.tools)
             or any(takes_secret(tool.schema_json) for tool in self.granted(tuple(agent.tools)))
         )
 
     def entries(self, server: str | None = None) -> list[CatalogEntry]:
         names = sorted(self._servers) if server is None else [server]
-        return [offer for name in names for offer in self._servers.get(name, {}).values()]
+        return [entry for name in names for entry in self._servers.get(name, {}).values()]
 
     async def update(self, server: str, tools: Sequence[Tool]) -> None:
-        """A tool is not on offer until its pin is stored."""
+        """Stores the pins first: a tool is unavailable until it is pinned."""
         before = self._servers.get(server, {})
-        # Built-in tools and an adapter's are the operator's own configuration, so a change to them is accepted already.
+        # Built-in and adapter tools come from the operator's configuration, so changes to them need no acceptance.
         configured = self._current().config.servers.get(server)
         trusted = configured is not None and bool(configured.adapter or configured.builtin)
         tools = await asyncio.to_thread(lambda: [self._without_secrets(tool) for tool in tools])
 
         def pin(tx: Transaction) -> dict[str, CatalogEntry]:
-            pins, offers = tx.pins.of(server), {}
+            pins, entries = tx.pins.of(server), {}
             new = [tool for tool in tools if pins.get(tool.name) != tool and (trusted or not _entry(tool, pins).pinned)]
             for tool in new:
                 tx.pins.put(tool)
@@ -83,16 +83,16 @@ class Catalog:
                 names = [tool.own_name for tool in new[:100]]
                 self._journal.record(tx, "tools.pinned", server=server, count=len(new), names=names)
             for tool in tools:
-                offer = offers[tool.name] = CatalogEntry(tool) if trusted else _entry(tool, pins)
-                if offer.pinned and offer != before.get(tool.name):
-                    self._record(tx, "tool.changed", offer)
-            return offers
+                entry = entries[tool.name] = CatalogEntry(tool) if trusted else _entry(tool, pins)
+                if entry.pinned and entry != before.get(tool.name):
+                    self._record(tx, "tool.changed", entry)
+            return entries
 
         self._replace(server, await self._store.transact(pin))
 
     async def read_pins(self, elsewhere: Collection[str]) -> None:
-        """After another node has pinned or accepted tools. Of the servers that run elsewhere, pins are all we have."""
-        held = [name for name, offers in self._servers.items() if any(one.pinned for one in offers.values())]
+        """Reloads pins that another node changed. Pins are all that is known of the servers that run `elsewhere`."""
+        held = [name for name, entries in self._servers.items() if any(one.pinned for one in entries.values())]
         pins = await self._store.read(lambda tx: {name: tx.pins.of(name) for name in (*held, *elsewhere)})
         for server, pinned in pins.items():
             tools = pinned.values() if server in elsewhere else [one.tool for one in self.entries(server)]
@@ -105,20 +105,20 @@ class Catalog:
         self._replace(server, {})
 
     async def accept(self, name: str, fingerprint: str, caller: Caller) -> None:
-        """The fingerprint is that of the version that the person was shown."""
-        offer = self.find(name)
-        if offer is None or offer.pinned is None:
+        """`fingerprint` identifies the version of the tool that the person was shown."""
+        entry = self.find(name)
+        if entry is None or entry.pinned is None:
             raise NotFoundError(f"no change to {name} is waiting; `epicctl tools` marks those that are")
-        if offer.tool.fingerprint != fingerprint:
+        if entry.tool.fingerprint != fingerprint:
             raise ConflictError(f"{name} has changed again; look at it once more")
 
         def pin(tx: Transaction) -> None:
-            tx.pins.put(offer.tool)
-            self._record(tx, "tool.accepted", offer, actor=caller.user)
+            tx.pins.put(entry.tool)
+            self._record(tx, "tool.accepted", entry, actor=caller.user)
 
         await self._store.transact(pin)
-        if self.find(name) == offer:
-            self._replace(offer.tool.server, self._servers[offer.tool.server] | {name: CatalogEntry(offer.tool)})
+        if self.find(name) == entry:
+            self._replace(entry.tool.server, self._servers[entry.tool.server] | {name: CatalogEntry(entry.tool)})
 
     def _without_secrets(self, tool: Tool) -> Tool:
         """A server may echo its own credentials, as a default or in a description."""
@@ -129,14 +129,14 @@ class Catalog:
         return replace(tool, description=hide(tool.description), schema=map_strings(tool.schema, hide))
 
     def _granted(self, scopes: tuple[str, ...]) -> tuple[Tool, ...]:
-        """What a planner may see. A changed description may be an attack on the planner, so it is left out."""
+        """Returns the tools that a planner may see. A changed tool is left out: its description may be an attack."""
         return tuple(one.tool for one in self.entries() if not one.pinned and any_glob_matches(scopes, one.tool.name))
 
-    def _replace(self, server: str, offers: dict[str, CatalogEntry]) -> None:
-        if offers != self._servers.get(server, {}):
-            self._servers[server] = offers
+    def _replace(self, server: str, entries: dict[str, CatalogEntry]) -> None:
+        if entries != self._servers.get(server, {}):
+            self._servers[server] = entries
             self.granted.cache_clear()
 
-    def _record(self, tx: Transaction, type_: RecordType, offer: CatalogEntry, actor: str = "epicd") -> None:
-        was = offer.pinned.fingerprint if offer.pinned else None
-        self._journal.record(tx, type_, actor=actor, tool=offer.tool.name, was=was, now=offer.tool.fingerprint)
+    def _record(self, tx: Transaction, type_: RecordType, entry: CatalogEntry, actor: str = "epicd") -> None:
+        was = entry.pinned.fingerprint if entry.pinned else None
+        self._journal.record(tx, type_, actor=actor, tool=entry.tool.name, was=was, now=entry.tool.fingerprint)

@@ -1,4 +1,4 @@
-"""Judges one call: envelope, capability, pin, arguments, endpoint, policy, then guards. Only those do any I/O."""
+"""Judges one call: envelope, capability, pin, arguments, endpoint, policy, then guards. Only guards do I/O."""
 
 import logging
 from collections.abc import Sequence
@@ -35,9 +35,9 @@ MAX_ARGUMENT_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Judgement:
     call: Call  # with its tier, rule and reason
-    ending: CallState | None = None  # set when it goes no further
-    terms: Terms | None = None  # set when it needs approval
-    tool: Tool | None = None  # none if its server has not yet said what it offers
+    ending: CallState | None = None  # set if the call ends here
+    terms: Terms | None = None  # set if the call needs approval
+    tool: Tool | None = None  # None if its server has not yet listed its tools
 
 
 class _RefusedError(Exception):
@@ -56,12 +56,12 @@ class CallChecker:
     async def judge(
         self, current: CurrentConfig, context: RunContext, call: Call, unreachable: str | None
     ) -> Judgement:
-        """Never raises: an error in here denies."""
+        """Never raises: an internal error denies the call."""
         agents = [one.run.agent for one in (context, *context.ancestors)]
         guards, objections = list[Guard](), list[Verdict]()
         while True:
             judgement = self._judge_or_deny(active := current(), context, call, unreachable, objections)
-            # A reload may have come while the guards were asked, with another policy or another guard.
+            # Loop, because a reload may have changed the policy or the guards while the guards were being asked.
             unasked = [one for one in guards_for(active.config, agents, call.tool) if one not in guards]
             if judgement.ending or unreachable or not unasked:
                 return judgement
@@ -107,7 +107,7 @@ class CallChecker:
             raise _RefusedError("capability", f'{call.tool} is not among the allowed-tools of the skill "{skill.name}"')
         offered = self._tool(active, call.tool, unreachable)
         name, _, own_name = call.tool.partition(".")
-        tool = offered or Tool(name, own_name, "", {})  # it cannot be sent, but it still gets its tier
+        tool = offered or Tool(name, own_name, "", {})  # a call that cannot be sent still gets a tier
         server = active.config.servers[tool.server]
         values = fixed_arguments.accepted_by(
             tool, fixed_arguments.for_tool(active.config, context.definition.agent, call.tool)
@@ -142,21 +142,21 @@ class CallChecker:
         return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)
 
     def _tool(self, active: ActiveConfig, name: str, unreachable: str | None) -> Tool | None:
-        server, offer = name.partition(".")[0], self._catalog.find(name)
+        server, entry = name.partition(".")[0], self._catalog.find(name)
         if server not in active.config.servers:
             raise _RefusedError(
                 "catalog", f'there is no server "{server}"{did_you_mean(server, active.config.servers)}'
             )
-        if offer is None and unreachable:
+        if entry is None and unreachable:
             return None
-        if offer is None:
+        if entry is None:
             known = [one.tool.name for one in self._catalog.entries(server)[:1000]]
             raise _RefusedError("catalog", f"there is no tool {name}{did_you_mean(name, known)}")
-        if offer.pinned:
+        if entry.pinned:
             raise _RefusedError(
                 "pin", f"its server has changed this tool; it is held until `epicctl tools accept {name}`"
             )
-        return offer.tool
+        return entry.tool
 
 
 def facts_of(context: RunContext, call: Call, now: datetime) -> CallFacts:
@@ -164,9 +164,9 @@ def facts_of(context: RunContext, call: Call, now: datetime) -> CallFacts:
     prior = [*context.background, *context.skills_read, *context.calls[: call.position]]
     if not (context.ancestors or context.child_calls):
         return CallFacts(call, run.agent, persona, run.caller, run.intent, now, prior)
-    # A family has one past, so neither a rule nor a sign of injection is shed by handing a task on.
-    kin = [one for one in context.family_calls if one.created_at <= call.created_at]
-    prior = sorted([*kin, *prior], key=lambda one: one.created_at)
-    above = tuple((one.run.agent, one.definition.agent.persona or "") for one in context.ancestors)
+    # Parents and children share one history, so delegating cannot shed a rule or a sign of injection.
+    family = [one for one in context.family_calls if one.created_at <= call.created_at]
+    prior = sorted([*family, *prior], key=lambda one: one.created_at)
+    ancestors = tuple((one.run.agent, one.definition.agent.persona or "") for one in context.ancestors)
     intent = max(one.run.intent for one in (*context.ancestors, context))
-    return CallFacts(call, run.agent, persona, run.caller, intent, now, prior, above)
+    return CallFacts(call, run.agent, persona, run.caller, intent, now, prior, ancestors)

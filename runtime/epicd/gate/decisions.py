@@ -26,13 +26,13 @@ class DecisionService:
         self._current = current
 
     def may_see(self, tx: Transaction, caller: Caller, run: Run) -> bool:
-        """By the agent's groups now or, once it is gone, those that it had. A child run is its parents' too."""
+        """Checks the groups of the run's agent and of its ancestors' agents. A removed agent keeps its old groups."""
         if not caller.sees_tenant(run.caller.tenant):
             return False
         if caller.role is Role.ADMIN:
             return True
-        agents, line = self._current().config.agents, (*tx.runs.ancestors(run), run)
-        return all(may_use(caller, (agents.get(one.agent) or definition_of(tx, one).agent).groups) for one in line)
+        agents, lineage = self._current().config.agents, (*tx.runs.ancestors(run), run)
+        return all(may_use(caller, (agents.get(one.agent) or definition_of(tx, one).agent).groups) for one in lineage)
 
     def run_for(self, tx: Transaction, caller: Caller, run_id: str) -> Run:
         run = tx.runs.get(run_id)
@@ -59,7 +59,7 @@ class DecisionService:
         return await self._store.transact(cast)
 
     def expire(self, tx: Transaction) -> bool:
-        """Whether there may be more."""
+        """Expires a batch of approvals and wakes a batch of due runs. Returns whether there may be more."""
         overdue = tx.approvals.overdue(times.now(), 100)
         for approval in overdue:
             run, call = run_and_call(tx, approval)
@@ -87,15 +87,15 @@ class DecisionService:
         return await self._store.transact(close)
 
     async def resolve(self, run_id: str, caller: Caller, state: CallState, reason: str | None) -> None:
-        """A person has found out what came of a call whose outcome was unknown."""
-        said = f"{caller.user} found that it {state}" + (f": {self._clean(reason)}" if reason else "")
+        """Records what a person found out about a call whose outcome was unknown."""
+        finding = f"{caller.user} found that it {state}" + (f": {self._clean(reason)}" if reason else "")
 
         def settle(tx: Transaction) -> None:
             run = self.run_for(tx, caller, run_id)
             call = next((one for one in tx.calls.of(run.id) if one.state is CallState.UNKNOWN), None)
             if call is None:
                 raise ConflictError(f"{run.id} has no call whose outcome is unknown")
-            self._journal.end_call(tx, run, call, state, actor=caller.user, reason=said)
+            self._journal.end_call(tx, run, call, state, actor=caller.user, reason=finding)
             self._journal.wake(tx, run)
 
         await self._store.transact(settle)
@@ -112,7 +112,7 @@ class DecisionService:
         await self._store.transact(add)
 
     async def resume(self, agent: str | None, caller: Caller, reason: str | None) -> None:
-        """Lifts that one pause. Lifting the pause of all leaves each agent's own in place."""
+        """Lifts one pause. Lifting the global pause leaves each agent's own pause in place."""
         scope = EVERY_AGENT if agent is None else agent
 
         def remove(tx: Transaction) -> None:

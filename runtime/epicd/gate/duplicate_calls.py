@@ -1,4 +1,4 @@
-"""Keeps a trigger that fires again from asking for, or doing, what an earlier fire is still about."""
+"""Finds a trigger's earlier identical call, so that firing again repeats no approval request and no effect."""
 
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run
@@ -13,12 +13,14 @@ def dedupe_key(run: Run, call: Call) -> str | None:
 
 
 def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:
-    """The same call, if a person has yet to decide it, or has done so since this run began."""
-    twin = tx.calls.get(id_) if run.trigger and (id_ := tx.approvals.newest_call(str(dedupe_key(run, call)))) else None
-    if twin and twin.state not in OPEN:
-        counts = twin.state in (CallState.SUCCEEDED, CallState.DENIED) and twin.run != run.id
-        return twin if counts and str(twin.ended_at) > run.created_at else None
-    return twin
+    """Returns the identical call if its approval is pending, or was decided after this run began."""
+    earlier = (
+        tx.calls.get(id_) if run.trigger and (id_ := tx.approvals.newest_call(str(dedupe_key(run, call)))) else None
+    )
+    if earlier and earlier.state not in OPEN:
+        counts = earlier.state in (CallState.SUCCEEDED, CallState.DENIED) and earlier.run != run.id
+        return earlier if counts and str(earlier.ended_at) > run.created_at else None
+    return earlier
 
 
 def with_unknown_outcome(tx: Transaction, run: Run, call: Call) -> Call | None:

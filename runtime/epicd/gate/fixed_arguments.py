@@ -17,7 +17,7 @@ _KEPT = 256
 
 
 def for_tool(config: Snapshot, agent: Agent | None, name: str) -> Json:
-    """For the tool of this name, whether or not it has such parameters. The Server's word is final."""
+    """Returns the fixed values for a tool, whether or not it has such parameters. The Server's override the Agent's."""
     server = config.servers.get(name.partition(".")[0])
     own = [values for glob, values in agent.arguments.items() if glob_matches(glob, name)] if agent else []
     return {key: value for values in (*own, server.arguments if server else {}) for key, value in values.items()}
@@ -29,7 +29,7 @@ def accepted_by(tool: Tool, values: Json) -> Json:
 
 
 def fill(call: T, values: Json) -> T:
-    """A value that the call already has stays, for the gate to compare."""
+    """Adds the fixed values that the call lacks. Existing values stay, so that the gate can refuse a mismatch."""
     absent = {key: value for key, value in values.items() if key not in call.arguments}
     if not absent:
         return call

@@ -39,7 +39,7 @@ from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
-_MAX_STALL = timedelta(seconds=1)  # half of the least time after which a node is given up
+_MAX_STALL = timedelta(seconds=1)  # half of the shortest time after which a silent node loses its runs
 
 
 class Gate:
@@ -54,7 +54,7 @@ class Gate:
         children: ChildRuns,
         catalog: Catalog,
     ) -> None:
-        self._withholding = SecretArguments(store, catalog, seals)
+        self._secret_arguments = SecretArguments(store, catalog, seals)
         self._catalog = catalog
         self._children = children
         self._store = store
@@ -68,7 +68,7 @@ class Gate:
         self.router = CallRouter(journal, current, seals)
 
     def close(self) -> None:
-        """From now on nothing new is sent. What is in flight may finish."""
+        """Stops sending new calls. Calls in flight may finish."""
         self.throttle.closed.set()
 
     async def submit(self, context: RunContext, proposal: Proposal) -> Call:
@@ -76,20 +76,20 @@ class Gate:
         return await self._process(context, _new_call(context, proposal), stored=False)
 
     async def submit_together(self, context: RunContext, proposals: Sequence[Proposal]) -> int:
-        """Sends them at once, and says how many it took. One that would be held is left, to be submitted alone."""
+        """Sends the calls at once, and returns how many it took. Calls that would be held are left for `submit`."""
         context, proposals = await self._replace_secrets(context, proposals)
-        passing = (self._process(context, _new_call(context, one), stored=False, alone=False) for one in proposals)
-        results = await asyncio.gather(*passing, return_exceptions=True)
+        pending = (self._process(context, _new_call(context, one), stored=False, alone=False) for one in proposals)
+        results = await asyncio.gather(*pending, return_exceptions=True)
         if error := next((one for one in results if isinstance(one, BaseException)), None):
             raise error
         return sum(isinstance(one, Call) and one.state is not CallState.HELD for one in results)
 
     async def resume(self, context: RunContext, call: Call) -> Call:
-        """A held call meets the policy of now, whatever it met before."""
+        """Evaluates a held call again under the current policy."""
         return await self._process(context, call, stored=True)
 
     async def check_in_flight(self, standing: RunContext, call: Call) -> Call:
-        """For a call that was dispatched and has no outcome. It stays `running` while another agent serves it."""
+        """Looks up the outcome of a dispatched call. The call stays `running` while another agent serves it."""
         context = CallContext(standing.run, call)
 
         def outcome(tx: Transaction) -> Outcome:
@@ -104,10 +104,10 @@ class Gate:
     async def _replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
-        for one in proposals:  # a server that starts on demand has not yet said which parameters are secret
+        for one in proposals:  # an on-demand server must start before it can list its secret parameters
             if not self._catalog.find(one.tool) and any_glob_matches(context.run.envelope.scopes, one.tool):
                 await self._servers.reach(one.tool.partition(".")[0])
-        return await self._withholding.replace_secrets(context, proposals)
+        return await self._secret_arguments.replace_secrets(context, proposals)
 
     async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool = True) -> Call:
         run = context.run
@@ -121,9 +121,9 @@ class Gate:
             approval = tx.approvals.of(call.id) if stored else None
             return self.router.route(tx, context, judged, judgement, unreachable, approval)
 
-        # It stands in line before its dispatch is recorded, so a crash or a pause meanwhile leaves nothing in doubt.
-        may_go = not (judgement.ending or unreachable) and (stored or not judgement.terms)
-        async with self.throttle.slot(call.server, run) if may_go else nullcontext(False) as waited:
+        # Queue for a slot before recording the dispatch, so a crash or a pause while queued leaves no call `unknown`.
+        may_send = not (judgement.ending or unreachable) and (stored or not judgement.terms)
+        async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
                 judgement, unreachable = await self._judge(context, call, fresh=not stored)
             call = await self._store.transact(decide)
@@ -147,7 +147,7 @@ class Gate:
         return judgement, unreachable
 
     async def _add_preview(self, run: Run, judgement: Judgement, tool: Tool) -> Judgement:
-        """Nobody is asked to approve what cannot be done."""
+        """Ends the call if its preview fails, so that nobody is asked to approve a call that cannot run."""
         call, secrets = judgement.call, self._seals.decrypt(run.withheld)
 
         def clean(text: str) -> str:
@@ -169,7 +169,7 @@ class Gate:
         return changed(judgement, call=changed(call, preview=shown))
 
     async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
-        # A node that stood still after the commit may have been given up, and the call made or ruled out since.
+        # Check the lease again: another node may have taken the run during a stall, and sent or ended the call.
         if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
             await self._store.read(lambda tx: check_lease(tx, run))
         arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
@@ -181,7 +181,7 @@ class Gate:
         if outcome.state is CallState.RUNNING:
             return call
         in_doubt = False
-        with suppress(StoppingError, StoreError, ConflictError):  # the outcome that it has is then the one that counts
+        with suppress(StoppingError, StoreError, ConflictError):  # the latest outcome then stands
             while self._may_retry(call, outcome) and (again := await self._retry(context, call, outcome)):
                 call, latest = again
                 in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
@@ -190,7 +190,7 @@ class Gate:
         return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
 
     def _may_retry(self, call: Call, outcome: Outcome) -> bool:
-        """Only on the operator's word that it does no harm. An approval is for one sending, whatever the tool."""
+        """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""
         server = self._current().config.servers.get(call.server)
         if server is None or call.attempts > server.retries or call.tier is Tier.APPROVE:
             return False
@@ -198,7 +198,7 @@ class Gate:
         return transient and outcome.retry_after <= LONGEST_HOLD_SECONDS and server.may_repeat(call.own_name)
 
     async def _retry(self, context: RunContext, call: Call, earlier: Outcome) -> tuple[Call, Outcome] | None:
-        """It meets the policy of now, like any call. None if it may not go again."""
+        """Judges the call under the current policy and sends it again. Returns None if it may not be sent."""
         run = context.run
 
         def redispatch(tx: Transaction) -> Call | None:
@@ -229,11 +229,11 @@ def _new_call(context: RunContext, proposal: Proposal) -> Call:
         name: with_trust(proposal.sources.get(name, Source("model")), context.run.trust, earlier)
         for name in proposal.arguments
     }
-    # What a client's model asks for is no person's word: it may have read the value anywhere.
-    if door := context.run.channel:
-        outside = Source("model", detail=f"the {door.upper()} client gave it", trust=context.run.trust)
+    # An outside model wrote this request, and may have read its values anywhere: they are not a person's words.
+    if channel := context.run.channel:
+        outside = Source("model", detail=f"the {channel.upper()} client gave it", trust=context.run.trust)
         sources |= {name: outside for name, one in sources.items() if one.kind == "request"}
-    # A child's request is what its parent's call said, so a value in it is trusted no more than that was.
+    # A child's request comes from its parent's call, so its values get the lowest trust of that call's arguments.
     if context.parent_call and context.parent_call.sources:
         inherited = least_trusted(context.parent_call.sources.values())
         sources |= {

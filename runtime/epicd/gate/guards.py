@@ -1,4 +1,4 @@
-"""Asks the plug-ins that may object to a call. One that fails, or does not answer in time, denies it."""
+"""Asks guard plug-ins for objections to a call. A guard that fails or times out denies the call."""
 
 import asyncio
 from collections import defaultdict
@@ -21,7 +21,7 @@ MAX_REASON = 1000
 
 
 def guards_for(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
-    """Any of them may deny, so `match` reaches as far as it does under `deny`."""
+    """Any guard may deny, so its `match` is read as broadly as that of a `deny` rule."""
     builtin = tool.partition(".")[0] in config.builtin_servers
     return [
         guard
@@ -41,8 +41,8 @@ class Guards:
         return [one for one in await asyncio.gather(*(self._ask(guard, facts) for guard in guards)) if one]
 
     async def _ask(self, guard: Guard, facts: CallFacts) -> Verdict | None:
-        def verdict(tier: Tier, said: str) -> Verdict:
-            return Verdict(tier, RULE + guard.name, f'guard "{guard.name}" {storable(said)}')
+        def verdict(tier: Tier, text: str) -> Verdict:
+            return Verdict(tier, RULE + guard.name, f'guard "{guard.name}" {storable(text)}')
 
         try:
             async with asyncio.timeout(guard.timeout.total_seconds()):
@@ -63,7 +63,7 @@ class Guards:
 
 
 def _attempt(facts: CallFacts) -> Attempt:
-    """Each guard gets a copy, so none can change what is sent."""
+    """Copies the arguments, so that a guard cannot change what is sent."""
     call, known = facts.call, facts.variables()
     return Attempt(
         run=call.run,

@@ -1,4 +1,4 @@
-"""Screens what came of a call, and records it."""
+"""Screens a call's outcome for secrets and injection, and records it."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 _SCREENED_INLINE = 20_000  # characters; a longer result is screened off the event loop
-_LAST_MARK, _MOST_REMEMBERED = "marks", 2000
+_LAST_MARK, _MAX_REMEMBERED = "marks", 2000
 
 
 class OutcomeRecorder:
@@ -38,12 +38,12 @@ class OutcomeRecorder:
         def record(tx: Transaction) -> Call:
             changes = screened
             if marks.numbers and "result" in changes and not run.direct:
-                changes = changes | {"result": self._numbered_for_run(tx, run, changes["result"], marks)}
+                changes = changes | {"result": self._renumber_markers(tx, run, changes["result"], marks)}
             if self._store.shared:
                 return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
-        # The effect has happened. While the disk is full, the outcome is worth more than the memory that it takes.
+        # The effect has happened, so keep its outcome in memory until the store accepts it.
         while True:
             try:
                 return await self._store.transact(record)
@@ -51,31 +51,31 @@ class OutcomeRecorder:
                 log.error("cannot record the outcome of %s, and will try again: %s", call.id, error)
                 await asyncio.sleep(1)
 
-    def _numbered_for_run(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
-        """A secret has one number in all the results of a run, and no other secret has that number."""
+    def _renumber_markers(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
+        """Renumbers secret markers, so that each secret has its own number across all the results of a run."""
         stored = tx.runs.get(run.id)
         if stored is None or stored.state.ended:
             return text
-        kept, numbers = self._seals.decrypt(stored.withheld), {}
+        withheld, numbers = self._seals.decrypt(stored.withheld), {}
         for secret, own in marks.numbers.items():
-            if not (number := kept.get(key := f"mark {self._seals.of_secret(run, secret)}")):
-                number = kept[_LAST_MARK] = marks.free_after(kept.get(_LAST_MARK, 0))
-                kept |= {key: number} if len(kept) < _MOST_REMEMBERED else {}
+            if not (number := withheld.get(key := f"mark {self._seals.of_secret(run, secret)}")):
+                number = withheld[_LAST_MARK] = marks.free_after(withheld.get(_LAST_MARK, 0))
+                withheld |= {key: number} if len(withheld) < _MAX_REMEMBERED else {}
             numbers[own] = number
-        tx.runs.update(stored, withheld=self._seals.encrypt(kept))
+        tx.runs.update(stored, withheld=self._seals.encrypt(withheld))
         return SECRET_MARK.sub(lambda found: secret_marker(numbers.get(own := int(found[1] or 1), own)), text)
 
     def _end_in_cluster(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
-        """A node that was given up may yet learn the outcome. It counts unless the call is resolved or sent again."""
-        run, now = tx.runs.get(call.run), tx.calls.get(call.id)
+        """Accepts a late outcome from a node that lost the run, unless the call has been resolved or sent again."""
+        run, latest = tx.runs.get(call.run), tx.calls.get(call.id)
         open_states = {CallState.RUNNING, CallState.UNKNOWN} - {state}
-        if not (run and now and now.attempts == call.attempts and now.state in open_states):
+        if not (run and latest and latest.attempts == call.attempts and latest.state in open_states):
             log.warning("the outcome of %s here is %s, but the call has been dealt with elsewhere", call.id, state)
             raise ConflictError(f"{call.id} is no longer {call.state}")
-        if now.state is CallState.RUNNING:
-            return self._journal.end_call(tx, run, now, state, **changes)
-        changes = {"reason": None} | changes  # in place of why it was unknown
-        ended = self._journal.end_call(tx, run, now, state, **changes)
+        if latest.state is CallState.RUNNING:
+            return self._journal.end_call(tx, run, latest, state, **changes)
+        changes = {"reason": None} | changes  # clears the reason for `unknown`
+        ended = self._journal.end_call(tx, run, latest, state, **changes)
         self._journal.wake(tx, run)
         return ended
 

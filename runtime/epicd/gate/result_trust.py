@@ -1,4 +1,4 @@
-"""A server's trust, for only those of its results that have the shape that the operator gave."""
+"""A result gets its server's trust only if it fits the operator's `result_schemas`, where there are any."""
 
 import logging
 
@@ -14,7 +14,7 @@ def result_trust(server: Server | None, call: Call, text: str) -> Trust:
     if server is None or (server.result_schemas and call.own_name not in server.result_schemas):
         return Trust.UNSTRUCTURED
     if server.result_schemas and argument_fault(server.result_schemas[call.own_name], parse_or_text(text)):
-        # The fault itself is left out, since it may quote a personal field.
+        # Do not log the validation error, which may quote a personal field.
         log.warning("%s of %s does not fit result_schemas, so it is untrusted", call.tool, call.run)
         return Trust.UNSTRUCTURED
     return server.trust

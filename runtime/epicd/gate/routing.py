@@ -1,4 +1,4 @@
-"""Where a call goes once it is judged: to its end, to a person, to wait, or out. All in one transaction."""
+"""Ends, holds, postpones or dispatches a judged call, in one transaction."""
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -66,15 +66,15 @@ class CallRouter:
         run = context.run
         if judgement.ending:
             return self._journal.end_call(tx, run, call, judgement.ending)
-        tool, fired = judgement.tool, _with_trigger(context)
+        tool, triggered_run = judgement.tool, _with_trigger(context)
         if (
-            fired.trigger
+            triggered_run.trigger
             and not approval
-            and (met := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms)))
+            and (handled := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms)))
         ):
-            return met
+            return handled
         if tool and judgement.terms and approval is None:
-            self._ask_for_approval(tx, fired, call, tool, judgement.terms)
+            self._ask_for_approval(tx, triggered_run, call, tool, judgement.terms)
             return self._hold(tx, run, call)
         if approval and approval.state is ApprovalState.PENDING:
             return self._hold(tx, run, call)
@@ -83,11 +83,11 @@ class CallRouter:
             return self._journal.end_call(
                 tx, run, call, CallState.EXPIRED, reason="its approval ran out before it could be sent"
             )
-        if approval and tool and (problem := self._fault_in(approval, run, call, tool, judgement.terms)):
+        if approval and tool and (problem := self._approval_fault(approval, run, call, tool, judgement.terms)):
             return self._journal.end_call(tx, run, call, CallState.DENIED, reason=problem)
         if is_paused(tx, run):
             return self._postpone(tx, run, call, "effects are paused until `epicctl resume`", deadline)
-        if unreachable and approval:  # a person's decision is not thrown away for an outage
+        if unreachable and approval:  # an outage must not discard a person's approval
             waited = datetime.now(UTC) - datetime.fromisoformat(approval.votes[-1].at)
             again = times.after(min(max(waited, _FIRST_RETRY), _LONGEST_RETRY))
             return self._postpone(
@@ -111,18 +111,24 @@ class CallRouter:
                     self._journal.wake(tx, run)
 
     def _handle_duplicate(self, tx: Transaction, context: RunContext, call: Call, *, asks: bool) -> Call | None:
-        """A schedule will come round again, so its call is dropped. An event will not, so it shares its twin's end."""
+        """Denies a schedule's duplicate call, since the schedule fires again. An event's shares the first outcome."""
         run, end = _with_trigger(context), partial(self._journal.end_call, tx, context.run, call)
-        if not context.root.event and (twin := duplicate_calls.with_unknown_outcome(tx, run, call)):
+        if not context.root.event and (duplicate := duplicate_calls.with_unknown_outcome(tx, run, call)):
             return end(
-                CallState.DENIED, reason=f"the same call may already have run; `epicctl runs resolve {twin.run}`"
+                CallState.DENIED, reason=f"the same call may already have run; `epicctl runs resolve {duplicate.run}`"
             )
-        if not asks or (twin := duplicate_calls.awaiting_approval(tx, run, call)) is None:
+        if not asks or (duplicate := duplicate_calls.awaiting_approval(tx, run, call)) is None:
             return None
-        reason = f"the same call from this trigger is {twin.state} in {twin.run}"
-        if twin.state is CallState.SUCCEEDED:
-            return end(twin.state, reason=reason, result=twin.result, trust=twin.trust, signals=twin.signals)
-        if context.root.event and twin.state in duplicate_calls.OPEN:
+        reason = f"the same call from this trigger is {duplicate.state} in {duplicate.run}"
+        if duplicate.state is CallState.SUCCEEDED:
+            return end(
+                duplicate.state,
+                reason=reason,
+                result=duplicate.result,
+                trust=duplicate.trust,
+                signals=duplicate.signals,
+            )
+        if context.root.event and duplicate.state in duplicate_calls.OPEN:
             return self._postpone(tx, run, call, reason, run.envelope.expires_at)
         return end(CallState.DENIED, reason=reason)
 
@@ -142,7 +148,7 @@ class CallRouter:
         self._journal.record(tx, "approval.requested", run, call, actor=run.caller.user, **details)
         self._journal.publish(tx, ApprovalRequested(run, call, approval))
 
-    def _fault_in(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
+    def _approval_fault(self, approval: Approval, run: Run, call: Call, tool: Tool, terms: Terms | None) -> str | None:
         if approval.state is not ApprovalState.APPROVED or approval.seal != self._seals.of_call(call, tool):
             return "its approval is not for this call with these arguments, or the tool has changed since"
         if terms and not has_quorum(terms, approval.votes, run.caller):
@@ -160,6 +166,6 @@ class CallRouter:
 
 
 def _with_trigger(context: RunContext) -> Run:
-    """Under a schedule, a child's calls have twins as its parent's do. Under an event, each is asked about."""
-    top = context.root
-    return changed(context.run, trigger=top.run.trigger) if context.ancestors and not top.event else context.run
+    """A child run inherits its root's schedule for deduplication. Under an event, each call gets its own approval."""
+    root = context.root
+    return changed(context.run, trigger=root.run.trigger) if context.ancestors and not root.event else context.run

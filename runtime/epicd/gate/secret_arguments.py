@@ -1,4 +1,4 @@
-"""A value that fills a secret parameter is a secret everywhere, though only the planned call may show that."""
+"""Treats a value that fills a secret parameter as a secret throughout its run, the request included."""
 
 import asyncio
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class SecretArguments:
     async def replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
-        """Puts a stand-in for each such value in the proposals, and in the stored request."""
+        """Replaces each secret value with a stand-in, in the proposals and in the stored request."""
         if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
             secrets = await asyncio.to_thread(self._secrets_in, proposals)
         else:
@@ -38,7 +38,7 @@ class SecretArguments:
         def withhold(tx: Transaction) -> tuple[RunContext, Sequence[Proposal]]:
             check_uninterrupted(tx, context.run)
             run = tx.runs.get(context.run.id)
-            if run is None or not self._seals.is_intact(run):  # an edited row gets no new seal
+            if run is None or not self._seals.is_intact(run):  # never reseal a row that was tampered with
                 return context, proposals
             withheld = self._seals.decrypt(run.withheld)
 
@@ -68,9 +68,11 @@ class SecretArguments:
     def _secrets_in(self, proposals: Sequence[Proposal]) -> list[Any]:
         found = []
         for proposal in proposals:
-            # What the configuration gives is in the run's definition already.
-            given = {name for name, source in proposal.sources.items() if source.kind == "config"}
-            own = DraftCall(proposal.tool, {name: one for name, one in proposal.arguments.items() if name not in given})
+            # Skip values from the configuration: the run's definition already holds them.
+            configured = {name for name, source in proposal.sources.items() if source.kind == "config"}
+            own = DraftCall(
+                proposal.tool, {name: one for name, one in proposal.arguments.items() if name not in configured}
+            )
             for call in (own, *(proposal.following or ())):
                 found += secret_values(call.arguments, self._catalog.schema_of(call.tool))
         return found

@@ -24,10 +24,10 @@ LONGEST_HOLD_SECONDS = 60
 
 class _ServerQueue:
     def __init__(self) -> None:
-        self.line = FairSemaphore()
+        self.waiters = FairSemaphore()
         self.in_flight = 0
         self.freed = asyncio.Event()
-        self.bucket = Bucket()  # unless the store has it, for all nodes
+        self.bucket = Bucket()  # unused in a cluster, whose nodes share a bucket in the store
 
 
 class Throttle:
@@ -40,15 +40,15 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self, server: str, run: Run) -> AsyncIterator[bool]:
-        """Says whether it had to wait. Raises ConflictError if the run is cancelled, steered or expires meanwhile."""
-        flow = self._queues[server]
-        if waited := not flow.line.idle or await self._enter(server) > 0:
+        """Yields whether the call waited. Raises ConflictError if the run is cancelled, steered or expires first."""
+        queue = self._queues[server]
+        if waited := not queue.waiters.idle or await self._enter(server) > 0:
             await self._wait(server, run)
         try:
             yield waited
         finally:
-            flow.in_flight -= 1
-            flow.freed.set()
+            queue.in_flight -= 1
+            queue.freed.set()
 
     def interrupt(self, record: Record) -> None:
         for limit, owner in self._waiting.items():
@@ -56,48 +56,48 @@ class Throttle:
                 limit.reschedule(0)
 
     async def _wait(self, server: str, run: Run) -> None:
-        """The limits are read afresh each second, so a reload frees those who wait."""
-        flow, left = self._queues[server], datetime.fromisoformat(run.envelope.expires_at) - datetime.now(UTC)
+        """Reads the limits again each second, so that a reload can free waiting calls."""
+        queue, left = self._queues[server], datetime.fromisoformat(run.envelope.expires_at) - datetime.now(UTC)
         limit = asyncio.timeout(left.total_seconds())
         self._waiting[limit] = run.id
         try:
-            async with limit, flow.line.acquire(run.agent):
+            async with limit, queue.waiters.acquire(run.agent):
                 while delay := await self._enter(server):
                     if self.closed.is_set():
                         raise StoppingError
-                    flow.freed.clear()
+                    queue.freed.clear()
                     with suppress(TimeoutError):
                         async with asyncio.timeout(min(delay, 1)):
-                            await flow.freed.wait()
+                            await queue.freed.wait()
         except TimeoutError:
             raise ConflictError(f"{run.id} no longer waits for {server}") from None
         finally:
             del self._waiting[limit]
 
     async def _enter(self, name: str) -> float:
-        """How long until a call may go. At zero, it has its token and is counted as in flight."""
-        flow, server, delay = self._queues[name], self._current().config.servers.get(name), 1.0
-        if server and flow.in_flight >= server.concurrency:
+        """Returns the seconds to wait. If that is zero, the call has taken a token and counts as in flight."""
+        queue, server, delay = self._queues[name], self._current().config.servers.get(name), 1.0
+        if server and queue.in_flight >= server.concurrency:
             return delay
-        flow.in_flight += 1
+        queue.in_flight += 1
         try:
             delay = await self._take(server) if server else 0
         finally:
-            flow.in_flight -= delay > 0
+            queue.in_flight -= delay > 0
         return delay
 
     async def _take(self, server: Server) -> float:
-        if self._store.shared and not server.rate:  # there is no token to take, and so nothing to write
+        if self._store.shared and not server.rate:  # no rate means no token to take, so a read is enough
             return await self._store.read(lambda tx: tx.buckets.of(server.name).take(None, None, time.time()))
-        return await self._using(server.name, lambda one, now: one.take(server.rate, server.burst, now))
+        return await self._with_bucket(server.name, lambda one, now: one.take(server.rate, server.burst, now))
 
     async def hold(self, server: str, seconds: float) -> None:
-        """A server that asks one call to wait means all of them."""
+        """Applies a server's Retry-After to all calls to that server."""
         if seconds > 0:
-            with suppress(StoreError):  # the call's outcome matters more
-                await self._using(server, lambda one, now: one.hold(now + min(seconds, LONGEST_HOLD_SECONDS)))
+            with suppress(StoreError):  # recording the call's outcome matters more
+                await self._with_bucket(server, lambda one, now: one.hold(now + min(seconds, LONGEST_HOLD_SECONDS)))
 
-    async def _using(self, server: str, use: Callable[[Bucket, float], T]) -> T:
+    async def _with_bucket(self, server: str, use: Callable[[Bucket, float], T]) -> T:
         def shared(tx: Transaction) -> T:
             before = tx.buckets.of(server)
             result = use(bucket := replace(before), time.time())

@@ -134,7 +134,7 @@ class JobService:
         self._admission.prepare(caller, request)
         if evaluator:
             self._admission.prepare(
-                caller, replace(request, agent=evaluator.agent, narrowing=RunLimits(), input=evaluator.input)
+                caller, replace(request, agent=evaluator.agent, limits=RunLimits(), input=evaluator.input)
             )
         inputs, whole = [contract.input, evaluator and evaluator.input], contract.model_dump_json()
         if active.redactor.without_secrets(inputs) != inputs or active.redactor.without_known(whole) != whole:

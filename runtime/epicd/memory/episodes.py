@@ -17,25 +17,25 @@ _SEARCHED_RESULT = 20_000
 
 
 def summarize_run(run: Run, calls: Sequence[Call], redactor: Redactor) -> MemoryDraft | None:
-    """None if nothing happened. For a trigger or a script, reading is not something that happened."""
+    """Returns None if the run did nothing worth remembering. Reads by a trigger or a direct call do not count."""
     asked = not (run.direct or run.trigger)
     effects = [call for call in calls if call.risk not in (Risk.LOW, None)]
-    told = [*effects, *(call for call in calls if asked and call.risk is Risk.LOW)]
-    if not told:
+    notable = [*effects, *(call for call in calls if asked and call.risk is Risk.LOW)]
+    if not notable:
         return None
     lines = [_cut(" ".join(redactor.without_either(run.request).split()), _REQUEST)] if asked else []
-    lines += [_line(call, redactor, quoting=asked) for call in sorted(told[:_CALLS], key=lambda one: one.position)]
-    lines += [f"and {len(told) - _CALLS} more calls"] if len(told) > _CALLS else []
+    lines += [_line(call, redactor, quoting=asked) for call in sorted(notable[:_CALLS], key=lambda one: one.position)]
+    lines += [f"and {len(notable) - _CALLS} more calls"] if len(notable) > _CALLS else []
     text = "\n".join(filter(None, lines))
-    trusts = [run.trust, *(source.trust for call in told for source in call.sources.values() if source.trust)]
+    trusts = [run.trust, *(source.trust for call in notable for source in call.sources.values() if source.trust)]
     source = {"user": run.caller.user, "run": run.id} | ({"trigger": run.trigger} if run.trigger else {})
     importance = 0.3 if effects and not run.trigger else 0.15
     trust = max(trusts, key=lambda one: one.distrust)
-    return MemoryDraft(text, trust, source, importance, "run", _names(told[:_CALLS], text) or None)
+    return MemoryDraft(text, trust, source, importance, "run", _names(notable[:_CALLS], text) or None)
 
 
 def _line(call: Call, redactor: Redactor, *, quoting: bool) -> str:
-    """It names no server and no parameter, since a generator may be sent it."""
+    """Names no server or parameter, since the memory may be sent to a generator."""
     given = ", ".join(str(value) for _, value in _leaves("", redactor.without_either(call.arguments)))
     line = f"{' '.join(words(call.own_name))} {call.state}" + (f" with {_cut(given, _VALUES)}" if given else "")
     short = call.state is CallState.SUCCEEDED and 0 < len(call.result or "") <= _RESULT and not call.signals
@@ -43,7 +43,7 @@ def _line(call: Call, redactor: Redactor, *, quoting: bool) -> str:
 
 
 def _names(calls: Sequence[Call], text: str) -> Json:
-    """Only its field tells that `alice` is a person, and a pseudonym must still take her place."""
+    """Lists the names in the text for the pseudonymizer: only its field shows that `alice` is a person."""
     found: dict[str, dict[str, None]] = {}
     for call in calls:
         result = call.value if len(call.result or "") <= _SEARCHED_RESULT else None
@@ -65,5 +65,5 @@ def _leaves(label: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _cut(text: str, limit: int) -> str:
-    """At a space, since the first part of an address is another address."""
+    """Cuts at a space, since a truncated address is a different address."""
     return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} …"

@@ -1,4 +1,4 @@
-"""Where runs meet memory: what a run is told at its start, and what it leaves at its end."""
+"""Recalls memories at the start of a run, and saves a memory of the run at its end."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs.context import RunContext
 from epicd.store.database import Store, Transaction
 
-_TOLD = 6
+_MAX_RECALLED = 6
 _TOOLS = ("save_memory", "recall_memory", "delete_memory")
 
 
@@ -37,7 +37,7 @@ class RunMemory:
         if not query.strip() or not self._settings(agent, run):
             return []
         counts = not await self._store.transact(lambda tx: _is_test(tx, run))
-        found = await self._memory.recall(MemoryScope(run.agent, run.workspace), query, _TOLD, counts=counts)
+        found = await self._memory.recall(MemoryScope(run.agent, run.workspace), query, _MAX_RECALLED, counts=counts)
         return [ContextItem(MEMORY, memory.id, memory.as_evidence(), memory.trust) for memory, _ in found]
 
     def forget_workspace(self, tx: Transaction, event: WorkspaceRemoved) -> None:
@@ -48,20 +48,20 @@ class RunMemory:
         agent = self._current().config.agents.get(run.agent)
         settings = agent and self._settings(agent, run)
         if settings and settings.runs and not _is_test(tx, run):
-            # Otherwise a memory that a run saved or deleted would live on in the memory of that run.
-            calls = [call for call in tx.calls.of(run.id) if not self._is_of_memory(call)]
+            # Skip memory tools, or a memory that the run saved or deleted would survive in the run's own memory.
+            calls = [call for call in tx.calls.of(run.id) if not self._is_memory_tool(call)]
             if draft := episodes.summarize_run(run, calls, self._current().redactor):
                 with suppress(InvalidError):
                     self._memory.save(tx, MemoryScope(run.agent, run.workspace), draft, run)
 
     def _settings(self, agent: Agent, run: Run) -> Settings | None:
-        """None if the agent does not remember by itself."""
+        """Returns None if the agent has no automatic memory."""
         if agent.memory:
             return agent.memory if agent.memory.enabled else None
         granted = any(any_glob_matches(run.envelope.scopes, tool) for tool in _recall_tools(self._current().config))
         return Settings() if granted else None
 
-    def _is_of_memory(self, call: Call) -> bool:
+    def _is_memory_tool(self, call: Call) -> bool:
         server = self._current().config.servers.get(call.server)
         return call.own_name in _TOOLS and (server is None or "memory" in server.builtin)
 
@@ -72,7 +72,7 @@ def _recall_tools(config: Snapshot) -> list[str]:
 
 
 def _is_test(tx: Transaction, run: Run) -> bool:
-    """Every other run has a thread, or is a call, a trigger's or a job's. A child is what its parent is."""
+    """A test run has no thread, direct call, trigger or job. A child run is a test if its root is."""
     while run.parent and (call := tx.calls.get(run.parent)) and (parent := tx.runs.get(call.run)):
         run = parent
     return not (run.thread or run.direct or run.trigger or run.job)

@@ -1,4 +1,4 @@
-"""Saving, recalling and forgetting. Each change but a count of uses commits with its audit record."""
+"""Saves, recalls and deletes memories. Every change except a use count commits with its audit record."""
 
 import asyncio
 import logging
@@ -25,9 +25,9 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 3600
-_SWEPT_AT_ONCE = 50
-# More eager than the redactor: a memory is short, so a plain word in this place is likely the secret itself.
-_TOLD_SECRET = re.compile(
+_SWEEP_BATCH = 50
+# More eager than the redactor: a memory is short, so a plain word after "password is" is probably the secret.
+_STATED_SECRET = re.compile(
     r"(\b(?:password|passphrase|passcode|pin|secret|token|(?:api|access|private|secret)[ _-]?key)"
     r"(?: (?:for|of|to|on)(?: \S{1,80}){1,5}?)? is (?:now )?)"
     r"(?!(?:not|in|at|on|a|an|the|kept|stored|set|[a-z]{3,12}ed)\s|(?:expired|invalid|valid|weak|wrong)\b)"
@@ -44,7 +44,7 @@ class MemoryService:
         self._embedder = embedder
 
     def save(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, run: Run | None = None) -> Memory:
-        """A duplicate is merged into the memory that is there. Raises before it has changed anything."""
+        """Merges a duplicate into the existing memory. Raises only before it has changed anything."""
         text, now, settings = self._without_secrets(draft.text.strip()), times.now(), self._settings(scope)
         if not any(map(str.isalnum, SECRET_MARK.sub("", text))):
             raise InvalidError("the text has no words, or only a secret, which is never stored; say what to remember")
@@ -57,8 +57,8 @@ class MemoryService:
             saved_at=now,
             used_at=now,
         )
-        if twin := tx.memories.find_duplicate(scope, draft.kind, memory.fingerprint):
-            memory = tx.memories.rewrite(_renewed(_merged(twin, memory), settings))
+        if duplicate := tx.memories.find_duplicate(scope, draft.kind, memory.fingerprint):
+            memory = tx.memories.rewrite(_renewed(_merged(duplicate, memory), settings))
         else:
             self._make_room(tx, scope, draft, settings.limit)
             memory = tx.memories.add(_renewed(memory, settings))
@@ -72,7 +72,7 @@ class MemoryService:
             workspace=scope.workspace,
             kind=memory.kind,
             trust=memory.trust,
-            merged=bool(twin) or None,
+            merged=bool(duplicate) or None,
             text_sha256=sha256(memory.text.encode()).hexdigest(),
         )
         return memory
@@ -80,18 +80,18 @@ class MemoryService:
     async def recall(
         self, scope: MemoryScope, query: str, limit: int, *, counts: bool = True
     ) -> list[tuple[Memory, float]]:
-        """Those that bear on the query, best first, with their scores."""
+        """Returns the relevant memories with their scores, best first. With `counts`, recall strengthens them."""
         settings = self._settings(scope)
-        if not (traces := await self._store.read(lambda tx: tx.memories.summaries(scope, times.now()))):
+        if not (summaries := await self._store.read(lambda tx: tx.memories.summaries(scope, times.now()))):
             return []
-        ranked = await asyncio.to_thread(ranking.rank, query, traces, settings.half_life, self._embedder())
+        ranked = await asyncio.to_thread(ranking.rank, query, summaries, settings.half_life, self._embedder())
 
         def use(tx: Transaction) -> list[tuple[Memory, float]]:
             tx.memories.save_entries(ranked.entries)
             found = []
             for hit in ranked.hits[:limit]:
                 if memory := tx.memories.get(hit.id):
-                    # What only trails along must not be kept alive by that.
+                    # Only strong hits count as a use, so that weak ones still fade.
                     if counts and not hit.outdone and hit.score >= 0.75 * ranked.hits[0].score:
                         used = replace(memory, uses=memory.uses + 1, used_at=times.now())
                         memory = tx.memories.rewrite(_renewed(used, settings))
@@ -116,7 +116,7 @@ class MemoryService:
             self._journal.record(tx, "memory.deleted", workspace=name, reason="workspace removed", count=count)
 
     async def sweep(self) -> None:
-        """Removes what has faded, at the start and each hour. Recall passes over it meanwhile."""
+        """Removes faded memories at start-up and each hour. Recall skips them meanwhile."""
         while True:
             try:
                 while await self._store.transact(self._sweep_some):
@@ -126,13 +126,13 @@ class MemoryService:
             await asyncio.sleep(_SWEEP_SECONDS)
 
     def _sweep_some(self, tx: Transaction) -> bool:
-        faded = tx.memories.expired(times.now(), _SWEPT_AT_ONCE)
+        faded = tx.memories.expired(times.now(), _SWEEP_BATCH)
         for memory in faded:
             self._remove(tx, MemoryScope(memory.agent, memory.workspace), [memory.id], "faded")
         return bool(faded)
 
     def _make_room(self, tx: Transaction, scope: MemoryScope, draft: MemoryDraft, limit: int) -> None:
-        """A flood of untrusted text cannot push out what a person saved."""
+        """Evicts no memory more trusted than the draft, so untrusted text cannot displace what a person saved."""
         if (excess := tx.memories.size(scope, draft.kind) + 1 - limit) <= 0:
             return
         weaker = [trust for trust in Trust if draft.kind == "run" or trust.distrust >= draft.trust.distrust]
@@ -165,9 +165,9 @@ class MemoryService:
         )
 
     def _without_secrets(self, text: str) -> str:
-        """A stand-in means nothing once its run has ended."""
+        """Also replaces stand-ins, which mean nothing once their run has ended."""
         text = self._current().redactor.without_secrets(text)
-        return _TOLD_SECRET.sub(r"\1[secret]", STAND_IN.sub("[secret]", text))
+        return _STATED_SECRET.sub(r"\1[secret]", STAND_IN.sub("[secret]", text))
 
     def _settings(self, scope: MemoryScope) -> Settings:
         agent = self._current().config.agents.get(scope.agent)
@@ -175,13 +175,13 @@ class MemoryService:
 
 
 def _merged(old: Memory, new: Memory) -> Memory:
-    """It has the lower trust of the two, and the source that explains that."""
-    doubted = max(new, old, key=lambda one: one.trust.distrust)
+    """The merged memory gets the lower trust of the two, and the source that goes with it."""
+    less_trusted = max(new, old, key=lambda one: one.trust.distrust)
     return replace(
         old,
         importance=max(old.importance, new.importance),
-        trust=doubted.trust,
-        source=doubted.source,
+        trust=less_trusted.trust,
+        source=less_trusted.source,
         saves=old.saves + 1,
         saved_at=new.saved_at,
         used_at=new.used_at,

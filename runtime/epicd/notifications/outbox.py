@@ -1,4 +1,4 @@
-"""Puts a notification in the outbox, in the same transaction as the news that it carries."""
+"""Puts a notification in the outbox, in the same transaction as the event that it reports."""
 
 import json
 from datetime import timedelta
@@ -14,7 +14,7 @@ from epicd.domain.values import digest, shorten
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Transaction
 
-_QUIET = timedelta(hours=1)
+_DEDUPE_WINDOW = timedelta(hours=1)
 
 
 class Notifier:
@@ -44,9 +44,9 @@ class Notifier:
     def on_run_ended(self, tx: Transaction, event: RunEnded) -> None:
         if (run := event.run).state in (RunState.FAILED, RunState.EXPIRED) and not run.job:
             why = run.error or "nobody approved its call in time, or its own time ran out"
-            twin = [run.trigger, why] if run.trigger else None
+            dedupe_by = [run.trigger, why] if run.trigger else None
             lines = [f"Why: {why}", f"Asked by {run.caller.user}. To see more: epicctl runs show {run.id}"]
-            self._enqueue(tx, "failure", run.id, run.agent, f"A run of {run.agent} has {run.state}", lines, twin)
+            self._enqueue(tx, "failure", run.id, run.agent, f"A run of {run.agent} has {run.state}", lines, dedupe_by)
 
     def on_job_problem(self, tx: Transaction, event: JobNeedsAttention) -> None:
         job = event.job
@@ -63,13 +63,20 @@ class Notifier:
         ]
 
     def _enqueue(
-        self, tx: Transaction, event: str, subject: str, agent: str, title: str, lines: list[str], twin: object = None
+        self,
+        tx: Transaction,
+        event: str,
+        subject: str,
+        agent: str,
+        title: str,
+        lines: list[str],
+        dedupe_by: object = None,
     ) -> None:
         active, now = self._current(), times.now()
         for channel in active.config.runtime.notifications:
-            mark = digest([channel.name, twin]) if twin else None
+            key = digest([channel.name, dedupe_by]) if dedupe_by else None
             wanted = event in channel.on and any_glob_matches(channel.agents, agent)
-            if wanted and not (mark and tx.outbox.has_duplicate(mark, times.after(-_QUIET))):
+            if wanted and not (key and tx.outbox.has_duplicate(key, times.after(-_DEDUPE_WINDOW))):
                 text = "\n".join(shorten(escape_controls(active.redactor.without_either(line)), 500) for line in lines)
                 notice = Notice(
                     id=new_id("notice"),
@@ -79,7 +86,7 @@ class Notifier:
                     agent=agent,
                     title=escape_controls(title),
                     text=text,
-                    dedupe_key=mark,
+                    dedupe_key=key,
                     tried_at=now,
                     created_at=now,
                 )

@@ -1,4 +1,4 @@
-"""Empties the outbox. Each channel has a task of its own, so one that is down holds up no other."""
+"""Sends the outbox. Each channel has its own task, so a channel that is down delays no other."""
 
 import asyncio
 import logging
@@ -36,7 +36,7 @@ class NotificationSender:
         self.errors: dict[str, str] = {}
 
     async def start_senders(self, newest_record: int) -> None:
-        """Called on a timer. Every notice comes with a record, so it looks only when there has been one."""
+        """Called on a timer. Every notice commits with an audit record, so reads the outbox only after a new record."""
         if self._checked_at_record != newest_record:
             for name in (await self._store.transact(lambda tx: tx.outbox.waiting())).keys() - self._senders.keys():
                 self._senders[name] = asyncio.create_task(self._drain_channel(name))
@@ -47,7 +47,7 @@ class NotificationSender:
             task.cancel()
 
     async def test(self, channel: Notification, actor: str) -> None:
-        """Raises why it was not delivered."""
+        """Sends a test notice. Raises UndeliveredError if that fails."""
         now, text = times.now(), f"{actor} is testing this channel."
         notice = Notice(
             id=f"test-{time.time_ns()}",
@@ -111,7 +111,7 @@ class NotificationSender:
         await self._store.transact(lambda tx: tx.outbox.update(notice, error=problem, tried_at=times.now()))
 
     async def _wait(self, channel: Notification, seconds: float) -> None:
-        """Cut short when its settings are mended."""
+        """Returns early if a reload changes the channel's settings."""
         for _ in range(round(min(seconds, 3600))):
             if self._channel(channel.name) == channel:
                 await asyncio.sleep(1)

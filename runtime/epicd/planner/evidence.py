@@ -6,11 +6,11 @@ from dataclasses import replace
 from epicd.domain.calls import Call
 from epicd.policy import screening
 
-Excerpt = Callable[[str, str, int], Awaitable[str]]  # of a text, for a query, within so many tokens
+Excerpt = Callable[[str, str, int], Awaitable[str]]  # (text, query, max tokens) -> excerpt
 
 
 def as_models_see(call: Call) -> Call:
-    """Without the sentences that look like planted instructions."""
+    """Removes the sentences that look like prompt injection."""
     if not call.signals:
         return call
     result, reason = (text and screening.without_injections(text) for text in (call.result, call.reason))

@@ -1,4 +1,4 @@
-"""Plans a step: the quick path, or else whichever model is configured, embedded or reached through the gate."""
+"""Plans a run's next step: by rules, or else with the configured model, embedded or remote."""
 
 import asyncio
 import logging
@@ -36,7 +36,7 @@ from epicd.store.database import Store
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-OFFERED_TOOLS = 32  # to a model outside the daemon
+OFFERED_TOOLS = 32  # the most tools shown to a model outside the daemon
 _MAX_PLANNED = 100  # calls that `plan_ahead` lists
 _WATCH_SECONDS = 0.5
 _PROGRESS_SECONDS = 3
@@ -48,14 +48,14 @@ class RunPlanner:
         store: Store,
         current: CurrentConfig,
         planning: PlannerService,
-        disclosure: ModelClient,
+        client: ModelClient,
         budgets: Budgets,
         events: RunEvents,
     ) -> None:
         self._store = store
         self._current = current
         self._planning = planning
-        self._client = disclosure
+        self._client = client
         self._budgets = budgets
         self._events = events
 
@@ -63,16 +63,16 @@ class RunPlanner:
         self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
     ) -> Proposal | Stop:
         run, agent, skills = context.run, context.definition.agent, context.skills
-        if agent.steps or run.steering:  # these say what to do themselves
+        if agent.steps or run.steering:  # a playbook or a steering message overrides a skill's steps
             skills = [replace(one, steps=()) for one in skills]
         task = await self._planning.task(agent, run.envelope.scopes, request)
         task = replace(task, calls=calls, background=background, skills=skills)
         step = await self._plan(task, agent, run, context.limiting_skills, partial(self._write, agent, run))
         if self._current().config.runtime.orchestrator.on_this_host:
-            # What a planner in the cloud would have been sent for this one step.
+            # Estimate the tokens that a cloud planner would have been sent for this step.
             texts = [request, *(call.result or "" for call in (*background, *calls))]
-            kept = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
-            await self._store.transact(lambda tx: self._budgets.record_local_tokens(tx, run.id, run.agent, kept))
+            tokens = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
+            await self._store.transact(lambda tx: self._budgets.record_local_tokens(tx, run.id, run.agent, tokens))
         return step
 
     async def answer(
@@ -84,13 +84,13 @@ class RunPlanner:
         return await self._resolving_choices(task, agent, run, partial(self._planning.answer, task))
 
     async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
-        """The calls that a run would make before it needs a result. Each is taken to succeed, and to give nothing."""
+        """Lists the calls that a run would make before it needs a result, assuming that each succeeds with none."""
         skill = (await self.route(agent, agent.tools, task.request)).skill if agent and agent.skills else None
         skills, planned = [skill] if skill else [], list[Proposal]()
 
-        async def write(handover: ModelHandoff) -> ModelOutput:
+        async def write(handoff: ModelHandoff) -> ModelOutput:
             # A remote model would take the empty results for real ones.
-            return Stop("done") if planned and not self._is_embedded else await self._write(agent, None, handover)
+            return Stop("done") if planned and not self._is_embedded else await self._write(agent, None, handoff)
 
         while len(planned) < _MAX_PLANNED:
             calls = [Call(id=str(at), state=CallState.SUCCEEDED, **vars(one)) for at, one in enumerate(planned)]
@@ -132,24 +132,24 @@ class RunPlanner:
         step = await self._resolving_choices(
             task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
         )
-        if isinstance(handover := step, ModelHandoff):
-            written = await self._resolving_choices(task, agent, run, partial(write, handover))
-            step = await self._resolving_choices(task, agent, run, partial(asyncio.to_thread, handover.check, written))
+        if isinstance(handoff := step, ModelHandoff):
+            written = await self._resolving_choices(task, agent, run, partial(write, handoff))
+            step = await self._resolving_choices(task, agent, run, partial(asyncio.to_thread, handoff.check, written))
         assert not isinstance(step, ModelHandoff)
         if isinstance(step, Proposal) and (values := fixed_arguments.for_tool(config, agent, step.tool)):
             for tool in await self._planning.tools((step.tool,)):
                 step = fixed_arguments.fill(step, fixed_arguments.accepted_by(tool, values))
         return step
 
-    async def _write(self, agent: Agent | None, run: Run | None, handover: ModelHandoff) -> ModelOutput:
+    async def _write(self, agent: Agent | None, run: Run | None, handoff: ModelHandoff) -> ModelOutput:
         if not self._is_embedded:
-            return await self._write_remotely(agent, run, handover.task)
-        return handover.ruled if handover.needs_no_model else await self._with_model(agent, run, handover.write)
+            return await self._write_remotely(agent, run, handoff.task)
+        return handoff.ruled if handoff.needs_no_model else await self._with_model(agent, run, handoff.write)
 
     async def _resolving_choices(
         self, task: Task, agent: Agent | None, run: Run | None, attempt: Callable[[], Awaitable[T]]
     ) -> T:
-        """Each choice about a query goes to the model. Where none can be asked, the person is."""
+        """Retries `attempt` after putting each open query choice to the model. With no model, the person is asked."""
         while True:
             try:
                 return await attempt()
@@ -201,16 +201,16 @@ class RunPlanner:
             choice = await self._client.plan(agent, run, replace(task, tools=tools, calls=calls, background=background))
         except ProviderError as error:
             raise type(error)(f"the planner gave no call: {error}") from None
-        # What it says after its calls is not passed on: the answer is made from the results.
-        said = (
+        # Drop the text that the model writes after its calls: the answer is built from the results.
+        stop = (
             Stop("done")
             if task.calls
             else Stop("declined", f"No call. The planner says: {shorten(choice.text, 500)!r}")
         )
-        return choice.drafts or said
+        return choice.drafts or stop
 
     async def _cut(self, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
         active = self._current()
-        if not active.config.runtime.orchestrator.on_this_host:  # while each field still stands beside its name
+        if not active.config.runtime.orchestrator.on_this_host:  # redact before excerpting loses the field names
             calls = [replace(call, result=active.redactor.without_personal(call.result)) for call in calls]
         return await excerpted(self.excerpt, calls, query, tokens)

@@ -1,4 +1,4 @@
-"""Puts the blocking planner behind the event loop, and keeps its model loaded and its indexes warm."""
+"""Runs the blocking planner off the event loop, and keeps its model loaded and its indexes warm."""
 
 import asyncio
 import logging
@@ -42,7 +42,7 @@ _NEW_SERVER_SECONDS = 3
 
 
 class Models(Protocol):
-    """Blocking. Loading reports a failure in `status`, and `close` cuts short whatever is under way."""
+    """Blocking. Loading reports a failure in `status`, and `close` interrupts any work under way."""
 
     planner: Planner
     language: LanguageModel
@@ -62,9 +62,9 @@ class Models(Protocol):
 
 @dataclass
 class ModelProgress:
-    """How far the embedded model has come with one step. Its thread stops at the next batch once this is abandoned."""
+    """The embedded model's progress on one step. Once abandoned, the model's thread stops at its next batch."""
 
-    tokens: int | None = None  # none until it has begun
+    tokens: int | None = None  # None until the model has begun
     abandoned: bool = False
 
     def advance(self, tokens: int) -> None:
@@ -78,14 +78,14 @@ class PlannerService:
         self._models = models
         self._catalog = catalog
         self._servers_tried = servers_tried
-        # Apart, so that a plain request does not wait while the model writes.
+        # Two threads, so that a plain request does not wait while the model writes.
         self._rules_thread, self._model_thread = ThreadPoolExecutor(1, "planner"), ThreadPoolExecutor(1, "model")
         self._config: Snapshot | None = None
         self._reconfigured = asyncio.Event()
         self._stale = asyncio.Event()
         self._embedder_tried, self._model_tried = asyncio.Event(), asyncio.Event()
         self._has_embedder = False
-        self._turns = FairSemaphore()
+        self._model_queue = FairSemaphore()
         self._router = SkillRouter()
         self._rosters, self._hidden = DelegateLister(), FixedArgumentHider()
         self._narrowed: dict[object, tuple[Sequence[Tool], tuple[Tool, ...]]] = {}
@@ -112,7 +112,7 @@ class PlannerService:
 
     async def keep_loaded(self) -> None:
         while True:
-            # A download that failed at boot, before the network was up, is tried again.
+            # Retry a failed download, since at boot the network may not have been up.
             with suppress(TimeoutError):
                 async with asyncio.timeout(_RETRY_SECONDS if self.status.detail else None):
                     await self._reconfigured.wait()
@@ -165,7 +165,7 @@ class PlannerService:
         return self._narrowed[key][1]
 
     async def route(self, task: Task, skills: Sequence[SkillFile]) -> SkillChoice:
-        """Without a model, a playbook must still meet its skill's limits."""
+        """Works without an embedder too, since a playbook must still obey its skill's limits."""
         await self._embedder_tried.wait()
         embedder = self._models.embedder if self._has_embedder else None
         task = replace(task, request=await asyncio.to_thread(without_prohibitions, task.request, task.now))
@@ -173,30 +173,30 @@ class PlannerService:
         return await asyncio.to_thread(self._router.route, task.request, skills, embedder, next(iter(tools), None))
 
     async def plan(self, task: Task, *, follows_skills: bool) -> Proposal | Stop | ModelHandoff:
-        """What can be planned with no model. Unless it `follows_skills`, a model is left to read them."""
+        """Plans by rules alone. Unless `follows_skills` is set, the task's skills are left for a model to read."""
         await self._embedder_tried.wait()
         planner = self._models.planner
         if follows_skills and task.skills:
             following = partial(plan_with_skills, planner.plan_by_rules, await self.tools(("*",)), task)
-            if step := await self._in(self._rules_thread, following):
+            if step := await self._run_on(self._rules_thread, following):
                 return step
             task = replace(task, skills=())
-        return await self._in(self._rules_thread, partial(planner.plan, task))
+        return await self._run_on(self._rules_thread, partial(planner.plan, task))
 
     async def answer(self, task: Task) -> QueryAnswer | Stop | None:
         await self._embedder_tried.wait()
         return await asyncio.to_thread(self._models.planner.answer, task) if self._has_embedder else None
 
     async def with_model(self, job: Callable[[LanguageModel], T], agent: str, work: ModelProgress, *, waits: bool) -> T:
-        """Unless it `waits`, it fails while the model is being downloaded."""
+        """Runs `job` on the model's thread. Unless `waits` is set, fails while the model is being downloaded."""
         while not self._model_tried.is_set() and (waits or not (self.status.detail or "").startswith(_FETCHING)):
             await asyncio.sleep(0.1)
         try:
-            async with self._turns.acquire(agent) as waited:
+            async with self._model_queue.acquire(agent) as waited:
                 if waited and self.draining:
                     raise StoppingError
                 work.tokens = 0
-                return await self._in(self._model_thread, partial(job, self._models.with_progress(work.advance)))
+                return await self._run_on(self._model_thread, partial(job, self._models.with_progress(work.advance)))
         finally:
             work.abandoned = True
 
@@ -210,7 +210,7 @@ class PlannerService:
         return await asyncio.to_thread(self._models.planner.search, task.request, task.tools, limit, task.examples)
 
     async def excerpt(self, text: str, query: str, tokens: int) -> str:
-        """A playbook needs no model, so its answer does not wait for one."""
+        """Truncates if there is no embedder, so that a playbook's answer never waits for a model."""
         if self._has_embedder:
             with suppress(EpicdError):
                 return await asyncio.to_thread(self._models.planner.excerpt, text, query, tokens)
@@ -235,7 +235,7 @@ class PlannerService:
                 await self._servers_tried()
         return self._catalog.granted(scopes)
 
-    async def _in(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    async def _run_on(self, thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         if self._closed:
             raise StoppingError
         return await asyncio.get_running_loop().run_in_executor(thread, work)
@@ -251,7 +251,7 @@ def _settings(config: Snapshot) -> ModelSettings:
 
 
 def _examples(agent: Agent) -> tuple[Example, ...]:
-    """Equal examples give the same tuple, which is how the planner finds its index again."""
+    """Returns the same tuple for equal examples, since the planner caches its index by identity."""
     return _interned(canonical([[one.request, one.tool, one.arguments] for one in agent.examples]))
 
 

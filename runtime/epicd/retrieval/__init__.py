@@ -1,1 +1,1 @@
-"""Knowledge bases at work: kept indexed, searched, and read to runs."""
+"""Indexes and searches knowledge bases, and gives their passages to runs."""

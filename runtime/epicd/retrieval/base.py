@@ -1,4 +1,4 @@
-"""One knowledge base, for as long as its settings stay the same."""
+"""One open knowledge base. It is replaced when its settings change."""
 
 import asyncio
 import logging
@@ -38,14 +38,14 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _SCAN_SECONDS = 0.5
-_SCAN_SHARE = 0.05  # of the time, however many files there are
+_SCAN_SHARE = 0.05  # the largest share of time spent scanning, however many files there are
 _PUBLISH_SECONDS = 3
 _LOCAL_BATCH, _REMOTE_BATCH = 16, 64
 _QUERY_TIMEOUT = timedelta(seconds=10)
-_MOST_SKIPPED = 1000
+_MAX_SKIPPED = 1000
 _RECORD_SECONDS = 60
-# One client serves indexing and every search at once, so each request finds in its context whose it is.
-_admitted: ContextVar[tuple[Admitted, asyncio.AbstractEventLoop]] = ContextVar("admitted")
+# One Qdrant client serves indexing and all searches, so each request finds its egress permit in this variable.
+_permit: ContextVar[tuple[Admitted, asyncio.AbstractEventLoop]] = ContextVar("admitted")
 
 
 class KnowledgeBase:
@@ -58,23 +58,23 @@ class KnowledgeBase:
         self._open: tuple[Corpus, FileIndexer] | None = None
         self._vectors: tuple[str, VectorIndex] | None = None
         self._closed = self._damaged = False
-        self._attempts = Retries(settings.name)
-        self.indexed = asyncio.Event()  # each file has been read, and each model has read it or failed
+        self._retries = Retries(settings.name)
+        self.indexed = asyncio.Event()  # every file is read, and every model has encoded it or failed
 
     async def keep_indexed(self) -> None:
         while True:
             final = bool(self._deps.local) or self._deps.model_tried()
-            await self._attempts.succeeds("the index", self._refresh)
+            await self._retries.succeeds("the index", self._refresh)
             corpus, busy = self._open and self._open[0], False
             rest = max(_SCAN_SECONDS, self._open[1].scan_seconds / _SCAN_SHARE if self._open else 0)
             if corpus:
                 until = time.monotonic() + max(rest, _PUBLISH_SECONDS)
                 for model in filter(None, (self._remote, self._deps.local)):
-                    done = await self._attempts.succeeds(
+                    done = await self._retries.succeeds(
                         model.rpartition("@")[0], partial(self._encode, corpus, model, until)
                     )
                     busy |= done and corpus.count_unencoded(model) > 0
-                await self._attempts.succeeds("the vectors", partial(self._publish, corpus))
+                await self._retries.succeeds("the vectors", partial(self._publish, corpus))
             if not busy:
                 if final:
                     self.indexed.set()
@@ -82,15 +82,15 @@ class KnowledgeBase:
 
     async def close(self) -> None:
         self._closed = True
-        await self._work(self._shut)
+        await self._on_thread(self._close_index)
         self._thread.shutdown(wait=False)
 
     async def search(self, query: str, limit: int, ranking: Ranking | None, requester: Requester) -> list[Passage]:
-        """A model or a vector store that cannot be reached costs only its own signal."""
+        """If a model or the vector store is unreachable, searches without its signal."""
         if not self._open:
-            raise UnavailableError(self._attempts.errors.get("the index", "its index is still being loaded"))
+            raise UnavailableError(self._retries.errors.get("the index", "its index is still being loaded"))
         corpus, local, vectors = self._open[0], self._deps.local, self._vectors
-        question = await asyncio.to_thread(self._question, query, local)
+        question = await asyncio.to_thread(self._build_query, query, local)
         if remote := self.settings.embeddings:
             vector = None
             with suppress(UnavailableError):
@@ -102,7 +102,7 @@ class KnowledgeBase:
         nearest: list[int] = []
         if vectors and question.vector is not None:
             with suppress(UnavailableError):
-                async with self._reaching_store(requester):
+                async with self._store_permit(requester):
                     nearest += await asyncio.to_thread(vectors[1].nearest, question.vector, max(FINALISTS, limit))
         models, ranking = (self._remote or local, local), ranking or self.settings.fusion
         try:
@@ -112,15 +112,15 @@ class KnowledgeBase:
             raise
 
     def status(self) -> Json:
-        corpus, intake = self._open or (None, None)
+        corpus, indexer = self._open or (None, None)
         local, dense = self._deps.local, self._remote or self._deps.local
-        chunks, skipped = corpus.size if corpus else 0, intake.skipped if intake else {}
-        unread = max((corpus.count_unencoded(model) for model in (dense, local) if model and corpus), default=0)
-        progress, errors = None, dict(self._attempts.errors)
-        if intake and intake.done < intake.total:
-            progress = {"stage": "reading", "done": intake.done, "total": intake.total}
-        elif unread:
-            progress = {"stage": "embedding", "done": chunks - unread, "total": chunks}
+        chunks, skipped = corpus.size if corpus else 0, indexer.skipped if indexer else {}
+        unencoded = max((corpus.count_unencoded(model) for model in (dense, local) if model and corpus), default=0)
+        progress, errors = None, dict(self._retries.errors)
+        if indexer and indexer.done < indexer.total:
+            progress = {"stage": "reading", "done": indexer.done, "total": indexer.total}
+        elif unencoded:
+            progress = {"stage": "embedding", "done": chunks - unencoded, "total": chunks}
         settled = self.indexed.is_set() and not progress and not (dense and corpus and corpus.unpublished)
         lacking = "sparse signal" if dense else "dense or sparse signal, and only words are matched"
         return {
@@ -136,22 +136,22 @@ class KnowledgeBase:
             "note": None if local or not settled else f"the local model is not loaded, so there is no {lacking}",
             "error": "; ".join(f"{part}: {error}" for part, error in errors.items()) or None,
             "skipped_count": len(skipped),
-            "skipped": [{"source": one, "reason": skipped[one]} for one in sorted(skipped)[:_MOST_SKIPPED]],
+            "skipped": [{"source": one, "reason": skipped[one]} for one in sorted(skipped)[:_MAX_SKIPPED]],
         }
 
     async def _refresh(self) -> None:
         def refresh() -> None:
-            intake = (self._open if self._open and not self._damaged else self._load())[1]
-            intake.refresh(self._folders, self._deps.current().redactor.without_secrets)
+            indexer = (self._open if self._open and not self._damaged else self._load())[1]
+            indexer.refresh(self._folders, self._deps.current().redactor.without_secrets)
 
         try:
-            await self._work(refresh)
+            await self._on_thread(refresh)
         except DamagedError as error:
             log.warning("%s; it is made anew", error)
-            await self._work(refresh)
+            await self._on_thread(refresh)
 
     def _load(self) -> tuple[Corpus, FileIndexer]:
-        self._shut()
+        self._close_index()
         if self._damaged:
             shutil.rmtree(self._folder, ignore_errors=True)
             self._damaged = False
@@ -159,7 +159,7 @@ class KnowledgeBase:
         self._open = corpus, FileIndexer(corpus, lambda: self._closed)
         return self._open
 
-    def _shut(self) -> None:
+    def _close_index(self) -> None:
         opened, vectors, self._open, self._vectors = self._open, self._vectors, None, None
         if opened:
             opened[0].stored.close()
@@ -170,16 +170,20 @@ class KnowledgeBase:
     async def _encode(self, corpus: Corpus, model: str, until: float) -> None:
         remote = self.settings.embeddings if model == self._remote else None
         while True:
-            ids, unread = await self._work(corpus.next_to_encode, model, _REMOTE_BATCH if remote else _LOCAL_BATCH)
+            ids, unencoded = await self._on_thread(
+                corpus.next_to_encode, model, _REMOTE_BATCH if remote else _LOCAL_BATCH
+            )
             if not ids:
                 return
-            if remote and unread:
-                # The text, since in a gist a personal field may have lost the name by which it is hidden.
-                vectors = await self._deps.embedding.embed(remote, [text for _, text in unread.values()], Requester())
+            if remote and unencoded:
+                # Send the text, not the gist, where a personal field may have lost the name that redaction needs.
+                vectors = await self._deps.embedding.embed(
+                    remote, [text for _, text in unencoded.values()], Requester()
+                )
                 encodings = [Encoding(vector) for vector in vectors]
             else:
-                encodings = await self._work(self._encode_locally, [gist for gist, _ in unread.values()])
-            await self._work(corpus.add_encodings, model, ids, dict(zip(unread, encodings, strict=True)))
+                encodings = await self._on_thread(self._encode_locally, [gist for gist, _ in unencoded.values()])
+            await self._on_thread(corpus.add_encodings, model, ids, dict(zip(unencoded, encodings, strict=True)))
             if time.monotonic() > until:
                 return
 
@@ -195,10 +199,10 @@ class KnowledgeBase:
 
         local = self._deps.local
         if (dense := self._remote or local) and (not self._vectors or corpus.unpublished):
-            async with self._reaching_store(Requester()):
-                await self._work(publish, dense)
+            async with self._store_permit(Requester()):
+                await self._on_thread(publish, dense)
         if dense and corpus.is_sweep_due and (local or self._deps.model_tried()):
-            await self._work(corpus.sweep, {dense, local or dense})
+            await self._on_thread(corpus.sweep, {dense, local or dense})
 
     def _vector_index(self, corpus: Corpus, model: str) -> VectorIndex:
         if self.settings.store.provider == "sqlite":
@@ -210,21 +214,21 @@ class KnowledgeBase:
         )
 
     @asynccontextmanager
-    async def _reaching_store(self, requester: Requester) -> AsyncIterator[None]:
-        """A Qdrant server is outside the daemon, so the envelope, the allowlist, the pause and the audit log apply."""
+    async def _store_permit(self, requester: Requester) -> AsyncIterator[None]:
+        """A Qdrant server is outside the daemon, so its requests pass the egress gate."""
         if not self.settings.store.url:
             yield
             return
         server = Provider.model_construct(provider="qdrant", base_url=self.settings.store.url)
         request = EgressRequest("vectors", self.settings.name, server, requester.agent, requester.run, requester.actor)
-        async with self._deps.egress.permit(request, None) as admitted:
-            token = _admitted.set((admitted, asyncio.get_running_loop()))
+        async with self._deps.egress.permit(request, None) as permit:
+            token = _permit.set((permit, asyncio.get_running_loop()))
             try:
                 yield
             finally:
-                _admitted.reset(token)
+                _permit.reset(token)
 
-    def _question(self, query: str, local: str | None) -> PassageQuery:
+    def _build_query(self, query: str, local: str | None) -> PassageQuery:
         text = embeddable(terms.without_links(query))
         vector: Vectors | None = None
         senses = b""
@@ -235,7 +239,7 @@ class KnowledgeBase:
             query, terms.query_terms(query), vector, senses, embeddable_share(query), self.settings.min_score
         )
 
-    async def _work(self, work: Callable[..., T], *arguments: object) -> T:
+    async def _on_thread(self, work: Callable[..., T], *arguments: object) -> T:
         in_context = partial(copy_context().run, work, *arguments)
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, in_context)
@@ -245,6 +249,6 @@ class KnowledgeBase:
 
 
 def _record_request(method: str, url: str, body: bytes) -> None:
-    """Called on a worker thread. Outside `_reaching_store` it raises, so no request leaves unrecorded."""
-    admitted, loop = _admitted.get()
-    asyncio.run_coroutine_threadsafe(admitted.before_request(method, url, body), loop).result(_RECORD_SECONDS)
+    """Runs on a worker thread. Raises outside `_store_permit`, so that no request leaves unrecorded."""
+    permit, loop = _permit.get()
+    asyncio.run_coroutine_threadsafe(permit.before_request(method, url, body), loop).result(_RECORD_SECONDS)

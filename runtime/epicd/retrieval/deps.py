@@ -1,4 +1,4 @@
-"""What every base is given."""
+"""The dependencies that all knowledge bases share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RetrievalDeps:
-    folder: Path  # holds one for each base
+    folder: Path  # holds a folder for each base
     current: CurrentConfig
     encoder: Encoder | None
-    model_tried: Callable[[], bool]  # after which the encoder is not waited for
+    model_tried: Callable[[], bool]  # once true, nothing waits for the encoder
     embedding: RemoteEmbedder
     egress: EgressGate
     qdrant: Callable[..., "VectorIndex"]

@@ -1,4 +1,4 @@
-"""Each part of indexing fails alone, and is then tried less and less often."""
+"""Retries each part of indexing separately, with backoff."""
 
 import logging
 import time
@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 class Retries:
     def __init__(self, base: str) -> None:
         self._base = base
-        self._retries: dict[str, tuple[float, int]] = {}  # by part: when it is next tried, and its failures so far
+        self._retries: dict[str, tuple[float, int]] = {}  # by part: time of the next attempt, failures so far
         self.errors: dict[str, str] = {}
 
     async def succeeds(self, part: str, job: Callable[[], Awaitable[None]]) -> bool:

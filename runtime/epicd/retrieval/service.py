@@ -1,4 +1,4 @@
-"""The knowledge bases that the configuration names."""
+"""Opens, searches and closes the configured knowledge bases."""
 
 import asyncio
 import shutil
@@ -25,7 +25,7 @@ from epicd.retrieval.deps import RetrievalDeps
 if TYPE_CHECKING:
     from epicd.retrieval.base import KnowledgeBase
 
-_PATIENCE_SECONDS = 3  # from a base's opening: a small one is waited for, and a large one is searched as it grows
+_INDEX_WAIT_SECONDS = 3  # searches wait this long after a base opens; a larger base is searched while it is indexed
 _DAEMON = Requester()
 
 
@@ -41,7 +41,7 @@ class _OpenBase:
     base: "KnowledgeBase"
     task: asyncio.Task[None]
     opened: float
-    tally: _SearchStats
+    stats: _SearchStats
 
 
 class RetrievalService(Collector):
@@ -52,14 +52,14 @@ class RetrievalService(Collector):
 
     @property
     def ready(self) -> bool:
-        return self._applied.is_set() and all(kept.base.indexed.is_set() for kept in self._bases.values())
+        return self._applied.is_set() and all(entry.base.indexed.is_set() for entry in self._bases.values())
 
     async def apply(self, config: Snapshot) -> None:
         self._applied.clear()
         try:
             before = dict(self._bases)
-            for name, kept in before.items():
-                if config.knowledge.get(name) != kept.base.settings:
+            for name, entry in before.items():
+                if config.knowledge.get(name) != entry.base.settings:
                     await self._close(name)
             if config.knowledge or before or self._deps.folder.exists():
                 await asyncio.to_thread(self._prepare, config)
@@ -67,8 +67,8 @@ class RetrievalService(Collector):
                 from epicd.retrieval.base import KnowledgeBase
 
                 base = KnowledgeBase(config.knowledge[name], config.root, self._deps.folder / _folder(name), self._deps)
-                tally = before[name].tally if name in before else _SearchStats()
-                self._bases[name] = _OpenBase(base, asyncio.create_task(base.keep_indexed()), time.monotonic(), tally)
+                stats = before[name].stats if name in before else _SearchStats()
+                self._bases[name] = _OpenBase(base, asyncio.create_task(base.keep_indexed()), time.monotonic(), stats)
         finally:
             self._applied.set()
 
@@ -78,36 +78,36 @@ class RetrievalService(Collector):
     async def search(
         self, name: str, query: str, limit: int, ranking: Ranking | None = None, requester: Requester = _DAEMON
     ) -> list[Passage]:
-        """Best first, and without secrets. The caller has checked that the asker may see this base."""
+        """Returns passages without secrets, best first. The caller must check that the requester may see the base."""
         await self._applied.wait()
-        if not (kept := self._bases.get(name)):
+        if not (entry := self._bases.get(name)):
             raise NotFoundError(f'there is no knowledge base "{name}"{did_you_mean(name, self._bases)}')
-        if not kept.base.indexed.is_set():
+        if not entry.base.indexed.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(kept.base.indexed.wait(), kept.opened + _PATIENCE_SECONDS - time.monotonic())
+                await asyncio.wait_for(entry.base.indexed.wait(), entry.opened + _INDEX_WAIT_SECONDS - time.monotonic())
         started, clean = time.monotonic(), self._deps.current().redactor.without_secrets
         query = clip(await asyncio.to_thread(clean, query))
         try:
-            found = await kept.base.search(query, limit, ranking, requester) if query.strip() else []
+            found = await entry.base.search(query, limit, ranking, requester) if query.strip() else []
         except UnavailableError as error:
             raise UnavailableError(f'cannot search the knowledge base "{name}": {error}') from None
-        # A value may have become a secret since it was indexed.
+        # Redact again: a value may have become a secret since it was indexed.
         found = [replace(one, section=clean(one.section), text=clean(one.text)) for one in found]
-        kept.tally.latest.append(time.monotonic() - started)
-        kept.tally.searches += 1
-        kept.tally.seconds += kept.tally.latest[-1]
+        entry.stats.latest.append(time.monotonic() - started)
+        entry.stats.searches += 1
+        entry.stats.seconds += entry.stats.latest[-1]
         return found
 
     def status(self) -> list[Json]:
         return [
-            kept.base.status()
-            | {"searches": kept.tally.searches, "latency_ms": _percentiles(sorted(kept.tally.latest))}
-            for _, kept in sorted(self._bases.items())
+            entry.base.status()
+            | {"searches": entry.stats.searches, "latency_ms": _percentiles(sorted(entry.stats.latest))}
+            for _, entry in sorted(self._bases.items())
         ]
 
     def collect(self) -> Iterator[Metric]:
         gauges = {"files": "Files indexed.", "chunks": "Chunks indexed.", "skipped_count": "Files skipped."}
-        statuses, kept = self.status(), dict(self._bases)
+        statuses, entry = self.status(), dict(self._bases)
         for key, meaning in gauges.items():
             gauge = GaugeMetricFamily(f"epicd_knowledge_{key.replace('count', 'files')}", meaning, labels=["base"])
             for status in statuses:
@@ -118,15 +118,15 @@ class RetrievalService(Collector):
             failing.add_metric([status["name"]], bool(status["error"]))
         searches = CounterMetricFamily("epicd_knowledge_searches", "Searches.", labels=["base"])
         seconds = CounterMetricFamily("epicd_knowledge_search_seconds", "Time taken by searches.", labels=["base"])
-        for name, one in kept.items():
-            searches.add_metric([name], one.tally.searches)
-            seconds.add_metric([name], one.tally.seconds)
+        for name, one in entry.items():
+            searches.add_metric([name], one.stats.searches)
+            seconds.add_metric([name], one.stats.seconds)
         yield from (failing, searches, seconds)
 
     def _prepare(self, config: Snapshot) -> None:
-        """The text of a base that is no longer configured is not kept."""
+        """Deletes the index of each base that is no longer configured."""
         if config.knowledge:
-            import_module("epicd.retrieval.base")  # off the event loop
+            import_module("epicd.retrieval.base")  # a slow import, so done off the event loop
         wanted = set(map(_folder, config.knowledge))
         with suppress(OSError):
             for folder in self._deps.folder.iterdir():
@@ -134,9 +134,9 @@ class RetrievalService(Collector):
                     shutil.rmtree(folder)
 
     async def _close(self, name: str) -> None:
-        kept = self._bases.pop(name)
-        kept.task.cancel()
-        await kept.base.close()
+        entry = self._bases.pop(name)
+        entry.task.cancel()
+        await entry.base.close()
 
 
 def _folder(name: str) -> str:

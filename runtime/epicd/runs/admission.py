@@ -1,4 +1,4 @@
-"""Lets a request in: checks who asks, takes its secrets out, scores it, and seals what its run may do."""
+"""Admits a request: authorizes the caller, removes secrets, scores hostility, and seals the run's envelope."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -42,25 +42,25 @@ class SecretParameters(Protocol):
 
 @dataclass(frozen=True)
 class RunLimits:
-    """Less than the agent may do, asked for by the caller."""
+    """Limits that the caller asks for. They can only narrow what the agent may do."""
 
     scopes: tuple[str, ...] | None = None
     endpoints: tuple[str, ...] | None = None
     expires: timedelta | None = None
     max_calls: int | None = None
     max_cost: float | None = None
-    until: str | None = None  # when it expires at the latest
+    until: str | None = None  # the latest time of expiry
 
 
 @dataclass(frozen=True)
 class RunRequest:
     agent: str
-    narrowing: RunLimits
+    limits: RunLimits
     input: str = ""
     direct: Json | None = None
-    thread: str | None = None  # to continue; otherwise a request in words starts one
+    thread: str | None = None  # a thread to continue; by default a request in words starts a new one
     persona: str | None = None
-    test: bool = False  # it starts no thread
+    test: bool = False  # a test run starts no thread
     files: tuple[tuple[str, bytes], ...] = ()
     event: object = None  # from a trigger or a job; as untrusted as any result
     trigger: str | None = None
@@ -68,9 +68,9 @@ class RunRequest:
     channel: str | None = None
     trace: str | None = None
     parent: str | None = None
-    workspace: str | None = None  # in place of the agent's own
+    workspace: str | None = None  # overrides the agent's workspace
     research: Json | None = None
-    chain: tuple[str, ...] = ()  # of the agents that handed it on; it may come from another daemon, unchecked
+    chain: tuple[str, ...] = ()  # ids of the delegating agents; unchecked, and possibly from another daemon
     inheritance: Inheritance | None = None
 
 
@@ -98,13 +98,13 @@ class Admission:
     def check_chain(self, chain: tuple[str, ...], agent: str) -> None:
         if len(chain) > MAX_DEPTH:
             raise ForbiddenError(f"a task may be handed on {MAX_DEPTH} times, and this would be once more")
-        if any(len(mark) > MAX_CHAIN_ID or not (mark.isascii() and mark.isprintable()) for mark in chain):
+        if any(len(id_) > MAX_CHAIN_ID or not (id_.isascii() and id_.isprintable()) for id_ in chain):
             raise InvalidError(f"each id in a chain of delegations is up to {MAX_CHAIN_ID} characters of plain ASCII")
         if chain and self.seals.of_agent(agent) in chain:
             raise ForbiddenError(f'"{agent}" is already waiting on this task, so handing it back would be a cycle')
 
     def prepare(self, caller: Caller, request: RunRequest) -> AdmittedRun:
-        """Does all that can be refused, and returns what stores the run. It blocks while it reads files or an event."""
+        """Makes every check that can refuse the request. Blocks while it parses attached files or an event."""
         active, name, text, direct = self._current(), request.agent, request.input, request.direct
         if caller.uid != TRIGGER_UID:
             usable_agent(caller, active.config, name)
@@ -119,15 +119,15 @@ class Admission:
         declared = declared_secrets(direct["arguments"], self.catalog.schema_of(direct["tool"])) if direct else []
         (text, arguments), secrets = active.redactor.withhold([text, direct and direct["arguments"]], declared)
         direct = direct and direct | {"arguments": arguments}
-        # The log cannot be edited, so words that a call may yet show to be secret wait for the run's last record.
+        # The audit log is append-only, so input that may turn out to hold a secret is logged only when the run ends.
         logged = None if not text or self.catalog.may_take_secrets(agent) else text
         if request.inheritance:
-            above = self.seals.decrypt(request.inheritance.parent.run.withheld)
-            secrets = secrets | {stand_in: secret for stand_in, secret in above.items() if stand_in in text}
+            inherited = self.seals.decrypt(request.inheritance.parent.run.withheld)
+            secrets = secrets | {stand_in: secret for stand_in, secret in inherited.items() if stand_in in text}
         run_id = new_id("run")
         attached = [file_attachment(active, run_id, *file) for file in request.files]
         event = None if request.event is None else event_attachment(active, run_id, request.event)
-        alone = direct or request.test or request.trigger or request.job or request.parent
+        threadless = direct or request.test or request.trigger or request.job or request.parent
         workspace = tenants.unqualified(request.workspace or agent.workspace)
         if workspace != agent.workspace and not any_glob_matches(agent.other_workspaces, workspace):
             raise ForbiddenError(f'the workspace "{workspace}" is not among the other_workspaces of "{name}"')
@@ -135,7 +135,7 @@ class Admission:
             raise ForbiddenError(f'an image cannot be pseudonymized, and no generator of "{name}" has images: true')
         run = Run(
             id=run_id,
-            thread=request.thread or (None if alone else new_id("thread")),
+            thread=request.thread or (None if threadless else new_id("thread")),
             trigger=request.trigger,
             job=request.job,
             channel=request.channel,
@@ -152,8 +152,8 @@ class Admission:
             input=text,
             direct=direct,
             withheld=self.seals.encrypt(secrets),
-            envelope=_envelope(agent, request.narrowing, active.config),
-            state=RunState.RUNNING if direct else RunState.QUEUED,  # with nothing to plan, it saves a commit
+            envelope=_envelope(agent, request.limits, active.config),
+            state=RunState.RUNNING if direct else RunState.QUEUED,  # skipping `queued` saves a direct call a commit
             created_at=times.now(),
         )
         strictness = active.config.runtime.strictness

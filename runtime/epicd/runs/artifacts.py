@@ -1,4 +1,4 @@
-"""The files that a run's tools make: kept under their hash, and entered in the audit chain."""
+"""Stores the files that a run's tools make, by hash, and records each in the audit log."""
 
 import asyncio
 from base64 import b64encode
@@ -31,15 +31,15 @@ class ArtifactService:
         self._current = current
 
     async def save(self, run: Run, name: str, media_type: str, data: bytes, also: OnSaved | None = None) -> Json:
-        """`also` is given the file's text in the same transaction, and adds to the description."""
+        """`also` runs in the same transaction. It gets the file's text, and returns more fields for the result."""
         name = shorten(escape_controls(self._current().redactor.without_secrets(name)), 200)
         if len(data) > MAX_FILE_BYTES:
             raise TooLargeError(f"{name} is larger than {MAX_FILE_BYTES >> 20} MiB")
 
         def cleaned() -> tuple[str | None, int, str, str]:
             text = self._current().redactor.without_secrets(text_or_none(data))
-            kept = data if text is None else text.encode()
-            return text, len(kept), sha256(kept).hexdigest(), b64encode(kept).decode()
+            saved = data if text is None else text.encode()
+            return text, len(saved), sha256(saved).hexdigest(), b64encode(saved).decode()
 
         text, size, hash_, content = await asyncio.to_thread(cleaned)
         artifact = Artifact(
@@ -54,8 +54,8 @@ class ArtifactService:
         )
 
         def add(tx: Transaction) -> Json:
-            kept = tx.artifacts.of_run(run.id)
-            if len(kept) >= MAX_RUN_FILES or sum(one.size for one in kept) + size > MAX_RUN_BYTES:
+            saved = tx.artifacts.of_run(run.id)
+            if len(saved) >= MAX_RUN_FILES or sum(one.size for one in saved) + size > MAX_RUN_BYTES:
                 raise TooLargeError(f"a run may keep {MAX_RUN_FILES} artifacts, of {MAX_RUN_BYTES >> 20} MiB in all")
             more = also(tx, text) if also else {}
             tx.artifacts.save_content(hash_, content)
@@ -67,7 +67,7 @@ class ArtifactService:
 
 
 def text_or_none(data: bytes) -> str | None:
-    """A PDF may be all ASCII, but it counts its bytes, so it cannot be edited as text."""
+    """Treats a PDF as binary even if it is all ASCII: editing it would break its byte offsets."""
     with suppress(UnicodeDecodeError):
         return None if b"\0" in data or data.startswith(b"%PDF-") else data.decode()
     return None

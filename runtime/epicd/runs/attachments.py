@@ -1,4 +1,4 @@
-"""An attached file as a run keeps it: an image as it is, and anything else as text."""
+"""Turns an attached file or an event into an Attachment. Images stay as they are, and the rest becomes text."""
 
 import json
 from base64 import b64encode
@@ -16,7 +16,7 @@ _IMAGES = {b"\x89PNG\r\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIF
 
 
 def file_attachment(active: ActiveConfig, run: str, name: str, data: bytes) -> Attachment:
-    """Blocks. A file is known by what it holds, so an image cannot pass as text by its name."""
+    """Blocks. Detects the type from the content, so a file's name cannot pass an image off as text."""
     if len(data) > MAX_BYTES:
         raise TooLargeError(f"{name} is larger than {MAX_BYTES >> 20} MiB")
     id_, kind = new_id("attachment"), next((kind for start, kind in _IMAGES.items() if data.startswith(start)), None)

@@ -1,4 +1,4 @@
-"""A call that a run of its own serves. The two runs wait, wake and are cancelled together."""
+"""Child runs, each of which serves a parent's call. Parent and child wait, wake and are cancelled together."""
 
 from dataclasses import replace
 
@@ -25,19 +25,21 @@ class ChildRuns:
         self._steering = steering
 
     async def prepare(self, context: CallContext, request: RunRequest) -> AdmittedRun:
-        """For the parent's caller, and within the parent's envelope. Of the request's narrowing, only scopes count."""
+        """Admits a child with the parent's caller and envelope. Of the request's limits, only scopes apply."""
         parent, envelope = context.run, context.run.envelope
 
         used, definition = await self._store.read(
             lambda tx: (tx.runs.ancestry.calls(parent), definition_of(tx, parent))
         )
-        if used >= (most := envelope.max_calls or MAX_CALLS):
-            raise ForbiddenError(f"it needs more calls than the {most} that this run may make")
-        asked = envelope.scopes if request.narrowing.scopes is None else request.narrowing.scopes
+        if used >= (max_calls := envelope.max_calls or MAX_CALLS):
+            raise ForbiddenError(f"it needs more calls than the {max_calls} that this run may make")
+        asked = envelope.scopes if request.limits.scopes is None else request.limits.scopes
         scopes = tuple(scope for scope in asked if any_glob_matches(envelope.scopes, scope))
         request = replace(
             request,
-            narrowing=RunLimits(scopes, envelope.endpoints, None, most - used, envelope.max_cost, envelope.expires_at),
+            limits=RunLimits(
+                scopes, envelope.endpoints, None, max_calls - used, envelope.max_cost, envelope.expires_at
+            ),
             parent=context.call.id,
             chain=request.chain or parent.chain,
             inheritance=Inheritance(definition.agent, context),
@@ -59,11 +61,11 @@ class ChildRuns:
         return Outcome(CallState.RUNNING, (await self._store.transact(create)).id)
 
     def outcome(self, tx: Transaction, context: CallContext) -> Outcome | None:
-        """For a dispatched call: `running` while a child run or a remote agent works on it, None if neither does."""
+        """Returns the outcome of a dispatched call that a child run or a remote agent serves, or else None."""
         if (child := tx.runs.child_of_call(context.call.id)) is None:
             return self._remote_outcome(tx, context)
         if child.state is RunState.COMPLETED:
-            # Its answer quotes results and passages, whatever the trust of the Server that started it.
+            # The child's answer quotes results and passages, so it is untrusted whatever its Server's trust.
             state = CallState.FAILED if fell_short(tx, child) else CallState.SUCCEEDED
             return Outcome(state, child.answer or "", trust=Trust.UNSTRUCTURED)
         if child.state.ended:
@@ -83,7 +85,7 @@ class ChildRuns:
 
     def wake_parent(self, tx: Transaction, event: RunStateChanged) -> None:
         child = event.run
-        # One that is being cancelled, perhaps in the midst of a change to its parent, has no news until it ends.
+        # Skip a child that is being cancelled until it ends: its parent may be changing in this very transaction.
         if child.parent and child.state is not RunState.RUNNING and (child.state.ended or not child.cancelled_by):
             requeue_run_of(tx, self._journal, child.parent)
 
@@ -95,7 +97,7 @@ class ChildRuns:
 
 
 def requeue_run_of(tx: Transaction, journal: Journal, call_id: str) -> None:
-    """Has the call's run take a step, since there is news of what serves the call."""
+    """Queues the call's run for a step, because the child run or remote task behind the call has changed."""
     call = tx.calls.get(call_id)
     if (run := call and tx.runs.get(call.run)) and not run.state.ended and run.state is not RunState.QUEUED:
         journal.set_state(tx, run, RunState.QUEUED)
@@ -108,7 +110,7 @@ def is_withdrawn(context: CallContext) -> bool:
 
 
 def fell_short(tx: Transaction, child: Run) -> bool:
-    """A run completes even if it stops at a refusal, at a question, or with nothing to say. Its task is not done."""
+    """Whether a completed run left its task undone: it stopped at a refusal, at a question, or with nothing to say."""
     if child.research:
         return False
     steps, last = definition_of(tx, child).agent.steps, next(reversed(tx.calls.of(child.id)), None)

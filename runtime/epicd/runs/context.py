@@ -1,4 +1,4 @@
-"""A run as one step finds it."""
+"""Snapshot of a run, loaded at the start of a step."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,12 +25,12 @@ class RunContext:
     calls: Sequence[Call]
     attachments: Sequence[Attachment] = ()
     recent: Sequence[Turn] = ()  # the thread's last turns before this one
-    older: Sequence[Run] = ()  # some before those, without their calls
-    omitted_turns: int = 0  # how many there are before even those
-    parent_call: Call | None = None  # the parent's call, in a child run
-    entities: Sequence[Entity] = ()  # worked out only for the answer
-    ancestors: Sequence["RunContext"] = ()  # the runs above a child run, the top one first, each without its family
-    child_calls: Mapping[str, Sequence[Call]] = field(default_factory=dict)  # by call, what its child read and did
+    older: Sequence[Run] = ()  # turns before `recent`, without their calls
+    omitted_turns: int = 0  # the number of turns before `older`
+    parent_call: Call | None = None  # in a child run, the call that started it
+    entities: Sequence[Entity] = ()  # filled in only for the answer
+    ancestors: Sequence["RunContext"] = ()  # root first; their own `ancestors` and `child_calls` are empty
+    child_calls: Mapping[str, Sequence[Call]] = field(default_factory=dict)  # each child's work, by its call's id
 
     @property
     def root(self) -> "RunContext":
@@ -38,9 +38,9 @@ class RunContext:
 
     @property
     def family_calls(self) -> list[Call]:
-        """All that the rest of its family has read and done."""
-        above = [call for one in self.ancestors for call in (*one.background, *one.skills_read, *one.calls)]
-        return [*above, *(call for calls in self.child_calls.values() for call in calls)]
+        """The evidence and calls of this run's ancestors and of the other runs under its root."""
+        ancestors = [call for one in self.ancestors for call in (*one.background, *one.skills_read, *one.calls)]
+        return [*ancestors, *(call for calls in self.child_calls.values() for call in calls)]
 
     @property
     def skills_read(self) -> list[Call]:
@@ -52,7 +52,7 @@ class RunContext:
 
     @property
     def limiting_skills(self) -> list[Skill]:
-        """The skills that narrow its tools. A call must suit them all."""
+        """The skills that restrict the run's tools. Each of them must allow a call."""
         return [one for run in (*self.ancestors, self) for one in run.skills if one.tools is not None]
 
     @property
@@ -71,7 +71,7 @@ class RunContext:
 
     @property
     def background(self) -> list[Call]:
-        """All that was read before this run's first call."""
+        """The evidence from before this run's first call: earlier turns and attachments."""
         return [*(call for turn in self.recent for call in turn.calls), *self.attached]
 
 
@@ -79,19 +79,19 @@ def load_context(tx: Transaction, run: Run) -> RunContext:
     own = _load_one(tx, run)
     if run.direct and not run.parent:
         return own
-    above = [_load_one(tx, one) for one in tx.runs.ancestors(run)]
-    top, line = above[0] if above else own, {run.id, *(one.run.id for one in above)}
-    tops = [top.run.id, *(turn.run.id for turn in top.recent)]
-    others = [one for one in tx.runs.ancestry.descendants(tops) if one[0] not in line]
-    done = {id_: _evidence(tx.attachments.of(id_)) if attached else [] for id_, _, attached in others}
-    for call in tx.calls.of_descendants(tops) if others else ():
-        if call.run in done:
-            done[call.run].append(call)
-    return replace(own, ancestors=above, child_calls={call: done[id_] for id_, call, _ in others})
+    ancestors = [_load_one(tx, one) for one in tx.runs.ancestors(run)]
+    root, lineage = ancestors[0] if ancestors else own, {run.id, *(one.run.id for one in ancestors)}
+    roots = [root.run.id, *(turn.run.id for turn in root.recent)]
+    others = [one for one in tx.runs.ancestry.descendants(roots) if one[0] not in lineage]
+    calls_by_run = {id_: _evidence(tx.attachments.of(id_)) if attached else [] for id_, _, attached in others}
+    for call in tx.calls.of_descendants(roots) if others else ():
+        if call.run in calls_by_run:
+            calls_by_run[call.run].append(call)
+    return replace(own, ancestors=ancestors, child_calls={call: calls_by_run[id_] for id_, call, _ in others})
 
 
 def is_paused(tx: Transaction, run: Run) -> bool:
-    """A pause of an agent holds what it has handed on, too."""
+    """Pausing an agent also pauses the runs that it delegated to."""
     return tx.pauses.covers(run.agent) or any(map(tx.pauses.covers, tx.runs.ancestry.ancestor_agents(run)))
 
 
@@ -99,14 +99,14 @@ def _load_one(tx: Transaction, run: Run) -> RunContext:
     definition, calls = definition_of(tx, run), tx.calls.of(run.id)
     if run.direct:
         return RunContext(run, definition, calls)
-    asked_by = tx.calls.get(run.parent) if run.parent else None
+    parent_call = tx.calls.get(run.parent) if run.parent else None
     ids = tx.threads.run_ids(run.thread) if run.thread else []
     ids = ids[: ids.index(run.id)] if run.id in ids else []
     earlier = [one for id_ in ids[-RECENT_TURNS - COLLAPSED_TURNS :] if (one := tx.runs.get(id_))]
     recent = [_turn(tx, one) for one in earlier[-RECENT_TURNS:]]
     older = earlier[:-RECENT_TURNS]
-    attachments, forgotten = tx.attachments.of(run.id), len(ids) - len(earlier)
-    return RunContext(run, definition, calls, attachments, recent, older, forgotten, asked_by)
+    attachments, omitted = tx.attachments.of(run.id), len(ids) - len(earlier)
+    return RunContext(run, definition, calls, attachments, recent, older, omitted, parent_call)
 
 
 def definition_of(tx: Transaction, run: Run) -> AgentDefinition:
@@ -114,7 +114,7 @@ def definition_of(tx: Transaction, run: Run) -> AgentDefinition:
 
 
 def check_uninterrupted(tx: Transaction, run: Run) -> None:
-    """Raises if the run was cancelled, steered or taken over since the step began. The step is then taken afresh."""
+    """Raises ConflictError if the run was cancelled, steered or taken over during this step, which then restarts."""
     if tx.runs.interruptions(run.id) != (run.cancelled_by, len(run.steering), run.claim):
         raise ConflictError(f"{run.id} was cancelled or steered")
 
@@ -131,14 +131,14 @@ def _definition(body: str) -> AgentDefinition:
 
 def _turn(tx: Transaction, run: Run) -> Turn:
     ended = [call for call in tx.calls.of(run.id) if call.state not in (CallState.HELD, CallState.RUNNING)]
-    # Each turn is briefed afresh, so that a deleted memory or an edited note does not linger.
+    # Drop earlier turns' context items, so that a deleted memory or an edited note does not linger.
     files = [one for one in tx.attachments.of(run.id) if not one.is_context]
     given, answered = ([one for one in files if (one.media_type == COMPUTED) == late] for late in (False, True))
     return Turn(run, [*_evidence(given), *(call for call in ended if not loads_a_skill(call)), *_evidence(answered)])
 
 
 def _evidence(attachments: Sequence[Attachment]) -> list[Call]:
-    """A skill says what to do. The values in it are not findings."""
+    """Leaves out images, and skills: a skill gives instructions, so its values are not findings."""
     return [one.as_evidence() for one in attachments if not one.is_image and one.media_type != SKILL]
 
 

@@ -1,4 +1,4 @@
-"""What a child run takes over from its parent, besides the envelope."""
+"""The settings that a child run inherits from its parent, besides the envelope."""
 
 from dataclasses import dataclass
 
@@ -12,23 +12,23 @@ _BY_FALLING_DISCLOSURE = ("redacted", "pseudonymized", "summary")
 
 @dataclass(frozen=True)
 class Inheritance:
-    agent: Agent  # the parent's, as its run keeps it
+    agent: Agent  # the parent's agent, as stored with its run
     parent: CallContext
 
     def changes_to(self, own: Agent) -> Json:
-        """The settings of the child's agent that have to be stricter for this run."""
-        above = self.agent
-        mode = max(own.disclosure, above.disclosure, key=_BY_FALLING_DISCLOSURE.index)
+        """Returns the settings of the child's agent that must be stricter for this run."""
+        parent = self.agent
+        mode = max(own.disclosure, parent.disclosure, key=_BY_FALLING_DISCLOSURE.index)
         changes: Json = {"disclosure": mode}
-        if above.disclosure == "summary":
-            fields = own.summary_fields if own.disclosure == "summary" else above.summary_fields
-            changes["summary_fields"] = tuple(name for name in fields if name in above.summary_fields)
-            # A generator is sent the request, so one that quotes results is answered locally.
+        if parent.disclosure == "summary":
+            fields = own.summary_fields if own.disclosure == "summary" else parent.summary_fields
+            changes["summary_fields"] = tuple(name for name in fields if name in parent.summary_fields)
+            # A generator sees the request, so a request that may quote results is answered locally.
             generators = () if may_quote_results(self.parent.call) else own.generators
-            blind = tuple(one.model_copy(update={"images": False}) for one in generators)
-            changes |= {"generator": blind[0] if blind else None, "fallbacks": blind[1:]}
-        if own.name == above.name:
-            changes["delegates"] = above.delegates
+            text_only = tuple(one.model_copy(update={"images": False}) for one in generators)
+            changes |= {"generator": text_only[0] if text_only else None, "fallbacks": text_only[1:]}
+        if own.name == parent.name:
+            changes["delegates"] = parent.delegates
         return {name: value for name, value in changes.items() if value != getattr(own, name)}
 
 

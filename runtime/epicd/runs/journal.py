@@ -1,4 +1,4 @@
-"""Changes of state, each made together with its audit record."""
+"""Changes the state of runs and calls, and writes the audit record in the same transaction."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Journal:
         tool: str = "",
         **data: Any,
     ) -> None:
-        """No secret or personal field reaches the log, which cannot be edited afterwards."""
+        """Appends an audit record. Redacts secrets and personal fields first, since the log cannot be edited."""
         data = {key: value for key, value in data.items() if value is not None}
         texts = {key: value for key, value in data.items() if key not in _HASHES}
         own = {key: data[key] for key in data.keys() & _HASHES} | ({"call": call.id} if call else {})
@@ -66,7 +66,7 @@ class Journal:
             changes |= {"ended_at": times.now(), "withheld": None}
         run = tx.runs.update(run, state=state, **changes)
         facts: Json = {"error": run.error, "answer_sha256": _hash(run.answer)}
-        # Read again, since a call may have taken a secret out of the request after this copy was loaded.
+        # Read the run again: a call may have removed a secret from the request since this copy was loaded.
         if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
             facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
         self.record(tx, record_type("run", state), run, None, trigger=run.trigger, **facts)

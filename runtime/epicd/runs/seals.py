@@ -1,4 +1,4 @@
-"""Keyed hashes and encryption under the daemon's own key, so that an edited row is not believed."""
+"""HMACs and encryption under the daemon's key, so that a row edited in the store is detected."""
 
 import hmac
 import json
@@ -25,7 +25,7 @@ class Seals:
         request += [run.thread, run.trigger, run.job, [vars(steer) for steer in run.steering]]
         request += [envelope.max_calls, envelope.max_cost]
         if (more := [run.parent, run.workspace, run.research]) != [None, DEFAULT_WORKSPACE, None]:
-            request += more  # a run that was sealed before there were any keeps its seal
+            request += more  # added only if set, so that older runs' seals stay valid
         request += [run.chain] if run.chain else []
         request += [run.channel] if run.channel else []
         return self._seal(["run", *request, envelope.scopes, envelope.endpoints, envelope.expires_at])
@@ -38,22 +38,22 @@ class Seals:
         return self._seal(["call", call.id, call.run, call.tool, tool.fingerprint, call.arguments, *shown])
 
     def of_agent(self, name: str) -> str:
-        """Its id in a chain of delegations. It tells another daemon nothing, and is no other daemon's."""
+        """The agent's opaque id in a delegation chain. It reveals nothing, and differs between daemons."""
         return self._seal(["agent", name])[:32]
 
     def of_request(self, caller: Caller, agent: str, text: str, direct: Json | None) -> str:
-        """The same for a request that is made again. It gives away no secret that the request holds."""
+        """A key that identifies a repeated request without revealing any secret in it."""
         return self._seal(["ticket", caller.uid, caller.tenant, agent, text, direct])
 
     def of_secret(self, run: Run, secret: str) -> str:
-        """Tells one run's secrets apart. It is kept encrypted, and is never shown."""
+        """A key that tells one run's secrets apart. It is stored encrypted and never shown."""
         return self._seal(["secret", run.id, secret])[:24]
 
     def encrypt(self, secrets: Json) -> str | None:
         return self._cipher.encrypt(canonical(secrets).encode()).decode() if secrets else None
 
-    def decrypt(self, locked: str | None) -> Json:
-        return dict(json.loads(self._cipher.decrypt(locked))) if locked else {}
+    def decrypt(self, encrypted: str | None) -> Json:
+        return dict(json.loads(self._cipher.decrypt(encrypted))) if encrypted else {}
 
     def _seal(self, value: object) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256").hex()

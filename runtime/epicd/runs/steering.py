@@ -1,4 +1,4 @@
-"""Cancelling a run, and giving it a new instruction. Each only leaves a mark, which the run's next step acts on."""
+"""Cancels a run, or gives it a new instruction. Both only mark the run, and its next step acts on the mark."""
 
 from dataclasses import replace
 
@@ -30,14 +30,14 @@ class Steering:
         _check_open(run)
         self._journal.record(tx, "run.cancelling", run, actor=caller.user)
         self._journal.publish(tx, RunInterrupted(run, caller.user, "cancelled"))
-        self._withdraw(tx, run, caller, f"{caller.user} cancelled the run")
+        self._deny_held_calls(tx, run, caller, f"{caller.user} cancelled the run")
         self._journal.wake(tx, tx.runs.update(run, cancelled_by=caller.user))
 
     def steer(self, tx: Transaction, caller: Caller, run: Run, text: str) -> None:
-        """The new instruction takes the place of what was left of the old one."""
+        """The new instruction replaces what was left of the old one."""
         _check_open(run)
         calls, active = tx.calls.of(run.id), self._current()
-        # Anyone else could then approve what they had themselves asked for.
+        # Anyone but the run's caller could steer it, and then approve their own request.
         if caller.uid != run.caller.uid:
             raise ForbiddenError(f"only {run.caller.user}, who started this run, may steer it")
         if run.driver in ("direct", "playbook") or run.job or len(run.steering) >= MAX_STEERS:
@@ -58,7 +58,7 @@ class Steering:
         logged = None if self._catalog.may_take_secrets(definition_of(tx, run).agent) else text
         self._journal.record(tx, "run.steered", run, actor=caller.user, input=logged)
         self._journal.publish(tx, RunInterrupted(run, caller.user, "steered"))
-        self._withdraw(tx, run, caller, f"{caller.user} gave the run a new instruction")
+        self._deny_held_calls(tx, run, caller, f"{caller.user} gave the run a new instruction")
         steered = tx.runs.update(
             run,
             steering=steered.steering,
@@ -68,7 +68,7 @@ class Steering:
         )
         self._journal.wake(tx, steered)
 
-    def _withdraw(self, tx: Transaction, run: Run, caller: Caller, reason: str) -> None:
+    def _deny_held_calls(self, tx: Transaction, run: Run, caller: Caller, reason: str) -> None:
         for call in tx.calls.of(run.id):
             if call.state is CallState.HELD:
                 approval = tx.approvals.of(call.id)

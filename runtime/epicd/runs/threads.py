@@ -52,18 +52,18 @@ class ThreadService:
         return fork
 
     def truncate(self, tx: Transaction, caller: Caller, thread_id: str, keep: int) -> Thread:
-        thread = self._cuttable(tx, caller, thread_id, keep)
+        thread = self._find_to_truncate(tx, caller, thread_id, keep)
         tx.threads.truncate(thread.id, keep)
         self._journal.record(tx, "thread.truncated", actor=caller.user, agent=thread.agent, thread=thread.id, kept=keep)
         return thread
 
     def delete(self, tx: Transaction, caller: Caller, thread_id: str) -> None:
-        thread = self._cuttable(tx, caller, thread_id, 0)
+        thread = self._find_to_truncate(tx, caller, thread_id, 0)
         tx.threads.delete(thread.id)
         self._journal.record(tx, "thread.deleted", actor=caller.user, agent=thread.agent, thread=thread.id)
 
-    def _cuttable(self, tx: Transaction, caller: Caller, thread_id: str, keep: int) -> Thread:
-        """A run that lost its history would also lose what the policy knows that it has read."""
+    def _find_to_truncate(self, tx: Transaction, caller: Caller, thread_id: str, keep: int) -> Thread:
+        """Refuses to remove unfinished runs: without its history, the policy would not know what a run has read."""
         thread = self.find(tx, caller, thread_id, to_change=True)
         for run in map(tx.runs.get, tx.threads.run_ids(thread.id)[keep:]):
             if run and run.thread == thread.id and not run.state.ended:

@@ -9,7 +9,7 @@ from epicd.domain.calls import Call
 from epicd.domain.cloud import Usage
 from epicd.domain.runs import Run
 
-_LEAST_WAIT_SECONDS = 0.1
+_MIN_WAIT_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,23 +27,23 @@ class Interval:
 
 
 def timeline(run: Run, calls: Sequence[Call], usages: Sequence[Usage], now: str) -> list[Interval]:
-    """End to end without gaps, but for waits too short to matter. A `model` lies within a `plan` or the `answer`."""
+    """Covers the whole run, except for negligible waits. A `model` interval lies within a `plan` or the `answer`."""
 
     def planner(kind: Literal["plan", "answer"], start: str, end: str, call: Call | None = None) -> Interval:
-        kept = sum(one.kept_local for one in usages if start < one.created_at <= end)
-        return Interval(kind, start, end, call, kept_local=kept)
+        tokens = sum(one.kept_local for one in usages if start < one.created_at <= end)
+        return Interval(kind, start, end, call, kept_local=tokens)
 
-    stretches, reached = [], run.created_at
+    intervals, reached = [], run.created_at
     for call in calls:
-        if reached <= call.created_at:  # otherwise it went together with the one before
-            stretches.append(planner("plan", reached, call.created_at, call))
+        if reached <= call.created_at:  # otherwise it was sent in parallel with the previous call
+            intervals.append(planner("plan", reached, call.created_at, call))
         ended = call.ended_at or now
         reached = max(reached, ended)
         wait = Interval("wait", call.created_at, call.sent_at or ended, call)
-        stretches += [wait] if wait.seconds >= _LEAST_WAIT_SECONDS else []
-        stretches += [Interval("call", call.sent_at or ended, ended, call)] if call.sent_at or call.ended_at else []
+        intervals += [wait] if wait.seconds >= _MIN_WAIT_SECONDS else []
+        intervals += [Interval("call", call.sent_at or ended, ended, call)] if call.sent_at or call.ended_at else []
     if run.ended_at:
-        stretches.append(planner("answer", reached, run.ended_at))
-    sent = [one for one in usages if not one.kept_local and one.provider != "research"]  # a fee is no model
-    stretches += [Interval("model", one.created_at, one.ended_at or one.created_at, usage=one) for one in sent]
-    return sorted(stretches, key=lambda stretch: stretch.start)
+        intervals.append(planner("answer", reached, run.ended_at))
+    sent = [one for one in usages if not one.kept_local and one.provider != "research"]  # research fees use no model
+    intervals += [Interval("model", one.created_at, one.ended_at or one.created_at, usage=one) for one in sent]
+    return sorted(intervals, key=lambda interval: interval.start)

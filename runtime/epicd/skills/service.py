@@ -1,4 +1,4 @@
-"""A run's skills: the one that it is briefed with, those that it loads, and what they leave within its reach."""
+"""A run's skills: the one chosen at its start, those that it loads, and the tools that they allow."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from hashlib import sha256
@@ -42,11 +42,11 @@ class SkillService:
 
     async def context_for(self, context: RunContext) -> list[ContextItem]:
         run, agent = context.run, context.definition.agent
-        if context.skills:  # its A2A peer named one
+        if context.skills:  # the A2A peer named a skill
             return []
         if run.research is not None or not run.input.strip() or not self._current().config.skills_of(agent):
             return []
-        asked = context.unanswered if len(run.input.split()) == 1 else []  # it gives the value that was missing
+        asked = context.unanswered if len(run.input.split()) == 1 else []  # a one-word reply supplies a missing value
         skill = (await self._route(agent, run.envelope.scopes, " ".join([*asked, run.input]))).skill
         return [_context_item(skill)] if skill else []
 
@@ -74,7 +74,7 @@ class SkillService:
         return [one for one in self._catalog.granted(run.envelope.scopes) if not forbidding_skill(limits, one.name)]
 
     async def scopes(self, run: Run) -> tuple[str, ...]:
-        """What two sets of globs share is not always a glob, so under a skill the tools are named one by one."""
+        """Under a skill, lists tools by name: the intersection of two sets of globs is not always a glob."""
         narrowed = (await self._context(run)).limiting_skills
         return tuple(one.name for one in await self.tools(run)) if narrowed else run.envelope.scopes
 

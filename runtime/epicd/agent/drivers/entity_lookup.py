@@ -15,7 +15,7 @@ from epicd.domain.tools import Tool
 from epicd.runs.context import RunContext
 
 PLACE = Place(shortcut="entity_lookup")
-MAX_CALLS, FOR_EACH_SERVER = 100, 3
+MAX_CALLS, MAX_PER_SERVER = 100, 3
 _NOUNS: dict[str, EntityKind] = {
     **dict.fromkeys(
         ("host", "hostname", "machine", "computer", "laptop", "server", "device", "endpoint", "主机"), "host"
@@ -39,9 +39,9 @@ _HASH_LENGTHS: dict[tuple[str, ...], int] = {("md", "5"): 32, ("sha", "1"): 40, 
 
 
 def subject_of(context: RunContext) -> tuple[EntityKind, str, Source] | None:
-    """Only a request that asks this and nothing more, and that no skill serves.
+    """Returns the entity to look up, if the request asks for nothing else and no skill applies.
 
-    "This host" is the last that a call of the thread was given.
+    "This host" means the last host that a call in the thread was given.
     """
     request = " ".join(context.run.input[:1000].split()).rstrip("?.!？。 ")
     if context.run.steering or context.skills or context.limiting_skills or not (found := _REQUEST.fullmatch(request)):
@@ -59,7 +59,7 @@ def subject_of(context: RunContext) -> tuple[EntityKind, str, Source] | None:
 
 
 def proposals(subject: tuple[EntityKind, str, Source], reads: Sequence[Tool]) -> list[Proposal]:
-    """Each server's best comes before any server's second. With one server, the planner does better."""
+    """Orders each server's best read before any second best. Empty for one server, where the planner does better."""
     kind, name, source = subject
     by_server = defaultdict(list)
     for tool in reads:
@@ -70,7 +70,7 @@ def proposals(subject: tuple[EntityKind, str, Source], reads: Sequence[Tool]) ->
                 about_it = any(kind_of_field(word) == kind for word in words(tool.own_name))
                 rank = (not about_it, field not in tool.schema.get("required", ()))
                 by_server[tool.server].append((rank, Proposal(tool.name, arguments, {field: source}, place=PLACE)))
-    best = [[one for _, one in sorted(some, key=lambda pair: pair[0])[:FOR_EACH_SERVER]] for some in by_server.values()]
+    best = [[one for _, one in sorted(some, key=lambda pair: pair[0])[:MAX_PER_SERVER]] for some in by_server.values()]
     return [one for row in zip_longest(*best) for one in row if one][:MAX_CALLS] if len(best) > 1 else []
 
 

@@ -41,7 +41,7 @@ class PlannerDriver:
         return step
 
     async def _look_up_entity(self, context: RunContext) -> Parallel | Finish | None:
-        """None unless the request only asks what several servers know about one host, address, user or hash."""
+        """Returns None unless the request only asks what several servers know about one host, address, user or hash."""
         calls, subject = context.calls, entity_lookup.subject_of(context)
         if not subject or any(call.place != entity_lookup.PLACE for call in calls):
             return None
@@ -66,7 +66,7 @@ class PlannerDriver:
     async def _plan_reply(self, context: RunContext) -> Proposal | Stop:
         """Plans a reply to the last turn's question together with the request that raised the question."""
         reply, asked = context.run.input, context.unanswered
-        is_a_value = reply.isascii() and len(reply.split()) == 1  # planned alone, it would go to any tool that takes it
+        is_a_value = reply.isascii() and len(reply.split()) == 1  # planned alone, a bare value would fit any tool
         if not (context.calls or is_a_value) and isinstance(
             alone := await self.next_call(context, reply, []), Proposal
         ):

@@ -31,7 +31,7 @@ class AskStep:
     filled_in: Source  # where the rest of the request came from
 
     def adopt(self, proposal: Proposal) -> Proposal:
-        """The planner sees one request. A value that a template put there must not pass for the operator's."""
+        """Corrects the sources: a value that a template put in the request must not pass for the operator's words."""
 
         def true_source(name: str, source: Source) -> Source:
             if source.kind != "request":
@@ -119,7 +119,7 @@ class _PlaybookState:
         return items
 
     def scope(self, *expressions: str) -> Json:
-        """With only the results that these read, since parsing a result may be the slowest part of a step."""
+        """Includes only the results that the expressions read, since parsing one may be the slowest part of a step."""
         reads = templates.dependencies(*expressions)
         wanted = [(i, step) for i, step in enumerate(self._steps) if step.id in reads.steps or "steps" in reads.whole]
         results = {step.id: self._result(index, step) for index, step in wanted if step.id}
@@ -128,8 +128,8 @@ class _PlaybookState:
         return {"input": self._run.input, "steps": results, "event": event, "now": started}
 
     def _result(self, index: int, step: PlaybookStep) -> Any:
-        turns = (calls for place, calls in self.calls_at.items() if place.step == index)
-        good = ([call for call in calls if call.state is CallState.SUCCEEDED] for calls in turns)
+        per_item = (calls for place, calls in self.calls_at.items() if place.step == index)
+        good = ([call for call in calls if call.state is CallState.SUCCEEDED] for calls in per_item)
         results = [calls[-1].value for calls in good if calls]
         return results if step.for_each else next(iter(results), None)
 
@@ -166,7 +166,7 @@ def _render(value: Any, scope: Json) -> Any:
 
 
 def _as_json(value: Any) -> Any:
-    def spelled(other: object) -> str:
+    def encode(other: object) -> str:
         if isinstance(other, datetime):
             return times.stamp(other)
         if isinstance(other, timedelta):
@@ -174,13 +174,13 @@ def _as_json(value: Any) -> Any:
         raise TypeError
 
     try:
-        return json.loads(json.dumps(value, default=spelled, allow_nan=False))
+        return json.loads(json.dumps(value, default=encode, allow_nan=False))
     except (TypeError, ValueError):
         raise ExpressionError("it gave a value that JSON cannot hold") from None
 
 
 def _source(template: Any, value: Any, step: PlaybookStep, state: _PlaybookState) -> Source:
-    """Of all that the template reads, the least trusted; among equals, the call whose result holds the value."""
+    """Picks the least trusted input of the template. Among equals, prefers the call whose result holds the value."""
     expressions = templates.expressions(template)
     reads = templates.dependencies(*expressions)
     if "item" in reads.whole:

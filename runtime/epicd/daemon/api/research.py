@@ -81,7 +81,7 @@ class ResearchApi:
     async def start(self, req: ApiRequest, body: _Start) -> Json:
         request = request_for(_researcher(req, body.agent), body.question, body.tier, body.max_cost)
         limits = RunLimits(body.scopes, expires=body.expires)
-        request = replace(request, narrowing=limits, workspace=body.workspace, trace=req.trace)
+        request = replace(request, limits=limits, workspace=body.workspace, trace=req.trace)
         return await self._with_report(req, await self.runs.launch(req, request, body.wait))
 
     @operation("Get a research run, or wait for it", shapes.ResearchRun)

@@ -1,4 +1,4 @@
-"""Which skill a request is for, if any."""
+"""Chooses the skill for a request, if one fits."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,10 +21,10 @@ from epicd.planner.text.lexicon import VERBS, wordset
 from epicd.planner.text.parsed_text import ParsedText
 
 _FINALISTS = 20
-_ENOUGH, _ENOUGH_IF_BEGUN, _ENOUGH_IF_OTHERWISE_ORDERED = 0.45, 0.35, 0.6
-_ENOUGH_WORDS = 0.5
+_THRESHOLD, _SAME_VERB_THRESHOLD, _OTHER_VERB_THRESHOLD = 0.45, 0.35, 0.6
+_WORD_THRESHOLD = 0.5
 _LEAD = 0.03
-_ANY_WORK = wordset("run do start begin perform execute follow handle help check investigate review fix take make")
+_GENERIC_VERBS = wordset("run do start begin perform execute follow handle help check investigate review fix take make")
 _ASKS_FOR_A_SKILL = r"(?:^/{0}|\bskill[ :]+[\"'`]?{0}|(?<![\w-]){0}[\"'`]? skill)(?![\w-])"
 
 
@@ -48,27 +48,29 @@ class SkillRouter:
         request = clip(request.strip())
         if named := next((one.skill for one in skills if _is_named(one.skill.name, request.lower())), None):
             return SkillChoice(named, "the request names it")
-        if not (open_ := tuple(one.skill for one in skills if not one.by_name_only)):
+        if not (candidates := tuple(one.skill for one in skills if not one.by_name_only)):
             return SkillChoice(None, "the agent has no skill to choose by description")
         if embedder is None:
-            scored = [(one, _shared(request, one)) for one in open_]
+            scored = [(one, _word_overlap(request, one)) for one in candidates]
         else:
-            index, query = self._index(open_, embedder), prepare_query(request, embedder)
+            index, query = self._index(candidates, embedder), prepare_query(request, embedder)
             rows = index.finalists(query, _FINALISTS)
-            scored = [(open_[row], score) for row, score in zip(rows, index.scores(query, rows).tolist(), strict=True)]
+            scored = [
+                (candidates[row], score) for row, score in zip(rows, index.scores(query, rows).tolist(), strict=True)
+            ]
         scored.sort(key=lambda pair: -pair[1])
         (best, score), scores = scored[0], [(one.name, round(score, 3)) for one, score in scored[:5]]
-        if score < (_ENOUGH_WORDS if embedder is None else _enough(request, best)):
+        if score < (_WORD_THRESHOLD if embedder is None else _threshold(request, best)):
             return SkillChoice(None, "no description is close enough", scores)
-        if rival and rival.score > score + _LEAD and not _stands_for(best, request, rival.tool):
+        if rival and rival.score > score + _LEAD and not _covers_tool(best, request, rival.tool):
             return SkillChoice(None, f"the tool {rival.tool.name} fits it better", scores)
         return SkillChoice(best, "its description is the closest", scores)
 
 
 def without_prohibitions(request: str, now: datetime) -> str:
-    """Without what it forbids, which would draw the very skill or tool that it does not want."""
-    reading = ParsedText(clip(request), now)
-    return " ".join(reading.between(one.first, one.last) for one in clauses(reading, frozenset()) if one.mood != "ban")
+    """Removes the request's prohibitions, which would otherwise match the very skill or tool that they forbid."""
+    parsed = ParsedText(clip(request), now)
+    return " ".join(parsed.between(one.first, one.last) for one in clauses(parsed, frozenset()) if one.mood != "ban")
 
 
 def _index(skills: tuple[Skill, ...], embedder: Embedder) -> HybridIndex:
@@ -83,26 +85,26 @@ def _stems(skill: Skill) -> set[str]:
     return {stem(word) for word in words(f"{split_name(skill.name)} {skill.description}")}
 
 
-def _shared(request: str, skill: Skill) -> float:
-    """The share of the request's words that the description has too. A long request needs only three."""
+def _word_overlap(request: str, skill: Skill) -> float:
+    """The share of the request's words that the skill's description also has. A long request needs only three."""
     asked = {stem(word) for word in distinct_stems(words(request)) if word.isalpha()}
     return min(1.0, len(asked & _stems(skill)) / max(1, min(len(asked), 6)))
 
 
-def _enough(request: str, skill: Skill) -> float:
-    """`Offboard kim` begins as the skill's name does. `Order a laptop` is only on the subject of a lost one."""
+def _threshold(request: str, skill: Skill) -> float:
+    """The score to reach. Lower if the request starts like the skill's name, higher if it has an unrelated verb."""
     if _begins_alike(request, skill):
-        return _ENOUGH_IF_BEGUN
+        return _SAME_VERB_THRESHOLD
     verb = next(iter(words(request)), "")
-    return _ENOUGH_IF_OTHERWISE_ORDERED if verb in VERBS - _ANY_WORK and stem(verb) not in _stems(skill) else _ENOUGH
+    return _OTHER_VERB_THRESHOLD if verb in VERBS - _GENERIC_VERBS and stem(verb) not in _stems(skill) else _THRESHOLD
 
 
 def _begins_alike(request: str, skill: Skill) -> bool:
     return [*map(stem, words(request)[:1])] == [*map(stem, words(split_name(skill.name))[:1])]
 
 
-def _stands_for(skill: Skill, request: str, tool: Tool) -> bool:
-    """A skill may say how to `block`. But `unblock X` reads much like it, and `look up X` must not end in a block."""
+def _covers_tool(skill: Skill, request: str, tool: Tool) -> bool:
+    """Whether the skill covers the tool's action. A skill for `block` must not take `unblock X` or `look up X`."""
     if _begins_alike(request, skill):
         return True
     verb = {stem(word) for word in words(request)[:1]} & {stem(word) for word in words(split_name(tool.own_name))}

@@ -25,63 +25,65 @@ _FROM_RESULTS = SELECTORS | {"its", "their"}
 
 
 class RequestValues:
-    """The planner fills what a step only describes from earlier calls. So the request is handed to it as calls."""
+    """Passes the request's values to the planner as earlier calls, from which it fills what a step only describes."""
 
     def __init__(self, plan: Callable[[Task], Proposal | Stop], task: Task, skill: Skill) -> None:
         self._plan, self._task = plan, task
         self._topic = stems(f"{skill.name} {skill.description}")
-        self._reading = reading = ParsedText(task.request[:MAX_REQUEST], task.now)
-        found = clauses(reading, frozenset(word for tool in task.tools[:64] for word in words(tool.own_name)[:1]))
-        self._kept = [one for one in found if one.mood != "ban"]
-        self._bans = " ".join(reading.between(one.first, one.last) for one in found if one.mood == "ban")
+        self._parsed = parsed = ParsedText(task.request[:MAX_REQUEST], task.now)
+        found = clauses(parsed, frozenset(word for tool in task.tools[:64] for word in words(tool.own_name)[:1]))
+        self._clauses = [one for one in found if one.mood != "ban"]
+        self._bans = " ".join(parsed.between(one.first, one.last) for one in found if one.mood == "ban")
         orders = [one for one in found if one.mood == "order"]
-        self.only_forbids = bool(self._bans) and not self._kept
+        self.only_forbids = bool(self._bans) and not self._clauses
         self.only_asks = bool(orders) and all(one.is_question or one.verb in ("explain", "describe") for one in orders)
 
     def plan(self, step: Task) -> Proposal | Stop:
-        """First the step's words choose the tool. Then the request is read for that tool's values."""
-        first = self._plan(self._with(step, {}))
+        """Chooses the tool from the step's words, then reads that tool's arguments from the request."""
+        first = self._plan(self._with_values(step, {}))
         if (tool := next((one for one in step.tools if one.name == first.tool), None)) is None:
             return first
         picks = not _FROM_RESULTS.isdisjoint(words(step.request))
         read, required = self._read_for(tool), tool.schema.get("required", ())
-        lent = {name: value for name, value in read.items() if name in required and not self._is_listed(value)}
+        supplied = {name: value for name, value in read.items() if name in required and not self._is_listed(value)}
         prose = {name: shorten(self._task.request, _LONGEST_TEXT) for name in required if _is_prose(name)}
         if not picks or isinstance(first, Stop):
-            lent |= prose
-            again = self._plan(self._with(replace(step, tools=[tool]), lent)) if lent else first
+            supplied |= prose
+            again = self._plan(self._with_values(replace(step, tools=[tool]), supplied)) if supplied else first
             first = again if isinstance(again, Proposal) or again.reason == "done" else first
         if isinstance(first, Stop):
             return first
-        # What the step states stands, and a text that only repeats the step's words says nothing.
+        # Values that the step states win. A text argument that only repeats the step's words is replaced.
         optional = {name: value for name, value in read.items() if name not in required}
-        unsaid = {name: text for name, text in prose.items() if not _is_quoted(first.arguments.get(name), step.request)}
+        unquoted = {
+            name: text for name, text in prose.items() if not _is_quoted(first.arguments.get(name), step.request)
+        }
         vague = [name for name in required if name not in prose and _only_describes(first.arguments.get(name), tool)]
         if lacking := [name for name in vague if name not in read]:
             return Stop("missing", f"{tool.name} needs {lacking[0]}. What should it be?", tool.name)
-        arguments = optional | first.arguments | unsaid | {name: read[name] for name in vague}
+        arguments = optional | first.arguments | unquoted | {name: read[name] for name in vague}
         return first if argument_fault(tool.schema, arguments) else replace(first, arguments=arguments)
 
-    def _with(self, step: Task, lent: Json) -> Task:
+    def _with_values(self, step: Task, supplied: Json) -> Task:
         before = len(self._task.background)
         given = [_as_call(self._task.request, {kind: value}) for kind, value in self._identifiers]
         background = [*step.background[:before], *given, *step.background[before:]]
-        background += [replace(_as_call(self._task.request, lent), place=Place(part=0))] if lent else []
+        background += [replace(_as_call(self._task.request, supplied), place=Place(part=0))] if supplied else []
         request = f"{step.request.rstrip('.')}. {self._bans}" if self._bans else step.request
         return replace(step, request=request, background=background)
 
     @cached_property
     def _identifiers(self) -> list[tuple[str, str]]:
-        places = [at for at in self._reading.identifiers if any(one.first <= at <= one.last for one in self._kept)]
-        return [(word.kind, refang(word.text)) for word in map(self._reading.word, places)]
+        places = [at for at in self._parsed.identifiers if any(one.first <= at <= one.last for one in self._clauses)]
+        return [(word.kind, refang(word.text)) for word in map(self._parsed.word, places)]
 
     def _is_listed(self, value: object) -> bool:
-        """One of several of its kind, which are then all targets."""
+        """Whether the value is one of several identifiers of its kind, which are then all targets."""
         kinds = [kind for kind, one in self._identifiers if one == value]
         return sum(kind in kinds for kind, _ in self._identifiers) > 1
 
     def _read_for(self, tool: Tool) -> Json:
-        """What the planner finds when the request's own verb is swapped for the tool's name."""
+        """Returns the arguments that the planner finds when the request's verb is replaced by the tool's name."""
         text = " ".join(self._details())
         lenient = replace(tool, schema=tool.schema | {"required": []})
         for one in (tool, lenient):
@@ -95,24 +97,24 @@ class RequestValues:
         return {}
 
     def _is_a_value(self, value: object, tool: Tool) -> bool:
-        """In `Respond to a stolen account`, no word is a user's name."""
+        """Rejects words that only describe the topic: in `Respond to a stolen account`, no word is a user's name."""
         if not isinstance(value, str) or not _is_plain(value) or _is_a_choice(value, tool):
             return True
-        opens = value == self._reading.word(0).text and self._reading.word(1).low in ARTICLES | PREPOSITIONS
+        opens = value == self._parsed.word(0).text and self._parsed.word(1).low in ARTICLES | PREPOSITIONS
         return not opens and not stems(value) <= self._topic and not _only_describes(value, tool)
 
     def _details(self) -> Iterator[str]:
-        for clause in self._kept:
+        for clause in self._clauses:
             places = range(clause.first, clause.last + 1)
             verb = next(
-                (at for at in places if clause.mood == "order" and self._reading.word(at).low == clause.verb), None
+                (at for at in places if clause.mood == "order" and self._parsed.word(at).low == clause.verb), None
             )
             if (first := clause.first if verb is None else verb + 1) <= clause.last:
-                yield self._reading.between(first, clause.last)
+                yield self._parsed.between(first, clause.last)
 
 
 def sources_of(proposal: Proposal, tool: Tool, task: Task, order: str, skill: Skill) -> dict[str, Source]:
-    """Against the real request and the real results, and not those that the planner was handed."""
+    """Traces arguments to the real request and results, not to the stand-in calls that the planner was given."""
     real = trace_sources(proposal.arguments, tool, task)
     written = trace_sources(proposal.arguments, tool, Task(order, (), task.now))
     return {
@@ -134,7 +136,7 @@ def _is_a_choice(value: str, tool: Tool) -> bool:
 
 
 def _only_describes(value: object, tool: Tool) -> bool:
-    """`The host name` is no host's name."""
+    """Whether the text describes a value rather than giving one, as `the host name` does."""
     if not isinstance(value, str) or not _is_plain(value) or _is_a_choice(value, tool):
         return False
     return stems(value) <= _GENERIC | stems(" ".join([tool.own_name, *tool.schema.get("properties", ())]))
