@@ -1,6 +1,7 @@
 """Generates the answer with the first of an agent's generators that succeeds."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -37,29 +38,19 @@ class GeneratedAnswer:
     unsupported: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
 class AnswerGenerator:
-    def __init__(
-        self,
-        store: Store,
-        current: CurrentConfig,
-        client: ModelClient,
-        budgets: Budgets,
-        planner: RunPlanner,
-        stream: AnswerStream,
-    ) -> None:
-        self._store = store
-        self._current = current
-        self._client = client
-        self._budgets = budgets
-        self._planner = planner
-        self._stream = stream
+    store: Store
+    current: CurrentConfig
+    client: ModelClient
+    budgets: Budgets
+    planner: RunPlanner
+    stream: AnswerStream
 
     async def generate(self, context: RunContext) -> GeneratedAnswer:
         agent, notes = context.definition.agent, []
-        generators, low = (
-            agent.generators,
-            await self._store.transact(lambda tx: self._budgets.is_running_low(tx, agent)),
-        )
+        generators = agent.generators
+        low = await self.store.transact(lambda tx: self.budgets.is_running_low(tx, agent))
         if low:
             generators = self._cheapest_first(generators)
             notes.append(
@@ -68,7 +59,7 @@ class AnswerGenerator:
         for generator in generators:
             shown = await self._excerpt_context(context, generator.evidence_tokens // (2 if low else 1))
             try:
-                reply = await self._client.generate_answer(shown, generator, self._stream.begin(context.run.id))
+                reply = await self.client.generate_answer(shown, generator, self.stream.begin(context.run.id))
             except ProviderError as error:
                 notes.append(f"{generator.title} gave no answer: {error}")
                 continue
@@ -78,23 +69,25 @@ class AnswerGenerator:
             notes += [f"Over budget: {warning}." for warning in reply.warnings]
             notes += [f"Not found in any result, so do not rely on: {', '.join(flagged)}."] if flagged else []
             return GeneratedAnswer(reply.text, notes, flagged)
-        self._stream.begin(context.run.id)
+        self.stream.begin(context.run.id)
         return GeneratedAnswer(None, [*notes, "This answer was made locally."])
 
     def _cheapest_first(self, generators: Sequence[Generator]) -> tuple[Generator, ...]:
-        costs = [self._budgets.cost(generator, _TYPICAL) for generator in generators]
-        order = sorted(range(len(costs)), key=lambda index: (costs[index] is None, costs[index] or 0))
-        return tuple(generators[index] for index in order)
+        def price(generator: Generator) -> float:
+            cost = self.budgets.cost(generator, _TYPICAL)
+            return math.inf if cost is None else cost
+
+        return tuple(sorted(generators, key=price))
 
     async def _excerpt_context(self, context: RunContext, tokens: int) -> RunContext:
-        run, redactor = context.run, self._current().redactor
+        run, redactor = context.run, self.current().redactor
         each = max(50, tokens // max(1, len(context.calls) + len(context.attached)))
 
         async def cut(calls: Sequence[Call], query: str, size: int) -> list[Call]:
             # Redact personal fields before excerpting, which could separate a value from its field's name.
             calls = [replace(call, result=redactor.without_personal(call.result)) for call in map(as_models_see, calls)]
             whole = context.definition.agent.disclosure == "summary"  # a summary counts the items of the whole result
-            return calls if whole else await excerpted(self._planner.excerpt, calls, query, size)
+            return calls if whole else await excerpted(self.planner.excerpt, calls, query, size)
 
         texts = {call.id: call.result or "" for call in await cut(context.attached, run.request, each)}
         return replace(

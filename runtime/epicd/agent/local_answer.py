@@ -42,9 +42,7 @@ def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:
 def describe(call: Call) -> str:
     title = f"{call.tool} ({shorten(_fields(call.arguments), 200)})" if call.arguments else call.tool
     if call.state is not CallState.SUCCEEDED:
-        return (
-            f"{title} {_STATE_TEXT[call.state]}: {call.reason}" if call.reason else f"{title} {_STATE_TEXT[call.state]}"
-        )
+        return f"{title} {_STATE_TEXT[call.state]}" + (f": {call.reason}" if call.reason else "")
     if not call.result:
         return f"{title} succeeded: {call.reason}" if call.reason else f"{title} succeeded."
     lines = _lines(call.value)

@@ -13,6 +13,7 @@ from epicd.domain.errors import ConflictError, NotFoundError, UnauthorizedError
 from epicd.domain.names import new_id
 from epicd.domain.records import RecordType
 from epicd.domain.tenants import NO_TENANT
+from epicd.domain.values import Json
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
@@ -112,10 +113,8 @@ class TokenService:
 
     def _record(self, tx: Transaction, type_: RecordType, actor: str, token: Token) -> None:
         who = token.caller
-        about = {"user": who.user, "role": who.role, "tenant": who.tenant or None, "groups": who.groups or None}
-        self._journal.record(
-            tx, type_, None, None, actor=actor, agent="", tool="", id=token.id, expires_at=token.expires_at, **about
-        )
+        bearer: Json = {"user": who.user, "role": who.role, "tenant": who.tenant or None, "groups": who.groups or None}
+        self._journal.record(tx, type_, actor=actor, id=token.id, expires_at=token.expires_at, **bearer)
 
 
 def _valid(tx: Transaction) -> list[Token]:

@@ -119,11 +119,8 @@ class LocalDispatcher(Dispatcher):
 
     async def _drive(self, run_id: str, agent: str, trigger: str | None) -> None:
         agent_slots = self._semaphores.setdefault(agent, FairSemaphore(lambda: self._limits.of(agent).concurrency))
-        trigger_slot = (
-            self._semaphores.setdefault(trigger, FairSemaphore())
-            if trigger and self._limits.one_at_a_time(trigger)
-            else None
-        )
+        serial = trigger if trigger and self._limits.one_at_a_time(trigger) else None
+        trigger_slot = self._semaphores.setdefault(serial, FairSemaphore()) if serial else None
         try:
             while run_id in self._woken and not self._draining:
                 async with trigger_slot.acquire() if trigger_slot else nullcontext(), agent_slots.acquire():
@@ -140,14 +137,13 @@ class LocalDispatcher(Dispatcher):
             try:
                 while await self._advance(run_id) == "continue":
                     failures = 0
+                return
             except StoppingError:
                 return
             except Exception as error:
                 log.error("%s cannot go on, and will be tried again: %s", run_id, error)
                 await asyncio.sleep(backoff(failures, first=0.5, longest=5))
                 failures += 1
-            else:
-                return
 
 
 async def end_after(seconds: float, runs: Collection[asyncio.Task[Any]]) -> None:

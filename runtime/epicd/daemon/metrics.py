@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from wsgiref.simple_server import WSGIServer
@@ -125,42 +126,32 @@ def _close(server: WSGIServer) -> None:
     server.server_close()
 
 
+@dataclass(frozen=True, eq=False)
 class Gauges(Collector):
     """Metrics that are read at each scrape, on the scrape's thread."""
 
-    def __init__(
-        self,
-        current: CurrentConfig,
-        store: Store,
-        federation: Federation,
-        catalog: Catalog,
-        planning: PlannerService,
-        dispatcher: Dispatcher,
-    ) -> None:
-        self._dispatcher = dispatcher
-        self._current = current
-        self._store = store
-        self._federation = federation
-        self._catalog = catalog
-        self._planning = planning
+    current: CurrentConfig
+    store: Store
+    federation: Federation
+    catalog: Catalog
+    planning: PlannerService
+    dispatcher: Dispatcher
 
     def collect(self) -> Iterator[Metric]:
         try:
-            stored = self._store.read_blocking(partial(_stored, self._current().config.runtime))
+            stored = self.store.read_blocking(partial(_stored, self.current().config.runtime))
         except StoreError:
             stored = []
         yield from stored
         yield GaugeMetricFamily("epicd_store_up", "1 while the store can be read.", bool(stored))
-        yield GaugeMetricFamily("epicd_dispatcher_up", "0 while Temporal cannot be used.", not self._dispatcher.error)
-        yield GaugeMetricFamily(
-            "epicd_ready", "1 once the model is loaded and tools are indexed.", self._planning.ready
-        )
+        yield GaugeMetricFamily("epicd_dispatcher_up", "0 while Temporal cannot be used.", not self.dispatcher.error)
+        yield GaugeMetricFamily("epicd_ready", "1 once the model is loaded and tools are indexed.", self.planning.ready)
         up = GaugeMetricFamily("epicd_server_up", "1 while the server is connected and healthy.", labels=["server"])
         tools = GaugeMetricFamily("epicd_server_tools", "Tools that the server offers.", labels=["server"])
         changed = GaugeMetricFamily("epicd_server_tools_held", "Changed tools not yet accepted.", labels=["server"])
         reconnects = CounterMetricFamily("epicd_server_reconnects", "Attempts to connect again.", labels=["server"])
-        for name, connection in list(self._federation.connections.items()):
-            entries = self._catalog.entries(name)
+        for name, connection in list(self.federation.connections.items()):
+            entries = self.catalog.entries(name)
             up.add_metric([name], connection.state == "ready")
             tools.add_metric([name], len(entries))
             changed.add_metric([name], sum(entry.pinned is not None for entry in entries))

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass
-from functools import partial
 
 import httpx2
 
@@ -83,7 +82,7 @@ class TelemetryExporter:
         while RECENT and RECENT[0] in lines:
             RECENT.popleft()
         if of_records:
-            await self._audit.store.transact(partial(_remember, page.through))
+            await self._audit.store.transact(lambda tx: tx.records.move_cursor(_CURSOR, page.through))
             self._sent = page.through
 
     def _read(self, tx: Transaction) -> _Page:
@@ -99,10 +98,6 @@ class TelemetryExporter:
         ]
         traces = [(run, timeline(run, tx.calls.of(run.id), tx.usages.of(run.id), run.ended_at or "")) for run in ended]
         return _Page(through, records, runs, traces)
-
-
-def _remember(seq: int, tx: Transaction) -> None:
-    tx.records.move_cursor(_CURSOR, seq)
 
 
 async def _post(client: httpx2.AsyncClient, settings: TelemetryConfig, signal: str, body: bytes) -> None:

@@ -3,14 +3,13 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.delegation.watcher import RemoteTaskWatcher
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.delegation import OPEN, TOOL, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
-from epicd.domain.errors import StoreError
 from epicd.domain.events import CallEnded
 from epicd.domain.records import Record
 from epicd.domain.runs import Run
@@ -47,25 +46,16 @@ class _Tracked:
     accepted: asyncio.Future[Outcome] | None = None  # what `send` waits for
 
 
+@dataclass(frozen=True)
 class RemoteTaskService:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        seals: Seals,
-        egress: EgressGate,
-        connect: Callable[[RemoteAgent, Run], Awaitable[RemoteAgentClient]],
-        relay: Callable[[str, Json], None],
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._seals = seals
-        self._egress = egress
-        self._connect = connect
-        self._relay = relay
-        self._watchers: dict[asyncio.Task[None], tuple[str, RemoteTaskWatcher]] = {}
+    store: Store
+    journal: Journal
+    current: CurrentConfig
+    seals: Seals
+    egress: EgressGate
+    connect: Callable[[RemoteAgent, Run], Awaitable[RemoteAgentClient]]
+    relay: Callable[[str, Json], None]
+    _watchers: dict[asyncio.Task[None], tuple[str, RemoteTaskWatcher]] = field(default_factory=dict, init=False)
 
     async def send(self, context: CallContext, outgoing: OutgoingTask) -> Outcome:
         """Returns `running` once the remote task's id is stored. Until then, a crash leaves the call `unknown`."""
@@ -73,7 +63,7 @@ class RemoteTaskService:
         task = RemoteTask(id=context.call.id, agent=remote.name, url=remote.url, remote_id="", key=None)
         accepted: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         tracked = _Tracked(context, task, PlaceholderMap({}), accepted)
-        watcher, before_send = self._watcher(tracked), partial(self._egress.record_task, context, remote.name)
+        watcher, before_send = self._watcher(tracked), partial(self.egress.record_task, context, remote.name)
         self._start_watching(
             tracked, watcher, watcher.watch(lambda client: client.send(outgoing.text, outgoing.chain, before_send))
         )
@@ -82,13 +72,13 @@ class RemoteTaskService:
     async def resume(self, sent_by: Callable[[str | None], bool] = lambda _node: True) -> None:
         def begin(tx: Transaction) -> list[_Tracked]:
             return [
-                _Tracked(CallContext(run, call), task, PlaceholderMap(self._seals.decrypt(task.key)))
+                _Tracked(CallContext(run, call), task, PlaceholderMap(self.seals.decrypt(task.key)))
                 for task in tx.calls.remote.open()
                 if (call := tx.calls.get(task.id)) and (run := tx.runs.get(call.run))
                 if sent_by(tx.records.sender(run.id, call.id))
             ]
 
-        open_tasks = await self._store.read(begin)
+        open_tasks = await self.store.read(begin)
         watched = {task.get_name() for task in self._watchers}
         for tracked in (one for one in open_tasks if one.task.id not in watched):
             watcher = self._watcher(tracked)
@@ -110,10 +100,10 @@ class RemoteTaskService:
     def _watcher(self, tracked: _Tracked) -> RemoteTaskWatcher:
         async def connect() -> RemoteAgentClient:
             """Uses the current credentials, and only for the URL that the task was sent to."""
-            remote = self._current().config.remotes.get(tracked.task.agent)
+            remote = self.current().config.remotes.get(tracked.task.agent)
             if remote is None or remote.url != tracked.task.url:
                 raise RemoteAgentError("it is no longer configured at that url", "forgotten")
-            return await self._connect(remote, tracked.context.run)
+            return await self.connect(remote, tracked.context.run)
 
         return RemoteTaskWatcher(
             tracked.task, tracked.context.run.envelope.expires_at, connect, partial(self._on_update, tracked)
@@ -143,8 +133,8 @@ class RemoteTaskService:
     async def _on_update(self, tracked: _Tracked, update: TaskUpdate) -> None:
         size, context = len(canonical(update.event)), tracked.context
         event = update.event if size <= MAX_EVENT_BYTES else {"omitted_bytes": size}
-        shown = self._current().redactor.without_secrets(tracked.key.restore_value(event))
-        self._relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": shown})
+        shown = self.current().redactor.without_secrets(tracked.key.restore_value(event))
+        self.relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": shown})
         has_changed = (update.remote_id, update.state) != (tracked.task.remote_id, tracked.task.state)
         if update.remote_id and update.state in OPEN and has_changed:
             text = shorten(self._clean(tracked, update.text[:MAX_EVENT_BYTES]), 500)
@@ -153,7 +143,7 @@ class RemoteTaskService:
                 tracked.accepted.set_result(Outcome(CallState.RUNNING, ""))
 
     def _clean(self, tracked: _Tracked, text: str) -> str:
-        return str(self._current().redactor.without_secrets(tracked.key.restore(storable(text))))
+        return str(self.current().redactor.without_secrets(tracked.key.restore(storable(text))))
 
     async def _commit(self, tracked: _Tracked, remote_id: str, state: TaskState, text: str) -> None:
         run, call, name = tracked.context.run, tracked.context.call, tracked.task.agent
@@ -163,23 +153,17 @@ class RemoteTaskService:
                 return changed(tracked.task, remote_id=remote_id, state=state)  # another node has ended the call
             if (task := tx.calls.remote.get(call.id)) is None:
                 task = tx.calls.remote.add(changed(tracked.task, remote_id=remote_id))
-                self._journal.record(tx, "call.handed_on", run, call, to=name, remote_task=remote_id)
+                self.journal.record(tx, "call.handed_on", run, call, to=name, remote_task=remote_id)
             if task.state == state or task.state not in OPEN:
                 return task
             reason = f'"{name}" says: {text or "it waits for a person"}' if state == "waiting" else None
             tx.calls.update(call, reason=reason)
             if reason:
-                self._journal.record(tx, "call.postponed", run, call, reason=reason)
-            requeue_run_of(tx, self._journal, call.id)
+                self.journal.record(tx, "call.postponed", run, call, reason=reason)
+            requeue_run_of(tx, self.journal, call.id)
             return tx.calls.remote.update(task, state=state, text=text)
 
-        while True:  # Without this row, the task could not be followed up.
-            try:
-                tracked.task = await self._store.transact(store)
-                return
-            except StoreError as error:
-                log.error("cannot record news of %s, and will try again: %s", call.id, error)
-                await asyncio.sleep(1)
+        tracked.task = await self.store.transact_until_stored(store, f"the remote task of {call.id}")
 
 
 def remove_task(tx: Transaction, event: CallEnded) -> None:

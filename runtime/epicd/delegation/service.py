@@ -1,6 +1,7 @@
 """`delegate_task`: who may be asked, with which tools, and what leaves the daemon."""
 
 import asyncio
+from dataclasses import dataclass
 from textwrap import indent
 
 from epicd.config.documents.agent import Agent
@@ -27,31 +28,23 @@ from epicd.store.database import Store, Transaction
 _DISCLOSES = "the task sends real names or addresses to an agent outside this daemon"
 
 
+@dataclass(frozen=True)
 class DelegationService:
     """Reads the call as stored, so a secret in the task is still a stand-in."""
 
-    def __init__(
-        self,
-        store: Store,
-        current: CurrentConfig,
-        catalog: Catalog,
-        admission: Admission,
-        children: ChildRuns,
-        remote_tasks: RemoteTaskService,
-    ) -> None:
-        self._store = store
-        self._current = current
-        self._catalog = catalog
-        self._admission = admission
-        self._children = children
-        self._remote_tasks = remote_tasks
+    store: Store
+    current: CurrentConfig
+    catalog: Catalog
+    admission: Admission
+    children: ChildRuns
+    remote_tasks: RemoteTaskService
 
     async def preview(self, context: CallContext) -> Preview:
         if isinstance(handoff := await self._prepare(context), OutgoingTask):
             sent = f"It is outside this daemon, at {handoff.remote.urls[0]}, and is sent:\n{indent(handoff.text, '  ')}"
             shown = f"{_title(handoff.remote)}\n{sent}", _fingerprint(handoff)
             return MandatoryPreview(*shown, _DISCLOSES) if handoff.needs_approval else Preview(*shown)
-        child = (await self._children.prepare(context, handoff)).context
+        child = (await self.children.prepare(context, handoff)).context
         tools = shorten(", ".join(child.run.envelope.scopes), 1000) or "no tools"
         return Preview(f"{_title(child.definition.agent)}\nIt may use {tools}. Each call meets the policy.", "")
 
@@ -63,21 +56,21 @@ class DelegationService:
             # The gate holds such a call, unless it was judged before a reload or the operator marked it read-only.
             if handoff.needs_approval and not await self._is_approved(context):
                 raise ForbiddenError(f"it was not sent: {_DISCLOSES}, and nobody has approved that")
-            return await self._remote_tasks.send(context, handoff)
-        return await self._children.start(context, handoff)
+            return await self.remote_tasks.send(context, handoff)
+        return await self.children.start(context, handoff)
 
     async def _is_approved(self, context: CallContext) -> bool:
-        approval = await self._store.read(lambda tx: tx.approvals.of(context.call.id))
+        approval = await self.store.read(lambda tx: tx.approvals.of(context.call.id))
         return approval is not None and approval.state is ApprovalState.APPROVED
 
     async def _prepare(self, context: CallContext) -> RunRequest | OutgoingTask:
-        run, name, config = context.run, context.call.arguments["agent"], self._current().config
+        run, name, config = context.run, context.call.arguments["agent"], self.current().config
 
         def load(tx: Transaction) -> tuple[RunContext, int]:
             run_context = load_context(tx, run)
             return run_context, tx.runs.ancestry.tasks(run_context.root.run, besides=context.call.id)
 
-        run_context, delegated = await self._store.transact(load)
+        run_context, delegated = await self.store.transact(load)
         listed = config.agents[run.agent].delegates if run.agent in config.agents else ()
         if name not in listed:
             hint = f"; it may ask {', '.join(listed)}" if listed else ""
@@ -86,8 +79,8 @@ class DelegationService:
             raise ForbiddenError(f'this run may not ask "{name}": it is a test, or began before that was listed')
         if delegated >= MAX_TASKS:
             raise ForbiddenError(f"a run and those under it may hand on {MAX_TASKS} tasks, and this would be one more")
-        chain = (*run.chain, self._admission.seals.of_agent(run.agent))
-        self._admission.check_chain(chain, name)
+        chain = (*run.chain, self.admission.seals.of_agent(run.agent))
+        self.admission.check_chain(chain, name)
         if remote := config.remotes.get(name):
             return await asyncio.to_thread(self._outgoing_task, run_context, context, remote, chain)
         scopes = self._shared_scopes(run.envelope.scopes, config.agents[name])
@@ -97,7 +90,7 @@ class DelegationService:
         """Where two globs overlap and neither covers the other, lists the tools that match both by name."""
         shared = [glob for glob in delegate.tools if any_glob_matches(scopes, glob)]
         shared += [glob for glob in scopes if any_glob_matches(delegate.tools, glob)]
-        offered = (tool.name for tool in self._catalog.granted(delegate.tools))
+        offered = (tool.name for tool in self.catalog.granted(delegate.tools))
         shared += [name for name in offered if any_glob_matches(scopes, name) and not any_glob_matches(shared, name)]
         if delegate.tools and not (shared or delegate.knowledge):
             raise ForbiddenError(
@@ -112,22 +105,19 @@ class DelegationService:
         task, narrowed = context.call.arguments["task"], context.run.envelope.endpoints
         if narrowed is not None and not endpoints.allowed(remote.urls[0], narrowed):
             raise ForbiddenError(f'the endpoint of "{remote.name}" is outside those of this run')
-        disclosure = DisclosureFilter(self._current(), run_context.definition.agent)
-        if disclosure.is_summary and (may_quote_results(context.call) or _asked_from_results(run_context)):
+        disclosure = DisclosureFilter(self.current(), run_context.definition.agent)
+        quotes_results = may_quote_results(context.call) or _asked_from_results(run_context)
+        if disclosure.is_summary and quotes_results:
             raise ForbiddenError("under disclosure: summary, a task that may quote results cannot leave the daemon")
-        if MARKER.search(task) or self._current().redactor.without_either(task) != task:
+        if MARKER.search(task) or self.current().redactor.without_either(task) != task:
             raise ForbiddenError("the task holds a secret or a personal field, which cannot leave the daemon")
         disclosure.scan_prose(task, [one.run.request for one in (*run_context.ancestors, run_context)])
         disclosure.scan_prose([turn.run.request for turn in run_context.recent])
         ended = [call for call in run_context.calls if call.state not in (CallState.HELD, CallState.RUNNING)]
         disclosure.scan_calls([*run_context.family_calls, *run_context.background, *ended])
         # Text from a result or a model is filtered as evidence, whatever its language.
-        cover = (
-            disclosure.apply
-            if may_quote_results(context.call) or _asked_from_results(run_context)
-            else disclosure.apply_prose
-        )
-        return OutgoingTask(remote, task, chain, needs_approval=cover(task) != task)
+        filtered = disclosure.apply(task) if quotes_results else disclosure.apply_prose(task)
+        return OutgoingTask(remote, task, chain, needs_approval=filtered != task)
 
 
 def _asked_from_results(context: RunContext) -> bool:

@@ -16,9 +16,7 @@ MAX_TASK = 20_000  # characters
 # `waiting` means for a person at the remote agent. The last three become the state of the call.
 TaskState = Literal["working", "waiting", "succeeded", "failed", "unknown"]
 OPEN: tuple[TaskState, ...] = ("working", "waiting")
-BeforeRequest = Callable[
-    [str, bytes], Awaitable[None]
-]  # is given a URL and a body before they are sent, and may refuse
+BeforeRequest = Callable[[str, bytes], Awaitable[None]]  # gets a URL and a body before they are sent; may raise
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,13 +49,12 @@ class Attachment:
 
     def as_evidence(self) -> Call:
         """Presents the attachment to planners and policies as the result of a call."""
-        state = CallState.SUCCEEDED
         return Call(
             id=self.id,
             tool=f"attached.{self.title}",
             arguments={},
             sources={},
-            state=state,
+            state=CallState.SUCCEEDED,
             result=self.content,
             trust=self.trust,
             signals=self.signals,

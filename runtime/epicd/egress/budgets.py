@@ -25,7 +25,7 @@ from epicd.store.database import Transaction
 class _Limit:
     title: str
     unit: Unit
-    maximum: float
+    cap: float
     spent: float
     aborts: bool
     daily: bool
@@ -33,12 +33,12 @@ class _Limit:
     def objection(self, model: str, wanted: float | None, *, for_host: bool) -> str | None:
         if wanted is None:
             return f"{model} has no price, so {self.title} cannot be kept; give it one under prices"
-        if not wanted or round(self.spent + wanted, 9) <= self.maximum:
+        if not wanted or round(self.spent + wanted, 9) <= self.cap:
             return None
         if self.daily and not for_host:
             return f"{self.title} does not allow this"  # the total would reveal other tenants' spending
-        formatted = "${:.4f}".format if self.unit == "dollars" else "{:,.0f} tokens".format
-        return f"{self.title} is {formatted(self.maximum)}, {formatted(self.spent)} is spent, and this could cost {formatted(wanted)}"
+        show = "${:.4f}".format if self.unit == "dollars" else "{:,.0f} tokens".format
+        return f"{self.title} is {show(self.cap)}, {show(self.spent)} is spent, and this could cost {show(wanted)}"
 
 
 class Budgets:
@@ -56,20 +56,20 @@ class Budgets:
         subject: str,
         agent: Agent | None,
         provider: Provider,
-        maximum: TokenCounts,
+        max_tokens: TokenCounts,
         share: float = 1,
     ) -> tuple[Usage, list[str]]:
         """Returns the reservation, and a warning for each `warn` budget exceeded. Raises BudgetError for `abort`."""
-        cost = self.cost(provider, maximum, share)
-        warnings = self._check(tx, subject, agent, provider.title, cost, maximum.input + maximum.output)
+        cost = self.cost(provider, max_tokens, share)
+        warnings = self._check(tx, subject, agent, provider.title, cost, max_tokens.input + max_tokens.output)
         usage = Usage(
             id=new_id("usage"),
             run=subject,
             agent=agent.name if agent else "",
             provider=provider.provider,
             model=provider.model,
-            input=maximum.input,
-            output=maximum.output,
+            input=max_tokens.input,
+            output=max_tokens.output,
             cost=cost,
             state="estimated",
             created_at=times.now(),
@@ -126,7 +126,7 @@ class Budgets:
     def is_running_low(self, tx: Transaction, agent: Agent) -> bool:
         """Whether a daily budget is down to its reserve: 10% to 30% of it, depending on strictness."""
         reserve = 0.1 + 0.2 * self._current().config.runtime.strictness
-        return any(one.daily and one.spent > one.maximum * (1 - reserve) for one in self._limits(tx, "", agent))
+        return any(one.daily and one.spent > one.cap * (1 - reserve) for one in self._limits(tx, "", agent))
 
     def _check(
         self, tx: Transaction, subject: str, agent: Agent | None, model: str, cost: float | None, tokens: int
@@ -146,9 +146,9 @@ class Budgets:
         config, run = self._current().config, tx.runs.get(subject)
         lineage = [*tx.runs.ancestors(run), run] if run else []
         for one in lineage:
-            if (maximum := one.envelope.max_cost) is not None:
+            if (cap := one.envelope.max_cost) is not None:
                 spent = tx.usages.spent("dollars", run=one.id)
-                yield _Limit("the job's limit on cost", "dollars", maximum, spent, aborts=True, daily=False)
+                yield _Limit("the job's limit on cost", "dollars", cap, spent, aborts=True, daily=False)
         yield from _limits_of(tx, None, config.runtime.budget, lineage[0].id if lineage else subject)
         payers = {agent.name: (agent, subject)} if agent else {}
         for one in reversed(lineage):  # so that each agent is charged to its topmost run

@@ -55,82 +55,71 @@ class BulkApi(Protocol):
         """Returns the batch's state and, once it has ended, its replies by index."""
 
 
+@dataclass(frozen=True)
 class BulkService:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        seals: Seals,
-        egress: EgressGate,
-        budgets: Budgets,
-        api: BulkApi,
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._seals = seals
-        self._egress = egress
-        self._budgets = budgets
-        self._api = api
+    store: Store
+    journal: Journal
+    current: CurrentConfig
+    seals: Seals
+    egress: EgressGate
+    budgets: Budgets
+    api: BulkApi
 
     async def upload(self, caller: Caller, agent: Agent, name: str, text: str) -> Upload:
-        request, disclosure = (
-            self._request("file", new_id("file"), agent, caller),
-            DisclosureFilter(self._current(), agent),
-        )
+        request = self._request("file", new_id("file"), agent, caller)
+        disclosure = DisclosureFilter(self.current(), agent)
         if disclosure.is_summary:
             raise ForbiddenError(f'the agent "{agent.name}" discloses only summaries, so it cannot upload a file')
         await asyncio.to_thread(disclosure.scan, text)
         filtered = await asyncio.to_thread(disclosure.apply, text)
-        async with self._egress.permit(request, None) as permit:
-            remote = await self._api.upload(request.provider, filtered, permit.before_send)
+        async with self.egress.permit(request, None) as permit:
+            remote = await self.api.upload(request.provider, filtered, permit.before_send)
         return await self._save(request, name, remote, "uploaded", {"names": disclosure.key.originals}, None)
 
     async def download(self, caller: Caller, agent: Agent, file: Upload) -> str:
-        text = await self._api.download(self._request_for(file, agent, caller).provider, file.remote_id)
+        text = await self.api.download(self._request_for(file, agent, caller).provider, file.remote_id)
         return self._restored(file, [text])[0]
 
     async def delete(self, caller: Caller, agent: Agent, file: Upload) -> Upload:
         request = self._request_for(file, agent, caller)
-        async with self._egress.permit(request, None) as permit:
-            await self._api.delete(request.provider, file.remote_id, permit.before_send)
-        return await self._store.transact(lambda tx: self._set_state(tx, file, "deleted", caller, key=None))
+        async with self.egress.permit(request, None) as permit:
+            await self.api.delete(request.provider, file.remote_id, permit.before_send)
+        return await self.store.transact(lambda tx: self._set_state(tx, file, "deleted", caller, key=None))
 
     async def submit(self, caller: Caller, agent: Agent, name: str, items: Sequence[BatchItem]) -> Upload:
         request = replace(self._request("batch", new_id("batch"), agent, caller), share=BATCH_SHARE)
         chats, key = await asyncio.to_thread(self._chats, agent, items)
         each = [max_tokens(chat, request.provider) for chat in chats]
         total = TokenCounts(sum(one.input for one in each), sum(one.output for one in each))
-        async with self._egress.permit(request, total) as permit:
-            remote, state = await self._api.submit(request.provider, chats, permit.before_send)
+        async with self.egress.permit(request, total) as permit:
+            remote, state = await self.api.submit(request.provider, chats, permit.before_send)
             permit.settles_later = True
         secrets = {"names": key.originals, "ids": [item.id for item in items]}
         return await self._save(request, name, remote, state, secrets, permit.usage.id if permit.usage else None)
 
     async def cancel(self, caller: Caller, agent: Agent, batch: Upload) -> Upload:
         request = self._request_for(batch, agent, caller)
-        async with self._egress.permit(request, None) as permit:
-            state = await self._api.cancel(request.provider, batch.remote_id, permit.before_send)
-        return await self._store.transact(lambda tx: self._set_state(tx, batch, state, caller))
+        async with self.egress.permit(request, None) as permit:
+            state = await self.api.cancel(request.provider, batch.remote_id, permit.before_send)
+        return await self.store.transact(lambda tx: self._set_state(tx, batch, state, caller))
 
     async def collect(self, caller: Caller, agent: Agent, batch: Upload) -> tuple[Upload, list[Json] | None]:
         """Returns the updated batch and, once it has ended, its answers. The end also settles its cost."""
         provider = self._request_for(batch, agent, caller).provider
-        state, replies = await self._api.collect(provider, batch.remote_id)
+        state, replies = await self.api.collect(provider, batch.remote_id)
 
         def update(tx: Transaction) -> Upload:
             usage = tx.usages.get(batch.usage or "")
             if state in ENDED and usage and usage.state == "estimated":
                 used = [vars(reply.tokens).values() for reply in replies.values() if reply.tokens]
                 priced = provider.model_copy(update={"model": usage.model})
-                self._budgets.settle(tx, usage, priced, TokenCounts(*map(sum, zip(*used, strict=True))), BATCH_SHARE)
+                self.budgets.settle(tx, usage, priced, TokenCounts(*map(sum, zip(*used, strict=True))), BATCH_SHARE)
             return self._set_state(tx, tx.uploads.get(batch.id) or batch, state, caller)
 
-        batch = await self._store.transact(update)
+        batch = await self.store.transact(update)
         if state not in ENDED:
             return batch, None
-        ids = self._seals.decrypt(batch.key)["ids"]
+        ids = self.seals.decrypt(batch.key)["ids"]
         got = [
             replies.get(index, ChatReply("", None, flaw=f"the batch is {state}, with no answer to it"))
             for index in range(len(ids))
@@ -142,11 +131,9 @@ class BulkService:
         ]
 
     def _chats(self, agent: Agent, items: Sequence[BatchItem]) -> tuple[list[Chat], PlaceholderMap]:
-        active = self._current()
-        disclosure, system = (
-            DisclosureFilter(active, agent),
-            system_message(active, active.config.definition(agent.name)),
-        )
+        active = self.current()
+        disclosure = DisclosureFilter(active, agent)
+        system = system_message(active, active.config.definition(agent.name))
         disclosure.scan_prose([item.input for item in items])
         disclosure.scan([item.data for item in items])
         return [
@@ -155,7 +142,7 @@ class BulkService:
         ], disclosure.key
 
     def _restored(self, upload: Upload, texts: Sequence[str]) -> list[str]:
-        key, redactor = PlaceholderMap(self._seals.decrypt(upload.key).get("names", {})), self._current().redactor
+        key, redactor = PlaceholderMap(self.seals.decrypt(upload.key).get("names", {})), self.current().redactor
         return [redactor.without_secrets(key.restore(storable(text))) for text in texts]
 
     def _request(
@@ -184,7 +171,7 @@ class BulkService:
             name=name,
             endpoint=request.provider.url,
             remote_id=remote,
-            key=self._seals.encrypt(secrets),
+            key=self.seals.encrypt(secrets),
             usage=usage,
             state=state,
             created_at=times.now(),
@@ -192,17 +179,17 @@ class BulkService:
 
         def add(tx: Transaction) -> Upload:
             details: Json = {"subject": upload.id, "remote_id": remote}
-            self._journal.record(
-                tx, record_type(upload.kind, "created"), actor=upload.actor, agent=upload.agent, tool="", **details
+            self.journal.record(
+                tx, record_type(upload.kind, "created"), actor=upload.actor, agent=upload.agent, **details
             )
             return tx.uploads.add(upload)
 
-        return await self._store.transact(add)
+        return await self.store.transact(add)
 
     def _set_state(self, tx: Transaction, upload: Upload, state: str, caller: Caller, **changes: Any) -> Upload:
         if state != upload.state:
             type_ = record_type(upload.kind, "changed")
-            self._journal.record(tx, type_, actor=caller.user, agent=upload.agent, subject=upload.id, state=state)
+            self.journal.record(tx, type_, actor=caller.user, agent=upload.agent, subject=upload.id, state=state)
         return tx.uploads.update(upload, state=state, **changes)
 
 

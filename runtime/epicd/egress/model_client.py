@@ -70,10 +70,8 @@ class ModelClient:
         """The context's results may be excerpts. Raises ProviderError."""
         active, run = self._current(), context.run
         generator = self._with_credentials(context.definition.agent, stored)
-        built, embedded = (
-            await prompt_builders.build_instructions(self._builders, active, context),
-            generator.provider == EMBEDDED,
-        )
+        built = await prompt_builders.build_instructions(self._builders, active, context)
+        embedded = generator.provider == EMBEDDED
         filtered = await asyncio.to_thread(
             prompts.for_answer, active, context, images=generator.images, embedded=embedded, built=built
         )

@@ -1,6 +1,5 @@
 """Arguments that a Server or an Agent fixes. The gate fills them in, and no planner is shown their parameters."""
 
-from collections import OrderedDict
 from dataclasses import replace
 from typing import TypeVar
 
@@ -9,11 +8,10 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call, Proposal, Source, Trust
 from epicd.domain.names import glob_matches
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json, canonical
+from epicd.domain.values import Json
 
 T = TypeVar("T", Call, Proposal)
 _SOURCE = Source("config", detail="it is fixed", trust=Trust.INTERNAL)
-_KEPT = 256
 
 
 def for_tool(config: Snapshot, agent: Agent | None, name: str) -> Json:
@@ -41,26 +39,9 @@ def without(config: Snapshot, agent: Agent | None, call: Call) -> Json:
     return {key: value for key, value in call.arguments.items() if key not in values}
 
 
-class FixedArgumentHider:
-    """Gives the same tuple each time, which is how the planner finds its index."""
-
-    def __init__(self) -> None:
-        self._kept: OrderedDict[tuple[int, str], tuple[tuple[Tool, ...], tuple[Tool, ...]]] = OrderedDict()
-
-    def shown_to(self, agent: Agent, tools: tuple[Tool, ...], config: Snapshot) -> tuple[Tool, ...]:
-        servers = {name: server.arguments for name, server in config.servers.items() if server.arguments}
-        if not servers and not agent.arguments:
-            return tools
-        if (key := (id(tools), canonical([servers, agent.arguments]))) not in self._kept:
-            shown = tuple(_without(tool, accepted_by(tool, for_tool(config, agent, tool.name))) for tool in tools)
-            self._kept[key] = (tools, shown)  # `tools` is held, so that its id stays its own
-            if len(self._kept) > _KEPT:
-                self._kept.popitem(last=False)
-        return self._kept[key][1]
-
-
-def _without(tool: Tool, values: Json) -> Tool:
-    if not values:
+def hide(config: Snapshot, agent: Agent, tool: Tool) -> Tool:
+    """Removes the fixed parameters from the tool's schema."""
+    if not (values := accepted_by(tool, for_tool(config, agent, tool.name))):
         return tool
     schema = tool.schema | {
         "properties": {key: one for key, one in tool.schema["properties"].items() if key not in values}

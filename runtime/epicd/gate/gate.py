@@ -88,18 +88,17 @@ class Gate:
         """Evaluates a held call again under the current policy."""
         return await self._process(context, call, stored=True)
 
-    async def check_in_flight(self, standing: RunContext, call: Call) -> Call:
+    async def check_in_flight(self, context: RunContext, call: Call) -> Call:
         """Looks up the outcome of a dispatched call. The call stays `running` while another agent serves it."""
-        context = CallContext(standing.run, call)
 
         def outcome(tx: Transaction) -> Outcome:
-            if known := self._children.outcome(tx, context):
+            if known := self._children.outcome(tx, CallContext(context.run, call)):
                 return known
             node = tx.records.sender(call.run, call.id)
             what = f'the node "{node}" was lost' if node else "the daemon stopped"
             return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
 
-        return await self._record_outcome(standing, call, await self._store.transact(outcome))
+        return await self._record_outcome(context, call, await self._store.transact(outcome))
 
     async def _replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]

@@ -33,9 +33,7 @@ def guards_for(config: Snapshot, agents: list[str], tool: str) -> list[Guard]:
 
 class Guards:
     def __init__(self) -> None:
-        self._calls: defaultdict[str, plugins.PluginCaller] = defaultdict(
-            plugins.PluginCaller
-        )  # so that each hangs alone
+        self._calls = defaultdict[str, plugins.PluginCaller](plugins.PluginCaller)  # a hung guard blocks no other
 
     async def objections(self, guards: list[Guard], facts: CallFacts) -> list[Verdict]:
         return [one for one in await asyncio.gather(*(self._ask(guard, facts) for guard in guards)) if one]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from epicd.domain.calls import Call, CallState, Outcome
-from epicd.domain.errors import ConflictError, StoreError
+from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK
 from epicd.domain.values import Json, shorten, storable
@@ -43,13 +43,7 @@ class OutcomeRecorder:
                 return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
-        # The effect has happened, so keep its outcome in memory until the store accepts it.
-        while True:
-            try:
-                return await self._store.transact(record)
-            except StoreError as error:
-                log.error("cannot record the outcome of %s, and will try again: %s", call.id, error)
-                await asyncio.sleep(1)
+        return await self._store.transact_until_stored(record, f"the outcome of {call.id}")
 
     def _renumber_markers(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
         """Renumbers secret markers, so that each secret has its own number across all the results of a run."""

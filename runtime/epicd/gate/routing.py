@@ -67,11 +67,8 @@ class CallRouter:
         if judgement.ending:
             return self._journal.end_call(tx, run, call, judgement.ending)
         tool, triggered_run = judgement.tool, _with_trigger(context)
-        if (
-            triggered_run.trigger
-            and not approval
-            and (handled := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms)))
-        ):
+        may_be_duplicate = triggered_run.trigger and not approval
+        if may_be_duplicate and (handled := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms))):
             return handled
         if tool and judgement.terms and approval is None:
             self._ask_for_approval(tx, triggered_run, call, tool, judgement.terms)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -42,22 +42,14 @@ _WATCH_SECONDS = 0.5
 _PROGRESS_SECONDS = 3
 
 
+@dataclass(frozen=True)
 class RunPlanner:
-    def __init__(
-        self,
-        store: Store,
-        current: CurrentConfig,
-        planning: PlannerService,
-        client: ModelClient,
-        budgets: Budgets,
-        events: RunEvents,
-    ) -> None:
-        self._store = store
-        self._current = current
-        self._planning = planning
-        self._client = client
-        self._budgets = budgets
-        self._events = events
+    store: Store
+    current: CurrentConfig
+    planning: PlannerService
+    client: ModelClient
+    budgets: Budgets
+    events: RunEvents
 
     async def plan(
         self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
@@ -65,23 +57,23 @@ class RunPlanner:
         run, agent, skills = context.run, context.definition.agent, context.skills
         if agent.steps or run.steering:  # a playbook or a steering message overrides a skill's steps
             skills = [replace(one, steps=()) for one in skills]
-        task = await self._planning.task(agent, run.envelope.scopes, request)
+        task = await self.planning.task(agent, run.envelope.scopes, request)
         task = replace(task, calls=calls, background=background, skills=skills)
         step = await self._plan(task, agent, run, context.limiting_skills, partial(self._write, agent, run))
-        if self._current().config.runtime.orchestrator.on_this_host:
+        if self.current().config.runtime.orchestrator.on_this_host:
             # Estimate the tokens that a cloud planner would have been sent for this step.
             texts = [request, *(call.result or "" for call in (*background, *calls))]
             tokens = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
-            await self._store.transact(lambda tx: self._budgets.record_local_tokens(tx, run.id, run.agent, tokens))
+            await self.store.transact(lambda tx: self.budgets.record_local_tokens(tx, run.id, run.agent, tokens))
         return step
 
     async def answer(
         self, context: RunContext, request: str, calls: Sequence[Call], background: Sequence[Call]
     ) -> QueryAnswer | Stop | None:
         run, agent = context.run, context.definition.agent
-        task = await self._planning.task(agent, run.envelope.scopes, request)
-        task = replace(task, calls=calls, background=background, is_personal=self._current().redactor.is_personal)
-        return await self._resolving_choices(task, agent, run, partial(self._planning.answer, task))
+        task = await self.planning.task(agent, run.envelope.scopes, request)
+        task = replace(task, calls=calls, background=background, is_personal=self.current().redactor.is_personal)
+        return await self._resolving_choices(task, agent, run, partial(self.planning.answer, task))
 
     async def plan_ahead(self, task: Task, agent: Agent | None) -> list[Proposal] | Stop:
         """Lists the calls that a run would make before it needs a result, assuming that each succeeds with none."""
@@ -103,19 +95,19 @@ class RunPlanner:
         return planned
 
     async def route(self, agent: Agent, scopes: tuple[str, ...], request: str) -> SkillChoice:
-        task = await self._planning.task(agent, scopes, request)
-        return await self._planning.route(task, list(self._current().config.skills_of(agent).values()))
+        task = await self.planning.task(agent, scopes, request)
+        return await self.planning.route(task, list(self.current().config.skills_of(agent).values()))
 
     async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
-        tools, servers = await self._planning.tools(scopes), self._current().config.servers
+        tools, servers = await self.planning.tools(scopes), self.current().config.servers
         return [one for one in tools if one.server in servers and assess_offered(one, servers[one.server]) is Risk.LOW]
 
     async def excerpt(self, text: str, query: str, tokens: int) -> str:
-        return await self._planning.excerpt(text, query, tokens)
+        return await self.planning.excerpt(text, query, tokens)
 
     @property
     def _is_embedded(self) -> bool:
-        return self._current().config.runtime.orchestrator.provider == EMBEDDED
+        return self.current().config.runtime.orchestrator.provider == EMBEDDED
 
     async def _plan(
         self,
@@ -125,19 +117,19 @@ class RunPlanner:
         limits: Sequence[Skill],
         write: Callable[[ModelHandoff], Awaitable[ModelOutput]],
     ) -> Proposal | Stop:
-        config = self._current().config
+        config = self.current().config
         calls = [replace(call, arguments=fixed_arguments.without(config, agent, call)) for call in task.calls]
-        tools = self._planning.narrowed(task.tools, limits)
-        task = replace(task, tools=tools, calls=calls, is_personal=self._current().redactor.is_personal)
+        tools = self.planning.views.allowed_by(task.tools, limits)
+        task = replace(task, tools=tools, calls=calls, is_personal=self.current().redactor.is_personal)
         step = await self._resolving_choices(
-            task, agent, run, partial(self._planning.plan, task, follows_skills=self._is_embedded)
+            task, agent, run, partial(self.planning.plan, task, follows_skills=self._is_embedded)
         )
         if isinstance(handoff := step, ModelHandoff):
             written = await self._resolving_choices(task, agent, run, partial(write, handoff))
             step = await self._resolving_choices(task, agent, run, partial(asyncio.to_thread, handoff.check, written))
         assert not isinstance(step, ModelHandoff)
         if isinstance(step, Proposal) and (values := fixed_arguments.for_tool(config, agent, step.tool)):
-            for tool in await self._planning.tools((step.tool,)):
+            for tool in await self.planning.tools((step.tool,)):
                 step = fixed_arguments.fill(step, fixed_arguments.accepted_by(tool, values))
         return step
 
@@ -159,7 +151,7 @@ class RunPlanner:
                 if self._is_embedded:
                     task.choices[choice] = await self._with_model(agent, run, partial(score_options, choice=choice))
                 else:
-                    task.choices[choice] = await self._client.choose_query(agent, run, choice)
+                    task.choices[choice] = await self.client.choose_query(agent, run, choice)
             except PausedError:
                 raise
             except (ModelError, ProviderError) as error:
@@ -169,22 +161,22 @@ class RunPlanner:
     async def _with_model(self, agent: Agent | None, run: Run | None, job: Callable[[LanguageModel], T]) -> T:
         work = ModelProgress()
         writing = asyncio.ensure_future(
-            self._planning.with_model(job, agent.name if agent else "", work, waits=bool(run))
+            self.planning.with_model(job, agent.name if agent else "", work, waits=bool(run))
         )
         try:
             waited = 0.0
             while not (await asyncio.wait([writing], timeout=_WATCH_SECONDS))[0]:
                 waited += _WATCH_SECONDS
                 if run:
-                    await self._store.read(lambda tx: check_uninterrupted(tx, run))
+                    await self.store.read(lambda tx: check_uninterrupted(tx, run))
                     if waited % _PROGRESS_SECONDS == 0:
-                        self._events.publish(run.id, {"text": self._planning.progress(work)}, "plan.progress")
+                        self.events.publish(run.id, {"text": self.planning.progress(work)}, "plan.progress")
             return writing.result()
         finally:
             writing.cancel()
 
     async def _write_remotely(self, agent: Agent | None, run: Run | None, task: Task) -> ModelOutput:
-        config = self._current().config
+        config = self.current().config
         orchestrator = config.runtime.orchestrator
         if agent and agent.skills and any(one.own_name == "load_skill" for one in task.tools):
             others = config.skills_of(agent).keys() - {one.name for one in task.skills}
@@ -192,25 +184,22 @@ class RunPlanner:
             task = replace(task, loadable=[one.skill for one in files if not one.by_name_only])
         tools = task.tools
         if len(tools) > OFFERED_TOOLS:
-            tools = [match.tool for match in await self._planning.shortlist(task, OFFERED_TOOLS)]
+            tools = [match.tool for match in await self.planning.shortlist(task, OFFERED_TOOLS)]
         calls, background = task.calls, task.background[-10:]
         if orchestrator.on_this_host or not agent or agent.disclosure != "summary":
             each = max(50, orchestrator.context // 2 // max(1, len(calls) + len(background)))
             calls, background = [await self._cut(some, task.request, each) for some in (calls, background)]
         try:
-            choice = await self._client.plan(agent, run, replace(task, tools=tools, calls=calls, background=background))
+            choice = await self.client.plan(agent, run, replace(task, tools=tools, calls=calls, background=background))
         except ProviderError as error:
             raise type(error)(f"the planner gave no call: {error}") from None
         # Drop the text that the model writes after its calls: the answer is built from the results.
-        stop = (
-            Stop("done")
-            if task.calls
-            else Stop("declined", f"No call. The planner says: {shorten(choice.text, 500)!r}")
-        )
-        return choice.drafts or stop
+        if choice.drafts or task.calls:
+            return choice.drafts or Stop("done")
+        return Stop("declined", f"No call. The planner says: {shorten(choice.text, 500)!r}")
 
     async def _cut(self, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
-        active = self._current()
+        active = self.current()
         if not active.config.runtime.orchestrator.on_this_host:  # redact before excerpting loses the field names
             calls = [replace(call, result=active.redactor.without_personal(call.result)) for call in calls]
         return await excerpted(self.excerpt, calls, query, tokens)

@@ -20,22 +20,19 @@ from epicd.domain.errors import ConflictError, EpicdError, StoppingError
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.models import Embedder, LanguageModel, ModelSettings, ModelStatus, ProgressCallback
 from epicd.domain.planning import Example, QueryAnswer, Stop, Task, ToolMatch
-from epicd.domain.skills import Skill, forbidding_skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.gate.catalog import Catalog
-from epicd.gate.fixed_arguments import FixedArgumentHider
-from epicd.planner.delegate_list import DelegateLister
 from epicd.planner.model.prompts import warm
 from epicd.planner.planner import ModelHandoff, Planner
 from epicd.planner.skills.routing import SkillChoice, SkillRouter, without_prohibitions
 from epicd.planner.skills.steps import plan_with_skills
+from epicd.planner.tool_views import ToolViews
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _INDEXED_AHEAD = 64  # distinct sets of tools; the others are indexed on first use
-_NARROWED_KEPT = 64
 _RETRY_SECONDS = 60
 _FETCHING = ("downloading", "converting")
 _NEW_SERVER_SECONDS = 3
@@ -87,8 +84,7 @@ class PlannerService:
         self._has_embedder = False
         self._model_queue = FairSemaphore()
         self._router = SkillRouter()
-        self._rosters, self._hidden = DelegateLister(), FixedArgumentHider()
-        self._narrowed: dict[object, tuple[Sequence[Tool], tuple[Tool, ...]]] = {}
+        self.views = ToolViews()
         self._closed = self.draining = False
         self.indexed = asyncio.Event()  # the embedder and each server have been tried, and the tools indexed
         self.started = asyncio.Event()  # and the language model has been tried too
@@ -148,21 +144,8 @@ class PlannerService:
         tools = self._shown_to(agent, await self.tools(scopes))
         return Task(request, tools, datetime.now().astimezone(), examples=_examples(agent))
 
-    def _shown_to(self, agent: Agent, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
-        if not (config := self._config):
-            return tools
-        return self._hidden.shown_to(agent, self._rosters.shown_to(agent, tools, config), config)
-
-    def narrowed(self, tools: Sequence[Tool], skills: Sequence[Skill]) -> Sequence[Tool]:
-        """Those that the skills leave. It is the same tuple each time, which is how the planner finds its index."""
-        if not (limits := tuple(one.tools for one in skills if one.tools is not None)):
-            return tools
-        if (key := (id(tools), limits)) not in self._narrowed:
-            if len(self._narrowed) >= _NARROWED_KEPT:
-                self._narrowed.clear()
-            # Holding `tools` keeps its id from being reused.
-            self._narrowed[key] = tools, tuple(one for one in tools if not forbidding_skill(skills, one.name))
-        return self._narrowed[key][1]
+    def _shown_to(self, agent: Agent, tools: Sequence[Tool]) -> Sequence[Tool]:
+        return self.views.for_agent(tools, agent, self._config) if self._config else tools
 
     async def route(self, task: Task, skills: Sequence[SkillFile]) -> SkillChoice:
         """Works without an embedder too, since a playbook must still obey its skill's limits."""

@@ -82,7 +82,7 @@ class AdmittedRun:
     create: Callable[[Transaction], Run]
 
     def __call__(self, tx: Transaction) -> Run:
-        return tx.runs.get(self.context.run.id) or self.create(tx)
+        return self.create(tx)
 
 
 class Admission:

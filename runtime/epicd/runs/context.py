@@ -48,7 +48,7 @@ class RunContext:
 
     @cached_property
     def skills(self) -> list[Skill]:
-        return _skills(self.attachments)
+        return [Skill.from_json(one.content) for one in self.attachments if one.media_type == SKILL]
 
     @property
     def limiting_skills(self) -> list[Skill]:
@@ -140,7 +140,3 @@ def _turn(tx: Transaction, run: Run) -> Turn:
 def _evidence(attachments: Sequence[Attachment]) -> list[Call]:
     """Leaves out images, and skills: a skill gives instructions, so its values are not findings."""
     return [one.as_evidence() for one in attachments if not one.is_image and one.media_type != SKILL]
-
-
-def _skills(attachments: Sequence[Attachment]) -> list[Skill]:
-    return [Skill.from_json(one.content) for one in attachments if one.media_type == SKILL]

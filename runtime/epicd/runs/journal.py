@@ -69,7 +69,7 @@ class Journal:
         # Read the run again: a call may have removed a secret from the request since this copy was loaded.
         if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
             facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
-        self.record(tx, record_type("run", state), run, None, trigger=run.trigger, **facts)
+        self.record(tx, record_type("run", state), run, trigger=run.trigger, **facts)
         self.publish(tx, RunStateChanged(run))
         if state.ended:
             self.publish(tx, RunEnded(run))

@@ -1,6 +1,7 @@
 """A run's skills: the one chosen at its start, those that it loads, and the tools that they allow."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 
 from epicd.agent.context_loader import ContextItem, ContextLoader
@@ -23,35 +24,27 @@ MAX_LOADED = 5
 Route = Callable[[Agent, tuple[str, ...], str], Awaitable[SkillChoice]]
 
 
+@dataclass(frozen=True)
 class SkillService:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        catalog: Catalog,
-        loader: ContextLoader,
-        route: Route,
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._catalog = catalog
-        self._loader = loader
-        self._route = route
+    store: Store
+    journal: Journal
+    current: CurrentConfig
+    catalog: Catalog
+    loader: ContextLoader
+    route: Route
 
     async def context_for(self, context: RunContext) -> list[ContextItem]:
         run, agent = context.run, context.definition.agent
         if context.skills:  # the A2A peer named a skill
             return []
-        if run.research is not None or not run.input.strip() or not self._current().config.skills_of(agent):
+        if run.research is not None or not run.input.strip() or not self.current().config.skills_of(agent):
             return []
         asked = context.unanswered if len(run.input.split()) == 1 else []  # a one-word reply supplies a missing value
-        skill = (await self._route(agent, run.envelope.scopes, " ".join([*asked, run.input]))).skill
+        skill = (await self.route(agent, run.envelope.scopes, " ".join([*asked, run.input]))).skill
         return [_context_item(skill)] if skill else []
 
     async def load(self, run: Run, skill: Skill) -> None:
-        attachment = self._loader.attachment(run.id, _context_item(skill))
+        attachment = self.loader.attachment(run.id, _context_item(skill))
 
         def add(tx: Transaction) -> None:
             loaded = [one.name for one in tx.attachments.of(run.id) if one.media_type == SKILL]
@@ -61,17 +54,17 @@ class SkillService:
                 raise ConflictError(f"a run may have {MAX_LOADED} skills")
             tx.attachments.add(attachment)
             hash_ = sha256(attachment.content.encode()).hexdigest()
-            self._journal.record(tx, "skill.loaded", run, name=skill.name, sha256=hash_)
+            self.journal.record(tx, "skill.loaded", run, name=skill.name, sha256=hash_)
 
-        await self._store.transact(add)
+        await self.store.transact(add)
 
     async def skills(self, run: Run) -> dict[str, SkillFile]:
-        definition = await self._store.transact(lambda tx: definition_of(tx, run))
-        return self._current().config.skills_of(definition.agent)
+        definition = await self.store.transact(lambda tx: definition_of(tx, run))
+        return self.current().config.skills_of(definition.agent)
 
     async def tools(self, run: Run) -> Sequence[Tool]:
         limits = (await self._context(run)).limiting_skills
-        return [one for one in self._catalog.granted(run.envelope.scopes) if not forbidding_skill(limits, one.name)]
+        return [one for one in self.catalog.granted(run.envelope.scopes) if not forbidding_skill(limits, one.name)]
 
     async def scopes(self, run: Run) -> tuple[str, ...]:
         """Under a skill, lists tools by name: the intersection of two sets of globs is not always a glob."""
@@ -83,7 +76,7 @@ class SkillService:
         return [*context.background, *context.calls]
 
     async def _context(self, run: Run) -> RunContext:
-        return await self._store.transact(lambda tx: load_context(tx, run))
+        return await self.store.transact(lambda tx: load_context(tx, run))
 
 
 def _context_item(skill: Skill) -> ContextItem:

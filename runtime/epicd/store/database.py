@@ -1,11 +1,13 @@
 """What every store offers: transactions over the tables, and word of each audit record that is committed."""
 
 import asyncio
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, Protocol, TypeVar
 
+from epicd.domain.errors import StoreError
 from epicd.domain.records import Record, RecordType
 from epicd.store.calendar import CalendarEvents
 from epicd.store.cloud import Disclosures, Uploads, Usages
@@ -25,6 +27,7 @@ from epicd.store.threads import Attachments, Threads
 from epicd.store.tokens import BearerTokens, Codes
 from epicd.store.triggers import Automations, Fires, TriggerState
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Origin = Literal["here", "elsewhere", "anywhere"]
 MAX_COMMIT_BATCH = 100
@@ -97,6 +100,15 @@ class Store(ABC):
     @abstractmethod
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         """All of the work is committed, or none of it."""
+
+    async def transact_until_stored(self, work: Callable[[Transaction], T], what: str) -> T:
+        """Retries while the store is unavailable. For recording an effect that has already happened."""
+        while True:
+            try:
+                return await self.transact(work)
+            except StoreError as error:
+                log.error("cannot record %s, and will try again: %s", what, error)
+                await asyncio.sleep(1)
 
     @abstractmethod
     async def read(self, work: Callable[[Transaction], T]) -> T:
