@@ -15,7 +15,7 @@ import yaml
 from tests.support.daemon import ROOT, epicctl
 from tests.support.documents import loaded
 
-from epicd.cli.main import app
+from epicd.cli.main import build_app
 from epicd.cli.samples import auth_log
 from epicd.config.documents import builtin
 from epicd.config.faults import ConfigError
@@ -131,7 +131,7 @@ def test_failures_exit_with_1_and_wrong_usage_with_2(arguments, status, message)
 
 def test_no_usage_line_doubles_its_brackets_or_dots():
     """Typer adds both to an argument's name."""
-    commands, names = [typer.main.get_command(app)], []
+    commands, names = [typer.main.get_command(build_app())], []
     for command in commands:
         commands += getattr(command, "commands", {}).values()
         names += [one.metavar for one in command.params if one.param_type_name == "argument" and one.metavar]
@@ -163,7 +163,7 @@ def test_the_shell_can_complete_commands():
 
 
 def test_starting_epicctl_imports_nothing_heavy():
-    listing = "import sys, epicd.cli.main; print(*sys.modules)"
+    listing = "import sys, epicd.cli.main; epicd.cli.main.build_app(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", listing], capture_output=True, text=True).stdout.split()
     assert "typer" in loaded
     assert {"pydantic", "httpx", "mcp", "numpy", "rich", "yaml", "cryptography"}.isdisjoint(loaded)

@@ -19,7 +19,7 @@ from tests.support.documents import agent, loaded, runtime
 from tests.support.web import free_port
 
 from epicd.cli.eval_cases import read_cases
-from epicd.cli.main import app
+from epicd.cli.main import build_app
 from epicd.daemon.api.routes import ROUTES
 from epicd.daemon.main import parser
 from epicd.jobs.contract import Contract
@@ -94,7 +94,7 @@ def disarmed(command):
     return command
 
 
-EPICCTL = disarmed(typer.main.get_command(app))
+EPICCTL = disarmed(typer.main.get_command(build_app()))
 
 
 def complaint(words, *, whole=True):

@@ -8,7 +8,7 @@ import typer.main
 from pydantic import BaseModel
 from tests.support.daemon import ROOT
 
-from epicd.cli.main import app
+from epicd.cli.main import build_app
 from epicd.config.documents import KINDS
 from epicd.config.schemas import schema_files
 from epicd.config.validation import section_in
@@ -76,7 +76,7 @@ def _choices(annotation):
 
 
 def commands():
-    root = typer.main.get_command(app)
+    root = typer.main.get_command(build_app())
     yield from ("# epicctl and epicd\n", "## epicd\n", f"{parser().description} It stays in the foreground.\n")
     for option in parser()._actions:
         if option.metavar:  # its default is this machine's

@@ -1,1 +1,1 @@
-"""epicctl, one file a command."""
+"""The `epicctl` command-line client."""

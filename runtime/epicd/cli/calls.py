@@ -1,4 +1,4 @@
-"""Calls, as people type them and as they are shown to people."""
+"""Parses tool arguments from the command line, and prints calls and approvals."""
 
 import json
 from collections import Counter
@@ -55,7 +55,7 @@ def format_source(source: Json) -> str:
     if source["kind"] == "result":
         words = f"from the result of {source.get('tool')}"
         words += ", which is untrusted" if source.get("trust") == "unstructured_external" else ""
-    elif source["kind"] == "model" and source.get("detail"):  # only an outside client's has one
+    elif source["kind"] == "model" and source.get("detail"):  # only an outside client's model has a detail
         words = "FROM AN OUTSIDE MODEL"
     else:
         words = _ORIGINS[source["kind"]]
@@ -69,7 +69,7 @@ def argument_lines(call: Json) -> Iterator[tuple[str, str]]:
 
 
 def show_approval(approval: Json, *, aside: bool = False) -> None:
-    """Nothing is cut short here: a person decides on it."""
+    """Nothing is truncated, since a person decides from this output."""
     terms, given = approval["terms"], [vote["by"] for vote in approval["votes"] if vote["approves"]]
     needs = [
         f"{terms['quorum']} approvers" if terms["quorum"] > 1 else "",
@@ -100,7 +100,7 @@ def show_approval(approval: Json, *, aside: bool = False) -> None:
 
 
 def show_diff(call: Json, *, aside: bool = False) -> None:
-    """Whole, and then counted, so that what has scrolled out of sight is not overlooked."""
+    """Print the whole diff and then its line counts, so that lines that scrolled away are not overlooked."""
     if not (diff := call.get("diff")):
         return
     lines = diff.removesuffix("\n").split("\n")

@@ -1,4 +1,4 @@
-"""HTTP over the daemon's socket. It uses the standard library's client, which is the quickest to import."""
+"""HTTP over the daemon's socket. Uses the standard library's client, which is the quickest to import."""
 
 import json
 import os
@@ -22,10 +22,8 @@ _PATIENCE_SECONDS = 600
 def default_socket() -> Path:
     """The user's own daemon if there is one, else the service's."""
     own = paths.socket_path()
-    use_service = (
-        "EPICD_SOCKET" not in os.environ and not os.path.lexists(own) and os.path.lexists(paths.SERVICE_SOCKET)
-    )
-    return paths.SERVICE_SOCKET if use_service else own
+    has_own = "EPICD_SOCKET" in os.environ or os.path.lexists(own)
+    return paths.SERVICE_SOCKET if not has_own and os.path.lexists(paths.SERVICE_SOCKET) else own
 
 
 def route(*parts: str) -> str:
@@ -78,7 +76,7 @@ class ControlClient:
             connection.close()
 
     def connection(self, *, within: float = 0) -> HTTPConnection:
-        """`within` is how many seconds a daemon that is not there has to come back."""
+        """Retry for up to `within` seconds if the daemon cannot be reached."""
         connection, deadline = HTTPConnection("epicd"), time.monotonic() + within
         while True:
             try:

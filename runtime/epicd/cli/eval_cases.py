@@ -1,4 +1,4 @@
-"""A user's own cases for the planner: reading them, and the rule by which a call is right."""
+"""Reads the cases for `epicctl eval`, and compares planned calls with them."""
 
 import json
 import re
@@ -26,7 +26,7 @@ class EvalCase:
 
 
 def read_cases(file: Path, agent: str | None) -> list[EvalCase]:
-    """Raises ConfigError with each faulty case."""
+    """Raises ConfigError listing every invalid case."""
     if file.stat().st_size > MAX_FILE_BYTES:
         raise ConfigError([Fault(str(file), 1, f"a file of cases may hold {MAX_FILE_BYTES >> 20} MiB")])
     cases, faults = [], []
@@ -42,7 +42,7 @@ def read_cases(file: Path, agent: str | None) -> list[EvalCase]:
 
 
 def matches_expected(expect: Json | None, planned: Json, *, loose: bool) -> bool:
-    """An expected list holds the values that are acceptable, with "" for leaving the argument out."""
+    """An expected list holds the acceptable values, where "" means that the argument may be omitted."""
 
     def plain(text: str) -> str:
         return (re.sub(r"[\W_]", "", text) if loose else text).strip().casefold()

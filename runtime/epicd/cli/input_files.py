@@ -1,4 +1,4 @@
-"""One value from a user's YAML or JSON file."""
+"""Reads YAML or JSON from a file or standard input."""
 
 import json
 import sys

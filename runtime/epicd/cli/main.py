@@ -1,8 +1,9 @@
-"""`epicctl`."""
+"""The entry point of `epicctl`, and its list of commands."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
+from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -10,89 +11,31 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import ControlClient, default_socket
-from epicd.cli.commands import (
-    adapters,
-    agents,
-    approvals,
-    artifacts,
-    audit,
-    automations,
-    backup,
-    batch,
-    calendar,
-    call,
-    chat,
-    check,
-    console,
-    demo,
-    doctor,
-    evaluate,
-    files,
-    init,
-    jobs,
-    knowledge,
-    ledger,
-    mcp,
-    memory,
-    models,
-    notifications,
-    pause,
-    plan,
-    policy,
-    reload,
-    research,
-    reviews,
-    run,
-    runs,
-    sample_server,
-    servers,
-    skills,
-    status,
-    store,
-    threads,
-    tokens,
-    tools,
-    triggers,
-    usage,
-    wait,
-    workspaces,
-)
 from epicd.cli.output import print_json, say
 from epicd.domain.errors import EpicdError
 
-app = typer.Typer(name="epicctl", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+# In the order of `epicctl --help`. Each is in the file of its name under commands/, unless _FILES names another.
+_COMMANDS = (
+    "init check demo status wait reload run chat call research mcp console plan eval approvals approve deny pause "
+    "resume usage doctor backup restore agents runs threads triggers automations jobs reviews notifications batch "
+    "files knowledge memory skills ledger workspaces artifacts calendar servers adapters tools policy tokens audit "
+    "store models sample-server"
+).split()
+_FILES = {"eval": "evaluate", "approve": "approvals", "deny": "approvals", "resume": "pause", "restore": "backup"}
 
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "init": init.init,
-    "check": check.check,
-    "demo": demo.demo,
-    "status": status.status,
-    "wait": wait.wait,
-    "reload": reload.reload,
-    "run": run.run,
-    "chat": chat.chat,
-    "call": call.call,
-    "research": research.research,
-    "mcp": mcp.mcp,
-    "console": console.console,
-    "plan": plan.plan,
-    "eval": evaluate.evaluate,
-    "approvals": approvals.approvals,
-    "approve": approvals.approve,
-    "deny": approvals.deny,
-    "pause": pause.pause,
-    "resume": pause.resume,
-    "usage": usage.usage,
-    "doctor": doctor.doctor,
-    "backup": backup.backup,
-    "restore": backup.restore,
-}
-for name, command in _COMMANDS.items():
-    app.command(name)(command)
-_WORK = (agents, runs, threads, triggers, automations, jobs, reviews, notifications, batch, files)
-_KEPT = (knowledge, memory, skills, ledger, workspaces, artifacts, calendar)
-for group in (*_WORK, *_KEPT, servers, adapters, tools, policy, tokens, audit, store, models, sample_server):
-    app.add_typer(group.app)
+
+def build_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    """A file defines `app` for a group of subcommands, or else a function named for the command or the file."""
+    app = typer.Typer(name="epicctl", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    for name in commands:
+        file = _FILES.get(name, name.replace("-", "_"))
+        defined = vars(import_module(f"epicd.cli.commands.{file}"))
+        if "app" in defined:
+            app.add_typer(defined["app"])
+        else:
+            app.command(name)(defined.get(name) or defined[file])
+    return app
 
 
 def _version(asked: bool) -> None:
@@ -103,7 +46,6 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     context: typer.Context,
     socket: Annotated[
@@ -111,21 +53,14 @@ def _options(
     ] = None,
     _: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
-    """Drive epicd: run agents, approve their calls, and check the audit log."""
+    """Control epicd: run agents, approve their calls, and check the audit log."""
     context.obj = ControlClient(socket or default_socket())
 
 
-def _keep_only_what_is_asked(words: list[str]) -> None:
-    """Typer would otherwise build every command's parser at each start, which is a third of a short command's time."""
-    name = next(iter(words[2:] if words[:1] == ["--socket"] else words), None)
-    commands = [one for one in app.registered_commands if one.name == name]
-    groups = [one for one in app.registered_groups if one.typer_instance and one.typer_instance.info.name == name]
-    if commands or groups:
-        app.registered_commands, app.registered_groups = commands, groups
-
-
 def main() -> None:
-    _keep_only_what_is_asked(sys.argv[1:])
+    # Build only the command that was asked for: building them all takes a third of a short command's time.
+    words = sys.argv[3:] if sys.argv[1:2] == ["--socket"] else sys.argv[1:]
+    app = build_app(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

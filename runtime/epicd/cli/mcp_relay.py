@@ -1,4 +1,4 @@
-"""MCP on stdio. Each request goes to the daemon on a connection of its own, so a restart loses no session."""
+"""Relays MCP from stdio to the daemon. Each request has its own connection, so a session survives a restart."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from epicd.domain.errors import EpicdError, InvalidError, UnavailableError
 from epicd.domain.values import Json
 
 MAX_MESSAGE_BYTES = 4 << 20  # the daemon's own limit
-MAX_LINE_BYTES = 32 << 20  # up to here a message is read, so that its refusal can carry its id
+MAX_LINE_BYTES = 32 << 20  # read this much, so that the error for an oversized message can carry its id
 MAX_OPEN_REQUESTS = 256
 RESTART_SECONDS = 5
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
@@ -39,12 +39,12 @@ class McpRelay:
             raise InvalidError("--agent needs an agent's name; `epicctl agents` lists them")
         self._client = client
         self._target = route("mcp", agent) + ("" if wait is None else f"?wait={wait}")
-        self._version: str | None = None  # agreed by `initialize`; a newer request carries its own
+        self._version: str | None = None  # agreed by `initialize`; newer protocol versions send it with each request
         self._open: set[_Open] = set()
         self._writing = threading.Lock()
 
     def check(self) -> None:
-        """Raises unless the daemon is there, and this user may use the agent."""
+        """Raise unless the daemon is reachable and this user may use the agent."""
         with self._client.open("POST", self._target, {}, {"jsonrpc": "2.0", "method": "notifications/initialized"}):
             pass
 
@@ -56,7 +56,7 @@ class McpRelay:
                 self._write(_too_large(None))
             elif line.strip():
                 self._take(line)
-        # Whoever piped requests in is still owed the replies, for as long as anyone reads them.
+        # After the input ends, finish the open requests for as long as stdout has a reader.
         reader_gone = select.poll()
         reader_gone.register(sys.stdout, select.POLLERR)
         while self._open and not reader_gone.poll(20):
@@ -72,7 +72,7 @@ class McpRelay:
         id_ = message.get("id")
         if "method" in message and "id" not in message:
             return self._notice(message)
-        if "result" in message or "error" in message:  # nothing is ever asked of the client
+        if "result" in message or "error" in message:  # the daemon never sends requests to the client
             return None
         if type(id_) not in (str, int):
             return self._write(_error(None, _INVALID_REQUEST, "a request needs a text or whole number as its id"))
@@ -80,14 +80,14 @@ class McpRelay:
             return self._write(
                 _error(id_, _INTERNAL_ERROR, f"{MAX_OPEN_REQUESTS} requests are open; try again shortly")
             )
-        # A client that got no answer to this while the daemon restarts would give this process up for dead.
+        # Answer pings here: without a reply during a daemon restart, the client would assume this process died.
         if message.get("method") == "ping" and self._version:
             return self._write({"jsonrpc": "2.0", "id": id_, "result": {}})
         self._open.add(request := _Open(message))
         return threading.Thread(target=self._answer, args=(request,), daemon=True).start()
 
     def _notice(self, message: Json) -> None:
-        """Over HTTP, a request is cancelled by hanging up."""
+        """Over HTTP, a request is cancelled by closing its connection."""
         id_ = _at(message, "params", "requestId") if message["method"] == "notifications/cancelled" else None
         for request in [one for one in self._open.copy() if one.message["id"] == id_]:
             request.cancelled = True
@@ -128,18 +128,16 @@ class McpRelay:
         raise UnavailableError(_LOST)
 
     def _headers(self, message: Json) -> dict[str, str]:
-        handshake = message.get("method") == "initialize"
+        version = _at(message, "params", "_meta", _VERSION_KEY) or self._version
         mirrored = {
-            "MCP-Protocol-Version": None
-            if handshake
-            else _at(message, "params", "_meta", _VERSION_KEY) or self._version,
+            "MCP-Protocol-Version": None if message.get("method") == "initialize" else version,
             "Mcp-Method": message.get("method"),
             "Mcp-Name": _at(message, "params", "name") or _at(message, "params", "uri"),
         }
         return json_headers() | {name: _as_header(text) for name, text in mirrored.items() if isinstance(text, str)}
 
     def _write(self, message: Json) -> None:
-        """Past Python's buffer, which the interpreter could not close under a thread that is still writing."""
+        """Bypass Python's buffer, which the interpreter cannot close at exit while a thread is writing to it."""
         data = json.dumps(message).encode() + b"\n"
         with self._writing, suppress(BrokenPipeError):
             while data:

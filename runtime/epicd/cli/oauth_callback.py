@@ -1,4 +1,4 @@
-"""Waits for the address at which an OAuth login ends: from a browser on this host, or pasted from one elsewhere."""
+"""Waits for an OAuth redirect URL, sent by a local browser or pasted from a remote one."""
 
 import os
 import queue
@@ -21,7 +21,7 @@ class OAuthCallback:
 
     @contextmanager
     def listening(self) -> Iterator[bool]:
-        """Whether a browser on this host can deliver it. The port may be taken, or the address not be loopback."""
+        """Yield whether a local browser can deliver the URL. False if the port is taken or the URI is not loopback."""
         with ExitStack() as stack:
             server = None
             if self._place.scheme == "http" and self._place.hostname in ("127.0.0.1", "localhost"):
@@ -66,6 +66,6 @@ class OAuthCallback:
                     callback._addresses.put(f"http://{callback._place.netloc}{self.path}")
 
             def log_message(self, format: str, *args: object) -> None:
-                """The request line holds the code."""
+                """Log nothing: the request line contains the authorization code."""
 
         return Page

@@ -1,4 +1,4 @@
-"""Writes a finished run as a playbook. A value that came from a result is read from that result again."""
+"""Writes a completed run as a playbook. A value that came from a result becomes a reference to that result."""
 
 import json
 import re
@@ -62,7 +62,7 @@ def _paths(result: Any, value: Any, path: str) -> Iterator[str]:
 
 
 def _element(records: list[Any], index: int) -> str:
-    """A record that tops the list on some number was most likely chosen for that, and not for its place."""
+    """A record with the highest value of a numeric field was probably chosen for that value, not its index."""
     chosen, others = records[index], records[:index] + records[index + 1 :]
     for key, number in chosen.items() if isinstance(chosen, dict) and others else ():
         rivals: list[Any] = [other.get(key) if isinstance(other, dict) else None for other in others]

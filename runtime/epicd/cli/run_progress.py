@@ -1,9 +1,8 @@
-"""Follows a run as it goes, and offers its approvals in place."""
+"""Prints a run's progress, and prompts for its approvals."""
 
 import select
 import sys
 from collections.abc import Callable
-from typing import Annotated
 
 import typer
 
@@ -14,23 +13,13 @@ from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.text import escape_controls
 from epicd.domain.values import Json, shorten
 
-Follow = Annotated[bool, typer.Option("--follow", "-f", help="Keep waiting while the run waits for a person.")]
-Scopes = Annotated[list[str] | None, typer.Option("--scope", help="Narrow the run to these tools. May be repeated.")]
-Endpoints = Annotated[
-    list[str] | None, typer.Option("--endpoint", help="Narrow the run to these URLs. May be repeated.")
-]
-Expires = Annotated[str | None, typer.Option(help="Make no call later than this after the start, such as 10m.")]
-Persona = Annotated[str | None, typer.Option(help="Word the answer as this persona instead.")]
-Workspace = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Work in this workspace, one of the agent's `other_workspaces`.")
-]
-Decide = Callable[[ControlClient, Json], bool]  # given a pending approval, says whether it is now decided
+Decide = Callable[[ControlClient, Json], bool]  # given a pending approval, returns whether it is now decided
 
 _ENDINGS = ("succeeded", "failed", "denied", "expired", "unknown")
 
 
 class _Draft:
-    """An answer that is shown while it is being written."""
+    """Prints an answer as it streams in."""
 
     def __init__(self) -> None:
         self._shown = ""
@@ -49,7 +38,7 @@ class _Draft:
 
 
 def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_waiting: bool) -> None:
-    """Prints the run's outcome, and exits with 1 unless all that it tried either worked or waits for a person."""
+    """Print the run's outcome. Exit with 1 unless everything succeeded or waits for a person."""
     if as_json:
         while run["state"] in ("queued", "running"):
             run = client.get(route("runs", run["id"]), wait=60)
@@ -57,7 +46,7 @@ def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_wait
         print_json(run)
     else:
         on_a_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-        draft = _Draft() if sys.stdout.isatty() else None  # a pipe gets an answer only once it is known to be whole
+        draft = _Draft() if sys.stdout.isatty() else None  # a pipe gets the answer only when it is complete
         run = follow_run(
             client, run["id"], prompt_approval if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
         )
@@ -75,7 +64,7 @@ def follow_run(
     quiet: bool = False,
     draft: _Draft | None = None,
 ) -> Json:
-    """Returns the run once it has ended, or waits for something that is not decided here."""
+    """Return the run when it ends, or when it waits for something that `decide` does not settle."""
     shown: set[str] = set()
     for event in client.events(run_id):
         if draft:
@@ -135,7 +124,7 @@ def _show_children(run: Json, shown: set[str]) -> None:
 
 
 def _attend(client: ControlClient, run: Json, decide: Decide | None, shown: set[str]) -> bool:
-    """The approval is a child run's, if one serves the call. A run with no call may wait out a pause."""
+    """Offer the last call's approval, which may be a child run's. A paused run may have no call yet."""
     approval_id = run["calls"][-1].get("approval") if run["calls"] else None
     if approval_id is None or approval_id in shown:
         return False

@@ -1,10 +1,10 @@
-"""Files on their way to a provider, and the record of what was sent."""
+"""Encodes files for upload, and prints uploads and disclosure records."""
 
 import sys
 from base64 import b64encode
 from pathlib import Path
 
-from epicd.cli.output import local_time, print_json, say, table
+from epicd.cli.output import Column, local_time, print_json, say, show_table, time_column
 from epicd.domain.errors import TooLargeError
 from epicd.domain.values import Json
 
@@ -20,18 +20,12 @@ def encode_file(file: Path) -> Json:
 
 
 def list_uploads(found: list[Json], *, as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["id"], local_time(one["created_at"]), one["agent"], one["state"], one["remote_id"], one["name"])
-        for one in found
-    )
-    table(("id", "sent", "agent", "state", "at the provider", "name"), rows, empty="There are none.")
+    columns: list[Column] = ["id", time_column("sent"), "agent", "state", ("at the provider", "remote_id"), "name"]
+    show_table(found, columns, "There are none.", as_json=as_json)
 
 
 def print_disclosure(sent: list[Json], *, as_json: bool) -> None:
-    """Into a pipe or a file, each body goes byte for byte, with a line break between two."""
+    """When stdout is not a terminal, bodies are written byte for byte, separated by a line break."""
     if as_json:
         print_json(sent)
         return

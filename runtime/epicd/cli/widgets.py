@@ -1,4 +1,4 @@
-"""A widget, drawn as text."""
+"""Draws table and chart widgets as text."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ def draw(widget: Json) -> None:
     if widget["title"]:
         say(escape_controls(widget["title"]))
     if widget["type"] == "table" or not rows:
-        # One more column, since the last is cut short.
+        # Add an empty column, since `table` truncates the last one.
         table([*map(escape_controls, columns), ""], ([*map(_text, row), ""] for row in rows), empty="It has no rows.")
         return
     labels = [_text(row[0]) for row in rows]
@@ -29,15 +29,12 @@ def draw(widget: Json) -> None:
         else:
             most = max(abs(value or 0) for value in values) or 1
             bars = (("░" if (one or 0) < 0 else "█") * round(abs(one or 0) / most * _BAR_WIDTH) for one in values)
-            table(
-                [escape_controls(columns[0]), escape_controls(name), ""],
-                zip(labels, values, bars, strict=True),
-                empty="",
-            )
+            headings = [escape_controls(columns[0]), escape_controls(name), ""]
+            table(headings, zip(labels, values, bars, strict=True), empty="")
 
 
 def _line(values: Sequence[float | None]) -> str:
-    """With more points than columns, each column shows its highest, so that no spike is lost."""
+    """With more points than columns, each column shows its maximum, so that no spike is lost."""
     known = [value for value in values if value is not None]
     if not known:
         return "  no values"

@@ -1,1 +1,1 @@
-"""YAML folders to one immutable, checked snapshot."""
+"""Loads YAML folders into one immutable, validated snapshot."""

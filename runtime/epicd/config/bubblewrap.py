@@ -1,4 +1,4 @@
-"""Whether this machine can make a sandbox, and what to do if it cannot."""
+"""Checks that bubblewrap can create a sandbox, and suggests a fix if it cannot."""
 
 import os
 import re
@@ -31,12 +31,10 @@ def program() -> str:
 
 
 def start_error(complaint: str) -> UnavailableError:
-    """From what bubblewrap printed before it gave up."""
+    """Turn bubblewrap's error output into an error that names the fix."""
     remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, complaint)), None)
     said = complaint.strip().partition("\n")[0][:200] or "bwrap gave no reason"
-    return UnavailableError(
-        f"the sandbox cannot start: {remedy} ({said})" if remedy else f"the sandbox cannot start: {said}"
-    )
+    return UnavailableError("the sandbox cannot start: " + (f"{remedy} ({said})" if remedy else said))
 
 
 def is_used_by(server: Server) -> bool:
@@ -44,7 +42,7 @@ def is_used_by(server: Server) -> bool:
 
 
 def probe() -> str | None:
-    """Starts an empty sandbox, to see."""
+    """Start an empty sandbox. Returns the error, or None if it works."""
     try:
         trial = [program(), *ISOLATION, "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc", "/bin/true"]
         done = subprocess.run(trial, capture_output=True, text=True, errors="replace", env={}, timeout=10)
@@ -66,7 +64,7 @@ def diagnose(servers: Iterable[Server]) -> Iterator[Diagnostic]:
 
 
 def is_real_root() -> bool:
-    """The kernel's own root, not that of a user namespace."""
+    """True for root on the host, and false for root in a user namespace."""
     return os.geteuid() == 0 and os.stat("/proc/version").st_uid == 0  # noqa: PTH116
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path as Folder
+from pathlib import Path
 
 from epicd.config import templates
 from epicd.config.adapters import library
@@ -10,16 +10,15 @@ from epicd.config.adapters.binding import bind
 from epicd.config.adapters.checks import check_adapter
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.agent import Agent
-from epicd.config.documents.knowledge import Knowledge
 from epicd.config.documents.plugins import Guard
 from epicd.config.documents.policy import Policy
 from epicd.config.documents.providers import EMBEDDED
-from epicd.config.documents.research import ENGINES, SearchEngine
+from epicd.config.documents.research import ENGINES
 from epicd.config.documents.runtime import Runtime
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
-from epicd.config.validation import SourceDocument
-from epicd.config.yaml12 import KeyPath
+from epicd.config.validation import SourceDocument, of_kind
+from epicd.config.yaml12 import KeyPath, Problem
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import any_glob_matches, did_you_mean
 
@@ -39,43 +38,37 @@ def check_documents(documents: Sequence[SourceDocument], personas: Collection[st
 
 
 def bind_servers(
-    documents: Sequence[SourceDocument], adapters: Collection[str], root: Folder
+    documents: Sequence[SourceDocument], adapters: Collection[str], root: Path
 ) -> tuple[dict[str, Server], list[Fault]]:
-    """Each server, joined to its adapter if it has one. `adapters` names the user's own, faulty or not."""
+    """Bind each server to its adapter, if any. `adapters` names the user's adapters, including invalid ones."""
     servers: dict[str, Server] = {}
-    sound: dict[str, Adapter] = {}
+    valid: dict[str, Adapter] = {}
     faults: list[Fault] = []
-    for placed in documents:
-        if isinstance(placed.document, Adapter):
-            found = [placed.fault(path, message) for path, message in check_adapter(placed.document)]
-            sound |= {} if found else {placed.document.name: placed.document}
-            faults += found
-    for placed in documents:
-        if isinstance(server := placed.document, Server):
-            servers[server.name] = server
-            if server.adapter and (server.adapter in sound or server.adapter not in adapters):
-                try:
-                    servers[server.name], lacking = bind(server, library.find(server.adapter, sound), root)
-                except NotFoundError as error:
-                    lacking = [(("adapter",), str(error))]
-                faults += [placed.fault(path, message) for path, message in lacking]
+    for placed, adapter in of_kind(documents, Adapter):
+        found = [placed.fault(path, message) for path, message in check_adapter(adapter)]
+        valid |= {} if found else {adapter.name: adapter}
+        faults += found
+    for placed, server in of_kind(documents, Server):
+        servers[server.name] = server
+        if server.adapter and (server.adapter in valid or server.adapter not in adapters):
+            try:
+                servers[server.name], problems = bind(server, library.find(server.adapter, valid), root)
+            except NotFoundError as error:
+                problems = [(("adapter",), str(error))]
+            faults += [placed.fault(path, message) for path, message in problems]
     return servers, faults
 
 
 def check_generators(documents: Sequence[SourceDocument], runtime: Runtime) -> Iterator[Fault]:
-    for placed in documents if runtime.orchestrator.provider != EMBEDDED else ():
-        if isinstance(placed.document, Agent) and any(one.provider == EMBEDDED for one in placed.document.generators):
+    for placed, agent in of_kind(documents, Agent):
+        if runtime.orchestrator.provider != EMBEDDED and any(one.provider == EMBEDDED for one in agent.generators):
             yield placed.fault(("generator",), "llama.cpp can word answers only when it is the orchestrator too")
 
 
 def check_knowledge(documents: Sequence[SourceDocument], named: Mapping[str, Collection[str]]) -> Iterator[Fault]:
-    """`named` has the names of each kind of document, faulty or not."""
-    bases = {*named["Knowledge"], *(one.document.name for one in documents if isinstance(one.document, Knowledge))}
-    engines = {*ENGINES, *named["SearchEngine"]}
-    engines |= {one.document.name for one in documents if isinstance(one.document, SearchEngine)}
-    for placed in documents:
-        if not isinstance(agent := placed.document, Agent):
-            continue
+    """`named` holds the document names of each kind, including those of invalid documents."""
+    bases, engines = named["Knowledge"], {*ENGINES, *named["SearchEngine"]}
+    for placed, agent in of_kind(documents, Agent):
         for index, name in enumerate(agent.knowledge):
             if name not in bases:
                 yield placed.fault(("knowledge", index), f'no Knowledge "{name}" is defined{did_you_mean(name, bases)}')
@@ -90,7 +83,7 @@ def check_knowledge(documents: Sequence[SourceDocument], named: Mapping[str, Col
 def unknown_name_warnings(
     documents: Sequence[SourceDocument], servers: Collection[str], agents: Collection[str]
 ) -> Iterator[Fault]:
-    """Names of what is not there. They are no faults, so that a server can be taken out in one edit."""
+    """Unknown agents and servers are only warnings, so that a server can be removed in one edit."""
     for placed in documents:
         document = placed.document
         if isinstance(document, Policy | Guard):
@@ -104,10 +97,8 @@ def unknown_name_warnings(
 
 
 def placement_warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
-    clustered = any(isinstance(one.document, Runtime) and one.document.cluster for one in documents)
-    for placed in documents:
-        if not isinstance(server := placed.document, Server):
-            continue
+    clustered = any(runtime.cluster for _, runtime in of_kind(documents, Runtime))
+    for placed, server in of_kind(documents, Server):
         if server.node and not clustered:
             yield placed.fault(("node",), "warning: there is no cluster, so this daemon runs the server itself")
         elif clustered and not (server.node or server.root) and {"files", "shell", "git"} & set(server.builtin):
@@ -116,7 +107,7 @@ def placement_warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
 
 
 def tool_references(document: object) -> Iterator[tuple[KeyPath, str]]:
-    """The names, globs and keywords by which a document speaks of tools, and where each stands."""
+    """Each tool name, glob or keyword in a document, with its key path."""
     if isinstance(document, Agent):
         yield from ((("tools", index), glob) for index, glob in enumerate(document.tools))
     elif isinstance(document, Policy):
@@ -126,12 +117,11 @@ def tool_references(document: object) -> Iterator[tuple[KeyPath, str]]:
         yield from ((("match", index), glob) for index, glob in enumerate(document.match))
 
 
-def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[tuple[KeyPath, str]]:
+def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[Problem]:
     if agent.persona and agent.persona not in personas:
         yield ("persona",), f'no Persona "{agent.persona}" is defined{did_you_mean(agent.persona, personas)}'
-    used: list[tuple[KeyPath, str | None]] = [
-        (("examples", i, "tool"), one.tool) for i, one in enumerate(agent.examples)
-    ]
+    used: list[tuple[KeyPath, str | None]] = []
+    used += [(("examples", index, "tool"), example.tool) for index, example in enumerate(agent.examples)]
     used += [(("steps", index, "call"), step.call) for index, step in enumerate(agent.steps)]
     sources = agent.research.sources if agent.research else ()
     used += [(("research", "sources", index, "tool"), source.tool) for index, source in enumerate(sources)]
@@ -148,7 +138,7 @@ def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[tuple[Key
     yield from _playbook_faults(agent)
 
 
-def _playbook_faults(agent: Agent) -> Iterator[tuple[KeyPath, str]]:
+def _playbook_faults(agent: Agent) -> Iterator[Problem]:
     earlier: set[str] = set()
     for index, step in enumerate(agent.steps):
         expressions = {

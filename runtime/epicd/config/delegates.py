@@ -1,4 +1,4 @@
-"""What `delegates:` implies, and what can be wrong with it."""
+"""Grants the delegation tool to agents that list `delegates`, and checks those lists."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -7,14 +7,14 @@ from epicd.config.documents.agent import Agent
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
-from epicd.config.validation import SourceDocument
+from epicd.config.validation import SourceDocument, of_kind
 from epicd.domain.calls import Trust
 from epicd.domain.delegation import GROUP, TOOL
 from epicd.domain.names import any_glob_matches, did_you_mean
 
 
 def grant_delegation(documents: Sequence[SourceDocument]) -> list[SourceDocument]:
-    """Listing delegates is the grant: such an agent gets the tool, from a server that is added if there is none."""
+    """Give the delegation tool to each agent that lists delegates. Adds a Server for the tool if there is none."""
     placed = list(documents)
     asking = [index for index, one in enumerate(placed) if isinstance(one.document, Agent) and one.document.delegates]
     servers = [one.document for one in placed if isinstance(one.document, Server)]
@@ -30,23 +30,21 @@ def grant_delegation(documents: Sequence[SourceDocument]) -> list[SourceDocument
     return placed
 
 
-def faults(documents: Sequence[SourceDocument], named: Collection[str]) -> Iterator[Fault]:
-    """`named` has the names of the agents, local and remote, faulty or not."""
-    local = {one.document.name for one in documents if isinstance(one.document, Agent)}
-    known = {*named, *local, *(one.document.name for one in documents if isinstance(one.document, RemoteAgent))}
-    served = any(isinstance(one.document, Server) and GROUP in one.document.builtin for one in documents)
-    for placed in documents:
-        document = placed.document
-        if isinstance(document, RemoteAgent) and document.name.casefold() in map(str.casefold, local):
-            yield placed.fault(("name",), f'an Agent is already named "{document.name}"; rename one')
-        if isinstance(document, Server) and GROUP in document.builtin and document.trust is not Trust.UNSTRUCTURED:
+def faults(documents: Sequence[SourceDocument], known: Collection[str]) -> Iterator[Fault]:
+    """`known` holds the names of all local and remote agents, including invalid ones."""
+    local = {agent.name for _, agent in of_kind(documents, Agent)}
+    served = any(GROUP in server.builtin for _, server in of_kind(documents, Server))
+    for placed, remote in of_kind(documents, RemoteAgent):
+        if remote.name.casefold() in map(str.casefold, local):
+            yield placed.fault(("name",), f'an Agent is already named "{remote.name}"; rename one')
+    for placed, server in of_kind(documents, Server):
+        if GROUP in server.builtin and server.trust is not Trust.UNSTRUCTURED:
             yield placed.fault(("trust",), f"a delegate's answer is never trusted; give {GROUP} a Server of its own")
-        if not isinstance(document, Agent):
-            continue
-        if document.delegates and not served:
+    for placed, agent in of_kind(documents, Agent):
+        if agent.delegates and not served:
             yield placed.fault(("delegates",), f'the Server "{GROUP}" has taken the name that this needs; rename it')
-        for index, name in enumerate(document.delegates):
-            if name == document.name:
+        for index, name in enumerate(agent.delegates):
+            if name == agent.name:
                 yield placed.fault(("delegates", index), f'"{name}" cannot delegate to itself')
             elif name not in known:
                 hint = did_you_mean(name, known)
@@ -54,10 +52,8 @@ def faults(documents: Sequence[SourceDocument], named: Collection[str]) -> Itera
 
 
 def warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
-    agents = {one.document.name: one.document for one in documents if isinstance(one.document, Agent)}
-    for placed in documents:
-        if not isinstance(agent := placed.document, Agent):
-            continue
+    agents = {agent.name: agent for _, agent in of_kind(documents, Agent)}
+    for placed, agent in of_kind(documents, Agent):
         for index, name in enumerate(agent.delegates):
             wanted = [glob for glob in agents[name].tools if not glob.endswith(TOOL)] if name in agents else []
             if wanted and not any(_may_overlap(one, other) for one in wanted for other in agent.tools):

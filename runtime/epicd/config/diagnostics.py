@@ -1,4 +1,4 @@
-"""What `epicctl doctor` reports, and the checks that need no daemon."""
+"""The results of `epicctl doctor`, and its checks of the state folder."""
 
 import os
 import shutil

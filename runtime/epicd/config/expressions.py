@@ -1,4 +1,4 @@
-"""CEL: compiled when the configuration loads, and evaluated so that an error is never taken for an answer."""
+"""CEL for policies, playbooks, triggers and jobs. Compiled at load time; an evaluation error always raises."""
 
 import ipaddress
 import re
@@ -32,7 +32,7 @@ def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
 def _in_cidr(address: str, network: str) -> bool:
     """Whether an address or a range lies in the network. `::ffff:10.0.0.1` counts as 10.0.0.1.
 
-    Neither answer is safe for a range that lies only partly in it, since a rule may allow or deny by either.
+    A partial overlap raises: a rule may use the result to allow or to deny, so neither answer is safe.
     """
     given, wanted = _network(address), _network(network)
     if given.version == 6 and wanted.version == 4:
@@ -57,15 +57,13 @@ class CelEnvironment:
         self._compile = lru_cache(maxsize=16384)(self._env.compile)
 
     def check(self, text: str, returns: str | None = None) -> str:
-        """Returns the text if it compiles, and gives `bool` or `list` where one is asked for. Raises ValueError."""
+        """Return the text if it compiles and has the type `returns` (`bool` or `list`). Raises ValueError."""
         try:
             kind = self._compile(text).return_type().name().partition("<")[0].lower()
         except RuntimeError as error:
             problem = found[1] if (found := _PROBLEM.search(str(error))) else str(error)
             hint = did_you_mean(name[1], self._names) if (name := _UNDECLARED.search(problem)) else ""
-            raise ValueError(
-                f"not valid CEL: {problem.removesuffix(' (in container ' + repr('') + ')')}{hint}"
-            ) from None
+            raise ValueError("not valid CEL: " + problem.removesuffix(" (in container '')") + hint) from None
         if returns and kind not in (returns, "dyn"):
             raise ValueError(f"this expression gives a {kind}, where a {returns} is needed")
         for network in _LITERAL_RANGE.findall(text):

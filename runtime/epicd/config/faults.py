@@ -1,4 +1,4 @@
-"""What is wrong with a configuration, and where."""
+"""Configuration errors, each with its file and line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

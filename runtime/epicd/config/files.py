@@ -17,7 +17,7 @@ from epicd.domain.errors import InvalidError
 MAX_FILE_BYTES = 4 << 20
 MAX_TOTAL_BYTES = 64 << 20
 _SUFFIXES = (".yaml", ".yml", ".md")
-_LEFTOVERS = (".", "#", "~")  # other editors' leftovers end in a suffix of their own
+_LEFTOVERS = (".", "#", "~")  # prefixes of editors' temporary files; _SUFFIXES excludes the rest
 _SKILL = "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _KIND = re.compile(rb"^kind:", re.MULTILINE)
@@ -39,7 +39,7 @@ class ConfigFiles:
 
     @property
     def skills(self) -> dict[str, bytes]:
-        """Nothing else is read from a folder within a folder."""
+        """The SKILL.md files, which are the only files read from nested folders."""
         return {name: content for name, content in self.contents.items() if name.count("/") == 2}
 
 
@@ -69,7 +69,7 @@ def read_files(root: Path) -> ConfigFiles:
 
 
 def misplaced_files(root: Path) -> Iterator[Fault]:
-    """Documents that lie beside the `*.d` folders. A policy there would be passed over without a word."""
+    """Warn of documents outside the `*.d` folders. A policy there would be silently ignored."""
     for path in _entries(root):
         if path.suffix.lower() in (".yaml", ".yml"):
             with suppress(OSError):
@@ -78,12 +78,11 @@ def misplaced_files(root: Path) -> Iterator[Fault]:
 
 
 def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: Path) -> ConfigFiles:
-    """Each document as a file of one line. JSON is YAML, so all that follows is as for a folder."""
-    named = (
-        {"config": documents}
-        if isinstance(documents, Mapping)
-        else {f"config[{index}]": one for index, one in enumerate(documents)}
-    )
+    """Turn each document into a one-line JSON file. JSON is YAML, so these load like files from a folder."""
+    if isinstance(documents, Mapping):
+        named = {"config": documents}
+    else:
+        named = {f"config[{index}]": one for index, one in enumerate(documents)}
     contents: dict[str, bytes] = {}
     faults: list[Fault] = []
     for name, document in named.items():
@@ -100,7 +99,7 @@ def skill_files(folder: Path) -> list[Path]:
 
 
 def front_matter(name: str, content: bytes) -> tuple[str, str] | None:
-    """What is between the first two `---` lines, on the lines that it has in the file, and the text below."""
+    """Split a Markdown file into its front matter, with line numbers preserved, and its body."""
     try:
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""What a configuration needs beside its own documents. The daemon finds each lack only when it is used."""
+"""Checks the programs and files that a configuration needs. The daemon would notice them missing only on use."""
 
 import os
 import shutil
@@ -11,13 +11,13 @@ from epicd.config.documents.server import Server
 from epicd.config.documents.web_and_mail import WebConfig
 from epicd.config.faults import ConfigError, Fault
 from epicd.config.snapshot import Snapshot
-from epicd.config.yaml12 import KeyPath
+from epicd.config.yaml12 import Problem
 from epicd.domain.errors import EpicdError
 from epicd.domain.names import any_glob_matches
 
 
 def warnings(config: Snapshot) -> Iterator[Fault]:
-    """No faults, since a configuration is often checked on one machine and used on another."""
+    """These are not faults, since a configuration is often checked on one machine and used on another."""
     for placed in config.placed:
         if isinstance(document := placed.document, Server):
             yield from (placed.fault(path, f"warning: {lack}") for path, lack in _lacks(config, document))
@@ -36,7 +36,7 @@ def check_themes(config: Snapshot) -> Iterator[Fault]:
                 yield from error.faults
 
 
-def _lacks(config: Snapshot, server: Server) -> Iterator[tuple[KeyPath, str]]:
+def _lacks(config: Snapshot, server: Server) -> Iterator[Problem]:
     globs = [glob for agent in config.agents.values() for glob in agent.tools]
     browses = "web" in server.builtin and any_glob_matches(globs, f"{server.name}.browser_navigate")
     if (browses or bubblewrap.is_used_by(server)) and (lack := _complaint(bubblewrap.program)):

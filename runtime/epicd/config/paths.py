@@ -1,4 +1,4 @@
-"""Where things are kept by default: systemd's directories for the service, XDG's for a user."""
+"""Default locations: systemd's directories for the service, and XDG directories for a user."""
 
 import os
 import shutil
@@ -28,12 +28,12 @@ def socket_path() -> Path:
 
 
 def program_path() -> str:
-    """Where servers' programs are looked for: PATH, then beside our own."""
+    """The search path for servers' programs: PATH, then the folder of this Python."""
     return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
 
 
 def find_program(program: str, folder: Path, env: Mapping[str, str]) -> str | None:
-    """As a server that starts in that folder, with that `env`, would be found."""
+    """Resolve a program as it would be for a server that starts in `folder` with `env`."""
     return shutil.which(str(folder / program) if "/" in program else program, path=env.get("PATH", program_path()))
 
 

@@ -1,7 +1,7 @@
-"""Checks each plug-in that a document names against its own model of its settings."""
+"""Validates each plug-in's settings against the plug-in's own model."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path as Folder
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, SecretStr
@@ -19,8 +19,8 @@ from epicd.config.yaml12 import KeyPath
 from epicd.domain.values import Json
 
 
-def check(documents: Sequence[SourceDocument], root: Folder) -> tuple[list[Fault], set[str]]:
-    """The faults, and the secrets. It is here that a plug-in is first imported."""
+def check(documents: Sequence[SourceDocument], root: Path) -> tuple[list[Fault], set[str]]:
+    """Return the faults and the secrets found in the settings. This is where a plug-in is first imported."""
     faults: list[Fault] = []
     secrets: set[str] = set()
     for placed in documents:
@@ -38,7 +38,7 @@ def check(documents: Sequence[SourceDocument], root: Folder) -> tuple[list[Fault
             _anchor_paths(model, settings, root)
             try:
                 checked, problems = validate_section(model, settings, placed.node.find(at), f'the plug-in "{name}"')
-            except Exception as error:  # from a validator of its own
+            except Exception as error:  # raised by one of the plug-in's validators
                 checked, problems = None, [((), f'the plug-in "{name}" refuses its settings: {plugins.explain(error)}')]
             faults += [placed.fault((*at, *place), message) for place, message in problems]
             secrets.update(_secrets("", checked))
@@ -46,7 +46,7 @@ def check(documents: Sequence[SourceDocument], root: Folder) -> tuple[list[Fault
 
 
 def _uses(document: Document) -> Iterator[tuple[KeyPath, str, str, Json]]:
-    """Where each is named, its group, its name and its settings."""
+    """The key path, entry point group, name and settings of each plug-in that the document uses."""
     if isinstance(document, Server) and document.plugin:
         yield ("plugin",), plugins.TOOLS, document.plugin, document.settings
     elif isinstance(document, Guard):
@@ -63,11 +63,11 @@ def _uses(document: Document) -> Iterator[tuple[KeyPath, str, str, Json]]:
                 yield path, plugins.GENERATORS, generator.provider, generator.settings
 
 
-def _anchor_paths(model: type[BaseModel], settings: Json, root: Folder) -> None:
-    """As everywhere in a configuration, a relative path starts at its folder."""
+def _anchor_paths(model: type[BaseModel], settings: Json, root: Path) -> None:
+    """Resolve relative paths against the configuration folder, as everywhere else in a configuration."""
     for name, field in model.model_fields.items():
         key = field.alias or name
-        if Folder in (field.annotation, *get_args(field.annotation)) and isinstance(settings.get(key), str):
+        if Path in (field.annotation, *get_args(field.annotation)) and isinstance(settings.get(key), str):
             settings[key] = str(root / settings[key])
 
 

@@ -1,4 +1,4 @@
-"""Finds the plug-ins that a configuration names, and calls them where they hold nothing up."""
+"""Loads plug-ins, and calls them without blocking the event loop."""
 
 import asyncio
 import importlib
@@ -19,11 +19,11 @@ from epicd.domain.names import did_you_mean
 
 GENERATORS, TOOLS, SINKS, PROMPTS = "epicd.generators", "epicd.tools", "epicd.sinks", "epicd.prompts"
 GUARDS = "epicd.guards"
-MAX_UNFINISHED = 1000  # calls of one plug-in; a thread cannot be stopped, so those that hang add up
+MAX_UNFINISHED = 1000  # calls per plug-in; threads cannot be stopped, so hung calls accumulate
 
 
 class PluginError(UnavailableError):
-    """It cannot be loaded, or it raised. What it raised is the cause."""
+    """A plug-in failed to load, or raised. The exception that it raised is the cause."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Plugin:
 
 
 def installed(group: str) -> list[str]:
-    """Imports none of them."""
+    """The names of the installed plug-ins, without importing them."""
     return sorted({name.lower() for name in entry_points(group=group).names})
 
 
 @cache
 def load(group: str, name: str) -> Plugin:
-    """Blocks at first. A failure is not remembered, so a reload finds what has been installed since."""
+    """Blocks on first use. Failures are not cached, so a reload finds a newly installed plug-in."""
     importlib.invalidate_caches()
     found = {one.value: one for one in entry_points(group=group) if one.name.lower() == name}
     if not found:
@@ -63,12 +63,12 @@ def load(group: str, name: str) -> Plugin:
 
 
 def explain(error: BaseException) -> str:
-    """Cut between words, since half of a secret would not be redacted."""
+    """Truncate between words, since the redactor would miss half of a secret."""
     return textwrap.shorten(f"it raised {type(error).__name__}: {error}", 300, break_on_hyphens=False)
 
 
 class PluginCaller:
-    """Runs `async def` as a task of its own, and `def` in a thread that nothing waits for at the end."""
+    """Runs an `async def` in its own task, and a `def` in a daemon thread."""
 
     def __init__(self) -> None:
         self._unfinished: set[object] = set()
@@ -81,7 +81,7 @@ class PluginCaller:
         return await self.make(lambda: load(group, name).bind(settings)(*arguments))
 
     async def make(self, function: Callable[[], Any]) -> Any:
-        """Raises PluginError. Cancelling this ends the wait at once, whatever the function makes of that."""
+        """Raises PluginError. Cancellation ends the wait at once, even if the function ignores it."""
         if self.full:
             raise PluginError(f"{MAX_UNFINISHED} earlier calls of it have not returned")
         task = asyncio.create_task(self._outcome(function))

@@ -8,7 +8,7 @@ from epicd.config.vault import Vault
 from epicd.domain.names import words
 
 MAX_SECRET_BYTES = 64 << 10
-SHORTEST_SECRET = 6  # anything shorter turns up in ordinary text, so it is not looked for
+SHORTEST_SECRET = 6  # shorter values occur in ordinary text, so they are not redacted
 _REFERENCE = re.compile(r"\$\$\{|\$\{([^}]*)(\}?)")
 _VARIABLE = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)(?::-(.*))?", re.DOTALL)
 _SECRET_ENDINGS = ("token", "apikey", "secret", "password", "passwd", "credential", "credentials")
@@ -16,7 +16,7 @@ _SECRET_WORDS = {"pass", "pat", "pwd"}
 _SHORTEST_KEY = 10  # PROJECT_KEY=SECOPS is no secret
 _PLACE_WORDS = {"file", "path", "dir", "directory", "url", "name", "id"}
 
-# Of every load in this process: a secret that was rotated out may still be valid, and a refused load is tried again.
+# Accumulated over every load in this process: a rotated secret may still be valid, and a refused load is retried.
 secret_files: set[Path] = set()
 
 
@@ -30,16 +30,16 @@ def is_secret(name: str, value: str) -> bool:
 
 
 class References:
-    """One load's worth of look-ups. It remembers which of the values that it gave out are secrets."""
+    """Expands references for one load, and records which of the values are secrets."""
 
     def __init__(self, root: Path, environment: Mapping[str, str]) -> None:
         self._root = root
         self._environment = environment
         self._vault: Vault | None = None
-        self.secrets: list[str] = []  # one entry for each time that one was given out
+        self.secrets: list[str] = []  # one entry per expansion, so a secret may repeat
 
     def expand(self, text: str) -> str:
-        """Raises ValueError. What a reference gives is not expanded again, and `$${` is a plain `${`."""
+        """Raises ValueError. An expanded value is not expanded again, and `$${` is a literal `${`."""
         return _REFERENCE.sub(self._replace, text)
 
     def _replace(self, match: re.Match[str]) -> str:

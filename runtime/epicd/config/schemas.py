@@ -11,7 +11,7 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def schema_files() -> dict[str, str]:
-    """By file name: one for each kind, and `epicd.schema.json` for a file that holds any of them."""
+    """Schema text by file name: one for each kind, and `epicd.schema.json` for any kind."""
     schemas = {kind.lower(): model.model_json_schema() for kind, model in KINDS.items()}
     _, shared = models_json_schema([(model, "validation") for model in KINDS.values()])
     schemas["epicd"] = {
@@ -26,6 +26,6 @@ def schema_files() -> dict[str, str]:
 
 
 def _when(kind: str) -> Json:
-    """With `if`, an editor reports the faults of that one kind; with `oneOf` it would list those of all."""
+    """With `if`, an editor reports errors for the one kind. With `oneOf`, it would report them for every kind."""
     condition = {"type": "object", "required": ["kind"], "properties": {"kind": {"const": kind}}}
     return {"if": condition, "then": {"$ref": f"#/$defs/{kind}"}}

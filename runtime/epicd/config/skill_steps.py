@@ -1,4 +1,4 @@
-"""The steps in a skill's Markdown, as plain sentences."""
+"""Extracts the steps from a skill's Markdown, as plain sentences."""
 
 import re
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。)")
 
 
 def steps_in(body: str) -> tuple[tuple[str, ...], bool]:
-    """With whether they are loose: only the sentences or bullets of a short text that numbers nothing."""
+    """Return the steps, and whether they are loose: the sentences or bullets of a short, unnumbered text."""
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 

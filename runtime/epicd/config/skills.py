@@ -1,4 +1,4 @@
-"""A `SKILL.md`, in the Agent Skills form. Other products write them too, so what is only foreign is a warning."""
+"""Reads `SKILL.md` files in the Agent Skills format. Other products' extensions cause only warnings."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from epicd.config import skill_steps, yaml12
 from epicd.config.documents.agent import Agent
 from epicd.config.faults import ConfigError, Fault
 from epicd.config.files import front_matter
-from epicd.config.validation import SourceDocument
+from epicd.config.validation import SourceDocument, of_kind
 from epicd.config.yaml12 import YamlNode
 from epicd.domain.names import did_you_mean, glob_matches, words
 from epicd.domain.skills import Skill
@@ -65,15 +65,14 @@ def read_skills(
             continue
         warnings += reader.warnings
         if (first := found.setdefault(one.skill.name, one)) is not one:
-            faults += reader.fault(
-                "name", f'the skill "{one.skill.name}" is already in {first.file}; rename one'
-            ).faults
+            problem = f'the skill "{one.skill.name}" is already in {first.file}; rename one'
+            faults += reader.fault("name", problem).faults
     return found, faults, warnings
 
 
 def unknown_skill_warnings(documents: Sequence[SourceDocument], skills: Collection[str]) -> Iterator[Fault]:
-    for placed in documents:
-        for index, glob in enumerate(placed.document.skills if isinstance(placed.document, Agent) else ()):
+    for placed, agent in of_kind(documents, Agent):
+        for index, glob in enumerate(agent.skills):
             if not any(glob_matches(glob.lower(), name) for name in skills):
                 hint = did_you_mean(glob, skills) or "; a skill is skills.d/NAME/SKILL.md"
                 yield placed.fault(("skills", index), f'warning: no skill "{glob}"{hint}')
@@ -121,7 +120,7 @@ class _Reader:
     def _parse(self, head: str) -> list[YamlNode]:
         try:
             return yaml12.parse(self._file, head)
-        except ConfigError as error:  # other products take "description: Use when: ..." as it stands
+        except ConfigError as error:  # other products take "description: Use when: ..." without quotes
             nodes = yaml12.parse(
                 self._file, _UNQUOTED.sub(lambda one: f"{one[1]}: {json.dumps(one[2], ensure_ascii=False)}", head)
             )
@@ -136,7 +135,7 @@ class _Reader:
         self._keys[key] = node
         if key not in _KEYS:
             hint = "" if key.startswith("dis") else did_you_mean(key, _KEYS)
-            if "allowed-tools" in hint:  # passing over it would leave the agent all its tools
+            if "allowed-tools" in hint:  # ignoring the key would leave the agent with all its tools
                 raise self.fault(key, f'unknown key "{written}"{hint}')
             self._warn(key, f'the key "{written}" has no effect here{hint}')
 

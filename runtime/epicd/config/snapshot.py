@@ -1,4 +1,4 @@
-"""Builds a whole configuration, or reports all that is wrong with it."""
+"""Loads the configuration into a Snapshot, or reports all of its faults."""
 
 import os
 from collections import defaultdict
@@ -38,7 +38,7 @@ class Snapshot:
     digest: str
     runtime: Runtime
     servers: Mapping[str, Server]
-    builtin_servers: frozenset[str]  # known even when Servers are passed over, since policies speak of them
+    builtin_servers: frozenset[str]  # set even when Servers are not loaded, since policies refer to them
     adapters: Mapping[str, Adapter]  # the user's own
     personas: Mapping[str, Persona]
     agents: Mapping[str, Agent]
@@ -53,7 +53,7 @@ class Snapshot:
     placed: tuple[SourceDocument, ...] = field(repr=False)  # where each document was written
 
     def definition(self, name: str, persona: str | None = None) -> AgentDefinition:
-        """Another `persona` changes the wording only. Policies still see the agent's own."""
+        """Another `persona` changes only the answer's style. Policies still see the agent's own persona."""
         if name not in self.agents:
             hint = did_you_mean(name, self.agents) or "; `epicctl agents` lists them"
             raise NotFoundError(f'there is no agent "{name}"{hint}')
@@ -77,11 +77,11 @@ class Snapshot:
 
 
 def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds: Collection[str] = KINDS) -> Snapshot:
-    """Raises ConfigError. Documents of other `kinds` are passed over, with the secrets that they refer to."""
+    """Raises ConfigError. Documents that are not of `kinds` are skipped, and their secrets are not read."""
     references = References(files.root, environment)
     faults = list(files.faults)
     placed: list[SourceDocument] = []
-    named: dict[str, set[str]] = defaultdict(set)  # the faulty ones too, so that their users are not blamed
+    named: dict[str, set[str]] = defaultdict(set)  # includes invalid documents, so references to them pass
     builtin_servers: set[str] = set()
     skill_files = files.skills
     for name, content in files.contents.items():
@@ -100,6 +100,7 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
                     builtin_servers.add(node.find(("name",)).written)
                 if kind in kinds:
                     placed.append(validate(name, node, kind, references))
+                    named[kind].add(getattr(placed[-1].document, "name", ""))  # with references expanded
             except ConfigError as error:
                 faults += error.faults
 
@@ -112,7 +113,7 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
     servers, unbound = cross_checks.bind_servers(placed, named["Adapter"], files.root)
     faults += unbound
     agents = {agent.name: agent for agent in each(Agent)}
-    faults += cross_checks.check_documents(placed, named["Persona"] | {persona.name for persona in each(Persona)})
+    faults += cross_checks.check_documents(placed, named["Persona"])
     secrets = set(references.secrets).union(*(server.secrets for server in servers.values()))
     runtime = next(iter(each(Runtime)), Runtime(kind="Runtime"))
     faults += cross_checks.check_knowledge(placed, named)
@@ -168,7 +169,7 @@ def without_secrets(secrets: Collection[str], fault: Fault) -> Fault:
 
 
 def _front_matter(name: str, content: bytes) -> list[YamlNode]:
-    """The document between the first two `---` lines, with the rest as its prompt. Other Markdown is only notes."""
+    """Parse the front matter as a document, with the body as its prompt. Markdown without any is ignored."""
     if (parts := front_matter(name, content)) is None:
         return []
     head, body = parts

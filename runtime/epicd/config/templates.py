@@ -1,19 +1,19 @@
-"""Playbook text with CEL between `{{` and `}}`."""
+"""Parses text with CEL expressions between `{{` and `}}`."""
 
 import re
 from dataclasses import dataclass
 
 from epicd.domain.values import strings
 
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_BRACES = re.compile(rf"{_QUOTED}|[{{}}]")
+QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_BRACES = re.compile(rf"{QUOTED}|[{{}}]")
 _NAMES = re.compile(
-    rf"""{_QUOTED}|(?<![\w.])(?:steps\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\])|(steps|item|input|event)\b)"""
+    rf"""{QUOTED}|(?<![\w.])(?:steps\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\])|(steps|item|input|event)\b)"""
 )
 
 
 def split(text: str) -> list[str]:
-    """Plain text and expressions in turn, beginning and ending with plain text. Raises ValueError."""
+    """Split into alternating text and expressions, beginning and ending with text. Raises ValueError."""
     parts, position = [], 0
     while (opening := text.find("{{", position)) >= 0:
         closing = _closing(text, opening + 2)
@@ -37,12 +37,12 @@ def expressions(value: object) -> list[str]:
 
 @dataclass(frozen=True)
 class Dependencies:
-    steps: frozenset[str]  # the ids that it names
-    whole: frozenset[str]  # which of `steps`, `item`, `input` and `event` it uses in any other way
+    steps: frozenset[str]  # the step ids that are read by name
+    whole: frozenset[str]  # which of `steps`, `item`, `input` and `event` are used in any other way
 
 
 def dependencies(*texts: str) -> Dependencies:
-    """What the expressions depend on. It may name too much and never too little, since sources rest on it."""
+    """May report too much but never too little, since the sources of arguments are derived from this."""
     found = [match.groups() for text in texts for match in _NAMES.finditer(text)]
     return Dependencies(
         frozenset(dotted or indexed for dotted, indexed, _ in found if dotted or indexed),

@@ -57,7 +57,7 @@ class Theme(Section):
 
 
 def find(folders: Sequence[Path], name: str | None) -> tuple[Theme, bytes]:
-    """The theme of that name in the first folder that has one, and its logo. The name is never made into a path."""
+    """The first theme of that name in `folders`, and its logo. The name is never used to build a path."""
     files = {path.stem.casefold(): path for folder in reversed(folders) for path in files_in(folder)}
     wanted = (name or DEFAULT).casefold()
     if wanted in files:
@@ -91,7 +91,7 @@ def read(path: Path) -> tuple[Theme, bytes]:
     if faults:
         raise ConfigError(faults)
     try:
-        # As they were typed, since YAML takes 003366 and 1E3456 for numbers.
+        # Use the values as typed, since YAML takes 003366 and 1E3456 for numbers.
         theme = Theme.model_validate({key: node.written for key, node in keys.items()})
         logo = _content(path.parent / theme.logo, MAX_LOGO_BYTES) if theme.logo else b""
         if theme.logo and not logo.startswith(_PICTURES):

@@ -1,6 +1,7 @@
-"""One YAML document to its model, with faults worded for the person who typed it."""
+"""Validates one YAML document against its model, with error messages for the document's author."""
 
 import json
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_args
@@ -11,7 +12,7 @@ from pydantic_core import ErrorDetails
 from epicd.config.documents import KINDS, Document
 from epicd.config.faults import ConfigError, Fault
 from epicd.config.references import References
-from epicd.config.yaml12 import KeyPath, YamlNode
+from epicd.config.yaml12 import KeyPath, Problem, YamlNode
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten, value_fault
 
@@ -27,7 +28,7 @@ _EXPECTED = {
 
 @dataclass(frozen=True)
 class SourceDocument:
-    """A document, and where each part of it was written."""
+    """A validated document, with the file and YAML node that it came from."""
 
     file: str
     node: YamlNode
@@ -35,6 +36,10 @@ class SourceDocument:
 
     def fault(self, path: KeyPath, message: str) -> Fault:
         return Fault(self.file, self.node.find(path).line, message)
+
+
+def of_kind(documents: Iterable[SourceDocument], model: type[_M]) -> Iterator[tuple[SourceDocument, _M]]:
+    return ((source, source.document) for source in documents if isinstance(source.document, model))
 
 
 def kind_of(file: str, node: YamlNode) -> str:
@@ -55,7 +60,7 @@ def kind_of(file: str, node: YamlNode) -> str:
 
 
 def validate(file: str, node: YamlNode, kind: str, references: References) -> SourceDocument:
-    """Raises ConfigError with every fault that can be told at once."""
+    """Raises ConfigError with every fault that one pass can find."""
     unexpanded: dict[KeyPath, Fault] = {}
 
     def expand(item: YamlNode, path: KeyPath) -> Any:
@@ -88,16 +93,14 @@ def validate(file: str, node: YamlNode, kind: str, references: References) -> So
     return SourceDocument(file, node, document)
 
 
-def validate_section(
-    model: type[_M], data: Any, node: YamlNode, title: str
-) -> tuple[_M | None, list[tuple[KeyPath, str]]]:
-    """For a plug-in's model, which refuses unknown keys here whatever its own configuration says."""
+def validate_section(model: type[_M], data: Any, node: YamlNode, title: str) -> tuple[_M | None, list[Problem]]:
+    """Validate a plug-in's settings. Unknown keys are refused even if the plug-in's model allows them."""
     section, errors = _build(model, data, node)
     return section, [(error["loc"], _message(model, title, error)) for error in _root_causes(errors)]
 
 
 def _build(model: type[_M], data: Any, node: YamlNode) -> tuple[_M | None, list[ErrorDetails]]:
-    """Where text is wanted, `1.10` and `true` are taken as they were typed. A key with no value is a fault."""
+    """Where text is expected, `1.10` and `true` are taken as typed. A key with no value is an error."""
     for _attempt in range(2):
         try:
             document = model.model_validate(data, extra="forbid")
@@ -117,7 +120,7 @@ def _build(model: type[_M], data: Any, node: YamlNode) -> tuple[_M | None, list[
 
 
 def _blanks(value: object, path: KeyPath) -> list[ErrorDetails]:
-    """`when:` with its condition forgotten must not read as "always"."""
+    """Find keys with no value, so that an empty `when:` does not mean "always" by accident."""
     if isinstance(value, tuple):
         return [error for index, item in enumerate(value) for error in _blanks(item, (*path, index))]
     if isinstance(value, dict):
@@ -133,7 +136,7 @@ def _blanks(value: object, path: KeyPath) -> list[ErrorDetails]:
 
 
 def _root_causes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
-    """Drops what follows from another error: a key missing since it is misspelt, a list short of its bad items."""
+    """Drop errors caused by other errors: a key missing due to a typo, or a list too short due to bad items."""
     parents = {error["loc"][:length] for error in errors for length in range(len(error["loc"]))}
     unknown = [error["loc"] for error in errors if error["type"] == "extra_forbidden"]
 

@@ -1,4 +1,4 @@
-"""Says when the configuration folder may have changed."""
+"""Watches the configuration folder for changes."""
 
 import asyncio
 import os
@@ -15,10 +15,10 @@ _STEP_MS = 125  # how often the watcher's thread wakes
 
 
 async def watch_changes(root: Path) -> AsyncIterator[None]:
-    """Yields whenever `outline(root)` has changed and then held still.
+    """Yield whenever `stat_files(root)` has changed and then stayed the same.
 
-    Events only make that sooner. The watcher names a ConfigMap's swap `..data`, and goes deaf when the root is
-    made anew or a link to it is turned, so the folder is also scanned on a timer and the watcher is armed afresh.
+    File events only speed this up. They report a ConfigMap update as `..data`, and stop when the root is recreated
+    or a symlink to it is changed. So the folder is also scanned on a timer, and the watcher is restarted.
     """
     seen: Mapping[str, object] = {}
     while True:
@@ -31,7 +31,7 @@ async def watch_changes(root: Path) -> AsyncIterator[None]:
 
 
 def stat_files(root: Path) -> dict[str, object]:
-    """Enough of each file's status to tell that it changed. Links are followed."""
+    """Enough of each file's status to detect a change. Follows symlinks."""
     found: dict[str, object] = {"": root.exists()}
     with suppress(OSError):
         for folder in root.glob("*.[dD]"):
@@ -51,7 +51,7 @@ def _status(path: str | Path) -> object:
 
 
 async def _event_or_timer(root: Path, seen: Mapping[str, object]) -> None:
-    rescan = max(_RESCAN_MS, 2 * len(seen))  # however many files there are, it takes a small share of the time
+    rescan = max(_RESCAN_MS, 2 * len(seen))  # scan less often with many files, to bound the CPU cost
     try:
         folders = [root, *filter(Path.is_dir, root.glob("*.[dD]"))]
         events = awatch(

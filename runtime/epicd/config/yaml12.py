@@ -34,6 +34,7 @@ _HINTS = {
 _PASTED = {"\xa0": "replace the no-break space here with a plain one", "```": "remove the Markdown fence"}
 
 KeyPath = tuple[str | int, ...]
+Problem = tuple[KeyPath, str]  # a key of a document, and what is wrong with it
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,7 @@ class YamlNode:
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def find(self, path: KeyPath) -> "YamlNode":
-        """The node at a path, or the last one on the way to it."""
+        """The node at a path, or the deepest node that exists along it."""
         node = self
         for part in path:
             if isinstance(node.value, dict) and part in node.value:
@@ -61,22 +62,20 @@ class YamlNode:
 
 
 def parse(name: str, content: bytes | str) -> list[YamlNode]:
-    """The documents in a file, less the blank ones. Raises ConfigError at the first fault."""
+    """The non-empty documents in a file. Raises ConfigError at the first fault."""
+    data = content if isinstance(content, bytes) else content.encode()
     try:
-        return _Reader(name, yaml.parse(content, yaml.CSafeLoader)).documents()
+        return _Reader(name, yaml.parse(data, yaml.CSafeLoader)).documents()
     except yaml.MarkedYAMLError as error:
         problem = error.problem or "cannot be read"
         unclosed = "scanning" in (error.context or "") or "flow" in (error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark
         hint = next((f"; {fix}" for cause, fix in _HINTS.items() if cause in problem), "")
         line = mark.line + 1 if mark else 1
-        near = b"".join(
-            (content if isinstance(content, bytes) else content.encode()).splitlines()[max(0, line - 2) : line]
-        )
+        near = b"".join(data.splitlines()[max(0, line - 2) : line])
         hint = next((f"; {fix}" for sign, fix in _PASTED.items() if sign.encode() in near), hint)
         raise ConfigError([Fault(name, line, f"not valid YAML: {problem}{hint}")]) from None
     except yaml.reader.ReaderError as error:
-        data = content if isinstance(content, bytes) else content.encode()
         line = data.count(b"\n", 0, error.position) + 1
         raise ConfigError([Fault(name, line, f"not valid text: {error.reason}; save the file as UTF-8")]) from None
 

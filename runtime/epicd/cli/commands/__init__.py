@@ -1,1 +1,1 @@
-"""One file for each command. Each imports what is slow to import only when it runs."""
+"""One file for each command, named for it. Slow imports go inside the command's function."""

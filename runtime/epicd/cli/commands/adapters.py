@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.importing.options import Force, Output
-from epicd.cli.output import AsJson, fields, print_json, say, show, table
+from epicd.cli.options import Force, Output
+from epicd.cli.output import AsJson, fields, print_json, say, show, show_table
 from epicd.config import paths
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import Json, shorten
@@ -16,29 +16,26 @@ from epicd.domain.values import Json, shorten
 if TYPE_CHECKING:
     from epicd.config.documents.adapter import Adapter
 
-app = typer.Typer(name="adapters", help="REST APIs as tools.", no_args_is_help=True)
+app = typer.Typer(name="adapters", help="List, test, serve and import REST API adapters.", no_args_is_help=True)
 
 Folder = Annotated[Path | None, typer.Option("--config", metavar="DIR", help="Also read the adapters in this folder.")]
-ServerName = Annotated[str, typer.Argument(help="A Server, or the adapter of just one.")]
+ServerName = Annotated[str, typer.Argument(help="A Server, or an adapter that only one Server uses.")]
 
 
 @app.command("list")
 def list_(folder: Folder = None, as_json: AsJson = False) -> None:
-    """List the adapters, with no daemon."""
+    """List the adapters. Needs no daemon."""
     from epicd.config.adapters import library
 
     own = _own(folder)
     found = [_summary(library.find(name, own), own) for name in sorted({*own, *library.names()})]
-    if as_json:
-        print_json(found)
-        return
     columns = ("name", "operations", "writes", "product", "description")
-    table(columns, ([one[column] for column in columns] for one in found), empty="There are no adapters.")
+    show_table(found, columns, "There are no adapters.", as_json=as_json)
 
 
 @app.command("show")
 def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
-    """Show an adapter's operations, its sources and the Server that turns it on, with no daemon."""
+    """Show an adapter's operations, its sources and an example Server. Needs no daemon."""
     from epicd.config.adapters import library
     from epicd.config.adapters.example import example
 
@@ -68,12 +65,10 @@ def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
 def test(
     context: typer.Context,
     name: ServerName,
-    agent: Annotated[
-        str | None, typer.Option(help="The agent that reads; by default, one that the policy lets.")
-    ] = None,
+    agent: Annotated[str | None, typer.Option(help="Read as this agent. Default: any allowed one.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have the daemon make one harmless read with a server's credentials, through the gate."""
+    """Test a server's credentials with one harmless read through the gate."""
     found = context.obj.post(route("servers", name, "test"), agent=agent)
     verdict = "succeeded" if found["ok"] else f"{'is held' if found['state'] == 'held' else 'failed'}: {found['error']}"
     show(found, f"{found['server']}.{found['operation']} {verdict}", as_json=as_json)
@@ -85,12 +80,12 @@ def test(
 def serve(
     name: ServerName,
     folder: Annotated[
-        Path | None, typer.Option("--config", metavar="DIR", help="The folder with the Server; the daemon's default.")
+        Path | None, typer.Option("--config", metavar="DIR", help="Default: the daemon's folder.")
     ] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only the operations that read.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Offer only read operations.")] = False,
 ) -> None:
-    """Offer an adapter as a plain MCP server on stdio. This is outside the gate: no policy, approval or audit."""
-    # A program of its own, so that epicctl holds no code that has effects.
+    """Serve an adapter as a plain MCP server on stdio. This bypasses the gate: no policy, approval or audit."""
+    # Run a separate program, so that epicctl imports no code that has effects.
     arguments = [str((folder or paths.config_dir()).absolute()), name, "read" if read_only else "write"]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "epicd.federation.rest", *arguments])
 
@@ -98,21 +93,21 @@ def serve(
 @app.command("import")
 def import_(
     spec: Annotated[Path, typer.Argument(help="A JSON or YAML file, or - for standard input.")],
-    name: Annotated[str | None, typer.Option(help="The adapter's name, if not the specification's title.")] = None,
+    name: Annotated[str | None, typer.Option(help="The adapter's name. Default: the specification's title.")] = None,
     tags: Annotated[
         list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Only operations with this tag. It may be repeated."),
+        typer.Option("--tag", metavar="TAG", help="Import only operations with this tag. May be repeated."),
     ] = None,
     under: Annotated[
         list[str] | None,
-        typer.Option("--path", metavar="PATH", help="Only those at or under this path or glob. It may be repeated."),
+        typer.Option("--path", metavar="PATH", help="Import only operations under this path or glob. May be repeated."),
     ] = None,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Only the operations that read.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Import only read operations.")] = False,
     output: Output = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn an OpenAPI 3.x or Swagger 2.0 specification into an adapter, with no daemon. Nothing is fetched."""
+    """Convert an OpenAPI 3.x or Swagger 2.0 specification into an adapter. Needs no daemon, and fetches nothing."""
     from epicd.cli.importing import openapi, reading, writing
     from epicd.config.adapters import library
     from epicd.config.adapters.example import example

@@ -1,24 +1,19 @@
 import typer
 
-from epicd.cli.output import AsJson, print_json, table
+from epicd.cli.groups import list_command
+from epicd.cli.output import AsJson, Column, show_table
 
-app = typer.Typer(name="agents")
+app = typer.Typer(name="agents", help="List the agents that you may use.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def agents(context: typer.Context, as_json: AsJson = False) -> None:
     """List the agents that you may use."""
-    if context.invoked_subcommand:
-        return
     found = context.obj.get("/v1/agents")
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["name"], "playbook" if one["steps"] else "planner", " ".join(one["tools"]) or "none", one["description"])
-        for one in found
-    )
-    table(("name", "driven by", "tools", "description"), rows, empty="There are no agents.")
-
-
-app.command("list")(agents)
+    columns: list[Column] = [
+        "name",
+        ("driven by", lambda agent: "playbook" if agent["steps"] else "planner"),
+        ("tools", lambda agent: " ".join(agent["tools"]) or "none"),
+        "description",
+    ]
+    show_table(found, columns, "There are no agents.", as_json=as_json)

@@ -4,15 +4,15 @@ import typer
 
 from epicd.cli.calls import format_call, show_approval
 from epicd.cli.client import ControlClient, default_socket, route
-from epicd.cli.output import AsJson, Reason, local_time, print_json, say, table
+from epicd.cli.options import Reason
+from epicd.cli.output import AsJson, Column, print_json, say, show, show_table, time_column
 from epicd.domain.errors import EpicdError
 
 
 def _pending(context: typer.Context, incomplete: str) -> list[str]:
+    client = ControlClient(context.find_root().params.get("socket") or default_socket())
     try:
-        found = ControlClient(context.find_root().params.get("socket") or default_socket()).get(
-            "/v1/approvals", limit=200
-        )
+        found = client.get("/v1/approvals", limit=200)
     except EpicdError:
         return []
     return [one["id"] for one in found if one["id"].startswith(incomplete)]
@@ -24,10 +24,10 @@ ApprovalId = Annotated[str, typer.Argument(metavar="ID", autocompletion=_pending
 def approvals(
     context: typer.Context,
     approval_id: Annotated[str | None, typer.Argument(metavar="ID", autocompletion=_pending)] = None,
-    every: Annotated[bool, typer.Option("--all", help="List the last 100, decided ones too.")] = False,
+    every: Annotated[bool, typer.Option("--all", help="List the last 100, including decided ones.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show the calls that wait for a person, with where each argument came from."""
+    """Show the calls that wait for approval, and where each argument came from."""
     if approval_id == "list":  # as with `runs list`
         approval_id = None
     if approval_id:
@@ -37,10 +37,8 @@ def approvals(
     if as_json:
         print_json(found[0] if approval_id else found)
     elif every or not found:
-        rows = (
-            (one["id"], local_time(one["created_at"]), one["state"], one["agent"], format_call(one)) for one in found
-        )
-        table(("id", "asked", "state", "agent", "call"), rows, empty="Nothing waits for approval.")
+        columns: list[Column] = ["id", time_column("asked"), "state", "agent", ("call", format_call)]
+        show_table(found, columns, "Nothing waits for approval.", as_json=False)
     else:
         for approval in found:
             show_approval(approval)
@@ -61,7 +59,4 @@ def approve(context: typer.Context, approval_id: ApprovalId, reason: Reason = No
 def deny(context: typer.Context, approval_id: ApprovalId, reason: Reason = None, as_json: AsJson = False) -> None:
     """Refuse a held call."""
     approval = context.obj.post(route("approvals", approval_id, "deny"), reason=reason)
-    if as_json:
-        print_json(approval)
-    else:
-        say(f"Denied {format_call(approval)}")
+    show(approval, f"Denied {format_call(approval)}", as_json=as_json)

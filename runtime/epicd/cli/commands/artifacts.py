@@ -7,25 +7,22 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, local_time, print_json, say, table
+from epicd.cli.output import AsJson, Column, print_json, say, show_table, time_column
 from epicd.cli.widgets import draw
 from epicd.domain.errors import InvalidError
 from epicd.domain.widgets import WIDGET
 
-app = typer.Typer(name="artifacts", help="The files, tables and charts that a run has kept.", no_args_is_help=True)
+app = typer.Typer(name="artifacts", help="List and fetch a run's files, tables and charts.", no_args_is_help=True)
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
-Key = Annotated[str, typer.Argument(metavar="NAME", help="Its name, for the newest so called; or its id or hash.")]
+Key = Annotated[str, typer.Argument(metavar="NAME", help="A name (its newest version), an id or a hash.")]
 
 
 @app.command("list")
 def list_artifacts(context: typer.Context, run: RunId, as_json: AsJson = False) -> None:
     """List a run's artifacts."""
     found = context.obj.get(route("runs", run, "artifacts"))
-    if as_json:
-        print_json(found)
-        return
-    rows = ((one["id"], local_time(one["created_at"]), one["size"], one["media_type"], one["name"]) for one in found)
-    table(("id", "saved", "bytes", "type", "name"), rows, empty="It has no artifacts.")
+    columns: list[Column] = ["id", time_column("saved"), ("bytes", "size"), ("type", "media_type"), "name"]
+    show_table(found, columns, "It has no artifacts.", as_json=as_json)
 
 
 @app.command()
@@ -49,7 +46,7 @@ def get(
     context: typer.Context,
     run: RunId,
     name: Key,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file; or else standard output.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file. The default is stdout.")] = None,
 ) -> None:
     """Write an artifact's bytes to a file or a pipe."""
     if output is None and sys.stdout.isatty():

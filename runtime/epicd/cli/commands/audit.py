@@ -7,18 +7,17 @@ from typing import Annotated
 import typer
 
 from epicd.cli.calls import format_call
-from epicd.cli.output import AsJson, inline, local_time, print_json, say, table
-from epicd.cli.time_options import parse_time
+from epicd.cli.options import Since, parse_time
+from epicd.cli.output import AsJson, Column, inline, print_json, say, show, show_table, time_column
 from epicd.domain.values import Json
 
 app = typer.Typer(name="audit", no_args_is_help=True, help="Search, verify and export the audit log.")
 
-Since = Annotated[str | None, typer.Option(callback=parse_time, help="An age such as 2h, or a date or time.")]
-Until = Annotated[str | None, typer.Option(callback=parse_time, help="The same, for the end.")]
+Until = Annotated[str | None, typer.Option(callback=parse_time, help="The end, in the same form.")]
 Agent = Annotated[str | None, typer.Option(help="An agent's name, or a glob.")]
 Tool = Annotated[str | None, typer.Option(help="A tool's full name, or a glob.")]
 Tier = Annotated[str | None, typer.Option(help="auto, escalate, approve or deny.")]
-Actor = Annotated[str | None, typer.Option("--person", "--actor", help="Who acted.")]
+Actor = Annotated[str | None, typer.Option("--person", "--actor", help="The person or program that acted.")]
 Run = Annotated[str | None, typer.Option(help="A run's id.")]
 Type = Annotated[str | None, typer.Option("--type", help="A record's type, or a glob such as 'approval.*'.")]
 _FILTERS = ("since", "until", "agent", "tool", "tier", "actor", "run")
@@ -42,19 +41,13 @@ def search(
     actor: Actor = None,
     run: Run = None,
     type_: Type = None,
-    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many of the newest.")] = 100,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many of the newest records to list.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """List records, oldest first."""
     found = context.obj.get("/v1/audit", limit=limit, **_filters(context))
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["seq"], local_time(one["time"]), one["type"], one["actor"], one["agent"], one["tier"], _gist(one))
-        for one in found
-    )
-    table(("seq", "time", "type", "actor", "agent", "tier", "what"), rows, empty="No record matches.")
+    columns: list[Column] = ["seq", time_column("time", "time"), "type", "actor", "agent", "tier", ("what", _summary)]
+    show_table(found, columns, "No record matches.", as_json=as_json)
 
 
 @app.command()
@@ -73,7 +66,7 @@ def export(
     type_: Type = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print records. As jsonl with no filter, it is signed, and `audit verify --file` can check it."""
+    """Export records. An unfiltered jsonl export is signed, and `audit verify --file` can check it."""
     query = {"format": ExportFormat.JSON if as_json else format_, **_filters(context)}
     with context.obj.open("GET", "/v1/audit/export", query) as reply:
         while chunk := reply.read(1 << 16):
@@ -84,10 +77,8 @@ def export(
 def verify(
     context: typer.Context,
     file: Annotated[Path | None, typer.Option(help="Check this export, with no daemon; - for standard input.")] = None,
-    key: Annotated[str | None, typer.Option(help="The key that must have signed it, or a file that holds it.")] = None,
-    checkpoints: Annotated[
-        Path | None, typer.Option(help="With --file: copies of checkpoints, kept elsewhere.")
-    ] = None,
+    key: Annotated[str | None, typer.Option(help="The expected public key, or a file that contains it.")] = None,
+    checkpoints: Annotated[Path | None, typer.Option(help="With --file: external copies of checkpoints.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check that no record was changed, removed, added or moved."""
@@ -123,15 +114,12 @@ def verify(
 def show_key(context: typer.Context, as_json: AsJson = False) -> None:
     """Print the public key that signs the log. Keep it somewhere else."""
     reply = context.obj.get("/v1/audit/key")
-    if as_json:
-        print_json(reply)
-    else:
-        say(reply["key"])
+    show(reply, reply["key"], as_json=as_json)
 
 
 @app.command()
 def checkpoint(context: typer.Context, _: AsJson = False) -> None:
-    """Sign the log as it stands and print that, as one line of JSON to keep on another host."""
+    """Sign the log now, and print the checkpoint as one line of JSON to keep on another host."""
     with context.obj.open("POST", "/v1/audit/checkpoint", {}, {}) as reply:
         sys.stdout.buffer.write(reply.read())
 
@@ -140,7 +128,7 @@ def _filters(context: typer.Context) -> Json:
     return {name: context.params[name] for name in _FILTERS} | {"type": context.params["type_"]}
 
 
-def _gist(record: Json) -> str:
+def _summary(record: Json) -> str:
     data = record["data"]
     if "arguments" in data:
         return format_call({"tool": record["tool"], "arguments": data["arguments"]})

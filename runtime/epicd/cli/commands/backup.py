@@ -30,7 +30,7 @@ def restore(
     state: Annotated[Path | None, typer.Option(metavar="DIR", help="An empty state folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Unpack a backup, with no daemon. Run it as the daemon's user."""
+    """Unpack a backup. Needs no daemon. Run this as the daemon's user."""
     from epicd.store.backup import restore
 
     restore(archive, state := state or paths.state_dir())

@@ -5,33 +5,30 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
+from epicd.cli.options import Id
 from epicd.cli.output import AsJson, print_json, show
 from epicd.cli.uploads import list_uploads, print_disclosure
 from epicd.domain.errors import EpicdError
 from epicd.domain.values import value_fault
 
-app = typer.Typer(name="batch", no_args_is_help=True, help="Ask OpenAI many things at half price. No tool is called.")
-BatchId = Annotated[str, typer.Argument(metavar="ID")]
+app = typer.Typer(name="batch", no_args_is_help=True, help="Send half-price batches to OpenAI. No tool is called.")
 
 
 @app.command()
 def submit(
     context: typer.Context,
     agent: str,
-    file: Annotated[Path, typer.Argument(help='JSON lines of {"input"}, each with an "id" and "data" if you like.')],
+    file: Annotated[Path, typer.Argument(help='JSON lines of {"input"}, each with an optional "id" and "data".')],
     as_json: AsJson = False,
 ) -> None:
-    """Send a batch, as the agent's disclosure allows, and print its id."""
+    """Send a batch, filtered by the agent's disclosure setting, and print its id."""
     from epicd.cli.eval_cases import json_lines
     from epicd.config.faults import ConfigError, Fault
 
     items = []
     for line, item in json_lines(file):
-        if (
-            not isinstance(item, dict)
-            or not isinstance(item.get("input"), str)
-            or item.keys() - {"id", "input", "data"}
-        ):
+        has_input = isinstance(item, dict) and isinstance(item.get("input"), str)
+        if not has_input or item.keys() - {"id", "input", "data"}:
             raise ConfigError([Fault(str(file), line, 'an item has "input", as text, and may have "id" and "data"')])
         if problem := value_fault(item) or (not item["input"] and "has an empty input"):
             raise ConfigError([Fault(str(file), line, f"this item {problem}")])
@@ -42,20 +39,20 @@ def submit(
 
 @app.command("list")
 def index(context: typer.Context, as_json: AsJson = False) -> None:
-    """List batches, each in the state in which it was last seen."""
+    """List batches with their last known state."""
     list_uploads(context.obj.get("/v1/batches"), as_json=as_json)
 
 
 @app.command()
-def status(context: typer.Context, batch_id: BatchId, as_json: AsJson = False) -> None:
-    """Ask OpenAI how far a batch is."""
+def status(context: typer.Context, batch_id: Id, as_json: AsJson = False) -> None:
+    """Fetch a batch's current state from OpenAI."""
     batch = context.obj.get(route("batches", batch_id))
     show(batch, batch["state"], as_json=as_json)
 
 
 @app.command()
-def results(context: typer.Context, batch_id: BatchId, as_json: AsJson = False) -> None:
-    """Print a batch's answers as JSON lines, in the order asked, with their placeholders restored."""
+def results(context: typer.Context, batch_id: Id, as_json: AsJson = False) -> None:
+    """Print a batch's answers as JSON lines, in input order, with placeholders restored."""
     batch = context.obj.get(route("batches", batch_id))
     if batch["results"] is None:
         raise EpicdError(f"{batch_id} has not ended: it is {batch['state']}")
@@ -66,13 +63,13 @@ def results(context: typer.Context, batch_id: BatchId, as_json: AsJson = False) 
 
 
 @app.command()
-def disclosure(context: typer.Context, batch_id: BatchId, as_json: AsJson = False) -> None:
+def disclosure(context: typer.Context, batch_id: Id, as_json: AsJson = False) -> None:
     """Print exactly what was sent."""
     print_disclosure(context.obj.get(route("batches", batch_id, "disclosure")), as_json=as_json)
 
 
 @app.command()
-def cancel(context: typer.Context, batch_id: BatchId, as_json: AsJson = False) -> None:
-    """Cancel a batch. What it has answered so far can still be collected."""
+def cancel(context: typer.Context, batch_id: Id, as_json: AsJson = False) -> None:
+    """Cancel a batch. The answers that are finished can still be fetched."""
     batch = context.obj.post(route("batches", batch_id, "cancel"))
     show(batch, batch["state"], as_json=as_json)

@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, print_json, say, show, table
+from epicd.cli.output import AsJson, print_json, say, show, show_table, table
 from epicd.cli.uploads import encode_file
 from epicd.domain.errors import InvalidError, NotFoundError
 
 app = typer.Typer(name="calendar")
 
-Server = Annotated[str | None, typer.Option(help="The Server whose calendar it is, if there are several.")]
+Server = Annotated[str | None, typer.Option(help="The calendar's Server, if there are several.")]
 _NONE = "There is no calendar; give a Server `builtin: [calendar]`, and an agent its tools."
 
 
@@ -21,23 +21,20 @@ def calendar(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand:
         return
     found = context.obj.get("/v1/calendars")
-    if as_json:
-        print_json(found)
-    else:
-        table(("server", "events"), ((one["name"], one["events"]) for one in found), empty=_NONE)
+    show_table(found, [("server", "name"), "events"], _NONE, as_json=as_json)
 
 
 @app.command("list")
 def events(
     context: typer.Context,
     server: Server = None,
-    start: Annotated[str | None, typer.Option(help="A date or time, such as 2026-03-02. If left out, today.")] = None,
-    end: Annotated[str | None, typer.Option(help="The last day, or a time. If left out, 30 days on.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. If left out, the daemon's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many, earliest first.")] = 100,
+    start: Annotated[str | None, typer.Option(help="A date or time, such as 2026-03-02. Default: today.")] = None,
+    end: Annotated[str | None, typer.Option(help="The last day, or a time. Default: 30 days later.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: the daemon's.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to list, earliest first.")] = 100,
     as_json: AsJson = False,
 ) -> None:
-    """List events, with each occurrence of those that repeat."""
+    """List events, including each occurrence of a recurring event."""
     found = context.obj.get(_route(context, server, "events"), start=start, end=end, timezone=timezone, limit=limit)
     if as_json:
         print_json(found)
@@ -50,7 +47,7 @@ def events(
 
 @app.command("import")
 def take_in(context: typer.Context, file: Path, server: Server = None, as_json: AsJson = False) -> None:
-    """Add the events of an iCalendar file. One whose UID is known replaces it, unless it is older."""
+    """Import an iCalendar file. An event replaces a stored event with the same UID, unless it is older."""
     counts = context.obj.post(_route(context, server, "import"), **encode_file(file))
     labels = {"older": "older than those here", "skipped": "skipped as not events"}
     said = ", ".join(f"{count} {labels.get(name, name)}" for name, count in counts.items() if count)

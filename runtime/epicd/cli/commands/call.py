@@ -1,17 +1,16 @@
-from typing import Annotated
-
 import typer
 
 from epicd.cli.calls import read_arguments, schema_of
+from epicd.cli.options import Follow, FullToolName, ToolArguments, Workspace
 from epicd.cli.output import AsJson
-from epicd.cli.run_progress import Follow, Workspace, report_outcome
+from epicd.cli.run_progress import report_outcome
 
 
 def call(
     context: typer.Context,
     agent: str,
-    tool: Annotated[str, typer.Argument(help="Its full name, as SERVER.TOOL.")],
-    arguments: Annotated[list[str] | None, typer.Argument(help="NAME=VALUE pairs, or one JSON object.")] = None,
+    tool: FullToolName,
+    arguments: ToolArguments = None,
     workspace: Workspace = None,
     follow: Follow = False,
     as_json: AsJson = False,

@@ -1,22 +1,18 @@
 import sys
 from contextlib import suppress
-from typing import Annotated
 
 import typer
 
+from epicd.cli.options import InThread, Persona, Workspace
 from epicd.cli.output import say
-from epicd.cli.run_progress import Persona, Workspace, report_outcome
+from epicd.cli.run_progress import report_outcome
 from epicd.domain.errors import EpicdError, UnavailableError
 
 
 def chat(
-    context: typer.Context,
-    agent: str,
-    thread: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this thread.")] = None,
-    persona: Persona = None,
-    workspace: Workspace = None,
+    context: typer.Context, agent: str, thread: InThread = None, persona: Persona = None, workspace: Workspace = None
 ) -> None:
-    """Talk to an agent, a line a turn. A turn may refer to earlier ones. Ctrl-D ends it."""
+    """Chat with an agent, one line per turn. A turn may refer to earlier turns. Ctrl-D ends the chat."""
     while True:
         if sys.stdin.isatty():
             print("> ", end="", file=sys.stderr, flush=True)

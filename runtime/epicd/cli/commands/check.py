@@ -1,17 +1,13 @@
-from pathlib import Path
-from typing import Annotated
-
 import typer
 
+from epicd.cli.options import Folder
 from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
 from epicd.domain.text import escape_controls, pluralize
 
-Folder = Annotated[Path | None, typer.Argument(metavar="DIR", help="A configuration folder; the daemon's default.")]
-
 
 def check(folder: Folder = None, as_json: AsJson = False) -> None:
-    """Report every fault in a configuration, and what this machine lacks for it, with no daemon."""
+    """Report every fault in a configuration, and anything it needs that this machine lacks. Needs no daemon."""
     from epicd.config import host_checks
     from epicd.config.faults import ConfigError, Fault
     from epicd.config.files import misplaced_files, read_files

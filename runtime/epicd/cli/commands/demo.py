@@ -24,7 +24,7 @@ def demo(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Approve without asking.")] = False,
     log: Annotated[Path | None, typer.Option(metavar="FILE", help="An SSH auth log of your own.")] = None,
 ) -> None:
-    """Watch a private daemon find an SSH attacker, wait for approval, block it in a file, and prove it."""
+    """Watch a temporary daemon find an SSH attacker, ask for approval, block it in a file, and verify the audit log."""
     from tempfile import TemporaryDirectory
 
     from epicd.config.documents.providers import SMALL_MODEL

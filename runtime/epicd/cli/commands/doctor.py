@@ -16,11 +16,11 @@ _LONGEST_SOCKET_PATH = 107
 
 def doctor(
     context: typer.Context,
-    config: Annotated[Path | None, typer.Option(metavar="DIR", help="Looked at if the daemon is down.")] = None,
-    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Looked at if the daemon is down.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="DIR", help="Checked if the daemon is down.")] = None,
+    state: Annotated[Path | None, typer.Option(metavar="DIR", help="Checked if the daemon is down.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Look for the usual faults of a set-up, and say how to mend each. Exits with 1 if it finds one."""
+    """Check for common set-up problems, and say how to fix each. Exits with 1 if there is a fault."""
     try:
         findings = [Diagnostic(**one) for one in context.obj.get("/v1/doctor")]
     except UnavailableError as error:

@@ -13,7 +13,7 @@ from epicd.domain.values import Json
 def evaluate(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="Cases, as YAML or, if it is named *.jsonl, JSON lines.")],
-    agent: Annotated[str | None, typer.Option(help="Whose tools to use for cases that name none.")] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent for cases with no agent or tools.")] = None,
     at_least: Annotated[float, typer.Option(min=0, max=100, help="Fail below this percentage.")] = 0,
     loose: Annotated[bool, typer.Option("--loose", help="Ignore spaces and punctuation in text.")] = False,
     as_json: AsJson = False,

@@ -1,19 +1,18 @@
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
 from epicd.cli.client import route
+from epicd.cli.options import Id
 from epicd.cli.output import AsJson, show
 from epicd.cli.uploads import encode_file, list_uploads, print_disclosure
 
-app = typer.Typer(name="files", no_args_is_help=True, help="Keep files at OpenAI, through an agent's disclosure step.")
-FileId = Annotated[str, typer.Argument(metavar="ID")]
+app = typer.Typer(name="files", no_args_is_help=True, help="Store files at OpenAI, filtered by disclosure.")
 
 
 @app.command()
 def upload(context: typer.Context, agent: str, file: Path, as_json: AsJson = False) -> None:
-    """Upload the text of a file or a PDF, as the agent's disclosure allows, and print its id."""
+    """Upload the text of a file or PDF, filtered by the agent's disclosure setting, and print its id."""
     uploaded = context.obj.post("/v1/files", agent=agent, **encode_file(file))
     show(uploaded, uploaded["id"], as_json=as_json)
 
@@ -25,19 +24,19 @@ def index(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def download(context: typer.Context, file_id: FileId, as_json: AsJson = False) -> None:
+def download(context: typer.Context, file_id: Id, as_json: AsJson = False) -> None:
     """Print a file, with its placeholders restored."""
     file = context.obj.get(route("files", file_id))
     show(file, file["content"].removesuffix("\n"), as_json=as_json)
 
 
 @app.command()
-def disclosure(context: typer.Context, file_id: FileId, as_json: AsJson = False) -> None:
+def disclosure(context: typer.Context, file_id: Id, as_json: AsJson = False) -> None:
     """Print exactly what was sent."""
     print_disclosure(context.obj.get(route("files", file_id, "disclosure")), as_json=as_json)
 
 
 @app.command()
-def delete(context: typer.Context, file_id: FileId, as_json: AsJson = False) -> None:
+def delete(context: typer.Context, file_id: Id, as_json: AsJson = False) -> None:
     """Delete a file at OpenAI."""
     show(context.obj.delete(route("files", file_id)), f"Deleted {file_id}.", as_json=as_json)

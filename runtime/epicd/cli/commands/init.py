@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.commands.check import Folder
+from epicd.cli.options import Folder
 from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
 from epicd.domain.errors import ConflictError
@@ -23,7 +23,7 @@ _MODEL_HELP = (
 def init(
     folder: Folder = None, model: Annotated[str | None, typer.Option(help=_MODEL_HELP)] = None, as_json: AsJson = False
 ) -> None:
-    """Write a working configuration, with no daemon."""
+    """Write a starter configuration. Needs no daemon."""
     target = folder or paths.config_dir()
     written = write_starter(target, model)
     if as_json:
@@ -52,9 +52,8 @@ def write_starter(target: Path, model: str | None = None) -> list[str]:
         except ValueError as error:
             raise typer.BadParameter(str(error)) from None
         spelled = json.dumps(model if model.startswith("hf:") else str(Path(model).absolute()), ensure_ascii=False)
-        files["agents.d/runtime.yaml"] = files["agents.d/runtime.yaml"].replace(
-            f"# model: {DEFAULT_MODEL}", f"model: {spelled}"
-        )
+        runtime = "agents.d/runtime.yaml"
+        files[runtime] = files[runtime].replace(f"# model: {DEFAULT_MODEL}", f"model: {spelled}")
     files["schemas/epicd.schema.json"] = schema_files()["epicd.schema.json"]
     if taken := [name for name in files if (target / name).exists()]:
         raise ConflictError(f"{target / taken[0]} already exists, so nothing was written; choose a new folder")

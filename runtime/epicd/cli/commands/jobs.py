@@ -5,13 +5,14 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import ControlClient, route
+from epicd.cli.groups import list_command
 from epicd.cli.input_files import read_value
-from epicd.cli.output import AsJson, Reason, fields, local_time, print_json, say, show, table
+from epicd.cli.options import ByAgent, ByState, Id, Limit, Reason
+from epicd.cli.output import AsJson, Column, fields, local_time, print_json, say, show, show_table, time_column
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import Json
 
-app = typer.Typer(name="jobs")
-JobId = Annotated[str, typer.Argument(metavar="ID")]
+app = typer.Typer(name="jobs", help="Submit, run, stop, inspect and evaluate jobs: work under a contract.")
 File = Annotated[Path, typer.Argument(help="YAML or JSON; - is standard input.")]
 
 
@@ -20,33 +21,21 @@ class JobVerdict(StrEnum):
     FAIL = "fail"
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def jobs(
-    context: typer.Context,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    state: Annotated[str | None, typer.Option(help="Only those in this state, such as evaluating.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many, newest first.")] = 50,
-    as_json: AsJson = False,
+    context: typer.Context, agent: ByAgent = None, state: ByState = None, limit: Limit = 50, as_json: AsJson = False
 ) -> None:
-    """Work under a contract: submit, run, stop, inspect and evaluate it."""
-    if context.invoked_subcommand:
-        return
+    """List jobs, newest first."""
     found = context.obj.get("/v1/jobs", agent=agent, state=state and state.lower(), limit=limit)
-    if as_json:
-        print_json(found)
-        return
-    rows = ((one["id"], local_time(one["created_at"]), one["agent"], one["state"], one["reason"]) for one in found)
-    table(("id", "submitted", "agent", "state", "note"), rows, empty="There are no jobs.")
-
-
-app.command("list", help="List jobs, newest first.")(jobs)
+    columns: list[Column] = ["id", time_column("submitted"), "agent", "state", ("note", "reason")]
+    show_table(found, columns, "There are no jobs.", as_json=as_json)
 
 
 @app.command()
 def submit(
     context: typer.Context,
     contract: File,
-    start: Annotated[bool, typer.Option("--run", help="Run it too.")] = False,
+    start: Annotated[bool, typer.Option("--run", help="Also run the job.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check and store a contract, and print the job's id."""
@@ -60,7 +49,7 @@ def submit(
 
 
 @app.command()
-def run(context: typer.Context, job_id: JobId, as_json: AsJson = False) -> None:
+def run(context: typer.Context, job_id: Id, as_json: AsJson = False) -> None:
     """Run a submitted job, until it ends or waits for a person."""
     client: ControlClient = context.obj
     job = client.post(route("jobs", job_id, "run"), wait=60)
@@ -72,39 +61,39 @@ def run(context: typer.Context, job_id: JobId, as_json: AsJson = False) -> None:
 
 
 @app.command("show")
-def show_job(context: typer.Context, job_id: JobId, as_json: AsJson = False) -> None:
-    """Show a job's state, what it has used of its limits, and its artifacts."""
+def show_job(context: typer.Context, job_id: Id, as_json: AsJson = False) -> None:
+    """Show a job's state, its usage against its limits, and its artifacts."""
     _print(context.obj.get(route("jobs", job_id)), as_json=as_json)
 
 
 @app.command()
-def stop(context: typer.Context, job_id: JobId, reason: Reason = None, as_json: AsJson = False) -> None:
+def stop(context: typer.Context, job_id: Id, reason: Reason = None, as_json: AsJson = False) -> None:
     """Stop a job, and cancel its run."""
     show(context.obj.post(route("jobs", job_id, "stop"), reason=reason), f"{job_id} is stopped.", as_json=as_json)
 
 
 @app.command()
-def artifact(context: typer.Context, job_id: JobId, name: str, as_json: AsJson = False) -> None:
+def artifact(context: typer.Context, job_id: Id, name: str, as_json: AsJson = False) -> None:
     """Print an artifact as JSON: the newest of that name, or any version by its hash."""
     found = context.obj.get(route("jobs", job_id, "artifacts", name))
     print_json(found if as_json else found["value"])
 
 
 @app.command()
-def supply(context: typer.Context, job_id: JobId, name: str, file: File, as_json: AsJson = False) -> None:
-    """Add an artifact that the contract leaves to a person. Earlier versions are kept."""
+def supply(context: typer.Context, job_id: Id, name: str, file: File, as_json: AsJson = False) -> None:
+    """Add an artifact that the contract expects from a person. Earlier versions are kept."""
     _print(context.obj.post(route("jobs", job_id, "artifacts"), name=name, value=read_value(file)), as_json=as_json)
 
 
 @app.command()
 def evaluate(
     context: typer.Context,
-    job_id: JobId,
+    job_id: Id,
     verdict: Annotated[JobVerdict, typer.Argument(case_sensitive=False)],
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
-    """Judge a job's artifacts, which completes or fails it."""
+    """Pass or fail a job's artifacts. This ends the job."""
     job = context.obj.post(route("jobs", job_id, "evaluate"), passed=verdict is JobVerdict.PASS, reason=reason)
     show(job, f"{job_id} is {job['state']}.", as_json=as_json)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import ControlClient
-from epicd.cli.output import AsJson, print_json, say, table
+from epicd.cli.output import AsJson, Column, print_json, say, show_table
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.text import escape_controls
@@ -15,7 +15,7 @@ app = typer.Typer(name="knowledge")
 
 @app.callback(invoke_without_command=True)
 def knowledge(context: typer.Context, as_json: AsJson = False) -> None:
-    """See how the knowledge bases stand, or search them."""
+    """Show the status of the knowledge bases, or search them."""
     if not context.invoked_subcommand:
         status(context, as_json=as_json)
 
@@ -35,23 +35,11 @@ def status(
             say(said, aside=True)
         time.sleep(1)
         bases = _bases(context.obj, base)
-    if as_json:
-        print_json(bases)
-        return
-    rows = (
-        (
-            one["name"],
-            one["files"],
-            one["chunks"],
-            one["skipped_count"],
-            "+".join(one["signals"]),
-            _use(one),
-            _state(one),
-        )
-        for one in bases
-    )
-    table(("name", "files", "chunks", "skipped", "signals", "searches", "state"), rows, empty="There are no bases.")
-    for one in bases:
+    signals: Column = "signals", lambda one: "+".join(one["signals"])
+    sizes: list[Column] = ["files", "chunks", ("skipped", "skipped_count")]
+    columns: list[Column] = ["name", *sizes, signals, ("searches", _searches), ("state", _state)]
+    show_table(bases, columns, "There are no bases.", as_json=as_json)
+    for one in () if as_json else bases:
         lines = [one["error"], one["note"], *(f"skipped {file['source']}: {file['reason']}" for file in one["skipped"])]
         if more := one["skipped_count"] - len(one["skipped"]):
             lines.append(f"and {more} more were skipped")
@@ -66,9 +54,9 @@ def search(
         list[str], typer.Argument(metavar="QUERY", help="Every base is searched, unless the first word names one.")
     ],
     base: Annotated[str | None, typer.Option(help="The base to search.")] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many passages.")] = 5,
+    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000, help="How many passages to show.")] = 5,
     ranking: Annotated[
-        str | None, typer.Option(help="In place of the base's fusion: weighted, rrf, dense, sparse or bm25.")
+        str | None, typer.Option(help="Override the base's fusion: weighted, rrf, dense, sparse or bm25.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,5 +92,5 @@ def _state(base: Json) -> str:
     return f"{base['state']}, {progress['stage']} {progress['done']:,} of {progress['total']:,} {unit}"
 
 
-def _use(base: Json) -> str:
+def _searches(base: Json) -> str:
     return f"{base['searches']} ({base['latency_ms']['median']:.0f} ms)" if base["searches"] else "0"

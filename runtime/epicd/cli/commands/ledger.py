@@ -3,51 +3,38 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, fields, inline, local_time, print_json, say, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.options import ByAgent, Id, Limit
+from epicd.cli.output import AsJson, Column, fields, inline, local_time, print_json, say, show, show_table, time_column
 
-app = typer.Typer(name="ledger")
-Agent = Annotated[str | None, typer.Option(help="Only this agent's.")]
-Limit = Annotated[int, typer.Option(min=1, help="How many, newest first.")]
+app = typer.Typer(name="ledger", help="Inspect the claims that research found, and the queries that found nothing.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def ledger(
     context: typer.Context,
-    agent: Agent = None,
-    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run's.")] = None,
-    search: Annotated[str | None, typer.Option(metavar="WORDS", help="Only those with all these words.")] = None,
-    contradicted: Annotated[bool, typer.Option("--contradicted", help="Only those that another contradicts.")] = False,
+    agent: ByAgent = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Filter by run.")] = None,
+    search: Annotated[str | None, typer.Option(metavar="WORDS", help="Only claims with all these words.")] = None,
+    contradicted: Annotated[bool, typer.Option("--contradicted", help="Only contradicted claims.")] = False,
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
-    """List the claims that research has found, and the queries that find nothing."""
-    if context.invoked_subcommand:
-        return
+    """List claims, newest first."""
     found = context.obj.get("/v1/ledger", agent=agent, run=run, text=search, contradicted=contradicted, limit=limit)
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (
-            one["id"],
-            local_time(one["created_at"]),
-            f"{one['confidence']:.2f}",
-            len(one["citations"]),
-            len(one["contradictions"]),
-            one["text"],
-        )
-        for one in found
-    )
-    table(("id", "found", "confidence", "cited", "against", "claim"), rows, empty="There are no such claims.")
-
-
-app.command("list", help="List claims, newest first.")(ledger)
+    columns: list[Column] = [
+        "id",
+        time_column("found"),
+        ("confidence", lambda claim: f"{claim['confidence']:.2f}"),
+        ("cited", lambda claim: len(claim["citations"])),
+        ("against", lambda claim: len(claim["contradictions"])),
+        ("claim", "text"),
+    ]
+    show_table(found, columns, "There are no such claims.", as_json=as_json)
 
 
 @app.command("show")
-def show_claim(
-    context: typer.Context, claim_id: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False
-) -> None:
+def show_claim(context: typer.Context, claim_id: Id, as_json: AsJson = False) -> None:
     """Print a claim with its citations and contradictions."""
     claim = context.obj.get(route("ledger", claim_id))
     if as_json:
@@ -65,28 +52,29 @@ def show_claim(
 
 
 @app.command()
-def empty(context: typer.Context, agent: Agent = None, limit: Limit = 50, as_json: AsJson = False) -> None:
-    """List the premium queries that have come back empty, and until when each is skipped."""
+def empty(context: typer.Context, agent: ByAgent = None, limit: Limit = 50, as_json: AsJson = False) -> None:
+    """List the premium queries that returned nothing, and until when each is skipped."""
     found = context.obj.get("/v1/empty-queries", agent=agent, limit=limit)
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["id"], one["agent"], one["tool"], one["count"], local_time(one["skipped_until"]) or "-", one["query"])
-        for one in found
-    )
-    table(("id", "agent", "tool", "empty", "skipped until", "query"), rows, empty="No empty query is remembered.")
+    columns: list[Column] = [
+        "id",
+        "agent",
+        "tool",
+        ("empty", "count"),
+        ("skipped until", lambda one: local_time(one["skipped_until"]) or "-"),
+        "query",
+    ]
+    show_table(found, columns, "No empty query is remembered.", as_json=as_json)
 
 
 @app.command("clear-empty")
 def clear_empty(
     context: typer.Context,
     entry_id: Annotated[str | None, typer.Argument(metavar="ID")] = None,
-    agent: Annotated[str | None, typer.Option(help="All of this agent's.")] = None,
-    every: Annotated[bool, typer.Option("--all", help="All of them.")] = False,
+    agent: Annotated[str | None, typer.Option(help="Clear all of this agent's queries.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Clear all queries.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Forget that a query came back empty, so that it is sent again."""
+    """Forget that a query returned nothing, so that it is sent again."""
     if (entry_id is not None) + (agent is not None) + every != 1:
         raise typer.BadParameter("give one of ID, --agent and --all")
     reply = context.obj.post("/v1/empty-queries/clear", id=entry_id, agent=agent, all=every)

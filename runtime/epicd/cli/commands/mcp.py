@@ -15,7 +15,7 @@ def mcp(
             metavar="SECONDS",
             min=0,
             max=500,
-            help="How long a call may take before the client is told to collect it later; 45 by default.",
+            help="How long to wait for a call before telling the client to collect it later. The default is 45.",
         ),
     ] = None,
 ) -> None:
@@ -25,7 +25,5 @@ def mcp(
     relay = McpRelay(context.obj, agent, wait)
     relay.check()
     if sys.stdin.isatty():
-        say(
-            f'Serving "{agent}" over MCP on stdio. An MCP client should start this command; Ctrl-D ends it.', aside=True
-        )
+        say(f'Serving "{agent}" over MCP on stdio. An MCP client should run this command; Ctrl-D ends it.', aside=True)
     relay.serve()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.output import AsJson, print_json, say
+from epicd.cli.output import AsJson, show
 from epicd.config import paths
 
 app = typer.Typer(name="models", no_args_is_help=True, help="Fetch models ahead of time.")
@@ -12,32 +12,20 @@ app = typer.Typer(name="models", no_args_is_help=True, help="Fetch models ahead 
 
 @app.command()
 def pull(
-    model: Annotated[
-        str | None, typer.Argument(help="hf:OWNER/REPO or hf:OWNER/REPO/FILE.gguf; the default model.")
-    ] = None,
+    model: Annotated[str | None, typer.Argument(help="hf:OWNER/REPO[/FILE.gguf]. Omit for the default.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Download a model into the cache and convert it if need be, with no daemon."""
+    """Download a model into the cache, and convert it if needed. Needs no daemon."""
     path = fetch(model)
-    if as_json:
-        print_json({"path": path})
-    else:
-        say(path)
+    show({"path": path}, path, as_json=as_json)
 
 
 def fetch(model: str | None) -> str:
-    """By the same program that the daemon runs, which shows its progress and its errors itself."""
+    """Run the same program as the daemon does. The program prints its own progress and errors."""
     from epicd.config.documents.providers import default_model
 
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "epicd.models.pull",
-        f"--cache={paths.cache_dir()}",
-        "--",
-        model or default_model(),
-    ]
+    arguments = [f"--cache={paths.cache_dir()}", "--", model or default_model()]
+    command = [sys.executable, "-P", "-m", "epicd.models.pull", *arguments]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode:
         raise typer.Exit(1)

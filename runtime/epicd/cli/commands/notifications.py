@@ -1,25 +1,18 @@
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, print_json, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.output import AsJson, Column, show, show_table
 
-app = typer.Typer(name="notifications")
+app = typer.Typer(name="notifications", help="List or test the notification channels.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def notifications(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the channels of notifications, or test one."""
-    if context.invoked_subcommand:
-        return
+    """List the channels and how many messages each has queued."""
     found = context.obj.get("/v1/notifications")
-    if as_json:
-        print_json(found)
-        return
-    rows = ((one["name"], one["kind"], ", ".join(one["on"]), one["waiting"], one["error"]) for one in found)
-    table(("name", "kind", "on", "waiting", "error"), rows, empty="The Runtime has no notifications.")
-
-
-app.command("list", help="List the channels, and what each is still owed.")(notifications)
+    columns: list[Column] = ["name", "kind", ("on", lambda channel: ", ".join(channel["on"])), "waiting", "error"]
+    show_table(found, columns, "The Runtime has no notifications.", as_json=as_json)
 
 
 @app.command()

@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.output import AsJson, Reason, local_time, print_json, table
+from epicd.cli.options import Reason
+from epicd.cli.output import AsJson, local_time, print_json, table
 from epicd.domain.values import Json
 
 Agent = Annotated[str | None, typer.Argument(help="All agents, if left out.")]
@@ -14,7 +15,7 @@ def pause(context: typer.Context, agent: Agent = None, reason: Reason = None, as
 
 
 def resume(context: typer.Context, agent: Agent = None, reason: Reason = None, as_json: AsJson = False) -> None:
-    """Lift a pause. The calls that it held meet the policy again."""
+    """End a pause. The calls that it held are checked against the policy again."""
     _show(context.obj.post("/v1/resume", agent=agent, reason=reason), as_json)
 
 

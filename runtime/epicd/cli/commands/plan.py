@@ -1,17 +1,11 @@
-from typing import Annotated
-
 import typer
 
 from epicd.cli.calls import argument_lines, format_call
+from epicd.cli.options import Words
 from epicd.cli.output import AsJson, fields, print_json, say, table
 
 
-def plan(
-    context: typer.Context,
-    agent: str,
-    request: Annotated[list[str], typer.Argument(help="In plain words.")],
-    as_json: AsJson = False,
-) -> None:
+def plan(context: typer.Context, agent: str, request: Words, as_json: AsJson = False) -> None:
     """Show the shortlist, the first call and its sources for a request. Nothing runs."""
     planned = context.obj.post("/v1/plan", agent=agent, input=" ".join(request))
     if as_json:

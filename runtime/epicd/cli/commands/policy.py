@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from epicd.cli.calls import format_call, read_arguments, schema_of
-from epicd.cli.commands.audit import Since
-from epicd.cli.commands.check import Folder
-from epicd.cli.output import AsJson, fields, local_time, print_json, say, table
-from epicd.cli.time_options import parse_time
+from epicd.cli.options import Folder, FullToolName, Since, ToolArguments, parse_time
+from epicd.cli.output import AsJson, Column, fields, local_time, print_json, say, show_table, table
 from epicd.config import paths
 from epicd.domain.errors import InvalidError
 
@@ -21,8 +19,8 @@ app = typer.Typer(name="policy", no_args_is_help=True, help="Explain, test and r
 def explain(
     context: typer.Context,
     agent: str,
-    tool: Annotated[str, typer.Argument(help="Its full name, as SERVER.TOOL.")],
-    arguments: Annotated[list[str] | None, typer.Argument(help="NAME=VALUE pairs, or one JSON object.")] = None,
+    tool: FullToolName,
+    arguments: ToolArguments = None,
     source: Annotated[list[str] | None, typer.Option(help="NAME=KIND, such as ip=result. May be repeated.")] = None,
     confidence: Annotated[float | None, typer.Option(min=0, max=1, help="The planner's confidence.")] = None,
     at: Annotated[str | None, typer.Option(callback=parse_time, help="The time of the call.")] = None,
@@ -45,22 +43,19 @@ def explain(
     say(f"{verdict['tier']}: {verdict['reason']}")
     fields([("risk", verdict["risk"]), ("but", verdict.get("caveat"))])
     say()
-    rows = (
-        (
-            "yes" if one["applies"] else "no",
-            one["tier"],
-            one.get("priority"),
-            one["reason"],
-            " ".join((one.get("when") or "").split()),
-        )
-        for one in verdict["considered"]
-    )
-    table(("applies", "tier", "priority", "what", "when"), rows, empty="")
+    columns: list[Column] = [
+        ("applies", lambda one: "yes" if one["applies"] else "no"),
+        "tier",
+        ("priority", lambda one: one.get("priority")),
+        ("what", "reason"),
+        ("when", lambda one: " ".join((one.get("when") or "").split())),
+    ]
+    show_table(verdict["considered"], columns, "", as_json=False)
 
 
 @app.command()
 def test(folder: Folder = None, as_json: AsJson = False) -> None:
-    """Run the cases of each PolicyTest against the policies beside it, with no daemon."""
+    """Run each PolicyTest against the policies in the same configuration. Needs no daemon."""
     from epicd.policy.policy_tests import run_cases
 
     config = _policies(folder or paths.config_dir())

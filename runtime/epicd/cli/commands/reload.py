@@ -1,12 +1,9 @@
 import typer
 
-from epicd.cli.output import AsJson, print_json, say
+from epicd.cli.output import AsJson, show
 
 
 def reload(context: typer.Context, as_json: AsJson = False) -> None:
-    """Read the configuration and its secrets again. If it has a fault, the last good one stays."""
+    """Reload the configuration and its secrets. If there is a fault, the last good configuration stays active."""
     config = context.obj.post("/v1/reload")
-    if as_json:
-        print_json(config)
-    else:
-        say("\n".join([*config["warnings"], f"Reloaded: generation {config['generation']}."]))
+    show(config, "\n".join([*config["warnings"], f"Reloaded: generation {config['generation']}."]), as_json=as_json)

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
+from epicd.cli.options import Expires, Follow, Scopes, Workspace
 from epicd.cli.output import AsJson, print_json, say
-from epicd.cli.run_progress import Expires, Follow, Scopes, Workspace, follow_run, report_outcome
+from epicd.cli.run_progress import follow_run, report_outcome
 from epicd.domain.values import Json
 
 
@@ -18,13 +19,11 @@ class ResearchTier(StrEnum):
 def research(
     context: typer.Context,
     question: Annotated[list[str], typer.Argument(help='In plain words, or with AND, OR, NOT, ( ) and "phrases".')],
-    agent: Annotated[
-        str | None, typer.Option(help="Whose sources to ask. Needed only if several can research.")
-    ] = None,
+    agent: Annotated[str | None, typer.Option(help="Required if several agents can research.")] = None,
     tier: Annotated[
-        ResearchTier | None, typer.Option(case_sensitive=False, help="How far to go. If left out, the agent's own.")
+        ResearchTier | None, typer.Option(case_sensitive=False, help="The research depth. Default: the agent's tier.")
     ] = None,
-    max_cost: Annotated[float | None, typer.Option(min=0, help="US dollars for this question.")] = None,
+    max_cost: Annotated[float | None, typer.Option(min=0, help="The cost limit, in US dollars.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the queries, and send none.")] = False,
     engine: Annotated[str | None, typer.Option(help="Print the queries for this engine, and send none.")] = None,
     workspace: Workspace = None,
@@ -33,7 +32,7 @@ def research(
     expires: Expires = None,
     as_json: AsJson = False,
 ) -> None:
-    """Research a question: in local knowledge, then cheap sources, then premium ones, until confidence is enough."""
+    """Research a question in local knowledge, then cheap sources, then premium ones, until confident enough."""
     client, asked = context.obj, {"question": " ".join(question), "agent": agent, "tier": tier}
     if dry_run or engine:
         _show_queries(client.post("/v1/research/queries", **asked, engine=engine), as_json)

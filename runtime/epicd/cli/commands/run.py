@@ -4,20 +4,19 @@ from typing import Annotated
 import typer
 
 from epicd.cli.input_files import read_value
+from epicd.cli.options import Endpoints, Expires, Follow, InThread, OptionalWords, Persona, Scopes, Workspace
 from epicd.cli.output import AsJson
-from epicd.cli.run_progress import Endpoints, Expires, Follow, Persona, Scopes, Workspace, report_outcome
+from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import encode_file
 
 
 def run(
     context: typer.Context,
     agent: str,
-    request: Annotated[list[str] | None, typer.Argument(help="In plain words. A playbook may need none.")] = None,
+    request: OptionalWords = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A text file, PDF or image. May be repeated.")] = None,
-    event: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="JSON or YAML, which a playbook reads as `event`.")
-    ] = None,
-    thread: Annotated[str | None, typer.Option(metavar="ID", help="Go on with this thread.")] = None,
+    event: Annotated[Path | None, typer.Option(metavar="FILE", help="A playbook's `event`, in JSON or YAML.")] = None,
+    thread: InThread = None,
     persona: Persona = None,
     workspace: Workspace = None,
     test: Annotated[bool, typer.Option("--test", help="Store no thread. Calls are still real.")] = False,
@@ -27,7 +26,7 @@ def run(
     expires: Expires = None,
     as_json: AsJson = False,
 ) -> None:
-    """Ask an agent for something. Steps go to stderr and the answer to stdout."""
+    """Send a request to an agent. Progress goes to stderr and the answer to stdout."""
     limits = {"scopes": scopes or None, "endpoints": endpoints or None, "expires": expires}
     setting = {
         "thread": thread,

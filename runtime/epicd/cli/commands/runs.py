@@ -1,5 +1,6 @@
 import json
 import re
+from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,14 +9,15 @@ import typer
 
 from epicd.cli.calls import argument_lines, format_call, show_diff
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, Reason, duration, fields, inline, local_time, print_json, say, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.options import ByAgent, ByState, Id, Limit, Reason
+from epicd.cli.output import AsJson, Column, fields, inline, local_time, print_json, say, show, show_table, table
 from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import print_disclosure
 from epicd.domain.errors import ConflictError, InvalidError
 from epicd.domain.values import Json, shorten
 
-app = typer.Typer(name="runs")
-RunId = Annotated[str, typer.Argument(metavar="ID")]
+app = typer.Typer(name="runs", help="List, inspect and control runs.")
 _FORMATS = {"pdf": "pdf", "docx": "docx", "md": "md", "markdown": "md", "txt": "md"}
 
 
@@ -24,36 +26,25 @@ class CallResolution(StrEnum):
     FAILED = "failed"
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def runs(
-    context: typer.Context,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
-    state: Annotated[str | None, typer.Option(help="Only those in this state, such as waiting.")] = None,
-    limit: Annotated[int, typer.Option(min=1, help="How many, newest first.")] = 50,
-    as_json: AsJson = False,
+    context: typer.Context, agent: ByAgent = None, state: ByState = None, limit: Limit = 50, as_json: AsJson = False
 ) -> None:
-    """List runs, or look into one."""
-    if context.invoked_subcommand:
-        return
+    """List runs, newest first."""
     found = context.obj.get("/v1/runs", agent=agent, state=state and state.lower(), limit=limit, results=as_json)
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (
-            *(one["id"], local_time(one["created_at"]), one["agent"], one["state"], len(one["calls"])),
-            one["input"] or " ".join(map(format_call, one["calls"][:1])),
-        )
-        for one in found
-    )
-    table(("id", "started", "agent", "state", "calls", "request"), rows, empty="There are no runs.")
-
-
-app.command("list", help="List runs, newest first.")(runs)
+    columns: list[Column] = [
+        "id",
+        ("started", lambda run: local_time(run["created_at"])),
+        "agent",
+        "state",
+        ("calls", lambda run: len(run["calls"])),
+        ("request", lambda run: run["input"] or " ".join(map(format_call, run["calls"][:1]))),
+    ]
+    show_table(found, columns, "There are no runs.", as_json=as_json)
 
 
 @app.command("show")
-def show_run(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> None:
+def show_run(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
     """Show a run's calls, where their arguments came from, its timeline and its answer."""
     run = context.obj.get(route("runs", run_id))
     run |= {part: context.obj.get(route("runs", run_id, part)) for part in ("timeline", "entities")}
@@ -102,23 +93,29 @@ def show_run(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> 
 
 def _stretch(one: Json) -> tuple[object, ...]:
     tokens = ", ".join(f"{count:,} {kind}" for kind, count in one["tokens"].items() if count)
-    return local_time(one["start"]), duration(one["seconds"]), one["kind"], tokens, one["model"] or one["tool"]
+    return local_time(one["start"]), _duration(one["seconds"]), one["kind"], tokens, one["model"] or one["tool"]
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
 
 
 @app.command("report")
 def report_run(
     context: typer.Context,
-    run_id: RunId,
+    run_id: Id,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file; its ending gives the format.")
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file. Its extension sets the format.")
     ] = None,
     format_: Annotated[
-        str | None, typer.Option("--format", metavar="md|pdf|docx", help="A PDF or docx goes to ID.pdf or ID.docx.")
+        str | None, typer.Option("--format", metavar="md|pdf|docx", help="The default file is ID.pdf or ID.docx.")
     ] = None,
-    theme: Annotated[str | None, typer.Option(help="For a PDF or docx: one from a Server's `themes`.")] = None,
+    theme: Annotated[str | None, typer.Option(help="A theme for a PDF or docx, from a Server's `themes`.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a run up as an incident report: its timeline, evidence and approvals. With no option, print Markdown."""
+    """Write an incident report of a run, with its timeline, evidence and approvals. Prints Markdown by default."""
     from epicd.store.files import replace_durably
 
     named = format_ or (output.suffix[1:] if output else "") or "md"
@@ -145,27 +142,27 @@ def report_run(
 
 
 @app.command()
-def follow(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> None:
+def follow(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
     """Print a run's steps as they happen, until it ends."""
     report_outcome(context.obj, context.obj.get(route("runs", run_id)), as_json=as_json, keep_waiting=True)
 
 
 @app.command()
-def cancel(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> None:
-    """End a run. A held call is denied; one that is already sent is waited for."""
+def cancel(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
+    """Cancel a run. A held call is denied, and a call that was already sent is allowed to finish."""
     run = context.obj.post(route("runs", run_id, "cancel"), wait=2)
     show(run, f"{run_id} is {'cancelled' if run['ended_at'] else 'ending, once its step has'}.", as_json=as_json)
 
 
 @app.command()
-def steer(context: typer.Context, run_id: RunId, instruction: list[str], as_json: AsJson = False) -> None:
-    """Give a run of yours a new instruction, in place of what is left of its request."""
+def steer(context: typer.Context, run_id: Id, instruction: list[str], as_json: AsJson = False) -> None:
+    """Replace the rest of your run's request with a new instruction."""
     run = context.obj.post(route("runs", run_id, "steer"), input=" ".join(instruction))
     show(run, f"See what comes of it with `epicctl runs follow {run_id}`.", as_json=as_json)
 
 
 @app.command()
-def disclosure(context: typer.Context, run_id: RunId, as_json: AsJson = False) -> None:
+def disclosure(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
     """Print exactly what a run sent to models outside the daemon. The audit log holds each hash."""
     print_disclosure(context.obj.get(route("runs", run_id, "disclosure")), as_json=as_json)
 
@@ -173,12 +170,12 @@ def disclosure(context: typer.Context, run_id: RunId, as_json: AsJson = False) -
 @app.command()
 def resolve(
     context: typer.Context,
-    run_id: RunId,
-    outcome: Annotated[CallResolution, typer.Argument(case_sensitive=False, help="What you found that the call did.")],
+    run_id: Id,
+    outcome: Annotated[CallResolution, typer.Argument(case_sensitive=False, help="The outcome that you observed.")],
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what came of a run's `unknown` call. The run goes on, and the call is not sent again."""
+    """Record the outcome of a run's `unknown` call. The run continues, and the call is not sent again."""
     run = context.obj.post(route("runs", run_id, "resolve"), outcome=outcome, reason=reason)
     show(run, f"The call is recorded as {outcome}, and {run['id']} goes on.", as_json=as_json)
 
@@ -186,7 +183,7 @@ def resolve(
 @app.command()
 def promote(
     context: typer.Context,
-    run_id: RunId,
+    run_id: Id,
     name: Annotated[str | None, typer.Option(help="The new agent's name.")] = None,
     as_json: AsJson = False,
 ) -> None:

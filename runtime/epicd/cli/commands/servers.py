@@ -5,29 +5,25 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.importing.options import Force, Output
-from epicd.cli.output import AsJson, print_json, say, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.options import Force, Output
+from epicd.cli.output import AsJson, Column, print_json, say, show, show_table
 
-app = typer.Typer(name="servers")
+app = typer.Typer(name="servers", help="List, import and log in to servers.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def servers(context: typer.Context, as_json: AsJson = False) -> None:
     """List the servers and their health."""
-    if context.invoked_subcommand:
-        return
     found = context.obj.get("/v1/servers")
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["name"], one["transport"], one["state"], one["tools"], one["error"] or "; ".join(one["skipped"]))
-        for one in found
-    )
-    table(("name", "transport", "state", "tools", "trouble"), rows, empty="There are no servers.")
-
-
-app.command("list")(servers)
+    columns: list[Column] = [
+        "name",
+        "transport",
+        "state",
+        "tools",
+        ("trouble", lambda one: one["error"] or "; ".join(one["skipped"])),
+    ]
+    show_table(found, columns, "There are no servers.", as_json=as_json)
 
 
 @app.command("import")
@@ -37,7 +33,7 @@ def import_(
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
-    """Turn a desktop client's MCP servers into Server documents, with no daemon. Secrets become variables."""
+    """Convert a desktop client's MCP servers into Server documents. Secrets become variables. Needs no daemon."""
     from epicd.cli.importing import mcp_servers, reading, writing
 
     found = mcp_servers.import_servers(reading.read_mapping(file))
@@ -61,9 +57,7 @@ def login(
     context: typer.Context,
     name: str,
     wait: Annotated[bool, typer.Option(help="With --no-wait, print the address to open, and stop.")] = True,
-    callback: Annotated[
-        str | None, typer.Option(metavar="URL", help="Finish a login, with the address at which the browser ended.")
-    ] = None,
+    callback: Annotated[str | None, typer.Option(metavar="URL", help="Finish a login with this redirect URL.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Log the daemon in to a server with OAuth. The browser may be on another machine."""

@@ -3,34 +3,32 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, fields, print_json, say, table
+from epicd.cli.groups import list_command
+from epicd.cli.options import Words
+from epicd.cli.output import AsJson, Column, fields, print_json, say, show_table
 
-app = typer.Typer(name="skills")
+app = typer.Typer(name="skills", help="List and show skills, and see which skill a request gets.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def skills(
     context: typer.Context,
-    agent: Annotated[str | None, typer.Option(help="Only those that this agent may use.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only the skills that this agent may use.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List and show skills, and see which one a request is for."""
-    if context.invoked_subcommand:
-        return
+    """List skills, with the agents that may use them."""
     found = context.obj.get("/v1/skills", agent=agent)
-    if as_json:
-        print_json(found)
-        return
-    rows = ((one["name"], ", ".join(one["agents"]) or "none", one["description"]) for one in found)
-    table(("skill", "agents", "description"), rows, empty="There are no skills. A skill is skills.d/NAME/SKILL.md.")
-
-
-app.command("list", help="List skills, with the agents that may use them.")(skills)
+    columns: list[Column] = [
+        ("skill", "name"),
+        ("agents", lambda one: ", ".join(one["agents"]) or "none"),
+        "description",
+    ]
+    show_table(found, columns, "There are no skills. A skill is skills.d/NAME/SKILL.md.", as_json=as_json)
 
 
 @app.command()
 def show(context: typer.Context, name: str, as_json: AsJson = False) -> None:
-    """Show a skill: the tools that it leaves, the steps that were found in it, and its text."""
+    """Show a skill's allowed tools, its steps and its text."""
     skill = context.obj.get(route("skills", name))
     if as_json:
         print_json(skill)
@@ -54,12 +52,7 @@ def show(context: typer.Context, name: str, as_json: AsJson = False) -> None:
 
 
 @app.command("route")
-def route_request(
-    context: typer.Context,
-    agent: str,
-    request: Annotated[list[str], typer.Argument(help="In plain words.")],
-    as_json: AsJson = False,
-) -> None:
+def route_request(context: typer.Context, agent: str, request: Words, as_json: AsJson = False) -> None:
     """Say which skill a run would get for this request, and why. Nothing runs."""
     routing = context.obj.post("/v1/skills/route", agent=agent, input=" ".join(request))
     if as_json:

@@ -40,6 +40,6 @@ def _of_cluster(cluster: Json) -> Iterator[tuple[str, str]]:
     for index, node in enumerate(cluster["nodes"]):
         this = " (this one)" if node["name"] == cluster["node"] else ""
         config = f", config {node['config']}" if node["config"] else ""
-        yield "" if index else "nodes", f"{node['name']}{this}: {node['state']}, {node['runs']} runs in hand{config}"
+        yield "" if index else "nodes", f"{node['name']}{this}: {node['state']}, {node['runs']} active runs{config}"
     for warning in filter(None, (cluster["temporal"], *cluster["warnings"])):
         yield "warning", warning

@@ -10,7 +10,7 @@ from epicd.domain.errors import ConflictError, InvalidError, NotFoundError
 if TYPE_CHECKING:
     from epicd.store.database import Transaction
 
-app = typer.Typer(name="store", help="Work on the store itself, with no daemon.", no_args_is_help=True)
+app = typer.Typer(name="store", help="Manage the store. Needs no daemon.", no_args_is_help=True)
 
 _PATIENCE_SECONDS = 600
 
@@ -21,7 +21,7 @@ def migrate(
     state: Annotated[Path | None, typer.Option(metavar="DIR", help="The stopped daemon's state folder.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Move a single machine's state to the cluster's empty PostgreSQL database. Run it as the daemon's user."""
+    """Move a single machine's state to the cluster's empty PostgreSQL database. Run this as the daemon's user."""
     from epicd.audit.keys import read_keys
     from epicd.audit.migration import verify_migrated_log
     from epicd.config.files import check_folder, read_files

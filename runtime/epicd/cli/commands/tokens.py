@@ -3,40 +3,39 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, local_time, print_json, say, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.options import Id
+from epicd.cli.output import AsJson, Column, local_time, say, show, show_table, time_column
 
-app = typer.Typer(name="tokens")
+app = typer.Typer(name="tokens", help="List, create and revoke the bearer tokens of the TCP listener.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def tokens(context: typer.Context, as_json: AsJson = False) -> None:
-    """List, create and revoke the bearer tokens of the TCP listener."""
-    if context.invoked_subcommand:
-        return
+    """List the valid tokens. Their secrets are not stored."""
     found = context.obj.get("/v1/tokens")
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        [t["id"], t["user"], t["role"], t["tenant"], local_time(t["expires_at"]), ", ".join(t["groups"])] for t in found
-    )
-    table(["id", "user", "role", "tenant", "expires", "groups"], rows, empty="There are no tokens.")
-
-
-app.command("list", help="List the tokens that are valid. Their secrets are not kept.")(tokens)
+    columns: list[Column] = [
+        "id",
+        "user",
+        "role",
+        "tenant",
+        time_column("expires", "expires_at"),
+        ("groups", lambda token: ", ".join(token["groups"])),
+    ]
+    show_table(found, columns, "There are no tokens.", as_json=as_json)
 
 
 @app.command()
 def create(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(help="The person or program that will bear it.")],
+    name: Annotated[str, typer.Argument(help="The person or program that will use the token.")],
     role: Annotated[str, typer.Option(help="admin, operator, viewer, or client for only MCP and A2A.")] = "viewer",
-    tenant: Annotated[str | None, typer.Option(help="Keep it to this tenant's work.")] = None,
-    group: Annotated[list[str] | None, typer.Option(help="A group that it is in. May be repeated.")] = None,
-    expires: Annotated[str, typer.Option(help="How long it lasts.")] = "90d",
+    tenant: Annotated[str | None, typer.Option(help="Limit the token to this tenant.")] = None,
+    group: Annotated[list[str] | None, typer.Option(help="A group for the token. May be repeated.")] = None,
+    expires: Annotated[str, typer.Option(help="How long the token is valid.")] = "90d",
     as_json: AsJson = False,
 ) -> None:
-    """Make a token, and print it once, alone on stdout."""
+    """Create a token and print it on stdout. The token is shown only once."""
     made = context.obj.post("/v1/tokens", name=name, role=role, tenant=tenant, groups=group, expires=expires)
     if not as_json:
         say(f"{made['id']}: {made['user']} is {made['role']} until {local_time(made['expires_at'])}.", aside=True)
@@ -44,8 +43,6 @@ def create(
 
 
 @app.command()
-def revoke(
-    context: typer.Context, token: Annotated[str, typer.Argument(metavar="ID")], as_json: AsJson = False
-) -> None:
+def revoke(context: typer.Context, token: Id, as_json: AsJson = False) -> None:
     """Revoke a token. Its open streams end at once."""
     show(context.obj.delete(route("tokens", token)), f"Revoked {token}.", as_json=as_json)

@@ -6,34 +6,29 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import ControlClient
-from epicd.cli.output import AsJson, fields, print_json, say, table
+from epicd.cli.groups import list_command
+from epicd.cli.output import AsJson, Column, fields, print_json, say, show_table
 from epicd.domain.errors import EpicdError, NotFoundError
 from epicd.domain.values import Json
 
-app = typer.Typer(name="tools")
+app = typer.Typer(name="tools", help="List and show tools, and accept changes to them.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def tools(
     context: typer.Context,
     agent: Annotated[str | None, typer.Option(help="Only the tools that this agent may call.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the tools on offer, show one, or accept a change to one."""
-    if context.invoked_subcommand:
-        return
+    """List the available tools."""
     found = context.obj.get("/v1/tools", agent=agent)
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        (one["name"], one["risk"], "HELD" if one["held"] else "ok", " ".join(one["description"].split()))
-        for one in found
-    )
-    table(("name", "risk", "pin", "description"), rows, empty="There are no tools.")
-
-
-app.command("list", help="List the tools on offer.")(tools)
+    columns: list[Column] = [
+        "name",
+        "risk",
+        ("pin", lambda tool: "HELD" if tool["held"] else "ok"),
+        ("description", lambda tool: " ".join(tool["description"].split())),
+    ]
+    show_table(found, columns, "There are no tools.", as_json=as_json)
 
 
 @app.command()

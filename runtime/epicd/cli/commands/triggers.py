@@ -4,12 +4,14 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
+from epicd.cli.groups import list_command
 from epicd.cli.input_files import read_value
-from epicd.cli.output import AsJson, local_time, print_json, table
-from epicd.cli.run_progress import Follow, report_outcome
+from epicd.cli.options import Follow
+from epicd.cli.output import AsJson, Column, local_time, show_table, time_column
+from epicd.cli.run_progress import report_outcome
 from epicd.domain.values import Json
 
-app = typer.Typer(name="triggers")
+app = typer.Typer(name="triggers", help="List or fire triggers.")
 
 
 def _two_parts(text: str) -> str:
@@ -22,40 +24,36 @@ def _two_parts(text: str) -> str:
 TriggerId = Annotated[str, typer.Argument(metavar="AGENT/NAME", callback=_two_parts)]
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def triggers(context: typer.Context, as_json: AsJson = False) -> None:
-    """List triggers with their next and last fires, or fire one."""
-    if not context.invoked_subcommand:
-        print_triggers(context.obj.get("/v1/triggers"), "No agent has a trigger.", as_json=as_json)
-
-
-app.command("list", help="List triggers with their next and last fires.")(triggers)
+    """List triggers and when each fires next and fired last."""
+    print_triggers(context.obj.get("/v1/triggers"), "No agent has a trigger.", as_json=as_json)
 
 
 @app.command()
 def fire(
     context: typer.Context,
     trigger: TriggerId,
-    event: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The event, for a file or webhook trigger.")
-    ] = None,
+    event: Annotated[Path | None, typer.Option(metavar="FILE", help="A file or webhook trigger's event.")] = None,
     follow: Follow = False,
     as_json: AsJson = False,
 ) -> None:
-    """Fire a trigger now, with your own authority. Its schedule does not move."""
+    """Fire a trigger now, with your own authority. Its schedule does not change."""
     run = context.obj.post(route("triggers", *trigger.split("/"), "fire"), event=event and read_value(event))
     report_outcome(context.obj, run, as_json=as_json, keep_waiting=follow)
 
 
 def print_triggers(found: list[Json], empty: str, *, as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-    else:
-        table(("id", "when", "next", "last", "outcome"), map(_row, found), empty=empty)
+    columns: list[Column] = [
+        "id",
+        ("when", lambda one: " ".join(filter(None, (one["kind"], one.get(one["kind"]), one.get("timezone"))))),
+        time_column("next", "next"),
+        ("last", lambda one: local_time(one["last"] and one["last"]["at"])),
+        ("outcome", _outcome),
+    ]
+    show_table(found, columns, empty, as_json=as_json)
 
 
-def _row(one: Json) -> tuple[object, ...]:
-    when = " ".join(filter(None, (one["kind"], one.get(one["kind"]), one.get("timezone"))))
-    last = one["last"]
-    outcome = last and f"{last['state']}: {last['reason'] or last['run']}"
-    return one["id"], when, local_time(one["next"]), local_time(last and last["at"]), one["error"] or outcome
+def _outcome(trigger: Json) -> object:
+    last = trigger["last"]
+    return trigger["error"] or (last and f"{last['state']}: {last['reason'] or last['run']}")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.commands.audit import Since
+from epicd.cli.options import ByAgent, Since
 from epicd.cli.output import AsJson, print_json, say, table
 from epicd.domain.values import Json
 
@@ -18,13 +18,13 @@ class Grouping(StrEnum):
 
 def usage(
     context: typer.Context,
-    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What a row is.")] = Grouping.MODEL,
+    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group the rows by.")] = Grouping.MODEL,
     since: Since = None,
-    agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
+    agent: ByAgent = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many rows, most recent first.")] = 100,
     as_json: AsJson = False,
 ) -> None:
-    """Show tokens and cost, and the tokens that planning on this host kept out of the cloud."""
+    """Show token usage and cost, and the cloud tokens saved by planning locally."""
     reply = context.obj.get("/v1/usage", by=by, since=since, agent=agent, limit=limit)
     if as_json:
         print_json(reply)

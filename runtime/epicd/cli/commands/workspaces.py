@@ -4,30 +4,28 @@ from typing import Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.output import AsJson, print_json, show, table
+from epicd.cli.groups import list_command
+from epicd.cli.output import AsJson, Column, show, show_table
 
-app = typer.Typer(name="workspaces")
+app = typer.Typer(name="workspaces", help="List, create and remove the folders where runs keep their files.")
 
 
-@app.callback(invoke_without_command=True)
+@list_command(app)
 def workspaces(context: typer.Context, as_json: AsJson = False) -> None:
-    """List, create and remove the folders that runs keep their files in."""
-    if context.invoked_subcommand:
-        return
+    """List workspaces, with the agents that may work in each."""
     found = context.obj.get("/v1/workspaces")
-    if as_json:
-        print_json(found)
-        return
-    rows = ((one["name"], f"{one['files']:,}", f"{one['bytes']:,}", ", ".join(one["agents"])) for one in found)
-    table(("name", "files", "bytes", "agents"), rows, empty="There are no workspaces that you may use.")
-
-
-app.command("list", help="List workspaces, with the agents that may work in each.")(workspaces)
+    columns: list[Column] = [
+        "name",
+        ("files", lambda one: f"{one['files']:,}"),
+        ("bytes", lambda one: f"{one['bytes']:,}"),
+        ("agents", lambda one: ", ".join(one["agents"])),
+    ]
+    show_table(found, columns, "There are no workspaces that you may use.", as_json=as_json)
 
 
 @app.command()
 def create(context: typer.Context, name: str, as_json: AsJson = False) -> None:
-    """Make an empty workspace."""
+    """Create an empty workspace."""
     made = context.obj.post("/v1/workspaces", name=name)
     hint = "" if made["agents"] else "\nNo agent may work in it yet; add it to an agent's other_workspaces."
     show(made, f"Created {name}, at {made['path']}.{hint}", as_json=as_json)
@@ -37,7 +35,7 @@ def create(context: typer.Context, name: str, as_json: AsJson = False) -> None:
 def remove(
     context: typer.Context,
     name: str,
-    yes: Annotated[bool, typer.Option("--yes", "-y", "--force", help="Do not ask, even if it is not empty.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", "--force", help="Do not ask, even if it has files.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Delete a workspace with its files and memories. Its runs and their audit records stay."""

@@ -1,1 +1,1 @@
-"""Other programs' files as documents: OpenAPI specifications, and the server lists of desktop clients."""
+"""Converts OpenAPI specifications and desktop clients' MCP server lists into epicd documents."""

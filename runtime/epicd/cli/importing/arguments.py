@@ -1,4 +1,4 @@
-"""An operation's arguments, and the templates that spell each one as its parameter's style says."""
+"""Builds an operation's arguments, and the templates that serialize them in their OpenAPI styles."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from epicd.domain.names import words
 from epicd.domain.schemas import argument_fault
 from epicd.domain.values import Json
 
-_CEL_KEYWORDS = ("in", "true", "false", "null")
+CEL_KEYWORDS = ("in", "true", "false", "null")
 _SEPARATORS = {
     **dict.fromkeys(("form", "simple", "csv"), ","),
     **dict.fromkeys(("spaceDelimited", "ssv"), " "),
@@ -43,10 +43,10 @@ class ArgumentBuilder:
         self.parameters: Json = {}
 
     def add(self, name: str, place: str, schema: Json, *, required: bool, about: Any = None) -> str:
-        """Declares one for a merged schema, and returns the expression that reads it."""
+        """Declare an argument for a merged schema, and return the expression that reads it."""
         key = name if re.fullmatch(r"[A-Za-z]\w{0,55}", name, re.ASCII) else identifier(name, place)
         key = unique_name(
-            f"{place}_{key}"[:60] if key in self.parameters or key in _CEL_KEYWORDS else key, self.parameters
+            f"{place}_{key}"[:60] if key in self.parameters or key in CEL_KEYWORDS else key, self.parameters
         )
         self.parameters[key] = self._parameter(name, place, schema, required, about)
         return f"args.{key}"
@@ -65,7 +65,7 @@ class ArgumentBuilder:
         return f"{prefix}{{{{ raw({value}.map(one, url(one)).join({joint})) }}}}"
 
     def fields(self, parameter: Json, schema: Json | None = None) -> Json:
-        """Templates by name, for a query, a form or headers. An object that is spread gives several."""
+        """Templates by field name, for a query, a form or headers. An exploded object gives several fields."""
         name, place, required = parameter["name"], parameter["in"], parameter.get("required") is True
         schema = self._schema(parameter) if schema is None else schema
         kinds, (style, explode) = schemas.kinds_of(schema), self._style(parameter)
@@ -144,14 +144,14 @@ class ArgumentBuilder:
             found["default"] = default
         elif required:
             found["required"] = True
-        elif is_scalar:  # the API applies it; sent with an update, it would overwrite what is there
+        elif is_scalar:  # leave the default to the API: sent with an update, it would overwrite a stored value
             found["description"] += f" If left out: {prose(default, 80) or 'empty'}."
         found |= {"schema": rest} if rest else {}
         return {key: value for key, value in found.items() if key not in ("type", "of") or value != "string"}
 
 
 def _kinds_among(schema: Json, place: str) -> list[str]:
-    """For a schema with no type of its own: those of its choices, or else any that its place can carry."""
+    """For an untyped schema: the types of its `anyOf` choices, or else every type that `place` allows."""
     given = [as_list(one.get("type")) or [one.get("type")] for one in schema.get("anyOf", ())]
     named = {kind for kinds in given for kind in kinds}
     kinds = [kind for kind in schemas.KINDS if kind in named or None in named or not named - {"null"}]

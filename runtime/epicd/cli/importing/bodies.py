@@ -1,4 +1,4 @@
-"""What an operation sends and how its reply is read, by their media types."""
+"""Imports an operation's request body and reply format from their media types."""
 
 import re
 from typing import Any
@@ -11,6 +11,7 @@ from epicd.domain.values import Json
 
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
 _MOST_FIELDS = 100
+_BINARY_BODY = "the body is multipart or binary"
 _MEDIA = re.compile(r"[\w.+*-]+/[\w.+*-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII)
 # In order of preference.
 _FORMATS = {
@@ -24,11 +25,11 @@ _FORMATS = {
 
 
 def request_body(spec: Spec, route: SpecRoute, parameters: list[Json], arguments: ArgumentBuilder) -> Json:
-    """The keys that the body gives to a step. Raises UnsupportedError."""
+    """The step keys that describe the body. Raises UnsupportedError."""
     if spec.is_swagger and (fields := [one for one in parameters if one["in"] == "formdata"]):
         declared = _declared(spec, route, "consumes")
         if "multipart/form-data" in declared and "form" not in map(_format, declared):
-            raise UnsupportedError("the body is multipart or binary")
+            raise UnsupportedError(_BINARY_BODY)
         return {"form": {key: one for field in fields for key, one in arguments.fields(field | {"in": "form"}).items()}}
     if spec.is_swagger:
         body = next((one for one in parameters if one["in"] == "body"), {})
@@ -38,15 +39,13 @@ def request_body(spec: Spec, route: SpecRoute, parameters: list[Json], arguments
         content = as_dict(body.get("content"))
     if not content:
         return {}
-    media, form = _preferred(
-        content, ("json", "form", "xml", "text", "csv", "lines"), "the body is multipart or binary"
-    )
+    media, form = _preferred(content, ("json", "form", "xml", "text", "csv", "lines"), _BINARY_BODY)
     chosen = as_dict(content[media])
     if any(as_dict(one).get("schema") != chosen.get("schema") for one in content.values()):
         spec.note("Only one of several kinds of body is offered", f"{route} ({media})")
     schema = schemas.merge(spec, chosen.get("schema"))
     if schema.get("format") == "binary":
-        raise UnsupportedError("the body is multipart or binary")
+        raise UnsupportedError(_BINARY_BODY)
     headers = {} if media in (_JSON, _FORM) or "*" in media else {"Content-Type": media}
     if form == "json":
         return {"headers": headers, "json": _json(spec, schema, body, arguments)}
@@ -59,7 +58,7 @@ def request_body(spec: Spec, route: SpecRoute, parameters: list[Json], arguments
 
 
 def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
-    """The keys that the reply gives to a step, and whether it is a bare list. Raises UnsupportedError."""
+    """The step keys that describe the reply, and whether the reply is a bare list. Raises UnsupportedError."""
     responses = as_dict(route.fields.get("responses"))
     content: Json = {}
     for status in sorted(status for status in responses if status.startswith("2")):
@@ -89,7 +88,7 @@ def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
 
 
 def _json(spec: Spec, schema: Json, body: Json, arguments: ArgumentBuilder) -> Any:
-    """Each field is an argument, where the schema names them all. Otherwise the whole body is one."""
+    """One argument per field if the schema lists every field, or else one argument for the whole body."""
     properties = schemas.writable_properties(spec, schema)
     is_open = schema.get("additionalProperties") or any(key in schema for key in ("oneOf", "anyOf", "discriminator"))
     if is_open or not 0 < len(properties) <= _MOST_FIELDS or not all(map(is_plain_key, properties)):

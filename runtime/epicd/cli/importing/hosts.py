@@ -1,4 +1,4 @@
-"""The base URLs that a specification names, as an adapter's hosts."""
+"""Converts a specification's base URLs into an adapter's hosts."""
 
 import re
 from typing import Any
@@ -16,13 +16,13 @@ _PLACEHOLDER = re.compile(r"[^.]*|[\d.]*|(.*\.)?example\.(com|org|net)")  # cred
 class SpecHosts:
     def __init__(self, spec: Spec) -> None:
         urls = _swagger_urls(spec) if spec.is_swagger else _urls(spec.root.get("servers"))
-        # Some give servers only on each operation.
+        # Some specifications give servers only on each operation.
         self._main = urls or next((own for route in spec.routes() if (own := _own_urls(route))), [""])
         self._names: dict[str, str] = {}
         self.declared = {MAIN_HOST: _host("The base URL of the API", self._main, default=True)}
 
     def of(self, route: SpecRoute) -> str:
-        """A host of an operation's own has no default, so that credentials do not follow it to another region."""
+        """An operation's own host gets no default URL, so that credentials are not sent to another region."""
         own = _own_urls(route)
         if not own or set(own) & set(self._main):
             return MAIN_HOST
@@ -43,9 +43,8 @@ class SpecHosts:
         if not re.fullmatch(r"[\w/.~%-]+", path, re.ASCII):
             raise UnsupportedError("its token URL is not a plain one")
         origin = url.removesuffix(path)
-        return host or self._add(
-            "login", origin, _host("The origin that gives out tokens", [origin], default=True)
-        ), path
+        host = host or self._add("login", origin, _host("The origin that gives out tokens", [origin], default=True))
+        return host, path
 
     def _add(self, name: str, url: str, host: dict[str, str]) -> str:
         if (key := f"{name} {url}") not in self._names:

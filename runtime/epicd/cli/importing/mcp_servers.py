@@ -1,4 +1,4 @@
-"""The `mcpServers` of a desktop client as Server documents."""
+"""Converts a desktop client's `mcpServers` into Server documents."""
 
 import re
 import shlex
@@ -67,7 +67,7 @@ def import_servers(root: Json) -> ImportedServers:
 
 
 class _Entry:
-    """No note or refusal repeats a value, which may be a secret."""
+    """Converts one server. Notes and errors never quote a value, since it may be a secret."""
 
     def __init__(self, name: str, fields: Any, variables: EnvVariables) -> None:
         self._name = name
@@ -147,7 +147,7 @@ class _Entry:
         headers = self._named("headers")
         for name in [name for name in headers if name.lower() in _OWN_HEADERS or not headers[name].strip()]:
             self._unread[f"the header {name}"] = headers.pop(name)
-        if len(headers) + self._wants_oauth > 1:  # the one left out might be the one that makes it read-only
+        if len(headers) + self._wants_oauth > 1:  # a dropped header might be what makes the server read-only
             raise UnsupportedError(f"a Server sends one header of its own, and it has {prose(', '.join(headers), 200)}")
         found: Json = {"url": self._variables.convert(address, self._name, "url", "the url")}
         if self._wants_oauth:

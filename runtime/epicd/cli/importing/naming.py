@@ -1,4 +1,4 @@
-"""An operation's name and effect. A policy frees tools by their first word, so the two must agree."""
+"""Chooses an operation's name and effect. Policies match a tool's first word, so the two must agree."""
 
 import re
 
@@ -19,7 +19,7 @@ _HARMFUL = frozenset("delete destroy purge wipe".split())
 
 
 def is_write(route: SpecRoute) -> bool:
-    """Only GET and HEAD can be reads, and not when their names say otherwise."""
+    """Only GET and HEAD can be reads, and not if their names suggest a change."""
     if route.method not in ("GET", "HEAD"):
         return True
     named = words(text_of(route.fields.get("operationId")))
@@ -34,7 +34,7 @@ def is_destructive(route: SpecRoute) -> bool:
 
 
 def name_of(route: SpecRoute, *, by_path: bool = False) -> str:
-    """`by_path` is for one whose own name another has taken."""
+    """Use `by_path` when another operation has taken this operation's name."""
     own = text_of(route.fields.get("operationId"))
     if by_path or identifier(own, "none") == "none":
         own = re.sub(r"\{([^{}]*)\}", r" by \1 ", re.sub(r"^(/(api|v[\d.]+)\b)+", "", route.path))

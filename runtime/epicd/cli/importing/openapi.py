@@ -1,4 +1,4 @@
-"""An OpenAPI 3.x or Swagger 2.0 specification as an Adapter document."""
+"""Converts an OpenAPI 3.x or Swagger 2.0 specification into an Adapter document."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _CHOOSE_LESS = "choose less with --tag or --path"
 
 @dataclass(frozen=True)
 class OperationFilter:
-    """An operation is taken if it has any of the tags and is under any of the paths."""
+    """Selects the operations that have any of the tags and are under any of the paths."""
 
     tags: Sequence[str] = ()
     paths: Sequence[str] = ()
@@ -121,7 +121,7 @@ def _operations(spec: Spec, routes: list[SpecRoute], hosts: SpecHosts, security:
 
 
 def _checked_size(one: Json) -> int:
-    """One operation that would not load must not cost the others."""
+    """Validate the operation alone, so that one invalid operation does not fail the whole import."""
     if (size := len(canonical(one))) > MAX_OPERATION_BYTES:
         raise UnsupportedError(f"it is larger than {MAX_OPERATION_BYTES >> 10} KiB")
     try:
@@ -134,7 +134,7 @@ def _checked_size(one: Json) -> int:
 
 
 def _probe(operations: Json) -> Json | None:
-    """The read with the shortest path, of those that need no argument."""
+    """Choose the test operation: the read with the shortest path that needs no argument."""
     lengths = {
         name: len(one["steps"][0]["request"])
         for name, one in operations.items()

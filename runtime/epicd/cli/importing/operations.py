@@ -1,4 +1,4 @@
-"""One operation of a specification as one operation of an adapter."""
+"""Converts one operation of a specification into an adapter operation."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, quote
 
 from epicd.cli.importing import bodies, naming
 from epicd.cli.importing.arguments import ArgumentBuilder, is_plain_key
-from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
+from epicd.cli.importing.reading import as_list, prose, text_of
 from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.domain.names import words
 from epicd.domain.values import Json
@@ -18,7 +18,7 @@ _PAGING_WORDS = frozenset("page offset limit cursor skip start after size count 
 
 
 def build_operation(spec: Spec, route: SpecRoute, credentials: Collection[tuple[str, str]]) -> Json:
-    """`credentials` are the places and names that `auth` fills. Raises UnsupportedError."""
+    """`credentials` holds the (place, name) of each parameter that `auth` fills. Raises UnsupportedError."""
     if route.method not in _METHODS:
         raise UnsupportedError(f"an adapter cannot send {route.method}")
     arguments, writes = ArgumentBuilder(spec), naming.is_write(route)
@@ -42,7 +42,7 @@ def build_operation(spec: Spec, route: SpecRoute, credentials: Collection[tuple[
         step = step | part | {"headers": step["headers"] | part.get("headers", {})}
     result = step.pop("result", None)
     if is_list and any(_PAGING_WORDS.intersection(words(name)) for name in arguments.parameters):
-        result = {"page": {"$first": ["{{ body }}", []]}}  # as a list, it would be said to be whole
+        result = {"page": {"$first": ["{{ body }}", []]}}  # a bare list would be reported as complete
     if route.method == "HEAD":
         result = {"status": "{{ status }}", "headers": "{{ headers }}"}
     if writes and route.method in ("GET", "HEAD"):
@@ -61,7 +61,7 @@ def build_operation(spec: Spec, route: SpecRoute, credentials: Collection[tuple[
 
 
 def _parameters(spec: Spec, route: SpecRoute) -> list[Json]:
-    """An operation's own replace those of its path."""
+    """An operation's parameters override those of its path."""
     found = {}
     for node in (*as_list(route.shared.get("parameters")), *as_list(route.fields.get("parameters"))):
         parameter = spec.resolve(node)
@@ -107,9 +107,7 @@ def _place(parameter: Json, arguments: ArgumentBuilder, step: Json, cookies: lis
 
 
 def _description(route: SpecRoute) -> str:
-    summary, detail = (
-        prose(route.fields.get(key) or as_dict(route.shared).get(key), 600) for key in ("summary", "description")
-    )
+    summary, detail = (prose(route.fields.get(key) or route.shared.get(key), 600) for key in ("summary", "description"))
     is_repeated = detail.lower().startswith(summary.lower().rstrip("."))
     text = detail if is_repeated else f"{summary.rstrip('.')}. {detail}".strip()
     return "Deprecated. " * (route.fields.get("deprecated") is True) + (text or str(route))

@@ -1,4 +1,4 @@
-"""Reads a file that another program wrote, in which any part may have the wrong shape."""
+"""Reads another program's file, in which any value may have the wrong type."""
 
 import json
 import re
@@ -59,12 +59,12 @@ def text_of(value: Any) -> str:
 
 
 def prose(value: Any, limit: int) -> str:
-    """A description on one line."""
+    """Text on one line, truncated to `limit`."""
     return shorten(" ".join(text_of(value)[: 4 * limit].split()), limit)
 
 
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
-    """With spaces for what matches outside strings, so that an error's line and column stay right."""
+    """Replace matches outside strings with spaces, so that errors keep their line and column."""
     return pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
 
 

@@ -1,4 +1,4 @@
-"""A specification's schema as plain JSON Schema of a bounded size, with no references."""
+"""Converts a specification's schema into plain JSON Schema of bounded size, with no references."""
 
 from contextlib import suppress
 from typing import Any
@@ -20,7 +20,7 @@ class _TooManyPartsError(Exception):
 
 
 def merge(spec: Spec, schema: Any) -> Json:
-    """With its `$ref` followed and its `allOf` folded in. Where parts disagree, the first holds."""
+    """Follow `$ref` and merge `allOf`. Where parts conflict, the first wins."""
     whole: Json = {}
     properties: dict[str, list[Any]] = {}
     required: list[str] = []
@@ -49,20 +49,20 @@ def merge(spec: Spec, schema: Any) -> Json:
 
 
 def kinds_of(schema: Json) -> list[str]:
-    """Those that a merged schema allows, apart from null; none if it does not say."""
+    """The types that a merged schema allows, apart from null. Empty if the schema does not say."""
     given = as_list(schema.get("type")) or [schema.get("type")]
     implied = ["object"] if schema["properties"] else ["array"] if "items" in schema else []
     return [kind for kind in KINDS if kind in given] or implied
 
 
 def writable_properties(spec: Spec, schema: Json) -> dict[str, Json]:
-    """A merged schema's properties, each merged, less those that only replies hold."""
+    """A merged schema's properties, each merged, without the read-only ones."""
     properties = {name: merge(spec, one) for name, one in schema["properties"].items()}
     return {name: one for name, one in properties.items() if one.get("readOnly") is not True}
 
 
 def inline_refs(spec: Spec, schema: Json) -> Json:
-    """Of a merged schema, as deep as fits."""
+    """Copy a merged schema, to the greatest depth that fits the size limit."""
     for depth in range(_DEEPEST, 0, -1):
         with suppress(_TooManyPartsError):
             return _Copy(spec).of(schema, depth)
@@ -105,11 +105,9 @@ class _Copy:
         values = [schema["const"]] if "const" in schema else as_list(schema.get("enum"))
         self._spec.spend(len(values))
         if scalars := [one for one in values if one is not None and not isinstance(one, dict | list)]:
-            # YAML's authors forget the quotes, and generators put an array's enum beside its items.
+            # Authors of YAML forget the quotes, and generators put an array's enum beside its items.
             spelled = [text_of(one) if kinds == ["string"] else one for one in scalars]
-            fits = (
-                "array" not in kinds and "object" not in kinds and (kinds in ([], ["string"]) or _typed(scalars, kinds))
-            )
+            fits = {"array", "object"}.isdisjoint(kinds) and (not kinds or _typed(scalars, kinds))
             copy |= {"enum": spelled + [None] * bool(nullable)} if fits else {}
         copy |= {key: schema[key] for key in ("format", "pattern") if isinstance(schema.get(key), str)}
         copy |= {key: schema[key] for key in _COUNTS if type(schema.get(key)) is int and schema[key] >= 0}
@@ -126,7 +124,7 @@ class _Copy:
 
 
 def _contradicts_its_choices(spec: Spec, schema: Json) -> bool:
-    """Some generators write a `type` beside `oneOf` that no choice has, so that nothing could fit."""
+    """Some generators write a `type` that no choice of `oneOf` has, so that no value could match."""
     try:
         given = [spec.resolve(one).get("type") for one in as_list(schema.get("oneOf") or schema.get("anyOf"))]
     except UnsupportedError:

@@ -1,14 +1,14 @@
-"""A specification's security schemes as an adapter's `auth` and `credentials`."""
+"""Converts a specification's security schemes into an adapter's `auth` and `credentials`."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
 
-from epicd.cli.importing.arguments import identifier, is_plain_key, unique_name
+from epicd.cli.importing.arguments import CEL_KEYWORDS, identifier, is_plain_key, unique_name
 from epicd.cli.importing.hosts import SpecHosts
 from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
 from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
+from epicd.config.documents.adapter_steps import is_settable_header
 from epicd.domain.values import Json
 
 Requirement = frozenset[str]  # the names of schemes that are used together
@@ -38,16 +38,14 @@ class AuthImporter:
         return [frozenset(one) for one in requirements]
 
     def _choose(self, wanted: dict[str, list[Requirement]]) -> None:
-        """A Server uses the first for which it has credentials, so the one that opens most operations leads."""
+        """A Server uses the first scheme that it has credentials for, so list the most widely accepted first."""
         named = Counter(way for ways in wanted.values() for way in ways if way)
         candidates = [way for way, _ in named.most_common(50)] or [frozenset([name]) for name in self._declared][:50]
         opens = {way: sum(any(one <= way for one in ways) for ways in wanted.values()) for way in candidates}
         first: list[Requirement] = []  # several names may stand for one scheme
         for way in sorted(candidates, key=lambda way: (-opens[way], -len(way))):
             if len(self.auth) == _MOST_WAYS:
-                self._spec.note(
-                    "A way to sign in is left out, since there are too many", prose(" and ".join(sorted(way)), 200)
-                )
+                self._skip(sorted(way), "there are too many")
             elif scheme := self._together(sorted(way)):
                 self.auth += [] if scheme in self.auth else [scheme]
                 first += [way] * (scheme == self.auth[0])
@@ -57,6 +55,9 @@ class AuthImporter:
         if self.auth and all(frozenset() in ways for ways in wanted.values()):
             self.auth.append({})
 
+    def _skip(self, names: list[str], reason: str) -> None:
+        self._spec.note(f"A way to sign in is left out, since {reason}", prose(" and ".join(names), 200))
+
     def _together(self, names: list[str]) -> Json | None:
         whole: Json = {}
         for name in names:
@@ -64,9 +65,7 @@ class AuthImporter:
                 return None
             for key, fields in scheme.items():
                 if whole.get(key, {}).keys() & fields.keys():
-                    self._spec.note(
-                        "A way to sign in is left out, since its parts collide", prose(" and ".join(names), 200)
-                    )
+                    self._skip(names, "its parts collide")
                     return None
                 whole[key] = whole.get(key, {}) | deepcopy(fields)
         return whole
@@ -76,7 +75,7 @@ class AuthImporter:
             try:
                 self._carried[name] = self._converted(name, self._spec.resolve(self._declared.get(name)))
             except UnsupportedError as error:
-                self._spec.note(f"A way to sign in is left out, since {error}", prose(name, 80))
+                self._skip([prose(name, 80)], str(error))
                 self._carried[name] = None
         return self._carried[name]
 
@@ -98,16 +97,10 @@ class AuthImporter:
 
     def _key(self, name: str, scheme: Json) -> Json:
         place, field = text_of(scheme.get("in")), text_of(scheme.get("name"))
-        is_header = re.fullmatch(r"[\w.-]+", field, re.ASCII) and field.lower() not in (
-            "host",
-            "content-length",
-            "transfer-encoding",
-        )
+        is_header = is_settable_header(field)
         if not (is_plain_key(field) if place == "query" else place in ("header", "cookie") and is_header):
             raise UnsupportedError("its key has no usable place")
-        reserved = dict.fromkeys(
-            ("username", "password", "token", "client_id", "client_secret", "in", "true", "false", "null")
-        )
+        reserved = dict.fromkeys(("username", "password", "token", "client_id", "client_secret", *CEL_KEYWORDS))
         key = unique_name(identifier(name, "key"), reserved | self.credentials)
         about = f"The whole value of {prose(field, 80)} in the {place}. {prose(scheme.get('description'), 200)}"
         self.credentials[key] = {"description": about.strip()}
@@ -123,9 +116,8 @@ class AuthImporter:
         if flow is None:
             return None
         host, path = self._hosts.of_tokens(text_of(as_dict(flows[flow]).get("tokenUrl")))
-        grant: Json = {"host": host, "path": path} | (
-            {"grant": "password"} if flow == "password" else {"client": "basic"}
-        )
+        grant: Json = {"host": host, "path": path}
+        grant |= {"grant": "password"} if flow == "password" else {"client": "basic"}
         self._ask_for_user(*(("username", "password") if flow == "password" else ("client_id", "client_secret")))
         if scopes := " ".join(self._scopes.get(name, ())).strip():
             setting = self._scope_settings.setdefault((host, path), unique_name("scope", self.settings))

@@ -1,4 +1,4 @@
-"""An OpenAPI or Swagger document: its operations, its local references, and what could not be carried over."""
+"""An OpenAPI or Swagger document: its operations, its local references, and notes on what was not imported."""
 
 import re
 from collections.abc import Iterator
@@ -15,15 +15,15 @@ _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace",
 
 
 class UnsupportedError(Exception):
-    """An adapter cannot say this. The message is a clause, under which the places that share it are listed."""
+    """An adapter cannot express this. The message is a clause that completes "Left out, since ..."."""
 
 
 @dataclass(frozen=True)
 class SpecRoute:
     method: str
     path: str
-    fields: Json  # the operation's own
-    shared: Json  # those of its path
+    fields: Json  # of the operation
+    shared: Json  # of its path item
 
     @property
     def tags(self) -> list[str]:
@@ -39,7 +39,7 @@ class Spec:
         self.is_swagger = text_of(root.get("swagger")) in ("2", "2.0")
         if not self.is_swagger and not re.match(r"3(\.|$)", text_of(root.get("openapi"))):
             raise InvalidError('cannot import this: it says neither "openapi: 3.x" nor "swagger: 2.0"')
-        self.place = ""  # what a note is about, unless it says
+        self.place = ""  # the default place of a note
         self._notes: dict[str, dict[str, None]] = {}
         self._steps = 0
 
@@ -48,7 +48,7 @@ class Spec:
 
     @property
     def notes(self) -> list[str]:
-        """One for each reason, with all its places."""
+        """One note for each reason, listing every place where the reason applies."""
         return [f"{reason}: {', '.join(places)}".removesuffix(": ") for reason, places in self._notes.items()]
 
     def spend(self, steps: int) -> None:
@@ -57,7 +57,7 @@ class Spec:
             raise TooLargeError("cannot import this: its references expand too far; choose less with --tag or --path")
 
     def resolve(self, node: Any) -> Json:
-        """What a `$ref` stands for, under any keys beside it. Raises UnsupportedError."""
+        """Follow `$ref`. Keys beside the reference override those of its target. Raises UnsupportedError."""
         node, seen = as_dict(node), set()
         while isinstance(reference := node.get("$ref"), str):
             if reference in seen:

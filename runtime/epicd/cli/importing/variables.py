@@ -1,4 +1,4 @@
-"""A desktop client's values as the daemon's, with a `${VARIABLE}` in place of whatever may be a secret."""
+"""Converts a desktop client's values, and replaces anything that may be a secret with a `${VARIABLE}`."""
 
 import re
 
@@ -18,24 +18,24 @@ _LONG_RUN = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}")
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a value of this name is a secret, whatever it looks like."""
+    """Whether the name alone marks a value as a secret."""
     parts = words(name)
     is_place = bool(parts) and parts[-1] in _PLACE_WORDS
     return not is_place and (is_secret(name, "x" * 20) or not _TELLING_WORDS.isdisjoint(parts))
 
 
 def looks_secret(text: str) -> bool:
-    """It errs towards yes: a needless variable costs less than a key in a file that is committed."""
+    """Errs towards yes: a needless variable costs less than a key in a committed file."""
     is_random = any(not run.isalpha() or sum(map(str.isupper, run)) > len(run) // 4 for run in _LONG_RUN.findall(text))
     return is_random or bool(_USER_OR_QUERY.search(text[:2000]) or SECRET.spans(text))
 
 
 class EnvVariables:
     def __init__(self) -> None:
-        self.wanted: dict[str, str] = {}  # by name: where the file has its value
+        self.wanted: dict[str, str] = {}  # for each variable, where its value is in the imported file
 
     def convert(self, text: str, server: str, name: str, place: str, *, secret: bool = False) -> str:
-        """`name` goes into the variable's. The client's own references become the daemon's."""
+        """`name` becomes part of a new variable's name. The client's references are translated to epicd's."""
         written = _REFERENCE.sub(lambda found: found[3] or "", text)
         secret = (secret or is_secret_name(name)) and written.lower() not in ("true", "false", "0", "1")
         if (secret and re.search(r"\w", written)) or looks_secret(written):
@@ -43,7 +43,7 @@ class EnvVariables:
         pieces, position = [], 0
         for found in _REFERENCE.finditer(text):
             before = escape_references(text[position : found.start()])
-            if before.endswith("$"):  # it would escape the reference
+            if before.endswith("$"):  # the $ would escape the reference
                 return self._new(f"{server} {name}", f"{place} of {server}")
             pieces += [before, self._translated(found, f"{place} of {server}")]
             position = found.end()

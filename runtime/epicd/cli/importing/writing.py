@@ -1,4 +1,4 @@
-"""Writes documents as YAML that the daemon reads back as they were meant."""
+"""Writes documents as YAML that the daemon reads back unchanged."""
 
 import re
 from collections.abc import Sequence
@@ -32,12 +32,12 @@ def as_yaml(documents: Sequence[Json]) -> str:
 
 
 def escape_references(value: Any) -> Any:
-    """The value with each `${` escaped. Keys are never expanded, so they stay."""
+    """Escape each `${` in values. Keys are never expanded, so they need no escaping."""
     return map_strings(value, lambda text: text.replace("${", "$${"), keys=False)
 
 
 def save(text: str, file: Path, *, replace: bool) -> None:
-    """In one step, since the daemon may be watching the folder."""
+    """Write atomically, since the daemon may be watching the folder."""
     if file.exists() and not (replace and file.is_file()):
         raise ConflictError(f"cannot write {file}, which exists; --force replaces a file")
     file.parent.mkdir(parents=True, exist_ok=True)

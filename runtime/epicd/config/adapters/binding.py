@@ -1,4 +1,4 @@
-"""Joins a Server to its adapter, or says what the Server lacks."""
+"""Binds a Server to its adapter, and reports what the Server is missing."""
 
 import ssl
 from collections.abc import Collection, Iterator, Mapping
@@ -6,24 +6,24 @@ from pathlib import Path
 
 from pydantic import Field
 
-from epicd.config import templates, yaml12
+from epicd.config import templates
 from epicd.config.adapters.checks import members_read
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.adapter_auth import AuthScheme
 from epicd.config.documents.adapter_steps import MAIN_HOST
 from epicd.config.documents.server import Server
+from epicd.config.yaml12 import Problem
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 
 MAX_CA_BYTES = 1 << 20
-Fault = tuple[yaml12.KeyPath, str]
 
 
 class AdapterServer(Server):
     """A Server with its adapter, and with that adapter's defaults filled in."""
 
     definition: Adapter = Field(repr=False)
-    schemes: dict[str, int]  # by host: its place in the adapter's `auth`
+    schemes: dict[str, int]  # for each host, an index into the adapter's `auth`
     certificates: str | None = Field(repr=False)  # what `ca` held when it was loaded
 
     def base(self, host: str) -> str:
@@ -43,8 +43,8 @@ class AdapterServer(Server):
         return super().secrets | (set(self.credentials.values()) - public)
 
 
-def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, list[Fault]]:
-    """The server may be used only if there are no faults."""
+def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, list[Problem]]:
+    """The returned server may be used only if there are no problems."""
     urls = {name: host.default for name, host in adapter.hosts.items() if host.default} | server.urls
     defaults = {name: one.default for name, one in adapter.settings.items() if one.default is not None}
     url, settings = server.url or urls.get(MAIN_HOST), defaults | server.settings
@@ -59,10 +59,8 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
         faults += _lacking(adapter, url, urls, settings)
         covered = {host for scheme in adapter.auth for host in scheme.hosts}
         if not server.auth and covered - schemes.keys():
-            choices = dict.fromkeys(" and ".join(credentials_for(adapter, scheme)) for scheme in adapter.auth)
-            faults.append(
-                (("credentials",), f'the adapter "{adapter.name}" needs credentials: {", or ".join(choices)}')
-            )
+            choices = ", or ".join(dict.fromkeys(" and ".join(credentials_for(adapter, one)) for one in adapter.auth))
+            faults.append((("credentials",), f'the adapter "{adapter.name}" needs credentials: {choices}'))
     try:
         certificates = _certificates(root / server.ca) if server.ca else None
     except (OSError, ValueError) as error:
@@ -74,7 +72,7 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
 
 
 def credentials_for(adapter: Adapter, scheme: AuthScheme) -> list[str]:
-    """Those that the scheme cannot do without."""
+    """The credentials that the scheme requires."""
     texts = [scheme.model_dump(exclude={"oauth2"}), [login.model_dump() for login in scheme.logins]]
     read = {member for expression in templates.expressions(texts) for member in members_read(expression)}
     return [name for name, one in adapter.credentials.items() if ("credentials", name) in read and not one.optional]
@@ -88,14 +86,16 @@ def _schemes(adapter: Adapter, given: Collection[str]) -> dict[str, int]:
     return chosen
 
 
-def _unknown(key: str, given: Collection[str], known: Collection[str], adapter: Adapter) -> Iterator[Fault]:
+def _unknown(key: str, given: Collection[str], known: Collection[str], adapter: Adapter) -> Iterator[Problem]:
     for name in given:
         if name not in known:
             hint = did_you_mean(name, known) or f"; it takes {', '.join(known) or 'none'}"
             yield (key, name), f'the adapter "{adapter.name}" has no "{name}" among its {key}{hint}'
 
 
-def _lacking(adapter: Adapter, url: str | None, urls: Collection[str], settings: Mapping[str, str]) -> Iterator[Fault]:
+def _lacking(
+    adapter: Adapter, url: str | None, urls: Collection[str], settings: Mapping[str, str]
+) -> Iterator[Problem]:
     needs = f'the adapter "{adapter.name}" needs'
     if not url:
         host = adapter.hosts.get(MAIN_HOST)
@@ -117,7 +117,7 @@ def _certificates(path: Path) -> str:
 
 
 def server_named(name: str, servers: Mapping[str, Server]) -> AdapterServer:
-    """By its own name, or by that of its adapter."""
+    """Find a server by its name, or by its adapter's name."""
     adapted = [server for server in servers.values() if isinstance(server, AdapterServer)]
     found = [one for one in adapted if one.name == name] or [one for one in adapted if one.adapter == name]
     if len(found) > 1:

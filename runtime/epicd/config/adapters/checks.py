@@ -1,4 +1,4 @@
-"""What is wrong with an adapter beyond its shape: expressions, the names that they read, and missing escapes."""
+"""Checks an adapter's expressions, the names that they read, and their escaping."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -18,24 +18,25 @@ from epicd.config.documents.adapter_steps import (
     HttpTemplate,
     Parameter,
 )
-from epicd.config.templates import split
-from epicd.config.yaml12 import KeyPath
+from epicd.config.templates import QUOTED, split
+from epicd.config.yaml12 import KeyPath, Problem
 from epicd.domain.names import did_you_mean
 from epicd.domain.patterns import pattern_fault
 from epicd.domain.schemas import argument_fault, schema_fault
 
-Faults = Iterator[tuple[KeyPath, str]]
+Faults = Iterator[Problem]
 
 _REPLY = ("status", "headers", "body", "text")
 _REQUEST = ("method", "host", "path", "query", "fields", "body")
 _PAGE = {"offset": ("offset", "last"), "page": ("number",), "cursor": ("cursor",), "window": ("start", "end")}
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
+_QUOTED = re.compile(QUOTED)
 _MEMBER = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\()")
 _ESCAPE = re.compile(rf"\b({'|'.join(ESCAPES)}|without|json|moment|int|size|has|base64\.encode)\(")
 _BARE_ARGUMENT = re.compile(
     r"(?<![\w.])args\.\??(\w+)\b(?!\s*[=!]=|\s+in\b|\.(?:matches|contains|startsWith|endsWith|size|hasValue)\(|\.map\([^)]*#)"
 )
 _SHAPES = [{"$first"}, {"$join", "$of"}, {"$json"}]
+_DIRECTIVE_USAGE = "write {$first: LIST}, {$join: TEXT, $of: LIST} or {$json: VALUE}, with $if: CONDITION at most"
 
 
 @dataclass(frozen=True)
@@ -62,15 +63,9 @@ class _Scope:
         elif isinstance(value, dict):
             keys = value.keys() - {"$if"}
             typed = all(isinstance(value.get(key, ""), str) for key in ("$if", "$join"))
-            if (
-                (keys & set(DIRECTIVES) and keys not in _SHAPES)
-                or not typed
-                or not isinstance(value.get("$first", []), list)
-            ):
-                yield (
-                    path,
-                    "write {$first: LIST}, {$join: TEXT, $of: LIST} or {$json: VALUE}, with $if: CONDITION at most",
-                )
+            is_misspelt = keys & set(DIRECTIVES) and keys not in _SHAPES
+            if is_misspelt or not typed or not isinstance(value.get("$first", []), list):
+                yield path, _DIRECTIVE_USAGE
                 return
             yield from self.expression((*path, "$if"), value.get("$if"))
             for key in keys:
@@ -92,12 +87,12 @@ class _Scope:
 
 
 def members_read(expression: str) -> list[tuple[str, str]]:
-    """Each `variable.key` in it."""
+    """Each `variable.key` that the expression reads."""
     return _MEMBER.findall(_QUOTED.sub('""', expression))
 
 
 def _unescaped_arguments(expression: str) -> list[str]:
-    """Those that are not escaped, and not only tested."""
+    """The arguments that the expression outputs unescaped. Arguments that it only tests do not count."""
     text = _QUOTED.sub('""', expression)
     while call := _ESCAPE.search(text):
         depth, end = 1, call.end()
@@ -217,7 +212,7 @@ def _rules(path: KeyPath, rules: tuple[ErrorRule, ...], scope: _Scope) -> Faults
 
 
 def _shown(scope: _Scope) -> _Scope:
-    """The scope of what reads a reply. It is not sent, so it needs no escapes."""
+    """The scope of an expression that reads a reply. Its value is not sent, so it needs no escaping."""
     return replace(scope.plus(*_REPLY), free_text=())
 
 

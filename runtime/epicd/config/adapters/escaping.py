@@ -1,4 +1,4 @@
-"""Puts a value inside another language so that it stays one value. Each raises ValueError for what it cannot."""
+"""Escapes values for query languages, XML and URLs. Raises ValueError for a value that cannot be escaped."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _ENTITIES = {'"': "&quot;", "'": "&apos;", "\n": "&#10;", "\r": "&#13;", "\t": "
 
 
 def stringify(value: Any) -> str:
-    """A value as text: a time in RFC 3339, and anything else as in JSON."""
+    """Text as it is, a time in RFC 3339, and anything else as JSON."""
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
     return value if isinstance(value, str) else as_json(value)
@@ -37,7 +37,7 @@ def one_line(text: str) -> str:
 
 
 def without(text: str, characters: str) -> str:
-    """For a language that has no way to escape them."""
+    """Reject text that contains any of `characters`, for a language that cannot escape them."""
     if found := next((char for char in one_line(text) if char in characters), None):
         raise ValueError(f"the character {found} cannot go here")
     return text

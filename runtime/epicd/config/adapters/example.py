@@ -1,4 +1,4 @@
-"""The Server document that turns an adapter on, for an operator to fill in."""
+"""Writes an example Server document for an adapter, for an operator to fill in."""
 
 from epicd.config.adapters.binding import credentials_for
 from epicd.config.documents.adapter import Adapter, AdapterHost

@@ -1,4 +1,4 @@
-"""An adapter's expressions: CEL, in which what is not there can be told from any other error."""
+"""Evaluates an adapter's CEL expressions, and tells a missing value from other errors."""
 
 import re
 from collections.abc import Mapping
@@ -28,11 +28,11 @@ _NOT_THERE = re.compile(
 
 
 class MissingValueError(ExpressionError):
-    """The expression reads something that is not there."""
+    """The expression reads a variable, key or index that does not exist."""
 
 
 def compile_error(text: str, variables: frozenset[str]) -> str | None:
-    """Why the text is not an expression over those variables, if it is not."""
+    """Why the text does not compile with these variables, or None if it does."""
     try:
         _environment(variables).compile(text)
     except RuntimeError as error:
@@ -45,7 +45,7 @@ def compile_error(text: str, variables: frozenset[str]) -> str | None:
 
 
 def evaluate(text: str, variables: Variables) -> Any:
-    """Raises ExpressionError. A plain path is followed here, which keeps the order of keys and copies nothing."""
+    """Raises ExpressionError. A plain path bypasses CEL, which keeps the order of keys and avoids a copy."""
     if (path := _PATH.fullmatch(text)) and path[1] in VARIABLES:
         return _follow(text, path[1], path[2], variables)
     try:
@@ -60,7 +60,7 @@ def evaluate(text: str, variables: Variables) -> Any:
 
 
 def optional(text: str | None, variables: Variables) -> Any:
-    """None if the expression, or something that it reads, is not there."""
+    """Like `evaluate`, but None if there is no expression or it reads a missing value."""
     try:
         return None if text is None else evaluate(text, variables)
     except MissingValueError:
@@ -68,7 +68,7 @@ def optional(text: str | None, variables: Variables) -> Any:
 
 
 def holds(text: str, variables: Variables) -> bool:
-    """False, zero, anything empty and what is not there do not hold."""
+    """False if the value is false, zero, empty or missing."""
     return bool(optional(text, variables))
 
 

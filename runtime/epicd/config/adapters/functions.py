@@ -1,4 +1,4 @@
-"""The functions that an adapter's expressions have beside CEL's own."""
+"""The functions that adapters add to CEL."""
 
 import csv
 import io
@@ -19,11 +19,11 @@ from epicd.domain.values import Json
 _T = cel.Type
 _SCALARS = (_T.STRING, _T.INT, _T.DOUBLE, _T.BOOL)
 
-NOW: ContextVar[datetime | None] = ContextVar("now", default=None)  # so that all of a call's pages mean one time
+NOW: ContextVar[datetime | None] = ContextVar("now", default=None)  # fixed per call, so that all pages use one time
 
 
 def parse_time(text: str) -> datetime:
-    """A date or a time, in UTC unless it says otherwise; or a duration, which counts back from now."""
+    """Parse a date or time (UTC by default), or a duration that counts back from now."""
     now = NOW.get() or datetime.now(UTC).replace(microsecond=0)
     try:
         if text[-1:].lower() in ("s", "m", "h", "d"):
@@ -53,7 +53,7 @@ def _of_scalar(escape: Callable[[str], str]) -> Callable[[Any], str]:
     return lambda value: escape(escaping.stringify(value))
 
 
-# By name: what it gives, each list of types that it takes, and its code.
+# By name: the return type, the parameter types of each overload, and the implementation.
 FUNCTIONS: dict[str, tuple[cel.Type, list[list[cel.Type]], Callable[..., Any]]] = {
     **{
         name: (_T.STRING, [[kind] for kind in (*_SCALARS, _T.TIMESTAMP)], _of_scalar(escape))

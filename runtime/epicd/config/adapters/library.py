@@ -1,4 +1,4 @@
-"""The adapters that ship with epicd. Each is read when it is first asked for."""
+"""The built-in adapters, each loaded on first use."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -19,7 +19,7 @@ def names() -> list[str]:
 
 
 def find(name: str, own: Mapping[str, Adapter]) -> Adapter:
-    """One of the user's `own`, or else a built-in one."""
+    """The user's `own` adapters take precedence over the built-in ones."""
     if name in own:
         return own[name]
     if name not in names():

@@ -1,4 +1,4 @@
-"""Fills templates. Whatever reads a value that is not there is left out, so an optional argument needs no test."""
+"""Renders adapter templates. A part that reads a missing value is omitted, so optional arguments need no test."""
 
 import re
 from collections.abc import Callable
@@ -15,9 +15,9 @@ _OF_EARLIER_REPLIES = re.compile(r"(?<![\w.])(steps|session|item)\b")
 
 
 def render(template: Any, variables: Variables, *, sending: bool = False) -> Any:
-    """None if it has no value. Raises ExpressionError or ValueError.
+    """None if the template has no value. Raises ExpressionError or ValueError.
 
-    When `sending`, what an earlier reply should have given must be there: a write without its target may hit all.
+    When `sending`, a value missing from an earlier reply is an error: a write without its target may hit everything.
     """
 
     def filled(part: Any) -> Any:
@@ -45,7 +45,7 @@ def render(template: Any, variables: Variables, *, sending: bool = False) -> Any
 
 
 def render_escaped(template: str, variables: Variables, escape: Callable[[str], str]) -> str:
-    """Text in which every value must be there, and is escaped unless it is `raw(...)`."""
+    """Render text in which every value is required, and is escaped unless it is `raw(...)`."""
     parts = split(template)
     for index in range(1, len(parts), 2):
         if (value := expressions.evaluate(parts[index], variables)) is None:

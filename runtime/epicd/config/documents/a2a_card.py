@@ -1,4 +1,4 @@
-"""`a2a:` on an Agent: how it is offered to other agents."""
+"""An Agent's `a2a` section: the agent card that other agents see."""
 
 from importlib.util import find_spec
 from typing import Annotated, Any, Self
@@ -9,22 +9,22 @@ from epicd.config.documents.fields import Many, Name, Section, ToolGlob
 
 
 class CardSkill(Section):
-    """A skill on the card. It can only narrow what the agent may do."""
+    """A skill listed on the agent card. A skill can only narrow what the agent may do."""
 
     id: Name
-    """What a peer sends as `skillId`. If the agent has a `SKILL.md` of this name, the run follows it."""
+    """The id that a peer sends as `skillId`. If the agent has a `SKILL.md` of this name, the run uses it."""
     name: str | None = None
-    """A title for people."""
+    """A human-readable title."""
     description: str | None = None
-    """What it does. The default is that of the `SKILL.md`, or the card's."""
+    """What the skill does. The default is the description of the `SKILL.md`, or else of the card."""
     tags: Many[str] = ()
-    """Keywords by which peers choose it."""
+    """Keywords that help peers choose the skill."""
     examples: Many[str] = ()
-    """Requests that it serves."""
+    """Example requests for the skill."""
     tools: Many[ToolGlob] | None = None
-    """The part of the agent's `tools` that it may call."""
+    """The subset of the agent's `tools` that the skill may call."""
     persona: Name | None = None
-    """Words its answers, in place of the agent's own."""
+    """A Persona to use for the skill's answers instead of the agent's own."""
 
 
 def _offers(value: Any) -> Any:
@@ -33,22 +33,22 @@ def _offers(value: Any) -> Any:
 
 
 class CardConfig(Section):
-    """`a2a: true` takes the defaults, and `a2a: false` is short for `enabled: false`."""
+    """`a2a: true` uses the defaults, and `a2a: false` is short for `enabled: false`."""
 
     model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})
 
     enabled: bool = True
-    """Whether it is offered. Its tasks go on either way."""
+    """Whether the agent is offered over A2A. Tasks that have started continue either way."""
     description: str | None = None
-    """What the card says that the agent does. The default is the agent's own description."""
+    """The description on the card. The default is the agent's description."""
     public: bool = False
-    """Show the description and the skills to those who have no token."""
+    """Show the description and skills to clients that have no token."""
     default: bool = False
-    """Of several agents, this is the one whose card is at `/.well-known/agent-card.json`."""
+    """If several agents have cards, serve this agent's at `/.well-known/agent-card.json`."""
     skills: Annotated[
         tuple[CardSkill, ...], BeforeValidator(_offers, json_schema_input_type=list[CardSkill | str] | str)
     ] = Field(default=(), max_length=100)
-    """What peers may ask for by id. The default is one skill named after the agent, and its `SKILL.md` skills."""
+    """The skills that peers may request. The default is one named after the agent, plus its `SKILL.md` skills."""
 
     @model_validator(mode="before")
     @classmethod

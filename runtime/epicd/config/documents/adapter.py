@@ -1,4 +1,4 @@
-"""`kind: Adapter`."""
+"""`kind: Adapter`: an HTTP API described as tools."""
 
 from typing import Literal
 
@@ -20,7 +20,7 @@ from epicd.domain.values import Json
 
 class AdapterSource(Section):
     name: str
-    """A repository, a package or a specification."""
+    """The name of a repository, package or specification."""
     revision: Text
     """The commit or version that was read."""
     files: Many[str] = ()
@@ -29,74 +29,74 @@ class AdapterSource(Section):
 
 class AdapterHost(Section):
     description: str
-    """Which URL the operator should give."""
+    """Tells the operator which URL to give."""
     default: Url | None = None
-    """Its URL if the Server gives none."""
+    """The URL to use if the Server gives none."""
 
 
 class Setting(Section):
     description: str
-    """What the operator should give."""
+    """Tells the operator what to give."""
     default: Text | None = None
-    """Its value if the Server gives none."""
+    """The value to use if the Server gives none."""
     optional: bool = False
-    """Whether it may be left without a value."""
+    """Whether a Server may omit the setting."""
 
 
 class Credential(Section):
     description: str
-    """What the operator should give."""
+    """Tells the operator what to give."""
     secret: bool = True
-    """False for a user's name or a client's id, which results may show."""
+    """Set to false for a value that results may show, such as a user name or client id."""
     optional: bool = False
-    """Whether a scheme that reads it can do without."""
+    """Whether an auth scheme that reads the credential also works without it."""
 
 
 class AdapterTest(Section):
     operation: str
-    """An operation that reads."""
+    """The name of a read operation."""
     arguments: Json = Field(default={})
-    """Its arguments."""
+    """The operation's arguments."""
 
 
 class Adapter(Section):
-    """An HTTP API, described as tools. A Server with `adapter` turns it on."""
+    """An HTTP API, described as tools. To use an adapter, name it in a Server's `adapter`."""
 
     kind: Literal["Adapter"]
     name: Name
-    """What a Server's `adapter` names. It hides a built-in adapter of that name."""
+    """The name that a Server gives in `adapter`. Overrides a built-in adapter of the same name."""
     product: str = Field(default="", max_length=100)
     """The product's name, which is added to each tool's description."""
     description: str = ""
     """What the product is for."""
     sources: tuple[AdapterSource, ...] = ()
-    """What it was written from."""
+    """The material that the adapter was written from."""
     checked: str = ""
-    """How it was checked."""
+    """How the adapter was checked."""
     omitted: Many[str] = ()
-    """What it leaves out, and why."""
+    """What the adapter leaves out, and why."""
     hosts: dict[Identifier, AdapterHost] = Field(default={}, max_length=10)
-    """`api` is the Server's `url`. Any other is one of its `urls`."""
+    """The API's hosts. A Server sets `api` with `url`, and any other host under `urls`."""
     settings: dict[Identifier, Setting] = Field(default={})
-    """What a Server gives under `settings`. Any template reads it as `settings.NAME`."""
+    """Values that a Server gives under `settings`. Any template can read them as `settings.NAME`."""
     credentials: dict[Identifier, Credential] = Field(default={})
-    """What a Server gives under `credentials`. Only `auth` can read it, as `credentials.NAME`."""
+    """Values that a Server gives under `credentials`. Only `auth` can read them, as `credentials.NAME`."""
     auth: tuple[AuthScheme, ...] = Field(default=(), max_length=10)
-    """Each host uses the first scheme for which the Server has the credentials."""
+    """Authentication schemes. Each host uses the first scheme for which the Server has credentials."""
     headers: Headers = Field(default={})
-    """Templates for headers on every request, those that sign in too."""
+    """Templates for headers on every request, including login requests."""
     query: Json = Field(default={})
     """Templates for query parameters on every request of an operation."""
     reply: ReplyFormat = "json"
-    """How replies are read. `lines` is one JSON value on each line."""
+    """The format of replies. `lines` means one JSON value per line."""
     lists: Many[str] = ()
-    """XML elements that are lists even when there is one: `NAME` or `PARENT/NAME`."""
+    """XML elements to read as a list even when they occur once, as `NAME` or `PARENT/NAME`."""
     errors: tuple[ErrorRule, ...] = ()
-    """How to tell a failure from any reply, and its reason."""
+    """Rules that detect a failure in any reply and extract its reason."""
     test: AdapterTest | None = None
     """The harmless read that `epicctl adapters test` makes."""
     operations: dict[Identifier, AdapterOperation] = Field(min_length=1, max_length=5000)
-    """Its tools, by name."""
+    """The adapter's tools, by name."""
 
     @property
     def host_names(self) -> list[str]:
@@ -104,14 +104,8 @@ class Adapter(Section):
 
     def tools(self, server: str) -> list[Tool]:
         suffix = f" ({self.product})" if self.product else ""
-        return [
-            Tool(
-                server,
-                name,
-                one.description.strip() + suffix,
-                one.input_schema,
-                one.destructive,
-                False if one.effect == "write" else None,
-            )
-            for name, one in self.operations.items()
-        ]
+        tools = []
+        for name, one in self.operations.items():
+            description, read_only = one.description.strip() + suffix, False if one.effect == "write" else None
+            tools.append(Tool(server, name, description, one.input_schema, one.destructive, read_only))
+        return tools

@@ -1,4 +1,4 @@
-"""How an adapter proves who it is."""
+"""An adapter's authentication schemes."""
 
 from datetime import timedelta
 from typing import Any, Literal
@@ -12,9 +12,9 @@ from epicd.domain.values import Json
 
 class LoginRequest(AdapterRequest):
     keep: dict[Identifier, str] = Field(default={})
-    """Expressions over the reply. Later requests of the scheme read each as `session.NAME`."""
+    """Values to save from the reply, as expressions. The scheme's later requests read them as `session.NAME`."""
     not_secret: Many[str] = ()
-    """Those of `keep` that results may show, such as a tenant's id."""
+    """The names in `keep` whose values results may show, such as a tenant id."""
     expires: str | None = None
     """An expression for when the session ends: seconds from now, or a time."""
 
@@ -23,11 +23,11 @@ class OAuth2(Section):
     path: str = Field(pattern="^/")
     """A template for the path of the token endpoint."""
     host: str = MAIN_HOST
-    """Which of the adapter's `hosts` has it."""
+    """The name in the adapter's `hosts` that serves the token endpoint."""
     grant: Literal["client_credentials", "password"] = "client_credentials"
-    """It takes the credentials `client_id` and `client_secret`, or `username` and `password`."""
+    """`client_credentials` uses `client_id` and `client_secret`; `password` uses `username` and `password`."""
     client: Literal["body", "basic"] = "body"
-    """Where `client_id` and `client_secret` go."""
+    """Where to send `client_id` and `client_secret`."""
     form: Json = Field(default={})
     """Templates for more fields, such as `scope` or `audience`."""
 
@@ -50,26 +50,26 @@ class OAuth2(Section):
 
 class Hmac(Section):
     algorithm: Literal["sha1", "sha256", "sha512"]
-    """The hash."""
+    """The hash algorithm."""
     key: str
     """A template for the key."""
     message: Any
-    """A template for what is signed. It reads the finished request as `request`."""
+    """A template for the message to sign. The template reads the finished request as `request`."""
     encoding: Literal["hex", "base64"]
-    """How `signature` is spelled."""
+    """The encoding of `signature`."""
 
 
 class AuthScheme(Section):
     hosts: Many[str] = (MAIN_HOST,)
-    """The hosts whose requests it covers."""
+    """The hosts that the scheme applies to."""
     oauth2: OAuth2 | None = None
     """Gets `session.token`, which is sent as a bearer token unless `headers` is given."""
     login: tuple[LoginRequest, ...] = Field(default=(), max_length=5)
     """Requests that open a session, after any `oauth2`. Cookies are kept."""
     lifetime: Duration = timedelta(minutes=10)
-    """How long a session is used if no reply says when it expires."""
+    """How long to use a session if no reply gives an expiry."""
     logout: AdapterRequest | None = None
-    """Sent when a session is no longer needed."""
+    """A request to send when a session is no longer needed."""
     hmac: Hmac | None = None
     """Signs each request. `headers` reads the result as `signature`."""
     headers: Headers | None = None

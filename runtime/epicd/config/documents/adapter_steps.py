@@ -1,4 +1,4 @@
-"""The requests of an adapter, and the operations that are made of them."""
+"""An adapter's operations and the HTTP requests that they send."""
 
 import re
 from datetime import timedelta
@@ -11,6 +11,7 @@ from epicd.domain.values import Json
 
 MAIN_HOST = "api"
 MAX_ITEMS = 10_000
+_FRAMING_HEADERS = ("host", "content-length", "transfer-encoding")
 _BODIES = ("json_", "form", "xml", "graphql")
 _NEEDED_BY_STYLE = {"cursor": {"cursor"}, "link": {"link"}, "window": {"start", "end", "span"}}
 
@@ -25,8 +26,12 @@ def _request_line(text: str) -> None:
         raise ValueError('write a method and a path, such as "GET /v1/alerts"')
 
 
+def is_settable_header(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9_.-]+", name)) and name.lower() not in _FRAMING_HEADERS
+
+
 def _header_name(text: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_.-]+", text) or text.lower() in ("host", "content-length", "transfer-encoding"):
+    if not is_settable_header(text):
         raise ValueError(f'"{text}" is not a header that an adapter may set')
 
 
@@ -40,18 +45,18 @@ JsonType = Literal["string", "integer", "number", "boolean", "array", "object"]
 
 class ErrorRule(Section):
     when: str
-    """A condition on the reply, whatever its status."""
+    """A condition on the reply. It is tested whatever the HTTP status."""
     message: Any = None
-    """A template for the reason. If left out, the start of the reply."""
+    """A template for the error message. The default is the start of the reply."""
     means: Literal["failed", "expired", "busy", "unknown"] = "failed"
-    """`expired` asks for a new sign-in, `busy` is like a 429, and `unknown` says that a write may be partly done."""
+    """`expired` triggers a new login, `busy` acts like a 429, and `unknown` means a write may be partly done."""
 
 
 class GraphQL(Section):
     query: str
     """The query or mutation."""
     variables: Json = Field(default={})
-    """Templates for its variables."""
+    """Templates for the query's variables."""
 
 
 class HttpTemplate(Section):
@@ -60,13 +65,13 @@ class HttpTemplate(Section):
     query: Json = Field(default={})
     """Templates for query parameters. A list repeats its parameter, and a mapping is sent as JSON."""
     headers: Headers = Field(default={})
-    """Templates for headers. `Content-Type` replaces that of the body."""
+    """Templates for headers. A `Content-Type` here overrides the body's default type."""
     json_: Any = Field(default=None, alias="json")
     """A template for a JSON body."""
     form: Json | None = None
     """Templates for the fields of a form."""
     xml: str | None = None
-    """A template for an XML body. Each `{{ }}` in it is escaped."""
+    """A template for an XML body. The value of each `{{ }}` is escaped."""
     graphql: GraphQL | None = None
     """A GraphQL body. A reply with `errors` is a failure."""
 
@@ -81,20 +86,20 @@ class AdapterRequest(HttpTemplate):
     request: RequestLine
     """A method and a path under the host's URL. Each `{{ }}` in the path is percent-encoded."""
     host: str = MAIN_HOST
-    """Which of the adapter's `hosts` it goes to."""
+    """The name in the adapter's `hosts` to send the request to."""
     reply: ReplyFormat | None = None
-    """How the reply is read, if not as the adapter's `reply` says."""
+    """The format of the reply. The default is the adapter's `reply`."""
     accept: tuple[Annotated[int, Field(ge=300, le=499)], ...] = ()
-    """Statuses beside 2xx that are no failure."""
+    """HTTP statuses, besides 2xx, that count as success."""
     errors: tuple[ErrorRule, ...] = ()
-    """Tried before the adapter's own `errors`."""
+    """Error rules to try before the adapter's `errors`."""
 
 
 class Paging(Section):
     style: Literal["offset", "page", "cursor", "link", "window"]
     """The request's templates read `page.offset`, `page.number`, `page.cursor`, or `page.start` and `page.end`."""
     size: int = Field(default=100, ge=1, le=MAX_ITEMS)
-    """The most that a page may hold. `page.size` is this, or the call's `limit` if that is less."""
+    """The maximum page size. `page.size` is the smaller of this and the call's `limit`."""
     first: int = Field(default=0, ge=0, le=1)
     """The first offset or page number."""
     cursor: str | None = None
@@ -108,7 +113,7 @@ class Paging(Section):
     span: Duration | None = None
     """For `window`: the longest time that one request may cover."""
     later: HttpTemplate | None = None
-    """Keys that replace the step's own from the second page on."""
+    """Keys that override the step's keys from the second page on."""
 
     @model_validator(mode="after")
     def _fits_its_style(self) -> Self:
@@ -123,17 +128,17 @@ class Paging(Section):
 
 class AdapterStep(AdapterRequest):
     id: Identifier | None = None
-    """Later steps read this one's reply as `steps.ID`."""
+    """Later steps read this step's reply as `steps.ID`."""
     effect: Literal["read"] | None = None
-    """Marks a step of a write that changes nothing. One that polls or pages is taken to be so."""
+    """Marks a step of a write operation as read-only. Steps that poll or page are read-only already."""
     when: str | None = None
-    """A condition without which the step is passed over."""
+    """A condition. The step is skipped unless it is true."""
     for_each: str | None = None
     """An expression for a list. The step runs once for each `item`."""
     batch: int | None = Field(default=None, ge=1, le=MAX_ITEMS)
-    """With `for_each`: `item` is a list of up to this many."""
+    """With `for_each`: each `item` is a list of up to this many elements."""
     until: str | None = None
-    """A condition on the reply. The request is repeated until it holds."""
+    """A condition on the reply. The request is repeated until the condition is true."""
     every: Duration = timedelta(seconds=2)
     """With `until`: the longest pause between requests."""
     items: str | None = None
@@ -141,11 +146,11 @@ class AdapterStep(AdapterRequest):
     where: str | None = None
     """With `items`: a condition that each `row` must meet."""
     each: Any = None
-    """With `items`: a template for what is kept of each `row`."""
+    """With `items`: a template for what to keep of each `row`."""
     total: str | None = None
-    """With `items`: an expression for how many there are on all pages."""
+    """With `items`: an expression for the number of items on all pages."""
     more: str | None = None
-    """With `items`: a condition that says that there are more."""
+    """With `items`: a condition that is true when more items exist."""
     paging: Paging | None = None
     """With `items`: how to get the next page."""
 
@@ -164,30 +169,30 @@ class AdapterStep(AdapterRequest):
 
 class Cleanup(AdapterRequest):
     when: str | None = None
-    """A condition without which it is passed over. `failed` says whether the operation did."""
+    """A condition. The request is skipped unless it is true. `failed` is true if the operation failed."""
 
 
 class Parameter(Section):
     type: JsonType = "string"
-    """Its JSON type."""
+    """The parameter's JSON type."""
     description: str = Field(min_length=1, max_length=2000)
-    """What it means. The planner reads this."""
+    """What the parameter means. The planner reads this."""
     required: bool = False
-    """Whether a call must give it."""
+    """Whether a call must give the parameter."""
     default: Any = None
-    """Its value if a call gives none."""
+    """The value to use if a call gives none."""
     of: JsonType = "string"
-    """For an `array`: the type of its items, to which `enum`, `pattern`, `format` and the bounds then apply."""
+    """For an `array`: the item type. `enum`, `pattern`, `format` and the bounds then apply to each item."""
     enum: tuple[Any, ...] | None = Field(default=None, min_length=1)
-    """The values that it may have."""
+    """The allowed values."""
     pattern: str | None = None
-    """An RE2 pattern that it must match. Anchor it with `^` and `$`."""
+    """An RE2 pattern that the value must match. Anchor it with `^` and `$`."""
     format: str | None = None
     """A hint for the planner, such as `date-time`, `ipv4`, `hostname` or `email`. It is not checked."""
     minimum: int | None = None
-    """The least that it may be."""
+    """The smallest allowed value."""
     maximum: int | None = None
-    """The most that it may be."""
+    """The largest allowed value."""
     schema_: Json = Field(default={}, alias="schema")
     """Any further JSON Schema keywords."""
 
@@ -215,23 +220,23 @@ _LIMIT = {"type": "integer", "description": "The most results to return.", "mini
 
 class AdapterOperation(Section):
     description: str = Field(min_length=1, max_length=4000)
-    """What it does, in an analyst's words. The planner finds it by this."""
+    """What the operation does, in an analyst's words. The planner uses this to find the tool."""
     effect: Effect
-    """Whether it changes anything. A write is never sent twice."""
+    """Whether the operation changes anything. A write is never sent twice."""
     destructive: bool = False
-    """For a write that cannot be undone. It can raise the call's tier."""
+    """Marks a write that cannot be undone. This can raise the call's tier."""
     parameters: dict[Identifier, Parameter] = Field(default={}, max_length=200)
-    """Its arguments, which templates read as `args.NAME`. An operation with `items` also has `limit`."""
+    """The arguments, which templates read as `args.NAME`. An operation with `items` also has `limit`."""
     steps: tuple[AdapterStep, ...] = Field(min_length=1, max_length=20)
-    """Its requests, in order."""
+    """The requests to send, in order."""
     cleanup: tuple[Cleanup, ...] = Field(default=(), max_length=5)
-    """Requests that are sent at the end, however it went. Their failures are ignored."""
+    """Requests to send at the end, after success or failure. Their own failures are ignored."""
     result: Any = None
-    """A template for the result. If left out, the last step's items, or else its body."""
+    """A template for the result. The default is the last step's items, or its body if it has no `items`."""
     limit: int = Field(default=50, ge=1, le=MAX_ITEMS)
     """The default of the argument `limit`."""
     timeout: Duration = timedelta(minutes=5)
-    """The limit on all its steps together. The Server's `timeout` limits each request."""
+    """The time limit for all steps together. The Server's `timeout` limits each request."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -249,7 +254,7 @@ class AdapterOperation(Section):
 
     @property
     def writes(self) -> int:
-        """How many of its steps change something."""
+        """The number of steps that change something."""
         return sum(not step.only_reads for step in self.steps) if self.effect == "write" else 0
 
     @property

@@ -11,9 +11,9 @@ from epicd.config.documents.a2a_card import CardConfig
 from epicd.config.documents.fields import (
     AnyCase,
     Duration,
+    Glob,
     Many,
     Name,
-    NameGlob,
     Section,
     Text,
     ToolGlob,
@@ -36,47 +36,47 @@ def _templated(value: Any) -> Any:
 
 
 class Persona(Section):
-    """How a generator words its answers. In a Markdown file, the text below the front matter is `prompt`."""
+    """The style of a generator's answers. In a Markdown file, the text below the front matter is `prompt`."""
 
     kind: Literal["Persona"]
     name: Name
-    """What agents call it."""
+    """The name that an agent gives in `persona`."""
     tone: str | None = None
-    """Such as `terse`."""
+    """The tone of answers, such as `terse`."""
     domain: str | None = None
-    """Such as `cybersecurity`."""
+    """The subject area, such as `cybersecurity`."""
     prompt: str | None = None
-    """Opens the system message."""
+    """The start of the system message."""
     vocabulary: dict[str, Text] = Field(default={})
-    """Words to avoid, each with the word to use."""
+    """Words to avoid, each mapped to its replacement."""
     constraints: Many[str] = ()
-    """Rules for the wording."""
+    """Rules that answers must follow."""
 
 
 class AgentExample(Section):
     request: str = Field(min_length=1)
-    """What someone might ask."""
+    """A request that someone might make."""
     tool: ToolName
-    """The tool that serves it."""
+    """The tool to call for that request."""
     arguments: dict[str, Any] = Field(default={})
-    """The arguments that it should get."""
+    """The arguments to call the tool with."""
 
 
 class PlaybookStep(Section):
     id: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
-    """Later steps read its result as `steps.ID`."""
+    """Later steps read this step's result as `steps.ID`."""
     call: ToolName | None = None
     """The tool to call."""
     with_: dict[str, Annotated[Any, AfterValidator(_templated)]] = Field(default={}, alias="with")
     """The call's arguments. Text may hold CEL in `{{ }}`."""
     ask: Annotated[str, Field(min_length=1), AfterValidator(_templated)] | None = None
-    """A request in plain words, for which the planner chooses the calls."""
+    """A request in plain words. The planner chooses the calls."""
     when: Annotated[Text, checked_by(partial(PLAYBOOKS.check, returns="bool"))] | None = None
-    """CEL. The step, or the item, is skipped unless this is true."""
+    """A CEL condition. The step, or the item, is skipped unless it is true."""
     for_each: Annotated[str, checked_by(partial(PLAYBOOKS.check, returns="list"))] | None = None
-    """CEL that gives a list. The step is taken once for each `item`."""
+    """A CEL expression for a list. The step runs once for each `item`."""
     optional: bool = False
-    """Go on even if this step fails or is refused."""
+    """Continue the playbook even if this step fails or is refused."""
 
     @model_validator(mode="after")
     def _does_one_thing(self) -> Self:
@@ -88,65 +88,65 @@ class PlaybookStep(Section):
 
 
 class Agent(Section):
-    """What may be asked for, and with which tools. In a Markdown file, the text below the front matter is `prompt`."""
+    """An agent and the tools that it may call. In a Markdown file, the text below the front matter is `prompt`."""
 
     kind: Literal["Agent"]
     name: Name
-    """What callers call it."""
+    """The name that callers use."""
     description: str | None = None
     """Shown by `epicctl agents`."""
     tools: Many[ToolGlob] = ()
-    """Globs over full names: all that it may call."""
+    """The tools that the agent may call, as globs over full tool names."""
     groups: Many[Text] = ()
-    """If set, only the host's admins and members of one of these groups may use it or see its runs."""
+    """If set, only the host's admins and members of these groups may use the agent or see its runs."""
     knowledge: Many[Name] = ()
-    """The bases that are searched for each request. It sees no others."""
-    skills: Many[NameGlob] = ()
-    """Globs over the names of the skills that it may use."""
+    """The knowledge bases to search for each request. The agent cannot see any others."""
+    skills: Many[Glob] = ()
+    """The skills that the agent may use, as globs over skill names."""
     memory: MemoryConfig | None = None
-    """With this, its runs leave memories and recall them."""
+    """Lets the agent's runs save and recall memories."""
     research: ResearchConfig | None = None
-    """The sources that it asks when it researches a question."""
+    """The sources that the agent queries to research a question."""
     delegates: Many[Name] = Field(default=(), max_length=100)
-    """The Agents and RemoteAgents that it may hand a task to. With any, it has the tool `delegate_task`."""
+    """The Agents and RemoteAgents that this agent may delegate to. Listing any grants `delegate_task`."""
     a2a: CardConfig | None = None
-    """With this, other agents can reach it over A2A."""
+    """Lets other agents reach this agent over A2A."""
     workspace: Name = DEFAULT_WORKSPACE
-    """Where its runs keep files, notes and memories."""
-    other_workspaces: Many[NameGlob] = ()
-    """Globs over those that a caller may choose instead."""
+    """The workspace where runs keep files, notes and memories."""
+    other_workspaces: Many[Glob] = ()
+    """The workspaces that a caller may choose instead, as globs."""
     arguments: dict[ToolGlob, dict[Text, JsonValue]] = Field(default={})
-    """By a glob over full names: fixed values by parameter, as a Server's `arguments`, which come first."""
+    """Fixed argument values, by tool glob and then by parameter. A Server's `arguments` take precedence."""
     examples: tuple[AgentExample, ...] = Field(default=(), max_length=1000)
-    """Requests with their calls, which teach the planner your wording."""
+    """Example requests and their calls. They teach the planner your wording."""
     steps: tuple[PlaybookStep, ...] = Field(default=(), max_length=200)
     """A playbook. Without one, the planner decides each step."""
     triggers: tuple[Trigger, ...] = Field(default=(), max_length=100, exclude=True)
-    """What starts it when nobody asks."""
+    """The schedules and events that start runs."""
     concurrency: int = Field(default=64, ge=1, le=1000)
-    """How many of its runs work at once. One that waits for a person does not count."""
+    """The maximum number of active runs. A run that waits for a person does not count."""
     queue: int = Field(default=500, ge=0, le=10_000)
-    """How many more may stand in line. Past that, a request gets 429."""
+    """The maximum number of queued runs. Further requests get HTTP 429."""
     max_steps: int = Field(default=10, ge=1, le=100)
-    """The most calls that the planner may make for one request."""
+    """The maximum number of calls that the planner may make for one request."""
     expires: Duration = timedelta(days=7)
     """How long after its start a run may still make a call."""
     persona: Name | None = None
-    """Shapes the generator's answer."""
+    """The Persona that sets the style of the generator's answers."""
     prompt: str | None = None
-    """Added to the persona's prompt."""
+    """Text to add to the persona's prompt."""
     prompt_builder: PromptBuilder | None = None
     """A plug-in that writes the generator's instructions for each request."""
     generator: Generator | None = None
-    """A model that words the answer. Without one, the answer is made locally."""
+    """A model that writes the answer. Without a generator, the answer is built locally."""
     fallbacks: tuple[Generator, ...] = Field(default=(), max_length=10)
-    """More generators, with the same keys, tried in order. After the last, the answer is made locally."""
+    """Generators to try in order if `generator` fails. If all fail, the answer is built locally."""
     disclosure: Annotated[Literal["pseudonymized", "summary", "redacted"], AnyCase] = "pseudonymized"
-    """What generators, and a planner off this host, may see."""
+    """How much of a run is sent to generators and to a planner on another host."""
     summary_fields: Many[str] = ()
-    """Under `summary`, the fields of results whose values are sent too."""
+    """With `disclosure: summary`: the result fields whose values are also sent."""
     budget: Budget | None = None
-    """Limits on what its runs spend at providers."""
+    """Limits on what the agent's runs spend at providers."""
 
     @model_validator(mode="after")
     def _settings_have_a_use(self) -> Self:
@@ -175,7 +175,7 @@ class Agent(Section):
 
 
 class AgentDefinition(Section):
-    """What a run keeps from the configuration that it began with."""
+    """The agent and persona as they were when a run started."""
 
     agent: Agent
     persona: Persona | None = None

@@ -1,4 +1,4 @@
-"""The groups of built-in tools, as far as the configuration has to know them."""
+"""The groups of built-in tools, and what each needs from the configuration."""
 
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -8,9 +8,9 @@ BUILTIN_PREFIX = "builtin:"  # in a policy, before the name of a built-in tool o
 
 @dataclass(frozen=True)
 class ToolGroupSpec:
-    reads: tuple[str, ...] = ()  # its tools that change nothing
-    keys: tuple[str, ...] = ()  # the keys of a Server that it reads
-    modules: tuple[str, ...] = ()  # what its extra installs
+    reads: tuple[str, ...] = ()  # the group's read-only tools
+    keys: tuple[str, ...] = ()  # the Server keys that the group uses
+    modules: tuple[str, ...] = ()  # the modules that `extra` installs
     extra: str = ""
 
     def missing_packages(self) -> str | None:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Annotated, Self
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from epicd.config.documents.fields import AnyCase, Duration, Section, Text, checked_by, listen_address, short_for
 
@@ -21,7 +21,7 @@ def _node(text: str) -> None:
 
 
 def _database(text: str) -> None:
-    """libpq's own complaint would quote the password."""
+    """Hides libpq's error message, which would quote the password."""
     if not (find_spec("psycopg") and find_spec("temporalio")):
         raise ValueError('a cluster needs psycopg and temporalio; in a checkout, run: pip install ".[cluster]"')
     import psycopg
@@ -40,19 +40,19 @@ NodeName = Annotated[str, checked_by(_node), AnyCase]
 
 class TemporalConfig(Section):
     address: Annotated[str, checked_by(listen_address)]
-    """Its frontend, as `HOST:PORT`."""
+    """The Temporal frontend, as `HOST:PORT`."""
     namespace: Annotated[Text, Field(min_length=1)] = "default"
-    """It must exist already."""
+    """A Temporal namespace that already exists."""
     tls: bool = False
-    """Connect with TLS. Any of `ca`, `certificate` and `api_key` implies it."""
+    """Connect with TLS. Setting `ca`, `certificate` or `api_key` also turns TLS on."""
     ca: str | None = None
     """A PEM file with the only certificate authorities to trust."""
     certificate: str | None = None
     """A PEM file with this client's certificate."""
     key: str | None = None
-    """A PEM file with that certificate's private key."""
+    """A PEM file with the client certificate's private key."""
     api_key: Annotated[Text, Field(pattern=r"^[!-~]+$")] | None = Field(default=None, repr=False)
-    """Sent as a bearer token."""
+    """A Temporal API key, sent as a bearer token."""
 
     @model_validator(mode="after")
     def _has_both_or_neither(self) -> Self:
@@ -63,17 +63,15 @@ class TemporalConfig(Section):
 
 class ClusterConfig(Section):
     database: Annotated[str, checked_by(_database)] = Field(repr=False)
-    """A PostgreSQL URL, as libpq reads it. The database is this cluster's alone."""
-    temporal: Annotated[
-        TemporalConfig, BeforeValidator(short_for("address"), json_schema_input_type=TemporalConfig | str)
-    ]
-    """Temporal's `HOST:PORT`, or that and more."""
+    """A PostgreSQL URL in libpq's format. Nothing else may use the database."""
+    temporal: Annotated[TemporalConfig, short_for(TemporalConfig, "address")]
+    """Temporal's address as `HOST:PORT`, or a mapping with more settings."""
     node: NodeName | None = None
-    """This node's name. If left out, the first part of the host's name."""
+    """This node's name. The default is the first part of the host name."""
     concurrency: int = Field(default=32, ge=1, le=1000)
-    """How many runs this node works on at once."""
+    """The maximum number of active runs on this node."""
     timeout: Duration = timedelta(seconds=15)
-    """How long a node may be silent before its work goes to another. From 2s to 10m."""
+    """How long a node may be unresponsive before another node takes its work. From 2s to 10m."""
 
     @model_validator(mode="after")
     def _can_work(self) -> Self:

@@ -1,4 +1,4 @@
-"""`kind: RemoteAgent`."""
+"""`kind: RemoteAgent`: an agent reached over A2A."""
 
 from datetime import timedelta
 from importlib.util import find_spec
@@ -16,11 +16,11 @@ _WELL_KNOWN = "/.well-known/"
 
 class RestConfig(Section):
     capability: _Segment | None = None
-    """Unless `url` holds `/capabilities/`, `/api/v1/a2a/capabilities/` and this are added to it."""
+    """The capability id. Unless `url` contains `/capabilities/`, `/api/v1/a2a/capabilities/ID` is appended."""
     stream_action: _Segment = "stream"
-    """The suffix, after a colon, of the endpoint that streams."""
+    """The streaming endpoint's suffix, which follows a colon."""
     invoke_action: _Segment = "invoke"
-    """The suffix of the endpoint for a plain call."""
+    """The non-streaming endpoint's suffix."""
 
 
 class RemoteAgent(Section):
@@ -28,27 +28,27 @@ class RemoteAgent(Section):
 
     kind: Literal["RemoteAgent"]
     name: Name
-    """What agents call it."""
+    """The name that an agent lists under `delegates`."""
     description: str | None = None
-    """What to ask it for. The planner and approvers read this, and never the words of its own card."""
+    """What to ask this agent for. The planner and approvers see this text, never the remote card's."""
     url: Url
-    """The URL under which `.well-known/agent-card.json` lies, or that of the card itself."""
+    """The base URL of `.well-known/agent-card.json`, or the URL of the card itself."""
     endpoints: Many[Url] = ()
-    """Other URLs that its card, or a redirect, may lead to. They are sent its credentials too."""
+    """Other URLs that the card or a redirect may lead to. They receive the credentials too."""
     skill: Annotated[Text, Field(min_length=1, max_length=200)] | None = None
-    """The id of one of its card's skills, sent with each task as `skillId`."""
+    """The id of a skill on the agent's card, sent with each task as `skillId`."""
     auth: Auth | None = None
-    """Its credentials: `bearer`, `basic` or `api-key`."""
+    """Credentials for the agent, of type `bearer`, `basic` or `api-key`."""
     ca: str | None = None
     """A PEM file with the only certificate authorities to trust."""
     timeout: Duration = timedelta(seconds=60)
-    """How long it may be silent while it works. Any event or heartbeat starts this afresh."""
+    """How long to wait for the next event or heartbeat while the agent works."""
     streaming: bool = True
-    """Ask for a stream, if it offers one."""
+    """Use streaming if the agent supports it."""
     fallback: bool = True
-    """Make a plain call when it does not stream."""
+    """Make a non-streaming call if streaming is unavailable."""
     rest: RestConfig | None = None
-    """It has no card, and takes tasks at `URL:ACTION`."""
+    """For an agent that has no card and accepts tasks at `URL:ACTION`."""
 
     @model_validator(mode="after")
     def _can_be_reached(self) -> Self:
@@ -78,7 +78,7 @@ class RemoteAgent(Section):
 
     @property
     def urls(self) -> tuple[str, ...]:
-        """All that may be reached in its name. The first is the one that people are shown."""
+        """Every URL that may be contacted for this agent. People are shown the first."""
         if self.rest:
             return (self.action_url(stream=self.streaming), self.action_url(stream=False), *self.endpoints)
         return (self.card_url.rpartition(_WELL_KNOWN if _WELL_KNOWN in self.card_url else "/")[0], *self.endpoints)

@@ -1,4 +1,4 @@
-"""The kinds of value that documents share."""
+"""Field types that documents share."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ class Section(BaseModel):
 
 
 def checked_by(check: Callable[[str], object]) -> AfterValidator:
-    """Keeps the text as it is, unless the check raises ValueError."""
+    """A validator that leaves the text unchanged. `check` raises ValueError to reject it."""
 
     def validate(text: str) -> str:
         check(text)
@@ -29,9 +29,9 @@ def checked_by(check: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
-def short_for(key: str) -> Callable[[Any], Any]:
-    """Takes a plain text for a section that has only this key."""
-    return lambda value: {key: value} if isinstance(value, str) else value
+def short_for(model: type[Section], key: str) -> BeforeValidator:
+    """Accept a plain string as shorthand for `{key: string}`."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value, model | str)
 
 
 def listen_address(text: str) -> tuple[str, int]:
@@ -73,7 +73,7 @@ Url = Annotated[str, checked_by(Endpoint.parse)]
 Rate = Annotated[str, checked_by(parse_rate)]
 ToolGlob = Annotated[str, checked_by(_tool_glob)]
 ToolName = Annotated[str, checked_by(_one_tool)]
-NameGlob = Annotated[str, checked_by(_entry)]
+Glob = Annotated[str, checked_by(_entry)]
 Many = Annotated[tuple[_T, ...], BeforeValidator(_as_list, json_schema_input_type=list[str | int] | str)]
 Duration = Annotated[
     timedelta,

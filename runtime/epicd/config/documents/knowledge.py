@@ -1,9 +1,9 @@
-"""Folders of documents that agents draw on."""
+"""`kind: Knowledge`: folders of documents for agents to search."""
 
 from importlib.util import find_spec
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from epicd.config.documents.fields import AnyCase, Many, Name, Section, Url, checked_by, short_for
 from epicd.config.documents.providers import Provider
@@ -19,9 +19,9 @@ def _path(text: str) -> None:
 
 class Embeddings(Provider):
     provider: Annotated[Literal["openai", "openai-compatible", "ollama", "vllm", "llama-server"], AnyCase] = "openai"
-    """Whose `/embeddings` endpoint it is."""
+    """The provider of the `/embeddings` endpoint."""
     dimensions: int | None = Field(default=None, ge=1, le=8192)
-    """Ask for shorter vectors, of a model that can give them."""
+    """Request vectors of this length, if the model can shorten them."""
 
     @model_validator(mode="after")
     def _gives_no_text(self) -> Self:
@@ -32,11 +32,11 @@ class Embeddings(Provider):
 
 class VectorStore(Section):
     provider: Annotated[Literal["sqlite", "qdrant"], AnyCase] = "sqlite"
-    """With `sqlite` the daemon searches the vectors itself."""
+    """The vector store. With `sqlite`, the daemon searches the vectors itself."""
     url: Url | None = None
-    """A Qdrant server. Without it, Qdrant's client runs in its local mode, in the state folder."""
+    """The URL of a Qdrant server. If left out, Qdrant runs in local mode in the state folder."""
     api_key: HeaderValue | None = Field(default=None, repr=False, exclude=True)
-    """For that server."""
+    """The Qdrant server's API key."""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
@@ -48,22 +48,20 @@ class VectorStore(Section):
 
 
 class Knowledge(Section):
-    """Documents that are searched for each run of the agents that name them under `knowledge`."""
+    """A knowledge base. It is searched for each run of an agent that lists it under `knowledge`."""
 
     kind: Literal["Knowledge"]
     name: Name
-    """What agents call it."""
+    """The name that an agent lists under `knowledge`."""
     paths: Many[Annotated[str, checked_by(_path)]] = Field(min_length=1, max_length=100)
-    """Folders or files of Markdown, text, JSON, HTML and PDF. They are watched."""
+    """Folders or files of Markdown, text, JSON, HTML and PDF. They are watched for changes."""
     fusion: Annotated[Literal["weighted", "rrf"], AnyCase] = "weighted"
-    """How the dense, sparse and BM25 signals are joined: by their scores, or by reciprocal rank."""
+    """How to combine the dense, sparse and BM25 signals: by weighted score, or by reciprocal rank."""
     min_score: float = Field(default=0.3, ge=0, le=1)
-    """The least score at which a passage is given to a run."""
+    """The minimum score for a passage to be given to a run."""
     embeddings: Embeddings | None = None
-    """An OpenAI-compatible endpoint for the dense signal, in place of the local model. A change re-indexes."""
-    store: Annotated[VectorStore, BeforeValidator(short_for("provider"), json_schema_input_type=VectorStore | str)] = (
-        VectorStore()
-    )
+    """An OpenAI-compatible endpoint for dense vectors, instead of the local model. A change re-indexes."""
+    store: Annotated[VectorStore, short_for(VectorStore, "provider")] = VectorStore()
     """Where vectors are searched: `sqlite`, `qdrant`, or a Qdrant server's settings."""
 
     @property

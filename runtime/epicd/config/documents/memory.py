@@ -1,4 +1,4 @@
-"""An agent's `memory:`."""
+"""An Agent's `memory` section."""
 
 from datetime import timedelta
 from typing import Any
@@ -9,22 +9,20 @@ from epicd.config.documents.fields import Duration, Section
 
 
 class MemoryConfig(Section):
-    """`memory: true` takes the defaults, and `memory: false` is short for `enabled: false`."""
+    """`memory: true` uses the defaults, and `memory: false` is short for `enabled: false`."""
 
     model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})
 
     enabled: bool = True
-    """Whether its runs recall memories, and leave them, by themselves. The tools work either way."""
+    """Whether runs recall and save memories automatically. The memory tools work either way."""
     runs: bool = True
-    """Whether a finished run leaves a memory."""
+    """Whether a finished run is saved as a memory."""
     limit: int = Field(default=500, ge=1, le=2000)
-    """The most saved memories in each workspace, and apart from those, the most that runs leave."""
+    """The maximum number of memories per workspace. Saved memories and memories of runs are counted separately."""
     half_life: Duration = timedelta(days=60)
-    """How long a memory that nothing uses takes to lose half its strength."""
+    """How long an unused memory takes to lose half its strength."""
 
     @model_validator(mode="before")
     @classmethod
     def _switch(cls, given: Any) -> Any:
-        if isinstance(given, str | int):
-            return {"enabled": given}
-        return given
+        return {"enabled": given} if isinstance(given, str | int) else given

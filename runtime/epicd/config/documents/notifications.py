@@ -26,19 +26,19 @@ Address = Annotated[str, checked_by(_address)]
 
 class SmtpServer(Section):
     host: Annotated[str, checked_by(_host)]
-    """The mail server."""
+    """The mail server's host name or address."""
     port: int | None = Field(default=None, ge=1, le=65535)
-    """If left out, 587, 465 or 25, by `tls`."""
+    """The mail server's port. The default is 587 for `starttls`, 465 for `implicit` and 25 for `none`."""
     tls: Annotated[Literal["starttls", "implicit", "none"], AnyCase] = "starttls"
-    """The server's certificate is always checked."""
+    """The TLS mode. With TLS, the server's certificate is always verified."""
     ca_file: str | None = None
-    """A private CA's certificate, in PEM."""
+    """A PEM file with a private CA's certificate."""
     username: Text | None = None
-    """With `password`, to log in."""
+    """The user name to log in with. Requires `password`."""
     password: Text | None = Field(default=None, repr=False)
-    """It is sent only over TLS."""
+    """The password to log in with. It is sent only over TLS."""
     from_: Address = Field(alias="from")
-    """The sender."""
+    """The sender's address."""
 
     @model_validator(mode="after")
     def _logs_in_safely(self) -> Self:
@@ -58,15 +58,15 @@ class Smtp(SmtpServer):
 
 class Notification(Section):
     name: Name
-    """What logs and metrics call this channel."""
+    """The channel's name in logs and metrics."""
     webhook: Url | None = Field(default=None, repr=False)
-    """A URL that takes Slack's incoming-webhook JSON. Its path is kept secret."""
+    """A URL that accepts Slack's incoming-webhook JSON. The URL's path is treated as a secret."""
     smtp: Smtp | None = None
-    """A mail server, and whom to write to."""
+    """A mail server and the recipients."""
     on: Many[Annotated[NotifyOn, AnyCase]] = Field(default=("approval", "failure", "unknown"), min_length=1)
-    """Which of a pending `approval`, a run's or job's `failure` and an `unknown` outcome to tell of."""
+    """The events to report: a pending `approval`, the `failure` of a run or job, or an `unknown` outcome."""
     agents: Many[str] = ("*",)
-    """Globs over agents' names."""
+    """The agents to report on, as globs."""
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -79,4 +79,4 @@ class Notification(Section):
         if self.smtp:
             return {self.smtp.password or ""}
         parts = urlsplit(self.webhook or "")
-        return {part for part in (parts.path, parts.query) if len(part) >= 20}  # shorter is a route, and no key
+        return {part for part in (parts.path, parts.query) if len(part) >= 20}  # a shorter part is not a key

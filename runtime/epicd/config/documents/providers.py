@@ -1,4 +1,4 @@
-"""Models that word answers and models that plan, and what they may cost."""
+"""Settings of the models that plan and write answers, with their prices and budgets."""
 
 import ipaddress
 import os
@@ -42,7 +42,7 @@ def check_model(text: str) -> None:
 
 
 def _installed(name: str, info: ValidationInfo) -> str:
-    if info.mode == "json":  # as a run kept it, which must still be readable once a package has gone
+    if info.mode == "json":  # a stored run must stay readable after the package is uninstalled
         return name
     if name == "anthropic" and find_spec("anthropic") is None:
         raise ValueError('it needs the anthropic package; in a checkout, run: pip install ".[anthropic]"')
@@ -58,15 +58,15 @@ class Provider(Section):
     model: str = ""
     """The provider's name for the model."""
     base_url: Url | None = None
-    """Where its API is, if not in the usual place."""
+    """The base URL of the API. The default is the provider's usual URL."""
     api_key: HeaderValue | None = Field(default=None, repr=False, exclude=True)
-    """It is never stored."""
+    """The provider's API key. It is never stored."""
     timeout: Duration = timedelta(seconds=60)
-    """The limit on one reply, retries included."""
+    """The time limit for one reply, including retries."""
     retries: int = Field(default=2, ge=0, le=10)
-    """After a 429, a 5xx or a failure to connect. `Retry-After` is honoured."""
+    """How many times to retry after a 429, a 5xx or a failed connection. `Retry-After` is honoured."""
     max_tokens: int = Field(default=4096, ge=1, le=1_000_000)
-    """The longest reply. Budgets set this much aside."""
+    """The maximum length of a reply, in tokens. Budgets reserve this amount for each request."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -80,13 +80,13 @@ class Provider(Section):
 
     @property
     def url(self) -> str:
-        """Empty for the embedded model, and for a plug-in that is given none."""
+        """Empty for the embedded model, and for a plug-in with no `base_url`."""
         url = self.base_url or OVER_HTTP.get(self.provider, "")
         return f"{url.rstrip('/')}/v1" if self.provider in SELF_HOSTED and not Endpoint.parse(url).path else url
 
     @property
     def on_this_host(self) -> bool:
-        """A vendor's API on loopback is a proxy, so it does not count."""
+        """False for a cloud vendor's API on loopback, since that is a proxy."""
         if self.provider not in SELF_HOSTED:
             return self.provider == EMBEDDED
         # Ollama forwards these to its own service, and any of the self-hosted providers may be pointed at Ollama.
@@ -108,13 +108,13 @@ class Provider(Section):
 
 class Generator(Provider):
     evidence_tokens: int = Field(default=4000, ge=100, le=1_000_000)
-    """Results are excerpted to this many tokens in all."""
+    """The token limit for all tool results in a prompt. Longer results are excerpted."""
     images: bool = False
-    """Send it attached images, which cannot be pseudonymized."""
+    """Send attached images to the model. Images cannot be pseudonymized."""
     cache: bool = True
-    """Reuse its answer to the very same prompt for 5 minutes."""
+    """Reuse the answer to an identical prompt for 5 minutes."""
     settings: dict[str, Any] = Field(default={}, repr=False, exclude=True)
-    """For a plug-in: those that it asks for. They are never stored."""
+    """The settings of a plug-in provider. They are never stored."""
 
     @model_validator(mode="after")
     def _suits_its_provider(self) -> Self:
@@ -127,15 +127,15 @@ class Generator(Provider):
 
 class Orchestrator(Provider):
     provider: Annotated[str, AnyCase, AfterValidator(_installed)] = EMBEDDED
-    """`llama.cpp`, embedded; or `ollama`, `vllm`, `llama-server`, `openai`, `anthropic`, `openai-compatible`."""
+    """The embedded `llama.cpp`, or `ollama`, `vllm`, `llama-server`, `openai`, `anthropic`, `openai-compatible`."""
     model: str = DEFAULT_MODEL
     """For `llama.cpp`: a GGUF's path, `hf:OWNER/REPO/FILE.gguf`, or `hf:OWNER/REPO` for Llama safetensors."""
     off_host: bool = False
-    """Allow a planner that is not on this host. It sees tools' names, descriptions and schemas."""
+    """Allow a planner on another host. That planner sees the tools' names, descriptions and schemas."""
     threads: int | None = Field(default=None, ge=1, le=1024)
-    """CPU threads for `llama.cpp`. Chosen from the machine's cores if left out."""
+    """CPU threads for `llama.cpp`. The default depends on the machine's cores."""
     context: int = Field(default=4096, ge=512, le=1 << 20)
-    """The model's context, in tokens. For another provider, results are excerpted to half of it."""
+    """The context size in tokens. For providers other than `llama.cpp`, results are cut to half of this."""
     gpu_layers: int = Field(default=0, ge=-1, le=4096)
     """Layers to put on a GPU, if `llama.cpp` was built for one; -1 for all."""
 
@@ -160,23 +160,23 @@ class Orchestrator(Provider):
 
 class Price(Section):
     input: float = Field(ge=0)
-    """US dollars for a million tokens."""
+    """US dollars per million input tokens."""
     output: float = Field(ge=0)
-    """The same, for output."""
+    """US dollars per million output tokens."""
     cache_read: float | None = Field(default=None, ge=0)
-    """The same, for input read from the provider's cache. `input` if left out."""
+    """US dollars per million tokens read from the provider's cache. The default is `input`."""
     cache_write: float | None = Field(default=None, ge=0)
-    """The same, for input written to it. `input` if left out."""
+    """US dollars per million tokens written to the provider's cache. The default is `input`."""
 
 
 class Budget(Section):
     run: float | None = Field(default=None, ge=0)
-    """US dollars for one run or batch."""
+    """US dollars per run or batch."""
     day: float | None = Field(default=None, ge=0)
-    """US dollars for one day, in UTC."""
+    """US dollars per UTC day."""
     run_tokens: int | None = Field(default=None, ge=0)
-    """Tokens, in and out, for one run or batch."""
+    """Input and output tokens per run or batch."""
     day_tokens: int | None = Field(default=None, ge=0)
-    """Tokens for one day."""
+    """Input and output tokens per UTC day."""
     action: Annotated[Literal["abort", "warn"], AnyCase] = "abort"
-    """Whether a request that could pass a limit is stopped, or only reported."""
+    """Whether to stop, or only warn about, a request that could exceed a limit."""

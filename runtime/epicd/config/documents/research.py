@@ -42,19 +42,19 @@ Tier = Annotated[Depth, AnyCase]
 
 class Operators(Section):
     and_: str = Field(default="", alias="and", max_length=20)
-    """Goes between words that must all be found. If left out, a space does."""
+    """The operator between words that must all match. The default is a space."""
     or_: str | None = Field(default=None, alias="or", pattern=r"\S", max_length=20)
-    """Goes between alternatives."""
+    """The operator between alternatives."""
     not_: str | None = Field(default=None, alias="not", pattern=r"\S", max_length=20)
-    """Goes before what is excluded: a word such as `NOT` or `AND NOT`, or a sign such as `-`."""
+    """The operator before an excluded term: a word such as `NOT` or `AND NOT`, or a sign such as `-`."""
     phrase: Literal['"', "'"] | None = None
-    """The quotation mark."""
+    """The quotation mark around a phrase."""
     site: Filter | None = None
-    """Keeps to one site, such as `site:{}`."""
+    """The filter for one site, such as `site:{}`."""
     after: Filter | None = None
-    """Keeps to what is newer than a date, such as `published:[{} TO *]`."""
+    """The filter for results newer than a date, such as `published:[{} TO *]`."""
     before: Filter | None = None
-    """Keeps to what is older than a date."""
+    """The filter for results older than a date."""
 
     @property
     def spellings(self) -> dict[str, str]:
@@ -62,19 +62,19 @@ class Operators(Section):
 
 
 class SearchEngine(Section):
-    """The syntax of a source's queries. It takes the place of a built-in engine of the same name."""
+    """The query syntax of a research source. Overrides a built-in engine of the same name."""
 
     kind: Literal["SearchEngine"]
     name: Name
-    """What sources call it."""
+    """The name that a source gives in `engine`."""
     operators: Annotated[Operators, BeforeValidator(_spelled, json_schema_input_type=Operators | list[str])]
-    """How it spells each operator that it has; or only a list of their names, for the usual spellings."""
+    """The syntax of each supported operator, or a list of operator names to use their usual syntax."""
     escape: Annotated[Literal["backslash", "double", "none"], AnyCase] = "backslash"
-    """How a quotation mark is written inside a phrase. With `none` it becomes a space."""
+    """How to escape a quotation mark inside a phrase. With `none`, the mark becomes a space."""
     max_depth: int = Field(default=2, ge=0, le=8)
     """How deep groups may nest: `a AND (b OR c)` is 1 deep, and `a OR (b AND c)` is 2."""
     max_length: int = Field(default=1000, ge=10, le=100_000)
-    """The most characters in a query."""
+    """The maximum length of a query, in characters."""
     tiers: dict[Tier, Many[Annotated[Operator, AnyCase]]] = Field(default={})
     """The operators that a tier may use. A tier that is not listed may use all."""
 
@@ -85,37 +85,37 @@ def built_in_engine(name: str) -> SearchEngine:
 
 
 class ResultFields(Section):
-    """Each is a field's name, or several joined by dots."""
+    """Each value is a field name, or a path of names joined by dots."""
 
     items: Place | None = None
-    """Where the list of results is, such as `data.reports`."""
+    """The field with the list of results, such as `data.reports`."""
     text: Place | None = None
-    """Where a result's text is."""
+    """The field with a result's text."""
     title: Place | None = None
-    """Where its title is."""
+    """The field with a result's title."""
     url: Place | None = None
-    """Where its address is."""
+    """The field with a result's URL."""
     date: Place | None = None
-    """Where its date is."""
+    """The field with a result's date."""
 
 
 class ResearchSource(Section):
     tool: ToolName
-    """The tool that searches. It must be among the agent's `tools`."""
+    """The search tool. It must be among the agent's `tools`."""
     class_: Annotated[Literal["cheap", "premium"], AnyCase] = Field(default="cheap", alias="class")
-    """Premium sources come after cheap ones, and are not asked what keeps coming back empty."""
+    """Premium sources are queried after cheap ones, and skip queries that keep returning nothing."""
     engine: Name = "plain"
-    """The syntax of its queries: `plain`, `web`, `lucene`, `fts5`, or a SearchEngine of yours."""
+    """The query syntax: `plain`, `web`, `lucene`, `fts5`, or the name of your own SearchEngine."""
     argument: str | None = Field(default=None, min_length=1)
-    """The argument that takes the query. If left out, it is found in the tool's schema."""
+    """The argument that takes the query. By default it is inferred from the tool's schema."""
     with_: dict[str, Any] = Field(default={}, alias="with")
     """The call's other arguments."""
     authority: float | None = Field(default=None, gt=0, le=1)
-    """How far one fresh result is believed. If left out, 0.6 for a cheap source and 0.85 for a premium one."""
+    """The weight of one fresh result. The default is 0.6 for a cheap source and 0.85 for a premium source."""
     cost: float = Field(default=0, ge=0, allow_inf_nan=False)
-    """US dollars for one call."""
+    """US dollars per call."""
     results: ResultFields = ResultFields()
-    """How to read what it gives, where the usual field names do not fit."""
+    """Where to find the results in the tool's reply, if it does not use the usual field names."""
 
     @model_validator(mode="after")
     def _leaves_the_query_alone(self) -> Self:
@@ -134,25 +134,23 @@ class ResearchSource(Section):
 
 class EmptyResults(Section):
     skip_after: int = Field(default=3, ge=1, le=100)
-    """How many empty results in a row stop a premium query from being sent."""
+    """Skip a premium query after this many empty results in a row."""
     half_life: Duration = timedelta(days=7)
-    """How soon an empty result counts for half."""
+    """The age at which an empty result counts for half."""
 
 
 class ResearchConfig(Section):
-    sources: tuple[
-        Annotated[ResearchSource, BeforeValidator(short_for("tool"), json_schema_input_type=ResearchSource | str)], ...
-    ] = Field(default=(), max_length=20)
-    """Asked in this order, cheap ones first. A tool's name alone is a cheap source."""
+    sources: tuple[Annotated[ResearchSource, short_for(ResearchSource, "tool")], ...] = Field(default=(), max_length=20)
+    """The sources to query, in this order but cheap ones first. A bare tool name is a cheap source."""
     tier: Tier = "high"
-    """For a question that names none."""
+    """The tier for a question that does not set one."""
     confidence: float = Field(default=0.75, ge=MIN_CONFIDENCE, le=0.99)
-    """How much is enough to stop. The Runtime's `strictness` shifts it, never below 0.7."""
+    """Stop at this confidence. The Runtime's `strictness` adjusts it, but never below 0.7."""
     max_cost: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """US dollars for one question."""
+    """The maximum cost of one question, in US dollars."""
     knowledge_authority: float = Field(default=0.9, gt=0, le=1)
-    """How far one fresh passage of the agent's `knowledge` is believed."""
+    """The weight of one fresh passage from the agent's `knowledge`."""
     half_life: Duration = timedelta(days=365)
-    """The age at which a result has lost half of the weight that age can take from it."""
+    """The age at which a result's freshness has dropped from 1 to 0.75. It never drops below 0.5."""
     empty_results: EmptyResults = EmptyResults()
-    """When a premium query that keeps finding nothing is skipped."""
+    """When to skip a premium query that keeps returning nothing."""

@@ -1,4 +1,4 @@
-"""`kind: Runtime`."""
+"""`kind: Runtime`: the settings of the daemon itself."""
 
 import re
 from datetime import timedelta
@@ -42,12 +42,12 @@ class MetricsConfig(Section):
 
 class WebhooksConfig(Section):
     listen: Annotated[str, checked_by(listen_address)] | None = None
-    """Also take webhooks, and nothing else, at this `HOST:PORT`. It is plain HTTP: put TLS in front of it."""
+    """Also accept webhooks, and nothing else, at this `HOST:PORT`. It is plain HTTP, so put TLS in front."""
 
 
 class RemoteConfig(Section):
     listen: Annotated[str, checked_by(listen_address)]
-    """Also serve the API, the console, MCP and A2A at this `HOST:PORT`, to those who have a token."""
+    """Also serve the API, the console, MCP and A2A at this `HOST:PORT`. Clients need a token."""
     certificate: str | None = None
     """A PEM file with the TLS certificate and its chain. It is read again at each reload."""
     key: str | None = None
@@ -55,7 +55,7 @@ class RemoteConfig(Section):
     behind_proxy: bool = False
     """A proxy in front provides TLS. Without this or a certificate, `listen` must be a loopback address."""
     url: Url | None = None
-    """Where clients reach it, such as `https://epicd.example.com`. No other host name is answered."""
+    """The URL that clients use, such as `https://epicd.example.com`. Other host names are refused."""
 
     @model_validator(mode="after")
     def _is_not_in_the_clear(self) -> Self:
@@ -80,18 +80,18 @@ class RemoteConfig(Section):
 
 class RetentionConfig(Section):
     results: Duration | None = None
-    """Drop a run's results, attachments and disclosed prompts this long after it ends."""
+    """Delete a run's results, attachments and disclosed prompts this long after the run ends."""
     runs: Duration | None = None
-    """Drop a run this long after it ends. Its audit records stay."""
+    """Delete a run this long after it ends. The run's audit records stay."""
 
 
 class TelemetryConfig(Section):
     endpoint: Url
-    """Where OTLP over HTTP is taken, such as `http://127.0.0.1:4318`."""
+    """The OTLP/HTTP endpoint, such as `http://127.0.0.1:4318`."""
     headers: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[Text, checked_by(check_header_value)]
     ] = Field(default={}, repr=False)
-    """Sent with each request."""
+    """Headers to send with each request."""
 
     @model_validator(mode="after")
     def _has_its_extra(self) -> Self:
@@ -102,9 +102,9 @@ class TelemetryConfig(Section):
 
 class RoleMembers(Section):
     users: Many[Text] = ()
-    """By name or number."""
+    """User names or numeric ids."""
     groups: Many[Text] = ()
-    """By name or number."""
+    """Group names or numeric ids."""
 
 
 class Roles(Section):
@@ -118,15 +118,15 @@ class Roles(Section):
 
 class AuditConfig(Section):
     signing_key: str | None = None
-    """An Ed25519 private key in PEM. If left out, one is made in the state folder."""
+    """A PEM file with an Ed25519 private key. By default a key is generated in the state folder."""
     checkpoints: str | None = None
-    """The file that signed checkpoints are added to. If left out, one in the state folder."""
+    """The file that signed checkpoints are appended to. The default is in the state folder."""
     checkpoint_every: Duration = timedelta(seconds=10)
-    """How soon a new record is under a signature."""
+    """How soon a signed checkpoint covers a new record."""
     syslog: Annotated[str, checked_by(_syslog)] | None = None
-    """Send records and checkpoints as they are made to `tcp://HOST:PORT`, `udp://HOST:PORT` or `unix:///PATH`."""
+    """Forward new records and checkpoints to `tcp://HOST:PORT`, `udp://HOST:PORT` or `unix:///PATH`."""
     sinks: tuple[Sink, ...] = Field(default=(), max_length=20)
-    """Plug-ins that are given every record, in order. Nothing is pruned before each has had it."""
+    """Plug-ins that receive every record, in order. A record is not pruned until every sink has received it."""
     max_age: Duration | None = None
     """Prune records older than this."""
     max_size: Annotated[ByteSize, Field(ge=1000)] | None = None
@@ -141,43 +141,43 @@ class AuditConfig(Section):
 
 
 class Runtime(Section):
-    """Settings of the daemon itself. It is optional, and there is at most one."""
+    """Settings of the daemon itself. A configuration has at most one Runtime, and needs none."""
 
     kind: Literal["Runtime"]
     orchestrator: Orchestrator = Orchestrator()
     """The model that chooses tools and fills their arguments."""
     metrics: MetricsConfig = MetricsConfig()
-    """Where Prometheus scrapes."""
+    """The listener for Prometheus metrics."""
     telemetry: TelemetryConfig | None = None
-    """Where OpenTelemetry traces and logs go."""
+    """Where to send OpenTelemetry traces and logs."""
     webhooks: WebhooksConfig = WebhooksConfig()
-    """Where webhook triggers are reached."""
+    """The listener for webhook triggers."""
     remote: RemoteConfig | None = None
-    """The TCP listener. If left out, there is none."""
+    """The TCP listener for the API. It is off by default."""
     notifications: tuple[Notification, ...] = Field(default=(), max_length=100)
-    """Whom to tell when a person is needed."""
+    """The channels to notify when a person is needed."""
     retention: RetentionConfig = RetentionConfig()
-    """How long runs are kept. If left out, for ever."""
+    """How long to keep runs. By default they are kept forever."""
     roles: Roles | None = None
-    """Who may use the socket. If left out, root and the daemon's own user are admins and nobody else connects."""
+    """Who may use the socket. By default, root and the daemon's user are admins and nobody else can connect."""
     endpoints: Many[Url] = ()
     """URLs that requests and redirects may go to, besides those of servers and generators."""
     strictness: float = Field(default=0.75, ge=0, le=1)
-    """How soon suspicious text is held or refused. No value turns a protection off."""
+    """How readily suspicious text is held or refused. No value turns a protection off."""
     personal_fields: Many[str] = ()
     """More field names whose values only admins see."""
     pseudonyms: dict[Annotated[str, checked_by(_label)], Annotated[str, checked_by(_pattern)]] = Field(default={})
-    """More things to hide from generators: a label for the placeholders, and an RE2 pattern."""
+    """More values to hide from generators. Each key is a placeholder label, and each value an RE2 pattern."""
     prices: dict[str, Price] = Field(default={})
-    """By model, in place of the built-in prices or besides them."""
+    """Prices by model name. They override or extend the built-in prices."""
     budget: Budget | None = None
-    """Limits on all agents together."""
+    """Spending limits for all agents together."""
     audit: AuditConfig = AuditConfig()
     """Checkpoints, forwarding and retention of the audit log."""
     cluster: ClusterConfig | None = None
-    """PostgreSQL and Temporal, for several daemons to work as one. It changes only at a restart."""
+    """PostgreSQL and Temporal, to run several daemons as a cluster. A change needs a restart."""
     drain: Duration = timedelta(seconds=30)
-    """How long calls in flight may take to finish when the daemon is told to stop."""
+    """How long calls in flight may take to finish when the daemon shuts down."""
 
     @model_validator(mode="after")
     def _channels_have_their_own_names(self) -> Self:

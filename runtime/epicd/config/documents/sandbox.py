@@ -1,4 +1,4 @@
-"""The keys of a Server that concern the sandbox."""
+"""A Server's `sandbox` and `git` sections."""
 
 from datetime import timedelta
 from typing import Annotated, Any
@@ -20,22 +20,22 @@ GitIdentity = Annotated[str, checked_by(_fit_for_a_commit)]
 
 
 class SandboxConfig(Section):
-    """`sandbox: true` takes the defaults. Each limit is for one command, or one server, with all that it starts."""
+    """`sandbox: true` uses the defaults. Each limit covers one command or server and all its child processes."""
 
     model_config = ConfigDict(json_schema_extra={"type": ["object", "boolean"]})
 
     memory: Size = ByteSize(1 << 30)
-    """Memory, such as `512MiB`. What is in its `/tmp` counts too."""
+    """The memory limit, such as `512MiB`. Files in the sandbox's `/tmp` count too."""
     processes: int = Field(default=128, ge=8, le=4096)
-    """Processes and threads."""
+    """The maximum number of processes and threads."""
     disk: Size = ByteSize(1 << 30)
-    """The largest file that it may write, and how much it may add to the disk."""
+    """The maximum size of a file, and the limit on added disk space."""
     output: Annotated[Size, Field(le=16 << 20)] = ByteSize(1 << 20)
-    """What a built-in tool's command may print."""
+    """The maximum output of a built-in tool's command."""
     background: Duration = timedelta(minutes=30)
-    """How long a command may run in the background. Any other has the Server's `timeout`."""
+    """The time limit for a background command. Other commands have the Server's `timeout`."""
     read_only: Many[Annotated[str, Field(min_length=1)]] = ()
-    """More files and folders that it may read."""
+    """More files and folders that the sandbox may read."""
     network: bool = False
     """Only with `command`: the server shares the host's network, outside the endpoint allowlist."""
 
@@ -58,6 +58,6 @@ class SandboxConfig(Section):
 
 class GitConfig(Section):
     name: GitIdentity | None = None
-    """The author of commits. If left out, the repository's `user.name`, or else the agent's name."""
+    """The commit author's name. The default is the repository's `user.name`, or else the agent's name."""
     email: GitIdentity | None = None
-    """The author's address. If left out, the repository's `user.email`, or else `AGENT@epicd.invalid`."""
+    """The author's address. The default is the repository's `user.email`, or else `AGENT@epicd.invalid`."""

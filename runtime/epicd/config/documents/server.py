@@ -1,4 +1,4 @@
-"""`kind: Server`."""
+"""`kind: Server`: a source of tools."""
 
 import re
 from base64 import b64encode
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, ValidationIn
 
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
-from epicd.config.documents.fields import AnyCase, Duration, Many, Name, NameGlob, Rate, Section, Text, Url, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Glob, Many, Name, Rate, Section, Text, Url, checked_by
 from epicd.config.documents.plugins import PluginName
 from epicd.config.documents.sandbox import GitConfig, SandboxConfig
 from epicd.config.documents.web_and_mail import MailConfig, WebConfig
@@ -72,31 +72,31 @@ HeaderValue = Annotated[Text, checked_by(_header_value)]
 
 class Auth(Section):
     type: Annotated[Literal["bearer", "basic", "api-key", "oauth"], AnyCase]
-    """`bearer` takes `token`; `basic` takes `username` and `password`; `api-key` takes `key`; `oauth` the rest."""
+    """`bearer` uses `token`, `basic` uses `username` and `password`, `api-key` uses `key`, `oauth` the rest."""
     token: HeaderValue | None = Field(default=None, repr=False)
     """Sent as `Authorization: Bearer`."""
     username: Text | None = None
-    """For `basic`."""
+    """The user name, for `basic`."""
     password: Text | None = Field(default=None, repr=False)
-    """For `basic`."""
+    """The password, for `basic`."""
     key: HeaderValue | None = Field(default=None, repr=False)
-    """For `api-key`."""
+    """The API key, for `api-key`."""
     header: str = Field(default="X-API-Key", pattern=r"^[A-Za-z0-9_-]+$")
     """The header that carries `key`."""
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
-    """For `oauth`. The first needs `epicctl servers login`; the second `issuer`, `client_id` and `client_secret`."""
+    """The OAuth grant. `authorization_code` needs `epicctl servers login`; the other, `issuer` and a client."""
     issuer: Annotated[str, checked_by(_fit_for_tokens)] | None = None
-    """The authorization server. If left out, the one that the MCP server names, which must be on the allowlist."""
+    """The authorization server. The default is the one that the MCP server names, which must be allowlisted."""
     client_id: Annotated[Text, Field(min_length=1)] | None = None
-    """A client that is registered at `issuer`. If left out, one is registered at the login."""
+    """The id of a client registered at `issuer`. If left out, a client is registered at login."""
     client_secret: Annotated[Text, Field(min_length=1)] | None = Field(default=None, repr=False)
-    """That client's secret, if it has one."""
+    """The client's secret. `client_credentials` needs this, `client_id` and `issuer`."""
     scopes: Many[str] = ()
-    """What to ask for. If left out, a login asks for what the MCP server suggests."""
+    """The scopes to request. The default is the scopes that the MCP server suggests."""
     resource: Annotated[str, checked_by(_resource)] | None = None
-    """What tokens are asked for (RFC 8707), if not the server's `url`."""
+    """The resource to request tokens for (RFC 8707). The default is the server's `url`."""
     redirect_uri: Annotated[str, checked_by(_redirect_uri)] = _REDIRECT_URI
-    """Where a login ends. Nothing needs to listen there."""
+    """The URL that the browser is sent to after login. Nothing needs to listen there."""
 
     @model_validator(mode="after")
     def _fits_its_type(self) -> Self:
@@ -140,23 +140,23 @@ class Server(Section):
 
     kind: Literal["Server"]
     name: Name
-    """The first part of its tools' names."""
+    """The first part of each tool's full name, as in `SERVER.TOOL`."""
     command: tuple[Text, ...] | None = Field(default=None, min_length=1)
-    """The program and its arguments, for stdio. It starts in the configuration folder, with no shell."""
+    """The program and arguments of a stdio server. It starts in the configuration folder, with no shell."""
     env: dict[Annotated[str, checked_by(_variable)], Text] = Field(default={}, repr=False)
     """The program's whole environment, apart from `PATH`."""
     url: Url | None = None
-    """The endpoint, for streamable HTTP; or the base URL of an adapter's API."""
+    """The endpoint of a streamable HTTP server, or the base URL of an adapter's API."""
     adapter: Name | None = None
-    """A built-in adapter, or one of your own."""
+    """The name of a built-in adapter or of your own Adapter."""
     builtin: Many[Annotated[str, AnyCase, checked_by(_group)]] = ()
     """Groups of built-in tools, such as `files` and `shell`."""
     plugin: PluginName | None = None
     """A plug-in that provides the tools, by its name in the entry point group `epicd.tools`."""
     root: Annotated[str, Field(min_length=1)] | None = None
-    """The folder that built-in tools or a sandboxed command work in. If left out, each run's workspace."""
+    """The folder that built-in tools or a sandboxed command work in. The default is each run's workspace."""
     sandbox: SandboxConfig | None = None
-    """The limits of `shell` and `git`. With `command`, the program runs in the same sandbox."""
+    """Limits for the `shell` and `git` groups. With `command`, runs the program in the same sandbox."""
     hide_daemon_files: bool = True
     """With `command` and no `sandbox`. If false, the program can read the daemon's keys and forge the audit log."""
     git: GitConfig | None = None
@@ -164,43 +164,43 @@ class Server(Section):
     web: WebConfig | None = None
     """Settings of the `web` group."""
     mail: MailConfig | None = None
-    """Where the `mail` group sends."""
+    """Settings of the `mail` group."""
     themes: str | None = None
     """A folder of your own themes for the `documents` group."""
     credentials: dict[str, Annotated[Text, Field(min_length=1)]] = Field(default={}, repr=False)
-    """Those that the adapter asks for. `epicctl adapters show` lists them."""
+    """The adapter's credentials. `epicctl adapters show` lists them."""
     settings: dict[str, Any] = Field(default={}, repr=False)
-    """Those that the adapter or the plug-in asks for, such as a tenant's id."""
+    """The settings of the adapter or plug-in, such as a tenant id."""
     urls: dict[str, Url] = Field(default={})
-    """The base URLs of the adapter's other hosts, such as the one that gives out tokens."""
+    """The base URLs of the adapter's other hosts, such as its token endpoint's host."""
     ca: str | None = None
     """For an adapter: a PEM file with the only certificate authorities to trust."""
     auth: Auth | None = None
-    """Credentials for `url`. With an adapter, they replace its own ways to sign in."""
+    """Credentials for `url`. With an adapter, they replace the adapter's own auth schemes."""
     timeout: Duration = timedelta(seconds=30)
-    """The limit on a call, on a health check, and on connecting (which always gets 10s); or on an adapter's request."""
+    """The time limit for a call, a health check, an adapter's request, or connecting (at least 10s)."""
     health_every: Duration = timedelta(seconds=15)
-    """How often it is checked while idle."""
+    """The interval between health checks while the server is idle."""
     arguments: dict[Text, JsonValue] = Field(default={})
-    """Fixed values by parameter, for each of its tools that has the parameter. No call can give another."""
-    read_only: Many[NameGlob] = ()
-    """Globs over its tools' own names: those that change nothing. Their outcome is never `unknown`."""
-    idempotent: Many[NameGlob] = ()
-    """Globs over its tools' own names: those that it is harmless to call twice with the same arguments."""
+    """Fixed argument values by parameter, for every tool that has the parameter. No call can override them."""
+    read_only: Many[Glob] = ()
+    """Globs for the tools that change nothing, without the server prefix. Their outcome is never `unknown`."""
+    idempotent: Many[Glob] = ()
+    """Globs for the tools that are safe to call twice with the same arguments, without the server prefix."""
     retries: int = Field(default=2, ge=0, le=10)
-    """How often a call to a `read_only` or `idempotent` tool is sent again after a transient fault."""
+    """How many times to retry a `read_only` or `idempotent` tool after a transient failure."""
     rate: Rate | None = None
-    """How often it may be called, such as `5/s`, `100/m` or `4/15s`."""
+    """The rate limit for calls, such as `5/s`, `100/m` or `4/15s`."""
     burst: int | None = Field(default=None, ge=1, le=100_000)
-    """How many calls may go at once after a quiet spell. If left out, the count in `rate`."""
+    """How many calls may be sent at once after an idle period. The default is the count in `rate`."""
     concurrency: int = Field(default=64, ge=1, le=1000)
-    """How many calls may be in flight. In a cluster, from each node."""
+    """The maximum number of calls in flight. In a cluster, the limit is per node."""
     node: NodeName | None = None
-    """In a cluster, the only node that runs it. Runs go there for its calls."""
+    """In a cluster, the only node that runs this server. A run moves to that node to call the server."""
     trust: Annotated[Trust, AnyCase] = Trust.UNSTRUCTURED
-    """How far its results are trusted."""
+    """The trust level of the server's results."""
     result_schemas: dict[Text, Annotated[dict[str, Any], AfterValidator(require_checkable)]] = Field(default={})
-    """By a tool's own name. With any, only a result that fits its tool's JSON Schema here has that `trust`."""
+    """JSON Schemas by tool name. If any are set, only a result that matches its schema gets `trust`."""
 
     @field_validator("settings")
     @classmethod

@@ -74,13 +74,13 @@ Key = Annotated[Text, checked_by(_key)]
 
 class Webhook(Section):
     token: Key | None = Field(default=None, repr=False)
-    """The sender gives it as `Authorization: Bearer`."""
+    """A token that the sender must give as `Authorization: Bearer`."""
     hmac: Key | None = Field(default=None, repr=False)
-    """The sender gives the body's HMAC-SHA256 under this key, in hex, with or without `sha256=` before it."""
+    """The key for the body's HMAC-SHA256, which the sender gives in hex, with or without `sha256=` before it."""
     header: str = Field(default="X-Hub-Signature-256", pattern=r"^[A-Za-z0-9_-]+$")
     """The header that carries the HMAC."""
     dedupe: Annotated[Duration, AfterValidator(_remembered)] = timedelta(hours=24)
-    """How long a second delivery of the same event is passed over, up to 30d."""
+    """How long to ignore repeated deliveries of the same event, up to 30d."""
 
     @model_validator(mode="after")
     def _is_authenticated(self) -> Self:
@@ -93,17 +93,17 @@ class Webhook(Section):
 
 class Schedule(Section):
     cron: Annotated[str, Field(max_length=1000), AfterValidator(_cron)] | None = None
-    """A schedule with crontab's meaning, such as `"*/15 * * * *"` or `"@daily"`."""
+    """A crontab schedule, such as `"*/15 * * * *"` or `"@daily"`."""
     timezone: Annotated[str, AfterValidator(known_zone)] | None = None
-    """For `cron`, such as `Europe/Berlin`. If left out, the host's."""
+    """The time zone for `cron`, such as `Europe/Berlin`. The default is the host's."""
     every: Duration | None = None
     """An interval of 1s or more, counted from when the trigger was first loaded."""
     input: str = Field(default="", max_length=100_000)
-    """The request of each run. A playbook needs none."""
+    """The request that each run gets. A playbook does not need one."""
     missed: Annotated[Literal["skip", "once"], AnyCase] = "skip"
-    """What to do about fires that are over a minute late, as when the daemon was down: nothing, or run once."""
+    """Whether to skip, or run once for, fires that are over a minute late, as after the daemon was down."""
     overlap: Annotated[Literal["skip", "queue", "allow"], AnyCase] | None = None
-    """What to do while its last run is still at work. If left out, schedules `skip` and events `queue`."""
+    """What to do if the previous run is still active. The default is `skip` for schedules, else `queue`."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -135,13 +135,13 @@ class Schedule(Section):
 
 class Trigger(Schedule):
     name: Name | None = None
-    """If left out, its kind: `cron`, and `cron-2` for an agent's second."""
+    """The trigger's name. The default is its kind, such as `cron`, then `cron-2` for the second."""
     file: Annotated[str, checked_by(_file_pattern)] | None = None
-    """Fires when this file, or one that matches `*` in its last part, appears or changes."""
+    """Fires when this file appears or changes. The file name may contain `*`."""
     webhook: Webhook | None = None
     """Fires on `POST /v1/hooks/AGENT/NAME`."""
     when: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
-    """CEL over `event`. A file or a webhook starts a run only if this is true."""
+    """A CEL condition on `event`. A file or webhook starts a run only if it is true."""
 
     @model_validator(mode="after")
     def _has_an_event_to_test(self) -> Self:

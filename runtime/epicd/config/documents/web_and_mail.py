@@ -23,7 +23,7 @@ _PROXY = re.compile(
 
 
 def _proxy(text: str) -> None:
-    """No message repeats the text, which may hold a password."""
+    """The error does not quote the text, which may contain a password."""
     try:
         if parts := _PROXY.fullmatch(text):
             Endpoint.parse(parts["scheme"] + parts["host"])
@@ -44,16 +44,16 @@ class WebConfig(Section):
     endpoints: Many[Url] = ()
     """URLs that this server's web tools may reach, besides the Runtime's `endpoints`."""
     headers: dict[Url, _Headers] = Field(default={}, repr=False)
-    """By URL: headers, such as credentials, for each request to it or below it. This does not allow the URL."""
+    """Headers, such as credentials, to send to each URL and the paths below it. This does not allow the URL."""
     ca_file: str | None = None
     """A PEM file with the only certificate authorities to trust."""
     proxy: Annotated[str, checked_by(_proxy)] | None = Field(default=None, repr=False)
-    """An HTTP proxy for all of this server's requests, in place of any that the environment names."""
+    """An HTTP proxy for all of this server's requests. Overrides any proxy set in the environment."""
     browser: Annotated[str, Field(min_length=1)] | None = None
-    """Chromium's program. If left out, `chromium`, `chromium-browser` or `google-chrome` on `PATH`."""
+    """The Chromium executable. The default is `chromium`, `chromium-browser` or `google-chrome` on `PATH`."""
 
     def program(self, folder: Path) -> Path:
-        """Chromium's, with its links followed."""
+        """The path of the Chromium executable, with symlinks resolved."""
         for name in (names := [self.browser] if self.browser else _BROWSERS):
             if found := find_program(name, folder, {}):
                 return Path(found).resolve()
@@ -72,7 +72,7 @@ class WebConfig(Section):
 
 class MailConfig(SmtpServer):
     recipients: Many[Annotated[str, AnyCase, checked_by(_recipient)]] = Field(min_length=1)
-    """Who may be written to: addresses, or globs such as `*@example.com`."""
+    """The allowed recipients, as addresses or globs such as `*@example.com`."""
 
     @property
     def secrets(self) -> set[str]:
