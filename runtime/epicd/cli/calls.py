@@ -10,7 +10,7 @@ from epicd.cli.client import ControlClient
 from epicd.cli.output import fields, inline, local_time, say
 from epicd.domain.values import Json, parse_or_text
 
-_ORIGINS = {
+_SOURCE_LABELS = {
     "request": "from the request",
     "schema": "from the tool's schema",
     "config": "from the configuration",
@@ -58,7 +58,7 @@ def format_source(source: Json) -> str:
     elif source["kind"] == "model" and source.get("detail"):  # only an outside client's model has a detail
         words = "FROM AN OUTSIDE MODEL"
     else:
-        words = _ORIGINS[source["kind"]]
+        words = _SOURCE_LABELS[source["kind"]]
     return f"{words} ({source['detail']})" if source.get("detail") else words
 
 

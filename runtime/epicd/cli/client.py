@@ -16,7 +16,7 @@ from epicd.config import paths
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.values import Json
 
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 def default_socket() -> Path:
@@ -97,5 +97,5 @@ class ControlClient:
             denied = isinstance(error, PermissionError)
             fix = "ask an admin for a role" if denied else "start it, or name its socket with --socket"
             raise UnavailableError(f"cannot reach epicd at {self.path}: {error.strerror or error}; {fix}") from None
-        peer.settimeout(_PATIENCE_SECONDS)
+        peer.settimeout(_TIMEOUT_SECONDS)
         return peer

@@ -44,7 +44,7 @@ def read_cases(file: Path, agent: str | None) -> list[EvalCase]:
 def matches_expected(expect: Json | None, planned: Json, *, loose: bool) -> bool:
     """An expected list holds the acceptable values, where "" means that the argument may be omitted."""
 
-    def plain(text: str) -> str:
+    def normalize(text: str) -> str:
         return (re.sub(r"[\W_]", "", text) if loose else text).strip().casefold()
 
     def same(given: Any, wanted: Any) -> bool:
@@ -53,7 +53,7 @@ def matches_expected(expect: Json | None, planned: Json, *, loose: bool) -> bool
         if isinstance(given, list) and isinstance(wanted, list):
             return len(given) == len(wanted) and all(map(same, given, wanted))
         if isinstance(given, str) and isinstance(wanted, str):
-            return plain(given) == plain(wanted)
+            return normalize(given) == normalize(wanted)
         return bool(given == wanted) and isinstance(given, bool) == isinstance(wanted, bool)
 
     def acceptable(given: Any, wanted: Any) -> bool:

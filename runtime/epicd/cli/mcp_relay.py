@@ -27,7 +27,7 @@ _LOST = "epicd went away before it replied. The request may have begun; send the
 
 
 @dataclass(eq=False)
-class _Open:
+class _OpenRequest:
     message: Json
     peer: socket.socket | None = None
     cancelled: bool = False
@@ -40,8 +40,8 @@ class McpRelay:
         self._client = client
         self._target = route("mcp", agent) + ("" if wait is None else f"?wait={wait}")
         self._version: str | None = None  # agreed by `initialize`; newer protocol versions send it with each request
-        self._open: set[_Open] = set()
-        self._writing = threading.Lock()
+        self._open: set[_OpenRequest] = set()
+        self._write_lock = threading.Lock()
 
     def check(self) -> None:
         """Raise unless the daemon is reachable and this user may use the agent."""
@@ -55,14 +55,14 @@ class McpRelay:
                     line = sys.stdin.buffer.readline(MAX_LINE_BYTES)
                 self._write(_too_large(None))
             elif line.strip():
-                self._take(line)
+                self._handle_line(line)
         # After the input ends, finish the open requests for as long as stdout has a reader.
         reader_gone = select.poll()
         reader_gone.register(sys.stdout, select.POLLERR)
         while self._open and not reader_gone.poll(20):
             pass
 
-    def _take(self, line: bytes) -> None:
+    def _handle_line(self, line: bytes) -> None:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -71,7 +71,7 @@ class McpRelay:
             return self._write(_error(None, _INVALID_REQUEST, "a line must hold one JSON-RPC message"))
         id_ = message.get("id")
         if "method" in message and "id" not in message:
-            return self._notice(message)
+            return self._handle_notification(message)
         if "result" in message or "error" in message:  # the daemon never sends requests to the client
             return None
         if type(id_) not in (str, int):
@@ -83,10 +83,10 @@ class McpRelay:
         # Answer pings here: without a reply during a daemon restart, the client would assume this process died.
         if message.get("method") == "ping" and self._version:
             return self._write({"jsonrpc": "2.0", "id": id_, "result": {}})
-        self._open.add(request := _Open(message))
+        self._open.add(request := _OpenRequest(message))
         return threading.Thread(target=self._answer, args=(request,), daemon=True).start()
 
-    def _notice(self, message: Json) -> None:
+    def _handle_notification(self, message: Json) -> None:
         """Over HTTP, a request is cancelled by closing its connection."""
         id_ = _at(message, "params", "requestId") if message["method"] == "notifications/cancelled" else None
         for request in [one for one in self._open.copy() if one.message["id"] == id_]:
@@ -95,7 +95,7 @@ class McpRelay:
                 with suppress(OSError):
                     request.peer.shutdown(socket.SHUT_RDWR)
 
-    def _answer(self, request: _Open) -> None:
+    def _answer(self, request: _OpenRequest) -> None:
         id_ = request.message["id"]
         try:
             reply = self._exchange(request)
@@ -109,7 +109,7 @@ class McpRelay:
             self._write(reply | {"id": id_})
         self._open.discard(request)
 
-    def _exchange(self, request: _Open) -> Json:
+    def _exchange(self, request: _OpenRequest) -> Json:
         message = request.message
         if len(content := json.dumps(message).encode()) > MAX_MESSAGE_BYTES:
             return _too_large(message["id"])
@@ -139,7 +139,7 @@ class McpRelay:
     def _write(self, message: Json) -> None:
         """Bypass Python's buffer, which the interpreter cannot close at exit while a thread is writing to it."""
         data = json.dumps(message).encode() + b"\n"
-        with self._writing, suppress(BrokenPipeError):
+        with self._write_lock, suppress(BrokenPipeError):
             while data:
                 data = data[os.write(sys.stdout.fileno(), data) :]
 

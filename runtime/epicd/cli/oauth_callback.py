@@ -10,13 +10,13 @@ from urllib.parse import parse_qs, urlsplit
 
 from epicd.domain.errors import InvalidError
 
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 class OAuthCallback:
     def __init__(self, url: str, redirect_uri: str) -> None:
         self._state = parse_qs(urlsplit(url).query)["state"]
-        self._place = urlsplit(redirect_uri)
+        self._redirect = urlsplit(redirect_uri)
         self._addresses: queue.Queue[str] = queue.Queue()
 
     @contextmanager
@@ -24,10 +24,10 @@ class OAuthCallback:
         """Yield whether a local browser can deliver the URL. False if the port is taken or the URI is not loopback."""
         with ExitStack() as stack:
             server = None
-            if self._place.scheme == "http" and self._place.hostname in ("127.0.0.1", "localhost"):
+            if self._redirect.scheme == "http" and self._redirect.hostname in ("127.0.0.1", "localhost"):
                 with suppress(OSError):
                     server = stack.enter_context(
-                        ThreadingHTTPServer(("127.0.0.1", self._place.port or 80), self._page())
+                        ThreadingHTTPServer(("127.0.0.1", self._redirect.port or 80), self._page())
                     )
                     threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
                     stack.callback(server.shutdown)
@@ -36,7 +36,7 @@ class OAuthCallback:
     def wait(self, *, listening: bool) -> str:
         threading.Thread(target=self._read_pasted, args=[listening], daemon=True).start()
         with suppress(queue.Empty):
-            if address := self._addresses.get(timeout=_PATIENCE_SECONDS):
+            if address := self._addresses.get(timeout=_TIMEOUT_SECONDS):
                 return address
         raise InvalidError("cannot finish the login: no address came; give it with --callback, or begin again")
 
@@ -63,7 +63,7 @@ class OAuthCallback:
                 self.end_headers()
                 self.wfile.write(text)
                 if is_ours:
-                    callback._addresses.put(f"http://{callback._place.netloc}{self.path}")
+                    callback._addresses.put(f"http://{callback._redirect.netloc}{self.path}")
 
             def log_message(self, format: str, *args: object) -> None:
                 """Log nothing: the request line contains the authorization code."""

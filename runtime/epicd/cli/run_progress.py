@@ -18,7 +18,7 @@ Decide = Callable[[ControlClient, Json], bool]  # given a pending approval, retu
 _ENDINGS = ("succeeded", "failed", "denied", "expired", "unknown")
 
 
-class _Draft:
+class _AnswerPrinter:
     """Prints an answer as it streams in."""
 
     def __init__(self) -> None:
@@ -46,7 +46,7 @@ def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_wait
         print_json(run)
     else:
         on_a_terminal = sys.stdin.isatty() and sys.stderr.isatty()
-        draft = _Draft() if sys.stdout.isatty() else None  # a pipe gets the answer only when it is complete
+        draft = _AnswerPrinter() if sys.stdout.isatty() else None  # a pipe gets the answer only when it is complete
         run = follow_run(
             client, run["id"], prompt_approval if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
         )
@@ -62,21 +62,21 @@ def follow_run(
     *,
     keep_waiting: bool,
     quiet: bool = False,
-    draft: _Draft | None = None,
+    draft: _AnswerPrinter | None = None,
 ) -> Json:
     """Return the run when it ends, or when it waits for something that `decide` does not settle."""
     shown: set[str] = set()
     for event in client.events(run_id):
         if draft:
             draft.take(event)
-        if not quiet and (line := _step(event, shown)):
+        if not quiet and (line := _progress_line(event, shown)):
             say(escape_controls(line), aside=True)
         if event["type"] in ("run.briefed", "run.waiting") and not quiet:
             run = client.get(route("runs", run_id))
             _show_briefs(run, shown)
             if event["type"] == "run.waiting" and run["state"] == "waiting":
                 _show_children(run, shown)
-                if not _attend(client, run, decide, shown) and not keep_waiting:
+                if not _offer_approval(client, run, decide, shown) and not keep_waiting:
                     return dict(run)
     run = client.get(route("runs", run_id))
     if not quiet:
@@ -123,7 +123,7 @@ def _show_children(run: Json, shown: set[str]) -> None:
             say(escape_controls(f"   {call['tool']} has a run of its own: {call['child']}"), aside=True)
 
 
-def _attend(client: ControlClient, run: Json, decide: Decide | None, shown: set[str]) -> bool:
+def _offer_approval(client: ControlClient, run: Json, decide: Decide | None, shown: set[str]) -> bool:
     """Offer the last call's approval, which may be a child run's. A paused run may have no call yet."""
     approval_id = run["calls"][-1].get("approval") if run["calls"] else None
     if approval_id is None or approval_id in shown:
@@ -138,7 +138,7 @@ def _attend(client: ControlClient, run: Json, decide: Decide | None, shown: set[
     return False
 
 
-def _step(event: Json, shown: set[str]) -> str | None:
+def _progress_line(event: Json, shown: set[str]) -> str | None:
     (subject, _, verb), data = event["type"].partition("."), event["data"]
     if event["type"] == "run.started":
         return str(event["run"])

@@ -30,11 +30,11 @@ def program() -> str:
     raise UnavailableError(f"the sandbox needs bubblewrap, and there is no bwrap on PATH; {_INSTALL}")
 
 
-def start_error(complaint: str) -> UnavailableError:
+def start_error(stderr: str) -> UnavailableError:
     """Turn bubblewrap's error output into an error that names the fix."""
-    remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, complaint)), None)
-    said = complaint.strip().partition("\n")[0][:200] or "bwrap gave no reason"
-    return UnavailableError("the sandbox cannot start: " + (f"{remedy} ({said})" if remedy else said))
+    remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, stderr)), None)
+    reason = stderr.strip().partition("\n")[0][:200] or "bwrap gave no reason"
+    return UnavailableError("the sandbox cannot start: " + (f"{remedy} ({reason})" if remedy else reason))
 
 
 def is_used_by(server: Server) -> bool:

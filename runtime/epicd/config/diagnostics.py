@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-_LEAST_FREE_BYTES = 500 << 20
+_MIN_FREE_BYTES = 500 << 20
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def check_state_folder(state: Path) -> Iterator[Diagnostic]:
     for key in state.glob("*.key"):
         if key.stat().st_mode & 0o077:
             yield Diagnostic("state", "fault", f"{key} is open to other users", f"chmod 600 {key}")
-    if (free := shutil.disk_usage(nearest).free) < _LEAST_FREE_BYTES:
+    if (free := shutil.disk_usage(nearest).free) < _MIN_FREE_BYTES:
         fix = "no call is made once it is full; free some, and set retention and audit.max_size"
         yield Diagnostic("state", "fault", f"the disk of {state} has {free >> 20} MiB free", fix)
     else:

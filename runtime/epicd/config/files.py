@@ -17,7 +17,7 @@ from epicd.domain.errors import InvalidError
 MAX_FILE_BYTES = 4 << 20
 MAX_TOTAL_BYTES = 64 << 20
 _SUFFIXES = (".yaml", ".yml", ".md")
-_LEFTOVERS = (".", "#", "~")  # prefixes of editors' temporary files; _SUFFIXES excludes the rest
+_IGNORED_PREFIXES = (".", "#", "~")  # prefixes of editors' temporary files; _SUFFIXES excludes the rest
 _SKILL = "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _KIND = re.compile(rb"^kind:", re.MULTILINE)
@@ -95,7 +95,7 @@ def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: P
 
 
 def skill_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob(_SKILL) if not path.parent.name.startswith(_LEFTOVERS))
+    return sorted(path for path in folder.glob(_SKILL) if not path.parent.name.startswith(_IGNORED_PREFIXES))
 
 
 def front_matter(name: str, content: bytes) -> tuple[str, str] | None:
@@ -121,7 +121,7 @@ def _plain(value: object) -> object:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith(_LEFTOVERS))
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(_IGNORED_PREFIXES))
 
 
 def _read(path: Path, limit: int) -> bytes:

@@ -20,7 +20,7 @@ def warnings(config: Snapshot) -> Iterator[Fault]:
     """These are not faults, since a configuration is often checked on one machine and used on another."""
     for placed in config.placed:
         if isinstance(document := placed.document, Server):
-            yield from (placed.fault(path, f"warning: {lack}") for path, lack in _lacks(config, document))
+            yield from (placed.fault(path, f"warning: {problem}") for path, problem in _missing_for(config, document))
         elif isinstance(document, Knowledge):
             for index, name in enumerate(document.paths):
                 if not os.path.exists(path := config.root / name):  # noqa: PTH110 (it never raises)
@@ -29,27 +29,27 @@ def warnings(config: Snapshot) -> Iterator[Fault]:
 
 def check_themes(config: Snapshot) -> Iterator[Fault]:
     for folder in sorted({config.root / server.themes for server in config.servers.values() if server.themes}):
-        for path in () if _complaint(partial(themes.files_in, folder)) else themes.files_in(folder):
+        for path in () if _error_of(partial(themes.files_in, folder)) else themes.files_in(folder):
             try:
                 themes.read(path)
             except ConfigError as error:
                 yield from error.faults
 
 
-def _lacks(config: Snapshot, server: Server) -> Iterator[Problem]:
+def _missing_for(config: Snapshot, server: Server) -> Iterator[Problem]:
     globs = [glob for agent in config.agents.values() for glob in agent.tools]
     browses = "web" in server.builtin and any_glob_matches(globs, f"{server.name}.browser_navigate")
-    if (browses or bubblewrap.is_used_by(server)) and (lack := _complaint(bubblewrap.program)):
-        yield ("builtin" if server.builtin else "sandbox",), lack
-    if browses and (lack := _complaint(partial((web := server.web or WebConfig()).program, config.root))):
-        yield ("web", "browser") if web.browser else ("builtin",), lack
+    if (browses or bubblewrap.is_used_by(server)) and (problem := _error_of(bubblewrap.program)):
+        yield ("builtin" if server.builtin else "sandbox",), problem
+    if browses and (problem := _error_of(partial((web := server.web or WebConfig()).program, config.root))):
+        yield ("web", "browser") if web.browser else ("builtin",), problem
     if "git" in server.builtin and not shutil.which("git", path="/usr/local/bin:/usr/bin:/bin"):  # as in a sandbox
         yield ("builtin",), "git is not installed; run `apt install git` or `dnf install git`"
-    if server.themes and (lack := _complaint(partial(themes.files_in, config.root / server.themes))):
-        yield ("themes",), lack
+    if server.themes and (problem := _error_of(partial(themes.files_in, config.root / server.themes))):
+        yield ("themes",), problem
 
 
-def _complaint(attempt: Callable[[], object]) -> str | None:
+def _error_of(attempt: Callable[[], object]) -> str | None:
     try:
         attempt()
     except EpicdError as error:

@@ -97,12 +97,14 @@ class PluginCaller:
 
     async def _outcome(self, function: Callable[[], Any]) -> tuple[Any, BaseException | None]:
         try:
-            result, error = (function(), None) if inspect.iscoroutinefunction(function) else await self._apart(function)
+            result, error = (
+                (function(), None) if inspect.iscoroutinefunction(function) else await self._in_thread(function)
+            )
             return (await result if inspect.isawaitable(result) else result), error
         except BaseException as error:  # a `sys.exit` in a task would end the event loop
             return None, error
 
-    async def _apart(self, function: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    async def _in_thread(self, function: Callable[[], Any]) -> tuple[Any, BaseException | None]:
         done: Future[tuple[Any, BaseException | None]] = Future()
         done.set_running_or_notify_cancel()
 

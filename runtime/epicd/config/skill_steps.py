@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode as Tree
 
 MAX_STEPS = 30
-_MOST_LOOSE = 8
+_MAX_LOOSE = 8
 _STEPS_HEADING = re.compile(r"\b(?:steps|procedure|workflow|instructions|process|runbook)\b|步骤", re.IGNORECASE)
 _NUMBERED_HEADING = re.compile(r"(?:step \d+ ?[:.)–—-]?|\d+[.)]) *(.+)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。)")
@@ -34,7 +34,7 @@ def steps_in(body: str) -> tuple[tuple[str, ...], bool]:
     parts = [one for block in blocks for one in (block.children if block.type == "bullet_list" else [block])]
     texts = (_text(one) for one in parts if one.type in ("paragraph", "list_item"))
     sentences = tuple(sentence for text in texts for sentence in _SENTENCE_END.split(text) if sentence)
-    return (sentences if len(sentences) <= _MOST_LOOSE else ()), True
+    return (sentences if len(sentences) <= _MAX_LOOSE else ()), True
 
 
 def _without_comments(body: str) -> str:

@@ -18,7 +18,7 @@ from epicd.domain.values import value_fault
 
 MAX_SKILLS = 1000
 MAX_BYTES = 256 << 10
-_LONGEST = {"description": 1024, "compatibility": 500}
+_MAX_LENGTH = {"description": 1024, "compatibility": 500}
 _KEYS = ("name", "description", "allowed-tools", "license", "compatibility", "metadata", "disable-model-invocation")
 _NAME = re.compile(r"\w[\w-]{0,63}")
 _PROPER_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
@@ -94,7 +94,7 @@ class _Reader:
         if problem := value_fault([nodes[0].plain(), self._body]):
             raise self.fault("", f"this file {problem}")
         for key, node in nodes[0].value.items():
-            self._take(key, node)
+            self._add_key(key, node)
 
     def read(self, servers: Collection[str]) -> SkillFile:
         if not (description := self._text("description")):
@@ -127,7 +127,7 @@ class _Reader:
             self.warnings.append(Fault(self._file, error.faults[0].line, "warning: this value should be in quotes"))
             return nodes
 
-    def _take(self, written: str, node: YamlNode) -> None:
+    def _add_key(self, written: str, node: YamlNode) -> None:
         key = "-".join(words(written))
         key = "allowed-tools" if key == "tools" else key
         if key in self._keys:
@@ -149,8 +149,8 @@ class _Reader:
             self._warn(key, f"{key} should be text")
             return None
         text = " ".join(node.written.split())
-        if len(text) > _LONGEST.get(key, len(text)):
-            self._warn(key, f"{key} should have at most {_LONGEST[key]} characters")
+        if len(text) > _MAX_LENGTH.get(key, len(text)):
+            self._warn(key, f"{key} should have at most {_MAX_LENGTH[key]} characters")
         return text
 
     def _name(self) -> str:

@@ -110,8 +110,8 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
         return [one.document for one in placed if isinstance(one.document, model)]
 
     adapters = {adapter.name: adapter for adapter in each(Adapter)}
-    servers, unbound = cross_checks.bind_servers(placed, named["Adapter"], files.root)
-    faults += unbound
+    servers, server_faults = cross_checks.bind_servers(placed, named["Adapter"], files.root)
+    faults += server_faults
     agents = {agent.name: agent for agent in each(Agent)}
     faults += cross_checks.check_documents(placed, named["Persona"])
     secrets = set(references.secrets).union(*(server.secrets for server in servers.values()))
@@ -122,11 +122,11 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
     secrets |= {provider.api_key or "" for provider in _providers(runtime, agents)}
     secrets = secrets.union(runtime.secrets, *(agent.secrets for agent in agents.values()))
     secrets = secrets.union(*(base.secrets for base in each(Knowledge)), *(one.secrets for one in each(RemoteAgent)))
-    unfit, of_plugins = plugin_settings.check(placed, files.root)
-    faults += unfit
-    secrets = {secret for secret in secrets | of_plugins if len(secret) >= SHORTEST_SECRET}
-    skills, unread, foreign = read_skills(skill_files if "Agent" in kinds else {}, named["Server"])
-    faults += unread
+    plugin_faults, plugin_secrets = plugin_settings.check(placed, files.root)
+    faults += plugin_faults
+    secrets = {secret for secret in secrets | plugin_secrets if len(secret) >= SHORTEST_SECRET}
+    skills, skill_faults, skill_warnings = read_skills(skill_files if "Agent" in kinds else {}, named["Server"])
+    faults += skill_faults
     if faults:
         raise ConfigError([without_secrets(secrets, fault) for fault in faults])
     return Snapshot(
@@ -152,7 +152,7 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
             *cross_checks.unknown_name_warnings(placed, servers, agents),
             *cross_checks.placement_warnings(placed),
             *unknown_skill_warnings(placed, skills),
-            *foreign,
+            *skill_warnings,
             *delegates.warnings(placed),
         ),
     )

@@ -16,7 +16,7 @@ from epicd.domain.names import did_you_mean
 
 DEFAULT = "default"
 MAX_THEME_BYTES, MAX_LOGO_BYTES = 64 << 10, 2 << 20
-_PICTURES = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")
+_IMAGE_MAGIC = (b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")
 
 
 def _color(text: str) -> str:
@@ -87,24 +87,24 @@ def read(path: Path) -> tuple[Theme, bytes]:
         raise ConfigError([fault(str(error))]) from None
     if len(nodes) > 1 or not isinstance(keys := nodes[0].value, dict):
         raise ConfigError([fault('a theme is one mapping, such as accent: "#1F4E79"', nodes[-1].line)])
-    faults = [fault(problem, node.line) for key, node in keys.items() if (problem := _misfit(key, node))]
+    faults = [fault(problem, node.line) for key, node in keys.items() if (problem := _key_fault(key, node))]
     if faults:
         raise ConfigError(faults)
     try:
         # Use the values as typed, since YAML takes 003366 and 1E3456 for numbers.
         theme = Theme.model_validate({key: node.written for key, node in keys.items()})
         logo = _content(path.parent / theme.logo, MAX_LOGO_BYTES) if theme.logo else b""
-        if theme.logo and not logo.startswith(_PICTURES):
+        if theme.logo and not logo.startswith(_IMAGE_MAGIC):
             raise ValueError(f"{theme.logo} is not a PNG or a JPEG")
     except ValidationError as invalid:
-        said = {str(one["loc"][0]): one["msg"].removeprefix("Value error, ") for one in invalid.errors()}
-        raise ConfigError([fault(f"{key}: {text}", keys[key].line) for key, text in said.items()]) from None
+        messages = {str(one["loc"][0]): one["msg"].removeprefix("Value error, ") for one in invalid.errors()}
+        raise ConfigError([fault(f"{key}: {text}", keys[key].line) for key, text in messages.items()]) from None
     except ValueError as error:
         raise ConfigError([fault(f"logo: {error}", keys["logo"].line)]) from None
     return theme, logo
 
 
-def _misfit(key: str, node: yaml12.YamlNode) -> str | None:
+def _key_fault(key: str, node: yaml12.YamlNode) -> str | None:
     if key not in (known := Theme.model_fields):
         return f'unknown key "{key}" in a theme' + (did_you_mean(key, known) or f"; the keys are {', '.join(known)}")
     if node.value is None:

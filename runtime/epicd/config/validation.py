@@ -17,7 +17,7 @@ from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten, value_fault
 
 _M = TypeVar("_M", bound=BaseModel)
-_KEPT_WITH_RUNS = ("steps", "examples", "prompt", "constraints", "vocabulary", "description")
+_STORED_WITH_RUNS = ("steps", "examples", "prompt", "constraints", "vocabulary", "description")
 _EXPECTED = {
     "string_type": "text",
     "tuple_type": "a list, such as [first, second]",
@@ -73,7 +73,7 @@ def validate(file: str, node: YamlNode, kind: str, references: References) -> So
             value = references.expand(item.value) if isinstance(item.value, str) else item.value
             if problem := value_fault(value):
                 raise ValueError(f"this value {problem}")
-            if len(references.secrets) > secrets_before and path[0] in _KEPT_WITH_RUNS:
+            if len(references.secrets) > secrets_before and path[0] in _STORED_WITH_RUNS:
                 raise ValueError("a secret cannot go here, since runs store and show it; give it to the server instead")
         except ValueError as error:
             unexpanded[path] = Fault(file, item.line, str(error))
@@ -172,8 +172,8 @@ def _message(model: type[BaseModel], title: str, error: ErrorDetails) -> str:
 
 
 def _place(path: KeyPath, title: str) -> str:
-    spelled = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path if part != "[key]")
-    return f"{spelled[1:]} of {title}" if spelled else title
+    dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path if part != "[key]")
+    return f"{dotted[1:]} of {title}" if dotted else title
 
 
 def keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:

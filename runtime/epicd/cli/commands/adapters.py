@@ -27,7 +27,7 @@ def list_(folder: Folder = None, as_json: AsJson = False) -> None:
     """List the adapters. Needs no daemon."""
     from epicd.config.adapters import library
 
-    own = _own(folder)
+    own = _user_adapters(folder)
     found = [_summary(library.find(name, own), own) for name in sorted({*own, *library.names()})]
     columns = ("name", "operations", "writes", "product", "description")
     show_table(found, columns, "There are no adapters.", as_json=as_json)
@@ -39,7 +39,7 @@ def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
     from epicd.config.adapters import library
     from epicd.config.adapters.example import example
 
-    own = _own(folder)
+    own = _user_adapters(folder)
     adapter = library.find(name, own)
     tools = [
         {"name": key, "effect": one.effect, "description": one.description.strip(), "schema": one.input_schema}
@@ -131,7 +131,7 @@ def import_(
     say(f"\nTo turn it on:\n\n{example(adapter)}", aside=True)
 
 
-def _own(folder: Path | None) -> Mapping[str, "Adapter"]:
+def _user_adapters(folder: Path | None) -> Mapping[str, "Adapter"]:
     from epicd.config.files import read_files
     from epicd.config.snapshot import load
 

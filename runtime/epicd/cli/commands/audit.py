@@ -132,5 +132,5 @@ def _summary(record: Json) -> str:
     data = record["data"]
     if "arguments" in data:
         return format_call({"tool": record["tool"], "arguments": data["arguments"]})
-    said = next((data[key] for key in ("input", "reason", "error", "server") if key in data), None)
-    return " ".join(filter(None, [record["tool"] or record["run"], said and inline(said)]))
+    detail = next((data[key] for key in ("input", "reason", "error", "server") if key in data), None)
+    return " ".join(filter(None, [record["tool"] or record["run"], detail and inline(detail)]))

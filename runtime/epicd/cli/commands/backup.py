@@ -19,7 +19,7 @@ def backup(context: typer.Context, archive: Archive, as_json: AsJson = False) ->
     if archive.exists():
         raise ConflictError(f"{archive} already exists; name a new file")
     with context.obj.open("POST", "/v1/backup", {}, {}) as reply:
-        replace_durably(archive, _whole(reply))
+        replace_durably(archive, _chunks(reply))
     size = archive.stat().st_size
     text = f"Wrote {archive} ({size:,} bytes). It holds the daemon's keys: keep it as you would keep them."
     show({"path": str(archive), "size": size}, text, as_json=as_json)
@@ -38,7 +38,7 @@ def restore(
     show({"state": str(state)}, text, as_json=as_json)
 
 
-def _whole(reply: HTTPResponse) -> Iterator[bytes]:
+def _chunks(reply: HTTPResponse) -> Iterator[bytes]:
     while chunk := reply.read(1 << 20):
         yield chunk
     if reply.length:  # read() with a size does not say that a reply was cut short

@@ -38,7 +38,7 @@ def submit(
 
 
 @app.command("list")
-def index(context: typer.Context, as_json: AsJson = False) -> None:
+def list_batches(context: typer.Context, as_json: AsJson = False) -> None:
     """List batches with their last known state."""
     list_uploads(context.obj.get("/v1/batches"), as_json=as_json)
 

@@ -46,12 +46,12 @@ def events(
 
 
 @app.command("import")
-def take_in(context: typer.Context, file: Path, server: Server = None, as_json: AsJson = False) -> None:
+def import_(context: typer.Context, file: Path, server: Server = None, as_json: AsJson = False) -> None:
     """Import an iCalendar file. An event replaces a stored event with the same UID, unless it is older."""
     counts = context.obj.post(_route(context, server, "import"), **encode_file(file))
     labels = {"older": "older than those here", "skipped": "skipped as not events"}
-    said = ", ".join(f"{count} {labels.get(name, name)}" for name, count in counts.items() if count)
-    show(counts, f"{file.name}: {said or 'no events'}.", as_json=as_json)
+    summary = ", ".join(f"{count} {labels.get(name, name)}" for name, count in counts.items() if count)
+    show(counts, f"{file.name}: {summary or 'no events'}.", as_json=as_json)
 
 
 @app.command()

@@ -11,7 +11,7 @@ from epicd.config.diagnostics import Diagnostic, check_state_folder
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.text import escape_controls, pluralize
 
-_LONGEST_SOCKET_PATH = 107
+_MAX_SOCKET_PATH = 107
 
 
 def doctor(
@@ -24,11 +24,11 @@ def doctor(
     try:
         findings = [Diagnostic(**one) for one in context.obj.get("/v1/doctor")]
     except UnavailableError as error:
-        too_long = len(os.fsencode(context.obj.path)) > _LONGEST_SOCKET_PATH
-        fix = f"a socket's path holds {_LONGEST_SOCKET_PATH} bytes; choose a shorter one" if too_long else None
+        too_long = len(os.fsencode(context.obj.path)) > _MAX_SOCKET_PATH
+        fix = f"a socket's path holds {_MAX_SOCKET_PATH} bytes; choose a shorter one" if too_long else None
         findings = [
             Diagnostic("daemon", "fault", str(error), fix),
-            *_of_configuration((config or paths.config_dir()).absolute()),
+            *_check_config((config or paths.config_dir()).absolute()),
             *check_state_folder(state or paths.state_dir()),
         ]
     ok = all(one.level != "fault" for one in findings)
@@ -42,7 +42,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _of_configuration(folder: Path) -> Iterator[Diagnostic]:
+def _check_config(folder: Path) -> Iterator[Diagnostic]:
     from epicd.config import bubblewrap
     from epicd.config.files import read_files
     from epicd.policy.policy_tests import load_tested

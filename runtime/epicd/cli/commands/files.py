@@ -18,7 +18,7 @@ def upload(context: typer.Context, agent: str, file: Path, as_json: AsJson = Fal
 
 
 @app.command("list")
-def index(context: typer.Context, as_json: AsJson = False) -> None:
+def list_files(context: typer.Context, as_json: AsJson = False) -> None:
     """List the files that this daemon has uploaded."""
     list_uploads(context.obj.get("/v1/files"), as_json=as_json)
 

@@ -51,9 +51,9 @@ def write_starter(target: Path, model: str | None = None) -> list[str]:
             check_model(model)
         except ValueError as error:
             raise typer.BadParameter(str(error)) from None
-        spelled = json.dumps(model if model.startswith("hf:") else str(Path(model).absolute()), ensure_ascii=False)
+        quoted = json.dumps(model if model.startswith("hf:") else str(Path(model).absolute()), ensure_ascii=False)
         runtime = "agents.d/runtime.yaml"
-        files[runtime] = files[runtime].replace(f"# model: {DEFAULT_MODEL}", f"model: {spelled}")
+        files[runtime] = files[runtime].replace(f"# model: {DEFAULT_MODEL}", f"model: {quoted}")
     files["schemas/epicd.schema.json"] = schema_files()["epicd.schema.json"]
     if taken := [name for name in files if (target / name).exists()]:
         raise ConflictError(f"{target / taken[0]} already exists, so nothing was written; choose a new folder")

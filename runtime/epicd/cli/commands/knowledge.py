@@ -29,10 +29,10 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show each base's size, the progress of its indexing, and the files that it skipped."""
-    bases, said = _bases(context.obj, base), ""
+    bases, progress_line = _bases(context.obj, base), ""
     while wait and (busy := [f"{one['name']}: {_state(one)}" for one in bases if one["state"] == "indexing"]):
-        if said != (said := "; ".join(busy)):
-            say(said, aside=True)
+        if progress_line != (progress_line := "; ".join(busy)):
+            say(progress_line, aside=True)
         time.sleep(1)
         bases = _bases(context.obj, base)
     signals: Column = "signals", lambda one: "+".join(one["signals"])

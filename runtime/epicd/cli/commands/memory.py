@@ -52,8 +52,8 @@ def save(
     """Save a memory for an agent."""
     details = {"text": " ".join(words), "importance": importance, "untrusted": untrusted}
     saved = context.obj.post("/v1/memories", agent=agent, workspace=workspace, **details)
-    said = f"{'Merged with' if saved['saves'] > 1 else 'Saved'} {saved['id']} ({saved['trust']}): {saved['text']}"
-    show(saved, said, as_json=as_json)
+    text = f"{'Merged with' if saved['saves'] > 1 else 'Saved'} {saved['id']} ({saved['trust']}): {saved['text']}"
+    show(saved, text, as_json=as_json)
 
 
 @app.command()

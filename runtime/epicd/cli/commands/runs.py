@@ -86,12 +86,14 @@ def show_run(context: typer.Context, run_id: Id, as_json: AsJson = False) -> Non
         rows = ((one["kind"], ", ".join(one["servers"]), ", ".join(one["names"])) for one in run["entities"])
         table(("same", "in", "as"), rows, empty="")
     say()
-    table(("at", "took", "step", "tokens", "of"), map(_stretch, run["timeline"]), empty="It has taken no step yet.")
+    table(
+        ("at", "took", "step", "tokens", "of"), map(_timeline_row, run["timeline"]), empty="It has taken no step yet."
+    )
     if run["answer"]:
         say(f"\n{run['answer']}")
 
 
-def _stretch(one: Json) -> tuple[object, ...]:
+def _timeline_row(one: Json) -> tuple[object, ...]:
     tokens = ", ".join(f"{count:,} {kind}" for kind, count in one["tokens"].items() if count)
     return local_time(one["start"]), _duration(one["seconds"]), one["kind"], tokens, one["model"] or one["tool"]
 

@@ -23,7 +23,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("config", f"{config['path']}, generation {config['generation']}"),
             *(("refused", line) for line in (config["error"] or "").splitlines()),
             *(("", warning) for warning in config["warnings"]),
-            *(_of_cluster(now["cluster"]) if "cluster" in now else ()),
+            *(_cluster_fields(now["cluster"]) if "cluster" in now else ()),
             ("model", f"{model['model']}: {model['state']}"),
             ("", model["detail"]),
             ("servers", f"{up}, {sum(one['tools'] for one in now['servers'])} tools"),
@@ -36,7 +36,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     )
 
 
-def _of_cluster(cluster: Json) -> Iterator[tuple[str, str]]:
+def _cluster_fields(cluster: Json) -> Iterator[tuple[str, str]]:
     for index, node in enumerate(cluster["nodes"]):
         this = " (this one)" if node["name"] == cluster["node"] else ""
         config = f", config {node['config']}" if node["config"] else ""

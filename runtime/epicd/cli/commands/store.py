@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="store", help="Manage the store. Needs no daemon.", no_args_is_help=True)
 
-_PATIENCE_SECONDS = 600
+_TIMEOUT_SECONDS = 600
 
 
 @app.command()
@@ -45,7 +45,7 @@ def migrate(
     with lock_state_folder(state):
         if (state / MOVED).exists():
             raise ConflictError(f"the store in {state} has been moved already")
-        database = PostgresSettings(cluster.database, _PATIENCE_SECONDS)
+        database = PostgresSettings(cluster.database, _TIMEOUT_SECONDS)
         rows, cluster_id = copy_from_sqlite(state / DATABASE, database, adopt)
         save_cluster_id(state, cluster_id)
         replace_durably(state / MOVED, [])

@@ -40,7 +40,7 @@ def show(context: typer.Context, name: str, as_json: AsJson = False) -> None:
         return
     say(tool["name"])
     fields([("risk", tool["risk"]), ("pin", "changed, and held" if tool["held"] else "ok")])
-    say("\n".join(_difference(tool) if tool["held"] else _described(tool)))
+    say("\n".join(_diff(tool) if tool["held"] else _describe(tool)))
 
 
 @app.command()
@@ -54,7 +54,7 @@ def accept(
     if not changed:
         say("No change is waiting.")
     for tool in changed:
-        say("\n".join(_difference(tool)))
+        say("\n".join(_diff(tool)))
         if not yes and not sys.stdin.isatty():
             raise EpicdError("nothing was accepted; add --yes when there is no terminal to ask on")
         if yes or typer.confirm("Accept this change?"):
@@ -69,12 +69,12 @@ def _find(client: ControlClient, name: str) -> list[Json]:
     return found
 
 
-def _described(tool: Json) -> list[str]:
+def _describe(tool: Json) -> list[str]:
     schema = json.dumps(tool["schema"], indent=2, sort_keys=True, ensure_ascii=False)
     hints = [f"{hint}: {json.dumps(tool[hint])}" for hint in ("destructive", "read_only")]
     return [*tool["description"].split("\n"), *hints, *schema.split("\n")]
 
 
-def _difference(tool: Json) -> list[str]:
-    before, after = _described(tool["pinned"]), _described(tool)
+def _diff(tool: Json) -> list[str]:
+    before, after = _describe(tool["pinned"]), _describe(tool)
     return list(difflib.unified_diff(before, after, f"{tool['name']} as pinned", f"{tool['name']} now", lineterm=""))

@@ -10,7 +10,7 @@ from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.domain.values import Json
 
 _JSON, _FORM = "application/json", "application/x-www-form-urlencoded"
-_MOST_FIELDS = 100
+_MAX_FIELDS = 100
 _BINARY_BODY = "the body is multipart or binary"
 _MEDIA = re.compile(r"[\w.+*-]+/[\w.+*-]+(; ?[\w-]+=[\w.-]+)*", re.ASCII)
 # In order of preference.
@@ -91,7 +91,7 @@ def _json(spec: Spec, schema: Json, body: Json, arguments: ArgumentBuilder) -> A
     """One argument per field if the schema lists every field, or else one argument for the whole body."""
     properties = schemas.writable_properties(spec, schema)
     is_open = schema.get("additionalProperties") or any(key in schema for key in ("oneOf", "anyOf", "discriminator"))
-    if is_open or not 0 < len(properties) <= _MOST_FIELDS or not all(map(is_plain_key, properties)):
+    if is_open or not 0 < len(properties) <= _MAX_FIELDS or not all(map(is_plain_key, properties)):
         required = body.get("required") is True or schemas.kinds_of(schema) != ["object"] or bool(schema["required"])
         return f"{{{{ {arguments.add('body', 'body', schema, required=required, about=body.get('description'))} }}}}"
     return {

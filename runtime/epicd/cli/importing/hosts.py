@@ -9,7 +9,7 @@ from epicd.cli.importing.spec import Spec, SpecRoute, UnsupportedError
 from epicd.config.documents.adapter_steps import MAIN_HOST
 from epicd.domain.endpoints import Endpoint, allowed
 
-_MOST = 10
+_MAX_HOSTS = 10
 _PLACEHOLDER = re.compile(r"[^.]*|[\d.]*|(.*\.)?example\.(com|org|net)")  # credentials must not go there by default
 
 
@@ -48,8 +48,8 @@ class SpecHosts:
 
     def _add(self, name: str, url: str, host: dict[str, str]) -> str:
         if (key := f"{name} {url}") not in self._names:
-            if len(self.declared) == _MOST:
-                raise UnsupportedError(f"an adapter has at most {_MOST} hosts")
+            if len(self.declared) == _MAX_HOSTS:
+                raise UnsupportedError(f"an adapter has at most {_MAX_HOSTS} hosts")
             self._names[key] = unique_name(name, self.declared)
             self.declared[self._names[key]] = host
         return self._names[key]
@@ -68,10 +68,10 @@ def _own_urls(route: SpecRoute) -> list[str]:
 
 
 def _urls(servers: Any) -> list[str]:
-    return [_filled(as_dict(server)).rstrip("/") for server in as_list(servers)]
+    return [_expand_url(as_dict(server)).rstrip("/") for server in as_list(servers)]
 
 
-def _filled(server: dict[str, Any]) -> str:
+def _expand_url(server: dict[str, Any]) -> str:
     variables = as_dict(server.get("variables"))
     return re.sub(
         r"\{([^{}]*)\}",

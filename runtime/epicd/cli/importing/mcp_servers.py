@@ -18,10 +18,10 @@ from epicd.domain.values import Json
 
 MAX_SERVERS = 1000
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
-_OF_EVERY_ENTRY = ("type", "transport", "transportType", "disabled", "enabled")
+_COMMON_KEYS = ("type", "transport", "transportType", "disabled", "enabled")
 _TRANSPORTS = ("", "stdio", "local", "http", "streamablehttp", "remote")
 _OWN_HEADERS = ("accept", "content-type", "user-agent")
-_WHY_NOT = {
+_SKIP_REASONS = {
     **dict.fromkeys(("autoApprove", "alwaysAllow", "trust"), "a Policy says what runs without approval"),
     **dict.fromkeys(
         ("disabledTools", "excludeTools", "includeTools", "tools"), "an Agent's tools say what it may call"
@@ -77,7 +77,7 @@ class _Entry:
         self.notes: list[str] = []
 
     def document(self) -> Json:
-        *types, disabled, enabled = (self._unread.pop(key, None) for key in _OF_EVERY_ENTRY)
+        *types, disabled, enabled = (self._unread.pop(key, None) for key in _COMMON_KEYS)
         urls = [self._unread.pop(key) for key in _URL_KEYS if key in self._unread]
         transport = re.sub(r"[^a-z]", "", next(filter(None, map(text_of, types)), "").lower())
         if text_of(disabled).lower() == "true" or text_of(enabled).lower() == "false":
@@ -90,7 +90,7 @@ class _Entry:
             raise UnsupportedError("it needs either a command or a url")
         document = {"kind": "Server", "name": self._name} | (self._remote(urls[0]) if urls else self._local())
         for key in self._unread:
-            reason = f": {_WHY_NOT[key]}" if key in _WHY_NOT else ""
+            reason = f": {_SKIP_REASONS[key]}" if key in _SKIP_REASONS else ""
             self.notes.append(f"{self._name}: {prose(key, 80)} is not carried over{reason}")
         try:
             Server.model_validate(document | ({"url": "https://host"} if "${" in document.get("url", "") else {}))
@@ -115,7 +115,7 @@ class _Entry:
             raise UnsupportedError("its command is empty")
         if any(re.match(r"[A-Za-z]:\\", part) for part in parts):
             self.notes.append(f"{self._name}: its command holds a Windows path")
-        env = self._named("env")
+        env = self._pop_mapping("env")
         if "<<" in env:
             raise UnsupportedError("its env is not one that a Server can have")
         carried = [self._argument(parts, index, env) for index in range(len(parts))]
@@ -144,7 +144,7 @@ class _Entry:
             raise UnsupportedError("its url does not begin with http:// or https://")
         if re.match(r"https?://[^/]*@", address):
             raise UnsupportedError("its url holds a login, which belongs under auth")
-        headers = self._named("headers")
+        headers = self._pop_mapping("headers")
         for name in [name for name in headers if name.lower() in _OWN_HEADERS or not headers[name].strip()]:
             self._unread[f"the header {name}"] = headers.pop(name)
         if len(headers) + self._wants_oauth > 1:  # a dropped header might be what makes the server read-only
@@ -165,7 +165,7 @@ class _Entry:
                 found["auth"] = {"type": "api-key", "header": name, "key": key}
         return found
 
-    def _named(self, key: str) -> dict[str, str]:
+    def _pop_mapping(self, key: str) -> dict[str, str]:
         given = self._unread.pop(key, {})
         if not isinstance(given, dict):
             raise UnsupportedError(f"its {key} is not an object")

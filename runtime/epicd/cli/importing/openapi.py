@@ -43,7 +43,7 @@ class OperationFilter:
 def import_spec(root: Json, choice: OperationFilter, name: str | None = None) -> tuple[Adapter, str]:
     """The adapter as the daemon will load it, and its YAML."""
     spec, info = Spec(root), as_dict(root.get("info"))
-    routes, hosts = _chosen(list(spec.routes()), choice), SpecHosts(spec)
+    routes, hosts = _select(list(spec.routes()), choice), SpecHosts(spec)
     security = AuthImporter(spec, routes, hosts)
     operations = _operations(spec, routes, hosts, security)
     if not operations:
@@ -66,14 +66,14 @@ def import_spec(root: Json, choice: OperationFilter, name: str | None = None) ->
         "settings": security.settings,
         "credentials": security.credentials,
         "auth": [({"hosts": sorted(used)} if len(used) > 1 else {}) | scheme for scheme in security.auth],
-        "test": _probe(operations),
+        "test": _choose_test(operations),
         "operations": operations,
     }
     text = as_yaml([escape_references({key: value for key, value in document.items() if value or key == "name"})])
-    return _loaded(text), text
+    return _load(text), text
 
 
-def _chosen(routes: list[SpecRoute], choice: OperationFilter) -> list[SpecRoute]:
+def _select(routes: list[SpecRoute], choice: OperationFilter) -> list[SpecRoute]:
     def under(path: str, route: SpecRoute) -> bool:
         return glob_matches(path, route.path) or glob_matches(path.rstrip("/") + "/*", route.path)
 
@@ -133,7 +133,7 @@ def _checked_size(one: Json) -> int:
     return size
 
 
-def _probe(operations: Json) -> Json | None:
+def _choose_test(operations: Json) -> Json | None:
     """Choose the test operation: the read with the shortest path that needs no argument."""
     lengths = {
         name: len(one["steps"][0]["request"])
@@ -143,7 +143,7 @@ def _probe(operations: Json) -> Json | None:
     return {"operation": min(lengths, key=lengths.__getitem__)} if lengths else None
 
 
-def _loaded(text: str) -> Adapter:
+def _load(text: str) -> Adapter:
     if len(text.encode()) > MAX_FILE_BYTES:
         raise _too_large()
     try:

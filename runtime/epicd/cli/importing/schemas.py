@@ -8,7 +8,7 @@ from epicd.cli.importing.spec import Spec, UnsupportedError
 from epicd.domain.values import Json
 
 KINDS = ("string", "integer", "number", "boolean", "array", "object")
-_DEEPEST, _MOST_PARTS = 6, 150
+_MAX_DEPTH, _MAX_PARTS = 6, 150
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
 _UNCHECKED = "not if multipleOf patternProperties propertyNames prefixItems contains dependentRequired".split()
@@ -63,20 +63,20 @@ def writable_properties(spec: Spec, schema: Json) -> dict[str, Json]:
 
 def inline_refs(spec: Spec, schema: Json) -> Json:
     """Copy a merged schema, to the greatest depth that fits the size limit."""
-    for depth in range(_DEEPEST, 0, -1):
+    for depth in range(_MAX_DEPTH, 0, -1):
         with suppress(_TooManyPartsError):
-            return _Copy(spec).of(schema, depth)
-    return _Copy(spec).of(schema, 0)
+            return _Inliner(spec).of(schema, depth)
+    return _Inliner(spec).of(schema, 0)
 
 
-class _Copy:
+class _Inliner:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
-        self._room = _MOST_PARTS
+        self._parts_left = _MAX_PARTS
 
     def of(self, schema: Json, depth: int) -> Json:
-        self._room -= 1
-        if self._room < 0:
+        self._parts_left -= 1
+        if self._parts_left < 0:
             raise _TooManyPartsError
         copy = self._own_keywords(schema)
         choices = as_list(schema.get("oneOf") or schema.get("anyOf"))
@@ -106,9 +106,9 @@ class _Copy:
         self._spec.spend(len(values))
         if scalars := [one for one in values if one is not None and not isinstance(one, dict | list)]:
             # Authors of YAML forget the quotes, and generators put an array's enum beside its items.
-            spelled = [text_of(one) if kinds == ["string"] else one for one in scalars]
+            members = [text_of(one) if kinds == ["string"] else one for one in scalars]
             fits = {"array", "object"}.isdisjoint(kinds) and (not kinds or _typed(scalars, kinds))
-            copy |= {"enum": spelled + [None] * bool(nullable)} if fits else {}
+            copy |= {"enum": members + [None] * bool(nullable)} if fits else {}
         copy |= {key: schema[key] for key in ("format", "pattern") if isinstance(schema.get(key), str)}
         copy |= {key: schema[key] for key in _COUNTS if type(schema.get(key)) is int and schema[key] >= 0}
         for bound, exclusive in _BOUNDS.items():

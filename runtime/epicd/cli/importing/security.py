@@ -12,7 +12,7 @@ from epicd.config.documents.adapter_steps import is_settable_header
 from epicd.domain.values import Json
 
 Requirement = frozenset[str]  # the names of schemes that are used together
-_MOST_WAYS = 9
+_MAX_SCHEMES = 9
 
 
 class AuthImporter:
@@ -21,15 +21,15 @@ class AuthImporter:
         declared = as_dict(spec.root.get("components")).get("securitySchemes") or spec.root.get("securityDefinitions")
         self._declared = as_dict(declared)
         self._scopes: dict[str, dict[str, None]] = {}
-        self._carried: dict[str, Json | None] = {}
+        self._converted: dict[str, Json | None] = {}
         self._scope_settings: dict[tuple[str, str], str] = {}  # by token endpoint
         self.auth: list[Json] = []
         self.credentials: Json = {}
         self.settings: Json = {}
         self.filled: set[tuple[str, str]] = set()  # the places and names of parameters that a scheme gives
-        self._choose({str(route): self._ways(route) for route in routes})
+        self._choose({str(route): self._requirements(route) for route in routes})
 
-    def _ways(self, route: SpecRoute) -> list[Requirement]:
+    def _requirements(self, route: SpecRoute) -> list[Requirement]:
         requirements = [as_dict(one) for one in as_list(route.fields.get("security", self._spec.root.get("security")))]
         for requirement in requirements:
             self._spec.spend(1 + len(requirement))
@@ -44,9 +44,9 @@ class AuthImporter:
         opens = {way: sum(any(one <= way for one in ways) for ways in wanted.values()) for way in candidates}
         first: list[Requirement] = []  # several names may stand for one scheme
         for way in sorted(candidates, key=lambda way: (-opens[way], -len(way))):
-            if len(self.auth) == _MOST_WAYS:
+            if len(self.auth) == _MAX_SCHEMES:
                 self._skip(sorted(way), "there are too many")
-            elif scheme := self._together(sorted(way)):
+            elif scheme := self._combine(sorted(way)):
                 self.auth += [] if scheme in self.auth else [scheme]
                 first += [way] * (scheme == self.auth[0])
         for route, ways in wanted.items():
@@ -58,7 +58,7 @@ class AuthImporter:
     def _skip(self, names: list[str], reason: str) -> None:
         self._spec.note(f"A way to sign in is left out, since {reason}", prose(" and ".join(names), 200))
 
-    def _together(self, names: list[str]) -> Json | None:
+    def _combine(self, names: list[str]) -> Json | None:
         whole: Json = {}
         for name in names:
             if (scheme := self._scheme(name)) is None:
@@ -71,20 +71,20 @@ class AuthImporter:
         return whole
 
     def _scheme(self, name: str) -> Json | None:
-        if name not in self._carried:
+        if name not in self._converted:
             try:
-                self._carried[name] = self._converted(name, self._spec.resolve(self._declared.get(name)))
+                self._converted[name] = self._convert(name, self._spec.resolve(self._declared.get(name)))
             except UnsupportedError as error:
                 self._skip([prose(name, 80)], str(error))
-                self._carried[name] = None
-        return self._carried[name]
+                self._converted[name] = None
+        return self._converted[name]
 
-    def _converted(self, name: str, scheme: Json) -> Json:
+    def _convert(self, name: str, scheme: Json) -> Json:
         kind = text_of(scheme.get("scheme" if scheme.get("type") == "http" else "type")).lower()
         if kind == "apikey":
             return self._key(name, scheme)
         if kind == "basic":
-            self._ask_for_user("username", "password")
+            self._declare_login("username", "password")
             return {"headers": {"Authorization": "{{ basic(credentials.username, credentials.password) }}"}}
         if kind == "oauth2" and (grant := self._grant(name, scheme)):
             return {"oauth2": grant, "headers": {"Authorization": "Bearer {{ session.token }}"}}
@@ -118,7 +118,7 @@ class AuthImporter:
         host, path = self._hosts.of_tokens(text_of(as_dict(flows[flow]).get("tokenUrl")))
         grant: Json = {"host": host, "path": path}
         grant |= {"grant": "password"} if flow == "password" else {"client": "basic"}
-        self._ask_for_user(*(("username", "password") if flow == "password" else ("client_id", "client_secret")))
+        self._declare_login(*(("username", "password") if flow == "password" else ("client_id", "client_secret")))
         if scopes := " ".join(self._scopes.get(name, ())).strip():
             setting = self._scope_settings.setdefault((host, path), unique_name("scope", self.settings))
             known = self.settings.setdefault(setting, {"description": "The scopes to ask for.", "default": ""})
@@ -126,6 +126,6 @@ class AuthImporter:
             grant["form"] = {"scope": f"{{{{ settings.{setting} }}}}"}
         return grant
 
-    def _ask_for_user(self, public: str, secret: str) -> None:
+    def _declare_login(self, public: str, secret: str) -> None:
         self.credentials[public] = {"description": f"The {public.replace('_', ' ')}.", "secret": False}
         self.credentials[secret] = {"description": f"The {secret.replace('_', ' ')}."}

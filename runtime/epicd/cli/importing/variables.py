@@ -9,7 +9,7 @@ from epicd.domain.names import words
 from epicd.policy.detectors import SECRET
 
 _REFERENCE = re.compile(r"\$\{(?:(env|input):)?([A-Za-z_][\w.-]*)(?::-([^{}]*))?\}", re.ASCII)
-_TELLING_WORDS = frozenset(
+_SECRET_WORDS = frozenset(
     "auth authorization bearer cookie creds dsn header headers jwt key passphrase session".split()
 )
 _PLACE_WORDS = frozenset("file path dir directory url uri".split())
@@ -21,7 +21,7 @@ def is_secret_name(name: str) -> bool:
     """Whether the name alone marks a value as a secret."""
     parts = words(name)
     is_place = bool(parts) and parts[-1] in _PLACE_WORDS
-    return not is_place and (is_secret(name, "x" * 20) or not _TELLING_WORDS.isdisjoint(parts))
+    return not is_place and (is_secret(name, "x" * 20) or not _SECRET_WORDS.isdisjoint(parts))
 
 
 def looks_secret(text: str) -> bool:
@@ -45,7 +45,7 @@ class EnvVariables:
             before = escape_references(text[position : found.start()])
             if before.endswith("$"):  # the $ would escape the reference
                 return self._new(f"{server} {name}", f"{place} of {server}")
-            pieces += [before, self._translated(found, f"{place} of {server}")]
+            pieces += [before, self._translate(found, f"{place} of {server}")]
             position = found.end()
         return "".join([*pieces, escape_references(text[position:])])
 
@@ -56,7 +56,7 @@ class EnvVariables:
         self.wanted[variable] = place
         return f"${{{variable}}}"
 
-    def _translated(self, found: re.Match[str], place: str) -> str:
+    def _translate(self, found: re.Match[str], place: str) -> str:
         source, name, default = found.groups()
         is_own = source == "input" or not name.isidentifier() or (source is None and name.startswith("workspace"))
         variable = identifier(name, "mcp").upper() if is_own else "HOME" if name == "userHome" else name

@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 SAMPLE = Path(__file__).with_name("synthetic-auth.log")
 MAX_ADDRESSES = 100
-_LONGEST_LINE = 4096
+_MAX_LINE = 4096
 _ENTRY = re.compile(
     r"(?P<time>[A-Z][a-z]{2} +\d+ [\d:.]+|\d{4}-\d\d-\d\d[T ][\d:.,]+\S*) +(?:\S+ +)?sshd[\w-]*(?:\[\d+\])?: "
     r"(?:message repeated (?P<times>\d{1,9}) times: \[ )?(?P<message>.*)"
@@ -43,7 +43,7 @@ class SshLogin:
 def read(path: Path) -> Iterator[SshLogin]:
     seen_sshd = False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for line in iter(partial(file.readline, _LONGEST_LINE), ""):
+        for line in iter(partial(file.readline, _MAX_LINE), ""):
             if entry := _ENTRY.match(line.strip()):
                 seen_sshd = True
                 for outcome, pattern in _MESSAGES:

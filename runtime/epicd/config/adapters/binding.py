@@ -56,7 +56,7 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
     ]
     schemes = {} if server.auth else _schemes(adapter, server.credentials)
     if not faults:
-        faults += _lacking(adapter, url, urls, settings)
+        faults += _missing(adapter, url, urls, settings)
         covered = {host for scheme in adapter.auth for host in scheme.hosts}
         if not server.auth and covered - schemes.keys():
             choices = ", or ".join(dict.fromkeys(" and ".join(credentials_for(adapter, one)) for one in adapter.auth))
@@ -93,7 +93,7 @@ def _unknown(key: str, given: Collection[str], known: Collection[str], adapter: 
             yield (key, name), f'the adapter "{adapter.name}" has no "{name}" among its {key}{hint}'
 
 
-def _lacking(
+def _missing(
     adapter: Adapter, url: str | None, urls: Collection[str], settings: Mapping[str, str]
 ) -> Iterator[Problem]:
     needs = f'the adapter "{adapter.name}" needs'

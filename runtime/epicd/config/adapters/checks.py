@@ -164,7 +164,7 @@ def _operation(path: KeyPath, adapter: Adapter, operation: AdapterOperation, sco
     for index, cleanup in enumerate(operation.cleanup):
         yield from _request((*path, "cleanup", index), adapter, cleanup, scope)
         yield from scope.plus("failed").expression((*path, "cleanup", index, "when"), cleanup.when)
-    yield from _shown(scope).template((*path, "result"), operation.result)
+    yield from _with_reply(scope).template((*path, "result"), operation.result)
 
 
 def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> Faults:
@@ -176,14 +176,14 @@ def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> 
             yield from scope.expression((*path, "paging", key), getattr(paging, key))
         scope = scope.plus(page=("size", *_PAGE.get(paging.style, ())))
         for key in ("cursor", "link"):
-            yield from _shown(scope).expression((*path, "paging", key), getattr(paging, key))
+            yield from _with_reply(scope).expression((*path, "paging", key), getattr(paging, key))
         if paging.later:
             yield from _message((*path, "paging", "later"), paging.later, scope)
     yield from _request(path, adapter, step, scope)
     for key in ("until", "items", "total", "more"):
-        yield from _shown(scope).expression((*path, key), getattr(step, key))
-    yield from _shown(scope).plus("row").expression((*path, "where"), step.where)
-    yield from _shown(scope).plus("row").template((*path, "each"), step.each)
+        yield from _with_reply(scope).expression((*path, key), getattr(step, key))
+    yield from _with_reply(scope).plus("row").expression((*path, "where"), step.where)
+    yield from _with_reply(scope).plus("row").template((*path, "each"), step.each)
 
 
 def _request(path: KeyPath, adapter: Adapter, request: AdapterRequest, scope: _Scope) -> Faults:
@@ -207,11 +207,11 @@ def _message(path: KeyPath, message: HttpTemplate, scope: _Scope) -> Faults:
 
 def _rules(path: KeyPath, rules: tuple[ErrorRule, ...], scope: _Scope) -> Faults:
     for index, rule in enumerate(rules):
-        yield from _shown(scope).expression((*path, "errors", index, "when"), rule.when)
-        yield from _shown(scope).template((*path, "errors", index, "message"), rule.message)
+        yield from _with_reply(scope).expression((*path, "errors", index, "when"), rule.when)
+        yield from _with_reply(scope).template((*path, "errors", index, "message"), rule.message)
 
 
-def _shown(scope: _Scope) -> _Scope:
+def _with_reply(scope: _Scope) -> _Scope:
     """The scope of an expression that reads a reply. Its value is not sent, so it needs no escaping."""
     return replace(scope.plus(*_REPLY), free_text=())
 

@@ -21,7 +21,7 @@ VARIABLES = frozenset(
 )
 _PART = r"""\.(\??)([A-Za-z_]\w*)|\[(\??)(?:(\d+)|"([^"\\]*)"|'([^'\\]*)')\]"""
 _PATH = re.compile(rf"([a-z]+)((?:{_PART})*)")
-_NOT_THERE = re.compile(
+_MISSING_VALUE = re.compile(
     r"[A-Z_]+: (Key not found|No value with name|Applying SELECT|Index error"
     r"|No matching overloads.*(_\[\?_\]|null_type))"
 )
@@ -55,7 +55,7 @@ def evaluate(text: str, variables: Variables) -> Any:
         problem = str(result.value())
     except (RuntimeError, ValueError, TypeError, OverflowError) as error:
         problem = str(error)
-    kind = MissingValueError if _NOT_THERE.match(problem) else ExpressionError
+    kind = MissingValueError if _MISSING_VALUE.match(problem) else ExpressionError
     raise kind(f"{shorten(text, 120)}: {re.sub('^[A-Z_]+: ', '', problem)}")
 
 

@@ -11,7 +11,7 @@ from epicd.config.adapters.expressions import MissingValueError, Variables
 from epicd.config.templates import split
 
 DIRECTIVES = ("$if", "$first", "$join", "$of", "$json")
-_OF_EARLIER_REPLIES = re.compile(r"(?<![\w.])(steps|session|item)\b")
+_EARLIER_REPLY = re.compile(r"(?<![\w.])(steps|session|item)\b")
 
 
 def render(template: Any, variables: Variables, *, sending: bool = False) -> Any:
@@ -20,27 +20,27 @@ def render(template: Any, variables: Variables, *, sending: bool = False) -> Any
     When `sending`, a value missing from an earlier reply is an error: a write without its target may hit everything.
     """
 
-    def filled(part: Any) -> Any:
+    def render_part(part: Any) -> Any:
         return render(part, variables, sending=sending)
 
     if isinstance(template, str):
         return _text(template, variables, sending)
     if isinstance(template, list):
-        kept = [value for part in template if (value := filled(part)) is not None or part is None]
+        kept = [value for part in template if (value := render_part(part)) is not None or part is None]
         return kept if kept or not template else None
     if not isinstance(template, dict):
         return template
     if "$if" in template and not expressions.holds(template["$if"], variables):
         return None
     if "$first" in template:
-        return next((value for value in map(filled, template["$first"]) if value is not None), None)
+        return next((value for value in map(render_part, template["$first"]) if value is not None), None)
     if "$join" in template:
-        parts = filled(template["$of"])
+        parts = render_part(template["$of"])
         return template["$join"].join(map(stringify, parts if isinstance(parts, list) else [parts])) if parts else None
     if "$json" in template:
-        return None if (inner := filled(template["$json"])) is None else as_json(inner)
+        return None if (inner := render_part(template["$json"])) is None else as_json(inner)
     fields = {key: part for key, part in template.items() if key != "$if"}
-    found = {key: value for key, part in fields.items() if (value := filled(part)) is not None or part is None}
+    found = {key: value for key, part in fields.items() if (value := render_part(part)) is not None or part is None}
     return found if found or not fields else None
 
 
@@ -60,7 +60,7 @@ def _text(template: str, variables: Variables, sending: bool) -> Any:
         expression = parts[index]
         parts[index] = expressions.optional(expression, variables)
         if parts[index] is None:
-            if sending and _OF_EARLIER_REPLIES.search(expression) and "?" not in expression:
+            if sending and _EARLIER_REPLY.search(expression) and "?" not in expression:
                 raise MissingValueError(f"there is no {expression}")
             return None
     keeps_its_type = len(parts) == 3 and not parts[0] + parts[2] and not isinstance(parts[1], datetime)

@@ -27,7 +27,7 @@ class CardSkill(Section):
     """A Persona to use for the skill's answers instead of the agent's own."""
 
 
-def _offers(value: Any) -> Any:
+def _as_skills(value: Any) -> Any:
     listed = [value] if isinstance(value, str) else value
     return [{"id": one} if isinstance(one, str) else one for one in listed] if isinstance(listed, list) else value
 
@@ -46,13 +46,13 @@ class CardConfig(Section):
     default: bool = False
     """If several agents have cards, serve this agent's at `/.well-known/agent-card.json`."""
     skills: Annotated[
-        tuple[CardSkill, ...], BeforeValidator(_offers, json_schema_input_type=list[CardSkill | str] | str)
+        tuple[CardSkill, ...], BeforeValidator(_as_skills, json_schema_input_type=list[CardSkill | str] | str)
     ] = Field(default=(), max_length=100)
     """The skills that peers may request. The default is one named after the agent, plus its `SKILL.md` skills."""
 
     @model_validator(mode="before")
     @classmethod
-    def _switched(cls, value: Any) -> Any:
+    def _from_boolean(cls, value: Any) -> Any:
         return {"enabled": value} if isinstance(value, bool) else value
 
     @model_validator(mode="after")

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from epicd.config.documents.fields import AnyCase, Duration, Section, Text, checked_by, listen_address, short_for
 
-_LEAST_TIMEOUT, _MOST_TIMEOUT = timedelta(seconds=2), timedelta(minutes=10)
+_MIN_TIMEOUT, _MAX_TIMEOUT = timedelta(seconds=2), timedelta(minutes=10)
 
 
 def _node(text: str) -> None:
@@ -75,7 +75,7 @@ class ClusterConfig(Section):
 
     @model_validator(mode="after")
     def _can_work(self) -> Self:
-        if not _LEAST_TIMEOUT <= self.timeout <= _MOST_TIMEOUT:
+        if not _MIN_TIMEOUT <= self.timeout <= _MAX_TIMEOUT:
             raise ValueError("timeout must be from 2s to 10m")
         _node(self.name)
         return self

@@ -12,30 +12,30 @@ from epicd.domain.research import Depth
 MIN_CONFIDENCE = 0.7
 
 Operator = Literal["and", "or", "not", "phrase", "site", "after", "before"]
-_USUAL = {"and": "AND", "or": "OR", "not": "NOT", "phrase": '"'} | {
+_DEFAULT_SYNTAX = {"and": "AND", "or": "OR", "not": "NOT", "phrase": '"'} | {
     name: f"{name}:{{}}" for name in ("site", "after", "before")
 }
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "plain": {"operators": []},
-    "web": {"operators": _USUAL | {"and": "", "not": "-"}, "escape": "none", "max_depth": 1},
+    "web": {"operators": _DEFAULT_SYNTAX | {"and": "", "not": "-"}, "escape": "none", "max_depth": 1},
     "lucene": {"operators": ["and", "or", "not", "phrase"], "max_depth": 8},
     "fts5": {"operators": ["and", "or", "not", "phrase"], "escape": "double", "max_depth": 8},
 }
 ENGINES = tuple(_BUILT_IN)
 
 
-def _has_a_place(text: str) -> None:
+def _has_placeholder(text: str) -> None:
     if text.count("{}") != 1:
         raise ValueError('put {} once, where the value goes, as in "site:{}"')
 
 
-def _spelled(value: Any) -> Any:
+def _normalize_operators(value: Any) -> Any:
     if isinstance(value, list):
-        return {(name := str(one).lower()): _USUAL.get(name, "") for one in value}
+        return {(name := str(one).lower()): _DEFAULT_SYNTAX.get(name, "") for one in value}
     return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else value
 
 
-Filter = Annotated[str, checked_by(_has_a_place)]
+Filter = Annotated[str, checked_by(_has_placeholder)]
 Place = Annotated[str, Field(pattern=r"^[^.]+(\.[^.]+)*$")]
 Tier = Annotated[Depth, AnyCase]
 
@@ -67,7 +67,7 @@ class SearchEngine(Section):
     kind: Literal["SearchEngine"]
     name: Name
     """The name that a source gives in `engine`."""
-    operators: Annotated[Operators, BeforeValidator(_spelled, json_schema_input_type=Operators | list[str])]
+    operators: Annotated[Operators, BeforeValidator(_normalize_operators, json_schema_input_type=Operators | list[str])]
     """The syntax of each supported operator, or a list of operator names to use their usual syntax."""
     escape: Annotated[Literal["backslash", "double", "none"], AnyCase] = "backslash"
     """How to escape a quotation mark inside a phrase. With `none`, the mark becomes a space."""

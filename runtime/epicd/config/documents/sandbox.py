@@ -7,16 +7,16 @@ from pydantic import ByteSize, ConfigDict, Field, WithJsonSchema, field_validato
 
 from epicd.config.documents.fields import Duration, Many, Section, checked_by
 
-_LEAST_BYTES = {"memory": (16 << 20, "16MiB"), "disk": (1 << 20, "1MiB"), "output": (1 << 10, "1KiB")}
+_MIN_BYTES = {"memory": (16 << 20, "16MiB"), "disk": (1 << 20, "1MiB"), "output": (1 << 10, "1KiB")}
 
 
-def _fit_for_a_commit(text: str) -> None:
+def _check_identity(text: str) -> None:
     if not text.strip() or not text.isprintable() or "<" in text or ">" in text:
         raise ValueError("write one line, with no < or >")
 
 
 Size = Annotated[ByteSize, Field(le=1 << 50), WithJsonSchema({"type": ["string", "integer"]})]
-GitIdentity = Annotated[str, checked_by(_fit_for_a_commit)]
+GitIdentity = Annotated[str, checked_by(_check_identity)]
 
 
 class SandboxConfig(Section):
@@ -50,9 +50,9 @@ class SandboxConfig(Section):
     @field_validator("memory", "disk", "output")
     @classmethod
     def _is_enough(cls, size: ByteSize, about: Any) -> ByteSize:
-        least, spelled = _LEAST_BYTES[about.field_name]
+        least, label = _MIN_BYTES[about.field_name]
         if size < least:
-            raise ValueError(f"{int(size)} bytes is too little; give a unit, and at least {spelled}")
+            raise ValueError(f"{int(size)} bytes is too little; give a unit, and at least {label}")
         return size
 
 

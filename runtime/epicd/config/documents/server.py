@@ -20,7 +20,7 @@ from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.schemas import require_checkable
 
 _NEEDED = {"bearer": {"token"}, "basic": {"username", "password"}, "api-key": {"key"}}
-_OF_OAUTH = {"grant", "issuer", "client_id", "client_secret", "scopes", "resource", "redirect_uri"}
+_OAUTH_KEYS = {"grant", "issuer", "client_id", "client_secret", "scopes", "resource", "redirect_uri"}
 _NOT_FOR_BUILTIN = set(
     "command env url adapter credentials settings urls ca auth health_every read_only idempotent".split()
 )
@@ -40,7 +40,7 @@ def _variable(text: str) -> None:
         raise ValueError(f'"{text}" cannot name a variable')
 
 
-def _fit_for_tokens(url: str) -> None:
+def _check_oauth_url(url: str) -> None:
     endpoint = Endpoint.parse(url)
     if endpoint.scheme != "https" and not is_loopback(endpoint.host):
         raise ValueError("OAuth needs https://, except on loopback")
@@ -49,7 +49,7 @@ def _fit_for_tokens(url: str) -> None:
 
 
 def _redirect_uri(url: str) -> None:
-    _fit_for_tokens(url)
+    _check_oauth_url(url)
     if "{" in url.replace("/{issuer_hash}", "") or "?" in url:
         raise ValueError("it cannot hold ?, or any placeholder but /{issuer_hash}")
 
@@ -63,8 +63,8 @@ def _group(name: str) -> None:
     if name not in GROUPS:
         hint = did_you_mean(name, GROUPS) or f"; there are {', '.join(GROUPS)}"
         raise ValueError(f'there is no group "{name}"{hint}')
-    if lack := GROUPS[name].missing_packages():
-        raise ValueError(f"the group {name} needs {lack}")
+    if missing := GROUPS[name].missing_packages():
+        raise ValueError(f"the group {name} needs {missing}")
 
 
 HeaderValue = Annotated[Text, checked_by(_header_value)]
@@ -85,7 +85,7 @@ class Auth(Section):
     """The header that carries `key`."""
     grant: Literal["authorization_code", "client_credentials"] = "authorization_code"
     """The OAuth grant. `authorization_code` needs `epicctl servers login`; the other, `issuer` and a client."""
-    issuer: Annotated[str, checked_by(_fit_for_tokens)] | None = None
+    issuer: Annotated[str, checked_by(_check_oauth_url)] | None = None
     """The authorization server. The default is the one that the MCP server names, which must be allowlisted."""
     client_id: Annotated[Text, Field(min_length=1)] | None = None
     """The id of a client registered at `issuer`. If left out, a client is registered at login."""
@@ -110,7 +110,7 @@ class Auth(Section):
 
     def _fits_oauth(self) -> None:
         given = self.model_fields_set
-        if stray := sorted(given - _OF_OAUTH - {"type"}):
+        if stray := sorted(given - _OAUTH_KEYS - {"type"}):
             raise ValueError(f"oauth does not take {stray[0]}")
         if self.grant == "client_credentials" and not {"issuer", "client_id", "client_secret"} <= given:
             raise ValueError("client_credentials needs issuer, client_id and client_secret")
@@ -209,7 +209,7 @@ class Server(Section):
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
-        self._has_no_idle_keys()
+        self._check_unused_keys()
         if self.plugin:
             if stray := sorted(self.model_fields_set & _NOT_FOR_PLUGIN):
                 raise ValueError(f"{stray[0]} does not go with plugin; a plug-in takes settings")
@@ -231,14 +231,14 @@ class Server(Section):
         if self.command and self.auth:
             raise ValueError("auth is for a url; a command takes env")
         if self.url and self.auth and self.auth.type == "oauth":
-            _fit_for_tokens(self.url)
+            _check_oauth_url(self.url)
         if self.burst and not self.rate:
             raise ValueError("burst goes with rate")
         if self.result_schemas and self.trust is Trust.UNSTRUCTURED:
             raise ValueError("result_schemas limits a trust, and this server has none; add trust: structured_external")
         return self
 
-    def _has_no_idle_keys(self) -> None:
+    def _check_unused_keys(self) -> None:
         if "hide_daemon_files" in self.model_fields_set and (self.sandbox or not self.command):
             raise ValueError("hide_daemon_files goes with a command that has no sandbox")
         used = {key for name in self.builtin for key in GROUPS[name].keys}

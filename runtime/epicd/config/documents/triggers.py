@@ -15,7 +15,7 @@ from epicd.domain.names import did_you_mean
 
 KINDS = ("cron", "every", "file", "webhook")
 FIRE_RETENTION = timedelta(days=30)
-_NICKNAMES = {
+_CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
     "@midnight": "0 0 * * *",
@@ -28,7 +28,7 @@ _NICKNAMES = {
 
 def _cron(text: str) -> str:
     text = " ".join(text.split())
-    text = _NICKNAMES.get(text.lower(), text)
+    text = _CRON_ALIASES.get(text.lower(), text)
     if len(text.split()) != 5:
         raise ValueError('write five fields (minute, hour, day, month, weekday), such as "*/15 * * * *", or @daily')
     try:
@@ -63,7 +63,7 @@ def _key(text: str) -> None:
         raise ValueError("use 12 or more ASCII characters with no spaces; `openssl rand -hex 24` makes a good one")
 
 
-def _remembered(span: timedelta) -> timedelta:
+def _within_retention(span: timedelta) -> timedelta:
     if span > FIRE_RETENTION:
         raise ValueError(f"fires are remembered for {FIRE_RETENTION.days}d at most")
     return span
@@ -79,7 +79,7 @@ class Webhook(Section):
     """The key for the body's HMAC-SHA256, which the sender gives in hex, with or without `sha256=` before it."""
     header: str = Field(default="X-Hub-Signature-256", pattern=r"^[A-Za-z0-9_-]+$")
     """The header that carries the HMAC."""
-    dedupe: Annotated[Duration, AfterValidator(_remembered)] = timedelta(hours=24)
+    dedupe: Annotated[Duration, AfterValidator(_within_retention)] = timedelta(hours=24)
     """How long to ignore repeated deliveries of the same event, up to 30d."""
 
     @model_validator(mode="after")
