@@ -28,7 +28,7 @@ async def compare(folder, rounds):
     config = loaded("kind: Server\nname: w\nbuiltin: shell", root=folder / "config")
     places = PathGuard(lambda: SimpleNamespace(config=config), folder / "state", folder / "socket")
     run, call = SimpleNamespace(id="", workspace="default"), SimpleNamespace(tier=None, preview=None)
-    use = ToolContext(config.servers["w"], run, call, SimpleNamespace(places=places, cancellations=Cancellations()))
+    use = ToolContext(run, call, config.servers["w"], SimpleNamespace(places=places, cancellations=Cancellations()))
     tool, arguments = ShellTools(CommandRunner()).group().tools[0], ExecuteCommand(command="echo hello")
 
     async def plain():

@@ -1,6 +1,7 @@
 """Lets a run create, list and delete automations, limited to its own caller and agent."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from epicd.config.documents.triggers import Schedule
@@ -16,13 +17,11 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import RunLimits
 
 
+@dataclass(frozen=True)
 class AutomationService:
-    def __init__(
-        self, current: CurrentConfig, triggers: TriggerRegistry, scopes: Callable[[Run], Awaitable[tuple[str, ...]]]
-    ) -> None:
-        self._current = current
-        self._triggers = triggers
-        self._scopes = scopes
+    _current: CurrentConfig
+    _triggers: TriggerRegistry
+    _scopes: Callable[[Run], Awaitable[tuple[str, ...]]]
 
     def check(self, run: Run) -> None:
         """Raise ForbiddenError unless this run may create an automation."""
@@ -30,12 +29,8 @@ class AutomationService:
         if run.trigger or run.job or run.parent or run.channel:
             raise ForbiddenError("only a run that a person started may create an automation")
         envelope, agent = run.envelope, self._current().config.definition(run.agent).agent
-        if (envelope.endpoints, envelope.max_calls, envelope.max_cost, tenants.unqualified(run.workspace)) != (
-            None,
-            None,
-            None,
-            agent.workspace,
-        ):
+        limited = any(limit is not None for limit in (envelope.endpoints, envelope.max_calls, envelope.max_cost))
+        if limited or tenants.unqualified(run.workspace) != agent.workspace:
             raise ForbiddenError("an automation cannot keep this run's limits on endpoints, calls, cost or workspace")
 
     async def create(self, run: Run, name: str, schedule: Schedule) -> Json:
@@ -50,9 +45,8 @@ class AutomationService:
         agent, _, name = name.rpartition("/")
         own, id_ = self._own(run), trigger_id(run.caller, agent or run.agent, name)
         if id_ not in own:
-            raise NotFoundError(
-                f'{run.caller.user} has no automation "{id_}" that this agent runs{did_you_mean(id_, own)}'
-            )
+            hint = did_you_mean(id_, own)
+            raise NotFoundError(f'{run.caller.user} has no automation "{id_}" that this agent runs{hint}')
         return id_
 
     async def delete(self, run: Run, name: str) -> Json:
@@ -70,9 +64,5 @@ class AutomationService:
 def _describe(active: ActiveTrigger) -> Json:
     next_due = Timetable(active.trigger, active.since).after(datetime.now(UTC))
     settings = active.trigger.model_dump(mode="json", include={"cron", "timezone", "every", "input"}, exclude_none=True)
-    return {
-        "id": active.id,
-        "name": tenants.unqualified(active.id.partition("/")[2]),
-        **settings,
-        "next": next_due and times.stamp(next_due),
-    }
+    name = tenants.unqualified(active.id.partition("/")[2])
+    return {"id": active.id, "name": name, **settings, "next": times.stamp(next_due)}

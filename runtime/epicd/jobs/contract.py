@@ -1,5 +1,6 @@
 """A job's contract: its task, its limits and the artifacts that it must produce."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any, Self
@@ -20,10 +21,8 @@ def _check_origin(text: str) -> None:
 
 
 def parse_deadline(deadline: str) -> str:
-    try:
+    with suppress(ValueError):
         return times.after(times.parse_duration(deadline))
-    except ValueError:
-        pass
     try:
         moment = datetime.fromisoformat(deadline.upper())
     except ValueError:

@@ -72,12 +72,11 @@ class FileWatcher:
                 del self._changing[name]
 
     async def _fire(self, name: str, stamp: str) -> None:
-        active, event = self._active(), await asyncio.to_thread(self._read, name)
+        active, payload = self._active(), await asyncio.to_thread(self._read, name)
         # Every cluster node sees the change, so all must derive the same key.
         key = f"file-{digest([name, stamp, str(active.since)])}" if self._store.shared else new_id("file")
-        await self._runner.fire(
-            active, TriggerEvent(key, event), lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp})
-        )
+        event = TriggerEvent(key, payload)
+        await self._runner.fire(active, event, lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp}))
 
     def _scan(self) -> tuple[dict[str, str], float]:
         started, pattern, stamps = time.thread_time(), self._path.name, {}

@@ -9,7 +9,7 @@ from epicd.domain.calls import CallState
 from epicd.domain.errors import EpicdError, InvalidError
 from epicd.domain.events import JobNeedsAttention, RunEnded
 from epicd.domain.jobs import Evaluation, Job, JobState
-from epicd.domain.records import record_type
+from epicd.domain.records import RecordType, record_type
 from epicd.domain.runs import Run, RunState
 from epicd.jobs import artifacts
 from epicd.jobs.contract import PERSON, Contract, Evaluator
@@ -32,28 +32,28 @@ class JobLifecycle:
     def move(self, tx: Transaction, job: Job, state: JobState, actor: str = DAEMON, **changes: Any) -> Job:
         changes = {"reason": None} | changes | ({"ended_at": times.now(), "expires_at": None} if state.ended else {})
         job = tx.jobs.update(job, state=state, **changes)
-        self._journal.record(tx, record_type("job", state), actor=actor, agent=job.agent, job=job.id, reason=job.reason)
+        self.audit(tx, job, record_type("job", state), actor, reason=job.reason)
         if state in (JobState.FAILED, JobState.EXPIRED):
             self._journal.publish(tx, JobNeedsAttention(job, job.reason))
         return job
 
-    def abort(self, tx: Transaction, job: Job, state: JobState, by: Caller, reason: str) -> Job:
+    def audit(self, tx: Transaction, job: Job, type_: RecordType, actor: str = DAEMON, **data: Any) -> None:
+        self._journal.record(tx, type_, actor=actor, agent=job.agent, job=job.id, **data)
+
+    def abort(self, tx: Transaction, job: Job, state: JobState, by: Caller, reason: str) -> None:
         job = self.move(tx, job, state, by.user, reason=reason)
         for run in (tx.runs.get(id_) for id_ in (job.run, job.evaluator_run) if id_):
             if run and not run.state.ended and not run.cancelled_by:
                 self._steering.cancel(tx, by, run)
-        return job
 
     def record_evaluation(self, tx: Transaction, job: Job, by: str, passed: bool, reason: str | None) -> Job:
         judged = {name: artifact.sha256 for name, artifact in artifacts.newest(tx, job).items()}
         hashes = [{"name": name, "sha256": hash_} for name, hash_ in judged.items()]
-        self._journal.record(
-            tx, "job.evaluated", actor=by, agent=job.agent, job=job.id, passed=passed, reason=reason, artifacts=hashes
-        )
+        self.audit(tx, job, "job.evaluated", by, passed=passed, reason=reason, artifacts=hashes)
         evaluation = Evaluation(by, passed, reason, judged, times.now())
         if passed:
             return self.move(tx, job, JobState.COMPLETED, by, evaluation=evaluation)
-        failure = f"{by} found it wanting" + (f": {reason}" if reason else "")
+        failure = f"{by} rejected it" + (f": {reason}" if reason else "")
         return self.move(tx, job, JobState.FAILED, by, evaluation=evaluation, reason=failure)
 
     def request_evaluation(self, tx: Transaction, job: Job) -> None:
@@ -114,14 +114,13 @@ class JobLifecycle:
         except EpicdError as error:
             self._defer_to_person(tx, job, str(error))
         else:
-            self.record_evaluation(
-                tx, job, f"agent:{evaluator.agent}", passed, f"{evaluator.passes} is {str(passed).lower()}"
-            )
+            reason = f"{evaluator.passes} is {str(passed).lower()}"
+            self.record_evaluation(tx, job, f"agent:{evaluator.agent}", passed, reason)
 
     def _defer_to_person(self, tx: Transaction, job: Job, cause: str) -> None:
         reason = f"it waits for a person's evaluation, since its evaluator gave none: {cause}"
         tx.jobs.update(job, reason=self._current().redactor.without_secrets(reason))
-        self._journal.record(tx, "job.unjudged", agent=job.agent, job=job.id, reason=reason)
+        self.audit(tx, job, "job.unjudged", reason=reason)
         self._journal.publish(tx, JobNeedsAttention(job, reason))
 
 

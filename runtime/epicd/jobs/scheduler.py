@@ -63,10 +63,10 @@ class Scheduler:
     def _reschedule(self, active: ActiveTrigger) -> None:
         wakeups, now = _Wakeups(Timetable(active.trigger, active.since)), datetime.now(UTC)
         self._scheduler.add_job(
-            self._fire_if_due, wakeups, [active.id], id=active.id, next_run_time=now, replace_existing=True
+            self._tick, wakeups, [active.id], id=active.id, next_run_time=now, replace_existing=True
         )
 
-    async def _fire_if_due(self, id_: str) -> None:
+    async def _tick(self, id_: str) -> None:
         while active := self._triggers.get(id_):
             now = datetime.now(UTC)
             if (due := Timetable(active.trigger, active.since).latest(now)) is None:
@@ -75,10 +75,9 @@ class Scheduler:
             skip = f"it was missed: it was due at {times.stamp(due)[:19]}Z" if missed else None
             try:
                 await self._runner.fire(active, TriggerEvent(times.stamp(due), skip=skip))
+                return
             except StoreError as error:
                 log.error("cannot fire %s, and will try again: %s", id_, error)
                 await asyncio.sleep(5)
             except StoppingError:
-                return
-            else:
                 return

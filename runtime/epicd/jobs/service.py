@@ -1,6 +1,6 @@
 """The operations on jobs: submit, run, stop, supply an artifact, evaluate and expire."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from epicd.domain import times
@@ -18,22 +18,14 @@ from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
 
 
+@dataclass(frozen=True)
 class JobService:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        admission: Admission,
-        lifecycle: JobLifecycle,
-        reserve: ReserveSlot,
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._admission = admission
-        self._lifecycle = lifecycle
-        self._reserve = reserve
+    _store: Store
+    _journal: Journal
+    _current: CurrentConfig
+    _admission: Admission
+    _lifecycle: JobLifecycle
+    _reserve: ReserveSlot
 
     def may_see(self, caller: Caller, job: Job) -> bool:
         return may_see_work(caller, self._current().config, job.agent, job.caller.tenant)
@@ -63,9 +55,7 @@ class JobService:
         )
 
         def add(tx: Transaction) -> Job:
-            self._journal.record(
-                tx, "job.submitted", actor=caller.user, agent=job.agent, job=job.id, contract=job.contract
-            )
+            self._lifecycle.audit(tx, job, "job.submitted", caller.user, contract=job.contract)
             return tx.jobs.add(job)
 
         return await self._store.transact(add)
@@ -94,10 +84,8 @@ class JobService:
 
     def stop(self, tx: Transaction, caller: Caller, id_: str, reason: str | None) -> None:
         job = self.get(tx, caller, id_, JobState.SUBMITTED, JobState.RUNNING, JobState.EVALUATING)
-        message = f"{caller.user} stopped it" + (
-            f": {self._current().redactor.without_secrets(reason)}" if reason else ""
-        )
-        self._lifecycle.abort(tx, job, JobState.STOPPED, caller, message)
+        detail = f": {self._current().redactor.without_secrets(reason)}" if reason else ""
+        self._lifecycle.abort(tx, job, JobState.STOPPED, caller, f"{caller.user} stopped it{detail}")
 
     def supply(self, tx: Transaction, caller: Caller, id_: str, name: str, value: object) -> Artifact:
         """The caller must already have removed secrets from `value`."""
@@ -115,9 +103,8 @@ class JobService:
         _check_evaluator_idle(tx, job)
         if missing := artifacts.missing(tx, job):
             raise ConflictError(f"{job.id} cannot be evaluated without its artifacts: {', '.join(missing)}")
-        self._lifecycle.record_evaluation(
-            tx, job, caller.user, passed, self._current().redactor.without_secrets(reason)
-        )
+        reason = self._current().redactor.without_secrets(reason)
+        self._lifecycle.record_evaluation(tx, job, caller.user, passed, reason)
 
     def expire(self, tx: Transaction) -> bool:
         """Expire a batch of overdue jobs, and return whether more may remain."""
@@ -130,15 +117,12 @@ class JobService:
     def _check(self, caller: Caller, contract: Contract) -> None:
         """Check that the caller could send these requests directly, and that the contract holds no secret."""
         active, evaluator = self._current(), contract.evaluator
-        request = RunRequest(contract.agent, RunLimits(contract.scopes), contract.input)
-        self._admission.prepare(caller, request)
+        self._admission.prepare(caller, RunRequest(contract.agent, RunLimits(contract.scopes), contract.input))
         if evaluator:
-            self._admission.prepare(
-                caller, replace(request, agent=evaluator.agent, limits=RunLimits(), input=evaluator.input)
-            )
+            self._admission.prepare(caller, RunRequest(evaluator.agent, RunLimits(), evaluator.input))
         inputs, whole = [contract.input, evaluator and evaluator.input], contract.model_dump_json()
         if active.redactor.without_secrets(inputs) != inputs or active.redactor.without_known(whole) != whole:
-            raise InvalidError("a contract is kept as it is, so it cannot hold a secret")
+            raise InvalidError("a contract is stored unredacted, so it cannot hold a secret")
         scopes = active.config.definition(contract.agent).agent.tools if contract.scopes is None else contract.scopes
         for name, required in contract.artifacts.items():
             if required.tool and not any_glob_matches(scopes, required.tool):
@@ -148,4 +132,4 @@ class JobService:
 def _check_evaluator_idle(tx: Transaction, job: Job) -> None:
     run = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
     if run and not run.state.ended:
-        raise ConflictError(f"the evaluator of {job.id} is at work, in {run.id}")
+        raise ConflictError(f"the evaluator of {job.id} is still running, in {run.id}")

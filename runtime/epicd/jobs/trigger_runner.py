@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from epicd.config.documents.triggers import Trigger
@@ -19,6 +19,8 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
+
+_Start = Callable[[Transaction], Run]
 
 
 @dataclass(frozen=True)
@@ -46,23 +48,15 @@ class TriggerEvent:
     trace: str | None = None
 
 
+@dataclass(frozen=True)
 class TriggerRunner:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        admission: Admission,
-        reserve: ReserveSlot,
-        refresh: Callable[[Caller], Caller],
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._admission = admission
-        self._reserve = reserve
-        self._refresh = refresh
-        self.outdated = asyncio.Event()  # set when another node has changed a trigger
+    _store: Store
+    _journal: Journal
+    _current: CurrentConfig
+    _admission: Admission
+    _reserve: ReserveSlot
+    _refresh: Callable[[Caller], Caller]  # looks up a caller's current role
+    outdated: asyncio.Event = field(default_factory=asyncio.Event)  # set when another node has changed a trigger
 
     async def fire(
         self, active: ActiveTrigger, event: TriggerEvent, also: Callable[[Transaction], None] | None = None
@@ -93,7 +87,7 @@ class TriggerRunner:
             self.outdated.set()
             return Fire(id="", trigger=active.id, key=event.key, state="duplicate", created_at=times.now())
 
-    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> Callable[[Transaction], Run]:
+    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> _Start:
         trigger, automation = active.trigger, active.automation
         try:
             wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": event.event})
@@ -112,9 +106,7 @@ class TriggerRunner:
         )
         return self._admission.prepare(caller, request)
 
-    def _record(
-        self, tx: Transaction, active: ActiveTrigger, event: TriggerEvent, start: Callable[[Transaction], Run] | None
-    ) -> Fire:
+    def _record(self, tx: Transaction, active: ActiveTrigger, event: TriggerEvent, start: _Start | None) -> Fire:
         trigger = active.trigger
         if earlier := tx.fires.find(active.id, event.key):
             if not trigger.webhook or (earlier.run and earlier.created_at > times.after(-trigger.webhook.dedupe)):
@@ -124,7 +116,7 @@ class TriggerRunner:
         if not reason and trigger.timed and tx.pauses.covers(active.agent):  # else all would run at `resume`
             reason = "effects are paused"
         if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(active.id)):
-            reason = f"{busy} is still at work"
+            reason = f"{busy} is still running"
         run = start(tx) if start and not reason else None
         fire = Fire(
             id=new_id("fire"),

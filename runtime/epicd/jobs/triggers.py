@@ -14,7 +14,7 @@ from epicd.domain.names import did_you_mean
 from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.triggers import Automation
-from epicd.domain.values import digest
+from epicd.domain.values import Json, digest
 from epicd.jobs.file_watcher import FileWatcher
 from epicd.jobs.scheduler import Scheduler
 from epicd.jobs.trigger_runner import ActiveTrigger, TriggerRunner
@@ -81,7 +81,7 @@ class TriggerRegistry:
             try:
                 self.active, self.stale = await self._store.transact(partial(self._load, decide)), False
             except StoreError as error:
-                log.error("cannot arm the triggers, and will try again: %s", error)
+                log.error("cannot load the triggers, and will try again: %s", error)
                 self.active = {}  # a removed trigger must not keep firing
                 self._retry.set()
             self._scheduler.update({id_: active for id_, active in self.active.items() if active.trigger.timed})
@@ -89,9 +89,8 @@ class TriggerRegistry:
             for key in self._watchers.keys() - wanted:
                 self._watchers.pop(key)[1].cancel()
             for key in wanted - self._watchers.keys():
-                watcher = FileWatcher(
-                    self._store, self._runner, self._current().config.root, partial(self.find, key[0])
-                )
+                root = self._current().config.root
+                watcher = FileWatcher(self._store, self._runner, root, partial(self.find, key[0]))
                 self._watchers[key] = watcher, asyncio.create_task(watcher.run())
 
     async def create(
@@ -99,7 +98,7 @@ class TriggerRegistry:
     ) -> ActiveTrigger:
         self._admission.prepare(caller, RunRequest(agent, limits, schedule.input))  # checks the caller's rights
         if self._current().redactor.without_secrets(schedule.input) != schedule.input:
-            raise InvalidError("an automation's input is kept as it is, so it cannot hold a secret")
+            raise InvalidError("an automation's input is stored unredacted, so it cannot hold a secret")
         automation = Automation(
             id=trigger_id(caller, agent, name),
             agent=agent,
@@ -145,35 +144,23 @@ class TriggerRegistry:
             await self.sync()
 
     def _load(self, decide: bool, tx: Transaction) -> dict[str, ActiveTrigger]:
-        found: dict[str, tuple[Trigger, Automation | None]] = {
-            trigger.id: (Trigger.model_validate(trigger.schedule), trigger) for trigger in tx.automations.all()
-        }
+        automations = {automation.id: automation for automation in tx.automations.all()}
+        triggers = {id_: Trigger.model_validate(automation.schedule) for id_, automation in automations.items()}
         for agent in self._current().config.agents.values():
-            found |= {f"{agent.name}/{name}": (trigger, None) for name, trigger in name_triggers(agent.triggers)}
-        specs = {
-            id_: digest([trigger.cron, trigger.timezone, str(trigger.every), trigger.file])
-            for id_, (trigger, _) in found.items()
-        }
+            for name, trigger in name_triggers(agent.triggers):
+                triggers[id_ := f"{agent.name}/{name}"] = trigger
+                automations.pop(id_, None)  # the configuration wins a name clash
+        specs = {id_: digest([new.cron, new.timezone, str(new.every), new.file]) for id_, new in triggers.items()}
         if decide:
             since = tx.trigger_state.sync(specs, times.now())
         else:
             stored = {id_: when for id_, (spec, when) in tx.trigger_state.active().items() if specs.get(id_) == spec}
             since = dict.fromkeys(specs, times.now()) | stored
         return {
-            id_: ActiveTrigger(id_, trigger, datetime.fromisoformat(since[id_]), automation)
-            for id_, (trigger, automation) in found.items()
+            id_: ActiveTrigger(id_, trigger, datetime.fromisoformat(since[id_]), automations.get(id_))
+            for id_, trigger in triggers.items()
         }
 
-    def _record(
-        self, tx: Transaction, type_: RecordType, caller: Caller, automation: Automation, run: Run | None
-    ) -> None:
-        self._journal.record(
-            tx,
-            type_,
-            run,
-            actor=caller.user,
-            agent=automation.agent,
-            trigger=automation.id,
-            schedule=automation.schedule,
-            scopes=automation.scopes,
-        )
+    def _record(self, tx: Transaction, type_: RecordType, by: Caller, automation: Automation, run: Run | None) -> None:
+        details: Json = {"trigger": automation.id, "schedule": automation.schedule, "scopes": automation.scopes}
+        self._journal.record(tx, type_, run, actor=by.user, agent=automation.agent, **details)

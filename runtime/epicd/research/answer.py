@@ -16,7 +16,7 @@ _STOP_REASONS = {
 
 def format_report(report: Json) -> str:
     numbers = {claim["id"]: number for number, claim in enumerate(report["claims"], 1)}
-    lines = [] if numbers else ["Nothing was found that bears on the question."]
+    lines = [] if numbers else ["Nothing was found that is relevant to the question."]
     for claim in report["claims"]:
         lines.append(f"{numbers[claim['id']]}. {_quoted(claim['text'])} (confidence {claim['confidence']:.2f})")
         lines += [f"   Source: {_format_citation(item)}" for item in claim["citations"]]

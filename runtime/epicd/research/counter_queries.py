@@ -18,9 +18,8 @@ def bias_warnings(question: str, node: QueryNode) -> list[str]:
     found += [f'it has "{term.text}" and not "{pole.opposite}"' for term, pole in unbalanced.items() if pole.verdict]
     axes = {pole.axis for pole in unbalanced.values()}
     for term in excluded_terms(node):
-        if QueryTerm(term.text.lower()) in _DOUBTS or (
-            (pole := polarity_of(term.text)) and (pole.verdict or pole.axis in axes)
-        ):
+        pole = polarity_of(term.text)
+        if QueryTerm(term.text.lower()) in _DOUBTS or (pole and (pole.verdict or pole.axis in axes)):
             found.append(f'it excludes "{term.text}"')
     return [f"The query is one-sided: {reason}." for reason in found]
 
@@ -44,14 +43,10 @@ def wider_query(node: QueryNode, *, alternatives: bool) -> QueryNode | None:
     """Require names, numbers and phrases, and any one of the other words. None if that is no wider."""
     if not isinstance(node, AllOf):
         return None
-    ordinary = [
-        item for item in node.items if isinstance(item, QueryTerm) and item.text.isalpha() and item.text.islower()
-    ]
-    ordinary = [item for item in ordinary if not item.field]
-    widened = all_of(
-        [*(item for item in node.items if item not in ordinary), any_of(ordinary) if alternatives else None],
-        node.without,
-    )
+    words = [item for item in node.items if isinstance(item, QueryTerm) and not item.field]
+    ordinary = [word for word in words if word.text.isalpha() and word.text.islower()]
+    required = [item for item in node.items if item not in ordinary]
+    widened = all_of([*required, any_of(ordinary) if alternatives else None], node.without)
     return widened if widened and widened != node and any(not item.field for item in terms(widened)) else None
 
 

@@ -57,10 +57,8 @@ class QueryDialect:
             raise InvalidError(f'no word of the question can be written for the engine "{engine.name}"')
         if (depth := _depth(fitted)) > engine.max_depth:
             raise InvalidError(f'the query is {depth} deep, and the engine "{engine.name}" takes {engine.max_depth}')
-        if len(text := self._render(fitted)) > engine.max_length:
-            raise InvalidError(
-                f'the query has {len(text)} characters, and the engine "{engine.name}" takes {engine.max_length}'
-            )
+        if (size := len(text := self._render(fitted))) > (limit := engine.max_length):
+            raise InvalidError(f'the query has {size} characters, and the engine "{engine.name}" takes {limit}')
         return EngineQuery(text, fitted, tuple(map(self._warning, dict.fromkeys(missing))))
 
     def _warning(self, operator: str) -> str:
@@ -76,7 +74,9 @@ class QueryDialect:
         if isinstance(node, QueryTerm):
             if node.field:
                 return node if has(node.field) else None
-            return all_of(self._sanitize(text) for text in _parts(node.text, " " not in node.text or has("phrase")))
+            if " " not in node.text or has("phrase"):
+                return self._sanitize(node.text)
+            return all_of(self._sanitize(word) for word in node.text.split() if any(map(str.isalnum, word)))
         items = [self._fit(item, missing) for item in node.items]
         if isinstance(node, AnyOf):
             return any_of(items) if has("or") else all_of(items)
@@ -111,10 +111,6 @@ class QueryDialect:
         if self._engine.escape == "double":
             return mark + text.replace(mark, mark * 2) + mark
         return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
-
-
-def _parts(text: str, whole: bool) -> list[str]:
-    return [text] if whole else [part for part in text.split() if any(map(str.isalnum, part))]
 
 
 def _depth(node: QueryNode) -> int:

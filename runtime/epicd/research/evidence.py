@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from heapq import nlargest
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 from epicd.domain.calls import Call
@@ -42,9 +44,8 @@ class EvidenceCollector:
     ) -> None:
         self._question = question
         self._node = node
-        self._identifiers = frozenset().union(
-            *(parse_sentence(term.text).identifiers for term in terms(node) if not term.field)
-        )
+        keywords = [parse_sentence(term.text) for term in terms(node) if not term.field]
+        self._identifiers = frozenset().union(*(keyword.identifiers for keyword in keywords))
         self._comparer = comparer
         self._half_life = half_life
         self._strictness = strictness
@@ -54,16 +55,14 @@ class EvidenceCollector:
 
     def add(self, source: str, result: Call, pages: list[SearchHit], authority: float) -> int:
         """Collect the result's relevant sentences, and return their number."""
-        by_page = [[*self._sentences(source, result, page, authority)] for page in pages]
-        best = (item for found in by_page for item in sorted(found, key=_less_relevant)[:_MAX_PER_HIT])
-        likely = sorted(best, key=_less_relevant)[:_MAX_PER_RESULT]
+        by_page = [self._sentences(source, result, page, authority) for page in pages]
+        best = [item for found in by_page for item in nlargest(_MAX_PER_HIT, found, key=attrgetter("relevance"))]
+        likely = nlargest(_MAX_PER_RESULT, best, key=attrgetter("relevance"))
         self._comparer.embed([self._question, *(item.statement.text for item in likely)])
         before = len(self.findings)
         for item in likely:
-            if (
-                item.relevance >= RELEVANT
-                or self._comparer.similarity(self._question, item.statement.text) >= _MIN_SIMILARITY
-            ):
+            similarity = self._comparer.similarity(self._question, item.statement.text)
+            if item.relevance >= RELEVANT or similarity >= _MIN_SIMILARITY:
                 self.findings.append(replace(item, relevance=max(item.relevance, RELEVANT)))
         return len(self.findings) - before
 
@@ -92,16 +91,14 @@ class EvidenceCollector:
         )
         sentences = [*map(parse_sentence, _split(page.text))]
         heading = parse_sentence(page.title)
-        on_the_page = heading.topic.union(heading.numbers, *(item.topic | item.numbers for item in sentences))
+        on_the_page = heading.words.union(*(item.words for item in sentences))
         if self._identifiers and not self._identifiers & on_the_page:
             return
         for item in sentences:
             is_claim = len(item.topic) > 1 and not item.text.endswith(("?", "？")) and not item.text.startswith("#")
             if is_claim and "[filtered]" not in item.text and not self._is_about_another(item):
-                near = item.topic | item.numbers | heading.topic | heading.numbers
-                yield CitedSentence(
-                    item, _coverage(self._node, near, on_the_page), replace(citation, quote=item.text), identity
-                )
+                relevance = _coverage(self._node, item.words | heading.words, on_the_page)
+                yield CitedSentence(item, relevance, replace(citation, quote=item.text), identity)
 
     def _is_about_another(self, sentence: ParsedSentence) -> bool:
         """For example, the sentence names a CVE other than the one asked about."""
@@ -124,18 +121,13 @@ def _coverage(node: QueryNode, near: frozenset[str], far: frozenset[str]) -> flo
     if isinstance(node, QueryTerm):
         wanted = _words_of(node)
         return (len(wanted & near) + len(wanted & far)) / (2 * len(wanted) or 1)
-    shares = [
-        _coverage(item, near, far) for item in node.items if not isinstance(item, QueryTerm) or _words_of(item)
-    ] or [0]
+    items = [item for item in node.items if not isinstance(item, QueryTerm) or _words_of(item)]
+    shares = [_coverage(item, near, far) for item in items] or [0]
     return max(shares) if isinstance(node, AnyOf) else sum(shares) / len(shares)
 
 
 def _words_of(term: QueryTerm) -> frozenset[str]:
-    return frozenset() if term.field else parse_sentence(term.text).topic | parse_sentence(term.text).numbers
-
-
-def _less_relevant(finding: CitedSentence) -> float:
-    return -finding.relevance
+    return frozenset() if term.field else parse_sentence(term.text).words
 
 
 def _origin(source: str, page: SearchHit) -> tuple[str, str]:

@@ -36,22 +36,20 @@ def find_disputes(
 
 
 def add_claims(tx: Transaction, run: Run, claims: Sequence[ScoredClaim], earlier: Disputes) -> list[Claim]:
-    stored = {
-        scored: tx.ledger.add(
-            Claim(
-                id=new_id("claim"),
-                run=run.id,
-                agent=run.agent,
-                tenant=run.caller.tenant,
-                workspace=run.workspace,
-                text=scored.statement.text,
-                confidence=scored.confidence,
-                citations=tuple(finding.citation for finding in scored.cited),
-                created_at=times.now(),
-            )
+    stored: dict[ScoredClaim, Claim] = {}
+    for scored in claims:
+        claim = Claim(
+            id=new_id("claim"),
+            run=run.id,
+            agent=run.agent,
+            tenant=run.caller.tenant,
+            workspace=run.workspace,
+            text=scored.statement.text,
+            confidence=scored.confidence,
+            citations=tuple(finding.citation for finding in scored.cited),
+            created_at=times.now(),
         )
-        for scored in claims
-    }
+        stored[scored] = tx.ledger.add(claim)
     tx.ledger.keep_newest(run.agent, run.caller.tenant, MAX_CLAIMS)
     for scored, claim in stored.items():
         own = [(stored[other].id, why) for other, why in scored.opponents.items() if other in stored]

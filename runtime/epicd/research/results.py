@@ -27,9 +27,7 @@ _NAMES = {
     "date": "updated updatedat modified lastmodified published publishedat publisheddate datepublished date pageage "
     "dateadded created createdat timestamp",
 }
-_NO_RESULTS = re.compile(
-    r"\W*(?:(?:found )?(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits)|nothing found)\b", re.I
-)
+_EMPTY = re.compile(r"\W*(?:(?:found )?(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits)|nothing found)\b", re.I)
 _ERROR = re.compile(r"\W*(?:error|exception|failed|rate.limit|quota|unauthori[sz]ed|forbidden)\b", re.I)
 _LABELLED = re.compile(r"^[ \t]*(\w+): +(\S.*)$", re.MULTILINE)
 _URL = re.compile(r"https?://[^\s<>\"')\]]*[^\s<>\"')\].,;]")
@@ -91,16 +89,13 @@ def _items(value: Any, nesting: int) -> list[Any] | None:
 
 def _blocks(text: str) -> list[Any] | None:
     """Split text into paragraphs, which may consist of lines such as `Title: ...` and `URL: ...`."""
-    if not text.strip() or (len(text) < 300 and _NO_RESULTS.match(text)):
+    if not text.strip() or (len(text) < 300 and _EMPTY.match(text)):
         return []
     if len(text) < 300 and _ERROR.match(text):
         return None
     blocks = re.split(r"\n\s*\n", text[:_MAX_TOTAL].strip(), maxsplit=MAX_HITS)
-    labelled = [_normalize_keys(dict(_LABELLED.findall(block))) for block in blocks]
-    return [
-        fields if fields.keys() & _NAMES["text"].split() else block
-        for block, fields in zip(blocks, labelled, strict=True)
-    ]
+    labelled = {block: _normalize_keys(dict(_LABELLED.findall(block))) for block in blocks}
+    return [labelled[block] if labelled[block].keys() & _NAMES["text"].split() else block for block in blocks]
 
 
 def _parse_hit(item: Any, layout: ResultFields) -> SearchHit | None:
@@ -120,11 +115,8 @@ def _parse_hit(item: Any, layout: ResultFields) -> SearchHit | None:
 
     title = shorten(" ".join(_plain(part("title")).split()), 200)
     text = _plain(part("text")) or ("" if layout.text else title)
-    return (
-        SearchHit(text, title, shorten(part("url").strip(), 500), parse_date(part("date", int, float)))
-        if text
-        else None
-    )
+    url, date = shorten(part("url").strip(), 500), parse_date(part("date", int, float))
+    return SearchHit(text, title, url, date) if text else None
 
 
 def _at(value: Any, path: str) -> Any:

@@ -70,13 +70,8 @@ class ResearchQuestion:
                 with suppress(InvalidError, KeyError):
                     keyed = dialect.write(stable[side]).node
                 scope = [asker, source.tool, source.engine, source.argument, repr(source.with_)]
-                yield PlannedSearch(
-                    index,
-                    source,
-                    side,
-                    query,
-                    entry=f"empty-{digest([scope, empty_query_cache.signature(keyed)])[:16]}",
-                )
+                entry = f"empty-{digest([scope, empty_query_cache.signature(keyed)])[:16]}"
+                yield PlannedSearch(index, source, side, query, entry=entry)
 
     def queries(self, dialect: QueryDialect) -> dict[Side, EngineQuery | str]:
         """The query for each side, or the reason why the engine cannot accept it."""
@@ -123,6 +118,5 @@ def query_argument(source: ResearchSource, tool: Tool | None) -> str:
         if name not in source.with_ and isinstance(field, dict) and field.get("type", "string") == "string"
     }
     needed = [name for name in free if isinstance(required, list) and name in required]
-    return source.argument or next(
-        iter([*(name for name in _QUERY_ARGUMENTS if name in free), *needed, *free]), "query"
-    )
+    usual = [name for name in _QUERY_ARGUMENTS if name in free]
+    return source.argument or [*usual, *needed, *free, "query"][0]

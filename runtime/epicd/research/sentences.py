@@ -37,6 +37,10 @@ class ParsedSentence:
     negated: bool
     poles: frozenset[tuple[str, bool]]  # each antonym pair, and the side that the sentence takes
 
+    @property
+    def words(self) -> frozenset[str]:
+        return self.topic | self.numbers
+
 
 @lru_cache(maxsize=8192)
 def parse_sentence(text: str) -> ParsedSentence:

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from epicd.domain.calls import CallState, Preview
+from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError
 from epicd.domain.text import STAND_IN
 from epicd.domain.tools import CallContext
@@ -45,16 +45,13 @@ class _Save(Arguments):
 
 
 def group(save: Save, limit: int) -> ToolGroup:
-    async def check(ctx: ToolContext, args: _Save) -> Preview | None:
+    async def check(ctx: ToolContext, args: _Save) -> None:
         if args.file:
             await asyncio.to_thread(read_bytes, ctx, args.file, limit)
-        return None
 
     return ToolGroup(
-        [
-            Builtin("save_artifact", "Save text or a file as an artifact.", _Save, partial(_save, save, limit), check),
-            Builtin("show_widget", "Show data as a table, a bar chart or a line chart.", Widget, _show),
-        ]
+        Builtin("save_artifact", "Save text or a file as an artifact.", _Save, partial(_save, save, limit), check),
+        Builtin("show_widget", "Show data as a table, a bar chart or a line chart.", Widget, _show),
     )
 
 
@@ -70,15 +67,13 @@ async def _save(save: Save, limit: int, ctx: ToolContext, args: _Save) -> Json:
     name = PurePosixPath(stored.get("path") or "").name or name
     names = [stored.get("name") or name, name]
     known = map(media_type_of, names)
-    return await save(CallContext(ctx.run, ctx.call), names[0], next(filter(None, known), fallback), data)
+    return await save(ctx, names[0], next(filter(None, known), fallback), data)
 
 
 async def _latest_rows(ctx: ToolContext) -> list[Any]:
     calls = await ctx.host.store.read(lambda tx: tx.calls.of(ctx.run.id))
-    latest = next(
-        (item for item in reversed(calls) if item.state is CallState.SUCCEEDED and item.tool != ctx.call.tool), None
-    )
-    value = await asyncio.to_thread(lambda: latest and latest.value)
+    results = [call for call in calls if call.state is CallState.SUCCEEDED and call.tool != ctx.call.tool]
+    value = await asyncio.to_thread(lambda: results[-1].value if results else None)
     lists = [item for item in (value.values() if isinstance(value, dict) else [value]) if isinstance(item, list)]
     if len(lists) != 1:
         raise InvalidError("give rows: this run's latest result is not one list")

@@ -48,33 +48,31 @@ class _Delete(Arguments):
     """The name of the automation."""
 
 
-def group(scheduling: AutomationBackend) -> ToolGroup:
+def group(backend: AutomationBackend) -> ToolGroup:
     async def listed(ctx: ToolContext, _args: Arguments) -> list[Json]:
-        return scheduling.list_own(ctx.run)
+        return backend.list_own(ctx.run)
 
     async def create(ctx: ToolContext, args: _Create) -> Json:
         if args.input != ctx.call.arguments["input"]:
-            raise InvalidError("an automation's input is kept as it is, so it cannot hold a secret")
-        return await scheduling.create(ctx.run, args.name or new_id("auto")[:13], _schedule(args))
+            raise InvalidError("an automation's input is stored unredacted, so it cannot hold a secret")
+        return await backend.create(ctx.run, args.name or new_id("auto")[:13], _schedule(args))
 
     async def find(ctx: ToolContext, args: _Delete) -> None:
-        scheduling.find(ctx.run, args.name)
+        backend.find(ctx.run, args.name)
 
     async def delete(ctx: ToolContext, args: _Delete) -> Json:
-        return await scheduling.delete(ctx.run, args.name)
+        return await backend.delete(ctx.run, args.name)
 
     creates = "Create an automation: schedule a request to run again and again."
     return ToolGroup(
-        [
-            Builtin("create_automation", creates, _Create, create, partial(_check, scheduling)),
-            Builtin("list_automations", "List the scheduled automations.", Arguments, listed),
-            Builtin("delete_automation", "Delete a scheduled automation.", _Delete, delete, find),
-        ]
+        Builtin("create_automation", creates, _Create, create, partial(_check, backend)),
+        Builtin("list_automations", "List the scheduled automations.", Arguments, listed),
+        Builtin("delete_automation", "Delete a scheduled automation.", _Delete, delete, find),
     )
 
 
-async def _check(scheduling: AutomationBackend, ctx: ToolContext, args: _Create) -> None:
-    scheduling.check(ctx.run)
+async def _check(backend: AutomationBackend, ctx: ToolContext, args: _Create) -> None:
+    backend.check(ctx.run)
     _schedule(args)
     # Each later run treats the input as a person's request.
     if (source := ctx.call.sources["input"].kind) in ("result", "model") and ctx.call.tier is not Tier.APPROVE:

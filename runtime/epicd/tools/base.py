@@ -1,16 +1,17 @@
 """The types that every built-in tool is written with."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from epicd.config.documents.server import Server
-from epicd.domain.calls import Call, CallState, Outcome, Preview, Trust
+from epicd.domain.calls import CallState, Outcome, Preview, Trust
 from epicd.domain.runs import Run
+from epicd.domain.tools import CallContext
 from epicd.domain.values import Json
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Store
@@ -27,11 +28,6 @@ class Arguments(BaseModel):
 A = TypeVar("A", bound=Arguments)
 
 
-class SaveArtifact(Protocol):
-    async def __call__(self, run: Run, name: str, media_type: str, data: bytes) -> Json:
-        """Store a file as an artifact of the run, and return its description for a tool result."""
-
-
 @dataclass(frozen=True)
 class ToolHost:
     """The daemon services available to every built-in tool."""
@@ -39,17 +35,15 @@ class ToolHost:
     store: Store
     current: CurrentConfig
     places: PathGuard
-    save_file: SaveArtifact
+    save_file: Callable[[Run, str, str, bytes], Awaitable[Json]]  # (run, name, media type, data) to a description
     cancellations: Cancellations
 
 
 @dataclass(frozen=True)
-class ToolContext:
+class ToolContext(CallContext):
     """The context of one call to a built-in tool."""
 
     server: Server
-    run: Run
-    call: Call
     host: ToolHost
 
     @property
@@ -66,18 +60,17 @@ class Builtin(Generic[A]):
     arguments: type[A]
     run: Callable[[ToolContext, A], Awaitable[object]]
     preview: Callable[[ToolContext, A], Awaitable[Preview | None]] | None = None  # as `Servers.preview`
-    destructive: bool = False
 
 
-@dataclass(frozen=True)
 class ToolGroup:
     """Created for each Server that names the group, and closed when that Server changes or is removed."""
 
-    tools: Sequence[Builtin[Any]]
-    close: Callable[[], Awaitable[None]] | None = None
+    def __init__(self, *tools: Builtin[Any], close: Callable[[], Awaitable[None]] | None = None) -> None:
+        self.tools = tools
+        self.close = close
 
 
 def with_source_trust(value: object, trusts: Iterable[Trust]) -> Outcome:
     """A result that quotes other text gets the lowest trust of that text, whatever its server's trust."""
-    trust = max(trusts, key=lambda trust: trust.distrust, default=Trust.INTERNAL)
-    return Outcome(CallState.SUCCEEDED, json.dumps(value, ensure_ascii=False), trust=trust)
+    lowest = max(trusts, key=lambda trust: trust.distrust, default=Trust.INTERNAL)
+    return Outcome(CallState.SUCCEEDED, json.dumps(value, ensure_ascii=False), trust=lowest)

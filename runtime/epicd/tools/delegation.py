@@ -7,7 +7,7 @@ from pydantic import Field
 from epicd.domain.calls import Outcome, Preview
 from epicd.domain.delegation import MAX_TASK, TOOL
 from epicd.domain.tools import CallContext
-from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
+from epicd.tools.base import Arguments, Builtin, ToolGroup
 
 
 class _Task(Arguments):
@@ -20,10 +20,5 @@ class _Task(Arguments):
 def group(
     preview: Callable[[CallContext], Awaitable[Preview]], start: Callable[[CallContext], Awaitable[Outcome]]
 ) -> ToolGroup:
-    async def check(ctx: ToolContext, _args: _Task) -> Preview:
-        return await preview(CallContext(ctx.run, ctx.call))
-
-    async def delegate(ctx: ToolContext, _args: _Task) -> Outcome:
-        return await start(CallContext(ctx.run, ctx.call))
-
-    return ToolGroup([Builtin(TOOL, "Ask another agent to do a task, and get its answer.", _Task, delegate, check)])
+    description = "Ask another agent to do a task, and get its answer."
+    return ToolGroup(Builtin(TOOL, description, _Task, lambda ctx, _: start(ctx), lambda ctx, _: preview(ctx)))

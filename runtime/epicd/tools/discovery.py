@@ -63,19 +63,11 @@ class _Result(Arguments):
 
 
 def group(resources: RunResources) -> ToolGroup:
+    doc, skill, result = (partial(handler, resources) for handler in (_read_doc, _load_skill, _read_result))
     return ToolGroup(
-        [
-            Builtin(
-                "read_tool_doc", "Read the documentation and parameters of a tool.", _Doc, partial(_read_doc, resources)
-            ),
-            Builtin("load_skill", "Load the instructions of a skill.", _Skill, partial(_load_skill, resources)),
-            Builtin(
-                "read_tool_result",
-                "Page through or search an earlier result.",
-                _Result,
-                partial(_read_result, resources),
-            ),
-        ]
+        Builtin("read_tool_doc", "Read the documentation and parameters of a tool.", _Doc, doc),
+        Builtin("load_skill", "Load the instructions of a skill.", _Skill, skill),
+        Builtin("read_tool_result", "Page through or search an earlier result.", _Result, result),
     )
 
 
@@ -109,9 +101,8 @@ async def _load_skill(resources: RunResources, ctx: ToolContext, args: _Skill) -
 def reference_files(folder: Path) -> list[str]:
     """List a skill's folder and one level below, the depth that the skill format advises. Blocking."""
     paths = (path.relative_to(folder) for pattern in ("*", "*/*") for path in folder.glob(pattern) if path.is_file())
-    return sorted(str(path) for path in paths if not _is_hidden(path.parts) and str(path).lower() != "skill.md")[
-        :_MAX_LISTED
-    ]
+    names = sorted(str(path) for path in paths if not _is_hidden(path.parts) and str(path).lower() != "skill.md")
+    return names[:_MAX_LISTED]
 
 
 def _read_reference(folder: Path, name: str) -> str:
@@ -136,12 +127,9 @@ async def _read_result(resources: RunResources, ctx: ToolContext, args: _Result)
 
 async def earlier_result(resources: RunResources, ctx: ToolContext, name: str | None) -> Call:
     """The latest result with this call id or tool name, filtered as for a model."""
+    results = await resources.results(ctx.run)
     # Tool documentation must never reach a generator, and a page of it would.
-    stored = [
-        call
-        for call in await resources.results(ctx.run)
-        if call.state is CallState.SUCCEEDED and not describes_tools(call)
-    ]
+    stored = [call for call in results if call.state is CallState.SUCCEEDED and not describes_tools(call)]
     named = [call for call in stored if name in (call.id, call.tool, call.own_name)]
     found = named if name else [call for call in stored if call.own_name != ctx.call.own_name]
     if not found:
@@ -161,13 +149,8 @@ def _paged(call: Call, args: _Result) -> Json:
             break
         page.append(item)
     end = args.offset + len(page)
-    return {
-        "id": call.id,
-        "total": len(items),
-        "offset": args.offset,
-        "next": end if end < len(items) else None,
-        "items": page,
-    }
+    next_offset = end if end < len(items) else None
+    return {"id": call.id, "total": len(items), "offset": args.offset, "next": next_offset, "items": page}
 
 
 def _items(value: Any) -> Iterator[Any]:
@@ -177,10 +160,8 @@ def _items(value: Any) -> Iterator[Any]:
             yield from (line[start : start + PAGE_CHARACTERS] for start in range(0, len(line) or 1, PAGE_CHARACTERS))
     elif isinstance(value, dict):
         for key, member in value.items():
-            yield from (
-                {key: item}
-                for item in (_items(member) if member and isinstance(member, list) else _split_if_large(member))
-            )
+            parts = _items(member) if member and isinstance(member, list) else _split_if_large(member)
+            yield from ({key: part} for part in parts)
     elif isinstance(value, list):
         for member in value:
             yield from _split_if_large(member)

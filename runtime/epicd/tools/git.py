@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from epicd.domain.errors import ForbiddenError, InvalidError
 from epicd.domain.values import Json
 from epicd.tools import git_scripts
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
-from epicd.tools.files.diffs import escape_invisible
+from epicd.tools.files.diffs import make_visible
 from epicd.tools.files.masking import mask_secrets
 from epicd.tools.sandbox.commands import CommandRunner, decode, view_and_limits
 from epicd.tools.sandbox.options import SandboxSpec
@@ -79,20 +80,16 @@ class GitCommit(GitStatus):
     """Only these files."""
 
 
+@dataclass(frozen=True)
 class GitTools:
-    def __init__(self, commands: CommandRunner) -> None:
-        self._commands = commands
+    _commands: CommandRunner
 
     def group(self) -> ToolGroup:
         return ToolGroup(
-            [
-                Builtin(
-                    "git_status", "Show the git status: the branch, and which files changed.", GitStatus, self._status
-                ),
-                Builtin("git_diff", "Show the git diff of uncommitted changes.", GitDiff, self._diff),
-                Builtin("git_log", "Show the git log: the history of recent commits.", GitLog, self._log),
-                Builtin("git_commit", "Commit the changes with a message.", GitCommit, self._commit, self._preview),
-            ]
+            Builtin("git_status", "Show the git status: the branch, and which files changed.", GitStatus, self._status),
+            Builtin("git_diff", "Show the git diff of uncommitted changes.", GitDiff, self._diff),
+            Builtin("git_log", "Show the git log: the history of recent commits.", GitLog, self._log),
+            Builtin("git_commit", "Commit the changes with a message.", GitCommit, self._commit, self._preview),
         )
 
     async def _status(self, ctx: ToolContext, args: GitStatus) -> Json:
@@ -103,15 +100,14 @@ class GitTools:
     async def _diff(self, ctx: ToolContext, args: GitDiff) -> str:
         script = git_scripts.DIFF if args.staged or args.revision else git_scripts.UNCOMMITTED
         env = {"STAGED": "--cached" if args.staged else "", "REVISION": args.revision or ""}
-        return await self._run(ctx, args, script, [args.path], env) or "There are no changes."
+        return await self._run(ctx, args, script, [args.path], **env) or "There are no changes."
 
     async def _log(self, ctx: ToolContext, args: GitLog) -> list[Json]:
         env = {"LIMIT": str(args.limit), "REVISION": args.revision or ""}
-        fields = (await self._run(ctx, args, git_scripts.LOG, [args.path] if args.path else [], env)).split("\0")
+        fields = (await self._run(ctx, args, git_scripts.LOG, [args.path] if args.path else [], **env)).split("\0")
         keys = ("commit", "author", "email", "date", "message")
-        return [
-            dict(zip(keys, map(str.strip, fields[at : at + 5]), strict=False)) for at in range(0, len(fields) - 1, 5)
-        ]
+        values = list(map(str.strip, fields))
+        return [dict(zip(keys, values[at : at + 5], strict=False)) for at in range(0, len(fields) - 1, 5)]
 
     async def _preview(self, ctx: ToolContext, args: GitCommit) -> Preview:
         base, _, diff = (await self._run(ctx, args, git_scripts.PREVIEW, args.paths)).partition("\n")
@@ -119,36 +115,28 @@ class GitTools:
             hidden = (await asyncio.to_thread(mask_secrets, diff, ctx.host.current().redactor)).hidden
             if any("\n" in secret for some in hidden.values() for secret in some):
                 raise InvalidError("this commit cannot be put to an approver: whole lines of it look secret")
-        return Preview("\n".join(escape_invisible(line.removesuffix("\r")) for line in diff.split("\n")), base)
+        return Preview("\n".join(make_visible(line.removesuffix("\r")) for line in diff.split("\n")), base)
 
     async def _commit(self, ctx: ToolContext, args: GitCommit) -> Json:
         if ctx.call.preview is None:
             raise InvalidError("no diff was made of this commit, as its server was not ready; ask again")
-        env = {"SHOWN": ctx.call.preview.base}
-        printed = await self._run(ctx, args, git_scripts.COMMIT, args.paths, env, args.message)
+        printed = await self._run(ctx, args, git_scripts.COMMIT, args.paths, SHOWN=ctx.call.preview.base)
         commit, branch, *paths = printed.split("\0")[:-1]
         return {"commit": commit, "branch": branch.removeprefix("refs/heads/"), "files": paths}
 
-    async def _run(
-        self,
-        ctx: ToolContext,
-        args: GitStatus,
-        script: str,
-        paths: list[str],
-        env: Json | None = None,
-        message: str = "",
-    ) -> str:
-        """The repository is writable only if `message` is given."""
+    async def _run(self, ctx: ToolContext, args: GitStatus, script: str, paths: list[str], **env: str) -> str:
+        """The repository is writable only for the commit script."""
         view, limits = await view_and_limits(ctx)
         folder = _inside(view.root, args.repository)
         chosen = [f":(literal){_inside(folder, path).relative_to(folder)}" for path in paths]
         covered = [str(path.relative_to(folder)) for path in view.masked if path.is_relative_to(folder)]
         author, agent = ctx.server.git or Author(), ctx.run.agent
         settings = _OVERRIDES | {f"user.{key}": value for key, value in author if value}
-        env = {**(env or {}), "GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder)}
+        env |= {"GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder)}
         env |= {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         for index, (key, value) in enumerate(settings.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        message = args.message if isinstance(args, GitCommit) and script == git_scripts.COMMIT else ""
         files = {
             "/etc/gitconfig": f"[user]\nname = {agent}\nemail = {agent}@epicd.invalid\n",
             "/run/git/masked": "".join(f"{path}\0" for path in covered),

@@ -21,7 +21,7 @@ git log -z -n "$LIMIT" --format=%H%x00%an%x00%ae%x00%aI%x00%B "${REVISION:-HEAD}
 """
 
 # Write new objects to a scratch repository in /tmp.
-_APART = r"""
+_SCRATCH = r"""
 objects=$(git rev-parse --path-format=absolute --git-path objects)
 format=$(git rev-parse --show-object-format)
 env -u GIT_DIR -u GIT_WORK_TREE git init -q --bare --template= --object-format="$format" /tmp/apart
@@ -53,29 +53,18 @@ _CAN_COMMIT = r"""
 for mark in MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD rebase-merge rebase-apply; do
   [ ! -e "$git/$mark" ] || fail "a merge, rebase, revert or cherry-pick is under way ($mark); finish or abort it first"
 done
-[ ! -e "$git/index.lock" ] || fail "another git command is at work; if none is, remove $git/index.lock"
+[ ! -e "$git/index.lock" ] || fail "another git command is running; if none is, remove $git/index.lock"
 branch=$(git symbolic-ref -q HEAD) || branch=HEAD
 base="$branch $before $tree"
 """
 
-UNCOMMITTED = _APART + _STAGE + _SHOW
-
-PREVIEW = (
-    _APART
-    + _STAGE
-    + _CAN_COMMIT
-    + r"""
+_PRINT_BASE = r"""
 [ "$tree" != "$(git rev-parse "$before^{tree}")" ] || fail "there is nothing to commit"
 echo "$base"
 """
-    + _SHOW
-)
 
 # Move the branch atomically, and only from the commit that the diff was made against.
-COMMIT = (
-    _STAGE
-    + _CAN_COMMIT
-    + r"""
+_COMMIT = r"""
 [ "$base" = "$SHOWN" ] || fail "nothing was committed: the files or the branch changed since the diff was shown"
 commit=$(git commit-tree --no-gpg-sign ${parent:+-p "$parent"} -F /run/git/message "$tree")
 git update-ref -m "commit: $(head -n 1 /run/git/message)" "$branch" "$commit" "$parent"
@@ -83,4 +72,7 @@ git reset -q "$commit" -- "$@" "${unmasked[@]}" || fail "$commit is committed, b
 printf '%s\0' "$commit" "$branch"
 git diff-tree -r -z --name-only "$before" "$tree"
 """
-)
+
+UNCOMMITTED = _SCRATCH + _STAGE + _SHOW
+PREVIEW = _SCRATCH + _STAGE + _CAN_COMMIT + _PRINT_BASE + _SHOW
+COMMIT = _STAGE + _CAN_COMMIT + _COMMIT

@@ -15,8 +15,8 @@ from epicd.domain.calls import Preview
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, TooLargeError
 from epicd.domain.jobs import Artifact
 from epicd.domain.names import any_glob_matches, did_you_mean
-from epicd.domain.transfers import MailAttachment, MailMessage, TransferError
-from epicd.domain.values import digest, shorten
+from epicd.domain.transfers import MailAttachment, MailMessage
+from epicd.domain.values import Json, digest, shorten
 from epicd.tools import run_files
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 
@@ -66,7 +66,7 @@ class _Email(Arguments):
 
 
 def group(deliver: Deliver) -> ToolGroup:
-    return ToolGroup([Builtin("send_email", "Send an email message.", _Email, partial(_send, deliver), _preview)])
+    return ToolGroup(Builtin("send_email", "Send an email message.", _Email, partial(_send, deliver), _preview))
 
 
 async def _preview(ctx: ToolContext, email: _Email) -> Preview | None:
@@ -77,7 +77,7 @@ async def _preview(ctx: ToolContext, email: _Email) -> Preview | None:
     return Preview("".join(lines), _fingerprint(files)) if files else None
 
 
-async def _send(deliver: Deliver, ctx: ToolContext, email: _Email) -> object:
+async def _send(deliver: Deliver, ctx: ToolContext, email: _Email) -> Json:
     assert ctx.server.mail
     _check_recipients(ctx, email)  # the configuration may have changed while it waited for approval
     files = await _attached(ctx, email)
@@ -85,11 +85,8 @@ async def _send(deliver: Deliver, ctx: ToolContext, email: _Email) -> object:
         raise ConflictError("an attachment has changed since it was shown, so nothing was sent")
     attachments = tuple([await _attachment(ctx, file) for file in files])
     message = MailMessage(ctx.call.id, times.now(), email.to, _subject(email), email.body, email.cc, attachments)
-    try:
-        folder, seconds = ctx.host.current().config.root, ctx.server.timeout.total_seconds()
-        message_id = await deliver(folder, ctx.server.mail, message, seconds)
-    except TransferError as error:
-        return error.outcome
+    folder, seconds = ctx.host.current().config.root, ctx.server.timeout.total_seconds()
+    message_id = await deliver(folder, ctx.server.mail, message, seconds)
     return {"sent": True, "message_id": message_id, "recipients": [*email.to, *email.cc]}
 
 
@@ -125,9 +122,8 @@ async def _attached(ctx: ToolContext, email: _Email) -> list[Artifact]:
 
 async def _attachment(ctx: ToolContext, file: Artifact) -> MailAttachment:
     kind = _MEDIA_TYPE.match(file.media_type or "")
-    return MailAttachment(
-        file.name, kind[0] if kind else "application/octet-stream", await run_files.read_file(ctx, file)
-    )
+    data = await run_files.read_file(ctx, file)
+    return MailAttachment(file.name, kind[0] if kind else "application/octet-stream", data)
 
 
 def _fingerprint(files: list[Artifact]) -> str:

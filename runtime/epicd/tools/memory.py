@@ -43,15 +43,12 @@ class _Delete(Arguments):
 
 
 def group(memories: MemoryBackend) -> ToolGroup:
-    save, recall, delete = (partial(run, memories) for run in (_save, _recall, _delete))
+    save, recall, delete = (partial(handler, memories) for handler in (_save, _recall, _delete))
+    preview = partial(_preview, memories)
     return ToolGroup(
-        [
-            Builtin("save_memory", "Remember a fact: save a note to memory for later", _Save, save),
-            Builtin("recall_memory", "Recall what was remembered: search saved memories", _Recall, recall),
-            Builtin(
-                "delete_memory", "Forget: delete a saved memory by its id", _Delete, delete, partial(_preview, memories)
-            ),
-        ]
+        Builtin("save_memory", "Remember a fact: save a note to memory for later", _Save, save),
+        Builtin("recall_memory", "Recall what was remembered: search saved memories", _Recall, recall),
+        Builtin("delete_memory", "Forget: delete a saved memory by its id", _Delete, delete, preview),
     )
 
 

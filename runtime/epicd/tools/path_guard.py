@@ -53,7 +53,9 @@ class PathGuard:
             self.check_workspace(workspace)
         path = self.current().config.root / server.root if server.root else self.workspace(workspace)
         if link := self._changeable_link(path):
-            raise ForbiddenError(f'the root of "{server.name}" lies behind {link}, a link that a command could turn')
+            raise ForbiddenError(
+                f'the root of "{server.name}" lies behind {link}, a link that a command could redirect'
+            )
         folder = real_path(path)
         if what := self._owner(folder):
             raise ForbiddenError(
@@ -64,9 +66,8 @@ class PathGuard:
             if not folder.is_dir():
                 folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise UnavailableError(
-                f'cannot make {folder}, the root of "{server.name}": {describe_os_error(error)}'
-            ) from None
+            reason = describe_os_error(error)
+            raise UnavailableError(f'cannot make {folder}, the root of "{server.name}": {reason}') from None
         return folder
 
     def protected_paths(self, root: Path) -> list[Path]:
@@ -80,10 +81,8 @@ class PathGuard:
         confined = [server for server in config.servers.values() if bubblewrap.is_used_by(server)]
         for link in (part for part in (path, *path.parents) if os.path.islink(part)):  # noqa: PTH114 (it never raises)
             holder = real_path(link.parent)
-            in_a_root = any(
-                holder.is_relative_to(real_path(config.root / server.root)) for server in confined if server.root
-            )
-            if in_a_root or real_path(self.workspaces) in holder.parents:
+            roots = (real_path(config.root / server.root) for server in confined if server.root)
+            if any(map(holder.is_relative_to, roots)) or real_path(self.workspaces) in holder.parents:
                 return link
         return None
 
@@ -193,12 +192,8 @@ def _servers_files(config: Snapshot) -> Iterator[Path]:
         if server.command:
             program, *arguments = server.command
             found = paths.find_program(program, config.root, server.env)
-            words = [
-                found or program,
-                *arguments,
-                *(word.partition("=")[2] for word in arguments),
-                *server.env.values(),
-            ]
+            values = [argument.partition("=")[2] for argument in arguments]
+            words = [found or program, *arguments, *values, *server.env.values()]
             yield from (config.root / word for word in words if word and _is(config.root / word, stat.S_IFREG))
 
 

@@ -33,8 +33,5 @@ def group(
     async def check(ctx: ToolContext, args: _Question) -> None:
         request(ctx, args)
 
-    async def research(ctx: ToolContext, args: _Question) -> Outcome:
-        return await start(CallContext(ctx.run, ctx.call), request(ctx, args))
-
-    description = "Research a question in runbooks and search sources. Gives claims with citations and confidence."
-    return ToolGroup([Builtin("research", description, _Question, research, check)])
+    about = "Research a question in runbooks and search sources. Gives claims with citations and confidence."
+    return ToolGroup(Builtin("research", about, _Question, lambda ctx, args: start(ctx, request(ctx, args)), check))

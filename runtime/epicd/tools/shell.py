@@ -1,7 +1,7 @@
 """The `shell` group: runs commands and scripts in the sandbox."""
 
+import asyncio
 import sys
-from datetime import timedelta
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -66,15 +66,11 @@ class ShellTools:
 
     def group(self) -> ToolGroup:
         return ToolGroup(
-            [
-                Builtin("execute_command", "Run a shell command.", ExecuteCommand, self._execute, _check),
-                Builtin("read_terminal", "Read the output of a background command.", ReadTerminal, self._read),
-                Builtin("stop_terminal", "Stop a background command.", StopTerminal, self._stop),
-                Builtin(
-                    "run_script", "Run a Python script. Keeps its files and charts.", RunScript, self._script, _check
-                ),
-            ],
-            self._terminals.close,
+            Builtin("execute_command", "Run a shell command.", ExecuteCommand, self._execute, _check),
+            Builtin("read_terminal", "Read the output of a background command.", ReadTerminal, self._read),
+            Builtin("stop_terminal", "Stop a background command.", StopTerminal, self._stop),
+            Builtin("run_script", "Run a Python script. Keeps its files and charts.", RunScript, self._script, _check),
+            close=self._terminals.close,
         )
 
     async def _execute(self, ctx: ToolContext, args: ExecuteCommand) -> Json:
@@ -87,7 +83,7 @@ class ShellTools:
 
     async def _read(self, ctx: ToolContext, args: ReadTerminal) -> Json:
         terminal = self._terminals.find(ctx, args.terminal)
-        await terminal.wait(timedelta(seconds=min(args.wait, ctx.server.timeout.total_seconds())))
+        await asyncio.wait([terminal.task], timeout=min(args.wait, ctx.server.timeout.total_seconds()))
         return terminal.view(args.offset)
 
     async def _stop(self, ctx: ToolContext, args: StopTerminal) -> Json:

@@ -5,7 +5,6 @@ import os
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -23,12 +22,6 @@ _SKIPPED = {".git", "__pycache__", "node_modules", ".venv"}
 Stamps = dict[str, tuple[int, int, int]]
 
 
-@dataclass(frozen=True)
-class _Output:
-    name: str
-    data: bytes | None  # none when it is past a limit
-
-
 @cache
 def chart_backend() -> str:
     return Path(__file__).with_name("shell_charts.txt").read_text()
@@ -40,23 +33,20 @@ async def snapshot(view: SandboxView) -> Stamps:
 
 async def save_outputs(ctx: ToolContext, view: SandboxView, before: Stamps, tmp: int) -> Json:
     result: Json = {"files": [], "charts": []}
-    for output in await asyncio.to_thread(lambda: list(_outputs(view, before, tmp))):
-        media_type, saved = media_type_of(output.name) or "application/octet-stream", None
+    for name, data in await asyncio.to_thread(lambda: list(_outputs(view, before, tmp))):
+        media_type, saved = media_type_of(name) or "application/octet-stream", None
         with suppress(TooLargeError):  # the run's quota is full, but the script has already run
-            saved = (
-                None
-                if output.data is None
-                else await ctx.host.save_file(ctx.run, Path(output.name).name, media_type, output.data)
-            )
+            saved = None if data is None else await ctx.host.save_file(ctx.run, Path(name).name, media_type, data)
         if saved is None:
-            result["not_kept"] = [*result.get("not_kept", ()), output.name][:100]
+            result["not_kept"] = [*result.get("not_kept", ()), name][:100]
         else:
-            place = {} if output.name.startswith("/") else {"path": output.name}
+            place = {} if name.startswith("/") else {"path": name}
             result["charts" if media_type.startswith("image/") else "files"].append(saved | place)
     return result
 
 
-def _outputs(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Output]:
+def _outputs(view: SandboxView, before: Stamps, tmp: int) -> Iterator[tuple[str, bytes | None]]:
+    """Yield each new or changed file with its content, or with None if the file exceeds a limit."""
     count, room = MAX_FILES, MAX_TOTAL_BYTES
     for prefix, files in (("/", _files(Path(_CHARTS), (), tmp)), ("", _files(view.root, view.masked))):
         for name, folder, found in files:
@@ -66,7 +56,7 @@ def _outputs(view: SandboxView, before: Stamps, tmp: int) -> Iterator[_Output]:
             data = _read(Path(name).name, folder, found.st_size) if fits else None
             if data is not None:
                 count, room = count - 1, room - len(data)
-            yield _Output(storable(prefix + name), data)
+            yield storable(prefix + name), data
 
 
 def _files(top: Path, masked: Collection[Path], base: int | None = None) -> Iterator[tuple[str, int, os.stat_result]]:

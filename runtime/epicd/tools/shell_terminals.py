@@ -22,9 +22,6 @@ class Terminal:
         self._command = command
         self.task = asyncio.create_task(self._follow(limit, closing), name=self.id)
 
-    async def wait(self, limit: timedelta) -> None:
-        await asyncio.wait([self.task], timeout=limit.total_seconds())
-
     async def stop(self, reason: str) -> None:
         if self._command.status is None:
             self._command.box.stop(reason)

@@ -13,6 +13,7 @@ from epicd.config.documents.server import Server
 from epicd.domain.calls import CallState, Outcome, Preview
 from epicd.domain.errors import EpicdError, InvalidError
 from epicd.domain.tools import CallContext, Tool
+from epicd.domain.transfers import TransferError
 from epicd.domain.values import Json, as_text
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, ToolHost
 
@@ -29,10 +30,8 @@ class BuiltinSource:
         self._groups: list[ToolGroup] = []
 
     def tools(self) -> Sequence[Tool]:
-        return [
-            Tool(self._server.name, tool.name, tool.description, _schema(tool.arguments), tool.destructive)
-            for tool in self._by_name.values()
-        ]
+        builtins = self._by_name.values()
+        return [Tool(self._server.name, tool.name, tool.description, _schema(tool.arguments)) for tool in builtins]
 
     async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> Preview | None:
         builtin = self._by_name[tool.own_name]
@@ -43,14 +42,14 @@ class BuiltinSource:
         builtin = self._by_name[tool.own_name]
         try:
             result = await builtin.run(self._context(context), _parse_arguments(builtin.arguments, arguments))
+        except TransferError as error:
+            return error.outcome
         except EpicdError as error:
             return Outcome(CallState.FAILED, str(error))
         except Exception as error:
-            log.exception("%s met an error that was not foreseen", tool.name)
+            log.exception("%s raised an unexpected error", tool.name)
             return Outcome(CallState.UNKNOWN, f"internal error ({type(error).__name__}); see the daemon's log")
-        if isinstance(result, Outcome):
-            return result
-        return Outcome(CallState.SUCCEEDED, as_text(result))
+        return result if isinstance(result, Outcome) else Outcome(CallState.SUCCEEDED, as_text(result))
 
     async def close(self) -> None:
         await asyncio.gather(*(group.close() for group in self._groups if group.close))
@@ -62,7 +61,7 @@ class BuiltinSource:
         return {tool.name: tool for group in self._groups for tool in group.tools}
 
     def _context(self, context: CallContext) -> ToolContext:
-        return ToolContext(self._server, context.run, context.call, self._host)
+        return ToolContext(context.run, context.call, self._server, self._host)
 
 
 class _PlainSchema(GenerateJsonSchema):

@@ -34,9 +34,8 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
         try:
             found = engine.run(sql, MAX_ROWS)
         except InvalidError as error:
-            raise InvalidError(
-                f"{error}; the columns are {shorten(', '.join(item.name for item in table.columns), 500)}"
-            ) from None
+            columns = shorten(", ".join(column.name for column in table.columns), 500)
+            raise InvalidError(f"{error}; the columns are {columns}") from None
     outcome["rows"] = [dict(zip(found.names, map(_as_json, row), strict=True)) for row in found.rows]
     if found.is_cut or len(json.dumps(outcome)) > MAX_OUTPUT:
         raise TooLargeError(f"the query gives more than {MAX_ROWS:,} rows or {MAX_OUTPUT >> 20} MiB; narrow it")
@@ -44,5 +43,6 @@ def query(text: str, sql: str, name: str | None, personal_fields: Sequence[str] 
 
 
 def _as_json(cell: object) -> object:
-    is_foreign = isinstance(cell, bytes) or (isinstance(cell, float) and not math.isfinite(cell))
-    return (cell.hex() if isinstance(cell, bytes) else None) if is_foreign else cell
+    if isinstance(cell, bytes):
+        return cell.hex()
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell

@@ -10,7 +10,7 @@ from epicd.domain.errors import InvalidError
 from epicd.tables.parsing import MAX_TEXT
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, with_source_trust
 from epicd.tools.discovery import RunResources, earlier_result
-from epicd.tools.files.confinement import FileRoot
+from epicd.tools.files.confinement import FileRoot, read_bytes
 from epicd.tools.files.masking import mask_secrets
 from epicd.tools.subprocess_pool import run_in_subprocess
 
@@ -28,7 +28,7 @@ class _Query(Arguments):
 
 def group(resources: RunResources) -> ToolGroup:
     description = "Filter, group and count the rows of a file or an earlier result with SQL."
-    return ToolGroup([Builtin("read_table", description, _Query, partial(_read, resources), _check)])
+    return ToolGroup(Builtin("read_table", description, _Query, partial(_read, resources), _check))
 
 
 async def _check(ctx: ToolContext, args: _Query) -> None:
@@ -36,7 +36,7 @@ async def _check(ctx: ToolContext, args: _Query) -> None:
     if args.path and args.result:
         raise InvalidError("give a path or a result, not both")
     if args.path:
-        await asyncio.to_thread(_opens, ctx, args.path)
+        await asyncio.to_thread(_check_readable, ctx, args.path)
 
 
 async def _read(resources: RunResources, ctx: ToolContext, args: _Query) -> Outcome:
@@ -47,24 +47,19 @@ async def _read(resources: RunResources, ctx: ToolContext, args: _Query) -> Outc
         text, trust = call.result or "", call.trust
     active = ctx.host.current()
     text = await asyncio.to_thread(active.redactor.without_personal, text)
-    query = {
-        "text": text,
-        "sql": args.sql,
-        "name": args.list,
-        "personal_fields": active.config.runtime.personal_fields,
-    }
+    fields = active.config.runtime.personal_fields
+    query = {"text": text, "sql": args.sql, "name": args.list, "personal_fields": fields}
     seconds = ctx.server.timeout.total_seconds()
     found = await run_in_subprocess("epicd.tools.table_query:query", "run the query", seconds, **query)
     return with_source_trust(found, [trust])
 
 
-def _opens(ctx: ToolContext, path: str) -> None:
-    with FileRoot.of(ctx).resolve(path) as spot, spot.open():
+def _check_readable(ctx: ToolContext, path: str) -> None:
+    with FileRoot.of(ctx).resolve(path) as entry, entry.open():
         pass
 
 
 def _read_text(ctx: ToolContext, path: str) -> str:
     """Tolerate invalid UTF-8. Mask secrets first, or a query could guess them letter by letter."""
-    with FileRoot.of(ctx).resolve(path) as spot:
-        text = spot.read(MAX_TEXT).decode("utf-8-sig", errors="replace")
+    text = read_bytes(ctx, path, MAX_TEXT).decode("utf-8-sig", errors="replace")
     return mask_secrets(text, ctx.host.current().redactor).text

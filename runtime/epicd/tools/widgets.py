@@ -27,17 +27,17 @@ class Widget(Arguments):
         self.as_data(self.rows or [])
         return self
 
-    def as_data(self, args: list[Any]) -> Json:
+    def as_data(self, data: list[Any]) -> Json:
         """Each row is a list with a cell for each column. A cell is text, a number, a truth value or null."""
-        if len(args) > MAX_ROWS:
+        if len(data) > MAX_ROWS:
             raise ValueError(f"a widget may have {MAX_ROWS} rows")
-        keys = dict.fromkeys(key for row in args if isinstance(row, dict) for key in row)
+        keys = dict.fromkeys(key for row in data if isinstance(row, dict) for key in row)
         columns = self.columns or list(keys)
-        if args and not 0 < len(columns) <= MAX_COLUMNS:
+        if data and not 0 < len(columns) <= MAX_COLUMNS:
             raise ValueError(f"give columns: the names of 1 to {MAX_COLUMNS} of them")
-        if absent := next((one for one in columns if keys and one not in keys), None):
+        if absent := next((name for name in columns if keys and name not in keys), None):
             raise ValueError(f'no row has "{absent}"{did_you_mean(absent, list(keys)[:MAX_COLUMNS])}')
-        rows = [_cells(number, row, columns) for number, row in enumerate(args, 1)]
+        rows = [_cells(number, row, columns) for number, row in enumerate(data, 1)]
         if self.type != "table" and rows:
             order = self._charted(columns, rows)
             columns, rows = [columns[at] for at in order], [[row[at] for at in order] for row in rows]

@@ -68,10 +68,8 @@ class _ListEvents(Arguments):
 def group(record: Record) -> ToolGroup:
     creating = "Create an event or schedule a meeting in the calendar."
     return ToolGroup(
-        [
-            Builtin("create_event", creating, _CreateEvent, partial(_create, record), _check),
-            Builtin("list_events", "List the events and meetings in the calendar.", _ListEvents, _list),
-        ]
+        Builtin("create_event", creating, _CreateEvent, partial(_create, record), _check),
+        Builtin("list_events", "List the events and meetings in the calendar.", _ListEvents, _list),
     )
 
 
@@ -100,10 +98,8 @@ async def _create(record: Record, ctx: ToolContext, args: _CreateEvent) -> Json:
 
 
 async def _list(ctx: ToolContext, args: _ListEvents) -> Json:
-    calendar = _calendar(ctx)
-    return await calendar.list_events(
-        args.start, args.end, args.timezone, args.limit, ctx.server.timeout.total_seconds()
-    )
+    seconds = ctx.server.timeout.total_seconds()
+    return await _calendar(ctx).list_events(args.start, args.end, args.timezone, args.limit, seconds)
 
 
 def _calendar(ctx: ToolContext) -> StoredCalendar:
@@ -113,10 +109,8 @@ def _calendar(ctx: ToolContext) -> StoredCalendar:
 def _times(args: _CreateEvent, zone: ZoneInfo) -> tuple[date, date]:
     """The start and end in iCalendar's form. The default length is an hour, or a day for an all-day event."""
     if args.all_day:
-        days = {
-            name: date(*value.timetuple()[:3]) for name, value in (("start", args.start), ("end", args.end)) if value
-        }
-        args = args.model_copy(update=days)
+        start, end = (value.date() if isinstance(value, datetime) else value for value in (args.start, args.end))
+        args = args.model_copy(update={"start": start, "end": end})
     if args.end and args.minutes:
         raise InvalidError("give either end or minutes")
     if args.end and isinstance(args.end, datetime) != isinstance(args.start, datetime):
@@ -130,8 +124,8 @@ def _times(args: _CreateEvent, zone: ZoneInfo) -> tuple[date, date]:
     for value in (args.start, args.end):
         if isinstance(value, datetime) and not value.tzinfo and _local_time(to_utc(value, zone), zone) != value:
             raise InvalidError(f"there is no {value:%Y-%m-%d %H:%M} in {zone.key}, as the clocks go forward then")
-    start = to_utc(args.start, zone)
-    return start, to_utc(args.end, zone) if args.end else start + timedelta(minutes=args.minutes or 60)
+    first = to_utc(args.start, zone)
+    return first, to_utc(args.end, zone) if args.end else first + timedelta(minutes=args.minutes or 60)
 
 
 def _local_time(moment: datetime, zone: ZoneInfo) -> datetime:

@@ -5,7 +5,7 @@ import signal
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -87,10 +87,8 @@ def _calendars(data: bytes) -> list[icalendar.Calendar]:
     if not calendars:
         raise InvalidError("the file is not valid iCalendar: a BEGIN has no END")
     for calendar in calendars:
-        if str(calendar.get("METHOD", "PUBLISH")).upper() not in ("PUBLISH", "REQUEST", "CANCEL"):
-            raise InvalidError(
-                f"the file is a {shorten(str(calendar['METHOD']), 50)} message, and holds no whole event"
-            )
+        if (method := str(calendar.get("METHOD", "PUBLISH"))).upper() not in ("PUBLISH", "REQUEST", "CANCEL"):
+            raise InvalidError(f"the file is a {shorten(method, 50)} message, and holds no whole event")
     return calendars
 
 
@@ -149,12 +147,11 @@ def _check_recurrence(part: icalendar.Event) -> None:
     """Detect a broken or endless recurrence rule at import, instead of in every listing."""
     calendar = icalendar.Calendar()
     calendar.add_component(part)
-    week = timedelta(days=7)
     start: date = max(to_utc(part.start, _UTC), datetime.now(UTC))
     if any({"SECONDLY", "MINUTELY"} & set(rule.get("FREQ", ())) for rule in _values(part, "RRULE")):
         raise ValueError("its RRULE repeats by the minute or second; the finest FREQ is HOURLY")
     try:
-        found = recurring_ical_events.of(calendar).occurrences_between(start, start + week)
+        found = recurring_ical_events.of(calendar).occurrences_between(start, start + 7 * DAY)
     except (ValueError, TypeError):  # the library blames UNTIL, whatever is wrong
         raise ValueError("its RRULE, RDATE or EXDATE is not valid") from None
     if len(found) > _MAX_PER_WEEK:

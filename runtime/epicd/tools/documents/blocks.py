@@ -83,6 +83,8 @@ Pictures = Mapping[str, Picture]
 
 @dataclass(frozen=True)
 class Draft:
+    """A parsed document, ready for a writer."""
+
     title: str
     subtitle: str
     blocks: Sequence[Block]
@@ -100,9 +102,7 @@ class Draft:
             del blocks[0]
         levels = [block.level for block in blocks if isinstance(block, Heading)]
         above = min(levels, default=1) - 1
-        blocks = [
-            replace(block, level=block.level - above) if isinstance(block, Heading) else block for block in blocks
-        ]
+        blocks = [replace(item, level=item.level - above) if isinstance(item, Heading) else item for item in blocks]
         if request.summary:
             blocks[:0] = [Heading(1, [Span("Summary")]), *parse(request.summary, pictures)]
         if sum(isinstance(block, Picture) for block in blocks) > MAX_PICTURES:
@@ -200,9 +200,8 @@ def _spans(nodes: Sequence[SyntaxTreeNode], style: Span) -> Iterator[Span]:
             yield replace(style, text="\n")
         elif node.type in ("text", "text_special", "code_inline"):
             if node.content:
-                yield replace(
-                    style, text=escape_invisible(node.content).replace("\t", " "), code=node.type == "code_inline"
-                )
+                text = escape_invisible(node.content).replace("\t", " ")
+                yield replace(style, text=text, code=node.type == "code_inline")
         elif node.type in ("link", "image"):
             yield from (words := list(_spans(node.children, style)))
             address = str(node.attrs.get("href") or node.attrs.get("src") or "")

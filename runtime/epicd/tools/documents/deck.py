@@ -12,40 +12,20 @@ from pptx.util import Pt
 
 from epicd.domain.values import shorten
 from epicd.tools.documents import deck_master as master
-from epicd.tools.documents import measure, office, pictures
-from epicd.tools.documents.blocks import (
-    Code,
-    Draft,
-    Paragraph,
-    Picture,
-    Span,
-    Spans,
-    TableBlock,
-    plain,
-)
+from epicd.tools.documents import measure, office, pictures, slides
+from epicd.tools.documents.blocks import Code, Draft, Paragraph, Picture, Span, Spans, TableBlock, plain
 from epicd.tools.documents.colors import Colors
 from epicd.tools.documents.office import add, qualified
-from epicd.tools.documents.slides import (
-    GAP,
-    INDENT,
-    INSET,
-    LEADING,
-    MARGIN,
-    ROOM,
-    PlacedBlock,
-    Slide,
-    fit_size,
-    paginate,
-)
+from epicd.tools.documents.slides import GAP, INDENT, INSET, LEADING, MARGIN, ROOM, PlacedBlock, Slide
 
-_NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # of a table
-_HIGHEST_NUMBER = 32767  # that a list may start at
+_NO_STYLE = "{2D5ABB26-0587-4C30-8999-92F81FD0307C}"  # the id of the plain table style
+_HIGHEST_NUMBER = 32767  # the highest number that a list may start at
 
 
 def write(draft: Draft) -> bytes:
     deck = _PptxWriter(draft)
     deck.cover()
-    for number, slide in enumerate(paginate(draft), 2):
+    for number, slide in enumerate(slides.paginate(draft), 2):
         deck.slide(slide, number)
     deck.presentation.save(file := BytesIO())
     return file.getvalue()
@@ -62,7 +42,7 @@ class _PptxWriter:
         page = self._page(master.COVER, draft.title)
         if draft.subtitle:
             line = page.placeholders[1].text_frame.paragraphs[0]
-            self._fill(line, [Span(draft.subtitle)], fit_size(draft.subtitle, *master.SUBTITLE))
+            self._fill(line, [Span(draft.subtitle)], slides.fit_size(draft.subtitle, *master.SUBTITLE))
         else:
             _remove(page.placeholders[1])
         if draft.logo:
@@ -95,7 +75,8 @@ class _PptxWriter:
 
     def _page(self, layout: str, title: str) -> Any:
         page = self.presentation.slides.add_slide(self.presentation.slide_layouts.get_by_name(layout))
-        self._fill(page.shapes.title.text_frame.paragraphs[0], [Span(title)], fit_size(title, *master.TITLES[layout]))
+        size = slides.fit_size(title, *master.TITLES[layout])
+        self._fill(page.shapes.title.text_frame.paragraphs[0], [Span(title)], size)
         if header := self._draft.theme.header:
             frame = _position(page.shapes.add_textbox(0, 0, 0, 0), MARGIN, 14, ROOM, 16, 0)
             color = self._colors.on_accent if layout == master.COVER else self._colors.muted

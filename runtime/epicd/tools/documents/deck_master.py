@@ -37,10 +37,9 @@ def blank(theme: Theme) -> Any:
             presentation.slide_layouts.remove(layout)
         elif layout.name in (COVER, SECTION):
             is_cover, (size, room) = layout.name == COVER, TITLES[layout.name]
-            layout.background.fill.solid()
-            layout.background.fill.fore_color.theme_color = (
-                MSO_THEME_COLOR.ACCENT_1 if is_cover else MSO_THEME_COLOR.BACKGROUND_2
-            )
+            fill = layout.background.fill
+            fill.solid()
+            fill.fore_color.theme_color = MSO_THEME_COLOR.ACCENT_1 if is_cover else MSO_THEME_COLOR.BACKGROUND_2
             first, second, *_ = layout.placeholders
             ink = "accent2" if is_cover else "accent1"
             _style(first, (MARGIN, 300 - room, ROOM, room), size, ink, anchor="b", bold=True)

@@ -14,16 +14,10 @@ from epicd.domain.errors import TooLargeError
 from epicd.domain.values import Json
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 from epicd.tools.documents.renderer import Renderer
-from epicd.tools.documents.request import (
-    MAX_CHARACTERS,
-    MAX_PICTURE_BYTES,
-    MEDIA_TYPES,
-    DocumentFormat,
-    RenderRequest,
-    ReportFormat,
-)
+from epicd.tools.documents.request import MAX_CHARACTERS, MEDIA_TYPES, DocumentFormat, RenderRequest, ReportFormat
 from epicd.tools.run_files import list_files, read_file
 
+MAX_PICTURE_BYTES = 12 << 20
 _IMAGE_URL = re.compile(r"\]\(\s?(<[^<>\n]{1,600}>|[^\s()]{1,600})")
 
 
@@ -57,14 +51,10 @@ def group(renderer: Renderer) -> ToolGroup:
         return Builtin(name, description, arguments, partial(_create, renderer, format_), _check_theme)
 
     return ToolGroup(
-        [
-            tool("create_document", "Create a Word document (docx).", CreateDocument, "docx"),
-            tool(
-                "create_presentation", "Create a PowerPoint presentation (pptx) of slides.", CreatePresentation, "pptx"
-            ),
-            tool("create_pdf", "Create a PDF file.", CreateDocument, "pdf"),
-            tool("create_report", "Create a dated report with a summary and a table of contents.", CreateReport, "pdf"),
-        ]
+        tool("create_document", "Create a Word document (docx).", CreateDocument, "docx"),
+        tool("create_presentation", "Create a PowerPoint presentation (pptx) of slides.", CreatePresentation, "pptx"),
+        tool("create_pdf", "Create a PDF file.", CreateDocument, "pdf"),
+        tool("create_report", "Create a dated report with a summary and a table of contents.", CreateReport, "pdf"),
     )
 
 
@@ -90,9 +80,8 @@ async def _create(renderer: Renderer, format_: DocumentFormat, ctx: ToolContext,
     if request.format != "md":
         request = request.model_copy(update={"pictures": await _pictures(ctx, f"{request.summary}\n{request.content}")})
     rendered = await renderer.render(request, ctx.server.timeout)
-    saved = await ctx.host.save_file(
-        ctx.run, _file_name(args, request.format), MEDIA_TYPES[request.format], rendered.data
-    )
+    name = _file_name(args, request.format)
+    saved = await ctx.host.save_file(ctx.run, name, MEDIA_TYPES[request.format], rendered.data)
     return saved | ({"warnings": rendered.warnings} if rendered.warnings else {})
 
 
@@ -100,7 +89,7 @@ async def _pictures(ctx: ToolContext, text: str) -> dict[str, bytes]:
     """Load the run's pictures that the text may refer to. The subprocess that parses it has no store."""
     if "![" not in text:
         return {}
-    urls = {unquote(file.strip("<>")).removeprefix("./") for file in _IMAGE_URL.findall(text)}
+    urls = {unquote(url.strip("<>")).removeprefix("./") for url in _IMAGE_URL.findall(text)}
     named = {name: file for name, file in (await list_files(ctx)).items() if name in urls}
     files = {name: file for name, file in named.items() if file.media_type in ("image/png", "image/jpeg")}
     if sum(file.size for file in files.values()) > MAX_PICTURE_BYTES:

@@ -94,10 +94,8 @@ def columns(table: TableBlock, width: float, size: float) -> tuple[list[float], 
     """Return the column widths and a font size, reduced by up to a third to keep words whole."""
     cells = list(zip(*table.rows, strict=True))
     least = [min(16, max([1.5, *(word for cell in column for *_, word in words(cell))])) + 0.1 for column in cells]
-    most = [
-        max(low, *(min(60, sum(widths(cell)) + 0.1) for cell in column))
-        for low, column in zip(least, cells, strict=True)
-    ]
+    unwrapped = [max(min(60, sum(widths(cell)) + 0.1) for cell in column) for column in cells]
+    most = list(map(max, least, unwrapped))
     room = width - 2 * PADDING * len(cells)
     size = max(round(size * 2 / 3), min(size, room / sum(least) * 2 // 1 / 2))
     spare = room / size - sum(least)

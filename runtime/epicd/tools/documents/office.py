@@ -22,7 +22,7 @@ def add(parent: Any, tag: str, /, *, before: tuple[str, ...] = (), **attributes:
     space = qualified("w:") if tag.startswith("w:") else ""
     child = parent.makeelement(qualified(tag), {space + key: str(value) for key, value in attributes.items()})
     parent.append(child)
-    if later := [child for name in before for child in parent.findall(qualified(name))]:
+    if later := [sibling for name in before for sibling in parent.findall(qualified(name))]:
         min(later, key=parent.index).addprevious(child)
     return child
 

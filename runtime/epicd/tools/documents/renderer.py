@@ -30,10 +30,10 @@ class Renderer:
             return RenderedFile(await asyncio.to_thread(_as_markdown, request), [])
         if len(request.content) > MAX_CHARACTERS:
             raise TooLargeError(f"a {request.format} holds at most {MAX_CHARACTERS:,} characters; ask for Markdown")
-        if lack := GROUPS["documents"].missing_packages():
-            raise UnavailableError(f"a {request.format} needs {lack}")
+        if missing := GROUPS["documents"].missing_packages():
+            raise UnavailableError(f"a {request.format} needs {missing}")
         task, seconds = f"make the {request.format}", limit.total_seconds()
-        result = await self._pool.run(f"{__package__}.worker:make", task, seconds, order=request.model_dump_json())
+        result = await self._pool.run(f"{__package__}.worker:make", task, seconds, payload=request.model_dump_json())
         return RenderedFile(b64decode(result["data"]), result["warnings"])
 
 

@@ -7,7 +7,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from epicd.config.themes import Theme
 
 MAX_CHARACTERS = 500_000
-MAX_PICTURE_BYTES = 12 << 20
 DocumentFormat = Literal["pdf", "docx", "pptx", "md"]
 MEDIA_TYPES: dict[DocumentFormat, str] = {
     "pdf": "application/pdf",

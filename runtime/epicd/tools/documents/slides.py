@@ -147,9 +147,8 @@ class _Paginator:
             while rows and (left := left - rows[0][1]) >= 0:
                 taken.append(rows.pop(0))
             table = replace(block, rows=[cells for cells, _ in taken])
-            slide.pieces.append(
-                PlacedBlock(table, slide.next_top(block), [height for _, height in taken], widths, size)
-            )
+            heights = [height for _, height in taken]
+            slide.pieces.append(PlacedBlock(table, slide.next_top(block), heights, widths, size))
             if not rows:
                 return
 

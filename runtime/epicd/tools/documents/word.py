@@ -11,17 +11,7 @@ from docx.text.paragraph import Paragraph as Line
 
 from epicd.domain.values import shorten
 from epicd.tools.documents import measure, office, pictures
-from epicd.tools.documents.blocks import (
-    Code,
-    Draft,
-    Heading,
-    Paragraph,
-    Picture,
-    Span,
-    Spans,
-    TableBlock,
-    plain,
-)
+from epicd.tools.documents.blocks import Code, Draft, Heading, Paragraph, Picture, Span, Spans, TableBlock, plain
 from epicd.tools.documents.colors import Colors
 from epicd.tools.documents.office import add
 from epicd.tools.documents.word_styles import AFTER_BORDERS, blank, border
@@ -111,9 +101,8 @@ class _DocxWriter:
     def picture(self, block: Picture) -> None:
         line = self.line("Normal", ())
         line.paragraph_format.line_spacing = 1  # an exact spacing would cut it off
-        line.add_run().add_picture(
-            BytesIO(block.data), *map(Pt, pictures.scale_to_fit(block.size, self._room, self._room))
-        )
+        size = pictures.scale_to_fit(block.size, self._room, self._room)
+        line.add_run().add_picture(BytesIO(block.data), *map(Pt, size))
 
     def table(self, block: TableBlock) -> None:
         widths, size = measure.columns(block, self._room, 0.9 * self._draft.theme.font_size)

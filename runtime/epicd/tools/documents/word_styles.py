@@ -50,9 +50,8 @@ def blank(theme: Theme) -> Any:
     tabs = style("Footer", 8 / size, colors.muted).paragraph_format.tab_stops
     tabs.add_tab_stop(Pt(measure.PAPER[theme.paper][0] - 2 * measure.MARGIN), WD_TAB_ALIGNMENT.RIGHT)
     for level, scale in enumerate(measure.HEADINGS, 1):
-        heading = style(
-            f"Heading {level}", scale, colors.accent if level < 4 else colors.text, 12 * scale, 6, bold=True
-        )
+        color = colors.accent if level < 4 else colors.text
+        heading = style(f"Heading {level}", scale, color, 12 * scale, 6, bold=True)
         heading.paragraph_format.keep_with_next = True
         add(heading.element.pPr, "w:outlineLvl", val=level - 1)
     quote = style("Quote", 1, colors.text, 7, 7)

@@ -10,8 +10,8 @@ from epicd.tools.documents.request import RenderRequest
 _WRITERS = {"pdf": "pdf", "docx": "word", "pptx": "deck"}
 
 
-def make(order: str) -> Json:
-    request = RenderRequest.model_validate_json(order)
+def make(payload: str) -> Json:
+    request = RenderRequest.model_validate_json(payload)
     draft = Draft.of(request)
     data = import_module(f"{__package__}.{_WRITERS[request.format]}").write(draft)
     return {"data": b64encode(data).decode(), "warnings": draft.warnings}

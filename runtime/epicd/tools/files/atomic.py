@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from epicd.domain.errors import ConflictError
+from epicd.tools.descriptors import open_fd
 from epicd.tools.files.confinement import ResolvedPath, quoted
 
 
@@ -34,10 +35,8 @@ def replace(entry: ResolvedPath, data: bytes) -> None:
         folder = entry.folders[-1]
         for name in entry.parts[len(entry.folders) - 1 : -1]:
             folder = stack.enter_context(_make_folder(folder, name))
-        temp = f".epicd-{secrets.token_hex(8)}.tmp"
-        descriptor = os.open(
-            temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if entry.status else 0o666, dir_fd=folder
-        )
+        temp, mode = f".epicd-{secrets.token_hex(8)}.tmp", 0o600 if entry.status else 0o666
+        descriptor = os.open(temp, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=folder)
         try:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
@@ -88,23 +87,17 @@ def _make_folder(parent: int, name: str) -> Iterator[int]:
     """Create a folder, and remove it again if the write fails."""
     with suppress(FileExistsError):
         os.mkdir(name, dir_fd=parent)
-    folder = os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent)
-    try:
-        yield folder
-        _sync(parent)
-    except BaseException:
-        with suppress(OSError):
-            os.rmdir(name, dir_fd=parent)
-        raise
-    finally:
-        os.close(folder)
+    with open_fd(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent) as folder:
+        try:
+            yield folder
+            _sync(parent)
+        except BaseException:
+            with suppress(OSError):
+                os.rmdir(name, dir_fd=parent)
+            raise
 
 
 def _sync(folder: int) -> None:
     """Ignore errors: the change is already made, so the call must not be reported as failed."""
-    with suppress(OSError):
-        descriptor = os.open(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    with suppress(OSError), open_fd(".", os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder) as descriptor:
+        os.fsync(descriptor)

@@ -12,6 +12,7 @@ from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError, Too
 from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten
 from epicd.tools.base import ToolContext
+from epicd.tools.descriptors import open_fd
 from epicd.tools.path_guard import describe_os_error
 
 MAX_PATH = 4096
@@ -50,7 +51,9 @@ class ResolvedPath:
         if self.status is None:
             raise NotFoundError(f"there is no file {quoted(self.path)}")
         _check_regular(self.status, self.path)
-        with open_file(self.folders[-1], self.parts[-1], self.path) as descriptor:
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+        with open_fd(self.parts[-1], flags, dir_fd=self.folders[-1]) as descriptor:
+            _check_regular(os.fstat(descriptor), self.path)  # again, since the file may have been swapped
             yield descriptor
 
     def read(self, limit: int) -> bytes:
@@ -59,17 +62,6 @@ class ResolvedPath:
         if large or len(data) > limit:
             raise TooLargeError(f"{quoted(self.path)} is too large: the limit is {limit / (1 << 20):g} MiB")
         return data
-
-
-@contextmanager
-def open_file(folder: int, name: str, path: str) -> Iterator[int]:
-    """Open for reading. The type is checked after opening, since the file may have been swapped."""
-    descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY, dir_fd=folder)
-    try:
-        _check_regular(os.fstat(descriptor), path)
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _check_regular(status: os.stat_result, path: str) -> None:

@@ -35,9 +35,8 @@ def fingerprint(diff: str) -> str:
 
 
 def deletion_diff(path: str, size: int) -> FileDiff:
-    return FileDiff(
-        f"--- a/{escape_invisible(path)}\n+++ /dev/null\n# The whole file is deleted: {size:,} bytes, not shown.\n"
-    )
+    note = f"# The whole file is deleted: {size:,} bytes, not shown.\n"
+    return FileDiff(f"--- a/{make_visible(path)}\n+++ /dev/null\n{note}")
 
 
 def make_diff(
@@ -56,16 +55,14 @@ def make_diff(
     # A value stays secret even if the key that marked it as secret is renamed.
     moved = {value for number in removed for value in old.hidden.get(number, ())}
     tracked = sorted(value for value in {*moved, *map(str, secrets)} if _is_one_secret(value))[:_MAX_TRACKED]
-    old_lines, new_lines = (lines_of(_mask_values(tracked, value.text)) for value in (old, new))
-    names = [
-        "/dev/null" if text is None else f"{side}/{escape_invisible(path)}"
-        for side, text in (("a", before), ("b", after))
-    ]
+    old_lines, new_lines = (lines_of(_mask_values(tracked, side.text)) for side in (old, new))
+    name = make_visible(path)
+    names = ["/dev/null" if text is None else f"{side}/{name}" for side, text in (("a", before), ("b", after))]
     hunks = "".join(line for group in groups for line in _hunk(group, old_lines, new_lines))
     if len(hunks) > MAX_DIFF:
         raise TooLargeError(f"the diff would be larger than {MAX_DIFF >> 20} MiB; make the change in parts")
 
-    escaped = [number for number in added if escape_invisible(line := new_lines[number].removesuffix("\n")) != line]
+    escaped = [number for number in added if make_visible(line := new_lines[number].removesuffix("\n")) != line]
     notes = [
         crlf and groups and "Lines end in CRLF.",
         before == after and "Nothing changes.",
@@ -79,7 +76,7 @@ def make_diff(
     return FileDiff(text, _obstacle(text, opaque, active, secrets))
 
 
-def escape_invisible(text: str) -> str:
+def make_visible(text: str) -> str:
     """Escape characters that could move a cursor, reorder a line, pass for a space or be invisible."""
     if text.isprintable() and not _BLANK.search(text):
         return text
@@ -117,7 +114,7 @@ def _hunk(group: Sequence[tuple[str, int, int, int, int]], old: list[str], new: 
         for sign, lines in [(" ", sides[0][1])] if kind == "equal" else sides:
             for line in lines:
                 end = "\n" if line.endswith("\n") else "\n\\ No newline at end of file\n"
-                yield sign + escape_invisible(line.removesuffix("\n")) + end
+                yield sign + make_visible(line.removesuffix("\n")) + end
 
 
 def _range(start: int, end: int) -> str:

@@ -90,9 +90,8 @@ def list_files(ctx: ToolContext, args: ListFiles) -> Json:
                 walk.cut = f"there are more than {MAX_LISTED:,}; list one folder"
                 break
             kind = _KINDS.get(stat.S_IFMT(entry.status.st_mode), "other")
-            files.append(
-                {"path": entry.path, "type": kind} | ({"bytes": entry.status.st_size} if kind == "file" else {})
-            )
+            size = {"bytes": entry.status.st_size} if kind == "file" else {}
+            files.append({"path": entry.path, "type": kind, **size})
     return {"files": files} | walk.gaps()
 
 
@@ -114,7 +113,7 @@ def search(ctx: ToolContext, args: SearchCode) -> Json:
                 walk.skip(entry.path, error)
                 continue
             if entry is start and b"\0" in data:
-                FileText.of(data, entry.path)
+                FileText.of(data, entry.path)  # raises: a binary file that was asked for by name is an error
             for match in () if b"\0" in data else _matches(ctx, pattern, data, walk):
                 if len(matches) == MAX_MATCHES:
                     walk.cut = f"there are more than {MAX_MATCHES} matches; narrow the search"

@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from epicd.domain.errors import EpicdError, InvalidError, NotFoundError
 from epicd.domain.values import Json
+from epicd.tools.descriptors import open_fd
 from epicd.tools.files.confinement import MAX_DEPTH, FileRoot, ResolvedPath, quoted
 
 _MAX_LISTED = 20
@@ -43,8 +44,7 @@ class FolderWalk:
     def _inside(self, parent: int, name: str, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
         if len(parts) >= MAX_DEPTH:
             raise InvalidError(f"{quoted('/'.join(parts))} is {MAX_DEPTH} folders deep")
-        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-        try:
+        with open_fd(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent) as folder:
             for child in sorted(set(os.listdir(folder)) - {".git"}):  # noqa: PTH208 (it takes a descriptor)
                 if self.is_over():
                     break
@@ -52,8 +52,6 @@ class FolderWalk:
                     yield from self._visit(folder, (*parts, child))
                 except (EpicdError, OSError) as error:
                     self.skip("/".join((*parts, child)), error)
-        finally:
-            os.close(folder)
 
     def _visit(self, folder: int, parts: tuple[str, ...]) -> Iterator[ResolvedPath]:
         entry = ResolvedPath([folder], parts, os.stat(parts[-1], dir_fd=folder, follow_symlinks=False), linked=False)

@@ -5,10 +5,11 @@ import secrets
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from epicd.domain import tenants
+from epicd.tools.descriptors import open_fd
 from epicd.tools.path_guard import PathGuard
 
 _REMOVED = ".removed-"
@@ -85,8 +86,7 @@ def _entries(folder: int) -> list[tuple[str, bool]]:
 @contextmanager
 def _open_writable(name: str, parent: int | None) -> Iterator[int]:
     """Make a folder writable and open it, by descriptor: a running command could swap it for a symlink."""
-    with ExitStack() as stack:
-        stack.callback(os.close, handle := os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent))
+    with open_fd(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=parent) as handle:
         Path(f"/proc/self/fd/{handle}").chmod(stat.S_IRWXU)  # fchmod does not take such a descriptor
-        stack.callback(os.close, folder := os.open(".", os.O_RDONLY, dir_fd=handle))
-        yield folder
+        with open_fd(".", dir_fd=handle) as folder:
+            yield folder

@@ -22,7 +22,7 @@ _LISTED_WHEN_DELETED = 64 << 10
 
 def preview(ctx: ToolContext, change: FileChange) -> Preview:
     """The base records the path, the file's state, the call's tier and, if it is approvable, the diff."""
-    active, approved = ctx.host.current(), ctx.call.tier is Tier.APPROVE
+    active, needs_approval = ctx.host.current(), ctx.call.tier is Tier.APPROVE
     with _resolve(ctx, change) as (entry, place):
         data = _content(entry, change)
     if entry.status is None and not change.creates:
@@ -38,7 +38,7 @@ def preview(ctx: ToolContext, change: FileChange) -> Preview:
             if data is not None and len(data) <= _LISTED_WHEN_DELETED:
                 listed = diffs.make_diff(entry.path, FileText.of(data, entry.path).body, None, active, ())
                 diff = diff if listed.obstacle else listed
-    if diff.obstacle and approved:
+    if diff.obstacle and needs_approval:
         raise InvalidError(f"this change cannot be put to an approver: {diff.obstacle}")
     shown = "" if diff.obstacle else diffs.fingerprint(diff.text)
     return Preview(diff.text, f"{place}:{_state(entry, data)}:{ctx.call.tier}:{shown}")
@@ -49,11 +49,11 @@ def apply(ctx: ToolContext, change: FileChange) -> Json:
     if ctx.call.preview is None:
         raise InvalidError("no diff was made of this change, as its server was not ready; ask again")
     place, state, first_tier, shown = ctx.call.preview.base.split(":")
-    approved = Tier.APPROVE in (first_tier, ctx.call.tier)  # the policy may have changed while the call was held
-    if approved and shown != diffs.fingerprint(ctx.call.preview.diff):
+    needs_approval = Tier.APPROVE in (first_tier, ctx.call.tier)  # the policy may have changed meanwhile
+    if needs_approval and shown != diffs.fingerprint(ctx.call.preview.diff):
         raise InvalidError("the approver was not shown the whole of this change, so it is not made")
     # An append that needed no approval may proceed even if the file has changed since the preview.
-    may_append = isinstance(change, AppendFile) and not approved
+    may_append = isinstance(change, AppendFile) and not needs_approval
     with _resolve(ctx, change) as (entry, here):
         data = _content(entry, change)
         if here != place or not (may_append or state == _state(entry, data)):
@@ -80,7 +80,7 @@ def _resolve(ctx: ToolContext, change: FileChange) -> Iterator[tuple[ResolvedPat
         if entry.linked and not isinstance(change, TextChange):
             raise InvalidError(f"{quoted(change.path)} is a symbolic link; only a regular file can be deleted")
         for name in () if entry.status else entry.parts[len(entry.folders) - 1 :]:
-            if diffs.escape_invisible(name) != name or name != name.strip() or len(os.fsencode(name)) > _MAX_NAME_BYTES:
+            if diffs.make_visible(name) != name or name != name.strip() or len(os.fsencode(name)) > _MAX_NAME_BYTES:
                 raise InvalidError(
                     f"{quoted(name)} cannot name a file: it has invisible characters, outer spaces, "
                     f"or more than {_MAX_NAME_BYTES} bytes"

@@ -47,7 +47,7 @@ class RunningSandbox:
         self._signal(self._init, signal.SIGKILL)
         self._signal(self._bubblewrap, signal.SIGKILL)  # it holds the pipes, and a command can suspend it
 
-    async def bind_root(self, spec: SandboxSpec) -> None:
+    async def restrict_root(self, spec: SandboxSpec) -> None:
         await asyncio.shield(_in_own_thread(lambda: limits.restrict_root(self._command, spec.limits)))
 
     async def close(self) -> None:
@@ -80,24 +80,24 @@ async def start(spec: SandboxSpec, *, listens: bool = False) -> AsyncIterator[Ru
         ours, theirs = map(stack.enter_context, socket.socketpair())
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         process = await _spawn(spec, theirs, PIPE if listens else DEVNULL)
-        box = None
+        sandbox = None
         try:
             try:
                 async with asyncio.timeout(_START_SECONDS):
-                    box = RunningSandbox(process, await _launcher_pid(ours, process), spec, stack)
+                    sandbox = RunningSandbox(process, await _launcher_pid(ours, process), spec, stack)
                     if bubblewrap.is_real_root():
-                        await box.bind_root(spec)
+                        await sandbox.restrict_root(spec)
                 ours.send(b"\n")
             except OSError as error:
                 raise UnavailableError(f"the sandbox cannot start: {error.strerror or 'it took too long'}") from None
-            yield box
+            yield sandbox
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
             try:
-                if box:
-                    await box.close()
+                if sandbox:
+                    await sandbox.close()
             finally:
                 process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
 

@@ -39,7 +39,9 @@ def restrict_root(pidfd: int, limits: SandboxConfig) -> None:
     def check(status: int) -> None:
         if status:
             reason = os.strerror(ctypes.get_errno())
-            raise UnavailableError(f"the sandbox cannot hold root here ({reason}); run the daemon as an ordinary user")
+            raise UnavailableError(
+                f"the sandbox cannot confine root here ({reason}); run the daemon as an ordinary user"
+            )
 
     if bubblewrap.has_pid_max_by_namespace():  # on older kernels pid_max is machine-wide
         check(libc.setns(pidfd, _CLONE_NEWPID))

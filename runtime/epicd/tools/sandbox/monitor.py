@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 
-from epicd.config.documents.sandbox import SandboxConfig
+from epicd.tools.descriptors import open_fd
 from epicd.tools.sandbox.options import SCRATCH, SandboxSpec
 
 _FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
@@ -14,9 +13,9 @@ _FIELD = re.compile(rb"^(\w+):\s+(\d+)", re.MULTILINE)
 class ResourceMonitor:
     def __init__(self, pid: int, spec: SandboxSpec, stack: ExitStack) -> None:
         """`pid` is a sandbox process whose command has not begun. `stack` closes the descriptors opened here."""
-        self._limits: SandboxConfig = spec.limits
+        self._limits = spec.limits
         self._proc, self._root, *self._scratch = (
-            stack.enter_context(_opened(f"/proc/{pid}/root{name}")) for name in ("/proc", spec.view.root, *SCRATCH)
+            stack.enter_context(open_fd(f"/proc/{pid}/root{name}")) for name in ("/proc", spec.view.root, *SCRATCH)
         )
         self.tmp = self._scratch[0]  # stays readable after the sandbox has ended
         self._free = _free(self._root)
@@ -48,18 +47,9 @@ class ResourceMonitor:
         return self._read(pid, "io").get(b"write_bytes", 0)  # includes reaped children
 
     def _read(self, pid: str, name: str) -> dict[bytes, int]:
-        with suppress(OSError), _opened(f"{pid}/{name}", self._proc) as file:  # the process may have exited
+        with suppress(OSError), open_fd(f"{pid}/{name}", dir_fd=self._proc) as file:  # the process may have exited
             return {key: int(value) for key, value in _FIELD.findall(os.read(file, 1 << 16))}
         return {}
-
-
-@contextmanager
-def _opened(path: str, folder: int | None = None) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY, dir_fd=folder)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def _resident(state: dict[bytes, int]) -> int:

@@ -58,30 +58,24 @@ def program() -> bytes:
     if (machine := os.uname().machine) not in _MACHINES:
         raise UnavailableError(f"the sandbox runs on {' and '.join(_MACHINES)}, and this machine is {machine}")
     column, arch = _MACHINES[machine]
-    allow, absent = _instruction(_RETURN, _ALLOW), _instruction(_RETURN, _ERRNO | errno.ENOSYS)
-    code = [_instruction(_LOAD, _ARCH), _instruction(_IF_EQUAL, arch, yes=1), absent]
-    code += [_instruction(_LOAD, _NUMBER), _instruction(_IF_AT_LEAST, _X32, no=1), absent]
+    allow, absent = _op(_RETURN, _ALLOW), _op(_RETURN, _ERRNO | errno.ENOSYS)
+    code = [_op(_LOAD, _ARCH), _op(_IF_EQUAL, arch, yes=1), absent]
+    code += [_op(_LOAD, _NUMBER), _op(_IF_AT_LEAST, _X32, no=1), absent]
 
     def on(number: int | None, *body: bytes) -> None:
         if number is not None:
-            code.extend([_instruction(_IF_EQUAL, number, no=len(body)), *body])
+            code.extend([_op(_IF_EQUAL, number, no=len(body)), *body])
 
     for numbers, error in _REFUSED.values():
-        on(numbers[column], _instruction(_RETURN, _ERRNO | error))
+        on(numbers[column], _op(_RETURN, _ERRNO | error))
     for numbers, index in _MODE_CALLS.values():
-        test = _instruction(_LOAD, _ARGUMENTS + 8 * index), _instruction(_IF_ANY_BIT, stat.S_ISUID | stat.S_ISGID, no=1)
-        on(numbers[column], *test, _instruction(_RETURN, _ERRNO | errno.EPERM), allow)
-    known = [_instruction(_IF_EQUAL, family, yes=len(_FAMILIES) - index) for index, family in enumerate(_FAMILIES)]
-    on(
-        _SOCKET[column],
-        _instruction(_LOAD, _ARGUMENTS),
-        *known,
-        _instruction(_RETURN, _ERRNO | errno.EAFNOSUPPORT),
-        allow,
-    )
+        test = _op(_LOAD, _ARGUMENTS + 8 * index), _op(_IF_ANY_BIT, stat.S_ISUID | stat.S_ISGID, no=1)
+        on(numbers[column], *test, _op(_RETURN, _ERRNO | errno.EPERM), allow)
+    known = [_op(_IF_EQUAL, family, yes=len(_FAMILIES) - index) for index, family in enumerate(_FAMILIES)]
+    on(_SOCKET[column], _op(_LOAD, _ARGUMENTS), *known, _op(_RETURN, _ERRNO | errno.EAFNOSUPPORT), allow)
     return b"".join([*code, allow])
 
 
-def _instruction(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
+def _op(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
     """`yes` and `no` are the numbers of instructions that a conditional jump skips."""
     return struct.pack("HBBI", code, yes, no, value)

@@ -3,20 +3,20 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self, TypeVar
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, WithJsonSchema, model_validator
 
 from epicd.config.documents.fields import checked_by
 from epicd.domain.errors import EpicdError, InvalidError
-from epicd.domain.transfers import HttpReply, HttpRequest, TransferError, check_header_name, check_header_value
+from epicd.domain.transfers import HttpReply, HttpRequest, check_header_name, check_header_value
 from epicd.domain.values import Json, parse_or_text, shorten
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup
 from epicd.tools.web import chromium, content
-from epicd.tools.web.client import Connect, WebClient, check_url, display_url, open_client, status_error
+from epicd.tools.web.client import Connect, check_url, display_url, open_client, status_error
 from epicd.tools.web.visit import visit
 
 _MAX_BROWSERS = 2
@@ -60,37 +60,19 @@ class _HttpRequest(Arguments):
         return HttpRequest(self.method, self.url, {"content-type": kind} | self.headers, text.encode())
 
 
-_A = TypeVar("_A", bound=Arguments)
-
-
 def group(connect: Connect) -> ToolGroup:
     browsers = asyncio.Semaphore(_MAX_BROWSERS)
 
-    def with_client(
-        work: Callable[[WebClient, _A], Awaitable[object]],
-    ) -> Callable[[ToolContext, _A], Awaitable[object]]:
-        async def run(ctx: ToolContext, arguments: _A) -> object:
-            try:
-                async with open_client(connect, ctx) as client:
-                    return await work(client, arguments)
-            except TransferError as error:
-                return error.outcome
+    async def navigate(ctx: ToolContext, page: _Visit) -> Json:
+        async with browsers, open_client(connect, ctx) as client:
+            return await visit(client, page.url, wait_for=page.wait_for, screenshot=page.screenshot)
 
-        return run
-
-    async def navigate(ctx: ToolContext, page: _Visit) -> object:
-        async with browsers:
-            return await with_client(_navigate)(ctx, page)
-
+    fetch, request = partial(_fetch, connect), partial(_request, connect)
     browsing = "Open a web page in a browser, which runs its JavaScript and can take a screenshot."
     return ToolGroup(
-        [
-            Builtin(
-                "web_fetch", "Fetch a web page from a URL and read its text.", _Page, with_client(_fetch), _allowed
-            ),
-            Builtin("http_request", "Send an HTTP request to an API.", _HttpRequest, with_client(_request), _allowed),
-            Builtin("browser_navigate", browsing, _Visit, navigate, _can_browse),
-        ]
+        Builtin("web_fetch", "Fetch a web page from a URL and read its text.", _Page, fetch, _allowed),
+        Builtin("http_request", "Send an HTTP request to an API.", _HttpRequest, request, _allowed),
+        Builtin("browser_navigate", browsing, _Visit, navigate, _can_browse),
     )
 
 
@@ -103,30 +85,30 @@ async def _can_browse(ctx: ToolContext, page: _Visit) -> None:
     await asyncio.to_thread(chromium.command, ctx)
 
 
-async def _fetch(client: WebClient, page: _Page) -> str:
+async def _fetch(connect: Connect, ctx: ToolContext, page: _Page) -> str:
     request = HttpRequest("GET", page.url)
-    reply = await client.follow(request)
+    async with open_client(connect, ctx) as client:
+        reply = await client.follow(request)
     if reply.status >= 300:
         raise status_error(request, reply)
     if content.is_html(reply):
         return await content.markdown_of(reply.body, reply.charset, reply.url, client.seconds_left)
     if not content.is_text(reply):
-        kind = reply.media_type or "binary"
-        raise InvalidError(
-            f"{display_url(reply.url)} is {kind}, and not text; http_request keeps such a file as an artifact"
-        )
+        url, kind = display_url(reply.url), reply.media_type or "binary"
+        raise InvalidError(f"{url} is {kind}, and not text; http_request keeps such a file as an artifact")
     return content.text_of(reply)
 
 
-async def _request(client: WebClient, args: _HttpRequest) -> Json:
+async def _request(connect: Connect, ctx: ToolContext, args: _HttpRequest) -> Json:
     request = args.request
-    reply = await client.follow(request)
+    async with open_client(connect, ctx) as client:
+        reply = await client.follow(request)
     if reply.status >= 400:
         raise status_error(request, reply, shorten(reply.body[:4000].decode(errors="replace").strip(), 1000))
     headers = {name: text for name, text in reply.headers if name != "set-cookie"}
     result = {"status": reply.status, "url": reply.url, "headers": headers}
     try:
-        return result | await _body(client.ctx, reply)
+        return result | await _body(ctx, reply)
     except EpicdError as error:  # the request has already had its effect
         return result | {"body_error": str(error)}
 
@@ -139,7 +121,3 @@ async def _body(ctx: ToolContext, reply: HttpReply) -> Json:
     name = re.sub(r"[^\w.-]+", "_", unquote(urlsplit(reply.url).path.rpartition("/")[2]))[-100:].lstrip(".")
     kind = reply.media_type if re.fullmatch(r"[\w.+-]+/[\w.+-]+", reply.media_type) else "application/octet-stream"
     return {"file": await ctx.host.save_file(ctx.run, name or "download", kind, reply.body)}
-
-
-async def _navigate(client: WebClient, page: _Visit) -> Json:
-    return await visit(client, page.url, wait_for=page.wait_for, screenshot=page.screenshot)

@@ -101,11 +101,10 @@ def _request(asked: Json) -> HttpRequest:
 
 
 def _fulfilment(reply: HttpReply) -> Json:
+    headers = [{"name": name, "value": text} for name, text in reply.headers if name not in _TRANSPORT_HEADERS]
     return {
         "responseCode": reply.status,
         "responsePhrase": reply.reason or "-",
-        "responseHeaders": [
-            {"name": name, "value": text} for name, text in reply.headers if name not in _TRANSPORT_HEADERS
-        ],
+        "responseHeaders": headers,
         "body": b64encode(reply.body).decode(),
     }

@@ -129,7 +129,7 @@ class _Tab:
             while not await self.evaluate(f"!!document.querySelector({json.dumps(wait_for)})", retry=False):
                 self._status()
                 await asyncio.sleep(0.05)
-        self.timeout_reason = "the page did not come to rest"
+        self.timeout_reason = "the page did not settle"
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_SETTLING_SECONDS):
                 while self._loading or self._interceptor.quiet_seconds < _QUIET_SECONDS:
