@@ -1,4 +1,4 @@
-"""Builds the daemon's parts and connects them."""
+"""Builds the daemon's services and connects them."""
 
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -89,13 +89,13 @@ if TYPE_CHECKING:
 
 
 class App:
-    def __init__(self, holder: ConfigHolder, state: Path, socket: Path, given: Models | None) -> None:
+    def __init__(self, holder: ConfigHolder, state: Path, socket: Path, models: Models | None) -> None:
         config, current = holder.active.config, holder.current
-        self.live = holder
+        self.config_holder, self.current = holder, current
         self.state = state
         self._socket = socket
         self.node = self._node(config.runtime.cluster) if config.runtime.cluster else None
-        self.store = store = self.node.store if self.node else _own_store(state)
+        self.store = store = self.node.store if self.node else _local_store(state)
         try:
             keys = read_cluster_keys(config, state, store) if self.node else read_keys(config, state)
             self.audit = (ClusterAuditLog if self.node else AuditLog)(store, keys.checkpoints)
@@ -108,15 +108,17 @@ class App:
         self.run_events = RunEvents()
         self.catalog = Catalog(store, journal, current)
         self.outbound = outbound = Outbound(lambda: current().config.endpoints)
-        self._models: Models = given or EmbeddedModels(self.metrics.note_latency)
-        self.toolbox = box = Toolbox(self, PathGuard(current, state, socket))
-        self.host = box.host
-        self.federation = Federation(config.root, state, outbound, self._on_tools, box.source, box.confine, box.hide)
+        self._models: Models = models or EmbeddedModels(self.metrics.note_latency)
+        self.toolbox = toolbox = Toolbox(self, PathGuard(current, state, socket))
+        self.host = toolbox.host
+        self.federation = Federation(
+            config.root, state, outbound, self._on_tools, toolbox.source, toolbox.confine, toolbox.hide
+        )
         self.planning = PlannerService(self._models, self.catalog, self.federation.wait_until_tried)
-        self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # for the daemon's whole life
+        self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # tasks that run until the daemon stops
         self.on_close: list[Callable[[], Awaitable[None]]] = []
 
-        self._build_the_gate(seals)
+        self._build_gate(seals)
         self._build_knowledge()
         self._build_runs()
         self._build_jobs()
@@ -153,10 +155,10 @@ class App:
                 f"{self.state} holds the runs and the audit log of a single machine; "
                 "move them with `epicctl store migrate`, or give this node another state folder"
             )
-        return ClusterNode(self, cluster, self.live.active.config.root)
+        return ClusterNode(self, cluster, self.current().config.root)
 
-    def _build_the_gate(self, seals: Seals) -> None:
-        store, journal, current, client = self.store, self.journal, self.live.current, self.outbound.client
+    def _build_gate(self, seals: Seals) -> None:
+        store, journal, current, client = self.store, self.journal, self.current, self.outbound.client
         checks = CallChecker(self.catalog, seals)
         self.budgets = budgets = Budgets(current, self.metrics.note_usage)
         self.threads = ThreadService(journal, current)
@@ -171,23 +173,22 @@ class App:
         self._model_client = ModelClient(current, egress, ProviderRouter(client, self._models.language))
         self.bulk = BulkService(store, journal, current, seals, egress, budgets, OpenAIBulk(client))
         self.planner = RunPlanner(store, current, self.planning, self._model_client, budgets, self.run_events)
-        following = RemoteTaskService(
+        self.remote_tasks = remote_tasks = RemoteTaskService(
             store, journal, current, seals, egress, self.toolbox.remote_agent_client, self.run_events.publish
         )
-        self.remote_tasks = following
-        self.delegation = DelegationService(store, current, self.catalog, self.admission, self.children, following)
-        self.background += [] if self.node else [following.resume]
-        self.on_close.append(following.close)
+        self.delegation = DelegationService(store, current, self.catalog, self.admission, self.children, remote_tasks)
+        self.background += [] if self.node else [remote_tasks.resume]
+        self.on_close.append(remote_tasks.close)
 
     def _build_knowledge(self) -> None:
-        store, journal, current, embedder = self.store, self.journal, self.live.current, self._models.embedder
+        store, journal, current, embedder = self.store, self.journal, self.current, self._models.embedder
         encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.indexed.is_set
         embedding = RemoteEmbedder(current, self.egress, partial(embed, self.outbound.client))
-        self.library = RetrievalService(
+        self.retrieval = RetrievalService(
             RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self.egress, open_qdrant)
         )
-        self.metrics.registry.register(self.library)
-        self.on_close.append(self.library.close)
+        self.metrics.registry.register(self.retrieval)
+        self.on_close.append(self.retrieval.close)
 
         self.memory = memories = MemoryService(store, journal, current, lambda: self._models.embedder)
         self._run_memory, notes = RunMemory(store, current, memories), FolderNotes(current, self.host.places)
@@ -195,13 +196,13 @@ class App:
 
         self.context_loader = ContextLoader(store, journal, current)
         self.skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
-        self.context_loader.sources += [partial(passages_for, self.library), self._run_memory.context_for]
+        self.context_loader.sources += [partial(passages_for, self.retrieval), self._run_memory.context_for]
         self.context_loader.sources += [notes.of_workspace, notes.of_roots, self.skills.context_for]
 
     def _build_runs(self) -> None:
-        store, journal, current, planner = self.store, self.journal, self.live.current, self.planner
-        wording = AnswerGenerator(store, current, self._model_client, self.budgets, planner, self.run_events)
-        finisher = Finisher(store, journal, current, wording, planner)
+        store, journal, current, planner = self.store, self.journal, self.current, self.planner
+        generator = AnswerGenerator(store, current, self._model_client, self.budgets, planner, self.run_events)
+        finisher = Finisher(store, journal, current, generator, planner)
         self._fees = SearchFees(journal, self.budgets)
         research = ResearchDriver(store, journal, current, self._fees, self._describe, self._models.embedder)
         by_planner = PlannerDriver(DelegatingPlanner(planner, current).plan, planner.reads)
@@ -218,45 +219,47 @@ class App:
         )
 
     def _build_jobs(self) -> None:
-        store, journal, current = self.store, self.journal, self.live.current
+        store, journal, current = self.store, self.journal, self.current
         admission = self.admission
-        self.firing = TriggerRunner(store, journal, current, admission, self.dispatcher.queue_slot, self.refresh_caller)
-        self.triggers = TriggerRegistry(store, journal, current, admission, self.firing)
+        self.trigger_runner = TriggerRunner(
+            store, journal, current, admission, self.dispatcher.queue_slot, self.refresh_caller
+        )
+        self.triggers = TriggerRegistry(store, journal, current, admission, self.trigger_runner)
         self._job_lifecycle = lifecycle = JobLifecycle(journal, current, admission, self.steering)
         self.jobs = JobService(store, journal, current, admission, lifecycle, self.queue_slot)
         self.notification_sender = NotificationSender(
-            store, journal, current, partial(deliver, self.live.active.config.root)
+            store, journal, current, partial(deliver, self.current().config.root)
         )
 
     def _build_listeners(self) -> None:
-        self.hooks = WebhookListener(self.live.current, self.triggers, self.firing, self.refusals)
-        self.remote = RemoteApi(self.live.current, self.tokens, self.refusals, self.refresh_caller)
+        self.hooks = WebhookListener(self.current, self.triggers, self.trigger_runner, self.refusals)
+        self.remote = RemoteApi(self.current, self.tokens, self.refusals, self.refresh_caller)
         self.on_close += [self.hooks.port.close, self.remote.port.close]
         listeners: list[Callable[[Snapshot], CommitOrAbort]] = [
             lambda config: self.metrics.prepare_listener(config.runtime.metrics.listen),
             lambda config: self.hooks.port.prepare(config.runtime.webhooks.listen),
             self.remote.prepare,
         ]
-        self.reloader = Reloader(self.live, self.store, self.journal, self.metrics, listeners, self._apply)
+        self.reloader = Reloader(self.config_holder, self.store, self.journal, self.metrics, listeners, self._apply)
 
     @property
     def ready(self) -> bool:
-        return self.planning.ready and self.library.ready
+        return self.planning.ready and self.retrieval.ready
 
     async def started(self) -> None:
-        """Returns once all that it needs has been tried."""
+        """Waits until the models, the servers and Temporal have each been tried once."""
         await self.planning.started.wait()
         if self.node:
             await self.node.temporal.tried.wait()
 
     def queue_slot(self, agent: str) -> AbstractContextManager[None]:
-        """For a caller who can be told to come back. A trigger cannot, so its run is stored and waits."""
-        if trouble := self.dispatcher.error:
-            raise UnavailableError(trouble)
+        """Refuses while no run can be dispatched, for callers that can retry. A trigger's run is stored and waits."""
+        if error := self.dispatcher.error:
+            raise UnavailableError(error)
         return self.dispatcher.queue_slot(agent)
 
     def refresh_caller(self, caller: Caller) -> Caller:
-        return self.tokens.refresh_caller(caller) if caller.uid < 0 else peers.refresh_caller(self.live.current, caller)
+        return self.tokens.refresh_caller(caller) if caller.uid < 0 else peers.refresh_caller(self.current, caller)
 
     async def _apply(self, config: Snapshot) -> None:
         own = {name: one for name, one in config.servers.items() if one.runs_on(config.runtime.node)}
@@ -265,25 +268,25 @@ class App:
         self.federation.apply(own)
         self.planning.configure(config)
         peers.account_names.cache_clear()
-        # With roles, the table of routes says who may do what. Without, nobody else has any business here.
+        # With roles, each route checks its caller. Without roles, only the daemon's own user may connect.
         with suppress(FileNotFoundError):
             self._socket.chmod(0o666 if config.runtime.roles else 0o600)
         await self.triggers.reload()
         if self.node:
             self.node.on_reload()
-        await self.library.apply(config)
+        await self.retrieval.apply(config)
 
     async def _describe(self, tool: str) -> Tool | None:
         await self.federation.reach(tool.partition(".")[0])
-        offer = self.catalog.find(tool)
-        return offer.tool if offer else None
+        entry = self.catalog.find(tool)
+        return entry.tool if entry else None
 
     async def _on_tools(self, server: str, tools: Sequence[Tool]) -> None:
         await self.catalog.update(server, tools)
         self.planning.tools_changed()
 
 
-def _own_store(state: Path) -> Store:
+def _local_store(state: Path) -> Store:
     if (state / MOVED).exists():
         raise ConflictError(
             f"the store in {state} has been moved to PostgreSQL, and going on from this copy could repeat effects; "

@@ -71,14 +71,14 @@ def build_api(app: App) -> ASGIApp:
         app.catalog,
         app.dispatcher,
         app.federation,
-        app.live,
+        app.config_holder,
         app.metrics.registry,
         app.planning,
         app.reloader,
         lambda: app.ready,
         cluster_view,
     )
-    knowledge = KnowledgeApi(app.library)
+    knowledge = KnowledgeApi(app.retrieval)
     groups = [
         A2aApi(a2a_deps),
         AdaptersApi(store, journal, runs),
@@ -94,7 +94,7 @@ def build_api(app: App) -> ASGIApp:
             app.audit,
             app.catalog,
             app.triggers,
-            app.live,
+            app.config_holder,
             app.notification_sender,
             app.planning,
             app.state,
@@ -114,13 +114,13 @@ def build_api(app: App) -> ASGIApp:
         PoliciesApi(store, decisions, app.catalog),
         ProbesApi(store, app.planning, lambda: app.ready),
         QueuesApi(store, decisions),
-        ReportsApi(store, decisions, app.audit, app.toolbox.press),
+        ReportsApi(store, decisions, app.audit, app.toolbox.renderer),
         ResearchApi(store, journal, decisions, runs),
         runs,
         SkillsApi(app.planner),
         ThreadsApi(store, app.threads),
         TokensApi(app.tokens),
-        TriggersApi(store, app.firing, app.triggers, app.hooks, app.notification_sender, runs),
+        TriggersApi(store, app.trigger_runner, app.triggers, app.hooks, app.notification_sender, runs),
         WorkspacesApi(store, journal, app.host.places),
     ]
-    return application(groups, app.live.current, app.refusals)
+    return application(groups, app.current, app.refusals)

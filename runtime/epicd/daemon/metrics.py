@@ -35,10 +35,11 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="epicd", registry=registry)
-        self._runs = Counter("epicd_runs", "Runs that ended.", ["state"], registry=registry)
-        self._calls = Counter("epicd_calls", "Calls that ended.", ["tier", "outcome"], registry=registry)
-        self._records = Counter("epicd_audit_records", "Audit records written.", registry=registry)
-        self._reloads = Counter("epicd_config_reloads", "Reloads of the configuration.", ["result"], registry=registry)
+        counter = partial(Counter, registry=registry)
+        self._runs = counter("epicd_runs", "Runs that ended.", ["state"])
+        self._calls = counter("epicd_calls", "Calls that ended.", ["tier", "outcome"])
+        self._records = counter("epicd_audit_records", "Audit records written.")
+        self._reloads = counter("epicd_config_reloads", "Reloads of the configuration.", ["result"])
         self._reload_ok = Gauge(
             "epicd_config_last_reload_successful", "1 unless the last reload was refused.", registry=registry
         )
@@ -46,18 +47,14 @@ class Metrics:
             "epicd_model_latency_seconds", "Time taken by the local models.", ["operation"], registry=registry
         )
         labels = ["agent", "provider", "model"]
-        self._tokens = Counter("epicd_model_tokens", "Tokens used at providers.", [*labels, "kind"], registry=registry)
-        self._cost = Counter("epicd_model_cost_dollars", "What they cost, where known.", labels, registry=registry)
-        self._unpriced = Counter(
-            "epicd_model_unpriced_requests", "Requests of unknown cost.", labels, registry=registry
-        )
-        self._local_tokens = Counter(
-            "epicd_kept_local_tokens", "Tokens that planning here spared.", ["agent"], registry=registry
-        )
-        fires = Counter("epicd_trigger_fires", "Fires of triggers.", ["result"], registry=registry)
-        jobs = Counter("epicd_jobs", "Jobs that ended.", ["state"], registry=registry)
-        notices = Counter("epicd_notifications", "Notifications dealt with.", ["result"], registry=registry)
-        retries = Counter("epicd_call_retries", "Calls that were sent again.", registry=registry)
+        self._tokens = counter("epicd_model_tokens", "Tokens used at providers.", [*labels, "kind"])
+        self._cost = counter("epicd_model_cost_dollars", "What they cost, where known.", labels)
+        self._unpriced = counter("epicd_model_unpriced_requests", "Requests of unknown cost.", labels)
+        self._local_tokens = counter("epicd_kept_local_tokens", "Tokens that planning here spared.", ["agent"])
+        fires = counter("epicd_trigger_fires", "Fires of triggers.", ["result"])
+        jobs = counter("epicd_jobs", "Jobs that ended.", ["state"])
+        notices = counter("epicd_notifications", "Notifications dealt with.", ["result"])
+        retries = counter("epicd_call_retries", "Calls that were sent again.")
         self._listener: tuple[str | None, WSGIServer | None] = (None, None)
         # A series that first appears at 1 is missed by rate().
         self._by_record = {

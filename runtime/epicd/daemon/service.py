@@ -41,13 +41,13 @@ async def serve(config: Path, state: Path, socket: Path, models: Models | None) 
     start_logging(holder.current)
     peers.harden_process()
     with ExitStack() as at_the_end:
-        async with running_app(holder, state, socket, models) as parts:
+        async with running_app(holder, state, socket, models) as app:
             at_the_end.callback(peers.kill_children)
-            loop.add_signal_handler(signal.SIGHUP, parts.reloader.hangup.set)
+            loop.add_signal_handler(signal.SIGHUP, app.reloader.hangup.set)
             await work_until(
                 stop,
-                parts,
-                [parts.reloader.follow_files(), parts.reloader.follow_hangups(), _announce(parts)],
+                app,
+                [app.reloader.follow_files(), app.reloader.follow_hangups(), _announce(app)],
                 [peers.reap_orphans(), systemd.feed_watchdog()],
                 _announce_stop,
             )
@@ -58,31 +58,31 @@ async def running_app(
     holder: ConfigHolder, state: Path, socket: Path | None, models: Models | None
 ) -> AsyncIterator[App]:
     with lock_state_folder(state), bind_socket(socket) if socket else nullcontext() as listener:
-        parts = App(holder, state, socket or state / "epicd.sock", models)
-        app = parts.remote.app = build_api(parts)
+        app = App(holder, state, socket or state / "epicd.sock", models)
+        api = app.remote.app = build_api(app)
         serving: dict[HttpServer, asyncio.Task[None]] = {}
-        with closing(parts.store):
-            await _pause_if_restored(parts)
-            await parts.reloader.begin()
+        with closing(app.store):
+            await _pause_if_restored(app)
+            await app.reloader.begin()
             try:
                 if listener:
-                    server = HttpServer(app, PeerProtocol, MAX_CONNECTIONS, keep_alive=True)
+                    server = HttpServer(api, PeerProtocol, MAX_CONNECTIONS, keep_alive=True)
                     serving[server] = asyncio.create_task(server.serve([listener]))
                     log.info("listening on %s", socket)
-                yield parts
+                yield app
             finally:
                 for server in serving:
                     server.stop()
-                await parts.dispatcher.drain(0)  # after an error, no run may outlive the store
+                await app.dispatcher.drain(0)  # after an error, no run may outlive the store
                 await asyncio.gather(
                     *serving.values(),
-                    parts.federation.close(),
-                    parts.planning.close(),
-                    *(close() for close in parts.on_close),
+                    app.federation.close(),
+                    app.planning.close(),
+                    *(close() for close in app.on_close),
                 )
                 with suppress(StoreError):
-                    await parts.store.transact(lambda tx: parts.journal.record(tx, "daemon.stopped"))
-                await parts.maintenance.finish()
+                    await app.store.transact(lambda tx: app.journal.record(tx, "daemon.stopped"))
+                await app.maintenance.finish()
 
 
 async def _pause_if_restored(app: App) -> None:
@@ -120,7 +120,7 @@ async def work_until(
             )
         ]
         await stop.wait()
-        seconds = app.live.active.config.runtime.drain.total_seconds()
+        seconds = app.current().config.runtime.drain.total_seconds()
         log.info("stopping, once calls in flight have ended")
         on_drain(seconds)
         for task in until_draining:

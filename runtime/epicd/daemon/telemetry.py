@@ -65,9 +65,8 @@ class TelemetryExporter:
                     log.warning("cannot send telemetry, and will keep trying: %s", str(error) or "it timed out")
                 self.error = str(error) or "it timed out"
                 asked = retry_after(error.response) if isinstance(error, httpx2.HTTPStatusError) else 0
-                self._quiet_until = time.monotonic() + min(
-                    max(backoff(self._failures, first=1, longest=60), asked), 600
-                )
+                delay = max(backoff(self._failures, first=1, longest=60), asked)
+                self._quiet_until = time.monotonic() + min(delay, 600)
                 self._failures += 1
 
     async def _send_a_page(self, client: httpx2.AsyncClient, settings: TelemetryConfig, of_records: bool) -> None:

@@ -1,4 +1,4 @@
-"""Hands each group of built-in tools the parts that it needs. Most are imported when a Server first names them."""
+"""Builds each group of built-in tools from the services that it needs. Most groups are imported on first use."""
 
 import asyncio
 import json
@@ -39,18 +39,18 @@ if TYPE_CHECKING:
 
 
 class Toolbox:
-    """It is built before most parts are, and reaches for them only when a group is made."""
+    """Built before most services are, so it reads them from the App only when it makes a group."""
 
     def __init__(self, app: "App", places: PathGuard) -> None:
-        self._parts, journal = app, app.journal
-        self._shelf = ArtifactService(app.store, journal, app.live.current)
+        self._app, journal = app, app.journal
+        self._artifacts = ArtifactService(app.store, journal, app.current)
         self._commands = CommandRunner()
         self._writing = asyncio.Lock()
-        self.host = ToolHost(app.store, app.live.current, places, self._shelf.save, Cancellations())
-        self.press = Renderer()
+        self.host = ToolHost(app.store, app.current, places, self._artifacts.save, Cancellations())
+        self.renderer = Renderer()
 
     def source(self, server: Server) -> ToolSource:
-        parts = self._parts
+        app = self._app
         makers: dict[str, Callable[[], ToolGroup]] = {
             "files": self._files,
             "shell": self._shell,
@@ -60,14 +60,12 @@ class Toolbox:
             "calendar": self._calendar,
             "documents": self._documents,
             "artifacts": lambda: artifacts.group(self._save, MAX_FILE_BYTES),
-            "discovery": lambda: discovery.group(parts.skills),
+            "discovery": lambda: discovery.group(app.skills),
             "tables": self._tables,
-            "memory": lambda: memory.group(parts.memory),
-            "automations": lambda: automations.group(
-                AutomationService(parts.live.current, parts.triggers, parts.skills.scopes)
-            ),
-            "research": lambda: research.group(request_for, parts.children.start),
-            "delegation": lambda: delegation.group(parts.delegation.preview, parts.delegation.start),
+            "memory": lambda: memory.group(app.memory),
+            "automations": lambda: automations.group(AutomationService(app.current, app.triggers, app.skills.scopes)),
+            "research": lambda: research.group(request_for, app.children.start),
+            "delegation": lambda: delegation.group(app.delegation.preview, app.delegation.start),
         }
         return BuiltinSource(makers, self.host, server)
 
@@ -81,13 +79,13 @@ class Toolbox:
         return DaemonFileHider(self.host.places, server)
 
     async def remote_agent_client(self, remote: RemoteAgent, run: Run) -> RemoteAgentClient:
-        return await asyncio.to_thread(lambda: self._lines.client_for(remote, run.envelope.endpoints))
+        return await asyncio.to_thread(lambda: self._remote_clients.client_for(remote, run.envelope.endpoints))
 
     @cached_property
-    def _lines(self) -> "RemoteAgentClients":
+    def _remote_clients(self) -> "RemoteAgentClients":
         from epicd.federation.a2a.clients import RemoteAgentClients
 
-        return RemoteAgentClients(self._parts.live.active.config.root, self._parts.outbound)
+        return RemoteAgentClients(self._app.current().config.root, self._app.outbound)
 
     def stop_commands(self, record: Record) -> None:
         self.host.cancellations.cancel(record.run)
@@ -96,16 +94,16 @@ class Toolbox:
         self._commands.evict(json.loads(record.data)["workspace"])
 
     def check_workspace(self, _: Transaction, event: RunStarted) -> None:
-        """In the run's first transaction, so that a removal either comes before the run or is refused."""
+        """Runs in the run's first transaction, so a workspace's removal either precedes the run or is refused."""
         if not event.run.parent:
             self.host.places.check_workspace(event.run.workspace)
 
     async def _save(self, context: CallContext, name: str, media_type: str, data: bytes) -> Json:
         def for_the_job(tx: Transaction, text: str | None) -> Json:
-            key = add_saved_file(self._parts.journal, tx, context, name, text)
+            key = add_saved_file(self._app.journal, tx, context, name, text)
             return {"job_artifact": key} if key else {}
 
-        return await self._shelf.save(context.run, name, media_type, data, for_the_job)
+        return await self._artifacts.save(context.run, name, media_type, data, for_the_job)
 
     def _files(self) -> ToolGroup:
         from epicd.tools.files.group import group
@@ -115,7 +113,7 @@ class Toolbox:
     def _tables(self) -> ToolGroup:
         from epicd.tools.tables import group
 
-        return group(self._parts.skills)
+        return group(self._app.skills)
 
     def _shell(self) -> ToolGroup:
         from epicd.tools.shell import ShellTools
@@ -130,12 +128,12 @@ class Toolbox:
     def _calendar(self) -> ToolGroup:
         from epicd.tools.calendar.group import group
 
-        return group(self._parts.journal.record)
+        return group(self._app.journal.record)
 
     def _documents(self) -> ToolGroup:
         from epicd.tools.documents.group import group
 
-        return group(self.press)
+        return group(self.renderer)
 
 
 def _web() -> ToolGroup:

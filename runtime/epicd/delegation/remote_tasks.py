@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from epicd.config.documents.delegation import RemoteAgent
-from epicd.delegation.watcher import RemoteTaskWatcher
+from epicd.delegation.watcher import RemoteTaskWatcher, TaskEnding
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.delegation import OPEN, TOOL, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
 from epicd.domain.events import CallEnded
@@ -43,7 +43,11 @@ class _Tracked:
     context: CallContext
     task: RemoteTask  # matches the stored row, once it has a remote id
     key: PlaceholderMap  # empty, unless an earlier release sent the task with placeholders
-    accepted: asyncio.Future[Outcome] | None = None  # what `send` waits for
+    outcome: asyncio.Future[Outcome] | None = None  # what `send` waits for
+
+    def reply(self, outcome: Outcome) -> None:
+        if self.outcome and not self.outcome.done():
+            self.outcome.set_result(outcome)
 
 
 @dataclass(frozen=True)
@@ -61,13 +65,12 @@ class RemoteTaskService:
         """Returns `running` once the remote task's id is stored. Until then, a crash leaves the call `unknown`."""
         remote = outgoing.remote
         task = RemoteTask(id=context.call.id, agent=remote.name, url=remote.url, remote_id="", key=None)
-        accepted: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
-        tracked = _Tracked(context, task, PlaceholderMap({}), accepted)
+        outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        tracked = _Tracked(context, task, PlaceholderMap({}), outcome)
         watcher, before_send = self._watcher(tracked), partial(self.egress.record_task, context, remote.name)
-        self._start_watching(
-            tracked, watcher, watcher.watch(lambda client: client.send(outgoing.text, outgoing.chain, before_send))
-        )
-        return await asyncio.shield(accepted)
+        watching = watcher.watch(lambda client: client.send(outgoing.text, outgoing.chain, before_send))
+        self._start_watching(tracked, watcher, watching)
+        return await asyncio.shield(outcome)
 
     async def resume(self, sent_by: Callable[[str | None], bool] = lambda _node: True) -> None:
         def begin(tx: Transaction) -> list[_Tracked]:
@@ -110,7 +113,7 @@ class RemoteTaskService:
         )
 
     def _start_watching(
-        self, tracked: _Tracked, watcher: RemoteTaskWatcher, watching: Coroutine[None, None, tuple[TaskState, str]]
+        self, tracked: _Tracked, watcher: RemoteTaskWatcher, watching: Coroutine[None, None, TaskEnding]
     ) -> None:
         async def follow() -> None:
             try:
@@ -121,10 +124,7 @@ class RemoteTaskService:
             text = await asyncio.to_thread(self._clean, tracked, text)
             if tracked.task.remote_id:
                 await self._commit(tracked, tracked.task.remote_id, state, text)
-            if tracked.accepted and not tracked.accepted.done():
-                tracked.accepted.set_result(
-                    Outcome(CallState.RUNNING if tracked.task.remote_id else CallState(state), text)
-                )
+            tracked.reply(Outcome(CallState.RUNNING if tracked.task.remote_id else CallState(state), text))
 
         task = asyncio.create_task(follow(), name=tracked.task.id)
         self._watchers[task] = (tracked.context.run.id, watcher)
@@ -139,8 +139,7 @@ class RemoteTaskService:
         if update.remote_id and update.state in OPEN and has_changed:
             text = shorten(self._clean(tracked, update.text[:MAX_EVENT_BYTES]), 500)
             await asyncio.shield(self._commit(tracked, update.remote_id, update.state, text))
-            if tracked.accepted and not tracked.accepted.done():
-                tracked.accepted.set_result(Outcome(CallState.RUNNING, ""))
+            tracked.reply(Outcome(CallState.RUNNING, ""))
 
     def _clean(self, tracked: _Tracked, text: str) -> str:
         return str(self.current().redactor.without_secrets(tracked.key.restore(storable(text))))

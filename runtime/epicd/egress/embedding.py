@@ -38,9 +38,8 @@ class RemoteEmbedder:
         filtered = await asyncio.to_thread(lambda: [self._pseudonymize(provider, text) for text in texts])
         subject = requester.run.id if requester.run else new_id("embedding")
         request = EgressRequest("embedding", subject, provider, requester.agent, requester.run, requester.actor)
-        async with self._egress.permit(
-            request, TokenCounts(sum(len(text.encode()) // 2 + 1 for text in filtered))
-        ) as permit:
+        max_tokens = TokenCounts(sum(len(text.encode()) // 2 + 1 for text in filtered))
+        async with self._egress.permit(request, max_tokens) as permit:
             vectors, permit.tokens = await self._send(provider, filtered, permit.before_send)
         return vectors
 

@@ -59,8 +59,8 @@ class EgressGate:
         self._budgets = budgets
 
     @asynccontextmanager
-    async def permit(self, request: EgressRequest, max_tokens: TokenCounts | None) -> AsyncIterator[EgressPermit]:
-        """`max_tokens` is None for a request that uses no tokens. Raises ProviderError, with secrets removed."""
+    async def permit(self, request: EgressRequest, tokens: TokenCounts | None) -> AsyncIterator[EgressPermit]:
+        """`tokens` is the most that the request could use, if any. Raises ProviderError, with secrets removed."""
         refusals: list[EpicdError] = []
 
         async def before_sending(record: Callable[..., None], *details: object) -> None:
@@ -76,7 +76,7 @@ class EgressGate:
 
         permit = EgressPermit(partial(before_sending, self._record_body), before_request)
         try:
-            await self._store.transact(partial(self._admit, request, max_tokens, permit))
+            await self._store.transact(partial(self._admit, request, tokens, permit))
             yield permit
         except (ProviderError, ConflictError) as error:
             cause = refusals[0] if refusals else error
@@ -106,15 +106,11 @@ class EgressGate:
 
         await self._store.transact(record)
 
-    def _admit(
-        self, request: EgressRequest, max_tokens: TokenCounts | None, permit: EgressPermit, tx: Transaction
-    ) -> None:
+    def _admit(self, request: EgressRequest, tokens: TokenCounts | None, permit: EgressPermit, tx: Transaction) -> None:
         self._check(request, tx)
-        if max_tokens is not None:
-            reserved = self._budgets.reserve(
-                tx, request.subject, request.agent, request.provider, max_tokens, request.share
-            )
-            permit.usage, permit.warnings = reserved
+        if tokens is not None:
+            held = self._budgets.reserve(tx, request.subject, request.agent, request.provider, tokens, request.share)
+            permit.usage, permit.warnings = held
         for warning in permit.warnings:
             self._record(tx, request, "budget.exceeded", reason=warning)
 

@@ -112,9 +112,8 @@ class DisclosureFilter:
         return self._redactor.without_secrets(value) if self._on_host else self._redactor.without_either(value)
 
     def _allowed(self, value: Any) -> Iterator[tuple[str, Any]]:
-        for name, item in (
-            value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-        ):
+        members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+        for name, item in members:
             if isinstance(item, dict | list):
                 yield from self._allowed(item)
             elif str(name).casefold() in self._fields:
@@ -185,9 +184,8 @@ def for_planning(
     def outcome(call: Call) -> str:
         if call.state is CallState.SUCCEEDED:
             return _json(disclosure.result(call))
-        return _json(
-            {"outcome": call.state} | ({} if disclosure.is_summary else {"reason": disclosure.apply(call.reason)})
-        )
+        reason = {} if disclosure.is_summary else {"reason": disclosure.apply(call.reason)}
+        return _json({"outcome": call.state} | reason)
 
     schemas = {tool.name: tool.schema for tool in task.tools}
 

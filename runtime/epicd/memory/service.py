@@ -153,16 +153,7 @@ class MemoryService:
         run: Run | None = None,
     ) -> None:
         tx.memories.delete(ids)
-        self._journal.record(
-            tx,
-            "memory.deleted",
-            run,
-            actor=actor,
-            agent=scope.agent,
-            workspace=scope.workspace,
-            reason=reason,
-            memories=ids,
-        )
+        self._journal.record(tx, "memory.deleted", run, actor=actor, **vars(scope), reason=reason, memories=ids)
 
     def _without_secrets(self, text: str) -> str:
         """Also replaces stand-ins, which mean nothing once their run has ended."""

@@ -160,8 +160,8 @@ class PlannerService:
         await self._embedder_tried.wait()
         planner = self._models.planner
         if follows_skills and task.skills:
-            following = partial(plan_with_skills, planner.plan_by_rules, await self.tools(("*",)), task)
-            if step := await self._run_on(self._rules_thread, following):
+            with_skills = partial(plan_with_skills, planner.plan_by_rules, await self.tools(("*",)), task)
+            if step := await self._run_on(self._rules_thread, with_skills):
                 return step
             task = replace(task, skills=())
         return await self._run_on(self._rules_thread, partial(planner.plan, task))

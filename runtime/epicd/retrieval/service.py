@@ -107,7 +107,7 @@ class RetrievalService(Collector):
 
     def collect(self) -> Iterator[Metric]:
         gauges = {"files": "Files indexed.", "chunks": "Chunks indexed.", "skipped_count": "Files skipped."}
-        statuses, entry = self.status(), dict(self._bases)
+        statuses, bases = self.status(), dict(self._bases)
         for key, meaning in gauges.items():
             gauge = GaugeMetricFamily(f"epicd_knowledge_{key.replace('count', 'files')}", meaning, labels=["base"])
             for status in statuses:
@@ -118,7 +118,7 @@ class RetrievalService(Collector):
             failing.add_metric([status["name"]], bool(status["error"]))
         searches = CounterMetricFamily("epicd_knowledge_searches", "Searches.", labels=["base"])
         seconds = CounterMetricFamily("epicd_knowledge_search_seconds", "Time taken by searches.", labels=["base"])
-        for name, one in entry.items():
+        for name, one in bases.items():
             searches.add_metric([name], one.stats.searches)
             seconds.add_metric([name], one.stats.seconds)
         yield from (failing, searches, seconds)

@@ -67,9 +67,8 @@ class PlannerDriver:
         """Plans a reply to the last turn's question together with the request that raised the question."""
         reply, asked = context.run.input, context.unanswered
         is_a_value = reply.isascii() and len(reply.split()) == 1  # planned alone, a bare value would fit any tool
-        if not (context.calls or is_a_value) and isinstance(
-            alone := await self.next_call(context, reply, []), Proposal
-        ):
+        alone = None if context.calls or is_a_value else await self.next_call(context, reply, [])
+        if isinstance(alone, Proposal):
             return alone
         own = [replace(call, place=replace(call.place, is_reply=False)) for call in context.calls]
         if isinstance(step := await self.next_call(context, " ".join([*asked, reply]), own), Stop):

@@ -37,12 +37,12 @@ class ClusterNode:
         self.store = PostgresStore(PostgresSettings(cluster.database, cluster.timeout.total_seconds()))
         self.id = self.store.transact_blocking(partial(read_cluster_id, app.state))
         self.temporal = TemporalClient(cluster, self.id, root)
-        self.membership = Membership(cluster, app.live.current, self.store, self.temporal)
+        self.membership = Membership(cluster, app.current, self.store, self.temporal)
         self._stale: asyncio.Queue[Refresh] = asyncio.Queue()
         self._queued: set[Refresh] = set()
 
     def with_placement(self, own: Servers) -> Servers:
-        return PlacedServers(own, self.name, self._parts.live.current, self.membership)
+        return PlacedServers(own, self.name, self._parts.current, self.membership)
 
     def dispatcher(self, limits: QueueLimits) -> TemporalDispatcher:
         parts = self._parts
@@ -85,7 +85,7 @@ class ClusterNode:
             self._stale.put_nowait(refresh)
 
     async def _read_pins(self) -> None:
-        servers = self._parts.live.active.config.servers
+        servers = self._parts.current().config.servers
         await self._parts.catalog.read_pins([name for name, one in servers.items() if not one.runs_on(self.name)])
         self._parts.planning.tools_changed()
 

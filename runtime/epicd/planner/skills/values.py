@@ -55,13 +55,11 @@ class RequestValues:
             return first
         # Values that the step states win. A text argument that only repeats the step's words is replaced.
         optional = {name: value for name, value in read.items() if name not in required}
-        unquoted = {
-            name: text for name, text in prose.items() if not _is_quoted(first.arguments.get(name), step.request)
-        }
+        texts = {name: text for name, text in prose.items() if not _is_quoted(first.arguments.get(name), step.request)}
         vague = [name for name in required if name not in prose and _only_describes(first.arguments.get(name), tool)]
         if lacking := [name for name in vague if name not in read]:
             return Stop("missing", f"{tool.name} needs {lacking[0]}. What should it be?", tool.name)
-        arguments = optional | first.arguments | unquoted | {name: read[name] for name in vague}
+        arguments = optional | first.arguments | texts | {name: read[name] for name in vague}
         return first if argument_fault(tool.schema, arguments) else replace(first, arguments=arguments)
 
     def _with_values(self, step: Task, supplied: Json) -> Task:
