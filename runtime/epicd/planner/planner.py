@@ -59,14 +59,14 @@ class Planner(Protocol):
 class ModelHandoff:
     """A step that a model must write. `check` takes any model's reply."""
 
-    stepper: RulePlanner
+    rules: RulePlanner
     number: int | None  # of the part that is next, if the rules see one
     ruled: Proposal | Stop  # what the rules would do
     is_plain: bool = False  # that part is, though the request is not
 
     @property
     def task(self) -> Task:
-        return self.stepper.task
+        return self.rules.task
 
     @property
     def failed(self) -> Call | None:
@@ -81,29 +81,29 @@ class ModelHandoff:
         return not self.failed and (self.number is None or self.is_plain)
 
     def write(self, language: LanguageModel) -> ModelOutput:
-        if (failed := self.failed) and (part := failed.place.own_part) is not None and part < len(self.stepper.parts):
-            return ModelTurn(language, self.stepper, part, self.ruled).retry(failed) or self.ruled
-        return self.ruled if self.number is None else ModelTurn(language, self.stepper, self.number, self.ruled).write()
+        if (failed := self.failed) and (part := failed.place.own_part) is not None and part < len(self.rules.parts):
+            return ModelTurn(language, self.rules, part, self.ruled).retry(failed) or self.ruled
+        return self.ruled if self.number is None else ModelTurn(language, self.rules, self.number, self.ruled).write()
 
     def check(self, written: ModelOutput) -> Proposal | Stop:
         if isinstance(written, Stop):
             return written
         if isinstance(written, Proposal):
-            return _doubted(written, self.stepper)
+            return _doubted(written, self.rules)
         last = self.task.calls[-1].place if self.task.calls else Place(part=0)
         place = last if self.failed or self.number is None else Place(part=self.number)
         tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
         if tool and self.number is not None and not self.failed:
-            arguments = _supported(written[0], tool, self.stepper)
-            if targeted := self.stepper.apply_to_rows(self.number, tool, arguments, written[0].confidence):
+            arguments = _supported(written[0], tool, self.rules)
+            if targeted := self.rules.apply_to_rows(self.number, tool, arguments, written[0].confidence):
                 return self.check(targeted)
-        return _next_of(written, place, self.stepper) or Stop("done", "It stopped rather than repeat a call.")
+        return _next_of(written, place, self.rules) or Stop("done", "It stopped rather than repeat a call.")
 
 
 class QuickPath:
     def __init__(self, embedder: WordEmbedder) -> None:
         self._shortlist = Shortlist(embedder)
-        self._decider = ToolRanker(embedder, self._shortlist)
+        self._ranker = ToolRanker(embedder, self._shortlist)
 
     def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
         self._shortlist.index(tools, examples)
@@ -116,40 +116,40 @@ class QuickPath:
     def plan(self, task: Task) -> Proposal | Stop | ModelHandoff:
         if fixed := _without_reading(task):
             return fixed
-        stepper = RulePlanner(task, self._decider)
+        rules = RulePlanner(task, self._ranker)
         last = task.calls[-1] if task.calls else None
         if last and last.following:
             # After a call that did not succeed, only its tool's other targets are still served.
             drafts = [one for one in last.following if last.state is CallState.SUCCEEDED or one.tool == last.tool]
-            if proposal := _next_of(drafts, last.place, stepper):
+            if proposal := _next_of(drafts, last.place, rules):
                 return proposal
-        number, ruled = stepper.next()
+        number, ruled = rules.next()
         has_failed = last is not None and last.state is CallState.FAILED
-        if stepper.is_by_query and not has_failed and quick_path.has_no_rival(stepper, number):
-            return ModelHandoff(stepper, number, ruled).check(ruled)
-        is_plain = number is not None and quick_path.is_plain(stepper, number, ruled)
-        handover = ModelHandoff(stepper, number, ruled, is_plain)
+        if rules.is_by_query and not has_failed and quick_path.has_no_rival(rules, number):
+            return ModelHandoff(rules, number, ruled).check(ruled)
+        is_plain = number is not None and quick_path.is_plain(rules, number, ruled)
+        handoff = ModelHandoff(rules, number, ruled, is_plain)
         if task.skills or any(call.following is not None for call in task.calls):
-            return handover
-        if isinstance(ruled, Stop) and (handover.failed or (number is None and ruled.reason != "done")):
-            return handover
-        if number is None or (is_plain and quick_path.rest_is_plain(stepper, number)):
-            return handover.check(ruled)
-        return handover
+            return handoff
+        if isinstance(ruled, Stop) and (handoff.failed or (number is None and ruled.reason != "done")):
+            return handoff
+        if number is None or (is_plain and quick_path.rest_is_plain(rules, number)):
+            return handoff.check(ruled)
+        return handoff
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
-        return _without_reading(task) or RulePlanner(task, self._decider).next()[1]
+        return _without_reading(task) or RulePlanner(task, self._ranker).next()[1]
 
     def answer(self, task: Task) -> QueryAnswer | Stop | None:
         if len(task.request) > MAX_QUESTION or not any(map(str.isalnum, task.request)):
             return None
         if not task.tools:
             return RowQueries(task, [RequestPart(task.request)], []).answer()
-        return RulePlanner(task, self._decider).rows.answer()
+        return RulePlanner(task, self._ranker).rows.answer()
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
         # JSON and logs take a token for every three bytes or so. Counting exactly would wait for the model.
-        return excerpt(text, query, tokens, lambda part: len(part.encode()) // 3, self._decider.embedder)
+        return excerpt(text, query, tokens, lambda part: len(part.encode()) // 3, self._ranker.embedder)
 
 
 def _without_reading(task: Task) -> Proposal | Stop | None:
@@ -162,28 +162,26 @@ def _without_reading(task: Task) -> Proposal | Stop | None:
     return plan_fixed_phrase(task)
 
 
-def _next_of(drafts: Sequence[DraftCall], place: Place, stepper: RulePlanner) -> Proposal | None:
+def _next_of(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> Proposal | None:
     """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
-    task, tools = stepper.task, {tool.name: tool for tool in stepper.task.tools}
+    task, tools = rules.task, {tool.name: tool for tool in rules.task.tools}
     made = [(call.tool, call.arguments) for call in task.calls]
     for index, draft in enumerate(drafts):
         if tool := tools.get(draft.tool):
-            arguments = _supported(draft, tool, stepper)
+            arguments = _supported(draft, tool, rules)
             if (tool.name, arguments) not in made:
                 sources, rest = trace_sources(arguments, tool, task), tuple(drafts[index + 1 :])
-                return _doubted(
-                    Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), stepper
-                )
+                return _doubted(Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), rules)
     return None
 
 
-def _supported(draft: DraftCall, tool: Tool, stepper: RulePlanner) -> Json:
-    return SupportCheck(stepper.reading, stepper.decider.embedder, tool, stepper.task).drop_unsupported(draft.arguments)
+def _supported(draft: DraftCall, tool: Tool, rules: RulePlanner) -> Json:
+    return SupportCheck(rules.parsed, rules.ranker.embedder, tool, rules.task).drop_unsupported(draft.arguments)
 
 
-def _doubted(proposal: Proposal, stepper: RulePlanner) -> Proposal:
-    tool = next(one for one in stepper.task.tools if one.name == proposal.tool)
-    queried = stepper.rows.queried if is_from_rows(proposal) else None
+def _doubted(proposal: Proposal, rules: RulePlanner) -> Proposal:
+    tool = next(one for one in rules.task.tools if one.name == proposal.tool)
+    queried = rules.rows.queried if is_from_rows(proposal) else None
     return replace(
-        proposal, doubt=find_doubt(proposal, tool, stepper.task, lambda: quick_path.expected_calls(stepper), queried)
+        proposal, doubt=find_doubt(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)
     )

@@ -62,14 +62,14 @@ class CallUsage:
 class Coverage:
     """One clause, read as one call."""
 
-    def __init__(self, reading: ParsedText, use: CallUsage, examples: Sequence[Example] = ()) -> None:
-        self._reading, self._use, self._examples = reading, use, examples
+    def __init__(self, parsed: ParsedText, use: CallUsage, examples: Sequence[Example] = ()) -> None:
+        self._parsed, self._use, self._examples = parsed, use, examples
         self._profile = profile_of(use.tool)
-        self._lows = reading.lows
+        self._lows = parsed.lows
         order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.schema))}
         self._values = sorted(leaves(use.tool.schema, use.arguments), key=lambda one: order.get(one[0].path, 0))
         self._opening = _POLITE.match(" ".join(self._lows) + " ")[0].split()  # type: ignore[index]
-        self._given = StatedValues(reading, self._profile, self._values, len(self._opening))
+        self._given = StatedValues(parsed, self._profile, self._values, len(self._opening))
 
     @property
     def is_full(self) -> bool:
@@ -88,14 +88,14 @@ class Coverage:
     def is_ordered(self) -> bool:
         if self.follows_an_example or self._verb:
             return True
-        said = frozenset(self._reading.stems)
+        said = frozenset(self._parsed.stems)
         return not self._profile.changes and bool(said & self._subject or lexicon.READING_VERBS & set(self._lows))
 
     @cached_property
     def unused(self) -> list[int]:
         if self.follows_an_example:
             return []
-        words = self._reading.words
+        words = self._parsed.words
         meant = self._verb | self._stated | self._selection | {at for at in range(len(words)) if self._is_subject(at)}
         meant |= {at for at, low in enumerate(self._lows) if low in _REFERENCES and self._use.borrows}
         used = meant | self._courtesies | {at for at, low in enumerate(self._lows) if low in _FILLERS}
@@ -115,7 +115,7 @@ class Coverage:
 
     def _misleads(self, link: int) -> bool:
         """Whether the link makes the verb a noun, or makes a value only the place of what is to be changed."""
-        before, low, profile = self._reading.word(link - 1).low, self._lows[link], self._profile
+        before, low, profile = self._parsed.word(link - 1).low, self._lows[link], self._profile
         has_one_value = len(self._values) == 1
         if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
             takes_it = low in ("about", "saying") or before == "switch"
@@ -147,20 +147,20 @@ class Coverage:
     @cached_property
     def _verb(self) -> set[int]:
         """The imperative that opens the clause, with its particle, if it is the tool's own action."""
-        words, start = self._reading.words, len(self._opening)
+        words, start = self._parsed.words, len(self._opening)
         if self._lows[start + 1 : start + 2] == [":"] and start in self._stated:  # `/srv/app: switch to main`
             start += 2
         is_a_manner = any(one.first == start and one.form in ("choice", "flag") for _, one in self._given.found)
         chinese = [at for at, word in enumerate(words) if not word.text.isascii() and word.low in lexicon.VERBS]
         for at in [start, *[start + 1] * is_a_manner, *chinese[:1]]:  # as in `force kill`
-            is_a_heading = self._reading.word(at + 1).low == ":" and at + 3 not in self._reading.quoted
-            if at >= len(words) or self._reading.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
+            is_a_heading = self._parsed.word(at + 1).low == ":" and at + 3 not in self._parsed.quoted
+            if at >= len(words) or self._parsed.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
                 continue
             is_its_method = any(
                 one.first == at and one.form == "choice" and slot.required for slot, one in self._given.found
             )
             is_an_imperative = is_its_method and self._lows[at] in lexicon.VERBS
-            if at not in self._reading.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
+            if at not in self._parsed.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
                 return {at, *synonyms.particle(self._lows, at)}
         return set()
 
@@ -176,7 +176,7 @@ class Coverage:
         return (self._profile.subject - (claimed - self._profile.name_stems)) | named | self._use.context
 
     def _is_subject(self, at: int) -> bool:
-        word = self._reading.words[at]
+        word = self._parsed.words[at]
         own = stems(word.low) or {word.low}
         if word.kind != "word" or not word.is_content:
             return False
@@ -186,7 +186,7 @@ class Coverage:
             if at < 50
             else -1
         )
-        is_owned = self._reading.word(before).low == "'s"
+        is_owned = self._parsed.word(before).low == "'s"
         is_the_object = is_owned or (before in self._verb and before - min(self._verb) < 2)
         if self._profile.changes and is_the_object and (things := synonyms.things(own)):
             slots = () if is_owned and synonyms.things(self._profile.name_stems) else slots_of(self._use.tool.schema)
@@ -203,31 +203,31 @@ class Coverage:
         if not self._use.picks:
             return set()
         places = {at for at, low in enumerate(self._lows) if low in EVERY or light_stem(low) in MEASURES}
-        stated = [one for one in bounds(self._reading) if one.operator]
-        return places.union(*(one.places for one in stated), *(one.places for one in ranks(self._reading)))
+        stated = [one for one in bounds(self._parsed) if one.operator]
+        return places.union(*(one.places for one in stated), *(one.places for one in ranks(self._parsed)))
 
     @cached_property
     def follows_an_example(self) -> bool:
         """The operator has said what these very words mean."""
         own = [one for one in self._examples if one.tool == self._use.tool.name]
-        readings = ((ParsedText(one.request[:2000], self._reading.now), one.arguments) for one in own)
-        frame = self._frame(self._reading, self._use.arguments) if own else None
-        return any(self._frame(reading, arguments) == frame for reading, arguments in readings)
+        variants = ((ParsedText(one.request[:2000], self._parsed.now), one.arguments) for one in own)
+        frame = self._frame(self._parsed, self._use.arguments) if own else None
+        return any(self._frame(parsed, arguments) == frame for parsed, arguments in variants)
 
-    def _frame(self, reading: ParsedText, arguments: Json) -> list[str]:
+    def _frame(self, parsed: ParsedText, arguments: Json) -> list[str]:
         """The words, with each value replaced by its parameter's name."""
-        frame = [word.low for word in reading.words]
+        frame = [word.low for word in parsed.words]
         for slot, value in leaves(self._use.tool.schema, arguments):
-            for found in mentions(slot, value, reading):
+            for found in mentions(slot, value, parsed):
                 if found.first == found.last or found.form != "words":
                     frame[found.first : found.last + 1] = [f"<{slot.name}>", *[""] * (found.last - found.first)]
         return [low for low in frame if low and low not in _FILLERS and low != "please"]
 
 
-def clauses_of(reading: ParsedText, tool: Tool) -> list[ParsedText]:
+def clauses_of(parsed: ParsedText, tool: Tool) -> list[ParsedText]:
     """A spelled-out query has punctuation of its own, so a request with one is not divided."""
-    found = clauses(reading, frozenset(name_words(tool.own_name[:200])[:1]))
-    spells_a_query = reading.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
+    found = clauses(parsed, frozenset(name_words(tool.own_name[:200])[:1]))
+    spells_a_query = parsed.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
     if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:
-        return [reading]
-    return [ParsedText(reading.between(one.first, one.last), reading.now) for one in found]
+        return [parsed]
+    return [ParsedText(parsed.between(one.first, one.last), parsed.now) for one in found]

@@ -102,12 +102,12 @@ def _is_guessed(kind: str, detail: str | None) -> bool:
     return kind == "model" or (kind == "schema" and not detail)
 
 
-def _runs(reading: ParsedText, places: Sequence[int]) -> list[str]:
+def _runs(parsed: ParsedText, places: Sequence[int]) -> list[str]:
     """The stretches of these words. An article does not divide one."""
     runs: list[list[int]] = []
     for place in places:
-        if runs and all(word.low in ARTICLES for word in reading.words[runs[-1][-1] + 1 : place]):
+        if runs and all(word.low in ARTICLES for word in parsed.words[runs[-1][-1] + 1 : place]):
             runs[-1].append(place)
         else:
             runs.append([place])
-    return [f'"{reading.between(run[0], run[-1])}"' for run in runs]
+    return [f'"{parsed.between(run[0], run[-1])}"' for run in runs]

@@ -46,7 +46,7 @@ class SourceTracer:
     def __init__(self, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None) -> None:
         self._task = task
         self._lent = lent or {}
-        self._reading = ParsedText(task.request[:MAX_REQUEST], task.now)
+        self._parsed = ParsedText(task.request[:MAX_REQUEST], task.now)
         self._examples = [example for example in task.examples if example.tool == tool.name]
 
     def source(self, slot: Slot, value: Any) -> Source:
@@ -55,9 +55,9 @@ class SourceTracer:
             return Source("request")
         if lent := self._lent.get(str(value)):
             return lent
-        for found in mentions(slot, value, self._reading):
-            return Source("request", detail=shorten(self._reading.between(found.first, found.last), 100))
-        if is_text and (whole := next((word for word in self._reading.words if _is_part(value, word.text)), None)):
+        for found in mentions(slot, value, self._parsed):
+            return Source("request", detail=shorten(self._parsed.between(found.first, found.last), 100))
+        if is_text and (whole := next((word for word in self._parsed.words if _is_part(value, word.text)), None)):
             return Source("request", detail=shorten(whole.text, 100))
         if is_same(slot.default, value):
             return Source("schema", detail="its default")
@@ -77,17 +77,17 @@ class SourceTracer:
     def _earlier(self, value: Any) -> Source | None:
         """A call's result comes before a brief, and of briefs, the least trusted."""
         background = [call for call in self._task.background if not is_retrieved(call)]
-        briefs = {call.id: call for call in self._task.background if is_retrieved(call)}
+        retrieved = {call.id: call for call in self._task.background if is_retrieved(call)}
         calls = [*reversed(self._task.calls), *reversed(background)]
         for call in calls:
             known = call.result if call.state == CallState.SUCCEEDED else call.result or call.reason
             if known and _holds(known, value) and not (self._task.skills and loads_a_skill(call)):
                 return Source("result", call=call.id, tool=call.tool)
-        if lent := next((source for source in _given(calls, value) if source.call in briefs), None):
+        if lent := next((source for source in _given(calls, value) if source.call in retrieved), None):
             return lent
         if any(_given(background, value)):  # It keeps the source that it had in the thread, whoever else remembers it.
             return None
-        holders = [call for call in briefs.values() if _holds(text_of(call), value)]
+        holders = [call for call in retrieved.values() if _holds(text_of(call), value)]
         doubted = max(holders, key=lambda call: call.trust.distrust, default=None)
         return Source("result", call=doubted.id, tool=doubted.tool) if doubted else None
 

@@ -24,18 +24,16 @@ _REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|gr
 
 
 class StatedValues:
-    def __init__(
-        self, reading: ParsedText, profile: ToolProfile, values: Sequence[tuple[Slot, Any]], verb: int
-    ) -> None:
+    def __init__(self, parsed: ParsedText, profile: ToolProfile, values: Sequence[tuple[Slot, Any]], verb: int) -> None:
         """`verb` is where the clause's verb would stand."""
-        self._reading, self._profile, self._values, self._verb = reading, profile, values, verb
-        found = [(slot, one) for slot, value in values for one in mentions(slot, value, reading)]
+        self._parsed, self._profile, self._values, self._verb = parsed, profile, values, verb
+        found = [(slot, one) for slot, value in values for one in mentions(slot, value, parsed)]
         self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
 
     @property
     def wrongly_copied(self) -> set[int]:
         """The words that a required value copies though they name nothing, or that two parameters both take."""
-        given, lows = {slot.path for slot, _ in self.found}, self._reading.lows
+        given, lows = {slot.path for slot, _ in self.found}, self._parsed.lows
         copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}
         texts = {(slot.path, value.lower()) for slot, value in self._values if isinstance(value, str)}
         takers = Counter(value for _, value in texts)
@@ -44,7 +42,7 @@ class StatedValues:
 
     def places(self, subject: frozenset[str]) -> set[int]:
         """With the other targets that are listed beside a value, and a word such as `until` that belongs to one."""
-        places = {at for at, word in enumerate(self._reading.words[:400]) if self._is_taken_apart(word.text, subject)}
+        places = {at for at, word in enumerate(self._parsed.words[:400]) if self._is_taken_apart(word.text, subject)}
         for slot, found in self.found:
             run = self._run(slot, found)
             items = [value for other, value in self._values if other.path == slot.path]
@@ -55,12 +53,12 @@ class StatedValues:
         return places
 
     def _is_a_value(self, slot: Slot, found: SlotCandidate) -> bool:
-        reading, cue, words = self._reading, self._cue(found), self._reading.words[found.first : found.last + 1]
-        is_named = bool(slot.name_stems & set(reading.stems[max(found.first - 3, 0) : found.last + 3]))
+        parsed, cue, words = self._parsed, self._cue(found), self._parsed.words[found.first : found.last + 1]
+        is_named = bool(slot.name_stems & set(parsed.stems[max(found.first - 3, 0) : found.last + 3]))
         is_introduced = is_named or cue in _TEXT_CUES or not (is_prose(slot.label) and self._profile.changes)
         if found.form in ("query", "quote", "choice", "flag", "zone"):
             return not self._may_hide_words(slot, found) and (slot.required or is_introduced)
-        if any(one.first == found.first and one.is_a_duration for one in reading.quantities):
+        if any(one.first == found.first and one.is_a_duration for one in parsed.quantities):
             is_timely = (cue == "in") == slot.mentions("delay") or not self._profile.changes  # `in an hour` is when
             return is_timely and (found.form in ("amount", "moment") or "duration" in slot.expects)
         if found.form == "moment":  # `tomorrow` says when to act, and not until when
@@ -68,7 +66,7 @@ class StatedValues:
         if len(words) == 1 and words[0].kind in IDENTIFIERS:
             is_widened = self._profile.changes and str(found.value).lower() not in (words[0].low, refang(words[0].low))
             return not is_widened and is_introduced and (slot.required or is_named or not is_prose(slot.label))
-        if reading.dated.intersection(found.places):
+        if parsed.dated.intersection(found.places):
             return False
         if is_prose(slot.label):
             # Free text could hide a condition, so a drastic change takes only a quotation.
@@ -78,7 +76,7 @@ class StatedValues:
             return is_a_phrase and (is_named or cue in _TEXT_CUES) and not self._profile.actions & DRASTIC
         if found.form == "number":
             is_a_count = "limit" in synonyms.things(slot.name_stems) and cue not in lexicon.PREPOSITIONS
-            following = reading.word(found.last + 1)
+            following = parsed.word(found.last + 1)
             counts_another = following.is_content and not stems(following.low) & slot.name_stems and not is_a_count
             is_unclear = (
                 counts_another
@@ -100,12 +98,12 @@ class StatedValues:
 
     def _is_a_name(self, at: int, is_labelled: bool = False) -> bool:
         """Of one plain word."""
-        word = self._reading.words[at]
+        word = self._parsed.words[at]
         is_inflected = word.text.islower() and len(word.low) > 5 and word.low.endswith(("ed", "ing", "ly"))
         needs_a_label = is_inflected or word.low in _STATES or synonyms.action_at([word.low], 0)
         is_ordinary = word.low in _NO_NAME or synonyms.things(stems(word.low)) or (needs_a_label and not is_labelled)
-        is_called_so = self._reading.word(at - 1).low in ("named", "called")
-        return is_called_so or (word.is_content and not is_ordinary and at not in self._reading.dated)
+        is_called_so = self._parsed.word(at - 1).low in ("named", "called")
+        return is_called_so or (word.is_content and not is_ordinary and at not in self._parsed.dated)
 
     def _is_its_own(self, slot: Slot, found: SlotCandidate) -> bool:
         """Whether the words before the value leave it to this slot, and do not give it to another."""
@@ -127,12 +125,12 @@ class StatedValues:
         return not (is_the_object and has_a_target and (is_prose(slot.label) or not slot.required or slot.role < 0))
 
     def _cue(self, found: SlotCandidate) -> str:
-        before = (self._reading.word(at).low for at in range(found.first - 1, found.first - 4, -1))
+        before = (self._parsed.word(at).low for at in range(found.first - 1, found.first - 4, -1))
         return next((low for low in before if low not in lexicon.ARTICLES | QUOTE_MARKS), "")
 
     def _bound(self, slot: Slot, found: SlotCandidate) -> set[int]:
         """`until` counts only before the end of something, `since` before its start, and `last` before a span."""
-        before = self._reading.word(found.first - 1).low
+        before = self._parsed.word(found.first - 1).low
         is_a_span = found.form in ("amount", "moment", "number") and not self._profile.changes
         agrees = {"until": -1, "till": -1, "since": 1}.get(before) == slot.role or before in slot.label.split()
         return {found.first - 1} if agrees or (is_a_span and before in ("last", "past", "top", "first")) else set()
@@ -142,17 +140,15 @@ class StatedValues:
             return [found]
         names = [
             SlotCandidate(word.text, at, at, "words")
-            for at, word in enumerate(self._reading.words[:400])
+            for at, word in enumerate(self._parsed.words[:400])
             if self._is_a_name(at)
         ]
-        return listed_with(
-            found, names if found.form == "words" else candidates_for(slot, self._reading), self._reading
-        )
+        return listed_with(found, names if found.form == "words" else candidates_for(slot, self._parsed), self._parsed)
 
     def _counted(self, run: Sequence[SlotCandidate]) -> set[int]:
         """As in `these three hashes: a, b and c`."""
-        counts = {one.first for one in self._reading.quantities if one.value == len(run) and one.last < run[0].first}
-        pointers = {at for at, low in enumerate(self._reading.lows[: run[0].first]) if low in ("these", "both")}
+        counts = {one.first for one in self._parsed.quantities if one.value == len(run) and one.last < run[0].first}
+        pointers = {at for at, low in enumerate(self._parsed.lows[: run[0].first]) if low in ("these", "both")}
         return counts | pointers if len(run) > 1 else set()
 
     def _is_taken_apart(self, word: str, subject: frozenset[str]) -> bool:

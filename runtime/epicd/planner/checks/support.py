@@ -22,8 +22,8 @@ _GENERIC = stems("id name type value include use")
 class SupportCheck:
     """Lenient, since a value may be a fair reading of the request in other words. Sources and doubts are strict."""
 
-    def __init__(self, reading: ParsedText, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
-        self.reading, self.embedder, self.tool, self.task = reading, embedder, tool, task
+    def __init__(self, parsed: ParsedText, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
+        self.parsed, self.embedder, self.tool, self.task = parsed, embedder, tool, task
         self.tracer = SourceTracer(tool, task)
 
     def drop_unsupported(self, arguments: Json) -> Json:
@@ -43,19 +43,19 @@ class SupportCheck:
 
     def unused_words(self, arguments: Json, without: Path | None = None) -> list[int]:
         """The request's content words that are not these values, their labels or the tool's name."""
-        reading, named = self.reading, profile_of(self.tool).name_stems
+        parsed, named = self.parsed, profile_of(self.tool).name_stems
         values = [
             one for one in leaves(self.tool.schema, arguments) if not without or one[0].path[: len(without)] != without
         ]
-        used = {at for slot, value in values for one in mentions(slot, value, reading) for at in one.places}
+        used = {at for slot, value in values for one in mentions(slot, value, parsed) for at in one.places}
         for slot, value in values:
             named |= stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems
-        content = (at for at, word in enumerate(reading.words) if word.is_content)
-        return [at for at in content if at not in used and reading.stems[at] not in named]
+        content = (at for at, word in enumerate(parsed.words) if word.is_content)
+        return [at for at in content if at not in used and parsed.stems[at] not in named]
 
     def similarity(self, text: str, spare: list[int]) -> float:
         """Of the text and the nearest of these words."""
-        words = [self.reading.lows[at] for at in spare[:MAX_MENTIONS] if self.reading.words[at].kind == "word"]
+        words = [self.parsed.lows[at] for at in spare[:MAX_MENTIONS] if self.parsed.words[at].kind == "word"]
         vectors = self.embedder.embed([text.replace("_", " ")[:80] or "nothing", *words])
         return float((vectors[1:] @ vectors[0]).max(initial=0))
 
@@ -75,23 +75,23 @@ class SupportCheck:
         return kept
 
     def _whole_query(self, slot: Slot, value: str) -> str:
-        whole = self.reading.query.text.rstrip("; ") if self.reading.query and slot.takes_a_query else ""
+        whole = self.parsed.query.text.rstrip("; ") if self.parsed.query and slot.takes_a_query else ""
         return whole if whole and value.strip() in whole else value
 
     def _is_implied(self, slot: Slot, value: Any, spare: list[int]) -> bool:
-        reading, text = self.reading, str(value)
-        said = frozenset[str]().union(*(stems(reading.lows[at][:80]) for at in spare))
+        parsed, text = self.parsed, str(value)
+        said = frozenset[str]().union(*(stems(parsed.lows[at][:80]) for at in spare))
         if slot.name_stems & said - _GENERIC:
             return True
         if slot.expects & hints.MOMENTS:
-            return bool(reading.moments) or any(reading.words[at].kind == "number" for at in spare)
+            return bool(parsed.moments) or any(parsed.words[at].kind == "number" for at in spare)
         if slot.kind == "flag":
-            words = {reading.stems[at] for at in spare}
+            words = {parsed.stems[at] for at in spare}
             return len(slot.gist_stems & words) > 1 or self.similarity(slot.label, spare) >= _ALIKE
         if isinstance(value, int | float):
             is_explained = f"{value} " in slot.description and bool(stems(slot.description) & said)
-            return is_explained or any(one.first in spare for one in reading.quantities)
-        is_abbreviated = any(len(low := reading.lows[at]) > 2 and alphanumeric(text).startswith(low) for at in spare)
+            return is_explained or any(one.first in spare for one in parsed.quantities)
+        is_abbreviated = any(len(low := parsed.lows[at]) > 2 and alphanumeric(text).startswith(low) for at in spare)
         meanings = [text, slot.label] if slot.kind == "choice" else [text]
         return (
             is_abbreviated or bool(stems(text) & said) or any(self.similarity(one, spare) >= _ALIKE for one in meanings)

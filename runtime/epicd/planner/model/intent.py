@@ -33,43 +33,41 @@ def only_reads(tool: Tool, arguments: Json) -> bool:
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
-def is_another_action(contender: ToolFit) -> bool:
+def is_another_action(fit: ToolFit) -> bool:
     """Whether the request opens with a verb of a distinct meaning, which nothing about the tool has."""
-    tool, profile, asked = contender.tool, profile_of(contender.tool), synonyms.action_at(contender.reading.lows, 0)
+    tool, profile, asked = fit.tool, profile_of(fit.tool), synonyms.action_at(fit.parsed.lows, 0)
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
     own = {sense for low in said for sense in synonyms.action_at([low], 0)}
-    is_its_own = asked & own or ("kill" in asked and "delete" in own) or (contender.is_ordered and profile.changes)
+    is_its_own = asked & own or ("kill" in asked and "delete" in own) or (fit.is_ordered and profile.changes)
     return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
 
 
-def is_only_asked_about(contender: ToolFit) -> bool:
+def is_only_asked_about(fit: ToolFit) -> bool:
     """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
-    reading = contender.reading
-    orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
-    asks = reading.lows[:2] == ["check", "if"] or (bool(orders) and all(one.is_question for one in orders))
+    parsed = fit.parsed
+    orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
+    asks = parsed.lows[:2] == ["check", "if"] or (bool(orders) and all(one.is_question for one in orders))
     # `Top sender by volume` and `size of the index?` have no verb at all.
-    is_terse = (
-        reading.lows[-1:] == ["?"] or any(0 in one.places for one in ranks(reading)) or reading.lows[0] in _ASKING
-    )
+    is_terse = parsed.lows[-1:] == ["?"] or any(0 in one.places for one in ranks(parsed)) or parsed.lows[0] in _ASKING
     asks |= is_terse and not any(one.demands for one in orders)
-    return asks and profile_of(contender.tool).is_known_to_change and not contender.is_ordered
+    return asks and profile_of(fit.tool).is_known_to_change and not fit.is_ordered
 
 
-def refusal(language: LanguageModel, contender: ToolFit) -> Stop | None:
+def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
-    profile, reading = profile_of(contender.tool), contender.reading
-    if contender.is_ordered:
+    profile, parsed = profile_of(fit.tool), fit.parsed
+    if fit.is_ordered:
         return None
-    if profile.is_known_to_change and contender.score < RELATED and not takes_a_query(contender.tool):
-        return no_tool(reading.text)
-    orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
+    if profile.is_known_to_change and fit.score < RELATED and not takes_a_query(fit.tool):
+        return no_tool(parsed.text)
+    orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
     if any(one.demands for one in orders):
         return None
-    is_a_report = any(low.endswith("ed") and synonyms.action_at([low], 0) & profile.actions for low in reading.lows)
-    if not (is_only_asked_about(contender) or is_a_report):
-        chances = language.choose(prompts.few_shot("intent", reading.text), prompts.INTENT_STEM, prompts.INTENTS)
+    is_a_report = any(low.endswith("ed") and synonyms.action_at([low], 0) & profile.actions for low in parsed.lows)
+    if not (is_only_asked_about(fit) or is_a_report):
+        chances = language.choose(prompts.few_shot("intent", parsed.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)
-        is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in reading.lows)
+        is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in parsed.lows)
         if order + question * (not profile.is_known_to_change) >= (_BARE_ORDER if is_bare else _ORDER):
             return None
-    return Stop("declined", f'"{shorten(reading.text, 200)}" does not read as an order, so nothing was changed.')
+    return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')

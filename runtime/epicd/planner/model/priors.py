@@ -59,14 +59,14 @@ class ArgumentPriors:
         """The log-odds that an optional parameter is given, beyond the model's. None if no word is left for it."""
         if self.earlier is not None:
             return _HINTED * bool(values_at(self.earlier, path))
-        reading, spare, slots = self.review.reading, self.review.unused_words(written), self._slots(path)
+        parsed, spare, slots = self.review.parsed, self.review.unused_words(written), self._slots(path)
         if any([*self._labelled(slot), *self._filled(slot, written)] for slot in slots):
             return GIVEN
-        has_a_subject = not written and any(reading.lows[at] not in READING_VERBS for at in spare)
+        has_a_subject = not written and any(parsed.lows[at] not in READING_VERBS for at in spare)
         if has_a_subject and path[-1] in ("query", "q", "search", "keyword"):
             return GIVEN
-        said = {reading.stems[at] for at in spare} | (stems(self.restated) - reading.all_stems if spare else set())
-        has_a_number = any(one.first in spare for one in reading.quantities)
+        said = {parsed.stems[at] for at in spare} | (stems(self.restated) - parsed.all_stems if spare else set())
+        has_a_number = any(one.first in spare for one in parsed.quantities)
         if any(slot.name_stems & said or (has_a_number and slot.kind == "number") for slot in slots):
             return _HINTED
         return _POSSIBLE if spare and not takes_a_query(self.filling.tool) else None
@@ -90,7 +90,7 @@ class ArgumentPriors:
 
     @property
     def _said(self) -> frozenset[str]:
-        return self.review.reading.all_stems | stems(self.restated)
+        return self.review.parsed.all_stems | stems(self.restated)
 
     def _filled(self, slot: Slot, written: Json) -> Iterator[tuple[Any, float]]:
         for own, values in self.filling.values.items() if self.earlier is None else ():
@@ -106,7 +106,7 @@ class ArgumentPriors:
 
     def _labelled(self, slot: Slot) -> Iterator[tuple[Any, float]]:
         """In `/job/412` and `?job=412`, a URL says what its part is."""
-        urls = (word.text for word in self.review.reading.words if word.kind == "url" and self.earlier is None)
+        urls = (word.text for word in self.review.parsed.words if word.kind == "url" and self.earlier is None)
         for label, part in (pair for url in islice(urls, 2) for pair in pairwise(parts_of(url))):
             value = slot.converted(part)
             if stems(label) - _IDS == (slot.name_stems - _IDS or None) and slot.accepts(value):
@@ -121,12 +121,12 @@ class ArgumentPriors:
 
     def _others(self, slot: Slot, written: Json) -> Iterator[Any]:
         """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""
-        reading, taken = self.review.reading, [value for _, value in leaves({}, written)]
+        parsed, taken = self.review.parsed, [value for _, value in leaves({}, written)]
         if slot.kind in ("text", "number"):
-            yield from [one.value for one in candidates_for(slot, reading) if one.form in ("amount", "moment", "zone")][
+            yield from [one.value for one in candidates_for(slot, parsed) if one.form in ("amount", "moment", "zone")][
                 :2
             ]
-        for word in (reading.words[at].text for at in reading.identifiers[:2] if slot.required):
+        for word in (parsed.words[at].text for at in parsed.identifiers[:2] if slot.required):
             parts = [slot.converted(part) for part in parts_of(word) if part != word]
             if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):
                 yield from (part for part in parts if part not in taken and slot.accepts(part))

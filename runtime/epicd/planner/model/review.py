@@ -26,19 +26,19 @@ class ArgumentReview(SupportCheck):
 
     def is_made_up(self, slot: Slot, value: Any, arguments: Json) -> bool:
         """Of a required value: it is from nowhere, or only describes a name, as `the jump host` does."""
-        reading, lows = self.reading, str(value).lower().split()
+        parsed, lows = self.parsed, str(value).lower().split()
         if slot.expects & {"host", "user", "ip", "path"} and lows and all(map(str.isalpha, lows)):
-            places = [at for at, low in enumerate(reading.lows) if low == lows[0]]
-            follows_an_article = any(reading.word(at - 1).low in lexicon.DESCRIBING for at in places)
+            places = [at for at, low in enumerate(parsed.lows) if low == lows[0]]
+            follows_an_article = any(parsed.word(at - 1).low in lexicon.DESCRIBING for at in places)
             if synonyms.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
                 return True
-        is_the_order = len(lows) > 2 and " ".join(reading.text.lower().split()).startswith(" ".join(lows))
+        is_the_order = len(lows) > 2 and " ".join(parsed.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
             return True
         if slot.kind == "text" and slot.is_called(light_stem(" ".join(lows))):
             return True
         is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
-        if (is_taken and reading.text.count(value) == 1) or self._is_about_something_else(slot, value):
+        if (is_taken and parsed.text.count(value) == 1) or self._is_about_something_else(slot, value):
             return True
         if slot.expects & {"host", "user", "ip"} and profile_of(self.tool).changes and value != slot.default:
             return not all(self.is_stated(*leaf) for leaf in self.leaves(slot.path, value))
@@ -46,18 +46,18 @@ class ArgumentReview(SupportCheck):
 
     def is_relevant_query(self, query: str) -> bool:
         """A query that has none of the request's words is an example from the schema, unless a result suggested it."""
-        return bool(stems(query[:4000]) & self.reading.all_stems or (stems(query[:80]) and self.task.calls))
+        return bool(stems(query[:4000]) & self.parsed.all_stems or (stems(query[:80]) and self.task.calls))
 
     def invents_text(self, arguments: Json) -> bool:
         """Whether most of the words of some text, such as a file's content, are the model's own."""
         written = (stems(text[:4000]) for text in self._unstated_texts(arguments))
-        return any(2 * len(own & self.reading.all_stems) < len(own) > 2 for own in written)
+        return any(2 * len(own & self.parsed.all_stems) < len(own) > 2 for own in written)
 
     def normalize(self, slot: Slot, value: Any) -> Any:
         """A name as the request spells it, without its label, and a list without items that it never mentions."""
         if isinstance(value, list):
             items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
-            said = self.reading.all_stems
+            said = self.parsed.all_stems
             kept = [
                 one for one in items if not isinstance(one, str) or stems(one) & said or self.is_stated(slot.item, one)
             ]
@@ -71,13 +71,11 @@ class ArgumentReview(SupportCheck):
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
         longer = (
-            one.text
-            for one in self.reading.words
-            if one.text[:-1] == value and light_stem(one.low) != light_stem(value)
+            one.text for one in self.parsed.words if one.text[:-1] == value and light_stem(one.low) != light_stem(value)
         )
-        if len(value) > 2 and value.isalpha() and value.lower() not in self.reading.lows:
+        if len(value) > 2 and value.isalpha() and value.lower() not in self.parsed.lows:
             value = next(longer, value)  # The model dropped the word's last letter.
-        spelled = (self.reading.words[at].text for at in self.reading.identifiers if value not in self.reading.text)
+        spelled = (self.parsed.words[at].text for at in self.parsed.identifiers if value not in self.parsed.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 
     def unexplained(self, arguments: Json) -> float:
@@ -85,14 +83,14 @@ class ArgumentReview(SupportCheck):
         own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.schema, arguments)]
         own += [one.request for one in self.task.examples if one.tool == self.tool.name]
         known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
-        reading, things = self.reading, synonyms.things(known)
+        parsed, things = self.parsed, synonyms.things(known)
         # An identifier that the model made up is no better than one that it left out.
         weight = float(sum(kind_of(text) == "code" for text in self._unstated_texts(arguments)))
-        weight += reading.text.strip() in map(str, arguments.values()) and not reading.query  # A copy explains nothing.
+        weight += parsed.text.strip() in map(str, arguments.values()) and not parsed.query  # A copy explains nothing.
         for at in self.unused_words(arguments):
-            word, found = reading.words[at], stems(reading.lows[at][:200])
-            if word.kind != "word" or at in reading.quoted:
-                is_one_of_many = at in reading.quoted or word.kind == "url"
+            word, found = parsed.words[at], stems(parsed.lows[at][:200])
+            if word.kind != "word" or at in parsed.quoted:
+                is_one_of_many = at in parsed.quoted or word.kind == "url"
                 weight += len(found - known) / max(len(found), 1) / (3 if is_one_of_many else 1)
             elif not (found & known or synonyms.things(found) & things or word.low in lexicon.READING_VERBS):
                 weight += 0 if takes_a_query(self.tool) else _WORD_WEIGHT  # A query says it in its own language.
@@ -100,12 +98,12 @@ class ArgumentReview(SupportCheck):
 
     def unused_values(self, arguments: Json) -> set[int]:
         """The spare words that stand out as values: numbers, identifiers, names, and what is quoted or listed."""
-        reading = self.reading
+        parsed = self.parsed
 
         def stands_out(at: int) -> bool:
-            is_a_name = reading.words[at].text[0].isupper() and not reading.starts_sentence(at)
-            is_introduced = reading.word(at - 1).low in lexicon.QUOTE_MARKS | {"and"}
-            return reading.words[at].kind != "word" or is_a_name or is_introduced
+            is_a_name = parsed.words[at].text[0].isupper() and not parsed.starts_sentence(at)
+            is_introduced = parsed.word(at - 1).low in lexicon.QUOTE_MARKS | {"and"}
+            return parsed.words[at].kind != "word" or is_a_name or is_introduced
 
         return set(filter(stands_out, self.unused_words(arguments)))
 
@@ -114,16 +112,16 @@ class ArgumentReview(SupportCheck):
         return [str(value) for slot, value in texts if not (slot.takes_a_query or self.is_stated(slot, value))]
 
     def _is_sound(self, slot: Slot, value: Any, spare: list[int]) -> bool:
-        if spans := mentions(slot, value, self.reading):
+        if spans := mentions(slot, value, self.parsed):
             return slot.kind not in ("text", "number") or any(at in spare for one in spans for at in one.places)
         if value == slot.default and not slot.required:
             return False
         if self.is_stated(slot, value):
-            is_by_chance = slot.kind == "number" and not slot.name_stems & self.reading.all_stems
+            is_by_chance = slot.kind == "number" and not slot.name_stems & self.parsed.all_stems
             has_results = not all(map(is_retrieved, (*self.task.background, *self.task.calls)))
             return not (is_by_chance and has_results) and not self._is_about_something_else(slot, value)
         if slot.kind == "choice":
-            said = stems(" ".join(self.reading.lows[at] for at in spare)[:4000])
+            said = stems(" ".join(self.parsed.lows[at] for at in spare)[:4000])
             is_begun = any(len(one) > 2 and alphanumeric(value).startswith(one) for one in said)
             return (
                 is_begun
@@ -135,11 +133,11 @@ class ArgumentReview(SupportCheck):
         # Other text may be the request's words in the form that the schema's examples show.
         is_a_name = len(split(value)) < 8 and kind_of(value) not in IDENTIFIERS - {"code"}
         is_a_name &= not lexicon.is_prose(slot.label)
-        return is_a_name and bool(slot.examples or stems(value) & self.reading.all_stems)
+        return is_a_name and bool(slot.examples or stems(value) & self.parsed.all_stems)
 
     def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
         """A brief was only found nearby. It gives a value only where it states what the request describes."""
-        briefs = [call for call in self.task.background if is_retrieved(call)]
-        if not briefs or self.tracer.source(slot, value).call not in {call.id for call in briefs}:
+        retrieved = [call for call in self.task.background if is_retrieved(call)]
+        if not retrieved or self.tracer.source(slot, value).call not in {call.id for call in retrieved}:
             return False
-        return described_in(self.reading, slot, facts_in(briefs)) is None
+        return described_in(self.parsed, slot, facts_in(retrieved)) is None

@@ -27,34 +27,34 @@ _QUERYING = stems("run execute query search read write")
 
 @dataclass(frozen=True)
 class ToolCandidate:
-    contender: ToolFit
+    fit: ToolFit
     left_over: float  # how much of the request the rules' call leaves unexplained
     restated: str
     task: Task
 
     @property
     def prior(self) -> float:
-        profile, asked = profile_of(self.contender.tool), self._asked
+        profile, asked = profile_of(self.fit.tool), self._asked
         does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
         # A query can say what its tool's description does not, such as a sum or a count.
         needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
         fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * needs_a_query
         signs = self._is_ordered + 5 * self._is_taught - 2 * does_the_opposite - 3 * profile.is_deprecated
-        return 27 * self.contender.score - len(self._unsaid) + fit + signs
+        return 27 * self.fit.score - len(self._unsaid) + fit + signs
 
     def odds_of_fitting(self, lead: float) -> float:
         """`lead` is the model's log-odds for the tool against none."""
         signs = self._is_general + self._is_ordered + 2 * self._is_taught
-        return 0.6 * lead + 12 * self.contender.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
+        return 0.6 * lead + 12 * self.fit.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
 
     @property
     def _said(self) -> frozenset[str]:
-        return self.contender.reading.all_stems | stems(self.restated)
+        return self.fit.parsed.all_stems | stems(self.restated)
 
     @property
     def _unsaid(self) -> list[str]:
         """Of the words of the tool's name. No request need say that it is a query, or in which language."""
-        tool, said = self.contender.tool, self._said
+        tool, said = self.fit.tool, self._said
         for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
             said |= _QUERYING | slot.name_stems | slot.gist_stems
         return [one for one in profile_of(tool).name_stems - said if not synonyms.action_at([one], 0) & self._asked]
@@ -62,25 +62,25 @@ class ToolCandidate:
     @property
     def _asked(self) -> frozenset[str]:
         """The action. The request's own word for it comes first if it only looks, and else the model's."""
-        looking = synonyms.action_at(self.contender.reading.lows, 0) & READING
+        looking = synonyms.action_at(self.fit.parsed.lows, 0) & READING
         return looking or synonyms.action_at(name_words(self.restated) or [""], 0)
 
     @property
     def _is_general(self) -> bool:
         """`search_issues` and `explain_query` take a query too, but serve only a request that says so."""
-        profile = profile_of(self.contender.tool)
+        profile = profile_of(self.fit.tool)
         verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
         is_asked = verb <= _QUERYING | self._said
-        return takes_a_query(self.contender.tool) and is_asked and "search" not in profile.words[:-1]
+        return takes_a_query(self.fit.tool) and is_asked and "search" not in profile.words[:-1]
 
     @property
     def _is_ordered(self) -> bool:
-        return profile_of(self.contender.tool).changes and self.contender.is_ordered
+        return profile_of(self.fit.tool).changes and self.fit.is_ordered
 
     @property
     def _is_taught(self) -> bool:
-        shown = (stems(one.request[:2000]) for one in self.task.examples if one.tool == self.contender.tool.name)
-        return any(words and words <= self.contender.reading.all_stems for words in shown)
+        shown = (stems(one.request[:2000]) for one in self.task.examples if one.tool == self.fit.tool.name)
+        return any(words and words <= self.fit.parsed.all_stems for words in shown)
 
 
 def restate(language: LanguageModel, request: str, tools: Sequence[Tool]) -> str:
@@ -96,8 +96,8 @@ def worth_scoring(matches: Sequence[ToolMatch]) -> list[ToolMatch]:
 def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> list[tuple[ToolFit, float]]:
     """Best first, each with its chance. Empty if none of the task's tools fits."""
     # In order of name, so that a tool's place does not repeat the prior, and a short list stays cached.
-    menu = sorted(sorted(candidates, key=lambda one: -one.prior)[:_MENU], key=lambda one: one.contender.tool.name)
-    tools, request = [one.contender.tool for one in menu], menu[0].contender.reading.text
+    menu = sorted(sorted(candidates, key=lambda one: -one.prior)[:_MENU], key=lambda one: one.fit.tool.name)
+    tools, request = [one.fit.tool for one in menu], menu[0].fit.parsed.text
     options = [f"{name}`" for name in (*prompts.names(tools), prompts.NO_TOOL)]
     *named, none = language.choose(prompts.for_tool(request, tools), prompts.TOOL_STEM, options)
     scores = {at: one.prior + 0.6 * named[at] for at, one in enumerate(menu)}
@@ -108,7 +108,7 @@ def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> 
     if len(rivals := [at for at, chance in _chances(scores).items() if chance >= _IN_DOUBT]) > 1:
         likely = {at: language.likelihood(prompts.for_request(tools[at]), request, _REQUEST) for at in rivals}
         scores = {at: scores[at] + 0.4 * likely[at] for at in rivals}
-    found = [(menu[at].contender, chance / (1 + math.exp(-odds))) for at, chance in _chances(scores).items()]
+    found = [(menu[at].fit, chance / (1 + math.exp(-odds))) for at, chance in _chances(scores).items()]
     return sorted(found, key=lambda one: -one[1])
 
 

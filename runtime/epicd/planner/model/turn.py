@@ -34,7 +34,7 @@ _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still 
 
 @dataclass(frozen=True)
 class _Attempt:
-    contender: ToolFit
+    fit: ToolFit
     writer: CallWriter
     review: ArgumentReview
     draft: DraftCall
@@ -53,12 +53,12 @@ class _Attempt:
 
 
 class ModelTurn:
-    def __init__(self, language: LanguageModel, stepper: RulePlanner, number: int, ruled: Proposal | Stop) -> None:
+    def __init__(self, language: LanguageModel, rules: RulePlanner, number: int, ruled: Proposal | Stop) -> None:
         """`ruled` is what the rules would do."""
-        self._language, self._stepper, self._ruled = language, stepper, ruled
-        self._task, self._number, self._stage = stepper.task, number, stepper.part_plan(number)
-        self._reading, self._embedder = self._stage.reading, stepper.decider.embedder
-        self._is_for_the_briefs = stepper.is_knowledge_question(number)
+        self._language, self._rules, self._ruled = language, rules, ruled
+        self._task, self._number, self._plan = rules.task, number, rules.part_plan(number)
+        self._parsed, self._embedder = self._plan.parsed, rules.ranker.embedder
+        self._is_for_the_briefs = rules.is_knowledge_question(number)
 
     def write(self) -> Sequence[DraftCall] | Proposal | Stop:
         outcomes = list(self._outcomes())
@@ -67,20 +67,20 @@ class ModelTurn:
         if attempts := [one for one in outcomes if isinstance(one, _Attempt)]:
             return self._calls(attempts)
         # A read that only finds what a change acts on is not what the model was looking for.
-        is_a_first_step = len(self._stepper.parts) > 1 and not profile_of(self._stage.best.tool).changes
+        is_a_first_step = len(self._rules.parts) > 1 and not profile_of(self._plan.best.tool).changes
         if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.place.is_look_up):
             return self._ruled
         # An order in a tool's own verb that lacks a value is a question, whatever the model made of it.
-        is_an_order = self._stage.best.is_ordered and profile_of(self._stage.best.tool).is_known_to_change
+        is_an_order = self._plan.best.is_ordered and profile_of(self._plan.best.tool).is_known_to_change
         asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
         stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
-        return next(stops, replace(no_tool(self._reading.text), answered=self._is_for_the_briefs))
+        return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_the_briefs))
 
     def retry(self, failed: Call) -> Sequence[DraftCall]:
         """The same tool again, with its error in sight. A change is never tried on another target."""
         tool = next(one for one in self._task.tools if one.name == failed.tool)
         try:
-            draft = self._writer(fill(self._reading, tool, self._embedder.knows), failed).write()
+            draft = self._writer(fill(self._parsed, tool, self._embedder.knows), failed).write()
         except MissingArgumentError:
             return []
         targets = {key: value for key, value in failed.arguments.items() if isinstance(value, str) and " " not in value}
@@ -90,15 +90,15 @@ class ModelTurn:
 
     @cached_property
     def _restated(self) -> str:
-        return tool_choice.restate(self._language, self._reading.text, self._task.tools)
+        return tool_choice.restate(self._language, self._parsed.text, self._task.tools)
 
     def _ranked(self) -> list[tuple[ToolFit, float]]:
-        decider, task, restated = self._stepper.decider, self._task, self._restated
-        listed = tool_choice.worth_scoring(decider.search(f"{restated} {self._reading.text}".lstrip(), task))
-        able = eligible(decider.fit(self._reading, task, listed, self._stage.lender.supply))
+        ranker, task, restated = self._rules.ranker, self._task, self._restated
+        listed = tool_choice.worth_scoring(ranker.search(f"{restated} {self._parsed.text}".lstrip(), task))
+        able = eligible(ranker.fit(self._parsed, task, listed, self._plan.resolver.resolve))
         if any(call.place == Place(part=self._number, is_look_up=True) for call in task.calls):
             able = [
-                one for one in able if one.tool.name in self._stage.lender.picks and profile_of(one.tool).changes
+                one for one in able if one.tool.name in self._plan.resolver.picks and profile_of(one.tool).changes
             ] or able
         able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
         candidates = [
@@ -109,23 +109,23 @@ class ModelTurn:
 
     def _outcomes(self) -> Iterator[_Attempt | Proposal | Stop]:
         """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
-        for place, (contender, chance) in enumerate(self._ranked()[:2]):
+        for place, (fit, chance) in enumerate(self._ranked()[:2]):
             if place and chance < _RUNNER_UP:
                 return
-            yield (outcome := self._attempt(contender, chance))
+            yield (outcome := self._attempt(fit, chance))
             if isinstance(outcome, Proposal) or (isinstance(outcome, _Attempt) and outcome.left_over < _MUCH):
                 return
 
-    def _attempt(self, contender: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
-        tool = contender.tool
-        if intent.is_another_action(contender):
-            return no_tool(self._reading.text)
+    def _attempt(self, fit: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
+        tool = fit.tool
+        if intent.is_another_action(fit):
+            return no_tool(self._parsed.text)
         changes, depends = profile_of(tool).changes, _depends_on_the_call(tool)
-        if changes and not depends and (refusal := intent.refusal(self._language, contender)):
+        if changes and not depends and (refusal := intent.refusal(self._language, fit)):
             return refusal
-        if changes and (by_rows := self._by_rows(contender, chance)):
+        if changes and (by_rows := self._by_rows(fit, chance)):
             return by_rows
-        writer = self._writer(contender.filling)
+        writer = self._writer(fit.filling)
         try:
             draft = writer.write()
         except MissingArgumentError as error:
@@ -133,28 +133,28 @@ class ModelTurn:
         except InvalidError as error:
             raise InvalidError(f"cannot plan a call to {tool.name}: {error}") from error
         changes &= not intent.only_reads(tool, draft.arguments)
-        if changes and depends and (refusal := intent.refusal(self._language, contender)):
+        if changes and depends and (refusal := intent.refusal(self._language, fit)):
             return refusal
         if fault := value_fault(draft.arguments) or argument_fault(tool.schema, draft.arguments):
             return invalid_call(tool.name, fault)
         draft = replace(draft, confidence=round(chance * draft.confidence, 3))
-        review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if contender.is_ordered else 1)
-        if not contender.is_ordered and profile_of(tool).is_known_to_change:
+        review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if fit.is_ordered else 1)
+        if not fit.is_ordered and profile_of(tool).is_known_to_change:
             is_a_guess |= review.invents_text(draft.arguments)
         if changes and is_a_guess and len(self._task.tools) > 1:
-            return no_tool(self._reading.text)
-        return _Attempt(contender, writer, review, draft)
+            return no_tool(self._parsed.text)
+        return _Attempt(fit, writer, review, draft)
 
-    def _by_rows(self, contender: ToolFit, chance: float) -> Proposal | Stop | None:
+    def _by_rows(self, fit: ToolFit, chance: float) -> Proposal | Stop | None:
         """The model has nothing to write while the rows are still to be read, or if they give every value."""
-        filling = contender.filling
-        if contender.tool.name in self._stage.lender.picks and len(filling.values) == len(filling.slots):
-            return self._stepper.apply_to_rows(self._number, contender.tool, filling.arguments, round(chance, 3))
-        return self._stepper.look_up(self._number, contender) if self._stage.lender.selects else None
+        filling = fit.filling
+        if fit.tool.name in self._plan.resolver.picks and len(filling.values) == len(filling.slots):
+            return self._rules.apply_to_rows(self._number, fit.tool, filling.arguments, round(chance, 3))
+        return self._rules.look_up(self._number, fit) if self._plan.resolver.selects else None
 
     def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[DraftCall] | Proposal | Stop:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
-        filling, call = best.contender.filling, (best.draft.tool, best.draft.arguments)
+        filling, call = best.fit.filling, (best.draft.tool, best.draft.arguments)
         borrows = filling.values.keys() - filling.offers.keys()
         if (
             borrows
@@ -165,12 +165,12 @@ class ModelTurn:
             return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the values they borrowed.
         # Two tools that take different values of the request serve different halves of it.
         used = [one.used_values for one in attempts]
-        are_halves = len(used) == 2 and all(used) and used[0].isdisjoint(used[1]) and len(self._stepper.parts) == 1
+        are_halves = len(used) == 2 and all(used) and used[0].isdisjoint(used[1]) and len(self._rules.parts) == 1
         drafts = [
             draft
             for one in (sorted(attempts, key=lambda one: min(one.used_values)) if are_halves else [best])
             for draft in (one.draft, *(() if are_halves else self._further(one)))
-            if self._stepper.permits(one.contender.tool, draft.arguments)
+            if self._rules.permits(one.fit.tool, draft.arguments)
         ]
         return drafts or FORBIDDEN
 
@@ -186,17 +186,17 @@ class ModelTurn:
                 return
             left = unused & attempt.review.unused_values(draft.arguments)
             only_adds = all(draft.arguments.get(name) == value for name, value in first.arguments.items())
-            is_unfit = draft.confidence < _GUESS / 10 or argument_fault(attempt.contender.tool.schema, draft.arguments)
+            is_unfit = draft.confidence < _GUESS / 10 or argument_fault(attempt.fit.tool.schema, draft.arguments)
             if only_adds or left == unused or is_unfit:
                 return
             unused = left
             yield replace(draft, confidence=round(first.confidence * draft.confidence, 3))
 
     def _review(self, tool: Tool) -> ArgumentReview:
-        return ArgumentReview(self._reading, self._embedder, tool, self._task)
+        return ArgumentReview(self._parsed, self._embedder, tool, self._task)
 
     def _writer(self, filling: Filling, failed: Call | None = None) -> CallWriter:
-        told = prompt_context(self._task, self._reading, filling, self._embedder, is_a_retry=failed is not None)
+        told = prompt_context(self._task, self._parsed, filling, self._embedder, is_a_retry=failed is not None)
         restated, earlier = ("", failed.arguments) if failed else (self._restated, None)
         return CallWriter(self._language, ArgumentPriors(filling, self._review(filling.tool), restated, earlier), told)
 

@@ -45,19 +45,19 @@ def unit_of(column: Column) -> Unit | None:
 def places_of(words: TableWords, bound: Bound) -> frozenset[int]:
     """With the `last` of `last 3 hours`."""
     beside = (min(bound.places) - 1, max(bound.places) + 1) if bound.amount.is_a_duration else ()
-    return bound.places | {at for at in beside if words.reading.word(at).low in _AROUND_A_DURATION}
+    return bound.places | {at for at in beside if words.parsed.word(at).low in _AROUND_A_DURATION}
 
 
 def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilter:
     """`key` is the column whose values are wanted. Where they repeat, a bound may be on each one's rows together."""
-    amount, reading = bound.amount, words.reading
-    if reading.lows[amount.first] == f"{amount.value}m" and "cpu" in reading.all_stems:  # `500m` of a CPU
+    amount, parsed = bound.amount, words.parsed
+    if parsed.lows[amount.first] == f"{amount.value}m" and "cpu" in parsed.all_stems:  # `500m` of a CPU
         bound = replace(bound, amount=(amount := replace(amount, value=amount.value / 1000, unit=None)))
     places = places_of(words, bound)
-    is_percent = reading.word((bound.upper or amount).last + 1).low in ("%", "percent")
+    is_percent = parsed.word((bound.upper or amount).last + 1).low in ("%", "percent")
     columns = [one for one in words.table.columns if _can_compare(one, amount, is_percent=is_percent)]
     scores = words.near(places, columns)
-    is_a_plural = amount.value > 99 and reading.lows[amount.first] == f"{amount.value}s"
+    is_a_plural = amount.value > 99 and parsed.lows[amount.first] == f"{amount.value}s"
     if not bound.operator and (is_a_plural or not amount.unit):  # `port 22`, or the 404 of `how many 404s`
         holders = [one for one in words.table.columns if {amount.value, str(amount.value)} & one.counts.keys()]
         if is_a_plural or not any(score > _NAMED for score in scores.values()):
@@ -69,8 +69,8 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
                 words, places, tests or [call_predicate("has_word", one, str(amount.value)) for one in texts]
             )
     if amount.unit or is_percent:
-        is_ahead = not {"next", "coming", "will"}.isdisjoint(reading.lows)
-        is_an_age = not _AROUND_A_DURATION.isdisjoint(reading.lows[at] for at in places) or amount.unit == UNITS["day"]
+        is_ahead = not {"next", "coming", "will"}.isdisjoint(parsed.lows)
+        is_an_age = not _AROUND_A_DURATION.isdisjoint(parsed.lows[at] for at in places) or amount.unit == UNITS["day"]
         scores = {
             one: score + 0.2 * (facts(one).is_a_deadline == is_ahead) + 0.2 * (is_an_age and _is_a_time(one))
             for one, score in scores.items()
@@ -80,9 +80,9 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
         terms = measures(words, places, scores, key, may_count=True)
     _check_time(words, bound, places)
     is_an_age = any(one.columns and _is_a_time(one.columns[0]) for one in terms)
-    lead = reading.word(min(places) - 1).low
+    lead = parsed.word(min(places) - 1).low
     absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
-    absorbs &= not {reading.lows[at] for at in places} & {"last", "past"}
+    absorbs &= not {parsed.lows[at] for at in places} & {"last", "past"}
     return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
 
 
@@ -104,12 +104,12 @@ def columns_near(words: TableWords, bound: Bound) -> list[Predicate]:
 
 def date_filters(words: TableWords) -> Iterator[RowFilter]:
     """`since Monday`, `before 2031-03-01`, `today`."""
-    reading, columns = words.reading, [one for one in words.table.columns if one.kind == "utc"]
-    for moment in sorted((one for one in reading.moments if not one.seconds), key=lambda one: one.first - one.last):
-        places, cue = set(range(moment.first, moment.last + 1)), reading.word(moment.first - 1).low
+    parsed, columns = words.parsed, [one for one in words.table.columns if one.kind == "utc"]
+    for moment in sorted((one for one in parsed.moments if not one.seconds), key=lambda one: one.first - one.last):
+        places, cue = set(range(moment.first, moment.last + 1)), parsed.word(moment.first - 1).low
         if not places <= words.free:
             continue
-        start = datetime.combine(moment.day or reading.now.date(), moment.clock or time(), reading.now.tzinfo)
+        start = datetime.combine(moment.day or parsed.now.date(), moment.clock or time(), parsed.now.tzinfo)
         end = start + (timedelta(days=1) if moment.clock is None else timedelta(minutes=1))
         operator, edge = {
             **dict.fromkeys(("since", "from"), (">=", start)),
@@ -117,10 +117,10 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
             **dict.fromkeys(("until", "by", "to"), ("<", end)),
             "after": (">=", end if moment.clock is None else start),
         }.get(cue, ("", start))
-        if cue == "than" and reading.word(moment.first - 2).low in ("newer", "later"):
+        if cue == "than" and parsed.word(moment.first - 2).low in ("newer", "later"):
             operator = ">"
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
-        able = (one for one in columns if start <= reading.now or facts(one).is_a_deadline)
+        able = (one for one in columns if start <= parsed.now or facts(one).is_a_deadline)
         terms = [*map(comparable, best_columns(words.near(places, able)))]
         span = _utc(start), _utc(end - timedelta(seconds=1))
         tests = [compare(one, operator, _utc(edge)) if operator else between(one, *span) for one in terms]
@@ -130,7 +130,7 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
 def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[SqlTerm, bool]]:
     """Each way to order the rows, with whether it descends."""
     times = words.near(rank.places, filter(_is_a_time, words.table.columns))
-    is_timed = max(times.values(), default=0) > _NAMED and words.reading.word(max(rank.places) + 1).low[:3] != "one"
+    is_timed = max(times.values(), default=0) > _NAMED and words.parsed.word(max(rank.places) + 1).low[:3] != "one"
     if rank.by == "time" or (rank.by == "position" and is_timed):
         times = {one: score - 0.2 * facts(one).is_a_deadline for one, score in times.items()}
         found = [
@@ -174,7 +174,7 @@ def measures(
     kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
     kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
     is_named = any(
-        facts(one).leaf - stems("name id") == {words.reading.stems[at]} and is_plural(words.lows[at])
+        facts(one).leaf - stems("name id") == {words.parsed.stems[at]} and is_plural(words.lows[at])
         for at in following
         if not words.names_result(at)
         for one in kinds
@@ -195,7 +195,7 @@ def _is_an_amount(words: TableWords, places: Collection[int], column: Column) ->
     if facts(column).is_a_measure or column.kind == "list":
         return True
     # In `users with more than 10 errors`, no word names `user.account_id`.
-    is_only_its_parent = "." in column.name and facts(column).leaf.isdisjoint(words.reading.all_stems)
+    is_only_its_parent = "." in column.name and facts(column).leaf.isdisjoint(words.parsed.all_stems)
     return _COUNTING.isdisjoint(words.lows[at] for at in places) and not (
         column.kind == "number" and is_only_its_parent
     )
@@ -254,7 +254,7 @@ def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) 
 def _from_now(words: TableWords, amount: Quantity, *, is_ahead: bool) -> str:
     with suppress(OverflowError):
         span = timedelta(seconds=convert(amount, UNITS["second"]) or 0)
-        return _utc(words.reading.now + (span if is_ahead else -span))
+        return _utc(words.parsed.now + (span if is_ahead else -span))
     raise UnclearQueryError("its duration is beyond the calendar")
 
 

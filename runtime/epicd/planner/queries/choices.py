@@ -38,7 +38,7 @@ def ask_model(
     used = list(dict.fromkeys(columns))
     shown = {*used, *islice((one for one in words.table.columns if one.cells), max(_COLUMNS - len(used), 0))}
     samples = tuple((one.name, _sample(one, is_used=one in used)) for one in words.table.columns if one in shown)
-    if not (chances := choose(QueryChoice(shorten(words.reading.text, 500), samples, tuple(priors), phrase))):
+    if not (chances := choose(QueryChoice(shorten(words.parsed.text, 500), samples, tuple(priors), phrase))):
         return None
     scores = [chance + prior for chance, prior in zip(chances, priors.values(), strict=True)]
     best = max(scores)
@@ -48,7 +48,7 @@ def ask_model(
 def confirm_meaning(choose: Choose, words: TableWords, phrase: str, meaning: str, column: Column) -> float:
     """The chance that the phrase has this meaning. Given a list, a small model picks one even if none fits."""
     samples = ((column.name, _sample(column, is_used=True)),)
-    chances = choose(QueryChoice(shorten(words.reading.text, 500), samples, ("Yes", "No"), phrase, meaning))
+    chances = choose(QueryChoice(shorten(words.parsed.text, 500), samples, ("Yes", "No"), phrase, meaning))
     return math.exp(chances[0]) if chances else 0
 
 

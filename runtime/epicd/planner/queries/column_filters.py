@@ -42,11 +42,11 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Col
             truth = all(FLAG_STATES[words.lows[one]] for one in stated) != is_denied
             test, places = compare(comparable(column), "=", truth), places | {*stated}
         elif column.kind in ("utc", "number") and facts(column).is_a_deadline and is_a_state:
-            now = utc(words.reading.now.isoformat()) if column.kind == "utc" else 0
+            now = utc(words.parsed.now.isoformat()) if column.kind == "utc" else 0
             test = compare(comparable(column), ">=" if low == "valid" else "<", now)
         elif is_denied or (at not in reserved and _asks_for_any(words, at, column)):
             # `Tags` may be several columns, such as `Tags.env`.
-            parts = [one for one in named if words.reading.stems[at] in facts(one).stems - facts(one).leaf]
+            parts = [one for one in named if words.parsed.stems[at] in facts(one).stems - facts(one).leaf]
             test = join_predicates([*map(is_present, parts or [column])], "OR")
             test = test.negated() if is_denied else test
         else:
@@ -58,7 +58,7 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Col
 def _is_near(words: TableWords, at: int, mention: RowFilter) -> bool:
     first, last = sorted((at, min(mention.places, key=lambda one: abs(at - one))))
     is_apart = not {"and", "or", ",", "but"}.isdisjoint(words.lows[first:last])
-    distance = sum(one.is_content for one in words.reading.words[first + 1 : last])
+    distance = sum(one.is_content for one in words.parsed.words[first + 1 : last])
     return not is_apart and distance <= 2 and last - first < 8
 
 

@@ -32,9 +32,9 @@ class QuestionForm:
     is_a_question: bool = True  # as opposed to an order to look, such as `list the pods`
 
 
-def form_of(reading: ParsedText, *, is_ranked: bool) -> QuestionForm:
+def form_of(parsed: ParsedText, *, is_ranked: bool) -> QuestionForm:
     """In `which address has the highest total`, the total only ranks."""
-    line = " ".join(reading.lows) + " "
+    line = " ".join(parsed.lows) + " "
 
     def places(found: re.Match[str]) -> range:
         return range(line.count(" ", 0, found.start()), line.count(" ", 0, found.end() + (found[0] == "which")))
@@ -47,4 +47,4 @@ def form_of(reading: ParsedText, *, is_ranked: bool) -> QuestionForm:
         if (found := pattern.search(line)) and not (is_secondary and kind in AGGREGATING):
             return QuestionForm(kind, places(found))
     found = re.search(rf"(?:^|[.?!,] |and ){_POLITE}(?=(?:what|whats|when|where|how)\b)", line)
-    return QuestionForm("what", places(found) if found else range(0), bool(found) or "?" in reading.lows)
+    return QuestionForm("what", places(found) if found else range(0), bool(found) or "?" in parsed.lows)

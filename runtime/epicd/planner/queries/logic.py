@@ -103,7 +103,7 @@ def _items(
 
 
 def _compares(words: TableWords, at: int) -> bool:
-    low, following = words.lows[at], words.reading.word(at + 1).low
+    low, following = words.lows[at], words.parsed.word(at + 1).low
     return low in _COMPARING and following not in ("", "select") and (low != "!" or following == "=")
 
 

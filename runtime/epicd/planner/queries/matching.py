@@ -31,14 +31,14 @@ class ResultInfo:
 
 
 class TableWords:
-    def __init__(self, reading: ParsedText, table: Table, subject: ResultInfo) -> None:
-        self.reading, self.table, self.lows = reading, table, reading.lows
-        self.given = {at for at, word in enumerate(reading.words) if word.is_content and word.low in subject.given}
-        openings = (at for at, low in enumerate(self.lows) if reading.word(at - 1).low in ("", ".", "?", "and", ","))
+    def __init__(self, parsed: ParsedText, table: Table, subject: ResultInfo) -> None:
+        self.parsed, self.table, self.lows = parsed, table, parsed.lows
+        self.given = {at for at, word in enumerate(parsed.words) if word.is_content and word.low in subject.given}
+        openings = (at for at, low in enumerate(self.lows) if parsed.word(at - 1).low in ("", ".", "?", "and", ","))
         verbs = {
-            at for at in openings if self.lows[at] in vocabulary.LOOKING and reading.word(at + 1).low not in ("", "?")
+            at for at in openings if self.lows[at] in vocabulary.LOOKING and parsed.word(at + 1).low not in ("", "?")
         }
-        self.free = set(range(len(reading.words))) - verbs - self.given
+        self.free = set(range(len(parsed.words))) - verbs - self.given
         self.doubted: set[int] = set()  # accounted for only by a guess
         self.chance = 1.0  # that those guesses are right
         self._named = stems(f"{subject.name} {table.name}")
@@ -52,7 +52,7 @@ class TableWords:
 
     def is_open(self, at: int) -> bool:
         """Whether a word that says something stands here, and is not accounted for."""
-        return at in self.free and self.reading.words[at].is_content
+        return at in self.free and self.parsed.words[at].is_content
 
     def is_context(self, at: int) -> bool:
         own = stems(self.lows[at][:100])
@@ -60,33 +60,33 @@ class TableWords:
 
     def names_result(self, at: int) -> bool:
         """As `alerts` is of the result of `list_alerts`."""
-        return at < len(self.lows) and self.reading.stems[at] in self._named
+        return at < len(self.lows) and self.parsed.stems[at] in self._named
 
     def is_topic(self, at: int) -> bool:
         """As `prometheus` is in `prometheus targets`, though a job may have that name too."""
-        pair = tuple(self.reading.stems[at : at + 2])
+        pair = tuple(self.parsed.stems[at : at + 2])
         is_its_name = len(pair) == 2 and pair[0] in self._named and self.is_context(at + 1)
         return (is_its_name or pair in self._pairs) and not vocabulary.states(self.lows[at])
 
     def is_plain(self, at: int) -> bool:
         """Whether the word sets no condition."""
-        low, own = self.lows[at], self.reading.stems[at]
+        low, own = self.lows[at], self.parsed.stems[at]
         if self.is_context(at):
             return True
         following = next((one for one in range(at + 1, len(self.lows)) if self._says_something(one)), None)
         if low in vocabulary.TIES:
-            is_labelled = following is not None and self.reading.word(following + 1).kind == "number"  # `port 80`
+            is_labelled = following is not None and self.parsed.word(following + 1).kind == "number"  # `port 80`
             has_a_value = is_labelled or (following is not None and following not in self.free)
             return has_a_value or (following is not None and self.lows[at + 1] in ("by", "as", "to", "in"))
-        is_a_state = vocabulary.states(low) and self.reading.word(at - 1).low in _COPULAS
+        is_a_state = vocabulary.states(low) and self.parsed.word(at - 1).low in _COPULAS
         if is_a_state and following is None:  # `that are running`
             return False
-        if vocabulary.states(low) and self.reading.word(at - 1).low in ("the", "all", "every", "any"):
+        if vocabulary.states(low) and self.parsed.word(at - 1).low in ("the", "all", "every", "any"):
             return False  # `the running guests`
         return own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
 
     def _says_something(self, at: int) -> bool:
-        return self.reading.words[at].is_content or (self.lows[at] in ("up", "on", "off") and at not in self.free)
+        return self.parsed.words[at].is_content or (self.lows[at] in ("up", "on", "off") and at not in self.free)
 
     def near(self, places: Collection[int], columns: Iterable[Column]) -> dict[Column, float]:
         """How well the words at and around these places name each column."""
@@ -95,7 +95,7 @@ class TableWords:
         around = (at for at in self.free if first - 8 < at < last + 8 and self.lows[at] not in ASKING)
         for at in {*around, *places}:
             between = range(last + 1, at) if at > last else range(at + 1, first)
-            distance = sum(self.reading.words[one].is_content or self.lows[one] in ("and", "or") for one in between)
+            distance = sum(self.parsed.words[one].is_content or self.lows[one] in ("and", "or") for one in between)
             weight = 0.8 if at in places else 1 / (1 + distance)
             for column in scores.keys() & self.names[at].keys():
                 scores[column] += weight * self.names[at][column]
@@ -106,18 +106,18 @@ class TableWords:
         places = range(start, len(self.lows))
         first = next((at for at in places if self.is_open(at) or self.lows[at] in _ENDS), len(self.lows))
         rest = range(first, len(self.lows))
-        end = next((at for at in rest if not self.reading.words[at].is_content), len(self.lows))
+        end = next((at for at in rest if not self.parsed.words[at].is_content), len(self.lows))
         return [at for at in range(first, end) if at in self.free]
 
     def quote(self, places: Sequence[int]) -> str:
-        return f'"{self.reading.between(min(places), max(places))}"'
+        return f'"{self.parsed.between(min(places), max(places))}"'
 
     @property
     def _things(self) -> frozenset[str]:
         return synonyms.things(self._context)
 
     def _columns_named(self, at: int) -> dict[Column, float]:
-        low, word = self.lows[at][:100], self.reading.words[at]
+        low, word = self.lows[at][:100], self.parsed.words[at]
         if (word.kind not in ("word", "code", "domain") and not vocabulary.column_senses(low)) or (
             low in FUNCTION_WORDS and low not in {*ASKING, "using"}
         ):
@@ -127,7 +127,7 @@ class TableWords:
             scores = {
                 one: score
                 for one, score in scores.items()
-                if not facts(one).is_a_measure or facts(one).is_a_tally or facts(one).leaf <= self.reading.all_stems
+                if not facts(one).is_a_measure or facts(one).is_a_tally or facts(one).leaf <= self.parsed.all_stems
             }
         best = max(scores.values(), default=0)
         return {one: score for one, score in scores.items() if score > best - 0.45}
@@ -147,7 +147,7 @@ class TableWords:
         else:
             shared = vocabulary.column_senses(low) & own.senses
             score = _AKIN * bool(shared) + 0.35 * ("percent" in shared)
-        unsaid = len(own.leaf - self.reading.all_stems - said) + len(own.stems - own.leaf - self.reading.all_stems) / 2
+        unsaid = len(own.leaf - self.parsed.all_stems - said) + len(own.stems - own.leaf - self.parsed.all_stems) / 2
         return score * max(1 - 0.16 * unsaid, 0.5) if column.cells or score == EXACT else 0
 
 

@@ -33,10 +33,10 @@ class QueryIntent:
         self.considered = frozenset(words.free)
         self.form = self._take_form()
         self._take_rates()
-        self.bounds = self._take_bounds([one for one in bounds(words.reading) if one.operator or one.amount.unit])
+        self.bounds = self._take_bounds([one for one in bounds(words.parsed) if one.operator or one.amount.unit])
         self.mentions = [*amounts.date_filters(words), *value_filters.named_values(words)]
         self.rank = self._take_rank()
-        self.bounds += self._take_bounds([one for one in bounds(words.reading) if one.places <= words.free])
+        self.bounds += self._take_bounds([one for one in bounds(words.parsed) if one.places <= words.free])
         self.group = self._take_group()
         self.logic = logic.logic_words(words)
         words.take(self.logic)
@@ -74,7 +74,7 @@ class QueryIntent:
         words = self.words
         if self.targets:
             return QuestionForm("targets", range(0))
-        form = form_of(words.reading, is_ranked=bool(self._ranks()))
+        form = form_of(words.parsed, is_ranked=bool(self._ranks()))
         percentages = [facts(one).senses for one in words.table.columns if facts(one).is_percent]
         said = [column_senses(words.lows[at]) for at in words.free - {*form.places} if words.names[at]]
         if form.kind == "share" and any(own & senses for own in percentages for senses in said):
@@ -105,7 +105,7 @@ class QueryIntent:
         pairs = (at for at in words.free if words.names[at].keys() & words.names[at + 1].keys())
         named = {at for at in pairs if max(words.names[at].values()) >= 0.8 * EXACT}
         taken = set(range(len(words.lows))) - words.free - words.given
-        return ranks(words.reading, named | taken)
+        return ranks(words.parsed, named | taken)
 
     def _take_rank(self) -> Rank | None:
         found = self._ranks()
@@ -131,7 +131,7 @@ class QueryIntent:
     def _take_denial(self) -> bool:
         """`Are there no errors` denies that there are any."""
         at = self.form.places.stop
-        return self.form.kind == "whether" and self._take_logic(at + (self.words.reading.word(at).low == "there"))
+        return self.form.kind == "whether" and self._take_logic(at + (self.words.parsed.word(at).low == "there"))
 
     def _take_exception_of_rank(self) -> bool:
         """`All but the newest` wants the rest."""
@@ -167,7 +167,7 @@ class QueryIntent:
         words = self.words
 
         def is_vague(at: int) -> bool:
-            stem, names_a_target = words.reading.stems[at], not words.names[at].keys().isdisjoint(self.targets)
+            stem, names_a_target = words.parsed.stems[at], not words.names[at].keys().isdisjoint(self.targets)
             return stem in ATTACKERS or not (names_a_target or stem in PLAIN_NOUNS)
 
         return [at for at in words.free if words.is_open(at) and not words.is_context(at) and is_vague(at)]

@@ -83,11 +83,11 @@ def check_condition(condition: str, result: ResultTables) -> tuple[bool | None, 
     return truth != is_unless, _grounds(written, table)
 
 
-def _without_rows(reading: ParsedText, result: ResultTables) -> QueryAnswer | Stop | None:
-    kind = form_of(reading, is_ranked=False).kind
+def _without_rows(parsed: ParsedText, result: ResultTables) -> QueryAnswer | Stop | None:
+    kind = form_of(parsed, is_ranked=False).kind
     if not result.tables:
         return None if kind == "what" else _unsettled(result, result.flaw)  # A web page may be just what was wanted.
-    truth = _of_nothing(reading.lows) if kind == "whether" else None
+    truth = _of_nothing(parsed.lows) if kind == "whether" else None
     values: list[Json] = [{"count": 0}] if kind == "count" else [] if truth is None else [{"answer": truth}]
     gap = main_table(tuple(result.tables)).gap
     return QueryAnswer(result.call, result.title, result.origin.call.id, values, "", 0, 0, [], [], gap)

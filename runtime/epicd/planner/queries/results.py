@@ -79,18 +79,18 @@ class ResultTables:
         """Of an earlier answer's rows, the stems of the columns that the answer gave."""
         return stems(self.call.value["answer"]) if self.call.tool == ANSWERED else frozenset()
 
-    def lacks_rank(self, reading: ParsedText) -> bool:
-        return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(reading))
+    def lacks_rank(self, parsed: ParsedText) -> bool:
+        return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(parsed))
 
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
         """Against the table that they say most about. `described` is more that is known of their subject."""
         text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
         text = _HYPHENATED.sub(lambda found: _parted(found, tables), _EITHER_WAY.sub("", text))
-        reading = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
-        subject = ResultInfo(self._subject.name, f"{self._subject.description} {described}", self._given(reading))
+        parsed = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
+        subject = ResultInfo(self._subject.name, f"{self._subject.description} {described}", self._given(parsed))
         main = main_table(tuple(self.tables))
-        table = max(tables, key=lambda one: (_mentioned(reading, one) if len(tables) > 1 else 0, one is main))
-        return TableWords(reading, table, subject)
+        table = max(tables, key=lambda one: (_mentioned(parsed, one) if len(tables) > 1 else 0, one is main))
+        return TableWords(parsed, table, subject)
 
     @cached_property
     def _read(self) -> tuple[Sequence[Table], str]:
@@ -106,36 +106,36 @@ class ResultTables:
             return self.origin._subject
         return ResultInfo(" ".join(name_words(self.call.tool)), profile_of(tool).purpose if tool else "")
 
-    def _given(self, reading: ParsedText) -> frozenset[str]:
+    def _given(self, parsed: ParsedText) -> frozenset[str]:
         tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
         given = {word.low for text in strings([*self.call.arguments.values()]) for word in split(text[:4000])}
         if self.call.tool == ATTACHED:  # the file's own name
-            given |= {one.low for one in reading.words if one.kind in ("path", "domain") and _FILE.search(one.low)}
+            given |= {one.low for one in parsed.words if one.kind in ("path", "domain") and _FILE.search(one.low)}
         for slot, value in leaves(tool.schema if tool else {}, self.call.arguments):
-            given |= {reading.lows[at] for one in mentions(slot, value, reading) for at in one.places}
-            given |= {low for low in name_words(slot.name) if low in reading.lows and not slot.takes_a_query}
+            given |= {parsed.lows[at] for one in mentions(slot, value, parsed) for at in one.places}
+            given |= {low for low in name_words(slot.name) if low in parsed.lows and not slot.takes_a_query}
         return frozenset(given)
 
 
-def results_in(task: Task, calls: Sequence[Call], reading: ParsedText) -> list[ResultTables]:
+def results_in(task: Task, calls: Sequence[Call], parsed: ParsedText) -> list[ResultTables]:
     """The latest first. An earlier answer's rows serve only words that point back at them."""
     usable = (
         one
         for one in reversed(calls)
         if one.state is CallState.SUCCEEDED and one.result is not None and not is_retrieved(one)
-        if one.tool != ANSWERED or points_back(reading)
+        if one.tool != ANSWERED or points_back(parsed)
     )
     return [ResultTables(one, task) for one in islice(usable, _SEARCHED_CALLS)]
 
 
-def points_back(reading: ParsedText) -> bool:
+def points_back(parsed: ParsedText) -> bool:
     """As `open it` does, and `show the second`."""
-    if not _POINTING.isdisjoint(reading.lows):
+    if not _POINTING.isdisjoint(parsed.lows):
         return True
-    if len(reading.words) >= _SHORT:
+    if len(parsed.words) >= _SHORT:
         return False
-    ranked = {at for one in ranks(reading)[:1] for at in one.places}
-    return not any(word.is_content and at not in ranked for at, word in enumerate(reading.words[1:], 1))
+    ranked = {at for one in ranks(parsed)[:1] for at in one.places}
+    return not any(word.is_content and at not in ranked for at, word in enumerate(parsed.words[1:], 1))
 
 
 def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
@@ -147,10 +147,10 @@ def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
     )
 
 
-def _mentioned(reading: ParsedText, table: Table) -> int:
+def _mentioned(parsed: ParsedText, table: Table) -> int:
     known = stems(table.name).union(*(facts(one).stems for one in table.columns)) - stems("total count number")
-    content = [word.low for word in reading.words if word.is_content]
+    content = [word.low for word in parsed.words if word.is_content]
     held = (any(fold_value(low) in facts(one).spellings for one in table.columns) for low in content)
     count = sum(is_held or bool(stems(low) & known) for low, is_held in zip(content, held, strict=True))
-    is_named = bool(stems(table.name.rpartition(".")[2]) & reading.all_stems)
+    is_named = bool(stems(table.name.rpartition(".")[2]) & parsed.all_stems)
     return (2 * count + is_named) * bool(table.size)

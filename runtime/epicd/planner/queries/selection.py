@@ -70,7 +70,7 @@ def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
     words, used = asked.words, set(query.columns)
     if not words.is_open(at) or words.is_plain(at) or used & words.names[at].keys():
         return True
-    if not asked.targets and words.reading.word(at - 1).low in ("and", ",", "their", "its"):
+    if not asked.targets and words.parsed.word(at - 1).low in ("and", ",", "their", "its"):
         return True  # The answer's table shows it.
     if max(words.names[at].values(), default=0) < SPELLED:
         is_of_a_used_name = bool(used & words.names[at - 1].keys())  # `free space`

@@ -18,13 +18,13 @@ def head_of(words: TableWords, form: QuestionForm) -> list[int]:
     if form.kind != "targets" and (
         asking := [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
     ):
-        return [at for at in words.free if words.reading.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
+        return [at for at in words.free if words.parsed.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
     run = words.phrase_from(form.places.stop)
     while run and words.lows[run[0]] in vocabulary.LOOKING:
         run = run[1:] or words.phrase_from(run[0] + 1)
     for place, at in enumerate(run[1:], 1):
         low = words.lows[at]
-        is_a_verb = low.endswith(("ed", "ing")) or words.reading.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
+        is_a_verb = low.endswith(("ed", "ing")) or words.parsed.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
         is_its_name = max(words.names[at].values(), default=0) > SPELLED and not low.endswith(("ed", "ing"))
         if (is_a_verb and not (is_its_name or words.is_context(at))) or is_plural(words.lows[at - 1]) > is_its_name:
             return run[:place]
@@ -46,9 +46,9 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
         named = [one for one in words.names[at] if takes_amounts or at == head[0] or not _is_an_amount(one)]
         # In `how many alerts`, a column `alert.signature` is only part of an alert.
         own = {one: facts(one).leaf if words.names_result(at) else facts(one).subject for one in named}
-        named = [one for one in named if words.reading.stems[at] not in facts(one).stems - own[one]]
+        named = [one for one in named if words.parsed.stems[at] not in facts(one).stems - own[one]]
         if words.names_result(at):
-            plain = {words.reading.stems[at], "nam", "id", "key"}
+            plain = {words.parsed.stems[at], "nam", "id", "key"}
             named = [
                 one
                 for one in named
@@ -121,7 +121,7 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
     before = words.names[form.places.start - 1]  # `the doc count of`
     if own := [one for one in amounts if one in before and "count" in facts(one).words]:
         return [comparable(one).aggregate("SUM") for one in own[:1]]
-    counted = {words.reading.stems[at] for at in head}
+    counted = {words.parsed.stems[at] for at in head}
     if named and named[0] in amounts:
         return [comparable(one).aggregate("SUM") for one in named if one in amounts]
     if named and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):

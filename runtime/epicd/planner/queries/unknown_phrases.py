@@ -28,22 +28,22 @@ def phrase_filters(
     if len(phrases) > MAX_PHRASES:
         raise _not_held(words, phrases[0])
     for phrase in phrases:
-        first, last, reading = phrase[0], phrase[-1], words.reading
+        first, last, parsed = phrase[0], phrase[-1], words.parsed
         if not _COMPARING.isdisjoint(words.lows[first : last + 1]):
             raise UnclearQueryError(f"{words.quote(phrase)} has no number to compare with")
         is_a_name = any(_looks_like_a_value(words, at) for at in phrase)
         is_a_measure = not is_a_name and not {first - 2, first - 1, last + 1, last + 2}.isdisjoint(amounts)
         is_the_head = last == max(head, default=-1)
         # As `authored` is in `authored by ana`.
-        following = next((at for at in places[last + 1 :] if reading.words[at].is_content or at in anchors), None)
+        following = next((at for at in places[last + 1 :] if parsed.words[at].is_content or at in anchors), None)
         is_a_link = (
             following is not None
             and (following in anchors or following + 1 in anchors)
             and not {"and", "or", ","} & set(words.lows[last + 1 : following])
         )
-        is_a_link &= reading.word(first - 1).low not in ("the", "all", "every", "any", "a", "an")
+        is_a_link &= parsed.word(first - 1).low not in ("the", "all", "every", "any", "a", "an")
         tests = {one.sql: one for one in _tests(words)}
-        names_a_column = is_the_head or reading.word(first - 1).low in ("per", "by", "each")
+        names_a_column = is_the_head or parsed.word(first - 1).low in ("per", "by", "each")
         named = [
             one
             for one in words.table.columns
@@ -55,14 +55,14 @@ def phrase_filters(
             is_counted = is_a_measure and is_plural(words.lows[last])
             priors[NO_CONDITION] = 1.0 if is_the_head or is_a_link or is_counted else -1.5
         used = [*(test.columns[0] for test in tests.values()), *columns.values()]
-        meaning = ask_model(choose, words, priors, used, reading.between(first, last)) if len(priors) > 1 else None
+        meaning = ask_model(choose, words, priors, used, parsed.between(first, last)) if len(priors) > 1 else None
         if not meaning or meaning[0] == NOT_HELD or meaning[1] < _SURE:
             raise _not_held(words, phrase)
         if meaning[0] != NO_CONDITION:
             column = columns.get(meaning[0]) or tests[meaning[0]].columns[0]
             said = meaning[0].replace("'", "").replace('"', "").replace(" = ", " is ").replace("IS NOT", "is not")
             said = column.name if meaning[0] in columns else f"that {said}"
-            if confirm_meaning(choose, words, reading.between(first, last), said, column) < _CONFIRMED:
+            if confirm_meaning(choose, words, parsed.between(first, last), said, column) < _CONFIRMED:
                 raise _not_held(words, phrase)
         words.doubted.update(phrase)
         words.chance *= meaning[1]
@@ -90,10 +90,10 @@ def _has_states(column: Column, words: TableWords) -> bool:
 
 
 def _looks_like_a_value(words: TableWords, at: int) -> bool:
-    word = words.reading.words[at]
-    is_capitalised = word.text[0].isupper() and not words.reading.starts_sentence(at) and not word.text.isupper()
+    word = words.parsed.words[at]
+    is_capitalised = word.text[0].isupper() and not words.parsed.starts_sentence(at) and not word.text.isupper()
     return (
-        word.kind != "word" or is_capitalised or at in words.reading.quoted or not word.text.replace("'", "").isalpha()
+        word.kind != "word" or is_capitalised or at in words.parsed.quoted or not word.text.replace("'", "").isalpha()
     )
 
 

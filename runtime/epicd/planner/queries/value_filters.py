@@ -53,11 +53,11 @@ def named_values(words: TableWords) -> Iterator[RowFilter]:
 
 def other_values(words: TableWords) -> Iterator[RowFilter]:
     """States in other words, words within cells, and values that no row has."""
-    for quote in words.reading.quotes:
+    for quote in words.parsed.quotes:
         if words.free.issuperset(places := range(quote.first, quote.last + 1)):
             yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
     for at in sorted(words.free):
-        word = words.reading.words[at]
+        word = words.parsed.words[at]
         is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
         is_a_state &= not (words.names_result(at) and is_plural(word.low))  # `the runs`
         is_a_column = max(words.names[at].values(), default=0) > SPELLED
@@ -85,10 +85,10 @@ def _taken(words: TableWords, places: Sequence[int], options: Sequence[Predicate
 
 
 def _whole(words: TableWords, places: range) -> RowFilter | None:
-    reading, at = words.reading, places[0]
-    if any(reading.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
+    parsed, at = words.parsed, places[0]
+    if any(parsed.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
         return None
-    text, word = refang(reading.between(at, places[-1])), reading.words[at]
+    text, word = refang(parsed.between(at, places[-1])), parsed.words[at]
     keys = [fold_value(text), *[f"~{light_stem(word.low)}"] * (len(places) == 1)]
     held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.table.columns}
     found = {column: values for column, values in held.items() if values}
@@ -101,12 +101,12 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
     if not found:
         return None
     labels = {one: max(words.names[at - 1].get(one, 0), words.names[places[-1] + 1].get(one, 0)) for one in found}
-    is_marked = len(places) > 1 or at in reading.quoted or max(labels.values()) > SPELLED
+    is_marked = len(places) > 1 or at in parsed.quoted or max(labels.values()) > SPELLED
     if not (is_marked or _stands_as_a_value(words, at, found)):
         return None
     scores = words.near(places, found)
     scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
-    columns, relation = best_columns(scores), comparison(reading, at, places[-1])
+    columns, relation = best_columns(scores), comparison(parsed, at, places[-1])
     if columns[0].kind == "level" and relation.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
         return RowFilter(relation.places, [compare(comparable(columns[0]), relation.operator, rank)])
     tests = [one_of(one, found[one]) for one in columns]
@@ -117,7 +117,7 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
 
 def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
     """A word that is in a cell may yet name a column or the rows, or be only grammar."""
-    word = words.reading.words[at]
+    word = words.parsed.words[at]
     is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
     is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
     is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
@@ -131,7 +131,7 @@ def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]
 def _is_a_leaf(words: TableWords, at: int) -> bool:
     """As `users` is of a column `username`, though a role may be `user`."""
     return any(
-        own.startswith(words.reading.stems[at])
+        own.startswith(words.parsed.stems[at])
         for one in words.names[at]
         for own in facts(one).leaf
         if not facts(one).is_a_category or not facts(one).repeats
@@ -140,7 +140,7 @@ def _is_a_leaf(words: TableWords, at: int) -> bool:
 
 def _stands_as_a_state(words: TableWords, at: int) -> bool:
     """`down` may be a state, and `up` or `on` only a particle."""
-    before, after = words.reading.word(at - 1), words.reading.word(at + 1)
+    before, after = words.parsed.word(at - 1), words.parsed.word(at + 1)
     if words.lows[at] == "on":
         return not after.is_content and after.low not in ("the", "a")
     return before.low in _STATE_CUES or (
@@ -150,12 +150,12 @@ def _stands_as_a_state(words: TableWords, at: int) -> bool:
 
 def _patterns(words: TableWords) -> Iterator[RowFilter]:
     """Networks, classes of status, globs, prefixes and suffixes."""
-    reading = words.reading
+    parsed = words.parsed
     addresses = [one for one in words.table.columns if facts(one).holds == "ip"]
-    for found in _GLOB.finditer(reading.text):
-        places = [at for at, word in enumerate(reading.words) if found.start(1) <= word.start < found.end(1)]
+    for found in _GLOB.finditer(parsed.text):
+        places = [at for at, word in enumerate(parsed.words) if found.start(1) <= word.start < found.end(1)]
         yield from _taken(words, places, _globbed(words, places, found[1]))
-    for at, word in enumerate(reading.words):
+    for at, word in enumerate(parsed.words):
         if at not in words.free:
             continue
         if word.kind == "cidr" or (vocabulary.states(word.low) & {"private", "public"} and not _is_held(words, at)):
@@ -163,7 +163,7 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
             tests = [call_predicate("in_cidr", one, network) for one in best_columns(words.near([at], addresses))]
             is_outside = "public" in vocabulary.states(word.low)
             yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
-        elif reading.word(at + 1).low in ("file", "files") and (
+        elif parsed.word(at + 1).low in ("file", "files") and (
             tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")
         ):
             yield from _taken(words, [at], tests)
@@ -171,15 +171,15 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
             low = 100 * int(status[1])
             yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
         elif word.kind != "mark" and (
-            affix := _AFFIX.search(reading.text[max(word.start - 30, 0) : word.start].lower())
+            affix := _AFFIX.search(parsed.text[max(word.start - 30, 0) : word.start].lower())
         ):
             is_a_prefix = bool(affix["start"] or affix["start2"])
             if word.kind == "domain" and affix["start2"]:
                 yield from _taken(words, [at - 1, at], _within(words, [at], word.text))
             elif word.kind == "path" or (word.is_content and not affix["start2"]):
-                tail = "-" * (reading.word(at + 1).low == "-" and reading.word(at + 1).start == word.end)
+                tail = "-" * (parsed.word(at + 1).low == "-" and parsed.word(at + 1).start == word.end)
                 glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
-                places = [one for one in range(at + 1) if reading.words[one].start >= word.start - len(affix[0])]
+                places = [one for one in range(at + 1) if parsed.words[one].start >= word.start - len(affix[0])]
                 yield from _taken(words, places, _globbed(words, places, glob))
 
 
@@ -205,13 +205,13 @@ def _globbed(words: TableWords, places: Sequence[int], glob: str) -> list[Predic
 
 def outcome_filter(words: TableWords, at: int) -> RowFilter | None:
     """Where some rows succeeded and some failed, `logged in` means the first, and `attacker` the second."""
-    gets_in = words.reading.stems[at] in stems("log logged sign get got") and words.reading.word(at + 1).low == "in"
+    gets_in = words.parsed.stems[at] in stems("log logged sign get got") and words.parsed.word(at + 1).low == "in"
     is_stated = any(
         vocabulary.states(low) & {"failed", "success"} or low.startswith(("try", "trie", "attempt"))
         for low in words.lows
         if gets_in or "success" not in vocabulary.states(low)
     )
-    implies_one = gets_in or words.reading.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst"
+    implies_one = gets_in or words.parsed.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst"
     if not implies_one or is_stated or not (failed := _state(words, at, "failed")):
         return None
     succeeded = _state(words, at, "accepted")
@@ -278,12 +278,12 @@ def _pair_within(words: TableWords, at: int) -> list[Predicate]:
 
 def _is_in_a_name(words: TableWords, at: int) -> bool:
     """As `failed` is in a column `failed_logins`, but not `healthy` in `health`."""
-    return any(words.reading.stems[at] in facts(one).stems for one in words.names[at])
+    return any(words.parsed.stems[at] in facts(one).stems for one in words.names[at])
 
 
 def _shortened(words: TableWords, at: int) -> list[Predicate]:
     """`crashlooping` for CrashLoopBackOff, `HR` for Human Resources, and `P4s` for P4."""
-    word, root = words.reading.words[at], words.reading.stems[at]
+    word, root = words.parsed.words[at], words.parsed.stems[at]
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
@@ -300,11 +300,11 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 
 def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
     """A value that no row has still sets a condition, if its kind or its label says on which column."""
-    kind, labels = words.reading.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.reading.quoted)]
-    if words.reading.word(places[0] - 1 - (places[0] in words.reading.quoted)).low in _MENTIONING:
+    kind, labels = words.parsed.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.parsed.quoted)]
+    if words.parsed.word(places[0] - 1 - (places[0] in words.parsed.quoted)).low in _MENTIONING:
         texts = [one for one in words.table.columns if facts(one).holds == "words" and one.kind == "text"]
         return [replace(call_predicate("has_word", one, text), absent=text) for one in texts[:1]]
-    is_marked = kind in IDENTIFIERS or places[0] in words.reading.quoted
+    is_marked = kind in IDENTIFIERS or places[0] in words.parsed.quoted
     columns: list[Column] = [one for one in words.table.columns if one.kind in ("text", "list")]
     columns = [
         one for one in columns if (kind in IDENTIFIERS and facts(one).holds == kind) or (is_marked and one in labels)

@@ -19,15 +19,15 @@ _LOOKING = lexicon.READING_VERBS | lexicon.wordset("open cat print expand detail
 
 
 class PartPlan:
-    def __init__(self, reading: ParsedText, lender: ValueResolver, task: Task, decider: ToolRanker) -> None:
-        self.reading, self.lender, self._task, self._decider = reading, lender, task, decider
-        self.ranked: Sequence[ToolFit] = decider.rank(reading, task, lender.supply)
+    def __init__(self, parsed: ParsedText, resolver: ValueResolver, task: Task, ranker: ToolRanker) -> None:
+        self.parsed, self.resolver, self._task, self._ranker = parsed, resolver, task, ranker
+        self.ranked: Sequence[ToolFit] = ranker.rank(parsed, task, resolver.resolve)
 
     @property
     def best(self) -> ToolFit:
         """An order that opens with a change's verb and picks rows is that change, whatever else it says of them."""
         actor = self.actor
-        return actor if actor and actor.accounts[0].is_ordered and self.lender.selects else self.ranked[0]
+        return actor if actor and actor.accounts[0].is_ordered and self.resolver.selects else self.ranked[0]
 
     @cached_property
     def actor(self) -> ToolFit | None:
@@ -45,8 +45,8 @@ class PartPlan:
         if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
             return None
         task, subject = replace(self._task, tools=readers), " ".join(profile_of(actor.tool).words[1:])
-        wanted = ParsedText("find" + self.reading.text[self.reading.words[0].end :], task.now)
-        found = self._decider.fit(wanted, task, self._decider.search(f"{wanted.text} {subject}", task), None)
+        wanted = ParsedText("find" + self.parsed.text[self.parsed.words[0].end :], task.now)
+        found = self._ranker.fit(wanted, task, self._ranker.search(f"{wanted.text} {subject}", task), None)
         able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
         # One that takes no plain words for a value gives all the rows, and the query then chooses among them.
         return min(able, key=_takes_plain_words, default=None)
@@ -54,15 +54,15 @@ class PartPlan:
     @cached_property
     def follow_up(self) -> ToolFit | None:
         """`Open it` and `show the second one` ask for a read of one row of the last result."""
-        results = [one for one in self.lender.results if not one.lacks_rank(self.reading)]
-        if not (results and _only_points(self.reading)):
+        results = [one for one in self.resolver.results if not one.lacks_rank(self.parsed)]
+        if not (results and _only_points(self.parsed)):
             return None
         last = results[0].origin.call
         subject = "the contents of a text file" if "path" in last.arguments else " ".join(name_words(last.tool))
-        matches = self._decider.search(f"get or read {subject}", self._task)
+        matches = self._ranker.search(f"get or read {subject}", self._task)
         matches = [one for one in matches if not (profile_of(one.tool).changes or profile_of(one.tool).is_deprecated)]
-        matches = [one for one in matches if one.tool.name != last.tool or not self.lender.selects]
-        found = self._decider.fit(self.reading, self._task, matches[:MAX_FITS], self.lender.supply)
+        matches = [one for one in matches if one.tool.name != last.tool or not self.resolver.selects]
+        found = self._ranker.fit(self.parsed, self._task, matches[:MAX_FITS], self.resolver.resolve)
         return next((one for one in found if _takes_one_row(one)), None)
 
     def _describes_its_target(self, actor: ToolFit) -> bool:
@@ -71,7 +71,7 @@ class PartPlan:
             return False
         # `Kill the backup process` names one, though not by the id that the tool takes.
         is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
-        return picks_plainly(self.reading) or ((self.lender.selects or is_misnamed) and acts_on_rows(actor.tool))
+        return picks_plainly(self.parsed) or ((self.resolver.selects or is_misnamed) and acts_on_rows(actor.tool))
 
     def _readers(self, actor: ToolFit) -> list[Tool]:
         unknown = (
@@ -81,10 +81,10 @@ class PartPlan:
         return [one.tool for one in self.ranked if not profile_of(one.tool).changes] or related
 
 
-def _only_points(reading: ParsedText) -> bool:
-    ranked = {at for one in ranks(reading) for at in one.places}
-    rest = {word.low for at, word in enumerate(reading.words) if word.is_content and at not in ranked}
-    return rest <= _LOOKING and bool(ranked or {"it", "that", "this"} & {*reading.lows}) and "how" not in reading.lows
+def _only_points(parsed: ParsedText) -> bool:
+    ranked = {at for one in ranks(parsed) for at in one.places}
+    rest = {word.low for at, word in enumerate(parsed.words) if word.is_content and at not in ranked}
+    return rest <= _LOOKING and bool(ranked or {"it", "that", "this"} & {*parsed.lows}) and "how" not in parsed.lows
 
 
 def _takes_plain_words(reader: ToolFit) -> bool:

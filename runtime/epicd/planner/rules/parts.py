@@ -53,16 +53,16 @@ class Prohibition:
         return not self.values or str(value).lower() in self.values
 
 
-def split_request(reading: ParsedText, task: Task, decider: ToolRanker) -> tuple[list[RequestPart], list[Prohibition]]:
+def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[list[RequestPart], list[Prohibition]]:
     """No parts means that the request only forbids."""
-    found = clauses(reading, _tool_verbs(task.tools))
+    found = clauses(parsed, _tool_verbs(task.tools))
     if not any(one.mood == "order" for one in found) and any(one.mood == "ban" and one.verb for one in found):
         return [], []
-    bans = {one: ban for one in found[: 4 * MAX_PARTS] if one.mood == "ban" and (ban := _ban(one, reading, task))}
-    groups = _groups([one for one in found if one not in bans], reading)
-    if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], reading).condition):
-        return [RequestPart(reading.text)], list(bans.values())
-    parts = _merged([_part(group, reading) for group in groups], task, decider)
+    bans = {one: ban for one in found[: 4 * MAX_PARTS] if one.mood == "ban" and (ban := _ban(one, parsed, task))}
+    groups = _groups([one for one in found if one not in bans], parsed)
+    if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], parsed).condition):
+        return [RequestPart(parsed.text)], list(bans.values())
+    parts = _merged([_part(group, parsed) for group in groups], task, ranker)
     if parts[0].condition:  # `If X is malicious, block it` must first find out.
         order = ParsedText(parts[0].text, task.now)
         subject = next((order.words[at].text for at in order.identifiers), "it")
@@ -77,66 +77,66 @@ def _tool_verbs(tools: Sequence[Tool]) -> frozenset[str]:
     return frozenset(words[0] for words in names if words and not set(words) & lexicon.VERBS) - lexicon.FUNCTION_WORDS
 
 
-def _ban(clause: Clause, reading: ParsedText, task: Task) -> Prohibition | None:
+def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
     """None for a negation that only qualifies an order, as `but don't notify him` may."""
-    words = reading.words[clause.first : clause.last + 1]
+    words = parsed.words[clause.first : clause.last + 1]
     marked = frozenset(refang(word.low) for word in words if word.kind in IDENTIFIERS)
     # `All except the jump host` spares its address too.
-    claims = [one.statement for one in facts_in(task.background)]
-    marked = marked.union(*(one.values for one in claims if one.head and one.head <= naming_stems(words)))
+    facts = [one.statement for one in facts_in(task.background)]
+    marked = marked.union(*(one.values for one in facts if one.head and one.head <= naming_stems(words)))
     if clause.verb:
         return Prohibition(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
     is_an_exception = marked and (len(words) <= 4 or _EXCEPTING.intersection(word.low for word in words))
-    text = reading.between(clause.first, clause.last) * any(word.kind in IDENTIFIERS for word in words)
+    text = parsed.between(clause.first, clause.last) * any(word.kind in IDENTIFIERS for word in words)
     return Prohibition("", marked, text) if is_an_exception else None
 
 
-def _groups(found: Sequence[Clause], reading: ParsedText) -> list[list[Clause]]:
+def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
     """One for each order, with the remarks around it."""
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
         leads = clause.mood == "condition" and any(after.mood == "order" for after in found[index + 1 : index + 2])
-        is_in_a_query = reading.query and reading.query.first < clause.first <= reading.query.last
+        is_in_a_query = parsed.query and parsed.query.first < clause.first <= parsed.query.last
         if (leads or clause.mood == "order") and any(one.mood == "order" for one in groups[-1]) and not is_in_a_query:
             groups.append([])
         groups[-1].append(clause)
     return [group for group in groups if group]
 
 
-def _part(group: Sequence[Clause], reading: ParsedText) -> RequestPart:
+def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
     verb = next((clause.verb for clause in group if clause.mood == "order" and not clause.is_question), "")
     waits = bool(verb) and verb not in lexicon.READING_VERBS  # Looking does no harm, so it waits on no condition.
-    conditions = [one for one in group if waits and one.mood == "condition" and _is_about_facts(one, reading)]
-    text = " ".join(reading.between(one.first, one.last) for one in group if one not in conditions)
+    conditions = [one for one in group if waits and one.mood == "condition" and _is_about_facts(one, parsed)]
+    text = " ".join(parsed.between(one.first, one.last) for one in group if one not in conditions)
     # In `block every address unless it is ours`, the condition is on each row.
-    order, trailing = ParsedText(text, reading.now), [one for one in conditions if one is not group[0]]
+    order, trailing = ParsedText(text, parsed.now), [one for one in conditions if one is not group[0]]
     if (
         trailing == conditions
         and picks(order)
         and not ranks(order)
-        and all(_is_about_it(one, reading) for one in trailing)
+        and all(_is_about_it(one, parsed) for one in trailing)
     ):
-        text, conditions = " ".join(reading.between(one.first, one.last) for one in group), []
-    words = [word for word in ParsedText(text, reading.now).words if word.low not in _JOINERS]
-    condition = " ".join(reading.between(one.first, one.last) for one in conditions)
+        text, conditions = " ".join(parsed.between(one.first, one.last) for one in group), []
+    words = [word for word in ParsedText(text, parsed.now).words if word.low not in _JOINERS]
+    condition = " ".join(parsed.between(one.first, one.last) for one in conditions)
     return RequestPart(text[words[0].start : words[-1].end] if words else text, condition)
 
 
-def _is_about_it(clause: Clause, reading: ParsedText) -> bool:
-    return {"there", "any", "anything"}.isdisjoint(reading.lows[clause.first : clause.first + 3])
+def _is_about_it(clause: Clause, parsed: ParsedText) -> bool:
+    return {"there", "any", "anything"}.isdisjoint(parsed.lows[clause.first : clause.first + 3])
 
 
-def _is_about_facts(clause: Clause, reading: ParsedText) -> bool:
+def _is_about_facts(clause: Clause, parsed: ParsedText) -> bool:
     """As opposed to a courtesy (`if possible`) or a supposition (`if I invest 100`)."""
-    lows = [low for low in reading.lows[clause.first : clause.last + 1] if low not in _JOINERS][1:]
+    lows = [low for low in parsed.lows[clause.first : clause.last + 1] if low not in _JOINERS][1:]
     return {"i", "i'm", "we", "you", "my", "your"}.isdisjoint(lows[:1]) and _COURTESIES.isdisjoint(lows)
 
 
-def _merged(drafts: Sequence[RequestPart], task: Task, decider: ToolRanker) -> list[RequestPart]:
+def _merged(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> list[RequestPart]:
     """An order that no tool serves alone, or that restates its neighbour, belongs with that neighbour."""
-    readings = [decider.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
-    parts, earlier = [drafts[0]], readings[0] if readings else []
-    for draft, later in zip(drafts[1:], readings[1:], strict=True):
+    variants = [ranker.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
+    parts, earlier = [drafts[0]], variants[0] if variants else []
+    for draft, later in zip(drafts[1:], variants[1:], strict=True):
         if draft.condition or _stand_apart(earlier, later):
             parts.append(draft)
             earlier = later

@@ -18,54 +18,54 @@ from epicd.planner.values.filling import MARKED
 _EXPLAINING = re.compile(r"(?i)\W*(?:why|how (?!many|much)|can|could|should|would|will)\b")
 
 
-def is_plain(stepper: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
+def is_plain(rules: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
     """Of one part, given the rules' outcome for it."""
-    stage = stepper.part_plan(number)
+    plan = rules.part_plan(number)
     if isinstance(outcome, Stop):
         # A question needs no model only if there is no value anywhere that a model might find.
-        is_bare = not stage.best.filling.offers and not any(call.result for call in stepper.task.calls)
-        is_bare &= profile_of(stage.best.tool).changes or stage.best.name_overlap == 1
-        is_bare &= not any(slot.options for slot in stage.best.filling.missing)  # A model may infer a choice.
-        is_a_question = outcome.tool is not None and is_bare and stage.best.is_full and not stage.lender.selects
-        return outcome.reason == "done" or is_a_question or stepper.asks_for_guidance(number)
+        is_bare = not plan.best.filling.offers and not any(call.result for call in rules.task.calls)
+        is_bare &= profile_of(plan.best.tool).changes or plan.best.name_overlap == 1
+        is_bare &= not any(slot.options for slot in plan.best.filling.missing)  # A model may infer a choice.
+        is_a_question = outcome.tool is not None and is_bare and plan.best.is_full and not plan.resolver.selects
+        return outcome.reason == "done" or is_a_question or rules.asks_for_guidance(number)
     if outcome.place.is_look_up:
-        subject = next(profile_of(one.tool).subject for one in stage.ranked if one.tool.name == outcome.tool)
-        actor = stage.actor or stage.best
+        subject = next(profile_of(one.tool).subject for one in plan.ranked if one.tool.name == outcome.tool)
+        actor = plan.actor or plan.best
         # The query that follows must account for the words that pick.
-        return not outcome.arguments or _accounts(stepper, actor, replace(actor.use, context=subject))
-    chosen = next(one for one in stage.ranked if one.tool.name == outcome.tool)
-    if stepper.parts[number].is_a_check:
+        return not outcome.arguments or _accounts(rules, actor, replace(actor.use, context=subject))
+    chosen = next(one for one in plan.ranked if one.tool.name == outcome.tool)
+    if rules.parts[number].is_a_check:
         return bool(chosen.filling.offers)
-    if _is_the_only_source(chosen, stage.ranked):
+    if _is_the_only_source(chosen, plan.ranked):
         return True
-    rivals = (one for one in eligible(stage.ranked) if one is not chosen)
+    rivals = (one for one in eligible(plan.ranked) if one is not chosen)
     has_a_rival = any(one.is_full and one.rank[1] >= chosen.rank[1] for one in rivals)
     return (
         not has_a_rival
-        and _is_clear(chosen, stage.ranked, stepper.decider.embedder.knows)
-        and _accounts(stepper, chosen, _expected(stepper, number, chosen))
+        and _is_clear(chosen, plan.ranked, rules.ranker.embedder.knows)
+        and _accounts(rules, chosen, _expected(rules, number, chosen))
     )
 
 
-def has_no_rival(stepper: RulePlanner, number: int | None) -> bool:
+def has_no_rival(rules: RulePlanner, number: int | None) -> bool:
     """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
-    if number is None or stepper.part_plan(number).follow_up:
+    if number is None or rules.part_plan(number).follow_up:
         return True
-    best = stepper.part_plan(number).best
-    others = (one for one in stepper.part_plan(number).ranked if one is not best)
+    best = rules.part_plan(number).best
+    others = (one for one in rules.part_plan(number).ranked if one is not best)
     rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
     return best.is_ordered and all(one.rank[1] < best.rank[1] for one in rivals)
 
 
-def rest_is_plain(stepper: RulePlanner, number: int) -> bool:
-    later = [(at, stepper.part_plan(at).best) for at in range(number + 1, len(stepper.parts))]
-    return all(_accounts(stepper, best, _expected(stepper, at, best)) for at, best in later)
+def rest_is_plain(rules: RulePlanner, number: int) -> bool:
+    later = [(at, rules.part_plan(at).best) for at in range(number + 1, len(rules.parts))]
+    return all(_accounts(rules, best, _expected(rules, at, best)) for at, best in later)
 
 
-def expected_calls(stepper: RulePlanner) -> list[CallUsage]:
+def expected_calls(rules: RulePlanner) -> list[CallUsage]:
     """The calls that the rules expect for a request of several parts."""
-    numbers = range(len(stepper.parts)) if len(stepper.parts) > 1 else ()
-    return [_expected(stepper, number, stepper.part_plan(number).best) for number in numbers]
+    numbers = range(len(rules.parts)) if len(rules.parts) > 1 else ()
+    return [_expected(rules, number, rules.part_plan(number).best) for number in numbers]
 
 
 def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
@@ -74,8 +74,8 @@ def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
     is_named = [one for one in reads if one.name_overlap == 1] == [chosen] and chosen.score == max(
         one.score for one in reads
     )
-    found = clauses(chosen.reading, frozenset())
-    only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.reading.text)
+    found = clauses(chosen.parsed, frozenset())
+    only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.parsed.text)
     return (
         is_named
         and only_asks
@@ -97,15 +97,13 @@ def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str],
     return is_named and not chosen.filling.is_ambiguous
 
 
-def _expected(stepper: RulePlanner, number: int, contender: ToolFit) -> CallUsage:
+def _expected(rules: RulePlanner, number: int, fit: ToolFit) -> CallUsage:
     """The part's call, as far as it is known before the results that it may take values from."""
-    bests = [stepper.part_plan(at).best for at in range(len(stepper.parts))]
+    bests = [rules.part_plan(at).best for at in range(len(rules.parts))]
     feeds = any(later.use.borrows for later in bests[number + 1 :])
-    context = contender.use.context.union(
-        *(profile_of(one.tool).subject for one in bests[:number] if contender.use.borrows)
-    )
-    return replace(contender.use, picks=contender.use.picks or feeds, context=context)
+    context = fit.use.context.union(*(profile_of(one.tool).subject for one in bests[:number] if fit.use.borrows))
+    return replace(fit.use, picks=fit.use.picks or feeds, context=context)
 
 
-def _accounts(stepper: RulePlanner, contender: ToolFit, use: CallUsage) -> bool:
-    return all(Coverage(one, use, stepper.task.examples).is_full for one in clauses_of(contender.reading, use.tool))
+def _accounts(rules: RulePlanner, fit: ToolFit, use: CallUsage) -> bool:
+    return all(Coverage(one, use, rules.task.examples).is_full for one in clauses_of(fit.parsed, use.tool))

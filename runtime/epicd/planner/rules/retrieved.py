@@ -42,8 +42,8 @@ def is_passage(call: Call) -> bool:
     return call.tool == _PASSAGE
 
 
-def text_of(brief: Call) -> str:
-    return _member(brief, "text") or brief.result or ""
+def text_of(doc: Call) -> str:
+    return _member(doc, "text") or doc.result or ""
 
 
 def best_recalled(call: Call) -> str:
@@ -54,21 +54,21 @@ def best_recalled(call: Call) -> str:
 
 @dataclass(frozen=True, eq=False)
 class RetrievedFact:
-    brief: Call
+    doc: Call
     statement: ValueDefinition
 
     @property
     def source(self) -> Source:
-        return Source("result", self.brief.id, self.brief.tool, shorten(self.statement.text, 200))
+        return Source("result", self.doc.id, self.doc.tool, shorten(self.statement.text, 200))
 
     @property
     def is_authoritative(self) -> bool:
         """Whether it was put there for the agent to go by. A passage may be an example, and a run is only history."""
-        return self.brief.tool != _PASSAGE and _member(self.brief, "kind") != "run"
+        return self.doc.tool != _PASSAGE and _member(self.doc, "kind") != "run"
 
     @property
     def saved_at(self) -> str:
-        return _member(self.brief, "saved_at")
+        return _member(self.doc, "saved_at")
 
     def suits(self, slot: Slot) -> bool:
         item, kind = slot.item if slot.kind == "list" else slot, self.statement.kind
@@ -81,83 +81,83 @@ class RetrievedFact:
 
 def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
     found = []
-    for brief in filter(is_retrieved, calls):
+    for doc in filter(is_retrieved, calls):
         # Of a run's memory, only the request: what its calls gave was true of that day.
-        text = text_of(brief).partition("\n")[0] if _member(brief, "kind") == "run" else text_of(brief)
-        found += [RetrievedFact(brief, statement) for statement in find_definitions(text)]
-    return [claim for claim in found if not any(_withdraws(call, claim) for call in calls if call.tool == _MEMORY)]
+        text = text_of(doc).partition("\n")[0] if _member(doc, "kind") == "run" else text_of(doc)
+        found += [RetrievedFact(doc, statement) for statement in find_definitions(text)]
+    return [fact for fact in found if not any(_withdraws(call, fact) for call in calls if call.tool == _MEMORY)]
 
 
-def _withdraws(memory: Call, claim: RetrievedFact) -> bool:
+def _withdraws(memory: Call, fact: RetrievedFact) -> bool:
     """As `the jump host is no longer 10.0.0.1` does, of what was said before it."""
-    if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= claim.saved_at:
+    if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= fact.saved_at:
         return False
     text = text_of(memory)
-    denied = {value for value in claim.statement.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
-    return bool(denied) and claim.statement.head <= stems(text)
+    denied = {value for value in fact.statement.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
+    return bool(denied) and fact.statement.head <= stems(text)
 
 
-def prevailing_fact(claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
     """The one to go by. A newer memory corrects an older one of the same thing; any other disagreement gives none."""
-    claims = [claim for claim in claims if claim.is_authoritative] or claims
-    best = max(claims, key=lambda claim: (claim.saved_at, -claim.brief.trust.distrust), default=None)
-    for claim in claims:
-        corrected = best and claim.statement.subject == best.statement.subject and claim.saved_at < best.saved_at
-        if best and claim.statement.values != best.statement.values and not corrected:
+    facts = [fact for fact in facts if fact.is_authoritative] or facts
+    best = max(facts, key=lambda fact: (fact.saved_at, -fact.doc.trust.distrust), default=None)
+    for fact in facts:
+        corrected = best and fact.statement.subject == best.statement.subject and fact.saved_at < best.saved_at
+        if best and fact.statement.values != best.statement.values and not corrected:
             return None
     return best
 
 
-def described_in(reading: ParsedText, slot: Slot, claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+def described_in(parsed: ParsedText, slot: Slot, facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
     """What a brief says that the request's own description stands for, as `the jump host` does."""
-    said = naming_stems(reading.words)
-    descriptions = _descriptions(reading) if claims and len(reading.words) < _MAX_WORDS else []
+    said = naming_stems(parsed.words)
+    descriptions = _descriptions(parsed) if facts and len(parsed.words) < _MAX_WORDS else []
 
-    def is_described(claim: RetrievedFact) -> bool:
-        subject = claim.statement.subject
+    def is_described(fact: RetrievedFact) -> bool:
+        subject = fact.statement.subject
         is_specific = bool(subject) and not (len(subject) == 1 and synonyms.things(subject))
-        is_an_example = not claim.is_authoritative and bool(subject & _ROLES)
-        is_its_kind = fits(slot.item if slot.kind == "list" else slot, claim.statement.kind)
-        is_wanted = is_its_kind or (slot.needed and claim.statement.kind == "word") or bool(subject & slot.name_stems)
+        is_an_example = not fact.is_authoritative and bool(subject & _ROLES)
+        is_its_kind = fits(slot.item if slot.kind == "list" else slot, fact.statement.kind)
+        is_wanted = is_its_kind or (slot.needed and fact.statement.kind == "word") or bool(subject & slot.name_stems)
         return (
             is_specific
-            and any(claim.statement.head - _SORTS <= one <= subject and one for one in descriptions)
+            and any(fact.statement.head - _SORTS <= one <= subject and one for one in descriptions)
             and is_wanted
             and not is_an_example
-            and claim.suits(slot)
+            and fact.suits(slot)
         )
 
-    described = [*filter(is_described, claims)] if lexicon.DESCRIBING.intersection(reading.lows) else []
+    described = [*filter(is_described, facts)] if lexicon.DESCRIBING.intersection(parsed.lows) else []
     return prevailing_fact([one for one in described if one.statement.subject <= said] or described)
 
 
-def _descriptions(reading: ParsedText) -> list[frozenset[str]]:
+def _descriptions(parsed: ParsedText) -> list[frozenset[str]]:
     """Each phrase with what narrows it, since `the jump host in Paris` need not be `the jump host`."""
     found: list[frozenset[str]] = []
-    for phrase in phrases(reading.words):
-        first = reading.words.index(phrase[0])
+    for phrase in phrases(parsed.words):
+        first = parsed.words.index(phrase[0])
         named = naming_stems(phrase[1:] if phrase[0].low in lexicon.VERBS else phrase) - _SORTS
-        if found and reading.word(first - 1).low in ("in", "of", "at", "for") and phrase[0].text[0].isupper():
+        if found and parsed.word(first - 1).low in ("in", "of", "at", "for") and phrase[0].text[0].isupper():
             found[-1] |= named
         else:
             found.append(named)
     return found
 
 
-def default_for(slot: Slot, tool: Tool, claims: Sequence[RetrievedFact]) -> RetrievedFact | None:
+def default_for(slot: Slot, tool: Tool, facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
     """`queue: SECOPS` serves a required queue. An optional value needs the word `default`, and a target has none."""
     if slot.expects & _TARGETS - {"path"}:
         return None
     context = stems(f"{tool.server} {tool.own_name}") | _DEFAULT
     is_a_setting = slot.needed and not slot.expects & _TARGETS and not slot.name_stems & stems("id name target")
 
-    def serves(claim: RetrievedFact) -> bool:
-        said = claim.statement.subject | claim.statement.forms
+    def serves(fact: RetrievedFact) -> bool:
+        said = fact.statement.subject | fact.statement.forms
         names_it = bool(said & slot.name_stems) and slot.name_stems - context <= said <= slot.name_stems | context
-        return names_it and (is_a_setting or bool(said & _DEFAULT)) and claim.is_authoritative and claim.suits(slot)
+        return names_it and (is_a_setting or bool(said & _DEFAULT)) and fact.is_authoritative and fact.suits(slot)
 
-    return prevailing_fact([*filter(serves, claims)])
+    return prevailing_fact([*filter(serves, facts)])
 
 
-def _member(brief: Call, name: str) -> str:
-    return str(brief.value.get(name, "")) if isinstance(brief.value, dict) else ""
+def _member(doc: Call, name: str) -> str:
+    return str(doc.value.get(name, "")) if isinstance(doc.value, dict) else ""

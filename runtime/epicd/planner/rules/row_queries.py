@@ -94,19 +94,17 @@ class RowQueries:
         return questions.answer(text, result) if result and text and wants_one else None
 
     def _at_hand(self, text: str) -> ResultTables | None:
-        reading = ParsedText(text, self._task.now)
-        results = [one for one in results_in(self._task, self._task.background, reading) if not one.lacks_rank(reading)]
-        return next((one for one in results if points_back(reading) or one.call.tool in (ATTACHED, EVENT)), None)
+        parsed = ParsedText(text, self._task.now)
+        results = [one for one in results_in(self._task, self._task.background, parsed) if not one.lacks_rank(parsed)]
+        return next((one for one in results if points_back(parsed) or one.call.tool in (ATTACHED, EVENT)), None)
 
     def _looks(self, number: int, read: Call | None) -> bool:
         """Whether the part led to this read, or else orders nothing and made no call."""
-        reading = ParsedText(self._parts[number].text, self._task.now)
+        parsed = ParsedText(self._parts[number].text, self._task.now)
         if read and read.place.own_part == number and read in self._task.calls:
             others = (profile_of(one) for one in self._task.tools if one.name != read.tool)
-            return not any(
-                one.changes and one.words[:1] == reading.lows[:1] and not one.may_only_read for one in others
-            )
-        orders = clauses(reading, frozenset())
+            return not any(one.changes and one.words[:1] == parsed.lows[:1] and not one.may_only_read for one in others)
+        orders = clauses(parsed, frozenset())
         has_calls = any(call.place.own_part == number for call in self._task.calls)
         return not (has_calls or self._parts[number].condition or any(one.demands for one in orders))
 

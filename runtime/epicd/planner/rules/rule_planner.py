@@ -40,17 +40,17 @@ _EXPLAINING = re.compile(r"\s*(?:please )?(?:explain|describe|summari[sz]e|tell 
 class RulePlanner:
     """Serves one planning step."""
 
-    def __init__(self, task: Task, decider: ToolRanker) -> None:
-        self.task, self.decider = task, decider
-        self.reading = ParsedText(task.request, task.now)
-        self.parts, self._bans = split_request(self.reading, task, decider)
-        self.part_plan = cache(self._stage)
+    def __init__(self, task: Task, ranker: ToolRanker) -> None:
+        self.task, self.ranker = task, ranker
+        self.parsed = ParsedText(task.request, task.now)
+        self.parts, self._bans = split_request(self.parsed, task, ranker)
+        self.part_plan = cache(self._plan)
         self.rows = RowQueries(task, self.parts, self._bans)
         self.is_by_query = False  # whether a query over a result decided what `next` gave
 
     def next(self) -> tuple[int | None, Proposal | Stop]:
         """With the number of the part that it begins, if it begins one."""
-        words = [word for word in self.reading.words if word.kind != "mark"]
+        words = [word for word in self.parsed.words if word.kind != "mark"]
         if words and len(self.task.tools) > 1 and all(word.kind in _TARGETS for word in words):
             return None, Stop("declined", "The request gives a value, but does not say what to do with it.")
         reached = max((call.place.part or 0 for call in self.task.calls if not call.place.skill), default=0)
@@ -79,17 +79,17 @@ class RulePlanner:
 
     def is_knowledge_question(self, number: int) -> bool:
         """Whether it asks a question that the run's passages or memories may answer, if no tool does."""
-        reading = self.part_plan(number).reading
-        orders = [one for one in clauses(reading, frozenset()) if one.mood == "order"]
-        asks = (bool(orders) and all(one.is_question for one in orders)) or reading.text.rstrip().endswith("？")
+        parsed = self.part_plan(number).parsed
+        orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
+        asks = (bool(orders) and all(one.is_question for one in orders)) or parsed.text.rstrip().endswith("？")
         has_briefs = any(map(was_looked_up, self.task.background))
-        return has_briefs and len(self.parts) == 1 and (asks or bool(_EXPLAINING.match(reading.text)))
+        return has_briefs and len(self.parts) == 1 and (asks or bool(_EXPLAINING.match(parsed.text)))
 
     def asks_for_guidance(self, number: int) -> bool:
         """`How long should we block an attacker?` asks what the runbook says, and lacks no address."""
-        stage = self.part_plan(number)
-        names_nothing = not stage.reading.identifiers and any(map(is_passage, self.task.background))
-        return names_nothing and self.is_knowledge_question(number) and bool(_GUIDANCE.search(stage.reading.text))
+        plan = self.part_plan(number)
+        names_nothing = not plan.parsed.identifiers and any(map(is_passage, self.task.background))
+        return names_nothing and self.is_knowledge_question(number) and bool(_GUIDANCE.search(plan.parsed.text))
 
     def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
         """The read that finds a change's targets, if it needs one that has not been made."""
@@ -100,53 +100,51 @@ class RulePlanner:
 
     def apply_to_rows(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
         """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
-        stage = self.part_plan(number)
-        (contender,) = self.decider.fit(stage.reading, self.task, [ToolMatch(tool, 1)], stage.lender.supply)
-        pick = stage.lender.picks.get(tool.name)
+        plan = self.part_plan(number)
+        (fit,) = self.ranker.fit(plan.parsed, self.task, [ToolMatch(tool, 1)], plan.resolver.resolve)
+        pick = plan.resolver.picks.get(tool.name)
         if pick is None:  # `The failed backups` is no backup's name, whatever a model makes of it.
-            is_described = stage.lender.selects and all(
+            is_described = plan.resolver.selects and all(
                 trace_sources(arguments, tool, self.task)[one.path[0]].kind != "result"
-                for one in contender.filling.missing
+                for one in fit.filling.missing
                 if one.path[0] in arguments
             )
-            return self.look_up(number, contender) if is_described else None
-        if not (stage.lender.selects or profile_of(tool).changes):
+            return self.look_up(number, fit) if is_described else None
+        if not (plan.resolver.selects or profile_of(tool).changes):
             return None
-        given = {slot: value for slot in contender.filling.slots for value in values_at(arguments, slot.path)}
+        given = {slot: value for slot in fit.filling.slots for value in values_at(arguments, slot.path)}
         values = {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
-        filling = replace(
-            contender.filling, values=values | {slot: contender.filling.values[slot] for slot in pick.slots}
-        )
+        filling = replace(fit.filling, values=values | {slot: fit.filling.values[slot] for slot in pick.slots})
         return self._propose(Place(part=number), filling, confidence) or Stop("done")
 
     def _made(self, place: Place) -> list[Call]:
         return [call for call in self.task.calls if call.place == place]
 
-    def _stage(self, number: int) -> PartPlan:
-        task, reading = self.task, ParsedText(self.parts[number].text, self.task.now)
+    def _plan(self, number: int) -> PartPlan:
+        task, parsed = self.task, ParsedText(self.parts[number].text, self.task.now)
         earlier = [*task.background, *(call for call in task.calls if call.place.own_part != number)]
-        lender = ValueResolver(reading, self.reading, self.parts[number - 1].text if number else "", task, earlier)
-        return PartPlan(reading, lender, task, self.decider)
+        resolver = ValueResolver(parsed, self.parsed, self.parts[number - 1].text if number else "", task, earlier)
+        return PartPlan(parsed, resolver, task, self.ranker)
 
     def _begin(self, number: int) -> Proposal | Stop | None:
         """A part's first call. None if it needs none."""
-        stage = self.part_plan(number)
-        best, looked = stage.best, self._made(Place(part=number, is_look_up=True))
+        plan = self.part_plan(number)
+        best, looked = plan.best, self._made(Place(part=number, is_look_up=True))
         if looked:
             if looked[-1].state != CallState.SUCCEEDED:
                 return Stop("done")
-            if stage.actor is None:  # A model chose the change, and chooses it again.
-                return no_tool(stage.reading.text)
-            best = stage.actor
-        elif stage.follow_up:
-            best, self.is_by_query = stage.follow_up, True
-        elif self.parts[number].is_a_check and not best.suits and stage.only_read:
-            best = stage.only_read
+            if plan.actor is None:  # A model chose the change, and chooses it again.
+                return no_tool(plan.parsed.text)
+            best = plan.actor
+        elif plan.follow_up:
+            best, self.is_by_query = plan.follow_up, True
+        elif self.parts[number].is_a_check and not best.suits and plan.only_read:
+            best = plan.only_read
         elif self.asks_for_guidance(number) or not best.suits:
-            return replace(no_tool(stage.reading.text), answered=self.is_knowledge_question(number))
-        elif stage.actor and (first := self.look_up(number, stage.actor)):
+            return replace(no_tool(plan.parsed.text), answered=self.is_knowledge_question(number))
+        elif plan.actor and (first := self.look_up(number, plan.actor)):
             return first
-        if best.filling.missing and (unread := next((one for one in stage.lender.results[:1] if one.flaw), None)):
+        if best.filling.missing and (unread := next((one for one in plan.resolver.results[:1] if one.flaw), None)):
             self.is_by_query = True
             why = f"No rows can be read from {unread.title}: {unread.flaw}."
             return Stop("missing", f"{why} What should {best.tool.name} act on?")
@@ -158,7 +156,7 @@ class RulePlanner:
 
     def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
         """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
-        stage = self.part_plan(number)
+        plan = self.part_plan(number)
         if is_from_rows(first) and (tool := next((one for one in self.task.tools if one.name == first.tool), None)):
             outcome = self.apply_to_rows(number, tool, first.arguments, first.confidence)
             if isinstance(outcome, Proposal):
@@ -166,28 +164,28 @@ class RulePlanner:
             return outcome if outcome and outcome.reason == "missing" else None
         if first.following is not None:  # A model wrote all of the part's calls at once.
             return None
-        same = next((one for one in stage.ranked if one.tool.name == first.tool and not one.filling.missing), None)
+        same = next((one for one in plan.ranked if one.tool.name == first.tool and not one.filling.missing), None)
         return self._propose(Place(part=number), same.filling, _confidence(same)) if same else None
 
     def _needs_no_call(self, number: int) -> bool:
         """Whether an attachment, or a result that the words point back at, already answers it."""
-        if self._made(Place(part=number, is_look_up=True)) or not (stage := self.part_plan(number)).lender.results:
+        if self._made(Place(part=number, is_look_up=True)) or not (plan := self.part_plan(number)).resolver.results:
             return False
-        return not (stage.actor or stage.follow_up) and self.rows.can_answer(number, stage.best.suits)
+        return not (plan.actor or plan.follow_up) and self.rows.can_answer(number, plan.best.suits)
 
     def _unmet(self, number: int) -> Stop | None:
         if not self.parts[number].condition:
             return None
-        stage = self.part_plan(number)
-        actor = next((one for one in stage.ranked if one.is_ordered), stage.best)
-        stop = self.rows.unmet_condition(number, actor.filling, stage.lender.picks.get(actor.tool.name))
+        plan = self.part_plan(number)
+        actor = next((one for one in plan.ranked if one.is_ordered), plan.best)
+        stop = self.rows.unmet_condition(number, actor.filling, plan.resolver.picks.get(actor.tool.name))
         self.is_by_query = stop is not None and stop.reason == "done"
         return stop
 
     def _propose(self, place: Place, filling: Filling, confidence: float) -> Proposal | Stop | None:
         tool, number = filling.tool, place.part or 0
-        lender = self.part_plan(number).lender
-        pick = None if place.is_look_up else lender.picks.get(tool.name)
+        resolver = self.part_plan(number).resolver
+        pick = None if place.is_look_up else resolver.picks.get(tool.name)
         targets = self.rows.targets(number, pick, filling) if pick else None
         if isinstance(targets, Stop):
             self.is_by_query = len(filling.values) == len(filling.slots) or targets.reason == "done"
@@ -198,7 +196,7 @@ class RulePlanner:
             return None
         if fault := value_fault(arguments) or argument_fault(tool.schema, arguments):
             return invalid_call(tool.name, fault)
-        sources = trace_sources(arguments, tool, self.task, lender.lent)
+        sources = trace_sources(arguments, tool, self.task, resolver.lent)
         if not (pick and targets):
             return Proposal(tool.name, arguments, sources, confidence, place)
         self.is_by_query, sources = True, sources | {slot.path[0]: targets.source for slot in pick.slots}
@@ -215,9 +213,9 @@ class RulePlanner:
         return [filling.arguments]
 
 
-def _confidence(contender: ToolFit) -> float:
+def _confidence(fit: ToolFit) -> float:
     """Where rows are picked, the query accounts for the words that pick them."""
-    return _WHOLE if contender.is_full or (contender.is_ordered and contender.use.picks) else _PARTIAL
+    return _WHOLE if fit.is_full or (fit.is_ordered and fit.use.picks) else _PARTIAL
 
 
 def no_tool(text: str) -> Stop:

@@ -23,12 +23,12 @@ _LATECOMERS = 2
 RELATED = 0.25  # the least score in search of a tool that a request is about
 _MAX_EXAMPLES = 64
 
-Supply = Callable[[Filling], CallUsage]  # adds values from outside the order's own words, and says how it used them
+Resolve = Callable[[Filling], CallUsage]  # adds values from outside the order's own words, and says how it used them
 
 
 @dataclass(frozen=True)
 class ToolFit:
-    reading: ParsedText
+    parsed: ParsedText
     filling: Filling
     use: CallUsage
     accounts: Sequence[Coverage]  # one for each clause
@@ -53,8 +53,8 @@ class ToolFit:
     @cached_property
     def name_overlap(self) -> float:
         """The share of the tool's name that the request says, in its words or their synonyms."""
-        profile, said = profile_of(self.tool), self.reading.all_stems
-        kinds = [self.reading.words[at].kind for at in self.reading.identifiers]
+        profile, said = profile_of(self.tool), self.parsed.all_stems
+        kinds = [self.parsed.words[at].kind for at in self.parsed.identifiers]
         things = synonyms.things([*said, *kinds])
         nouns = profile.name_stems & profile.subject
         return (
@@ -67,11 +67,11 @@ class ToolFit:
         return self.suits, self.name_overlap - min(unused, 8) / 2 - len(self.filling.missing) / 3, self.score
 
 
-def eligible(contenders: Sequence[ToolFit]) -> Sequence[ToolFit]:
+def eligible(fits: Sequence[ToolFit]) -> Sequence[ToolFit]:
     """A read does not carry out `block it`, though it may list what is blocked."""
-    changes = [one for one in contenders if profile_of(one.tool).changes]
+    changes = [one for one in fits if profile_of(one.tool).changes]
     is_ordered = any(one.is_ordered and profile_of(one.tool).actions & DRASTIC for one in changes)
-    return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else contenders
+    return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else fits
 
 
 class ToolRanker:
@@ -81,38 +81,40 @@ class ToolRanker:
     def search(self, text: str, task: Task) -> list[ToolMatch]:
         return self._shortlist.search(text, task.tools, DEPTH, task.examples)
 
-    def rank(self, reading: ParsedText, task: Task, supply: Supply | None = None) -> list[ToolFit]:
+    def rank(self, parsed: ParsedText, task: Task, resolve: Resolve | None = None) -> list[ToolFit]:
         """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
-        matches = self.search(reading.text, task)
-        asked = frozenset[str]().union(*(synonyms.action_at(reading.lows, at) for at in range(len(reading.lows[:4]))))
+        matches = self.search(parsed.text, task)
+        asked = frozenset[str]().union(*(synonyms.action_at(parsed.lows, at) for at in range(len(parsed.lows[:4]))))
         late = [one for one in matches[MAX_FITS:] if profile_of(one.tool).actions & asked - {"get"}]
-        weighed = self.fit(reading, task, matches[:MAX_FITS] + late[:_LATECOMERS], supply)
+        weighed = self.fit(parsed, task, matches[:MAX_FITS] + late[:_LATECOMERS], resolve)
         able = {one.tool.name for one in eligible(weighed)}
         return sorted(weighed, key=lambda one: (one.tool.name in able, one.rank), reverse=True)
 
     def fit(
-        self, reading: ParsedText, task: Task, matches: Sequence[ToolMatch], supply: Supply | None
+        self, parsed: ParsedText, task: Task, matches: Sequence[ToolMatch], resolve: Resolve | None
     ) -> list[ToolFit]:
         """A tool whose schema cannot be followed is passed over, unless it is the best match."""
         weighed = []
         for match in matches:
             try:
-                filling = fill(reading, match.tool, self.embedder.knows)
+                filling = fill(parsed, match.tool, self.embedder.knows)
             except InvalidError as error:
                 if match.score == max(one.score for one in matches):
                     raise InvalidError(f"cannot plan with the schema of {match.tool.name}: {error}") from error
                 continue
-            filling = _as_in_an_example(reading, filling, task)
-            use = supply(filling) if supply else CallUsage(match.tool, filling.arguments, borrows=bool(filling.missing))
-            accounts = [Coverage(clause, use, task.examples) for clause in clauses_of(reading, match.tool)]
-            weighed.append(ToolFit(reading, filling, use, accounts, match.score))
+            filling = _as_in_an_example(parsed, filling, task)
+            use = (
+                resolve(filling) if resolve else CallUsage(match.tool, filling.arguments, borrows=bool(filling.missing))
+            )
+            accounts = [Coverage(clause, use, task.examples) for clause in clauses_of(parsed, match.tool)]
+            weighed.append(ToolFit(parsed, filling, use, accounts, match.score))
         return weighed
 
 
-def _as_in_an_example(reading: ParsedText, filling: Filling, task: Task) -> Filling:
+def _as_in_an_example(parsed: ParsedText, filling: Filling, task: Task) -> Filling:
     """A request in an example's very words gets the values that the example leaves unsaid."""
     for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
-        shown = ParsedText(example.request[:2000], reading.now)
+        shown = ParsedText(example.request[:2000], parsed.now)
         given = {slot: value for slot in filling.slots for value in values_at(example.arguments, slot.path)}
         unsaid = {
             slot: value if slot.kind == "list" else [value]
@@ -124,6 +126,6 @@ def _as_in_an_example(reading: ParsedText, filling: Filling, task: Task) -> Fill
             values={slot: values for slot, values in filling.values.items() if slot in given} | unsaid,
             is_ambiguous=False,
         )
-        if Coverage(reading, CallUsage(filling.tool, taught.arguments), [example]).follows_an_example:
+        if Coverage(parsed, CallUsage(filling.tool, taught.arguments), [example]).follows_an_example:
             return taught
     return filling

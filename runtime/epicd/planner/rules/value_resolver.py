@@ -32,7 +32,7 @@ class ValueResolver:
     ) -> None:
         self._part, self._whole, self._earlier_text = part, whole, earlier_text
         self._tools = {tool.name: tool for tool in task.tools} if calls else {}
-        self.results, self._claims = results_in(task, calls, part), facts_in(calls)
+        self.results, self._facts = results_in(task, calls, part), facts_in(calls)
         self._calls, self._said = [one.call for one in self.results], stems(f"{earlier_text} {part.text}")
         self.selects, self._picks_plainly = picks(part), picks_plainly(part)
         self._refers = self._picks_plainly or not lexicon.REFERENCES.isdisjoint(part.lows)
@@ -40,19 +40,19 @@ class ValueResolver:
         # By tool. Such a slot holds its column's first value only until a query has chosen the rows.
         self.picks: dict[str, RowPick] = {}
 
-    def supply(self, filling: Filling) -> CallUsage:
+    def resolve(self, filling: Filling) -> CallUsage:
         context, borrows = frozenset[str](), False
         self.picks.pop(filling.tool.name, None)
         for slot in [one for one in filling.offers if self._only_describes(one, filling)]:
             del filling.offers[slot], filling.values[slot]
         for slot in (slot for slot in filling.slots if slot not in filling.values):
             item = slot.item if slot.kind == "list" else slot
-            claim = described_in(self._part, slot, self._claims) if not self._picks_plainly else None
-            values = None if claim and claim.is_authoritative else self._values(slot, item, filling.tool)
-            if values is None and (claim := claim or self._default(slot, filling)):
-                values = [item.converted(value) for value in claim.statement.values]
-                self.lent |= dict.fromkeys(claim.statement.values, claim.source)
-                context |= stems(claim.statement.text)
+            fact = described_in(self._part, slot, self._facts) if not self._picks_plainly else None
+            values = None if fact and fact.is_authoritative else self._values(slot, item, filling.tool)
+            if values is None and (fact := fact or self._default(slot, filling)):
+                values = [item.converted(value) for value in fact.statement.values]
+                self.lent |= dict.fromkeys(fact.statement.values, fact.source)
+                context |= stems(fact.statement.text)
             elif values is not None:
                 borrows = True
                 context = context.union(*(result_stems(call, self._tools.get(call.tool)) for call in self._calls[:1]))
@@ -75,14 +75,14 @@ class ValueResolver:
         if is_prose(slot.label):
             return False
         is_described = offer.form == "words" and part.word(offer.first - 1).low in lexicon.DESCRIBING
-        if is_described and described_in(part, slot, self._claims):
+        if is_described and described_in(part, slot, self._facts):
             return True
         return self.selects and acts_on_rows(filling.tool) and only_narrows(part, slot, filling)
 
     def _default(self, slot: Slot, filling: Filling) -> RetrievedFact | None:
         """`Block it` and `in the other queue` mean something in particular, even if it is not known what."""
         is_pointed_at = bool(slot.name_stems & self._part.all_stems) or (self._refers and bool(slot.expects))
-        return None if is_pointed_at else default_for(slot, filling.tool, self._claims)
+        return None if is_pointed_at else default_for(slot, filling.tool, self._facts)
 
     def _values(self, slot: Slot, item: Slot, tool: Tool) -> list[Any] | None:
         if item.kind not in ("text", "number") or item.takes_a_query:

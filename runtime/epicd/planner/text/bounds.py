@@ -44,10 +44,10 @@ class Bound(ValueComparison):
     upper: Quantity | None = None  # with the operator `BETWEEN`
 
 
-def comparison(reading: ParsedText, first: int, last: int) -> ValueComparison:
+def comparison(parsed: ParsedText, first: int, last: int) -> ValueComparison:
     """For the value that these words give."""
-    before = "".join(f"{low} " for low in reading.lows[max(first - _REACH, 0) : first])
-    after, own = "".join(f"{low} " for low in reading.lows[last + 1 :][:_REACH]), range(first, last + 1)
+    before = "".join(f"{low} " for low in parsed.lows[max(first - _REACH, 0) : first])
+    after, own = "".join(f"{low} " for low in parsed.lows[last + 1 :][:_REACH]), range(first, last + 1)
     for operator, pattern in _BEFORE.items():
         if found := pattern.search(before):
             return ValueComparison(operator, frozenset(range(first - found[0].count(" "), last + 1)))
@@ -58,35 +58,33 @@ def comparison(reading: ParsedText, first: int, last: int) -> ValueComparison:
     return ValueComparison("", frozenset(own))
 
 
-def bounds(reading: ParsedText) -> list[Bound]:
+def bounds(parsed: ParsedText) -> list[Bound]:
     """One for each number that is not part of a date."""
-    amounts = [
-        _with_size(reading, one) for one in reading.quantities if one.first not in reading.dated | reading.quoted
-    ]
+    amounts = [_with_size(parsed, one) for one in parsed.quantities if one.first not in parsed.dated | parsed.quoted]
     found: list[Bound] = []
     for amount, following in zip(amounts, [*amounts[1:], None], strict=False):
         if found and amount is found[-1].upper:
             continue
-        last = amount.last + (reading.word(amount.last + 1).low in ("%", "percent"))
-        link = (reading.word(amount.first - 1).low, reading.word(last + 1).low)
+        last = amount.last + (parsed.word(amount.last + 1).low in ("%", "percent"))
+        link = (parsed.word(amount.first - 1).low, parsed.word(last + 1).low)
         if following and following.first == last + 2 and link in (("between", "and"), ("from", "to")):
             low = replace(amount, unit=amount.unit or following.unit)
             found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), low, following))
-        elif (own := comparison(reading, amount.first, last)).operator or _is_only_a_number(reading, amount):
+        elif (own := comparison(parsed, amount.first, last)).operator or _is_only_a_number(parsed, amount):
             found.append(Bound(own.operator, own.places, amount))
     return found
 
 
-def _is_only_a_number(reading: ParsedText, amount: Quantity) -> bool:
+def _is_only_a_number(parsed: ParsedText, amount: Quantity) -> bool:
     """Unlike `2fa`, and the `one` of `the last one`."""
-    low = reading.lows[amount.first]
+    low = parsed.lows[amount.first]
     return low != "one" and (amount.unit is not None or not (low[0].isdigit() and low[-1].isalpha()))
 
 
-def _with_size(reading: ParsedText, amount: Quantity) -> Quantity:
+def _with_size(parsed: ParsedText, amount: Quantity) -> Quantity:
     """As `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M is no minute."""
-    text = reading.between(
-        amount.first, amount.last + (reading.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi"))
+    text = parsed.between(
+        amount.first, amount.last + (parsed.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi"))
     )
     if not (found := _SIZE.fullmatch(text)):
         return amount

@@ -45,32 +45,30 @@ class Clause:
     demands: bool = False  # It opens with a verb that does more than look, or as `could you` does.
 
 
-def clauses(reading: ParsedText, verbs: frozenset[str]) -> list[Clause]:
+def clauses(parsed: ParsedText, verbs: frozenset[str]) -> list[Clause]:
     """`verbs` are the tools' own first words, which count as verbs too."""
-    starts = [0, *_starts(reading, _OPENERS | verbs)]
-    ends = [start - 1 for start in starts[1:]] + [len(reading.words) - 1]
-    return [_clause(reading, first, last, verbs) for first, last in zip(starts, ends, strict=True) if first <= last]
+    starts = [0, *_starts(parsed, _OPENERS | verbs)]
+    ends = [start - 1 for start in starts[1:]] + [len(parsed.words) - 1]
+    return [_clause(parsed, first, last, verbs) for first, last in zip(starts, ends, strict=True) if first <= last]
 
 
-def _opening(reading: ParsedText, first: int, last: int) -> str:
+def _opening(parsed: ParsedText, first: int, last: int) -> str:
     """The clause's first words, past conjunctions and courtesies."""
-    lows = reading.lows[first : min(last + 1, first + 14)]
+    lows = parsed.lows[first : min(last + 1, first + 14)]
     while lows and lows[0] in _LEAD_INS:
         del lows[0]
     return " ".join(lows) + " "
 
 
-def _starts(reading: ParsedText, openers: frozenset[str]) -> Iterator[int]:
+def _starts(parsed: ParsedText, openers: frozenset[str]) -> Iterator[int]:
     open_clause = False  # whether a content word has come since the last start
-    for index, word in enumerate(reading.words):
-        before = reading.word(index - 1).low
-        if open_clause and index not in reading.quoted and word.kind != "mark":
-            opening = _opening(reading, index, index + 14)
+    for index, word in enumerate(parsed.words):
+        before = parsed.word(index - 1).low
+        if open_clause and index not in parsed.quoted and word.kind != "mark":
+            opening = _opening(parsed, index, index + 14)
             head = opening.partition(" ")[0]
             joined = before in (",", "-") or word.low in ("and", "but", "then")
-            initial = (
-                before == "." and len(reading.word(index - 2).text) == 1 and reading.word(index - 2).text.isupper()
-            )
+            initial = before == "." and len(parsed.word(index - 2).text) == 1 and parsed.word(index - 2).text.isupper()
             # In "the diff and log of the branch", log is a noun.
             verb = head in openers and opening.split()[1:2] not in (["of"], ["is"], ["="], [":"])
             verb |= bool(_HAN.match(word.text)) and bool(set(opening.split()[:4]) & lexicon.VERBS)
@@ -85,8 +83,8 @@ def _starts(reading: ParsedText, openers: frozenset[str]) -> Iterator[int]:
         open_clause |= word.low not in _LEAD_INS and word.kind != "mark"
 
 
-def _clause(reading: ParsedText, first: int, last: int, verbs: frozenset[str]) -> Clause:
-    opening = _opening(reading, first, last)
+def _clause(parsed: ParsedText, first: int, last: int, verbs: frozenset[str]) -> Clause:
+    opening = _opening(parsed, first, last)
     asking = _ASKING.match(opening)
     rest = opening[asking.end() if asking else 0 :].removeprefix("please ")
     head = rest.partition(" ")[0]
@@ -94,21 +92,19 @@ def _clause(reading: ParsedText, first: int, last: int, verbs: frozenset[str]) -
     verb = next((low for low in rest.split() if {low, low.removesuffix("ing")} & known), "")
     if _BAN.match(rest):
         return Clause(first, last, "ban", verb)
-    whole = " ".join(word.low for word in reading.words[first : last + 1][:60])
+    whole = " ".join(word.low for word in parsed.words[first : last + 1][:60])
     if head not in known and (reported := _REPORTED_BAN.search(whole)):
         named = [each for each in sorted(known) if light_stem(each) == light_stem(reported[1])]
         if named:
             return Clause(first, last, "ban", named[0])
     if head in ("if", "unless"):
         return Clause(first, last, "condition", "")
-    question = head in lexicon.QUESTION_WORDS | lexicon.AUXILIARIES or (
-        head == "any" and reading.words[last].low == "?"
-    )
+    question = head in lexicon.QUESTION_WORDS | lexicon.AUXILIARIES or (head == "any" and parsed.words[last].low == "?")
     following = next(iter(rest.split()[1:]), "")
     is_a_noun = following in ("is", "of", "was") or (head in lexicon.ALSO_NOUNS and following not in lexicon.ARTICLES)
     is_imperative = head in lexicon.VERBS and not is_a_noun
     demands = (bool(asking) or is_imperative) and head not in lexicon.READING_VERBS | {"know", "explain", "understand"}
-    chinese = bool(verb and _HAN.search(reading.between(first, last)))
+    chinese = bool(verb and _HAN.search(parsed.between(first, last)))
     return Clause(
         first,
         last,

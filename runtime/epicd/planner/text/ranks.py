@@ -30,47 +30,47 @@ class Rank:
     count: int | None = None  # if it is stated
 
 
-def ranks(reading: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
+def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
     """`taken` are words that are known to mean something else."""
-    amounts = bounds(reading)
-    taken = {*taken, *reading.dated, *reading.quoted, *(at for one in amounts if one.operator for at in one.places)}
+    amounts = bounds(parsed)
+    taken = {*taken, *parsed.dated, *parsed.quoted, *(at for one in amounts if one.operator for at in one.places)}
     taken |= {at for one in amounts if one.amount.unit for at in one.places}
     spans = (one.amount.first - 1 for one in amounts if one.amount.is_a_duration)
-    taken |= {at for at in spans if reading.word(at).low in ("last", "first")}
+    taken |= {at for at in spans if parsed.word(at).low in ("last", "first")}
     counts = {one.amount.first: one.amount for one in amounts if one.places.isdisjoint(taken)}
     counts = {at: one for at, one in counts.items() if isinstance(one.value, int) and one.value > 0}
     # In `that last ran a week ago`, it says which of a row's times is meant.
-    lasts = (at for at, low in enumerate(reading.lows) if low in ("last", "first") and reading.word(at + 1).is_content)
+    lasts = (at for at, low in enumerate(parsed.lows) if low in ("last", "first") and parsed.word(at + 1).is_content)
     taken |= {
         at
         for at in lasts
-        if at > 1 and at + 1 not in counts and reading.lows[at - 1] not in ("the", "'s", "second", "to")
+        if at > 1 and at + 1 not in counts and parsed.lows[at - 1] not in ("the", "'s", "second", "to")
     }
     taken |= {
         at + 1
-        for at, word in enumerate(reading.words)
-        if word.low in (":", "=") and word.end == reading.word(at + 1).start
+        for at, word in enumerate(parsed.words)
+        if word.low in (":", "=") and word.end == parsed.word(at + 1).start
     }
     found: list[Rank] = []
-    for at in range(len(reading.words)):
-        if at not in taken and not (found and at in found[-1].places) and (rank := _rank(reading, at, counts)):
+    for at in range(len(parsed.words)):
+        if at not in taken and not (found and at in found[-1].places) and (rank := _rank(parsed, at, counts)):
             found.append(rank)
     return found
 
 
-def picks(reading: ParsedText) -> bool:
+def picks(parsed: ParsedText) -> bool:
     """Whether the words choose among things that they do not name."""
-    verbs = [0, *(at + 1 for at, low in enumerate(reading.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
-    return picks_plainly(reading) or any(_describes(reading.words[at : at + 8]) for at in verbs)
+    verbs = [0, *(at + 1 for at, low in enumerate(parsed.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
+    return picks_plainly(parsed) or any(_describes(parsed.words[at : at + 8]) for at in verbs)
 
 
-def picks_plainly(reading: ParsedText) -> bool:
+def picks_plainly(parsed: ParsedText) -> bool:
     """By a rank, a bound, a glob or a word such as `every`. `The scanners` may also be a name for certain hosts."""
-    has_a_bound = any(one.operator for one in bounds(reading))
+    has_a_bound = any(one.operator for one in bounds(parsed))
     return (
         has_a_bound
-        or bool(ranks(reading))
-        or not {*EVERY, "*", "anything", "everything", "anybody", "everybody"}.isdisjoint(reading.lows)
+        or bool(ranks(parsed))
+        or not {*EVERY, "*", "anything", "everything", "anybody", "everybody"}.isdisjoint(parsed.lows)
     )
 
 
@@ -83,17 +83,17 @@ def _describes(order: Sequence[Word]) -> bool:
     return is_narrowed or any(low.endswith("ever") or (low.isalnum() and is_plural(low)) for low in lows)
 
 
-def _rank(reading: ParsedText, first: int, counts: Collection[int]) -> Rank | None:
+def _rank(parsed: ParsedText, first: int, counts: Collection[int]) -> Rank | None:
     places, offset, count, leading, at = set[int](), None, None, None, first
-    while at < len(reading.words):
-        low = reading.lows[at]
+    while at < len(parsed.words):
+        low = parsed.lows[at]
         if (ordinal := _ordinal(low)) is not None and offset is None:
             offset = ordinal
         elif low in _SUPERLATIVES or (low in ("recent", "recently") and places):
             leading = at
         elif at in counts and places and count is None:
             count = at
-        elif not (low == "to" and places and reading.word(at + 1).low == "last"):
+        elif not (low == "to" and places and parsed.word(at + 1).low == "last"):
             break
         places.add(at)
         at += 1
@@ -101,18 +101,18 @@ def _rank(reading: ParsedText, first: int, counts: Collection[int]) -> Rank | No
         return None
     if count is None:  # `the 3 pods with the most restarts`
         earlier = (
-            at for at in counts if at == first - 1 or (at < first and reading.word(at - 1).low in _BEFORE_A_COUNT)
+            at for at in counts if at == first - 1 or (at < first and parsed.word(at - 1).low in _BEFORE_A_COUNT)
         )
         count = next(earlier, None)
-    amount = next((one for one in reading.quantities if one.first == count), None)
+    amount = next((one for one in parsed.quantities if one.first == count), None)
     places |= set(range(amount.first, amount.last + 1) if amount else ())
-    low, said = "" if leading is None else reading.lows[leading], {reading.lows[at] for at in places}
+    low, said = "" if leading is None else parsed.lows[leading], {parsed.lows[at] for at in places}
     by: Literal["amount", "time", "position"] = "position" if low in ("", "last") else "amount"
     descending = low == "last" or (by == "amount" and said.isdisjoint(LEAST | OLDEST))
     # `Which expires first` is about time, and `the first` about the order of the rows.
-    is_an_adverb = by == "position" and reading.word(min(places) - 1).is_content and not reading.word(at).is_content
-    is_an_adverb &= reading.word(min(places) - 1).low not in VERBS | {"the"} or min(places) > 1
-    is_an_adverb &= reading.word(at).low != "one" and reading.lows[at - 1] in ("first", "last")
+    is_an_adverb = by == "position" and parsed.word(min(places) - 1).is_content and not parsed.word(at).is_content
+    is_an_adverb &= parsed.word(min(places) - 1).low not in VERBS | {"the"} or min(places) > 1
+    is_an_adverb &= parsed.word(at).low != "one" and parsed.lows[at - 1] in ("first", "last")
     by = "time" if low in NEWEST | OLDEST or low == "recently" or is_an_adverb else by
     return Rank(
         frozenset(places),

@@ -45,22 +45,22 @@ class SlotCandidate:
         return range(self.first, self.last + 1)
 
 
-def candidates_for(slot: Slot, reading: ParsedText) -> list[SlotCandidate]:
+def candidates_for(slot: Slot, parsed: ParsedText) -> list[SlotCandidate]:
     """For a list, the offers are for one of its items."""
     item = slot.item if slot.kind == "list" else slot
     read = {"text": _texts, "number": _numbers, "choice": _choices, "flag": _flags}.get(item.kind)
-    found = list(islice(read(item, reading), 4 * MAX_MENTIONS)) if read else []
+    found = list(islice(read(item, parsed), 4 * MAX_MENTIONS)) if read else []
     if slot.kind == "text" and not (slot.expects or slot.takes_a_query or is_prose(slot.label)):
         shown = [one for one in slot.examples if one.isalpha()]  # A description may list the choices.
-        found += islice(_choices(Slot(slot.path, {"enum": shown}, slot.required), reading), MAX_MENTIONS)
+        found += islice(_choices(Slot(slot.path, {"enum": shown}, slot.required), parsed), MAX_MENTIONS)
     return [one for one in found if item.accepts(one.value)]
 
 
-def mentions(slot: Slot, value: Any, reading: ParsedText) -> list[SlotCandidate]:
+def mentions(slot: Slot, value: Any, parsed: ParsedText) -> list[SlotCandidate]:
     """The places where the request states this value, as it is or in a form that a fixed rule converts."""
-    found = [one for one in candidates_for(slot, reading) if is_same(one.value, value)]
+    found = [one for one in candidates_for(slot, parsed) if is_same(one.value, value)]
     wanted = [] if found or isinstance(value, bool) else [word.text for word in split(str(value)[:MAX_REQUEST])]
-    texts = [word.text for word in reading.words]
+    texts = [word.text for word in parsed.words]
     starts = (at for at, text in enumerate(texts) if [text] == wanted[:1] and texts[at : at + len(wanted)] == wanted)
     return found or [SlotCandidate(value, at, at + len(wanted) - 1, "words") for at in islice(starts, 4)]
 
@@ -79,33 +79,33 @@ def is_strict(slot: Slot) -> bool:
     return bool(slot.expects) and slot.expects <= STRICT and not slot.mentions(r"\bor (?!ip|sha|md|cidr)|commit")
 
 
-def _texts(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
-    if (query := reading.query) and (slot.takes_a_query or slot.label == "query"):
+def _texts(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
+    if (query := parsed.query) and (slot.takes_a_query or slot.label == "query"):
         yield SlotCandidate(query.text, query.first, query.last, "query")
         return
     is_compact = any(re.fullmatch(r"\d+[smhdw]", str(shown)) for shown in (*slot.examples, slot.default))
-    stamps = [at for at, word in enumerate(reading.words) if _TIMESTAMP.fullmatch(word.text)]
+    stamps = [at for at, word in enumerate(parsed.words) if _TIMESTAMP.fullmatch(word.text)]
     is_for_moments = bool(slot.expects & hints.MOMENTS) and not layout_in(slot.description)
-    yield from (SlotCandidate(reading.words[at].text, at, at, "moment") for at in stamps if is_for_moments)
-    yield from (one for one in _moments(slot, reading) if not (is_compact or (is_for_moments and one.first in stamps)))
+    yield from (SlotCandidate(parsed.words[at].text, at, at, "moment") for at in stamps if is_for_moments)
+    yield from (one for one in _moments(slot, parsed) if not (is_compact or (is_for_moments and one.first in stamps)))
     if "zone" in slot.expects:
-        yield from (SlotCandidate(zone, first, last, "zone") for first, last, zone in zones(reading.words))
-    for at in reading.identifiers:
-        if (value := _identifier(slot, reading.words[at].text, reading.words[at].kind)) and at not in reading.dated:
+        yield from (SlotCandidate(zone, first, last, "zone") for first, last, zone in zones(parsed.words))
+    for at in parsed.identifiers:
+        if (value := _identifier(slot, parsed.words[at].text, parsed.words[at].kind)) and at not in parsed.dated:
             yield SlotCandidate(value, at, at, "identifier")
     if is_strict(slot):
         return
-    yield from (SlotCandidate(quote.text, quote.first, quote.last, "quote") for quote in reading.quotes)
-    for amount in reading.quantities:
+    yield from (SlotCandidate(quote.text, quote.first, quote.last, "quote") for quote in parsed.quotes)
+    for amount in parsed.quantities:
         if is_compact and (letter := next((one for one in "smhdw" if UNITS[one] == amount.unit), None)):
             yield SlotCandidate(f"{amount.value}{letter}", amount.first, amount.last, "amount")
-        elif not amount.unit and reading.lows[amount.first].isdecimal() and amount.first not in reading.dated:
-            following = reading.word(amount.last + 1)
+        elif not amount.unit and parsed.lows[amount.first].isdecimal() and amount.first not in parsed.dated:
+            following = parsed.word(amount.last + 1)
             is_a_count = (
                 following.is_content and following.low.endswith("s") and not stems(following.low) & slot.name_stems
             )
             if not (is_a_count or slot.expects & {"path", "url"}):
-                yield SlotCandidate(reading.lows[amount.first], amount.first, amount.first, "number")
+                yield SlotCandidate(parsed.lows[amount.first], amount.first, amount.first, "number")
 
 
 def _identifier(slot: Slot, text: str, kind: str) -> str | None:
@@ -120,13 +120,13 @@ def _identifier(slot: Slot, text: str, kind: str) -> str | None:
     return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
 
 
-def _moments(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     kinds = sorted(slot.expects & hints.MOMENTS)
-    whole = [one for one in reading.moments if one.day and one.clock is not None] if kinds else []
-    for moment in reading.moments if kinds else ():
+    whole = [one for one in parsed.moments if one.day and one.clock is not None] if kinds else []
+    for moment in parsed.moments if kinds else ():
         # Of "Monday at 10am", the clock alone would be today's, and the day alone its midnight.
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
-        if moment.seconds < 0 and slot.role < 0 and reading.word(moment.last + 1).low != "ago":
+        if moment.seconds < 0 and slot.role < 0 and parsed.word(moment.last + 1).low != "ago":
             continue  # `The last hour` says where a range starts.
         if moment.seconds < 0 and any(example.startswith("now-") for example in slot.examples):
             letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
@@ -135,7 +135,7 @@ def _moments(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
             )
             continue
         for kind in kinds:
-            if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, reading.now)):
+            if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, parsed.now)):
                 yield SlotCandidate(text, moment.first, moment.last, "moment")
 
 
@@ -153,37 +153,37 @@ def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None
     return whole.isoformat()
 
 
-def _numbers(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
-    for amount in reading.quantities:
+def _numbers(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
+    for amount in parsed.quantities:
         if slot.unit and (converted := convert(amount, slot.unit)) is not None:
             yield SlotCandidate(converted, amount.first, amount.last, "amount")
-        elif reading.word(amount.last + 1).low in ("%", "percent") and not slot.mentions("percent|%"):
+        elif parsed.word(amount.last + 1).low in ("%", "percent") and not slot.mentions("percent|%"):
             yield SlotCandidate(tidy(amount.value / 100), amount.first, amount.last + 1, "amount")
-        elif not (slot.unit and amount.unit) and amount.first not in reading.dated:
+        elif not (slot.unit and amount.unit) and amount.first not in parsed.dated:
             # A unit that the slot does not know is a word left over.
             yield SlotCandidate(
                 amount.value, amount.first, max(amount.first, amount.last - bool(amount.unit)), "number"
             )
 
 
-def _choices(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+def _choices(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     for option in slot.options[: 4 * MAX_MENTIONS]:
         if isinstance(option, dict | list):
             continue
         wanted, parts = alphanumeric(option), [light_stem(low) for low in name_words(str(option)[:100])]
-        for at in (at for at, low in enumerate(reading.lows) if low[0] == wanted[:1]):
-            if alphanumeric(reading.lows[at]) == wanted and reading.words[at].is_content:
+        for at in (at for at, low in enumerate(parsed.lows) if low[0] == wanted[:1]):
+            if alphanumeric(parsed.lows[at]) == wanted and parsed.words[at].is_content:
                 yield SlotCandidate(option, at, at, "choice")
-            elif reading.stems[at : at + len(parts)] == parts and (len(parts) > 1 or reading.words[at].is_content):
+            elif parsed.stems[at : at + len(parts)] == parts and (len(parts) > 1 or parsed.words[at].is_content):
                 yield SlotCandidate(option, at, at + len(parts) - 1, "choice")
 
 
-def _flags(slot: Slot, reading: ParsedText) -> Iterator[SlotCandidate]:
+def _flags(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     """Only where the request has each word of the flag's name."""
     own = slot.name_stems - stems("include use enable show get flag") or slot.name_stems
-    places = [at for at, low in enumerate(reading.lows) if reading.words[at].is_content and stems(low[:60]) & own]
-    if places and own <= reading.all_stems and places[-1] - places[0] < len(own) + 1:
-        is_denied = reading.is_negated(places[0]) or bool({"false", "off"} & set(reading.lows[places[-1] :][1:3]))
+    places = [at for at, low in enumerate(parsed.lows) if parsed.words[at].is_content and stems(low[:60]) & own]
+    if places and own <= parsed.all_stems and places[-1] - places[0] < len(own) + 1:
+        is_denied = parsed.is_negated(places[0]) or bool({"false", "off"} & set(parsed.lows[places[-1] :][1:3]))
         is_inverted = bool({"no", "not", "without", "skip", "exclude", "disable"} & set(slot.label.split()))
         truth = is_denied == is_inverted
         value = next((option for option in slot.options if str(option).lower() == str(truth).lower()), truth)

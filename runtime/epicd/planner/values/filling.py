@@ -53,29 +53,29 @@ class Filling:
         return {name: {} for name in sorted(holders)} | arguments
 
 
-def fill(reading: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
+def fill(parsed: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
     """Of the schema's alternatives, the one that the request fills best. Raises InvalidError."""
     profile = profile_of(tool)
-    fillings = [_Filler(reading, profile, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
+    fillings = [_Filler(parsed, profile, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
     return min(fillings, key=lambda one: (len(one.missing), -sum(strength for _, strength in one.offers.values())))
 
 
 class _Filler:
     def __init__(
-        self, reading: ParsedText, profile: ToolProfile, filling: Filling, is_a_word: Callable[[str], bool]
+        self, parsed: ParsedText, profile: ToolProfile, filling: Filling, is_a_word: Callable[[str], bool]
     ) -> None:
-        self._reading, self._profile, self._filling, self._is_a_word = reading, profile, filling, is_a_word
+        self._parsed, self._profile, self._filling, self._is_a_word = parsed, profile, filling, is_a_word
 
     def fill(self) -> Filling:
         """The firmest pair of a slot and an offer goes first, and no word serves twice."""
         filling, names = self._filling, list(self._names())
-        offers = {slot: [*candidates_for(slot, self._reading), *self._unmarked(slot, names)] for slot in filling.slots}
+        offers = {slot: [*candidates_for(slot, self._parsed), *self._unmarked(slot, names)] for slot in filling.slots}
         pairs = [(self._strength(slot, offer), slot, offer) for slot, found in offers.items() for offer in found]
         pairs = sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: (-pair[0], not pair[1].needed))
         while pairs:
             strength, slot, offer = pairs[0]
             takes_several = not is_prose(slot.label) and (slot.needed or slot.kind == "list")
-            run = listed_with(offer, offers[slot], self._reading) if takes_several else [offer]
+            run = listed_with(offer, offers[slot], self._parsed) if takes_several else [offer]
             # `Add 17 and 25` gives two parameters, and not one twice.
             wanted = {
                 one.first for firm, other, one in pairs if other is not slot and other.needed and firm == strength
@@ -99,21 +99,21 @@ class _Filler:
 
     def _strength(self, slot: Slot, offer: SlotCandidate) -> int:
         """Nothing marks a value for an optional slot unless its kind or a label does."""
-        reading, item, word = (
-            self._reading,
+        parsed, item, word = (
+            self._parsed,
             slot.item if slot.kind == "list" else slot,
-            self._reading.words[offer.first],
+            self._parsed.words[offer.first],
         )
-        cuts_a_quote = offer.first in reading.quoted and all(
-            (one.first, one.last) != (offer.first, offer.last) for one in reading.quotes
+        cuts_a_quote = offer.first in parsed.quoted and all(
+            (one.first, one.last) != (offer.first, offer.last) for one in parsed.quotes
         )
-        names_the_tool = offer.form in ("choice", "flag") and reading.stems[offer.first] in self._profile.name_stems
+        names_the_tool = offer.form in ("choice", "flag") and parsed.stems[offer.first] in self._profile.name_stems
         is_of_its_kind = offer.form == "identifier" and (fits(item, word.kind) or offer.value != word.text)
         is_of_another_kind = offer.form == "identifier" and item.expects and not is_of_its_kind and word.kind != "code"
         is_labelled = self._is_labelled(slot, offer)
         if cuts_a_quote or (names_the_tool and not slot.needed) or (is_of_another_kind and not is_labelled):
             return 0
-        is_introduced = offer.form == "quote" or reading.word(offer.first - 1).low in _TEXT_CUES
+        is_introduced = offer.form == "quote" or parsed.word(offer.first - 1).low in _TEXT_CUES
         is_its_text = is_prose(slot.label) and slot.needed and is_introduced
         marks = sum(
             (is_of_its_kind or offer.form not in ("identifier", "quote", "number", "words"), is_labelled, is_its_text)
@@ -121,9 +121,9 @@ class _Filler:
         is_a_count = (
             offer.form == "number"
             and "limit" in synonyms.things(slot.name_stems)
-            and reading.word(offer.last + 1).is_content
+            and parsed.word(offer.last + 1).is_content
         )
-        cue = reading.word(self._before(offer)).low
+        cue = parsed.word(self._before(offer)).low
         role = slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES))
         is_ordinary = offer.form == "words" and offer.value.islower() and self._is_a_word(word.low)
         is_likely = (offer.form == "number") == (item.kind == "number") and not is_ordinary
@@ -132,7 +132,7 @@ class _Filler:
         return slot.needed * (1 + is_likely + role)
 
     def _is_labelled(self, slot: Slot, offer: SlotCandidate) -> bool:
-        stems, before = self._reading.stems, self._before(offer)
+        stems, before = self._parsed.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
         return bool(
             any(map(slot.is_called, beside)) or synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
@@ -140,45 +140,45 @@ class _Filler:
 
     def _before(self, offer: SlotCandidate) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
-        return next((at for at in places if self._reading.lows[at] not in _PADDING), -1)
+        return next((at for at in places if self._parsed.lows[at] not in _PADDING), -1)
 
     def _unmarked(self, slot: Slot, names: list[SlotCandidate]) -> list[SlotCandidate]:
         """Plain words: a name, or for running text, all that follows a cue."""
-        item, reading = slot.item if slot.kind == "list" else slot, self._reading
+        item, parsed = slot.item if slot.kind == "list" else slot, self._parsed
         is_converted = item.expects & {"zone", *hints.MOMENTS}
         if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
             return []
         endings = (["."],) if self._profile.changes else (["."], ["?"])  # A message may well be a question.
-        last = len(reading.words) - 1 - (reading.lows[-1:] in endings)
-        cues = (at for at in range(last) if reading.lows[at] in _TEXT_CUES and at not in reading.quoted)
-        if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in reading.quoted:
-            says_something = any(word.is_content for word in reading.words[cue + 1 :])
-            names = [SlotCandidate(reading.between(cue + 1, last), cue + 1, last, "words")] * says_something
+        last = len(parsed.words) - 1 - (parsed.lows[-1:] in endings)
+        cues = (at for at in range(last) if parsed.lows[at] in _TEXT_CUES and at not in parsed.quoted)
+        if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in parsed.quoted:
+            says_something = any(word.is_content for word in parsed.words[cue + 1 :])
+            names = [SlotCandidate(parsed.between(cue + 1, last), cue + 1, last, "words")] * says_something
         return [one for one in names if item.accepts(one.value)]
 
     def _names(self) -> Iterator[SlotCandidate]:
         """Runs of words that say nothing of the tool. After an article, ordinary words only describe a thing."""
-        reading = self._reading
-        for is_a_name, run in groupby(range(min(len(reading.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
+        parsed = self._parsed
+        for is_a_name, run in groupby(range(min(len(parsed.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
             places = list(run)
-            is_ordinary = all(reading.words[at].text.islower() and self._is_a_word(reading.lows[at]) for at in places)
-            if is_a_name and not (is_ordinary and reading.word(places[0] - 1).low in lexicon.DESCRIBING):
-                yield SlotCandidate(reading.between(places[0], places[-1]), places[0], places[-1], "words")
+            is_ordinary = all(parsed.words[at].text.islower() and self._is_a_word(parsed.lows[at]) for at in places)
+            if is_a_name and not (is_ordinary and parsed.word(places[0] - 1).low in lexicon.DESCRIBING):
+                yield SlotCandidate(parsed.between(places[0], places[-1]), places[0], places[-1], "words")
 
     def _could_be_a_name(self, at: int) -> bool:
-        reading, word = self._reading, self._reading.words[at]
-        if word.kind != "word" or not word.is_content or at in reading.dated or word.low in lexicon.SELECTORS:
+        parsed, word = self._parsed, self._parsed.words[at]
+        if word.kind != "word" or not word.is_content or at in parsed.dated or word.low in lexicon.SELECTORS:
             return False
-        if reading.word(at - 1).low in ("named", "called"):
+        if parsed.word(at - 1).low in ("named", "called"):
             return True
-        own = reading.stems[at]
+        own = parsed.stems[at]
         is_known = (
             own in self._profile.subject
             or any(slot.is_called(own) for slot in self._filling.slots)
             or bool(synonyms.things([own]))
         )
-        is_an_amount = any(one.first <= at <= one.last for one in reading.quantities)
+        is_an_amount = any(one.first <= at <= one.last for one in parsed.quantities)
         is_a_verb = (
-            word.low in lexicon.VERBS or synonyms.action_at(reading.lows, at) or word.low == self._profile.words[0]
+            word.low in lexicon.VERBS or synonyms.action_at(parsed.lows, at) or word.low == self._profile.words[0]
         )
         return not (is_known or is_an_amount or is_a_verb)

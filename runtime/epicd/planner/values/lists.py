@@ -7,14 +7,14 @@ from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values.candidates import SlotCandidate
 
 
-def listed_with(chosen: SlotCandidate, offers: Sequence[SlotCandidate], reading: ParsedText) -> list[SlotCandidate]:
+def listed_with(chosen: SlotCandidate, offers: Sequence[SlotCandidate], parsed: ParsedText) -> list[SlotCandidate]:
     """The run of like values that this one stands in, itself included."""
 
     def sort_of(offer: SlotCandidate) -> tuple[str, str]:
-        return offer.form, reading.word(offer.first).kind if offer.form in ("identifier", "words") else ""
+        return offer.form, parsed.word(offer.first).kind if offer.form in ("identifier", "words") else ""
 
     def joins(one: SlotCandidate, other: SlotCandidate) -> set[str]:
-        return set(reading.lows[one.last + 1 : other.first]) - QUOTE_MARKS
+        return set(parsed.lows[one.last + 1 : other.first]) - QUOTE_MARKS
 
     alike = {one.first: one for one in (*offers, chosen) if sort_of(one) == sort_of(chosen)}
     runs: list[list[SlotCandidate]] = []
