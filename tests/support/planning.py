@@ -11,7 +11,7 @@ from epicd.domain.planning import Stop, Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.planner.model.query_choice import score_options
-from epicd.planner.planner import ModelHandoff, QuickPath
+from epicd.planner.planner import ModelHandoff, Planner
 from epicd.planner.queries.choices import OpenChoiceError
 
 NOW = datetime(2031, 3, 12, 9, 30, tzinfo=UTC)  # a Wednesday
@@ -25,7 +25,7 @@ def tool(name, description, required="", /, **properties):
 
 @cache
 def planner():
-    return QuickPath(loaded().embedder)
+    return Planner(loaded().embedder)
 
 
 class HandedOverError(Exception):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from epicd.config import paths
 from epicd.models.local import LocalModels
-from epicd.planner.planner import Planner, QuickPath
+from epicd.planner.planner import Planner
 
 if TYPE_CHECKING:
     from epicd.models.qdrant import Qdrant
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class EmbeddedModels(LocalModels):
     def __init__(self, on_latency: Callable[[str, float], None]) -> None:
         super().__init__(paths.cache_dir(), on_latency)
-        self.planner: Planner = QuickPath(self.embedder)
+        self.planner = Planner(self.embedder)
 
 
 def open_qdrant(*settings: Any) -> "Qdrant":

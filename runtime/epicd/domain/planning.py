@@ -53,6 +53,9 @@ class Task:
     # Each option's log-probability; empty if no model could be asked. Copies of the task share this dict.
     choices: dict[QueryChoice, Sequence[float]] = field(default_factory=dict, compare=False)
 
+    def tool(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None)
+
 
 @dataclass(frozen=True)
 class Stop:

@@ -12,9 +12,7 @@ _Name = tuple[str, str]  # the name itself, and what qualifies it: `.dns.suffix`
 
 def resolve(mentions: Iterable[EntityMention]) -> list[Entity]:
     """Those that the most servers know come first. Names that could be of two things are not joined to either."""
-    families: defaultdict[tuple[EntityKind, str], defaultdict[str, list[EntityMention]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    families: dict[tuple[EntityKind, str], dict[str, list[EntityMention]]] = defaultdict(lambda: defaultdict(list))
     for mention in mentions:
         name, realm = _split(mention.kind, mention.text)
         families[mention.kind, name][realm].append(mention)

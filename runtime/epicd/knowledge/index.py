@@ -63,9 +63,7 @@ def analyse(documents: Iterator[SearchDocument], embedder: Embedder) -> list[Ind
         vectors = embed_or_zero([text for document in batch for text in _texts(document)], embedder)
         added = [_entry(*pair) for pair in zip(batch, vectors[0::2] + vectors[1::2], strict=True)]
         lasting = {word for at, entry in enumerate(added) if batch[at].lasting for word in entry.words} - ready
-        embedder.embed(
-            [CacheableText(word) for word in lasting if is_english(word)]
-        )  # so that no search waits for them
+        embedder.embed([CacheableText(word) for word in lasting if is_english(word)])  # warms the cache for searches
         ready |= lasting
         entries += added
     return entries
@@ -88,9 +86,8 @@ def _entry(document: SearchDocument, vector: Vectors) -> IndexEntry:
                 first.setdefault(term, word)
                 quarters[term] = min(255, quarters.get(term, 0) + weight)
     spellings = tuple(map(sys.intern, first.values()))
-    return IndexEntry(
-        spellings, bytes(quarters.values()), min(len(first), len(distinct_stems(title))), quantize(vector)
-    )
+    title_end = min(len(first), len(distinct_stems(title)))
+    return IndexEntry(spellings, bytes(quarters.values()), title_end, quantize(vector))
 
 
 class HybridIndex:

@@ -117,10 +117,7 @@ def _analysed(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Emb
 
 def _by_meaning(query: str, traces: Sequence[MemorySummary], entries: dict[str, str], embedder: Embedder) -> Vectors:
     known = {row: packed for row, trace in enumerate(traces) if (packed := trace.entry or entries.get(trace.id))}
-    index, read = (
-        HybridIndex([_unpacked(packed) for packed in known.values()], embedder),
-        prepare_query(query, embedder),
-    )
+    index, read = HybridIndex([*map(_unpacked, known.values())], embedder), prepare_query(query, embedder)
     finalists = index.finalists(read, _FINALISTS)
     scores = np.zeros(len(traces), np.float32)
     scores[np.array(list(known))[finalists]] = index.scores(read, finalists)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from epicd.domain.calls import Call, CallState, DraftCall, Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.models import LanguageModel, WordEmbedder
 from epicd.domain.places import Place
-from epicd.domain.planning import Example, QueryAnswer, Stop, Task, ToolMatch
+from epicd.domain.planning import QueryAnswer, Stop, Task
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.knowledge.excerpt import excerpt
@@ -26,33 +25,7 @@ from epicd.planner.shortlist import Shortlist
 from epicd.planner.text.parsed_text import MAX_REQUEST
 
 MAX_QUESTION = 1000  # characters
-ModelOutput = (
-    Sequence[DraftCall] | Proposal | Stop
-)  # a model's reply; a Proposal is the rules' own, which it agrees with
-
-
-class Planner(Protocol):
-    """Blocking and thread-safe. Raises InvalidError for what cannot be planned, and OpenChoiceError."""
-
-    def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
-        """Prepare for searches over these tools, so that the first one is quick."""
-
-    def search(
-        self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()
-    ) -> list[ToolMatch]:
-        """The shortlist that a model chooses from, best first."""
-
-    def plan(self, task: Task) -> "Proposal | Stop | ModelHandoff":
-        """The next call or why there is none, if that takes no model."""
-
-    def plan_by_rules(self, task: Task) -> Proposal | Stop:
-        """The rules' best reading, however unsure. It is for text that the operator wrote, such as a skill's step."""
-
-    def answer(self, task: Task) -> QueryAnswer | Stop | None:
-        """What a query over a result gives, or why there is none. None if the request asks no such question."""
-
-    def excerpt(self, text: str, query: str, tokens: int) -> str:
-        """The parts of a large result that bear on the query, within about that many tokens."""
+ModelOutput = Sequence[DraftCall] | Proposal | Stop  # A Proposal is the rules' own, which the model agrees with.
 
 
 @dataclass(frozen=True)
@@ -72,8 +45,8 @@ class ModelHandoff:
     def failed(self) -> Call | None:
         """The call to correct, if the last one failed and no other has."""
         failures = [call for call in self.task.calls if call.state is CallState.FAILED]
-        is_offered = any(tool.name == call.tool for call in failures for tool in self.task.tools)
-        return failures[0] if is_offered and failures == [*self.task.calls[-1:]] else None
+        is_the_last = bool(failures) and failures == [*self.task.calls[-1:]]
+        return failures[0] if is_the_last and self.task.tool(failures[0].tool) else None
 
     @property
     def needs_no_model(self) -> bool:
@@ -92,7 +65,7 @@ class ModelHandoff:
             return _doubted(written, self.rules)
         last = self.task.calls[-1].place if self.task.calls else Place(part=0)
         place = last if self.failed or self.number is None else Place(part=self.number)
-        tool = next((one for one in self.task.tools if written and one.name == written[0].tool), None)
+        tool = self.task.tool(written[0].tool) if written else None
         if tool and self.number is not None and not self.failed:
             arguments = _supported(written[0], tool, self.rules)
             if targeted := self.rules.apply_to_rows(self.number, tool, arguments, written[0].confidence):
@@ -100,21 +73,17 @@ class ModelHandoff:
         return _next_of(written, place, self.rules) or Stop("done", "It stopped rather than repeat a call.")
 
 
-class QuickPath:
+class Planner:
+    """Blocking and thread-safe. Raises InvalidError for what cannot be planned, and OpenChoiceError."""
+
     def __init__(self, embedder: WordEmbedder) -> None:
-        self._shortlist = Shortlist(embedder)
-        self._ranker = ToolRanker(embedder, self._shortlist)
-
-    def index(self, tools: Sequence[Tool], examples: Sequence[Example] = ()) -> None:
-        self._shortlist.index(tools, examples)
-
-    def search(
-        self, query: str, tools: Sequence[Tool], limit: int, examples: Sequence[Example] = ()
-    ) -> list[ToolMatch]:
-        return self._shortlist.search(query, tools, limit, examples)
+        shortlist = Shortlist(embedder)
+        self.index, self.search = shortlist.index, shortlist.search
+        self._ranker = ToolRanker(embedder, shortlist)
 
     def plan(self, task: Task) -> Proposal | Stop | ModelHandoff:
-        if fixed := _without_reading(task):
+        """The next call, or why there is none, or a handoff if a model must decide."""
+        if fixed := _trivial_step(task):
             return fixed
         rules = RulePlanner(task, self._ranker)
         last = task.calls[-1] if task.calls else None
@@ -138,21 +107,23 @@ class QuickPath:
         return handoff
 
     def plan_by_rules(self, task: Task) -> Proposal | Stop:
-        return _without_reading(task) or RulePlanner(task, self._ranker).next()[1]
+        """The rules' best call, however unsure. For text that the operator wrote, such as a skill's step."""
+        return _trivial_step(task) or RulePlanner(task, self._ranker).next()[1]
 
     def answer(self, task: Task) -> QueryAnswer | Stop | None:
+        """Answer the request with a query over a result, or say why not. None if it asks no such question."""
         if len(task.request) > MAX_QUESTION or not any(map(str.isalnum, task.request)):
             return None
-        if not task.tools:
-            return RowQueries(task, [RequestPart(task.request)], []).answer()
-        return RulePlanner(task, self._ranker).rows.answer()
+        rows = RulePlanner(task, self._ranker).rows if task.tools else RowQueries(task, [RequestPart(task.request)], [])
+        return rows.answer()
 
     def excerpt(self, text: str, query: str, tokens: int) -> str:
+        """The parts of a large result that are relevant to the query, within about that many tokens."""
         # JSON and logs take a token for every three bytes or so. Counting exactly would wait for the model.
         return excerpt(text, query, tokens, lambda part: len(part.encode()) // 3, self._ranker.embedder)
 
 
-def _without_reading(task: Task) -> Proposal | Stop | None:
+def _trivial_step(task: Task) -> Proposal | Stop | None:
     if len(task.request) > MAX_REQUEST:
         raise InvalidError(f"the request is beyond the model's context: it has over {MAX_REQUEST} characters")
     if not any(letter.isalnum() for letter in task.request):
@@ -164,10 +135,9 @@ def _without_reading(task: Task) -> Proposal | Stop | None:
 
 def _next_of(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> Proposal | None:
     """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
-    task, tools = rules.task, {tool.name: tool for tool in rules.task.tools}
-    made = [(call.tool, call.arguments) for call in task.calls]
+    task, made = rules.task, [(call.tool, call.arguments) for call in rules.task.calls]
     for index, draft in enumerate(drafts):
-        if tool := tools.get(draft.tool):
+        if tool := task.tool(draft.tool):
             arguments = _supported(draft, tool, rules)
             if (tool.name, arguments) not in made:
                 sources, rest = trace_sources(arguments, tool, task), tuple(drafts[index + 1 :])
@@ -182,6 +152,5 @@ def _supported(draft: DraftCall, tool: Tool, rules: RulePlanner) -> Json:
 def _doubted(proposal: Proposal, rules: RulePlanner) -> Proposal:
     tool = next(one for one in rules.task.tools if one.name == proposal.tool)
     queried = rules.rows.queried if is_from_rows(proposal) else None
-    return replace(
-        proposal, doubt=find_doubt(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)
-    )
+    doubt = find_doubt(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)
+    return replace(proposal, doubt=doubt)

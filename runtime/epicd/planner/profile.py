@@ -61,7 +61,7 @@ class ToolProfile:
         does_two_things = not {"and", "or"}.isdisjoint(self.words)
         if self.words[0] in _PLAIN_READS and not does_two_things:
             return not (is_said_to_read or self._tool.read_only) and self.words[1:2] in (["add"], ["remove"], ["set"])
-        if any(synonyms.action_at([low], 0) & DRASTIC for low in verbs):
+        if any(synonyms.actions(low) & DRASTIC for low in verbs):
             return True
         if self._tool.read_only or is_said_to_read:
             ends = {self.words[0], self.words[-1]}.intersection(verbs) - lexicon.ALSO_NOUNS
@@ -86,18 +86,15 @@ class ToolProfile:
             return named | stems(self.purpose)
         described = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         nouns = [low for low in described if low not in UNITS and low not in lexicon.VERBS - lexicon.ALSO_NOUNS]
-        own = {
-            light_stem(low) for low in (*self.words, *nouns) if synonyms.action_at([low], 0) & self.actions & DRASTIC
-        }
+        own = {light_stem(low) for low in (*self.words, *nouns) if synonyms.actions(low) & self.actions & DRASTIC}
         undone = stems(" ".join(_UNDONE.get(action, "") for action in self.actions))
         return (named | stems(" ".join(nouns)) | undone) - own - {light_stem(self._verb)}
 
     @cached_property
     def _verb(self) -> str:
         opening = light_stem(self._opening[0]) if self._opening else ""
-        verbs = [low for low in self.words if light_stem(low) == opening] or [
-            *filter(lexicon.VERBS.__contains__, self.words)
-        ]
+        verbs = [low for low in self.words if light_stem(low) == opening]
+        verbs += [low for low in self.words if low in lexicon.VERBS]
         return verbs[0] if verbs else self.words[0]
 
     @cached_property
@@ -108,9 +105,8 @@ class ToolProfile:
         return light_stem(words[-1]) if words and is_all and light_stem(words[-1]) in self.name_stems else None
 
     def is_a_verb(self, own: str) -> bool:
-        return own in _READING_VERBS or (
-            own == light_stem(self.words[0]) == light_stem(self._verb) and bool(self.actions)
-        )
+        is_first = own == light_stem(self.words[0]) == light_stem(self._verb)
+        return own in _READING_VERBS or (is_first and bool(self.actions))
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
         """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""
@@ -118,20 +114,15 @@ class ToolProfile:
         if verb != self._verb and verb.endswith(("ed", "ing", "ion", "ions", "es")):
             return False
         # `Quarantine` does not order `quarantine_release`, nor does `lift the block` order `lift`.
-        reversals = {
-            sense for low in self.words for sense in synonyms.action_at([low], 0) if light_stem(low) != light_stem(verb)
-        }
+        reversals = synonyms.actions(*(low for low in self.words if light_stem(low) != light_stem(verb)))
         if self.changes and reversals & REVERSING and not reversals & asked and not self.actions <= asked:
             return False
         if verb == self._verb:
             return not (reversals & REVERSING) or bool(reversals & asked) or not asked & DRASTIC
         is_described = bool(self._opening) and light_stem(verb) == light_stem(self._opening[0])
-        is_described &= not asked - self.actions or any(
-            light_stem(low) == self._object for low in lows[at + 1 : at + 7]
-        )
-        if is_described or (
-            self.words[0] in ("add", "create", "post") and verb == self.words[-1] and not asked & DRASTIC
-        ):
+        is_described &= not asked - self.actions or self._object in [*map(light_stem, lows[at + 1 : at + 7])]
+        is_its_noun = self.words[0] in ("add", "create", "post") and verb == self.words[-1]
+        if is_described or (is_its_noun and not asked & DRASTIC):
             return True  # as `tag` orders `add_tag`
         if any(self._verb in words and verb not in words for words in _FINAL):
             return False  # `stop` is not `terminate`, nor `clear` `delete`

@@ -60,7 +60,7 @@ class _Walk:
             plain["type"] = types[0] if len(types) == 1 else types
         if values := [one for one in ([node["const"]] if "const" in node else node.get("enum", ())) if one is not None]:
             plain["enum"] = values
-        required = node["required"] if isinstance(node.get("required"), list) else []
+        required = _required(node)
         if "object" in types and (members := {name: {} for name in required} | node.get("properties", {})):
             allowed = {name: member for name, member in members.items() if member is not False}
             plain["properties"] = {name: self.simplify(member, depth + 1) for name, member in allowed.items()}
@@ -99,14 +99,16 @@ class _Walk:
         return target
 
 
+def _required(node: Json) -> list[str]:
+    return node["required"] if isinstance(node.get("required"), list) else []
+
+
 def _merged(base: Json, other: Json) -> Json:
     merged = other | base
     if "properties" in merged:
         merged["properties"] = base.get("properties", {}) | other.get("properties", {})
     if "required" in merged:
-        merged["required"] = [
-            name for one in (base, other) if isinstance(one.get("required"), list) for name in one["required"]
-        ]
+        merged["required"] = [*_required(base), *_required(other)]
     return merged
 
 

@@ -96,13 +96,9 @@ class Shortlist:
         rows = {tool.name: row for row, tool in enumerate(tools)} if examples else {}
         usable = [example for example in examples if example.tool in rows]
         shown = analyse((SearchDocument("", example.request) for example in usable), self._embedder)
-        return _Catalog(
-            tools,
-            examples,
-            HybridIndex([entries[key] for key in prints], self._embedder),
-            HybridIndex(shown, self._embedder) if shown else None,
-            [rows[example.tool] for example in usable],
-        )
+        index = HybridIndex([entries[key] for key in prints], self._embedder)
+        example_index = HybridIndex(shown, self._embedder) if shown else None
+        return _Catalog(tools, examples, index, example_index, [rows[example.tool] for example in usable])
 
 
 def _with_url_words(query: str) -> str:

@@ -92,9 +92,8 @@ def _moment(cell: object) -> datetime | None:
     if not isinstance(cell, str):
         return None
     if _ISO.fullmatch(cell):
-        return datetime.fromisoformat(
-            re.sub(r"(?: ?([-+]\d{4}))? UTC$", lambda zone: zone[1] or "Z", cell.replace("/", "-"))
-        )
+        text = re.sub(r"(?: ?([-+]\d{4}))? UTC$", lambda zone: zone[1] or "Z", cell.replace("/", "-"))
+        return datetime.fromisoformat(text)
     if found := _ACCESS_LOG.fullmatch(cell):
         return parsedate_to_datetime(" ".join(found.groups()))
     if found := _MONTH_FIRST.fullmatch(cell):

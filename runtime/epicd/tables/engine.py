@@ -45,9 +45,8 @@ class TableEngine:
         except sqlite3.Error as error:
             if time.monotonic() > deadline:
                 raise TooLargeError(f"the query takes more than {MAX_SECONDS} s") from None
-            raise InvalidError(
-                f"the query cannot be run: {error}".replace("not authorized", "it may only read")
-            ) from None
+            reason = str(error).replace("not authorized", "it may only read")
+            raise InvalidError(f"the query cannot be run: {reason}") from None
 
 
 @contextmanager
@@ -102,13 +101,7 @@ def has_word(cell: object, text: object) -> bool:
 def _word_pattern(text: str) -> re.Pattern[str]:
     """`web` is in `web-01`, `web01` and `StopWeb`, but `10.0.0.1` is not in `10.0.0.15`."""
     before = r"(?<![^\W_])(?<!\d\.)" if text[:1].isdigit() else rf"(?:(?<![^\W_])|{_HUMP})" * text[:1].isalpha()
-    after = (
-        r"(?!\.?\d)"
-        if text[-1:].isdigit()
-        else rf"(?:s|ed|ing)?(?:(?![^\W\d_])|{_HUMP})"
-        if text[-1:].isalpha()
-        else ""
-    )
+    after = r"(?!\.?\d)" if text[-1:].isdigit() else rf"(?:s|ed|ing)?(?:(?![^\W\d_])|{_HUMP})" * text[-1:].isalpha()
     return re.compile(before + re.escape(text) + after, re.IGNORECASE)
 
 

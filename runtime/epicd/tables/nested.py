@@ -105,11 +105,7 @@ def _cell(value: Any) -> Any:
 
 def _as_object(value: Any) -> Any:
     """Tags often come as `[{"Key": "env", "Value": "prod"}]`."""
-    if (
-        isinstance(value, list)
-        and value
-        and all(isinstance(one, dict) and set(one) == {"Key", "Value"} for one in value)
-    ):
+    if isinstance(value, list) and value and all(isinstance(one, dict) and {*one} == {"Key", "Value"} for one in value):
         return {str(one["Key"]): one["Value"] for one in value}
     return value
 

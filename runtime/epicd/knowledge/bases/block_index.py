@@ -22,9 +22,8 @@ class Postings:
     def __init__(self, rows: Rows) -> None:
         self.ids = np.array([id_ for id_, _ in rows], np.int64)
         terms = np.frombuffer(b"".join(data for _, data in rows), COUNT_DTYPE)
-        places = np.repeat(
-            np.arange(len(rows), dtype=np.uint16), [len(data) // COUNT_DTYPE.itemsize for _, data in rows]
-        )
+        sizes = [len(data) // COUNT_DTYPE.itemsize for _, data in rows]
+        places = np.repeat(np.arange(len(rows), dtype=np.uint16), sizes)
         self.lengths = np.bincount(places, terms["count"], len(rows)).astype(np.float32)
         order = terms["key"].argsort(kind="stable")
         self.places, self.counts = places[order], terms["count"][order]
@@ -90,10 +89,8 @@ class InMemoryVectorIndex:
 
     def put(self, ids: range, rows: Rows) -> None:
         if rows:
-            self._blocks[ids] = (
-                np.array([id_ for id_, _ in rows], np.int64),
-                QuantizedVectors([data for _, data in rows]),
-            )
+            ids_held, vectors = zip(*rows, strict=True)
+            self._blocks[ids] = np.array(ids_held, np.int64), QuantizedVectors(vectors)
         else:
             self._blocks.pop(ids, None)
 

@@ -7,14 +7,17 @@ from itertools import chain, islice
 
 from epicd.domain.errors import ProviderError
 from epicd.domain.passages import Encoding, Passage, Ranking
-from epicd.knowledge.bases import block_index, section_choice, terms
+from epicd.knowledge.bases import terms
+from epicd.knowledge.bases.block_index import Postings, VectorIndex, match_terms, top_ids
 from epicd.knowledge.bases.ranking import PassageQuery, rank_chunks
+from epicd.knowledge.bases.section_choice import answer_passages, without_front_matter
 from epicd.knowledge.dense import quantize
 from epicd.store.passages import ChunkStore, IndexedFile
 
 BLOCK = 4096  # ids
 FINALISTS = 60  # from each of BM25 and the vectors
 _SWEEP_SECONDS = 300
+_Models = tuple[str | None, str | None]  # the models of the dense and the sparse signal
 
 
 class Corpus:
@@ -28,7 +31,7 @@ class Corpus:
         self._name = name
         self.stored = stored
         self._swapping = threading.Lock()
-        self._postings: dict[range, block_index.Postings] = {}
+        self._postings: dict[range, Postings] = {}
         self._unread: dict[str, dict[range, list[int]]] = {}  # the ids that each model has still to read
         self._unpublished: set[range] = set()
         self._littered: float | None = time.monotonic()  # since when it may hold vectors that nothing needs
@@ -87,7 +90,7 @@ class Corpus:
         """The next `publish` is to another index."""
         self._unpublished = set(self._every_block())
 
-    def publish(self, model: str, index: block_index.VectorIndex) -> None:
+    def publish(self, model: str, index: VectorIndex) -> None:
         for block in list(self._unpublished):
             index.put(block, self.stored.vectors(block, model))
             self._unpublished.discard(block)
@@ -98,32 +101,18 @@ class Corpus:
         self._littered = None
 
     def search(
-        self,
-        question: PassageQuery,
-        nearest: Iterable[int],
-        models: tuple[str | None, str | None],
-        ranking: Ranking,
-        limit: int,
+        self, question: PassageQuery, nearest: Iterable[int], models: _Models, ranking: Ranking, limit: int
     ) -> list[Passage]:
-        """`models` are those of the dense and the sparse signal."""
-
         def attempt() -> tuple[list[Passage], bool]:
             if not (postings := list(self._postings.values())):
                 return [], True
-            found, count = block_index.match_terms(postings, question.terms), max(FINALISTS, limit)
-            wanted = {
-                *block_index.top_ids(found.ids, found.bm25, count),
-                *block_index.top_ids(found.ids, found.exact, count // 4),
-            }
+            found, count = match_terms(postings, question.terms), max(FINALISTS, limit)
+            wanted = {*top_ids(found.ids, found.bm25, count), *top_ids(found.ids, found.exact, count // 4)}
             wanted.update(id_ for id_ in nearest if id_ in found.ids[found.ids.searchsorted(id_) :][:1])
             rows = self.stored.fetch(wanted, *models)
-            hits = section_choice.without_front_matter(
-                rank_chunks(self._name, question, found, rows, ranking), self.stored
-            )
+            hits = without_front_matter(rank_chunks(self._name, question, found, rows, ranking), self.stored)
             fused = ranking in ("weighted", "rrf")  # one signal alone is for seeing what that signal does
-            passages = (
-                section_choice.answer_passages(question, hits, self.stored) if fused else [hit.passage for hit in hits]
-            )
+            passages = answer_passages(question, hits, self.stored) if fused else [hit.passage for hit in hits]
             return passages[:limit], len(rows) == len(wanted)
 
         passages, whole = attempt()
@@ -136,7 +125,7 @@ class Corpus:
         postings = dict(self._postings)
         for block in touched:
             if rows := self.stored.terms(block):
-                postings[block] = block_index.Postings(rows)
+                postings[block] = Postings(rows)
             else:
                 postings.pop(block, None)
         self._postings = dict(sorted(postings.items(), key=lambda item: item[0].start))

@@ -90,9 +90,8 @@ def _file(source: str, path: str, status: os.stat_result) -> FoundFile:
         raise InvalidError("it is not named as Markdown, text, JSON, HTML or PDF")
     if status.st_size > MAX_FILE_BYTES:
         raise TooLargeError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
-    return FoundFile(
-        path, f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}", status.st_mtime
-    )
+    stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return FoundFile(path, stamp, status.st_mtime)
 
 
 def _within(path: str, roots: Sequence[str]) -> bool:

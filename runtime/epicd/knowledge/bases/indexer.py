@@ -38,14 +38,10 @@ class FileIndexer:
         started, spent = time.monotonic(), time.thread_time()
         (found, skipped), known = folders.scan(), self._corpus.files
         self.scan_seconds = time.thread_time() - spent
-        self._refused = {
-            source: why for source, why in self._refused.items() if source in found and found[source].stamp == why[0]
-        }
-        changed = [
-            source
-            for source, file in found.items()
-            if source not in self._refused and (source not in known or known[source][0] != file.stamp)
-        ]
+        stamps = {source: file.stamp for source, file in found.items()}
+        self._refused = {source: why for source, why in self._refused.items() if stamps.get(source) == why[0]}
+        unchanged = {source for source, (stamp, _) in known.items() if stamps.get(source) == stamp}
+        changed = [source for source in found if source not in self._refused and source not in unchanged]
         self.done, self.total = 0, len(changed)
         files: list[IndexedFile] = []
         gone = [source for source in known if source not in found]
@@ -80,9 +76,8 @@ class FileIndexer:
                     raise TooLargeError(f"a file may have {MAX_FILE_CHUNKS:,} chunks, and a base {MAX_CHUNKS:,}")
                 gist = terms.without_links(chunk.gist)[:MAX_GIST].strip() or chunk.text[:MAX_GIST]
                 key = hashlib.blake2b(gist.encode(), digest_size=16).digest()
-                chunks.append(
-                    NewChunk(key, terms.pack_counts(source, chunk), chunk.section, chunk.text, gist, chunk.kind)
-                )
+                counts = terms.pack_counts(source, chunk)
+                chunks.append(NewChunk(key, counts, chunk.section, chunk.text, gist, chunk.kind))
         except (InvalidError, TooLargeError, StoppingError):
             raise
         except Exception as error:  # one file must not keep the others from being indexed

@@ -44,12 +44,10 @@ def without_front_matter(hits: Sequence[ChunkHit], stored: ChunkStore) -> list[C
             kept.setdefault(hit.row.id, hit)
             continue
         own = best.get(hit.row.source)
-        for row in (
-            [own.row] if own else [one for one in stored.first_chunks(hit.row.source) if one.kind != "metadata"][:1]
-        ):
-            passage = replace(
-                _shown(row, hit.passage), relevant=hit.passage.relevant or bool(own and own.passage.relevant)
-            )
+        rows = [own.row] if own else stored.first_chunks(hit.row.source)
+        for row in [one for one in rows if one.kind != "metadata"][:1]:
+            is_relevant = hit.passage.relevant or bool(own and own.passage.relevant)
+            passage = replace(_shown(row, hit.passage), relevant=is_relevant)
             kept.setdefault(row.id, ChunkHit(row, passage, front_matter.title(hit.row.text)))
     return list(kept.values())
 
@@ -158,11 +156,8 @@ def _fields_asked(metadata: str, question: str, said: Stems) -> list[str]:
     # By light stems, because `response` and `responsible` have the same stem.
     if {light_stem(word) for word in words(question) if stem(word) in said} & {*map(light_stem, _OWNING.split())}:
         said |= _stems(f"{_OWNING} team")
-    return [
-        f"{key}: {value}"
-        for key, value in front_matter.fields(metadata)
-        if _stems(key) and _stems(key) <= said - _INCIDENTAL
-    ]
+    wanted, fields = said - _INCIDENTAL, front_matter.fields(metadata)
+    return [f"{key}: {value}" for key, value in fields if _stems(key) and _stems(key) <= wanted]
 
 
 def _is_written(row: StoredChunk) -> bool:

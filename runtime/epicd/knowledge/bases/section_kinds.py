@@ -76,9 +76,8 @@ _QUESTIONS = {aspect: _pattern(one.anywhere, one.questions) for aspect, one in _
 @lru_cache(maxsize=4096)
 def heading_kinds(heading: str) -> frozenset[SectionKind]:
     """By how the heading or each part of it begins: `Diagnosis and fix` has two, and `DNS resolution` has none."""
-    parts = [
-        " ".join(re.findall(r"[^\W_]+(?:-[^\W_]+)?", part)) for part in re.split(r" and | or |[&/,:]", fold(heading))
-    ]
+    parts = re.split(r" and | or |[&/,:]", fold(heading))
+    parts = [" ".join(re.findall(r"[^\W_]+(?:-[^\W_]+)?", part)) for part in parts]
     parts += [_QUALIFIERS.sub("", part).lstrip(" -") for part in parts]
     return frozenset(aspect for aspect, pattern in _HEADINGS.items() if any(map(pattern.match, parts)))
 

@@ -97,12 +97,12 @@ class Coverage:
             return []
         words = self._parsed.words
         meant = self._verb | self._stated | self._selection | {at for at in range(len(words)) if self._is_subject(at)}
-        meant |= {at for at, low in enumerate(self._lows) if low in _REFERENCES and self._use.borrows}
-        used = meant | self._courtesies | {at for at, low in enumerate(self._lows) if low in _FILLERS}
-        used |= {at for at, low in enumerate(self._lows) if low in QUOTE_MARKS and {at - 1, at + 1} & self._stated}
+        meant |= self._parsed.find(_REFERENCES) if self._use.borrows else set()
+        used = meant | self._courtesies | self._parsed.find(_FILLERS)
+        used |= {at for at in self._parsed.find(QUOTE_MARKS) if {at - 1, at + 1} & self._stated}
         if not self._profile.changes:
-            used |= {at for at, low in enumerate(self._lows) if low in _ASKING}
-        used |= {at for at, low in enumerate(self._lows) if low in _LINKS and self._links(at, meant)}
+            used |= self._parsed.find(_ASKING)
+        used |= {at for at in self._parsed.find(_LINKS) if self._links(at, meant)}
         if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
             plurals = [one for one in self._profile.words if one.endswith("s")]
             used |= {at for at, pair in enumerate(pairwise(self._lows)) if pair[0] == "all" and pair[1] in plurals}
@@ -115,7 +115,7 @@ class Coverage:
 
     def _misleads(self, link: int) -> bool:
         """Whether the link makes the verb a noun, or makes a value only the place of what is to be changed."""
-        before, low, profile = self._parsed.word(link - 1).low, self._lows[link], self._profile
+        before, low, profile = self._parsed.low(link - 1), self._lows[link], self._profile
         has_one_value = len(self._values) == 1
         if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
             takes_it = low in ("about", "saying") or before == "switch"
@@ -151,15 +151,13 @@ class Coverage:
         if self._lows[start + 1 : start + 2] == [":"] and start in self._stated:  # `/srv/app: switch to main`
             start += 2
         is_a_manner = any(one.first == start and one.form in ("choice", "flag") for _, one in self._given.found)
+        methods = {one.first for slot, one in self._given.found if one.form == "choice" and slot.required}
         chinese = [at for at, word in enumerate(words) if not word.text.isascii() and word.low in lexicon.VERBS]
         for at in [start, *[start + 1] * is_a_manner, *chinese[:1]]:  # as in `force kill`
-            is_a_heading = self._parsed.word(at + 1).low == ":" and at + 3 not in self._parsed.quoted
+            is_a_heading = self._parsed.low(at + 1) == ":" and at + 3 not in self._parsed.quoted
             if at >= len(words) or self._parsed.word(at - 1).text == "的" or (is_a_heading and self._profile.changes):
                 continue
-            is_its_method = any(
-                one.first == at and one.form == "choice" and slot.required for slot, one in self._given.found
-            )
-            is_an_imperative = is_its_method and self._lows[at] in lexicon.VERBS
+            is_an_imperative = at in methods and self._lows[at] in lexicon.VERBS
             if at not in self._parsed.quoted and (is_an_imperative or self._profile.is_ordered_by(self._lows, at)):
                 return {at, *synonyms.particle(self._lows, at)}
         return set()
@@ -170,9 +168,8 @@ class Coverage:
         # A word that could fill a parameter which the call leaves out is not merely about the tool.
         unfilled = [slot for slot in slots_of(self._use.tool.schema) if not values_at(self._use.arguments, slot.path)]
         optional = [slot for slot in unfilled if not slot.needed]
-        claimed = stems(
-            " ".join(str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))[:4000]
-        )
+        claims = (str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))
+        claimed = stems(" ".join(claims)[:4000])
         return (self._profile.subject - (claimed - self._profile.name_stems)) | named | self._use.context
 
     def _is_subject(self, at: int) -> bool:
@@ -181,12 +178,9 @@ class Coverage:
         if word.kind != "word" or not word.is_content:
             return False
         # `Delete user alice` does not order `delete_group`, though its description may speak of users.
-        before = (
-            max((place for place in range(at) if self._lows[place] not in lexicon.ARTICLES), default=-1)
-            if at < 50
-            else -1
-        )
-        is_owned = self._parsed.word(before).low == "'s"
+        earlier = (place for place in range(at if at < 50 else 0) if self._lows[place] not in lexicon.ARTICLES)
+        before = max(earlier, default=-1)
+        is_owned = self._parsed.low(before) == "'s"
         is_the_object = is_owned or (before in self._verb and before - min(self._verb) < 2)
         if self._profile.changes and is_the_object and (things := synonyms.things(own)):
             slots = () if is_owned and synonyms.things(self._profile.name_stems) else slots_of(self._use.tool.schema)
@@ -199,7 +193,7 @@ class Coverage:
     def _selection(self) -> set[int]:
         """The words that choose rows. Before there is a query, only a plain bound or rank is known to."""
         if self._use.queried is not None:
-            return {at for at, low in enumerate(self._lows) if low in self._use.queried}
+            return self._parsed.find(self._use.queried)
         if not self._use.picks:
             return set()
         places = {at for at, low in enumerate(self._lows) if low in EVERY or light_stem(low) in MEASURES}

@@ -62,16 +62,11 @@ def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str
     """Reads the request as a call of the skill itself, with the values that its steps have taken from the request."""
     if not profile_of(tool).changes:
         return None
-    request = re.sub(
-        rf"(?i)^(?:/|(?:run|use) (?:the )?(?:skill )?)({re.escape(skill.name)})(?: skill)?", r"\1", task.request
-    )
+    naming = rf"(?i)^(?:/|(?:run|use) (?:the )?(?:skill )?)({re.escape(skill.name)})(?: skill)?"
+    request = re.sub(naming, r"\1", task.request)
     calls: list[Call | Proposal] = [*task.calls, proposal]
-    given = {
-        name: value
-        for call in calls
-        for name, value in call.arguments.items()
-        if call.sources[name].kind == "request" and value != task.request
-    }
+    stated = (pair for call in calls for pair in call.arguments.items() if call.sources[pair[0]].kind == "request")
+    given = {name: value for name, value in stated if value != task.request}
     schema = {"properties": tool.schema.get("properties", {}), "required": [*given]}
     as_tool = Tool("", skill.name, skill.description, schema, read_only=False)
     spoken = request.replace(skill.name, " ".join(name_words(skill.name)))
@@ -81,20 +76,18 @@ def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str
 def usage_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> CallUsage:
     """`feeds` says that a later call chooses among this one's rows, which this one's clause may say how to do."""
     earlier = {one.id: one for one in (*task.background, *task.calls) if one.state is CallState.SUCCEEDED}
-    tools, context, picks = {one.name: one for one in task.tools}, frozenset[str](), feeds
+    context, picks = frozenset[str](), feeds
     for source in call.sources.values():
         if origin := earlier.get(source.call or ""):
             picks |= not is_retrieved(origin)
-            context |= (
-                stems(source.detail or "") if is_retrieved(origin) else result_stems(origin, tools.get(origin.tool))
-            )
+            context |= stems(source.detail or "") if is_retrieved(origin) else result_stems(origin, task)
     borrows = bool(earlier) and not all(str(value) in task.request for value in call.arguments.values())
     return CallUsage(tool, call.arguments, borrows or bool(task.calls), picks, context)
 
 
-def result_stems(call: Call, tool: Tool | None) -> frozenset[str]:
+def result_stems(call: Call, task: Task) -> frozenset[str]:
     keys = stems(" ".join(_KEYS.findall((call.result or "")[:_SEARCHED_FOR_KEYS])))
-    return keys | profile_of(tool).subject if tool else keys
+    return keys | profile_of(tool).subject if (tool := task.tool(call.tool)) else keys
 
 
 def _is_guessed(kind: str, detail: str | None) -> bool:

@@ -11,12 +11,10 @@ from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose, wordset
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import IDENTIFIERS, refang, stems
-from epicd.planner.values.candidates import SlotCandidate, candidates_for, mentions
-from epicd.planner.values.lists import listed_with
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, listed_with, mentions
 from epicd.planner.values.slots import Slot
 
 _GLUE = lexicon.ARTICLES | wordset("of is are it to in on from for with and 's")  # may stand in unquoted text
-_TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 _NO_NAME = lexicon.VERBS | lexicon.SELECTORS | wordset("later maybe soon nobody nothing none everybody")
 _STATES = wordset("complete done ok successful unsuccessful underway overdue necessary unnecessary")
 # A remark may follow a query: as a comment, after its end, or as a word that no SQL puts after a value.
@@ -38,7 +36,7 @@ class StatedValues:
         texts = {(slot.path, value.lower()) for slot, value in self._values if isinstance(value, str)}
         takers = Counter(value for _, value in texts)
         shared = {value for value, count in takers.items() if count > max(1, lows.count(value))}
-        return {at for at, low in enumerate(lows) if low in copied | shared}
+        return self._parsed.find(copied | shared)
 
     def places(self, subject: frozenset[str]) -> set[int]:
         """With the other targets that are listed beside a value, and a word such as `until` that belongs to one."""
@@ -55,7 +53,7 @@ class StatedValues:
     def _is_a_value(self, slot: Slot, found: SlotCandidate) -> bool:
         parsed, cue, words = self._parsed, self._cue(found), self._parsed.words[found.first : found.last + 1]
         is_named = bool(slot.name_stems & set(parsed.stems[max(found.first - 3, 0) : found.last + 3]))
-        is_introduced = is_named or cue in _TEXT_CUES or not (is_prose(slot.label) and self._profile.changes)
+        is_introduced = is_named or cue in lexicon.TEXT_CUES or not (is_prose(slot.label) and self._profile.changes)
         if found.form in ("query", "quote", "choice", "flag", "zone"):
             return not self._may_hide_words(slot, found) and (slot.required or is_introduced)
         if any(one.first == found.first and one.is_a_duration for one in parsed.quantities):
@@ -70,23 +68,18 @@ class StatedValues:
             return False
         if is_prose(slot.label):
             # Free text could hide a condition, so a drastic change takes only a quotation.
-            is_a_phrase = all(word.is_content or word.low in _GLUE for word in words) and any(
-                one.is_content for one in words
-            )
-            return is_a_phrase and (is_named or cue in _TEXT_CUES) and not self._profile.actions & DRASTIC
+            others = [word.low for word in words if not word.is_content]
+            is_a_phrase = len(others) < len(words) and _GLUE.issuperset(others)
+            return is_a_phrase and (is_named or cue in lexicon.TEXT_CUES) and not self._profile.actions & DRASTIC
         if found.form == "number":
-            is_a_count = "limit" in synonyms.things(slot.name_stems) and cue not in lexicon.PREPOSITIONS
+            is_a_count = slot.is_a_limit and cue not in lexicon.PREPOSITIONS
             following = parsed.word(found.last + 1)
             counts_another = following.is_content and not stems(following.low) & slot.name_stems and not is_a_count
-            is_unclear = (
-                counts_another
-                or (cue in ("by", "at", "from") and cue not in slot.label)
-                or (words[-1].low[-1].isalpha() and words[-1].kind != "word")
-            )
+            is_unclear = counts_another or (cue in ("by", "at", "from") and cue not in slot.label)
+            is_unclear |= words[-1].low[-1].isalpha() and words[-1].kind != "word"
             return (slot.required or is_named or is_a_count) and not (is_unclear and self._profile.changes)
-        is_a_name = (
-            self._is_a_name(found.first, is_named) if len(words) == 1 else all(word.text.istitle() for word in words)
-        )
+        is_titled = all(word.text.istitle() for word in words)
+        is_a_name = self._is_a_name(found.first, is_named) if len(words) == 1 else is_titled
         return is_a_name and (slot.required or is_named)
 
     def _may_hide_words(self, slot: Slot, found: SlotCandidate) -> bool:
@@ -99,38 +92,32 @@ class StatedValues:
     def _is_a_name(self, at: int, is_labelled: bool = False) -> bool:
         """Of one plain word."""
         word = self._parsed.words[at]
-        is_inflected = word.text.islower() and len(word.low) > 5 and word.low.endswith(("ed", "ing", "ly"))
-        needs_a_label = is_inflected or word.low in _STATES or synonyms.action_at([word.low], 0)
+        needs_a_label = word.is_inflected("ed", "ing", "ly") or word.low in _STATES or synonyms.actions(word.low)
         is_ordinary = word.low in _NO_NAME or synonyms.things(stems(word.low)) or (needs_a_label and not is_labelled)
-        is_called_so = self._parsed.word(at - 1).low in ("named", "called")
+        is_called_so = self._parsed.low(at - 1) in ("named", "called")
         return is_called_so or (word.is_content and not is_ordinary and at not in self._parsed.dated)
 
     def _is_its_own(self, slot: Slot, found: SlotCandidate) -> bool:
         """Whether the words before the value leave it to this slot, and do not give it to another."""
         cue, others = self._cue(found), [one for one, _ in self._values if one.path != slot.path]
-        if slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES)) < 0:
+        if slot.agreement(cue) < 0:
             return False
         # In `remove_user_from_group`, the name says which value follows `from`.
         named = dict(pairwise(self._profile.words)).get(cue, "") if cue in lexicon.PREPOSITIONS else cue
         label = stems(named) if found.first != self._verb + 1 or found.form == "words" else frozenset()
-        if (
-            label
-            and not label & slot.name_stems
-            and any(label & one.name_stems for one in others)
-            and found.form != "choice"
-        ):
+        if found.form != "choice" and not label & slot.name_stems and any(label & one.name_stems for one in others):
             return False
         is_the_object = found.first == self._verb + 1 and found.form == "identifier"
         has_a_target = any(one.required and not is_prose(one.label) and one.kind == "text" for one in others)
         return not (is_the_object and has_a_target and (is_prose(slot.label) or not slot.required or slot.role < 0))
 
     def _cue(self, found: SlotCandidate) -> str:
-        before = (self._parsed.word(at).low for at in range(found.first - 1, found.first - 4, -1))
+        before = (self._parsed.low(at) for at in range(found.first - 1, found.first - 4, -1))
         return next((low for low in before if low not in lexicon.ARTICLES | QUOTE_MARKS), "")
 
     def _bound(self, slot: Slot, found: SlotCandidate) -> set[int]:
         """`until` counts only before the end of something, `since` before its start, and `last` before a span."""
-        before = self._parsed.word(found.first - 1).low
+        before = self._parsed.low(found.first - 1)
         is_a_span = found.form in ("amount", "moment", "number") and not self._profile.changes
         agrees = {"until": -1, "till": -1, "since": 1}.get(before) == slot.role or before in slot.label.split()
         return {found.first - 1} if agrees or (is_a_span and before in ("last", "past", "top", "first")) else set()
@@ -138,11 +125,8 @@ class StatedValues:
     def _run(self, slot: Slot, found: SlotCandidate) -> list[SlotCandidate]:
         if is_prose(slot.label) or not (slot.required or sum(one.path == slot.path for one, _ in self._values) > 1):
             return [found]
-        names = [
-            SlotCandidate(word.text, at, at, "words")
-            for at, word in enumerate(self._parsed.words[:400])
-            if self._is_a_name(at)
-        ]
+        words = enumerate(self._parsed.words[:400])
+        names = [SlotCandidate(word.text, at, at, "words") for at, word in words if self._is_a_name(at)]
         return listed_with(found, names if found.form == "words" else candidates_for(slot, self._parsed), self._parsed)
 
     def _counted(self, run: Sequence[SlotCandidate]) -> set[int]:

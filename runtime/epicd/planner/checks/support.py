@@ -44,9 +44,8 @@ class SupportCheck:
     def unused_words(self, arguments: Json, without: Path | None = None) -> list[int]:
         """The request's content words that are not these values, their labels or the tool's name."""
         parsed, named = self.parsed, profile_of(self.tool).name_stems
-        values = [
-            one for one in leaves(self.tool.schema, arguments) if not without or one[0].path[: len(without)] != without
-        ]
+        values = leaves(self.tool.schema, arguments)
+        values = [one for one in values if not without or one[0].path[: len(without)] != without]
         used = {at for slot, value in values for one in mentions(slot, value, parsed) for at in one.places}
         for slot, value in values:
             named |= stems(str(value)[:4000]) if slot.takes_a_query else slot.name_stems
@@ -93,6 +92,5 @@ class SupportCheck:
             return is_explained or any(one.first in spare for one in parsed.quantities)
         is_abbreviated = any(len(low := parsed.lows[at]) > 2 and alphanumeric(text).startswith(low) for at in spare)
         meanings = [text, slot.label] if slot.kind == "choice" else [text]
-        return (
-            is_abbreviated or bool(stems(text) & said) or any(self.similarity(one, spare) >= _ALIKE for one in meanings)
-        )
+        is_alike = (self.similarity(one, spare) >= _ALIKE for one in meanings)
+        return is_abbreviated or bool(stems(text) & said) or any(is_alike)

@@ -144,9 +144,7 @@ class CallWriter:
         is_converted = bool(slot.unit or slot.expects & MOMENTS)  # The rules' arithmetic beats a small model's.
         # The schema's examples may show a fuller form than the request's words, which the model then supplies.
         may_be_fuller = slot.examples and not is_converted
-        shorter = [
-            weight for one, weight in priors.items() if may_be_fuller and alphanumeric(one) in alphanumeric(value)
-        ]
+        shorter = [priors[one] for one in priors if may_be_fuller and alphanumeric(one) in alphanumeric(value)]
         is_stated = all(self._review.is_stated(*leaf) for leaf in self._review.leaves(slot.path, value))
         weight = max([priors.get(_spelled(value), 0), *shorter])
         is_excused = is_stated or shorter or is_prose(slot.label)

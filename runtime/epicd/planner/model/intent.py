@@ -8,11 +8,11 @@ from epicd.domain.planning import Stop
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
 from epicd.planner.model import prompts
-from epicd.planner.profile import DRASTIC, profile_of
+from epicd.planner.profile import DRASTIC
 from epicd.planner.rules.rule_planner import no_tool
 from epicd.planner.rules.tool_ranking import RELATED, ToolFit
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.clauses import clauses
+from epicd.planner.text.clauses import orders_in
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words
 from epicd.planner.values.slots import method_of, takes_a_query
@@ -35,9 +35,9 @@ def only_reads(tool: Tool, arguments: Json) -> bool:
 
 def is_another_action(fit: ToolFit) -> bool:
     """Whether the request opens with a verb of a distinct meaning, which nothing about the tool has."""
-    tool, profile, asked = fit.tool, profile_of(fit.tool), synonyms.action_at(fit.parsed.lows, 0)
+    tool, profile, asked = fit.tool, fit.profile, synonyms.action_at(fit.parsed.lows, 0)
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
-    own = {sense for low in said for sense in synonyms.action_at([low], 0)}
+    own = synonyms.actions(*said)
     is_its_own = asked & own or ("kill" in asked and "delete" in own) or (fit.is_ordered and profile.changes)
     return bool(asked) and asked <= _DISTINCT and not (is_its_own or takes_a_query(tool))
 
@@ -45,25 +45,25 @@ def is_another_action(fit: ToolFit) -> bool:
 def is_only_asked_about(fit: ToolFit) -> bool:
     """Whether the tool surely changes something, and the request only asks a question or checks a condition."""
     parsed = fit.parsed
-    orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
+    orders = orders_in(parsed)
     asks = parsed.lows[:2] == ["check", "if"] or (bool(orders) and all(one.is_question for one in orders))
     # `Top sender by volume` and `size of the index?` have no verb at all.
     is_terse = parsed.lows[-1:] == ["?"] or any(0 in one.places for one in ranks(parsed)) or parsed.lows[0] in _ASKING
     asks |= is_terse and not any(one.demands for one in orders)
-    return asks and profile_of(fit.tool).is_known_to_change and not fit.is_ordered
+    return asks and fit.profile.is_known_to_change and not fit.is_ordered
 
 
 def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
-    profile, parsed = profile_of(fit.tool), fit.parsed
+    profile, parsed = fit.profile, fit.parsed
     if fit.is_ordered:
         return None
     if profile.is_known_to_change and fit.score < RELATED and not takes_a_query(fit.tool):
         return no_tool(parsed.text)
-    orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
+    orders = orders_in(parsed)
     if any(one.demands for one in orders):
         return None
-    is_a_report = any(low.endswith("ed") and synonyms.action_at([low], 0) & profile.actions for low in parsed.lows)
+    is_a_report = any(low.endswith("ed") and synonyms.actions(low) & profile.actions for low in parsed.lows)
     if not (is_only_asked_about(fit) or is_a_report):
         chances = language.choose(prompts.few_shot("intent", parsed.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)

@@ -47,11 +47,8 @@ class ArgumentPriors:
         if any(one in parts for _, one in leaves({}, written)):
             return True
         names = [one for one in self.filling.slots if one.needed and one.kind == "text" and not is_prose(one.label)]
-        elsewhere = [
-            own
-            for own, (offer, strength) in self.filling.offers.items()
-            if offer.value != value and (strength >= MARKED or offer.form != "words")
-        ]
+        rivals = [(own, *pair) for own, pair in self.filling.offers.items() if pair[0].value != value]
+        elsewhere = [own for own, offer, strength in rivals if strength >= MARKED or offer.form != "words"]
         unfilled = [one for one in names if not values_at(written, one.path) and one not in elsewhere]
         return slot.required and sum(not one.takes_a_query for one in unfilled) > 1
 
@@ -95,10 +92,8 @@ class ArgumentPriors:
     def _filled(self, slot: Slot, written: Json) -> Iterator[tuple[Any, float]]:
         for own, values in self.filling.values.items() if self.earlier is None else ():
             if own.path == slot.path and values:
-                value, (offer, strength) = (
-                    values if own.kind == "list" else values[0],
-                    self.filling.offers.get(own, (None, 0)),
-                )
+                value = values if own.kind == "list" else values[0]
+                offer, strength = self.filling.offers.get(own, (None, 0))
                 if offer is None:
                     yield value, _LOOSE if value == slot.default else BORROWED
                 elif offer.form == "quote" or offer.first in self.review.unused_words(written):
@@ -123,9 +118,8 @@ class ArgumentPriors:
         """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""
         parsed, taken = self.review.parsed, [value for _, value in leaves({}, written)]
         if slot.kind in ("text", "number"):
-            yield from [one.value for one in candidates_for(slot, parsed) if one.form in ("amount", "moment", "zone")][
-                :2
-            ]
+            converted = (one.value for one in candidates_for(slot, parsed) if one.form in ("amount", "moment", "zone"))
+            yield from islice(converted, 2)
         for word in (parsed.words[at].text for at in parsed.identifiers[:2] if slot.required):
             parts = [slot.converted(part) for part in parts_of(word) if part != word]
             if slot.kind == "number" or (slot.kind == "text" and self.is_shared(slot, word, written)):

@@ -49,9 +49,7 @@ def for_tool(request: str, tools: Sequence[Tool]) -> ModelPrompt:
 def names(tools: Sequence[Tool]) -> list[str]:
     """Own names, which are shorter, unless two are alike."""
     own = [NO_TOOL, *(tool.own_name for tool in tools)]
-    return [
-        tool.own_name if own.count(tool.own_name) == 1 else f"{tool.server or 'tool'}.{tool.own_name}" for tool in tools
-    ]
+    return [one.own_name if own.count(one.own_name) == 1 else f"{one.server or 'tool'}.{one.own_name}" for one in tools]
 
 
 def _summary(tool: Tool) -> str:
@@ -128,10 +126,10 @@ def _type(node: Json) -> str:
         return " or ".join(dict.fromkeys(map(_type, node["anyOf"])))
     if "enum" in node:
         return f"one of {json.dumps(node['enum'], ensure_ascii=False)[1:-1]}"
+    if "items" in node:
+        return f"list of {_type(node['items'])}"
     kind = node.get("format") or node.get("type", "any")
-    return (
-        f"list of {_type(node['items'])}" if "items" in node else kind if isinstance(kind, str) else " or ".join(kind)
-    )
+    return kind if isinstance(kind, str) else " or ".join(kind)
 
 
 def warm(language: LanguageModel) -> None:

@@ -29,7 +29,7 @@ class ArgumentReview(SupportCheck):
         parsed, lows = self.parsed, str(value).lower().split()
         if slot.expects & {"host", "user", "ip", "path"} and lows and all(map(str.isalpha, lows)):
             places = [at for at, low in enumerate(parsed.lows) if low == lows[0]]
-            follows_an_article = any(parsed.word(at - 1).low in lexicon.DESCRIBING for at in places)
+            follows_an_article = any(parsed.low(at - 1) in lexicon.DESCRIBING for at in places)
             if synonyms.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
                 return True
         is_the_order = len(lows) > 2 and " ".join(parsed.text.lower().split()).startswith(" ".join(lows))
@@ -57,10 +57,8 @@ class ArgumentReview(SupportCheck):
         """A name as the request spells it, without its label, and a list without items that it never mentions."""
         if isinstance(value, list):
             items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
-            said = self.parsed.all_stems
-            kept = [
-                one for one in items if not isinstance(one, str) or stems(one) & said or self.is_stated(slot.item, one)
-            ]
+            unsaid = [one for one in items if isinstance(one, str) and not stems(one) & self.parsed.all_stems]
+            kept = [one for one in items if one not in unsaid or self.is_stated(slot.item, one)]
             return (kept or items) if slot.item.kind == "text" else value
         if not isinstance(value, str) or slot.takes_a_query or slot.kind != "text":
             return value
@@ -70,11 +68,10 @@ class ArgumentReview(SupportCheck):
         if len(words) == 2 and words[0].text.islower() and words[0].kind == "word" and " " in value:
             is_marked = words[1].kind in IDENTIFIERS | {"number"} or "-" in words[1].text
             return words[1].text if is_marked and not lexicon.is_prose(slot.label) else value
-        longer = (
-            one.text for one in self.parsed.words if one.text[:-1] == value and light_stem(one.low) != light_stem(value)
-        )
+        longer = (one for one in self.parsed.words if one.text[:-1] == value)
+        fuller = (one.text for one in longer if light_stem(one.low) != light_stem(value))
         if len(value) > 2 and value.isalpha() and value.lower() not in self.parsed.lows:
-            value = next(longer, value)  # The model dropped the word's last letter.
+            value = next(fuller, value)  # The model dropped the word's last letter.
         spelled = (self.parsed.words[at].text for at in self.parsed.identifiers if value not in self.parsed.text)
         return next((one for word in spelled for one in (word, *parts_of(word)) if one.lower() == value.lower()), value)
 
@@ -102,7 +99,7 @@ class ArgumentReview(SupportCheck):
 
         def stands_out(at: int) -> bool:
             is_a_name = parsed.words[at].text[0].isupper() and not parsed.starts_sentence(at)
-            is_introduced = parsed.word(at - 1).low in lexicon.QUOTE_MARKS | {"and"}
+            is_introduced = parsed.low(at - 1) in lexicon.QUOTE_MARKS | {"and"}
             return parsed.words[at].kind != "word" or is_a_name or is_introduced
 
         return set(filter(stands_out, self.unused_words(arguments)))
@@ -123,11 +120,8 @@ class ArgumentReview(SupportCheck):
         if slot.kind == "choice":
             said = stems(" ".join(self.parsed.lows[at] for at in spare)[:4000])
             is_begun = any(len(one) > 2 and alphanumeric(value).startswith(one) for one in said)
-            return (
-                is_begun
-                or bool((stems(str(value)) | slot.name_stems) & said)
-                or self.similarity(str(value), spare) >= _VERY_ALIKE
-            )
+            is_named = is_begun or bool((stems(str(value)) | slot.name_stems) & said)
+            return is_named or self.similarity(str(value), spare) >= _VERY_ALIKE
         if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
             return bool(value != "")
         # Other text may be the request's words in the form that the schema's examples show.

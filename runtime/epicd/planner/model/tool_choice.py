@@ -34,7 +34,7 @@ class ToolCandidate:
 
     @property
     def prior(self) -> float:
-        profile, asked = profile_of(self.fit.tool), self._asked
+        profile, asked = self.fit.profile, self._asked
         does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
         # A query can say what its tool's description does not, such as a sum or a count.
         needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
@@ -57,7 +57,7 @@ class ToolCandidate:
         tool, said = self.fit.tool, self._said
         for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
             said |= _QUERYING | slot.name_stems | slot.gist_stems
-        return [one for one in profile_of(tool).name_stems - said if not synonyms.action_at([one], 0) & self._asked]
+        return [one for one in profile_of(tool).name_stems - said if not synonyms.actions(one) & self._asked]
 
     @property
     def _asked(self) -> frozenset[str]:
@@ -68,14 +68,14 @@ class ToolCandidate:
     @property
     def _is_general(self) -> bool:
         """`search_issues` and `explain_query` take a query too, but serve only a request that says so."""
-        profile = profile_of(self.fit.tool)
+        profile = self.fit.profile
         verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
         is_asked = verb <= _QUERYING | self._said
         return takes_a_query(self.fit.tool) and is_asked and "search" not in profile.words[:-1]
 
     @property
     def _is_ordered(self) -> bool:
-        return profile_of(self.fit.tool).changes and self.fit.is_ordered
+        return self.fit.profile.changes and self.fit.is_ordered
 
     @property
     def _is_taught(self) -> bool:

@@ -67,11 +67,11 @@ class ModelTurn:
         if attempts := [one for one in outcomes if isinstance(one, _Attempt)]:
             return self._calls(attempts)
         # A read that only finds what a change acts on is not what the model was looking for.
-        is_a_first_step = len(self._rules.parts) > 1 and not profile_of(self._plan.best.tool).changes
+        is_a_first_step = len(self._rules.parts) > 1 and not self._plan.best.profile.changes
         if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.place.is_look_up):
             return self._ruled
         # An order in a tool's own verb that lacks a value is a question, whatever the model made of it.
-        is_an_order = self._plan.best.is_ordered and profile_of(self._plan.best.tool).is_known_to_change
+        is_an_order = self._plan.best.is_ordered and self._plan.best.profile.is_known_to_change
         asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
         stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
         return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_the_briefs))
@@ -97,14 +97,10 @@ class ModelTurn:
         listed = tool_choice.worth_scoring(ranker.search(f"{restated} {self._parsed.text}".lstrip(), task))
         able = eligible(ranker.fit(self._parsed, task, listed, self._plan.resolver.resolve))
         if any(call.place == Place(part=self._number, is_look_up=True) for call in task.calls):
-            able = [
-                one for one in able if one.tool.name in self._plan.resolver.picks and profile_of(one.tool).changes
-            ] or able
+            able = [one for one in able if one.tool.name in self._plan.resolver.picks and one.profile.changes] or able
         able = [one for one in able if _depends_on_the_call(one.tool) or not intent.is_only_asked_about(one)] or able
-        candidates = [
-            tool_choice.ToolCandidate(one, self._review(one.tool).unexplained(one.filling.arguments), restated, task)
-            for one in able
-        ]
+        left = [self._review(one.tool).unexplained(one.filling.arguments) for one in able]
+        candidates = [tool_choice.ToolCandidate(*pair, restated, task) for pair in zip(able, left, strict=True)]
         return tool_choice.rank_tools(self._language, candidates)
 
     def _outcomes(self) -> Iterator[_Attempt | Proposal | Stop]:
@@ -155,13 +151,8 @@ class ModelTurn:
     def _calls(self, attempts: Sequence[_Attempt]) -> Sequence[DraftCall] | Proposal | Stop:
         best, ruled = max(attempts, key=lambda one: one.merit), self._ruled
         filling, call = best.fit.filling, (best.draft.tool, best.draft.arguments)
-        borrows = filling.values.keys() - filling.offers.keys()
-        if (
-            borrows
-            and isinstance(ruled, Proposal)
-            and (ruled.tool, ruled.arguments) == call
-            and not is_from_rows(ruled)
-        ):
+        lent = filling.values.keys() - filling.offers.keys()
+        if isinstance(ruled, Proposal) and (ruled.tool, ruled.arguments) == call and lent and not is_from_rows(ruled):
             return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the values they borrowed.
         # Two tools that take different values of the request serve different halves of it.
         used = [one.used_values for one in attempts]

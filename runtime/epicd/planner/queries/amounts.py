@@ -1,25 +1,14 @@
 """Conditions on numbers, sizes and times, and the measures by which rows are ranked."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 
+from epicd.planner.queries import sql
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import SPELLED, TableWords, best_columns
-from epicd.planner.queries.query import (
-    COUNT,
-    Predicate,
-    SqlTerm,
-    UnclearQueryError,
-    between,
-    call_predicate,
-    column_term,
-    comparable,
-    compare,
-    is_present,
-    one_of,
-)
+from epicd.planner.queries.matching import SPELLED, Places, TableWords, best_columns
+from epicd.planner.queries.sql import COUNT, Predicate, SqlTerm, UnclearQueryError, comparable
 from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.bounds import Bound
 from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
@@ -45,7 +34,7 @@ def unit_of(column: Column) -> Unit | None:
 def places_of(words: TableWords, bound: Bound) -> frozenset[int]:
     """With the `last` of `last 3 hours`."""
     beside = (min(bound.places) - 1, max(bound.places) + 1) if bound.amount.is_a_duration else ()
-    return bound.places | {at for at in beside if words.parsed.word(at).low in _AROUND_A_DURATION}
+    return bound.places | {at for at in beside if words.low(at) in _AROUND_A_DURATION}
 
 
 def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilter:
@@ -54,43 +43,41 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     if parsed.lows[amount.first] == f"{amount.value}m" and "cpu" in parsed.all_stems:  # `500m` of a CPU
         bound = replace(bound, amount=(amount := replace(amount, value=amount.value / 1000, unit=None)))
     places = places_of(words, bound)
-    is_percent = parsed.word((bound.upper or amount).last + 1).low in ("%", "percent")
-    columns = [one for one in words.table.columns if _can_compare(one, amount, is_percent=is_percent)]
+    is_percent = parsed.low((bound.upper or amount).last + 1) in ("%", "percent")
+    columns = [one for one in words.columns if _can_compare(one, amount, is_percent=is_percent)]
     scores = words.near(places, columns)
     is_a_plural = amount.value > 99 and parsed.lows[amount.first] == f"{amount.value}s"
     if not bound.operator and (is_a_plural or not amount.unit):  # `port 22`, or the 404 of `how many 404s`
-        holders = [one for one in words.table.columns if {amount.value, str(amount.value)} & one.counts.keys()]
+        holders = [one for one in words.columns if {amount.value, str(amount.value)} & one.counts.keys()]
         if is_a_plural or not any(score > _NAMED for score in scores.values()):
             holders = [one for one in holders if not facts(one).is_a_measure]
             values = {one: [amount.value if amount.value in one.counts else str(amount.value)] for one in holders}
-            tests = [one_of(one, values[one]) for one in best_columns(words.near(places, holders))]
+            tests = [sql.one_of(one, values[one]) for one in best_columns(words.near(places, holders))]
             texts = (one for one in words.names[amount.first - 1] if one.kind == "text")  # `port 80`, in `:80->80/tcp`
-            return _mention(
-                words, places, tests or [call_predicate("has_word", one, str(amount.value)) for one in texts]
-            )
+            tests = tests or [sql.call_predicate("has_word", one, str(amount.value)) for one in texts]
+            return _mention(words, places, tests)
     if amount.unit or is_percent:
         is_ahead = not {"next", "coming", "will"}.isdisjoint(parsed.lows)
         is_an_age = not _AROUND_A_DURATION.isdisjoint(parsed.lows[at] for at in places) or amount.unit == UNITS["day"]
-        scores = {
-            one: score + 0.2 * (facts(one).is_a_deadline == is_ahead) + 0.2 * (is_an_age and _is_a_time(one))
-            for one, score in scores.items()
-        }
+        for one in scores:
+            scores[one] += 0.2 * (facts(one).is_a_deadline == is_ahead)
+            scores[one] += 0.2 * (is_an_age and _is_a_time(one))
         terms = _grouped(words, places, [*map(comparable, best_columns(scores))], key)
     else:
         terms = measures(words, places, scores, key, may_count=True)
     _check_time(words, bound, places)
     is_an_age = any(one.columns and _is_a_time(one.columns[0]) for one in terms)
-    lead = parsed.word(min(places) - 1).low
+    lead = parsed.low(min(places) - 1)
     absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
     absorbs &= not {parsed.lows[at] for at in places} & {"last", "past"}
     return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
 
 
-def _check_time(words: TableWords, bound: Bound, places: Collection[int]) -> None:
+def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
     if words.lows[max(bound.amount.first - 1, 0) : bound.amount.first + 1] == ["from", "last"]:
         raise UnclearQueryError(f"{words.quote([*places])} could mean a span up to now, or one in the calendar")
     # In `exited 3 days ago`, the time is within a status such as `Exited (0) 3 days ago`, and in no column.
-    texts = [facts(one).text for one in words.table.columns if one.kind == "text" and " ago" in facts(one).text]
+    texts = [facts(one).text for one in words.columns if one.kind == "text" and " ago" in facts(one).text]
     before = (at for at in range(max(min(places) - 2, 0), min(places)) if at not in words.free)
     if bound.amount.is_a_duration and any(f"{words.lows[at]} " in text for at in before for text in texts):
         raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
@@ -98,15 +85,15 @@ def _check_time(words: TableWords, bound: Bound, places: Collection[int]) -> Non
 
 def columns_near(words: TableWords, bound: Bound) -> list[Predicate]:
     """Stand-ins for a bound's tests, before its key is known."""
-    scores = words.near(bound.places, (one for one in words.table.columns if one.kind != "flag"))
-    return [is_present(one) for one in scores if scores[one] > _NAMED]
+    scores = words.near(bound.places, (one for one in words.columns if one.kind != "flag"))
+    return [sql.is_present(one) for one in scores if scores[one] > _NAMED]
 
 
 def date_filters(words: TableWords) -> Iterator[RowFilter]:
     """`since Monday`, `before 2031-03-01`, `today`."""
-    parsed, columns = words.parsed, [one for one in words.table.columns if one.kind == "utc"]
+    parsed, columns = words.parsed, [one for one in words.columns if one.kind == "utc"]
     for moment in sorted((one for one in parsed.moments if not one.seconds), key=lambda one: one.first - one.last):
-        places, cue = set(range(moment.first, moment.last + 1)), parsed.word(moment.first - 1).low
+        places, cue = set(range(moment.first, moment.last + 1)), parsed.low(moment.first - 1)
         if not places <= words.free:
             continue
         start = datetime.combine(moment.day or parsed.now.date(), moment.clock or time(), parsed.now.tzinfo)
@@ -117,30 +104,28 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
             **dict.fromkeys(("until", "by", "to"), ("<", end)),
             "after": (">=", end if moment.clock is None else start),
         }.get(cue, ("", start))
-        if cue == "than" and parsed.word(moment.first - 2).low in ("newer", "later"):
+        if cue == "than" and parsed.low(moment.first - 2) in ("newer", "later"):
             operator = ">"
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
         able = (one for one in columns if start <= parsed.now or facts(one).is_a_deadline)
         terms = [*map(comparable, best_columns(words.near(places, able)))]
         span = _utc(start), _utc(end - timedelta(seconds=1))
-        tests = [compare(one, operator, _utc(edge)) if operator else between(one, *span) for one in terms]
+        tests = [sql.compare(one, operator, _utc(edge)) if operator else sql.between(one, *span) for one in terms]
         yield _mention(words, places, tests)
 
 
 def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[SqlTerm, bool]]:
     """Each way to order the rows, with whether it descends."""
-    times = words.near(rank.places, filter(_is_a_time, words.table.columns))
-    is_timed = max(times.values(), default=0) > _NAMED and words.parsed.word(max(rank.places) + 1).low[:3] != "one"
+    times = words.near(rank.places, filter(_is_a_time, words.columns))
+    is_timed = max(times.values(), default=0) > _NAMED and words.low(max(rank.places) + 1)[:3] != "one"
     if rank.by == "time" or (rank.by == "position" and is_timed):
         times = {one: score - 0.2 * facts(one).is_a_deadline for one, score in times.items()}
-        found = [
-            (comparable(one), rank.descending == (one.kind == "utc" or facts(one).is_a_deadline))
-            for one in best_columns(times)
-        ]
+        ascends = {one: one.kind == "utc" or facts(one).is_a_deadline for one in best_columns(times)}
+        found = [(comparable(one), rank.descending == ascends[one]) for one in ascends]
     elif rank.by == "position":
         found = [(SqlTerm("rowid"), rank.descending)]
     else:
-        scores = words.near(rank.places, (one for one in words.table.columns if one.kind not in ("text", "flag")))
+        scores = words.near(rank.places, (one for one in words.columns if one.kind not in ("text", "flag")))
         if words.lows[rank.at] == "longest" and not any(scores.values()):  # `open the longest`
             scores = {one: 1.0 + ("age" in facts(one).senses) for one in times}
         scores = {one: score for one, score in scores.items() if one is not key or facts(one).is_a_measure}
@@ -156,7 +141,7 @@ def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[S
 
 def measures(
     words: TableWords,
-    places: Collection[int],
+    places: Places,
     scores: dict[Column, float],
     key: Column | None,
     *,
@@ -173,14 +158,10 @@ def measures(
     is_distinct = not {"different", "distinct", "unique"}.isdisjoint(words.lows[at] for at in following)
     kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
     kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
-    is_named = any(
-        facts(one).leaf - stems("name id") == {words.parsed.stems[at]} and is_plural(words.lows[at])
-        for at in following
-        if not words.names_result(at)
-        for one in kinds
-    )
+    plurals = [at for at in following if is_plural(words.lows[at]) and not words.names_result(at)]
+    is_named = any(facts(one).leaf - stems("name id") == {words.parsed.stems[at]} for at in plurals for one in kinds)
     if may_count and repeats and kinds and (is_distinct or (is_named and not named)):
-        return [SqlTerm(f"COUNT(DISTINCT {column_term(one).sql})", (one,), True) for one in best_columns(kinds)]
+        return [SqlTerm(f"COUNT(DISTINCT {sql.column_term(one).sql})", (one,), True) for one in best_columns(kinds)]
     if not named and may_count and repeats and not tallies:
         return [COUNT]
     # `The slowest` is not the largest, whatever columns there are.
@@ -190,19 +171,18 @@ def measures(
     return _grouped(words, places, [*map(comparable, columns)], key, adds=adds)
 
 
-def _is_an_amount(words: TableWords, places: Collection[int], column: Column) -> bool:
+def _is_an_amount(words: TableWords, places: Places, column: Column) -> bool:
     """`The ip with the most ports` does not rank by the port's number, but `the highest port` does."""
     if facts(column).is_a_measure or column.kind == "list":
         return True
     # In `users with more than 10 errors`, no word names `user.account_id`.
     is_only_its_parent = "." in column.name and facts(column).leaf.isdisjoint(words.parsed.all_stems)
-    return _COUNTING.isdisjoint(words.lows[at] for at in places) and not (
-        column.kind == "number" and is_only_its_parent
-    )
+    is_counting = not _COUNTING.isdisjoint(words.lows[at] for at in places)
+    return not (is_counting or (column.kind == "number" and is_only_its_parent))
 
 
 def _grouped(
-    words: TableWords, places: Collection[int], terms: Sequence[SqlTerm], key: Column | None, *, adds: bool = False
+    words: TableWords, places: Places, terms: Sequence[SqlTerm], key: Column | None, *, adds: bool = False
 ) -> list[SqlTerm]:
     """Where the key repeats, `the most bytes` adds its rows up, and `the largest` looks at each."""
     said = {words.lows[at] for at in words.free}
@@ -211,13 +191,11 @@ def _grouped(
     is_a_sum = adds or bool(said & {"total", "combined", "overall"})
     function = "AVG" if said & {"average", "avg", "mean"} else "SUM" if is_a_sum else None
     words.take(at for at in set(words.free) if words.lows[at] in ("average", "avg", "mean"))
-    return [
-        one.aggregate(function or "SUM")
-        if (function and own.kind in ("number", "size", "seconds") and own is not key) or facts(own).is_a_tally
-        else one
-        for one in terms
-        for own in one.columns
-    ]
+
+    def adds_up(own: Column) -> bool:
+        return bool(function and own.kind in ("number", "size", "seconds") and own is not key) or facts(own).is_a_tally
+
+    return [one.aggregate(function or "SUM") if adds_up(own) else one for one in terms for own in one.columns]
 
 
 def _is_a_time(column: Column) -> bool:
@@ -245,10 +223,10 @@ def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) 
         is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)
         edges = sorted(_from_now(words, one, is_ahead=is_ahead) for one in amounts)
         operator = operator if is_ahead else _MIRRORED[operator]
-        return between(term, *edges) if upper else compare(term, operator, edges[0])
+        return sql.between(term, *edges) if upper else sql.compare(term, operator, edges[0])
     unit = column and unit_of(column)
     values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
-    return between(term, *values) if upper else compare(term, operator, values[0])
+    return sql.between(term, *values) if upper else sql.compare(term, operator, values[0])
 
 
 def _from_now(words: TableWords, amount: Quantity, *, is_ahead: bool) -> str:
@@ -262,9 +240,7 @@ def _utc(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
 
 
-def _mention(
-    words: TableWords, places: Collection[int], tests: Sequence[Predicate], *, absorbs: bool = False
-) -> RowFilter:
+def _mention(words: TableWords, places: Places, tests: Sequence[Predicate], *, absorbs: bool = False) -> RowFilter:
     if not tests:
         raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
     words.take(places)

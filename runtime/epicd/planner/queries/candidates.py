@@ -4,19 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
-from epicd.planner.queries import amounts, logic, subjects
+from epicd.planner.queries import amounts, logic, sql, subjects
 from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import AGGREGATING
 from epicd.planner.queries.parsing import QueryIntent
-from epicd.planner.queries.query import (
-    COUNT,
-    Predicate,
-    SqlTerm,
-    TableQuery,
-    UnclearQueryError,
-    column_term,
-    key_in_subquery,
-)
+from epicd.planner.queries.sql import COUNT, Predicate, SqlTerm, TableQuery, UnclearQueryError, column_term
 from epicd.tables.table import Column
 
 
@@ -90,7 +82,7 @@ def _grouped(asked: QueryIntent, query: TableQuery, key: Column | None) -> Table
         return query
     is_grouped = any(one.is_aggregate for one in tests)
     if is_grouped and select[0].is_aggregate:  # `how many addresses have more than 10 rows`
-        return TableQuery(select, (*(one for one in tests if not one.is_aggregate), key_in_subquery(key, tests)))
+        return TableQuery(select, (*(one for one in tests if not one.is_aggregate), sql.key_in_subquery(key, tests)))
     if order and not order.is_aggregate and (is_grouped or (asked.targets and facts(key).repeats)):
         order = order.aggregate("MAX" if query.descending and order.sql != "rowid" else "MIN")
     if not (is_grouped or (order and order.is_aggregate)):
@@ -98,9 +90,8 @@ def _grouped(asked: QueryIntent, query: TableQuery, key: Column | None) -> Table
     if select[0].columns != (key,):
         wants_the_figure = asked.form.kind in AGGREGATING or (order and order.columns == select[0].columns)
         select = (order or COUNT,) if wants_the_figure else (column_term(key),)
-    return replace(
-        query, select=select, group=_groupable(select if asked.targets else (column_term(key),)), order=order
-    )
+    group = _groupable(select if asked.targets else (column_term(key),))
+    return replace(query, select=select, group=group, order=order)
 
 
 def _groupable(group: tuple[SqlTerm, ...]) -> tuple[SqlTerm, ...]:

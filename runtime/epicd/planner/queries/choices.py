@@ -36,8 +36,8 @@ def ask_model(
 ) -> tuple[str, float] | None:
     """The option that the model and the priors favour, and its chance. `columns` are those that the options use."""
     used = list(dict.fromkeys(columns))
-    shown = {*used, *islice((one for one in words.table.columns if one.cells), max(_COLUMNS - len(used), 0))}
-    samples = tuple((one.name, _sample(one, is_used=one in used)) for one in words.table.columns if one in shown)
+    shown = {*used, *islice((one for one in words.columns if one.cells), max(_COLUMNS - len(used), 0))}
+    samples = tuple((one.name, _sample(one, is_used=one in used)) for one in words.columns if one in shown)
     if not (chances := choose(QueryChoice(shorten(words.parsed.text, 500), samples, tuple(priors), phrase))):
         return None
     scores = [chance + prior for chance, prior in zip(chances, priors.values(), strict=True)]

@@ -1,11 +1,11 @@
 """Conditions that only name a column."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import SPELLED, TableWords, best_columns
-from epicd.planner.queries.query import comparable, compare, is_present, join_predicates
+from epicd.planner.queries.matching import SPELLED, Places, TableWords, best_columns
+from epicd.planner.queries.sql import comparable, compare, is_present, join_predicates
 from epicd.planner.queries.value_filters import FLAG_STATES, RowFilter
 from epicd.planner.text import vocabulary
 from epicd.tables.cells import utc
@@ -14,7 +14,7 @@ from epicd.tables.table import Column
 _HAVING = frozenset(("with", "has", "have", "had", "having", "any", "some"))
 
 
-def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Collection[int]) -> Iterator[RowFilter]:
+def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Places) -> Iterator[RowFilter]:
     """`locked`, `without MFA`, `unassigned`, `with restarts`, `expired`. Words at `reserved` name what is wanted."""
     for at in sorted(words.free):
         if not words.is_open(at):
@@ -23,13 +23,9 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Col
         named = {one: score for one, score in words.names[at].items() if score > 0.4}
         if max(named.values(), default=0) < SPELLED and low.startswith(("un", "in", "non")) and len(low) > 5:
             root = light_stem(low.removeprefix("un").removeprefix("in").removeprefix("non"))[:6]
-            denied = {
-                one: 1.0 for one in words.table.columns if any(own.startswith(root) for own in facts(one).subject)
-            }
+            denied = {one: 1.0 for one in words.columns if any(own.startswith(root) for own in facts(one).subject)}
             named, is_denied = denied or named, bool(denied)
-        tested = {
-            column for one in others if _is_near(words, at, one) for test in one.options for column in test.columns
-        }
+        tested = {column for one in others if _is_near(words, at, one) for column in one.columns}
         is_a_state = low in ("expired", "overdue", "valid") and "ago" not in words.lows
         if not named or (tested & named.keys() and not is_a_state):
             continue

@@ -1,11 +1,11 @@
 """How a request joins, negates and excepts its conditions. A word for that which is left over ends in a question."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import TableWords
-from epicd.planner.queries.query import Predicate, UnclearQueryError, join_predicates, key_in_subquery, one_of
+from epicd.planner.queries.matching import Places, TableWords
+from epicd.planner.queries.sql import Predicate, UnclearQueryError, join_predicates, key_in_subquery, one_of
 from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, wordset
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
@@ -16,6 +16,7 @@ _JOINING = wordset("and or , nor including plus")
 _BETWEEN_VALUES = _JOINING | QUOTE_MARKS | wordset("the a an in on from by for is are 's")
 _OF_ALL_ROWS = wordset("no never without did didn't do don't does doesn't has hasn't have haven't")
 _COMPARING = wordset("< > ! ≠ ≤ ≥ ~ above below")
+_Chosen = Sequence[tuple[RowFilter, Predicate]]  # each filter with one of its options, in the request's order
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,12 @@ def logic_words(words: TableWords) -> set[int]:
     found -= {at for at in found if lows[at] == "other" and "than" not in lows[at + 1 : at + 4]}
     found -= {at for at in found if lows[at - 1 : at + 1] == ["or", "not"] and not words.phrase_from(at + 1)}
     # `All but the first` excepts, and `open but unassigned` does not.
-    buts = (at for at in words.free if lows[at] == "but" and at + 1 not in found)
-    return found | {
-        at for at in buts if _TOTAL & {*lows[max(at - 2, 0) : at]} or lows[at + 1 : at + 2] in (["the"], ["those"])
-    }
+    buts = [at for at in words.free if lows[at] == "but" and at + 1 not in found]
+    totals = {at for at in buts if _TOTAL & {*lows[max(at - 2, 0) : at]}}
+    return found | totals | {at for at in buts if words.low(at + 1) in ("the", "those")}
 
 
-def combine(
-    words: TableWords,
-    logic: Collection[int],
-    chosen: Sequence[tuple[RowFilter, Predicate]],
-    key: Column | None,
-    *,
-    acts: bool,
-) -> list[Predicate]:
+def combine(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None, *, acts: bool) -> list[Predicate]:
     """Conditions that all must hold. `chosen` is in the request's order. `acts` says that a change rests on them."""
     wanted: list[_Item] = []
     exceptions: list[list[_Item]] = []
@@ -65,7 +58,7 @@ def combine(
         section.append(item)
     # Where a key has many rows, `with no errors` is about all of them, and `both` about different ones.
     repeated = key if key and facts(key).repeats else None
-    groups = _groups(wanted, key, repeated, is_each_on_its_own="both" in words.lows)
+    groups = _groups(wanted, key, repeated, apart="both" in words.lows)
     tests = groups[0] if len(groups) == 1 else [_any_of(groups)]
     for items in exceptions:
         _check_present([one.test for one in items])
@@ -74,9 +67,7 @@ def combine(
     return tests
 
 
-def _items(
-    words: TableWords, logic: Collection[int], chosen: Sequence[tuple[RowFilter, Predicate]], key: Column | None
-) -> list[_Item]:
+def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None) -> list[_Item]:
     items, end = [], 0
     for mention, test in chosen:
         before = words.lows[end : min(mention.places)]
@@ -96,32 +87,26 @@ def _items(
     if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
         items[-1], end = replace(items[-1], is_excepted=True), end + 1
     if unused := [at for at in logic if at >= end] + [at for at in words.free if _compares(words, at)]:
-        raise UnclearQueryError(
-            f"it is not clear what {words.quote(range(min(unused), len(words.lows))[:4])} rules out"
-        )
+        quoted = words.quote(range(min(unused), len(words.lows))[:4])
+        raise UnclearQueryError(f"it is not clear what {quoted} rules out")
     return items
 
 
 def _compares(words: TableWords, at: int) -> bool:
-    low, following = words.lows[at], words.parsed.word(at + 1).low
+    low, following = words.lows[at], words.low(at + 1)
     return low in _COMPARING and following not in ("", "select") and (low != "!" or following == "=")
 
 
 def _groups(
-    items: Sequence[_Item],
-    key: Column | None,
-    repeated: Column | None,
-    *,
-    is_a_list: bool = False,
-    is_each_on_its_own: bool = False,
+    items: Sequence[_Item], key: Column | None, repeated: Column | None, *, is_a_list: bool = False, apart: bool = False
 ) -> list[list[Predicate]]:
     """Alternatives, each of conditions that hold together. In a list, each `and` and comma begins another."""
     groups: list[list[Predicate]] = [[]]
-    for item in _with_values_listed(items, is_each_on_its_own=is_each_on_its_own):
+    for item in _with_values_listed(items, apart=apart):
         test, group, said = item.test, groups[-1], {*item.before}
         _check_present([test] * item.is_negated)
         is_of_all_rows = item.is_negated and bool(said & _OF_ALL_ROWS)
-        test = _of_any_row(test, repeated) if (is_of_all_rows or is_each_on_its_own) and not item.is_a_bound else test
+        test = _of_any_row(test, repeated) if (is_of_all_rows or apart) and not item.is_a_bound else test
         test = test.negated() if item.is_negated else test
         # `Contractors and everyone in Sales`, `running pods in a and pending pods in b`, `those in Sales and frank`
         is_again = _is_a_value(test) and any(one.values and one.columns == test.columns for one in group)
@@ -138,14 +123,14 @@ def _groups(
     return groups
 
 
-def _with_values_listed(items: Sequence[_Item], *, is_each_on_its_own: bool) -> list[_Item]:
+def _with_values_listed(items: Sequence[_Item], *, apart: bool) -> list[_Item]:
     """`Not a, b or c` is one condition."""
     listed: list[_Item] = []
     for item in items:
         last, said = listed[-1] if listed else None, {*item.before}
         is_same = last is not None and last.test.columns == item.test.columns and not item.is_negated
         are_values = bool(last and last.test.values and _is_a_value(item.test))
-        is_listed = said <= _BETWEEN_VALUES and bool({"or", "nor"} & said or (are_values and not is_each_on_its_own))
+        is_listed = said <= _BETWEEN_VALUES and bool({"or", "nor"} & said or (are_values and not apart))
         if last and is_same and is_listed:
             values = [*last.test.values, *item.test.values]
             both = one_of(item.test.columns[0], values) if are_values else join_predicates([last.test, item.test], "OR")
@@ -169,11 +154,8 @@ def _names_rows(test: Predicate, key: Column | None) -> bool:
 
 
 def _of_any_row(test: Predicate, repeated: Column | None) -> Predicate:
-    return (
-        key_in_subquery(repeated, [test])
-        if repeated and test.columns != (repeated,) and not test.is_aggregate
-        else test
-    )
+    is_about_rows = test.columns != (repeated,) and not test.is_aggregate
+    return key_in_subquery(repeated, [test]) if repeated and is_about_rows else test
 
 
 def _check_present(tests: Sequence[Predicate]) -> None:

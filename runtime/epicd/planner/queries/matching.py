@@ -18,6 +18,7 @@ SPELLED = 0.65  # Above this, the word is in the column's name, and not only aki
 ASKING = ("who", "whom", "whose", "when", "where")  # Each asks for a column.
 _ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "per", "have", "has"))
 _COPULAS = frozenset(("is", "are", "was", "were", "not", "still", "'s", "isn't", "aren't", "currently", "longer"))
+Places = Collection[int]  # indexes of words in the request
 MARGIN = 0.15  # by which one reading must lead for the others to be dropped
 
 
@@ -33,16 +34,16 @@ class ResultInfo:
 class TableWords:
     def __init__(self, parsed: ParsedText, table: Table, subject: ResultInfo) -> None:
         self.parsed, self.table, self.lows = parsed, table, parsed.lows
+        self.columns, self.low = table.columns, parsed.low
         self.given = {at for at, word in enumerate(parsed.words) if word.is_content and word.low in subject.given}
-        openings = (at for at, low in enumerate(self.lows) if parsed.word(at - 1).low in ("", ".", "?", "and", ","))
-        verbs = {
-            at for at in openings if self.lows[at] in vocabulary.LOOKING and parsed.word(at + 1).low not in ("", "?")
-        }
+        openings = (at for at, low in enumerate(self.lows) if parsed.low(at - 1) in ("", ".", "?", "and", ","))
+        verbs = {at for at in openings if self.lows[at] in vocabulary.LOOKING and parsed.low(at + 1) not in ("", "?")}
         self.free = set(range(len(parsed.words))) - verbs - self.given
         self.doubted: set[int] = set()  # accounted for only by a guess
         self.chance = 1.0  # that those guesses are right
         self._named = stems(f"{subject.name} {table.name}")
         self._context = self._named | stems(subject.description)
+        self._things = synonyms.things(self._context)
         self._beginnings = {one[:7] for one in self._context}  # `vulnerable` and `vulnerability`
         self._pairs = set(pairwise(map(light_stem, name_words(subject.description))))
         self.names = defaultdict[int, dict[Column, float]](dict, {at: self._columns_named(at) for at in self.free})
@@ -78,17 +79,17 @@ class TableWords:
             is_labelled = following is not None and self.parsed.word(following + 1).kind == "number"  # `port 80`
             has_a_value = is_labelled or (following is not None and following not in self.free)
             return has_a_value or (following is not None and self.lows[at + 1] in ("by", "as", "to", "in"))
-        is_a_state = vocabulary.states(low) and self.parsed.word(at - 1).low in _COPULAS
+        is_a_state = vocabulary.states(low) and self.parsed.low(at - 1) in _COPULAS
         if is_a_state and following is None:  # `that are running`
             return False
-        if vocabulary.states(low) and self.parsed.word(at - 1).low in ("the", "all", "every", "any"):
+        if vocabulary.states(low) and self.parsed.low(at - 1) in ("the", "all", "every", "any"):
             return False  # `the running guests`
         return own in vocabulary.PLAIN_NOUNS or own in vocabulary.LINKS or own in vocabulary.EVENTS
 
     def _says_something(self, at: int) -> bool:
         return self.parsed.words[at].is_content or (self.lows[at] in ("up", "on", "off") and at not in self.free)
 
-    def near(self, places: Collection[int], columns: Iterable[Column]) -> dict[Column, float]:
+    def near(self, places: Places, columns: Iterable[Column]) -> dict[Column, float]:
         """How well the words at and around these places name each column."""
         scores = dict.fromkeys(columns, 0.0)
         first, last = min(places), max(places)
@@ -112,43 +113,35 @@ class TableWords:
     def quote(self, places: Sequence[int]) -> str:
         return f'"{self.parsed.between(min(places), max(places))}"'
 
-    @property
-    def _things(self) -> frozenset[str]:
-        return synonyms.things(self._context)
-
     def _columns_named(self, at: int) -> dict[Column, float]:
         low, word = self.lows[at][:100], self.parsed.words[at]
-        if (word.kind not in ("word", "code", "domain") and not vocabulary.column_senses(low)) or (
-            low in FUNCTION_WORDS and low not in {*ASKING, "using"}
-        ):
+        is_a_value = word.kind not in ("word", "code", "domain") and not vocabulary.column_senses(low)
+        if is_a_value or (low in FUNCTION_WORDS and low not in {*ASKING, "using"}):
             return {}
-        scores = {one: score for one in self.table.columns if (score := self._naming(low, one))}
+        scores = {one: score for one in self.columns if (score := self._naming(low, one))}
         if self.names_result(at):  # In a list of runs, `runs` is not short for `run_attempt`.
-            scores = {
-                one: score
-                for one, score in scores.items()
-                if not facts(one).is_a_measure or facts(one).is_a_tally or facts(one).leaf <= self.parsed.all_stems
-            }
+            amounts = [one for one in scores if facts(one).is_a_measure and not facts(one).is_a_tally]
+            for one in (one for one in amounts if not facts(one).leaf <= self.parsed.all_stems):
+                del scores[one]
         best = max(scores.values(), default=0)
         return {one: score for one, score in scores.items() if score > best - 0.45}
 
     def _naming(self, low: str, column: Column) -> float:
         own, said, word = facts(column), stems(low) or {low}, light_stem(low)
-        if (
-            fold_value(low) in (fold_value(column.name), fold_value(column.name.rpartition(".")[2]))
-            or said <= own.stems
-        ):
+        if fold_value(low) in map(fold_value, (column.name, column.name.rpartition(".")[2])) or said <= own.stems:
             score = EXACT
-        elif any(
-            (len(one) > 2 and word.startswith(one) and one not in ("use", "not")) or (len(word) > 3 and word in one)
-            for one in own.stems
-        ):
+        elif any(_abbreviates(word, one) for one in own.stems):
             score = _ABBREVIATED
         else:
             shared = vocabulary.column_senses(low) & own.senses
             score = _AKIN * bool(shared) + 0.35 * ("percent" in shared)
         unsaid = len(own.leaf - self.parsed.all_stems - said) + len(own.stems - own.leaf - self.parsed.all_stems) / 2
         return score * max(1 - 0.16 * unsaid, 0.5) if column.cells or score == EXACT else 0
+
+
+def _abbreviates(word: str, name: str) -> bool:
+    is_short_for_it = len(name) > 2 and word.startswith(name) and name not in ("use", "not")
+    return is_short_for_it or (len(word) > 3 and word in name)
 
 
 def best_columns(scores: dict[Column, float], most: int = 3) -> list[Column]:

@@ -12,7 +12,7 @@ from epicd.planner.queries.choices import Choose
 from epicd.planner.queries.columns import facts
 from epicd.planner.queries.forms import AGGREGATING, QuestionForm, form_of
 from epicd.planner.queries.matching import EXACT, TableWords
-from epicd.planner.queries.query import UnclearQueryError
+from epicd.planner.queries.sql import UnclearQueryError
 from epicd.planner.queries.unknown_phrases import phrase_filters
 from epicd.planner.text.bounds import Bound, bounds
 from epicd.planner.text.ranks import Rank, ranks
@@ -75,7 +75,7 @@ class QueryIntent:
         if self.targets:
             return QuestionForm("targets", range(0))
         form = form_of(words.parsed, is_ranked=bool(self._ranks()))
-        percentages = [facts(one).senses for one in words.table.columns if facts(one).is_percent]
+        percentages = [facts(one).senses for one in words.columns if facts(one).is_percent]
         said = [column_senses(words.lows[at]) for at in words.free - {*form.places} if words.names[at]]
         if form.kind == "share" and any(own & senses for own in percentages for senses in said):
             return QuestionForm("what", range(0))  # `What percent of /var is used` asks for a cell.
@@ -85,7 +85,7 @@ class QueryIntent:
     def _take_rates(self) -> None:
         """With a column `monthly_cost`, `per month` is its unit, and no grouping or duration."""
         words = self.words
-        amounts_named = {low for one in words.table.columns if facts(one).is_a_measure for low in facts(one).words}
+        amounts_named = {low for one in words.columns if facts(one).is_a_measure for low in facts(one).words}
         for at, pair in enumerate(pairwise(words.lows)):
             if pair[0] in ("per", "a", "an", "each") and _RATES.get(pair[1]) in amounts_named:
                 words.take([at, at + 1])
@@ -93,9 +93,8 @@ class QueryIntent:
     def _take_bounds(self, found: Sequence[Bound]) -> list[Bound]:
         """The server has applied a duration it was given. A bound is applied again: it may have become a limit."""
         words = self.words
-        kept = [
-            one for one in found if one.amount.first in words.free or (one.operator and one.amount.first in words.given)
-        ]
+        applied = [one for one in found if one.operator and one.amount.first in words.given]
+        kept = [one for one in found if one.amount.first in words.free or one in applied]
         words.take(at for one in found for at in amounts.places_of(words, one))
         return kept
 
@@ -131,7 +130,7 @@ class QueryIntent:
     def _take_denial(self) -> bool:
         """`Are there no errors` denies that there are any."""
         at = self.form.places.stop
-        return self.form.kind == "whether" and self._take_logic(at + (self.words.parsed.word(at).low == "there"))
+        return self.form.kind == "whether" and self._take_logic(at + (self.words.low(at) == "there"))
 
     def _take_exception_of_rank(self) -> bool:
         """`All but the newest` wants the rest."""
@@ -149,7 +148,7 @@ class QueryIntent:
     def _implied_by_rank(self) -> list[value_filters.RowFilter]:
         """With no column of amounts, the worst is the one with the most failures."""
         words = self.words
-        has_amounts = any(facts(one).is_a_measure for one in words.table.columns)
+        has_amounts = any(facts(one).is_a_measure for one in words.columns)
         if not self.rank or words.lows[self.rank.at] != "worst" or has_amounts:
             return []
         return [found] if (found := value_filters.outcome_filter(words, self.rank.at)) else []

@@ -9,9 +9,9 @@ from epicd.domain.values import Json, shorten
 from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import form_of
 from epicd.planner.queries.parsing import QueryIntent
-from epicd.planner.queries.query import MAX_FOUND, SqlTerm, UnclearQueryError
 from epicd.planner.queries.results import ResultTables
 from epicd.planner.queries.selection import SelectedQuery, select_query
+from epicd.planner.queries.sql import MAX_FOUND, SqlTerm, UnclearQueryError
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import tidy
 from epicd.planner.text.words import is_plural
@@ -110,9 +110,8 @@ def _truth(asked: QueryIntent, written: SelectedQuery) -> bool:
     if "only" in lows or not (tests or is_about_any):
         raise UnclearQueryError('it cannot tell "only"' if tests else "it names no column or value")
     # `Are a and b running` and `do the admins have MFA` ask about each of them.
-    is_of_several = (len(tests) > 1 and len(tests[0].values) > 1) or any(
-        one == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, one in enumerate(lows[:3])
-    )
+    is_of_several = len(tests) > 1 and len(tests[0].values) > 1
+    is_of_several |= any(low == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, low in enumerate(lows[:3]))
     is_of_all = not _ALL.isdisjoint(lows) or (is_of_several and not is_about_any)
     is_so = bool(matched) and (not is_of_all or len(matched) == len(written.scope))
     return is_so != asked.is_denied

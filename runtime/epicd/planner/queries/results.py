@@ -101,13 +101,13 @@ class ResultTables:
 
     @cached_property
     def _subject(self) -> ResultInfo:
-        tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
+        tool = self.task.tool(self.call.tool)
         if self.origin is not self:
             return self.origin._subject
         return ResultInfo(" ".join(name_words(self.call.tool)), profile_of(tool).purpose if tool else "")
 
     def _given(self, parsed: ParsedText) -> frozenset[str]:
-        tool = next((one for one in self.task.tools if one.name == self.call.tool), None)
+        tool = self.task.tool(self.call.tool)
         given = {word.low for text in strings([*self.call.arguments.values()]) for word in split(text[:4000])}
         if self.call.tool == ATTACHED:  # the file's own name
             given |= {one.low for one in parsed.words if one.kind in ("path", "domain") and _FILE.search(one.low)}
@@ -119,12 +119,8 @@ class ResultTables:
 
 def results_in(task: Task, calls: Sequence[Call], parsed: ParsedText) -> list[ResultTables]:
     """The latest first. An earlier answer's rows serve only words that point back at them."""
-    usable = (
-        one
-        for one in reversed(calls)
-        if one.state is CallState.SUCCEEDED and one.result is not None and not is_retrieved(one)
-        if one.tool != ANSWERED or points_back(parsed)
-    )
+    succeeded = (one for one in reversed(calls) if one.state is CallState.SUCCEEDED and one.result is not None)
+    usable = (one for one in succeeded if not is_retrieved(one) and (one.tool != ANSWERED or points_back(parsed)))
     return [ResultTables(one, task) for one in islice(usable, _SEARCHED_CALLS)]
 
 
@@ -142,9 +138,8 @@ def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
     """`High-risk` is a value and then its column, unless a cell has the whole word."""
     columns = [facts(one) for table in tables for one in table.columns]
     is_a_pair = any(stems(found[2]) & one.stems and fold_value(found[1]) in one.spellings for one in columns)
-    return (
-        f"{found[1]} {found[2]}" if is_a_pair and not any(found[0].lower() in one.text for one in columns) else found[0]
-    )
+    is_a_cell = is_a_pair and any(found[0].lower() in one.text for one in columns)
+    return f"{found[1]} {found[2]}" if is_a_pair and not is_a_cell else found[0]
 
 
 def _mentioned(parsed: ParsedText, table: Table) -> int:

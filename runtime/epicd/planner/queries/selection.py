@@ -7,6 +7,7 @@ several queries fit and their results differ, a model chooses. With one, no mode
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from epicd.domain.planning import Task
@@ -16,9 +17,10 @@ from epicd.planner.queries.candidates import candidates
 from epicd.planner.queries.choices import Choose, ask_model, chooser
 from epicd.planner.queries.matching import SPELLED
 from epicd.planner.queries.parsing import QueryIntent
-from epicd.planner.queries.query import COUNT, Predicate, QueryResult, SqlTerm, TableQuery, UnclearQueryError
+from epicd.planner.queries.sql import COUNT, Predicate, QueryResult, SqlTerm, TableQuery, UnclearQueryError
 from epicd.planner.text.lexicon import AUXILIARIES, wordset
-from epicd.tables.engine import TableEngine, open_table
+from epicd.tables.engine import open_table
+from epicd.tables.table import Table
 
 _MAX_QUERIES = 16
 _SURE = 0.7  # the least chance of a model's choice that a call may rest on
@@ -44,9 +46,8 @@ def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
     words, choose = asked.words, chooser(task)
     asked.resolve_unknown_words(choose)
     queries = _complete(asked)
-    with open_table(words.table, (column for one in queries for column in one.columns)) as engine:
-        query, found, chance = _chosen(asked, queries, engine, choose)
-        scope = _scope(asked, query).run(engine).rows if asked.form.kind in ("whether", "share") else ()
+    query, found, chance = _chosen(asked, queries, choose)
+    scope = _run(words.table, _scope(asked, query))[0].rows if asked.form.kind in ("whether", "share") else ()
     _check_kinds(query)
     plain = {at for at in asked.considered - words.doubted if at not in words.free or words.is_open(at)}
     accounted = frozenset(words.lows[at] for at in plain) | _GLUE
@@ -70,7 +71,7 @@ def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
     words, used = asked.words, set(query.columns)
     if not words.is_open(at) or words.is_plain(at) or used & words.names[at].keys():
         return True
-    if not asked.targets and words.parsed.word(at - 1).low in ("and", ",", "their", "its"):
+    if not asked.targets and words.low(at - 1) in ("and", ",", "their", "its"):
         return True  # The answer's table shows it.
     if max(words.names[at].values(), default=0) < SPELLED:
         is_of_a_used_name = bool(used & words.names[at - 1].keys())  # `free space`
@@ -79,13 +80,19 @@ def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
     return at in asked.head[-1:] and asked.narrows and words.lows[at].endswith("s")  # It names the rows.
 
 
+@lru_cache(maxsize=4)
+def _run(table: Table, *queries: TableQuery) -> list[QueryResult]:
+    """Cached, because a question is run to see that it needs no call, after each choice of a model, and to answer."""
+    with open_table(table, (column for one in queries for column in one.columns)) as engine:
+        return [query.run(engine) for query in queries]
+
+
 def _chosen(
-    asked: QueryIntent, queries: Sequence[TableQuery], engine: TableEngine, choose: Choose
+    asked: QueryIntent, queries: list[TableQuery], choose: Choose
 ) -> tuple[TableQuery, QueryResult, float | None]:
     """With the model's chance for it, if the model was asked."""
     outcomes: dict[object, tuple[TableQuery, QueryResult]] = {}
-    for query in queries:
-        found = query.run(engine)
+    for query, found in zip(queries, _run(asked.words.table, *queries), strict=True):
         outcomes.setdefault(frozenset(found.values), (query, found))
     by_sql = {one.sql: (one, found) for one, found in outcomes.values()}
     if len(by_sql) == 1:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from epicd.planner.queries.columns import facts, name_column
 from epicd.planner.queries.forms import QuestionForm
 from epicd.planner.queries.matching import ASKING, SPELLED, TableWords, best_columns
-from epicd.planner.queries.query import COUNT, SqlTerm, UnclearQueryError, column_term, comparable
+from epicd.planner.queries.sql import COUNT, SqlTerm, UnclearQueryError, column_term, comparable
 from epicd.planner.text import vocabulary
 from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
@@ -15,9 +15,8 @@ _DISTINCT = frozenset(("distinct", "different", "unique"))
 
 def head_of(words: TableWords, form: QuestionForm) -> list[int]:
     """The words for what is wanted, as `source ip` is in `which source ip sent the most`."""
-    if form.kind != "targets" and (
-        asking := [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
-    ):
+    asking = [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
+    if asking and form.kind != "targets":
         return [at for at in words.free if words.parsed.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
     run = words.phrase_from(form.places.stop)
     while run and words.lows[run[0]] in vocabulary.LOOKING:
@@ -35,7 +34,7 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
     """The columns that the head names, if it names any."""
     if head and words.lows[head[0]] in ASKING:
         kinds = ("utc", "seconds") if words.lows[head[0]] == "when" else ("text",)
-        able = [one for one in words.table.columns if one.kind in kinds and one not in tested]
+        able = [one for one in words.columns if one.kind in kinds and one not in tested]
         fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
         scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
         found = best_columns({one: score for one, score in scores.items() if score or one.kind == "utc"})
@@ -49,29 +48,15 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
         named = [one for one in named if words.parsed.stems[at] not in facts(one).stems - own[one]]
         if words.names_result(at):
             plain = {words.parsed.stems[at], "nam", "id", "key"}
-            named = [
-                one
-                for one in named
-                if facts(one).leaf <= plain
-                or (
-                    one.kind == "text"
-                    and not facts(one).repeats
-                    and (words.names[at][one] < SPELLED or "name" in one.name.lower())
-                )
-            ]
-        if (
-            words.names_result(at)
-            and at == head[-1]
-            and any(one.name.lower() in ("name", "names") for one in words.table.columns)
-        ):
-            break
+            keys = [one for one in named if one.kind == "text" and not facts(one).repeats]
+            keys = [one for one in keys if words.names[at][one] < SPELLED or "name" in one.name.lower()]
+            named = [one for one in named if facts(one).leaf <= plain or one in keys]
+            if at == head[-1] and any(one.name.lower() in ("name", "names") for one in words.columns):
+                break
         if named:
             weights = {each: 1 if each in head else 0.3 for each in words.free}
-            scores = {
-                one: sum(words.names[each].get(one, 0) * weights[each] for each in weights) - (one in tested) / 4
-                for one in named
-            }
-            return best_columns(scores)
+            scores = {one: sum(words.names[each].get(one, 0) * weights[each] for each in weights) for one in named}
+            return best_columns({one: score - (one in tested) / 4 for one, score in scores.items()})
         if words.names_result(at):
             break  # `the top memory process` is a process
     return []
@@ -79,7 +64,7 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
 
 def _categories(words: TableWords, tested: Collection[Column]) -> list[Column]:
     """The columns by which rows could be grouped, for a model to choose among."""
-    able = (one for one in words.table.columns if one.kind == "text" and one not in tested and len(one.counts) > 1)
+    able = (one for one in words.columns if one.kind == "text" and one not in tested and len(one.counts) > 1)
     return [one for one in able if facts(one).repeats and not facts(one).is_prose][:4]
 
 
@@ -112,9 +97,8 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
     tallies = [one for one in amounts if facts(one).is_a_tally]
     near = {one: score for one, score in words.near(head or form.places or [0], amounts).items() if score > 0.25}
     function = "AVG" if form.kind == "average" else "SUM"
-    if form.kind in ("sum", "average") and (
-        chosen := list(dict.fromkeys([*(one for one in named if one in amounts), *best_columns(near), *near]))[:3]
-    ):
+    chosen = list(dict.fromkeys([*(one for one in named if one in amounts), *best_columns(near), *near]))[:3]
+    if chosen and form.kind in ("sum", "average"):
         return [comparable(one).aggregate(function) for one in chosen]
     if form.kind == "average":
         return [comparable(one).aggregate(function) for one in tallies or amounts[:3]]
@@ -126,9 +110,8 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
         return [comparable(one).aggregate("SUM") for one in named if one in amounts]
     if named and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
         terms = [_distinct(one) for one in named]
-        may_be_rows = (
-            all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT) and named[0] is not name_column(table)
-        )
+        may_be_rows = all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT)
+        may_be_rows &= named[0] is not name_column(table)
         return [*terms, *[COUNT] * may_be_rows]
     is_a_figure = table.size == 1 and (not table.is_a_list or len(table.columns) == 1) and amounts
     sums = [comparable(one).aggregate("SUM") for one in (best_columns(near) or amounts[:4] if is_a_figure else tallies)]

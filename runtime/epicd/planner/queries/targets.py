@@ -15,9 +15,9 @@ from epicd.domain.values import shorten
 from epicd.planner.profile import profile_of
 from epicd.planner.queries.columns import facts, name_column, suitability
 from epicd.planner.queries.parsing import QueryIntent
-from epicd.planner.queries.query import MAX_FOUND, UnclearQueryError
 from epicd.planner.queries.results import ResultTables
 from epicd.planner.queries.selection import SelectedQuery, select_query
+from epicd.planner.queries.sql import MAX_FOUND, UnclearQueryError
 from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import EVERY
 from epicd.planner.text.parsed_text import ParsedText
@@ -50,17 +50,17 @@ class RowTargets:
 
 
 def column_for(slot: Slot, table: Table, result: ResultTables, said: frozenset[str], tool: Tool) -> Column | None:
+    return _suited(slot, table, result, said) or _row_names(slot, table, result, tool)
+
+
+def _row_names(slot: Slot, table: Table, result: ResultTables, tool: Tool) -> Column | None:
     """A slot such as `pod` takes a row's own name, if the result is about pods."""
-    if column := _suited(slot, table, result, said):
-        return column
-    item = slot.item if slot.kind == "list" else slot
+    item = slot.scalar
     column = name_column(table)
     if not column or is_strict(item) or column.kind == "flag" or facts(column).is_prose or facts(column).repeats:
         return None
-    own, about = (
-        (item.name_stems - stems("id name key")) or profile_of(tool).name_stems,
-        result.about | stems(table.name),
-    )
+    own = (item.name_stems - stems("id name key")) or profile_of(tool).name_stems
+    about = result.about | stems(table.name)
     is_about_it = bool(own & about or synonyms.things(own) & synonyms.things(about))
     lists_files = facts(column).holds == "path" or "path" in result.origin.call.arguments
     is_meant = is_about_it or ("path" in item.expects and lists_files)
@@ -68,7 +68,7 @@ def column_for(slot: Slot, table: Table, result: ResultTables, said: frozenset[s
 
 
 def _suited(slot: Slot, table: Table, result: ResultTables, said: frozenset[str]) -> Column | None:
-    item, known = slot.item if slot.kind == "list" else slot, result.about | said | stems(table.name)
+    item, known = slot.scalar, result.about | said | stems(table.name)
     scores = {one: suitability(item, one, known, said | result.asked_for) for one in table.columns}
     return max(scores, key=scores.__getitem__) if max(scores.values(), default=0) >= 0.8 else None
 
@@ -79,11 +79,14 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     if result.is_empty:
         return Stop("done", f"The result of {result.title} has no rows, so {tool.name} has nothing to act on.")
     said, profile = stems(text), profile_of(tool)
-    columns = {one: [column_for(slot, one, result, said, tool) for slot in pick.slots] for one in result.tables}
+    own = {(one, slot): _suited(slot, one, result, said) for one in result.tables for slot in pick.slots}
+    columns = {
+        one: [own[one, slot] or _row_names(slot, one, result, tool) for slot in pick.slots] for one in result.tables
+    }
     described = " ".join([profile.name, profile.purpose, *(f"{one.label} {one.gist}" for one in pick.slots)])
     able = [one for one in columns if all(columns[one])]
     # A table with a column of the slot's own comes before one whose rows only have names.
-    suited = [one for one in able if _suited(pick.slots[0], one, result, said)]
+    suited = [one for one in able if own[one, pick.slots[0]]]
     words = result.words(text, suited or able, described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
@@ -108,9 +111,7 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
         table.gap and f"the rows are only a part, as {table.gap}",
         result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
     ]
-    calls = [
-        {slot: _as_wanted(slot, value, result) for slot, value in zip(pick.slots, one, strict=True)} for one in values
-    ]
+    calls = [{slot: _as_wanted(slot, row[at], result) for at, slot in enumerate(pick.slots)} for row in values]
     if pick.slots[0].kind == "list":
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
     accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # of the question before the order
@@ -146,7 +147,7 @@ def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, 
 
 def _as_wanted(slot: Slot, value: Any, result: ResultTables) -> Any:
     """A folder's listing gives names, and a tool wants paths."""
-    item, folder = slot.item if slot.kind == "list" else slot, result.origin.call.arguments.get("path")
+    item, folder = slot.scalar, result.origin.call.arguments.get("path")
     is_a_name = isinstance(value, str) and "/" not in value and "path" in item.expects
     is_a_folder = isinstance(folder, str) and not PurePosixPath(folder).suffix
     return str(PurePosixPath(str(folder), value)) if is_a_name and is_a_folder else item.converted(value)

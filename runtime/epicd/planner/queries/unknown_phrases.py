@@ -1,12 +1,12 @@
 """Words that are no column's name and no cell's value. A model says what each phrase means, or the person is asked."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from epicd.planner.queries.choices import SHOWN_VALUES, Choose, ask_model, confirm_meaning
 from epicd.planner.queries.columns import facts
-from epicd.planner.queries.matching import EXACT, TableWords
-from epicd.planner.queries.query import Predicate, UnclearQueryError, comparable, compare, one_of
+from epicd.planner.queries.matching import EXACT, Places, TableWords
+from epicd.planner.queries.sql import Predicate, UnclearQueryError, comparable, compare, one_of
 from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
@@ -19,7 +19,7 @@ _SURE, _CONFIRMED = 0.5, 0.78  # the least chance of a meaning that is acted on,
 
 
 def phrase_filters(
-    words: TableWords, choose: Choose, head: Collection[int], amounts: Collection[int], anchors: Collection[int]
+    words: TableWords, choose: Choose, head: Places, amounts: Places, anchors: Places
 ) -> Iterator[RowFilter]:
     """`amounts` are the places of the words that rank, bound or add up, and `anchors` those of all conditions."""
     places = range(len(words.lows))
@@ -36,19 +36,13 @@ def phrase_filters(
         is_the_head = last == max(head, default=-1)
         # As `authored` is in `authored by ana`.
         following = next((at for at in places[last + 1 :] if parsed.words[at].is_content or at in anchors), None)
-        is_a_link = (
-            following is not None
-            and (following in anchors or following + 1 in anchors)
-            and not {"and", "or", ","} & set(words.lows[last + 1 : following])
-        )
-        is_a_link &= parsed.word(first - 1).low not in ("the", "all", "every", "any", "a", "an")
+        is_a_link = following is not None and (following in anchors or following + 1 in anchors)
+        is_a_link &= {"and", "or", ","}.isdisjoint(words.lows[last + 1 : following])
+        is_a_link &= parsed.low(first - 1) not in ("the", "all", "every", "any", "a", "an")
         tests = {one.sql: one for one in _tests(words)}
-        names_a_column = is_the_head or parsed.word(first - 1).low in ("per", "by", "each")
-        named = [
-            one
-            for one in words.table.columns
-            if one.cells and (names_a_column or (is_a_measure and facts(one).is_a_measure))
-        ]
+        names_a_column = is_the_head or parsed.low(first - 1) in ("per", "by", "each")
+        named = [one for one in words.columns if names_a_column or (is_a_measure and facts(one).is_a_measure)]
+        named = [one for one in named if one.cells]
         columns = {f"the column {one.name}": one for one in named[: 2 * _MAX_COLUMNS]}
         priors = dict.fromkeys((*tests, *columns, NOT_HELD), 0.0)
         if not is_a_name:
@@ -74,7 +68,7 @@ def phrase_filters(
 
 
 def _tests(words: TableWords) -> Iterator[Predicate]:
-    columns: list[Column] = [one for one in words.table.columns if one.kind == "flag" or _has_states(one, words)]
+    columns: list[Column] = [one for one in words.columns if one.kind == "flag" or _has_states(one, words)]
     for column in columns[:_MAX_COLUMNS]:
         if column.kind == "flag":
             yield from (compare(comparable(column), "=", truth) for truth in (True, False))
@@ -92,9 +86,8 @@ def _has_states(column: Column, words: TableWords) -> bool:
 def _looks_like_a_value(words: TableWords, at: int) -> bool:
     word = words.parsed.words[at]
     is_capitalised = word.text[0].isupper() and not words.parsed.starts_sentence(at) and not word.text.isupper()
-    return (
-        word.kind != "word" or is_capitalised or at in words.parsed.quoted or not word.text.replace("'", "").isalpha()
-    )
+    is_spelled = word.kind == "word" and word.text.replace("'", "").isalpha()
+    return not is_spelled or is_capitalised or at in words.parsed.quoted
 
 
 def _not_held(words: TableWords, phrase: Sequence[int]) -> UnclearQueryError:

@@ -8,10 +8,11 @@ from typing import Any
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.queries.columns import facts, fold_value
 from epicd.planner.queries.matching import EXACT, SPELLED, TableWords, best_columns
-from epicd.planner.queries.query import Predicate, between, call_predicate, comparable, compare, glob_predicate, one_of
+from epicd.planner.queries.sql import Predicate, between, call_predicate, comparable, compare, glob_predicate, one_of
 from epicd.planner.text import vocabulary
 from epicd.planner.text.bounds import comparison
 from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
+from epicd.planner.text.vocabulary import opposites, states
 from epicd.planner.text.words import IDENTIFIERS, is_plural, refang, stems
 from epicd.planner.text.zones import country_code
 from epicd.tables.cells import level
@@ -39,6 +40,10 @@ class RowFilter:
     is_a_bound: bool = False
     absorbs_negation: bool = False  # as `not seen for over a week` does
 
+    @property
+    def columns(self) -> list[Column]:
+        return [column for test in self.options for column in test.columns]
+
 
 def named_values(words: TableWords) -> Iterator[RowFilter]:
     """Whole cells, the longest first. Each mention takes its words."""
@@ -58,7 +63,7 @@ def other_values(words: TableWords) -> Iterator[RowFilter]:
             yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
     for at in sorted(words.free):
         word = words.parsed.words[at]
-        is_a_state = bool(vocabulary.states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
+        is_a_state = bool(states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
         is_a_state &= not (words.names_result(at) and is_plural(word.low))  # `the runs`
         is_a_column = max(words.names[at].values(), default=0) > SPELLED
         if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
@@ -90,10 +95,10 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
         return None
     text, word = refang(parsed.between(at, places[-1])), parsed.words[at]
     keys = [fold_value(text), *[f"~{light_stem(word.low)}"] * (len(places) == 1)]
-    held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.table.columns}
+    held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.columns}
     found = {column: values for column, values in held.items() if values}
     if not found and (code := country_code(text)):
-        countries = (one for one in words.table.columns if "country" in one.name.lower())
+        countries = (one for one in words.columns if "country" in one.name.lower())
         coded = (one for one in countries if len(str(next(iter(one.counts), ""))) == 2)
         found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
     if word.kind == "number" and len(places) == 1:  # It is a value only of a column that it is said to be.
@@ -118,7 +123,7 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
 def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
     """A word that is in a cell may yet name a column or the rows, or be only grammar."""
     word = words.parsed.words[at]
-    is_a_state = bool(vocabulary.states(word.low)) and _stands_as_a_state(words, at)
+    is_a_state = bool(states(word.low)) and _stands_as_a_state(words, at)
     is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
     is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
     is_a_noun = (words.names_result(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
@@ -130,12 +135,8 @@ def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]
 
 def _is_a_leaf(words: TableWords, at: int) -> bool:
     """As `users` is of a column `username`, though a role may be `user`."""
-    return any(
-        own.startswith(words.parsed.stems[at])
-        for one in words.names[at]
-        for own in facts(one).leaf
-        if not facts(one).is_a_category or not facts(one).repeats
-    )
+    columns = (one for one in map(facts, words.names[at]) if not (one.is_a_category and one.repeats))
+    return any(own.startswith(words.parsed.stems[at]) for one in columns for own in one.leaf)
 
 
 def _stands_as_a_state(words: TableWords, at: int) -> bool:
@@ -143,48 +144,43 @@ def _stands_as_a_state(words: TableWords, at: int) -> bool:
     before, after = words.parsed.word(at - 1), words.parsed.word(at + 1)
     if words.lows[at] == "on":
         return not after.is_content and after.low not in ("the", "a")
-    return before.low in _STATE_CUES or (
-        "break" not in words.lows and not (before.low in ("look", "pull", "bring", "add", "sum") or after.low == "to")
-    )
+    is_a_particle = before.low in ("look", "pull", "bring", "add", "sum") or after.low == "to" or "break" in words.lows
+    return before.low in _STATE_CUES or not is_a_particle
 
 
 def _patterns(words: TableWords) -> Iterator[RowFilter]:
     """Networks, classes of status, globs, prefixes and suffixes."""
     parsed = words.parsed
-    addresses = [one for one in words.table.columns if facts(one).holds == "ip"]
+    addresses = [one for one in words.columns if facts(one).holds == "ip"]
     for found in _GLOB.finditer(parsed.text):
         places = [at for at, word in enumerate(parsed.words) if found.start(1) <= word.start < found.end(1)]
         yield from _taken(words, places, _globbed(words, places, found[1]))
     for at, word in enumerate(parsed.words):
         if at not in words.free:
             continue
-        if word.kind == "cidr" or (vocabulary.states(word.low) & {"private", "public"} and not _is_held(words, at)):
+        if word.kind == "cidr" or (states(word.low) & {"private", "public"} and not _is_held(words, at)):
             network = word.text if word.kind == "cidr" else "private"
             tests = [call_predicate("in_cidr", one, network) for one in best_columns(words.near([at], addresses))]
-            is_outside = "public" in vocabulary.states(word.low)
+            is_outside = "public" in states(word.low)
             yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
-        elif parsed.word(at + 1).low in ("file", "files") and (
-            tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")
-        ):
+        elif parsed.low(at + 1) in ("file", "files") and (tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")):
             yield from _taken(words, [at], tests)
         elif status := _STATUS_CLASS.fullmatch(word.low):
             low = 100 * int(status[1])
             yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
-        elif word.kind != "mark" and (
-            affix := _AFFIX.search(parsed.text[max(word.start - 30, 0) : word.start].lower())
-        ):
+        elif word.kind != "mark" and (affix := _AFFIX.search(parsed.text[: word.start][-30:].lower())):
             is_a_prefix = bool(affix["start"] or affix["start2"])
             if word.kind == "domain" and affix["start2"]:
                 yield from _taken(words, [at - 1, at], _within(words, [at], word.text))
             elif word.kind == "path" or (word.is_content and not affix["start2"]):
-                tail = "-" * (parsed.word(at + 1).low == "-" and parsed.word(at + 1).start == word.end)
+                tail = "-" * (parsed.low(at + 1) == "-" and parsed.word(at + 1).start == word.end)
                 glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
                 places = [one for one in range(at + 1) if parsed.words[one].start >= word.start - len(affix[0])]
                 yield from _taken(words, places, _globbed(words, places, glob))
 
 
 def _statuses(words: TableWords) -> list[Column]:
-    return [one for one in words.table.columns if one.kind == "number" and "status" in facts(one).senses]
+    return [one for one in words.columns if one.kind == "number" and "status" in facts(one).senses]
 
 
 def _holds_http_codes(column: Column) -> bool:
@@ -193,24 +189,21 @@ def _holds_http_codes(column: Column) -> bool:
 
 def _is_held(words: TableWords, at: int) -> bool:
     low = words.lows[at]
-    return bool(words.names[at]) or any(low in facts(one).spellings for one in words.table.columns)
+    return bool(words.names[at]) or any(low in facts(one).spellings for one in words.columns)
 
 
 def _globbed(words: TableWords, places: Sequence[int], glob: str) -> list[Predicate]:
     first, *rest = map(re.escape, glob.lower().split("*"))
     pattern = re.compile(f"(?m)^{first}" + "".join(f"(?>.*?{part})" for part in rest))
-    holders = [one for one in words.table.columns if not facts(one).is_prose and pattern.search(facts(one).text)]
+    holders = [one for one in words.columns if not facts(one).is_prose and pattern.search(facts(one).text)]
     return [glob_predicate(one, glob) for one in best_columns(words.near(places, holders))]
 
 
 def outcome_filter(words: TableWords, at: int) -> RowFilter | None:
     """Where some rows succeeded and some failed, `logged in` means the first, and `attacker` the second."""
-    gets_in = words.parsed.stems[at] in stems("log logged sign get got") and words.parsed.word(at + 1).low == "in"
-    is_stated = any(
-        vocabulary.states(low) & {"failed", "success"} or low.startswith(("try", "trie", "attempt"))
-        for low in words.lows
-        if gets_in or "success" not in vocabulary.states(low)
-    )
+    gets_in = words.parsed.stems[at] in stems("log logged sign get got") and words.low(at + 1) == "in"
+    lows = (low for low in words.lows if gets_in or "success" not in states(low))
+    is_stated = any(states(low) & {"failed", "success"} or low.startswith(("try", "trie", "attempt")) for low in lows)
     implies_one = gets_in or words.parsed.stems[at] in vocabulary.ATTACKERS or words.lows[at] == "worst"
     if not implies_one or is_stated or not (failed := _state(words, at, "failed")):
         return None
@@ -224,44 +217,37 @@ def outcome_filter(words: TableWords, at: int) -> RowFilter | None:
 
 def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
     options = list[Predicate]()
-    categories = [one for one in words.table.columns if facts(one).is_a_category]
-    alike = {
-        one: [v for v in one.counts if vocabulary.states(str(v).lower()) & vocabulary.states(low)] for one in categories
-    }
+    categories = [one for one in words.columns if facts(one).is_a_category]
+    alike = {one: [v for v in one.counts if states(str(v).lower()) & states(low)] for one in categories}
     options += [one_of(one, alike[one]) for one in best_columns(words.near([at], filter(alike.get, categories)))]
-    flags = [one for one in words.table.columns if one.kind == "flag"]
+    flags = [one for one in words.columns if one.kind == "flag"]
     if any(words.names[beside].keys() & flags for beside in (at - 3, at - 2, at - 1, at + 1)) and low in FLAG_STATES:
         return []  # as in `MFA disabled`
     for column in flags:
         own = frozenset[str]().union(*map(vocabulary.states, facts(column).words))
-        if own & (vocabulary.states(low) | vocabulary.opposites(low)) and len(facts(column).leaf) == 1:
-            options.append(compare(comparable(column), "=", bool(own & vocabulary.states(low))))
-    if not options and vocabulary.states(low) & {"failed", "err", "success"}:
-        operator = "<" if "success" in vocabulary.states(low) else ">="
+        if own & (states(low) | opposites(low)) and len(facts(column).leaf) == 1:
+            options.append(compare(comparable(column), "=", bool(own & states(low))))
+    if not options and states(low) & {"failed", "err", "success"}:
+        operator = "<" if "success" in states(low) else ">="
         options += [compare(comparable(one), operator, 400) for one in _statuses(words) if _holds_http_codes(one)]
     if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
         return options
-    opposed = (
-        one
-        for one in categories
-        if all(vocabulary.states(str(v).lower()) & vocabulary.opposites(low) for v in one.counts)
-    )
+    opposed = (one for one in categories if all(states(str(v).lower()) & opposites(low) for v in one.counts))
     return [one_of(one, [low]) for one in opposed][:1]
 
 
 def _in_other_words(words: TableWords, at: int, low: str) -> list[Predicate]:
     """In a log, a short word such as `up` says too little."""
-    shortest = 4 if any(one.name == LINE for one in words.table.columns) else 2
+    shortest = 4 if any(one.name == LINE for one in words.columns) else 2
     found = (_within(words, [at], one) for side in vocabulary.words_for(low) for one in side if len(one) >= shortest)
     return next(filter(None, found), [])
 
 
 def _within(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
-    columns, low = words.table.columns, text.lower()
+    columns, low = words.columns, text.lower()
     for form in dict.fromkeys((low, low.removesuffix("s") if len(low) > 3 and low[-2].isalpha() else low)):
-        holders = [
-            one for one in columns if form in facts(one).text and any(has_word(cell, form) for cell in one.counts)
-        ]
+        holders = [one for one in columns if form in facts(one).text]
+        holders = [one for one in holders if any(has_word(cell, form) for cell in one.counts)]
         if holders:
             scores = {one: score - 0.2 * facts(one).is_prose for one, score in words.near(places, holders).items()}
             return [call_predicate("has_word", one, form) for one in best_columns(scores)]
@@ -287,13 +273,12 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 
     def fits(value: str) -> bool:
         initials = "".join(one[0] for one in value.split())
-        is_begun = fold_value(value).startswith(root) or (
-            len(value) > 3 and root.startswith(light_stem(fold_value(value)))
-        )
+        folded = fold_value(value)
+        is_begun = folded.startswith(root) or (len(value) > 3 and root.startswith(light_stem(folded)))
         is_begun &= len(root) > 3 and root.isalpha()
         return is_begun or (len(initials) > 1 and word.low == initials.lower()) or word.low == f"{value.lower()}s"
 
-    categories = (one for one in words.table.columns if facts(one).is_a_category and facts(one).repeats)
+    categories = (one for one in words.columns if facts(one).is_a_category and facts(one).repeats)
     found = {one: values for one in categories if (values := [each for each in one.counts if fits(str(each))])}
     return [one_of(one, found[one]) for one in best_columns(words.near([at], found))]
 
@@ -301,12 +286,11 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
     """A value that no row has still sets a condition, if its kind or its label says on which column."""
     kind, labels = words.parsed.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.parsed.quoted)]
-    if words.parsed.word(places[0] - 1 - (places[0] in words.parsed.quoted)).low in _MENTIONING:
-        texts = [one for one in words.table.columns if facts(one).holds == "words" and one.kind == "text"]
+    if words.low(places[0] - 1 - (places[0] in words.parsed.quoted)) in _MENTIONING:
+        texts = [one for one in words.columns if facts(one).holds == "words" and one.kind == "text"]
         return [replace(call_predicate("has_word", one, text), absent=text) for one in texts[:1]]
     is_marked = kind in IDENTIFIERS or places[0] in words.parsed.quoted
-    columns: list[Column] = [one for one in words.table.columns if one.kind in ("text", "list")]
-    columns = [
-        one for one in columns if (kind in IDENTIFIERS and facts(one).holds == kind) or (is_marked and one in labels)
-    ]
+    columns: list[Column] = [one for one in words.columns if one.kind in ("text", "list")]
+    of_its_kind = [one for one in columns if kind in IDENTIFIERS and facts(one).holds == kind]
+    columns = [one for one in columns if one in of_its_kind or (is_marked and one in labels)]
     return [replace(one_of(one, [text]), absent=text) for one in best_columns(words.near(places, columns), 1)]

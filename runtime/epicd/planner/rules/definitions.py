@@ -135,9 +135,7 @@ def _plain_value(after: Sequence[Word], sentence: str) -> Word | None:
         after = after[1:-1]
     elif not (after and all(word.is_content and (len(after) == 1 or word.text[0].isupper()) for word in after)):
         return None
-    elif after[0].low in _STATES or (
-        len(after[0].text) > 5 and after[0].text.islower() and after[0].low.endswith(("ed", "ing", "able"))
-    ):
+    elif after[0].low in _STATES or after[0].is_inflected("ed", "ing", "able"):
         return None  # The jump host is down
     text = sentence[after[0].start : after[-1].end]
     return Word(text, after[0].start, after[-1].end, text.lower(), "word")

@@ -48,9 +48,8 @@ def _forgetting(task: Task, subject: str) -> Proposal | Stop | None:
     if not (found := _MEMORY_ID.search(task.calls[0].result or "")):
         return Stop("done", "No memory was found to forget.")
     arguments = {"id": found[1]}
-    return Proposal(
-        tool.name, arguments, trace_sources(arguments, tool, task), place=Place(part=1), doubt="search chose the memory"
-    )
+    sources = trace_sources(arguments, tool, task)
+    return Proposal(tool.name, arguments, sources, place=Place(part=1), doubt="search chose the memory")
 
 
 def _after(opening: re.Pattern[str], task: Task) -> str:

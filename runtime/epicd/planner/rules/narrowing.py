@@ -49,30 +49,20 @@ def _is_a_name(order: ParsedText, slot: Slot, offer: SlotCandidate, filling: Fil
     nouns = [at for at in places if order.stems[at] in own or synonyms.things([order.stems[at]]) & synonyms.things(own)]
     others = [at for at in places if at not in nouns and order.stems[at] in named]
     first, last = _listed(order, offer, filling.values[slot])
-    lead, following = order.word(first - 1).low, order.word(last + 1)
+    lead, following = order.low(first - 1), order.word(last + 1)
     is_named = lead in ("named", "called") and not order.lows[first - 2].endswith(("ever", "who"))
     links = _NARROWING - ({"in"} if order.words[first].kind == "cidr" else set())
     if nouns and not links.isdisjoint(order.lows[nouns[0] : first]):
         return False
-    if (
-        nouns
-        and picks_plainly(order)
-        and not is_named
-        and any(one.is_content for one in order.words[nouns[-1] + 1 : first])
-    ):
+    is_qualified = nouns and any(one.is_content for one in order.words[nouns[-1] + 1 : first])
+    if is_qualified and picks_plainly(order) and not is_named:
         return False
-    if any(
-        states(low) or low.endswith(("ing", "ed"))
-        for low in order.lows[first : last + 1]
-        if low.isalpha() and (len(low) > 4 or states(low))
-    ):
+    spelled = filter(str.isalpha, order.lows[first : last + 1])
+    if any(states(low) or (len(low) > 4 and low.endswith(("ing", "ed"))) for low in spelled):
         return is_named or first in order.quoted
     # `All sessions for ana` and `ana's sessions` are not about a kind of user, as `all contractors in Sales` is.
-    if (
-        others
-        and not nouns
-        and (following.low == "'s" or not {"for", "of", "from"}.isdisjoint(order.lows[first - 2 : first]))
-    ):
+    is_an_owner = following.low == "'s" or not {"for", "of", "from"}.isdisjoint(order.lows[first - 2 : first])
+    if others and not nouns and is_an_owner:
         return True
     if is_named:
         return not slot.label.endswith(" id")

@@ -32,19 +32,19 @@ class PartPlan:
     @cached_property
     def actor(self) -> ToolFit | None:
         """The change that it orders."""
-        return next((one for one in self.ranked if profile_of(one.tool).changes and one.is_ordered), None)
+        return next((one for one in self.ranked if one.profile.changes and one.is_ordered), None)
 
     @cached_property
     def only_read(self) -> ToolFit | None:
         """The one read that can be made, if there is just one."""
-        reads = [one for one in self.ranked if not (profile_of(one.tool).changes or one.filling.missing)]
+        reads = [one for one in self.ranked if not (one.profile.changes or one.filling.missing)]
         return reads[0] if len(reads) == 1 else None
 
     def look_up(self, actor: ToolFit) -> ToolFit | None:
         """`Block the worst address` names no call to find the address, but needs one."""
         if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
             return None
-        task, subject = replace(self._task, tools=readers), " ".join(profile_of(actor.tool).words[1:])
+        task, subject = replace(self._task, tools=readers), " ".join(actor.profile.words[1:])
         wanted = ParsedText("find" + self.parsed.text[self.parsed.words[0].end :], task.now)
         found = self._ranker.fit(wanted, task, self._ranker.search(f"{wanted.text} {subject}", task), None)
         able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
@@ -67,18 +67,16 @@ class PartPlan:
 
     def _describes_its_target(self, actor: ToolFit) -> bool:
         missing = actor.filling.missing
-        if not (missing and profile_of(actor.tool).changes) or any(lexicon.is_prose(one.label) for one in missing):
+        if not (missing and actor.profile.changes) or any(lexicon.is_prose(one.label) for one in missing):
             return False
         # `Kill the backup process` names one, though not by the id that the tool takes.
         is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
         return picks_plainly(self.parsed) or ((self.resolver.selects or is_misnamed) and acts_on_rows(actor.tool))
 
     def _readers(self, actor: ToolFit) -> list[Tool]:
-        unknown = (
-            one for one in self.ranked if profile_of(one.tool).may_only_read and one.tool.name != actor.tool.name
-        )
+        unknown = (one for one in self.ranked if one.profile.may_only_read and one.tool.name != actor.tool.name)
         related = [one.tool for one in unknown if one.score >= RELATED or len(self.ranked) == 2]
-        return [one.tool for one in self.ranked if not profile_of(one.tool).changes] or related
+        return [one.tool for one in self.ranked if not one.profile.changes] or related
 
 
 def _only_points(parsed: ParsedText) -> bool:

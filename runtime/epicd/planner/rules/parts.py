@@ -41,9 +41,8 @@ class Prohibition:
 
     def forbids(self, tool: Tool, value: object) -> bool:
         profile = profile_of(tool)
-        is_about_it = light_stem(self.verb) in map(light_stem, profile.words) or bool(
-            synonyms.action_at([self.verb], 0) & profile.actions
-        )
+        is_named = light_stem(self.verb) in map(light_stem, profile.words)
+        is_about_it = is_named or bool(synonyms.actions(self.verb) & profile.actions)
         if self.verb and not is_about_it:
             return profile.changes and self.verb in ("change", "take", "make", "call", "run", "execute")
         for named in self.values:
@@ -110,12 +109,8 @@ def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
     text = " ".join(parsed.between(one.first, one.last) for one in group if one not in conditions)
     # In `block every address unless it is ours`, the condition is on each row.
     order, trailing = ParsedText(text, parsed.now), [one for one in conditions if one is not group[0]]
-    if (
-        trailing == conditions
-        and picks(order)
-        and not ranks(order)
-        and all(_is_about_it(one, parsed) for one in trailing)
-    ):
+    is_on_each_row = trailing == conditions and all(_is_about_it(one, parsed) for one in trailing)
+    if is_on_each_row and picks(order) and not ranks(order):
         text, conditions = " ".join(parsed.between(one.first, one.last) for one in group), []
     words = [word for word in ParsedText(text, parsed.now).words if word.low not in _JOINERS]
     condition = " ".join(parsed.between(one.first, one.last) for one in conditions)
@@ -141,9 +136,8 @@ def _merged(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> li
             parts.append(draft)
             earlier = later
         else:
-            parts[-1] = replace(
-                parts[-1], text=f"{parts[-1].text}{'' if parts[-1].text[-1] in '.?!' else ','} {draft.text}"
-            )
+            joint = " " if parts[-1].text[-1] in ".?!" else ", "
+            parts[-1] = replace(parts[-1], text=parts[-1].text + joint + draft.text)
             earlier = max(earlier, later, key=lambda ranked: max(one.score for one in ranked))
     return parts
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from epicd.domain.calls import Proposal
 from epicd.domain.planning import Stop
 from epicd.planner.checks.coverage import CallUsage, Coverage, clauses_of
-from epicd.planner.profile import profile_of
 from epicd.planner.rules.rule_planner import RulePlanner
 from epicd.planner.rules.tool_ranking import ToolFit, eligible
 from epicd.planner.text.clauses import clauses
@@ -24,12 +23,12 @@ def is_plain(rules: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
     if isinstance(outcome, Stop):
         # A question needs no model only if there is no value anywhere that a model might find.
         is_bare = not plan.best.filling.offers and not any(call.result for call in rules.task.calls)
-        is_bare &= profile_of(plan.best.tool).changes or plan.best.name_overlap == 1
+        is_bare &= plan.best.profile.changes or plan.best.name_overlap == 1
         is_bare &= not any(slot.options for slot in plan.best.filling.missing)  # A model may infer a choice.
         is_a_question = outcome.tool is not None and is_bare and plan.best.is_full and not plan.resolver.selects
         return outcome.reason == "done" or is_a_question or rules.asks_for_guidance(number)
     if outcome.place.is_look_up:
-        subject = next(profile_of(one.tool).subject for one in plan.ranked if one.tool.name == outcome.tool)
+        subject = next(one.profile.subject for one in plan.ranked if one.tool.name == outcome.tool)
         actor = plan.actor or plan.best
         # The query that follows must account for the words that pick.
         return not outcome.arguments or _accounts(rules, actor, replace(actor.use, context=subject))
@@ -40,11 +39,8 @@ def is_plain(rules: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
         return True
     rivals = (one for one in eligible(plan.ranked) if one is not chosen)
     has_a_rival = any(one.is_full and one.rank[1] >= chosen.rank[1] for one in rivals)
-    return (
-        not has_a_rival
-        and _is_clear(chosen, plan.ranked, rules.ranker.embedder.knows)
-        and _accounts(rules, chosen, _expected(rules, number, chosen))
-    )
+    is_clear = not has_a_rival and _is_clear(chosen, plan.ranked, rules.ranker.embedder.knows)
+    return is_clear and _accounts(rules, chosen, _expected(rules, number, chosen))
 
 
 def has_no_rival(rules: RulePlanner, number: int | None) -> bool:
@@ -53,7 +49,7 @@ def has_no_rival(rules: RulePlanner, number: int | None) -> bool:
         return True
     best = rules.part_plan(number).best
     others = (one for one in rules.part_plan(number).ranked if one is not best)
-    rivals = (one for one in others if one.is_ordered and profile_of(one.tool).changes == profile_of(best.tool).changes)
+    rivals = (one for one in others if one.is_ordered and one.profile.changes == best.profile.changes)
     return best.is_ordered and all(one.rank[1] < best.rank[1] for one in rivals)
 
 
@@ -70,23 +66,18 @@ def expected_calls(rules: RulePlanner) -> list[CallUsage]:
 
 def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
     """A read with no parameters, which a question names. The query over its result accounts for the other words."""
-    reads = [one for one in ranked if not profile_of(one.tool).changes]
-    is_named = [one for one in reads if one.name_overlap == 1] == [chosen] and chosen.score == max(
-        one.score for one in reads
-    )
-    found = clauses(chosen.parsed, frozenset())
+    reads = [one for one in ranked if not one.profile.changes]
+    named = [one for one in reads if one.name_overlap == 1]
+    is_named = named == [chosen] and chosen.score == max(one.score for one in reads)
+    found = clauses(chosen.parsed)
     only_asks = len(found) == 1 and found[0].is_question and not _EXPLAINING.match(chosen.parsed.text)
-    return (
-        is_named
-        and only_asks
-        and not chosen.filling.slots
-        and bool(profile_of(chosen.tool).name_stems - stems(" ".join(READING_VERBS)))
-    )
+    has_a_noun = bool(chosen.profile.name_stems - stems(" ".join(READING_VERBS)))
+    return is_named and only_asks and has_a_noun and not chosen.filling.slots
 
 
 def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str], bool]) -> bool:
     """A model is needed to put words into a form that the schema shows, or to tell a name from an ordinary word."""
-    is_an_order = profile_of(chosen.tool).changes
+    is_an_order = chosen.profile.changes
     for slot, (offer, strength) in chosen.filling.offers.items():
         if offer.form in ("words", "quote") and (slot.mentions(r"\bformat|\bcode\b") or slot.takes_a_query):
             return False
@@ -101,7 +92,7 @@ def _expected(rules: RulePlanner, number: int, fit: ToolFit) -> CallUsage:
     """The part's call, as far as it is known before the results that it may take values from."""
     bests = [rules.part_plan(at).best for at in range(len(rules.parts))]
     feeds = any(later.use.borrows for later in bests[number + 1 :])
-    context = fit.use.context.union(*(profile_of(one.tool).subject for one in bests[:number] if fit.use.borrows))
+    context = fit.use.context.union(*(one.profile.subject for one in bests[:number] if fit.use.borrows))
     return replace(fit.use, picks=fit.use.picks or feeds, context=context)
 
 

@@ -71,7 +71,7 @@ class RetrievedFact:
         return _member(self.doc, "saved_at")
 
     def suits(self, slot: Slot) -> bool:
-        item, kind = slot.item if slot.kind == "list" else slot, self.statement.kind
+        item, kind = slot.scalar, self.statement.kind
         if item.kind not in ("text", "number", "choice") or is_prose(slot.label):
             return False
         if (is_strict(item) or (item.expects & _TARGETS and kind != "word")) and not fits(item, kind):
@@ -117,15 +117,10 @@ def described_in(parsed: ParsedText, slot: Slot, facts: Sequence[RetrievedFact])
         subject = fact.statement.subject
         is_specific = bool(subject) and not (len(subject) == 1 and synonyms.things(subject))
         is_an_example = not fact.is_authoritative and bool(subject & _ROLES)
-        is_its_kind = fits(slot.item if slot.kind == "list" else slot, fact.statement.kind)
+        is_its_kind = fits(slot.scalar, fact.statement.kind)
         is_wanted = is_its_kind or (slot.needed and fact.statement.kind == "word") or bool(subject & slot.name_stems)
-        return (
-            is_specific
-            and any(fact.statement.head - _SORTS <= one <= subject and one for one in descriptions)
-            and is_wanted
-            and not is_an_example
-            and fact.suits(slot)
-        )
+        is_meant = any(fact.statement.head - _SORTS <= one <= subject and one for one in descriptions)
+        return is_specific and is_meant and is_wanted and not is_an_example and fact.suits(slot)
 
     described = [*filter(is_described, facts)] if lexicon.DESCRIBING.intersection(parsed.lows) else []
     return prevailing_fact([one for one in described if one.statement.subject <= said] or described)
@@ -137,7 +132,7 @@ def _descriptions(parsed: ParsedText) -> list[frozenset[str]]:
     for phrase in phrases(parsed.words):
         first = parsed.words.index(phrase[0])
         named = naming_stems(phrase[1:] if phrase[0].low in lexicon.VERBS else phrase) - _SORTS
-        if found and parsed.word(first - 1).low in ("in", "of", "at", "for") and phrase[0].text[0].isupper():
+        if found and parsed.low(first - 1) in ("in", "of", "at", "for") and phrase[0].text[0].isupper():
             found[-1] |= named
         else:
             found.append(named)

@@ -27,7 +27,6 @@ _AFRESH = lexicon.wordset("now still again yet currently")  # What is at hand ma
 class RowQueries:
     def __init__(self, task: Task, parts: Sequence[RequestPart], bans: Sequence[Prohibition]) -> None:
         self._task, self._parts, self._bans = task, parts, bans
-        self._tools = {tool.name: tool for tool in task.tools}
         self.queried: frozenset[str] | None = None  # the words that the query for the latest targets accounts for
 
     def targets(self, number: int, pick: RowPick, filling: Filling) -> RowTargets | Stop:
@@ -37,9 +36,8 @@ class RowQueries:
         earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
         bans = (one for one in self._bans if any(one.forbids(filling.tool, value) for value in one.values))
         spared = "".join(f", {one.text}" if one.text else f", except {' or '.join(sorted(one.values))}" for one in bans)
-        found = choose_targets(
-            pick, filling.tool, earlier, ParsedText(_only_picking(order, filling, pick) + spared, order.now)
-        )
+        picking = ParsedText(_only_picking(order, filling, pick) + spared, order.now)
+        found = choose_targets(pick, filling.tool, earlier, picking)
         self.queried = found.accounted if isinstance(found, RowTargets) else None
         return found
 
@@ -89,7 +87,7 @@ class RowQueries:
         if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
             return None
         result = ResultTables(read, self._task) if read else self._at_hand(text)
-        is_asked = any(one.is_question for one in clauses(ParsedText(text, self._task.now), frozenset()))
+        is_asked = any(one.is_question for one in clauses(ParsedText(text, self._task.now)))
         wants_one = is_asked or len(numbers) < 2 or len(looking) == len(numbers)
         return questions.answer(text, result) if result and text and wants_one else None
 
@@ -103,19 +101,17 @@ class RowQueries:
         parsed = ParsedText(self._parts[number].text, self._task.now)
         if read and read.place.own_part == number and read in self._task.calls:
             others = (profile_of(one) for one in self._task.tools if one.name != read.tool)
-            return not any(one.changes and one.words[:1] == parsed.lows[:1] and not one.may_only_read for one in others)
-        orders = clauses(parsed, frozenset())
+            return not any(one.words[:1] == parsed.lows[:1] and not one.may_only_read for one in others)
+        orders = clauses(parsed)
         has_calls = any(call.place.own_part == number for call in self._task.calls)
         return not (has_calls or self._parts[number].condition or any(one.demands for one in orders))
 
     def _changes(self, call: Call) -> bool:
-        return call.tool not in self._tools or not profile_of(self._tools[call.tool]).may_only_read
+        return not ((tool := self._task.tool(call.tool)) and profile_of(tool).may_only_read)
 
     def _is_one_of_several(self, call: Call) -> bool:
         """Its result then speaks for only one of their targets."""
-        alike = [(one.place, one.tool, one.state) for one in self._task.calls].count(
-            (call.place, call.tool, call.state)
-        )
+        alike = sum((one.place, one.tool, one.state) == (call.place, call.tool, call.state) for one in self._task.calls)
         return call in self._task.calls and alike > 1
 
 
@@ -128,15 +124,14 @@ def _only_picking(order: ParsedText, filling: Filling, pick: RowPick) -> str:
     profile = profile_of(filling.tool)
     verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
     verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
-    left_out = {*synonyms.particle(order.lows, verb), *[verb + 1] * (order.word(verb + 1).low in ("up", "off", "out"))}
-    left_out |= {at for at, low in enumerate(order.lows) if low == "rid"}
+    left_out = {*synonyms.particle(order.lows, verb), *[verb + 1] * (order.low(verb + 1) in ("up", "off", "out"))}
+    left_out |= order.find(["rid"])
     left_out |= {at for at in range(verb) if order.lows[at] in ("go", "ahead", "make", "sure")}
     for slot, values in filling.values.items():
         if slot not in pick.slots and (found := [one for value in values for one in mentions(slot, value, order)]):
             left_out.update(*(one.places for one in found))
-            left_out.update(
-                at for one in found for at in (one.first - 2, one.first - 1) if slot.is_called(order.stems[at])
-            )
+            labels = (at for one in found for at in (one.first - 2, one.first - 1))
+            left_out.update(at for at in labels if slot.is_called(order.stems[at]))
     if not verbs and (not order.words[0].is_content or any(0 in one.places for one in ranks(order))):
         verb = -1  # The first word is no verb.
     text = order.text

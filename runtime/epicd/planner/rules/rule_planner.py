@@ -19,10 +19,10 @@ from epicd.planner.rules.retrieved import is_passage, was_looked_up
 from epicd.planner.rules.row_queries import RowQueries, is_from_rows
 from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
 from epicd.planner.rules.value_resolver import ValueResolver
-from epicd.planner.text.clauses import clauses
+from epicd.planner.text.clauses import orders_in
 from epicd.planner.text.parsed_text import ParsedText
-from epicd.planner.values.filling import Filling
-from epicd.planner.values.slots import Slot, leaves, values_at
+from epicd.planner.values.filling import Filling, as_lists
+from epicd.planner.values.slots import Slot, leaves
 
 FORBIDDEN = Stop("declined", "The request says not to do this.")
 # How often the rules are right, with every word accounted for and without. `make bench` prints the first.
@@ -80,7 +80,7 @@ class RulePlanner:
     def is_knowledge_question(self, number: int) -> bool:
         """Whether it asks a question that the run's passages or memories may answer, if no tool does."""
         parsed = self.part_plan(number).parsed
-        orders = [one for one in clauses(parsed, frozenset()) if one.mood == "order"]
+        orders = orders_in(parsed)
         asks = (bool(orders) and all(one.is_question for one in orders)) or parsed.text.rstrip().endswith("？")
         has_briefs = any(map(was_looked_up, self.task.background))
         return has_briefs and len(self.parts) == 1 and (asks or bool(_EXPLAINING.match(parsed.text)))
@@ -93,9 +93,8 @@ class RulePlanner:
 
     def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
         """The read that finds a change's targets, if it needs one that has not been made."""
-        reader = (
-            None if self._made(place := Place(part=number, is_look_up=True)) else self.part_plan(number).look_up(actor)
-        )
+        place = Place(part=number, is_look_up=True)
+        reader = None if self._made(place) else self.part_plan(number).look_up(actor)
         return self._propose(place, reader.filling, _confidence(reader)) if reader else None
 
     def apply_to_rows(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
@@ -104,17 +103,14 @@ class RulePlanner:
         (fit,) = self.ranker.fit(plan.parsed, self.task, [ToolMatch(tool, 1)], plan.resolver.resolve)
         pick = plan.resolver.picks.get(tool.name)
         if pick is None:  # `The failed backups` is no backup's name, whatever a model makes of it.
-            is_described = plan.resolver.selects and all(
-                trace_sources(arguments, tool, self.task)[one.path[0]].kind != "result"
-                for one in fit.filling.missing
-                if one.path[0] in arguments
-            )
+            names = (one.path[0] for one in fit.filling.missing if one.path[0] in arguments)
+            kinds = (trace_sources(arguments, tool, self.task)[name].kind for name in names)
+            is_described = plan.resolver.selects and "result" not in kinds
             return self.look_up(number, fit) if is_described else None
         if not (plan.resolver.selects or profile_of(tool).changes):
             return None
-        given = {slot: value for slot in fit.filling.slots for value in values_at(arguments, slot.path)}
-        values = {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
-        filling = replace(fit.filling, values=values | {slot: fit.filling.values[slot] for slot in pick.slots})
+        values = as_lists(fit.filling.given_in(arguments)) | {slot: fit.filling.values[slot] for slot in pick.slots}
+        filling = replace(fit.filling, values=values)
         return self._propose(Place(part=number), filling, confidence) or Stop("done")
 
     def _made(self, place: Place) -> list[Call]:
@@ -157,7 +153,7 @@ class RulePlanner:
     def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
         """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
         plan = self.part_plan(number)
-        if is_from_rows(first) and (tool := next((one for one in self.task.tools if one.name == first.tool), None)):
+        if is_from_rows(first) and (tool := self.task.tool(first.tool)):
             outcome = self.apply_to_rows(number, tool, first.arguments, first.confidence)
             if isinstance(outcome, Proposal):
                 return replace(outcome, confidence=first.confidence)

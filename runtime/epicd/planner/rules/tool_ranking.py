@@ -9,13 +9,12 @@ from epicd.domain.models import WordEmbedder
 from epicd.domain.planning import Task, ToolMatch
 from epicd.domain.tools import Tool
 from epicd.planner.checks.coverage import CallUsage, Coverage, clauses_of
-from epicd.planner.profile import DRASTIC, profile_of
+from epicd.planner.profile import DRASTIC, ToolProfile, profile_of
 from epicd.planner.shortlist import Shortlist
 from epicd.planner.text import synonyms
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values.candidates import mentions
-from epicd.planner.values.filling import Filling, fill
-from epicd.planner.values.slots import values_at
+from epicd.planner.values.filling import Filling, as_lists, fill
 
 MAX_FITS = 8
 DEPTH = 40
@@ -39,6 +38,10 @@ class ToolFit:
         return self.filling.tool
 
     @property
+    def profile(self) -> ToolProfile:
+        return profile_of(self.tool)
+
+    @property
     def is_full(self) -> bool:
         return all(account.is_full for account in self.accounts)
 
@@ -53,13 +56,12 @@ class ToolFit:
     @cached_property
     def name_overlap(self) -> float:
         """The share of the tool's name that the request says, in its words or their synonyms."""
-        profile, said = profile_of(self.tool), self.parsed.all_stems
+        profile, said = self.profile, self.parsed.all_stems
         kinds = [self.parsed.words[at].kind for at in self.parsed.identifiers]
         things = synonyms.things([*said, *kinds])
         nouns = profile.name_stems & profile.subject
-        return (
-            1 + sum(one in said or bool(synonyms.things([one]) & things) or profile.is_a_verb(one) for one in nouns)
-        ) / (1 + len(nouns))
+        overlap = sum(one in said or bool(synonyms.things([one]) & things) or profile.is_a_verb(one) for one in nouns)
+        return (1 + overlap) / (1 + len(nouns))
 
     @cached_property
     def rank(self) -> tuple[bool, float, float]:
@@ -69,8 +71,8 @@ class ToolFit:
 
 def eligible(fits: Sequence[ToolFit]) -> Sequence[ToolFit]:
     """A read does not carry out `block it`, though it may list what is blocked."""
-    changes = [one for one in fits if profile_of(one.tool).changes]
-    is_ordered = any(one.is_ordered and profile_of(one.tool).actions & DRASTIC for one in changes)
+    changes = [one for one in fits if one.profile.changes]
+    is_ordered = any(one.is_ordered and one.profile.actions & DRASTIC for one in changes)
     return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else fits
 
 
@@ -84,7 +86,7 @@ class ToolRanker:
     def rank(self, parsed: ParsedText, task: Task, resolve: Resolve | None = None) -> list[ToolFit]:
         """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
         matches = self.search(parsed.text, task)
-        asked = frozenset[str]().union(*(synonyms.action_at(parsed.lows, at) for at in range(len(parsed.lows[:4]))))
+        asked = {sense for at in range(len(parsed.lows[:4])) for sense in synonyms.action_at(parsed.lows, at)}
         late = [one for one in matches[MAX_FITS:] if profile_of(one.tool).actions & asked - {"get"}]
         weighed = self.fit(parsed, task, matches[:MAX_FITS] + late[:_LATECOMERS], resolve)
         able = {one.tool.name for one in eligible(weighed)}
@@ -103,9 +105,7 @@ class ToolRanker:
                     raise InvalidError(f"cannot plan with the schema of {match.tool.name}: {error}") from error
                 continue
             filling = _as_in_an_example(parsed, filling, task)
-            use = (
-                resolve(filling) if resolve else CallUsage(match.tool, filling.arguments, borrows=bool(filling.missing))
-            )
+            use = resolve(filling) if resolve else CallUsage(match.tool, filling.arguments, bool(filling.missing))
             accounts = [Coverage(clause, use, task.examples) for clause in clauses_of(parsed, match.tool)]
             weighed.append(ToolFit(parsed, filling, use, accounts, match.score))
         return weighed
@@ -115,17 +115,10 @@ def _as_in_an_example(parsed: ParsedText, filling: Filling, task: Task) -> Filli
     """A request in an example's very words gets the values that the example leaves unsaid."""
     for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
         shown = ParsedText(example.request[:2000], parsed.now)
-        given = {slot: value for slot in filling.slots for value in values_at(example.arguments, slot.path)}
-        unsaid = {
-            slot: value if slot.kind == "list" else [value]
-            for slot, value in given.items()
-            if not mentions(slot, value, shown)
-        }
-        taught = replace(
-            filling,
-            values={slot: values for slot, values in filling.values.items() if slot in given} | unsaid,
-            is_ambiguous=False,
-        )
+        given = filling.given_in(example.arguments)
+        unsaid = as_lists({slot: value for slot, value in given.items() if not mentions(slot, value, shown)})
+        stated = {slot: values for slot, values in filling.values.items() if slot in given}
+        taught = replace(filling, values=stated | unsaid, is_ambiguous=False)
         if Coverage(parsed, CallUsage(filling.tool, taught.arguments), [example]).follows_an_example:
             return taught
     return filling

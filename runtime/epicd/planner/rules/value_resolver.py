@@ -27,13 +27,10 @@ _QUOTED_RESULT = 2000  # characters of a result that may become a message
 
 
 class ValueResolver:
-    def __init__(
-        self, part: ParsedText, whole: ParsedText, earlier_text: str, task: Task, calls: Sequence[Call]
-    ) -> None:
-        self._part, self._whole, self._earlier_text = part, whole, earlier_text
-        self._tools = {tool.name: tool for tool in task.tools} if calls else {}
+    def __init__(self, part: ParsedText, whole: ParsedText, earlier: str, task: Task, calls: Sequence[Call]) -> None:
+        self._part, self._whole, self._earlier_text, self._task = part, whole, earlier, task
         self.results, self._facts = results_in(task, calls, part), facts_in(calls)
-        self._calls, self._said = [one.call for one in self.results], stems(f"{earlier_text} {part.text}")
+        self._calls, self._said = [one.call for one in self.results], stems(f"{earlier} {part.text}")
         self.selects, self._picks_plainly = picks(part), picks_plainly(part)
         self._refers = self._picks_plainly or not lexicon.REFERENCES.isdisjoint(part.lows)
         self.lent: dict[str, Source] = {}  # the values that briefs gave, as text
@@ -46,7 +43,7 @@ class ValueResolver:
         for slot in [one for one in filling.offers if self._only_describes(one, filling)]:
             del filling.offers[slot], filling.values[slot]
         for slot in (slot for slot in filling.slots if slot not in filling.values):
-            item = slot.item if slot.kind == "list" else slot
+            item = slot.scalar
             fact = described_in(self._part, slot, self._facts) if not self._picks_plainly else None
             values = None if fact and fact.is_authoritative else self._values(slot, item, filling.tool)
             if values is None and (fact := fact or self._default(slot, filling)):
@@ -55,26 +52,21 @@ class ValueResolver:
                 context |= stems(fact.statement.text)
             elif values is not None:
                 borrows = True
-                context = context.union(*(result_stems(call, self._tools.get(call.tool)) for call in self._calls[:1]))
+                context = context.union(*(result_stems(call, self._task) for call in self._calls[:1]))
             if values is not None:
                 filling.values[slot] = values
         borrows |= bool(filling.missing)
         # A read that has no parameter left to narrow it gives all the rows, among which the answer picks.
         gives_all = not profile_of(filling.tool).changes and len(filling.values) == len(filling.slots)
-        return CallUsage(
-            filling.tool,
-            filling.arguments,
-            borrows,
-            (self.selects and borrows) or (self._picks_plainly and gives_all),
-            context,
-        )
+        picks_rows = (self.selects and borrows) or (self._picks_plainly and gives_all)
+        return CallUsage(filling.tool, filling.arguments, borrows, picks_rows, context)
 
     def _only_describes(self, slot: Slot, filling: Filling) -> bool:
         """`The pentest scanner` is no name if a brief explains it, nor is `node-1` that of `every pod on node-1`."""
         part, (offer, _) = self._part, filling.offers[slot]
         if is_prose(slot.label):
             return False
-        is_described = offer.form == "words" and part.word(offer.first - 1).low in lexicon.DESCRIBING
+        is_described = offer.form == "words" and part.low(offer.first - 1) in lexicon.DESCRIBING
         if is_described and described_in(part, slot, self._facts):
             return True
         return self.selects and acts_on_rows(filling.tool) and only_narrows(part, slot, filling)
@@ -92,18 +84,12 @@ class ValueResolver:
             return self._from_arguments(item) if is_a_name else None
         # What the person named comes before what a tool said, unless the words pick from a result or from a search.
         searched = self._from_arguments(item) or [""]
-        is_a_search = str(searched[0]).isalpha() and any(
-            has_several(one, slot, self._said, tool) for one in self.results[:1]
-        )
+        several = (has_several(one, slot, self._said, tool) for one in self.results[:1])
+        is_a_search = str(searched[0]).isalpha() and any(several)
         order: list[Callable[[Slot], list[Any] | None]] = [self._from_arguments, self._from_request]
         is_answered = [one.tool for one in self._calls[:1]] == [ANSWERED]
-        is_picked = (
-            self._picks_plainly
-            or (self.selects and acts_on_rows(tool))
-            or is_a_search
-            or is_answered
-            or "its" in self._part.lows
-        )
+        is_picked = self._picks_plainly or (self.selects and acts_on_rows(tool))
+        is_picked |= is_a_search or is_answered or "its" in self._part.lows
         order.insert(0 if is_picked else 2, lambda _: self._from_results(slot, tool))
         return next((values for source in (*order, self._running_text) if (values := source(item)) is not None), None)
 
@@ -113,20 +99,16 @@ class ValueResolver:
                 kind = kind_of(value) if isinstance(value, str) and " " not in value else ""
                 akin = name == slot.name or (kind in slot.expects and kind in STRUCTURED)
                 if akin and slot.accepts(value) and not (slot.kind == "number" and "result" in self._part.all_stems):
-                    fellows = [
-                        one
-                        for one in reversed(self._calls)
-                        if (one.run, one.place, one.tool) == (call.run, call.place, call.tool)
-                    ]
+                    key = call.run, call.place, call.tool
+                    fellows = [one for one in reversed(self._calls) if (one.run, one.place, one.tool) == key]
                     return list(dict.fromkeys(other.arguments.get(name, value) for other in fellows))
         return None
 
     def _from_request(self, slot: Slot) -> list[Any] | None:
         anything = self._refers and slot.label.endswith(("query", "term", "keyword", "indicator", "target"))
         words = (self._whole.words[at] for at in self._whole.identifiers)
-        found = {
-            refang(one.text) for one in words if (anything or fits(slot, one.kind)) and one.text not in self._part.text
-        }
+        words = (one for one in words if anything or fits(slot, one.kind))
+        found = {refang(one.text) for one in words if one.text not in self._part.text}
         return list(found) if len(found) == 1 and not self._picks_plainly else None
 
     def _from_results(self, slot: Slot, tool: Tool) -> list[Any] | None:

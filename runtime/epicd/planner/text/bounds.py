@@ -65,8 +65,8 @@ def bounds(parsed: ParsedText) -> list[Bound]:
     for amount, following in zip(amounts, [*amounts[1:], None], strict=False):
         if found and amount is found[-1].upper:
             continue
-        last = amount.last + (parsed.word(amount.last + 1).low in ("%", "percent"))
-        link = (parsed.word(amount.first - 1).low, parsed.word(last + 1).low)
+        last = amount.last + (parsed.low(amount.last + 1) in ("%", "percent"))
+        link = (parsed.low(amount.first - 1), parsed.low(last + 1))
         if following and following.first == last + 2 and link in (("between", "and"), ("from", "to")):
             low = replace(amount, unit=amount.unit or following.unit)
             found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), low, following))
@@ -83,9 +83,8 @@ def _is_only_a_number(parsed: ParsedText, amount: Quantity) -> bool:
 
 def _with_size(parsed: ParsedText, amount: Quantity) -> Quantity:
     """As `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M is no minute."""
-    text = parsed.between(
-        amount.first, amount.last + (parsed.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi"))
-    )
+    has_a_unit = parsed.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi")
+    text = parsed.between(amount.first, amount.last + has_a_unit)
     if not (found := _SIZE.fullmatch(text)):
         return amount
     unit = Unit("data", 1024 ** "_kmgt".index(found[2][0].lower()))

@@ -45,11 +45,15 @@ class Clause:
     demands: bool = False  # It opens with a verb that does more than look, or as `could you` does.
 
 
-def clauses(parsed: ParsedText, verbs: frozenset[str]) -> list[Clause]:
+def clauses(parsed: ParsedText, verbs: frozenset[str] = frozenset()) -> list[Clause]:
     """`verbs` are the tools' own first words, which count as verbs too."""
     starts = [0, *_starts(parsed, _OPENERS | verbs)]
     ends = [start - 1 for start in starts[1:]] + [len(parsed.words) - 1]
     return [_clause(parsed, first, last, verbs) for first, last in zip(starts, ends, strict=True) if first <= last]
+
+
+def orders_in(parsed: ParsedText) -> list[Clause]:
+    return [clause for clause in clauses(parsed) if clause.mood == "order"]
 
 
 def _opening(parsed: ParsedText, first: int, last: int) -> str:
@@ -63,7 +67,7 @@ def _opening(parsed: ParsedText, first: int, last: int) -> str:
 def _starts(parsed: ParsedText, openers: frozenset[str]) -> Iterator[int]:
     open_clause = False  # whether a content word has come since the last start
     for index, word in enumerate(parsed.words):
-        before = parsed.word(index - 1).low
+        before = parsed.low(index - 1)
         if open_clause and index not in parsed.quoted and word.kind != "mark":
             opening = _opening(parsed, index, index + 14)
             head = opening.partition(" ")[0]
@@ -105,11 +109,5 @@ def _clause(parsed: ParsedText, first: int, last: int, verbs: frozenset[str]) ->
     is_imperative = head in lexicon.VERBS and not is_a_noun
     demands = (bool(asking) or is_imperative) and head not in lexicon.READING_VERBS | {"know", "explain", "understand"}
     chinese = bool(verb and _HAN.search(parsed.between(first, last)))
-    return Clause(
-        first,
-        last,
-        "order" if asking or question or chinese or head in known else "remark",
-        verb,
-        question,
-        demands,
-    )
+    mood: Mood = "order" if asking or question or chinese or head in known else "remark"
+    return Clause(first, last, mood, verb, question, demands)

@@ -88,9 +88,8 @@ def _stated(line: _Line, today: date) -> Iterator[Moment]:
     taken: set[int] = set()
     for match in matches:
         with suppress(ValueError):
-            day = date(
-                int(match["year"] or year), _MONTH_NUMBERS.get(match["month"]) or int(match["month"]), int(match["day"])
-            )
+            month = _MONTH_NUMBERS.get(match["month"]) or int(match["month"])
+            day = date(int(match["year"] or year), month, int(match["day"]))
             if taken.isdisjoint(range(*match.span())):
                 taken.update(range(*match.span()))
                 yield Moment(*line.place(match), day)

@@ -60,6 +60,7 @@ SELECTORS = MOST | LEAST | NEWEST | OLDEST | EVERY | {"first"}
 DESCRIBING = ARTICLES | SELECTORS | wordset("who which")  # Ordinary words after these say which thing, and are no name.
 QUOTE_MARKS = frozenset("\"'`“”‘’「」")
 QUOTING_WORDS = wordset("that saying about titled called regarding mention mentioning containing matching")
+TEXT_CUES = QUOTING_WORDS | {":", "because"}  # Free text may follow these.
 
 # Which end of a range or a transfer a parameter is, and the words that lead up to a value for that end.
 OPENING_NAMES = wordset("start begin from source src origin min minimum lower after since sender initial old first")

@@ -36,14 +36,10 @@ def _expression(text: str) -> tuple[int, int] | None:
     seeds = [at for at, chunk in enumerate(chunks) if _CODE.search(chunk) and "://" not in chunk]
     if not seeds:
         return None
-
-    def joins(at: int) -> bool:
-        return bool(_OPERATOR.fullmatch(chunks[at]) or _KEYWORD.fullmatch(chunks[at]))
-
     first = last = seeds[0]
     while first and not chunks[first - 1].endswith(":") and _belongs(chunks[first - 1], chunks[first]):
         first -= 1
-    while last + 1 < len(chunks) and (joins(last) or _belongs(chunks[last + 1], "")):
+    while last + 1 < len(chunks) and (_joins(chunks[last]) or _belongs(chunks[last + 1], "")):
         last += 1
     while last > seeds[0] and chunks[last].islower() and _KEYWORD.fullmatch(chunks[last]):
         last -= 1
@@ -52,14 +48,12 @@ def _expression(text: str) -> tuple[int, int] | None:
     return start + is_quoted, end - is_quoted
 
 
+def _joins(chunk: str) -> bool:
+    return bool(_OPERATOR.fullmatch(chunk) or _KEYWORD.fullmatch(chunk))
+
+
 def _belongs(chunk: str, following: str) -> bool:
-    is_operand = bool(_OPERATOR.fullmatch(following))
-    return (
-        is_operand
-        or chunk[0] == "("
-        or any(one.fullmatch(chunk) for one in (_OPERATOR, _KEYWORD))
-        or bool(_CODE.search(chunk))
-    )
+    return chunk[0] == "(" or _joins(chunk) or bool(_OPERATOR.fullmatch(following) or _CODE.search(chunk))
 
 
 def _chunks(text: str) -> list[tuple[int, int]]:

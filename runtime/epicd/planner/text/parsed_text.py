@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -41,6 +42,13 @@ class ParsedText:
 
     def word(self, index: int) -> Word:
         return self.words[index] if 0 <= index < len(self.words) else _NOTHING
+
+    def low(self, index: int) -> str:
+        """The lower-case word at the index, or an empty string outside the text."""
+        return self.word(index).low
+
+    def find(self, lows: Container[str]) -> set[int]:
+        return {index for index, low in enumerate(self.lows) if low in lows}
 
     def between(self, first: int, last: int) -> str:
         return self.text[self.words[first].start : self.words[last].end]

@@ -17,6 +17,7 @@ _ORDINALS = {word: place for place, word in enumerate(_NAMED.split())}
 _NUMBERED = re.compile(r"([1-9]\d{0,3})(?:st|nd|rd|th)")
 _BEFORE_A_COUNT = wordset("the which what list show me top bottom first last give name")
 _SUPERLATIVES = (MOST | LEAST | NEWEST | OLDEST | {"last"}) - {"recent"}
+_QUANTIFIERS = EVERY | wordset("* anything everything anybody everybody")
 _RELATIVES = wordset("that which who whose where with without named called")
 
 
@@ -36,21 +37,14 @@ def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
     taken = {*taken, *parsed.dated, *parsed.quoted, *(at for one in amounts if one.operator for at in one.places)}
     taken |= {at for one in amounts if one.amount.unit for at in one.places}
     spans = (one.amount.first - 1 for one in amounts if one.amount.is_a_duration)
-    taken |= {at for at in spans if parsed.word(at).low in ("last", "first")}
+    taken |= {at for at in spans if parsed.low(at) in ("last", "first")}
     counts = {one.amount.first: one.amount for one in amounts if one.places.isdisjoint(taken)}
     counts = {at: one for at, one in counts.items() if isinstance(one.value, int) and one.value > 0}
     # In `that last ran a week ago`, it says which of a row's times is meant.
     lasts = (at for at, low in enumerate(parsed.lows) if low in ("last", "first") and parsed.word(at + 1).is_content)
-    taken |= {
-        at
-        for at in lasts
-        if at > 1 and at + 1 not in counts and parsed.lows[at - 1] not in ("the", "'s", "second", "to")
-    }
-    taken |= {
-        at + 1
-        for at, word in enumerate(parsed.words)
-        if word.low in (":", "=") and word.end == parsed.word(at + 1).start
-    }
+    lasts = (at for at in lasts if at > 1 and at + 1 not in counts)
+    taken |= {at for at in lasts if parsed.lows[at - 1] not in ("the", "'s", "second", "to")}
+    taken |= {at + 1 for at in parsed.find((":", "=")) if parsed.words[at].end == parsed.word(at + 1).start}
     found: list[Rank] = []
     for at in range(len(parsed.words)):
         if at not in taken and not (found and at in found[-1].places) and (rank := _rank(parsed, at, counts)):
@@ -67,11 +61,7 @@ def picks(parsed: ParsedText) -> bool:
 def picks_plainly(parsed: ParsedText) -> bool:
     """By a rank, a bound, a glob or a word such as `every`. `The scanners` may also be a name for certain hosts."""
     has_a_bound = any(one.operator for one in bounds(parsed))
-    return (
-        has_a_bound
-        or bool(ranks(parsed))
-        or not {*EVERY, "*", "anything", "everything", "anybody", "everybody"}.isdisjoint(parsed.lows)
-    )
+    return has_a_bound or bool(ranks(parsed) or parsed.find(_QUANTIFIERS))
 
 
 def _describes(order: Sequence[Word]) -> bool:
@@ -93,16 +83,14 @@ def _rank(parsed: ParsedText, first: int, counts: Collection[int]) -> Rank | Non
             leading = at
         elif at in counts and places and count is None:
             count = at
-        elif not (low == "to" and places and parsed.word(at + 1).low == "last"):
+        elif not (low == "to" and places and parsed.low(at + 1) == "last"):
             break
         places.add(at)
         at += 1
     if not places:
         return None
     if count is None:  # `the 3 pods with the most restarts`
-        earlier = (
-            at for at in counts if at == first - 1 or (at < first and parsed.word(at - 1).low in _BEFORE_A_COUNT)
-        )
+        earlier = (at for at in counts if at == first - 1 or (at < first and parsed.low(at - 1) in _BEFORE_A_COUNT))
         count = next(earlier, None)
     amount = next((one for one in parsed.quantities if one.first == count), None)
     places |= set(range(amount.first, amount.last + 1) if amount else ())
@@ -111,17 +99,11 @@ def _rank(parsed: ParsedText, first: int, counts: Collection[int]) -> Rank | Non
     descending = low == "last" or (by == "amount" and said.isdisjoint(LEAST | OLDEST))
     # `Which expires first` is about time, and `the first` about the order of the rows.
     is_an_adverb = by == "position" and parsed.word(min(places) - 1).is_content and not parsed.word(at).is_content
-    is_an_adverb &= parsed.word(min(places) - 1).low not in VERBS | {"the"} or min(places) > 1
-    is_an_adverb &= parsed.word(at).low != "one" and parsed.lows[at - 1] in ("first", "last")
+    is_an_adverb &= parsed.low(min(places) - 1) not in VERBS | {"the"} or min(places) > 1
+    is_an_adverb &= parsed.low(at) != "one" and parsed.lows[at - 1] in ("first", "last")
     by = "time" if low in NEWEST | OLDEST or low == "recently" or is_an_adverb else by
-    return Rank(
-        frozenset(places),
-        first if leading is None else leading,
-        by,
-        descending,
-        offset or 0,
-        int(amount.value) if amount else None,
-    )
+    stated = int(amount.value) if amount else None
+    return Rank(frozenset(places), first if leading is None else leading, by, descending, offset or 0, stated)
 
 
 def _ordinal(low: str) -> int | None:

@@ -75,9 +75,9 @@ _UNDOING = frozenset(("remove", "lift", "undo", "stop", "take", "clear", "delete
 _PARTICLE_REACH = 4
 
 
-def _index(table: str) -> dict[str, frozenset[str]]:
+def index_senses(lines: Iterable[str]) -> dict[str, frozenset[str]]:
     senses = defaultdict(set)
-    for line in table.strip().splitlines():
+    for line in lines:
         for word in line.split():
             verb, _, particle = word.partition("_")
             senses[f"{light_stem(verb)} {particle}".strip()].add(line.split()[0])
@@ -85,7 +85,7 @@ def _index(table: str) -> dict[str, frozenset[str]]:
     return {word: frozenset(found) for word, found in senses.items()}
 
 
-_ACTION_SENSES, _THING_SENSES = _index(_ACTIONS), _index(_THINGS)
+_ACTION_SENSES, _THING_SENSES = index_senses(_ACTIONS.splitlines()), index_senses(_THINGS.splitlines())
 _NONE: frozenset[str] = frozenset()
 
 
@@ -103,15 +103,17 @@ def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
     return next(filter(None, phrasal), _ACTION_SENSES.get(verb, _NONE))
 
 
+def actions(*lows: str) -> frozenset[str]:
+    """The actions that any of these words may mean on its own."""
+    return frozenset(sense for low in lows for sense in action_at([low], 0))
+
+
 def particle(lows: Sequence[str], index: int) -> list[int]:
     """The place of the word that completes this verb, as `off` does in `cut web-01 off`, if one does."""
     following = range(index + 1, min(index + 1 + _PARTICLE_REACH, len(lows)))
-    verb, alone = light_stem(lows[index]), action_at([lows[index]], 0)
-    return [
-        at
-        for at in following
-        if f"{verb} {lows[at]}" in _ACTION_SENSES or action_at([lows[index], lows[at]], 0) != alone
-    ][:1]
+    verb, alone = light_stem(lows[index]), actions(lows[index])
+    changed = {at for at in following if action_at([lows[index], lows[at]], 0) != alone}
+    return [at for at in following if at in changed or f"{verb} {lows[at]}" in _ACTION_SENSES][:1]
 
 
 def things(stems: Iterable[str]) -> frozenset[str]:

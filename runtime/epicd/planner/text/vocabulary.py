@@ -1,6 +1,5 @@
 """Words that operators and tables use for the same column or the same state."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from epicd.knowledge.stemming import light_stem
@@ -98,17 +97,9 @@ EXCEPTIONS = wordset("""
     spare sparing ignore ignoring exempt stay stays""")
 
 
-def _index(lines: list[str]) -> dict[str, frozenset[str]]:
-    found = defaultdict(set)
-    for line in lines:
-        for word in line.split():
-            found[light_stem(word)].add(line.split()[0])
-    return {word: frozenset(own) for word, own in found.items()}
-
-
 _PAIRS = [line.split("|") for line in _STATES.strip().splitlines()]
-_COLUMN_SENSES = _index(_COLUMNS.strip().splitlines())
-_STATE_SENSES = _index([*(side for pair in _PAIRS for side in pair), *_SPELLINGS.split("|")])
+_COLUMN_SENSES = synonyms.index_senses(_COLUMNS.strip().splitlines())
+_STATE_SENSES = synonyms.index_senses([*(side for pair in _PAIRS for side in pair), *_SPELLINGS.split("|")])
 _OPPOSITES = {one.split()[0]: other.split()[0] for pair in _PAIRS for one, other in (pair, pair[::-1])}
 
 

@@ -63,6 +63,9 @@ class Word:
     def is_content(self) -> bool:
         return self.kind != "mark" and self.low not in FUNCTION_WORDS
 
+    def is_inflected(self, *endings: str) -> bool:
+        return self.text.islower() and len(self.low) > 5 and self.low.endswith(endings)
+
 
 def split(text: str) -> list[Word]:
     return [word for match in _WORD.finditer(text) for word in _words(match)]

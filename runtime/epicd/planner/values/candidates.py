@@ -1,7 +1,7 @@
 """The values that stand out in a request and could fill one slot, converted by fixed rules where need be."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.dates import Moment, layout_in
-from epicd.planner.text.lexicon import is_prose
+from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, MAX_REQUEST, ParsedText
 from epicd.planner.text.quantities import UNITS, convert, tidy
 from epicd.planner.text.words import alphanumeric, name_words, refang, split, stems
@@ -47,7 +47,7 @@ class SlotCandidate:
 
 def candidates_for(slot: Slot, parsed: ParsedText) -> list[SlotCandidate]:
     """For a list, the offers are for one of its items."""
-    item = slot.item if slot.kind == "list" else slot
+    item = slot.scalar
     read = {"text": _texts, "number": _numbers, "choice": _choices, "flag": _flags}.get(item.kind)
     found = list(islice(read(item, parsed), 4 * MAX_MENTIONS)) if read else []
     if slot.kind == "text" and not (slot.expects or slot.takes_a_query or is_prose(slot.label)):
@@ -101,9 +101,8 @@ def _texts(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
             yield SlotCandidate(f"{amount.value}{letter}", amount.first, amount.last, "amount")
         elif not amount.unit and parsed.lows[amount.first].isdecimal() and amount.first not in parsed.dated:
             following = parsed.word(amount.last + 1)
-            is_a_count = (
-                following.is_content and following.low.endswith("s") and not stems(following.low) & slot.name_stems
-            )
+            is_a_count = following.is_content and following.low.endswith("s")
+            is_a_count &= not stems(following.low) & slot.name_stems
             if not (is_a_count or slot.expects & {"path", "url"}):
                 yield SlotCandidate(parsed.lows[amount.first], amount.first, amount.first, "number")
 
@@ -126,13 +125,12 @@ def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     for moment in parsed.moments if kinds else ():
         # Of "Monday at 10am", the clock alone would be today's, and the day alone its midnight.
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
-        if moment.seconds < 0 and slot.role < 0 and parsed.word(moment.last + 1).low != "ago":
+        if moment.seconds < 0 and slot.role < 0 and parsed.low(moment.last + 1) != "ago":
             continue  # `The last hour` says where a range starts.
         if moment.seconds < 0 and any(example.startswith("now-") for example in slot.examples):
             letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
-            yield SlotCandidate(
-                f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}", moment.first, moment.last, "moment"
-            )
+            offset = f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}"
+            yield SlotCandidate(offset, moment.first, moment.last, "moment")
             continue
         for kind in kinds:
             if not (is_half and kind == "datetime") and (text := _written(moment, kind, slot, parsed.now)):
@@ -157,13 +155,12 @@ def _numbers(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     for amount in parsed.quantities:
         if slot.unit and (converted := convert(amount, slot.unit)) is not None:
             yield SlotCandidate(converted, amount.first, amount.last, "amount")
-        elif parsed.word(amount.last + 1).low in ("%", "percent") and not slot.mentions("percent|%"):
+        elif parsed.low(amount.last + 1) in ("%", "percent") and not slot.mentions("percent|%"):
             yield SlotCandidate(tidy(amount.value / 100), amount.first, amount.last + 1, "amount")
         elif not (slot.unit and amount.unit) and amount.first not in parsed.dated:
             # A unit that the slot does not know is a word left over.
-            yield SlotCandidate(
-                amount.value, amount.first, max(amount.first, amount.last - bool(amount.unit)), "number"
-            )
+            last = max(amount.first, amount.last - bool(amount.unit))
+            yield SlotCandidate(amount.value, amount.first, last, "number")
 
 
 def _choices(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
@@ -188,3 +185,25 @@ def _flags(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
         truth = is_denied == is_inverted
         value = next((option for option in slot.options if str(option).lower() == str(truth).lower()), truth)
         yield SlotCandidate(value, places[0], places[-1], "flag")
+
+
+def listed_with(chosen: SlotCandidate, offers: Sequence[SlotCandidate], parsed: ParsedText) -> list[SlotCandidate]:
+    """The run of like values that this one stands in, itself included."""
+
+    def sort_of(offer: SlotCandidate) -> tuple[str, str]:
+        return offer.form, parsed.word(offer.first).kind if offer.form in ("identifier", "words") else ""
+
+    def joins(one: SlotCandidate, other: SlotCandidate) -> set[str]:
+        return set(parsed.lows[one.last + 1 : other.first]) - QUOTE_MARKS
+
+    alike = {one.first: one for one in (*offers, chosen) if sort_of(one) == sort_of(chosen)}
+    runs: list[list[SlotCandidate]] = []
+    for _, offer in sorted(alike.items()):
+        if runs and (between := joins(runs[-1][-1], offer)) and between <= {",", "and"}:
+            runs[-1].append(offer)
+        else:
+            runs.append([offer])
+    run = next(run for run in runs if chosen in run)
+    # `Lyon, France` is one place, and `bob, maybe` one user.
+    is_a_list = len(run) > 1 and (chosen.form != "words" or "and" in joins(run[-2], run[-1]))
+    return run if is_a_list else [chosen]

@@ -7,18 +7,16 @@ from typing import Any
 
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.planner.profile import ToolProfile, profile_of
+from epicd.planner.profile import profile_of
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
 from epicd.planner.values import hints
-from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict
-from epicd.planner.values.lists import listed_with
-from epicd.planner.values.slots import Slot, SlotSet, assemble, forms
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with
+from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, values_at
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
 _PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | lexicon.wordset("named called titled is of : = #")
-_TEXT_CUES = lexicon.QUOTING_WORDS | {":", "because"}
 
 
 @dataclass
@@ -27,9 +25,7 @@ class Filling:
     slots: SlotSet
     # Several values for a slot that takes one mean one call for each. None at all means that there is nothing to do.
     values: dict[Slot, list[Any]] = field(default_factory=dict)
-    offers: dict[Slot, tuple[SlotCandidate, int]] = field(
-        default_factory=dict
-    )  # where the request gave them, and how firmly
+    offers: dict[Slot, tuple[SlotCandidate, int]] = field(default_factory=dict)  # each with its strength
     is_ambiguous: bool = False  # another assignment of the same words is as good
 
     @property
@@ -43,28 +39,31 @@ class Filling:
 
     def arguments_with(self, targets: dict[Slot, Any]) -> Json:
         given = {slot: values if slot.kind == "list" else values[0] for slot, values in self.values.items() if values}
-        arguments = assemble(
-            (slot.path, value) for slot in self.slots if (value := (given | targets).get(slot)) is not None
-        )
+        given |= targets
+        arguments = assemble((slot.path, given[slot]) for slot in self.slots if given.get(slot) is not None)
         # A required object whose members are all optional.
-        holders = {slot.path[0] for slot in self.slots if len(slot.path) > 1}.intersection(
-            self.tool.schema.get("required", ())
-        )
+        required = self.tool.schema.get("required", ())
+        holders = {slot.path[0] for slot in self.slots if len(slot.path) > 1}.intersection(required)
         return {name: {} for name in sorted(holders)} | arguments
+
+    def given_in(self, arguments: Json) -> dict[Slot, Any]:
+        return {slot: value for slot in self.slots for value in values_at(arguments, slot.path)}
+
+
+def as_lists(given: dict[Slot, Any]) -> dict[Slot, list[Any]]:
+    return {slot: value if slot.kind == "list" else [value] for slot, value in given.items()}
 
 
 def fill(parsed: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
     """Of the schema's alternatives, the one that the request fills best. Raises InvalidError."""
-    profile = profile_of(tool)
-    fillings = [_Filler(parsed, profile, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
+    fillings = [_Filler(parsed, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
     return min(fillings, key=lambda one: (len(one.missing), -sum(strength for _, strength in one.offers.values())))
 
 
 class _Filler:
-    def __init__(
-        self, parsed: ParsedText, profile: ToolProfile, filling: Filling, is_a_word: Callable[[str], bool]
-    ) -> None:
-        self._parsed, self._profile, self._filling, self._is_a_word = parsed, profile, filling, is_a_word
+    def __init__(self, parsed: ParsedText, filling: Filling, is_a_word: Callable[[str], bool]) -> None:
+        self._parsed, self._filling, self._is_a_word = parsed, filling, is_a_word
+        self._profile = profile_of(filling.tool)
 
     def fill(self) -> Filling:
         """The firmest pair of a slot and an offer goes first, and no word serves twice."""
@@ -74,23 +73,19 @@ class _Filler:
         pairs = sorted((pair for pair in pairs if pair[0] > 0), key=lambda pair: (-pair[0], not pair[1].needed))
         while pairs:
             strength, slot, offer = pairs[0]
+            tied = [(other, one) for firm, other, one in pairs if firm == strength]
             takes_several = not is_prose(slot.label) and (slot.needed or slot.kind == "list")
             run = listed_with(offer, offers[slot], self._parsed) if takes_several else [offer]
             # `Add 17 and 25` gives two parameters, and not one twice.
-            wanted = {
-                one.first for firm, other, one in pairs if other is not slot and other.needed and firm == strength
-            }
+            wanted = {one.first for other, one in tied if other is not slot and other.needed}
             run = [offer] if slot.kind == "number" and wanted >= {one.first for one in run} else run
             filling.values[slot] = values = list(dict.fromkeys(one.value for one in run))
             filling.offers[slot] = offer, strength
-            for _, other, rival in (pair for pair in pairs if pair[0] == strength):
+            for other, rival in tied:
                 is_contested = other.needed == slot.needed and rival.first == offer.first
                 filling.is_ambiguous |= rival.value not in values if other is slot else is_contested
-            pairs = [
-                one
-                for one in pairs
-                if one[1] is not slot and (one[2].last < run[0].first or one[2].first > run[-1].last)
-            ]
+            pairs = [one for one in pairs if one[1] is not slot]
+            pairs = [one for one in pairs if one[2].last < run[0].first or one[2].first > run[-1].last]
         for slot in filling.missing:
             is_a_setting = slot.default is not None and not slot.expects and not slot.takes_a_query
             if len(slot.options) == 1 or is_a_setting or slot.default == "now":
@@ -99,32 +94,21 @@ class _Filler:
 
     def _strength(self, slot: Slot, offer: SlotCandidate) -> int:
         """Nothing marks a value for an optional slot unless its kind or a label does."""
-        parsed, item, word = (
-            self._parsed,
-            slot.item if slot.kind == "list" else slot,
-            self._parsed.words[offer.first],
-        )
-        cuts_a_quote = offer.first in parsed.quoted and all(
-            (one.first, one.last) != (offer.first, offer.last) for one in parsed.quotes
-        )
+        parsed, item, word = self._parsed, slot.scalar, self._parsed.words[offer.first]
+        cuts_a_quote = offer.first in parsed.quoted
+        cuts_a_quote &= all((one.first, one.last) != (offer.first, offer.last) for one in parsed.quotes)
         names_the_tool = offer.form in ("choice", "flag") and parsed.stems[offer.first] in self._profile.name_stems
         is_of_its_kind = offer.form == "identifier" and (fits(item, word.kind) or offer.value != word.text)
         is_of_another_kind = offer.form == "identifier" and item.expects and not is_of_its_kind and word.kind != "code"
         is_labelled = self._is_labelled(slot, offer)
         if cuts_a_quote or (names_the_tool and not slot.needed) or (is_of_another_kind and not is_labelled):
             return 0
-        is_introduced = offer.form == "quote" or parsed.word(offer.first - 1).low in _TEXT_CUES
+        is_introduced = offer.form == "quote" or parsed.low(offer.first - 1) in lexicon.TEXT_CUES
         is_its_text = is_prose(slot.label) and slot.needed and is_introduced
-        marks = sum(
-            (is_of_its_kind or offer.form not in ("identifier", "quote", "number", "words"), is_labelled, is_its_text)
-        )
-        is_a_count = (
-            offer.form == "number"
-            and "limit" in synonyms.things(slot.name_stems)
-            and parsed.word(offer.last + 1).is_content
-        )
-        cue = parsed.word(self._before(offer)).low
-        role = slot.role * ((cue in lexicon.OPENING_CUES) - (cue in lexicon.CLOSING_CUES))
+        is_typed = is_of_its_kind or offer.form not in ("identifier", "quote", "number", "words")
+        marks = is_typed + is_labelled + is_its_text
+        is_a_count = offer.form == "number" and slot.is_a_limit and parsed.word(offer.last + 1).is_content
+        role = slot.agreement(parsed.low(self._before(offer)))
         is_ordinary = offer.form == "words" and offer.value.islower() and self._is_a_word(word.low)
         is_likely = (offer.form == "number") == (item.kind == "number") and not is_ordinary
         if marks or is_a_count:
@@ -134,9 +118,8 @@ class _Filler:
     def _is_labelled(self, slot: Slot, offer: SlotCandidate) -> bool:
         stems, before = self._parsed.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
-        return bool(
-            any(map(slot.is_called, beside)) or synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
-        )
+        shared = synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
+        return bool(shared) or any(map(slot.is_called, beside))
 
     def _before(self, offer: SlotCandidate) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
@@ -144,13 +127,13 @@ class _Filler:
 
     def _unmarked(self, slot: Slot, names: list[SlotCandidate]) -> list[SlotCandidate]:
         """Plain words: a name, or for running text, all that follows a cue."""
-        item, parsed = slot.item if slot.kind == "list" else slot, self._parsed
+        item, parsed = slot.scalar, self._parsed
         is_converted = item.expects & {"zone", *hints.MOMENTS}
         if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
             return []
         endings = (["."],) if self._profile.changes else (["."], ["?"])  # A message may well be a question.
         last = len(parsed.words) - 1 - (parsed.lows[-1:] in endings)
-        cues = (at for at in range(last) if parsed.lows[at] in _TEXT_CUES and at not in parsed.quoted)
+        cues = (at for at in range(last) if parsed.lows[at] in lexicon.TEXT_CUES and at not in parsed.quoted)
         if is_prose(slot.label) and (cue := next(cues, None)) is not None and cue + 2 not in parsed.quoted:
             says_something = any(word.is_content for word in parsed.words[cue + 1 :])
             names = [SlotCandidate(parsed.between(cue + 1, last), cue + 1, last, "words")] * says_something
@@ -162,23 +145,18 @@ class _Filler:
         for is_a_name, run in groupby(range(min(len(parsed.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
             places = list(run)
             is_ordinary = all(parsed.words[at].text.islower() and self._is_a_word(parsed.lows[at]) for at in places)
-            if is_a_name and not (is_ordinary and parsed.word(places[0] - 1).low in lexicon.DESCRIBING):
+            if is_a_name and not (is_ordinary and parsed.low(places[0] - 1) in lexicon.DESCRIBING):
                 yield SlotCandidate(parsed.between(places[0], places[-1]), places[0], places[-1], "words")
 
     def _could_be_a_name(self, at: int) -> bool:
         parsed, word = self._parsed, self._parsed.words[at]
         if word.kind != "word" or not word.is_content or at in parsed.dated or word.low in lexicon.SELECTORS:
             return False
-        if parsed.word(at - 1).low in ("named", "called"):
+        if parsed.low(at - 1) in ("named", "called"):
             return True
         own = parsed.stems[at]
-        is_known = (
-            own in self._profile.subject
-            or any(slot.is_called(own) for slot in self._filling.slots)
-            or bool(synonyms.things([own]))
-        )
+        is_a_label = any(slot.is_called(own) for slot in self._filling.slots)
+        is_known = is_a_label or own in self._profile.subject or bool(synonyms.things([own]))
         is_an_amount = any(one.first <= at <= one.last for one in parsed.quantities)
-        is_a_verb = (
-            word.low in lexicon.VERBS or synonyms.action_at(parsed.lows, at) or word.low == self._profile.words[0]
-        )
-        return not (is_known or is_an_amount or is_a_verb)
+        is_a_verb = word.low in lexicon.VERBS or word.low == self._profile.words[0]
+        return not (is_known or is_an_amount or is_a_verb or synonyms.action_at(parsed.lows, at))

@@ -79,9 +79,7 @@ def is_query(label: str, said: str) -> bool:
 
 
 def unit_of(label: str, description: str) -> Unit | None:
-    named = [
-        word for word in label.split() if word in UNITS and (word.endswith("s") or len(word) == 2 or word == "percent")
-    ]
+    named = [word for word in label.split() if word in UNITS and (word.endswith("s") or len(word) == 2)]
     said = re.findall(r"\b(?:in|of|many|as an?) \(?([a-z]{2,12})\b(?![/^]| per| squared)", description.lower())
     plural = [word for word in said if word in UNITS and (word.endswith(("s", "feet", "age")) or len(word) == 2)]
     return next((UNITS[word] for word in named + plural), None)

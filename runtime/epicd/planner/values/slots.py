@@ -13,8 +13,9 @@ from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.schema import alternatives, simplify_schema
-from epicd.planner.text.lexicon import CLOSING_NAMES, OPENING_NAMES
+from epicd.planner.text.lexicon import CLOSING_CUES, CLOSING_NAMES, OPENING_CUES, OPENING_NAMES
 from epicd.planner.text.quantities import Unit
+from epicd.planner.text.synonyms import things
 from epicd.planner.text.words import name_words, stems
 from epicd.planner.values import hints
 
@@ -119,6 +120,19 @@ class Slot:
         words = set(self.label.split())
         return bool(words & OPENING_NAMES) - bool(words & CLOSING_NAMES)
 
+    @property
+    def scalar(self) -> "Slot":
+        """This slot, or its item if it is a list."""
+        return self.item if self.kind == "list" else self
+
+    @property
+    def is_a_limit(self) -> bool:
+        return "limit" in things(self.name_stems)
+
+    def agreement(self, cue: str) -> int:
+        """1 if a word such as `from` introduces this slot's end of a range, -1 if it introduces the other end."""
+        return self.role * ((cue in OPENING_CUES) - (cue in CLOSING_CUES))
+
     def is_called(self, own: str) -> bool:
         """Whether this stem is a word of its name, or the start of one, as `proj` is."""
         return own in self.name_stems or (len(own) > 3 and any(one.startswith(own) for one in self.name_stems))
@@ -135,9 +149,7 @@ class Slot:
 
     def accepts(self, value: object) -> bool:
         limits = {key: self.schema[key] for key in _CHECKED if key in self.schema}
-        limits |= {
-            key: bound for key, bound in self.schema.items() if key.startswith("exclusiveM") and bound is not True
-        }
+        limits |= {key: one for key, one in self.schema.items() if key.startswith("exclusiveM") and one is not True}
         if isinstance(value, list) and "array" in self.types and not all(map(self.item.accepts, value)):
             return False
         if self.options and self.kind != "list" and value not in self.options:

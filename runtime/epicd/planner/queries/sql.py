@@ -77,19 +77,15 @@ class TableQuery:
 
     @property
     def sql(self) -> str:
-        limit = f" LIMIT {self.limit or -1}" * bool(self.limit or self.offset) + f" OFFSET {self.offset}" * bool(
-            self.offset
-        )
+        limit = f" LIMIT {self.limit or -1}" if self.limit or self.offset else ""
+        limit += f" OFFSET {self.offset}" if self.offset else ""
         return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
 
     def redacted_sql(self, is_personal: Callable[[str, object], bool]) -> str:
         """For people and the audit log: without the values that a personal column is compared with."""
         personal = {one for one in self.columns if one.cells and is_personal(one.name, one.cells[0])}
-        hidden = (
-            replace(one, sql=_LITERAL.sub("[personal]", one.sql)) if personal & {*one.columns} else one
-            for one in self.tests
-        )
-        return replace(self, tests=tuple(hidden)).sql
+        masked = {one: replace(one, sql=_LITERAL.sub("[personal]", one.sql)) for one in self.tests}
+        return replace(self, tests=tuple(masked[one] if personal & {*one.columns} else one for one in self.tests)).sql
 
     def run(self, engine: TableEngine) -> QueryResult:
         """It reads on past the limit, to find ties, and lists the rows behind each value. A blank has no rank."""
@@ -130,9 +126,8 @@ class TableQuery:
 
 def column_term(column: Column) -> SqlTerm:
     """Its cells as they were written."""
-    return SqlTerm(
-        column.name if _needs_no_quotes(column.name) else '"' + column.name.replace('"', '""') + '"', (column,)
-    )
+    name = column.name
+    return SqlTerm(name if _needs_no_quotes(name) else '"' + name.replace('"', '""') + '"', (column,))
 
 
 def comparable(column: Column) -> SqlTerm:
@@ -180,12 +175,9 @@ def is_present(column: Column) -> Predicate:
     if column.kind in ("number", "size"):
         return Predicate(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
     test = Predicate(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
-    nothings = [one for one in column.counts if isinstance(one, str) and one.lower() in _NOTHINGS]
-    return (
-        join_predicates([test, one_of(column, nothings).negated()], "AND")
-        if nothings and column.kind == "text"
-        else test
-    )
+    texts = column.counts if column.kind == "text" else ()
+    nothings = [one for one in texts if isinstance(one, str) and one.lower() in _NOTHINGS]
+    return join_predicates([test, one_of(column, nothings).negated()], "AND") if nothings else test
 
 
 def join_predicates(tests: Sequence[Predicate], word: str) -> Predicate:
