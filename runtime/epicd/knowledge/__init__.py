@@ -1,1 +1,1 @@
-"""The hybrid search index."""
+"""Text search: the hybrid index, knowledge bases and excerpts of large results."""

@@ -19,13 +19,13 @@ def idf(counts: NDArray[np.integer], total: int) -> Vectors:
 
 
 def saturate(frequency: Vectors, relative_length: Vectors) -> Vectors:
-    """From 0 to 1: each repeat of a term counts for less, and so does a term in a long entry."""
+    """BM25's term frequency factor, from 0 to 1. Repeats count for less, and so do terms in a long entry."""
     half = _SATURATION * (1 - _LENGTH_PULL + _LENGTH_PULL * relative_length)
     return np.asarray(frequency / (frequency + half), np.float32)
 
 
 class Bm25Index:
-    """Which entries hold each stem. An entry is a word for each of its stems, with a frequency in quarters."""
+    """An inverted index of stems. An entry gives one word for each stem, and its frequency in quarters."""
 
     def __init__(self, entries: Sequence[Sequence[str]], frequencies: Sequence[bytes]) -> None:
         self._total = len(entries)
@@ -39,7 +39,7 @@ class Bm25Index:
         weights = saturate(frequency, lengths[rows] * (self._total / max(lengths.sum(), 1)))
         order = ids.argsort(kind="stable")
         self._rows, self._weights = rows[order], weights[order].astype(np.float16)
-        # One slot more than there are terms: the last is empty, and stands for every term that no entry holds.
+        # The extra last slot is empty, and stands for every unknown term.
         self._counts = np.bincount(ids, minlength=len(self._ids) + 1)
         self._starts = self._counts.cumsum() - self._counts
         self._rarity = idf(self._counts, self._total)

@@ -1,4 +1,4 @@
-"""English for common Chinese words, so that an English embedding model can relate the two languages."""
+"""A Chinese-English glossary, which lets an English embedding model relate the two languages."""
 
 from functools import cache
 from importlib.resources import files
@@ -7,7 +7,7 @@ _LONGEST = 6
 
 
 def gloss(text: str) -> str:
-    """The English of each word that the glossary has, longest first from the left. The rest is dropped."""
+    """Translate the words that the glossary has, by longest match from the left, and drop the rest."""
     glossary = _glossary()
     english = []
     start = 0

@@ -1,6 +1,6 @@
-"""Vectors at one signed byte for each dimension, and their cosines with a query.
+"""Vectors quantized to one signed byte a dimension, and their cosines with a query.
 
-Products go through `np.vecdot`, not `@`: a matrix product wakes the BLAS thread pool, which then spins.
+Products use `np.vecdot`, not `@`: a matrix product wakes the BLAS thread pool, which then spins.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ def quantize(vector: Vectors) -> bytes:
 
 
 class QuantizedVectors:
-    """Immutable. It needs at least one."""
+    """An immutable set of at least one vector."""
 
     def __init__(self, directions: Sequence[bytes]) -> None:
         self._vectors = np.frombuffer(b"".join(directions), np.int8).reshape(len(directions), -1)

@@ -1,4 +1,4 @@
-"""Tells which of the names that several servers use are of the same address, host, user or hash."""
+"""Entity resolution: which names from different servers mean the same address, host, user or hash."""
 
 import ipaddress
 from collections import defaultdict
@@ -11,7 +11,7 @@ _Name = tuple[str, str]  # the name itself, and what qualifies it: `.dns.suffix`
 
 
 def resolve(mentions: Iterable[EntityMention]) -> list[Entity]:
-    """Those that the most servers know come first. Names that could be of two things are not joined to either."""
+    """Group the mentions into entities, those known to most servers first. An ambiguous name stays separate."""
     families: dict[tuple[EntityKind, str], dict[str, list[EntityMention]]] = defaultdict(lambda: defaultdict(list))
     for mention in mentions:
         name, realm = _split(mention.kind, mention.text)
@@ -42,7 +42,7 @@ def _split(kind: EntityKind, text: str) -> _Name:
 
 
 def _same(realms: list[str]) -> list[list[str]]:
-    """Of one name's qualifiers, the groups that mean one thing."""
+    """Group the qualifiers of one name that refer to the same entity."""
     windows = [realm for realm in realms if realm.startswith("\\")]
     others = [realm for realm in realms if realm and not realm.startswith("\\")]
     if len(windows) <= 1 and len(others) <= 1:

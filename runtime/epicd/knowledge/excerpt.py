@@ -1,4 +1,4 @@
-"""The parts of a large result that bear on a query, within a budget of tokens."""
+"""Selects the parts of a large result that are relevant to a query, within a budget of tokens."""
 
 import json
 import re
@@ -18,13 +18,13 @@ MAX_TEXT = 16_000_000  # characters that are searched
 MAX_PIECES = 200_000  # records or lines that are searched
 PIECE_SIZE = 2000  # characters; a record or a line up to this size is kept whole, if the budget allows
 _SMALLEST_PIECE = 24
-_LABEL_SIZE = 80  # a value this short beside a chosen piece probably says what the piece belongs to
+_LABEL_SIZE = 80  # a value this short beside a chosen piece is probably its label
 _LABELS = 4
 _LAST_TRIES = 6
 
 
 def excerpt(text: str, query: str, budget: int, count_tokens: Callable[[str], int], embedder: Embedder) -> str:
-    """The text itself if it fits. Empty if the budget has no room even to say that there was more."""
+    """The whole text if it fits. Empty if the budget has no room even for the note that text was left out."""
     if _fits(text, budget, count_tokens):
         return text
     pieces, is_json = _read(text)
@@ -60,7 +60,7 @@ class _Page:
 
 
 def _fits(text: str, budget: int, count_tokens: Callable[[str], int]) -> bool:
-    """Counts ever longer beginnings, so that megabytes are never tokenized to learn that they are too many."""
+    """Counts ever longer prefixes, so that a text of megabytes is rejected without tokenizing all of it."""
     reach = 16 * max(budget, 16)
     while reach < len(text):
         if count_tokens(text[:reach]) > budget + 16:  # A word that is cut short may take more tokens than it did whole.
@@ -77,7 +77,7 @@ def _read(text: str) -> tuple[list[Fragment], bool]:
 
 
 def _with_labels(pieces: Sequence[Fragment], ranked: Sequence[int]) -> Iterator[int]:
-    """The ranking, with each piece followed by what names it: its objects' first short fields, or a first line."""
+    """The ranking, with each piece followed by its labels: its parents' first short fields, or the first line."""
     labels: dict[Path, list[int]] = defaultdict(list)
     for number, piece in enumerate(pieces):
         if piece.path and isinstance(piece.path[-1], str) and not piece.span and len(piece.text) <= _LABEL_SIZE:
@@ -95,7 +95,7 @@ def _with_labels(pieces: Sequence[Fragment], ranked: Sequence[int]) -> Iterator[
 
 
 def _pack(pieces: Sequence[Fragment], order: Sequence[int], page: _Page) -> list[Fragment]:
-    """As many of the first in `order` as fit, then any of the next few that do, all in their original order."""
+    """Take the longest prefix of `order` that fits, then any of the next few that fit. Keeps the text's order."""
 
     def arranged(numbers: Sequence[int]) -> list[Fragment]:
         return [pieces[number] for number in sorted(numbers)]

@@ -1,4 +1,4 @@
-"""A file's bytes as text."""
+"""Extracts the text of a UTF-8 or PDF file."""
 
 import io
 

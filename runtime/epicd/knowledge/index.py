@@ -1,6 +1,6 @@
-"""Hybrid search in two stages: BM25 and one vector an entry pick the finalists, which are then compared word by word.
+"""Hybrid search in two stages: BM25 and one vector an entry pick the finalists, which are compared word by word.
 
-Products go through `np.vecdot`, not `@`: a matrix product wakes the BLAS thread pool, which then spins.
+Products use `np.vecdot`, not `@`: a matrix product wakes the BLAS thread pool, which then spins.
 """
 
 import sys
@@ -26,13 +26,13 @@ _DENSE_SHARE = 0.75
 # Fitted on the tuning part of the benchmark (docs/design/search.md), and scaled so that a score reads like a cosine.
 _WEIGHTS = {
     "whole": 0.19,  # the request against the entry
-    "gist": 0.13,  # the request, less its values, against the entry
+    "gist": 0.13,  # the request without its values against the entry
     "query_covered": 0.39,  # each word of the request against the entry's nearest word
     "entry_covered": 0.08,  # each word of the entry against the request's nearest word
     "title_covered": 0.04,
     "query_word": 0.07,  # the request's best word against the entry
     "entry_word": 0.09,  # the entry's best word against the request
-    "bm25": 0.013,  # not from 0 to 1, as the others are
+    "bm25": 0.013,  # the only signal that is not from 0 to 1
 }
 
 
@@ -42,24 +42,24 @@ class SearchDocument:
     summary: str
     body: str = ""
     keywords: str = ""  # matched as words, and kept out of the vector
-    lasting: bool = False  # whether its vectors may be kept on disk
+    lasting: bool = False  # whether its vectors may be cached on disk
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)
 class IndexEntry:
-    """A document, analysed. It depends on no other document, so indexes share it."""
+    """An analysed document. It depends on no other document, so indexes can share it."""
 
-    words: tuple[str, ...]  # one for each stem: the title's come first
+    words: tuple[str, ...]  # one for each stem, the title's first
     frequencies: bytes
     title_end: int
-    vector: bytes  # a direction, one signed byte for each dimension
+    vector: bytes  # quantized to one signed byte a dimension
 
 
 def analyse(documents: Iterator[SearchDocument], embedder: Embedder) -> list[IndexEntry]:
     entries: list[IndexEntry] = []
     ready: set[str] = set()
     while batch := list(islice(documents, _BATCH)):
-        # The summary is embedded alone as well, because a long body drowns it.
+        # The summary is also embedded alone, because a long body would outweigh it.
         vectors = embed_or_zero([text for document in batch for text in _texts(document)], embedder)
         added = [_entry(*pair) for pair in zip(batch, vectors[0::2] + vectors[1::2], strict=True)]
         lasting = {word for at, entry in enumerate(added) if batch[at].lasting for word in entry.words} - ready
@@ -91,7 +91,7 @@ def _entry(document: SearchDocument, vector: Vectors) -> IndexEntry:
 
 
 class HybridIndex:
-    """Immutable, and so thread-safe. It needs at least one entry."""
+    """An immutable, thread-safe index of at least one entry."""
 
     def __init__(self, entries: Sequence[IndexEntry], embedder: Embedder) -> None:
         self._entries = entries
@@ -100,12 +100,12 @@ class HybridIndex:
         self._vectors = QuantizedVectors([entry.vector for entry in entries])
 
     def finalists(self, query: SearchQuery, count: int) -> list[int]:
-        """The rows of the entries that are worth scoring, in order of row."""
+        """The rows of the entries that are worth scoring, sorted."""
         if len(self._entries) <= count:
             return list(range(len(self._entries)))
         dense = self._vectors.cosines(query.whole + query.gist)
         lexical = self._lexicon.scores(map(stem, query.words))
-        # By standard scores: fusing by rank gives BM25 a say even where it has found nothing of note.
+        # Fuse by z-score: fusion by rank would give BM25 weight even where it found nothing useful.
         fused = _DENSE_SHARE * _standard(dense) + (1 - _DENSE_SHARE) * _standard(lexical)
         return sorted(np.argpartition(-fused, count)[:count].tolist())
 
@@ -140,7 +140,7 @@ class HybridIndex:
         for entry, vector in zip(entries, vectors, strict=True):
             own = np.array([columns[word] for word in entry.words], np.intp)
             title = own[: entry.title_end]
-            central = np.maximum(np.vecdot(word_vectors[own], vector), floors[own]) ** 2  # to what the entry is about
+            central = np.maximum(np.vecdot(word_vectors[own], vector), floors[own]) ** 2  # to the entry's topic
             query_covered = _mean(likeness[:, own].max(axis=1, initial=0), asked_weights)
             entry_covered = _mean(echoed[own], weights[own] * central)
             title_covered = _mean(echoed[title], weights[title])
@@ -149,7 +149,7 @@ class HybridIndex:
         return dict(zip(names, np.array(found, np.float32).T, strict=True))
 
     def _worth(self, word: str) -> float:
-        """Discounts the words that can only match exactly and match nothing: they are mostly values."""
+        """Discount a word that can only match exactly and matches nothing: such words are mostly values."""
         if is_english(word):
             return 1
         if word.isdecimal():

@@ -1,4 +1,4 @@
-"""Cuts a text or a JSON value into pieces, and puts some of them together again in the original's shape."""
+"""Splits a text or a JSON value into fragments, and joins chosen fragments in the original's shape."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ def compact(value: object) -> str:
 
 
 def cut(value: object, size: int, path: Path = ()) -> Iterator[Fragment]:
-    """Pieces of at most `size` characters, in order: the largest values that are within it, and parts of strings."""
+    """Fragments of at most `size` characters, in order: the largest values that fit, and parts of long strings."""
     if isinstance(value, str) and (len(value) > size or not path):
         yield from _cut_text(value, size, path, 0, len(value))
     elif isinstance(value, dict | list) and value and (not path or _exceeds(value, size)):
@@ -44,7 +44,7 @@ def recut(piece: Fragment, size: int) -> Iterator[Fragment]:
 
 
 def join(pieces: Sequence[Fragment], depth: int = 0) -> object:
-    """The value that holds just these pieces, which must be in their original order."""
+    """Rebuild a value from just these fragments, which must be in their original order."""
     first = pieces[0]
     if len(first.path) == depth:
         return _join_text(pieces) if first.span else first.value
@@ -67,7 +67,7 @@ def _exceeds(value: object, size: int) -> bool:
 
 
 def _cut_text(text: str, size: int, path: Path, offset: int, length: int) -> Iterator[Fragment]:
-    """A short paragraph is one piece. Otherwise a line is, or failing that some sentences, or some words."""
+    """Split into short paragraphs, or else lines, sentences or words."""
     start = 0
     while start < len(text):
         end = _find_end(text, start, size)

@@ -1,4 +1,4 @@
-"""A request, prepared once for comparison with many entries."""
+"""Prepares a search query once, for comparison with many entries."""
 
 import re
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ from epicd.domain.models import Embedder, Vectors
 from epicd.knowledge.stemming import stem
 from epicd.knowledge.words import embeddable, identifiers, is_english, words
 
-MAX_QUERY = 2000  # characters; of a longer request, the two ends are read
+MAX_QUERY = 2000  # characters; only the two ends of a longer request are read
 MAX_WORDS = 64
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _IP = r"(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{1,4}:(?:[0-9a-f]{0,4}:){2,6}[0-9a-f]{0,4})"
-# A description says "an IP address" where a request says 203.0.113.5, so a value stands for the name of its kind.
+# A description says "an IP address" where a request says 203.0.113.5, so a value is replaced by the name of its kind.
 _KINDS = {
     "url": r"https?://\S+",
     "email address": r"[\w.+-]+@[\w-]+\.[\w.-]+",
@@ -37,11 +37,11 @@ class SearchQuery:
     words: tuple[str, ...]  # one for each stem
     word_vectors: Vectors
     whole: Vectors
-    gist: Vectors  # of what is asked for, without the values that it is asked about
+    gist: Vectors  # the vector of the request without its values
 
 
 def prepare_query(text: str, embedder: Embedder) -> SearchQuery:
-    text = clip(text).replace("[.]", ".")  # Analysts write indicators so that they cannot be clicked.
+    text = clip(text).replace("[.]", ".")  # Analysts defang indicators, so that nobody clicks them.
     general = _VALUE.sub(lambda value: f" {list(_KINDS)[(value.lastindex or 1) - 1]} ", text)
     kept = distinct_stems(words(general))[:MAX_WORDS] + distinct_stems(identifiers(text))[: MAX_WORDS // 4]
     gist = " ".join(distinct_stems([word for word in words(_PARTICULARS.sub(" ", general)) if is_english(word)]))
@@ -63,5 +63,5 @@ def distinct_stems(found: list[str]) -> list[str]:
 
 
 def embed_or_zero(texts: list[str], embedder: Embedder) -> Vectors:
-    """Vectors, with zeros for the empty texts, which must resemble nothing, not even each other."""
+    """Embed the texts. An empty text gets a zero vector, so that it resembles nothing, not even another empty text."""
     return embedder.embed(texts) * np.array([bool(text) for text in texts], np.float32)[:, None]

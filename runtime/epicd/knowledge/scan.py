@@ -1,4 +1,4 @@
-"""Ranks texts that will be searched only once, so building an index over them would be wasted work."""
+"""Ranks texts that are searched only once, without building an index."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _SYNTAX = re.compile(r'"[^"\s]{1,40}":|https?://[^\s"]+|[\[\]{}"]')
 
 
 def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[int]:
-    """Every text's number, best first: all by their words, then the first few by their meaning too."""
+    """The indexes of the texts, best first. BM25 ranks all of them, and embeddings reorder the first few."""
     query = clip(query)
     folded = [fold(text) for text in texts]
     lengths = np.fromiter(map(len, folded), np.float32)
@@ -30,7 +30,7 @@ def rank(texts: Sequence[str], query: str, embedder: Embedder | None) -> list[in
     lexical = _bm25(folded, lengths, [_prefix(word) for word in distinct_stems(words(query))[:MAX_TERMS]])
     lexical += _IDENTIFIER_WEIGHT * exact
     order = np.argsort(-lexical, kind="stable")
-    # The model cannot tell one address or id from another, so it is not asked once the query has named a text.
+    # The model cannot tell identifiers apart, so it is skipped when an identifier in the query has picked out a text.
     if embedder and embeddable(query) and not 0 < np.count_nonzero(exact) <= FINALISTS:
         finalists = order[:FINALISTS]
         plain = [embeddable(_SYNTAX.sub(" ", texts[number]))[:_EMBEDDED] for number in finalists]

@@ -1,4 +1,4 @@
-"""Text as the words that a search compares, in any script."""
+"""Splits text in any script into the words that a search compares."""
 
 import re
 import unicodedata
@@ -26,19 +26,19 @@ _FILLER = frozenset(
 
 
 def fold(text: str) -> str:
-    """Without the differences that a reader ignores: case, accents and the width of characters."""
+    """Remove differences of case, accents and character width."""
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def split_name(name: str) -> str:
-    """`getUser`, `get_user` and `get-user` as the two words that they are."""
+    """Split `getUser`, `get_user` or `get-user` into its words."""
     return " ".join(re.sub(r"[_.\-]", " ", _HUMP.sub(" ", name)).split())
 
 
 def words(text: str) -> list[str]:
-    """The folded words that carry meaning, in order. Chinese brings its English equivalents along."""
+    """The folded words of a text, without stop words. Chinese words are followed by their English glosses."""
     found = []
     for run, word in _PART.findall(fold(_HUMP.sub(" ", text))):
         if run:
@@ -50,7 +50,7 @@ def words(text: str) -> list[str]:
 
 
 def identifiers(text: str) -> list[str]:
-    """Addresses, versions and names of several parts, whole, since `words` takes them apart."""
+    """The addresses, versions and compound names of a text, which `words` splits up."""
     return [found for found in _IDENTIFIER.findall(fold(text)) if len(found) <= MAX_WORD]
 
 
@@ -60,14 +60,14 @@ def is_english(word: str) -> bool:
 
 
 def embeddable(text: str) -> str:
-    """What an English model can read of the text. Other scripts would all look alike to it, so they are left out."""
+    """The part of a text that an English model can read. Other scripts would all look alike to the model."""
     if not text.isascii():
         text = _NOT_LATIN.sub(lambda run: f" {chinese.gloss(run[0])} ", unicodedata.normalize("NFKC", text))
     return " ".join(text.split())
 
 
 def embeddable_share(text: str) -> float:
-    """The share of the text that an English model reads as it is. A glossed outline counts for a little."""
+    """The share of the text that an English model can read. Text that is only glossed counts for a little."""
     if text.isascii():
         return 1
     foreign = sum(char.isalpha() for run in _NOT_LATIN.findall(text) for char in run)

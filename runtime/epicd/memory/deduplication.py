@@ -1,4 +1,4 @@
-"""Duplicates say the same thing. Rivals say different things of one subject."""
+"""Recognises duplicate memories, and the subject on which two memories may conflict."""
 
 import re
 from functools import lru_cache
@@ -16,9 +16,9 @@ _PREDICATE = re.compile(r" (?:is|are|=) |: |是")
 
 
 def fingerprint(text: str) -> str:
-    """Case, spacing, punctuation, `the`, and which side of `is` comes first make no difference. All else does.
+    """A digest that ignores case, spacing, punctuation, `the`, and which side of `is` comes first.
 
-    Vectors cannot decide this: sentences that differ by one digit, or by `not`, lie closer than most paraphrases.
+    Vectors cannot find duplicates: sentences that differ by one digit, or by `not`, are closer than most paraphrases.
     """
     tokens = [token for token in _tokens(text) if token not in _ARTICLES]
     places = [place for place, token in enumerate(tokens) if token in _COPULAS]
@@ -28,13 +28,13 @@ def fingerprint(text: str) -> str:
 
 
 def values(text: str) -> frozenset[str]:
-    """Addresses, numbers and the like."""
+    """The addresses, numbers and similar values in a text."""
     return frozenset(filter(_is_value, _tokens(text)))
 
 
 @lru_cache(maxsize=4096)
 def subject(text: str) -> frozenset[str]:
-    """The words before `is`, or before the first value. Empty if the text has neither."""
+    """The stems before `is`, or before the first value. Empty if the text has neither."""
     head, *rest = _PREDICATE.split(text, 1)
     if rest and (named := values(head)):
         return named
@@ -45,7 +45,7 @@ def subject(text: str) -> frozenset[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    # Only the end loses its colons and dots, for the sake of `::1` and `.env`.
+    # Colons and dots are stripped only from the end, to keep `::1` and `.env` whole.
     bare = (token.rstrip(_EDGES).lstrip("\"'`(“‘") for token in fold(text).split())
     return [token for token in bare if token]
 

@@ -23,27 +23,27 @@ from epicd.memory import deduplication
 from epicd.store.memories import MemorySummary
 
 _RELEVANT = 0.35
-_BY_WORDS = 0.8  # the relevance of a memory that has all of the query's words, or whose words the query all has
+_BY_WORDS = 0.8  # the relevance when a memory has all the query's words, or the query has all the memory's
 _FINALISTS = 24
 _ANALYSED_AT_ONCE = 48
-_WEIGHT, _FRESHNESS = 0.3, 0.2  # the shares of a score that these decide
+_WEIGHT, _FRESHNESS = 0.3, 0.2  # the shares of a score that importance and age decide
 
 
 @dataclass(frozen=True)
 class MemoryHit:
     id: str
     score: float
-    outdone: bool = False  # by a newer memory of the same subject
+    outdone: bool = False  # whether a newer memory has the same subject
 
 
 @dataclass(frozen=True)
 class MemoryRanking:
-    hits: list[MemoryHit]  # best first, and the saved before those of runs
-    entries: dict[str, str]  # by id, those that were worked out on the way
+    hits: list[MemoryHit]  # best first, with saved memories before the memories of runs
+    entries: dict[str, str]  # index entries computed during this ranking, by memory id
 
 
 def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embedder: Embedder | None) -> MemoryRanking:
-    """Blocks. Without a model, only shared words count."""
+    """Blocking. Without an embedder, only shared words count."""
     query, now = clip(query), datetime.now(UTC)
     relevance, entries = _by_words(query, traces), dict[str, str]()
     with suppress(ModelError):
@@ -58,15 +58,15 @@ def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embe
         strength += _FRESHNESS * memories.freshness(trace.importance, trace.uses, idle, half_life)
         scored.append((float(relevance[row]) * (1 - _WEIGHT - _FRESHNESS + strength), trace))
     scored.sort(key=lambda pair: (pair[0], pair[1].saved_at), reverse=True)
-    # Runs that had the same request resemble it more than any fact does, and would crowd out what was saved.
+    # A run with the same request resembles the query more than any fact does, and would crowd out saved memories.
     scored.sort(key=lambda pair: pair[1].kind == "run")
     return MemoryRanking(_newest_rival_first(scored, deduplication.values(query)), entries)
 
 
 def _newest_rival_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozenset[str]) -> list[MemoryHit]:
-    """Rivals share out their places by age, so no importance or use keeps an old address above its correction.
+    """Sort memories of one subject by age, so that an old, much-used address never outranks its correction.
 
-    One whose very value is asked about keeps its place.
+    A memory whose value the query names keeps its place.
     """
     hits = [MemoryHit(trace.id, round(score, 3)) for score, trace in scored]
     places: defaultdict[frozenset[str], list[int]] = defaultdict(list)
@@ -82,11 +82,11 @@ def _newest_rival_first(scored: Sequence[tuple[float, MemorySummary]], asked: fr
 
 
 def _by_words(query: str, traces: Sequence[MemorySummary]) -> Vectors:
-    """How much of the query a memory has, or of the memory the query has, or whether the query names its subject."""
+    """Score each memory by the words that it shares with the query, or by whether the query names its subject."""
     held = [_terms(trace.text) for trace in traces]
     asked = {stem(term) for term in _terms(query)}
     lexicon = Bm25Index(held, [bytes([4]) * len(terms) for terms in held])
-    # Among a few memories, a word in none of them would otherwise outweigh several that are found.
+    # With few memories, a word that none contains would otherwise outweigh several words that match.
     worth = dict(zip(asked, np.sqrt(lexicon.idf(asked).clip(1)).tolist(), strict=True))
     shares, whole = np.zeros(len(traces), np.float32), sum(worth.values())
     for row in np.flatnonzero(lexicon.scores(asked)).tolist():
@@ -101,14 +101,14 @@ def _by_words(query: str, traces: Sequence[MemorySummary]) -> Vectors:
 
 @lru_cache(maxsize=4096)
 def _terms(text: str) -> tuple[str, ...]:
-    """The numbers within an address are left out, or each address would resemble its neighbours."""
+    """Leaves out the numbers within an address, which would make neighbouring addresses look alike."""
     whole = identifiers(text)
     inside = {word for one in whole for word in words(one) if word.isdecimal()}
     return tuple(distinct_stems([*(word for word in words(text) if word not in inside), *whole]))
 
 
 def _analysed(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
-    """Saving embeds nothing, since it commits with a run's end. Each recall catches up on some, the likeliest first."""
+    """Embed some new memories, the likeliest first. Saving embeds nothing, because it commits with a run's end."""
     rows = [row for row, trace in enumerate(traces) if trace.entry is None]
     rows = sorted(rows, key=lambda row: (relevance[row], traces[row].saved_at), reverse=True)[:_ANALYSED_AT_ONCE]
     entries = analyse((SearchDocument("", traces[row].text) for row in rows), embedder)

@@ -1,1 +1,1 @@
-"""From a request to a call: shortlist, choice and arguments."""
+"""Turns a request into tool calls: shortlist, choice of tool and arguments."""

@@ -1,4 +1,4 @@
-"""From words to the next call: the quick path, or else a model, local or remote, whose calls the runtime checks."""
+"""The planner's entry point: rules plan a plain request, and a model's calls for any other are checked here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,12 +30,12 @@ ModelOutput = Sequence[DraftCall] | Proposal | Stop  # A Proposal is the rules' 
 
 @dataclass(frozen=True)
 class ModelHandoff:
-    """A step that a model must write. `check` takes any model's reply."""
+    """A step that a local or remote model must write. `check` takes either model's reply."""
 
     rules: RulePlanner
-    number: int | None  # of the part that is next, if the rules see one
+    number: int | None  # the index of the next part, if the rules see one
     ruled: Proposal | Stop  # what the rules would do
-    is_plain: bool = False  # that part is, though the request is not
+    is_plain: bool = False  # whether that part is plain, although the whole request is not
 
     @property
     def task(self) -> Task:
@@ -43,14 +43,14 @@ class ModelHandoff:
 
     @property
     def failed(self) -> Call | None:
-        """The call to correct, if the last one failed and no other has."""
+        """The call to correct: the last call, if it is the only one that failed."""
         failures = [call for call in self.task.calls if call.state is CallState.FAILED]
         is_the_last = bool(failures) and failures == [*self.task.calls[-1:]]
         return failures[0] if is_the_last and self.task.tool(failures[0].tool) else None
 
     @property
     def needs_no_model(self) -> bool:
-        """The embedded model has nothing to add. It is small, so it is not asked to look for more work."""
+        """Whether the embedded model has nothing to add. It is small, so it is not asked to look for more work."""
         return not self.failed and (self.number is None or self.is_plain)
 
     def write(self, language: LanguageModel) -> ModelOutput:
@@ -88,7 +88,7 @@ class Planner:
         rules = RulePlanner(task, self._ranker)
         last = task.calls[-1] if task.calls else None
         if last and last.following:
-            # After a call that did not succeed, only its tool's other targets are still served.
+            # After a call that did not succeed, only the same tool's other targets are still called.
             drafts = [one for one in last.following if last.state is CallState.SUCCEEDED or one.tool == last.tool]
             if proposal := _next_of(drafts, last.place, rules):
                 return proposal
@@ -134,7 +134,7 @@ def _trivial_step(task: Task) -> Proposal | Stop | None:
 
 
 def _next_of(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> Proposal | None:
-    """The first of a reply's calls that has not been made, checked. It carries the rest with it."""
+    """Check the first call of a reply that has not been made. The proposal carries the remaining calls."""
     task, made = rules.task, [(call.tool, call.arguments) for call in rules.task.calls]
     for index, draft in enumerate(drafts):
         if tool := task.tool(draft.tool):

@@ -1,4 +1,4 @@
-"""What a tool's name and description say that it does, and to what."""
+"""Infers from a tool's name and description what it does, and to what."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ READING = frozenset(("get", "search", "calculate", "scan"))
 DRASTIC = frozenset(("block", "unblock", "isolate", "disable", "revoke", "kill", "reset", "delete", "restart"))
 REVERSING = frozenset(("release", "unblock", "enable", "delete", "kill", "revert", "close"))
 _READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explain convert translate predict")
-_EITHER = lexicon.wordset("resolve report give return")  # Only as `reports` or `returns` do these surely read.
+_EITHER = lexicon.wordset("resolve report give return")  # Only the `-s` form of these surely means a read.
 _CHANGING_VERBS = lexicon.VERBS - lexicon.READING_VERBS - lexicon.wordset("convert translate cat tail")
 _PLAIN_READS = lexicon.wordset("get list show describe read")
 _LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate tail cat")
@@ -30,7 +30,7 @@ class ToolProfile:
         self._tool = tool
         self.words = name_words(tool.own_name[:200]) or ["tool"]
         self.name = " ".join(self.words)
-        self.purpose = _PARAMETERS.split(tool.description[:400])[0]  # Their values are not what the tool is about.
+        self.purpose = _PARAMETERS.split(tool.description[:400])[0]  # without the list of parameters
         self.name_stems = stems(self.name) - VAGUE
         self.is_deprecated = "deprecated" in self.purpose.lower()
 
@@ -40,7 +40,7 @@ class ToolProfile:
 
     @cached_property
     def actions(self) -> frozenset[str]:
-        """From the name's first verb. A name such as `file_report` has none, so the description's must agree."""
+        """The actions of the name's first verb. For a word that may be a noun, the description must agree."""
         opening = self._opening
         described = synonyms.action_at(opening, 0) if opening else frozenset()
         for index, low in enumerate(self.words):
@@ -53,7 +53,7 @@ class ToolProfile:
 
     @cached_property
     def changes(self) -> bool:
-        """True unless something says that the tool only reads. A drastic name outweighs the server's own word."""
+        """True unless something says that the tool only reads. A drastic name overrides the server's annotation."""
         if self._tool.destructive or self._tool.read_only is False:
             return True
         verbs, opening = [low for low in self.words if low in _CHANGING_VERBS], "".join(self._opening[:1])
@@ -75,12 +75,12 @@ class ToolProfile:
 
     @property
     def may_only_read(self) -> bool:
-        """`export_users` is not known to read, so its call is doubted, but its result may still be rows to query."""
+        """True for `export_users`: its call is doubted as a change, but its result may still be rows to query."""
         return not self.changes or not self.is_known_to_change
 
     @cached_property
     def subject(self) -> frozenset[str]:
-        """The stems that a request may use for what the tool works on. For a change, its action is not among them."""
+        """The stems that a request may use for what the tool works on. A change's action is not among them."""
         named = stems(f"{self._tool.server} {self.name}")
         if not self.changes:
             return named | stems(self.purpose)
@@ -99,7 +99,7 @@ class ToolProfile:
 
     @cached_property
     def _object(self) -> str | None:
-        """Of the description's verb, if the name has it too: `rule` for `revoke_rule`, "Remove an ingress rule"."""
+        """The object of the description's verb, if it is in the name: `rule` for `revoke_rule`, "Remove a rule"."""
         words = name_words(_FIRST_CLAUSE.split(self.purpose, 1)[0])[1:]
         is_all = all(low in ("a", "an", "the") or low not in lexicon.FUNCTION_WORDS for low in words)
         return light_stem(words[-1]) if words and is_all and light_stem(words[-1]) in self.name_stems else None
@@ -109,7 +109,7 @@ class ToolProfile:
         return own in _READING_VERBS or (is_first and bool(self.actions))
 
     def is_ordered_by(self, lows: Sequence[str], at: int) -> bool:
-        """Whether the word at this place is the tool's verb, or can mean nothing else, in the imperative."""
+        """Whether the word at this index is the imperative of the tool's verb, or of an unambiguous synonym."""
         verb, asked = lows[at], synonyms.action_at(lows, at)
         if verb != self._verb and verb.endswith(("ed", "ing", "ion", "ions", "es")):
             return False
@@ -125,7 +125,7 @@ class ToolProfile:
         if is_described or (is_its_noun and not asked & DRASTIC):
             return True  # as `tag` orders `add_tag`
         if any(self._verb in words and verb not in words for words in _FINAL):
-            return False  # `stop` is not `terminate`, nor `clear` `delete`
+            return False  # `stop` is not `terminate`, and `clear` is not `delete`.
         return bool(asked and asked <= self.actions | READING and asked & self.actions)
 
 

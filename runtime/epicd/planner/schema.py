@@ -1,6 +1,6 @@
-"""A tool's schema in one plain form, which the rules can walk and a grammar can hold.
+"""Simplifies a tool's schema to one form that the rules can walk and a grammar can express.
 
-The form is looser than the original, which every call is checked against afterwards.
+The form is looser than the original schema, against which every call is still validated.
 """
 
 from functools import lru_cache
@@ -23,7 +23,7 @@ _KEPT = frozenset(
 
 
 def simplify_schema(schema: Json) -> Json:
-    """Without `$ref`, `allOf`, `oneOf`, `const` or null. Raises InvalidError."""
+    """Resolve `$ref`, `allOf`, `oneOf`, `const` and null. Raises InvalidError."""
     return _simplified(dumps(schema))
 
 
@@ -70,7 +70,7 @@ class _Walk:
         return plain
 
     def _branches(self, node: object, followed: int) -> list[Json]:
-        """The node once for each of its alternatives other than null."""
+        """One copy of the node for each of its alternatives other than null."""
         self._nodes += 1
         if followed > _MAX_REFERENCES or self._nodes > 4 * _MAX_NODES:
             raise InvalidError("it refers to itself without end, or is too large")
@@ -113,7 +113,7 @@ def _merged(base: Json, other: Json) -> Json:
 
 
 def for_grammar(node: Json) -> Json:
-    """Closes objects to unnamed keys, and leaves out limits that a grammar enforces badly, as by cutting text short."""
+    """Forbid unknown keys, and drop the limits that a grammar enforces badly, for example by cutting text short."""
     kept: Json = {key: node[key] for key in ("type", "enum", "required", "minItems", "maxItems") if key in node}
     if "anyOf" in node:
         kept["anyOf"] = [for_grammar(one) for one in node["anyOf"]]

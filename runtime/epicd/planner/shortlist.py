@@ -1,4 +1,4 @@
-"""The tools most likely to serve a request."""
+"""Searches for the tools most likely to serve a request."""
 
 import re
 import threading
@@ -17,7 +17,7 @@ from epicd.knowledge.words import split_name
 
 FINALISTS = 40
 MAX_INDEXES = 128  # for servers' tools
-MAX_INDEXED = 200_000  # tools, over those indexes; the newest index is kept whatever its size
+MAX_INDEXED = 200_000  # tools in all those indexes; the newest index is kept whatever its size
 MAX_PASSING = 16  # indexes for tools that came with a request
 MAX_SCHEMA_PARTS = 200
 _EXAMPLE_PULL = 0.7  # how far a tool's score moves towards that of its nearest example
@@ -33,14 +33,14 @@ class _Catalog:
 
 
 class Shortlist:
-    """Blocking and thread-safe. Pass the same tuples again and their index is reused."""
+    """Blocking and thread-safe. Passing the same tuples again reuses their index."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._lock = threading.Lock()
         self._entries: WeakValueDictionary[str, IndexEntry] = WeakValueDictionary()  # by fingerprint
         self._turns: WeakValueDictionary[tuple[int, int], threading.Lock] = WeakValueDictionary()
-        # Apart, so that a burst of requests that bring their own tools cannot evict an agent's index.
+        # Two caches, so that a burst of requests that bring their own tools cannot evict an agent's index.
         self._served: OrderedDict[tuple[int, int], _Catalog] = OrderedDict()
         self._passing: OrderedDict[tuple[int, int], _Catalog] = OrderedDict()
 
@@ -70,12 +70,12 @@ class Shortlist:
         return sorted(matches, key=lambda match: -match.score)[:limit]
 
     def _catalog(self, tools: Sequence[Tool], examples: Sequence[Example]) -> _Catalog:
-        tools, examples = tuple(tools), tuple(examples)  # A list gets a new id here, as it may have changed.
+        tools, examples = tuple(tools), tuple(examples)  # A list gets a new id here, because it may have changed.
         key = id(tools), id(examples)
         kept, most = (self._served, MAX_INDEXES) if tools[0].server else (self._passing, MAX_PASSING)
         with self._lock:
             turn = self._turns.setdefault(key, threading.Lock())
-        with turn:  # A large catalog takes minutes: its own searches wait for the one build, and others go on.
+        with turn:  # A large catalog takes minutes to index. Only its own searches wait for the build.
             catalog = kept.get(key) or self._build(tools, examples)
             with self._lock:
                 kept[key] = catalog
@@ -102,7 +102,7 @@ class Shortlist:
 
 
 def _with_url_words(query: str) -> str:
-    """A URL's path says what it points at, as `/pull/77` does, though search reads the URL itself only as one."""
+    """Add the words of each URL's path, such as `pull` in `/pull/77`. Search would read only that it is a URL."""
     paths = re.findall(r"(?<![\w.+-])https?://[^/\s]+(/\S*)", query[:MAX_QUERY])
     return " ".join([query, *(word for path in paths[:4] for word in re.findall(r"[A-Za-z]{3,}", path)[:8])])
 
@@ -113,7 +113,7 @@ def _document(tool: Tool) -> SearchDocument:
 
 
 def _described(schema: object, depth: int) -> Iterator[str]:
-    """What a schema says in words: the names, descriptions and choices of its parameters."""
+    """The text in a schema: the names, descriptions and choices of its parameters."""
     if not isinstance(schema, dict) or depth > 8:
         return
     if isinstance(description := schema.get("description"), str):

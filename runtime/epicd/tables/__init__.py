@@ -1,1 +1,1 @@
-"""A result, a file or a log as rows, and read-only queries over them."""
+"""Reads a result, a file or a log as rows, and runs read-only queries over them."""

@@ -1,4 +1,4 @@
-"""What a cell's text stands for: a number, a size, a duration, a time or a severity. None if it is no such thing."""
+"""Parses a cell as a number, size, duration, time or severity. Each function gives None for any other cell."""
 
 import re
 from contextlib import suppress
@@ -35,7 +35,7 @@ _LEVELS = {
 
 
 def number(cell: object) -> float | None:
-    """Of `12`, `1,200`, `85%`, `3 (5m ago)` or `250m`, which is thousandths."""
+    """Parse `12`, `1,200`, `85%`, `3 (5m ago)` or `250m`, which is thousandths."""
     if isinstance(cell, int | float):
         return cell
     found = _NUMBER.fullmatch(cell) if isinstance(cell, str) else None
@@ -43,7 +43,7 @@ def number(cell: object) -> float | None:
 
 
 def size(cell: object) -> float | None:
-    """In bytes. As in `df -h`, a K is 1,024."""
+    """Parse a size into bytes. As in `df -h`, a K is 1,024."""
     if isinstance(cell, int | float):
         return cell
     found = _SIZE.fullmatch(cell) if isinstance(cell, str) else None
@@ -51,7 +51,7 @@ def size(cell: object) -> float | None:
 
 
 def seconds(cell: object) -> float | None:
-    """Of `250ms`, `3d4h`, `01:30:00` or `About an hour ago`."""
+    """Parse `250ms`, `3d4h`, `01:30:00` or `About an hour ago`."""
     text = str(cell)[:60].removeprefix("About ").removesuffix(" ago")
     if clock := _CLOCK.fullmatch(text):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
@@ -62,7 +62,7 @@ def seconds(cell: object) -> float | None:
 
 
 def utc(cell: object) -> str | None:
-    """As `2031-03-12 09:30:00`. A time with no zone is local, and one with no year is in the last twelve months."""
+    """Convert to `2031-03-12 09:30:00`. A time with no zone is local; one with no year is in the last 12 months."""
     with suppress(ValueError, OverflowError):
         if moment := _moment(cell):
             return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
@@ -70,7 +70,7 @@ def utc(cell: object) -> str | None:
 
 
 def flag(cell: object) -> object:
-    """Of `yes`, `false` or `2/3`, which is not all."""
+    """Parse `yes`, `false` or `2/3`, which is false because it is not all."""
     if not isinstance(cell, str):
         return cell
     some, _, whole = cell.partition("/")

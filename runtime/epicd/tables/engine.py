@@ -1,4 +1,4 @@
-"""Runs SQL over one table, in a SQLite database that is in memory and can only be read."""
+"""Runs SQL over one table, in a read-only SQLite database in memory."""
 
 import ipaddress
 import json
@@ -51,7 +51,7 @@ class TableEngine:
 
 @contextmanager
 def open_table(table: Table, columns: Iterable[Column]) -> Iterator[TableEngine]:
-    """Blocks. Only these columns are loaded. A row's `rowid` is its number, from 1."""
+    """Blocking. Loads only these columns. A row's `rowid` is its number, from 1."""
     loaded = list(dict.fromkeys(columns)) or [Column("value")]
     with closing(sqlite3.connect(":memory:")) as connection:
         Database(connection, execute_plugins=False).create_table(TABLE, {one.name: _type(one) for one in loaded})
@@ -82,7 +82,7 @@ class _Members:
 
 
 def members(cell: object) -> list[Any]:
-    """Of a list, which is stored as JSON."""
+    """The members of a list cell, which is stored as JSON."""
     with suppress(ValueError):
         if isinstance(cell, str) and cell.startswith("["):
             return list(json.loads(cell))
@@ -117,8 +117,9 @@ def in_cidr(cell: object, network: object) -> bool | None:
 
 
 def _type(column: Column) -> type:
+    """`bytes` gives a column in which SQLite converts nothing, for cells of mixed types."""
     kinds = set(map(type, column.cells))
-    return str if kinds <= {str} else int if kinds <= {int, bool} else float if kinds == {float} else bytes  # any
+    return str if kinds <= {str} else int if kinds <= {int, bool} else float if kinds == {float} else bytes
 
 
 def _stored(column: Column, size: int) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Text with a line of headings: CSV, tables drawn with bars, and aligned columns as `df` and `kubectl get` print."""
+"""Parses text with a line of headings: CSV, tables drawn with bars, and aligned columns as `df` prints them."""
 
 import csv
 import io
@@ -63,7 +63,7 @@ def _aligned(first: str, text: str) -> Table | None:
 
 
 def _starts(words: Sequence[re.Match[str]], lines: Sequence[str]) -> list[int]:
-    """Where each later column begins, if all are aligned to the left. Cells may then be blank, or hold spaces."""
+    """The offset of each column after the first, if all are left-aligned. Cells may then be blank or hold spaces."""
     starts = []
     for before, word in pairwise(words):
         at, is_apart = word.start(), word.start() - before.end() > 1
@@ -86,7 +86,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table | No
     for name in names:
         table.column(name)
     listed = list(rows)
-    if len(listed) > 1 and listed[-1][0].strip().lower() in _TOTALS:  # It would be the largest, and double each sum.
+    if len(listed) > 1 and listed[-1][0].strip().lower() in _TOTALS:  # A total would top ranks and double sums.
         listed.pop()
     for row in listed:
         if len(row) == len(names):

@@ -1,4 +1,4 @@
-"""Text with no headings. Each line is a row, with the fields that can be told from it."""
+"""Parses text without headings. Each line is a row, with the fields that can be recognised in it."""
 
 import ipaddress
 import re
@@ -11,7 +11,7 @@ from epicd.tables.table import Table, parse_cell
 LINE = "line"
 _SEARCHED = 4096  # characters of a line in which fields are looked for
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?|[A-Z][a-z]{2} [ \d]?\d \d\d:\d\d:\d\d"
-# The first of these that fits a line gives its fields. What it calls `rest` is searched for more.
+# The first pattern that matches a line gives its fields. The group `rest` is searched for more.
 _FORMATS = [
     re.compile(pattern)
     for pattern in (
@@ -29,7 +29,7 @@ _FORMATS = [
 _PAIR = re.compile(r'(?<![^\s;,\[(])([A-Za-z_][\w.-]{0,40})=("(?:[^"\\]|\\.)*+"|[^\s;,]*+)')
 _ADDRESS = r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)|(?<![\w:])[\da-fA-F]{0,4}(?::[\da-fA-F]{0,4}){2,7}(?![\w:])"
 _ADDRESSES = re.compile(_ADDRESS)
-# A client chooses its user name, and may put an address in it. The last such words are the server's own.
+# A client chooses its user name, and may put an address in it. The last address is the one that the server wrote.
 _PEER = re.compile(rf".* (?P<ip>{_ADDRESS}) port (?P<port>\d+)")
 _SUDO = re.compile(r" *+(\S++) : ")
 _FIELDS = {
@@ -52,7 +52,7 @@ def lines_table(lines: Sequence[str], name: str = "") -> Table:
     if len(tallies) == len(lines) > 1:  # as `uniq -c` prints
         pairs = ((one["name"] or one["then"], one["count"] or one["first"]) for one in tallies)
         return Table(name, ({"name": key, "count": parse_cell(count)} for key, count in pairs))
-    if len(lines) == 1 and lines[0].isalpha():  # `OK` is no list of names.
+    if len(lines) == 1 and lines[0].isalpha():  # `OK` is not a list of names.
         return Table(name, [{LINE: lines[0]}])
     if len(lines) > 1 and re.fullmatch(r"total \S+", lines[0]):  # as `ls -l` begins
         lines = lines[1:]
@@ -60,7 +60,7 @@ def lines_table(lines: Sequence[str], name: str = "") -> Table:
 
 
 def labelled_records(lines: Sequence[str]) -> list[dict[str, Any]]:
-    """Lines of `label: value`, if most are that. A label that comes again begins the next record."""
+    """Records from lines of `label: value`, if most lines are such. A repeated label begins the next record."""
     records: list[dict[str, Any]] = [{}]
     matches = (_LABELLED.fullmatch(line) for line in lines if not any(one.match(line) for one in _FORMATS[:3]))
     pairs = [found.groups() for found in matches if found and not _PAIR.search(found[2])]
@@ -80,7 +80,7 @@ def fields_of(line: str) -> dict[str, Any]:
         known["type"] = {"-": "file", "d": "directory", "l": "link"}.get(known["mode"][0], "other")
     fields = {name: found[1] for name, pattern in _FIELDS.items() if (found := pattern.search(rest))}
     pairs = {key: value.strip('"<>') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
-    if "COMMAND" in pairs and (sudo := _SUDO.match(rest)):  # Its `USER` is not who ran the command.
+    if "COMMAND" in pairs and (sudo := _SUDO.match(rest)):  # sudo's `USER` is not who ran the command.
         fields["user"], pairs["run_as"] = sudo[1], pairs.pop("USER", "")
         pairs["COMMAND"] = rest.partition("COMMAND=")[2]
     addresses = [one for one in _ADDRESSES.findall(rest) if _is_an_address(one) and one not in pairs.values()]

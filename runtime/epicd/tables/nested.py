@@ -1,4 +1,4 @@
-"""The tables in a JSON value: each list, each mapping from names to records, and the fields around them."""
+"""Finds the tables in a JSON value: each list, each mapping from names to records, and the fields around them."""
 
 import math
 import re
@@ -72,7 +72,7 @@ class JsonTableFinder:
     def _flatten(
         self, node: Json, prefix: str, fields: Json, depth: int, *, is_outermost: bool
     ) -> Iterator[tuple[str, list[Any]]]:
-        """Puts the cells in `fields`, and gives the lists that are tables."""
+        """Put the cells in `fields`, and yield the lists that are tables."""
         if depth > MAX_DEPTH:
             raise TooLargeError(f"it is nested more than {MAX_DEPTH} deep")
         for key, member in node.items():
@@ -95,7 +95,7 @@ class JsonTableFinder:
 
 
 def _cell(value: Any) -> Any:
-    """Within what SQLite can hold."""
+    """Convert a value to one that SQLite can hold."""
     if isinstance(value, str):
         return storable(value)
     if isinstance(value, float):
@@ -104,14 +104,14 @@ def _cell(value: Any) -> Any:
 
 
 def _as_object(value: Any) -> Any:
-    """Tags often come as `[{"Key": "env", "Value": "prod"}]`."""
+    """Convert tags of the form `[{"Key": "env", "Value": "prod"}]` to an object."""
     if isinstance(value, list) and value and all(isinstance(one, dict) and {*one} == {"Key", "Value"} for one in value):
         return {str(one["Key"]): one["Value"] for one in value}
     return value
 
 
 def _is_a_mapping(node: Json) -> bool:
-    """Whether its keys name things, as in `{"192.0.2.1": 14}`, and are not the names of fields."""
+    """Whether the keys name things, as in `{"192.0.2.1": 14}`, rather than fields."""
     members = list(node.values())
     if len(members) > 1 and all(isinstance(one, dict) and one and one.keys() == members[0].keys() for one in members):
         return True
@@ -126,7 +126,7 @@ def _as_records(node: Json) -> list[Json]:
 
 
 def _under_headings(rows: list[Any], holder: Json) -> list[Any]:
-    """As in `{"columns": ["a", "b"], "rows": [[1, 2]]}`."""
+    """Convert rows to records, for a value such as `{"columns": ["a", "b"], "rows": [[1, 2]]}`."""
     headings: list[Any] = next((holder[one] for one in _HEADINGS if isinstance(holder.get(one), list)), [])
     names = [str(one.get("name") if isinstance(one, dict) else one) for one in headings]
     fits = all(isinstance(row, list) and len(row) == len(names) for row in rows)

@@ -1,4 +1,4 @@
-"""The tables in a text, whatever its format."""
+"""Finds the tables in a text, whatever its format."""
 
 import ast
 import json
@@ -27,7 +27,7 @@ _COLOURS = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 @lru_cache(maxsize=4)
 def tables_in(text: str) -> tuple[Table, ...]:
-    """At least one. Raises InvalidError or TooLargeError, whose message begins with "it"."""
+    """Gives at least one table. Raises InvalidError or TooLargeError, whose message begins with "it"."""
     if len(text) > MAX_TEXT:
         raise TooLargeError(f"it is larger than {MAX_TEXT >> 20} MiB")
     try:
@@ -37,7 +37,7 @@ def tables_in(text: str) -> tuple[Table, ...]:
 
 
 def main_table(tables: tuple[Table, ...]) -> Table:
-    """The first list that has rows, unless a later one that is not within it has more."""
+    """The first list that has rows, unless a later list outside it has more."""
     outer = [one for one in tables if not any(one.name.startswith(f"{other.name}.") for other in tables if other.size)]
     if not tables[0].name and tables[0].is_a_list:
         return tables[0]
@@ -64,14 +64,14 @@ def _tables(text: str) -> list[Table]:
 
 
 def _of_documents(text: str) -> list[Table]:
-    """One JSON value, several in a row, or what Python prints for one."""
+    """Parse one JSON value, several in a row, or a Python literal."""
     if text.lstrip("[{ \n").startswith("'"):
         text = _PYTHON_TOKEN.sub(_as_json, text)
     decoder, documents, broken, at = json.JSONDecoder(), list[Any](), 0, 0
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         end = text.find("\n", at) % (len(text) + 1)
         try:
-            # An error costs as much as the text before it, so after the first, only one line is read at a time.
+            # A parse error costs time for all the text before it, so after the first, read one line at a time.
             document, length = decoder.raw_decode(text[at:end]) if broken else decoder.raw_decode(text, at)
         except ValueError:
             broken, at = broken + 1, end

@@ -22,7 +22,7 @@ _TIME_NAME = re.compile(r"(?i)time|date|seen|creat|updat|expir|\bts$|_at$|last")
 _SIZE_SUFFIX = re.compile(r"[kKMGTPBb][iB]*$")
 
 Kind = Literal["text", "list", "flag", "number", "size", "seconds", "utc", "level"]
-# The SQL function of the same name turns a cell of that kind into something that can be compared.
+# The SQL function of the same name makes a cell of that kind comparable.
 CONVERSIONS: dict[str, Callable[[object], Any]] = {
     "flag": cells.flag,
     "number": cells.number,
@@ -43,7 +43,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Counter[Any]:
-        """How often each value comes. The members of a list count one by one."""
+        """How often each value occurs. Each member of a list counts."""
         return Counter(one for cell in self.cells for one in (cell if isinstance(cell, tuple) else (cell,)))
 
     @cached_property
@@ -72,17 +72,17 @@ class Column:
 
     @cached_property
     def strays(self) -> list[Any]:
-        """The values that are not of its kind."""
+        """The values that are not of the column's kind."""
         convert = CONVERSIONS.get(self.kind)
         return [one for one in self.counts if convert(one) is None] if convert else []
 
 
 class Table:
     def __init__(self, name: str = "", records: Iterable[Mapping[str, Any]] = ()) -> None:
-        self.name = name  # its place in a JSON value
+        self.name = name  # the table's path in a JSON value
         self.size = 0
-        self.gap = ""  # why it does not have all the rows that there are, if it does not
-        self.is_a_list = True  # as opposed to the fields of one object
+        self.gap = ""  # why some rows are missing, if any are
+        self.is_a_list = True  # false for the fields of one object
         self._columns: dict[str, Column] = {}
         self._taken = {"rowid"}
         self._cells = 0
@@ -91,7 +91,7 @@ class Table:
 
     @property
     def columns(self) -> list[Column]:
-        """A field that is null where it is not an object has only the object's columns."""
+        """Leaves out the empty column of a field that is an object in some rows and null in the others."""
         parents = {name.partition(".")[0] for name in self._columns if "." in name}
         return [one for name, one in self._columns.items() if one.cells or name not in parents]
 
@@ -125,7 +125,7 @@ class Table:
 
 
 def parse_cell(text: str) -> Any:
-    """A number only if nothing is lost by that: `007` and `1.10` stay text."""
+    """Convert to a number only if nothing is lost: `007` and `1.10` stay text."""
     if text[-1:].isdigit() and len(text) < 19 and (value := cells.number(text)) is not None and str(value) == text:
         return value
     return text

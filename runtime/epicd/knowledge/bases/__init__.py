@@ -1,1 +1,1 @@
-"""Knowledge bases: folders of documents, cut into chunks and searched."""
+"""Knowledge bases: folders of documents, split into chunks and searched."""

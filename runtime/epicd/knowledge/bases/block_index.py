@@ -1,4 +1,4 @@
-"""The part of a base's index that is in memory. It is in blocks of ids, so a change rebuilds only its own."""
+"""The in-memory part of a base's index, split into blocks of chunk ids so that a change rebuilds only one block."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from epicd.knowledge.bm25 import idf, saturate
 from epicd.knowledge.dense import QuantizedVectors
 
 Ids = NDArray[np.int64]
-Rows = Sequence[tuple[int, bytes]]  # chunks' ids in order, each with its terms or its vector
+Rows = Sequence[tuple[int, bytes]]  # (chunk id, packed terms or vector), sorted by id
 
 
 class Postings:
-    """Which chunks of one block hold each term, in three bytes for each. Immutable."""
+    """An immutable inverted index over one block of chunks, at three bytes a posting."""
 
     def __init__(self, rows: Rows) -> None:
         self.ids = np.array([id_ for id_, _ in rows], np.int64)
@@ -36,14 +36,14 @@ class Postings:
 
 @dataclass(frozen=True)
 class TermMatches:
-    ids: Ids  # of every chunk, in order
+    ids: Ids  # every chunk id, sorted
     bm25: Vectors
     exact: Vectors  # from 0 to 1: how fully the chunk names the identifiers that were asked for
-    weights: Vectors  # of the query's terms
+    weights: Vectors  # the weight of each query term
 
 
 def match_terms(blocks: Sequence[Postings], query: QueryTerms) -> TermMatches:
-    """It needs at least one block."""
+    """Score every chunk by BM25 and by exact identifiers. `blocks` must not be empty."""
     spans = [block.spans(query.keys) for block in blocks]
     holders = np.sum([ends - starts for starts, ends in spans], axis=0)
     total = sum(len(block.ids) for block in blocks)
@@ -58,14 +58,14 @@ def match_terms(blocks: Sequence[Postings], query: QueryTerms) -> TermMatches:
             places = block.places[starts[term] : ends[term]].astype(np.intp)
             counts = block.counts[starts[term] : ends[term]].astype(np.float32)
             bm25[places + offset] += weights[term] * saturate(counts, block.lengths[places] / mean_length)
-            if naming[term]:  # a chunk that is about it says it again, or in its heading
+            if naming[term]:  # A chunk about the identifier repeats it, or has it in a heading.
                 exact[places + offset] += naming[term] * np.where(counts > 1, 1, 0.7)
         offset += len(block.ids)
     return TermMatches(np.concatenate([block.ids for block in blocks]), bm25, exact, weights)
 
 
 def top_ids(ids: Ids, scores: Vectors, count: int) -> list[int]:
-    """In no order, and only those above zero."""
+    """The ids with the highest scores above zero, unsorted."""
     places = np.flatnonzero(scores > 0)
     if len(places) > count:
         places = places[np.argpartition(-scores[places], count)[:count]]
@@ -73,10 +73,10 @@ def top_ids(ids: Ids, scores: Vectors, count: int) -> list[int]:
 
 
 class VectorIndex(Protocol):
-    """Blocking. Holds one model's vectors."""
+    """Nearest-neighbour search over one model's vectors. The methods block."""
 
     def put(self, ids: range, rows: Rows) -> None:
-        """These are now all the vectors within that range."""
+        """Replace all the vectors in that range of ids."""
 
     def nearest(self, vector: Vectors, count: int) -> Iterable[int]: ...
 

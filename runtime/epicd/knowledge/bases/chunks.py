@@ -1,4 +1,4 @@
-"""A file as chunks."""
+"""Splits a file into chunks, according to its format."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,7 @@ from epicd.knowledge.bases.records import records
 from epicd.knowledge.extraction import PDF, pdf_pages, text_of
 from epicd.knowledge.words import split_name
 
-Clean = Callable[[Any], Any]  # takes the secrets out of a text or a JSON value
+Clean = Callable[[Any], Any]  # removes the secrets from a text or a JSON value
 
 _PROSE: dict[str, Callable[[str], Iterable[prose.ProseHeading | str]]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), prose.markdown),
@@ -25,7 +25,7 @@ SUFFIXES = frozenset((*_PROSE, ".json", ".jsonl", ".ndjson", ".pdf"))
 
 
 def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
-    """Raises an EpicdError for a file that cannot be read. Secrets go before the cut, which could halve one."""
+    """Raises EpicdError for an unreadable file. Secrets are removed first, since a split could cut one in half."""
     path = PurePath(source)
     suffix, title = path.suffix.lower(), split_name(path.stem)
     if data.startswith(PDF) or (suffix == ".pdf" and data):
@@ -37,7 +37,7 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         parts = _PROSE[suffix](text)
         if metadata := metadata and clean(storable(metadata)):
             yield from (Chunk("", part, part, f"{title}\n{part}", "metadata") for part in prose.cut(metadata))
-            # A page of nothing but front matter needs a heading to be shown by.
+            # A page with only front matter needs a heading, so that a search has something to show.
             parts = _titled(list(parts), front_matter.title(metadata) or ("" if text.strip() else path.name))
         for trail, body in prose.sections(parts):
             section = clean(storable(trail))
@@ -50,7 +50,7 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
 
 
 def _titled(parts: list[prose.ProseHeading | str], title: str) -> list[prose.ProseHeading | str]:
-    """Under the front matter's title, unless the page has a title of its own."""
+    """Add the front matter's title as the top heading, unless the page has its own title."""
     first = next((part for part in parts if isinstance(part, prose.ProseHeading)), None)
     has_one = first and first.level == 1 and not section_kinds.heading_kinds(first.text)
     return parts if has_one or not title else [prose.ProseHeading(0, title), *parts]

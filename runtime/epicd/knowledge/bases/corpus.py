@@ -1,4 +1,4 @@
-"""One base's chunks: on disk whole, and in memory as much as picks a search's finalists."""
+"""One base's chunks: stored on disk, with an index in memory that picks a search's finalists."""
 
 import threading
 import time
@@ -21,10 +21,10 @@ _Models = tuple[str | None, str | None]  # the models of the dense and the spars
 
 
 class Corpus:
-    """Blocking. `search` is for any thread, and the rest for one.
+    """The methods block. Any thread may call `search`; only the writer thread may call the others.
 
-    Text is searchable as soon as it is stored. Each model reads it afterwards, so a model that is absent, down or
-    newly chosen costs only its own signals.
+    Text is searchable as soon as it is stored. Models encode it later, so a model that is missing, down or newly
+    configured removes only its own signals from the ranking.
     """
 
     def __init__(self, name: str, stored: ChunkStore) -> None:
@@ -32,10 +32,10 @@ class Corpus:
         self.stored = stored
         self._swapping = threading.Lock()
         self._postings: dict[range, Postings] = {}
-        self._unread: dict[str, dict[range, list[int]]] = {}  # the ids that each model has still to read
+        self._unread: dict[str, dict[range, list[int]]] = {}  # by model, the chunk ids still to encode
         self._unpublished: set[range] = set()
-        self._littered: float | None = time.monotonic()  # since when it may hold vectors that nothing needs
-        self.width: int | None = None  # of the published vectors
+        self._littered: float | None = time.monotonic()  # since when unused vectors may exist
+        self.width: int | None = None  # the length of the published vectors
         self.files = stored.files()
         self._load(self._every_block())
 
@@ -49,7 +49,7 @@ class Corpus:
 
     @property
     def is_sweep_due(self) -> bool:
-        """Not at once: a file that was caught half written will need its vectors again."""
+        """The sweep is delayed, because a file that was read half written will need its vectors again."""
         return self._littered is not None and time.monotonic() > self._littered + _SWEEP_SECONDS
 
     def count_unencoded(self, model: str) -> int:
@@ -69,7 +69,7 @@ class Corpus:
         self._littered = time.monotonic()
 
     def next_to_encode(self, model: str, count: int) -> tuple[list[int], dict[bytes, tuple[str, str]]]:
-        """Some chunks that the model has not read, with the gist and text of the distinct ones."""
+        """Ids of chunks that the model has not encoded, and the gist and text of the distinct ones, by digest."""
         if model not in self._unread:
             self._unread[model] = {block: self.stored.unencoded(block, model) for block in self._postings}
         ids = list(islice(chain.from_iterable(self._unread[model].values()), count))
@@ -87,7 +87,7 @@ class Corpus:
             self._unpublished.add(block)
 
     def reset_published(self) -> None:
-        """The next `publish` is to another index."""
+        """Make the next `publish` send every block, as a new vector index needs."""
         self._unpublished = set(self._every_block())
 
     def publish(self, model: str, index: VectorIndex) -> None:
@@ -111,14 +111,14 @@ class Corpus:
             wanted.update(id_ for id_ in nearest if id_ in found.ids[found.ids.searchsorted(id_) :][:1])
             rows = self.stored.fetch(wanted, *models)
             hits = without_front_matter(rank_chunks(self._name, question, found, rows, ranking), self.stored)
-            fused = ranking in ("weighted", "rrf")  # one signal alone is for seeing what that signal does
+            fused = ranking in ("weighted", "rrf")  # A single signal is for inspection, so it is shown unchanged.
             passages = answer_passages(question, hits, self.stored) if fused else [hit.passage for hit in hits]
             return passages[:limit], len(rows) == len(wanted)
 
         passages, whole = attempt()
         if whole:
             return passages
-        with self._swapping:  # a file was replaced under it
+        with self._swapping:  # A file was replaced during the search.
             return attempt()[0]
 
     def _load(self, touched: Iterable[range]) -> None:

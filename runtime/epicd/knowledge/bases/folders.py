@@ -19,12 +19,12 @@ _OUTSIDE = "it is a link that leaves the base's folders"
 @dataclass(frozen=True, slots=True)
 class FoundFile:
     path: str
-    stamp: str  # differs once the file has changed
+    stamp: str  # changes when the file changes
     modified: float
 
 
 class BaseFolders:
-    """A file's source is its path as the configuration would spell it."""
+    """The folders of one base. A file's `source` is its path as the configuration would write it."""
 
     def __init__(self, root: Path, paths: Sequence[str]) -> None:
         self._given = {os.path.normpath(path): str(root / path) for path in paths}
@@ -36,7 +36,7 @@ class BaseFolders:
         seen: set[str] = set()
         waiting = deque((source, os.path.realpath(path)) for source, path in self._given.items())
         roots, links = [path for _, path in waiting], deque[tuple[str, str]]()
-        while waiting or links:  # links last, so that a file goes by its own name
+        while waiting or links:  # Links come last, so that a file is indexed under its real name.
             source, path = (waiting or links).popleft()
             if path in seen:
                 continue
@@ -63,7 +63,7 @@ class BaseFolders:
     def read(self, found: FoundFile) -> bytes:
         try:
             with os.fdopen(os.open(found.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                # A link may have taken its place, or a folder's, since the scan.
+                # A link may have replaced the file or one of its folders since the scan.
                 opened = str(Path(f"/proc/self/fd/{file.fileno()}").readlink()).removesuffix(" (deleted)")
                 if not _within(opened, [os.path.realpath(path) for path in self._given.values()]):
                     raise InvalidError(_OUTSIDE)

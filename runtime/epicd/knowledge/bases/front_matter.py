@@ -1,4 +1,4 @@
-"""The YAML or TOML block that opens a Markdown page. It is read by lines, so a malformed block costs nothing."""
+"""Reads the YAML or TOML front matter of a Markdown page line by line, so a malformed block does no harm."""
 
 import re
 
@@ -22,7 +22,7 @@ def split(text: str) -> tuple[str, str]:
 
 
 def fields(front_matter: str) -> list[tuple[str, str]]:
-    """Each key with its value on one line. A nested key is given too, after the key that holds it."""
+    """Each key with its value on one line. A nested key follows the key that contains it."""
     lines, found = front_matter.split("\n"), []
     for at, line in enumerate(lines):
         if field := _FIELD.match(line):

@@ -1,4 +1,4 @@
-"""The headings and visible text of an HTML page."""
+"""Extracts the headings and visible text of an HTML page."""
 
 from html.parser import HTMLParser
 
@@ -16,7 +16,7 @@ _BREAKS = {
 
 def parse_html(text: str) -> list[ProseHeading | str]:
     page = _Page()
-    page.feed(text + "<p>")  # in place of `close`, which takes quadratic time over tags that are never closed
+    page.feed(text + "<p>")  # replaces `close`, which takes quadratic time on unclosed tags
     page.end_heading()
     return page.parts
 
@@ -27,7 +27,7 @@ class _Page(HTMLParser):
         self.parts: list[ProseHeading | str] = []
         self._heading: tuple[int, list[str]] | None = None
         self._unseen = self._verbatim = 0
-        self._gap = ""  # what goes before the next text
+        self._gap = ""  # the separator before the next text
 
     def handle_starttag(self, tag: str, attrs: object) -> None:
         self._unseen += tag in _UNSEEN
@@ -69,5 +69,5 @@ class _Page(HTMLParser):
             self._heading = None
 
     def _part(self, gap: str) -> None:
-        """Of the breaks that meet between two texts, one is kept."""
+        """Keep only the strongest of the separators between two texts."""
         self._gap = max(self._gap, gap, key=lambda one: ("-" in one, one.count("\n"), len(one)))

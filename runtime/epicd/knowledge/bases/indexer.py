@@ -1,4 +1,4 @@
-"""Keeps a base's index in step with its files."""
+"""Keeps a base's index up to date with its files."""
 
 import hashlib
 import logging
@@ -24,14 +24,14 @@ _YEAR_9000 = 2.2e11
 
 
 class FileIndexer:
-    """Blocking, and for the thread that writes the corpus."""
+    """The methods block, and must run on the corpus's writer thread."""
 
     def __init__(self, corpus: Corpus, stopping: Callable[[], bool]) -> None:
         self._corpus = corpus
         self._stopping = stopping
-        self._refused: dict[str, tuple[str, str]] = {}  # a stamp and a reason: it is tried again once it changes
+        self._refused: dict[str, tuple[str, str]] = {}  # (stamp, reason); a changed file is tried again
         self.skipped: dict[str, str] = {}
-        self.done = self.total = 0  # of the files that have changed
+        self.done = self.total = 0  # progress through the changed files
         self.scan_seconds = 0.0
 
     def refresh(self, folders: BaseFolders, clean: Clean) -> None:

@@ -1,4 +1,4 @@
-"""Cuts running text by its headings, and long sections at paragraphs, lines or sentences."""
+"""Splits prose into sections by its headings, and long sections at paragraphs, lines or sentences."""
 
 import json
 import re
@@ -24,7 +24,7 @@ class ProseHeading:
 
 
 def sections(parts: Iterable[ProseHeading | str]) -> Iterator[tuple[str, str]]:
-    """Each trail of headings with its text. A heading that has only subsections is left to their trails."""
+    """Each section's heading path and text. A heading with only subsections appears only in their paths."""
     trail: list[ProseHeading] = []
     body: list[str] = []
     for part in chain(parts, [ProseHeading(0, "")]):
@@ -39,7 +39,7 @@ def sections(parts: Iterable[ProseHeading | str]) -> Iterator[tuple[str, str]]:
 
 
 def markdown(text: str) -> Iterator[ProseHeading | str]:
-    """A `#` in a code block is a comment."""
+    """The headings and lines of a Markdown page. A `#` in a code block is not a heading."""
     lines, fence, at = text.split("\n"), "", 0
     fresh = True  # whether a paragraph would begin here
     while at < len(lines):
@@ -59,7 +59,7 @@ def markdown(text: str) -> Iterator[ProseHeading | str]:
 
 
 def plain_text(text: str) -> Iterator[ProseHeading | str]:
-    """Plain text has no headings but those with a line under them."""
+    """The headings and paragraphs of plain text. Only an underlined line is a heading."""
     for paragraph in text.split("\n\n"):
         title, line, rest = [*paragraph.lstrip("\n").split("\n", 2), "", ""][:3]
         is_table = "  " in title.strip() and next(tables(paragraph), None)
@@ -70,7 +70,7 @@ def plain_text(text: str) -> Iterator[ProseHeading | str]:
 
 
 def cut(text: str, size: int = CHUNK) -> Iterator[str]:
-    """A table is cut between its rows, and each part has its headings: they say which cells are personal."""
+    """Split text into chunks. Each chunk of a table repeats the headings, which redaction needs for personal cells."""
     position = 0
     for table in tables(text) if len(text) > size else ():
         yield from _cut_prose(text[position : table.start], size)
@@ -88,7 +88,7 @@ def _cut_table(text: str, table: TextTable, size: int) -> Iterator[str]:
         if row.end - row.start <= 2 * size:
             part += text[row.start : row.end]
             continue
-        for column, start, end in row.cells:  # too long for one part, so each piece of a cell goes under its heading
+        for column, start, end in row.cells:  # The row is too long, so each piece of a cell gets its heading.
             name = table.headings[column] if column < len(table.headings) else ""
             yield from (json.dumps({name: one}, ensure_ascii=False) for one in _cut_prose(text[start:end], size))
     if part:

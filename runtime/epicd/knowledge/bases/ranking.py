@@ -15,10 +15,10 @@ from epicd.store.passages import StoredChunk
 
 # Chosen on the tuning questions of the benchmark (docs/design/knowledge-search.md).
 WEIGHTS = {"dense": 0.5, "sparse": 0.3, "bm25": 0.2}
-_ALONE = 0.8  # of one signal: a chunk may be relevant with no word in common
+_ALONE = 0.8  # the weight of one strong signal: a relevant chunk may share no word with the query
 _EXACT = 0.6  # how far a chunk moves towards a score of 1 for naming the identifiers that were asked for
 _RRF = 60
-_FULL_BM25 = 0.6  # of the limit that BM25 nears; about what a chunk gets that has each word once or twice
+_FULL_BM25 = 0.6  # the share of BM25's upper limit that a chunk gets with each word once or twice
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class PassageQuery:
     terms: QueryTerms
     vector: Vectors | None  # of unit length
     senses: bytes
-    legible: float  # the share of it that the model behind `vector` could read
+    legible: float  # the share of the text that the model behind `vector` could read
     min_score: float
-    remote: bool = False  # whether `vector` is from another model than the local one
+    remote: bool = False  # whether `vector` is from a remote model
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def rank_chunks(
         "sparse": _sparse(question, found.weights, rows),
         "bm25": found.bm25[places] / max(found.weights.sum(), 1e-6),
     }
-    # A signal has no say on a chunk that its model has not read yet, nor on the part of a query that it cannot read.
+    # A signal has no weight for a chunk that its model has not encoded, or for query text that the model cannot read.
     says = {
         "dense": question.legible * np.array([question.vector is not None and bool(row.vector) for row in rows]),
         "sparse": question.legible * np.array([bool(question.senses and row.senses) for row in rows]),
@@ -58,22 +58,22 @@ def rank_chunks(
     }
     scaled = signals | {"bm25": signals["bm25"] / _FULL_BM25}
     total = sum(WEIGHTS[name] * says[name] for name in WEIGHTS)
-    # Nor has the local model a say on the part of a chunk that it cannot read. BM25 does not take up that weight, or
-    # one shared word would count for more in a Chinese chunk than in an English one.
+    # The same holds for chunk text that the local model cannot read. BM25 does not take over that weight, or one shared
+    # word would count for more in a Chinese chunk than in an English one.
     legible = np.array([embeddable_share(row.text) for row in rows])
     says |= {name: np.minimum(says[name], legible) for name in (["sparse"] if question.remote else ["dense", "sparse"])}
     mean = np.clip(sum(WEIGHTS[name] * says[name] * scaled[name] for name in WEIGHTS) / total, 0, 1)
     lift = _EXACT * found.exact[places]
     relevance = mean + (1 - mean) * lift
-    # The less of a chunk the model reads, the more its words alone may make it relevant.
+    # The less of a chunk the model can read, the more easily its words alone make it relevant.
     alone = np.maximum(says["dense"] * signals["dense"], (1 - legible) * scaled["bm25"].clip(max=1))
     relevant = np.maximum(relevance, _ALONE * alone) >= question.min_score
-    # The record of srv-0418 looks just like an answer about srv-0999.
+    # The record of srv-0418 would otherwise pass for an answer about srv-0999.
     relevant &= (lift > 0) | np.array([not question.terms.is_of_a_series(row.section) for row in rows])
     if ranking == "rrf":
         fused = sum(says[name] * _reciprocal_ranks(signals[name]) for name in signals) / sum(says.values())
         fused = fused * (1 - lift.max()) + lift
-        scores = fused * relevance.max()  # ranks alone would give the best of a bad lot full marks
+        scores = fused * relevance.max()  # By rank alone, the best of several poor hits would score 1.
     else:
         scores = relevance if ranking == "weighted" else signals[ranking]
     return [
@@ -103,7 +103,7 @@ def _dense(question: PassageQuery, rows: Sequence[StoredChunk]) -> Vectors:
 
 
 def _sparse(question: PassageQuery, weights: Vectors, rows: Sequence[StoredChunk]) -> Vectors:
-    """Each word that both have counts by its rarity, and by how alike it is meant in the two."""
+    """Sum the words that the query and a chunk share, weighted by IDF and by the similarity of their contexts."""
     asked = np.frombuffer(question.senses, SENSE_DTYPE)
     held = np.frombuffer(b"".join(row.senses for row in rows), SENSE_DTYPE)
     owners = np.repeat(np.arange(len(rows)), [len(row.senses) // SENSE_DTYPE.itemsize for row in rows])
@@ -116,6 +116,6 @@ def _sparse(question: PassageQuery, weights: Vectors, rows: Sequence[StoredChunk
 
 
 def _reciprocal_ranks(scores: Vectors) -> Vectors:
-    """1 for the first. Equal scores share a rank."""
+    """The best score gives 1. Equal scores share a rank."""
     ahead = np.sort(-scores).searchsorted(-scores)
     return np.asarray((scores > 0) * (_RRF + 1) / (_RRF + 1 + ahead), np.float32)

@@ -1,4 +1,4 @@
-"""Cuts JSON by its structure: each record is a chunk, named by its id or its place."""
+"""Splits JSON by its structure: each record is a chunk, named by its id or its path."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from epicd.knowledge.bases import prose
 from epicd.knowledge.bases.terms import without_links
 from epicd.knowledge.words import split_name
 
-RECORD = 2500  # characters; a larger value is taken apart
+RECORD = 2500  # characters; a larger value is split
 _NAMING = re.compile(r"(?:^| )(?:id|name|title|key)$")
 _WORD = re.compile(r"[a-z]{2}|[^\x00-\x7f]|^[A-Z ]+$")
 _SHORT = 30  # characters
@@ -20,8 +20,8 @@ _STOCK_COUNT = 10
 
 
 def records(value: Any) -> Iterator[Chunk]:
-    # What many records repeat would make their vectors alike, and a model makes little of dates and codes.
-    # These are matched only by their words.
+    # Values that many records repeat would make their vectors alike, and a model learns little from dates and codes.
+    # Such values are left out of the embedded text, and match only as words.
     counts = Counter(text for _, text in _fields(value, ""))
     most = max(_STOCK_COUNT, max(counts.values(), default=0) // 2)
     stock = {text for text, count in counts.items() if count >= (_STOCK_COUNT if len(text) > _SHORT else most)}
@@ -37,7 +37,7 @@ def records(value: Any) -> Iterator[Chunk]:
 def _parts(value: Any, place: str, *, named: bool) -> Iterator[tuple[str, Any]]:
     members = value.values() if isinstance(value, dict) else ()
     name, wraps = _name(value), any(map(_holds_records, members))
-    # What has a name is a record, unless it is the whole file: then the name is a catalog's title.
+    # An object with a name is a record, unless it is the whole file: then the name is a catalog's title.
     is_collection = _holds_records(value) or (wraps and not (name and place))
     if name and not is_collection:
         place, named = f"{place} > {name}" if named else name, True
@@ -50,16 +50,16 @@ def _parts(value: Any, place: str, *, named: bool) -> Iterator[tuple[str, Any]]:
 
 
 def _members(value: dict[str, Any] | list[Any], place: str, *, named: bool) -> Iterator[tuple[str, Any]]:
-    """Records stand alone. The small fields around them are kept together, with their keys."""
+    """Each record is its own chunk. The small fields around the records are grouped, with their keys."""
     small: dict[Any, Any] = {}
     size = 0
     for whole, item in value.items() if isinstance(value, dict) else enumerate(value):
-        key = whole if isinstance(whole, int) else shorten(whole, prose.MAX_HEADING)  # it is repeated in each part
+        key = whole if isinstance(whole, int) else shorten(whole, prose.MAX_HEADING)  # each part repeats it
         inner = f"{place}[{key}]" if isinstance(key, int) else f"{place}.{key}".lstrip(".")
         if isinstance(item, str) and len(item) > prose.CHUNK:
             yield from ((place, part if isinstance(key, int) else {key: part}) for part in prose.cut(item))
         elif (isinstance(item, dict) and item) or _holds_records(item) or not _fits(item):
-            # Under its key, so that a field which is hidden by its name stays hidden.
+            # Keep the key, so that a field which is redacted by its name stays redacted.
             for section, part in _parts(item, place if named and isinstance(key, int) else inner, named=named):
                 yield section, part if isinstance(key, int) or (isinstance(item, list) and _name(part)) else {key: part}
         else:

@@ -1,7 +1,7 @@
-"""From the chunks that matched to the passages that answer.
+"""Chooses the section of a matched page that answers the question.
 
-A page is found by its name or its symptoms, and its remedy seldom repeats either. So the ranking picks the page, and
-the page's headings pick the section.
+A search finds a page by its name or its symptoms, and the remedy seldom repeats either. So the ranking picks the page,
+and the page's headings pick the section.
 """
 
 import re
@@ -21,8 +21,8 @@ Stems = frozenset[str]
 Trail = tuple[str, ...]  # the headings above a chunk
 
 _REACH = 100  # chunks on either side of a hit, within its file
-_NAMED = 0.6  # how far a page moves towards a score of 1 for being named by the question
-_LONG_NAME = 3  # words; a question does not have so many of them by chance
+_NAMED = 0.6  # how far a page's score moves towards 1 when the question names the page
+_LONG_NAME = 3  # words; a question does not contain so many words of a name by chance
 _PLACEHOLDER = re.compile(r"\W*+(?:todo|tbd|tba)?\W*+", re.I)
 _WHAT_IS = re.compile(r"\s*what(?: is|['\u2019]s)\b", re.I)
 
@@ -36,7 +36,7 @@ _OWNING = "own owner ownership maintain maintainer responsible"
 
 
 def without_front_matter(hits: Sequence[ChunkHit], stored: ChunkStore) -> list[ChunkHit]:
-    """Where front matter matched, its page's best passage takes its place, or else the page's first."""
+    """Replace each hit on front matter with the best passage of its page, or else the first."""
     best = {hit.row.source: hit for hit in reversed(hits) if hit.row.kind != "metadata"}
     kept: dict[int, ChunkHit] = {}
     for hit in hits:
@@ -53,7 +53,7 @@ def without_front_matter(hits: Sequence[ChunkHit], stored: ChunkStore) -> list[C
 
 
 def answer_passages(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) -> list[Passage]:
-    """The hits, led by the section or the front matter's fields that the question asks for, if it does."""
+    """The hits as passages. A section or front matter fields that the question asks for come first."""
     lead = _lead(question, hits, stored) if any(hit.row.kind == "prose" for hit in hits) else {}
     return [*lead.values(), *(hit.passage for hit in hits if hit.row.id not in lead)]
 
@@ -68,7 +68,7 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
     metadata = "\n".join(row.text for row in stored.first_chunks(hit.row.source) if row.kind == "metadata")
     trail = _trail(hit.row)
     title = _stems(" ".join([front_matter.title(metadata), PurePath(hit.row.source).stem, *trail[:1]]))
-    # `Rollback failed` is a page's name, and asks for no rollback.
+    # `Rollback failed` is a page's name, and does not ask for a rollback.
     asked = [aspect for aspect, cue in cues if not _is_only_in(name, cue, text)]
     if name and subject <= name and not asked and _WHAT_IS.match(text):
         asked = ["meaning"]
@@ -77,7 +77,7 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
         score = hits[0].passage.score + (1 - hits[0].passage.score) * _NAMED * len(name) / len(name | subject)
         found = replace(found, score=round(score, 4), relevant=found.relevant or score >= question.min_score)
     rows = [row for row in stored.around(hit.row, _REACH) if _is_written(row)] if asked else []
-    # A question that gives the page's title is about the whole page, whatever other heading shares a word with it.
+    # A question that gives the page's title is about the whole page, even if another heading shares a word with it.
     is_inside = any(section_kinds.heading_kinds(heading).intersection(asked) for heading in trail[1:])
     particulars = frozenset[str]() if name and name <= title and not is_inside else subject - title
     sections = [row for aspect in asked for row in _section(aspect, trail, rows, said, particulars)]
@@ -93,8 +93,7 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
 
 
 def _named(hits: Sequence[ChunkHit], said: Stems, subject: Stems) -> tuple[Stems, ChunkHit] | None:
-    """The best hit of the page whose whole name the question gives. `DiskAlmostFull` also has the words of `DiskFull`,
-    so the longest name wins."""
+    """The best hit on the page that the question names. The longest name wins: `DiskAlmostFull` over `DiskFull`."""
     named = []
     for hit in (one for one in hits if one.row.kind == "prose"):
         headings = [one for at, one in enumerate(_trail(hit.row)) if not _aspects_at(_trail(hit.row), at)]
@@ -109,7 +108,7 @@ def _named(hits: Sequence[ChunkHit], said: Stems, subject: Stems) -> tuple[Stems
 def _section(
     aspect: SectionKind, ours: Trail, rows: Sequence[StoredChunk], said: Stems, particulars: Stems
 ) -> list[StoredChunk]:
-    """The chunks under the headings of that aspect which belong with `ours`, since a file may hold many runbooks."""
+    """The chunks under headings of this kind that belong with `ours`. One file may hold many runbooks."""
     depth = _depth_asked(ours, particulars, aspect)
     topic = next((ours[:at] for at in range(len(ours)) if _aspects_at(ours, at)), ours)
     for wanted in section_kinds.with_fallbacks(aspect):
@@ -121,7 +120,7 @@ def _section(
                 if trail[:depth] == ours[:depth] and (scope == ours[: len(scope)] or scope[: len(topic)] == topic):
                     found.setdefault(scope, []).append((trail[at], row))
         above = [scope for scope in found if scope == ours[: len(scope)]]
-        # The nearest; but `Mitigation` rather than `Diagnosis > Fix the labels`.
+        # Prefer the nearest section, but `Mitigation` over `Diagnosis > Fix the labels`.
         above.sort(key=lambda scope: (bool(scope and _aspects_at(scope, len(scope) - 1)), -len(scope)))
         if above or len(found) == 1:
             chosen = found[[*above, *found][0]]
@@ -131,7 +130,7 @@ def _section(
 
 
 def _depth_asked(trail: Trail, particulars: Stems, aspect: SectionKind) -> int:
-    """How many headings the answer must share with the hit: `Guide > Clock skew` is not fixed by `Guide > Recovery`."""
+    """How many headings the answer must share with the hit: `Guide > Recovery` does not fix `Guide > Clock skew`."""
     depth = 0
     for at, heading in enumerate(trail):
         kinds = _aspects_at(trail, at)
@@ -144,7 +143,7 @@ def _depth_asked(trail: Trail, particulars: Stems, aspect: SectionKind) -> int:
 
 
 def _aspects_at(trail: Trail, at: int) -> frozenset[SectionKind]:
-    """A first heading of several words, as `Recovery stalled`, is the page's title."""
+    """The kinds of one heading. A first heading of several words, such as `Recovery stalled`, is the page's title."""
     return section_kinds.heading_kinds(trail[at]) if at or len(trail[0].split()) == 1 else frozenset()
 
 
@@ -153,7 +152,7 @@ def _is_only_in(name: Stems, cue: str, question: str) -> bool:
 
 
 def _fields_asked(metadata: str, question: str, said: Stems) -> list[str]:
-    # By light stems, because `response` and `responsible` have the same stem.
+    # Compare light stems, because `response` and `responsible` have the same full stem.
     if {light_stem(word) for word in words(question) if stem(word) in said} & {*map(light_stem, _OWNING.split())}:
         said |= _stems(f"{_OWNING} team")
     wanted, fields = said - _INCIDENTAL, front_matter.fields(metadata)
@@ -169,5 +168,5 @@ def _trail(row: StoredChunk) -> Trail:
 
 
 def _shown(row: StoredChunk, found: Passage) -> Passage:
-    """The chunk, with the score and signals by which its page was found."""
+    """The chunk as a passage, with the score and signals that found its page."""
     return replace(found, section=row.section, text=row.text, modified=row.modified)

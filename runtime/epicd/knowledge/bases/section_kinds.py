@@ -1,4 +1,4 @@
-"""The kinds of section that runbooks share, as headings name them and as questions ask for them."""
+"""Recognises the usual kinds of runbook section in headings and in questions."""
 
 import re
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ SectionKind = Literal[
 @dataclass(frozen=True)
 class _Wording:
     anywhere: str
-    headings: str  # only there: in a question, `action` or `summary` says too little
+    headings: str  # matched only in headings: in a question, `action` or `summary` is too vague
     questions: str
-    instead: tuple[SectionKind, ...] = ()  # what serves where a page has no such section, best first
+    instead: tuple[SectionKind, ...] = ()  # fallbacks for a page with no such section, best first
 
 
 _WORDINGS: dict[SectionKind, _Wording] = {
@@ -65,7 +65,7 @@ _QUANTITY = re.compile(r"\bhow (?:long|many|much|often|soon)\b")
 
 
 def _pattern(*choices: str) -> re.Pattern[str]:
-    """Whole words only, so that `DNSResolutionFailing` asks for no resolution."""
+    """Match whole words only, so that `DNSResolutionFailing` does not ask for a resolution."""
     return re.compile(rf"(?<![a-z0-9_])(?:{'|'.join(filter(None, choices))})(?![a-z0-9_])")
 
 
@@ -75,7 +75,7 @@ _QUESTIONS = {aspect: _pattern(one.anywhere, one.questions) for aspect, one in _
 
 @lru_cache(maxsize=4096)
 def heading_kinds(heading: str) -> frozenset[SectionKind]:
-    """By how the heading or each part of it begins: `Diagnosis and fix` has two, and `DNS resolution` has none."""
+    """The kinds that begin the heading or a part of it: two for `Diagnosis and fix`, none for `DNS resolution`."""
     parts = re.split(r" and | or |[&/,:]", fold(heading))
     parts = [" ".join(re.findall(r"[^\W_]+(?:-[^\W_]+)?", part)) for part in parts]
     parts += [_QUALIFIERS.sub("", part).lstrip(" -") for part in parts]
@@ -83,16 +83,15 @@ def heading_kinds(heading: str) -> frozenset[SectionKind]:
 
 
 def requested_kinds(question: str) -> list[tuple[SectionKind, str]]:
-    """Each aspect that is asked for, in order, with the words that ask."""
+    """Each kind of section that the question asks for, in order, with the words that ask for it."""
     text = " ".join(fold(question).split())
     if _QUANTITY.search(text):  # `How long does recovery take?` asks for a fact, wherever the page states it
         return []
     found = [(one.start(), aspect, one[0]) for aspect, pattern in _QUESTIONS.items() for one in pattern.finditer(text)]
-    # Last, since `What should I do to diagnose it?` asks for the diagnosis.
+    # The vague forms come last, because `What should I do to diagnose it?` asks for the diagnosis.
     vague: list[tuple[SectionKind, str]] = [("remedy", one) for one in _WHAT_TO_DO.findall(text)]
     return [(aspect, cue) for _, aspect, cue in sorted(found)] + vague
 
 
 def with_fallbacks(aspect: SectionKind) -> tuple[SectionKind, ...]:
-    """The aspects that can answer a question about this one, best first."""
     return aspect, *_WORDINGS[aspect].instead

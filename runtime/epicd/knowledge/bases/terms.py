@@ -1,4 +1,4 @@
-"""What is matched exactly, in chunks and in queries. A term is kept as a 32-bit hash, so no vocabulary is held."""
+"""The exact-match terms of chunks and queries. Terms are stored as 32-bit hashes, so no vocabulary is kept."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ COUNT_DTYPE = np.dtype([("key", "<u4"), ("count", "u1")])
 SENSE_BITS = 256
 SENSE_DTYPE = np.dtype([("key", "<u4"), ("signs", "<u8", SENSE_BITS // 64)])
 MAX_QUERY_TERMS = 96
-_HEADING = 2  # how many words of the text a word of a heading is worth
+_HEADING = 2  # the weight of a word in a heading, where a word in the text has 1
 _MINOR = 0.3
 _HUMPED = re.compile(r"\b[A-Za-z0-9]*?[a-z0-9A-Z][A-Z][A-Za-z0-9]*+")
 _LINK = re.compile(r"https?://\S+")
@@ -38,7 +38,7 @@ def pack_counts(source: str, chunk: Chunk) -> bytes:
 
 
 def pack_senses(encoding: Encoding) -> bytes:
-    """For each term, the signs of its vector in this text. The share in which two differ gives their angle."""
+    """Pack the sign bits of each term's contextual vector. The share of bits that differ estimates the angle."""
     if encoding.contexts is None:
         return b""
     sums: dict[int, Vectors] = {}
@@ -52,20 +52,20 @@ def pack_senses(encoding: Encoding) -> bytes:
 
 
 def without_links(text: str) -> str:
-    """An address takes dozens of a model's tokens, and tells it little."""
+    """Remove URLs, which take dozens of a model's tokens and carry little meaning."""
     return _LINK.sub(" ", text)
 
 
 @dataclass(frozen=True)
 class QueryTerms:
     keys: Keys
-    worth: Vectors  # where the base has the term
-    worth_unknown: Vectors  # what it counts against every chunk where the base does not
-    exact: NDArray[np.bool_]  # whether it names one thing, as an address or a CVE id does
-    series: frozenset[str]  # of the codes in it, as `srv-0` is of `srv-0417`
+    worth: Vectors  # each term's weight if the base contains the term
+    worth_unknown: Vectors  # its weight against every chunk if the base does not
+    exact: NDArray[np.bool_]  # whether the term is an identifier, such as an address or a CVE id
+    series: frozenset[str]  # the patterns of the query's codes: `srv-0` for `srv-0417`
 
     def is_of_a_series(self, section: str) -> bool:
-        """Whether the section is named by a code such as those asked for."""
+        """Whether the section's name is a code with the same pattern as one in the query."""
         return bool(self.series) and _series(fold(section.rpartition(" > ")[2])) in self.series
 
 
@@ -98,13 +98,13 @@ def _numbered(term: str) -> bool:
 
 
 def _terms(text: str) -> list[str]:
-    """`FortiOS` is its two words, and also the `fortios` that people type."""
+    """The words and identifiers of a text. `FortiOS` gives its two words, and also `fortios`."""
     joined = [word.lower() for word in _HUMPED.findall(text) if not word.isupper() and len(word) <= 40]
     return [*words(text), *joined, *_identifiers(text)]
 
 
 def _identifiers(text: str) -> list[str]:
-    """An address is also itself where a port follows it or a user precedes it, and where it is defanged."""
+    """The identifiers of a text. An address counts on its own too if it has a port or a user, or is defanged."""
     whole = identifiers(text.replace("[.]", "."))
     joined = [one for one in whole if "." in one and (":" in one or "@" in one)]
     return [*whole, *(part for one in joined for part in re.split("[:@]", one) if "." in part)]

@@ -1,1 +1,1 @@
-"""What the runtime checks of any planned call: its sources, its support in the request, and its doubts."""
+"""Checks on every planned call: the sources of its arguments, their support in the request, and any doubts."""

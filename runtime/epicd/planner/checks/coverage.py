@@ -1,7 +1,7 @@
-"""Which words of a request a call accounts for, and whether the request plainly orders that call.
+"""Finds which words of a request a call accounts for, and whether the request plainly orders that call.
 
 Only known uses of a word count: the order's verb, a value, a word that introduces a value, a word for the tool's
-subject, or a courtesy. Every other word is left over, so a phrasing that nobody foresaw errs towards a person.
+subject, or a courtesy. Every other word is unused, so an unforeseen phrasing is referred to a person.
 """
 
 import re
@@ -44,23 +44,23 @@ _ASKING = (
     | wordset("is are do does has have me us i we you there it all any some up ? current currently details info")
 )
 MAX_CLAUSES = 24
-_ASPECT_MARKS = frozenset("了吗")  # They make a Chinese order a report or a question, which their glosses hide.
+_ASPECT_MARKS = frozenset("了吗")  # These make a Chinese order a report or a question; glosses hide that.
 
 
 @dataclass(frozen=True)
 class CallUsage:
-    """A call, with what else is known about the request's words."""
+    """A call, with what is known about how it uses the request's words."""
 
     tool: Tool
     arguments: Json
     borrows: bool = False  # a value comes, or will come, from outside the clause
     picks: bool = False  # a value is chosen among the rows of a result
-    context: frozenset[str] = field(default_factory=frozenset)  # stems that say where borrowed values come from
-    queried: frozenset[str] | None = None  # the words that the query for those rows accounts for, once it is written
+    context: frozenset[str] = field(default_factory=frozenset)  # stems that describe the source of borrowed values
+    queried: frozenset[str] | None = None  # the words that the row query accounts for, once there is a query
 
 
 class Coverage:
-    """One clause, read as one call."""
+    """How far one call accounts for the words of one clause."""
 
     def __init__(self, parsed: ParsedText, use: CallUsage, examples: Sequence[Example] = ()) -> None:
         self._parsed, self._use, self._examples = parsed, use, examples
@@ -77,7 +77,7 @@ class Coverage:
 
     @property
     def stands_alone(self) -> bool:
-        """Whether this clause can be set aside as another call's. Free text or `cancel that` may retract an order."""
+        """Whether the clause fully belongs to this call. Free text or `cancel that` may retract another order."""
         found = self._given.found
         has_free_text = any(is_prose(slot.label) and one.form == "words" for slot, one in found)
         is_complete = {slot.path for slot, _ in self._values if slot.required} <= {slot.path for slot, _ in found}
@@ -114,14 +114,14 @@ class Coverage:
         return next(following, -1) in meant and not (self._profile.changes and self._misleads(link))
 
     def _misleads(self, link: int) -> bool:
-        """Whether the link makes the verb a noun, or makes a value only the place of what is to be changed."""
+        """Whether the preposition makes the verb a noun, or makes a value only the location of the real target."""
         before, low, profile = self._parsed.low(link - 1), self._lows[link], self._profile
         has_one_value = len(self._values) == 1
         if link - 1 == min(self._verb, default=-2):  # `Quarantine for web-01`, `Message from bob`
             takes_it = low in ("about", "saying") or before == "switch"
             return not takes_it and (has_one_value or low in ("of", "from", "by"))
         if low == "from" and "delete" in profile.actions and max(self._stated, default=0) < link:
-            return self._lows[min(self._verb, default=0)] == "remove"  # To remove from something is not to delete.
+            return self._lows[min(self._verb, default=0)] == "remove"  # `remove from X` does not delete X.
         is_several = is_plural(before) and before not in profile.words[1:]
         if low == "of":  # `the duplicates of INC-3`
             return is_several
@@ -146,7 +146,7 @@ class Coverage:
 
     @cached_property
     def _verb(self) -> set[int]:
-        """The imperative that opens the clause, with its particle, if it is the tool's own action."""
+        """The indexes of the opening imperative and its particle, if that verb is the tool's own action."""
         words, start = self._parsed.words, len(self._opening)
         if self._lows[start + 1 : start + 2] == [":"] and start in self._stated:  # `/srv/app: switch to main`
             start += 2
@@ -165,7 +165,7 @@ class Coverage:
     @cached_property
     def _subject(self) -> frozenset[str]:
         named = frozenset[str]().union(*(stems(" ".join(map(str, slot.path))) for slot, _ in self._values))
-        # A word that could fill a parameter which the call leaves out is not merely about the tool.
+        # A word that could fill an omitted parameter is not counted as the tool's subject.
         unfilled = [slot for slot in slots_of(self._use.tool.schema) if not values_at(self._use.arguments, slot.path)]
         optional = [slot for slot in unfilled if not slot.needed]
         claims = (str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))
@@ -191,7 +191,7 @@ class Coverage:
 
     @cached_property
     def _selection(self) -> set[int]:
-        """The words that choose rows. Before there is a query, only a plain bound or rank is known to."""
+        """The words that choose rows. Until there is a query, only an explicit bound or rank counts."""
         if self._use.queried is not None:
             return self._parsed.find(self._use.queried)
         if not self._use.picks:
@@ -202,7 +202,7 @@ class Coverage:
 
     @cached_property
     def follows_an_example(self) -> bool:
-        """The operator has said what these very words mean."""
+        """Whether the clause has the wording of one of the operator's examples for this tool."""
         own = [one for one in self._examples if one.tool == self._use.tool.name]
         variants = ((ParsedText(one.request[:2000], self._parsed.now), one.arguments) for one in own)
         frame = self._frame(self._parsed, self._use.arguments) if own else None
@@ -219,7 +219,7 @@ class Coverage:
 
 
 def clauses_of(parsed: ParsedText, tool: Tool) -> list[ParsedText]:
-    """A spelled-out query has punctuation of its own, so a request with one is not divided."""
+    """The request's clauses. A request with a literal query stays whole, since a query has its own punctuation."""
     found = clauses(parsed, frozenset(name_words(tool.own_name[:200])[:1]))
     spells_a_query = parsed.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
     if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:

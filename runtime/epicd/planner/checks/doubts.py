@@ -1,4 +1,4 @@
-"""Why a planned change is a guess, if it is one. The gate holds such a call for a person, whatever its tier."""
+"""Explains why a planned change is a guess. The gate holds such a call for a person, whatever its tier."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,9 +28,9 @@ def find_doubt(
     planned: Callable[[], Sequence[CallUsage]] = list,
     queried: frozenset[str] | None = None,
 ) -> str | None:
-    """None for a read, and for a change that one clause orders while the request's other calls explain the rest.
+    """None for a read, and for a change that one clause orders while other calls explain the other clauses.
 
-    `queried` are the words that the query for its targets accounts for.
+    `queried` holds the words that the query for the call's targets accounts for.
     """
     if not profile_of(tool).changes:
         return None
@@ -43,7 +43,7 @@ def find_doubt(
     for clause in clauses_of(ParsedText(task.request, task.now), tool):
         first, *others = (Coverage(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
         is_ordered |= first.is_full
-        # As `which address is the worst?` is, before `block it`.
+        # The row query covers a clause such as `which address is the worst?` before `block it`.
         is_queried = queried is not None and not first.unused
         if not (first.is_full or is_queried or any(account.stands_alone for account in others)):
             is_ordered |= first.is_ordered
@@ -59,7 +59,7 @@ def find_doubt(
 
 
 def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str | None:
-    """Reads the request as a call of the skill itself, with the values that its steps have taken from the request."""
+    """Check the request as if it called the skill itself, with the values that the skill's steps took from it."""
     if not profile_of(tool).changes:
         return None
     naming = rf"(?i)^(?:/|(?:run|use) (?:the )?(?:skill )?)({re.escape(skill.name)})(?: skill)?"
@@ -74,7 +74,7 @@ def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str
 
 
 def usage_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> CallUsage:
-    """`feeds` says that a later call chooses among this one's rows, which this one's clause may say how to do."""
+    """`feeds` means that a later call picks among this call's rows, and this call's clause may say how."""
     earlier = {one.id: one for one in (*task.background, *task.calls) if one.state is CallState.SUCCEEDED}
     context, picks = frozenset[str](), feeds
     for source in call.sources.values():
@@ -91,12 +91,12 @@ def result_stems(call: Call, task: Task) -> frozenset[str]:
 
 
 def _is_guessed(kind: str, detail: str | None) -> bool:
-    """A schema's default has a detail. Any other of its values was somebody's choice."""
+    """A schema's default comes with a detail. Any other value from the schema was a choice, and so a guess."""
     return kind == "model" or (kind == "schema" and not detail)
 
 
 def _runs(parsed: ParsedText, places: Sequence[int]) -> list[str]:
-    """The stretches of these words. An article does not divide one."""
+    """Quote each run of adjacent words. An article between two words does not end a run."""
     runs: list[list[int]] = []
     for place in places:
         if runs and all(word.low in ARTICLES for word in parsed.words[runs[-1][-1] + 1 : place]):

@@ -1,4 +1,4 @@
-"""Works out where each argument of a call came from, whoever proposed it."""
+"""Works out where each argument of a call came from, whoever proposed the call."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,13 +21,13 @@ from epicd.planner.values.slots import Slot, leaves, values_at
 def trace_sources(
     arguments: Json, tool: Tool, task: Task, lent: Mapping[str, Source] | None = None
 ) -> dict[str, Source]:
-    """A value is the request's only if the request holds it, or a fixed rule turns the request's words into it.
+    """A value comes from the request only if the request contains it, or a fixed rule converts its words into it.
 
-    `lent` has the values that are known to come from briefs. A more trusted text that happens to hold one as well
-    does not take its brief's place.
+    `lent` holds the values known to come from retrieved context. They keep that source even if a more trusted text
+    happens to contain them too.
     """
     tracer = SourceTracer(tool, task, lent)
-    # Where briefs take part, a list may mix results of differing trust, and the worst must come first.
+    # With retrieved context, a list may mix sources of different trust. The least trusted must come first.
     calls = (*task.background, *task.calls) if any(map(is_retrieved, task.background)) else ()
     doubts = {call.id: call.trust.distrust for call in calls}
     sources = {}
@@ -61,7 +61,7 @@ class SourceTracer:
             return Source("request", detail=shorten(whole.text, 100))
         if is_same(slot.default, value):
             return Source("schema", detail="its default")
-        # Before the schema's other values: a result that steered the choice among them must not pass for the schema.
+        # Check results before the schema's options: a result that steered the choice must not pass for the schema.
         if is_text and (source := self._earlier(value)):
             return source
         if any(is_same(option, value) for option in (*slot.options, *slot.examples)):
@@ -69,13 +69,13 @@ class SourceTracer:
         shown = [given for example in self._examples for given in values_at(example.arguments, slot.path)]
         if any(is_same(given, value) or (isinstance(given, list) and value in given) for given in shown):
             return Source("config", detail="one of the agent's examples")
-        # In "now unblock it", the address is no invention: it has the source that it had in the earlier call.
+        # In "now unblock it", the address keeps the source that it had in the earlier call.
         inherited = _given([*reversed(task.background)] if is_text else [], value)
         written = (skill_source(skill) for skill in task.skills if is_text and _holds(skill.body, value))
         return next(inherited, None) or next(written, Source("model"))
 
     def _earlier(self, value: Any) -> Source | None:
-        """A call's result comes before a brief, and of briefs, the least trusted."""
+        """The result that contains the value. Calls come first, then the least trusted retrieved context."""
         background = [call for call in self._task.background if not is_retrieved(call)]
         retrieved = {call.id: call for call in self._task.background if is_retrieved(call)}
         calls = [*reversed(self._task.calls), *reversed(background)]
@@ -85,7 +85,7 @@ class SourceTracer:
                 return Source("result", call=call.id, tool=call.tool)
         if lent := next((source for source in _given(calls, value) if source.call in retrieved), None):
             return lent
-        if any(_given(background, value)):  # It keeps the source that it had in the thread, whoever else remembers it.
+        if any(_given(background, value)):  # The value keeps its source from the thread, even if a memory has it.
             return None
         holders = [call for call in retrieved.values() if _holds(text_of(call), value)]
         doubted = max(holders, key=lambda call: call.trust.distrust, default=None)
@@ -99,7 +99,7 @@ def _given(calls: Sequence[Call], value: Any) -> Iterator[Source]:
 
 
 def _is_part(value: object, word: str) -> bool:
-    """As `88` is of `org/repo#88`. A number is never cut at a dot, so `0.2` is no part of `192.0.2.15`."""
+    """Whether the value is part of the word, as `88` is of `org/repo#88`. `0.2` is no part of `192.0.2.15`."""
     part, whole = str(value), refang(word)
     if not part or part not in whole or len(whole) > 2048:
         return False
@@ -111,7 +111,7 @@ def _is_part(value: object, word: str) -> bool:
 
 
 def _holds(text: str, value: object) -> bool:
-    """Whether the value stands in the text whole: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address."""
+    """Whether the text contains the whole value: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address."""
     written = value if isinstance(value, str) else canonical(value)
     if not written.strip():
         return False

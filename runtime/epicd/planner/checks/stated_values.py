@@ -1,4 +1,4 @@
-"""Which words of a clause give a call's values. A model may put any words into a value, so few count as one."""
+"""Finds the words of a clause that state a call's values. Strict, since a model may put any words into a value."""
 
 import re
 from collections import Counter
@@ -14,23 +14,23 @@ from epicd.planner.text.words import IDENTIFIERS, refang, stems
 from epicd.planner.values.candidates import SlotCandidate, candidates_for, listed_with, mentions
 from epicd.planner.values.slots import Slot
 
-_GLUE = lexicon.ARTICLES | wordset("of is are it to in on from for with and 's")  # may stand in unquoted text
+_GLUE = lexicon.ARTICLES | wordset("of is are it to in on from for with and 's")  # allowed in unquoted text
 _NO_NAME = lexicon.VERBS | lexicon.SELECTORS | wordset("later maybe soon nobody nothing none everybody")
 _STATES = wordset("complete done ok successful unsuccessful underway overdue necessary unnecessary")
-# A remark may follow a query: as a comment, after its end, or as a word that no SQL puts after a value.
+# Matches a remark after a query: a comment, text after the final `;`, or a word that SQL never puts after a value.
 _REMARK = re.compile(r"(?i)--|;\s*\S|(?:\s\d+|\S')\s+(?!(?:and|or|where|order|group|limit|returning)\b)[a-z][a-z ]*+$")
 
 
 class StatedValues:
     def __init__(self, parsed: ParsedText, profile: ToolProfile, values: Sequence[tuple[Slot, Any]], verb: int) -> None:
-        """`verb` is where the clause's verb would stand."""
+        """`verb` is the index at which the clause's verb would be."""
         self._parsed, self._profile, self._values, self._verb = parsed, profile, values, verb
         found = [(slot, one) for slot, value in values for one in mentions(slot, value, parsed)]
         self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
 
     @property
     def wrongly_copied(self) -> set[int]:
-        """The words that a required value copies though they name nothing, or that two parameters both take."""
+        """The words that a required value copies although they name nothing, and those that two parameters share."""
         given, lows = {slot.path for slot, _ in self.found}, self._parsed.lows
         copied = {str(value).lower() for slot, value in self._values if slot.required and slot.path not in given}
         texts = {(slot.path, value.lower()) for slot, value in self._values if isinstance(value, str)}
@@ -39,7 +39,7 @@ class StatedValues:
         return self._parsed.find(copied | shared)
 
     def places(self, subject: frozenset[str]) -> set[int]:
-        """With the other targets that are listed beside a value, and a word such as `until` that belongs to one."""
+        """The indexes of the values, of other targets listed with them, and of cues such as `until`."""
         places = {at for at, word in enumerate(self._parsed.words[:400]) if self._is_taken_apart(word.text, subject)}
         for slot, found in self.found:
             run = self._run(slot, found)
@@ -57,7 +57,7 @@ class StatedValues:
         if found.form in ("query", "quote", "choice", "flag", "zone"):
             return not self._may_hide_words(slot, found) and (slot.required or is_introduced)
         if any(one.first == found.first and one.is_a_duration for one in parsed.quantities):
-            is_timely = (cue == "in") == slot.mentions("delay") or not self._profile.changes  # `in an hour` is when
+            is_timely = (cue == "in") == slot.mentions("delay") or not self._profile.changes  # `in an hour` says when
             return is_timely and (found.form in ("amount", "moment") or "duration" in slot.expects)
         if found.form == "moment":  # `tomorrow` says when to act, and not until when
             return is_named or (slot.role == -1) == (cue in lexicon.CLOSING_CUES)
@@ -83,14 +83,14 @@ class StatedValues:
         return is_a_name and (slot.required or is_named)
 
     def _may_hide_words(self, slot: Slot, found: SlotCandidate) -> bool:
-        """A quoted sentence is for the parameter that takes text."""
+        """Whether a query may end in a remark, or a quoted sentence went to a parameter that takes no text."""
         if found.form == "query":
             return self._profile.changes and bool(_REMARK.search(found.value))
         has_a_text = any(is_prose(one.label) for one, _ in self._values)
         return found.form == "quote" and " " in found.value and has_a_text and not is_prose(slot.label)
 
     def _is_a_name(self, at: int, is_labelled: bool = False) -> bool:
-        """Of one plain word."""
+        """Whether the single plain word at this index can be a name."""
         word = self._parsed.words[at]
         needs_a_label = word.is_inflected("ed", "ing", "ly") or word.low in _STATES or synonyms.actions(word.low)
         is_ordinary = word.low in _NO_NAME or synonyms.things(stems(word.low)) or (needs_a_label and not is_labelled)
@@ -98,7 +98,7 @@ class StatedValues:
         return is_called_so or (word.is_content and not is_ordinary and at not in self._parsed.dated)
 
     def _is_its_own(self, slot: Slot, found: SlotCandidate) -> bool:
-        """Whether the words before the value leave it to this slot, and do not give it to another."""
+        """Whether the words before the value allow it for this slot, rather than point to another slot."""
         cue, others = self._cue(found), [one for one, _ in self._values if one.path != slot.path]
         if slot.agreement(cue) < 0:
             return False
@@ -116,7 +116,7 @@ class StatedValues:
         return next((low for low in before if low not in lexicon.ARTICLES | QUOTE_MARKS), "")
 
     def _bound(self, slot: Slot, found: SlotCandidate) -> set[int]:
-        """`until` counts only before the end of something, `since` before its start, and `last` before a span."""
+        """The cue that fits the value, if any: `until` before an end, `since` before a start, `last` before a span."""
         before = self._parsed.low(found.first - 1)
         is_a_span = found.form in ("amount", "moment", "number") and not self._profile.changes
         agrees = {"until": -1, "till": -1, "since": 1}.get(before) == slot.role or before in slot.label.split()
@@ -130,13 +130,13 @@ class StatedValues:
         return listed_with(found, names if found.form == "words" else candidates_for(slot, self._parsed), self._parsed)
 
     def _counted(self, run: Sequence[SlotCandidate]) -> set[int]:
-        """As in `these three hashes: a, b and c`."""
+        """The words that count a list, such as `these three` in `these three hashes: a, b and c`."""
         counts = {one.first for one in self._parsed.quantities if one.value == len(run) and one.last < run[0].first}
         pointers = {at for at, low in enumerate(self._parsed.lows[: run[0].first]) if low in ("these", "both")}
         return counts | pointers if len(run) > 1 else set()
 
     def _is_taken_apart(self, word: str, subject: frozenset[str]) -> bool:
-        """Whether the call uses every part of a word such as `org/repo#88`, in order, apart from a URL's frame."""
+        """Whether the call uses every part of a word such as `org/repo#88`, in order. A URL's host may be unused."""
         whole = rest = refang(word)
         parts = [str(value) for _, value in self._values if str(value) and str(value) in whole and str(value) != whole]
         for part in sorted(parts, key=len, reverse=True):

@@ -1,4 +1,4 @@
-"""Checks what any model wrote against the request: unsupported options go, and a spelled-out query stays whole."""
+"""Checks a model's arguments against the request: drops unsupported options, and keeps a literal query whole."""
 
 from typing import Any
 
@@ -15,12 +15,12 @@ from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, assemble, leaves
 
-_ALIKE = 0.4  # the cosine at which a spare word of the request may stand for a value
+_ALIKE = 0.4  # the cosine at which an unused word of the request may stand for a value
 _GENERIC = stems("id name type value include use")
 
 
 class SupportCheck:
-    """Lenient, since a value may be a fair reading of the request in other words. Sources and doubts are strict."""
+    """Lenient, since a value may fairly paraphrase the request. The checks of sources and doubts are strict."""
 
     def __init__(self, parsed: ParsedText, embedder: WordEmbedder, tool: Tool, task: Task) -> None:
         self.parsed, self.embedder, self.tool, self.task = parsed, embedder, tool, task
@@ -30,7 +30,7 @@ class SupportCheck:
         return self._members(simplify_schema(self.tool.schema), (), arguments, arguments)
 
     def is_supported(self, path: Path, value: Any, arguments: Json) -> bool:
-        """Whether anything in the task speaks for this value. `arguments` are the call's, with or without it."""
+        """Whether anything in the task supports this value. `arguments` are the call's, with or without the value."""
         spare = self.unused_words(arguments, without=path)
         held = [self.is_stated(*leaf) or self._is_implied(*leaf, spare) for leaf in self.leaves(path, value)]
         return any(held) and (not isinstance(value, list) or 2 * sum(held) >= len(held))
@@ -53,7 +53,7 @@ class SupportCheck:
         return [at for at in content if at not in used and parsed.stems[at] not in named]
 
     def similarity(self, text: str, spare: list[int]) -> float:
-        """Of the text and the nearest of these words."""
+        """The cosine between the text and the most similar of these words."""
         words = [self.parsed.lows[at] for at in spare[:MAX_MENTIONS] if self.parsed.words[at].kind == "word"]
         vectors = self.embedder.embed([text.replace("_", " ")[:80] or "nothing", *words])
         return float((vectors[1:] @ vectors[0]).max(initial=0))

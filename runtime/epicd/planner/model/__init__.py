@@ -1,1 +1,1 @@
-"""How the embedded model chooses a tool and writes its calls."""
+"""The embedded model's part in planning: choosing a tool and writing its calls."""

@@ -1,7 +1,7 @@
-"""The embedded model writes one tool's arguments, key by key, each value under a grammar made from its schema.
+"""Has the embedded model write a tool's arguments key by key, each value under a grammar made from its schema.
 
-The rules' reading of the request is a prior. A model that is sure of itself outweighs it, so a better model needs no
-refit, and an unsure one falls back on it.
+The values that the rules found are a prior. A confident model outweighs the prior, so a better model needs no new
+weights, and an unsure model falls back on the rules.
 """
 
 import json
@@ -21,14 +21,14 @@ from epicd.planner.text.words import alphanumeric
 from epicd.planner.values.hints import MOMENTS
 from epicd.planner.values.slots import Path, Slot
 
-_FLOOR = 0.15  # the weight of a value that the rules did not think of
-_UNSTATED = 2.0  # the log-probability that a value loses if nothing in the task holds it
+_FLOOR = 0.15  # the weight of a value that the rules did not suggest
+_UNSTATED = 2.0  # the log-probability that a value loses if nothing in the task contains it
 _UNSURE = math.log(0.05)  # An optional value that is less likely than this is dropped.
 _MAX_DROPPED = 2  # unsupported options, after which the model is not asked for more
 
 
 class MissingArgumentError(Exception):
-    """A required value is nowhere to be found."""
+    """The task gives no value for a required parameter."""
 
     def __init__(self, slot: Slot) -> None:
         self.slot = slot
@@ -41,7 +41,7 @@ class _Reply:
 
 
 class CallWriter:
-    """One reply, with one or more calls to one tool."""
+    """Writes one model reply, which has one or more calls to one tool."""
 
     def __init__(self, language: LanguageModel, priors: ArgumentPriors, situation: str) -> None:
         self._language, self._priors, self._review, self._tool = language, priors, priors.review, priors.filling.tool
@@ -53,7 +53,7 @@ class CallWriter:
         self._arguments: Json = {}
 
     def write(self) -> DraftCall:
-        """The reply's next call. Raises MissingError."""
+        """Write the reply's next call. Raises MissingArgumentError."""
         lead = self._reply.text + self._separator if self._reply.text else self._form.opening
         if self._reply.text:
             self._priors = replace(self._priors, earlier=self._arguments)
@@ -117,7 +117,7 @@ class CallWriter:
             raise MissingArgumentError(slot)
         value, chance = self._review.normalize(slot, json.loads(written[0])), written[1]
         if slot.takes_a_query or slot.kind == "literal":
-            self._reply.chance += chance / 4  # What is composed can be written in many ways.
+            self._reply.chance += chance / 4  # A query or a literal can be written in many ways.
             return value
         if rivals := [one for one in priors if one != _spelled(value)]:
             options = [f" {one}{ending}" for one in (_spelled(value), *rivals)]

@@ -1,4 +1,4 @@
-"""Whether a request asks for what the chosen tool does, or only speaks of it."""
+"""Decides whether a request orders what the chosen tool does, or only mentions it."""
 
 import math
 import re
@@ -17,7 +17,8 @@ from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words
 from epicd.planner.values.slots import method_of, takes_a_query
 
-# The least chance that a message is an order, and the same if it has none of the words that reports and questions have.
+# The least probability that a message is an order. The second applies if it has no word typical of reports and
+# questions.
 _ORDER, _BARE_ORDER = 0.3, 0.02
 _TELLING = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
 _ASKING = lexicon.wordset("total average avg number")
@@ -27,14 +28,14 @@ _WRITING_QUERY = re.compile(r"(?i)\b(?:insert|update|delete|drop|create|alter|tr
 
 
 def only_reads(tool: Tool, arguments: Json) -> bool:
-    """Whether the query or the method shows that this call needs no order. The gate does not go by this."""
+    """Whether the query or the method shows a read, which needs no order. The gate does not rely on this."""
     if takes_a_query(tool):
         return not _WRITING_QUERY.search(str(arguments))
     return bool((slot := method_of(tool)) and _READING_METHOD.match(str(arguments.get(slot.name))))
 
 
 def is_another_action(fit: ToolFit) -> bool:
-    """Whether the request opens with a verb of a distinct meaning, which nothing about the tool has."""
+    """Whether the request opens with an unambiguous verb that matches nothing about the tool."""
     tool, profile, asked = fit.tool, fit.profile, synonyms.action_at(fit.parsed.lows, 0)
     said = name_words(f"{profile.name} {profile.purpose} {slot.options[:100] if (slot := method_of(tool)) else ''}")
     own = synonyms.actions(*said)
@@ -54,7 +55,7 @@ def is_only_asked_about(fit: ToolFit) -> bool:
 
 
 def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
-    """A change is proposed only for an order, and not for a report, a question, a prohibition or a musing."""
+    """A Stop unless the request is an order. A report, question, prohibition or passing thought changes nothing."""
     profile, parsed = fit.profile, fit.parsed
     if fit.is_ordered:
         return None

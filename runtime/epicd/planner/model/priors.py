@@ -1,4 +1,4 @@
-"""What the rules' reading of a request suggests to a model that writes one tool's arguments."""
+"""Priors for a model that writes one tool's arguments, taken from the values that the rules found."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from epicd.planner.values.candidates import candidates_for
 from epicd.planner.values.filling import MARKED, Filling
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query, values_at
 
-# The weight of a value that a result, an example or a URL gives, that the request marks, or that it merely holds.
+# The weight of a value that comes from a result, example or URL; that the request marks; that the request only
+# contains.
 BORROWED, FIRM, _LOOSE = 5.0, 1.0, 0.25
-# The log-odds for an optional parameter that the rules filled, that the request hints at, or that is possible.
+# The log-odds of an optional parameter that the rules filled; that the request hints at; that is merely possible.
 GIVEN, _HINTED, _POSSIBLE = 3.0, 2.0, 0.5
 _MAX_RIVALS = 6
 _IDS = stems("id uid key number name")
@@ -26,8 +27,8 @@ _IDS = stems("id uid key number name")
 class ArgumentPriors:
     filling: Filling
     review: ArgumentReview
-    restated: str  # the request in the model's plain words, which spell out an abbreviation
-    earlier: Json | None = None  # the arguments of the call before, if this is a further one or a second try
+    restated: str  # the model's paraphrase of the request, which spells out abbreviations
+    earlier: Json | None = None  # the previous call's arguments, for a further call or a retry
 
     def literal_query(self, slot: Slot) -> str | None:
         offers = (offer for own, (offer, _) in self.filling.offers.items() if own.path == slot.path)
@@ -40,7 +41,7 @@ class ArgumentPriors:
         return [(value, weight) for value, weight in found if not self.is_shared(slot, value, written)][:_MAX_RIVALS]
 
     def is_shared(self, slot: Slot, value: Any, written: Json) -> bool:
-        """Whether a word such as `org/repo` must serve several parameters, so that none can have all of it."""
+        """Whether a word such as `org/repo` must be split among several parameters, so that none may take all of it."""
         parts = parts_of(value) if isinstance(value, str) and " " not in value else []
         if len(parts) < 2 or slot.expects & {"url", "path"}:
             return False
@@ -53,7 +54,7 @@ class ArgumentPriors:
         return slot.required and sum(not one.takes_a_query for one in unfilled) > 1
 
     def odds_of(self, path: Path, written: Json) -> float | None:
-        """The log-odds that an optional parameter is given, beyond the model's. None if no word is left for it."""
+        """The log-odds to add to the model's for an optional parameter. None if no unused word could give its value."""
         if self.earlier is not None:
             return _HINTED * bool(values_at(self.earlier, path))
         parsed, spare, slots = self.review.parsed, self.review.unused_words(written), self._slots(path)
@@ -69,15 +70,15 @@ class ArgumentPriors:
         return _POSSIBLE if spare and not takes_a_query(self.filling.tool) else None
 
     def is_sole_query(self, path: Path) -> bool:
-        """A tool's only parameter, if it takes a query, is needed whatever its schema says."""
+        """Whether this is the tool's only parameter and takes a query. If so it is required, despite the schema."""
         return [(slot.path, slot.takes_a_query) for slot in self.filling.slots] == [(path, True)]
 
     def alternative(self, schema: Json) -> Json:
-        """Of a tool's alternative sets of parameters, the one that the rules could fill."""
+        """The schema's alternative set of parameters that the rules could fill."""
         return max(alternatives(schema), key=lambda one: set(one.get("required", ())) <= self.filling.arguments.keys())
 
     def words_to_show(self, path: Path) -> int:
-        """How much of a parameter's description is worth the model's time."""
+        """How many words of a parameter's description are worth the model's time."""
         slots, said = self._slots(path), self._said
         if any(slot.kind == "literal" for slot in slots if slot.needed):
             return 60
@@ -100,7 +101,7 @@ class ArgumentPriors:
                     yield value, FIRM if strength >= MARKED and not self.filling.is_ambiguous else _LOOSE
 
     def _labelled(self, slot: Slot) -> Iterator[tuple[Any, float]]:
-        """In `/job/412` and `?job=412`, a URL says what its part is."""
+        """Values that a URL labels, as in `/job/412` and `?job=412`."""
         urls = (word.text for word in self.review.parsed.words if word.kind == "url" and self.earlier is None)
         for label, part in (pair for url in islice(urls, 2) for pair in pairwise(parts_of(url))):
             value = slot.converted(part)
@@ -108,14 +109,14 @@ class ArgumentPriors:
                 yield value, BORROWED
 
     def _methods(self, slot: Slot) -> Iterator[tuple[Any, float]]:
-        """Of a required parameter's choices, the one that has most of its words in the request."""
+        """The options of a required parameter that share the most words with the request."""
         said = self._said - stems("get list")
         counts = {one: len(stems(one) & said) for one in slot.options if slot.needed and isinstance(one, str)}
         most = max(counts.values(), default=0)
         return islice(((one, FIRM) for one, count in counts.items() if count == most > 0), 3)
 
     def _others(self, slot: Slot, written: Json) -> Iterator[Any]:
-        """Conversions, which a small model gets wrong, and the parts of a word that it would copy whole."""
+        """Converted values, which a small model gets wrong, and parts of a word that the model would copy whole."""
         parsed, taken = self.review.parsed, [value for _, value in leaves({}, written)]
         if slot.kind in ("text", "number"):
             converted = (one.value for one in candidates_for(slot, parsed) if one.form in ("amount", "moment", "zone"))

@@ -1,4 +1,4 @@
-"""What the embedded model is told beside a tool: the date, examples, earlier results and the request."""
+"""The context in the embedded model's prompt: the date, examples, earlier results and the request."""
 
 import json
 
@@ -13,14 +13,14 @@ from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values import hints
 from epicd.planner.values.filling import Filling
 
-_SHOWN = 3  # of the examples, of the background, and of the request's own calls
+_SHOWN = 3  # the limit for each of: examples, background calls, and the request's own calls
 _RESULT_TOKENS = 200
 
 
 def prompt_context(task: Task, part: ParsedText, filling: Filling, embedder: Embedder, *, is_a_retry: bool) -> str:
     is_dated = part.moments and any(slot.expects & hints.MOMENTS for slot in filling.slots)
     examples = [one for one in task.examples if one.tool == filling.tool.name][:_SHOWN]
-    # A note can help to compose a query. Any other value that it gives comes through the rules.
+    # A note can help to compose a query. Other values from retrieved context reach the model through the rules.
     composes = any(slot.takes_a_query or slot.kind == "literal" for slot in filling.slots)
     background = [call for call in task.background if composes or not is_retrieved(call)]
     calls = [call for call in (*background[-_SHOWN:], *task.calls[-_SHOWN:]) if call.result or call.reason]

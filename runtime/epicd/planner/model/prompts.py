@@ -1,4 +1,4 @@
-"""What the embedded model is shown. Each token takes time, so a prompt's fixed part comes first, and is cached."""
+"""The embedded model's prompts. Each token takes time, so the fixed part comes first and is cached."""
 
 import json
 import re
@@ -47,13 +47,13 @@ def for_tool(request: str, tools: Sequence[Tool]) -> ModelPrompt:
 
 
 def names(tools: Sequence[Tool]) -> list[str]:
-    """Own names, which are shorter, unless two are alike."""
+    """The tools' short names. A name that two tools share gets its server as a prefix."""
     own = [NO_TOOL, *(tool.own_name for tool in tools)]
     return [one.own_name if own.count(one.own_name) == 1 else f"{one.server or 'tool'}.{one.own_name}" for one in tools]
 
 
 def _summary(tool: Tool) -> str:
-    """With the methods of a tool that has several, since they say more than its description does."""
+    """The start of the description, and the methods of a tool that has several, since they say more."""
     methods = slot.options if (slot := method_of(tool)) else []
     return abridge(tool.description, 16) + f" ({', '.join(map(str, methods))})" * (1 < len(methods) <= _MAX_METHODS)
 
@@ -90,7 +90,7 @@ def add_docstring_params(schema: Json, tool: Tool) -> Json:
 
 
 def shorten_schema(node: Json, words: Callable[[Path], int], path: Path = ()) -> Json:
-    """A simplified schema with only what helps a model, and with each description cut to its number of `words`."""
+    """Reduce a simplified schema to what helps a model, and cut each description to its number of `words`."""
     short = {key: node[key] for key in ("type", "format", "required") if node.get(key)}
     if "enum" in node:
         short["enum"] = node["enum"][:_MAX_CHOICES]
@@ -133,8 +133,8 @@ def _type(node: Json) -> str:
 
 
 def warm(language: LanguageModel) -> None:
-    """Evaluates the fixed part of each prompt, so that the first request does not wait for that."""
-    with suppress(InvalidError):  # The context is too small, which a request will be told.
+    """Evaluate the fixed part of each prompt, so that the first request does not wait for it."""
+    with suppress(InvalidError):  # The context is too small; the first request reports that.
         blank = Tool("", "", "", {})
         writing = for_arguments(language.call_format(), blank, {}, "")
         for prompt in (for_request(blank), writing, for_tool("", []), few_shot("restating", "")):

@@ -1,4 +1,4 @@
-"""The embedded model's part in a query: what a phrase means in a table, and which query serves the request."""
+"""Asks the embedded model what a phrase means in a table, or which query serves the request."""
 
 from epicd.domain.models import LanguageModel
 from epicd.domain.planning import QueryChoice
@@ -6,7 +6,7 @@ from epicd.planner.model import prompts
 
 
 def score_options(language: LanguageModel, choice: QueryChoice) -> list[float]:
-    """The model writes under a grammar that has just these options."""
+    """The log-probability of each option, under a grammar that allows only these options."""
     if choice.meaning:
         return language.choose(prompts.few_shot("confirming", choice.question), "", choice.options)
     columns = "; ".join(f"{name} ({', '.join(values)})" for name, values in choice.columns)

@@ -1,4 +1,4 @@
-"""A closer look at what the embedded model writes, since a small model copies words where they do not belong."""
+"""Stricter checks for the embedded model's arguments, since a small model copies words where they do not belong."""
 
 from typing import Any
 
@@ -13,19 +13,19 @@ from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query
 
-_VERY_ALIKE = 0.55  # the cosine at which a spare word names one of a parameter's choices
-_WORD_WEIGHT = 0.4  # of an ordinary word that is left over, against a number or an identifier
+_VERY_ALIKE = 0.55  # the cosine at which an unused word names one of a parameter's choices
+_WORD_WEIGHT = 0.4  # the weight of an unused ordinary word; a number or an identifier has 1
 
 
 class ArgumentReview(SupportCheck):
     def is_wanted(self, path: Path, value: Any, arguments: Json) -> bool:
-        """Of an optional value: it must be supported, and by words that no other value has used."""
+        """Whether an optional value is supported by words that no other value has used."""
         spare = self.unused_words(arguments, without=path)
         is_sound = all(self._is_sound(slot, leaf, spare) for slot, leaf in self.leaves(path, value))
         return is_sound and self.is_supported(path, value, arguments)
 
     def is_made_up(self, slot: Slot, value: Any, arguments: Json) -> bool:
-        """Of a required value: it is from nowhere, or only describes a name, as `the jump host` does."""
+        """Whether a required value has no source, or only describes a name, as `the jump host` does."""
         parsed, lows = self.parsed, str(value).lower().split()
         if slot.expects & {"host", "user", "ip", "path"} and lows and all(map(str.isalpha, lows)):
             places = [at for at, low in enumerate(parsed.lows) if low == lows[0]]
@@ -45,7 +45,7 @@ class ArgumentReview(SupportCheck):
         return value != slot.default and not self.is_supported(slot.path, value, arguments)
 
     def is_relevant_query(self, query: str) -> bool:
-        """A query that has none of the request's words is an example from the schema, unless a result suggested it."""
+        """A query with none of the request's words was copied from the schema, unless a result suggested it."""
         return bool(stems(query[:4000]) & self.parsed.all_stems or (stems(query[:80]) and self.task.calls))
 
     def invents_text(self, arguments: Json) -> bool:
@@ -54,7 +54,7 @@ class ArgumentReview(SupportCheck):
         return any(2 * len(own & self.parsed.all_stems) < len(own) > 2 for own in written)
 
     def normalize(self, slot: Slot, value: Any) -> Any:
-        """A name as the request spells it, without its label, and a list without items that it never mentions."""
+        """Restore the request's spelling of a name, remove its label, and drop list items that the request lacks."""
         if isinstance(value, list):
             items = [one for at, one in enumerate(value) if not isinstance(one, str) or one not in value[:at]]
             unsaid = [one for one in items if isinstance(one, str) and not stems(one) & self.parsed.all_stems]
@@ -94,7 +94,7 @@ class ArgumentReview(SupportCheck):
         return weight
 
     def unused_values(self, arguments: Json) -> set[int]:
-        """The spare words that stand out as values: numbers, identifiers, names, and what is quoted or listed."""
+        """The unused words that look like values: numbers, identifiers, names, and quoted or listed words."""
         parsed = self.parsed
 
         def stands_out(at: int) -> bool:
@@ -130,7 +130,7 @@ class ArgumentReview(SupportCheck):
         return is_a_name and bool(slot.examples or stems(value) & self.parsed.all_stems)
 
     def _is_about_something_else(self, slot: Slot, value: Any) -> bool:
-        """A brief was only found nearby. It gives a value only where it states what the request describes."""
+        """Whether the value comes from retrieved context that does not define what the request describes."""
         retrieved = [call for call in self.task.background if is_retrieved(call)]
         if not retrieved or self.tracer.source(slot, value).call not in {call.id for call in retrieved}:
             return False

@@ -1,4 +1,4 @@
-"""The embedded model chooses a tool, or none. Search and the rules give a prior, which a sure model outweighs.
+"""Has the embedded model choose a tool, or none. Search and the rules give a prior, which a sure model outweighs.
 
 The weights began as logistic regressions on the tuning cases, and were then rounded and adjusted.
 """
@@ -20,7 +20,7 @@ from epicd.planner.values.slots import slots_of, takes_a_query
 
 _WEIGHED, _MENU = 16, 6  # tools
 _RESTATEMENT, _REQUEST = 20, 28  # tokens
-_IN_DOUBT = 0.04  # the least chance of a tool for which the request's likelihood is worked out
+_IN_DOUBT = 0.04  # the least probability of a tool for which the request's likelihood is computed
 _AGGREGATES = stems("count sum total average avg distinct unique rate rows")
 _QUERYING = stems("run execute query search read write")
 
@@ -53,7 +53,7 @@ class ToolCandidate:
 
     @property
     def _unsaid(self) -> list[str]:
-        """Of the words of the tool's name. No request need say that it is a query, or in which language."""
+        """The stems of the tool's name that the request lacks. A request need not say `query` or name the language."""
         tool, said = self.fit.tool, self._said
         for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
             said |= _QUERYING | slot.name_stems | slot.gist_stems
@@ -61,13 +61,13 @@ class ToolCandidate:
 
     @property
     def _asked(self) -> frozenset[str]:
-        """The action. The request's own word for it comes first if it only looks, and else the model's."""
+        """The requested action: the request's first word if that is a read, or else the paraphrase's first word."""
         looking = synonyms.action_at(self.fit.parsed.lows, 0) & READING
         return looking or synonyms.action_at(name_words(self.restated) or [""], 0)
 
     @property
     def _is_general(self) -> bool:
-        """`search_issues` and `explain_query` take a query too, but serve only a request that says so."""
+        """Whether the tool runs any query. `search_issues` and `explain_query` serve only a request that says so."""
         profile = self.fit.profile
         verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
         is_asked = verb <= _QUERYING | self._said
@@ -84,18 +84,18 @@ class ToolCandidate:
 
 
 def restate(language: LanguageModel, request: str, tools: Sequence[Tool]) -> str:
-    """A terse request, a misspelt one or one in another language comes back in the words of a tool's description."""
+    """Paraphrase a terse, misspelt or foreign request in the style of a tool's description."""
     return language.complete(prompts.few_shot("restating", clip(request)), _RESTATEMENT)[0] if len(tools) > 1 else ""
 
 
 def worth_scoring(matches: Sequence[ToolMatch]) -> list[ToolMatch]:
-    """The head of the shortlist, and the tools that take a query, since few requests share any word with one."""
+    """The top of the shortlist, plus the tools that take a query, since few requests share a word with those."""
     return [one for place, one in enumerate(matches) if place < _WEIGHED or takes_a_query(one.tool)]
 
 
 def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> list[tuple[ToolFit, float]]:
-    """Best first, each with its chance. Empty if none of the task's tools fits."""
-    # In order of name, so that a tool's place does not repeat the prior, and a short list stays cached.
+    """The tools with their probabilities, best first. Empty if no tool fits."""
+    # Sort by name, so that a tool's position does not repeat the prior and a short menu stays cached.
     menu = sorted(sorted(candidates, key=lambda one: -one.prior)[:_MENU], key=lambda one: one.fit.tool.name)
     tools, request = [one.fit.tool for one in menu], menu[0].fit.parsed.text
     options = [f"{name}`" for name in (*prompts.names(tools), prompts.NO_TOOL)]
@@ -104,7 +104,7 @@ def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> 
     best = max(scores, key=scores.__getitem__)
     if (odds := menu[best].odds_of_fitting(named[best] - none)) < 0:
         return []
-    # A small model is better at how likely a request is for a tool than at naming the tool, but that takes longer.
+    # A small model judges a request's likelihood for a tool better than it names the tool, but more slowly.
     if len(rivals := [at for at, chance in _chances(scores).items() if chance >= _IN_DOUBT]) > 1:
         likely = {at: language.likelihood(prompts.for_request(tools[at]), request, _REQUEST) for at in rivals}
         scores = {at: scores[at] + 0.4 * likely[at] for at in rivals}

@@ -1,4 +1,4 @@
-"""The embedded model's turn at one part of a request: a tool or none, its calls, or a question."""
+"""Plans one part of a request with the embedded model, which gives calls, a question or a refusal."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,8 +26,8 @@ from epicd.planner.values.filling import Filling, fill
 from epicd.planner.values.slots import method_of, takes_a_query
 
 MAX_CALLS = 10  # to one tool, in one reply
-_RUNNER_UP = 0.1  # the least chance of a tool that is tried after another
-_MUCH = 0.8  # of a request left over, for a runner-up to be tried: two words, or one value
+_RUNNER_UP = 0.1  # the least probability at which the second tool is tried
+_MUCH = 0.8  # unexplained weight at which the second tool is tried: two words, or one value
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
 
@@ -54,7 +54,7 @@ class _Attempt:
 
 class ModelTurn:
     def __init__(self, language: LanguageModel, rules: RulePlanner, number: int, ruled: Proposal | Stop) -> None:
-        """`ruled` is what the rules would do."""
+        """`ruled` is what the rules alone would do."""
         self._language, self._rules, self._ruled = language, rules, ruled
         self._task, self._number, self._plan = rules.task, number, rules.part_plan(number)
         self._parsed, self._embedder = self._plan.parsed, rules.ranker.embedder
@@ -66,18 +66,18 @@ class ModelTurn:
             return first
         if attempts := [one for one in outcomes if isinstance(one, _Attempt)]:
             return self._calls(attempts)
-        # A read that only finds what a change acts on is not what the model was looking for.
+        # A read that only finds a change's targets is kept, although the model chose no tool for it.
         is_a_first_step = len(self._rules.parts) > 1 and not self._plan.best.profile.changes
         if isinstance(self._ruled, Proposal) and (is_a_first_step or self._ruled.place.is_look_up):
             return self._ruled
-        # An order in a tool's own verb that lacks a value is a question, whatever the model made of it.
+        # An order that uses a tool's own verb but lacks a value leads to a question, whatever the model said.
         is_an_order = self._plan.best.is_ordered and self._plan.best.profile.is_known_to_change
         asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
         stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
         return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_the_briefs))
 
     def retry(self, failed: Call) -> Sequence[DraftCall]:
-        """The same tool again, with its error in sight. A change is never tried on another target."""
+        """Write the call again with its error in the prompt. A change is never retried on another target."""
         tool = next(one for one in self._task.tools if one.name == failed.tool)
         try:
             draft = self._writer(fill(self._parsed, tool, self._embedder.knows), failed).write()
@@ -104,7 +104,7 @@ class ModelTurn:
         return tool_choice.rank_tools(self._language, candidates)
 
     def _outcomes(self) -> Iterator[_Attempt | Proposal | Stop]:
-        """A runner-up is tried if the first choice cannot be called, or leaves much of the request unexplained."""
+        """Try the best tool, then the second if the first cannot be called or leaves too much unexplained."""
         for place, (fit, chance) in enumerate(self._ranked()[:2]):
             if place and chance < _RUNNER_UP:
                 return
@@ -142,7 +142,7 @@ class ModelTurn:
         return _Attempt(fit, writer, review, draft)
 
     def _by_rows(self, fit: ToolFit, chance: float) -> Proposal | Stop | None:
-        """The model has nothing to write while the rows are still to be read, or if they give every value."""
+        """Plan without the model while the rows are still to be read, or if the rows give every value."""
         filling = fit.filling
         if fit.tool.name in self._plan.resolver.picks and len(filling.values) == len(filling.slots):
             return self._rules.apply_to_rows(self._number, fit.tool, filling.arguments, round(chance, 3))
@@ -153,7 +153,7 @@ class ModelTurn:
         filling, call = best.fit.filling, (best.draft.tool, best.draft.arguments)
         lent = filling.values.keys() - filling.offers.keys()
         if isinstance(ruled, Proposal) and (ruled.tool, ruled.arguments) == call and lent and not is_from_rows(ruled):
-            return replace(ruled, confidence=best.draft.confidence)  # The rules go on through the values they borrowed.
+            return replace(ruled, confidence=best.draft.confidence)  # The rules will go through the values.
         # Two tools that take different values of the request serve different halves of it.
         used = [one.used_values for one in attempts]
         are_halves = len(used) == 2 and all(used) and used[0].isdisjoint(used[1]) and len(self._rules.parts) == 1
@@ -166,7 +166,7 @@ class ModelTurn:
         return drafts or FORBIDDEN
 
     def _further(self, attempt: _Attempt) -> Iterator[DraftCall]:
-        """More calls to the same tool, for as long as each uses a value of the request that none has used."""
+        """More calls to the same tool, while each uses a value of the request that no earlier call used."""
         first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
         for _ in range(MAX_CALLS - 1):
             if not unused or attempt.writer.odds_of_another() < _ANOTHER:
@@ -193,5 +193,5 @@ class ModelTurn:
 
 
 def _depends_on_the_call(tool: Tool) -> bool:
-    """A tool that takes any query, or one of several methods, may read or change."""
+    """Whether the tool takes a query or a method, so that a call may either read or change."""
     return takes_a_query(tool) or bool(method_of(tool))

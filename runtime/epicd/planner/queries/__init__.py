@@ -1,1 +1,1 @@
-"""Words to a query over a result, for the targets of a call, a condition or a question."""
+"""Turns words into a query over a result, to find a call's targets, check a condition or answer a question."""

@@ -1,4 +1,4 @@
-"""Conditions on numbers, sizes and times, and the measures by which rows are ranked."""
+"""Filters on numbers, sizes and times, and the measures by which rows are ranked."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -32,13 +32,13 @@ def unit_of(column: Column) -> Unit | None:
 
 
 def places_of(words: TableWords, bound: Bound) -> frozenset[int]:
-    """With the `last` of `last 3 hours`."""
+    """The indexes of a bound's words, including the `last` of `last 3 hours`."""
     beside = (min(bound.places) - 1, max(bound.places) + 1) if bound.amount.is_a_duration else ()
     return bound.places | {at for at in beside if words.low(at) in _AROUND_A_DURATION}
 
 
 def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilter:
-    """`key` is the column whose values are wanted. Where they repeat, a bound may be on each one's rows together."""
+    """`key` is the column whose values are wanted. If they repeat, the bound may apply to each value's group."""
     amount, parsed = bound.amount, words.parsed
     if parsed.lows[amount.first] == f"{amount.value}m" and "cpu" in parsed.all_stems:  # `500m` of a CPU
         bound = replace(bound, amount=(amount := replace(amount, value=amount.value / 1000, unit=None)))
@@ -76,7 +76,7 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
 def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
     if words.lows[max(bound.amount.first - 1, 0) : bound.amount.first + 1] == ["from", "last"]:
         raise UnclearQueryError(f"{words.quote([*places])} could mean a span up to now, or one in the calendar")
-    # In `exited 3 days ago`, the time is within a status such as `Exited (0) 3 days ago`, and in no column.
+    # In `exited 3 days ago`, the time is inside a status such as `Exited (0) 3 days ago`, and has no column.
     texts = [facts(one).text for one in words.columns if one.kind == "text" and " ago" in facts(one).text]
     before = (at for at in range(max(min(places) - 2, 0), min(places)) if at not in words.free)
     if bound.amount.is_a_duration and any(f"{words.lows[at]} " in text for at in before for text in texts):
@@ -84,13 +84,13 @@ def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
 
 
 def columns_near(words: TableWords, bound: Bound) -> list[Predicate]:
-    """Stand-ins for a bound's tests, before its key is known."""
+    """Placeholder predicates on the columns that a bound may apply to, for use before the key is known."""
     scores = words.near(bound.places, (one for one in words.columns if one.kind != "flag"))
     return [sql.is_present(one) for one in scores if scores[one] > _NAMED]
 
 
 def date_filters(words: TableWords) -> Iterator[RowFilter]:
-    """`since Monday`, `before 2031-03-01`, `today`."""
+    """Filters for dates such as `since Monday`, `before 2031-03-01` and `today`."""
     parsed, columns = words.parsed, [one for one in words.columns if one.kind == "utc"]
     for moment in sorted((one for one in parsed.moments if not one.seconds), key=lambda one: one.first - one.last):
         places, cue = set(range(moment.first, moment.last + 1)), parsed.low(moment.first - 1)
@@ -131,7 +131,7 @@ def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[S
         scores = {one: score for one, score in scores.items() if one is not key or facts(one).is_a_measure}
         may_count = words.lows[rank.at] in _COUNTING or not {"number", "count"}.isdisjoint(words.lows)
         terms = measures(words, rank.places, scores, key, may_count=may_count, adds=words.lows[rank.at] in _COUNTING)
-        # The longest that something has been so is since the earliest time.
+        # On a time column, `the longest` means the earliest time.
         is_long = words.lows[rank.at] in ("longest", "shortest")
         found = [(one, rank.descending != (is_long and "utc(" in one.sql)) for one in terms]
     if not found:
@@ -148,7 +148,7 @@ def measures(
     may_count: bool,
     adds: bool = False,
 ) -> list[SqlTerm]:
-    """The columns that nearby words name. Failing that, the number of each key's rows, or any column of amounts."""
+    """The columns that nearby words name; or else the number of rows for each key, or any column of amounts."""
     repeats = key is not None and facts(key).repeats
     named = {one: score for one, score in scores.items() if score > _NAMED and _is_an_amount(words, places, one)}
     named = {one: score for one, score in named.items() if one.kind != "list" or score > SPELLED}
@@ -164,7 +164,7 @@ def measures(
         return [SqlTerm(f"COUNT(DISTINCT {sql.column_term(one).sql})", (one,), True) for one in best_columns(kinds)]
     if not named and may_count and repeats and not tallies:
         return [COUNT]
-    # `The slowest` is not the largest, whatever columns there are.
+    # `The slowest` must not fall back on a column of sizes.
     is_specific = any(column_senses(words.lows[at]) & {"duration", "percent", "cost", "age"} for at in places)
     columns = best_columns(named) or ([] if is_specific else tallies or amounts[:4])
     adds &= not any("severity" in facts(one).senses or facts(one).is_percent for one in columns)
@@ -184,7 +184,7 @@ def _is_an_amount(words: TableWords, places: Places, column: Column) -> bool:
 def _grouped(
     words: TableWords, places: Places, terms: Sequence[SqlTerm], key: Column | None, *, adds: bool = False
 ) -> list[SqlTerm]:
-    """Where the key repeats, `the most bytes` adds its rows up, and `the largest` looks at each."""
+    """Aggregate the terms if the key repeats: `the most bytes` sums a key's rows, and `the largest` does not."""
     said = {words.lows[at] for at in words.free}
     if key is None or not facts(key).repeats:
         return list(terms)

@@ -1,4 +1,4 @@
-"""Each query that a parsed request may stand for, the likeliest first."""
+"""Lists the queries that a parsed request may mean, the likeliest first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,7 +31,7 @@ def candidates(asked: QueryIntent) -> Iterator[TableQuery]:
 
 
 def _keys(asked: QueryIntent, named: Sequence[Column]) -> Sequence[Column | None]:
-    """The column whose values are the things that the request speaks of."""
+    """The candidates for the key: the column whose values are the things that the request speaks of."""
     if asked.group or asked.targets:
         return [asked.group or asked.targets[0]]
     words, things = asked.words, [one for one in named if not facts(one).is_a_measure and one.kind != "utc"]
@@ -58,7 +58,7 @@ def _outputs(asked: QueryIntent, named: list[Column], key: Column | None) -> lis
         return [(column_term(group), one) if group else (one,) for one in found]
     shown = [key] if key and key in named else named or [*filter(None, [key or name_column(words.table)])]
     tested = {test.columns[0] for one in asked.mentions for test in one.options[:1] if len(test.values) == 1}
-    if not named and {*shown} <= tested and not asked.rank:  # The request has said that already.
+    if not named and {*shown} <= tested and not asked.rank:  # The request already states that value.
         if words.doubted & {*asked.head}:
             raise UnclearQueryError(f"no column fits {words.quote(asked.head)}")
         shown = [*filter(None, [name_column(words.table, tested)])] if facts(shown[0]).repeats else shown
@@ -74,7 +74,7 @@ def _check(asked: QueryIntent, tests: Sequence[Predicate], key: Column | None) -
 
 
 def _grouped(asked: QueryIntent, query: TableQuery, key: Column | None) -> TableQuery:
-    """By the column that the request names, or by the key if a condition or the order is on its rows together."""
+    """Group by the column that the request names, or by the key if a filter or the order is an aggregate."""
     select, tests, order = query.select, query.tests, query.order
     if asked.group:
         return replace(query, group=_groupable(select[:1]), order=select[1], descending=True)

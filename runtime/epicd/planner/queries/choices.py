@@ -1,4 +1,4 @@
-"""What a model decides about a query. It sees the request, the columns and a few values, whatever the result's size."""
+"""Asks a model about a query. The model sees the request, the columns and a few values, however large the result."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -10,13 +10,13 @@ from epicd.planner.queries.columns import facts
 from epicd.planner.queries.matching import TableWords
 from epicd.tables.table import Column
 
-Choose = Callable[[QueryChoice], Sequence[float]]  # each option's log-probability; none if no model can be asked
+Choose = Callable[[QueryChoice], Sequence[float]]  # gives each option's log-probability, or nothing without a model
 SHOWN_VALUES = 8
 _COLUMNS, _CHARACTERS = 12, 32
 
 
 class OpenChoiceError(Exception):
-    """Planning needs a model's choice. Whoever can ask one puts it in the task's `choices`, and plans again."""
+    """Planning needs a model's choice. The caller asks the model, adds it to `Task.choices`, and plans again."""
 
     def __init__(self, choice: QueryChoice) -> None:
         self.choice = choice
@@ -34,7 +34,7 @@ def chooser(task: Task) -> Choose:
 def ask_model(
     choose: Choose, words: TableWords, priors: dict[str, float], columns: Iterable[Column], phrase: str = ""
 ) -> tuple[str, float] | None:
-    """The option that the model and the priors favour, and its chance. `columns` are those that the options use."""
+    """The option that the model and the priors favour, and its probability. `columns` are those in the options."""
     used = list(dict.fromkeys(columns))
     shown = {*used, *islice((one for one in words.columns if one.cells), max(_COLUMNS - len(used), 0))}
     samples = tuple((one.name, _sample(one, is_used=one in used)) for one in words.columns if one in shown)
@@ -46,7 +46,7 @@ def ask_model(
 
 
 def confirm_meaning(choose: Choose, words: TableWords, phrase: str, meaning: str, column: Column) -> float:
-    """The chance that the phrase has this meaning. Given a list, a small model picks one even if none fits."""
+    """The probability that the phrase has this meaning. From a list, a small model picks even if nothing fits."""
     samples = ((column.name, _sample(column, is_used=True)),)
     chances = choose(QueryChoice(shorten(words.parsed.text, 500), samples, ("Yes", "No"), phrase, meaning))
     return math.exp(chances[0]) if chances else 0

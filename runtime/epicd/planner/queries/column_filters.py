@@ -1,4 +1,4 @@
-"""Conditions that only name a column."""
+"""Filters that name only a column, such as `locked`, `without MFA`, `unassigned`, `with restarts` or `expired`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ _HAVING = frozenset(("with", "has", "have", "had", "having", "any", "some"))
 
 
 def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Places) -> Iterator[RowFilter]:
-    """`locked`, `without MFA`, `unassigned`, `with restarts`, `expired`. Words at `reserved` name what is wanted."""
+    """The words at `reserved` name the output, and so set no filter."""
     for at in sorted(words.free):
         if not words.is_open(at):
             continue

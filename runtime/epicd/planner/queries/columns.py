@@ -1,4 +1,4 @@
-"""What a table's columns hold, as far as a request can speak of it."""
+"""Describes a table's columns in the terms that a request may use for them."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,7 @@ _SEPARATORS = str.maketrans("", "", " _-")
 
 
 class ColumnFacts:
-    """It holds no reference to its column, so it goes when the column does."""
+    """Holds no reference to its column, so the weak cache drops the two together."""
 
     def __init__(self, column: Column) -> None:
         name = _GLUED_ID.sub(r" \1", _RUN_TOGETHER.sub(r"\1 ", column.name))
@@ -65,7 +65,7 @@ class ColumnFacts:
 
     @cached_property
     def spellings(self) -> dict[str, list[Any]]:
-        """The values, by how a request would write them."""
+        """The column's values, keyed by how a request would write them."""
         found = defaultdict(list)
         for value in self._counts if self._kind in ("text", "list", "level") else ():
             if len(text := str(value)) <= _LONGEST_VALUE:
@@ -76,7 +76,7 @@ class ColumnFacts:
 
     @cached_property
     def text(self) -> str:
-        """All of its values, to search for a word in."""
+        """All the column's values as one lower-case text, for searching."""
         return "\n".join(map(str, self._counts)).lower() if self._kind in ("text", "list") else ""
 
 
@@ -107,7 +107,7 @@ def name_column(table: Table, besides: Collection[Column] = ()) -> Column | None
 
 
 def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozenset[str]) -> float:
-    """How well the column gives the slot's values. `said` has the request's stems, and `known` the result's too."""
+    """How well the column supplies the slot. `said` has the request's stems; `known` adds the result's."""
     own = facts(column)
     if not column.cells or column.kind in ("flag", "utc") or (is_strict(slot) and not fits(slot, own.holds)):
         return 0
@@ -128,7 +128,7 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     kinds, wanted = (one & stems("id name") for one in (own.leaf, slot.name_stems | slot.gist_stems))
     if not score or (kinds and wanted and not kinds & wanted and slot.label != "name"):
         return score * 0.3
-    # Of `src_ip` and `dest_ip`, the one that the request speaks of, or else the source.
+    # Between `src_ip` and `dest_ip`, prefer the one that the request mentions, or else the source.
     ends = own.senses & {"source", "destination"}
     is_said = any(ends & column_senses(one) for one in said) if ends else bool((own.stems - subject) & said)
     score += (0.25 if ends else 0.15) * is_said + 0.2 * ("source" in ends)

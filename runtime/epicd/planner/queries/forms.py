@@ -1,4 +1,4 @@
-"""What kind of answer a request asks for, and where the words for its subject begin."""
+"""Finds what kind of answer a request asks for, and where the words for its subject begin."""
 
 import re
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _WHETHER = re.compile(
     r"|\b(?:tell me|check|see) (?:if|whether) "
 )
 _ASKS_WHICH = re.compile(rf"(?:^|[.?!] ){_POLITE}(?:which|who|list|find) [^.?!]*[.?!]? ?$")
-# The first that is found counts.
+# The first pattern that matches wins.
 _FORMS: dict[FormKind, re.Pattern[str]] = {
     "share": re.compile(r"\b(?:what|which) (?:percent(?:age)?|share|fraction|proportion|%) (?=of )"),
     "average": re.compile(r"\b(?:(?:on )?average|avg|mean)(?: number of)? "),
@@ -28,12 +28,12 @@ _FORMS: dict[FormKind, re.Pattern[str]] = {
 @dataclass(frozen=True)
 class QuestionForm:
     kind: FormKind
-    places: range  # of the words that say so
-    is_a_question: bool = True  # as opposed to an order to look, such as `list the pods`
+    places: range  # the words that signal the kind
+    is_a_question: bool = True  # false for an order to look, such as `list the pods`
 
 
 def form_of(parsed: ParsedText, *, is_ranked: bool) -> QuestionForm:
-    """In `which address has the highest total`, the total only ranks."""
+    """With a rank, an aggregate is secondary: in `which address has the highest total`, the total only ranks."""
     line = " ".join(parsed.lows) + " "
 
     def places(found: re.Match[str]) -> range:

@@ -1,4 +1,4 @@
-"""How a request joins, negates and excepts its conditions. A word for that which is left over ends in a question."""
+"""Combines a request's filters with and, or, not and except. An unused logical word leads to a question."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,18 +21,18 @@ _Chosen = Sequence[tuple[RowFilter, Predicate]]  # each filter with one of its o
 
 @dataclass(frozen=True)
 class _Item:
-    """A condition, with the words between it and the one before."""
+    """A predicate, with the words between it and the previous predicate."""
 
     test: Predicate
     before: Sequence[str]
     is_negated: bool
-    is_excepted: bool  # an exception begins with it
+    is_excepted: bool  # whether an exception begins here
     is_a_bound: bool
     names_its_own_subject: bool  # as in `the failed pods and the pods in staging`
 
 
 def logic_words(words: TableWords) -> set[int]:
-    """The places of negations and exceptions."""
+    """The indexes of negations and exceptions."""
     lows = words.lows
     found = {at for at in words.free if lows[at] in NEGATIONS | EXCEPTIONS}
     found -= {at for at in found if lows[at] == "other" and "than" not in lows[at + 1 : at + 4]}
@@ -44,7 +44,7 @@ def logic_words(words: TableWords) -> set[int]:
 
 
 def combine(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None, *, acts: bool) -> list[Predicate]:
-    """Conditions that all must hold. `chosen` is in the request's order. `acts` says that a change rests on them."""
+    """The predicates that must all hold. `acts` means that a change depends on them."""
     wanted: list[_Item] = []
     exceptions: list[list[_Item]] = []
     section = wanted
@@ -56,7 +56,7 @@ def combine(words: TableWords, logic: Places, chosen: _Chosen, key: Column | Non
         elif has_ended or "select" in item.before:
             section = wanted
         section.append(item)
-    # Where a key has many rows, `with no errors` is about all of them, and `both` about different ones.
+    # If a key has many rows, `with no errors` is about all of its rows, and `both` about different rows.
     repeated = key if key and facts(key).repeats else None
     groups = _groups(wanted, key, repeated, apart="both" in words.lows)
     tests = groups[0] if len(groups) == 1 else [_any_of(groups)]
@@ -73,7 +73,7 @@ def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None
         before = words.lows[end : min(mention.places)]
         own = [words.lows[at] for at in range(end, max(mention.places)) if at in logic]
         negations = [low for low in own if low in NEGATIONS and low != "nor"]
-        # In `no toner and 5 jobs`, it is not the jobs that are ruled out.
+        # In `no toner and 5 jobs`, the `no` does not apply to the jobs.
         after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
         if "both" in after or ({"and", ",", "but"} & {*after} and len(own) == 1):
             raise UnclearQueryError(f'it is not clear what "{" ".join(after[:4])}" rules out')
@@ -100,7 +100,7 @@ def _compares(words: TableWords, at: int) -> bool:
 def _groups(
     items: Sequence[_Item], key: Column | None, repeated: Column | None, *, is_a_list: bool = False, apart: bool = False
 ) -> list[list[Predicate]]:
-    """Alternatives, each of conditions that hold together. In a list, each `and` and comma begins another."""
+    """An OR of groups of AND. In a list, each `and` or comma starts a group. `apart` allows different rows."""
     groups: list[list[Predicate]] = [[]]
     for item in _with_values_listed(items, apart=apart):
         test, group, said = item.test, groups[-1], {*item.before}
@@ -124,7 +124,7 @@ def _groups(
 
 
 def _with_values_listed(items: Sequence[_Item], *, apart: bool) -> list[_Item]:
-    """`Not a, b or c` is one condition."""
+    """Merge values of one column, so that `not a, b or c` is one predicate."""
     listed: list[_Item] = []
     for item in items:
         last, said = listed[-1] if listed else None, {*item.before}
@@ -145,7 +145,7 @@ def _any_of(groups: Sequence[Sequence[Predicate]]) -> Predicate:
 
 
 def _is_a_value(test: Predicate) -> bool:
-    """One that rules out the others of its column."""
+    """Whether the predicate matches values that exclude the column's other values."""
     return bool(test.values) and test.columns[0].kind != "list"
 
 
@@ -159,7 +159,7 @@ def _of_any_row(test: Predicate, repeated: Column | None) -> Predicate:
 
 
 def _check_present(tests: Sequence[Predicate]) -> None:
-    """A misspelt name must not spare nothing."""
+    """Refuse to exclude a value that no row has: a misspelt name would otherwise protect nothing."""
     for test in tests:
         if test.absent and facts(test.columns[0]).holds != "ip":
             raise UnclearQueryError(f'no row has "{test.absent}"')

@@ -1,4 +1,4 @@
-"""A request's words against one table: which columns each may name, and which words are not yet accounted for."""
+"""Matches a request's words to a table's columns, and tracks which words are not yet accounted for."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -14,21 +14,21 @@ from epicd.planner.text.words import name_words, stems
 from epicd.tables.table import Column, Table
 
 EXACT, _ABBREVIATED, _AKIN = 1.0, 0.8, 0.6  # how well a word names a column
-SPELLED = 0.65  # Above this, the word is in the column's name, and not only akin to it.
+SPELLED = 0.65  # Above this score, the word is in the column's name, and not only a synonym.
 ASKING = ("who", "whom", "whose", "when", "where")  # Each asks for a column.
 _ENDS = frozenset((".", "?", "with", "that", "by", "in", "on", "from", "for", "per", "have", "has"))
 _COPULAS = frozenset(("is", "are", "was", "were", "not", "still", "'s", "isn't", "aren't", "currently", "longer"))
 Places = Collection[int]  # indexes of words in the request
-MARGIN = 0.15  # by which one reading must lead for the others to be dropped
+MARGIN = 0.15  # the lead in score at which the other columns are dropped
 
 
 @dataclass(frozen=True)
 class ResultInfo:
     """What is known of a result apart from its rows."""
 
-    name: str = ""  # of its server and its tool, or of its file
-    description: str = ""  # of its tool, and of the tool that is to act on it
-    given: frozenset[str] = frozenset()  # the words of its call's arguments, which the server has applied
+    name: str = ""  # the server and the tool, or the file
+    description: str = ""  # of the result's tool, and of the tool that will act on it
+    given: frozenset[str] = frozenset()  # the words of the call's arguments, which the server has applied
 
 
 class TableWords:
@@ -40,7 +40,7 @@ class TableWords:
         verbs = {at for at in openings if self.lows[at] in vocabulary.LOOKING and parsed.low(at + 1) not in ("", "?")}
         self.free = set(range(len(parsed.words))) - verbs - self.given
         self.doubted: set[int] = set()  # accounted for only by a guess
-        self.chance = 1.0  # that those guesses are right
+        self.chance = 1.0  # the probability that those guesses are right
         self._named = stems(f"{subject.name} {table.name}")
         self._context = self._named | stems(subject.description)
         self._things = synonyms.things(self._context)
@@ -52,7 +52,7 @@ class TableWords:
         self.free -= set(places)
 
     def is_open(self, at: int) -> bool:
-        """Whether a word that says something stands here, and is not accounted for."""
+        """Whether the word at this index is a content word that is not yet accounted for."""
         return at in self.free and self.parsed.words[at].is_content
 
     def is_context(self, at: int) -> bool:
@@ -60,11 +60,11 @@ class TableWords:
         return bool(own) and all(one[:7] in self._beginnings or vocabulary.things([one]) & self._things for one in own)
 
     def names_result(self, at: int) -> bool:
-        """As `alerts` is of the result of `list_alerts`."""
+        """Whether the word names the result, as `alerts` does for `list_alerts`."""
         return at < len(self.lows) and self.parsed.stems[at] in self._named
 
     def is_topic(self, at: int) -> bool:
-        """As `prometheus` is in `prometheus targets`, though a job may have that name too."""
+        """Whether the word is the result's topic: `prometheus` in `prometheus targets`, even if a job has that name."""
         pair = tuple(self.parsed.stems[at : at + 2])
         is_its_name = len(pair) == 2 and pair[0] in self._named and self.is_context(at + 1)
         return (is_its_name or pair in self._pairs) and not vocabulary.states(self.lows[at])
@@ -90,7 +90,7 @@ class TableWords:
         return self.parsed.words[at].is_content or (self.lows[at] in ("up", "on", "off") and at not in self.free)
 
     def near(self, places: Places, columns: Iterable[Column]) -> dict[Column, float]:
-        """How well the words at and around these places name each column."""
+        """How well the words at and around these indexes name each column."""
         scores = dict.fromkeys(columns, 0.0)
         first, last = min(places), max(places)
         around = (at for at in self.free if first - 8 < at < last + 8 and self.lows[at] not in ASKING)
@@ -103,7 +103,7 @@ class TableWords:
         return scores
 
     def phrase_from(self, start: int) -> list[int]:
-        """The open words of the next noun phrase."""
+        """The unused words of the next noun phrase."""
         places = range(start, len(self.lows))
         first = next((at for at in places if self.is_open(at) or self.lows[at] in _ENDS), len(self.lows))
         rest = range(first, len(self.lows))

@@ -1,6 +1,6 @@
-"""Parses a request into the parts of a query: its form, conditions, rank and grouping.
+"""Parses a request into the parts of a query: its form, filters, rank and grouping.
 
-Each step takes the words that it accounts for, so the order of the steps is their precedence.
+Each step consumes the words that it accounts for, so the order of the steps is their precedence.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _RATES = {"hour": "hourly", "day": "daily", "week": "weekly", "month": "monthly"
 
 
 class QueryIntent:
-    """Raises UnsettledError. `targets` are the columns that a call needs; with none, the words are a question."""
+    """Raises UnclearQueryError. `targets` are the columns that a call needs; without any, the words are a question."""
 
     def __init__(self, words: TableWords, targets: Sequence[Column] = ()) -> None:
         if len(words.lows) > MAX_WORDS:
@@ -44,7 +44,7 @@ class QueryIntent:
         self.spares_the_rank = self._take_exception_of_rank()
         self.mentions += value_filters.other_values(words)
         self.mentions += self._implied_by_rank()
-        self.head = subjects.head_of(words, self.form)  # the words for what is wanted
+        self.head = subjects.head_of(words, self.form)  # the words that name the output
         self.mentions += self._take_bare_columns()
 
     @property
@@ -57,14 +57,14 @@ class QueryIntent:
         return any(self.words.names[at] for at in self.head)
 
     def resolve_unknown_words(self, choose: Choose) -> None:
-        """A model says what the phrases that are left mean."""
+        """Ask a model what the remaining phrases mean."""
         words = self.words
         measuring = {*(self.rank.places if self.rank else ())}.union(*(one.places for one in self.bounds))
         anchors = measuring.union(*(one.places for one in self.mentions))
         if self.form.kind in AGGREGATING:
             measuring.update(self.form.places)
         self.mentions += phrase_filters(words, choose, self.head, measuring, anchors)
-        if words.doubted and not (self.group or self.targets):  # The model may have named its column.
+        if words.doubted and not (self.group or self.targets):  # The model may have named the group's column.
             self.group = subjects.breakdown(words, is_ranked=bool(self.rank))
         vague = [*words.doubted, *self._vague()] if self.targets else [*(words.doubted - words.free - {*self.head})]
         if vague and not self.narrows and self.form.kind in ("targets", "which"):
@@ -83,7 +83,7 @@ class QueryIntent:
         return form
 
     def _take_rates(self) -> None:
-        """With a column `monthly_cost`, `per month` is its unit, and no grouping or duration."""
+        """With a column `monthly_cost`, `per month` is the unit, and not a grouping or a duration."""
         words = self.words
         amounts_named = {low for one in words.columns if facts(one).is_a_measure for low in facts(one).words}
         for at, pair in enumerate(pairwise(words.lows)):
@@ -91,7 +91,7 @@ class QueryIntent:
                 words.take([at, at + 1])
 
     def _take_bounds(self, found: Sequence[Bound]) -> list[Bound]:
-        """The server has applied a duration it was given. A bound is applied again: it may have become a limit."""
+        """Skip a duration that the server was given. Apply a comparison again: it may have been passed as a limit."""
         words = self.words
         applied = [one for one in found if one.operator and one.amount.first in words.given]
         kept = [one for one in found if one.amount.first in words.free or one in applied]
@@ -99,7 +99,7 @@ class QueryIntent:
         return kept
 
     def _ranks(self) -> list[Rank]:
-        """In `last login`, the first word may be part of a column's name."""
+        """The ranks, except where the word is part of a column's name, as in `last login`."""
         words = self.words
         pairs = (at for at in words.free if words.names[at].keys() & words.names[at + 1].keys())
         named = {at for at in pairs if max(words.names[at].values()) >= 0.8 * EXACT}
@@ -128,12 +128,12 @@ class QueryIntent:
         return None if group and self.form.kind == "average" and not facts(group).repeats else group
 
     def _take_denial(self) -> bool:
-        """`Are there no errors` denies that there are any."""
+        """Consume the negation in a question such as `are there no errors`."""
         at = self.form.places.stop
         return self.form.kind == "whether" and self._take_logic(at + (self.words.low(at) == "there"))
 
     def _take_exception_of_rank(self) -> bool:
-        """`All but the newest` wants the rest."""
+        """Consume the exception in `all but the newest`, which wants the remaining rows."""
         lows, start = self.words.lows, min(self.rank.places) if self.rank else 0
         lead = max((at for at in self.logic if at < start), default=None)
         if lead is None or lows[lead] in NEGATIONS:
@@ -154,7 +154,7 @@ class QueryIntent:
         return [found] if (found := value_filters.outcome_filter(words, self.rank.at)) else []
 
     def _take_bare_columns(self) -> list[value_filters.RowFilter]:
-        """Words that name what is wanted, or what ranks it, set no condition."""
+        """Filters that only name a column. Words that name the output or its order set none."""
         reserved = {*(self.head if self.form.kind in ("what", "sum", "average") else self.head[-1:])}
         reserved |= {at + step for at in (self.rank.places if self.rank else ()) for step in (-1, 1, 2)}
         bounded = [value_filters.RowFilter(one.places, amounts.columns_near(self.words, one)) for one in self.bounds]
@@ -162,7 +162,7 @@ class QueryIntent:
         return [*column_filters.column_filters(self.words, others, () if self.form.kind == "whether" else reserved)]
 
     def _vague(self) -> list[int]:
-        """All rows are meant only if nothing is said of them but what they are."""
+        """The unused words that may narrow the rows. All rows are meant only if there are none."""
         words = self.words
 
         def is_vague(at: int) -> bool:

@@ -1,4 +1,4 @@
-"""Questions and conditions about a result. Each fact is computed by a query, or is a cell as it was written."""
+"""Answers questions and checks conditions on a result. Each fact is computed by a query, or is an unchanged cell."""
 
 import json
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _SHOWN_COLUMNS = 6
 
 
 def answer(text: str, result: ResultTables) -> QueryAnswer | Stop | None:
-    """None if the words ask for the result as it is. A Stop says why they cannot be answered."""
+    """None if the words ask for the whole result. A Stop says why they cannot be answered."""
     if result.is_empty or not result.tables:
         return _without_rows(ParsedText(text, result.task.now), result)
     try:
@@ -60,7 +60,7 @@ def answer(text: str, result: ResultTables) -> QueryAnswer | Stop | None:
 
 
 def check_condition(condition: str, result: ResultTables) -> tuple[bool | None, str]:
-    """Whether `if web-01 is infected` holds, and the grounds. None, with the reason, if the result does not say."""
+    """Whether a condition such as `if web-01 is infected` holds, and why. None if the result does not say."""
     if not result.tables:
         return None, result.flaw
     words = result.words(condition, result.tables)
@@ -94,7 +94,7 @@ def _without_rows(parsed: ParsedText, result: ResultTables) -> QueryAnswer | Sto
 
 
 def _of_nothing(lows: Sequence[str]) -> bool | None:
-    """With no rows, there are not any. Of a named thing, nothing is known."""
+    """The answer for an empty result: `any` is false, and nothing is known about a named thing."""
     return None if _ANY.isdisjoint(lows) else not {"no", "not", "nothing", "none"}.isdisjoint(lows)
 
 
@@ -141,7 +141,7 @@ def _values(asked: QueryIntent, written: SelectedQuery) -> list[Json]:
 
 
 def _cell(term: SqlTerm, value: Any) -> tuple[str, Any]:
-    """Under its column's name, by which a personal field is known."""
+    """Format a value, keyed by its column's name so that redaction recognises a personal field."""
     column = next(iter(term.columns), None)
     if not term.is_aggregate and column:
         return column.name, bool(value) if column.kind == "flag" and isinstance(value, int) else value

@@ -1,4 +1,4 @@
-"""An earlier call's result as tables, with what its call says of it."""
+"""An earlier call's result as tables, with what the call says about them."""
 
 import re
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _FILE = re.compile(r"^[^/]*\.(?:jsonl?|ndjson|[ct]sv|log|txt)$")
 _SEARCHED_CALLS = 16
 _SHORT = 8  # words
 _POINTING = frozenset(("it", "its", "them", "they", "their", "those", "these", "one", "ones"))
-# These are typed as one word, and mean two.
+# These are typed as one hyphenated word, but are read as two.
 _JOINED = re.compile(
     r"\b(non|second|third|top|most|least|(?:long|high|low|slow|fast)est|next-to|second-to)-(?=[a-z]|\d\b)",
     re.IGNORECASE,
@@ -53,7 +53,7 @@ class ResultTables:
 
     @property
     def tables(self) -> Sequence[Table]:
-        """Empty if it cannot be read as rows."""
+        """Empty if the result cannot be read as rows."""
         return self._read[0]
 
     @property
@@ -70,20 +70,20 @@ class ResultTables:
 
     @cached_property
     def origin(self) -> "ResultTables":
-        """Of an earlier answer's rows, the result that they were taken from."""
+        """For an earlier answer's rows, the result that they came from."""
         id_ = self.call.value["of"] if self.call.tool == ANSWERED else None
         return next((ResultTables(one, self.task) for one in self.task.background if one.id == id_), self)
 
     @property
     def asked_for(self) -> frozenset[str]:
-        """Of an earlier answer's rows, the stems of the columns that the answer gave."""
+        """For an earlier answer's rows, the stems of the columns that the answer gave."""
         return stems(self.call.value["answer"]) if self.call.tool == ANSWERED else frozenset()
 
     def lacks_rank(self, parsed: ParsedText) -> bool:
         return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(parsed))
 
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
-        """Against the table that they say most about. `described` is more that is known of their subject."""
+        """Match the text to the table that it says most about. `described` adds to the result's description."""
         text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
         text = _HYPHENATED.sub(lambda found: _parted(found, tables), _EITHER_WAY.sub("", text))
         parsed = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
@@ -118,14 +118,14 @@ class ResultTables:
 
 
 def results_in(task: Task, calls: Sequence[Call], parsed: ParsedText) -> list[ResultTables]:
-    """The latest first. An earlier answer's rows serve only words that point back at them."""
+    """The usable results, latest first. An earlier answer's rows count only if the words refer back to them."""
     succeeded = (one for one in reversed(calls) if one.state is CallState.SUCCEEDED and one.result is not None)
     usable = (one for one in succeeded if not is_retrieved(one) and (one.tool != ANSWERED or points_back(parsed)))
     return [ResultTables(one, task) for one in islice(usable, _SEARCHED_CALLS)]
 
 
 def points_back(parsed: ParsedText) -> bool:
-    """As `open it` does, and `show the second`."""
+    """Whether the words refer to earlier rows, as `open it` and `show the second` do."""
     if not _POINTING.isdisjoint(parsed.lows):
         return True
     if len(parsed.words) >= _SHORT:
@@ -135,7 +135,7 @@ def points_back(parsed: ParsedText) -> bool:
 
 
 def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
-    """`High-risk` is a value and then its column, unless a cell has the whole word."""
+    """Split `high-risk` into a value and its column, unless a cell contains the whole word."""
     columns = [facts(one) for table in tables for one in table.columns]
     is_a_pair = any(stems(found[2]) & one.stems and fold_value(found[1]) in one.spellings for one in columns)
     is_a_cell = is_a_pair and any(found[0].lower() in one.text for one in columns)

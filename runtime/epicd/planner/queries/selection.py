@@ -1,7 +1,7 @@
-"""Writes the query for a request, from the table's own columns and the conditions that the request states.
+"""Selects and runs the query for a request, built from the table's columns and the request's own conditions.
 
-So no query has a condition that the request lacks, and a word that no query accounts for ends in a question. Where
-several queries fit and their results differ, a model chooses. With one, no model is needed.
+No query has a condition that the request lacks, and a word that no query accounts for leads to a question. A model is
+asked only if several queries fit and their results differ.
 """
 
 import json
@@ -23,7 +23,7 @@ from epicd.tables.engine import open_table
 from epicd.tables.table import Table
 
 _MAX_QUERIES = 16
-_SURE = 0.7  # the least chance of a model's choice that a call may rest on
+_SURE = 0.7  # the least probability of a model's choice that a call may rely on
 _GLUE = wordset("""
     that which who whose where is are was were has have had be been it's they're with and or but of in on at from to by
     for than it its they them their those these one ones all any each every anyone everyone anything everything as if
@@ -33,16 +33,16 @@ _GLUE = wordset("""
 @dataclass(frozen=True)
 class SelectedQuery:
     query: TableQuery
-    told: str  # the query, as people are shown it
+    told: str  # the query as it is shown to people
     found: QueryResult
     scope: Sequence[int]  # for `whether` and `share`: the rows that are asked about
     chance: float
-    accounted: frozenset[str]  # the words that it plainly accounts for
+    accounted: frozenset[str]  # the words that the query accounts for without a guess
     is_a_guess: bool
 
 
 def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
-    """Raises UnsettledError."""
+    """Raises UnclearQueryError."""
     words, choose = asked.words, chooser(task)
     asked.resolve_unknown_words(choose)
     queries = _complete(asked)
@@ -67,7 +67,7 @@ def _complete(asked: QueryIntent) -> list[TableQuery]:
 
 
 def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
-    """In `delete the old pods`, `old` names a column that no query uses."""
+    """Whether the query accounts for the word. In `delete the old pods`, `old` names a column that it may not use."""
     words, used = asked.words, set(query.columns)
     if not words.is_open(at) or words.is_plain(at) or used & words.names[at].keys():
         return True
@@ -77,12 +77,12 @@ def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
         is_of_a_used_name = bool(used & words.names[at - 1].keys())  # `free space`
         if is_of_a_used_name or (at in asked.head and asked.form.kind == "sum"):
             return True
-    return at in asked.head[-1:] and asked.narrows and words.lows[at].endswith("s")  # It names the rows.
+    return at in asked.head[-1:] and asked.narrows and words.lows[at].endswith("s")  # It may name the rows.
 
 
 @lru_cache(maxsize=4)
 def _run(table: Table, *queries: TableQuery) -> list[QueryResult]:
-    """Cached, because a question is run to see that it needs no call, after each choice of a model, and to answer."""
+    """Cached: a question is run to see that it needs no call, again after each model choice, and again to answer."""
     with open_table(table, (column for one in queries for column in one.columns)) as engine:
         return [query.run(engine) for query in queries]
 
@@ -90,7 +90,7 @@ def _run(table: Table, *queries: TableQuery) -> list[QueryResult]:
 def _chosen(
     asked: QueryIntent, queries: list[TableQuery], choose: Choose
 ) -> tuple[TableQuery, QueryResult, float | None]:
-    """With the model's chance for it, if the model was asked."""
+    """The query and its result, with the model's probability if the model was asked."""
     outcomes: dict[object, tuple[TableQuery, QueryResult]] = {}
     for query, found in zip(queries, _run(asked.words.table, *queries), strict=True):
         outcomes.setdefault(frozenset(found.values), (query, found))
@@ -105,7 +105,7 @@ def _chosen(
 
 
 def _scope(asked: QueryIntent, query: TableQuery) -> TableQuery:
-    """The last condition is what is asked. In `what share of failed jobs are old`, so is all after the verb."""
+    """The rows asked about: all filters but the last, or those before the verb in `what share of X are old`."""
     tests = query.tests[:-1]
     if asked.form.kind == "share":
         verbs = (at for at, low in enumerate(asked.words.lows) if low in AUXILIARIES and at > asked.form.places.stop)
@@ -115,7 +115,7 @@ def _scope(asked: QueryIntent, query: TableQuery) -> TableQuery:
 
 
 def _blanks(query: TableQuery, size: int) -> str:
-    """A blank is neither more nor less than anything, so its row is left out."""
+    """A note that counts the rows which were left out because a blank cannot be compared."""
     bounds = (one for one in query.tests if not one.values and "NULL" not in one.sql + one.opposite)
     compared: list[SqlTerm | Predicate] = [*bounds, *filter(None, [query.order])]
     columns = dict.fromkeys(column for one in compared for column in one.columns if column.kind not in ("text", "list"))
@@ -124,7 +124,7 @@ def _blanks(query: TableQuery, size: int) -> str:
 
 
 def _check_kinds(query: TableQuery) -> None:
-    """A cell that cannot be compared would leave its row out in silence."""
+    """Refuse a column with a cell that cannot be compared, whose row would be left out silently."""
     compared: list[SqlTerm | Predicate] = [*query.tests, *filter(None, [query.order])]
     compared += (one for one in query.select if one.is_aggregate)
     for part in compared:

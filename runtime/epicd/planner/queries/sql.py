@@ -1,4 +1,4 @@
-"""A query in its parts, as SQL, and what it finds. Every name in it is a real column's, and every value is quoted."""
+"""Builds and runs SQL over one table. Every name in a query is a real column's, and every value is quoted."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _NOTHINGS = ("none", "null", "nil", "n/a", "unset")
 
 
 class UnclearQueryError(Exception):
-    """The request and the table give no one query. The message says why, for the person who asked."""
+    """The request and the table do not give one clear query. The message tells the person who asked why."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Predicate:
     opposite: str
     columns: tuple[Column, ...]
     is_aggregate: bool = False
-    values: tuple[Any, ...] = ()  # those that it matches, if it is a plain match
-    absent: str = ""  # the value that it asks for, if no row has that
+    values: tuple[Any, ...] = ()  # the values matched, if this is a plain match
+    absent: str = ""  # the requested value, if no row has it
 
     def negated(self) -> Self:
         return replace(self, sql=self.opposite, opposite=self.sql, values=())
@@ -54,9 +54,9 @@ class Predicate:
 @dataclass(frozen=True)
 class QueryResult:
     values: Sequence[tuple[Any, ...]]
-    measures: Sequence[Any]  # by which each was ranked
-    rows: Sequence[int]  # that gave them
-    tied: Sequence[tuple[Any, ...]] = ()  # all that share a rank with one of them, if not all are among them
+    measures: Sequence[Any]  # what each value was ranked by
+    rows: Sequence[int]  # the rows that gave the values
+    tied: Sequence[tuple[Any, ...]] = ()  # all values of an equal rank, if the limit splits a tie
     is_cut: bool = False
 
 
@@ -82,13 +82,13 @@ class TableQuery:
         return f"SELECT {'DISTINCT ' * self._is_distinct}{_listed(self.select)}{self._clauses(self.group)}{limit}"
 
     def redacted_sql(self, is_personal: Callable[[str, object], bool]) -> str:
-        """For people and the audit log: without the values that a personal column is compared with."""
+        """The SQL for people and the audit log, without the values that a personal column is compared with."""
         personal = {one for one in self.columns if one.cells and is_personal(one.name, one.cells[0])}
         masked = {one: replace(one, sql=_LITERAL.sub("[personal]", one.sql)) for one in self.tests}
         return replace(self, tests=tuple(masked[one] if personal & {*one.columns} else one for one in self.tests)).sql
 
     def run(self, engine: TableEngine) -> QueryResult:
-        """It reads on past the limit, to find ties, and lists the rows behind each value. A blank has no rank."""
+        """Reads past the limit to find ties, and lists the rows behind each value. A blank has no rank."""
         is_by_row = self.order and not self.group and not self.select[0].is_aggregate
         group = (SqlTerm("rowid"),) if is_by_row else self.select if self._is_distinct else self.group
         wanted = f"{_listed(self.select)}, {self.order.sql if self.order else 'NULL'}, json_group_array(rowid)"
@@ -125,7 +125,7 @@ class TableQuery:
 
 
 def column_term(column: Column) -> SqlTerm:
-    """Its cells as they were written."""
+    """The column's cells, unconverted."""
     name = column.name
     return SqlTerm(name if _needs_no_quotes(name) else '"' + name.replace('"', '""') + '"', (column,))
 
@@ -191,7 +191,7 @@ def join_predicates(tests: Sequence[Predicate], word: str) -> Predicate:
 
 
 def key_in_subquery(key: Column, tests: Sequence[Predicate]) -> Predicate:
-    """Whether some rows with the same key pass the tests."""
+    """A predicate that holds if some rows with the same key pass the tests."""
     term = column_term(key)
     inner = TableQuery((term,), (*tests, is_present(key)) if key.kind != "number" else tuple(tests), (term,))
     inner = inner if any(one.is_aggregate for one in tests) else replace(inner, group=())
@@ -208,7 +208,7 @@ def _listed(terms: Iterable[SqlTerm]) -> str:
 
 @lru_cache(maxsize=1024)
 def _needs_no_quotes(name: str) -> bool:
-    """SQLite knows its own keywords best."""
+    """Ask SQLite whether the name is usable unquoted, rather than keep a list of its keywords."""
     if name.isascii() and name.isidentifier():
         with closing(sqlite3.connect(":memory:")) as connection, suppress(sqlite3.Error):
             return bool(connection.execute(f"SELECT {name} FROM (SELECT 7 AS {name})").fetchone() == (7,))

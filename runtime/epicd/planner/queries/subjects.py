@@ -1,4 +1,4 @@
-"""Which column a question asks for, and by which it wants its answer broken down."""
+"""Finds which column a question asks for, and which column it groups by."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ _DISTINCT = frozenset(("distinct", "different", "unique"))
 
 
 def head_of(words: TableWords, form: QuestionForm) -> list[int]:
-    """The words for what is wanted, as `source ip` is in `which source ip sent the most`."""
+    """The words that name the output, such as `source ip` in `which source ip sent the most`."""
     asking = [at for at in range(form.places.stop, len(words.lows))[:2] if words.lows[at] in ASKING]
     if asking and form.kind != "targets":
         return [at for at in words.free if words.parsed.stems[at] in vocabulary.ATTACKERS][:1] or asking[:1]
@@ -75,7 +75,7 @@ def grouping(words: TableWords, head: list[int], counted: list[int], tested: Col
 
 
 def breakdown(words: TableWords, *, is_ranked: bool) -> Column | None:
-    """As in `per country`, `by job` and `for each status`."""
+    """The column to group by, as in `per country`, `by job` and `for each status`."""
     cues = ("per", "each", *["by"] * (not is_ranked))
     for at in (at for at in sorted(words.free) if words.lows[at] in cues and words.is_open(at + 1)):
         run = words.phrase_from(at + 1)
@@ -91,7 +91,7 @@ def breakdown(words: TableWords, *, is_ranked: bool) -> Column | None:
 
 
 def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: list[Column]) -> list[SqlTerm]:
-    """What `how many`, `total` or `average` may come to."""
+    """The aggregates that `how many`, `total` or `average` may mean."""
     table, said = words.table, set(words.lows)
     amounts = [one for one in table.columns if facts(one).is_a_measure and one.kind != "level"]
     tallies = [one for one in amounts if facts(one).is_a_tally]

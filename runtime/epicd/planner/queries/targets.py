@@ -1,4 +1,4 @@
-"""The rows of a result that a call acts on. Nothing falls back on all rows, or on the first."""
+"""Chooses the rows of a result that a call acts on. It never falls back on all rows, or on the first."""
 
 import json
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class RowPick:
 
 @dataclass(frozen=True)
 class RowTargets:
-    values: Sequence[dict[Slot, Any]]  # for each call
+    values: Sequence[dict[Slot, Any]]  # one mapping for each call
     source: Source
     chance: float
     accounted: frozenset[str]
@@ -54,7 +54,7 @@ def column_for(slot: Slot, table: Table, result: ResultTables, said: frozenset[s
 
 
 def _row_names(slot: Slot, table: Table, result: ResultTables, tool: Tool) -> Column | None:
-    """A slot such as `pod` takes a row's own name, if the result is about pods."""
+    """The column that names the rows, for a slot such as `pod` when the result is about pods."""
     item = slot.scalar
     column = name_column(table)
     if not column or is_strict(item) or column.kind == "flag" or facts(column).is_prose or facts(column).repeats:
@@ -74,7 +74,7 @@ def _suited(slot: Slot, table: Table, result: ResultTables, said: frozenset[str]
 
 
 def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -> RowTargets | Stop:
-    """`earlier` is the part of the request that the result was for."""
+    """`earlier` is the part of the request that produced the result."""
     result, text = pick.result, f"{earlier} . {order.text}" if earlier else order.text
     if result.is_empty:
         return Stop("done", f"The result of {result.title} has no rows, so {tool.name} has nothing to act on.")
@@ -85,7 +85,7 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     }
     described = " ".join([profile.name, profile.purpose, *(f"{one.label} {one.gist}" for one in pick.slots)])
     able = [one for one in columns if all(columns[one])]
-    # A table with a column of the slot's own comes before one whose rows only have names.
+    # Prefer a table with a column that suits the slot over one whose rows only have names.
     suited = [one for one in able if own[one, pick.slots[0]]]
     words = result.words(text, suited or able, described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
@@ -114,7 +114,7 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     calls = [{slot: _as_wanted(slot, row[at], result) for at, slot in enumerate(pick.slots)} for row in values]
     if pick.slots[0].kind == "list":
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
-    accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # of the question before the order
+    accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # an earlier question's mark
     source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
     return RowTargets(calls, source, written.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
 
@@ -125,7 +125,7 @@ def has_several(result: ResultTables, slot: Slot, said: frozenset[str], tool: To
 
 
 def first_value(result: ResultTables, slot: Slot, said: frozenset[str], tool: Tool) -> list[Any] | None:
-    """Of the column that suits the slot, if one does."""
+    """The first value of the column that suits the slot, if a column does."""
     tables = [main_table(tuple(result.tables)), *result.tables] if result.tables else []
     column = next(filter(None, (column_for(slot, one, result, said, tool) for one in tables)), None)
     return [_as_wanted(slot, next(iter(column.counts)), result)] if column else None
@@ -146,7 +146,7 @@ def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, 
 
 
 def _as_wanted(slot: Slot, value: Any, result: ResultTables) -> Any:
-    """A folder's listing gives names, and a tool wants paths."""
+    """Convert a cell for the slot. A folder's listing gives names, and a tool wants paths."""
     item, folder = slot.scalar, result.origin.call.arguments.get("path")
     is_a_name = isinstance(value, str) and "/" not in value and "path" in item.expects
     is_a_folder = isinstance(folder, str) and not PurePosixPath(folder).suffix

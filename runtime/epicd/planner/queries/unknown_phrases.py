@@ -1,4 +1,4 @@
-"""Words that are no column's name and no cell's value. A model says what each phrase means, or the person is asked."""
+"""Resolves phrases that match no column and no cell: a model says what each means, or the person is asked."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -15,13 +15,13 @@ NO_CONDITION, NOT_HELD = "no condition", "not in the table"
 _COMPARING = frozenset(("more", "less", "fewer", "same", "instead", "rather", "twice", "half", "median", "minus"))
 MAX_PHRASES = 3
 _MAX_COLUMNS = 8
-_SURE, _CONFIRMED = 0.5, 0.78  # the least chance of a meaning that is acted on, among others and when asked again
+_SURE, _CONFIRMED = 0.5, 0.78  # the least probability of a meaning: among the options, and when confirmed
 
 
 def phrase_filters(
     words: TableWords, choose: Choose, head: Places, amounts: Places, anchors: Places
 ) -> Iterator[RowFilter]:
-    """`amounts` are the places of the words that rank, bound or add up, and `anchors` those of all conditions."""
+    """`amounts` are the indexes of the words that rank, bound or add up, and `anchors` those of all filters."""
     places = range(len(words.lows))
     runs = groupby(places, lambda at: words.is_open(at) and not (words.is_plain(at) or words.names[at]))
     phrases = [list(run) for is_unknown, run in runs if is_unknown]
@@ -34,7 +34,7 @@ def phrase_filters(
         is_a_name = any(_looks_like_a_value(words, at) for at in phrase)
         is_a_measure = not is_a_name and not {first - 2, first - 1, last + 1, last + 2}.isdisjoint(amounts)
         is_the_head = last == max(head, default=-1)
-        # As `authored` is in `authored by ana`.
+        # A link only leads up to a filter, as `authored` does in `authored by ana`.
         following = next((at for at in places[last + 1 :] if parsed.words[at].is_content or at in anchors), None)
         is_a_link = following is not None and (following in anchors or following + 1 in anchors)
         is_a_link &= {"and", "or", ","}.isdisjoint(words.lows[last + 1 : following])

@@ -1,4 +1,4 @@
-"""The values of a table that a request names, each as the tests that it may stand for."""
+"""Finds the table values that a request names, each with the predicates that it may mean."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -33,12 +33,12 @@ _STATE_CUES = frozenset(("is", "are", "was", "were", "not", "still", "currently"
 
 @dataclass(frozen=True)
 class RowFilter:
-    """Words that set a condition."""
+    """Words that set a condition on the rows."""
 
     places: frozenset[int]
     options: Sequence[Predicate]  # the likeliest first
     is_a_bound: bool = False
-    absorbs_negation: bool = False  # as `not seen for over a week` does
+    absorbs_negation: bool = False  # true for `not seen for over a week`
 
     @property
     def columns(self) -> list[Column]:
@@ -46,7 +46,7 @@ class RowFilter:
 
 
 def named_values(words: TableWords) -> Iterator[RowFilter]:
-    """Whole cells, the longest first. Each mention takes its words."""
+    """Filters for patterns and whole cells, the longest first. Each filter consumes its words."""
     yield from _patterns(words)
     for size in range(_LONGEST, 0, -1):
         for first in sorted(words.free):
@@ -57,7 +57,7 @@ def named_values(words: TableWords) -> Iterator[RowFilter]:
 
 
 def other_values(words: TableWords) -> Iterator[RowFilter]:
-    """States in other words, words within cells, and values that no row has."""
+    """Filters for synonyms of states, for words within cells, and for values that no row has."""
     for quote in words.parsed.quotes:
         if words.free.issuperset(places := range(quote.first, quote.last + 1)):
             yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
@@ -101,7 +101,7 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
         countries = (one for one in words.columns if "country" in one.name.lower())
         coded = (one for one in countries if len(str(next(iter(one.counts), ""))) == 2)
         found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
-    if word.kind == "number" and len(places) == 1:  # It is a value only of a column that it is said to be.
+    if word.kind == "number" and len(places) == 1:  # A number is a value only of a column named nearby.
         found = {one: found[one] for one, score in words.near(places, found).items() if score}
     if not found:
         return None
@@ -121,7 +121,7 @@ def _whole(words: TableWords, places: range) -> RowFilter | None:
 
 
 def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
-    """A word that is in a cell may yet name a column or the rows, or be only grammar."""
+    """Whether the word is meant as a value. It may also name a column or the rows, or be only grammar."""
     word = words.parsed.words[at]
     is_a_state = bool(states(word.low)) and _stands_as_a_state(words, at)
     is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
@@ -134,13 +134,13 @@ def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]
 
 
 def _is_a_leaf(words: TableWords, at: int) -> bool:
-    """As `users` is of a column `username`, though a role may be `user`."""
+    """Whether the word begins a column's name, as `users` does `username`, even if a role is called `user`."""
     columns = (one for one in map(facts, words.names[at]) if not (one.is_a_category and one.repeats))
     return any(own.startswith(words.parsed.stems[at]) for one in columns for own in one.leaf)
 
 
 def _stands_as_a_state(words: TableWords, at: int) -> bool:
-    """`down` may be a state, and `up` or `on` only a particle."""
+    """Whether a word such as `down`, `up` or `on` is a state here, and not a particle."""
     before, after = words.parsed.word(at - 1), words.parsed.word(at + 1)
     if words.lows[at] == "on":
         return not after.is_content and after.low not in ("the", "a")
@@ -149,7 +149,7 @@ def _stands_as_a_state(words: TableWords, at: int) -> bool:
 
 
 def _patterns(words: TableWords) -> Iterator[RowFilter]:
-    """Networks, classes of status, globs, prefixes and suffixes."""
+    """Filters for networks, HTTP status classes, globs, prefixes and suffixes."""
     parsed = words.parsed
     addresses = [one for one in words.columns if facts(one).holds == "ip"]
     for found in _GLOB.finditer(parsed.text):
@@ -237,7 +237,7 @@ def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
 
 
 def _in_other_words(words: TableWords, at: int, low: str) -> list[Predicate]:
-    """In a log, a short word such as `up` says too little."""
+    """Search the cells for a synonym of the state. In a log, a short word such as `up` is too vague."""
     shortest = 4 if any(one.name == LINE for one in words.columns) else 2
     found = (_within(words, [at], one) for side in vocabulary.words_for(low) for one in side if len(one) >= shortest)
     return next(filter(None, found), [])
@@ -255,7 +255,7 @@ def _within(words: TableWords, places: Sequence[int], text: str) -> list[Predica
 
 
 def _pair_within(words: TableWords, at: int) -> list[Predicate]:
-    """Two words that running text has together, as a log has `invalid user`."""
+    """Match two adjacent words in a prose column, such as `invalid user` in a log."""
     if not (words.is_open(at) and words.is_open(at + 1)) or words.is_plain(at) or words.names[at]:
         return []
     found = _within(words, [at, at + 1], f"{words.lows[at]} {words.lows[at + 1]}")
@@ -263,12 +263,12 @@ def _pair_within(words: TableWords, at: int) -> list[Predicate]:
 
 
 def _is_in_a_name(words: TableWords, at: int) -> bool:
-    """As `failed` is in a column `failed_logins`, but not `healthy` in `health`."""
+    """Whether the word is in a column's name: `failed` is in `failed_logins`, but `healthy` is not in `health`."""
     return any(words.parsed.stems[at] in facts(one).stems for one in words.names[at])
 
 
 def _shortened(words: TableWords, at: int) -> list[Predicate]:
-    """`crashlooping` for CrashLoopBackOff, `HR` for Human Resources, and `P4s` for P4."""
+    """Match short forms: `crashlooping` for CrashLoopBackOff, `HR` for Human Resources, and `P4s` for P4."""
     word, root = words.parsed.words[at], words.parsed.stems[at]
 
     def fits(value: str) -> bool:
@@ -284,7 +284,7 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 
 
 def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
-    """A value that no row has still sets a condition, if its kind or its label says on which column."""
+    """A value that no row has still sets a filter, if its kind or its label identifies the column."""
     kind, labels = words.parsed.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.parsed.quoted)]
     if words.low(places[0] - 1 - (places[0] in words.parsed.quoted)) in _MENTIONING:
         texts = [one for one in words.columns if facts(one).holds == "words" and one.kind == "text"]

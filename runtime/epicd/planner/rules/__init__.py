@@ -1,1 +1,1 @@
-"""The rules that plan a plain request with no model, and divide any request into steps."""
+"""The rules that split a request into parts, and plan a plain request without a model."""

@@ -1,6 +1,6 @@
-"""Sentences that say what something is, as `the jump host is 10.0.0.1` and `queue: SECOPS` do.
+"""Finds sentences that define a value, such as `the jump host is 10.0.0.1` and `queue: SECOPS`.
 
-A value that is only mentioned, as in `the jump host was attacked from 192.0.2.1`, is in no statement.
+A value that is only mentioned, as in `the jump host was attacked from 192.0.2.1`, defines nothing.
 """
 
 import re
@@ -19,7 +19,7 @@ _BREAK = re.compile(r"[\r\n]|[.;!。；]\s|[。；]|,? (?:and|but) (?=(?:the|our
 _DECORATION = re.compile(r"^[\s#>|*+-]+|^\s*\d+[.)] |\*\*|[\s.|]+$")
 _LEAD_IN = re.compile(r"^(?:please )?(?:remember|note|keep in mind|fyi|for the record)\b(?: that\b|[:,])?", re.I)
 _COPULAS = wordset("is are : = | means")
-# What may stand between a thing's name and its value.
+# Words that may stand between a thing's name and its value.
 _LINKS = _COPULAS | wordset("at on now currently called named has the a an ( - — , 's")
 _MOVES = wordset("moved changed renamed resolves set")
 _UNSURE = lexicon.NEGATIONS | wordset("""
@@ -35,9 +35,9 @@ _STATES = wordset("""
 
 @dataclass(frozen=True)
 class ValueDefinition:
-    head: frozenset[str]  # the stems of what it is about: `jump host`
-    qualifiers: frozenset[str]  # and of what narrows that: `for the Berlin office`
-    forms: frozenset[str]  # and of what says how it is written: `address`
+    head: frozenset[str]  # the stems of the thing defined: `jump host`
+    qualifiers: frozenset[str]  # the stems that narrow it: `for the Berlin office`
+    forms: frozenset[str]  # the stems that say how it is written: `address`
     values: tuple[str, ...]
     kind: str
     text: str
@@ -99,13 +99,13 @@ def _is_marked(word: Word) -> bool:
 
 
 def _is_unsure(words: Sequence[Word], value: int | None = None) -> bool:
-    """`The jump host is 10.0.0.2, not 10.0.0.1` is sure enough."""
+    """Whether the sentence hedges. A negation after the value, as in `is 10.0.0.2, not 10.0.0.1`, does not."""
     lows = {word.low for word in words}
     return bool(lows & {"?", "example"} or _UNSURE.intersection(word.low for word in words[:value]))
 
 
 def _unlinked(before: Sequence[Word]) -> Sequence[Word]:
-    """The words before a value, less those that link it to them. None are left if something else stands between."""
+    """The words before a value, without the linking words. Empty if anything else stands before the value."""
     end = len(before)
     while end:
         low = before[end - 1].low
@@ -128,7 +128,7 @@ def _listed(words: Sequence[Word]) -> list[Word]:
 
 
 def _plain_value(after: Sequence[Word], sentence: str) -> Word | None:
-    """A name: one word, several in capitals, or a quotation, with nothing after it."""
+    """The name that ends the sentence: one word, several capitalised words, or a quotation."""
     while after and after[0].low in ("now", "currently", "called", "named"):
         after = after[1:]
     if len(after) > 2 and _QUOTES.get(after[0].text) == after[-1].text:

@@ -1,4 +1,4 @@
-"""After `remember that`, `forget` and `research whether` comes a subject, and no order to carry out."""
+"""Plans requests that begin with `remember that`, `forget` or `research whether`. The rest is text, not an order."""
 
 import re
 
@@ -27,7 +27,7 @@ _FURTHER_ORDER = re.compile(rf"[.?!;]\s+\S|\bthen\b|(?:,|\band) (?:if|{'|'.join(
 
 
 def plan_fixed_phrase(task: Task) -> Proposal | Stop | None:
-    """None if the request is not of this form, or nothing can take it down."""
+    """None if the request is not of this form, or the agent has no tool for it."""
     if (text := _after(_OPENING, task)) and not text.endswith("?"):
         return _taken_down(task, "save_memory", {"text": text}, "remembered")
     if (text := _after(_RESEARCH, task)) and not _FURTHER_ORDER.search(text) and text[0] not in "\"'“":
@@ -40,7 +40,7 @@ def plan_fixed_phrase(task: Task) -> Proposal | Stop | None:
 
 
 def _forgetting(task: Task, subject: str) -> Proposal | Stop | None:
-    """Search finds the memory, so a person confirms that it is the one."""
+    """A search picks the memory, so the call has a doubt and a person confirms it."""
     if (tool := next((one for one in task.tools if one.own_name == "delete_memory"), None)) is None:
         return None
     if len(task.calls) != 1:

@@ -1,4 +1,4 @@
-"""Whether words that could fill a slot name its value, or only say which rows of a result are meant."""
+"""Decides whether words that could fill a slot name its value, or only narrow down the rows of a result."""
 
 from epicd.domain.tools import Tool
 from epicd.planner.profile import profile_of
@@ -19,13 +19,13 @@ _AFTER_A_NAME = wordset(". ! , and for from because please now") | {""}
 
 
 def acts_on_rows(tool: Tool) -> bool:
-    """Whether it changes something that exists, which a result may list."""
+    """Whether the tool changes something that already exists, which a result may list."""
     profile = profile_of(tool)
     return profile.changes and profile.words[0] not in _MAKING
 
 
 def only_narrows(order: ParsedText, slot: Slot, filling: Filling) -> bool:
-    """As `node-1` does in `delete every pod on node-1`, and `2 days` in `block those seen in the last 2 days`."""
+    """True for `node-1` in `delete every pod on node-1`, and for `2 days` in `block those seen in the last 2 days`."""
     offer, needed = filling.offers[slot][0], [one for one in filling.slots if one.needed]
     picking = [*(one.places for one in ranks(order)), *(one.places for one in bounds(order) if one.operator)]
     is_picking = any(offer.first in one for one in picking)
@@ -60,7 +60,7 @@ def _is_a_name(order: ParsedText, slot: Slot, offer: SlotCandidate, filling: Fil
     spelled = filter(str.isalpha, order.lows[first : last + 1])
     if any(states(low) or (len(low) > 4 and low.endswith(("ing", "ed"))) for low in spelled):
         return is_named or first in order.quoted
-    # `All sessions for ana` and `ana's sessions` are not about a kind of user, as `all contractors in Sales` is.
+    # `All sessions for ana` and `ana's sessions` name a user, unlike `all contractors in Sales`.
     is_an_owner = following.low == "'s" or not {"for", "of", "from"}.isdisjoint(order.lows[first - 2 : first])
     if others and not nouns and is_an_owner:
         return True
@@ -79,6 +79,6 @@ def _is_a_name(order: ParsedText, slot: Slot, offer: SlotCandidate, filling: Fil
 
 
 def _listed(order: ParsedText, offer: SlotCandidate, values: list[object]) -> tuple[int, int]:
-    """The first and last word of the offer, with the values that are listed beside it."""
+    """The first and last index of the candidate, including the values that are listed beside it."""
     places = [at for at, word in enumerate(order.words) if word.text in values]
     return min([offer.first, *places]), max([offer.last, *places])

@@ -1,4 +1,4 @@
-"""One part of a request as the rules read it, and the reads that it needs though it does not name them."""
+"""The rules' plan for one part of a request, including the reads that the part needs but does not name."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,13 +25,13 @@ class PartPlan:
 
     @property
     def best(self) -> ToolFit:
-        """An order that opens with a change's verb and picks rows is that change, whatever else it says of them."""
+        """The best tool. An order that opens with a change's verb and picks rows always means that change."""
         actor = self.actor
         return actor if actor and actor.accounts[0].is_ordered and self.resolver.selects else self.ranked[0]
 
     @cached_property
     def actor(self) -> ToolFit | None:
-        """The change that it orders."""
+        """The change that the part orders."""
         return next((one for one in self.ranked if one.profile.changes and one.is_ordered), None)
 
     @cached_property
@@ -41,19 +41,19 @@ class PartPlan:
         return reads[0] if len(reads) == 1 else None
 
     def look_up(self, actor: ToolFit) -> ToolFit | None:
-        """`Block the worst address` names no call to find the address, but needs one."""
+        """The read that finds a change's target. `Block the worst address` names no such call, but needs one."""
         if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
             return None
         task, subject = replace(self._task, tools=readers), " ".join(actor.profile.words[1:])
         wanted = ParsedText("find" + self.parsed.text[self.parsed.words[0].end :], task.now)
         found = self._ranker.fit(wanted, task, self._ranker.search(f"{wanted.text} {subject}", task), None)
         able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
-        # One that takes no plain words for a value gives all the rows, and the query then chooses among them.
+        # Prefer a read that takes no plain words as a value: it gives all the rows, and the query chooses.
         return min(able, key=_takes_plain_words, default=None)
 
     @cached_property
     def follow_up(self) -> ToolFit | None:
-        """`Open it` and `show the second one` ask for a read of one row of the last result."""
+        """The read of one row of the last result, for `open it` or `show the second one`."""
         results = [one for one in self.resolver.results if not one.lacks_rank(self.parsed)]
         if not (results and _only_points(self.parsed)):
             return None
@@ -69,7 +69,7 @@ class PartPlan:
         missing = actor.filling.missing
         if not (missing and actor.profile.changes) or any(lexicon.is_prose(one.label) for one in missing):
             return False
-        # `Kill the backup process` names one, though not by the id that the tool takes.
+        # `Kill the backup process` names its target, but not by the id that the tool takes.
         is_misnamed = not actor.is_full and all(one.label.rpartition(" ")[2] in ("id", "pid") for one in missing)
         return picks_plainly(self.parsed) or ((self.resolver.selects or is_misnamed) and acts_on_rows(actor.tool))
 

@@ -1,4 +1,4 @@
-"""Divides a request into the parts that each need a call of their own, and notes what it forbids."""
+"""Splits a request into the parts that each need their own call, and finds what the request forbids."""
 
 import ipaddress
 import re
@@ -28,16 +28,16 @@ _EXCEPTING = lexicon.wordset("except excluding alone other")
 
 @dataclass(frozen=True)
 class RequestPart:
-    text: str  # its order, with the remarks around it, but without its condition
+    text: str  # the order and the remarks around it, without the condition
     condition: str = ""
-    is_a_check: bool = False  # It finds out whether the next part's condition holds.
+    is_a_check: bool = False  # whether this part tests the next part's condition
 
 
 @dataclass(frozen=True)
 class Prohibition:
     verb: str  # empty for an exception, such as `but not 192.0.2.1`
     values: frozenset[str]  # empty if the whole action is forbidden
-    text: str = ""  # of an exception that names a value itself
+    text: str = ""  # the exception's text, if it names a value itself
 
     def forbids(self, tool: Tool, value: object) -> bool:
         profile = profile_of(tool)
@@ -53,7 +53,7 @@ class Prohibition:
 
 
 def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[list[RequestPart], list[Prohibition]]:
-    """No parts means that the request only forbids."""
+    """The list of parts is empty if the request only forbids."""
     found = clauses(parsed, _tool_verbs(task.tools))
     if not any(one.mood == "order" for one in found) and any(one.mood == "ban" and one.verb for one in found):
         return [], []
@@ -62,7 +62,7 @@ def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[l
     if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], parsed).condition):
         return [RequestPart(parsed.text)], list(bans.values())
     parts = _merged([_part(group, parsed) for group in groups], task, ranker)
-    if parts[0].condition:  # `If X is malicious, block it` must first find out.
+    if parts[0].condition:  # `If X is malicious, block it` needs a check first.
         order = ParsedText(parts[0].text, task.now)
         subject = next((order.words[at].text for at in order.identifiers), "it")
         asked = _PRONOUN.sub(lambda found: f"{subject}{' is' * bool(found[1])}", parts[0].condition, 1)
@@ -71,16 +71,16 @@ def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[l
 
 
 def _tool_verbs(tools: Sequence[Tool]) -> frozenset[str]:
-    """Names mostly begin with a verb. In a large catalogue, so many words would count that none would tell."""
+    """The first words of tool names, which are mostly verbs. A large catalog would add too many to be useful."""
     names = [name_words(tool.own_name[:200].rpartition(".")[2]) for tool in tools] if len(tools) <= 64 else []
     return frozenset(words[0] for words in names if words and not set(words) & lexicon.VERBS) - lexicon.FUNCTION_WORDS
 
 
 def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
-    """None for a negation that only qualifies an order, as `but don't notify him` may."""
+    """The clause as a prohibition. None for a negation that only qualifies an order, like `but don't notify him`."""
     words = parsed.words[clause.first : clause.last + 1]
     marked = frozenset(refang(word.low) for word in words if word.kind in IDENTIFIERS)
-    # `All except the jump host` spares its address too.
+    # `All except the jump host` excludes the jump host's address too.
     facts = [one.statement for one in facts_in(task.background)]
     marked = marked.union(*(one.values for one in facts if one.head and one.head <= naming_stems(words)))
     if clause.verb:
@@ -91,7 +91,7 @@ def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
 
 
 def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
-    """One for each order, with the remarks around it."""
+    """Group each order with the remarks around it."""
     groups: list[list[Clause]] = [[]]
     for index, clause in enumerate(found):
         leads = clause.mood == "condition" and any(after.mood == "order" for after in found[index + 1 : index + 2])
@@ -104,7 +104,7 @@ def _groups(found: Sequence[Clause], parsed: ParsedText) -> list[list[Clause]]:
 
 def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
     verb = next((clause.verb for clause in group if clause.mood == "order" and not clause.is_question), "")
-    waits = bool(verb) and verb not in lexicon.READING_VERBS  # Looking does no harm, so it waits on no condition.
+    waits = bool(verb) and verb not in lexicon.READING_VERBS  # A read is harmless, so it waits on no condition.
     conditions = [one for one in group if waits and one.mood == "condition" and _is_about_facts(one, parsed)]
     text = " ".join(parsed.between(one.first, one.last) for one in group if one not in conditions)
     # In `block every address unless it is ours`, the condition is on each row.
@@ -122,13 +122,13 @@ def _is_about_it(clause: Clause, parsed: ParsedText) -> bool:
 
 
 def _is_about_facts(clause: Clause, parsed: ParsedText) -> bool:
-    """As opposed to a courtesy (`if possible`) or a supposition (`if I invest 100`)."""
+    """False for a courtesy (`if possible`) or a supposition (`if I invest 100`)."""
     lows = [low for low in parsed.lows[clause.first : clause.last + 1] if low not in _JOINERS][1:]
     return {"i", "i'm", "we", "you", "my", "your"}.isdisjoint(lows[:1]) and _COURTESIES.isdisjoint(lows)
 
 
 def _merged(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> list[RequestPart]:
-    """An order that no tool serves alone, or that restates its neighbour, belongs with that neighbour."""
+    """Merge an order into its neighbour if no tool serves it alone, or if it restates the neighbour."""
     variants = [ranker.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
     parts, earlier = [drafts[0]], variants[0] if variants else []
     for draft, later in zip(drafts[1:], variants[1:], strict=True):

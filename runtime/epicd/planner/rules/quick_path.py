@@ -1,4 +1,4 @@
-"""Whether the rules account for a request wholly, so that no model need write its calls."""
+"""Decides whether the rules account for a whole request, so that no model has to write its calls."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -18,10 +18,10 @@ _EXPLAINING = re.compile(r"(?i)\W*(?:why|how (?!many|much)|can|could|should|woul
 
 
 def is_plain(rules: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
-    """Of one part, given the rules' outcome for it."""
+    """Whether the rules' outcome for this part can stand without a model."""
     plan = rules.part_plan(number)
     if isinstance(outcome, Stop):
-        # A question needs no model only if there is no value anywhere that a model might find.
+        # Ask the person without trying a model only if there is no value anywhere that a model might find.
         is_bare = not plan.best.filling.offers and not any(call.result for call in rules.task.calls)
         is_bare &= plan.best.profile.changes or plan.best.name_overlap == 1
         is_bare &= not any(slot.options for slot in plan.best.filling.missing)  # A model may infer a choice.
@@ -44,7 +44,7 @@ def is_plain(rules: RulePlanner, number: int, outcome: Proposal | Stop) -> bool:
 
 
 def has_no_rival(rules: RulePlanner, number: int | None) -> bool:
-    """Whether the part's verb leaves no choice among tools. A query has accounted for its other words."""
+    """Whether the part's verb allows only one tool. A query has accounted for the part's other words."""
     if number is None or rules.part_plan(number).follow_up:
         return True
     best = rules.part_plan(number).best
@@ -65,7 +65,7 @@ def expected_calls(rules: RulePlanner) -> list[CallUsage]:
 
 
 def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
-    """A read with no parameters, which a question names. The query over its result accounts for the other words."""
+    """Whether a question names one read that has no parameters. The query on its result covers the other words."""
     reads = [one for one in ranked if not one.profile.changes]
     named = [one for one in reads if one.name_overlap == 1]
     is_named = named == [chosen] and chosen.score == max(one.score for one in reads)
@@ -76,7 +76,7 @@ def _is_the_only_source(chosen: ToolFit, ranked: Sequence[ToolFit]) -> bool:
 
 
 def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str], bool]) -> bool:
-    """A model is needed to put words into a form that the schema shows, or to tell a name from an ordinary word."""
+    """False if a model must put words into the schema's format, or tell a name from an ordinary word."""
     is_an_order = chosen.profile.changes
     for slot, (offer, strength) in chosen.filling.offers.items():
         if offer.form in ("words", "quote") and (slot.mentions(r"\bformat|\bcode\b") or slot.takes_a_query):
@@ -89,7 +89,7 @@ def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str],
 
 
 def _expected(rules: RulePlanner, number: int, fit: ToolFit) -> CallUsage:
-    """The part's call, as far as it is known before the results that it may take values from."""
+    """The part's call, as far as it is known before the results that may supply its values."""
     bests = [rules.part_plan(at).best for at in range(len(rules.parts))]
     feeds = any(later.use.borrows for later in bests[number + 1 :])
     context = fit.use.context.union(*(one.profile.subject for one in bests[:number] if fit.use.borrows))

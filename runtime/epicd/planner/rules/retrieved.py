@@ -1,7 +1,7 @@
-"""What a run's memories, notes and passages state.
+"""Finds the facts in a run's retrieved context: its memories, notes and passages.
 
-A result was asked for, so any value in it may be the one that is meant. A brief was only found nearby, so it gives a
-value only where it says what the request's own words stand for, or what a parameter should be.
+A call's result was asked for, so any value in it may be the one meant. Retrieved context is only related, so it gives a
+value only where it defines the request's own words, or says what a parameter should be.
 """
 
 import json
@@ -22,7 +22,7 @@ from epicd.planner.values.slots import Slot
 
 _MEMORY, _NOTES, _PASSAGE = "attached.memory", "attached.notes", "attached.passage"
 _DENIAL = r"\b(?:not|isn't|no longer) (?:at )?"
-_ROLES = stems("attacker offender intruder culprit suspect source sender victim target")  # who depends on the case
+_ROLES = stems("attacker offender intruder culprit suspect source sender victim target")  # differ by case
 _MAX_WORDS = 400  # of a request whose descriptions are resolved
 _SORTS = stems("account user login")  # `The contractor's account` is the contractor.
 _DEFAULT = stems("default")
@@ -34,7 +34,7 @@ def is_retrieved(call: Call) -> bool:
 
 
 def was_looked_up(call: Call) -> bool:
-    """Notes are given whatever the request is."""
+    """False for notes, which are given with every request."""
     return call.tool in (_MEMORY, _PASSAGE)
 
 
@@ -47,7 +47,7 @@ def text_of(doc: Call) -> str:
 
 
 def best_recalled(call: Call) -> str:
-    """The result; or of `recall_memory`, the first memory, since those after it may be the very ones it corrects."""
+    """The call's result. For `recall_memory`, only the first memory, which may correct the later ones."""
     best = call.value[0] if call.own_name == "recall_memory" and isinstance(call.value, list) and call.value else None
     return json.dumps(best) if isinstance(best, dict) and "saved_at" in best else call.result or ""
 
@@ -63,7 +63,7 @@ class RetrievedFact:
 
     @property
     def is_authoritative(self) -> bool:
-        """Whether it was put there for the agent to go by. A passage may be an example, and a run is only history."""
+        """Whether the agent is meant to follow this fact. A passage may be an example, and a run is only history."""
         return self.doc.tool != _PASSAGE and _member(self.doc, "kind") != "run"
 
     @property
@@ -82,14 +82,14 @@ class RetrievedFact:
 def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
     found = []
     for doc in filter(is_retrieved, calls):
-        # Of a run's memory, only the request: what its calls gave was true of that day.
+        # From the memory of a run, use only the request: the results of its calls may be out of date.
         text = text_of(doc).partition("\n")[0] if _member(doc, "kind") == "run" else text_of(doc)
         found += [RetrievedFact(doc, statement) for statement in find_definitions(text)]
     return [fact for fact in found if not any(_withdraws(call, fact) for call in calls if call.tool == _MEMORY)]
 
 
 def _withdraws(memory: Call, fact: RetrievedFact) -> bool:
-    """As `the jump host is no longer 10.0.0.1` does, of what was said before it."""
+    """Whether a newer memory denies the fact, as `the jump host is no longer 10.0.0.1` does."""
     if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= fact.saved_at:
         return False
     text = text_of(memory)
@@ -98,7 +98,7 @@ def _withdraws(memory: Call, fact: RetrievedFact) -> bool:
 
 
 def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
-    """The one to go by. A newer memory corrects an older one of the same thing; any other disagreement gives none."""
+    """A newer memory corrects an older one about the same thing. Any other disagreement gives None."""
     facts = [fact for fact in facts if fact.is_authoritative] or facts
     best = max(facts, key=lambda fact: (fact.saved_at, -fact.doc.trust.distrust), default=None)
     for fact in facts:
@@ -109,7 +109,7 @@ def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
 
 
 def described_in(parsed: ParsedText, slot: Slot, facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
-    """What a brief says that the request's own description stands for, as `the jump host` does."""
+    """The fact that defines a description in the request, such as `the jump host`."""
     said = naming_stems(parsed.words)
     descriptions = _descriptions(parsed) if facts and len(parsed.words) < _MAX_WORDS else []
 
@@ -127,7 +127,7 @@ def described_in(parsed: ParsedText, slot: Slot, facts: Sequence[RetrievedFact])
 
 
 def _descriptions(parsed: ParsedText) -> list[frozenset[str]]:
-    """Each phrase with what narrows it, since `the jump host in Paris` need not be `the jump host`."""
+    """Each phrase with its qualifier, since `the jump host in Paris` need not be `the jump host`."""
     found: list[frozenset[str]] = []
     for phrase in phrases(parsed.words):
         first = parsed.words.index(phrase[0])
@@ -140,7 +140,7 @@ def _descriptions(parsed: ParsedText) -> list[frozenset[str]]:
 
 
 def default_for(slot: Slot, tool: Tool, facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
-    """`queue: SECOPS` serves a required queue. An optional value needs the word `default`, and a target has none."""
+    """A fact such as `queue: SECOPS` fills a required slot. An optional slot needs `default`; a target has none."""
     if slot.expects & _TARGETS - {"path"}:
         return None
     context = stems(f"{tool.server} {tool.own_name}") | _DEFAULT

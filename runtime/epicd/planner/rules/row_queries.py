@@ -1,4 +1,4 @@
-"""What the parts of one request ask of earlier results: targets, conditions and answers."""
+"""Queries earlier results for the parts of one request: their targets, conditions and answers."""
 
 import re
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ from epicd.planner.values.filling import Filling
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
 _ATTACHMENT = lexicon.wordset("attachment attached file event this here")
-_AFRESH = lexicon.wordset("now still again yet currently")  # What is at hand may be out of date.
+_AFRESH = lexicon.wordset("now still again yet currently")  # These ask for fresh data.
 
 
 class RowQueries:
     def __init__(self, task: Task, parts: Sequence[RequestPart], bans: Sequence[Prohibition]) -> None:
         self._task, self._parts, self._bans = task, parts, bans
-        self.queried: frozenset[str] | None = None  # the words that the query for the latest targets accounts for
+        self.queried: frozenset[str] | None = None  # the words that the latest query for targets accounts for
 
     def targets(self, number: int, pick: RowPick, filling: Filling) -> RowTargets | Stop:
-        """In `find the worst address and block it`, the words that pick come before the part that uses them."""
+        """In `find the worst address and block it`, the words that pick the rows are in the previous part."""
         earlier = self._parts[number - 1].text if number and self._looks(number - 1, pick.result.call) else ""
         order = ParsedText(self._parts[number].text, self._task.now)
         earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
@@ -76,7 +76,7 @@ class RowQueries:
         return isinstance(found, QueryAnswer) and (is_meant or found.sql != "SELECT COUNT(*) FROM result")
 
     def answer(self) -> QueryAnswer | Stop | None:
-        """To the request's last question, from the read that it led to, or else from what was at hand."""
+        """Answer the request's last question from the read that it led to, or else from the background."""
         calls = self._task.calls
         if not all(call.place.own_part in range(len(self._parts)) for call in calls):
             return None
@@ -110,7 +110,7 @@ class RowQueries:
         return not ((tool := self._task.tool(call.tool)) and profile_of(tool).may_only_read)
 
     def _is_one_of_several(self, call: Call) -> bool:
-        """Its result then speaks for only one of their targets."""
+        """Whether the part called this tool for several targets, so that this result covers only one."""
         alike = sum((one.place, one.tool, one.state) == (call.place, call.tool, call.state) for one in self._task.calls)
         return call in self._task.calls and alike > 1
 
@@ -120,7 +120,7 @@ def is_from_rows(call: Call | Proposal) -> bool:
 
 
 def _only_picking(order: ParsedText, filling: Filling, pick: RowPick) -> str:
-    """The order with `select` for its verb, and without the call's other values and their names."""
+    """Rewrite the order with `select` as its verb, and without the call's other values and their labels."""
     profile = profile_of(filling.tool)
     verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
     verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
@@ -133,7 +133,7 @@ def _only_picking(order: ParsedText, filling: Filling, pick: RowPick) -> str:
             labels = (at for one in found for at in (one.first - 2, one.first - 1))
             left_out.update(at for at in labels if slot.is_called(order.stems[at]))
     if not verbs and (not order.words[0].is_content or any(0 in one.places for one in ranks(order))):
-        verb = -1  # The first word is no verb.
+        verb = -1  # The first word is not a verb.
     text = order.text
     for at in sorted({verb, *left_out} & {*range(len(order.words))}, reverse=True):
         text = text[: order.words[at].start] + ", select" * (at == verb) + text[order.words[at].end :]

@@ -1,4 +1,4 @@
-"""The rules' next call for a request, given the calls so far: its parts in order, each for each of its targets."""
+"""Finds the next call by rules alone: each part of the request in order, with one call for each of its targets."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ from epicd.planner.values.slots import Slot, leaves
 FORBIDDEN = Stop("declined", "The request says not to do this.")
 # How often the rules are right, with every word accounted for and without. `make bench` prints the first.
 _WHOLE, _PARTIAL = 0.95, 0.5
-# Alone, a CVE id or a hash asks to be looked up. These say nothing of what is wanted.
+# A request of only these says nothing of what is wanted. A CVE id or a hash alone does ask for a look-up.
 _TARGETS = frozenset(("ip", "cidr", "mac", "email", "path", "uuid", "number"))
 _GUIDANCE = re.compile(
     r"\b(?:should|must|supposed to|procedures?|runbooks?|playbooks?|steps|process for|how (?:to|(?:do|can) (?:i|we)))\b"
@@ -38,7 +38,7 @@ _EXPLAINING = re.compile(r"\s*(?:please )?(?:explain|describe|summari[sz]e|tell 
 
 
 class RulePlanner:
-    """Serves one planning step."""
+    """Lives for one planning step."""
 
     def __init__(self, task: Task, ranker: ToolRanker) -> None:
         self.task, self.ranker = task, ranker
@@ -49,7 +49,7 @@ class RulePlanner:
         self.is_by_query = False  # whether a query over a result decided what `next` gave
 
     def next(self) -> tuple[int | None, Proposal | Stop]:
-        """With the number of the part that it begins, if it begins one."""
+        """The next call or Stop, with the index of the part that it begins, if it begins one."""
         words = [word for word in self.parsed.words if word.kind != "mark"]
         if words and len(self.task.tools) > 1 and all(word.kind in _TARGETS for word in words):
             return None, Stop("declined", "The request gives a value, but does not say what to do with it.")
@@ -67,7 +67,7 @@ class RulePlanner:
                     return None, unmet
             elif not made and (outcome := self._begin(number)):
                 return number, outcome
-            # What follows may rest on this part, as in "back it up and then delete it".
+            # Later parts may depend on this part, as in "back it up and then delete it".
             if made and self.parts[number + 1 :] and not any(call.state == CallState.SUCCEEDED for call in made):
                 left = shorten(self.parts[number + 1].text, 200)
                 return None, Stop("done", f'Did not go on to "{left}", because {made[-1].tool} did not succeed.')
@@ -78,7 +78,7 @@ class RulePlanner:
         return not any(ban.forbids(tool, value) for ban in self._bans for value in values)
 
     def is_knowledge_question(self, number: int) -> bool:
-        """Whether it asks a question that the run's passages or memories may answer, if no tool does."""
+        """Whether the part is a question that the run's passages or memories may answer, if no tool does."""
         parsed = self.part_plan(number).parsed
         orders = orders_in(parsed)
         asks = (bool(orders) and all(one.is_question for one in orders)) or parsed.text.rstrip().endswith("？")
@@ -86,23 +86,23 @@ class RulePlanner:
         return has_briefs and len(self.parts) == 1 and (asks or bool(_EXPLAINING.match(parsed.text)))
 
     def asks_for_guidance(self, number: int) -> bool:
-        """`How long should we block an attacker?` asks what the runbook says, and lacks no address."""
+        """`How long should we block an attacker?` asks what the runbook says, and is not missing an address."""
         plan = self.part_plan(number)
         names_nothing = not plan.parsed.identifiers and any(map(is_passage, self.task.background))
         return names_nothing and self.is_knowledge_question(number) and bool(_GUIDANCE.search(plan.parsed.text))
 
     def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
-        """The read that finds a change's targets, if it needs one that has not been made."""
+        """The read that finds a change's targets, if one is needed and has not been made."""
         place = Place(part=number, is_look_up=True)
         reader = None if self._made(place) else self.part_plan(number).look_up(actor)
         return self._propose(place, reader.filling, _confidence(reader)) if reader else None
 
     def apply_to_rows(self, number: int, tool: Tool, arguments: Json, confidence: float) -> Proposal | Stop | None:
-        """A model's call, on the rows that a query chooses. None if its values are not from among rows."""
+        """Apply a model's call to the rows that a query chooses. None if its values do not come from rows."""
         plan = self.part_plan(number)
         (fit,) = self.ranker.fit(plan.parsed, self.task, [ToolMatch(tool, 1)], plan.resolver.resolve)
         pick = plan.resolver.picks.get(tool.name)
-        if pick is None:  # `The failed backups` is no backup's name, whatever a model makes of it.
+        if pick is None:  # `The failed backups` is not a backup's name, even if a model treats it as one.
             names = (one.path[0] for one in fit.filling.missing if one.path[0] in arguments)
             kinds = (trace_sources(arguments, tool, self.task)[name].kind for name in names)
             is_described = plan.resolver.selects and "result" not in kinds
@@ -123,13 +123,13 @@ class RulePlanner:
         return PartPlan(parsed, resolver, task, self.ranker)
 
     def _begin(self, number: int) -> Proposal | Stop | None:
-        """A part's first call. None if it needs none."""
+        """The part's first call. None if the part needs none."""
         plan = self.part_plan(number)
         best, looked = plan.best, self._made(Place(part=number, is_look_up=True))
         if looked:
             if looked[-1].state != CallState.SUCCEEDED:
                 return Stop("done")
-            if plan.actor is None:  # A model chose the change, and chooses it again.
+            if plan.actor is None:  # A model chose the change, and must choose it again.
                 return no_tool(plan.parsed.text)
             best = plan.actor
         elif plan.follow_up:
@@ -151,7 +151,7 @@ class RulePlanner:
         return self._propose(Place(part=number), best.filling, _confidence(best))
 
     def _resume(self, number: int, first: Call) -> Proposal | Stop | None:
-        """The part's next target. It keeps its tool, so that a call which was refused is not tried another way."""
+        """The call for the part's next target. The tool stays the same, so a refused call is not tried another way."""
         plan = self.part_plan(number)
         if is_from_rows(first) and (tool := self.task.tool(first.tool)):
             outcome = self.apply_to_rows(number, tool, first.arguments, first.confidence)
@@ -164,7 +164,7 @@ class RulePlanner:
         return self._propose(Place(part=number), same.filling, _confidence(same)) if same else None
 
     def _needs_no_call(self, number: int) -> bool:
-        """Whether an attachment, or a result that the words point back at, already answers it."""
+        """Whether an attachment, or a result that the words refer to, already answers the part."""
         if self._made(Place(part=number, is_look_up=True)) or not (plan := self.part_plan(number)).resolver.results:
             return False
         return not (plan.actor or plan.follow_up) and self.rows.can_answer(number, plan.best.suits)
@@ -199,7 +199,7 @@ class RulePlanner:
         return Proposal(tool.name, arguments, sources, round(confidence * targets.chance, 3), place, targets.doubt)
 
     def _targets(self, filling: Filling) -> list[Json]:
-        """One call for each value of a slot that has several, or one with the permitted ones if it takes a list."""
+        """The arguments of one call for each value, or of one call with the permitted values if the slot is a list."""
         for slot, values in filling.values.items():
             if slot.kind == "list" and self._bans:
                 kept = [one for one in values if not any(ban.forbids(filling.tool, one) for ban in self._bans)]
@@ -210,7 +210,7 @@ class RulePlanner:
 
 
 def _confidence(fit: ToolFit) -> float:
-    """Where rows are picked, the query accounts for the words that pick them."""
+    """A call that picks rows counts as fully covered, because its query accounts for the words that pick them."""
     return _WHOLE if fit.is_full or (fit.is_ordered and fit.use.picks) else _PARTIAL
 
 

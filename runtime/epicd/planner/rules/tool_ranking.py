@@ -1,4 +1,4 @@
-"""The rules' reading of one order: each shortlisted tool filled from its words, and how well that explains them."""
+"""Ranks the shortlisted tools for one order: fills each from the words, and scores how well that explains them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,10 +19,10 @@ from epicd.planner.values.filling import Filling, as_lists, fill
 MAX_FITS = 8
 DEPTH = 40
 _LATECOMERS = 2
-RELATED = 0.25  # the least score in search of a tool that a request is about
+RELATED = 0.25  # the least search score of a tool that a request is about
 _MAX_EXAMPLES = 64
 
-Resolve = Callable[[Filling], CallUsage]  # adds values from outside the order's own words, and says how it used them
+Resolve = Callable[[Filling], CallUsage]  # adds values from outside the order's own words
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class ToolFit:
     filling: Filling
     use: CallUsage
     accounts: Sequence[Coverage]  # one for each clause
-    score: float  # the shortlist's
+    score: float  # the score from the shortlist
 
     @property
     def tool(self) -> Tool:
@@ -55,7 +55,7 @@ class ToolFit:
 
     @cached_property
     def name_overlap(self) -> float:
-        """The share of the tool's name that the request says, in its words or their synonyms."""
+        """The share of the tool's name that the request contains, directly or through synonyms."""
         profile, said = self.profile, self.parsed.all_stems
         kinds = [self.parsed.words[at].kind for at in self.parsed.identifiers]
         things = synonyms.things([*said, *kinds])
@@ -70,7 +70,7 @@ class ToolFit:
 
 
 def eligible(fits: Sequence[ToolFit]) -> Sequence[ToolFit]:
-    """A read does not carry out `block it`, though it may list what is blocked."""
+    """Drop the reads if a drastic change is ordered: listing what is blocked does not carry out `block it`."""
     changes = [one for one in fits if one.profile.changes]
     is_ordered = any(one.is_ordered and one.profile.actions & DRASTIC for one in changes)
     return changes if is_ordered and all(len(one.accounts) == 1 for one in changes) else fits
@@ -84,7 +84,7 @@ class ToolRanker:
         return self._shortlist.search(text, task.tools, DEPTH, task.examples)
 
     def rank(self, parsed: ParsedText, task: Task, resolve: Resolve | None = None) -> list[ToolFit]:
-        """Best first: the head of the shortlist, and a few from further down whose verb the request has a word for."""
+        """Rank the top of the shortlist, and a few lower tools whose action the request names. Best first."""
         matches = self.search(parsed.text, task)
         asked = {sense for at in range(len(parsed.lows[:4])) for sense in synonyms.action_at(parsed.lows, at)}
         late = [one for one in matches[MAX_FITS:] if profile_of(one.tool).actions & asked - {"get"}]
@@ -95,7 +95,7 @@ class ToolRanker:
     def fit(
         self, parsed: ParsedText, task: Task, matches: Sequence[ToolMatch], resolve: Resolve | None
     ) -> list[ToolFit]:
-        """A tool whose schema cannot be followed is passed over, unless it is the best match."""
+        """Fill each tool from the words. A tool with an unusable schema is skipped, unless it is the best match."""
         weighed = []
         for match in matches:
             try:
@@ -112,7 +112,7 @@ class ToolRanker:
 
 
 def _as_in_an_example(parsed: ParsedText, filling: Filling, task: Task) -> Filling:
-    """A request in an example's very words gets the values that the example leaves unsaid."""
+    """If the request has an example's wording, add the example's values that its wording does not state."""
     for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
         shown = ParsedText(example.request[:2000], parsed.now)
         given = filling.given_in(example.arguments)

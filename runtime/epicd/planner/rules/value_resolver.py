@@ -1,4 +1,4 @@
-"""Fills a slot from outside its own part of the request: an earlier call, its result, the other parts or a brief."""
+"""Fills a slot from outside its part of the request: earlier calls and results, other parts, or retrieved context."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,8 +33,8 @@ class ValueResolver:
         self._calls, self._said = [one.call for one in self.results], stems(f"{earlier} {part.text}")
         self.selects, self._picks_plainly = picks(part), picks_plainly(part)
         self._refers = self._picks_plainly or not lexicon.REFERENCES.isdisjoint(part.lows)
-        self.lent: dict[str, Source] = {}  # the values that briefs gave, as text
-        # By tool. Such a slot holds its column's first value only until a query has chosen the rows.
+        self.lent: dict[str, Source] = {}  # the values taken from retrieved context, as text
+        # By tool name. A picked slot holds its column's first value only until a query has chosen the rows.
         self.picks: dict[str, RowPick] = {}
 
     def resolve(self, filling: Filling) -> CallUsage:
@@ -56,13 +56,13 @@ class ValueResolver:
             if values is not None:
                 filling.values[slot] = values
         borrows |= bool(filling.missing)
-        # A read that has no parameter left to narrow it gives all the rows, among which the answer picks.
+        # A read with no parameter left to narrow it gives all the rows, and the answer picks among them.
         gives_all = not profile_of(filling.tool).changes and len(filling.values) == len(filling.slots)
         picks_rows = (self.selects and borrows) or (self._picks_plainly and gives_all)
         return CallUsage(filling.tool, filling.arguments, borrows, picks_rows, context)
 
     def _only_describes(self, slot: Slot, filling: Filling) -> bool:
-        """`The pentest scanner` is no name if a brief explains it, nor is `node-1` that of `every pod on node-1`."""
+        """True for `the pentest scanner` if a fact defines it, and for `node-1` in `every pod on node-1`."""
         part, (offer, _) = self._part, filling.offers[slot]
         if is_prose(slot.label):
             return False
@@ -72,7 +72,7 @@ class ValueResolver:
         return self.selects and acts_on_rows(filling.tool) and only_narrows(part, slot, filling)
 
     def _default(self, slot: Slot, filling: Filling) -> RetrievedFact | None:
-        """`Block it` and `in the other queue` mean something in particular, even if it is not known what."""
+        """No default applies to `block it` or `in the other queue`, which mean something specific."""
         is_pointed_at = bool(slot.name_stems & self._part.all_stems) or (self._refers and bool(slot.expects))
         return None if is_pointed_at else default_for(slot, filling.tool, self._facts)
 
@@ -82,7 +82,7 @@ class ValueResolver:
         if not slot.needed:
             is_a_name = self._refers and not self._picks_plainly and item.kind == "text" and not is_prose(slot.label)
             return self._from_arguments(item) if is_a_name else None
-        # What the person named comes before what a tool said, unless the words pick from a result or from a search.
+        # A value that the person named beats a tool's, unless the words pick from a result or from a search.
         searched = self._from_arguments(item) or [""]
         several = (has_several(one, slot, self._said, tool) for one in self.results[:1])
         is_a_search = str(searched[0]).isalpha() and any(several)
@@ -124,11 +124,11 @@ class ValueResolver:
         return None
 
     def _is_beyond(self, result: ResultTables) -> bool:
-        """`The third one` is not among the rows of a result that has one."""
+        """Whether a rank such as `the third one` is past this result's rows, and an earlier result may have it."""
         return result is not self.results[-1] and result.lacks_rank(self._part)
 
     def _running_text(self, slot: Slot) -> list[Any] | None:
-        """`Open a ticket about it` takes the request's earlier words; `send the result` takes the result."""
+        """Text for a prose slot: earlier words for `open a ticket about it`, and the result for `send the result`."""
         if not is_prose(slot.label) or not self._earlier_text or slot.kind != "text":
             return None
         is_a_heading = slot.label.endswith(("title", "subject", "summary"))

@@ -1,1 +1,1 @@
-"""Reading a request: its words, numbers, dates, names and clauses. No model has a say here."""
+"""Parses a request's words, numbers, dates, names and clauses, without a model."""

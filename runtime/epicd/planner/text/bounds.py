@@ -1,4 +1,4 @@
-"""Comparisons with a number, such as `more than twenty`, `20+`, `> 5 GB` and `between 3 and 8`."""
+"""Parses comparisons with a number, such as `more than twenty`, `20+`, `> 5 GB` and `between 3 and 8`."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from epicd.planner.text.quantities import Quantity, Unit, tidy
 
 _MORE = "more|greater|higher|larger|bigger|longer|older|slower|heavier|fuller|worse|above|over|up"
 _LESS = "less|fewer|lower|smaller|shorter|younger|newer|faster|quicker|lighter|cheaper|below|under"
-# The words just before the number. The first that fits counts.
+# The words just before the number. The first pattern that matches wins.
 _BEFORE = {
     operator: re.compile(rf"(?<![^ ])(?:{pattern})(?: \$)? $")
     for operator, pattern in {
@@ -20,7 +20,7 @@ _BEFORE = {
         "=": "exactly|precisely|equals?(?: to)?|= =|only|just",
     }.items()
 }
-# The same after the number, or after one word for what it counts.
+# The words after the number, or after one word for what it counts.
 _AFTER = {
     operator: re.compile(rf"(?P<noun>\S+ )??(?:{pattern}) (?!than )")
     for operator, pattern in {
@@ -35,7 +35,7 @@ _REACH = 6  # words
 @dataclass(frozen=True)
 class ValueComparison:
     operator: str  # as in SQL; empty if the value stands alone
-    places: frozenset[int]  # of the value and of the words that compare
+    places: frozenset[int]  # the indexes of the value and of the comparing words
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Bound(ValueComparison):
 
 
 def comparison(parsed: ParsedText, first: int, last: int) -> ValueComparison:
-    """For the value that these words give."""
+    """The comparison that applies to the value at these indexes."""
     before = "".join(f"{low} " for low in parsed.lows[max(first - _REACH, 0) : first])
     after, own = "".join(f"{low} " for low in parsed.lows[last + 1 :][:_REACH]), range(first, last + 1)
     for operator, pattern in _BEFORE.items():
@@ -59,7 +59,7 @@ def comparison(parsed: ParsedText, first: int, last: int) -> ValueComparison:
 
 
 def bounds(parsed: ParsedText) -> list[Bound]:
-    """One for each number that is not part of a date."""
+    """One bound for each number that is not part of a date."""
     amounts = [_with_size(parsed, one) for one in parsed.quantities if one.first not in parsed.dated | parsed.quoted]
     found: list[Bound] = []
     for amount, following in zip(amounts, [*amounts[1:], None], strict=False):
@@ -76,13 +76,13 @@ def bounds(parsed: ParsedText) -> list[Bound]:
 
 
 def _is_only_a_number(parsed: ParsedText, amount: Quantity) -> bool:
-    """Unlike `2fa`, and the `one` of `the last one`."""
+    """False for `2fa`, and for the `one` of `the last one`."""
     low = parsed.lows[amount.first]
     return low != "one" and (amount.unit is not None or not (low[0].isdigit() and low[-1].isalpha()))
 
 
 def _with_size(parsed: ParsedText, amount: Quantity) -> Quantity:
-    """As `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M is no minute."""
+    """Read sizes as `df` and `kubectl` write them: `100G`, `500Mi`. An upper-case M does not mean minutes."""
     has_a_unit = parsed.word(amount.last + 1).text in ("G", "T", "TB", "Gi", "Mi")
     text = parsed.between(amount.first, amount.last + has_a_unit)
     if not (found := _SIZE.fullmatch(text)):

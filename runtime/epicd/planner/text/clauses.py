@@ -1,4 +1,4 @@
-"""A request's clauses: which ones ask for something, which forbid, which set a condition, and which only inform."""
+"""Splits a request into clauses, and classifies each as an order, a prohibition, a condition or a remark."""
 
 import re
 from collections.abc import Iterator
@@ -42,11 +42,11 @@ class Clause:
     mood: Mood
     verb: str
     is_question: bool = False
-    demands: bool = False  # It opens with a verb that does more than look, or as `could you` does.
+    demands: bool = False  # whether it opens with a verb that does more than read, or like `could you`
 
 
 def clauses(parsed: ParsedText, verbs: frozenset[str] = frozenset()) -> list[Clause]:
-    """`verbs` are the tools' own first words, which count as verbs too."""
+    """`verbs` are the first words of tool names, which also count as verbs."""
     starts = [0, *_starts(parsed, _OPENERS | verbs)]
     ends = [start - 1 for start in starts[1:]] + [len(parsed.words) - 1]
     return [_clause(parsed, first, last, verbs) for first, last in zip(starts, ends, strict=True) if first <= last]

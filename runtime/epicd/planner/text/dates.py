@@ -1,4 +1,4 @@
-"""Dates and times of day in a request, absolute or relative, and the layouts that schemas want them in."""
+"""Parses absolute and relative dates and times in a request, and the layouts that schemas ask for."""
 
 import re
 from bisect import bisect_right
@@ -47,11 +47,11 @@ _LAYOUT = re.compile(
 
 @dataclass(frozen=True)
 class Moment:
-    first: int  # its words
+    first: int  # the indexes of its first and last word
     last: int
     day: date | None = None
     clock: time | None = None
-    seconds: float = 0  # from now, if it is given as `3 days ago` is, which is also a duration
+    seconds: float = 0  # the offset from now for `3 days ago`, which is also a duration
 
 
 def layout_in(text: str) -> str | None:
@@ -121,7 +121,7 @@ def _clocks(line: _Line) -> Iterator[Moment]:
 
 
 def _joined(days: Sequence[Moment], clocks: Sequence[Moment]) -> Iterator[Moment]:
-    """Each time of day on the nearest date."""
+    """Join each time of day to the nearest date in the text."""
     for clock in clocks[:32] if days else ():
         near = min(days[:32], key=lambda day: max(day.first - clock.last, clock.first - day.last - 1))
         adjacent = max(near.first - clock.last, clock.first - near.last) <= 2
@@ -130,7 +130,7 @@ def _joined(days: Sequence[Moment], clocks: Sequence[Moment]) -> Iterator[Moment
 
 
 def _offsets(words: Sequence[Word], amounts: Sequence[Quantity], now: datetime) -> Iterator[Moment]:
-    """`3 days ago`, `in the last 2 hours`, `in a week`."""
+    """Moments such as `3 days ago`, `in the last 2 hours` and `in a week`."""
     for amount in amounts:
         around = {word.low for word in words[max(amount.first - 1, 0) : amount.last + 2]}
         sign = -1 if around & {"ago", "last", "past", "back"} else 1 if around & {"in", "next"} else 0

@@ -1,4 +1,4 @@
-"""The closed classes of English words that the planner reads requests by, and Chinese words glossed into them."""
+"""The English word lists that the planner parses with, and a Chinese glossary that maps into them."""
 
 
 def wordset(text: str) -> frozenset[str]:
@@ -57,12 +57,12 @@ LEAST = wordset("""
 NEWEST, OLDEST = wordset("latest newest youngest recent"), wordset("oldest earliest soonest stalest")
 EVERY = wordset("all each every them those these both any anyone everyone ones")
 SELECTORS = MOST | LEAST | NEWEST | OLDEST | EVERY | {"first"}
-DESCRIBING = ARTICLES | SELECTORS | wordset("who which")  # Ordinary words after these say which thing, and are no name.
+DESCRIBING = ARTICLES | SELECTORS | wordset("who which")  # Ordinary words after these are a description, not a name.
 QUOTE_MARKS = frozenset("\"'`“”‘’「」")
 QUOTING_WORDS = wordset("that saying about titled called regarding mention mentioning containing matching")
 TEXT_CUES = QUOTING_WORDS | {":", "because"}  # Free text may follow these.
 
-# Which end of a range or a transfer a parameter is, and the words that lead up to a value for that end.
+# Parameter names for the two ends of a range or a transfer, and the words that introduce a value for each end.
 OPENING_NAMES = wordset("start begin from source src origin min minimum lower after since sender initial old first")
 CLOSING_NAMES = wordset(
     "end to target dest dst destination max maximum upper before until recipient final last expiry expires deadline"

@@ -1,4 +1,4 @@
-"""A query that a request spells out, in SQL or in an expression language, which must reach its tool whole."""
+"""Finds a literal query in a request, in SQL or an expression language, which must reach its tool whole."""
 
 import re
 
@@ -17,7 +17,7 @@ _CHUNK = re.compile(r"""(?:"[^"]*"|[^\s"])+""")
 
 
 def find_literal_query(text: str) -> tuple[int, int] | None:
-    """Where it starts and ends."""
+    """The start and end offset of the query."""
     if fenced := _FENCED.search(text):
         start, end = fenced.span(fenced.lastindex or 0)
         return (start, end) if " " in text[start:end] or _CODE.search(text[start:end]) else None
@@ -30,7 +30,7 @@ def find_literal_query(text: str) -> tuple[int, int] | None:
 
 
 def _expression(text: str) -> tuple[int, int] | None:
-    """The first piece that looks like code, and whatever operators and keywords join to it."""
+    """The first chunk that looks like code, with the operators and keywords that join to it."""
     spans = _chunks(text)
     chunks = [text[start:end] for start, end in spans]
     seeds = [at for at, chunk in enumerate(chunks) if _CODE.search(chunk) and "://" not in chunk]

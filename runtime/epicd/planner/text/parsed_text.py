@@ -1,4 +1,4 @@
-"""One request, taken apart once: its words, and those that stand out as values."""
+"""A request split into words once, with its identifiers, numbers, dates and quotations."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -15,7 +15,7 @@ from epicd.planner.text.quantities import Quantity, quantities
 from epicd.planner.text.words import IDENTIFIERS, Word, split, stems
 
 MAX_REQUEST = 32_000  # characters
-MAX_MENTIONS = 100  # of each sort
+MAX_MENTIONS = 100  # of each kind
 _QUOTE = re.compile(
     r"""(?<![A-Za-z0-9])(?:"([^"]{1,4000}+)"|'((?:[^']|(?<=\w)'(?=\w)){1,4000}+)'|`([^`]{1,4000}+)`)(?![A-Za-z0-9])"""
     r"|“([^“”]{1,4000}+)”|‘([^‘’]{1,4000}+)’|「([^「」]{1,4000}+)」|《([^《》]{1,4000}+)》"

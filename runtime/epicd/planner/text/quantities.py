@@ -1,4 +1,4 @@
-"""Numbers in a request, in digits or words, with their units of time or of data."""
+"""Parses the numbers in a request, in digits or words, with their units of time or data."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ _NUMBER = re.compile(r"((?:^-)?(?:\d{1,3}(?:,\d{3})++|\d{1,30})(?:\.\d{1,30})?)-
 @dataclass(frozen=True)
 class Quantity:
     value: float
-    first: int  # its words
+    first: int  # the indexes of its first and last word
     last: int
     unit: Unit | None = None
 
@@ -69,7 +69,7 @@ def convert(quantity: Quantity, wanted: Unit) -> float | None:
 
 
 def tidy(value: float) -> float:
-    """Without the noise of binary arithmetic, and an int if it is whole."""
+    """Round away floating-point noise, and give an int for a whole number."""
     rounded = value if isinstance(value, int) else float(f"{value:.14g}")
     return int(rounded) if rounded == int(rounded) else rounded
 

@@ -1,4 +1,4 @@
-"""Words that pick by order, such as `the worst`, `the second largest`, `top 3` and `the last one`."""
+"""Parses words that pick by order, such as `the worst`, `the second largest`, `top 3` and `the last one`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -24,7 +24,7 @@ _RELATIVES = wordset("that which who whose where with without named called")
 @dataclass(frozen=True)
 class Rank:
     places: frozenset[int]
-    at: int  # its superlative, or else its ordinal
+    at: int  # the index of the superlative, or else of the ordinal
     by: Literal["amount", "time", "position"]
     descending: bool
     offset: int = 0
@@ -32,7 +32,7 @@ class Rank:
 
 
 def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
-    """`taken` are words that are known to mean something else."""
+    """`taken` holds the indexes of words that are known to mean something else."""
     amounts = bounds(parsed)
     taken = {*taken, *parsed.dated, *parsed.quoted, *(at for one in amounts if one.operator for at in one.places)}
     taken |= {at for one in amounts if one.amount.unit for at in one.places}
@@ -40,7 +40,7 @@ def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
     taken |= {at for at in spans if parsed.low(at) in ("last", "first")}
     counts = {one.amount.first: one.amount for one in amounts if one.places.isdisjoint(taken)}
     counts = {at: one for at, one in counts.items() if isinstance(one.value, int) and one.value > 0}
-    # In `that last ran a week ago`, it says which of a row's times is meant.
+    # In `that last ran a week ago`, `last` names one of a row's times, and is not a rank.
     lasts = (at for at, low in enumerate(parsed.lows) if low in ("last", "first") and parsed.word(at + 1).is_content)
     lasts = (at for at in lasts if at > 1 and at + 1 not in counts)
     taken |= {at for at in lasts if parsed.lows[at - 1] not in ("the", "'s", "second", "to")}
@@ -59,13 +59,13 @@ def picks(parsed: ParsedText) -> bool:
 
 
 def picks_plainly(parsed: ParsedText) -> bool:
-    """By a rank, a bound, a glob or a word such as `every`. `The scanners` may also be a name for certain hosts."""
+    """Whether a rank, a bound, a glob or a word such as `every` picks. `The scanners` might be a name instead."""
     has_a_bound = any(one.operator for one in bounds(parsed))
     return has_a_bound or bool(ranks(parsed) or parsed.find(_QUANTIFIERS))
 
 
 def _describes(order: Sequence[Word]) -> bool:
-    """As `block the address that tried root`, `delete evicted pods` and `delete whichever failed` do."""
+    """True for `block the address that tried root`, `delete evicted pods` and `delete whichever failed`."""
     phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s", "or", "their"), order[1:]))
     lows, following = [word.low for word in phrase], [word.low for word in order[len(phrase) + 1 :]]
     is_narrowed = "the" in lows and phrase[-1].low.isalpha() and not _RELATIVES.isdisjoint(following[:1])

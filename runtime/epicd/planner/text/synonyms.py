@@ -1,4 +1,4 @@
-"""Words that operators use for the same action or the same thing. An embedding puts `block` beside `unblock`."""
+"""Synonyms for actions and things. Embeddings cannot replace them: they put `block` next to `unblock`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -90,7 +90,7 @@ _NONE: frozenset[str] = frozenset()
 
 
 def action_at(lows: Sequence[str], index: int) -> frozenset[str]:
-    """The actions that the verb at this place may mean."""
+    """The actions that the verb at this index may mean."""
     verb, following = light_stem(lows[index].removeprefix("re-")), lows[index + 1 : index + 1 + _PARTICLE_REACH]
     if lows[index] in _UNDOING:  # `Lift the ban` is `unblock`.
         undone = {sense for low in following for sense in _ACTION_SENSES.get(light_stem(low), ())}
@@ -109,7 +109,7 @@ def actions(*lows: str) -> frozenset[str]:
 
 
 def particle(lows: Sequence[str], index: int) -> list[int]:
-    """The place of the word that completes this verb, as `off` does in `cut web-01 off`, if one does."""
+    """The index of this verb's particle, such as `off` in `cut web-01 off`, if it has one."""
     following = range(index + 1, min(index + 1 + _PARTICLE_REACH, len(lows)))
     verb, alone = light_stem(lows[index]), actions(lows[index])
     changed = {at for at in following if action_at([lows[index], lows[at]], 0) != alone}

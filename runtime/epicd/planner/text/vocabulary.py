@@ -1,4 +1,4 @@
-"""Words that operators and tables use for the same column or the same state."""
+"""Synonyms that operators and tables use for columns and states."""
 
 from collections.abc import Iterable
 
@@ -104,7 +104,7 @@ _OPPOSITES = {one.split()[0]: other.split()[0] for pair in _PAIRS for one, other
 
 
 def things(own: Iterable[str]) -> frozenset[str]:
-    """`Laptop` may stand for a host in an order, but in `all laptops` it sets a condition."""
+    """Like `synonyms.things`, but without subtypes: in `all laptops`, `laptop` sets a filter and is not `host`."""
     return synonyms.things(one for one in own if one not in _SORTS)
 
 
@@ -121,6 +121,6 @@ def opposites(low: str) -> frozenset[str]:
 
 
 def words_for(low: str) -> list[list[str]]:
-    """For each state that the word may mean, the words for it."""
+    """The synonyms of each state that the word may mean."""
     sides = (side.split() for pair in _PAIRS for side in pair)
     return [side for side in sides if side[0] in states(low)]

@@ -1,4 +1,4 @@
-"""Splits text into words, keeping addresses, paths and other identifiers whole, and says what each one is."""
+"""Splits text into words and classifies them, keeping addresses, paths and other identifiers whole."""
 
 import ipaddress
 import re
@@ -48,7 +48,7 @@ _KINDS = {
 }
 _LONGEST_IDENTIFIER = 2048
 IDENTIFIERS = frozenset(("ip", "cidr", *_KINDS)) - {"number"}
-STRUCTURED = IDENTIFIERS - {"code"}  # Their form says what they are.
+STRUCTURED = IDENTIFIERS - {"code"}  # kinds that their syntax identifies
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,12 +100,12 @@ def _han_number(text: str) -> str:
 
 
 def refang(text: str) -> str:
-    """Analysts write `hxxp://example[.]org` so that nobody clicks on it; tools want the real thing."""
+    """Undo the defanging in `hxxp://example[.]org`, since tools need the real address."""
     return re.sub(r"^hxxp", "http", re.sub(r"\[(\.|@|:|://)\]", r"\1", text), flags=re.IGNORECASE)
 
 
 def parts_of(word: str) -> list[str]:
-    """Of `org/repo#88`, `schema.table` or a URL's path. A path, an address or a file's name is one part."""
+    """The parts of `org/repo#88`, `schema.table` or a URL's path. A path, an address or a file name is one part."""
     text, kind = refang(word), kind_of(word)
     if kind == "url":
         return [part for part in re.split(r"[/#?&=]", text)[3:] if part]
@@ -133,14 +133,14 @@ def kind_of(text: str) -> str:
 
 
 def name_words(name: str) -> list[str]:
-    """`blockIP`, `block-ip` and `block_ip` have the same words."""
+    """Split a name into lower-case words: `blockIP`, `block-ip` and `block_ip` give the same."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+", " ", name)
     return [word.low for word in split(spaced)]
 
 
 @lru_cache(maxsize=256)
 def stems(text: str) -> frozenset[str]:
-    """The stems of the content words, with names taken apart and unglossed Chinese as pairs of characters."""
+    """The light stems of the content words. Names are split, and unglossed Chinese gives pairs of characters."""
     found = {light_stem(low) for low in name_words(text) if low not in FUNCTION_WORDS}
     runs = re.findall(f"[{_HAN}]{{2,}}", text)
     return frozenset(found | {run[index : index + 2] for run in runs for index in range(len(run) - 1)})
@@ -151,5 +151,5 @@ def is_plural(low: str) -> bool:
 
 
 def alphanumeric(value: object) -> str:
-    """What is left of a value without case, spacing and punctuation."""
+    """The value as lower-case text without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", str(value)).lower()

@@ -1,4 +1,4 @@
-"""Time zones from the names of cities, countries and abbreviations."""
+"""Looks up time zones and country codes by the names of cities and countries, and by abbreviations."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ _LONGEST_NAME = 3
 
 
 def zones(words: Sequence[Word]) -> Iterator[tuple[int, int, str]]:
-    """The first and last word of each name, and its zone."""
+    """The first index, the last index and the zone of each place name."""
     first = 0
     while first < len(words):
         for last in range(min(first + _LONGEST_NAME, len(words)) - 1, first - 1, -1):

@@ -1,1 +1,1 @@
-"""Filling a tool's parameters: the slots of a schema, the candidates for each, and the evidence for them."""
+"""Slot filling: a tool's parameters as slots, and the values in a request that may fill them."""

@@ -1,4 +1,4 @@
-"""The values that stand out in a request and could fill one slot, converted by fixed rules where need be."""
+"""Finds the values in a request that could fill one slot, converted by fixed rules where needed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ from epicd.planner.text.zones import zones
 from epicd.planner.values import hints
 from epicd.planner.values.slots import Slot
 
-# A slot that expects only these kinds takes nothing that is not one of them.
+# A slot that expects only these kinds accepts no other value.
 STRICT = frozenset(("ip", "cidr", "cve", "hash", "mac"))
 _ALSO_FITS = {
     "cidr": {"ip"},
@@ -36,7 +36,7 @@ Form = Literal["query", "quote", "identifier", "number", "amount", "moment", "zo
 @dataclass(frozen=True)
 class SlotCandidate:
     value: Any
-    first: int  # its words in the request
+    first: int  # the indexes of its first and last word
     last: int
     form: Form  # an `amount` is in the slot's own unit
 
@@ -46,7 +46,7 @@ class SlotCandidate:
 
 
 def candidates_for(slot: Slot, parsed: ParsedText) -> list[SlotCandidate]:
-    """For a list, the offers are for one of its items."""
+    """For a list, the candidates are for one item."""
     item = slot.scalar
     read = {"text": _texts, "number": _numbers, "choice": _choices, "flag": _flags}.get(item.kind)
     found = list(islice(read(item, parsed), 4 * MAX_MENTIONS)) if read else []
@@ -123,7 +123,7 @@ def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
     kinds = sorted(slot.expects & hints.MOMENTS)
     whole = [one for one in parsed.moments if one.day and one.clock is not None] if kinds else []
     for moment in parsed.moments if kinds else ():
-        # Of "Monday at 10am", the clock alone would be today's, and the day alone its midnight.
+        # In "Monday at 10am", the time alone would mean today, and the day alone would mean midnight.
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
         if moment.seconds < 0 and slot.role < 0 and parsed.low(moment.last + 1) != "ago":
             continue  # `The last hour` says where a range starts.
@@ -158,7 +158,7 @@ def _numbers(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
         elif parsed.low(amount.last + 1) in ("%", "percent") and not slot.mentions("percent|%"):
             yield SlotCandidate(tidy(amount.value / 100), amount.first, amount.last + 1, "amount")
         elif not (slot.unit and amount.unit) and amount.first not in parsed.dated:
-            # A unit that the slot does not know is a word left over.
+            # A unit that the slot does not know stays an unused word.
             last = max(amount.first, amount.last - bool(amount.unit))
             yield SlotCandidate(amount.value, amount.first, last, "number")
 
@@ -176,7 +176,7 @@ def _choices(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
 
 
 def _flags(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
-    """Only where the request has each word of the flag's name."""
+    """A flag is a candidate only if the request has every word of its name."""
     own = slot.name_stems - stems("include use enable show get flag") or slot.name_stems
     places = [at for at, low in enumerate(parsed.lows) if parsed.words[at].is_content and stems(low[:60]) & own]
     if places and own <= parsed.all_stems and places[-1] - places[0] < len(own) + 1:
@@ -188,7 +188,7 @@ def _flags(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
 
 
 def listed_with(chosen: SlotCandidate, offers: Sequence[SlotCandidate], parsed: ParsedText) -> list[SlotCandidate]:
-    """The run of like values that this one stands in, itself included."""
+    """The list of like values that the candidate is in, as in `a, b and c`, including the candidate."""
 
     def sort_of(offer: SlotCandidate) -> tuple[str, str]:
         return offer.form, parsed.word(offer.first).kind if offer.form in ("identifier", "words") else ""

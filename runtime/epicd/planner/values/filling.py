@@ -1,4 +1,4 @@
-"""Fills a tool's slots from a request by what marks a value as theirs: its kind, or their name beside it."""
+"""Fills a tool's slots from a request. A value goes to a slot by its kind, or by the slot's name beside it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -23,7 +23,7 @@ _PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | lexicon.wordset("named calle
 class Filling:
     tool: Tool
     slots: SlotSet
-    # Several values for a slot that takes one mean one call for each. None at all means that there is nothing to do.
+    # Several values for a scalar slot mean one call for each. An empty list means that there is nothing to do.
     values: dict[Slot, list[Any]] = field(default_factory=dict)
     offers: dict[Slot, tuple[SlotCandidate, int]] = field(default_factory=dict)  # each with its strength
     is_ambiguous: bool = False  # another assignment of the same words is as good
@@ -34,14 +34,14 @@ class Filling:
 
     @property
     def arguments(self) -> Json:
-        """Of the first call."""
+        """The arguments of the first call."""
         return self.arguments_with({})
 
     def arguments_with(self, targets: dict[Slot, Any]) -> Json:
         given = {slot: values if slot.kind == "list" else values[0] for slot, values in self.values.items() if values}
         given |= targets
         arguments = assemble((slot.path, given[slot]) for slot in self.slots if given.get(slot) is not None)
-        # A required object whose members are all optional.
+        # A required object whose members are all optional must still be present.
         required = self.tool.schema.get("required", ())
         holders = {slot.path[0] for slot in self.slots if len(slot.path) > 1}.intersection(required)
         return {name: {} for name in sorted(holders)} | arguments
@@ -55,7 +55,7 @@ def as_lists(given: dict[Slot, Any]) -> dict[Slot, list[Any]]:
 
 
 def fill(parsed: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
-    """Of the schema's alternatives, the one that the request fills best. Raises InvalidError."""
+    """Fill the alternative of the schema that the request fits best. Raises InvalidError."""
     fillings = [_Filler(parsed, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
     return min(fillings, key=lambda one: (len(one.missing), -sum(strength for _, strength in one.offers.values())))
 
@@ -66,7 +66,7 @@ class _Filler:
         self._profile = profile_of(filling.tool)
 
     def fill(self) -> Filling:
-        """The firmest pair of a slot and an offer goes first, and no word serves twice."""
+        """Assign the strongest pair of slot and candidate first. No word is used twice."""
         filling, names = self._filling, list(self._names())
         offers = {slot: [*candidates_for(slot, self._parsed), *self._unmarked(slot, names)] for slot in filling.slots}
         pairs = [(self._strength(slot, offer), slot, offer) for slot, found in offers.items() for offer in found]
@@ -93,7 +93,7 @@ class _Filler:
         return filling
 
     def _strength(self, slot: Slot, offer: SlotCandidate) -> int:
-        """Nothing marks a value for an optional slot unless its kind or a label does."""
+        """How firmly the candidate belongs to the slot. An optional slot needs a matching kind or a label."""
         parsed, item, word = self._parsed, slot.scalar, self._parsed.words[offer.first]
         cuts_a_quote = offer.first in parsed.quoted
         cuts_a_quote &= all((one.first, one.last) != (offer.first, offer.last) for one in parsed.quotes)
@@ -126,7 +126,7 @@ class _Filler:
         return next((at for at in places if self._parsed.lows[at] not in _PADDING), -1)
 
     def _unmarked(self, slot: Slot, names: list[SlotCandidate]) -> list[SlotCandidate]:
-        """Plain words: a name, or for running text, all that follows a cue."""
+        """Candidates of plain words: a name, or for a prose slot, all the words after a cue."""
         item, parsed = slot.scalar, self._parsed
         is_converted = item.expects & {"zone", *hints.MOMENTS}
         if item.kind != "text" or is_strict(item) or item.takes_a_query or is_converted:
@@ -140,7 +140,7 @@ class _Filler:
         return [one for one in names if item.accepts(one.value)]
 
     def _names(self) -> Iterator[SlotCandidate]:
-        """Runs of words that say nothing of the tool. After an article, ordinary words only describe a thing."""
+        """Runs of words that are unrelated to the tool. Ordinary words after an article describe, and do not name."""
         parsed = self._parsed
         for is_a_name, run in groupby(range(min(len(parsed.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
             places = list(run)

@@ -1,4 +1,4 @@
-"""What a parameter's name and description say beyond its type: examples, a default, a unit, a kind of value."""
+"""Reads examples, a default, a unit and a kind of value from a parameter's name and description."""
 
 import re
 from collections.abc import Sequence
@@ -74,7 +74,7 @@ def default_in(description: str, kind: str) -> Any:
 
 
 def is_query(label: str, said: str) -> bool:
-    """Whether the parameter takes text in a query language, which a request may spell out or leave to be composed."""
+    """Whether the parameter takes text in a query language, which a request gives literally or a model composes."""
     return bool(_LANGUAGE.search(label) or (label.endswith(_QUERY_NAMES) and _LANGUAGE.search(said)))
 
 

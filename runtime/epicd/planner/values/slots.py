@@ -1,4 +1,4 @@
-"""A tool's schema as flat lists of slots to fill, with what each one's name and description say that it wants."""
+"""Flattens a tool's schema into lists of slots, each with what its name and description say it takes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,7 @@ Path = tuple[str, ...]
 class Slot:
     path: Path
     schema: Json  # with references resolved and alternatives chosen
-    required: bool  # by the object that holds it
+    required: bool  # by the object that contains it
     holder: Path = ()  # the innermost optional object around it; the slot is needed only if that is given
 
     @cached_property
@@ -103,7 +103,7 @@ class Slot:
 
     @cached_property
     def expects(self) -> frozenset[str]:
-        """The kinds of identifier or of moment that it is said to take."""
+        """The kinds of identifier or moment that the slot is described as taking."""
         return hints.expected_kinds(self.label, self.gist, self.description, self.schema, self.examples)
 
     @cached_property
@@ -134,14 +134,14 @@ class Slot:
         return self.role * ((cue in OPENING_CUES) - (cue in CLOSING_CUES))
 
     def is_called(self, own: str) -> bool:
-        """Whether this stem is a word of its name, or the start of one, as `proj` is."""
+        """Whether this stem is a word of the slot's name, or a prefix of one, such as `proj`."""
         return own in self.name_stems or (len(own) > 3 and any(one.startswith(own) for one in self.name_stems))
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.label} {self.description}", re.IGNORECASE))
 
     def converted(self, value: Any) -> Any:
-        """A number as text, or digits as a number, if that is the slot's type."""
+        """Convert a number to text, or digits to a number, if that is the slot's type."""
         if self.kind == "text" and not isinstance(value, str):
             return dumps(value)
         is_digits = isinstance(value, str) and value.isdecimal() and len(value) < 19
@@ -167,7 +167,7 @@ def forms(schema: Json) -> list[SlotSet]:
 
 
 def slots_of(schema: Json) -> SlotSet:
-    """Those of its first form. A schema that cannot be followed has none."""
+    """The slots of the schema's first alternative. An unusable schema has none."""
     try:
         return forms(schema)[0]
     except InvalidError:
@@ -175,7 +175,7 @@ def slots_of(schema: Json) -> SlotSet:
 
 
 def method_of(tool: Tool) -> Slot | None:
-    """The required choice that says what a tool with several uses is to do."""
+    """The required enum that selects what a multi-purpose tool does."""
     return next((slot for slot in slots_of(tool.schema) if slot.needed and slot.options), None)
 
 
@@ -210,7 +210,7 @@ def _capped(form: SlotSet) -> SlotSet:
 
 
 def assemble(values: Iterable[tuple[Path, Any]]) -> Json:
-    """The arguments that hold each value at its path."""
+    """Build arguments with each value at its path."""
     arguments: Json = {}
     for (*holders, name), value in values:
         reduce(lambda place, step: place.setdefault(step, {}), holders, arguments)[name] = value
@@ -218,7 +218,7 @@ def assemble(values: Iterable[tuple[Path, Any]]) -> Json:
 
 
 def values_at(arguments: Json, path: Path) -> list[Any]:
-    """The value at the path, or nothing."""
+    """A list with the value at the path, or an empty list."""
     node: Any = arguments
     for step in path:
         node = node.get(step) if isinstance(node, dict) else None
@@ -226,7 +226,7 @@ def values_at(arguments: Json, path: Path) -> list[Any]:
 
 
 def leaves(schema: Json, arguments: Json, *, keys: bool = False) -> list[tuple[Slot, Any]]:
-    """Each number, text and flag in the arguments, with its slot. With `keys`, those of free-form objects too."""
+    """Each number, text and flag in the arguments, with its slot. `keys` adds the keys of free-form objects."""
     try:
         root = simplify_schema(schema)
     except InvalidError:
