@@ -18,7 +18,7 @@ def resolve(mentions: Iterable[EntityMention]) -> list[Entity]:
         families[mention.kind, name][realm].append(mention)
     entities = []
     for (kind, _), by_realm in families.items():
-        for realms in _same(sorted(by_realm)):
+        for realms in _group_realms(sorted(by_realm)):
             found = [mention for realm in realms for mention in by_realm[realm]]
             names = sorted({one.text for one in found}, key=lambda text: (-len(text), text))
             entities.append(Entity(kind, tuple(names), tuple(sorted({one.server for one in found}))))
@@ -41,7 +41,7 @@ def _split(kind: EntityKind, text: str) -> _Name:
     return text, ""
 
 
-def _same(realms: list[str]) -> list[list[str]]:
+def _group_realms(realms: list[str]) -> list[list[str]]:
     """Group the qualifiers of one name that refer to the same entity."""
     windows = [realm for realm in realms if realm.startswith("\\")]
     others = [realm for realm in realms if realm and not realm.startswith("\\")]

@@ -106,7 +106,7 @@ class HybridIndex:
         dense = self._vectors.cosines(query.whole + query.gist)
         lexical = self._lexicon.scores(map(stem, query.words))
         # Fuse by z-score: fusion by rank would give BM25 weight even where it found nothing useful.
-        fused = _DENSE_SHARE * _standard(dense) + (1 - _DENSE_SHARE) * _standard(lexical)
+        fused = _DENSE_SHARE * _z_scores(dense) + (1 - _DENSE_SHARE) * _z_scores(lexical)
         return sorted(np.argpartition(-fused, count)[:count].tolist())
 
     def scores(self, query: SearchQuery, rows: Sequence[int]) -> Vectors:
@@ -157,7 +157,7 @@ class HybridIndex:
         return 1 if stem(word) in self._lexicon else 0 if word.isascii() else 0.2
 
 
-def _standard(scores: Vectors) -> Vectors:
+def _z_scores(scores: Vectors) -> Vectors:
     return np.asarray((scores - scores.mean()) / (scores.std() + 1e-6), np.float32)
 
 

@@ -48,7 +48,7 @@ def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embe
     relevance, entries = _by_words(query, traces), dict[str, str]()
     with suppress(ModelError):
         if embedder:
-            entries = _analysed(traces, relevance, embedder)
+            entries = _analyse_new(traces, relevance, embedder)
             relevance = np.maximum(relevance, _by_meaning(query, traces, entries, embedder))
     scored = []
     for row in np.flatnonzero(relevance >= _RELEVANT).tolist():
@@ -60,10 +60,10 @@ def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embe
     scored.sort(key=lambda pair: (pair[0], pair[1].saved_at), reverse=True)
     # A run with the same request resembles the query more than any fact does, and would crowd out saved memories.
     scored.sort(key=lambda pair: pair[1].kind == "run")
-    return MemoryRanking(_newest_rival_first(scored, deduplication.values(query)), entries)
+    return MemoryRanking(_newest_first(scored, deduplication.values(query)), entries)
 
 
-def _newest_rival_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozenset[str]) -> list[MemoryHit]:
+def _newest_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozenset[str]) -> list[MemoryHit]:
     """Sort memories of one subject by age, so that an old, much-used address never outranks its correction.
 
     A memory whose value the query names keeps its place.
@@ -107,27 +107,27 @@ def _terms(text: str) -> tuple[str, ...]:
     return tuple(distinct_stems([*(word for word in words(text) if word not in inside), *whole]))
 
 
-def _analysed(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
+def _analyse_new(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
     """Embed some new memories, the likeliest first. Saving embeds nothing, because it commits with a run's end."""
     rows = [row for row, trace in enumerate(traces) if trace.entry is None]
     rows = sorted(rows, key=lambda row: (relevance[row], traces[row].saved_at), reverse=True)[:_ANALYSED_AT_ONCE]
     entries = analyse((SearchDocument("", traces[row].text) for row in rows), embedder)
-    return {traces[row].id: _packed(entry) for row, entry in zip(rows, entries, strict=True)}
+    return {traces[row].id: _pack(entry) for row, entry in zip(rows, entries, strict=True)}
 
 
 def _by_meaning(query: str, traces: Sequence[MemorySummary], entries: dict[str, str], embedder: Embedder) -> Vectors:
     known = {row: packed for row, trace in enumerate(traces) if (packed := trace.entry or entries.get(trace.id))}
-    index, read = HybridIndex([*map(_unpacked, known.values())], embedder), prepare_query(query, embedder)
+    index, read = HybridIndex([*map(_unpack, known.values())], embedder), prepare_query(query, embedder)
     finalists = index.finalists(read, _FINALISTS)
     scores = np.zeros(len(traces), np.float32)
     scores[np.array(list(known))[finalists]] = index.scores(read, finalists)
     return scores.clip(0, 1)
 
 
-def _packed(entry: IndexEntry) -> str:
+def _pack(entry: IndexEntry) -> str:
     return json.dumps([entry.words, list(entry.frequencies), b64encode(entry.vector).decode()])
 
 
-def _unpacked(packed: str) -> IndexEntry:
+def _unpack(packed: str) -> IndexEntry:
     spellings, frequencies, vector = json.loads(packed)
     return IndexEntry(tuple(spellings), bytes(frequencies), 0, b64decode(vector))

@@ -58,19 +58,19 @@ class ModelHandoff:
             return ModelTurn(language, self.rules, part, self.ruled).retry(failed) or self.ruled
         return self.ruled if self.number is None else ModelTurn(language, self.rules, self.number, self.ruled).write()
 
-    def check(self, written: ModelOutput) -> Proposal | Stop:
-        if isinstance(written, Stop):
-            return written
-        if isinstance(written, Proposal):
-            return _doubted(written, self.rules)
+    def check(self, output: ModelOutput) -> Proposal | Stop:
+        if isinstance(output, Stop):
+            return output
+        if isinstance(output, Proposal):
+            return _with_doubt(output, self.rules)
         last = self.task.calls[-1].place if self.task.calls else Place(part=0)
         place = last if self.failed or self.number is None else Place(part=self.number)
-        tool = self.task.tool(written[0].tool) if written else None
+        tool = self.task.tool(output[0].tool) if output else None
         if tool and self.number is not None and not self.failed:
-            arguments = _supported(written[0], tool, self.rules)
-            if targeted := self.rules.apply_to_rows(self.number, tool, arguments, written[0].confidence):
+            arguments = _supported(output[0], tool, self.rules)
+            if targeted := self.rules.apply_to_rows(self.number, tool, arguments, output[0].confidence):
                 return self.check(targeted)
-        return _next_of(written, place, self.rules) or Stop("done", "It stopped rather than repeat a call.")
+        return _next_draft(output, place, self.rules) or Stop("done", "It stopped rather than repeat a call.")
 
 
 class Planner:
@@ -90,7 +90,7 @@ class Planner:
         if last and last.following:
             # After a call that did not succeed, only the same tool's other targets are still called.
             drafts = [one for one in last.following if last.state is CallState.SUCCEEDED or one.tool == last.tool]
-            if proposal := _next_of(drafts, last.place, rules):
+            if proposal := _next_draft(drafts, last.place, rules):
                 return proposal
         number, ruled = rules.next()
         has_failed = last is not None and last.state is CallState.FAILED
@@ -133,7 +133,7 @@ def _trivial_step(task: Task) -> Proposal | Stop | None:
     return plan_fixed_phrase(task)
 
 
-def _next_of(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> Proposal | None:
+def _next_draft(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> Proposal | None:
     """Check the first call of a reply that has not been made. The proposal carries the remaining calls."""
     task, made = rules.task, [(call.tool, call.arguments) for call in rules.task.calls]
     for index, draft in enumerate(drafts):
@@ -141,7 +141,9 @@ def _next_of(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -> P
             arguments = _supported(draft, tool, rules)
             if (tool.name, arguments) not in made:
                 sources, rest = trace_sources(arguments, tool, task), tuple(drafts[index + 1 :])
-                return _doubted(Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), rules)
+                return _with_doubt(
+                    Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), rules
+                )
     return None
 
 
@@ -149,7 +151,7 @@ def _supported(draft: DraftCall, tool: Tool, rules: RulePlanner) -> Json:
     return SupportCheck(rules.parsed, rules.ranker.embedder, tool, rules.task).drop_unsupported(draft.arguments)
 
 
-def _doubted(proposal: Proposal, rules: RulePlanner) -> Proposal:
+def _with_doubt(proposal: Proposal, rules: RulePlanner) -> Proposal:
     tool = next(one for one in rules.task.tools if one.name == proposal.tool)
     queried = rules.rows.queried if is_from_rows(proposal) else None
     doubt = find_doubt(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)

@@ -49,11 +49,11 @@ def _tables(text: str) -> list[Table]:
     if _WEB_PAGE.match(text):
         raise InvalidError("it is a web page, and not data")
     if _JSON_START.match(text):
-        return _of_documents(text)
+        return _json_tables(text)
     if preamble := _PREAMBLE.match(text):
         body = text[preamble.end() :].rstrip().removesuffix("```")
         with suppress(InvalidError):
-            if found := _of_documents(body) if _JSON_START.match(body) else [*filter(None, [grid(body)])]:
+            if found := _json_tables(body) if _JSON_START.match(body) else [*filter(None, [grid(body)])]:
                 return found
     if table := grid(text):
         return [table]
@@ -63,7 +63,7 @@ def _tables(text: str) -> list[Table]:
     return [lines_table(lines)]
 
 
-def _of_documents(text: str) -> list[Table]:
+def _json_tables(text: str) -> list[Table]:
     """Parse one JSON value, several in a row, or a Python literal."""
     if text.lstrip("[{ \n").startswith("'"):
         text = _PYTHON_TOKEN.sub(_as_json, text)

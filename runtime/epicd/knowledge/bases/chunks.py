@@ -38,7 +38,7 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         if metadata := metadata and clean(storable(metadata)):
             yield from (Chunk("", part, part, f"{title}\n{part}", "metadata") for part in prose.cut(metadata))
             # A page with only front matter needs a heading, so that a search has something to show.
-            parts = _titled(list(parts), front_matter.title(metadata) or ("" if text.strip() else path.name))
+            parts = _with_title(list(parts), front_matter.title(metadata) or ("" if text.strip() else path.name))
         for trail, body in prose.sections(parts):
             section = clean(storable(trail))
             for part in [*prose.cut(clean(storable(body)))] or [""]:
@@ -49,7 +49,7 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         yield from (chunk for chunk in records(value) if chunk.plain)
 
 
-def _titled(parts: list[prose.ProseHeading | str], title: str) -> list[prose.ProseHeading | str]:
+def _with_title(parts: list[prose.ProseHeading | str], title: str) -> list[prose.ProseHeading | str]:
     """Add the front matter's title as the top heading, unless the page has its own title."""
     first = next((part for part in parts if isinstance(part, prose.ProseHeading)), None)
     has_one = first and first.level == 1 and not section_kinds.heading_kinds(first.text)

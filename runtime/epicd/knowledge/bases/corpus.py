@@ -32,9 +32,9 @@ class Corpus:
         self.stored = stored
         self._swapping = threading.Lock()
         self._postings: dict[range, Postings] = {}
-        self._unread: dict[str, dict[range, list[int]]] = {}  # by model, the chunk ids still to encode
+        self._unencoded: dict[str, dict[range, list[int]]] = {}  # by model, the chunk ids still to encode
         self._unpublished: set[range] = set()
-        self._littered: float | None = time.monotonic()  # since when unused vectors may exist
+        self._dirty_since: float | None = time.monotonic()  # since when unused vectors may exist
         self.width: int | None = None  # the length of the published vectors
         self.files = stored.files()
         self._load(self._every_block())
@@ -50,10 +50,10 @@ class Corpus:
     @property
     def is_sweep_due(self) -> bool:
         """The sweep is delayed, because a file that was read half written will need its vectors again."""
-        return self._littered is not None and time.monotonic() > self._littered + _SWEEP_SECONDS
+        return self._dirty_since is not None and time.monotonic() > self._dirty_since + _SWEEP_SECONDS
 
     def count_unencoded(self, model: str) -> int:
-        left = self._unread.get(model)
+        left = self._unencoded.get(model)
         return self.size if left is None else sum(map(len, list(left.values())))
 
     def swap(self, files: Sequence[IndexedFile], gone: Collection[str]) -> None:
@@ -63,16 +63,16 @@ class Corpus:
         for source in gone:
             self.files.pop(source, None)
         self.files.update({file.source: (file.stamp, file.digest) for file in files})
-        for model, left in self._unread.items():
+        for model, left in self._unencoded.items():
             left.update({block: self.stored.unencoded(block, model) for block in touched})
         self._unpublished |= touched
-        self._littered = time.monotonic()
+        self._dirty_since = time.monotonic()
 
     def next_to_encode(self, model: str, count: int) -> tuple[list[int], dict[bytes, tuple[str, str]]]:
         """Ids of chunks that the model has not encoded, and the gist and text of the distinct ones, by digest."""
-        if model not in self._unread:
-            self._unread[model] = {block: self.stored.unencoded(block, model) for block in self._postings}
-        ids = list(islice(chain.from_iterable(self._unread[model].values()), count))
+        if model not in self._unencoded:
+            self._unencoded[model] = {block: self.stored.unencoded(block, model) for block in self._postings}
+        ids = list(islice(chain.from_iterable(self._unencoded[model].values()), count))
         return ids, self.stored.unread(ids, model) if ids else {}
 
     def add_encodings(self, model: str, ids: Collection[int], encodings: dict[bytes, Encoding]) -> None:
@@ -81,7 +81,7 @@ class Corpus:
             raise ProviderError("its vectors have changed in length; give a changed model a new name")
         rows = [(digest, quantize(one.vector), terms.pack_senses(one)) for digest, one in encodings.items()]
         self.stored.add_encodings(model, rows)
-        left, done = self._unread[model], set(ids)
+        left, done = self._unencoded[model], set(ids)
         for block in {_block(id_ // BLOCK) for id_ in ids}:
             left[block] = [id_ for id_ in left[block] if id_ not in done]
             self._unpublished.add(block)
@@ -98,7 +98,7 @@ class Corpus:
 
     def sweep(self, models: Collection[str]) -> None:
         self.stored.sweep(models)
-        self._littered = None
+        self._dirty_since = None
 
     def search(
         self, question: PassageQuery, nearest: Iterable[int], models: _Models, ranking: Ranking, limit: int

@@ -29,7 +29,7 @@ class FileIndexer:
     def __init__(self, corpus: Corpus, stopping: Callable[[], bool]) -> None:
         self._corpus = corpus
         self._stopping = stopping
-        self._refused: dict[str, tuple[str, str]] = {}  # (stamp, reason); a changed file is tried again
+        self._rejected: dict[str, tuple[str, str]] = {}  # (stamp, reason); a changed file is tried again
         self.skipped: dict[str, str] = {}
         self.done = self.total = 0  # progress through the changed files
         self.scan_seconds = 0.0
@@ -39,9 +39,9 @@ class FileIndexer:
         (found, skipped), known = folders.scan(), self._corpus.files
         self.scan_seconds = time.thread_time() - spent
         stamps = {source: file.stamp for source, file in found.items()}
-        self._refused = {source: why for source, why in self._refused.items() if stamps.get(source) == why[0]}
+        self._rejected = {source: why for source, why in self._rejected.items() if stamps.get(source) == why[0]}
         unchanged = {source for source, (stamp, _) in known.items() if stamps.get(source) == stamp}
-        changed = [source for source in found if source not in self._refused and source not in unchanged]
+        changed = [source for source in found if source not in self._rejected and source not in unchanged]
         self.done, self.total = 0, len(changed)
         files: list[IndexedFile] = []
         gone = [source for source in known if source not in found]
@@ -51,7 +51,7 @@ class FileIndexer:
                 files.append(self._read(source, found[source], folders, clean, room))
                 room -= len(files[-1].chunks or ())
             except (InvalidError, TooLargeError) as error:
-                self._refused[source] = found[source].stamp, shorten(storable(str(error)), 300)
+                self._rejected[source] = found[source].stamp, shorten(storable(str(error)), 300)
                 gone.append(source)
             self.done += 1
             if time.monotonic() - started > _COMMIT_SECONDS:
@@ -59,10 +59,10 @@ class FileIndexer:
                 files, gone, started, room = [], [], time.monotonic(), MAX_CHUNKS - self._corpus.size
         if files or gone:
             self._corpus.swap(files, gone)
-        self.skipped = skipped | {source: reason for source, (_, reason) in self._refused.items()}
+        self.skipped = skipped | {source: reason for source, (_, reason) in self._rejected.items()}
 
     def _read(self, source: str, found: FoundFile, folders: BaseFolders, clean: Clean, room: int) -> IndexedFile:
-        self._give_way()
+        self._yield_thread()
         data = folders.read(found)
         digest = hashlib.sha256(data).digest()
         modified = datetime.fromtimestamp(min(max(found.modified, 0), _YEAR_9000), UTC).isoformat(timespec="seconds")
@@ -71,7 +71,7 @@ class FileIndexer:
         chunks: list[NewChunk] = []
         try:
             for chunk in chunks_of(source, data, clean):
-                self._give_way()
+                self._yield_thread()
                 if len(chunks) >= min(room, MAX_FILE_CHUNKS):
                     raise TooLargeError(f"a file may have {MAX_FILE_CHUNKS:,} chunks, and a base {MAX_CHUNKS:,}")
                 gist = terms.without_links(chunk.gist)[:MAX_GIST].strip() or chunk.text[:MAX_GIST]
@@ -85,7 +85,7 @@ class FileIndexer:
             raise InvalidError(f"it cannot be parsed ({type(error).__name__}); see the daemon's log") from None
         return IndexedFile(source, found.stamp, digest, modified, chunks)
 
-    def _give_way(self) -> None:
+    def _yield_thread(self) -> None:
         if self._stopping():
             raise StoppingError
         time.sleep(0)  # Otherwise the event loop waits 5 ms for the interpreter after each of its system calls.

@@ -51,27 +51,29 @@ def rank_chunks(
         "bm25": found.bm25[places] / max(found.weights.sum(), 1e-6),
     }
     # A signal has no weight for a chunk that its model has not encoded, or for query text that the model cannot read.
-    says = {
+    shares = {
         "dense": question.legible * np.array([question.vector is not None and bool(row.vector) for row in rows]),
         "sparse": question.legible * np.array([bool(question.senses and row.senses) for row in rows]),
         "bm25": np.ones(len(rows)),
     }
     scaled = signals | {"bm25": signals["bm25"] / _FULL_BM25}
-    total = sum(WEIGHTS[name] * says[name] for name in WEIGHTS)
+    total = sum(WEIGHTS[name] * shares[name] for name in WEIGHTS)
     # The same holds for chunk text that the local model cannot read. BM25 does not take over that weight, or one shared
     # word would count for more in a Chinese chunk than in an English one.
     legible = np.array([embeddable_share(row.text) for row in rows])
-    says |= {name: np.minimum(says[name], legible) for name in (["sparse"] if question.remote else ["dense", "sparse"])}
-    mean = np.clip(sum(WEIGHTS[name] * says[name] * scaled[name] for name in WEIGHTS) / total, 0, 1)
+    shares |= {
+        name: np.minimum(shares[name], legible) for name in (["sparse"] if question.remote else ["dense", "sparse"])
+    }
+    mean = np.clip(sum(WEIGHTS[name] * shares[name] * scaled[name] for name in WEIGHTS) / total, 0, 1)
     lift = _EXACT * found.exact[places]
     relevance = mean + (1 - mean) * lift
     # The less of a chunk the model can read, the more easily its words alone make it relevant.
-    alone = np.maximum(says["dense"] * signals["dense"], (1 - legible) * scaled["bm25"].clip(max=1))
+    alone = np.maximum(shares["dense"] * signals["dense"], (1 - legible) * scaled["bm25"].clip(max=1))
     relevant = np.maximum(relevance, _ALONE * alone) >= question.min_score
     # The record of srv-0418 would otherwise pass for an answer about srv-0999.
     relevant &= (lift > 0) | np.array([not question.terms.is_of_a_series(row.section) for row in rows])
     if ranking == "rrf":
-        fused = sum(says[name] * _reciprocal_ranks(signals[name]) for name in signals) / sum(says.values())
+        fused = sum(shares[name] * _reciprocal_ranks(signals[name]) for name in signals) / sum(shares.values())
         fused = fused * (1 - lift.max()) + lift
         scores = fused * relevance.max()  # By rank alone, the best of several poor hits would score 1.
     else:
@@ -87,7 +89,7 @@ def rank_chunks(
                 modified=rows[at].modified,
                 score=round(float(scores[at]), 4),
                 relevant=bool(relevant[at]),
-                signals={name: round(float(values[at]), 4) for name, values in signals.items() if says[name][at]},
+                signals={name: round(float(values[at]), 4) for name, values in signals.items() if shares[name][at]},
             ),
         )
         for at in np.argsort(-scores, kind="stable")

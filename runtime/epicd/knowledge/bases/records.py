@@ -16,22 +16,22 @@ RECORD = 2500  # characters; a larger value is split
 _NAMING = re.compile(r"(?:^| )(?:id|name|title|key)$")
 _WORD = re.compile(r"[a-z]{2}|[^\x00-\x7f]|^[A-Z ]+$")
 _SHORT = 30  # characters
-_STOCK_COUNT = 10
+_COMMON_COUNT = 10
 
 
 def records(value: Any) -> Iterator[Chunk]:
     # Values that many records repeat would make their vectors alike, and a model learns little from dates and codes.
     # Such values are left out of the embedded text, and match only as words.
     counts = Counter(text for _, text in _fields(value, ""))
-    most = max(_STOCK_COUNT, max(counts.values(), default=0) // 2)
-    stock = {text for text, count in counts.items() if count >= (_STOCK_COUNT if len(text) > _SHORT else most)}
+    most = max(_COMMON_COUNT, max(counts.values(), default=0) // 2)
+    common = {text for text, count in counts.items() if count >= (_COMMON_COUNT if len(text) > _SHORT else most)}
     for section, part in _parts(value, "", named=False):
         fields = list(_fields(part, ""))
-        worded = [(key, text) for key, text in fields if text not in stock and _WORD.search(without_links(text))]
-        told = [f"{split_name(key)}: {text}" if key and len(text) <= _SHORT else text for key, text in worded]
+        textual = [(key, text) for key, text in fields if text not in common and _WORD.search(without_links(text))]
+        lines = [f"{split_name(key)}: {text}" if key and len(text) <= _SHORT else text for key, text in textual]
         plain = "\n".join(f"{key}: {text}" for key, text in fields)
         shown = shorten(as_text(part), 4 * RECORD)
-        yield Chunk(shorten(section, 200), shown, plain, "\n".join(told) or plain, "record")
+        yield Chunk(shorten(section, 200), shown, plain, "\n".join(lines) or plain, "record")
 
 
 def _parts(value: Any, place: str, *, named: bool) -> Iterator[tuple[str, Any]]:

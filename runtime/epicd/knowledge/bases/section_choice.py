@@ -47,22 +47,22 @@ def without_front_matter(hits: Sequence[ChunkHit], stored: ChunkStore) -> list[C
         rows = [own.row] if own else stored.first_chunks(hit.row.source)
         for row in [one for one in rows if one.kind != "metadata"][:1]:
             is_relevant = hit.passage.relevant or bool(own and own.passage.relevant)
-            passage = replace(_shown(row, hit.passage), relevant=is_relevant)
+            passage = replace(_as_passage(row, hit.passage), relevant=is_relevant)
             kept.setdefault(row.id, ChunkHit(row, passage, front_matter.title(hit.row.text)))
     return list(kept.values())
 
 
 def answer_passages(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) -> list[Passage]:
     """The hits as passages. A section or front matter fields that the question asks for come first."""
-    lead = _lead(question, hits, stored) if any(hit.row.kind == "prose" for hit in hits) else {}
+    lead = _best_answer(question, hits, stored) if any(hit.row.kind == "prose" for hit in hits) else {}
     return [*lead.values(), *(hit.passage for hit in hits if hit.row.id not in lead)]
 
 
-def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) -> dict[int, Passage]:
+def _best_answer(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) -> dict[int, Passage]:
     text, cues = question.text, section_kinds.requested_kinds(question.text)
     said = _stems(text)
     subject = said - _INCIDENTAL - _stems(" ".join(cue for _, cue in cues))
-    name, hit = _named(hits, said, subject) or (frozenset[str](), hits[0])
+    name, hit = _named_page(hits, said, subject) or (frozenset[str](), hits[0])
     if hit.row.kind != "prose" or not (name or hit.passage.relevant):
         return {}
     metadata = "\n".join(row.text for row in stored.first_chunks(hit.row.source) if row.kind == "metadata")
@@ -76,15 +76,15 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
     if name:
         score = hits[0].passage.score + (1 - hits[0].passage.score) * _NAMED * len(name) / len(name | subject)
         found = replace(found, score=round(score, 4), relevant=found.relevant or score >= question.min_score)
-    rows = [row for row in stored.around(hit.row, _REACH) if _is_written(row)] if asked else []
+    rows = [row for row in stored.around(hit.row, _REACH) if _has_content(row)] if asked else []
     # A question that gives the page's title is about the whole page, even if another heading shares a word with it.
     is_inside = any(section_kinds.heading_kinds(heading).intersection(asked) for heading in trail[1:])
-    particulars = frozenset[str]() if name and name <= title and not is_inside else subject - title
-    sections = [row for aspect in asked for row in _section(aspect, trail, rows, said, particulars)]
-    if asked and not sections and not _is_written(hit.row):
-        sections = _section("meaning", trail, rows, said, particulars)
+    details = frozenset[str]() if name and name <= title and not is_inside else subject - title
+    sections = [row for aspect in asked for row in _section(aspect, trail, rows, said, details)]
+    if asked and not sections and not _has_content(hit.row):
+        sections = _section("meaning", trail, rows, said, details)
     if sections:
-        return {row.id: replace(_shown(row, found), asked_for=True) for row in sections}
+        return {row.id: replace(_as_passage(row, found), asked_for=True) for row in sections}
     if lines := _fields_asked(metadata, text, said - title - name):
         body = found.text.removeprefix(found.section).lstrip("\n")
         return {hit.row.id: replace(found, text="\n".join([found.section, *lines, "", body]).strip())}
@@ -92,11 +92,11 @@ def _lead(question: PassageQuery, hits: Sequence[ChunkHit], stored: ChunkStore) 
     return {hit.row.id: found} if asked else {}
 
 
-def _named(hits: Sequence[ChunkHit], said: Stems, subject: Stems) -> tuple[Stems, ChunkHit] | None:
+def _named_page(hits: Sequence[ChunkHit], said: Stems, subject: Stems) -> tuple[Stems, ChunkHit] | None:
     """The best hit on the page that the question names. The longest name wins: `DiskAlmostFull` over `DiskFull`."""
     named = []
     for hit in (one for one in hits if one.row.kind == "prose"):
-        headings = [one for at, one in enumerate(_trail(hit.row)) if not _aspects_at(_trail(hit.row), at)]
+        headings = [one for at, one in enumerate(_trail(hit.row)) if not _kinds_at(_trail(hit.row), at)]
         for text in (hit.title, PurePath(hit.row.source).stem, *headings[:2]):
             name, joined = _stems(text), stem(re.sub(r"[\W_]", "", fold(text)))
             rest = subject - name - {joined}
@@ -106,22 +106,22 @@ def _named(hits: Sequence[ChunkHit], said: Stems, subject: Stems) -> tuple[Stems
 
 
 def _section(
-    aspect: SectionKind, ours: Trail, rows: Sequence[StoredChunk], said: Stems, particulars: Stems
+    aspect: SectionKind, ours: Trail, rows: Sequence[StoredChunk], said: Stems, details: Stems
 ) -> list[StoredChunk]:
     """The chunks under headings of this kind that belong with `ours`. One file may hold many runbooks."""
-    depth = _depth_asked(ours, particulars, aspect)
-    topic = next((ours[:at] for at in range(len(ours)) if _aspects_at(ours, at)), ours)
+    depth = _depth_asked(ours, details, aspect)
+    topic = next((ours[:at] for at in range(len(ours)) if _kinds_at(ours, at)), ours)
     for wanted in section_kinds.with_fallbacks(aspect):
         found: dict[Trail, list[tuple[str, StoredChunk]]] = {}
         for row in rows:
             trail = _trail(row)
-            for at in (at for at in range(len(trail)) if wanted in _aspects_at(trail, at)):
+            for at in (at for at in range(len(trail)) if wanted in _kinds_at(trail, at)):
                 scope = trail[: max(at, depth)]
                 if trail[:depth] == ours[:depth] and (scope == ours[: len(scope)] or scope[: len(topic)] == topic):
                     found.setdefault(scope, []).append((trail[at], row))
         above = [scope for scope in found if scope == ours[: len(scope)]]
         # Prefer the nearest section, but `Mitigation` over `Diagnosis > Fix the labels`.
-        above.sort(key=lambda scope: (bool(scope and _aspects_at(scope, len(scope) - 1)), -len(scope)))
+        above.sort(key=lambda scope: (bool(scope and _kinds_at(scope, len(scope) - 1)), -len(scope)))
         if above or len(found) == 1:
             chosen = found[[*above, *found][0]]
             return [row for _, row in sorted(chosen, key=lambda one: not _stems(one[0]) & said)]
@@ -129,20 +129,20 @@ def _section(
     return [row for row in rows if _trail(row) == topic] if aspect == "meaning" and topic != ours else []
 
 
-def _depth_asked(trail: Trail, particulars: Stems, aspect: SectionKind) -> int:
+def _depth_asked(trail: Trail, details: Stems, aspect: SectionKind) -> int:
     """How many headings the answer must share with the hit: `Guide > Recovery` does not fix `Guide > Clock skew`."""
     depth = 0
     for at, heading in enumerate(trail):
-        kinds = _aspects_at(trail, at)
+        kinds = _kinds_at(trail, at)
         if kinds and not kinds & {aspect, "troubleshooting"}:
             break
-        if at and not kinds and _stems(heading) & particulars:
+        if at and not kinds and _stems(heading) & details:
             depth = at + 1
-        particulars -= _stems(heading)
+        details -= _stems(heading)
     return depth
 
 
-def _aspects_at(trail: Trail, at: int) -> frozenset[SectionKind]:
+def _kinds_at(trail: Trail, at: int) -> frozenset[SectionKind]:
     """The kinds of one heading. A first heading of several words, such as `Recovery stalled`, is the page's title."""
     return section_kinds.heading_kinds(trail[at]) if at or len(trail[0].split()) == 1 else frozenset()
 
@@ -159,7 +159,7 @@ def _fields_asked(metadata: str, question: str, said: Stems) -> list[str]:
     return [f"{key}: {value}" for key, value in fields if _stems(key) and _stems(key) <= wanted]
 
 
-def _is_written(row: StoredChunk) -> bool:
+def _has_content(row: StoredChunk) -> bool:
     return row.kind == "prose" and not _PLACEHOLDER.fullmatch(row.text.removeprefix(row.section))
 
 
@@ -167,6 +167,6 @@ def _trail(row: StoredChunk) -> Trail:
     return tuple(row.section.split(" > ")) if row.section else ()
 
 
-def _shown(row: StoredChunk, found: Passage) -> Passage:
+def _as_passage(row: StoredChunk, found: Passage) -> Passage:
     """The chunk as a passage, with the score and signals that found its page."""
     return replace(found, section=row.section, text=row.text, modified=row.modified)

@@ -14,15 +14,15 @@ SectionKind = Literal[
 
 
 @dataclass(frozen=True)
-class _Wording:
+class _Patterns:
     anywhere: str
     headings: str  # matched only in headings: in a question, `action` or `summary` is too vague
     questions: str
     instead: tuple[SectionKind, ...] = ()  # fallbacks for a page with no such section, best first
 
 
-_WORDINGS: dict[SectionKind, _Wording] = {
-    "remedy": _Wording(
+_PATTERNS: dict[SectionKind, _Patterns] = {
+    "remedy": _Patterns(
         r"fix(?:es|ing)?|mitigat\w+|remediat\w+|remed(?:y|ies)|resolv(?:e|ing)|resolutions?|solutions?|solv(?:e|ing)"
         r"|recover(?:y|ing)?|repair(?:ing)?|work-?arounds?|containment|修复|解决|处置|缓解|恢复",
         r"actions?|response|what to do|what should \w+ do|procedure|处理",
@@ -30,29 +30,29 @@ _WORDINGS: dict[SectionKind, _Wording] = {
         r"|(?:i|we|you|to) (?:handle|contain|clear|address|correct|stop)|怎么办|(?:如何|怎么)处理",
         ("troubleshooting", "diagnosis"),
     ),
-    "troubleshooting": _Wording(r"troubleshoot(?:ing)?|排障", "", "", ("diagnosis", "remedy")),
-    "diagnosis": _Wording(
+    "troubleshooting": _Patterns(r"troubleshoot(?:ing)?|排障", "", "", ("diagnosis", "remedy")),
+    "diagnosis": _Patterns(
         r"diagnos\w+|investigat\w+|debug(?:ging)?|triag(?:e|ing)|排查|诊断",
         r"checks?|analysis",
         r"look into|track down|what(?: is|.s| went) wrong|(?:what|where) (?:\w+ ){1,3}(?:check|look)",
         ("troubleshooting",),
     ),
-    "cause": _Wording(r"caus(?:es?|ed|ing)|reasons?|why|原因|为什么", "", r"what triggers", ("diagnosis", "meaning")),
-    "impact": _Wording(
+    "cause": _Patterns(r"caus(?:es?|ed|ing)|reasons?|why|原因|为什么", "", r"what triggers", ("diagnosis", "meaning")),
+    "impact": _Patterns(
         r"impacts?|consequences?|影响",
         r"effects?|risks?",
         r"affect(?:s|ed)?|impacted|(?:effects?|risks?) of|how (?:bad|serious)|what (?:breaks|happens if)",
     ),
-    "meaning": _Wording(
+    "meaning": _Patterns(
         r"meaning|含义",
         r"overview|description|summary|explanation|definition|what (?:\w+ ){1,3}means?|概述|说明",
         r"means?(?! time)|explain|describe|indicates?|什么意思",
     ),
-    "symptoms": _Wording(r"symptoms?|症状|现象", r"detection", r"signs of|(?:i|we|you|to) (?:detect|recogni[sz]e)"),
-    "escalation": _Wording(r"escalat\w+|上报", r"contacts?", r"whom? (?:\w+ ){1,3}(?:page|call|contact|notify)"),
-    "rollback": _Wording(r"roll(?:ing)?[ -]?back|revert(?:ing)?|back-?out|undo|回滚", "", r"roll \w+ back|back out"),
-    "prevention": _Wording(r"prevent(?:ion|ing)?|预防", "", r"avoid"),
-    "verification": _Wording(r"verif(?:y|ication)|验证", r"validation", ""),
+    "symptoms": _Patterns(r"symptoms?|症状|现象", r"detection", r"signs of|(?:i|we|you|to) (?:detect|recogni[sz]e)"),
+    "escalation": _Patterns(r"escalat\w+|上报", r"contacts?", r"whom? (?:\w+ ){1,3}(?:page|call|contact|notify)"),
+    "rollback": _Patterns(r"roll(?:ing)?[ -]?back|revert(?:ing)?|back-?out|undo|回滚", "", r"roll \w+ back|back out"),
+    "prevention": _Patterns(r"prevent(?:ion|ing)?|预防", "", r"avoid"),
+    "verification": _Patterns(r"verif(?:y|ication)|验证", r"validation", ""),
 }
 # Words that a heading adds without changing its kind, as in `Possible causes` or `Step 2: manual recovery`.
 _QUALIFIERS = re.compile(
@@ -69,8 +69,8 @@ def _pattern(*choices: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9_])(?:{'|'.join(filter(None, choices))})(?![a-z0-9_])")
 
 
-_HEADINGS = {aspect: _pattern(one.anywhere, one.headings) for aspect, one in _WORDINGS.items()}
-_QUESTIONS = {aspect: _pattern(one.anywhere, one.questions) for aspect, one in _WORDINGS.items()}
+_HEADINGS = {aspect: _pattern(one.anywhere, one.headings) for aspect, one in _PATTERNS.items()}
+_QUESTIONS = {aspect: _pattern(one.anywhere, one.questions) for aspect, one in _PATTERNS.items()}
 
 
 @lru_cache(maxsize=4096)
@@ -94,4 +94,4 @@ def requested_kinds(question: str) -> list[tuple[SectionKind, str]]:
 
 
 def with_fallbacks(aspect: SectionKind) -> tuple[SectionKind, ...]:
-    return aspect, *_WORDINGS[aspect].instead
+    return aspect, *_PATTERNS[aspect].instead

@@ -36,7 +36,7 @@ _COURTESY = re.compile(
     r"(?<![^ ])(?:please|pls|thanks|thank you|(?:right )?now|right away|at once|immediately|asap|for me) "
 )
 _FILLERS = wordset("the a an this that our my 's . , : ! ;") | {"\n"}
-_LINKS = wordset("for to on in at from of with by as into about named called titled saying because = #")
+_PREPOSITIONS = wordset("for to on in at from of with by as into about named called titled saying because = #")
 _REFERENCES = wordset("it them its their those these again")
 _ASKING = (
     lexicon.QUESTION_WORDS
@@ -102,14 +102,14 @@ class Coverage:
         used |= {at for at in self._parsed.find(QUOTE_MARKS) if {at - 1, at + 1} & self._stated}
         if not self._profile.changes:
             used |= self._parsed.find(_ASKING)
-        used |= {at for at in self._parsed.find(_LINKS) if self._links(at, meant)}
+        used |= {at for at in self._parsed.find(_PREPOSITIONS) if self._introduces_value(at, meant)}
         if self._profile.changes:  # `Revoke all sessions` is what `revoke_sessions` does.
             plurals = [one for one in self._profile.words if one.endswith("s")]
             used |= {at for at, pair in enumerate(pairwise(self._lows)) if pair[0] == "all" and pair[1] in plurals}
             used -= self._given.wrongly_copied
         return [at for at, word in enumerate(words) if at not in used or word.text in _ASPECT_MARKS]
 
-    def _links(self, link: int, meant: set[int]) -> bool:
+    def _introduces_value(self, link: int, meant: set[int]) -> bool:
         following = (at for at in range(link + 1, len(self._lows)) if self._lows[at] not in _FILLERS | QUOTE_MARKS)
         return next(following, -1) in meant and not (self._profile.changes and self._misleads(link))
 

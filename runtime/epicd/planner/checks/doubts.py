@@ -47,7 +47,7 @@ def find_doubt(
         is_queried = queried is not None and not first.unused
         if not (first.is_full or is_queried or any(account.stands_alone for account in others)):
             is_ordered |= first.is_ordered
-            unused += _runs(clause, first.unused)
+            unused += _quoted_runs(clause, first.unused)
     guessed = [name for name, source in proposal.sources.items() if _is_guessed(source.kind, source.detail)]
     reasons = [
         proposal.doubt,
@@ -95,7 +95,7 @@ def _is_guessed(kind: str, detail: str | None) -> bool:
     return kind == "model" or (kind == "schema" and not detail)
 
 
-def _runs(parsed: ParsedText, places: Sequence[int]) -> list[str]:
+def _quoted_runs(parsed: ParsedText, places: Sequence[int]) -> list[str]:
     """Quote each run of adjacent words. An article between two words does not end a run."""
     runs: list[list[int]] = []
     for place in places:

@@ -51,7 +51,7 @@ class SourceTracer:
 
     def source(self, slot: Slot, value: Any) -> Source:
         task, is_text = self._task, not isinstance(value, bool)
-        if is_text and _holds(task.request, value):
+        if is_text and _contains(task.request, value):
             return Source("request")
         if lent := self._lent.get(str(value)):
             return lent
@@ -70,8 +70,8 @@ class SourceTracer:
         if any(is_same(given, value) or (isinstance(given, list) and value in given) for given in shown):
             return Source("config", detail="one of the agent's examples")
         # In "now unblock it", the address keeps the source that it had in the earlier call.
-        inherited = _given([*reversed(task.background)] if is_text else [], value)
-        written = (skill_source(skill) for skill in task.skills if is_text and _holds(skill.body, value))
+        inherited = _past_sources([*reversed(task.background)] if is_text else [], value)
+        written = (skill_source(skill) for skill in task.skills if is_text and _contains(skill.body, value))
         return next(inherited, None) or next(written, Source("model"))
 
     def _earlier(self, value: Any) -> Source | None:
@@ -81,18 +81,20 @@ class SourceTracer:
         calls = [*reversed(self._task.calls), *reversed(background)]
         for call in calls:
             known = call.result if call.state == CallState.SUCCEEDED else call.result or call.reason
-            if known and _holds(known, value) and not (self._task.skills and loads_a_skill(call)):
+            if known and _contains(known, value) and not (self._task.skills and loads_a_skill(call)):
                 return Source("result", call=call.id, tool=call.tool)
-        if lent := next((source for source in _given(calls, value) if source.call in retrieved), None):
+        if lent := next((source for source in _past_sources(calls, value) if source.call in retrieved), None):
             return lent
-        if any(_given(background, value)):  # The value keeps its source from the thread, even if a memory has it.
+        if any(
+            _past_sources(background, value)
+        ):  # The value keeps its source from the thread, even if a memory has it.
             return None
-        holders = [call for call in retrieved.values() if _holds(text_of(call), value)]
+        holders = [call for call in retrieved.values() if _contains(text_of(call), value)]
         doubted = max(holders, key=lambda call: call.trust.distrust, default=None)
         return Source("result", call=doubted.id, tool=doubted.tool) if doubted else None
 
 
-def _given(calls: Sequence[Call], value: Any) -> Iterator[Source]:
+def _past_sources(calls: Sequence[Call], value: Any) -> Iterator[Source]:
     """The sources that the value had as an argument of these calls."""
     for call in calls:
         yield from (source for name, source in call.sources.items() if is_same(call.arguments.get(name), value))
@@ -110,7 +112,7 @@ def _is_part(value: object, word: str) -> bool:
     return bool(re2.search(rf"(?:{before}){re2.escape(storable(part))}(?:{after})", storable(whole)))
 
 
-def _holds(text: str, value: object) -> bool:
+def _contains(text: str, value: object) -> bool:
     """Whether the text contains the whole value: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address."""
     written = value if isinstance(value, str) else canonical(value)
     if not written.strip():

@@ -26,7 +26,7 @@ class StatedValues:
         """`verb` is the index at which the clause's verb would be."""
         self._parsed, self._profile, self._values, self._verb = parsed, profile, values, verb
         found = [(slot, one) for slot, value in values for one in mentions(slot, value, parsed)]
-        self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._is_its_own(slot, one)]
+        self.found = [(slot, one) for slot, one in found if self._is_a_value(slot, one) and self._fits_cue(slot, one)]
 
     @property
     def wrongly_copied(self) -> set[int]:
@@ -42,12 +42,16 @@ class StatedValues:
         """The indexes of the values, of other targets listed with them, and of cues such as `until`."""
         places = {at for at, word in enumerate(self._parsed.words[:400]) if self._is_taken_apart(word.text, subject)}
         for slot, found in self.found:
-            run = self._run(slot, found)
+            run = self._list_of(slot, found)
             items = [value for other, value in self._values if other.path == slot.path]
             listed = [one.value for one in run]
             is_mixed = len(run) > 1 and any(value in listed for other, value in self._values if other.path != slot.path)
             if not self._profile.changes or (all(item in listed for item in items) and not is_mixed):
-                places |= {*range(run[0].first, run[-1].last + 1), *self._bound(slot, found), *self._counted(run)}
+                places |= {
+                    *range(run[0].first, run[-1].last + 1),
+                    *self._range_cue(slot, found),
+                    *self._count_words(run),
+                }
         return places
 
     def _is_a_value(self, slot: Slot, found: SlotCandidate) -> bool:
@@ -97,7 +101,7 @@ class StatedValues:
         is_called_so = self._parsed.low(at - 1) in ("named", "called")
         return is_called_so or (word.is_content and not is_ordinary and at not in self._parsed.dated)
 
-    def _is_its_own(self, slot: Slot, found: SlotCandidate) -> bool:
+    def _fits_cue(self, slot: Slot, found: SlotCandidate) -> bool:
         """Whether the words before the value allow it for this slot, rather than point to another slot."""
         cue, others = self._cue(found), [one for one, _ in self._values if one.path != slot.path]
         if slot.agreement(cue) < 0:
@@ -115,21 +119,21 @@ class StatedValues:
         before = (self._parsed.low(at) for at in range(found.first - 1, found.first - 4, -1))
         return next((low for low in before if low not in lexicon.ARTICLES | QUOTE_MARKS), "")
 
-    def _bound(self, slot: Slot, found: SlotCandidate) -> set[int]:
+    def _range_cue(self, slot: Slot, found: SlotCandidate) -> set[int]:
         """The cue that fits the value, if any: `until` before an end, `since` before a start, `last` before a span."""
         before = self._parsed.low(found.first - 1)
         is_a_span = found.form in ("amount", "moment", "number") and not self._profile.changes
         agrees = {"until": -1, "till": -1, "since": 1}.get(before) == slot.role or before in slot.label.split()
         return {found.first - 1} if agrees or (is_a_span and before in ("last", "past", "top", "first")) else set()
 
-    def _run(self, slot: Slot, found: SlotCandidate) -> list[SlotCandidate]:
+    def _list_of(self, slot: Slot, found: SlotCandidate) -> list[SlotCandidate]:
         if is_prose(slot.label) or not (slot.required or sum(one.path == slot.path for one, _ in self._values) > 1):
             return [found]
         words = enumerate(self._parsed.words[:400])
         names = [SlotCandidate(word.text, at, at, "words") for at, word in words if self._is_a_name(at)]
         return listed_with(found, names if found.form == "words" else candidates_for(slot, self._parsed), self._parsed)
 
-    def _counted(self, run: Sequence[SlotCandidate]) -> set[int]:
+    def _count_words(self, run: Sequence[SlotCandidate]) -> set[int]:
         """The words that count a list, such as `these three` in `these three hashes: a, b and c`."""
         counts = {one.first for one in self._parsed.quantities if one.value == len(run) and one.last < run[0].first}
         pointers = {at for at, low in enumerate(self._parsed.lows[: run[0].first]) if low in ("these", "both")}

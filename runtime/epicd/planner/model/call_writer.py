@@ -93,24 +93,24 @@ class CallWriter:
             return None
         # A small model goes through the keys in their listed order, so those that the rules filled are offered first.
         priors = {name: prior for name, prior in priors.items() if prior == GIVEN} or priors
-        options = [f"{', ' * bool(members)}{_spelled(name)}:" for name in priors]
+        options = [f"{', ' * bool(members)}{_as_json(name)}:" for name in priors]
         *chances, end = self._language.choose(self._prompt, self._reply.text, [*options, "}"])
         return [*priors, None][self._pick([*map(sum, zip(chances, priors.values(), strict=True)), end])]
 
     def _member(self, node: Json, path: Path, members: Json, *, required: bool, is_last: bool) -> None:
-        self._reply.text += f"{', ' * bool(members)}{_spelled(path[-1])}:"
+        self._reply.text += f"{', ' * bool(members)}{_as_json(path[-1])}:"
         if "properties" in node:
             self._reply.text += " "
             self._object(node, path, members.setdefault(path[-1], {}))
             return
         slot = Slot(path, alternatives(node)[0], required)
         members[path[-1]] = value = self._value(slot, node, "}" if is_last else ",")
-        self._reply.text += f" {_spelled(value)}"
+        self._reply.text += f" {_as_json(value)}"
 
     def _value(self, slot: Slot, node: Json, ending: str) -> Any:
         if query := self._priors.literal_query(slot):
             return query
-        priors = {_spelled(value): weight for value, weight in reversed(self._priors.values(slot, self._arguments))}
+        priors = {_as_json(value): weight for value, weight in reversed(self._priors.values(slot, self._arguments))}
         guess = max(priors, key=priors.__getitem__, default="")
         written = self._language.write(self._prompt, self._reply.text, for_grammar(node), guess and guess + ending)
         if written is None or (slot.takes_a_query and not self._review.is_relevant_query(written[0])):
@@ -119,8 +119,8 @@ class CallWriter:
         if slot.takes_a_query or slot.kind == "literal":
             self._reply.chance += chance / 4  # A query or a literal can be written in many ways.
             return value
-        if rivals := [one for one in priors if one != _spelled(value)]:
-            options = [f" {one}{ending}" for one in (_spelled(value), *rivals)]
+        if rivals := [one for one in priors if one != _as_json(value)]:
+            options = [f" {one}{ending}" for one in (_as_json(value), *rivals)]
             chances = self._language.choose(self._prompt, self._reply.text, options)
             weights = [self._own_weight(slot, value, priors), *(math.log(_FLOOR + priors[one]) for one in rivals)]
             if best := self._pick([*map(sum, zip(chances, weights, strict=True))]):
@@ -136,7 +136,7 @@ class CallWriter:
         return is_open and self._review.is_made_up(slot, value, self._arguments)
 
     def _own_weight(self, slot: Slot, value: Any, priors: dict[str, float]) -> float:
-        strongest = max(weight for one, weight in priors.items() if one != _spelled(value))
+        strongest = max(weight for one, weight in priors.items() if one != _as_json(value))
         only_describes = strongest == BORROWED and " " in str(value) and not is_prose(slot.label)
         is_unfit = only_describes or (strongest >= FIRM and self._is_made_up(slot, value))
         if is_unfit or self._priors.is_shared(slot, value, self._arguments):
@@ -146,7 +146,7 @@ class CallWriter:
         may_be_fuller = slot.examples and not is_converted
         shorter = [priors[one] for one in priors if may_be_fuller and alphanumeric(one) in alphanumeric(value)]
         is_stated = all(self._review.is_stated(*leaf) for leaf in self._review.leaves(slot.path, value))
-        weight = max([priors.get(_spelled(value), 0), *shorter])
+        weight = max([priors.get(_as_json(value), 0), *shorter])
         is_excused = is_stated or shorter or is_prose(slot.label)
         return math.log(_FLOOR + weight) - (0 if is_excused else _UNSTATED * (1 + is_converted))
 
@@ -156,5 +156,5 @@ class CallWriter:
         return best
 
 
-def _spelled(value: object) -> str:
+def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)

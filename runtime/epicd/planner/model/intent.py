@@ -20,7 +20,7 @@ from epicd.planner.values.slots import method_of, takes_a_query
 # The least probability that a message is an order. The second applies if it has no word typical of reports and
 # questions.
 _ORDER, _BARE_ORDER = 0.3, 0.02
-_TELLING = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
+_STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
 _ASKING = lexicon.wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
@@ -68,7 +68,7 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     if not (is_only_asked_about(fit) or is_a_report):
         chances = language.choose(prompts.few_shot("intent", parsed.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)
-        is_bare = not any(low in _TELLING or low.endswith(("ed", "ing")) for low in parsed.lows)
+        is_bare = not any(low in _STATEMENT_WORDS or low.endswith(("ed", "ing")) for low in parsed.lows)
         if order + question * (not profile.is_known_to_change) >= (_BARE_ORDER if is_bare else _ORDER):
             return None
     return Stop("declined", f'"{shorten(parsed.text, 200)}" does not read as an order, so nothing was changed.')

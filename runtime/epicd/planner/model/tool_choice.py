@@ -39,12 +39,12 @@ class ToolCandidate:
         # A query can say what its tool's description does not, such as a sum or a count.
         needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
         fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * needs_a_query
-        signs = self._is_ordered + 5 * self._is_taught - 2 * does_the_opposite - 3 * profile.is_deprecated
+        signs = self._is_ordered + 5 * self._matches_example - 2 * does_the_opposite - 3 * profile.is_deprecated
         return 27 * self.fit.score - len(self._unsaid) + fit + signs
 
     def odds_of_fitting(self, lead: float) -> float:
         """`lead` is the model's log-odds for the tool against none."""
-        signs = self._is_general + self._is_ordered + 2 * self._is_taught
+        signs = self._is_general + self._is_ordered + 2 * self._matches_example
         return 0.6 * lead + 12 * self.fit.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
 
     @property
@@ -78,7 +78,7 @@ class ToolCandidate:
         return self.fit.profile.changes and self.fit.is_ordered
 
     @property
-    def _is_taught(self) -> bool:
+    def _matches_example(self) -> bool:
         shown = (stems(one.request[:2000]) for one in self.task.examples if one.tool == self.fit.tool.name)
         return any(words and words <= self.fit.parsed.all_stems for words in shown)
 

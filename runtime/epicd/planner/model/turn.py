@@ -27,7 +27,7 @@ from epicd.planner.values.slots import method_of, takes_a_query
 
 MAX_CALLS = 10  # to one tool, in one reply
 _RUNNER_UP = 0.1  # the least probability at which the second tool is tried
-_MUCH = 0.8  # unexplained weight at which the second tool is tried: two words, or one value
+_TOO_MUCH = 0.8  # unexplained weight at which the second tool is tried: two words, or one value
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
 
@@ -58,7 +58,7 @@ class ModelTurn:
         self._language, self._rules, self._ruled = language, rules, ruled
         self._task, self._number, self._plan = rules.task, number, rules.part_plan(number)
         self._parsed, self._embedder = self._plan.parsed, rules.ranker.embedder
-        self._is_for_the_briefs = rules.is_knowledge_question(number)
+        self._is_for_knowledge = rules.is_knowledge_question(number)
 
     def write(self) -> Sequence[DraftCall] | Proposal | Stop:
         outcomes = list(self._outcomes())
@@ -73,8 +73,8 @@ class ModelTurn:
         # An order that uses a tool's own verb but lacks a value leads to a question, whatever the model said.
         is_an_order = self._plan.best.is_ordered and self._plan.best.profile.is_known_to_change
         asked = [self._ruled] if isinstance(self._ruled, Stop) and self._ruled.tool and is_an_order else []
-        stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_the_briefs)
-        return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_the_briefs))
+        stops = (one for one in (*asked, *outcomes) if isinstance(one, Stop) and not self._is_for_knowledge)
+        return next(stops, replace(no_tool(self._parsed.text), answered=self._is_for_knowledge))
 
     def retry(self, failed: Call) -> Sequence[DraftCall]:
         """Write the call again with its error in the prompt. A change is never retried on another target."""
@@ -109,7 +109,7 @@ class ModelTurn:
             if place and chance < _RUNNER_UP:
                 return
             yield (outcome := self._attempt(fit, chance))
-            if isinstance(outcome, Proposal) or (isinstance(outcome, _Attempt) and outcome.left_over < _MUCH):
+            if isinstance(outcome, Proposal) or (isinstance(outcome, _Attempt) and outcome.left_over < _TOO_MUCH):
                 return
 
     def _attempt(self, fit: ToolFit, chance: float) -> _Attempt | Proposal | Stop:
@@ -160,12 +160,12 @@ class ModelTurn:
         drafts = [
             draft
             for one in (sorted(attempts, key=lambda one: min(one.used_values)) if are_halves else [best])
-            for draft in (one.draft, *(() if are_halves else self._further(one)))
+            for draft in (one.draft, *(() if are_halves else self._more_calls(one)))
             if self._rules.permits(one.fit.tool, draft.arguments)
         ]
         return drafts or FORBIDDEN
 
-    def _further(self, attempt: _Attempt) -> Iterator[DraftCall]:
+    def _more_calls(self, attempt: _Attempt) -> Iterator[DraftCall]:
         """More calls to the same tool, while each uses a value of the request that no earlier call used."""
         first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
         for _ in range(MAX_CALLS - 1):
@@ -187,9 +187,11 @@ class ModelTurn:
         return ArgumentReview(self._parsed, self._embedder, tool, self._task)
 
     def _writer(self, filling: Filling, failed: Call | None = None) -> CallWriter:
-        told = prompt_context(self._task, self._parsed, filling, self._embedder, is_a_retry=failed is not None)
+        context = prompt_context(self._task, self._parsed, filling, self._embedder, is_a_retry=failed is not None)
         restated, earlier = ("", failed.arguments) if failed else (self._restated, None)
-        return CallWriter(self._language, ArgumentPriors(filling, self._review(filling.tool), restated, earlier), told)
+        return CallWriter(
+            self._language, ArgumentPriors(filling, self._review(filling.tool), restated, earlier), context
+        )
 
 
 def _depends_on_the_call(tool: Tool) -> bool:

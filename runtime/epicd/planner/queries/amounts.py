@@ -55,7 +55,7 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
             tests = [sql.one_of(one, values[one]) for one in best_columns(words.near(places, holders))]
             texts = (one for one in words.names[amount.first - 1] if one.kind == "text")  # `port 80`, in `:80->80/tcp`
             tests = tests or [sql.call_predicate("has_word", one, str(amount.value)) for one in texts]
-            return _mention(words, places, tests)
+            return _row_filter(words, places, tests)
     if amount.unit or is_percent:
         is_ahead = not {"next", "coming", "will"}.isdisjoint(parsed.lows)
         is_an_age = not _AROUND_A_DURATION.isdisjoint(parsed.lows[at] for at in places) or amount.unit == UNITS["day"]
@@ -70,7 +70,7 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     lead = parsed.low(min(places) - 1)
     absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
     absorbs &= not {parsed.lows[at] for at in places} & {"last", "past"}
-    return _mention(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
+    return _row_filter(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
 
 
 def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
@@ -111,7 +111,7 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
         terms = [*map(comparable, best_columns(words.near(places, able)))]
         span = _utc(start), _utc(end - timedelta(seconds=1))
         tests = [sql.compare(one, operator, _utc(edge)) if operator else sql.between(one, *span) for one in terms]
-        yield _mention(words, places, tests)
+        yield _row_filter(words, places, tests)
 
 
 def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[SqlTerm, bool]]:
@@ -240,7 +240,7 @@ def _utc(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
 
 
-def _mention(words: TableWords, places: Places, tests: Sequence[Predicate], *, absorbs: bool = False) -> RowFilter:
+def _row_filter(words: TableWords, places: Places, tests: Sequence[Predicate], *, absorbs: bool = False) -> RowFilter:
     if not tests:
         raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
     words.take(places)

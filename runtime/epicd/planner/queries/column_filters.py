@@ -51,8 +51,8 @@ def column_filters(words: TableWords, others: Sequence[RowFilter], reserved: Pla
         yield RowFilter(frozenset(places), [test])
 
 
-def _is_near(words: TableWords, at: int, mention: RowFilter) -> bool:
-    first, last = sorted((at, min(mention.places, key=lambda one: abs(at - one))))
+def _is_near(words: TableWords, at: int, row_filter: RowFilter) -> bool:
+    first, last = sorted((at, min(row_filter.places, key=lambda one: abs(at - one))))
     is_apart = not {"and", "or", ",", "but"}.isdisjoint(words.lows[first:last])
     distance = sum(one.is_content for one in words.parsed.words[first + 1 : last])
     return not is_apart and distance <= 2 and last - first < 8

@@ -69,9 +69,9 @@ def combine(words: TableWords, logic: Places, chosen: _Chosen, key: Column | Non
 
 def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None) -> list[_Item]:
     items, end = [], 0
-    for mention, test in chosen:
-        before = words.lows[end : min(mention.places)]
-        own = [words.lows[at] for at in range(end, max(mention.places)) if at in logic]
+    for row_filter, test in chosen:
+        before = words.lows[end : min(row_filter.places)]
+        own = [words.lows[at] for at in range(end, max(row_filter.places)) if at in logic]
         negations = [low for low in own if low in NEGATIONS and low != "nor"]
         # In `no toner and 5 jobs`, the `no` does not apply to the jobs.
         after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
@@ -79,11 +79,11 @@ def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None
             raise UnclearQueryError(f'it is not clear what "{" ".join(after[:4])}" rules out')
         has_an_exception = len(own) > len(negations) + own.count("nor")
         is_excepted = has_an_exception or (before[-1:] == ["but"] and _names_rows(test, key))
-        nouns = (at for at in range(max(end, 2), min(mention.places)) if words.names_result(at))
+        nouns = (at for at in range(max(end, 2), min(row_filter.places)) if words.names_result(at))
         is_anew = any({"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns)
-        is_negated = len(negations) % 2 == 1 and not mention.absorbs_negation
-        items.append(_Item(test, before, is_negated, is_excepted, mention.is_a_bound, is_anew))
-        end = max(mention.places) + 1
+        is_negated = len(negations) % 2 == 1 and not row_filter.absorbs_negation
+        items.append(_Item(test, before, is_negated, is_excepted, row_filter.is_a_bound, is_anew))
+        end = max(row_filter.places) + 1
     if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
         items[-1], end = replace(items[-1], is_excepted=True), end + 1
     if unused := [at for at in logic if at >= end] + [at for at in words.free if _compares(words, at)]:

@@ -36,26 +36,26 @@ def answer(text: str, result: ResultTables) -> QueryAnswer | Stop | None:
         is_specific = asked.narrows and table.is_a_list and not is_prose
         if is_open and not (is_specific or (asked.form.is_a_question and asked.asks_for_a_column)):
             return None
-        written = select_query(asked, result.task)
-        values = [{"answer": _truth(asked, written)}] if asked.form.kind == "whether" else _values(asked, written)
+        selected = select_query(asked, result.task)
+        values = [{"answer": _truth(asked, selected)}] if asked.form.kind == "whether" else _values(asked, selected)
     except UnclearQueryError as error:
-        return _unsettled(result, str(error))
-    rows = written.found.rows
-    first = [one.name for one in (name_column(table), *written.query.columns) if one]
+        return _cannot_answer(result, str(error))
+    rows = selected.found.rows
+    first = [one.name for one in (name_column(table), *selected.query.columns) if one]
     shown = [*dict.fromkeys((*first, *(one.name for one in table.columns if len(one.cells) > table.size / 2)))]
-    gap = table.gap or f"only the first {MAX_FOUND:,} values are listed" * written.found.is_cut
+    gap = table.gap or f"only the first {MAX_FOUND:,} values are listed" * selected.found.is_cut
     return QueryAnswer(
         result.call,
         result.title,
         result.origin.call.id,
         values,
-        written.told,
+        selected.shown_sql,
         len(rows),
         table.size,
         table.records(rows[:MAX_FOUND]),
         shown[: max(_SHOWN_COLUMNS, len({*first}))],
         gap,
-        bool(written.found.tied),
+        bool(selected.found.tied),
     )
 
 
@@ -67,45 +67,47 @@ def check_condition(condition: str, result: ResultTables) -> tuple[bool | None, 
     is_unless, table = words.lows[:1] == ["unless"], words.table
     is_about_any = not _ANY.isdisjoint(words.lows)
     if result.is_empty:
-        truth = _of_nothing(words.lows)
+        truth = _truth_if_empty(words.lows)
         return None if truth is None else truth != is_unless, "it has no rows"
     try:
-        written = select_query(asked := QueryIntent(words), result.task)
-        truth = _truth(asked, written)
+        selected = select_query(asked := QueryIntent(words), result.task)
+        truth = _truth(asked, selected)
     except UnclearQueryError as error:
         return None, str(error)
-    scope, matched = written.scope, len(written.found.rows)
-    is_of_one = bool(written.query.tests[:-1]) and bool(written.query.tests[0].values)
+    scope, matched = selected.scope, len(selected.found.rows)
+    is_of_one = bool(selected.query.tests[:-1]) and bool(selected.query.tests[0].values)
     if 0 < matched < len(scope) and not (is_about_any or is_of_one or not _ALL.isdisjoint(words.lows)):
         return None, f"{matched:,} of {len(scope):,} rows fit"
     if table.gap and not (truth and _ALL.isdisjoint(words.lows)):
         return None, f"it is only a part, as {table.gap}"
-    return truth != is_unless, _grounds(written, table)
+    return truth != is_unless, _evidence(selected, table)
 
 
 def _without_rows(parsed: ParsedText, result: ResultTables) -> QueryAnswer | Stop | None:
     kind = form_of(parsed, is_ranked=False).kind
     if not result.tables:
-        return None if kind == "what" else _unsettled(result, result.flaw)  # A web page may be just what was wanted.
-    truth = _of_nothing(parsed.lows) if kind == "whether" else None
+        return (
+            None if kind == "what" else _cannot_answer(result, result.flaw)
+        )  # A web page may be just what was wanted.
+    truth = _truth_if_empty(parsed.lows) if kind == "whether" else None
     values: list[Json] = [{"count": 0}] if kind == "count" else [] if truth is None else [{"answer": truth}]
     gap = main_table(tuple(result.tables)).gap
     return QueryAnswer(result.call, result.title, result.origin.call.id, values, "", 0, 0, [], [], gap)
 
 
-def _of_nothing(lows: Sequence[str]) -> bool | None:
+def _truth_if_empty(lows: Sequence[str]) -> bool | None:
     """The answer for an empty result: `any` is false, and nothing is known about a named thing."""
     return None if _ANY.isdisjoint(lows) else not {"no", "not", "nothing", "none"}.isdisjoint(lows)
 
 
-def _unsettled(result: ResultTables, why: str) -> Stop:
+def _cannot_answer(result: ResultTables, why: str) -> Stop:
     return Stop("missing", f"The result of {result.title} does not settle the question: {why}.")
 
 
-def _truth(asked: QueryIntent, written: SelectedQuery) -> bool:
-    lows, matched = asked.words.lows, written.found.rows
-    is_about_any, tests = not _ANY.isdisjoint(lows), written.query.tests
-    if absent := next((one.absent for one in written.query.tests[:-1] if one.absent and not is_about_any), ""):
+def _truth(asked: QueryIntent, selected: SelectedQuery) -> bool:
+    lows, matched = asked.words.lows, selected.found.rows
+    is_about_any, tests = not _ANY.isdisjoint(lows), selected.query.tests
+    if absent := next((one.absent for one in selected.query.tests[:-1] if one.absent and not is_about_any), ""):
         raise UnclearQueryError(f'no row has "{absent}"')
     if "only" in lows or not (tests or is_about_any):
         raise UnclearQueryError('it cannot tell "only"' if tests else "it names no column or value")
@@ -113,23 +115,23 @@ def _truth(asked: QueryIntent, written: SelectedQuery) -> bool:
     is_of_several = len(tests) > 1 and len(tests[0].values) > 1
     is_of_several |= any(low == "the" and any(map(is_plural, lows[at + 1 : at + 3])) for at, low in enumerate(lows[:3]))
     is_of_all = not _ALL.isdisjoint(lows) or (is_of_several and not is_about_any)
-    is_so = bool(matched) and (not is_of_all or len(matched) == len(written.scope))
+    is_so = bool(matched) and (not is_of_all or len(matched) == len(selected.scope))
     return is_so != asked.is_denied
 
 
-def _grounds(written: SelectedQuery, table: Table) -> str:
-    scope = written.scope
-    names = [column.name for test in written.query.tests[-1:] for column in test.columns][:1]
+def _evidence(selected: SelectedQuery, table: Table) -> str:
+    scope = selected.scope
+    names = [column.name for test in selected.query.tests[-1:] for column in test.columns][:1]
     if len(scope) == 1 and names:
         return f"{names[0]}: {shorten(json.dumps(table.records(scope)[0].get(names[0]), ensure_ascii=False), 200)}"
-    return f"{len(written.found.rows):,} of {table.size:,} rows: {written.told}"
+    return f"{len(selected.found.rows):,} of {table.size:,} rows: {selected.shown_sql}"
 
 
-def _values(asked: QueryIntent, written: SelectedQuery) -> list[Json]:
-    found, select, kind = written.found, written.query.select, asked.form.kind
+def _values(asked: QueryIntent, selected: SelectedQuery) -> list[Json]:
+    found, select, kind = selected.found, selected.query.select, asked.form.kind
     if kind == "share":
-        return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(written.scope), 1), 1))}%"}]
-    absent = next((one.absent for one in written.query.tests if one.absent), "")
+        return [{"share": f"{tidy(round(100 * len(found.rows) / max(len(selected.scope), 1), 1))}%"}]
+    absent = next((one.absent for one in selected.query.tests if one.absent), "")
     if not found.rows and absent and kind == "what":
         raise UnclearQueryError(f'no row has "{absent}"')
     if not found.rows and kind == "average":

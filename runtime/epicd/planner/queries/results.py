@@ -85,7 +85,7 @@ class ResultTables:
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
         """Match the text to the table that it says most about. `described` adds to the result's description."""
         text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
-        text = _HYPHENATED.sub(lambda found: _parted(found, tables), _EITHER_WAY.sub("", text))
+        text = _HYPHENATED.sub(lambda found: _split_pair(found, tables), _EITHER_WAY.sub("", text))
         parsed = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
         subject = ResultInfo(self._subject.name, f"{self._subject.description} {described}", self._given(parsed))
         main = main_table(tuple(self.tables))
@@ -134,7 +134,7 @@ def points_back(parsed: ParsedText) -> bool:
     return not any(word.is_content and at not in ranked for at, word in enumerate(parsed.words[1:], 1))
 
 
-def _parted(found: re.Match[str], tables: Sequence[Table]) -> str:
+def _split_pair(found: re.Match[str], tables: Sequence[Table]) -> str:
     """Split `high-risk` into a value and its column, unless a cell contains the whole word."""
     columns = [facts(one) for table in tables for one in table.columns]
     is_a_pair = any(stems(found[2]) & one.stems and fold_value(found[1]) in one.spellings for one in columns)

@@ -33,7 +33,7 @@ _GLUE = wordset("""
 @dataclass(frozen=True)
 class SelectedQuery:
     query: TableQuery
-    told: str  # the query as it is shown to people
+    shown_sql: str  # the query as it is shown to people
     found: QueryResult
     scope: Sequence[int]  # for `whether` and `share`: the rows that are asked about
     chance: float
@@ -46,13 +46,13 @@ def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
     words, choose = asked.words, chooser(task)
     asked.resolve_unknown_words(choose)
     queries = _complete(asked)
-    query, found, chance = _chosen(asked, queries, choose)
+    query, found, chance = _choose(asked, queries, choose)
     scope = _run(words.table, _scope(asked, query))[0].rows if asked.form.kind in ("whether", "share") else ()
     _check_kinds(query)
     plain = {at for at in asked.considered - words.doubted if at not in words.free or words.is_open(at)}
     accounted = frozenset(words.lows[at] for at in plain) | _GLUE
-    told = query.redacted_sql(task.is_personal) + _blanks(query, words.table.size)
-    return SelectedQuery(query, told, found, scope, (chance or 1) * words.chance, accounted, chance is not None)
+    shown_sql = query.redacted_sql(task.is_personal) + _blanks_note(query, words.table.size)
+    return SelectedQuery(query, shown_sql, found, scope, (chance or 1) * words.chance, accounted, chance is not None)
 
 
 def _complete(asked: QueryIntent) -> list[TableQuery]:
@@ -87,7 +87,7 @@ def _run(table: Table, *queries: TableQuery) -> list[QueryResult]:
         return [query.run(engine) for query in queries]
 
 
-def _chosen(
+def _choose(
     asked: QueryIntent, queries: list[TableQuery], choose: Choose
 ) -> tuple[TableQuery, QueryResult, float | None]:
     """The query and its result, with the model's probability if the model was asked."""
@@ -114,7 +114,7 @@ def _scope(asked: QueryIntent, query: TableQuery) -> TableQuery:
     return TableQuery((COUNT,), tuple(one for one in tests if not one.is_aggregate))
 
 
-def _blanks(query: TableQuery, size: int) -> str:
+def _blanks_note(query: TableQuery, size: int) -> str:
     """A note that counts the rows which were left out because a blank cannot be compared."""
     bounds = (one for one in query.tests if not one.values and "NULL" not in one.sql + one.opposite)
     compared: list[SqlTerm | Predicate] = [*bounds, *filter(None, [query.order])]

@@ -157,7 +157,7 @@ def one_of(column: Column, values: Sequence[Any]) -> Predicate:
     elif len(values) == 1:
         test = Predicate(f"{name} = {spelled[0]}", f"{name} IS NOT {spelled[0]}", (column,))
     else:
-        test = _tested(f"{name} IN ({', '.join(spelled)})", (column,))
+        test = _null_safe(f"{name} IN ({', '.join(spelled)})", (column,))
     return replace(test, values=tuple(values))
 
 
@@ -167,7 +167,7 @@ def call_predicate(function: str, column: Column, argument: object) -> Predicate
 
 
 def glob_predicate(column: Column, glob: str) -> Predicate:
-    return _tested(f"lower({column_term(column).sql}) GLOB {literal(glob.lower().replace('[', '[[]'))}", (column,))
+    return _null_safe(f"lower({column_term(column).sql}) GLOB {literal(glob.lower().replace('[', '[[]'))}", (column,))
 
 
 def is_present(column: Column) -> Predicate:
@@ -187,7 +187,7 @@ def join_predicates(tests: Sequence[Predicate], word: str) -> Predicate:
         raise UnclearQueryError("a condition on single rows cannot be joined with one on their number")
     sql, columns = f" {word} ".join(one.sql for one in tests), tuple(each for one in tests for each in one.columns)
     absent = next((one.absent for one in tests if one.absent), "")
-    return replace(_tested(sql, columns), sql=f"({sql})", is_aggregate=tests[0].is_aggregate, absent=absent)
+    return replace(_null_safe(sql, columns), sql=f"({sql})", is_aggregate=tests[0].is_aggregate, absent=absent)
 
 
 def key_in_subquery(key: Column, tests: Sequence[Predicate]) -> Predicate:
@@ -198,7 +198,7 @@ def key_in_subquery(key: Column, tests: Sequence[Predicate]) -> Predicate:
     return Predicate(f"{term.sql} IN ({inner.sql})", f"{term.sql} NOT IN ({inner.sql})", tuple(inner.columns))
 
 
-def _tested(sql: str, columns: tuple[Column, ...]) -> Predicate:
+def _null_safe(sql: str, columns: tuple[Column, ...]) -> Predicate:
     return Predicate(sql, f"({sql}) IS NOT TRUE", columns)
 
 

@@ -90,33 +90,33 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     words = result.words(text, suited or able, described)
     table, wanted = words.table, [one for one in columns[words.table] if one]
     try:
-        written = select_query(asked := QueryIntent(words, wanted), result.task)
+        selected = select_query(asked := QueryIntent(words, wanted), result.task)
     except UnclearQueryError as error:
-        return _asking(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
-    spread = (each for one in written.found.values for each in _spread(one, wanted))
+        return _ask_for_rows(f"The rows for {tool.name} cannot be chosen from {result.title}: {error}.", table)
+    spread = (each for one in selected.found.values for each in _spread(one, wanted))
     values = list(dict.fromkeys(one for one in spread if None not in one))
-    rows, query = f"{len(written.found.rows):,} of {pluralize(table.size, 'row')}", written.told
-    if written.found.is_cut:
-        return _asking(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
+    rows, query = f"{len(selected.found.rows):,} of {pluralize(table.size, 'row')}", selected.shown_sql
+    if selected.found.is_cut:
+        return _ask_for_rows(f"More than {MAX_FOUND:,} rows fit, which is too many for {tool.name}.", table)
     if table.gap and asked.rank and asked.rank.by != "position":
         return Stop("missing", f"The rows of {result.title} cannot be ranked, as {table.gap}. Which is meant?")
     if not values:
         part = f" It is only part of the rows: {table.gap}." * bool(table.gap)
         return Stop("done", f"No row of {result.title} fits, so {tool.name} was not called ({rows}: {query}).{part}")
     is_one_wanted = not (_wants_several(order, asked) or pick.slots[0].kind == "list")
-    if written.found.tied or (len(values) > 1 and is_one_wanted):
-        return _which(written, table, wanted)
+    if selected.found.tied or (len(values) > 1 and is_one_wanted):
+        return _ask_which(selected, table, wanted)
     doubts = [
-        written.is_a_guess and "the model chose among several queries",
+        selected.is_a_guess and "the model chose among several queries",
         table.gap and f"the rows are only a part, as {table.gap}",
         result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
     ]
-    calls = [{slot: _as_wanted(slot, row[at], result) for at, slot in enumerate(pick.slots)} for row in values]
+    calls = [{slot: _for_slot(slot, row[at], result) for at, slot in enumerate(pick.slots)} for row in values]
     if pick.slots[0].kind == "list":
         calls = [calls[0] | {pick.slots[0]: [one[pick.slots[0]] for one in calls]}]
-    accounted = written.accounted | ({"?"} if "?" not in order.lows else set())  # an earlier question's mark
+    accounted = selected.accounted | ({"?"} if "?" not in order.lows else set())  # an earlier question's mark
     source = Source("result", result.call.id, result.call.tool, shorten(f"{rows}: {query}", 1000))
-    return RowTargets(calls, source, written.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
+    return RowTargets(calls, source, selected.chance, accounted, "; ".join(map(str, filter(None, doubts))) or None)
 
 
 def has_several(result: ResultTables, slot: Slot, said: frozenset[str], tool: Tool) -> bool:
@@ -128,7 +128,7 @@ def first_value(result: ResultTables, slot: Slot, said: frozenset[str], tool: To
     """The first value of the column that suits the slot, if a column does."""
     tables = [main_table(tuple(result.tables)), *result.tables] if result.tables else []
     column = next(filter(None, (column_for(slot, one, result, said, tool) for one in tables)), None)
-    return [_as_wanted(slot, next(iter(column.counts)), result)] if column else None
+    return [_for_slot(slot, next(iter(column.counts)), result)] if column else None
 
 
 def _wants_several(order: ParsedText, asked: QueryIntent) -> bool:
@@ -145,7 +145,7 @@ def _spread(row: tuple[Any, ...], columns: Sequence[Column]) -> list[tuple[Any, 
     return [(one, *row[1:]) for one in members(row[0])] if columns[0].kind == "list" else [row]
 
 
-def _as_wanted(slot: Slot, value: Any, result: ResultTables) -> Any:
+def _for_slot(slot: Slot, value: Any, result: ResultTables) -> Any:
     """Convert a cell for the slot. A folder's listing gives names, and a tool wants paths."""
     item, folder = slot.scalar, result.origin.call.arguments.get("path")
     is_a_name = isinstance(value, str) and "/" not in value and "path" in item.expects
@@ -153,18 +153,18 @@ def _as_wanted(slot: Slot, value: Any, result: ResultTables) -> Any:
     return str(PurePosixPath(str(folder), value)) if is_a_name and is_a_folder else item.converted(value)
 
 
-def _which(written: SelectedQuery, table: Table, wanted: Sequence[Column]) -> Stop:
-    values = written.found.tied or written.found.values
+def _ask_which(selected: SelectedQuery, table: Table, wanted: Sequence[Column]) -> Stop:
+    values = selected.found.tied or selected.found.values
     places = {cell: row for row, cell in zip(reversed(wanted[0].rows), reversed(wanted[0].cells), strict=True)}
     records = table.records(places[one[0]] for one in values[:_LISTED] if one[0] in places)
-    first = [one.name for one in (*wanted, *written.query.columns)]
+    first = [one.name for one in (*wanted, *selected.query.columns)]
     shown = [{name: one[name] for name in [*dict.fromkeys((*first, *one))][:5] if name in one} for one in records]
     lines = [f"- {shorten(json.dumps(one, ensure_ascii=False)[1:-1], 300)}" for one in shown]
     lines += [f"and {len(values) - len(lines):,} more"] * (len(values) > len(lines))
-    why = "tie" if written.found.tied else "fit, and the request asks for one"
+    why = "tie" if selected.found.tied else "fit, and the request asks for one"
     return Stop("missing", "\n".join([f"{len(values):,} rows {why}. Which is meant?", *lines]))
 
 
-def _asking(why: str, table: Table) -> Stop:
+def _ask_for_rows(why: str, table: Table) -> Stop:
     names = shorten(", ".join(one.name for one in table.columns), 300)
     return Stop("missing", f"{why} Its columns are {names}. Which rows are meant?")

@@ -26,7 +26,7 @@ def phrase_filters(
     runs = groupby(places, lambda at: words.is_open(at) and not (words.is_plain(at) or words.names[at]))
     phrases = [list(run) for is_unknown, run in runs if is_unknown]
     if len(phrases) > MAX_PHRASES:
-        raise _not_held(words, phrases[0])
+        raise _no_match(words, phrases[0])
     for phrase in phrases:
         first, last, parsed = phrase[0], phrase[-1], words.parsed
         if not _COMPARING.isdisjoint(words.lows[first : last + 1]):
@@ -51,13 +51,13 @@ def phrase_filters(
         used = [*(test.columns[0] for test in tests.values()), *columns.values()]
         meaning = ask_model(choose, words, priors, used, parsed.between(first, last)) if len(priors) > 1 else None
         if not meaning or meaning[0] == NOT_HELD or meaning[1] < _SURE:
-            raise _not_held(words, phrase)
+            raise _no_match(words, phrase)
         if meaning[0] != NO_CONDITION:
             column = columns.get(meaning[0]) or tests[meaning[0]].columns[0]
             said = meaning[0].replace("'", "").replace('"', "").replace(" = ", " is ").replace("IS NOT", "is not")
             said = column.name if meaning[0] in columns else f"that {said}"
             if confirm_meaning(choose, words, parsed.between(first, last), said, column) < _CONFIRMED:
-                raise _not_held(words, phrase)
+                raise _no_match(words, phrase)
         words.doubted.update(phrase)
         words.chance *= meaning[1]
         if meaning[0] in columns:
@@ -90,5 +90,5 @@ def _looks_like_a_value(words: TableWords, at: int) -> bool:
     return not is_spelled or is_capitalised or at in words.parsed.quoted
 
 
-def _not_held(words: TableWords, phrase: Sequence[int]) -> UnclearQueryError:
+def _no_match(words: TableWords, phrase: Sequence[int]) -> UnclearQueryError:
     return UnclearQueryError(f"no column or value fits {words.quote(phrase)}")

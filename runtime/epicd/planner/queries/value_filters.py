@@ -51,16 +51,16 @@ def named_values(words: TableWords) -> Iterator[RowFilter]:
     for size in range(_LONGEST, 0, -1):
         for first in sorted(words.free):
             places = range(first, first + size)
-            if words.free.issuperset(places) and (mention := _whole(words, places)):
-                words.take(mention.places)
-                yield mention
+            if words.free.issuperset(places) and (row_filter := _whole_cell(words, places)):
+                words.take(row_filter.places)
+                yield row_filter
 
 
 def other_values(words: TableWords) -> Iterator[RowFilter]:
     """Filters for synonyms of states, for words within cells, and for values that no row has."""
     for quote in words.parsed.quotes:
         if words.free.issuperset(places := range(quote.first, quote.last + 1)):
-            yield from _taken(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
+            yield from _consume(words, places, _within(words, places, quote.text) or _absent(words, places, quote.text))
     for at in sorted(words.free):
         word = words.parsed.words[at]
         is_a_state = bool(states(word.low)) and (word.is_content or _stands_as_a_state(words, at))
@@ -68,28 +68,28 @@ def other_values(words: TableWords) -> Iterator[RowFilter]:
         is_a_column = max(words.names[at].values(), default=0) > SPELLED
         if at not in words.free or not (word.is_content or is_a_state) or word.low in vocabulary.NEGATIONS:
             continue
-        if mention := outcome_filter(words, at):
-            yield mention
+        if row_filter := outcome_filter(words, at):
+            yield row_filter
         elif pair := _pair_within(words, at):
-            yield from _taken(words, [at, at + 1], pair)
+            yield from _consume(words, [at, at + 1], pair)
         elif is_a_state and not _is_in_a_name(words, at):
-            yield from _taken(words, [at], _state(words, at, word.low))
+            yield from _consume(words, [at], _state(words, at, word.low))
         elif words.is_plain(at) and words.names_result(at + 1) and not (words.is_topic(at) or words.names[at]):
             found = _within(words, [at], word.low)  # `log` sets no condition, but it does in `the logs indices`
-            yield from _taken(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
+            yield from _consume(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
         elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
             text = refang(word.text)
             found = _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
-            yield from _taken(words, [at], found)
+            yield from _consume(words, [at], found)
 
 
-def _taken(words: TableWords, places: Sequence[int], options: Sequence[Predicate]) -> Iterator[RowFilter]:
+def _consume(words: TableWords, places: Sequence[int], options: Sequence[Predicate]) -> Iterator[RowFilter]:
     if options:
         words.take(places)
         yield RowFilter(frozenset(places), options)
 
 
-def _whole(words: TableWords, places: range) -> RowFilter | None:
+def _whole_cell(words: TableWords, places: range) -> RowFilter | None:
     parsed, at = words.parsed, places[0]
     if any(parsed.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
         return None
@@ -154,7 +154,7 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
     addresses = [one for one in words.columns if facts(one).holds == "ip"]
     for found in _GLOB.finditer(parsed.text):
         places = [at for at, word in enumerate(parsed.words) if found.start(1) <= word.start < found.end(1)]
-        yield from _taken(words, places, _globbed(words, places, found[1]))
+        yield from _consume(words, places, _glob_filters(words, places, found[1]))
     for at, word in enumerate(parsed.words):
         if at not in words.free:
             continue
@@ -162,21 +162,23 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
             network = word.text if word.kind == "cidr" else "private"
             tests = [call_predicate("in_cidr", one, network) for one in best_columns(words.near([at], addresses))]
             is_outside = "public" in states(word.low)
-            yield from _taken(words, [at], [one.negated() if is_outside else one for one in tests])
-        elif parsed.low(at + 1) in ("file", "files") and (tests := _globbed(words, [at], f"*.{word.low.lstrip('.')}")):
-            yield from _taken(words, [at], tests)
+            yield from _consume(words, [at], [one.negated() if is_outside else one for one in tests])
+        elif parsed.low(at + 1) in ("file", "files") and (
+            tests := _glob_filters(words, [at], f"*.{word.low.lstrip('.')}")
+        ):
+            yield from _consume(words, [at], tests)
         elif status := _STATUS_CLASS.fullmatch(word.low):
             low = 100 * int(status[1])
-            yield from _taken(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
+            yield from _consume(words, [at], [between(comparable(one), low, low + 99) for one in _statuses(words)])
         elif word.kind != "mark" and (affix := _AFFIX.search(parsed.text[: word.start][-30:].lower())):
             is_a_prefix = bool(affix["start"] or affix["start2"])
             if word.kind == "domain" and affix["start2"]:
-                yield from _taken(words, [at - 1, at], _within(words, [at], word.text))
+                yield from _consume(words, [at - 1, at], _within(words, [at], word.text))
             elif word.kind == "path" or (word.is_content and not affix["start2"]):
                 tail = "-" * (parsed.low(at + 1) == "-" and parsed.word(at + 1).start == word.end)
                 glob = f"{word.text}{tail}*" if is_a_prefix else f"*{word.text}"
                 places = [one for one in range(at + 1) if parsed.words[one].start >= word.start - len(affix[0])]
-                yield from _taken(words, places, _globbed(words, places, glob))
+                yield from _consume(words, places, _glob_filters(words, places, glob))
 
 
 def _statuses(words: TableWords) -> list[Column]:
@@ -192,7 +194,7 @@ def _is_held(words: TableWords, at: int) -> bool:
     return bool(words.names[at]) or any(low in facts(one).spellings for one in words.columns)
 
 
-def _globbed(words: TableWords, places: Sequence[int], glob: str) -> list[Predicate]:
+def _glob_filters(words: TableWords, places: Sequence[int], glob: str) -> list[Predicate]:
     first, *rest = map(re.escape, glob.lower().split("*"))
     pattern = re.compile(f"(?m)^{first}" + "".join(f"(?>.*?{part})" for part in rest))
     holders = [one for one in words.columns if not facts(one).is_prose and pattern.search(facts(one).text)]

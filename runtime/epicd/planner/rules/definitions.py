@@ -76,14 +76,14 @@ def _in_sentence(sentence: str) -> Iterator[ValueDefinition]:
     if copula is not None and marked == 0 == copula - 1:  # 10.0.0.1 is the jump host
         if not _is_unsure(words) and words[2:] and words[2].low not in ("a", "an") and not _is_marked(words[2]):
             name = list(takewhile(lambda word: word.low not in (",", "("), words[2:]))
-            yield from _statement(name, words[:1], sentence)
+            yield from _definition(name, words[:1], sentence)
     elif marked and (about := _unlinked(words[:marked])) and not _is_unsure(words, marked):
-        yield from _statement(about, _listed(words[marked:]), sentence)
+        yield from _definition(about, _listed(words[marked:]), sentence)
     elif copula and not _is_unsure(words) and (value := _plain_value(words[copula + 1 :], sentence)):
-        yield from _statement(words[:copula], [value], sentence)
+        yield from _definition(words[:copula], [value], sentence)
 
 
-def _statement(about: Sequence[Word], values: Sequence[Word], sentence: str) -> Iterator[ValueDefinition]:
+def _definition(about: Sequence[Word], values: Sequence[Word], sentence: str) -> Iterator[ValueDefinition]:
     if len(about) > 1 and about[0].low in lexicon.VERBS and about[1].low in lexicon.ARTICLES:
         about = about[1:]  # Block the scanner at 192.0.2.1
     if any(word.low in _COPULAS for word in about):

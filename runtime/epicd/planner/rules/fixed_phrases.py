@@ -10,7 +10,7 @@ from epicd.domain.values import Json
 from epicd.planner.checks.sources import trace_sources
 from epicd.planner.text import lexicon
 
-_OPENING = re.compile(
+_REMEMBER = re.compile(
     r"\s*(?:please,? |请)?"
     r"(?:(?:remember|memori[sz]e|keep in mind|make a note|(?:save|store|add)(?: this)? (?:to|in) (?:your )?memory)"
     r"(?: this| for later)?(?: that |\s?[:,]\s*"
@@ -28,23 +28,23 @@ _FURTHER_ORDER = re.compile(rf"[.?!;]\s+\S|\bthen\b|(?:,|\band) (?:if|{'|'.join(
 
 def plan_fixed_phrase(task: Task) -> Proposal | Stop | None:
     """None if the request is not of this form, or the agent has no tool for it."""
-    if (text := _after(_OPENING, task)) and not text.endswith("?"):
-        return _taken_down(task, "save_memory", {"text": text}, "remembered")
+    if (text := _after(_REMEMBER, task)) and not text.endswith("?"):
+        return _propose(task, "save_memory", {"text": text}, "remembered")
     if (text := _after(_RESEARCH, task)) and not _FURTHER_ORDER.search(text) and text[0] not in "\"'“":
-        return _taken_down(task, "research", {"question": text}, "researched")
+        return _propose(task, "research", {"question": text}, "researched")
     if (text := _after(_RECALL, task)) and not _FURTHER_ORDER.search(text):
-        return _taken_down(task, "recall_memory", {"query": text.rstrip("?.")}, "recalled")
+        return _propose(task, "recall_memory", {"query": text.rstrip("?.")}, "recalled")
     if (text := _after(_FORGET, task)) and not _FURTHER_ORDER.search(text):
-        return _forgetting(task, text.rstrip("."))
+        return _plan_forget(task, text.rstrip("."))
     return None
 
 
-def _forgetting(task: Task, subject: str) -> Proposal | Stop | None:
+def _plan_forget(task: Task, subject: str) -> Proposal | Stop | None:
     """A search picks the memory, so the call has a doubt and a person confirms it."""
     if (tool := next((one for one in task.tools if one.own_name == "delete_memory"), None)) is None:
         return None
     if len(task.calls) != 1:
-        return _taken_down(task, "recall_memory", {"query": subject}, "recalled")
+        return _propose(task, "recall_memory", {"query": subject}, "recalled")
     if not (found := _MEMORY_ID.search(task.calls[0].result or "")):
         return Stop("done", "No memory was found to forget.")
     arguments = {"id": found[1]}
@@ -56,7 +56,7 @@ def _after(opening: re.Pattern[str], task: Task) -> str:
     return task.request[found.end() :].strip() if (found := opening.match(task.request)) else ""
 
 
-def _taken_down(task: Task, name: str, arguments: Json, done: str) -> Proposal | Stop | None:
+def _propose(task: Task, name: str, arguments: Json, done: str) -> Proposal | Stop | None:
     tool = next((tool for tool in task.tools if tool.own_name == name), None)
     if tool is None or list(tool.schema.get("required", ())) != [*arguments]:
         return None

@@ -61,7 +61,7 @@ def split_request(parsed: ParsedText, task: Task, ranker: ToolRanker) -> tuple[l
     groups = _groups([one for one in found if one not in bans], parsed)
     if not 0 < len(groups) <= MAX_PARTS or (len(groups) == 1 and not bans and not _part(groups[0], parsed).condition):
         return [RequestPart(parsed.text)], list(bans.values())
-    parts = _merged([_part(group, parsed) for group in groups], task, ranker)
+    parts = _merge([_part(group, parsed) for group in groups], task, ranker)
     if parts[0].condition:  # `If X is malicious, block it` needs a check first.
         order = ParsedText(parts[0].text, task.now)
         subject = next((order.words[at].text for at in order.identifiers), "it")
@@ -81,7 +81,7 @@ def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
     words = parsed.words[clause.first : clause.last + 1]
     marked = frozenset(refang(word.low) for word in words if word.kind in IDENTIFIERS)
     # `All except the jump host` excludes the jump host's address too.
-    facts = [one.statement for one in facts_in(task.background)]
+    facts = [one.definition for one in facts_in(task.background)]
     marked = marked.union(*(one.values for one in facts if one.head and one.head <= naming_stems(words)))
     if clause.verb:
         return Prohibition(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
@@ -109,7 +109,7 @@ def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
     text = " ".join(parsed.between(one.first, one.last) for one in group if one not in conditions)
     # In `block every address unless it is ours`, the condition is on each row.
     order, trailing = ParsedText(text, parsed.now), [one for one in conditions if one is not group[0]]
-    is_on_each_row = trailing == conditions and all(_is_about_it(one, parsed) for one in trailing)
+    is_on_each_row = trailing == conditions and all(_is_about_row(one, parsed) for one in trailing)
     if is_on_each_row and picks(order) and not ranks(order):
         text, conditions = " ".join(parsed.between(one.first, one.last) for one in group), []
     words = [word for word in ParsedText(text, parsed.now).words if word.low not in _JOINERS]
@@ -117,7 +117,7 @@ def _part(group: Sequence[Clause], parsed: ParsedText) -> RequestPart:
     return RequestPart(text[words[0].start : words[-1].end] if words else text, condition)
 
 
-def _is_about_it(clause: Clause, parsed: ParsedText) -> bool:
+def _is_about_row(clause: Clause, parsed: ParsedText) -> bool:
     return {"there", "any", "anything"}.isdisjoint(parsed.lows[clause.first : clause.first + 3])
 
 
@@ -127,12 +127,12 @@ def _is_about_facts(clause: Clause, parsed: ParsedText) -> bool:
     return {"i", "i'm", "we", "you", "my", "your"}.isdisjoint(lows[:1]) and _COURTESIES.isdisjoint(lows)
 
 
-def _merged(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> list[RequestPart]:
+def _merge(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> list[RequestPart]:
     """Merge an order into its neighbour if no tool serves it alone, or if it restates the neighbour."""
     variants = [ranker.rank(ParsedText(one.text, task.now), task) for one in drafts] if len(drafts) > 1 else []
     parts, earlier = [drafts[0]], variants[0] if variants else []
     for draft, later in zip(drafts[1:], variants[1:], strict=True):
-        if draft.condition or _stand_apart(earlier, later):
+        if draft.condition or _are_separate(earlier, later):
             parts.append(draft)
             earlier = later
         else:
@@ -142,7 +142,7 @@ def _merged(drafts: Sequence[RequestPart], task: Task, ranker: ToolRanker) -> li
     return parts
 
 
-def _stand_apart(earlier: Sequence[ToolFit], later: Sequence[ToolFit]) -> bool:
+def _are_separate(earlier: Sequence[ToolFit], later: Sequence[ToolFit]) -> bool:
     if later[0].is_full and earlier[0].suits:
         return True
     one, other = (max(ranked, key=lambda each: each.score) for ranked in (earlier, later))

@@ -55,11 +55,11 @@ def best_recalled(call: Call) -> str:
 @dataclass(frozen=True, eq=False)
 class RetrievedFact:
     doc: Call
-    statement: ValueDefinition
+    definition: ValueDefinition
 
     @property
     def source(self) -> Source:
-        return Source("result", self.doc.id, self.doc.tool, shorten(self.statement.text, 200))
+        return Source("result", self.doc.id, self.doc.tool, shorten(self.definition.text, 200))
 
     @property
     def is_authoritative(self) -> bool:
@@ -71,12 +71,12 @@ class RetrievedFact:
         return _member(self.doc, "saved_at")
 
     def suits(self, slot: Slot) -> bool:
-        item, kind = slot.scalar, self.statement.kind
+        item, kind = slot.scalar, self.definition.kind
         if item.kind not in ("text", "number", "choice") or is_prose(slot.label):
             return False
         if (is_strict(item) or (item.expects & _TARGETS and kind != "word")) and not fits(item, kind):
             return False
-        return all(item.accepts(item.converted(value)) for value in self.statement.values)
+        return all(item.accepts(item.converted(value)) for value in self.definition.values)
 
 
 def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
@@ -84,17 +84,17 @@ def facts_in(calls: Sequence[Call]) -> list[RetrievedFact]:
     for doc in filter(is_retrieved, calls):
         # From the memory of a run, use only the request: the results of its calls may be out of date.
         text = text_of(doc).partition("\n")[0] if _member(doc, "kind") == "run" else text_of(doc)
-        found += [RetrievedFact(doc, statement) for statement in find_definitions(text)]
-    return [fact for fact in found if not any(_withdraws(call, fact) for call in calls if call.tool == _MEMORY)]
+        found += [RetrievedFact(doc, definition) for definition in find_definitions(text)]
+    return [fact for fact in found if not any(_retracts(call, fact) for call in calls if call.tool == _MEMORY)]
 
 
-def _withdraws(memory: Call, fact: RetrievedFact) -> bool:
+def _retracts(memory: Call, fact: RetrievedFact) -> bool:
     """Whether a newer memory denies the fact, as `the jump host is no longer 10.0.0.1` does."""
     if _member(memory, "kind") == "run" or _member(memory, "saved_at") <= fact.saved_at:
         return False
     text = text_of(memory)
-    denied = {value for value in fact.statement.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
-    return bool(denied) and fact.statement.head <= stems(text)
+    denied = {value for value in fact.definition.values if re.search(rf"{_DENIAL}{re.escape(value)}(?![.-]?\w)", text)}
+    return bool(denied) and fact.definition.head <= stems(text)
 
 
 def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
@@ -102,8 +102,8 @@ def prevailing_fact(facts: Sequence[RetrievedFact]) -> RetrievedFact | None:
     facts = [fact for fact in facts if fact.is_authoritative] or facts
     best = max(facts, key=lambda fact: (fact.saved_at, -fact.doc.trust.distrust), default=None)
     for fact in facts:
-        corrected = best and fact.statement.subject == best.statement.subject and fact.saved_at < best.saved_at
-        if best and fact.statement.values != best.statement.values and not corrected:
+        corrected = best and fact.definition.subject == best.definition.subject and fact.saved_at < best.saved_at
+        if best and fact.definition.values != best.definition.values and not corrected:
             return None
     return best
 
@@ -114,16 +114,16 @@ def described_in(parsed: ParsedText, slot: Slot, facts: Sequence[RetrievedFact])
     descriptions = _descriptions(parsed) if facts and len(parsed.words) < _MAX_WORDS else []
 
     def is_described(fact: RetrievedFact) -> bool:
-        subject = fact.statement.subject
+        subject = fact.definition.subject
         is_specific = bool(subject) and not (len(subject) == 1 and synonyms.things(subject))
         is_an_example = not fact.is_authoritative and bool(subject & _ROLES)
-        is_its_kind = fits(slot.scalar, fact.statement.kind)
-        is_wanted = is_its_kind or (slot.needed and fact.statement.kind == "word") or bool(subject & slot.name_stems)
-        is_meant = any(fact.statement.head - _SORTS <= one <= subject and one for one in descriptions)
+        is_its_kind = fits(slot.scalar, fact.definition.kind)
+        is_wanted = is_its_kind or (slot.needed and fact.definition.kind == "word") or bool(subject & slot.name_stems)
+        is_meant = any(fact.definition.head - _SORTS <= one <= subject and one for one in descriptions)
         return is_specific and is_meant and is_wanted and not is_an_example and fact.suits(slot)
 
     described = [*filter(is_described, facts)] if lexicon.DESCRIBING.intersection(parsed.lows) else []
-    return prevailing_fact([one for one in described if one.statement.subject <= said] or described)
+    return prevailing_fact([one for one in described if one.definition.subject <= said] or described)
 
 
 def _descriptions(parsed: ParsedText) -> list[frozenset[str]]:
@@ -147,7 +147,7 @@ def default_for(slot: Slot, tool: Tool, facts: Sequence[RetrievedFact]) -> Retri
     is_a_setting = slot.needed and not slot.expects & _TARGETS and not slot.name_stems & stems("id name target")
 
     def serves(fact: RetrievedFact) -> bool:
-        said = fact.statement.subject | fact.statement.forms
+        said = fact.definition.subject | fact.definition.forms
         names_it = bool(said & slot.name_stems) and slot.name_stems - context <= said <= slot.name_stems | context
         return names_it and (is_a_setting or bool(said & _DEFAULT)) and fact.is_authoritative and fact.suits(slot)
 

@@ -21,7 +21,7 @@ from epicd.planner.values.filling import Filling
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
 _ATTACHMENT = lexicon.wordset("attachment attached file event this here")
-_AFRESH = lexicon.wordset("now still again yet currently")  # These ask for fresh data.
+_FRESH = lexicon.wordset("now still again yet currently")  # These ask for fresh data.
 
 
 class RowQueries:
@@ -31,12 +31,12 @@ class RowQueries:
 
     def targets(self, number: int, pick: RowPick, filling: Filling) -> RowTargets | Stop:
         """In `find the worst address and block it`, the words that pick the rows are in the previous part."""
-        earlier = self._parts[number - 1].text if number and self._looks(number - 1, pick.result.call) else ""
+        earlier = self._parts[number - 1].text if number and self._only_reads(number - 1, pick.result.call) else ""
         order = ParsedText(self._parts[number].text, self._task.now)
         earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
         bans = (one for one in self._bans if any(one.forbids(filling.tool, value) for value in one.values))
         spared = "".join(f", {one.text}" if one.text else f", except {' or '.join(sorted(one.values))}" for one in bans)
-        picking = ParsedText(_only_picking(order, filling, pick) + spared, order.now)
+        picking = ParsedText(_as_selection(order, filling, pick) + spared, order.now)
         found = choose_targets(pick, filling.tool, earlier, picking)
         self.queried = found.accounted if isinstance(found, RowTargets) else None
         return found
@@ -64,12 +64,12 @@ class RowQueries:
 
     def can_answer(self, number: int, a_tool_suits: bool) -> bool:
         text = self._parts[number].text
-        if not (result := self._at_hand(text)):
+        if not (result := self._background_result(text)):
             return False
         lows = ParsedText(text, self._task.now).lows
         is_named, is_attached = not _ATTACHMENT.isdisjoint(lows), result.call.tool in (ATTACHED, EVENT)
         is_only_a_notice = result.call.tool == EVENT and all(one.size < 2 for one in result.tables)
-        if a_tool_suits and not is_named and (is_only_a_notice or not _AFRESH.isdisjoint(lows[1:])):
+        if a_tool_suits and not is_named and (is_only_a_notice or not _FRESH.isdisjoint(lows[1:])):
             return False
         found = questions.answer(text, result)
         is_meant = is_named or not (a_tool_suits and is_attached)  # Any file has a number of rows.
@@ -82,21 +82,21 @@ class RowQueries:
             return None
         read = next((call for call in reversed(calls) if not self._changes(call)), None)
         numbers = range((read and read.place.part) or 0, len(self._parts))
-        looking = [self._parts[at] for at in numbers if self._looks(at, read)]
+        looking = [self._parts[at] for at in numbers if self._only_reads(at, read)]
         text = " ".join(one.text for one in looking if not one.is_a_check)
         if read and (read.state is not CallState.SUCCEEDED or is_from_rows(read) or self._is_one_of_several(read)):
             return None
-        result = ResultTables(read, self._task) if read else self._at_hand(text)
+        result = ResultTables(read, self._task) if read else self._background_result(text)
         is_asked = any(one.is_question for one in clauses(ParsedText(text, self._task.now)))
         wants_one = is_asked or len(numbers) < 2 or len(looking) == len(numbers)
         return questions.answer(text, result) if result and text and wants_one else None
 
-    def _at_hand(self, text: str) -> ResultTables | None:
+    def _background_result(self, text: str) -> ResultTables | None:
         parsed = ParsedText(text, self._task.now)
         results = [one for one in results_in(self._task, self._task.background, parsed) if not one.lacks_rank(parsed)]
         return next((one for one in results if points_back(parsed) or one.call.tool in (ATTACHED, EVENT)), None)
 
-    def _looks(self, number: int, read: Call | None) -> bool:
+    def _only_reads(self, number: int, read: Call | None) -> bool:
         """Whether the part led to this read, or else orders nothing and made no call."""
         parsed = ParsedText(self._parts[number].text, self._task.now)
         if read and read.place.own_part == number and read in self._task.calls:
@@ -119,7 +119,7 @@ def is_from_rows(call: Call | Proposal) -> bool:
     return any(one.kind == "result" and _ROWS.match(one.detail or "") for one in call.sources.values())
 
 
-def _only_picking(order: ParsedText, filling: Filling, pick: RowPick) -> str:
+def _as_selection(order: ParsedText, filling: Filling, pick: RowPick) -> str:
     """Rewrite the order with `select` as its verb, and without the call's other values and their labels."""
     profile = profile_of(filling.tool)
     verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]

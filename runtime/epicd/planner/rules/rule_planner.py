@@ -26,7 +26,7 @@ from epicd.planner.values.slots import Slot, leaves
 
 FORBIDDEN = Stop("declined", "The request says not to do this.")
 # How often the rules are right, with every word accounted for and without. `make bench` prints the first.
-_WHOLE, _PARTIAL = 0.95, 0.5
+_FULL, _PARTIAL = 0.95, 0.5
 # A request of only these says nothing of what is wanted. A CVE id or a hash alone does ask for a look-up.
 _TARGETS = frozenset(("ip", "cidr", "mac", "email", "path", "uuid", "number"))
 _GUIDANCE = re.compile(
@@ -211,7 +211,7 @@ class RulePlanner:
 
 def _confidence(fit: ToolFit) -> float:
     """A call that picks rows counts as fully covered, because its query accounts for the words that pick them."""
-    return _WHOLE if fit.is_full or (fit.is_ordered and fit.use.picks) else _PARTIAL
+    return _FULL if fit.is_full or (fit.is_ordered and fit.use.picks) else _PARTIAL
 
 
 def no_tool(text: str) -> Stop:

@@ -18,7 +18,7 @@ from epicd.planner.values.filling import Filling, as_lists, fill
 
 MAX_FITS = 8
 DEPTH = 40
-_LATECOMERS = 2
+_MAX_EXTRA = 2
 RELATED = 0.25  # the least search score of a tool that a request is about
 _MAX_EXAMPLES = 64
 
@@ -88,7 +88,7 @@ class ToolRanker:
         matches = self.search(parsed.text, task)
         asked = {sense for at in range(len(parsed.lows[:4])) for sense in synonyms.action_at(parsed.lows, at)}
         late = [one for one in matches[MAX_FITS:] if profile_of(one.tool).actions & asked - {"get"}]
-        weighed = self.fit(parsed, task, matches[:MAX_FITS] + late[:_LATECOMERS], resolve)
+        weighed = self.fit(parsed, task, matches[:MAX_FITS] + late[:_MAX_EXTRA], resolve)
         able = {one.tool.name for one in eligible(weighed)}
         return sorted(weighed, key=lambda one: (one.tool.name in able, one.rank), reverse=True)
 
@@ -104,14 +104,14 @@ class ToolRanker:
                 if match.score == max(one.score for one in matches):
                     raise InvalidError(f"cannot plan with the schema of {match.tool.name}: {error}") from error
                 continue
-            filling = _as_in_an_example(parsed, filling, task)
+            filling = _apply_example(parsed, filling, task)
             use = resolve(filling) if resolve else CallUsage(match.tool, filling.arguments, bool(filling.missing))
             accounts = [Coverage(clause, use, task.examples) for clause in clauses_of(parsed, match.tool)]
             weighed.append(ToolFit(parsed, filling, use, accounts, match.score))
         return weighed
 
 
-def _as_in_an_example(parsed: ParsedText, filling: Filling, task: Task) -> Filling:
+def _apply_example(parsed: ParsedText, filling: Filling, task: Task) -> Filling:
     """If the request has an example's wording, add the example's values that its wording does not state."""
     for example in [one for one in task.examples if one.tool == filling.tool.name][:_MAX_EXAMPLES]:
         shown = ParsedText(example.request[:2000], parsed.now)

@@ -47,9 +47,9 @@ class ValueResolver:
             fact = described_in(self._part, slot, self._facts) if not self._picks_plainly else None
             values = None if fact and fact.is_authoritative else self._values(slot, item, filling.tool)
             if values is None and (fact := fact or self._default(slot, filling)):
-                values = [item.converted(value) for value in fact.statement.values]
-                self.lent |= dict.fromkeys(fact.statement.values, fact.source)
-                context |= stems(fact.statement.text)
+                values = [item.converted(value) for value in fact.definition.values]
+                self.lent |= dict.fromkeys(fact.definition.values, fact.source)
+                context |= stems(fact.definition.text)
             elif values is not None:
                 borrows = True
                 context = context.union(*(result_stems(call, self._task) for call in self._calls[:1]))
@@ -91,7 +91,7 @@ class ValueResolver:
         is_picked = self._picks_plainly or (self.selects and acts_on_rows(tool))
         is_picked |= is_a_search or is_answered or "its" in self._part.lows
         order.insert(0 if is_picked else 2, lambda _: self._from_results(slot, tool))
-        return next((values for source in (*order, self._running_text) if (values := source(item)) is not None), None)
+        return next((values for source in (*order, self._prose_value) if (values := source(item)) is not None), None)
 
     def _from_arguments(self, slot: Slot) -> list[Any] | None:
         for call in self._calls:
@@ -127,7 +127,7 @@ class ValueResolver:
         """Whether a rank such as `the third one` is past this result's rows, and an earlier result may have it."""
         return result is not self.results[-1] and result.lacks_rank(self._part)
 
-    def _running_text(self, slot: Slot) -> list[Any] | None:
+    def _prose_value(self, slot: Slot) -> list[Any] | None:
         """Text for a prose slot: earlier words for `open a ticket about it`, and the result for `send the result`."""
         if not is_prose(slot.label) or not self._earlier_text or slot.kind != "text":
             return None
