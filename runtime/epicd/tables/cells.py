@@ -65,8 +65,12 @@ def utc(cell: object) -> str | None:
     """Convert to `2031-03-12 09:30:00`. A time with no zone is local; one with no year is in the last 12 months."""
     with suppress(ValueError, OverflowError):
         if moment := _moment(cell):
-            return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
+            return format_utc(moment)
     return None
+
+
+def format_utc(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
 
 
 def flag(cell: object) -> object:

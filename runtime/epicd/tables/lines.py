@@ -2,8 +2,9 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from epicd.tables.table import Table, parse_cell
@@ -48,7 +49,8 @@ _LABELLED = re.compile(r"[ \t*-]{0,8}([^\W\d][\w .-]{0,40}?) ?(?!(?<=\d):\d)[:=]
 
 
 def lines_table(lines: Sequence[str], name: str = "") -> Table:
-    tallies = [*_all_of(_TALLY, lines)]
+    matches = (_TALLY.fullmatch(line[:_SEARCHED].rstrip()) for line in lines)
+    tallies = [*filter(None, takewhile(bool, matches))]
     if len(tallies) == len(lines) > 1:  # as `uniq -c` prints
         pairs = ((one["name"] or one["then"], one["count"] or one["first"]) for one in tallies)
         return Table(name, ({"name": key, "count": parse_cell(count)} for key, count in pairs))
@@ -97,10 +99,3 @@ def _is_an_address(text: str) -> bool:
         return text != "::" and bool(ipaddress.ip_address(text))
     except ValueError:
         return False
-
-
-def _all_of(pattern: re.Pattern[str], lines: Iterable[str]) -> Iterator[re.Match[str]]:
-    for line in lines:
-        if not (found := pattern.fullmatch(line[:_SEARCHED].rstrip())):
-            return
-        yield found

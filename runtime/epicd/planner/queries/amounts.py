@@ -15,6 +15,7 @@ from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
 from epicd.planner.text.ranks import Rank
 from epicd.planner.text.vocabulary import column_senses
 from epicd.planner.text.words import is_plural, stems
+from epicd.tables.cells import format_utc
 from epicd.tables.table import Column
 
 _MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
@@ -109,8 +110,8 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
         able = (one for one in columns if start <= parsed.now or facts(one).is_a_deadline)
         terms = [*map(comparable, best_columns(words.near(places, able)))]
-        span = _utc(start), _utc(end - timedelta(seconds=1))
-        tests = [sql.compare(one, operator, _utc(edge)) if operator else sql.between(one, *span) for one in terms]
+        span = format_utc(start), format_utc(end - timedelta(seconds=1))
+        tests = [sql.compare(one, operator, format_utc(edge)) if operator else sql.between(one, *span) for one in terms]
         yield _row_filter(words, places, tests)
 
 
@@ -232,12 +233,8 @@ def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) 
 def _from_now(words: TableWords, amount: Quantity, *, is_ahead: bool) -> str:
     with suppress(OverflowError):
         span = timedelta(seconds=convert(amount, UNITS["second"]) or 0)
-        return _utc(words.parsed.now + (span if is_ahead else -span))
+        return format_utc(words.parsed.now + (span if is_ahead else -span))
     raise UnclearQueryError("its duration is beyond the calendar")
-
-
-def _utc(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(" ", "seconds")[:19]
 
 
 def _row_filter(words: TableWords, places: Places, tests: Sequence[Predicate], *, absorbs: bool = False) -> RowFilter:

@@ -74,7 +74,7 @@ def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
     if not asked.targets and words.low(at - 1) in ("and", ",", "their", "its"):
         return True  # The answer's table shows it.
     if max(words.names[at].values(), default=0) < SPELLED:
-        is_of_a_used_name = bool(used & words.names[at - 1].keys())  # `free space`
+        is_of_a_used_name = used & words.names[at - 1].keys()  # `free space`
         if is_of_a_used_name or (at in asked.head and asked.form.kind == "sum"):
             return True
     return at in asked.head[-1:] and asked.narrows and words.lows[at].endswith("s")  # It may name the rows.

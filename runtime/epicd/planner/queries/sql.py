@@ -54,7 +54,6 @@ class Predicate:
 @dataclass(frozen=True)
 class QueryResult:
     values: Sequence[tuple[Any, ...]]
-    measures: Sequence[Any]  # what each value was ranked by
     rows: Sequence[int]  # the rows that gave the values
     tied: Sequence[tuple[Any, ...]] = ()  # all values of an equal rank, if the limit splits a tie
     is_cut: bool = False
@@ -107,7 +106,7 @@ class TableQuery:
         numbers = [number - 1 for row in kept for number in json.loads(row[-1])]
         ties = [row[:-2] for row in tied] if is_tied else []
         is_cut = found.is_cut and (self.limit or MAX_FOUND + 1) > MAX_FOUND
-        return QueryResult([row[:-2] for row in kept], [row[-2] for row in kept], numbers, ties, is_cut)
+        return QueryResult([row[:-2] for row in kept], numbers, ties, is_cut)
 
     @property
     def _is_distinct(self) -> bool:

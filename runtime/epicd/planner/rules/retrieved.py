@@ -20,7 +20,7 @@ from epicd.planner.text.words import STRUCTURED, stems
 from epicd.planner.values.candidates import fits, is_strict
 from epicd.planner.values.slots import Slot
 
-_MEMORY, _NOTES, _PASSAGE = "attached.memory", "attached.notes", "attached.passage"
+_MEMORY, _NOTES, PASSAGE = "attached.memory", "attached.notes", "attached.passage"
 _DENIAL = r"\b(?:not|isn't|no longer) (?:at )?"
 _ROLES = stems("attacker offender intruder culprit suspect source sender victim target")  # differ by case
 _MAX_WORDS = 400  # of a request whose descriptions are resolved
@@ -30,16 +30,12 @@ _TARGETS = STRUCTURED | {"host", "user"}
 
 
 def is_retrieved(call: Call) -> bool:
-    return call.tool in (_MEMORY, _NOTES, _PASSAGE)
+    return call.tool in (_MEMORY, _NOTES, PASSAGE)
 
 
 def was_looked_up(call: Call) -> bool:
     """False for notes, which are given with every request."""
-    return call.tool in (_MEMORY, _PASSAGE)
-
-
-def is_passage(call: Call) -> bool:
-    return call.tool == _PASSAGE
+    return call.tool in (_MEMORY, PASSAGE)
 
 
 def text_of(doc: Call) -> str:
@@ -64,7 +60,7 @@ class RetrievedFact:
     @property
     def is_authoritative(self) -> bool:
         """Whether the agent is meant to follow this fact. A passage may be an example, and a run is only history."""
-        return self.doc.tool != _PASSAGE and _member(self.doc, "kind") != "run"
+        return self.doc.tool != PASSAGE and _member(self.doc, "kind") != "run"
 
     @property
     def saved_at(self) -> str:

@@ -15,7 +15,7 @@ from epicd.planner.checks.sources import trace_sources
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.part_plan import PartPlan
 from epicd.planner.rules.parts import split_request
-from epicd.planner.rules.retrieved import is_passage, was_looked_up
+from epicd.planner.rules.retrieved import PASSAGE, was_looked_up
 from epicd.planner.rules.row_queries import RowQueries, is_from_rows
 from epicd.planner.rules.tool_ranking import ToolFit, ToolRanker
 from epicd.planner.rules.value_resolver import ValueResolver
@@ -88,7 +88,7 @@ class RulePlanner:
     def asks_for_guidance(self, number: int) -> bool:
         """`How long should we block an attacker?` asks what the runbook says, and is not missing an address."""
         plan = self.part_plan(number)
-        names_nothing = not plan.parsed.identifiers and any(map(is_passage, self.task.background))
+        names_nothing = not plan.parsed.identifiers and any(call.tool == PASSAGE for call in self.task.background)
         return names_nothing and self.is_knowledge_question(number) and bool(_GUIDANCE.search(plan.parsed.text))
 
     def look_up(self, number: int, actor: ToolFit) -> Proposal | Stop | None:
