@@ -11,6 +11,7 @@ from tests.support.planning import NOW, choosing, planner, tool
 from epicd.domain.calls import Call, CallState, Proposal
 from epicd.domain.places import Place
 from epicd.domain.planning import QueryAnswer, Task
+from epicd.tables.engine import TableEngine
 
 FIELDS = ("hostname", "state", "owner", "cpu_percent", "disk", "encrypted", "ip", "country", "last_seen", "tags")
 HOSTS = [
@@ -249,3 +250,14 @@ def test_any_words_give_an_answer_or_a_reason_and_only_real_targets(words, rows)
     assert found is None or isinstance(found, list) or found.message
     known = {*words.split(), *(str(value) for row in rows for value in row.values())}
     assert all(one in known or one in words for one in picked(f"Isolate every host {words}", rows)[0].split())
+
+
+def test_a_question_about_an_attachment_runs_its_query_once(monkeypatch):
+    run, ran = TableEngine.run, []
+    monkeypatch.setattr(TableEngine, "run", lambda self, sql, most: ran.append(sql) or run(self, sql, most))
+    attachment = done(HOSTS[1:], tool="attached.file")
+    task = Task("How many in the attachment are running?", TOOLS, NOW, (), [attachment])
+    assert planner().plan_by_rules(task).reason == "done"
+    assert len(ran) == 1
+    assert planner().answer(task).values == [{"count": 1}]
+    assert len(ran) == 1
