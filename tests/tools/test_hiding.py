@@ -30,6 +30,7 @@ os.execv(sys.argv[2], sys.argv[2:])
 def refusing(*calls):
     """A command prefix: a seccomp filter under which these system calls fail with EPERM."""
     numbers = {"unshare": (272, 97), "mount": (165, 40), "landlock_create_ruleset": (444, 444)}
+    numbers["process_vm_readv"] = (310, 270)
     column = os.uname().machine == "aarch64"
     return [sys.executable, "-Sc", _REFUSING, " ".join(str(numbers[call][column]) for call in calls)]
 
@@ -131,6 +132,33 @@ def test_the_configuration_and_the_daemons_code_cannot_be_changed(d):
     fails(d, f"test -w {ROOT}/runtime/epicd/tools/sandbox/launcher.py")
 
 
+def test_a_server_cannot_add_a_folder_of_documents_but_keeps_its_own_folders(d):
+    works(d, "mkdir -p own/conf.d ../elsewhere.d && echo 'kind: Policy' > own/free.yaml && ln -s . here")
+    for command in (
+        "mkdir new.d",
+        f"mkdir -p {d.config}/NEW.D/",
+        "cd own && mkdir ../new.d",
+        "mkdir here/new.d",
+        "mkdir /proc/self/cwd/new.d",
+        "mv own new.d",
+        "mv ../elsewhere.d .",
+        "cp -r own new.d",
+        "ln -s own new.d",
+        "ln -P here new.d",
+        f'{sys.executable} -Sc \'import os; os.mkdir("new.d", dir_fd=os.open(".", 0))\'',
+    ):
+        fails(d, command)
+    assert "EACCES" in refusal(d, "fs.create_directory", path=str(d.config / "new.d"))
+    assert [path.name for path in d.config.glob("*.[dD]")] == ["main.d"]
+
+
+def test_a_folder_that_the_operator_adds_is_loaded_and_is_read_only_even_while_empty(d):
+    (d.config / "added.d").mkdir(mode=0o777)
+    assert "Read-only" in fails(d, "touch added.d/free.yaml")
+    d.write(agent("added"), name="added.d/agent.yaml")
+    eventually(lambda: "added" in [one["name"] for one in d.get("/v1/agents")])
+
+
 def test_proc_is_no_way_round(d):
     pid, key = d.process.pid, d.state / "seal.key"
     others = [works(d, "echo $PPID", "trusted").strip(), works(d, "echo $PPID", "given").strip()]
@@ -229,6 +257,15 @@ def test_with_neither_namespaces_nor_landlock_a_server_does_not_start_until_the_
     assert "set hide_daemon_files: false" in daemon.ctl("doctor").stdout
     daemon.reload(prying(hide_daemon_files=False), agent(), FREE)
     eventually(lambda: daemon.server("s")["state"] == "ready")
+
+
+def test_a_daemon_that_cannot_inspect_a_server_still_gets_no_folder_of_documents_from_it(daemon):
+    daemon.program = [*refusing("process_vm_readv"), *daemon.program]
+    daemon.write(prying(), agent(), FREE).start()
+    if daemon.server("s")["state"] == "ready":  # with Landlock alone
+        fails(daemon, "mkdir new.d")
+    else:
+        assert "set hide_daemon_files: false" in daemon.server("s")["error"]
 
 
 def test_a_signing_key_elsewhere_is_hidden_and_a_socket_in_the_state_folder_is_not(daemon):

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from glob import glob
 from pathlib import Path
 
 from epicd.config import paths
@@ -20,7 +21,7 @@ from epicd.config.references import secret_files
 from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import UnavailableError
 from epicd.tools.path_guard import PathGuard, code_paths, key_files, real_path, settings_files
-from epicd.tools.sandbox import launcher
+from epicd.tools.sandbox import folder_guard, launcher
 from epicd.tools.sandbox.landlock import Access, LandlockRules
 
 _LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
@@ -46,6 +47,7 @@ class DaemonFileHider:
         self._server = server
         self._renewing = asyncio.Lock()
         self._config: Snapshot | None = None
+        self._folders: list[str] = []
         self._named: set[Path] = set()
         self._hidden: Sequence[Path] = ()
         self._read_only: Sequence[str] = ()
@@ -67,8 +69,9 @@ class DaemonFileHider:
         handed = [real_path(path) for path in self._named if path.parent == _credentials()]
         needed = [real_path(path) for path in (places.socket, config.root, *code_paths())]
         pinned = _steps_to([places.state, places.socket, config.root, *self._hidden, *guarded.read_only])
+        writable_root = config.root if _could_write(config.root) else None
         with _probing:
-            landlock_alone = _needs_landlock_alone()
+            landlock_alone = _needs_landlock_alone(writable_root)
         if landlock_alone:
             shared, root = state / launcher.SUBSTITUTE, real_path(config.root)
             self._link_new_files(root, shared)
@@ -84,13 +87,15 @@ class DaemonFileHider:
         else:
             shown = [path for path in (*own_entries, *handed, *needed) if os.path.exists(path)]  # noqa: PTH110
             options = _options(state=[state], hide=hidden, read_only=self._read_only, show=shown, pin=pinned)
+            options += _guard_options(writable_root)
         prefixed = {launcher.PREFIX + name: value for name, value in environment.items()}
         return [*_LAUNCHER, *options, "--", *command], prefixed
 
     async def renew(self, pid: int) -> None:
         """Hides what is new. A file that is replaced, as an editor does to save it, also loses its mount."""
         async with self._renewing:
-            if (config := self._places.current().config) is not self._config:
+            config = self._places.current().config
+            if config is not self._config or _document_folders(config) != self._folders:
                 await asyncio.to_thread(self._load, config)
             if self._grants:
                 if self._grants.expose(self._hidden_now(), self._read_only):
@@ -114,7 +119,9 @@ class DaemonFileHider:
         # to decide that, since the server could have made the link.
         referred = [path for path in secret_files.copy() if Path(os.path.normpath(path)) not in self._named]
         self._hidden = (*guarded.hidden, *referred)
-        folders = set(map(real_path, guarded.read_only)) - {real_path(config.root), *real_path(config.root).parents}
+        self._folders, root = _document_folders(config), real_path(config.root)
+        folders = {*map(real_path, guarded.read_only), *(real_path(root / one) for one in self._folders)}
+        folders -= {root, *root.parents}
         self._read_only = sorted(str(path) for path in folders if folders.isdisjoint(path.parents))
         self._config = config
 
@@ -149,7 +156,7 @@ class DaemonFileHider:
 
 
 @cache
-def _needs_landlock_alone() -> bool:
+def _needs_landlock_alone(writable_root: Path | None) -> bool:
     """Tried in a process of its own, since a namespace that fails halfway cannot be left.
 
     If neither works, each server's launcher is left to say why the namespace does not.
@@ -159,7 +166,17 @@ def _needs_landlock_alone() -> bool:
         command = [*_LAUNCHER, *options, "--"]
         return not subprocess.run(command, stdin=DEVNULL, capture_output=True, env={}, check=False).returncode
 
-    return not works() and works("read=/")
+    return not works(*_guard_options(writable_root)) and works("read=/")
+
+
+def _guard_options(writable_root: Path | None) -> list[str]:
+    return [folder_guard.start(writable_root)] if writable_root else []
+
+
+def _could_write(folder: Path) -> bool:
+    """An owner can change the folder's mode first."""
+    is_allowed = os.access(folder, os.W_OK) or folder.stat().st_uid == os.geteuid()
+    return is_allowed and not os.statvfs(folder).f_flag & os.ST_RDONLY
 
 
 @lru_cache(maxsize=1)
@@ -172,6 +189,11 @@ def _guarded(config: Snapshot) -> _Guarded:
         hidden.append(credentials)
     documents = [*root.glob("*.[dD]"), *(root / name for name in contents if (root / name).is_symlink())]
     return _Guarded(tuple(hidden), (*documents, *settings_files(config), paths.cache_dir(), *code_paths()))
+
+
+def _document_folders(config: Snapshot) -> list[str]:
+    """Listed before each call, since an empty folder that the operator adds causes no reload."""
+    return glob("*.[dD]", root_dir=config.root)  # noqa: PTH207 (pathlib's is slower)
 
 
 def _credentials() -> Path | None:

@@ -11,6 +11,7 @@ waits for it, so it imports next to nothing.
 # pathlib is slow to import.
 # ruff: noqa: PTH102, PTH103, PTH109, PTH112, PTH116, PTH120, PTH123
 
+import _socket
 import ctypes
 import os
 import stat
@@ -34,6 +35,8 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_BLOCK, _REFER, _TRUNCATE = (
 _HANDLED = (2 * _TRUNCATE - 1) & ~_READ_DIR  # all of version 3 but listing, which the folders on the way need
 _OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _EBADFD = 77  # a file of the kernel's own, such as a mounted namespace, takes no rule
+_SECCOMP = 277 if os.uname().machine == "aarch64" else 317
+_SET_FILTER, _SPEC_ALLOW, _NEW_LISTENER = 1, 4, 8
 _SIGPIPE, _SIGXFSZ = 13, 25
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -41,7 +44,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def main(words: list[str]) -> None:
     end = words.index("--")
-    options = ("enter", "state", "hide", "show", "read_only", "pin", "read", "write")
+    options = ("enter", "state", "hide", "show", "read_only", "pin", "guard", "read", "write")
     paths: dict[str, list[str]] = {name: [] for name in options}
     for word in words[:end]:
         name, _, path = word.partition("=")
@@ -59,6 +62,8 @@ def main(words: list[str]) -> None:
             _unshare()
             _cover(paths)
             os.chdir(folder)  # through the new mounts
+            for guard in paths["guard"]:
+                _install_guard(*guard.split(":"))
             _apply_landlock()
             _drop_capabilities(bounding=True)
     except OSError as error:
@@ -147,6 +152,21 @@ def _show(shown: dict[str, int], cover: str) -> None:
 def _restrict(path: str, flags: int) -> None:
     kept = os.statvfs(path).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)  # a user namespace may not clear them
     _mount(None, path, _REMOUNT | _BIND | kept | flags)
+
+
+def _install_guard(address: str, program: str) -> None:
+    """Installs the seccomp filter of `folder_guard.py`, and hands its listener to the daemon."""
+    code = ctypes.create_string_buffer(bytes.fromhex(program))
+    header = bytes((ctypes.c_uint64 * 2)(len(code) // 8, ctypes.addressof(code)))
+    listener = _check(_syscall(_SECCOMP, _SET_FILTER, _SPEC_ALLOW | _NEW_LISTENER, header), "seccomp")
+    daemon = _socket.socket(_socket.AF_UNIX)
+    daemon.connect(f"\0{address}")
+    daemon.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, bytes(ctypes.c_int(listener)))])
+    os.close(listener)
+    try:  # noqa: SIM105
+        os.mkdir("/")  # any other error shows that the daemon cannot inspect this process
+    except FileExistsError:
+        pass
 
 
 def _apply_landlock() -> None:

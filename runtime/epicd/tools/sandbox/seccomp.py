@@ -44,20 +44,31 @@ _MODE_CALLS: dict[str, tuple[_Numbers, int]] = {
     "mknod": ((133, None), 1),
     "mknodat": ((259, 33), 2),
 }
+# The calls that can give a folder or a link a new name. Each name's arguments: its folder's descriptor, and its path.
+_Paths = tuple[tuple[int | None, int], ...]
+_NAMING_CALLS: dict[str, tuple[_Numbers, _Paths]] = {
+    "mkdir": ((83, None), ((None, 0),)),
+    "mkdirat": ((258, 34), ((0, 1),)),
+    "rename": ((82, None), ((None, 1),)),
+    "renameat": ((264, 38), ((2, 3),)),
+    "renameat2": ((316, 276), ((0, 1), (2, 3))),  # it can exchange its two names
+    "link": ((86, None), ((None, 1),)),
+    "linkat": ((265, 37), ((2, 3),)),
+    "symlink": ((88, None), ((None, 1),)),
+    "symlinkat": ((266, 36), ((1, 2),)),
+}
 _SOCKET = (41, 198)
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)  # vsock, for one, has no namespace
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCH, _ARGUMENTS = 0, 4, 16  # offsets in struct seccomp_data
-_ALLOW, _ERRNO, _X32 = 0x7FFF0000, 0x00050000, 0x40000000
+_ALLOW, _NOTIFY, _ERRNO, _X32 = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x40000000
 
 
 @cache
 def program() -> bytes:
     """Classic BPF, as `bwrap --seccomp` reads it."""
-    if (machine := os.uname().machine) not in _MACHINES:
-        raise UnavailableError(f"the sandbox runs on {' and '.join(_MACHINES)}, and this machine is {machine}")
-    column, arch = _MACHINES[machine]
+    column, arch = _machine()
     allow, absent = _op(_RETURN, _ALLOW), _op(_RETURN, _ERRNO | errno.ENOSYS)
     code = [_op(_LOAD, _ARCH), _op(_IF_EQUAL, arch, yes=1), absent]
     code += [_op(_LOAD, _NUMBER), _op(_IF_AT_LEAST, _X32, no=1), absent]
@@ -74,6 +85,28 @@ def program() -> bytes:
     known = [_op(_IF_EQUAL, family, yes=len(_FAMILIES) - index) for index, family in enumerate(_FAMILIES)]
     on(_SOCKET[column], _op(_LOAD, _ARGUMENTS), *known, _op(_RETURN, _ERRNO | errno.EAFNOSUPPORT), allow)
     return b"".join([*code, allow])
+
+
+def naming_filter() -> bytes:
+    """Hands each of `_NAMING_CALLS` to a supervisor, and turns io_uring off, whose calls no filter sees."""
+    column, arch = _machine()
+    allow = _op(_RETURN, _ALLOW)
+    code = [_op(_LOAD, _ARCH), _op(_IF_EQUAL, arch, yes=1), allow, _op(_LOAD, _NUMBER)]
+    actions = {numbers[column]: _NOTIFY for numbers, _ in _NAMING_CALLS.values()}
+    for number, action in (actions | {_REFUSED["io_uring_setup"][0][column]: _ERRNO | errno.ENOSYS}).items():
+        code += [] if number is None else [_op(_IF_EQUAL, number, no=1), _op(_RETURN, action)]
+    return b"".join([*code, allow])
+
+
+def path_arguments(number: int) -> _Paths:
+    column, _ = _machine()
+    return next(paths for numbers, paths in _NAMING_CALLS.values() if numbers[column] == number)
+
+
+def _machine() -> tuple[int, int]:
+    if (machine := os.uname().machine) not in _MACHINES:
+        raise UnavailableError(f"the sandbox runs on {' and '.join(_MACHINES)}, and this machine is {machine}")
+    return _MACHINES[machine]
 
 
 def _op(code: int, value: int, *, yes: int = 0, no: int = 0) -> bytes:
