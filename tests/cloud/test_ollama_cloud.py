@@ -4,6 +4,7 @@ import pytest
 from tests.knowledge.runbooks import Embeddings, base, indexed, put
 from tests.support.daemon import Daemon
 from tests.support.documents import agent, loaded, policy, runtime
+from tests.support.vendors import OpenAI
 
 from epicd.config.faults import ConfigError
 
@@ -39,3 +40,18 @@ def test_a_cloud_model_gets_no_raw_data_in_any_role_and_is_not_reported_as_local
             assert openai.requests and ADDRESS not in openai.received
         assert embedder.requests and ADDRESS not in embedder.received
         assert {(row["kept_local"], row["cost"]) for row in d.get("/v1/usage")["rows"]} == {(0, None)}
+
+
+def test_a_cloud_model_that_was_copied_to_another_name_is_sent_nothing(tmp_path):
+    with Daemon(tmp_path) as d, OpenAI() as ollama:
+        model = {"provider": "ollama", "model": "Mine", "base_url": ollama.url, "retries": 0}
+        worded = agent("worded", generator=model | {"cache": False}, steps=[{"call": "s.read"}])
+        d.write(runtime(orchestrator=model), d.wire(tools=["read"]), agent(), worded, policy()).start()
+        ollama.ollama_models = [{"name": "mine:latest"}, {"name": "other:latest", "remote_host": "https://ollama.com"}]
+        d.run(f"What is going on with {ADDRESS}?")
+        assert ADDRESS in ollama.received
+        ollama.reset()
+        ollama.ollama_models[0]["remote_host"] = "https://ollama.com"
+        for name in ("a", "worded"):
+            assert "Ollama forwards this model" in str(d.run(f"What is going on with {ADDRESS}?", agent=name))
+        assert ollama.requests == []

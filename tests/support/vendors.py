@@ -71,11 +71,14 @@ class Vendor(Web):
 
 class OpenAI(Vendor):
     def __init__(self):
-        self.files, self.batches = {}, {}
+        self.files, self.batches, self.ollama_models = {}, {}, []
         super().__init__()
 
     def generator(self, **more):
         return {"provider": "openai", "model": "gpt-4.1", "base_url": f"{self.url}/v1", "cache": False} | more
+
+    def unrecorded(self, request):
+        return request.path == "/api/tags" and as_json({"models": self.ollama_models})
 
     def reply(self, request):
         match request.command, request.path.split("/")[2:]:

@@ -35,8 +35,9 @@ class Web:
             def serve(self):
                 self.body = self.rfile.read(int(self.headers.get("content-length") or 0))
                 self.json = json.loads(self.body) if self.body.startswith(b"{") else {}
-                web.requests.append(self)
-                status, headers, body = web.override(self) or web.reply(self)
+                if not (aside := web.unrecorded(self)):
+                    web.requests.append(self)
+                status, headers, body = aside or web.override(self) or web.reply(self)
                 length = {"content-length": len(body)} if isinstance(body, bytes) else {}
                 with suppress(ConnectionError):
                     self.send_response(status)
@@ -60,6 +61,9 @@ class Web:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+    def unrecorded(self, request):
+        """The reply to a request that carries no data, and that no test counts."""
 
     def reply(self, request):
         return 404, {}, b""

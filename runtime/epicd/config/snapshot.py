@@ -70,7 +70,9 @@ class Snapshot:
     def endpoints(self) -> frozenset[str]:
         """The allowlist: what the Runtime lists, and every URL that a server or a model is given."""
         servers = (url for server in self.servers.values() for url in server.endpoints)
-        providers = (provider.url for provider in _providers(self.runtime, self.agents) if provider.url)
+        providers = (
+            url for one in _providers(self.runtime, self.agents) for url in (one.url, one.ollama_list_url) if url
+        )
         bases = (url for base in self.knowledge.values() for url in base.endpoints)
         remotes = (url for remote in self.remotes.values() for url in remote.urls)
         return frozenset({*self.runtime.endpoints, *servers, *providers, *bases, *remotes})

@@ -12,7 +12,7 @@ from epicd.config.documents.providers import Provider
 from epicd.domain.chat import BeforeSend
 from epicd.domain.errors import ProviderError
 from epicd.domain.times import format_duration
-from epicd.domain.values import shorten
+from epicd.domain.values import parse_or_text, shorten
 
 HttpClient = Callable[[], httpx2.AsyncClient]  # makes clients that keep to the endpoint allowlist
 
@@ -36,6 +36,7 @@ async def open_sdk_client(
 
     async def before(request: httpx2.Request) -> None:
         if before_send and request.method != "GET":
+            await _check_is_not_forwarded(provider, http_client)
             await before_send(await request.aread())
 
     async def after(response: httpx2.Response) -> None:
@@ -66,6 +67,21 @@ async def open_sdk_client(
         raise ProviderError(shorten(f"{what}: {error.__cause__ or error}", 300), billed=any(accepted)) from None
     except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
         raise ProviderError("its reply is not in the form of its API", billed=any(accepted)) from None
+
+
+async def _check_is_not_forwarded(provider: Provider, http_client: HttpClient) -> None:
+    """`ollama cp` gives a cloud model any name, and can do so at any time, so Ollama is asked before each request."""
+    if not provider.ollama_list_url:
+        return
+    async with http_client() as http:
+        listing = parse_or_text((await http.get(provider.ollama_list_url)).text)
+    name = provider.model.strip().lower().removeprefix("registry.ollama.ai/").removeprefix("library/")
+    for model in (listing.get("models") or ()) if isinstance(listing, dict) else ():
+        if model.get("remote_host") and str(model.get("name")).lower() in (name, f"{name}:latest"):
+            raise ProviderError(
+                "nothing was sent, because Ollama forwards this model to another host; "
+                "give it provider: openai-compatible, which treats it as off this host"
+            )
 
 
 def checked_length(text: str) -> str:

@@ -70,4 +70,5 @@ class Knowledge(Section):
 
     @property
     def endpoints(self) -> list[str]:
-        return [url for url in (self.embeddings and self.embeddings.url, self.store.url) if url]
+        of_embedder = (self.embeddings.url, self.embeddings.ollama_list_url) if self.embeddings else ()
+        return [url for url in (*of_embedder, self.store.url) if url]

@@ -98,6 +98,12 @@ class Provider(Section):
         return host == "localhost"
 
     @property
+    def ollama_list_url(self) -> str | None:
+        """Where an Ollama on this host says which of its models it forwards."""
+        is_ollama = self.on_this_host and self.url and (self.provider == "ollama" or ":11434/" in self.url)
+        return f"{self.url.rstrip('/').removesuffix('/v1')}/api/tags" if is_ollama else None
+
+    @property
     def is_plugin(self) -> bool:
         return self.provider not in (EMBEDDED, *OVER_HTTP)
 
