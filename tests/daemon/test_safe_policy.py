@@ -12,12 +12,14 @@ from tests.support.documents import agent, policy
 TIERS = {
     "auto": "get_user getUserByName list_users_and_groups search_logs get_release list_ban_rules get_sync_status "
     "list_merge_requests get_last_update list_deleted_users get_settings read_file get_commit tag_item tag_additive "
-    "git_status git_diff_staged",
+    "git_status git_diff_staged list_loki_label_names get_grafana_datasource get_compile_errors get_audit_log",
     "escalate": "isolate_host quarantine_file host_isolate isolate_additive list_quarantine",
     "approve": "get_or_create_user search_and_replace getAndResetCounter get_or_rotate_key read-then-archive "
     "get_user_and_frobnicate search_replace list_clear search_index_rebuild get_token_refresh read_mark_seen "
     "list_unassign release_from_quarantine quarantine_release frobnicate_quarantine un_isolate isolate_and_reimage "
     "isolate_host_undo tag_and_archive get_marked get_additive fetch_additive tag_marked "
+    "get_x_frobnicate get_user_obliterate get_obliterate_user list_files_sanitize get_host_zork read_mail_archive "
+    "isolate_host_reimage "
     "git_log_clear save_memory create_report save_artifact web_fetch research",
 }
 NAMES = [name for names in TIERS.values() for name in names.split()]

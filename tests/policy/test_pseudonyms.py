@@ -51,6 +51,9 @@ def veiled(value):
         ("4111 1111 1111 1111, 3782-822463-10005", "CARD_001, CARD_002"),
         ("+44 20 7946 0958, (415) 555-0132, 078 05 1120", "NUMBER_001, NUMBER_002, NUMBER_003"),
         ({"paid": 4111111111111111, "ref": 20481234}, {"paid": "CARD_001", "ref": "NUMBER_001"}),
+        ("citadel is down, says the walrus account", "NAME_001 is down, says the NAME_002 account"),
+        ("deleted by backup at 10:00", "deleted by NAME_001 at 10:00"),
+        ({"who": "deploy", "type": "backup", "agent": 2}, {"who": "NAME_001", "type": "backup", "agent": 2}),
         ("cmd=" + b"ann.lee@corp.com".hex(), "cmd=NAME_001"),
         ({"user": "[personal]", "note": "personal"}, {"user": "[personal]", "note": "personal"}),
     ],
@@ -64,6 +67,7 @@ def test_identifiers_become_stable_placeholders(value, expected):
     [
         "CVE-2024-3094 in auth.log over ssh2, sha256 " + "ab12" * 16,
         "the user is locked",
+        "The backup job ran, backup failed, and a walrus was seen in a malicious payload.",
         "An account failed to log on. The user will see the next page in a day.",
         "2026-03-02T03:00:01.123+01:00, 02/Mar/2026:03:00:01 +0000, May  2, audit(1772420401.412:77)",
         "412 tries, 99.5%, 1,204,377 in 30s, bytes=48211904, TLSv1.3, T1059.001, 0xC000006D",

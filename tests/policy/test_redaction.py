@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from epicd.domain.text import WITHHELD
+from epicd.domain.text import WITHHELD, secret_marker
 from epicd.policy import detectors
-from epicd.policy.redaction import Redactor, restore, secret_marker
+from epicd.policy.redaction import Redactor, restore
 
 KNOWN = 's3"cr/et+välue'
 redactor = Redactor([KNOWN], ["badge_number"])
@@ -157,7 +157,7 @@ def test_a_key_is_known_line_by_line():
 )
 def test_a_columns_heading_is_its_fields_name(rows, separator):
     written = io.StringIO()
-    table = [["note", "Password", "date of birth"], *([note, f"x{secret}", "1980-01-02"] for note, secret in rows)]
+    table = [["note", "Password", "date of birth"], *([note, f"z{secret}", "1980-01-02"] for note, secret in rows)]
     csv.writer(written, delimiter=separator).writerows(table)
     shown = csv.reader(io.StringIO(Redactor().without_either(written.getvalue()), newline=""), delimiter=separator)
     marks = {secret: secret_marker(number) for number, secret in enumerate(dict.fromkeys(row[1] for row in rows), 1)}

@@ -28,6 +28,15 @@ _VALUES = [
     {"columns": ["user", "password"], "rows": [["ann", "@@"]]},
     {"columns": [{"name": "setting"}, {"name": "value"}], "rows": [["smtp_password", "@@"]]},
     [["user", "host", "passwd"], ["ann", "db1", "@@"]],
+    {"primaryKey": "@@"},
+    {"keys": [{"keyName": "key1", "permissions": "FULL", "value": "@@"}]},
+    {"session_id": "@@"},
+    {"stripe_key": "@@"},
+    {"secrets": ["@@"]},
+    {"Set-Cookie": ["sid=@@; Path=/"]},
+    {"name": "API_SECRET", "data": "@@"},
+    {"name": "projects/1/secrets/db/versions/1", "payload": {"data": "@@"}},
+    {"secret_id": "@@", "secret_id_accessor": "x"},
 ]
 SECRET_FORMS = [
     *map(json.dumps, _VALUES),
@@ -91,6 +100,19 @@ SECRET_FORMS = [
     "Set the password of u1 to @@",
     "Log in to db1 with password @@.",
     "Use @@ as the new password",
+    "Generated password for elastic: @@",
+    "Unseal Key 1: @@",
+    "API key: @@",
+    "**Password:** @@",
+    "<key>Password</key><string>@@</string>",
+    '<input type="password" value="@@">',
+    "&quot;password&quot;:&quot;@@&quot;",
+    "keytool -storepass @@",
+    "snmpwalk -v2c -c @@ switch-01",
+    "net user ann @@ /add",
+    "GET /login?next=%2Fa%3Ftoken%3D@@",
+    "https://chat.example.com/hooks/@@",
+    "密码是@@",
 ]
 
 PERSONAL_FORMS = [
@@ -108,7 +130,13 @@ PERSONAL_FORMS = [
 ]
 
 _CURSOR = "Zm9vYmFyMTIzNDU2Nzg5MEFCQ0RFRg"
+_UUID = "3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b"
 ORDINARY = [
+    json.dumps({"secrets": ["db-creds", "prod/db/password", "GITHUB_TOKEN"], "existingSecret": "pg-auth"}),
+    json.dumps({"ClientToken": _UUID, "session_id": _UUID, "primaryKey": "customer_id", "resumptionToken": _CURSOR}),
+    json.dumps({"keys": [{"name": "env", "value": "production"}], "public_key": _CURSOR, "key": "logs/AbCd1234.gz"}),
+    json.dumps({"users_without_password": ["ann"], "password": "not set", "encryption_key": "alias/aws/s3"}),
+    f"password reset for user {_CURSOR}\ntoken refreshed request={_CURSOR}\nhtpasswd: cannot open",
     '{"failed_passwords": 412, "pass": 41, "fail": 2, "tokens": 123456, "secrets": 3, "max_tokens": 4096}',
     '{"authorization": "denied", "password": "expired", "auth": "publickey", "secret": "none"}',
     '{"authorization": "NOT_AUTHORIZED", "password_last_used": "2026-01-02T03:04:05Z", "token_type": "Bearer"}',

@@ -18,6 +18,10 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.casefold() for word in _WORD.findall(name))
 
 
+def wordset(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def glob_matches(glob: str, name: str) -> bool:
     """`*` is the only wildcard, so a glob that matches another glob's text covers all that the other matches."""
     return fnmatchcase(name, glob.replace("[", "[[]").replace("?", "[?]"))

@@ -13,6 +13,10 @@ MARKER = re.compile(
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
+def secret_marker(number: int) -> str:
+    return "[secret]" if number == 1 else f"[secret]#{number}"
+
+
 def pluralize(number: int, one: str, many: str = "") -> str:
     return f"{number} {one if number == 1 else many or one + 's'}"
 

@@ -6,12 +6,12 @@ import logging
 from epicd.domain.calls import Call, CallState, Outcome
 from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
-from epicd.domain.text import SECRET_MARK
+from epicd.domain.text import SECRET_MARK, secret_marker
 from epicd.domain.values import Json, shorten, storable
 from epicd.gate.result_trust import result_trust
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig
-from epicd.policy.redaction import SecretMarkers, secret_marker
+from epicd.policy.redaction import SecretMarkers
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
@@ -37,7 +37,7 @@ class OutcomeRecorder:
 
         def record(tx: Transaction) -> Call:
             changes = screened
-            if marks.numbers and "result" in changes and not run.direct:
+            if (marks.numbers or marks.taken) and "result" in changes and not run.direct:
                 changes = changes | {"result": self._renumber_markers(tx, run, changes["result"], marks)}
             if self._store.shared:
                 return self._end_in_cluster(tx, call, state, changes)
@@ -51,9 +51,11 @@ class OutcomeRecorder:
         if stored is None or stored.state.ended:
             return text
         withheld, numbers = self._seals.decrypt(stored.withheld), {}
+        for own in sorted(marks.taken):  # the tool hid these itself, so their values are unknown here
+            numbers[own] = withheld[_LAST_MARK] = withheld.get(_LAST_MARK, 0) + 1
         for secret, own in marks.numbers.items():
             if not (number := withheld.get(key := f"mark {self._seals.of_secret(run, secret)}")):
-                number = withheld[_LAST_MARK] = marks.free_after(withheld.get(_LAST_MARK, 0))
+                number = withheld[_LAST_MARK] = withheld.get(_LAST_MARK, 0) + 1
                 withheld |= {key: number} if len(withheld) < _MAX_REMEMBERED else {}
             numbers[own] = number
         tx.runs.update(stored, withheld=self._seals.encrypt(withheld))

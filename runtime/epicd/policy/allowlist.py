@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
-from epicd.domain.names import words
+from epicd.domain.names import words, wordset
 from epicd.policy.identifiers import LabelledSpan
-from epicd.policy.vocabulary import GRAMMAR, NAMES_OR_WORDS, vocabulary
+from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, NAMES_OR_WORDS, vocabulary
 
 IDEOGRAPHS = "\u3040-\u9fff\uac00-\ud7af"
 LARGE_NUMBER = 1_000_000  # from here on, a number may be somebody's account or telephone
@@ -54,13 +54,29 @@ _UNIT_AFTER = re.compile(
 )
 _WORD_BEFORE = re.compile(r"\b(?:the|an?|this|each|per|too|next|last|one|\d+) \Z")
 _WORD_AFTER = re.compile(r""" [a-z]| \d{1,3}(?![\d.])|=|\\*": """)
-_FULL_NAME = re.compile(r"(?<![^\W_])(?=(([A-Z][^\W\d_]{1,30}),? ([A-Z][^\W\d_]{1,30}))(?![^\W_]))")
-_MEASURES = frozenset(
-    "count counts total sum average avg mean median min max size bytes bits octets packets length duration elapsed "
-    "latency seconds ms rows lines items hits requests events amount price cost revenue quantity volume tokens".split()
+_ARTICLE_BEFORE = re.compile(
+    r"(?i)\b(?:the|an?|this|each|every|any|no|per|its|my|our|your|their) (?:[a-z-]+(?:al|ed|ous|ive|ic|ble|ent) )?\Z"
 )
-_TIMES = frozenset("time timestamp ts epoch date at created updated modified expires start end seen mtime".split())
-_IDENTIFYING = frozenset("id ids number no card phone account user".split())
+_KEY_OR_VERB = re.compile(r"""=|\(\d|\\*["']: | (?:the|an?|all|my|our|this)\b""")
+_CATEGORY_BEFORE = re.compile(
+    r"(?i)(?:type|kind|role|category|class|action|event|status|state|level|unit|verb|op)\W{1,6}\Z"
+)
+_NAMED_THING = re.compile(r" (?:account|user|host|server|machine|box|laptop)\b")
+_ACCOUNT_VERBS = wordset("logged signed ran authenticated connected opened deleted created changed added removed")
+_FULL_NAME = re.compile(r"(?<![^\W_])(?=(([A-Z][^\W\d_]{1,30}),? ([A-Z][^\W\d_]{1,30}))(?![^\W_]))")
+_MEASURES = wordset(
+    "count counts total sum average avg mean median min max size bytes bits octets packets length duration elapsed "
+    "latency seconds ms rows lines items hits requests events amount price cost revenue quantity volume tokens"
+)
+_TIMES = wordset("time timestamp ts epoch date at created updated modified expires start end seen mtime")
+_IDENTIFYING = wordset("id ids number no card phone account user")
+
+
+def is_word_in_field(field: str | None, text: str) -> bool:
+    """Whether a JSON value under this field, or a key (no field), is a word though it stands alone."""
+    if field is None:
+        return text.lower() in ACCOUNT_WORDS
+    return text.lower() in vocabulary().ordinary and bool(_CATEGORY_BEFORE.search(f"{field[-20:]}="))
 
 
 def unlisted_tokens(text: str, *, foreign: bool = False) -> Iterator[LabelledSpan]:
@@ -71,6 +87,8 @@ def unlisted_tokens(text: str, *, foreign: bool = False) -> Iterator[LabelledSpa
             yield start, end, "NUMBER"
         elif kind == "ideographs":
             yield from () if foreign else [(start, end, "NAME")]
+        elif not foreign and _is_word_used_as_name(text, start, end):
+            yield start, end, "NAME"
         elif kind == "time" or _is_harmless(value[:200]) or (foreign and _may_be_a_word(value)):
             continue
         elif not _is_harmless_here(text, start, end):
@@ -124,6 +142,24 @@ def _is_compound(token: str) -> bool:
     return bool(parts) and not (
         (parts[0] in known.first_names or parts[0] in NAMES_OR_WORDS) and all(map(known.is_name, parts))
     )
+
+
+def _is_word_used_as_name(text: str, start: int, end: int) -> bool:
+    """English gives a singular noun an article, so in "falcon is down" and "deleted by backup" the word is a name."""
+    word = text[start : min(end, start + 30)].lower().removesuffix("'s")
+    if word not in ACCOUNT_WORDS and word not in vocabulary().uncommon_nouns:
+        return False
+    before, after = text[max(0, start - 48) : start], text[end : end + 24]
+    if _NAMED_THING.match(after):
+        return word not in ACCOUNT_WORDS
+    if _ARTICLE_BEFORE.search(before) or _KEY_OR_VERB.match(after) or _CATEGORY_BEFORE.search(before):
+        return False
+    if word not in ACCOUNT_WORDS:
+        return True
+    # Such a word is usually a word, so it counts as a name only with no word beside it that it could belong to.
+    previous, following = re.search(r"(?i)([a-z]+) \Z", before), re.match(r" ([A-Za-z]+)\b(?![=:])", after)
+    is_alone_before = not previous or previous[1].lower() in GRAMMAR
+    return is_alone_before and (not following or following[1].lower() in GRAMMAR | _ACCOUNT_VERBS)
 
 
 def _is_harmless_here(text: str, start: int, end: int) -> bool:

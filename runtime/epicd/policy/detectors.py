@@ -18,7 +18,7 @@ from epicd.policy.field_context import RedactingWalker
 from epicd.policy.outlines import Leaf, leaf_spans, outlines
 from epicd.policy.tables import cells
 
-_SEPARATOR = r"""(?:\\*["'][ \t]*:\s*|\\*["']?\]?[ \t]*(?::=?|=>?)[ \t]*)"""
+_SEPARATOR = r"""(?:\\*["'][ \t]*:\s*|(?:\*\*)?\\*["']?\]?[ \t]*(?::=?|=>?|：)(?:\*\* |: )?[ \t]*)"""
 _STRING = re.compile(r""""((?:[^"\\\n]|\\.)*+)|'((?:[^'\n])*+)|\\+"((?:[^"\\\n]|\\+(?!"))*+)""")
 _BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|[\[\]{}]')
 # A `;` or `&` ends the value only where the next field begins.
@@ -29,10 +29,17 @@ _PARAMETERS = re.compile(r"""[\w.-]++=(?:\\*+"[^"\n]*+"(?=[,;\s"']|$)|[^\s"'\\])
 _IN_CONNECTION = re.compile(r"""[^;\n"'\\]{1,200}+(?=;)""")
 _PHRASE = re.compile(r'[^\n;&"\\\]}=]*[^\s;&"\\\]}=,]')
 _NAME_SO_FAR = re.compile(r"[\w.-]*+")  # matched backwards
+_QUALIFIER = re.compile(r"(?i)\b(?:api|secret|access|private|shared|license|public|host) \Z")  # as in `API key: x`
 _NOTHING = {"", "[]", "{}", "null", "none", "true", "false"}
 _ESCAPE = re.compile(r"\\.")
 _UNESCAPED = {"\\n": "\r\n", "\\r": "  ", "\\t": " \t", '\\"': ' "'}
+_CANDIDATE = re.compile(r"(?<![\w+/-])[\w+/-]{20,}+=*+", re.ASCII)
+_SEGMENT = re.compile("[^/]+")
+_LAST_CLAUSE = re.compile(r"\s*+[^,;&|{}\n]*+")  # matched backwards
+_OWN_FIELD = re.compile(r"""[\w.-]++(?:=\\*+["']?|\\*+["']: ?\\*+["'])\Z""")
+_DECORATION = re.compile(r"\x1b\[[\d;]*+m|&quot;|\\[nrt]")
 _LONG = 2000
+_ASSIGNED, _ADJACENT = re2.compile(secret_shapes.ASSIGNED), re2.compile(secret_shapes.ADJACENT)
 _JWT = re.compile(secret_shapes.JWT)
 
 
@@ -124,7 +131,10 @@ class Detector:
                 continue
             before = _NAME_SO_FAR.match(text[max(first - 60, 0) : first][::-1])
             first -= before.end() if before else 0
-            if not self.key(name := text[first:last]):
+            name = text[first:last]
+            if name.lower() == "key" and (qualifier := _QUALIFIER.search(text, max(first - 9, 0), first)):
+                name = qualifier[0] + name
+            if not self.key(name):
                 continue
             if text.startswith("{", after) and "=" not in text[last:after] and not self._counts(name, "{", ""):
                 continue
@@ -200,11 +210,13 @@ class _Secret(Detector):
             **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
         }
         name = rf"(?i:{secret_names.HINT})[\w.-]*"
-        sealing = "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io"
+        sealing = (
+            "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io|login|integration|密码|密钥|令牌"
+        )
         hint = f"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)"""
         super().__init__("secret", shapes, hint, rf"({name}){_SEPARATOR}")
         # A flag, a directive such as `ENV API_KEY x`, or the first argument of `define('API_KEY', 'x')`.
-        self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name}) |\(["']([\w-]*{name})["'], ?""")
+        self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name})|\(["']([\w-]*{name})["'], ?""")
 
     def key(self, name: str) -> bool:
         return secret_names.is_name(name)
@@ -217,19 +229,26 @@ class _Secret(Detector):
 
     def _fields(self, text: str) -> Iterator[Span]:
         yield from super()._fields(text)
+        yield from self._after_flags(text)
+        yield from _announced(text)
+
+    def _after_flags(self, text: str) -> Iterator[Span]:
         end = 0
         for found in self._flag.finditer(text):
-            if found.end() < end:
+            start = found.end() + bool(found[1])
+            if start < end or (found[1] and not text.startswith((" ", "\t"), found.end())):
                 continue
-            quoted = _STRING.match(text, found.end())
-            start, end = quoted.span(quoted.lastindex or 0) if quoted else _word(text, found.end())
+            quoted = _STRING.match(text, start)
+            start, end = quoted.span(quoted.lastindex or 0) if quoted else _word(text, start)
+            name = found[1] or found[2]
+            if not (quoted or name.startswith("-")) and text.endswith(".", start, end):  # the end of a sentence
+                end -= 1
             value = text[start:end]
             is_usage = (
                 secret_names.is_prose(value)
                 or value.startswith(("-", "[", "<"))
                 or (value.isupper() and value.replace("_", "").isalpha())
             )
-            name = found[1] or found[2]
             is_directive = ("_" in name or name.lower() == "password") and secret_names.is_random(value)
             is_given = (name.startswith("-") or (is_directive and _is_plain(value))) if found[1] else quoted
             if is_given and not is_usage and self.holds(name, value):
@@ -260,6 +279,18 @@ class _Secret(Detector):
 _CALL = re.compile(r"""[a-z_][a-z_.]*+(?:\((?:[\w., =*]*+[)("'\n])|\[["'])""")
 
 
+def _announced(text: str) -> Iterator[Span]:
+    """Generated values that follow a word such as "password", in a notation that no other rule knows."""
+    for found in _CANDIDATE.finditer(text):
+        is_path = text[found.start() - 1 : found.start()] == "." or found[0].startswith("/")
+        for value in _SEGMENT.finditer(text, *found.span()) if is_path else [found]:
+            if secret_names.is_generated(value[0]):
+                before = _DECORATION.sub(" ", text[max(value.start() - 80, 0) : value.start()])
+                clause = _LAST_CLAUSE.match(before[::-1])
+                if clause and not _OWN_FIELD.search(before) and secret_names.announces_secret(clause[0][::-1]):
+                    yield value.span()
+
+
 def _header(text: str, start: int) -> Span:
     """What follows the scheme, if there is one: a word, or a list of `name=value`."""
     scheme = _ANY_SCHEME.match(text, start)
@@ -286,6 +317,13 @@ def _is_no_word(value: str) -> bool:
 
 
 SECRET: Detector = _Secret()
+
+
+def requested_passwords(request: str) -> list[str]:
+    """The plain words that a request gives as a password, as in "set ann's password to marmalade"."""
+    phrases = [found[1] or found[2] for found in _ASSIGNED.finditer(request)]
+    phrases += [found[1] for found in _ADJACENT.finditer(request) if not secret_names.describes_password(found[1])]
+    return [one for one in phrases if not any(map(secret_names.is_prose, one.split()))]
 
 
 def encoded_forms(secret: str) -> set[str]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
 
-from epicd.domain.names import words
+from epicd.domain.names import words, wordset
 from epicd.domain.tabular import headings_of, is_rows
 
 DECLARED_SECRET = "\0sealed"  # the name of a value that its container declares secret
@@ -15,21 +15,24 @@ DECLARED_SECRET = "\0sealed"  # the name of a value that its container declares 
 PASSWORD_FLAGS = {
     "p": "sshpass|login|mongo|mongosh|mongodump|mongorestore|useradd|usermod",
     "P": "sqlcmd|bcp|ipmitool|mosquitto_pub|mosquitto_sub|zip|unzip",
-    "a": "redis-cli",
+    "a": "redis-cli|https?",
+    "c": "snmp(?:bulk)?(?:walk|get|set)",
+    "A": "snmp(?:bulk)?(?:walk|get|set)",
+    "k": "openssl",
     "w": "ldapsearch|ldapmodify|ldapadd|ldapdelete|ldapwhoami",
 }
 MYSQL = r"(?:mysql|mariadb)[\w-]*"
 
-_NAMING = frozenset("name key header field param parameter label variable var setting property attribute".split())
+_NAMING = wordset("name key header field param parameter label variable var setting property attribute")
 _NAMING |= {"k", "option", "id", "type", "env"}
-_HOLDING = frozenset("value values val v default".split())
+_HOLDING = wordset("value values val v default")
 _SEALED_TYPES = re.compile(r"(?i:secret|securestring|password|concealed|secret_text)|Opaque|kubernetes\.io/[\w-]+")
 _SEALING_FLAGS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secure", "secured")
 _TAKES_PASSWORD = {f"-{flag}": re.compile(rf"(?:.*/)?(?:{names})") for flag, names in PASSWORD_FLAGS.items()}
 _LOGIN_FLAGS = ("-u", "-U", "--user", "--proxy-user", "--auth")
 _LOGIN = re.compile(r"(?!\d+:)[^:\s]*:(?!//).+")
 _TITLE = re.compile(r"[^\W\d]+(?:[ ./-][^\W\d]+)*")
-_COMMON_TITLES = frozenset("name user username email id host role login account".split())
+_COMMON_TITLES = wordset("name user username email id host role login account")
 
 Name = str | tuple[str, ...]  # a field's, or the headings of the row or rows that it is
 
@@ -84,11 +87,16 @@ class RedactingWalker:
             said = (one for key in naming if isinstance(one := record[key], str) and len(one) <= 200)
             if name := next(filter(self.kind.key, said), None):
                 given |= dict.fromkeys(holding, name)
-        sealable = [*holding, *(key for key in ("data", "stringData") if key in record)]
+        for key in ("data", "content"):  # these hold documents too, so only one word counts
+            if isinstance(item := record.get(key), str) and " " not in item and naming:
+                given[key] = next((one for label in naming if self.kind.key(one := str(record[label])[:200])), key)
+        sealable = [*holding, *(key for key in ("data", "stringData", "payload") if key in record)]
         if sealable and self.kind.key(DECLARED_SECRET) and _is_sealed(record):
             given |= dict.fromkeys(sealable, DECLARED_SECRET)
         if "kty" in record and self.kind.key(DECLARED_SECRET):  # the private parts of a JSON Web Key
             given |= dict.fromkeys(("d", "p", "q", "dp", "dq", "qi", "k"), DECLARED_SECRET)
+        if ("secret_id_accessor" in record or "AccessorID" in record) and self.kind.key(DECLARED_SECRET):
+            given |= dict.fromkeys(("secret_id", "SecretID"), DECLARED_SECRET)  # Vault's and Consul's are no mere ids
         if (rows := [key for key, item in record.items() if is_rows(item)]) and (headings := headings_of(record)):
             given |= dict.fromkeys(rows, headings)
         return given
@@ -130,6 +138,7 @@ def _is_sealed(record: dict[str, Any]) -> bool:
     return (
         any(isinstance(one, str) and _SEALED_TYPES.fullmatch(one) for one in types)
         or any(one in (True, "true", "True") for one in flags)
+        or ("payload" in record and "/secrets/" in str(record.get("name")))
         or (isinstance(metadata, dict) and "deletion_time" in metadata)
     )
 

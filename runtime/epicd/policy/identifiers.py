@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import re2
 
-from epicd.domain.names import words
+from epicd.domain.names import words, wordset
 from epicd.policy.vocabulary import GRAMMAR, vocabulary
 
 LabelledSpan = tuple[int, int, str]  # start, end, label
@@ -86,16 +86,16 @@ for _, _pattern in (*_SURE, *_LIKELY):
 _WHICH_SHAPES.Compile()
 _REFERENCES = re2.compile(r"(?i)\bCVE-\d{4}-\d+|\b[0-9a-f]{32,128}\b")
 # Never a name: the commonest words, and JSON's own.
-_ORDINARY = frozenset(
+_ORDINARY = wordset(
     "is was has had have and or for from to in on at of the that who with by as name names account accounts "
-    "a an my our this null true false none unknown yes no id preauth user".split()
+    "a an my our this null true false none unknown yes no id preauth user"
 )
 # What follows "user" or "host" in a sentence without being a name.
-_CONTINUATIONS = GRAMMAR | frozenset(
+_CONTINUATIONS = GRAMMAR | wordset(
     "users host hosts agent session sessions login logins logon logout lockout "
     "authentication authorization password passwords domain information management policy status type group groups "
     "access activity creation deletion key keys address list count data input error failure success unreachable down "
-    "number settings profile interface isolation verification request requests exists needs uses runs".split()
+    "number settings profile interface isolation verification request requests exists needs uses runs"
 )
 _TERMS = re.compile(
     r"(?:cve|cwe|ghsa|kb|ms|rfc|iso|sha|md|utf|ipv|inet|tlsv?|sslv?|ssh|http|aes|rsa|ed|base|win|ec|log|oauth|smbv?)-?\d.*"

@@ -19,7 +19,7 @@ _SCALAR = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^']|'')*+)'|((?:\S++|\s++(?!
 _BLOCK = re.compile(r"[|>][+\d-]{0,2}\s*+")
 _TAG = re.compile(r"<(?:\w++:)?([\w.-]++)([^<>]*+)>(?:<!\[CDATA\[([^\]<]*+)|([^<]*+))|</")
 _ATTRIBUTE = re.compile(r"""(?<![\w.-])([\w.-]++)(?: ?= ?|: )(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"',;]++))""")
-_WITH_VALUE = re.compile(r"""(?im)^(?=.*?value ?[=:])(?=.*?(?:name|key|field) ?[=:]).*+""")
+_WITH_VALUE = re.compile(r"""(?im)^(?=.*?value ?[=:])(?=.*?(?:name|key|field|type) ?[=:]).*+""")
 
 
 class Leaf(str):

@@ -10,7 +10,15 @@ import re2
 
 from epicd.domain.text import MARKER
 from epicd.domain.values import map_strings, parse_or_text
-from epicd.policy.allowlist import IDEOGRAPHS, LARGE_NUMBER, full_names, is_english, is_quantity, unlisted_tokens
+from epicd.policy.allowlist import (
+    IDEOGRAPHS,
+    LARGE_NUMBER,
+    full_names,
+    is_english,
+    is_quantity,
+    is_word_in_field,
+    unlisted_tokens,
+)
 from epicd.policy.identifiers import LabelledSpan, identifiers, is_name, label_of_field
 from epicd.policy.tables import cells
 
@@ -113,19 +121,20 @@ class Pseudonymizer:
     def hide(self, value: Any) -> Any:
         hide_text = cache(self._hide_text)
 
-        def walk(item: Any, field: str) -> Any:
+        def walk(item: Any, field: str | None) -> Any:
             if isinstance(item, dict):
-                return {hide_text(name): walk(member, name) for name, member in item.items()}
+                return {walk(name, None): walk(member, name) for name, member in item.items()}
             if isinstance(item, list):
                 return [walk(member, field) for member in item]
             if isinstance(item, str):
-                is_figure = item.isascii() and item.isdigit() and len(item) < 25 and is_quantity(field, int(item))
-                return item if is_figure and not self._recognised(item) else hide_text(item)
+                is_number = item.isascii() and item.isdigit() and len(item) < 25
+                is_allowed = is_quantity(field or "", int(item)) if is_number else is_word_in_field(field, item)
+                return item if is_allowed and not self._recognised(item) else hide_text(item)
             if (
                 self._people
                 and isinstance(item, int | float)
                 and abs(item) >= LARGE_NUMBER
-                and not is_quantity(field, item)
+                and not is_quantity(field or "", item)
             ):
                 return hide_text(str(item))
             return item

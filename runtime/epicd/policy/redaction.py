@@ -11,7 +11,7 @@ from typing import Any
 
 from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.tabular import Span, is_rows, with_records
-from epicd.domain.text import SECRET_MARK, STAND_IN, WITHHELD
+from epicd.domain.text import SECRET_MARK, STAND_IN, WITHHELD, secret_marker
 from epicd.domain.values import Json, as_text, map_strings, parse_or_text, strings
 from epicd.policy import detectors
 from epicd.policy.detectors import SECRET, Detector
@@ -38,15 +38,8 @@ class SecretMarkers:
 
     def __call__(self, secret: object) -> str:
         if (text := as_text(secret)) not in self.numbers:
-            self.numbers[text] = self._last = self.free_after(self._last)
+            self.numbers[text] = self._last = next(one for one in count(self._last + 1) if one not in self.taken)
         return secret_marker(self.numbers[text])
-
-    def free_after(self, last: int) -> int:
-        return next(number for number in count(last + 1) if number not in self.taken)
-
-
-def secret_marker(number: int) -> str:
-    return "[secret]" if number == 1 else f"[secret]#{number}"
 
 
 class Redactor:
@@ -100,7 +93,9 @@ class Redactor:
     def withhold(self, value: Any, also: Iterable[object] = ()) -> tuple[Any, Json]:
         """The value with a stand-in for each secret, and the secrets by stand-in, for `restore`."""
         withheld: Json = {}
-        if not (also := list(also)) and self.without_secrets(value) == value:
+        sentences = (text for text in strings(value) if " " in text and "pass" in text.lower())
+        also = [*also, *(one for text in sentences for one in detectors.requested_passwords(text))]
+        if not also and self.without_secrets(value) == value:
             return value, withheld
         value = with_stand_ins(value, also, withheld)
         given, stand_in = dict(withheld), _stand_ins(withheld)

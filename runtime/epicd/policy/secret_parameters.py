@@ -9,6 +9,7 @@ from epicd.domain.text import MARKER
 from epicd.domain.values import MAX_DEPTH, Json, as_text, parse_or_text
 from epicd.policy.detectors import SECRET, is_hidden
 from epicd.policy.field_context import RedactingWalker, name_value_keys
+from epicd.policy.secret_names import names_chosen_secret
 
 _FLAGS = ("writeOnly", "sensitive", "x-sensitive", "secret", "x-secret")
 _DESCRIBED = re.compile(
@@ -45,7 +46,7 @@ def takes_secret(spelled_schema: str) -> bool:
         _is_declared(part)
         or (
             isinstance(names := part.get("properties"), dict)
-            and (any(map(SECRET.key, names)) or all(name_value_keys((*names,))))
+            and (any(map(names_chosen_secret, names)) or all(name_value_keys((*names,))))
         )
         for part in _objects(parse_or_text(spelled_schema))
     )

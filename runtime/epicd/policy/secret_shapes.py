@@ -28,6 +28,9 @@ BY_SHAPE = [
     r"(?:hooks\.slack(?:-gov)?\.com/\w+|discord(?:app)?\.com/api/(?:v\d+/)?webhooks|hooks\.zapier\.com/hooks/catch"
     rf"|\.office(?:365)?\.com/webhook\w*|/bot/v2/hook)/({_IN_URL}{{8,}})",
     r"://[^\s/]+/hooks/([a-z0-9]{26}|\w{17}/\w{20,})\b",
+    r"(?i:(?:password|secret|(?:access_|%3F|%26)token|api_?key)%3D)((?:[\w.~-]|%(?:25)?2[BF]){8,})",  # a URL in a URL
+    r"Private-Lines: \d+\s+((?:[\w+/=]{4,}\r?\n)+)",  # PuTTY
+    r":\d+:[0-9a-f]{32}:(\w{32}):::",  # an NT hash
     r"api\.telegram\.org/bot(\d+:[\w-]+)",
 ]
 
@@ -38,28 +41,32 @@ def _argument(before: str) -> list[str]:
 
 _LOGIN = r"(?:^|\s)(?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]|--auth[ =])"
 _FLAGGED = "|".join(rf"\b(?:{programs}) {_WORDS}-{flag} " for flag, programs in PASSWORD_FLAGS.items())
-_SQL = r"(?i:\bidentified (?:with \w+ )?by |\b(?:with|encrypted|login) password |convertto-securestring (?:-string )?)"
+_SQL = r"(?i:\bidentified (?:with \w+ )?by |\b(?:with|encrypted|login) password |convertto-securestring (?:-string )?"
+_SQL += r"|\bset password for \S+ = )"
 
 # These hold a secret unless the value is an ordinary word, or a reference such as $PASSWORD.
 BY_POSITION = [
     rf"{_LOGIN}[A-Za-z_$][\w.@$\\/{{}}-]*:([^\s\x22'\\/][^\s\x22'\\]*)",
     rf"{_LOGIN}\\*[\x22'][^\s:\x22']*:([^\x22'\n\\]+)",
     r"\s-U [\w.@\\/-]+%([^\s\x22'\\]+)",
-    *_argument(rf"(?:{_FLAGGED}|\b{MYSQL} {_WORDS}-p)"),
+    *_argument(rf"(?:{_FLAGGED}|\b(?:{MYSQL}|7za?|unrar) {_WORDS}-p|\bcurl {_WORDS}-b [\x22']?[\w.-]+=)"),
     *_argument(_SQL)[1:],
     *_argument(rf"\bcreate secret {_WORDS}--from-literal[= ][\w.-]+="),
+    r"(?i:\bnet user [\w.$-]+ )([^\s\x22/*\\]+) /",
+    r"\bauth ?= ?\([\x22'][^\x22']*[\x22'], ?[\x22']([^\x22'\n]+)",
     r"\bhtpasswd -\w*b\w* \S+ \S+ ([^\s\x22\\]+)",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
     r"(?m:^[\w.*-]+:(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s:]+)$)",  # .pgpass
     r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",
-    r"(?m:^ *(?:requirepass|masterauth|rootpw|bindpw|auth_pass|r[ow]community|snmp-server community)"
+    r"(?m:^ *(?:requirepass|masterauth|rootpw|bindpw|auth_pass|r[ow]community|snmp-server community|\w+-server key)"
     r" +\x22?([^\s\x22]+))",
     r"\b(?:enable|username \S+(?: privilege \d+)?) (?:secret|password) (?:\d )?([^\s\x22\\]+)",
 ]
 
 _NOUN = r"(?:pass(?:word|phrase|code)|api[ _-]?key|(?:client|shared) secret|(?:access|api|auth) token|pin)"
 _WHOSE = r"(?: (?:for|of|to|on|in)(?: [\w.@'-]+){1,4}?)?"
-_SET = rf"\b(?:set|change|reset|update|rotate|make)(?: [\w.@'’-]+){{0,4}}? (?:{_NOUN}|secret|token){_WHOSE} (?:to|as) "
+_CHANGE = r"\b(?:set|change|reset|update|rotate|make)(?: [\w.@'’-]+){0,4}?"
+_SET = rf"{_CHANGE} (?:{_NOUN}|secret|token){_WHOSE} (?:to|as) "
 _WITH = rf"\b(?:with|using|and) (?:the |a )?(?:new )?{_NOUN} "
 _TOLD = rf"(?i:\b{_NOUN}{_WHOSE} (?:is|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
 _BARE = r"([^\s\x22'`“*\\][^\s\x22`\\]*[^\s\x22'`*\\.,;:)?])"
@@ -68,3 +75,18 @@ _BARE = r"([^\s\x22'`“*\\][^\s\x22`\\]*[^\s\x22'`*\\.,;:)?])"
 QUOTED = rf"{_TOLD}(?:[`'“]|\\+\x22|\x22\b)([^`'”\x22\\\n]+)"
 # With no quotes, the value must not look like a word.
 UNQUOTED = [_TOLD + _BARE, rf"(?i:\buse ){_BARE}(?i: as (?:[\w.@'’-]+ ){{0,3}}{_NOUN}\b)"]
+
+# In a request, plain words count too if they end the clause.
+_PASSWORD = r"pass(?:word|phrase|code)"
+_WORDS_TO_END = r"(\pL[\pL'-]*(?: \pL+){0,4}?)(?:[.,;!]?(?:\n|$)|[.,;!] | (?:and|then|for|on|in|to|please|now)\b)"
+_OWNED = rf"(?:\b(?:the|my|his|her|their|its|new)|['’]s) {_PASSWORD}"
+# The sentence assigns the words to the password.
+ASSIGNED = (
+    rf"(?i)(?:{_CHANGE} {_PASSWORD}{_WHOSE} (?:to|as)|{_OWNED}{_WHOSE} (?:should|will) be) {_WORDS_TO_END}"
+    rf"|\buse (\pL+) as (?:\S+ ){{0,3}}{_PASSWORD}\b"
+)
+# The words may also describe the password, as in "the password is stale".
+ADJACENT = (
+    rf"(?i)(?:{_OWNED}{_WHOSE} is(?: now)?|(?:\b(?:with|using|and)(?: the| a)?|\bnew|,|\b(?:give|make) \S+(?: the)?) "
+    rf"{_PASSWORD}) {_WORDS_TO_END}"
+)

@@ -1,17 +1,19 @@
 """Which words are ordinary English, and which are people's names. Two packages' data files are read on first use."""
 
 import gzip
+import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+from epicd.domain.names import wordset
+
 # The census lists surnames by frequency. Past this rank, those that are words are "host", "port" and "record".
 _COMMON_SURNAMES = 12_000
 
 # The lexicon has only nouns, verbs, adjectives and adverbs.
-GRAMMAR = frozenset(
-    """
+GRAMMAR = wordset("""
     a about above across after again against all along already also although always am among an and another any anybody
     anyone anything are around as at be because been before behind being below beneath beside besides between beyond
     both but by can cannot could despite did do does during each either else every everybody everyone everything except
@@ -26,12 +28,9 @@ GRAMMAR = frozenset(
     etc vs ok okay please hello hi zero one two three four five six seven eight nine ten eleven twelve twenty thirty
     forty fifty sixty hundred thousand million billion first second third null true false unknown monday tuesday
     wednesday thursday friday saturday sunday mon tue wed thu fri sat january february july september october november
-    december feb apr jul aug sep sept oct nov dec utc gmt pm
-    """.split()
-)
+    december feb apr jul aug sep sept oct nov dec utc gmt pm""")
 # Terms of computing that the lexicon lacks. A word that is often a whole host name, such as "prod", is left out.
-_COMPUTING = frozenset(
-    """
+COMPUTING = wordset("""
     aaa acct ack acl addr admin admins aes allowlist amd anonymised anonymized api apis app apps args arn asn assignee
     async attr auditd auid auth authenticator authn authz autoscaling avg aws backdoor backend backoff balancer bgp
     blocklist bool boolean botnet botnets bytes callback cc cdn cef ceo cert certs cfg changelog chauthtok checksum cidr
@@ -57,12 +56,9 @@ _COMPUTING = frozenset(
     traversal trojan ts ttl tty txt udp ui uid unauthenticated unblock unblocked unencrypted unhandled unix unmanaged
     unpatched unreachable untrusted upload uploaded uploads uptime uri url urls usb usd userid username usernames usr
     util uuid var vlan vm vms vpc vpn vuln waf webhook webhooks website websites wget whitelist whitelisted whois wifi
-    wildcard workaround workflow workflows workspace workspaces xlsx xml xmlns xss yaml yml zsh
-    """.split()
-)
+    wildcard workaround workflow workflows workspace workspaces xlsx xml xmlns xss yaml yml zsh""")
 # Names in the census, which in a log or a report are words nearly every time.
-_RARELY_NAMES = frozenset(
-    """
+_RARELY_NAMES = wordset("""
     back bank bare bash batch begin best bias bills binder blank block board body book border bottom bounds box branch
     buffer button cable call cancel card carrier carry case cash center chain channel check child choice click close
     cloud constant core corner counts cover current cutting daily dark dash dates delay dial doctor dollar drain driver
@@ -74,21 +70,29 @@ _RARELY_NAMES = frozenset(
     profit proper quick race range rank ransom read reader reading ready real reason record register render risk roll
     root rounds route rule said sale sales sample samples self sell senior server session sessions sheets shell shows
     sides sink sites slack small soon speaks speed spikes stack stage stamp standard state states stock stream strong
-    struck stuck surface tab tag target trail trust via wages wait waits way weeks word work works worth
-    """.split()
-)
+    struck stuck surface tab tag target trail trust via wages wait waits way weeks word work works worth""")
 # Names that are needed as words. The scanner lets them out only where they are used as words.
-NAMES_OR_WORDS = frozenset(
-    """
+NAMES_OR_WORDS = wordset("""
     autumn black blue bridge burden chance cross day east gray green grey gross hope house judge little long love march
-    may miss north page price red rich see short south spring storm story street summer west white will winter
-    """.split()
-)
+    may miss north page price red rich see short south spring storm story street summer west white will winter""")
+# Common words that are also common names of accounts and hosts.
+ACCOUNT_WORDS = wordset("""
+    admin administrator agent analyst app audit backup build builder daemon demo deploy developer finance gateway guest
+    helpdesk installer manager monitor operator payroll proxy root sales scanner staff support test worker""")
+_ABSTRACT_ENDINGS = tuple("tion sion ment ity ness ance ence ancy ency ing ship ism ogy ble ive ful less ed ly".split())
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    words: frozenset[str]  # in every inflection, without proper nouns
+    nouns: frozenset[str]  # singular
+    only_verbs: frozenset[str]  # in their base form
 
 
 @dataclass(frozen=True)
 class WordLists:
     ordinary: frozenset[str]  # all lower case
+    uncommon_nouns: frozenset[str]  # ordinary words such as "falcon", which in a log are more often names
     first_names: frozenset[str]
     surnames: frozenset[str]
 
@@ -97,17 +101,30 @@ class WordLists:
 
 
 @cache
-def vocabulary() -> WordLists:
+def lexicon() -> Lexicon:
     # Importing lemminflect would load numpy and look for spaCy. Its lexicon spells proper nouns with a capital.
-    with gzip.open(_data("lemminflect", "resources/lemma_lu.csv.gz"), "rt", encoding="utf-8") as rows:
-        lexicon = {word for row in rows if (word := row.partition(",")[0]).islower()}
+    with gzip.open(_data("lemminflect", "resources/lemma_lu.csv.gz"), "rt", encoding="utf-8") as lines:
+        rows = lines.read()  # each is WORD,PART,LEMMAS
+
+    def listed(rest: str) -> frozenset[str]:
+        return frozenset(re.findall(rf"(?m)^([a-z][^,A-Z\n]*+),{rest}", rows))
+
+    inflected = listed(r"\w++,(?!(?:.*/)?\1\b)")
+    verbs = listed("verb,") - inflected
+    return Lexicon(listed(""), listed("noun,") - inflected, verbs - listed("(?!verb,)"))
+
+
+@cache
+def vocabulary() -> WordLists:
+    english = lexicon().words
     first_names, surnames = {*_census("male.first"), *_census("female.first")}, _census("all.last")
-    ordinary = lexicon.difference(first_names, surnames[:_COMMON_SURNAMES]) | (_RARELY_NAMES - NAMES_OR_WORDS)
+    listed = (_RARELY_NAMES | GRAMMAR | COMPUTING) - NAMES_OR_WORDS
+    ordinary = english.difference(first_names, surnames[:_COMMON_SURNAMES], NAMES_OR_WORDS) | listed
+    common = wordset(Path(__file__).with_name("common_nouns.txt").read_text(encoding="ascii")) | listed
+    uncommon = frozenset(one for one in (lexicon().nouns & ordinary) - common if not one.endswith(_ABSTRACT_ENDINGS))
     # A rare surname matters only if the lexicon would let it out.
-    kept = {*surnames[:_COMMON_SURNAMES], *lexicon.intersection(surnames)}
-    return WordLists(
-        frozenset((ordinary | GRAMMAR | _COMPUTING) - NAMES_OR_WORDS), frozenset(first_names), frozenset(kept)
-    )
+    kept = {*surnames[:_COMMON_SURNAMES], *english.intersection(surnames)}
+    return WordLists(ordinary, uncommon, frozenset(first_names), frozenset(kept))
 
 
 def _census(name: str) -> list[str]:

@@ -33,7 +33,7 @@ class AdapterApi:
     def __init__(self, server: AdapterServer, outbound: Outbound) -> None:
         self._server = server
         self._wire = ApiTransport(server, outbound)
-        self._secrets = Secrets(server.secrets)
+        self._secrets = Secrets(server.secrets, self._wire.cookie_values.numbers)
         self._one_change_at_a_time = asyncio.Lock()
         adapter = server.definition
         by_scheme = [Authenticator(server, scheme, self._wire, self._secrets) for scheme in adapter.auth]
