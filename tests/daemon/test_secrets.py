@@ -1,9 +1,10 @@
 """Through the daemon: secrets stay in, ordinary values stay whole, and no marker reaches a tool."""
 
 import json
+import re
 
 import pytest
-from tests.support.daemon import Daemon, result
+from tests.support.daemon import Daemon, eventually, result
 from tests.support.documents import agent, policy
 from tests.support.scripted import order
 from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
@@ -30,6 +31,8 @@ def d(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secrets")
     (root := folder / "files").mkdir()
     (root / "staff.csv").write_text(STAFF)
+    for name in "ab":
+        (root / f"{name}.env").write_text(f"PASSWORD=sloe-{name}\n")
     (root / "tags.yaml").write_text("- Key: phone\n  Value: 555 0143\n")
     (root / "pod.json").write_text(json.dumps({"name": "DB_PASSWORD", "value": SECRET}, indent=1))
     with Daemon(folder, scripted=True) as d:
@@ -95,6 +98,7 @@ def test_a_value_that_fills_a_secret_parameter_is_taken_out_of_the_request(d):
     ]
     assert (run["state"], len(run["calls"]), direct["state"]) == ("completed", 2, "completed")
     everything = json.dumps([d.get("/v1/runs"), run, d.get("/v1/threads")]) + d.ctl("audit", "export").stdout + d.log
+    everything += stored(d)
     assert [one for one in ("marmalade", "gooseberry", "90817263") if one in everything] == []
     first, *_, last = d.records(run=run["id"])
     assert ("input" in first["data"], last["data"]["input"]) == (False, run["input"])
@@ -105,6 +109,39 @@ def test_a_request_is_logged_at_once_if_no_tool_takes_a_secret_and_its_wording_h
     run = d.run("Set the password of u1 to Tr0ub4dor-x", agent="plain")
     assert d.records(run=run["id"])[0]["data"]["input"].startswith("Set the password of u1 to REDACTED_")
     assert "Tr0ub4dor" not in stored(d)
+
+
+def test_a_steering_message_is_logged_only_once_its_secret_is_out(d):
+    run = d.run(order("s.echo", do="wait", until=str(d.folder / "go")), wait=0)
+    eventually(lambda: d.get(f"/v1/runs/{run['id']}")["calls"])
+    d.post(f"/v1/runs/{run['id']}/steer", input="Let u3 in by damson. " + order("idp.set_login", word="damson"))
+    (d.folder / "go").touch()
+    assert (d.settled(run)["state"], d.effects("idp")[-1]) == ("completed", ("set_login", {"word": "damson"}))
+    (steered,), last = d.records(run=run["id"], type="run.steered"), d.records(run=run["id"])[-1]
+    assert ("input" in steered["data"], "Let u3 in by REDACTED_" in str(last["data"]["steering"])) == (False, True)
+    assert "damson" not in stored(d)
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden"),
+    [
+        ("Set the password of u1 to greengage", "greengage"),
+        ("Change ann's passphrase to correct horse battery and tell her", "correct horse battery"),
+        ("Create the user bob with password Quince.", "Quince"),
+        ("Create the user bob with password Qu1nce-jam.", "Qu1nce-jam"),
+        ("Set the password of u1 to never expire", None),
+        ("Who logged in with password authentication?", None),
+    ],
+)
+def test_plain_words_that_a_request_gives_as_a_password_are_taken_out_before_any_planner_reads_them(d, text, hidden):
+    run = d.run(text, agent="plain")
+    assert re.sub(r"REDACTED_\w+", str(hidden), run["input"]) == text
+    assert not hidden or hidden not in json.dumps(run) + stored(d)
+
+
+def test_secrets_that_a_tool_hid_itself_get_numbers_of_their_own(d):
+    run = d.run(order("s.second") + "".join(order("work.read_file", path=name) for name in ("a.env", "b.env")))
+    assert [call["result"] for call in run["calls"][1:]] == ["PASSWORD=[secret]#3\n", "PASSWORD=[secret]#4\n"]
 
 
 def test_headings_travel_with_each_part(d):

@@ -63,7 +63,10 @@ class SecretArguments:
             }
             return replace(context, run=self._resealed(tx, run, changes, withheld)), shown
 
-        return await self._store.transact(withhold)
+        replaced, shown = await self._store.transact(withhold)
+        if replaced.run.request != context.run.request:
+            self._store.erase_old_versions()
+        return replaced, shown
 
     def _secrets_in(self, proposals: Sequence[Proposal]) -> list[Any]:
         found = []

@@ -121,6 +121,9 @@ class Store(ABC):
     @abstractmethod
     def read_blocking(self, work: Callable[[Transaction], T]) -> T: ...
 
+    def erase_old_versions(self) -> None:  # noqa: B027
+        """Removes overwritten values from the database's files, where the database allows that."""
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ class SqliteStore(Store):
         try:
             path.touch(mode=0o600)
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
             migrate(self._connection)
         except (sqlite3.Error, OSError) as error:
@@ -53,6 +53,10 @@ class SqliteStore(Store):
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         with self._committing(self._loop.call_soon_threadsafe):
             return work(self._tx)
+
+    def erase_old_versions(self) -> None:
+        with self._lock, suppress(sqlite3.Error):  # a later checkpoint reuses the log anyway
+            self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:
