@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tests.support.scripted import order
 
-from epicd.daemon.console import rollups
 from epicd.domain.cloud import Usage
+from epicd.reports import rollups
 from epicd.store import stats
 from epicd.store.sqlite import SqliteStore
 

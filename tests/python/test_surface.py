@@ -5,8 +5,14 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal, get_args, get_origin, get_type_hints
+
+import pytest
 
 import epicd
+from epicd.daemon.api.overview import ServerView, StatusView
+from epicd.reports.approval_view import ApprovalView
+from epicd.reports.run_view import CallView, RunView
 
 DUNDERS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 
@@ -43,3 +49,21 @@ epicd.Tool, epicd.Client
 print([name for name in ("epicd.daemon", "pydantic", "starlette", "numpy") if name in sys.modules])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n[]\n"
+
+
+@pytest.mark.parametrize(
+    ("public", "reply", "derived"),
+    [
+        (epicd.Run, RunView, {"approval"}),
+        (epicd.Call, CallView, set()),
+        (epicd.Approval, ApprovalView, set()),
+        (epicd.ServerStatus, ServerView, set()),
+        (epicd.Status, StatusView, {"generation", "error"}),
+    ],
+)
+def test_a_result_has_only_fields_and_states_that_the_reply_declares(public, reply, derived):
+    declared = get_type_hints(reply)
+    for name, type_ in get_type_hints(public).items():
+        assert name in declared.keys() | derived | {"raw"}
+        if get_origin(type_) is Literal:
+            assert set(get_args(type_)) == set(declared[name])

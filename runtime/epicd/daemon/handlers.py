@@ -36,9 +36,11 @@ from epicd.daemon.api.triggers import TriggersApi
 from epicd.daemon.api.workspaces import WorkspacesApi
 from epicd.daemon.app import App
 from epicd.daemon.console.logins import ConsoleLogins
-from epicd.daemon.console.rollups import AuditRollup, UsageRollup
 from epicd.daemon.gateway.tickets import GatewayTickets
 from epicd.daemon.gateway.tools import GatewayDeps
+from epicd.reports.dashboards import Dashboards
+from epicd.reports.inbox import Inbox
+from epicd.reports.incident import IncidentReports
 
 
 def build_api(app: App) -> ASGIApp:
@@ -88,7 +90,7 @@ def build_api(app: App) -> ASGIApp:
         CalendarApi(store, journal),
         CloudApi(store, decisions, app.bulk),
         ConsoleApi(ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
-        DashboardsApi(store, AuditRollup(store), UsageRollup(store), knowledge),
+        DashboardsApi(Dashboards(store), knowledge),
         DoctorApi(
             store,
             app.audit,
@@ -104,7 +106,7 @@ def build_api(app: App) -> ASGIApp:
         ),
         EventsApi(store, decisions, app.run_events),
         GatewayApi(gateway_deps),
-        InboxApi(store, decisions),
+        InboxApi(store, Inbox(store, decisions)),
         JobsApi(store, app.jobs, runs),
         knowledge,
         LoginsApi(store, journal, app.federation),
@@ -114,7 +116,7 @@ def build_api(app: App) -> ASGIApp:
         PoliciesApi(store, decisions, app.catalog),
         ProbesApi(store, app.planning, lambda: app.ready),
         QueuesApi(store, decisions),
-        ReportsApi(store, decisions, app.audit, app.toolbox.renderer),
+        ReportsApi(IncidentReports(store, decisions, app.audit), app.toolbox.renderer),
         ResearchApi(store, journal, decisions, runs),
         runs,
         SkillsApi(app.planner),

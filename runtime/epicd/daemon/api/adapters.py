@@ -1,6 +1,8 @@
 """A health check for an adapter: its own choice of read, made as any other call is."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import Field
 
@@ -48,7 +50,7 @@ class AdaptersApi:
         await self.store.transact(record)
         request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
         run = await self.runs.launch(req, request, _WAIT_SECONDS)
-        call = run["calls"][-1] if run["calls"] else {"state": run["state"]}
+        call: Mapping[str, Any] = run["calls"][-1] if run["calls"] else {"state": run["state"]}
         ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"
         if call["state"] == CallState.HELD and call.get("approval"):
             error += f"; `epicctl approve {call['approval']}` sends it"

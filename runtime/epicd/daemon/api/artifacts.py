@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import NotFoundError
 from epicd.domain.jobs import Artifact, verified_content
-from epicd.domain.values import Json
+from epicd.domain.views import build_view
 from epicd.domain.widgets import WIDGET
 from epicd.gate.decisions import DecisionService
 from epicd.policy.viewer import Viewer
@@ -24,14 +24,26 @@ from epicd.store.database import Store, Transaction
 _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|application/(?:json|x\.widget\+json)")
 
 
+class ArtifactView(TypedDict):
+    id: str
+    run: str
+    name: str
+    media_type: str
+    size: int
+    sha256: str
+    producer: str
+    created_at: str
+
+
 @dataclass(frozen=True)
 class ArtifactsApi:
     store: Store
     decisions: DecisionService
 
-    @operation("List a run's artifacts", list[shapes.Artifact])
-    async def index(self, req: ApiRequest) -> list[Json]:
-        return [_view(req, one) for one in await self.store.read(lambda tx: self._of_run(req, tx))]
+    @operation("List a run's artifacts")
+    async def index(self, req: ApiRequest) -> list[ArtifactView]:
+        found = await self.store.read(lambda tx: self._of_run(req, tx))
+        return [build_view(ArtifactView, one, name=req.redact(one.name)) for one in found]
 
     @operation("Download an artifact, by id, hash or name", ("*/*",))
     async def download(self, req: ApiRequest) -> Response:
@@ -69,8 +81,3 @@ def redacted_content(viewer: Viewer, artifact: Artifact, data: bytes) -> bytes:
         ]
         return json.dumps(widget | {"title": viewer.redact(widget["title"]), "rows": rows}, ensure_ascii=False).encode()
     return data if (text := text_or_none(data)) is None else str(viewer.redact(text)).encode()
-
-
-def _view(req: ApiRequest, artifact: Artifact) -> Json:
-    fields = ("id", "run", "media_type", "size", "sha256", "producer", "created_at")
-    return {name: getattr(artifact, name) for name in fields} | {"name": req.redact(artifact.name)}

@@ -8,10 +8,10 @@ from typing import Literal
 
 from pydantic import Field
 from starlette.responses import Response, StreamingResponse
+from typing_extensions import TypedDict
 
 from epicd.audit.formats import FORMATS
 from epicd.audit.log import AuditLog
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
@@ -21,6 +21,7 @@ from epicd.domain.calls import Tier
 from epicd.domain.errors import UnavailableError
 from epicd.domain.records import Record, RecordQuery
 from epicd.domain.values import Json
+from epicd.domain.views import build_view
 from epicd.policy.access import may_use
 
 
@@ -47,6 +48,14 @@ class _Export(_Filter):
     format: Literal["jsonl", "json", "csv", "syslog"] = "jsonl"
 
 
+class VerificationView(TypedDict):
+    ok: bool
+    records: int
+    first_bad: int | None
+    error: str | None
+    key: str | None
+
+
 @dataclass(frozen=True)
 class AuditApi:
     audit: AuditLog
@@ -67,9 +76,9 @@ class AuditApi:
 
         return Response(await asyncio.to_thread(find), media_type="application/json")
 
-    @operation("Verify the audit chain", shapes.Verification)
-    async def verify(self, req: ApiRequest) -> Json:
-        return vars(await asyncio.to_thread(self.audit.verify))
+    @operation("Verify the audit chain")
+    async def verify(self, req: ApiRequest) -> VerificationView:
+        return build_view(VerificationView, await asyncio.to_thread(self.audit.verify))
 
     @operation("Sign a fresh checkpoint", Json)
     async def checkpoint(self, req: ApiRequest) -> Response:

@@ -8,7 +8,7 @@ from pydantic import Base64Bytes, Field
 from starlette.responses import Response
 
 from epicd.config.documents.agent import Agent
-from epicd.daemon.api import views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.daemon.api.runs import MAX_INPUT
@@ -133,12 +133,10 @@ class CloudApi:
         return await self.store.read(read)
 
     async def _uploads(self, req: ApiRequest, kind: Kind) -> Response:
-        def page(tx: Transaction, past: int | None, size: int) -> list[Upload]:
-            return tx.uploads.page(past=past, limit=size, newest_first=True, kind=kind)
+        def view(_tx: Transaction, upload: Upload) -> Json | None:
+            return _view(upload) if _may_use(req, upload.agent) else None
 
-        return await views.listing(
-            self.store, page, lambda _, one: _view(one) if _may_use(req, one.agent) else None, None
-        )
+        return await stream_rows(self.store, lambda tx: tx.uploads, view, None, kind=kind)
 
     async def _found(self, req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
         return await self.store.read(lambda tx: _find(req, tx, kind))

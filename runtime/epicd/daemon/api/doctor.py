@@ -11,7 +11,7 @@ from epicd.config import bubblewrap, cross_checks
 from epicd.config.diagnostics import Diagnostic, check_state_folder
 from epicd.config.files import misplaced_files, read_files
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.overview import OverviewApi
+from epicd.daemon.api.overview import OverviewApi, ServerView
 from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.maintenance import Maintenance
 from epicd.daemon.reload import ConfigHolder
@@ -133,7 +133,7 @@ def _of_files(req: ApiRequest) -> Iterator[Diagnostic]:
     yield from (Diagnostic("config", "warning", str(warning)) for warning in misplaced_files(root))
 
 
-def _of_servers(servers: list[Json]) -> Iterator[Diagnostic]:
+def _of_servers(servers: list[ServerView]) -> Iterator[Diagnostic]:
     for one in servers:
         if one["state"] == "elsewhere":
             yield Diagnostic("servers", "ok", f"{one['name']} is for the node {one['node']} to run")

@@ -1,157 +1,39 @@
-"""Approvals and reviews as the console shows them: a light list, and one with the evidence for each argument."""
+"""Routes for the console's inbox of approvals and reviews."""
 
-import asyncio
-import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 from starlette.responses import Response
 
-from epicd.daemon.api import views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.request import ApiRequest
-from epicd.daemon.console.evidence import excerpts
-from epicd.domain.approvals import Approval, Review, Vote
-from epicd.domain.callers import Role
-from epicd.domain.calls import Call
-from epicd.domain.runs import Run
-from epicd.domain.threads import PASSAGE
-from epicd.domain.values import Json, shorten
-from epicd.gate.decisions import DecisionService, run_and_call
-from epicd.policy.access import vote_objection
+from epicd.domain.values import Json
+from epicd.reports.inbox import Inbox
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
-Noun = Literal["approval", "review"]
 MAX_LISTED = 200
-MAX_TRACED = 50  # arguments of one call
-
-
-@dataclass(frozen=True)
-class _Origin:
-    text: str
-    name: str | None = None  # of a passage or a file
-    signals: tuple[str, ...] = ()
-    of_host: bool = False  # from the host's own documents, whose personal fields no tenant sees
 
 
 @dataclass(frozen=True)
 class InboxApi:
     store: Store
-    decisions: DecisionService
+    inbox: Inbox
 
     async def approvals(self, req: ApiRequest) -> Response:
-        return await self._pending(req, "approval")
+        return await self._pending(req, lambda tx: tx.approvals)
 
     async def reviews(self, req: ApiRequest) -> Response:
-        return await self._pending(req, "review")
+        return await self._pending(req, lambda tx: tx.reviews)
 
     async def approval(self, req: ApiRequest) -> Json:
-        return await self._with_evidence(req, "approval")
+        return await self.inbox.with_evidence(req, "approval", req.id)
 
     async def review(self, req: ApiRequest) -> Json:
-        return await self._with_evidence(req, "review")
+        return await self.inbox.with_evidence(req, "review", req.id)
 
-    async def _pending(self, req: ApiRequest, noun: Noun) -> Response:
-        """The pending ones, oldest first."""
-
-        def page(tx: Transaction, past: int | None, size: int) -> list[Approval | Review]:
-            return _table(tx, noun).page(past=past, limit=size, state="pending")
-
-        def line(tx: Transaction, item: Approval | Review) -> Json | None:
-            run, call = run_and_call(tx, item)
-            if not self.decisions.may_see(tx, req.caller, run):
-                return None
-            summary = _summary(req, call.arguments)
-            about = {"id": item.id, "tool": call.tool, "summary": summary, "risk": call.risk, "agent": run.agent}
-            return about | {"created_at": item.created_at}
-
-        return await views.listing(self.store, page, line, MAX_LISTED)
-
-    async def _with_evidence(self, req: ApiRequest, noun: Noun) -> Json:
-        def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
-            item, run, call = self.decisions.find(tx, req.caller, noun, req.id, _table(tx, noun).get)
-            view = (
-                views.approval_view(req, tx, item) if isinstance(item, Approval) else views.review_view(req, tx, item)
-            )
-            earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
-            origins = {id_: origin for id_ in earlier if (origin := self._origin(req, tx, id_))}
-            more = {
-                "condition": _condition(req, call),
-                "objection": _objection(req, item, run),
-                "direct": bool(run.direct),
-            }
-            return view | more, origins
-
-        view, origins = await self.store.read(read)
-        return view | {"traces": await asyncio.to_thread(_traces, req, view, origins)}
-
-    def _origin(self, req: ApiRequest, tx: Transaction, id_: str) -> _Origin | None:
-        """It may be in an earlier turn, and so in a run that the caller may not see."""
-        call = tx.calls.get(id_)
-        found = call or tx.attachments.get(id_)
-        if not (found and (run := tx.runs.get(found.run)) and self.decisions.may_see(tx, req.caller, run)):
-            return None
-        if isinstance(found, Call):
-            return _Origin(found.result or found.reason or "", None, found.signals)
-        return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
-
-
-def _table(tx: Transaction, noun: Noun) -> Rows[Any]:
-    return tx.approvals if noun == "approval" else tx.reviews
-
-
-def _summary(req: ApiRequest, arguments: Json) -> str:
-    """Long values are left out whole: the list is asked for often, and half a secret would not be recognised."""
-    some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
-    shown = req.redact(req.without_secrets(some))
-    return shorten("  ".join(f"{name}={_spelled(value, None)}" for name, value in shown.items()), 200)
-
-
-def _traces(req: ApiRequest, view: Json, origins: dict[str, _Origin]) -> list[Json]:
-    """A text is redacted whole before it is searched or cut, so an excerpt tells no more than the text would."""
-
-    @cache
-    def shown(id_: str) -> str:
-        return str(
-            (req.redact_host_data if origins[id_].of_host else req.redact)(req.without_secrets(origins[id_].text))
-        )
-
-    def trace(place: int, name: str, value: Any) -> Json:
-        source = view["sources"].get(name, {"kind": "model"})
-        origin, text = origins.get(source.get("call")), ""
-        if place < MAX_TRACED:
-            text = view["input"] if source["kind"] == "request" else shown(source["call"]) if origin else ""
-        return {
-            "name": name,
-            "text": _spelled(value, 2),  # a browser would round a long number
-            "is_text": isinstance(value, str),
-            "source": source,
-            "origin": origin and req.redact(origin.name),
-            "signals": origin.signals if origin else (),
-            "excerpts": excerpts(text, value, source.get("detail") if source["kind"] == "request" else None),
-        }
-
-    return [trace(place, *argument) for place, argument in enumerate(view["arguments"].items())]
-
-
-def _spelled(value: Any, indent: int | None) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-
-
-def _condition(req: ApiRequest, call: Call) -> str | None:
-    """The rule's `when`, as it is now. Policies are the host's business, and not a tenant's."""
-    policies = () if req.caller.tenant else req.config.policies
-    rules = (rule for one in policies for rule in one.rules if f"{one.name}/{rule.name}" == call.rule)
-    return next((req.without_secrets(rule.when) for rule in rules), None)
-
-
-def _objection(req: ApiRequest, item: Approval | Review, run: Run) -> str | None:
-    """Why the caller's approval would be refused, whatever reason came with it."""
-    if req.caller.role is Role.VIEWER:
-        return "a viewer can look, and cannot decide"
-    if isinstance(item, Review):
-        return None
-    if any(vote.by.uid == req.caller.uid for vote in item.votes):
-        return f"you have approved this, and it takes {item.terms.quorum} different people"
-    return vote_objection(item.terms, Vote(req.caller, True, "given", ""), run.caller)
+    async def _pending(self, req: ApiRequest, table: Callable[[Transaction], Rows[Any]]) -> Response:
+        row = partial(self.inbox.row, req)
+        return await stream_rows(self.store, table, row, MAX_LISTED, newest_first=False, state="pending")

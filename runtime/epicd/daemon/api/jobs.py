@@ -7,15 +7,18 @@ from typing import Any
 
 from pydantic import Field, StrictBool
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.queues import ReasonBody
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import RunsApi, WaitOption
 from epicd.domain.errors import NotFoundError
 from epicd.domain.jobs import Job, JobState
+from epicd.domain.runs import RunState
 from epicd.domain.values import Json
+from epicd.domain.views import build_view
 from epicd.jobs import artifacts
 from epicd.jobs.contract import Contract
 from epicd.jobs.service import JobService
@@ -37,70 +40,96 @@ class _Verdict(ReasonBody):
     passed: StrictBool
 
 
+class JobView(TypedDict):
+    id: str
+    agent: str
+    caller: str
+    state: JobState
+    reason: str | None
+    contract: Json
+    run: str | None
+    run_state: RunState | None
+    evaluator_run: str | None
+    at_work: bool
+    used: Json | None
+    artifacts: list[Json]
+    missing: list[str]
+    evaluation: Json | None
+    deadline: str
+    created_at: str
+    started_at: str | None
+    ended_at: str | None
+
+
+class JobArtifactView(TypedDict):
+    name: str
+    sha256: str
+    value: Any
+
+
 @dataclass(frozen=True)
 class JobsApi:
     store: Store
     jobs: JobService
     runs: RunsApi
 
-    @operation("Submit a job's contract", shapes.Job)
-    async def submit(self, req: ApiRequest, body: Contract) -> Json:
+    @operation("Submit a job's contract")
+    async def submit(self, req: ApiRequest, body: Contract) -> JobView:
         job = await self.jobs.submit(req.caller, body)
         return await self.store.transact(lambda tx: _view(req, tx, job))
 
-    @operation("List jobs, newest first", list[shapes.Job])
+    @operation("List jobs, newest first", list[JobView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Job]:
-            return tx.jobs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
-
-        def view(tx: Transaction, job: Job) -> Json | None:
+        def view(tx: Transaction, job: Job) -> JobView | None:
             return _view(req, tx, job) if self.jobs.may_see(req.caller, job) else None
 
-        return await views.listing(self.store, page, view, query.limit)
+        return await stream_rows(
+            self.store, lambda tx: tx.jobs, view, query.limit, agent=query.agent, state=query.state
+        )
 
-    @operation("Get a job, or wait for it", shapes.Job)
-    async def show(self, req: ApiRequest, query: WaitOption) -> Json:
+    @operation("Get a job, or wait for it")
+    async def show(self, req: ApiRequest, query: WaitOption) -> JobView:
         return await self._once_at_rest(req, query.wait)
 
-    @operation("Run a submitted job", shapes.Job)
-    async def run(self, req: ApiRequest, body: WaitOption) -> Json:
+    @operation("Run a submitted job")
+    async def run(self, req: ApiRequest, body: WaitOption) -> JobView:
         await self.jobs.run(req.caller, req.id, req.trace)
         return await self._once_at_rest(req, body.wait)
 
-    @operation("Stop a job", shapes.Job)
-    async def stop(self, req: ApiRequest, body: ReasonBody) -> Json:
+    @operation("Stop a job")
+    async def stop(self, req: ApiRequest, body: ReasonBody) -> JobView:
         await self.store.transact(lambda tx: self.jobs.stop(tx, req.caller, req.id, body.reason))
         return await self._once_at_rest(req, 0)
 
-    @operation("Supply one of a job's artifacts", shapes.Job)
-    async def supply(self, req: ApiRequest, body: _Supply) -> Json:
+    @operation("Supply one of a job's artifacts")
+    async def supply(self, req: ApiRequest, body: _Supply) -> JobView:
         value = req.without_secrets(body.value)
         await self.store.transact(lambda tx: self.jobs.supply(tx, req.caller, req.id, body.name, value))
         return await self._once_at_rest(req, 0)
 
-    @operation("Pass or fail a job", shapes.Job)
-    async def evaluate(self, req: ApiRequest, body: _Verdict) -> Json:
+    @operation("Pass or fail a job")
+    async def evaluate(self, req: ApiRequest, body: _Verdict) -> JobView:
         await self.store.transact(lambda tx: self.jobs.evaluate(tx, req.caller, req.id, body.passed, body.reason))
         return await self._once_at_rest(req, 0)
 
-    @operation("Get a job's artifact, by name or hash", shapes.JobArtifact)
-    async def artifact(self, req: ApiRequest) -> Json:
+    @operation("Get a job's artifact, by name or hash")
+    async def artifact(self, req: ApiRequest) -> JobArtifactView:
         """The newest of that name, or any version by its hash."""
         key = req.http.path_params["key"]
 
-        def read(tx: Transaction) -> Json:
+        def read(tx: Transaction) -> JobArtifactView:
             for one in reversed(tx.artifacts.of(self.jobs.get(tx, req.caller, req.id).id)):
                 if key in (one.name, one.sha256):
-                    return {"name": one.name, "sha256": one.sha256, "value": req.redact(artifacts.value_of(tx, one))}
+                    return build_view(JobArtifactView, one, value=req.redact(artifacts.value_of(tx, one)))
             raise NotFoundError(f'{req.id} has no artifact "{key}"')
 
         return await self.store.read(read)
 
-    async def _once_at_rest(self, req: ApiRequest, seconds: float) -> Json:
+    async def _once_at_rest(self, req: ApiRequest, seconds: float) -> JobView:
         """Waits for its run, and then for its evaluator's."""
 
-        def read(tx: Transaction) -> Json:
+        def read(tx: Transaction) -> JobView:
             return _view(req, tx, self.jobs.get(tx, req.caller, req.id))
 
         deadline = time.monotonic() + seconds
@@ -111,30 +140,20 @@ class JobsApi:
         return await self.store.read(read)
 
 
-def _view(req: ApiRequest, tx: Transaction, job: Job) -> Json:
+def _view(req: ApiRequest, tx: Transaction, job: Job) -> JobView:
     run, verdict = tx.runs.get(job.run) if job.run else None, job.evaluation
     evaluator = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
-    used = run and {"steps": tx.calls.count_of(run.id), "cost": tx.usages.spent("dollars", run=run.id)}
-    return {
-        "id": job.id,
-        "agent": job.agent,
-        "caller": job.caller.user,
-        "state": job.state,
-        "reason": req.redact(job.reason),
-        "contract": req.redact(job.contract),
-        "run": job.run,
-        "run_state": run and run.state,
-        "evaluator_run": job.evaluator_run,
-        "at_work": any(one.state.active for one in (run, evaluator) if one),
-        "used": used,
-        "artifacts": [
-            {key: getattr(one, key) for key in ("name", "sha256", "size", "producer", "created_at")}
-            for one in tx.artifacts.of(job.id)
-        ],
-        "missing": artifacts.missing(tx, job),
-        "evaluation": verdict and vars(verdict) | {"reason": req.redact(verdict.reason)},
-        "deadline": job.deadline,
-        "created_at": job.created_at,
-        "started_at": job.started_at,
-        "ended_at": job.ended_at,
-    }
+    keys = ("name", "sha256", "size", "producer", "created_at")
+    return build_view(
+        JobView,
+        job,
+        caller=job.caller.user,
+        reason=req.redact(job.reason),
+        contract=req.redact(job.contract),
+        run_state=run and run.state,
+        at_work=any(one.state.active for one in (run, evaluator) if one),
+        used=run and {"steps": tx.calls.count_of(run.id), "cost": tx.usages.spent("dollars", run=run.id)},
+        artifacts=[{key: getattr(one, key) for key in keys} for one in tx.artifacts.of(job.id)],
+        missing=artifacts.missing(tx, job),
+        evaluation=verdict and vars(verdict) | {"reason": req.redact(verdict.reason)},
+    )

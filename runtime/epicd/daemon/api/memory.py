@@ -1,11 +1,13 @@
 """What agents remember."""
 
 from dataclasses import dataclass
+from typing import Literal, NotRequired
 
 from pydantic import Field
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import tenants
@@ -15,6 +17,7 @@ from epicd.domain.errors import ForbiddenError, NotFoundError
 from epicd.domain.memories import DEFAULT_IMPORTANCE, MAX_RECALLED, MAX_TEXT, Memory, MemoryDraft, MemoryScope
 from epicd.domain.names import any_glob_matches
 from epicd.domain.values import Json, shorten
+from epicd.domain.views import build_view
 from epicd.memory.service import MemoryService
 from epicd.store.database import Store, Transaction
 from epicd.tools.path_guard import PathGuard
@@ -42,40 +45,59 @@ class _Recall(_Scoped):
     limit: int = Field(5, ge=1, le=MAX_RECALLED)
 
 
+class MemoryView(TypedDict):
+    id: str
+    agent: str
+    workspace: str
+    kind: Literal["saved", "run"]
+    text: str
+    importance: float
+    trust: Trust
+    source: Json
+    saves: int
+    uses: int
+    created_at: str
+    saved_at: str
+    used_at: str
+    fades_at: str | None
+    promoted: bool
+    score: NotRequired[float]
+
+
 @dataclass(frozen=True)
 class MemoryApi:
     store: Store
     paths: PathGuard
     memory: MemoryService
 
-    @operation("List memories, newest first", list[shapes.Memory])
+    @operation("List memories, newest first", list[MemoryView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
         if query.agent and not await self.store.transact(lambda tx: _outlive_their_agent(req, tx, query.agent)):
             req.agent(query.agent)
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Memory]:
-            workspace = query.workspace and req.stored_name(query.workspace)
-            return tx.memories.page(past=past, limit=size, newest_first=True, agent=query.agent, workspace=workspace)
+        def view(_tx: Transaction, memory: Memory) -> MemoryView | None:
+            return _view(req, memory) if _may_see(req, memory) else None
 
-        return await views.listing(
-            self.store, page, lambda _tx, one: _view(req, one) if _may_see(req, one) else None, query.limit
+        agent, workspace = query.agent, query.workspace and req.stored_name(query.workspace)
+        return await stream_rows(
+            self.store, lambda tx: tx.memories, view, query.limit, agent=agent, workspace=workspace
         )
 
-    @operation("Save a memory", shapes.Memory)
-    async def save(self, req: ApiRequest, body: _Save) -> Json:
+    @operation("Save a memory")
+    async def save(self, req: ApiRequest, body: _Save) -> MemoryView:
         # No policy is asked here, and the text will steer other people's runs. So only an admin's word is trusted.
         trust = Trust.STRUCTURED if req.caller.role is Role.ADMIN and not body.untrusted else Trust.UNSTRUCTURED
         scope, draft = self._scope(req, body), MemoryDraft(body.text, trust, {"user": req.caller.user}, body.importance)
         return _view(req, await self.store.transact(lambda tx: self.memory.save(tx, scope, draft)))
 
-    @operation("Recall memories, best first", list[shapes.Memory])
-    async def recall(self, req: ApiRequest, body: _Recall) -> list[Json]:
+    @operation("Recall memories, best first")
+    async def recall(self, req: ApiRequest, body: _Recall) -> list[MemoryView]:
         counts = req.caller.role is not Role.VIEWER
         found = await self.memory.recall(self._scope(req, body), body.query, body.limit, counts=counts)
         return [_view(req, memory) | {"score": score} for memory, score in found]
 
-    @operation("Delete a memory", shapes.Memory)
-    async def delete(self, req: ApiRequest) -> Json:
+    @operation("Delete a memory")
+    async def delete(self, req: ApiRequest) -> MemoryView:
         def remove(tx: Transaction) -> Memory:
             if (memory := tx.memories.get(req.id)) is None or not _may_see(req, memory):
                 raise NotFoundError(f'there is no memory "{shorten(req.id, 100)}"; `epicctl memory list` has the ids')
@@ -101,10 +123,6 @@ def _may_see(req: ApiRequest, memory: Memory) -> bool:
     return req.may_see(memory.agent, tenants.owner(memory.workspace))
 
 
-def _view(req: ApiRequest, memory: Memory) -> Json:
-    shown = {key: value for key, value in vars(memory).items() if key not in ("number", "fingerprint", "names")}
-    return shown | {
-        "workspace": req.visible_name(memory.workspace),
-        "text": req.redact(req.without_secrets(memory.text)),
-        "promoted": memory.promoted,
-    }
+def _view(req: ApiRequest, memory: Memory) -> MemoryView:
+    text = req.redact(req.without_secrets(memory.text))
+    return build_view(MemoryView, memory, workspace=req.visible_name(memory.workspace), text=text)

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import OPERATIONS, RouteHandler
 from epicd.daemon.api.roles import RouteAccess, Routes
 from epicd.domain.values import Json
@@ -34,6 +34,15 @@ _ABOUT = (
 Schema = Callable[[object], Json]
 
 
+class FaultView(TypedDict):
+    code: str
+    message: str
+
+
+class ErrorView(TypedDict):
+    error: FaultView
+
+
 def describe(routes: Routes) -> Json:
     """Leaves out each route whose function is no `operation`, such as one that speaks another protocol."""
     schemas: Json = {}
@@ -48,7 +57,7 @@ def describe(routes: Routes) -> Json:
     for method, path, who, handler in routes:
         if handler in OPERATIONS:
             paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(path, who, handler, schema)
-    errors = {name: {"description": why, "content": _json(shapes.Error, schema)} for name, why in _ERRORS.values()}
+    errors = {name: {"description": why, "content": _json(ErrorView, schema)} for name, why in _ERRORS.values()}
     return {
         "openapi": "3.1.0",
         "info": {"title": "epicd", "version": version("epicd"), "description": _ABOUT},
@@ -67,7 +76,10 @@ class _Plain(GenerateJsonSchema):
         return False
 
     def normalize_name(self, name: str) -> str:
-        return super().normalize_name(name).lstrip("_")
+        return super().normalize_name(name).lstrip("_").removesuffix("View")
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().typed_dict_schema(schema) | {"title": schema["cls"].__name__.removesuffix("View")}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         return {key: value for key, value in super().model_schema(schema).items() if key != "title"}

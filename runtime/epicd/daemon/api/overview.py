@@ -5,14 +5,15 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Literal, NotRequired
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import Field
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
 from epicd.config.documents.server import Server
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.queues import ReasonBody
 from epicd.daemon.api.request import ApiRequest, RequestModel
@@ -22,6 +23,7 @@ from epicd.domain.callers import Role
 from epicd.domain.names import any_glob_matches
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
+from epicd.domain.views import build_view
 from epicd.federation.servers import Federation
 from epicd.gate.catalog import Catalog
 from epicd.gate.decisions import DecisionService
@@ -47,6 +49,63 @@ class _Pausing(ReasonBody):
     agent: str | None = Field(None, max_length=200)
 
 
+class ConfigurationView(TypedDict):
+    generation: int
+    error: str | None
+    path: str
+    hash: str
+    warnings: list[str]
+
+
+class ServerView(TypedDict):
+    name: str
+    transport: str
+    adapter: str | None
+    state: str
+    tools: int
+    held: int
+    error: str | None
+    skipped: list[str]
+    node: str | None
+
+
+class YouView(TypedDict):
+    user: str
+    role: Role
+    tenant: str | None
+
+
+class NodeView(TypedDict):
+    name: str
+    state: Literal["up", "detached", "silent", "gone"]
+    config: str | None
+    runs: int
+
+
+class ClusterView(TypedDict):
+    """`temporal` is why Temporal cannot be used, if it cannot."""
+
+    node: str
+    nodes: list[NodeView]
+    temporal: str | None
+    warnings: list[str]
+
+
+class StatusView(TypedDict):
+    """A tenant is given only `ready`, `version` and `you`."""
+
+    ready: bool
+    version: NotRequired[str]
+    pid: NotRequired[int]
+    config: NotRequired[ConfigurationView]
+    model: NotRequired[Json]
+    servers: NotRequired[list[ServerView]]
+    you: NotRequired[YouView]
+    pending: NotRequired[dict[str, int]]
+    pauses: NotRequired[list[Json]]
+    cluster: NotRequired[ClusterView]
+
+
 @dataclass(frozen=True)
 class OverviewApi:
     store: Store
@@ -61,45 +120,37 @@ class OverviewApi:
     is_ready: Callable[[], bool]
     cluster_view: Callable[[], Awaitable[Json]] | None
 
-    @operation("The daemon's state, and who the caller is", shapes.Status)
-    async def status(self, req: ApiRequest) -> Json:
-        live, planning = self.holder, self.planning
+    @operation("The daemon's state, and who the caller is")
+    async def status(self, req: ApiRequest) -> StatusView:
         ready = self.is_ready() and not self.dispatcher.error
         if req.caller.role is Role.AGENT_INTERNAL:
             return {"ready": ready}
-        you = {"user": req.caller.user, "role": req.caller.role, "tenant": req.caller.tenant or None}
+        you = build_view(YouView, req.caller, tenant=req.caller.tenant or None)
         if req.caller.tenant:
             return {"ready": ready, "version": _VERSION, "you": you}
 
-        def stored(tx: Transaction) -> Json:
-            return {
-                "pending": {"approvals": tx.approvals.count("pending"), "reviews": tx.reviews.count("pending")},
-                "pauses": [vars(pause) for pause in tx.pauses.all()],
-            }
+        def read(tx: Transaction) -> Json:
+            pending = {"approvals": tx.approvals.count("pending"), "reviews": tx.reviews.count("pending")}
+            return {"pending": pending, "pauses": _pauses(tx)}
 
-        config = live.active.config
-        return {
-            "ready": ready,
-            "version": _VERSION,
-            "pid": os.getpid(),
-            "config": {
-                "generation": live.generation,
-                "error": live.error,
-                "path": str(config.root),
-                "hash": config.digest,
-                "warnings": [str(warning) for warning in config.warnings[:20]],
-            },
-            "model": vars(planning.status),
-            "servers": await self.servers(req),
-            "you": you,
-            **await self.store.read(stored),
-            **({"cluster": await self.cluster_view()} if self.cluster_view else {}),
-        }
+        return build_view(
+            StatusView,
+            None,
+            ready=ready,
+            version=_VERSION,
+            pid=os.getpid(),
+            config=self._configuration(),
+            model=vars(self.planning.status),
+            servers=await self.servers(req),
+            you=you,
+            **await self.store.read(read),
+            **{"cluster": await self.cluster_view()} if self.cluster_view else {},
+        )
 
-    @operation("Reload the configuration", shapes.Configuration)
-    async def reload(self, req: ApiRequest) -> Json:
+    @operation("Reload the configuration")
+    async def reload(self, req: ApiRequest) -> ConfigurationView:
         await self.reloader.reload(req.caller.user)
-        return dict((await self.status(req))["config"])
+        return self._configuration()
 
     @operation("List the agents that the caller may use")
     async def agents(self, req: ApiRequest) -> list[Json]:
@@ -118,24 +169,22 @@ class OverviewApi:
             if may_use(req.caller, agent.groups)
         ]
 
-    @operation("List the servers", list[shapes.Server])
-    async def servers(self, req: ApiRequest) -> list[Json]:
+    @operation("List the servers")
+    async def servers(self, req: ApiRequest) -> list[ServerView]:
         active = req.active
 
-        def view(server: Server) -> Json:
+        def view(server: Server) -> ServerView:
             connection, offers = self.federation.connections.get(server.name), self.catalog.entries(server.name)
             error = connection and connection.error
-            return {
-                "name": server.name,
-                "transport": server.transport,
-                "adapter": server.adapter,
-                "state": connection.state if connection else "elsewhere",
-                "tools": len(offers),
-                "held": sum(offer.pinned is not None for offer in offers),
-                "error": error and shorten(active.redactor.without_either(error), 400),
-                "skipped": connection.skipped if connection else [],
-                "node": server.node,
-            }
+            return build_view(
+                ServerView,
+                server,
+                state=connection.state if connection else "elsewhere",
+                tools=len(offers),
+                held=sum(offer.pinned is not None for offer in offers),
+                error=error and shorten(active.redactor.without_either(error), 400),
+                skipped=connection.skipped if connection else [],
+            )
 
         return [view(server) for server in active.config.servers.values()]
 
@@ -173,13 +222,22 @@ class OverviewApi:
     @operation("Pause effects, of one agent or of all")
     async def pause(self, req: ApiRequest, body: _Pausing) -> Json:
         await self.decisions.pause(body.agent, req.caller, body.reason)
-        return {"pauses": (await self.status(req))["pauses"]}
+        return {"pauses": await self.store.read(_pauses)}
 
     @operation("Lift a pause")
     async def resume(self, req: ApiRequest, body: _Pausing) -> Json:
         await self.decisions.resume(body.agent, req.caller, body.reason)
-        return {"pauses": (await self.status(req))["pauses"]}
+        return {"pauses": await self.store.read(_pauses)}
 
     @operation("Prometheus metrics", ("text/plain",))
     async def metrics(self, req: ApiRequest) -> Response:
         return Response(await asyncio.to_thread(generate_latest, self.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def _configuration(self) -> ConfigurationView:
+        config = self.holder.active.config
+        warnings = [str(warning) for warning in config.warnings[:20]]
+        return build_view(ConfigurationView, self.holder, path=str(config.root), hash=config.digest, warnings=warnings)
+
+
+def _pauses(tx: Transaction) -> list[Json]:
+    return [vars(pause) for pause in tx.pauses.all()]

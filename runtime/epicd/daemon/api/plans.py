@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, NotRequired, Self
 
 from pydantic import Field, model_validator
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import MAX_INPUT
@@ -16,10 +16,12 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Stop, Task, ToolMatch
 from epicd.domain.schemas import argument_fault
 from epicd.domain.values import Json, value_fault
+from epicd.domain.views import build_view
 from epicd.federation.listing import MAX_TOOLS, parse_tool
 from epicd.planner.run_planner import RunPlanner
 from epicd.planner.service import PlannerService
 from epicd.policy.redaction import restore
+from epicd.reports.run_view import SourceView
 
 
 class _Plan(RequestModel):
@@ -40,13 +42,37 @@ class _Search(RequestModel):
     limit: int = Field(8, ge=1, le=10_000)
 
 
+class MatchView(TypedDict):
+    tool: str
+    score: float
+
+
+class PlannedCallView(TypedDict):
+    tool: str
+    arguments: Json
+
+
+class PlanView(TypedDict):
+    """`tool` is null if none fits, and `message` then says why."""
+
+    tool: str | None
+    arguments: Json
+    sources: dict[str, SourceView]
+    confidence: NotRequired[float]
+    doubt: NotRequired[str | None]
+    calls: list[PlannedCallView]
+    reason: NotRequired[str]
+    message: NotRequired[str | None]
+    shortlist: list[MatchView]
+
+
 @dataclass(frozen=True)
 class PlansApi:
     planner: RunPlanner
     planning: PlannerService
 
-    @operation("The calls that a run would make before it needs a result", shapes.Plan)
-    async def plan(self, req: ApiRequest, body: _Plan) -> Json:
+    @operation("The calls that a run would make before it needs a result")
+    async def plan(self, req: ApiRequest, body: _Plan) -> PlanView:
         planning = self.planning
         request, secrets = req.active.redactor.withhold(body.input)
         agent = None if body.agent is None else req.agent(body.agent)
@@ -59,24 +85,22 @@ class PlansApi:
                 raise InvalidError(f"tools: {error}") from None
             task = Task(request, tuple(tools), datetime.now().astimezone())
         steps = await self.planner.plan_ahead(task, agent)
-        if isinstance(steps, list) and (fault := await self._fault(req, steps, task)):
+        if isinstance(steps, list) and (fault := await self._fault(steps, task)):
             steps = Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
+        shortlist = _ranked(await planning.shortlist(task, 8))
         if isinstance(steps, Stop):
-            planned: Json = {"tool": None, "arguments": {}, "sources": {}, "calls": []}
-            planned |= {"reason": steps.reason, "message": steps.message}
-        else:
-            # Only what this caller has just sent comes back, and nothing is stored.
-            calls, first = [{"tool": one.tool, "arguments": restore(one.arguments, secrets)} for one in steps], steps[0]
-            sources = {name: source.to_json() for name, source in first.sources.items()}
-            planned = calls[0] | {
-                "sources": sources,
-                "confidence": first.confidence,
-                "doubt": first.doubt,
-                "calls": calls,
-            }
-        return planned | {"shortlist": _ranked(await planning.shortlist(task, 8))}
+            no_call: Json = {"tool": None, "arguments": {}, "sources": {}, "calls": []}
+            return build_view(
+                PlanView, steps, **no_call, reason=steps.reason, message=steps.message, shortlist=shortlist
+            )
+        # Secrets are restored: they return only to the caller who has just sent them, and nothing is stored.
+        calls = [build_view(PlannedCallView, one, arguments=restore(one.arguments, secrets)) for one in steps]
+        first = steps[0]
+        sources = {name: source.to_json() for name, source in first.sources.items()}
+        details: Json = {"sources": sources, "confidence": first.confidence, "doubt": first.doubt}
+        return build_view(PlanView, first, **calls[0], **details, calls=calls, shortlist=shortlist)
 
-    async def _fault(self, req: ApiRequest, steps: Sequence[Proposal], task: Task) -> str | None:
+    async def _fault(self, steps: Sequence[Proposal], task: Task) -> str | None:
         """In a run, the gate would refuse such a call."""
         is_an_agents = any(one.server for one in task.tools)
         offered = await self.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
@@ -88,12 +112,12 @@ class PlansApi:
         )
         return next(filter(None, faults), None)
 
-    @operation("Search an agent's tools, best first", list[shapes.Match])
-    async def search(self, req: ApiRequest, body: _Search) -> list[Json]:
+    @operation("Search an agent's tools, best first")
+    async def search(self, req: ApiRequest, body: _Search) -> list[MatchView]:
         query = req.active.redactor.without_secrets(body.query)
         agent, planning = req.agent(body.agent), self.planning
         return _ranked(await planning.shortlist(await planning.task(agent, agent.tools, query), body.limit))
 
 
-def _ranked(matches: Sequence[ToolMatch]) -> list[Json]:
+def _ranked(matches: Sequence[ToolMatch]) -> list[MatchView]:
     return [{"tool": match.tool.name, "score": round(match.score, 4)} for match in matches]

@@ -1,8 +1,6 @@
 """Explaining a decision, and replaying recorded calls under a proposed policy."""
 
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
 
 from pydantic import Field
 
@@ -17,15 +15,12 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.catalog import Catalog
-from epicd.gate.checks import facts_of
 from epicd.gate.decisions import DecisionService
 from epicd.policy.facts import hypothetical_facts
 from epicd.policy.risk import assess_offered
-from epicd.policy.rulebook import Rulebook, Verdict
-from epicd.runs.context import RunContext, load_context
-from epicd.store.database import Store, Transaction
-
-MAX_DIFFERENCES = 10_000
+from epicd.policy.rulebook import Rulebook
+from epicd.reports import policy_replay
+from epicd.store.database import Store
 
 
 class _Replay(RequestModel):
@@ -74,33 +69,4 @@ class PoliciesApi:
     async def replay(self, req: ApiRequest, body: _Replay) -> Json:
         rulebook = Rulebook(body.policies, body.strictness, req.config.builtin_servers)
         since = times.stamp(body.since) if body.since else ""
-
-        def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
-            runs = tx.runs.page(past=past, limit=5, newest_first=True)
-            visible = [load_context(tx, run) for run in runs if self.decisions.may_see(tx, req.caller, run)]
-            return runs[-1].number if runs else None, visible
-
-        differences: list[Json] = []
-        replayed, changed, past = 0, 0, None
-        while True:
-            past, standings = await self.store.transact(partial(page, past))
-            if past is None:
-                return {"replayed": replayed, "changed": changed, "differences": differences}
-            for context in standings:
-                # A call with no risk was refused before it reached a policy, and would be again.
-                for call in (one for one in context.calls if one.risk and one.decided_at >= since):
-                    said = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
-                    verdict = rulebook.decide(facts_of(context, call, datetime.fromisoformat(call.decided_at)), said)
-                    replayed += 1
-                    changed += verdict.tier is not call.tier
-                    if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:
-                        place = {
-                            "time": call.decided_at,
-                            "run": call.run,
-                            "agent": context.run.agent,
-                            "tool": call.tool,
-                        }
-                        change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
-                        differences.append(
-                            place | change | req.redact({"arguments": req.without_secrets(call.arguments)})
-                        )
+        return await policy_replay.replay(self.store, self.decisions, req, rulebook, since)

@@ -1,18 +1,18 @@
 """The approval queue and the review queue."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import Field
 from starlette.responses import Response
 
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.approvals import Approval, Review, ReviewState
-from epicd.domain.values import Json
 from epicd.gate.decisions import DecisionService, run_and_call
+from epicd.reports.approval_view import ApprovalView, ReviewView, approval_view, review_view
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
@@ -33,59 +33,57 @@ class QueuesApi:
     store: Store
     decisions: DecisionService
 
-    @operation("List the pending approvals, or all", list[shapes.Approval])
+    @operation("List the pending approvals, or all", list[ApprovalView])
     async def approvals(self, req: ApiRequest, query: _Listing) -> Response:
-        return await self._queue(req, query, lambda tx: tx.approvals, views.approval_view)
+        return await self._queue(req, query, lambda tx: tx.approvals, approval_view)
 
-    @operation("Get an approval", shapes.Approval)
-    async def approval(self, req: ApiRequest) -> Json:
-        def read(tx: Transaction) -> Json:
+    @operation("Get an approval")
+    async def approval(self, req: ApiRequest) -> ApprovalView:
+        def read(tx: Transaction) -> ApprovalView:
             found, _, _ = self.decisions.find(tx, req.caller, "approval", req.id, tx.approvals.get)
-            return views.approval_view(req, tx, found)
+            return approval_view(req, tx, found)
 
         return await self.store.read(read)
 
-    @operation("Approve a held call", shapes.Approval)
-    async def approve(self, req: ApiRequest, body: ReasonBody) -> Json:
+    @operation("Approve a held call")
+    async def approve(self, req: ApiRequest, body: ReasonBody) -> ApprovalView:
         return await self._vote(req, body.reason, approves=True)
 
-    @operation("Deny a held call", shapes.Approval)
-    async def deny(self, req: ApiRequest, body: ReasonBody) -> Json:
+    @operation("Deny a held call")
+    async def deny(self, req: ApiRequest, body: ReasonBody) -> ApprovalView:
         return await self._vote(req, body.reason, approves=False)
 
-    @operation("List the pending reviews, or all", list[shapes.Review])
+    @operation("List the pending reviews, or all", list[ReviewView])
     async def reviews(self, req: ApiRequest, query: _Listing) -> Response:
-        return await self._queue(req, query, lambda tx: tx.reviews, views.review_view)
+        return await self._queue(req, query, lambda tx: tx.reviews, review_view)
 
-    @operation("Accept an escalated call", shapes.Review)
-    async def accept(self, req: ApiRequest, body: ReasonBody) -> Json:
+    @operation("Accept an escalated call")
+    async def accept(self, req: ApiRequest, body: ReasonBody) -> ReviewView:
         return await self._review(req, ReviewState.ACCEPTED, body.reason)
 
-    @operation("Flag an escalated call", shapes.Review)
-    async def flag(self, req: ApiRequest, body: ReasonBody) -> Json:
+    @operation("Flag an escalated call")
+    async def flag(self, req: ApiRequest, body: ReasonBody) -> ReviewView:
         return await self._review(req, ReviewState.FLAGGED, body.reason)
 
-    async def _vote(self, req: ApiRequest, reason: str | None, *, approves: bool) -> Json:
+    async def _vote(self, req: ApiRequest, reason: str | None, *, approves: bool) -> ApprovalView:
         decided = await self.decisions.vote(req.id, req.caller, approves=approves, reason=reason)
-        return await self.store.read(lambda tx: views.approval_view(req, tx, decided))
+        return await self.store.read(lambda tx: approval_view(req, tx, decided))
 
-    async def _review(self, req: ApiRequest, state: ReviewState, reason: str | None) -> Json:
+    async def _review(self, req: ApiRequest, state: ReviewState, reason: str | None) -> ReviewView:
         closed = await self.decisions.review(req.id, req.caller, state, reason)
-        return await self.store.read(lambda tx: views.review_view(req, tx, closed))
+        return await self.store.read(lambda tx: review_view(req, tx, closed))
 
     async def _queue(
         self,
         req: ApiRequest,
         query: _Listing,
         table: Callable[[Transaction], Rows[Q]],
-        view: Callable[[ApiRequest, Transaction, Q], Json],
+        view: Callable[[ApiRequest, Transaction, Q], Mapping[str, object]],
     ) -> Response:
         """The pending ones, oldest first; or all of them, newest first."""
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Q]:
-            return table(tx).page(past=past, limit=size, newest_first=query.all, state=None if query.all else "pending")
-
-        def visible(tx: Transaction, item: Q) -> Json | None:
+        def visible(tx: Transaction, item: Q) -> Mapping[str, object] | None:
             return view(req, tx, item) if self.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None
 
-        return await views.listing(self.store, page, visible, query.limit)
+        state = None if query.all else "pending"
+        return await stream_rows(self.store, table, visible, query.limit, newest_first=query.all, state=state)

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.fields import Duration, Name
 from epicd.config.documents.research import ResearchConfig, Tier
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import RunsApi, WaitOption
@@ -21,6 +21,7 @@ from epicd.domain.values import Json
 from epicd.gate.decisions import DecisionService
 from epicd.knowledge.words import fold
 from epicd.policy.access import may_use
+from epicd.reports.run_view import RunView
 from epicd.research import empty_query_cache, ledger
 from epicd.research.dialects import EngineQuery, QueryDialect, engine_named
 from epicd.research.requests import request_for
@@ -70,6 +71,10 @@ class _Clearing(RequestModel):
         return self
 
 
+class ResearchRunView(RunView):
+    research: Json | None
+
+
 @dataclass(frozen=True)
 class ResearchApi:
     store: Store
@@ -77,15 +82,15 @@ class ResearchApi:
     decisions: DecisionService
     runs: RunsApi
 
-    @operation("Start a run that researches a question", shapes.ResearchRun)
-    async def start(self, req: ApiRequest, body: _Start) -> Json:
+    @operation("Start a run that researches a question")
+    async def start(self, req: ApiRequest, body: _Start) -> ResearchRunView:
         request = request_for(_researcher(req, body.agent), body.question, body.tier, body.max_cost)
         limits = RunLimits(body.scopes, expires=body.expires)
         request = replace(request, limits=limits, workspace=body.workspace, trace=req.trace)
         return await self._with_report(req, await self.runs.launch(req, request, body.wait))
 
-    @operation("Get a research run, or wait for it", shapes.ResearchRun)
-    async def show(self, req: ApiRequest, query: WaitOption) -> Json:
+    @operation("Get a research run, or wait for it")
+    async def show(self, req: ApiRequest, query: WaitOption) -> ResearchRunView:
         return await self._with_report(req, await self.runs.wait_for_run(req, req.id, query.wait))
 
     @operation("The queries that a question would lead to")
@@ -107,16 +112,13 @@ class ResearchApi:
     async def claims(self, req: ApiRequest, query: _Search) -> Response:
         wanted = fold(query.text).split()
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Claim]:
-            return tx.ledger.page(past=past, limit=size, newest_first=True, agent=query.agent, run=query.run)
-
         def view(tx: Transaction, claim: Claim) -> Json | None:
             # What is searched is what this caller is shown, so that a search cannot give a personal field away.
             text = fold(req.redact(claim.text))
             shown = self._claim(req, tx, claim) if all(word in text for word in wanted) else None
             return shown if shown and (shown["contradictions"] or not query.contradicted) else None
 
-        return await views.listing(self.store, page, view, query.limit)
+        return await stream_rows(self.store, lambda tx: tx.ledger, view, query.limit, agent=query.agent, run=query.run)
 
     @operation("Get a claim, with its citations and contradictions")
     async def claim(self, req: ApiRequest) -> Json:
@@ -128,9 +130,6 @@ class ResearchApi:
 
     @operation("List the premium queries that have come back empty", list[Json])
     async def empty_queries(self, req: ApiRequest, query: _Listing) -> Response:
-
-        def page(tx: Transaction, past: int | None, size: int) -> list[EmptyQuery]:
-            return tx.empty_queries.page(past=past, limit=size, newest_first=True, agent=query.agent)
 
         def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
             if entry.forget_at <= times.now() or not req.may_see(entry.agent, entry.tenant):
@@ -144,7 +143,7 @@ class ResearchApi:
                 "skipped_until": empty_query_cache.skipped_until(entry, settings),
             }
 
-        return await views.listing(self.store, page, view, query.limit)
+        return await stream_rows(self.store, lambda tx: tx.empty_queries, view, query.limit, agent=query.agent)
 
     @operation("Forget that queries came back empty")
     async def clear(self, req: ApiRequest, body: _Clearing) -> Json:
@@ -169,9 +168,9 @@ class ResearchApi:
 
         return {"cleared": await self.store.transact(remove)}
 
-    async def _with_report(self, req: ApiRequest, run: Json) -> Json:
+    async def _with_report(self, req: ApiRequest, run: RunView) -> ResearchRunView:
         inquiry = await self.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
-        return run | {"research": req.redact(inquiry.report) if run["ended_at"] else None}
+        return {**run, "research": req.redact(inquiry.report) if run["ended_at"] else None}
 
     def _claim(self, req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
         run = tx.runs.get(claim.run)

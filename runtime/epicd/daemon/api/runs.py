@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from epicd.agent.correlation import correlate
 from epicd.config.documents.fields import Duration, Name
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.calls import CallState
@@ -20,6 +20,7 @@ from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
+from epicd.reports.run_view import RunView, run_view, timeline_view
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
@@ -86,8 +87,8 @@ class RunsApi:
     run_events: RunEvents
     queue_slot: ReserveSlot
 
-    @operation("Start a run from a request in words", shapes.Run)
-    async def start(self, req: ApiRequest, body: _Request) -> Json:
+    @operation("Start a run from a request in words")
+    async def start(self, req: ApiRequest, body: _Request) -> RunView:
         if body.test and body.thread:
             raise InvalidError("a test run belongs to no thread")
         if len(canonical(body.event)) > MAX_EVENT_BYTES:
@@ -105,57 +106,56 @@ class RunsApi:
         )
         return await self.launch(req, request, body.wait)
 
-    @operation("Start a run of one call, with no model", shapes.Run)
-    async def call(self, req: ApiRequest, body: _Direct) -> Json:
+    @operation("Start a run of one call, with no model")
+    async def call(self, req: ApiRequest, body: _Direct) -> RunView:
         if len(canonical(body.arguments)) > MAX_ARGUMENT_BYTES:
             raise TooLargeError(f"a call's arguments may hold {MAX_ARGUMENT_BYTES >> 20} MiB")
         request = _request(req, body, direct={"tool": body.tool, "arguments": body.arguments})
         return await self.launch(req, request, body.wait)
 
-    @operation("Get a run, or wait for it", shapes.Run)
-    async def show(self, req: ApiRequest, query: WaitOption) -> Json:
+    @operation("Get a run, or wait for it")
+    async def show(self, req: ApiRequest, query: WaitOption) -> RunView:
         return await self.wait_for_run(req, req.id, query.wait)
 
-    @operation("List runs, newest first", list[shapes.Run])
+    @operation("List runs, newest first", list[RunView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Run]:
-            return tx.runs.page(past=past, limit=size, newest_first=True, agent=query.agent, state=query.state)
-
-        def view(tx: Transaction, run: Run) -> Json | None:
+        def view(tx: Transaction, run: Run) -> RunView | None:
             visible = self.decisions.may_see(tx, req.caller, run)
-            return views.run_view(req, tx, run, results=query.results) if visible else None
+            return run_view(req, tx, run, results=query.results) if visible else None
 
-        return await views.listing(self.store, page, view, query.limit)
+        return await stream_rows(
+            self.store, lambda tx: tx.runs, view, query.limit, agent=query.agent, state=query.state
+        )
 
     @operation("Where a run's time and tokens went")
     async def timeline(self, req: ApiRequest) -> list[Json]:
-        return await self.store.read(lambda tx: views.timeline_view(tx, self._run(req, tx)))
+        return await self.store.read(lambda tx: timeline_view(tx, self._run(req, tx)))
 
     @operation("What several servers spoke of in a run")
     async def entities(self, req: ApiRequest) -> list[Json]:
         calls = await self.store.read(lambda tx: tx.calls.of(self._run(req, tx).id))
         return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.active.redactor)]
 
-    @operation("Say what came of a call whose outcome is unknown", shapes.Run)
-    async def resolve(self, req: ApiRequest, body: _Resolution) -> Json:
+    @operation("Say what came of a call whose outcome is unknown")
+    async def resolve(self, req: ApiRequest, body: _Resolution) -> RunView:
         await self.decisions.resolve(req.id, req.caller, CallState(body.outcome), body.reason)
         return await self.wait_for_run(req, req.id, 0)
 
-    @operation("Cancel a run", shapes.Run)
-    async def cancel(self, req: ApiRequest, body: WaitOption) -> Json:
+    @operation("Cancel a run")
+    async def cancel(self, req: ApiRequest, body: WaitOption) -> RunView:
         await self.store.transact(lambda tx: self.steering.cancel(tx, req.caller, self._run(req, tx)))
         return await self.wait_for_run(req, req.id, body.wait)
 
-    @operation("Give a run a new instruction", shapes.Run)
-    async def steer(self, req: ApiRequest, body: _Steer) -> Json:
+    @operation("Give a run a new instruction")
+    async def steer(self, req: ApiRequest, body: _Steer) -> RunView:
         await self.store.transact(lambda tx: self.steering.steer(tx, req.caller, self._run(req, tx), body.input))
         return await self.wait_for_run(req, req.id, body.wait)
 
     def _run(self, req: ApiRequest, tx: Transaction) -> Run:
         return self.decisions.run_for(tx, req.caller, req.id)
 
-    async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> Json:
+    async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> RunView:
         """Starts a run, and waits that long for it to end or to wait for a person."""
         with self.queue_slot(request.agent):
             prepare = partial(self.admission.prepare, req.caller, request)
@@ -163,14 +163,14 @@ class RunsApi:
             run = await self.store.transact(start)
         return await self.wait_for_run(req, run.id, seconds, known=True)
 
-    async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> Json:
+    async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> RunView:
         """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
 
-        def read(whatever_its_state: bool, tx: Transaction) -> Json | None:
+        def read(whatever_its_state: bool, tx: Transaction) -> RunView | None:
             if known and not whatever_its_state and tx.runs.state_of(run_id).active:
                 return None
             run = self.decisions.run_for(tx, req.caller, run_id)
-            return views.run_view(req, tx, run) if whatever_its_state or not run.state.active else None
+            return run_view(req, tx, run) if whatever_its_state or not run.state.active else None
 
         deadline = time.monotonic() + seconds
         with self.run_events.watching(run_id, *_SETTLED) as news:

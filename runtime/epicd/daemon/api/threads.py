@@ -1,15 +1,18 @@
 """Conversations."""
 
 from dataclasses import dataclass
+from typing import NotRequired
 
 from pydantic import Field
 from starlette.responses import Response
+from typing_extensions import TypedDict
 
-from epicd.daemon.api import shapes, views
+from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain.threads import Thread
 from epicd.domain.values import Json, shorten
+from epicd.domain.views import build_view
 from epicd.runs.threads import ThreadService
 from epicd.store.database import Store, Transaction
 
@@ -27,43 +30,50 @@ class _Truncation(RequestModel):
     keep: int = Field(ge=0, le=10**9)
 
 
+class ThreadView(TypedDict):
+    id: str
+    agent: str
+    owner: str
+    turns: int
+    opening: str
+    created_at: str
+    history: NotRequired[list[Json]]
+
+
 @dataclass(frozen=True)
 class ThreadsApi:
     store: Store
     threads: ThreadService
 
-    @operation("List threads, newest first", list[shapes.Thread])
+    @operation("List threads, newest first", list[ThreadView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
-        def page(tx: Transaction, past: int | None, size: int) -> list[Thread]:
-            return tx.threads.page(past=past, limit=size, newest_first=True, agent=query.agent)
-
-        def view(tx: Transaction, thread: Thread) -> Json | None:
+        def view(tx: Transaction, thread: Thread) -> ThreadView | None:
             return _view(req, tx, thread) if self.threads.may_see(req.caller, thread) else None
 
-        return await views.listing(self.store, page, view, query.limit)
+        return await stream_rows(self.store, lambda tx: tx.threads, view, query.limit, agent=query.agent)
 
-    @operation("Get a thread with its history", shapes.Thread)
-    async def show(self, req: ApiRequest) -> Json:
-        def read(tx: Transaction) -> Json:
+    @operation("Get a thread with its history")
+    async def show(self, req: ApiRequest) -> ThreadView:
+        def read(tx: Transaction) -> ThreadView:
             thread = self.threads.find(tx, req.caller, req.id)
             runs = filter(None, map(tx.runs.get, tx.threads.run_ids(thread.id)))
             turns = [
                 {"run": run.id, "state": run.state, **req.redact({"input": run.request, "answer": run.answer})}
                 for run in runs
             ]
-            return _view(req, tx, thread) | {"history": turns}
+            return {**_view(req, tx, thread), "history": turns}
 
         return await self.store.read(read)
 
-    @operation("Copy a thread, or its first turns", shapes.Thread)
-    async def fork(self, req: ApiRequest, body: _Fork) -> Json:
+    @operation("Copy a thread, or its first turns")
+    async def fork(self, req: ApiRequest, body: _Fork) -> ThreadView:
         return await self.store.transact(
             lambda tx: _view(req, tx, self.threads.fork(tx, req.caller, req.id, body.keep))
         )
 
-    @operation("Drop a thread's later turns", shapes.Thread)
-    async def truncate(self, req: ApiRequest, body: _Truncation) -> Json:
+    @operation("Drop a thread's later turns")
+    async def truncate(self, req: ApiRequest, body: _Truncation) -> ThreadView:
         return await self.store.transact(
             lambda tx: _view(req, tx, self.threads.truncate(tx, req.caller, req.id, body.keep))
         )
@@ -74,14 +84,8 @@ class ThreadsApi:
         return {"id": req.id}
 
 
-def _view(req: ApiRequest, tx: Transaction, thread: Thread) -> Json:
+def _view(req: ApiRequest, tx: Transaction, thread: Thread) -> ThreadView:
     ids = tx.threads.run_ids(thread.id)
     first = tx.runs.get(ids[0]) if ids else None
-    return {
-        "id": thread.id,
-        "agent": thread.agent,
-        "owner": thread.owner,
-        "turns": len(ids),
-        "opening": shorten(req.redact(first.input), 200) if first else "",
-        "created_at": thread.created_at,
-    }
+    opening = shorten(req.redact(first.input), 200) if first else ""
+    return build_view(ThreadView, thread, turns=len(ids), opening=opening)

@@ -9,7 +9,6 @@ from starlette.responses import Response
 
 from epicd.config.documents.fields import Name
 from epicd.config.documents.triggers import Schedule
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.daemon.api.runs import RunsApi, WaitOption
@@ -24,6 +23,7 @@ from epicd.jobs.timetable import Timetable
 from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
 from epicd.jobs.triggers import TriggerRegistry, trigger_id
 from epicd.notifications.sender import NotificationSender
+from epicd.reports.run_view import RunView
 from epicd.runs.admission import RunLimits
 from epicd.store.database import Store, Transaction
 
@@ -62,8 +62,8 @@ class TriggersApi:
     async def automations(self, req: ApiRequest) -> list[Json]:
         return [one for one in await self.index(req) if one["creator"]]
 
-    @operation("Fire a trigger now", shapes.Run)
-    async def fire(self, req: ApiRequest, body: _Fire) -> Json:
+    @operation("Fire a trigger now")
+    async def fire(self, req: ApiRequest, body: _Fire) -> RunView:
         """With the authority of whoever asks."""
         armed = self._named(req)
         req.agent(armed.agent)

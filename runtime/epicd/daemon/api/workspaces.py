@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
+from typing_extensions import TypedDict
+
 from epicd.config.documents.fields import Name
-from epicd.daemon.api import shapes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
 from epicd.domain import tenants
@@ -43,26 +44,35 @@ class _Removal(RequestModel):
     force: bool = False
 
 
+class WorkspaceView(TypedDict):
+    name: str
+    path: str | None
+    configured: bool
+    agents: list[str]
+    files: int
+    bytes: int
+
+
 @dataclass(frozen=True)
 class WorkspacesApi:
     store: Store
     journal: Journal
     paths: PathGuard
 
-    @operation("List workspaces", list[shapes.Workspace])
-    async def index(self, req: ApiRequest) -> list[Json]:
+    @operation("List workspaces")
+    async def index(self, req: ApiRequest) -> list[WorkspaceView]:
         return await asyncio.to_thread(
             lambda: [
                 self._view(req, name) for name in workspaces.names(self.paths, req.caller.tenant) if _may_see(req, name)
             ]
         )
 
-    @operation("Get a workspace", shapes.Workspace)
-    async def show(self, req: ApiRequest) -> Json:
+    @operation("Get a workspace")
+    async def show(self, req: ApiRequest) -> WorkspaceView:
         return await asyncio.to_thread(self._view, req, self._existing(req))
 
-    @operation("Create a workspace", shapes.Workspace)
-    async def create(self, req: ApiRequest, body: _Named) -> Json:
+    @operation("Create a workspace")
+    async def create(self, req: ApiRequest, body: _Named) -> WorkspaceView:
         name, places = body.name, self.paths
         if not _may_see(req, stored := req.stored_name(name)):
             raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
@@ -114,7 +124,7 @@ class WorkspacesApi:
             raise NotFoundError(f'there is no workspace "{req.id}"{hint or "; `epicctl workspaces` lists them"}')
         return name
 
-    def _view(self, req: ApiRequest, name: str) -> Json:
+    def _view(self, req: ApiRequest, name: str) -> WorkspaceView:
         places = self.paths
         sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
         return {

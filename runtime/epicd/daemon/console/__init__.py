@@ -1,1 +1,1 @@
-"""The web console: its files, its login, and what its pages need beyond the control API."""
+"""The web console's static files and its login."""

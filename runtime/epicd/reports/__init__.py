@@ -1,0 +1,1 @@
+"""Read-only reports over what runs have stored: run views, incident reports, dashboards and policy replays."""

@@ -1,0 +1,123 @@
+"""Approvals and reviews as the console shows them: a light list, and one with the evidence for each argument."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from epicd.domain.approvals import Approval, Review, Vote
+from epicd.domain.callers import Role
+from epicd.domain.calls import Call
+from epicd.domain.runs import Run
+from epicd.domain.threads import PASSAGE
+from epicd.domain.values import Json, shorten
+from epicd.gate.decisions import DecisionService, run_and_call
+from epicd.policy.access import vote_objection
+from epicd.policy.viewer import Viewer
+from epicd.reports.approval_view import approval_view, review_view
+from epicd.reports.excerpts import excerpts
+from epicd.store.database import Store, Transaction
+from epicd.store.rows import Rows
+
+MAX_TRACED = 50  # arguments of one call
+
+
+@dataclass(frozen=True)
+class _Origin:
+    text: str
+    name: str | None = None  # of a passage or a file
+    signals: tuple[str, ...] = ()
+    of_host: bool = False  # from the host's own documents, whose personal fields no tenant sees
+
+
+@dataclass(frozen=True)
+class Inbox:
+    store: Store
+    decisions: DecisionService
+
+    def row(self, viewer: Viewer, tx: Transaction, item: Approval | Review) -> Json | None:
+        """The item's line in the list, or None if the viewer may not see its run."""
+        run, call = run_and_call(tx, item)
+        if not self.decisions.may_see(tx, viewer.caller, run):
+            return None
+        about = {"id": item.id, "tool": call.tool, "summary": _summary(viewer, call.arguments), "risk": call.risk}
+        return about | {"agent": run.agent, "created_at": item.created_at}
+
+    async def with_evidence(self, viewer: Viewer, noun: Literal["approval", "review"], id_: str) -> Json:
+        def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
+            table: Rows[Any] = tx.approvals if noun == "approval" else tx.reviews
+            item, run, call = self.decisions.find(tx, viewer.caller, noun, id_, table.get)
+            view = approval_view(viewer, tx, item) if isinstance(item, Approval) else review_view(viewer, tx, item)
+            earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
+            origins = {key: origin for key in earlier if (origin := self._origin(viewer, tx, key))}
+            more = {"condition": _condition(viewer, call), "objection": _objection(viewer, item, run)}
+            return {**view, **more, "direct": bool(run.direct)}, origins
+
+        view, origins = await self.store.read(read)
+        return view | {"traces": await asyncio.to_thread(_traces, viewer, view, origins)}
+
+    def _origin(self, viewer: Viewer, tx: Transaction, id_: str) -> _Origin | None:
+        """It may be in an earlier turn, and so in a run that the caller may not see."""
+        call = tx.calls.get(id_)
+        found = call or tx.attachments.get(id_)
+        if not (found and (run := tx.runs.get(found.run)) and self.decisions.may_see(tx, viewer.caller, run)):
+            return None
+        if isinstance(found, Call):
+            return _Origin(found.result or found.reason or "", None, found.signals)
+        return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
+
+
+def _summary(viewer: Viewer, arguments: Json) -> str:
+    """Long values are left out whole: the list is asked for often, and half a secret would not be recognised."""
+    some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
+    shown = viewer.redact(viewer.without_secrets(some))
+    return shorten("  ".join(f"{name}={_spelled(value, None)}" for name, value in shown.items()), 200)
+
+
+def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Json]:
+    """A text is redacted whole before it is searched or cut, so an excerpt tells no more than the text would."""
+
+    @cache
+    def shown(id_: str) -> str:
+        redact = viewer.redact_host_data if origins[id_].of_host else viewer.redact
+        return str(redact(viewer.without_secrets(origins[id_].text)))
+
+    def trace(place: int, name: str, value: Any) -> Json:
+        source = view["sources"].get(name, {"kind": "model"})
+        origin, text = origins.get(source.get("call")), ""
+        if place < MAX_TRACED:
+            text = view["input"] if source["kind"] == "request" else shown(source["call"]) if origin else ""
+        return {
+            "name": name,
+            "text": _spelled(value, 2),  # a browser would round a long number
+            "is_text": isinstance(value, str),
+            "source": source,
+            "origin": origin and viewer.redact(origin.name),
+            "signals": origin.signals if origin else (),
+            "excerpts": excerpts(text, value, source.get("detail") if source["kind"] == "request" else None),
+        }
+
+    return [trace(place, *argument) for place, argument in enumerate(view["arguments"].items())]
+
+
+def _spelled(value: Any, indent: int | None) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def _condition(viewer: Viewer, call: Call) -> str | None:
+    """The rule's `when`, as it is now. Policies are the host's business, and not a tenant's."""
+    policies = () if viewer.caller.tenant else viewer.config.policies
+    rules = (rule for one in policies for rule in one.rules if f"{one.name}/{rule.name}" == call.rule)
+    return next((viewer.without_secrets(rule.when) for rule in rules), None)
+
+
+def _objection(viewer: Viewer, item: Approval | Review, run: Run) -> str | None:
+    """Why the caller's approval would be refused, whatever reason came with it."""
+    if viewer.caller.role is Role.VIEWER:
+        return "a viewer can look, and cannot decide"
+    if isinstance(item, Review):
+        return None
+    if any(vote.by.uid == viewer.caller.uid for vote in item.votes):
+        return f"you have approved this, and it takes {item.terms.quorum} different people"
+    return vote_objection(item.terms, Vote(viewer.caller, True, "given", ""), run.caller)

@@ -1,0 +1,146 @@
+"""A run and its calls, as the API shows them to one caller."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from epicd.agent.local_answer import local_answer, quotable
+from epicd.domain import times, tracing
+from epicd.domain.approvals import ApprovalState
+from epicd.domain.calls import Call, CallState, Risk, SourceKind, Tier, Trust
+from epicd.domain.runs import Run, RunState
+from epicd.domain.values import Json
+from epicd.domain.views import build_view
+from epicd.policy.viewer import Viewer
+from epicd.runs.timeline import timeline
+from epicd.store.database import Transaction
+
+
+class SourceView(TypedDict):
+    """Where an argument's value came from."""
+
+    kind: SourceKind
+    call: NotRequired[str]
+    tool: NotRequired[str]
+    detail: NotRequired[str]
+    trust: NotRequired[Trust]
+
+
+class CallFields(TypedDict):
+    id: str
+    tool: str
+    arguments: Json
+    sources: dict[str, SourceView]
+    diff: NotRequired[str]
+    confidence: float
+    doubt: str | None
+    risk: Risk | None
+    tier: Tier
+    rule: str
+
+
+class CallView(CallFields):
+    state: CallState
+    reason: str | None
+    result: NotRequired[str | None]
+    signals: NotRequired[list[str]]
+    child: NotRequired[str]
+    approval: NotRequired[str | None]
+
+
+class BriefView(TypedDict):
+    id: str
+    kind: str
+    name: str
+    trust: Trust
+
+
+class RunView(TypedDict):
+    id: str
+    agent: str
+    caller: str
+    tenant: str | None
+    thread: str | None
+    trigger: str | None
+    job: str | None
+    parent: str | None
+    workspace: str
+    trace_id: str
+    state: RunState
+    input: str
+    answer: str | None
+    error: str | None
+    unsupported: list[str]
+    calls: list[CallView]
+    briefs: list[BriefView]
+    scopes: list[str]
+    created_at: str
+    expires_at: str
+    ended_at: str | None
+    pruned_at: str | None
+
+
+def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True) -> RunView:
+    calls, answer = tx.calls.of(run.id), run.answer
+    if run.state is RunState.WAITING:
+        answer = viewer.without_secrets(local_answer(quotable(calls, viewer.active.redactor), run.notes))
+    views = [call_view(viewer, call, results=results) for call in calls]
+    if calls and calls[-1].state is CallState.HELD and (approval := tx.approvals.of(calls[-1].id)):
+        views[-1]["approval"] = approval.id if approval.state is ApprovalState.PENDING else None
+    for view in views:
+        if child := tx.runs.child_of_call(view["id"]):
+            view.update({"child": child.id, "approval": _pending_approval(tx, child)})
+    context = [] if run.direct else [one for one in tx.attachments.of(run.id) if one.is_context]
+    return build_view(
+        RunView,
+        run,
+        caller=run.caller.user,
+        tenant=run.caller.tenant or None,
+        parent=run.parent and (parent_call := tx.calls.get(run.parent)) and parent_call.run,
+        workspace=viewer.visible_name(run.workspace),
+        trace_id=tracing.trace_id(run),
+        **viewer.redact({"input": run.request, "answer": answer, "error": run.error}),
+        calls=views,
+        briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],
+        scopes=run.envelope.scopes,
+        expires_at=run.envelope.expires_at,
+    )
+
+
+def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
+    return build_view(
+        CallView,
+        call,
+        arguments=viewer.redact(viewer.without_secrets(call.arguments)),
+        sources={name: viewer.redact(source.to_json()) for name, source in call.sources.items()},
+        doubt=viewer.redact(call.doubt),
+        reason=viewer.redact(call.reason),
+        **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
+        **{"result": viewer.redact(call.result), "signals": call.signals} if results else {},
+    )
+
+
+def timeline_view(tx: Transaction, run: Run) -> list[Json]:
+    return [
+        {
+            "kind": one.kind,
+            "start": one.start,
+            "seconds": one.seconds,
+            "tool": one.call and one.call.tool,
+            "model": one.usage and f"{one.usage.provider}/{one.usage.model}",
+            "tokens": {"input": one.usage.input, "output": one.usage.output}
+            if one.usage
+            else {"local": one.kept_local},
+        }
+        for one in timeline(run, tx.calls.of(run.id), tx.usages.of(run.id), times.now())
+    ]
+
+
+def _pending_approval(tx: Transaction, run: Run) -> str | None:
+    """The approval that the run, or a descendant, is waiting for."""
+    for call in tx.calls.of(run.id)[-1:]:
+        if child := tx.runs.child_of_call(call.id):
+            return _pending_approval(tx, child)
+        if (approval := tx.approvals.of(call.id)) and approval.state is ApprovalState.PENDING:
+            return approval.id
+    return None
