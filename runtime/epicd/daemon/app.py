@@ -21,6 +21,7 @@ from epicd.audit.log import AuditLog
 from epicd.auth.refusals import RefusalLog
 from epicd.auth.tokens import TokenService
 from epicd.config.documents.cluster import ClusterConfig
+from epicd.config.documents.server import Server
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
 from epicd.daemon.listeners import peers
@@ -32,7 +33,7 @@ from epicd.daemon.metrics import Gauges, Metrics
 from epicd.daemon.models import EmbeddedModels, open_qdrant
 from epicd.daemon.reload import ConfigHolder, Reloader
 from epicd.daemon.subscriptions import Subscribers
-from epicd.daemon.toolbox import Toolbox
+from epicd.daemon.toolbox import Toolbox, ToolServices
 from epicd.delegation.remote_tasks import RemoteTaskService
 from epicd.delegation.requests import DelegatingPlanner
 from epicd.delegation.service import DelegationService
@@ -40,7 +41,7 @@ from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.domain.passages import Encoder
 from epicd.domain.runs import DriverName
-from epicd.domain.tools import Tool
+from epicd.domain.tools import Tool, ToolSource
 from epicd.egress.budgets import Budgets
 from epicd.egress.bulk import BulkService
 from epicd.egress.embedding import RemoteEmbedder
@@ -107,12 +108,11 @@ class App:
         self.metrics = Metrics()
         self.run_events = RunEvents()
         self.catalog = Catalog(store, journal, current)
-        self.outbound = outbound = Outbound(lambda: current().config.endpoints)
+        self._outbound = outbound = Outbound(lambda: current().config.endpoints)
         self._models: Models = models or EmbeddedModels(self.metrics.note_latency)
-        self.toolbox = toolbox = Toolbox(self, PathGuard(current, state, socket))
-        self.host = toolbox.host
+        self.toolbox = toolbox = Toolbox(store, journal, current, outbound, PathGuard(current, state, socket))
         self.federation = Federation(
-            config.root, state, outbound, self._on_tools, toolbox.source, toolbox.confine, toolbox.hide
+            config.root, state, outbound, self._on_tools, self._builtin_source, toolbox.confine, toolbox.hide
         )
         self.planning = PlannerService(self._models, self.catalog, self.federation.wait_until_tried)
         self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # tasks that run until the daemon stops
@@ -131,21 +131,21 @@ class App:
         )
         Subscribers(
             audit=self.audit,
-            children=self.children,
+            children=self._children,
             dispatcher=self.dispatcher,
             fees=self._fees,
             jobs=self._job_lifecycle,
             memory=self._run_memory,
             metrics=self.metrics,
             notifier=Notifier(current),
-            remote_tasks=self.remote_tasks,
+            remote_tasks=self._remote_tasks,
             router=self.gate.router,
             run_events=self.run_events,
             throttle=self.gate.throttle,
             toolbox=self.toolbox,
         ).subscribe(journal, store)
         if self.node:
-            self.node.join()
+            self._join(self.node)
 
     def _node(self, cluster: ClusterConfig) -> "ClusterNode":
         from epicd.daemon.cluster.node import ClusterNode
@@ -155,55 +155,71 @@ class App:
                 f"{self.state} holds the runs and the audit log of a single machine; "
                 "move them with `epicctl store migrate`, or give this node another state folder"
             )
-        return ClusterNode(self, cluster, self.current().config.root)
+        return ClusterNode(cluster, self.current, self.state)
+
+    def _join(self, node: "ClusterNode") -> None:
+        from epicd.daemon.cluster.node import NodeServices
+
+        node.join(
+            NodeServices(
+                self.tokens,
+                self.catalog,
+                self.planning,
+                self.triggers,
+                self._remote_tasks,
+                self.run_events,
+                self.maintenance,
+            )
+        )
+        self.background.append(node.keep_refreshed)
 
     def _build_gate(self, seals: Seals) -> None:
-        store, journal, current, client = self.store, self.journal, self.current, self.outbound.client
+        store, journal, current, client = self.store, self.journal, self.current, self._outbound.client
         checks = CallChecker(self.catalog, seals)
-        self.budgets = budgets = Budgets(current, self.metrics.note_usage)
+        self._budgets = budgets = Budgets(current, self.metrics.note_usage)
         self.threads = ThreadService(journal, current)
         self.admission = Admission(journal, current, seals, self.threads, self.catalog)
         self.decisions = DecisionService(store, journal, current)
         self.steering = Steering(journal, current, seals, self.catalog)
-        self.children = ChildRuns(store, journal, self.admission, self.steering)
+        self._children = ChildRuns(store, journal, self.admission, self.steering)
         servers = self.node.with_placement(self.federation) if self.node else self.federation
-        self.gate = Gate(store, journal, current, checks, seals, servers, self.children, self.catalog)
+        self.gate = Gate(store, journal, current, checks, seals, servers, self._children, self.catalog)
         self.refusals = RefusalLog(store, journal)
-        self.egress = egress = EgressGate(store, journal, current, seals, budgets)
+        self._egress = egress = EgressGate(store, journal, current, seals, budgets)
         self._model_client = ModelClient(current, egress, ProviderRouter(client, self._models.language))
         self.bulk = BulkService(store, journal, current, seals, egress, budgets, OpenAIBulk(client))
         self.planner = RunPlanner(store, current, self.planning, self._model_client, budgets, self.run_events)
-        self.remote_tasks = remote_tasks = RemoteTaskService(
+        self._remote_tasks = remote_tasks = RemoteTaskService(
             store, journal, current, seals, egress, self.toolbox.remote_agent_client, self.run_events.publish
         )
-        self.delegation = DelegationService(store, current, self.catalog, self.admission, self.children, remote_tasks)
+        self._delegation = DelegationService(store, current, self.catalog, self.admission, self._children, remote_tasks)
         self.background += [] if self.node else [remote_tasks.resume]
         self.on_close.append(remote_tasks.close)
 
     def _build_knowledge(self) -> None:
         store, journal, current, embedder = self.store, self.journal, self.current, self._models.embedder
         encoder, tried = embedder if isinstance(embedder, Encoder) else None, self.planning.indexed.is_set
-        embedding = RemoteEmbedder(current, self.egress, partial(embed, self.outbound.client))
+        embedding = RemoteEmbedder(current, self._egress, partial(embed, self._outbound.client))
         self.retrieval = RetrievalService(
-            RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self.egress, open_qdrant)
+            RetrievalDeps(self.state / "knowledge", current, encoder, tried, embedding, self._egress, open_qdrant)
         )
         self.metrics.registry.register(self.retrieval)
         self.on_close.append(self.retrieval.close)
 
         self.memory = memories = MemoryService(store, journal, current, lambda: self._models.embedder)
-        self._run_memory, notes = RunMemory(store, current, memories), FolderNotes(current, self.host.places)
+        self._run_memory, notes = RunMemory(store, current, memories), FolderNotes(current, self.toolbox.host.places)
         self.background.append(memories.sweep)
 
         self.context_loader = ContextLoader(store, journal, current)
-        self.skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
+        self._skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
         self.context_loader.sources += [partial(passages_for, self.retrieval), self._run_memory.context_for]
-        self.context_loader.sources += [notes.of_workspace, notes.of_roots, self.skills.context_for]
+        self.context_loader.sources += [notes.of_workspace, notes.of_roots, self._skills.context_for]
 
     def _build_runs(self) -> None:
         store, journal, current, planner = self.store, self.journal, self.current, self.planner
-        generator = AnswerGenerator(store, current, self._model_client, self.budgets, planner, self.run_events)
+        generator = AnswerGenerator(store, current, self._model_client, self._budgets, planner, self.run_events)
         finisher = Finisher(store, journal, current, generator, planner)
-        self._fees = SearchFees(journal, self.budgets)
+        self._fees = SearchFees(journal, self._budgets)
         research = ResearchDriver(store, journal, current, self._fees, self._describe, self._models.embedder)
         by_planner = PlannerDriver(DelegatingPlanner(planner, current).plan, planner.reads)
         drivers: dict[DriverName, Driver] = {
@@ -212,10 +228,12 @@ class App:
             "planner": by_planner,
             "research": research,
         }
-        self.runner = Runner(store, journal, self.gate, self.context_loader, drivers, finisher)
+        runner = Runner(store, journal, self.gate, self.context_loader, drivers, finisher)
         limits = QueueLimits(current, lambda trigger: self.triggers.is_serial(trigger))
         self.dispatcher: Dispatcher = (
-            self.node.dispatcher(limits) if self.node else LocalDispatcher(store, limits, self.runner.advance)
+            self.node.dispatcher(limits, runner, self.decisions)
+            if self.node
+            else LocalDispatcher(store, limits, runner.advance)
         )
 
     def _build_jobs(self) -> None:
@@ -275,6 +293,10 @@ class App:
         if self.node:
             self.node.on_reload()
         await self.retrieval.apply(config)
+
+    def _builtin_source(self, server: Server) -> ToolSource:
+        services = ToolServices(self._skills, self.memory, self.triggers, self._children, self._delegation)
+        return self.toolbox.source(server, services)
 
     async def _describe(self, tool: str) -> Tool | None:
         await self.federation.reach(tool.partition(".")[0])

@@ -45,6 +45,7 @@ from epicd.reports.incident import IncidentReports
 
 def build_api(app: App) -> ASGIApp:
     store, journal, decisions = app.store, app.journal, app.decisions
+    places = app.toolbox.host.places
     cluster_view = app.node.membership.view if app.node else None
     tickets = GatewayTickets(store, app.admission, app.run_events, app.queue_slot, app.seals)
     gateway_deps = GatewayDeps(store, journal, app.refusals, app.planning, tickets)
@@ -110,7 +111,7 @@ def build_api(app: App) -> ASGIApp:
         JobsApi(store, app.jobs, runs),
         knowledge,
         LoginsApi(store, journal, app.federation),
-        MemoryApi(store, app.host.places, app.memory),
+        MemoryApi(store, places, app.memory),
         overview,
         PlansApi(app.planner, app.planning),
         PoliciesApi(store, decisions, app.catalog),
@@ -123,6 +124,6 @@ def build_api(app: App) -> ASGIApp:
         ThreadsApi(store, app.threads),
         TokensApi(app.tokens),
         TriggersApi(store, app.trigger_runner, app.triggers, app.hooks, app.notification_sender, runs),
-        WorkspacesApi(store, journal, app.host.places),
+        WorkspacesApi(store, journal, places),
     ]
     return application(groups, app.current, app.refusals)

@@ -4,12 +4,14 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.config.documents.server import Server
+from epicd.delegation.service import DelegationService
 from epicd.domain.delegation import RemoteAgentClient
 from epicd.domain.events import RunStarted
 from epicd.domain.records import Record
@@ -17,12 +19,18 @@ from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext, ToolSource
 from epicd.domain.values import Json
 from epicd.federation import smtp, web
-from epicd.federation.outbound import MAX_REPLY_BYTES
+from epicd.federation.outbound import MAX_REPLY_BYTES, Outbound
 from epicd.jobs.artifacts import add_saved_file
 from epicd.jobs.automations import AutomationService
+from epicd.jobs.triggers import TriggerRegistry
+from epicd.memory.service import MemoryService
+from epicd.policy.active_config import CurrentConfig
 from epicd.research.requests import request_for
 from epicd.runs.artifacts import MAX_FILE_BYTES, ArtifactService
-from epicd.store.database import Transaction
+from epicd.runs.children import ChildRuns
+from epicd.runs.journal import Journal
+from epicd.skills.service import SkillService
+from epicd.store.database import Store, Transaction
 from epicd.tools import artifacts, automations, delegation, discovery, memory, research
 from epicd.tools.base import ToolGroup, ToolHost
 from epicd.tools.cancellations import Cancellations
@@ -34,23 +42,32 @@ from epicd.tools.sandbox.hiding import DaemonFileHider
 from epicd.tools.source import BuiltinSource
 
 if TYPE_CHECKING:
-    from epicd.daemon.app import App
     from epicd.federation.a2a.clients import RemoteAgentClients
 
 
-class Toolbox:
-    """Built before most services are, so it reads them from the App only when it makes a group."""
+@dataclass(frozen=True)
+class ToolServices:
+    """The features that built-in tools expose. They depend on the Toolbox, so they are built after it."""
 
-    def __init__(self, app: "App", places: PathGuard) -> None:
-        self._app, journal = app, app.journal
-        self._artifacts = ArtifactService(app.store, journal, app.current)
+    skills: SkillService
+    memory: MemoryService
+    triggers: TriggerRegistry
+    children: ChildRuns
+    delegation: DelegationService
+
+
+class Toolbox:
+    def __init__(
+        self, store: Store, journal: Journal, current: CurrentConfig, outbound: Outbound, places: PathGuard
+    ) -> None:
+        self._journal, self._current, self._outbound = journal, current, outbound
+        self._artifacts = ArtifactService(store, journal, current)
         self._commands = CommandRunner()
         self._writing = asyncio.Lock()
-        self.host = ToolHost(app.store, app.current, places, self._artifacts.save, Cancellations())
+        self.host = ToolHost(store, current, places, self._artifacts.save, Cancellations())
         self.renderer = Renderer()
 
-    def source(self, server: Server) -> ToolSource:
-        app = self._app
+    def source(self, server: Server, services: ToolServices) -> ToolSource:
         makers: dict[str, Callable[[], ToolGroup]] = {
             "files": self._files,
             "shell": self._shell,
@@ -60,12 +77,14 @@ class Toolbox:
             "calendar": self._calendar,
             "documents": self._documents,
             "artifacts": lambda: artifacts.group(self._save, MAX_FILE_BYTES),
-            "discovery": lambda: discovery.group(app.skills),
-            "tables": self._tables,
-            "memory": lambda: memory.group(app.memory),
-            "automations": lambda: automations.group(AutomationService(app.current, app.triggers, app.skills.scopes)),
-            "research": lambda: research.group(request_for, app.children.start),
-            "delegation": lambda: delegation.group(app.delegation.preview, app.delegation.start),
+            "discovery": lambda: discovery.group(services.skills),
+            "tables": lambda: self._tables(services.skills),
+            "memory": lambda: memory.group(services.memory),
+            "automations": lambda: automations.group(
+                AutomationService(self._current, services.triggers, services.skills.scopes)
+            ),
+            "research": lambda: research.group(request_for, services.children.start),
+            "delegation": lambda: delegation.group(services.delegation.preview, services.delegation.start),
         }
         return BuiltinSource(makers, self.host, server)
 
@@ -85,7 +104,7 @@ class Toolbox:
     def _remote_clients(self) -> "RemoteAgentClients":
         from epicd.federation.a2a.clients import RemoteAgentClients
 
-        return RemoteAgentClients(self._app.current().config.root, self._app.outbound)
+        return RemoteAgentClients(self._current().config.root, self._outbound)
 
     def stop_commands(self, record: Record) -> None:
         self.host.cancellations.cancel(record.run)
@@ -100,7 +119,7 @@ class Toolbox:
 
     async def _save(self, context: CallContext, name: str, media_type: str, data: bytes) -> Json:
         def for_the_job(tx: Transaction, text: str | None) -> Json:
-            key = add_saved_file(self._app.journal, tx, context, name, text)
+            key = add_saved_file(self._journal, tx, context, name, text)
             return {"job_artifact": key} if key else {}
 
         return await self._artifacts.save(context.run, name, media_type, data, for_the_job)
@@ -110,10 +129,10 @@ class Toolbox:
 
         return group(self._writing)
 
-    def _tables(self) -> ToolGroup:
+    def _tables(self, skills: SkillService) -> ToolGroup:
         from epicd.tools.tables import group
 
-        return group(self._app.skills)
+        return group(skills)
 
     def _shell(self) -> ToolGroup:
         from epicd.tools.shell import ShellTools
@@ -128,7 +147,7 @@ class Toolbox:
     def _calendar(self) -> ToolGroup:
         from epicd.tools.calendar.group import group
 
-        return group(self._app.journal.record)
+        return group(self._journal.record)
 
     def _documents(self) -> ToolGroup:
         from epicd.tools.documents.group import group
