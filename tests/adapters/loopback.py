@@ -54,8 +54,8 @@ def outcomes(server, *calls, together=False):
         api = AdapterApi(server, Outbound(lambda: server.endpoints))
         try:
             if together:
-                return await asyncio.gather(*(api.call(*call) for call in calls))
-            return [await api.call(*call) for call in calls]
+                return await asyncio.gather(*(api.call_operation(*call) for call in calls))
+            return [await api.call_operation(*call) for call in calls]
         finally:
             await api.close()
 

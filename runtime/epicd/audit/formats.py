@@ -4,6 +4,7 @@ import csv
 import io
 import socket
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from epicd.audit import chain
 from epicd.domain.records import Record
@@ -20,10 +21,6 @@ def syslog_message(time: str, type_: str, json_line: bytes) -> bytes:
     priority = _LOG_AUDIT * 8 + (_WARNING if type_.endswith(_TROUBLE) else _INFORMATIONAL)
     host = socket.gethostname().encode("ascii", "ignore").decode().replace(" ", "") or "-"
     return f"<{priority}>1 {time} {host} epicd - {type_[:32]} - ".encode() + json_line.rstrip(b"\n")
-
-
-def _jsonl(records: Iterable[Record]) -> Iterator[bytes]:
-    return map(chain.line, records)
 
 
 def _json(records: Iterable[Record]) -> Iterator[bytes]:
@@ -51,7 +48,7 @@ def _cell(value: object) -> str:
 
 
 FORMATS: dict[str, tuple[str, Callable[[Iterable[Record]], Iterator[bytes]]]] = {
-    "jsonl": ("application/x-ndjson", _jsonl),
+    "jsonl": ("application/x-ndjson", partial(map, chain.line)),
     "json": ("application/json", _json),
     "csv": ("text/csv", _csv),
     "syslog": ("text/plain", _syslog),

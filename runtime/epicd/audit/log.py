@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import takewhile
 
 from epicd.audit import chain
@@ -103,16 +102,19 @@ class AuditLog:
     def records(self, query: RecordQuery | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
         through = self.newest()[0] if through is None else through
         if query and query.run:
-            yield from self.store.read_blocking(partial(_between, after, through, query))
+            yield from self._read(after, through, query)
             return
         for start in range(max(after, self.first() - 1), through, PAGE):
-            yield from self.store.read_blocking(partial(_between, start, min(start + PAGE, through), query))
+            yield from self._read(start, min(start + PAGE, through), query)
 
     def backwards(self, query: RecordQuery) -> Iterator[Record]:
         last = self.newest()[0]
         step = last + 1 if query.run else PAGE
         for end in range(last, self.first() - 1, -step):
-            yield from reversed(self.store.read_blocking(partial(_between, end - step, end, query)))
+            yield from reversed(self._read(end - step, end, query))
+
+    def _read(self, after: int, through: int, query: RecordQuery | None) -> list[Record]:
+        return self.store.read_blocking(lambda tx: tx.records.between(after, through, query))
 
     def first(self) -> int:
         return self.store.read_blocking(lambda tx: tx.records.first()) or self.head[0] + 1
@@ -131,8 +133,7 @@ class AuditLog:
 
         def marks() -> Iterator[ChainPoint]:
             # One beyond `last` was signed since this check began, unless the log's end has been cut off.
-            signed = takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
-            yield from signed
+            yield from takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
             if self._fault:
                 raise ValueError(self._fault)
             yield last
@@ -158,7 +159,3 @@ class AuditLog:
                 yield chain.line(record)
         finally:
             self.exports.discard(token)
-
-
-def _between(after: int, through: int, query: RecordQuery | None, tx: Transaction) -> list[Record]:
-    return tx.records.between(after, through, query)

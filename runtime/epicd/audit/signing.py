@@ -42,10 +42,8 @@ class Signer:
 
     @staticmethod
     def new_key() -> bytes:
-        form = serialization.PrivateFormat.PKCS8
-        return Ed25519PrivateKey.generate().private_bytes(
-            serialization.Encoding.PEM, form, serialization.NoEncryption()
-        )
+        pem, pkcs8 = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+        return Ed25519PrivateKey.generate().private_bytes(pem, pkcs8, serialization.NoEncryption())
 
     def seal(self, mark: ChainPoint) -> str:
         """Far cheaper than a signature, and only this key's holder can check it."""
@@ -86,11 +84,8 @@ def _public(key: str) -> Ed25519PublicKey:
 def public_key(given: bytes) -> str:
     """A public key as statements name it, from that same hex or from PEM."""
     try:
-        key = (
-            serialization.load_pem_public_key(given)
-            if b"-----" in given
-            else _public(given.decode("utf-8-sig").strip())
-        )
+        is_pem = b"-----" in given
+        key = serialization.load_pem_public_key(given) if is_pem else _public(given.decode("utf-8-sig").strip())
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):

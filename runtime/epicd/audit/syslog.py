@@ -4,7 +4,6 @@ import asyncio
 import logging
 import select
 import socket
-from functools import partial
 from urllib.parse import urlsplit
 
 from epicd.audit import chain
@@ -12,7 +11,6 @@ from epicd.audit.formats import syslog_message
 from epicd.audit.log import PAGE, AuditLog
 from epicd.domain import times
 from epicd.domain.errors import StoreError
-from epicd.store.database import Transaction
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +52,8 @@ class SyslogForwarder:
             self._send(syslog_message(record.time, record.type, chain.line(record)))
         if checkpoint != self._checkpoint:
             self._send(syslog_message(times.now(), "checkpoint", checkpoint))
-        store.transact_blocking(partial(self._remember, through))
+        store.transact_blocking(lambda tx: tx.records.move_cursor(self.address, through))
         self._sent, self._checkpoint = through, checkpoint
-
-    def _remember(self, seq: int, tx: Transaction) -> None:
-        tx.records.move_cursor(self.address, seq)
 
     def _send(self, message: bytes) -> None:
         # A collector never writes, so a socket that can be read has been closed, and a write to it would be lost.

@@ -60,9 +60,8 @@ def check(
     except _BrokenError as broken:
         return VerifyReport(False, max(0, broken.seq - 1 - anchor[0]), broken.seq, str(broken))
     except ValueError as error:
-        return VerifyReport(
-            False, vouched - anchor[0], vouched + 1, f"no checkpoint vouches for record {vouched + 1}: {error}"
-        )
+        problem = f"no checkpoint vouches for record {vouched + 1}: {error}"
+        return VerifyReport(False, vouched - anchor[0], vouched + 1, problem)
     return VerifyReport(True, seq - anchor[0])
 
 

@@ -9,7 +9,7 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
 from epicd.config.documents.server import Server
-from epicd.federation.outbound import MAX_REPLY_BYTES, NOT_CONNECTED, NotAllowedError, Outbound, retry_after
+from epicd.federation.outbound import MAX_REPLY_BYTES, Outbound, describe_status, retry_after
 
 _REFUSALS = {401: "; check its auth", 403: "; check its auth", 429: ""}
 
@@ -25,9 +25,6 @@ class RefusedError(httpx2.RequestError):
 
 class NoTokenError(RefusedError):
     """There is no OAuth token to send the request with, or none in place of one that was turned away."""
-
-
-NOT_DELIVERED = (RefusedError, NotAllowedError, *NOT_CONNECTED)
 
 
 @asynccontextmanager
@@ -46,7 +43,7 @@ async def transport(server: Server, outbound: Outbound, oauth: httpx2.Auth | Non
 
 
 def refusal_error(response: httpx2.Response) -> RefusedError:
-    reason = _answered(response) + _REFUSALS[response.status_code]
+    reason = describe_status(response.status_code) + _REFUSALS[response.status_code]
     return RefusedError(reason, response.status_code == 429, retry_after(response))
 
 
@@ -55,8 +52,4 @@ async def _check_status(response: httpx2.Response, *, renews: bool) -> None:
     if response.status_code in _REFUSALS and not (renews and response.status_code == 401):
         raise refusal_error(response)
     if response.is_server_error:
-        raise httpx2.RequestError(_answered(response), request=response.request)
-
-
-def _answered(response: httpx2.Response) -> str:
-    return f"it answered {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}".strip()
+        raise httpx2.RequestError(describe_status(response.status_code), request=response.request)

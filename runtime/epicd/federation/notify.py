@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 
-from epicd.config.documents.notifications import Notification, Smtp
+from epicd.config.documents.notifications import Notification
 from epicd.domain.notices import Notice, UndeliveredError
 from epicd.domain.transfers import MailMessage, TransferError
 from epicd.federation import smtp
@@ -18,7 +18,8 @@ _SECONDS = 15
 async def deliver(folder: Path, channel: Notification, notice: Notice) -> None:
     try:
         if channel.smtp:
-            await smtp.send(folder, channel.smtp, _letter(channel.smtp, notice), _SECONDS, all_or_none=False)
+            mail = MailMessage(notice.id, notice.created_at, channel.smtp.to, f"[epicd] {notice.title}", notice.text)
+            await smtp.send(folder, channel.smtp, mail, _SECONDS, all_or_none=False)
         else:
             async with asyncio.timeout(_SECONDS):
                 await _post(str(channel.webhook), notice)
@@ -37,7 +38,3 @@ async def _post(url: str, notice: Notice) -> None:
         reply = await client.post(url, json=body, follow_redirects=False)
     if not reply.is_success:
         raise UndeliveredError(f"it answered {reply.status_code} {reply.reason_phrase}", retry_after(reply))
-
-
-def _letter(channel: Smtp, notice: Notice) -> MailMessage:
-    return MailMessage(notice.id, notice.created_at, channel.to, f"[epicd] {notice.title}", notice.text)

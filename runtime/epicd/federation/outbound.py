@@ -64,6 +64,10 @@ class Outbound:
             raise NotAllowedError(f"{place} is not on the endpoint allowlist", request=request)
 
 
+def describe_status(status: int) -> str:
+    return f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+
+
 def retry_after(response: httpx2.Response) -> float:
     """The seconds that the reply asks us to wait, or 0."""
     text = response.headers.get("retry-after", "").strip()
@@ -87,19 +91,23 @@ async def _limit(response: httpx2.Response) -> None:
     asked = "text/event-stream" in response.request.headers.get("accept", "")
     endless = asked and response.headers.get("content-type", "").lower().startswith("text/event-stream")
     if not endless and isinstance(response.stream, httpx2.AsyncByteStream):
-        response.stream = _Limited(response.stream)
+        response.stream = LimitedStream(response.stream, MAX_REPLY_BYTES, "the reply")
 
 
-class _Limited(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+class LimitedStream(httpx2.AsyncByteStream):
+    """Fails once `limit` bytes have arrived. A reader of events sets `received` to 0 after each event."""
+
+    def __init__(self, stream: httpx2.AsyncByteStream, limit: int, subject: str) -> None:
         self._stream = stream
+        self._limit = limit
+        self._subject = subject
+        self.received = 0
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        received = 0
         async for chunk in self._stream:
-            received += len(chunk)
-            if received > MAX_REPLY_BYTES:
-                raise httpx2.ReadError(f"the reply is larger than {MAX_REPLY_BYTES >> 20} MiB")
+            self.received += len(chunk)
+            if self.received > self._limit:
+                raise httpx2.ReadError(f"{self._subject} is larger than {self._limit >> 20} MiB")
             yield chunk
 
     async def aclose(self) -> None:

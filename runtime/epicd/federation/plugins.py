@@ -71,7 +71,8 @@ class PluginTools:
         try:
             async with asyncio.timeout(self._server.timeout.total_seconds()):
                 result = await self._calls.make(partial(self._offered[tool.own_name][1].run, deepcopy(arguments)))
-            text = result if isinstance(result, str) else await self._calls.make(partial(_spelled, result))
+            dump = partial(json.dumps, result, ensure_ascii=False, default=str)
+            text = result if isinstance(result, str) else await self._calls.make(dump)
         except TimeoutError:
             return Outcome(CallState.UNKNOWN, f"it did not answer within {format_duration(self._server.timeout)}")
         except plugins.PluginError as error:
@@ -111,7 +112,3 @@ class PluginServer(InProcessServer):
             self.tried.set()
             await asyncio.sleep(backoff(attempt, first=1, longest=60))
         await super()._offer(on_tools)
-
-
-def _spelled(result: object) -> str:
-    return json.dumps(result, ensure_ascii=False, default=str)

@@ -7,9 +7,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.values import parse_or_text, shorten
-from epicd.federation.http import NOT_DELIVERED, RefusedError
-from epicd.federation.outbound import NotAllowedError
+from epicd.federation.http import RefusedError
+from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError
 
+_NOT_DELIVERED = (RefusedError, NotAllowedError, *NOT_CONNECTED)
 _NO_VERDICT = (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.REQUEST_TIMEOUT)
 _LOST_STREAM = ("SSE stream", "Connection closed", "HTTP request failed", "Failed to", "Request 'tools/call' timed")
 _NO_REPLY = ("server answered a request with 202", "Unexpected content type")
@@ -33,7 +34,7 @@ def outcome_of_error(error: Exception, lost: str | None) -> Outcome:
     """`failed` only when the server said so, or the call cannot have reached it."""
     # Once its reply has begun, a call was taken, even if the request to resume that reply is turned away.
     was_taken = isinstance(error, ConnectionClosedError) and error.message.startswith("SSE stream")
-    if isinstance(error, SessionNotFoundError) or (isinstance(error.__cause__, NOT_DELIVERED) and not was_taken):
+    if isinstance(error, SessionNotFoundError) or (isinstance(error.__cause__, _NOT_DELIVERED) and not was_taken):
         cause, reason = error.__cause__, f"the server did not take the call: {explain(error)}"
         if isinstance(cause, RefusedError):
             return Outcome(CallState.FAILED, reason, cause.transient, cause.retry_after)

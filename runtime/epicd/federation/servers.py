@@ -12,14 +12,13 @@ from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.tools import CallContext, Tool, ToolSource
 from epicd.domain.values import Json
-from epicd.federation import server_process
 from epicd.federation.connection import McpConnection, OnTools
 from epicd.federation.in_process import InProcessServer
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
 from epicd.federation.plugins import PluginServer
-from epicd.federation.rest.source import AdapterTools
-from epicd.federation.server_process import MakeFileHider, StartSandboxed
+from epicd.federation.rest.api import AdapterApi
+from epicd.federation.server_process import MakeFileHider, StartSandboxed, start_server
 
 # The gate reads these from the configuration, so a change to them restarts nothing.
 _NOT_OF_THE_CONNECTION = {
@@ -47,9 +46,7 @@ class Federation:
         hide: MakeFileHider,
     ) -> None:
         self._builtin = builtin
-        self._confine = confine
-        self._hide = hide
-        self._folder = folder
+        self._start = partial(start_server, folder=folder, confine=confine, hide=hide)
         self._state = state
         self._outbound = outbound
         self._on_tools = on_tools
@@ -114,13 +111,12 @@ class Federation:
 
     def _connect(self, server: Server, after: "asyncio.Task[None] | None") -> McpConnection | InProcessServer:
         if isinstance(server, AdapterServer):
-            return InProcessServer(server, AdapterTools(server, self._outbound), self._on_tools)
+            return InProcessServer(server, AdapterApi(server, self._outbound), self._on_tools)
         if server.plugin:
             return PluginServer(server, self._on_tools)
         if server.builtin:
             return InProcessServer(server, self._builtin(server), self._on_tools)
-        start = partial(server_process.start_server, server, self._folder, self._confine, self._hide)
-        return McpConnection(server, start, self._state, self._outbound, self._on_tools, after)
+        return McpConnection(server, partial(self._start, server), self._state, self._outbound, self._on_tools, after)
 
     def _retire(self, connection: McpConnection | InProcessServer) -> asyncio.Task[None]:
         closing = asyncio.create_task(connection.close(drain=True))

@@ -16,26 +16,25 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.federation import http, server_process, stdio
+from epicd.federation import http, stdio
 from epicd.federation.listing import ToolLister
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
+from epicd.federation.server_process import ServerProcess, StartServer
 
 _PROBE_SECONDS = 8
 _IDENTITY = types.Implementation(name="epicd", version=version("epicd"))
 
 
 class McpSession:
-    def __init__(
-        self, server: Server, start: server_process.StartServer, outbound: Outbound, oauth: OAuth | None
-    ) -> None:
+    def __init__(self, server: Server, start: StartServer, outbound: Outbound, oauth: OAuth | None) -> None:
         self._server = server
         self._start = start
         self._outbound = outbound
         self._oauth = oauth
         self._attention = asyncio.Event()
         self._pause = 0.0
-        self._process: server_process.ServerProcess | None = None
+        self._process: ServerProcess | None = None
         self.listing = ToolLister(server.name)
         self.lost: str | None = None
         self.shook_hands = False

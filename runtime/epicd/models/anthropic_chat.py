@@ -31,9 +31,8 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: TextLi
     if not stopped:
         return ChatReply(text, None, flaw="its answer was cut off: the stream ended early")
     made = tuple(FunctionCall(name, parse_or_text(arguments or "{}")) for name, arguments in uses)
-    if ending not in ("end_turn", "stop_sequence", "tool_use") or not all(
-        isinstance(one.arguments, dict) for one in made
-    ):
+    finished = ending in ("end_turn", "stop_sequence", "tool_use")
+    if not (finished and all(isinstance(one.arguments, dict) for one in made)):
         return ChatReply(text, _tokens(usage), flaw=f"its answer was cut short ({ending})")
     return ChatReply(text, _tokens(usage), made)
 

@@ -31,11 +31,13 @@ from epicd.models.supervisor import ClosedError, Supervisor
 
 log = logging.getLogger(__name__)
 
+OnLatency = Callable[[str, float], None]  # takes an operation's name and its duration in seconds
+
 
 class LocalModels:
     """Blocking and thread-safe. `on_latency` is told each operation's name and how many seconds it took."""
 
-    def __init__(self, cache: Path, on_latency: Callable[[str, float], None] = lambda _name, _seconds: None) -> None:
+    def __init__(self, cache: Path, on_latency: OnLatency = lambda _name, _seconds: None) -> None:
         self._cache = cache
         self._on_latency = on_latency
         self._loading = threading.Lock()
@@ -47,7 +49,7 @@ class LocalModels:
         self._words: tuple[MiniLM, Dictionary] | None = None
         self.status = ModelStatus("", "loading")
         self.language: LanguageModel = _Language(self._ask)
-        self.embedder: WordEmbedder = _Embedder(self._embed, self._loaded_words)
+        self.embedder: WordEmbedder = _Embedder(self._loaded_words, on_latency)
 
     def with_progress(self, progress: ProgressCallback) -> LanguageModel:
         return _Language(partial(self._ask, progress=progress))
@@ -156,12 +158,6 @@ class LocalModels:
             return result
         raise self._absent()
 
-    def _embed(self, texts: Sequence[str]) -> Vectors:
-        started = time.monotonic()
-        vectors = self._loaded_words()[0].embed(texts)
-        self._on_latency("embed", time.monotonic() - started)
-        return vectors
-
     def _loaded_words(self) -> tuple[MiniLM, Dictionary]:
         if self._closed:
             raise ClosedError("the model has been shut down")
@@ -200,10 +196,9 @@ class _Language:
 
 
 class _Embedder:
-    def __init__(
-        self, embed: Callable[[Sequence[str]], Vectors], loaded: Callable[[], tuple[MiniLM, Dictionary]]
-    ) -> None:
-        self._embed, self._loaded = embed, loaded
+    def __init__(self, loaded: Callable[[], tuple[MiniLM, Dictionary]], on_latency: OnLatency) -> None:
+        self._loaded = loaded
+        self._on_latency = on_latency
 
     @property
     def version(self) -> str | None:
@@ -219,4 +214,7 @@ class _Embedder:
         return self._loaded()[0].encode(texts)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        return self._embed(texts)
+        started = time.monotonic()
+        vectors = self._loaded()[0].embed(texts)
+        self._on_latency("embed", time.monotonic() - started)
+        return vectors

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions API, which Ollama, vLLM and llama-server also serve."""
 
 import json
+from functools import partial
 from typing import Any
 
 from epicd.config.documents.providers import Provider
@@ -10,13 +11,10 @@ from epicd.models.sdk import checked_length
 
 
 async def complete(client: Any, provider: Provider, chat: Chat, listener: TextListener) -> ChatReply:
-    if chat.functions:  # a call is of no use until it is whole
-        return parse_completion(
-            (await client.chat.completions.create(**request_body(provider, chat))).to_dict(warnings=False)
-        )
-    stream = await client.chat.completions.create(
-        **request_body(provider, chat), stream=True, stream_options={"include_usage": True}
-    )
+    create = partial(client.chat.completions.create, **request_body(provider, chat))
+    if chat.functions:  # not streamed, because part of a call is useless
+        return parse_completion((await create()).to_dict(warnings=False))
+    stream = await create(stream=True, stream_options={"include_usage": True})
     async with stream:
         if "event-stream" not in stream.response.headers.get("content-type", ""):  # some servers cannot stream
             return parse_completion(json.loads(await stream.response.aread()))
@@ -41,9 +39,8 @@ def request_body(provider: Provider, chat: Chat) -> Json:
     # OpenAI's newer models refuse the old name, and other servers may not know the new one.
     limit = "max_completion_tokens" if provider.provider == "openai" else "max_tokens"
     tools = [{"type": "function", "function": vars(function)} for function in chat.functions]
-    return {"model": provider.model, "messages": messages, limit: provider.max_tokens} | (
-        {"tools": tools} if tools else {}
-    )
+    body: Json = {"model": provider.model, "messages": messages, limit: provider.max_tokens}
+    return body | ({"tools": tools} if tools else {})
 
 
 def parse_completion(completion: Json) -> ChatReply:
@@ -64,10 +61,8 @@ def _message(message: ChatMessage) -> Json:
         {"type": "image_url", "image_url": {"url": f"data:{image.media_type};base64,{image.base64}"}}
         for image in message.images
     ]
-    return {
-        "role": message.role,
-        "content": [{"type": "text", "text": message.text}, *images] if images else message.text,
-    }
+    content = [{"type": "text", "text": message.text}, *images] if images else message.text
+    return {"role": message.role, "content": content}
 
 
 def _flaw(ending: str | None) -> str | None:
@@ -80,10 +75,6 @@ def _tokens(usage: Json | None) -> TokenCounts | None:
     if not usage:
         return None
     details = usage.get("prompt_tokens_details") or {}
-    counts = (
-        usage["prompt_tokens"],
-        usage["completion_tokens"],
-        details.get("cached_tokens"),
-        details.get("cache_write_tokens"),
-    )
+    cached, written = details.get("cached_tokens"), details.get("cache_write_tokens")
+    counts = (usage["prompt_tokens"], usage["completion_tokens"], cached, written)
     return TokenCounts(*(max(0, int(count or 0)) for count in counts))

@@ -53,15 +53,12 @@ async def open_sdk_client(
                 yield client
     except (TimeoutError, module.APITimeoutError):
         refused = accepted and not accepted[-1]
-        problem = (
-            f"it {'kept refusing for' if refused else 'did not answer within'} {format_duration(provider.timeout)}"
-        )
-        raise ProviderError(problem, billed=not refused) from None
+        verb = "kept refusing for" if refused else "did not answer within"
+        raise ProviderError(f"it {verb} {format_duration(provider.timeout)}", billed=not refused) from None
     except module.APIStatusError as error:
         cause = _CAUSES.get(error.status_code, "it failed")
-        raise ProviderError(
-            shorten(f"{cause} ({error.status_code}): {error.body or ''}", 300), billed=any(accepted)
-        ) from None
+        reason = shorten(f"{cause} ({error.status_code}): {error.body or ''}", 300)
+        raise ProviderError(reason, billed=any(accepted)) from None
     except (module.APIError, httpx2.HTTPError) as error:
         what = "its answer was cut off" if any(accepted) else "it could not be reached"
         raise ProviderError(shorten(f"{what}: {error.__cause__ or error}", 300), billed=any(accepted)) from None

@@ -4,16 +4,12 @@ import json
 from collections.abc import Iterable
 
 from epicd.domain.calendar import CalendarEvent
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 Key = tuple[str, str]  # the UID and the occurrence
 
 
-class CalendarEvents:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-        self._many = connection.executemany
-
+class CalendarEvents(Table):
     def add(self, calendar: str, events: Iterable[CalendarEvent]) -> None:
         def row(one: CalendarEvent) -> tuple[object, ...]:
             zones = json.dumps(one.zones)

@@ -54,9 +54,8 @@ class Usages(Rows[Usage]):
         tests = {test: value for test, value in given.items() if value is not None}
         total = "cost" if unit == "dollars" else "input + output"
         statement = f"SELECT COALESCE(SUM({total}), 0) FROM usage WHERE {' AND '.join(tests)}"
-        return float(
-            self._sql(statement, [value for test, value in tests.items() for _ in range(test.count("?"))]).fetchone()[0]
-        )
+        values = [value for test, value in tests.items() for _ in range(test.count("?"))]
+        return float(self._sql(statement, values).fetchone()[0])
 
     def totals(self, by: Grouping, since: str, agents: list[str] | None, limit: int) -> list[Json]:
         group = _GROUPS.get(by, by)

@@ -3,18 +3,15 @@
 from dataclasses import astuple
 
 from epicd.domain.rates import Bucket
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 # Besides a node's name, `runs.node` may say that a run waits for one of its agent's places, or has been given one.
 _IN_LINE, _LET_IN = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
 
 
-class RunClaims:
+class RunClaims(Table):
     """Nothing here expires: Temporal hands a lost node's run to another, which takes over the claim and the place."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
 
     def take(self, run: str, claim: int, node: str) -> None:
         self._sql("UPDATE runs SET claim = ?, node = ? WHERE id = ?", [claim, node, run])
@@ -58,19 +55,15 @@ class RunClaims:
         return self._sql(f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_LET_IN]).fetchall()
 
     def by_node(self) -> dict[str, int]:
-        return dict(
-            self._sql(f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node").fetchall()
-        )
+        statement = f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node"
+        return dict(self._sql(statement).fetchall())
 
     def _node_of(self, run: str) -> str | None:
         node: str | None = self._sql("SELECT node FROM runs WHERE id = ?", [run]).fetchone()[0]
         return node
 
 
-class Buckets:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Buckets(Table):
     def of(self, server: str) -> Bucket:
         row = self._sql("SELECT spent, counted_at, held_until FROM buckets WHERE server = ?", [server]).fetchone()
         return Bucket(*row or ())
@@ -83,10 +76,7 @@ class Buckets:
         )
 
 
-class Metadata:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Metadata(Table):
     def get(self, name: str) -> str | None:
         return next((value for (value,) in self._sql("SELECT value FROM facts WHERE name = ?", [name])), None)
 

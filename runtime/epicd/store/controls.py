@@ -5,13 +5,10 @@ from dataclasses import asdict
 
 from epicd.domain.approvals import EVERY_AGENT, Pause
 from epicd.domain.tools import Tool
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 
-class Pins:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Pins(Table):
     def of(self, server: str) -> dict[str, Tool]:
         rows = self._sql("SELECT name, tool FROM pins WHERE server = ? ORDER BY name", [server])
         return {name: Tool(**json.loads(tool)) for name, tool in rows}
@@ -24,10 +21,7 @@ class Pins:
         )
 
 
-class Pauses:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Pauses(Table):
     def all(self) -> list[Pause]:
         return [Pause(*row) for row in self._sql("SELECT agent, actor, reason, since FROM pauses ORDER BY agent")]
 

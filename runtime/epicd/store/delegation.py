@@ -3,7 +3,7 @@
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
 from epicd.store.rows import RowMapper, Rows
-from epicd.store.sql import Connection, in_clause
+from epicd.store.sql import Table, in_clause
 
 # `ancestors` has a row for each run above a child. Like `usage`, which is summed through it, it outlives the runs.
 DESCENDANTS = "SELECT run FROM ancestors WHERE above = ?"
@@ -13,10 +13,7 @@ def descendants_of_any(runs: list[str]) -> str:
     return f"SELECT run FROM ancestors WHERE above {in_clause(runs)}"
 
 
-class Ancestry:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Ancestry(Table):
     def add(self, child: Run, parent: Run) -> None:
         self._sql("INSERT INTO ancestors SELECT ?, above, agent FROM ancestors WHERE run = ?", [child.id, parent.id])
         self._sql("INSERT INTO ancestors VALUES (?, ?, ?)", [child.id, parent.id, parent.agent])

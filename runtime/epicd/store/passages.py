@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from epicd.domain.errors import UnavailableError
 from epicd.domain.passages import ChunkKind
@@ -102,12 +102,10 @@ class ChunkStore:
 
     def files(self) -> dict[str, tuple[str, bytes]]:
         """The stamp and digest of each."""
-        with self._explained():
-            return {row[0]: row[1:] for row in self._writer.execute("SELECT source, stamp, digest FROM files")}
+        return {row[0]: row[1:] for row in self._query("SELECT source, stamp, digest FROM files")}
 
     def last_id(self) -> int:
-        with self._explained():
-            return int(self._writer.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()[0])
+        return int(self._query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0])
 
     def swap(self, files: Iterable[IndexedFile], gone: Iterable[str]) -> set[int]:
         """All or nothing. Gives the ids of the chunks that came or went; an id is never used twice."""
@@ -124,43 +122,35 @@ class ChunkStore:
                     touched |= self._drop_chunks(file.source)
                     rows = ((file.source, *chunk) for chunk in file.chunks)
                     db.executemany("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", rows)
-                    touched |= self._ids_of(file.source)
+                    touched |= {row[0] for row in self._query("SELECT id FROM chunks WHERE source = ?", file.source)}
         return touched
 
     def terms(self, ids: range) -> list[tuple[int, bytes]]:
-        with self._explained():
-            query = "SELECT id, terms FROM chunks WHERE id >= ? AND id < ? ORDER BY id"
-            return self._writer.execute(query, [ids.start, ids.stop]).fetchall()
+        return self._query("SELECT id, terms FROM chunks WHERE id >= ? AND id < ? ORDER BY id", ids.start, ids.stop)
 
     def vectors(self, ids: range, model: str) -> list[tuple[int, bytes]]:
         query = """SELECT id, vector FROM chunks CROSS JOIN encodings USING (digest)
                    WHERE id >= ? AND id < ? AND model = ? ORDER BY id"""
-        with self._explained():
-            return self._writer.execute(query, [ids.start, ids.stop, model]).fetchall()
+        return self._query(query, ids.start, ids.stop, model)
 
     def unencoded(self, ids: range, model: str) -> list[int]:
         query = """SELECT id FROM chunks WHERE id >= ? AND id < ? AND NOT EXISTS
                    (SELECT 1 FROM encodings WHERE encodings.digest = chunks.digest AND model = ?)"""
-        with self._explained():
-            return [row[0] for row in self._writer.execute(query, [ids.start, ids.stop, model])]
+        return [row[0] for row in self._query(query, ids.start, ids.stop, model)]
 
     def unread(self, ids: Collection[int], model: str) -> dict[bytes, tuple[str, str]]:
         """The gist and the text of each of those chunks that the model has still not read, by digest."""
         query = """SELECT digest, gist, text FROM chunks WHERE id IN (SELECT value FROM json_each(?)) AND NOT EXISTS
                    (SELECT 1 FROM encodings WHERE encodings.digest = chunks.digest AND model = ?)"""
-        with self._explained():
-            return {row[0]: row[1:] for row in self._writer.execute(query, [json.dumps(list(ids)), model])}
+        return {row[0]: row[1:] for row in self._query(query, json.dumps(list(ids)), model)}
 
     def add_encodings(self, model: str, rows: Iterable[tuple[bytes, bytes, bytes]]) -> None:
         with self._explained(), self._writer as db:
             db.executemany("REPLACE INTO encodings VALUES (?, ?, ?, ?)", ((row[0], model, *row[1:]) for row in rows))
 
     def width(self, model: str) -> int | None:
-        with self._explained():
-            row = self._writer.execute(
-                "SELECT length(vector) FROM encodings WHERE model = ? LIMIT 1", [model]
-            ).fetchone()
-        return row[0] if row else None
+        rows = self._query("SELECT length(vector) FROM encodings WHERE model = ? LIMIT 1", model)
+        return rows[0][0] if rows else None
 
     def sweep(self, models: Collection[str]) -> None:
         """Drops the vectors of text that is gone, and of all other models."""
@@ -192,13 +182,12 @@ class ChunkStore:
         with self._reading, self._explained():
             return [StoredChunk(*row) for row in self._reader.execute(query, [source, start, count])]
 
-    def _ids_of(self, source: str) -> set[int]:
-        return {row[0] for row in self._writer.execute("SELECT id FROM chunks WHERE source = ?", [source])}
-
     def _drop_chunks(self, source: str) -> set[int]:
-        ids = self._ids_of(source)
-        self._writer.execute("DELETE FROM chunks WHERE source = ?", [source])
-        return ids
+        return {row[0] for row in self._query("DELETE FROM chunks WHERE source = ? RETURNING id", source)}
+
+    def _query(self, query: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._writer.execute(query, values).fetchall()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

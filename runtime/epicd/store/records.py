@@ -32,9 +32,8 @@ class Records:
         return row[0] if row else None
 
     def seal_head(self, seal: str) -> None:
-        self._sql(
-            "INSERT INTO audit_head VALUES (1, ?) ON CONFLICT (only_row) DO UPDATE SET seal = excluded.seal", [seal]
-        )
+        statement = "INSERT INTO audit_head VALUES (1, ?) ON CONFLICT (only_row) DO UPDATE SET seal = excluded.seal"
+        self._sql(statement, [seal])
 
     def first(self) -> int | None:
         seq: int | None = self._sql("SELECT MIN(seq) FROM audit").fetchone()[0]

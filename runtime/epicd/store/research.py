@@ -28,10 +28,8 @@ class Ledger(Rows[Claim]):
         return self._sql(statement, [agent, workspace, limit]).fetchall()
 
     def add_contradiction(self, claim: str, other: str, why: str) -> None:
-        for pair in ((claim, other), (other, claim)):
-            self._sql(
-                "INSERT INTO contradictions (claim, other, why) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [*pair, why]
-            )
+        statement = "INSERT INTO contradictions (claim, other, why) VALUES (?, ?, ?), (?, ?, ?) ON CONFLICT DO NOTHING"
+        self._sql(statement, [claim, other, why, other, claim, why])
 
     def contradictions(self, claim: str, limit: int) -> list[tuple[str, str, str, str]]:
         """The id, run and text of each claim that contradicts it, and why; newest first."""

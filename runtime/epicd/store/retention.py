@@ -1,6 +1,6 @@
 """Dropping old runs, or only their bulk."""
 
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 # A review needs its call and result, and so do `runs resolve` and a job that has not been judged.
 _FREE = (
@@ -10,10 +10,7 @@ _FREE = (
 )
 
 
-class RunRetention:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class RunRetention(Table):
     def drop_results(self, before: str, limit: int, now: str) -> int:
         ids = self._ids(f"pruned_at IS NULL AND {_FREE}", before, limit)
         for id_ in ids:

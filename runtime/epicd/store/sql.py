@@ -21,6 +21,14 @@ class Connection(Protocol):
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> object: ...
 
 
+class Table:
+    """The queries on one table, or on a few related tables, within a transaction."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._sql = connection.execute
+        self._many = connection.executemany
+
+
 def in_clause(values: Sized) -> str:
     """The test that a column has one of these values. PostgreSQL takes no empty list."""
     return f"IN ({', '.join('?' * len(values)) or 'NULL'})"

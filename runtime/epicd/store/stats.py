@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from epicd.domain.threads import MEMORY, NOTES, PASSAGE, SKILL
-from epicd.store.sql import Connection, in_clause
+from epicd.store.sql import Table, in_clause
 
 SLICE = 1000
 BRIEFS = {"passages": PASSAGE, "memories": MEMORY, "notes": NOTES, "skills": SKILL}
@@ -26,10 +26,7 @@ class StatKey(NamedTuple):
 Counts = list[tuple[StatKey, float]]
 
 
-class Stats:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class Stats(Table):
     def last_record_before(self, time: str) -> int:
         """Records are in the order of their times, so halving finds it with no index to slow each call."""
         low, high = self._sql("SELECT (SELECT MIN(seq) FROM audit) - 1, (SELECT MAX(seq) FROM audit)").fetchone()
@@ -79,15 +76,11 @@ class Stats:
             "FROM claims WHERE number > ? AND number <= ? AND created_at >= ?",
             [after, last, since],
         )
-        return [
-            (
-                StatKey(
-                    time[:13], agent, "contradicted" if opposed else "undisputed", str(min(9, int(confidence * 10)))
-                ),
-                1,
-            )
-            for time, agent, confidence, opposed in rows
-        ], last
+        counts: Counts = []
+        for time, agent, confidence, contradicted in rows:
+            measure, band = "contradicted" if contradicted else "undisputed", str(min(9, int(confidence * 10)))
+            counts.append((StatKey(time[:13], agent, measure, band), 1))
+        return counts, last
 
     def newest_calls(self, since: str) -> list[tuple[str, str, str, str]]:
         """The agent, the tool, and when each was sent and ended."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from epicd.domain.triggers import Automation, Fire
 from epicd.store.rows import RowMapper, Rows
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 
 class Fires(Rows[Fire]):
@@ -38,10 +38,7 @@ class Automations(Rows[Automation]):
         self._sql("DELETE FROM automations WHERE id = ?", [id_])
 
 
-class TriggerState:
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
-
+class TriggerState(Table):
     def sync(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
         """Since when each of these triggers has had its spec. All others are forgotten."""
         since = {}
@@ -66,13 +63,11 @@ class TriggerState:
         return dict(self._sql("SELECT name, mark FROM seen_files WHERE trigger = ?", [trigger]).fetchall())
 
     def mark_seen(self, trigger: str, marks: Mapping[str, str]) -> None:
-        for name, mark in marks.items():
-            self._sql(
-                "INSERT INTO seen_files (trigger, name, mark) VALUES (?, ?, ?) "
-                "ON CONFLICT (trigger, name) DO UPDATE SET mark = excluded.mark",
-                [trigger, name, mark],
-            )
+        self._many(
+            "INSERT INTO seen_files (trigger, name, mark) VALUES (?, ?, ?) "
+            "ON CONFLICT (trigger, name) DO UPDATE SET mark = excluded.mark",
+            [(trigger, name, mark) for name, mark in marks.items()],
+        )
 
     def forget_seen(self, trigger: str, names: Iterable[str]) -> None:
-        for name in names:
-            self._sql("DELETE FROM seen_files WHERE trigger = ? AND name = ?", [trigger, name])
+        self._many("DELETE FROM seen_files WHERE trigger = ? AND name = ?", [(trigger, name) for name in names])

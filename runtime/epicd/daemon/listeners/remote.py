@@ -147,9 +147,6 @@ def _tls(root: Path, remote: RemoteConfig) -> tuple[ssl.SSLContext, str]:
         context.load_cert_chain(certificate, remote.key and root / remote.key, password="")
         return context, sha256(certificate.read_bytes()).hexdigest()
     except OSError as error:
-        why = (
-            "they are not a PEM certificate and its unencrypted key"
-            if isinstance(error, ssl.SSLError)
-            else error.strerror
-        )
+        malformed = isinstance(error, ssl.SSLError)
+        why = "they are not a PEM certificate and its unencrypted key" if malformed else error.strerror
         raise InvalidError(f"cannot use remote.certificate and remote.key: {why}") from None

@@ -77,13 +77,12 @@ class A2AClient:
             yield progress.after(a2a.StreamResponse(task=task))
         if not (self._wire.remote.streaming and card.capabilities.streaming):
             return
+        request = a2a.SubscribeToTaskRequest(id=remote_id)
         try:
-            async with self._wire.opened() as http:
-                request = a2a.SubscribeToTaskRequest(id=remote_id)
-                async with _closing(_client(card, http).subscribe(request)) as events:
-                    async for event in events:
-                        self._wire.parsed()
-                        yield progress.after(event)
+            async with self._wire.opened() as http, _closing(_client(card, http).subscribe(request)) as events:
+                async for event in events:
+                    self._wire.parsed()
+                    yield progress.after(event)
         except RemoteAgentError as error:
             if error.kind == "silent":  # Otherwise the task may just have ended, which the next look shows.
                 raise

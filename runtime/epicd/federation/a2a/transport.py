@@ -11,7 +11,7 @@ from epicd.config.documents.delegation import RemoteAgent
 from epicd.domain import endpoints, times
 from epicd.domain.delegation import BeforeRequest, RemoteAgentError
 from epicd.domain.values import shorten
-from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
+from epicd.federation.outbound import NOT_CONNECTED, LimitedStream, NotAllowedError, Outbound, describe_status
 
 MAX_BYTES = 8 << 20  # of one event, and of an answer
 
@@ -49,18 +49,20 @@ class AgentTransport:
         self._in_doubt = False  # a request that may have been acted on has left
         self._heard = False
         self._status = 0
-        self.unparsed = 0
+        self._body: LimitedStream | None = None
         self.streams = False  # the latest reply is an event stream
 
     def parsed(self) -> None:
         """An event has come whole."""
-        self.unparsed, self._heard = 0, True
+        self._heard = True
+        if self._body:
+            self._body.received = 0
 
     @asynccontextmanager
     async def opened(self, before_send: BeforeRequest | None = None) -> AsyncIterator[httpx2.AsyncClient]:
         """For one request, with its redirects. Raises LineError."""
         remote = self.remote
-        self._before_send, self._in_doubt, self._heard, self._status, self.unparsed = before_send, False, False, 0, 0
+        self._before_send, self._in_doubt, self._heard, self._status = before_send, False, False, 0
         try:
             client = self._outbound.client(certificates=self._certificates)
             # The limit is on each read, so any byte starts it afresh, those of an SSE comment too.
@@ -91,14 +93,13 @@ class AgentTransport:
         self.streams = response.headers.get("content-type", "").lower().startswith("text/event-stream")
         self._in_doubt |= response.request.method == "POST" and response.status_code in (301, 302, 303)
         if isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Bounded(response.stream, self)
+            response.stream = self._body = LimitedStream(response.stream, MAX_BYTES, "an event or a reply")
 
     def _fault(self, error: Exception) -> RemoteAgentError:
         cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
         status, untouched = self._status, not (self._in_doubt or self._heard)
         if isinstance(cause, httpx2.HTTPStatusError) and type(error) not in errors.A2A_ERROR_MAPPING:
-            said = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
-            said += "; check its auth" * (status in (401, 403))
+            said = describe_status(status) + "; check its auth" * (status in (401, 403))
         elif isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
             return RemoteAgentError(f"it was silent for {times.format_duration(self.remote.timeout)}", "silent")
         elif isinstance(cause, httpx2.RequestError):
@@ -113,19 +114,3 @@ class AgentTransport:
             return NotOfferedError(said)
         refused = isinstance(cause, _NOT_DELIVERED) or isinstance(error, _REFUSALS) or 400 <= status < 500
         return RemoteAgentError(said, "refused" if untouched and refused else "broken")
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream, wire: AgentTransport) -> None:
-        self._stream = stream
-        self._wire = wire
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self._wire.unparsed += len(chunk)
-            if self._wire.unparsed > MAX_BYTES:
-                raise httpx2.ReadError(f"an event or a reply is larger than {MAX_BYTES >> 20} MiB")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()

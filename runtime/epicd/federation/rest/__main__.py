@@ -31,7 +31,7 @@ async def serve(server: AdapterServer, *, read_only: bool) -> None:
                 read_only_hint=server.only_reads(tool.own_name), destructive_hint=tool.destructive
             ),
         )
-        for tool in server.definition.tools(server.name)
+        for tool in api.tools()
         if server.only_reads(tool.own_name) or not read_only
     }
 
@@ -41,7 +41,7 @@ async def serve(server: AdapterServer, *, read_only: bool) -> None:
     async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         outcome = Outcome(CallState.FAILED, "there is no such tool")
         if params.name in offered:
-            outcome = await api.call(params.name, params.arguments or {})
+            outcome = await api.call_operation(params.name, params.arguments or {})
         warning = "The outcome is unknown, so check before you try again: " * (outcome.state is CallState.UNKNOWN)
         text = types.TextContent(type="text", text=warning + outcome.text)
         return types.CallToolResult(content=[text], is_error=outcome.state is not CallState.SUCCEEDED)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 import httpx2
@@ -15,6 +16,7 @@ from epicd.config.expressions import ExpressionError
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.schemas import argument_fault
 from epicd.domain.times import format_duration
+from epicd.domain.tools import CallContext, Tool
 from epicd.domain.values import Json, map_strings, shorten, value_fault
 from epicd.federation.outbound import Outbound
 from epicd.federation.rest.auth import Authenticator
@@ -44,7 +46,16 @@ class AdapterApi:
             for host in adapter.host_names
         }
 
-    async def call(self, name: str, arguments: Json) -> Outcome:
+    def tools(self) -> Sequence[Tool]:
+        return self._server.definition.tools(self._server.name)
+
+    async def preview(self, tool: Tool, arguments: Json, context: CallContext) -> None:
+        return None
+
+    async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
+        return await self.call_operation(tool.own_name, arguments)
+
+    async def call_operation(self, name: str, arguments: Json) -> Outcome:
         operation = self._server.definition.operations.get(name)
         if operation is None:
             return Outcome(CallState.FAILED, f'it was not sent: there is no operation "{shorten(name, 80)}"')

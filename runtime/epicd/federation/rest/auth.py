@@ -126,7 +126,7 @@ class Authenticator:
         cookies = {cookie.name: cookie.value or "" for cookie in session.cookies.jar}
         for value in cookies.values():
             self._secrets.learn(value)
-        variables |= (await self._wire.read(login, response, variables)).variables | {"cookies": cookies}
+        variables |= await self._wire.read(login, response, variables) | {"cookies": cookies}
         for name, expression in login.keep.items():
             value = session.values[name] = expressions.optional(expression, variables)
             if value in (None, ""):

@@ -8,10 +8,10 @@ import httpx2
 from epicd.config.adapters.expressions import Variables
 from epicd.config.documents.adapter_steps import AdapterRequest
 from epicd.domain.backoff import backoff
+from epicd.domain.values import Json
 from epicd.federation.rest.auth import Authenticator, LoginSession
 from epicd.federation.rest.drafts import RequestDraft
 from epicd.federation.rest.failures import OperationError
-from epicd.federation.rest.replies import ApiReply
 from epicd.federation.rest.transport import ApiTransport
 
 MAX_REQUESTS = 2000
@@ -31,7 +31,7 @@ class CallRequests:
         self.written = 0  # writes that the API accepted
         self.in_doubt = False  # a write has left, and nothing says that it was refused or accepted
 
-    async def write(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> ApiReply:
+    async def write(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
         """Sent once, whatever comes back."""
         try:
             reply = await self._once(request, draft, variables, writes=True)
@@ -44,7 +44,7 @@ class CallRequests:
         self.written += 1
         return reply
 
-    async def read(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> ApiReply:
+    async def read(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
         """The gate tries a call again whose first request failed. Later ones are tried here, to keep the progress."""
         renewed, retries = False, 0
         while True:
@@ -65,9 +65,7 @@ class CallRequests:
             identity, session = self._sessions.popitem()
             await identity.release(session)
 
-    async def _once(
-        self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool
-    ) -> ApiReply:
+    async def _once(self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool) -> Json:
         identity = self._identities[request.host]
         if identity not in self._sessions:
             self._sessions[identity] = await identity.hold()

@@ -18,7 +18,6 @@ from epicd.federation.rest.call_requests import CallRequests
 from epicd.federation.rest.drafts import RequestDraft, build_draft
 from epicd.federation.rest.failures import JobFailedError, OperationError
 from epicd.federation.rest.paging import PagedItems, Paginator
-from epicd.federation.rest.replies import ApiReply
 
 MAX_TURNS = 200
 FIRST_POLL_SECONDS = 0.25
@@ -112,8 +111,7 @@ class OperationRunner:
         later = step.paging and step.paging.later
         while True:
             variables = variables | {"page": pages.page}
-            sent, reply = await self._poll(step, variables, linked, writes)
-            self._reply = reply.variables
+            sent, self._reply = await self._poll(step, variables, linked, writes)
             if step.items is None or not await pages.take(variables | self._reply):
                 return
             if self._talk.received > MAX_REPLY_BYTES:
@@ -131,7 +129,7 @@ class OperationRunner:
 
     async def _poll(
         self, step: AdapterStep, variables: Json, linked: RequestDraft | None, writes: bool
-    ) -> tuple[RequestDraft, ApiReply]:
+    ) -> tuple[RequestDraft, Json]:
         previous: Json = {}
         for attempt in count():
             variables = variables | {"previous": previous}
@@ -141,9 +139,9 @@ class OperationRunner:
             except JobFailedError:
                 self.job_failed = step.until is not None
                 raise
-            if step.until is None or expressions.holds(step.until, variables | reply.variables):
+            if step.until is None or expressions.holds(step.until, variables | reply):
                 break
-            previous = reply.variables
+            previous = reply
             await asyncio.sleep(backoff(attempt, FIRST_POLL_SECONDS, step.every.total_seconds()))
         return request, reply
 

@@ -1,7 +1,6 @@
 """Reads a reply, and tells success from each kind of failure."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -13,7 +12,7 @@ from epicd.config.adapters.rendering import render
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.adapter_steps import AdapterRequest, ErrorRule
 from epicd.domain.values import Json, storable
-from epicd.federation.outbound import retry_after
+from epicd.federation.outbound import describe_status, retry_after
 from epicd.federation.rest import formats
 from epicd.federation.rest.failures import FailureKind, JobFailedError, OperationError
 
@@ -23,20 +22,8 @@ _BY_STATUS: dict[int, FailureKind] = {401: "expired", 408: "busy", 429: "busy"}
 _HINTS = {401: "; check the credentials", 403: "; check the credentials and what they are allowed"}
 
 
-@dataclass(frozen=True)
-class ApiReply:
-    status: int
-    headers: dict[str, str]  # by lower-case name
-    body: Any
-    text: str
-
-    @property
-    def variables(self) -> Json:
-        return vars(self)
-
-
-def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> ApiReply:
-    """Raises FailureError."""
+def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> Json:
+    """Returns the variables that templates read from a reply. Raises OperationError."""
     status, form = response.status_code, request.reply or adapter.reply
     try:
         text = storable(response.content.decode(response.encoding or "utf-8", "replace")).removeprefix("\ufeff")
@@ -51,9 +38,9 @@ def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Resp
     except ValueError as error:
         unreadable = str(error)
         is_page = response.headers.get("content-type", "").startswith("text/html")
-    reply = ApiReply(status, dict(response.headers), body, text)
+    reply = {"status": status, "headers": dict(response.headers), "body": body, "text": text}
     accepted = response.is_success or status in request.accept
-    answered = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+    answered = describe_status(status)
     by_status = _BY_STATUS.get(status, "unknown" if status >= 500 or response.is_redirect else "failed")
 
     def failure(reason: str, deps: FailureKind, kind: type[OperationError] = OperationError) -> OperationError:
@@ -61,7 +48,7 @@ def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Resp
         said = f"{answered}{' with an error' * accepted}{hint}{': ' * bool(reason)}{reason}"
         return kind(said, deps, retry_after=retry_after(response), signed_out=response.is_redirect)
 
-    seen = {**variables, **reply.variables}
+    seen = {**variables, **reply}
     general = () if status in request.accept else (*adapter.errors, *[_GRAPHQL] * bool(request.graphql))
     for rule in (*request.errors, *general):
         if expressions.holds(rule.when, seen):

@@ -8,9 +8,10 @@ from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.expressions import Variables
 from epicd.config.documents.adapter_steps import AdapterRequest
 from epicd.domain.times import format_duration
+from epicd.domain.values import Json
 from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
 from epicd.federation.rest.failures import OperationError
-from epicd.federation.rest.replies import ApiReply, parse_reply
+from epicd.federation.rest.replies import parse_reply
 from epicd.federation.secrets import Secrets
 
 _SHORTEST_SESSION = 16  # a shorter cookie, such as a language, would hide ordinary words
@@ -49,7 +50,7 @@ class ApiTransport:
         self._client.cookies.clear()  # each session has a jar of its own
         return response
 
-    async def read(self, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> ApiReply:
+    async def read(self, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> Json:
         """Raises FailureError."""
         if len(response.content) > _READ_INLINE_BYTES:
             return await asyncio.to_thread(parse_reply, self._server.definition, request, response, variables)
