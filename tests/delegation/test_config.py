@@ -66,11 +66,11 @@ def test_an_answer_is_the_same_from_a_stream_as_from_a_later_look(chunks):
     streamed, whole, done = TaskTracker("t"), {}, a2a.TaskStatus(state="TASK_STATE_COMPLETED")
     for name, text, append in chunks:
         artifact = a2a.Artifact(artifact_id=name, parts=[a2a.Part(text=text)])
-        streamed.after(a2a.StreamResponse(artifact_update={"task_id": "t", "artifact": artifact, "append": append}))
+        streamed.apply(a2a.StreamResponse(artifact_update={"task_id": "t", "artifact": artifact, "append": append}))
         whole[name] = [*whole.get(name, []), *artifact.parts] if append else artifact.parts
     task = a2a.Task(id="t", status=done, artifacts=[{"artifact_id": name, "parts": one} for name, one in whole.items()])
-    last = streamed.after(a2a.StreamResponse(status_update={"task_id": "t", "status": done}))
-    assert last.text == TaskTracker("t").after(a2a.StreamResponse(task=task)).text
+    last = streamed.apply(a2a.StreamResponse(status_update={"task_id": "t", "status": done}))
+    assert last.text == TaskTracker("t").apply(a2a.StreamResponse(task=task)).text
 
 
 @pytest.mark.parametrize(

@@ -102,4 +102,4 @@ def in_postgres(session):
     """Nothing is kept."""
     with session.transaction(WRITING) as tx:
         yield tx
-        session.wire.rollback()
+        session.connection.rollback()

@@ -9,7 +9,7 @@ VERSION = 1
 GENESIS = "0" * 64
 
 
-def _opening(r: Record) -> str:
+def _hashed_prefix(r: Record) -> str:
     return (
         f'{{"v":{r.v},"seq":{r.seq},"prev":{quoted(r.prev)},"time":{quoted(r.time)},"type":{quoted(r.type)},'
         f'"actor":{quoted(r.actor)},"run":{quoted(r.run)},"agent":{quoted(r.agent)},"tool":{quoted(r.tool)},'
@@ -18,8 +18,8 @@ def _opening(r: Record) -> str:
 
 
 def with_hash(record: Record) -> Record:
-    return record._replace(hash=sha256(f"{_opening(record)}}}".encode()).hexdigest())
+    return record._replace(hash=sha256(f"{_hashed_prefix(record)}}}".encode()).hexdigest())
 
 
 def line(record: Record) -> bytes:
-    return f'{_opening(record)},"hash":{quoted(record.hash)}}}\n'.encode()
+    return f'{_hashed_prefix(record)},"hash":{quoted(record.hash)}}}\n'.encode()

@@ -26,12 +26,12 @@ class ClusterAuditLog(AuditLog):
     def newest(self) -> ChainPoint:
         known = self.head
 
-        def look(tx: Transaction) -> tuple[ChainPoint, bool]:
+        def read_head(tx: Transaction) -> tuple[ChainPoint, bool]:
             head = tx.records.head() or START
             return head, self._is_sealed(tx, head, known)
 
-        head, sound = self.store.read_blocking(look)
-        if not sound:
+        head, sealed = self.store.read_blocking(read_head)
+        if not sealed:
             self._found_tampering()
         self.head = max(self.head, head)
         return head
@@ -65,7 +65,7 @@ class ClusterAuditLog(AuditLog):
         report = super().verify_through(last)
         return report if report.ok or self.first() == first else self.verify_through(self.newest())
 
-    def _follows_on(self, tx: Transaction, mark: ChainPoint) -> bool:
+    def _continues_chain(self, tx: Transaction, mark: ChainPoint) -> bool:
         return self._is_sealed(tx, mark, self.head)
 
     def _is_sealed(self, tx: Transaction, mark: ChainPoint, known: ChainPoint) -> bool:

@@ -12,13 +12,13 @@ from epicd.domain.text import escape_controls
 
 _LOG_AUDIT = 13
 _WARNING, _INFORMATIONAL = 4, 6
-_TROUBLE = ("denied", "refused", "failed", "unknown", "changed", "flagged")
+_WARNING_TYPES = ("denied", "refused", "failed", "unknown", "changed", "flagged")
 _CSV_COLUMNS = ("seq", "time", "type", "actor", "run", "agent", "tool", "tier", "data", "v", "prev", "hash")
 
 
 def syslog_message(time: str, type_: str, json_line: bytes) -> bytes:
     """The message is the JSON line, which is ASCII and has no line break, so a collector's copy can be checked."""
-    priority = _LOG_AUDIT * 8 + (_WARNING if type_.endswith(_TROUBLE) else _INFORMATIONAL)
+    priority = _LOG_AUDIT * 8 + (_WARNING if type_.endswith(_WARNING_TYPES) else _INFORMATIONAL)
     host = socket.gethostname().encode("ascii", "ignore").decode().replace(" ", "") or "-"
     return f"<{priority}>1 {time} {host} epicd - {type_[:32]} - ".encode() + json_line.rstrip(b"\n")
 

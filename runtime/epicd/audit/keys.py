@@ -44,7 +44,7 @@ def read_keys(config: Snapshot, state: Path) -> Keys:
 def read_cluster_keys(config: Snapshot, state: Path, store: Store) -> Keys:
     """The first node's are the cluster's. They are not in the database, whose admin could then forge anything."""
     keys = read_keys(config, state)
-    if store.transact_blocking(partial(_agree_on, keys.fingerprint)) != keys.fingerprint:
+    if store.transact_blocking(partial(_stored_fingerprint, keys.fingerprint)) != keys.fingerprint:
         signing = "the file that audit.signing_key names" if config.runtime.audit.signing_key else "audit.key"
         raise ConflictError(
             f"this node does not have the cluster's keys; copy seal.key and {signing} from one that has, "
@@ -53,7 +53,7 @@ def read_cluster_keys(config: Snapshot, state: Path, store: Store) -> Keys:
     return keys
 
 
-def _agree_on(own: str, tx: Transaction) -> str:
-    if (agreed := tx.metadata.get(FINGERPRINT)) is None:
-        tx.metadata.put(FINGERPRINT, agreed := own)
-    return agreed
+def _stored_fingerprint(own: str, tx: Transaction) -> str:
+    if (stored := tx.metadata.get(FINGERPRINT)) is None:
+        tx.metadata.put(FINGERPRINT, stored := own)
+    return stored

@@ -56,7 +56,7 @@ class AuditLog:
         self.newest_checkpoint = b""
         self._signing = threading.Lock()
         self._signed = START
-        self._fault: str | None = None
+        self._tampering: str | None = None
         head, seal = store.read_blocking(lambda tx: (tx.records.head(), tx.records.head_seal()))
         self.head = head or START
         if seal != (head and checkpoints.signer.seal(head)):
@@ -67,9 +67,9 @@ class AuditLog:
 
     def before_commit(self, tx: Transaction) -> None:
         first, last = tx.records.added[0], tx.records.added[-1]
-        if not self._follows_on(tx, (first.seq - 1, first.prev)):
+        if not self._continues_chain(tx, (first.seq - 1, first.prev)):
             self._found_tampering()
-        tx.records.seal_head("broken" if self._fault else self.checkpoints.signer.seal((last.seq, last.hash)))
+        tx.records.seal_head("broken" if self._tampering else self.checkpoints.signer.seal((last.seq, last.hash)))
 
     def after_commit(self, last: Record) -> None:
         self.head = (last.seq, last.hash)
@@ -88,16 +88,16 @@ class AuditLog:
         """Puts every record so far under a signature."""
         with self._signing:
             if (head := self.newest()) != self._signed:
-                self.newest_checkpoint = self.checkpoints.add(head, self._fault)
+                self.newest_checkpoint = self.checkpoints.add(head, self._tampering)
                 self._signed = head
 
-    def _follows_on(self, tx: Transaction, mark: ChainPoint) -> bool:
+    def _continues_chain(self, tx: Transaction, mark: ChainPoint) -> bool:
         return mark == self.head
 
     def _found_tampering(self) -> None:
-        if not self._fault:
-            self._fault = "the end of the log was changed by someone other than the daemon, or the signing key was"
-            log.error("%s", self._fault)
+        if not self._tampering:
+            self._tampering = "the end of the log was changed by someone other than the daemon, or the signing key was"
+            log.error("%s", self._tampering)
 
     def records(self, query: RecordQuery | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
         through = self.newest()[0] if through is None else through
@@ -134,8 +134,8 @@ class AuditLog:
         def marks() -> Iterator[ChainPoint]:
             # One beyond `last` was signed since this check began, unless the log's end has been cut off.
             yield from takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
-            if self._fault:
-                raise ValueError(self._fault)
+            if self._tampering:
+                raise ValueError(self._tampering)
             yield last
 
         return replace(check(map(chain.line, self.records(None, anchor[0], last[0])), anchor, marks()), key=key)

@@ -14,7 +14,9 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
     """Blocks. Returns how many records went. A log that does not verify is evidence, and is left whole."""
     with audit.pruning:
         first = audit.first()
-        through = max(_too_old(audit, max_age) if max_age else 0, _too_large(audit, max_size) if max_size else 0)
+        through = max(
+            _last_too_old(audit, max_age) if max_age else 0, _last_over_size(audit, max_size) if max_size else 0
+        )
         through = through if at_most is None else min(through, at_most)
         if through < first or audit.exports:
             return 0
@@ -22,18 +24,18 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
         if not report.ok:
             raise ConflictError(f"the audit log is not pruned, since it does not verify: {report.error}")
 
-        def record_it(tx: Transaction) -> str:
+        def record_pruning(tx: Transaction) -> str:
             append(tx, "audit.pruned", {"from": first, "through": through}, actor="epicd")
             return str(tx.records.hash_at(through))
 
         # In this order a crash leaves spare records before the anchor, which the next pruning removes.
-        audit.begin_at((through, audit.store.transact_blocking(record_it)))
+        audit.begin_at((through, audit.store.transact_blocking(record_pruning)))
         while audit.store.transact_blocking(lambda tx: tx.records.prune(through, PAGE)):
             pass
         return through - first + 1
 
 
-def _too_old(audit: AuditLog, max_age: timedelta) -> int:
+def _last_too_old(audit: AuditLog, max_age: timedelta) -> int:
     cutoff, through = times.after(-max_age), 0
     for seq, time, _ in _sizes(audit, range(audit.first() - 1, audit.head[0], PAGE), 1):
         if time >= cutoff:
@@ -42,7 +44,7 @@ def _too_old(audit: AuditLog, max_age: timedelta) -> int:
     return through
 
 
-def _too_large(audit: AuditLog, max_size: int) -> int:
+def _last_over_size(audit: AuditLog, max_size: int) -> int:
     """Once over the limit it prunes to nine tenths, so that each pruning does not cause the next."""
     total, through = 0, 0
     for seq, _, size in _sizes(audit, range(audit.head[0] - PAGE, audit.first() - PAGE - 1, -PAGE), -1):

@@ -20,16 +20,16 @@ from epicd.store.database import Transaction
 log = logging.getLogger(__name__)
 
 STUCK_SECONDS = 30
-_LAST_CHANCE_SECONDS = 2
+_SHUTDOWN_SECONDS = 2
 
 
 @dataclass
-class _Feed:
+class _Delivery:
     sink: Sink
     sent: int = -1
     task: asyncio.Task[None] | None = None
-    asked_at: float = 0
-    again_at: float = 0
+    called_at: float = 0
+    retry_at: float = 0
     failures: int = 0
 
 
@@ -44,26 +44,29 @@ class Sinks:
         self._audit = audit
         self._configured = configured
         self._calls = plugins.PluginCaller()
-        self._feeds: dict[str, _Feed] = {}
+        self._deliveries: dict[str, _Delivery] = {}
         self.errors: dict[str, str] = {}
 
     def start_deliveries(self) -> None:
         """Starts on each sink that is behind, and waits for none."""
         sinks, now = {sink.title: sink for sink in self._configured()}, time.monotonic()
-        for name, feed in list(self._feeds.items()):
-            stuck = feed.task and now - feed.asked_at > STUCK_SECONDS
+        for name, delivery in list(self._deliveries.items()):
+            stuck = delivery.task and now - delivery.called_at > STUCK_SECONDS
             if stuck:
-                self._complain(name, f"it has not returned for {STUCK_SECONDS}s")
+                self._report_error(name, f"it has not returned for {STUCK_SECONDS}s")
             # A call under way ends first, so that the sink is not given two pages at once.
-            if sinks.get(name) != feed.sink and (stuck or not feed.task):
-                if feed.task:
-                    feed.task.cancel()
-                del self._feeds[name]
+            if sinks.get(name) != delivery.sink and (stuck or not delivery.task):
+                if delivery.task:
+                    delivery.task.cancel()
+                del self._deliveries[name]
                 self.errors.pop(name, None)
         for name, sink in sinks.items():
-            feed = self._feeds.setdefault(name, _Feed(sink))
-            if not feed.task and feed.sent < self._audit.head[0] and now >= feed.again_at:
-                feed.asked_at, feed.task = now, asyncio.create_task(self._deliver(feed), name=f"sink {name}")
+            delivery = self._deliveries.setdefault(name, _Delivery(sink))
+            if not delivery.task and delivery.sent < self._audit.head[0] and now >= delivery.retry_at:
+                delivery.called_at, delivery.task = (
+                    now,
+                    asyncio.create_task(self._deliver(delivery), name=f"sink {name}"),
+                )
 
     def last_delivered(self, tx: Transaction) -> int | None:
         """The last record that every sink has had."""
@@ -72,38 +75,38 @@ class Sinks:
     async def finish(self) -> None:
         """What is not delivered in a moment is delivered at the next start."""
         self.start_deliveries()
-        if tasks := [feed.task for feed in self._feeds.values() if feed.task]:
-            _, late = await asyncio.wait(tasks, timeout=_LAST_CHANCE_SECONDS)
+        if tasks := [delivery.task for delivery in self._deliveries.values() if delivery.task]:
+            _, late = await asyncio.wait(tasks, timeout=_SHUTDOWN_SECONDS)
             for task in late:
                 task.cancel()
             await asyncio.gather(*late, return_exceptions=True)
 
-    async def _deliver(self, feed: _Feed) -> None:
-        store, sink = self._audit.store, feed.sink
+    async def _deliver(self, delivery: _Delivery) -> None:
+        store, sink = self._audit.store, delivery.sink
         try:
-            feed.sent = await store.transact(lambda tx: tx.records.cursor(_cursor(sink)))
-            while sink in self._configured() and (events := await store.transact(partial(events_after, feed.sent))):
-                through, feed.asked_at = events[-1].raw["seq"], time.monotonic()
+            delivery.sent = await store.transact(lambda tx: tx.records.cursor(_cursor(sink)))
+            while sink in self._configured() and (events := await store.transact(partial(events_after, delivery.sent))):
+                through, delivery.called_at = events[-1].raw["seq"], time.monotonic()
                 await self._calls.plugin(plugins.SINKS, sink.plugin, sink.settings, events)
-                await store.transact(partial(_remember, sink, through))
-                feed.sent, feed.failures = through, 0
+                await store.transact(partial(_save_cursor, sink, through))
+                delivery.sent, delivery.failures = through, 0
                 self.errors.pop(sink.title, None)
         except EpicdError as error:
-            self._complain(sink.title, str(error))
-            feed.again_at = time.monotonic() + backoff(feed.failures, first=0.5, longest=60)
-            feed.failures += 1
+            self._report_error(sink.title, str(error))
+            delivery.retry_at = time.monotonic() + backoff(delivery.failures, first=0.5, longest=60)
+            delivery.failures += 1
         finally:
-            feed.task = None
+            delivery.task = None
 
-    def _complain(self, name: str, trouble: str) -> None:
+    def _report_error(self, name: str, error: str) -> None:
         if name not in self.errors:
-            log.warning("the audit sink %s is falling behind, and its records are kept for it: %s", name, trouble)
-        self.errors[name] = trouble
+            log.warning("the audit sink %s is falling behind, and its records are kept for it: %s", name, error)
+        self.errors[name] = error
 
 
 def _cursor(sink: Sink) -> str:
     return f"sink {sink.title}"
 
 
-def _remember(sink: Sink, seq: int, tx: Transaction) -> None:
+def _save_cursor(sink: Sink, seq: int, tx: Transaction) -> None:
     tx.records.move_cursor(_cursor(sink), seq)

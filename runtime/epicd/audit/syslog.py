@@ -31,7 +31,7 @@ class SyslogForwarder:
         """Sends all that is new. One call at a time."""
         try:
             while self._sent < self._audit.head[0] or self._checkpoint != self._audit.newest_checkpoint:
-                await asyncio.to_thread(self._send_a_page)
+                await asyncio.to_thread(self._send_page)
             self._failing = False
         except (OSError, StoreError) as error:
             if not self._failing:
@@ -44,7 +44,7 @@ class SyslogForwarder:
             self._socket.close()
         self._socket = None
 
-    def _send_a_page(self) -> None:
+    def _send_page(self) -> None:
         store, checkpoint = self._audit.store, self._audit.newest_checkpoint
         sent = max(store.read_blocking(lambda tx: tx.records.cursor(self.address)), self._audit.first() - 1)
         through = min(sent + PAGE, self._audit.head[0])

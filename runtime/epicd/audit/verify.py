@@ -38,7 +38,7 @@ def check(
 ) -> VerifyReport:
     """`marks` rise, and may raise ValueError for one that is not to be believed."""
     seq, prev = anchor[0], anchor[1].encode()
-    vouched = seq
+    verified = seq
     remaining = iter(lines)
     try:
         for mark, expected in marks:
@@ -50,18 +50,18 @@ def check(
             if seq < mark:
                 raise _BrokenError(seq + 1, f"record {seq + 1} is missing: the log is signed up to record {mark}")
             if prev != expected.encode():
-                first = min(vouched + 1, mark)
+                first = min(verified + 1, mark)
                 span = f"record {mark} was" if first == mark else f"records from {first} to {mark} were"
                 raise _BrokenError(first, f"{span} rewritten: the chain no longer leads to the hash that was signed")
-            vouched = mark
+            verified = mark
         seq, prev = _walk(remaining, seq, prev, -1)
-        if ends_at_last_mark and seq > vouched:
-            raise _BrokenError(vouched + 1, f"record {vouched + 1} was added after the export was signed")
+        if ends_at_last_mark and seq > verified:
+            raise _BrokenError(verified + 1, f"record {verified + 1} was added after the export was signed")
     except _BrokenError as broken:
         return VerifyReport(False, max(0, broken.seq - 1 - anchor[0]), broken.seq, str(broken))
     except ValueError as error:
-        problem = f"no checkpoint vouches for record {vouched + 1}: {error}"
-        return VerifyReport(False, vouched - anchor[0], vouched + 1, problem)
+        problem = f"no checkpoint vouches for record {verified + 1}: {error}"
+        return VerifyReport(False, verified - anchor[0], verified + 1, problem)
     return VerifyReport(True, seq - anchor[0])
 
 
@@ -77,13 +77,15 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
         return VerifyReport(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
     anchor, *marks = manifest.marks
     last = manifest.marks[-1][0]
-    report = check(lines, anchor, heapq.merge(marks, _copies(checkpoints, manifest.key)), ends_at_last_mark=True)
+    report = check(
+        lines, anchor, heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key)), ends_at_last_mark=True
+    )
     if report.ok and (manifest.fault or anchor[0] + report.records != last):
         report = replace(report, ok=False, error=f"the log did not verify when it was exported: {manifest.fault}")
     return replace(report, key=manifest.key)
 
 
-def _copies(file: BinaryIO | None, key: str) -> Iterator[ChainPoint]:
+def _checkpoint_copies(file: BinaryIO | None, key: str) -> Iterator[ChainPoint]:
     if file is None:
         return
     highest = -1
@@ -106,17 +108,17 @@ def _walk(lines: Iterator[bytes], seq: int, prev: bytes, until: int) -> tuple[in
         if text[-_TAIL:] != b',"hash":"%b"}\n' % digest or not text.startswith(_HEAD % (seq + 1, prev)):
             if not text.strip():
                 continue
-            digest = _examine(text, seq + 1, prev.decode()).encode()
+            digest = _check_reformatted(text, seq + 1, prev.decode()).encode()
         seq, prev = seq + 1, digest
         if seq == until:
             break
     return seq, prev
 
 
-def _examine(text: bytes, seq: int, prev: str) -> str:
+def _check_reformatted(text: bytes, seq: int, prev: str) -> str:
     """For a line that is not byte for byte as written: its hash if only its spelling differs, else what is wrong."""
     try:
-        fields = json.loads(text, object_pairs_hook=_without_repeats)
+        fields = json.loads(text, object_pairs_hook=_reject_duplicate_keys)
         record = Record(**fields | {"data": canonical(fields["data"])})
         actual = chain.with_hash(record).hash
         if type(record.seq) is not int or type(record.v) is not int:
@@ -132,7 +134,7 @@ def _examine(text: bytes, seq: int, prev: str) -> str:
     return actual
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) != len(pairs):
         raise ValueError("a key is repeated")

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 OnTools = Callable[[str, Sequence[Tool]], Awaitable[None]]
 
-_LEAST_CONNECT_SECONDS = 10
+_MIN_CONNECT_SECONDS = 10
 _CLOSE_SECONDS = 4
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 30.0
 _STABLE_SECONDS = 10
@@ -58,22 +58,22 @@ class McpConnection:
         self._on_tools = on_tools
         self._session: McpSession | None = None
         self._tools: list[Tool] | None = None
-        self._wanted = asyncio.Event()
+        self._reconnect_now = asyncio.Event()
         self._retired = False
-        self._owner = asyncio.create_task(self._own(after), name=f"server {server.name}")
+        self._task = asyncio.create_task(self._run(after), name=f"server {server.name}")
 
     async def reach(self) -> str | None:
         """A call cuts the backoff short, so that it is not refused on old news."""
         if self._usable() is None:
             if self.state != "starting":
                 self.tried.clear()
-                self._wanted.set()
+                self._reconnect_now.set()
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._connect_seconds if self.state == "starting" else 5):
                     await self.tried.wait()
         return None if self._usable() else f'the server "{self.server.name}" is {self.state}: {self.error or "wait"}'
 
-    async def call(self, tool: Tool, arguments: Json, *, again: bool = False) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, *, is_retry: bool = False) -> Outcome:
         session = self._usable()
         if session is None:
             reason = f'it was not sent: the server "{self.server.name}" is not connected'
@@ -88,25 +88,25 @@ class McpConnection:
             session.check_soon()
             return Outcome(CallState.FAILED, f"it was not sent: {error}", error.transient, error.retry_after)
         except NotHiddenError as error:
-            session.lose(str(error))  # a new start hides everything
+            session.mark_lost(str(error))  # a new start hides everything
             return Outcome(CallState.FAILED, f"it was not sent: {error}", transient=True)
         except TimeoutError:
             session.check_soon()
             limit = format_duration(self.server.timeout)
             return Outcome(CallState.UNKNOWN, f"it timed out: the server did not answer within {limit}")
         except Exception as error:
-            if again or not isinstance(error, SessionNotFoundError):
+            if is_retry or not isinstance(error, SessionNotFoundError):
                 session.check_soon()
                 return outcome_of_error(error, session.lost)
         finally:
             session.in_flight -= 1
         # The server had forgotten the session, and so did nothing. So, as after a 401, the call can be sent again.
         offered = self._tools
-        session.lose("its session expired")
+        session.mark_lost("its session expired")
         await self.reach()
         if offered != self._tools:
             return Outcome(CallState.FAILED, "it was not run: the server restarted, and its tools have changed")
-        return await self.call(tool, arguments, again=True)
+        return await self.call(tool, arguments, is_retry=True)
 
     def check_soon(self) -> None:
         if self._session:
@@ -116,19 +116,19 @@ class McpConnection:
         self._retired = True
         while drain and self._session and self._session.in_flight:
             await asyncio.sleep(0.05)
-        while not self._owner.done():
-            self._owner.cancel()
-            await asyncio.wait([self._owner], timeout=_CLOSE_SECONDS)
+        while not self._task.done():
+            self._task.cancel()
+            await asyncio.wait([self._task], timeout=_CLOSE_SECONDS)
         self.tried.set()
 
     @property
     def _connect_seconds(self) -> float:
-        return max(self.server.timeout.total_seconds(), _LEAST_CONNECT_SECONDS)
+        return max(self.server.timeout.total_seconds(), _MIN_CONNECT_SECONDS)
 
     def _usable(self) -> McpSession | None:
         return self._session if self.state == "ready" and self._session and not self._session.lost else None
 
-    async def _own(self, after: "asyncio.Task[None] | None") -> None:
+    async def _run(self, after: "asyncio.Task[None] | None") -> None:
         if after:
             await asyncio.wait([after], timeout=3)  # two copies of a program may fight over a port or a lock
         failures, legacy = 0, False
@@ -137,21 +137,21 @@ class McpConnection:
             session = self._session = self._new_session()
             error = await self._serve(session, legacy=legacy)
             # An old server may exit on the discovery probe, or answer it with an HTTP error.
-            legacy = not legacy and not session.shook_hands and time.monotonic() - started < self._connect_seconds
+            legacy = not legacy and not session.handshake_done and time.monotonic() - started < self._connect_seconds
             if legacy:
                 continue
             if error != self.error:
                 log.warning("server %s is down: %s", self.server.name, error)
             was_ready, self.state, self.error = self.state == "ready", "down", error
-            if not (was_ready and self._wanted.is_set()):
-                self._wanted.clear()
+            if not (was_ready and self._reconnect_now.is_set()):
+                self._reconnect_now.clear()
                 self.tried.set()
             failures = 0 if was_ready and time.monotonic() - started > _STABLE_SECONDS else failures
             delay = backoff(failures, _FIRST_BACKOFF, _LONGEST_BACKOFF)
             await asyncio.sleep(_FIRST_BACKOFF)
             with suppress(TimeoutError):
                 async with asyncio.timeout((delay - _FIRST_BACKOFF) * random.uniform(0.8, 1)):
-                    await self._wanted.wait()
+                    await self._reconnect_now.wait()
             failures += 1
             self.reconnects += 1
 
@@ -164,13 +164,13 @@ class McpConnection:
                     await self._publish(await session.tools())
                     deadline.reschedule(None)
                     self.state, self.error = "ready", None
-                    self._wanted.clear()
+                    self._reconnect_now.clear()
                     self.tried.set()
                     log.info("server %s is ready, with %d tools", self.server.name, len(self._tools or ()))
-                    await session.tend(self._publish)
+                    await session.monitor(self._publish)
                 except Exception as error:
                     failure = explain(error)
-                session.lose(failure or "the connection ended")
+                session.mark_lost(failure or "the connection ended")
                 if not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_SECONDS)
         except TimeoutError:

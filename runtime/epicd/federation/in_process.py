@@ -24,7 +24,7 @@ class InProcessServer:
         self.tried = asyncio.Event()
         self.source = source
         self._in_flight = 0
-        self._offering = asyncio.create_task(self._offer(on_tools), name=f"server {server.name}")
+        self._publishing = asyncio.create_task(self._publish(on_tools), name=f"server {server.name}")
 
     async def reach(self) -> str | None:
         await self.tried.wait()
@@ -38,13 +38,13 @@ class InProcessServer:
             self._in_flight -= 1
 
     async def close(self, *, drain: bool) -> None:
-        self._offering.cancel()
+        self._publishing.cancel()
         self.tried.set()
         while drain and self._in_flight:
             await asyncio.sleep(0.05)
         await self.source.close()
 
-    async def _offer(self, on_tools: OnTools) -> None:
+    async def _publish(self, on_tools: OnTools) -> None:
         while self.state != "ready":
             try:
                 await on_tools(self.server.name, tools := await asyncio.to_thread(self.source.tools))

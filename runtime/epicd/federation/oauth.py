@@ -59,7 +59,7 @@ class OAuth(httpx2.Auth):
         try:
             token = await self._account.get_access_token(rejected_token=rejected, challenge=challenge)
             if not self._secrets.knows(token):
-                await self._learn(token)
+                await self._register_secrets(token)
         except OAuthError as error:
             fix = f"; run `epicctl servers login {self._name}`" * isinstance(error, AuthorizationRequiredError)
             reason = f"there is no OAuth token: {self._explain(error)}{fix}"
@@ -91,7 +91,7 @@ class OAuth(httpx2.Auth):
 
     async def begin_login(self, person: str) -> Json:
         """Where to send a browser, and where it will come back. With client credentials, it gets a token instead."""
-        with self._for_an_operator("log in to"):
+        with self._operator_errors("log in to"):
             if self.unattended:
                 await self._account.refresh()
                 return {"url": None, "redirect_uri": None}
@@ -101,18 +101,18 @@ class OAuth(httpx2.Auth):
 
     async def finish_login(self, person: str, callback: str) -> list[str]:
         """Returns the scopes that were granted."""
-        with self._for_an_operator("log in to"):
+        with self._operator_errors("log in to"):
             if (await self._account.finish_authorization(callback, session_id=person)).repeated:
                 raise AuthorizationFailedError("this address has been used already")
-            await self._learn()
+            await self._register_secrets()
             return [self._secrets.hide(storable(scope)) for scope in (await self._account.status()).scopes]
 
     async def logout(self) -> Json:
-        with self._for_an_operator("log out of"):
+        with self._operator_errors("log out of"):
             had_tokens = await self._account.get_tokens() is not None
             return {"had_tokens": had_tokens, "revoked": await self._account.delete_tokens()}
 
-    async def _learn(self, *known: str) -> None:
+    async def _register_secrets(self, *known: str) -> None:
         tokens = await self._account.get_tokens()
         stored = (
             (tokens.access_token, tokens.refresh_token, tokens.client and tokens.client.client_secret) if tokens else ()
@@ -135,7 +135,7 @@ class OAuth(httpx2.Auth):
             raise OAuthError(f"{place} is not on the endpoint allowlist; give auth.issuer, or the Runtime's endpoints")
 
     @contextmanager
-    def _for_an_operator(self, action: str) -> Iterator[None]:
+    def _operator_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except OAuthError as error:

@@ -24,7 +24,7 @@ from epicd.federation.outbound import MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)
 
-_SHORTEST_START_SECONDS = 10
+_MIN_START_SECONDS = 10
 
 
 class PluginTools:
@@ -36,20 +36,20 @@ class PluginTools:
     async def open(self) -> list[str]:
         """Returns why some tools were left out. Raises an EpicdError."""
         server, skipped = self._server, []
-        seconds = max(server.timeout.total_seconds(), _SHORTEST_START_SECONDS)
+        seconds = max(server.timeout.total_seconds(), _MIN_START_SECONDS)
         try:
             async with asyncio.timeout(seconds):
-                given = await self._calls.plugin(plugins.TOOLS, str(server.plugin), server.settings)
+                listed = await self._calls.plugin(plugins.TOOLS, str(server.plugin), server.settings)
         except TimeoutError:
             raise plugins.PluginError(f"it did not list its tools within {seconds:g}s") from None
-        if not (isinstance(given, list | tuple) and all(isinstance(one, public.Tool) for one in given)):
+        if not (isinstance(listed, list | tuple) and all(isinstance(one, public.Tool) for one in listed)):
             raise plugins.PluginError("it must return a list of epicd.Tool")
-        if len(given) > MAX_TOOLS:
+        if len(listed) > MAX_TOOLS:
             raise plugins.PluginError(f"it has more than {MAX_TOOLS:,} tools")
         self._offered = {}
-        for one in given:
+        for one in listed:
             try:
-                tool = self._checked(one)
+                tool = self._parse(one)
                 if tool.own_name in self._offered:
                     raise ValueError(f"{tool.own_name} is listed twice; the first is kept")
                 self._offered[tool.own_name] = tool, one
@@ -86,7 +86,7 @@ class PluginTools:
     async def close(self) -> None:
         pass
 
-    def _checked(self, one: public.Tool) -> Tool:
+    def _parse(self, one: public.Tool) -> Tool:
         """As an MCP server's would be. The schema is copied, so that what was pinned cannot change."""
         raw = {"name": one.name, "description": one.description, "inputSchema": json.loads(json.dumps({**one.schema}))}
         return parse_tool(self._server.name, raw | {"annotations": {"destructiveHint": one.destructive}})
@@ -100,7 +100,7 @@ class PluginServer(InProcessServer):
     def __init__(self, server: Server, on_tools: OnTools) -> None:
         super().__init__(server, PluginTools(server), on_tools)
 
-    async def _offer(self, on_tools: OnTools) -> None:
+    async def _publish(self, on_tools: OnTools) -> None:
         for attempt in count():
             try:
                 self.skipped = await self.source.open()
@@ -111,4 +111,4 @@ class PluginServer(InProcessServer):
                 self.state, self.error = "down", str(error)
             self.tried.set()
             await asyncio.sleep(backoff(attempt, first=1, longest=60))
-        await super()._offer(on_tools)
+        await super()._publish(on_tools)

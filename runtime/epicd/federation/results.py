@@ -11,7 +11,7 @@ from epicd.federation.http import RefusedError
 from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError
 
 _NOT_DELIVERED = (RefusedError, NotAllowedError, *NOT_CONNECTED)
-_NO_VERDICT = (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.REQUEST_TIMEOUT)
+_TRANSPORT_CODES = (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.REQUEST_TIMEOUT)
 _LOST_STREAM = ("SSE stream", "Connection closed", "HTTP request failed", "Failed to", "Request 'tools/call' timed")
 _NO_REPLY = ("server answered a request with 202", "Unexpected content type")
 
@@ -33,15 +33,15 @@ def outcome_of(result: types.CallToolResult) -> Outcome:
 def outcome_of_error(error: Exception, lost: str | None) -> Outcome:
     """`failed` only when the server said so, or the call cannot have reached it."""
     # Once its reply has begun, a call was taken, even if the request to resume that reply is turned away.
-    was_taken = isinstance(error, ConnectionClosedError) and error.message.startswith("SSE stream")
-    if isinstance(error, SessionNotFoundError) or (isinstance(error.__cause__, _NOT_DELIVERED) and not was_taken):
+    accepted = isinstance(error, ConnectionClosedError) and error.message.startswith("SSE stream")
+    if isinstance(error, SessionNotFoundError) or (isinstance(error.__cause__, _NOT_DELIVERED) and not accepted):
         cause, reason = error.__cause__, f"the server did not take the call: {explain(error)}"
         if isinstance(cause, RefusedError):
             return Outcome(CallState.FAILED, reason, cause.transient, cause.retry_after)
         return Outcome(CallState.FAILED, reason, transient=not isinstance(cause, NotAllowedError))
     if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
-        made_by_the_sdk = error.code in _NO_VERDICT and error.message.startswith(_LOST_STREAM)
-        if not made_by_the_sdk and not error.message.startswith(_NO_REPLY):
+        from_sdk = error.code in _TRANSPORT_CODES and error.message.startswith(_LOST_STREAM)
+        if not from_sdk and not error.message.startswith(_NO_REPLY):
             return Outcome(CallState.FAILED, error.message)
     return Outcome(CallState.UNKNOWN, f"the server gave no usable answer: {lost or explain(error)}")
 

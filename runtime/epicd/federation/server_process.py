@@ -20,10 +20,10 @@ from epicd.federation.outbound import MAX_REPLY_BYTES
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 1.0
-_LOG_LINES_A_MINUTE = 200
+_LOG_LINES_PER_MINUTE = 200
 # Leads the server's process group, and kills the group when the daemon's end of its stdin closes. Unlike a
 # parent-death signal, that reaches grandchildren too.
-_KEEPER = ("/bin/sh", "-c", "trap '' TERM INT HUP; read -r _; kill -KILL 0")
+_WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT HUP; read -r _; kill -KILL 0")
 
 
 class RunningProgram(Protocol):
@@ -52,9 +52,9 @@ class NotHiddenError(Exception):
 
 
 class ServerProcess:
-    def __init__(self, name: str, running: RunningProgram, hiding: FileHider | None) -> None:
+    def __init__(self, name: str, running: RunningProgram, hider: FileHider | None) -> None:
         self._running = running
-        self._hiding = hiding
+        self._hider = hider
         process = running.process
         assert process.stdin and process.stdout and process.stderr
         self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
@@ -64,9 +64,9 @@ class ServerProcess:
 
     async def prepare_call(self) -> None:
         """Hides the daemon's new files, or raises NotHiddenError. Then waits, so calls do not pile up unread."""
-        if self._hiding and self._process.returncode is None:
+        if self._hider and self._process.returncode is None:
             try:
-                await self._hiding.renew(self._process.pid)
+                await self._hider.renew(self._process.pid)
             except (UnavailableError, OSError) as error:
                 raise NotHiddenError(str(error)) from None
         await self.drain()
@@ -106,9 +106,9 @@ class ServerProcess:
             minute, lines = now, lines + 1 if now == minute else 1
             if text := line[:2000].decode(errors="replace").strip():
                 self.last_error_line = text
-                if lines <= _LOG_LINES_A_MINUTE:
+                if lines <= _LOG_LINES_PER_MINUTE:
                     log.info("%s: %s", self._name, text)
-            await asyncio.sleep(0 if lines <= _LOG_LINES_A_MINUTE else 0.0001)
+            await asyncio.sleep(0 if lines <= _LOG_LINES_PER_MINUTE else 0.0001)
 
 
 StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
@@ -129,16 +129,16 @@ async def start_server(
         hint = "; write each argument as an item of its own" if " " in program else ""
         raise UnavailableError(f'there is no program "{program}" that can be run{hint}')
     command = [found, *arguments]
-    if hiding := hide(server) if server.hide_daemon_files and not server.sandbox else None:
-        command, env = await asyncio.to_thread(hiding.wrap, command, env)
-    async with confine(server, Path(found)) if server.sandbox else _kept(command, env, folder) as running:
-        child = ServerProcess(server.name, running, hiding)
-        relay = asyncio.create_task(child.relay_stderr())
+    if hider := hide(server) if server.hide_daemon_files and not server.sandbox else None:
+        command, env = await asyncio.to_thread(hider.wrap, command, env)
+    async with confine(server, Path(found)) if server.sandbox else _start_unconfined(command, env, folder) as running:
+        server_process = ServerProcess(server.name, running, hider)
+        relay = asyncio.create_task(server_process.relay_stderr())
         try:
-            yield child
+            yield server_process
         finally:
             try:
-                await _stop(child, running)
+                await _stop(server_process, running)
             finally:
                 relay.cancel()
 
@@ -155,11 +155,13 @@ class _Unconfined:
 
 
 @asynccontextmanager
-async def _kept(command: list[str], environment: dict[str, str], folder: Path) -> AsyncIterator[RunningProgram]:
-    keeper = await asyncio.create_subprocess_exec(
-        *_KEEPER, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
+async def _start_unconfined(
+    command: list[str], environment: dict[str, str], folder: Path
+) -> AsyncIterator[RunningProgram]:
+    watchdog = await asyncio.create_subprocess_exec(
+        *_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
     )
-    assert keeper.stdin
+    assert watchdog.stdin
     try:
         process = await asyncio.create_subprocess_exec(
             *command,
@@ -168,20 +170,20 @@ async def _kept(command: list[str], environment: dict[str, str], folder: Path) -
             stderr=PIPE,
             env=environment,
             cwd=folder,
-            process_group=keeper.pid,
+            process_group=watchdog.pid,
             limit=MAX_REPLY_BYTES,
         )
         try:
-            yield _Unconfined(process, keeper.pid)
+            yield _Unconfined(process, watchdog.pid)
         finally:
             process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
     finally:
-        keeper.stdin.close()
+        watchdog.stdin.close()
 
 
-async def _stop(child: ServerProcess, running: RunningProgram) -> None:
+async def _stop(server_process: ServerProcess, running: RunningProgram) -> None:
     """In the order that the MCP specification gives: close its input, then SIGTERM. What started it does the rest."""
-    child.stdin.close()
-    if not await child.exited(within=_GRACE_SECONDS):
+    server_process.stdin.close()
+    if not await server_process.exited(within=_GRACE_SECONDS):
         running.terminate()
-        await child.exited(within=_GRACE_SECONDS)
+        await server_process.exited(within=_GRACE_SECONDS)

@@ -21,7 +21,7 @@ from epicd.federation.rest.api import AdapterApi
 from epicd.federation.server_process import MakeFileHider, StartSandboxed, start_server
 
 # The gate reads these from the configuration, so a change to them restarts nothing.
-_NOT_OF_THE_CONNECTION = {
+_GATE_SETTINGS = {
     "read_only",
     "idempotent",
     "retries",
@@ -126,4 +126,4 @@ class Federation:
 
 
 def _settings(server: Server) -> Json:
-    return {name: value for name, value in server if name not in _NOT_OF_THE_CONNECTION}
+    return {name: value for name, value in server if name not in _GATE_SETTINGS}

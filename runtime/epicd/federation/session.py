@@ -32,12 +32,12 @@ class McpSession:
         self._start = start
         self._outbound = outbound
         self._oauth = oauth
-        self._attention = asyncio.Event()
-        self._pause = 0.0
+        self._check_now = asyncio.Event()
+        self._listing_seconds = 0.0
         self._process: ServerProcess | None = None
         self.listing = ToolLister(server.name)
         self.lost: str | None = None
-        self.shook_hands = False
+        self.handshake_done = False
         self.in_flight = 0
         self.client: Client
 
@@ -49,7 +49,7 @@ class McpSession:
                 transport = http.transport(self._server, self._outbound, self._oauth)
             else:
                 self._process = await stack.enter_async_context(self._start())
-                transport = stdio.transport(self._process, self.lose)
+                transport = stdio.transport(self._process, self.mark_lost)
             hide_tokens = [self._oauth.hide_tokens] if self._oauth else []
             self.client = Client(
                 transport,
@@ -61,7 +61,7 @@ class McpSession:
                 middleware=[_limit_probe, _refuse_input_requests, self.listing.intercept, *hide_tokens],
             )
             await stack.enter_async_context(self.client)
-            self.shook_hands = True
+            self.handshake_done = True
             listener = asyncio.create_task(self._listen())
             stack.callback(listener.cancel)
             yield
@@ -71,12 +71,12 @@ class McpSession:
             await self._process.prepare_call()
         return await self.client.call_tool(name, arguments)
 
-    def lose(self, reason: str) -> None:
+    def mark_lost(self, reason: str) -> None:
         self.lost = self.lost or reason
-        self._attention.set()
+        self._check_now.set()
 
     def check_soon(self) -> None:
-        self._attention.set()
+        self._check_now.set()
 
     async def tools(self) -> list[Tool]:
         started = time.monotonic()
@@ -87,22 +87,24 @@ class McpSession:
             if offers_tools or error.code != types.METHOD_NOT_FOUND:
                 raise
             tools = []
-        self._pause = time.monotonic() - started
+        self._listing_seconds = time.monotonic() - started
         return tools
 
-    async def tend(self, on_tools: Callable[[list[Tool]], Awaitable[None]]) -> None:
+    async def monitor(self, on_tools: Callable[[list[Tool]], Awaitable[None]]) -> None:
         """Returns once the connection is lost. The health check is a listing, so silent changes are seen too."""
         seconds = self._server.timeout.total_seconds()
         while True:
             with suppress(TimeoutError):
                 # However large its list is, a server takes a small share of the daemon's time.
-                async with asyncio.timeout(max(self._server.health_every.total_seconds(), min(50 * self._pause, 600))):
-                    await self._attention.wait()
-            self._attention.clear()
+                async with asyncio.timeout(
+                    max(self._server.health_every.total_seconds(), min(50 * self._listing_seconds, 600))
+                ):
+                    await self._check_now.wait()
+            self._check_now.clear()
             if self.lost:
                 return
             try:
-                async with asyncio.timeout(seconds + 2 * self._pause):
+                async with asyncio.timeout(seconds + 2 * self._listing_seconds):
                     tools = await self.tools()
             except TimeoutError:
                 if not self.in_flight:  # otherwise it may only be busy

@@ -23,31 +23,29 @@ _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
 _THREADS = ThreadPoolExecutor(64, "smtp")  # a slow server must not use up the event loop's few
 
 
-async def send(
-    folder: Path, relay: SmtpServer, letter: MailMessage, seconds: float, *, all_or_none: bool = True
-) -> str:
+async def send(folder: Path, relay: SmtpServer, mail: MailMessage, seconds: float, *, all_or_none: bool = True) -> str:
     """Gives the Message-ID, or raises TransferError. With `all_or_none`, one refused recipient stops the letter."""
 
     def work() -> str:
-        message = _compose(relay.from_, letter)
-        _Session(folder, relay, seconds).deliver((*letter.to, *letter.cc), message.as_bytes(), all_or_none)
+        message = _compose(relay.from_, mail)
+        _Session(folder, relay, seconds).deliver((*mail.to, *mail.cc), message.as_bytes(), all_or_none)
         return str(message["Message-ID"])
 
     return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
 
 
-def _compose(sender: str, letter: MailMessage) -> EmailMessage:
+def _compose(sender: str, mail: MailMessage) -> EmailMessage:
     message = EmailMessage(_POLICY)
-    message["From"], message["To"] = sender, ", ".join(letter.to)
-    if letter.cc:
-        message["Cc"] = ", ".join(letter.cc)
+    message["From"], message["To"] = sender, ", ".join(mail.to)
+    if mail.cc:
+        message["Cc"] = ", ".join(mail.cc)
     # Assigned plainly, text that looks like an encoded word would be decoded, line breaks and all.
-    plain = letter.subject.isascii() and letter.subject.isprintable() and "=?" not in letter.subject
-    message.set_raw("Subject", Header(letter.subject, "us-ascii" if plain else "utf-8", 76, "Subject").encode())
-    message["Date"] = format_datetime(datetime.fromisoformat(letter.date))
-    message["Message-ID"], message["Auto-Submitted"] = f"<{letter.id}@{sender.rpartition('@')[2]}>", "auto-generated"
-    message.set_content(letter.text, cte="quoted-printable")
-    for one in letter.enclosures:
+    plain = mail.subject.isascii() and mail.subject.isprintable() and "=?" not in mail.subject
+    message.set_raw("Subject", Header(mail.subject, "us-ascii" if plain else "utf-8", 76, "Subject").encode())
+    message["Date"] = format_datetime(datetime.fromisoformat(mail.date))
+    message["Message-ID"], message["Auto-Submitted"] = f"<{mail.id}@{sender.rpartition('@')[2]}>", "auto-generated"
+    message.set_content(mail.text, cte="quoted-printable")
+    for one in mail.enclosures:
         kind, _, subtype = one.media_type.partition(";")[0].partition("/")
         message.add_attachment(one.data, kind, subtype, filename=one.name)
     return message
@@ -72,30 +70,30 @@ class _Session:
 
     def deliver(self, recipients: tuple[str, ...], content: bytes, all_or_none: bool) -> None:
         # The socket's own time-out starts again with each byte.
-        alarm, deadline = threading.Timer(self._seconds, self._cut), time.monotonic() + self._seconds
-        alarm.start()
+        timer, deadline = threading.Timer(self._seconds, self._abort), time.monotonic() + self._seconds
+        timer.start()
         sending = False
         with closing(self._smtp) as smtp:
             try:
                 self._open()
-                self._address(recipients, len(content), all_or_none)
+                self._send_envelope(recipients, len(content), all_or_none)
                 sending = True
-                code, words = smtp.data(content)
+                code, text = smtp.data(content)
                 if code != 250:
-                    raise smtplib.SMTPDataError(code, words)
+                    raise smtplib.SMTPDataError(code, text)
                 with suppress(OSError):  # it has been taken, however the farewell goes
                     smtp.quit()
             except (OSError, UnicodeError) as error:  # smtplib's errors are OSErrors
                 late = time.monotonic() >= deadline
-                raise self._explained(error, sending=sending, late=late) from None
+                raise self._classify(error, sending=sending, late=late) from None
             finally:
-                alarm.cancel()
+                timer.cancel()
 
     def _open(self) -> None:
         relay, smtp = self._relay, self._smtp
-        code, words = smtp.connect(relay.host, relay.port or _PORTS[relay.tls])
+        code, text = smtp.connect(relay.host, relay.port or _PORTS[relay.tls])
         if code != 220:
-            raise smtplib.SMTPConnectError(code, words)
+            raise smtplib.SMTPConnectError(code, text)
         if relay.tls == "starttls":
             smtp.ehlo_or_helo_if_needed()
             if not smtp.has_extn("starttls"):
@@ -105,33 +103,35 @@ class _Session:
         if relay.username and relay.password:
             smtp.login(relay.username, relay.password)
 
-    def _address(self, recipients: tuple[str, ...], size: int, all_or_none: bool) -> None:
-        code, words = self._smtp.mail(self._relay.from_, [f"SIZE={size}"] if self._smtp.has_extn("size") else [])
+    def _send_envelope(self, recipients: tuple[str, ...], size: int, all_or_none: bool) -> None:
+        code, text = self._smtp.mail(self._relay.from_, [f"SIZE={size}"] if self._smtp.has_extn("size") else [])
         if code != 250:
-            raise smtplib.SMTPSenderRefused(code, words, self._relay.from_)
+            raise smtplib.SMTPSenderRefused(code, text, self._relay.from_)
         answers = {one: self._smtp.rcpt(one) for one in recipients}
-        refused = [(one, code, words) for one, (code, words) in answers.items() if code not in (250, 251)]
+        refused = [(one, code, text) for one, (code, text) in answers.items() if code not in (250, 251)]
         if refused and (all_or_none or len(refused) == len(answers)):
-            who, code, words = refused[0]
+            who, code, text = refused[0]
             raise TransferError(
-                f"nothing was sent, as the mail server refused {who}: {_said(code, words)}", transient=code < 500
+                f"nothing was sent, as the mail server refused {who}: {_format_reply(code, text)}", transient=code < 500
             )
 
-    def _explained(self, error: Exception, *, sending: bool, late: bool) -> TransferError:
+    def _classify(self, error: Exception, *, sending: bool, late: bool) -> TransferError:
         if isinstance(error, smtplib.SMTPResponseException) and 400 <= error.smtp_code < 600:
-            said = _said(error.smtp_code, error.smtp_error)
-            return TransferError(f"the mail server refused: {said}", transient=error.smtp_code < 500)
+            reply = _format_reply(error.smtp_code, error.smtp_error)
+            return TransferError(f"the mail server refused: {reply}", transient=error.smtp_code < 500)
         cause = f"there was no answer within {self._seconds:g}s" if late else str(error) or type(error).__name__
         if sending:
             return TransferError(f"the mail server did not say whether it took the message: {cause}", in_doubt=True)
-        lasting = isinstance(error, ssl.SSLError | smtplib.SMTPNotSupportedError)
-        return TransferError(f"nothing was sent to the mail server {self._relay.host}: {cause}", transient=not lasting)
+        permanent = isinstance(error, ssl.SSLError | smtplib.SMTPNotSupportedError)
+        return TransferError(
+            f"nothing was sent to the mail server {self._relay.host}: {cause}", transient=not permanent
+        )
 
-    def _cut(self) -> None:
+    def _abort(self) -> None:
         if connection := self._smtp.sock:
             with suppress(OSError):
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)  # that of a TLS socket would drop its encryption
 
 
-def _said(code: int, words: bytes | str) -> str:
-    return f"{code} {words.decode(errors='replace') if isinstance(words, bytes) else words}"
+def _format_reply(code: int, text: bytes | str) -> str:
+    return f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}"

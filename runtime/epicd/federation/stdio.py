@@ -64,7 +64,7 @@ def _message(line: bytes) -> types.JSONRPCMessage | None:
     except ValueError:
         pass
     try:  # JavaScript writes half of a surrogate pair when it cuts a string, and pydantic's parser refuses that.
-        mended = storable(json.dumps(json.loads(text), ensure_ascii=False))
-        return types.jsonrpc_message_adapter.validate_json(mended, by_name=False)
+        repaired = storable(json.dumps(json.loads(text), ensure_ascii=False))
+        return types.jsonrpc_message_adapter.validate_json(repaired, by_name=False)
     except (ValueError, RecursionError):
         return None

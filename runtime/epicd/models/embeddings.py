@@ -26,7 +26,7 @@ MAX_CHARACTERS = 1500
 MAX_PASSAGE_TOKENS = 256  # what its makers let it read of a document
 MAX_RECENT = 8192  # vectors held in memory, about 1 kB each
 MAX_THREADS = 4
-_WORTH_THREADS = 24  # tokens
+_MIN_THREADED_TOKENS = 24  # tokens
 
 
 class MiniLM:
@@ -46,20 +46,20 @@ class MiniLM:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         network, file = self._load()
-        heads = [text[:MAX_CHARACTERS] for text in texts]
-        lasting = {head for head, text in zip(heads, texts, strict=True) if isinstance(text, CacheableText)}
-        known = self._recall(heads)
+        prefixes = [text[:MAX_CHARACTERS] for text in texts]
+        cacheable = {prefix for prefix, text in zip(prefixes, texts, strict=True) if isinstance(text, CacheableText)}
+        known = self._get_recent(prefixes)
         # A lasting text that is in memory may have come first in a request, and so not be in the file yet.
-        wanted = [head for head in dict.fromkeys(heads) if head not in known or head in lasting]
+        wanted = [prefix for prefix in dict.fromkeys(prefixes) if prefix not in known or prefix in cacheable]
         if wanted:
-            filed = {head: vector for head, vector in file.read(wanted).items() if len(vector) == 2 * WIDTH}
-            known |= filed
-            new = [head for head in wanted if head not in known]
+            on_disk = {prefix: vector for prefix, vector in file.read(wanted).items() if len(vector) == 2 * WIDTH}
+            known |= on_disk
+            new = [prefix for prefix in wanted if prefix not in known]
             known.update(zip(new, network.run_all(new), strict=True))
-            if unfiled := lasting - filed.keys():
-                file.write({head: known[head] for head in unfiled})
-            self._remember({head: known[head] for head in wanted})
-        packed = b"".join([known[head] for head in heads])
+            if unsaved := cacheable - on_disk.keys():
+                file.write({prefix: known[prefix] for prefix in unsaved})
+            self._put_recent({prefix: known[prefix] for prefix in wanted})
+        packed = b"".join([known[prefix] for prefix in prefixes])
         vectors = np.frombuffer(packed, np.int16).reshape(-1, WIDTH).astype(np.float32)
         vectors /= np.sqrt(np.vecdot(vectors, vectors))[:, None]
         return vectors
@@ -79,14 +79,14 @@ class MiniLM:
                 self.version = f"{REPO}@{version}"
             return self._loaded
 
-    def _recall(self, texts: Sequence[str]) -> dict[str, bytes]:
+    def _get_recent(self, texts: Sequence[str]) -> dict[str, bytes]:
         with self._lock:
             found = {text: self._recent[text] for text in texts if text in self._recent}
             for text in found:
                 self._recent.move_to_end(text)
             return found
 
-    def _remember(self, vectors: dict[str, bytes]) -> None:
+    def _put_recent(self, vectors: dict[str, bytes]) -> None:
         with self._lock:
             self._recent.update(vectors)
             while len(self._recent) > MAX_RECENT:
@@ -113,7 +113,7 @@ class _Network:
     def run_all(self, texts: Sequence[str]) -> list[bytes]:
         tokens = [self._tokenizer.encode(storable(text)).ids for text in texts]
         tokens = [ids if len(ids) <= MAX_TOKENS else [*ids[: MAX_TOKENS - 1], ids[-1]] for ids in tokens]
-        if self._threads == 1 or len(tokens) < 3 or sum(map(len, tokens)) < _WORTH_THREADS:
+        if self._threads == 1 or len(tokens) < 3 or sum(map(len, tokens)) < _MIN_THREADED_TOKENS:
             return [self._run(ids) for ids in tokens]
         # Threads for this call alone, so that a request never queues behind a catalog that is being indexed.
         with ThreadPoolExecutor(self._threads, "embed") as pool:

@@ -35,10 +35,12 @@ class LlamaEngine:
         if not (model := llama.llama_model_load_from_file(os.fsencode(path), wanted)):
             raise ModelError(f"llama.cpp cannot read {path}")
         self._context = LlamaContext(model, settings.context, settings.threads, progress)
-        self._vocabulary = words = LlamaVocabulary(model)
+        self._vocabulary = vocabulary = LlamaVocabulary(model)
         source = llama.llama_model_chat_template(model, None)
-        self._template = ChatTemplate(source.decode() if source else None, words.bos, words.eos, words.special)
-        self._tokenizer = lltokenizer_from_vocab(words.handle)
+        self._template = ChatTemplate(
+            source.decode() if source else None, vocabulary.bos, vocabulary.eos, vocabulary.special
+        )
+        self._tokenizer = lltokenizer_from_vocab(vocabulary.handle)
 
     def call_format(self) -> CallFormat:
         return self._template.call_format
@@ -64,9 +66,11 @@ class LlamaEngine:
             for member in members:
                 branches[paths[member][depth]].append(member)
             logits = self._context.logits(prompt.system, paths[members[0]][:depth])
-            chances = _log_softmax(logits[list(branches)]).tolist()
-            for chance, branch in sorted(zip(chances, branches.values(), strict=True)):  # The likeliest stays cached.
-                divide(branch, share + chance)
+            log_probs = _log_softmax(logits[list(branches)]).tolist()
+            for log_prob, branch in sorted(
+                zip(log_probs, branches.values(), strict=True)
+            ):  # The likeliest stays cached.
+                divide(branch, share + log_prob)
 
         divide(list(range(len(options))), 0.0)
         return scores
@@ -79,7 +83,7 @@ class LlamaEngine:
             self._vocabulary.encode_prompt(f"{text} {self._template.reply(draft)}")[len(tokens) :] if draft else []
         )
         written: list[int] = []
-        chance = 0.0
+        log_prob = 0.0
         while not matcher.is_accepting():
             if len(written) > MAX_VALUE_TOKENS + len(request) or _is_looping(written, request):
                 return None
@@ -87,13 +91,13 @@ class LlamaEngine:
                 on_draft = drafted[len(written) :][:_DRAFT] if drafted[: len(written)] == written else []
                 logits = self._context.logits(prompt.system, tokens + written, on_draft or _lookup(written, request))
                 allowed = np.flatnonzero(np.frombuffer(matcher.compute_logit_bias(), np.uint8))
-                chances = _log_softmax(logits[allowed])
-                following, chance = [int(allowed[chances.argmax()])], chance + float(chances.max())
+                log_probs = _log_softmax(logits[allowed])
+                following, log_prob = [int(allowed[log_probs.argmax()])], log_prob + float(log_probs.max())
             written += following
             if not matcher.consume_tokens(following):
                 raise _no_grammar(matcher)
         value = b"".join(map(self._vocabulary.piece, written)).decode(errors="replace").lstrip()
-        return value[: json.JSONDecoder().raw_decode(value)[1]], chance
+        return value[: json.JSONDecoder().raw_decode(value)[1]], log_prob
 
     def likelihood(self, prompt: ModelPrompt, reply: str, limit: int) -> float:
         text = self._template.prompt(prompt)

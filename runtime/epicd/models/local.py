@@ -46,19 +46,19 @@ class LocalModels:
         self._abort: Callable[[], None] = lambda: None
         self._settings: ModelSettings | None = None
         self._serving: Supervisor | None = None
-        self._words: tuple[MiniLM, Dictionary] | None = None
+        self._embedding: tuple[MiniLM, Dictionary] | None = None
         self.status = ModelStatus("", "loading")
-        self.language: LanguageModel = _Language(self._ask)
-        self.embedder: WordEmbedder = _Embedder(self._loaded_words, on_latency)
+        self.language: LanguageModel = _WorkerModel(self._ask)
+        self.embedder: WordEmbedder = _Embedder(self._loaded_embedding, on_latency)
 
     def with_progress(self, progress: ProgressCallback) -> LanguageModel:
-        return _Language(partial(self._ask, progress=progress))
+        return _WorkerModel(partial(self._ask, progress=progress))
 
     def load_embedder(self, settings: ModelSettings) -> bool:
         """It is small, so search and the quick path need not wait for the language model."""
         with self._loading, self._reporting(settings):
             self._load_embedder(settings)
-        return self._words is not None
+        return self._embedding is not None
 
     def load(self, settings: ModelSettings, warm: Callable[[LanguageModel], None] = lambda _language: None) -> None:
         """Serve this model, if it loads. Until then, and if it does not, the last one goes on serving."""
@@ -92,7 +92,7 @@ class LocalModels:
             self._on_close(supervisor.close)
             try:
                 supervisor.start()
-                warm(_Language(supervisor.ask))
+                warm(_WorkerModel(supervisor.ask))
             except ModelError:
                 supervisor.close()
                 raise
@@ -124,12 +124,12 @@ class LocalModels:
         return Path(path)
 
     def _load_embedder(self, settings: ModelSettings) -> None:
-        if self._words is None:
+        if self._embedding is None:
             self._pull("", settings)
             minilm = MiniLM(self._cache)
             try:
                 minilm.embed(["ready"])
-                self._words = minilm, Dictionary(MiniLM.fetch(self._cache)[1])
+                self._embedding = minilm, Dictionary(MiniLM.fetch(self._cache)[1])
             except Exception as error:  # onnxruntime and tokenizers raise bare exceptions for a damaged file.
                 raise ModelError(f"the embedding model under {self._cache} is unusable: {error}") from error
 
@@ -156,21 +156,21 @@ class LocalModels:
                 continue  # A reload retired it in mid-request; its successor answers instead.
             self._on_latency(operation, time.monotonic() - started)
             return result
-        raise self._absent()
+        raise self._not_loaded()
 
-    def _loaded_words(self) -> tuple[MiniLM, Dictionary]:
+    def _loaded_embedding(self) -> tuple[MiniLM, Dictionary]:
         if self._closed:
             raise ClosedError("the model has been shut down")
-        if self._words is None:
-            raise self._absent()
-        return self._words
+        if self._embedding is None:
+            raise self._not_loaded()
+        return self._embedding
 
-    def _absent(self) -> ModelError:
+    def _not_loaded(self) -> ModelError:
         state = "the model is not loaded yet" if self.status.state == "loading" else "no model is loaded"
         return ModelError(f"{state}: {self.status.detail}" if self.status.detail else state)
 
 
-class _Language:
+class _WorkerModel:
     def __init__(self, ask: Callable[..., Any]) -> None:
         self._ask = ask
 

@@ -23,7 +23,7 @@ class OpenAIBulk:
 
     async def upload(self, provider: Provider, text: str, before_send: BeforeSend) -> str:
         async with open_sdk_client("openai", provider, self._http, before_send) as client:
-            return _word((await client.files.create(file=("file.txt", text.encode()), purpose="user_data")).id)
+            return _clipped((await client.files.create(file=("file.txt", text.encode()), purpose="user_data")).id)
 
     async def download(self, provider: Provider, file: str) -> str:
         async with open_sdk_client("openai", provider, self._http, None) as client:
@@ -44,11 +44,11 @@ class OpenAIBulk:
             # A second attempt after a lost reply would start, and bill, a second batch.
             once = client.with_options(max_retries=0)
             batch = await once.batches.create(input_file_id=file.id, endpoint=_ROUTE, completion_window="24h")
-            return _word(batch.id), _word(batch.status)
+            return _clipped(batch.id), _clipped(batch.status)
 
     async def cancel(self, provider: Provider, batch: str, before_send: BeforeSend) -> str:
         async with open_sdk_client("openai", provider, self._http, before_send) as client:
-            return _word((await client.batches.cancel(batch)).status)
+            return _clipped((await client.batches.cancel(batch)).status)
 
     async def collect(self, provider: Provider, batch: str) -> tuple[str, dict[int, ChatReply]]:
         replies: dict[int, ChatReply] = {}
@@ -58,7 +58,7 @@ class OpenAIBulk:
                 for line in filter(bytes.strip, (await client.files.content(file)).content.splitlines()):
                     answered = json.loads(line)
                     replies[int(answered["custom_id"])] = _reply(answered)
-            return _word(found.status), replies
+            return _clipped(found.status), replies
 
 
 def _reply(line: Json) -> ChatReply:
@@ -69,5 +69,5 @@ def _reply(line: Json) -> ChatReply:
     return ChatReply("", None, flaw=shorten(f"it failed: {line.get('error') or response.get('body')}", 300))
 
 
-def _word(value: str) -> str:
+def _clipped(value: str) -> str:
     return storable(value[:200])

@@ -26,7 +26,7 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: TextLi
                 if choice.delta and choice.delta.content:
                     text = checked_length(text + choice.delta.content)
                     listener(choice.delta.content)
-    return ChatReply(text, _tokens(usage), flaw=_flaw(ending))
+    return ChatReply(text, _tokens(usage), flaw=_incomplete_reason(ending))
 
 
 def request_body(provider: Provider, chat: Chat) -> Json:
@@ -45,7 +45,10 @@ def request_body(provider: Provider, chat: Chat) -> Json:
 
 def parse_completion(completion: Json) -> ChatReply:
     choice, tokens = completion["choices"][0], _tokens(completion.get("usage"))
-    text, flaw = checked_length("".join(choice["message"].get("content") or "")), _flaw(choice.get("finish_reason"))
+    text, flaw = (
+        checked_length("".join(choice["message"].get("content") or "")),
+        _incomplete_reason(choice.get("finish_reason")),
+    )
     invocations = []
     for function in (call["function"] for call in choice["message"].get("tool_calls") or ()):
         arguments = function["arguments"] or {}
@@ -65,7 +68,7 @@ def _message(message: ChatMessage) -> Json:
     return {"role": message.role, "content": content}
 
 
-def _flaw(ending: str | None) -> str | None:
+def _incomplete_reason(ending: str | None) -> str | None:
     if ending is None:
         return "its answer was cut off: the stream ended early"
     return None if ending in ("stop", "tool_calls") else f"its answer was cut short ({ending})"

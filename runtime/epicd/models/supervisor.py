@@ -34,16 +34,16 @@ class Supervisor:
     def __init__(self, path: Path, settings: ModelSettings, timeout: float = REQUEST_SECONDS) -> None:
         self._load = ["load", str(path), vars(settings)]
         self._timeout = timeout
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._closed = threading.Event()
         self._worker: _Worker | None = None
 
     def start(self) -> None:
-        with self._turn:
+        with self._lock:
             self._running()
 
     def ask(self, *request: object, progress: ProgressCallback | None = None) -> Any:
-        with self._turn:
+        with self._lock:
             for _ in range(_ATTEMPTS - 1):
                 with suppress(_DiedError):
                     return self._running().ask(request, self._timeout, progress)
@@ -67,15 +67,15 @@ class Supervisor:
         except ModelError:
             worker.kill()
             raise
-        threading.Thread(target=self._revive, args=(worker,), name="model-supervisor", daemon=True).start()
+        threading.Thread(target=self._restart_on_exit, args=(worker,), name="model-supervisor", daemon=True).start()
         return worker
 
-    def _revive(self, worker: "_Worker") -> None:
+    def _restart_on_exit(self, worker: "_Worker") -> None:
         """Restarts a worker that died while idle, so that the next request does not wait for a load."""
         worker.process.wait()
         if self._closed.wait(1):
             return
-        log.warning("the model's worker %s; restarting it", worker.fate())
+        log.warning("the model's worker %s; restarting it", worker.exit_reason())
         try:
             self.start()
         except ModelError as error:
@@ -129,14 +129,14 @@ class _Worker:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(1)  # to learn how it ended
             self.kill()
-            raise _DiedError(f"the model's worker {self.fate()}") from None
+            raise _DiedError(f"the model's worker {self.exit_reason()}") from None
         return json.loads(line)
 
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
 
-    def fate(self) -> str:
+    def exit_reason(self) -> str:
         status = self.process.returncode
         if status == -signal.SIGILL:
             return "met an instruction that this CPU lacks; build llama-cpp-python on this machine"

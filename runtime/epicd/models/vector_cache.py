@@ -24,7 +24,7 @@ class VectorCache:
 
     def read(self, texts: Sequence[str]) -> dict[str, bytes]:
         found = {}
-        with self._lock, self._forgiving():
+        with self._lock, self._tolerating_errors():
             connection = self._open()
             for text in texts:
                 if row := connection.execute("SELECT vector FROM vectors WHERE key = ?", [_key(text)]).fetchone():
@@ -33,7 +33,7 @@ class VectorCache:
 
     def write(self, vectors: Mapping[str, bytes]) -> None:
         rows = [(_key(text), vector) for text, vector in vectors.items()]
-        with self._lock, self._forgiving(), self._open() as connection:
+        with self._lock, self._tolerating_errors(), self._open() as connection:
             connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
             connection.execute(
                 "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [self._capacity]
@@ -52,7 +52,7 @@ class VectorCache:
         return self._connection
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _tolerating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:

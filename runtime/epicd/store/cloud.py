@@ -45,11 +45,11 @@ class Usages(Rows[Usage]):
     def spent(self, unit: Unit, *, run: str | None = None, since: str | None = None, agent: str | None = None) -> float:
         """What a child run spends counts for each run above it too, and for the agents of those."""
         # An older store has fees for research under the run at the top, and not the one that asked.
-        handed_on = "SELECT run FROM ancestors WHERE agent = ? UNION SELECT above FROM ancestors WHERE agent = ?"
+        delegated = "SELECT run FROM ancestors WHERE agent = ? UNION SELECT above FROM ancestors WHERE agent = ?"
         given = {
             f"run IN (SELECT ? UNION {DESCENDANTS})": run,
             "created_at >= ?": since,
-            f"(agent = ? OR run IN ({handed_on}))": agent,
+            f"(agent = ? OR run IN ({delegated}))": agent,
         }
         tests = {test: value for test, value in given.items() if value is not None}
         total = "cost" if unit == "dollars" else "input + output"

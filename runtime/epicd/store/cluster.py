@@ -6,7 +6,7 @@ from epicd.domain.rates import Bucket
 from epicd.store.sql import Table
 
 # Besides a node's name, `runs.node` may say that a run waits for one of its agent's places, or has been given one.
-_IN_LINE, _LET_IN = "", "?"
+_AWAITING_SLOT, _SLOT_RESERVED = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
 
 
@@ -16,27 +16,27 @@ class RunClaims(Table):
     def take(self, run: str, claim: int, node: str) -> None:
         self._sql("UPDATE runs SET claim = ?, node = ? WHERE id = ?", [claim, node, run])
 
-    def put_in_line(self, run: str, claim: int) -> None:
-        self.take(run, claim, _IN_LINE)
+    def enqueue(self, run: str, claim: int) -> None:
+        self.take(run, claim, _AWAITING_SLOT)
 
-    def keep_a_place(self, run: str) -> None:
-        self._sql("UPDATE runs SET node = ? WHERE id = ?", [_LET_IN, run])
+    def reserve_slot(self, run: str) -> None:
+        self._sql("UPDATE runs SET node = ? WHERE id = ?", [_SLOT_RESERVED, run])
 
     def release(self, run: str) -> None:
         self._sql("UPDATE runs SET node = NULL WHERE id = ? AND node IS NOT NULL", [run])
 
-    def has_a_place(self, run: str) -> bool:
+    def has_slot(self, run: str) -> bool:
         return bool(self._node_of(run))
 
-    def waits_for_a_place(self, run: str) -> bool:
+    def awaits_slot(self, run: str) -> bool:
         """Or has been given one, and not yet taken it."""
-        return self._node_of(run) in (_IN_LINE, _LET_IN)
+        return self._node_of(run) in (_AWAITING_SLOT, _SLOT_RESERVED)
 
-    def places_taken(self, agent: str) -> int:
+    def slots_taken(self, agent: str) -> int:
         statement = f"SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND {_ACTIVE}"
         return int(self._sql(statement, [agent]).fetchone()[0])
 
-    def in_line(self, agent: str) -> list[tuple[str, str | None]]:
+    def queued(self, agent: str) -> list[tuple[str, str | None]]:
         """The id and trigger of each, oldest first."""
         statement = f"SELECT id, trigger FROM runs WHERE agent = ? AND node = '' AND {_ACTIVE} ORDER BY number"
         return self._sql(statement, [agent]).fetchall()
@@ -52,7 +52,9 @@ class RunClaims(Table):
     def unattended(self) -> list[tuple[str, int]]:
         """The id and claim of each run that has new work, and that no node has looked at since."""
         fresh = "node IS NULL AND (state = 'queued' OR claim = 0)"
-        return self._sql(f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_LET_IN]).fetchall()
+        return self._sql(
+            f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_SLOT_RESERVED]
+        ).fetchall()
 
     def by_node(self) -> dict[str, int]:
         statement = f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node"

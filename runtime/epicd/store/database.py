@@ -128,10 +128,10 @@ class Store(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _has_lost_its_transaction(self) -> bool: ...
+    def _transaction_lost(self) -> bool: ...
 
     @abstractmethod
-    def _explained(self, error: Exception) -> Exception:
+    def _translate_error(self, error: Exception) -> Exception:
         """The database's own errors as ours, and any other as it is."""
 
     def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[WorkResult]:
@@ -145,19 +145,19 @@ class Store(ABC):
             try:
                 outcomes.append((work(tx), None))
             except Exception as error:
-                if self._has_lost_its_transaction():
+                if self._transaction_lost():
                     raise
                 connection.execute("ROLLBACK TO work")
                 del tx.records.added[before:]
-                outcomes.append((None, self._explained(error)))
+                outcomes.append((None, self._translate_error(error)))
             connection.execute("RELEASE work")
         return outcomes
 
     def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:
         for record in records:
-            deaf = "here" if record.seq in foreign else "elsewhere"
+            skipped = "here" if record.seq in foreign else "elsewhere"
             for listener, origin, types in self._listeners:
-                if origin != deaf and (types is None or record.type in types):
+                if origin != skipped and (types is None or record.type in types):
                     listener(record)
 
 

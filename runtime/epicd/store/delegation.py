@@ -35,8 +35,8 @@ class Ancestry(Table):
 
     def tasks(self, run: Run, *, besides: str) -> int:
         """How many it, and the runs under it, have handed on."""
-        handed_on = f"(run = ? OR run IN ({DESCENDANTS})) AND id <> ? AND attempts > 0"
-        rows = self._sql(f"SELECT tool FROM calls WHERE {handed_on}", [run.id, run.id, besides])
+        delegated = f"(run = ? OR run IN ({DESCENDANTS})) AND id <> ? AND attempts > 0"
+        rows = self._sql(f"SELECT tool FROM calls WHERE {delegated}", [run.id, run.id, besides])
         return sum(tool.endswith(f".{TOOL}") for (tool,) in rows)
 
 

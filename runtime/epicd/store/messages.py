@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from epicd.store.rows import RowMapper, Rows
 
-_STANDINGS = """
+_TASKS = """
     SELECT * FROM (
         SELECT task, sender, messages.agent AS agent, context, COALESCE(ended_at, created_at) AS since, CASE
             WHEN state = 'cancelled' OR (state = 'completed' AND cancelled_by IS NOT NULL) THEN 'canceled'
@@ -60,7 +60,7 @@ class TaskMessages(Rows[TaskMessage]):
 
     def phase_of(self, task: str) -> str:
         """Its state, by the protocol's name for it."""
-        return str(self._sql(f"SELECT phase FROM ({_STANDINGS} task = ?) AS one", [task]).fetchone()[0])
+        return str(self._sql(f"SELECT phase FROM ({_TASKS} task = ?) AS one", [task]).fetchone()[0])
 
     def tasks(self, wanted: TaskFilter, past: tuple[str, str] | None, limit: int) -> tuple[int, list[tuple[str, str]]]:
         """How many there are, and the time and id of some, newest first."""
@@ -69,7 +69,7 @@ class TaskMessages(Rows[TaskMessage]):
             for column, value in vars(wanted).items()
             if value is not None
         }
-        source, values = f"({_STANDINGS} {' AND '.join(tests)}) AS found", [*tests.values()]
+        source, values = f"({_TASKS} {' AND '.join(tests)}) AS found", [*tests.values()]
         count = self._sql(f"SELECT COUNT(*) FROM {source}", values).fetchone()[0]
         after = "WHERE (since, task) < (?, ?)" if past else ""
         statement = f"SELECT since, task FROM {source} {after} ORDER BY since DESC, task DESC LIMIT ?"

@@ -16,7 +16,7 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.passages import ChunkKind
 
 VERSION = 4  # of the tables, and of how chunks and terms are made
-_OPENING = 64  # chunks; more than any front matter is cut into
+_FIRST_CHUNKS = 64  # chunks; more than any front matter is cut into
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = f"""
     BEGIN;
@@ -78,7 +78,7 @@ class ChunkStore:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._reading = threading.Lock()
-        with self._explained():
+        with self._translating_errors():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._writer = sqlite3.connect(path, check_same_thread=False)
             self._writer.executescript(
@@ -110,7 +110,7 @@ class ChunkStore:
     def swap(self, files: Iterable[IndexedFile], gone: Iterable[str]) -> set[int]:
         """All or nothing. Gives the ids of the chunks that came or went; an id is never used twice."""
         touched: set[int] = set()
-        with self._explained(), self._writer as db:
+        with self._translating_errors(), self._writer as db:
             for source in gone:
                 db.execute("DELETE FROM files WHERE source = ?", [source])
                 touched |= self._drop_chunks(source)
@@ -145,7 +145,7 @@ class ChunkStore:
         return {row[0]: row[1:] for row in self._query(query, json.dumps(list(ids)), model)}
 
     def add_encodings(self, model: str, rows: Iterable[tuple[bytes, bytes, bytes]]) -> None:
-        with self._explained(), self._writer as db:
+        with self._translating_errors(), self._writer as db:
             db.executemany("REPLACE INTO encodings VALUES (?, ?, ?, ?)", ((row[0], model, *row[1:]) for row in rows))
 
     def width(self, model: str) -> int | None:
@@ -156,7 +156,7 @@ class ChunkStore:
         """Drops the vectors of text that is gone, and of all other models."""
         query = """DELETE FROM encodings WHERE rowid IN (SELECT rowid FROM encodings INDEXED BY encoding_of WHERE
                    model NOT IN (SELECT value FROM json_each(?)) OR digest NOT IN (SELECT digest FROM chunks))"""
-        with self._explained(), self._writer as db:
+        with self._translating_errors(), self._writer as db:
             db.execute(query, [json.dumps(list(models))])
 
     def fetch(self, ids: Collection[int], dense: str | None, sparse: str | None) -> list[StoredChunk]:
@@ -165,32 +165,32 @@ class ChunkStore:
                    LEFT JOIN encodings d ON d.digest = chunks.digest AND d.model = ?
                    LEFT JOIN encodings s ON s.digest = chunks.digest AND s.model = ?
                    WHERE id IN (SELECT value FROM json_each(?)) ORDER BY source, id"""
-        with self._reading, self._explained():
+        with self._reading, self._translating_errors():
             return [StoredChunk(*row) for row in self._reader.execute(query, [dense, sparse, json.dumps(list(ids))])]
 
     def first_chunks(self, source: str) -> list[StoredChunk]:
         """The first chunks of a file, without vectors."""
-        return self._of_file(source, 0, _OPENING)
+        return self._of_file(source, 0, _FIRST_CHUNKS)
 
-    def around(self, chunk: StoredChunk, reach: int) -> list[StoredChunk]:
+    def around(self, chunk: StoredChunk, radius: int) -> list[StoredChunk]:
         """The chunk and its neighbours in its file, in order and without vectors."""
-        return self._of_file(chunk.source, chunk.id - reach, 2 * reach + 1)
+        return self._of_file(chunk.source, chunk.id - radius, 2 * radius + 1)
 
     def _of_file(self, source: str, start: int, count: int) -> list[StoredChunk]:
         query = """SELECT id, source, section, text, modified, kind FROM chunks JOIN files USING (source)
                    WHERE source = ? AND id >= ? ORDER BY id LIMIT ?"""
-        with self._reading, self._explained():
+        with self._reading, self._translating_errors():
             return [StoredChunk(*row) for row in self._reader.execute(query, [source, start, count])]
 
     def _drop_chunks(self, source: str) -> set[int]:
         return {row[0] for row in self._query("DELETE FROM chunks WHERE source = ? RETURNING id", source)}
 
     def _query(self, query: str, *values: object) -> list[Any]:
-        with self._explained():
+        with self._translating_errors():
             return self._writer.execute(query, values).fetchall()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:

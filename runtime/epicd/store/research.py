@@ -3,7 +3,7 @@
 from epicd.domain.research import Claim, EmptyQuery, ResearchLog
 from epicd.store.rows import RowMapper, Rows
 
-_PAST_THE_NEWEST = (
+_DELETE_OLDEST = (
     "DELETE FROM {0} WHERE agent = ? AND tenant = ? "
     "AND number <= (SELECT number FROM {0} WHERE agent = ? AND tenant = ? ORDER BY number DESC LIMIT 1 OFFSET ?)"
 )
@@ -40,7 +40,7 @@ class Ledger(Rows[Claim]):
         return self._sql(statement, [claim, limit]).fetchall()
 
     def keep_newest(self, agent: str, tenant: str, count: int) -> None:
-        self._sql(_PAST_THE_NEWEST.format("claims"), [agent, tenant, agent, tenant, count])
+        self._sql(_DELETE_OLDEST.format("claims"), [agent, tenant, agent, tenant, count])
 
 
 class EmptyQueries(Rows[EmptyQuery]):
@@ -58,4 +58,4 @@ class EmptyQueries(Rows[EmptyQuery]):
 
     def prune(self, now: str, agent: str, tenant: str, most: int) -> None:
         self._sql("DELETE FROM empty_queries WHERE forget_at <= ?", [now])
-        self._sql(_PAST_THE_NEWEST.format("empty_queries"), [agent, tenant, agent, tenant, most])
+        self._sql(_DELETE_OLDEST.format("empty_queries"), [agent, tenant, agent, tenant, most])

@@ -3,7 +3,7 @@
 from epicd.store.sql import Table
 
 # A review needs its call and result, and so do `runs resolve` and a job that has not been judged.
-_FREE = (
+_PRUNABLE = (
     "ended_at < ? AND NOT EXISTS (SELECT 1 FROM reviews WHERE reviews.run = runs.id AND reviews.state = 'pending') "
     "AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id AND calls.state = 'unknown') "
     "AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = runs.job AND jobs.ended_at IS NULL)"
@@ -12,7 +12,7 @@ _FREE = (
 
 class RunRetention(Table):
     def drop_results(self, before: str, limit: int, now: str) -> int:
-        ids = self._ids(f"pruned_at IS NULL AND {_FREE}", before, limit)
+        ids = self._ids(f"pruned_at IS NULL AND {_PRUNABLE}", before, limit)
         for id_ in ids:
             self._drop_bulk(id_)
             self._sql("UPDATE calls SET result = NULL WHERE run = ?", [id_])
@@ -21,7 +21,7 @@ class RunRetention(Table):
 
     def drop_runs(self, before: str, limit: int) -> int:
         """What they cost stays, for the totals."""
-        ids = self._ids(_FREE, before, limit)
+        ids = self._ids(_PRUNABLE, before, limit)
         for id_ in ids:
             self._drop_bulk(id_)
             for (thread,) in self._sql("DELETE FROM turns WHERE run = ? RETURNING thread", [id_]).fetchall():

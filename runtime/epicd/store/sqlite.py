@@ -35,7 +35,7 @@ class SqliteStore(Store):
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         if not self._waiting:
-            self._loop.call_soon(self._commit_some)
+            self._loop.call_soon(self._commit_batch)
         done: asyncio.Future[T] = self._loop.create_future()
         self._waiting.append((work, done))
         return await done
@@ -62,16 +62,16 @@ class SqliteStore(Store):
         with self._lock:
             self._connection.close()
 
-    def _commit_some(self, seen: int = 1) -> None:
+    def _commit_batch(self, seen: int = 1) -> None:
         if seen < len(self._waiting) < MAX_COMMIT_BATCH:  # more are still arriving
-            self._loop.call_soon(self._commit_some, len(self._waiting))
+            self._loop.call_soon(self._commit_batch, len(self._waiting))
             return
-        some, self._waiting = self._waiting[:MAX_COMMIT_BATCH], self._waiting[MAX_COMMIT_BATCH:]
+        batch, self._waiting = self._waiting[:MAX_COMMIT_BATCH], self._waiting[MAX_COMMIT_BATCH:]
         if self._waiting:
-            self._loop.call_soon(self._commit_some)
-        some = [(work, done) for work, done in some if not done.cancelled()]
-        outcomes = self._commit([work for work, _ in some])
-        for (_, done), outcome in zip(some, outcomes, strict=True):
+            self._loop.call_soon(self._commit_batch)
+        batch = [(work, done) for work, done in batch if not done.cancelled()]
+        outcomes = self._commit([work for work, _ in batch])
+        for (_, done), outcome in zip(batch, outcomes, strict=True):
             resolve_future(done, *outcome)
 
     def _commit(self, works: list[Work]) -> list[WorkResult]:
@@ -82,10 +82,10 @@ class SqliteStore(Store):
             # Each then fails or not by itself, so that a full disk does not refuse those who only read.
             return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
 
-    def _has_lost_its_transaction(self) -> bool:
+    def _transaction_lost(self) -> bool:
         return not self._connection.in_transaction
 
-    def _explained(self, error: Exception) -> Exception:
+    def _translate_error(self, error: Exception) -> Exception:
         return _unusable(error) if isinstance(error, sqlite3.Error) else error
 
     @contextmanager

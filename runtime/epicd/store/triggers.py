@@ -23,8 +23,8 @@ class Fires(Rows[Fire]):
     def prune(self, before: str, limit: int) -> int:
         """Each trigger's last fire of its own stays, however old, or a restart would take it for missed."""
         later = "SELECT 1 FROM fires WHERE trigger = fire.trigger AND number > fire.number"
-        stands_in = "(key NOT LIKE 'manual-%' OR fire.key LIKE 'manual-%')"
-        old = f"SELECT id FROM fires AS fire WHERE created_at < ? AND EXISTS ({later} AND {stands_in}) LIMIT ?"
+        replaces_it = "(key NOT LIKE 'manual-%' OR fire.key LIKE 'manual-%')"
+        old = f"SELECT id FROM fires AS fire WHERE created_at < ? AND EXISTS ({later} AND {replaces_it}) LIMIT ?"
         return self._sql(f"DELETE FROM fires WHERE id IN ({old})", [before, limit]).rowcount
 
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 # A signal ends each of these waits. They are for one that was lost with its node.
-_IN_LINE_SECONDS, _LONGEST_WAIT_SECONDS = 60.0, 3600.0
+_SLOT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60.0, 3600.0
 
 
 class RunActivities:
@@ -46,7 +46,7 @@ class RunActivities:
         self._advance = advance
         self._expire = expire
         self._wake = wake
-        self.in_hand: dict[str, asyncio.Task[AdvanceResult | None]] = {}
+        self.active: dict[str, asyncio.Task[AdvanceResult | None]] = {}
         self.draining = False
         self._stalled = False
 
@@ -54,15 +54,15 @@ class RunActivities:
     async def advance(self, run_id: str) -> AdvanceResult:
         """The work outlives an attempt that Temporal gives up: a call in flight should still have its outcome."""
         claim = round(activity.info().started_time.timestamp() * 1e6)
-        shift = asyncio.create_task(self._shift(run_id, claim, self.in_hand.get(run_id)), name=run_id)
-        self.in_hand[run_id] = shift
-        shift.add_done_callback(lambda _: self.in_hand.get(run_id) is shift and self.in_hand.pop(run_id))
+        task = asyncio.create_task(self._run(run_id, claim, self.active.get(run_id)), name=run_id)
+        self.active[run_id] = task
+        task.add_done_callback(lambda _: self.active.get(run_id) is task and self.active.pop(run_id))
         with suppress(asyncio.CancelledError):  # by Temporal or by the drain; the SDK would log it with a traceback
-            if then := await heartbeat_until(shift):
-                return replace(then, patience=self.patience)
+            if result := await heartbeat_until(task):
+                return replace(result, patience=self.patience)
         raise retry_error()
 
-    async def _shift(
+    async def _run(
         self, run_id: str, claim: int, earlier: asyncio.Task[AdvanceResult | None] | None
     ) -> AdvanceResult | None:
         """None if it is to be tried again, here or elsewhere."""
@@ -76,9 +76,9 @@ class RunActivities:
                 try:
                     while await self._advance(run_id, claim) == "continue":
                         steps += 1
-                except OtherNodeError as there:
-                    node = there.node
-            then, let_in = await self._store.transact(partial(self._release, run_id, claim, node))
+                except OtherNodeError as error:
+                    node = error.node
+            result, admitted = await self._store.transact(partial(self._release, run_id, claim, node))
         except StoppingError:
             return None
         except StoreError as error:
@@ -90,11 +90,11 @@ class RunActivities:
             log.exception("%s met an error that was not foreseen, and will be tried again", run_id)
             return None
         self._stalled = False
-        for other in let_in:
+        for other in admitted:
             self._wake(other)
-        if then and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
-            return replace(then, wait=self.patience)  # it was sent here, so the nodes disagree on where the server is
-        return then
+        if result and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
+            return replace(result, wait=self.patience)  # it was sent here, so the nodes disagree on where the server is
+        return result
 
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
         run = tx.runs.get(run_id)
@@ -104,43 +104,43 @@ class RunActivities:
         if run is None or not run.state.active or run.claim >= claim:
             return False
         claims = tx.runs.claims
-        if claims.has_a_place(run.id) or (self._has_room(tx, run) and not self._is_behind(tx, run.id, run.trigger)):
+        if claims.has_slot(run.id) or (self._has_free_slot(tx, run) and not self._is_behind(tx, run.id, run.trigger)):
             claims.take(run.id, claim, self._node)
             return True
-        claims.put_in_line(run.id, claim)
+        claims.enqueue(run.id, claim)
         return False
 
     def _release(
-        self, run_id: str, claim: int, bound_for: str | None, tx: Transaction
+        self, run_id: str, claim: int, target_node: str | None, tx: Transaction
     ) -> tuple[AdvanceResult | None, list[str]]:
         if (run := tx.runs.get(run_id)) is None:
             return AdvanceResult(), []
         if run.claim > claim:
             return None, []
-        if bound_for:
-            tx.runs.claims.keep_a_place(run.id)
-            return AdvanceResult(node=bound_for), []
-        if run.state.active and tx.runs.claims.waits_for_a_place(run.id):
-            return AdvanceResult(wait=_IN_LINE_SECONDS), self._let_in(tx, run)
+        if target_node:
+            tx.runs.claims.reserve_slot(run.id)
+            return AdvanceResult(node=target_node), []
+        if run.state.active and tx.runs.claims.awaits_slot(run.id):
+            return AdvanceResult(wait=_SLOT_WAIT_SECONDS), self._admit_waiting(tx, run)
         tx.runs.claims.release(run.id)
-        return AdvanceResult(wait=None if run.state.ended else _seconds_left(tx, run)), self._let_in(tx, run)
+        return AdvanceResult(wait=None if run.state.ended else _seconds_left(tx, run)), self._admit_waiting(tx, run)
 
-    def _let_in(self, tx: Transaction, like: Run) -> list[str]:
+    def _admit_waiting(self, tx: Transaction, run: Run) -> list[str]:
         """The places that the agent has free go to those of its runs that have waited longest."""
-        let_in: list[str] = []
+        admitted: list[str] = []
         blocked: set[str | None] = set()
-        for run_id, trigger in tx.runs.claims.in_line(like.agent) if self._has_room(tx, like) else ():
+        for run_id, trigger in tx.runs.claims.queued(run.agent) if self._has_free_slot(tx, run) else ():
             if trigger in blocked or self._is_behind(tx, run_id, trigger):
                 blocked.add(trigger)
                 continue
-            tx.runs.claims.keep_a_place(run_id)
-            let_in.append(run_id)
-            if not self._has_room(tx, like):
+            tx.runs.claims.reserve_slot(run_id)
+            admitted.append(run_id)
+            if not self._has_free_slot(tx, run):
                 break
-        return let_in
+        return admitted
 
-    def _has_room(self, tx: Transaction, run: Run) -> bool:
-        return tx.runs.claims.places_taken(run.agent) < self._limits.of(run.agent).concurrency
+    def _has_free_slot(self, tx: Transaction, run: Run) -> bool:
+        return tx.runs.claims.slots_taken(run.agent) < self._limits.of(run.agent).concurrency
 
     def _is_behind(self, tx: Transaction, run_id: str, trigger: str | None) -> bool:
         return bool(trigger and self._limits.one_at_a_time(trigger) and tx.runs.claims.is_behind(run_id, trigger))

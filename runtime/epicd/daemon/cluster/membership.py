@@ -14,13 +14,13 @@ _DETACHED = "!"  # it cannot use Temporal
 
 class Membership:
     def __init__(
-        self, cluster: ClusterConfig, current: CurrentConfig, store: PostgresStore, link: TemporalClient
+        self, cluster: ClusterConfig, current: CurrentConfig, store: PostgresStore, temporal: TemporalClient
     ) -> None:
         self._cluster = cluster
         self._current = current
         self._store = store
-        self._link = link
-        store.badge = self._badge
+        self._temporal = temporal
+        store.label = self._label
 
     async def up(self) -> list[Json]:
         return [one for one in await self._connected() if one["state"] == "up"]
@@ -28,7 +28,7 @@ class Membership:
     async def view(self) -> Json:
         nodes = await self._connected()
         alive = [one for one in nodes if one["state"] != "silent"]
-        gone = await self._link.pollers() - {one["name"] for one in nodes}
+        gone = await self._temporal.pollers() - {one["name"] for one in nodes}
         nodes += [{"name": name, "state": "gone", "config": None} for name in gone]
         runs = await self._store.read(lambda tx: tx.runs.claims.by_node())
         names = Counter(one["name"] for one in alive)
@@ -38,20 +38,20 @@ class Membership:
         return {
             "node": self._cluster.name,
             "nodes": [one | {"runs": runs.get(one["name"], 0)} for one in sorted(nodes, key=lambda one: one["name"])],
-            "temporal": self._link.trouble,
+            "temporal": self._temporal.trouble,
             "warnings": warnings,
         }
 
-    def _badge(self) -> str:
+    def _label(self) -> str:
         config = self._current().config.digest[:_HASH_DIGITS]
-        return f"{self._cluster.name} {config}{_DETACHED if self._link.trouble else ''}"
+        return f"{self._cluster.name} {config}{_DETACHED if self._temporal.trouble else ''}"
 
     async def _connected(self) -> list[Json]:
         """This node's own badge is taken from here, where it is never out of date."""
-        return [self._read(*one) for one in [(self._badge(), 0.0), *await self._store.badges_of_others()]]
+        return [self._parse_label(*one) for one in [(self._label(), 0.0), *await self._store.other_labels()]]
 
-    def _read(self, badge: str, quiet_for: float) -> Json:
-        name, _, config = badge.removesuffix(_DETACHED).partition(" ")
-        state = "detached" if badge.endswith(_DETACHED) else "up"
-        silent = quiet_for >= self._cluster.timeout.total_seconds()
+    def _parse_label(self, label: str, idle_seconds: float) -> Json:
+        name, _, config = label.removesuffix(_DETACHED).partition(" ")
+        state = "detached" if label.endswith(_DETACHED) else "up"
+        silent = idle_seconds >= self._cluster.timeout.total_seconds()
         return {"name": name, "state": "silent" if silent else state, "config": config}

@@ -11,17 +11,17 @@ from epicd.policy.active_config import CurrentConfig
 class PlacedServers:
     """The gate reaches for a server before it records anything, so the step can be taken afresh on the right node."""
 
-    def __init__(self, own: Servers, node: str, current: CurrentConfig, roll: Membership) -> None:
+    def __init__(self, own: Servers, node: str, current: CurrentConfig, membership: Membership) -> None:
         self._own = own
         self._node = node
         self._current = current
-        self._roll = roll
+        self._membership = membership
 
     async def reach(self, server: str) -> str | None:
         settings = self._current().config.servers.get(server)
         if settings is None or settings.runs_on(self._node):
             return await self._own.reach(server)
-        if any(one["name"] == settings.node for one in await self._roll.up()):
+        if any(one["name"] == settings.node for one in await self._membership.up()):
             raise OtherNodeError(str(settings.node))
         return f'the server "{server}" is on the node "{settings.node}", which is not up'
 

@@ -27,56 +27,56 @@ from epicd.domain.values import shorten
 
 log = logging.getLogger(__name__)
 
-_SIGNALS_AT_ONCE = 32
-_ANSWER = timedelta(seconds=5)
-_FAULTS = (RPCError, RuntimeError, TimeoutError)  # the SDK raises RuntimeError when it cannot connect
+_SIGNAL_BATCH = 32
+_RPC_TIMEOUT = timedelta(seconds=5)
+_RPC_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the SDK raises RuntimeError when it cannot connect
 
 
 class TemporalClient:
     def __init__(self, cluster: ClusterConfig, cluster_id: str, root: Path) -> None:
         self._cluster = cluster
         self._queue = f"epicd-{cluster_id}"
-        self._patience = cluster.timeout.total_seconds()
+        self._timeout = cluster.timeout.total_seconds()
         self._tls = _tls(cluster.temporal, root)
         self._client: Client | None = None
         self._workers: dict[str, Worker] = {}
-        self._owed: dict[str, bool] = {}  # by run, whether to signal its workflow or only to see that it has one
-        self._owing = asyncio.Event()
+        self._pending: dict[str, bool] = {}  # by run, whether to signal its workflow or only to see that it has one
+        self._has_pending = asyncio.Event()
         self._stopping = False
         self.tried = asyncio.Event()
         self.trouble: str | None = "Temporal has not been reached yet"
 
     def wake(self, run_id: str, *, signal: bool = True) -> None:
-        self._owed[run_id] = signal or self._owed.get(run_id, False)
-        self._owing.set()
+        self._pending[run_id] = signal or self._pending.get(run_id, False)
+        self._has_pending.set()
 
     @property
-    def owed(self) -> int:
-        return len(self._owed)
+    def pending_signals(self) -> int:
+        return len(self._pending)
 
-    async def run(self, advance: Callable[..., object], keep_up: Callable[..., object]) -> None:
+    async def run(self, advance: Callable[..., object], upkeep: Callable[..., object]) -> None:
         """Once connected, the SDK connects again by itself after any outage."""
         while not await self._attempt(self._connect):
             await asyncio.sleep(1)
         queue, slots = self._queue, self._cluster.concurrency
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._work(queue, advance, slots, RunWorkflow, UpkeepWorkflow))
-            group.create_task(self._work(node_queue(queue, self._cluster.name), advance, slots))
-            group.create_task(self._work(upkeep_queue(queue), keep_up, 1))
-            group.create_task(self._pay())
+            group.create_task(self._keep_worker_running(queue, advance, slots, RunWorkflow, UpkeepWorkflow))
+            group.create_task(self._keep_worker_running(node_queue(queue, self._cluster.name), advance, slots))
+            group.create_task(self._keep_worker_running(upkeep_queue(queue), upkeep, 1))
+            group.create_task(self._send_signals())
             while True:
-                await asyncio.sleep(1 if self.trouble else self._patience / 3)
-                await self._attempt(self._see_to_upkeep)
+                await asyncio.sleep(1 if self.trouble else self._timeout / 3)
+                await self._attempt(self._start_upkeep)
 
     async def stop_taking_work(self) -> None:
         """Returns once the activities under way have."""
         self._stopping = True
         await asyncio.gather(*(worker.shutdown() for worker in self._workers.values()))
 
-    async def pay_what_it_can(self) -> None:
+    async def flush_signals(self) -> None:
         """The node that has the upkeep finds any run that is left without its signal."""
-        while self._owed and not self.trouble:
-            await self._attempt(self._send_some)
+        while self._pending and not self.trouble:
+            await self._attempt(self._send_batch)
 
     async def pollers(self) -> set[str]:
         """The nodes that Temporal has heard from in the last five minutes."""
@@ -87,8 +87,8 @@ class TemporalClient:
             task_queue=TaskQueue(name=self._queue),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
         )
-        with suppress(*_FAULTS):
-            reply = await self._connected.workflow_service.describe_task_queue(request, timeout=_ANSWER)
+        with suppress(*_RPC_ERRORS):
+            reply = await self._connected.workflow_service.describe_task_queue(request, timeout=_RPC_TIMEOUT)
             return {poller.identity for poller in reply.pollers}
         return set()
 
@@ -105,30 +105,32 @@ class TemporalClient:
             api_key=settings.api_key,
             tls=self._tls,
             identity=self._cluster.name,
-            connect_timeout=_ANSWER,
+            connect_timeout=_RPC_TIMEOUT,
             runtime=_quiet_runtime(),
         )
-        await self._see_to_upkeep()
+        await self._start_upkeep()
 
-    async def _work(self, queue: str, activity: Callable[..., object], slots: int, *workflows: type) -> None:
+    async def _keep_worker_running(
+        self, queue: str, activity: Callable[..., object], slots: int, *workflows: type
+    ) -> None:
         """A worker gives up when its namespace or its key is refused for long. Those can be mended, so we do not."""
         while not self._stopping:
             try:
-                await self._run_a_worker(queue, activity, slots, workflows)
+                await self._run_worker(queue, activity, slots, workflows)
             except Exception as error:
                 log.error("the worker of %s has failed, and will be started again: %s", queue, error)
                 await asyncio.sleep(1)
                 while self.trouble:
                     await asyncio.sleep(1)
 
-    async def _run_a_worker(
+    async def _run_worker(
         self, queue: str, activity: Callable[..., object], slots: int, workflows: Sequence[type]
     ) -> None:
         """One that has failed may never finish shutting down, so that is cut short."""
 
         async def fail(error: BaseException) -> None:
             failures.append(error)
-            patience.reschedule(asyncio.get_running_loop().time() + _ANSWER.total_seconds())
+            deadline.reschedule(asyncio.get_running_loop().time() + _RPC_TIMEOUT.total_seconds())
 
         failures: list[BaseException] = []
         worker = self._workers[queue] = Worker(
@@ -145,31 +147,31 @@ class TemporalClient:
             on_fatal_error=fail,
         )
         try:
-            async with asyncio.timeout(None) as patience:
+            async with asyncio.timeout(None) as deadline:
                 await worker.run()
         except TimeoutError:
             raise failures[0] from None
 
-    async def _see_to_upkeep(self) -> None:
-        await self._start("upkeep", upkeep_queue(self._queue), [self._patience], None)
+    async def _start_upkeep(self) -> None:
+        await self._start("upkeep", upkeep_queue(self._queue), [self._timeout], None)
 
-    async def _pay(self) -> None:
-        while await self._owing.wait():
-            self._owing.clear()
-            while self._owed:
-                if not await self._attempt(self._send_some):
+    async def _send_signals(self) -> None:
+        while await self._has_pending.wait():
+            self._has_pending.clear()
+            while self._pending:
+                if not await self._attempt(self._send_batch):
                     await asyncio.sleep(1)
 
-    async def _send_some(self) -> None:
+    async def _send_batch(self) -> None:
         async def send(run_id: str, signal: bool) -> None:
             try:
-                await self._start("run", run_id, [run_id, self._patience], "wake" if signal else None)
+                await self._start("run", run_id, [run_id, self._timeout], "wake" if signal else None)
             except BaseException:
                 self.wake(run_id, signal=signal)
                 raise
 
-        some = [(run_id, self._owed.pop(run_id)) for run_id in [*islice(self._owed, _SIGNALS_AT_ONCE)]]
-        for outcome in await asyncio.gather(*(send(*one) for one in some), return_exceptions=True):
+        batch = [(run_id, self._pending.pop(run_id)) for run_id in [*islice(self._pending, _SIGNAL_BATCH)]]
+        for outcome in await asyncio.gather(*(send(*one) for one in batch), return_exceptions=True):
             if outcome:
                 raise outcome
 
@@ -186,9 +188,9 @@ class TemporalClient:
 
     async def _attempt(self, job: Callable[[], Awaitable[None]]) -> bool:
         try:
-            async with asyncio.timeout(_ANSWER.total_seconds()):
+            async with asyncio.timeout(_RPC_TIMEOUT.total_seconds()):
                 await job()
-        except _FAULTS as error:
+        except _RPC_ERRORS as error:
             reason = shorten(" ".join(str(error).split()), 300) or "it does not answer"
             trouble = f"Temporal at {self._cluster.temporal.address} cannot be used: {reason}"
             if not (self.trouble and self.tried.is_set()):

@@ -49,15 +49,15 @@ class RunWorkflow:
         while workflow.info().get_current_history_length() < _LONGEST_HISTORY:
             self._woken = False
             try:
-                then = await _advance(run_id, node, timedelta(seconds=patience))
+                result = await _advance(run_id, node, timedelta(seconds=patience))
             except ActivityError:  # that node has not taken it or has lost it, and any other may look at it again
-                then = AdvanceResult(wait=0)
-            node, patience = then.node, then.patience or patience
-            if not node and then.wait is None:
+                result = AdvanceResult(wait=0)
+            node, patience = result.node, result.patience or patience
+            if not node and result.wait is None:
                 return
-            if then.wait:
+            if result.wait:
                 with suppress(TimeoutError):
-                    await workflow.wait_condition(lambda: self._woken, timeout=then.wait)
+                    await workflow.wait_condition(lambda: self._woken, timeout=result.wait)
         workflow.continue_as_new(args=[run_id, patience])
 
 
@@ -79,7 +79,7 @@ class UpkeepWorkflow:
 
 
 async def _advance(run_id: str, node: str | None, patience: timedelta) -> AdvanceResult:
-    then: AdvanceResult = await workflow.execute_activity(
+    result: AdvanceResult = await workflow.execute_activity(
         ADVANCE,
         run_id,
         result_type=AdvanceResult,
@@ -89,4 +89,4 @@ async def _advance(run_id: str, node: str | None, patience: timedelta) -> Advanc
         heartbeat_timeout=patience,
         retry_policy=RetryPolicy(_FIRST_RETRY, maximum_interval=_LONGEST_RETRY, maximum_attempts=1 if node else 0),
     )
-    return then
+    return result

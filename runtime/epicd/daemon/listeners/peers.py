@@ -35,8 +35,8 @@ def identify(connection: socket.socket) -> Caller:
         gids.update(memoryview(connection.getsockopt(socket.SOL_SOCKET, _SO_PEERGROUPS, 1024)).cast("I"))
     user, groups = account_names(uid, tuple(sorted(gids)))
     # Only root can start a process as another user.
-    ours = os.geteuid() in (0, uid) and _is_ours(pid)
-    return Caller(user, uid, groups, Role.AGENT_INTERNAL if ours else None)
+    descendant = os.geteuid() in (0, uid) and _is_descendant(pid)
+    return Caller(user, uid, groups, Role.AGENT_INTERNAL if descendant else None)
 
 
 def own_account() -> Caller:
@@ -113,7 +113,7 @@ def _has_ended(pid: int) -> bool:
     return False
 
 
-def _is_ours(pid: int) -> bool:
+def _is_descendant(pid: int) -> bool:
     """By its mark or its ancestry. One that cannot be looked at, as when it connected and then exited, counts too."""
     if pid == 0:  # it is outside our PID namespace
         return False

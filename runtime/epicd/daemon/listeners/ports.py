@@ -25,18 +25,18 @@ class Port:
     def prepare(self, address: str | None, tls: ssl.SSLContext | None = None, version: str = "") -> CommitOrAbort:
         """Binds a new address now. `version` differs whenever `tls` does."""
         if (address, version) == (self._address, self._version):
-            return lambda _keep: None
+            return lambda _commit: None
         # A copy of the socket outlives the server that it is taken from, so no client is turned away meanwhile.
-        listener = self._listener.dup() if self._listener and address == self._address else self._bound(address)
+        listener = self._listener.dup() if self._listener and address == self._address else self._bind(address)
 
-        def settle(keep: bool) -> None:
-            if keep:
+        def finish(commit: bool) -> None:
+            if commit:
                 self._address, self._version = address, version
                 self._serve(listener, tls)
             elif listener:
                 listener.close()
 
-        return settle
+        return finish
 
     async def close(self) -> None:
         self._serve(None, None)
@@ -53,7 +53,7 @@ class Port:
             self._serving.add(task := asyncio.create_task(self._server.serve([listener])))
             task.add_done_callback(self._serving.discard)
 
-    def _bound(self, address: str | None) -> socket.socket | None:
+    def _bind(self, address: str | None) -> socket.socket | None:
         if address is None:
             return None
         host, port = listen_address(address)

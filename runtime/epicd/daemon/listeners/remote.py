@@ -33,7 +33,7 @@ Authenticate = Callable[
 ]  # refuses a request, says who sent it, or leaves that to its token
 
 
-class _PromptProtocol(LimitedProtocol):
+class _RequestDeadlineProtocol(LimitedProtocol):
     """A request must arrive whole within a limit. Its reply, such as a stream, may take any time."""
 
     _deadline: asyncio.TimerHandle | None = None
@@ -41,24 +41,24 @@ class _PromptProtocol(LimitedProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         self.app_state = {"hang_up": transport.abort}
         super().connection_made(transport)
-        self._expect()
+        self._start_deadline()
 
     def data_received(self, data: bytes) -> None:
-        self._expect()
+        self._start_deadline()
         super().data_received(data)
 
     def on_message_complete(self) -> None:
-        self._relax()
+        self._cancel_deadline()
         super().on_message_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._relax()
+        self._cancel_deadline()
         super().connection_lost(exc)
 
-    def _expect(self) -> None:
+    def _start_deadline(self) -> None:
         self._deadline = self._deadline or self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
 
-    def _relax(self) -> None:
+    def _cancel_deadline(self) -> None:
         if self._deadline:
             self._deadline.cancel()
         self._deadline = None
@@ -66,15 +66,19 @@ class _PromptProtocol(LimitedProtocol):
 
 class RemoteApi:
     def __init__(
-        self, current: CurrentConfig, tokens: TokenService, refusals: RefusalLog, as_of_now: Callable[[Caller], Caller]
+        self,
+        current: CurrentConfig,
+        tokens: TokenService,
+        refusals: RefusalLog,
+        refresh_caller: Callable[[Caller], Caller],
     ) -> None:
         self._current = current
         self._tokens = tokens
         self._refusals = refusals
-        self._as_of_now = as_of_now
+        self._refresh_caller = refresh_caller
         self.app: ASGIApp
         self.port = Port(
-            "serve the API", lambda: HttpServer(self.serve, _PromptProtocol, MAX_CONNECTIONS, keep_alive=True)
+            "serve the API", lambda: HttpServer(self.serve, _RequestDeadlineProtocol, MAX_CONNECTIONS, keep_alive=True)
         )
 
     def prepare(self, config: Snapshot) -> CommitOrAbort:
@@ -84,27 +88,27 @@ class RemoteApi:
         return self.port.prepare(remote.listen if remote else None, tls, version)
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def vouch() -> None:
+        async def authenticate() -> None:
             if scope["path"] not in _PROBES:  # a balancer names the daemon by whatever address it has now
-                _check_addressed_here(Request(scope), self._current().config.runtime.remote)
+                _check_host_and_origin(Request(scope), self._current().config.runtime.remote)
 
-        if not await self.admit(vouch, scope, receive, send):
+        if not await self.admit(authenticate, scope, receive, send):
             await abort_connection(scope, receive)
 
-    async def admit(self, vouch: Authenticate, scope: Scope, receive: Receive, send: Send) -> bool:
+    async def admit(self, authenticate: Authenticate, scope: Scope, receive: Receive, send: Send) -> bool:
         """Says who is calling; the table of routes says what they may do. False if the reply was cut short."""
         request, replying = Request(scope), False
 
-        async def noting(message: Message) -> None:
+        async def track_send(message: Message) -> None:
             nonlocal replying
             replying = True
             await send(message)
 
         try:
             async with AsyncExitStack() as stack:
-                state = {"peer": caller} if (caller := await vouch()) else await self._bearer(request, stack)
+                state = {"peer": caller} if (caller := await authenticate()) else await self._bearer(request, stack)
                 # A state of our own: nothing in a host application's makes anyone a caller.
-                await self.app({**scope, "state": state}, receive, noting)
+                await self.app({**scope, "state": state}, receive, track_send)
         except Exception as error:
             if isinstance(error, UnauthorizedError | ForbiddenError):
                 await self._refusals.record(NOBODY, f"{request.method} {shorten(scope['path'], 200)}", str(error))
@@ -122,10 +126,10 @@ class RemoteApi:
             return {"peer": NOBODY}
         token = await stack.enter_async_context(self._tokens.authenticate(secret.strip()))
         # A token that stands for an account of the host is worth what that account is now.
-        return {"peer": self._as_of_now(token.caller) if token.caller.uid >= 0 else token.caller, "token": token}
+        return {"peer": self._refresh_caller(token.caller) if token.caller.uid >= 0 else token.caller, "token": token}
 
 
-def _check_addressed_here(request: Request, remote: RemoteConfig | None) -> None:
+def _check_host_and_origin(request: Request, remote: RemoteConfig | None) -> None:
     """Against a page of another site, whether it sends a request here or makes its own name lead here."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     try:

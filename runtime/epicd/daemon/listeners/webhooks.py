@@ -27,7 +27,7 @@ CONNECTION_SECONDS = 30
 _SENDER = Caller("webhook", TRIGGER_UID)
 
 
-class _BriefProtocol(LimitedProtocol):
+class _DeadlineProtocol(LimitedProtocol):
     """uvicorn would wait for ever on a sender that stalls."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -41,11 +41,11 @@ class _BriefProtocol(LimitedProtocol):
 
 class WebhookListener:
     def __init__(
-        self, current: CurrentConfig, triggers: TriggerRegistry, firing: TriggerRunner, refusals: RefusalLog
+        self, current: CurrentConfig, triggers: TriggerRegistry, runner: TriggerRunner, refusals: RefusalLog
     ) -> None:
         self._current = current
         self._triggers = triggers
-        self._firing = firing
+        self._runner = runner
         self._refusals = refusals
         self.port = Port("take webhooks", self._server)
 
@@ -59,12 +59,12 @@ class WebhookListener:
         try:
             webhooks.check_token(webhook, request.headers)
             body = await replies.read_body(request, webhooks.MAX_BODY_BYTES)
-            occasion = await asyncio.to_thread(webhooks.parse_delivery, webhook, request.headers, body)
+            event = await asyncio.to_thread(webhooks.parse_delivery, webhook, request.headers, body)
         except UnauthorizedError as error:
             await self._refusals.record(_SENDER, f"POST /v1/hooks/{armed.id}", str(error))
             raise
         trace = tracing.traceparent(request.headers.get("traceparent"))
-        fire = await self._firing.fire(armed, replace(occasion, trace=trace))
+        fire = await self._runner.fire(armed, replace(event, trace=trace))
         return JSONResponse({"state": fire.state, "run": fire.run, "reason": fire.reason}, 202)
 
     def _server(self) -> HttpServer:
@@ -72,7 +72,7 @@ class WebhookListener:
             routes=[Route(PATH, self._endpoint, methods=["POST"])],
             exception_handlers={HTTPException: replies.no_such_route},
         )
-        return HttpServer(app, _BriefProtocol, MAX_CONNECTIONS, keep_alive=False)
+        return HttpServer(app, _DeadlineProtocol, MAX_CONNECTIONS, keep_alive=False)
 
     async def _endpoint(self, request: Request) -> Response:
         try:

@@ -17,7 +17,7 @@ class RemoteAgentClients:
         self._outbound = outbound
         self._cards = CardCache()
 
-    def client_for(self, remote: RemoteAgent, narrowed: tuple[str, ...] | None) -> RemoteAgentClient:
+    def client_for(self, remote: RemoteAgent, run_endpoints: tuple[str, ...] | None) -> RemoteAgentClient:
         """Blocks. `narrowed` are the run's endpoints."""
         try:
             certificates = (self._folder / remote.ca).read_text("utf-8-sig") if remote.ca else None
@@ -25,5 +25,5 @@ class RemoteAgentClients:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
         except (OSError, TypeError, ValueError) as error:
             raise RemoteAgentError(f"its ca cannot be read: {error}", "refused") from None
-        wire = AgentTransport(remote, self._outbound, narrowed, certificates)
-        return RestAgentClient(wire) if remote.rest else A2AClient(wire, self._cards)
+        transport = AgentTransport(remote, self._outbound, run_endpoints, certificates)
+        return RestAgentClient(transport) if remote.rest else A2AClient(transport, self._cards)

@@ -13,31 +13,31 @@ from epicd.domain.values import parse_or_text
 from epicd.federation.a2a.tracker import TaskTracker, request_for
 from epicd.federation.a2a.transport import MAX_BYTES, AgentTransport, NotOfferedError
 
-_OF_A2A = ("task", "message", "statusUpdate", "artifactUpdate")
+_A2A_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 
 
 class RestAgentClient:
-    def __init__(self, wire: AgentTransport) -> None:
-        self._wire = wire
-        self.patience = wire.remote.timeout.total_seconds()
+    def __init__(self, transport: AgentTransport) -> None:
+        self._transport = transport
+        self.patience = transport.remote.timeout.total_seconds()
 
     async def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
-        remote = self._wire.remote
+        remote = self._transport.remote
         body = MessageToDict(request_for(text, chain, remote.skill))
-        ways = [True] * remote.streaming + [False] * remote.fallback
-        for stream in ways:
+        modes = [True] * remote.streaming + [False] * remote.fallback
+        for stream in modes:
             url, accept = remote.action_url(stream=stream), "text/event-stream" if stream else "application/json"
             try:
-                async with self._wire.opened(before_send) as http:
-                    reading = _Reading()
+                async with self._transport.opened(before_send) as http:
+                    reader = _EventReader()
                     replies = send_http_stream_request(http, "POST", url, json=body, headers={"Accept": accept})
                     async with aclosing(replies):
                         async for data in replies:
-                            self._wire.parsed()
-                            yield reading.after(data, whole=not self._wire.streams)
+                            self._transport.event_received()
+                            yield reader.apply(data, whole=not self._transport.streams)
                 return
             except NotOfferedError:
-                if stream == ways[-1]:
+                if stream == modes[-1]:
                     raise
 
     async def follow(self, remote_id: str) -> AsyncGenerator[TaskUpdate]:
@@ -47,19 +47,19 @@ class RestAgentClient:
         raise RemoteAgentError("it is now configured with rest, which cannot follow a task up", "forgotten")
 
 
-class _Reading:
+class _EventReader:
     """A2A's own events, or `{type, content}`, with the types `message`, `done` and `error`."""
 
     def __init__(self) -> None:
-        self._progress = TaskTracker()
+        self._tracker = TaskTracker()
         self._pieces: list[str] = []
         self._size = 0
 
-    def after(self, data: str, *, whole: bool) -> TaskUpdate:
+    def apply(self, data: str, *, whole: bool) -> TaskUpdate:
         value = parse_or_text(data)
         event = value if isinstance(value, dict) else {"data": value}
-        if "type" not in event and any(isinstance(event.get(key), dict) for key in _OF_A2A):
-            report = self._progress.after(ParseDict(event, a2a.StreamResponse(), ignore_unknown_fields=True))
+        if "type" not in event and any(isinstance(event.get(key), dict) for key in _A2A_KEYS):
+            report = self._tracker.apply(ParseDict(event, a2a.StreamResponse(), ignore_unknown_fields=True))
             return replace(report, remote_id="")
         kind, content = event.get("type"), event.get("content")
         content = content if isinstance(content, str) else ""

@@ -35,54 +35,56 @@ class TaskTracker:
     def __init__(self, remote_id: str = "") -> None:
         self._id = remote_id
         self._state: int = a2a.TaskState.TASK_STATE_WORKING
-        self._said = ""
+        self._message = ""
         self._flags: Json = {}  # another epicd's, for what the protocol has no state
         self._artifacts: dict[str, list[str]] = {}
         self._size = 0
 
-    def after(self, event: a2a.StreamResponse) -> TaskUpdate:
+    def apply(self, event: a2a.StreamResponse) -> TaskUpdate:
         if event.HasField("task"):
             self._artifacts, self._size = {}, 0
             for artifact in event.task.artifacts:
-                self._keep(artifact, append=False)
+                self._add_artifact(artifact, append=False)
             replies = [one for one in event.task.history if one.role == a2a.Role.ROLE_AGENT]
-            self._move(event.task.id, event.task, _text(replies[-1].parts, "\n") if replies else "")
+            self._set_status(event.task.id, event.task, _text(replies[-1].parts, "\n") if replies else "")
         elif event.HasField("status_update"):
-            self._move(event.status_update.task_id, event.status_update, self._said)
+            self._set_status(event.status_update.task_id, event.status_update, self._message)
         elif event.HasField("artifact_update"):
-            self._know(event.artifact_update.task_id)
-            self._keep(event.artifact_update.artifact, append=event.artifact_update.append)
+            self._set_id(event.artifact_update.task_id)
+            self._add_artifact(event.artifact_update.artifact, append=event.artifact_update.append)
         elif event.HasField("message"):
-            self._said = _text(event.message.parts, "\n")
+            self._message = _text(event.message.parts, "\n")
             if not self._id:  # an answer with no task
                 self._state = a2a.TaskState.TASK_STATE_COMPLETED
         state, ending = _STATES.get(self._state, ("working", ""))
         if state == "working" and self._flags.get("waiting") is True:
             state = "waiting"
-        text = "" if state == "working" else ": ".join(filter(None, [ending, self._said]))
+        text = "" if state == "working" else ": ".join(filter(None, [ending, self._message]))
         if state == "succeeded":
             text = "\n".join(filter(None, map("".join, self._artifacts.values()))) or text
             state = "failed" if self._flags.get("undone") is True else state
-        shown = map_strings(MessageToDict(event), storable)
+        stored = map_strings(MessageToDict(event), storable)
         asks = self._state == a2a.TaskState.TASK_STATE_INPUT_REQUIRED
-        return TaskUpdate({"omitted": value_fault(shown)} if value_fault(shown) else shown, self._id, state, text, asks)
+        return TaskUpdate(
+            {"omitted": value_fault(stored)} if value_fault(stored) else stored, self._id, state, text, asks
+        )
 
-    def _know(self, remote_id: str) -> None:
+    def _set_id(self, remote_id: str) -> None:
         if len(remote_id) > _MAX_ID or not remote_id.isprintable():
             raise ValueError(f"a task's id is up to {_MAX_ID} printable characters")
         if remote_id and self._id not in ("", remote_id):
             raise ValueError("it is about another task")
         self._id = self._id or remote_id
 
-    def _move(self, remote_id: str, news: a2a.Task | a2a.TaskStatusUpdateEvent, otherwise: str) -> None:
+    def _set_status(self, remote_id: str, update: a2a.Task | a2a.TaskStatusUpdateEvent, fallback: str) -> None:
         """Earlier words stand in for an answer, but not for the reason of a failure."""
-        self._know(remote_id)
-        status, flags = news.status, MessageToDict(news.metadata).get("epicd")
+        self._set_id(remote_id)
+        status, flags = update.status, MessageToDict(update.metadata).get("epicd")
         self._flags = flags if isinstance(flags, dict) else {}
         completed = status.state == a2a.TaskState.TASK_STATE_COMPLETED
-        self._state, self._said = status.state, _text(status.message.parts, "\n") or otherwise * completed
+        self._state, self._message = status.state, _text(status.message.parts, "\n") or fallback * completed
 
-    def _keep(self, artifact: a2a.Artifact, *, append: bool) -> None:
+    def _add_artifact(self, artifact: a2a.Artifact, *, append: bool) -> None:
         name, text = artifact.artifact_id, _text(artifact.parts, "")
         if not append and name in self._artifacts:
             self._size -= sum(map(len, self._artifacts[name]))
@@ -93,14 +95,14 @@ class TaskTracker:
         self._artifacts.setdefault(name, []).extend(filter(None, [text]))
 
 
-def _text(parts: Iterable[a2a.Part], between: str) -> str:
+def _text(parts: Iterable[a2a.Part], separator: str) -> str:
     """A file is named, and neither fetched nor kept."""
     texts = []
     for part in parts:
         if part.HasField("text"):
             texts.append(part.text)
         elif part.HasField("data"):
-            texts.append(json.dumps(MessageToDict(part.data), ensure_ascii=False) + "\n" * (not between))
+            texts.append(json.dumps(MessageToDict(part.data), ensure_ascii=False) + "\n" * (not separator))
         else:
-            texts.append(f"[file {part.filename or part.media_type}]".replace(" ]", "]") + "\n" * (not between))
-    return between.join(texts)
+            texts.append(f"[file {part.filename or part.media_type}]".replace(" ]", "]") + "\n" * (not separator))
+    return separator.join(texts)

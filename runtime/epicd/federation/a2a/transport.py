@@ -39,22 +39,22 @@ class NotOfferedError(RemoteAgentError):
 
 class AgentTransport:
     def __init__(
-        self, remote: RemoteAgent, outbound: Outbound, narrowed: tuple[str, ...] | None, certificates: str | None
+        self, remote: RemoteAgent, outbound: Outbound, run_endpoints: tuple[str, ...] | None, certificates: str | None
     ) -> None:
         self.remote = remote
         self._outbound = outbound
-        self._narrowed = narrowed
+        self._run_endpoints = run_endpoints
         self._certificates = certificates
         self._before_send: BeforeRequest | None = None
-        self._in_doubt = False  # a request that may have been acted on has left
-        self._heard = False
+        self._maybe_accepted = False  # a request that may have been acted on has left
+        self._event_seen = False
         self._status = 0
         self._body: LimitedStream | None = None
         self.streams = False  # the latest reply is an event stream
 
-    def parsed(self) -> None:
+    def event_received(self) -> None:
         """An event has come whole."""
-        self._heard = True
+        self._event_seen = True
         if self._body:
             self._body.received = 0
 
@@ -62,55 +62,57 @@ class AgentTransport:
     async def opened(self, before_send: BeforeRequest | None = None) -> AsyncIterator[httpx2.AsyncClient]:
         """For one request, with its redirects. Raises LineError."""
         remote = self.remote
-        self._before_send, self._in_doubt, self._heard, self._status = before_send, False, False, 0
+        self._before_send, self._maybe_accepted, self._event_seen, self._status = before_send, False, False, 0
         try:
             client = self._outbound.client(certificates=self._certificates)
             # The limit is on each read, so any byte starts it afresh, those of an SSE comment too.
             client.timeout = httpx2.Timeout(remote.timeout.total_seconds())
-            client.event_hooks["request"] = [self._confine, *client.event_hooks["request"], self._leave]
-            client.event_hooks["response"].insert(0, self._arrive)
+            client.event_hooks["request"] = [self._check_endpoint, *client.event_hooks["request"], self._on_request]
+            client.event_hooks["response"].insert(0, self._on_response)
             async with client:
                 yield client
         except (errors.A2AError, httpx2.HTTPError, OSError, *_MALFORMED) as error:
-            raise self._fault(error) from None
+            raise self._classify(error) from None
 
-    async def _confine(self, request: httpx2.Request) -> None:
+    async def _check_endpoint(self, request: httpx2.Request) -> None:
         """The allowlist alone would let a card send the task, and the credentials, to any other server on it."""
         url, place = str(request.url), request.url.copy_with(query=None, userinfo=b"")
         if not endpoints.allowed(url, self.remote.urls):
             fix = "if it is the agent's own, list it under the RemoteAgent's endpoints"
             raise NotAllowedError(f"it points to {shorten(str(place), 200)}; {fix}", request=request)
-        if self._narrowed is not None and not endpoints.allowed(url, self._narrowed):
+        if self._run_endpoints is not None and not endpoints.allowed(url, self._run_endpoints):
             raise NotAllowedError(f"{shorten(str(place), 200)} is outside the endpoints of this run", request=request)
         request.headers.update(self.remote.auth.headers if self.remote.auth else {})
 
-    async def _leave(self, request: httpx2.Request) -> None:
+    async def _on_request(self, request: httpx2.Request) -> None:
         if self._before_send and request.method == "POST":
             await self._before_send(str(request.url), await request.aread())
 
-    async def _arrive(self, response: httpx2.Response) -> None:
+    async def _on_response(self, response: httpx2.Response) -> None:
         self._status = response.status_code
         self.streams = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-        self._in_doubt |= response.request.method == "POST" and response.status_code in (301, 302, 303)
+        self._maybe_accepted |= response.request.method == "POST" and response.status_code in (301, 302, 303)
         if isinstance(response.stream, httpx2.AsyncByteStream):
             response.stream = self._body = LimitedStream(response.stream, MAX_BYTES, "an event or a reply")
 
-    def _fault(self, error: Exception) -> RemoteAgentError:
+    def _classify(self, error: Exception) -> RemoteAgentError:
         cause = error.__cause__ if isinstance(error.__cause__, httpx2.HTTPError) else error
-        status, untouched = self._status, not (self._in_doubt or self._heard)
+        status, no_effect = self._status, not (self._maybe_accepted or self._event_seen)
         if isinstance(cause, httpx2.HTTPStatusError) and type(error) not in errors.A2A_ERROR_MAPPING:
-            said = describe_status(status) + "; check its auth" * (status in (401, 403))
+            reason = describe_status(status) + "; check its auth" * (status in (401, 403))
         elif isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
             return RemoteAgentError(f"it was silent for {times.format_duration(self.remote.timeout)}", "silent")
         elif isinstance(cause, httpx2.RequestError):
-            said = str(cause) if isinstance(cause, NotAllowedError) else f"{type(cause).__name__}: {cause}".strip(": ")
+            reason = (
+                str(cause) if isinstance(cause, NotAllowedError) else f"{type(cause).__name__}: {cause}".strip(": ")
+            )
         else:
-            said = shorten(
+            reason = shorten(
                 str(error) if isinstance(error, errors.A2AError) else f"its reply is malformed: {error}", 500
             )
         if isinstance(error, errors.TaskNotFoundError):
             return RemoteAgentError("it no longer knows the task", "forgotten" if not self._before_send else "broken")
-        if untouched and (isinstance(error, _NOT_OFFERED) or status in _NOT_OFFERED_STATUSES):
-            return NotOfferedError(said)
+        if no_effect and (isinstance(error, _NOT_OFFERED) or status in _NOT_OFFERED_STATUSES):
+            return NotOfferedError(reason)
         refused = isinstance(cause, _NOT_DELIVERED) or isinstance(error, _REFUSALS) or 400 <= status < 500
-        return RemoteAgentError(said, "refused" if untouched and refused else "broken")
+        return RemoteAgentError(reason, "refused" if no_effect and refused else "broken")

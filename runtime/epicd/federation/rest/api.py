@@ -34,15 +34,15 @@ _LONGEST_REASON = 600
 class AdapterApi:
     def __init__(self, server: AdapterServer, outbound: Outbound) -> None:
         self._server = server
-        self._wire = ApiTransport(server, outbound)
-        self._secrets = Secrets(server.secrets, self._wire.cookie_values.numbers)
-        self._one_change_at_a_time = asyncio.Lock()
+        self._transport = ApiTransport(server, outbound)
+        self._secrets = Secrets(server.secrets, self._transport.cookie_values.numbers)
+        self._write_lock = asyncio.Lock()
         adapter = server.definition
-        by_scheme = [Authenticator(server, scheme, self._wire, self._secrets) for scheme in adapter.auth]
-        self._identities = {
+        by_scheme = [Authenticator(server, scheme, self._transport, self._secrets) for scheme in adapter.auth]
+        self._authenticators = {
             host: by_scheme[server.schemes[host]]
             if host in server.schemes
-            else Authenticator(server, AuthScheme(), self._wire, self._secrets)
+            else Authenticator(server, AuthScheme(), self._transport, self._secrets)
             for host in adapter.host_names
         }
 
@@ -61,24 +61,24 @@ class AdapterApi:
             return Outcome(CallState.FAILED, f'it was not sent: there is no operation "{shorten(name, 80)}"')
         if problem := value_fault(arguments) or argument_fault(operation.input_schema, arguments):
             return Outcome(CallState.FAILED, f"it was not sent: the arguments do not fit: {problem}")
-        talk = CallRequests(self._wire, self._identities)
-        performance = OperationRunner(self._server, operation, arguments, talk)
+        requests = CallRequests(self._transport, self._authenticators)
+        runner = OperationRunner(self._server, operation, arguments, requests)
         async with AsyncExitStack() as stack:
-            stack.push_async_callback(talk.end)
+            stack.push_async_callback(requests.end)
             if operation.writes > 1:  # one call's commit must not take in half of another's change
-                await stack.enter_async_context(self._one_change_at_a_time)
-            outcome = await self._perform(operation, performance, talk)
-            await performance.clean_up(failed=outcome.state is not CallState.SUCCEEDED)
+                await stack.enter_async_context(self._write_lock)
+            outcome = await self._run(operation, runner, requests)
+            await runner.clean_up(failed=outcome.state is not CallState.SUCCEEDED)
         return outcome
 
     async def close(self) -> None:
-        await asyncio.gather(*(identity.close() for identity in set(self._identities.values())))
-        await self._wire.close()
+        await asyncio.gather(*(authenticator.close() for authenticator in set(self._authenticators.values())))
+        await self._transport.close()
 
-    async def _perform(self, operation: AdapterOperation, performance: OperationRunner, talk: CallRequests) -> Outcome:
+    async def _run(self, operation: AdapterOperation, runner: OperationRunner, requests: CallRequests) -> Outcome:
         try:
             async with asyncio.timeout(operation.timeout.total_seconds()):
-                value = await performance.result()
+                value = await runner.result()
             return Outcome(CallState.SUCCEEDED, await asyncio.to_thread(self._text, value))
         except OperationError as error:
             failure = error
@@ -90,14 +90,14 @@ class AdapterApi:
             log.error("server %s: an operation met a %s that was not foreseen", self._server.name, type(error).__name__)
             failure = OperationError(f"an internal error: {type(error).__name__}: {error}")
         reason = shorten(" ".join(self._hide(str(failure))[: 10 * _LONGEST_REASON].split()), _LONGEST_REASON)
-        if talk.written and not (performance.job_failed and talk.written == 1):
-            return Outcome(CallState.UNKNOWN, f"the API accepted {talk.written} of its changes, and then {reason}")
-        if talk.in_doubt:
+        if requests.written and not (runner.job_failed and requests.written == 1):
+            return Outcome(CallState.UNKNOWN, f"the API accepted {requests.written} of its changes, and then {reason}")
+        if requests.in_doubt:
             return Outcome(CallState.UNKNOWN, reason)
         return Outcome(CallState.FAILED, reason, failure.transient, failure.retry_after)
 
     def _hide(self, text: str) -> str:
-        return self._wire.cookie_values.hide(self._secrets.hide(text))
+        return self._transport.cookie_values.hide(self._secrets.hide(text))
 
     def _text(self, value: object) -> str:
         value = map_strings(value, lambda text: self._hide(text) if isinstance(text, str) else text)

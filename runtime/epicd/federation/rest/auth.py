@@ -40,24 +40,24 @@ class LoginSession:
 class Authenticator:
     """One scheme of one server. An operation holds a session to its end, since a change and its commit share one."""
 
-    def __init__(self, server: AdapterServer, scheme: AuthScheme, wire: ApiTransport, secrets: Secrets) -> None:
+    def __init__(self, server: AdapterServer, scheme: AuthScheme, transport: ApiTransport, secrets: Secrets) -> None:
         self._server = server
         self._scheme = scheme
-        self._wire = wire
+        self._transport = transport
         self._secrets = secrets
         self._logins = scheme.logins
         self._session: LoginSession | None = None
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._failure: OperationError | None = None
 
     @property
     def signs_in(self) -> bool:
         return bool(self._logins)
 
-    async def hold(self) -> LoginSession:
+    async def acquire(self) -> LoginSession:
         """Calls that wait together share one attempt, so that a wrong password is not tried once for each."""
         known = self._failure
-        async with self._one_at_a_time:
+        async with self._lock:
             if self._session and time.time() >= self._session.renew_at:
                 await self.close()
             if self._session is None:
@@ -87,7 +87,7 @@ class Authenticator:
         if session and not session.users:
             await self._sign_out(session)
 
-    def signed(self, draft: RequestDraft, session: LoginSession) -> httpx2.Request:
+    def sign(self, draft: RequestDraft, session: LoginSession) -> httpx2.Request:
         scheme, variables = self._scheme, self._variables(session)
         form = None if draft.form is None else draft.form + drafts.pairs(scheme.form, variables)
         draft = replace(draft, query=draft.query + drafts.pairs(scheme.query, variables), form=form)
@@ -98,7 +98,7 @@ class Authenticator:
             self._secrets.learn(headers["authorization"].rpartition(" ")[2])
         given = self._server.auth.headers if self._server.auth else {}
         headers |= {name.lower(): value for name, value in given.items()}
-        return replace(draft, headers=draft.headers | headers).finished()
+        return replace(draft, headers=draft.headers | headers).build()
 
     def _variables(self, session: LoginSession) -> Json:
         known = {"credentials": self._server.credentials, "settings": self._server.settings, "session": session.values}
@@ -119,14 +119,14 @@ class Authenticator:
     async def _log_in(self, login: LoginRequest, session: LoginSession) -> list[float]:
         """Returns the seconds that the session has, if the reply says."""
         variables = self._variables(session)
-        request = drafts.build_draft(self._server, login, variables, signing_in=True).finished()
+        request = drafts.build_draft(self._server, login, variables, signing_in=True).build()
         if "authorization" in request.headers:
             self._secrets.learn(request.headers["authorization"].rpartition(" ")[2])
-        response = await self._wire.send(request, session.cookies)
+        response = await self._transport.send(request, session.cookies)
         cookies = {cookie.name: cookie.value or "" for cookie in session.cookies.jar}
         for value in cookies.values():
             self._secrets.learn(value)
-        variables |= await self._wire.read(login, response, variables) | {"cookies": cookies}
+        variables |= await self._transport.read(login, response, variables) | {"cookies": cookies}
         for name, expression in login.keep.items():
             value = session.values[name] = expressions.optional(expression, variables)
             if value in (None, ""):
@@ -141,7 +141,7 @@ class Authenticator:
             with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_LOGOUT_SECONDS):
                     draft = drafts.build_draft(self._server, logout, self._variables(session), signing_in=True)
-                    await self._wire.send(self.signed(draft, session), session.cookies)
+                    await self._transport.send(self.sign(draft, session), session.cookies)
 
 
 def _seconds_until(expires: Any) -> float:
@@ -151,7 +151,7 @@ def _seconds_until(expires: Any) -> float:
 
 
 def _signature(settings: Hmac, draft: RequestDraft, variables: Json) -> str:
-    request = draft.finished()
+    request = draft.build()
     path, _, query = request.url.raw_path.decode().partition("?")
     fields = [*request.url.params.multi_items(), *(draft.form or ())]
     sent = {

@@ -21,12 +21,12 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 
 
 class CallRequests:
-    def __init__(self, wire: ApiTransport, identities: Mapping[str, Authenticator]) -> None:
-        self._wire = wire
-        self._identities = identities
+    def __init__(self, transport: ApiTransport, authenticators: Mapping[str, Authenticator]) -> None:
+        self._transport = transport
+        self._authenticators = authenticators
         self._sessions: dict[Authenticator, LoginSession] = {}
         self._sent = 0
-        self._under_way = False
+        self._has_progress = False
         self.received = 0  # bytes
         self.written = 0  # writes that the API accepted
         self.in_doubt = False  # a write has left, and nothing says that it was refused or accepted
@@ -34,11 +34,11 @@ class CallRequests:
     async def write(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
         """Sent once, whatever comes back."""
         try:
-            reply = await self._once(request, draft, variables, writes=True)
+            reply = await self._send(request, draft, variables, writes=True)
         except OperationError as error:
-            self.in_doubt = self.in_doubt and error.means == "unknown"
+            self.in_doubt = self.in_doubt and error.kind == "unknown"
             if error.signed_out and await self._forget_session(request.host):
-                raise OperationError(f"{error}. The next call signs in anew", error.means) from None
+                raise OperationError(f"{error}. The next call signs in anew", error.kind) from None
             raise
         self.in_doubt = False
         self.written += 1
@@ -49,52 +49,52 @@ class CallRequests:
         renewed, retries = False, 0
         while True:
             try:
-                return await self._once(request, draft, variables, writes=False)
+                return await self._send(request, draft, variables, writes=False)
             except OperationError as error:
                 if error.signed_out and await self._forget_session(request.host) and not renewed:
                     renewed = True
                     continue
-                passing = error.transient and error.retry_after <= _LONGEST_PAUSE
-                if not (passing and self._under_way and retries < _RETRIES):
+                retryable = error.transient and error.retry_after <= _LONGEST_PAUSE
+                if not (retryable and self._has_progress and retries < _RETRIES):
                     raise
                 await asyncio.sleep(error.retry_after or backoff(retries, _FIRST_PAUSE, _LONGEST_PAUSE))
                 retries += 1
 
     async def end(self) -> None:
         while self._sessions:
-            identity, session = self._sessions.popitem()
-            await identity.release(session)
+            authenticator, session = self._sessions.popitem()
+            await authenticator.release(session)
 
-    async def _once(self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool) -> Json:
-        identity = self._identities[request.host]
-        if identity not in self._sessions:
-            self._sessions[identity] = await identity.hold()
-        session = self._sessions[identity]
+    async def _send(self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool) -> Json:
+        authenticator = self._authenticators[request.host]
+        if authenticator not in self._sessions:
+            self._sessions[authenticator] = await authenticator.acquire()
+        session = self._sessions[authenticator]
         for _ in range(MAX_REDIRECTS + 1):
             self._sent += 1
             if self._sent > MAX_REQUESTS:
                 raise OperationError(f"it takes more than {MAX_REQUESTS:,} requests")
-            signed = identity.signed(draft, session)
+            signed = authenticator.sign(draft, session)
             self.in_doubt = self.in_doubt or writes
-            response = await self._wire.send(signed, session.cookies)
+            response = await self._transport.send(signed, session.cookies)
             self.received += len(response.content)
             if writes or not response.has_redirect_location or response.status_code in request.accept:
-                reply = await self._wire.read(request, response, variables)
-                self._under_way = True
+                reply = await self._transport.read(request, response, variables)
+                self._has_progress = True
                 return reply
-            draft = _redirected(draft, response)
+            draft = _follow_redirect(draft, response)
         raise OperationError(f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _forget_session(self, host: str) -> bool:
-        identity = self._identities[host]
-        if not identity.signs_in or identity not in self._sessions:
+        authenticator = self._authenticators[host]
+        if not authenticator.signs_in or authenticator not in self._sessions:
             return False
-        await identity.release(self._sessions.pop(identity), rejected=True)
+        await authenticator.release(self._sessions.pop(authenticator), rejected=True)
         return True
 
 
-def _redirected(draft: RequestDraft, response: httpx2.Response) -> RequestDraft:
+def _follow_redirect(draft: RequestDraft, response: httpx2.Response) -> RequestDraft:
     try:
-        return draft.moved(response.headers["location"], keep_body=response.status_code in (307, 308))
+        return draft.redirected(response.headers["location"], keep_body=response.status_code in (307, 308))
     except OperationError as error:
         raise OperationError(f"it answered with a redirect, and {error}", signed_out=True) from None

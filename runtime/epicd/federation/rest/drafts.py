@@ -31,7 +31,7 @@ class RequestDraft:
     form: Pairs | None = None
     content: bytes = b""
 
-    def moved(self, link: str, *, keep_body: bool) -> "RequestDraft":
+    def redirected(self, link: str, *, keep_body: bool) -> "RequestDraft":
         """The same request to a URL that a reply gave."""
         try:
             url = self.url.join(link).copy_with(fragment=None)
@@ -46,7 +46,7 @@ class RequestDraft:
             "GET", self.base, url, {key: one for key, one in self.headers.items() if key != "content-type"}
         )
 
-    def finished(self) -> httpx2.Request:
+    def build(self) -> httpx2.Request:
         added = urlencode([pair for pair in self.query if pair[0] not in self.url.params], quote_via=quote)
         query = b"&".join(filter(None, [self.url.query, added.encode()]))
         return httpx2.Request(

@@ -9,16 +9,16 @@ class OperationError(Exception):
     """`failed`, `expired` and `busy` say that the API did not act on the request. With `unknown` it may have."""
 
     def __init__(
-        self, reason: str, deps: FailureKind = "failed", *, retry_after: float = 0, signed_out: bool = False
+        self, reason: str, kind: FailureKind = "failed", *, retry_after: float = 0, signed_out: bool = False
     ) -> None:
         super().__init__(reason)
-        self.means = deps
+        self.kind = kind
         self.retry_after = retry_after
-        self.signed_out = signed_out or deps == "expired"  # a new sign-in may help
+        self.signed_out = signed_out or kind == "expired"  # a new sign-in may help
 
     @property
     def transient(self) -> bool:
-        return self.means in ("busy", "unknown") and not self.signed_out
+        return self.kind in ("busy", "unknown") and not self.signed_out
 
 
 class JobFailedError(OperationError):

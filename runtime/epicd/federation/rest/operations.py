@@ -19,25 +19,27 @@ from epicd.federation.rest.drafts import RequestDraft, build_draft
 from epicd.federation.rest.failures import JobFailedError, OperationError
 from epicd.federation.rest.paging import PagedItems, Paginator
 
-MAX_TURNS = 200
+MAX_ITERATIONS = 200
 FIRST_POLL_SECONDS = 0.25
 _CLEANUP_SECONDS = 10
 
 
 class OperationRunner:
-    def __init__(self, server: AdapterServer, operation: AdapterOperation, arguments: Json, talk: CallRequests) -> None:
+    def __init__(
+        self, server: AdapterServer, operation: AdapterOperation, arguments: Json, requests: CallRequests
+    ) -> None:
         self._server = server
         self._operation = operation
-        self._talk = talk
+        self._requests = requests
         self._steps: Json = {}
         self._variables: Json = {
-            "args": _completed(operation, arguments),
+            "args": _with_defaults(operation, arguments),
             "settings": server.settings,
             "steps": self._steps,
             "now": datetime.now(UTC).replace(microsecond=0),
         }
         self._total: int | None = None
-        self._cut: str | None = None
+        self._truncated: str | None = None
         self._reply: Json = {}
         self.job_failed = False
 
@@ -50,14 +52,14 @@ class OperationRunner:
                 last = self._steps[step.id or ""] = await self._step(step)
         value = last.get("items", last.get("bodies", last.get("body")))
         if self._operation.result is not None:
-            made = render(self._operation.result, self._variables | self._reply)
-            if made is None and not self._talk.written:
+            rendered = render(self._operation.result, self._variables | self._reply)
+            if rendered is None and not self._requests.written:
                 raise OperationError("it found nothing: the reply does not hold what was asked for")
-            value = value if made is None else made
+            value = value if rendered is None else rendered
         if isinstance(value, list):
             total = {} if self._total is None else {"total": self._total}
             value = {"count": len(value), **total, "truncated": False, **self._truncation(), "items": value}
-        elif self._cut:
+        elif self._truncated:
             value = self._truncation() | (value if isinstance(value, dict) else {"value": value}) | self._truncation()
         return {"status": last.get("status")} if value in (None, "") else value
 
@@ -66,37 +68,37 @@ class OperationRunner:
             with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_CLEANUP_SECONDS):
                     if request.when is None or expressions.holds(request.when, self._variables | {"failed": failed}):
-                        await self._talk.write(
+                        await self._requests.write(
                             request, build_draft(self._server, request, self._variables), self._variables
                         )
 
     def _truncation(self) -> Json:
-        return {"truncated": True, "note": f"This list is truncated: {self._cut}."} if self._cut else {}
+        return {"truncated": True, "note": f"This list is truncated: {self._truncated}."} if self._truncated else {}
 
     async def _step(self, step: AdapterStep) -> Json:
         writes = self._operation.effect == "write" and not step.only_reads
         listing = PagedItems(self._variables["args"]["limit"] if step.items else MAX_ITEMS)
-        turns, bodies = self._turns(step), []
+        iterations, bodies = self._iterations(step), []
         if writes:
-            if len(turns) > MAX_TURNS or self._cut:
+            if len(iterations) > MAX_ITERATIONS or self._truncated:
                 raise OperationError(
-                    f"it would change only some of its targets: {self._cut or f'there are over {MAX_TURNS}'}"
+                    f"it would change only some of its targets: {self._truncated or f'there are over {MAX_ITERATIONS}'}"
                 )
-            for variables in turns[1:]:  # a bad value in the last must not be found after the first is sent
+            for variables in iterations[1:]:  # a bad value in the last must not be found after the first is sent
                 build_draft(self._server, step, variables)
         self._reply = {}
-        for index, variables in enumerate(turns):
-            if not writes and (listing.full or index == MAX_TURNS or self._talk.received > MAX_REPLY_BYTES):
-                listing.cut = listing.cut or f"only {index} of its {len(turns)} parts were read"
+        for index, variables in enumerate(iterations):
+            if not writes and (listing.full or index == MAX_ITERATIONS or self._requests.received > MAX_REPLY_BYTES):
+                listing.cut = listing.cut or f"only {index} of its {len(iterations)} parts were read"
                 break
             await self._pages(step, variables, listing, writes)
             bodies.append(self._reply["body"])
-        self._cut = self._cut or listing.cut
+        self._truncated = self._truncated or listing.cut
         self._total = self._total if listing.total is None else listing.total
-        kept = {key: value for key, value in self._reply.items() if key != "text"}
-        return kept | ({"items": listing.items} if step.items else {"bodies": bodies} if step.for_each else {})
+        fields = {key: value for key, value in self._reply.items() if key != "text"}
+        return fields | ({"items": listing.items} if step.items else {"bodies": bodies} if step.for_each else {})
 
-    def _turns(self, step: AdapterStep) -> list[Json]:
+    def _iterations(self, step: AdapterStep) -> list[Json]:
         if step.for_each is None:
             return [self._variables]
         items = expressions.evaluate(step.for_each, self._variables) or []
@@ -112,9 +114,9 @@ class OperationRunner:
         while True:
             variables = variables | {"page": pages.page}
             sent, self._reply = await self._poll(step, variables, linked, writes)
-            if step.items is None or not await pages.take(variables | self._reply):
+            if step.items is None or not await pages.add_page(variables | self._reply):
                 return
-            if self._talk.received > MAX_REPLY_BYTES:
+            if self._requests.received > MAX_REPLY_BYTES:
                 listing.cut = f"the replies came to more than {MAX_REPLY_BYTES >> 20} MiB"
                 return
             if later:
@@ -122,7 +124,7 @@ class OperationRunner:
             if pages.link:
                 try:
                     template = build_draft(self._server, step, variables) if later else sent
-                    linked = template.moved(pages.link, keep_body=bool(later and later.request))
+                    linked = template.redirected(pages.link, keep_body=bool(later and later.request))
                 except OperationError as error:
                     listing.cut = f"the link to the next page was not followed, since {error}"
                     return
@@ -135,7 +137,7 @@ class OperationRunner:
             variables = variables | {"previous": previous}
             request = linked or build_draft(self._server, step, variables)
             try:
-                reply = await (self._talk.write if writes else self._talk.read)(step, request, variables)
+                reply = await (self._requests.write if writes else self._requests.read)(step, request, variables)
             except JobFailedError:
                 self.job_failed = step.until is not None
                 raise
@@ -146,7 +148,7 @@ class OperationRunner:
         return request, reply
 
 
-def _completed(operation: AdapterOperation, arguments: Json) -> Json:
+def _with_defaults(operation: AdapterOperation, arguments: Json) -> Json:
     """With the defaults, and with 5.0, which JSON Schema takes for an integer, as 5."""
     properties = operation.input_schema["properties"]
     defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}

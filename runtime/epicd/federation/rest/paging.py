@@ -40,7 +40,7 @@ class Paginator:
         self._listing = listing
         self._rows: list[Any] = []
         self._seen = 0
-        self._places: list[object] = []
+        self._visited: list[object] = []
         self.count = 0
         self.link: str | None = None
         self.page: Json = {}
@@ -53,7 +53,7 @@ class Paginator:
                     raise OperationError("the start of the time range is not before its end")
                 self._next_window(paging.span)
 
-    async def take(self, variables: Variables) -> bool:
+    async def add_page(self, variables: Variables) -> bool:
         """Adds a reply's rows, and says whether to ask for another page."""
         step, listing, rows = self._step, self._listing, _rows(self._step, variables)
         if rows and rows == self._rows and not (step.paging and step.paging.span):
@@ -72,25 +72,25 @@ class Paginator:
                     return False
                 listing.items.append(row if step.each is None else render(step.each, {**variables, "row": row}))
         more = expressions.holds(step.more, variables) if step.more else None if total is None else self._seen < total
-        return self._goes_on(more, variables)
+        return self._should_continue(more, variables)
 
-    def _goes_on(self, more: bool | None, variables: Variables) -> bool:
+    def _should_continue(self, more: bool | None, variables: Variables) -> bool:
         listing, paging = self._listing, self._step.paging
-        has_next = paging is not None and self._turn(paging, more, variables)
+        has_next = paging is not None and self._next_page(paging, more, variables)
         if listing.full and (has_next or more or (paging is None and more is None and not self._step.for_each)):
             listing.stop_at_limit()
         elif not has_next:
             listing.cut = listing.cut or ("the API has more than it would give; narrow the search" if more else None)
         elif self.count >= MAX_PAGES:
             listing.cut = f"the pages did not end, so only the first {MAX_PAGES} were read"
-        elif (place := (self.link, self.page)) in self._places:
+        elif (position := (self.link, self.page)) in self._visited:
             listing.cut = "the API pointed back to an earlier page, so the rest cannot be reached"
         else:
-            self._places.append(place)
+            self._visited.append(position)
             return True
         return False
 
-    def _turn(self, paging: Paging, more: bool | None, variables: Variables) -> bool:
+    def _next_page(self, paging: Paging, more: bool | None, variables: Variables) -> bool:
         """Moves to the next page, if there is one."""
         page, rows = self.page, len(self._rows)
         if paging.span:  # newest first, so that a limit keeps the latest

@@ -43,22 +43,22 @@ def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Resp
     answered = describe_status(status)
     by_status = _BY_STATUS.get(status, "unknown" if status >= 500 or response.is_redirect else "failed")
 
-    def failure(reason: str, deps: FailureKind, kind: type[OperationError] = OperationError) -> OperationError:
+    def failure(reason: str, kind: FailureKind, error_type: type[OperationError] = OperationError) -> OperationError:
         hint = _HINTS.get(status, "")
-        said = f"{answered}{' with an error' * accepted}{hint}{': ' * bool(reason)}{reason}"
-        return kind(said, deps, retry_after=retry_after(response), signed_out=response.is_redirect)
+        message = f"{answered}{' with an error' * accepted}{hint}{': ' * bool(reason)}{reason}"
+        return error_type(message, kind, retry_after=retry_after(response), signed_out=response.is_redirect)
 
-    seen = {**variables, **reply}
+    scope = {**variables, **reply}
     general = () if status in request.accept else (*adapter.errors, *[_GRAPHQL] * bool(request.graphql))
     for rule in (*request.errors, *general):
-        if expressions.holds(rule.when, seen):
-            reason = stringify(render(rule.message, seen) or text)
+        if expressions.holds(rule.when, scope):
+            reason = stringify(render(rule.message, scope) or text)
             if accepted and _was_partly_done(request, body):
                 raise failure(reason, "unknown")
             if accepted and rule.means == "failed" and rule in request.errors:
                 raise failure(reason, "failed", JobFailedError)
-            stands = accepted or (rule.means != "failed" and by_status != "unknown")
-            raise failure(reason, rule.means if stands else by_status)
+            rule_decides = accepted or (rule.means != "failed" and by_status != "unknown")
+            raise failure(reason, rule.means if rule_decides else by_status)
     if not accepted:
         raise failure("" if is_page else text, by_status)
     if is_page and response.is_success:

@@ -14,7 +14,7 @@ from epicd.federation.rest.failures import OperationError
 from epicd.federation.rest.replies import parse_reply
 from epicd.federation.secrets import Secrets
 
-_SHORTEST_SESSION = 16  # a shorter cookie, such as a language, would hide ordinary words
+_MIN_SECRET_COOKIE = 16  # a shorter cookie, such as a language, would hide ordinary words
 _READ_INLINE_BYTES = 64 << 10
 
 
@@ -45,7 +45,7 @@ class ApiTransport:
             raise OperationError(f"it gave no usable answer: {str(error) or type(error).__name__}", "unknown") from None
         cookies.extract_cookies(response)
         for cookie in response.cookies.jar:
-            if len(cookie.value or "") >= _SHORTEST_SESSION:
+            if len(cookie.value or "") >= _MIN_SECRET_COOKIE:
                 self.cookie_values.learn(cookie.value or "")
         self._client.cookies.clear()  # each session has a jar of its own
         return response

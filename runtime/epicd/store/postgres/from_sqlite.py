@@ -39,7 +39,7 @@ def _copy(old: sqlite3.Connection, new: PostgresSession, table: str) -> int:
     rows = old.execute(f"SELECT * FROM {table}")
     columns = ", ".join(column[0] for column in rows.description)
     try:
-        with new.wire.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+        with new.connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
     except psycopg.Error as error:

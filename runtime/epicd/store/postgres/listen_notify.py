@@ -9,24 +9,24 @@ from epicd.store.postgres.session import PostgresSession
 
 _CHANNEL = "epicd"
 _PIECE = 1900  # characters, of up to four bytes each; a notification holds under 8,000 bytes
-_BADGE = "epicd "
+_LABEL_PREFIX = "epicd "
 
 
 def listen(session: PostgresSession) -> None:
     session.begin(f"LISTEN {_CHANNEL}")
 
 
-def show(session: PostgresSession, badge: str) -> None:
-    session.execute("SELECT set_config('application_name', ?, false)", [_BADGE + badge])
+def set_label(session: PostgresSession, label: str) -> None:
+    session.execute("SELECT set_config('application_name', ?, false)", [_LABEL_PREFIX + label])
 
 
-def badges(session: PostgresSession) -> list[tuple[int, str, float]]:
+def labels(session: PostgresSession) -> list[tuple[int, str, float]]:
     rows = session.execute(
         "SELECT pid, application_name, EXTRACT(EPOCH FROM clock_timestamp() - state_change)::float "
         "FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE ? AND state_change NOTNULL",
-        [f"{_BADGE}_%"],
+        [f"{_LABEL_PREFIX}_%"],
     )
-    return [(process, name.removeprefix(_BADGE), seconds) for process, name, seconds in rows]
+    return [(process, name.removeprefix(_LABEL_PREFIX), seconds) for process, name, seconds in rows]
 
 
 def send(session: PostgresSession, sender: str, number: int, text: str) -> None:
@@ -43,16 +43,16 @@ class MessageAssembler:
     def __init__(self, own: str) -> None:
         self._own = own
         self._pieces: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        self._whole: list[str] = []
+        self._complete: list[str] = []
 
-    def gather(self, notifications: Iterable[Notify]) -> None:
+    def add(self, notifications: Iterable[Notify]) -> None:
         for one in notifications:
             match one.payload.split(" ", 3):
                 case [sender, number, left, piece] if piece and sender != self._own:
                     self._pieces[sender, number].append(piece)
                     if left == "0":
-                        self._whole.append("".join(self._pieces.pop((sender, number))))
+                        self._complete.append("".join(self._pieces.pop((sender, number))))
 
-    def whole(self) -> Iterator[str]:
-        while self._whole:
-            yield self._whole.pop(0)
+    def complete(self) -> Iterator[str]:
+        while self._complete:
+            yield self._complete.pop(0)

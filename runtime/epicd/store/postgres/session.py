@@ -26,7 +26,7 @@ class PostgresSettings:
     patience: float  # how many seconds a node may be silent
 
 
-class _Wire(psycopg.Connection[Any]):
+class _TimedConnection(psycopg.Connection[Any]):
     patience: float | None = None
 
     def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
@@ -45,24 +45,24 @@ class PostgresSession:
 
     def __init__(self, database: PostgresSettings) -> None:
         self._database = database
-        self._wire: _Wire | None = None
+        self._connection: _TimedConnection | None = None
         self.tx = Transaction(self)
 
     @property
-    def wire(self) -> _Wire:
-        assert self._wire, "`begin` comes first"
-        return self._wire
+    def connection(self) -> _TimedConnection:
+        assert self._connection, "`begin` comes first"
+        return self._connection
 
     def begin(self, statement: str) -> None:
         """A connection that the server has closed meanwhile is replaced, since nothing has been done on it."""
-        if self._wire and not self._wire.closed:
+        if self._connection and not self._connection.closed:
             try:
-                self._wire.execute(statement)
+                self._connection.execute(statement)
                 return
             except psycopg.Error:
                 self.close()
-        self._wire = _connect(self._database)
-        self._wire.execute(statement)
+        self._connection = _connect(self._database)
+        self._connection.execute(statement)
 
     @contextmanager
     def transaction(self, kind: str) -> Iterator[Transaction]:
@@ -70,9 +70,9 @@ class PostgresSession:
         try:
             self.begin(kind)
             yield self.tx
-            self.wire.commit()
+            self.connection.commit()
         except BaseException as error:
-            self._abandon()
+            self._rollback()
             if isinstance(error, psycopg.Error):
                 raise translate_error(error) from error
             raise
@@ -80,19 +80,19 @@ class PostgresSession:
             self.tx.records.added = []
 
     def execute(self, statement: str, values: Sequence[Any] = (), /) -> Cursor:
-        return self.wire.execute(_numbered(statement), values or None)
+        return self.connection.execute(_numbered(statement), values or None)
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
-        self.wire.cursor().executemany(_numbered(statement), rows)
+        self.connection.cursor().executemany(_numbered(statement), rows)
 
     def close(self) -> None:
-        if self._wire:
-            self._wire.close()
+        if self._connection:
+            self._connection.close()
 
-    def _abandon(self) -> None:
+    def _rollback(self) -> None:
         try:
-            if self._wire:
-                self._wire.rollback()
+            if self._connection:
+                self._connection.rollback()
         except psycopg.Error:
             self.close()
 
@@ -105,10 +105,10 @@ def translate_error(error: psycopg.Error) -> EpicdError:
     return StoreError(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
 
 
-def _connect(database: PostgresSettings) -> _Wire:
+def _connect(database: PostgresSettings) -> _TimedConnection:
     """The server ends the session of a node that goes silent with the lock, which frees the others."""
     limit = round(database.patience * 1000)
-    wire = _Wire.connect(
+    connection = _TimedConnection.connect(
         database.url,
         autocommit=True,
         cursor_factory=psycopg.RawCursor,
@@ -116,15 +116,15 @@ def _connect(database: PostgresSettings) -> _Wire:
         client_encoding="utf8",
         application_name="epicd",
     )
-    wire.patience = 3 * database.patience  # each of two frozen nodes may be ahead of us for the lock
-    adapt(wire.adapters)
-    wire.execute(
+    connection.patience = 3 * database.patience  # each of two frozen nodes may be ahead of us for the lock
+    adapt(connection.adapters)
+    connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "
         "SET tcp_keepalives_idle = 60; "
         # A dispatch that a crash of the database could take back would let its call be sent again.
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
     )
-    return wire
+    return connection
 
 
 @lru_cache(maxsize=1000)

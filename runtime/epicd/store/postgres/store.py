@@ -22,13 +22,13 @@ from epicd.store.postgres import listen_notify
 from epicd.store.postgres.session import READING, WRITING, PostgresSession, PostgresSettings, translate_error
 
 _READERS, _PAGE = 4, 500
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 
 
-class _Order(NamedTuple):
+class _WriteRequest(NamedTuple):
     work: Work
-    tell: Callable[..., object]  # is given the outcome
-    withdrawn: Callable[[], bool]
+    on_done: Callable[..., object]  # is given the outcome
+    cancelled: Callable[[], bool]
 
 
 class PostgresStore(Store):
@@ -42,15 +42,15 @@ class PostgresStore(Store):
         self._writing = PostgresSession(database)
         with self._writing.transaction(WRITING) as tx:
             migrate_postgres(self._writing)
-            self._fetched = self._told = (tx.records.head() or (0,))[0]
+            self._fetched = self._announced = (tx.records.head() or (0,))[0]
         self._own: set[str] = set()  # hashes of records that are written here and not yet announced
-        self._orders: queue.SimpleQueue[_Order | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[_WriteRequest | None] = queue.SimpleQueue()
         self._idle: queue.SimpleQueue[PostgresSession] = queue.SimpleQueue()
         self._readers = ThreadPoolExecutor(_READERS, "store reader")
         self._closed = threading.Event()
         self._id, self._messages = secrets.token_hex(8), count(1)
         self._follower = 0  # the server's process for it
-        self.badge: Callable[[], str] = str  # how this node appears to the others
+        self.label: Callable[[], str] = str  # how this node appears to the others
         self.on_message: Callable[[str], None] = lambda _text: None
         self._writer = threading.Thread(target=self._write, name="store writer", daemon=True)
         self._writer.start()
@@ -58,12 +58,12 @@ class PostgresStore(Store):
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         done: asyncio.Future[T] = self._loop.create_future()
-        self._order(_Order(work, partial(self._soon, resolve_future, done), done.cancelled))
+        self._enqueue(_WriteRequest(work, partial(self._soon, resolve_future, done), done.cancelled))
         return await done
 
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         done: Future[T] = Future()
-        self._order(_Order(work, partial(resolve_future, done), done.cancelled))
+        self._enqueue(_WriteRequest(work, partial(resolve_future, done), done.cancelled))
         return done.result()
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
@@ -71,35 +71,35 @@ class PostgresStore(Store):
         return await self._loop.run_in_executor(self._readers, self.read_blocking, work)
 
     def read_blocking(self, work: Callable[[Transaction], T]) -> T:
-        return self._borrowing(lambda session: work(session.tx))
+        return self._with_reader(lambda session: work(session.tx))
 
-    async def badges_of_others(self) -> list[tuple[str, float]]:
+    async def other_labels(self) -> list[tuple[str, float]]:
         """Of each node that is connected, and how many seconds ago the database last heard from it."""
-        found = await self._loop.run_in_executor(self._readers, self._borrowing, listen_notify.badges)
-        return [(badge, seconds) for process, badge, seconds in found if process != self._follower]
+        found = await self._loop.run_in_executor(self._readers, self._with_reader, listen_notify.labels)
+        return [(label, seconds) for process, label, seconds in found if process != self._follower]
 
     def broadcast(self, text: str) -> None:
         """To `on_message` of the other nodes, in order with this node's commits. It is not stored, and may be lost."""
         send = partial(listen_notify.send, self._writing, self._id, next(self._messages), text)
-        self._orders.put(_Order(lambda _tx: send(), lambda *_: None, lambda: False))
+        self._queue.put(_WriteRequest(lambda _tx: send(), lambda *_: None, lambda: False))
 
     def close(self) -> None:
         self._closed.set()
-        self._orders.put(None)
+        self._queue.put(None)
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._writer.join(self._database.patience)
         while not self._idle.empty():
             self._idle.get().close()
 
-    def _order(self, order: _Order) -> None:
+    def _enqueue(self, request: _WriteRequest) -> None:
         self._check_open()
-        self._orders.put(order)
+        self._queue.put(request)
 
     def _check_open(self) -> None:
         if self._closed.is_set():
             raise StoreError("the store is closed")
 
-    def _borrowing(self, work: Callable[[PostgresSession], T]) -> T:
+    def _with_reader(self, work: Callable[[PostgresSession], T]) -> T:
         try:
             session = self._idle.get_nowait()
         except queue.Empty:
@@ -114,18 +114,18 @@ class PostgresStore(Store):
                 session.close()
 
     def _write(self) -> None:
-        going = True
-        while going:
-            taken = [self._orders.get()]
-            while len(taken) < MAX_COMMIT_BATCH and not self._orders.empty():
-                taken.append(self._orders.get())
-            going, orders = all(taken), [one for one in taken if one and not one.withdrawn()]
+        running = True
+        while running:
+            taken = [self._queue.get()]
+            while len(taken) < MAX_COMMIT_BATCH and not self._queue.empty():
+                taken.append(self._queue.get())
+            running, requests = all(taken), [one for one in taken if one and not one.cancelled()]
             try:
-                outcomes = self._commit([one.work for one in orders]) if orders else []
+                outcomes = self._commit([one.work for one in requests]) if requests else []
             except Exception as error:
-                outcomes = [(None, error)] * len(orders)
-            for order, outcome in zip(orders, outcomes, strict=True):
-                order.tell(*outcome)
+                outcomes = [(None, error)] * len(requests)
+            for request, outcome in zip(requests, outcomes, strict=True):
+                request.on_done(*outcome)
         self._writing.close()
 
     def _commit(self, works: list[Work]) -> list[WorkResult]:
@@ -147,13 +147,13 @@ class PostgresStore(Store):
         if added:
             if self.commit_hook:
                 self.commit_hook.after_commit(added[-1])
-            self._pass_on(added)
+            self._hand_to_loop(added)
         return outcomes
 
-    def _has_lost_its_transaction(self) -> bool:
-        return self._writing.wire.closed
+    def _transaction_lost(self) -> bool:
+        return self._writing.connection.closed
 
-    def _explained(self, error: Exception) -> Exception:
+    def _translate_error(self, error: Exception) -> Exception:
         return translate_error(error) if isinstance(error, psycopg.Error) else error
 
     def _was_committed(self, last: Record, error: StoreError) -> bool:
@@ -167,34 +167,34 @@ class PostgresStore(Store):
 
     def _follow(self) -> None:
         """Each commit is announced with NOTIFY. It looks each second too, which is also the node's sign of life."""
-        letters = listen_notify.MessageAssembler(self._id)
+        messages = listen_notify.MessageAssembler(self._id)
         while not self._closed.is_set():
             with closing(PostgresSession(self._database)) as session, suppress(psycopg.Error):
                 listen_notify.listen(session)
-                shown, self._follower = None, session.wire.info.backend_pid
+                shown, self._follower = None, session.connection.info.backend_pid
                 while not self._closed.is_set():
-                    if shown != (badge := self.badge()):
-                        listen_notify.show(session, shown := badge)
+                    if shown != (label := self.label()):
+                        listen_notify.set_label(session, shown := label)
                     self._fetch(session.tx)
-                    for text in letters.whole():
+                    for text in messages.complete():
                         self._soon(self.on_message, text)
-                    letters.gather(session.wire.notifies(timeout=_LOOK_SECONDS, stop_after=1))
-            self._closed.wait(_LOOK_SECONDS / 4)
+                    messages.add(session.connection.notifies(timeout=_POLL_SECONDS, stop_after=1))
+            self._closed.wait(_POLL_SECONDS / 4)
 
     def _fetch(self, tx: Transaction) -> None:
         while records := tx.records.after(self._fetched, _PAGE):
-            self._pass_on(records)
+            self._hand_to_loop(records)
             if len(records) < _PAGE:
                 return
 
-    def _pass_on(self, records: list[Record]) -> None:
+    def _hand_to_loop(self, records: list[Record]) -> None:
         """From either of two threads. All before `_fetched` is with the loop already, so it meets no gap."""
-        self._soon(self._tell, records)
+        self._soon(self._announce_new, records)
         self._fetched = records[-1].seq
 
-    def _tell(self, records: list[Record]) -> None:
-        if records := [one for one in records if one.seq > self._told]:
-            self._told = records[-1].seq
+    def _announce_new(self, records: list[Record]) -> None:
+        if records := [one for one in records if one.seq > self._announced]:
+            self._announced = records[-1].seq
             foreign = {one.seq for one in records if one.hash not in self._own}
             self._own.difference_update([one.hash for one in records])
             self._announce(records, foreign)
