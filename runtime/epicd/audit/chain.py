@@ -1,4 +1,4 @@
-"""The format of a record. Its hash covers the bytes of its JSON line, less the hash itself."""
+"""The line format of an audit record. The hash covers the bytes of the JSON line, without the hash field."""
 
 from hashlib import sha256
 from json.encoder import encode_basestring_ascii as quoted

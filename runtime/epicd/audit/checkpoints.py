@@ -1,4 +1,4 @@
-"""The file of signed statements, kept apart from the log. Its first line is the anchor; checkpoints follow."""
+"""The checkpoint file, kept outside the database: a signed anchor on the first line, then signed checkpoints."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ class Checkpoints:
         self._writing = threading.Lock()
 
     def anchor(self) -> ChainPoint:
-        """The record just before the first one kept. Raises ValueError if that cannot be established."""
+        """The record just before the oldest unpruned record. Raises ValueError if the file has no valid anchor."""
         statement = read_statement(next(self.lines(), b""), self.signer.public)
         if statement.kind != "anchor":
             raise ValueError("it does not begin with an anchor")
@@ -30,7 +30,7 @@ class Checkpoints:
             yield statement.marks[0]
 
     def lines(self) -> Iterator[bytes]:
-        """Less a last line that a crash left unfinished."""
+        """Skips a last line that a crash left unfinished."""
         try:
             with self.path.open("rb") as file:
                 yield from (text for text in file if text.endswith(b"\n"))
@@ -49,7 +49,7 @@ class Checkpoints:
         return signed
 
     def begin_at(self, anchor: ChainPoint) -> None:
-        """Starts the file, or drops what pruning leaves behind."""
+        """Writes a new anchor, and drops the checkpoints of pruned records."""
 
         def content() -> Iterator[bytes]:
             yield self.signer.sign("anchor", [anchor])

@@ -1,4 +1,4 @@
-"""The one chain of a cluster. Each node signs what it sees into its own checkpoint file, and so is a witness of it."""
+"""The audit log of a cluster. All nodes share one chain, and each signs it into its own checkpoint file."""
 
 from contextlib import suppress
 
@@ -9,11 +9,11 @@ from epicd.audit.verify import VerifyReport
 from epicd.domain.records import Record
 from epicd.store.database import Store, Transaction
 
-ANCHOR = "anchor"  # among the facts: the signed statement that the last pruning left
+ANCHOR = "anchor"  # the metadata key of the anchor that the last pruning signed
 
 
 class ClusterAuditLog(AuditLog):
-    """Another node's records are known by the seal on the head, which takes the signing key to make."""
+    """Trusts another node's records by the seal on the head, which only a holder of the signing key can make."""
 
     def __init__(self, store: Store, checkpoints: Checkpoints) -> None:
         super().__init__(store, checkpoints)
@@ -40,7 +40,7 @@ class ClusterAuditLog(AuditLog):
         super().sign()
         if self.pruning.acquire(blocking=False):
             try:
-                with suppress(ValueError):  # a file that has lost its anchor is for `verify` to report
+                with suppress(ValueError):  # `verify` reports a file that has lost its anchor
                     self.anchor()
             finally:
                 self.pruning.release()
@@ -60,7 +60,7 @@ class ClusterAuditLog(AuditLog):
         super().begin_at(anchor)
 
     def verify_through(self, last: ChainPoint) -> VerifyReport:
-        """Another node may prune meanwhile, which is no fault."""
+        """Verifies again if another node pruned the log meanwhile."""
         first = self.first()
         report = super().verify_through(last)
         return report if report.ok or self.first() == first else self.verify_through(self.newest())
@@ -69,6 +69,6 @@ class ClusterAuditLog(AuditLog):
         return self._is_sealed(tx, mark, self.head)
 
     def _is_sealed(self, tx: Transaction, mark: ChainPoint, known: ChainPoint) -> bool:
-        """An old seal is a good one, so the log must also not have shrunk."""
+        """A replayed old seal is valid too, so also check that the log has not shrunk."""
         seal = None if mark == START else self.checkpoints.signer.seal(mark)
         return tx.records.head_seal() == seal and (mark[0] > known[0] or mark == known)

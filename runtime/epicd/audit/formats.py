@@ -1,4 +1,4 @@
-"""Records as JSON, JSON lines, CSV and RFC 5424 syslog."""
+"""Formats audit records as JSON, JSON lines, CSV and RFC 5424 syslog."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ _CSV_COLUMNS = ("seq", "time", "type", "actor", "run", "agent", "tool", "tier", 
 
 
 def syslog_message(time: str, type_: str, json_line: bytes) -> bytes:
-    """The message is the JSON line, which is ASCII and has no line break, so a collector's copy can be checked."""
+    """The body is the JSON line, which is ASCII with no line break, so a collector's copy can be verified."""
     priority = _LOG_AUDIT * 8 + (_WARNING if type_.endswith(_WARNING_TYPES) else _INFORMATIONAL)
     host = socket.gethostname().encode("ascii", "ignore").decode().replace(" ", "") or "-"
     return f"<{priority}>1 {time} {host} epicd - {type_[:32]} - ".encode() + json_line.rstrip(b"\n")
@@ -35,7 +35,7 @@ def _syslog(records: Iterable[Record]) -> Iterator[bytes]:
 
 
 def _csv(records: Iterable[Record]) -> Iterator[bytes]:
-    yield b"\xef\xbb\xbf" + ",".join(_CSV_COLUMNS).encode() + b"\r\n"  # without the mark, Excel does not read UTF-8
+    yield b"\xef\xbb\xbf" + ",".join(_CSV_COLUMNS).encode() + b"\r\n"  # Excel needs the BOM to read UTF-8
     for record in records:
         row = io.StringIO()
         csv.writer(row, quoting=csv.QUOTE_ALL).writerow(_cell(getattr(record, column)) for column in _CSV_COLUMNS)

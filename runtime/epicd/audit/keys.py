@@ -1,4 +1,4 @@
-"""The two keys of a state folder, and the check that all nodes of a cluster have the same."""
+"""Loads the seal key and the signing key, and checks that all nodes of a cluster have the same keys."""
 
 import hmac
 import secrets
@@ -13,13 +13,13 @@ from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.store.database import Store, Transaction
 from epicd.store.files import read_or_create
 
-FINGERPRINT = "keys"  # among the facts
+FINGERPRINT = "keys"  # a metadata key
 
 
 @dataclass(frozen=True)
 class Keys:
     seal: bytes
-    checkpoints: Checkpoints  # with the signing key
+    checkpoints: Checkpoints  # holds the signing key
 
     @property
     def fingerprint(self) -> str:
@@ -27,7 +27,7 @@ class Keys:
 
 
 def read_keys(config: Snapshot, state: Path) -> Keys:
-    """Makes those that are missing."""
+    """Creates any key that is missing."""
     settings = config.runtime.audit
     try:
         seal = read_or_create(state / "seal.key", secrets.token_bytes)
@@ -42,7 +42,7 @@ def read_keys(config: Snapshot, state: Path) -> Keys:
 
 
 def read_cluster_keys(config: Snapshot, state: Path, store: Store) -> Keys:
-    """The first node's are the cluster's. They are not in the database, whose admin could then forge anything."""
+    """The first node's keys become the cluster's. They stay out of the database, whose admin could forge records."""
     keys = read_keys(config, state)
     if store.transact_blocking(partial(_stored_fingerprint, keys.fingerprint)) != keys.fingerprint:
         signing = "the file that audit.signing_key names" if config.runtime.audit.signing_key else "audit.key"

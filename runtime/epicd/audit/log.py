@@ -42,17 +42,17 @@ def append(
 
 
 class AuditLog:
-    """Its methods block, and belong on a thread.
+    """Every method blocks, so call it from a thread.
 
-    Each commit also seals the newest record under the key. So records that someone else wrote are never taken for
-    the daemon's own and signed, even across a restart; and once that has been tried, every later signature says so.
+    Each commit seals the newest record with the signing key, so the daemon never signs records that someone else
+    wrote, even after a restart. Once tampering is found, every later signature reports it.
     """
 
     def __init__(self, store: Store, checkpoints: Checkpoints) -> None:
         self.store = store
         self.checkpoints = checkpoints
-        self.pruning = threading.Lock()  # held by whoever prunes, or needs the start of the log to stay put
-        self.exports: set[object] = set()  # under way; nothing is pruned meanwhile
+        self.pruning = threading.Lock()  # held while pruning, and by readers that need the start of the log
+        self.exports: set[object] = set()  # exports in progress, which block pruning
         self.newest_checkpoint = b""
         self._signing = threading.Lock()
         self._signed = START
@@ -78,14 +78,14 @@ class AuditLog:
         return self.head
 
     def anchor(self) -> ChainPoint:
-        """The caller holds `pruning`. Raises ValueError if it cannot be established."""
+        """The caller holds `pruning`. Raises ValueError if there is no valid anchor."""
         return self.checkpoints.anchor()
 
     def begin_at(self, anchor: ChainPoint) -> None:
         self.checkpoints.begin_at(anchor)
 
     def sign(self) -> None:
-        """Puts every record so far under a signature."""
+        """Writes a checkpoint for the newest record."""
         with self._signing:
             if (head := self.newest()) != self._signed:
                 self.newest_checkpoint = self.checkpoints.add(head, self._tampering)
@@ -132,7 +132,7 @@ class AuditLog:
             return VerifyReport(False, 0, None, f"the checkpoint file cannot vouch for the log: {error}", key)
 
         def marks() -> Iterator[ChainPoint]:
-            # One beyond `last` was signed since this check began, unless the log's end has been cut off.
+            # Skip checkpoints signed since this check began. Any other beyond `last` shows a truncated log.
             yield from takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
             if self._tampering:
                 raise ValueError(self._tampering)
@@ -141,7 +141,7 @@ class AuditLog:
         return replace(check(map(chain.line, self.records(None, anchor[0], last[0])), anchor, marks()), key=key)
 
     def export(self) -> Iterator[bytes]:
-        """JSON lines: a signed manifest, then every record. The manifest marks the ends and up to 1,000 between."""
+        """Yields a signed manifest, then each record. The manifest has the hashes of both ends and 1,000 between."""
         token = object()
         self.exports.add(token)
         try:

@@ -1,4 +1,4 @@
-"""Vouches for a chain that has been copied to a cluster's database, and leaves there what other nodes need of it."""
+"""Verifies an audit log that was copied to a cluster's database, and stores its anchor and key fingerprint."""
 
 import itertools
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from epicd.store.database import Transaction
 
 def verify_migrated_log(keys: Keys, tx: Transaction) -> None:
     checkpoints, head = keys.checkpoints, tx.records.head()
-    if head is None and not checkpoints.path.exists():  # as a daemon would begin
+    if head is None and not checkpoints.path.exists():  # no daemon has run on this state folder
         checkpoints.begin_at(START)
     try:
         anchor = checkpoints.anchor()

@@ -11,7 +11,7 @@ from epicd.store.database import Transaction
 
 
 def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_most: int | None = None) -> int:
-    """Blocks. Returns how many records went. A log that does not verify is evidence, and is left whole."""
+    """Blocks. Returns the number of records removed. A log that does not verify is evidence, and is not pruned."""
     with audit.pruning:
         first = audit.first()
         through = max(
@@ -28,7 +28,7 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
             append(tx, "audit.pruned", {"from": first, "through": through}, actor="epicd")
             return str(tx.records.hash_at(through))
 
-        # In this order a crash leaves spare records before the anchor, which the next pruning removes.
+        # Anchor first: a crash then leaves only spare records, which the next pruning removes.
         audit.begin_at((through, audit.store.transact_blocking(record_pruning)))
         while audit.store.transact_blocking(lambda tx: tx.records.prune(through, PAGE)):
             pass
@@ -45,7 +45,7 @@ def _last_too_old(audit: AuditLog, max_age: timedelta) -> int:
 
 
 def _last_over_size(audit: AuditLog, max_size: int) -> int:
-    """Once over the limit it prunes to nine tenths, so that each pruning does not cause the next."""
+    """Prunes to nine tenths of the limit, so that the record of one pruning does not trigger the next."""
     total, through = 0, 0
     for seq, _, size in _sizes(audit, range(audit.head[0] - PAGE, audit.first() - PAGE - 1, -PAGE), -1):
         total += size

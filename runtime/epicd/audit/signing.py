@@ -1,4 +1,4 @@
-"""What the daemon signs about its log: an anchor where it begins, checkpoints along it, and each export's manifest."""
+"""Signs and reads statements about the audit log: anchors, checkpoints and export manifests."""
 
 import hmac
 import json
@@ -23,9 +23,9 @@ _CONTEXT = b"epicd audit statement\n"
 @dataclass(frozen=True)
 class SignedStatement:
     kind: StatementKind
-    marks: list[ChainPoint]  # rising; a manifest's first is its anchor and its last is its final record
+    marks: list[ChainPoint]  # ascending; a manifest begins with its anchor and ends with its last record
     key: str
-    fault: str | None = None  # what the daemon knew to be wrong with the log when it signed
+    fault: str | None = None  # tampering that the daemon had found when it signed
 
 
 class Signer:
@@ -46,7 +46,7 @@ class Signer:
         return Ed25519PrivateKey.generate().private_bytes(pem, pkcs8, serialization.NoEncryption())
 
     def seal(self, mark: ChainPoint) -> str:
-        """Far cheaper than a signature, and only this key's holder can check it."""
+        """An HMAC: far cheaper than a signature, but only the key's holder can check it."""
         return hmac.digest(self._seal_key, canonical(mark).encode(), "sha256").hex()
 
     def sign(self, kind: StatementKind, marks: list[ChainPoint], fault: str | None = None) -> bytes:
@@ -56,7 +56,7 @@ class Signer:
 
 
 def read_statement(text: bytes, key: str | None) -> SignedStatement:
-    """Raises ValueError unless it bears a good signature, and by that key if one is given."""
+    """Raises ValueError unless the signature is valid and, if `key` is given, was made with that key."""
     try:
         body = json.loads(text)
         signature = bytes.fromhex(body.pop("signature"))
@@ -82,7 +82,7 @@ def _public(key: str) -> Ed25519PublicKey:
 
 
 def public_key(given: bytes) -> str:
-    """A public key as statements name it, from that same hex or from PEM."""
+    """Reads a public key in hex or PEM, and returns the hex form that statements use."""
     try:
         is_pem = b"-----" in given
         key = serialization.load_pem_public_key(given) if is_pem else _public(given.decode("utf-8-sig").strip())

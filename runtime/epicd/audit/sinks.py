@@ -1,4 +1,4 @@
-"""Gives each plug-in sink every record, in order and at least once. One that fails or hangs delays only itself."""
+"""Delivers every audit record to each plug-in sink, in order and at least once. A bad sink delays only itself."""
 
 import asyncio
 import json
@@ -34,7 +34,7 @@ class _Delivery:
 
 
 def events_after(after: int, tx: Transaction) -> list[Event]:
-    """A page of them, from the oldest that is left if the next has been pruned."""
+    """The next page of events. Pruned records are skipped."""
     after = max(after, (tx.records.first() or 1) - 1)
     return [event_from(json.loads(chain.line(record))) for record in tx.records.between(after, after + PAGE)]
 
@@ -48,13 +48,13 @@ class Sinks:
         self.errors: dict[str, str] = {}
 
     def start_deliveries(self) -> None:
-        """Starts on each sink that is behind, and waits for none."""
+        """Starts a background task for each sink that is behind."""
         sinks, now = {sink.title: sink for sink in self._configured()}, time.monotonic()
         for name, delivery in list(self._deliveries.items()):
             stuck = delivery.task and now - delivery.called_at > STUCK_SECONDS
             if stuck:
                 self._report_error(name, f"it has not returned for {STUCK_SECONDS}s")
-            # A call under way ends first, so that the sink is not given two pages at once.
+            # Let a running call end first, so that a sink never has two pages at once.
             if sinks.get(name) != delivery.sink and (stuck or not delivery.task):
                 if delivery.task:
                     delivery.task.cancel()
@@ -69,11 +69,10 @@ class Sinks:
                 )
 
     def last_delivered(self, tx: Transaction) -> int | None:
-        """The last record that every sink has had."""
         return min((tx.records.cursor(_cursor(sink)) for sink in self._configured()), default=None)
 
     async def finish(self) -> None:
-        """What is not delivered in a moment is delivered at the next start."""
+        """Waits briefly for deliveries. The rest are delivered after the next start."""
         self.start_deliveries()
         if tasks := [delivery.task for delivery in self._deliveries.values() if delivery.task]:
             _, late = await asyncio.wait(tasks, timeout=_SHUTDOWN_SECONDS)

@@ -1,4 +1,4 @@
-"""Sends records and checkpoints to a syslog collector as they are made. An outage delays them and loses none."""
+"""Forwards records and checkpoints to a syslog collector. An outage delays them and loses none."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ class SyslogForwarder:
         self._failing = False
 
     async def flush(self) -> None:
-        """Sends all that is new. One call at a time."""
+        """Must not be called concurrently."""
         try:
             while self._sent < self._audit.head[0] or self._checkpoint != self._audit.newest_checkpoint:
                 await asyncio.to_thread(self._send_page)
@@ -56,7 +56,7 @@ class SyslogForwarder:
         self._sent, self._checkpoint = through, checkpoint
 
     def _send(self, message: bytes) -> None:
-        # A collector never writes, so a socket that can be read has been closed, and a write to it would be lost.
+        # A collector never writes, so a readable socket has been closed, and a write to it would be lost.
         if self._socket and _readable(self._socket):
             self.close()
         self._socket = self._socket or self._connect()

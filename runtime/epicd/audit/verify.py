@@ -1,4 +1,4 @@
-"""Checks a chain against its signed marks, in constant memory. The store and an export go through the same code."""
+"""Verifies a stored or exported audit chain against its signed hashes, in constant memory."""
 
 import heapq
 import json
@@ -21,7 +21,7 @@ _HEAD = b'{"v":%d,"seq":%%d,"prev":"%%b",' % chain.VERSION
 @dataclass(frozen=True)
 class VerifyReport:
     ok: bool
-    records: int  # how many were found good
+    records: int  # how many were verified
     first_bad: int | None = None
     error: str | None = None
     key: str | None = None
@@ -36,7 +36,7 @@ class _BrokenError(Exception):
 def check(
     lines: Iterable[bytes], anchor: ChainPoint, marks: Iterable[ChainPoint], *, ends_at_last_mark: bool = False
 ) -> VerifyReport:
-    """`marks` rise, and may raise ValueError for one that is not to be believed."""
+    """`marks` must ascend. Iterating over them may raise ValueError for an untrusted checkpoint."""
     seq, prev = anchor[0], anchor[1].encode()
     verified = seq
     remaining = iter(lines)
@@ -66,7 +66,7 @@ def check(
 
 
 def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO | None = None) -> VerifyReport:
-    """`checkpoints` holds copies that were kept elsewhere, one a line, with or without a syslog header."""
+    """`checkpoints` holds off-host copies of checkpoints, one a line, with or without a syslog header."""
     lines = iter(partial(file.readline, MAX_LINE_BYTES), b"")
     try:
         manifest = read_statement(next(filter(bytes.strip, lines), b""), key)
@@ -93,7 +93,7 @@ def _checkpoint_copies(file: BinaryIO | None, key: str) -> Iterator[ChainPoint]:
         start = text.find(b"{")
         if text.startswith(b'{"fault":', start):
             mark = read_statement(text[start:], key).marks[-1]
-            if mark[0] >= highest:  # a forwarder sends some again after a restart
+            if mark[0] >= highest:  # the syslog forwarder repeats some after a restart
                 highest = mark[0]
                 yield mark
     if highest < 0:
@@ -116,7 +116,7 @@ def _walk(lines: Iterator[bytes], seq: int, prev: bytes, until: int) -> tuple[in
 
 
 def _check_reformatted(text: bytes, seq: int, prev: str) -> str:
-    """For a line that is not byte for byte as written: its hash if only its spelling differs, else what is wrong."""
+    """Returns the hash of a line that differs from the original only in formatting, and raises for any other."""
     try:
         fields = json.loads(text, object_pairs_hook=_reject_duplicate_keys)
         record = Record(**fields | {"data": canonical(fields["data"])})

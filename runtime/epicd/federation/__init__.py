@@ -1,1 +1,1 @@
-"""Remote tools: connections to MCP servers, and to APIs through adapters."""
+"""Remote tools: MCP servers, REST adapters and A2A agents."""

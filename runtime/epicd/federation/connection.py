@@ -1,4 +1,4 @@
-"""The one task that owns a server: it connects, watches, and connects again with backoff."""
+"""The task that owns an MCP server's connection: connects, monitors, and reconnects with backoff."""
 
 import asyncio
 import logging
@@ -45,7 +45,7 @@ class McpConnection:
         on_tools: OnTools,
         after: "asyncio.Task[None] | None",
     ) -> None:
-        """`after` is the closing of the connection that this one replaces."""
+        """`after` is the task that closes the previous connection."""
         self.server = server
         self.state: Literal["starting", "ready", "down"] = "starting"
         self.error: str | None = None
@@ -63,7 +63,7 @@ class McpConnection:
         self._task = asyncio.create_task(self._run(after), name=f"server {server.name}")
 
     async def reach(self) -> str | None:
-        """A call cuts the backoff short, so that it is not refused on old news."""
+        """A call cuts the backoff short, so that it is not refused because of an old failure."""
         if self._usable() is None:
             if self.state != "starting":
                 self.tried.clear()
@@ -88,7 +88,7 @@ class McpConnection:
             session.check_soon()
             return Outcome(CallState.FAILED, f"it was not sent: {error}", error.transient, error.retry_after)
         except NotHiddenError as error:
-            session.mark_lost(str(error))  # a new start hides everything
+            session.mark_lost(str(error))  # a restart hides every file
             return Outcome(CallState.FAILED, f"it was not sent: {error}", transient=True)
         except TimeoutError:
             session.check_soon()
@@ -100,7 +100,7 @@ class McpConnection:
                 return outcome_of_error(error, session.lost)
         finally:
             session.in_flight -= 1
-        # The server had forgotten the session, and so did nothing. So, as after a 401, the call can be sent again.
+        # The server had forgotten the session and did nothing, so the call is safe to send again.
         offered = self._tools
         session.mark_lost("its session expired")
         await self.reach()

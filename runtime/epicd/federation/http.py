@@ -1,4 +1,4 @@
-"""The streamable HTTP transport, with credentials and with HTTP's own refusals told apart."""
+"""The streamable HTTP transport for MCP, with credentials and with classified HTTP refusals."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,7 +15,7 @@ _REFUSALS = {401: "; check its auth", 403: "; check its auth", 429: ""}
 
 
 class RefusedError(httpx2.RequestError):
-    """The server turned the request away without acting on it."""
+    """The server refused the request without acting on it."""
 
     def __init__(self, message: str, transient: bool, retry_after: float) -> None:
         super().__init__(message)
@@ -24,7 +24,7 @@ class RefusedError(httpx2.RequestError):
 
 
 class NoTokenError(RefusedError):
-    """There is no OAuth token to send the request with, or none in place of one that was turned away."""
+    """There is no OAuth token for the request, or no replacement for a rejected token."""
 
 
 @asynccontextmanager
@@ -48,7 +48,7 @@ def refusal_error(response: httpx2.Response) -> RefusedError:
 
 
 async def _check_status(response: httpx2.Response, *, renews: bool) -> None:
-    """The SDK would word all of these alike, though after a 504 the call may well have run."""
+    """The SDK reports all of these alike, but after a 504 the call may have run."""
     if response.status_code in _REFUSALS and not (renews and response.status_code == 401):
         raise refusal_error(response)
     if response.is_server_error:

@@ -1,4 +1,4 @@
-"""A server whose tools run inside the daemon. It is ready once its tools are on offer."""
+"""A server whose tools run inside the daemon. It is ready once its tools are published."""
 
 import asyncio
 import logging
@@ -51,7 +51,7 @@ class InProcessServer:
                 self.state, self.error = "ready", None
             except EpicdError as error:
                 self.state, self.error = "down", str(error)
-            except Exception as error:  # or the daemon would wait for this server for ever, and not say why
+            except Exception as error:  # otherwise the daemon would silently wait for this server for ever
                 problem = f"internal error ({type(error).__name__}); see the daemon's log"
                 if problem != self.error:
                     log.exception("server %s cannot offer its tools, and will try again", self.server.name)

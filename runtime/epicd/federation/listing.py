@@ -1,4 +1,4 @@
-"""A server's tools: every page of them, less any that cannot be used."""
+"""Fetches every page of a server's tool list, and skips the tools that cannot be used."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def parse_tool(server: str, raw: Any) -> Tool:
 
 
 class ToolLister:
-    """Middleware takes each page as it was sent, since the SDK fails a whole list for one malformed tool."""
+    """Captures each raw page in middleware, because the SDK fails a whole list for one malformed tool."""
 
     def __init__(self, server: str) -> None:
         self._server = server

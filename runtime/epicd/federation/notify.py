@@ -30,7 +30,7 @@ async def deliver(folder: Path, channel: Notification, notice: Notice) -> None:
 
 
 async def _post(url: str, notice: Notice) -> None:
-    """Slack takes `&`, `<` and `>` for links and mentions. In a code block, no other markup works either."""
+    """Slack reads `&`, `<` and `>` as links and mentions, so they are escaped. The code block disables other markup."""
     title, text = (html.escape(part, quote=False).replace("`", "'") for part in (notice.title, notice.text))
     about = {"id": notice.id, "event": notice.event, "subject": notice.subject, "agent": notice.agent}
     body = {"text": f"{title}\n```\n{text}\n```", "unfurl_links": False, "unfurl_media": False, "epicd": about}

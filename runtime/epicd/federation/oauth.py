@@ -1,4 +1,4 @@
-"""OAuth for one MCP server. The SDK gets, stores and refreshes tokens; this decides where they may go."""
+"""OAuth for one MCP server. The SDK gets, stores and refreshes tokens; this module limits where they go."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
@@ -39,7 +39,7 @@ _REWORDED = {
 
 
 class OAuth(httpx2.Auth):
-    """Tokens are kept under the server's name and exact URL, so a server that is pointed elsewhere has none."""
+    """Tokens are stored by server name and exact URL, so a server whose URL changes has no token."""
 
     def __init__(self, server: Server, auth: Auth, state: Path, outbound: Outbound) -> None:
         self.unattended = auth.grant == "client_credentials"
@@ -82,7 +82,7 @@ class OAuth(httpx2.Auth):
             raise refusal_error(response)
 
     async def hide_tokens(self, message: Any, call_next: Any) -> Json:
-        """A middleware for the MCP client, since a server may echo a token in a result, an error or a listing."""
+        """MCP client middleware, because a server may echo a token in a result, an error or a listing."""
         try:
             return dict(map_strings(dict(await call_next(message)), self._secrets.hide))
         except MCPError as error:
@@ -90,7 +90,7 @@ class OAuth(httpx2.Auth):
             raise
 
     async def begin_login(self, person: str) -> Json:
-        """Where to send a browser, and where it will come back. With client credentials, it gets a token instead."""
+        """Returns the authorization URL and the redirect URI. With client credentials, fetches a token instead."""
         with self._operator_errors("log in to"):
             if self.unattended:
                 await self._account.refresh()
@@ -162,5 +162,5 @@ def _settings(auth: Auth) -> ServerSettings:
         grant=client_credentials if unattended else None,
         scopes=[one for text in auth.scopes for one in text.split()] if auth.scopes or unattended else None,
         redirect_uri=auth.redirect_uri,
-        allow_fixed_redirect_uri=True,  # the default is not fixed, and another needs a named issuer
+        allow_fixed_redirect_uri=True,  # the default URI is not fixed, and any other requires auth.issuer
     )

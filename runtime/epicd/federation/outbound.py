@@ -1,4 +1,4 @@
-"""HTTP clients that keep to the endpoint allowlist, on each request and each redirect, and to a size of reply."""
+"""HTTP clients that enforce the endpoint allowlist on each request and redirect, and limit the size of a reply."""
 
 import ssl
 import time
@@ -12,7 +12,7 @@ import httpx2
 from epicd.domain import endpoints
 
 MAX_REPLY_BYTES = 32 << 20
-# A model on loopback is sent more than one elsewhere, so HTTP_PROXY must not carry its prompts off the host.
+# A model on loopback is sent more data than a remote one, so HTTP_PROXY must not carry its prompts off the host.
 _DIRECT = dict.fromkeys(f"all://{host}" for host in ("localhost", "127.0.0.0/8", "[::1]", "[::ffff:7f00:0]/104"))
 
 
@@ -38,11 +38,11 @@ class Outbound:
     ) -> httpx2.AsyncClient:
         """With `certificates`, in PEM, no other authority is trusted.
 
-        With `compressed`, such a reply is taken, and the caller must limit what it decodes.
-        With `proxy`, every request goes through that, and the environment's proxies are not used.
+        With `compressed`, a compressed reply is accepted, and the caller must limit what it decodes.
+        With `proxy`, every request goes through that proxy, and the environment's proxies are ignored.
         """
         return httpx2.AsyncClient(
-            headers={"Accept-Encoding": "identity", **(headers or {})},  # so that the size received is the size held
+            headers={"Accept-Encoding": "identity", **(headers or {})},  # so the size limit also bounds memory
             timeout=httpx2.Timeout(seconds, read=None),  # streams stay open; each caller has a deadline of its own
             verify=ssl.create_default_context(cadata=certificates) if certificates else _tls(),
             proxy=proxy,
@@ -69,7 +69,7 @@ def describe_status(status: int) -> str:
 
 
 def retry_after(response: httpx2.Response) -> float:
-    """The seconds that the reply asks us to wait, or 0."""
+    """The Retry-After header in seconds, or 0."""
     text = response.headers.get("retry-after", "").strip()
     with suppress(ValueError, OverflowError):
         return float(text) if text.isdigit() else max(0.0, parsedate_to_datetime(text).timestamp() - time.time())

@@ -34,7 +34,7 @@ class PluginTools:
         self._offered: dict[str, tuple[Tool, public.Tool]] = {}
 
     async def open(self) -> list[str]:
-        """Returns why some tools were left out. Raises an EpicdError."""
+        """Returns the reasons for any skipped tools. Raises an EpicdError."""
         server, skipped = self._server, []
         seconds = max(server.timeout.total_seconds(), _MIN_START_SECONDS)
         try:
@@ -87,13 +87,13 @@ class PluginTools:
         pass
 
     def _parse(self, one: public.Tool) -> Tool:
-        """As an MCP server's would be. The schema is copied, so that what was pinned cannot change."""
+        """Validates it as an MCP tool. The schema is copied, so that the plug-in cannot change what was pinned."""
         raw = {"name": one.name, "description": one.description, "inputSchema": json.loads(json.dumps({**one.schema}))}
         return parse_tool(self._server.name, raw | {"annotations": {"destructiveHint": one.destructive}})
 
 
 class PluginServer(InProcessServer):
-    """Unlike our own sources, a plug-in may fail to list its tools. It is then down, and is asked again."""
+    """Unlike a built-in source, a plug-in may fail to list its tools. The server is then down, and is retried."""
 
     source: PluginTools
 

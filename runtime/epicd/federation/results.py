@@ -1,4 +1,4 @@
-"""An MCP result, or an error in its place, as a call's outcome."""
+"""Turns an MCP result or error into a call's outcome."""
 
 import json
 
@@ -21,7 +21,7 @@ def outcome_of(result: types.CallToolResult) -> Outcome:
     if result.is_error:
         return Outcome(CallState.FAILED, "\n".join(texts) or "the tool reported an error, and gave no reason")
     value = result.structured_content
-    # SDKs wrap what is not an object, and give a list as one block for each item.
+    # SDKs wrap a result that is not an object, and send a list as one block for each item.
     if isinstance(value, dict) and (list(value) == ["result"] or (texts and list(value.values()) == texts[:1])):
         (value,) = value.values()
     elif value is None:
@@ -31,8 +31,8 @@ def outcome_of(result: types.CallToolResult) -> Outcome:
 
 
 def outcome_of_error(error: Exception, lost: str | None) -> Outcome:
-    """`failed` only when the server said so, or the call cannot have reached it."""
-    # Once its reply has begun, a call was taken, even if the request to resume that reply is turned away.
+    """The outcome is `failed` only if the server said so or the call cannot have reached it; otherwise `unknown`."""
+    # A call whose reply has begun was accepted, even if the request to resume that reply is refused.
     accepted = isinstance(error, ConnectionClosedError) and error.message.startswith("SSE stream")
     if isinstance(error, SessionNotFoundError) or (isinstance(error.__cause__, _NOT_DELIVERED) and not accepted):
         cause, reason = error.__cause__, f"the server did not take the call: {explain(error)}"

@@ -1,4 +1,4 @@
-"""A server's process: its environment, its log, and its end."""
+"""Starts and stops a stdio server's process, and relays its stderr to the log."""
 
 import asyncio
 import logging
@@ -34,7 +34,7 @@ class RunningProgram(Protocol):
 
     @property
     def reason(self) -> str | None:
-        """Why its sandbox stopped it, if it did."""
+        """Why the sandbox stopped the program, if it did."""
 
     def terminate(self) -> None: ...
 
@@ -48,7 +48,7 @@ class FileHider(Protocol):
 
 
 class NotHiddenError(Exception):
-    """A file of the daemon's could not be hidden from a running server, so no call may go to that server."""
+    """A daemon file could not be hidden from a running server, so no call may go to that server."""
 
 
 class ServerProcess:
@@ -98,7 +98,7 @@ class ServerProcess:
         while True:
             try:
                 line = await self._stderr.readline()
-            except ValueError:  # over the limit, and dropped
+            except ValueError:  # the line was over the limit, and is dropped
                 continue
             if not line:
                 return
@@ -112,9 +112,7 @@ class ServerProcess:
 
 
 StartServer = Callable[[], AbstractAsyncContextManager[ServerProcess]]
-StartSandboxed = Callable[
-    [Server, Path], AbstractAsyncContextManager[RunningProgram]
-]  # starts that program of it in the sandbox
+StartSandboxed = Callable[[Server, Path], AbstractAsyncContextManager[RunningProgram]]
 MakeFileHider = Callable[[Server], FileHider]
 
 
@@ -182,7 +180,7 @@ async def _start_unconfined(
 
 
 async def _stop(server_process: ServerProcess, running: RunningProgram) -> None:
-    """In the order that the MCP specification gives: close its input, then SIGTERM. What started it does the rest."""
+    """Closes stdin and then sends SIGTERM, as the MCP specification asks. The watchdog or sandbox kills the rest."""
     server_process.stdin.close()
     if not await server_process.exited(within=_GRACE_SECONDS):
         running.terminate()

@@ -1,4 +1,4 @@
-"""All the configured servers. Each fails alone."""
+"""Holds the connections to all configured servers. One server's failure does not affect the others."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -54,7 +54,7 @@ class Federation:
         self.connections: dict[str, McpConnection | InProcessServer] = {}
 
     def apply(self, servers: Mapping[str, Server]) -> None:
-        """Only what changed restarts. A connection that goes first finishes its calls."""
+        """Restarts only the servers that changed. A replaced connection finishes its calls before it closes."""
         old, self.connections = self.connections, {}
         for name, server in servers.items():
             earlier = old.pop(name, None)
@@ -67,7 +67,6 @@ class Federation:
             self._retire(connection)
 
     async def wait_until_tried(self) -> None:
-        """Returns once each server has been tried."""
         while starting := [one for one in self.connections.values() if one.state == "starting"]:
             await starting[0].tried.wait()
 

@@ -1,4 +1,4 @@
-"""One connection to a server, from the handshake until it is lost."""
+"""One MCP session with a server, from the handshake until it is lost."""
 
 import asyncio
 import time
@@ -43,7 +43,7 @@ class McpSession:
 
     @asynccontextmanager
     async def opened(self, *, legacy: bool) -> AsyncIterator[None]:
-        """To be entered and left by one task."""
+        """The same task must enter and leave this context."""
         async with AsyncExitStack() as stack:
             if self._server.url:
                 transport = http.transport(self._server, self._outbound, self._oauth)
@@ -56,7 +56,7 @@ class McpSession:
                 mode="legacy" if legacy else "auto",
                 client_info=_IDENTITY,
                 cache=None,
-                validate_tool_results=False,  # that would fetch remote $refs, and turn a call that ran into an error
+                validate_tool_results=False,  # validation would fetch remote $refs, and fail a call that ran
                 message_handler=self._on_message,
                 middleware=[_limit_probe, _refuse_input_requests, self.listing.intercept, *hide_tokens],
             )
@@ -91,11 +91,11 @@ class McpSession:
         return tools
 
     async def monitor(self, on_tools: Callable[[list[Tool]], Awaitable[None]]) -> None:
-        """Returns once the connection is lost. The health check is a listing, so silent changes are seen too."""
+        """Returns when the connection is lost. The health check lists the tools, so it sees unannounced changes."""
         seconds = self._server.timeout.total_seconds()
         while True:
             with suppress(TimeoutError):
-                # However large its list is, a server takes a small share of the daemon's time.
+                # Check a slow listing less often, so that a server takes a small share of the daemon's time.
                 async with asyncio.timeout(
                     max(self._server.health_every.total_seconds(), min(50 * self._listing_seconds, 600))
                 ):
@@ -107,11 +107,11 @@ class McpSession:
                 async with asyncio.timeout(seconds + 2 * self._listing_seconds):
                     tools = await self.tools()
             except TimeoutError:
-                if not self.in_flight:  # otherwise it may only be busy
+                if not self.in_flight:  # with calls in flight, the server may only be busy
                     limit = format_duration(self._server.timeout)
                     raise UnavailableError(f"it did not answer a health check within {limit}") from None
             except MCPError as error:
-                # Ending the session now would lose the answers to calls that the server has taken.
+                # Ending the session now would lose the answers to calls that the server has accepted.
                 if not (self.in_flight and isinstance(error.__cause__, http.RefusedError)):
                     raise
             else:
@@ -150,7 +150,7 @@ async def _refuse_input_requests(message: Any, call_next: Any) -> Json:
 async def _limit_probe(message: Any, call_next: Any) -> Json:
     """An old server may never answer the discovery probe, for which the SDK would wait 10 seconds.
 
-    A server that is only slow to start answers in order. So one that answers a later ping first is an old one.
+    A server that is only slow to start answers in order, so a server that answers a later ping first is old.
     """
     if message.method != "server/discover":
         return dict(await call_next(message))

@@ -1,4 +1,4 @@
-"""Hands one letter to a mail server, and knows whether the server may have taken it."""
+"""Sends one message over SMTP, and reports whether the server may have accepted it."""
 
 import asyncio
 import smtplib
@@ -20,11 +20,11 @@ from epicd.domain.transfers import MailMessage, TransferError
 
 _PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 _POLICY = SMTP.clone(cte_type="7bit", refold_source="none")
-_THREADS = ThreadPoolExecutor(64, "smtp")  # a slow server must not use up the event loop's few
+_THREADS = ThreadPoolExecutor(64, "smtp")  # a slow server must not exhaust the default executor
 
 
 async def send(folder: Path, relay: SmtpServer, mail: MailMessage, seconds: float, *, all_or_none: bool = True) -> str:
-    """Gives the Message-ID, or raises TransferError. With `all_or_none`, one refused recipient stops the letter."""
+    """Returns the Message-ID, or raises TransferError. With `all_or_none`, one refused recipient stops the message."""
 
     def work() -> str:
         message = _compose(relay.from_, mail)
@@ -39,7 +39,7 @@ def _compose(sender: str, mail: MailMessage) -> EmailMessage:
     message["From"], message["To"] = sender, ", ".join(mail.to)
     if mail.cc:
         message["Cc"] = ", ".join(mail.cc)
-    # Assigned plainly, text that looks like an encoded word would be decoded, line breaks and all.
+    # With plain assignment, text that looks like an encoded word would be decoded, including line breaks.
     plain = mail.subject.isascii() and mail.subject.isprintable() and "=?" not in mail.subject
     message.set_raw("Subject", Header(mail.subject, "us-ascii" if plain else "utf-8", 76, "Subject").encode())
     message["Date"] = format_datetime(datetime.fromisoformat(mail.date))
@@ -65,7 +65,7 @@ class _Session:
             if relay.tls == "implicit"
             else smtplib.SMTP(local_hostname=domain, timeout=seconds)
         )
-        # The name that TLS checks. Given to the constructor, it would connect at once, out of the alarm's reach.
+        # The host name that TLS verifies. Passing it to the constructor would connect before the timer starts.
         vars(self._smtp)["_host"] = relay.host
 
     def deliver(self, recipients: tuple[str, ...], content: bytes, all_or_none: bool) -> None:
@@ -81,7 +81,7 @@ class _Session:
                 code, text = smtp.data(content)
                 if code != 250:
                     raise smtplib.SMTPDataError(code, text)
-                with suppress(OSError):  # it has been taken, however the farewell goes
+                with suppress(OSError):  # the message is accepted, even if QUIT fails
                     smtp.quit()
             except (OSError, UnicodeError) as error:  # smtplib's errors are OSErrors
                 late = time.monotonic() >= deadline
@@ -130,7 +130,7 @@ class _Session:
     def _abort(self) -> None:
         if connection := self._smtp.sock:
             with suppress(OSError):
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)  # that of a TLS socket would drop its encryption
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)  # SSLSocket.shutdown would drop the encryption
 
 
 def _format_reply(code: int, text: bytes | str) -> str:

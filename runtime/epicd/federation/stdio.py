@@ -1,4 +1,4 @@
-"""The stdio transport. The SDK's own passes on parts of the daemon's environment and has no limit on a line."""
+"""The stdio transport for MCP. The SDK's own leaks parts of the daemon's environment and has no line limit."""
 
 import asyncio
 import json
@@ -57,7 +57,7 @@ async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> A
 
 
 def _message(line: bytes) -> types.JSONRPCMessage | None:
-    """Servers print banners and warnings among their messages. Those are passed over."""
+    """Returns None for a line that is no message: servers also print banners and warnings."""
     text = line.decode("utf-8-sig", errors="replace")
     try:
         return types.jsonrpc_message_adapter.validate_json(text, by_name=False)

@@ -37,10 +37,10 @@ async def _send(client: httpx2.AsyncClient, request: HttpRequest, deadline: floa
     async def note(event: str, about: dict[str, object]) -> None:
         nonlocal sent
         if event.endswith("send_request_headers.started"):
-            sent = sent or getattr(about["request"], "method", None) != b"CONNECT"  # that only opens a proxy's tunnel
+            sent = sent or getattr(about["request"], "method", None) != b"CONNECT"  # CONNECT only opens a proxy tunnel
 
     try:
-        # Not built by the client, whose jar would carry a cookie from one port of a host to another.
+        # Not built by the client, whose cookie jar would carry a cookie from one port of a host to another.
         headers = httpx2.Headers(_DEFAULTS, "utf-8")
         headers.update(request.headers)
         built = httpx2.Request(
@@ -63,7 +63,7 @@ async def _send(client: httpx2.AsyncClient, request: HttpRequest, deadline: floa
 
 
 async def _body(response: httpx2.Response) -> bytes:
-    # One coding inside another could take minutes to yield a byte.
+    # Nested encodings could take minutes to yield a byte.
     if (coding := response.headers.get("content-encoding", "").lower()) not in ("", *_CODINGS):
         raise ValueError(f"the reply is encoded as {coding[:50]}, which was not asked for")
     body = bytearray()

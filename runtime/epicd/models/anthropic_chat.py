@@ -38,7 +38,7 @@ async def complete(client: Any, provider: Provider, chat: Chat, listener: TextLi
 
 
 def _body(provider: Provider, chat: Chat) -> Json:
-    """The cache is marked after the system message, and after the history that the next turn will send again."""
+    """Sets cache breakpoints after the system message, and after the history that the next turn sends again."""
     messages = [_message(message) for message in chat.messages]
     if len(messages) > 1:
         messages[-2]["content"][-1] |= _CACHED

@@ -1,4 +1,4 @@
-"""A llama.cpp context that gives the logits after any tokens, evaluating only those not cached. Worker only."""
+"""A llama.cpp context that returns the logits after any tokens, evaluating only uncached tokens. Worker only."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class _Slot:
     """The cache for one kind of prompt."""
 
     working: _Sequence
-    # A recurrent state cannot be rewound, only restored. The first keeps the shared prefix, the second the last branch.
+    # A recurrent state cannot be rewound, only restored. These hold the shared prefix and the last branch.
     checkpoints: list[_Sequence]
     rows: dict[int, Logits] = field(default_factory=dict)  # by the number of tokens that they follow
 
@@ -46,7 +46,7 @@ class LlamaContext:
         options.n_seq_max = _SLOTS * each
         options.n_threads = options.n_threads_batch = threads or 1
         options.kv_unified = options.swa_full = options.no_perf = True
-        options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED  # On a CPU it writes a third slower.
+        options.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED  # On a CPU, it makes generation a third slower.
         options.type_k = llama.GGML_TYPE_Q8_0  # saves a quarter of the cache, where the head size allows it
         if not (context := llama.llama_init_from_model(model, options)):
             options.type_k = llama.GGML_TYPE_F16
@@ -119,7 +119,7 @@ class LlamaContext:
         if self._spare:
             threads = self._spare.count()
             llama.llama_set_n_threads(self._context, threads, threads)
-        # The slots share the context, so the least recently used make room.
+        # The slots share one context, so evict the least recently used when it is full.
         others = (one for each in self._slots.values() for one in (each.working, *each.checkpoints))
         evictable = [one for one in others if one is not slot.working]
         while (status := llama.llama_decode(self._context, self._batch)) == _NO_ROOM and evictable:

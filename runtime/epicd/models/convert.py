@@ -92,7 +92,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
 
 
 def _splitter(tokenizer: Json) -> str:
-    """llama.cpp's name for the way this tokenizer splits text. A wrong guess would quietly spoil the model."""
+    """llama.cpp's name for this pre-tokenizer. A wrong guess would silently degrade the model."""
     first = tokenizer.get("pre_tokenizer") or {}
     steps = first.get("pretokenizers", [first])
     kinds = [step.get("type") for step in steps]

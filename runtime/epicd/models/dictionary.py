@@ -1,4 +1,4 @@
-"""Which words are ordinary English, by the embedding model's vocabulary."""
+"""Tells whether a word is ordinary English, from the embedding model's vocabulary."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Text to vectors, with all-MiniLM-L6-v2 on onnxruntime."""
+"""Embeds text with all-MiniLM-L6-v2 on onnxruntime."""
 
 import hashlib
 import json
@@ -23,25 +23,25 @@ REPO = "Xenova/all-MiniLM-L6-v2"
 WIDTH = 384
 MAX_TOKENS = 128  # the length that the model was trained on; the rest of a text is not read
 MAX_CHARACTERS = 1500
-MAX_PASSAGE_TOKENS = 256  # what its makers let it read of a document
+MAX_PASSAGE_TOKENS = 256  # the model's published limit for a document
 MAX_RECENT = 8192  # vectors held in memory, about 1 kB each
 MAX_THREADS = 4
-_MIN_THREADED_TOKENS = 24  # tokens
+_MIN_THREADED_TOKENS = 24
 
 
 class MiniLM:
-    """Thread-safe. Loads on first use. Only the vectors of `CacheableText` texts are written under `cache`."""
+    """Thread-safe. Loads on first use. Only the vectors of `CacheableText` are written under `cache`."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = cache
         self._lock = threading.Lock()
         self._loaded: tuple[_Network, VectorCache] | None = None
-        self.version: str | None = None  # once it is loaded
+        self.version: str | None = None  # set on load
         self._recent: OrderedDict[str, bytes] = OrderedDict()
 
     @staticmethod
     def fetch(cache: Path) -> tuple[Path, Path]:
-        """Download the model and its tokenizer, if need be, and load neither."""
+        """Returns the paths of the model and its tokenizer, downloading them if needed."""
         return hub.fetch(REPO, "onnx/model_quantized.onnx", cache), hub.fetch(REPO, "tokenizer.json", cache)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
@@ -49,7 +49,7 @@ class MiniLM:
         prefixes = [text[:MAX_CHARACTERS] for text in texts]
         cacheable = {prefix for prefix, text in zip(prefixes, texts, strict=True) if isinstance(text, CacheableText)}
         known = self._get_recent(prefixes)
-        # A lasting text that is in memory may have come first in a request, and so not be in the file yet.
+        # A cacheable text may be in memory because a request had it first, and so not be on disk yet.
         wanted = [prefix for prefix in dict.fromkeys(prefixes) if prefix not in known or prefix in cacheable]
         if wanted:
             on_disk = {prefix: vector for prefix, vector in file.read(wanted).items() if len(vector) == 2 * WIDTH}
@@ -65,7 +65,7 @@ class MiniLM:
         return vectors
 
     def encode(self, texts: Sequence[str]) -> list[Encoding]:
-        """With the vector of each word in its context. Nothing is kept."""
+        """Also returns the contextual vector of each word. Nothing is cached."""
         return self._load()[0].encode_all(texts)
 
     def _load(self) -> tuple["_Network", VectorCache]:
@@ -105,8 +105,8 @@ class _Network:
         self._vocabulary = vocabulary
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # Its own pool spins between runs, on the cores that llama.cpp needs.
-        options.enable_mem_pattern = False  # It would keep a plan for each length of text.
+        options.intra_op_num_threads = 1  # onnxruntime's pool spins between runs, on llama.cpp's cores.
+        options.enable_mem_pattern = False  # Otherwise it keeps a memory plan for each text length.
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self._threads = min(MAX_THREADS, len(os.sched_getaffinity(0)))
 
@@ -115,7 +115,7 @@ class _Network:
         tokens = [ids if len(ids) <= MAX_TOKENS else [*ids[: MAX_TOKENS - 1], ids[-1]] for ids in tokens]
         if self._threads == 1 or len(tokens) < 3 or sum(map(len, tokens)) < _MIN_THREADED_TOKENS:
             return [self._run(ids) for ids in tokens]
-        # Threads for this call alone, so that a request never queues behind a catalog that is being indexed.
+        # A pool for each call, so that a request never queues behind a catalog that is being indexed.
         with ThreadPoolExecutor(self._threads, "embed") as pool:
             return list(pool.map(self._run, tokens))
 
@@ -142,7 +142,7 @@ class _Network:
         return bytes(np.rint(mean * (32767 / np.abs(mean).max())).astype(np.int16).tobytes())
 
     def _states(self, tokens: list[int]) -> Vectors:
-        # Never a batch: the model quantizes activations over its whole input, so neighbours would move the vector.
+        # Never batch: the model quantizes activations over its whole input, so other texts would change the vector.
         ids = np.array([tokens], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states: Vectors = self._session.run(None, feed)[0][0]

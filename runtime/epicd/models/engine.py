@@ -1,4 +1,4 @@
-"""The `Language` protocol on llama.cpp, with grammars from llguidance. Runs in the worker only."""
+"""The `LanguageModel` protocol on llama.cpp, with grammars from llguidance. Runs in the worker only."""
 
 import json
 import math
@@ -19,7 +19,7 @@ from epicd.models.template import ChatTemplate
 from epicd.models.vocabulary import LlamaVocabulary
 
 MAX_VALUE_TOKENS = 200  # beyond the length of the request, which a value may copy
-_UNLIKELY = math.log(0.004)  # Options that begin less likely than this are not worth telling apart.
+_UNLIKELY = math.log(0.004)  # Options with a less likely prefix are not scored separately.
 _DRAFT = 11  # tokens of a draft that are checked at a time
 _LOOKUP = 3  # tokens that are drafted from the request at a time
 _LOOP = 12  # tokens
@@ -132,7 +132,7 @@ def _no_grammar(matcher: LLMatcher) -> InvalidError:
 
 
 def _lookup(written: list[int], request: list[int]) -> list[int]:
-    """What followed the last two tokens in the request. A value that has begun to copy the request usually goes on."""
+    """Drafts the tokens that follow the last two in the request: a value that copies the request usually goes on."""
     tail = written[-2:]
     places = (at for at in range(len(request), 1, -1) if request[at - 2 : at] == tail)
     return next((request[at : at + _LOOKUP] for at in places), [])

@@ -1,4 +1,4 @@
-"""Files from the Hugging Face hub, kept in the cache. A cached file needs no network and no hub library."""
+"""Downloads and caches files from the Hugging Face hub. A cached file needs no network and no hub library."""
 
 import os
 import sys
@@ -10,7 +10,6 @@ from epicd.domain.values import shorten
 
 
 def cached_path(repo: str, filename: str, cache: Path) -> Path:
-    """Where the file is kept, whether or not it has been fetched."""
     name = PurePosixPath(f"{repo}/{filename}")
     if repo.count("/") != 1 or name.is_absolute() or ".." in name.parts or len(name.parts) < 3:
         raise ModelError(f'"{shorten(str(name), 200)}" is not a hub file; write OWNER/REPO/FILE')
@@ -18,7 +17,7 @@ def cached_path(repo: str, filename: str, cache: Path) -> Path:
 
 
 def fetch(repo: str, filename: str, cache: Path) -> Path:
-    """The file, downloaded first if need be. It appears whole or not at all, even when two processes ask at once."""
+    """Downloads the file if needed. The write is atomic, even when two processes fetch at once."""
     path = fetch_optional(repo, filename, cache)
     if path is None:
         raise ModelError(f"cannot download {repo}/{filename}: the hub has no such file")
@@ -39,7 +38,7 @@ def _download(repo: str, filename: str, folder: Path) -> None:
     from huggingface_hub.utils import tqdm  # type: ignore[attr-defined]
 
     class Progress(tqdm):
-        """Whole lines, which suit a journal and the daemon's status as well as a terminal."""
+        """Prints whole lines, which suit the journal and the daemon's status as well as a terminal."""
 
         def __init__(self, *args: Any, total: int | None = None, initial: int = 0, **options: Any) -> None:
             super().__init__(*args, total=total, initial=initial, **options | {"disable": True})  # type: ignore[no-untyped-call]
@@ -56,6 +55,6 @@ def _download(repo: str, filename: str, folder: Path) -> None:
         hf_hub_download(repo, filename, local_dir=folder, tqdm_class=Progress)
     except RemoteEntryNotFoundError:
         return
-    except Exception as error:  # The hub's faults share no base class: HTTP, transport, validation, disk.
+    except Exception as error:  # The hub's errors share no base class: HTTP, transport, validation, disk.
         cause = shorten(" ".join(str(error).split()), 300)
         raise ModelError(f"cannot download {repo}/{filename}: {cause}") from error

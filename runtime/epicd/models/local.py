@@ -1,4 +1,4 @@
-"""The daemon's local models: loading, swapping on a reload, and stable objects to use them through."""
+"""Loads the local models, swaps them on a reload, and offers them through objects that outlive a swap."""
 
 import logging
 import subprocess
@@ -35,7 +35,7 @@ OnLatency = Callable[[str, float], None]  # takes an operation's name and its du
 
 
 class LocalModels:
-    """Blocking and thread-safe. `on_latency` is told each operation's name and how many seconds it took."""
+    """Blocking and thread-safe."""
 
     def __init__(self, cache: Path, on_latency: OnLatency = lambda _name, _seconds: None) -> None:
         self._cache = cache
@@ -55,13 +55,13 @@ class LocalModels:
         return _WorkerModel(partial(self._ask, progress=progress))
 
     def load_embedder(self, settings: ModelSettings) -> bool:
-        """It is small, so search and the quick path need not wait for the language model."""
+        """The embedder is small and loads first, so search and the quick path need not wait for the language model."""
         with self._loading, self._reporting(settings):
             self._load_embedder(settings)
         return self._embedding is not None
 
     def load(self, settings: ModelSettings, warm: Callable[[LanguageModel], None] = lambda _language: None) -> None:
-        """Serve this model, if it loads. Until then, and if it does not, the last one goes on serving."""
+        """The previous model keeps serving until this one has loaded, and if it fails to load."""
         with self._loading, self._reporting(settings):
             if settings != self._settings:
                 self._swap_in(settings, warm)
@@ -101,7 +101,7 @@ class LocalModels:
             retired.close()
 
     def _pull(self, model: str, settings: ModelSettings) -> Path:
-        """In a child, so that the download libraries and a conversion's memory stay out of the daemon."""
+        """Runs in a child process, so that the download libraries and a conversion's memory stay out of the daemon."""
         command = [sys.executable, "-P", "-m", "epicd.models.pull", "--attached", f"--cache={self._cache}"]
         pipe, last = subprocess.PIPE, "the download was interrupted"
         try:
@@ -153,7 +153,7 @@ class LocalModels:
             except ClosedError:
                 if serving is self._serving:
                     raise
-                continue  # A reload retired it in mid-request; its successor answers instead.
+                continue  # A reload closed this worker in mid-request, so ask its successor.
             self._on_latency(operation, time.monotonic() - started)
             return result
         raise self._not_loaded()

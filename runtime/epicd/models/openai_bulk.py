@@ -16,7 +16,7 @@ _RUNNING = ("validating", "in_progress", "finalizing", "cancelling")
 
 
 class OpenAIBulk:
-    """A file's own name and an item's own id stay here: either may say who or what it is about."""
+    """File names and item ids are never sent, because they may reveal whom or what the content is about."""
 
     def __init__(self, http_client: HttpClient) -> None:
         self._http = http_client

@@ -16,10 +16,10 @@ MAX_WIDTH = 8192
 async def embed(
     http_client: HttpClient, provider: Embeddings, texts: Sequence[str], before_send: BeforeSend
 ) -> tuple[Vectors, TokenCounts | None]:
-    """A row of unit length for each text."""
+    """Returns one unit vector for each text."""
     async with open_sdk_client("openai", provider, http_client, before_send) as client:
         shortened = {"dimensions": provider.dimensions} if provider.dimensions else {}
-        # The raw reply, since the SDK's models take long over thousands of numbers.
+        # Use the raw reply: the SDK's models are slow to validate thousands of numbers.
         raw = await client.embeddings.with_raw_response.create(
             model=provider.model, input=list(texts), encoding_format="float", **shortened
         )

@@ -1,4 +1,4 @@
-"""What the daemon's model processes have in common: a bare environment, and no life after the daemon's."""
+"""Shared by the model subprocesses: a minimal environment, and exit when the daemon exits."""
 
 import os
 import select

@@ -33,7 +33,7 @@ class ProviderRouter:
             return reply
 
     def _embedded(self, provider: Provider, chat: Chat) -> ChatReply:
-        """One paragraph. Nothing leaves the daemon, so there is nothing to witness."""
+        """Generates one paragraph. Nothing leaves the daemon, so no disclosure is recorded."""
         prompt = ModelPrompt(chat.system, [message.text for message in chat.messages])
         try:
             text, ended = self._language.complete(prompt, min(provider.max_tokens, _EMBEDDED_TOKENS))
@@ -45,7 +45,7 @@ class ProviderRouter:
 
 
 async def _plugin(provider: Generator, chat: Chat, before_send: BeforeSend, listener: TextListener) -> ChatReply:
-    """A plug-in is given a Chat Completions body, and that is what is recorded."""
+    """The plug-in gets a Chat Completions body, and that body is recorded as the disclosure."""
     body, text = openai_chat.request_body(provider, chat), ""
     limit = asyncio.timeout(provider.timeout.total_seconds())
     try:

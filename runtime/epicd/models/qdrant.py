@@ -1,4 +1,4 @@
-"""A base's vectors in Qdrant. It is given numbers and ids only; text stays in the daemon's own index."""
+"""Stores a knowledge base's vectors in Qdrant. Qdrant gets only numbers and ids; text stays in the local index."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ _SECONDS = 10
 
 
 class Qdrant:
-    """Blocking. The collection is `family` and `model`; the family's others are of earlier models, and are dropped."""
+    """Blocking. Uses the collection `{family}-{model}`, and drops the family's collections for earlier models."""
 
     def __init__(
         self,
@@ -92,5 +92,5 @@ class Qdrant:
         with self._lock:
             try:
                 yield
-            except Exception as error:  # its faults share no base class
+            except Exception as error:  # the client's errors share no base class
                 raise ProviderError(shorten(f"cannot use Qdrant: {' '.join(str(error).split())}", 300)) from None

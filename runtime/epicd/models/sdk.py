@@ -1,4 +1,4 @@
-"""What the vendors' SDKs have in common: a client that shows each body to the gate, a deadline, and their errors."""
+"""Opens a vendor SDK's client, with a deadline, translated errors and a hook that sees each request body."""
 
 import asyncio
 import importlib
@@ -14,7 +14,7 @@ from epicd.domain.errors import ProviderError
 from epicd.domain.times import format_duration
 from epicd.domain.values import parse_or_text, shorten
 
-HttpClient = Callable[[], httpx2.AsyncClient]  # makes clients that keep to the endpoint allowlist
+HttpClient = Callable[[], httpx2.AsyncClient]  # creates clients that enforce the endpoint allowlist
 
 MAX_REPLY_CHARACTERS = 1 << 20
 _CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
@@ -30,8 +30,8 @@ _CAUSES = {
 async def open_sdk_client(
     sdk: str, provider: Provider, http_client: HttpClient, before_send: BeforeSend | None
 ) -> AsyncIterator[Any]:
-    """The SDK's client. It retries by itself and honours Retry-After. Whatever goes wrong becomes a ProviderError."""
-    module = await asyncio.to_thread(importlib.import_module, sdk)  # a second that the event loop cannot spare
+    """The SDK retries by itself and honours Retry-After. Every failure becomes a ProviderError."""
+    module = await asyncio.to_thread(importlib.import_module, sdk)  # the import would block the loop for a second
     http, accepted = http_client(), []
 
     async def before(request: httpx2.Request) -> None:
@@ -45,7 +45,7 @@ async def open_sdk_client(
     http.event_hooks["request"].append(before)
     http.event_hooks["response"].append(after)
     seconds = provider.timeout.total_seconds()
-    # With no key of its own, an SDK would send the one in the daemon's environment to any base_url.
+    # Without an explicit key, an SDK would send the key in the daemon's environment to any base_url.
     settings = {"api_key": provider.api_key or "none", "base_url": provider.url, "max_retries": provider.retries}
     try:
         async with getattr(module, _CLIENTS[sdk])(**settings, timeout=seconds, http_client=http) as client:

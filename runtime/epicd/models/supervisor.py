@@ -92,7 +92,7 @@ class _Worker:
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     env=environment(),
-                    start_new_session=True,  # Ctrl-C at the daemon's terminal must leave it a model to drain with.
+                    start_new_session=True,  # The daemon still needs its model while it drains after Ctrl-C.
                 )
             except OSError as error:
                 raise ModelError(f"cannot start the model's worker: {error}") from error

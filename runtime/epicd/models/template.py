@@ -45,7 +45,7 @@ class ChatTemplate:
         return self._render(messages, tools)
 
     def reply(self, text: str) -> str:
-        """Only the call format's own special tokens stay special."""
+        """Escapes every special token except those of the call format."""
         return _escaped(self._in_replies, text)
 
     def _render(self, messages: Any, tools: Sequence[Json] = (), *, open_reply: bool = True) -> str:
@@ -67,7 +67,7 @@ class ChatTemplate:
         one, two = (self._around_calls(count) for count in (1, 2))
         if "@purpose@" not in asked or len(one) != 3:
             return None
-        # A reply in words shows where the reply's header ends, which the prompt already has.
+        # A text reply shows where the reply's header ends. The prompt already has that header.
         text_reply = self._probe(
             [_QUESTION, {"role": "assistant", "content": "@text@"}], [_PROBE_TOOL], open_reply=False
         )

@@ -1,6 +1,6 @@
-"""How many threads llama.cpp should use just now.
+"""Chooses llama.cpp's thread count from the current load.
 
-Its threads wait for each other after every operation. One that must share a core holds up the rest, so on a busy
+The threads wait for each other after every operation, so a thread that shares a core holds up the rest. On a busy
 machine two threads are several times slower than one.
 """
 
@@ -20,7 +20,7 @@ class SpareCores:
         self._since = self._sample()
 
     def count(self) -> int:
-        """The cores that other processes have lately left alone."""
+        """The number of cores that other processes have recently left idle."""
         if time.monotonic() - self._since[0] >= _WINDOW:
             now = self._sample()
             self._threads = threads_for(now[1] - self._since[1], now[0] - self._since[0], len(self._cores), self._most)
@@ -28,7 +28,7 @@ class SpareCores:
         return self._threads
 
     def _sample(self) -> tuple[float, float]:
-        """The time, and the processor time that has gone to neither this process nor the daemon, which waits for it."""
+        """Returns the clock, and the CPU time used by all processes other than this worker and its daemon."""
         others = -time.process_time()
         with suppress(OSError, ValueError, IndexError):
             rows = [line.split() for line in Path("/proc/stat").read_text().splitlines() if line.startswith("cpu")]
@@ -43,7 +43,7 @@ def threads_for(busy_seconds: float, seconds: float, cores: int, most: int) -> i
 
 
 def _quotas() -> list[int]:
-    """The limits, in whole cores, of the control groups around this process."""
+    """The CPU quotas of the enclosing cgroups, in whole cores."""
     limits = []
     with suppress(OSError):
         group = Path("/sys/fs/cgroup" + Path("/proc/self/cgroup").read_text().rpartition("::")[2].strip())

@@ -1,4 +1,4 @@
-"""Vectors kept across restarts. The file is disposable: any fault in it costs time and nothing else."""
+"""Caches embedding vectors on disk. The file is disposable: an error in it only costs time."""
 
 import hashlib
 import logging

@@ -1,6 +1,6 @@
-"""The process that holds llama.cpp. Its standard input is a socket: a line of JSON comes in, and one goes back.
+"""The process that holds llama.cpp. Its stdin is a socket, with one line of JSON for each request and reply.
 
-While it works it sends a `progress` line after each batch, and the daemon's answer says whether to go on.
+After each batch the worker sends a `progress` line, and the daemon's answer says whether to go on.
 """
 
 import json
@@ -38,7 +38,7 @@ def main() -> None:
         try:
             if operation == "load":
                 engine = LlamaEngine(arguments[0], ModelSettings(**arguments[1]), progress)
-                result: Any = engine.complete(ModelPrompt("", ["Hello"]), 1)  # An unfit CPU fails here, not in a run.
+                result: Any = engine.complete(ModelPrompt("", ["Hello"]), 1)  # Fail early on an unsupported CPU.
             elif operation in ("choose", "write", "likelihood", "complete"):
                 result = getattr(engine, operation)(ModelPrompt(**arguments[0]), *arguments[1:])
             else:

@@ -1,4 +1,4 @@
-"""A state folder as one archive, and back."""
+"""Backs up a state folder to one archive, and restores it."""
 
 import shutil
 import sqlite3
@@ -19,12 +19,12 @@ _KNOWN = {*_NEEDED, "audit.key"}
 
 
 def write(archive: IO[bytes], state: Path, files: Mapping[str, Path]) -> None:
-    """The files are copied before the database, so no checkpoint speaks of a record that the copy lacks."""
+    """The files are copied before the database, so no checkpoint names a record that the copy lacks."""
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=state) as folder:
             for name, path in files.items():
                 shutil.copyfile(path, Path(folder, name))
-            # A reader of its own sees one moment of the store, and holds up no writer.
+            # A separate connection reads a consistent snapshot, and blocks no writer.
             with closing(sqlite3.connect(state / DATABASE)) as reader:
                 reader.execute("VACUUM INTO ?", [f"{folder}/{DATABASE}"])
             with tarfile.open(fileobj=archive, mode="w:gz", compresslevel=1) as tar:
@@ -36,7 +36,7 @@ def write(archive: IO[bytes], state: Path, files: Mapping[str, Path]) -> None:
 
 
 def restore(archive: Path, state: Path) -> None:
-    """Leaves a mark, by which the daemon knows to start paused."""
+    """Leaves a marker file, which makes the daemon start paused."""
     if state.exists() and any(path.name != "lock" for path in state.iterdir()):
         raise ConflictError(f"cannot restore into {state}, which is not empty; move it aside first")
     state.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The events of each calendar. A Server has one for the host, and one for each tenant."""
+"""Calendar events. A Server has one calendar for the host, and one for each tenant."""
 
 import json
 from collections.abc import Iterable
@@ -26,7 +26,6 @@ class CalendarEvents(Table):
         return self._sql("DELETE FROM calendar_events WHERE calendar = ? AND uid = ?", [calendar, uid]).rowcount
 
     def names(self) -> list[str]:
-        """Of those that have events."""
         return [name for (name,) in self._sql("SELECT DISTINCT calendar FROM calendar_events ORDER BY calendar")]
 
     def versions(self, calendar: str) -> dict[Key, tuple[int, str]]:
@@ -35,13 +34,13 @@ class CalendarEvents(Table):
         return {(uid, occurrence): (sequence, digest) for uid, occurrence, sequence, digest in rows}
 
     def extent(self, calendar: str) -> tuple[int, int]:
-        """How many events it has, and how many characters."""
+        """The number of events, and their total size in characters."""
         statement = "SELECT COUNT(*), COALESCE(SUM(size), 0) FROM calendar_events WHERE calendar = ?"
         count, size = self._sql(statement, [calendar]).fetchone()
         return int(count), int(size)
 
     def texts(self, calendar: str, start: str = "0", end: str = "9999-13") -> list[tuple[str, str]]:
-        """Of each event that may lie between those times: its text, and its zones in JSON."""
+        """The iCalendar text and the JSON time zones of each event that may lie between these times."""
         statement = """
             SELECT ics, zones FROM calendar_events WHERE calendar = ? AND (ends IS NULL OR ends >= ? AND starts <= ?)
             ORDER BY uid, occurrence

@@ -1,4 +1,4 @@
-"""What was sent to providers, what it cost, and what they hold."""
+"""Disclosures to providers, their usage and cost, and uploaded files."""
 
 from typing import Literal
 
@@ -43,8 +43,8 @@ class Usages(Rows[Usage]):
         self._sql("DELETE FROM usage WHERE id = ?", [id_])
 
     def spent(self, unit: Unit, *, run: str | None = None, since: str | None = None, agent: str | None = None) -> float:
-        """What a child run spends counts for each run above it too, and for the agents of those."""
-        # An older store has fees for research under the run at the top, and not the one that asked.
+        """A child run's spending also counts for its ancestors and their agents."""
+        # An older store has research fees under the root run, and not under the run that asked.
         delegated = "SELECT run FROM ancestors WHERE agent = ? UNION SELECT above FROM ancestors WHERE agent = ?"
         given = {
             f"run IN (SELECT ? UNION {DESCENDANTS})": run,

@@ -1,17 +1,17 @@
-"""What only the nodes of a cluster keep: who has which run in hand, token buckets, and a few facts."""
+"""State that only a cluster needs: claims on runs, shared token buckets, and metadata."""
 
 from dataclasses import astuple
 
 from epicd.domain.rates import Bucket
 from epicd.store.sql import Table
 
-# Besides a node's name, `runs.node` may say that a run waits for one of its agent's places, or has been given one.
+# `runs.node` holds a node's name, or says that the run awaits one of its agent's concurrency slots or has one reserved.
 _AWAITING_SLOT, _SLOT_RESERVED = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
 
 
 class RunClaims(Table):
-    """Nothing here expires: Temporal hands a lost node's run to another, which takes over the claim and the place."""
+    """Claims never expire: Temporal gives a lost node's run to another node, which takes over the claim and slot."""
 
     def take(self, run: str, claim: int, node: str) -> None:
         self._sql("UPDATE runs SET claim = ?, node = ? WHERE id = ?", [claim, node, run])
@@ -29,7 +29,7 @@ class RunClaims(Table):
         return bool(self._node_of(run))
 
     def awaits_slot(self, run: str) -> bool:
-        """Or has been given one, and not yet taken it."""
+        """Also true for a run whose slot is reserved but not yet taken."""
         return self._node_of(run) in (_AWAITING_SLOT, _SLOT_RESERVED)
 
     def slots_taken(self, agent: str) -> int:
@@ -37,12 +37,12 @@ class RunClaims(Table):
         return int(self._sql(statement, [agent]).fetchone()[0])
 
     def queued(self, agent: str) -> list[tuple[str, str | None]]:
-        """The id and trigger of each, oldest first."""
+        """The id and trigger of each run that awaits a slot, oldest first."""
         statement = f"SELECT id, trigger FROM runs WHERE agent = ? AND node = '' AND {_ACTIVE} ORDER BY number"
         return self._sql(statement, [agent]).fetchall()
 
     def is_behind(self, run: str, trigger: str) -> bool:
-        """Whether another run of the trigger has a place, or came earlier and has yet to begin."""
+        """Whether another run of the trigger has a slot, or is older and has not started."""
         statement = (
             f"SELECT 1 FROM runs WHERE trigger = ? AND {_ACTIVE} AND id <> ? "
             "AND (node > '' OR (state = 'queued' AND number < (SELECT number FROM runs WHERE id = ?))) LIMIT 1"
@@ -50,7 +50,7 @@ class RunClaims(Table):
         return self._sql(statement, [trigger, run, run]).fetchone() is not None
 
     def unattended(self) -> list[tuple[str, int]]:
-        """The id and claim of each run that has new work, and that no node has looked at since."""
+        """The id and claim of each run that has new work which no node has picked up."""
         fresh = "node IS NULL AND (state = 'queued' OR claim = 0)"
         return self._sql(
             f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_SLOT_RESERVED]

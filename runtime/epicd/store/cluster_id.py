@@ -1,4 +1,4 @@
-"""A cluster's id. It keeps a node off another's database, and two databases off each other's task queues."""
+"""A cluster's id, which keeps a node off another cluster's database and Temporal task queues."""
 
 import secrets
 from pathlib import Path
@@ -7,11 +7,11 @@ from epicd.domain.errors import ConflictError
 from epicd.store.database import Transaction
 from epicd.store.files import replace_durably
 
-_NAME = "cluster.id"  # among the facts, and in the state folder
+_NAME = "cluster.id"  # a metadata key, and a file in the state folder
 
 
 def read_cluster_id(state: Path, tx: Transaction) -> str:
-    """Gives a new database an id. The node's checkpoints are of one chain, so its folder must know no other."""
+    """Creates the id in a new database. A node's checkpoints cover one chain, so its folder must match the id."""
     stored, path = tx.metadata.get(_NAME), state / _NAME
     if path.exists() and path.read_text().strip() != stored:
         raise ConflictError(

@@ -1,4 +1,4 @@
-"""What operators have pinned and paused."""
+"""Pinned tool definitions and paused agents."""
 
 import json
 from dataclasses import asdict

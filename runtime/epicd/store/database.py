@@ -1,4 +1,4 @@
-"""What every store offers: transactions over the tables, and word of each audit record that is committed."""
+"""The interface of a store: transactions over the tables, and listeners for committed audit records."""
 
 import asyncio
 import logging
@@ -116,7 +116,7 @@ class Store(ABC):
 
     @abstractmethod
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
-        """For long jobs that have a thread of their own."""
+        """For long jobs that run on their own thread."""
 
     @abstractmethod
     def read_blocking(self, work: Callable[[Transaction], T]) -> T: ...
@@ -132,10 +132,10 @@ class Store(ABC):
 
     @abstractmethod
     def _translate_error(self, error: Exception) -> Exception:
-        """The database's own errors as ours, and any other as it is."""
+        """Turns a database error into an EpicdError, and returns any other error unchanged."""
 
     def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[WorkResult]:
-        """Work that raises is undone alone, unless the others' is lost with it or it has no others."""
+        """Rolls back only the work that raises, unless it is alone in the batch or the transaction is lost."""
         if len(works) == 1:
             return [(works[0](tx), None)]
         outcomes: list[WorkResult] = []

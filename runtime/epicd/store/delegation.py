@@ -1,11 +1,11 @@
-"""Which runs are under which, and the tasks that remote agents hold."""
+"""The ancestry of delegated runs, and the tasks that remote agents hold."""
 
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
 from epicd.store.rows import RowMapper, Rows
 from epicd.store.sql import Table, in_clause
 
-# `ancestors` has a row for each run above a child. Like `usage`, which is summed through it, it outlives the runs.
+# `ancestors` has a row for each ancestor of a child run. It outlives the runs, because `usage` is summed through it.
 DESCENDANTS = "SELECT run FROM ancestors WHERE above = ?"
 
 
@@ -23,18 +23,18 @@ class Ancestry(Table):
         return [agent for (agent,) in self._sql(statement, [run.id])] if run.parent else []
 
     def descendants(self, runs: list[str]) -> list[tuple[str, str, bool]]:
-        """Of each run under these: its id, the call that it serves, and whether it has attachments."""
+        """Each descendant's id, its parent call, and whether it has attachments."""
         attached = "EXISTS (SELECT 1 FROM attachments WHERE attachments.run = runs.id)"
         statement = f"SELECT id, parent, {attached} FROM runs WHERE id IN ({descendants_of_any(runs)}) ORDER BY number"
         return [(id_, call, bool(has)) for id_, call, has in self._sql(statement, runs)]
 
     def calls(self, run: Run) -> int:
-        """Its own, and those of all the runs under it."""
+        """Counts the calls of the run and its descendants."""
         statement = f"SELECT COUNT(*) FROM calls WHERE run = ? OR run IN ({DESCENDANTS})"
         return int(self._sql(statement, [run.id, run.id]).fetchone()[0])
 
     def tasks(self, run: Run, *, besides: str) -> int:
-        """How many it, and the runs under it, have handed on."""
+        """Counts the tasks that the run and its descendants have delegated."""
         delegated = f"(run = ? OR run IN ({DESCENDANTS})) AND id <> ? AND attempts > 0"
         rows = self._sql(f"SELECT tool FROM calls WHERE {delegated}", [run.id, run.id, besides])
         return sum(tool.endswith(f".{TOOL}") for (tool,) in rows)

@@ -1,4 +1,4 @@
-"""The state folder, and the small files beside the database: keys, checkpoints and marks."""
+"""The state folder's lock, and the small files beside the database: keys, checkpoints and markers."""
 
 import fcntl
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 from epicd.domain.errors import ConflictError, UnavailableError
 
 DATABASE = "epicd.db"
-RESTORED, MOVED = "restored", "moved"  # marks, left by `epicctl restore` and `epicctl store migrate`
+RESTORED, MOVED = "restored", "moved"  # markers, left by `epicctl restore` and `epicctl store migrate`
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Memories, each with what a search needs of it."""
+"""Memories and their search entries."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ _IN_SCOPE = "agent = ? AND workspace = ?"
 
 
 class MemorySummary(NamedTuple):
-    """As much of a memory as ranking reads, since a whole scope is read for each recall."""
+    """Only the columns that ranking needs, because each recall reads a whole scope."""
 
     id: str
     kind: MemoryKind
@@ -21,7 +21,7 @@ class MemorySummary(NamedTuple):
     uses: int
     saved_at: str
     used_at: str
-    entry: str | None  # its words and vector, once a recall has worked them out
+    entry: str | None  # its terms and vector, once a recall has computed them
 
 
 class Memories(Rows[Memory]):
@@ -53,7 +53,7 @@ class Memories(Rows[Memory]):
         return int(self._sql(statement, [scope.agent, scope.workspace, kind]).fetchone()[0])
 
     def next_to_expire(self, scope: MemoryScope, kind: MemoryKind, trusts: Sequence[Trust], limit: int) -> list[str]:
-        """Of those that have one of these classes of trust, and fade at all."""
+        """Considers only memories that can expire and have one of these trust classes."""
         statement = (
             f"SELECT id FROM memories WHERE {_IN_SCOPE} AND kind = ? AND trust {in_clause(trusts)} "
             "AND fades_at IS NOT NULL ORDER BY fades_at, number LIMIT ?"

@@ -1,4 +1,4 @@
-"""Which run each A2A message started. A task is a run and those that answered its questions, and has no other state."""
+"""Maps each A2A message to its run. A task is a run plus the runs that answered its questions; it has no own state."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class TaskMessage:
     number: int = 0
     sender: int  # the caller's uid, which differs between tenants
     agent: str
-    id: str  # the sender's own
+    id: str  # chosen by the sender
     sha256: str
     task: str  # the id of the task's first run
     context: str  # the sender's name for the thread
@@ -59,11 +59,11 @@ class TaskMessages(Rows[TaskMessage]):
         return next((id_ for (id_,) in self._sql(statement, [sender, agent, context])), None)
 
     def phase_of(self, task: str) -> str:
-        """Its state, by the protocol's name for it."""
+        """The task's state, as A2A names it."""
         return str(self._sql(f"SELECT phase FROM ({_TASKS} task = ?) AS one", [task]).fetchone()[0])
 
     def tasks(self, wanted: TaskFilter, past: tuple[str, str] | None, limit: int) -> tuple[int, list[tuple[str, str]]]:
-        """How many there are, and the time and id of some, newest first."""
+        """Returns the total count, and the time and id of one page of tasks, newest first."""
         tests = {
             f"{column} {'>=' if column == 'since' else '='} ?": value
             for column, value in vars(wanted).items()

@@ -1,4 +1,4 @@
-"""Notifications that are owed, and those lately sent."""
+"""Pending and recently sent notifications."""
 
 from epicd.domain.notices import Notice
 from epicd.store.rows import RowMapper, Rows
@@ -8,12 +8,12 @@ class Outbox(Rows[Notice]):
     shape = RowMapper("outbox", Notice)
 
     def waiting(self) -> dict[str, int]:
-        """How many each channel is owed."""
+        """The number of pending notifications, by channel."""
         statement = "SELECT channel, COUNT(*) FROM outbox WHERE state = 'pending' GROUP BY channel"
         return dict(self._sql(statement).fetchall())
 
     def next_for(self, channel: str) -> Notice | None:
-        """One that failed goes to the back, so a message that is always refused holds up no other."""
+        """A failed notification goes to the back, so one that is always refused blocks no other."""
         return next(iter(self._select("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)), None)
 
     def has_duplicate(self, dedupe_key: str, since: str) -> bool:

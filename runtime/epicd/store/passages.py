@@ -1,6 +1,6 @@
-"""One knowledge base's index. It is derived from the base's files, so one that is old or damaged is made anew.
+"""One knowledge base's index, in its own SQLite file so that indexing never blocks a run.
 
-It has a SQLite file of its own, whatever the main store is: writing it never holds up a run.
+The index is derived from the base's files, so an outdated or damaged index is rebuilt.
 """
 
 import json
@@ -16,7 +16,7 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.passages import ChunkKind
 
 VERSION = 4  # of the tables, and of how chunks and terms are made
-_FIRST_CHUNKS = 64  # chunks; more than any front matter is cut into
+_FIRST_CHUNKS = 64  # more chunks than any front matter has
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = f"""
     BEGIN;
@@ -58,7 +58,7 @@ class IndexedFile:
     stamp: str
     digest: bytes
     modified: str
-    chunks: Sequence[NewChunk] | None  # none if only its stamp has changed
+    chunks: Sequence[NewChunk] | None  # None if only the stamp has changed
 
 
 class StoredChunk(NamedTuple):
@@ -73,7 +73,7 @@ class StoredChunk(NamedTuple):
 
 
 class ChunkStore:
-    """Blocking. `fetch`, `opening` and `around` are for any thread, and the rest for one. Raises UnavailableError."""
+    """Blocking. Any thread may call `fetch`, `first_chunks` and `around`; one thread calls the rest."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -101,14 +101,14 @@ class ChunkStore:
         self._writer.close()
 
     def files(self) -> dict[str, tuple[str, bytes]]:
-        """The stamp and digest of each."""
+        """Each file's stamp and digest."""
         return {row[0]: row[1:] for row in self._query("SELECT source, stamp, digest FROM files")}
 
     def last_id(self) -> int:
         return int(self._query("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")[0][0])
 
     def swap(self, files: Iterable[IndexedFile], gone: Iterable[str]) -> set[int]:
-        """All or nothing. Gives the ids of the chunks that came or went; an id is never used twice."""
+        """Atomic. Returns the ids of the added and removed chunks; an id is never reused."""
         touched: set[int] = set()
         with self._translating_errors(), self._writer as db:
             for source in gone:
@@ -139,7 +139,7 @@ class ChunkStore:
         return [row[0] for row in self._query(query, ids.start, ids.stop, model)]
 
     def unread(self, ids: Collection[int], model: str) -> dict[bytes, tuple[str, str]]:
-        """The gist and the text of each of those chunks that the model has still not read, by digest."""
+        """The gist and text, by digest, of those chunks that the model has not encoded."""
         query = """SELECT digest, gist, text FROM chunks WHERE id IN (SELECT value FROM json_each(?)) AND NOT EXISTS
                    (SELECT 1 FROM encodings WHERE encodings.digest = chunks.digest AND model = ?)"""
         return {row[0]: row[1:] for row in self._query(query, json.dumps(list(ids)), model)}
@@ -169,7 +169,6 @@ class ChunkStore:
             return [StoredChunk(*row) for row in self._reader.execute(query, [dense, sparse, json.dumps(list(ids))])]
 
     def first_chunks(self, source: str) -> list[StoredChunk]:
-        """The first chunks of a file, without vectors."""
         return self._of_file(source, 0, _FIRST_CHUNKS)
 
     def around(self, chunk: StoredChunk, radius: int) -> list[StoredChunk]:

@@ -44,12 +44,12 @@ class Records:
         return row[0] if row else None
 
     def between(self, after: int, through: int, query: RecordQuery | None = None) -> list[Record]:
-        """A search looks at one range of numbers at a time, so that it never keeps the store from a run for long."""
+        """Searches one range of numbers at a time, so that a search never blocks runs for long."""
         tests: dict[str, object] = {"seq > ?": after, "seq <= ?": through}
         for name, value in vars(query or RecordQuery()).items():
             if value is not None and name in _PATTERN_FIELDS and "*" in value:
                 escaped = value.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-                # Only ASCII is folded, as in the column. PostgreSQL would fold a bare value by its locale.
+                # Lower-case only ASCII, as the column does. PostgreSQL would lower-case a bare value by its locale.
                 tests[f"LOWER({name}) LIKE ? ESCAPE '!'"] = escaped.replace("*", "%").encode().lower().decode()
             elif value is not None:
                 tests[_TESTS.get(name, f"{name} = ?")] = value
@@ -69,7 +69,7 @@ class Records:
         return list(map(Record._make, rows))
 
     def sizes(self, after: int, through: int) -> list[tuple[int, str, int]]:
-        """Each record's number, time and rough size in an export."""
+        """Each record's number, time and approximate size in an export."""
         statement = f"SELECT seq, time, {_SIZE} FROM audit WHERE seq > ? AND seq <= ? ORDER BY seq"
         return self._sql(statement, [after, through]).fetchall()
 

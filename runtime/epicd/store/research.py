@@ -1,4 +1,4 @@
-"""Research runs, the ledger of claims, and the registry of empty queries. What a run found goes when the run does."""
+"""Research logs, the ledger of claims, and the cache of empty queries. A run's claims are deleted with the run."""
 
 from epicd.domain.research import Claim, EmptyQuery, ResearchLog
 from epicd.store.rows import RowMapper, Rows
@@ -23,7 +23,7 @@ class Ledger(Rows[Claim]):
         self._sql(f"INSERT INTO inquiries ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
 
     def newest_texts(self, agent: str, workspace: str, limit: int) -> list[tuple[str, str]]:
-        """The id and text of each."""
+        """Each claim's id and text."""
         statement = "SELECT id, text FROM claims WHERE agent = ? AND workspace = ? ORDER BY number DESC LIMIT ?"
         return self._sql(statement, [agent, workspace, limit]).fetchall()
 
@@ -32,7 +32,7 @@ class Ledger(Rows[Claim]):
         self._sql(statement, [claim, other, why, other, claim, why])
 
     def contradictions(self, claim: str, limit: int) -> list[tuple[str, str, str, str]]:
-        """The id, run and text of each claim that contradicts it, and why; newest first."""
+        """The id, run and text of each contradicting claim, and the reason; newest first."""
         statement = (
             "SELECT id, run, text, why FROM contradictions JOIN claims ON id = other WHERE claim = ? "
             "ORDER BY number DESC LIMIT ?"
@@ -50,7 +50,7 @@ class EmptyQueries(Rows[EmptyQuery]):
         self._sql("DELETE FROM empty_queries WHERE id = ?", [id_])
 
     def owners(self) -> list[tuple[str, str]]:
-        """Each agent and tenant that has any."""
+        """Each agent and tenant that has empty queries."""
         return self._sql("SELECT DISTINCT agent, tenant FROM empty_queries").fetchall()
 
     def remove_all(self, agent: str, tenant: str) -> int:

@@ -1,4 +1,4 @@
-"""Dropping old runs, or only their bulk."""
+"""Deletes old runs, or only their results, attachments and disclosures."""
 
 from epicd.store.sql import Table
 
@@ -20,7 +20,7 @@ class RunRetention(Table):
         return len(ids)
 
     def drop_runs(self, before: str, limit: int) -> int:
-        """What they cost stays, for the totals."""
+        """Usage rows stay, for the totals."""
         ids = self._ids(_PRUNABLE, before, limit)
         for id_ in ids:
             self._drop_bulk(id_)
@@ -36,7 +36,7 @@ class RunRetention(Table):
         return len(ids)
 
     def drop_embedded(self, before: str, limit: int) -> int:
-        """What was sent to be embedded belongs to no run. Its hash stays in the audit log."""
+        """Embedding disclosures belong to no run. Their hashes stay in the audit log."""
         old = "SELECT id FROM disclosures WHERE purpose = 'embedding' AND created_at < ? LIMIT ?"
         return self._sql(f"DELETE FROM disclosures WHERE id IN ({old})", [before, limit]).rowcount
 
@@ -44,7 +44,7 @@ class RunRetention(Table):
         return [id_ for (id_,) in self._sql(f"SELECT id FROM runs WHERE {test} LIMIT ?", [before, limit])]
 
     def _drop_artifacts(self, run: str) -> None:
-        """A job's own have no run. Equal bytes are kept once, so they stay while any artifact has them."""
+        """A job's own artifacts have no run. Content is deduplicated, so it stays while any artifact uses it."""
         for (hash_,) in self._sql("DELETE FROM artifacts WHERE run = ? RETURNING sha256", [run]).fetchall():
             unused = "NOT EXISTS (SELECT 1 FROM artifacts WHERE artifacts.sha256 = contents.sha256)"
             self._sql(f"DELETE FROM contents WHERE sha256 = ? AND {unused}", [hash_])

@@ -1,4 +1,4 @@
-"""What the tables need of a connection. Statements use `?` for each value, and suit both SQLite and PostgreSQL."""
+"""The connection interface that tables use. Statements use `?` for each value, and suit SQLite and PostgreSQL."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Protocol
@@ -30,5 +30,5 @@ class Table:
 
 
 def in_clause(values: Sized) -> str:
-    """The test that a column has one of these values. PostgreSQL takes no empty list."""
+    """PostgreSQL accepts no empty list, so no values give `IN (NULL)`."""
     return f"IN ({', '.join('?' * len(values)) or 'NULL'})"

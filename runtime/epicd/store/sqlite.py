@@ -1,4 +1,4 @@
-"""The store of one machine: one file, and one connection to it."""
+"""The SQLite store: one file, and one connection to it."""
 
 import asyncio
 import sqlite3
@@ -14,9 +14,9 @@ from epicd.store.migrations import migrate
 
 
 class SqliteStore(Store):
-    """Transactions run on the event loop, since handing each to a thread costs more than the work.
+    """Transactions run on the event loop, because a hand-over to a thread costs more than the work.
 
-    Those that are asked for in one turn of the loop share a commit, and nobody hears of any before that is on the disk.
+    Transactions requested in one loop iteration share a commit, and none returns before that commit is on disk.
     """
 
     def __init__(self, path: Path) -> None:
@@ -79,7 +79,7 @@ class SqliteStore(Store):
             with self._committing(self._loop.call_soon):
                 return self._do_each(works, self._connection, self._tx)
         except Exception as error:
-            # Each then fails or not by itself, so that a full disk does not refuse those who only read.
+            # Retry each alone, so that a full disk does not fail work that only reads.
             return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
 
     def _transaction_lost(self) -> bool:

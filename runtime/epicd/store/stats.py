@@ -28,7 +28,7 @@ Counts = list[tuple[StatKey, float]]
 
 class Stats(Table):
     def last_record_before(self, time: str) -> int:
-        """Records are in the order of their times, so halving finds it with no index to slow each call."""
+        """Records are in time order, so a binary search needs no index, which would slow every call."""
         low, high = self._sql("SELECT (SELECT MIN(seq) FROM audit) - 1, (SELECT MAX(seq) FROM audit)").fetchone()
         while low is not None and low < high:
             middle = (low + high + 1) // 2
@@ -37,7 +37,7 @@ class Stats(Table):
         return int(low or 0)
 
     def records(self, after: int) -> tuple[Counts, int] | None:
-        """The next slice by type, and where it ends. A call's ending also counts as `tier.` and its tier."""
+        """Counts the next slice by type, and returns its end. A call's ending also counts as `tier.TIER`."""
         if (last := self._end_of_slice("audit", "seq", after)) is None:
             return None
         rows = self._sql(
@@ -53,13 +53,13 @@ class Stats(Table):
         return [*counts, *self._briefs(after, last)], last
 
     def usage(self, after: str) -> tuple[Counts, list[str], str] | None:
-        """The next slice's final rows, the ids of those that may still change, and where it ends."""
+        """Returns the next slice's final sums, the ids of its estimated rows, and its end."""
         if (last := self._end_of_slice("usage", "created_at", after)) is None:
             return None
         return *self._usage_where("created_at > ? AND created_at <= ?", [after, last]), last
 
     def usage_again(self, ids: Sequence[str]) -> tuple[Counts, list[str], Counts]:
-        """Of these rows: the final ones, the ids of the others, and what is set aside for those."""
+        """Returns the final sums of these rows, the ids of those still estimated, and their estimated sums."""
         these = f"id {in_clause(ids)}"
         return *self._usage_where(these, ids), self._spent(f"{these} AND state = 'estimated'", ids)
 
@@ -68,7 +68,7 @@ class Stats(Table):
         return self._spent(f"{test} AND state = 'final'", values), [id_ for (id_,) in unsettled]
 
     def claims(self, after: int, since: str) -> tuple[Counts, int] | None:
-        """The next slice, as `contradicted` or `undisputed`, by confidence in tenths."""
+        """Counts the next slice as `contradicted` or `undisputed`, by confidence in tenths."""
         if (last := self._end_of_slice("claims", "number", after)) is None:
             return None
         rows = self._sql(
@@ -83,7 +83,7 @@ class Stats(Table):
         return counts, last
 
     def newest_calls(self, since: str) -> list[tuple[str, str, str, str]]:
-        """The agent, the tool, and when each was sent and ended."""
+        """Each call's agent, tool, send time and end time."""
         return self._sql(
             "SELECT agent, tool, sent_at, calls.ended_at FROM runs JOIN calls ON calls.run = runs.id "
             f"WHERE {_NEWEST.format('runs')} AND sent_at >= ? AND calls.state IN ('succeeded', 'failed') "
@@ -92,7 +92,7 @@ class Stats(Table):
         ).fetchall()
 
     def newest_passages(self, since: str) -> list[tuple[str, str]]:
-        """The agent that was given each, and its name."""
+        """Each passage's agent and name."""
         return self._sql(
             "SELECT agent, name FROM attachments JOIN runs ON runs.id = attachments.run "
             f"WHERE {_NEWEST.format('attachments')} AND media_type = ? AND runs.created_at >= ?",
@@ -109,7 +109,7 @@ class Stats(Table):
         )
         for time, agent, data in rows:
             for name, media_type in BRIEFS.items():
-                if count := data.count(f'"media_type":"{media_type}"'):  # the data is spelled canonically
+                if count := data.count(f'"media_type":"{media_type}"'):  # the data is canonical JSON
                     yield StatKey(time[:13], agent, name, ""), count
 
     def _spent(self, test: str, values: Sequence[str]) -> Counts:

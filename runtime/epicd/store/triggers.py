@@ -1,4 +1,4 @@
-"""When each trigger was armed, what it has fired for, and the automations."""
+"""Trigger state, firings and automations."""
 
 from collections.abc import Iterable, Mapping
 
@@ -21,7 +21,7 @@ class Fires(Rows[Fire]):
         self._sql("UPDATE fires SET key = id WHERE id = ?", [fire.id])
 
     def prune(self, before: str, limit: int) -> int:
-        """Each trigger's last fire of its own stays, however old, or a restart would take it for missed."""
+        """Keeps each trigger's last automatic firing, however old, or a restart would take it for missed."""
         later = "SELECT 1 FROM fires WHERE trigger = fire.trigger AND number > fire.number"
         replaces_it = "(key NOT LIKE 'manual-%' OR fire.key LIKE 'manual-%')"
         old = f"SELECT id FROM fires AS fire WHERE created_at < ? AND EXISTS ({later} AND {replaces_it}) LIMIT ?"
@@ -40,7 +40,7 @@ class Automations(Rows[Automation]):
 
 class TriggerState(Table):
     def sync(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
-        """Since when each of these triggers has had its spec. All others are forgotten."""
+        """Stores these specs and deletes all others. Returns since when each trigger has had its spec."""
         since = {}
         for id_, (spec, when) in self.active().items():
             if specs.get(id_) == spec:
@@ -53,7 +53,7 @@ class TriggerState(Table):
         return dict.fromkeys(specs, now) | since
 
     def active(self) -> dict[str, tuple[str, str]]:
-        """The spec of each, and since when."""
+        """Each trigger's spec, and since when it has had it."""
         return {id_: (spec, since) for id_, spec, since in self._sql("SELECT id, spec, since FROM triggers")}
 
     def since(self, trigger: str) -> str | None:

@@ -1,1 +1,1 @@
-"""What a daemon adds as one node of several. It needs the `cluster` extra, so it is imported on first use."""
+"""Runs a daemon as one node of a cluster. Imported on first use, because it needs the `cluster` extra."""

@@ -1,4 +1,4 @@
-"""The `advance` activity: take a run in hand, advance it until it waits or ends, and let go of it."""
+"""The `advance` activity: claims a run, advances it until it waits or ends, and releases it."""
 
 import asyncio
 import logging
@@ -23,12 +23,12 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-# A signal ends each of these waits. They are for one that was lost with its node.
+# A signal normally ends these waits. The limits cover a signal that was lost with its node.
 _SLOT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60.0, 3600.0
 
 
 class RunActivities:
-    """A claim is the time at which Temporal began the attempt, so a node that returns from the dead has an old one."""
+    """A claim is the start time of Temporal's attempt, so the claim of a node that was presumed dead is older."""
 
     def __init__(
         self,
@@ -52,12 +52,12 @@ class RunActivities:
 
     @activity.defn(name=ADVANCE)
     async def advance(self, run_id: str) -> AdvanceResult:
-        """The work outlives an attempt that Temporal gives up: a call in flight should still have its outcome."""
+        """The task outlives an attempt that Temporal abandons, so that a call in flight still gets its outcome."""
         claim = round(activity.info().started_time.timestamp() * 1e6)
         task = asyncio.create_task(self._run(run_id, claim, self.active.get(run_id)), name=run_id)
         self.active[run_id] = task
         task.add_done_callback(lambda _: self.active.get(run_id) is task and self.active.pop(run_id))
-        with suppress(asyncio.CancelledError):  # by Temporal or by the drain; the SDK would log it with a traceback
+        with suppress(asyncio.CancelledError):  # from Temporal or the drain; the SDK would log a traceback
             if result := await heartbeat_until(task):
                 return replace(result, patience=self.patience)
         raise retry_error()
@@ -65,7 +65,7 @@ class RunActivities:
     async def _run(
         self, run_id: str, claim: int, earlier: asyncio.Task[AdvanceResult | None] | None
     ) -> AdvanceResult | None:
-        """None if it is to be tried again, here or elsewhere."""
+        """Returns None if the activity must be retried, on any node."""
         try:
             if earlier:
                 await earlier
@@ -93,7 +93,7 @@ class RunActivities:
         for other in admitted:
             self._wake(other)
         if result and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
-            return replace(result, wait=self.patience)  # it was sent here, so the nodes disagree on where the server is
+            return replace(result, wait=self.patience)  # it was routed here, so nodes disagree on the server's node
         return result
 
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
@@ -126,7 +126,7 @@ class RunActivities:
         return AdvanceResult(wait=None if run.state.ended else _seconds_left(tx, run)), self._admit_waiting(tx, run)
 
     def _admit_waiting(self, tx: Transaction, run: Run) -> list[str]:
-        """The places that the agent has free go to those of its runs that have waited longest."""
+        """Reserves the agent's free slots for the runs that have waited longest, and returns their ids."""
         admitted: list[str] = []
         blocked: set[str | None] = set()
         for run_id, trigger in tx.runs.claims.queued(run.agent) if self._has_free_slot(tx, run) else ():
@@ -147,7 +147,7 @@ class RunActivities:
 
 
 async def heartbeat_until(task: asyncio.Task[T]) -> T:
-    """The beats come from the event loop, so a node whose loop is stuck counts as lost."""
+    """Heartbeats come from the event loop, so a node whose loop is stuck counts as lost."""
     while not (await asyncio.wait([task], timeout=heartbeat_timeout() / 5))[0]:
         activity.heartbeat()
     return task.result()
@@ -160,7 +160,7 @@ def heartbeat_timeout() -> float:
 
 
 def retry_error() -> ApplicationError:
-    """The reason stays in the node's log, since it may quote a run."""
+    """Gives Temporal no reason, because the reason may quote a run."""
     return ApplicationError("the node could not go on; its log says why", category=ApplicationErrorCategory.BENIGN)
 
 

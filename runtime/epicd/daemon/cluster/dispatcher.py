@@ -1,4 +1,4 @@
-"""Has Temporal call `advance` for each run that has work to do, on whichever node has room."""
+"""Dispatches runs through Temporal, which calls `advance` on any node that has capacity."""
 
 import asyncio
 import logging
@@ -51,7 +51,7 @@ class TemporalDispatcher(Dispatcher):
         await self._temporal.run(self._activities.advance, self._upkeep)
 
     async def drain(self, seconds: float) -> None:
-        """What is not in the middle of a call goes to another node at once."""
+        """Runs that are not in the middle of a call move to another node at once."""
         if self._draining:
             await end_after(0, self._activities.active.values())
             return
@@ -112,7 +112,7 @@ class TemporalDispatcher(Dispatcher):
                 now = await self._store.read(lambda tx: tx.runs.claims.unattended())
                 seen = Counter({one: seen[one] + 1 for one in now})
                 for (run_id, _), times in seen.items():
-                    if times > 1 and times.bit_count() == 1:  # ever more seldom, since most only wait their turn
+                    if times > 1 and times.bit_count() == 1:  # ever less often, since most runs are only queued
                         self._temporal.wake(run_id)
             await asyncio.sleep(self._activities.patience / 2)
 
@@ -121,6 +121,6 @@ class TemporalDispatcher(Dispatcher):
         for run_id, _, _ in active:
             self._temporal.wake(run_id)
         for run_id in waiting:
-            while self._temporal.pending_signals > 20:  # runs that have work go first
+            while self._temporal.pending_signals > 20:  # signals for active runs go first
                 await asyncio.sleep(0.05)
             self._temporal.wake(run_id, signal=False)

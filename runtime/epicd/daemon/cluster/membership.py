@@ -1,4 +1,4 @@
-"""Which nodes there are. Nothing is kept: PostgreSQL knows who is connected, and Temporal who has asked for work."""
+"""Lists the cluster's nodes, from PostgreSQL's live connections and Temporal's pollers. Nothing is stored."""
 
 from collections import Counter
 
@@ -8,8 +8,8 @@ from epicd.domain.values import Json
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.postgres.store import PostgresStore
 
-_HASH_DIGITS = 12  # PostgreSQL keeps 63 bytes of a session's name
-_DETACHED = "!"  # it cannot use Temporal
+_HASH_DIGITS = 12  # PostgreSQL keeps 63 bytes of application_name
+_DETACHED = "!"  # ends the label of a node that cannot use Temporal
 
 
 class Membership:
@@ -47,7 +47,7 @@ class Membership:
         return f"{self._cluster.name} {config}{_DETACHED if self._temporal.trouble else ''}"
 
     async def _connected(self) -> list[Json]:
-        """This node's own badge is taken from here, where it is never out of date."""
+        """This node's own label is computed locally, so it is never stale."""
         return [self._parse_label(*one) for one in [(self._label(), 0.0), *await self._store.other_labels()]]
 
     def _parse_label(self, label: str, idle_seconds: float) -> Json:

@@ -1,4 +1,4 @@
-"""Servers that only one node runs."""
+"""Routes calls to servers that only one node runs."""
 
 from epicd.daemon.cluster.membership import Membership
 from epicd.domain.calls import Outcome, Preview
@@ -9,7 +9,7 @@ from epicd.policy.active_config import CurrentConfig
 
 
 class PlacedServers:
-    """The gate reaches for a server before it records anything, so the step can be taken afresh on the right node."""
+    """The gate calls `reach` before it records anything, so the right node can take the whole step again."""
 
     def __init__(self, own: Servers, node: str, current: CurrentConfig, membership: Membership) -> None:
         self._own = own

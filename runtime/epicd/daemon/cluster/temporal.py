@@ -1,4 +1,4 @@
-"""This node's connection to Temporal: its workers, the signals that it owes, and whether Temporal answers."""
+"""This node's connection to Temporal: its workers, its pending signals and its health."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ class TemporalClient:
         self._tls = _tls(cluster.temporal, root)
         self._client: Client | None = None
         self._workers: dict[str, Worker] = {}
-        self._pending: dict[str, bool] = {}  # by run, whether to signal its workflow or only to see that it has one
+        self._pending: dict[str, bool] = {}  # by run: true to signal its workflow, false only to start it
         self._has_pending = asyncio.Event()
         self._stopping = False
         self.tried = asyncio.Event()
@@ -55,7 +55,7 @@ class TemporalClient:
         return len(self._pending)
 
     async def run(self, advance: Callable[..., object], upkeep: Callable[..., object]) -> None:
-        """Once connected, the SDK connects again by itself after any outage."""
+        """After the first connection, the SDK reconnects by itself."""
         while not await self._attempt(self._connect):
             await asyncio.sleep(1)
         queue, slots = self._queue, self._cluster.concurrency
@@ -69,17 +69,17 @@ class TemporalClient:
                 await self._attempt(self._start_upkeep)
 
     async def stop_taking_work(self) -> None:
-        """Returns once the activities under way have."""
+        """Waits for running activities."""
         self._stopping = True
         await asyncio.gather(*(worker.shutdown() for worker in self._workers.values()))
 
     async def flush_signals(self) -> None:
-        """The node that has the upkeep finds any run that is left without its signal."""
+        """Best effort: the node that has the upkeep wakes any run whose signal is lost."""
         while self._pending and not self.trouble:
             await self._attempt(self._send_batch)
 
     async def pollers(self) -> set[str]:
-        """The nodes that Temporal has heard from in the last five minutes."""
+        """The nodes that have polled Temporal in the last five minutes."""
         if self.trouble:
             return set()
         request = DescribeTaskQueueRequest(
@@ -113,7 +113,7 @@ class TemporalClient:
     async def _keep_worker_running(
         self, queue: str, activity: Callable[..., object], slots: int, *workflows: type
     ) -> None:
-        """A worker gives up when its namespace or its key is refused for long. Those can be mended, so we do not."""
+        """A worker exits when its namespace or key is refused for long. An operator can fix those, so restart it."""
         while not self._stopping:
             try:
                 await self._run_worker(queue, activity, slots, workflows)
@@ -126,7 +126,7 @@ class TemporalClient:
     async def _run_worker(
         self, queue: str, activity: Callable[..., object], slots: int, workflows: Sequence[type]
     ) -> None:
-        """One that has failed may never finish shutting down, so that is cut short."""
+        """A failed worker may never finish shutting down, so its shutdown has a deadline."""
 
         async def fail(error: BaseException) -> None:
             failures.append(error)
@@ -224,8 +224,8 @@ def _tls(settings: TemporalConfig, root: Path) -> TLSConfig | bool:
 
 @cache
 def _quiet_runtime() -> Runtime:
-    """The SDK's core would write each retry of each poll to the terminal, and `trouble` says it once."""
-    warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # it had just ended
-    logging.getLogger("temporalio.worker._worker").setLevel(logging.CRITICAL)  # `_work` says it, with no traceback
+    """The SDK's core would print every retry of every poll. `_attempt` logs an outage once."""
+    warnings.filterwarnings("ignore", "Cannot find activity to cancel")  # the activity had just ended
+    logging.getLogger("temporalio.worker._worker").setLevel(logging.CRITICAL)  # we log worker failures ourselves
     forwarded = LoggingConfig(TelemetryFilter("ERROR", "ERROR"), LogForwardingConfig(logging.getLogger("temporalio")))
     return Runtime(telemetry=TelemetryConfig(logging=forwarded), worker_heartbeat_interval=None)

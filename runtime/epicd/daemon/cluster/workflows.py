@@ -1,6 +1,6 @@
-"""The two workflows. They hold ids and waits, and no word of a run's content.
+"""The Temporal workflows. They hold only ids and waits, never a run's content.
 
-Temporal replays their histories through this code, so a change to the order of what they do needs `workflow.patched`.
+Temporal replays their histories through this code, so a change to the order of their steps needs `workflow.patched`.
 """
 
 from contextlib import suppress
@@ -12,18 +12,18 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
 ADVANCE, UPKEEP = "advance", "keep_up"
-_NO_LIMIT = timedelta(days=3650)  # heartbeats, not this, show that a node is lost
+_NO_LIMIT = timedelta(days=3650)  # heartbeats detect a lost node
 _LONGEST_HISTORY = 100  # events; each task replays them all, since no node keeps a workflow in memory
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=0.25), timedelta(seconds=3)
 
 
 @dataclass(frozen=True)
 class AdvanceResult:
-    """What a run needs after an activity. With neither `wait` nor `node`, it has ended."""
+    """What a run needs after an activity. If `wait` and `node` are both None, the run has ended."""
 
-    wait: float | None = None  # for a signal, and for this many seconds at the most
-    node: str | None = None  # to go on there
-    patience: float | None = None  # the cluster's timeout, as it is now
+    wait: float | None = None  # the longest wait for a signal, in seconds
+    node: str | None = None  # the node that must take the next step
+    patience: float | None = None  # the current cluster.timeout, in seconds
 
 
 def node_queue(queue: str, node: str) -> str:
@@ -50,7 +50,7 @@ class RunWorkflow:
             self._woken = False
             try:
                 result = await _advance(run_id, node, timedelta(seconds=patience))
-            except ActivityError:  # that node has not taken it or has lost it, and any other may look at it again
+            except ActivityError:  # the named node did not take the run or lost it, so any node may try
                 result = AdvanceResult(wait=0)
             node, patience = result.node, result.patience or patience
             if not node and result.wait is None:
@@ -63,7 +63,7 @@ class RunWorkflow:
 
 @workflow.defn(name="upkeep", sandboxed=False)
 class UpkeepWorkflow:
-    """Temporal keeps its one activity going on one node. That ends only to say that the timeout has been changed."""
+    """Keeps one activity running on one node. The activity returns only when cluster.timeout changes."""
 
     @workflow.run
     async def run(self, patience: float) -> None:

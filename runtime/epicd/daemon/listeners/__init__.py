@@ -1,1 +1,1 @@
-"""Where requests come in: the control socket and the TCP ports, and who is calling on each."""
+"""The control socket and the TCP ports, and the identity of their callers."""

@@ -16,7 +16,7 @@ MAX_CONNECTIONS = 2000
 
 @contextmanager
 def bind_socket(path: Path) -> Iterator[socket.socket]:
-    """Bound here because uvicorn would open it to everyone."""
+    """Binds with mode 0600. uvicorn would open the socket to everyone."""
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

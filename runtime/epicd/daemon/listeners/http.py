@@ -12,13 +12,13 @@ MAX_HEAD_BYTES = 256 << 10
 
 
 class LimitedProtocol(HttpToolsProtocol):
-    """With a limit on all but a request's body, which httptools would let grow for ever."""
+    """Limits the size of a request's line and headers, which httptools does not."""
 
     _head_bytes = 0
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.access_log = False  # uvicorn's own setting would silence the access log of a program that embeds us
+        self.access_log = False  # uvicorn's setting would also silence an embedding program's access log
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
@@ -36,7 +36,7 @@ class LimitedProtocol(HttpToolsProtocol):
 
 
 async def abort_connection(scope: Scope, receive: Receive) -> None:
-    """The reader must not take half a reply for the whole. uvicorn would hang up too, but log it as an error."""
+    """Keeps the client from taking half a reply for the whole. uvicorn would abort too, but log an error."""
     scope["state"]["hang_up"]()
     with suppress(TimeoutError):
         async with asyncio.timeout(1):
@@ -68,7 +68,7 @@ class HttpServer(uvicorn.Server):
         self._stopped.set()
 
     async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second."""
+        """uvicorn's loop would wake ten times a second."""
         await self.on_tick(0)
         await self._stopped.wait()
 

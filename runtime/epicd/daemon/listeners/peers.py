@@ -1,4 +1,4 @@
-"""Who is at the other end of the socket, by the kernel's word."""
+"""Identifies the peer of the control socket from kernel credentials, and tracks the daemon's descendants."""
 
 import asyncio
 import ctypes
@@ -28,10 +28,10 @@ _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
 
 
 def identify(connection: socket.socket) -> Caller:
-    """The role is set only for the daemon's own descendants. The configuration gives the others."""
+    """Sets a role only for the daemon's own descendants. Other callers get theirs from the configuration."""
     pid, uid, gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
     gids = {gid}
-    with suppress(OSError):  # a peer in more than 256 groups is known by its first alone
+    with suppress(OSError):  # with more than 256 groups, only the primary group is used
         gids.update(memoryview(connection.getsockopt(socket.SOL_SOCKET, _SO_PEERGROUPS, 1024)).cast("I"))
     user, groups = account_names(uid, tuple(sorted(gids)))
     # Only root can start a process as another user.
@@ -40,7 +40,7 @@ def identify(connection: socket.socket) -> Caller:
 
 
 def own_account() -> Caller:
-    """The program that embeds the daemon."""
+    """The caller that stands for a program that embeds the daemon."""
     user, groups = account_names(os.geteuid(), tuple(sorted({os.getegid(), *os.getgroups()})))
     return Caller(user, os.geteuid(), groups)
 
@@ -57,10 +57,10 @@ def account_names(uid: int, gids: tuple[int, ...]) -> tuple[str, tuple[str, ...]
 
 
 def refresh_caller(current: CurrentConfig, caller: Caller) -> Caller:
-    """Someone who is not connected: the groups and the role that they had, less what they have lost since."""
+    """Removes the groups and the role that a stored caller has lost since. Never adds any."""
     try:
         account = pwd.getpwuid(caller.uid)
-    except KeyError:  # known by number alone; one who had a name has lost their account
+    except KeyError:  # no such account; a caller who had a user name has been deleted
         if caller.user != str(caller.uid):
             return replace(caller, role=None)
         groups = caller.groups
@@ -72,7 +72,7 @@ def refresh_caller(current: CurrentConfig, caller: Caller) -> Caller:
 
 
 def harden_process() -> None:
-    """Orphans become our children, so a double fork hides nothing; and no child can read our memory or environment."""
+    """Adopts orphans, so that a double fork hides nothing, and keeps children out of our memory and environment."""
     if _MARKS_DESCENDANTS:
         resource.setrlimit(_RLIMIT_LOCKS, (_MARK, _MARK))
     prctl = ctypes.CDLL(None, use_errno=True).prctl
@@ -82,7 +82,7 @@ def harden_process() -> None:
 
 
 async def reap_orphans() -> None:
-    """The owner of a child collects it within moments. One that is still there a while later is an orphan."""
+    """A child's owner reaps it promptly, so a child that is still a zombie 5 seconds later is an orphan."""
     dead: set[int] = set()
     while True:
         await asyncio.sleep(5)
@@ -93,7 +93,7 @@ async def reap_orphans() -> None:
 
 
 def kill_children() -> None:
-    """At the very end, for what left its server's process group."""
+    """At shutdown, kills the processes that left their server's process group."""
     for pid in _children():
         with suppress(OSError):
             os.kill(pid, signal.SIGKILL)
@@ -114,7 +114,7 @@ def _has_ended(pid: int) -> bool:
 
 
 def _is_descendant(pid: int) -> bool:
-    """By its mark or its ancestry. One that cannot be looked at, as when it connected and then exited, counts too."""
+    """Checks the rlimit mark and the ancestry. A process that cannot be inspected, as after it exits, counts too."""
     if pid == 0:  # it is outside our PID namespace
         return False
     try:

@@ -9,7 +9,7 @@ from epicd.config.documents.fields import listen_address
 from epicd.daemon.listeners.http import HttpServer
 from epicd.domain.errors import UnavailableError
 
-CommitOrAbort = Callable[[bool], None]  # keeps what was prepared and closes the old, or else closes what was prepared
+CommitOrAbort = Callable[[bool], None]  # true serves the new socket and closes the old; false closes the new
 
 
 class Port:
@@ -23,10 +23,10 @@ class Port:
         self._serving: set[asyncio.Task[None]] = set()
 
     def prepare(self, address: str | None, tls: ssl.SSLContext | None = None, version: str = "") -> CommitOrAbort:
-        """Binds a new address now. `version` differs whenever `tls` does."""
+        """Binds a new address at once. `version` must change whenever `tls` does."""
         if (address, version) == (self._address, self._version):
             return lambda _commit: None
-        # A copy of the socket outlives the server that it is taken from, so no client is turned away meanwhile.
+        # A duplicate of the socket outlives the old server, so no client is refused during the swap.
         listener = self._listener.dup() if self._listener and address == self._address else self._bind(address)
 
         def finish(commit: bool) -> None:

@@ -1,4 +1,4 @@
-"""The API on a TCP port: TLS, the host's name, and bearer tokens."""
+"""Serves the API on a TCP port, with TLS, Host and Origin checks, and bearer tokens."""
 
 import asyncio
 import ssl
@@ -28,13 +28,11 @@ from epicd.policy.active_config import CurrentConfig
 MAX_CONNECTIONS = 512
 REQUEST_SECONDS = 30
 _PROBES = ("/healthz", "/readyz")
-Authenticate = Callable[
-    [], Awaitable[Caller | None]
-]  # refuses a request, says who sent it, or leaves that to its token
+Authenticate = Callable[[], Awaitable[Caller | None]]  # raises to refuse; None leaves it to the token
 
 
 class _RequestDeadlineProtocol(LimitedProtocol):
-    """A request must arrive whole within a limit. Its reply, such as a stream, may take any time."""
+    """A request must arrive whole within a deadline. Its reply, such as a stream, may take any time."""
 
     _deadline: asyncio.TimerHandle | None = None
 
@@ -89,14 +87,14 @@ class RemoteApi:
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def authenticate() -> None:
-            if scope["path"] not in _PROBES:  # a balancer names the daemon by whatever address it has now
+            if scope["path"] not in _PROBES:  # a load balancer probes by any address
                 _check_host_and_origin(Request(scope), self._current().config.runtime.remote)
 
         if not await self.admit(authenticate, scope, receive, send):
             await abort_connection(scope, receive)
 
     async def admit(self, authenticate: Authenticate, scope: Scope, receive: Receive, send: Send) -> bool:
-        """Says who is calling; the table of routes says what they may do. False if the reply was cut short."""
+        """Authenticates and serves a request; the route table authorizes it. False if the reply was cut short."""
         request, replying = Request(scope), False
 
         async def track_send(message: Message) -> None:
@@ -107,7 +105,7 @@ class RemoteApi:
         try:
             async with AsyncExitStack() as stack:
                 state = {"peer": caller} if (caller := await authenticate()) else await self._bearer(request, stack)
-                # A state of our own: nothing in a host application's makes anyone a caller.
+                # Replace the state, so that nothing in a host application's state can name a caller.
                 await self.app({**scope, "state": state}, receive, track_send)
         except Exception as error:
             if isinstance(error, UnauthorizedError | ForbiddenError):
@@ -125,12 +123,12 @@ class RemoteApi:
         if scheme.lower() != "bearer":
             return {"peer": NOBODY}
         token = await stack.enter_async_context(self._tokens.authenticate(secret.strip()))
-        # A token that stands for an account of the host is worth what that account is now.
+        # A token for a host account has no more rights than that account has now.
         return {"peer": self._refresh_caller(token.caller) if token.caller.uid >= 0 else token.caller, "token": token}
 
 
 def _check_host_and_origin(request: Request, remote: RemoteConfig | None) -> None:
-    """Against a page of another site, whether it sends a request here or makes its own name lead here."""
+    """Guards against cross-site requests and DNS rebinding."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     try:
         name = urlsplit(f"//{host}").hostname or ""
@@ -144,7 +142,7 @@ def _check_host_and_origin(request: Request, remote: RemoteConfig | None) -> Non
 
 
 def _tls(root: Path, remote: RemoteConfig) -> tuple[ssl.SSLContext, str]:
-    """With a hash of the certificate."""
+    """Returns the context and a hash of the certificate."""
     certificate, context = root / str(remote.certificate), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         # With no password given, OpenSSL would ask for one on the terminal.

@@ -1,4 +1,4 @@
-"""A request's body, within a limit, and an error as an HTTP reply."""
+"""Reads a request's body within a limit, and turns errors into HTTP replies."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Takes deliveries for `webhook` triggers, on the control socket and at `webhooks.listen`."""
+"""Receives deliveries for `webhook` triggers, on the control socket and at `webhooks.listen`."""
 
 import asyncio
 from dataclasses import replace
@@ -50,7 +50,7 @@ class WebhookListener:
         self.port = Port("take webhooks", self._server)
 
     async def receive(self, request: Request) -> Response:
-        """Answers only once the fire is stored."""
+        """Replies only after the firing is stored."""
         armed = self._triggers.active.get("{agent}/{name}".format_map(request.path_params))
         if armed is None and self._triggers.stale:
             raise UnavailableError("the triggers are not armed yet; try again shortly")

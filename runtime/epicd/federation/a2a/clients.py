@@ -1,4 +1,4 @@
-"""The way to each remote agent."""
+"""Builds the client for a remote agent."""
 
 import ssl
 from pathlib import Path
@@ -18,7 +18,6 @@ class RemoteAgentClients:
         self._cards = CardCache()
 
     def client_for(self, remote: RemoteAgent, run_endpoints: tuple[str, ...] | None) -> RemoteAgentClient:
-        """Blocks. `narrowed` are the run's endpoints."""
         try:
             certificates = (self._folder / remote.ca).read_text("utf-8-sig") if remote.ca else None
             if certificates is not None:

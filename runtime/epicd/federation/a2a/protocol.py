@@ -1,4 +1,4 @@
-"""A remote agent that has a card, through the official SDK: JSON-RPC or HTTP+JSON, version 1.0 or 0.3."""
+"""The client of a remote agent that has a card, on the official SDK: JSON-RPC or HTTP+JSON, version 1.0 or 0.3."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ _CARD_SECONDS = 60
 
 
 class CardCache:
-    """Each agent's latest card, so that a look at a task is one request."""
+    """Each agent's latest card, so that polling a task takes one request."""
 
     def __init__(self) -> None:
         self._cards: dict[str, tuple[str, float, a2a.AgentCard]] = {}
@@ -66,7 +66,7 @@ class A2AClient:
                             self._transport.event_received()
                             yield tracker.apply(event)
                 return
-            except NotOfferedError:  # and only then: after any other fault, it may have taken the task
+            except NotOfferedError:  # after any other error, the agent may have taken the task
                 if streaming == modes[-1]:
                     raise
 
@@ -84,7 +84,7 @@ class A2AClient:
                     self._transport.event_received()
                     yield tracker.apply(event)
         except RemoteAgentError as error:
-            if error.kind == "silent":  # Otherwise the task may just have ended, which the next look shows.
+            if error.kind == "silent":  # otherwise the task may just have ended, which the next poll shows
                 raise
 
     async def cancel(self, remote_id: str) -> TaskUpdate:
@@ -100,7 +100,7 @@ def _closing(events: AsyncIterator[a2a.StreamResponse]) -> "aclosing[AsyncGenera
 
 
 def _client(card: a2a.AgentCard, http: httpx2.AsyncClient, *, streaming: bool = True) -> Client:
-    """A plain call asks for the task's id at once, so that the task can be cancelled and followed up."""
+    """A call without streaming asks for the task's id at once, so that the task can be cancelled and polled."""
     config = ClientConfig(
         streaming=streaming, polling=not streaming, httpx_client=http, supported_protocol_bindings=_BINDINGS
     )

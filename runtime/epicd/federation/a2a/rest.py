@@ -1,4 +1,4 @@
-"""A remote agent with no card, which takes a task at `URL:ACTION`. Nothing can be followed up or cancelled."""
+"""The client of a remote agent with no card, which takes a task at `URL:ACTION`. It cannot poll or cancel."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -48,7 +48,7 @@ class RestAgentClient:
 
 
 class _EventReader:
-    """A2A's own events, or `{type, content}`, with the types `message`, `done` and `error`."""
+    """Reads A2A events, or `{type, content}` events of the types `message`, `done` and `error`."""
 
     def __init__(self) -> None:
         self._tracker = TaskTracker()

@@ -1,4 +1,4 @@
-"""A task's message, and how the task stands as its events come."""
+"""Builds a task's request, and tracks the task's state from its events."""
 
 import json
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from epicd.domain.values import Json, map_strings, storable, value_fault
 from epicd.federation.a2a.transport import MAX_BYTES
 
 _MAX_ID = 256
-_ARTIFACT_BYTES = 100  # what one is counted as, besides its id and its text
+_ARTIFACT_BYTES = 100  # overhead counted for each artifact, besides its id and its text
 _STATES: dict[int, tuple[TaskState, str]] = {
     a2a.TaskState.TASK_STATE_INPUT_REQUIRED: ("failed", "the remote agent needs more to go on"),
     a2a.TaskState.TASK_STATE_AUTH_REQUIRED: ("waiting", ""),
@@ -30,13 +30,13 @@ def request_for(text: str, chain: tuple[str, ...], skill: str | None) -> a2a.Sen
 
 
 class TaskTracker:
-    """Raises ValueError for what cannot be kept."""
+    """Raises ValueError for an event that cannot be stored."""
 
     def __init__(self, remote_id: str = "") -> None:
         self._id = remote_id
         self._state: int = a2a.TaskState.TASK_STATE_WORKING
         self._message = ""
-        self._flags: Json = {}  # another epicd's, for what the protocol has no state
+        self._flags: Json = {}  # sent by another epicd, for states that the protocol lacks
         self._artifacts: dict[str, list[str]] = {}
         self._size = 0
 
@@ -77,7 +77,7 @@ class TaskTracker:
         self._id = self._id or remote_id
 
     def _set_status(self, remote_id: str, update: a2a.Task | a2a.TaskStatusUpdateEvent, fallback: str) -> None:
-        """Earlier words stand in for an answer, but not for the reason of a failure."""
+        """An earlier message can serve as the answer, but not as the reason for a failure."""
         self._set_id(remote_id)
         status, flags = update.status, MessageToDict(update.metadata).get("epicd")
         self._flags = flags if isinstance(flags, dict) else {}
@@ -96,7 +96,7 @@ class TaskTracker:
 
 
 def _text(parts: Iterable[a2a.Part], separator: str) -> str:
-    """A file is named, and neither fetched nor kept."""
+    """A file appears by name only; it is not fetched or stored."""
     texts = []
     for part in parts:
         if part.HasField("text"):

@@ -1,4 +1,4 @@
-"""HTTP to one remote agent: only to its own URLs, with a limit on silence and on size, and with faults told apart."""
+"""HTTP to one remote agent: confined to its own URLs, with limits on silence and size, and classified errors."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -46,26 +46,25 @@ class AgentTransport:
         self._run_endpoints = run_endpoints
         self._certificates = certificates
         self._before_send: BeforeRequest | None = None
-        self._maybe_accepted = False  # a request that may have been acted on has left
+        self._maybe_accepted = False  # the agent may have acted on a request
         self._event_seen = False
         self._status = 0
         self._body: LimitedStream | None = None
         self.streams = False  # the latest reply is an event stream
 
     def event_received(self) -> None:
-        """An event has come whole."""
         self._event_seen = True
         if self._body:
             self._body.received = 0
 
     @asynccontextmanager
     async def opened(self, before_send: BeforeRequest | None = None) -> AsyncIterator[httpx2.AsyncClient]:
-        """For one request, with its redirects. Raises LineError."""
+        """Yields a client for one request and its redirects. Raises RemoteAgentError."""
         remote = self.remote
         self._before_send, self._maybe_accepted, self._event_seen, self._status = before_send, False, False, 0
         try:
             client = self._outbound.client(certificates=self._certificates)
-            # The limit is on each read, so any byte starts it afresh, those of an SSE comment too.
+            # The time-out applies to each read, so any byte restarts it, even that of an SSE comment.
             client.timeout = httpx2.Timeout(remote.timeout.total_seconds())
             client.event_hooks["request"] = [self._check_endpoint, *client.event_hooks["request"], self._on_request]
             client.event_hooks["response"].insert(0, self._on_response)

@@ -1,4 +1,4 @@
-"""One server's API: a call goes in, and an outcome with no secrets in it comes out."""
+"""An adapter as a source of tools: runs one call, and returns its outcome with secrets hidden."""
 
 import asyncio
 import json
@@ -65,7 +65,7 @@ class AdapterApi:
         runner = OperationRunner(self._server, operation, arguments, requests)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(requests.end)
-            if operation.writes > 1:  # one call's commit must not take in half of another's change
+            if operation.writes > 1:  # one call's commit must not include half of another call's change
                 await stack.enter_async_context(self._write_lock)
             outcome = await self._run(operation, runner, requests)
             await runner.clean_up(failed=outcome.state is not CallState.SUCCEEDED)
@@ -86,7 +86,7 @@ class AdapterApi:
             failure = OperationError(f"it timed out: it was not finished within {format_duration(operation.timeout)}")
         except (ExpressionError, ValueError, httpx2.InvalidURL) as error:
             failure = OperationError(f"cannot work out {error}" if isinstance(error, ExpressionError) else str(error))
-        except Exception as error:  # its text may hold a token, so only its kind is logged
+        except Exception as error:  # the message may hold a token, so only the type is logged
             log.error("server %s: an operation met a %s that was not foreseen", self._server.name, type(error).__name__)
             failure = OperationError(f"an internal error: {type(error).__name__}: {error}")
         reason = shorten(" ".join(self._hide(str(failure))[: 10 * _LONGEST_REASON].split()), _LONGEST_REASON)

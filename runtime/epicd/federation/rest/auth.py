@@ -1,4 +1,4 @@
-"""Signs in, keeps the session while it lasts, and puts credentials on requests."""
+"""Signs in, reuses the session until it expires, and adds credentials to requests."""
 
 import asyncio
 import hmac
@@ -38,7 +38,7 @@ class LoginSession:
 
 
 class Authenticator:
-    """One scheme of one server. An operation holds a session to its end, since a change and its commit share one."""
+    """One auth scheme of one server. An operation holds its session to the end, so a change and its commit share it."""
 
     def __init__(self, server: AdapterServer, scheme: AuthScheme, transport: ApiTransport, secrets: Secrets) -> None:
         self._server = server
@@ -55,7 +55,7 @@ class Authenticator:
         return bool(self._logins)
 
     async def acquire(self) -> LoginSession:
-        """Calls that wait together share one attempt, so that a wrong password is not tried once for each."""
+        """Concurrent calls share one sign-in attempt, so that a wrong password is not tried once for each."""
         known = self._failure
         async with self._lock:
             if self._session and time.time() >= self._session.renew_at:
@@ -117,7 +117,7 @@ class Authenticator:
         return session
 
     async def _log_in(self, login: LoginRequest, session: LoginSession) -> list[float]:
-        """Returns the seconds that the session has, if the reply says."""
+        """Returns the session's lifetime in seconds, if the reply gives it."""
         variables = self._variables(session)
         request = drafts.build_draft(self._server, login, variables, signing_in=True).build()
         if "authorization" in request.headers:

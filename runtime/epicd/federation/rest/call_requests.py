@@ -1,4 +1,4 @@
-"""The requests of one call. It knows which may be sent again, and what the call may have changed so far."""
+"""Sends the requests of one call: retries reads, and tracks what the writes may have changed."""
 
 import asyncio
 from collections.abc import Mapping
@@ -29,10 +29,10 @@ class CallRequests:
         self._has_progress = False
         self.received = 0  # bytes
         self.written = 0  # writes that the API accepted
-        self.in_doubt = False  # a write has left, and nothing says that it was refused or accepted
+        self.in_doubt = False  # a write was sent, and is not known to be refused or accepted
 
     async def write(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
-        """Sent once, whatever comes back."""
+        """A write is never retried."""
         try:
             reply = await self._send(request, draft, variables, writes=True)
         except OperationError as error:
@@ -45,7 +45,7 @@ class CallRequests:
         return reply
 
     async def read(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
-        """The gate tries a call again whose first request failed. Later ones are tried here, to keep the progress."""
+        """The gate retries a call whose first request failed. Later requests are retried here, to keep the progress."""
         renewed, retries = False, 0
         while True:
             try:

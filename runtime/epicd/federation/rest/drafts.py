@@ -1,4 +1,4 @@
-"""A request with its templates filled, before it has credentials."""
+"""Renders a request's templates into a draft, to which credentials are added later."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,7 +24,7 @@ _ACCEPTED = {"json": "application/json", "xml": "application/xml"}
 @dataclass(frozen=True)
 class RequestDraft:
     method: str
-    base: str  # the URL that the operator gave for its host; nothing outside it gets the credentials
+    base: str  # the host's configured URL; no URL outside it gets the credentials
     url: httpx2.URL
     headers: dict[str, str]  # by lower-case name
     query: Pairs = ()  # in addition to any that the URL has
@@ -32,7 +32,7 @@ class RequestDraft:
     content: bytes = b""
 
     def redirected(self, link: str, *, keep_body: bool) -> "RequestDraft":
-        """The same request to a URL that a reply gave."""
+        """The same request, to a URL that a reply gave."""
         try:
             url = self.url.join(link).copy_with(fragment=None)
         except (httpx2.InvalidURL, ValueError):

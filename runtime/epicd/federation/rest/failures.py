@@ -1,4 +1,4 @@
-"""Why an operation stopped."""
+"""The errors that stop an adapter operation."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ FailureKind = Literal["failed", "expired", "busy", "unknown"]
 
 
 class OperationError(Exception):
-    """`failed`, `expired` and `busy` say that the API did not act on the request. With `unknown` it may have."""
+    """The kinds `failed`, `expired` and `busy` mean that the API did not act. With `unknown`, it may have acted."""
 
     def __init__(
         self, reason: str, kind: FailureKind = "failed", *, retry_after: float = 0, signed_out: bool = False
@@ -22,4 +22,4 @@ class OperationError(Exception):
 
 
 class JobFailedError(OperationError):
-    """The API itself says that a job which it had taken on has failed."""
+    """The API reports that a job which it had accepted has failed."""

@@ -1,4 +1,4 @@
-"""A reply's bytes as a value that is safe to store and to evaluate."""
+"""Parses a reply's body into a value that is safe to store and to evaluate."""
 
 import json
 import math
@@ -34,7 +34,7 @@ def read(form: ReplyFormat, content: bytes, text: str, lists: Collection[str]) -
 
 
 def _json(text: str) -> Any:
-    """A number that CEL or JSON has no room for is kept as text."""
+    """A number that is too large for CEL or JSON is kept as text."""
     return json.loads(
         text,
         parse_int=lambda digits: int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else digits,

@@ -1,4 +1,4 @@
-"""Runs the steps of one call, and makes its result."""
+"""Runs the steps of one adapter operation, and builds its result."""
 
 import asyncio
 from contextlib import suppress
@@ -44,7 +44,7 @@ class OperationRunner:
         self.job_failed = False
 
     async def result(self) -> Any:
-        """Raises FailureError, ExpressionError or ValueError."""
+        """Raises OperationError, ExpressionError or ValueError."""
         last: Json = {}
         functions.NOW.set(self._variables["now"])
         for step in self._operation.steps:
@@ -84,7 +84,7 @@ class OperationRunner:
                 raise OperationError(
                     f"it would change only some of its targets: {self._truncated or f'there are over {MAX_ITERATIONS}'}"
                 )
-            for variables in iterations[1:]:  # a bad value in the last must not be found after the first is sent
+            for variables in iterations[1:]:  # find a bad value in any request before the first is sent
                 build_draft(self._server, step, variables)
         self._reply = {}
         for index, variables in enumerate(iterations):
@@ -149,7 +149,7 @@ class OperationRunner:
 
 
 def _with_defaults(operation: AdapterOperation, arguments: Json) -> Json:
-    """With the defaults, and with 5.0, which JSON Schema takes for an integer, as 5."""
+    """Also turns 5.0, which JSON Schema accepts as an integer, into 5."""
     properties = operation.input_schema["properties"]
     defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
     whole = {name: int(value) for name, value in arguments.items() if properties[name]["type"] == "integer"}

@@ -1,4 +1,4 @@
-"""Gathers a list over pages, up to a limit, and knows whether it is whole."""
+"""Collects a list across pages, up to a limit, and records why the list is incomplete."""
 
 import asyncio
 from contextlib import suppress
@@ -22,7 +22,7 @@ class PagedItems:
     limit: int
     items: list[Any] = field(default_factory=list)
     total: int | None = None
-    cut: str | None = None  # why it is not whole
+    cut: str | None = None  # why the list is incomplete
 
     @property
     def full(self) -> bool:
@@ -33,7 +33,7 @@ class PagedItems:
 
 
 class Paginator:
-    """The pages of one request. `page` is what the templates read, and `link` replaces the URL."""
+    """Pages through one request. Templates read `page`, and `link` replaces the URL."""
 
     def __init__(self, step: AdapterStep, listing: PagedItems, variables: Variables) -> None:
         self._step = step
@@ -54,7 +54,7 @@ class Paginator:
                 self._next_window(paging.span)
 
     async def add_page(self, variables: Variables) -> bool:
-        """Adds a reply's rows, and says whether to ask for another page."""
+        """Adds a reply's rows. Returns whether to fetch another page."""
         step, listing, rows = self._step, self._listing, _rows(self._step, variables)
         if rows and rows == self._rows and not (step.paging and step.paging.span):
             listing.cut = "the API gave the same page twice, so the rest cannot be reached"
@@ -65,7 +65,7 @@ class Paginator:
             listing.total = listing.total if total is None else total
         for number, row in enumerate(rows, 1):
             if number % 100 == 0:
-                await asyncio.sleep(0)  # for other work, and for the operation's time-out
+                await asyncio.sleep(0)  # let other tasks and the operation's time-out run
             if step.where is None or expressions.holds(step.where, {**variables, "row": row}):
                 if listing.full:
                     listing.stop_at_limit()
@@ -91,7 +91,7 @@ class Paginator:
         return False
 
     def _next_page(self, paging: Paging, more: bool | None, variables: Variables) -> bool:
-        """Moves to the next page, if there is one."""
+        """Returns False if there is no next page."""
         page, rows = self.page, len(self._rows)
         if paging.span:  # newest first, so that a limit keeps the latest
             if more:
@@ -110,7 +110,7 @@ class Paginator:
         return bool(rows and (more or rows >= page["size"]))
 
     def _next_window(self, span: timedelta) -> bool:
-        """Its ends are text, since CEL takes no time inside a map."""
+        """The window's ends are strings, because CEL accepts no timestamp inside a map."""
         end = self._reached
         self._reached = end - min(span, end - self._earliest)
         self.page = self.page | {"start": stringify(self._reached), "end": stringify(end)}

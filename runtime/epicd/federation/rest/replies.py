@@ -1,4 +1,4 @@
-"""Reads a reply, and tells success from each kind of failure."""
+"""Parses an API's reply, and classifies it as a success or a kind of failure."""
 
 import re
 from typing import Any

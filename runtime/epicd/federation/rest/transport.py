@@ -1,4 +1,4 @@
-"""Sends one request to a server's API, once."""
+"""Sends one request to an adapter's API, without retries. Every failure is an OperationError."""
 
 import asyncio
 
@@ -21,12 +21,11 @@ _READ_INLINE_BYTES = 64 << 10
 class ApiTransport:
     def __init__(self, server: AdapterServer, outbound: Outbound) -> None:
         self._server = server
-        self.cookie_values = Secrets(())  # apart from tokens, which a cookie that keeps changing would crowd out
-        # Connecting gives up first, so that a request which never left is not taken for one that was lost.
+        self.cookie_values = Secrets(())  # separate, or a changing cookie would evict the tokens
+        # The connect time-out is shorter, so that a request that was never sent is not taken for a lost one.
         self._client = outbound.client(seconds=server.timeout.total_seconds() / 2, certificates=server.certificates)
 
     async def send(self, request: httpx2.Request, cookies: httpx2.Cookies) -> httpx2.Response:
-        """Raises FailureError."""
         cookies.set_cookie_header(request)
         try:
             async with asyncio.timeout(self._server.timeout.total_seconds()):
@@ -51,7 +50,6 @@ class ApiTransport:
         return response
 
     async def read(self, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> Json:
-        """Raises FailureError."""
         if len(response.content) > _READ_INLINE_BYTES:
             return await asyncio.to_thread(parse_reply, self._server.definition, request, response, variables)
         return parse_reply(self._server.definition, request, response, variables)

@@ -1,1 +1,1 @@
-"""The store of a cluster. It needs the `cluster` extra, so it is imported on first use."""
+"""The PostgreSQL store. Imported on first use, because it needs the `cluster` extra."""

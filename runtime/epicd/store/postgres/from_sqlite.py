@@ -17,7 +17,7 @@ from epicd.store.sql import Connection
 def copy_from_sqlite(
     source: Path, database: PostgresSettings, before_commit: Callable[[Transaction], T]
 ) -> tuple[dict[str, int], T]:
-    """All of it or none, and nothing if `before_commit` raises. Returns each table's count, and what that gave."""
+    """Atomic; aborts if `before_commit` raises. Returns each table's row count, and the result of `before_commit`."""
     try:
         with (
             closing(sqlite3.connect(source, isolation_level=None)) as old,

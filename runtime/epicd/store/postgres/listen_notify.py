@@ -1,4 +1,4 @@
-"""What nodes learn of each other through PostgreSQL without storing it: who is connected, and passing messages."""
+"""Unstored communication between nodes: messages over LISTEN/NOTIFY, and labels in application_name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -30,7 +30,7 @@ def labels(session: PostgresSession) -> list[tuple[int, str, float]]:
 
 
 def send(session: PostgresSession, sender: str, number: int, text: str) -> None:
-    """At the commit. Each piece has a heading of its own, since PostgreSQL folds equal notifications into one."""
+    """Delivered on commit. Each piece has a distinct header, because PostgreSQL merges equal notifications."""
     starts = range(0, len(text) or 1, _PIECE)
     for start in starts:
         piece = f"{sender} {number} {starts[-1] - start} {text[start : start + _PIECE]}"
@@ -38,7 +38,7 @@ def send(session: PostgresSession, sender: str, number: int, text: str) -> None:
 
 
 class MessageAssembler:
-    """Puts other nodes' messages together again. The pieces of one arrive together and in order."""
+    """Reassembles other nodes' messages. The pieces of one message arrive together and in order."""
 
     def __init__(self, own: str) -> None:
         self._own = own

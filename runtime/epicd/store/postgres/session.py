@@ -1,4 +1,4 @@
-"""One connection to PostgreSQL, which answers as SQLite's does and never waits without end."""
+"""One connection to PostgreSQL, with the interface of a SQLite connection and a time-out on every wait."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from epicd.store.database import Transaction
 from epicd.store.postgres.values import adapt
 from epicd.store.sql import Cursor
 
-# Whoever writes holds this. It is one for each database, and ends with the transaction.
+# Every writer holds this advisory lock. There is one for each database, and it ends with the transaction.
 WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('epicd'))"
 READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _CONNECT_SECONDS = 5
@@ -30,7 +30,7 @@ class _TimedConnection(psycopg.Connection[Any]):
     patience: float | None = None
 
     def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
-        """A server that is frozen keeps its sockets open, so only a limit of our own notices."""
+        """A frozen server keeps its sockets open, so only a client-side time-out detects it."""
         if timeout is not None:
             return super().wait(gen, interval, timeout)
         try:
@@ -41,7 +41,7 @@ class _TimedConnection(psycopg.Connection[Any]):
 
 
 class PostgresSession:
-    """For one thread at a time. It connects when it has to."""
+    """Connects on demand. Use it from one thread at a time."""
 
     def __init__(self, database: PostgresSettings) -> None:
         self._database = database
@@ -54,7 +54,7 @@ class PostgresSession:
         return self._connection
 
     def begin(self, statement: str) -> None:
-        """A connection that the server has closed meanwhile is replaced, since nothing has been done on it."""
+        """Reconnects if the server has closed the connection, which is safe before a transaction begins."""
         if self._connection and not self._connection.closed:
             try:
                 self._connection.execute(statement)
@@ -98,7 +98,7 @@ class PostgresSession:
 
 
 def translate_error(error: psycopg.Error) -> EpicdError:
-    """A value that can never be stored is no outage, and must not be tried again as one is."""
+    """A value that can never be stored is invalid, and must not be retried as an outage would be."""
     reason = error.diag.message_primary or str(error).partition("\n")[0]
     if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
         return InvalidError(f"PostgreSQL cannot take this value: {reason}")
@@ -106,7 +106,7 @@ def translate_error(error: psycopg.Error) -> EpicdError:
 
 
 def _connect(database: PostgresSettings) -> _TimedConnection:
-    """The server ends the session of a node that goes silent with the lock, which frees the others."""
+    """The server ends the session of a node that goes silent while it holds the lock, which frees the others."""
     limit = round(database.patience * 1000)
     connection = _TimedConnection.connect(
         database.url,
@@ -116,12 +116,12 @@ def _connect(database: PostgresSettings) -> _TimedConnection:
         client_encoding="utf8",
         application_name="epicd",
     )
-    connection.patience = 3 * database.patience  # each of two frozen nodes may be ahead of us for the lock
+    connection.patience = 3 * database.patience  # two frozen nodes may be ahead in the queue for the lock
     adapt(connection.adapters)
     connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "
         "SET tcp_keepalives_idle = 60; "
-        # A dispatch that a crash of the database could take back would let its call be sent again.
+        # If a database crash could undo a recorded dispatch, the call could be sent twice.
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
     )
     return connection

@@ -27,12 +27,12 @@ _POLL_SECONDS = 1
 
 class _WriteRequest(NamedTuple):
     work: Work
-    on_done: Callable[..., object]  # is given the outcome
+    on_done: Callable[..., object]  # takes the result and the error
     cancelled: Callable[[], bool]
 
 
 class PostgresStore(Store):
-    """Writers of all nodes take turns under one advisory lock. Work that is waiting here shares a turn and a commit."""
+    """Writers on all nodes take turns under one advisory lock. Work queued on this node shares one commit."""
 
     shared = True
 
@@ -49,7 +49,7 @@ class PostgresStore(Store):
         self._readers = ThreadPoolExecutor(_READERS, "store reader")
         self._closed = threading.Event()
         self._id, self._messages = secrets.token_hex(8), count(1)
-        self._follower = 0  # the server's process for it
+        self._follower = 0  # the backend pid of the follower's connection
         self.label: Callable[[], str] = str  # how this node appears to the others
         self.on_message: Callable[[str], None] = lambda _text: None
         self._writer = threading.Thread(target=self._write, name="store writer", daemon=True)
@@ -74,12 +74,12 @@ class PostgresStore(Store):
         return self._with_reader(lambda session: work(session.tx))
 
     async def other_labels(self) -> list[tuple[str, float]]:
-        """Of each node that is connected, and how many seconds ago the database last heard from it."""
+        """The label of each other connected node, and the seconds since the database last heard from it."""
         found = await self._loop.run_in_executor(self._readers, self._with_reader, listen_notify.labels)
         return [(label, seconds) for process, label, seconds in found if process != self._follower]
 
     def broadcast(self, text: str) -> None:
-        """To `on_message` of the other nodes, in order with this node's commits. It is not stored, and may be lost."""
+        """Sends to the other nodes' `on_message`, in order with this node's commits. The message may be lost."""
         send = partial(listen_notify.send, self._writing, self._id, next(self._messages), text)
         self._queue.put(_WriteRequest(lambda _tx: send(), lambda *_: None, lambda: False))
 
@@ -157,7 +157,7 @@ class PostgresStore(Store):
         return translate_error(error) if isinstance(error, psycopg.Error) else error
 
     def _was_committed(self, last: Record, error: StoreError) -> bool:
-        """A connection that is lost at COMMIT does not say. The chain does, once the lock shows that it is over."""
+        """After a connection is lost at COMMIT, take the write lock and look for the record in the audit chain."""
         deadline = time.monotonic() + self._database.patience
         while time.monotonic() < deadline:
             with suppress(StoreError), self._writing.transaction(WRITING) as tx:
@@ -166,7 +166,7 @@ class PostgresStore(Store):
         raise StoreError(f"{error}; the change may have been made, so look before you try again")
 
     def _follow(self) -> None:
-        """Each commit is announced with NOTIFY. It looks each second too, which is also the node's sign of life."""
+        """Waits for each commit's NOTIFY. Also polls each second, which serves as this node's heartbeat."""
         messages = listen_notify.MessageAssembler(self._id)
         while not self._closed.is_set():
             with closing(PostgresSession(self._database)) as session, suppress(psycopg.Error):
@@ -188,7 +188,7 @@ class PostgresStore(Store):
                 return
 
     def _hand_to_loop(self, records: list[Record]) -> None:
-        """From either of two threads. All before `_fetched` is with the loop already, so it meets no gap."""
+        """Called from the writer and the follower. The loop has every record up to `_fetched`, so it sees no gap."""
         self._soon(self._announce_new, records)
         self._fetched = records[-1].seq
 

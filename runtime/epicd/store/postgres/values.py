@@ -1,18 +1,18 @@
-"""Has values come back from PostgreSQL as they do from SQLite."""
+"""Adapters that make PostgreSQL return values as SQLite does."""
 
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 
 
 class _WholeNumber(Loader):
-    """The sum of a BIGINT column, which is the only NUMERIC that we ask for."""
+    """The sum of a BIGINT column is the only NUMERIC that any query returns."""
 
     def load(self, data: Buffer) -> int:
         return int(bytes(data))
 
 
 class _TextIn(Dumper):
-    """PostgreSQL's text has no NUL, so the bytes 0 and 1 are each spelled with two, which sort as they do."""
+    """PostgreSQL text cannot hold NUL, so the bytes 0 and 1 are each escaped as two bytes that sort the same."""
 
     def dump(self, obj: str) -> bytes:
         return obj.encode().replace(b"\1", b"\1\2").replace(b"\0", b"\1\1")
