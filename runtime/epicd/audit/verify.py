@@ -77,9 +77,8 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
         return VerifyReport(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
     anchor, *marks = manifest.marks
     last = manifest.marks[-1][0]
-    report = check(
-        lines, anchor, heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key)), ends_at_last_mark=True
-    )
+    signed = heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key))
+    report = check(lines, anchor, signed, ends_at_last_mark=True)
     if report.ok and (manifest.fault or anchor[0] + report.records != last):
         report = replace(report, ok=False, error=f"the log did not verify when it was exported: {manifest.fault}")
     return replace(report, key=manifest.key)

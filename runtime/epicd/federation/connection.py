@@ -56,6 +56,7 @@ class McpConnection:
         self.oauth = OAuth(server, auth, state, outbound) if auth and auth.type == "oauth" else None
         self._new_session = partial(McpSession, server, start, outbound, self.oauth)
         self._on_tools = on_tools
+        self._connect_seconds = max(server.timeout.total_seconds(), _MIN_CONNECT_SECONDS)
         self._session: McpSession | None = None
         self._tools: list[Tool] | None = None
         self._reconnect_now = asyncio.Event()
@@ -120,10 +121,6 @@ class McpConnection:
             self._task.cancel()
             await asyncio.wait([self._task], timeout=_CLOSE_SECONDS)
         self.tried.set()
-
-    @property
-    def _connect_seconds(self) -> float:
-        return max(self.server.timeout.total_seconds(), _MIN_CONNECT_SECONDS)
 
     def _usable(self) -> McpSession | None:
         return self._session if self.state == "ready" and self._session and not self._session.lost else None

@@ -49,9 +49,8 @@ class OAuth(httpx2.Auth):
         named = [self._url, auth.issuer] if auth.issuer else [self._url]
         self._own_endpoints = [*named, *(urljoin(url, "/.well-known") for url in named)]
         store = FileOAuthStore(state, encryption_key=None)
-        app = OAuthApp(
-            "epicd", store=store, server_settings={self._url: _settings(auth)}, http_client_factory=self._client
-        )
+        settings = {self._url: _settings(auth)}
+        app = OAuthApp("epicd", store=store, server_settings=settings, http_client_factory=self._client)
         self._account = app.auth(self._url, user_id=server.name)
 
     async def token(self, rejected: str | None = None, challenge: Challenge | None = None) -> str:
@@ -114,10 +113,8 @@ class OAuth(httpx2.Auth):
 
     async def _register_secrets(self, *known: str) -> None:
         tokens = await self._account.get_tokens()
-        stored = (
-            (tokens.access_token, tokens.refresh_token, tokens.client and tokens.client.client_secret) if tokens else ()
-        )
-        for secret in (*stored, *known):
+        stored = tokens and (tokens.access_token, tokens.refresh_token, tokens.client and tokens.client.client_secret)
+        for secret in (*(stored or ()), *known):
             if isinstance(secret, str):
                 self._secrets.learn(secret)
 

@@ -153,9 +153,7 @@ class _Unconfined:
 
 
 @asynccontextmanager
-async def _start_unconfined(
-    command: list[str], environment: dict[str, str], folder: Path
-) -> AsyncIterator[RunningProgram]:
+async def _start_unconfined(command: list[str], env: dict[str, str], folder: Path) -> AsyncIterator[RunningProgram]:
     watchdog = await asyncio.create_subprocess_exec(
         *_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
     )
@@ -166,7 +164,7 @@ async def _start_unconfined(
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
-            env=environment,
+            env=env,
             cwd=folder,
             process_group=watchdog.pid,
             limit=MAX_REPLY_BYTES,

@@ -94,11 +94,10 @@ class McpSession:
         """Returns when the connection is lost. The health check lists the tools, so it sees unannounced changes."""
         seconds = self._server.timeout.total_seconds()
         while True:
+            # Check a slow listing less often, so that a server takes a small share of the daemon's time.
+            interval = max(self._server.health_every.total_seconds(), min(50 * self._listing_seconds, 600))
             with suppress(TimeoutError):
-                # Check a slow listing less often, so that a server takes a small share of the daemon's time.
-                async with asyncio.timeout(
-                    max(self._server.health_every.total_seconds(), min(50 * self._listing_seconds, 600))
-                ):
+                async with asyncio.timeout(interval):
                     await self._check_now.wait()
             self._check_now.clear()
             if self.lost:

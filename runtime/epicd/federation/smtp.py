@@ -111,9 +111,8 @@ class _Session:
         refused = [(one, code, text) for one, (code, text) in answers.items() if code not in (250, 251)]
         if refused and (all_or_none or len(refused) == len(answers)):
             who, code, text = refused[0]
-            raise TransferError(
-                f"nothing was sent, as the mail server refused {who}: {_format_reply(code, text)}", transient=code < 500
-            )
+            reason = f"nothing was sent, as the mail server refused {who}: {_format_reply(code, text)}"
+            raise TransferError(reason, transient=code < 500)
 
     def _classify(self, error: Exception, *, sending: bool, late: bool) -> TransferError:
         if isinstance(error, smtplib.SMTPResponseException) and 400 <= error.smtp_code < 600:
@@ -122,10 +121,8 @@ class _Session:
         cause = f"there was no answer within {self._seconds:g}s" if late else str(error) or type(error).__name__
         if sending:
             return TransferError(f"the mail server did not say whether it took the message: {cause}", in_doubt=True)
-        permanent = isinstance(error, ssl.SSLError | smtplib.SMTPNotSupportedError)
-        return TransferError(
-            f"nothing was sent to the mail server {self._relay.host}: {cause}", transient=not permanent
-        )
+        transient = not isinstance(error, ssl.SSLError | smtplib.SMTPNotSupportedError)
+        return TransferError(f"nothing was sent to the mail server {self._relay.host}: {cause}", transient=transient)
 
     def _abort(self) -> None:
         if connection := self._smtp.sock:

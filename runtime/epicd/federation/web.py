@@ -22,9 +22,8 @@ async def open_client(
 ) -> AsyncIterator[Send]:
     try:
         certificates = ca_file.read_text("ascii", "ignore") if ca_file else None
-        client = await asyncio.to_thread(
-            Outbound(allowlist).client, certificates=certificates, compressed=True, proxy=proxy
-        )
+        build = partial(Outbound(allowlist).client, certificates=certificates, compressed=True, proxy=proxy)
+        client = await asyncio.to_thread(build)
     except OSError as error:
         raise UnavailableError(f"cannot use the ca_file {ca_file}: {error.strerror}") from None
     async with client:

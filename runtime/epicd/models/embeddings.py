@@ -7,7 +7,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -27,6 +26,7 @@ MAX_PASSAGE_TOKENS = 256  # the model's published limit for a document
 MAX_RECENT = 8192  # vectors held in memory, about 1 kB each
 MAX_THREADS = 4
 _MIN_THREADED_TOKENS = 24
+_ENDINGS = ("", "s", "es", "ed", "d", "ing", "ly", "er")
 
 
 class MiniLM:
@@ -68,6 +68,11 @@ class MiniLM:
         """Also returns the contextual vector of each word. Nothing is cached."""
         return self._load()[0].encode_all(texts)
 
+    def knows(self, word: str) -> bool:
+        """Whether a word is ordinary English, going by the model's vocabulary."""
+        words = self._load()[0].words
+        return any(word.removesuffix(ending) in words for ending in _ENDINGS)
+
     def _load(self) -> tuple["_Network", VectorCache]:
         with self._lock:
             if self._loaded is None:
@@ -102,7 +107,9 @@ class _Network:
         tokenizer = Tokenizer.from_file(vocabulary)
         tokenizer.padding = None
         tokenizer.truncation = Truncation(MAX_PASSAGE_TOKENS)
-        self._vocabulary = vocabulary
+        ids = json.loads(vocabulary.read_bytes())["model"]["vocab"]
+        self._pieces: list[str] = sorted(ids, key=ids.get)  # indexed by token id
+        self.words = frozenset(filter(str.isalpha, self._pieces))
         self._tokenizer = tokenizer.compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # onnxruntime's pool spins between runs, on llama.cpp's cores.
@@ -124,10 +131,6 @@ class _Network:
             return [self._encode(text) for text in texts]
         with ThreadPoolExecutor(self._threads - 1, "embed") as pool:  # a core is left for runs
             return list(pool.map(self._encode, texts))
-
-    @cached_property
-    def _pieces(self) -> dict[int, str]:
-        return {number: piece for piece, number in json.loads(self._vocabulary.read_bytes())["model"]["vocab"].items()}
 
     def _encode(self, text: str) -> Encoding:
         tokens = self._tokenizer.encode(storable(text)).ids

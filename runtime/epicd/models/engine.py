@@ -35,12 +35,10 @@ class LlamaEngine:
         if not (model := llama.llama_model_load_from_file(os.fsencode(path), wanted)):
             raise ModelError(f"llama.cpp cannot read {path}")
         self._context = LlamaContext(model, settings.context, settings.threads, progress)
-        self._vocabulary = vocabulary = LlamaVocabulary(model)
+        self._vocabulary = vocab = LlamaVocabulary(model)
         source = llama.llama_model_chat_template(model, None)
-        self._template = ChatTemplate(
-            source.decode() if source else None, vocabulary.bos, vocabulary.eos, vocabulary.special
-        )
-        self._tokenizer = lltokenizer_from_vocab(vocabulary.handle)
+        self._template = ChatTemplate(source.decode() if source else None, vocab.bos, vocab.eos, vocab.special)
+        self._tokenizer = lltokenizer_from_vocab(vocab.handle)
 
     def call_format(self) -> CallFormat:
         return self._template.call_format
@@ -67,10 +65,8 @@ class LlamaEngine:
                 branches[paths[member][depth]].append(member)
             logits = self._context.logits(prompt.system, paths[members[0]][:depth])
             log_probs = _log_softmax(logits[list(branches)]).tolist()
-            for log_prob, branch in sorted(
-                zip(log_probs, branches.values(), strict=True)
-            ):  # The likeliest stays cached.
-                divide(branch, share + log_prob)
+            for score, branch in sorted(zip(log_probs, branches.values(), strict=True)):  # The likeliest stays cached.
+                divide(branch, share + score)
 
         divide(list(range(len(options))), 0.0)
         return scores
@@ -79,9 +75,8 @@ class LlamaEngine:
         text = self._template.prompt(prompt) + self._template.reply(stem)
         tokens, matcher = self._vocabulary.encode_prompt(text), self._matcher(schema)
         request = self._vocabulary.encode(prompt.turns[-1])
-        drafted = (
-            self._vocabulary.encode_prompt(f"{text} {self._template.reply(draft)}")[len(tokens) :] if draft else []
-        )
+        with_draft = self._vocabulary.encode_prompt(f"{text} {self._template.reply(draft)}") if draft else []
+        drafted = with_draft[len(tokens) :]
         written: list[int] = []
         log_prob = 0.0
         while not matcher.is_accepting():

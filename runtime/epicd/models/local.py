@@ -24,7 +24,6 @@ from epicd.domain.models import (
 )
 from epicd.domain.passages import Encoding
 from epicd.domain.values import Json, shorten
-from epicd.models.dictionary import Dictionary
 from epicd.models.embeddings import MiniLM
 from epicd.models.process import environment
 from epicd.models.supervisor import ClosedError, Supervisor
@@ -46,10 +45,10 @@ class LocalModels:
         self._abort: Callable[[], None] = lambda: None
         self._settings: ModelSettings | None = None
         self._serving: Supervisor | None = None
-        self._embedding: tuple[MiniLM, Dictionary] | None = None
+        self._minilm: MiniLM | None = None
         self.status = ModelStatus("", "loading")
         self.language: LanguageModel = _WorkerModel(self._ask)
-        self.embedder: WordEmbedder = _Embedder(self._loaded_embedding, on_latency)
+        self.embedder: WordEmbedder = _Embedder(self._loaded_minilm, on_latency)
 
     def with_progress(self, progress: ProgressCallback) -> LanguageModel:
         return _WorkerModel(partial(self._ask, progress=progress))
@@ -58,7 +57,7 @@ class LocalModels:
         """The embedder is small and loads first, so search and the quick path need not wait for the language model."""
         with self._loading, self._reporting(settings):
             self._load_embedder(settings)
-        return self._embedding is not None
+        return self._minilm is not None
 
     def load(self, settings: ModelSettings, warm: Callable[[LanguageModel], None] = lambda _language: None) -> None:
         """The previous model keeps serving until this one has loaded, and if it fails to load."""
@@ -124,12 +123,12 @@ class LocalModels:
         return Path(path)
 
     def _load_embedder(self, settings: ModelSettings) -> None:
-        if self._embedding is None:
+        if self._minilm is None:
             self._pull("", settings)
             minilm = MiniLM(self._cache)
             try:
                 minilm.embed(["ready"])
-                self._embedding = minilm, Dictionary(MiniLM.fetch(self._cache)[1])
+                self._minilm = minilm
             except Exception as error:  # onnxruntime and tokenizers raise bare exceptions for a damaged file.
                 raise ModelError(f"the embedding model under {self._cache} is unusable: {error}") from error
 
@@ -158,12 +157,12 @@ class LocalModels:
             return result
         raise self._not_loaded()
 
-    def _loaded_embedding(self) -> tuple[MiniLM, Dictionary]:
+    def _loaded_minilm(self) -> MiniLM:
         if self._closed:
             raise ClosedError("the model has been shut down")
-        if self._embedding is None:
+        if self._minilm is None:
             raise self._not_loaded()
-        return self._embedding
+        return self._minilm
 
     def _not_loaded(self) -> ModelError:
         state = "the model is not loaded yet" if self.status.state == "loading" else "no model is loaded"
@@ -196,25 +195,25 @@ class _WorkerModel:
 
 
 class _Embedder:
-    def __init__(self, loaded: Callable[[], tuple[MiniLM, Dictionary]], on_latency: OnLatency) -> None:
+    def __init__(self, loaded: Callable[[], MiniLM], on_latency: OnLatency) -> None:
         self._loaded = loaded
         self._on_latency = on_latency
 
     @property
     def version(self) -> str | None:
         try:
-            return self._loaded()[0].version
+            return self._loaded().version
         except ModelError:
             return None
 
     def knows(self, word: str) -> bool:
-        return self._loaded()[1].knows(word)
+        return self._loaded().knows(word)
 
     def encode(self, texts: Sequence[str]) -> list[Encoding]:
-        return self._loaded()[0].encode(texts)
+        return self._loaded().encode(texts)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         started = time.monotonic()
-        vectors = self._loaded()[0].embed(texts)
+        vectors = self._loaded().embed(texts)
         self._on_latency("embed", time.monotonic() - started)
         return vectors

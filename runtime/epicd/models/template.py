@@ -68,10 +68,8 @@ class ChatTemplate:
         if "@purpose@" not in asked or len(one) != 3:
             return None
         # A text reply shows where the reply's header ends. The prompt already has that header.
-        text_reply = self._probe(
-            [_QUESTION, {"role": "assistant", "content": "@text@"}], [_PROBE_TOOL], open_reply=False
-        )
-        opening = one[0][sum(1 for _ in takewhile(bool, map(str.__eq__, text_reply, one[0]))) :]
+        plain = self._probe([_QUESTION, {"role": "assistant", "content": "@text@"}], [_PROBE_TOOL], open_reply=False)
+        opening = one[0][sum(1 for _ in takewhile(bool, map(str.__eq__, plain, one[0]))) :]
         return CallFormat(opening, one[1], two[2] if len(two) == 5 else "", one[2], native=True)
 
     def _around_calls(self, count: int) -> list[str]:

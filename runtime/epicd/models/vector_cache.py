@@ -35,9 +35,8 @@ class VectorCache:
         rows = [(_key(text), vector) for text, vector in vectors.items()]
         with self._lock, self._tolerating_errors(), self._open() as connection:
             connection.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-            connection.execute(
-                "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?", [self._capacity]
-            )
+            evict = "DELETE FROM vectors WHERE rowid <= (SELECT max(rowid) FROM vectors) - ?"
+            connection.execute(evict, [self._capacity])
 
     def _open(self) -> sqlite3.Connection:
         if self._connection is None:

@@ -12,10 +12,10 @@ class LlamaVocabulary:
         handle = llama.llama_model_get_vocab(model)
         assert handle is not None
         self.handle = handle
-        self.size = llama.llama_vocab_n_tokens(handle)
+        size = llama.llama_vocab_n_tokens(handle)
         self._buffer = ctypes.create_string_buffer(1024)
         self.bos, self.eos = (self._text(get(handle)) for get in (llama.llama_vocab_bos, llama.llama_vocab_eos))
-        marked = (token for token in range(self.size) if llama.llama_token_get_attr(handle, token) & _SPECIAL)
+        marked = (token for token in range(size) if llama.llama_token_get_attr(handle, token) & _SPECIAL)
         self.special = [text for text in map(self._text, marked) if len(text.strip()) > 1]
 
     def encode(self, text: str, *, special: bool = False) -> list[int]:

@@ -52,9 +52,8 @@ class RunClaims(Table):
     def unattended(self) -> list[tuple[str, int]]:
         """The id and claim of each run that has new work which no node has picked up."""
         fresh = "node IS NULL AND (state = 'queued' OR claim = 0)"
-        return self._sql(
-            f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})", [_SLOT_RESERVED]
-        ).fetchall()
+        statement = f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})"
+        return self._sql(statement, [_SLOT_RESERVED]).fetchall()
 
     def by_node(self) -> dict[str, int]:
         statement = f"SELECT node, COUNT(*) FROM runs WHERE node > '' AND {_ACTIVE} GROUP BY node"

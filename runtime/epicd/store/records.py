@@ -3,7 +3,7 @@
 import json
 
 from epicd.domain.records import Record, RecordQuery
-from epicd.store.sql import Connection
+from epicd.store.sql import Connection, Table
 
 _COLUMNS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO audit ({_COLUMNS}) VALUES ({', '.join('?' * len(Record._fields))})"
@@ -12,9 +12,9 @@ _PATTERN_FIELDS = ("type", "agent", "tool")
 _SIZE = "LENGTH(data) + LENGTH(type) + LENGTH(actor) + LENGTH(run) + LENGTH(agent) + LENGTH(tool) + 280"
 
 
-class Records:
+class Records(Table):
     def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
+        super().__init__(connection)
         self.added: list[Record] = []
 
     def add(self, record: Record) -> None:

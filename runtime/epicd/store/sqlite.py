@@ -48,7 +48,7 @@ class SqliteStore(Store):
             try:
                 return work(self._tx)
             except sqlite3.Error as error:
-                raise _unusable(error) from error
+                raise self._translate_error(error) from error
 
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         with self._committing(self._loop.call_soon_threadsafe):
@@ -86,7 +86,7 @@ class SqliteStore(Store):
         return not self._connection.in_transaction
 
     def _translate_error(self, error: Exception) -> Exception:
-        return _unusable(error) if isinstance(error, sqlite3.Error) else error
+        return StoreError(f"the store cannot be used: {error}") if isinstance(error, sqlite3.Error) else error
 
     @contextmanager
     def _committing(self, soon: Callable[..., object]) -> Iterator[None]:
@@ -99,14 +99,10 @@ class SqliteStore(Store):
                     if self.commit_hook and added:
                         self.commit_hook.before_commit(self._tx)
             except sqlite3.Error as error:
-                raise _unusable(error) from error
+                raise self._translate_error(error) from error
             finally:
                 self._tx.records.added = []
             if added:
                 if self.commit_hook:
                     self.commit_hook.after_commit(added[-1])
                 soon(self._announce, added)
-
-
-def _unusable(error: sqlite3.Error) -> StoreError:
-    return StoreError(f"the store cannot be used: {error}")

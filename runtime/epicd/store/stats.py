@@ -104,10 +104,8 @@ class Stats(Table):
         return self._sql(f"SELECT MAX({column}) FROM ({some}) AS slice", [after, SLICE]).fetchone()[0]
 
     def _briefs(self, after: int, last: int) -> Iterator[tuple[StatKey, float]]:
-        rows = self._sql(
-            "SELECT time, agent, data FROM audit WHERE seq > ? AND seq <= ? AND type = 'run.briefed'", [after, last]
-        )
-        for time, agent, data in rows:
+        statement = "SELECT time, agent, data FROM audit WHERE seq > ? AND seq <= ? AND type = 'run.briefed'"
+        for time, agent, data in self._sql(statement, [after, last]):
             for name, media_type in BRIEFS.items():
                 if count := data.count(f'"media_type":"{media_type}"'):  # the data is canonical JSON
                     yield StatKey(time[:13], agent, name, ""), count

@@ -121,6 +121,6 @@ class TemporalDispatcher(Dispatcher):
         for run_id, _, _ in active:
             self._temporal.wake(run_id)
         for run_id in waiting:
-            while self._temporal.pending_signals > 20:  # signals for active runs go first
+            while len(self._temporal.pending) > 20:  # signals for active runs go first
                 await asyncio.sleep(0.05)
             self._temporal.wake(run_id, signal=False)

@@ -27,6 +27,8 @@ from epicd.domain.values import shorten
 
 log = logging.getLogger(__name__)
 
+Activity = Callable[..., object]
+
 _SIGNAL_BATCH = 32
 _RPC_TIMEOUT = timedelta(seconds=5)
 _RPC_ERRORS = (RPCError, RuntimeError, TimeoutError)  # the SDK raises RuntimeError when it cannot connect
@@ -40,21 +42,17 @@ class TemporalClient:
         self._tls = _tls(cluster.temporal, root)
         self._client: Client | None = None
         self._workers: dict[str, Worker] = {}
-        self._pending: dict[str, bool] = {}  # by run: true to signal its workflow, false only to start it
+        self.pending: dict[str, bool] = {}  # by run: true to signal its workflow, false only to start it
         self._has_pending = asyncio.Event()
         self._stopping = False
         self.tried = asyncio.Event()
         self.trouble: str | None = "Temporal has not been reached yet"
 
     def wake(self, run_id: str, *, signal: bool = True) -> None:
-        self._pending[run_id] = signal or self._pending.get(run_id, False)
+        self.pending[run_id] = signal or self.pending.get(run_id, False)
         self._has_pending.set()
 
-    @property
-    def pending_signals(self) -> int:
-        return len(self._pending)
-
-    async def run(self, advance: Callable[..., object], upkeep: Callable[..., object]) -> None:
+    async def run(self, advance: Activity, upkeep: Activity) -> None:
         """After the first connection, the SDK reconnects by itself."""
         while not await self._attempt(self._connect):
             await asyncio.sleep(1)
@@ -75,7 +73,7 @@ class TemporalClient:
 
     async def flush_signals(self) -> None:
         """Best effort: the node that has the upkeep wakes any run whose signal is lost."""
-        while self._pending and not self.trouble:
+        while self.pending and not self.trouble:
             await self._attempt(self._send_batch)
 
     async def pollers(self) -> set[str]:
@@ -110,9 +108,7 @@ class TemporalClient:
         )
         await self._start_upkeep()
 
-    async def _keep_worker_running(
-        self, queue: str, activity: Callable[..., object], slots: int, *workflows: type
-    ) -> None:
+    async def _keep_worker_running(self, queue: str, activity: Activity, slots: int, *workflows: type) -> None:
         """A worker exits when its namespace or key is refused for long. An operator can fix those, so restart it."""
         while not self._stopping:
             try:
@@ -123,9 +119,7 @@ class TemporalClient:
                 while self.trouble:
                     await asyncio.sleep(1)
 
-    async def _run_worker(
-        self, queue: str, activity: Callable[..., object], slots: int, workflows: Sequence[type]
-    ) -> None:
+    async def _run_worker(self, queue: str, activity: Activity, slots: int, workflows: Sequence[type]) -> None:
         """A failed worker may never finish shutting down, so its shutdown has a deadline."""
 
         async def fail(error: BaseException) -> None:
@@ -158,7 +152,7 @@ class TemporalClient:
     async def _send_signals(self) -> None:
         while await self._has_pending.wait():
             self._has_pending.clear()
-            while self._pending:
+            while self.pending:
                 if not await self._attempt(self._send_batch):
                     await asyncio.sleep(1)
 
@@ -170,7 +164,7 @@ class TemporalClient:
                 self.wake(run_id, signal=signal)
                 raise
 
-        batch = [(run_id, self._pending.pop(run_id)) for run_id in [*islice(self._pending, _SIGNAL_BATCH)]]
+        batch = [(run_id, self.pending.pop(run_id)) for run_id in [*islice(self.pending, _SIGNAL_BATCH)]]
         for outcome in await asyncio.gather(*(send(*one) for one in batch), return_exceptions=True):
             if outcome:
                 raise outcome

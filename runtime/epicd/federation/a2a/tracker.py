@@ -65,9 +65,8 @@ class TaskTracker:
             state = "failed" if self._flags.get("undone") is True else state
         stored = map_strings(MessageToDict(event), storable)
         asks = self._state == a2a.TaskState.TASK_STATE_INPUT_REQUIRED
-        return TaskUpdate(
-            {"omitted": value_fault(stored)} if value_fault(stored) else stored, self._id, state, text, asks
-        )
+        fault = value_fault(stored)
+        return TaskUpdate({"omitted": fault} if fault else stored, self._id, state, text, asks)
 
     def _set_id(self, remote_id: str) -> None:
         if len(remote_id) > _MAX_ID or not remote_id.isprintable():

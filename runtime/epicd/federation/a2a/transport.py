@@ -33,9 +33,6 @@ _MALFORMED = (json_format.Error, ValueError, TypeError, KeyError, AttributeError
 class NotOfferedError(RemoteAgentError):
     """The agent has no such operation, so it did nothing."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "refused")
-
 
 class AgentTransport:
     def __init__(
@@ -101,17 +98,16 @@ class AgentTransport:
             reason = describe_status(status) + "; check its auth" * (status in (401, 403))
         elif isinstance(cause, httpx2.ReadTimeout | httpx2.WriteTimeout):
             return RemoteAgentError(f"it was silent for {times.format_duration(self.remote.timeout)}", "silent")
+        elif isinstance(cause, NotAllowedError):
+            reason = str(cause)
         elif isinstance(cause, httpx2.RequestError):
-            reason = (
-                str(cause) if isinstance(cause, NotAllowedError) else f"{type(cause).__name__}: {cause}".strip(": ")
-            )
+            reason = f"{type(cause).__name__}: {cause}".strip(": ")
         else:
-            reason = shorten(
-                str(error) if isinstance(error, errors.A2AError) else f"its reply is malformed: {error}", 500
-            )
+            prefix = "" if isinstance(error, errors.A2AError) else "its reply is malformed: "
+            reason = shorten(f"{prefix}{error}", 500)
         if isinstance(error, errors.TaskNotFoundError):
             return RemoteAgentError("it no longer knows the task", "forgotten" if not self._before_send else "broken")
         if no_effect and (isinstance(error, _NOT_OFFERED) or status in _NOT_OFFERED_STATUSES):
-            return NotOfferedError(reason)
+            return NotOfferedError(reason, "refused")
         refused = isinstance(cause, _NOT_DELIVERED) or isinstance(error, _REFUSALS) or 400 <= status < 500
         return RemoteAgentError(reason, "refused" if no_effect and refused else "broken")

@@ -46,13 +46,10 @@ class Authenticator:
         self._transport = transport
         self._secrets = secrets
         self._logins = scheme.logins
+        self.signs_in = bool(self._logins)
         self._session: LoginSession | None = None
         self._lock = asyncio.Lock()
         self._failure: OperationError | None = None
-
-    @property
-    def signs_in(self) -> bool:
-        return bool(self._logins)
 
     async def acquire(self) -> LoginSession:
         """Concurrent calls share one sign-in attempt, so that a wrong password is not tried once for each."""

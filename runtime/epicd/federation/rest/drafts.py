@@ -42,9 +42,8 @@ class RequestDraft:
             raise OperationError(f"it points to {place}, which is outside {self.base} and so gets no credentials")
         if keep_body:
             return replace(self, url=url, query=())
-        return RequestDraft(
-            "GET", self.base, url, {key: one for key, one in self.headers.items() if key != "content-type"}
-        )
+        kept = {name: value for name, value in self.headers.items() if name != "content-type"}
+        return RequestDraft("GET", self.base, url, kept)
 
     def build(self) -> httpx2.Request:
         added = urlencode([pair for pair in self.query if pair[0] not in self.url.params], quote_via=quote)

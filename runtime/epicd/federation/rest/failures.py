@@ -15,10 +15,7 @@ class OperationError(Exception):
         self.kind = kind
         self.retry_after = retry_after
         self.signed_out = signed_out or kind == "expired"  # a new sign-in may help
-
-    @property
-    def transient(self) -> bool:
-        return self.kind in ("busy", "unknown") and not self.signed_out
+        self.transient = kind in ("busy", "unknown") and not self.signed_out
 
 
 class JobFailedError(OperationError):

@@ -68,9 +68,8 @@ class OperationRunner:
             with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_CLEANUP_SECONDS):
                     if request.when is None or expressions.holds(request.when, self._variables | {"failed": failed}):
-                        await self._requests.write(
-                            request, build_draft(self._server, request, self._variables), self._variables
-                        )
+                        draft = build_draft(self._server, request, self._variables)
+                        await self._requests.write(request, draft, self._variables)
 
     def _truncation(self) -> Json:
         return {"truncated": True, "note": f"This list is truncated: {self._truncated}."} if self._truncated else {}
@@ -81,9 +80,8 @@ class OperationRunner:
         iterations, bodies = self._iterations(step), []
         if writes:
             if len(iterations) > MAX_ITERATIONS or self._truncated:
-                raise OperationError(
-                    f"it would change only some of its targets: {self._truncated or f'there are over {MAX_ITERATIONS}'}"
-                )
+                why = self._truncated or f"there are over {MAX_ITERATIONS}"
+                raise OperationError(f"it would change only some of its targets: {why}")
             for variables in iterations[1:]:  # find a bad value in any request before the first is sent
                 build_draft(self._server, step, variables)
         self._reply = {}

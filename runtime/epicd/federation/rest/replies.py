@@ -28,9 +28,8 @@ def parse_reply(adapter: Adapter, request: AdapterRequest, response: httpx2.Resp
     try:
         text = storable(response.content.decode(response.encoding or "utf-8", "replace")).removeprefix("\ufeff")
     except (LookupError, UnicodeError):
-        raise OperationError(
-            f"it answered {status} in {response.encoding}, which is no encoding of text", "unknown"
-        ) from None
+        reason = f"it answered {status} in {response.encoding}, which is no encoding of text"
+        raise OperationError(reason, "unknown") from None
     body, unreadable = None, None
     is_page = form != "text" and bool(_WEB_PAGE.match(text[:1000]))
     try:
