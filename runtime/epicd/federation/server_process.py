@@ -55,11 +55,10 @@ class ServerProcess:
     def __init__(self, name: str, running: RunningProgram, hider: FileHider | None) -> None:
         self._running = running
         self._hider = hider
-        process = running.process
+        self._process = process = running.process
         assert process.stdin and process.stdout and process.stderr
         self.stdin, self.stdout, self._stderr = process.stdin, process.stdout, process.stderr
         self._name = name
-        self._process = process
         self.last_error_line = ""
 
     async def prepare_call(self) -> None:

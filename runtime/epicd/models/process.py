@@ -17,10 +17,7 @@ def environment(*, downloads: bool = False) -> dict[str, str]:
 
 
 def die_with_parent() -> None:
-    """Exit as soon as the other end of standard input closes, which `kill -9` of the parent also causes.
-
-    A parent-death signal would not do: it fires when the thread that started this process ends.
-    """
+    """Exits when stdin closes, even after `kill -9`. A parent-death signal would fire when the parent thread ends."""
 
     def watch() -> None:
         hangup = select.poll()

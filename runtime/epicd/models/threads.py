@@ -1,8 +1,4 @@
-"""Chooses llama.cpp's thread count from the current load.
-
-The threads wait for each other after every operation, so a thread that shares a core holds up the rest. On a busy
-machine two threads are several times slower than one.
-"""
+"""Chooses llama.cpp's thread count from the current load."""
 
 import os
 import time
@@ -14,6 +10,8 @@ _WINDOW = 0.5  # seconds; the kernel counts idle time in hundredths
 
 
 class SpareCores:
+    """llama.cpp's threads wait for each other, so on a busy machine two are several times slower than one."""
+
     def __init__(self) -> None:
         self._cores = os.sched_getaffinity(0)
         self._threads = self._most = max(1, min(len(self._cores), MAX_THREADS, *_quotas()))

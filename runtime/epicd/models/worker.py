@@ -1,7 +1,4 @@
-"""The process that holds llama.cpp. Its stdin is a socket, with one line of JSON for each request and reply.
-
-After each batch the worker sends a `progress` line, and the daemon's answer says whether to go on.
-"""
+"""The process that holds llama.cpp. Its stdin is a socket, with one line of JSON for each request and reply."""
 
 import json
 import socket
@@ -28,7 +25,7 @@ def main() -> None:
         channel.sendall(json.dumps(message).encode() + b"\n")
 
     def progress(tokens: int) -> None:
-        send({"progress": tokens})
+        send({"progress": tokens})  # after each batch; the daemon answers whether to go on
         if not json.loads(lines.readline()):
             raise ConflictError("the model was told to stop")
 

@@ -1,7 +1,4 @@
-"""One knowledge base's index, in its own SQLite file so that indexing never blocks a run.
-
-The index is derived from the base's files, so an outdated or damaged index is rebuilt.
-"""
+"""One knowledge base's index, in its own SQLite file so that indexing never blocks a run."""
 
 import json
 import sqlite3
@@ -15,7 +12,7 @@ from typing import Any, NamedTuple
 from epicd.domain.errors import UnavailableError
 from epicd.domain.passages import ChunkKind
 
-VERSION = 4  # of the tables, and of how chunks and terms are made
+VERSION = 4  # of the tables, chunks and terms; an outdated or damaged index is rebuilt from the base's files
 _FIRST_CHUNKS = 64  # more chunks than any front matter has
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _SCHEMA = f"""

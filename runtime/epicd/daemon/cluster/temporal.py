@@ -58,9 +58,9 @@ class TemporalClient:
             await asyncio.sleep(1)
         queue, slots = self._queue, self._cluster.concurrency
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._keep_worker_running(queue, advance, slots, RunWorkflow, UpkeepWorkflow))
-            group.create_task(self._keep_worker_running(node_queue(queue, self._cluster.name), advance, slots))
-            group.create_task(self._keep_worker_running(upkeep_queue(queue), upkeep, 1))
+            group.create_task(self._supervise_worker(queue, advance, slots, RunWorkflow, UpkeepWorkflow))
+            group.create_task(self._supervise_worker(node_queue(queue, self._cluster.name), advance, slots))
+            group.create_task(self._supervise_worker(upkeep_queue(queue), upkeep, 1))
             group.create_task(self._send_signals())
             while True:
                 await asyncio.sleep(1 if self.trouble else self._timeout / 3)
@@ -108,7 +108,7 @@ class TemporalClient:
         )
         await self._start_upkeep()
 
-    async def _keep_worker_running(self, queue: str, activity: Activity, slots: int, *workflows: type) -> None:
+    async def _supervise_worker(self, queue: str, activity: Activity, slots: int, *workflows: type) -> None:
         """A worker exits when its namespace or key is refused for long. An operator can fix those, so restart it."""
         while not self._stopping:
             try:

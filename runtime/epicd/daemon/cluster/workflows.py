@@ -1,7 +1,4 @@
-"""The Temporal workflows. They hold only ids and waits, never a run's content.
-
-Temporal replays their histories through this code, so a change to the order of their steps needs `workflow.patched`.
-"""
+"""The Temporal workflows. They hold only ids and waits, never a run's content."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +31,7 @@ def upkeep_queue(queue: str) -> str:
     return f"{queue}/upkeep"
 
 
+# Temporal replays histories through both workflows, so a change to the order of their steps needs `workflow.patched`.
 @workflow.defn(name="run", sandboxed=False)
 class RunWorkflow:
     def __init__(self) -> None:

@@ -64,16 +64,12 @@ class _RequestDeadlineProtocol(LimitedProtocol):
 
 class RemoteApi:
     def __init__(
-        self,
-        current: CurrentConfig,
-        tokens: TokenService,
-        refusals: RefusalLog,
-        refresh_caller: Callable[[Caller], Caller],
+        self, current: CurrentConfig, tokens: TokenService, refusals: RefusalLog, refresh: Callable[[Caller], Caller]
     ) -> None:
         self._current = current
         self._tokens = tokens
         self._refusals = refusals
-        self._refresh_caller = refresh_caller
+        self._refresh_caller = refresh
         self.app: ASGIApp
         self.port = Port(
             "serve the API", lambda: HttpServer(self.serve, _RequestDeadlineProtocol, MAX_CONNECTIONS, keep_alive=True)

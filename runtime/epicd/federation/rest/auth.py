@@ -45,8 +45,7 @@ class Authenticator:
         self._scheme = scheme
         self._transport = transport
         self._secrets = secrets
-        self._logins = scheme.logins
-        self.signs_in = bool(self._logins)
+        self.logins = scheme.logins
         self._session: LoginSession | None = None
         self._lock = asyncio.Lock()
         self._failure: OperationError | None = None
@@ -103,12 +102,12 @@ class Authenticator:
 
     async def _sign_in(self) -> LoginSession:
         session, lifetimes = LoginSession(), []
-        for login in self._logins:
+        for login in self.logins:
             try:
                 lifetimes += await self._log_in(login, session)
             except (ExpressionError, ValueError) as error:
                 raise OperationError(str(error)) from None
-        if self._logins:
+        if self.logins:
             seconds = min(lifetimes, default=self._scheme.lifetime.total_seconds())
             session.renew_at = time.time() + seconds - min(_MARGIN_SECONDS, seconds / 10)
         return session

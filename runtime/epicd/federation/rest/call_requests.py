@@ -87,7 +87,7 @@ class CallRequests:
 
     async def _forget_session(self, host: str) -> bool:
         authenticator = self._authenticators[host]
-        if not authenticator.signs_in or authenticator not in self._sessions:
+        if not authenticator.logins or authenticator not in self._sessions:
             return False
         await authenticator.release(self._sessions.pop(authenticator), rejected=True)
         return True
