@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
+from itertools import takewhile
 
 from epicd.audit.log import PAGE, AuditLog, append
 from epicd.domain import times
@@ -36,12 +37,8 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
 
 
 def _last_too_old(audit: AuditLog, max_age: timedelta) -> int:
-    cutoff, through = times.after(-max_age), 0
-    for seq, time, _ in _sizes(audit, range(audit.first() - 1, audit.head[0], PAGE), 1):
-        if time >= cutoff:
-            break
-        through = seq
-    return through
+    cutoff, records = times.after(-max_age), _sizes(audit, range(audit.first() - 1, audit.head[0], PAGE), 1)
+    return max((seq for seq, _, _ in takewhile(lambda record: record[1] < cutoff, records)), default=0)
 
 
 def _last_over_size(audit: AuditLog, max_size: int) -> int:

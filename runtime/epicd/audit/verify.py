@@ -77,16 +77,14 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
         return VerifyReport(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
     anchor, *marks = manifest.marks
     last = manifest.marks[-1][0]
-    signed = heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key))
+    signed = heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key) if checkpoints else ())
     report = check(lines, anchor, signed, ends_at_last_mark=True)
     if report.ok and (manifest.fault or anchor[0] + report.records != last):
         report = replace(report, ok=False, error=f"the log did not verify when it was exported: {manifest.fault}")
     return replace(report, key=manifest.key)
 
 
-def _checkpoint_copies(file: BinaryIO | None, key: str) -> Iterator[ChainPoint]:
-    if file is None:
-        return
+def _checkpoint_copies(file: BinaryIO, key: str) -> Iterator[ChainPoint]:
     highest = -1
     for text in iter(partial(file.readline, MAX_LINE_BYTES), b""):
         start = text.find(b"{")

@@ -48,7 +48,7 @@ async def _send(client: httpx2.AsyncClient, request: HttpRequest, deadline: floa
         async with asyncio.timeout_at(deadline):
             response = await client.send(built, stream=True, follow_redirects=False)
             try:
-                return _reply(response, await _body(response))
+                return await _read_reply(response)
             finally:
                 await response.aclose()
     except TimeoutError:
@@ -61,7 +61,7 @@ async def _send(client: httpx2.AsyncClient, request: HttpRequest, deadline: floa
     raise TransferError(f"{start} {cause}", in_doubt=sent and request.writes, transient=transient)
 
 
-async def _body(response: httpx2.Response) -> bytes:
+async def _read_reply(response: httpx2.Response) -> HttpReply:
     # Nested encodings could take minutes to yield a byte.
     if (coding := response.headers.get("content-encoding", "").lower()) not in ("", *_CODINGS):
         raise ValueError(f"the reply is encoded as {coding[:50]}, which was not asked for")
@@ -70,16 +70,12 @@ async def _body(response: httpx2.Response) -> bytes:
         body += chunk
         if len(body) > MAX_BODY_BYTES:
             raise ValueError(f"the reply is larger than {MAX_BODY_BYTES >> 20} MiB")
-    return bytes(body)
-
-
-def _reply(response: httpx2.Response, body: bytes) -> HttpReply:
     return HttpReply(
         url=str(response.url),
         status=response.status_code,
         reason=response.reason_phrase,
         headers=tuple(response.headers.multi_items()),
-        body=body,
+        body=bytes(body),
         media_type=response.headers.get("content-type", "").partition(";")[0].strip().lower(),
         charset=response.charset_encoding,
         redirect=str(response.next_request.url) if response.next_request else None,

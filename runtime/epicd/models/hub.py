@@ -18,10 +18,9 @@ def cached_path(repo: str, filename: str, cache: Path) -> Path:
 
 def fetch(repo: str, filename: str, cache: Path) -> Path:
     """Downloads the file if needed. The write is atomic, even when two processes fetch at once."""
-    path = fetch_optional(repo, filename, cache)
-    if path is None:
-        raise ModelError(f"cannot download {repo}/{filename}: the hub has no such file")
-    return path
+    if path := fetch_optional(repo, filename, cache):
+        return path
+    raise ModelError(f"cannot download {repo}/{filename}: the hub has no such file")
 
 
 def fetch_optional(repo: str, filename: str, cache: Path) -> Path | None:

@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 
 import httpx2
 
@@ -37,13 +38,11 @@ class AdapterApi:
         self._transport = ApiTransport(server, outbound)
         self._secrets = Secrets(server.secrets, self._transport.cookie_values.numbers)
         self._write_lock = asyncio.Lock()
-        adapter = server.definition
-        by_scheme = [Authenticator(server, scheme, self._transport, self._secrets) for scheme in adapter.auth]
+        authenticator = partial(Authenticator, server, transport=self._transport, secrets=self._secrets)
+        by_scheme = [authenticator(scheme) for scheme in server.definition.auth]
         self._authenticators = {
-            host: by_scheme[server.schemes[host]]
-            if host in server.schemes
-            else Authenticator(server, AuthScheme(), self._transport, self._secrets)
-            for host in adapter.host_names
+            host: by_scheme[server.schemes[host]] if host in server.schemes else authenticator(AuthScheme())
+            for host in server.definition.host_names
         }
 
     def tools(self) -> Sequence[Tool]:

@@ -43,16 +43,11 @@ class MessageAssembler:
     def __init__(self, own: str) -> None:
         self._own = own
         self._pieces: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        self._complete: list[str] = []
 
-    def add(self, notifications: Iterable[Notify]) -> None:
+    def assemble(self, notifications: Iterable[Notify]) -> Iterator[str]:
         for one in notifications:
             match one.payload.split(" ", 3):
                 case [sender, number, left, piece] if piece and sender != self._own:
                     self._pieces[sender, number].append(piece)
                     if left == "0":
-                        self._complete.append("".join(self._pieces.pop((sender, number))))
-
-    def complete(self) -> Iterator[str]:
-        while self._complete:
-            yield self._complete.pop(0)
+                        yield "".join(self._pieces.pop((sender, number)))

@@ -5,6 +5,7 @@ import queue
 import secrets
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -167,7 +168,7 @@ class PostgresStore(Store):
 
     def _follow(self) -> None:
         """Waits for each commit's NOTIFY. Also polls each second, which serves as this node's heartbeat."""
-        messages = listen_notify.MessageAssembler(self._id)
+        assembler, messages = listen_notify.MessageAssembler(self._id), deque[str]()
         while not self._closed.is_set():
             with closing(PostgresSession(self._database)) as session, suppress(psycopg.Error):
                 listen_notify.listen(session)
@@ -176,9 +177,9 @@ class PostgresStore(Store):
                     if shown != (label := self.label()):
                         listen_notify.set_label(session, shown := label)
                     self._fetch(session.tx)
-                    for text in messages.complete():
-                        self._soon(self.on_message, text)
-                    messages.add(session.connection.notifies(timeout=_POLL_SECONDS, stop_after=1))
+                    while messages:
+                        self._soon(self.on_message, messages.popleft())
+                    messages += assembler.assemble(session.connection.notifies(timeout=_POLL_SECONDS, stop_after=1))
             self._closed.wait(_POLL_SECONDS / 4)
 
     def _fetch(self, tx: Transaction) -> None:
