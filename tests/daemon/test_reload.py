@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import socket
+import time
 
 import pytest
 import yaml
@@ -34,6 +35,18 @@ def test_files_sighup_and_epicctl_each_reload(daemon):
     eventually(lambda: config(d)["generation"] == generation + 1)
     assert d.ctl("reload").stdout == f"Reloaded: generation {generation + 2}.\n"
     assert d.records(type="config.applied")[-1]["data"]["config"] == config(d)["hash"]
+
+
+def test_a_missing_file_is_awaited_and_an_empty_folder_is_refused(daemon):
+    d = daemon.write(agent()).write(agent("b"), name="main.d/other.yaml").start()
+    (d.config / "main.d/other.yaml").rename(d.folder / "b.yaml")
+    time.sleep(1.5)  # long enough for the watcher to notice
+    assert (agents(d), config(d)["generation"]) == (["a", "b"], 1)
+    (d.config / "main.d").rename(d.folder / "away")
+    assert "kind: Runtime" in eventually(lambda: config(d)["error"])
+    assert (d.write("# nothing").ctl("reload").returncode, agents(d)) == (1, ["a", "b"])
+    d.reload("kind: Runtime")
+    assert (agents(d), config(d)["error"]) == ([], None)
 
 
 def test_a_reload_with_a_fault_changes_nothing_and_is_seen(daemon):

@@ -89,7 +89,7 @@ def test_bytes_that_are_not_text_stall_nothing(d):
     assert d.call("good.read", {"do": "raw", "result": {"content": 5}})["calls"][0]["state"] == "unknown"
 
 
-def test_a_large_result_is_stored_whole_and_a_larger_one_ends_the_connection(d):
+def test_a_large_result_is_stored_whole_and_a_larger_one_is_refused(d):
     run = d.call("frail.read", {"do": "large", "size": 5 << 20})
     assert (len(run["calls"][0]["result"]), len(run["answer"]) < 2000) == (5 << 20, True)
     (call,) = d.call("frail.read", {"do": "large", "size": 33 << 20})["calls"]

@@ -8,6 +8,7 @@
     probe    what to do with the discovery probe: "refuse" (the default), "ignore", "exit" or "answer"
     seconds  how long each call takes
     mute     answer nothing
+    id_last  write a reply's id after its result, as the TypeScript SDK does
 
 Any tool does what its `do` argument says; see `act`. Each call is added to SPEC.calls before it is answered.
 """
@@ -56,7 +57,10 @@ class Wire:
             reply = self.act(arguments, spec.get("results", {}).get(params["name"], arguments))
         if spec.get("probe") == "answer" and "result" in reply:  # the fields that the newest protocol requires
             reply["result"] = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | reply["result"]
-        return json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply}).encode().replace(b"<FF>", b"\xff")
+        envelope = {"jsonrpc": "2.0", "id": message["id"]}
+        return (
+            json.dumps(reply | envelope if spec.get("id_last") else envelope | reply).encode().replace(b"<FF>", b"\xff")
+        )
 
     def act(self, arguments, result):
         match arguments.get("do"):

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 PAGE = 500
 _MANIFEST_MARKS = 1000
+_REST = 3  # while records are being written, a scan rests this many times as long as it works
 START: ChainPoint = (0, chain.GENESIS)
 
 
@@ -104,17 +106,25 @@ class AuditLog:
         if query and query.run:
             yield from self._read(after, through, query)
             return
-        for start in range(max(after, self.first() - 1), through, PAGE):
+        for start in self._paced(range(max(after, self.first() - 1), through, PAGE)):
             yield from self._read(start, min(start + PAGE, through), query)
 
     def backwards(self, query: RecordQuery) -> Iterator[Record]:
         last = self.newest()[0]
         step = last + 1 if query.run else PAGE
-        for end in range(last, self.first() - 1, -step):
+        for end in self._paced(range(last, self.first() - 1, -step)):
             yield from reversed(self._read(end - step, end, query))
 
     def _read(self, after: int, through: int, query: RecordQuery | None) -> list[Record]:
         return self.store.read_blocking(lambda tx: tx.records.between(after, through, query))
+
+    def _paced(self, pages: range) -> Iterator[int]:
+        """A scan holds the store and the GIL, so between pages it gives way to runs that are at work."""
+        for page in pages:
+            head, started = self.head, time.monotonic()
+            yield page
+            if self.head != head and page != pages[-1]:
+                time.sleep(min(_REST * (time.monotonic() - started), 0.1))
 
     def first(self) -> int:
         return self.store.read_blocking(lambda tx: tx.records.first()) or self.head[0] + 1

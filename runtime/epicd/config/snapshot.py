@@ -36,6 +36,7 @@ _D = TypeVar("_D")
 class Snapshot:
     root: Path
     digest: str
+    files: frozenset[str]  # those that hold a document or a skill
     runtime: Runtime
     servers: Mapping[str, Server]
     builtin_servers: frozenset[str]  # set even when Servers are not loaded, since policies refer to them
@@ -134,6 +135,7 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
     return Snapshot(
         root=files.root,
         digest=files.digest,
+        files=frozenset({*(one.file for one in placed), *skill_files}),
         runtime=runtime,
         servers=servers,
         builtin_servers=frozenset(

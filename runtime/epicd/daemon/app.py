@@ -25,6 +25,7 @@ from epicd.config.documents.server import Server
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
 from epicd.daemon.listeners import peers
+from epicd.daemon.listeners.metrics import metrics_port
 from epicd.daemon.listeners.ports import CommitOrAbort
 from epicd.daemon.listeners.remote import RemoteApi
 from epicd.daemon.listeners.webhooks import WebhookListener
@@ -252,9 +253,10 @@ class App:
     def _build_listeners(self) -> None:
         self.hooks = WebhookListener(self.current, self.triggers, self.trigger_runner, self.refusals)
         self.remote = RemoteApi(self.current, self.tokens, self.refusals, self.refresh_caller)
-        self.on_close += [self.hooks.port.close, self.remote.port.close]
+        metrics = metrics_port(self.metrics.registry)
+        self.on_close += [self.hooks.port.close, self.remote.port.close, metrics.close]
         listeners: list[Callable[[Snapshot], CommitOrAbort]] = [
-            lambda config: self.metrics.prepare_listener(config.runtime.metrics.listen),
+            lambda config: metrics.prepare(config.runtime.metrics.listen),
             lambda config: self.hooks.port.prepare(config.runtime.webhooks.listen),
             self.remote.prepare,
         ]

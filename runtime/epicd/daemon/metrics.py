@@ -1,23 +1,20 @@
 """Prometheus metrics. Counters follow the audit records, so they count what was committed."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from wsgiref.simple_server import WSGIServer
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client import disable_created_metrics as _disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from epicd.config.documents.fields import listen_address
 from epicd.config.documents.runtime import Runtime
 from epicd.daemon.dispatcher import Dispatcher
 from epicd.domain.calls import CALL_ENDINGS, Tier
 from epicd.domain.cloud import Usage
-from epicd.domain.errors import StoreError, UnavailableError
+from epicd.domain.errors import StoreError
 from epicd.domain.jobs import JobState
 from epicd.domain.records import Record
 from epicd.domain.runs import RUN_ENDINGS, RunState
@@ -55,7 +52,6 @@ class Metrics:
         jobs = counter("epicd_jobs", "Jobs that ended.", ["state"])
         notices = counter("epicd_notifications", "Notifications dealt with.", ["result"])
         retries = counter("epicd_call_retries", "Calls that were sent again.")
-        self._listener: tuple[str | None, WSGIServer | None] = (None, None)
         # A series that first appears at 1 is missed by rate().
         self._by_record = {
             **{f"run.{state}": self._runs.labels(state) for state in RUN_ENDINGS},
@@ -95,32 +91,6 @@ class Metrics:
 
     def note_latency(self, operation: str, seconds: float) -> None:
         self._model.labels(operation).observe(seconds)
-
-    def prepare_listener(self, address: str | None) -> Callable[[bool], None]:
-        """Binds the new address now. Returns a function that commits to it (True) or closes it (False)."""
-        if address == self._listener[0]:
-            return lambda _keep: None
-        server = None
-        if address:
-            host, port = listen_address(address)
-            try:
-                server, _ = start_http_server(port, host, self.registry)
-            except OSError as error:
-                raise UnavailableError(f"cannot serve metrics on {address}: {error.strerror}") from None
-
-        def settle(keep: bool) -> None:
-            spare = self._listener[1] if keep else server
-            if keep:
-                self._listener = (address, server)
-            if spare:
-                threading.Thread(target=_close, args=[spare], daemon=True).start()
-
-        return settle
-
-
-def _close(server: WSGIServer) -> None:
-    server.shutdown()
-    server.server_close()
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
@@ -20,6 +21,8 @@ from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
+
+_RETURN_SECONDS = 5  # how long a file may be missing before its documents are removed
 
 
 class ConfigHolder:
@@ -64,7 +67,7 @@ class Reloader:
         async for _ in watch_changes(self._holder.active.config.root):
             while True:
                 try:
-                    await self.reload(DAEMON, only_if_changed=True)
+                    await self._reload_changes()
                 except StoreError:
                     await asyncio.sleep(2)  # retry: the files are valid, so no further edit will prompt a reload
                     continue
@@ -78,36 +81,58 @@ class Reloader:
             with suppress(EpicdError):
                 await self.reload(DAEMON)
 
-    async def reload(self, actor: str, *, only_if_changed: bool = False) -> None:
+    async def reload(self, actor: str) -> None:
         """Raises the reason for a refusal, which also stays in `ConfigHolder.error` until a reload succeeds."""
         async with self._one_at_a_time:
-            files = await asyncio.to_thread(self._holder.read)
-            if only_if_changed and files.digest == self._last_tried:
-                return
+            await self._load(await asyncio.to_thread(self._holder.read), actor)
+
+    async def _reload_changes(self) -> None:
+        """Waits for a file that has gone, since a deployment or an editor may be about to put it back."""
+        missing_since: dict[str, float] = {}
+        while True:
+            async with self._one_at_a_time:
+                files, now = await asyncio.to_thread(self._holder.read), time.monotonic()
+                if files.digest == self._last_tried:
+                    return None
+                missing_since = {name: missing_since.get(name, now) for name in self._missing_from(files)}
+                if all(now - since >= _RETURN_SECONDS for since in missing_since.values()):
+                    return await self._load(files, DAEMON)
+            await asyncio.sleep(0.25)
+
+    def _missing_from(self, files: ConfigFiles) -> frozenset[str]:
+        """The files in use that are now absent or blank. Empty if the reload will be refused anyway."""
+        present = {name for name, content in files.contents.items() if content.strip()}
+        return self._holder.active.config.files - present if present and not files.faults else frozenset()
+
+    async def _load(self, files: ConfigFiles, actor: str) -> None:
+        if self.announcing:
+            systemd.notify_reloading()
+        try:
+            config = await asyncio.to_thread(load_tested, files)
+            self._check_against_running(config)
+            await self._install(ActiveConfig(config, self._holder.active), "config.applied", actor)
+            self._holder.generation += 1
+            self._holder.error, self._last_tried = None, files.digest
+            log.info("the configuration is reloaded (generation %d)", self._holder.generation)
+        except EpicdError as error:
+            self._last_tried = "" if isinstance(error, StoreError) else files.digest
+            await self._refuse(error, files.digest, actor)
+            raise
+        except Exception as error:  # whatever the files hold, the daemon stays up
+            log.exception("the reload met an error that was not foreseen")
+            refusal = InvalidError(f"cannot apply the configuration: {type(error).__name__}: {error}")
+            await self._refuse(refusal, files.digest, actor)
+            raise refusal from None
+        finally:
+            self._metrics.note_reload(applied=self._holder.error is None)
             if self.announcing:
-                systemd.notify_reloading()
-            try:
-                config = await asyncio.to_thread(load_tested, files)
-                self._check_against_running(config)
-                await self._install(ActiveConfig(config, self._holder.active), "config.applied", actor)
-                self._holder.generation += 1
-                self._holder.error, self._last_tried = None, files.digest
-                log.info("the configuration is reloaded (generation %d)", self._holder.generation)
-            except EpicdError as error:
-                self._last_tried = "" if isinstance(error, StoreError) else files.digest
-                await self._refuse(error, files.digest, actor)
-                raise
-            except Exception as error:  # whatever the files hold, the daemon stays up
-                log.exception("the reload met an error that was not foreseen")
-                refusal = InvalidError(f"cannot apply the configuration: {type(error).__name__}: {error}")
-                await self._refuse(refusal, files.digest, actor)
-                raise refusal from None
-            finally:
-                self._metrics.note_reload(applied=self._holder.error is None)
-                if self.announcing:
-                    systemd.notify("READY=1", f"STATUS={self._holder.error or 'serving'}")
+                systemd.notify("READY=1", f"STATUS={self._holder.error or 'serving'}")
 
     def _check_against_running(self, config: Snapshot) -> None:
+        if self._holder.active.config.placed and not config.placed:
+            raise InvalidError(
+                'the configuration has no documents; to remove everything, leave one file that says "kind: Runtime"'
+            )
         old, new = self._holder.active.config.runtime.audit, config.runtime.audit
         if (old.signing_key, old.checkpoints) != (new.signing_key, new.checkpoints):
             raise InvalidError("audit.signing_key and audit.checkpoints change only at a restart; move the files first")

@@ -4,7 +4,9 @@ import asyncio
 import gc
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +16,7 @@ from epicd.daemon import systemd
 from epicd.daemon.app import App
 from epicd.daemon.handlers import build_api
 from epicd.daemon.listeners import peers
+from epicd.daemon.listeners.connections import raise_descriptor_limit
 from epicd.daemon.listeners.control import MAX_CONNECTIONS, PeerProtocol, bind_socket
 from epicd.daemon.listeners.http import HttpServer
 from epicd.daemon.logs import start_logging
@@ -26,6 +29,9 @@ from epicd.store.files import RESTORED, lock_state_folder
 
 log = logging.getLogger(__name__)
 
+_THREADS = 64  # asyncio's default is 6 on two cores, so a few slow jobs would queue every quick one
+# While a thread computes, the event loop waits this long for the GIL after each system call. The default is 5 ms.
+_SWITCH_SECONDS = 0.0002
 
 BackgroundTask = Coroutine[None, None, None]
 
@@ -40,6 +46,9 @@ async def serve(config: Path, state: Path, socket: Path, models: Models | None) 
     holder = ConfigHolder(partial(read_files, config))
     start_logging(holder.current)
     peers.harden_process()
+    raise_descriptor_limit()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS, "worker"))
+    sys.setswitchinterval(_SWITCH_SECONDS)
     with ExitStack() as at_the_end:
         async with running_app(holder, state, socket, models) as app:
             at_the_end.callback(peers.kill_children)
@@ -67,7 +76,7 @@ async def running_app(
             try:
                 if listener:
                     server = HttpServer(api, PeerProtocol, MAX_CONNECTIONS, keep_alive=True)
-                    serving[server] = asyncio.create_task(server.serve([listener]))
+                    serving[server] = asyncio.create_task(server.serve_on(listener))
                     log.info("listening on %s", socket)
                 yield app
             finally:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -14,6 +15,15 @@ from epicd.domain.values import storable
 from epicd.federation.outbound import MAX_REPLY_BYTES
 from epicd.federation.server_process import ServerProcess
 
+_END_BYTES = 4096  # kept from each end of a line that is too long
+_SCALAR = rb'(?:"(?:[^"\\]|\\.)*+"|[\w.+-]++)'
+_MEMBER = rb'\s*"\w+"\s*:\s*' + _SCALAR + rb"\s*"
+_ID = rb'\s*"id"\s*:\s*(' + _SCALAR + rb")\s*"
+# The id is before the result or after it, depending on the server's SDK.
+_ID_BEFORE = re.compile(rb'\W*?\{(?:%b,)*?%b,(?:%b,)*\s*"(?:result|error)"' % (_MEMBER, _ID, _MEMBER))
+_ID_AFTER = re.compile(rb",%b(?:,%b)*\}\s*\Z" % (_ID, _MEMBER))
+_IS_REPLY = re.compile(rb'\W*?\{(?:%b,)*\s*"(?:result|error)"' % _MEMBER)
+
 
 @asynccontextmanager
 async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> AsyncIterator[Any]:
@@ -23,15 +33,12 @@ async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> A
 
     async def read() -> None:
         with to_sdk, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-            try:
-                while line := await process.stdout.readline():
-                    if message := _message(line):
-                        await to_sdk.send(SessionMessage(message))
-                    else:
-                        await asyncio.sleep(0.001)  # so that a flood of noise does not starve other tasks
-                on_lost(await process.exit_reason())
-            except ValueError:
-                on_lost(f"it sent a message larger than {MAX_REPLY_BYTES >> 20} MiB")
+            while line := await _read_line(process.stdout):
+                if message := _message(line):
+                    await to_sdk.send(SessionMessage(message))
+                else:
+                    await asyncio.sleep(0.001)  # so that a flood of noise does not starve other tasks
+            on_lost(await process.exit_reason())
 
     async def write() -> None:
         with from_sdk:
@@ -54,6 +61,29 @@ async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> A
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def _read_line(stream: asyncio.StreamReader) -> bytes:
+    """A reply that is too long is replaced by an error for its own call, so that other calls go on."""
+    head = tail = b""
+    while True:
+        try:
+            line = await stream.readuntil()
+        except asyncio.IncompleteReadError as error:
+            line = error.partial
+        except asyncio.LimitOverrunError as error:
+            part = await stream.readexactly(error.consumed)
+            head, tail = head or part[:_END_BYTES], (tail + part[-_END_BYTES:])[-_END_BYTES:]
+            continue
+        return _error_for(head, (tail + line[-_END_BYTES:])[-_END_BYTES:]) if head else line
+
+
+def _error_for(head: bytes, tail: bytes) -> bytes:
+    """Gives a blank line if the message answers no call."""
+    found = _IS_REPLY.match(head) and (_ID_BEFORE.match(head) or _ID_AFTER.search(tail))
+    problem = f"Failed to read the reply, which is larger than {MAX_REPLY_BYTES >> 20} MiB"
+    error = json.dumps({"code": types.PARSE_ERROR, "message": problem}).encode()
+    return b'{"jsonrpc":"2.0","id":%b,"error":%b}' % (found[1], error) if found else b"\n"
 
 
 def _message(line: bytes) -> types.JSONRPCMessage | None:

@@ -31,15 +31,16 @@ class FileWatcher:
         self._path = root / str(active().trigger.file)
         self._seen: dict[str, str] | None = None
         self._changing: dict[str, tuple[str, float]] = {}
+        self._folder: tuple[int, int] | None = None  # the device and inode of the folder when it last held a file
         self.error: str | None = None
 
     async def run(self) -> None:
         while True:
             pause = _POLL_SECONDS
             try:
-                stamps, seconds = await asyncio.to_thread(self._scan)
+                stamps, folder, seconds = await asyncio.to_thread(self._scan)
                 pause = max(pause, 200 * seconds)  # keeps scans of a large folder to 0.5% of the time
-                await self._compare(stamps)
+                await self._compare(stamps, folder)
                 self.error = None
             except StoppingError:
                 return
@@ -49,7 +50,7 @@ class FileWatcher:
                 self.error = str(error)
             await asyncio.sleep(pause)
 
-    async def _compare(self, stamps: dict[str, str]) -> None:
+    async def _compare(self, stamps: dict[str, str], folder: tuple[int, int] | None) -> None:
         id_ = self._active().id
 
         def begin(tx: Transaction) -> dict[str, str]:
@@ -58,8 +59,9 @@ class FileWatcher:
             return {name: stamp for name, stamp in tx.trigger_state.seen(id_).items() if name != _SCANNED}
 
         seen = self._seen = await self._store.transact(begin) if self._seen is None else self._seen
-        # An empty folder may be an unmounted volume, whose files must not count as new when it returns.
-        if stamps and (gone := seen.keys() - stamps.keys()):
+        self._folder = folder if stamps else self._folder
+        # Another, empty folder may be an unmounted volume, whose files must not count as new when it returns.
+        if folder and folder == self._folder and (gone := seen.keys() - stamps.keys()):
             await self._store.transact(lambda tx: tx.trigger_state.forget_seen(id_, gone))
             seen = self._seen = {name: stamp for name, stamp in seen.items() if name not in gone}
         before, now = self._changing, time.monotonic()
@@ -78,8 +80,9 @@ class FileWatcher:
         event = TriggerEvent(key, payload)
         await self._runner.fire(active, event, lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp}))
 
-    def _scan(self) -> tuple[dict[str, str], float]:
+    def _scan(self) -> tuple[dict[str, str], tuple[int, int] | None, float]:
         started, pattern, stamps = time.thread_time(), self._path.name, {}
+        folder = None
         with suppress(FileNotFoundError):
             for name in os.listdir(self._path.parent) if "*" in pattern else [pattern]:  # noqa: PTH208
                 hidden = name.startswith(".") and not pattern.startswith(".")
@@ -91,7 +94,9 @@ class FileWatcher:
                         stamps[name] = f"{status.st_size} {status.st_mtime_ns}"
                 if len(stamps) > MAX_FILES:
                     raise OSError(f"more than {MAX_FILES:,} files match {self._path}")
-        return stamps, time.thread_time() - started
+            status = self._path.parent.stat()
+            folder = status.st_dev, status.st_ino
+        return stamps, folder, time.thread_time() - started
 
     def _read(self, name: str) -> Json:
         """A glob follows no symlink: a writer to the folder could point a link at the daemon's own files."""

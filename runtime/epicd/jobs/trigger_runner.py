@@ -46,6 +46,7 @@ class TriggerEvent:
     skip: str | None = None  # if set, the event is recorded with this reason and starts no run
     by: Caller | None = None  # the person who fired it by hand
     trace: str | None = None
+    body_hash: str | None = None  # if set, the key begins with it, and repeating the last body is a duplicate too
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class TriggerRunner:
 
     def _record(self, tx: Transaction, active: ActiveTrigger, event: TriggerEvent, start: _Start | None) -> Fire:
         trigger = active.trigger
-        if earlier := tx.fires.find(active.id, event.key):
+        if earlier := tx.fires.find(active.id, event.key) or _last_with_same_body(tx, active, event):
             if not trigger.webhook or (earlier.run and earlier.created_at > times.after(-trigger.webhook.dedupe)):
                 return replace(earlier, state="duplicate")
             tx.fires.release(earlier)
@@ -133,6 +134,12 @@ class TriggerRunner:
             tx, type_, run, actor=actor, agent=active.agent, trigger=active.id, occasion=fire.key, reason=reason
         )
         return tx.fires.add(fire)
+
+
+def _last_with_same_body(tx: Transaction, active: ActiveTrigger, event: TriggerEvent) -> Fire | None:
+    """A body that returns after a different one is a recurrence, as in down, up, down."""
+    last = tx.fires.last_delivery(active.id) if event.body_hash else None
+    return last if last and last.key.partition("-")[0] == event.body_hash else None
 
 
 def _is_current(tx: Transaction, active: ActiveTrigger) -> bool:

@@ -6,10 +6,12 @@ from hashlib import sha256
 
 from epicd.config.documents.triggers import Webhook
 from epicd.domain.errors import InvalidError, UnauthorizedError
+from epicd.domain.names import new_id
 from epicd.domain.values import digest, parse_or_text, value_fault
 from epicd.jobs.trigger_runner import TriggerEvent
 
 MAX_BODY_BYTES = 4 << 20
+_OCCURRENCE_FIELDS = ("timestamp", "@timestamp", "event_id", "eventId", "delivery_id")  # differ when an event recurs
 
 
 def check_token(webhook: Webhook, headers: Mapping[str, str]) -> None:
@@ -31,10 +33,15 @@ def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) ->
     event = parse_or_text(text) if text.strip() else {}
     if event is text and (value_fault(text) or "json" in headers.get("content-type", "").lower()):
         raise InvalidError("the body is not valid JSON, holds a NUL, or is nested more than 64 deep")
-    # The HMAC covers no header, so without a token this header could make a replay look new.
-    if webhook.token and (key := headers.get("idempotency-key")):
+    key, body_hash = headers.get("idempotency-key"), sha256(body).hexdigest()
+    if webhook.token and key:
         return TriggerEvent(digest(["key", key]), event)
-    return TriggerEvent(_alert_group(event) or sha256(body).hexdigest(), event)
+    if group := _alert_group(event):
+        return TriggerEvent(group, event)
+    if webhook.unique_bodies or (isinstance(event, dict) and any(event.get(name) for name in _OCCURRENCE_FIELDS)):
+        return TriggerEvent(body_hash, event)
+    # The HMAC covers no header, so the key can mark a retry but cannot make a repeat of the last body look new.
+    return TriggerEvent(f"{body_hash}-{digest(key) if key else new_id('delivery')}", event, body_hash=body_hash)
 
 
 def _alert_group(event: object) -> str | None:

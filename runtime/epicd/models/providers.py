@@ -19,12 +19,14 @@ class ProviderRouter:
     def __init__(self, http_client: HttpClient, language: LanguageModel) -> None:
         self._http = http_client
         self._language = language
+        self._embedded_queue = asyncio.Lock()  # prompts for a stalled model wait here, and do not each take a thread
 
     async def complete(
         self, provider: Provider, chat: Chat, before_send: BeforeSend, listener: TextListener
     ) -> ChatReply:
         if provider.provider == EMBEDDED:
-            return await asyncio.to_thread(self._embedded, provider, chat)
+            async with self._embedded_queue:
+                return await asyncio.to_thread(self._embedded, provider, chat)
         if isinstance(provider, Generator) and provider.is_plugin:
             return await _plugin(provider, chat, before_send, listener)
         sdk, api = ("anthropic", anthropic_chat) if provider.provider == "anthropic" else ("openai", openai_chat)

@@ -95,8 +95,10 @@ class RunPlanner:
         return planned
 
     async def route(self, agent: Agent, scopes: tuple[str, ...], request: str) -> SkillChoice:
-        task = await self.planning.task(agent, scopes, request)
-        return await self.planning.route(task, list(self.current().config.skills_of(agent).values()))
+        skills = list(self.current().config.skills_of(agent).values())
+        if agent.steps and not await self.planning.is_indexed_soon():
+            return await self.planning.route_by_words(request, skills)
+        return await self.planning.route(await self.planning.task(agent, scopes, request), skills)
 
     async def reads(self, scopes: tuple[str, ...]) -> list[Tool]:
         tools, servers = await self.planning.tools(scopes), self.current().config.servers

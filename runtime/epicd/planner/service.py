@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 _INDEXED_AHEAD = 64  # distinct sets of tools; the others are indexed on first use
+_START_SECONDS = 3
 _RETRY_SECONDS = 60
 _FETCHING = ("downloading", "converting")
 _NEW_SERVER_SECONDS = 3
@@ -82,6 +84,7 @@ class PlannerService:
         self._stale = asyncio.Event()
         self._embedder_tried, self._model_tried = asyncio.Event(), asyncio.Event()
         self._has_embedder = False
+        self._created = time.monotonic()
         self._model_queue = FairSemaphore()
         self._router = SkillRouter()
         self.views = ToolViews()
@@ -154,6 +157,17 @@ class PlannerService:
         task = replace(task, request=await asyncio.to_thread(without_prohibitions, task.request, task.now))
         tools = await self.shortlist(task, 1) if embedder is not None else []
         return await asyncio.to_thread(self._router.route, task.request, skills, embedder, next(iter(tools), None))
+
+    async def is_indexed_soon(self) -> bool:
+        """Waits only in the daemon's first seconds, so that a stalled download does not hold up playbooks."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._created + _START_SECONDS - time.monotonic()):
+                await self.indexed.wait()
+        return self.indexed.is_set()
+
+    async def route_by_words(self, request: str, skills: Sequence[SkillFile]) -> SkillChoice:
+        request = await asyncio.to_thread(without_prohibitions, request, datetime.now().astimezone())
+        return await asyncio.to_thread(self._router.route, request, skills, None, None)
 
     async def plan(self, task: Task, *, follows_skills: bool) -> Proposal | Stop | ModelHandoff:
         """Plans by rules alone. Unless `follows_skills` is set, the task's skills are left for a model to read."""

@@ -16,6 +16,10 @@ class Fires(Rows[Fire]):
     def last(self, trigger: str) -> Fire | None:
         return next(iter(self.page(past=None, limit=1, newest_first=True, trigger=trigger)), None)
 
+    def last_delivery(self, trigger: str) -> Fire | None:
+        where = "trigger = ? AND key NOT LIKE ? ORDER BY number DESC LIMIT 1"
+        return next(iter(self._select(where, trigger, "manual-%")), None)
+
     def release(self, fire: Fire) -> None:
         """Keeps the row, and lets its key be used again."""
         self._sql("UPDATE fires SET key = id WHERE id = ?", [fire.id])

@@ -81,6 +81,8 @@ class Webhook(Section):
     """The header that carries the HMAC."""
     dedupe: Annotated[Duration, AfterValidator(_within_retention)] = timedelta(hours=24)
     """How long to ignore repeated deliveries of the same event, up to 30d."""
+    unique_bodies: bool = False
+    """Whether each event has a body of its own, so that a repeated body is a duplicate even after other deliveries."""
 
     @model_validator(mode="after")
     def _is_authenticated(self) -> Self:

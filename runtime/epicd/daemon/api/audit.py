@@ -60,7 +60,7 @@ class VerificationView(TypedDict):
 class AuditApi:
     audit: AuditLog
 
-    @operation("Search the audit log", list[Json])
+    @operation("Search the audit log", list[Json], heavy=True)
     async def search(self, req: ApiRequest, query: _Listing) -> Response:
         """The newest that match, in the order in which they were written."""
         agents = req.config.agents
@@ -76,7 +76,7 @@ class AuditApi:
 
         return Response(await asyncio.to_thread(find), media_type="application/json")
 
-    @operation("Verify the audit chain")
+    @operation("Verify the audit chain", heavy=True)
     async def verify(self, req: ApiRequest) -> VerificationView:
         return build_view(VerificationView, await asyncio.to_thread(self.audit.verify))
 

@@ -28,7 +28,7 @@ class BackupApi:
     state: Path
     in_cluster: bool
 
-    @operation("Take a backup", ("application/gzip",))
+    @operation("Take a backup", ("application/gzip",), heavy=True)
     async def take(self, req: ApiRequest) -> Response:
         if req.caller.uid not in (0, os.geteuid()):
             raise ForbiddenError("a backup holds the daemon's keys, so only root or the daemon's own user may take one")

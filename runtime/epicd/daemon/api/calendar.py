@@ -54,13 +54,13 @@ class CalendarApi:
         found = await book.list_events(query.start, query.end, query.timezone, query.limit, seconds)
         return found | {"events": req.redact(req.without_secrets(found["events"]))}
 
-    @operation("Export a calendar", ("text/calendar",))
+    @operation("Export a calendar", ("text/calendar",), heavy=True)
     async def export(self, req: ApiRequest) -> Response:
         """It is whole, personal fields and all, so it is for admins."""
         book = await self._book(req, "list_events")
         return Response(await book.export(), media_type="text/calendar")
 
-    @operation("Import an iCalendar file")
+    @operation("Import an iCalendar file", heavy=True)
     async def take_in(self, req: ApiRequest, body: _File) -> Json:
         book = await self._book(req, "create_event")
         try:

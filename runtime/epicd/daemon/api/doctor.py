@@ -39,7 +39,7 @@ class DoctorApi:
     cluster_view: Callable[[], Awaitable[Json]] | None
     overview: OverviewApi
 
-    @operation("Examine the daemon and its host")
+    @operation("Examine the daemon and its host", heavy=True)
     async def examine(self, req: ApiRequest) -> list[Json]:
         findings = [
             *self._of_configuration(req),

@@ -17,18 +17,19 @@ class ApiOperation:
     status: int
     query: type[BaseModel] | None
     body: type[BaseModel] | None
+    heavy: bool  # its cost grows with the store, so its requests are served one at a time
 
 
 OPERATIONS: dict[RouteHandler, ApiOperation] = {}
 
 
-def operation(summary: str, returns: object = None, status: int = 200) -> Callable[[H], H]:
+def operation(summary: str, returns: object = None, status: int = 200, *, heavy: bool = False) -> Callable[[H], H]:
     """The handler's `query` and `body` are parsed by their annotations. `returns` overrides its return annotation."""
 
     def declare(handler: H) -> H:
         types = handler.__annotations__
         reply = returns or types["return"]
-        OPERATIONS[handler] = ApiOperation(summary, reply, status, types.get("query"), types.get("body"))
+        OPERATIONS[handler] = ApiOperation(summary, reply, status, types.get("query"), types.get("body"), heavy)
         return handler
 
     return declare

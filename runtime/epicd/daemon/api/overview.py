@@ -229,7 +229,7 @@ class OverviewApi:
         await self.decisions.resume(body.agent, req.caller, body.reason)
         return {"pauses": await self.store.read(_pauses)}
 
-    @operation("Prometheus metrics", ("text/plain",))
+    @operation("Prometheus metrics", ("text/plain",), heavy=True)
     async def metrics(self, req: ApiRequest) -> Response:
         return Response(await asyncio.to_thread(generate_latest, self.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

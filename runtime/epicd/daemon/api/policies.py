@@ -65,7 +65,7 @@ class PoliciesApi:
         unsure = names and explained["tier"] is not Tier.DENY
         return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
 
-    @operation("Replay recorded calls under a proposed policy")
+    @operation("Replay recorded calls under a proposed policy", heavy=True)
     async def replay(self, req: ApiRequest, body: _Replay) -> Json:
         rulebook = Rulebook(body.policies, body.strictness, req.config.builtin_servers)
         since = times.stamp(body.since) if body.since else ""

@@ -30,7 +30,7 @@ class ReportsApi:
     incidents: IncidentReports
     renderer: Renderer
 
-    @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")))
+    @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")), heavy=True)
     async def report(self, req: ApiRequest, query: _Wish) -> Response:
         config, content = req.config, await self.incidents.markdown(req, req.id)
         theme, logo = themes.Theme(), b""

@@ -1,7 +1,9 @@
 """Turns the table of routes into an ASGI app: checks access, parses input, calls the handler and maps errors."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 
 from starlette.applications import Starlette
@@ -31,6 +33,7 @@ def application(groups: Iterable[object], current: CurrentConfig, refusals: Refu
     def endpoint_for(access: RouteAccess, handler: RouteHandler) -> Callable[[Request], Awaitable[Response]]:
         owner, operation = handler.__qualname__.rpartition(".")[0], OPERATIONS.get(handler)
         bound = partial(handler, instances[owner]) if owner else handler
+        queue = asyncio.Lock() if operation and operation.heavy else nullcontext()
 
         async def endpoint(request: Request) -> Response:
             active, caller, on_network = current(), request.state.peer, "on_socket" not in request.scope["state"]
@@ -44,7 +47,8 @@ def application(groups: Iterable[object], current: CurrentConfig, refusals: Refu
                 given = {"query": req.query(operation.query)} if operation and operation.query else {}
                 if operation and operation.body:
                     given["body"] = await req.body(operation.body)
-                reply = await bound(req, **given)
+                async with queue:
+                    reply = await bound(req, **given)
             except Exception as error:
                 if isinstance(error, errors.ForbiddenError):
                     await refusals.record(caller, f"{request.method} {shorten(request.url.path, 200)}", str(error))

@@ -132,7 +132,7 @@ class RunsApi:
     async def timeline(self, req: ApiRequest) -> list[Json]:
         return await self.store.read(lambda tx: timeline_view(tx, self._run(req, tx)))
 
-    @operation("What several servers spoke of in a run")
+    @operation("What several servers spoke of in a run", heavy=True)
     async def entities(self, req: ApiRequest) -> list[Json]:
         calls = await self.store.read(lambda tx: tx.calls.of(self._run(req, tx).id))
         return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.active.redactor)]

@@ -59,7 +59,7 @@ class WorkspacesApi:
     journal: Journal
     paths: PathGuard
 
-    @operation("List workspaces")
+    @operation("List workspaces", heavy=True)
     async def index(self, req: ApiRequest) -> list[WorkspaceView]:
         return await asyncio.to_thread(
             lambda: [

@@ -50,7 +50,7 @@ class Port:
             self._server = self._new_server()
             self._server.config.load()
             self._server.config.ssl = tls
-            self._serving.add(task := asyncio.create_task(self._server.serve([listener])))
+            self._serving.add(task := asyncio.create_task(self._server.serve_on(listener)))
             task.add_done_callback(self._serving.discard)
 
     def _bind(self, address: str | None) -> socket.socket | None:

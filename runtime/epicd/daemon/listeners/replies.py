@@ -49,6 +49,12 @@ def no_such_route(request: Request, error: Exception) -> Response:
     return _error(404, "not_found", "there is no such route")
 
 
+def overloaded() -> Response:
+    response = _error(503, "unavailable", "too many requests are open; try again shortly")
+    response.headers.update({"Connection": "close", "Retry-After": "1"})
+    return response
+
+
 def _error(status: int, code: str, message: str) -> Response:
     headers = {429: {"Retry-After": "1"}, 401: {"WWW-Authenticate": "Bearer"}}.get(status)
     return JSONResponse({"error": {"code": code, "message": message}}, status, headers)
