@@ -1,10 +1,13 @@
 """CEL for policies, playbooks, triggers and jobs. Compiled at load time; an evaluation error always raises."""
 
+import asyncio
 import ipaddress
 import re
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_lists, ext_math, ext_strings
@@ -13,6 +16,10 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten
 
+BUDGET_SECONDS = 5
+_BATCH = 256
+_deadline: ContextVar[float | None] = ContextVar("deadline", default=None)  # in the thread's CPU time
+_R = TypeVar("_R")
 _T = cel.Type
 _MAP = _T.Map(_T.STRING, _T.DYN)
 _PROBLEM = re.compile(r"<input>:\d+:\d+: (.*)")
@@ -22,6 +29,26 @@ _LITERAL_RANGE = re.compile(r"""in_cidr\([^(),]*,\s*["']([^"']*)["']\s*\)""")
 
 class ExpressionError(InvalidError):
     code = "expression"
+
+
+class _IterationError(ExpressionError):
+    """CEL's own limit on the iterations of one evaluation."""
+
+
+async def evaluating(work: Callable[..., _R], *arguments: Any) -> _R:
+    """Runs work that evaluates users' expressions on a thread, under one CPU budget. CEL releases the GIL."""
+
+    def within_budget() -> _R:
+        _deadline.set(time.thread_time() + BUDGET_SECONDS)
+        return work(*arguments)
+
+    return await asyncio.to_thread(within_budget)
+
+
+def check_budget() -> None:
+    """An evaluation cannot be interrupted, so this is called before each."""
+    if (deadline := _deadline.get()) and time.thread_time() > deadline:
+        raise ExpressionError(f"its expressions take more than {BUDGET_SECONDS} s of CPU; have the tool return less")
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +98,7 @@ class CelEnvironment:
         return text
 
     def evaluate(self, text: str, variables: Mapping[str, Any]) -> Any:
+        check_budget()
         try:
             result = self._compile(text).eval(data=variables)
             if result.type() not in (_T.ERROR, _T.UNKNOWN):
@@ -79,14 +107,34 @@ class CelEnvironment:
         except (RuntimeError, ValueError, TypeError, OverflowError) as error:
             problem = str(error)
         if "Iteration budget" in problem:
-            problem = "it loops over more than 10,000 items; have the tool return fewer"
+            raise _IterationError("it loops over more than 10,000 items; have the tool return fewer")
         raise ExpressionError(shorten(re.sub(r"^[A-Z_]+: ", "", problem), 300))
 
     def holds(self, text: str, variables: Mapping[str, Any]) -> bool:
-        value = self.evaluate(text, variables)
-        if not isinstance(value, bool):
-            raise ExpressionError("it gave neither true nor false")
-        return value
+        return _boolean(self.evaluate(text, variables))
+
+    def select(self, text: str, variables: Mapping[str, Any], items: Sequence[Any]) -> list[Any]:
+        """The items for which the condition holds, with each as `item`.
+
+        Evaluates them in batches, since converting the variables for each item would cost far more than the condition.
+        """
+        answers: list[Any] = []
+        size = _BATCH
+        while batch := items[len(answers) : len(answers) + size]:
+            if len(batch) == 1:
+                answers.append(self.evaluate(text, {**variables, "item": batch[0]}))
+                continue
+            try:
+                answers += self.evaluate(f"item.map(item, ({text}\n))", {**variables, "item": batch})
+            except _IterationError:
+                size = len(batch) // 2
+        return [item for item, answer in zip(items, answers, strict=True) if _boolean(answer)]
+
+
+def _boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ExpressionError("it gave neither true nor false")
+    return value
 
 
 RULES = CelEnvironment(

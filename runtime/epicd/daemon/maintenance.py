@@ -62,7 +62,14 @@ class Maintenance:
         self._is_leader = True
         try:
             async with asyncio.TaskGroup() as group:
-                for job in (self._expire, self._notify, self._forward, self._feed, self._prune):
+                for job in (
+                    self._expire,
+                    self._jobs.give_verdicts,
+                    self._notify,
+                    self._forward,
+                    self._feed,
+                    self._prune,
+                ):
                     group.create_task(_repeat(job))
         finally:
             self._is_leader = not self._audit.store.shared

@@ -52,6 +52,11 @@ class Job:
     started_at: str | None = None
     ended_at: str | None = None
 
+    @property
+    def awaits_evaluator(self) -> bool:
+        """Its evaluator is running, or that run's verdict is not yet recorded."""
+        return self.state is JobState.EVALUATING and self.evaluator_run is not None and self.reason is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Artifact:

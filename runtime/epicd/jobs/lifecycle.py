@@ -1,12 +1,13 @@
 """A job's state changes: when its run ends, its artifacts arrive, it is evaluated or it expires."""
 
+from functools import partial
 from typing import Any
 
-from epicd.config.expressions import VERDICTS
+from epicd.config.expressions import VERDICTS, evaluating
 from epicd.domain import times
 from epicd.domain.callers import Caller
 from epicd.domain.calls import CallState
-from epicd.domain.errors import EpicdError, InvalidError
+from epicd.domain.errors import EpicdError, InvalidError, StoreError
 from epicd.domain.events import JobNeedsAttention, RunEnded
 from epicd.domain.jobs import Evaluation, Job, JobState
 from epicd.domain.records import RecordType, record_type
@@ -17,7 +18,7 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import Admission, RunLimits, RunRequest
 from epicd.runs.journal import DAEMON, Journal
 from epicd.runs.steering import Steering
-from epicd.store.database import Transaction
+from epicd.store.database import Store, Transaction
 
 _ENDINGS = {RunState.FAILED: JobState.FAILED, RunState.CANCELLED: JobState.STOPPED, RunState.EXPIRED: JobState.EXPIRED}
 
@@ -79,9 +80,22 @@ class JobLifecycle:
         if job and job.state is JobState.RUNNING:
             self._work_ended(tx, job, run)
         elif job and job.state is JobState.EVALUATING:
+            self._evaluator_ended(tx, job, run)
+
+    async def give_verdicts(self, store: Store) -> None:
+        """Evaluates `passes` for each job whose evaluator has ended. A transaction would block the event loop."""
+        for job in await store.read(lambda tx: tx.jobs.awaiting_verdict()):
             evaluator = Contract.model_validate(job.contract).evaluator
             assert evaluator, "only an evaluator has a run by now"
-            self._evaluator_ended(tx, job, run, evaluator)
+            verdict: bool | EpicdError
+            try:
+                variables = await store.read(partial(_verdict_variables, job))
+                verdict = await evaluating(VERDICTS.holds, evaluator.passes, variables)
+            except StoreError:
+                raise
+            except EpicdError as error:
+                verdict = error
+            await store.transact(partial(self._record_verdict, job, evaluator, verdict))
 
     def _work_ended(self, tx: Transaction, job: Job, run: Run) -> None:
         if run.state in _ENDINGS:
@@ -105,23 +119,29 @@ class JobLifecycle:
         else:
             self.request_evaluation(tx, self.move(tx, job, JobState.EVALUATING, expires_at=job.deadline))
 
-    def _evaluator_ended(self, tx: Transaction, job: Job, run: Run, evaluator: Evaluator) -> None:
+    def _evaluator_ended(self, tx: Transaction, job: Job, run: Run) -> None:
         calls = tx.calls.of(run.id)
-        try:
-            if run.state is not RunState.COMPLETED or not calls or calls[-1].state is not CallState.SUCCEEDED:
-                raise InvalidError(run.error or f"{run.id} did not end with a call that succeeded")
-            passed = VERDICTS.holds(evaluator.passes, {"result": calls[-1].value, "artifacts": _values(tx, job)})
-        except EpicdError as error:
-            self._defer_to_person(tx, job, str(error))
+        if run.state is not RunState.COMPLETED or not calls or calls[-1].state is not CallState.SUCCEEDED:
+            self._defer_to_person(tx, job, run.error or f"{run.id} did not end with a call that succeeded")
+
+    def _record_verdict(self, job: Job, evaluator: Evaluator, verdict: bool | EpicdError, tx: Transaction) -> None:
+        if tx.jobs.get(job.id) != job:  # it was stopped, or it expired
+            return
+        if isinstance(verdict, EpicdError):
+            self._defer_to_person(tx, job, str(verdict))
         else:
-            reason = f"{evaluator.passes} is {str(passed).lower()}"
-            self.record_evaluation(tx, job, f"agent:{evaluator.agent}", passed, reason)
+            reason = f"{evaluator.passes} is {str(verdict).lower()}"
+            self.record_evaluation(tx, job, f"agent:{evaluator.agent}", verdict, reason)
 
     def _defer_to_person(self, tx: Transaction, job: Job, cause: str) -> None:
         reason = f"it waits for a person's evaluation, since its evaluator gave none: {cause}"
         tx.jobs.update(job, reason=self._current().redactor.without_secrets(reason))
         self.audit(tx, job, "job.unjudged", reason=reason)
         self._journal.publish(tx, JobNeedsAttention(job, reason))
+
+
+def _verdict_variables(job: Job, tx: Transaction) -> dict[str, Any]:
+    return {"result": tx.calls.of(str(job.evaluator_run))[-1].value, "artifacts": _values(tx, job)}
 
 
 def _values(tx: Transaction, job: Job) -> dict[str, Any]:

@@ -90,7 +90,7 @@ class JobService:
     def supply(self, tx: Transaction, caller: Caller, id_: str, name: str, value: object) -> Artifact:
         """The caller must already have removed secrets from `value`."""
         job = self.get(tx, caller, id_, JobState.RUNNING, JobState.EVALUATING)
-        _check_evaluator_idle(tx, job)
+        _check_evaluator_idle(job)
         if (origin := job.contract["artifacts"].get(name, {}).get("from")) not in (None, PERSON):
             raise ConflictError(f'the artifact "{name}" comes from {origin}, and nobody can supply it')
         artifact = artifacts.add(tx, self._journal, job, name, value, caller.user)
@@ -100,7 +100,7 @@ class JobService:
 
     def evaluate(self, tx: Transaction, caller: Caller, id_: str, passed: bool, reason: str | None) -> None:
         job = self.get(tx, caller, id_, JobState.EVALUATING)
-        _check_evaluator_idle(tx, job)
+        _check_evaluator_idle(job)
         if missing := artifacts.missing(tx, job):
             raise ConflictError(f"{job.id} cannot be evaluated without its artifacts: {', '.join(missing)}")
         reason = self._current().redactor.without_secrets(reason)
@@ -113,6 +113,9 @@ class JobService:
             reason = "its deadline passed" if job.deadline <= times.now() else "its time ran out"
             self._lifecycle.abort(tx, job, JobState.EXPIRED, Caller(DAEMON, TRIGGER_UID), reason)
         return bool(overdue)
+
+    async def give_verdicts(self) -> None:
+        await self._lifecycle.give_verdicts(self._store)
 
     def _check(self, caller: Caller, contract: Contract) -> None:
         """Check that the caller could send these requests directly, and that the contract holds no secret."""
@@ -129,7 +132,6 @@ class JobService:
                 raise InvalidError(f'the artifact "{name}" comes from {required.from_}, which the job may not call')
 
 
-def _check_evaluator_idle(tx: Transaction, job: Job) -> None:
-    run = tx.runs.get(job.evaluator_run) if job.evaluator_run else None
-    if run and not run.state.ended:
-        raise ConflictError(f"the evaluator of {job.id} is still running, in {run.id}")
+def _check_evaluator_idle(job: Job) -> None:
+    if job.awaits_evaluator:
+        raise ConflictError(f"the evaluator of {job.id} is still running, in {job.evaluator_run}")

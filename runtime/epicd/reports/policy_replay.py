@@ -3,6 +3,7 @@
 from datetime import datetime
 from functools import partial
 
+from epicd.config.expressions import evaluating
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.checks import facts_of
@@ -31,7 +32,8 @@ async def replay(store: Store, decisions: DecisionService, viewer: Viewer, ruleb
             # A call with no risk was refused before it reached a policy, and would be again.
             for call in (one for one in context.calls if one.risk and one.decided_at >= since):
                 of_guards = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
-                verdict = rulebook.decide(facts_of(context, call, datetime.fromisoformat(call.decided_at)), of_guards)
+                facts = facts_of(context, call, datetime.fromisoformat(call.decided_at))
+                verdict = await evaluating(rulebook.decide, facts, of_guards)
                 replayed += 1
                 changed += verdict.tier is not call.tier
                 if verdict.tier is not call.tier and changed <= MAX_DIFFERENCES:

@@ -10,6 +10,11 @@ class Jobs(Rows[Job]):
     def overdue(self, now: str, limit: int) -> list[Job]:
         return self._select("expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
 
+    def awaiting_verdict(self) -> list[Job]:
+        """Jobs whose evaluator has completed, and that wait for no person. Only open jobs have `expires_at`."""
+        completed = "EXISTS (SELECT 1 FROM runs WHERE runs.id = jobs.evaluator_run AND runs.state = 'completed')"
+        return self._select(f"expires_at > '' AND state = 'evaluating' AND reason IS NULL AND {completed}")
+
 
 class Artifacts(Rows[Artifact]):
     shape = RowMapper("artifacts", Artifact)

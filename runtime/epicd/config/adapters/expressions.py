@@ -9,7 +9,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math, ext_optional, ext_strings
 
 from epicd.config.adapters.functions import FUNCTIONS
-from epicd.config.expressions import ExpressionError
+from epicd.config.expressions import ExpressionError, check_budget
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten
 
@@ -48,6 +48,7 @@ def evaluate(text: str, variables: Variables) -> Any:
     """Raises ExpressionError. A plain path bypasses CEL, which keeps the order of keys and avoids a copy."""
     if (path := _PATH.fullmatch(text)) and path[1] in VARIABLES:
         return _follow(text, path[1], path[2], variables)
+    check_budget()
     try:
         result = _compiled(text).eval(data=variables)
         if result.type() not in (cel.Type.ERROR, cel.Type.UNKNOWN):

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from epicd.config.adapters.binding import server_named
 from epicd.config.documents.policy import CallScenario, CaseCaller
+from epicd.config.expressions import evaluating
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.daemon.api.runs import RunsApi
@@ -39,7 +40,7 @@ class AdaptersApi:
         if (probe := server.definition.test) is None:
             raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
         tool = f"{server.name}.{probe.operation}"
-        agent = req.agent(body.agent or _freest_agent(req, tool, probe.arguments)).name
+        agent = req.agent(body.agent or await evaluating(_freest_agent, req, tool, probe.arguments)).name
 
         def record(tx: Transaction) -> None:
             # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.

@@ -1,5 +1,6 @@
 """Jobs, their artifacts and their evaluation."""
 
+import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -127,7 +128,7 @@ class JobsApi:
         return await self.store.read(read)
 
     async def _once_at_rest(self, req: ApiRequest, seconds: float) -> JobView:
-        """Waits for its run, and then for its evaluator's."""
+        """Waits for its run, then for its evaluator's, and then for that run's verdict."""
 
         def read(tx: Transaction) -> JobView:
             return _view(req, tx, self.jobs.get(tx, req.caller, req.id))
@@ -137,7 +138,9 @@ class JobsApi:
             if run_id := (await self.store.read(read))[which]:
                 with suppress(NotFoundError):  # retention has dropped it
                     await self.runs.wait_for_run(req, run_id, deadline - time.monotonic())
-        return await self.store.read(read)
+        while (view := await self.store.read(read))["at_work"] and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return view
 
 
 def _view(req: ApiRequest, tx: Transaction, job: Job) -> JobView:
@@ -151,7 +154,8 @@ def _view(req: ApiRequest, tx: Transaction, job: Job) -> JobView:
         reason=req.redact(job.reason),
         contract=req.redact(job.contract),
         run_state=run and run.state,
-        at_work=any(one.state.active for one in (run, evaluator) if one),
+        at_work=any(one.state.active for one in (run, evaluator) if one)
+        or bool(evaluator and evaluator.state.ended and job.awaits_evaluator),
         used=run and {"steps": tx.calls.count_of(run.id), "cost": tx.usages.spent("dollars", run=run.id)},
         artifacts=[{key: getattr(one, key) for key in keys} for one in tx.artifacts.of(job.id)],
         missing=artifacts.missing(tx, job),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from epicd.config.documents.policy import CallScenario, Policy
+from epicd.config.expressions import evaluating
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
@@ -48,7 +49,7 @@ class PoliciesApi:
         situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
         risk = situation.risk or assess_offered(tool, active.config.servers.get(server))
         facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
-        explained = active.rulebook.explanation(facts)
+        explained = await evaluating(active.rulebook.explanation, facts)
 
         # The policy's own verdict is still shown for a call that would not get so far.
         if not any_glob_matches(agent.tools, situation.tool):

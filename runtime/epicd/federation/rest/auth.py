@@ -17,7 +17,8 @@ from epicd.config.adapters.escaping import stringify
 from epicd.config.adapters.functions import parse_time
 from epicd.config.adapters.rendering import render
 from epicd.config.documents.adapter_auth import AuthScheme, Hmac, LoginRequest
-from epicd.config.expressions import ExpressionError
+from epicd.config.documents.adapter_steps import AdapterRequest
+from epicd.config.expressions import ExpressionError, evaluating
 from epicd.domain.values import Json
 from epicd.federation.rest import drafts
 from epicd.federation.rest.drafts import RequestDraft
@@ -83,22 +84,29 @@ class Authenticator:
         if session and not session.users:
             await self._sign_out(session)
 
-    def sign(self, draft: RequestDraft, session: LoginSession) -> httpx2.Request:
-        scheme, variables = self._scheme, self._variables(session)
-        form = None if draft.form is None else draft.form + drafts.pairs(scheme.form, variables)
-        draft = replace(draft, query=draft.query + drafts.pairs(scheme.query, variables), form=form)
-        if scheme.hmac:
-            variables["signature"] = _signature(scheme.hmac, draft, variables)
-        headers = drafts.headers(scheme.sent_headers, variables)
-        if "authorization" in headers and not scheme.hmac:
+    async def sign(self, draft: RequestDraft, session: LoginSession) -> httpx2.Request:
+        draft, headers = await evaluating(self._with_credentials, draft, self._variables(session))
+        if "authorization" in headers and not self._scheme.hmac:
             self._secrets.learn(headers["authorization"].rpartition(" ")[2])
         given = self._server.auth.headers if self._server.auth else {}
         headers |= {name.lower(): value for name, value in given.items()}
         return replace(draft, headers=draft.headers | headers).build()
 
+    def _with_credentials(self, draft: RequestDraft, variables: Json) -> tuple[RequestDraft, dict[str, str]]:
+        """The draft with the scheme's query and form, and the headers to add to it."""
+        scheme = self._scheme
+        form = None if draft.form is None else draft.form + drafts.pairs(scheme.form, variables)
+        draft = replace(draft, query=draft.query + drafts.pairs(scheme.query, variables), form=form)
+        if scheme.hmac:
+            variables["signature"] = _signature(scheme.hmac, draft, variables)
+        return draft, drafts.headers(scheme.sent_headers, variables)
+
     def _variables(self, session: LoginSession) -> Json:
         known = {"credentials": self._server.credentials, "settings": self._server.settings, "session": session.values}
         return known | {"now": datetime.now(UTC).replace(microsecond=0)}
+
+    async def _draft(self, request: AdapterRequest, variables: Json) -> RequestDraft:
+        return await evaluating(lambda: drafts.build_draft(self._server, request, variables, signing_in=True))
 
     async def _sign_in(self) -> LoginSession:
         session, lifetimes = LoginSession(), []
@@ -115,7 +123,7 @@ class Authenticator:
     async def _log_in(self, login: LoginRequest, session: LoginSession) -> list[float]:
         """Returns the session's lifetime in seconds, if the reply gives it."""
         variables = self._variables(session)
-        request = drafts.build_draft(self._server, login, variables, signing_in=True).build()
+        request = (await self._draft(login, variables)).build()
         if "authorization" in request.headers:
             self._secrets.learn(request.headers["authorization"].rpartition(" ")[2])
         response = await self._transport.send(request, session.cookies)
@@ -124,20 +132,20 @@ class Authenticator:
             self._secrets.learn(value)
         variables |= await self._transport.read(login, response, variables) | {"cookies": cookies}
         for name, expression in login.keep.items():
-            value = session.values[name] = expressions.optional(expression, variables)
+            value = session.values[name] = await evaluating(expressions.optional, expression, variables)
             if value in (None, ""):
                 raise OperationError(f"its reply has no {expression}; check the credentials")
             if name not in login.not_secret:
                 self._secrets.learn(stringify(value))
-        expires = expressions.optional(login.expires, variables)
+        expires = await evaluating(expressions.optional, login.expires, variables)
         return [_seconds_until(expires)] if expires else []
 
     async def _sign_out(self, session: LoginSession) -> None:
         if logout := self._scheme.logout:
             with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_LOGOUT_SECONDS):
-                    draft = drafts.build_draft(self._server, logout, self._variables(session), signing_in=True)
-                    await self._transport.send(self.sign(draft, session), session.cookies)
+                    draft = await self._draft(logout, self._variables(session))
+                    await self._transport.send(await self.sign(draft, session), session.cookies)
 
 
 def _seconds_until(expires: Any) -> float:

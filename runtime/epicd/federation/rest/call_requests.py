@@ -74,7 +74,7 @@ class CallRequests:
             self._sent += 1
             if self._sent > MAX_REQUESTS:
                 raise OperationError(f"it takes more than {MAX_REQUESTS:,} requests")
-            signed = authenticator.sign(draft, session)
+            signed = await authenticator.sign(draft, session)
             self.in_doubt = self.in_doubt or writes
             response = await self._transport.send(signed, session.cookies)
             self.received += len(response.content)

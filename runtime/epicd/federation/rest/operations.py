@@ -9,8 +9,8 @@ from typing import Any
 from epicd.config.adapters import expressions, functions
 from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.rendering import render
-from epicd.config.documents.adapter_steps import MAX_ITEMS, AdapterOperation, AdapterStep
-from epicd.config.expressions import ExpressionError
+from epicd.config.documents.adapter_steps import MAX_ITEMS, AdapterOperation, AdapterRequest, AdapterStep
+from epicd.config.expressions import ExpressionError, evaluating
 from epicd.domain.backoff import backoff
 from epicd.domain.values import Json
 from epicd.federation.outbound import MAX_REPLY_BYTES
@@ -48,11 +48,11 @@ class OperationRunner:
         last: Json = {}
         functions.NOW.set(self._variables["now"])
         for step in self._operation.steps:
-            if step.when is None or expressions.holds(step.when, self._variables):
+            if step.when is None or await evaluating(expressions.holds, step.when, self._variables):
                 last = self._steps[step.id or ""] = await self._step(step)
         value = last.get("items", last.get("bodies", last.get("body")))
         if self._operation.result is not None:
-            rendered = render(self._operation.result, self._variables | self._reply)
+            rendered = await evaluating(render, self._operation.result, self._variables | self._reply)
             if rendered is None and not self._requests.written:
                 raise OperationError("it found nothing: the reply does not hold what was asked for")
             value = value if rendered is None else rendered
@@ -67,9 +67,14 @@ class OperationRunner:
         for request in self._operation.cleanup:
             with suppress(OperationError, ExpressionError, ValueError, TimeoutError):
                 async with asyncio.timeout(_CLEANUP_SECONDS):
-                    if request.when is None or expressions.holds(request.when, self._variables | {"failed": failed}):
-                        draft = build_draft(self._server, request, self._variables)
-                        await self._requests.write(request, draft, self._variables)
+                    variables = self._variables | {"failed": failed}
+                    if request.when is None or await evaluating(expressions.holds, request.when, variables):
+                        await self._requests.write(
+                            request, await self._draft(request, self._variables), self._variables
+                        )
+
+    async def _draft(self, request: AdapterRequest, variables: Json) -> RequestDraft:
+        return await evaluating(build_draft, self._server, request, variables)
 
     def _truncation(self) -> Json:
         return {"truncated": True, "note": f"This list is truncated: {self._truncated}."} if self._truncated else {}
@@ -77,13 +82,13 @@ class OperationRunner:
     async def _step(self, step: AdapterStep) -> Json:
         writes = self._operation.effect == "write" and not step.only_reads
         listing = PagedItems(self._variables["args"]["limit"] if step.items else MAX_ITEMS)
-        iterations, bodies = self._iterations(step), []
+        iterations, bodies = await self._iterations(step), []
         if writes:
             if len(iterations) > MAX_ITERATIONS or self._truncated:
                 why = self._truncated or f"there are over {MAX_ITERATIONS}"
                 raise OperationError(f"it would change only some of its targets: {why}")
             for variables in iterations[1:]:  # find a bad value in any request before the first is sent
-                build_draft(self._server, step, variables)
+                await self._draft(step, variables)
         self._reply = {}
         for index, variables in enumerate(iterations):
             if not writes and (listing.full or index == MAX_ITERATIONS or self._requests.received > MAX_REPLY_BYTES):
@@ -96,10 +101,10 @@ class OperationRunner:
         fields = {key: value for key, value in self._reply.items() if key != "text"}
         return fields | ({"items": listing.items} if step.items else {"bodies": bodies} if step.for_each else {})
 
-    def _iterations(self, step: AdapterStep) -> list[Json]:
+    async def _iterations(self, step: AdapterStep) -> list[Json]:
         if step.for_each is None:
             return [self._variables]
-        items = expressions.evaluate(step.for_each, self._variables) or []
+        items = await evaluating(expressions.evaluate, step.for_each, self._variables) or []
         if not isinstance(items, list):
             raise OperationError(f"{step.for_each} is not a list")
         if step.batch:
@@ -107,12 +112,12 @@ class OperationRunner:
         return [self._variables | {"item": item} for item in items]
 
     async def _pages(self, step: AdapterStep, variables: Json, listing: PagedItems, writes: bool) -> None:
-        pages, linked = Paginator(step, listing, variables), None
+        pages, linked = await evaluating(Paginator, step, listing, variables), None
         later = step.paging and step.paging.later
         while True:
             variables = variables | {"page": pages.page}
             sent, self._reply = await self._poll(step, variables, linked, writes)
-            if step.items is None or not await pages.add_page(variables | self._reply):
+            if step.items is None or not await evaluating(pages.add_page, variables | self._reply):
                 return
             if self._requests.received > MAX_REPLY_BYTES:
                 listing.cut = f"the replies came to more than {MAX_REPLY_BYTES >> 20} MiB"
@@ -121,7 +126,7 @@ class OperationRunner:
                 step = step.model_copy(update={key: getattr(later, key) for key in later.model_fields_set})
             if pages.link:
                 try:
-                    template = build_draft(self._server, step, variables) if later else sent
+                    template = await self._draft(step, variables) if later else sent
                     linked = template.redirected(pages.link, keep_body=bool(later and later.request))
                 except OperationError as error:
                     listing.cut = f"the link to the next page was not followed, since {error}"
@@ -133,13 +138,13 @@ class OperationRunner:
         previous: Json = {}
         for attempt in count():
             variables = variables | {"previous": previous}
-            request = linked or build_draft(self._server, step, variables)
+            request = linked or await self._draft(step, variables)
             try:
                 reply = await (self._requests.write if writes else self._requests.read)(step, request, variables)
             except JobFailedError:
                 self.job_failed = step.until is not None
                 raise
-            if step.until is None or expressions.holds(step.until, variables | reply):
+            if step.until is None or await evaluating(expressions.holds, step.until, variables | reply):
                 break
             previous = reply
             await asyncio.sleep(backoff(attempt, FIRST_POLL_SECONDS, step.every.total_seconds()))

@@ -1,6 +1,5 @@
 """Collects a list across pages, up to a limit, and records why the list is incomplete."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -53,7 +52,7 @@ class Paginator:
                     raise OperationError("the start of the time range is not before its end")
                 self._next_window(paging.span)
 
-    async def add_page(self, variables: Variables) -> bool:
+    def add_page(self, variables: Variables) -> bool:
         """Adds a reply's rows. Returns whether to fetch another page."""
         step, listing, rows = self._step, self._listing, _rows(self._step, variables)
         if rows and rows == self._rows and not (step.paging and step.paging.span):
@@ -63,9 +62,7 @@ class Paginator:
         total = _count(expressions.optional(step.total, variables))
         if not (step.where or step.for_each or (step.paging and step.paging.span)):
             listing.total = listing.total if total is None else total
-        for number, row in enumerate(rows, 1):
-            if number % 100 == 0:
-                await asyncio.sleep(0)  # let other tasks and the operation's time-out run
+        for row in rows:
             if step.where is None or expressions.holds(step.where, {**variables, "row": row}):
                 if listing.full:
                     listing.stop_at_limit()

@@ -7,6 +7,7 @@ import httpx2
 from epicd.config.adapters.binding import AdapterServer
 from epicd.config.adapters.expressions import Variables
 from epicd.config.documents.adapter_steps import AdapterRequest
+from epicd.config.expressions import evaluating
 from epicd.domain.times import format_duration
 from epicd.domain.values import Json
 from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
@@ -15,7 +16,6 @@ from epicd.federation.rest.replies import parse_reply
 from epicd.federation.secrets import Secrets
 
 _MIN_SECRET_COOKIE = 16  # a shorter cookie, such as a language, would hide ordinary words
-_READ_INLINE_BYTES = 64 << 10
 
 
 class ApiTransport:
@@ -50,9 +50,7 @@ class ApiTransport:
         return response
 
     async def read(self, request: AdapterRequest, response: httpx2.Response, variables: Variables) -> Json:
-        if len(response.content) > _READ_INLINE_BYTES:
-            return await asyncio.to_thread(parse_reply, self._server.definition, request, response, variables)
-        return parse_reply(self._server.definition, request, response, variables)
+        return await evaluating(parse_reply, self._server.definition, request, response, variables)
 
     async def close(self) -> None:
         await self._client.aclose()
