@@ -11,6 +11,7 @@ name: firewall
 # Writes to this file, and never touches the host's firewall.
 command: [epicctl, sample-server, firewall, "${STATE_DIRECTORY:-.}/blocked.txt"]
 read_only: [list_blocked]
+idempotent: [block_ip, unblock_ip]
 
 # A stdio server gets PATH and its `env`, and nothing else from the daemon's environment:
 # ---

@@ -35,7 +35,7 @@ def account(calls, *notes, **children):
 
 
 def told(calls, *notes, **children):
-    return asyncio.run(answer(REGIME, None, account(calls, *notes, **children)))
+    return asyncio.run(answer(REGIME, SimpleNamespace(excerpt=None), account(calls, *notes, **children)))
 
 
 def test_the_answer_of_a_run_that_served_a_call_is_retold_too():

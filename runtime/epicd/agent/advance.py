@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from typing import Literal
 
 from epicd.agent.context_loader import ContextLoader
@@ -20,6 +21,7 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 Progress = Literal["continue", "wait", "done"]
+_FINAL = (CallState.SUCCEEDED, CallState.FAILED, CallState.DENIED, CallState.EXPIRED)
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,21 @@ class Runner:
     loader: ContextLoader
     drivers: Mapping[DriverName, Driver]
     finisher: Finisher
+    # While a run keeps stepping, its ended calls are not read again, or a long run would take quadratic time.
+    _ended_calls: dict[tuple[str, int], Sequence[Call]] = field(default_factory=dict)
 
     async def advance(self, run_id: str, claim: int = 0) -> Progress:
         """Never call this twice at once for one run. After StoreError or StoppingError, call it again later."""
-        context = await self._load_if_active(run_id, claim)
+        context = await self._load_if_active(run_id, claim, self._ended_calls.pop((run_id, claim), ()))
         if isinstance(context, RunState):
             return "done" if context.ended else "wait"
         try:
-            return await self._step_or_fail(context)
+            progress = await self._step_or_fail(context)
         except ConflictError:  # The run was cancelled, steered or taken over meanwhile.
             return "continue"
+        if progress == "continue":
+            self._ended_calls[run_id, claim] = list(takewhile(lambda call: call.state in _FINAL, context.calls))
+        return progress
 
     async def _step(self, context: RunContext) -> Progress:
         """Finishes what is under way, and only then asks the run's driver for more."""
@@ -54,12 +61,14 @@ class Runner:
             return "continue"
         if last and last.state is CallState.HELD:
             return _progress_after(await self.gate.resume(context, last))
-        if last and last.state is CallState.EXPIRED and run.driver != "research":  # Research reports what it found.
+        if (
+            last and last.state is CallState.EXPIRED and not last.superseded and run.driver != "research"
+        ):  # Research reports what it found.
             return await self._take(context, Finish(RunState.EXPIRED))
         if not run.context_loaded:
             await self.loader.load(context)
             return "continue"
-        return await self._take(context, await self.drivers[run.driver].next_step(context))
+        return await self._take(context, await self.drivers[run.driver].next_step(context.without_superseded()))
 
     async def _take(self, context: RunContext, step: NextStep) -> Progress:
         match step:
@@ -71,7 +80,7 @@ class Runner:
                 await self.store.transact(lambda tx: tx.runs.update(context.run, **step.changes))
                 return "continue"
             case Finish():
-                await self.finisher.finish(context, step)
+                await self.finisher.finish(context.without_superseded(), step)
                 return "done"
 
     async def _submit(self, context: RunContext, proposals: Sequence[Proposal]) -> Progress:
@@ -106,10 +115,10 @@ class Runner:
                 reloaded, Finish.failed(f"internal error ({type(error).__name__}); see the daemon's log")
             )
 
-    async def _load_if_active(self, run_id: str, claim: int) -> RunContext | RunState:
+    async def _load_if_active(self, run_id: str, claim: int, known: Sequence[Call]) -> RunContext | RunState:
         def load(tx: Transaction) -> RunContext | RunState:
             state = tx.runs.state_of(run_id)
-            return (self._load(run_id, claim, tx) or state) if state.active else state
+            return (self._load(run_id, claim, tx, known) or state) if state.active else state
 
         def load_unless_queued(tx: Transaction) -> RunContext | RunState | None:
             return None if tx.runs.state_of(run_id) is RunState.QUEUED else load(tx)
@@ -118,7 +127,7 @@ class Runner:
         context = await self.store.read(load_unless_queued) if self.store.shared else None
         return context or await self.store.transact(load)
 
-    def _load(self, run_id: str, claim: int, tx: Transaction) -> RunContext | None:
+    def _load(self, run_id: str, claim: int, tx: Transaction, known: Sequence[Call] = ()) -> RunContext | None:
         """Marks a queued run `running`. Returns None if another node has taken the run over."""
         run = tx.runs.get(run_id)
         assert run, "only stored runs are dispatched"
@@ -126,7 +135,7 @@ class Runner:
             return None
         if run.state is RunState.QUEUED:
             run = self.journal.set_state(tx, run, RunState.RUNNING)
-        return load_context(tx, run)
+        return load_context(tx, run, known)
 
     def _wait_out_pause(self, run: Run, tx: Transaction) -> None:
         check_uninterrupted(tx, run)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from epicd.agent import citations, correlation, query_answer
 from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer, quotable
-from epicd.agent.steps import Finish
+from epicd.agent.steps import Finish, outcome_of
 from epicd.domain.calls import Call, CallState
 from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.runs import Run, RunState
-from epicd.domain.values import Json
+from epicd.domain.values import Json, shorten
 from epicd.planner.evidence import as_models_see, excerpted
 from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
@@ -20,6 +20,7 @@ from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 _MAX_ENTITIES = 5
+_MAX_UNDONE = 50
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,18 @@ class Finisher:
     async def finish(self, context: RunContext, step: Finish) -> None:
         answer = await self._answer(context, step) if step.answer is None else _Answer(step.answer)
         run, generated, result = context.run, answer.generated, answer.result
-        texts = {"answer": answer.text, "error": step.error, "generated_text": generated and generated.text}
+        texts = {
+            "undone": _undone(context, step),
+            "answer": answer.text,
+            "error": step.error,
+            "generated_text": generated and generated.text,
+        }
         changes = self.current().redactor.without_secrets(texts)
-        changes |= {"asking": step.asking, "unsupported": generated.unsupported if generated else ()}
+        changes |= {
+            "undone": tuple(changes["undone"]),
+            "asking": step.asking,
+            "unsupported": generated.unsupported if generated else (),
+        }
 
         def end(tx: Transaction) -> None:
             check_uninterrupted(tx, run)
@@ -102,6 +112,20 @@ class Finisher:
         if run.driver == "direct":  # A direct call has no request to choose an excerpt by.
             return whole
         return await excerpted(self.planner.excerpt, whole, run.request, RESULT_CHARACTERS // 4)
+
+
+def _undone(context: RunContext, step: Finish) -> list[str]:
+    """A call that the planner corrected with a second try is not undone."""
+    done = {(call.place, call.tool): call.position for call in context.calls if call.state is CallState.SUCCEEDED}
+    left = [
+        call
+        for call in context.calls
+        if call.state is not CallState.SUCCEEDED
+        and not (call.state is CallState.FAILED and done.get((call.place, call.tool), -1) > call.position)
+    ]
+    lines = [shorten(f"call {call.position + 1}, {call.tool}, {outcome_of(call)}", 300) for call in left[:_MAX_UNDONE]]
+    lines += [f"{len(left) - _MAX_UNDONE} more calls"] if len(left) > _MAX_UNDONE else []
+    return [*lines, *(f"not reached: {work}" for work in step.unreached)]
 
 
 def _with_facts(text: str, context: RunContext, notes: Sequence[str], passages: Sequence[Json]) -> str:

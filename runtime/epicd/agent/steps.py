@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from epicd.domain.calls import CallState, Proposal
+from epicd.domain.calls import Call, CallState, Proposal
 from epicd.domain.runs import RunState
 from epicd.runs.context import RunContext
 
@@ -28,16 +28,17 @@ class Finish:
     note: str | None = None  # a line for the answer
     asking: bool = False  # the note is a question, which the thread's next turn may answer
     answer: str | None = None  # the whole answer, if the driver wrote it
+    unreached: tuple[str, ...] = ()  # work that the driver did not get to
 
     @classmethod
-    def failed(cls, error: str) -> "Finish":
-        return cls(RunState.FAILED, error, f"The run failed: {error}")
+    def failed(cls, error: str, unreached: tuple[str, ...] = ()) -> "Finish":
+        return cls(RunState.FAILED, error, f"The run failed: {error}", unreached=unreached)
 
     @classmethod
     def after_calls(cls, context: RunContext, note: str = "", *, asking: bool = False) -> "Finish":
         """The run fails if its last call did."""
         last = context.calls[-1] if context.calls else None
-        error = f"{last.tool} failed: {last.reason}" if last and last.state is CallState.FAILED else None
+        error = f"{last.tool} {outcome_of(last)}" if last and last.went_wrong else None
         return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
 
 
@@ -47,3 +48,7 @@ NextStep = Proposal | Parallel | SaveProgress | Finish
 class Driver(Protocol):
     async def next_step(self, context: RunContext) -> NextStep:
         """Must depend only on the context and the store, because it is called again after a crash."""
+
+
+def outcome_of(call: Call) -> str:
+    return f"{'was denied' if call.state is CallState.DENIED else call.state}: {call.reason}"

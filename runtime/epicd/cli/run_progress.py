@@ -40,7 +40,7 @@ class _AnswerPrinter:
 def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_waiting: bool) -> None:
     """Print the run's outcome. Exit with 1 unless everything succeeded or waits for a person."""
     if as_json:
-        while run["state"] in ("queued", "running"):
+        while run["state"] in ("queued", "running") or run["awaited_server"]:
             run = client.get(route("runs", run["id"]), wait=60)
         run = follow_run(client, run["id"], None, keep_waiting=True, quiet=True) if keep_waiting else run
         print_json(run)
@@ -51,7 +51,8 @@ def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_wait
             client, run["id"], prompt_approval if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
         )
         say(draft.rest_of(run["answer"] or "") if draft else run["answer"] or "")
-    if run["state"] not in ("completed", "waiting") or any(c["state"] in ("denied", "unknown") for c in run["calls"]):
+    refused = any(call["state"] in ("denied", "unknown") and not call["superseded"] for call in run["calls"])
+    if run["state"] not in ("completed", "waiting") or refused:
         raise typer.Exit(1)
 
 
@@ -74,7 +75,7 @@ def follow_run(
         if event["type"] in ("run.briefed", "run.waiting") and not quiet:
             run = client.get(route("runs", run_id))
             _show_briefs(run, shown)
-            if event["type"] == "run.waiting" and run["state"] == "waiting":
+            if event["type"] == "run.waiting" and run["state"] == "waiting" and not run["awaited_server"]:
                 _show_children(run, shown)
                 if not _offer_approval(client, run, decide, shown) and not keep_waiting:
                     return dict(run)
@@ -148,6 +149,9 @@ def _progress_line(event: Json, shown: set[str]) -> str | None:
         shown.add(data["call"])
         call = format_call({"tool": event["tool"], "arguments": data["arguments"]})
         return f"-> {shorten(call, 200)}  [{event['tier']}]"
+    if event["type"] == "call.postponed" and data["reason"] not in shown:
+        shown.add(data["reason"])
+        return f"   {shorten(data['reason'], 200)}"
     if subject == "call" and verb in _ENDINGS:
         return f"   {verb}: {shorten(data['reason'], 200)}" if data.get("reason") else f"   {verb}"
     return f"   approved by {event['actor']}" if event["type"] == "approval.approved" else None

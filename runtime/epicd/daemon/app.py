@@ -308,6 +308,7 @@ class App:
     async def _on_tools(self, server: str, tools: Sequence[Tool]) -> None:
         await self.catalog.update(server, tools)
         self.planning.tools_changed()
+        await self.gate.wake_for_server(server)
 
 
 def _local_store(state: Path) -> Store:

@@ -41,6 +41,7 @@ from epicd.daemon.gateway.tools import GatewayDeps
 from epicd.reports.dashboards import Dashboards
 from epicd.reports.inbox import Inbox
 from epicd.reports.incident import IncidentReports
+from epicd.runs.retry import RunRetrier
 
 
 def build_api(app: App) -> ASGIApp:
@@ -65,6 +66,7 @@ def build_api(app: App) -> ASGIApp:
         decisions,
         app.admission,
         app.steering,
+        RunRetrier(journal, app.current, app.seals),
         app.run_events,
         app.queue_slot,
     )

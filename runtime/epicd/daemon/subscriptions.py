@@ -45,7 +45,7 @@ class Subscribers:
         journal.subscribe(events.RunStateChanged, self.children.wake_parent)
         journal.subscribe(events.RunInterrupted, self.children.cancel_children, refuse_steering)
         journal.subscribe(events.RunEnded, self.memory.save_episode, self.fees.release, self.jobs.on_run_ended)
-        journal.subscribe(events.RunEnded, self.notifier.on_run_ended)
+        journal.subscribe(events.RunEnded, self.notifier.on_run_ended, self.notifier.on_work_lost)
         journal.subscribe(events.CallEnded, self.router.wake_duplicates, remove_task, self.fees.settle)
         journal.subscribe(events.CallEnded, self.notifier.on_call_ended)
         journal.subscribe(events.ApprovalRequested, self.notifier.on_approval_requested)

@@ -137,6 +137,9 @@ class Call:
     trust: Trust = Trust.UNSTRUCTURED  # of the result
     signals: tuple[str, ...] = ()  # signs of prompt injection in the result
     attempts: int = 0
+    is_fault: bool = False  # it was `denied` because something is broken, and not by a decision
+    superseded: bool = False  # `runs retry` has set it aside, so its driver proposes the call again
+    unreachable_since: str | None = None  # when it began to wait for its server
     created_at: str = ""
     decided_at: str = ""
     sent_at: str | None = None
@@ -149,6 +152,11 @@ class Call:
     @property
     def own_name(self) -> str:
         return self.tool.partition(".")[2]
+
+    @property
+    def went_wrong(self) -> bool:
+        """Whether it ended undone although nobody decided against it."""
+        return self.state in (CallState.FAILED, CallState.EXPIRED) or self.is_fault
 
     @cached_property
     def value(self) -> Any:
@@ -167,4 +175,5 @@ class Outcome:
     text: str
     transient: bool = False  # it `failed` for a temporary reason, such as a 429; `unknown` counts as transient too
     retry_after: float = 0  # seconds, if the server sent Retry-After
+    unsent: bool = False  # it `failed` because its server could not be reached, so the call can wait for the server
     trust: Trust = Trust.INTERNAL  # of content that the text repeats from elsewhere; can only lower the server's trust

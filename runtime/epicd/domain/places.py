@@ -27,9 +27,15 @@ class Place:
     playbook: PlaybookPlace | None = None
     is_reply: bool = False  # planned from a reply together with the earlier request that raised the question
     shortcut: Literal["entity_lookup", "delegation"] | None = None  # planned by that rule, not by the planner
+    is_probe: bool = False  # it only tests the connection to its server
     skill: SkillPlace | None = None
     part: int | None = None  # of the request, as the planner divides it
     is_look_up: bool = False  # a read that finds the part's targets
+
+    @property
+    def waits_for_server(self) -> bool:
+        """Research and an entity lookup go on to other sources, and name the ones that they could not ask."""
+        return not (self.search or self.shortcut == "entity_lookup" or self.is_probe)
 
     @property
     def own_part(self) -> int | None:

@@ -65,6 +65,7 @@ class Stop:
     message: str = ""
     tool: str | None = None  # the tool that lacks a value, if known
     answered: bool = False  # the planner `declined`, but the run's passages or memories address the question
+    is_cut_short: bool = False  # a limit stopped the planner with work left
 
 
 @dataclass(frozen=True)

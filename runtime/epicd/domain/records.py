@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, cast, get_args
 # docs/reference/audit.md says what each means.
 RecordType = Literal[
     "run.started", "run.briefed", "run.steered", "run.cancelling", "run.queried", "run.queued", "run.running",
-    "run.waiting", "run.completed", "run.failed", "run.cancelled", "run.expired",
-    "call.decided", "call.postponed", "call.dispatched", "call.retried", "call.handed_on",
+    "run.waiting", "run.completed", "run.failed", "run.cancelled", "run.expired", "run.retried",
+    "call.decided", "call.postponed", "call.dispatched", "call.retried", "call.handed_on", "call.shared",
     "call.succeeded", "call.failed", "call.denied", "call.expired", "call.unknown",
     "approval.requested", "approval.voted", "approval.approved", "approval.denied", "approval.expired",
     "review.accepted", "review.flagged", "effects.paused", "effects.resumed", "access.refused",

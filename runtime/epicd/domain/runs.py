@@ -88,6 +88,8 @@ class Run:
     state: RunState = RunState.QUEUED
     claim: int = 0  # fencing token: increases each time a cluster node takes the run, so earlier holders cannot write
     wake_at: str | None = None  # when to resume the run, if it is still waiting
+    awaited_server: str | None = None  # it waits for this server to come back
+    awaited_call: str | None = None  # it waits to share the outcome of this call of another run
     cancelled_by: str | None = None
     loop: Loop | None = None  # the playbook's latest loop
     finished_asks: tuple[PlaybookPlace, ...] = ()
@@ -97,6 +99,7 @@ class Run:
     unsupported: tuple[str, ...] = ()  # identifiers in `generated_text` that appear in no result
     asking: bool = False  # the answer is a question for the caller
     error: str | None = None
+    undone: tuple[str, ...] = ()  # at its end: each call that did not succeed, and the steps that it did not reach
     created_at: str
     ended_at: str | None = None
     pruned_at: str | None = None  # when retention dropped its results

@@ -78,7 +78,7 @@ class McpConnection:
         session = self._usable()
         if session is None:
             reason = f'it was not sent: the server "{self.server.name}" is not connected'
-            return Outcome(CallState.FAILED, reason, transient=True)
+            return Outcome(CallState.FAILED, reason, unsent=True)
         session.in_flight += 1
         try:
             if self.oauth:
@@ -87,10 +87,10 @@ class McpConnection:
                 return outcome_of(await session.call_tool(tool.own_name, arguments))
         except NoTokenError as error:
             session.check_soon()
-            return Outcome(CallState.FAILED, f"it was not sent: {error}", error.transient, error.retry_after)
+            return Outcome(CallState.FAILED, f"it was not sent: {error}", False, error.retry_after, error.transient)
         except NotHiddenError as error:
             session.mark_lost(str(error))  # a restart hides every file
-            return Outcome(CallState.FAILED, f"it was not sent: {error}", transient=True)
+            return Outcome(CallState.FAILED, f"it was not sent: {error}", unsent=True)
         except TimeoutError:
             session.check_soon()
             limit = format_duration(self.server.timeout)
@@ -181,6 +181,6 @@ class McpConnection:
         for problem in skipped if skipped != self.skipped else ():
             log.warning("server %s: a tool is left out: %s", self.server.name, problem)
         self.skipped = skipped
-        if tools != self._tools and not self._retired:
+        if (tools != self._tools or self.state != "ready") and not self._retired:
             await self._on_tools(self.server.name, tools)
             self._tools = tools

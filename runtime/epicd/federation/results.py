@@ -38,7 +38,7 @@ def outcome_of_error(error: Exception, lost: str | None) -> Outcome:
         cause, reason = error.__cause__, f"the server did not take the call: {explain(error)}"
         if isinstance(cause, RefusedError):
             return Outcome(CallState.FAILED, reason, cause.transient, cause.retry_after)
-        return Outcome(CallState.FAILED, reason, transient=not isinstance(cause, NotAllowedError))
+        return Outcome(CallState.FAILED, reason, unsent=not isinstance(cause, NotAllowedError))
     if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
         from_sdk = error.code in _TRANSPORT_CODES and error.message.startswith(_LOST_STREAM)
         if not from_sdk and not error.message.startswith(_NO_REPLY):

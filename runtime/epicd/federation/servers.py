@@ -25,6 +25,7 @@ _GATE_SETTINGS = {
     "read_only",
     "idempotent",
     "retries",
+    "max_outage",
     "rate",
     "burst",
     "concurrency",
@@ -90,7 +91,7 @@ class Federation:
             return await connection.call(tool, arguments, context)
         if connection:
             return await connection.call(tool, arguments)
-        return Outcome(CallState.FAILED, f'it was not sent: the server "{tool.server}" has been removed')
+        return Outcome(CallState.FAILED, f'it was not sent: the server "{tool.server}" has been removed', unsent=True)
 
     def oauth(self, server: str) -> OAuth:
         connection = self.connections.get(server)

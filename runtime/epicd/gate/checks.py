@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from epicd.config.documents.plugins import Guard
+from epicd.config.documents.server import Server
 from epicd.domain import times
 from epicd.domain.approvals import Terms
 from epicd.domain.calls import Call, CallState, Tier
@@ -30,6 +31,7 @@ from epicd.runs.seals import Seals
 log = logging.getLogger(__name__)
 
 MAX_ARGUMENT_BYTES = 1 << 20
+_FAULTS = ("catalog", "pin", "arguments")  # refusals that express no decision about the call
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,19 @@ class CallChecker:
         try:
             return self._judge(active, context, call, unreachable, objections)
         except _RefusedError as refusal:
-            return Judgement(changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal)), refusal.ending)
+            refused = changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal))
+            # The caller of a direct call is shown its mistake in the reply. In any other run, work was lost.
+            if context.run.driver == "direct" or refusal.rule not in _FAULTS:
+                return Judgement(refused, refusal.ending)
+            return Judgement(
+                changed(refused, is_fault=True), CallState.FAILED if refusal.rule == "catalog" else refusal.ending
+            )
         except Exception as error:
             log.exception("the gate could not judge %s", call.id)
             reason = f"the gate could not judge this call ({type(error).__name__}); see the daemon's log"
-            return Judgement(changed(call, tier=Tier.DENY, rule="error", reason=reason), CallState.DENIED)
+            return Judgement(
+                changed(call, tier=Tier.DENY, rule="error", reason=reason, is_fault=True), CallState.DENIED
+            )
 
     def _judge(
         self,
@@ -105,10 +115,10 @@ class CallChecker:
             raise _RefusedError("capability", f"{call.tool} {reason}")
         if skill := forbidding_skill(context.limiting_skills, call.tool):
             raise _RefusedError("capability", f'{call.tool} is not among the allowed-tools of the skill "{skill.name}"')
-        offered = self._tool(active, call.tool, unreachable)
+        offered = self._tool(active, call.tool, unreachable, is_new=run.driver == "direct" and not context.calls)
         name, _, own_name = call.tool.partition(".")
         tool = offered or Tool(name, own_name, "", {})  # a call that cannot be sent still gets a tier
-        server = active.config.servers[tool.server]
+        server = active.config.servers.get(name) or Server.model_construct(name=name)
         values = fixed_arguments.accepted_by(
             tool, fixed_arguments.for_tool(active.config, context.definition.agent, call.tool)
         )
@@ -138,11 +148,14 @@ class CallChecker:
         facts = facts_of(context, changed(call, arguments=arguments), datetime.now(UTC))
         verdict = active.rulebook.decide(facts, objections)
         reason = active.redactor.without_secrets(verdict.reason, secrets.values())
-        call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason)
+        call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason, is_fault=verdict.is_fault)
         return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)
 
-    def _tool(self, active: ActiveConfig, name: str, unreachable: str | None) -> Tool | None:
+    def _tool(self, active: ActiveConfig, name: str, unreachable: str | None, *, is_new: bool) -> Tool | None:
+        """None if the call has to wait. A missing server may be one whose file is being replaced."""
         server, entry = name.partition(".")[0], self._catalog.find(name)
+        if server not in active.config.servers and not is_new:
+            return None
         if server not in active.config.servers:
             raise _RefusedError(
                 "catalog", f'there is no server "{server}"{did_you_mean(server, active.config.servers)}'

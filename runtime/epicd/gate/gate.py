@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from datetime import timedelta
+from functools import partial
 
 from epicd.domain import times
 from epicd.domain.backoff import backoff
@@ -71,6 +72,11 @@ class Gate:
         """Stops sending new calls. Calls in flight may finish."""
         self.throttle.closed.set()
 
+    async def wake_for_server(self, server: str) -> None:
+        with suppress(StoreError):  # each of those runs also has a timer
+            while await self._store.transact(partial(self.router.wake_for_server, server)):
+                pass
+
     async def submit(self, context: RunContext, proposal: Proposal) -> Call:
         context, [proposal] = await self._replace_secrets(context, [proposal])
         return await self._process(context, _new_call(context, proposal), stored=False)
@@ -110,7 +116,8 @@ class Gate:
 
     async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool = True) -> Call:
         run = context.run
-        judgement, unreachable = await self._judge(context, call, fresh=not stored)
+        fresh = not stored or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
+        judgement, unreachable = await self._judge(context, call, fresh=fresh)
 
         def decide(tx: Transaction) -> Call:
             check_uninterrupted(tx, run)
@@ -124,7 +131,7 @@ class Gate:
         may_send = not (judgement.ending or unreachable) and (stored or not judgement.terms)
         async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
-                judgement, unreachable = await self._judge(context, call, fresh=not stored)
+                judgement, unreachable = await self._judge(context, call, fresh=fresh)
             call = await self._store.transact(decide)
             if call.state is not CallState.RUNNING or judgement.tool is None:
                 return call
@@ -181,12 +188,24 @@ class Gate:
             return call
         in_doubt = False
         with suppress(StoppingError, StoreError, ConflictError):  # the latest outcome then stands
-            while self._may_retry(call, outcome) and (again := await self._retry(context, call, outcome)):
+            while (
+                not outcome.unsent
+                and self._may_retry(call, outcome)
+                and (again := await self._retry(context, call, outcome))
+            ):
                 call, latest = again
                 in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
+            if outcome.unsent and not in_doubt:
+                return await self._store.transact(partial(self._put_back, context, call, outcome))
         if in_doubt and outcome.state is CallState.FAILED:
             outcome = Outcome(CallState.UNKNOWN, f"one attempt had no outcome, and a later one failed: {outcome.text}")
         return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
+
+    def _put_back(self, context: RunContext, call: Call, outcome: Outcome, tx: Transaction) -> Call:
+        check_uninterrupted(tx, context.run)
+        secrets = self._seals.decrypt(context.run.withheld).values()
+        reason = shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
+        return self.router.await_server(tx, context, call, reason)
 
     def _may_retry(self, call: Call, outcome: Outcome) -> bool:
         """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from copy import deepcopy
+from dataclasses import replace
 
 from epicd.config import plugins
 from epicd.config.documents.plugins import Guard
@@ -42,27 +43,30 @@ class Guards:
         def verdict(tier: Tier, text: str) -> Verdict:
             return Verdict(tier, RULE + guard.name, f'guard "{guard.name}" {storable(text)}')
 
+        def fault(text: str) -> Verdict:
+            return replace(verdict(Tier.DENY, text), is_fault=True)
+
         try:
             async with asyncio.timeout(guard.timeout.total_seconds()):
                 answer = await self._calls[guard.name].plugin(
                     plugins.GUARDS, guard.plugin, guard.settings, _attempt(facts)
                 )
         except TimeoutError:
-            return verdict(Tier.DENY, f"did not answer within {format_duration(guard.timeout)}")
+            return fault(f"did not answer within {format_duration(guard.timeout)}")
         except plugins.PluginError as error:
-            return verdict(Tier.DENY, f"failed: {error}")
+            return fault(f"failed: {error}")
         if answer is None:
             return None
         if not (isinstance(answer, Objection) and answer.tier in (Tier.ESCALATE, Tier.APPROVE, Tier.DENY)):
-            return verdict(Tier.DENY, "failed: it gave neither None nor an Objection to escalate, approve or deny")
+            return fault("failed: it gave neither None nor an Objection to escalate, approve or deny")
         if not isinstance(answer.reason, str) or len(answer.reason) > MAX_REASON:
-            return verdict(Tier.DENY, f"failed: its reason is not text of up to {MAX_REASON:,} characters")
+            return fault(f"failed: its reason is not text of up to {MAX_REASON:,} characters")
         return verdict(Tier(answer.tier), f"says: {answer.reason}")
 
 
 def _attempt(facts: CallFacts) -> Attempt:
     """Copies the arguments, so that a guard cannot change what is sent."""
-    call, known = facts.call, facts.variables()
+    call, known = facts.call, facts.variables(with_prior=False)
     return Attempt(
         run=call.run,
         agent=facts.agent,

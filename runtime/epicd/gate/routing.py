@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from epicd.config.documents.server import Server
 from epicd.domain import times
 from epicd.domain.approvals import Approval, ApprovalState, Review, Terms
 from epicd.domain.calls import Call, CallState, Tier
@@ -21,6 +22,7 @@ from epicd.runs.seals import Seals
 from epicd.store.database import Transaction
 
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
+_JUDGED = "tier rule reason risk destructive decided_at is_fault arguments sources preview doubt".split()
 
 
 class CallRouter:
@@ -32,8 +34,7 @@ class CallRouter:
     def record_decision(self, tx: Transaction, run: Run, call: Call, judgement: Judgement, *, stored: bool) -> Call:
         judged = judgement.call
         if stored:
-            fields = ("tier", "rule", "reason", "risk", "destructive", "decided_at")
-            tx.calls.update(call, **{name: getattr(judged, name) for name in fields})
+            tx.calls.update(call, **{name: getattr(judged, name) for name in _JUDGED})
         else:
             judged = tx.calls.add(changed(judged, position=tx.calls.count_of(run.id)))
         self._journal.record(
@@ -44,7 +45,7 @@ class CallRouter:
             actor=run.caller.user,
             arguments=judged.arguments,
             sources=[{"argument": name, **source.to_json()} for name, source in judged.sources.items()],
-            diff=judged.preview.diff if judged.preview and not stored else None,
+            diff=judged.preview.diff if judged.preview and not call.preview else None,
             confidence=judged.confidence,
             doubt=judged.doubt,
             risk=judged.risk,
@@ -81,34 +82,58 @@ class CallRouter:
                 tx, run, call, CallState.EXPIRED, reason="its approval ran out before it could be sent"
             )
         if approval and tool and (problem := self._approval_fault(approval, run, call, tool, judgement.terms)):
-            return self._journal.end_call(tx, run, call, CallState.DENIED, reason=problem)
+            return self._journal.end_call(tx, run, call, CallState.DENIED, reason=problem, is_fault=True)
         if is_paused(tx, run):
             return self._postpone(tx, run, call, "effects are paused until `epicctl resume`", deadline)
-        if unreachable and approval:  # an outage must not discard a person's approval
-            waited = datetime.now(UTC) - datetime.fromisoformat(approval.votes[-1].at)
-            again = times.after(min(max(waited, _FIRST_RETRY), _LONGEST_RETRY))
-            return self._postpone(
-                tx, run, call, f"it is approved, and waits because {unreachable}", min(again, deadline)
-            )
-        if unreachable:
-            return self._journal.end_call(tx, run, call, CallState.FAILED, reason=f"it was not sent: {unreachable}")
-        if call.tier is Tier.ESCALATE:
+        if unreachable or tool is None:
+            return self.await_server(tx, context, call, f"it was not sent: {unreachable or 'its server is missing'}")
+        if call.tier is Tier.ESCALATE and not tx.reviews.exists_for(call.id):
             tx.reviews.add(Review(id=new_id("review"), run=run.id, call=call.id, created_at=times.now()))
         node = self._current().config.runtime.node
         self._journal.record(tx, "call.dispatched", run, call, approval=approval and approval.id, node=node)
         return tx.calls.update(call, state=CallState.RUNNING, reason=None, attempts=1, sent_at=times.now())
 
+    def await_server(self, tx: Transaction, context: RunContext, call: Call, reason: str) -> Call:
+        """Holds a call that has not been sent until its server is back. Past the deadline, the call fails."""
+        run, now, approval = context.run, datetime.now(UTC), tx.approvals.of(call.id)
+        server = self._current().config.servers.get(call.server) or Server.model_construct()
+        since = datetime.fromisoformat(call.unreachable_since) if call.unreachable_since else now
+        deadline = approval.expires_at if approval else times.stamp(since + server.max_outage)
+        tx.reviews.remove_pending(call.id)
+        call = tx.calls.update(
+            call, state=CallState.HELD, attempts=0, sent_at=None, unreachable_since=times.stamp(since)
+        )
+        if not approval and not call.place.waits_for_server:
+            return self._journal.end_call(tx, run, call, CallState.FAILED, reason=reason)
+        if not approval and times.stamp(now) >= deadline:
+            reason += f" (it waited {times.format_duration(server.max_outage)} for the server)"
+            return self._journal.end_call(tx, run, call, CallState.FAILED, reason=reason)
+        again = times.after(min(max(now - since, _FIRST_RETRY), _LONGEST_RETRY))
+        reason = f"it {'is approved, and ' if approval else ''}waits for its server; {reason}"
+        until = min(again, deadline, run.envelope.expires_at)
+        return self._postpone(tx, run, call, reason, until, awaited_server=call.server)
+
+    def wake_for_server(self, server: str, tx: Transaction) -> bool:
+        """Wakes some of the runs that wait for this server. Returns whether there may be more."""
+        for run in (runs := tx.runs.awaiting_server(server, 100)):
+            self._journal.wake(tx, run)
+        return bool(runs)
+
     def wake_duplicates(self, tx: Transaction, event: CallEnded) -> None:
         """Wakes the runs that were waiting to share this call's outcome."""
-        ended, key = event.call, duplicate_calls.dedupe_key
-        if event.run.trigger and ended.tier is Tier.APPROVE and ended.state not in duplicate_calls.OPEN:
-            for run in tx.runs.blocked():
-                last = tx.calls.of(run.id)[-1:] if run.trigger == event.run.trigger and run.id != event.run.id else []
-                if last and key(run, last[0]) == key(event.run, ended):
-                    self._journal.wake(tx, run)
+        if event.run.trigger and event.call.state not in duplicate_calls.OPEN:
+            for run in tx.runs.awaiting_call(event.call.id):
+                self._journal.wake(tx, run)
 
     def _handle_duplicate(self, tx: Transaction, context: RunContext, call: Call, *, asks: bool) -> Call | None:
-        """Denies a schedule's duplicate call, since the schedule fires again. An event's shares the first outcome."""
+        """Denies a schedule's duplicate call, since the schedule fires again.
+
+        Each event is owed its own effect, so it shares another's outcome only if the tool is safe to repeat.
+        """
+        server = self._current().config.servers.get(call.server)
+        may_share = server is not None and server.may_repeat(call.own_name)
+        if context.root.event and not may_share:
+            return None
         run, end = _with_trigger(context), partial(self._journal.end_call, tx, context.run, call)
         if not context.root.event and (duplicate := duplicate_calls.with_unknown_outcome(tx, run, call)):
             return end(
@@ -117,7 +142,8 @@ class CallRouter:
         if not asks or (duplicate := duplicate_calls.awaiting_approval(tx, run, call)) is None:
             return None
         reason = f"the same call from this trigger is {duplicate.state} in {duplicate.run}"
-        if duplicate.state is CallState.SUCCEEDED:
+        if duplicate.state is CallState.SUCCEEDED and may_share:
+            self._journal.record(tx, "call.shared", context.run, call, of=duplicate.id, of_run=duplicate.run)
             return end(
                 duplicate.state,
                 reason=reason,
@@ -126,7 +152,7 @@ class CallRouter:
                 signals=duplicate.signals,
             )
         if context.root.event and duplicate.state in duplicate_calls.OPEN:
-            return self._postpone(tx, run, call, reason, run.envelope.expires_at)
+            return self._postpone(tx, run, call, reason, run.envelope.expires_at, awaited_call=duplicate.id)
         return end(CallState.DENIED, reason=reason)
 
     def _ask_for_approval(self, tx: Transaction, run: Run, call: Call, tool: Tool, terms: Terms) -> None:
@@ -156,9 +182,9 @@ class CallRouter:
         self._journal.set_state(tx, run, RunState.WAITING)
         return call
 
-    def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str) -> Call:
+    def _postpone(self, tx: Transaction, run: Run, call: Call, reason: str, until: str, **awaited: str) -> Call:
         self._journal.record(tx, "call.postponed", run, call, reason=reason)
-        self._journal.set_state(tx, run, RunState.WAITING, wake_at=until)
+        self._journal.set_state(tx, run, RunState.WAITING, wake_at=until, **awaited)
         return tx.calls.update(call, reason=reason)
 
 

@@ -48,6 +48,22 @@ class Notifier:
             lines = [f"Why: {why}", f"Asked by {run.caller.user}. To see more: epicctl runs show {run.id}"]
             self._enqueue(tx, "failure", run.id, run.agent, f"A run of {run.agent} has {run.state}", lines, dedupe_by)
 
+    def on_work_lost(self, tx: Transaction, event: RunEnded) -> None:
+        """Nobody reads the answer of a trigger's run, so one that went on past a failure says so here."""
+        if (run := event.run).trigger and run.state is RunState.COMPLETED and run.undone:
+            lost = sorted({call.tool for call in tx.calls.of(run.id) if call.went_wrong and not call.superseded})
+            if lost:
+                lines = [*run.undone[:10], f"To see more: epicctl runs show {run.id}"]
+                self._enqueue(
+                    tx,
+                    "failure",
+                    run.id,
+                    run.agent,
+                    f"A run of {run.agent} left work undone",
+                    lines,
+                    [run.trigger, lost],
+                )
+
     def on_job_problem(self, tx: Transaction, event: JobNeedsAttention) -> None:
         job = event.job
         problem = f"has {job.state}" if job.state.ended else "needs an evaluation"

@@ -22,7 +22,7 @@ class CallFacts:
     prior: Sequence[Call]
     above: tuple[tuple[str, str], ...] = ()  # the agent and persona of each run that handed the task on
 
-    def variables(self) -> Json:
+    def variables(self, *, with_prior: bool = True) -> Json:
         call = self.call
         return {
             "tool": call.tool,
@@ -42,7 +42,7 @@ class CallFacts:
                 "tenant": self.caller.tenant,
             },
             "now": self.now,
-            "prior": [_prior(earlier) for earlier in self.prior],
+            "prior": [_prior(earlier) for earlier in self.prior] if with_prior else [],
         }
 
 

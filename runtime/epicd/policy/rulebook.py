@@ -23,6 +23,7 @@ class Verdict:
     rule: str  # `POLICY/RULE`, `POLICY/tiers`, or the name of something built in
     reason: str
     terms: Terms | None = None  # for `approve`
+    is_fault: bool = False  # it denies because a condition or a guard failed
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Rulebook:
     def _applying(self, page: _Page, facts: CallFacts) -> list[_Rule]:
         if not page.rules:
             return []
-        variables = facts.variables()
+        variables = facts.variables(with_prior="prior" in page.conditions)  # it grows with the run
         try:
             answers = RULES.evaluate(page.conditions, variables)
             if set(map(type, answers)) == {bool}:
@@ -137,7 +138,7 @@ class Rulebook:
                     applying.append(one)
             except ExpressionError as error:
                 reason = f"{one.verdict.reason} could not be evaluated: {error}"
-                applying.append(_Rule(one.rule, Verdict(Tier.DENY, one.verdict.rule, reason)))
+                applying.append(_Rule(one.rule, Verdict(Tier.DENY, one.verdict.rule, reason, is_fault=True)))
         return applying
 
     def _cautions(self, facts: CallFacts) -> Iterable[Verdict]:

@@ -46,6 +46,7 @@ class CallView(CallFields):
     signals: NotRequired[list[str]]
     child: NotRequired[str]
     approval: NotRequired[str | None]
+    superseded: NotRequired[bool]
 
 
 class BriefView(TypedDict):
@@ -70,6 +71,8 @@ class RunView(TypedDict):
     input: str
     answer: str | None
     error: str | None
+    undone: list[str]
+    awaited_server: str | None
     unsupported: list[str]
     calls: list[CallView]
     briefs: list[BriefView]
@@ -99,7 +102,7 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         parent=run.parent and (parent_call := tx.calls.get(run.parent)) and parent_call.run,
         workspace=viewer.visible_name(run.workspace),
         trace_id=tracing.trace_id(run),
-        **viewer.redact({"input": run.request, "answer": answer, "error": run.error}),
+        **viewer.redact({"input": run.request, "answer": answer, "error": run.error, "undone": list(run.undone)}),
         calls=views,
         briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],
         scopes=run.envelope.scopes,
@@ -116,7 +119,7 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         doubt=viewer.redact(call.doubt),
         reason=viewer.redact(call.reason),
         **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
-        **{"result": viewer.redact(call.result), "signals": call.signals} if results else {},
+        **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded} if results else {},
     )
 
 

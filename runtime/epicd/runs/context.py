@@ -32,6 +32,10 @@ class RunContext:
     ancestors: Sequence["RunContext"] = ()  # root first; their own `ancestors` and `child_calls` are empty
     child_calls: Mapping[str, Sequence[Call]] = field(default_factory=dict)  # each child's work, by its call's id
 
+    def without_superseded(self) -> "RunContext":
+        """The run as its driver and its answer see it. The policy still sees every call."""
+        return replace(self, calls=[call for call in self.calls if not call.superseded])
+
     @property
     def root(self) -> "RunContext":
         return self.ancestors[0] if self.ancestors else self
@@ -75,8 +79,9 @@ class RunContext:
         return [*(call for turn in self.recent for call in turn.calls), *self.attached]
 
 
-def load_context(tx: Transaction, run: Run) -> RunContext:
-    own = _load_one(tx, run)
+def load_context(tx: Transaction, run: Run, known: Sequence[Call] = ()) -> RunContext:
+    """`known` are the run's first calls, if the caller has them and they can no longer change."""
+    own = _load_one(tx, run, known)
     if run.direct and not run.parent:
         return own
     ancestors = [_load_one(tx, one) for one in tx.runs.ancestors(run)]
@@ -95,8 +100,8 @@ def is_paused(tx: Transaction, run: Run) -> bool:
     return tx.pauses.covers(run.agent) or any(map(tx.pauses.covers, tx.runs.ancestry.ancestor_agents(run)))
 
 
-def _load_one(tx: Transaction, run: Run) -> RunContext:
-    definition, calls = definition_of(tx, run), tx.calls.of(run.id)
+def _load_one(tx: Transaction, run: Run, known: Sequence[Call] = ()) -> RunContext:
+    definition, calls = definition_of(tx, run), [*known, *tx.calls.of(run.id, len(known))]
     if run.direct:
         return RunContext(run, definition, calls)
     parent_call = tx.calls.get(run.parent) if run.parent else None

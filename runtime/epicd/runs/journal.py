@@ -61,11 +61,11 @@ class Journal:
         )
 
     def set_state(self, tx: Transaction, run: Run, state: RunState, **changes: Any) -> Run:
-        changes = {"wake_at": None} | changes
+        changes = dict.fromkeys(("wake_at", "awaited_server", "awaited_call")) | changes
         if state.ended:
             changes |= {"ended_at": times.now(), "withheld": None}
         run = tx.runs.update(run, state=state, **changes)
-        facts: Json = {"error": run.error, "answer_sha256": _hash(run.answer)}
+        facts: Json = {"error": run.error, "undone": run.undone or None, "answer_sha256": _hash(run.answer)}
         # Read the run again: a call may have removed a secret from the request since this copy was loaded.
         if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
             facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}

@@ -260,6 +260,17 @@ _STEPS = {
         UPDATE runs SET driver = 'research' WHERE research IS NOT NULL;
         UPDATE runs SET driver = 'direct', context_loaded = 'true' WHERE direct IS NOT NULL
     """,
+    "0013_waiting": """
+        ALTER TABLE runs ADD COLUMN awaited_server TEXT;
+        ALTER TABLE runs ADD COLUMN awaited_call TEXT;
+        ALTER TABLE runs ADD COLUMN undone TEXT NOT NULL DEFAULT '[]';
+        CREATE INDEX runs_by_awaited_server ON runs (awaited_server) WHERE awaited_server IS NOT NULL;
+        CREATE INDEX runs_by_awaited_call ON runs (awaited_call) WHERE awaited_call IS NOT NULL;
+        UPDATE runs SET wake_at = created_at WHERE wake_at IS NOT NULL;
+        ALTER TABLE calls ADD COLUMN is_fault TEXT NOT NULL DEFAULT 'false';
+        ALTER TABLE calls ADD COLUMN superseded TEXT NOT NULL DEFAULT 'false';
+        ALTER TABLE calls ADD COLUMN unreachable_since TEXT
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {"0012_drivers": migration_0012.convert}

@@ -21,6 +21,7 @@ class Runs(Rows[Run]):
             "envelope",
             "finished_asks",
             "notes",
+            "undone",
             "steering",
             "loop",
             "unsupported",
@@ -60,8 +61,13 @@ class Runs(Rows[Run]):
         return deadline
 
     def active_of(self, trigger: str) -> str | None:
-        statement = "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) LIMIT 1"
-        return next((id_ for (id_,) in self._sql(statement, [trigger, RunState.QUEUED, RunState.RUNNING])), None)
+        statement = (
+            "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) "
+            "UNION ALL SELECT id FROM runs WHERE awaited_server IS NOT NULL AND trigger = ? LIMIT 1"
+        )
+        return next(
+            (id_ for (id_,) in self._sql(statement, [trigger, RunState.QUEUED, RunState.RUNNING, trigger])), None
+        )
 
     def child_of_call(self, call: str) -> Run | None:
         return next(iter(self._select("parent = ?", call)), None)
@@ -81,6 +87,12 @@ class Runs(Rows[Run]):
         row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
         return (row[0], len(json.loads(row[1])), row[2]) if row else None
 
+    def awaiting_server(self, server: str, limit: int) -> list[Run]:
+        return self._select("awaited_server = ? ORDER BY number LIMIT ?", server, limit)
+
+    def awaiting_call(self, call: str) -> list[Run]:
+        return self._select("awaited_call = ? ORDER BY number", call)
+
     def blocked(self) -> list[Run]:
         """Those that wait for no person's decision, but for a pause or a server."""
         return self._select("wake_at IS NOT NULL AND state = ? ORDER BY number", RunState.WAITING)
@@ -97,21 +109,33 @@ class Runs(Rows[Run]):
 
 class CallRows(Rows[Call]):
     shape = RowMapper(
-        "calls", Call, as_json=("place", "arguments", "sources", "destructive", "signals", "preview", "following")
+        "calls",
+        Call,
+        as_json=(
+            "place",
+            "arguments",
+            "sources",
+            "destructive",
+            "is_fault",
+            "superseded",
+            "signals",
+            "preview",
+            "following",
+        ),
     )
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.remote = RemoteTasks(connection)
 
-    def of(self, run: str) -> list[Call]:
-        return self._select("run = ? ORDER BY position", run)
+    def of(self, run: str, start: int = 0) -> list[Call]:
+        return self._select("run = ? AND position >= ? ORDER BY position", run, start)
 
     def of_descendants(self, runs: list[str]) -> list[Call]:
         return self._select(f"run IN ({descendants_of_any(runs)}) ORDER BY run, position", *runs)
 
     def count_of(self, run: str) -> int:
-        return int(self._sql("SELECT COUNT(*) FROM calls WHERE run = ?", [run]).fetchone()[0])
+        return int(self._sql("SELECT COALESCE(MAX(position) + 1, 0) FROM calls WHERE run = ?", [run]).fetchone()[0])
 
     def runs_with_unknown(self) -> list[str]:
         """The runs that have a call whose outcome is unknown."""
@@ -143,3 +167,9 @@ class Approvals(Rows[Approval]):
 
 class Reviews(Rows[Review]):
     shape = RowMapper("reviews", Review)
+
+    def remove_pending(self, call: str) -> None:
+        self._sql("DELETE FROM reviews WHERE call = ? AND state = 'pending'", [call])
+
+    def exists_for(self, call: str) -> bool:
+        return self._sql("SELECT 1 FROM reviews WHERE call = ?", [call]).fetchone() is not None

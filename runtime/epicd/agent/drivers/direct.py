@@ -2,6 +2,7 @@
 
 from epicd.agent.steps import Finish, NextStep
 from epicd.domain.calls import Proposal, Source
+from epicd.domain.places import Place
 from epicd.runs.context import RunContext
 
 
@@ -9,4 +10,5 @@ class DirectDriver:
     async def next_step(self, context: RunContext) -> NextStep:
         if context.calls or not (call := context.run.direct):
             return Finish.after_calls(context)
-        return Proposal(call["tool"], call["arguments"], dict.fromkeys(call["arguments"], Source("request")))
+        sources = dict.fromkeys(call["arguments"], Source("request"))
+        return Proposal(call["tool"], call["arguments"], sources, place=Place(is_probe="probe" in call))

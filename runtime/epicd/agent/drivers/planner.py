@@ -8,6 +8,7 @@ from epicd.agent.drivers import entity_lookup
 from epicd.agent.steps import Finish, NextStep, Parallel
 from epicd.domain.calls import Call, CallState, Proposal
 from epicd.domain.planning import Stop
+from epicd.domain.runs import RunState
 from epicd.domain.tools import Tool
 from epicd.planner.evidence import as_models_see
 from epicd.runs.context import RunContext
@@ -23,6 +24,8 @@ class PlannerDriver:
             return lookup
         if isinstance(step := await self._plan_request(context), Proposal):
             return step
+        if step.is_cut_short:
+            return Finish(RunState.FAILED, step.message, step.message, unreached=("the rest of the request",))
         return Finish.after_calls(context, step.message, asking=step.reason == "missing")
 
     async def next_call(self, context: RunContext, request: str, own: Sequence[Call]) -> Proposal | Stop:
@@ -35,7 +38,11 @@ class PlannerDriver:
         if isinstance(step, Stop):
             return step
         if len(own) >= agent.max_steps:
-            return Stop("done", f"It stopped with work left: max_steps allows this agent {agent.max_steps} calls.")
+            return Stop(
+                "done",
+                f"It stopped with work left: max_steps allows this agent {agent.max_steps} calls.",
+                is_cut_short=True,
+            )
         if any((call.tool, call.arguments) == (step.tool, step.arguments) for call in own):
             return Stop("done", f"It stopped rather than make the same call to {step.tool} again.")
         return step
@@ -57,7 +64,9 @@ class PlannerDriver:
     async def _plan_request(self, context: RunContext) -> Proposal | Stop:
         run, calls = context.run, context.calls
         if run.steering:
-            return await self.next_call(context, run.steering[-1].text, calls[run.steering[-1].after :])
+            return await self.next_call(
+                context, run.steering[-1].text, [call for call in calls if call.position >= run.steering[-1].after]
+            )
         if context.unanswered and (not calls or calls[0].place.is_reply):
             return await self._plan_reply(context)
         step = await self.next_call(context, run.input, calls)

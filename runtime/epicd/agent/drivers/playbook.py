@@ -1,13 +1,15 @@
 """Drives a run through its agent's `steps`. The next step is worked out from the calls made so far."""
 
 import json
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any
 
 from epicd.agent.drivers.planner import PlannerDriver
-from epicd.agent.steps import Finish, NextStep, SaveProgress
+from epicd.agent.steps import Finish, NextStep, SaveProgress, outcome_of
 from epicd.config import templates
 from epicd.config.documents.agent import PlaybookStep
 from epicd.config.expressions import PLAYBOOKS, ExpressionError
@@ -55,8 +57,10 @@ class PlaybookDriver:
         own = [replace(call, place=replace(call.place, playbook=None)) for call in made]
         if isinstance(planned := await self.planner.next_call(context, step.request, own), Proposal):
             return step.adopt(planned)
-        if planned.reason != "done" and not step.optional:
-            return Finish.failed(f'the planner could not serve "{step.request}": {planned.message}')
+        if (planned.reason != "done" or planned.is_cut_short) and not step.optional:
+            return Finish.failed(
+                f'the planner could not serve "{step.request}": {planned.message}', _unreached(context, step.place.step)
+            )
         notes = (*run.notes, *filter(None, [planned.message]))
         return SaveProgress({"finished_asks": (*run.finished_asks, step.place), "notes": notes})
 
@@ -64,45 +68,71 @@ class PlaybookDriver:
 def _next_step(context: RunContext) -> NextStep | AskStep:
     steps, run, state = context.definition.agent.steps, context.run, _PlaybookState(context)
     for index in range(state.reached, len(steps)):
-        step = steps[index]
-        title = f'step "{step.id}"' if step.id else f"step {index + 1}"
+        step, title = steps[index], _title(steps, index)
         try:
-            items = state.items(index)
+            items, last_calls = state.items(index), state.last_calls(index)
             if items and step.for_each and not (run.loop and run.loop.step == index):
                 return SaveProgress({"loop": Loop(index, items)})
             for number, item in enumerate(items):
-                place = PlaybookPlace(index, number)
-                done = state.calls_at.get(place)
-                if not (done if step.call else place in run.finished_asks):
+                call = last_calls.get(number)
+                if not (call if step.call else PlaybookPlace(index, number) in run.finished_asks):
                     scope = state.scope(*templates.expressions([step.with_, step.ask])) | {"item": item}
-                    return _prepare(step, place, scope, state)
-                if done and (end := _end_after(done[-1], step, title)):
-                    return end
+                    return _prepare(step, PlaybookPlace(index, number), scope, state)
+                if call and call.state is CallState.FAILED and not step.optional:
+                    left = [f"{len(items) - number - 1} more items of {title}"] if number + 1 < len(items) else []
+                    return Finish.failed(f"{title} {outcome_of(call)}", (*left, *_unreached(context, index + 1)))
         except InvalidError as error:
-            return Finish.failed(f"{title} could not be evaluated: {error}")
+            return Finish.failed(f"{title} could not be evaluated: {error}", _unreached(context, index))
+        # A loop goes on past a denied item, so that one bad item does not hold up the others.
+        denied = [call for call in last_calls.values() if call.state is CallState.DENIED and not step.optional]
+        if fault := next((call for call in denied if call.is_fault), None):
+            return Finish.failed(f"{title} {outcome_of(fault)}", _unreached(context, index + 1))
+        if denied and not step.for_each:
+            note = f"The playbook stopped at {title}, whose call was refused."
+            return Finish(note=note, unreached=_unreached(context, index + 1))
     return Finish()
+
+
+def _title(steps: Sequence[PlaybookStep], index: int) -> str:
+    return f'step "{steps[index].id}"' if steps[index].id else f"step {index + 1}"
+
+
+def _unreached(context: RunContext, first: int) -> tuple[str, ...]:
+    steps = context.definition.agent.steps
+    return tuple(_title(steps, index) for index in range(first, len(steps)))
+
+
+def _place(call: Call) -> PlaybookPlace:
+    assert call.place.playbook, "only this driver made the run's calls"
+    return call.place.playbook
 
 
 class _PlaybookState:
     def __init__(self, context: RunContext) -> None:
-        steps, run = context.definition.agent.steps, context.run
-        self._steps, self._run, self.event = steps, run, context.event
-        self.calls_at: dict[PlaybookPlace, list[Call]] = {}
-        self.made: dict[str, list[Call]] = {step.id: [] for step in steps if step.id}
-        for call in context.calls:
-            place = call.place.playbook
-            assert place, "only this driver made the run's calls"
-            self.calls_at.setdefault(place, []).append(call)
-            if id_ := steps[place.step].id:
-                self.made[id_].append(call)
-        self._begun = {place.step for place in (*self.calls_at, *run.finished_asks)}
-        self._begun |= {run.loop.step} if run.loop else set()
-        self.reached = max(self._begun, default=0)
+        run = context.run
+        self.steps, self._run, self._calls, self.event = (
+            context.definition.agent.steps,
+            run,
+            context.calls,
+            context.event,
+        )
+        begun = [place.step for place in (*map(_place, self._calls[-1:]), *run.finished_asks[-1:])]
+        self._latest = max([*begun, run.loop.step] if run.loop else begun, default=None)
+        self.reached = self._latest or 0
+
+    def calls(self, index: int) -> Sequence[Call]:
+        """A run's calls are in the order of their steps."""
+        start, end = (bisect_left(self._calls, at, key=lambda call: _place(call).step) for at in (index, index + 1))
+        return self._calls[start:end]
+
+    def last_calls(self, index: int) -> dict[int, Call]:
+        """The last call for each item of the step."""
+        return {_place(call).item: call for call in self.calls(index)}
 
     def items(self, index: int) -> list[Any]:
         """One item for each time that the step runs. A step that has begun does not evaluate its conditions again."""
-        step = self._steps[index]
-        if index in self._begun:
+        step = self.steps[index]
+        if index == self._latest:
             return self._run.loop.items if step.for_each and self._run.loop else [None]
         scope = self.scope(step.when or "", step.for_each or "")
         per_item = bool(step.for_each and step.when and "item" in templates.dependencies(step.when).whole)
@@ -121,25 +151,20 @@ class _PlaybookState:
     def scope(self, *expressions: str) -> Json:
         """Includes only the results that the expressions read, since parsing one may be the slowest part of a step."""
         reads = templates.dependencies(*expressions)
-        wanted = [(i, step) for i, step in enumerate(self._steps) if step.id in reads.steps or "steps" in reads.whole]
+        wanted = [(i, step) for i, step in enumerate(self.steps) if step.id in reads.steps or "steps" in reads.whole]
         results = {step.id: self._result(index, step) for index, step in wanted if step.id}
         event = self.event.value if self.event and "event" in reads.whole else None
         started = datetime.fromisoformat(self._run.created_at)
         return {"input": self._run.input, "steps": results, "event": event, "now": started}
 
     def _result(self, index: int, step: PlaybookStep) -> Any:
-        per_item = (calls for place, calls in self.calls_at.items() if place.step == index)
-        good = ([call for call in calls if call.state is CallState.SUCCEEDED] for calls in per_item)
-        results = [calls[-1].value for calls in good if calls]
-        return results if step.for_each else next(iter(results), None)
-
-
-def _end_after(call: Call, step: PlaybookStep, title: str) -> Finish | None:
-    if call.state is CallState.SUCCEEDED or step.optional:
-        return None
-    if call.state is CallState.DENIED:
-        return None if step.for_each else Finish(note=f"The playbook stopped at {title}, whose call was refused.")
-    return Finish.failed(f"{title} failed: {call.reason}")
+        """A loop's results are in the order of its items, with null for each item that did not succeed."""
+        calls = self.calls(index)
+        results = {_place(call).item: call.value for call in calls if call.state is CallState.SUCCEEDED}
+        if not step.for_each:
+            return results.get(0)
+        places = [*map(_place, calls), *(place for place in self._run.finished_asks if place.step == index)]
+        return [results.get(item) for item in range(max((place.item + 1 for place in places), default=0))]
 
 
 def _prepare(step: PlaybookStep, place: PlaybookPlace, scope: Json, state: _PlaybookState) -> Proposal | AskStep:
@@ -185,7 +210,8 @@ def _source(template: Any, value: Any, step: PlaybookStep, state: _PlaybookState
     reads = templates.dependencies(*expressions)
     if "item" in reads.whole:
         reads = templates.dependencies(*expressions, step.for_each or "")
-    named = [calls for name, calls in state.made.items() if name in reads.steps or "steps" in reads.whole]
+    wanted = (at for at, one in enumerate(state.steps) if one.id and (one.id in reads.steps or "steps" in reads.whole))
+    named = map(state.calls, wanted)
     read = [*([state.event] if state.event and "event" in reads.whole else []), *chain.from_iterable(named)]
     if not read:
         return Source("request" if "input" in reads.whole else "config")

@@ -64,11 +64,12 @@ def show_run(context: typer.Context, run_id: Id, as_json: AsJson = False) -> Non
             *(("brief", f"{one['kind']}: {one['name']}") for one in run["briefs"]),
             ("trace", run["trace_id"]),
             ("error", run["error"]),
+            *(("undone", line) for line in run["undone"]),
             ("pruned", run["pruned_at"] and f"its results were dropped at {local_time(run['pruned_at'])}"),
         ]
     )
     for number, call in enumerate(run["calls"], 1):
-        say(f"\n{number}. {call['tool']} ({call['state']})")
+        say(f"\n{number}. {call['tool']} ({call['state']}{', then retried' if call['superseded'] else ''})")
         fields(
             [
                 *argument_lines(call),
@@ -154,6 +155,12 @@ def cancel(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
     """Cancel a run. A held call is denied, and a call that was already sent is allowed to finish."""
     run = context.obj.post(route("runs", run_id, "cancel"), wait=2)
     show(run, f"{run_id} is {'cancelled' if run['ended_at'] else 'ending, once its step has'}.", as_json=as_json)
+
+
+@app.command()
+def retry(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
+    """Go on with a failed or expired run from the step at which it stopped. No call that succeeded is repeated."""
+    report_outcome(context.obj, context.obj.post(route("runs", run_id, "retry")), as_json=as_json, keep_waiting=False)
 
 
 @app.command()

@@ -179,6 +179,8 @@ class Server(Section):
     """Credentials for `url`. With an adapter, they replace the adapter's own auth schemes."""
     timeout: Duration = timedelta(seconds=30)
     """The time limit for a call, a health check, an adapter's request, or connecting (at least 10s)."""
+    max_outage: Duration = timedelta(minutes=10)
+    """How long a call that could not be sent waits for this server before it fails."""
     health_every: Duration = timedelta(seconds=15)
     """The interval between health checks while the server is idle."""
     arguments: dict[Text, JsonValue] = Field(default={})

@@ -49,7 +49,7 @@ class AdaptersApi:
             self.journal.record(tx, "server.tested", actor=req.caller.user, agent=agent, tool=tool)
 
         await self.store.transact(record)
-        request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments})
+        request = RunRequest(agent, RunLimits(), direct={"tool": tool, "arguments": probe.arguments, "probe": True})
         run = await self.runs.launch(req, request, _WAIT_SECONDS)
         call: Mapping[str, Any] = run["calls"][-1] if run["calls"] else {"state": run["state"]}
         ok, error = call["state"] == CallState.SUCCEEDED, call.get("reason") or f"it is {call['state']}"

@@ -22,6 +22,7 @@ from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
 from epicd.reports.run_view import RunView, run_view, timeline_view
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
+from epicd.runs.retry import RunRetrier
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
 from epicd.store.database import Store, Transaction
@@ -84,6 +85,7 @@ class RunsApi:
     decisions: DecisionService
     admission: Admission
     steering: Steering
+    retrier: RunRetrier
     run_events: RunEvents
     queue_slot: ReserveSlot
 
@@ -147,6 +149,12 @@ class RunsApi:
         await self.store.transact(lambda tx: self.steering.cancel(tx, req.caller, self._run(req, tx)))
         return await self.wait_for_run(req, req.id, body.wait)
 
+    @operation("Go on with a failed run from its failed step")
+    async def retry(self, req: ApiRequest, body: WaitOption) -> RunView:
+        with self.queue_slot((await self.store.read(partial(self._run, req))).agent):
+            await self.store.transact(lambda tx: self.retrier.retry(tx, req.caller, self._run(req, tx)))
+        return await self.wait_for_run(req, req.id, body.wait)
+
     @operation("Give a run a new instruction")
     async def steer(self, req: ApiRequest, body: _Steer) -> RunView:
         await self.store.transact(lambda tx: self.steering.steer(tx, req.caller, self._run(req, tx), body.input))
@@ -170,7 +178,9 @@ class RunsApi:
             if known and not whatever_its_state and tx.runs.state_of(run_id).active:
                 return None
             run = self.decisions.run_for(tx, req.caller, run_id)
-            return run_view(req, tx, run) if whatever_its_state or not run.state.active else None
+            return (
+                run_view(req, tx, run) if whatever_its_state or not (run.state.active or run.awaited_server) else None
+            )
 
         deadline = time.monotonic() + seconds
         with self.run_events.watching(run_id, *_SETTLED) as news:

@@ -93,7 +93,7 @@ class AdapterApi:
             return Outcome(CallState.UNKNOWN, f"the API accepted {requests.written} of its changes, and then {reason}")
         if requests.in_doubt:
             return Outcome(CallState.UNKNOWN, reason)
-        return Outcome(CallState.FAILED, reason, failure.transient, failure.retry_after)
+        return Outcome(CallState.FAILED, reason, failure.transient, failure.retry_after, failure.kind == "unreachable")
 
     def _hide(self, text: str) -> str:
         return self._transport.cookie_values.hide(self._secrets.hide(text))

@@ -65,7 +65,7 @@ class Authenticator:
                 except OperationError as error:
                     self._failure = OperationError(
                         f"cannot sign in: {error}",
-                        "busy" if error.transient else "failed",
+                        error.kind if error.kind == "unreachable" else "busy" if error.transient else "failed",
                         retry_after=error.retry_after,
                     )
                     raise self._failure from None

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-FailureKind = Literal["failed", "expired", "busy", "unknown"]
+FailureKind = Literal["failed", "expired", "busy", "unreachable", "unknown"]
 
 
 class OperationError(Exception):
-    """The kinds `failed`, `expired` and `busy` mean that the API did not act. With `unknown`, it may have acted."""
+    """With the kind `unknown`, the API may have acted on the request. With any other, it has not."""
 
     def __init__(
         self, reason: str, kind: FailureKind = "failed", *, retry_after: float = 0, signed_out: bool = False
@@ -15,7 +15,7 @@ class OperationError(Exception):
         self.kind = kind
         self.retry_after = retry_after
         self.signed_out = signed_out or kind == "expired"  # a new sign-in may help
-        self.transient = kind in ("busy", "unknown") and not self.signed_out
+        self.transient = kind in ("busy", "unreachable", "unknown") and not self.signed_out
 
 
 class JobFailedError(OperationError):

@@ -39,7 +39,7 @@ class ApiTransport:
             reason = f"cannot connect to {request.url.netloc.decode()}: {str(error) or type(error).__name__}"
             if "certificate" in reason.lower():
                 raise OperationError(f"{reason}; name a private CA with ca") from None
-            raise OperationError(reason, "busy") from None
+            raise OperationError(reason, "unreachable") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise OperationError(f"it gave no usable answer: {str(error) or type(error).__name__}", "unknown") from None
         cookies.extract_cookies(response)
