@@ -110,7 +110,8 @@ def test_an_approved_call_waits_for_a_server_that_is_down_but_not_past_its_time(
     patient = d.call("s.block", {"n": 1})
     d.reload(broken, agent())
     d.stop().start()
-    assert "it is approved, and waits" in d.decide(patient)["calls"][0]["reason"]
+    d.post(f"/v1/approvals/{patient['calls'][0]['approval']}/approve")
+    eventually(lambda: "it is approved, and waits" in d.get(f"/v1/runs/{patient['id']}")["calls"][0]["reason"])
     d.reload(server, agent())
     eventually(lambda: d.settled(patient)["state"] == "completed")
 

@@ -108,7 +108,9 @@ def test_a_run_can_be_narrowed_to_some_endpoints(d):
 def test_the_sdks_server_on_the_newest_protocol_over_both_transports(daemon):
     port = free_port()
     local = {"kind": "Server", "name": "local", "command": SDK, "health_every": "1h"}
-    d = daemon.write(local, remote("far", f"http://127.0.0.1:{port}/mcp", health_every="1h"), agent(), policy()).start()
+    d = daemon.write(
+        local, remote("far", f"http://127.0.0.1:{port}/mcp", health_every="1h", max_outage="1ms"), agent(), policy()
+    ).start()
     assert d.server("far")["state"] == "down"
     with running(*SDK, str(port)):
         eventually(lambda: d.call("far.read")["state"] == "completed")

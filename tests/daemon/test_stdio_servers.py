@@ -77,8 +77,10 @@ def test_a_server_that_ignores_the_probe_or_dies_of_it_still_works(d, name):
 )
 def test_a_server_that_is_down_says_why(d, name, error):
     assert (d.server(name)["state"], error in d.server(name)["error"]) == ("down", True)
-    (call,) = d.call(f"{name}.read")["calls"]
-    assert (call["state"], error in call["reason"]) == ("failed", True)
+    run = d.call(f"{name}.read", wait=0)
+    (call,) = eventually(lambda: d.get(f"/v1/runs/{run['id']}")["calls"])
+    assert (call["state"], error in call["reason"]) == ("held", True)
+    d.post(f"/v1/runs/{run['id']}/cancel")
     assert name in d.ctl("servers").stdout
 
 

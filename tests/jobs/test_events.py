@@ -153,7 +153,11 @@ def test_events_that_need_the_same_call_share_one_approval_and_each_goes_on(daem
         {"call": "s.block", "with": {"ip": "{{ event.ip }}"}},
         {"call": "s.read", "with": {"id": "{{ event.id }}"}},
     ]
-    daemon.write(daemon.wire("s", TOOLS), policy(), agent(steps=steps, triggers=[{"webhook": {"token": KEY}}])).start()
+    daemon.write(
+        daemon.wire("s", TOOLS, idempotent=["block"]),
+        policy(),
+        agent(steps=steps, triggers=[{"webhook": {"token": KEY}}]),
+    ).start()
     for verb, ip in (("deny", "192.0.2.1"), ("approve", "192.0.2.2")):
         runs = [daemon.post("/v1/triggers/a/webhook/fire", event={"ip": ip, "id": n}, wait=60) for n in range(3)]
         assert ([run["state"] for run in runs], len(daemon.get("/v1/approvals"))) == (["waiting"] * 3, 1)

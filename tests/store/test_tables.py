@@ -142,6 +142,17 @@ def test_calls_approvals_and_reviews(tx):
     tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
     assert ids(tx.approvals.overdue("3", 1)) == ["ay"]
     same(tx.reviews.add(a.review("v", run="w", call="cw")), tx.reviews.get("v"))
+    assert tx.reviews.exists_for("cw")
+    tx.reviews.remove_pending("cw")
+    assert not tx.reviews.exists_for("cw")
+
+
+def test_runs_are_found_by_what_they_wait_for(tx):
+    for id_ in "ba":
+        add_run(tx, id_, state=RunState.WAITING, awaited_server="s", trigger="t")
+    add_run(tx, "c", state=RunState.WAITING, awaited_call="call", trigger="u")
+    assert (ids(tx.runs.awaiting_server("s", 1)), ids(tx.runs.awaiting_call("call"))) == (["b"], ["c"])
+    assert (tx.runs.active_of("t") in "ab", tx.runs.active_of("u")) == (True, None)
 
 
 def test_remote_tasks_and_uploads(tx):

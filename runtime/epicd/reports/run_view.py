@@ -119,7 +119,9 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         doubt=viewer.redact(call.doubt),
         reason=viewer.redact(call.reason),
         **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
-        **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded} if results else {},
+        **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded}
+        if results
+        else {},
     )
 
 
