@@ -68,7 +68,10 @@ def running(tmp_path_factory):
     ):
         # The other host is on the allowlist, so it is not that which keeps credentials from it.
         servers = [server(tenant.url, retries=0), server(elsewhere.url, "elsewhere"), server(tenant.url, "patient")]
-        servers += [server(tenant.url, "hasty", timeout="1s"), server(f"http://127.0.0.1:{free_port()}", "down")]
+        servers += [
+            server(tenant.url, "hasty", timeout="1s"),
+            server(f"http://127.0.0.1:{free_port()}", "down", max_outage="1ms"),
+        ]
         servers += [server(tenant.url, "slow", rate="1/h")]
         daemon.write(MINE, *servers, agent(), policy()).start()
         yield daemon, tenant, elsewhere
