@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.delegation.watcher import RemoteTaskWatcher, TaskEnding
@@ -26,6 +27,7 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 MAX_EVENT_BYTES = 64 << 10  # a larger event is relayed without its content
+_STREAM_CONTEXT = 4000  # characters; enough for a private key
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class _Tracked:
     task: RemoteTask  # matches the stored row, once it has a remote id
     key: PlaceholderMap  # empty, unless an earlier release sent the task with placeholders
     outcome: asyncio.Future[Outcome] | None = None  # what `send` waits for
+    streamed: str = ""  # the end of the text that events have carried
 
     def reply(self, outcome: Outcome) -> None:
         if self.outcome and not self.outcome.done():
@@ -133,13 +136,24 @@ class RemoteTaskService:
     async def _on_update(self, tracked: _Tracked, update: TaskUpdate) -> None:
         size, context = len(canonical(update.event)), tracked.context
         event = update.event if size <= MAX_EVENT_BYTES else {"omitted_bytes": size}
-        shown = self.current().redactor.without_secrets(tracked.key.restore_value(event))
+        shown = self.current().redactor.without_secrets(self._redact_stream(tracked, tracked.key.restore_value(event)))
         self.relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": shown})
         has_changed = (update.remote_id, update.state) != (tracked.task.remote_id, tracked.task.state)
         if update.remote_id and update.state in OPEN and has_changed:
             text = shorten(self._clean(tracked, update.text[:MAX_EVENT_BYTES]), 500)
             await asyncio.shield(self._commit(tracked, update.remote_id, update.state, text))
             tracked.reply(Outcome(CallState.RUNNING, ""))
+
+    def _redact_stream(self, tracked: _Tracked, value: Any, key: str = "") -> Any:
+        """Redacts each piece of streamed text together with the pieces before it."""
+        if isinstance(value, dict):
+            return {name: self._redact_stream(tracked, item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._redact_stream(tracked, item) for item in value]
+        if not (isinstance(value, str) and key in ("text", "content")):
+            return value
+        earlier, tracked.streamed = tracked.streamed, (tracked.streamed + value)[-_STREAM_CONTEXT:]
+        return self.current().redactor.without_secrets_after(earlier, value)
 
     def _clean(self, tracked: _Tracked, text: str) -> str:
         return str(self.current().redactor.without_secrets(tracked.key.restore(storable(text))))

@@ -1,4 +1,4 @@
-"""Takes secrets and personal fields out of text and JSON values. If that fails, the text is withheld."""
+"""Redacts secrets and personal fields in text and JSON values. If redaction fails, the text is withheld."""
 
 import json
 import re
@@ -18,13 +18,13 @@ from epicd.policy.detectors import SECRET, Detector
 from epicd.policy.field_context import RedactingWalker
 from epicd.policy.tables import records
 
-_MOST_FOLLOWED = 100
-_SHORT, _MOST_REMEMBERED = 100, 4096
+_MAX_EXTRA_SECRETS = 100
+_SHORT, _CACHE_SIZE = 100, 4096
 Replace = Callable[[Any], str]
 
 
 class SecretMarkers:
-    """Numbers the secrets of one value as they come. Unlike a hash, a number cannot be used to test a guess."""
+    """Numbers the secrets of one value in order. Unlike a hash, a number cannot be used to test a guess."""
 
     def __init__(self, value: Any) -> None:
         self._value = value
@@ -33,7 +33,7 @@ class SecretMarkers:
 
     @cached_property
     def taken(self) -> set[int]:
-        """By the marks that an earlier pass left, for other secrets."""
+        """The numbers that an earlier pass has used for other secrets."""
         return {int(number or 1) for text in strings(self._value) for number in SECRET_MARK.findall(text)}
 
     def __call__(self, secret: object) -> str:
@@ -44,20 +44,27 @@ class SecretMarkers:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), personal_fields: Iterable[str] = ()) -> None:
-        self._known = _spellings(secrets)
+        self._known = _encoded_forms(secrets)
         self._secrets = _Mask(SECRET, self._known)
         self.personal = detectors.personal_detector(personal_fields)
         self._personal = _Mask(self.personal, ())
-        self._field = lru_cache(_MOST_REMEMBERED, typed=True)(lambda key, value: self.without_either({key: value}))
+        self._field = lru_cache(_CACHE_SIZE, typed=True)(lambda key, value: self.without_either({key: value}))
 
     def without_secrets(self, value: Any, also: Iterable[object] = (), marks: SecretMarkers | None = None) -> Any:
         """`also` names more values that are known to be secret."""
-        mask = _Mask(SECRET, self._known | _spellings(islice(also, _MOST_FOLLOWED))) if also else self._secrets
+        mask = _Mask(SECRET, self._known | _encoded_forms(islice(also, _MAX_EXTRA_SECRETS))) if also else self._secrets
         return mask.over(value, marks or SecretMarkers(value))
 
     def without_known(self, text: str, marks: Replace | None = None) -> str:
-        """Only the configured secrets, and nothing by its name or shape."""
+        """Redacts only the configured secrets, and nothing by name or shape."""
         return replace_spans(text, _occurrences(text, self._known), marks or SecretMarkers(text))
+
+    def without_secrets_after(self, earlier: str, piece: str) -> str:
+        """For a piece of a stream: also hides the rest of a secret that began, or was named, in `earlier`."""
+        whole, offset = earlier + piece, len(earlier)
+        spans = [*SECRET.spans(whole), *_occurrences(whole, self._known)]
+        inside = [(max(start - offset, 0), end - offset) for start, end in spans if end > offset]
+        return replace_spans(piece, inside, SecretMarkers(piece))
 
     def without_personal(self, value: Any) -> Any:
         return self._personal.over(value, lambda _: "[personal]")
@@ -70,7 +77,7 @@ class Redactor:
         return self.without_personal(self.without_secrets(value))
 
     def fields_without_either(self, fields: Json) -> Json:
-        """As `without_either`, and quicker where the same short fields come again, as in audit records."""
+        """Like `without_either`, with a cache for the short fields that audit records repeat."""
         shown: Json = {}
         for key, value in fields.items():
             short = isinstance(value, int | float) or (isinstance(value, str) and len(value) <= _SHORT)
@@ -78,7 +85,7 @@ class Redactor:
         return shown
 
     def quotable(self, text: str) -> str:
-        """A table with a personal column as JSON records, so that any part of it can still be redacted."""
+        """Turns a table with a personal column into JSON records, so that any excerpt can still be redacted."""
         if not self.personal.may_be_in(text):
             return text
         value = parse_or_text(text)
@@ -91,7 +98,7 @@ class Redactor:
         return json.dumps(rows, ensure_ascii=False) if is_needed else text
 
     def withhold(self, value: Any, also: Iterable[object] = ()) -> tuple[Any, Json]:
-        """The value with a stand-in for each secret, and the secrets by stand-in, for `restore`."""
+        """Replaces each secret with a stand-in. Also returns the secrets by stand-in, for `restore`."""
         withheld: Json = {}
         sentences = (text for text in strings(value) if " " in text and "pass" in text.lower())
         also = [*also, *(one for text in sentences for one in detectors.requested_passwords(text))]
@@ -106,17 +113,17 @@ class Redactor:
 
             return RedactingWalker(SECRET, clean, stand_in).over(value)
 
-        # What one field gives away as a secret is one wherever else the value holds it.
+        # A secret that is found in one field is replaced in all the others too.
         hidden(self._known)
-        shown = hidden(self._known | _spellings(islice(withheld.values(), _MOST_FOLLOWED)))
+        shown = hidden(self._known | _encoded_forms(islice(withheld.values(), _MAX_EXTRA_SECRETS)))
         used = {name for text in strings(shown) for name in STAND_IN.findall(text)}
-        # A larger secret may have taken in the stand-in of a smaller.
+        # A larger secret may contain the stand-in of a smaller secret.
         return shown, {name: restore(secret, given) for name, secret in withheld.items() if name in used}
 
 
 def with_stand_ins(value: Any, secrets: Iterable[object], withheld: Json) -> Any:
     """Replaces these secrets wherever the value holds them, a short one only as a word. Adds to `withheld`."""
-    by_text = {as_text(one): one for one in islice(secrets, _MOST_FOLLOWED)}
+    by_text = {as_text(one): one for one in islice(secrets, _MAX_EXTRA_SECRETS)}
     if not by_text:
         return value
     stand_in = _stand_ins(withheld)
@@ -145,7 +152,7 @@ def with_stand_ins(value: Any, secrets: Iterable[object], withheld: Json) -> Any
 
 
 def _stand_ins(withheld: Json) -> Replace:
-    """One for each secret. It is random, so it tells nothing of the secret."""
+    """Gives each secret one stand-in, which is random and so reveals nothing."""
     names = {json.dumps(secret): name for name, secret in withheld.items() if STAND_IN.fullmatch(name)}
 
     def stand_in(secret: object) -> str:
@@ -163,7 +170,7 @@ def restore(value: Any, withheld: Json) -> Any:
     return map_strings(value, revealed) if withheld else value
 
 
-def _spellings(secrets: Iterable[object]) -> set[str]:
+def _encoded_forms(secrets: Iterable[object]) -> set[str]:
     return {form for one in map(str, secrets) if len(one) >= SHORTEST_SECRET for form in detectors.encoded_forms(one)}
 
 
@@ -171,7 +178,7 @@ class _Mask:
     def __init__(self, kind: Detector, known: Iterable[str]) -> None:
         self._kind = kind
         self._known = known
-        self._harmless: set[str] = set()  # most texts are short and come again, such as keys and states
+        self._harmless: set[str] = set()  # a cache, since keys and states repeat
 
     def over(self, value: Any, replace: Replace) -> Any:
         if not value:
@@ -182,7 +189,7 @@ class _Mask:
                 return text
             cleaned = self._cleaned(text, walk)
             if len(text) <= _SHORT and cleaned == text:
-                if len(self._harmless) >= _MOST_REMEMBERED:
+                if len(self._harmless) >= _CACHE_SIZE:
                     self._harmless.clear()
                 self._harmless.add(text)
             return cleaned
@@ -191,7 +198,7 @@ class _Mask:
         try:
             return walk.over(value)
         except Exception as error:
-            # Not through the log's own formatter, which would come back here.
+            # Bypass logging, whose formatter redacts and would recurse.
             print(f"redaction failed with {type(error).__name__}, so a value is withheld", file=sys.stderr)
             return {"withheld": WITHHELD} if isinstance(value, dict) else WITHHELD
 
@@ -217,7 +224,7 @@ def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap as one."""
+    """Sorts the spans, and merges those that overlap."""
     found: list[Span] = []
     for start, end in sorted(spans):
         if found and start < found[-1][1]:
