@@ -80,7 +80,9 @@ def test_each_secret_of_a_run_has_its_own_mark(d):
     assert result(d.call("s.second"))[0] == {"password": "[secret]"}
 
 
-@pytest.mark.parametrize("marker", ["[secret]", "[secret]#2", "[personal]", "REDACTED_0123abcd", "%5Bsecret%5D"])
+@pytest.mark.parametrize(
+    "marker", ["[secret]", "[secret]#2", "[personal]", "[filtered]", "REDACTED_0123abcd", "%5Bsecret%5D"]
+)
 def test_a_marker_reaches_no_tool(d, marker):
     before = d.effects()
     for arguments in ({"text": f"pw={marker}\n"}, {"password": marker}, {"deep": [{marker: 1}]}):

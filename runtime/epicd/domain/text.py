@@ -8,7 +8,8 @@ SECRET_MARK = re.compile(r"\[secret\](?:#(\d{1,9}))?")  # the first secret of a 
 WITHHELD = "[withheld: it could not be redacted]"
 # Every marker that redaction leaves in place of a value, URL-encoded forms included.
 MARKER = re.compile(
-    rf"\[(?:secret|personal)\](?:#\d+)?|%5[Bb](?:secret|personal)%5[Dd]|{STAND_IN.pattern}|{re.escape(WITHHELD)}"
+    r"\[(?:secret|personal|filtered)\](?:#\d+)?|%5[Bb](?:secret|personal|filtered)%5[Dd]"
+    rf"|{STAND_IN.pattern}|{re.escape(WITHHELD)}"
 )
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
