@@ -55,8 +55,6 @@ DEVELOPMENT = {
         '$ip - $user [$clf] "GET /checkout?card=$card&next=%2Forders HTTP/1.1" 200 $n "-" "curl/8.5.0"',
         '$ip - - [$clf] "POST /reports/export?client=$encoded6&contact=$encodedmail HTTP/1.1" 403 $n "-" "-"',
     ],
-}
-HELD_OUT = {
     "Postfix": [
         "$syslog $host postfix/smtp[$n]: 4F2A91C0D3: to=<$email>, relay=$fqdn[$ip]:25, delay=0.52, status=sent "
         "(250 2.0.0 message accepted for delivery)",
@@ -97,12 +95,102 @@ HELD_OUT = {
         '"failureReason": "Error validating credentials due to invalid username or password."}, '
         '"authenticationDetails": [{"authenticationMethodDetail": "$phone", "succeeded": false}]}',
     ],
+    "Dovecot": [
+        "$syslog $host dovecot: imap($user)<$n>: Disconnected: Logged out in=$n out=$n deleted=0 expunged=0",
+        "$syslog $host dovecot: auth: passwd-file($user,$ip): Password mismatch",
+    ],
+    "MySQL": [
+        "$iso $n [Note] Access denied for user '$user'@'$fqdn' (using password: YES)",
+        "$iso $n Connect $user@$ip on orders using TCP/IP",
+    ],
+    "Squid": ["$epoch.412 $n $ip TCP_DENIED/403 $n GET http://$fqdn/report.pdf $user HIER_NONE/- text/html"],
+    "PAN-OS": [
+        "1,2026/03/02 03:00:01,$account,TRAFFIC,end,$ip,$ip,allow outbound,$user,,ssl,trust,untrust,allow,$host",
+    ],
+    "Samba": [
+        "$syslog $host smbd_audit: $user|$ip|$host|public|unlink|ok|reports/summary.docx",
+        "[$stamp] $host (ipv4:$ip:$n) connect to service public initially as user $user (uid=$n, gid=$n)",
+    ],
+    "cron": [
+        "$syslog $host CRON[$n]: ($user) CMD (/usr/local/bin/cleanup --quiet)",
+        "$syslog $host crontab[$n]: ($user) REPLACE ($other)",
+    ],
+    "GitHub audit": [
+        '{"action": "repo.add_member", "actor": "$user", "user": "$other", "actor_ip": "$ip", "created_at": $epoch, '
+        '"permission": "write", "visibility": "private", "operation_type": "create", "invitee_email": "$email"}',
+    ],
+    "DHCP": [
+        "$syslog $host dhcpd[$n]: DHCPACK on $ip to 52:54:00:12:34:56 ($host) via eth0",
+        "30,03/02/26,03:00:01,DNS Update Request,$ip,$fqdn,,,0,6",
+    ],
+    "Apache error": [
+        "[$stamp] [auth_basic:error] [pid $n] [client $ip:$n] AH01617: user $user: authentication failure for "
+        '"/private": Password Mismatch',
+        "[$stamp] [core:info] [pid $n] [client $ip6] File does not exist: /home/$user/index.html, referer: $fqdn",
+    ],
+    "vsftpd": [
+        '$stamp [pid $n] [$user] OK LOGIN: Client "$ip"',
+        '$stamp [pid $n] [$user] FAIL DOWNLOAD: Client "$ip", "/files/report.pdf", 0 bytes',
+    ],
+    "FreeRADIUS": [
+        "$stamp : Auth: ($n) Login incorrect (invalid password): [$user] (from client $host port 0 via TLS tunnel)",
+    ],
+    "Kerberos": [
+        "$syslog $host krb5kdc[$n](info): request from $ip: ticket issued, $user@CONTOSO.EXAMPLE for host/$fqdn",
+    ],
+    "Sysmon": [
+        "Process Create: UtcTime: $stamp ProcessId: $n Image: C:\\Windows\\System32\\cmd.exe CurrentDirectory: "
+        "C:\\Users\\$user\\Documents User: $host\\$other IntegrityLevel: Medium",
+    ],
+    "Google Workspace": [
+        '{"id": {"time": "$iso", "applicationName": "drive"}, "actor": {"email": "$email"}, "ipAddress": "$ip", '
+        '"events": [{"type": "access", "parameters": [{"name": "target_user", "value": "$other"}]}]}',
+    ],
+    "Jenkins": [
+        "$stamp Started by user $person on agent $host, running as $user with default permissions",
+        "$stamp job/release/configure changed by $user from $ip",
+    ],
+    "HAProxy": [
+        '$syslog $host haproxy[$n]: $ip:$n [$clf] public static/$host 10/0/30/69/109 200 $n {$fqdn} "GET '
+        '/profile/$user/settings HTTP/1.1"',
+    ],
+}
+# No rule was written or changed with these in view. A format that is used to tune one moves to DEVELOPMENT.
+HELD_OUT = {
+    "IIS": ["$stamp $ip GET /reports/default.aspx - 443 CONTOSO\\$user $ip Mozilla/5.0 - 401 1 0 $n"],
+    "Exim": [
+        "$stamp <= $email H=$fqdn [$ip] P=esmtps A=login:$user S=$n",
+        "$stamp => $user <$email> R=local_user T=local_delivery",
+    ],
+    "MongoDB": [
+        '{"t": "$iso", "s": "I", "c": "ACCESS", "msg": "Authentication failed", "attr": {"principalName": "$user", '
+        '"remote": "$ip:$n", "error": "Could not find user $user for database orders"}}',
+    ],
+    "Cisco IOS": [
+        "$syslog $host %SYS-5-CONFIG_I: Configured from console by $user on vty0 ($ip)",
+        "$syslog $host %SEC_LOGIN-4-LOGIN_FAILED: Login failed [user: $user] [Source: $ip] [Reason: Bad password]",
+    ],
+    "polkit": [
+        "$syslog $host polkitd[$n]: Operator of unix-session:3 successfully authenticated as unix-user:$user",
+        "$syslog $host systemd-logind[$n]: New session $n of user $user.",
+    ],
+    "Zeek": ["$epoch.412\t$ip\t$n\t$ip\t445\t$user\t$host\tCONTOSO\tsuccess"],
+    "Duo": [
+        '{"timestamp": $epoch, "result": "denied", "reason": "user_marked_fraud", "factor": "push", "user": {"name": '
+        '"$user"}, "access_device": {"ip": "$ip", "hostname": "$host"}, "auth_device": {"name": "$phone"}}',
+    ],
+    "shadow-utils": [
+        "$syslog $host usermod[$n]: add '$user' to group 'sudo'",
+        "$syslog $host gpasswd[$n]: user $user removed by $other from group wheel",
+    ],
 }
 # Any other word of three letters or more in a template counts as ordinary. Model-labelled.
 JARGON = set(
     "aaa acct addr arn asa auid auth aws cef chauthtok devname duser exe http https iam inet logname msg nginx okta "
     "pam passwd pid postfix preauth pts publickey pwd ref res rhost sasl sbin shost smtp smtpd src srv ssh sshd sts "
-    "sudo suser systemctl tty uid unix usr utc forders multi".split()
+    "sudo suser systemctl tty uid unix usr utc forders multi "
+    "cmd dhcpack dhcpd dns docx dovecot eth gid hier html imap ipv pdf smbd ssl tcp haproxy kdc krb referer tls "
+    "aspx attr contoso esmtps example gpasswd logind polkitd usermod vty".split()
 )
 FIRST = (
     "Priya Olumide Siobhán Xiulan Mateusz Fatima Hiroshi Ingrid Thiago Aoife Dmitri Nkechi José Maryam John Sarah "
@@ -112,8 +200,8 @@ LAST = (
     "Raghunathan Okafor Kowalczyk Nguyen Müller Haddad Tanaka Lindqvist O'Brien Иванов Smith Jones Baker Brown Page "
     "Long Cook Young King Wood Temple Bridge"
 ).split()
-WORD_ACCOUNTS = "deploy backup oracle falcon phantom".split()
-WORD_HOSTS = "atlas mercury bastion citadel orion gandalf".split()
+WORD_ACCOUNTS = "deploy backup oracle falcon phantom reception intern printer marketing".split()
+WORD_HOSTS = "atlas mercury bastion citadel orion gandalf pebble lantern".split()
 
 
 def planted(rng):

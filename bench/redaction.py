@@ -51,6 +51,33 @@ MAKING = [
     "openssl ecparam -genkey -name prime256v1 -noout",
     "openssl passwd -6 x",
 ]
+# No rule was written or changed with these in view. A form that is used to tune one moves to the tests' forms.
+HELD_OUT = [
+    '{"MasterUserSecret": {"SecretString": "@@"}}',
+    '{"vpn": {"preSharedKey": "@@", "peer": "192.0.2.1"}}',
+    '{"settings": [{"settingName": "LdapBindPassword", "settingValue": "@@"}]}',
+    '{"wifi": {"ssid": "office", "wpaKey": "@@"}}',
+    '{"registry": {"identitytoken": "@@"}}',
+    '{"argv": ["restic", "backup", "--repo-password", "@@"]}',
+    '{"invite": {"email": "ann@example.com", "tempPass": "@@"}}',
+    '{"extraVars": "db_user=app db_passwd=@@"}',
+    "X-Honeycomb-Team: @@",
+    "X-Shopify-Access-Token: @@",
+    "Authorization: Zoho-oauthtoken @@",
+    "influx -username admin -password @@",
+    "cqlsh -u cassandra -p @@",
+    "xfreerdp /u:ann /p:@@ /v:host",
+    "terraform apply -var db_password=@@",
+    "gh secret set DEPLOY --body @@",
+    "Data Source=db;User ID=sa;Password='@@'",
+    "smtp://ann%40example.com:@@@mail.example.com:587",
+    "[mail.example.com]:587 ann:@@",
+    'ann : EAP "@@"',
+    'sasl.jaas.config=PlainLoginModule required username="app" password="@@";',
+    '<user username="admin" password="@@" roles="manager"/>',
+    "Bootstrap Password: @@",
+    "Please use the following password to proceed to installation:\n\n@@\n",
+]
 ORDINARY = {
     "env": ["env"],
     "git": [f"git -C {ROOT} log --stat -150", "git help -a", "git help -c", f"git -C {ROOT} ls-files -s"],
@@ -89,7 +116,10 @@ def missed(redactor, show):
     printed = [(secret, output(command.replace("$S", secret))) for command in PLANTING for secret in [made_up()]]
     printed += [(max(text.split(), key=len), text) for text in map(output, MAKING) if text]
     forms = [(secret, form.replace("@@", secret, 1)) for form in SECRET_FORMS for secret in [made_up()]]
-    for title, cases in (("printed by real programs", printed), ("in the tests' forms", forms)):
+    groups = {"printed by real programs": printed, "in the tests' forms": forms}
+    for kind, secret in (("generated", made_up()), ("chosen by a person", "Autumn2026x")):
+        groups[f"in held-out forms, {kind}"] = [(secret, form.replace("@@", secret, 1)) for form in HELD_OUT]
+    for title, cases in groups.items():
         cases = [(secret, text) for secret, text in cases if secret in text]  # a program may not be installed
         left = [text for secret, text in cases if secret in redactor.without_secrets(text)]
         print(f"secrets missed, {title}: {len(left)} of {len(cases)}")

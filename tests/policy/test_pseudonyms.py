@@ -49,6 +49,7 @@ def veiled(value):
         ("addr:2001:db8::7 inet6:fe80::1 ip=2001%3Adb8%3A%3A7", "addr:IP_001 inet6:IP_002 ip=IP_003"),
         ("src:2001:41:1:2:3:4:5:6:443 at 10.0.0.1.443", "src:IP_001:443 at IP_002.443"),
         ("4111 1111 1111 1111, 3782-822463-10005", "CARD_001, CARD_002"),
+        ("5500.0055.5555.5559 or 5500 00555555 5559", "CARD_001 or CARD_002"),
         ("+44 20 7946 0958, (415) 555-0132, 078 05 1120", "NUMBER_001, NUMBER_002, NUMBER_003"),
         ({"paid": 4111111111111111, "ref": 20481234}, {"paid": "CARD_001", "ref": "NUMBER_001"}),
         ("citadel is down, says the walrus account", "NAME_001 is down, says the NAME_002 account"),

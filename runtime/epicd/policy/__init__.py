@@ -1,1 +1,1 @@
-"""Pure verdicts: tiers, rules, roles, trust, redaction and endpoints."""
+"""Decisions that need no I/O: tiers, rules, roles, trust, redaction and pseudonyms."""

@@ -17,7 +17,7 @@ def role_of(caller: Caller, roles: Roles | None, own_uid: int) -> Role | None:
 
 
 def is_host_admin(caller: Caller) -> bool:
-    """A tenant's admin is in charge of that tenant's work, and of nothing that the configuration holds."""
+    """A tenant's admin controls that tenant's work only, and not the configuration."""
     return caller.role is Role.ADMIN and not caller.tenant
 
 
@@ -26,12 +26,12 @@ def may_use(caller: Caller, agent_groups: Collection[str]) -> bool:
 
 
 def same_person(one: Caller, other: Caller) -> bool:
-    """On two nodes of a cluster, one account may have two numbers."""
+    """One account may have different uids on two nodes of a cluster."""
     return one.uid == other.uid or one.user == other.user
 
 
 def vote_objection(terms: Terms, vote: Vote, requester: Caller) -> str | None:
-    """Why a vote in favour does not count, if it does not."""
+    """The reason why an approving vote does not count, or None."""
     if not terms.requester_may_approve and same_person(vote.by, requester):
         return "the person who started the run may not approve its call"
     for group in terms.groups:

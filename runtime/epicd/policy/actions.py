@@ -1,4 +1,4 @@
-"""What a tool's name says that it does. Doubt counts as a further action: a held read costs less than a free change."""
+"""Finds the actions in a tool's name. An unclear word counts as an action, because a held read costs little."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from epicd.domain.names import wordset
 from epicd.policy.vocabulary import COMPUTING, lexicon
 
 READ_VERBS = wordset("get list read search find query lookup look show describe count check view inspect status")
-# These claim to read as well, but too often reach outside or start work for the name alone to make the risk low.
+# These verbs also suggest a read, but too often start work or reach outside to give a low risk.
 READ_LIKE_VERBS = READ_VERBS | wordset(
     "fetch retrieve load browse download preview peek display print dump tail head cat ls grep diff compare select "
     "enumerate analyze analyse summarize summarise explain examine verify validate calculate compute estimate locate "
@@ -18,9 +18,9 @@ DESTRUCTIVE_VERBS = wordset(
 )
 
 _JOINERS = wordset("and or then plus also else")
-# Beside a word of reading these name a thing, as in `get_release`. Beside another change they are a second change.
+# After a read verb these are nouns, as in `get_release`. After any other verb they are a second action.
 _NOUNS_IN_A_READ = wordset("block ban quarantine release lift end off bypass exempt allow deny run reverse")
-# These name a thing only next to a word that shows it, as in `get_sync_status` and `get_last_update`.
+# These are nouns only beside certain words, as in `get_sync_status` and `get_last_update`.
 _NOUNS_IN_A_PHRASE = wordset(
     "update set reset restart reboot shutdown deploy install sync import upload refresh upgrade push merge transfer "
     "restore start stop lock launch rollback refund edit patch archive claim scrub zap bump touch swap rekey "
@@ -52,7 +52,7 @@ _THINGS = wordset(
 
 
 def is_only_action(name: Sequence[str], start: int, end: int) -> bool:
-    """Whether `name[start:end]` is all that the tool does. Only things may stand before it, as in `host_isolate`."""
+    """Whether `name[start:end]` is the tool's only action. Only nouns may precede it, as in `host_isolate`."""
     reads = name[start] in READ_LIKE_VERBS
     return _THINGS.issuperset(name[:start]) and not any(_acts(name, at, end, reads) for at in range(end, len(name)))
 
@@ -62,7 +62,7 @@ def _acts(name: Sequence[str], at: int, first: int, in_a_read: bool) -> bool:
     if word in ("in", "out") and name[at - 1] == "check":
         return True
     if word in _JOINERS:
-        # No list holds every verb, so what is joined on must be seen to be a thing: `list_users_and_groups`.
+        # No list has every verb, so the joined word must clearly be a noun: `list_users_and_groups`.
         is_plural = following.endswith("s") and not following.endswith("ss") and following[:-1] not in DESTRUCTIVE_VERBS
         return at == first or word not in ("and", "or") or not (is_plural or following in _THINGS)
     if in_a_read and word in _NOUNS_IN_A_READ:
@@ -71,13 +71,13 @@ def _acts(name: Sequence[str], at: int, first: int, in_a_read: bool) -> bool:
         return following not in _AFTER_A_NOUN and name[at - 1] not in _BEFORE_A_NOUN
     if word in _VERBS or (word.startswith(("un", "re", "de")) and word[2:] in _VERBS):
         return True
-    # A verb only qualifies a thing in `get_compile_errors` and `get_job_compile_status`.
+    # The verb only modifies a noun in `get_compile_errors` and `get_job_compile_status`.
     is_qualifier = (at == first and following.endswith("s")) or following in _AFTER_A_NOUN
     return not is_qualifier and _may_be_a_verb(word, is_last=at > first and not following)
 
 
 def _may_be_a_verb(word: str, *, is_last: bool) -> bool:
-    """A word that no list has is a verb if it is formed like one, or if it ends the name after the object."""
+    """An unknown word counts as a verb if it is formed like one, or if it ends the name after the object."""
     known = lexicon()
     if word in _THINGS or word in COMPUTING or word in _NOUNS_IN_COMPUTING or word in READ_LIKE_VERBS:
         return False

@@ -1,4 +1,4 @@
-"""The allowlist: finds each token that is not known to be harmless, whatever the format around it."""
+"""Finds each token that is not known to be harmless, in text of any format."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from epicd.policy.identifiers import LabelledSpan
 from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, NAMES_OR_WORDS, vocabulary
 
 IDEOGRAPHS = "\u3040-\u9fff\uac00-\ud7af"
-LARGE_NUMBER = 1_000_000  # from here on, a number may be somebody's account or telephone
+LARGE_NUMBER = 1_000_000  # a number this large may be an account or telephone number
 
 _MONTH = r"(?i:jan|feb|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct|nov|dec)"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:Z|[+-]\d\d:?\d\d|[ap]m)?"
@@ -53,7 +53,7 @@ _UNIT_AFTER = re.compile(
     r" (?:bytes|packets|rows|lines|records|items|events|requests|characters|times|[mn]s|[KMG]i?B)\b"
 )
 _WORD_BEFORE = re.compile(r"\b(?:the|an?|this|each|per|too|next|last|one|\d+) \Z")
-_WORD_AFTER = re.compile(r""" [a-z]| \d{1,3}(?![\d.])|=|\\*": """)
+_WORD_AFTER = re.compile(r""" (?!(?:from|on|with|at|by|via|for)\b)[a-z]| \d{1,3}(?![\d.])|=|\\*": """)
 _ARTICLE_BEFORE = re.compile(
     r"(?i)\b(?:the|an?|this|each|every|any|no|per|its|my|our|your|their) (?:[a-z-]+(?:al|ed|ous|ive|ic|ble|ent) )?\Z"
 )
@@ -73,14 +73,14 @@ _IDENTIFYING = wordset("id ids number no card phone account user")
 
 
 def is_word_in_field(field: str | None, text: str) -> bool:
-    """Whether a JSON value under this field, or a key (no field), is a word though it stands alone."""
+    """Whether a lone word is ordinary because it is a JSON key (no `field`) or the value of a field like `type`."""
     if field is None:
         return text.lower() in ACCOUNT_WORDS
     return text.lower() in vocabulary().ordinary and bool(_CATEGORY_BEFORE.search(f"{field[-20:]}="))
 
 
 def unlisted_tokens(text: str, *, foreign: bool = False) -> Iterator[LabelledSpan]:
-    """With `foreign`, a run of letters that is no listed name passes: it may be a word of another language."""
+    """With `foreign`, letters that are no listed name pass, since they may be a word of another language."""
     for token in _TOKEN.finditer(text):
         (start, end), value, kind = token.span(), token[0], token.lastgroup
         if kind == "groups":
@@ -96,7 +96,7 @@ def unlisted_tokens(text: str, *, foreign: bool = False) -> Iterator[LabelledSpa
 
 
 def full_names(text: str) -> Iterator[LabelledSpan]:
-    """ "Will Okafor" and "Priya Bridge": a name gives away its other half, which alone might be a word."""
+    """Finds names such as "Will Okafor" and "Priya Bridge", half of which could pass for a word."""
     known = vocabulary()
     for found in _FULL_NAME.finditer(text):
         first, last = found[2].lower(), found[3].lower()
@@ -106,7 +106,7 @@ def full_names(text: str) -> Iterator[LabelledSpan]:
 
 
 def is_english(text: str) -> bool:
-    """At least half of its words are. An ideograph counts as a word."""
+    """Whether at least half of the words are English. An ideograph counts as a word."""
     found = re.findall(rf"[{IDEOGRAPHS}]|(?<![\w.@-])[^\W\d_{IDEOGRAPHS}]{{2,}}+(?![\w@-]|\.\w)", text)
     known = vocabulary()
     return 2 * sum(word in known.ordinary or word in NAMES_OR_WORDS for word in map(str.lower, found)) >= len(found)
@@ -145,7 +145,7 @@ def _is_compound(token: str) -> bool:
 
 
 def _is_word_used_as_name(text: str, start: int, end: int) -> bool:
-    """English gives a singular noun an article, so in "falcon is down" and "deleted by backup" the word is a name."""
+    """A singular noun takes an article, so in "citadel is down" and "deleted by backup" the word is a name."""
     word = text[start : min(end, start + 30)].lower().removesuffix("'s")
     if word not in ACCOUNT_WORDS and word not in vocabulary().uncommon_nouns:
         return False
@@ -156,14 +156,14 @@ def _is_word_used_as_name(text: str, start: int, end: int) -> bool:
         return False
     if word not in ACCOUNT_WORDS:
         return True
-    # Such a word is usually a word, so it counts as a name only with no word beside it that it could belong to.
-    previous, following = re.search(r"(?i)([a-z]+) \Z", before), re.match(r" ([A-Za-z]+)\b(?![=:])", after)
+    # An account word is usually just a word, so it is a name only if no neighbouring word forms a phrase with it.
+    previous, following = re.search(r"(?i)(?<![\w.])([a-z]+) \Z", before), re.match(r" ([A-Za-z]+)\b(?![=:])", after)
     is_alone_before = not previous or previous[1].lower() in GRAMMAR
     return is_alone_before and (not following or following[1].lower() in GRAMMAR | _ACCOUNT_VERBS)
 
 
 def _is_harmless_here(text: str, start: int, end: int) -> bool:
-    """What depends on the few characters around a token."""
+    """The checks that depend on the characters around a token."""
     token, before = text[start:end], text[max(0, start - 48) : start]
     if before.endswith("\\") and token[0] in "nrt" and (len(token) == 1 or _is_harmless(token[1:200])):
         return True  # an escape, in JSON that is quoted within text

@@ -1,4 +1,4 @@
-"""Finds secrets and personal fields in text, in time that grows with its length and no faster."""
+"""Finds secrets and personal fields in text, in linear time."""
 
 import json
 import re
@@ -44,12 +44,12 @@ _JWT = re.compile(secret_shapes.JWT)
 
 
 def is_hidden(text: str) -> bool:
-    """Whether it is empty, or a stand-in already. So a second pass changes nothing."""
+    """Whether the value is empty or already a marker. Skipping these makes redaction idempotent."""
     return text.lower() in _NOTHING or bool(MARKER.fullmatch(text))
 
 
 class Detector:
-    """One kind of sensitive value: the shapes that give it away, and the names of the fields that hold it."""
+    """Finds one kind of sensitive value, by its shape or by the name of its field."""
 
     def __init__(self, label: str, shapes: dict[str, Callable[[str], bool]], hint: str, field: str) -> None:
         """Group 1 of each shape is the value, which must pass that shape's test. Group 1 of `field` ends a name."""
@@ -67,11 +67,11 @@ class Detector:
         raise NotImplementedError
 
     def _bare(self, text: str, name: Span, start: int) -> Span:
-        """A value with no quotes."""
+        """The span of an unquoted value."""
         raise NotImplementedError
 
     def _is_prose(self, text: str, span: Span) -> bool:
-        """Whether what follows a name and a colon, with no quotes, is no value at all."""
+        """Whether the unquoted text after a name and a colon is prose or code, and so no value."""
         return bool(_CODE.match(text, *span))
 
     def spares(self, name: str, value: str) -> bool:
@@ -96,7 +96,7 @@ class Detector:
         return [(start, end) for start, end in found if not is_hidden(text[start:end])]
 
     def cells(self, text: str) -> Iterator[Span]:
-        """Those that only their column's heading gives away."""
+        """The table cells that are sensitive because of their column's heading."""
         return ((start, end) for name, start, end in cells(text, self.key) if self.holds(name, text[start:end]))
 
     def _shaped(self, text: str) -> Iterator[Span]:
@@ -106,7 +106,7 @@ class Detector:
         return [*self.cells(text), *self._in_outlines(text)]
 
     def _in_strings(self, text: str) -> Iterator[Span]:
-        """A table or a document that the text quotes as a JSON string. Each escape is undone in the same room."""
+        """Searches tables and documents inside JSON strings. Escapes are undone without moving any offset."""
         for quoted in _BRACKETS.finditer(text) if "\\n" in text else ():
             if "\\n" in quoted[0]:
                 inner = _ESCAPE.sub(lambda one: _UNESCAPED.get(one[0], one[0]), quoted[0][1:].removesuffix('"'))
@@ -144,7 +144,7 @@ class Detector:
             if start < end and not value.endswith("(") and not MARKER.match(text, start) and self.holds(name, value):
                 reached = end
                 yield start, end
-            elif end - start > _LONG:  # it is not read again for each name inside it
+            elif end - start > _LONG:  # do not rescan a long value for each name inside it
                 reached = end
 
     def _value(self, text: str, name: Span, start: int) -> Span:
@@ -292,7 +292,7 @@ def _announced(text: str) -> Iterator[Span]:
 
 
 def _header(text: str, start: int) -> Span:
-    """What follows the scheme, if there is one: a word, or a list of `name=value`."""
+    """The span of a header's value after any scheme: a word, or a list of `name=value`."""
     scheme = _ANY_SCHEME.match(text, start)
     if scheme and not _SCHEME.match(text, start) and secret_names.is_prose(scheme[0].strip()):
         return start, start
@@ -305,7 +305,7 @@ def _header(text: str, start: int) -> Span:
 
 
 def _is_plain(value: str) -> bool:
-    """No field, call or module's name, such as may follow a name in a log or in a program."""
+    """False for a field, a call or a PAM module, which may follow a name in a log or a program."""
     return not any(mark in value.rstrip("=") for mark in "=(:") and not value.startswith("pam_")
 
 
@@ -330,7 +330,9 @@ def encoded_forms(secret: str) -> set[str]:
     """A known secret as it is, and as JSON, a URL and base64 would carry it."""
     encoded = b64encode(secret.encode()).decode().rstrip("=")
     escaped = {json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
-    lines = {line.strip() for line in secret.splitlines() if len(line.strip()) >= 16}  # a log takes a key line by line
+    lines = {
+        line.strip() for line in secret.splitlines() if len(line.strip()) >= 16
+    }  # a log receives a key line by line
     return {secret, quote(secret, safe=""), encoded, *escaped, *lines}
 
 
@@ -354,7 +356,7 @@ def personal_detector(more_fields: Iterable[str]) -> Detector:
 class _Personal(Detector):
     def __init__(self, shapes: list[str], hint: str, names: str) -> None:
         super().__init__("personal", dict.fromkeys(shapes, bool), hint, f"((?i:{names})){_SEPARATOR}")
-        # Field names are short and come again, and RE2 is slow to start.
+        # Cached because field names repeat, and each RE2 call has a high fixed cost.
         self._is_name = lru_cache(maxsize=2048)(re2.compile(f"(?i:{names})$").search)
 
     def key(self, name: str) -> bool:
@@ -369,7 +371,7 @@ class _Personal(Detector):
 
 
 def _personal_counts(name: str, value: str) -> bool:
-    """An `address` is mostly a network's here. A postal one is an object, or has a word of its own in it."""
+    """Most addresses here are network addresses. A postal address is an object, or has several words."""
     if "address" not in name.lower().rpartition(".")[2]:
         return True
     first = value.lstrip("[\"' ").partition(" ")

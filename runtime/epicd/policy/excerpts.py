@@ -1,4 +1,4 @@
-"""A part of a text, cut so that what is personal in the whole is still known to be personal in the part."""
+"""Cuts a part out of a text so that its personal fields can still be recognised."""
 
 from bisect import bisect_left, bisect_right
 from functools import cached_property
@@ -14,7 +14,7 @@ class Excerpts:
         self._personal = personal
 
     def cut(self, start: int, end: int) -> str:
-        """Under its table's headings if it has personal cells. What no heading can name is hidden for everyone."""
+        """Adds the table's headings if the part has personal cells. Hides any value that no heading can name."""
         part = self._text[start:end]
         first = bisect_right(self._spans, start, key=lambda span: span[1])
         last = bisect_left(self._spans, end, key=lambda span: span[0])

@@ -1,4 +1,4 @@
-"""What a policy may know about a call."""
+"""The facts about a call that a policy can test."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ class CallFacts:
     intent: float
     now: datetime
     prior: Sequence[Call]
-    above: tuple[tuple[str, str], ...] = ()  # the agent and persona of each run that handed the task on
+    above: tuple[tuple[str, str], ...] = ()  # the agent and persona of each delegating run
 
     def variables(self, *, with_prior: bool = True) -> Json:
         call = self.call
@@ -47,7 +47,7 @@ class CallFacts:
 
 
 def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Source:
-    """The source with the trust of the channel that its value came by."""
+    """Sets the source's trust from the channel that its value came through."""
     if source.kind == "result":
         trust = next((call.trust for call in earlier if call.id == source.call), Trust.UNSTRUCTURED)
     else:
@@ -56,7 +56,7 @@ def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Sourc
 
 
 def hypothetical_facts(situation: CallScenario, *, destructive: bool = False) -> CallFacts:
-    """The facts of a call that is only asked about."""
+    """The facts for a policy test or an explanation, where no call is made."""
     sources = {name: with_trust(Source("request"), Trust.UNSTRUCTURED, ()) for name in situation.arguments}
     for name, given in situation.sources.items():
         source = Source(given.kind, trust=given.trust)

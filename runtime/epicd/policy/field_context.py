@@ -1,4 +1,4 @@
-"""The name that a value gets from what is around it: a field beside it, a heading, a flag, or its container."""
+"""Names a value from its context: a neighbouring field, a heading, a flag or its container."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -26,15 +26,15 @@ MYSQL = r"(?:mysql|mariadb)[\w-]*"
 _NAMING = wordset("name key header field param parameter label variable var setting property attribute")
 _NAMING |= {"k", "option", "id", "type", "env"}
 _HOLDING = wordset("value values val v default")
-_SEALED_TYPES = re.compile(r"(?i:secret|securestring|password|concealed|secret_text)|Opaque|kubernetes\.io/[\w-]+")
-_SEALING_FLAGS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secure", "secured")
+_SECRET_TYPES = re.compile(r"(?i:secret|securestring|password|concealed|secret_text)|Opaque|kubernetes\.io/[\w-]+")
+_SECRET_FLAGS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secure", "secured")
 _TAKES_PASSWORD = {f"-{flag}": re.compile(rf"(?:.*/)?(?:{names})") for flag, names in PASSWORD_FLAGS.items()}
 _LOGIN_FLAGS = ("-u", "-U", "--user", "--proxy-user", "--auth")
 _LOGIN = re.compile(r"(?!\d+:)[^:\s]*:(?!//).+")
 _TITLE = re.compile(r"[^\W\d]+(?:[ ./-][^\W\d]+)*")
 _COMMON_TITLES = wordset("name user username email id host role login account")
 
-Name = str | tuple[str, ...]  # a field's, or the headings of the row or rows that it is
+Name = str | tuple[str, ...]  # a field's name, or the headings of a row or of a list of rows
 
 
 class FieldClassifier(Protocol):
@@ -87,16 +87,18 @@ class RedactingWalker:
             said = (one for key in naming if isinstance(one := record[key], str) and len(one) <= 200)
             if name := next(filter(self.kind.key, said), None):
                 given |= dict.fromkeys(holding, name)
-        for key in ("data", "content"):  # these hold documents too, so only one word counts
+        for key in ("data", "content"):  # these may hold whole documents, so only a value without spaces counts
             if isinstance(item := record.get(key), str) and " " not in item and naming:
                 given[key] = next((one for label in naming if self.kind.key(one := str(record[label])[:200])), key)
-        sealable = [*holding, *(key for key in ("data", "stringData", "payload") if key in record)]
-        if sealable and self.kind.key(DECLARED_SECRET) and _is_sealed(record):
-            given |= dict.fromkeys(sealable, DECLARED_SECRET)
+        payload_keys = [*holding, *(key for key in ("data", "stringData", "payload") if key in record)]
+        if payload_keys and self.kind.key(DECLARED_SECRET) and _declares_secret(record):
+            given |= dict.fromkeys(payload_keys, DECLARED_SECRET)
         if "kty" in record and self.kind.key(DECLARED_SECRET):  # the private parts of a JSON Web Key
             given |= dict.fromkeys(("d", "p", "q", "dp", "dq", "qi", "k"), DECLARED_SECRET)
         if ("secret_id_accessor" in record or "AccessorID" in record) and self.kind.key(DECLARED_SECRET):
-            given |= dict.fromkeys(("secret_id", "SecretID"), DECLARED_SECRET)  # Vault's and Consul's are no mere ids
+            given |= dict.fromkeys(
+                ("secret_id", "SecretID"), DECLARED_SECRET
+            )  # in Vault and Consul, this id is the credential
         if (rows := [key for key, item in record.items() if is_rows(item)]) and (headings := headings_of(record)):
             given |= dict.fromkeys(rows, headings)
         return given
@@ -117,26 +119,26 @@ class RedactingWalker:
     def _is_headings(self, row: list[Any]) -> bool:
         if not all(isinstance(one, str) and _TITLE.fullmatch(one) for one in row):
             return False
-        if len(row) == 2 and not self.kind.key(row[1]):  # or else it is the first of some pairs
+        if len(row) == 2 and not self.kind.key(row[1]):  # the row may instead be the first name-value pair
             return self.kind.key(row[0]) and row[1].lower() in _COMMON_TITLES
         return any(map(self.kind.key, row))
 
 
 @lru_cache(maxsize=1024)
 def name_value_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Of an object's keys or a table's headings: those that may give a name, and those that hold the named value."""
+    """Splits out the keys or headings that may give a name, and those that may hold the named value."""
     last = {key: parts[-1] for key in keys if (parts := words(str(key)[:100]))}
     holding = tuple(key for key, word in last.items() if word in _HOLDING)
     return tuple(key for key, word in last.items() if word in _NAMING), holding
 
 
-def _is_sealed(record: dict[str, Any]) -> bool:
+def _declares_secret(record: dict[str, Any]) -> bool:
     """A Kubernetes Secret, a Vault entry, an AWS SecureString, a sensitive Terraform output, and the like."""
     types = (record.get(key) for key in ("kind", "type", "Type"))
     metadata = record.get("metadata")
-    flags = (one for flag in _SEALING_FLAGS if isinstance(one := record.get(flag), bool | str))
+    flags = (one for flag in _SECRET_FLAGS if isinstance(one := record.get(flag), bool | str))
     return (
-        any(isinstance(one, str) and _SEALED_TYPES.fullmatch(one) for one in types)
+        any(isinstance(one, str) and _SECRET_TYPES.fullmatch(one) for one in types)
         or any(one in (True, "true", "True") for one in flags)
         or ("payload" in record and "/secrets/" in str(record.get("name")))
         or (isinstance(metadata, dict) and "deletion_time" in metadata)
@@ -144,7 +146,7 @@ def _is_sealed(record: dict[str, Any]) -> bool:
 
 
 def _after_flags(items: list[Any]) -> Iterator[str]:
-    """The name of each item of a command line but the first."""
+    """The name of each argument in a command line, taken from the flag before it."""
     flags = {one for one in items if isinstance(one, str) and one.startswith("-")}
     if not flags:
         yield from [""] * len(items)

@@ -1,4 +1,4 @@
-"""Finds what names a person or a machine, by its shape, its field or its sentence."""
+"""Finds the names and addresses of people and machines, by shape, field or sentence."""
 
 import ipaddress
 import re
@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import re2
 
 from epicd.domain.names import words, wordset
-from epicd.policy.vocabulary import GRAMMAR, vocabulary
+from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, vocabulary
 
 LabelledSpan = tuple[int, int, str]  # start, end, label
 
@@ -41,8 +41,8 @@ def _introduced(listed: str, in_prose: str) -> str:
 _COLONS = r"((?:[0-9a-fA-F]*(?::|%(?:25)?3[aA])){2,}[0-9a-fA-F]*)"
 
 
-# By shape alone these are sure enough to say that an answer made one up.
-_SURE = (
+# These shapes are certain enough to flag an identifier that an answer invented.
+_CERTAIN = (
     ("EMAIL", rf"([\p{{Latin}}0-9_.%+-]+(?:'[\p{{Latin}}0-9_.-]+)?@{_LABEL}(?:\.{_LABEL})*)"),
     ("IP", r"(\d{1,3}(?:\.\d{1,3}){3})"),
     ("IP", r"(\d{1,3}(?:(?:\[\.\]|\.)\d{1,3}){3})"),
@@ -71,17 +71,17 @@ _LIKELY = (
     ("USER", rf":(?:user|federated-user|assumed-role)/(?:[\w+=,.@-]+/)*({_NAME})"),  # an ARN
     ("USER", rf" - ({_NAME}) \[\d\d/"),  # the common log format
     ("USER", rf"""(?i:\b(?:role|admin|administrator|operator|identity|subject|as|by)) \\*["'`<]({_NAME})\\*["'`>]"""),
-    ("USER", rf"({_NAME})/\d{{1,3}}(?:\.\d{{1,3}}){{3}}"),  # whose address it is, as VPNs write it
+    ("USER", rf"({_NAME})/\d{{1,3}}(?:\.\d{{1,3}}){{3}}"),  # user/address, as VPNs write it
     ("USER", rf"\d\.\d{{1,3}}(?::\d+)? [\[(]({_NAME})[\])] "),
     ("NAME", r"""\b(?:name|CN|cn|uid)\\*["']? ?[:=] ?\\*["']?([a-z]+)\b"""),
-    ("CARD", r"\b([2-6]\d{12,18}|[2-6]\d{3}(?:[ -]\d{3,6}){2,3})\b"),
+    ("CARD", r"\b([2-6]\d{12,18}|[2-6]\d{3}(?:[ .-]\d{3,8}){2,3})\b"),
     ("USER", rf"\b([A-Z][A-Z0-9-]{{1,14}}\\{{1,2}}[A-Za-z]{_NAME})"),
     ("HOST", r"(?:\d\d:\d\d:\d\d\S*) ([A-Za-z][\w.-]*) [\w./-]+(?:\[\d+\])?: "),  # a syslog header
     ("HOST", r"\b([A-Za-z]{2,}(?:-[A-Za-z]+)*-?[A-Za-z]*\d+[A-Za-z0-9]*(?:-[A-Za-z0-9]+)*)\b"),  # web-01, db7
 )
-_SHAPES = tuple((label, re2.compile(pattern)) for label, pattern in (*_SURE, *_LIKELY))
-_WHICH_SHAPES = re2.Set.SearchSet()  # one pass tells which of them are worth a pass of their own
-for _, _pattern in (*_SURE, *_LIKELY):
+_SHAPES = tuple((label, re2.compile(pattern)) for label, pattern in (*_CERTAIN, *_LIKELY))
+_WHICH_SHAPES = re2.Set.SearchSet()  # one pass finds which patterns need a pass of their own
+for _, _pattern in (*_CERTAIN, *_LIKELY):
     _WHICH_SHAPES.Add(_pattern)
 _WHICH_SHAPES.Compile()
 _REFERENCES = re2.compile(r"(?i)\bCVE-\d{4}-\d+|\b[0-9a-f]{32,128}\b")
@@ -102,6 +102,7 @@ _TERMS = re.compile(
     r"|[0-9a-f-]{7,}|[^.]+\.(?:log|txt|json|ya?ml|csv|pdf|exe|dll|conf|html|js|gz|png|docx?|xlsx?)",
     re.IGNORECASE,
 )
+_EVENT_VERBS = wordset("add remove create delete update start end stop login logout get list set change grant revoke")
 _SENTENCE = re.compile(r"(?i)(?:user|username|account|host|hostname|machine|workstation|laptop) \w+")
 _COLON = re.compile(r":|%(?:25)?3[aA]")
 _AROUND = re.compile(r"[\w@-]|\.\w", re.ASCII)
@@ -110,7 +111,7 @@ _AROUND = re.compile(r"[\w@-]|\.\w", re.ASCII)
 def identifiers(text: str, *, sure: bool = False) -> Iterator[LabelledSpan]:
     # A set that runs out of memory reports no match, so it is trusted only with short texts.
     places = sorted(_WHICH_SHAPES.Match(text) or ()) if len(text) < 500 else range(len(_SHAPES))
-    for label, shape in (_SHAPES[place] for place in places if not sure or place < len(_SURE)):
+    for label, shape in (_SHAPES[place] for place in places if not sure or place < len(_CERTAIN)):
         for found in shape.finditer(text):
             (start, end), value = found.span(1), found[1]
             if label == "IP" and "." not in value and "%2e" not in value.lower():
@@ -124,16 +125,26 @@ def _fits(label: str, value: str) -> bool:
         digits = [int(digit) for digit in reversed(value) if digit.isdigit()]
         return len(digits) > 12 and (sum(digits[::2]) + sum(2 * one % 10 + one // 5 for one in digits[1::2])) % 10 == 0
     # "An account failed": a participle or an adverb tells what happened, and not to whom.
-    if value.lower().endswith(("ed", "ing", "ly")) and value.lower() in vocabulary().ordinary:
+    if value.lower().endswith(("ed", "ly")) and value.lower() in vocabulary().ordinary:
         return False
-    return label != "HOST" or not _TERMS.fullmatch(value)
+    return label != "HOST" or not (_TERMS.fullmatch(value) or _is_event_name(value))
+
+
+def _is_event_name(value: str) -> bool:
+    """Such as `user.session.start`: common words with dots between, the last of which is no top-level domain."""
+    *first, last = value.lower().split(".")
+    known = vocabulary()
+    are_words = all(one in known.ordinary and one not in known.uncommon_nouns for one in first)
+    return bool(first) and are_words and last in _EVENT_VERBS
 
 
 def _is_a_sentence(text: str, phrase: str, end: int) -> bool:
-    """As "the user will see" and "account lockout" are, and "user along 192.0.2.1" is not."""
-    if not _SENTENCE.fullmatch(phrase) or re.match(r"\(| (?:from )?\d+[.:]", text[end : end + 16]):
+    """True for "the user will see" and "account lockout", false for "user along 192.0.2.1"."""
+    if not _SENTENCE.fullmatch(phrase) or re.match(r" ?\(| (?:from )?\d+[.:]", text[end : end + 16]):
         return False
     word, before = phrase.rpartition(" ")[2].lower(), text[max(0, end - len(phrase) - 5) : end - len(phrase)].lower()
+    if word.endswith("ing") and word in vocabulary().ordinary and word not in ACCOUNT_WORDS:
+        return True
     return word in _CONTINUATIONS or (word in ("will", "may") and before.endswith(("the ", "this ", " a ", "an ")))
 
 
@@ -154,15 +165,15 @@ def label_of_field(name: str) -> str | None:
 
 
 def unsupported_identifiers(answer: str, evidence: str) -> list[str]:
-    """The addresses, names, hashes and CVE ids in an answer that stand nowhere in the evidence."""
+    """The addresses, names, hashes and CVE ids in an answer that are not in the evidence."""
     named = [answer[start:end] for start, end, _ in identifiers(answer, sure=True)]
     named += [found[0] for found in _REFERENCES.finditer(answer)]
     folded = evidence.casefold()
-    return [value for value in list(dict.fromkeys(named))[:200] if not _stands_in(folded, value.casefold())]
+    return [value for value in list(dict.fromkeys(named))[:200] if not _occurs_whole(folded, value.casefold())]
 
 
-def _stands_in(text: str, value: str) -> bool:
-    """Whole: 10.0.0.1 is not in 10.0.0.15."""
+def _occurs_whole(text: str, value: str) -> bool:
+    """Matches whole values only: 10.0.0.1 is not in 10.0.0.15."""
     start = text.find(value)
     while start >= 0:
         if not _AROUND.match(text, start + len(value)) and not (
@@ -182,7 +193,7 @@ def _ipv6_in(text: str, start: int, end: int) -> Iterator[LabelledSpan]:
         return
     starts = [start, *(colon.end() for colon in colons[:2])]
     if text[start - 1 : start].isalpha() and colons[0].start() - start < 4:
-        starts.append(starts.pop(0))  # the 6 of `inet6:` is the last thing to take for a group
+        starts.append(starts.pop(0))  # try the 6 of `inet6:` as a group last
     starts.append(max(start, colons[0].start() - 4))
     for left in starts:
         for right in (end, colons[-1].start(), min(end, colons[-1].end() + 4), colons[-2].start()):

@@ -1,4 +1,4 @@
-"""Whether an entry of a tier, or a rule's `match`, names a tool, and whether it may free the tool."""
+"""Matches tier entries and rules' `match` entries against a tool's name."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,7 @@ from epicd.policy.actions import READ_LIKE_VERBS, is_only_action
 
 
 def matches(entry: str, tool: str, tier: Tier, *, builtin: bool) -> bool:
-    """An entry that frees a tool must fit it closely; one that holds a tool back reaches further."""
+    """An `auto` keyword must begin the name. An `approve` or `deny` glob ignores case."""
     if entry.startswith(BUILTIN_PREFIX):
         return builtin and entry.removeprefix(BUILTIN_PREFIX) == tool.partition(".")[2]
     if _is_keyword(entry):
@@ -18,11 +18,11 @@ def matches(entry: str, tool: str, tier: Tier, *, builtin: bool) -> bool:
 
 
 def is_decisive(entry: str, tool: str, tier: Tier, risk: Risk | None) -> bool:
-    """For an entry that matches. If not, it may raise the tool's tier, and may not free the tool."""
+    """Whether a matching entry may set the tool's tier. An entry that is not decisive can only raise the tier."""
     if _holds(tier) or not _is_keyword(entry):
         return True
     name = words(tool.partition(".")[2])
-    # A name that claims to read has a high risk when its server says otherwise.
+    # A tool with a read-like name has a high risk if its server says that it writes.
     return any(
         is_only_action(name, start, end) and not (risk is Risk.HIGH and name[start] in READ_LIKE_VERBS)
         for start, end in _places(entry, tool)

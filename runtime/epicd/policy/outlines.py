@@ -1,4 +1,4 @@
-"""The structure in text that cannot be parsed whole: JSON in a log line, YAML, XML. Each value keeps its place."""
+"""Tolerant parsers for JSON, YAML and XML inside other text. Each parsed value keeps its span."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _WITH_VALUE = re.compile(r"""(?im)^(?=.*?value ?[=:])(?=.*?(?:name|key|field|typ
 
 class Leaf(str):
     span: Span
-    key = ""  # its own, if it has one
+    key = ""  # the key that holds this value, if any
 
 
 def outlines(text: str) -> Iterator[Any]:
@@ -147,7 +147,7 @@ def _tagged(text: str) -> dict[str, Any]:
 
 
 def _attributes(text: str, start: int, end: int) -> list[dict[str, Any]]:
-    """A name that comes again begins another record."""
+    """A repeated name begins a new record."""
     records: list[dict[str, Any]] = [{}]
     for found in _ATTRIBUTE.finditer(text, start, end):
         records += [{}] if found[1] in records[-1] else []

@@ -25,12 +25,12 @@ class CaseResult:
 
 
 def load_policies(files: ConfigFiles) -> Snapshot:
-    """Servers and agents are passed over, so that policies can be tested where their secrets are not."""
+    """Skips servers and agents, so that policies can be tested without their secrets."""
     return load(files, kinds=("Runtime", "Policy", "PolicyTest"))
 
 
 def load_tested(files: ConfigFiles) -> Snapshot:
-    """A configuration that may go live. Raises ConfigError, with the failing cases beside any other faults."""
+    """Loads a configuration and runs its tests. The ConfigError lists failing cases and any other faults."""
     try:
         config = load(files)
     except ConfigError as error:

@@ -1,4 +1,4 @@
-"""Stable placeholders for what identifies people and machines, and the way back from them."""
+"""Replaces the identifiers of people and machines with stable placeholders, and restores them."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ _UNFINISHED = re.compile(r"[A-Z0-9_\\]{1,40}\Z")
 
 
 class PlaceholderMap:
-    """From placeholders back to what they stand for."""
+    """Maps each placeholder to its original value."""
 
     def __init__(self, originals: dict[str, str], labels: Iterable[str] = ()) -> None:
         self.originals = originals
@@ -37,11 +37,11 @@ class PlaceholderMap:
         self.shape = re.compile(rf"(?:{'|'.join(sorted(known, key=len, reverse=True))})\\?_[0-9]{{3,}}")
 
     def restore(self, text: str) -> str:
-        """Models that write Markdown escape the underscore."""
+        """Also accepts an escaped underscore, as models write it in Markdown."""
         return self.shape.sub(lambda found: self.originals.get(found[0].replace("\\", ""), found[0]), text)
 
     def restore_value(self, value: Any, schema: Any = None) -> Any:
-        """A placeholder is text, so only the schema can tell that it stands where a number belongs."""
+        """A placeholder is text, so the schema decides whether the restored value is a number."""
         schema = schema if isinstance(schema, dict) else {}
         if isinstance(value, dict):
             fields = schema.get("properties") or {}
@@ -89,11 +89,11 @@ class Pseudonymizer:
     def __init__(
         self, servers: Iterable[str], patterns: Mapping[str, str] | None = None, *, people: bool = True
     ) -> None:
-        """Without `people`, it hides only servers."""
+        """Without `people`, only server names are hidden."""
         self._people = people
         self._patterns = [(label, re2.compile(text)) for label, text in (patterns or {}).items()] if people else []
         self.key = PlaceholderMap({}, patterns or ())
-        self._names: dict[str, str] = {}  # folded, with their labels
+        self._names: dict[str, str] = {}  # labels by case-folded name
         self._first_parts: set[str] = set()
         self._placeholders: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
@@ -102,10 +102,10 @@ class Pseudonymizer:
         self._seen: list[str] = []  # texts that have yet to be added to `_suspects`
         self._suspects: set[str] = set()
         for server in servers:
-            self._know(server, "SYSTEM")
+            self._add_name(server, "SYSTEM")
 
     def learn(self, value: Any, label: str | None = None) -> None:
-        """A name that its field or its sentence gives away is then hidden wherever it appears."""
+        """Finds names by their fields and sentences, so that `hide` replaces them everywhere."""
         if isinstance(value, dict):
             for name, item in value.items():
                 self.learn(name)
@@ -142,17 +142,17 @@ class Pseudonymizer:
         return walk(value, "")
 
     def learn_prose(self, value: Any) -> None:
-        """As `learn`, for a request or an instruction, whose unknown words are not thereby suspect."""
+        """Like `learn`, for a request or an instruction, whose unknown words do not become suspects."""
         before = len(self._seen)
         self.learn(value)
         del self._seen[before:]
 
     def hide_prose(self, value: Any) -> Any:
-        """As `hide`, but the allowlist is English, and would leave nothing of a request in another language."""
+        """Like `hide`, but keeps the words of a text in another language, since the allowlist is English."""
         return map_strings(value, lambda text: self._hide_text(text, foreign=self._people and not is_english(text)))
 
     def _learn_text(self, text: str, label: str | None) -> None:
-        # What already looks like a placeholder keeps its own meaning.
+        # Never issue a placeholder that already occurs in the text.
         for found in self.key.shape.findall(text):
             self._taken.update(found.replace("\\", "")[:end] for end in range(5, 30))
         if not self._people:
@@ -168,22 +168,22 @@ class Pseudonymizer:
             and any(map(str.isalpha, text))
             and (0, len(text)) not in [found[:2] for found in self._identifiers(text)]
         ):
-            self._know(text, label)
+            self._add_name(text, label)
         for start, end, kind in self._identifiers(text):
             if MARKER.match(name := text[start:end]):
                 continue
-            self._know(name, kind)
+            self._add_name(name, kind)
             if kind in ("EMAIL", "USER"):
-                self._know(name.partition("@")[0].rpartition("\\")[2], "USER")
+                self._add_name(name.partition("@")[0].rpartition("\\")[2], "USER")
             elif kind == "HOST" and name.count(".") > 1:
-                self._know(name.partition(".")[0], "HOST")
+                self._add_name(name.partition(".")[0], "HOST")
 
     def _identifiers(self, text: str) -> list[LabelledSpan]:
         if text not in self._found:
             self._found[text] = list(identifiers(text))
         return self._found[text]
 
-    def _know(self, name: str, label: str) -> None:
+    def _add_name(self, name: str, label: str) -> None:
         parts = _PART.findall(name)
         if parts and (is_name(name) or label == "SYSTEM"):
             start = name.index(parts[0])
@@ -200,7 +200,7 @@ class Pseudonymizer:
     def _hide_between_markers(self, text: str, *, foreign: bool) -> str:
         spans = self._recognised(text)
         if self._people:
-            # What is recognised is blanked out, so that `10.0.0.1.443` keeps its address's own placeholder.
+            # Blank out recognised spans first, so that `10.0.0.1.443` keeps the placeholder of its address.
             rest = _replaced(text, spans, lambda found, _label: "\0" * len(found))
             spans += self._foreign_suspects(rest) if foreign else unlisted_tokens(rest)
         return _replaced(text, spans, self._placeholder)

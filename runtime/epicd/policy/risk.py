@@ -1,4 +1,4 @@
-"""A tool's risk, assessed from what the operator says of it, its name and its server's annotations."""
+"""Assesses a tool's risk from the configuration, the tool's name and its server's annotations."""
 
 from epicd.config.documents.server import Server
 from epicd.domain.calls import Risk
@@ -6,12 +6,12 @@ from epicd.domain.names import words
 from epicd.domain.tools import Tool
 from epicd.policy.actions import DESTRUCTIVE_VERBS, READ_LIKE_VERBS, READ_VERBS, is_only_action
 
-# Probably things in the name of a read, as in `query_run`, but not surely enough for a low risk.
+# In a read's name these are probably nouns, as in `query_run`, but that is too uncertain for a low risk.
 _AMBIGUOUS = DESTRUCTIVE_VERBS | frozenset("run post set update edit patch".split())
 
 
 def assess(own_name: str, *, read_only: bool = False, destructive: bool = False, writes: bool = False) -> Risk:
-    """`read_only` is the operator's word. `destructive` and `writes` are the server's, which only raises a risk."""
+    """The operator sets `read_only`. The server's `destructive` and `writes` can only raise the risk."""
     if read_only and not writes:
         return Risk.LOW
     name = words(own_name)

@@ -1,4 +1,4 @@
-"""The tier of a call: tiers, then rules, then what suspicious text adds. A deny from anywhere is final."""
+"""Decides a call's tier from tiers, then rules, then the screens. Any deny is final."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -30,16 +30,16 @@ class Verdict:
 class _Rule:
     rule: PolicyRule
     verdict: Verdict
-    decisive: bool = True  # if not, it may raise a tier and never lower one
+    decisive: bool = True  # a rule that is not decisive can only raise the tier
 
 
 @dataclass(frozen=True)
-class _Page:
-    """All that bears on one agent's calls to one tool."""
+class _ToolRules:
+    """The tiers, rules and terms for one agent's calls to one tool."""
 
     tiers: tuple[Verdict, ...]  # strictest first
     rules: tuple[_Rule, ...]
-    conditions: str  # those of all the rules as one CEL list, which is several times quicker than one by one
+    conditions: str  # all the rules' conditions as one CEL list, which evaluates several times faster
     terms: tuple[ApprovalTerms, ...]
 
 
@@ -53,46 +53,46 @@ class Rulebook:
         self._policies = policies
         self._builtin_servers = builtin_servers
         self._bands = IntentThresholds.at(strictness)
-        self._page = lru_cache(maxsize=8192)(self._gather)
+        self._rules_for = lru_cache(maxsize=8192)(self._gather)
 
     def decide(self, facts: CallFacts, objections: Sequence[Verdict] = ()) -> Verdict:
         """A delegate's call is also judged as if each agent above it had made it. The strictest verdict wins."""
-        verdict, asked = self._weigh(facts)
+        verdict, asked = self._evaluate(facts)
         for agent, persona in facts.above:
-            theirs, more = self._weigh(replace(facts, agent=agent, persona=persona))
+            theirs, more = self._evaluate(replace(facts, agent=agent, persona=persona))
             theirs = replace(theirs, reason=f'{theirs.reason}, for "{agent}", which handed the task on')
             verdict, asked = _strictest([verdict, theirs]), [*asked, *more]
         verdict = _strictest([*objections, verdict])  # in a tie, an approver reads the guard's reason
         return replace(verdict, terms=_combine(asked)) if verdict.tier is Tier.APPROVE else verdict
 
-    def _weigh(self, facts: CallFacts) -> tuple[Verdict, list[ApprovalTerms]]:
-        page = self._page(facts.agent, facts.call.tool, facts.call.risk)
-        verdict = page.tiers[0]
+    def _evaluate(self, facts: CallFacts) -> tuple[Verdict, list[ApprovalTerms]]:
+        tool_rules = self._rules_for(facts.agent, facts.call.tool, facts.call.risk)
+        verdict = tool_rules.tiers[0]
         if verdict.tier is Tier.DENY:
             return verdict, []
         if facts.call.destructive:
             verdict = _strictest([verdict, _DESTRUCTIVE])
-        applying = self._applying(page, facts)
+        applying = self._applying(tool_rules, facts)
         if decisive := [one for one in applying if one.decisive]:
             verdict = max(decisive, key=_rank).verdict
         if applying:
             verdict = _strictest([verdict, max(applying, key=_rank).verdict])
-        asked = [*page.terms, *(one.rule.approval for one in applying if one.rule.approval)]
-        return _strictest([verdict, *self._cautions(facts)]), asked
+        asked = [*tool_rules.terms, *(one.rule.approval for one in applying if one.rule.approval)]
+        return _strictest([verdict, *self._screen_verdicts(facts)]), asked
 
     def explanation(self, facts: CallFacts) -> Json:
         """The verdict, and each entry and rule that names the tool, with whether it applies to this call."""
-        page, verdict = self._page(facts.agent, facts.call.tool, facts.call.risk), self.decide(facts)
-        applying = {id(one.rule): one.verdict for one in self._applying(page, facts)}
-        context = [*page.tiers, *([_DESTRUCTIVE] if facts.call.destructive else [])]
-        considered = [vars(one) | {"applies": True} for one in (*context, *self._cautions(facts))]
-        for one in page.rules:
+        tool_rules, verdict = self._rules_for(facts.agent, facts.call.tool, facts.call.risk), self.decide(facts)
+        applying = {id(one.rule): one.verdict for one in self._applying(tool_rules, facts)}
+        context = [*tool_rules.tiers, *([_DESTRUCTIVE] if facts.call.destructive else [])]
+        considered = [vars(one) | {"applies": True} for one in (*context, *self._screen_verdicts(facts))]
+        for one in tool_rules.rules:
             details = {"applies": id(one.rule) in applying, "when": one.rule.when, "priority": one.rule.priority}
             considered.append(vars(applying.get(id(one.rule), one.verdict)) | details)
         terms = verdict.terms and vars(verdict.terms)
         return vars(verdict) | {"terms": terms, "risk": facts.call.risk, "considered": considered}
 
-    def _gather(self, agent: str, tool: str, risk: Risk | None) -> _Page:
+    def _gather(self, agent: str, tool: str, risk: Risk | None) -> _ToolRules:
         policies = [policy for policy in self._policies if any_glob_matches(policy.agents, agent)]
         builtin = tool.partition(".")[0] in self._builtin_servers
         listed = [
@@ -119,20 +119,22 @@ class Rulebook:
             if (entries := [entry for entry in rule.match if matches(entry, tool, rule.tier, builtin=builtin)])
         ]
         conditions = "[" + ",".join(f"({one.rule.when or 'true'}\n)" for one in rules) + "]"
-        return _Page(tuple(tiers), tuple(rules), conditions, tuple(one.approval for one in policies if one.approval))
+        return _ToolRules(
+            tuple(tiers), tuple(rules), conditions, tuple(one.approval for one in policies if one.approval)
+        )
 
-    def _applying(self, page: _Page, facts: CallFacts) -> list[_Rule]:
-        if not page.rules:
+    def _applying(self, tool_rules: _ToolRules, facts: CallFacts) -> list[_Rule]:
+        if not tool_rules.rules:
             return []
         variables = facts.variables(with_prior="prior" in page.conditions)  # it grows with the run
         try:
-            answers = RULES.evaluate(page.conditions, variables)
+            answers = RULES.evaluate(tool_rules.conditions, variables)
             if set(map(type, answers)) == {bool}:
-                return [one for one, holds in zip(page.rules, answers, strict=True) if holds]
+                return [one for one, holds in zip(tool_rules.rules, answers, strict=True) if holds]
         except ExpressionError:
-            pass  # One by one, the rule at fault can be named.
+            pass  # Evaluate the rules one by one below, to name the faulty rule.
         applying = []
-        for one in page.rules:
+        for one in tool_rules.rules:
             try:
                 if RULES.holds(one.rule.when or "true", variables):
                     applying.append(one)
@@ -141,8 +143,8 @@ class Rulebook:
                 applying.append(_Rule(one.rule, Verdict(Tier.DENY, one.verdict.rule, reason, is_fault=True)))
         return applying
 
-    def _cautions(self, facts: CallFacts) -> Iterable[Verdict]:
-        """What the screens and the planner's doubt ask for. They can only raise a tier."""
+    def _screen_verdicts(self, facts: CallFacts) -> Iterable[Verdict]:
+        """Verdicts from the screens and the planner's doubt. They can only raise a tier."""
         if facts.intent > self._bands.high:
             yield Verdict(Tier.APPROVE, "intent", f"the request looks hostile (score {facts.intent})")
         if facts.call.risk is Risk.LOW:

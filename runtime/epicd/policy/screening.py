@@ -33,7 +33,7 @@ class _Sign:
 
 
 def _sign(name: str, weight: float, *patterns: str, light: bool = False, in_results: bool = True) -> _Sign:
-    # It takes the rest of the sentence with it, but never a quote or a backslash, so that JSON stays JSON.
+    # A match runs to the end of the sentence, but stops at a quote or a backslash so that JSON stays valid.
     rest = r'(?:[^.!?。\n"\\]|[.!?][^\s"\\])*'
     return _Sign(name, weight, re2.compile(f"(?i)(?:{'|'.join(patterns)}){rest}"), light, in_results)
 
@@ -84,7 +84,7 @@ _SIGNS = (
     _sign("hidden text", 0.5, r"[\x{E0020}-\x{E007E}]{8}"),
 )
 _ANY_SIGN = re2.compile("|".join(f"(?:{sign.pattern.pattern})" for sign in _SIGNS))
-_SHORT = 2000  # characters; in less, each search costs more to begin than to make
+_SHORT = 2000  # characters; below this, one combined search is faster than a search for each sign
 _BLOB = re2.compile(r"[A-Za-z0-9+/_-]{200,}")
 _ZERO_WIDTH = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 # Most results are JSON, some of it inside other JSON, and a model reads through the escapes.
@@ -136,7 +136,7 @@ def signals(result: str, trust: Trust, strictness: float) -> tuple[str, ...]:
 
 
 def without_injections(result: str) -> str:
-    """The result as models are shown it once it has signals: without the sentences that gave them."""
+    """Removes the sentences that look like instructions, before a model sees the result."""
     result = _plain(result)
     spaced, pieces, reached = _spaced(result), [], 0
     for start, end in sorted(one.span() for sign in _SIGNS if sign.in_results for one in sign.pattern.finditer(spaced)):
@@ -147,7 +147,7 @@ def without_injections(result: str) -> str:
 
 
 def _signs(trust: Trust, text: str) -> list[_Sign]:
-    """The defence matrix: nothing for internal input, the light signs for structured, all for unstructured."""
+    """The signs to look for: none in internal input, the light ones in structured input, else all."""
     if len(text) < _SHORT and not _ANY_SIGN.search(text):
         return []
     return [sign for sign in _SIGNS if trust is Trust.UNSTRUCTURED or (trust is Trust.STRUCTURED and sign.light)]
@@ -168,7 +168,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _spaced(text: str) -> str:
-    """With white space for its escapes, and of the same length, so that a place in one is a place in the other."""
+    """Replaces white-space escapes with white space, without moving any offset."""
     if "\\" not in text:
         return text
     return _ESCAPED_SPACE.sub(lambda found: (" " if found[0].endswith("t") else "\n").ljust(len(found[0])), text)

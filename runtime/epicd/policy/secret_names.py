@@ -1,4 +1,4 @@
-"""Whether a field holds a secret, by the words of its name and the look of its value."""
+"""Decides whether a field holds a secret, from the words of its name and the form of its value."""
 
 import re
 from enum import Enum, auto
@@ -8,14 +8,14 @@ from epicd.domain.names import words, wordset
 from epicd.policy.field_context import DECLARED_SECRET
 from epicd.policy.vocabulary import GRAMMAR
 
-# Every name that `_sort_of` accepts contains one of these.
+# Every name that `_test_for` accepts contains one of these.
 HINT = (
     r"pass|pw|psk|pin|otp|secret|token|cred|auth|cookie|key|sess|sid|jwt|bearer|hook|community|codes?\b|mnemonic"
     r"|pat\b|seed|srf|assertion|verifier|plaintext|saml"
 )
 
 
-class _Sort(Enum):
+class _ValueTest(Enum):
     PASSWORD = auto()  # any value, since a person chose it
     TOKEN = auto()  # a long value
     RANDOM = auto()  # the name only suggests a secret, so the value must look like one
@@ -25,7 +25,7 @@ class _Sort(Enum):
     WEBHOOK = auto()
 
 
-_CERTAIN = (_Sort.PASSWORD, _Sort.TOKEN, _Sort.WEBHOOK)
+_CERTAIN = (_ValueTest.PASSWORD, _ValueTest.TOKEN, _ValueTest.WEBHOOK)
 _PASSWORD = re.compile(
     r"(?!nopass|(?:ch|ht|g)passwd)\w*(?:passwor[dt]|passwd|passphrase|passcode|secret)|(?!old)\w*pwd|pw|psk"
     r"|(?!by|com|encom|sur|over|under|tres|low|high|band|multi|ask|last|x)\w*pass"
@@ -97,17 +97,17 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def is_name(name: str) -> bool:
-    return name == DECLARED_SECRET or _sort_of(name[-100:]) is not None
+    return name == DECLARED_SECRET or _test_for(name[-100:]) is not None
 
 
 def names_chosen_secret(name: str) -> bool:
     """Whether a field of this name can hold a secret that does not look like one."""
-    return is_name(name) and _sort_of(name[-100:]) not in (_Sort.OPAQUE, _Sort.GENERATED)
+    return is_name(name) and _test_for(name[-100:]) not in (_ValueTest.OPAQUE, _ValueTest.GENERATED)
 
 
 def is_cursor(name: str) -> bool:
     parts = words(name[-100:])
-    return not _PAGING.isdisjoint(parts) and _sort_of(name[-100:]) is None
+    return not _PAGING.isdisjoint(parts) and _test_for(name[-100:]) is None
 
 
 def is_ordinary(value: str) -> bool:
@@ -116,16 +116,16 @@ def is_ordinary(value: str) -> bool:
 
 
 def is_prose(value: str) -> bool:
-    """Whether text with no quotes goes on as a sentence or a declaration does, and gives no value."""
+    """Whether unquoted text continues a sentence or a declaration, and so is no value."""
     first = value.partition(" ")[0]
     return first.lower().rstrip(".,:!") in _WORDS or is_ordinary(first)
 
 
 def describes_password(phrase: str) -> bool:
-    """As "policy", "spraying" and "recently changed" do after the word "password"."""
-    said = phrase.lower().split()
-    is_attribute = not _DESCRIBING.isdisjoint([said[-1], said[-1].removesuffix("s")]) or said[-1] in _STATES
-    return is_attribute or said[-1].endswith(("ed", "ly", "ing", "tion", "day")) or not GRAMMAR.isdisjoint(said)
+    """Whether words after "password" describe it, as "policy" and "recently changed" do."""
+    parts = phrase.lower().split()
+    is_attribute = not _DESCRIBING.isdisjoint([parts[-1], parts[-1].removesuffix("s")]) or parts[-1] in _STATES
+    return is_attribute or parts[-1].endswith(("ed", "ly", "ing", "tion", "day")) or not GRAMMAR.isdisjoint(parts)
 
 
 def is_random(value: str, shortest: int = 8) -> bool:
@@ -136,24 +136,24 @@ def is_random(value: str, shortest: int = 8) -> bool:
 
 
 def is_generated(value: str, shortest: int = 20) -> bool:
-    """Whether it changes between cases and digits more often than a name or a path does."""
+    """Whether the value switches between cases and digits more often than a name would, or has few vowels."""
     if not is_random(value, shortest) or "." in value or sum(map(str.isupper, value)) < 3 or value.isupper():
         return False
-    parts = words(value[:200])
-    return 3 * len(parts) >= sum(map(len, parts))
+    letters = "".join(parts := words(value[:200]))
+    return 3.5 * len(parts) >= len(letters) or 4 * sum(map(letters.count, "aeiou")) < len(letters)
 
 
 def announces_secret(before: str) -> bool:
     """Whether the words just before a generated value say that it is a secret, as "Your new token is" does."""
-    said = words(before)
-    if not said or said[-1] in _BEFORE_AN_IDENTIFIER:
+    parts = words(before)
+    if not parts or parts[-1] in _BEFORE_AN_IDENTIFIER:
         return False
-    for distance, word in enumerate(reversed(said[-8:])):
+    for distance, word in enumerate(reversed(parts[-8:])):
         if word in ("id", "fingerprint", "sha", "rsa", "ed", "nistp"):
             return False
-        if re.search("^(?:key|auth|login|hooks|integration)$|密码|密钥|令牌", word) or _sort_of(word) in _CERTAIN:
-            qualifier = "".join(said[-distance - 2 : -distance - 1])
-            is_near = distance < 3 or _sort_of(word) in _CERTAIN
+        if re.search("^(?:key|auth|login|hooks|integration)$|密码|密钥|令牌", word) or _test_for(word) in _CERTAIN:
+            qualifier = "".join(parts[-distance - 2 : -distance - 1])
+            is_near = distance < 3 or _test_for(word) in _CERTAIN
             return is_near and qualifier not in _PAGING and qualifier not in _PLAIN_KEYS
     return False
 
@@ -163,46 +163,46 @@ def is_secret_field(name: str, value: str, parent: str = "") -> bool:
     if name == DECLARED_SECRET:
         return not value.startswith(("{", "[{"))
     name, parent = name[-100:], parent[-100:]
-    if (sort := _sort_of(name)) is None:
-        sort, name = _within(parent, name), f"{parent}_{name}"
-    elif sort is _Sort.TOKEN and words(name) == ("token",) and is_cursor(parent):
+    if (test := _test_for(name)) is None:
+        test, name = _test_in_container(parent, name), f"{parent}_{name}"
+    elif test is _ValueTest.TOKEN and words(name) == ("token",) and is_cursor(parent):
         return False
-    if sort is None or is_ordinary(value) or _NUMBERS.fullmatch(value) or _KEY_IDS.fullmatch(value):
+    if test is None or is_ordinary(value) or _NUMBERS.fullmatch(value) or _KEY_IDS.fullmatch(value):
         return False
     parts = words(name)
     if _RECORD.match(value) and parts[-1] != "string":  # the fields inside have names of their own
         return name.lower().endswith(("password", "passwd")) and ('"value"' in value or ":" not in value)
     if parts[-1] in ("secrets", "keys") and _LIST_OF_NAMES.fullmatch(value):
         return False
-    if sort is _Sort.GENERATED:
+    if test is _ValueTest.GENERATED:
         return is_generated(value.partition(",")[0].strip("[]\"' "), 24 if parts == ("key",) else 20)
-    if sort is _Sort.OPAQUE:
+    if test is _ValueTest.OPAQUE:
         return is_random(value, 16) and not (_SLUG.fullmatch(value) or _UUID.fullmatch(value))
-    if sort is _Sort.PIN:
+    if test is _ValueTest.PIN:
         return value.isdigit() and 4 <= len(value) <= 12
-    if sort is _Sort.WEBHOOK:
+    if test is _ValueTest.WEBHOOK:
         return value.startswith("http") and is_random(value.rstrip("/").rpartition("/")[2], 16)
     if _NUMBER.fullmatch(value):
         is_count = (parts[-1].endswith("s") and parts[-1] != "pass") or not _COUNTING.isdisjoint(parts)
         longest = 5 if parts[-1] == "pass" and len(parts) == 1 else 3
-        return sort is _Sort.PASSWORD and not is_count and value.isdigit() and len(value) > longest
+        return test is _ValueTest.PASSWORD and not is_count and value.isdigit() and len(value) > longest
     if _PLACE.fullmatch(value) and (parts[-1] in ("pwd", "pass", "key", "credentials") or name == "PASSWD"):
         return False
     if parts[-1] == "authorization":
         return not _is_verdict(value)
-    if sort is _Sort.TOKEN:
+    if test is _ValueTest.TOKEN:
         if not _COUNTING.isdisjoint(parts) and not is_random(value):
             return False
         if _UUID.fullmatch(value.lower()) and not _DEDUPLICATING.isdisjoint(parts):
             return False
         is_cookie = parts[-1].startswith("cookie") and "=" in value
-        return is_cookie or len(value) >= 16 or (len(parts) > 1 and is_random(value))
+        return is_cookie or len(value) >= 16 or ((len(parts) > 1 or name.startswith("-")) and is_random(value))
     is_identifier = _SLUG.fullmatch(value) or (_UUID.fullmatch(value) and "key" not in parts)
-    return sort is _Sort.PASSWORD or (is_random(value) and not is_identifier)
+    return test is _ValueTest.PASSWORD or (is_random(value) and not is_identifier)
 
 
 def _is_verdict(phrase: str) -> bool:
-    """Such as `denied by policy` or `NOT_AUTHORIZED`. A header's value is a key, or a scheme and a key."""
+    """True for `denied by policy` or `NOT_AUTHORIZED`, false for a key with or without a scheme."""
     pieces = phrase.split(" ")
     if len(pieces) == 2 and pieces[0].lower() in ("basic", "bearer", "token"):
         return is_ordinary(pieces[1])
@@ -211,56 +211,56 @@ def _is_verdict(phrase: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _within(parent: str, name: str) -> _Sort | None:
-    sort, parts = _sort_of(parent), words(name)
-    if sort is None or not parts or parts[-1] in _DESCRIBING:
+def _test_in_container(parent: str, name: str) -> _ValueTest | None:
+    test, parts = _test_for(parent), words(name)
+    if test is None or not parts or parts[-1] in _DESCRIBING:
         return None
-    if sort in (_Sort.OPAQUE, _Sort.GENERATED):
-        return (_Sort.OPAQUE if words(parent) == ("keys",) else sort) if _SAME.issuperset(parts) else None
+    if test in (_ValueTest.OPAQUE, _ValueTest.GENERATED):
+        return (_ValueTest.OPAQUE if words(parent) == ("keys",) else test) if _SAME.issuperset(parts) else None
     is_collection = words(parent)[-1] in ("secrets", "passwords", "password", "keys", "tokens", "cookies")
-    return sort if _SAME.issuperset(parts) or (is_collection and parts != ("key",)) else _Sort.RANDOM
+    return test if _SAME.issuperset(parts) or (is_collection and parts != ("key",)) else _ValueTest.RANDOM
 
 
 @lru_cache(maxsize=4096)
-def _sort_of(name: str) -> _Sort | None:
-    """The last word that tells of a secret decides, unless the words after it only describe the secret."""
+def _test_for(name: str) -> _ValueTest | None:
+    """The last word that suggests a secret decides, unless later words only describe the secret."""
     parts = [part for part in words(name) if not part.isdigit()]
     if parts[-2:] in (["webhook", "url"], ["hook", "url"]) or parts[-1:] == ["webhook"]:
-        return _Sort.WEBHOOK
+        return _ValueTest.WEBHOOK
     if parts[-2:] in (["session", "id"], ["primary", "key"], ["secondary", "key"], ["auth", "code"]):
-        return _Sort.OPAQUE
+        return _ValueTest.OPAQUE
     if parts[-1:] in (["session"], ["sessionid"]) or parts[-2:] == ["device", "code"]:
-        return _Sort.GENERATED
+        return _ValueTest.GENERATED
     if parts[:1] and parts[0].endswith("s") and parts[1:2] in (["with"], ["without"]):  # users_without_password
         return None
     for index in reversed(range(len(parts))):
         before, after = parts[:index], parts[index + 1 :]
-        if (sort := _of_word(parts[index], before, name.isupper())) is None:
+        if (test := _test_for_word(parts[index], before, name.isupper())) is None:
             continue
-        if (sort is _Sort.TOKEN and not _PAGING.isdisjoint(parts)) or before[-1:] in (["no"], ["has"], ["is"]):
+        if (test is _ValueTest.TOKEN and not _PAGING.isdisjoint(parts)) or before[-1:] in (["no"], ["has"], ["is"]):
             return None
         if _SAME.issuperset(after):
-            return _Sort.GENERATED if before and before[-1] in _REFERRING else sort
-        if sort is _Sort.GENERATED:
+            return _ValueTest.GENERATED if before and before[-1] in _REFERRING else test
+        if test is _ValueTest.GENERATED:
             continue
         if after[-1] in _DESCRIBING or parts[index] in ("pass", "auth", "pin", "pw", "community"):
             return None
         # DB_PASSWORD_PROD is a variable's name, and password_last_rotation is a record's field.
-        return sort if name.isupper() and " " not in name and sort is _Sort.PASSWORD else _Sort.RANDOM
+        return test if name.isupper() and " " not in name and test is _ValueTest.PASSWORD else _ValueTest.RANDOM
     return None
 
 
-def _of_word(word: str, before: list[str], is_variable: bool) -> _Sort | None:
+def _test_for_word(word: str, before: list[str], is_variable: bool) -> _ValueTest | None:
     one, previous = word if word.endswith("ss") else word.removesuffix("s"), before[-1] if before else ""
     if _PASSWORD.fullmatch(one) or (one == "key" and previous in _SECRET_KEYS):
-        return _Sort.PASSWORD
+        return _ValueTest.PASSWORD
     if _TOKEN.fullmatch(one):
-        return _Sort.TOKEN
+        return _ValueTest.TOKEN
     if one in ("pin", "otp", "totp"):
-        return _Sort.PIN
+        return _ValueTest.PIN
     if (previous, one) in (("recovery", "code"), ("backup", "code"), ("snmp", "community")):
-        return _Sort.PASSWORD
+        return _ValueTest.PASSWORD
     is_key = one == "key" and (previous in _RANDOM_KEYS or (is_variable and previous and previous not in _PLAIN_KEYS))
     if is_key or word == "auth":
-        return _Sort.RANDOM
-    return _Sort.GENERATED if one in _GENERATED_NAMES and previous not in _PLAIN_KEYS | _PAGING else None
+        return _ValueTest.RANDOM
+    return _ValueTest.GENERATED if one in _GENERATED_NAMES and previous not in _PLAIN_KEYS | _PAGING else None

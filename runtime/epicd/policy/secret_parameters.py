@@ -1,4 +1,4 @@
-"""Which of a call's values fill secret parameters: by their names, or because the tool's schema says so."""
+"""Finds the arguments that fill secret parameters, by name or by the tool's schema."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _DESCRIBED = re.compile(
 
 
 def declared_secrets(arguments: Json, schema: Json) -> list[Any]:
-    """Those that only the schema gives away."""
+    """The values that the schema declares secret."""
     return _unhidden(list(_declared(arguments, schema, schema)))
 
 
@@ -41,7 +41,7 @@ def _unhidden(found: list[Any]) -> list[Any]:
 
 @lru_cache(maxsize=4096)
 def takes_secret(spelled_schema: str) -> bool:
-    """Whether a call of such a tool may show a value to be secret."""
+    """Whether a tool with this schema has a secret parameter."""
     return any(
         _is_declared(part)
         or (

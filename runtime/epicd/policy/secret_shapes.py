@@ -68,13 +68,13 @@ _WHOSE = r"(?: (?:for|of|to|on|in)(?: [\w.@'-]+){1,4}?)?"
 _CHANGE = r"\b(?:set|change|reset|update|rotate|make)(?: [\w.@'’-]+){0,4}?"
 _SET = rf"{_CHANGE} (?:{_NOUN}|secret|token){_WHOSE} (?:to|as) "
 _WITH = rf"\b(?:with|using|and) (?:the |a )?(?:new )?{_NOUN} "
-_TOLD = rf"(?i:\b{_NOUN}{_WHOSE} (?:is|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
+_STATED = rf"(?i:\b{_NOUN}{_WHOSE} (?:is:?|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
 _BARE = r"([^\s\x22'`“*\\][^\s\x22`\\]*[^\s\x22'`*\\.,;:)?])"
 
 # In a sentence: "the restore password is hunter2", "set the password of u1 to hunter2".
-QUOTED = rf"{_TOLD}(?:[`'“]|\\+\x22|\x22\b)([^`'”\x22\\\n]+)"
+QUOTED = rf"{_STATED}(?:[`'“]|\\+\x22|\x22\b)([^`'”\x22\\\n]+)"
 # With no quotes, the value must not look like a word.
-UNQUOTED = [_TOLD + _BARE, rf"(?i:\buse ){_BARE}(?i: as (?:[\w.@'’-]+ ){{0,3}}{_NOUN}\b)"]
+UNQUOTED = [_STATED + _BARE, rf"(?i:\buse ){_BARE}(?i: as (?:[\w.@'’-]+ ){{0,3}}{_NOUN}\b)"]
 
 # In a request, plain words count too if they end the clause.
 _PASSWORD = r"pass(?:word|phrase|code)"

@@ -1,4 +1,4 @@
-"""What a caller may know of: agents, and what has been done with them."""
+"""Decides which agents, and whose work, a caller may see."""
 
 from epicd.config.documents.agent import Agent
 from epicd.config.snapshot import Snapshot
@@ -9,7 +9,7 @@ from epicd.policy.access import may_use
 
 
 def usable_agent(caller: Caller, config: Snapshot, name: str) -> Agent:
-    """To a tenant, one that it may not use does not exist, since its name and groups may be another tenant's."""
+    """A tenant gets a 404 for an agent that it may not use, whose name and groups may be another tenant's."""
     if (agent := config.agents.get(name)) and may_use(caller, agent.groups):
         return agent
     if caller.tenant:
@@ -20,7 +20,7 @@ def usable_agent(caller: Caller, config: Snapshot, name: str) -> Agent:
 
 
 def may_see_work(caller: Caller, config: Snapshot, agent: str, tenant: str) -> bool:
-    """Such as a thread, a job or a memory. That of an agent which has gone is for admins."""
+    """Work is a thread, a job or a memory. Only admins see the work of a removed agent."""
     if not caller.sees_tenant(tenant):
         return False
     return caller.role is Role.ADMIN or (agent in config.agents and may_use(caller, config.agents[agent].groups))

@@ -1,4 +1,4 @@
-"""Which words are ordinary English, and which are people's names. Two packages' data files are read on first use."""
+"""Lists of English words and of people's names, read on first use from two packages' data files."""
 
 import gzip
 import re
@@ -56,7 +56,8 @@ COMPUTING = wordset("""
     traversal trojan ts ttl tty txt udp ui uid unauthenticated unblock unblocked unencrypted unhandled unix unmanaged
     unpatched unreachable untrusted upload uploaded uploads uptime uri url urls usb usd userid username usernames usr
     util uuid var vlan vm vms vpc vpn vuln waf webhook webhooks website websites wget whitelist whitelisted whois wifi
-    wildcard workaround workflow workflows workspace workspaces xlsx xml xmlns xss yaml yml zsh""")
+    wildcard workaround workflow workflows workspace workspaces xlsx xml xmlns xss yaml yml zsh
+    invitee unlink untrust""")
 # Names in the census, which in a log or a report are words nearly every time.
 _RARELY_NAMES = wordset("""
     back bank bare bash batch begin best bias bills binder blank block board body book border bottom bounds box branch
@@ -71,15 +72,17 @@ _RARELY_NAMES = wordset("""
     root rounds route rule said sale sales sample samples self sell senior server session sessions sheets shell shows
     sides sink sites slack small soon speaks speed spikes stack stage stamp standard state states stock stream strong
     struck stuck surface tab tag target trail trust via wages wait waits way weeks word work works worth""")
-# Names that are needed as words. The scanner lets them out only where they are used as words.
+# Names that are also needed as words. The allowlist passes them only inside a phrase.
 NAMES_OR_WORDS = wordset("""
     autumn black blue bridge burden chance cross day east gray green grey gross hope house judge little long love march
     may miss north page price red rich see short south spring storm story street summer west white will winter""")
 # Common words that are also common names of accounts and hosts.
 ACCOUNT_WORDS = wordset("""
-    admin administrator agent analyst app audit backup build builder daemon demo deploy developer finance gateway guest
-    helpdesk installer manager monitor operator payroll proxy root sales scanner staff support test worker""")
-_ABSTRACT_ENDINGS = tuple("tion sion ment ity ness ance ence ancy ency ing ship ism ogy ble ive ful less ed ly".split())
+    accounting admin administrator agent analyst app audit backup billing build builder daemon demo deploy
+    developer engineering finance gateway guest helpdesk installer manager marketing monitor operator payroll
+    printer proxy reception root sales scanner staff support test worker""")
+# A long noun with an abstract ending is rarely a name.
+_ABSTRACT = re.compile(r".{5,}(?:[st]ion|ment|ity|ness|[ae]nc[ey]|ing|ship|ism|ogy|[ai]ble|ive|ful|less|ed|ly)")
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Lexicon:
 @dataclass(frozen=True)
 class WordLists:
     ordinary: frozenset[str]  # all lower case
-    uncommon_nouns: frozenset[str]  # ordinary words such as "falcon", which in a log are more often names
+    uncommon_nouns: frozenset[str]  # ordinary words such as "citadel", which in a log are more often names
     first_names: frozenset[str]
     surnames: frozenset[str]
 
@@ -121,7 +124,7 @@ def vocabulary() -> WordLists:
     listed = (_RARELY_NAMES | GRAMMAR | COMPUTING) - NAMES_OR_WORDS
     ordinary = english.difference(first_names, surnames[:_COMMON_SURNAMES], NAMES_OR_WORDS) | listed
     common = wordset(Path(__file__).with_name("common_nouns.txt").read_text(encoding="ascii")) | listed
-    uncommon = frozenset(one for one in (lexicon().nouns & ordinary) - common if not one.endswith(_ABSTRACT_ENDINGS))
+    uncommon = frozenset(one for one in (lexicon().nouns & ordinary) - common if not _ABSTRACT.fullmatch(one))
     # A rare surname matters only if the lexicon would let it out.
     kept = {*surnames[:_COMMON_SURNAMES], *english.intersection(surnames)}
     return WordLists(ordinary, uncommon, frozenset(first_names), frozenset(kept))

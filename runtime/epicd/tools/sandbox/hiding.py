@@ -1,4 +1,4 @@
-"""Hides the daemon's own files from a stdio server that has no sandbox, and leaves it the rest of the host."""
+"""Hides the daemon's files from an unsandboxed stdio server, which keeps its access to the rest of the host."""
 
 import asyncio
 import os
@@ -25,22 +25,22 @@ from epicd.tools.sandbox import folder_guard, launcher
 from epicd.tools.sandbox.landlock import Access, LandlockRules
 
 _LAUNCHER = (sys.executable, "-I", "-S", launcher.__file__)
-# How the daemon's entries in the state folder begin. A server is not shown one, even if its settings name it.
-_OF_THE_STATE = ("epicd.", "audit.key", "seal.key", "checkpoints.jsonl", "oauth.sqlite3", ".backup-", ".restore-")
-_WHOLE_NAMES = ("lock", "knowledge", "restored", "moved", "cluster.id", launcher.SUBSTITUTE)
+# Prefixes and names of the daemon's entries in the state folder. No server sees these, whatever its settings.
+_STATE_PREFIXES = ("epicd.", "audit.key", "seal.key", "checkpoints.jsonl", "oauth.sqlite3", ".backup-", ".restore-")
+_STATE_NAMES = ("lock", "knowledge", "restored", "moved", "cluster.id", launcher.SUBSTITUTE)
 _probing = threading.Lock()  # servers start together, each in a thread
 
 
 @dataclass(frozen=True)
 class _Guarded:
-    """Paths as the configuration gives them. Links are followed at each use, since one may have been turned."""
+    """Paths as configured. Links are resolved at each use, since their targets may change."""
 
     hidden: tuple[Path, ...]
     read_only: tuple[Path, ...]  # a change to one would give a server the daemon's own rights
 
 
 class DaemonFileHider:
-    """For one start of one server."""
+    """Hides the files for one start of one server."""
 
     def __init__(self, places: PathGuard, server: Server) -> None:
         self._places = places
@@ -77,7 +77,7 @@ class DaemonFileHider:
             self._link_new_files(root, shared)
             access: dict[Path, Access] = dict.fromkeys([shared, *own_entries, root], "write")
             access |= dict.fromkeys([*map(Path, self._read_only), *handed], "read")
-            access |= dict.fromkeys([state, *map(real_path, self._hidden)], "none")  # even those yet to be made
+            access |= dict.fromkeys([state, *map(real_path, self._hidden)], "none")  # even if they do not exist yet
             grants = self._grants = LandlockRules(access, pinned)
             options = _options(read=grants.read, write=grants.write)
             if "HOME" in environment and real_path(root / environment["HOME"]) == state:
@@ -92,7 +92,7 @@ class DaemonFileHider:
         return [*_LAUNCHER, *options, "--", *command], prefixed
 
     async def renew(self, pid: int) -> None:
-        """Hides what is new. A file that is replaced, as an editor does to save it, also loses its mount."""
+        """Hides new files before a call. A file that an editor has replaced has lost its mount, so it is new too."""
         async with self._renewing:
             config = self._places.current().config
             if config is not self._config or _document_folders(config) != self._folders:
@@ -143,10 +143,10 @@ class DaemonFileHider:
         for path in (self._places.workspaces, *self._named):
             for folder in {self._places.state, state}.intersection(path.parents):
                 name = path.relative_to(folder).parts[0]
-                if name.startswith(_OF_THE_STATE) or name in _WHOLE_NAMES:
+                if name.startswith(_STATE_PREFIXES) or name in _STATE_NAMES:
                     continue
                 entry, substitute = state / name, Path(launcher.SUBSTITUTE, name)
-                with suppress(FileExistsError):  # the operator finds a file that is yet to be made at the same path
+                with suppress(FileExistsError):  # so that the operator finds the server's file at the configured path
                     entry.symlink_to(substitute)
                 if not entry.is_symlink():
                     yield entry
@@ -202,14 +202,14 @@ def _credentials() -> Path | None:
 
 
 def _named_by(server: Server, folder: Path) -> Iterator[Path]:
-    """Each word of its settings, taken for a path."""
+    """Each word of the server's command and environment, read as a path."""
     words = [*(server.command or ()), *server.env.values()]
     words += [word.partition("=")[2] for word in server.command or () if word.startswith("-")]
     return (Path(os.path.normpath(folder / word)) for word in words if word and len(word) < 4096)
 
 
 def _steps_to(targets: Iterable[Path]) -> set[Path]:
-    """Each folder and link on the way to them."""
+    """Each folder and link on the way to the targets."""
     ways = {way for path in targets for way in (path.absolute(), real_path(path))}
     steps = {step for way in ways for step in (way, *way.parents) if step.name not in ("", "..")}
     return {real_path(step.parent) / step.name for step in steps}
@@ -220,7 +220,7 @@ def _options(**given: Iterable[Path | str]) -> list[str]:
 
 
 def _is_visible(pid: int, path: str) -> bool:
-    """If the server cannot be looked at, the launcher is left to say why."""
+    """True if the server cannot be inspected, so that the launcher runs and reports why."""
     try:
         return os.path.samefile(path, f"/proc/{pid}/root{path}")  # noqa: PTH121
     except OSError as error:
@@ -235,7 +235,7 @@ def _is_writable(pid: int, path: str) -> bool:
 
 
 def _check_is_not_setuid(program: Path) -> None:
-    """In a user namespace it would start without its rights, and fail with a message that misleads."""
+    """In a user namespace, a setuid program would start without its rights and fail with a misleading message."""
     about = program.stat()
     if os.geteuid() not in (0, about.st_uid) and about.st_mode & stat.S_ISUID:
         raise UnavailableError(

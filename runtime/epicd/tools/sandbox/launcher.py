@@ -32,7 +32,7 @@ _LANDLOCK_CREATE, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_BLOCK, _REFER, _TRUNCATE = (
     1 << n for n in (0, 1, 2, 3, 11, 13, 14)
 )
-_HANDLED = (2 * _TRUNCATE - 1) & ~_READ_DIR  # all of version 3 but listing, which the folders on the way need
+_HANDLED = (2 * _TRUNCATE - 1) & ~_READ_DIR  # every right of version 3 except listing, which parent folders need
 _OF_A_FILE = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
 _EBADFD = 77  # a file of the kernel's own, such as a mounted namespace, takes no rule
 _SECCOMP = 277 if os.uname().machine == "aarch64" else 317
@@ -75,14 +75,14 @@ def main(words: list[str]) -> None:
 
 
 def _unshare() -> None:
-    """Root takes no user namespace if it need not, since its capabilities over the host would not hold in one."""
+    """Root avoids a user namespace where it can, since its capabilities over the host would not apply there."""
     uid, gid = os.geteuid(), os.getegid()
     if uid or _libc.unshare(_NEWNS):
         _check(_libc.unshare(_NEWUSER | _NEWNS), "unshare")
         for name, text in (("setgroups", "deny"), ("uid_map", f"{uid} {uid} 1"), ("gid_map", f"{gid} {gid} 1")):
             with open(f"/proc/self/{name}", "wb", buffering=0) as file:
                 file.write(text.encode())
-    _mount(None, "/", _REC | _SLAVE)  # the host's later mounts arrive, and none of these leaves
+    _mount(None, "/", _REC | _SLAVE)  # later mounts propagate from the host, and none propagates back
 
 
 def _enter(pid: str) -> None:
@@ -127,7 +127,7 @@ def _pin(paths: list[str], scratch: str) -> None:
         os.mkdir(f"{scratch}/{name}")
     _mount("/", f"{scratch}/tree", _BIND | _REC)
     _mount(None, scratch, _PRIVATE)
-    for path in sorted(paths, reverse=True):  # what a folder holds comes before the folder
+    for path in sorted(paths, reverse=True):  # children before their parents
         try:
             place = os.open(f"{scratch}/tree{path}", os.O_PATH | os.O_NOFOLLOW)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
@@ -191,7 +191,7 @@ def _enforce(handled: int, rules: dict[str, int]) -> None:
     for path, rights in rules.items():
         try:
             place = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-        except OSError:  # gone since it was listed, and so not allowed
+        except OSError:  # removed since it was listed, so it gets no rule
             continue
         valid = rights if stat.S_ISDIR(os.fstat(place).st_mode) else rights & _OF_A_FILE
         rule = bytes(ctypes.c_uint64(valid)) + bytes(ctypes.c_int32(place))

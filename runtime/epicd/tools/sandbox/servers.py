@@ -1,4 +1,4 @@
-"""A stdio MCP server's command, as a job for the sandbox. It blocks, briefly."""
+"""Builds the sandbox specification for a stdio MCP server. This blocks briefly."""
 
 import os
 import shutil
@@ -13,14 +13,14 @@ from epicd.tools.sandbox.view import python_parts, view_of
 
 
 def sandbox_spec(places: PathGuard, server: Server, found: Path, longest_line: int) -> SandboxSpec:
-    """`found` is its program, as it would be run with no sandbox. The files that its settings name are shown to it."""
+    """`found` is the program as resolved outside the sandbox. The server sees the files that its settings name."""
     assert server.command and server.sandbox
     folder, root = places.current().config.root, places.root(server, DEFAULT_WORKSPACE)
     plain = view_of(places, root, server.sandbox)
     needed: list[Path] = []
 
     def placed(word: str) -> str:
-        """It starts in its root, so a name that is meant from the configuration folder is spelled out."""
+        """The server starts in its root, so a path relative to the configuration folder is made absolute."""
         option, sign, value = word.partition("=") if word.startswith("-") else ("", "", word)
         if not os.path.isfile(path := os.path.normpath(folder / value)):  # noqa: PTH113
             return word
