@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
+from epicd.domain.names import wordset
 from epicd.domain.tools import Tool
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon, synonyms
@@ -15,11 +16,11 @@ READING = frozenset(("get", "search", "calculate", "scan"))
 DRASTIC = frozenset(("block", "unblock", "isolate", "disable", "revoke", "kill", "reset", "delete", "restart"))
 REVERSING = frozenset(("release", "unblock", "enable", "delete", "kill", "revert", "close"))
 _READING_VERBS = stems(" ".join(lexicon.READING_VERBS) + " return provide explain convert translate predict")
-_EITHER = lexicon.wordset("resolve report give return")  # Only the `-s` form of these surely means a read.
-_CHANGING_VERBS = lexicon.VERBS - lexicon.READING_VERBS - lexicon.wordset("convert translate cat tail")
-_PLAIN_READS = lexicon.wordset("get list show describe read")
-_LOOKING = _PLAIN_READS | lexicon.wordset("search find lookup count view inspect status diff calculate tail cat")
-_FINAL = lexicon.wordset("delete remove erase purge destroy"), lexicon.wordset("kill terminate")
+_EITHER = wordset("resolve report give return")  # Only the `-s` form of these surely means a read.
+_CHANGING_VERBS = lexicon.VERBS - lexicon.READING_VERBS - wordset("convert translate cat tail")
+_PLAIN_READS = wordset("get list show describe read")
+_LOOKING = _PLAIN_READS | wordset("search find lookup count view inspect status diff calculate tail cat")
+_FINAL = wordset("delete remove erase purge destroy"), wordset("kill terminate")
 _UNDONE = {"release": "isolation quarantine containment", "unblock": "block ban blocklist"}
 _PARAMETERS = re.compile(r"\n\s*(?:Args|Arguments|Parameters):")
 _FIRST_CLAUSE = re.compile(r"[.;(\n]|\b(?:until|if|unless|when|without|but|or|so|after|before)\b")

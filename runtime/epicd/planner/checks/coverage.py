@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
+from epicd.domain.names import wordset
 from epicd.domain.planning import Example
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
@@ -19,7 +20,7 @@ from epicd.planner.profile import REVERSING, profile_of
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.bounds import bounds
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose, wordset
+from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.vocabulary import MEASURES

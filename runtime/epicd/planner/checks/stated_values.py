@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from epicd.domain.names import wordset
 from epicd.planner.profile import DRASTIC, ToolProfile
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose, wordset
+from epicd.planner.text.lexicon import QUOTE_MARKS, is_prose
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.words import IDENTIFIERS, refang, stems
 from epicd.planner.values.candidates import SlotCandidate, candidates_for, listed_with, mentions

@@ -4,6 +4,7 @@ import math
 import re
 
 from epicd.domain.models import LanguageModel
+from epicd.domain.names import wordset
 from epicd.domain.planning import Stop
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
@@ -21,7 +22,7 @@ from epicd.planner.values.slots import method_of, takes_a_query
 # questions.
 _ORDER, _BARE_ORDER = 0.3, 0.02
 _STATEMENT_WORDS = lexicon.PRONOUNS | lexicon.AUXILIARIES | lexicon.NEGATIONS | lexicon.QUESTION_WORDS | {"?"}
-_ASKING = lexicon.wordset("total average avg number")
+_ASKING = wordset("total average avg number")
 _DISTINCT = DRASTIC | {"merge", "revert", "push", "checkout", "move", "copy"}  # Unlike `make`, each means one thing.
 _READING_METHOD = re.compile(r"(?i)(?:get|list|show|status|history)(?![a-z])")
 _WRITING_QUERY = re.compile(r"(?i)\b(?:insert|update|delete|drop|create|alter|truncate|grant|revoke|merge)\s")

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from epicd.domain.names import wordset
 from epicd.planner.queries.columns import facts
 from epicd.planner.queries.matching import Places, TableWords
 from epicd.planner.queries.sql import Predicate, UnclearQueryError, join_predicates, key_in_subquery, one_of
 from epicd.planner.queries.value_filters import RowFilter
-from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, wordset
+from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
 from epicd.tables.table import Column
 

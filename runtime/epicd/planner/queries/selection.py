@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
+from epicd.domain.names import wordset
 from epicd.domain.planning import Task
 from epicd.domain.text import pluralize
 from epicd.domain.values import shorten
@@ -18,7 +19,7 @@ from epicd.planner.queries.choices import Choose, ask_model, chooser
 from epicd.planner.queries.matching import SPELLED
 from epicd.planner.queries.parsing import QueryIntent
 from epicd.planner.queries.sql import COUNT, Predicate, QueryResult, SqlTerm, TableQuery, UnclearQueryError
-from epicd.planner.text.lexicon import AUXILIARIES, wordset
+from epicd.planner.text.lexicon import AUXILIARIES
 from epicd.tables.engine import open_table
 from epicd.tables.table import Table
 

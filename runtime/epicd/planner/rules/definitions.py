@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, takewhile
 
+from epicd.domain.names import wordset
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon
-from epicd.planner.text.lexicon import wordset
 from epicd.planner.text.words import IDENTIFIERS, Word, refang, split, stems
 
 _LONGEST = 400  # characters of a sentence

@@ -1,10 +1,10 @@
 """Decides whether words that could fill a slot name its value, or only narrow down the rows of a result."""
 
+from epicd.domain.names import wordset
 from epicd.domain.tools import Tool
 from epicd.planner.profile import profile_of
 from epicd.planner.text import synonyms
 from epicd.planner.text.bounds import bounds
-from epicd.planner.text.lexicon import wordset
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS, states

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from epicd.domain.names import wordset
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.planner.profile import profile_of
@@ -15,7 +16,7 @@ from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.words import name_words
 
-_LOOKING = lexicon.READING_VERBS | lexicon.wordset("open cat print expand details detail more")
+_LOOKING = lexicon.READING_VERBS | wordset("open cat print expand details detail more")
 
 
 class PartPlan:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from epicd.domain.names import wordset
 from epicd.domain.planning import Task
 from epicd.domain.tools import Tool
 from epicd.knowledge.stemming import light_stem
@@ -21,9 +22,9 @@ from epicd.planner.text.words import IDENTIFIERS, name_words, refang
 
 MAX_PARTS = 12
 _PRONOUN = re.compile(r"\bit('s)?\b", re.IGNORECASE)
-_COURTESIES = lexicon.wordset("possible available needed necessary applicable ok okay")
-_JOINERS = lexicon.wordset("and then but also so , ; just")
-_EXCEPTING = lexicon.wordset("except excluding alone other")
+_COURTESIES = wordset("possible available needed necessary applicable ok okay")
+_JOINERS = wordset("and then but also so , ; just")
+_EXCEPTING = wordset("except excluding alone other")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.names import wordset
 from epicd.domain.planning import QueryAnswer, Stop, Task
 from epicd.domain.values import shorten
 from epicd.planner.profile import profile_of
@@ -20,8 +21,8 @@ from epicd.planner.values.filling import Filling
 
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
-_ATTACHMENT = lexicon.wordset("attachment attached file event this here")
-_FRESH = lexicon.wordset("now still again yet currently")  # These ask for fresh data.
+_ATTACHMENT = wordset("attachment attached file event this here")
+_FRESH = wordset("now still again yet currently")  # These ask for fresh data.
 
 
 class RowQueries:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from epicd.config.skills import SkillFile
 from epicd.domain.models import Embedder
+from epicd.domain.names import wordset
 from epicd.domain.planning import ToolMatch
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
@@ -17,7 +18,7 @@ from epicd.knowledge.stemming import stem
 from epicd.knowledge.words import split_name, words
 from epicd.planner.profile import profile_of
 from epicd.planner.text.clauses import clauses
-from epicd.planner.text.lexicon import VERBS, wordset
+from epicd.planner.text.lexicon import VERBS
 from epicd.planner.text.parsed_text import ParsedText
 
 _FINALISTS = 20

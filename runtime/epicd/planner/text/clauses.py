@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from epicd.domain.names import wordset
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import lexicon
 from epicd.planner.text.parsed_text import ParsedText
 
 Mood = Literal["order", "ban", "condition", "remark"]
 
-_LEAD_INS = lexicon.wordset("""
+_LEAD_INS = wordset("""
     and then also please kindly just now next finally first afterwards but so instead only ok okay hi hey hello
     , . ; " """)
 _ASKING = re.compile(
@@ -30,7 +31,7 @@ _REPORTED_BAN = re.compile(
     r"\b(?:not to|not asking you to|(?:should|must|need)(?: not|n't| never) be|not to be"
     r"|don't think (?:we|you) should) (\w+)"
 )
-_STOPS = lexicon.wordset(". ? ! ; — –") | {"\n"}
+_STOPS = wordset(". ? ! ; — –") | {"\n"}
 _OPENERS = lexicon.VERBS | lexicon.QUESTION_WORDS
 _HAN = re.compile("[\u3400-\u9fff]")
 

@@ -1,9 +1,6 @@
 """The English word lists that the planner parses with, and a Chinese glossary that maps into them."""
 
-
-def wordset(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from epicd.domain.names import wordset
 
 ARTICLES = wordset("a an the this that these those my our your his her their its some any all each every another")
 PREPOSITIONS = wordset("""

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from epicd.domain.names import wordset
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text.dates import Moment, moments
-from epicd.planner.text.lexicon import NEGATIONS, wordset
+from epicd.planner.text.lexicon import NEGATIONS
 from epicd.planner.text.literal_queries import find_literal_query
 from epicd.planner.text.quantities import Quantity, quantities
 from epicd.planner.text.words import IDENTIFIERS, Word, split, stems

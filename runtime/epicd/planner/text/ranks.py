@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
 
+from epicd.domain.names import wordset
 from epicd.planner.text.bounds import bounds
-from epicd.planner.text.lexicon import EVERY, LEAST, MOST, NEWEST, OLDEST, VERBS, wordset
+from epicd.planner.text.lexicon import EVERY, LEAST, MOST, NEWEST, OLDEST, VERBS
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.vocabulary import states
 from epicd.planner.text.words import Word, is_plural

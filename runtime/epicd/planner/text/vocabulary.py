@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
+from epicd.domain.names import wordset
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import synonyms
-from epicd.planner.text.lexicon import READING_VERBS, wordset
+from epicd.planner.text.lexicon import READING_VERBS
 from epicd.planner.text.words import stems
 
 # The first word of a line names its sense.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
+from epicd.domain.names import wordset
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.profile import profile_of
@@ -16,7 +17,7 @@ from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits,
 from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, values_at
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
-_PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | lexicon.wordset("named called titled is of : = #")
+_PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | wordset("named called titled is of : = #")
 
 
 @dataclass
