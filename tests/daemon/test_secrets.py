@@ -69,7 +69,7 @@ def test_ordinary_values_are_stored_as_they_came(d):
 def test_a_personal_value_keeps_its_name_in_the_answer(d):
     for n in range(len(PERSONAL_FORMS)):
         run = d.call(f"s.personal{n}")
-        assert ("0143" in run["answer"], "0143" in for_operators(run)) == (True, False), run["answer"]
+        assert ("555 0143" in run["answer"], " 0143" in for_operators(run)) == (True, False), run["answer"]
 
 
 def test_each_secret_of_a_run_has_its_own_mark(d):

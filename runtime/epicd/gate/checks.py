@@ -134,7 +134,7 @@ class CallChecker:
         if marker := MARKER.search(canonical(arguments)):
             raise _RefusedError(
                 "arguments",
-                f"an argument holds {marker[0]}, which stands for text taken out as a secret, as personal or as planted; "
+                f"an argument holds {marker[0]}, which stands for text taken out as a secret, personal or planted; "
                 "give the real value, or leave that part as it is",
             )
         if problem := call_fault(tool.schema_json, arguments):

@@ -57,7 +57,7 @@ _WORD_AFTER = re.compile(r""" (?!(?:from|on|with|at|by|via|for)\b)[a-z]| \d{1,3}
 _ARTICLE_BEFORE = re.compile(
     r"(?i)\b(?:the|an?|this|each|every|any|no|per|its|my|our|your|their) (?:[a-z-]+(?:al|ed|ous|ive|ic|ble|ent) )?\Z"
 )
-_KEY_OR_VERB = re.compile(r"""=|\(\d|\\*["']: | (?:the|an?|all|my|our|this)\b""")
+_KEY_OR_VERB = re.compile(r"""=|\(\d|\\*["']: | (?:the|an?|all|my|our|this|which|what|how|why|if|it|them)\b""")
 _CATEGORY_BEFORE = re.compile(
     r"(?i)(?:type|kind|role|category|class|action|event|status|state|level|unit|verb|op)\W{1,6}\Z"
 )

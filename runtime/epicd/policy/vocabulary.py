@@ -127,6 +127,7 @@ def vocabulary() -> WordLists:
     uncommon = frozenset(one for one in (lexicon().nouns & ordinary) - common if not _ABSTRACT.fullmatch(one))
     # A rare surname matters only if the lexicon would let it out.
     kept = {*surnames[:_COMMON_SURNAMES], *english.intersection(surnames)}
+    uncommon |= {one for one in lexicon().only_verbs if len(one) > 6 and one[1:] in kept}  # "abridge" is A. Bridge
     return WordLists(ordinary, uncommon, frozenset(first_names), frozenset(kept))
 
 
