@@ -46,3 +46,9 @@ def read_or_create(path: Path, make: Callable[[], bytes]) -> bytes:
     if not path.exists():
         replace_durably(path, [make()])
     return path.read_bytes()
+
+
+def free_bytes(folder: Path) -> int:
+    """The space that this process can use. A file system that reports no size counts as having plenty."""
+    disk = os.statvfs(folder)
+    return (disk.f_bavail if os.geteuid() else disk.f_bfree) * disk.f_frsize if disk.f_blocks else sys.maxsize
