@@ -18,6 +18,7 @@ from tests.support.documents import agent, policy
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
 from epicd.audit.log import AuditLog
+from epicd.audit.rollback import HeadFile
 from epicd.audit.signing import Signer
 from epicd.audit.verify import check_export
 from epicd.config.documents.policy import CallScenario, Policy
@@ -82,7 +83,7 @@ def verification(store, folder, count):
     store.transact_blocking(lambda tx: tx.records.seal_head(checkpoints.signer.seal(tx.records.head())))
     for seq in range(1000, count, 1000):
         checkpoints.add((seq, store.transact_blocking(lambda tx, seq=seq: tx.records.hash_at(seq))))
-    audit, export = AuditLog(store, checkpoints), folder / "export"
+    audit, export = AuditLog(store, checkpoints, HeadFile(folder)), folder / "export"
     with export.open("wb") as file:
         file.writelines(audit.export())
 

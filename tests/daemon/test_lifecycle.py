@@ -2,12 +2,13 @@
 
 import os
 import resource
+import shutil
 import signal
 import socket
 import sqlite3
 import stat
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -95,8 +96,32 @@ def test_with_a_full_disk_nothing_runs_unrecorded_and_nothing_is_lost(d):
         release.touch()
         assert d.get(f"/v1/runs/{running['id']}", wait=1)["calls"][0]["state"] == "running"
         assert (len(d.effects()), d.get("/v1/status")["pending"]["approvals"]) == (1, 1)
+        assert (d.http.get("/readyz").status_code, "disk is full" in d.ctl("status").stdout) == (503, True)
+    assert d.http.get("/readyz").status_code == 200
     assert [d.settled(running)["state"], d.decide(held)["state"]] == ["completed", "completed"]
     assert (len(d.effects()), d.get("/v1/audit/verify")["ok"]) == (2, True)
+
+
+def test_a_result_too_large_for_the_disk_is_reported_lost_and_leaves_the_disk_free(d):
+    """The state folder is a real file system of 12 MB, which only the daemon's namespace sees."""
+    d.state.mkdir()
+    mount = f'mount -t tmpfs -o size=12m,mode=700 none {d.state} && exec "$@"'
+    d.program = [needs.program("unshare"), "-rm", "sh", "-c", mount, "sh", *SCRIPTED]
+    steps = [{"call": "s.isolate", "with": {"do": "large", "size": 13_000_000}}, {"call": "s.read"}]
+    d.write(agent("book", steps=steps), name="b.d/b.yaml").start()
+    disk = Path(f"/proc/{d.process.pid}/root{d.state}")
+    run = d.run("", agent="book")
+    assert (run["state"], "succeeded, but its result could not be kept" in run["error"]) == ("failed", True)
+    assert ([(call["state"], call["result"]) for call in run["calls"]], len(d.effects())) == ([("succeeded", None)], 1)
+    assert "may not be made twice" in d.http.post(f"/v1/runs/{run['id']}/retry").text
+    assert len(d.call("s.read", {"do": "large", "size": 1_000_000})["calls"][0]["result"]) == 1_000_000
+    assert (shutil.disk_usage(disk).free > 9_000_000, d.http.get("/readyz").status_code) == (True, 200)
+    assert "would fill the disk" in d.http.post("/v1/backup").text
+    with suppress(OSError):
+        (disk / "filler").write_bytes(bytes(12 << 20))
+    assert d.http.get("/readyz").status_code == 503
+    (disk / "filler").unlink()
+    assert (d.http.get("/readyz").status_code, d.get("/v1/audit/verify")["ok"]) == (200, True)
 
 
 def test_if_the_dispatch_cannot_be_recorded_the_call_does_not_run_and_no_half_of_it_is_kept(d):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import stat
 import subprocess
 from contextlib import ExitStack
@@ -137,11 +138,14 @@ def test_a_login_in_two_commands_with_a_registered_client_and_then_a_logout(d):
     assert sorted(set(types)) == ["server.logged_in", "server.logged_out", "server.login_started"]
 
 
-def test_tokens_and_their_expiry_survive_a_restart_and_each_rotation_is_kept(d):
+def test_tokens_and_their_expiry_survive_a_restore_and_each_rotation_is_kept(d):
     log_in(d, "kept")
     d.issuer.access.clear()
     assert read(d, "kept")["state"] == "succeeded"
-    d.stop().start()
+    assert "OAuth logins" in d.ctl("backup", d.folder / "backup").stdout.partition("Not included")[0]
+    shutil.rmtree(d.stop().state)
+    d.ctl("restore", d.folder / "backup", "--state", d.state)
+    d.start().post("/v1/resume")
     assert read(d, "kept")["state"] == "succeeded"
     assert d.issuer.grants() == ["authorization_code", "refresh_token"]
     assert stat.S_IMODE((d.state / "oauth.sqlite3").stat().st_mode) == 0o600

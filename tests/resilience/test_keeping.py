@@ -1,8 +1,10 @@
 """Retention, backups and `doctor`."""
 
 import json
+import os
 import shutil
 import stat
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +12,9 @@ from tests.support import needs
 from tests.support.daemon import epicctl, eventually
 from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.scripted import order
+
+from epicd.domain.errors import InvalidError
+from epicd.store import backup
 
 
 @pytest.fixture
@@ -66,6 +71,61 @@ def test_a_backup_of_a_busy_daemon_restores_whole_and_starts_paused(d):
         archive.write_bytes(damaged)
         refusal = epicctl("restore", archive, "--state", d.folder / "other")
         assert "not a whole backup" in refusal.stderr and not list((d.folder / "other").iterdir())
+
+
+def test_a_backup_holds_workspaces_as_they_are_and_names_what_it_lacks(d):
+    archive, desk, odd = d.folder / "epicd.tar.gz", d.start().state / "workspaces/desk", os.fsdecode(b"odd \xff\n")
+    (desk / "locked/empty").mkdir(parents=True)
+    (desk / "locked" / odd).write_text("kept")
+    (desk / "locked" / odd).chmod(0o4750)
+    (desk / "locked").chmod(0o500)
+    (desk / "key").symlink_to(d.state / "audit.key")
+    os.mkfifo(desk / "pipe")
+    (desk / "holes").touch()
+    os.truncate(desk / "holes", 1 << 40)
+    desk.joinpath(*"d" * 101).mkdir(parents=True)
+    (d.state / "servers/notes").write_text("of a server")
+    (d.state / "stray").touch()
+    taken, restored = d.ctl("backup", archive), epicctl("restore", archive, "--state", other := d.folder / "other")
+    assert taken.stdout.splitlines()[1:] == restored.stdout.splitlines()[1:]
+    for word in (
+        "workspaces (1 file)",
+        "Not included: the configuration",
+        "pipe: left",
+        "holes: left",
+        "deep",
+        "stray",
+    ):
+        assert word in taken.stdout
+    copy = other / "workspaces/desk"
+    assert [stat.S_IMODE((copy / name).stat().st_mode) for name in ("locked", f"locked/{odd}")] == [0o500, 0o750]
+    assert [(copy / "locked" / odd).read_text(), (other / "servers/notes").read_text()] == ["kept", "of a server"]
+    assert ((copy / "key").readlink(), (copy / "locked/empty").is_dir()) == (d.state / "audit.key", True)
+
+    def repacked(*members):
+        """The four files of a backup by epicd 0.1.0, and these."""
+        with tarfile.open(archive, "w:gz") as tar:
+            for name in ("seal.key", "checkpoints.jsonl", "audit.key", "epicd.db"):
+                tar.add(other / name, name)
+            for name, type_ in members:
+                member = tarfile.TarInfo(name)
+                member.type, member.linkname = type_, str(d.config)
+                tar.addfile(member)
+        return archive
+
+    assert "workspaces" in backup.restore(repacked(), d.folder / "released").left_out
+    top, file, link = ("workspaces", tarfile.DIRTYPE), tarfile.REGTYPE, tarfile.SYMTYPE
+    for members in (
+        [("workspaces", link)],
+        [top, ("workspaces/x", link), ("workspaces/x/escaped", file)],
+        [top, ("workspaces/x", link), ("workspaces/x", file)],
+        [top, ("workspaces/../../escaped", file)],
+        [top, ("workspaces/x", tarfile.LNKTYPE)],
+        [(str(d.config / "escaped"), file)],
+    ):
+        with pytest.raises(InvalidError, match="it holds"):
+            backup.restore(repacked(*members), d.folder / "refused")
+    assert not [*(d.folder / "refused").iterdir(), *d.config.glob("escaped")]
 
 
 def test_an_admin_who_could_not_read_the_keys_gets_no_backup(d):

@@ -59,6 +59,8 @@ class Runner:
         if _first(context.calls, CallState.UNKNOWN):
             await self.store.transact(partial(self._wait_until_resolved, run))
             return "continue"
+        if lost := next((call for call in context.calls if call.lost_its_result and not call.superseded), None):
+            return await self._take(context, Finish.failed(f"{lost.tool} succeeded, but {lost.reason}"))
         if last and last.state is CallState.HELD:
             return _progress_after(await self.gate.resume(context, last))
         if (

@@ -5,10 +5,14 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
+from pathlib import Path
 
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
+from epicd.audit.keys import former_keys
+from epicd.audit.rollback import HeadFile, describe_loss, find_lost
 from epicd.audit.signing import ChainPoint
 from epicd.audit.verify import VerifyReport, check
 from epicd.domain import times
@@ -23,6 +27,7 @@ PAGE = 500
 _MANIFEST_MARKS = 1000
 _REST = 3  # while records are being written, a scan rests this many times as long as it works
 START: ChainPoint = (0, chain.GENESIS)
+BROKEN = "broken"  # replaces the seal on the head once tampering is found
 
 
 def append(
@@ -50,17 +55,19 @@ class AuditLog:
     wrote, even after a restart. Once tampering is found, every later signature reports it.
     """
 
-    def __init__(self, store: Store, checkpoints: Checkpoints) -> None:
+    def __init__(self, store: Store, checkpoints: Checkpoints, head_file: HeadFile) -> None:
         self.store = store
         self.checkpoints = checkpoints
         self.pruning = threading.Lock()  # held while pruning, and by readers that need the start of the log
         self.exports: set[object] = set()  # exports in progress, which block pruning
         self.newest_checkpoint = b""
+        self._head_file = head_file
         self._signing = threading.Lock()
         self._signed = START
-        self._tampering: str | None = None
+        self.tampering: str | None = None
         head, seal = store.read_blocking(lambda tx: (tx.records.head(), tx.records.head_seal()))
         self.head = head or START
+        self.lost = store.read_blocking(partial(find_lost, checkpoints.path, head_file))  # as found at the start
         if seal != (head and checkpoints.signer.seal(head)):
             self._found_tampering()
         elif head is None and not checkpoints.path.exists():
@@ -71,10 +78,11 @@ class AuditLog:
         first, last = tx.records.added[0], tx.records.added[-1]
         if not self._continues_chain(tx, (first.seq - 1, first.prev)):
             self._found_tampering()
-        tx.records.seal_head("broken" if self._tampering else self.checkpoints.signer.seal((last.seq, last.hash)))
+        tx.records.seal_head(BROKEN if self.tampering else self.checkpoints.signer.seal((last.seq, last.hash)))
 
     def after_commit(self, last: Record) -> None:
         self.head = (last.seq, last.hash)
+        self._head_file.write(self.head)
 
     def newest(self) -> ChainPoint:
         return self.head
@@ -90,16 +98,29 @@ class AuditLog:
         """Writes a checkpoint for the newest record."""
         with self._signing:
             if (head := self.newest()) != self._signed:
-                self.newest_checkpoint = self.checkpoints.add(head, self._tampering)
+                self.newest_checkpoint = self.checkpoints.add(head, fault=self.tampering)
                 self._signed = head
+
+    def sign_rollback(self, head: ChainPoint, lost: ChainPoint) -> None:
+        """Makes verification fail until an admin accepts the loss, and keeps the next start from reporting it again."""
+        fault = (
+            self.tampering or f"{describe_loss(head, lost)}; `epicctl audit accept-loss` records that you accept this"
+        )
+        with self._signing:
+            self.checkpoints.add(head, lost, kind="rollback", fault=fault)
+
+    def start_over(self, anchor: ChainPoint) -> Path | None:
+        """Replaces the checkpoints. The caller holds `pruning`, and has checked the chain from `anchor`."""
+        with self._signing:
+            return self.checkpoints.start_over(anchor, self.newest())
 
     def _continues_chain(self, tx: Transaction, mark: ChainPoint) -> bool:
         return mark == self.head
 
     def _found_tampering(self) -> None:
-        if not self._tampering:
-            self._tampering = "the end of the log was changed by someone other than the daemon, or the signing key was"
-            log.error("%s", self._tampering)
+        if not self.tampering:
+            self.tampering = "the end of the log was changed by someone other than the daemon, or the signing key was"
+            log.error("%s", self.tampering)
 
     def records(self, query: RecordQuery | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
         through = self.newest()[0] if through is None else through
@@ -144,11 +165,15 @@ class AuditLog:
         def marks() -> Iterator[ChainPoint]:
             # Skip checkpoints signed since this check began. Any other beyond `last` shows a truncated log.
             yield from takewhile(lambda mark: not last[0] < mark[0] <= self.head[0], self.checkpoints.marks())
-            if self._tampering:
-                raise ValueError(self._tampering)
+            if self.tampering:
+                raise ValueError(self.tampering)
             yield last
 
-        return replace(check(map(chain.line, self.records(None, anchor[0], last[0])), anchor, marks()), key=key)
+        report = check(map(chain.line, self.records(None, anchor[0], last[0])), anchor, marks())
+        if not (report.ok or self.tampering) and (rollbacks := self.checkpoints.rollbacks()):
+            kept = rollbacks[0].marks[0][0]
+            report = replace(report, first_bad=min(report.first_bad or 1, kept + 1), error=rollbacks[0].fault)
+        return replace(report, key=key)
 
     def export(self) -> Iterator[bytes]:
         """Yields a signed manifest, then each record. The manifest has the hashes of both ends and 1,000 between."""
@@ -162,7 +187,8 @@ class AuditLog:
             numbers = range(anchor[0] + 1, last[0], (last[0] - anchor[0]) // _MANIFEST_MARKS + 1)
             hashes = self.store.read_blocking(lambda tx: [tx.records.hash_at(seq) for seq in numbers])
             between = [(seq, hash_) for seq, hash_ in zip(numbers, hashes, strict=True) if hash_]
-            yield self.checkpoints.signer.sign("manifest", [anchor, *between, last], report.error)
+            former = self.store.read_blocking(former_keys)
+            yield self.checkpoints.signer.sign("manifest", [anchor, *between, last], report.error, former)
             for seq, record in enumerate(self.records(None, anchor[0], last[0]), anchor[0] + 1):
                 if report.ok and record.seq != seq:
                     raise StoreError("another node pruned the log during the export; take it again")

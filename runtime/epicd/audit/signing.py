@@ -2,6 +2,7 @@
 
 import hmac
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -13,9 +14,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from epicd.audit.chain import VERSION
 from epicd.domain import times
 from epicd.domain.errors import InvalidError
-from epicd.domain.values import canonical
+from epicd.domain.values import Json, canonical
 
-StatementKind = Literal["anchor", "checkpoint", "manifest"]
+StatementKind = Literal["anchor", "checkpoint", "rollback", "manifest"]
 ChainPoint = tuple[int, str]  # a record's number and hash
 _CONTEXT = b"epicd audit statement\n"
 
@@ -26,6 +27,7 @@ class SignedStatement:
     marks: list[ChainPoint]  # ascending; a manifest begins with its anchor and ends with its last record
     key: str
     fault: str | None = None  # tampering that the daemon had found when it signed
+    former_keys: Sequence[str] = ()  # in a manifest: the keys that signed the log before `key`
 
 
 class Signer:
@@ -49,8 +51,18 @@ class Signer:
         """An HMAC: far cheaper than a signature, but only the key's holder can check it."""
         return hmac.digest(self._seal_key, canonical(mark).encode(), "sha256").hex()
 
-    def sign(self, kind: StatementKind, marks: list[ChainPoint], fault: str | None = None) -> bytes:
-        body = {"v": VERSION, "type": kind, "time": times.now(), "marks": marks, "fault": fault, "key": self.public}
+    def sign(
+        self, kind: StatementKind, marks: list[ChainPoint], fault: str | None = None, former_keys: Sequence[str] = ()
+    ) -> bytes:
+        body: Json = {
+            "v": VERSION,
+            "type": kind,
+            "time": times.now(),
+            "marks": marks,
+            "fault": fault,
+            "key": self.public,
+        }
+        body |= {"former_keys": list(former_keys)} if former_keys else {}
         signature = self._key.sign(_CONTEXT + canonical(body).encode())
         return canonical(body | {"signature": signature.hex()}).encode() + b"\n"
 
@@ -64,7 +76,8 @@ def read_statement(text: bytes, key: str | None) -> SignedStatement:
             raise InvalidError(f"it is in format {body['v']!r}, and this epicd reads {VERSION}")
         _public(body["key"]).verify(signature, _CONTEXT + canonical(body).encode())
         marks = [(int(seq), str(hash_)) for seq, hash_ in body["marks"]]
-        statement = SignedStatement(body["type"], [marks[0], *marks[1:]], body["key"], body["fault"])
+        former = list(map(str, body.get("former_keys", ())))
+        statement = SignedStatement(body["type"], [marks[0], *marks[1:]], body["key"], body["fault"], former)
     except InvalidSignature:
         raise ValueError("its signature does not match") from None
     except InvalidError as error:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from typing import Any, BinaryIO
 
 from epicd.audit import chain
-from epicd.audit.signing import ChainPoint, read_statement
+from epicd.audit.signing import ChainPoint, SignedStatement, read_statement
 from epicd.domain.records import Record
 from epicd.domain.values import canonical
 
@@ -77,19 +77,22 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
         return VerifyReport(False, 0, None, f"the first line is not a good manifest ({error}); {whole}")
     anchor, *marks = manifest.marks
     last = manifest.marks[-1][0]
-    signed = heapq.merge(marks, _checkpoint_copies(checkpoints, manifest.key) if checkpoints else ())
+    signed = heapq.merge(marks, _checkpoint_copies(checkpoints, manifest) if checkpoints else ())
     report = check(lines, anchor, signed, ends_at_last_mark=True)
     if report.ok and (manifest.fault or anchor[0] + report.records != last):
         report = replace(report, ok=False, error=f"the log did not verify when it was exported: {manifest.fault}")
     return replace(report, key=manifest.key)
 
 
-def _checkpoint_copies(file: BinaryIO, key: str) -> Iterator[ChainPoint]:
+def _checkpoint_copies(file: BinaryIO, manifest: SignedStatement) -> Iterator[ChainPoint]:
     highest = -1
     for text in iter(partial(file.readline, MAX_LINE_BYTES), b""):
         start = text.find(b"{")
         if text.startswith(b'{"fault":', start):
-            mark = read_statement(text[start:], key).marks[-1]
+            copy = read_statement(text[start:], None)
+            if copy.key not in (manifest.key, *manifest.former_keys):
+                raise ValueError(f"it is signed by {copy.key}, not by {manifest.key}")
+            mark = copy.marks[-1]
             if mark[0] >= highest:  # the syslog forwarder repeats some after a restart
                 highest = mark[0]
                 yield mark

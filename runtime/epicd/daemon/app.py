@@ -16,8 +16,9 @@ from epicd.agent.finish import Finisher
 from epicd.agent.folder_notes import FolderNotes
 from epicd.agent.steps import Driver
 from epicd.audit.cluster_log import ClusterAuditLog
-from epicd.audit.keys import read_cluster_keys, read_keys
+from epicd.audit.keys import read_keys
 from epicd.audit.log import AuditLog
+from epicd.audit.rollback import HeadFile
 from epicd.auth.refusals import RefusalLog
 from epicd.auth.tokens import TokenService
 from epicd.config.documents.cluster import ClusterConfig
@@ -81,9 +82,8 @@ from epicd.runs.seals import Seals
 from epicd.runs.steering import Steering
 from epicd.runs.threads import ThreadService
 from epicd.skills.service import SkillService
-from epicd.store.database import Store
 from epicd.store.files import DATABASE, MOVED
-from epicd.store.sqlite import SqliteStore
+from epicd.store.sqlite import open_local_store
 from epicd.tools.path_guard import PathGuard
 
 if TYPE_CHECKING:
@@ -97,10 +97,10 @@ class App:
         self.state = state
         self._socket = socket
         self.node = self._node(config.runtime.cluster) if config.runtime.cluster else None
-        self.store = store = self.node.store if self.node else _local_store(state)
+        self.store = store = self.node.store if self.node else open_local_store(state)
         try:
-            keys = read_cluster_keys(config, state, store) if self.node else read_keys(config, state)
-            self.audit = (ClusterAuditLog if self.node else AuditLog)(store, keys.checkpoints)
+            keys = store.transact_blocking(partial(read_keys, config, state, shared=store.shared))
+            self.audit = (ClusterAuditLog if self.node else AuditLog)(store, keys.checkpoints, HeadFile(state))
         except OSError as error:
             raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
         self.seals = seals = Seals(keys.seal)
@@ -309,12 +309,3 @@ class App:
         await self.catalog.update(server, tools)
         self.planning.tools_changed()
         await self.gate.wake_for_server(server)
-
-
-def _local_store(state: Path) -> Store:
-    if (state / MOVED).exists():
-        raise ConflictError(
-            f"the store in {state} has been moved to PostgreSQL, and going on from this copy could repeat effects; "
-            f"put cluster back in the Runtime document or, if the cluster never ran, remove {state / MOVED}"
-        )
-    return SqliteStore(state / DATABASE)

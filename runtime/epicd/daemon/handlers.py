@@ -88,7 +88,7 @@ def build_api(app: App) -> ASGIApp:
         A2aApi(a2a_deps),
         AdaptersApi(store, journal, runs),
         ArtifactsApi(store, decisions),
-        AuditApi(app.audit),
+        AuditApi(app.audit, journal),
         BackupApi(store, journal, app.audit, app.state, app.node is not None),
         CalendarApi(store, journal),
         CloudApi(store, decisions, app.bulk),

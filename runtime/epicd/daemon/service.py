@@ -11,6 +11,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, nullcontext, sup
 from functools import partial
 from pathlib import Path
 
+from epicd.audit.rollback import describe_loss
 from epicd.config.files import check_folder, read_files
 from epicd.daemon import systemd
 from epicd.daemon.app import App
@@ -22,7 +23,7 @@ from epicd.daemon.listeners.http import HttpServer
 from epicd.daemon.logs import start_logging
 from epicd.daemon.reload import ConfigHolder
 from epicd.domain.callers import TRIGGER_UID, Caller
-from epicd.domain.errors import StoreError
+from epicd.domain.errors import StoreError, UnavailableError
 from epicd.planner.service import Models
 from epicd.runs.journal import DAEMON
 from epicd.store.files import RESTORED, lock_state_folder
@@ -71,6 +72,7 @@ async def running_app(
         api = app.remote.app = build_api(app)
         serving: dict[HttpServer, asyncio.Task[None]] = {}
         with closing(app.store):
+            await _pause_if_rolled_back(app)
             await _pause_if_restored(app)
             await app.reloader.begin()
             try:
@@ -92,6 +94,21 @@ async def running_app(
                 with suppress(StoreError):
                     await app.store.transact(lambda tx: app.journal.record(tx, "daemon.stopped"))
                 await app.maintenance.finish()
+
+
+async def _pause_if_rolled_back(app: App) -> None:
+    """Pauses all effects if the store has lost records, since calls that it shows as pending may have run."""
+    if lost := app.audit.lost:
+        head = app.audit.head
+        reason = f"{describe_loss(head, lost)}; calls that it has forgotten may have been made"
+        await app.decisions.pause(None, Caller(DAEMON, TRIGGER_UID), reason)
+        await app.store.transact(lambda tx: app.journal.record(tx, "audit.rolled_back", kept=head[0], reached=lost[0]))
+        try:
+            app.audit.sign_rollback(head, lost)
+        except OSError as error:
+            raise UnavailableError(f"cannot write {app.audit.checkpoints.path}: {error.strerror}") from None
+        advice = "look through `epicctl runs`, then `epicctl resume` and `epicctl audit accept-loss`"
+        log.error("every effect is paused: %s; %s", reason, advice)
 
 
 async def _pause_if_restored(app: App) -> None:

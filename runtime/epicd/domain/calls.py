@@ -55,6 +55,7 @@ class CallState(StrEnum):
     UNKNOWN = "unknown"
 
 
+RESULT_LOST = "its result could not be kept"  # begins the reason of such a call
 CALL_ENDINGS = tuple(state for state in CallState if state not in (CallState.HELD, CallState.RUNNING))
 
 
@@ -157,6 +158,10 @@ class Call:
     def went_wrong(self) -> bool:
         """Whether it ended undone although nobody decided against it."""
         return self.state in (CallState.FAILED, CallState.EXPIRED) or self.is_fault
+
+    @property
+    def lost_its_result(self) -> bool:
+        return self.state is CallState.SUCCEEDED and self.result is None and (self.reason or "").startswith(RESULT_LOST)
 
     @cached_property
     def value(self) -> Any:

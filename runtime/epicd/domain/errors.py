@@ -43,6 +43,10 @@ class StoreError(UnavailableError):
     code = "store_unavailable"
 
 
+class StoreFullError(StoreError):
+    """The disk has no room for this write. A smaller one may succeed."""
+
+
 class StoppingError(UnavailableError):
     """The daemon is draining. The run is left as it is, and continues after the next start."""
 

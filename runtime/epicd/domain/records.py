@@ -24,7 +24,7 @@ RecordType = Literal[
     "server.tested", "server.login_started", "server.logged_in", "server.logged_out",
     "tools.pinned", "tool.changed", "tool.accepted", "daemon.started", "daemon.stopped",
     "config.applied", "config.refused", "backup.taken", "backup.restored",
-    "results.dropped", "runs.dropped", "audit.pruned",
+    "results.dropped", "runs.dropped", "audit.pruned", "audit.rolled_back", "audit.loss_accepted", "audit.rekeyed",
 ]  # fmt: skip
 RUN_INTERRUPTED: tuple[RecordType, ...] = ("run.cancelling", "run.steered")
 _TYPES = frozenset(get_args(RecordType))

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
+from functools import partial
 
-from epicd.domain.calls import Call, CallState, Outcome
+from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome
 from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK, secret_marker
@@ -19,6 +20,7 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 _SCREENED_INLINE = 20_000  # characters; a longer result is screened off the event loop
+_ALWAYS_KEPT = 60_000  # characters; a disk with no room for these is too full to work with, so the call waits
 _LAST_MARK, _MAX_REMEMBERED = "marks", 2000
 
 
@@ -35,15 +37,19 @@ class OutcomeRecorder:
         else:
             state, screened, marks = self._screen(call, outcome, secrets)
 
-        def record(tx: Transaction) -> Call:
-            changes = screened
-            if (marks.numbers or marks.taken) and "result" in changes and not run.direct:
+        def record(changes: Json, tx: Transaction) -> Call:
+            if (marks.numbers or marks.taken) and changes.get("result") and not run.direct:
                 changes = changes | {"result": self._renumber_markers(tx, run, changes["result"], marks)}
             if self._store.shared:
                 return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
-        return await self._store.transact_until_stored(record, f"the outcome of {call.id}")
+        def record_without_result(tx: Transaction) -> Call:
+            reason = f"{RESULT_LOST}: the disk has no room for its {len(screened['result']):,} characters"
+            return record(screened | {"result": None, "reason": reason}, tx)
+
+        if_full = record_without_result if len(screened.get("result", "")) > _ALWAYS_KEPT else None
+        return await self._store.transact_until_stored(partial(record, screened), f"the outcome of {call.id}", if_full)
 
     def _renumber_markers(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
         """Renumbers secret markers, so that each secret has its own number across all the results of a run."""

@@ -146,7 +146,7 @@ class CallRouter:
             self._journal.record(tx, "call.shared", context.run, call, of=duplicate.id, of_run=duplicate.run)
             return end(
                 duplicate.state,
-                reason=reason,
+                reason=duplicate.reason if duplicate.lost_its_result else reason,
                 result=duplicate.result,
                 trust=duplicate.trust,
                 signals=duplicate.signals,

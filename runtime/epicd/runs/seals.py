@@ -4,10 +4,11 @@ import hmac
 import json
 from base64 import urlsafe_b64encode
 
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, InvalidToken
 
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Call
+from epicd.domain.errors import ForbiddenError
 from epicd.domain.runs import DEFAULT_WORKSPACE, Run
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, canonical
@@ -53,7 +54,10 @@ class Seals:
         return self._cipher.encrypt(canonical(secrets).encode()).decode() if secrets else None
 
     def decrypt(self, encrypted: str | None) -> Json:
-        return dict(json.loads(self._cipher.decrypt(encrypted))) if encrypted else {}
+        try:
+            return dict(json.loads(self._cipher.decrypt(encrypted))) if encrypted else {}
+        except InvalidToken:
+            raise ForbiddenError("a stored secret was changed, or was encrypted under another seal.key") from None
 
     def _seal(self, value: object) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256").hex()

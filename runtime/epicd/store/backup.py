@@ -1,4 +1,4 @@
-"""A state folder as one archive, and back."""
+"""Backs up a state folder to one archive, and restores it."""
 
 import io
 import json
@@ -53,7 +53,9 @@ class Contents:
         return cls(next(lists), next(lists), next(lists), int(found["problem_count"]))
 
 
-def write(archive: IO[bytes], state: Path, files: Mapping[str, Path], steady: AbstractContextManager[object]) -> Contents:
+def write(
+    archive: IO[bytes], state: Path, files: Mapping[str, Path], steady: AbstractContextManager[object]
+) -> Contents:
     """`steady` keeps the files in step with the store while both are copied."""
     left_out = ["the configuration", "folders that a Server's root names", "knowledge indexes, which are rebuilt"]
     contents = Contents(left_out=left_out + ([] if "audit.key" in files else ["the key that audit.signing_key names"]))
@@ -118,7 +120,7 @@ def _titles(names: Iterable[str]) -> list[str]:
 
 
 def restore(archive: Path, state: Path) -> Contents:
-    """Leaves a mark, so that the daemon starts paused."""
+    """Leaves a marker file, which makes the daemon start paused."""
     if state.exists() and any(path.name != "lock" for path in state.iterdir()):
         raise ConflictError(f"cannot restore into {state}, which is not empty; move it aside first")
     state.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal, Protocol, TypeVar
 
-from epicd.domain.errors import StoreError
+from epicd.domain import times
+from epicd.domain.errors import StoreError, StoreFullError
 from epicd.domain.records import Record, RecordType
 from epicd.store.calendar import CalendarEvents
 from epicd.store.cloud import Disclosures, Uploads, Usages
@@ -90,6 +91,8 @@ class Store(ABC):
         self._loop = asyncio.get_running_loop()
         self._listeners: list[tuple[Callable[[Record], None], Origin, Container[str] | None]] = []
         self.commit_hook: CommitHook | None = None
+        self.halted: str | None = None  # why nothing more is recorded until a restart
+        self._write_failed = False
 
     def listen(
         self, listener: Callable[[Record], None], origin: Origin = "anywhere", types: Sequence[RecordType] | None = None
@@ -101,11 +104,31 @@ class Store(ABC):
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         """All of the work is committed, or none of it."""
 
-    async def transact_until_stored(self, work: Callable[[Transaction], T], what: str) -> T:
-        """Retries while the store is unavailable. For recording an effect that has already happened."""
+    async def write_fault(self) -> str | None:
+        """Why the store cannot be written now, if so. After a failed write, it tries a small one to find out."""
+        if self._write_failed and not self.halted:
+            try:
+                await self.transact(lambda tx: tx.metadata.put("last probe", times.now()))
+            except StoreError as error:
+                return str(error)
+            self._write_failed = False
+        return self.halted
+
+    async def transact_until_stored(
+        self, work: Callable[[Transaction], T], what: str, if_full: Callable[[Transaction], T] | None = None
+    ) -> T:
+        """Retries while the store is unavailable. For recording an effect that has already happened.
+
+        `if_full` is smaller work that is done instead if the disk has room for it, but not for `work`.
+        """
         while True:
             try:
-                return await self.transact(work)
+                try:
+                    return await self.transact(work)
+                except StoreFullError:
+                    if if_full is None:
+                        raise
+                    return await self.transact(if_full)
             except StoreError as error:
                 log.error("cannot record %s, and will try again: %s", what, error)
                 await asyncio.sleep(1)

@@ -8,9 +8,24 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from epicd.domain.errors import StoreError
+from epicd.domain.errors import ConflictError, StoreError, StoreFullError
 from epicd.store.database import MAX_COMMIT_BATCH, Store, T, Transaction, Work, WorkResult, resolve_future
+from epicd.store.disk_space import DiskSpace
+from epicd.store.files import DATABASE, MOVED
 from epicd.store.migrations import migrate
+
+_MAX_IDLE_LOG_BYTES = 16 << 20  # SQLite cuts the write-ahead log back to this after a large write
+_MIN_ROOM_BYTES = 1 << 20
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second comes of a quota or a file size limit
+
+
+def open_local_store(state: Path) -> "SqliteStore":
+    if (state / MOVED).exists():
+        raise ConflictError(
+            f"the store in {state} has been moved to PostgreSQL, and going on from this copy could repeat effects; "
+            f"put cluster back in the Runtime document or, if the cluster never ran, remove {state / MOVED}"
+        )
+    return SqliteStore(state / DATABASE)
 
 
 class SqliteStore(Store):
@@ -28,10 +43,12 @@ class SqliteStore(Store):
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
+            self._connection.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_LOG_BYTES}")
             migrate(self._connection)
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"cannot open the store at {path}: {error}") from error
         self._tx = Transaction(self._connection)
+        self._space = DiskSpace(path, self._connection)
 
     async def transact(self, work: Callable[[Transaction], T]) -> T:
         if not self._waiting:
@@ -53,6 +70,11 @@ class SqliteStore(Store):
     def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
         with self._committing(self._loop.call_soon_threadsafe):
             return work(self._tx)
+
+    async def write_fault(self) -> str | None:
+        if (room := self._space.room()) < _MIN_ROOM_BYTES:
+            return f"the disk is full: the store has {room >> 10} KiB to grow into"
+        return await super().write_fault()
 
     def erase_old_versions(self) -> None:
         with self._lock, suppress(sqlite3.Error):  # a later checkpoint reuses the log anyway
@@ -86,19 +108,23 @@ class SqliteStore(Store):
         return not self._connection.in_transaction
 
     def _translate_error(self, error: Exception) -> Exception:
-        return StoreError(f"the store cannot be used: {error}") if isinstance(error, sqlite3.Error) else error
+        if not isinstance(error, sqlite3.Error):
+            return error
+        is_full = getattr(error, "sqlite_errorcode", None) in _NO_ROOM
+        return (StoreFullError if is_full else StoreError)(f"the store cannot be used: {error}")
 
     @contextmanager
     def _committing(self, soon: Callable[..., object]) -> Iterator[None]:
         with self._lock:
             added = self._tx.records.added = []
             try:
-                self._connection.execute("BEGIN")
-                with self._connection:
+                with self._space.rationed(), self._connection:
+                    self._connection.execute("BEGIN")
                     yield
                     if self.commit_hook and added:
                         self.commit_hook.before_commit(self._tx)
             except sqlite3.Error as error:
+                self._write_failed = True
                 raise self._translate_error(error) from error
             finally:
                 self._tx.records.added = []

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from epicd.cli.calls import format_call
-from epicd.cli.options import Since, parse_time
+from epicd.cli.commands.audit_rekey import rekey
+from epicd.cli.options import Reason, Since, parse_time
 from epicd.cli.output import AsJson, Column, inline, print_json, say, show, show_table, time_column
 from epicd.domain.values import Json
 
@@ -122,6 +123,17 @@ def checkpoint(context: typer.Context, _: AsJson = False) -> None:
     """Sign the log now, and print the checkpoint as one line of JSON to keep on another host."""
     with context.obj.open("POST", "/v1/audit/checkpoint", {}, {}) as reply:
         sys.stdout.buffer.write(reply.read())
+
+
+@app.command("accept-loss")
+def accept_loss(context: typer.Context, reason: Reason = None, as_json: AsJson = False) -> None:
+    """Record that records or checkpoints were lost, and sign what is left so that the log verifies again."""
+    reply = context.obj.post("/v1/audit/accept-loss", reason=reason)
+    kept = f" The old checkpoints are in {reply['old_checkpoints']}." if reply["old_checkpoints"] else ""
+    show(reply, f"The loss is recorded, and the log verifies from record {reply['first']}.{kept}", as_json=as_json)
+
+
+app.command()(rekey)
 
 
 def _filters(context: typer.Context) -> Json:

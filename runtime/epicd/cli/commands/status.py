@@ -24,16 +24,22 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             *(("refused", line) for line in (config["error"] or "").splitlines()),
             *(("", warning) for warning in config["warnings"]),
             *(_cluster_fields(now["cluster"]) if "cluster" in now else ()),
+            ("store", now.get("store", {}).get("error")),
             ("model", f"{model['model']}: {model['state']}"),
             ("", model["detail"]),
             ("servers", f"{up}, {sum(one['tools'] for one in now['servers'])} tools"),
             *(("", f"{one['name']} is {one['state']}: {one['error']}") for one in now["servers"] if one["error"]),
             *(("", f"{one['name']} has changed {one['held']} of its tools") for one in now["servers"] if one["held"]),
             ("pending", f"{pending['approvals']} to approve, {pending['reviews']} to review"),
-            *(("paused", f"{one['agent']}, by {one['actor']} at {local_time(one['since'])}") for one in now["pauses"]),
+            *(("paused", _describe_pause(one)) for one in now["pauses"]),
             ("you", f"{now['you']['user']} ({now['you']['role']})"),
         ]
     )
+
+
+def _describe_pause(pause: Json) -> str:
+    reason = f": {pause['reason']}" if pause["reason"] else ""
+    return f"{pause['agent']}, by {pause['actor']} at {local_time(pause['since'])}{reason}"
 
 
 def _cluster_fields(cluster: Json) -> Iterator[tuple[str, str]]:

@@ -24,6 +24,7 @@ def migrate(
     """Move a single machine's state to the cluster's empty PostgreSQL database. Run this as the daemon's user."""
     from epicd.audit.keys import read_keys
     from epicd.audit.migration import verify_migrated_log
+    from epicd.audit.rollback import HeadFile
     from epicd.config.files import check_folder, read_files
     from epicd.config.snapshot import load
     from epicd.store.cluster_id import read_cluster_id, save_cluster_id
@@ -39,7 +40,7 @@ def migrate(
     from epicd.store.postgres.session import PostgresSettings
 
     def adopt(tx: "Transaction") -> str:
-        verify_migrated_log(read_keys(snapshot, state), tx)
+        verify_migrated_log(read_keys(snapshot, state, tx), HeadFile(state), tx)
         return read_cluster_id(state, tx)
 
     with lock_state_folder(state):

@@ -10,9 +10,11 @@ from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 from typing_extensions import TypedDict
 
+from epicd.audit import recovery
 from epicd.audit.formats import FORMATS
 from epicd.audit.log import AuditLog
 from epicd.daemon.api.operations import operation
+from epicd.daemon.api.queues import ReasonBody
 from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT
@@ -23,6 +25,8 @@ from epicd.domain.records import Record, RecordQuery
 from epicd.domain.values import Json
 from epicd.domain.views import build_view
 from epicd.policy.access import may_use
+from epicd.runs.journal import Journal
+from epicd.store.database import Transaction
 
 
 class _Filter(RequestModel):
@@ -59,6 +63,7 @@ class VerificationView(TypedDict):
 @dataclass(frozen=True)
 class AuditApi:
     audit: AuditLog
+    journal: Journal
 
     @operation("Search the audit log", list[Json], heavy=True)
     async def search(self, req: ApiRequest, query: _Listing) -> Response:
@@ -87,6 +92,16 @@ class AuditApi:
         except OSError as error:
             raise UnavailableError(f"cannot write a checkpoint: {error.strerror}") from None
         return Response(self.audit.newest_checkpoint, media_type="application/json")
+
+    @operation("Accept that records or checkpoints were lost")
+    async def accept_loss(self, req: ApiRequest, body: ReasonBody) -> Json:
+        def record(tx: Transaction, facts: Json) -> None:
+            self.journal.record(tx, "audit.loss_accepted", actor=req.caller.user, reason=body.reason, **facts)
+
+        try:
+            return await asyncio.to_thread(recovery.accept_loss, self.audit, record)
+        except OSError as error:
+            raise UnavailableError(f"cannot write new checkpoints: {error.strerror}") from None
 
     @operation("The public key that signs checkpoints")
     async def key(self, req: ApiRequest) -> Json:

@@ -1,9 +1,11 @@
 """A backup of the running daemon."""
 
 import asyncio
+import json
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -38,22 +40,23 @@ class BackupApi:
             )
         await self.store.transact(lambda tx: self.journal.record(tx, "backup.taken", actor=req.caller.user))
         try:
-            archive = await asyncio.to_thread(self._written, req)
+            archive, contents = await asyncio.to_thread(self._written, req)
         except OSError as error:
             raise StoreError(f"cannot make a backup in {self.state}: {error.strerror}") from None
-        headers = {"Content-Length": str(archive.tell())}
+        headers = {"Content-Length": str(archive.tell()), backup.CONTENTS_HEADER: json.dumps(vars(contents))}
         return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 
-    def _written(self, req: ApiRequest) -> IO[bytes]:
+    def _written(self, req: ApiRequest) -> tuple[IO[bytes], backup.Contents]:
         state, audit = self.state, self.audit
         files = {"seal.key": state / "seal.key", "checkpoints.jsonl": audit.checkpoints.path}
         if not req.config.runtime.audit.signing_key:
             files["audit.key"] = state / "audit.key"
-        archive = tempfile.TemporaryFile(dir=state)  # noqa: SIM115
-        with audit.pruning:
-            audit.sign()
-            backup.write(archive, state, files)
-        return archive
+        audit.sign()
+        with ExitStack() as on_failure:
+            archive = on_failure.enter_context(tempfile.TemporaryFile(dir=state))
+            contents = backup.write(archive, state, files, audit.pruning)
+            on_failure.pop_all()
+        return archive, contents
 
 
 def _chunks(archive: IO[bytes]) -> Iterator[bytes]:

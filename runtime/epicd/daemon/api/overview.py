@@ -98,6 +98,7 @@ class StatusView(TypedDict):
     version: NotRequired[str]
     pid: NotRequired[int]
     config: NotRequired[ConfigurationView]
+    store: NotRequired[Json]
     model: NotRequired[Json]
     servers: NotRequired[list[ServerView]]
     you: NotRequired[YouView]
@@ -122,7 +123,8 @@ class OverviewApi:
 
     @operation("The daemon's state, and who the caller is")
     async def status(self, req: ApiRequest) -> StatusView:
-        ready = self.is_ready() and not self.dispatcher.error
+        store_error = await self.store.write_fault()
+        ready = self.is_ready() and not (self.dispatcher.error or store_error)
         if req.caller.role is Role.AGENT_INTERNAL:
             return {"ready": ready}
         you = build_view(YouView, req.caller, tenant=req.caller.tenant or None)
@@ -140,6 +142,7 @@ class OverviewApi:
             version=_VERSION,
             pid=os.getpid(),
             config=self._configuration(),
+            store={"error": store_error},
             model=vars(self.planning.status),
             servers=await self.servers(req),
             you=you,

@@ -27,6 +27,7 @@ class ProbesApi:
         if self.planning.draining:
             raise StoppingError
         with suppress(StoreError):
-            if self.is_ready() and await self.store.read(lambda tx: tx.records.head() is not None):
+            usable = await self.store.read(lambda tx: tx.records.head() is not None)
+            if usable and self.is_ready() and not await self.store.write_fault():
                 return {"ok": True}
         raise UnavailableError("the daemon is not ready; `epicctl status` says why")

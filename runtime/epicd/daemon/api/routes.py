@@ -177,6 +177,7 @@ ROUTES: Routes = [
     ("GET", "/v1/audit/verify", VIEWERS, AuditApi.verify),
     ("GET", "/v1/audit/key", VIEWERS, AuditApi.key),
     ("POST", "/v1/audit/checkpoint", VIEWERS, AuditApi.checkpoint),
+    ("POST", "/v1/audit/accept-loss", ADMINS, AuditApi.accept_loss),
     ("GET", "/v1/audit/export", ADMINS, AuditApi.export),
     ("POST", "/v1/mcp/{agent}", ANY_CLIENTS, GatewayApi.message),
     ("GET", WELL_KNOWN, ANYONE, A2aApi.card),

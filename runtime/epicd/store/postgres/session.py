@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg.abc import RV, PQGen
 
-from epicd.domain.errors import EpicdError, InvalidError, StoreError
+from epicd.domain.errors import EpicdError, InvalidError, StoreError, StoreFullError
 from epicd.store.database import Transaction
 from epicd.store.postgres.values import adapt
 from epicd.store.sql import Cursor
@@ -102,7 +102,8 @@ def translate_error(error: psycopg.Error) -> EpicdError:
     reason = error.diag.message_primary or str(error).partition("\n")[0]
     if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
         return InvalidError(f"PostgreSQL cannot take this value: {reason}")
-    return StoreError(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
+    kind = StoreFullError if isinstance(error, psycopg.errors.DiskFull) else StoreError
+    return kind(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
 
 
 def _connect(database: PostgresSettings) -> _TimedConnection:

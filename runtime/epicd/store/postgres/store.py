@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import psycopg
 
-from epicd.domain.errors import StoreError
+from epicd.domain.errors import StoreError, StoreFullError
 from epicd.domain.records import Record
 from epicd.store.database import MAX_COMMIT_BATCH, Store, T, Transaction, Work, WorkResult, resolve_future
 from epicd.store.migrations import migrate_postgres
@@ -125,6 +125,7 @@ class PostgresStore(Store):
                 outcomes = self._commit([one.work for one in requests]) if requests else []
             except Exception as error:
                 outcomes = [(None, error)] * len(requests)
+            self._write_failed |= any(isinstance(error, StoreFullError) for _, error in outcomes)
             for request, outcome in zip(requests, outcomes, strict=True):
                 request.on_done(*outcome)
         self._writing.close()
