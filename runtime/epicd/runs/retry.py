@@ -32,7 +32,9 @@ class RunRetrier:
         again = [call for call in calls if call.went_wrong and _step(call) == _step(calls[-1])]
         lost = [call for call in calls if call.lost_its_result]
         if made := next((call for call in lost if call.risk is not Risk.LOW), None):
-            raise ConflictError(f"cannot retry {run.id}: the result of {made.tool} is lost, and it may not be made twice")
+            raise ConflictError(
+                f"cannot retry {run.id}: the result of {made.tool} is lost, and it may not be made twice"
+            )
         again += lost
         if problem := self._objection(tx, run, again):
             raise ConflictError(f"cannot retry {run.id}: {problem}")
