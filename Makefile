@@ -36,7 +36,7 @@ lint: setup
 	$(BIN)/lint-imports --no-logo
 
 soak: setup cluster-programs
-	EPICD_CRASH_ROUNDS=200 $(BIN)/pytest --quiet --capture=no tests/resilience/test_crashes.py
+	EPICD_CRASH_ROUNDS=1000 $(BIN)/pytest --quiet --capture=no tests/resilience/test_crashes.py
 	EPICD_CLUSTER_ROUNDS=10 $(BIN)/pytest --quiet --capture=no tests/cluster/test_under_load.py
 
 # The public data sets are not part of this repository; docs/reference/performance.md says what these folders hold.

@@ -16,6 +16,7 @@ import pytest
 from tests.support import needs
 from tests.support.daemon import ROOT, SCRIPTED, Daemon, eventually, is_alive, result
 from tests.support.documents import TOOLS, agent, policy, runtime
+from tests.support.faults import full_disk
 from tests.support.forked import Forked
 from tests.support.scripted import order
 from tests.support.web import free_port
@@ -32,15 +33,6 @@ def in_flight(d, tool="s.read"):
     run = d.call(tool, {"do": "wait", "until": str(release)}, wait=0)
     eventually(lambda: len(d.effects()) > before)
     return run, release
-
-
-@contextmanager
-def full_disk(d):
-    """A limit on file size makes each write fail, as a full disk does, and takes no privilege to set."""
-    limits = resource.prlimit(d.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(d.process.pid, resource.RLIMIT_FSIZE, (1, limits[1]))
-    yield
-    resource.prlimit(d.process.pid, resource.RLIMIT_FSIZE, limits)
 
 
 def refused_start(d, *changes):

@@ -100,6 +100,16 @@ def test_a_retry_asks_for_approval_again_and_refuses_what_it_cannot_repeat(d):
         assert (refused["state"], reply.status_code, why in reply.text) == ("failed", 409, True)
 
 
+def test_a_change_that_failed_before_others_succeeded_fails_the_run_and_is_the_only_one_retried(d):
+    switch = switchable(d, "flaky", max_outage="1ms")
+    run = d.run(order("flaky.isolate", host="a") + order("s.isolate", host="b"))
+    assert (run["state"], states(run), len(run["undone"])) == ("failed", ["failed", "succeeded"], 1)
+    switch.touch()
+    eventually(lambda: d.call("flaky.read")["state"] == "completed")
+    assert d.post(f"/v1/runs/{run['id']}/retry", wait=30)["state"] == "completed"
+    assert (sent(d, "host", "flaky"), sent(d, "host")) == (["a"], ["b"])
+
+
 def test_a_loop_outlasts_its_servers_file_being_away(d):
     server, gate = d.wire("away", TOOLS), d.folder / "go"
     d.reload(server, name="servers.d/away.yaml")

@@ -28,36 +28,44 @@ class Traffic:
     def __init__(self, daemon):
         self.daemon, self.numbers = daemon, count()
         self.runs, self.approved, self.unanswered = {}, set(), set()
+        self.stopped = False
+
+    def _post(self, path, body, **options):
+        """None if the daemon did not accept it: its disk is full, or the agent's file is away."""
+        reply = self.daemon.http.post(path, json=body, **options)
+        assert reply.status_code in (200, 202, 401, 404, 503), reply.text
+        return reply.json() if reply.is_success else None
 
     def direct(self):
         n = next(self.numbers)
-        self.runs[self.daemon.call("s.isolate", {"n": n}, wait=0)["id"]] = (n, ["isolate"])
+        if run := self._post("/v1/calls", {"agent": "a", "tool": "s.isolate", "arguments": {"n": n}}):
+            self.runs[run["id"]] = (n, ["isolate"])
 
     def planned(self):
         n = next(self.numbers)
-        self.runs[self.daemon.run(" ".join(order(f"s.{tool}", n=n) for tool in STEPS), wait=0)["id"]] = (n, STEPS)
+        if run := self._post("/v1/runs", {"agent": "a", "input": " ".join(order(f"s.{tool}", n=n) for tool in STEPS)}):
+            self.runs[run["id"]] = (n, STEPS)
 
     def deliver(self, n=None):
         self.unanswered.add(n := next(self.numbers) if n is None else n)
-        reply = self.daemon.http.post("/v1/hooks/h/webhook", json={"n": n}, headers={"Authorization": f"Bearer {KEY}"})
-        assert reply.status_code == 202, reply.text
-        self.unanswered.remove(n)
-        self.runs[reply.json()["run"]] = (n, STEPS)
+        if fire := self._post("/v1/hooks/h/webhook", {"n": n}, headers={"Authorization": f"Bearer {KEY}"}):
+            self.unanswered.remove(n)
+            self.runs[fire["run"]] = (n, STEPS)
 
     def approve(self):
         for approval in self.daemon.get("/v1/approvals"):
-            self.daemon.post(f"/v1/approvals/{approval['id']}/approve")
-            self.approved.add(approval["id"])
+            if self._post(f"/v1/approvals/{approval['id']}/approve", {}):
+                self.approved.add(approval["id"])
 
     def until_it_dies(self, work, pause):
         with suppress(httpx.TransportError):
-            while True:
+            while not self.stopped:
                 work()
                 time.sleep(pause)
 
 
 def settle(daemon, traffic):
-    """As an operator would: approve what waits, and look up what came of each unknown call."""
+    """As an operator would: approve what waits, look up what came of each unknown call, and retry what failed."""
     traffic.approve()
     unfinished = [
         run for state in ("queued", "running", "waiting") for run in daemon.get("/v1/runs", state=state, results=False)
@@ -66,9 +74,10 @@ def settle(daemon, traffic):
         if run["state"] == "waiting" and (call := run["calls"][-1])["state"] == "unknown":
             happened = (call["tool"][2:], call["arguments"]) in daemon.effects()
             daemon.post(f"/v1/runs/{run['id']}/resolve", outcome="succeeded" if happened else "failed")
-    return all(run["agent"] == "t" for run in unfinished) and all(
-        daemon.get(f"/v1/runs/{id_}")["ended_at"] for id_ in traffic.runs
-    )
+    states = {id_: daemon.get(f"/v1/runs/{id_}")["state"] for id_ in traffic.runs}
+    for id_ in (id_ for id_, state in states.items() if state == "failed"):
+        daemon.post(f"/v1/runs/{id_}/retry")
+    return all(run["agent"] == "t" for run in unfinished) and set(states.values()) <= {"completed"}
 
 
 def check(daemon, traffic):
@@ -77,8 +86,7 @@ def check(daemon, traffic):
     for id_ in traffic.approved:
         assert daemon.get(f"/v1/approvals/{id_}")["state"] == "approved"
     for id_, (n, tools) in traffic.runs.items():
-        calls = daemon.get(f"/v1/runs/{id_}")["calls"]
-        done = [tool for tool in tools if effects[tool, n]]
-        assert [call["tool"][2:] for call in calls if call["state"] == "succeeded"] == done, (done, calls)
-        assert len(done) == len(tools) or any("found that it failed" in (call["reason"] or "") for call in calls)
+        run = daemon.get(f"/v1/runs/{id_}")
+        succeeded = [call["tool"][2:] for call in run["calls"] if call["state"] == "succeeded"]
+        assert succeeded == [tool for tool in tools if effects[tool, n]] == [*tools] and not run["undone"], run
     assert daemon.get("/v1/audit/verify")["ok"]

@@ -16,6 +16,7 @@ from epicd.domain.runs import MAX_CALLS, DriverName, Run, RunState
 from epicd.gate.gate import Gate
 from epicd.runs.context import RunContext, check_uninterrupted, is_paused, load_context
 from epicd.runs.journal import Journal
+from epicd.runs.retry import next_to_repeat
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,8 @@ class Runner:
         if not run.context_loaded:
             await self.loader.load(context)
             return "continue"
-        return await self._take(context, await self.drivers[run.driver].next_step(context.without_superseded()))
+        step = next_to_repeat(context.calls) or await self.drivers[run.driver].next_step(context.without_superseded())
+        return await self._take(context, step)
 
     async def _take(self, context: RunContext, step: NextStep) -> Progress:
         match step:

@@ -8,7 +8,7 @@ from epicd.agent import citations, correlation, query_answer
 from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer, quotable
 from epicd.agent.steps import Finish, outcome_of
-from epicd.domain.calls import Call, CallState
+from epicd.domain.calls import Call, CallState, not_done
 from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, shorten
@@ -115,14 +115,7 @@ class Finisher:
 
 
 def _undone(context: RunContext, step: Finish) -> list[str]:
-    """A call that the planner corrected with a second try is not undone."""
-    done = {(call.place, call.tool): call.position for call in context.calls if call.state is CallState.SUCCEEDED}
-    left = [
-        call
-        for call in context.calls
-        if call.state is not CallState.SUCCEEDED
-        and not (call.state is CallState.FAILED and done.get((call.place, call.tool), -1) > call.position)
-    ]
+    left = not_done(context.calls)
     lines = [shorten(f"call {call.position + 1}, {call.tool}, {outcome_of(call)}", 300) for call in left[:_MAX_UNDONE]]
     lines += [f"{len(left) - _MAX_UNDONE} more calls"] if len(left) > _MAX_UNDONE else []
     return [*lines, *(f"not reached: {work}" for work in step.unreached)]

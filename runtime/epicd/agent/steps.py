@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from epicd.domain.calls import Call, CallState, Proposal
+from epicd.domain.calls import Call, CallState, Proposal, Risk, not_done
 from epicd.domain.runs import RunState
 from epicd.runs.context import RunContext
 
@@ -36,9 +36,10 @@ class Finish:
 
     @classmethod
     def after_calls(cls, context: RunContext, note: str = "", *, asking: bool = False) -> "Finish":
-        """The run fails if its last call did."""
-        last = context.calls[-1] if context.calls else None
-        error = f"{last.tool} {outcome_of(last)}" if last and last.went_wrong else None
+        """The run fails if its last call went wrong, or any change did. The planner may work around a failed read."""
+        wrong = (call for call in reversed(not_done(context.calls)) if call.went_wrong)
+        call = next((call for call in wrong if call.risk is not Risk.LOW or call is context.calls[-1]), None)
+        error = f"{call.tool} {outcome_of(call)}" if call else None
         return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
 
 

@@ -1,9 +1,10 @@
 """A tool call, from its proposal to its outcome."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, Literal
 
 from epicd.domain.places import NOWHERE, Place
@@ -98,6 +99,7 @@ class Proposal:
     place: Place = NOWHERE
     doubt: str | None = None  # why a planned change is uncertain; the gate then holds it for approval
     following: tuple[DraftCall, ...] | None = None  # if a model wrote the call, the later calls of the same reply
+    replaces: str | None = None
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,8 @@ class Call:
     signals: tuple[str, ...] = ()  # signs of prompt injection in the result
     attempts: int = 0
     is_fault: bool = False  # it was `denied` because something is broken, and not by a decision
-    superseded: bool = False  # `runs retry` has set it aside, so its driver proposes the call again
+    superseded: bool = False  # `runs retry` has set it aside, and a new call takes its place
+    replaces: str | None = None  # the id of the superseded call that this one makes again
     unreachable_since: str | None = None  # when it began to wait for its server
     created_at: str = ""
     decided_at: str = ""
@@ -167,6 +170,21 @@ class Call:
     def value(self) -> Any:
         """The result, parsed if it is JSON."""
         return None if self.result is None else parse_or_text(self.result)
+
+
+def not_done(calls: Sequence[Call]) -> list[Call]:
+    """The calls that did not succeed, except those that the planner then corrected."""
+    pairs = zip_longest(calls, calls[1:])
+    return [call for call, then in pairs if call.state is not CallState.SUCCEEDED and not _corrects(then, call)]
+
+
+def _corrects(call: Call | None, failed: Call) -> bool:
+    """A second try has the same tool and targets. It differs only in text that the model composed, such as a query."""
+    if call is None or (call.state, call.tool, call.place) != (CallState.SUCCEEDED, failed.tool, failed.place):
+        return False
+    targets = {key: one for key, one in failed.arguments.items() if not (isinstance(one, str) and " " in one)}
+    same = all(str(call.arguments.get(key, one)).lower() == str(one).lower() for key, one in targets.items())
+    return same and failed.state is CallState.FAILED
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ from epicd.runs.seals import Seals
 log = logging.getLogger(__name__)
 
 MAX_ARGUMENT_BYTES = 1 << 20
-_FAULTS = ("catalog", "pin", "arguments")  # refusals that express no decision about the call
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,11 @@ class CallChecker:
             return self._judge(active, context, call, unreachable, objections)
         except _RefusedError as refusal:
             refused = changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal))
-            # The caller of a direct call is shown its mistake in the reply. In any other run, work was lost.
-            if context.run.driver == "direct" or refusal.rule not in _FAULTS:
-                return Judgement(refused, refusal.ending)
-            return Judgement(
-                changed(refused, is_fault=True), CallState.FAILED if refusal.rule == "catalog" else refusal.ending
-            )
+            # The caller of a direct call gets its mistake in the reply, as a refusal. In any other run, work was lost.
+            is_direct, is_missing = context.run.driver == "direct", refusal.rule == "catalog"
+            is_fault = is_missing or (refusal.rule in ("pin", "arguments") and not is_direct)
+            ending = CallState.FAILED if is_missing and not is_direct else refusal.ending
+            return Judgement(changed(refused, is_fault=is_fault), ending)
         except Exception as error:
             log.exception("the gate could not judge %s", call.id)
             reason = f"the gate could not judge this call ({type(error).__name__}); see the daemon's log"

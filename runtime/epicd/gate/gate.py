@@ -270,6 +270,7 @@ def _new_call(context: RunContext, proposal: Proposal) -> Call:
         confidence=proposal.confidence,
         doubt=proposal.doubt,
         following=proposal.following,
+        replaces=proposal.replaces,
         state=CallState.HELD,
         created_at=times.now(),
     )

@@ -1,11 +1,12 @@
 """`runs retry`: a failed or expired run goes on from the step at which it stopped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from epicd.domain import times
 from epicd.domain.callers import Caller
-from epicd.domain.calls import Call, CallState, Risk
+from epicd.domain.calls import Call, CallState, Proposal, Risk, not_done
 from epicd.domain.errors import ConflictError
 from epicd.domain.events import RunStarted
 from epicd.domain.runs import Run, RunState
@@ -29,7 +30,7 @@ class RunRetrier:
         """Calls that succeeded, or that a policy or a person denied, stand. Each new call meets the gate afresh."""
         usable_agent(caller, self.current().config, run.agent)
         calls = [call for call in tx.calls.of(run.id) if not call.superseded]
-        again = [call for call in calls if call.went_wrong and _step(call) == _step(calls[-1])]
+        again = [call for call in not_done(calls) if call.went_wrong and _step(call) == _step(calls[-1])]
         lost = [call for call in calls if call.lost_its_result]
         if made := next((call for call in lost if call.risk is not Risk.LOW), None):
             raise ConflictError(
@@ -80,6 +81,15 @@ class RunRetrier:
         if made := next((one for one in theirs if one.state is CallState.SUCCEEDED and one.risk is not Risk.LOW), None):
             return f"its delegate would call {made.tool} a second time"
         return None
+
+
+def next_to_repeat(calls: Sequence[Call]) -> Proposal | None:
+    """The first call that a retry has set aside and that has not been made again."""
+    replaced = {call.replaces for call in calls if call.replaces}
+    if call := next((call for call in calls if call.superseded and call.id not in replaced), None):
+        planned = {name: getattr(call, name) for name in ("confidence", "place", "doubt", "following")}
+        return Proposal(call.tool, call.arguments, call.sources, replaces=call.id, **planned)
+    return None
 
 
 def _step(call: Call) -> int | None:

@@ -269,6 +269,7 @@ _STEPS = {
         UPDATE runs SET wake_at = created_at WHERE wake_at IS NOT NULL;
         ALTER TABLE calls ADD COLUMN is_fault TEXT NOT NULL DEFAULT 'false';
         ALTER TABLE calls ADD COLUMN superseded TEXT NOT NULL DEFAULT 'false';
+        ALTER TABLE calls ADD COLUMN replaces TEXT;
         ALTER TABLE calls ADD COLUMN unreachable_since TEXT
     """,
 }
