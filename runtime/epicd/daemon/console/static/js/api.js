@@ -1,4 +1,4 @@
-// Requests to the daemon. The token goes in a header and there is no cookie, so no other site can ride on a session.
+// Requests to the daemon. The token goes in a header and there is no cookie, so no other site can use the session.
 
 const KEY = "epicd.token";
 

@@ -84,7 +84,7 @@ async function redeem(code) {
   } catch (error) {
     return earlier ? begin() : askToLogIn(error.message);
   }
-  if (earlier) request("DELETE", "/v1/console/session", { token: earlier }).catch(() => {}); // it may be over already
+  if (earlier) request("DELETE", "/v1/console/session", { token: earlier }).catch(() => {}); // it may have expired
   return begin();
 }
 

@@ -1,4 +1,4 @@
-// Keeping a page up to date. A tab that is out of sight asks for nothing.
+// Keeps a page up to date by polling. A hidden tab sends no requests.
 
 export function pause(seconds, signal) {
   return new Promise((resolve) => {
@@ -16,8 +16,8 @@ export async function untilVisible(signal) {
   while (document.hidden && !signal.aborted) await pause(0.3, signal);
 }
 
-// Does the work now and then again, until it gives `false` or the signal ends it. `onError` hears of each failure,
-// and of null once it works.
+// Repeats `work` until it returns `false` or the signal aborts. `onError` gets each failure,
+// and null after each success.
 export async function poll(seconds, signal, work, onError = () => {}) {
   while (!signal.aborted) {
     try {

@@ -1,4 +1,4 @@
-// The frame around each page: the menu, who is logged in, and what waits for them.
+// The frame around each page: the menu, who is logged in, and their pending approvals.
 
 import { get } from "./api.js";
 import { poll } from "./polling.js";
@@ -7,7 +7,7 @@ import { fill, h } from "./ui/dom.js";
 import { icon } from "./ui/icons.js";
 import { brand } from "./ui/components.js";
 
-export const MAX_LISTED = 200; // as the daemon has it
+export const MAX_LISTED = 200; // the daemon's limit
 export const countLabel = (list) => `${list.length}${list.length >= MAX_LISTED ? "+" : ""}`;
 
 const TITLES = { approvals: "Inbox", runs: "Runs" };
@@ -61,7 +61,7 @@ export function shell(you, logOut, signal) {
 
   return {
     waiting,
-    // A new element each time, so that a late reply for the last page lands nowhere.
+    // A new element each time, so that a late reply cannot draw over the next page.
     open(name) {
       const current = name === "reviews" ? "approvals" : name;
       for (const link of links) link.ariaCurrent = link.dataset.page === current ? "page" : null;
@@ -74,7 +74,7 @@ export function shell(you, logOut, signal) {
   };
 }
 
-// The pending approvals, and reviews while a page wants them: asked for once, for both the menu and the inbox.
+// Polls pending approvals, and reviews while the inbox is open, once for both the menu and the inbox.
 class PendingQueues {
   #signal;
   #count;
@@ -97,7 +97,7 @@ class PendingQueues {
       get("/v1/console/approvals", { signal }),
       watcher && get("/v1/console/reviews", { signal }),
     ]);
-    if (turn !== this.#asked) return; // overtaken
+    if (turn !== this.#asked) return; // a newer request is under way
     this.#count(approvals);
     if (watcher === this.#watcher) watcher?.({ approvals, reviews });
   }

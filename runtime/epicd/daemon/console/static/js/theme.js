@@ -1,4 +1,4 @@
-// Light or dark: the system's, until someone chooses the other.
+// The light or dark theme. The system's setting is the default.
 
 const KEY = "epicd.theme";
 

@@ -8,7 +8,7 @@ const TONES = { undisputed: "hue0", contradicted: "bad" };
 const HINT = "`epicctl research` enters claims in the ledger.";
 const MAX_CLAIMS = 30;
 
-// A location is shown and not linked: it is whatever a page on the web said that it was.
+// A location is shown and not linked: it comes from an untrusted web page.
 const citation = (one) =>
   h("li", h("q", one.quote), h("p.muted", [one.title, one.location, one.source].filter(Boolean).join(" · ")));
 

@@ -1,4 +1,4 @@
-// What a run has kept: widgets are drawn, pictures and text can be looked at, and any file can be saved.
+// A run's artifacts: draws widgets, previews pictures and text, and downloads any file.
 
 import { get, open, route } from "../api.js";
 import { chart } from "../ui/chart.js";
@@ -11,7 +11,7 @@ import { numeric, table } from "../ui/table.js";
 const WIDGET = "application/x.widget+json";
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
 const TEXT = /^text\/|^application\/json$|[/+]xml$/;
-const MAX_NAMED = 20; // bars that can each have a line of their own
+const MAX_NAMED = 20; // bars that each get a labelled row
 
 function widget({ type, title, columns, rows }) {
   const text = (cell) => (cell == null ? "" : String(cell));

@@ -1,4 +1,4 @@
-// Searching the audit log, under the state of its chain.
+// Audit log search, below the result of verifying the chain.
 
 import { get } from "../api.js";
 import { add, fill, h } from "../ui/dom.js";

@@ -1,10 +1,10 @@
-// Asks an agent something: the first turn of a conversation, or the next.
+// The form that sends a request to an agent.
 
 import { post } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { failure, field } from "../ui/components.js";
 
-// With `after`, a run, it goes on in that run's thread. Otherwise it offers the agents.
+// Given a run as `after`, the form continues that run's thread. Otherwise it offers a choice of agents.
 export function composer({ agents, after }) {
   const agent =
     agents &&

@@ -6,7 +6,7 @@ import { capital, sentence } from "../ui/format.js";
 import { failure, field, note, when } from "../ui/components.js";
 
 const VERBS = { approvals: ["approve", "deny"], reviews: ["accept", "flag"] };
-const CLICK_GUARD_MS = 700; // a click that comes sooner was meant for whatever was here before
+const CLICK_GUARD_MS = 700; // an earlier click was aimed at the previous item
 const OUTCOMES = {
   held: "The call has not been sent yet.",
   running: "The call is running.",
@@ -88,7 +88,7 @@ export function decision(queue, item, you, next, changed) {
   }
 
   function show(now) {
-    if (ended && now.state === "pending") return; // a reply that was overtaken
+    if (ended && now.state === "pending") return; // a stale reply
     fill(votes, votesOf(now));
     if (now.state === "pending") return void fill(outcome, objection && note("info", sentence(objection)));
     fill(outcome, verdict(now));

@@ -1,7 +1,7 @@
-// The queue of approvals or of reviews, beside the one that is open.
+// The queue of approvals or of reviews, beside the open item.
 //
-// Nothing moves under a hand: new items join at the end, one that has been decided keeps its place until the list is
-// tidied, and what is open changes only when the person opens another.
+// No click target moves: new items are appended, a decided item keeps its place until the list is
+// tidied, and only the user changes which item is open.
 
 import { countLabel, MAX_LISTED } from "../shell.js";
 import { add, fill, h } from "../ui/dom.js";
@@ -84,7 +84,7 @@ export function inbox({ name, id, root, you, signal, waiting }) {
 
   const oldestBut = (id) => [...rows].find(([other, { decided }]) => other !== id && !decided)?.[0];
 
-  // Where there is room for both, the list is never shown beside nothing.
+  // On a wide screen, an item is always open beside the list.
   function openOldest() {
     const id = oldestBut(null);
     if (!id || !matchMedia("(min-width: 1000px)").matches) return;

@@ -103,7 +103,7 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
     return item;
   }
 
-  // An approval is followed until its call has ended. A review has no route without the evidence, so it is read seldom.
+  // An approval is followed until its call has ended. A review has no route without the evidence, so it is polled less often.
   const [seconds, again] = queue === "reviews" ? [10, route("console", queue, id)] : [1.5, route(queue, id)];
   every(
     seconds,
@@ -115,7 +115,7 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
     },
     (error) => {
       if (error && !update) fill(body);
-      onError(update && !error?.status ? null : error); // the frame says when the daemon is away, and moves nothing
+      onError(update && !error?.status ? null : error); // the shell's banner reports a lost connection
     },
   );
 

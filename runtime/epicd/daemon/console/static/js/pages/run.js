@@ -117,7 +117,7 @@ export function run({ root, id, you, signal }) {
   }
 
   async function follow(until) {
-    fill(draft); // a new stream sends it from its start
+    fill(draft); // a new stream resends the whole draft
     for await (const some of events(route("runs", id, "events"), after, until)) {
       for (const event of some) {
         if (event.type === "answer.delta") add(draft, event.data.text);
@@ -132,7 +132,7 @@ export function run({ root, id, you, signal }) {
     }
   }
 
-  // A wait grows with no event to say so.
+  // A wait grows without events, so the timeline is polled.
   poll(5, signal, async () => {
     if (drawn && !ended) fill(times, phases(await get(route("runs", id, "timeline"), { signal })));
     return !ended;
@@ -142,7 +142,7 @@ export function run({ root, id, you, signal }) {
     1,
     signal,
     async () => {
-      // A browser has only six connections to a host, so a tab that is out of sight gives its stream up.
+      // A browser has only six connections to a host, so a hidden tab closes its stream.
       const hidden = new AbortController();
       document.addEventListener("visibilitychange", () => hidden.abort(), {
         signal: AbortSignal.any([signal, hidden.signal]),
@@ -161,7 +161,7 @@ export function run({ root, id, you, signal }) {
     },
     (error) => {
       if (error && !drawn) fill(body);
-      onError(drawn && !error?.status ? null : error); // the frame says when the daemon is away
+      onError(drawn && !error?.status ? null : error); // the shell's banner reports a lost connection
     },
   );
 }

@@ -1,4 +1,4 @@
-// The newest runs. A row's state changes in place, and new rows wait behind a button, so that none moves under a hand.
+// The newest runs. Rows update in place and new rows wait behind a button, so that no click target moves.
 
 import { get } from "../api.js";
 import { poll } from "../polling.js";

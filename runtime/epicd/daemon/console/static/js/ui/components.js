@@ -1,4 +1,4 @@
-// The pieces that pages share.
+// Components that several pages use.
 
 import { add, fill, h } from "./dom.js";
 import { moment, number, relative, sentence } from "./format.js";
@@ -32,7 +32,7 @@ export function failure(error) {
   return shown;
 }
 
-// Where a page says that it could not be loaded or brought up to date.
+// An element for a page's load errors, and the function that fills it.
 export function errorSlot() {
   const errors = h("div.slot");
   let said;
@@ -68,7 +68,7 @@ export const tabs = (label, choices) =>
     choices.map(([title, href, current]) => h("a", { href, "aria-current": current && "page" }, title)),
   );
 
-// Its content is built when it is first opened.
+// A collapsed section, whose content is built when it is first opened.
 export function fold(summary, content) {
   const details = h("details", h("summary", summary));
   details.addEventListener("toggle", () => add(details, content()), { once: true });

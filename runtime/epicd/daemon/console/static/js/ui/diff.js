@@ -4,7 +4,7 @@ import { plural } from "./format.js";
 const KINDS = { "+": "added", "-": "removed", "@": "hunk", "#": "remark", "\\": "remark" };
 const MAX_ELEMENTS = 20_000;
 
-// Whole, with long lines wrapped and no box of its own to scroll: nothing in it can be out of sight by accident.
+// The diff is shown in full, wrapped and with no inner scroll bar, so that no change is hidden.
 export function diff(text) {
   const lines = text.replace(/\n$/, "").split("\n");
   const kinds = lines.map((line, at) => (at < 2 ? "file" : (KINDS[line[0]] ?? "")));

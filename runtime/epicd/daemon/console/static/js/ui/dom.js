@@ -1,16 +1,16 @@
-// Builds elements. A string is only ever a text node, and what would be invisible in it is spelled out.
+// Builds elements. A string always becomes a text node, with invisible characters shown as code points.
 
 const SVG = "http://www.w3.org/2000/svg";
 // Controls, bidi marks, fillers, selectors, unassigned and private characters, and spaces that pass for the usual one.
 const INVISIBLE = /((?:(?![ \n\t\u3000])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
-const MAX_MARKS = 500; // in one text; more are spelled out all the same, without an element each
+const MAX_MARKS = 500; // in one text; further ones are still escaped, but not highlighted
 
 const codePoint = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 const codePoints = (run) => Array.from(run, codePoint).join(" ");
 
 export const hasInvisible = (text) => INVISIBLE.test(text);
 
-// For where there can be no element: attributes and SVG.
+// For attributes and SVG, which cannot hold a highlighting element.
 export const escapeInvisible = (text) =>
   text
     .split(INVISIBLE)

@@ -1,4 +1,4 @@
-// Numbers and times, for people. Times are the browser's own.
+// Formats numbers and times. Times are in the browser's zone.
 
 const two = (number) => String(number).padStart(2, "0");
 const style = (options) => {

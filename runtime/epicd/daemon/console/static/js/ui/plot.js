@@ -1,8 +1,8 @@
-// Draws a chart as SVG, at the width that it has, so that its text keeps its size on any screen.
+// Draws a chart as SVG, at its container's width, so that text keeps its size on any screen.
 
 import { s } from "./dom.js";
 
-const LETTER_WIDTH = 6.6; // about the width of one, in pixels
+const LETTER_WIDTH = 6.6; // approximate, in pixels
 const ROW = 26;
 
 const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);

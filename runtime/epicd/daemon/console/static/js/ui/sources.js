@@ -7,7 +7,7 @@ const ORIGINS = { request: "From the request", schema: "From the tool's schema",
 const HIDDEN = /REDACTED_|\[secret\]|\[personal\]/;
 const LOOK_ALIKES = /\p{sc=Latin}[\p{sc=Cyrillic}\p{sc=Greek}]|[\p{sc=Cyrillic}\p{sc=Greek}]\p{sc=Latin}/u;
 
-// Of a model's values, only an outside client's has a detail.
+// A model's value has a detail only if an outside client supplied it.
 export function origin({ kind, tool, trust, detail }) {
   if (kind === "model") return badge(detail ? "From an outside model" : "Made up by the model", "bad");
   if (kind !== "result") return badge(ORIGINS[kind], "plain");
