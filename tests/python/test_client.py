@@ -16,7 +16,7 @@ from tests.support.scripted import order
 from tests.support.web import Web, free_port
 
 import epicd
-from epicd.python.clients import _finished
+from epicd.python.clients import _run_blocking
 from epicd.python.operations import Operations
 
 
@@ -132,7 +132,7 @@ def test_a_stream_outlasts_a_restart(d, client, how):
 class Flaky:
     """Gives a run's events in pieces of any size, and loses each connection after so many bytes."""
 
-    patience = 60
+    reconnect_seconds = 60
 
     def __init__(self, size, cuts):
         self.size, self.cuts = size, iter(cuts)
@@ -157,7 +157,7 @@ class Flaky:
 @given(st.integers(1, 200), st.lists(st.integers(0, 650), max_size=5))
 def test_however_a_stream_is_cut_each_record_and_the_answer_come_once(size, cuts):
     stream, ids, answer = Operations(Flaky(size, cuts)).stream("r"), [], ""
-    while event := _finished(anext(stream, None)):
+    while event := _run_blocking(anext(stream, None)):
         ids += [event.id] if event.id else []
         answer = "" if event.type == "answer.reset" else answer + event.data.get("text", "")
     assert (ids, answer) == ([1, 2, 3, 4], "It is.")

@@ -29,7 +29,7 @@ class AsyncClient(Operations):
         await self.close()
 
 
-def _finished(work: Awaitable[T]) -> T:
+def _run_blocking(work: Awaitable[T]) -> T:
     try:
         next(work.__await__())
     except StopIteration as done:
@@ -41,7 +41,7 @@ def _finished(work: Awaitable[T]) -> T:
 def _blocking(method: Callable[Concatenate[Operations, P], Awaitable[T]]) -> Callable[Concatenate["Client", P], T]:
     @wraps(method)
     def blocking(self: "Client", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return _finished(method(self._operations, *arguments, **keywords))
+        return _run_blocking(method(self._operations, *arguments, **keywords))
 
     return blocking
 
@@ -67,10 +67,10 @@ class Client:
         """The run's events after that id, until it ends. A lost connection is resumed, and no record is missed."""
         events: AsyncGenerator[Event, None] = self._operations.stream(run, after=after)
         try:
-            while event := _finished(anext(events, None)):
+            while event := _run_blocking(anext(events, None)):
                 yield event
         finally:
-            _finished(events.aclose())
+            _run_blocking(events.aclose())
 
     def close(self) -> None:
         self._http.http.close()

@@ -15,15 +15,15 @@ from epicd.python.operations import ClientRequest, error_from
 
 
 class InProcessTransport:
-    patience = 0.0
+    reconnect_seconds = 0.0
 
-    def __init__(self, guest: EmbeddedDaemon, caller: Caller | None) -> None:
+    def __init__(self, daemon: EmbeddedDaemon, caller: Caller | None) -> None:
         """With no caller, it is this process's own account."""
-        self._guest = guest
+        self._daemon = daemon
         self._caller = caller
 
-    async def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
-        async with aclosing(self._messages(ask)) as messages:
+    async def exchange(self, request: ClientRequest) -> AsyncGenerator[bytes, None]:
+        async with aclosing(self._messages(request)) as messages:
             status = (await anext(messages))["status"]
             if status >= 300:
                 raise error_from(status, b"".join([one.get("body", b"") async for one in messages]))
@@ -34,9 +34,9 @@ class InProcessTransport:
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
 
-    async def _messages(self, ask: ClientRequest) -> AsyncGenerator[Message, None]:
+    async def _messages(self, request: ClientRequest) -> AsyncGenerator[Message, None]:
         """As on the socket, a caller that gives up ends a stream, and interrupts nothing else."""
-        unread: list[Message] = [{"type": "http.request", "body": ask.content}]
+        unread: list[Message] = [{"type": "http.request", "body": request.content}]
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
         gone, taken = asyncio.Event(), asyncio.Event()
 
@@ -51,7 +51,7 @@ class InProcessTransport:
                 taken.clear()
                 await taken.wait()
 
-        serving = self._guest.serve(self._scope(ask), receive, send)
+        serving = self._daemon.serve(self._scope(request), receive, send)
         serving.add_done_callback(lambda _: sent.put_nowait(None))
         try:
             while message := await sent.get():
@@ -65,12 +65,12 @@ class InProcessTransport:
             gone.set()
             taken.set()
 
-    def _scope(self, ask: ClientRequest) -> Scope:
-        path, _, query = ask.target.partition("?")
-        headers = {"host": "epicd", **ask.headers}
+    def _scope(self, request: ClientRequest) -> Scope:
+        path, _, query = request.target.partition("?")
+        headers = {"host": "epicd", **request.headers}
         return {
             "type": "http",
-            "method": ask.method,
+            "method": request.method,
             "path": unquote(path),
             "query_string": query.encode(),
             "headers": [(name.encode(), value.encode()) for name, value in headers.items()],

@@ -16,7 +16,7 @@ from epicd.policy.redaction import Redactor
 from epicd.python.identity import Identity
 
 Identify = Callable[[Request], Identity | Awaitable[Identity | None] | None]
-_OF_THE_HOSTS_ROUTING = ("app", "app_root_path", "router", "route", "endpoint", "path_params")
+_HOST_ROUTING_KEYS = ("app", "app_root_path", "router", "route", "endpoint", "path_params")
 
 
 def caller_for(who: Identity) -> Caller:
@@ -24,8 +24,8 @@ def caller_for(who: Identity) -> Caller:
 
 
 class MountedApi:
-    def __init__(self, guest: EmbeddedDaemon, identify: Identify | None) -> None:
-        self._guest = guest
+    def __init__(self, daemon: EmbeddedDaemon, identify: Identify | None) -> None:
+        self._daemon = daemon
         self._identify = identify
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,14 +35,14 @@ class MountedApi:
             return
         request = Request(scope)
         try:
-            parts, _ = self._guest.opened
+            app, _ = self._daemon.opened
         except UnavailableError as error:
             await replies.error_response(request, error, Redactor())(scope, receive, send)
             return
-        own = {key: value for key, value in scope.items() if key not in _OF_THE_HOSTS_ROUTING}
-        await parts.remote.admit(partial(self._vouch, request), own, receive, send)
+        own = {key: value for key, value in scope.items() if key not in _HOST_ROUTING_KEYS}
+        await app.remote.admit(partial(self._authenticate, request), own, receive, send)
 
-    async def _vouch(self, request: Request) -> Caller | None:
+    async def _authenticate(self, request: Request) -> Caller | None:
         _check_origin(request)
         found = self._identify(request) if self._identify else None
         who = await found if isawaitable(found) else found

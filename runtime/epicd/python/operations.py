@@ -32,13 +32,13 @@ class ClientRequest:
     target: str
     content: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
-    silence: float = 600  # how long the other end may say nothing
+    read_timeout: float = 600  # how long the other end may say nothing
 
 
 class ClientTransport(Protocol):
-    patience: float  # how long a stream tries to reconnect
+    reconnect_seconds: float  # how long a stream tries to reconnect
 
-    def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
+    def exchange(self, request: ClientRequest) -> AsyncGenerator[bytes, None]:
         """An empty piece once it is accepted, and then the reply. Raises an EpicdError."""
 
     async def pause(self, seconds: float) -> None: ...
@@ -47,9 +47,9 @@ class ClientTransport(Protocol):
 def error_from(status: int, content: bytes) -> errors.EpicdError:
     kind = _ERRORS.get(status, errors.EpicdError)
     try:
-        said = json.loads(content)["error"]
-        error = kind(said["message"])
-        error.code = said["code"]
+        body = json.loads(content)["error"]
+        error = kind(body["message"])
+        error.code = body["code"]
     except (ValueError, LookupError, TypeError):  # a proxy, or another server
         return kind(f"the reply was HTTP {status}, and not from epicd; check the address")
     return error
@@ -58,8 +58,8 @@ def error_from(status: int, content: bytes) -> errors.EpicdError:
 class Operations:
     """The methods of `AsyncClient`, `Runtime` and `Runtime.acting_as`. It is for annotations, not for making one."""
 
-    def __init__(self, channel: ClientTransport) -> None:
-        self._channel = channel
+    def __init__(self, transport: ClientTransport) -> None:
+        self._transport = transport
 
     async def run(
         self, agent: str, input: str = "", *, thread: str | None = None, workspace: str | None = None, wait: float = 600
@@ -115,13 +115,16 @@ class Operations:
         give_up_at: float | None = 0  # an address that has never answered is not waited for
         while True:
             try:
-                ask, rest = ClientRequest("GET", target, headers={"last-event-id": str(after)}, silence=60), bytearray()
-                async with aclosing(self._channel.exchange(ask)) as pieces:
+                request, rest = (
+                    ClientRequest("GET", target, headers={"last-event-id": str(after)}, read_timeout=60),
+                    bytearray(),
+                )
+                async with aclosing(self._transport.exchange(request)) as pieces:
                     async for piece in pieces:
                         give_up_at = None
                         rest += piece
                         *lines, rest = rest.split(b"\n") if b"\n" in piece else [rest]
-                        for event in (event_from(_parsed(line[5:])) for line in lines if line.startswith(b"data:")):
+                        for event in (event_from(_parse_json(line[5:])) for line in lines if line.startswith(b"data:")):
                             after, ended = event.id or after, ended or (event.run == run and "state" in event.raw)
                             drafting = event.type == "answer.delta" or (drafting and event.type != "answer.reset")
                             yield event
@@ -131,13 +134,13 @@ class Operations:
                 if ended := (await self.get(run)).ended:
                     continue
             except errors.UnavailableError:
-                give_up_at = time.monotonic() + self._channel.patience if give_up_at is None else give_up_at
+                give_up_at = time.monotonic() + self._transport.reconnect_seconds if give_up_at is None else give_up_at
                 if time.monotonic() >= give_up_at:
                     raise
             if drafting:  # a new connection gets the answer from its start
                 drafting = False
                 yield event_from({"type": "answer.reset", "data": {}})
-            await self._channel.pause(_RECONNECT_SECONDS)
+            await self._transport.pause(_RECONNECT_SECONDS)
 
     async def _json(self, method: str, target: str, body: Mapping[str, Any] | None, wait: float) -> Any:
         """Sent once. If the reply is lost, what was asked for may still have happened."""
@@ -147,11 +150,13 @@ class Operations:
             raise errors.InvalidError(f"this cannot be sent as JSON: {error}") from None
         if not 0 <= wait <= 86400:
             raise errors.InvalidError("wait must be from 0 to 86400 seconds")
-        ask = ClientRequest(method, target, content, {"content-type": "application/json"}, ClientRequest.silence + wait)
-        return _parsed(b"".join([piece async for piece in self._channel.exchange(ask)]))
+        request = ClientRequest(
+            method, target, content, {"content-type": "application/json"}, ClientRequest.read_timeout + wait
+        )
+        return _parse_json(b"".join([piece async for piece in self._transport.exchange(request)]))
 
 
-def _parsed(content: bytes | bytearray) -> Any:
+def _parse_json(content: bytes | bytearray) -> Any:
     try:
         return json.loads(content)
     except ValueError:

@@ -82,21 +82,21 @@ class Status:
 
 
 def run_from(raw: Json) -> Run:
-    calls = tuple(Call(**_picked(Call, one)) for one in raw["calls"])
+    calls = tuple(Call(**_select_fields(Call, one)) for one in raw["calls"])
     approval = raw["calls"][-1].get("approval") if calls else None
-    return Run(**_picked(Run, raw, calls=calls, approval=approval))
+    return Run(**_select_fields(Run, raw, calls=calls, approval=approval))
 
 
 def approval_from(raw: Json) -> Approval:
-    return Approval(**_picked(Approval, raw))
+    return Approval(**_select_fields(Approval, raw))
 
 
 def status_from(raw: Json) -> Status:
-    servers = tuple(ServerStatus(**_picked(ServerStatus, one)) for one in raw.get("servers", ()))
-    return Status(**_picked(Status, raw, **raw.get("config", {}), servers=servers))
+    servers = tuple(ServerStatus(**_select_fields(ServerStatus, one)) for one in raw.get("servers", ()))
+    return Status(**_select_fields(Status, raw, **raw.get("config", {}), servers=servers))
 
 
-def _picked(kind: type[Any], raw: Json, /, **own: object) -> Json:
+def _select_fields(kind: type[Any], raw: Json, /, **own: object) -> Json:
     """A newer daemon may say more."""
     known = raw | own | {"raw": raw}
     return {one.name: known.get(one.name) for one in fields(kind)}

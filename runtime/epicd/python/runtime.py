@@ -32,21 +32,23 @@ class Runtime(Operations):
         socket: StrPath | None = None,
     ) -> None:
         given = Path(config).absolute() if isinstance(config, str | PathLike) else files_of(config, Path.cwd())
-        self._guest = EmbeddedDaemon(given, Path(state).absolute(), None if socket is None else Path(socket).absolute())
-        super().__init__(InProcessTransport(self._guest, None))
+        self._daemon = EmbeddedDaemon(
+            given, Path(state).absolute(), None if socket is None else Path(socket).absolute()
+        )
+        super().__init__(InProcessTransport(self._daemon, None))
 
     async def __aenter__(self) -> Self:
         """Returns once the model and each server have been tried. Raises ConfigError with every fault."""
-        await self._guest.open()
+        await self._daemon.open()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Calls in flight get the Runtime's `drain` to finish. Open runs go on at the next opening."""
-        await self._guest.close()
+        await self._daemon.close()
 
     def acting_as(self, identity: Identity) -> Operations:
         """The same methods, with that person's role, and recorded under their name."""
-        return Operations(InProcessTransport(self._guest, caller_for(identity)))
+        return Operations(InProcessTransport(self._daemon, caller_for(identity)))
 
     def events(self, *, after: int | None = None) -> AsyncGenerator[Event, None]:
         """Every audit record after that id, or from now on, until the runtime closes.
@@ -54,8 +56,8 @@ class Runtime(Operations):
         They are read from the log at the reader's pace. `events.missed` stands for any that were pruned first,
         or were still unread at the close.
         """
-        return self._guest.events(after)
+        return self._daemon.events(after)
 
     def app(self, identify: Callable[[Request], Identity | Awaitable[Identity | None] | None] | None = None) -> ASGIApp:
         """The control API, to mount. A caller is whom `identify` returns, or else the bearer of a token."""
-        return MountedApi(self._guest, identify)
+        return MountedApi(self._daemon, identify)

@@ -22,8 +22,8 @@ StrPath = str | os.PathLike[str]
 _CONNECT_SECONDS = 10
 
 
-class _Http:
-    patience = 60.0  # a restart's drain and start
+class _HttpTransport:
+    reconnect_seconds = 60.0  # a restart's drain and start
 
     def __init__(self, address: StrPath | None, token: str | None, ca: StrPath | None) -> None:
         self._address = address = os.fspath(default_socket() if address is None else address)
@@ -49,17 +49,17 @@ class _Http:
             "limits": httpx.Limits(max_connections=None),
         }
 
-    def _request(self, ask: ClientRequest) -> dict[str, Any]:
+    def _httpx_arguments(self, request: ClientRequest) -> dict[str, Any]:
         return {
-            "method": ask.method,
-            "url": self._base + ask.target,
-            "content": ask.content,
-            "headers": self._headers | ask.headers,
-            "timeout": httpx.Timeout(ask.silence, connect=_CONNECT_SECONDS),
+            "method": request.method,
+            "url": self._base + request.target,
+            "content": request.content,
+            "headers": self._headers | request.headers,
+            "timeout": httpx.Timeout(request.read_timeout, connect=_CONNECT_SECONDS),
         }
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _mapping_errors(self) -> Iterator[None]:
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -70,14 +70,14 @@ class _Http:
             raise UnavailableError(f"epicd did not finish its reply ({why}), and may have acted on it") from None
 
 
-class AsyncTransport(_Http):
+class AsyncTransport(_HttpTransport):
     def __init__(self, address: StrPath | None, token: str | None, ca: StrPath | None) -> None:
         super().__init__(address, token, ca)
         self.http = httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(**self._options), trust_env=False)
 
-    async def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
-        with self._explained():
-            async with self.http.stream(**self._request(ask)) as reply:
+    async def exchange(self, request: ClientRequest) -> AsyncGenerator[bytes, None]:
+        with self._mapping_errors():
+            async with self.http.stream(**self._httpx_arguments(request)) as reply:
                 if not reply.is_success:
                     raise error_from(reply.status_code, await reply.aread())
                 yield b""
@@ -88,15 +88,15 @@ class AsyncTransport(_Http):
         await asyncio.sleep(seconds)
 
 
-class BlockingTransport(_Http):
+class BlockingTransport(_HttpTransport):
     """Its coroutines never suspend, so they need no event loop."""
 
     def __init__(self, address: StrPath | None, token: str | None, ca: StrPath | None) -> None:
         super().__init__(address, token, ca)
         self.http = httpx.Client(transport=httpx.HTTPTransport(**self._options), trust_env=False)
 
-    async def exchange(self, ask: ClientRequest) -> AsyncGenerator[bytes, None]:
-        with self._explained(), self.http.stream(**self._request(ask)) as reply:
+    async def exchange(self, request: ClientRequest) -> AsyncGenerator[bytes, None]:
+        with self._mapping_errors(), self.http.stream(**self._httpx_arguments(request)) as reply:
             if not reply.is_success:
                 raise error_from(reply.status_code, reply.read())
             yield b""

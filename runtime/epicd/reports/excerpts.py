@@ -11,10 +11,10 @@ from epicd.domain.values import Json, canonical
 
 CONTEXT_CHARACTERS = 140  # characters on each side
 MAX_EXCERPTS, MAX_VALUES = 3, 10
-_LONGEST_MARK, _MOST_TRIED = 400, 200
+_MAX_MARK, _MAX_TRIES = 400, 200
 # As the planner has it: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address.
-_CLEAR_BEFORE = re2.compile(r"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.)$")
-_CLEAR_AFTER = re2.compile(r"$|[^\w.@/-]|[./-](?:$|\W)")
+_BOUNDARY_BEFORE = re2.compile(r"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.)$")
+_BOUNDARY_AFTER = re2.compile(r"$|[^\w.@/-]|[./-](?:$|\W)")
 
 Span = tuple[int, int]
 
@@ -24,8 +24,8 @@ def excerpts(text: str, value: Any, words: str | None = None) -> list[list[Json]
 
     If neither is there, as when a template put the value together, it is the text's beginning with nothing marked.
     """
-    spans = [span for one in islice(_scalars(value), MAX_VALUES) if (span := _place(text, one))]
-    if not spans and words and (span := _place(text, words)):
+    spans = [span for one in islice(_scalars(value), MAX_VALUES) if (span := _find(text, one))]
+    if not spans and words and (span := _find(text, words)):
         spans = [span]
     groups: list[list[Span]] = []
     for start, end in sorted(spans):
@@ -46,14 +46,14 @@ def _scalars(value: Any) -> Iterator[str]:
         yield written
 
 
-def _place(text: str, written: str) -> Span | None:
+def _find(text: str, written: str) -> Span | None:
     for spelling in dict.fromkeys((written, *(json.dumps(written, ensure_ascii=only)[1:-1] for only in (False, True)))):
         start = -1
-        for _ in range(_MOST_TRIED if len(spelling) <= _LONGEST_MARK else 1):
+        for _ in range(_MAX_TRIES if len(spelling) <= _MAX_MARK else 1):
             if (start := text.find(spelling, start + 1)) < 0:
                 break
             end = start + len(spelling)
-            if _CLEAR_BEFORE.search(text[max(0, start - 3) : start]) and _CLEAR_AFTER.match(text[end : end + 3]):
+            if _BOUNDARY_BEFORE.search(text[max(0, start - 3) : start]) and _BOUNDARY_AFTER.match(text[end : end + 3]):
                 return start, end
     return None
 
@@ -63,7 +63,7 @@ def _pieces(text: str, spans: Sequence[Span]) -> Iterator[Json]:
     lead, reached = "…" * (first > 0), first
     for start, end in spans:
         yield _piece(lead + text[reached:start])
-        yield _piece(text[start : min(end, start + _LONGEST_MARK)] + "…" * (end - start > _LONGEST_MARK), marked=True)
+        yield _piece(text[start : min(end, start + _MAX_MARK)] + "…" * (end - start > _MAX_MARK), marked=True)
         lead, reached = "", end
     yield _piece(text[reached:last] + "…" * (last < len(text)))
 

@@ -72,7 +72,7 @@ def _summary(viewer: Viewer, arguments: Json) -> str:
     """Long values are left out whole: the list is asked for often, and half a secret would not be recognised."""
     some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
     shown = viewer.redact(viewer.without_secrets(some))
-    return shorten("  ".join(f"{name}={_spelled(value, None)}" for name, value in shown.items()), 200)
+    return shorten("  ".join(f"{name}={_as_text(value, None)}" for name, value in shown.items()), 200)
 
 
 def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Json]:
@@ -90,7 +90,7 @@ def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Jso
             text = view["input"] if source["kind"] == "request" else shown(source["call"]) if origin else ""
         return {
             "name": name,
-            "text": _spelled(value, 2),  # a browser would round a long number
+            "text": _as_text(value, 2),  # a browser would round a long number
             "is_text": isinstance(value, str),
             "source": source,
             "origin": origin and viewer.redact(origin.name),
@@ -101,7 +101,7 @@ def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Jso
     return [trace(place, *argument) for place, argument in enumerate(view["arguments"].items())]
 
 
-def _spelled(value: Any, indent: int | None) -> str:
+def _as_text(value: Any, indent: int | None) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 

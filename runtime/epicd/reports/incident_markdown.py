@@ -10,8 +10,8 @@ from epicd.domain.records import Record
 from epicd.domain.values import Json, parse_or_text, shorten
 from epicd.runs.journal import DAEMON
 
-_ALL_EXCERPTS, _LONGEST_EXCERPT, _SHORTEST_EXCERPT = 100_000, 4000, 200  # characters
-_LONGEST_TEXT = 20_000  # of a request, an answer or a diff
+_ALL_EXCERPTS, _MAX_EXCERPT, _MIN_EXCERPT = 100_000, 4000, 200  # characters
+_MAX_TEXT = 20_000  # of a request, an answer or a diff
 _ROUTINE = ("run.queued", "run.running")
 _ORIGINS = {
     "request": "the request",
@@ -35,7 +35,7 @@ def write(run: Json, records: Sequence[Record], chain: VerifyReport) -> str:
     calls = run["calls"]
     names = {call["id"]: f"call {number}" for number, call in enumerate(calls, 1)}
     names |= {one["id"]: f"{one['kind']} {one['name']}" for one in run["attachments"]}
-    room = max(_SHORTEST_EXCERPT, min(_LONGEST_EXCERPT, _ALL_EXCERPTS // max(1, len(names))))
+    limit = max(_MIN_EXCERPT, min(_MAX_EXCERPT, _ALL_EXCERPTS // max(1, len(names))))
     logged = {
         data["call"]: data["result_sha256"] for one in records if "result_sha256" in (data := json.loads(one.data))
     }
@@ -45,8 +45,8 @@ def write(run: Json, records: Sequence[Record], chain: VerifyReport) -> str:
     sections = (
         _summary(run, chain, altered),
         _timeline(records, names),
-        _evidence(run, names, room),
-        _approvals(calls, names, room),
+        _evidence(run, names, limit),
+        _approvals(calls, names, limit),
         _chain(run, records, chain, altered, sum(bool(one["sha256"]) and one["id"] in logged for one in calls)),
     )
     return "\n\n".join(part for section in sections for part in section)
@@ -61,7 +61,7 @@ def _summary(run: Json, chain: VerifyReport, altered: Sequence[str]) -> Iterator
             ("Run", run["id"]),
             ("Agent", run["agent"]),
             ("State", run["state"] if run["ended_at"] else f"{run['state']}: it has not ended"),
-            ("Error", run["error"] and shorten(run["error"], _LONGEST_EXCERPT)),
+            ("Error", run["error"] and shorten(run["error"], _MAX_EXCERPT)),
             ("Started", f"{format_time(run['created_at'])} UTC by {run['caller']}"),
             ("Ended", run["ended_at"] and f"{format_time(run['ended_at'])} UTC"),
             *((key.title(), run[key]) for key in ("trigger", "job", "thread", "parent")),
@@ -72,7 +72,7 @@ def _summary(run: Json, chain: VerifyReport, altered: Sequence[str]) -> Iterator
     for label, text in (("Request", run["input"]), ("Answer", run["answer"])):
         if text:
             yield f"**{label}:**"
-            yield quoted(_cut(text, _LONGEST_TEXT))
+            yield quoted(_truncate(text, _MAX_TEXT))
     if run["unsupported"]:
         yield f"The answer names what no result does: {inline(', '.join(run['unsupported']))}."
 
@@ -81,10 +81,10 @@ def _timeline(records: Sequence[Record], names: Mapping[str, str]) -> Iterator[s
     def row(record: Record) -> tuple[object, ...]:
         data = json.loads(record.data)
         about = f"{names[data['call']].capitalize()}, {record.tool}" if data.get("call") in names else record.tool
-        said = [f"tier {record.tier}"] if record.type == "call.decided" else []
-        said += [shorten(str(data[key]), 200) for key in ("reason", "error", "name", "provider") if data.get(key)]
-        said += [shorten(data["input"], 200)] if record.type == "run.steered" and "input" in data else []
-        detail = ": ".join(filter(None, (about, "; ".join(said))))
+        details = [f"tier {record.tier}"] if record.type == "call.decided" else []
+        details += [shorten(str(data[key]), 200) for key in ("reason", "error", "name", "provider") if data.get(key)]
+        details += [shorten(data["input"], 200)] if record.type == "run.steered" and "input" in data else []
+        detail = ": ".join(filter(None, (about, "; ".join(details))))
         by = DAEMON if record.type == "call.decided" else record.actor  # that record names whom it was decided for
         return record.seq, record.time[11:23], record.type.replace(".", " "), by, detail
 
@@ -100,7 +100,7 @@ def _timeline(records: Sequence[Record], names: Mapping[str, str]) -> Iterator[s
         yield f"The audit log no longer holds {'the first of ' if records else ''}this run's records."
 
 
-def _evidence(run: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
+def _evidence(run: Json, names: Mapping[str, str], limit: int) -> Iterator[str]:
     yield "## Evidence"
     if run["pruned_at"]:
         yield f"Retention dropped this run's results on {format_time(run['pruned_at'])} UTC."
@@ -109,20 +109,20 @@ def _evidence(run: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
     for one in run["attachments"]:
         yield f"### {one['kind'].title()}: {inline(shorten(one['name'], 200))}"
         yield facts([("Trust", _TRUST[one["trust"]]), ("Planted instructions?", ", ".join(one["signals"]))])
-        yield fenced(_excerpt(one["content"], room)) if one["content"] else "Its content is not shown."
+        yield fenced(_excerpt(one["content"], limit)) if one["content"] else "Its content is not shown."
     for call in run["calls"]:
         yield f"### {names[call['id']].capitalize()}: {inline(call['tool'])}"
-        yield from _call(call, names, room)
+        yield from _call(call, names, limit)
     if run["artifacts"]:
         yield "### Files made"
         rows = ((one["name"], one["id"], f"{one['size']:,}", one["sha256"]) for one in run["artifacts"])
         yield table(("Name", "Artifact", "Bytes", "SHA-256"), rows)
 
 
-def _call(call: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
+def _call(call: Json, names: Mapping[str, str], limit: int) -> Iterator[str]:
     yield facts(
         [
-            ("Outcome", call["state"] + (f": {_cut(call['reason'], room)}" if call["reason"] else "")),
+            ("Outcome", call["state"] + (f": {_truncate(call['reason'], limit)}" if call["reason"] else "")),
             ("Tier", call["tier"] + (f", by {call['rule']}" if call["rule"] else "")),
             ("Risk", call["risk"]),
             ("Child run", call["child"]),
@@ -130,16 +130,16 @@ def _call(call: Json, names: Mapping[str, str], room: int) -> Iterator[str]:
         ]
     )
     if call["arguments"]:
-        yield _arguments(call, names, room)
+        yield _arguments(call, names, limit)
     if call.get("diff") and not call["approval"]:
         yield "The change:"
-        yield fenced(_cut(call["diff"], room), "diff")
+        yield fenced(_truncate(call["diff"], limit), "diff")
     if call["result"]:
         yield f"The result ({_TRUST[call['trust']]}):"
-        yield fenced(_excerpt(parse_or_text(call["result"]) if len(call["result"]) <= room else call["result"], room))
+        yield fenced(_excerpt(parse_or_text(call["result"]) if len(call["result"]) <= limit else call["result"], limit))
 
 
-def _arguments(call: Json, names: Mapping[str, str], room: int) -> str:
+def _arguments(call: Json, names: Mapping[str, str], limit: int) -> str:
     def origin(source: Json) -> str:
         words = _ORIGINS.get(source["kind"]) or names.get(source.get("call", "")) or f"a result of {source.get('tool')}"
         words = f"the result of {words}" if words.startswith("call ") else words
@@ -150,7 +150,7 @@ def _arguments(call: Json, names: Mapping[str, str], room: int) -> str:
     rows = (
         (
             name,
-            _cut(json.dumps(value, ensure_ascii=False), room // 4),
+            _truncate(json.dumps(value, ensure_ascii=False), limit // 4),
             origin(call["sources"].get(name, {"kind": "model"})),
         )
         for name, value in call["arguments"].items()
@@ -158,7 +158,7 @@ def _arguments(call: Json, names: Mapping[str, str], room: int) -> str:
     return table(("Argument", "Value", "Source"), rows)
 
 
-def _approvals(calls: Sequence[Json], names: Mapping[str, str], room: int) -> Iterator[str]:
+def _approvals(calls: Sequence[Json], names: Mapping[str, str], limit: int) -> Iterator[str]:
     yield "## Approvals"
     if not any(call["approval"] or call["review"] for call in calls):
         yield "No call waited for a person, or was queued for review."
@@ -168,7 +168,7 @@ def _approvals(calls: Sequence[Json], names: Mapping[str, str], room: int) -> It
             yield from _approval(approval)
             if diff := call.get("diff"):
                 yield "The change that the approver was shown:"
-                yield fenced(_cut(diff, min(_LONGEST_TEXT, 5 * room)), "diff")
+                yield fenced(_truncate(diff, min(_MAX_TEXT, 5 * limit)), "diff")
         if review := call["review"]:
             yield f"### Review {review['state']}: {inline(call['tool'])} ({names[call['id']]})"
             yield facts([("Review", review["id"]), ("Reviewer", review["reviewer"]), ("Finding", review["finding"])])
@@ -224,12 +224,12 @@ def _chain(
     )
 
 
-def _excerpt(value: object, room: int) -> str:
+def _excerpt(value: object, limit: int) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
-    if not isinstance(value, str) and (len(text) > room or text.count("\n") > 30):
+    if not isinstance(value, str) and (len(text) > limit or text.count("\n") > 30):
         text = json.dumps(value, ensure_ascii=False)
-    return _cut(text, room)
+    return _truncate(text, limit)
 
 
-def _cut(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[:room]}… (and {len(text) - room:,} more characters)"
+def _truncate(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}… (and {len(text) - limit:,} more characters)"

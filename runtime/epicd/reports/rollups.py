@@ -12,24 +12,24 @@ from epicd.store.stats import SLICE, Counts, StatKey
 _Sums = defaultdict[StatKey, float]
 
 
-class _Tally(ABC):
+class _Rollup(ABC):
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._reading = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._since: str | None = None
         self._sums: _Sums = defaultdict(float)
 
     async def since(self, since: str, oldest_wanted: str) -> Counts:
         """It may give earlier hours too. The store is read a slice at a time, so that runs go on meanwhile."""
-        async with self._reading:
+        async with self._lock:
             if self._since is None or since < self._since:
                 await self._begin(since)
                 self._since, self._sums = since, defaultdict(float)
             if self._since < oldest_wanted:
                 kept = {cell: amount for cell, amount in self._sums.items() if cell.hour >= oldest_wanted[:13]}
                 self._since, self._sums = oldest_wanted, defaultdict(float, kept)
-            passing = await self._catch_up()
-            return [*self._sums.items(), *passing]
+            provisional = await self._catch_up()
+            return [*self._sums.items(), *provisional]
 
     def _add(self, counts: Counts) -> None:
         for cell, amount in counts:
@@ -43,7 +43,7 @@ class _Tally(ABC):
         """Adds what is new, and gives what counts for now but may still change."""
 
 
-class AuditRollup(_Tally):
+class AuditRollup(_Rollup):
     async def _begin(self, since: str) -> None:
         self._after = await self._store.transact(lambda tx: tx.stats.last_record_before(since))
 
@@ -58,7 +58,7 @@ class AuditRollup(_Tally):
         return []
 
 
-class UsageRollup(_Tally):
+class UsageRollup(_Rollup):
     async def _begin(self, since: str) -> None:
         self._after = since[:13]
         self._unsettled: list[str] = []
@@ -69,18 +69,18 @@ class UsageRollup(_Tally):
             self._add(found[0])
             self._unsettled += found[1]
             self._after = found[2]
-        set_aside: Counts = []
+        reserved: Counts = []
         for end in range(len(self._unsettled), 0, -SLICE):
             some = slice(max(0, end - SLICE), end)
-            settled, self._unsettled[some], estimates = await self._store.transact(partial(self._again, some))
+            settled, self._unsettled[some], estimates = await self._store.transact(partial(self._reread, some))
             self._add(settled)
-            set_aside += estimates
+            reserved += estimates
         return [
-            *set_aside,
-            *((cell._replace(measure="estimated"), n) for cell, n in set_aside if cell.measure == "cost"),
+            *reserved,
+            *((cell._replace(measure="estimated"), n) for cell, n in reserved if cell.measure == "cost"),
         ]
 
-    def _again(self, some: slice, tx: Transaction) -> tuple[Counts, list[str], Counts]:
+    def _reread(self, some: slice, tx: Transaction) -> tuple[Counts, list[str], Counts]:
         return tx.stats.usage_again(self._unsettled[some])
 
 

@@ -48,10 +48,10 @@ class TimeSeries:
         for name, amounts in found.items():
             for place, _, amount in self._by_measure[prefix + name]:
                 amounts[place] += amount
-        return {name: [*map(_tidy, amounts)] for name, amounts in found.items()}
+        return {name: [*map(_round, amounts)] for name, amounts in found.items()}
 
     def totals(self, measures: Iterable[str], prefix: str = "") -> dict[str, float]:
-        return {name: _tidy(sum(amount for *_, amount in self._by_measure[prefix + name])) for name in measures}
+        return {name: _round(sum(amount for *_, amount in self._by_measure[prefix + name])) for name in measures}
 
     def by(self, key: Literal["agent", "subject"], measures: tuple[str, ...], prefix: str = "") -> list[Json]:
         """The largest first, by the measures in their order."""
@@ -60,8 +60,8 @@ class TimeSeries:
             for _, cell, amount in self._by_measure[prefix + name]:
                 rows[getattr(cell, key)][name] += amount
         ranked = sorted(rows.items(), key=lambda row: ([-amount for amount in row[1].values()], row[0]))
-        return [{"name": name} | {one: _tidy(row[one]) for one in measures} for name, row in ranked[:MAX_ROWS]]
+        return [{"name": name} | {one: _round(row[one]) for one in measures} for name, row in ranked[:MAX_ROWS]]
 
 
-def _tidy(amount: float) -> float:
+def _round(amount: float) -> float:
     return int(amount) if amount == int(amount) else round(amount, 9)

@@ -18,7 +18,7 @@ from epicd.store.database import Transaction
 
 _FULL_NAME = re.compile(r"(?<![\w.@/-])([\w-]{1,64})\.([\w*-]+)(?![\w@-]|\.\w)")
 # The lines of a local answer that are about calls, which are told afresh, and those that say where a thing was seen.
-_RETOLD = re.compile(
+_CALL_LINES = re.compile(
     r"^[\w-]+\.\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
     r"|^\d+ more calls succeeded\.$|^The .+ appears in .+\.$",
     re.MULTILINE,
@@ -53,27 +53,27 @@ def redact_for_peer(active: ActiveConfig, text: str) -> str:
     return _FULL_NAME.sub(named, active.redactor.without_either(text))
 
 
-async def answer(active: ActiveConfig, planner: RunPlanner, account: RunTree) -> str:
-    run, calls = account.run, []
-    for call in account.calls:
+async def answer(active: ActiveConfig, planner: RunPlanner, tree: RunTree) -> str:
+    run, calls = tree.run, []
+    for call in tree.calls:
         if call.state is not CallState.SUCCEEDED:
-            calls.append(_bare(active, call, None))
+            calls.append(_call_for_peer(active, call, None))
         elif run.generated_text or run.research is not None:
             continue
-        elif child := account.children.get(call.id):
-            calls.append(_bare(active, call, await answer(active, planner, child)))
+        elif child := tree.children.get(call.id):
+            calls.append(_call_for_peer(active, call, await answer(active, planner, child)))
         else:
-            calls.append(_bare(active, call, None if describes_tools(call) else call.result))
+            calls.append(_call_for_peer(active, call, None if describes_tools(call) else call.result))
     calls = await excerpted(planner.excerpt, calls, run.request, RESULT_CHARACTERS // 4)
-    told = [
+    sections = [
         run.generated_text,
         calls and local_answer(calls, ()),
-        run.state is RunState.COMPLETED and _rest(active, account),
+        run.state is RunState.COMPLETED and _remaining_text(active, tree),
     ]
-    return redact_for_peer(active, "\n".join(one for one in told if isinstance(one, str) and one))
+    return redact_for_peer(active, "\n".join(one for one in sections if isinstance(one, str) and one))
 
 
-def _bare(active: ActiveConfig, call: Call, result: str | None) -> Call:
+def _call_for_peer(active: ActiveConfig, call: Call, result: str | None) -> Call:
     """The values that it was given, but not the names of its parameters."""
     documented = {name for name, one in call.sources.items() if (one.tool or "").endswith(".read_tool_doc")}
     given = {name: one for name, one in call.arguments.items() if name not in documented and not describes_tools(call)}
@@ -82,13 +82,13 @@ def _bare(active: ActiveConfig, call: Call, result: str | None) -> Call:
     return replace(call, tool=title, arguments={}, reason=None, result=active.redactor.without_either(result))
 
 
-def _rest(active: ActiveConfig, account: RunTree) -> str:
+def _remaining_text(active: ActiveConfig, tree: RunTree) -> str:
     """What the stored answer says besides: passages, the planner's question, or why it stopped."""
-    run = account.run
+    run = tree.run
     text = (run.answer or "").removeprefix(run.generated_text or "")
-    for known in (*(describe(call) for call in account.calls if call.reason), *run.notes):
+    for known in (*(describe(call) for call in tree.calls if call.reason), *run.notes):
         text = text.replace(active.redactor.without_secrets(known), "")
-    text = _QUESTION.sub(lambda question: _QUOTED.sub("", question[0]), _RETOLD.sub("", text))
-    for opening in (*(f"{title} gave no answer: " for title in account.generators), "Over budget: "):
+    text = _QUESTION.sub(lambda question: _QUOTED.sub("", question[0]), _CALL_LINES.sub("", text))
+    for opening in (*(f"{title} gave no answer: " for title in tree.generators), "Over budget: "):
         text = text.partition(opening)[0]
     return "\n".join(line for line in text.split("\n") if line.strip())

@@ -35,7 +35,7 @@ MAX_MESSAGES = 50  # in one task
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Destination:
     """Where a message belongs."""
 
     task: str | None
@@ -52,7 +52,7 @@ class MessageIntake:
         parts = params.message.parts
         self._text = "\n".join(one.text for one in parts if one.HasField("text"))
         self._files = tuple((one.filename or "file", one.raw) for one in parts if one.HasField("raw"))
-        self._data = [_whole(MessageToDict(one.data)) for one in parts if one.HasField("data")]
+        self._data = [_restore_integers(MessageToDict(one.data)) for one in parts if one.HasField("data")]
         if len(self._text) > MAX_INPUT or len(self._files) > MAX_FILES:
             raise TooLargeError(f"a message may hold {MAX_INPUT:,} characters of text and {MAX_FILES} files")
         metadata = MessageToDict(params.metadata) | MessageToDict(params.message.metadata)
@@ -68,7 +68,7 @@ class MessageIntake:
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
         found = await self._deps.store.transact(partial(self._locate, hash_))
-        while isinstance(found, _Place):
+        while isinstance(found, _Destination):
             with self._deps.queue_slot(self._agent.name):
                 start = await asyncio.to_thread(self._deps.admission.prepare, req.caller, self._request(found))
                 found = await self._deps.store.transact(partial(self._store, hash_, found, start))
@@ -78,7 +78,7 @@ class MessageIntake:
         files = [[name, sha256(data).hexdigest()] for name, data in self._files]
         return digest([self._req.without_secrets([self._text, self._data]), files, self._skill])
 
-    def _locate(self, hash_: str, tx: Transaction) -> _Place | tasks.TaskSnapshot:
+    def _locate(self, hash_: str, tx: Transaction) -> _Destination | tasks.TaskSnapshot:
         message, sender, name = self._message, self._req.caller.uid, self._agent.name
         if earlier := tx.messages.sent(sender, name, message.message_id):
             if earlier.sha256 != hash_:
@@ -86,7 +86,7 @@ class MessageIntake:
             return tasks.load_task(self._req.caller, name, earlier.task, tx)
         if not message.task_id:
             context = message.context_id or None
-            return _Place(None, context, context and tx.messages.thread_of(sender, name, context), self._skill)
+            return _Destination(None, context, context and tx.messages.thread_of(sender, name, context), self._skill)
         task = tasks.load_task(self._req.caller, name, message.task_id, tx)
         last = task.messages[-1]
         if message.context_id not in ("", last.context):
@@ -97,21 +97,21 @@ class MessageIntake:
                 "send one with its contextId and no taskId"
             )
         thread = tx.messages.thread_of(sender, name, last.context)
-        return _Place(last.task, last.context, thread, last.skill, task.run.chain)
+        return _Destination(last.task, last.context, thread, last.skill, task.run.chain)
 
-    def _request(self, place: _Place) -> RunRequest:
-        offer = self._offer(place.skill)
+    def _request(self, destination: _Destination) -> RunRequest:
+        offer = self._offer(destination.skill)
         return RunRequest(
             self._agent.name,
             RunLimits(offer.tools),
             input=self._text,
-            thread=place.thread,
+            thread=destination.thread,
             persona=offer.persona,
             files=self._files,
             event=self._data[0] if len(self._data) == 1 else self._data or None,
             channel=CHANNEL,
             trace=self._req.trace,
-            chain=place.chain or self._chain,
+            chain=destination.chain or self._chain,
         )
 
     def _offer(self, skill: str | None) -> CardSkill:
@@ -121,27 +121,35 @@ class MessageIntake:
             raise errors.InvalidParamsError(f'the agent has no skill "{shorten(str(skill), 100)}"{hint}')
         return offered.get(skill or self._agent.name) or CardSkill(id=self._agent.name)
 
-    def _store(self, hash_: str, place: _Place, start: AdmittedRun, tx: Transaction) -> _Place | tasks.TaskSnapshot:
-        if (now := self._locate(hash_, tx)) != place:  # another message came while its files were read
+    def _store(
+        self, hash_: str, destination: _Destination, start: AdmittedRun, tx: Transaction
+    ) -> _Destination | tasks.TaskSnapshot:
+        if (now := self._locate(hash_, tx)) != destination:  # another message came while its files were read
             return now
         run = start(tx)
         assert run.thread
-        if chosen := self._req.config.skills_of(self._agent).get(place.skill or ""):
-            brief = ContextItem(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)
-            tx.attachments.add(self._deps.context_loader.attachment(run.id, brief))
+        if chosen := self._req.config.skills_of(self._agent).get(destination.skill or ""):
+            item = ContextItem(SKILL, chosen.skill.name, vars(chosen.skill), Trust.INTERNAL)
+            tx.attachments.add(self._deps.context_loader.attachment(run.id, item))
         message = TaskMessage(
             run=run.id,
             sender=run.caller.uid,
             agent=run.agent,
             id=self._message.message_id,
             sha256=hash_,
-            task=place.task or run.id,
-            context=place.context or run.thread,
-            skill=place.skill,
+            task=destination.task or run.id,
+            context=destination.context or run.thread,
+            skill=destination.skill,
         )
         tx.messages.add(message)
         self._deps.journal.record(
-            tx, "a2a.received", run, actor=run.caller.user, message=message.id, task=message.task, skill=place.skill
+            tx,
+            "a2a.received",
+            run,
+            actor=run.caller.user,
+            message=message.id,
+            task=message.task,
+            skill=destination.skill,
         )
         return tasks.load_task(run.caller, run.agent, message.task, tx)
 
@@ -165,12 +173,12 @@ def _check(params: types.SendMessageRequest) -> None:
             raise errors.InvalidParamsError("each part holds text, data, or a file with a name of up to 255 characters")
 
 
-def _whole(value: object) -> object:
+def _restore_integers(value: object) -> object:
     """The protocol has only floating-point numbers, and a tool that takes a port wants 22, not 22.0."""
     if isinstance(value, dict):
-        return {key: _whole(item) for key, item in value.items()}
+        return {key: _restore_integers(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [*map(_whole, value)]
+        return [*map(_restore_integers, value)]
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 

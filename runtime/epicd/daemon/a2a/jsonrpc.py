@@ -30,7 +30,7 @@ for _name in ("a2a.server", "a2a.compat", "a2a.utils.version_validator"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
-class _Parsed(Request):
+class _ParsedRequest(Request):
     def __init__(self, request: Request, value: Any) -> None:
         super().__init__(request.scope)
         self._value = value
@@ -53,18 +53,18 @@ async def serve(req: ApiRequest, agent: Agent, deps: A2aDeps) -> Response:
     if problem := value_fault(body):
         return JSONResponse(build_error_response(None, InvalidRequestError(f"the body {problem}")))
     methods = A2aHandler(req, agent, deps)
-    reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_Parsed(req.http, body))
+    reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_ParsedRequest(req.http, body))
     if isinstance(reply, EventSourceResponse):
         # A stream of protocol 0.3 begins only when it is read, by when it would be too late for a status.
         rest = aiter(reply.body_iterator)
-        events = _after(await anext(rest), rest)
+        events = _prepend(await anext(rest), rest)
         reply = _Stream(events, ping=HEARTBEAT_SECONDS, send_timeout=STALLED_SECONDS)
-    if methods.refusal:
-        raise methods.refusal
+    if methods.http_error:
+        raise methods.http_error
     return reply
 
 
-async def _after(first: Any, rest: AsyncIterator[Any]) -> AsyncIterator[Any]:
+async def _prepend(first: Any, rest: AsyncIterator[Any]) -> AsyncIterator[Any]:
     yield first
     async for one in rest:
         yield one

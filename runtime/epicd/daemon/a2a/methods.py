@@ -37,10 +37,10 @@ class A2aHandler(RequestHandler):
     def __init__(self, req: ApiRequest, agent: Agent, deps: A2aDeps) -> None:
         self._req, self._agent, self._deps = req, agent, deps
         self._views = tasks.TaskViews(req, deps)
-        self.refusal: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
+        self.http_error: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
 
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
-        with self._in_its_terms():
+        with self._protocol_errors():
             task = await self._admit(params)
             if not params.configuration.return_immediately:
                 task = await progress.wait_for_task(self._views, task, SEND_SECONDS, or_waiting=True)
@@ -49,7 +49,7 @@ class A2aHandler(RequestHandler):
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with self._in_its_terms():
+        with self._protocol_errors():
             async with aclosing(progress.events(self._views, await self._admit(params))) as events:
                 async for one in events:
                     yield apply_history_length(one, params.configuration) if isinstance(one, types.Task) else one
@@ -57,8 +57,8 @@ class A2aHandler(RequestHandler):
     async def on_subscribe_to_task(
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        with self._in_its_terms():
-            task = await self._deps.store.read(partial(self._held, params.id))
+        with self._protocol_errors():
+            task = await self._deps.store.read(partial(self._load, params.id))
             if task.phase not in (*tasks.OPEN, "input_required"):
                 raise errors.UnsupportedOperationError("the task has ended; get it instead")
             async with aclosing(progress.events(self._views, task)) as events:
@@ -66,15 +66,15 @@ class A2aHandler(RequestHandler):
                     yield one
 
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
-        with self._in_its_terms():
+        with self._protocol_errors():
             validate_history_length(params)
-            task = await self._deps.store.read(partial(self._held, params.id))
+            task = await self._deps.store.read(partial(self._load, params.id))
             return apply_history_length(await self._views.task(task), params)
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
     ) -> types.ListTasksResponse:
-        with self._in_its_terms():
+        with self._protocol_errors():
             size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
             validate_page_size(size)
             validate_history_length(params)
@@ -84,12 +84,12 @@ class A2aHandler(RequestHandler):
             wanted, past = self._selection(params), (time, id_) if mark else None
             count, found = await self._deps.store.read(lambda tx: tx.messages.tasks(wanted, past, size + 1))
             token = "/".join(found[size - 1]) if len(found) > size else ""
-            page, room = types.ListTasksResponse(page_size=size, total_size=count, next_page_token=token), 0
+            page, size_so_far = types.ListTasksResponse(page_size=size, total_size=count, next_page_token=token), 0
             for _, id_ in found[:size]:
-                task = await self._deps.store.read(partial(self._held, id_))
+                task = await self._deps.store.read(partial(self._load, id_))
                 view = await self._views.task(task, with_artifacts=params.include_artifacts)
                 page.tasks.append(apply_history_length(view, params))
-                if (room := room + page.tasks[-1].ByteSize()) > MAX_LISTED_BYTES:
+                if (size_so_far := size_so_far + page.tasks[-1].ByteSize()) > MAX_LISTED_BYTES:
                     raise TooLargeError(f"a page may hold {MAX_LISTED_BYTES >> 20} MiB; ask for a smaller pageSize")
             return page
 
@@ -97,7 +97,7 @@ class A2aHandler(RequestHandler):
         req = self._req
 
         def cancel(tx: Transaction) -> tasks.TaskSnapshot:
-            task = self._held(params.id, tx)
+            task = self._load(params.id, tx)
             if task.phase == "input_required":  # its run has ended, so only the question is left to withdraw
                 tx.runs.update(task.run, asking=False, cancelled_by=req.caller.user)
                 self._deps.journal.record(tx, "a2a.withdrawn", task.run, actor=req.caller.user, task=task.id)
@@ -107,7 +107,7 @@ class A2aHandler(RequestHandler):
                 self._deps.steering.cancel(tx, req.caller, task.run)
             return task
 
-        with self._in_its_terms():
+        with self._protocol_errors():
             task = await self._deps.store.transact(cancel)
             return await self._views.task(
                 await progress.wait_for_task(self._views, task, CANCEL_SECONDS, or_waiting=False)
@@ -129,7 +129,7 @@ class A2aHandler(RequestHandler):
         validate_history_length(params.configuration)
         return await MessageIntake(self._req, self._agent, self._deps, params).admit()
 
-    def _held(self, id_: str, tx: Transaction) -> tasks.TaskSnapshot:
+    def _load(self, id_: str, tx: Transaction) -> tasks.TaskSnapshot:
         if not id_:
             raise InvalidError("the task's id is missing")
         return tasks.load_task(self._req.caller, self._agent.name, id_, tx)
@@ -143,7 +143,7 @@ class A2aHandler(RequestHandler):
         return TaskFilter(uid, name, params.context_id or None, phase, times.stamp(since) if since else None)
 
     @contextmanager
-    def _in_its_terms(self) -> Iterator[None]:
+    def _protocol_errors(self) -> Iterator[None]:
         """The SDK would send the text of any other error to the peer."""
         try:
             yield
@@ -152,7 +152,7 @@ class A2aHandler(RequestHandler):
         except InvalidError as error:
             raise errors.InvalidParamsError(self._req.without_secrets(str(error))) from None
         except EpicdError as error:
-            self.refusal = error
+            self.http_error = error
             raise errors.InternalError(error.code) from None
         except Exception:
             log.exception("an A2A request failed")

@@ -17,7 +17,7 @@ from epicd.domain.runs import RunState
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
 
-_TOLD = {
+_PROGRESS_TEXT = {
     "run.running": "Working.",
     "call.dispatched": "Started: {}.",
     "call.succeeded": "Done: {}.",
@@ -31,12 +31,12 @@ _TOLD = {
 async def events(views: TaskViews, task: TaskSnapshot) -> AsyncGenerator[Event]:
     """The task, and then each change to it, until it ends or needs input."""
     yield await views.task(task)
-    with views.deps.run_events.watching(task.run.id, "run.", *_TOLD) as news:
+    with views.deps.run_events.watching(task.run.id, "run.", *_PROGRESS_TEXT) as changed:
         while task.phase in OPEN and not views.deps.run_events.stopped:
-            news.clear()
+            changed.clear()
             task, records = await views.deps.store.read(partial(_since, views.viewer.caller, task))
             for record in records:
-                if text := _TOLD.get(record.type):
+                if text := _PROGRESS_TEXT.get(record.type):
                     message = tasks.text_message(task, f"{record.run}-{record.seq}", text.format(action(record.tool)))
                     yield _update(task, tasks.status_at("working", message, record.time))
             for artifact in await views.artifacts(task):
@@ -50,21 +50,21 @@ async def events(views: TaskViews, task: TaskSnapshot) -> AsyncGenerator[Event]:
             if began_to_wait and task.run.state is RunState.WAITING:
                 message = (await views.status(task)).message
                 yield _update(task, tasks.status_at("working", message, began_to_wait[-1].time), tasks.flags(task))
-            await news.wait()
+            await changed.wait()
 
 
 async def wait_for_task(views: TaskViews, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
     """Once it has ended or needs input, or else as it is after that long."""
-    with views.deps.run_events.watching(task.run.id, "run.") as news, suppress(TimeoutError):
+    with views.deps.run_events.watching(task.run.id, "run.") as changed, suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while True:
-                news.clear()
+                changed.clear()
                 task = await views.deps.store.read(
                     partial(tasks.load_task, views.viewer.caller, task.run.agent, task.id)
                 )
-                if task.phase not in OPEN or (or_waiting and task.waits) or views.deps.run_events.stopped:
+                if task.phase not in OPEN or (or_waiting and task.waiting_for) or views.deps.run_events.stopped:
                     break
-                await news.wait()
+                await changed.wait()
     return task
 
 

@@ -23,7 +23,7 @@ from epicd.store.messages import TaskMessage
 
 OPEN = ("submitted", "working")
 _ENDINGS = {"failed": "failed", "rejected": "was refused", "canceled": "was cancelled"}
-_WAITS = {
+_WAITING_TEXT = {
     CallState.HELD: "Waiting for a person to approve: {}.",
     CallState.UNKNOWN: "Waiting for a person to say whether this ran: {}.",
 }
@@ -36,7 +36,7 @@ class TaskSnapshot:
     messages: list[TaskMessage]
     runs: list[Run]  # one for each message
     phase: str
-    waits: str | None  # for which decision of a person's
+    waiting_for: str | None  # for which decision of a person's
     seq: int  # of the newest audit record then
     undone: bool = False  # its run completed without doing what was asked
 
@@ -59,10 +59,10 @@ def load_task(caller: Caller, agent: str, task: str, tx: Transaction) -> TaskSna
     if not messages:
         raise TaskNotFoundError
     runs = [run for one in messages if (run := tx.runs.get(one.run))]
-    waits = _waits(tx, runs[-1]) if runs[-1].state is RunState.WAITING else None
+    waiting_for = _waiting_for(tx, runs[-1]) if runs[-1].state is RunState.WAITING else None
     phase = tx.messages.phase_of(task)
     undone = phase == "completed" and fell_short(tx, runs[-1])
-    return TaskSnapshot(messages, runs, phase, waits, (tx.records.head() or (0,))[0], undone)
+    return TaskSnapshot(messages, runs, phase, waiting_for, (tx.records.head() or (0,))[0], undone)
 
 
 def flags(task: TaskSnapshot) -> Json | None:
@@ -72,12 +72,12 @@ def flags(task: TaskSnapshot) -> Json | None:
     return {"epicd": {"undone": True}} if task.undone else None
 
 
-def _waits(tx: Transaction, run: Run) -> str | None:
+def _waiting_for(tx: Transaction, run: Run) -> str | None:
     for call in tx.calls.of(run.id):
         if call.state is CallState.RUNNING and (child := tx.runs.child_of_call(call.id)):
-            return _waits(tx, child)
-        if call.state in _WAITS and not run.wake_at:
-            return _WAITS[call.state].format(answers.action(call.tool))
+            return _waiting_for(tx, child)
+        if call.state in _WAITING_TEXT and not run.wake_at:
+            return _WAITING_TEXT[call.state].format(answers.action(call.tool))
     return None
 
 
@@ -120,7 +120,7 @@ class TaskViews:
     async def status(self, task: TaskSnapshot) -> types.TaskStatus:
         run, text = task.run, None
         if run.state is RunState.WAITING:
-            text = task.waits or "Waiting: the agent is paused, or something that it needs is not ready."
+            text = task.waiting_for or "Waiting: the agent is paused, or something that it needs is not ready."
         elif task.phase == "input_required":
             text = await self._answer(run)
         elif ending := "expired" if run.state is RunState.EXPIRED else _ENDINGS.get(task.phase):
@@ -133,16 +133,16 @@ class TaskViews:
         """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
         if task.phase in OPEN:
             return []
-        kept = await self.deps.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
-        found = [await self._file(one) for one in kept]
+        saved = await self.deps.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])
+        found = [await self._file(one) for one in saved]
         if task.phase == "completed":
             part = types.Part(text=await self._answer(task.run) or "There was nothing to do.", media_type="text/plain")
             found.insert(0, types.Artifact(artifact_id=f"{task.run.id}-answer", name="answer", parts=[part]))
         return found
 
     async def _answer(self, run: Run) -> str:
-        account = await self.deps.store.read(partial(answers.load_run_tree, run=run))
-        return await answers.answer(self.viewer.active, self.deps.planner, account)
+        tree = await self.deps.store.read(partial(answers.load_run_tree, run=run))
+        return await answers.answer(self.viewer.active, self.deps.planner, tree)
 
     async def _file(self, artifact: Artifact) -> types.Artifact:
         # A peer sees no personal field, whatever its role.

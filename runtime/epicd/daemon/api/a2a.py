@@ -22,19 +22,19 @@ class A2aApi:
     deps: A2aDeps
 
     async def card(self, req: ApiRequest) -> Json:
-        agent = await _offered(req)
+        agent = await _published_agent(req)
         from epicd.daemon.a2a import cards
 
         return cards.as_json(req, agent)
 
     async def serve(self, req: ApiRequest) -> Response:
-        agent = req.agent((await _offered(req)).name)
+        agent = req.agent((await _published_agent(req)).name)
         from epicd.daemon.a2a import jsonrpc
 
         return await jsonrpc.serve(req, agent, self.deps)
 
 
-async def _offered(req: ApiRequest) -> Agent:
+async def _published_agent(req: ApiRequest) -> Agent:
     """The agent that the path names, once the SDK has been imported, off the event loop."""
     name, agents = req.http.path_params.get("id"), req.config.agents.values()
     found = [one for one in agents if one.a2a and one.a2a.enabled and name in (None, one.name)]

@@ -40,7 +40,7 @@ class AdaptersApi:
         if (probe := server.definition.test) is None:
             raise InvalidError(f'the adapter "{server.adapter}" names no read to try; give it a test')
         tool = f"{server.name}.{probe.operation}"
-        agent = req.agent(body.agent or await evaluating(_freest_agent, req, tool, probe.arguments)).name
+        agent = req.agent(body.agent or await evaluating(_least_restricted_agent, req, tool, probe.arguments)).name
 
         def record(tx: Transaction) -> None:
             # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.
@@ -59,7 +59,7 @@ class AdaptersApi:
         return found | {"state": call["state"], "ok": ok, "error": None if ok else error}
 
 
-def _freest_agent(req: ApiRequest, tool: str, arguments: Json) -> str:
+def _least_restricted_agent(req: ApiRequest, tool: str, arguments: Json) -> str:
     """An admin may call as any agent, so this choice grants nothing. The gate still judges the call."""
     active, caller = req.active, CaseCaller(user=req.caller.user, groups=req.caller.groups, role="admin")
 

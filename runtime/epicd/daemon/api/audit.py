@@ -39,7 +39,7 @@ class _Filter(RequestModel):
     tool: str | None = None
     tier: Tier | None = None
 
-    def narrowing(self) -> RecordQuery:
+    def to_query(self) -> RecordQuery:
         given = self.model_dump(include=set(_Filter.model_fields), exclude_none=True)
         return RecordQuery(**given | {key: times.stamp(given[key]) for key in given.keys() & {"since", "until"}})
 
@@ -76,7 +76,7 @@ class AuditApi:
             return record.agent in agents and may_use(req.caller, agents[record.agent].groups)
 
         def find() -> bytes:
-            newest = islice(filter(visible, self.audit.backwards(query.narrowing())), query.limit)
+            newest = islice(filter(visible, self.audit.backwards(query.to_query())), query.limit)
             return b"".join(FORMATS["json"][1](list(newest)[::-1]))
 
         return Response(await asyncio.to_thread(find), media_type="application/json")
@@ -111,8 +111,8 @@ class AuditApi:
     async def export(self, req: ApiRequest, query: _Export) -> Response:
         audit = self.audit
         media_type, write = FORMATS[query.format]
-        whole = query.format == "jsonl" and query.narrowing() == RecordQuery()
-        lines = audit.export() if whole else write(audit.records(query.narrowing()))
+        whole = query.format == "jsonl" and query.to_query() == RecordQuery()
+        lines = audit.export() if whole else write(audit.records(query.to_query()))
         return StreamingResponse(_batched(lines), media_type=media_type)
 
 

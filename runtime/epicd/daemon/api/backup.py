@@ -40,13 +40,13 @@ class BackupApi:
             )
         await self.store.transact(lambda tx: self.journal.record(tx, "backup.taken", actor=req.caller.user))
         try:
-            archive, contents = await asyncio.to_thread(self._written, req)
+            archive, contents = await asyncio.to_thread(self._write_archive, req)
         except OSError as error:
             raise StoreError(f"cannot make a backup in {self.state}: {error.strerror}") from None
         headers = {"Content-Length": str(archive.tell()), backup.CONTENTS_HEADER: json.dumps(vars(contents))}
         return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 
-    def _written(self, req: ApiRequest) -> tuple[IO[bytes], backup.Contents]:
+    def _write_archive(self, req: ApiRequest) -> tuple[IO[bytes], backup.Contents]:
         state, audit = self.state, self.audit
         files = {"seal.key": state / "seal.key", "checkpoints.jsonl": audit.checkpoints.path}
         if not req.config.runtime.audit.signing_key:

@@ -42,41 +42,41 @@ class CalendarApi:
         def read(tx: Transaction) -> list[Json]:
             return [
                 {"name": req.visible_name(one), "events": tx.calendar.extent(one)[0]}
-                for one in _open_to(req, tx, "list_events")
+                for one in _usable_calendars(req, tx, "list_events")
             ]
 
         return await self.store.read(read)
 
     @operation("List a calendar's events")
     async def events(self, req: ApiRequest, query: _Span) -> Json:
-        book = await self._book(req, "list_events")
-        seconds = req.config.servers[tenants.unqualified(book.name)].timeout.total_seconds()
-        found = await book.list_events(query.start, query.end, query.timezone, query.limit, seconds)
+        calendar = await self._calendar(req, "list_events")
+        seconds = req.config.servers[tenants.unqualified(calendar.name)].timeout.total_seconds()
+        found = await calendar.list_events(query.start, query.end, query.timezone, query.limit, seconds)
         return found | {"events": req.redact(req.without_secrets(found["events"]))}
 
     @operation("Export a calendar", ("text/calendar",), heavy=True)
     async def export(self, req: ApiRequest) -> Response:
         """It is whole, personal fields and all, so it is for admins."""
-        book = await self._book(req, "list_events")
-        return Response(await book.export(), media_type="text/calendar")
+        calendar = await self._calendar(req, "list_events")
+        return Response(await calendar.export(), media_type="text/calendar")
 
     @operation("Import an iCalendar file", heavy=True)
     async def take_in(self, req: ApiRequest, body: _File) -> Json:
-        book = await self._book(req, "create_event")
+        calendar = await self._calendar(req, "create_event")
         try:
-            mark = sha256(b64decode(body.data, validate=True)).hexdigest()
+            digest = sha256(b64decode(body.data, validate=True)).hexdigest()
         except ValueError:
             raise InvalidError("data: this is not base64") from None
 
         def record(tx: Transaction, counts: Json) -> None:
-            facts = {"calendar": book.name, "file": body.name, "sha256": mark, **counts}
+            facts = {"calendar": calendar.name, "file": body.name, "sha256": digest, **counts}
             self.journal.record(tx, "calendar.imported", actor=req.caller.user, **facts)
 
-        return await book.import_file(body.data, record)
+        return await calendar.import_file(body.data, record)
 
     @operation("Delete an event, or a series")
     async def delete(self, req: ApiRequest) -> Json:
-        name, uid = (await self._book(req, "create_event")).name, req.http.path_params["uid"]
+        name, uid = (await self._calendar(req, "create_event")).name, req.http.path_params["uid"]
 
         def remove(tx: Transaction) -> None:
             if not tx.calendar.remove_series(name, uid):
@@ -86,17 +86,19 @@ class CalendarApi:
         await self.store.transact(remove)
         return {"deleted": uid}
 
-    async def _book(self, req: ApiRequest, tool: str) -> StoredCalendar:
-        usable, seen = await self.store.transact(lambda tx: (_open_to(req, tx, tool), _open_to(req, tx, "list_events")))
+    async def _calendar(self, req: ApiRequest, tool: str) -> StoredCalendar:
+        usable, visible = await self.store.transact(
+            lambda tx: (_usable_calendars(req, tx, tool), _usable_calendars(req, tx, "list_events"))
+        )
         if (name := req.stored_name(req.id)) in usable:
             return StoredCalendar(self.store, name)
-        if name in seen:
+        if name in visible:
             raise ForbiddenError(f"this is for those who may use an agent that has {tenants.unqualified(name)}.{tool}")
-        hint = did_you_mean(req.id, map(req.visible_name, seen)) or "; `epicctl calendar` lists them"
+        hint = did_you_mean(req.id, map(req.visible_name, visible)) or "; `epicctl calendar` lists them"
         raise NotFoundError(f'there is no calendar "{req.id}"{hint}')
 
 
-def _open_to(req: ApiRequest, tx: Transaction, tool: str) -> list[str]:
+def _usable_calendars(req: ApiRequest, tx: Transaction, tool: str) -> list[str]:
     """The calendars on which the caller could have an agent use that tool, as they are stored."""
     config = req.config
     globs = [glob for agent in config.agents.values() if may_use(req.caller, agent.groups) for glob in agent.tools]

@@ -100,12 +100,12 @@ class CloudApi:
 
     @operation("Get a file back from its provider")
     async def download(self, req: ApiRequest) -> Json:
-        agent, file = await self._found(req, "file")
+        agent, file = await self._load(req, "file")
         return _view(file) | {"content": req.redact(await self.bulk.download(req.caller, agent, file))}
 
     @operation("Delete a file at its provider")
     async def delete(self, req: ApiRequest) -> Json:
-        return _view(await self.bulk.delete(req.caller, *await self._found(req, "file")))
+        return _view(await self.bulk.delete(req.caller, *await self._load(req, "file")))
 
     @operation("Send a batch to an agent's provider")
     async def submit(self, req: ApiRequest, body: _Batch) -> Json:
@@ -114,12 +114,12 @@ class CloudApi:
 
     @operation("Get a batch, with its results once it has ended")
     async def collect(self, req: ApiRequest) -> Json:
-        batch, results = await self.bulk.collect(req.caller, *await self._found(req, "batch"))
+        batch, results = await self.bulk.collect(req.caller, *await self._load(req, "batch"))
         return _view(batch) | {"results": req.redact(results)}
 
     @operation("Cancel a batch")
     async def cancel(self, req: ApiRequest) -> Json:
-        return _view(await self.bulk.cancel(req.caller, *await self._found(req, "batch")))
+        return _view(await self.bulk.cancel(req.caller, *await self._load(req, "batch")))
 
     async def _disclosure(self, req: ApiRequest, kind: Kind | None) -> list[Json]:
         def read(tx: Transaction) -> list[Json]:
@@ -138,7 +138,7 @@ class CloudApi:
 
         return await stream_rows(self.store, lambda tx: tx.uploads, view, None, kind=kind)
 
-    async def _found(self, req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
+    async def _load(self, req: ApiRequest, kind: Kind) -> tuple[Agent, Upload]:
         return await self.store.read(lambda tx: _find(req, tx, kind))
 
 

@@ -42,18 +42,20 @@ class DoctorApi:
     @operation("Examine the daemon and its host", heavy=True)
     async def examine(self, req: ApiRequest) -> list[Json]:
         findings = [
-            *self._of_configuration(req),
-            *await asyncio.to_thread(lambda: [*_of_files(req), *check_state_folder(self.state), self._of_the_log(req)]),
-            *_of_servers(await self.overview.servers(req)),
+            *self._check_config(req),
+            *await asyncio.to_thread(
+                lambda: [*_check_files(req), *check_state_folder(self.state), self._check_audit(req)]
+            ),
+            *_check_servers(await self.overview.servers(req)),
             *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(req.config.servers.values()))),
-            *(_of_cluster(await self.cluster_view()) if self.cluster_view else ()),
-            *await asyncio.to_thread(lambda: list(islice(self._of_names(req), 20))),
-            *self._of_work(req),
-            *await self.store.read(lambda tx: list(_of_what_waits(tx))),
+            *(_check_cluster(await self.cluster_view()) if self.cluster_view else ()),
+            *await asyncio.to_thread(lambda: list(islice(self._check_tool_names(req), 20))),
+            *self._check_automation(req),
+            *await self.store.read(lambda tx: list(_check_blocked_runs(tx))),
         ]
         return [req.without_secrets(vars(one)) for one in findings]
 
-    def _of_configuration(self, req: ApiRequest) -> Iterator[Diagnostic]:
+    def _check_config(self, req: ApiRequest) -> Iterator[Diagnostic]:
         config, model = req.config, self.planning.status
         if self.holder.error:
             yield from (
@@ -73,56 +75,50 @@ class DoctorApi:
         else:
             yield Diagnostic("model", "ok" if model.state == "ready" else "warning", f"{model.model} is {model.state}")
 
-    def _of_the_log(self, req: ApiRequest) -> Diagnostic:
+    def _check_audit(self, req: ApiRequest) -> Diagnostic:
         if (report := self.audit.verify()).ok:
             return Diagnostic("audit", "ok", "the log verifies")
         return Diagnostic("audit", "fault", f"the log does not verify: {report.error}", "see `epicctl audit verify`")
 
-    def _of_names(self, req: ApiRequest) -> Iterator[Diagnostic]:
+    def _check_tool_names(self, req: ApiRequest) -> Iterator[Diagnostic]:
         """A misspelt tool under `deny` denies nothing. Only a running daemon knows what each server offers."""
         for placed in req.config.placed:
             for path, glob in cross_checks.tool_references(placed.document):
                 server, dot, _ = glob.partition(".")
-                names = [offer.tool.name for offer in self.catalog.entries(server)] if dot else []
+                names = [entry.tool.name for entry in self.catalog.entries(server)] if dot else []
                 if names and not any(glob_matches(glob.casefold(), name.casefold()) for name in names):
                     text = f'{server} offers no tool "{glob}"{did_you_mean(glob, names)}'
                     yield Diagnostic("config", "warning", str(placed.fault(path, text)))
 
-    def _of_work(self, req: ApiRequest) -> Iterator[Diagnostic]:
+    def _check_automation(self, req: ApiRequest) -> Iterator[Diagnostic]:
         config = req.config
         for agent in config.agents.values():
             for tool in sorted({step.call for step in agent.steps if step.call}):
                 if not self.catalog.granted((tool,)):
                     yield Diagnostic("agents", "fault", f"{agent.name} calls {tool}, which no server offers now")
-        for armed in self.triggers.active.values():
-            if trouble := self.triggers.watch_error(armed):
-                yield Diagnostic("triggers", "fault", f"{armed.id} cannot fire: {trouble}")
-            elif armed.agent not in config.agents:
+        for one in self.triggers.active.values():
+            if why := self.triggers.watch_error(one):
+                yield Diagnostic("triggers", "fault", f"{one.id} cannot fire: {why}")
+            elif one.agent not in config.agents:
+                yield Diagnostic("triggers", "fault", f"the agent of {one.id} is gone", "`epicctl automations delete`")
+            elif one.trigger.file and not (folder := (config.root / one.trigger.file).parent).is_dir():
+                yield Diagnostic("triggers", "warning", f"{one.id} watches {folder}, which is not there")
+            elif one.trigger.webhook and not config.runtime.webhooks.listen:
                 yield Diagnostic(
-                    "triggers", "fault", f"the agent of {armed.id} is gone", "`epicctl automations delete`"
-                )
-            elif armed.trigger.file and not (folder := (config.root / armed.trigger.file).parent).is_dir():
-                yield Diagnostic("triggers", "warning", f"{armed.id} watches {folder}, which is not there")
-            elif armed.trigger.webhook and not config.runtime.webhooks.listen:
-                yield Diagnostic(
-                    "triggers", "warning", f"{armed.id} is reached only on the socket", "set webhooks.listen"
+                    "triggers", "warning", f"{one.id} is reached only on the socket", "set webhooks.listen"
                 )
         if self.triggers.active and not config.runtime.notifications:
             text = "agents run by themselves, and nobody is told when one needs a person"
             yield Diagnostic("notifications", "warning", text, "add notifications to the Runtime")
-        for name, trouble in self.notification_sender.errors.items():
-            yield Diagnostic(
-                "notifications", "fault", f"cannot notify {name}: {trouble}", "`epicctl notifications test`"
-            )
-        for name, trouble in self.maintenance.sinks.errors.items():
-            yield Diagnostic(
-                "audit", "fault", f"the sink {name} is behind, and the log is not pruned past it: {trouble}"
-            )
-        if trouble := self.maintenance.exporter.error:
-            yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {trouble}")
+        for name, why in self.notification_sender.errors.items():
+            yield Diagnostic("notifications", "fault", f"cannot notify {name}: {why}", "`epicctl notifications test`")
+        for name, why in self.maintenance.sinks.errors.items():
+            yield Diagnostic("audit", "fault", f"the sink {name} is behind, and the log is not pruned past it: {why}")
+        if why := self.maintenance.exporter.error:
+            yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {why}")
 
 
-def _of_files(req: ApiRequest) -> Iterator[Diagnostic]:
+def _check_files(req: ApiRequest) -> Iterator[Diagnostic]:
     root = req.config.root
     files = [root / name for name in read_files(root).contents]
     for path in sorted({root, *files, *(file.parent for file in files)}):
@@ -133,7 +129,7 @@ def _of_files(req: ApiRequest) -> Iterator[Diagnostic]:
     yield from (Diagnostic("config", "warning", str(warning)) for warning in misplaced_files(root))
 
 
-def _of_servers(servers: list[ServerView]) -> Iterator[Diagnostic]:
+def _check_servers(servers: list[ServerView]) -> Iterator[Diagnostic]:
     for one in servers:
         if one["state"] == "elsewhere":
             yield Diagnostic("servers", "ok", f"{one['name']} is for the node {one['node']} to run")
@@ -146,7 +142,7 @@ def _of_servers(servers: list[ServerView]) -> Iterator[Diagnostic]:
             yield Diagnostic("servers", "ok", f"{one['name']} offers {one['tools']} tools")
 
 
-def _of_cluster(cluster: Json) -> Iterator[Diagnostic]:
+def _check_cluster(cluster: Json) -> Iterator[Diagnostic]:
     if cluster["temporal"]:
         yield Diagnostic("cluster", "fault", cluster["temporal"])
     for node in cluster["nodes"]:
@@ -154,7 +150,7 @@ def _of_cluster(cluster: Json) -> Iterator[Diagnostic]:
     yield from (Diagnostic("cluster", "warning", warning) for warning in cluster["warnings"])
 
 
-def _of_what_waits(tx: Transaction) -> Iterator[Diagnostic]:
+def _check_blocked_runs(tx: Transaction) -> Iterator[Diagnostic]:
     for pause in tx.pauses.all():
         yield Diagnostic("pauses", "warning", f"{pause.actor} has paused {pause.agent}", "`epicctl resume`")
     for run in tx.calls.runs_with_unknown()[:20]:

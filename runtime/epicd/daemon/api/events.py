@@ -49,36 +49,38 @@ class EventsApi:
         )
 
     async def _stream(self, req: ApiRequest, after: int) -> AsyncIterator[str]:
-        draft, resumed, passed = _Draft(), after, 0
+        draft, resumed, last_sent = _DraftCursor(), after, 0
         with self.run_events.watching(req.id) as news:
             while True:
                 news.clear()
                 run, records = await self.store.read(partial(self._read, req, after))
                 ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
-                remote = deque(one for one in self.run_events.transient_since(req.id, passed) if one.after >= resumed)
-                passed = remote[-1].number if remote else passed
+                remote = deque(
+                    one for one in self.run_events.transient_since(req.id, last_sent) if one.after >= resumed
+                )
+                last_sent = remote[-1].number if remote else last_sent
                 for record in records:
                     while remote and remote[0].after < record.seq:
-                        yield _relayed(req, remote.popleft())
+                        yield _transient_event(req, remote.popleft())
                     after, event = record.seq, json.loads(chain.line(record))
-                    yield f"id: {record.seq}\n" + _event(
+                    yield f"id: {record.seq}\n" + _sse(
                         event | (ending if run.state.ended and record.type == ending["type"] else {})
                     )
                 for one in remote:
-                    yield _relayed(req, one)
+                    yield _transient_event(req, one)
                 if run.state.ended and not after:  # its records have been pruned
-                    yield _event({"run": run.id, "data": {}} | ending)
+                    yield _sse({"run": run.id, "data": {}} | ending)
                 if run.state.ended or self.run_events.stopped:
                     return
                 for event in draft.news(self.run_events.draft(req.id)):
-                    yield _event(event)
+                    yield _sse(event)
                 try:
                     await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
                 except TimeoutError:
                     yield ": still here\n\n"
 
 
-class _Draft:
+class _DraftCursor:
     """How much of an answer one reader has been sent. These events have no id: a new reader gets it from the start."""
 
     def __init__(self) -> None:
@@ -95,10 +97,10 @@ class _Draft:
             yield {"type": "answer.delta", "data": {"text": text}}
 
 
-def _relayed(req: ApiRequest, one: TransientEvent) -> str:
+def _transient_event(req: ApiRequest, one: TransientEvent) -> str:
     event = json.loads(one.text)
-    return _event({"type": event["type"], "run": req.id, "data": req.redact(event["data"])})
+    return _sse({"type": event["type"], "run": req.id, "data": req.redact(event["data"])})
 
 
-def _event(event: Json) -> str:
+def _sse(event: Json) -> str:
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"

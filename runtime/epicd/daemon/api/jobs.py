@@ -91,28 +91,28 @@ class JobsApi:
 
     @operation("Get a job, or wait for it")
     async def show(self, req: ApiRequest, query: WaitOption) -> JobView:
-        return await self._once_at_rest(req, query.wait)
+        return await self._wait_for_job(req, query.wait)
 
     @operation("Run a submitted job")
     async def run(self, req: ApiRequest, body: WaitOption) -> JobView:
         await self.jobs.run(req.caller, req.id, req.trace)
-        return await self._once_at_rest(req, body.wait)
+        return await self._wait_for_job(req, body.wait)
 
     @operation("Stop a job")
     async def stop(self, req: ApiRequest, body: ReasonBody) -> JobView:
         await self.store.transact(lambda tx: self.jobs.stop(tx, req.caller, req.id, body.reason))
-        return await self._once_at_rest(req, 0)
+        return await self._wait_for_job(req, 0)
 
     @operation("Supply one of a job's artifacts")
     async def supply(self, req: ApiRequest, body: _Supply) -> JobView:
         value = req.without_secrets(body.value)
         await self.store.transact(lambda tx: self.jobs.supply(tx, req.caller, req.id, body.name, value))
-        return await self._once_at_rest(req, 0)
+        return await self._wait_for_job(req, 0)
 
     @operation("Pass or fail a job")
     async def evaluate(self, req: ApiRequest, body: _Verdict) -> JobView:
         await self.store.transact(lambda tx: self.jobs.evaluate(tx, req.caller, req.id, body.passed, body.reason))
-        return await self._once_at_rest(req, 0)
+        return await self._wait_for_job(req, 0)
 
     @operation("Get a job's artifact, by name or hash")
     async def artifact(self, req: ApiRequest) -> JobArtifactView:
@@ -127,7 +127,7 @@ class JobsApi:
 
         return await self.store.read(read)
 
-    async def _once_at_rest(self, req: ApiRequest, seconds: float) -> JobView:
+    async def _wait_for_job(self, req: ApiRequest, seconds: float) -> JobView:
         """Waits for its run, then for its evaluator's, and then for that run's verdict."""
 
         def read(tx: Transaction) -> JobView:

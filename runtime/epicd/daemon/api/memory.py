@@ -72,7 +72,7 @@ class MemoryApi:
 
     @operation("List memories, newest first", list[MemoryView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
-        if query.agent and not await self.store.transact(lambda tx: _outlive_their_agent(req, tx, query.agent)):
+        if query.agent and not await self.store.transact(lambda tx: _has_orphaned_memories(req, tx, query.agent)):
             req.agent(query.agent)
 
         def view(_tx: Transaction, memory: Memory) -> MemoryView | None:
@@ -114,7 +114,7 @@ class MemoryApi:
         return MemoryScope(agent.name, req.stored_name(workspace))
 
 
-def _outlive_their_agent(req: ApiRequest, tx: Transaction, name: str | None) -> bool:
+def _has_orphaned_memories(req: ApiRequest, tx: Transaction, name: str | None) -> bool:
     gone = name not in req.config.agents
     return gone and not req.caller.tenant and bool(tx.memories.page(past=None, limit=1, agent=name))
 

@@ -48,15 +48,19 @@ def describe(routes: Routes) -> Json:
     schemas: Json = {}
 
     def schema(type_: Any) -> Json:
-        own = TypeAdapter(type_).json_schema(ref_template="#/components/schemas/{model}", schema_generator=_Plain)
+        own = TypeAdapter(type_).json_schema(
+            ref_template="#/components/schemas/{model}", schema_generator=_SchemaGenerator
+        )
         for name, one in own.pop("$defs", {}).items():
             assert schemas.setdefault(name, one) == one, f"two types are named {name}"
         return own
 
     paths: Json = {}
-    for method, path, who, handler in routes:
+    for method, path, access, handler in routes:
         if handler in OPERATIONS:
-            paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(path, who, handler, schema)
+            paths.setdefault(_PARAMETER.sub(r"{\1}", path), {})[method.lower()] = _operation(
+                path, access, handler, schema
+            )
     errors = {name: {"description": why, "content": _json(ErrorView, schema)} for name, why in _ERRORS.values()}
     return {
         "openapi": "3.1.0",
@@ -71,7 +75,7 @@ def describe(routes: Routes) -> Json:
     }
 
 
-class _Plain(GenerateJsonSchema):
+class _SchemaGenerator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -85,32 +89,32 @@ class _Plain(GenerateJsonSchema):
         return {key: value for key, value in super().model_schema(schema).items() if key != "title"}
 
 
-def _operation(path: str, who: RouteAccess, handler: RouteHandler, schema: Schema) -> Json:
-    served, topic = OPERATIONS[handler], handler.__module__.rpartition(".")[2]
+def _operation(path: str, access: RouteAccess, handler: RouteHandler, schema: Schema) -> Json:
+    declared, topic = OPERATIONS[handler], handler.__module__.rpartition(".")[2]
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string", "minLength": 1}}
         for name in _PARAMETER.findall(path)
     ]
-    parameters += _query(served.query, schema) if served.query else []
-    gives = served.returns
-    content = {media_type: {} for media_type in gives} if isinstance(gives, tuple) else _json(gives, schema)
+    parameters += _query(declared.query, schema) if declared.query else []
+    reply = declared.returns
+    content = {media_type: {} for media_type in reply} if isinstance(reply, tuple) else _json(reply, schema)
     refusals = {str(status): {"$ref": f"#/components/responses/{name}"} for status, (name, _) in _ERRORS.items()}
     described = {
         "operationId": f"{topic}_{handler.__name__}",
         "tags": [topic],
-        "summary": served.summary,
-        "description": _who(who),
-        "security": [] if who.anyone or not who.network else None,
+        "summary": declared.summary,
+        "description": _describe_access(access),
+        "security": [] if access.anyone or not access.network else None,
         "parameters": parameters or None,
-        "requestBody": _body(served.body, schema) if served.body else None,
-        "responses": {str(served.status): {"description": "Done", "content": content}} | refusals,
+        "requestBody": _body(declared.body, schema) if declared.body else None,
+        "responses": {str(declared.status): {"description": "Done", "content": content}} | refusals,
     }
     return {key: value for key, value in described.items() if value is not None}
 
 
-def _who(who: RouteAccess) -> str:
-    where = "also a tenant's" if who.tenants else "but no tenant's" if who.network else "on the socket only"
-    return "For anyone." if who.anyone else f"For the role {' or '.join(who.roles[::-1])}, {where}."
+def _describe_access(access: RouteAccess) -> str:
+    where = "also a tenant's" if access.tenants else "but no tenant's" if access.network else "on the socket only"
+    return "For anyone." if access.anyone else f"For the role {' or '.join(access.roles[::-1])}, {where}."
 
 
 def _query(model: type[BaseModel], schema: Schema) -> list[Json]:

@@ -45,7 +45,7 @@ class _Acceptance(RequestModel):
     fingerprint: str
 
 
-class _Pausing(ReasonBody):
+class _Pause(ReasonBody):
     agent: str | None = Field(None, max_length=200)
 
 
@@ -177,14 +177,14 @@ class OverviewApi:
         active = req.active
 
         def view(server: Server) -> ServerView:
-            connection, offers = self.federation.connections.get(server.name), self.catalog.entries(server.name)
+            connection, entries = self.federation.connections.get(server.name), self.catalog.entries(server.name)
             error = connection and connection.error
             return build_view(
                 ServerView,
                 server,
                 state=connection.state if connection else "elsewhere",
-                tools=len(offers),
-                held=sum(offer.pinned is not None for offer in offers),
+                tools=len(entries),
+                held=sum(entry.pinned is not None for entry in entries),
                 error=error and shorten(active.redactor.without_either(error), 400),
                 skipped=connection.skipped if connection else [],
             )
@@ -207,12 +207,12 @@ class OverviewApi:
                 "fingerprint": tool.fingerprint,
             }
 
-        offers = self.catalog.entries()
+        entries = self.catalog.entries()
         return await asyncio.to_thread(
             lambda: [
-                view(offer.tool) | {"held": offer.pinned is not None, "pinned": offer.pinned and view(offer.pinned)}
-                for offer in offers
-                if any_glob_matches(scopes, offer.tool.name) and any_glob_matches([query.name], offer.tool.name)
+                view(entry.tool) | {"held": entry.pinned is not None, "pinned": entry.pinned and view(entry.pinned)}
+                for entry in entries
+                if any_glob_matches(scopes, entry.tool.name) and any_glob_matches([query.name], entry.tool.name)
             ]
         )
 
@@ -223,12 +223,12 @@ class OverviewApi:
         return body.model_dump()
 
     @operation("Pause effects, of one agent or of all")
-    async def pause(self, req: ApiRequest, body: _Pausing) -> Json:
+    async def pause(self, req: ApiRequest, body: _Pause) -> Json:
         await self.decisions.pause(body.agent, req.caller, body.reason)
         return {"pauses": await self.store.read(_pauses)}
 
     @operation("Lift a pause")
-    async def resume(self, req: ApiRequest, body: _Pausing) -> Json:
+    async def resume(self, req: ApiRequest, body: _Pause) -> Json:
         await self.decisions.resume(body.agent, req.caller, body.reason)
         return {"pauses": await self.store.read(_pauses)}
 

@@ -30,7 +30,7 @@ class _Plan(RequestModel):
     agent: str | None = None
 
     @model_validator(mode="after")
-    def _names_its_tools(self) -> Self:
+    def _has_tools_or_agent(self) -> Self:
         if (self.tools is None) == (self.agent is None):
             raise ValueError('give either "tools" or "agent"')
         return self
@@ -102,8 +102,8 @@ class PlansApi:
 
     async def _fault(self, steps: Sequence[Proposal], task: Task) -> str | None:
         """In a run, the gate would refuse such a call."""
-        is_an_agents = any(one.server for one in task.tools)
-        offered = await self.planning.tools(tuple(one.tool for one in steps)) if is_an_agents else ()
+        for_agent = any(one.server for one in task.tools)
+        offered = await self.planning.tools(tuple(one.tool for one in steps)) if for_agent else ()
         tools = {one.name: one for one in (*task.tools, *offered)}
         faults = (
             value_fault(one.arguments) or argument_fault(tools[one.tool].schema, one.arguments)

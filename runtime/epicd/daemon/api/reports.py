@@ -17,10 +17,10 @@ from epicd.reports.incident_markdown import format_time
 from epicd.tools.documents.renderer import Renderer
 from epicd.tools.documents.request import MEDIA_TYPES, RenderRequest, ReportFormat
 
-_PATIENCE = timedelta(minutes=2)
+_RENDER_TIMEOUT = timedelta(minutes=2)
 
 
-class _Wish(RequestModel):
+class _Options(RequestModel):
     format: ReportFormat = "md"
     theme: str | None = Field(None, max_length=100)
 
@@ -31,13 +31,13 @@ class ReportsApi:
     renderer: Renderer
 
     @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")), heavy=True)
-    async def report(self, req: ApiRequest, query: _Wish) -> Response:
+    async def report(self, req: ApiRequest, query: _Options) -> Response:
         config, content = req.config, await self.incidents.markdown(req, req.id)
         theme, logo = themes.Theme(), b""
         if query.format != "md":
             folders = [config.root / server.themes for server in config.servers.values() if server.themes]
             theme, logo = await asyncio.to_thread(themes.find, folders, query.theme)
-        order = RenderRequest(
+        request = RenderRequest(
             format=query.format,
             title="Incident report",
             subtitle=f"{req.id} · made {format_time(times.now())} UTC for {req.caller.user}",
@@ -45,7 +45,7 @@ class ReportsApi:
             theme=theme,
             logo=logo,
         )
-        printed = await self.renderer.render(order, _PATIENCE)
+        rendered = await self.renderer.render(request, _RENDER_TIMEOUT)
         headers = {"Content-Disposition": f'attachment; filename="{req.id}.{query.format}"'}
-        headers |= {"Epicd-Warnings": json.dumps(printed.warnings)} if printed.warnings else {}
-        return Response(printed.data, headers=headers, media_type=MEDIA_TYPES[query.format])
+        headers |= {"Epicd-Warnings": json.dumps(rendered.warnings)} if rendered.warnings else {}
+        return Response(rendered.data, headers=headers, media_type=MEDIA_TYPES[query.format])

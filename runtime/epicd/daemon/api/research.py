@@ -44,7 +44,7 @@ class _Start(_Question, WaitOption):
     workspace: Name | None = None
 
 
-class _Trial(_Question):
+class _Preview(_Question):
     engine: Name | None = None
 
 
@@ -59,13 +59,13 @@ class _Search(_Listing):
     contradicted: bool = False
 
 
-class _Clearing(RequestModel):
+class _Clear(RequestModel):
     id: str | None = None
     agent: str | None = None
     all: bool = False
 
     @model_validator(mode="after")
-    def _says_which(self) -> Self:
+    def _has_one_selector(self) -> Self:
         if (self.id is not None) + (self.agent is not None) + self.all != 1:
             raise ValueError("give one of id, agent and all")
         return self
@@ -94,7 +94,7 @@ class ResearchApi:
         return await self._with_report(req, await self.runs.wait_for_run(req, req.id, query.wait))
 
     @operation("The queries that a question would lead to")
-    async def queries(self, req: ApiRequest, body: _Trial) -> Json:
+    async def queries(self, req: ApiRequest, body: _Preview) -> Json:
         active = req.active
         text, _ = active.redactor.withhold(body.question)
         if body.engine:
@@ -104,8 +104,8 @@ class ResearchApi:
         else:
             settings = settings_of(agent := _researcher(req, body.agent))
             question = ResearchQuestion(text, body.tier or settings.tier)
-            asks = question.searches(active.config, agent.name, settings)
-            found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in asks]
+            searches = question.searches(active.config, agent.name, settings)
+            found = [_query(one.source.tool, one.source.engine, one.side, one.query or one.problem) for one in searches]
         return {"tier": question.tier, "queries": found, "warnings": question.warnings}
 
     @operation("Search the ledger of claims", list[Json])
@@ -146,7 +146,7 @@ class ResearchApi:
         return await stream_rows(self.store, lambda tx: tx.empty_queries, view, query.limit, agent=query.agent)
 
     @operation("Forget that queries came back empty")
-    async def clear(self, req: ApiRequest, body: _Clearing) -> Json:
+    async def clear(self, req: ApiRequest, body: _Clear) -> Json:
 
         def remove(tx: Transaction) -> int:
             counts: Counter[str] = Counter()
@@ -183,12 +183,14 @@ def _researcher(req: ApiRequest, name: str | None) -> Agent:
     if name is not None:
         return req.agent(name)
     agents = req.config.agents.values()
-    able = [one for one in agents if can_research(one) and may_use(req.caller, one.groups)]
-    if not able:
+    capable = [one for one in agents if can_research(one) and may_use(req.caller, one.groups)]
+    if not capable:
         raise InvalidError("no agent can research; give one knowledge, or sources under research")
-    if len(able) > 1:
-        raise InvalidError(f"several agents can research; name one with --agent: {', '.join(one.name for one in able)}")
-    return able[0]
+    if len(capable) > 1:
+        raise InvalidError(
+            f"several agents can research; name one with --agent: {', '.join(one.name for one in capable)}"
+        )
+    return capable[0]
 
 
 def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -> Json:

@@ -29,7 +29,7 @@ from epicd.store.database import Store, Transaction
 
 MAX_INPUT = 100_000
 MAX_EVENT_BYTES = 1 << 20
-_SETTLED = [f"run.{state}" for state in RunState if not state.active]
+_NOT_ACTIVE = [f"run.{state}" for state in RunState if not state.active]
 
 
 class WaitOption(RequestModel):
@@ -174,22 +174,22 @@ class RunsApi:
     async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> RunView:
         """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
 
-        def read(whatever_its_state: bool, tx: Transaction) -> RunView | None:
-            if known and not whatever_its_state and tx.runs.state_of(run_id).active:
+        def read(even_if_active: bool, tx: Transaction) -> RunView | None:
+            if known and not even_if_active and tx.runs.state_of(run_id).active:
                 return None
             run = self.decisions.run_for(tx, req.caller, run_id)
             return (
-                run_view(req, tx, run) if whatever_its_state or not (run.state.active or run.awaited_server) else None
+                run_view(req, tx, run) if even_if_active or not (run.state.active or run.awaited_server) else None
             )
 
         deadline = time.monotonic() + seconds
-        with self.run_events.watching(run_id, *_SETTLED) as news:
+        with self.run_events.watching(run_id, *_NOT_ACTIVE) as changed:
             while True:
-                news.clear()
+                changed.clear()
                 left = deadline - time.monotonic()
                 if view := await self.store.read(partial(read, self.run_events.stopped or left <= 0)):
                     return view
-                await _at_most(left, news)
+                await _at_most(left, changed)
 
 
 def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:

@@ -70,11 +70,11 @@ def _visible(req: ApiRequest) -> dict[str, list[str]]:
 
 def _view(req: ApiRequest, found: SkillFile, agents: list[str]) -> Json:
     skill = found.skill
-    written = {
+    text = {
         "description": skill.description,
         "license": found.license,
         "compatibility": found.compatibility,
         "metadata": found.metadata,
     }
     own = {"name": skill.name, "file": found.file, "agents": agents, "allowed_tools": skill.tools}
-    return own | {"by_name_only": found.by_name_only} | dict(req.redact_host_data(req.without_secrets(written)))
+    return own | {"by_name_only": found.by_name_only} | dict(req.redact_host_data(req.without_secrets(text)))

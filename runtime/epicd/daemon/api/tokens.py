@@ -43,13 +43,13 @@ class TokensApi:
 
 
 def _view(token: Token) -> Json:
-    who = token.caller
+    bearer = token.caller
     return {
         "id": token.id,
-        "user": who.user,
-        "role": who.role,
-        "tenant": who.tenant or None,
-        "groups": who.groups,
+        "user": bearer.user,
+        "role": bearer.role,
+        "tenant": bearer.tenant or None,
+        "groups": bearer.groups,
         "issuer": token.issuer,
         "created_at": token.created_at,
         "expires_at": token.expires_at,

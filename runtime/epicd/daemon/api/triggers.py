@@ -47,7 +47,7 @@ class _Automation(RequestModel):
 @dataclass(frozen=True)
 class TriggersApi:
     store: Store
-    firing: TriggerRunner
+    trigger_runner: TriggerRunner
     triggers: TriggerRegistry
     hooks: WebhookListener
     notification_sender: NotificationSender
@@ -65,18 +65,20 @@ class TriggersApi:
     @operation("Fire a trigger now")
     async def fire(self, req: ApiRequest, body: _Fire) -> RunView:
         """With the authority of whoever asks."""
-        armed = self._named(req)
-        req.agent(armed.agent)
-        if armed.tenant != req.caller.tenant:
-            raise ForbiddenError(f"{armed.id} is a tenant's, and only its own people may fire it")
-        if body.event is not None and armed.trigger.timed:
+        active = self._find(req)
+        req.agent(active.agent)
+        if active.tenant != req.caller.tenant:
+            raise ForbiddenError(f"{active.id} is a tenant's, and only its own people may fire it")
+        if body.event is not None and active.trigger.timed:
             raise InvalidError("only a file or webhook trigger takes an event")
-        if armed.automation and req.caller.role is not Role.ADMIN and req.caller.uid != armed.automation.creator.uid:
-            raise ForbiddenError(f"only {armed.automation.creator.user}, who made it, or an admin may fire it")
-        event = {} if body.event is None and not armed.trigger.timed else body.event
-        fired = await self.firing.fire(armed, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace))
+        if active.automation and req.caller.role is not Role.ADMIN and req.caller.uid != active.automation.creator.uid:
+            raise ForbiddenError(f"only {active.automation.creator.user}, who made it, or an admin may fire it")
+        event = {} if body.event is None and not active.trigger.timed else body.event
+        fired = await self.trigger_runner.fire(
+            active, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace)
+        )
         if fired.run is None:
-            raise ConflictError(f"{armed.id} did not fire: {fired.reason}")
+            raise ConflictError(f"{active.id} did not fire: {fired.reason}")
         return await self.runs.wait_for_run(req, fired.run, body.wait)
 
     @operation("Deliver an event to a webhook trigger, with the proof that it asks for", Json, status=202)
@@ -89,25 +91,25 @@ class TriggersApi:
             Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body"
         )
         name = body.name or new_id("auto")[:13]
-        armed = await self.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
-        return await self.store.read(lambda tx: self._view(req, tx, armed))
+        active = await self.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
+        return await self.store.read(lambda tx: self._view(req, tx, active))
 
     @operation("Delete an automation")
     async def delete(self, req: ApiRequest) -> Json:
-        armed = self._named(req)
-        await self.triggers.delete(req.caller, armed.id)
-        return {"id": armed.id, "deleted": True}
+        active = self._find(req)
+        await self.triggers.delete(req.caller, active.id)
+        return {"id": active.id, "deleted": True}
 
     @operation("List the channels of notifications")
     async def channels(self, req: ApiRequest) -> list[Json]:
-        waiting, trouble = await self.store.read(lambda tx: tx.outbox.waiting()), self.notification_sender.errors
+        waiting, errors = await self.store.read(lambda tx: tx.outbox.waiting()), self.notification_sender.errors
         return [
             {
                 "name": one.name,
                 "kind": "smtp" if one.smtp else "webhook",
                 "on": one.on,
                 "waiting": waiting.get(one.name, 0),
-                "error": trouble.get(one.name),
+                "error": errors.get(one.name),
             }
             for one in req.config.runtime.notifications
         ]
@@ -123,24 +125,24 @@ class TriggersApi:
             raise UnavailableError(f"cannot notify {req.id}: {error}") from None
         return {"name": req.id, "delivered": True}
 
-    def _named(self, req: ApiRequest) -> ActiveTrigger:
+    def _find(self, req: ApiRequest) -> ActiveTrigger:
         return self.triggers.find(trigger_id(req.caller, **req.http.path_params), partial(_visible, req))
 
-    def _view(self, req: ApiRequest, tx: Transaction, armed: ActiveTrigger) -> Json:
-        trigger, automation, last = armed.trigger, armed.automation, tx.fires.last(armed.id)
+    def _view(self, req: ApiRequest, tx: Transaction, active: ActiveTrigger) -> Json:
+        trigger, automation, last = active.trigger, active.automation, tx.fires.last(active.id)
         run = tx.runs.get(last.run) if last and last.run else None
         settings = trigger.model_dump(mode="json", include={"cron", "timezone", "every", "file"}, exclude_none=True)
-        following = Timetable(trigger, armed.since).after(datetime.now(UTC)) if trigger.timed else None
+        upcoming = Timetable(trigger, active.since).after(datetime.now(UTC)) if trigger.timed else None
         return {
-            "id": armed.id,
-            "agent": armed.agent,
+            "id": active.id,
+            "agent": active.agent,
             "kind": trigger.kind,
             **req.without_secrets(settings),
             "input": req.redact(req.without_secrets(trigger.input)),
             "overlap": trigger.on_overlap,
             "creator": automation and automation.creator.user,
             "scopes": automation and automation.scopes,
-            "next": following and times.stamp(following),
+            "next": upcoming and times.stamp(upcoming),
             "last": last
             and {
                 "at": last.created_at,
@@ -148,10 +150,10 @@ class TriggersApi:
                 "run": last.run,
                 "reason": last.reason,
             },
-            "error": self.triggers.watch_error(armed),
+            "error": self.triggers.watch_error(active),
         }
 
 
-def _visible(req: ApiRequest, armed: ActiveTrigger) -> bool:
-    own = armed.automation is not None and armed.automation.creator.uid == req.caller.uid
-    return req.may_see(armed.agent, armed.tenant) or (own and armed.agent not in req.config.agents)
+def _visible(req: ApiRequest, active: ActiveTrigger) -> bool:
+    own = active.automation is not None and active.automation.creator.uid == req.caller.uid
+    return req.may_see(active.agent, active.tenant) or (own and active.agent not in req.config.agents)

@@ -32,8 +32,8 @@ from epicd.tools.files import workspaces
 from epicd.tools.path_guard import PathGuard, describe_os_error
 
 MAX_WORKSPACES = 1000  # for the host, and for each tenant
-_MOST_COUNTED = 100_000
-_LONGEST_FILE_NAME = 255  # bytes
+_MAX_COUNTED = 100_000
+_MAX_FILE_NAME = 255  # bytes
 
 
 class _Named(RequestModel):
@@ -73,35 +73,35 @@ class WorkspacesApi:
 
     @operation("Create a workspace")
     async def create(self, req: ApiRequest, body: _Named) -> WorkspaceView:
-        name, places = body.name, self.paths
+        name, paths = body.name, self.paths
         if not _may_see(req, stored := req.stored_name(name)):
             raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
-        if len(stored.encode()) > _LONGEST_FILE_NAME:
+        if len(stored.encode()) > _MAX_FILE_NAME:
             raise InvalidError("name: this is too long for the name of a folder; choose a shorter one")
 
         def make(tx: Transaction) -> None:
-            if stored in (names := workspaces.names(places, req.caller.tenant)):
+            if stored in (names := workspaces.names(paths, req.caller.tenant)):
                 raise ConflictError(f'the workspace "{name}" exists already')
             if sum(tenants.owner(one) == req.caller.tenant for one in names) >= MAX_WORKSPACES:
                 raise TooLargeError(f"there may be {MAX_WORKSPACES:,} workspaces; remove one first")
             self.journal.record(tx, "workspace.created", actor=req.caller.user, workspace=stored)
-            with _explained(f'create the workspace "{name}"'):
-                places.workspace(stored).mkdir(parents=True)
+            with _mapping_os_errors(f'create the workspace "{name}"'):
+                paths.workspace(stored).mkdir(parents=True)
 
         await self.store.transact(make)
         return await asyncio.to_thread(self._view, req, stored)
 
     @operation("Remove a workspace, with its files and memories")
     async def remove(self, req: ApiRequest, query: _Removal) -> Json:
-        force, places = query.force, self.paths
+        force, paths = query.force, self.paths
 
-        def set_aside(tx: Transaction) -> str:
+        def trash(tx: Transaction) -> str:
             """One rename, so that no run finds half of it, and none starts between the check and the removal."""
-            folder = places.workspace(stored := self._existing(req))
+            folder = paths.workspace(stored := self._existing(req))
             name = req.visible_name(stored)
             if run := _run_in(tx, stored):
                 raise ConflictError(f'{run.id} is {run.state} in the workspace "{name}"; wait for it, or cancel it')
-            with _explained(f'remove the workspace "{name}"'):
+            with _mapping_os_errors(f'remove the workspace "{name}"'):
                 if not force and not workspaces.is_empty(folder):
                     raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
                 self.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
@@ -109,10 +109,10 @@ class WorkspacesApi:
                 workspaces.move_to_trash(folder)
             return name
 
-        name = await self.store.transact(set_aside)
-        with _explained(f'delete all the files of "{name}", which is removed'):
-            await asyncio.to_thread(workspaces.empty_trash, places)
-        return {"name": name, "configured": tenants.unqualified(name) in places.configured_workspaces()}
+        name = await self.store.transact(trash)
+        with _mapping_os_errors(f'delete all the files of "{name}", which is removed'):
+            await asyncio.to_thread(workspaces.empty_trash, paths)
+        return {"name": name, "configured": tenants.unqualified(name) in paths.configured_workspaces()}
 
     def _existing(self, req: ApiRequest) -> str:
         """As it is stored."""
@@ -125,12 +125,12 @@ class WorkspacesApi:
         return name
 
     def _view(self, req: ApiRequest, name: str) -> WorkspaceView:
-        places = self.paths
-        sizes = list(islice(workspaces.sizes(places.workspace(name)), _MOST_COUNTED))
+        paths = self.paths
+        sizes = list(islice(workspaces.sizes(paths.workspace(name)), _MAX_COUNTED))
         return {
             "name": req.visible_name(name),
-            "path": None if req.caller.tenant else str(places.workspace(name)),
-            "configured": tenants.unqualified(name) in places.configured_workspaces(),
+            "path": None if req.caller.tenant else str(paths.workspace(name)),
+            "configured": tenants.unqualified(name) in paths.configured_workspaces(),
             "agents": _agents(req, name),
             "files": len(sizes),
             "bytes": sum(sizes),
@@ -139,11 +139,12 @@ class WorkspacesApi:
 
 def _agents(req: ApiRequest, name: str) -> list[str]:
     """Those that may work in it, of those that the caller may use."""
-    plain = tenants.unqualified(name)
+    unqualified = tenants.unqualified(name)
     return [
         agent.name
         for agent in req.config.agents.values()
-        if may_use(req.caller, agent.groups) and any_glob_matches((agent.workspace, *agent.other_workspaces), plain)
+        if may_use(req.caller, agent.groups)
+        and any_glob_matches((agent.workspace, *agent.other_workspaces), unqualified)
     ]
 
 
@@ -159,7 +160,7 @@ def _run_in(tx: Transaction, name: str) -> Run | None:
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _mapping_os_errors(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

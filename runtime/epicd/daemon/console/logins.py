@@ -24,7 +24,7 @@ class ConsoleLogins:
     def __init__(self, store: Store, tokens: TokenService) -> None:
         self._store = store
         self._tokens = tokens
-        self._one_at_a_time = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def offer(self, caller: Caller) -> tuple[str, str]:
         """A new code, and when it runs out."""
@@ -35,25 +35,25 @@ class ConsoleLogins:
             own = [one for one in codes if one.caller.uid == caller.uid]
             for old in (*own[: 1 - MAX_PER_USER], *(one for one in codes if one.expires_at <= times.now())):
                 tx.codes.remove(old.id)
-            tx.codes.add(LoginCode(id=_hashed(code), caller=caller, expires_at=expires_at))
+            tx.codes.add(LoginCode(id=_hash(code), caller=caller, expires_at=expires_at))
 
         await self._store.transact(add)
         return code, expires_at
 
     async def redeem(self, code: str) -> tuple[Token, str]:
         def take(tx: Transaction) -> Caller:
-            if (found := tx.codes.get(_hashed(code))) is None or found.expires_at <= times.now():
+            if (found := tx.codes.get(_hash(code))) is None or found.expires_at <= times.now():
                 raise UnauthorizedError("this link has been used or has expired; `epicctl console` prints a new one")
             tx.codes.remove(found.id)
             return found.caller
 
         caller = await self._store.transact(take)
-        async with self._one_at_a_time:
+        async with self._lock:
             own = [one for one in self._tokens.valid() if one.caller.uid == caller.uid]
             for token in own[: 1 - MAX_PER_USER]:
                 await self._tokens.revoke(token.id, caller.user)
             return await self._tokens.issue(caller, SESSION_LIFETIME, caller.user)
 
 
-def _hashed(code: str) -> str:
+def _hash(code: str) -> str:
     return sha256(code.encode()).hexdigest()

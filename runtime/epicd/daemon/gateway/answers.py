@@ -27,17 +27,17 @@ class GatewayAnswer:
     is_error: bool = False
 
 
-def answer_for(active: ActiveConfig, agent: Agent, status: RunProgress) -> GatewayAnswer:
+def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> GatewayAnswer:
     """Blocks. It cuts last, since half a document or half a secret would not be recognised."""
-    run, summarises = status.run, agent.disclosure == "summary"
-    calls = [_shown(active, agent, call) for call in status.calls]
+    run, summarises = progress.run, agent.disclosure == "summary"
+    calls = [_redact_call(active, agent, call) for call in progress.calls]
     marked = any(call.signals for call in calls) and not summarises
     if run.direct and calls and calls[0].state is CallState.SUCCEEDED:
         text = (
             calls[0].result or f"{calls[0].tool} succeeded{', and its result is no longer kept' * bool(run.pruned_at)}."
         )
     else:
-        text = _answer(agent, status, calls)
+        text = _answer(agent, progress, calls)
         text = active.redactor.without_either(screening.without_injections(text) if marked else text)
     notes = [_FILTERED] * marked + [_SUMMARY_ONLY] * summarises
     if len(text) > MAX_CHARACTERS:
@@ -48,19 +48,21 @@ def answer_for(active: ActiveConfig, agent: Agent, status: RunProgress) -> Gatew
     if not run.state.ended:
         in_doubt = any(call.state is CallState.UNKNOWN for call in calls)
         return GatewayAnswer(
-            "\n".join(filter(None, [text[:MAX_CHARACTERS], _what_next(status)])), tuple(notes), in_doubt
+            "\n".join(filter(None, [text[:MAX_CHARACTERS], _what_next(progress)])), tuple(notes), in_doubt
         )
-    if status.repeated:
+    if progress.repeated:
         notes.append(
             f"That is the outcome of the same request made earlier ({run.id}, which ended at {run.ended_at}). "
             "Nothing was run again. Sending it once more would start a new run."
         )
-    undone = bool(calls) and calls[-1].state is not CallState.SUCCEEDED
+    incomplete = bool(calls) and calls[-1].state is not CallState.SUCCEEDED
     refused = any(call.state is CallState.DENIED for call in calls)
-    return GatewayAnswer(text[:MAX_CHARACTERS], tuple(notes), run.state is not RunState.COMPLETED or undone or refused)
+    return GatewayAnswer(
+        text[:MAX_CHARACTERS], tuple(notes), run.state is not RunState.COMPLETED or incomplete or refused
+    )
 
 
-def _shown(active: ActiveConfig, agent: Agent, call: Call) -> Call:
+def _redact_call(active: ActiveConfig, agent: Agent, call: Call) -> Call:
     call, hide = as_models_see(call), active.redactor.without_either
     if agent.disclosure != "summary":
         return replace(call, arguments=hide(call.arguments), result=hide(call.result), reason=hide(call.reason))
@@ -71,8 +73,8 @@ def _shown(active: ActiveConfig, agent: Agent, call: Call) -> Call:
     return replace(call, arguments={}, result=summary, reason=None if call.sent_at else disclosure.apply(call.reason))
 
 
-def _answer(agent: Agent, status: RunProgress, calls: list[Call]) -> str:
-    run = status.run
+def _answer(agent: Agent, progress: RunProgress, calls: list[Call]) -> str:
+    run = progress.run
     if not run.state.ended:
         return local_answer(calls, []) if calls else ""
     if agent.disclosure == "summary":
@@ -81,25 +83,25 @@ def _answer(agent: Agent, status: RunProgress, calls: list[Call]) -> str:
         return question or local_answer(calls, [f"The run is {run.state}{', with no call made' * (not calls)}."])
     # A generator elsewhere was never shown what is hidden here. The embedded one was.
     filtered = run.generated_text and all(one.provider != EMBEDDED for one in agent.generators)
-    if filtered or calls == status.calls:
+    if filtered or calls == progress.calls:
         return run.answer or ""
     # The stored answer has results cut up and reworded, where a personal field can no longer be told by its heading.
-    return local_answer(calls, run.notes if run.generated_text else _closing_lines(status))
+    return local_answer(calls, run.notes if run.generated_text else _closing_lines(progress))
 
 
-def _closing_lines(status: RunProgress) -> list[str]:
+def _closing_lines(progress: RunProgress) -> list[str]:
     """What a local answer says after its calls."""
-    answer = status.run.answer or ""
-    for call in status.calls:
+    answer = progress.run.answer or ""
+    for call in progress.calls:
         if call.state is not CallState.SUCCEEDED:  # its reason may have several lines
             answer = answer.replace(describe(call), f"{call.tool} ")
-    lines, titles = answer.split("\n"), tuple(f"{call.tool} " for call in status.calls)
+    lines, titles = answer.split("\n"), tuple(f"{call.tool} " for call in progress.calls)
     last = max((place for place, line in enumerate(lines) if line.startswith(titles)), default=len(lines))
     return list(dropwhile(lambda line: line.startswith("  "), lines[last + 1 :]))
 
 
-def _what_next(status: RunProgress) -> str:
-    run, states = status.run, {call.state for call in status.calls}
+def _what_next(progress: RunProgress) -> str:
+    run, states = progress.run, {call.state for call in progress.calls}
     if run.state.active:
         situation = "The run is still at work."
     elif CallState.UNKNOWN in states:

@@ -33,23 +33,27 @@ def describe_tools(active: ActiveConfig, tools: Sequence[Tool]) -> GatewayAnswer
         marked = screening.signals(text, Trust.UNSTRUCTURED, active.config.runtime.strictness)
         return screening.without_injections(text) if marked else text
 
-    entries, bare = [], []
+    entries, without_schema = [], []
     for tool in tools:
         description = screened(active.redactor.without_secrets(tool.description))
         entries.append({"name": tool.name, "description": shorten(description, _DESCRIPTION_CHARACTERS)})
     for entry, tool in zip(entries, tools, strict=True):
         entry["inputSchema"] = map_strings(tool.schema, screened)
-        if len(_written(entries)) > MAX_CHARACTERS:
+        if len(_compact_json(entries)) > MAX_CHARACTERS:
             del entry["inputSchema"]
-            bare.append(tool.name)
+            without_schema.append(tool.name)
     if not tools:
         note = "This agent has no tool on offer now."
-    elif bare and len(tools) == 1:
+    elif without_schema and len(tools) == 1:
         note = f"Its schema is over {MAX_CHARACTERS:,} characters, and is left out. Use ask in its place."
     else:
-        note = f"There was no room for the schema of {', '.join(bare)}. Search for one by its name." if bare else ""
-    return GatewayAnswer(_written(entries), (note,) if note else ())
+        note = (
+            f"There was no room for the schema of {', '.join(without_schema)}. Search for one by its name."
+            if without_schema
+            else ""
+        )
+    return GatewayAnswer(_compact_json(entries), (note,) if note else ())
 
 
-def _written(value: object) -> str:
+def _compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

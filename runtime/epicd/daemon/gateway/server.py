@@ -54,11 +54,15 @@ class McpResponse(Response):
     async def _call_tool(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        req, beats = self._req, count(1)
+        req, counter = self._req, count(1)
 
-        async def report(status: RunProgress) -> None:
-            doing = f"{status.calls[-1].tool} is {status.calls[-1].state}" if status.calls else status.run.state.value
-            await context.session.report_progress(next(beats), message=f"{status.run.id}: {doing}")
+        async def report(progress: RunProgress) -> None:
+            doing = (
+                f"{progress.calls[-1].tool} is {progress.calls[-1].state}"
+                if progress.calls
+                else progress.run.state.value
+            )
+            await context.session.report_progress(next(counter), message=f"{progress.run.id}: {doing}")
 
         tools = GatewayTools(self._deps, req, self._agent, ClientWait(time.monotonic() + self._seconds, report))
         serve = {"search_tools": tools.search_tools, "call_tool": tools.call_tool, "ask": tools.ask}.get(params.name)

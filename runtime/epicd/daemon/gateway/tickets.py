@@ -19,7 +19,7 @@ from epicd.store.database import Store, Transaction
 
 CHANNEL = "mcp"
 DECISION_WAIT_SECONDS = 10  # how long collecting waits for a decision, so that a client which polls does not spin
-_BEAT_SECONDS = 5
+_PROGRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -44,29 +44,29 @@ class GatewayTickets:
         self._events = events
         self._queue_slot = queue_slot
         self._seals = seals
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._attended: set[str] = set()  # runs whose call needed nobody, is under way, and has its client waiting
 
-    async def submit(self, caller: Caller, request: RunRequest, patience: ClientWait) -> RunProgress:
+    async def submit(self, caller: Caller, request: RunRequest, wait: ClientWait) -> RunProgress:
         """Equal requests take turns until the gate has decided: two that it holds are one, and two that run are two."""
         start = self._admission.prepare(caller, request)
         ticket = self._seals.of_request(caller, request.agent, request.input, request.direct)
-        async with AsyncExitStack() as turn:
-            await turn.enter_async_context(self._turns.setdefault(ticket, asyncio.Lock()))
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._locks.setdefault(ticket, asyncio.Lock()))
             with self._queue_slot(request.agent):
                 run = await self._store.transact(partial(self._join_or_start, start, ticket))
             if run.id != start.context.run.id:
-                return replace(await self._follow(run.id, patience), repeated=True)
-            status = await self._follow(run.id, patience, lambda now: _settled(now) or _under_way(now))
-            if not _under_way(status):
-                return status
+                return replace(await self._follow(run.id, wait), repeated=True)
+            progress = await self._follow(run.id, wait, lambda now: _settled(now) or _in_flight(now))
+            if not _in_flight(progress):
+                return progress
             self._attended.add(run.id)
         try:
-            return await self._follow(run.id, patience)
+            return await self._follow(run.id, wait)
         finally:
             self._attended.discard(run.id)
 
-    async def collect(self, caller: Caller, agent: str, run_id: str, patience: ClientWait) -> RunProgress:
+    async def collect(self, caller: Caller, agent: str, run_id: str, wait: ClientWait) -> RunProgress:
         def is_theirs(tx: Transaction) -> bool:
             run = tx.runs.get(run_id)
             whose = run and (run.channel, run.caller.uid, run.caller.tenant, run.agent)
@@ -74,9 +74,9 @@ class GatewayTickets:
 
         if not await self._store.read(is_theirs):
             raise NotFoundError(f'you have started no run "{run_id}" here')
-        briefly = ClientWait(min(patience.until, time.monotonic() + DECISION_WAIT_SECONDS), patience.report)
+        briefly = ClientWait(min(wait.until, time.monotonic() + DECISION_WAIT_SECONDS), wait.report)
         await self._follow(run_id, briefly, lambda now: now.run.state is not RunState.WAITING)
-        return await self._follow(run_id, patience)
+        return await self._follow(run_id, wait)
 
     def _join_or_start(self, start: AdmittedRun, ticket: str, tx: Transaction) -> Run:
         if earlier := next((run for run in tx.runs.with_ticket(ticket) if run.id not in self._attended), None):
@@ -86,28 +86,28 @@ class GatewayTickets:
         return run
 
     async def _follow(
-        self, run_id: str, patience: ClientWait, enough: Callable[[RunProgress], bool] | None = None
+        self, run_id: str, wait: ClientWait, done: Callable[[RunProgress], bool] | None = None
     ) -> RunProgress:
         def read(tx: Transaction) -> RunProgress:
             if (run := tx.runs.get(run_id)) is None:
                 raise NotFoundError(f"{run_id} is no longer kept")
             return RunProgress(run, tx.calls.of(run_id))
 
-        with self._events.watching(run_id, "run.", "call.") as news:
+        with self._events.watching(run_id, "run.", "call.") as changed:
             while True:
-                news.clear()
-                status, left = await self._store.read(read), patience.until - time.monotonic()
-                if (enough or _settled)(status) or left <= 0 or self._events.stopped:
-                    return status
-                await patience.report(status)
+                changed.clear()
+                progress, left = await self._store.read(read), wait.until - time.monotonic()
+                if (done or _settled)(progress) or left <= 0 or self._events.stopped:
+                    return progress
+                await wait.report(progress)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), min(left, _BEAT_SECONDS))
+                    await asyncio.wait_for(changed.wait(), min(left, _PROGRESS_SECONDS))
 
 
-def _settled(status: RunProgress) -> bool:
-    return not status.run.state.active
+def _settled(progress: RunProgress) -> bool:
+    return not progress.run.state.active
 
 
-def _under_way(status: RunProgress) -> bool:
-    sent = any(call.state is CallState.RUNNING and call.tier is not Tier.APPROVE for call in status.calls)
-    return bool(status.run.direct) and status.run.state.active and sent
+def _in_flight(progress: RunProgress) -> bool:
+    sent = any(call.state is CallState.RUNNING and call.tier is not Tier.APPROVE for call in progress.calls)
+    return bool(progress.run.direct) and progress.run.state.active and sent

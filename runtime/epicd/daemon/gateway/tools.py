@@ -79,21 +79,19 @@ class GatewayTools:
     deps: GatewayDeps
     req: ApiRequest
     agent: Agent
-    patience: ClientWait
+    wait: ClientWait
 
     async def search_tools(self, given: Json) -> types.CallToolResult:
         query = self.req.without_secrets(validate_input(_Search, given, "call").query)
         tools = await search.find_tools(self.deps.planning, self.agent, query)
-        told = await asyncio.to_thread(search.describe_tools, self.req.active, tools)
-        return await self._disclose(told, None, query=query, tools=[tool.name for tool in tools])
+        answer = await asyncio.to_thread(search.describe_tools, self.req.active, tools)
+        return await self._disclose(answer, None, query=query, tools=[tool.name for tool in tools])
 
     async def call_tool(self, given: Json) -> types.CallToolResult:
         call, req = validate_input(_Call, given, "call"), self.req
         # No tool's full name is without a dot.
         if re.fullmatch(r"run-\w{1,40}", call.tool):
-            return await self._tell(
-                await self.deps.tickets.collect(req.caller, self.agent.name, call.tool, self.patience)
-            )
+            return await self._reply(await self.deps.tickets.collect(req.caller, self.agent.name, call.tool, self.wait))
         if "." not in call.tool or not re.fullmatch(r"[\w./:-]{1,200}", call.tool):
             raise InvalidError("tool must be a full name as search_tools gives it, SERVER.TOOL, or a run's id")
         if len(canonical(call.arguments)) > MAX_ARGUMENT_BYTES:
@@ -105,17 +103,17 @@ class GatewayTools:
 
     async def _submit(self, **what: Any) -> types.CallToolResult:
         request = RunRequest(self.agent.name, RunLimits(), channel=CHANNEL, trace=self.req.trace, **what)
-        return await self._tell(await self.deps.tickets.submit(self.req.caller, request, self.patience))
+        return await self._reply(await self.deps.tickets.submit(self.req.caller, request, self.wait))
 
-    async def _tell(self, status: RunProgress) -> types.CallToolResult:
-        told, run = await asyncio.to_thread(answer_for, self.req.active, self.agent, status), status.run
-        result = await self._disclose(told, run, state=run.state, repeated=status.repeated or None)
+    async def _reply(self, progress: RunProgress) -> types.CallToolResult:
+        answer, run = await asyncio.to_thread(answer_for, self.req.active, self.agent, progress), progress.run
+        result = await self._disclose(answer, run, state=run.state, repeated=progress.repeated or None)
         result.meta = {"epicd/run": run.id, "epicd/state": run.state.value}
         return result
 
-    async def _disclose(self, told: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
+    async def _disclose(self, answer: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
         """Nothing goes to the client before its record is committed."""
-        hash_ = sha256(told.text.encode()).hexdigest()
+        hash_ = sha256(answer.text.encode()).hexdigest()
 
         def record(tx: Transaction) -> None:
             type_: RecordType = "gateway.replied" if run else "gateway.searched"
@@ -125,9 +123,9 @@ class GatewayTools:
                 tx.runs.set_ticket(run.id, None)
 
         await self.deps.store.transact(record)
-        return result_of(told)
+        return result_of(answer)
 
 
-def result_of(told: GatewayAnswer) -> types.CallToolResult:
-    blocks: list[types.ContentBlock] = [types.TextContent(text=text) for text in (told.text, *told.notes)]
-    return types.CallToolResult(content=blocks, is_error=told.is_error)
+def result_of(answer: GatewayAnswer) -> types.CallToolResult:
+    blocks: list[types.ContentBlock] = [types.TextContent(text=text) for text in (answer.text, *answer.notes)]
+    return types.CallToolResult(content=blocks, is_error=answer.is_error)
