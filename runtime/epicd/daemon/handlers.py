@@ -15,7 +15,6 @@ from epicd.daemon.api.dashboards import DashboardsApi
 from epicd.daemon.api.doctor import DoctorApi
 from epicd.daemon.api.events import EventsApi
 from epicd.daemon.api.gateway import GatewayApi
-from epicd.daemon.api.inbox import InboxApi
 from epicd.daemon.api.jobs import JobsApi
 from epicd.daemon.api.knowledge import KnowledgeApi
 from epicd.daemon.api.logins import LoginsApi
@@ -92,7 +91,7 @@ def build_api(app: App) -> ASGIApp:
         BackupApi(store, journal, app.audit, app.state, app.node is not None),
         CalendarApi(store, journal),
         CloudApi(store, decisions, app.bulk),
-        ConsoleApi(ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
+        ConsoleApi(store, Inbox(store, decisions), ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
         DashboardsApi(Dashboards(store), knowledge),
         DoctorApi(
             store,
@@ -109,7 +108,6 @@ def build_api(app: App) -> ASGIApp:
         ),
         EventsApi(store, decisions, app.run_events),
         GatewayApi(gateway_deps),
-        InboxApi(store, Inbox(store, decisions)),
         JobsApi(store, app.jobs, runs),
         knowledge,
         LoginsApi(store, journal, app.federation),

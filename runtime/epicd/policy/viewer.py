@@ -7,7 +7,7 @@ from epicd.config.documents.agent import Agent
 from epicd.config.snapshot import Snapshot
 from epicd.domain import tenants
 from epicd.domain.callers import Caller, Role
-from epicd.policy.access import is_host_admin
+from epicd.policy.access import is_host_admin, may_use
 from epicd.policy.active_config import ActiveConfig, CurrentConfig
 from epicd.policy.tenancy import may_see_work, usable_agent
 
@@ -29,6 +29,9 @@ class Viewer:
 
     def agent(self, name: str) -> Agent:
         return usable_agent(self.caller, self.config, name)
+
+    def usable_agents(self) -> list[Agent]:
+        return [agent for agent in self.config.agents.values() if may_use(self.caller, agent.groups)]
 
     def may_see(self, agent: str, tenant: str) -> bool:
         """Whether the caller may see the work that a tenant, or the host, has done with an agent."""

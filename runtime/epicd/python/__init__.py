@@ -1,1 +1,1 @@
-"""The client and the embedded runtime. What is public of them is exported from `epicd` itself."""
+"""The Python client and the embedded runtime. `epicd` exports their public names."""

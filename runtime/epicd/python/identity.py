@@ -1,4 +1,4 @@
-"""Someone whom the host of an embedded runtime vouches for."""
+"""A caller whom the host of an embedded runtime has authenticated."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from epicd.domain.errors import InvalidError
 
 @dataclass(frozen=True)
 class Identity:
-    """To a quorum, this is the same person as the bearer of a token with that name and tenant."""
+    """A quorum counts this as the same person as the bearer of a token with that name and tenant."""
 
     name: str
     role: Literal["admin", "operator", "viewer", "client"]

@@ -18,7 +18,7 @@ class InProcessTransport:
     reconnect_seconds = 0.0
 
     def __init__(self, daemon: EmbeddedDaemon, caller: Caller | None) -> None:
-        """With no caller, it is this process's own account."""
+        """With no caller, requests are made as this process's account."""
         self._daemon = daemon
         self._caller = caller
 
@@ -35,7 +35,7 @@ class InProcessTransport:
         await asyncio.sleep(seconds)
 
     async def _messages(self, request: ClientRequest) -> AsyncGenerator[Message, None]:
-        """As on the socket, a caller that gives up ends a stream, and interrupts nothing else."""
+        """As on the socket, a caller that disconnects ends a stream but cancels no other request."""
         unread: list[Message] = [{"type": "http.request", "body": request.content}]
         sent: asyncio.Queue[Message | None] = asyncio.Queue()
         gone, taken = asyncio.Event(), asyncio.Event()

@@ -1,4 +1,4 @@
-"""The control API under another application, which says who is calling or leaves that to tokens."""
+"""Mounts the control API in another ASGI app, which identifies the caller or leaves that to bearer tokens."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -52,7 +52,7 @@ class MountedApi:
 
 
 def _check_origin(request: Request) -> None:
-    """The host may know people by a cookie, which a browser also sends for a page of another site."""
+    """Guards against CSRF, since the host app may authenticate by cookie."""
     origin = request.headers.get("origin")
     if origin and origin.partition("://")[2].lower() != request.headers.get("host", "").lower():
         raise ForbiddenError("a page of another origin may not use this API")

@@ -1,4 +1,4 @@
-"""What can be asked of a runtime, written once for the socket, a URL and this process."""
+"""The client's methods, written once for a socket, a URL and an embedded runtime."""
 
 import json
 import re
@@ -32,14 +32,14 @@ class ClientRequest:
     target: str
     content: bytes = b""
     headers: dict[str, str] = field(default_factory=dict)
-    read_timeout: float = 600  # how long the other end may say nothing
+    read_timeout: float = 600  # seconds
 
 
 class ClientTransport(Protocol):
     reconnect_seconds: float  # how long a stream tries to reconnect
 
     def exchange(self, request: ClientRequest) -> AsyncGenerator[bytes, None]:
-        """An empty piece once it is accepted, and then the reply. Raises an EpicdError."""
+        """Yields b"" once the request is accepted, and then the reply's chunks. Raises an EpicdError."""
 
     async def pause(self, seconds: float) -> None: ...
 
@@ -56,7 +56,7 @@ def error_from(status: int, content: bytes) -> errors.EpicdError:
 
 
 class Operations:
-    """The methods of `AsyncClient`, `Runtime` and `Runtime.acting_as`. It is for annotations, not for making one."""
+    """The methods of `AsyncClient`, `Runtime` and `Runtime.acting_as`. Use it in annotations; do not instantiate it."""
 
     def __init__(self, transport: ClientTransport) -> None:
         self._transport = transport
@@ -77,7 +77,7 @@ class Operations:
         workspace: str | None = None,
         wait: float = 600,
     ) -> Run:
-        """One call through the gate, with no model. A refusal is no error: it is a run whose call is `denied`."""
+        """One call through the gate, with no model. A refusal does not raise: the run's call is `denied`."""
         body = {"agent": agent, "tool": tool, "arguments": {**(arguments or {})}, "workspace": workspace, "wait": wait}
         return run_from(await self._json("POST", "/v1/calls", body, wait))
 
@@ -90,11 +90,11 @@ class Operations:
         return run_from(await self._json("POST", f"/v1/runs/{_id(run)}/cancel", {"wait": wait}, wait))
 
     async def approvals(self) -> list[Approval]:
-        """The pending ones, oldest first."""
+        """The pending approvals, oldest first."""
         return [approval_from(one) for one in await self.request("GET", "/v1/approvals")]
 
     async def approve(self, approval: str, *, reason: str | None = None) -> Approval:
-        """It stays `pending` while a quorum needs more people."""
+        """The approval stays `pending` while a quorum needs more people."""
         return approval_from(await self.request("POST", f"/v1/approvals/{_id(approval)}/approve", {"reason": reason}))
 
     async def deny(self, approval: str, *, reason: str | None = None) -> Approval:
@@ -130,7 +130,7 @@ class Operations:
                             yield event
                 if ended:
                     return
-                # Either the daemon is stopping or `after` was the last. One more pass gets what came meanwhile.
+                # Either the daemon is stopping or `after` was the last. One more pass fetches any later events.
                 if ended := (await self.get(run)).ended:
                     continue
             except errors.UnavailableError:
@@ -143,7 +143,7 @@ class Operations:
             await self._transport.pause(_RECONNECT_SECONDS)
 
     async def _json(self, method: str, target: str, body: Mapping[str, Any] | None, wait: float) -> Any:
-        """Sent once. If the reply is lost, what was asked for may still have happened."""
+        """Never retries: if the reply is lost, the request may still have taken effect."""
         try:
             content = b"" if body is None else json.dumps({**body}, allow_nan=False).encode()
         except (TypeError, ValueError, RecursionError) as error:

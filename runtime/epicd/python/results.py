@@ -1,4 +1,4 @@
-"""The control API's replies as frozen values. `raw` is the whole reply, with what has no field of its own."""
+"""The public, typed subset of the API's replies. `raw` holds the whole reply."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -28,7 +28,7 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """`approval` is the id of the one that it waits for, if it does."""
+    """`approval` is the id of the approval that the run is waiting for, if any."""
 
     id: str
     agent: str
@@ -97,6 +97,6 @@ def status_from(raw: Json) -> Status:
 
 
 def _select_fields(kind: type[Any], raw: Json, /, **own: object) -> Json:
-    """A newer daemon may say more."""
+    """Ignores unknown fields, which a newer daemon may send."""
     known = raw | own | {"raw": raw}
     return {one.name: known.get(one.name) for one in fields(kind)}

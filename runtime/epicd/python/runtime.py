@@ -59,5 +59,5 @@ class Runtime(Operations):
         return self._daemon.events(after)
 
     def app(self, identify: Callable[[Request], Identity | Awaitable[Identity | None] | None] | None = None) -> ASGIApp:
-        """The control API, to mount. A caller is whom `identify` returns, or else the bearer of a token."""
+        """The control API, to mount. `identify` returns the caller, or None to use the bearer token."""
         return MountedApi(self._daemon, identify)

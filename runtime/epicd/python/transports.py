@@ -1,4 +1,4 @@
-"""HTTP to a daemon's socket or URL, with an event loop or without."""
+"""Async and blocking HTTP transports to a daemon's socket or URL."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ _CONNECT_SECONDS = 10
 
 
 class _HttpTransport:
-    reconnect_seconds = 60.0  # a restart's drain and start
+    reconnect_seconds = 60.0  # long enough for the daemon to restart
 
     def __init__(self, address: StrPath | None, token: str | None, ca: StrPath | None) -> None:
         self._address = address = os.fspath(default_socket() if address is None else address)
@@ -89,7 +89,7 @@ class AsyncTransport(_HttpTransport):
 
 
 class BlockingTransport(_HttpTransport):
-    """Its coroutines never suspend, so they need no event loop."""
+    """These coroutines never suspend, so they need no event loop."""
 
     def __init__(self, address: StrPath | None, token: str | None, ca: StrPath | None) -> None:
         super().__init__(address, token, ca)

@@ -1,4 +1,4 @@
-"""The figures of the four dashboards. Like the audit log, each shows only the agents that the caller may use."""
+"""Computes the four dashboards. Like the audit log, each covers only the agents that the caller may use."""
 
 import asyncio
 from collections import Counter, defaultdict
@@ -120,7 +120,7 @@ def _may_see(viewer: Viewer, name: str) -> bool:
 
 
 def _spent(counts: Counts, period: DashboardPeriod, agent: str | None, measures: tuple[str, ...]) -> float:
-    """Today. The daemon's budget counts every agent, whoever looks."""
+    """Today's spending. The daemon's budget counts every agent, whoever the viewer is."""
     today = period.starts[-1][:10]
     mine = (n for cell, n in counts if cell.measure in measures and cell.hour >= today and agent in (None, cell.agent))
     return round(sum(mine), 9)

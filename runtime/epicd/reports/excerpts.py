@@ -12,7 +12,7 @@ from epicd.domain.values import Json, canonical
 CONTEXT_CHARACTERS = 140  # characters on each side
 MAX_EXCERPTS, MAX_VALUES = 3, 10
 _MAX_MARK, _MAX_TRIES = 400, 200
-# As the planner has it: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address.
+# Word boundaries as in the planner: `10.0.0.1` is not in `10.0.0.15`, nor `example.com` in an address.
 _BOUNDARY_BEFORE = re2.compile(r"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.)$")
 _BOUNDARY_AFTER = re2.compile(r"$|[^\w.@/-]|[./-](?:$|\W)")
 
@@ -20,9 +20,9 @@ Span = tuple[int, int]
 
 
 def excerpts(text: str, value: Any, words: str | None = None) -> list[list[Json]]:
-    """Each is a list of `{text, marked}`. `words` are those that the value was worked out from.
+    """Each excerpt is a list of `{text, marked}`. `words` are the words that the value was derived from.
 
-    If neither is there, as when a template put the value together, it is the text's beginning with nothing marked.
+    If neither is found, as when a template built the value, the excerpt is the start of the text, unmarked.
     """
     spans = [span for one in islice(_scalars(value), MAX_VALUES) if (span := _find(text, one))]
     if not spans and words and (span := _find(text, words)):

@@ -1,4 +1,4 @@
-"""Approvals and reviews as the console shows them: a light list, and one with the evidence for each argument."""
+"""The console's inbox: a summary of each approval or review, and the evidence for each of its arguments."""
 
 import asyncio
 import json
@@ -58,7 +58,7 @@ class Inbox:
         return view | {"traces": await asyncio.to_thread(_traces, viewer, view, origins)}
 
     def _origin(self, viewer: Viewer, tx: Transaction, id_: str) -> _Origin | None:
-        """It may be in an earlier turn, and so in a run that the caller may not see."""
+        """The origin may be in an earlier turn, and so in a run that the viewer may not see."""
         call = tx.calls.get(id_)
         found = call or tx.attachments.get(id_)
         if not (found and (run := tx.runs.get(found.run)) and self.decisions.may_see(tx, viewer.caller, run)):
@@ -69,14 +69,14 @@ class Inbox:
 
 
 def _summary(viewer: Viewer, arguments: Json) -> str:
-    """Long values are left out whole: the list is asked for often, and half a secret would not be recognised."""
+    """Omits long values: the list is polled often, and redaction would not recognise a truncated secret."""
     some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
     shown = viewer.redact(viewer.without_secrets(some))
     return shorten("  ".join(f"{name}={_as_text(value, None)}" for name, value in shown.items()), 200)
 
 
 def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Json]:
-    """A text is redacted whole before it is searched or cut, so an excerpt tells no more than the text would."""
+    """Each text is redacted before it is searched or cut, so an excerpt reveals no more than the whole text."""
 
     @cache
     def shown(id_: str) -> str:
@@ -106,14 +106,14 @@ def _as_text(value: Any, indent: int | None) -> str:
 
 
 def _condition(viewer: Viewer, call: Call) -> str | None:
-    """The rule's `when`, as it is now. Policies are the host's business, and not a tenant's."""
+    """The rule's current `when`. Tenants are not shown policies."""
     policies = () if viewer.caller.tenant else viewer.config.policies
     rules = (rule for one in policies for rule in one.rules if f"{one.name}/{rule.name}" == call.rule)
     return next((viewer.without_secrets(rule.when) for rule in rules), None)
 
 
 def _objection(viewer: Viewer, item: Approval | Review, run: Run) -> str | None:
-    """Why the caller's approval would be refused, whatever reason came with it."""
+    """Why the caller's approval would be refused, even with a reason given."""
     if viewer.caller.role is Role.VIEWER:
         return "a viewer can look, and cannot decide"
     if isinstance(item, Review):

@@ -1,4 +1,4 @@
-"""The words of an incident report, in Markdown. It is given only what its reader may see."""
+"""Writes an incident report in Markdown, from data that is already redacted for its reader."""
 
 import json
 from collections import Counter
@@ -85,7 +85,7 @@ def _timeline(records: Sequence[Record], names: Mapping[str, str]) -> Iterator[s
         details += [shorten(str(data[key]), 200) for key in ("reason", "error", "name", "provider") if data.get(key)]
         details += [shorten(data["input"], 200)] if record.type == "run.steered" and "input" in data else []
         detail = ": ".join(filter(None, (about, "; ".join(details))))
-        by = DAEMON if record.type == "call.decided" else record.actor  # that record names whom it was decided for
+        by = DAEMON if record.type == "call.decided" else record.actor  # its actor is the requester
         return record.seq, record.time[11:23], record.type.replace(".", " "), by, detail
 
     yield "## Timeline"

@@ -20,7 +20,7 @@ class _Rollup(ABC):
         self._sums: _Sums = defaultdict(float)
 
     async def since(self, since: str, oldest_wanted: str) -> Counts:
-        """It may give earlier hours too. The store is read a slice at a time, so that runs go on meanwhile."""
+        """May include earlier hours. Reads the store in slices, so that runs are not blocked."""
         async with self._lock:
             if self._since is None or since < self._since:
                 await self._begin(since)
@@ -40,7 +40,7 @@ class _Rollup(ABC):
 
     @abstractmethod
     async def _catch_up(self) -> Counts:
-        """Adds what is new, and gives what counts for now but may still change."""
+        """Adds new rows to the sums, and returns the provisional counts, which may still change."""
 
 
 class AuditRollup(_Rollup):
@@ -49,7 +49,7 @@ class AuditRollup(_Rollup):
 
     async def _catch_up(self) -> Counts:
         head = await self._store.transact(lambda tx: tx.records.head())
-        # Only as far as the head was, or a busy daemon would never be caught up with.
+        # Stop at the head read above, or the loop might never end on a busy daemon.
         while head and self._after < head[0]:
             if (found := await self._store.transact(lambda tx: tx.stats.records(self._after))) is None:
                 break
@@ -85,7 +85,7 @@ class UsageRollup(_Rollup):
 
 
 async def claims_since(store: Store, since: str) -> Counts:
-    """Read afresh, since a later claim can contradict an old one. The ledger keeps only so many for each agent."""
+    """Not cached, since a later claim can contradict an old one. The ledger's size is capped for each agent."""
 
     def read(after: int, tx: Transaction) -> tuple[Counts, int] | None:
         return tx.stats.claims(after, since)

@@ -1,4 +1,4 @@
-"""Hourly counts, cut to a period and summed in the ways that a dashboard shows them."""
+"""Sums hourly counts over a dashboard's period: as series, as totals, or by agent or subject."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -18,11 +18,11 @@ MAX_ROWS = 15
 @dataclass(frozen=True)
 class DashboardPeriod:
     step: Literal["hour", "day"]
-    starts: tuple[str, ...]  # of each step; the last is under way
+    starts: tuple[str, ...]  # of each step; the last step has not ended
 
     @classmethod
     def last(cls, span: Span) -> "DashboardPeriod":
-        """Days are in UTC, as budgets' are."""
+        """Days are in UTC, as they are for budgets."""
         hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
         end, step = (hour, timedelta(hours=1)) if span == "24h" else (hour.replace(hour=0), timedelta(days=1))
         starts = tuple(times.stamp(end - step * back) for back in reversed(range(int(span[:-1]))))

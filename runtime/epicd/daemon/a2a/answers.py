@@ -1,4 +1,4 @@
-"""A run's answer as a peer is told it: with actions for tools, and no server, schema, rule or error of the gate's."""
+"""Rewrites a run's answer for an A2A peer, without server names, schemas, rules or gate errors."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,13 @@ from epicd.runs.context import definition_of
 from epicd.store.database import Transaction
 
 _FULL_NAME = re.compile(r"(?<![\w.@/-])([\w-]{1,64})\.([\w*-]+)(?![\w@-]|\.\w)")
-# The lines of a local answer that are about calls, which are told afresh, and those that say where a thing was seen.
+# Lines of a local answer that describe calls, which are rebuilt for the peer, or say where an entity appeared.
 _CALL_LINES = re.compile(
     r"^[\w-]+\.\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
     r"|^\d+ more calls succeeded\.$|^The .+ appears in .+\.$",
     re.MULTILINE,
 )
-# A question names the values that it wants. What it quotes from their schema is in brackets, which may be cut short.
+# A question names the missing values, and quotes their schema in brackets that may be truncated.
 _QUESTION = re.compile(r"^(?:\S+ needs|The request gives no valid call to) .*(?=\. What should )", re.MULTILINE)
 _QUOTED = re.compile(r" \(.*?(?:[)…](?= and [\w.-]+(?: \(| and |$))|$)")
 
@@ -32,7 +32,7 @@ _QUOTED = re.compile(r" \(.*?(?:[)…](?= and [\w.-]+(?: \(| and |$))|$)")
 class RunTree:
     run: Run
     calls: Sequence[Call]
-    children: Mapping[str, "RunTree"]  # by the call that each served
+    children: Mapping[str, "RunTree"]  # by the id of the call that started each
     generators: tuple[str, ...]
 
 
@@ -74,7 +74,7 @@ async def answer(active: ActiveConfig, planner: RunPlanner, tree: RunTree) -> st
 
 
 def _call_for_peer(active: ActiveConfig, call: Call, result: str | None) -> Call:
-    """The values that it was given, but not the names of its parameters."""
+    """Keeps the call's argument values, and drops its parameter names."""
     documented = {name for name, one in call.sources.items() if (one.tool or "").endswith(".read_tool_doc")}
     given = {name: one for name, one in call.arguments.items() if name not in documented and not describes_tools(call)}
     values = ", ".join(map(canonical, active.redactor.without_either(given).values()))
@@ -83,7 +83,7 @@ def _call_for_peer(active: ActiveConfig, call: Call, result: str | None) -> Call
 
 
 def _remaining_text(active: ActiveConfig, tree: RunTree) -> str:
-    """What the stored answer says besides: passages, the planner's question, or why it stopped."""
+    """The stored answer without its calls: passages, the planner's question, or why the run stopped."""
     run = tree.run
     text = (run.answer or "").removeprefix(run.generated_text or "")
     for known in (*(describe(call) for call in tree.calls if call.reason), *run.notes):

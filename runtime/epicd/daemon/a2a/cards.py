@@ -1,4 +1,4 @@
-"""An agent's card, and the skills on it."""
+"""Builds an agent's A2A card and its list of skills."""
 
 from importlib.metadata import version
 
@@ -26,12 +26,12 @@ def offers(config: Snapshot, agent: Agent) -> dict[str, CardSkill]:
 
 
 def as_json(req: ApiRequest, agent: Agent) -> Json:
-    """With the fields of protocol 0.3 too."""
+    """Includes the fields of protocol 0.3."""
     return agent_card_to_dict(card(req, agent))
 
 
 def card(req: ApiRequest, agent: Agent) -> types.AgentCard:
-    """Unless it is public, a stranger learns only the agent's name, its address, and that a token is needed."""
+    """Unless the card is public, a stranger sees only the agent's name, its address, and that a token is needed."""
     assert agent.a2a
     active = req.active
     remote = None if "on_socket" in req.http.scope["state"] else active.config.runtime.remote

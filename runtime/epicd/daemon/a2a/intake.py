@@ -1,4 +1,4 @@
-"""From a peer's message to a run."""
+"""Validates a peer's A2A message and starts a run for it."""
 
 import asyncio
 from dataclasses import dataclass
@@ -15,8 +15,7 @@ from epicd.config.documents.agent import Agent
 from epicd.daemon.a2a import tasks
 from epicd.daemon.a2a.cards import offers
 from epicd.daemon.a2a.deps import A2aDeps
-from epicd.daemon.api.request import ApiRequest
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest
 from epicd.domain.calls import Trust
 from epicd.domain.errors import ForbiddenError, TooLargeError
 from epicd.domain.names import did_you_mean
@@ -36,7 +35,7 @@ MAX_MESSAGES = 50  # in one task
 
 @dataclass(frozen=True)
 class _Destination:
-    """Where a message belongs."""
+    """The task, context and thread that a message joins."""
 
     task: str | None
     context: str | None
@@ -59,11 +58,11 @@ class MessageIntake:
         self._skill, self._chain = _skill_id(metadata), _chain(metadata)
 
     async def admit(self) -> tasks.TaskSnapshot:
-        """The message's task. One that has been sent before starts nothing."""
+        """Returns the message's task. A duplicate message starts no run."""
         req = self._req
         try:
             self._deps.admission.check_chain(self._chain, self._agent.name)
-        except ForbiddenError as error:  # a client reads the reason of the protocol's errors, and not that of a 403
+        except ForbiddenError as error:  # clients show the message of an A2A error, but not that of a 403
             await self._deps.refusals.record(req.caller, f"POST {req.http.url.path}", str(error))
             raise errors.InvalidParamsError(str(error)) from None
         hash_ = await asyncio.to_thread(self._hash)
@@ -124,7 +123,7 @@ class MessageIntake:
     def _store(
         self, hash_: str, destination: _Destination, start: AdmittedRun, tx: Transaction
     ) -> _Destination | tasks.TaskSnapshot:
-        if (now := self._locate(hash_, tx)) != destination:  # another message came while its files were read
+        if (now := self._locate(hash_, tx)) != destination:  # another message arrived while the files were read
             return now
         run = start(tx)
         assert run.thread
@@ -190,7 +189,7 @@ def _skill_id(metadata: Json) -> str | None:
 
 
 def _chain(metadata: Json) -> tuple[str, ...]:
-    """Admission bounds it."""
+    """Admission limits the chain's length."""
     ours = metadata.get("epicd", {})
     chain = ours.get("chain", []) if isinstance(ours, dict) else None
     if not isinstance(chain, list) or not all(isinstance(mark, str) for mark in chain):

@@ -1,4 +1,4 @@
-"""One HTTP request, through the SDK's JSON-RPC dispatcher, within the daemon's limits."""
+"""Passes one HTTP request through the SDK's JSON-RPC dispatcher, within the daemon's limits."""
 
 import json
 import logging
@@ -25,7 +25,7 @@ from epicd.domain.values import value_fault
 HEARTBEAT_SECONDS = 3  # httpx, and so the official client, gives up after five silent seconds
 STALLED_SECONDS = 60
 
-# They log a traceback for each malformed request, which has been answered with its cause.
+# These loggers print a traceback for each malformed request, although the reply already gives the cause.
 for _name in ("a2a.server", "a2a.compat", "a2a.utils.version_validator"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
@@ -41,7 +41,7 @@ class _ParsedRequest(Request):
 
 class _Stream(EventSourceResponse):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with suppress(SendTimeoutError):  # its reader has stalled, and the server now closes the connection
+        with suppress(SendTimeoutError):  # the reader has stalled, and the server closes the connection
             await super().__call__(scope, receive, send)
 
 
@@ -55,7 +55,7 @@ async def serve(req: ApiRequest, agent: Agent, deps: A2aDeps) -> Response:
     methods = A2aHandler(req, agent, deps)
     reply = await JsonRpcDispatcher(methods, enable_v0_3_compat=True).handle_requests(_ParsedRequest(req.http, body))
     if isinstance(reply, EventSourceResponse):
-        # A stream of protocol 0.3 begins only when it is read, by when it would be too late for a status.
+        # A protocol 0.3 stream is lazy. Read its first event now, while an error can still set the HTTP status.
         rest = aiter(reply.body_iterator)
         events = _prepend(await anext(rest), rest)
         reply = _Stream(events, ping=HEARTBEAT_SECONDS, send_timeout=STALLED_SECONDS)

@@ -1,4 +1,4 @@
-"""The protocol's methods, for one request of one caller to one agent."""
+"""Implements the A2A methods, for one request from one caller to one agent."""
 
 import logging
 from collections.abc import AsyncGenerator, Iterator
@@ -37,7 +37,7 @@ class A2aHandler(RequestHandler):
     def __init__(self, req: ApiRequest, agent: Agent, deps: A2aDeps) -> None:
         self._req, self._agent, self._deps = req, agent, deps
         self._views = tasks.TaskViews(req, deps)
-        self.http_error: EpicdError | None = None  # one that has an HTTP status of its own, which the SDK cannot send
+        self.http_error: EpicdError | None = None  # needs its own HTTP status, which the SDK cannot send
 
     async def on_message_send(self, params: types.SendMessageRequest, context: ServerCallContext) -> types.Task:
         with self._protocol_errors():
@@ -109,9 +109,8 @@ class A2aHandler(RequestHandler):
 
         with self._protocol_errors():
             task = await self._deps.store.transact(cancel)
-            return await self._views.task(
-                await progress.wait_for_task(self._views, task, CANCEL_SECONDS, or_waiting=False)
-            )
+            task = await progress.wait_for_task(self._views, task, CANCEL_SECONDS, or_waiting=False)
+            return await self._views.task(task)
 
     async def on_get_extended_agent_card(
         self, params: types.GetExtendedAgentCardRequest, context: ServerCallContext
@@ -144,7 +143,7 @@ class A2aHandler(RequestHandler):
 
     @contextmanager
     def _protocol_errors(self) -> Iterator[None]:
-        """The SDK would send the text of any other error to the peer."""
+        """Converts errors to A2A errors, since the SDK would send any other error's text to the peer."""
         try:
             yield
         except errors.A2AError:

@@ -1,4 +1,4 @@
-"""Following a task. Each reader goes through the run's records at its own pace, so none can hold up the run."""
+"""Streams a task's updates. Each reader reads the audit log at its own pace, so none can block the run."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -29,7 +29,7 @@ _PROGRESS_TEXT = {
 
 
 async def events(views: TaskViews, task: TaskSnapshot) -> AsyncGenerator[Event]:
-    """The task, and then each change to it, until it ends or needs input."""
+    """Yields the task, and then each update, until the task ends or needs input."""
     yield await views.task(task)
     with views.deps.run_events.watching(task.run.id, "run.", *_PROGRESS_TEXT) as changed:
         while task.phase in OPEN and not views.deps.run_events.stopped:
@@ -54,14 +54,13 @@ async def events(views: TaskViews, task: TaskSnapshot) -> AsyncGenerator[Event]:
 
 
 async def wait_for_task(views: TaskViews, task: TaskSnapshot, seconds: float, *, or_waiting: bool) -> TaskSnapshot:
-    """Once it has ended or needs input, or else as it is after that long."""
+    """Returns the task when it ends or needs input, or after `seconds`."""
+    load = partial(tasks.load_task, views.viewer.caller, task.run.agent, task.id)
     with views.deps.run_events.watching(task.run.id, "run.") as changed, suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             while True:
                 changed.clear()
-                task = await views.deps.store.read(
-                    partial(tasks.load_task, views.viewer.caller, task.run.agent, task.id)
-                )
+                task = await views.deps.store.read(load)
                 if task.phase not in OPEN or (or_waiting and task.waiting_for) or views.deps.run_events.stopped:
                     break
                 await changed.wait()
@@ -71,7 +70,7 @@ async def wait_for_task(views: TaskViews, task: TaskSnapshot, seconds: float, *,
 def _since(caller: Caller, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
     now = tasks.load_task(caller, before.run.agent, before.id, tx)
     records = tx.records.between(before.seq, now.seq, RecordQuery(run=before.run.id))
-    if now.run.id != before.run.id:  # its question was answered meanwhile, but this reader has yet to hear it
+    if now.run.id != before.run.id:  # the question has been answered, but this reader has not yet been sent it
         count = len(before.messages)
         now = TaskSnapshot(now.messages[:count], now.runs[:count], "input_required", None, now.seq)
     return now, records

@@ -1,4 +1,4 @@
-"""Runs as the protocol's tasks."""
+"""Maps runs to A2A tasks."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -31,13 +31,13 @@ _WAITING_TEXT = {
 
 @dataclass(frozen=True)
 class TaskSnapshot:
-    """A task, as the store held it at one moment."""
+    """A task as read in one transaction."""
 
     messages: list[TaskMessage]
     runs: list[Run]  # one for each message
     phase: str
-    waiting_for: str | None  # for which decision of a person's
-    seq: int  # of the newest audit record then
+    waiting_for: str | None  # describes the human decision that is pending
+    seq: int  # of the newest audit record when the task was read
     undone: bool = False  # its run completed without doing what was asked
 
     @property
@@ -54,7 +54,7 @@ class TaskSnapshot:
 
 
 def load_task(caller: Caller, agent: str, task: str, tx: Transaction) -> TaskSnapshot:
-    """A task is its sender's alone."""
+    """Only a task's sender may load it."""
     messages = [one for one in tx.messages.of(task) if (one.sender, one.agent) == (caller.uid, agent)]
     if not messages:
         raise TaskNotFoundError
@@ -66,7 +66,7 @@ def load_task(caller: Caller, agent: str, task: str, tx: Transaction) -> TaskSna
 
 
 def flags(task: TaskSnapshot) -> Json | None:
-    """What the protocol has no state for, as the metadata of the task and of an update to its status."""
+    """Metadata for the states that A2A lacks. It goes on the task and on its status updates."""
     if task.run.state is RunState.WAITING:
         return {"epicd": {"waiting": True}}
     return {"epicd": {"undone": True}} if task.undone else None
@@ -104,9 +104,9 @@ class TaskViews:
         for message, run in zip(task.messages, task.runs, strict=True):
             asked = text_message(task, message.id, self.viewer.active.redactor.without_either(run.input))
             asked.role = types.Role.ROLE_USER
-            history += (
-                [asked] if run is task.run else [asked, text_message(task, f"{run.id}-status", await self._answer(run))]
-            )
+            history.append(asked)
+            if run is not task.run:
+                history.append(text_message(task, f"{run.id}-status", await self._answer(run)))
         made = await self.artifacts(task) if with_artifacts else []
         return types.Task(
             id=task.id,
@@ -130,7 +130,7 @@ class TaskViews:
         return status_at(task.phase, message, run.ended_at or run.created_at)
 
     async def artifacts(self, task: TaskSnapshot) -> list[types.Artifact]:
-        """Once its run has ended: the answer, if it completed, and then the files that its runs kept."""
+        """For a task that has ended: the answer, if it completed, and then the files that its runs saved."""
         if task.phase in OPEN:
             return []
         saved = await self.deps.store.read(lambda tx: [one for run in task.runs for one in tx.artifacts.of_run(run.id)])

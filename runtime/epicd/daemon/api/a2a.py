@@ -1,4 +1,4 @@
-"""Agents as other agents reach them: a card, and a JSON-RPC endpoint."""
+"""Routes for A2A: an agent's card and its JSON-RPC endpoint."""
 
 import asyncio
 import sys
@@ -35,7 +35,7 @@ class A2aApi:
 
 
 async def _published_agent(req: ApiRequest) -> Agent:
-    """The agent that the path names, once the SDK has been imported, off the event loop."""
+    """Finds the agent that the path names, and imports the slow SDK off the event loop."""
     name, agents = req.http.path_params.get("id"), req.config.agents.values()
     found = [one for one in agents if one.a2a and one.a2a.enabled and name in (None, one.name)]
     if not found:

@@ -1,4 +1,4 @@
-"""A health check for an adapter: its own choice of read, made as any other call is."""
+"""The route that tests an adapter, by sending its test read through the gate."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class AdaptersApi:
         agent = req.agent(body.agent or await evaluating(_least_restricted_agent, req, tool, probe.arguments)).name
 
         def record(tx: Transaction) -> None:
-            # The gate would keep the call until the pause ends, when nobody is waiting for the verdict.
+            # The gate would hold the call until the pause ends, by when nobody is waiting for the result.
             if tx.pauses.covers(agent):
                 raise ConflictError("effects are paused until `epicctl resume`")
             self.journal.record(tx, "server.tested", actor=req.caller.user, agent=agent, tool=tool)

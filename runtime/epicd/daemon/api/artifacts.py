@@ -1,4 +1,4 @@
-"""The files and widgets that runs have kept."""
+"""Routes that list and download a run's artifacts."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ from epicd.policy.viewer import Viewer
 from epicd.runs.artifacts import text_or_none
 from epicd.store.database import Store, Transaction
 
-# A browser shows these and runs nothing in them. Anything else, HTML and SVG above all, goes as plain bytes.
+# Types that a browser displays without running code. Others, above all HTML and SVG, are sent as plain bytes.
 _INERT = re.compile(r"text/(?:plain|csv|markdown)|image/(?:png|jpeg|gif|webp)|application/(?:json|x\.widget\+json)")
 
 
@@ -47,7 +47,7 @@ class ArtifactsApi:
 
     @operation("Download an artifact, by id, hash or name", ("*/*",))
     async def download(self, req: ApiRequest) -> Response:
-        """By its id or its hash, or the newest of that name."""
+        """A name selects the newest artifact with that name."""
         key = req.http.path_params["key"]
 
         def read(tx: Transaction) -> tuple[Artifact, str]:
@@ -73,7 +73,7 @@ class ArtifactsApi:
 
 
 def redacted_content(viewer: Viewer, artifact: Artifact, data: bytes) -> bytes:
-    if artifact.media_type == WIDGET:  # a personal field is known by its name, which is its column's
+    if artifact.media_type == WIDGET:  # personal fields are found by name, so pair each cell with its column
         widget = json.loads(data)
         rows = [
             [viewer.redact({name: cell}).popitem()[1] for name, cell in zip(widget["columns"], row, strict=True)]

@@ -1,4 +1,4 @@
-"""Searching, verifying and exporting the audit log."""
+"""Routes that search, verify and export the audit log."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
@@ -67,7 +67,7 @@ class AuditApi:
 
     @operation("Search the audit log", list[Json], heavy=True)
     async def search(self, req: ApiRequest, query: _Listing) -> Response:
-        """The newest that match, in the order in which they were written."""
+        """Returns the newest matching records, oldest first."""
         agents = req.config.agents
 
         def visible(record: Record) -> bool:
@@ -109,10 +109,9 @@ class AuditApi:
 
     @operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
     async def export(self, req: ApiRequest, query: _Export) -> Response:
-        audit = self.audit
         media_type, write = FORMATS[query.format]
         whole = query.format == "jsonl" and query.to_query() == RecordQuery()
-        lines = audit.export() if whole else write(audit.records(query.to_query()))
+        lines = self.audit.export() if whole else write(self.audit.records(query.to_query()))
         return StreamingResponse(_batched(lines), media_type=media_type)
 
 

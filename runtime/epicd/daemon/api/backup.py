@@ -1,4 +1,4 @@
-"""A backup of the running daemon."""
+"""The route that backs up the running daemon."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Calendars: their events, and iCalendar files in and out. Each is named after its Server."""
+"""Routes for calendars: events, import and export. A calendar is named after its Server."""
 
 from base64 import b64decode
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from epicd.domain import tenants
 from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.values import Json, shorten
-from epicd.policy.access import is_host_admin, may_use
+from epicd.policy.access import is_host_admin
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 from epicd.tools.calendar.dates import DateOrTime, Zone
@@ -56,7 +56,7 @@ class CalendarApi:
 
     @operation("Export a calendar", ("text/calendar",), heavy=True)
     async def export(self, req: ApiRequest) -> Response:
-        """It is whole, personal fields and all, so it is for admins."""
+        """The export is not redacted, so only admins may use this route."""
         calendar = await self._calendar(req, "list_events")
         return Response(await calendar.export(), media_type="text/calendar")
 
@@ -99,10 +99,9 @@ class CalendarApi:
 
 
 def _usable_calendars(req: ApiRequest, tx: Transaction, tool: str) -> list[str]:
-    """The calendars on which the caller could have an agent use that tool, as they are stored."""
-    config = req.config
-    globs = [glob for agent in config.agents.values() if may_use(req.caller, agent.groups) for glob in agent.tools]
-    names = sorted(name for name, server in config.servers.items() if "calendar" in server.builtin)
+    """The stored names of the calendars on which one of the caller's agents may use the tool."""
+    globs = [glob for agent in req.usable_agents() for glob in agent.tools]
+    names = sorted(name for name, server in req.config.servers.items() if "calendar" in server.builtin)
     servers = [name for name in names if is_host_admin(req.caller) or any_glob_matches(globs, f"{name}.{tool}")]
     of_tenants = [] if req.caller.tenant else [one for one in tx.calendar.names() if tenants.owner(one)]
     return [*map(req.stored_name, servers), *sorted(one for one in of_tenants if tenants.unqualified(one) in servers)]

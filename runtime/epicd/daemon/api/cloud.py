@@ -1,4 +1,4 @@
-"""What went to providers, what it cost, and their Files and Batch APIs."""
+"""Routes for cloud providers: usage, disclosures, and the Files and Batch APIs."""
 
 import asyncio
 from dataclasses import dataclass
@@ -10,8 +10,7 @@ from starlette.responses import Response
 from epicd.config.documents.agent import Agent
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.callers import Role
 from epicd.domain.cloud import Upload
@@ -124,7 +123,7 @@ class CloudApi:
     async def _disclosure(self, req: ApiRequest, kind: Kind | None) -> list[Json]:
         def read(tx: Transaction) -> list[Json]:
             subject = _find(req, tx, kind)[1].id if kind else self.decisions.run_for(tx, req.caller, req.id).id
-            # Only what went to a planner on this host can hold a personal field.
+            # Only a prompt to a planner on this host can hold a personal field.
             return [
                 vars(one) | ({"body": req.redact(one.body)} if one.purpose == "plan" else {})
                 for one in tx.disclosures.of(subject)

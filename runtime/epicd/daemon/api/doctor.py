@@ -1,4 +1,4 @@
-"""The usual faults of a set-up, as the running daemon sees them."""
+"""The route behind `epicctl doctor`, which checks the running daemon for common faults."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
@@ -44,7 +44,7 @@ class DoctorApi:
         findings = [
             *self._check_config(req),
             *await asyncio.to_thread(
-                lambda: [*_check_files(req), *check_state_folder(self.state), self._check_audit(req)]
+                lambda: [*_check_files(req), *check_state_folder(self.state), self._check_audit()]
             ),
             *_check_servers(await self.overview.servers(req)),
             *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(req.config.servers.values()))),
@@ -58,9 +58,8 @@ class DoctorApi:
     def _check_config(self, req: ApiRequest) -> Iterator[Diagnostic]:
         config, model = req.config, self.planning.status
         if self.holder.error:
-            yield from (
-                Diagnostic("config", "fault", f"a reload was refused: {one}") for one in self.holder.error.splitlines()
-            )
+            for line in self.holder.error.splitlines():
+                yield Diagnostic("config", "fault", f"a reload was refused: {line}")
         else:
             yield Diagnostic("config", "ok", f"{config.root} has {pluralize(len(config.agents), 'agent')}")
         yield from (Diagnostic("config", "warning", str(warning)) for warning in config.warnings[:20])
@@ -69,19 +68,18 @@ class DoctorApi:
                 text = f"{server.name} can read the daemon's keys and forge the audit log"
                 yield Diagnostic("servers", "warning", text, "remove its hide_daemon_files: false")
         if model.state == "failed":
-            yield Diagnostic(
-                "model", "fault", f"{model.model}: {model.detail}", "`epicctl models pull` fetches and checks it"
-            )
+            text = f"{model.model}: {model.detail}"
+            yield Diagnostic("model", "fault", text, "`epicctl models pull` fetches and checks it")
         else:
             yield Diagnostic("model", "ok" if model.state == "ready" else "warning", f"{model.model} is {model.state}")
 
-    def _check_audit(self, req: ApiRequest) -> Diagnostic:
+    def _check_audit(self) -> Diagnostic:
         if (report := self.audit.verify()).ok:
             return Diagnostic("audit", "ok", "the log verifies")
         return Diagnostic("audit", "fault", f"the log does not verify: {report.error}", "see `epicctl audit verify`")
 
     def _check_tool_names(self, req: ApiRequest) -> Iterator[Diagnostic]:
-        """A misspelt tool under `deny` denies nothing. Only a running daemon knows what each server offers."""
+        """A misspelt tool under `deny` denies nothing, and only a running daemon knows each server's tools."""
         for placed in req.config.placed:
             for path, glob in cross_checks.tool_references(placed.document):
                 server, dot, _ = glob.partition(".")
@@ -104,9 +102,8 @@ class DoctorApi:
             elif one.trigger.file and not (folder := (config.root / one.trigger.file).parent).is_dir():
                 yield Diagnostic("triggers", "warning", f"{one.id} watches {folder}, which is not there")
             elif one.trigger.webhook and not config.runtime.webhooks.listen:
-                yield Diagnostic(
-                    "triggers", "warning", f"{one.id} is reached only on the socket", "set webhooks.listen"
-                )
+                text = f"{one.id} is reached only on the socket"
+                yield Diagnostic("triggers", "warning", text, "set webhooks.listen")
         if self.triggers.active and not config.runtime.notifications:
             text = "agents run by themselves, and nobody is told when one needs a person"
             yield Diagnostic("notifications", "warning", text, "add notifications to the Runtime")
@@ -123,9 +120,8 @@ def _check_files(req: ApiRequest) -> Iterator[Diagnostic]:
     files = [root / name for name in read_files(root).contents]
     for path in sorted({root, *files, *(file.parent for file in files)}):
         if path.exists() and path.stat().st_mode & 0o002:
-            yield Diagnostic(
-                "config", "fault", f"any user can write to {path}, and so run programs", f"chmod o-w {path}"
-            )
+            text = f"any user can write to {path}, and so run programs"
+            yield Diagnostic("config", "fault", text, f"chmod o-w {path}")
     yield from (Diagnostic("config", "warning", str(warning)) for warning in misplaced_files(root))
 
 

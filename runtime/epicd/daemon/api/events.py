@@ -1,4 +1,4 @@
-"""A run's events: its audit records, its answer in pieces while that is written, and what remote agents send."""
+"""The server-sent event stream of a run: audit records, answer deltas and remote agents' events."""
 
 import asyncio
 import json
@@ -36,23 +36,20 @@ class EventsApi:
         resumed = req.http.headers.get("last-event-id", "").strip() or "0"
         if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
             raise InvalidError("Last-Event-ID must be the id of an event")
-        await self.store.read(
-            partial(self._read, req, _LAST_SEQ)
-        )  # so that a missing run is a 404, not an empty stream
+        await self.store.read(partial(self._read, req, _LAST_SEQ))  # a missing run is a 404, not an empty stream
         return StreamingResponse(
             self._stream(req, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
         )
 
     def _read(self, req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
-        return self.decisions.run_for(tx, req.caller, req.id), tx.records.between(
-            after, _LAST_SEQ, RecordQuery(run=req.id)
-        )
+        run = self.decisions.run_for(tx, req.caller, req.id)
+        return run, tx.records.between(after, _LAST_SEQ, RecordQuery(run=run.id))
 
     async def _stream(self, req: ApiRequest, after: int) -> AsyncIterator[str]:
         draft, resumed, last_sent = _DraftCursor(), after, 0
-        with self.run_events.watching(req.id) as news:
+        with self.run_events.watching(req.id) as changed:
             while True:
-                news.clear()
+                changed.clear()
                 run, records = await self.store.read(partial(self._read, req, after))
                 ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
                 remote = deque(
@@ -63,31 +60,30 @@ class EventsApi:
                     while remote and remote[0].after < record.seq:
                         yield _transient_event(req, remote.popleft())
                     after, event = record.seq, json.loads(chain.line(record))
-                    yield f"id: {record.seq}\n" + _sse(
-                        event | (ending if run.state.ended and record.type == ending["type"] else {})
-                    )
+                    is_last = run.state.ended and record.type == ending["type"]
+                    yield f"id: {record.seq}\n" + _sse(event | ending if is_last else event)
                 for one in remote:
                     yield _transient_event(req, one)
                 if run.state.ended and not after:  # its records have been pruned
                     yield _sse({"run": run.id, "data": {}} | ending)
                 if run.state.ended or self.run_events.stopped:
                     return
-                for event in draft.news(self.run_events.draft(req.id)):
+                for event in draft.unsent(self.run_events.draft(req.id)):
                     yield _sse(event)
                 try:
-                    await asyncio.wait_for(news.wait(), _KEEPALIVE_SECONDS)
+                    await asyncio.wait_for(changed.wait(), _KEEPALIVE_SECONDS)
                 except TimeoutError:
                     yield ": still here\n\n"
 
 
 class _DraftCursor:
-    """How much of an answer one reader has been sent. These events have no id: a new reader gets it from the start."""
+    """Tracks how much of a draft answer a reader has been sent. Deltas have no id, so a new reader gets them all."""
 
     def __init__(self) -> None:
         self._pieces: list[str] | None = None
         self._sent = 0
 
-    def news(self, pieces: list[str] | None) -> Iterator[Json]:
+    def unsent(self, pieces: list[str] | None) -> Iterator[Json]:
         if pieces is not self._pieces:
             if self._sent:
                 yield {"type": "answer.reset", "data": {}}

@@ -1,4 +1,4 @@
-"""An agent as an MCP server."""
+"""The route that serves an agent as an MCP server."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Jobs, their artifacts and their evaluation."""
+"""Routes for jobs, their artifacts and their evaluation."""
 
 import asyncio
 import time
@@ -12,9 +12,8 @@ from typing_extensions import TypedDict
 
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.queues import ReasonBody
-from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import RunsApi, WaitOption
+from epicd.daemon.api.request import ApiRequest, ListQuery, ReasonBody, RequestModel, WaitOption
+from epicd.daemon.api.runs import RunsApi
 from epicd.domain.errors import NotFoundError
 from epicd.domain.jobs import Job, JobState
 from epicd.domain.runs import RunState
@@ -26,10 +25,8 @@ from epicd.jobs.service import JobService
 from epicd.store.database import Store, Transaction
 
 
-class _Listing(RequestModel):
-    agent: str | None = None
+class _Listing(ListQuery):
     state: JobState | None = None
-    limit: int | None = Field(None, ge=1)
 
 
 class _Supply(RequestModel):
@@ -116,7 +113,7 @@ class JobsApi:
 
     @operation("Get a job's artifact, by name or hash")
     async def artifact(self, req: ApiRequest) -> JobArtifactView:
-        """The newest of that name, or any version by its hash."""
+        """A name selects the newest version, and a hash selects any version."""
         key = req.http.path_params["key"]
 
         def read(tx: Transaction) -> JobArtifactView:
@@ -128,7 +125,7 @@ class JobsApi:
         return await self.store.read(read)
 
     async def _wait_for_job(self, req: ApiRequest, seconds: float) -> JobView:
-        """Waits for its run, then for its evaluator's, and then for that run's verdict."""
+        """Waits for the job's run, its evaluator's run and then the verdict."""
 
         def read(tx: Transaction) -> JobView:
             return _view(req, tx, self.jobs.get(tx, req.caller, req.id))
@@ -136,7 +133,7 @@ class JobsApi:
         deadline = time.monotonic() + seconds
         for which in ("run", "evaluator_run") if seconds else ():
             if run_id := (await self.store.read(read))[which]:
-                with suppress(NotFoundError):  # retention has dropped it
+                with suppress(NotFoundError):  # retention has dropped the run
                     await self.runs.wait_for_run(req, run_id, deadline - time.monotonic())
         while (view := await self.store.read(read))["at_work"] and time.monotonic() < deadline:
             await asyncio.sleep(0.05)

@@ -1,4 +1,4 @@
-"""Knowledge bases: how each stands, and searching one."""
+"""Routes that list and search knowledge bases."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,13 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel
 from epicd.domain.errors import ForbiddenError
 from epicd.domain.passages import Ranking
 from epicd.domain.values import Json, shorten
 from epicd.domain.views import build_view
 from epicd.egress.embedding import Requester
-from epicd.policy.access import is_host_admin, may_use
+from epicd.policy.access import is_host_admin
 from epicd.retrieval.service import RetrievalService
 
 
@@ -52,5 +51,4 @@ class KnowledgeApi:
 
 
 def _may_search(req: ApiRequest, base: str) -> bool:
-    agents = req.config.agents.values()
-    return is_host_admin(req.caller) or any(base in one.knowledge and may_use(req.caller, one.groups) for one in agents)
+    return is_host_admin(req.caller) or any(base in one.knowledge for one in req.usable_agents())

@@ -1,4 +1,4 @@
-"""Logging in to an MCP server with OAuth, and out again. No reply or record holds a token or a code."""
+"""Routes for OAuth login to an MCP server. No reply or audit record holds a token or a code."""
 
 from dataclasses import dataclass
 
@@ -34,9 +34,8 @@ class LoginsApi:
 
     @operation("Finish an OAuth login")
     async def finish(self, req: ApiRequest, body: _Callback) -> Json:
-        return await self._logged_in(
-            req, await self.federation.oauth(req.id).finish_login(req.caller.user, body.callback)
-        )
+        scopes = await self.federation.oauth(req.id).finish_login(req.caller.user, body.callback)
+        return await self._logged_in(req, scopes)
 
     @operation("Drop and revoke a server's OAuth tokens")
     async def logout(self, req: ApiRequest) -> Json:

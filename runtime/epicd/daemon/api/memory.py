@@ -1,4 +1,4 @@
-"""What agents remember."""
+"""Routes that list, save, recall and delete memories."""
 
 from dataclasses import dataclass
 from typing import Literal, NotRequired
@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.request import ApiRequest, ListQuery, RequestModel
 from epicd.domain import tenants
 from epicd.domain.callers import Role
 from epicd.domain.calls import Trust
@@ -23,10 +23,8 @@ from epicd.store.database import Store, Transaction
 from epicd.tools.path_guard import PathGuard
 
 
-class _Listing(RequestModel):
-    agent: str | None = None
+class _Listing(ListQuery):
     workspace: str | None = None
-    limit: int | None = Field(None, ge=1)
 
 
 class _Scoped(RequestModel):
@@ -85,7 +83,7 @@ class MemoryApi:
 
     @operation("Save a memory")
     async def save(self, req: ApiRequest, body: _Save) -> MemoryView:
-        # No policy is asked here, and the text will steer other people's runs. So only an admin's word is trusted.
+        # No policy checks this text, and it will influence other people's runs, so only an admin's text is trusted.
         trust = Trust.STRUCTURED if req.caller.role is Role.ADMIN and not body.untrusted else Trust.UNSTRUCTURED
         scope, draft = self._scope(req, body), MemoryDraft(body.text, trust, {"user": req.caller.user}, body.importance)
         return _view(req, await self.store.transact(lambda tx: self.memory.save(tx, scope, draft)))

@@ -1,4 +1,4 @@
-"""The table of routes as an OpenAPI 3.1 description."""
+"""Builds the OpenAPI 3.1 description from the table of routes."""
 
 import re
 from collections.abc import Callable
@@ -44,7 +44,7 @@ class ErrorView(TypedDict):
 
 
 def describe(routes: Routes) -> Json:
-    """Leaves out each route whose function is no `operation`, such as one that speaks another protocol."""
+    """Omits routes whose handler is not an `operation`, such as those of MCP and A2A."""
     schemas: Json = {}
 
     def schema(type_: Any) -> Json:
@@ -126,7 +126,7 @@ def _query(model: type[BaseModel], schema: Schema) -> list[Json]:
 
 
 def _never_null(schema: Json) -> Json:
-    """A query cannot spell null. It leaves the parameter out."""
+    """A query string has no null: the client omits the parameter."""
     rest = {key: value for key, value in schema.items() if key != "anyOf" and (key, value) != ("default", None)}
     choices = [one for one in schema.get("anyOf", ()) if one != {"type": "null"}]
     return rest | ({"anyOf": choices} if len(choices) > 1 else next(iter(choices), {}))
@@ -138,5 +138,5 @@ def _body(model: type[BaseModel], schema: Schema) -> Json:
 
 
 def _json(type_: Any, schema: Schema) -> Json:
-    # As the item of a list, a named type is given by reference.
+    # Wrapping the type in a list makes pydantic emit a $ref for it.
     return {"application/json": {"schema": schema(list[type_])["items"]}}

@@ -1,4 +1,4 @@
-"""The daemon as a whole: status, agents, servers and tools, and the switches for them."""
+"""Routes for the daemon as a whole: status, agents, servers, tools, reload, pause and metrics."""
 
 import asyncio
 import os
@@ -15,8 +15,7 @@ from typing_extensions import TypedDict
 
 from epicd.config.documents.server import Server
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.queues import ReasonBody
-from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
 from epicd.daemon.dispatcher import Dispatcher
 from epicd.daemon.reload import ConfigHolder, Reloader
 from epicd.domain.callers import Role
@@ -28,7 +27,6 @@ from epicd.federation.servers import Federation
 from epicd.gate.catalog import Catalog
 from epicd.gate.decisions import DecisionService
 from epicd.planner.service import PlannerService
-from epicd.policy.access import may_use
 from epicd.policy.risk import assess_offered
 from epicd.store.database import Store, Transaction
 
@@ -168,8 +166,7 @@ class OverviewApi:
                 "disclosure": agent.disclosure,
                 "steps": len(agent.steps),
             }
-            for agent in req.config.agents.values()
-            if may_use(req.caller, agent.groups)
+            for agent in req.usable_agents()
         ]
 
     @operation("List the servers")

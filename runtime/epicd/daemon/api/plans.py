@@ -1,4 +1,4 @@
-"""Asking the planner what it would do. Nothing here runs a call."""
+"""Routes that show what the planner would do, without running a call."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel
 from epicd.domain.calls import Proposal
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Stop, Task, ToolMatch
@@ -73,11 +72,10 @@ class PlansApi:
 
     @operation("The calls that a run would make before it needs a result")
     async def plan(self, req: ApiRequest, body: _Plan) -> PlanView:
-        planning = self.planning
         request, secrets = req.active.redactor.withhold(body.input)
         agent = None if body.agent is None else req.agent(body.agent)
         if agent:
-            task = await planning.task(agent, agent.tools, request)
+            task = await self.planning.task(agent, agent.tools, request)
         else:
             try:
                 tools = [parse_tool("", raw) for raw in body.tools or ()]
@@ -87,7 +85,7 @@ class PlansApi:
         steps = await self.planner.plan_ahead(task, agent)
         if isinstance(steps, list) and (fault := await self._fault(steps, task)):
             steps = Stop("declined", f"The planner's call does not fit the tool's schema: {fault}")
-        shortlist = _ranked(await planning.shortlist(task, 8))
+        shortlist = _ranked(await self.planning.shortlist(task, 8))
         if isinstance(steps, Stop):
             no_call: Json = {"tool": None, "arguments": {}, "sources": {}, "calls": []}
             return build_view(
@@ -101,7 +99,7 @@ class PlansApi:
         return build_view(PlanView, first, **calls[0], **details, calls=calls, shortlist=shortlist)
 
     async def _fault(self, steps: Sequence[Proposal], task: Task) -> str | None:
-        """In a run, the gate would refuse such a call."""
+        """The first schema violation among the steps. In a run, the gate would refuse that call."""
         for_agent = any(one.server for one in task.tools)
         offered = await self.planning.tools(tuple(one.tool for one in steps)) if for_agent else ()
         tools = {one.name: one for one in (*task.tools, *offered)}
@@ -115,8 +113,8 @@ class PlansApi:
     @operation("Search an agent's tools, best first")
     async def search(self, req: ApiRequest, body: _Search) -> list[MatchView]:
         query = req.active.redactor.without_secrets(body.query)
-        agent, planning = req.agent(body.agent), self.planning
-        return _ranked(await planning.shortlist(await planning.task(agent, agent.tools, query), body.limit))
+        agent = req.agent(body.agent)
+        return _ranked(await self.planning.shortlist(await self.planning.task(agent, agent.tools, query), body.limit))
 
 
 def _ranked(matches: Sequence[ToolMatch]) -> list[MatchView]:

@@ -1,4 +1,4 @@
-"""Explaining a decision, and replaying recorded calls under a proposed policy."""
+"""Routes that explain a policy decision and replay recorded calls under a proposed policy."""
 
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ class PoliciesApi:
         facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
         explained = await evaluating(active.rulebook.explanation, facts)
 
-        # The policy's own verdict is still shown for a call that would not get so far.
+        # The policy's own verdict is still shown for a call that an earlier check would refuse.
         if not any_glob_matches(agent.tools, situation.tool):
             reason = f'{situation.tool} is not among the tools of "{agent.name}"'
             return explained | {"tier": Tier.DENY, "rule": "capability", "reason": reason, "terms": None}

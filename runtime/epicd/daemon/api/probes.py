@@ -1,4 +1,4 @@
-"""For a load balancer or a container's supervisor, which has no token. The status is all that they tell."""
+"""Liveness and readiness probes. They need no token, so they reveal nothing but a status."""
 
 from collections.abc import Callable
 from contextlib import suppress

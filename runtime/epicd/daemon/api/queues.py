@@ -1,4 +1,4 @@
-"""The approval queue and the review queue."""
+"""Routes that list and decide approvals and reviews."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
 from epicd.domain.approvals import Approval, Review, ReviewState
 from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.reports.approval_view import ApprovalView, ReviewView, approval_view, review_view
@@ -17,10 +17,6 @@ from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
 Q = TypeVar("Q", Approval, Review)
-
-
-class ReasonBody(RequestModel):
-    reason: str | None = Field(None, max_length=2000)
 
 
 class _Listing(RequestModel):
@@ -80,7 +76,7 @@ class QueuesApi:
         table: Callable[[Transaction], Rows[Q]],
         view: Callable[[ApiRequest, Transaction, Q], Mapping[str, object]],
     ) -> Response:
-        """The pending ones, oldest first; or all of them, newest first."""
+        """Lists pending items oldest first, or all items newest first."""
 
         def visible(tx: Transaction, item: Q) -> Mapping[str, object] | None:
             return view(req, tx, item) if self.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None

@@ -1,4 +1,4 @@
-"""A run as an incident report."""
+"""The route that renders a run's incident report."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""One request: who sent it, and what it holds."""
+"""An API request: its caller, and the parsing of its query and body."""
 
 import json
 from dataclasses import dataclass
@@ -17,12 +17,26 @@ from epicd.domain.values import shorten, value_fault
 from epicd.policy.viewer import Viewer
 
 MAX_BODY_BYTES = 32 << 20
+MAX_INPUT = 100_000  # characters of a request in words
 M = TypeVar("M", bound=BaseModel)
 Timestamp = Annotated[AwareDatetime, Field(ge=datetime(1900, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 
 
 class RequestModel(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class WaitOption(RequestModel):
+    wait: float = Field(0, ge=0, le=86400)
+
+
+class ReasonBody(RequestModel):
+    reason: str | None = Field(None, max_length=2000)
+
+
+class ListQuery(RequestModel):
+    agent: str | None = None
+    limit: int | None = Field(None, ge=1)
 
 
 @dataclass(frozen=True)

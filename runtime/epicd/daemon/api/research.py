@@ -1,4 +1,4 @@
-"""Research, the ledger of claims, and the registry of empty queries."""
+"""Routes for research runs, the ledger of claims and the cache of empty queries."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -12,15 +12,14 @@ from epicd.config.documents.fields import Duration, Name
 from epicd.config.documents.research import ResearchConfig, Tier
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import RunsApi, WaitOption
+from epicd.daemon.api.request import ApiRequest, ListQuery, RequestModel, WaitOption
+from epicd.daemon.api.runs import RunsApi
 from epicd.domain import times
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.research import MAX_QUESTION, Claim, EmptyQuery
 from epicd.domain.values import Json
 from epicd.gate.decisions import DecisionService
 from epicd.knowledge.words import fold
-from epicd.policy.access import may_use
 from epicd.reports.run_view import RunView
 from epicd.research import empty_query_cache, ledger
 from epicd.research.dialects import EngineQuery, QueryDialect, engine_named
@@ -48,12 +47,7 @@ class _Preview(_Question):
     engine: Name | None = None
 
 
-class _Listing(RequestModel):
-    agent: str | None = None
-    limit: int | None = Field(None, ge=1)
-
-
-class _Search(_Listing):
+class _Search(ListQuery):
     run: str | None = None
     text: str = Field("", max_length=MAX_QUESTION)
     contradicted: bool = False
@@ -113,7 +107,7 @@ class ResearchApi:
         wanted = fold(query.text).split()
 
         def view(tx: Transaction, claim: Claim) -> Json | None:
-            # What is searched is what this caller is shown, so that a search cannot give a personal field away.
+            # Search the redacted text, so that a match cannot reveal a personal field.
             text = fold(req.redact(claim.text))
             shown = self._claim(req, tx, claim) if all(word in text for word in wanted) else None
             return shown if shown and (shown["contradictions"] or not query.contradicted) else None
@@ -122,14 +116,13 @@ class ResearchApi:
 
     @operation("Get a claim, with its citations and contradictions")
     async def claim(self, req: ApiRequest) -> Json:
-        if shown := await self.store.read(
-            lambda tx: self._claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None
-        ):
+        shown = await self.store.read(lambda tx: self._claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None)
+        if shown:
             return shown
         raise NotFoundError(f'there is no claim "{req.id}"; `epicctl ledger` lists them')
 
     @operation("List the premium queries that have come back empty", list[Json])
-    async def empty_queries(self, req: ApiRequest, query: _Listing) -> Response:
+    async def empty_queries(self, req: ApiRequest, query: ListQuery) -> Response:
 
         def view(_tx: Transaction, entry: EmptyQuery) -> Json | None:
             if entry.forget_at <= times.now() or not req.may_see(entry.agent, entry.tenant):
@@ -182,8 +175,7 @@ class ResearchApi:
 def _researcher(req: ApiRequest, name: str | None) -> Agent:
     if name is not None:
         return req.agent(name)
-    agents = req.config.agents.values()
-    capable = [one for one in agents if can_research(one) and may_use(req.caller, one.groups)]
+    capable = [one for one in req.usable_agents() if can_research(one)]
     if not capable:
         raise InvalidError("no agent can research; give one knowledge, or sources under research")
     if len(capable) > 1:

@@ -10,9 +10,9 @@ from epicd.domain.errors import ForbiddenError, UnauthorizedError
 @dataclass(frozen=True)
 class RouteAccess:
     roles: tuple[Role, ...]
-    tenants: bool = False  # the route keeps each tenant to its own; any other is for the host's people
+    tenants: bool = False  # tenants may use the route, whose handler limits each to its own data
     network: bool = True
-    anyone: bool = False  # it needs no token and no role
+    anyone: bool = False  # no token and no role is needed
 
     def check(self, caller: Caller, *, on_network: bool) -> None:
         if self.anyone:

@@ -18,7 +18,6 @@ from epicd.daemon.api.dashboards import DashboardsApi
 from epicd.daemon.api.doctor import DoctorApi
 from epicd.daemon.api.events import EventsApi
 from epicd.daemon.api.gateway import GatewayApi
-from epicd.daemon.api.inbox import InboxApi
 from epicd.daemon.api.jobs import JobsApi
 from epicd.daemon.api.knowledge import KnowledgeApi
 from epicd.daemon.api.logins import LoginsApi
@@ -188,10 +187,10 @@ ROUTES: Routes = [
     ("POST", "/v1/console/links", LOCAL_VIEWERS, ConsoleApi.link),
     ("POST", "/v1/console/session", ANYONE, ConsoleApi.log_in),
     ("DELETE", "/v1/console/session", ANY_VIEWERS, ConsoleApi.log_out),
-    ("GET", "/v1/console/approvals", ANY_VIEWERS, InboxApi.approvals),
-    ("GET", "/v1/console/approvals/{id}", ANY_VIEWERS, InboxApi.approval),
-    ("GET", "/v1/console/reviews", ANY_VIEWERS, InboxApi.reviews),
-    ("GET", "/v1/console/reviews/{id}", ANY_VIEWERS, InboxApi.review),
+    ("GET", "/v1/console/approvals", ANY_VIEWERS, ConsoleApi.approvals),
+    ("GET", "/v1/console/approvals/{id}", ANY_VIEWERS, ConsoleApi.approval),
+    ("GET", "/v1/console/reviews", ANY_VIEWERS, ConsoleApi.reviews),
+    ("GET", "/v1/console/reviews/{id}", ANY_VIEWERS, ConsoleApi.review),
     ("GET", "/v1/dashboards/telemetry", VIEWERS, DashboardsApi.telemetry),
     ("GET", "/v1/dashboards/economics", VIEWERS, DashboardsApi.economics),
     ("GET", "/v1/dashboards/retrieval", VIEWERS, DashboardsApi.retrieval),

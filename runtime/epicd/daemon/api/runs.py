@@ -1,7 +1,8 @@
-"""Starting runs, reading them, and changing their course."""
+"""Routes that start, read, wait for, cancel and steer runs."""
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -13,7 +14,7 @@ from epicd.agent.correlation import correlate
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, ListQuery, ReasonBody, RequestModel, WaitOption
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
@@ -27,13 +28,8 @@ from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
 from epicd.store.database import Store, Transaction
 
-MAX_INPUT = 100_000
 MAX_EVENT_BYTES = 1 << 20
 _NOT_ACTIVE = [f"run.{state}" for state in RunState if not state.active]
-
-
-class WaitOption(RequestModel):
-    wait: float = Field(0, ge=0, le=86400)
 
 
 class _Start(WaitOption):
@@ -67,16 +63,13 @@ class _Direct(_Start):
     arguments: dict[str, Any] = Field({})
 
 
-class _Listing(RequestModel):
-    agent: str | None = None
+class _Listing(ListQuery):
     state: RunState | None = None
-    limit: int | None = Field(None, ge=1)
     results: bool = True
 
 
-class _Resolution(RequestModel):
+class _Resolution(ReasonBody):
     outcome: Literal["succeeded", "failed"]
-    reason: str | None = Field(None, max_length=2000)
 
 
 @dataclass(frozen=True)
@@ -96,16 +89,8 @@ class RunsApi:
         if len(canonical(body.event)) > MAX_EVENT_BYTES:
             raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
         files = tuple((one.name, one.data) for one in body.attachments)
-        request = _request(
-            req,
-            body,
-            input=body.input,
-            thread=body.thread,
-            persona=body.persona,
-            test=body.test,
-            files=files,
-            event=body.event,
-        )
+        options = body.model_dump(include={"input", "thread", "persona", "test"})
+        request = _request(req, body, files=files, event=body.event, **options)
         return await self.launch(req, request, body.wait)
 
     @operation("Start a run of one call, with no model")
@@ -164,7 +149,7 @@ class RunsApi:
         return self.decisions.run_for(tx, req.caller, req.id)
 
     async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> RunView:
-        """Starts a run, and waits that long for it to end or to wait for a person."""
+        """Starts a run, and waits up to `seconds` for it to end or to need a person."""
         with self.queue_slot(request.agent):
             prepare = partial(self.admission.prepare, req.caller, request)
             start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
@@ -172,7 +157,7 @@ class RunsApi:
         return await self.wait_for_run(req, run.id, seconds, known=True)
 
     async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> RunView:
-        """`known` says that it exists and that the caller may see it, which need not then be checked before waiting."""
+        """With `known`, the caller has just started the run, so the access check can wait until the reply."""
 
         def read(even_if_active: bool, tx: Transaction) -> RunView | None:
             if known and not even_if_active and tx.runs.state_of(run_id).active:
@@ -189,23 +174,11 @@ class RunsApi:
                 left = deadline - time.monotonic()
                 if view := await self.store.read(partial(read, self.run_events.stopped or left <= 0)):
                     return view
-                await _at_most(left, changed)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(left):
+                        await changed.wait()
 
 
 def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:
-    return RunRequest(
-        body.agent,
-        RunLimits(body.scopes, body.endpoints, body.expires),
-        trace=req.trace,
-        workspace=body.workspace,
-        **what,
-    )
-
-
-async def _at_most(seconds: float, event: asyncio.Event) -> None:
-    """The event is set at the end, either way."""
-    timer = asyncio.get_running_loop().call_later(seconds, event.set)
-    try:
-        await event.wait()
-    finally:
-        timer.cancel()
+    limits = RunLimits(body.scopes, body.endpoints, body.expires)
+    return RunRequest(body.agent, limits, trace=req.trace, workspace=body.workspace, **what)

@@ -1,4 +1,4 @@
-"""Skills, and which of them a request is for."""
+"""Routes that list skills and show which skill a request would get."""
 
 import asyncio
 from dataclasses import dataclass
@@ -7,13 +7,12 @@ from pydantic import Field
 
 from epicd.config.skills import SkillFile
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel
 from epicd.domain.errors import NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import Json
 from epicd.planner.run_planner import RunPlanner
-from epicd.policy.access import is_host_admin, may_use
+from epicd.policy.access import is_host_admin
 from epicd.tools.discovery import reference_files
 
 
@@ -39,15 +38,11 @@ class SkillsApi:
     async def show(self, req: ApiRequest) -> Json:
         visible, name, config = _visible(req), req.id.lower(), req.config
         if name not in visible:
-            raise NotFoundError(
-                f'there is no skill "{req.id}"{did_you_mean(name, visible) or "; `epicctl skills` lists them"}'
-            )
+            hint = did_you_mean(name, visible) or "; `epicctl skills` lists them"
+            raise NotFoundError(f'there is no skill "{req.id}"{hint}')
         found = config.skills[name]
-        more = {
-            "steps": found.skill.steps,
-            "body": found.skill.body,
-            "files": await asyncio.to_thread(reference_files, (config.root / found.file).parent),
-        }
+        files = await asyncio.to_thread(reference_files, (config.root / found.file).parent)
+        more = {"steps": found.skill.steps, "body": found.skill.body, "files": files}
         return _view(req, found, visible[name]) | dict(req.redact_host_data(req.without_secrets(more)))
 
     @operation("The skill that a request would get")
@@ -59,11 +54,11 @@ class SkillsApi:
 
 
 def _visible(req: ApiRequest) -> dict[str, list[str]]:
-    """Each with those of the caller's agents that may use it. Only the host's admin sees one that none may."""
+    """Maps each skill to the caller's agents that may use it. Only the host's admin sees a skill with none."""
     config = req.config
     users: dict[str, list[str]] = {name: [] for name in sorted(config.skills)}
-    for agent in config.agents.values():
-        for name in config.skills_of(agent) if may_use(req.caller, agent.groups) else ():
+    for agent in req.usable_agents():
+        for name in config.skills_of(agent):
             users[name].append(agent.name)
     return {name: agents for name, agents in users.items() if agents or is_host_admin(req.caller)}
 

@@ -1,4 +1,4 @@
-"""Conversations."""
+"""Routes for threads, which are conversations with an agent."""
 
 from dataclasses import dataclass
 from typing import NotRequired
@@ -9,17 +9,12 @@ from typing_extensions import TypedDict
 
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel
+from epicd.daemon.api.request import ApiRequest, ListQuery, RequestModel
 from epicd.domain.threads import Thread
 from epicd.domain.values import Json, shorten
 from epicd.domain.views import build_view
 from epicd.runs.threads import ThreadService
 from epicd.store.database import Store, Transaction
-
-
-class _Listing(RequestModel):
-    agent: str | None = None
-    limit: int | None = Field(None, ge=1)
 
 
 class _Fork(RequestModel):
@@ -46,7 +41,7 @@ class ThreadsApi:
     threads: ThreadService
 
     @operation("List threads, newest first", list[ThreadView])
-    async def index(self, req: ApiRequest, query: _Listing) -> Response:
+    async def index(self, req: ApiRequest, query: ListQuery) -> Response:
 
         def view(tx: Transaction, thread: Thread) -> ThreadView | None:
             return _view(req, tx, thread) if self.threads.may_see(req.caller, thread) else None

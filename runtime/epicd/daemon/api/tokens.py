@@ -1,4 +1,4 @@
-"""Bearer tokens for the TCP listener."""
+"""Routes that list, create and revoke bearer tokens."""
 
 from dataclasses import dataclass
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""Triggers, automations and the channels of notifications."""
+"""Routes for triggers, automations and notification channels."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,8 +10,8 @@ from starlette.responses import Response
 from epicd.config.documents.fields import Name
 from epicd.config.documents.triggers import Schedule
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
-from epicd.daemon.api.runs import RunsApi, WaitOption
+from epicd.daemon.api.request import ApiRequest, RequestModel, WaitOption, validate_input
+from epicd.daemon.api.runs import RunsApi
 from epicd.daemon.listeners.webhooks import WebhookListener
 from epicd.domain import times
 from epicd.domain.callers import Role
@@ -64,7 +64,7 @@ class TriggersApi:
 
     @operation("Fire a trigger now")
     async def fire(self, req: ApiRequest, body: _Fire) -> RunView:
-        """With the authority of whoever asks."""
+        """The run has the caller's authority."""
         active = self._find(req)
         req.agent(active.agent)
         if active.tenant != req.caller.tenant:
@@ -87,9 +87,8 @@ class TriggersApi:
 
     @operation("Create an automation")
     async def create(self, req: ApiRequest, body: _Automation) -> Json:
-        schedule = validate_input(
-            Schedule, body.model_dump(include=set(Schedule.model_fields), exclude_none=True), "body"
-        )
+        given = body.model_dump(include=set(Schedule.model_fields), exclude_none=True)
+        schedule = validate_input(Schedule, given, "body")
         name = body.name or new_id("auto")[:13]
         active = await self.triggers.create(req.caller, body.agent, name, schedule, RunLimits(body.scopes))
         return await self.store.read(lambda tx: self._view(req, tx, active))
@@ -144,12 +143,7 @@ class TriggersApi:
             "scopes": automation and automation.scopes,
             "next": upcoming and times.stamp(upcoming),
             "last": last
-            and {
-                "at": last.created_at,
-                "state": run.state if run else last.state,
-                "run": last.run,
-                "reason": last.reason,
-            },
+            and {"at": last.created_at, "state": (run or last).state, "run": last.run, "reason": last.reason},
             "error": self.triggers.watch_error(active),
         }
 

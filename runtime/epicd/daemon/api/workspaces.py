@@ -1,4 +1,4 @@
-"""Workspaces: folders in the state folder, each for the files of the runs that name it."""
+"""Routes for workspaces, the folders under the state folder that hold runs' files."""
 
 import asyncio
 from collections.abc import Iterator
@@ -25,7 +25,6 @@ from epicd.domain.events import WorkspaceRemoved
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
-from epicd.policy.access import may_use
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 from epicd.tools.files import workspaces
@@ -61,11 +60,8 @@ class WorkspacesApi:
 
     @operation("List workspaces", heavy=True)
     async def index(self, req: ApiRequest) -> list[WorkspaceView]:
-        return await asyncio.to_thread(
-            lambda: [
-                self._view(req, name) for name in workspaces.names(self.paths, req.caller.tenant) if _may_see(req, name)
-            ]
-        )
+        names = await asyncio.to_thread(workspaces.names, self.paths, req.caller.tenant)
+        return await asyncio.to_thread(lambda: [self._view(req, name) for name in names if _may_see(req, name)])
 
     @operation("Get a workspace")
     async def show(self, req: ApiRequest) -> WorkspaceView:
@@ -73,36 +69,34 @@ class WorkspacesApi:
 
     @operation("Create a workspace")
     async def create(self, req: ApiRequest, body: _Named) -> WorkspaceView:
-        name, paths = body.name, self.paths
+        name = body.name
         if not _may_see(req, stored := req.stored_name(name)):
             raise ForbiddenError(f'no agent that you may use has "{name}" among its other_workspaces')
         if len(stored.encode()) > _MAX_FILE_NAME:
             raise InvalidError("name: this is too long for the name of a folder; choose a shorter one")
 
         def make(tx: Transaction) -> None:
-            if stored in (names := workspaces.names(paths, req.caller.tenant)):
+            if stored in (names := workspaces.names(self.paths, req.caller.tenant)):
                 raise ConflictError(f'the workspace "{name}" exists already')
             if sum(tenants.owner(one) == req.caller.tenant for one in names) >= MAX_WORKSPACES:
                 raise TooLargeError(f"there may be {MAX_WORKSPACES:,} workspaces; remove one first")
             self.journal.record(tx, "workspace.created", actor=req.caller.user, workspace=stored)
             with _mapping_os_errors(f'create the workspace "{name}"'):
-                paths.workspace(stored).mkdir(parents=True)
+                self.paths.workspace(stored).mkdir(parents=True)
 
         await self.store.transact(make)
         return await asyncio.to_thread(self._view, req, stored)
 
     @operation("Remove a workspace, with its files and memories")
     async def remove(self, req: ApiRequest, query: _Removal) -> Json:
-        force, paths = query.force, self.paths
-
         def trash(tx: Transaction) -> str:
-            """One rename, so that no run finds half of it, and none starts between the check and the removal."""
-            folder = paths.workspace(stored := self._existing(req))
+            """One rename inside the transaction: no run sees half a workspace, or starts after the check."""
+            folder = self.paths.workspace(stored := self._existing(req))
             name = req.visible_name(stored)
             if run := _run_in(tx, stored):
                 raise ConflictError(f'{run.id} is {run.state} in the workspace "{name}"; wait for it, or cancel it')
             with _mapping_os_errors(f'remove the workspace "{name}"'):
-                if not force and not workspaces.is_empty(folder):
+                if not query.force and not workspaces.is_empty(folder):
                     raise ConflictError(f'the workspace "{name}" is not empty; confirm with --yes, or with force=true')
                 self.journal.record(tx, "workspace.removed", actor=req.caller.user, workspace=stored)
                 self.journal.publish(tx, WorkspaceRemoved(stored))
@@ -111,11 +105,11 @@ class WorkspacesApi:
 
         name = await self.store.transact(trash)
         with _mapping_os_errors(f'delete all the files of "{name}", which is removed'):
-            await asyncio.to_thread(workspaces.empty_trash, paths)
-        return {"name": name, "configured": tenants.unqualified(name) in paths.configured_workspaces()}
+            await asyncio.to_thread(workspaces.empty_trash, self.paths)
+        return {"name": name, "configured": tenants.unqualified(name) in self.paths.configured_workspaces()}
 
     def _existing(self, req: ApiRequest) -> str:
-        """As it is stored."""
+        """The stored name of the workspace in the path."""
         validate_input(_Named, {"name": tenants.unqualified(req.id)}, "path")
         name = req.stored_name(req.id)
         known = workspaces.names(self.paths, req.caller.tenant)
@@ -125,12 +119,11 @@ class WorkspacesApi:
         return name
 
     def _view(self, req: ApiRequest, name: str) -> WorkspaceView:
-        paths = self.paths
-        sizes = list(islice(workspaces.sizes(paths.workspace(name)), _MAX_COUNTED))
+        sizes = list(islice(workspaces.sizes(self.paths.workspace(name)), _MAX_COUNTED))
         return {
             "name": req.visible_name(name),
-            "path": None if req.caller.tenant else str(paths.workspace(name)),
-            "configured": tenants.unqualified(name) in paths.configured_workspaces(),
+            "path": None if req.caller.tenant else str(self.paths.workspace(name)),
+            "configured": tenants.unqualified(name) in self.paths.configured_workspaces(),
             "agents": _agents(req, name),
             "files": len(sizes),
             "bytes": sum(sizes),
@@ -138,14 +131,9 @@ class WorkspacesApi:
 
 
 def _agents(req: ApiRequest, name: str) -> list[str]:
-    """Those that may work in it, of those that the caller may use."""
-    unqualified = tenants.unqualified(name)
-    return [
-        agent.name
-        for agent in req.config.agents.values()
-        if may_use(req.caller, agent.groups)
-        and any_glob_matches((agent.workspace, *agent.other_workspaces), unqualified)
-    ]
+    """The caller's agents that may work in the workspace."""
+    plain = tenants.unqualified(name)
+    return [one.name for one in req.usable_agents() if any_glob_matches((one.workspace, *one.other_workspaces), plain)]
 
 
 def _may_see(req: ApiRequest, name: str) -> bool:
@@ -153,10 +141,8 @@ def _may_see(req: ApiRequest, name: str) -> bool:
 
 
 def _run_in(tx: Transaction, name: str) -> Run | None:
-    states = (state for state in RunState if not state.ended)
-    return next(
-        (run for state in states for run in tx.runs.page(past=None, limit=1, state=state, workspace=name)), None
-    )
+    pages = (tx.runs.page(past=None, limit=1, state=state, workspace=name) for state in RunState if not state.ended)
+    return next((page[0] for page in pages if page), None)
 
 
 @contextmanager

@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 def serve(name: str, known_tag: str | None) -> Response:
-    """Blocks the first time. The name is only ever looked up, and never joined to a path."""
+    """Blocks on first use. The name is a dict key and is never joined to a path, so it cannot escape the folder."""
     if (found := _files().get(name)) is None:
         raise NotFoundError("the console has no such file")
     content, media_type, tag = found
@@ -45,7 +45,7 @@ def serve(name: str, known_tag: str | None) -> Response:
 
 @cache
 def _files() -> dict[str, tuple[bytes, str, str]]:
-    """All read at once, so that an upgrade under a running daemon cannot mix two versions."""
+    """Reads every file at once, so that an upgrade under a running daemon cannot mix two versions."""
     contents = {path: path.read_bytes() for path in FOLDER.rglob("*") if path.suffix in _MEDIA_TYPES}
     return {
         str(path.relative_to(FOLDER)): (content, _MEDIA_TYPES[path.suffix], f'"{sha256(content).hexdigest()[:20]}"')

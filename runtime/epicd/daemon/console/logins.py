@@ -1,4 +1,4 @@
-"""One-time codes, each traded for a token that stands for the person who asked for it on the socket."""
+"""Console login: a one-time code, requested on the socket, is exchanged for a session token."""
 
 import asyncio
 import secrets
@@ -12,11 +12,11 @@ from epicd.domain.errors import UnauthorizedError
 from epicd.store.database import Store, Transaction
 
 CODE_LIFETIME, SESSION_LIFETIME = timedelta(minutes=5), timedelta(hours=12)
-MAX_PER_USER = 10  # codes, and sessions, of one person: past it the oldest ends, so nobody can use up the keyring
+MAX_PER_USER = 10  # codes, and sessions. The oldest is dropped, so that no user can exhaust the token limit
 
 
 def is_session(token: Token) -> bool:
-    """Any other token is a remote person's, which an admin made and only an admin revokes."""
+    """A session's caller is a local account. Other tokens are issued and revoked only by an admin."""
     return token.caller.uid >= 0
 
 
@@ -27,7 +27,7 @@ class ConsoleLogins:
         self._lock = asyncio.Lock()
 
     async def offer(self, caller: Caller) -> tuple[str, str]:
-        """A new code, and when it runs out."""
+        """Returns a new code and its expiry time."""
         code, expires_at = secrets.token_urlsafe(32), times.after(CODE_LIFETIME)
 
         def add(tx: Transaction) -> None:

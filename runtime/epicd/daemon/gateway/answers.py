@@ -1,4 +1,4 @@
-"""What a client's model is told of a run. It is the same for every role."""
+"""Builds the answer that an MCP client's model gets about a run. Every role gets the same answer."""
 
 import json
 from dataclasses import dataclass, replace
@@ -23,12 +23,12 @@ _FILTERED = "Part of a result looked like planted instructions, and is replaced 
 @dataclass(frozen=True)
 class GatewayAnswer:
     text: str
-    notes: tuple[str, ...] = ()  # apart from the text, so that a result in JSON stays JSON
+    notes: tuple[str, ...] = ()  # separate from the text, so that a result in JSON stays JSON
     is_error: bool = False
 
 
 def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> GatewayAnswer:
-    """Blocks. It cuts last, since half a document or half a secret would not be recognised."""
+    """Blocks. Truncates after redaction, which would not recognise half a document or half a secret."""
     run, summarises = progress.run, agent.disclosure == "summary"
     calls = [_redact_call(active, agent, call) for call in progress.calls]
     marked = any(call.signals for call in calls) and not summarises
@@ -69,7 +69,7 @@ def _redact_call(active: ActiveConfig, agent: Agent, call: Call) -> Call:
     disclosure = DisclosureFilter(active, agent)
     disclosure.scan_calls([call])
     summary = call.result and json.dumps(disclosure.result(call), ensure_ascii=False)
-    # Once a call is sent, its reason is in the server's words.
+    # After a call is sent, its reason comes from the server and may quote results.
     return replace(call, arguments={}, result=summary, reason=None if call.sent_at else disclosure.apply(call.reason))
 
 
@@ -81,11 +81,11 @@ def _answer(agent: Agent, progress: RunProgress, calls: list[Call]) -> str:
         # The rest of an answer may quote results or documents.
         question = run.answer if run.asking and not calls else None
         return question or local_answer(calls, [f"The run is {run.state}{', with no call made' * (not calls)}."])
-    # A generator elsewhere was never shown what is hidden here. The embedded one was.
+    # A remote generator saw only filtered data, so its answer is safe. The embedded generator saw everything.
     filtered = run.generated_text and all(one.provider != EMBEDDED for one in agent.generators)
     if filtered or calls == progress.calls:
         return run.answer or ""
-    # The stored answer has results cut up and reworded, where a personal field can no longer be told by its heading.
+    # The stored answer excerpts and rewords results, so personal fields can no longer be found by name. Rebuild it.
     return local_answer(calls, run.notes if run.generated_text else _closing_lines(progress))
 
 

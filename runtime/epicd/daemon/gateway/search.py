@@ -1,4 +1,4 @@
-"""The tools that fit a query, with their schemas."""
+"""Finds the tools that match a query, and describes them with their schemas."""
 
 import json
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _DESCRIPTION_CHARACTERS = 2000
 
 
 async def find_tools(planning: PlannerService, agent: Agent, query: str) -> list[Tool]:
-    """The planner's own shortlist. A tool's full name gives that tool alone, and no query gives the first few."""
+    """Uses the planner's shortlist. A tool's full name returns that tool, and an empty query the first few."""
     task = await planning.task(agent, agent.tools, query)
     if named := [tool for tool in task.tools if tool.name == query.strip()]:
         return named

@@ -1,4 +1,4 @@
-"""MCP over streamable HTTP. Each request has a server of its own, so there is no session to lose or to borrow."""
+"""Serves MCP over streamable HTTP. Each request gets its own server, so there is no session to lose or hijack."""
 
 import logging
 import time

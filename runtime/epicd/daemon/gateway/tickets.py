@@ -1,4 +1,4 @@
-"""A client's request has a ticket until the client is told how its run ended. A repeat till then joins that run."""
+"""Deduplicates MCP requests: a repeat joins the earlier run until the client has been sent that run's outcome."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
 CHANNEL = "mcp"
-DECISION_WAIT_SECONDS = 10  # how long collecting waits for a decision, so that a client which polls does not spin
+DECISION_WAIT_SECONDS = 10  # `collect` waits this long for a decision, so that a polling client does not spin
 _PROGRESS_SECONDS = 5
 
 
@@ -32,7 +32,7 @@ class RunProgress:
 @dataclass(frozen=True)
 class ClientWait:
     until: float  # on the monotonic clock
-    report: Callable[[RunProgress], Awaitable[None]]  # while the run is at work
+    report: Callable[[RunProgress], Awaitable[None]]  # called while the run is active
 
 
 class GatewayTickets:
@@ -45,10 +45,10 @@ class GatewayTickets:
         self._queue_slot = queue_slot
         self._seals = seals
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._attended: set[str] = set()  # runs whose call needed nobody, is under way, and has its client waiting
+        self._attended: set[str] = set()  # runs with an unheld call in flight, whose client is still waiting
 
     async def submit(self, caller: Caller, request: RunRequest, wait: ClientWait) -> RunProgress:
-        """Equal requests take turns until the gate has decided: two that it holds are one, and two that run are two."""
+        """Equal requests are serialized until the gate decides: held ones share a run, and allowed ones each run."""
         start = self._admission.prepare(caller, request)
         ticket = self._seals.of_request(caller, request.agent, request.input, request.direct)
         async with AsyncExitStack() as stack:

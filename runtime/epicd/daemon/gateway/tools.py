@@ -1,4 +1,4 @@
-"""The three tools, as one caller has them with one agent."""
+"""The gateway's three MCP tools: search_tools, call_tool and ask."""
 
 import asyncio
 import re
@@ -11,8 +11,7 @@ from pydantic import Field
 
 from epicd.auth.refusals import RefusalLog
 from epicd.config.documents.agent import Agent
-from epicd.daemon.api.request import ApiRequest, RequestModel, validate_input
-from epicd.daemon.api.runs import MAX_INPUT
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel, validate_input
 from epicd.daemon.gateway import search
 from epicd.daemon.gateway.answers import GatewayAnswer, answer_for
 from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, GatewayTickets, RunProgress
@@ -88,10 +87,12 @@ class GatewayTools:
         return await self._disclose(answer, None, query=query, tools=[tool.name for tool in tools])
 
     async def call_tool(self, given: Json) -> types.CallToolResult:
-        call, req = validate_input(_Call, given, "call"), self.req
-        # No tool's full name is without a dot.
+        call = validate_input(_Call, given, "call")
+        # A tool's full name always has a dot, so a run id cannot be mistaken for one.
         if re.fullmatch(r"run-\w{1,40}", call.tool):
-            return await self._reply(await self.deps.tickets.collect(req.caller, self.agent.name, call.tool, self.wait))
+            return await self._reply(
+                await self.deps.tickets.collect(self.req.caller, self.agent.name, call.tool, self.wait)
+            )
         if "." not in call.tool or not re.fullmatch(r"[\w./:-]{1,200}", call.tool):
             raise InvalidError("tool must be a full name as search_tools gives it, SERVER.TOOL, or a run's id")
         if len(canonical(call.arguments)) > MAX_ARGUMENT_BYTES:
@@ -112,7 +113,7 @@ class GatewayTools:
         return result
 
     async def _disclose(self, answer: GatewayAnswer, run: Run | None, **about: Any) -> types.CallToolResult:
-        """Nothing goes to the client before its record is committed."""
+        """Commits the audit record before anything is sent to the client."""
         hash_ = sha256(answer.text.encode()).hexdigest()
 
         def record(tx: Transaction) -> None:
