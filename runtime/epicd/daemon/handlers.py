@@ -39,7 +39,6 @@ from epicd.daemon.gateway.tickets import GatewayTickets
 from epicd.daemon.gateway.tools import GatewayDeps
 from epicd.reports.dashboards import Dashboards
 from epicd.reports.inbox import Inbox
-from epicd.reports.incident import IncidentReports
 from epicd.runs.retry import RunRetrier
 
 
@@ -86,11 +85,11 @@ def build_api(app: App) -> ASGIApp:
     groups = [
         A2aApi(a2a_deps),
         AdaptersApi(store, journal, runs),
-        ArtifactsApi(store, decisions),
+        ArtifactsApi(store),
         AuditApi(app.audit, journal),
         BackupApi(store, journal, app.audit, app.state, app.node is not None),
         CalendarApi(store, journal),
-        CloudApi(store, decisions, app.bulk),
+        CloudApi(store, app.bulk),
         ConsoleApi(store, Inbox(store, decisions), ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
         DashboardsApi(Dashboards(store), knowledge),
         DoctorApi(
@@ -106,7 +105,7 @@ def build_api(app: App) -> ASGIApp:
             cluster_view,
             overview,
         ),
-        EventsApi(store, decisions, app.run_events),
+        EventsApi(store, app.run_events),
         GatewayApi(gateway_deps),
         JobsApi(store, app.jobs, runs),
         knowledge,
@@ -114,11 +113,11 @@ def build_api(app: App) -> ASGIApp:
         MemoryApi(store, places, app.memory),
         overview,
         PlansApi(app.planner, app.planning),
-        PoliciesApi(store, decisions, app.catalog),
+        PoliciesApi(store, app.catalog),
         ProbesApi(store, app.planning, lambda: app.ready),
         QueuesApi(store, decisions),
-        ReportsApi(IncidentReports(store, decisions, app.audit), app.toolbox.renderer),
-        ResearchApi(store, journal, decisions, runs),
+        ReportsApi(store, app.audit, app.toolbox.renderer),
+        ResearchApi(store, journal, runs),
         runs,
         SkillsApi(app.planner),
         ThreadsApi(store, app.threads),

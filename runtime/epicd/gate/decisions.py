@@ -5,15 +5,16 @@ from typing import TypeVar
 
 from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT, Approval, ApprovalState, Pause, Review, ReviewState, Vote
-from epicd.domain.callers import Caller, Role
+from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import ConflictError, ForbiddenError, NotFoundError
 from epicd.domain.records import record_type
 from epicd.domain.runs import Run
 from epicd.policy.access import has_quorum, may_use, same_person, vote_objection
 from epicd.policy.active_config import CurrentConfig
-from epicd.runs.context import definition_of
+from epicd.policy.viewer import Viewer
 from epicd.runs.journal import Journal
+from epicd.runs.visibility import may_see_run, visible_run
 from epicd.store.database import Store, Transaction
 
 T = TypeVar("T")
@@ -24,21 +25,6 @@ class DecisionService:
         self._store = store
         self._journal = journal
         self._current = current
-
-    def may_see(self, tx: Transaction, caller: Caller, run: Run) -> bool:
-        """Checks the groups of the run's agent and of its ancestors' agents. A removed agent keeps its old groups."""
-        if not caller.sees_tenant(run.caller.tenant):
-            return False
-        if caller.role is Role.ADMIN:
-            return True
-        agents, lineage = self._current().config.agents, (*tx.runs.ancestors(run), run)
-        return all(may_use(caller, (agents.get(one.agent) or definition_of(tx, one).agent).groups) for one in lineage)
-
-    def run_for(self, tx: Transaction, caller: Caller, run_id: str) -> Run:
-        run = tx.runs.get(run_id)
-        if run is None or not self.may_see(tx, caller, run):
-            raise NotFoundError(f'there is no run "{run_id}"')
-        return run
 
     async def vote(self, approval_id: str, caller: Caller, *, approves: bool, reason: str | None) -> Approval:
         vote = Vote(caller, approves, self._clean(reason), times.now())
@@ -91,7 +77,7 @@ class DecisionService:
         finding = f"{caller.user} found that it {state}" + (f": {self._clean(reason)}" if reason else "")
 
         def settle(tx: Transaction) -> None:
-            run = self.run_for(tx, caller, run_id)
+            run = visible_run(Viewer(caller, self._current), tx, run_id)
             call = next((one for one in tx.calls.of(run.id) if one.state is CallState.UNKNOWN), None)
             if call is None:
                 raise ConflictError(f"{run.id} has no call whose outcome is unknown")
@@ -150,7 +136,7 @@ class DecisionService:
         subject = get(id_)
         if isinstance(subject, Approval | Review):
             run, call = run_and_call(tx, subject)
-            if self.may_see(tx, caller, run):
+            if may_see_run(Viewer(caller, self._current), tx, run):
                 return subject, run, call
         raise NotFoundError(f'there is no {noun} "{id_}"; `epicctl {noun}s` lists the pending ones')
 

@@ -17,6 +17,7 @@ from epicd.policy.access import vote_objection
 from epicd.policy.viewer import Viewer
 from epicd.reports.approval_view import approval_view, review_view
 from epicd.reports.excerpts import excerpts
+from epicd.runs.visibility import may_see_run
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
@@ -39,7 +40,7 @@ class Inbox:
     def row(self, viewer: Viewer, tx: Transaction, item: Approval | Review) -> Json | None:
         """The item's line in the list, or None if the viewer may not see its run."""
         run, call = run_and_call(tx, item)
-        if not self.decisions.may_see(tx, viewer.caller, run):
+        if not may_see_run(viewer, tx, run):
             return None
         about = {"id": item.id, "tool": call.tool, "summary": _summary(viewer, call.arguments), "risk": call.risk}
         return about | {"agent": run.agent, "created_at": item.created_at}
@@ -50,22 +51,12 @@ class Inbox:
             item, run, call = self.decisions.find(tx, viewer.caller, noun, id_, table.get)
             view = approval_view(viewer, tx, item) if isinstance(item, Approval) else review_view(viewer, tx, item)
             earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
-            origins = {key: origin for key in earlier if (origin := self._origin(viewer, tx, key))}
+            origins = {key: origin for key in earlier if (origin := _origin(viewer, tx, key))}
             more = {"condition": _condition(viewer, call), "objection": _objection(viewer, item, run)}
             return {**view, **more, "direct": bool(run.direct)}, origins
 
         view, origins = await self.store.read(read)
         return view | {"traces": await asyncio.to_thread(_traces, viewer, view, origins)}
-
-    def _origin(self, viewer: Viewer, tx: Transaction, id_: str) -> _Origin | None:
-        """The origin may be in an earlier turn, and so in a run that the viewer may not see."""
-        call = tx.calls.get(id_)
-        found = call or tx.attachments.get(id_)
-        if not (found and (run := tx.runs.get(found.run)) and self.decisions.may_see(tx, viewer.caller, run)):
-            return None
-        if isinstance(found, Call):
-            return _Origin(found.result or found.reason or "", None, found.signals)
-        return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)
 
 
 def _summary(viewer: Viewer, arguments: Json) -> str:
@@ -121,3 +112,14 @@ def _objection(viewer: Viewer, item: Approval | Review, run: Run) -> str | None:
     if any(vote.by.uid == viewer.caller.uid for vote in item.votes):
         return f"you have approved this, and it takes {item.terms.quorum} different people"
     return vote_objection(item.terms, Vote(viewer.caller, True, "given", ""), run.caller)
+
+
+def _origin(viewer: Viewer, tx: Transaction, id_: str) -> _Origin | None:
+    """The origin may be in an earlier turn, and so in a run that the viewer may not see."""
+    call = tx.calls.get(id_)
+    found = call or tx.attachments.get(id_)
+    if not (found and (run := tx.runs.get(found.run)) and may_see_run(viewer, tx, run)):
+        return None
+    if isinstance(found, Call):
+        return _Origin(found.result or found.reason or "", None, found.signals)
+    return _Origin(found.content, found.name, found.signals, found.media_type == PASSAGE)

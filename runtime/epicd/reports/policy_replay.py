@@ -7,19 +7,19 @@ from epicd.config.expressions import evaluating
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.checks import facts_of
-from epicd.gate.decisions import DecisionService
 from epicd.policy.rulebook import Rulebook, Verdict
 from epicd.policy.viewer import Viewer
 from epicd.runs.context import RunContext, load_context
+from epicd.runs.visibility import may_see_run
 from epicd.store.database import Store, Transaction
 
 MAX_DIFFERENCES = 10_000
 
 
-async def replay(store: Store, decisions: DecisionService, viewer: Viewer, rulebook: Rulebook, since: str) -> Json:
+async def replay(store: Store, viewer: Viewer, rulebook: Rulebook, since: str) -> Json:
     def page(past: int | None, tx: Transaction) -> tuple[int | None, list[RunContext]]:
         runs = tx.runs.page(past=past, limit=5, newest_first=True)
-        visible = [load_context(tx, run) for run in runs if decisions.may_see(tx, viewer.caller, run)]
+        visible = [load_context(tx, run) for run in runs if may_see_run(viewer, tx, run)]
         return runs[-1].number if runs else None, visible
 
     differences: list[Json] = []

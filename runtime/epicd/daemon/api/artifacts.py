@@ -15,9 +15,9 @@ from epicd.domain.errors import NotFoundError
 from epicd.domain.jobs import Artifact, verified_content
 from epicd.domain.views import build_view
 from epicd.domain.widgets import WIDGET
-from epicd.gate.decisions import DecisionService
 from epicd.policy.viewer import Viewer
 from epicd.runs.artifacts import text_or_none
+from epicd.runs.visibility import visible_run
 from epicd.store.database import Store, Transaction
 
 # Types that a browser displays without running code. Others, above all HTML and SVG, are sent as plain bytes.
@@ -38,11 +38,10 @@ class ArtifactView(TypedDict):
 @dataclass(frozen=True)
 class ArtifactsApi:
     store: Store
-    decisions: DecisionService
 
     @operation("List a run's artifacts")
     async def index(self, req: ApiRequest) -> list[ArtifactView]:
-        found = await self.store.read(lambda tx: self._of_run(req, tx))
+        found = await self.store.read(lambda tx: _of_run(req, tx))
         return [build_view(ArtifactView, one, name=req.redact(one.name)) for one in found]
 
     @operation("Download an artifact, by id, hash or name", ("*/*",))
@@ -51,7 +50,7 @@ class ArtifactsApi:
         key = req.http.path_params["key"]
 
         def read(tx: Transaction) -> tuple[Artifact, str]:
-            for one in reversed(self._of_run(req, tx)):
+            for one in reversed(_of_run(req, tx)):
                 if key in (one.id, one.sha256, one.name):
                     return one, tx.artifacts.content(one.sha256)
             raise NotFoundError(f'{req.id} has no artifact "{key}"; `epicctl artifacts list {req.id}` lists them')
@@ -68,8 +67,9 @@ class ArtifactsApi:
         inert = _INERT.fullmatch(artifact.media_type or "")
         return Response(data, headers=headers, media_type=artifact.media_type if inert else "application/octet-stream")
 
-    def _of_run(self, req: ApiRequest, tx: Transaction) -> list[Artifact]:
-        return tx.artifacts.of_run(self.decisions.run_for(tx, req.caller, req.id).id)
+
+def _of_run(req: ApiRequest, tx: Transaction) -> list[Artifact]:
+    return tx.artifacts.of_run(visible_run(req, tx, req.id).id)
 
 
 def redacted_content(viewer: Viewer, artifact: Artifact, data: bytes) -> bytes:

@@ -17,9 +17,9 @@ from epicd.domain.cloud import Upload
 from epicd.domain.errors import NotFoundError
 from epicd.domain.values import Json
 from epicd.egress.bulk import BatchItem, BulkService
-from epicd.gate.decisions import DecisionService
 from epicd.knowledge.extraction import text_of
 from epicd.policy import prices
+from epicd.runs.visibility import visible_run
 from epicd.store.cloud import Grouping
 from epicd.store.database import Store, Transaction
 
@@ -56,7 +56,6 @@ class _Batch(_Named):
 @dataclass(frozen=True)
 class CloudApi:
     store: Store
-    decisions: DecisionService
     bulk: BulkService
 
     @operation("Tokens and cost")
@@ -122,7 +121,7 @@ class CloudApi:
 
     async def _disclosure(self, req: ApiRequest, kind: Kind | None) -> list[Json]:
         def read(tx: Transaction) -> list[Json]:
-            subject = _find(req, tx, kind)[1].id if kind else self.decisions.run_for(tx, req.caller, req.id).id
+            subject = _find(req, tx, kind)[1].id if kind else visible_run(req, tx, req.id).id
             # Only a prompt to a planner on this host can hold a personal field.
             return [
                 vars(one) | ({"body": req.redact(one.body)} if one.purpose == "plan" else {})

@@ -16,8 +16,8 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.records import Record, RecordQuery
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
-from epicd.gate.decisions import DecisionService
 from epicd.runs.run_events import RunEvents, TransientEvent
+from epicd.runs.visibility import visible_run
 from epicd.store.database import Store, Transaction
 
 _KEEPALIVE_SECONDS = 15
@@ -27,7 +27,6 @@ _LAST_SEQ = 2**62
 @dataclass(frozen=True)
 class EventsApi:
     store: Store
-    decisions: DecisionService
     run_events: RunEvents
 
     @operation("Follow a run", ("text/event-stream",))
@@ -36,21 +35,17 @@ class EventsApi:
         resumed = req.http.headers.get("last-event-id", "").strip() or "0"
         if not (resumed.isascii() and resumed.isdigit() and len(resumed) < 19):
             raise InvalidError("Last-Event-ID must be the id of an event")
-        await self.store.read(partial(self._read, req, _LAST_SEQ))  # a missing run is a 404, not an empty stream
+        await self.store.read(partial(_read, req, _LAST_SEQ))  # a missing run is a 404, not an empty stream
         return StreamingResponse(
             self._stream(req, int(resumed)), media_type="text/event-stream", headers={"cache-control": "no-store"}
         )
-
-    def _read(self, req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
-        run = self.decisions.run_for(tx, req.caller, req.id)
-        return run, tx.records.between(after, _LAST_SEQ, RecordQuery(run=run.id))
 
     async def _stream(self, req: ApiRequest, after: int) -> AsyncIterator[str]:
         draft, resumed, last_sent = _DraftCursor(), after, 0
         with self.run_events.watching(req.id) as changed:
             while True:
                 changed.clear()
-                run, records = await self.store.read(partial(self._read, req, after))
+                run, records = await self.store.read(partial(_read, req, after))
                 ending = {"type": f"run.{run.state}", "state": run.state, "answer": req.redact(run.answer)}
                 remote = deque(
                     one for one in self.run_events.transient_since(req.id, last_sent) if one.after >= resumed
@@ -100,3 +95,8 @@ def _transient_event(req: ApiRequest, one: TransientEvent) -> str:
 
 def _sse(event: Json) -> str:
     return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
+
+
+def _read(req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
+    run = visible_run(req, tx, req.id)
+    return run, tx.records.between(after, _LAST_SEQ, RecordQuery(run=run.id))

@@ -16,7 +16,6 @@ from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.gate import guards
 from epicd.gate.catalog import Catalog
-from epicd.gate.decisions import DecisionService
 from epicd.policy.facts import hypothetical_facts
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Rulebook
@@ -33,7 +32,6 @@ class _Replay(RequestModel):
 @dataclass(frozen=True)
 class PoliciesApi:
     store: Store
-    decisions: DecisionService
     catalog: Catalog
 
     @operation("What the policy would decide of a call, and why")
@@ -70,4 +68,4 @@ class PoliciesApi:
     async def replay(self, req: ApiRequest, body: _Replay) -> Json:
         rulebook = Rulebook(body.policies, body.strictness, req.config.builtin_servers)
         since = times.stamp(body.since) if body.since else ""
-        return await policy_replay.replay(self.store, self.decisions, req, rulebook, since)
+        return await policy_replay.replay(self.store, req, rulebook, since)

@@ -13,6 +13,7 @@ from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
 from epicd.domain.approvals import Approval, Review, ReviewState
 from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.reports.approval_view import ApprovalView, ReviewView, approval_view, review_view
+from epicd.runs.visibility import may_see_run
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
@@ -79,7 +80,7 @@ class QueuesApi:
         """Lists pending items oldest first, or all items newest first."""
 
         def visible(tx: Transaction, item: Q) -> Mapping[str, object] | None:
-            return view(req, tx, item) if self.decisions.may_see(tx, req.caller, run_and_call(tx, item)[0]) else None
+            return view(req, tx, item) if may_see_run(req, tx, run_and_call(tx, item)[0]) else None
 
         state = None if query.all else "pending"
         return await stream_rows(self.store, table, visible, query.limit, newest_first=query.all, state=state)

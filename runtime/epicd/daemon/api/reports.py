@@ -8,12 +8,14 @@ from datetime import timedelta
 from pydantic import Field
 from starlette.responses import Response
 
+from epicd.audit.log import AuditLog
 from epicd.config import themes
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import times
-from epicd.reports.incident import IncidentReports
+from epicd.reports.incident import incident_report
 from epicd.reports.incident_markdown import format_time
+from epicd.store.database import Store
 from epicd.tools.documents.renderer import Renderer
 from epicd.tools.documents.request import MEDIA_TYPES, RenderRequest, ReportFormat
 
@@ -27,12 +29,13 @@ class _Options(RequestModel):
 
 @dataclass(frozen=True)
 class ReportsApi:
-    incidents: IncidentReports
+    store: Store
+    audit: AuditLog
     renderer: Renderer
 
     @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")), heavy=True)
     async def report(self, req: ApiRequest, query: _Options) -> Response:
-        config, content = req.config, await self.incidents.markdown(req, req.id)
+        config, content = req.config, await incident_report(self.store, self.audit, req, req.id)
         theme, logo = themes.Theme(), b""
         if query.format != "md":
             folders = [config.root / server.themes for server in config.servers.values() if server.themes]

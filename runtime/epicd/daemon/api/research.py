@@ -18,7 +18,6 @@ from epicd.domain import times
 from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.research import MAX_QUESTION, Claim, EmptyQuery
 from epicd.domain.values import Json
-from epicd.gate.decisions import DecisionService
 from epicd.knowledge.words import fold
 from epicd.reports.run_view import RunView
 from epicd.research import empty_query_cache, ledger
@@ -27,6 +26,7 @@ from epicd.research.requests import request_for
 from epicd.research.searches import ResearchQuestion, can_research, settings_of
 from epicd.runs.admission import RunLimits
 from epicd.runs.journal import Journal
+from epicd.runs.visibility import may_see_run
 from epicd.store.database import Store, Transaction
 
 
@@ -73,7 +73,6 @@ class ResearchRunView(RunView):
 class ResearchApi:
     store: Store
     journal: Journal
-    decisions: DecisionService
     runs: RunsApi
 
     @operation("Start a run that researches a question")
@@ -109,15 +108,14 @@ class ResearchApi:
         def view(tx: Transaction, claim: Claim) -> Json | None:
             # Search the redacted text, so that a match cannot reveal a personal field.
             text = fold(req.redact(claim.text))
-            shown = self._claim(req, tx, claim) if all(word in text for word in wanted) else None
+            shown = _claim(req, tx, claim) if all(word in text for word in wanted) else None
             return shown if shown and (shown["contradictions"] or not query.contradicted) else None
 
         return await stream_rows(self.store, lambda tx: tx.ledger, view, query.limit, agent=query.agent, run=query.run)
 
     @operation("Get a claim, with its citations and contradictions")
     async def claim(self, req: ApiRequest) -> Json:
-        shown = await self.store.read(lambda tx: self._claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None)
-        if shown:
+        if shown := await self.store.read(lambda tx: _claim(req, tx, one) if (one := tx.ledger.get(req.id)) else None):
             return shown
         raise NotFoundError(f'there is no claim "{req.id}"; `epicctl ledger` lists them')
 
@@ -165,12 +163,6 @@ class ResearchApi:
         inquiry = await self.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
         return {**run, "research": req.redact(inquiry.report) if run["ended_at"] else None}
 
-    def _claim(self, req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
-        run = tx.runs.get(claim.run)
-        if run is None or not self.decisions.may_see(tx, req.caller, run):
-            return None
-        return dict(req.redact(ledger.view(tx, claim) | {"question": run.input}))
-
 
 def _researcher(req: ApiRequest, name: str | None) -> Agent:
     if name is not None:
@@ -190,3 +182,10 @@ def _query(tool: str | None, engine: str, side: str, query: EngineQuery | str) -
     if isinstance(query, str):
         return about | {"query": None, "problem": query, "warnings": []}
     return about | {"query": query.text, "problem": None, "warnings": query.warnings}
+
+
+def _claim(req: ApiRequest, tx: Transaction, claim: Claim) -> Json | None:
+    run = tx.runs.get(claim.run)
+    if run is None or not may_see_run(req, tx, run):
+        return None
+    return dict(req.redact(ledger.view(tx, claim) | {"question": run.input}))

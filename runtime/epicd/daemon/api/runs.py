@@ -26,6 +26,7 @@ from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
 from epicd.runs.retry import RunRetrier
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
+from epicd.runs.visibility import may_see_run, visible_run
 from epicd.store.database import Store, Transaction
 
 MAX_EVENT_BYTES = 1 << 20
@@ -108,7 +109,7 @@ class RunsApi:
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
 
         def view(tx: Transaction, run: Run) -> RunView | None:
-            visible = self.decisions.may_see(tx, req.caller, run)
+            visible = may_see_run(req, tx, run)
             return run_view(req, tx, run, results=query.results) if visible else None
 
         return await stream_rows(
@@ -117,11 +118,11 @@ class RunsApi:
 
     @operation("Where a run's time and tokens went")
     async def timeline(self, req: ApiRequest) -> list[Json]:
-        return await self.store.read(lambda tx: timeline_view(tx, self._run(req, tx)))
+        return await self.store.read(lambda tx: timeline_view(tx, visible_run(req, tx, req.id)))
 
     @operation("What several servers spoke of in a run", heavy=True)
     async def entities(self, req: ApiRequest) -> list[Json]:
-        calls = await self.store.read(lambda tx: tx.calls.of(self._run(req, tx).id))
+        calls = await self.store.read(lambda tx: tx.calls.of(visible_run(req, tx, req.id).id))
         return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.active.redactor)]
 
     @operation("Say what came of a call whose outcome is unknown")
@@ -131,22 +132,21 @@ class RunsApi:
 
     @operation("Cancel a run")
     async def cancel(self, req: ApiRequest, body: WaitOption) -> RunView:
-        await self.store.transact(lambda tx: self.steering.cancel(tx, req.caller, self._run(req, tx)))
+        await self.store.transact(lambda tx: self.steering.cancel(tx, req.caller, visible_run(req, tx, req.id)))
         return await self.wait_for_run(req, req.id, body.wait)
 
     @operation("Go on with a failed run from its failed step")
     async def retry(self, req: ApiRequest, body: WaitOption) -> RunView:
-        with self.queue_slot((await self.store.read(partial(self._run, req))).agent):
-            await self.store.transact(lambda tx: self.retrier.retry(tx, req.caller, self._run(req, tx)))
+        with self.queue_slot((await self.store.read(lambda tx: visible_run(req, tx, req.id))).agent):
+            await self.store.transact(lambda tx: self.retrier.retry(tx, req.caller, visible_run(req, tx, req.id)))
         return await self.wait_for_run(req, req.id, body.wait)
 
     @operation("Give a run a new instruction")
     async def steer(self, req: ApiRequest, body: _Steer) -> RunView:
-        await self.store.transact(lambda tx: self.steering.steer(tx, req.caller, self._run(req, tx), body.input))
+        await self.store.transact(
+            lambda tx: self.steering.steer(tx, req.caller, visible_run(req, tx, req.id), body.input)
+        )
         return await self.wait_for_run(req, req.id, body.wait)
-
-    def _run(self, req: ApiRequest, tx: Transaction) -> Run:
-        return self.decisions.run_for(tx, req.caller, req.id)
 
     async def launch(self, req: ApiRequest, request: RunRequest, seconds: float) -> RunView:
         """Starts a run, and waits up to `seconds` for it to end or to need a person."""
@@ -162,7 +162,7 @@ class RunsApi:
         def read(even_if_active: bool, tx: Transaction) -> RunView | None:
             if known and not even_if_active and tx.runs.state_of(run_id).active:
                 return None
-            run = self.decisions.run_for(tx, req.caller, run_id)
+            run = visible_run(req, tx, run_id)
             return (
                 run_view(req, tx, run) if even_if_active or not (run.state.active or run.awaited_server) else None
             )
