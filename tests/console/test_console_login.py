@@ -36,7 +36,7 @@ def test_the_link_works_once_and_its_code_is_kept_nowhere(d, nobody):
 def test_a_link_runs_out(monkeypatch, tmp_path):
     async def offer_and_redeem():
         with closing(SqliteStore(tmp_path / "db")) as store:
-            desk = logins.ConsoleLogins(store, keyring=None)
+            desk = logins.ConsoleLogins(store, tokens=None)
             code, _ = await desk.offer(Caller("ann", 1000))
             await desk.redeem(code)
 

@@ -10,8 +10,7 @@ from epicd.domain.names import words
 from epicd.domain.runs import Run, RunState
 from epicd.domain.skills import describes_tools
 from epicd.domain.values import canonical, shorten
-from epicd.planner.evidence import excerpted
-from epicd.planner.run_planner import RunPlanner
+from epicd.planner.evidence import Excerpt, excerpted
 from epicd.policy.active_config import ActiveConfig
 from epicd.runs.context import definition_of
 from epicd.store.database import Transaction
@@ -53,7 +52,7 @@ def redact_for_peer(active: ActiveConfig, text: str) -> str:
     return _FULL_NAME.sub(named, active.redactor.without_either(text))
 
 
-async def answer(active: ActiveConfig, planner: RunPlanner, tree: RunTree) -> str:
+async def answer(active: ActiveConfig, excerpt: Excerpt, tree: RunTree) -> str:
     run, calls = tree.run, []
     for call in tree.calls:
         if call.state is not CallState.SUCCEEDED:
@@ -61,10 +60,10 @@ async def answer(active: ActiveConfig, planner: RunPlanner, tree: RunTree) -> st
         elif run.generated_text or run.research is not None:
             continue
         elif child := tree.children.get(call.id):
-            calls.append(_call_for_peer(active, call, await answer(active, planner, child)))
+            calls.append(_call_for_peer(active, call, await answer(active, excerpt, child)))
         else:
             calls.append(_call_for_peer(active, call, None if describes_tools(call) else call.result))
-    calls = await excerpted(planner.excerpt, calls, run.request, RESULT_CHARACTERS // 4)
+    calls = await excerpted(excerpt, calls, run.request, RESULT_CHARACTERS // 4)
     sections = [
         run.generated_text,
         calls and local_answer(calls, ()),

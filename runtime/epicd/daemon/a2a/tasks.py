@@ -142,7 +142,7 @@ class TaskViews:
 
     async def _answer(self, run: Run) -> str:
         tree = await self.deps.store.read(partial(answers.load_run_tree, run=run))
-        return await answers.answer(self.viewer.active, self.deps.planner, tree)
+        return await answers.answer(self.viewer.active, self.deps.planner.excerpt, tree)
 
     async def _file(self, artifact: Artifact) -> types.Artifact:
         # A peer sees no personal field, whatever its role.

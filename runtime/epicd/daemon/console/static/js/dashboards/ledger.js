@@ -41,11 +41,11 @@ function claims(signal) {
 
   async function search(event) {
     event?.preventDefault();
-    const errors = h("div", loading());
-    fill(found, errors);
+    const target = h("div", loading());
+    fill(found, target);
     const query = { text: text.value, contradicted: contradicted.checked, limit: MAX_CLAIMS };
     const drawn = (all) => (all.length ? h("ul.claims", all.map(claim)) : empty("No claim found", HINT));
-    fill(errors, await get("/v1/ledger", { query, signal }).then(drawn, failure));
+    fill(target, await get("/v1/ledger", { query, signal }).then(drawn, failure));
   }
 
   search();

@@ -2,7 +2,7 @@
 
 import { get, open, route } from "../api.js";
 import { chart } from "../ui/chart.js";
-import { add, fill, h, escapeInvisible } from "../ui/dom.js";
+import { add, fill, h, escaped } from "../ui/dom.js";
 import { bytes } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { failure, fold, loading, longText } from "../ui/components.js";
@@ -50,12 +50,12 @@ export function artifactList(run, signal) {
   }
 
   function later(promised) {
-    const errors = h("div", loading());
+    const target = h("div", loading());
     promised.then(
-      (found) => fill(errors, found),
-      (error) => fill(errors, failure(error)),
+      (found) => fill(target, found),
+      (error) => fill(target, failure(error)),
     );
-    return errors;
+    return target;
   }
 
   function file(artifact) {
@@ -64,7 +64,7 @@ export function artifactList(run, signal) {
     const keep = (blob) =>
       h("a", {
         href: address(blob.slice(0, blob.size, "application/octet-stream")),
-        download: escapeInvisible(artifact.name),
+        download: escaped(artifact.name),
       }).click();
     const save = () => content(artifact).then(keep, (error) => fill(said, failure(error)));
     const read = async () => longText(await (await content(artifact)).text());

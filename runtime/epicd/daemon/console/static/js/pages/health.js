@@ -4,7 +4,9 @@ import { get } from "../api.js";
 import { poll, whenChanged } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
 import { moment, number, plural } from "../ui/format.js";
-import { badge, card, empty, facts, failure, heading, loading, note, prose, tiles, errorSlot } from "../ui/components.js";
+import {
+  badge, card, empty, facts, failure, heading, loading, note, prose, tiles, errorBox,
+} from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
 
 function configuration({ generation, error, path, hash, warnings }) {
@@ -94,7 +96,7 @@ function overview([{ ready, version, config, model, servers: all, pauses }, agen
 
 export function health({ root, you, signal }) {
   const [body, findings] = [h("div.stack", loading()), h("div.slot", { role: "status" })];
-  const [errors, onError] = errorSlot();
+  const [errors, onError] = errorBox();
 
   async function examine() {
     fill(findings, loading());

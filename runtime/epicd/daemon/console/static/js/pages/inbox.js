@@ -5,7 +5,7 @@
 
 import { countLabel, MAX_LISTED } from "../shell.js";
 import { add, fill, h } from "../ui/dom.js";
-import { badge, empty, heading, loading, tabs, errorSlot, when } from "../ui/components.js";
+import { badge, empty, heading, loading, tabs, errorBox, when } from "../ui/components.js";
 import { inboxItem } from "./inbox_item.js";
 
 const NOTHING = {
@@ -19,7 +19,7 @@ export function inbox({ name, id, root, you, signal, waiting }) {
   const list = h("ul.queue", { "aria-label": `Pending ${name}`, onkeydown: step });
   const tidy = h("button", { hidden: true, onclick: dropDecided }, "Clear decided");
   const [below, detail, news] = [h("div", loading()), h("div.detail"), h("p.hidden", { role: "status" })];
-  const [errors, onError] = errorSlot();
+  const [errors, onError] = errorBox();
   const panes = h("div.inbox", h("div.stack", list, below, tidy), detail);
   const choice = (title, one) => [[title, counts[one]], `#/${one}`, one === name];
   let open = null;

@@ -6,7 +6,7 @@ import { diff } from "../ui/diff.js";
 import { fill, h } from "../ui/dom.js";
 import { percent, sentence } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, facts, loading, longText, runLink, toneOf, errorSlot, when } from "../ui/components.js";
+import { badge, facts, loading, longText, runLink, toneOf, errorBox, when } from "../ui/components.js";
 import { argument } from "../ui/sources.js";
 import { decision } from "./decision.js";
 
@@ -47,7 +47,7 @@ async function resultOf(review, signal) {
 }
 
 export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
-  const [errors, onError] = errorSlot();
+  const [errors, onError] = errorBox();
   const body = h("div", loading());
   let update;
 
@@ -103,9 +103,9 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
     return item;
   }
 
-  // An approval is followed until its call has ended. A review has no route without the evidence, so it is polled less often.
+  // Poll an approval until its call ends. Poll a review less often, since its only route includes the evidence.
   const [seconds, again] = queue === "reviews" ? [10, route("console", queue, id)] : [1.5, route(queue, id)];
-  every(
+  poll(
     seconds,
     signal,
     async () => {

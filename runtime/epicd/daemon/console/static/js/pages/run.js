@@ -5,7 +5,7 @@ import { poll, whenChanged } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
 import { moment } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, card, facts, loading, longText, note, runLink, errorSlot } from "../ui/components.js";
+import { badge, card, facts, loading, longText, note, runLink, errorBox } from "../ui/components.js";
 import { artifactList } from "./artifacts.js";
 import { callList } from "./calls.js";
 import { composer } from "./composer.js";
@@ -53,7 +53,7 @@ const ending = (run) => [
 ];
 
 export function run({ root, id, you, signal }) {
-  const [errors, onError] = errorSlot();
+  const [errors, onError] = errorBox();
   const [earlier, request, answer, reply, details] = Array.from({ length: 5 }, () => h("div.slot.stack"));
   const [state, draft, times, log] = [h("span", { role: "status" }), h("p.bubble.draft"), h("div"), h("ol.events")];
   const [calls, artifacts] = [callList(), artifactList(id, signal)];

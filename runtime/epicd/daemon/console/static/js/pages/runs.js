@@ -4,20 +4,21 @@ import { get } from "../api.js";
 import { poll } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
-import { badge, card, empty, heading, loading, tabs, errorSlot, when } from "../ui/components.js";
+import { badge, card, empty, heading, loading, tabs, errorBox, when } from "../ui/components.js";
 import { composer } from "./composer.js";
 
 const PAGE = 50;
 const FILTERS = { All: "", Waiting: "waiting", Failed: "failed", Completed: "completed" };
 
-const headline = (run) => run.input || (run.trigger ? `Fired by ${run.trigger}` : (run.calls.at(-1)?.tool ?? "No request"));
+const titleOf = (run) =>
+  run.input || (run.trigger ? `Fired by ${run.trigger}` : (run.calls.at(-1)?.tool ?? "No request"));
 
 export function runs({ root, query, you, signal }) {
   const state = query.get("state") ?? "";
   const [asking, list] = [h("div.slot"), h("div", loading())];
   const fresh = h("button.fresh", { onclick: () => (draw(), list.querySelector("a")?.focus()) });
   const more = h("button", { hidden: true, onclick: extend }, "Show older runs");
-  const [errors, onError] = errorSlot();
+  const [errors, onError] = errorBox();
   const filters = Object.entries(FILTERS).map(([title, one]) => [
     title,
     `#/runs${one && `?state=${one}`}`,
@@ -34,7 +35,7 @@ export function runs({ root, query, you, signal }) {
       "a",
       { href: `#/runs/${run.id}` },
       status,
-      h("span.headline", headline(run).slice(0, 200)),
+      h("span.headline", titleOf(run).slice(0, 200)),
       about,
       calls,
       when(run.created_at),

@@ -33,7 +33,7 @@ export function failure(error) {
 }
 
 // An element for a page's load errors, and the function that fills it.
-export function errorSlot() {
+export function errorBox() {
   const errors = h("div.slot");
   let said;
   const tell = (error) => {

@@ -11,7 +11,7 @@ const codePoints = (run) => Array.from(run, codePoint).join(" ");
 export const hasInvisible = (text) => INVISIBLE.test(text);
 
 // For attributes and SVG, which cannot hold a highlighting element.
-export const escapeInvisible = (text) =>
+export const escaped = (text) =>
   text
     .split(INVISIBLE)
     .map((part, at) => (at % 2 ? `⟦${codePoints(part)}⟧` : part))
@@ -19,7 +19,7 @@ export const escapeInvisible = (text) =>
 
 function visible(text) {
   const parts = text.split(INVISIBLE);
-  if (parts.length > 2 * MAX_MARKS) return [escapeInvisible(text)];
+  if (parts.length > 2 * MAX_MARKS) return [escaped(text)];
   return parts.map((part, at) =>
     at % 2 ? h("span.unseen", { title: "An invisible character" }, codePoints(part)) : part,
   );
@@ -34,7 +34,7 @@ export function add(element, ...children) {
   for (const child of children.flat(Infinity)) {
     if (child instanceof Node) element.append(child);
     else if (child == null || child === false) continue;
-    else if (element.namespaceURI === SVG) element.append(escapeInvisible(String(child)));
+    else if (element.namespaceURI === SVG) element.append(escaped(String(child)));
     else element.append(...visible(String(child)));
   }
   return element;
@@ -45,7 +45,7 @@ function build(element, classes, rest) {
   element.classList.add(...classes.filter(Boolean));
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : escapeInvisible(String(value)));
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : escaped(String(value)));
   }
   return add(element, rest);
 }

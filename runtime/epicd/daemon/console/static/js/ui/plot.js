@@ -48,7 +48,7 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
   const share = (value) => (value - ticks[0]) / (ticks.at(-1) - ticks[0]);
   const level = (value) => (lying ? left + share(value) * (right - left) : bottom - share(value) * (bottom - top));
   const middle = (at) => (lying ? top : left) + (at + 0.5) * band;
-  const errors = (along, across) => (lying ? `${across} ${along}` : `${along} ${across}`);
+  const coordinates = (along, across) => (lying ? `${across} ${along}` : `${along} ${across}`);
 
   const sideBySide = type === "stack" ? 1 : series.length;
   const thick = Math.min(band * 0.72, 44 * sideBySide) / sideBySide;
@@ -62,11 +62,11 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
         [start + thick, to],
         [start + thick, from],
       ];
-      return from === to ? "" : `M${corners.map(([along, value]) => errors(along, level(value))).join("L")}z`;
+      return from === to ? "" : `M${corners.map(([along, value]) => coordinates(along, level(value))).join("L")}z`;
     };
   // A missing value breaks the line, and `h0` leaves a dot where a value stands alone.
   const line = (value, at, all) =>
-    value == null ? "" : `${all[at - 1] == null ? "M" : "L"}${errors(middle(at), level(value))}h0`;
+    value == null ? "" : `${all[at - 1] == null ? "M" : "L"}${coordinates(middle(at), level(value))}h0`;
   const marks = series.map((one, place) =>
     type === "line"
       ? s(`path.line.${one.tone}`, { d: one.values.map(line).join("") })
@@ -83,7 +83,7 @@ export function plot({ type, title, x, y, labels, series, tick, width, point }) 
     const box = event.currentTarget.getBoundingClientRect();
     const at = Math.floor((lying ? event.clientY - box.top - top : event.clientX - box.left - left) / band);
     const within = event.type !== "pointerleave" && at >= 0 && at < labels.length;
-    const across = [ticks[0], ticks.at(-1)].map((value) => errors(middle(at), level(value)));
+    const across = [ticks[0], ticks.at(-1)].map((value) => coordinates(middle(at), level(value)));
     cursor.setAttribute("d", within ? `M${across.join("L")}` : "");
     cursor.setAttribute("stroke-width", Math.max(band, 1));
     point(within ? at : null, event.clientX - box.left < width / 2);
