@@ -126,7 +126,7 @@ class Rulebook:
     def _applying(self, tool_rules: _ToolRules, facts: CallFacts) -> list[_Rule]:
         if not tool_rules.rules:
             return []
-        variables = facts.variables(with_prior="prior" in page.conditions)  # it grows with the run
+        variables = facts.variables(with_prior="prior" in tool_rules.conditions)  # it grows with the run
         try:
             answers = RULES.evaluate(tool_rules.conditions, variables)
             if set(map(type, answers)) == {bool}:
