@@ -1,14 +1,13 @@
 """Starting, stopping, crashing, and a disk that fills."""
 
 import os
-import resource
 import shutil
 import signal
 import socket
 import sqlite3
 import stat
 import subprocess
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx

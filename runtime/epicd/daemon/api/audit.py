@@ -14,8 +14,7 @@ from epicd.audit import recovery
 from epicd.audit.formats import FORMATS
 from epicd.audit.log import AuditLog
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.queues import ReasonBody
-from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
+from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT
 from epicd.domain.callers import Role

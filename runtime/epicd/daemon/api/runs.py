@@ -163,9 +163,7 @@ class RunsApi:
             if known and not even_if_active and tx.runs.state_of(run_id).active:
                 return None
             run = visible_run(req, tx, run_id)
-            return (
-                run_view(req, tx, run) if even_if_active or not (run.state.active or run.awaited_server) else None
-            )
+            return run_view(req, tx, run) if even_if_active or not (run.state.active or run.awaited_server) else None
 
         deadline = time.monotonic() + seconds
         with self.run_events.watching(run_id, *_NOT_ACTIVE) as changed:
