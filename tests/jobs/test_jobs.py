@@ -64,7 +64,10 @@ def test_a_job_from_the_terminal(desk):
     assert id_ in desk.ctl("jobs", "--state", "completed").stdout
 
 
-@pytest.mark.parametrize(("passes", "state"), [("result.hosts == 3", "completed"), ("result.hosts > 3", "failed")])
+@pytest.mark.parametrize(
+    ("passes", "state"),
+    [("[result.hosts, result.?more.orValue(1)].sum() == 4", "completed"), ("result.hosts > 3", "failed")],
+)
 def test_another_agent_evaluates(desk, passes, state):
     job = worked(desk, evaluator={"agent": "judge", "passes": passes})
     assert (job["state"], job["evaluation"]["by"]) == (state, "agent:judge")

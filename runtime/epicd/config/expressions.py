@@ -1,20 +1,20 @@
 """CEL for policies, playbooks, triggers and jobs. Compiled at load time; an evaluation error always raises."""
 
 import asyncio
-import ipaddress
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_lists, ext_math, ext_strings
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
+from epicd.config.cel import functions, messages, optionals
 from epicd.domain.errors import InvalidError
 from epicd.domain.names import did_you_mean
-from epicd.domain.values import shorten
 
 BUDGET_SECONDS = 5
 _BATCH = 256
@@ -25,14 +25,11 @@ _MAP = _T.Map(_T.STRING, _T.DYN)
 _PROBLEM = re.compile(r"<input>:\d+:\d+: (.*)")
 _UNDECLARED = re.compile(r"undeclared reference to '(\w+)")
 _LITERAL_RANGE = re.compile(r"""in_cidr\([^(),]*,\s*["']([^"']*)["']\s*\)""")
+_LITERAL_PATTERN = re.compile(r"""\bcapture(?:_all)?\((?:[^(),"']*,)?\s*(r?"[^"\n]*"|r?'[^'\n]*')\s*\)""")
 
 
 class ExpressionError(InvalidError):
     code = "expression"
-
-
-class _IterationError(ExpressionError):
-    """CEL's own limit on the iterations of one evaluation."""
 
 
 async def evaluating(work: Callable[..., _R], *arguments: Any) -> _R:
@@ -51,37 +48,25 @@ def check_budget() -> None:
         raise ExpressionError(f"its expressions take more than {BUDGET_SECONDS} s of CPU; have the tool return less")
 
 
-@lru_cache(maxsize=4096)
-def _network(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
-    return ipaddress.ip_network(text, strict=False)
-
-
-def _in_cidr(address: str, network: str) -> bool:
-    """Whether an address or a range lies in the network. `::ffff:10.0.0.1` counts as 10.0.0.1.
-
-    A partial overlap raises: a rule may use the result to allow or to deny, so neither answer is safe.
-    """
-    given, wanted = _network(address), _network(network)
-    if given.version == 6 and wanted.version == 4:
-        wanted = ipaddress.IPv6Network(f"::ffff:{wanted.network_address}/{96 + wanted.prefixlen}")
-    overlaps = given.version == wanted.version and given.overlaps(wanted)
-    if overlaps and given.prefixlen < wanted.prefixlen:
-        raise ValueError(f"{address} lies only partly in {network}")
-    return overlaps
-
-
 class CelEnvironment:
     """CEL with one set of variables."""
 
     def __init__(self, variables: Mapping[str, cel.Type]) -> None:
-        self._names = [*variables, "in_cidr"]
-        self._env = cel.NewEnv(
-            variables=variables,
-            extensions=[ext_strings.ExtStrings(), ext_lists.ExtLists(), ext_math.ExtMath()],
-            functions=[cel.FunctionDecl("in_cidr", [cel.Overload("in_cidr", _T.BOOL, [_T.STRING, _T.STRING])])],
-            function_impls={"in_cidr": _in_cidr},
-        )
-        self._compile = lru_cache(maxsize=16384)(self._env.compile)
+        self._names = [*variables, *functions.NAMES, "sort", "sortBy", "orValue"]
+        extensions = [
+            ext_strings.ExtStrings(),
+            ext_lists.ExtLists(),
+            ext_math.ExtMath(),
+            ext_optional.ExtOptional(),
+            ext_bindings.ExtBindings(),
+        ]
+        self._env = cel.NewEnv(variables=variables, extensions=extensions, functions=functions.declarations())
+        self._compile = lru_cache(maxsize=16384)(self._compile_anew)
+
+    def _compile_anew(self, text: str) -> cel.Expression:
+        expression = self._env.compile(text)
+        optionals.check_unwrapped(text)
+        return expression
 
     def check(self, text: str, returns: str | None = None) -> str:
         """Return the text if it compiles and has the type `returns` (`bool` or `list`). Raises ValueError."""
@@ -94,7 +79,10 @@ class CelEnvironment:
         if returns and kind not in (returns, "dyn"):
             raise ValueError(f"this expression gives a {kind}, where a {returns} is needed")
         for network in _LITERAL_RANGE.findall(text):
-            _network(network)
+            functions.network(network)
+        for literal in _LITERAL_PATTERN.findall(text):
+            with suppress(ExpressionError):  # the match may lie inside a string or a comment
+                functions.pattern(self.evaluate(literal, {}))
         return text
 
     def evaluate(self, text: str, variables: Mapping[str, Any]) -> Any:
@@ -106,12 +94,10 @@ class CelEnvironment:
             problem = str(result.value())
         except (RuntimeError, ValueError, TypeError, OverflowError) as error:
             problem = str(error)
-        if "Iteration budget" in problem:
-            raise _IterationError("it loops over more than 10,000 items; have the tool return fewer")
-        raise ExpressionError(shorten(re.sub(r"^[A-Z_]+: ", "", problem), 300))
+        raise ExpressionError(messages.explain(text, problem, variables))
 
     def holds(self, text: str, variables: Mapping[str, Any]) -> bool:
-        return _boolean(self.evaluate(text, variables))
+        return _boolean(text, self.evaluate(text, variables))
 
     def select(self, text: str, variables: Mapping[str, Any], items: Sequence[Any]) -> list[Any]:
         """The items for which the condition holds, with each as `item`.
@@ -126,14 +112,15 @@ class CelEnvironment:
                 continue
             try:
                 answers += self.evaluate(f"item.map(item, ({text}\n))", {**variables, "item": batch})
-            except _IterationError:
+            except ExpressionError:  # too many iterations, or an item whose error should quote the user's own text
                 size = len(batch) // 2
-        return [item for item, answer in zip(items, answers, strict=True) if _boolean(answer)]
+        return [item for item, answer in zip(items, answers, strict=True) if _boolean(text, answer)]
 
 
-def _boolean(value: object) -> bool:
+def _boolean(text: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise ExpressionError("it gave neither true nor false")
+        gave = f"{messages.quote(text)} gave {functions.type_name(value)}"
+        raise ExpressionError(f"{gave}, which is neither true nor false; compare it with a value")
     return value
 
 
