@@ -116,6 +116,7 @@ def test_a_full_queue_tells_the_sender_to_come_back(daemon):
         return daemon.http.post("/v1/hooks/a/webhook", json={"n": number}, headers=BEARER)
 
     assert [send(number).status_code for number in range(3)] == [202, 202, 429]
+    assert daemon.http.post("/v1/hooks/a/webhook", json=alerts("web1"), headers=BEARER).status_code == 503
     gate.touch()
     assert eventually(lambda: (reply := send(2)).status_code == 202 and reply).json()["state"] == "started"
 
@@ -134,7 +135,7 @@ def test_files_fire_once_each_when_they_appear_or_change(daemon):
     (inbox / "a.json").write_bytes(b'\xef\xbb\xbf{"n": 1}\r\n')
     assert eventually(seen) == [("a.json", {"n": 1})]
     daemon.stop()
-    (inbox / "b.json").write_text("plain words")
+    (inbox / "b.json").write_text('"plain words"')
     daemon.start()
     eventually(lambda: len(seen()) == 2)
     (inbox / "a.json").write_text('{"n": 2}')

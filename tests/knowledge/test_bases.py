@@ -29,12 +29,16 @@ def d(tmp_path_factory, openai):
     with Daemon(tmp_path_factory.mktemp("bases"), scripted=True) as d:
         put(d, FILES | MORE)
         put(d, {"pay.md": "# Bonus pool\n\nThe bonus pool is split in March."}, "hr")
+        wide = "# Badge readers\r\n\r\nRestart the contrôleur.\r\n".encode("utf-16")
+        put(d, {"wide.md": wide, "old.md": b"caf\xe9", "plan.docx": b"PK", "logo.png": b"\x89PNG"}, "office")
         tainted = {"name": "t", "match": "s.other", "when": "prior.exists(p, p.tool == 'attached.passage')"}
         d.write(
             base(),
             base("hr"),
             base("strict", paths="hr", min_score=1),
             base("scratch"),
+            base("office"),
+            agent("clerk", [], knowledge="office", groups=[HR]),
             d.wire(tools=["read", "other"]),
             agent(knowledge=["runbooks"]),
             agent("reader", [], knowledge="runbooks"),
@@ -160,7 +164,7 @@ def test_files_are_watched_and_bad_ones_are_named(d):
     with (folder / "huge.txt").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     (folder / "b.md").unlink()
-    put(d, {"logo.png": b"\x89PNG", "c.md": b"\xff\x00", os.fsdecode(b"\xff.json"): "{", "a.md": "antelope"}, "scratch")
+    put(d, {"logo.png": b"\x89PNG", "c.md": b"caf\xe9", os.fsdecode(b"\xff.json"): "{", "a.md": "antelope"}, "scratch")
     assert eventually(lambda: search(d, "antelope", "scratch") and status(d, "scratch")["skipped_count"] == 7)
     assert search(d, "aardvark badger cougar xerus", "scratch") == []
     said = d.ctl("knowledge", "status", "scratch").stdout
@@ -170,10 +174,18 @@ def test_files_are_watched_and_bad_ones_are_named(d):
         "pipe.md: it is not a regular file",
         "huge.txt: it is larger than 16 MiB",
         "logo.png: it is not named as",
-        "c.md: it is neither UTF-8",
+        "c.md: it is not valid text",
         "\\xff.json: it is not JSON",
     ):
         assert f"skipped scratch/{line}" in said
+
+
+def test_utf16_is_read_and_an_answer_names_the_documents_that_were_not(d):
+    answer = d.run("How do I restart the badge readers?", agent="clerk")["answer"]
+    assert "Restart the contrôleur." in answer and "logo.png" not in answer
+    assert "2 knowledge files could not be read: office/old.md (it is not valid text at line 1" in answer
+    assert "office/plan.docx" in answer
+    assert "could not be read" not in d.run("How do I clear printer jams?", agent="reader")["answer"]
 
 
 def test_the_command_line_and_the_figures(d):

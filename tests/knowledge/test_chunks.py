@@ -107,8 +107,8 @@ def test_a_key_that_is_longer_than_a_chunk_is_taken_out_whole():
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.md", b"\x00\x01", "neither UTF-8"),
-        ("a.txt", "text".encode("utf-16"), "neither UTF-8"),
+        ("a.md", b"\x7fELF\x00\x01", "neither text"),
+        ("a.txt", b"one\ncaf\xe9", "not valid text at line 2"),
         ("a.pdf", b"not one", "cannot be read as a PDF"),
         ("a.jsonl", b'{}\n\n{"a": }', "not JSON: Expecting value at line 3"),
         ("a.json", b"[" * 100 + b"]" * 100, "nested more than"),

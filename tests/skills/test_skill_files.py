@@ -71,7 +71,7 @@ def test_another_products_skill_loads_with_warnings():
         ("---\nname: contain\ndescription: d\nallowed-tools: *.x\n---", 4, "quote a value"),
         ("---\ndescription: d\nallowed-tools: a.b\nallowed_tools: '*'\n---", 4, "already set"),
         (PLAIN + "\0", 1, "NUL"),
-        (PLAIN.encode("utf-16"), 1, "UTF-8"),
+        ("---\nname: caf\xe9".encode("latin-1"), 2, "UTF-8"),
         pytest.param(PLAIN + "x" * (256 << 10), 1, "256 KiB", id="large"),
     ],
 )

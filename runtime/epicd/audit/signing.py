@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 
 from epicd.audit.chain import VERSION
 from epicd.domain import times
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import Json, canonical
 
@@ -97,8 +98,8 @@ def _public(key: str) -> Ed25519PublicKey:
 def public_key(given: bytes) -> str:
     """Reads a public key in hex or PEM, and returns the hex form that statements use."""
     try:
-        is_pem = b"-----" in given
-        key = serialization.load_pem_public_key(given) if is_pem else _public(given.decode("utf-8-sig").strip())
+        text = decode_text(given, "the key", errors="replace").strip()
+        key = serialization.load_pem_public_key(text.encode()) if "-----" in text else _public(text)
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):

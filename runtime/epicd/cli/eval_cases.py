@@ -71,12 +71,12 @@ def _yaml(file: Path) -> Iterator[tuple[int, Any]]:
 
 
 def json_lines(file: Path) -> Iterator[tuple[int, Any]]:
-    for line, text in enumerate(file.read_bytes().splitlines(), 1):
+    for line, text in enumerate(yaml12.file_text(str(file), file.read_bytes()).split("\n"), 1):
         try:
             if text.strip():
                 yield line, json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise ConfigError([Fault(str(file), line, f"not valid JSON in UTF-8, one item a line: {error}")]) from None
+            raise ConfigError([Fault(str(file), line, f"not valid JSON, one item a line: {error}")]) from None
 
 
 def _fault(raw: Any, agent: str | None) -> str | None:

@@ -1,7 +1,6 @@
 """Finds and reads the files of a configuration folder."""
 
 import hashlib
-import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from epicd.config.faults import ConfigError, Fault
+from epicd.config.yaml12 import file_text
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import InvalidError
 
 MAX_FILE_BYTES = 4 << 20
@@ -20,7 +21,7 @@ _SUFFIXES = (".yaml", ".yml", ".md")
 _IGNORED_PREFIXES = (".", "#", "~")  # prefixes of editors' temporary files; _SUFFIXES excludes the rest
 _SKILL = "*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
-_KIND = re.compile(rb"^kind:", re.MULTILINE)
+_KIND = re.compile("^kind:", re.MULTILINE)
 _NOT_RAW_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
@@ -73,7 +74,7 @@ def misplaced_files(root: Path) -> Iterator[Fault]:
     for path in _entries(root):
         if path.suffix.lower() in (".yaml", ".yml"):
             with suppress(OSError):
-                if _KIND.search(_read(path, MAX_FILE_BYTES)):
+                if _KIND.search(decode_text(_read(path, MAX_FILE_BYTES), path.name, errors="replace")):
                     yield Fault(path.name, 1, "warning: this file is not read; move it into a folder such as agents.d")
 
 
@@ -100,11 +101,7 @@ def skill_files(folder: Path) -> list[Path]:
 
 def front_matter(name: str, content: bytes) -> tuple[str, str] | None:
     """Split a Markdown file into its front matter, with line numbers preserved, and its body."""
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise ConfigError([Fault(name, 1, "not valid text; save the file as UTF-8")]) from None
-    before, *parts = _FENCE.split(text, maxsplit=2)
+    before, *parts = _FENCE.split(file_text(name, content), maxsplit=2)
     if before.strip() or not parts:
         return None
     if len(parts) < 2:

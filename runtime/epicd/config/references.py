@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from epicd.config.vault import Vault
+from epicd.domain.decoding import NotTextError, decode_text
 from epicd.domain.names import words
 
 MAX_SECRET_BYTES = 64 << 10
@@ -75,10 +76,10 @@ class References:
         try:
             if path.stat().st_size > MAX_SECRET_BYTES or not path.is_file():
                 raise ValueError(f"{path} is not a regular file of at most {MAX_SECRET_BYTES >> 10} KiB")
-            return path.read_text(encoding="utf-8-sig").rstrip("\n")
+            return decode_text(path.read_bytes(), str(path)).rstrip("\n")
         except OSError as error:
             raise ValueError(f"cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
+        except NotTextError:
             raise ValueError(f"cannot read {path}: it is not UTF-8 text") from None
 
     def _credential(self, name: str) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from epicd.config.faults import ConfigError, Fault
+from epicd.domain.decoding import NotTextError, decode_text
 from epicd.domain.values import MAX_DEPTH
 
 MAX_EXPANDED = 16 << 20  # characters in one file once its aliases are expanded; each value counts for 16 more
@@ -61,9 +62,16 @@ class YamlNode:
         return node
 
 
+def file_text(name: str, content: bytes) -> str:
+    try:
+        return decode_text(content, name)
+    except NotTextError as error:
+        raise ConfigError([Fault(name, error.line, "not valid text; save the file as UTF-8")]) from None
+
+
 def parse(name: str, content: bytes | str) -> list[YamlNode]:
     """The non-empty documents in a file. Raises ConfigError at the first fault."""
-    data = content if isinstance(content, bytes) else content.encode()
+    data = (file_text(name, content) if isinstance(content, bytes) else content).encode()
     try:
         return _Reader(name, yaml.parse(data, yaml.CSafeLoader)).documents()
     except yaml.MarkedYAMLError as error:

@@ -72,7 +72,7 @@ from epicd.planner.service import Models, PlannerService
 from epicd.research.driver import ResearchDriver
 from epicd.research.fees import SearchFees
 from epicd.retrieval.deps import RetrievalDeps
-from epicd.retrieval.run_context import passages_for
+from epicd.retrieval.run_context import note_unreadable_files, passages_for
 from epicd.retrieval.service import RetrievalService
 from epicd.runs.admission import Admission
 from epicd.runs.children import ChildRuns
@@ -214,6 +214,7 @@ class App:
         self.context_loader = ContextLoader(store, journal, current)
         self._skills = SkillService(store, journal, current, self.catalog, self.context_loader, self.planner.route)
         self.context_loader.sources += [partial(passages_for, self.retrieval), self._run_memory.context_for]
+        self.context_loader.sources += [partial(note_unreadable_files, self.retrieval)]
         self.context_loader.sources += [notes.of_workspace, notes.of_roots, self._skills.context_for]
 
     def _build_runs(self) -> None:

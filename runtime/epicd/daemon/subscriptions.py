@@ -50,6 +50,7 @@ class Subscribers:
         journal.subscribe(events.CallEnded, self.notifier.on_call_ended)
         journal.subscribe(events.ApprovalRequested, self.notifier.on_approval_requested)
         journal.subscribe(events.JobNeedsAttention, self.notifier.on_job_problem)
+        journal.subscribe(events.EventLost, self.notifier.on_event_lost)
         journal.subscribe(events.WorkspaceRemoved, self.memory.forget_workspace)
 
         # After the commit, with the audit record. In a cluster these also hear of other nodes' records.

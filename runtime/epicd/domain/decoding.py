@@ -8,13 +8,18 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.values import MAX_DEPTH, value_fault
 
 
+class NotTextError(InvalidError):
+    def __init__(self, name: str, line: int) -> None:
+        super().__init__(f"{name} is not valid text at line {line}; save it as UTF-8")
+        self.line = line
+
+
 def decode_text(data: bytes, name: str, *, errors: str = "strict") -> str:
     """Reads UTF-8, UTF-16 or UTF-32, drops a byte order mark, and makes each line end with LF."""
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
     except UnicodeDecodeError as error:
-        line = error.object[: error.start].count(b"\n") + 1
-        raise InvalidError(f"{name} is not valid text at line {line}; save it as UTF-8") from None
+        raise NotTextError(name, error.object[: error.start].count(b"\n") + 1) from None
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:

@@ -7,6 +7,7 @@ from epicd.domain.approvals import Approval
 from epicd.domain.calls import Call
 from epicd.domain.jobs import Job
 from epicd.domain.runs import Run
+from epicd.domain.triggers import Fire
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class JobNeedsAttention:
 
     job: Job
     reason: str | None
+
+
+@dataclass(frozen=True)
+class EventLost:
+    """A trigger's event started no run, because it could not be read, tested or admitted."""
+
+    agent: str
+    fire: Fire
 
 
 @dataclass(frozen=True)

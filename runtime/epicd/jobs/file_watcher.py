@@ -8,10 +8,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from epicd.domain.errors import BusyError, StoppingError, StoreError
+from epicd.domain.errors import BusyError, InvalidError, StoppingError, StoreError
 from epicd.domain.names import glob_matches, new_id
-from epicd.domain.values import Json, digest, parse_or_text, storable
+from epicd.domain.values import digest, storable
+from epicd.jobs.payloads import parse_file
 from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
 from epicd.store.database import Store, Transaction
 
@@ -74,10 +76,14 @@ class FileWatcher:
                 del self._changing[name]
 
     async def _fire(self, name: str, stamp: str) -> None:
-        active, payload = self._active(), await asyncio.to_thread(self._read, name)
+        active = self._active()
         # Every cluster node sees the change, so all must derive the same key.
         key = f"file-{digest([name, stamp, str(active.since)])}" if self._store.shared else new_id("file")
-        event = TriggerEvent(key, payload)
+        try:
+            content = await asyncio.to_thread(self._read, name) if active.trigger.content else None
+            event = TriggerEvent(key, {"path": str(self._path.parent / name), "name": name, "content": content})
+        except InvalidError as error:
+            event = TriggerEvent(key, skip=str(error), is_fault=True)
         await self._runner.fire(active, event, lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp}))
 
     def _scan(self) -> tuple[dict[str, str], tuple[int, int] | None, float]:
@@ -98,11 +104,16 @@ class FileWatcher:
             folder = status.st_dev, status.st_ino
         return stamps, folder, time.thread_time() - started
 
-    def _read(self, name: str) -> Json:
+    def _read(self, name: str) -> Any:
         """A glob follows no symlink: a writer to the folder could point a link at the daemon's own files."""
-        path, content = self._path.parent / name, None
         flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if "*" in self._path.name else 0)
-        with suppress(OSError, UnicodeDecodeError), os.fdopen(os.open(path, flags), "rb") as file:
-            if len(data := file.read(MAX_CONTENT_BYTES + 1) or b"") <= MAX_CONTENT_BYTES:
-                content = parse_or_text(storable(data.decode("utf-8-sig").replace("\r\n", "\n")))
-        return {"path": str(path), "name": name, "content": content}
+        try:
+            with os.fdopen(os.open(self._path.parent / name, flags), "rb") as file:
+                data = file.read(MAX_CONTENT_BYTES + 1) or b""
+        except OSError as error:
+            raise InvalidError(f"{name} cannot be read: {error.strerror}") from None
+        if len(data) > MAX_CONTENT_BYTES:
+            raise InvalidError(
+                f"{name} is larger than {MAX_CONTENT_BYTES >> 20} MiB; set `content: false` to pass on only its path"
+            )
+        return parse_file(name, data)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from epicd.config.documents.triggers import Trigger
-from epicd.config.expressions import EVENTS, ExpressionError
+from epicd.config.expressions import EVENTS, ExpressionError, evaluating
 from epicd.domain import times
 from epicd.domain.callers import TRIGGER_UID, Caller, Role
 from epicd.domain.errors import BusyError, ForbiddenError, InvalidError, NotFoundError
+from epicd.domain.events import EventLost
 from epicd.domain.names import new_id
 from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
@@ -44,6 +45,7 @@ class TriggerEvent:
     key: str
     event: object = None
     skip: str | None = None  # if set, the event is recorded with this reason and starts no run
+    is_fault: bool = False  # the skip loses an event that the operator may have wanted
     by: Caller | None = None  # the person who fired it by hand
     trace: str | None = None
     body_hash: str | None = None  # if set, the key begins with it, and repeating the last body is a duplicate too
@@ -68,13 +70,14 @@ class TriggerRunner:
             try:
                 if not event.skip:
                     stack.enter_context(self._reserve(active.agent))
-                    start = await asyncio.to_thread(self._prepare, active, event)
+                    start = await evaluating(self._prepare, active, event)
+                    event = event if start else replace(event, skip="its condition is false")
             except BusyError as error:
                 if event.by or not active.trigger.timed:
                     raise
                 event = replace(event, skip=str(error))
             except (ForbiddenError, NotFoundError, InvalidError) as error:
-                event = replace(event, skip=str(error))
+                event = replace(event, skip=str(error), is_fault=not (event.by or active.trigger.timed))
 
             def record(tx: Transaction) -> Fire | None:
                 if self._store.shared and not event.by and not _is_current(tx, active):
@@ -88,14 +91,14 @@ class TriggerRunner:
             self.outdated.set()
             return Fire(id="", trigger=active.id, key=event.key, state="duplicate", created_at=times.now())
 
-    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> _Start:
+    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> _Start | None:
         trigger, automation = active.trigger, active.automation
         try:
             wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": event.event})
         except ExpressionError as error:
             raise InvalidError(f"its condition cannot be evaluated: {error}") from None
         if not wanted:
-            raise InvalidError("its condition is false")
+            return None
         caller = event.by or Caller(f"trigger:{active.id}", TRIGGER_UID, role=Role.AGENT_INTERNAL)
         if automation and not event.by:
             caller = self._refresh(automation.creator)
@@ -133,6 +136,8 @@ class TriggerRunner:
         self._journal.record(
             tx, type_, run, actor=actor, agent=active.agent, trigger=active.id, occasion=fire.key, reason=reason
         )
+        if event.is_fault:
+            self._journal.publish(tx, EventLost(active.agent, fire))
         return tx.fires.add(fire)
 
 

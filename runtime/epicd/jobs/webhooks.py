@@ -1,47 +1,66 @@
-"""Authenticates and deduplicates webhook deliveries."""
+"""Turns a webhook delivery into an event, with the key that deduplicates it."""
 
-import hmac
+import re
 from collections.abc import Mapping
 from hashlib import sha256
 
 from epicd.config.documents.triggers import Webhook
-from epicd.domain.errors import InvalidError, UnauthorizedError
+from epicd.domain.errors import InvalidError
 from epicd.domain.names import new_id
-from epicd.domain.values import digest, parse_or_text, value_fault
+from epicd.domain.values import digest
+from epicd.jobs.payloads import parse_body
+from epicd.jobs.signatures import check_signature
 from epicd.jobs.trigger_runner import TriggerEvent
 
 MAX_BODY_BYTES = 4 << 20
 _OCCURRENCE_FIELDS = ("timestamp", "@timestamp", "event_id", "eventId", "delivery_id")  # differ when an event recurs
-
-
-def check_token(webhook: Webhook, headers: Mapping[str, str]) -> None:
-    """Call this before reading the body."""
-    scheme, _, presented = headers.get("authorization", "").partition(" ")
-    if webhook.token and not (scheme.lower() == "bearer" and _same(presented.strip(), webhook.token)):
-        raise UnauthorizedError("this webhook needs its token, as Authorization: Bearer")
+_EVENT_HEADER = re.compile(r".+-event(?:-type|-key|-name)?|event-type|ce-type|sentry-hook-resource|x-shopify-topic")
+_EVENT_NAME = re.compile(r"[ -~]{1,100}")
 
 
 def parse_delivery(webhook: Webhook, headers: Mapping[str, str], body: bytes) -> TriggerEvent:
-    if webhook.hmac:
-        presented = headers.get(webhook.header, "").lower().removeprefix("sha256=")
-        if not _same(presented, hmac.digest(webhook.hmac.encode(), body, "sha256").hex()):
-            raise UnauthorizedError(f"this webhook needs the body's HMAC-SHA256, in {webhook.header}")
+    """Raises UnauthorizedError. An unreadable body gives an event that is skipped, so that the operator hears of it."""
+    identity = check_signature(webhook, headers, body)
     try:
-        text = body.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidError("the body is not UTF-8") from None
-    event = parse_or_text(text) if text.strip() else {}
-    if event is text and (value_fault(text) or "json" in headers.get("content-type", "").lower()):
-        raise InvalidError("the body is not valid JSON, holds a NUL, or is nested more than 64 deep")
+        if headers.get("content-encoding", "identity").lower() != "identity":
+            raise InvalidError("the body is compressed; turn compression off at the sender")
+        event = parse_body(headers.get("content-type", ""), body)
+    except InvalidError as error:
+        return TriggerEvent(new_id("delivery"), skip=str(error), is_fault=True)
+    name = _event_name(headers)
+    if name and isinstance(event, dict):
+        event["_event"] = name
+    if identity:
+        return TriggerEvent(identity, event)
     key, body_hash = headers.get("idempotency-key"), sha256(body).hexdigest()
     if webhook.token and key:
         return TriggerEvent(digest(["key", key]), event)
     if group := _alert_group(event):
         return TriggerEvent(group, event)
-    if webhook.unique_bodies or (isinstance(event, dict) and any(event.get(name) for name in _OCCURRENCE_FIELDS)):
+    # The HMAC covers no header, so a header cannot make a repeat of a signed body look new.
+    body_hash = digest([name, body_hash]) if webhook.token and name else body_hash
+    if webhook.unique_bodies or (isinstance(event, dict) and any(event.get(field) for field in _OCCURRENCE_FIELDS)):
         return TriggerEvent(body_hash, event)
-    # The HMAC covers no header, so the key can mark a retry but cannot make a repeat of the last body look new.
     return TriggerEvent(f"{body_hash}-{digest(key) if key else new_id('delivery')}", event, body_hash=body_hash)
+
+
+def is_from_alertmanager(headers: Mapping[str, str], event: object) -> bool:
+    """Grafana and Mimir embed Alertmanager, and send its payload under their own names."""
+    return headers.get("user-agent", "").startswith("Alertmanager/") or _alert_group(event) is not None
+
+
+def slack_challenge(webhook: Webhook, event: object) -> str | None:
+    """Slack saves an app's URL only once the URL has echoed this."""
+    match event, (webhook.header or "").lower():
+        case {"type": "url_verification", "challenge": str(challenge)}, "x-slack-signature":
+            return challenge
+    return None
+
+
+def _event_name(headers: Mapping[str, str]) -> str | None:
+    """Gitea sends both X-Gitea-Event and X-Gitea-Event-Type. The shorter header has the names that GitHub uses."""
+    names = sorted(filter(_EVENT_HEADER.fullmatch, headers), key=len)
+    return next((headers[name] for name in names if _EVENT_NAME.fullmatch(headers[name])), None)
 
 
 def _alert_group(event: object) -> str | None:
@@ -51,7 +70,3 @@ def _alert_group(event: object) -> str | None:
             hashes = (digest([alert.get(key) for key in ("labels", "status", "startsAt")]) for alert in alerts)
             return digest([group, sorted(hashes)])
     return None
-
-
-def _same(presented: str, expected: str) -> bool:
-    return hmac.compare_digest(presented.encode(), expected.encode())

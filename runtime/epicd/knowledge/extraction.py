@@ -1,7 +1,8 @@
-"""Extracts the text of a UTF-8 or PDF file."""
+"""Extracts the text of a text file or a PDF."""
 
 import io
 
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.values import storable
 
@@ -13,12 +14,8 @@ PDF = b"%PDF-"
 def text_of(name: str, data: bytes) -> str:
     if data.startswith(PDF):
         return "\n\n".join(pdf_pages(name, data))
-    try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InvalidError(f"{name} is neither UTF-8 text nor a PDF")
+    if "\0" in (text := decode_text(data, name)):
+        raise InvalidError(f"{name} is neither text nor a PDF")
     return text
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from epicd.domain import times
 from epicd.domain.calls import Call, CallState
-from epicd.domain.events import ApprovalRequested, CallEnded, JobNeedsAttention, RunEnded
+from epicd.domain.events import ApprovalRequested, CallEnded, EventLost, JobNeedsAttention, RunEnded
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.notices import Notice
 from epicd.domain.runs import RunState
@@ -69,6 +69,11 @@ class Notifier:
         problem = f"has {job.state}" if job.state.ended else "needs an evaluation"
         lines = [f"Why: {event.reason}", f"To see more: epicctl jobs show {job.id}"]
         self._enqueue(tx, "failure", job.id, job.agent, f"A job of {job.agent} {problem}", lines)
+
+    def on_event_lost(self, tx: Transaction, event: EventLost) -> None:
+        fire = event.fire
+        lines = [f"Why: {fire.reason}", "Any others in the next hour are only in the audit log, as trigger.skipped."]
+        self._enqueue(tx, "failure", fire.id, event.agent, f"{fire.trigger} skipped an event", lines, [fire.trigger])
 
     def _arguments(self, call: Call) -> list[str]:
         shown = self._current().redactor.without_either(call.arguments)

@@ -26,7 +26,7 @@ from epicd.egress.gate import EgressRequest
 from epicd.knowledge.bases import terms
 from epicd.knowledge.bases.block_index import InMemoryVectorIndex, VectorIndex
 from epicd.knowledge.bases.corpus import FINALISTS, Corpus
-from epicd.knowledge.bases.folders import BaseFolders
+from epicd.knowledge.bases.folders import BaseFolders, is_lost_document
 from epicd.knowledge.bases.indexer import FileIndexer
 from epicd.knowledge.bases.ranking import PassageQuery
 from epicd.knowledge.words import embeddable, embeddable_share
@@ -110,6 +110,11 @@ class KnowledgeBase:
         except DamagedError:
             self._damaged = True
             raise
+
+    def unreadable(self) -> dict[str, str]:
+        """Why each document that searches cannot see was skipped, by source."""
+        skipped = self._open[1].skipped if self._open else {}
+        return {source: reason for source, reason in skipped.items() if is_lost_document(source, reason)}
 
     def status(self) -> Json:
         corpus, indexer = self._open or (None, None)

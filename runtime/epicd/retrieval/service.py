@@ -98,6 +98,9 @@ class RetrievalService(Collector):
         entry.stats.seconds += entry.stats.latest[-1]
         return found
 
+    def unreadable(self, name: str) -> dict[str, str]:
+        return self._bases[name].base.unreadable() if name in self._bases else {}
+
     def status(self) -> list[Json]:
         return [
             entry.base.status()

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from epicd.config.skills import SkillFile
 from epicd.domain.calls import Call, CallState, Outcome
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import ForbiddenError, InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.runs import Run
@@ -110,10 +111,7 @@ def _read_reference(folder: Path, name: str) -> str:
         if _is_hidden(entry.parts):
             raise ForbiddenError("a hidden file is no part of a skill")
         data = entry.read(MAX_REFERENCE_BYTES)
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise InvalidError(f"{name} is not UTF-8 text") from None
+    return decode_text(data, name)
 
 
 def _is_hidden(parts: Sequence[str]) -> bool:

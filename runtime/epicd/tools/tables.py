@@ -6,6 +6,7 @@ from functools import partial
 from pydantic import Field
 
 from epicd.domain.calls import Outcome, Trust
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import InvalidError
 from epicd.tables.parsing import MAX_TEXT
 from epicd.tools.base import Arguments, Builtin, ToolContext, ToolGroup, with_source_trust
@@ -61,5 +62,5 @@ def _check_readable(ctx: ToolContext, path: str) -> None:
 
 def _read_text(ctx: ToolContext, path: str) -> str:
     """Tolerate invalid UTF-8. Mask secrets first, or a query could guess them letter by letter."""
-    text = read_bytes(ctx, path, MAX_TEXT).decode("utf-8-sig", errors="replace")
+    text = decode_text(read_bytes(ctx, path, MAX_TEXT), path, errors="replace")
     return mask_secrets(text, ctx.host.current().redactor).text

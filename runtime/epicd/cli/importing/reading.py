@@ -9,6 +9,7 @@ from typing import Any
 from epicd.cli.input_files import read_bytes
 from epicd.config import yaml12
 from epicd.config.adapters.escaping import stringify
+from epicd.domain.decoding import decode_text
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import MAX_DEPTH, Json, map_strings, shorten, storable, value_fault
 
@@ -24,8 +25,8 @@ def read_mapping(file: Path) -> Json:
 
 def parse(name: str, content: bytes) -> Json:
     """YAML, or JSON with the comments and trailing commas that editors allow."""
+    text = decode_text(content, name)
     try:
-        text = content.decode(json.detect_encoding(content))
         if re.match(r"\s*(\{|//|/\*)", text):
             value = json.loads(_blanked(_LAST_COMMA, _blanked(_COMMENT, text)), object_pairs_hook=_without_repeats)
         else:
@@ -35,8 +36,6 @@ def parse(name: str, content: bytes) -> Json:
             raise ValueError(f"it {problem}")
     except json.JSONDecodeError as error:
         raise InvalidError(f"{name}:{error.lineno}: not valid JSON: {error.msg}, at column {error.colno}") from None
-    except UnicodeDecodeError:
-        raise InvalidError(f"cannot import {name}: it is not valid text; save it as UTF-8") from None
     except RecursionError:
         raise InvalidError(f"cannot import {name}: it is nested more than {MAX_DEPTH} deep") from None
     except ValueError as error:

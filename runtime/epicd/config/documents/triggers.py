@@ -1,6 +1,7 @@
 """An agent's `triggers`."""
 
 import re
+from base64 import b64decode
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from typing import Annotated, Literal, Self
@@ -15,6 +16,7 @@ from epicd.domain.names import did_you_mean
 
 KINDS = ("cron", "every", "file", "webhook")
 FIRE_RETENTION = timedelta(days=30)
+STANDARD_HEADERS = ("webhook-signature", "svix-signature")  # those of the Standard Webhooks scheme
 _CRON_ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -74,11 +76,11 @@ Key = Annotated[Text, checked_by(_key)]
 
 class Webhook(Section):
     token: Key | None = Field(default=None, repr=False)
-    """A token that the sender must give as `Authorization: Bearer`."""
+    """A token that the sender must give as `Authorization: Bearer`, or alone in `header`."""
     hmac: Key | None = Field(default=None, repr=False)
-    """The key for the body's HMAC-SHA256, which the sender gives in hex, with or without `sha256=` before it."""
-    header: str = Field(default="X-Hub-Signature-256", pattern=r"^[A-Za-z0-9_-]+$")
-    """The header that carries the HMAC."""
+    """The key for the sender's HMAC-SHA256 signature."""
+    header: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_-]+$")
+    """The header with the token or signature. For `hmac` it sets the scheme; the default is `X-Hub-Signature-256`."""
     dedupe: Annotated[Duration, AfterValidator(_within_retention)] = timedelta(hours=24)
     """How long to ignore repeated deliveries of the same event, up to 30d."""
     unique_bodies: bool = False
@@ -88,9 +90,18 @@ class Webhook(Section):
     def _is_authenticated(self) -> Self:
         if (self.token is None) == (self.hmac is None):
             raise ValueError("a webhook has either token or hmac")
-        if self.token and "header" in self.model_fields_set:
-            raise ValueError("header goes with hmac")
+        try:
+            _ = self.signing_key
+        except ValueError:
+            raise ValueError(f"for {self.header}, hmac is the sender's secret: whsec_ and then base64") from None
         return self
+
+    @property
+    def signing_key(self) -> bytes:
+        if not self.hmac or (self.header or "").lower() not in STANDARD_HEADERS:
+            return (self.hmac or "").encode()
+        encoded = self.hmac.removeprefix("whsec_").rstrip("=")
+        return b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
 
 
 class Schedule(Section):
@@ -142,6 +153,8 @@ class Trigger(Schedule):
     """Fires when this file appears or changes. The file name may contain `*`."""
     webhook: Webhook | None = None
     """Fires on `POST /v1/hooks/AGENT/NAME`."""
+    content: bool = True
+    """Whether a `file` trigger reads the file. Use `false` to get only the path of a large or binary file."""
     when: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
     """A CEL condition on `event`. A file or webhook starts a run only if it is true."""
 
@@ -149,6 +162,8 @@ class Trigger(Schedule):
     def _has_an_event_to_test(self) -> Self:
         if self.when and self.timed:
             raise ValueError("when goes with file or webhook; a playbook's steps have their own")
+        if not self.content and not self.file:
+            raise ValueError("content goes with file")
         return self
 
 

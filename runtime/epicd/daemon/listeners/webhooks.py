@@ -15,8 +15,8 @@ from epicd.daemon.listeners.http import HttpServer, LimitedProtocol
 from epicd.daemon.listeners.ports import Port
 from epicd.domain import tracing
 from epicd.domain.callers import TRIGGER_UID, Caller
-from epicd.domain.errors import NotFoundError, UnauthorizedError, UnavailableError
-from epicd.jobs import webhooks
+from epicd.domain.errors import BusyError, InvalidError, NotFoundError, UnauthorizedError, UnavailableError
+from epicd.jobs import signatures, webhooks
 from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.jobs.triggers import TriggerRegistry
 from epicd.policy.active_config import CurrentConfig
@@ -57,14 +57,23 @@ class WebhookListener:
         if armed is None or (webhook := armed.trigger.webhook) is None:
             raise NotFoundError("there is no such webhook")
         try:
-            webhooks.check_token(webhook, request.headers)
+            signatures.check_token(webhook, request.headers)
             body = await replies.read_body(request, webhooks.MAX_BODY_BYTES)
             event = await asyncio.to_thread(webhooks.parse_delivery, webhook, request.headers, body)
         except UnauthorizedError as error:
             await self._refusals.record(_SENDER, f"POST /v1/hooks/{armed.id}", str(error))
             raise
+        if challenge := webhooks.slack_challenge(webhook, event.event):
+            return JSONResponse({"challenge": challenge})
         trace = tracing.traceparent(request.headers.get("traceparent"))
-        fire = await self._runner.fire(armed, replace(event, trace=trace))
+        try:
+            fire = await self._runner.fire(armed, replace(event, trace=trace))
+        except BusyError as error:
+            if webhooks.is_from_alertmanager(request.headers, event.event):  # it retries a 5xx, and drops a 429
+                raise UnavailableError(str(error)) from None
+            raise
+        if event.skip:
+            raise InvalidError(event.skip)
         return JSONResponse({"state": fire.state, "run": fire.run, "reason": fire.reason}, 202)
 
     def _server(self) -> HttpServer:

@@ -32,7 +32,7 @@ def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
         for number, page in enumerate(pdf_pages("it", data), 1):
             yield from (Chunk(f"page {number}", part, part, f"{title}\n{part}") for part in prose.cut(clean(page)))
     elif suffix in _PROSE:
-        text = text_of("it", data).replace("\r", "\n")
+        text = text_of("it", data)
         metadata, text = front_matter.split(text) if _PROSE[suffix] is prose.markdown else ("", text)
         parts = _PROSE[suffix](text)
         if metadata := metadata and clean(storable(metadata)):

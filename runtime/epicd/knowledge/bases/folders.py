@@ -14,6 +14,8 @@ MAX_FILE_BYTES = 16 << 20
 MAX_ENTRIES = 200_000  # files and folders
 _LEFTOVERS = ("~", "#", ".swp", ".swo", ".tmp", ".bak", ".orig")
 _OUTSIDE = "it is a link that leaves the base's folders"
+_UNSUPPORTED = "it is not named as Markdown, text, JSON, HTML or PDF"
+_DOCUMENTS = (".doc", ".docx", ".odt", ".rtf", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".odp", ".adoc", ".epub")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,11 @@ class BaseFolders:
             raise InvalidError(f"it cannot be read: {error.strerror}") from None
 
 
+def is_lost_document(source: str, reason: str) -> bool:
+    """Whether a skipped file may hold an answer. Pictures and build files beside the pages do not."""
+    return reason != _UNSUPPORTED or source.lower().endswith(_DOCUMENTS)
+
+
 def _entries(folder: str, room: int) -> list[os.DirEntry[str]]:
     kept = []
     with os.scandir(folder) as entries:
@@ -87,7 +94,7 @@ def _file(source: str, path: str, status: os.stat_result) -> FoundFile:
     if not stat.S_ISREG(status.st_mode):
         raise InvalidError("it is not a regular file")
     if source[source.rfind(".") :].lower() not in SUFFIXES:
-        raise InvalidError("it is not named as Markdown, text, JSON, HTML or PDF")
+        raise InvalidError(_UNSUPPORTED)
     if status.st_size > MAX_FILE_BYTES:
         raise TooLargeError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB; split it")
     stamp = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
