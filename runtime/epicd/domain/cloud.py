@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+MAX_BATCH_ITEMS = 5000
+MAX_BATCH_ID, MAX_BATCH_INPUT = 200, 100_000  # characters
+
 
 @dataclass(frozen=True, kw_only=True)
 class SentPrompt:

@@ -8,7 +8,8 @@ from epicd.cli.client import route
 from epicd.cli.options import Id
 from epicd.cli.output import AsJson, print_json, show
 from epicd.cli.uploads import list_uploads, print_disclosure
-from epicd.domain.errors import EpicdError
+from epicd.domain.cloud import MAX_BATCH_ID, MAX_BATCH_INPUT, MAX_BATCH_ITEMS
+from epicd.domain.errors import EpicdError, InvalidError
 from epicd.domain.values import value_fault
 
 app = typer.Typer(name="batch", no_args_is_help=True, help="Send half-price batches to OpenAI. No tool is called.")
@@ -33,6 +34,13 @@ def submit(
         if problem := value_fault(item) or (not item["input"] and "has an empty input"):
             raise ConfigError([Fault(str(file), line, f"this item {problem}")])
         items.append(item | {"id": str(item.get("id", line))})
+        for key, limit in (("id", MAX_BATCH_ID), ("input", MAX_BATCH_INPUT)):
+            if len(items[-1][key]) > limit:
+                raise ConfigError([Fault(str(file), line, f"this item's {key} is over {limit:,} characters long")])
+    if not items:
+        raise InvalidError(f'{file} has no items; write one on each line, such as {{"input": "Is this alert real?"}}')
+    if len(items) > MAX_BATCH_ITEMS:
+        raise InvalidError(f"{file} has {len(items):,} items, and a batch takes {MAX_BATCH_ITEMS:,}; split the file")
     batch = context.obj.post("/v1/batches", agent=agent, name=file.name, items=items)
     show(batch, batch["id"], as_json=as_json)
 

@@ -10,10 +10,10 @@ from starlette.responses import Response
 from epicd.config.documents.agent import Agent
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel, Timestamp
+from epicd.daemon.api.request import ApiRequest, RequestModel, Timestamp
 from epicd.domain import times
 from epicd.domain.callers import Role
-from epicd.domain.cloud import Upload
+from epicd.domain.cloud import MAX_BATCH_ID, MAX_BATCH_INPUT, MAX_BATCH_ITEMS, Upload
 from epicd.domain.errors import NotFoundError
 from epicd.domain.values import Json
 from epicd.egress.bulk import BatchItem, BulkService
@@ -24,7 +24,6 @@ from epicd.store.cloud import Grouping
 from epicd.store.database import Store, Transaction
 
 Kind = Literal["file", "batch"]
-MAX_BATCH_ITEMS = 5000
 
 
 class _Usage(RequestModel):
@@ -44,8 +43,8 @@ class _File(_Named):
 
 
 class _Item(RequestModel):
-    id: str = Field(max_length=200)
-    input: str = Field(min_length=1, max_length=MAX_INPUT)
+    id: str = Field(max_length=MAX_BATCH_ID)
+    input: str = Field(min_length=1, max_length=MAX_BATCH_INPUT)
     data: Any = None
 
 
