@@ -154,6 +154,39 @@ def test_policy_replay_lists_what_a_proposed_policy_would_change(d, tmp_path):
     assert "1 of " in d.ctl("policy", "replay", tmp_path).stdout
 
 
+def test_policy_replay_skips_calls_that_no_policy_would_have_let_through(daemon):
+    work = {"kind": "Server", "name": "w", "builtin": ["files"]}
+    typed = {"name": "get_typed", "inputSchema": TYPED}
+    d = daemon.write(daemon.wire(tools=["wipe", typed]), work, agent(), agent("none", []), policy()).start()
+    refused = [
+        d.call("s.wipe", agent="none"),
+        d.call("s.absent"),
+        d.call("s.get_typed", {"n": "x"}),
+        d.call("w.read_file", {"path": "../../config/main.d/main.yaml"}),
+        d.call("s.wipe"),
+    ]
+    assert [run["calls"][0]["rule"] for run in refused[:4]] == ["capability", "catalog", "arguments", "confinement"]
+    reply = d.post("/v1/policy/replay", policies=[policy(tiers={"auto": ["*"]})])
+    assert (reply["replayed"], [one["run"] for one in reply["differences"]]) == (1, [refused[-1]["id"]])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "items.jsonl has no items"),
+        ("\ufeff\r\n \r\n", "items.jsonl has no items"),
+        ('{"input": "a"}\n' * 5001, "has 5,001 items, and a batch takes 5,000"),
+        ('{"input": "a"}\n' + json.dumps({"input": "a", "id": "1" * 201}), "items.jsonl:2: this item's id is over 200"),
+        (json.dumps({"input": "a" * 100_001}), "items.jsonl:1: this item's input is over 100,000"),
+    ],
+    ids=["empty", "blank", "too many", "long id", "long input"],
+)
+def test_a_batch_file_that_cannot_be_sent_is_refused_with_the_cause(d, tmp_path, content, cause):
+    (tmp_path / "items.jsonl").write_text(content)
+    done = d.ctl("batch", "submit", "a", tmp_path / "items.jsonl")
+    assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+
+
 def test_plan_and_eval_run_nothing(d, tmp_path):
     before, request = d.effects(), order("s.read", ip="192.0.2.1")
     assert 'ip = "192.0.2.1"' in d.ctl("plan", "a", request).stdout

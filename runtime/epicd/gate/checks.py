@@ -31,6 +31,7 @@ from epicd.runs.seals import Seals
 log = logging.getLogger(__name__)
 
 MAX_ARGUMENT_BYTES = 1 << 20
+CONFINEMENT = "confinement"  # the rule of a call that a built-in tool refused
 
 
 @dataclass(frozen=True)

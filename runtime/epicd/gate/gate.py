@@ -26,7 +26,7 @@ from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext, Servers, Tool
 from epicd.domain.values import changed, shorten, storable
 from epicd.gate.catalog import Catalog
-from epicd.gate.checks import CallChecker, Judgement
+from epicd.gate.checks import CONFINEMENT, CallChecker, Judgement
 from epicd.gate.outcomes import OutcomeRecorder
 from epicd.gate.routing import CallRouter
 from epicd.gate.secret_arguments import SecretArguments
@@ -163,7 +163,7 @@ class Gate:
             preview = await self._servers.preview(tool, restore(call.arguments, secrets), CallContext(run, call))
         except ForbiddenError as error:
             return Judgement(
-                changed(call, tier=Tier.DENY, rule="confinement", reason=clean(str(error))), CallState.DENIED
+                changed(call, tier=Tier.DENY, rule=CONFINEMENT, reason=clean(str(error))), CallState.DENIED
             )
         except EpicdError as error:
             return Judgement(changed(call, reason=clean(str(error))), CallState.FAILED)

@@ -4,9 +4,10 @@ from datetime import datetime
 from functools import partial
 
 from epicd.config.expressions import evaluating
+from epicd.domain.calls import Call
 from epicd.domain.values import Json
 from epicd.gate import guards
-from epicd.gate.checks import facts_of
+from epicd.gate.checks import CONFINEMENT, facts_of
 from epicd.policy.rulebook import Rulebook, Verdict
 from epicd.policy.viewer import Viewer
 from epicd.runs.context import RunContext, load_context
@@ -29,8 +30,7 @@ async def replay(store: Store, viewer: Viewer, rulebook: Rulebook, since: str) -
         if past is None:
             return {"replayed": replayed, "changed": changed, "differences": differences}
         for context in contexts:
-            # A call with no risk was refused before it reached a policy, and would be again.
-            for call in (one for one in context.calls if one.risk and one.decided_at >= since):
+            for call in (one for one in context.calls if _is_decided_by_policy(one) and one.decided_at >= since):
                 of_guards = [Verdict(call.tier, call.rule, "")] if call.rule.startswith(guards.RULE) else []
                 facts = facts_of(context, call, datetime.fromisoformat(call.decided_at))
                 verdict = await evaluating(rulebook.decide, facts, of_guards)
@@ -41,3 +41,8 @@ async def replay(store: Store, viewer: Viewer, rulebook: Rulebook, since: str) -
                     change = {"was": call.tier, "was_rule": call.rule, "now": verdict.tier, "rule": verdict.rule}
                     arguments = viewer.redact({"arguments": viewer.without_secrets(call.arguments)})
                     differences.append(place | change | arguments)
+
+
+def _is_decided_by_policy(call: Call) -> bool:
+    """A call that the gate's own checks or a built-in tool refused would be refused under any policy."""
+    return call.risk is not None and call.rule != CONFINEMENT
