@@ -37,6 +37,23 @@ def test_files_sighup_and_epicctl_each_reload(daemon):
     assert d.records(type="config.applied")[-1]["data"]["config"] == config(d)["hash"]
 
 
+def test_variables_that_the_unit_hands_over_last_until_the_next_ones_but_not_past_a_restart(daemon):
+    def described():
+        return d.get("/v1/agents")[0]["description"]
+
+    d = daemon.write(agent(description="${NOTE:-first}")).start()
+    copy = d.state / "epicd.environment"
+    copy.write_bytes(b"OTHER=\xff\0NOTE=a=b\nc\0")
+    d.process.send_signal(signal.SIGHUP)
+    eventually(lambda: described() == "a=b\nc")
+    d.reload(agent(description="${NOTE:-first}!"))
+    assert (described(), copy.exists()) == ("a=b\nc!", False)
+    d.stop()
+    copy.write_bytes(b"NOTE=stale\0")
+    d.start()
+    assert (described(), copy.exists()) == ("first!", False)
+
+
 def test_a_missing_file_is_awaited_and_an_empty_folder_is_refused(daemon):
     d = daemon.write(agent()).write(agent("b"), name="main.d/other.yaml").start()
     (d.config / "main.d/other.yaml").rename(d.folder / "b.yaml")

@@ -35,16 +35,19 @@ _FILES = {
 
 
 class Booted(Daemon):
+    def get(self, path):
+        return self.request_as(FIRST_UID + 900, "GET", path)[1]
+
     def call(self, tool, arguments=None):
         body = {"agent": "a", "tool": tool, "arguments": arguments, "wait": 60}
         return self.request_as(FIRST_UID + 900, "POST", "/v1/calls", **body)[1]
 
 
 @contextmanager
-def booted(unit, *documents):
+def booted(unit, *documents, files=None):
     with tempfile.TemporaryDirectory(prefix="epicd-") as folder, Booted(folder) as d:
         d.config = d.folder / "etc/epicd"
-        _install(d.write(*documents), unit)
+        _install(d.write(*documents), {"units/epicd.service": unit} | (files or {}))
         cgroup = Path(tempfile.mkdtemp(prefix="epicd-test-", dir=CGROUPS))
         subprocess.run(["chown", "-hR", f"{FIRST_UID}:{FIRST_UID}", folder, cgroup], check=True)
         order = json.dumps([folder, str(cgroup), _machine(d.folder)])
@@ -65,10 +68,10 @@ def booted(unit, *documents):
             eventually(lambda: _removed(cgroup))
 
 
-def _install(d, unit):
+def _install(d, files):
     """As systemd/README.md has it, but with the scripted planner, and the log in a file since there is no journal."""
     subprocess.run([PYTHON, "-m", "venv", "--without-pip", d.folder / "opt/epicd"], check=True)
-    for name, text in (_FILES | {"units/epicd.service": unit, "var/epicd.log": ""}).items():
+    for name, text in (_FILES | files | {"var/epicd.log": ""}).items():
         (d.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (d.folder / name).write_text(text)
     (d.folder / "run").mkdir()
@@ -91,7 +94,8 @@ def _machine(folder):
     options += ["--ro-bind", str(ROOT.resolve()), "/opt/source", "--proc", "/proc", "--dev", "/dev"]
     options += ["--perms", "1777", "--tmpfs", "/tmp", "--perms", "1777", "--dir", "/var/tmp"]
     start = "container=test SYSTEMD_UNIT_PATH=/units exec /lib/systemd/systemd --unit=epicd.service"
-    return [*options, "/bin/sh", "-c", f"mount -t cgroup2 none /sys/fs/cgroup && {start}"]
+    mounts = "mount -t cgroup2 none /sys/fs/cgroup && mount --make-shared /run"  # shared, as credentials need
+    return [*options, "/bin/sh", "-c", f"{mounts} && {start}"]
 
 
 def _removed(cgroup):

@@ -1,18 +1,53 @@
-"""The sandbox under the shipped unit, which a real systemd applies."""
+"""The sandbox and reloads under the shipped unit, which a real systemd applies."""
+
+import subprocess
+from hashlib import sha256
 
 import pytest
 from tests.support import needs
-from tests.support.daemon import ROOT
+from tests.support.daemon import ROOT, eventually
 from tests.support.documents import agent, runtime
 from tests.tools.booted import CGROUPS, PYTHON, booted
 from tests.tools.boxes import FREE, builtin, given, refusal
 
 
-def test_commands_scripts_git_servers_and_the_browser_work_under_the_unit():
+@pytest.fixture
+def unit():
     needs.root()
     needs.program("systemd-analyze")
     if not (CGROUPS and PYTHON.exists()):
         pytest.skip(f"it takes the unified cgroup tree, and {PYTHON}")
+    return (ROOT / "systemd/epicd.service").read_text()
+
+
+def test_systemctl_reload_rotates_secrets(unit):
+    files = {
+        "etc/epicd/environment": "API_TOKEN=the-first-token\nGONE=here\n",
+        "etc/key": "a-credential",
+        "units/epicd.service.d/more.conf": "[Unit]\nWants=reload.path\n[Service]\nLoadCredential=key:/etc/key\n",
+        "units/reload.path": "[Path]\nPathChanged=/etc/epicd/environment\n",
+        "units/reload.service": "[Service]\nExecStart=systemctl reload epicd\n",
+    }
+    server = {"kind": "Server", "name": "s", "command": ["python", "-S", "/opt/source/tests/tools/prying_server.py"]}
+    server["env"] = {"SEEN": "${API_TOKEN}|${GONE:-unset}|${credential:key}"}
+
+    # Whether a reload renews a credential depends on systemd's version.
+    version = subprocess.run([needs.program("systemctl"), "--version"], capture_output=True, text=True).stdout
+    credential = "a-new-credential" if version.startswith("systemd 252 ") else "a-credential"
+
+    def sees(text):
+        return sha256(text.encode()).hexdigest() in given(d, "s.do", command='printf %s "$SEEN" | sha256sum')["out"]
+
+    with booted(unit, server, agent(), FREE, files=files) as d:
+        assert sees("the-first-token|here|a-credential")
+        (d.folder / "etc/key").write_text(credential)
+        (d.config / "environment").write_text("API_TOKEN='the second token'\n")
+        eventually(lambda: d.get("/v1/status")["config"]["generation"] > 1)
+        assert sees(f"the second token|unset|{credential}")
+        assert not (d.folder / "var/lib/epicd/epicd.environment").exists()
+
+
+def test_commands_scripts_git_servers_and_the_browser_work_under_the_unit(unit):
     serve = (
         "import sys; sys.path.append('/opt/source/tests/support'); import wire_server as w; sys.argv[1:] = ['/tmp/s']; "
         """open('/tmp/s', 'w').write('{"tools": [{"name": "do", "inputSchema": {"type": "object"}}]}'); w.main()"""
@@ -29,7 +64,7 @@ def test_commands_scripts_git_servers_and_the_browser_work_under_the_unit():
     # The unit has a network of its own here, so the page is the daemon's own.
     page = "http://127.0.0.1:9464/metrics"
     web = builtin("web", "web", timeout="2m", web={"endpoints": page}), runtime(metrics={"listen": "127.0.0.1:9464"})
-    with booted((ROOT / "systemd/epicd.service").read_text(), work, server, plain, *web, agent(), FREE) as d:
+    with booted(unit, work, server, plain, *web, agent(), FREE) as d:
         command = "git init -q && pwd && ls /var/lib/epicd; ls /etc/epicd /run/epicd"
         seen = given(d, "w.execute_command", command=command)
         assert seen["stdout"] == "/var/lib/epicd/workspaces/default\nworkspaces\n"

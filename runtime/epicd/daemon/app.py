@@ -261,7 +261,9 @@ class App:
             lambda config: self.hooks.port.prepare(config.runtime.webhooks.listen),
             self.remote.prepare,
         ]
-        self.reloader = Reloader(self.config_holder, self.store, self.journal, self.metrics, listeners, self._apply)
+        self.reloader = Reloader(
+            self.config_holder, self.store, self.journal, self.metrics, listeners, self._apply, self.state
+        )
 
     @property
     def ready(self) -> bool:

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import Snapshot
@@ -48,7 +50,10 @@ class Reloader:
         metrics: Metrics,
         listeners: Sequence[Callable[[Snapshot], CommitOrAbort]],
         apply: Callable[[Snapshot], Awaitable[None]],
+        state: Path,
     ) -> None:
+        self._state = state
+        self._environment: Mapping[str, str] = os.environ
         self._holder = holder
         self._store = store
         self._journal = journal
@@ -61,6 +66,7 @@ class Reloader:
         self.announcing = False  # off until started, or systemd would take a reload's READY=1 for the start's
 
     async def begin(self) -> None:
+        systemd.take_environment(self._state)  # discard one that was meant for an earlier process
         await self._install(self._holder.active, "daemon.started", DAEMON)
 
     async def follow_files(self) -> None:
@@ -78,6 +84,7 @@ class Reloader:
     async def follow_hangups(self) -> None:
         while await self.hangup.wait():
             self.hangup.clear()
+            self._environment = systemd.take_environment(self._state) or self._environment
             with suppress(EpicdError):
                 await self.reload(DAEMON)
 
@@ -108,7 +115,7 @@ class Reloader:
         if self.announcing:
             systemd.notify_reloading()
         try:
-            config = await asyncio.to_thread(load_tested, files)
+            config = await asyncio.to_thread(load_tested, files, self._environment)
             self._check_against_running(config)
             await self._install(ActiveConfig(config, self._holder.active), "config.applied", actor)
             self._holder.generation += 1

@@ -1,10 +1,13 @@
-"""systemd's notification protocol (sd_notify). Without NOTIFY_SOCKET it does nothing."""
+"""systemd's notification protocol (sd_notify), and the variables that the unit hands over at a reload."""
 
 import asyncio
 import os
 import socket
 import time
 from contextlib import suppress
+from pathlib import Path
+
+RELOAD_ENVIRONMENT = "epicd.environment"  # in the state folder, where no stdio server can reach this prefix
 
 
 def notify(*assignments: str) -> None:
@@ -26,3 +29,19 @@ async def feed_watchdog() -> None:
     while microseconds.isdigit():
         notify("WATCHDOG=1")
         await asyncio.sleep(int(microseconds) / 3e6)
+
+
+def take_environment(state: Path) -> dict[str, str] | None:
+    """Reads and deletes the copy of its own environment that the unit's `ExecReload=` leaves, if there is one.
+
+    systemd reads `EnvironmentFile=` again for each command that it starts, but never for a running process.
+    """
+    file = state / RELOAD_ENVIRONMENT
+    try:
+        entries = [os.fsdecode(one).partition("=") for one in file.read_bytes().split(b"\0") if one]
+        file.unlink()
+    except OSError:
+        return None
+    # systemd may give a reload command no credentials.
+    kept = {name: os.environ[name] for name in ("CREDENTIALS_DIRECTORY",) if name in os.environ}
+    return {name: value for name, _, value in entries} | kept if entries else None

@@ -1,6 +1,7 @@
 """Runs the cases of each PolicyTest. A case that fails is a fault of the configuration."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -24,19 +25,19 @@ class CaseResult:
         return _expected(self.case)
 
 
-def load_policies(files: ConfigFiles) -> Snapshot:
+def load_policies(files: ConfigFiles, environment: Mapping[str, str] = os.environ) -> Snapshot:
     """Skips servers and agents, so that policies can be tested without their secrets."""
-    return load(files, kinds=("Runtime", "Policy", "PolicyTest"))
+    return load(files, environment, kinds=("Runtime", "Policy", "PolicyTest"))
 
 
-def load_tested(files: ConfigFiles) -> Snapshot:
+def load_tested(files: ConfigFiles, environment: Mapping[str, str] = os.environ) -> Snapshot:
     """Loads a configuration and runs its tests. The ConfigError lists failing cases and any other faults."""
     try:
-        config = load(files)
+        config = load(files, environment)
     except ConfigError as error:
         faults = error.faults
         with suppress(ConfigError):
-            faults = [*faults, *_faults(load_policies(files))]
+            faults = [*faults, *_faults(load_policies(files, environment))]
         raise ConfigError(faults) from None
     if faults := _faults(config):
         raise ConfigError(faults)
