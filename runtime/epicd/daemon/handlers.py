@@ -80,6 +80,7 @@ def build_api(app: App) -> ASGIApp:
         app.reloader,
         lambda: app.ready,
         cluster_view,
+        app.maintenance.exporter,
     )
     knowledge = KnowledgeApi(app.retrieval)
     groups = [

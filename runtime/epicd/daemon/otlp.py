@@ -8,8 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 
+from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationScope, KeyValue
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
@@ -42,6 +47,23 @@ def logs(records: Iterable[Record], runs: Mapping[str, Run], lines: Iterable[Log
     scoped = logs_pb2.ScopeLogs(scope=InstrumentationScope(name="epicd"), log_records=entries)
     whole = logs_pb2.ResourceLogs(resource=_resource(), scope_logs=[scoped])
     return bytes(ExportLogsServiceRequest(resource_logs=[whole]).SerializeToString())
+
+
+def rejected(reply: bytes) -> tuple[int, str]:
+    """How many items an accepted export lost, and why. The replies for traces and for logs have the same fields."""
+    try:
+        partial = ExportTraceServiceResponse.FromString(reply).partial_success
+    except DecodeError:
+        return 0, ""
+    return partial.rejected_spans, partial.error_message
+
+
+def error_message(reply: bytes, is_protobuf: bool) -> str:
+    """A refusal is a `google.rpc.Status`, which begins with the same two fields as a partial success."""
+    try:
+        return ExportTracePartialSuccess.FromString(reply).error_message if is_protobuf else reply.decode()
+    except (DecodeError, UnicodeDecodeError):
+        return ""
 
 
 def _spans(run: Run, intervals: Sequence[Interval]) -> Iterator[Span]:

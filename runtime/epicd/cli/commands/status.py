@@ -30,6 +30,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("servers", f"{up}, {sum(one['tools'] for one in now['servers'])} tools"),
             *(("", f"{one['name']} is {one['state']}: {one['error']}") for one in now["servers"] if one["error"]),
             *(("", f"{one['name']} has changed {one['held']} of its tools") for one in now["servers"] if one["held"]),
+            *(_telemetry_fields(now["telemetry"]) if "telemetry" in now else ()),
             ("pending", f"{pending['approvals']} to approve, {pending['reviews']} to review"),
             *(("paused", _describe_pause(one)) for one in now["pauses"]),
             ("you", f"{now['you']['user']} ({now['you']['role']})"),
@@ -40,6 +41,13 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 def _describe_pause(pause: Json) -> str:
     reason = f": {pause['reason']}" if pause["reason"] else ""
     return f"{pause['agent']}, by {pause['actor']} at {local_time(pause['since'])}{reason}"
+
+
+def _telemetry_fields(telemetry: Json) -> Iterator[tuple[str, str]]:
+    yield "telemetry", f"failing: {telemetry['error']}" if telemetry["error"] else "on"
+    if telemetry["dropped"]:
+        cause = "" if telemetry["error"] else f", last because {telemetry['last_refusal']}"
+        yield "", f"{telemetry['dropped']:,} dropped{cause}"
 
 
 def _cluster_fields(cluster: Json) -> Iterator[tuple[str, str]]:

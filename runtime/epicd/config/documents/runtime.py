@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import ByteSize, Field, model_validator
 
 from epicd.config.documents.cluster import ClusterConfig
-from epicd.config.documents.fields import Duration, Many, Section, Text, Url, checked_by, listen_address
+from epicd.config.documents.fields import AnyCase, Duration, Many, Section, Text, Url, checked_by, listen_address
 from epicd.config.documents.notifications import Notification
 from epicd.config.documents.plugins import Sink
 from epicd.config.documents.providers import Budget, Orchestrator, Price
@@ -87,7 +87,9 @@ class RetentionConfig(Section):
 
 class TelemetryConfig(Section):
     endpoint: Url
-    """The OTLP/HTTP endpoint, such as `http://127.0.0.1:4318`."""
+    """The OTLP/HTTP endpoint, such as `http://127.0.0.1:4318`. It may end in `/v1/traces` or `/v1/logs`."""
+    signals: Many[Annotated[Literal["traces", "logs"], AnyCase]] = Field(default=("traces", "logs"), min_length=1)
+    """What to send. Leave out a signal that the backend does not take."""
     headers: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[Text, checked_by(check_header_value)]
     ] = Field(default={}, repr=False)

@@ -111,8 +111,12 @@ class DoctorApi:
             yield Diagnostic("notifications", "fault", f"cannot notify {name}: {why}", "`epicctl notifications test`")
         for name, why in self.maintenance.sinks.errors.items():
             yield Diagnostic("audit", "fault", f"the sink {name} is behind, and the log is not pruned past it: {why}")
-        if why := self.maintenance.exporter.error:
-            yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {why}")
+        exporter = self.maintenance.exporter
+        if exporter.error:
+            yield Diagnostic("telemetry", "fault", f"cannot send telemetry: {exporter.error}")
+        if exporter.dropped:
+            text = f"the collector has refused {pluralize(exporter.dropped, 'item')}, which will not be sent again"
+            yield Diagnostic("telemetry", "warning", text if exporter.error else f"{text}: {exporter.last_refusal}")
 
 
 def _check_files(req: ApiRequest) -> Iterator[Diagnostic]:

@@ -18,6 +18,7 @@ from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
 from epicd.daemon.dispatcher import Dispatcher
 from epicd.daemon.reload import ConfigHolder, Reloader
+from epicd.daemon.telemetry import TelemetryExporter
 from epicd.domain.callers import Role
 from epicd.domain.names import any_glob_matches
 from epicd.domain.tools import Tool
@@ -89,6 +90,14 @@ class ClusterView(TypedDict):
     warnings: list[str]
 
 
+class TelemetryView(TypedDict):
+    """`dropped` counts what the collector has refused for good, and `last_refusal` says why."""
+
+    error: str | None
+    dropped: int
+    last_refusal: str | None
+
+
 class StatusView(TypedDict):
     """A tenant is given only `ready`, `version` and `you`."""
 
@@ -103,6 +112,7 @@ class StatusView(TypedDict):
     pending: NotRequired[dict[str, int]]
     pauses: NotRequired[list[Json]]
     cluster: NotRequired[ClusterView]
+    telemetry: NotRequired[TelemetryView]
 
 
 @dataclass(frozen=True)
@@ -118,6 +128,7 @@ class OverviewApi:
     reloader: Reloader
     is_ready: Callable[[], bool]
     cluster_view: Callable[[], Awaitable[Json]] | None
+    exporter: TelemetryExporter
 
     @operation("The daemon's state, and who the caller is")
     async def status(self, req: ApiRequest) -> StatusView:
@@ -133,6 +144,7 @@ class OverviewApi:
             pending = {"approvals": tx.approvals.count("pending"), "reviews": tx.reviews.count("pending")}
             return {"pending": pending, "pauses": _pauses(tx)}
 
+        telemetry = req.without_secrets(build_view(TelemetryView, self.exporter))
         return build_view(
             StatusView,
             None,
@@ -146,6 +158,7 @@ class OverviewApi:
             you=you,
             **await self.store.read(read),
             **{"cluster": await self.cluster_view()} if self.cluster_view else {},
+            **{"telemetry": telemetry} if req.config.runtime.telemetry else {},
         )
 
     @operation("Reload the configuration")
