@@ -46,10 +46,7 @@ def d(tmp_path_factory, openai, anthropic):
                 generator={"provider": "mine", "model": "broken", "api_key": KEY},
                 fallbacks=[{"provider": "mine", "model": "m"}],
             ),
-            *(
-                agent(name, generator=openai.generator(provider=name, base_url=openai.url))
-                for name in ("ollama", "vllm")
-            ),
+            agent("vllm", generator=openai.generator(provider="vllm", base_url=openai.url)),
             agent("other", generator=openai.generator(provider="openai-compatible")),
             policy(),
         ).start()
@@ -67,7 +64,7 @@ def gated(first, rest):
     return go, lambda request: (200, SSE, body())
 
 
-@pytest.mark.parametrize("name", ["ollama", "vllm", "other"])
+@pytest.mark.parametrize("name", ["vllm", "other"])
 def test_servers_with_openais_api(d, openai, name):
     assert d.run(READ, agent=name)["answer"].startswith("You sent")
     assert (openai.requests[0].path, openai.requests[0].json["max_tokens"]) == ("/v1/chat/completions", 4096)

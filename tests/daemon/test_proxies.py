@@ -72,7 +72,7 @@ def test_the_environments_proxy_carries_all_but_what_stays_on_this_host(d):
     assert d.call("web.web_fetch", {"url": "https://siem.test/page"})["calls"][0]["result"] == "/page"
     assert {one.path for one in d.usual.tunnels} == {"siem.test:443"}
     d.run(order("s.read"), agent="worded")
-    assert {"/v1/kv/model", "/v1/chat/completions"} <= {one.path for one in d.local.requests}
+    assert {"/v1/kv/model", "/api/chat"} <= {one.path for one in d.local.requests}
     assert [one.path for one in d.usual.requests if "127.0.0.1" in one.path] == []
 
 

@@ -373,7 +373,8 @@ def test_retention(tx):
     tx.jobs.add(a.job("j"))
     for id_ in ("free", "reviewed", "doubted", "judged"):
         add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, loop=Loop(0, []))
-        add_call(tx, id_, id_, result="bulk", state=CallState.UNKNOWN if id_ == "doubted" else CallState.SUCCEEDED)
+        state = CallState.UNKNOWN if id_ == "doubted" else CallState.SUCCEEDED
+        add_call(tx, id_, id_, result="bulk", opaque={"id": "1"}, state=state)
     tx.reviews.add(a.review("v", run="reviewed", call="reviewed"))
     tx.threads.append("t", "free")
     tx.approvals.add(a.approval("ap", run="free", call="free"))
@@ -389,6 +390,7 @@ def test_retention(tx):
     assert ids(tx.disclosures.of("free")) == ["d2", "d1"]
 
     same([tx.retention.drop_results(before, 9, "now") for before in "122"], [0, 1, 0])
+    assert [tx.calls.get(id_).opaque for id_ in ("free", "judged")] == [None, {"id": "1"}]
     assert (tx.calls.get("free").result, tx.runs.get("free").pruned_at, tx.calls.get("judged").result) == (
         None,
         "now",

@@ -1,4 +1,4 @@
-"""Stand-ins on loopback for OpenAI and Anthropic, after the types in their SDKs. They record what they are sent.
+"""Stand-ins on loopback for OpenAI, Ollama and Anthropic, after their published types. They record what they are sent.
 
 Each answers with `script(request)`: text, a (name, arguments) call, or from OpenAI a list of calls.
  By default that repeats the last message.
@@ -50,6 +50,21 @@ def completion(said):
     return {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": USAGE}
 
 
+def ollama_lines(said, stream, **last):
+    def line(message, **more):
+        return json.dumps({"model": "m", "message": {"role": "assistant", "content": ""} | message} | more).encode()
+
+    last = {"done": True, "done_reason": "stop", "prompt_eval_count": 100, "eval_count": 100} | last
+    if not isinstance(said, str):
+        made = said if isinstance(said, list) else [said]
+        return [
+            line({"tool_calls": [{"function": {"name": name, "arguments": given}} for name, given in made]}, **last)
+        ]
+    if not stream:
+        return [line({"content": said}, **last)]
+    return [*(line({"content": piece}, done=False) + b"\n" for piece in pieces(said)), line({}, **last)]
+
+
 def as_json(value, status=200):
     return status, {}, json.dumps(value).encode()
 
@@ -85,6 +100,8 @@ class OpenAI(Vendor):
             case "POST", ["chat", "completions"]:
                 said = self.script(request.json)
                 return (200, SSE, streamed(said)) if request.json.get("stream") else as_json(completion(said))
+            case "POST", ["chat"] if request.path == "/api/chat":
+                return 200, {}, ollama_lines(self.script(request.json), request.json["stream"])
             case "POST", ["files"]:
                 form = email.message_from_bytes(
                     f"Content-Type: {request.headers['content-type']}\n\n".encode() + request.body

@@ -71,9 +71,7 @@ class Snapshot:
     def endpoints(self) -> frozenset[str]:
         """The allowlist: what the Runtime lists, and every URL that a server or a model is given."""
         servers = (url for server in self.servers.values() for url in server.endpoints)
-        providers = (
-            url for one in _providers(self.runtime, self.agents) for url in (one.url, one.ollama_list_url) if url
-        )
+        providers = (url for one in _providers(self.runtime, self.agents) for url in one.endpoints)
         bases = (url for base in self.knowledge.values() for url in base.endpoints)
         remotes = (url for remote in self.remotes.values() for url in remote.urls)
         return frozenset({*self.runtime.endpoints, *servers, *providers, *bases, *remotes})

@@ -86,6 +86,7 @@ class DraftCall:
     tool: str
     arguments: Json
     confidence: float = 0.0
+    opaque: Json | None = None  # what a remote planner wants back with the call; see `FunctionCall`
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Proposal:
     doubt: str | None = None  # why a planned change is uncertain; the gate then holds it for approval
     following: tuple[DraftCall, ...] | None = None  # if a model wrote the call, the later calls of the same reply
     replaces: str | None = None
+    opaque: Json | None = None
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class Call:
     confidence: float = 1.0
     doubt: str | None = None
     following: tuple[DraftCall, ...] | None = None
+    opaque: Json | None = None
     tier: Tier = Tier.AUTO
     rule: str = ""  # the rule that set the tier
     risk: Risk | None = None  # None if the call was refused before it reached the policy

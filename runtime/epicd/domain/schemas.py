@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from itertools import count
 from json import loads
 from typing import Any
+from urllib.parse import unquote
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
@@ -52,6 +53,18 @@ def require_checkable(schema: Json) -> Json:
     if problem := next(_unchecked(schema), None):
         raise ValueError(problem)
     return schema
+
+
+def referenced(root: Json, reference: str) -> object | None:
+    """Returns the part of the schema that a `$ref` points to, or None if it is missing or in another document."""
+    head, *steps = unquote(reference).split("/")
+    target: Any = root
+    try:
+        for step in steps:
+            target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, ValueError, TypeError):
+        return None
+    return target if head == "#" else None
 
 
 def _unchecked(part: object) -> Iterator[str]:

@@ -130,7 +130,8 @@ class EgressGate:
         """Runs before each attempt, so that a pause also stops retries."""
         self._check(request, tx)
         provider = request.provider
-        sent = _store_body(tx, request.subject, request.purpose, provider.provider, provider.model, provider.url, body)
+        url = provider.ollama_chat_url or provider.url
+        sent = _store_body(tx, request.subject, request.purpose, provider.provider, provider.model, url, body)
         self._record(tx, request, "disclosure.sent", mode=request.agent and request.agent.disclosure, **sent)
 
     def _record_request(self, request: EgressRequest, method: str, url: str, body: bytes, tx: Transaction) -> None:

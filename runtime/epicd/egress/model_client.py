@@ -75,7 +75,7 @@ class ModelClient:
         filtered = await asyncio.to_thread(
             prompts.for_answer, active, context, images=generator.images, embedded=embedded, built=built
         )
-        settings = [run.agent, generator.model_dump(mode="json"), generator.settings]
+        settings = [run.agent, generator.model_dump(mode="json"), generator.settings, generator.extra_body]
         cache_key = digest([settings, run.caller.tenant, asdict(filtered.chat), filtered.key.originals])
         until, text = self._answers.pop(cache_key, (0.0, ""))
         warnings: list[str] = []
@@ -111,7 +111,11 @@ class ModelClient:
             raise ProviderError(f"it wrote over {_MAX_DRAFTS} calls at once")
         # Remote models report no confidence. It stays 0, so that a rule that requires confidence is not met.
         drafts = [
-            DraftCall(tools[one.name].name, filtered.key.restore_value(one.arguments, tools[one.name].schema))
+            DraftCall(
+                tools[one.name].name,
+                filtered.key.restore_value(one.arguments, tools[one.name].schema),
+                opaque=one.opaque | {"model": orchestrator.identity} if one.opaque else None,
+            )
             for one in reply.invocations
         ]
         return PlannerReply(drafts, filtered.key.restore(storable(reply.text)).strip())
@@ -152,5 +156,5 @@ class ModelClient:
         # Two generators may differ only in fields that are not stored. Match those by their order.
         alike = [id(one) for one in earlier.generators if (one.title, one.url) == (stored.title, stored.url)]
         current = ([one for one in same if one.model == stored.model][: alike.index(id(stored)) + 1] or same[:1])[-1]
-        unstored = {"api_key": current.api_key, "settings": current.settings}
+        unstored = {"api_key": current.api_key, "settings": current.settings, "extra_body": current.extra_body}
         return stored.model_copy(update=unstored | {"images": stored.images and current.images})

@@ -16,6 +16,7 @@ from epicd.domain.planning import QueryChoice, Task
 from epicd.domain.skills import Skill, describes_tools
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
+from epicd.egress.tool_schemas import for_providers
 from epicd.policy import screening
 from epicd.policy.active_config import ActiveConfig
 from epicd.policy.pseudonyms import PlaceholderMap, Pseudonymizer
@@ -187,6 +188,11 @@ def for_planning(
         reason = {} if disclosure.is_summary else {"reason": disclosure.apply(call.reason)}
         return _json({"outcome": call.state} | reason)
 
+    def opaque(call: Call) -> Json:
+        """Reasoning repeats what its model was shown, so no other model may see it."""
+        kept = call.opaque or {}
+        return kept if kept.get("model") == active.config.runtime.orchestrator.identity else {}
+
     schemas = {tool.name: tool.schema for tool in task.tools}
 
     def arguments(tool: str, given: Json) -> Json:
@@ -212,12 +218,10 @@ def for_planning(
         + f"\nExamples: {_json(examples)}" * bool(examples)
         + disclosure.apply_prose(instructions),
         (ChatMessage("user", text),),
+        tuple(Function(names[tool.name], redact(tool.description), for_providers(tool.schema)) for tool in task.tools),
         tuple(
-            Function(names[tool.name], redact(tool.description), {"type": "object"} | tool.schema)
-            for tool in task.tools
-        ),
-        tuple(
-            FunctionCall(names[call.tool], arguments(call.tool, call.arguments), outcome(call)) for call in task.calls
+            FunctionCall(names[call.tool], arguments(call.tool, call.arguments), outcome(call), opaque(call))
+            for call in task.calls
         ),
     )
     return FilteredPrompt(chat, disclosure.key), {names[tool.name]: tool for tool in task.tools}

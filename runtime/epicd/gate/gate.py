@@ -271,6 +271,7 @@ def _new_call(context: RunContext, proposal: Proposal) -> Call:
         doubt=proposal.doubt,
         following=proposal.following,
         replaces=proposal.replaces,
+        opaque=proposal.opaque,
         state=CallState.HELD,
         created_at=times.now(),
     )

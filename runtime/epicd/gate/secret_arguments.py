@@ -51,8 +51,12 @@ class SecretArguments:
                     arguments=hide(proposal.arguments),
                     sources={name: replace(one, detail=hide(one.detail)) for name, one in proposal.sources.items()},
                     doubt=hide(proposal.doubt),
+                    opaque=hide(proposal.opaque),
                     following=proposal.following
-                    and tuple(replace(one, arguments=hide(one.arguments)) for one in proposal.following),
+                    and tuple(
+                        replace(one, arguments=hide(one.arguments), opaque=hide(one.opaque))
+                        for one in proposal.following
+                    ),
                 )
 
             shown = [hidden(one) for one in proposals]

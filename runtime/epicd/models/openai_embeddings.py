@@ -21,7 +21,11 @@ async def embed(
         shortened = {"dimensions": provider.dimensions} if provider.dimensions else {}
         # Use the raw reply: the SDK's models are slow to validate thousands of numbers.
         raw = await client.embeddings.with_raw_response.create(
-            model=provider.model, input=list(texts), encoding_format="float", **shortened
+            model=provider.model,
+            input=list(texts),
+            encoding_format="float",
+            extra_body=provider.extra_body,
+            **shortened,
         )
         reply = raw.http_response.json()
         items = sorted(reply["data"], key=lambda item: item.get("index", 0))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 from epicd.config import plugins
 from epicd.config.documents.providers import EMBEDDED, Generator, Provider
@@ -9,10 +10,12 @@ from epicd.domain.chat import BeforeSend, Chat, ChatReply, TextListener, TokenCo
 from epicd.domain.errors import ConflictError, EpicdError, ProviderError
 from epicd.domain.models import LanguageModel, ModelPrompt
 from epicd.domain.times import format_duration
-from epicd.models import anthropic_chat, openai_chat
+from epicd.models import anthropic_chat, ollama_chat, openai_chat
 from epicd.models.sdk import HttpClient, checked_length, open_sdk_client
+from epicd.models.thinking import ThinkingFilter, without_thinking
 
 _EMBEDDED_TOKENS = 200
+_APIS = {"anthropic": ("anthropic", anthropic_chat), "ollama": ("openai", ollama_chat)}  # each with its SDK
 
 
 class ProviderRouter:
@@ -24,12 +27,16 @@ class ProviderRouter:
     async def complete(
         self, provider: Provider, chat: Chat, before_send: BeforeSend, listener: TextListener
     ) -> ChatReply:
+        reply = await self._send(provider, chat, before_send, ThinkingFilter(listener))
+        return replace(reply, text=without_thinking(reply.text))
+
+    async def _send(self, provider: Provider, chat: Chat, before_send: BeforeSend, listener: TextListener) -> ChatReply:
         if provider.provider == EMBEDDED:
             async with self._embedded_queue:
                 return await asyncio.to_thread(self._embedded, provider, chat)
         if isinstance(provider, Generator) and provider.is_plugin:
             return await _plugin(provider, chat, before_send, listener)
-        sdk, api = ("anthropic", anthropic_chat) if provider.provider == "anthropic" else ("openai", openai_chat)
+        sdk, api = _APIS.get(provider.provider, ("openai", openai_chat))
         async with open_sdk_client(sdk, provider, self._http, before_send) as client:
             reply: ChatReply = await api.complete(client, provider, chat, listener)
             return reply

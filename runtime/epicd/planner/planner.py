@@ -69,7 +69,9 @@ class ModelHandoff:
         if tool and self.number is not None and not self.failed:
             arguments = _supported(output[0], tool, self.rules)
             if targeted := self.rules.apply_to_rows(self.number, tool, arguments, output[0].confidence):
-                return self.check(targeted)
+                return self.check(
+                    replace(targeted, opaque=output[0].opaque) if isinstance(targeted, Proposal) else targeted
+                )
         return _next_draft(output, place, self.rules) or Stop("done", "It stopped rather than repeat a call.")
 
 
@@ -141,9 +143,10 @@ def _next_draft(drafts: Sequence[DraftCall], place: Place, rules: RulePlanner) -
             arguments = _supported(draft, tool, rules)
             if (tool.name, arguments) not in made:
                 sources, rest = trace_sources(arguments, tool, task), tuple(drafts[index + 1 :])
-                return _with_doubt(
-                    Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest), rules
-                )
+                # A reply's signature comes with its first call, which may have been skipped.
+                opaque = draft.opaque and (drafts[0].opaque or {}) | draft.opaque
+                proposal = Proposal(tool.name, arguments, sources, draft.confidence, place, following=rest)
+                return _with_doubt(replace(proposal, opaque=opaque), rules)
     return None
 
 

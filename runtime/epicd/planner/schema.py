@@ -5,10 +5,9 @@ The form is looser than the original schema, against which every call is still v
 
 from functools import lru_cache
 from json import dumps, loads
-from typing import Any
-from urllib.parse import unquote
 
 from epicd.domain.errors import InvalidError
+from epicd.domain.schemas import referenced
 from epicd.domain.values import Json
 
 MAX_ALTERNATIVES = 8
@@ -87,14 +86,7 @@ class _Walk:
         return found
 
     def _target(self, reference: str) -> object:
-        target: Any = self._root
-        head, *steps = unquote(reference).split("/")
-        try:
-            for step in steps:
-                target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
-        except (LookupError, ValueError):
-            head = ""
-        if head != "#":
+        if (target := referenced(self._root, reference)) is None:
             raise InvalidError(f"it refers to {reference[:200]}, which is not part of it")
         return target
 

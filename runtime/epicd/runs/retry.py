@@ -87,7 +87,7 @@ def next_to_repeat(calls: Sequence[Call]) -> Proposal | None:
     """The first call that a retry has set aside and that has not been made again."""
     replaced = {call.replaces for call in calls if call.replaces}
     if call := next((call for call in calls if call.superseded and call.id not in replaced), None):
-        planned = {name: getattr(call, name) for name in ("confidence", "place", "doubt", "following")}
+        planned = {name: getattr(call, name) for name in ("confidence", "place", "doubt", "following", "opaque")}
         return Proposal(call.tool, call.arguments, call.sources, replaces=call.id, **planned)
     return None
 

@@ -272,6 +272,7 @@ _STEPS = {
         ALTER TABLE calls ADD COLUMN replaces TEXT;
         ALTER TABLE calls ADD COLUMN unreachable_since TEXT
     """,
+    "0014_opaque_fields": "ALTER TABLE calls ADD COLUMN opaque TEXT",
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {"0012_drivers": migration_0012.convert}

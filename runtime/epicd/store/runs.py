@@ -121,6 +121,7 @@ class CallRows(Rows[Call]):
             "signals",
             "preview",
             "following",
+            "opaque",
         ),
     )
 

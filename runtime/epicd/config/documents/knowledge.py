@@ -29,6 +29,10 @@ class Embeddings(Provider):
             raise ValueError("max_tokens is not a setting of embeddings")
         return self
 
+    @property
+    def ollama_chat_url(self) -> None:
+        return None
+
 
 class VectorStore(Section):
     provider: Annotated[Literal["sqlite", "qdrant"], AnyCase] = "sqlite"
@@ -70,5 +74,5 @@ class Knowledge(Section):
 
     @property
     def endpoints(self) -> list[str]:
-        of_embedder = (self.embeddings.url, self.embeddings.ollama_list_url) if self.embeddings else ()
+        of_embedder = self.embeddings.endpoints if self.embeddings else ()
         return [url for url in (*of_embedder, self.store.url) if url]

@@ -11,10 +11,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from epicd.config import plugins
-from epicd.config.documents.fields import AnyCase, Duration, Section, Url
+from epicd.config.documents.fields import AnyCase, Duration, Section, Url, checked_by
 from epicd.config.documents.server import HeaderValue
 from epicd.domain.endpoints import Endpoint
 from epicd.domain.names import did_you_mean
+from epicd.domain.values import canonical, value_fault
 
 DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"  # for the demo and the tests
@@ -30,6 +31,11 @@ OVER_HTTP = {
     **SELF_HOSTED,
     "openai-compatible": "",
 }
+_MAX_EXTRA_BODY = 16 << 10
+_OWN_FIELDS = frozenset(
+    "model messages system tools input stream stream_options n max_tokens max_completion_tokens encoding_format "
+    "dimensions truncate shift num_ctx num_predict".split()
+)
 
 
 def default_model() -> str:
@@ -52,6 +58,17 @@ def _installed(name: str, info: ValidationInfo) -> str:
     return name
 
 
+def _check_extra_body(fields: dict[str, Any]) -> None:
+    if problem := value_fault(fields):
+        raise ValueError(f"it {problem}")
+    if len(canonical(fields)) > _MAX_EXTRA_BODY:
+        raise ValueError(f"it is larger than {_MAX_EXTRA_BODY >> 10} KiB")
+    if not isinstance(options := fields.get("options", {}), dict):
+        raise ValueError("options is a mapping, such as {temperature: 0}")
+    if taken := _OWN_FIELDS & {*fields, *options}:
+        raise ValueError(f"the daemon sets {min(taken)}; for the limits, use max_tokens and context")
+
+
 class Provider(Section):
     provider: Annotated[str, AnyCase, AfterValidator(_installed)]
     """`llama.cpp`, `openai`, `anthropic`, `ollama`, `vllm`, `llama-server`, `openai-compatible` or a plug-in."""
@@ -67,6 +84,8 @@ class Provider(Section):
     """How many times to retry after a 429, a 5xx or a failed connection. `Retry-After` is honoured."""
     max_tokens: int = Field(default=4096, ge=1, le=1_000_000)
     """The maximum length of a reply, in tokens. Budgets reserve this amount for each request."""
+    extra_body: Annotated[dict[str, Any], checked_by(_check_extra_body)] = Field(default={}, repr=False, exclude=True)
+    """More fields for each request, named as in the provider's API, such as `{reasoning_effort: low}`."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -74,8 +93,10 @@ class Provider(Section):
             raise ValueError(f"{self.provider} needs a model")
         if self.provider in OVER_HTTP and not self.url:
             raise ValueError(f"{self.provider} needs a base_url")
-        if self.provider == EMBEDDED and (self.base_url or self.api_key):
-            raise ValueError("llama.cpp is the embedded model, and takes no base_url or api_key; try llama-server")
+        if self.provider == EMBEDDED and (self.base_url or self.api_key or self.extra_body):
+            raise ValueError(
+                "llama.cpp is the embedded model, and takes no base_url, api_key or extra_body; try llama-server"
+            )
         return self
 
     @property
@@ -101,7 +122,27 @@ class Provider(Section):
     def ollama_list_url(self) -> str | None:
         """Where an Ollama on this host says which of its models it forwards."""
         is_ollama = self.on_this_host and self.url and (self.provider == "ollama" or ":11434/" in self.url)
-        return f"{self.url.rstrip('/').removesuffix('/v1')}/api/tags" if is_ollama else None
+        return self._ollama_url("tags") if is_ollama else None
+
+    @property
+    def ollama_chat_url(self) -> str | None:
+        return self._ollama_url("chat") if self.provider == "ollama" else None
+
+    def _ollama_url(self, route: str) -> str:
+        return f"{re.sub(r'/(v1|api)$', '', self.url.rstrip('/'))}/api/{route}"
+
+    @property
+    def endpoints(self) -> list[str]:
+        return [url for url in (self.url, self.ollama_list_url, self.ollama_chat_url) if url]
+
+    @property
+    def stated_context(self) -> int | None:
+        """The context size, if the configuration gives one."""
+        return None
+
+    @property
+    def identity(self) -> str:
+        return f"{self.title} {self.url}"
 
     @property
     def is_plugin(self) -> bool:
@@ -115,6 +156,8 @@ class Provider(Section):
 class Generator(Provider):
     evidence_tokens: int = Field(default=4000, ge=100, le=1_000_000)
     """The token limit for all tool results in a prompt. Longer results are excerpted."""
+    context: int | None = Field(default=None, ge=512, le=1 << 20)
+    """For `ollama`, the context size in tokens. The default is 16,384, doubled until the prompt and the reply fit."""
     images: bool = False
     """Send attached images to the model. Images cannot be pseudonymized."""
     cache: bool = True
@@ -128,7 +171,13 @@ class Generator(Provider):
             raise ValueError("llama.cpp words answers with the orchestrator's model, and takes no model or images")
         if self.settings and not self.is_plugin:
             raise ValueError(f"settings is for a plug-in, and {self.provider} is built in")
+        if self.context and self.provider != "ollama":
+            raise ValueError(f"context is not a setting of {self.provider}")
         return self
+
+    @property
+    def stated_context(self) -> int | None:
+        return self.context
 
 
 class Orchestrator(Provider):
@@ -141,7 +190,8 @@ class Orchestrator(Provider):
     threads: int | None = Field(default=None, ge=1, le=1024)
     """CPU threads for `llama.cpp`. The default depends on the machine's cores."""
     context: int = Field(default=4096, ge=512, le=1 << 20)
-    """The context size in tokens. For providers other than `llama.cpp`, results are cut to half of this."""
+    """The context size in tokens. For providers other than `llama.cpp`, results are cut to half of this. If it is
+    left out, `ollama` gets 16,384, doubled until the prompt and the reply fit."""
     gpu_layers: int = Field(default=0, ge=-1, le=4096)
     """Layers to put on a GPU, if `llama.cpp` was built for one; -1 for all."""
 
@@ -162,6 +212,10 @@ class Orchestrator(Provider):
                 "this planner is off this host and would see your tools' schemas; off_host: true allows it"
             )
         return self
+
+    @property
+    def stated_context(self) -> int | None:
+        return self.context if "context" in self.model_fields_set else None
 
 
 class Price(Section):
