@@ -127,7 +127,7 @@ def test_numbers_where_text_is_wanted_keep_their_spelling():
 
 def test_secrets_come_from_files_and_credentials_and_are_known_as_such(tmp_path):
     (tmp_path / "one").write_bytes(b"\xef\xbb\xbffrom-a-file\r\n")
-    (tmp_path / "two").write_text("from-systemd\n")
+    (tmp_path / "two").write_text("from-systemd \r\n \r\n", "utf-16")
     text = SERVER + "command: [x]\nenv: {A: '${file:one}', B: '${credential:two}', C: '${MY_TOKEN}', D: '${REGION}'}"
     environment = {"CREDENTIALS_DIRECTORY": str(tmp_path), "MY_TOKEN": "from-the-env", "REGION": "eu-west-1"}
     config = loaded(text, environment, root=tmp_path)

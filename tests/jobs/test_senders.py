@@ -133,6 +133,8 @@ def test_a_body_becomes_an_event(d, kind, body, event):
         ({"Content-Type": FORM}, b"a=1&" * 1001, "1,000 fields"),
         ({"Content-Type": "multipart/form-data; boundary=b"}, b"--b\r\n\r\ncut", "boundary is missing"),
         ({"Content-Type": "application/x-ndjson"}, b"1\n2\n{", "line 3"),
+        ({}, b'// exported\n{"a": 1}', "a comment at line 1"),
+        ({}, b'```json\n{"a": 1}\n```', "a Markdown fence"),
         ({"Content-Type": JSON}, b"null", "no event"),
         ({"Content-Encoding": "gzip"}, b"\x1f\x8b", "compressed"),
         ({}, b"one\ncaf\xe9", "not valid text at line 2"),
@@ -233,6 +235,7 @@ def test_a_file_is_read_or_reported(d):
     reported = {
         "comma.json": (b'{"a": 1,}', "trailing comma before the bracket at line 1, column 9"),
         "comma.txt": (b'{"a": 1,}', "trailing comma"),
+        "empty.json": (b"", "no text"),
         "words.json": (b"plain words", "not valid JSON"),
         "latin.txt": (b"caf\xe9", "save it as UTF-8"),
         "binary": (b"\x7fELF\0\0", "binary"),

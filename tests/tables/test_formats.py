@@ -37,6 +37,7 @@ def rows(text):
         "\n".join(json.dumps(row, indent=1) for row in ROWS),
         repr(ROWS),
         "\ufeffname,count\r\nweb,4\r\n\r\ndb,90\r\n",
+        "Host,\nname,count\nweb,4\ndb,90",
         'name; count\n"web"; 4\ndb; 90',
         "sep=;\nname;count\nweb;4\n;\ndb;90",
         "Hosts of the week\n\nname,count\nweb,4\ndb,90",
@@ -192,3 +193,20 @@ def test_any_text_is_read_whole_or_refused(text):
     for one in (one for one in tables if one.columns and (one.name or one is main_table(tables))):
         assert query(text, "SELECT COUNT(*) AS n FROM result", one.name)["rows"][0]["n"] >= 0
         assert all(column.strays is not None and len(column.cells) <= one.size for column in one.columns)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("n;score\n1.200;7,5\n3;1\xa0234,5", [[1200, 7.5], [3, 1234.5]]),
+        ("n;score\n1.25;1,200\n3;4", [[1.25, "1,200"], [3, 4]]),
+        ("open ports;score\n22,80;0,125\n443;n/a", [["22,80", 0.125], [443]]),
+        ("n,seen\n1,02/03/2027\n2,21/03/2027 9:05", [[1, "2027-03-02"], [2, "2027-03-21 09:05"]]),
+        ("n,seen\n1,2/3/2027 12:05:00 AM\n2,3/21/2027 1:05 PM", [[1, "2027-02-03 00:05:00"], [2, "2027-03-21 13:05"]]),
+        ("n,seen\n1,02.03.2027", [[1, "2027-03-02"]]),
+        ("n,seen\n1,02/03/2027", [[1, "02/03/2027"]]),
+        ("n,seen\n1,21/03/2027\n2,03/21/2027", [[1, "21/03/2027"], [2, "03/21/2027"]]),
+    ],
+)
+def test_regional_numbers_and_dates_are_rewritten_only_where_the_table_settles_them(text, expected):
+    assert [list(row.values()) for row in rows(text)] == expected

@@ -261,3 +261,10 @@ def test_a_question_about_an_attachment_runs_its_query_once(monkeypatch):
     assert len(ran) == 1
     assert planner().answer(task).values == [{"count": 1}]
     assert len(ran) == 1
+
+
+def test_dates_that_may_have_the_day_first_are_not_ranked_as_text():
+    request, export = "Isolate the host with the latest last_seen", "hostname,last_seen\nweb,{}/01/2027\ndb,02/03/2027"
+    assert picked(request, export.format(21))[0] == "db"
+    targets, stop = picked(request, export.format(11))
+    assert not targets and "the day could be the month" in stop.message

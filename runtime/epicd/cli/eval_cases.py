@@ -9,6 +9,7 @@ from typing import Any
 
 from epicd.config import yaml12
 from epicd.config.faults import ConfigError, Fault
+from epicd.domain.decoding import json_cause
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import Json, value_fault
 
@@ -76,11 +77,14 @@ def json_lines(file: Path) -> Iterator[tuple[int, Any]]:
             if text.strip():
                 yield line, json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise ConfigError([Fault(str(file), line, f"not valid JSON, one item a line: {error}")]) from None
+            cause = json_cause(error) if isinstance(error, json.JSONDecodeError) else error
+            raise ConfigError([Fault(str(file), line, f"not valid JSON, one item a line: {cause}")]) from None
 
 
 def _fault(raw: Any, agent: str | None) -> str | None:
-    if not isinstance(raw, dict) or value_fault(raw):
+    if problem := value_fault(raw):
+        return f"this case {problem}"
+    if not isinstance(raw, dict):
         return "a case is a mapping with request and expect"
     if unknown := next((key for key in raw if key not in _KEYS), None):
         return f'unknown key "{unknown}"{did_you_mean(unknown, _KEYS)}'

@@ -76,7 +76,7 @@ class References:
         try:
             if path.stat().st_size > MAX_SECRET_BYTES or not path.is_file():
                 raise ValueError(f"{path} is not a regular file of at most {MAX_SECRET_BYTES >> 10} KiB")
-            return decode_text(path.read_bytes(), str(path)).rstrip("\n")
+            return decode_text(path.read_bytes(), str(path)).rstrip()
         except OSError as error:
             raise ValueError(f"cannot read {path}: {error.strerror}") from None
         except NotTextError:

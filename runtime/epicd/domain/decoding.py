@@ -7,6 +7,8 @@ from typing import Any
 from epicd.domain.errors import InvalidError
 from epicd.domain.values import MAX_DEPTH, value_fault
 
+_MISTAKES = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "'": "a single quote"}
+
 
 class NotTextError(InvalidError):
     def __init__(self, name: str, line: int) -> None:
@@ -26,16 +28,24 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        if text[: error.pos].rstrip().endswith(",") and text.startswith(("}", "]"), error.pos):
-            cause = "a trailing comma before the bracket"
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        raise InvalidError(f"{name} is not valid JSON: {cause} at {place}") from None
+        raise InvalidError(f"{name} is not valid JSON: {json_cause(error)} at {place}") from None
     except (ValueError, RecursionError):
         raise InvalidError(f"{name} is nested more than {MAX_DEPTH} deep, or holds an enormous number") from None
     if fault := value_fault(value):
         raise InvalidError(f"{name} {fault}")
     return value
+
+
+def json_cause(error: json.JSONDecodeError) -> str:
+    """Names the usual mistakes, for which the parser says only "Expecting value"."""
+    before, rest = error.doc[: error.pos].strip(), error.doc[error.pos :]
+    if before.endswith(",") and rest.startswith(("}", "]")):
+        return "a trailing comma before the bracket"
+    if not rest.strip():
+        return {"": "no text", "[": "an array that does not end"}.get(before, "an early end")
+    usual = (cause for start, cause in _MISTAKES.items() if rest.startswith(start))
+    return next(usual, error.msg.removesuffix(" at").removesuffix(" starting"))
 
 
 def parse_json_lines(text: str, name: str) -> list[Any]:

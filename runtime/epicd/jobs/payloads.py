@@ -14,8 +14,8 @@ from epicd.domain.values import Json, parse_or_text, value_fault
 
 MAX_FIELDS = 1000
 _BODY = "the body"
-# `[ALERT] disk full` and `[2027-01-31 09:00] …` are text.
-_LIKE_JSON = re.compile(r"""\s*+(?:\{|\[\s*+(?:[\[{"'\]]|-?[\d.]++\s*+,))""")
+# `[ALERT] disk full` and `[2027-01-31 09:00] …` are text. JSON after a Markdown fence or a comment is broken JSON.
+_LIKE_JSON = re.compile(r"""\s*+(?:(?:```|//).*+\s*+)*+(?:\{|\[\s*+(?:[\[{"'\]]|-?[\d.]++\s*+,))""")
 _LIKE_FORM = re.compile(r"[^\s=<]++=")  # curl labels every body as a form, unless it is told otherwise
 _JSON_LINES = re.compile(r"(?:nd-?json|jsonl(?:ines)?)$")
 _ONE_BYTE_CHARSET = re.compile(r"iso-8859-(?:[1-9]|1[013-6])|windows-125[0-8]")

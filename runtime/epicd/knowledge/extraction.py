@@ -15,7 +15,7 @@ def text_of(name: str, data: bytes) -> str:
     if data.startswith(PDF):
         return "\n\n".join(pdf_pages(name, data))
     if "\0" in (text := decode_text(data, name)):
-        raise InvalidError(f"{name} is neither text nor a PDF")
+        raise InvalidError(f"{name} is neither text nor a PDF, since it holds a NUL")
     return text
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from epicd.domain.text import pluralize
+from epicd.tables import regional
 from epicd.tables.table import Table, parse_cell
 
 _HEADING = re.compile(r"(?:[^\W\d]|[%#@?(]|\d+[A-Za-z]+-)[^={}]{0,300}")
@@ -37,9 +38,17 @@ def _between_bars(line: str, *, is_framed: bool) -> list[str]:
 def _separated(text: str, separator: str) -> Table | None:
     try:
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=separator != "\t")
-        return _table(next(rows), (row for row in rows if any(map(str.strip, row))))
+        headings, body = next(rows), [row for row in rows if any(map(str.strip, row))]
     except csv.Error:
         return None
+    if body and 2 * headings.count("") >= len(headings) and all(map(_HEADING.fullmatch, body[0])):
+        headings = body.pop(0)  # the first row was merged cells that group the columns
+    whole = [row for row in body if len(row) == len(headings)]
+    columns = [regional.with_iso_dates([row[at].strip() for row in whole]) for at in range(len(headings))]
+    if separator == ";":  # Spreadsheets use it where the comma is the decimal mark.
+        columns = regional.with_decimal_points(headings, columns)
+    rewritten = zip(*columns, strict=True)
+    return _table(headings, (next(rewritten) if len(row) == len(headings) else row for row in body))
 
 
 def _aligned(first: str, text: str) -> Table | None:

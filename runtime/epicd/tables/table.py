@@ -10,7 +10,7 @@ from typing import Any, Literal
 from epicd.domain.errors import TooLargeError
 from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten
-from epicd.tables import cells
+from epicd.tables import cells, regional
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 10_000_000
@@ -64,6 +64,8 @@ class Column:
             return "text"
         if (texts or _TIME_NAME.search(self.name)) and mostly("utc"):
             return "utc"
+        if texts and all(map(regional.DATE.fullmatch, texts)):
+            return "utc"  # Each is a stray, so a query asks. As text they would sort by day or month.
         if any(map(_SIZE_SUFFIX.search, texts)) and mostly("size"):
             return "size"
         if texts and "cpu" not in self.name.lower() and mostly("seconds"):  # `250m` of a CPU is not minutes.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
+from epicd.domain.decoding import json_cause
 from epicd.domain.errors import InvalidError
 from epicd.domain.passages import Chunk
 from epicd.domain.tabular import with_records
@@ -63,7 +64,7 @@ def _json(text: str, *, lines: bool) -> Any:
             values += [json.loads(document, parse_constant=str)] if document.strip() else []
             number += 1
     except json.JSONDecodeError as error:
-        raise InvalidError(f"it is not JSON: {error.msg} at line {number + error.lineno}") from None
+        raise InvalidError(f"it is not JSON: {json_cause(error)} at line {number + error.lineno}") from None
     except (ValueError, RecursionError):
         raise InvalidError("its JSON is nested too deeply, or holds a number of thousands of digits") from None
     if problem := value_fault(values):

@@ -20,6 +20,7 @@ from epicd.planner.queries.matching import SPELLED
 from epicd.planner.queries.parsing import QueryIntent
 from epicd.planner.queries.sql import COUNT, Predicate, QueryResult, SqlTerm, TableQuery, UnclearQueryError
 from epicd.planner.text.lexicon import AUXILIARIES
+from epicd.tables import regional
 from epicd.tables.engine import open_table
 from epicd.tables.table import Table
 
@@ -131,4 +132,6 @@ def _check_kinds(query: TableQuery) -> None:
     for part in compared:
         for column in (one for one in part.columns if f"{one.kind}(" in part.sql and one.strays):
             odd = json.dumps({column.name: shorten(str(column.strays[0]), 40)}, ensure_ascii=False)[1:-1]
+            if regional.DATE.fullmatch(str(column.strays[0])):
+                raise UnclearQueryError(f"the day could be the month in {odd}; export dates as YYYY-MM-DD")
             raise UnclearQueryError(f"a column mixes kinds of value, as in {odd}")
