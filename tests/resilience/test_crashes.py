@@ -16,9 +16,9 @@ BATCH = 20  # rounds on one store, so that checking a round does not get ever sl
 
 
 def under_traffic(traffic, chance, *faults):
-    kinds = (traffic.direct, traffic.planned, traffic.deliver, traffic.approve)
+    kinds = (traffic.direct, traffic.planned, traffic.undoable, traffic.deliver, traffic.approve)
     traffic.stopped = False
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(len(kinds)) as pool:
         working = [pool.submit(traffic.until_it_dies, work, chance.uniform(0.04, 0.15)) for work in kinds]
         try:
             eventually(lambda: traffic.runs)
@@ -56,7 +56,10 @@ def test_nothing_is_doubled_or_lost(daemon, first):
     ticks = [one["data"]["occasion"] for one in daemon.records(type="trigger.fired", agent="t")]
     assert len(ticks) == len(set(ticks)) > 0 and totals["approvals"]
     totals.update(
-        {type_: len(daemon.records(type=type_)) for type_ in ("call.unknown", "call.postponed", "run.retried")}
+        {
+            type_: len(daemon.records(type=type_))
+            for type_ in ("call.unknown", "call.postponed", "run.retried", "undo.done", "undo.failed")
+        }
     )
 
     # A store that lost commits cannot know what it has sent, so it must send nothing until a person has looked.

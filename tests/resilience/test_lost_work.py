@@ -61,7 +61,7 @@ def test_calls_wait_through_an_outage_and_a_crash_and_are_sent_once(d):
     book(d, "outage", {"call": "late.isolate", "with": {"n": "{{ event.n }}"}}, triggers=[HOOK])
     d.reload(policy(name="late", tiers={"escalate": ["late.isolate"]}), name="policies.d/late.yaml")
     runs = [fire(d, "outage", n=n) for n in range(5)]
-    eventually(lambda: all(now(d, run)["awaited_server"] == "late" for run in runs))
+    eventually(lambda: all(now(d, run)["waits_for"] == "server" for run in runs))
     assert "waits for its server" in now(d, runs[0])["answer"] and not d.get("/v1/reviews")
     d.stop(signal.SIGKILL)
     switch.touch()
@@ -121,7 +121,7 @@ def test_a_loop_outlasts_its_servers_file_being_away(d):
         (d.config / name).unlink()
     d.post("/v1/reload")
     gate.touch()
-    eventually(lambda: now(d, run)["awaited_server"] == "away")
+    eventually(lambda: now(d, run)["waits_for"] == "server")
     assert states(d.call("away.read")) == ["denied"]  # to a caller who names it now, it is a mistake
     d.reload(server, name="servers.d/away.yaml")
     assert (d.settled(run)["state"], sent(d, "n", "away")) == ("completed", [1, 2, 3])

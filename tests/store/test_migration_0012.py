@@ -10,7 +10,7 @@ from sqlite_utils import Database, Migrations
 from tests.support.documents import TOOLS, agent, policy
 from tests.support.scripted import order
 
-from epicd.domain.places import Place, PlaybookPlace, SkillPlace
+from epicd.domain.places import Place, SkillPlace
 from epicd.domain.research import SearchPlace
 from epicd.domain.values import canonical
 from epicd.store.database import Transaction
@@ -54,14 +54,14 @@ def migrated(path):
 
 
 def test_each_form_of_place_keeps_its_meaning(tmp_path):
-    ask, skill = PlaybookPlace(12, 3), SkillPlace("1.2", 4, 0)
+    ask, skill = ((12, 3),), SkillPlace("1.2", 4, 0)
     places = {
         "": Place(),
         "0": Place(part=0),
         "11 look-up": Place(part=11, is_look_up=True),
         "survey": Place(shortcut="entity_lookup"),
         "+delegated": Place(is_reply=True, shortcut="delegation"),
-        "0.0": Place(playbook=PlaybookPlace(0, 0)),
+        "0.0": Place(playbook=((0, 0),)),
         "12.3:": Place(playbook=ask),
         "12.3:1": Place(playbook=ask, part=1),
         "12.3:delegated": Place(playbook=ask, shortcut="delegation"),
@@ -69,7 +69,7 @@ def test_each_form_of_place_keeps_its_meaning(tmp_path):
         "+1.2#4.0/2 look-up": Place(is_reply=True, skill=skill, part=2, is_look_up=True),
         "2:other side": Place(search=SearchPlace(2, "other side")),
     }
-    released_store(tmp_path / "db", agent(), places)
+    released_store(tmp_path / "db", agent(steps=[{"ask": "x"}] * 13), places)
     with migrated(tmp_path / "db") as connection:
         assert [call.place for call in Transaction(connection).calls.of("run-1")] == [*places.values()]
 
@@ -108,3 +108,14 @@ def test_a_playbook_in_the_middle_of_a_loop_repeats_nothing(daemon):
     released_store(daemon.state / "epicd.db", PLAYBOOK, ["0.0:", "1.0"], **progress)
     run = daemon.write(daemon.wire(tools=TOOLS), PLAYBOOK, policy()).start().settled({"id": "run-1"})
     assert (run["state"], [arguments["n"] for _, arguments in daemon.effects()]) == ("completed", [2, 3, "last"])
+
+
+def test_a_playbook_does_not_go_back_to_a_step_that_it_skipped_or_a_loop_that_it_finished(daemon):
+    daemon.state.mkdir()
+    (daemon.state / "seal.key").write_bytes(KEY)
+    loop = {"id": "each", "for_each": "[1, 2, 3]", "call": "s.read"}
+    last = {"call": "s.read", "with": {"n": "{{ size(steps.each) }}"}}
+    book = agent(steps=[{"when": "true", "call": "s.isolate"}, loop, loop | {"id": "none"}, {"call": "s.read"}, last])
+    released_store(daemon.state / "epicd.db", book, ["1.0", "1.1", "3.0"])
+    run = daemon.write(daemon.wire(tools=TOOLS), book, policy()).start().settled({"id": "run-1"})
+    assert (run["state"], daemon.effects()) == ("completed", [("read", {"n": 2})])

@@ -13,15 +13,18 @@ from tests.store import values as a
 from tests.store.values import add_call, add_run, ids, in_sqlite, record, same
 
 from epicd.domain.approvals import ApprovalState, Pause
-from epicd.domain.calls import CallState, Trust
+from epicd.domain.calls import CallState, Inverse, Trust
 from epicd.domain.errors import ConflictError
+from epicd.domain.jobs import JobState
 from epicd.domain.memories import MemoryScope
+from epicd.domain.playbooks import StepRecord
 from epicd.domain.rates import Bucket
 from epicd.domain.records import RecordQuery
 from epicd.domain.research import ResearchLog
-from epicd.domain.runs import Loop, RunState, SteeringMessage
+from epicd.domain.runs import RunState, SteeringMessage
 from epicd.domain.threads import PASSAGE
 from epicd.domain.tools import Tool
+from epicd.domain.undos import Undo, UndoState
 from epicd.runs.context import check_lease, check_uninterrupted
 from epicd.store.memories import MemorySummary
 from epicd.store.messages import TaskFilter
@@ -69,8 +72,8 @@ def test_text_may_hold_any_character(tx):
 
 
 def test_runs_by_what_they_wait_for(tx):
-    add_run(tx, "w2", state=RunState.WAITING, wake_at="5")
-    add_run(tx, "w1", state=RunState.WAITING, wake_at="4")
+    add_run(tx, "w2", state=RunState.WAITING, wake_at="5", waits_for="person")
+    add_run(tx, "w1", state=RunState.WAITING, wake_at="4", waits_for="person")
     add_run(tx, "w0", state=RunState.WAITING)
     tx.runs.update(add_run(tx, "t2", trigger="t"), answer="")
     add_run(tx, "t1", trigger="t", state=RunState.RUNNING)
@@ -148,11 +151,56 @@ def test_calls_approvals_and_reviews(tx):
 
 
 def test_runs_are_found_by_what_they_wait_for(tx):
-    for id_ in "ba":
-        add_run(tx, id_, state=RunState.WAITING, awaited_server="s", trigger="t")
-    add_run(tx, "c", state=RunState.WAITING, awaited_call="call", trigger="u")
-    assert (ids(tx.runs.awaiting_server("s", 1)), ids(tx.runs.awaiting_call("call"))) == (["b"], ["c"])
-    assert (tx.runs.active_of("t") in "ab", tx.runs.active_of("u")) == (True, None)
+    add_run(tx, "b", state=RunState.WAITING, waits_for="server", trigger="t")
+    add_run(tx, "c", state=RunState.WAITING, waits_for="time", wake_at="1", trigger="u")
+    add_call(tx, "ended", "b", state=CallState.FAILED)
+    add_call(tx, "x", "b", awaited_server="s")
+    add_call(tx, "y", "b", awaited_call="call")
+    tx.approvals.add(a.approval("ap", run="b", call="y"))
+    assert (ids(tx.calls.awaiting_server("s", 1)), ids(tx.calls.awaiting_call("call"))) == (["x"], ["y"])
+    assert (tx.runs.active_of("t"), tx.runs.active_of("u"), tx.runs.blocked()) == ("b", None, [])
+    assert (ids(tx.calls.open_of("b")), tx.calls.state_of("x"), tx.calls.state_of("none")) == (["x", "y"], "held", None)
+    assert (tx.approvals.pending_for(["x", "y"]), tx.attachments.count_of("b")) == ({"y": "ap"}, 0)
+
+
+def test_step_records(tx):
+    records = [StepRecord(((n, 0), (1, 2)), "done", value, ("c",)) for n, value in enumerate([None, {"a": [1.5]}, ""])]
+    tx.step_records.add(add_run(tx, "r").id, 0, records[:1])
+    tx.step_records.add("r", 1, records[1:])
+    assert tx.step_records.of("r", 1) == records[1:]
+    tx.step_records.replace("r", records[::2])
+    assert tx.step_records.of("r") == records[::2]
+
+
+def test_undos_are_found_by_time_and_key_and_outlast_retention(tx):
+    given = {
+        "timed": {"due_at": "5"},
+        "next": {"follows": "timed"},
+        "untimed": {},
+        "failed": {"state": UndoState.FAILED, "dedupe_key": None},
+        "done": {"state": UndoState.DONE, "ended_at": "1"},
+    }
+    for id_, own in given.items():
+        add_call(tx, id_, add_run(tx, id_, ended_at="1").id, state=CallState.SUCCEEDED)
+        usual = {"inverse": Inverse("s.t", {"n": 1}, after=0.5), "dedupe_key": "k", "state": UndoState.OUTSTANDING}
+        tx.undos.add(Undo(id=id_, run=id_, call=id_, created_at="1", **usual | own))
+    assert (tx.undos.due("4", 9), tx.undos.due("5", 9), ids(tx.undos.following("timed"))) == ([], ["timed"], ["next"])
+    assert ids(tx.undos.open_with_key("k", besides="next")) == ["untimed", "timed"]
+    assert tx.undos.of_family("done") == [tx.undos.of_call("done")]
+    assert (tx.retention.drop_runs("2", 9), [id_ for id_ in given if tx.runs.get(id_)]) == (
+        2,
+        ["timed", "next", "failed"],
+    )
+
+
+def test_the_last_delivery_and_jobs_that_await_a_verdict(tx):
+    for key in ("sent", "manual-1"):
+        tx.fires.add(a.fire(key, trigger="t", key=key))
+    for id_, state in (("judged", RunState.COMPLETED), ("busy", RunState.RUNNING)):
+        tx.jobs.add(
+            a.job(id_, state=JobState.EVALUATING, expires_at="9", evaluator_run=add_run(tx, id_, state=state).id)
+        )
+    assert (tx.fires.last_delivery("t").id, ids(tx.jobs.awaiting_verdict())) == ("sent", ["judged"])
 
 
 def test_remote_tasks_and_uploads(tx):
@@ -372,7 +420,7 @@ def test_retention(tx):
     tx.threads.add(a.thread("t"))
     tx.jobs.add(a.job("j"))
     for id_ in ("free", "reviewed", "doubted", "judged"):
-        add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, loop=Loop(0, []))
+        add_run(tx, id_, ended_at="1", job="j" if id_ == "judged" else None, output=[1])
         state = CallState.UNKNOWN if id_ == "doubted" else CallState.SUCCEEDED
         add_call(tx, id_, id_, result="bulk", opaque={"id": "1"}, state=state)
     tx.reviews.add(a.review("v", run="reviewed", call="reviewed"))

@@ -35,7 +35,7 @@ class Faults:
         # It lifts the limit that it would inherit from a daemon whose disk is "full".
         script = 'ulimit -Sf unlimited; test ! -e "$1" && echo $$ > "$2" && exec "$3" -S "$4" "$5"'
         arguments = map(str, (self.down, self.pid, sys.executable, WIRE, self.daemon.spec("s")))
-        server = self.daemon.wire("s", TOOLS, env={"N": str(self.chance.random())})
+        server = self.daemon.wire("s", [*TOOLS, "lift"], env={"N": str(self.chance.random())})
         self.daemon.write(server | {"command": ["sh", "-c", script, "-", *arguments]}, name="servers.d/s.yaml")
 
     def _a_while(self):

@@ -11,12 +11,27 @@ from tests.support.scripted import order
 
 KEY = "0123456789abcdef-key"
 STEPS = ("isolate", "block", "read")
+
+
+def _step(tool, inverse=None):
+    arguments = {"with": {"n": "{{ event.n }}"}}
+    undo = {"undo": {"call": f"s.{inverse}", "after": "300ms", **arguments}} if inverse else {}
+    return {"call": f"s.{tool}", **arguments, **undo}
+
+
 AGENTS = [
     agent(),
     agent(
         "h",
-        steps=[{"call": f"s.{tool}", "with": {"n": "{{ event.n }}"}} for tool in STEPS],
+        steps=[*map(_step, STEPS)],
         triggers=[{"webhook": {"token": KEY}, "overlap": "allow"}],
+    ),
+    agent(
+        "u",
+        steps=[
+            {"parallel": [_step("isolate", "lift"), {"steps": [{"wait": "200ms"}, _step("block", "other")]}]},
+            _step("read"),
+        ],
     ),
     agent("t", steps=[{"call": "s.read"}], triggers=[{"every": "1s"}]),
 ]
@@ -46,6 +61,11 @@ class Traffic:
         if run := self._post("/v1/runs", {"agent": "a", "input": " ".join(order(f"s.{tool}", n=n) for tool in STEPS)}):
             self.runs[run["id"]] = (n, STEPS)
 
+    def undoable(self):
+        n = next(self.numbers)
+        if run := self._post("/v1/runs", {"agent": "u", "event": {"n": n}}):
+            self.runs[run["id"]] = (n, STEPS)
+
     def deliver(self, n=None):
         self.unanswered.add(n := next(self.numbers) if n is None else n)
         if fire := self._post("/v1/hooks/h/webhook", {"n": n}, headers={"Authorization": f"Bearer {KEY}"}):
@@ -71,13 +91,19 @@ def settle(daemon, traffic):
         run for state in ("queued", "running", "waiting") for run in daemon.get("/v1/runs", state=state, results=False)
     ]
     for run in unfinished:
-        if run["state"] == "waiting" and (call := run["calls"][-1])["state"] == "unknown":
+        if call := next((call for call in run["calls"] if call["state"] == "unknown"), None):
             happened = (call["tool"][2:], call["arguments"]) in daemon.effects()
             daemon.post(f"/v1/runs/{run['id']}/resolve", outcome="succeeded" if happened else "failed")
-    states = {id_: daemon.get(f"/v1/runs/{id_}")["state"] for id_ in traffic.runs}
-    for id_ in (id_ for id_, state in states.items() if state == "failed"):
-        daemon.post(f"/v1/runs/{id_}/retry")
-    return all(run["agent"] == "t" for run in unfinished) and set(states.values()) <= {"completed"}
+    states = set()
+    for id_ in traffic.runs:
+        run = daemon.get(f"/v1/runs/{id_}")
+        undos = {undo["state"] for undo in run["undos"]}
+        if run["state"] == "failed":
+            daemon.post(f"/v1/runs/{id_}/retry")
+        if "failed" in undos:
+            daemon.post(f"/v1/runs/{id_}/undo")
+        states |= {run["state"], *undos}
+    return all(run["agent"] == "t" for run in unfinished) and states <= {"completed", "done", "cancelled"}
 
 
 def check(daemon, traffic):
@@ -88,5 +114,7 @@ def check(daemon, traffic):
     for id_, (n, tools) in traffic.runs.items():
         run = daemon.get(f"/v1/runs/{id_}")
         succeeded = [call["tool"][2:] for call in run["calls"] if call["state"] == "succeeded"]
-        assert succeeded == [tool for tool in tools if effects[tool, n]] == [*tools] and not run["undone"], run
+        assert sorted(succeeded) == sorted(tool for tool in tools if effects[tool, n]) == sorted(tools), run
+        assert run["state"] == "completed" and not run["undone"], run
+        assert run["agent"] != "u" or effects["lift", n] == effects["other", n] == 1, run
     assert daemon.get("/v1/audit/verify")["ok"]

@@ -1,28 +1,39 @@
-"""`advance(run_id)`: load a run, take one step, commit. Nothing about a run is kept between steps."""
+"""`advance(run_id)`: load a run, take one step, commit. A run that waits is only rows."""
 
+import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import Literal
 
+from epicd.agent.call_tasks import CallTasks
 from epicd.agent.context_loader import ContextLoader
 from epicd.agent.finish import Finisher
-from epicd.agent.steps import Driver, Finish, NextStep, Parallel, SaveProgress
-from epicd.domain.calls import Call, CallState, Proposal
-from epicd.domain.errors import ConflictError, EpicdError, PausedError, StoppingError, StoreError
-from epicd.domain.runs import MAX_CALLS, DriverName, Run, RunState
+from epicd.agent.steps import (
+    Driver,
+    Finish,
+    NextStep,
+    Parallel,
+    Resume,
+    SaveProgress,
+    Wait,
+    Withdraw,
+    next_for_open_calls,
+)
+from epicd.domain.calls import CallState, Proposal
+from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, PausedError, StoppingError, StoreError
+from epicd.domain.runs import DriverName, Run, RunState
 from epicd.gate.gate import Gate
-from epicd.runs.context import RunContext, check_uninterrupted, is_paused, load_context
+from epicd.runs.context import RunContext, check_uninterrupted, load_context
 from epicd.runs.journal import Journal
-from epicd.runs.retry import next_to_repeat
+from epicd.runs.steering import withdraw
+from epicd.runs.waiting import is_paused, park
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
 Progress = Literal["continue", "wait", "done"]
-_FINAL = (CallState.SUCCEEDED, CallState.FAILED, CallState.DENIED, CallState.EXPIRED)
 
 
 @dataclass(frozen=True)
@@ -33,96 +44,133 @@ class Runner:
     loader: ContextLoader
     drivers: Mapping[DriverName, Driver]
     finisher: Finisher
-    # While a run keeps stepping, its ended calls are not read again, or a long run would take quadratic time.
-    _ended_calls: dict[tuple[str, int], Sequence[Call]] = field(default_factory=dict)
+    _last_contexts: dict[tuple[str, int], RunContext] = field(default_factory=dict)  # of runs that keep stepping
 
     async def advance(self, run_id: str, claim: int = 0) -> Progress:
-        """Never call this twice at once for one run. After StoreError or StoppingError, call it again later."""
-        context = await self._load_if_active(run_id, claim, self._ended_calls.pop((run_id, claim), ()))
-        if isinstance(context, RunState):
-            return "done" if context.ended else "wait"
+        """Never call this twice at once for one run. After StoreError or StoppingError, call it again later.
+
+        It returns with no call under way, so it takes further steps for as long as calls overlap.
+        """
+        earlier, tasks = self._last_contexts.pop((run_id, claim), None), CallTasks()
         try:
-            progress = await self._step_or_fail(context)
+            while isinstance(context := await self._load_if_active(run_id, claim, earlier), RunContext):
+                progress, earlier = await self._step_or_fail(context, tasks), context
+                if not tasks:
+                    if progress == "continue":
+                        self._last_contexts[run_id, claim] = context
+                    return progress
+            return "done" if context.ended else "wait"
         except ConflictError:  # The run was cancelled, steered or taken over meanwhile.
             return "continue"
-        if progress == "continue":
-            self._ended_calls[run_id, claim] = list(takewhile(lambda call: call.state in _FINAL, context.calls))
-        return progress
+        except asyncio.CancelledError:
+            await tasks.finish(cancel=True)
+            raise
+        finally:
+            await tasks.finish()
 
-    async def _step(self, context: RunContext) -> Progress:
-        """Finishes what is under way, and only then asks the run's driver for more."""
-        run, last = context.run, context.calls[-1] if context.calls else None
-        if in_flight := _first(context.calls, CallState.RUNNING):
-            call = await self.gate.check_in_flight(context, in_flight)
-            return "wait" if call.state is CallState.RUNNING else "continue"
+    async def _next_step(self, context: RunContext, tasks: CallTasks) -> NextStep | None:
+        """Settles what is under way, and only then asks the run's driver. Returns None if it did some work itself."""
+        run = context.run
+        for call in context.open_calls:
+            if call.state is CallState.RUNNING and not context.obstacles[call.id] and call not in tasks:
+                await self.gate.check_in_flight(context, call)
+                return None
         if run.cancelled_by:
-            return await self._take(context, Finish(RunState.CANCELLED, note=f"{run.cancelled_by} cancelled the run."))
-        if _first(context.calls, CallState.UNKNOWN):
-            await self.store.transact(partial(self._wait_until_resolved, run))
-            return "continue"
-        if lost := next((call for call in context.calls if call.lost_its_result and not call.superseded), None):
-            return await self._take(context, Finish.failed(f"{lost.tool} succeeded, but {lost.reason}"))
-        if last and last.state is CallState.HELD:
-            return _progress_after(await self.gate.resume(context, last))
-        if (
-            last and last.state is CallState.EXPIRED and not last.superseded and run.driver != "research"
-        ):  # Research reports what it found.
-            return await self._take(context, Finish(RunState.EXPIRED))
+            return Finish(RunState.CANCELLED, note=f"{run.cancelled_by} cancelled the run.")
+        if lost := next(
+            (one for one in context.calls if one.reason and one.lost_its_result and not one.superseded), None
+        ):
+            return Finish.failed(f"{lost.tool} succeeded, but {lost.reason}")
         if not run.context_loaded:
             await self.loader.load(context)
-            return "continue"
-        step = next_to_repeat(context.calls) or await self.drivers[run.driver].next_step(context.without_superseded())
-        return await self._take(context, step)
+            return None
+        # A playbook goes on while some of its calls are open, and has its own rules for a call that went wrong.
+        step = None if run.driver == "playbook" else next_for_open_calls(context)
+        return step or await self.drivers[run.driver].next_step(context.without_superseded())
 
-    async def _take(self, context: RunContext, step: NextStep) -> Progress:
+    async def _take(self, context: RunContext, step: NextStep | None, tasks: CallTasks) -> Progress:
         match step:
             case Proposal():
-                return await self._submit(context, [step])
+                await self._check_call_limit(context, 1)
+                await self.gate.submit(context, step)
+            case Resume():
+                await self.gate.resume(context, step.call)
             case Parallel():
-                return await self._submit(context, step.proposals)
+                await self._start_all(context, step, tasks)
+                await tasks.wait(step.until)
+            case Wait() if tasks:
+                await tasks.wait(step.until)
+            case Wait():
+                return await self.store.transact(partial(self._wait, context, step.until))
+            case Withdraw():
+                await self.store.transact(lambda tx: withdraw(tx, self.journal, context.run, step.calls, step.reason))
             case SaveProgress():
-                await self.store.transact(lambda tx: tx.runs.update(context.run, **step.changes))
-                return "continue"
+                await self.store.transact(partial(self._save, context, step))
             case Finish():
-                await self.finisher.finish(context.without_superseded(), step)
-                return "done"
+                return await self._finish(context, step, tasks)
+        return "continue"
 
-    async def _submit(self, context: RunContext, proposals: Sequence[Proposal]) -> Progress:
-        made, max_calls = len(context.calls), context.run.envelope.max_calls or MAX_CALLS
+    async def _start_all(self, context: RunContext, step: Parallel, tasks: CallTasks) -> None:
+        for one in step.calls:
+            if isinstance(one, Resume) and one.call not in tasks:
+                tasks.start(one.call, partial(self.gate.resume, context, one.call, alone=False))
+        if new := [one for one in step.calls if isinstance(one, Proposal) and one not in tasks]:
+            for one in new[: await self._check_call_limit(context, len(new))]:
+                tasks.start(one, partial(self.gate.submit, context, one, alone=False))
+
+    async def _check_call_limit(self, context: RunContext, wanted: int) -> int:
+        """Returns how many of the calls the run may make."""
+        run, made = context.run, len(context.calls)
         if context.child_calls:
-            made = await self.store.read(lambda tx: tx.runs.ancestry.calls(context.run))
-        if made >= max_calls:
-            return await self._take(
-                context, Finish.failed(f"it needs more calls than the {max_calls} that this run may make")
-            )
-        if len(proposals) > 1 and await self.gate.submit_together(context, proposals[: max_calls - made]):
-            return "continue"
-        return _progress_after(await self.gate.submit(context, proposals[0]))
+            made = await self.store.read(lambda tx: tx.runs.ancestry.calls(run))
+        if made >= run.max_calls:
+            raise ForbiddenError(f"it needs more calls than the {run.max_calls} that this run may make")
+        return min(wanted, run.max_calls - made)
 
-    async def _step_or_fail(self, context: RunContext) -> Progress:
+    async def _finish(self, context: RunContext, step: Finish, tasks: CallTasks, *, stale: bool = False) -> Progress:
+        """A run ends with no call held or in flight."""
         run = context.run
+
+        def withdraw_held(tx: Transaction) -> RunContext:
+            check_uninterrupted(tx, run)
+            withdraw(tx, self.journal, run, tx.calls.open_of(run.id), "the run ended first")
+            return load_context(tx, tx.runs.get(run.id) or run)
+
+        if stale or tasks or context.open_calls:
+            await tasks.finish()
+            context = await self.store.transact(withdraw_held)
+        if running := [call for call in context.open_calls if call.state is CallState.RUNNING]:
+            is_awaited = all(context.obstacles[call.id] for call in running)
+            return await self._take(context, Wait() if is_awaited else None, tasks)
+        await self.finisher.finish(context.without_superseded(), step)
+        return "done"
+
+    async def _step_or_fail(self, context: RunContext, tasks: CallTasks) -> Progress:
         try:
-            return await self._step(context)
+            return await self._take(context, await self._next_step(context, tasks), tasks)
         except (StoreError, StoppingError, ConflictError):
             raise
         except PausedError:
-            await self.store.transact(partial(self._wait_out_pause, run))
+            await tasks.finish()
+            await self.store.transact(partial(self._wait_out_pause, context.run))
             return "continue"
         except EpicdError as error:
-            return await self._take(context, Finish.failed(str(error)))
+            reason = str(error)
         except Exception as error:
-            log.exception("%s met an error that was not foreseen", run.id)
-            reloaded = await self.store.transact(partial(self._load, run.id, run.claim))
-            if reloaded is None or _first(reloaded.calls, CallState.RUNNING):
-                return "continue"  # The next step marks the call `unknown`.
-            return await self._take(
-                reloaded, Finish.failed(f"internal error ({type(error).__name__}); see the daemon's log")
-            )
+            log.exception("%s met an error that was not foreseen", context.run.id)
+            reason = f"internal error ({type(error).__name__}); see the daemon's log"
+        context.cache.clear()
+        return await self._finish(context, Finish.failed(reason), tasks, stale=True)
 
-    async def _load_if_active(self, run_id: str, claim: int, known: Sequence[Call]) -> RunContext | RunState:
+    async def _load_if_active(self, run_id: str, claim: int, earlier: RunContext | None) -> RunContext | RunState:
         def load(tx: Transaction) -> RunContext | RunState:
+            """Marks a queued run `running`. A run that another node has taken over is left alone."""
             state = tx.runs.state_of(run_id)
-            return (self._load(run_id, claim, tx, known) or state) if state.active else state
+            if not state.active or (run := tx.runs.get(run_id)) is None or run.claim != claim:
+                return state
+            if state is RunState.QUEUED:
+                run = self.journal.set_state(tx, run, RunState.RUNNING)
+            return load_context(tx, run, earlier)
 
         def load_unless_queued(tx: Transaction) -> RunContext | RunState | None:
             return None if tx.runs.state_of(run_id) is RunState.QUEUED else load(tx)
@@ -131,30 +179,17 @@ class Runner:
         context = await self.store.read(load_unless_queued) if self.store.shared else None
         return context or await self.store.transact(load)
 
-    def _load(self, run_id: str, claim: int, tx: Transaction, known: Sequence[Call] = ()) -> RunContext | None:
-        """Marks a queued run `running`. Returns None if another node has taken the run over."""
-        run = tx.runs.get(run_id)
-        assert run, "only stored runs are dispatched"
-        if run.claim != claim:
-            return None
-        if run.state is RunState.QUEUED:
-            run = self.journal.set_state(tx, run, RunState.RUNNING)
-        return load_context(tx, run, known)
+    def _save(self, context: RunContext, step: SaveProgress, tx: Transaction) -> None:
+        check_uninterrupted(tx, run := context.run)
+        tx.step_records.add(run.id, len(context.step_records), step.records)
+        if step.note:
+            tx.runs.update(run, notes=(*run.notes, step.note))
+
+    def _wait(self, context: RunContext, until: str | None, tx: Transaction) -> Progress:
+        check_uninterrupted(tx, context.run)
+        return "wait" if park(tx, self.journal, context.run, context.obstacles, until) else "continue"
 
     def _wait_out_pause(self, run: Run, tx: Transaction) -> None:
         check_uninterrupted(tx, run)
         if is_paused(tx, run):
-            self.journal.set_state(tx, run, RunState.WAITING, wake_at=run.envelope.expires_at)
-
-    def _wait_until_resolved(self, run: Run, tx: Transaction) -> None:
-        check_uninterrupted(tx, run)
-        if _first(tx.calls.of(run.id), CallState.UNKNOWN):
-            self.journal.set_state(tx, run, RunState.WAITING)
-
-
-def _first(calls: Sequence[Call], state: CallState) -> Call | None:
-    return next((call for call in calls if call.state is state), None)
-
-
-def _progress_after(call: Call) -> Progress:
-    return "wait" if call.state is CallState.HELD else "continue"
+            self.journal.set_state(tx, run, RunState.WAITING, wake_at=run.envelope.expires_at, waits_for="person")

@@ -20,6 +20,7 @@ from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
 _MAX_ENTITIES = 5
+_MAX_CORRELATED = 1000  # calls
 _MAX_UNDONE = 50
 
 
@@ -45,6 +46,8 @@ class Finisher:
             "undone": _undone(context, step),
             "answer": answer.text,
             "error": step.error,
+            "refusal": step.refusal,
+            "output": step.output,
             "generated_text": generated and generated.text,
         }
         changes = self.current().redactor.without_secrets(texts)
@@ -69,7 +72,7 @@ class Finisher:
         run, calls, agent, redactor = context.run, context.calls, context.definition.agent, self.current().redactor
         is_completed, is_cancelled = step.state is RunState.COMPLETED, step.state is RunState.CANCELLED
         entities = []
-        if len(calls) > 1:
+        if 1 < len(calls) <= _MAX_CORRELATED:
             entities = await asyncio.to_thread(correlation.correlate, [*map(as_models_see, calls)], redactor)
         queried = await self._query(context) if is_completed and not step.asking else None
         result = queried if isinstance(queried, QueryAnswer) else None
@@ -118,6 +121,7 @@ def _undone(context: RunContext, step: Finish) -> list[str]:
     left = not_done(context.calls)
     lines = [shorten(f"call {call.position + 1}, {call.tool}, {outcome_of(call)}", 300) for call in left[:_MAX_UNDONE]]
     lines += [f"{len(left) - _MAX_UNDONE} more calls"] if len(left) > _MAX_UNDONE else []
+    lines += [shorten(message, 300) for message in step.passed_over[:_MAX_UNDONE]]
     return [*lines, *(f"not reached: {work}" for work in step.unreached)]
 
 

@@ -41,6 +41,8 @@ def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:
 
 def describe(call: Call) -> str:
     title = f"{call.tool} ({shorten(_fields(call.arguments), 200)})" if call.arguments else call.tool
+    if call.state is CallState.SIMULATED:
+        return f"{title} was not sent in this dry run; its tier is {call.tier}: {call.reason}"
     if call.state is not CallState.SUCCEEDED:
         return f"{title} {_STATE_TEXT[call.state]}" + (f": {call.reason}" if call.reason else "")
     if not call.result:

@@ -1,24 +1,45 @@
 """What a driver can ask `advance` to do next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from epicd.domain.calls import Call, CallState, Proposal, Risk, not_done
+from epicd.domain.playbooks import StepRecord
 from epicd.domain.runs import RunState
 from epicd.runs.context import RunContext
 
 
 @dataclass(frozen=True)
-class Parallel:
-    """Calls to send at once. A call that needs approval is left out, and the driver proposes it again."""
+class Resume:
+    call: Call  # it is held, and nothing stands in its way any more
 
-    proposals: Sequence[Proposal]
+
+@dataclass(frozen=True)
+class Parallel:
+    """Calls to send at once. The driver is asked again as each ends, and may repeat those that are under way."""
+
+    calls: Sequence[Proposal | Resume]
+    until: str | None = None  # ask again by this time
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Nothing can be done until an open call changes, or until this time."""
+
+    until: str | None = None
+
+
+@dataclass(frozen=True)
+class Withdraw:
+    calls: Sequence[Call]
+    reason: str
 
 
 @dataclass(frozen=True)
 class SaveProgress:
-    changes: Mapping[str, object]  # to the run's fields
+    records: Sequence[StepRecord]
+    note: str = ""  # a line for the answer
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,9 @@ class Finish:
     asking: bool = False  # the note is a question, which the thread's next turn may answer
     answer: str | None = None  # the whole answer, if the driver wrote it
     unreached: tuple[str, ...] = ()  # work that the driver did not get to
+    passed_over: tuple[str, ...] = ()  # steps that went wrong without a call, and did not stop the run
+    output: Any = None
+    refusal: str | None = None
 
     @classmethod
     def failed(cls, error: str, unreached: tuple[str, ...] = ()) -> "Finish":
@@ -43,12 +67,34 @@ class Finish:
         return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
 
 
-NextStep = Proposal | Parallel | SaveProgress | Finish
+NextStep = Proposal | Resume | Parallel | Wait | Withdraw | SaveProgress | Finish
 
 
 class Driver(Protocol):
     async def next_step(self, context: RunContext) -> NextStep:
         """Must depend only on the context and the store, because it is called again after a crash."""
+
+
+def next_for_open_calls(context: RunContext) -> NextStep | None:
+    """For a driver that goes on only when all its calls have ended."""
+    if context.open_calls:
+        ready = (call for call in context.open_calls if call.state is CallState.HELD and not context.obstacles[call.id])
+        return Resume(call) if (call := next(ready, None)) else Wait()
+    last = context.calls[-1] if context.calls else None
+    if last and last.state is CallState.EXPIRED and not last.superseded and context.run.driver != "research":
+        return Finish(RunState.EXPIRED)  # Research reports what it found.
+    return _next_to_repeat(context.calls) if context.was_retried else None
+
+
+def _next_to_repeat(calls: Sequence[Call]) -> Proposal | None:
+    """The first call that a retry has set aside and that has not been made again."""
+    replaced = {call.replaces for call in calls if call.replaces}
+    if call := next((call for call in calls if call.superseded and call.id not in replaced), None):
+        planned = {
+            name: getattr(call, name) for name in ("confidence", "place", "doubt", "following", "opaque", "undo")
+        }
+        return Proposal(call.tool, call.arguments, call.sources, replaces=call.id, **planned)
+    return None
 
 
 def outcome_of(call: Call) -> str:

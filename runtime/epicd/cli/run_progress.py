@@ -40,7 +40,7 @@ class _AnswerPrinter:
 def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_waiting: bool) -> None:
     """Print the run's outcome. Exit with 1 unless everything succeeded or waits for a person."""
     if as_json:
-        while run["state"] in ("queued", "running") or run["awaited_server"]:
+        while run["state"] in ("queued", "running") or run["waits_for"] in ("server", "time"):
             run = client.get(route("runs", run["id"]), wait=60)
         run = follow_run(client, run["id"], None, keep_waiting=True, quiet=True) if keep_waiting else run
         print_json(run)
@@ -75,7 +75,7 @@ def follow_run(
         if event["type"] in ("run.briefed", "run.waiting") and not quiet:
             run = client.get(route("runs", run_id))
             _show_briefs(run, shown)
-            if event["type"] == "run.waiting" and run["state"] == "waiting" and not run["awaited_server"]:
+            if event["type"] == "run.waiting" and run["waits_for"] == "person":
                 _show_children(run, shown)
                 if not _offer_approval(client, run, decide, shown) and not keep_waiting:
                     return dict(run)

@@ -1,10 +1,8 @@
-"""Checks between documents, and between the steps of a playbook."""
+"""Checks between documents."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from epicd.config import templates
 from epicd.config.adapters import library
 from epicd.config.adapters.binding import bind
 from epicd.config.adapters.checks import check_adapter
@@ -17,6 +15,7 @@ from epicd.config.documents.research import ENGINES
 from epicd.config.documents.runtime import Runtime
 from epicd.config.documents.server import Server
 from epicd.config.faults import Fault
+from epicd.config.playbook_checks import located_steps
 from epicd.config.validation import SourceDocument, of_kind
 from epicd.config.yaml12 import KeyPath, Problem
 from epicd.domain.errors import NotFoundError
@@ -122,7 +121,8 @@ def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[Problem]:
         yield ("persona",), f'no Persona "{agent.persona}" is defined{did_you_mean(agent.persona, personas)}'
     used: list[tuple[KeyPath, str | None]] = []
     used += [(("examples", index, "tool"), example.tool) for index, example in enumerate(agent.examples)]
-    used += [(("steps", index, "call"), step.call) for index, step in enumerate(agent.steps)]
+    for path, step in located_steps(agent):
+        used += [((*path, "call"), step.call), ((*path, "undo", "call"), step.undo.call if step.undo else None)]
     sources = agent.research.sources if agent.research else ()
     used += [(("research", "sources", index, "tool"), source.tool) for index, source in enumerate(sources)]
     for path, tool in used:
@@ -135,26 +135,3 @@ def _agent_faults(agent: Agent, personas: Collection[str]) -> Iterator[Problem]:
         for glob in offer.tools or ():
             if not any_glob_matches(agent.tools, glob):
                 yield ("a2a", "skills", index, "tools"), f'"{glob}" is not within the tools of "{agent.name}"'
-    yield from _playbook_faults(agent)
-
-
-def _playbook_faults(agent: Agent) -> Iterator[Problem]:
-    earlier: set[str] = set()
-    for index, step in enumerate(agent.steps):
-        expressions = {
-            "for_each": [step.for_each or ""],
-            "when": [step.when or ""],
-            "with": templates.expressions(step.with_),
-            "ask": templates.expressions(step.ask),
-        }
-        for key, texts in expressions.items():
-            reads = templates.dependencies(*texts)
-            for name in reads.steps - earlier:
-                yield ("steps", index, key), f'no earlier step has the id "{name}"{did_you_mean(name, earlier)}'
-            own_variable = any(re.search(r"\(\s*item\s*,", text) for text in texts)  # as in list.exists(item, ...)
-            if "item" in reads.whole and not own_variable and (key == "for_each" or not step.for_each):
-                yield ("steps", index, key), "item has a value only inside a step with for_each"
-        if step.id in earlier:
-            yield ("steps", index, "id"), f'an earlier step already has the id "{step.id}"'
-        if step.id:
-            earlier.add(step.id)

@@ -4,8 +4,9 @@ import asyncio
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from epicd.domain.names import did_you_mean
 
 BUDGET_SECONDS = 5
 _BATCH = 256
+# Apart from the loop's few threads, so that one agent's slow expressions leave some for every other agent.
+_THREADS = ThreadPoolExecutor(256, "cel")
 _deadline: ContextVar[float | None] = ContextVar("deadline", default=None)  # in the thread's CPU time
 _R = TypeVar("_R")
 _T = cel.Type
@@ -39,7 +42,7 @@ async def evaluating(work: Callable[..., _R], *arguments: Any) -> _R:
         _deadline.set(time.thread_time() + BUDGET_SECONDS)
         return work(*arguments)
 
-    return await asyncio.to_thread(within_budget)
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, copy_context().run, within_budget)
 
 
 def check_budget() -> None:
@@ -133,6 +136,14 @@ RULES = CelEnvironment(
         "prior": _T.List(_MAP),
     }
 )
-PLAYBOOKS = CelEnvironment({"input": _T.STRING, "steps": _MAP, "item": _T.DYN, "event": _T.DYN, "now": _T.TIMESTAMP})
+PLAYBOOKS = CelEnvironment(
+    {
+        **dict.fromkeys(("item", "event"), _T.DYN),
+        **dict.fromkeys(("steps", "error"), _MAP),
+        **dict.fromkeys(("now", "step_time"), _T.TIMESTAMP),
+        "input": _T.STRING,
+    }
+)
+INVERSES = CelEnvironment({"args": _MAP})
 EVENTS = CelEnvironment({"event": _T.DYN})
 VERDICTS = CelEnvironment({"result": _T.DYN, "artifacts": _MAP})

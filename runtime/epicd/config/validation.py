@@ -17,7 +17,7 @@ from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten, value_fault
 
 _M = TypeVar("_M", bound=BaseModel)
-_STORED_WITH_RUNS = ("steps", "examples", "prompt", "constraints", "vocabulary", "description")
+_STORED_WITH_RUNS = ("steps", "output", "examples", "prompt", "constraints", "vocabulary", "description")
 _EXPECTED = {
     "string_type": "text",
     "tuple_type": "a list, such as [first, second]",

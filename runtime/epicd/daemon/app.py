@@ -81,6 +81,8 @@ from epicd.runs.run_events import RunEvents
 from epicd.runs.seals import Seals
 from epicd.runs.steering import Steering
 from epicd.runs.threads import ThreadService
+from epicd.runs.undo_scheduler import UndoScheduler
+from epicd.runs.undos import UndoLedger
 from epicd.skills.service import SkillService
 from epicd.store.files import DATABASE, MOVED
 from epicd.store.sqlite import open_local_store
@@ -125,7 +127,7 @@ class App:
         self._build_jobs()
         self._build_listeners()
         self.maintenance = Maintenance(
-            current, journal, self.audit, self.decisions, self.jobs, self.notification_sender
+            current, journal, self.audit, self.decisions, self.jobs, self.notification_sender, self._undo_scheduler
         )
         self.metrics.registry.register(
             Gauges(current, store, self.federation, self.catalog, self.planning, self.dispatcher)
@@ -144,6 +146,8 @@ class App:
             run_events=self.run_events,
             throttle=self.gate.throttle,
             toolbox=self.toolbox,
+            undos=self.undos,
+            undo_scheduler=self._undo_scheduler,
         ).subscribe(journal, store)
         if self.node:
             self._join(self.node)
@@ -182,9 +186,11 @@ class App:
         self.admission = Admission(journal, current, seals, self.threads, self.catalog)
         self.decisions = DecisionService(store, journal, current)
         self.steering = Steering(journal, current, seals, self.catalog)
-        self._children = ChildRuns(store, journal, self.admission, self.steering)
+        self._children = ChildRuns(store, journal, self.admission, self.steering, current)
+        self.undos = UndoLedger(journal, current, seals)
+        self._undo_scheduler = UndoScheduler(store, self.admission, self.undos)
         servers = self.node.with_placement(self.federation) if self.node else self.federation
-        self.gate = Gate(store, journal, current, checks, seals, servers, self._children, self.catalog)
+        self.gate = Gate(store, journal, current, checks, seals, servers, self._children, self.catalog, self.undos)
         self.refusals = RefusalLog(store, journal)
         self._egress = egress = EgressGate(store, journal, current, seals, budgets)
         self._model_client = ModelClient(current, egress, ProviderRouter(client, self._models.language))

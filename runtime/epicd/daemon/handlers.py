@@ -2,6 +2,7 @@
 
 from starlette.types import ASGIApp
 
+from epicd.agent.retry import RunRetrier
 from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.api.a2a import A2aApi
 from epicd.daemon.api.adapters import AdaptersApi
@@ -39,7 +40,6 @@ from epicd.daemon.gateway.tickets import GatewayTickets
 from epicd.daemon.gateway.tools import GatewayDeps
 from epicd.reports.dashboards import Dashboards
 from epicd.reports.inbox import Inbox
-from epicd.runs.retry import RunRetrier
 
 
 def build_api(app: App) -> ASGIApp:
@@ -65,6 +65,7 @@ def build_api(app: App) -> ASGIApp:
         app.admission,
         app.steering,
         RunRetrier(journal, app.current, app.seals),
+        app.undos,
         app.run_events,
         app.queue_slot,
     )

@@ -1,4 +1,4 @@
-"""Periodic work: expiry, the outbox, telemetry, retention, and signing and forwarding the audit log."""
+"""Periodic work: expiry, undos, the outbox, telemetry, retention, and signing and forwarding the audit log."""
 
 import asyncio
 import logging
@@ -19,6 +19,7 @@ from epicd.notifications.sender import NotificationSender
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs import retention
 from epicd.runs.journal import Journal
+from epicd.runs.undo_scheduler import UndoScheduler
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ class Maintenance:
         decisions: DecisionService,
         jobs: JobService,
         notifications: NotificationSender,
+        undos: UndoScheduler,
     ) -> None:
+        self._undos = undos
         self._current = current
         self._journal = journal
         self._audit = audit
@@ -71,6 +74,7 @@ class Maintenance:
                     self._prune,
                 ):
                     group.create_task(_repeat(job))
+                group.create_task(_repeat(self._undos.start_due, self._undos.wait))
         finally:
             self._is_leader = not self._audit.store.shared
             self._notifications.stop()
@@ -131,11 +135,13 @@ class Maintenance:
                 log.info("pruned %d audit records", count)
 
 
-async def _repeat(job: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(
+    job: Callable[[], Awaitable[None]], sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+) -> None:
     """Aligns every job to the same tick, so that an idle daemon wakes once for all of them."""
     while True:
         pause = _TICK_SECONDS if await _attempt(job) else 5
-        await asyncio.sleep(pause - time.monotonic() % _TICK_SECONDS)
+        await sleep(pause - time.monotonic() % _TICK_SECONDS)
 
 
 async def _attempt(job: Callable[[], Awaitable[None]]) -> bool:

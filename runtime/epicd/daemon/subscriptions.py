@@ -20,6 +20,8 @@ from epicd.research.fees import SearchFees
 from epicd.runs.children import ChildRuns
 from epicd.runs.journal import Journal
 from epicd.runs.run_events import RunEvents
+from epicd.runs.undo_scheduler import UndoScheduler
+from epicd.runs.undos import UndoLedger
 from epicd.store.database import Store
 
 
@@ -38,6 +40,8 @@ class Subscribers:
     run_events: RunEvents
     throttle: Throttle
     toolbox: Toolbox
+    undos: UndoLedger
+    undo_scheduler: UndoScheduler
 
     def subscribe(self, journal: Journal, store: Store) -> None:
         # Inside the transaction, so a crash cannot come between cause and effect. A handler that raises undoes both.
@@ -46,7 +50,11 @@ class Subscribers:
         journal.subscribe(events.RunInterrupted, self.children.cancel_children, refuse_steering)
         journal.subscribe(events.RunEnded, self.memory.save_episode, self.fees.release, self.jobs.on_run_ended)
         journal.subscribe(events.RunEnded, self.notifier.on_run_ended, self.notifier.on_work_lost)
-        journal.subscribe(events.CallEnded, self.router.wake_duplicates, remove_task, self.fees.settle)
+        journal.subscribe(events.RunEnded, self.undos.on_run_ended)
+        journal.subscribe(events.UndoFailed, self.notifier.on_undo_failed)
+        journal.subscribe(
+            events.CallEnded, self.undos.on_call_ended, self.router.wake_for_call, remove_task, self.fees.settle
+        )
         journal.subscribe(events.CallEnded, self.notifier.on_call_ended)
         journal.subscribe(events.ApprovalRequested, self.notifier.on_approval_requested)
         journal.subscribe(events.JobNeedsAttention, self.notifier.on_job_problem)
@@ -59,6 +67,7 @@ class Subscribers:
         store.listen(self.toolbox.evict_workspace, types=("workspace.removed",))
         store.listen(self.throttle.interrupt, types=RUN_INTERRUPTED)
         store.listen(self.remote_tasks.cancel_tasks_of, types=RUN_INTERRUPTED)
+        store.listen(self.undo_scheduler.on_record, types=("undo.requested", "undo.done", "undo.failed"))
         store.listen(self.dispatcher.on_record)
         store.listen(self.dispatcher.on_own_record, "here")
         store.listen(self.metrics.count_record, "here")

@@ -19,9 +19,10 @@ from epicd.domain.values import Json, canonical, changed, shorten, storable
 from epicd.egress.gate import EgressGate
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.pseudonyms import PlaceholderMap
-from epicd.runs.children import is_withdrawn, requeue_run_of
+from epicd.runs.children import requeue_run_of
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
+from epicd.runs.waiting import is_withdrawn
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
@@ -89,7 +90,7 @@ class RemoteTaskService:
         for tracked in (one for one in open_tasks if one.task.id not in watched):
             watcher = self._watcher(tracked)
             self._start_watching(tracked, watcher, watcher.watch())
-            if is_withdrawn(tracked.context):
+            if is_withdrawn(tracked.context.run, tracked.context.call):
                 watcher.cancel()
 
     async def close(self) -> None:

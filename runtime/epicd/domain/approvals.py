@@ -23,6 +23,15 @@ class Terms:
     requester_may_approve: bool = True
     reason_required: bool = False
 
+    def together_with(self, other: "Terms") -> "Terms":
+        return Terms(
+            min(self.seconds, other.seconds),
+            max(self.quorum, other.quorum),
+            tuple(sorted({*self.groups, *other.groups})),
+            self.requester_may_approve and other.requester_may_approve,
+            self.reason_required or other.reason_required,
+        )
+
 
 @dataclass(frozen=True)
 class Vote:

@@ -1,7 +1,7 @@
 """A tool call, from its proposal to its outcome."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from itertools import zip_longest
@@ -54,9 +54,11 @@ class CallState(StrEnum):
     DENIED = "denied"
     EXPIRED = "expired"
     UNKNOWN = "unknown"
+    SIMULATED = "simulated"  # a dry run judged it and did not send it
 
 
 RESULT_LOST = "its result could not be kept"  # begins the reason of such a call
+OPEN_STATES = (CallState.HELD, CallState.RUNNING, CallState.UNKNOWN)
 CALL_ENDINGS = tuple(state for state in CallState if state not in (CallState.HELD, CallState.RUNNING))
 
 
@@ -90,6 +92,27 @@ class DraftCall:
 
 
 @dataclass(frozen=True)
+class Inverse:
+    """The call that undoes another. With no `tool`, the gate fills in the inverse that the Server declares."""
+
+    tool: str = ""
+    arguments: Json = field(default_factory=dict)
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    after: float | None = None  # seconds from the other call's success; None waits for `runs undo`
+    extend: bool = True  # identical inverses are made once, when the last is due
+    is_implicit: bool = False  # nobody asked for it, so it never holds or refuses the other call
+
+
+@dataclass(frozen=True)
+class CallLimits:
+    """What a playbook step sets for its call."""
+
+    retries: int | None = None
+    timeout: float | None = None  # seconds, for each attempt and for the wait for a server
+    deadline: str | None = None  # of the enclosing group; it also ends the wait for an approval
+
+
+@dataclass(frozen=True)
 class Proposal:
     """A call that a driver wants to make, before the gate has judged it."""
 
@@ -102,6 +125,8 @@ class Proposal:
     following: tuple[DraftCall, ...] | None = None  # if a model wrote the call, the later calls of the same reply
     replaces: str | None = None
     opaque: Json | None = None
+    undo: Inverse | None = None
+    limits: CallLimits = CallLimits()
 
 
 @dataclass(frozen=True)
@@ -147,6 +172,11 @@ class Call:
     superseded: bool = False  # `runs retry` has set it aside, and a new call takes its place
     replaces: str | None = None  # the id of the superseded call that this one makes again
     unreachable_since: str | None = None  # when it began to wait for its server
+    wake_at: str | None = None  # if it is held for something other than an approval, when to look at it again
+    awaited_server: str | None = None
+    awaited_call: str | None = None  # the call, of another run, whose outcome it waits for
+    undo: Inverse | None = None
+    limits: CallLimits = CallLimits()
     created_at: str = ""
     decided_at: str = ""
     sent_at: str | None = None
@@ -166,6 +196,11 @@ class Call:
         return self.state in (CallState.FAILED, CallState.EXPIRED) or self.is_fault
 
     @property
+    def is_declared_read(self) -> bool:
+        """A step's `retry` or `timeout` on a tool that is rated as a read is the operator's word that it is one."""
+        return self.risk is Risk.LOW and bool(self.limits.retries or self.limits.timeout)
+
+    @property
     def lost_its_result(self) -> bool:
         return self.state is CallState.SUCCEEDED and self.result is None and (self.reason or "").startswith(RESULT_LOST)
 
@@ -178,7 +213,8 @@ class Call:
 def not_done(calls: Sequence[Call]) -> list[Call]:
     """The calls that did not succeed, except those that the planner then corrected."""
     pairs = zip_longest(calls, calls[1:])
-    return [call for call, then in pairs if call.state is not CallState.SUCCEEDED and not _corrects(then, call)]
+    done = (CallState.SUCCEEDED, CallState.SIMULATED)
+    return [call for call, then in pairs if call.state not in done and not _corrects(then, call)]
 
 
 def _corrects(call: Call | None, failed: Call) -> bool:

@@ -8,6 +8,7 @@ from epicd.domain.calls import Call
 from epicd.domain.jobs import Job
 from epicd.domain.runs import Run
 from epicd.domain.triggers import Fire
+from epicd.domain.undos import Undo
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class ApprovalRequested:
     run: Run
     call: Call
     approval: Approval
+
+
+@dataclass(frozen=True)
+class UndoFailed:
+    run: Run  # that made the change
+    undo: Undo
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,8 @@ from typing import Literal
 
 from epicd.domain.research import SearchPlace
 
-
-@dataclass(frozen=True)
-class PlaybookPlace:
-    step: int
-    item: int  # of the step's loop; 0 if it has none
+# For each level of a playbook's nesting: the step's index there, and the item of its loop (0 if it has no loop).
+StepPath = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Place:
     """Places nest: a playbook's `ask` step may be planned by a skill, whose sentence has several parts."""
 
     search: SearchPlace | None = None
-    playbook: PlaybookPlace | None = None
+    playbook: StepPath | None = None
     is_reply: bool = False  # planned from a reply together with the earlier request that raised the question
     shortcut: Literal["entity_lookup", "delegation"] | None = None  # planned by that rule, not by the planner
     is_probe: bool = False  # it only tests the connection to its server

@@ -6,12 +6,12 @@ from typing import Any, Literal
 
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Trust
-from epicd.domain.places import PlaybookPlace
 from epicd.domain.values import Json
 
 DriverName = Literal["direct", "playbook", "planner", "research"]
+WaitsFor = Literal["person", "server", "time"]  # a run that waits for several is given the first
 DEFAULT_WORKSPACE = "default"
-MAX_CALLS = 1000  # of a run and all the runs under it
+MAX_CALLS, MAX_PLAYBOOK_CALLS = 1000, 50_000  # of a run and all the runs under it
 
 
 class RunState(StrEnum):
@@ -53,14 +53,6 @@ class SteeringMessage:
     after: int  # the number of calls made before this message
 
 
-@dataclass(frozen=True)
-class Loop:
-    """A playbook loop's items. Stored before its first call, since CEL's map order differs between processes."""
-
-    step: int
-    items: list[Any]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Run:
     id: str
@@ -81,23 +73,23 @@ class Run:
     trace: str | None = None  # the caller's W3C `traceparent`
     input: str
     steering: tuple[SteeringMessage, ...] = ()
-    direct: Json | None = None  # `{tool, arguments}`, for a direct call
+    direct: Json | None = None  # `{tool, arguments}`, for a direct call; an undo adds `undo` and `sources`
+    dry_run: bool = False
     withheld: str | None = None  # encrypted, and erased at the end: secrets by stand-in, and secret markers' numbers
     envelope: Envelope
     intent: float = 0.0  # how hostile the request looks, from 0 to 1
     state: RunState = RunState.QUEUED
     claim: int = 0  # fencing token: increases each time a cluster node takes the run, so earlier holders cannot write
     wake_at: str | None = None  # when to resume the run, if it is still waiting
-    awaited_server: str | None = None  # it waits for this server to come back
-    awaited_call: str | None = None  # it waits to share the outcome of this call of another run
+    waits_for: WaitsFor | None = None
     cancelled_by: str | None = None
-    loop: Loop | None = None  # the playbook's latest loop
-    finished_asks: tuple[PlaybookPlace, ...] = ()
     notes: tuple[str, ...] = ()  # messages for the caller, from the planner or the daemon
     answer: str | None = None
     generated_text: str | None = None  # the part of the answer that a generator wrote
     unsupported: tuple[str, ...] = ()  # identifiers in `generated_text` that appear in no result
     asking: bool = False  # the answer is a question for the caller
+    output: Any = None  # of its playbook
+    refusal: str | None = None  # why a call was denied, if its playbook stopped there
     error: str | None = None
     undone: tuple[str, ...] = ()  # at its end: each call that did not succeed, and the steps that it did not reach
     created_at: str
@@ -107,6 +99,15 @@ class Run:
     @property
     def trust(self) -> Trust:
         return Trust.UNSTRUCTURED if self.direct is None or self.channel else Trust.STRUCTURED
+
+    @property
+    def max_calls(self) -> int:
+        return self.envelope.max_calls or (MAX_PLAYBOOK_CALLS if self.driver == "playbook" else MAX_CALLS)
+
+    @property
+    def undo(self) -> str | None:
+        """The id of the undo that this run makes."""
+        return self.direct.get("undo") if self.direct else None
 
     @property
     def request(self) -> str:

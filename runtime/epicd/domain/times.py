@@ -24,8 +24,20 @@ def _second(seconds: int) -> str:
     return stamp(datetime.fromtimestamp(seconds, UTC))[:19]
 
 
+def moment() -> datetime:
+    return datetime.fromisoformat(now())
+
+
 def after(span: timedelta) -> str:
-    return stamp(datetime.now(UTC) + span)
+    return stamp(moment() + span)
+
+
+def seconds_until(later: str) -> float:
+    return (datetime.fromisoformat(later) - moment()).total_seconds()
+
+
+def earliest(*stamps: str | None) -> str | None:
+    return min(filter(None, stamps), default=None)
 
 
 def parse_duration(text: object) -> timedelta:

@@ -21,10 +21,11 @@ from epicd.domain.tools import CallContext
 from epicd.domain.values import Json, storable
 from epicd.egress.budgets import Budgets
 from epicd.policy.active_config import CurrentConfig
-from epicd.runs.context import check_uninterrupted, is_paused
+from epicd.runs.context import check_uninterrupted
 from epicd.runs.envelope import endpoint_fault, envelope_fault
 from epicd.runs.journal import DAEMON, Journal
 from epicd.runs.seals import Seals
+from epicd.runs.waiting import is_paused
 from epicd.store.database import Store, Transaction
 
 

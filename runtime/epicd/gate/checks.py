@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
+from functools import partial
 
 from epicd.config.documents.plugins import Guard
 from epicd.config.documents.server import Server
+from epicd.config.expressions import evaluating
 from epicd.domain import times
 from epicd.domain.approvals import Terms
 from epicd.domain.calls import Call, CallState, Tier
@@ -62,13 +64,16 @@ class CallChecker:
         agents = [one.run.agent for one in (context, *context.ancestors)]
         guards, objections = list[Guard](), list[Verdict]()
         while True:
-            judgement = self._judge_or_deny(active := current(), context, call, unreachable, objections)
+            judge = partial(self._judge_or_deny, active := current(), context, call, unreachable, objections)
+            judgement = await evaluating(judge) if active.rulebook.has_conditions(call.tool) else judge()
+            if active is not current():
+                continue
             # Loop, because a reload may have changed the policy or the guards while the guards were being asked.
             unasked = [one for one in guards_for(active.config, agents, call.tool) if one not in guards]
             if judgement.ending or unreachable or not unasked:
                 return judgement
             guards += unasked
-            objections += await self._guards.objections(unasked, facts_of(context, judgement.call, datetime.now(UTC)))
+            objections += await self._guards.objections(unasked, facts_of(context, judgement.call, times.moment()))
 
     def _judge_or_deny(
         self,
@@ -84,7 +89,8 @@ class CallChecker:
         except _RefusedError as refusal:
             refused = changed(call, tier=Tier.DENY, rule=refusal.rule, reason=str(refusal))
             # The caller of a direct call gets its mistake in the reply, as a refusal. In any other run, work was lost.
-            is_direct, is_missing = context.run.driver == "direct", refusal.rule == "catalog"
+            is_direct = context.run.driver == "direct" and not context.run.undo
+            is_missing = refusal.rule == "catalog"
             is_fault = is_missing or (refusal.rule in ("pin", "arguments") and not is_direct)
             ending = CallState.FAILED if is_missing and not is_direct else refusal.ending
             return Judgement(changed(refused, is_fault=is_fault), ending)
@@ -114,7 +120,8 @@ class CallChecker:
             raise _RefusedError("capability", f"{call.tool} {reason}")
         if skill := forbidding_skill(context.limiting_skills, call.tool):
             raise _RefusedError("capability", f'{call.tool} is not among the allowed-tools of the skill "{skill.name}"')
-        offered = self._tool(active, call.tool, unreachable, is_new=run.driver == "direct" and not context.calls)
+        is_new = run.driver == "direct" and not (context.calls or run.undo)
+        offered = self._tool(active, call.tool, unreachable, is_new=is_new)
         name, _, own_name = call.tool.partition(".")
         tool = offered or Tool(name, own_name, "", {})  # a call that cannot be sent still gets a tier
         server = active.config.servers.get(name) or Server.model_construct(name=name)
@@ -144,11 +151,13 @@ class CallChecker:
 
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
-        facts = facts_of(context, changed(call, arguments=arguments), datetime.now(UTC))
+        facts = facts_of(context, changed(call, arguments=arguments), times.moment())
         verdict = active.rulebook.decide(facts, objections)
         reason = active.redactor.without_secrets(verdict.reason, secrets.values())
         call = changed(call, tier=verdict.tier, rule=verdict.rule, reason=reason, is_fault=verdict.is_fault)
-        return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, verdict.terms, offered)
+        # An undo was allowed together with its call, so now only a denial stops it.
+        terms = None if run.undo and not call.doubt else verdict.terms
+        return Judgement(call, CallState.DENIED if verdict.tier is Tier.DENY else None, terms, offered)
 
     def _tool(self, active: ActiveConfig, name: str, unreachable: str | None, *, is_new: bool) -> Tool | None:
         """None if the call has to wait. A missing server may be one whose file is being replaced."""

@@ -1,11 +1,9 @@
 """Finds a trigger's earlier identical call, so that firing again repeats no approval request and no effect."""
 
-from epicd.domain.calls import Call, CallState
+from epicd.domain.calls import OPEN_STATES, Call, CallState
 from epicd.domain.runs import Run
 from epicd.domain.values import digest
 from epicd.store.database import Transaction
-
-OPEN = (CallState.HELD, CallState.RUNNING, CallState.UNKNOWN)
 
 
 def dedupe_key(run: Run, call: Call) -> str | None:
@@ -17,7 +15,7 @@ def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:
     earlier = (
         tx.calls.get(id_) if run.trigger and (id_ := tx.approvals.newest_call(str(dedupe_key(run, call)))) else None
     )
-    if earlier and earlier.state not in OPEN:
+    if earlier and earlier.state not in OPEN_STATES:
         counts = earlier.state in (CallState.SUCCEEDED, CallState.DENIED) and earlier.run != run.id
         return earlier if counts and str(earlier.ended_at) > run.created_at else None
     return earlier

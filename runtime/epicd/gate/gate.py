@@ -16,28 +16,30 @@ from epicd.domain.calls import (
     Outcome,
     Preview,
     Proposal,
-    Source,
     Tier,
-    least_trusted,
 )
 from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, StoppingError, StoreError
-from epicd.domain.names import any_glob_matches, new_id
+from epicd.domain.names import any_glob_matches
+from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import Run
 from epicd.domain.tools import CallContext, Servers, Tool
 from epicd.domain.values import changed, shorten, storable
 from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CONFINEMENT, CallChecker, Judgement
+from epicd.gate.inverses import InverseChecker
+from epicd.gate.new_calls import new_call
 from epicd.gate.outcomes import OutcomeRecorder
 from epicd.gate.routing import CallRouter
 from epicd.gate.secret_arguments import SecretArguments
 from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
 from epicd.policy.active_config import CurrentConfig
-from epicd.policy.facts import with_trust
 from epicd.policy.redaction import restore
 from epicd.runs.children import ChildRuns
-from epicd.runs.context import RunContext, check_lease, check_uninterrupted, is_paused
+from epicd.runs.context import RunContext, check_lease, check_uninterrupted
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
+from epicd.runs.undos import UndoLedger
+from epicd.runs.waiting import is_paused, park
 from epicd.store.database import Store, Transaction
 
 _MAX_STALL = timedelta(seconds=1)  # half of the shortest time after which a silent node loses its runs
@@ -54,7 +56,9 @@ class Gate:
         servers: Servers,
         children: ChildRuns,
         catalog: Catalog,
+        undos: UndoLedger,
     ) -> None:
+        self._inverses = InverseChecker(current, checks, catalog, servers)
         self._secret_arguments = SecretArguments(store, catalog, seals)
         self._catalog = catalog
         self._children = children
@@ -66,7 +70,7 @@ class Gate:
         self._servers = servers
         self.throttle = Throttle(current, store)
         self._outcomes = OutcomeRecorder(store, journal, current, seals)
-        self.router = CallRouter(journal, current, seals)
+        self.router = CallRouter(journal, current, seals, undos)
 
     def close(self) -> None:
         """Stops sending new calls. Calls in flight may finish."""
@@ -77,22 +81,18 @@ class Gate:
             while await self._store.transact(partial(self.router.wake_for_server, server)):
                 pass
 
-    async def submit(self, context: RunContext, proposal: Proposal) -> Call:
+    async def submit(self, context: RunContext, proposal: Proposal, *, alone: bool = True) -> Call:
+        """If the call is held and `alone`, the run has nothing else to do, and begins to wait in the same commit."""
         context, [proposal] = await self._replace_secrets(context, [proposal])
-        return await self._process(context, _new_call(context, proposal), stored=False)
+        call = new_call(context, proposal)
+        if call.tool.startswith(PLAYBOOK_CALL) and context.run.driver == "playbook" and "." not in call.tool:
+            await self._children.start_playbook(context.run, call)
+            return call
+        return await self._process(context, call, stored=False, alone=alone)
 
-    async def submit_together(self, context: RunContext, proposals: Sequence[Proposal]) -> int:
-        """Sends the calls at once, and returns how many it took. Calls that would be held are left for `submit`."""
-        context, proposals = await self._replace_secrets(context, proposals)
-        pending = (self._process(context, _new_call(context, one), stored=False, alone=False) for one in proposals)
-        results = await asyncio.gather(*pending, return_exceptions=True)
-        if error := next((one for one in results if isinstance(one, BaseException)), None):
-            raise error
-        return sum(isinstance(one, Call) and one.state is not CallState.HELD for one in results)
-
-    async def resume(self, context: RunContext, call: Call) -> Call:
+    async def resume(self, context: RunContext, call: Call, *, alone: bool = True) -> Call:
         """Evaluates a held call again under the current policy."""
-        return await self._process(context, call, stored=True)
+        return await self._process(context, call, stored=True, alone=alone)
 
     async def check_in_flight(self, context: RunContext, call: Call) -> Call:
         """Looks up the outcome of a dispatched call. The call stays `running` while another agent serves it."""
@@ -114,29 +114,41 @@ class Gate:
                 await self._servers.reach(one.tool.partition(".")[0])
         return await self._secret_arguments.replace_secrets(context, proposals)
 
-    async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool = True) -> Call:
+    async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool) -> Call:
         run = context.run
         fresh = not stored or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
-        judgement, unreachable = await self._judge(context, call, fresh=fresh)
 
-        def decide(tx: Transaction) -> Call:
+        async def judge() -> tuple[Judgement, str | None]:
+            own, unreachable = await self._judge(context, call, fresh=fresh)
+            return await self._inverses.judge(context, own, stored=stored), unreachable
+
+        def decide(tx: Transaction) -> Call | list[Call]:
+            """Returns the calls that were stored meanwhile, if a rule over `prior` has to see them first."""
             check_uninterrupted(tx, run)
-            if not alone and (judgement.terms or is_paused(tx, run)):
-                return call
+            may_miss_calls = not (alone or stored) and self._current().rulebook.reads_prior
+            if may_miss_calls and (missed := tx.calls.of(run.id, len(context.calls))):
+                return missed
             judged = self.router.record_decision(tx, run, call, judgement, stored=stored)
             approval = tx.approvals.of(call.id) if stored else None
-            return self.router.route(tx, context, judged, judgement, unreachable, approval)
+            routed = self.router.route(tx, context, judged, judgement, unreachable, approval)
+            if alone and routed.state is CallState.HELD:
+                park(tx, self._journal, run, None)
+            return routed
 
+        judgement, unreachable = await judge()
         # Queue for a slot before recording the dispatch, so a crash or a pause while queued leaves no call `unknown`.
         may_send = not (judgement.ending or unreachable) and (stored or not judgement.terms)
         async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
-                judgement, unreachable = await self._judge(context, call, fresh=fresh)
-            call = await self._store.transact(decide)
-            if call.state is not CallState.RUNNING or judgement.tool is None:
-                return call
-            outcome = await self._send(run, call, judgement.tool)
-        return await self._record_outcome(context, call, outcome)
+                judgement, unreachable = await judge()
+            while isinstance(decided := await self._store.transact(decide), list):
+                context = changed(context, calls=[*context.calls, *decided])
+                call = changed(call, position=len(context.calls))
+                judgement, unreachable = await judge()
+            if decided.state is not CallState.RUNNING or judgement.tool is None:
+                return decided
+            outcome = await self._send(run, decided, judgement.tool)
+        return await self._record_outcome(context, decided, outcome)
 
     async def _judge(self, context: RunContext, call: Call, *, fresh: bool = False) -> tuple[Judgement, str | None]:
         unreachable = None
@@ -179,7 +191,13 @@ class Gate:
         if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
             await self._store.read(lambda tx: check_lease(tx, run))
         arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
-        outcome = await self._servers.call(tool, arguments, CallContext(run, call))
+        limits = [call.limits.timeout, call.limits.deadline and times.seconds_until(call.limits.deadline)]
+        seconds = min((one for one in limits if isinstance(one, float | int)), default=None)
+        try:
+            async with asyncio.timeout(seconds):
+                outcome = await self._servers.call(tool, arguments, CallContext(run, call))
+        except TimeoutError:
+            return Outcome(CallState.UNKNOWN, "it gave no answer within the step's timeout")
         await self.throttle.hold(call.server, outcome.retry_after)
         return outcome
 
@@ -190,13 +208,15 @@ class Gate:
         with suppress(StoppingError, StoreError, ConflictError):  # the latest outcome then stands
             while (
                 not outcome.unsent
-                and self._may_retry(call, outcome)
+                and self._may_retry(context.run, call, outcome)
                 and (again := await self._retry(context, call, outcome))
             ):
                 call, latest = again
                 in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
             if outcome.unsent and not in_doubt:
                 return await self._store.transact(partial(self._put_back, context, call, outcome))
+        if call.limits.retries and call.attempts == 1 and outcome.state in (CallState.FAILED, CallState.UNKNOWN):
+            outcome = changed(outcome, text=f"{outcome.text} (not retried: {_why_not_retried(call)})")
         if in_doubt and outcome.state is CallState.FAILED:
             outcome = Outcome(CallState.UNKNOWN, f"one attempt had no outcome, and a later one failed: {outcome.text}")
         return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
@@ -207,13 +227,17 @@ class Gate:
         reason = shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
         return self.router.await_server(tx, context, call, reason)
 
-    def _may_retry(self, call: Call, outcome: Outcome) -> bool:
+    def _may_retry(self, run: Run, call: Call, outcome: Outcome) -> bool:
         """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""
-        server = self._current().config.servers.get(call.server)
-        if server is None or call.attempts > server.retries or call.tier is Tier.APPROVE:
+        server, asked = self._current().config.servers.get(call.server), call.limits.retries
+        if server is None or call.attempts > (server.retries if asked is None else asked):
             return False
-        transient = outcome.transient or outcome.state is CallState.UNKNOWN
-        return transient and outcome.retry_after <= LONGEST_HOLD_SECONDS and server.may_repeat(call.own_name)
+        if (call.tier is Tier.APPROVE and not run.undo) or (call.limits.deadline or "~") <= times.now():
+            return False
+        is_retryable = outcome.state is CallState.UNKNOWN or outcome.transient
+        is_retryable |= outcome.state is CallState.FAILED and bool(asked)
+        is_safe = server.may_repeat(call.own_name) or (call.is_declared_read and bool(asked))
+        return is_retryable and is_safe and outcome.retry_after <= LONGEST_HOLD_SECONDS
 
     async def _retry(self, context: RunContext, call: Call, earlier: Outcome) -> tuple[Call, Outcome] | None:
         """Judges the call under the current policy and sends it again. Returns None if it may not be sent."""
@@ -241,37 +265,7 @@ class Gate:
             return again, await self._send(run, again, judgement.tool)
 
 
-def _new_call(context: RunContext, proposal: Proposal) -> Call:
-    earlier = [*context.background, *context.calls]
-    sources = {
-        name: with_trust(proposal.sources.get(name, Source("model")), context.run.trust, earlier)
-        for name in proposal.arguments
-    }
-    # An outside model wrote this request, and may have read its values anywhere: they are not a person's words.
-    if channel := context.run.channel:
-        outside = Source("model", detail=f"the {channel.upper()} client gave it", trust=context.run.trust)
-        sources |= {name: outside for name, one in sources.items() if one.kind == "request"}
-    # A child's request comes from its parent's call, so its values get the lowest trust of that call's arguments.
-    if context.parent_call and context.parent_call.sources:
-        inherited = least_trusted(context.parent_call.sources.values())
-        sources |= {
-            name: inherited
-            for name, one in sources.items()
-            if one.kind == "request" and inherited.kind in ("result", "model")
-        }
-    return Call(
-        id=new_id("call"),
-        run=context.run.id,
-        position=len(context.calls),
-        place=proposal.place,
-        tool=proposal.tool,
-        arguments=proposal.arguments,
-        sources=sources,
-        confidence=proposal.confidence,
-        doubt=proposal.doubt,
-        following=proposal.following,
-        replaces=proposal.replaces,
-        opaque=proposal.opaque,
-        state=CallState.HELD,
-        created_at=times.now(),
-    )
+def _why_not_retried(call: Call) -> str:
+    if call.tier is Tier.APPROVE:
+        return "an approval covers one attempt"
+    return "a retry needs time left, and a tool that its Server marks read_only or idempotent"

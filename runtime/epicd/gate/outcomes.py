@@ -92,5 +92,5 @@ class OutcomeRecorder:
         screened = {"trust": trust, "signals": screening.signals(text, trust, active.config.runtime.strictness)}
         if outcome.state is CallState.SUCCEEDED:
             return outcome.state, screened | {"result": text}, marks
-        harmless = server is not None and server.only_reads(call.own_name)
+        harmless = call.is_declared_read or (server is not None and server.only_reads(call.own_name))
         return CallState.FAILED if harmless else outcome.state, screened | {"reason": shorten(text, 2000)}, marks

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from epicd.domain.calls import DraftCall, Proposal
+from epicd.domain.calls import DraftCall, Inverse, Proposal
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, changed, strings
 from epicd.gate.catalog import Catalog
@@ -50,6 +50,7 @@ class SecretArguments:
                     proposal,
                     arguments=hide(proposal.arguments),
                     sources={name: replace(one, detail=hide(one.detail)) for name, one in proposal.sources.items()},
+                    undo=proposal.undo and replace(proposal.undo, arguments=hide(proposal.undo.arguments)),
                     doubt=hide(proposal.doubt),
                     opaque=hide(proposal.opaque),
                     following=proposal.following
@@ -75,15 +76,17 @@ class SecretArguments:
     def _secrets_in(self, proposals: Sequence[Proposal]) -> list[Any]:
         found = []
         for proposal in proposals:
-            # Skip values from the configuration: the run's definition already holds them.
-            configured = {name for name, source in proposal.sources.items() if source.kind == "config"}
-            own = DraftCall(
-                proposal.tool, {name: one for name, one in proposal.arguments.items() if name not in configured}
-            )
-            for call in (own, *(proposal.following or ())):
+            own = [_unconfigured(one) for one in (proposal, proposal.undo) if one]
+            for call in (*own, *(proposal.following or ())):
                 found += secret_values(call.arguments, self._catalog.schema_of(call.tool))
         return found
 
     def _resealed(self, tx: Transaction, run: Run, changes: Json, withheld: Json) -> Run:
         envelope = changed(run.envelope, seal=self._seals.of_run(changed(run, **changes)))
         return tx.runs.update(run, **changes, withheld=self._seals.encrypt(withheld), envelope=envelope)
+
+
+def _unconfigured(call: Proposal | Inverse) -> DraftCall:
+    """Leaves out values from the configuration: the run's definition already holds them."""
+    configured = {name for name, source in call.sources.items() if source.kind == "config"}
+    return DraftCall(call.tool, {name: one for name, one in call.arguments.items() if name not in configured})

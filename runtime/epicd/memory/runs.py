@@ -7,6 +7,7 @@ from functools import lru_cache
 from epicd.agent.context_loader import ContextItem
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.memory import MemoryConfig as Settings
+from epicd.config.documents.steps import all_steps
 from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call
 from epicd.domain.errors import InvalidError
@@ -33,7 +34,7 @@ class RunMemory:
 
     async def context_for(self, context: RunContext) -> Sequence[ContextItem]:
         run, agent = context.run, context.definition.agent
-        query = " ".join([run.input, *(step.ask for step in agent.steps if step.ask)])
+        query = " ".join([run.input, *(step.ask for step in all_steps(agent.steps) if step.ask)])
         if not query.strip() or not self._settings(agent, run):
             return []
         counts = not await self._store.transact(lambda tx: _is_test(tx, run))
@@ -47,7 +48,7 @@ class RunMemory:
         run = event.run
         agent = self._current().config.agents.get(run.agent)
         settings = agent and self._settings(agent, run)
-        if settings and settings.runs and not _is_test(tx, run):
+        if settings and settings.runs and not run.dry_run and not _is_test(tx, run):
             # Skip memory tools, or a memory that the run saved or deleted would survive in the run's own memory.
             calls = [call for call in tx.calls.of(run.id) if not self._is_memory_tool(call)]
             if draft := episodes.summarize_run(run, calls, self._current().redactor):

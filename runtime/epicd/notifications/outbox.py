@@ -4,12 +4,13 @@ import json
 from datetime import timedelta
 
 from epicd.domain import times
-from epicd.domain.calls import Call, CallState
-from epicd.domain.events import ApprovalRequested, CallEnded, EventLost, JobNeedsAttention, RunEnded
+from epicd.domain.calls import Call, CallState, Inverse
+from epicd.domain.events import ApprovalRequested, CallEnded, EventLost, JobNeedsAttention, RunEnded, UndoFailed
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.notices import Notice
 from epicd.domain.runs import RunState
 from epicd.domain.text import escape_controls
+from epicd.domain.undos import UndoState, describe_inverse
 from epicd.domain.values import digest, shorten
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Transaction
@@ -26,6 +27,7 @@ class Notifier:
         if self._current().config.runtime.notifications:
             lines = [
                 *self._arguments(call),
+                *([f"Undo: {describe_inverse(call.undo)}"] if call.undo else []),
                 f"Risk: {call.risk}. Held by: {call.rule}.",
                 f"Asked by {run.caller.user} in {run.id}. It expires at {approval.expires_at[:19]}Z.",
                 f"To decide: epicctl approve {approval.id}, or epicctl deny {approval.id}",
@@ -42,7 +44,7 @@ class Notifier:
             )
 
     def on_run_ended(self, tx: Transaction, event: RunEnded) -> None:
-        if (run := event.run).state in (RunState.FAILED, RunState.EXPIRED) and not run.job:
+        if (run := event.run).state in (RunState.FAILED, RunState.EXPIRED) and not (run.job or run.undo or run.dry_run):
             why = run.error or "nobody approved its call in time, or its own time ran out"
             dedupe_by = [run.trigger, why] if run.trigger else None
             lines = [f"Why: {why}", f"Asked by {run.caller.user}. To see more: epicctl runs show {run.id}"]
@@ -51,8 +53,9 @@ class Notifier:
     def on_work_lost(self, tx: Transaction, event: RunEnded) -> None:
         """Nobody reads the answer of a trigger's run, so one that went on past a failure says so here."""
         if (run := event.run).trigger and run.state is RunState.COMPLETED and run.undone:
-            lost = sorted({call.tool for call in tx.calls.of(run.id) if call.went_wrong and not call.superseded})
-            if lost:
+            calls = tx.calls.of(run.id)
+            lost = sorted({call.tool for call in calls if call.went_wrong and not call.superseded})
+            if lost or not any(call.state is CallState.DENIED for call in calls):
                 lines = [*run.undone[:10], f"To see more: epicctl runs show {run.id}"]
                 self._enqueue(
                     tx,
@@ -63,6 +66,16 @@ class Notifier:
                     lines,
                     [run.trigger, lost],
                 )
+
+    def on_undo_failed(self, tx: Transaction, event: UndoFailed) -> None:
+        run, undo = event.run, event.undo
+        lines = [*self._arguments(undo.inverse), f"Why: {undo.reason}"]
+        if undo.due_at:
+            lines.append("It will be tried again.")
+        elif undo.state is UndoState.FAILED:
+            lines.append(f"To try again: epicctl runs undo {run.id}")
+        title = f"A change of {run.agent} still stands: {undo.inverse.tool} has not undone it"
+        self._enqueue(tx, "failure", undo.id, run.agent, title, lines)
 
     def on_job_problem(self, tx: Transaction, event: JobNeedsAttention) -> None:
         job = event.job
@@ -75,7 +88,7 @@ class Notifier:
         lines = [f"Why: {fire.reason}", "Any others in the next hour are only in the audit log, as trigger.skipped."]
         self._enqueue(tx, "failure", fire.id, event.agent, f"{fire.trigger} skipped an event", lines, [fire.trigger])
 
-    def _arguments(self, call: Call) -> list[str]:
+    def _arguments(self, call: Call | Inverse) -> list[str]:
         shown = self._current().redactor.without_either(call.arguments)
         return [
             f"{name} = {shorten(json.dumps(value, ensure_ascii=False), 200)}"

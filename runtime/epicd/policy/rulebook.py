@@ -54,6 +54,8 @@ class Rulebook:
         self._builtin_servers = builtin_servers
         self._bands = IntentThresholds.at(strictness)
         self._rules_for = lru_cache(maxsize=8192)(self._gather)
+        self.has_conditions = lru_cache(maxsize=8192)(self._has_conditions)
+        self.reads_prior = any("prior" in (rule.when or "") for policy in policies for rule in policy.rules)
 
     def decide(self, facts: CallFacts, objections: Sequence[Verdict] = ()) -> Verdict:
         """A delegate's call is also judged as if each agent above it had made it. The strictest verdict wins."""
@@ -91,6 +93,11 @@ class Rulebook:
             considered.append(vars(applying.get(id(one.rule), one.verdict)) | details)
         terms = verdict.terms and vars(verdict.terms)
         return vars(verdict) | {"terms": terms, "risk": facts.call.risk, "considered": considered}
+
+    def _has_conditions(self, tool: str) -> bool:
+        builtin = tool.partition(".")[0] in self._builtin_servers
+        rules = (rule for policy in self._policies for rule in policy.rules if rule.when)
+        return any(matches(entry, tool, rule.tier, builtin=builtin) for rule in rules for entry in rule.match)
 
     def _gather(self, agent: str, tool: str, risk: Risk | None) -> _ToolRules:
         policies = [policy for policy in self._policies if any_glob_matches(policy.agents, agent)]

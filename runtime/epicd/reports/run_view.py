@@ -1,14 +1,15 @@
 """A run and its calls, as the API shows them to one caller."""
 
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from epicd.agent.local_answer import local_answer, quotable
 from epicd.domain import times, tracing
 from epicd.domain.approvals import ApprovalState
-from epicd.domain.calls import Call, CallState, Risk, SourceKind, Tier, Trust
-from epicd.domain.runs import Run, RunState
+from epicd.domain.calls import Call, CallState, Inverse, Risk, SourceKind, Tier, Trust
+from epicd.domain.runs import Run, RunState, WaitsFor
+from epicd.domain.undos import Undo, UndoState
 from epicd.domain.values import Json
 from epicd.domain.views import build_view
 from epicd.policy.viewer import Viewer
@@ -26,12 +27,31 @@ class SourceView(TypedDict):
     trust: NotRequired[Trust]
 
 
+class InverseView(TypedDict):
+    """The call that undoes another. `after` is in seconds from the other call's success."""
+
+    tool: str
+    arguments: Json
+    after: float | None
+
+
+class UndoView(InverseView):
+    id: str
+    run: str
+    call: str
+    state: UndoState
+    due_at: str | None
+    undo_run: str | None
+    reason: str | None
+
+
 class CallFields(TypedDict):
     id: str
     tool: str
     arguments: Json
     sources: dict[str, SourceView]
     diff: NotRequired[str]
+    undo: InverseView | None
     confidence: float
     doubt: str | None
     risk: Risk | None
@@ -72,7 +92,11 @@ class RunView(TypedDict):
     answer: str | None
     error: str | None
     undone: list[str]
-    awaited_server: str | None
+    output: Any
+    dry_run: bool
+    waits_for: WaitsFor | None
+    wake_at: str | None
+    undos: list[UndoView]
     unsupported: list[str]
     calls: list[CallView]
     briefs: list[BriefView]
@@ -88,9 +112,10 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
     if run.state is RunState.WAITING:
         answer = viewer.without_secrets(local_answer(quotable(calls, viewer.active.redactor), run.notes))
     views = [call_view(viewer, call, results=results) for call in calls]
-    if calls and calls[-1].state is CallState.HELD and (approval := tx.approvals.of(calls[-1].id)):
-        views[-1]["approval"] = approval.id if approval.state is ApprovalState.PENDING else None
+    pending = tx.approvals.pending_for([call.id for call in calls if call.state is CallState.HELD])
     for view in views:
+        if view["state"] is CallState.HELD:
+            view["approval"] = pending.get(view["id"])
         if child := tx.runs.child_of_call(view["id"]):
             view.update({"child": child.id, "approval": _pending_approval(tx, child)})
     context = [] if run.direct else [one for one in tx.attachments.of(run.id) if one.is_context]
@@ -103,7 +128,9 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         workspace=viewer.visible_name(run.workspace),
         trace_id=tracing.trace_id(run),
         **viewer.redact({"input": run.request, "answer": answer, "error": run.error, "undone": list(run.undone)}),
+        output=viewer.redact(run.output),
         calls=views,
+        undos=[undo_view(viewer, undo) for undo in tx.undos.of_family(run.id)],
         briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],
         scopes=run.envelope.scopes,
         expires_at=run.envelope.expires_at,
@@ -119,10 +146,19 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         doubt=viewer.redact(call.doubt),
         reason=viewer.redact(call.reason),
         **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
+        undo=call.undo and _inverse_view(viewer, call.undo),
         **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded}
         if results
         else {},
     )
+
+
+def undo_view(viewer: Viewer, undo: Undo) -> UndoView:
+    return build_view(UndoView, undo, **_inverse_view(viewer, undo.inverse), reason=viewer.redact(undo.reason))
+
+
+def _inverse_view(viewer: Viewer, inverse: Inverse) -> InverseView:
+    return build_view(InverseView, inverse, arguments=viewer.redact(viewer.without_secrets(inverse.arguments)))
 
 
 def timeline_view(tx: Transaction, run: Run) -> list[Json]:
@@ -143,9 +179,9 @@ def timeline_view(tx: Transaction, run: Run) -> list[Json]:
 
 def _pending_approval(tx: Transaction, run: Run) -> str | None:
     """The approval that the run, or a descendant, is waiting for."""
-    for call in tx.calls.of(run.id)[-1:]:
-        if child := tx.runs.child_of_call(call.id):
-            return _pending_approval(tx, child)
+    for call in tx.calls.open_of(run.id):
+        if (child := tx.runs.child_of_call(call.id)) and (found := _pending_approval(tx, child)):
+            return found
         if (approval := tx.approvals.of(call.id)) and approval.state is ApprovalState.PENDING:
             return approval.id
     return None

@@ -1,6 +1,7 @@
 """Picks the passages that a run begins with."""
 
 from epicd.agent.context_loader import ContextItem
+from epicd.config.documents.steps import all_steps
 from epicd.domain.errors import EpicdError, InvalidError
 from epicd.domain.passages import Passage
 from epicd.domain.text import escape_controls, pluralize
@@ -21,7 +22,7 @@ async def passages_for(retrieval: RetrievalService, context: RunContext) -> list
     if not agent.knowledge:
         return []
     # A scheduled playbook has no request, so search by its description and its `ask` steps.
-    query = run.request or " ".join(filter(None, [agent.description, *(step.ask for step in agent.steps)]))
+    query = run.request or " ".join(filter(None, [agent.description, *(step.ask for step in all_steps(agent.steps))]))
     found: list[Passage] = []
     failure = None
     for name in dict.fromkeys(agent.knowledge):

@@ -7,7 +7,7 @@ from datetime import timedelta
 from hashlib import sha256
 from typing import Protocol
 
-from epicd.config.documents.agent import Agent
+from epicd.config.documents.agent import Agent, AgentDefinition
 from epicd.config.snapshot import Snapshot
 from epicd.domain import endpoints, tenants, times
 from epicd.domain.callers import TRIGGER_UID, Caller
@@ -72,6 +72,9 @@ class RunRequest:
     research: Json | None = None
     chain: tuple[str, ...] = ()  # ids of the delegating agents; unchecked, and possibly from another daemon
     inheritance: Inheritance | None = None
+    dry_run: bool = False
+    definition: AgentDefinition | None = None  # for an undo: that of the run that it reverses
+    secrets: Json | None = None  # for an undo: the secrets in its arguments, by stand-in
 
 
 @dataclass(frozen=True)
@@ -106,9 +109,10 @@ class Admission:
     def prepare(self, caller: Caller, request: RunRequest) -> AdmittedRun:
         """Makes every check that can refuse the request. Blocks while it parses attached files or an event."""
         active, name, text, direct = self._current(), request.agent, request.input, request.direct
-        if caller.uid != TRIGGER_UID:
+        if caller.uid != TRIGGER_UID and not request.definition:
             usable_agent(caller, active.config, name)
-        definition, body, hash_ = active.definition(name, request.persona)
+        given = request.definition and serialize_definition(request.definition)
+        definition, body, hash_ = given or active.definition(name, request.persona)
         if changes := _restrictions(definition.agent, request):
             restricted = definition.model_copy(update={"agent": definition.agent.model_copy(update=changes)})
             definition, body, hash_ = serialize_definition(restricted)
@@ -127,7 +131,7 @@ class Admission:
         run_id = new_id("run")
         attached = [file_attachment(active, run_id, *file) for file in request.files]
         event = None if request.event is None else event_attachment(active, run_id, request.event)
-        threadless = direct or request.test or request.trigger or request.job or request.parent
+        threadless = direct or request.test or request.trigger or request.job or request.parent or request.dry_run
         workspace = tenants.unqualified(request.workspace or agent.workspace)
         if workspace != agent.workspace and not any_glob_matches(agent.other_workspaces, workspace):
             raise ForbiddenError(f'the workspace "{workspace}" is not among the other_workspaces of "{name}"')
@@ -151,7 +155,8 @@ class Admission:
             caller=caller,
             input=text,
             direct=direct,
-            withheld=self.seals.encrypt(secrets),
+            dry_run=request.dry_run,
+            withheld=self.seals.encrypt(secrets | (request.secrets or {})),
             envelope=_envelope(agent, request.limits, active.config),
             state=RunState.RUNNING if direct else RunState.QUEUED,  # skipping `queued` saves a direct call a commit
             created_at=times.now(),
@@ -187,6 +192,8 @@ class Admission:
                 research=run.research,
                 event_sha256=event and sha256(event.content.encode()).hexdigest(),
                 test=request.test or None,
+                dry_run=run.dry_run or None,
+                undo=run.undo,
                 attachments=[{"name": name, "sha256": sha256(data).hexdigest()} for name, data in request.files]
                 or None,
                 trust=run.trust,

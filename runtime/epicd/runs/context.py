@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import takewhile
+from typing import Any
 
 from epicd.config.documents.agent import AgentDefinition
-from epicd.domain.calls import Call, CallState
+from epicd.domain.calls import OPEN_STATES, Call, CallState
 from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError
+from epicd.domain.playbooks import StepRecord
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill, loads_a_skill
 from epicd.domain.threads import COMPUTED, EVENT, SKILL, Attachment, Turn
+from epicd.domain.values import changed
+from epicd.runs.waiting import Obstacle, obstacles
 from epicd.store.database import Transaction
 
 RECENT_TURNS = 6
@@ -31,9 +35,17 @@ class RunContext:
     entities: Sequence[Entity] = ()  # filled in only for the answer
     ancestors: Sequence["RunContext"] = ()  # root first; their own `ancestors` and `child_calls` are empty
     child_calls: Mapping[str, Sequence[Call]] = field(default_factory=dict)  # each child's work, by its call's id
+    step_records: Sequence[StepRecord] = ()
+    open_calls: Sequence[Call] = ()  # held, running or unknown
+    obstacles: Mapping[str, Obstacle | None] = field(default_factory=dict)  # of each open call
+    was_retried: bool = False
+    # Passed from step to step until the run waits. A driver keeps here only what it can work out again from the rows.
+    cache: dict[str, Any] = field(default_factory=dict)
 
     def without_superseded(self) -> "RunContext":
         """The run as its driver and its answer see it. The policy still sees every call."""
+        if not self.was_retried:
+            return self
         return replace(self, calls=[call for call in self.calls if not call.superseded])
 
     @property
@@ -79,9 +91,9 @@ class RunContext:
         return [*(call for turn in self.recent for call in turn.calls), *self.attached]
 
 
-def load_context(tx: Transaction, run: Run, known: Sequence[Call] = ()) -> RunContext:
-    """`known` are the run's first calls, if the caller has them and they can no longer change."""
-    own = _load_one(tx, run, known)
+def load_context(tx: Transaction, run: Run, earlier: RunContext | None = None) -> RunContext:
+    """Given the context of the step before, reads only what can have changed. A long run would else be quadratic."""
+    own = _refresh(tx, run, earlier) if earlier else _load_one(tx, run)
     if run.direct and not run.parent:
         return own
     ancestors = [_load_one(tx, one) for one in tx.runs.ancestors(run)]
@@ -95,23 +107,46 @@ def load_context(tx: Transaction, run: Run, known: Sequence[Call] = ()) -> RunCo
     return replace(own, ancestors=ancestors, child_calls={call: calls_by_run[id_] for id_, call, _ in others})
 
 
-def is_paused(tx: Transaction, run: Run) -> bool:
-    """Pausing an agent also pauses the runs that it delegated to."""
-    return tx.pauses.covers(run.agent) or any(map(tx.pauses.covers, tx.runs.ancestry.ancestor_agents(run)))
+def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
+    new = tx.calls.of(run.id, len(earlier.calls))
+    again = [tx.calls.get(call.id) or call for call in earlier.open_calls]
+    calls = [*earlier.calls, *new]
+    for call in again:
+        calls[call.position] = call
+    open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
+    records = tx.step_records.of(run.id, len(earlier.step_records)) if run.driver == "playbook" else []
+    context = changed(
+        earlier,
+        run=run,
+        calls=calls,
+        step_records=[*earlier.step_records, *records] if records else earlier.step_records,
+        open_calls=open_calls,
+        obstacles=obstacles(tx, run, open_calls),
+        was_retried=earlier.was_retried or any(call.superseded for call in new),
+    )
+    return context if run.direct else _with_conversation(tx, context)
 
 
-def _load_one(tx: Transaction, run: Run, known: Sequence[Call] = ()) -> RunContext:
-    definition, calls = definition_of(tx, run), [*known, *tx.calls.of(run.id, len(known))]
-    if run.direct:
-        return RunContext(run, definition, calls)
+def _load_one(tx: Transaction, run: Run) -> RunContext:
+    return _refresh(tx, run, RunContext(run, definition_of(tx, run), ()))
+
+
+def _with_conversation(tx: Transaction, context: RunContext) -> RunContext:
+    run = context.run
     parent_call = tx.calls.get(run.parent) if run.parent else None
     ids = tx.threads.run_ids(run.thread) if run.thread else []
     ids = ids[: ids.index(run.id)] if run.id in ids else []
     earlier = [one for id_ in ids[-RECENT_TURNS - COLLAPSED_TURNS :] if (one := tx.runs.get(id_))]
     recent = [_turn(tx, one) for one in earlier[-RECENT_TURNS:]]
-    older = earlier[:-RECENT_TURNS]
-    attachments, omitted = tx.attachments.of(run.id), len(ids) - len(earlier)
-    return RunContext(run, definition, calls, attachments, recent, older, omitted, parent_call)
+    is_current = tx.attachments.count_of(run.id) == len(context.attachments)  # they are only ever added
+    return changed(
+        context,
+        attachments=context.attachments if is_current else tx.attachments.of(run.id),
+        recent=recent,
+        older=earlier[:-RECENT_TURNS],
+        omitted_turns=len(ids) - len(earlier),
+        parent_call=parent_call,
+    )
 
 
 def definition_of(tx: Transaction, run: Run) -> AgentDefinition:

@@ -16,6 +16,7 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Transaction
 
 DAEMON = "epicd"
+NOT_POSTPONED: Json = dict.fromkeys(("wake_at", "awaited_server", "awaited_call"))
 _HASHES = frozenset(("config", "definition", "result_sha256", "answer_sha256"))
 E = TypeVar("E")
 
@@ -61,11 +62,12 @@ class Journal:
         )
 
     def set_state(self, tx: Transaction, run: Run, state: RunState, **changes: Any) -> Run:
-        changes = dict.fromkeys(("wake_at", "awaited_server", "awaited_call")) | changes
+        changes = dict.fromkeys(("wake_at", "waits_for")) | changes
         if state.ended:
             changes |= {"ended_at": times.now(), "withheld": None}
         run = tx.runs.update(run, state=state, **changes)
         facts: Json = {"error": run.error, "undone": run.undone or None, "answer_sha256": _hash(run.answer)}
+        facts |= {"waits_for": run.waits_for, "until": run.wake_at}
         # Read the run again: a call may have removed a secret from the request since this copy was loaded.
         if state.ended and (run.input or run.steering) and (stored := tx.runs.get(run.id)):
             facts |= {"input": stored.input or None, "steering": [one.text for one in stored.steering] or None}
@@ -82,6 +84,7 @@ class Journal:
     def end_call(
         self, tx: Transaction, run: Run, call: Call, state: CallState, *, actor: str = DAEMON, **changes: Any
     ) -> Call:
+        changes |= NOT_POSTPONED if call.wake_at else {}
         call = tx.calls.update(call, state=state, ended_at=times.now(), **changes)
         facts: Json = {"reason": call.reason, "result_sha256": _hash(call.result), "signals": call.signals or None}
         self.record(tx, record_type("call", state), run, call, actor=actor, **facts)

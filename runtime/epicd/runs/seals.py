@@ -7,10 +7,11 @@ from base64 import urlsafe_b64encode
 from cryptography.fernet import Fernet, InvalidToken
 
 from epicd.domain.callers import Caller
-from epicd.domain.calls import Call
+from epicd.domain.calls import Call, Inverse
 from epicd.domain.errors import ForbiddenError
 from epicd.domain.runs import DEFAULT_WORKSPACE, Run
 from epicd.domain.tools import Tool
+from epicd.domain.undos import Undo
 from epicd.domain.values import Json, canonical
 
 
@@ -29,6 +30,7 @@ class Seals:
             request += more  # added only if set, so that older runs' seals stay valid
         request += [run.chain] if run.chain else []
         request += [run.channel] if run.channel else []
+        request += ["dry run"] if run.dry_run else []
         return self._seal(["run", *request, envelope.scopes, envelope.endpoints, envelope.expires_at])
 
     def is_intact(self, run: Run) -> bool:
@@ -36,7 +38,11 @@ class Seals:
 
     def of_call(self, call: Call, tool: Tool) -> str:
         shown = [vars(call.preview)] if call.preview else []
+        shown += [_sealed_part(call.undo)] if call.undo else []
         return self._seal(["call", call.id, call.run, call.tool, tool.fingerprint, call.arguments, *shown])
+
+    def of_undo(self, undo: Undo) -> str:
+        return self._seal(["undo", undo.id, undo.run, undo.call, _sealed_part(undo.inverse)])
 
     def of_agent(self, name: str) -> str:
         """The agent's opaque id in a delegation chain. It reveals nothing, and differs between daemons."""
@@ -61,3 +67,8 @@ class Seals:
 
     def _seal(self, value: object) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256").hex()
+
+
+def _sealed_part(inverse: Inverse) -> Json:
+    after = inverse.after and float(inverse.after)
+    return {"tool": inverse.tool, "arguments": inverse.arguments, "after": after, "extend": inverse.extend}

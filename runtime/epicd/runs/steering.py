@@ -1,18 +1,20 @@
 """Cancels a run, or gives it a new instruction. Both only mark the run, and its next step acts on the mark."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from epicd.domain.approvals import ApprovalState
 from epicd.domain.callers import Caller
-from epicd.domain.calls import CallState, Trust
+from epicd.domain.calls import Call, CallState, Trust
 from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError
 from epicd.domain.events import RunInterrupted
+from epicd.domain.records import record_type
 from epicd.domain.runs import Run, SteeringMessage
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import SecretParameters
 from epicd.runs.context import definition_of
-from epicd.runs.journal import Journal
+from epicd.runs.journal import DAEMON, Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Transaction
 
@@ -69,15 +71,27 @@ class Steering:
         self._journal.wake(tx, steered)
 
     def _deny_held_calls(self, tx: Transaction, run: Run, caller: Caller, reason: str) -> None:
-        for call in tx.calls.of(run.id):
-            if call.state is CallState.HELD:
-                approval = tx.approvals.of(call.id)
-                if approval and approval.state is ApprovalState.PENDING:
-                    tx.approvals.update(approval, state=ApprovalState.DENIED)
-                    self._journal.record(
-                        tx, "approval.denied", run, call, actor=caller.user, approval=approval.id, reason=reason
-                    )
-                self._journal.end_call(tx, run, call, CallState.DENIED, actor=caller.user, reason=reason)
+        withdraw(tx, self._journal, run, tx.calls.open_of(run.id), reason, CallState.DENIED, caller.user)
+
+
+def withdraw(
+    tx: Transaction,
+    journal: Journal,
+    run: Run,
+    calls: Iterable[Call],
+    reason: str,
+    state: CallState = CallState.EXPIRED,
+    actor: str = DAEMON,
+) -> None:
+    """Ends those of the calls that are held, and their pending approvals, as `expired` or `denied`."""
+    for call in calls:
+        if call.state is CallState.HELD:
+            approval = tx.approvals.of(call.id)
+            if approval and approval.state is ApprovalState.PENDING:
+                tx.approvals.update(approval, state=ApprovalState(state))
+                type_ = record_type("approval", state)
+                journal.record(tx, type_, run, call, actor=actor, approval=approval.id, reason=reason)
+            journal.end_call(tx, run, call, state, actor=actor, reason=reason)
 
 
 def _check_open(run: Run) -> None:

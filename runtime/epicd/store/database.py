@@ -18,6 +18,7 @@ from epicd.store.jobs import Artifacts, Jobs
 from epicd.store.memories import Memories
 from epicd.store.messages import TaskMessages
 from epicd.store.outbox import Outbox
+from epicd.store.playbooks import StepRecords, Undos
 from epicd.store.records import Records
 from epicd.store.research import EmptyQueries, Ledger
 from epicd.store.retention import RunRetention
@@ -40,6 +41,8 @@ class Transaction:
         self.calls = CallRows(connection)
         self.approvals = Approvals(connection)
         self.reviews = Reviews(connection)
+        self.step_records = StepRecords(connection)
+        self.undos = Undos(connection)
         self.pins = Pins(connection)
         self.pauses = Pauses(connection)
         self.threads = Threads(connection)

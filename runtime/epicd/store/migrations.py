@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from sqlite_utils import Database, Migrations
 
 from epicd.domain.errors import StoreError
-from epicd.store import migration_0012
+from epicd.store import migration_0012, migration_0015
 from epicd.store.sql import Connection
 
 _STEPS = {
@@ -261,11 +261,16 @@ _STEPS = {
         UPDATE runs SET driver = 'direct', context_loaded = 'true' WHERE direct IS NOT NULL
     """,
     "0013_waiting": """
-        ALTER TABLE runs ADD COLUMN awaited_server TEXT;
-        ALTER TABLE runs ADD COLUMN awaited_call TEXT;
+        ALTER TABLE runs ADD COLUMN waits_for TEXT;
         ALTER TABLE runs ADD COLUMN undone TEXT NOT NULL DEFAULT '[]';
-        CREATE INDEX runs_by_awaited_server ON runs (awaited_server) WHERE awaited_server IS NOT NULL;
-        CREATE INDEX runs_by_awaited_call ON runs (awaited_call) WHERE awaited_call IS NOT NULL;
+        UPDATE runs SET waits_for = 'person' WHERE state = 'waiting';
+        ALTER TABLE calls ADD COLUMN wake_at TEXT;
+        ALTER TABLE calls ADD COLUMN awaited_server TEXT;
+        ALTER TABLE calls ADD COLUMN awaited_call TEXT;
+        CREATE INDEX calls_by_awaited_server ON calls (awaited_server) WHERE awaited_server IS NOT NULL;
+        CREATE INDEX calls_by_awaited_call ON calls (awaited_call) WHERE awaited_call IS NOT NULL;
+        CREATE INDEX open_calls ON calls (run, position) WHERE state IN ('held', 'running', 'unknown');
+        CREATE INDEX runs_awaiting_a_server ON runs (trigger) WHERE waits_for = 'server';
         UPDATE runs SET wake_at = created_at WHERE wake_at IS NOT NULL;
         ALTER TABLE calls ADD COLUMN is_fault TEXT NOT NULL DEFAULT 'false';
         ALTER TABLE calls ADD COLUMN superseded TEXT NOT NULL DEFAULT 'false';
@@ -273,9 +278,34 @@ _STEPS = {
         ALTER TABLE calls ADD COLUMN unreachable_since TEXT
     """,
     "0014_opaque_fields": "ALTER TABLE calls ADD COLUMN opaque TEXT",
+    "0015_playbooks": """
+        ALTER TABLE runs ADD COLUMN dry_run TEXT NOT NULL DEFAULT 'false';
+        ALTER TABLE runs ADD COLUMN output TEXT;
+        ALTER TABLE runs ADD COLUMN refusal TEXT;
+        ALTER TABLE calls ADD COLUMN undo TEXT;
+        ALTER TABLE calls ADD COLUMN limits TEXT NOT NULL DEFAULT '{}';
+        CREATE TABLE step_records (
+            run TEXT NOT NULL REFERENCES runs, position INTEGER NOT NULL, path TEXT NOT NULL, kind TEXT NOT NULL,
+            value TEXT, origins TEXT NOT NULL, at TEXT NOT NULL, PRIMARY KEY (run, position)
+        );
+        CREATE TABLE undos (
+            id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, run TEXT NOT NULL REFERENCES runs,
+            call TEXT NOT NULL UNIQUE REFERENCES calls, inverse TEXT NOT NULL, withheld TEXT, seal TEXT NOT NULL,
+            dedupe_key TEXT, state TEXT NOT NULL, due_at TEXT, follows TEXT, requested_by TEXT,
+            attempts INTEGER NOT NULL, undo_run TEXT, reason TEXT, created_at TEXT NOT NULL, ended_at TEXT
+        );
+        CREATE INDEX undos_by_run ON undos (run);
+        CREATE INDEX undos_by_state ON undos (state, number);
+        CREATE INDEX undos_by_key ON undos (dedupe_key, state) WHERE dedupe_key IS NOT NULL;
+        CREATE INDEX undos_by_time ON undos (due_at) WHERE due_at IS NOT NULL;
+        CREATE INDEX undos_by_predecessor ON undos (follows) WHERE follows IS NOT NULL
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
-_CONVERSIONS: dict[str, Callable[[Connection], None]] = {"0012_drivers": migration_0012.convert}
+_CONVERSIONS: dict[str, Callable[[Connection], None]] = {
+    "0012_drivers": migration_0012.convert,
+    "0015_playbooks": migration_0015.convert,
+}
 
 
 def migrate(connection: sqlite3.Connection) -> None:

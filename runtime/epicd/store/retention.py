@@ -8,6 +8,10 @@ _PRUNABLE = (
     "AND NOT EXISTS (SELECT 1 FROM calls WHERE calls.run = runs.id AND calls.state = 'unknown') "
     "AND NOT EXISTS (SELECT 1 FROM jobs WHERE jobs.id = runs.job AND jobs.ended_at IS NULL)"
 )
+_OWES_AN_UNDO = (
+    "EXISTS (SELECT 1 FROM undos WHERE undos.run = runs.id AND undos.ended_at IS NULL "
+    "AND (undos.state <> 'outstanding' OR undos.due_at IS NOT NULL OR undos.follows IS NOT NULL))"
+)
 
 
 class RunRetention(Table):
@@ -16,12 +20,13 @@ class RunRetention(Table):
         for id_ in ids:
             self._drop_bulk(id_)
             self._sql("UPDATE calls SET result = NULL, opaque = NULL WHERE run = ?", [id_])
-            self._sql("UPDATE runs SET pruned_at = ?, loop = NULL WHERE id = ?", [now, id_])
+            self._sql("DELETE FROM step_records WHERE run = ?", [id_])
+            self._sql("UPDATE runs SET pruned_at = ?, output = NULL WHERE id = ?", [now, id_])
         return len(ids)
 
     def drop_runs(self, before: str, limit: int) -> int:
         """Usage rows stay, for the totals."""
-        ids = self._ids(_PRUNABLE, before, limit)
+        ids = self._ids(f"{_PRUNABLE} AND NOT {_OWES_AN_UNDO}", before, limit)
         for id_ in ids:
             self._drop_bulk(id_)
             for (thread,) in self._sql("DELETE FROM turns WHERE run = ? RETURNING thread", [id_]).fetchall():
@@ -30,7 +35,7 @@ class RunRetention(Table):
                     [thread],
                 )
             self._drop_artifacts(id_)
-            for table in ("approvals", "reviews", "calls"):
+            for table in ("approvals", "reviews", "undos", "step_records", "calls"):
                 self._sql(f"DELETE FROM {table} WHERE run = ?", [id_])
             self._sql("DELETE FROM runs WHERE id = ?", [id_])
         return len(ids)

@@ -3,12 +3,12 @@
 import json
 
 from epicd.domain.approvals import Approval, ApprovalState, Review
-from epicd.domain.calls import Call
+from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.store.cluster import RunClaims
 from epicd.store.delegation import Ancestry, RemoteTasks, descendants_of_any
 from epicd.store.rows import RowMapper, Rows
-from epicd.store.sql import Connection
+from epicd.store.sql import Connection, in_clause
 
 
 class Runs(Rows[Run]):
@@ -19,11 +19,11 @@ class Runs(Rows[Run]):
             "caller",
             "direct",
             "envelope",
-            "finished_asks",
+            "dry_run",
             "notes",
             "undone",
             "steering",
-            "loop",
+            "output",
             "unsupported",
             "asking",
             "research",
@@ -63,7 +63,7 @@ class Runs(Rows[Run]):
     def active_of(self, trigger: str) -> str | None:
         statement = (
             "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) "
-            "UNION ALL SELECT id FROM runs WHERE awaited_server IS NOT NULL AND trigger = ? LIMIT 1"
+            "UNION ALL SELECT id FROM runs WHERE waits_for = 'server' AND trigger = ? LIMIT 1"
         )
         return next(
             (id_ for (id_,) in self._sql(statement, [trigger, RunState.QUEUED, RunState.RUNNING, trigger])), None
@@ -87,15 +87,9 @@ class Runs(Rows[Run]):
         row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
         return (row[0], len(json.loads(row[1])), row[2]) if row else None
 
-    def awaiting_server(self, server: str, limit: int) -> list[Run]:
-        return self._select("awaited_server = ? ORDER BY number LIMIT ?", server, limit)
-
-    def awaiting_call(self, call: str) -> list[Run]:
-        return self._select("awaited_call = ? ORDER BY number", call)
-
     def blocked(self) -> list[Run]:
-        """Those that wait for no person's decision, but for a pause or a server."""
-        return self._select("wake_at IS NOT NULL AND state = ? ORDER BY number", RunState.WAITING)
+        """Those that a pause may be holding."""
+        return self._select("wake_at IS NOT NULL AND waits_for = 'person' ORDER BY number")
 
     def due(self, now: str, limit: int) -> list[Run]:
         return self._select("wake_at <= ? ORDER BY wake_at LIMIT ?", now, limit)
@@ -122,6 +116,8 @@ class CallRows(Rows[Call]):
             "preview",
             "following",
             "opaque",
+            "undo",
+            "limits",
         ),
     )
 
@@ -131,6 +127,19 @@ class CallRows(Rows[Call]):
 
     def of(self, run: str, start: int = 0) -> list[Call]:
         return self._select("run = ? AND position >= ? ORDER BY position", run, start)
+
+    def open_of(self, run: str) -> list[Call]:
+        return self._select("run = ? AND state IN ('held', 'running', 'unknown') ORDER BY position", run)
+
+    def state_of(self, id_: str) -> CallState | None:
+        row = self._sql("SELECT state FROM calls WHERE id = ?", [id_]).fetchone()
+        return CallState(row[0]) if row else None
+
+    def awaiting_server(self, server: str, limit: int) -> list[Call]:
+        return self._select("awaited_server = ? LIMIT ?", server, limit)
+
+    def awaiting_call(self, call: str) -> list[Call]:
+        return self._select("awaited_call = ? ORDER BY created_at", call)
 
     def of_descendants(self, runs: list[str]) -> list[Call]:
         return self._select(f"run IN ({descendants_of_any(runs)}) ORDER BY run, position", *runs)
@@ -153,6 +162,11 @@ class Approvals(Rows[Approval]):
 
     def of(self, call: str) -> Approval | None:
         return next(iter(self._select("call = ?", call)), None)
+
+    def pending_for(self, calls: list[str]) -> dict[str, str]:
+        """The id of each pending approval, by its call."""
+        statement = f"SELECT call, id, state FROM approvals WHERE call {in_clause(calls)}"
+        return {call: id_ for call, id_, state in self._sql(statement, calls) if state == "pending"} if calls else {}
 
     def newest_call(self, dedupe_key: str) -> str | None:
         row = self._sql(

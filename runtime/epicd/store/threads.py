@@ -31,3 +31,6 @@ class Attachments(Rows[Attachment]):
 
     def of(self, run: str) -> list[Attachment]:
         return self._select("run = ? ORDER BY number", run)
+
+    def count_of(self, run: str) -> int:
+        return int(self._sql("SELECT COUNT(*) FROM attachments WHERE run = ?", [run]).fetchone()[0])

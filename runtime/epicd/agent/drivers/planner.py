@@ -29,12 +29,13 @@ class PlannerDriver:
         return Finish.after_calls(context, step.message, asking=step.reason == "missing")
 
     async def next_call(self, context: RunContext, request: str, own: Sequence[Call]) -> Proposal | Stop:
-        """`own` are the run's last calls, made for this request. Everything before them is background."""
+        """`own` are the calls that were made for this request. The run's other calls are background."""
         agent = context.definition.agent
         if not context.run.envelope.scopes:
             return Stop("declined", "" if agent.generators else f'The agent "{agent.name}" has no tools.')
-        background = [*context.background, *context.calls[: len(context.calls) - len(own)]]
-        step = await self.plan(context, request, [*map(as_models_see, own)], [*map(as_models_see, background)])
+        left_out = {call.id for call in (*own, *context.open_calls)}
+        background = [*context.background, *(call for call in context.calls if call.id not in left_out)]
+        step = await self.plan(context, request, [*map(_as_planned, own)], [*map(_as_planned, background)])
         if isinstance(step, Stop):
             return step
         if len(own) >= agent.max_steps:
@@ -87,3 +88,8 @@ class PlannerDriver:
             if isinstance(question, Stop) and question.tool not in (None, step.tool):
                 return question
         return replace(step, place=replace(step.place, is_reply=True))
+
+
+def _as_planned(call: Call) -> Call:
+    """In a dry run the planner goes on as if each change had succeeded."""
+    return replace(call, state=CallState.SUCCEEDED) if call.state is CallState.SIMULATED else as_models_see(call)

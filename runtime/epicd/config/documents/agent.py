@@ -1,12 +1,10 @@
 """`kind: Agent` and `kind: Persona`."""
 
 from datetime import timedelta
-from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from epicd.config import templates
 from epicd.config.documents.a2a_card import CardConfig
 from epicd.config.documents.fields import (
     AnyCase,
@@ -18,21 +16,14 @@ from epicd.config.documents.fields import (
     Text,
     ToolGlob,
     ToolName,
-    checked_by,
 )
 from epicd.config.documents.memory import MemoryConfig
 from epicd.config.documents.plugins import PromptBuilder
 from epicd.config.documents.providers import Budget, Generator
 from epicd.config.documents.research import ResearchConfig
+from epicd.config.documents.steps import Computed, PlaybookStep
 from epicd.config.documents.triggers import Trigger, name_triggers
-from epicd.config.expressions import PLAYBOOKS
 from epicd.domain.runs import DEFAULT_WORKSPACE
-
-
-def _templated(value: Any) -> Any:
-    for expression in templates.expressions(value):
-        PLAYBOOKS.check(expression)
-    return value
 
 
 class Persona(Section):
@@ -60,31 +51,6 @@ class AgentExample(Section):
     """The tool to call for that request."""
     arguments: dict[str, Any] = Field(default={})
     """The arguments to call the tool with."""
-
-
-class PlaybookStep(Section):
-    id: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
-    """Later steps read this step's result as `steps.ID`."""
-    call: ToolName | None = None
-    """The tool to call."""
-    with_: dict[str, Annotated[Any, AfterValidator(_templated)]] = Field(default={}, alias="with")
-    """The call's arguments. Text may hold CEL in `{{ }}`."""
-    ask: Annotated[str, Field(min_length=1), AfterValidator(_templated)] | None = None
-    """A request in plain words. The planner chooses the calls."""
-    when: Annotated[Text, checked_by(partial(PLAYBOOKS.check, returns="bool"))] | None = None
-    """A CEL condition. The step, or the item, is skipped unless it is true."""
-    for_each: Annotated[str, checked_by(partial(PLAYBOOKS.check, returns="list"))] | None = None
-    """A CEL expression for a list. The step runs once for each `item`."""
-    optional: bool = False
-    """Continue the playbook even if this step fails or is refused."""
-
-    @model_validator(mode="after")
-    def _does_one_thing(self) -> Self:
-        if (self.call is None) == (self.ask is None):
-            raise ValueError("a step has either call or ask")
-        if self.ask and self.with_:
-            raise ValueError("with goes with call; an ask step says what it needs in words")
-        return self
 
 
 class Agent(Section):
@@ -121,6 +87,8 @@ class Agent(Section):
     """Example requests and their calls. They teach the planner your wording."""
     steps: tuple[PlaybookStep, ...] = Field(default=(), max_length=200)
     """A playbook. Without one, the planner decides each step."""
+    output: Computed | None = None
+    """The playbook's result: a CEL expression, or a mapping or list that holds `{{ }}`."""
     triggers: tuple[Trigger, ...] = Field(default=(), max_length=100, exclude=True)
     """The schedules and events that start runs."""
     concurrency: int = Field(default=64, ge=1, le=1000)
@@ -158,6 +126,8 @@ class Agent(Section):
             raise ValueError("summary_fields goes with disclosure: summary")
         if self.disclosure == "summary" and any(one.images for one in self.generators):
             raise ValueError("an image is no summary; drop images: true, or choose another disclosure")
+        if self.output is not None and not self.steps:
+            raise ValueError("output is the result of a playbook; give the agent steps")
         if not self.steps and any(not one.input.strip() for one in self.triggers):
             raise ValueError("without steps, each trigger needs input: the request that its runs are given")
         names = [name for name, _ in name_triggers(self.triggers)]

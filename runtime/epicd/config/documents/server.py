@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, ValidationIn
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
 from epicd.config.documents.fields import AnyCase, Duration, Glob, Many, Name, Rate, Section, Text, Url, checked_by
+from epicd.config.documents.inverses import DeclaredInverse
 from epicd.config.documents.plugins import PluginName
 from epicd.config.documents.sandbox import GitConfig, SandboxConfig
 from epicd.config.documents.web_and_mail import MailConfig, WebConfig
@@ -189,6 +190,8 @@ class Server(Section):
     """Globs for the tools that change nothing, without the server prefix. Their outcome is never `unknown`."""
     idempotent: Many[Glob] = ()
     """Globs for the tools that are safe to call twice with the same arguments, without the server prefix."""
+    undo: dict[Text, DeclaredInverse] = Field(default={})
+    """The inverse of each tool that has one, by the tool's name without the server prefix."""
     retries: int = Field(default=2, ge=0, le=10)
     """How many times to retry a `read_only` or `idempotent` tool after a transient failure."""
     rate: Rate | None = None
@@ -278,6 +281,9 @@ class Server(Section):
 
     def may_repeat(self, own_name: str) -> bool:
         return self.only_reads(own_name) or self._among(self.idempotent, own_name)
+
+    def inverse_of(self, own_name: str) -> DeclaredInverse | None:
+        return self.undo.get(own_name)
 
     def _among(self, globs: tuple[str, ...], own_name: str) -> bool:
         return any_glob_matches(globs, own_name) or any_glob_matches(globs, f"{self.name}.{own_name}")

@@ -76,7 +76,7 @@ def _waiting_for(tx: Transaction, run: Run) -> str | None:
     for call in tx.calls.of(run.id):
         if call.state is CallState.RUNNING and (child := tx.runs.child_of_call(call.id)):
             return _waiting_for(tx, child)
-        if call.state in _WAITING_TEXT and not run.wake_at:
+        if call.state in _WAITING_TEXT and not call.wake_at:
             return _WAITING_TEXT[call.state].format(answers.action(call.tool))
     return None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from epicd.audit.log import AuditLog
 from epicd.config import bubblewrap, cross_checks
 from epicd.config.diagnostics import Diagnostic, check_state_folder
+from epicd.config.documents.steps import all_steps
 from epicd.config.files import misplaced_files, read_files
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.overview import OverviewApi, ServerView
@@ -91,7 +92,7 @@ class DoctorApi:
     def _check_automation(self, req: ApiRequest) -> Iterator[Diagnostic]:
         config = req.config
         for agent in config.agents.values():
-            for tool in sorted({step.call for step in agent.steps if step.call}):
+            for tool in sorted({step.call for step in all_steps(agent.steps) if step.call}):
                 if not self.catalog.granted((tool,)):
                     yield Diagnostic("agents", "fault", f"{agent.name} calls {tool}, which no server offers now")
         for one in self.triggers.active.values():

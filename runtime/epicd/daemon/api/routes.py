@@ -97,6 +97,7 @@ ROUTES: Routes = [
     ("GET", "/v1/runs/{id}/report", ANY_VIEWERS, ReportsApi.report),
     ("POST", "/v1/runs/{id}/cancel", ANY_OPERATORS, RunsApi.cancel),
     ("POST", "/v1/runs/{id}/retry", ANY_OPERATORS, RunsApi.retry),
+    ("POST", "/v1/runs/{id}/undo", ANY_OPERATORS, RunsApi.undo),
     ("POST", "/v1/runs/{id}/steer", ANY_OPERATORS, RunsApi.steer),
     ("POST", "/v1/runs/{id}/resolve", ANY_OPERATORS, RunsApi.resolve),
     ("GET", "/v1/approvals", ANY_VIEWERS, QueuesApi.approvals),

@@ -11,21 +11,24 @@ from pydantic import Base64Bytes, Field
 from starlette.responses import Response
 
 from epicd.agent.correlation import correlate
+from epicd.agent.retry import RunRetrier
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import MAX_INPUT, ApiRequest, ListQuery, ReasonBody, RequestModel, WaitOption
+from epicd.domain import times
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
+from epicd.domain.undos import UndoState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
 from epicd.reports.run_view import RunView, run_view, timeline_view
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
-from epicd.runs.retry import RunRetrier
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
+from epicd.runs.undos import UndoLedger
 from epicd.runs.visibility import may_see_run, visible_run
 from epicd.store.database import Store, Transaction
 
@@ -51,6 +54,7 @@ class _Request(_Start):
     thread: str | None = Field(None, min_length=1, max_length=200)
     persona: str | None = Field(None, max_length=200)
     test: bool = False
+    dry_run: bool = False
     event: object = None
     attachments: list[_Attachment] = Field([], max_length=10)
 
@@ -80,6 +84,7 @@ class RunsApi:
     admission: Admission
     steering: Steering
     retrier: RunRetrier
+    undos: UndoLedger
     run_events: RunEvents
     queue_slot: ReserveSlot
 
@@ -90,7 +95,7 @@ class RunsApi:
         if len(canonical(body.event)) > MAX_EVENT_BYTES:
             raise TooLargeError(f"an event may hold {MAX_EVENT_BYTES >> 20} MiB")
         files = tuple((one.name, one.data) for one in body.attachments)
-        options = body.model_dump(include={"input", "thread", "persona", "test"})
+        options = body.model_dump(include={"input", "thread", "persona", "test", "dry_run"})
         request = _request(req, body, files=files, event=body.event, **options)
         return await self.launch(req, request, body.wait)
 
@@ -141,6 +146,20 @@ class RunsApi:
             await self.store.transact(lambda tx: self.retrier.retry(tx, req.caller, visible_run(req, tx, req.id)))
         return await self.wait_for_run(req, req.id, body.wait)
 
+    @operation("Make a run's outstanding undos now, newest first")
+    async def undo(self, req: ApiRequest, body: WaitOption) -> RunView:
+        def is_under_way(tx: Transaction) -> bool:
+            undos = tx.undos.of_family(req.id)
+            making = (tx.runs.get(one.undo_run) for one in undos if one.state is UndoState.RUNNING and one.undo_run)
+            is_due = any(one.due_at and one.due_at <= times.now() for one in undos)
+            return is_due or any(run and run.waits_for != "person" for run in making)
+
+        await self.store.transact(lambda tx: self.undos.request(tx, req.caller, visible_run(req, tx, req.id)))
+        deadline = time.monotonic() + body.wait
+        while time.monotonic() < deadline and not self.run_events.stopped and await self.store.read(is_under_way):
+            await asyncio.sleep(0.1)
+        return await self.wait_for_run(req, req.id, 0)
+
     @operation("Give a run a new instruction")
     async def steer(self, req: ApiRequest, body: _Steer) -> RunView:
         await self.store.transact(
@@ -163,7 +182,8 @@ class RunsApi:
             if known and not even_if_active and tx.runs.state_of(run_id).active:
                 return None
             run = visible_run(req, tx, run_id)
-            return run_view(req, tx, run) if even_if_active or not (run.state.active or run.awaited_server) else None
+            is_busy = run.state.active or run.waits_for in ("server", "time")
+            return run_view(req, tx, run) if even_if_active or not is_busy else None
 
         deadline = time.monotonic() + seconds
         with self.run_events.watching(run_id, *_NOT_ACTIVE) as changed:

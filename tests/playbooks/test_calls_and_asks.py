@@ -100,7 +100,7 @@ def test_a_step_that_does_not_work_stops_the_playbook_unless_it_is_optional(d, s
         ({"when": "steps.found[0].gone > 1"}, "gone"),
         ({"when": "steps.found[0].ip"}, "neither true nor false"),
         ({"for_each": "steps.found[0]"}, "must give a list"),
-        ({"for_each": "lists.range(201)"}, "at most 200"),
+        ({"for_each": "lists.range(10001)"}, "at most 10,000"),
         ({"with": {"x": "{{ 1.0 / 0.0 }}"}}, "JSON cannot hold"),
     ],
 )
@@ -132,8 +132,12 @@ def test_a_loop_over_a_map_takes_each_key_once_across_restarts(d):
     counts = {f"192.0.2.{n}": n for n in range(1, 13)}
     loop = {"for_each": "steps.m.filter(k, steps.m[k] >= 1)", "call": "s.block", "with": {"ip": "{{ item }}"}}
     run = play(d, {"id": "m", "call": "s.read", "with": counts}, loop)
-    while run["state"] == "waiting":
-        run = (d.stop(signal.SIGKILL).start(afresh=True) if len(run["calls"]) == 7 else d).decide(run)
+    for number, call in enumerate(run["calls"][1:]):
+        (d.stop(signal.SIGKILL).start(afresh=True) if number == 6 else d).post(
+            f"/v1/approvals/{call['approval']}/approve"
+        )
+    run = d.settled(run)
+    assert run["state"] == "completed"
     assert sorted(call["arguments"]["ip"] for call in run["calls"][1:]) == sorted(counts)
 
 

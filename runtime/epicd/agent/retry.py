@@ -1,20 +1,24 @@
 """`runs retry`: a failed or expired run goes on from the step at which it stopped."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from epicd.agent.playbook.errors import StepError
+from epicd.agent.playbook.history import History
+from epicd.agent.playbook.interpreter import Interpreter
+from epicd.agent.playbook.scope import steps_along
 from epicd.domain import times
 from epicd.domain.callers import Caller
-from epicd.domain.calls import Call, CallState, Proposal, Risk, not_done
+from epicd.domain.calls import Call, CallState, Risk, not_done
 from epicd.domain.errors import ConflictError
 from epicd.domain.events import RunStarted
+from epicd.domain.playbooks import PLAYBOOK_CALL, StepRecord
 from epicd.domain.runs import Run, RunState
 from epicd.domain.text import STAND_IN
 from epicd.domain.values import canonical
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.tenancy import usable_agent
-from epicd.runs.context import definition_of
+from epicd.runs.context import definition_of, load_context
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Transaction
@@ -29,8 +33,26 @@ class RunRetrier:
     def retry(self, tx: Transaction, caller: Caller, run: Run) -> None:
         """Calls that succeeded, or that a policy or a person denied, stand. Each new call meets the gate afresh."""
         usable_agent(caller, self.current().config, run.agent)
+        if run.state not in (RunState.FAILED, RunState.EXPIRED):
+            raise ConflictError(f"cannot retry {run.id}: it is {run.state}, and only a failed or expired run can be")
+        if run.undo:
+            raise ConflictError(f"cannot retry {run.id}: it makes an undo; use `epicctl runs undo` on the first run")
+        if run.parent or run.job or run.channel or run.driver == "research":
+            served = "it is research, or it served a job, another run or an MCP or A2A client"
+            raise ConflictError(f"cannot retry {run.id}: {served}; ask again there")
+        self._reopen(tx, caller, run)
+
+    def _reopen(self, tx: Transaction, caller: Caller, run: Run) -> None:
         calls = [call for call in tx.calls.of(run.id) if not call.superseded]
-        again = [call for call in not_done(calls) if call.went_wrong and _step(call) == _step(calls[-1])]
+        if run.driver == "playbook" and not run.pruned_at:
+            again = _reopen_playbook(tx, run)
+        else:
+            again = [call for call in not_done(calls) if call.went_wrong]
+        for call in [call for call in again if call.tool.startswith(PLAYBOOK_CALL)]:
+            if (child := tx.runs.child_of_call(call.id)) and child.state in (RunState.FAILED, RunState.EXPIRED):
+                tx.calls.update(call, state=CallState.RUNNING, reason=None, ended_at=None)
+                self._reopen(tx, caller, child)
+                again.remove(call)
         lost = [call for call in calls if call.lost_its_result]
         if made := next((call for call in lost if call.risk is not Risk.LOW), None):
             raise ConflictError(
@@ -49,22 +71,16 @@ class RunRetrier:
             tx, "run.retried", run, actor=caller.user, calls=calls_again, expires_at=envelope.expires_at
         )
         self.journal.publish(tx, RunStarted(run))
-        places = {call.place.playbook for call in again}
         self.journal.set_state(
             tx,
             run,
             RunState.QUEUED,
             envelope=envelope,
-            finished_asks=tuple(place for place in run.finished_asks if place not in places),
             undone=(),
             **dict.fromkeys(("answer", "generated_text", "error", "ended_at")),
         )
 
     def _objection(self, tx: Transaction, run: Run, again: list[Call]) -> str | None:
-        if run.state not in (RunState.FAILED, RunState.EXPIRED):
-            return f"it is {run.state}, and only a failed or expired run can be"
-        if run.parent or run.job or run.channel or run.driver == "research":
-            return "it is research, or it served a job, another run or an MCP or A2A client; ask again there"
         if not run.context_loaded:
             return "it was refused before its first step; ask again"
         if run.pruned_at:
@@ -83,14 +99,23 @@ class RunRetrier:
         return None
 
 
-def next_to_repeat(calls: Sequence[Call]) -> Proposal | None:
-    """The first call that a retry has set aside and that has not been made again."""
-    replaced = {call.replaces for call in calls if call.replaces}
-    if call := next((call for call in calls if call.superseded and call.id not in replaced), None):
-        planned = {name: getattr(call, name) for name in ("confidence", "place", "doubt", "following", "opaque")}
-        return Proposal(call.tool, call.arguments, call.sources, replaces=call.id, **planned)
-    return None
+def _reopen_playbook(tx: Transaction, run: Run) -> list[Call]:
+    """Forgets the errors that ended the playbook, and returns their calls. A timeout around them begins again."""
+    context = load_context(tx, run).without_superseded()
+    error = Interpreter(context, History(context)).walk(may_act=False)
+    errors = (error, *error.others) if isinstance(error, StepError) else ()
+    paths, records = {one.path for one in errors if not one.is_refusal}, []
+    around = {path[:length] for path in paths for length in range(1, len(path) + 1)}
+    for record in context.step_records:
+        step = steps_along(context.definition.agent.steps, record.path)[-1]
+        if record.kind == "entered" and step.timeout and record.path in around:
+            records.append(replace(record, value=times.after(step.timeout)))
+        elif record.path not in paths or not _is_part_of_failure(record):
+            records.append(record)
+    tx.step_records.replace(run.id, records)
+    return list({one.call.id: one.call for one in errors if one.call and one.call.went_wrong}.values())
 
 
-def _step(call: Call) -> int | None:
-    return call.place.playbook.step if call.place.playbook else None
+def _is_part_of_failure(record: StepRecord) -> bool:
+    """A loop whose items could not be evaluated has one placeholder item, which carries the error."""
+    return record.kind in ("error", "done") or (record.kind, record.value) == ("items", [None])

@@ -1,0 +1,45 @@
+"""The calls that one run has under way at the same time."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any
+
+from epicd.domain import times
+from epicd.domain.calls import Call, Proposal
+
+_POLL_SECONDS = 1.0  # a decision on another of the run's calls is seen this soon
+
+
+class CallTasks:
+    """A task counts as under way until `wait` has seen it end, so a context loaded after that shows its call."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[Hashable, asyncio.Task[Call]] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def __contains__(self, call: Call | Proposal) -> bool:
+        return _key(call) in self._tasks
+
+    def start(self, call: Call | Proposal, work: Callable[[], Coroutine[Any, Any, Call]]) -> None:
+        self._tasks[_key(call)] = asyncio.create_task(work())
+
+    async def wait(self, until: str | None = None) -> None:
+        """Waits for any task to end, and raises its error."""
+        seconds = min(_POLL_SECONDS, max(times.seconds_until(until), 0)) if until else _POLL_SECONDS
+        await asyncio.wait(self._tasks.values(), timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        for key in [key for key, task in self._tasks.items() if task.done()]:
+            self._tasks.pop(key).result()
+
+    async def finish(self, *, cancel: bool = False) -> None:
+        """Drops the tasks' errors: a later step finds their calls unsent or `unknown`."""
+        tasks, self._tasks = list(self._tasks.values()), {}
+        for task in tasks if cancel else ():
+            task.cancel()
+        if tasks:
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _key(call: Call | Proposal) -> Hashable:
+    return call.place.playbook or (call.place, call.tool)

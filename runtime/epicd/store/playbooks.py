@@ -1,0 +1,50 @@
+"""The step records of playbook runs, and undos."""
+
+from collections.abc import Sequence
+
+from epicd.domain.playbooks import StepRecord
+from epicd.domain.undos import Undo, UndoState
+from epicd.store.delegation import DESCENDANTS
+from epicd.store.rows import RowMapper, Rows
+from epicd.store.sql import Table, in_clause
+
+_OPEN = [state for state in UndoState if state.is_open]
+
+
+class StepRecords(Table):
+    _shape = RowMapper("step_records", StepRecord, as_json=("path", "value", "origins"))
+
+    def of(self, run: str, start: int = 0) -> list[StepRecord]:
+        rows = self._sql(self._shape.select + "run = ? AND position >= ? ORDER BY position", [run, start])
+        return [self._shape.decode(row) for row in rows]
+
+    def add(self, run: str, start: int, records: Sequence[StepRecord]) -> None:
+        rows = [[run, position, *self._shape.encode(one).values()] for position, one in enumerate(records, start)]
+        columns = ", ".join(self._shape.columns)
+        self._many(f"INSERT INTO step_records (run, position, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+
+    def replace(self, run: str, records: Sequence[StepRecord]) -> None:
+        self._sql("DELETE FROM step_records WHERE run = ?", [run])
+        self.add(run, 0, records)
+
+
+class Undos(Rows[Undo]):
+    shape = RowMapper("undos", Undo, as_json=("inverse",))
+
+    def of_call(self, call: str) -> Undo | None:
+        return next(iter(self._select("call = ?", call)), None)
+
+    def of_family(self, run: str) -> list[Undo]:
+        """Those of the run and its descendants, newest first."""
+        return self._select(f"run = ? OR run IN ({DESCENDANTS}) ORDER BY number DESC", run, run)
+
+    def open_with_key(self, dedupe_key: str | None, *, besides: str = "", limit: int = 100) -> list[Undo]:
+        test = f"dedupe_key = ? AND state {in_clause(_OPEN)} AND id <> ? ORDER BY number DESC LIMIT ?"
+        return self._select(test, dedupe_key, *_OPEN, besides, limit) if dedupe_key else []
+
+    def following(self, id_: str) -> list[Undo]:
+        return self._select("follows = ?", id_)
+
+    def due(self, now: str, limit: int) -> list[str]:
+        statement = "SELECT id FROM undos WHERE due_at <= ? ORDER BY due_at LIMIT ?"
+        return [id_ for (id_,) in self._sql(statement, [now, limit])]
