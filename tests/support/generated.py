@@ -48,7 +48,7 @@ def _keys(model, prefix):
         key, inner = prefix + (field.alias or name), section_in(field.annotation)
         if key != "kind":
             yield f"| `{key}` | {_default(field)} | {_with_choices(field.description, _choices(field.annotation))} |"
-        if inner:
+        if inner and inner is not model:
             container = str(field.annotation).partition("[")[0]
             yield from _keys(inner, key + {"tuple": "[].", "dict": ".NAME."}.get(container, "."))
 
