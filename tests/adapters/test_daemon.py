@@ -115,7 +115,7 @@ def test_a_token_that_the_api_echoes_is_in_no_result_record_or_log(site):
     current = f"issued-{tenant.tokens}"
     tenant.answer({"you sent": current, "with": SECRET}, status(400, f"{current} {SECRET}".encode()))
     runs = [daemon.call("s.read"), daemon.call("s.read")]
-    assert (result(runs[0])["you sent"], ended(runs[1])[1][-17:]) == ("[secret]", "[secret] [secret]")
+    assert (result(runs[0])["you sent"], ended(runs[1])[1][-19:]) == ("[secret]", "[secret] [secret]#2")
     shown = json.dumps([runs, daemon.records(), daemon.get("/v1/status")]) + daemon.log
     assert ("issued-" in shown, SECRET in shown) == (False, False)
 
@@ -295,5 +295,5 @@ def test_epicctl_serves_an_adapter_over_mcp_with_no_daemon(daemon, api):
         [False, True, True],
     )
     assert api.lines == ["POST /token", "GET /thing"]
-    assert "outside the gate" in " ".join(epicctl("adapters", "serve", "--help").stdout.split())
+    assert "bypasses the gate" in " ".join(epicctl("adapters", "serve", "--help").stdout.split())
     assert 'no Server "none"' in epicctl("adapters", "serve", "none", "--config", daemon.config).stderr

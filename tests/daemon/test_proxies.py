@@ -50,11 +50,12 @@ def d(tmp_path_factory):
             "cut": web | {"proxy": f"http://127.0.0.1:{free_port()}"},
         }
         model = {"provider": "ollama", "model": "m", "base_url": local.url, "api_key": "${vault:kv/model#key}"}
+        impatient = {"retries": 0, "max_outage": "1ms"}
         with Daemon(folder, scripted=True, env=env) as d:
             d.usual, d.own, d.local = usual, own, local
             d.rewire("s", ["read"])
             yield d.write(
-                {"kind": "Server", "name": "s", "url": "https://siem.test/mcp", "health_every": "1h", "retries": 0},
+                {"kind": "Server", "name": "s", "url": "https://siem.test/mcp", "health_every": "1h", **impatient},
                 *({"kind": "Server", "name": k, "builtin": "web", "web": v, "retries": 0} for k, v in servers.items()),
                 {"kind": "RemoteAgent", "name": "far", "url": "https://siem.test/agent", "rest": {"capability": "c"}},
                 agent(delegates=["far"]),

@@ -66,6 +66,12 @@ def read(d, name, **arguments):
     return d.call(f"{name}.read", arguments)["calls"][0]
 
 
+def waiting(d, name):
+    """A run whose call is held until its server is back."""
+    path = f"/v1/runs/{d.call(f'{name}.read', wait=0)['id']}"
+    return eventually(lambda: (run := d.get(path))["awaited_server"] and run)
+
+
 def trouble(d, name):
     return eventually(lambda: d.server(name)["error"])
 
@@ -93,7 +99,9 @@ def test_a_wrong_secret_is_reported_and_not_tried_again_at_once(d):
     d.reload(robot(d, "wrong", client_secret="not-the-one"))
     assert "invalid_client" in trouble(d, "wrong")
     tried = len(d.issuer.grants())
-    assert d.call("wrong.read")["calls"][0]["state"] != "succeeded"
+    for run in (waiting(d, "wrong") for _ in range(2)):
+        assert "invalid_client" in run["calls"][0]["reason"]
+        d.post(f"/v1/runs/{run['id']}/cancel")
     assert len(d.issuer.grants()) == tried
     assert refusal(d, "wrong/login").endswith("HTTP 401: 'invalid_client'")
     assert len(d.issuer.grants()) == 2 * tried
@@ -132,10 +140,14 @@ def test_a_login_in_two_commands_with_a_registered_client_and_then_a_logout(d):
     assert refresh_token not in d.issuer.refresh
     assert refresh_token.encode() not in (d.state / "oauth.sqlite3").read_bytes()
     assert "nobody has logged in" in trouble(d, "desk")
-    assert (read(d, "desk")["state"], d.mcp.calls()) == ("failed", sent)
+    call = (run := waiting(d, "desk"))["calls"][0]
+    assert (call["state"], d.mcp.calls()) == ("held", sent)
+    assert call["reason"].endswith("nobody has logged in; run `epicctl servers login desk`")
     assert d.post("/v1/servers/desk/logout")["had_tokens"] is False
     types = [one["type"] for one in d.records() if one["data"].get("server") == "desk" and "log" in one["type"]]
     assert sorted(set(types)) == ["server.logged_in", "server.logged_out", "server.login_started"]
+    d.post("/v1/servers/desk/login/finish", callback=consent(d.post("/v1/servers/desk/login")["url"]))
+    assert (d.settled(run)["state"], d.mcp.calls()) == ("completed", sent + 1)
 
 
 def test_tokens_and_their_expiry_survive_a_restore_and_each_rotation_is_kept(d):

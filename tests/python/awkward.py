@@ -54,7 +54,7 @@ def sink(events, settings: Switch):
 def prompt(given):
     if "BREAK" in given.request:
         raise ValueError("no")
-    return f"Builder saw {given!r}"
+    return f"Builder got {given!r}"
 
 
 def unannotated(settings):

@@ -124,7 +124,7 @@ def test_settings_are_typed_and_their_secrets_are_redacted(d):
 
 def test_a_source_that_cannot_list_its_tools_is_down_alone_and_comes_back(d):
     (d.config / "tools").write_text("down")
-    d.reload(d.odd | {"timeout": "301ms"}, name="main.d/odd.yaml")
+    d.reload(d.odd | {"timeout": "301ms", "max_outage": "1ms"}, name="main.d/odd.yaml")
     assert eventually(lambda: d.server("odd")["error"]) == "it raised ConnectionError: [secret] was refused"
     assert d.call("odd.read_settings")["calls"][0]["state"] == "failed"
     assert d.call("assets.get_asset", {"ip": "10.1.2.3"})["state"] == "completed"
@@ -226,7 +226,7 @@ def test_a_builder_sees_no_schema_and_its_failure_sends_nothing(d, relay):
     d.run(f"{LOOK_UP} {TOKEN}", agent="seen")
     saw = relay.requests[-1].json["messages"][0]["content"].splitlines()[0]
     assert re.fullmatch(
-        r"Builder saw Prompt\(agent='seen', instructions='', request='CALL .*IP_001.* REDACTED_\w+'\)", saw
+        r"Builder got Prompt\(agent='seen', instructions='', request='CALL .*IP_001.* REDACTED_\w+'\)", saw
     )
     before = len(relay.requests)
     answer = d.run(f"{LOOK_UP} BREAK", agent="seen")["answer"]

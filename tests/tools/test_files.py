@@ -336,7 +336,7 @@ def test_a_secret_is_written_but_never_shown_or_overwritten_by_its_mark(desk):
     desk.daemon.decide(run)
     seen = desk.call("read_file", ".env")["result"]
     refused(desk.call("write_file", ".env", content=seen.replace("=1", "=2")), "denied", "holds [secret]")
-    refused(desk.call("edit_file", ".env", old_text=seen, new_text=""), "denied", "only stands for")
+    refused(desk.call("edit_file", ".env", old_text=seen, new_text=""), "denied", "holds [secret]")
     assert result(desk.run("search_code", "", pattern="password=h"))["matches"] == []
     desk.daemon.decide(desk.run("edit_file", ".env", "held", old_text="1\ndb_password", new_text="2\ndb_pw"))
     assert (desk / ".env").read_text() == "port=2\ndb_pw=hunter2-hunter2\n"

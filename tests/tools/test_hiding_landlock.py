@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 from tests.support import needs
-from tests.support.daemon import ROOT, Daemon, eventually
+from tests.support.daemon import ROOT, Daemon, result
 from tests.support.documents import agent
 from tests.tools.boxes import FREE, as_ordinary_user, given, refusal
 from tests.tools.test_hiding import fails, prying, put, refusing, works
@@ -117,9 +117,9 @@ def test_a_file_that_is_replaced_or_added_stays_hidden_with_no_restart(d):
 
 def test_a_server_restarts_if_it_could_read_a_newly_hidden_file(d):
     def restarts_and_hides(path):
-        assert "must restart" in refusal(d, "s.do", command=f"cat {path}")
-        eventually(lambda: d.server("s")["state"] == "ready")
-        assert "Permission denied" in fails(d, f"cat {path}")
+        run = d.call("s.do", {"command": f"cat {path}"})
+        assert "must restart" in d.records(run=run["id"], type="call.postponed")[0]["data"]["reason"]
+        assert "Permission denied" in result(run)["err"]
 
     works(d, "cat plain")
     (d.config / "plain").replace(d.config / "environment")  # its rule moves with it

@@ -89,6 +89,7 @@ _NUMBERS = re.compile(r"\[[\d., ]*+\]")
 _KEY_IDS = re.compile(r"""\[(?:\s*+["']?(?:AKIA|ASIA)[0-9A-Z]{16}["']?,?)++\s*+\]""")
 _RECORD = re.compile(r"""\{\s*+(?:["'\\}]|[\w-]++ ?[:=]|$)|\[\s*+[\[{]""")
 _SLUG = re.compile(r"(?:[A-Za-z][a-z]++[-_.])++(?:[a-z]++|v?\d++)(?:[-_.]\d++)*+")  # a name, such as deploy-key-2024
+_MODULE = re.compile(r"[a-z][a-z_-]++\(")  # as in `auth: passwd-file(ann,192.0.2.1)`
 _PLAIN_WORD = re.compile(r"(?:(?:[A-Z]?[a-z]{1,15}+|[A-Z]{1,15}+)[_:,-]?){1,3}+\.?")
 _PLACE = re.compile(r"(?:~|\.{0,2})/[a-z_.][\w.@+ -]*+(?:/[\w.@+ -]*+)*+|[A-Za-z]:\\.*+|\w++://.*+|/")
 _NAME = r"(?:[a-z]++|[A-Z]++)(?:[-_./](?:[a-z]++|[A-Z]++|[a-z\d]{1,5}+)(?![A-Za-z\d]))*+"
@@ -197,7 +198,7 @@ def is_secret_field(name: str, value: str, parent: str = "") -> bool:
             return False
         is_cookie = parts[-1].startswith("cookie") and "=" in value
         return is_cookie or len(value) >= 16 or ((len(parts) > 1 or name.startswith("-")) and is_random(value))
-    is_identifier = _SLUG.fullmatch(value) or (_UUID.fullmatch(value) and "key" not in parts)
+    is_identifier = _SLUG.fullmatch(value) or _MODULE.match(value) or (_UUID.fullmatch(value) and "key" not in parts)
     return test is _ValueTest.PASSWORD or (is_random(value) and not is_identifier)
 
 
