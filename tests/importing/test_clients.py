@@ -122,6 +122,30 @@ def test_an_editors_file_with_comments_and_names_that_clash():
     assert "c is left out, since it is only for the project /p" in found.notes
 
 
+TRACKER = {"url": "https://a.example"}
+
+
+@pytest.mark.parametrize(
+    ("root", "names"),
+    [
+        ({"tracker": TRACKER, "files": {"command": "x"}}, ["tracker", "files"]),
+        ({"$schema": "x", "inputs": [], "tracker": TRACKER, "typo": {"ulr": "x"}}, ["tracker"]),
+        ({"servers": TRACKER, "mcp": TRACKER, "url": TRACKER}, ["servers", "mcp", "url"]),
+        ({"mcpServers": {"tracker": TRACKER}, "proxy": TRACKER}, ["tracker"]),
+        ({"mcpServers": [TRACKER | {"name": "tracker"}]}, ["tracker"]),
+        ({"mcp": {"tracker": TRACKER | {"type": "remote"}}}, ["tracker"]),
+        ({"context_servers": {"tracker": TRACKER}, "theme": {}}, ["tracker"]),
+        (TRACKER | {"name": "tracker"}, ["tracker"]),
+        ({"command": "x", "env": {"url": "y"}}, ["server"]),
+    ],
+    ids=range(9),
+)
+def test_the_shapes_that_files_have(root, names):
+    found = mcp_servers.import_servers(root)
+    assert [one["name"] for one in found.documents] == names
+    assert found.notes == ["typo is left out, since it needs either a command or a url"] * ("typo" in root)
+
+
 def test_a_file_with_no_servers_fails_and_writes_nothing(tmp_path):
     done = epicctl("servers", "import", "-", "-o", tmp_path / "out.yaml", input="{}")
     assert (done.returncode, "cannot import any server" in done.stderr, list(tmp_path.iterdir())) == (1, True, [])

@@ -29,7 +29,7 @@ def d(tmp_path_factory):
         secrets = {"FAR_TOKEN": "from-the-environment", "NEAR_API_KEY": "also-from-there"}
         d = stack.enter_context(Daemon(tmp_path_factory.mktemp("imports"), scripted=True, env=secrets))
         d.api = stack.enter_context(Api())
-        for spec in ("desk.openapi.yaml", "scanner.swagger.json"):
+        for spec in ("desk.openapi.yaml", "scanner.swagger.json", "pager.openapi.yaml"):
             done = epicctl("adapters", "import", HERE / spec, "-o", d.config / f"adapters.d/{spec}.yaml")
             assert done.returncode == 0, done.stderr
 
@@ -46,7 +46,7 @@ def d(tmp_path_factory):
                 "cwd": str(d.folder / "work"),
             },
         }
-        done = epicctl("servers", "import", "-", input=json.dumps({"mcpServers": listing}))
+        done = epicctl("servers", "import", "-", input=json.dumps(listing))
         d.write(done.stdout, name="servers.d/desktop.yaml")
 
         def server(name, adapter, path, **credentials):
@@ -62,6 +62,7 @@ def d(tmp_path_factory):
             server("desk", "help-desk", "/v2", client_id="me", client_secret="the-secret"),
             server("keyed", "help-desk", "/v2", key="the-key", tenant="the-tenant"),
             server("scan", "scanner", "/api", username="me", password="the-password"),
+            server("pager", "pager", "", api_key="the-pager-key"),
             agent(),
             agent("careful"),
             policy(tiers={"auto": ["*"]}, agents=["a"]),
@@ -188,3 +189,19 @@ def test_imported_servers_run_with_secrets_from_the_environment(d):
     assert [d.call(f"{name}.read")["state"] for name in ("far", "near")] == ["completed"] * 2
     assert d.far.requests[-1].headers["authorization"] == "Bearer from-the-environment"
     assert (d.folder / "work/seen").read_text() == "also-from-there ${not a variable}\n"
+
+
+def test_a_specification_as_vendors_write_it(d):
+    run = d.call("pager.list_pages", {"states": ["open", "closed"], "team": "a"})
+    request = d.api.requests[-1]
+    assert (run["state"], request.path) == (
+        "completed",
+        "/pages?states%5B%5D=open&states%5B%5D=closed&team=a&kinds%5B%5D=1",
+    )
+    assert [request.headers[name] for name in ("accept", "content-type", "authorization")] == [
+        "application/vnd.pager+json;version=2",
+        "application/json",
+        "Bearer the-pager-key",
+    ]
+    for wrong in ({"states": ["lost"], "team": "a"}, {"states": ["open"]}):
+        assert d.call("pager.list_pages", wrong)["calls"][0]["state"] == "denied"

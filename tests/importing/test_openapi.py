@@ -196,3 +196,61 @@ def test_a_get_that_acts_is_a_write(tmp_path, path, id_, writes):
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     [operation] = loaded(epicctl("adapters", "import", tmp_path / "spec.json").stdout).adapters["t"].operations.values()
     assert (operation.effect == "write") == writes
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "prefix"),
+    [
+        ("Authorization: Bearer", "Authorization", "Bearer "),
+        ("Authorization Bearer", "Authorization", "Bearer "),
+        ("Authorization: Bearer <token>", "Authorization", "Bearer "),
+        ("Authorization: Bearer YOUR_KEY", "Authorization", "Bearer "),
+        ("Authorization:SSWS {{key}}", "Authorization", "SSWS "),
+        ("Authorization: Token token=", "Authorization", "Token token="),
+        ("X-Key: YOUR_KEY", "X-Key", ""),
+        ("X-Key:", "X-Key", ""),
+        (" X-Key ", "X-Key", ""),
+        ("API Key", None, None),
+        ("Host: Bearer", None, None),
+    ],
+)
+def test_a_key_that_is_named_after_its_header_line(name, header, prefix):
+    schemes = {"securitySchemes": {"k": {"type": "apiKey", "in": "header", "name": name}}}
+    auth = adapter_of({"/a": {"get": {}}}, components=schemes).auth
+    assert [one.headers for one in auth] == ([{header: prefix + "{{ credentials.k }}"}] if header else [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "content", "accept", "reply"),
+    [
+        (
+            {"required": True, "schema": {"default": "application/vnd.a.v2"}},
+            "application/json",
+            "application/vnd.a.v2",
+            None,
+        ),
+        ({"required": True, "example": "application/json; version=3"}, None, "application/json; version=3", None),
+        ({"required": True, "schema": {"enum": ["text/csv"]}}, "application/json", "text/csv", "csv"),
+        ({"schema": {"default": "application/a+json"}}, "application/json", "application/a+json", None),
+        ({"schema": {"default": "*/*"}}, "application/xml", "application/xml", "xml"),
+        ({"schema": {"default": "application/pdf"}}, "application/json", None, None),
+        ({"required": True, "schema": {"default": "a/{{ now }}"}}, "application/json", None, None),
+    ],
+    ids=range(7),
+)
+def test_an_accept_parameter_is_sent_and_chooses_the_replys_format(fields, content, accept, reply):
+    responses = {"200": {"content": {content: {}} if content else {}}}
+    get = {"parameters": [{"name": "Accept", "in": "header", **fields}], "responses": responses}
+    (step,) = adapter_of({"/a": {"get": get}}).operations["get_a"].steps
+    assert (step.headers.get("Accept"), step.reply) == (accept, reply)
+
+
+@pytest.mark.parametrize("fields", [{"type": "string"}, {"type": "array", "items": {"type": "string"}}])
+@pytest.mark.parametrize(("place", "key"), [("query", "query"), ("formData", "form")])
+def test_a_swagger_name_with_brackets_repeats(fields, place, key):
+    paths = {"/a": {"post": {"parameters": [{"name": "ids[]", "in": place, **fields}]}}}
+    operation = import_spec({"swagger": "2.0", "paths": paths}, OperationFilter())[0].operations["post_a"]
+    assert (operation.parameters["ids"].type, getattr(operation.steps[0], key)) == (
+        "array",
+        {"ids[]": "{{ args.ids }}"},
+    )

@@ -68,7 +68,16 @@ class ArgumentBuilder:
         """Templates by field name, for a query, a form or headers. An exploded object gives several fields."""
         name, place, required = parameter["name"], parameter["in"], parameter.get("required") is True
         schema = self._schema(parameter) if schema is None else schema
-        kinds, (style, explode) = schemas.kinds_of(schema), self._style(parameter)
+        style, explode = self._style(parameter)
+        if _repeats(parameter, schema):
+            default = {"default": [schema["default"]] if required else schema["default"]} if "default" in schema else {}
+            wrapper = {
+                "type": "array",
+                "items": schema | {"description": None},
+                "description": schema.get("description"),
+            }
+            schema, explode = schemas.merge(self._spec, wrapper | default), True
+        kinds = schemas.kinds_of(schema)
         if not is_plain_key(name):
             raise UnsupportedError("a parameter has a name that templates keep for themselves")
         if "file" in (schema.get("type"), parameter.get("type")) or schema.get("format") == "binary":
@@ -94,6 +103,13 @@ class ArgumentBuilder:
         required, about = parameter.get("required") is True, parameter.get("description")
         return f"{name}={{{{ url({self.add(name, 'cookie', schema, required=required, about=about)}) }}}}"
 
+    def fixed_value(self, parameter: Json) -> str | None:
+        """The value that the specification gives a header which is no argument, such as Accept."""
+        schema, required = self._schema(parameter), parameter.get("required") is True
+        suggested = [*as_list(schema.get("enum")), parameter.get("example"), schema.get("example")] if required else []
+        texts = (text_of(one).strip() for one in (schema.get("default"), schema.get("const"), *suggested))
+        return next((one for one in texts if re.fullmatch(r"[\w.+*-]+/[\w.+*/;=, -]{1,200}", one, re.ASCII)), None)
+
     def _spread(self, parameter: Json, schema: Json, style: str, explode: bool) -> Json:
         properties = schemas.writable_properties(self._spec, schema)
         nested = any(schemas.kinds_of(one) == ["object"] for one in properties.values())
@@ -108,7 +124,9 @@ class ArgumentBuilder:
 
     def _style(self, parameter: Json) -> tuple[str, bool]:
         if self._spec.is_swagger:
-            style = text_of(parameter.get("collectionFormat")) or "csv"
+            style = text_of(parameter.get("collectionFormat")) or (
+                "multi" if parameter["name"].endswith("[]") else "csv"
+            )
             return style, style == "multi"
         style = text_of(parameter.get("style")) or "form"
         return style, bool(parameter.get("explode", style == "form"))
@@ -140,7 +158,12 @@ class ArgumentBuilder:
             found["enum"] = [one for one in rest.pop("enum") if one is not None]
         default = schema.get("default", found["enum"][0] if required and len(found.get("enum", ())) == 1 else None)
         is_scalar = default is not None and not isinstance(default, dict | list)
-        if is_scalar and required and place in ("query", "header") and not argument_fault(found | rest, default):
+        if (
+            (is_scalar or as_list(default))
+            and required
+            and place in ("query", "header")
+            and not argument_fault(found | rest, default)
+        ):
             found["default"] = default
         elif required:
             found["required"] = True
@@ -148,6 +171,13 @@ class ArgumentBuilder:
             found["description"] += f" If left out: {prose(default, 80) or 'empty'}."
         found |= {"schema": rest} if rest else {}
         return {key: value for key, value in found.items() if key not in ("type", "of") or value != "string"}
+
+
+def _repeats(parameter: Json, schema: Json) -> bool:
+    """A name such as `states[]` is given once for each value, though vendors often type it as one value."""
+    kinds = schemas.kinds_of(schema)
+    is_single = bool(kinds or schema.get("enum")) and {"array", "object"}.isdisjoint(kinds)
+    return parameter["name"].endswith("[]") and is_single and "content" not in parameter
 
 
 def _kinds_among(schema: Json, place: str) -> list[str]:

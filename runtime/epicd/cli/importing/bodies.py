@@ -57,8 +57,16 @@ def request_body(spec: Spec, route: SpecRoute, parameters: list[Json], arguments
     return {"headers": headers, "xml": f"{{{{ raw({value}) }}}}"}  # the one body that is sent as it is written
 
 
-def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
-    """The step keys that describe the reply, and whether the reply is a bare list. Raises UnsupportedError."""
+def describes(media: str, step: Json) -> bool:
+    """Whether a Content-Type fits the step's body. Some APIs want one even where there is no body."""
+    return all(_format(media) == form for form in ("json", "form", "xml") if form in step)
+
+
+def reply(spec: Spec, route: SpecRoute, accept: str | None, *, writes: bool) -> tuple[Json, bool]:
+    """The step keys that describe the reply, and whether the reply is a bare list. Raises UnsupportedError.
+
+    `accept` is the value of the operation's own Accept parameter, which often chooses the API's version.
+    """
     responses = as_dict(route.fields.get("responses"))
     content: Json = {}
     for status in sorted(status for status in responses if status.startswith("2")):
@@ -69,8 +77,11 @@ def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
             continue
         produced = _declared(spec, route, "produces") or [_JSON] * ("schema" in response)
         content = (dict.fromkeys(produced, response) if spec.is_swagger else as_dict(response.get("content"))) | content
+    if accept and _format(accept) not in (None, "form") and "*" not in accept:
+        alike = (one for media, one in content.items() if _format(media) == _format(accept))
+        content = {accept: content.get(accept) or next(alike, {})}
     if not content:
-        return {}, False
+        return {"headers": {"Accept": accept} if accept else {}}, False
     try:
         media, form = _preferred(content, ("json", "lines", "xml", "csv", "text"), "the reply is binary or a stream")
     except UnsupportedError as error:
@@ -78,7 +89,9 @@ def reply(spec: Spec, route: SpecRoute, *, writes: bool) -> tuple[Json, bool]:
             raise
         spec.note(f"Only the status is returned, since {error}")
         return {"reply": "text", "result": {"status": "{{ status }}"}}, False
-    step: Json = {"headers": {} if media == _JSON or "*" in media else {"Accept": media}}
+    # A vendor's own type, such as application/vnd.desk.v2, does not name its format.
+    asked = accept if accept and re.search(r"/vnd\.|,", accept) else media
+    step: Json = {"headers": {} if asked == _JSON or asked.endswith("*") else {"Accept": asked}}
     schema: Any = as_dict(content[media]).get("schema")
     try:
         is_list = form in ("csv", "lines") or spec.resolve(schema).get("type") == "array"

@@ -1,4 +1,4 @@
-"""Converts a desktop client's `mcpServers` into Server documents."""
+"""Converts a desktop client's MCP servers into Server documents."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from epicd.cli.importing.arguments import unique_name
-from epicd.cli.importing.reading import as_dict, prose, text_of
+from epicd.cli.importing.reading import as_dict, as_list, prose, text_of
 from epicd.cli.importing.spec import UnsupportedError
 from epicd.cli.importing.variables import EnvVariables, is_secret_name
 from epicd.cli.importing.writing import escape_references
@@ -18,6 +18,7 @@ from epicd.domain.values import Json
 
 MAX_SERVERS = 1000
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
+_LIST_KEYS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
 _COMMON_KEYS = ("type", "transport", "transportType", "disabled", "enabled")
 _TRANSPORTS = ("", "stdio", "local", "http", "streamablehttp", "remote")
 _OWN_HEADERS = ("accept", "content-type", "user-agent")
@@ -39,8 +40,7 @@ class ImportedServers:
 
 
 def import_servers(root: Json) -> ImportedServers:
-    lists = (root.get("mcpServers"), root.get("servers"), as_dict(root.get("mcp")).get("servers"))
-    entries = [entry for one in lists for entry in as_dict(one).items()]
+    entries = _entries(root)
     if len(entries) > MAX_SERVERS:
         raise TooLargeError(f"cannot import over {MAX_SERVERS:,} servers")
     found = ImportedServers()
@@ -62,8 +62,32 @@ def import_servers(root: Json) -> ImportedServers:
             found.notes += [f"{prose(title, 80)} is named {name}"] * (name != title) + entry.notes
     found.documents = list(taken.values())
     if not found.documents:
-        raise InvalidError("\n".join(['cannot import any server from "mcpServers" or "servers"', *found.notes]))
+        hint = "" if found.notes else '; write {"NAME": {"command": …}} or {"NAME": {"url": …}}'
+        raise InvalidError("\n".join([f"cannot import any server{hint}", *found.notes]))
     return found
+
+
+def _entries(root: Json) -> list[tuple[str, Any]]:
+    """Servers by name: under a client's key, in a bare map, or the one that the whole file describes."""
+    if _is_server(root):
+        return [_named(root)]
+    entries: list[tuple[str, Any]] = []
+    has_servers = any(map(_is_server, root.values()))
+    for key, value in root.items():
+        if key in _LIST_KEYS and not _is_server(value):
+            inner = as_dict(value).get("servers", value) if key == "mcp" else value
+            entries += [*as_dict(inner).items(), *(_named(as_dict(one)) for one in as_list(inner))]
+    # Beside a client's key, other objects are its settings, even if they have a url.
+    is_bare = has_servers and not entries
+    return [(key, value) for key, value in root.items() if isinstance(value, dict)] if is_bare else entries
+
+
+def _is_server(value: Any) -> bool:
+    return any(isinstance(as_dict(value).get(key), str | list) for key in ("command", *_URL_KEYS))
+
+
+def _named(fields: Json) -> tuple[str, Json]:
+    return text_of(fields.get("name")) or "server", {key: value for key, value in fields.items() if key != "name"}
 
 
 class _Entry:
@@ -115,7 +139,7 @@ class _Entry:
             raise UnsupportedError("its command is empty")
         if any(re.match(r"[A-Za-z]:\\", part) for part in parts):
             self.notes.append(f"{self._name}: its command holds a Windows path")
-        env = self._pop_mapping("env")
+        env = self._pop_mapping("env" if "env" in self._unread else "environment")
         if "<<" in env:
             raise UnsupportedError("its env is not one that a Server can have")
         carried = [self._argument(parts, index, env) for index in range(len(parts))]

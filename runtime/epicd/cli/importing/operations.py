@@ -37,9 +37,15 @@ def build_operation(spec: Spec, route: SpecRoute, credentials: Collection[tuple[
         if any(place == "cookie" for place, _ in credentials):
             raise UnsupportedError("it takes cookies beside the one that signs in")
         step["headers"]["Cookie"] = {"$join": "; ", "$of": cookies}
-    reply, is_list = bodies.reply(spec, route, writes=writes)
+    headers = {one["name"].lower(): one for one in parameters if one["in"] == "header"}
+    accept, content_type = (
+        arguments.fixed_value(headers[name]) if name in headers else None for name in ("accept", "content-type")
+    )
+    reply, is_list = bodies.reply(spec, route, accept, writes=writes)
     for part in (bodies.request_body(spec, route, parameters, arguments), reply):
         step = step | part | {"headers": step["headers"] | part.get("headers", {})}
+    if content_type and bodies.describes(content_type, step):
+        step["headers"]["Content-Type"] = content_type
     result = step.pop("result", None)
     if is_list and any(_PAGING_WORDS.intersection(words(name)) for name in arguments.parameters):
         result = {"page": {"$first": ["{{ body }}", []]}}  # a bare list would be reported as complete
@@ -68,7 +74,8 @@ def _parameters(spec: Spec, route: SpecRoute) -> list[Json]:
         place, name = text_of(parameter.get("in")).strip().lower(), text_of(parameter.get("name"))
         if not place or not (name or place == "body"):
             raise UnsupportedError("a parameter has no name or no place")
-        found[place, name.lower() if place == "header" else name] = parameter | {"in": place, "name": name}
+        tidied = {"in": place, "name": name, "required": text_of(parameter.get("required")).lower() == "true"}
+        found[place, name.lower() if place == "header" else name] = parameter | tidied
     return list(found.values())
 
 

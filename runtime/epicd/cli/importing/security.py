@@ -1,5 +1,6 @@
 """Converts a specification's security schemes into an adapter's `auth` and `credentials`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from copy import deepcopy
@@ -13,6 +14,12 @@ from epicd.domain.values import Json
 
 Requirement = frozenset[str]  # the names of schemes that are used together
 _MAX_SCHEMES = 9
+# Vendors name a key after its whole header line: "Authorization: Bearer", "Authorization: Token token=<key>".
+_HEADER_LINE = re.compile(
+    r"(?P<name>[\w.-]+(?=\s*:)|(?i:authorization)(?=\s))\s*:?\s*"
+    r"(?P<prefix>[A-Za-z][\w-]*(?: \w+=|=)?)?\s*(?:[<{\[$].*|[A-Z_]+)?",
+    re.ASCII,
+)
 
 
 class AuthImporter:
@@ -96,16 +103,19 @@ class AuthImporter:
         return {"headers": {"Authorization": "Bearer {{ credentials.token }}"}}
 
     def _key(self, name: str, scheme: Json) -> Json:
-        place, field = text_of(scheme.get("in")), text_of(scheme.get("name"))
+        place, field, prefix = text_of(scheme.get("in")).lower(), text_of(scheme.get("name")).strip(), ""
+        if place == "header" and (line := _HEADER_LINE.fullmatch(field)):
+            field, prefix = line["name"], _scheme_word(line["prefix"] or "")
         is_header = is_settable_header(field)
         if not (is_plain_key(field) if place == "query" else place in ("header", "cookie") and is_header):
             raise UnsupportedError("its key has no usable place")
         reserved = dict.fromkeys(("username", "password", "token", "client_id", "client_secret", *CEL_KEYWORDS))
         key = unique_name(identifier(name, "key"), reserved | self.credentials)
-        about = f"The whole value of {prose(field, 80)} in the {place}. {prose(scheme.get('description'), 200)}"
+        part = f'What follows "{prefix.strip()}" in' if prefix else "The whole value of"
+        about = f"{part} {prose(field, 80)} in the {place}. {prose(scheme.get('description'), 200)}"
         self.credentials[key] = {"description": about.strip()}
         self.filled.add((place, field.lower()))
-        value = f"{{{{ credentials.{key} }}}}"
+        value = f"{prefix}{{{{ credentials.{key} }}}}"
         if place == "cookie":
             return {"headers": {"Cookie": f"{field}={value}"}}
         return {"query" if place == "query" else "headers": {field: value}}
@@ -129,3 +139,8 @@ class AuthImporter:
     def _declare_login(self, public: str, secret: str) -> None:
         self.credentials[public] = {"description": f"The {public.replace('_', ' ')}.", "secret": False}
         self.credentials[secret] = {"description": f"The {secret.replace('_', ' ')}."}
+
+
+def _scheme_word(word: str) -> str:
+    """What goes before the key. A word such as YOUR_KEY stands for the key itself."""
+    return "" if not word or (word.isupper() and "_" in word) else word if word.endswith("=") else f"{word} "

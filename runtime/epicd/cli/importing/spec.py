@@ -77,7 +77,7 @@ class Spec:
                 continue
             own = {method: fields for method, fields in shared.items() if method.lower() in _METHODS}
             for method, fields in (own | as_dict(shared.get("additionalOperations"))).items():
-                yield SpecRoute(prose(method.upper(), 20), path, as_dict(fields), shared)
+                yield SpecRoute(prose(method.upper(), 20), path.strip(), as_dict(fields), shared)
 
     def _target(self, reference: str) -> Json:
         if not reference.startswith("#/"):
