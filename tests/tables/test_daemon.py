@@ -120,6 +120,15 @@ def test_a_condition_that_is_not_met_does_nothing_and_says_why(d):
     assert 'was not met (status: "clean")' in run["answer"]
 
 
+def test_an_empty_result_that_is_partial_settles_no_condition(d, logins):
+    request = f"List the failed logins, and if there are no failed logins, block {A}"
+    logins({"truncated": False, "items": []})
+    assert [call["tool"] for call in d.run(request)["calls"]] == ["logs.failed_logins", "firewall.block_ip"]
+    logins({"truncated": True, "items": []})
+    run = d.run(request)
+    assert (len(run["calls"]), "it is only a part" in str(run)) == (1, True)
+
+
 def test_the_whole_of_a_long_log_is_read(d, logins):
     line = "Mar  3 04:05:06 gw sshd[7]: Failed password for root from {} port 4022 ssh2\n"
     logins("".join(line.format(f"10.0.{n % 250}.{n % 11}") for n in range(16_000)) + line.format(D) * 30)

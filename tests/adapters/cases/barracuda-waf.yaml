@@ -105,8 +105,14 @@ cases:
     with: {ip: 203.0.113.7}
     exchanges:
       - {request: DELETE /restapi/v3.2/network-acls/block-203-0-113-7, reply: {status: 404, json: {msg: There is no such rule}}}
+    result: {unblocked: 203.0.113.7, changed: false}
+
+  - call: unblock_ip
+    with: {ip: 203.0.113.7}
+    exchanges:
+      - {request: DELETE /restapi/v3.2/network-acls/block-203-0-113-7, reply: {status: 400, json: {msg: The rule is in use}}}
     state: failed
-    reason: "Not Found: There is no such rule"
+    reason: "Bad Request: The rule is in use"
 
   - call: list_locked_out_clients
     with: {service: shop}

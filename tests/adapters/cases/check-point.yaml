@@ -129,6 +129,25 @@ cases:
       - *done
     result: {removed_from: blocked}
 
+  - call: unblock_ip
+    with: {ip: 203.0.113.9}
+    exchanges:
+      - &remove
+        request: POST /web_api/set-group
+        json: {name: blocked, members: {remove: blocked-203.0.113.9}}
+        reply: {status: 404, json: {code: generic_err_object_not_found, message: "Requested object [blocked-203.0.113.9] not found"}}
+      - *publish
+      - *done
+    result: {removed_from: blocked}
+
+  - call: unblock_ip
+    with: {ip: 203.0.113.9}
+    exchanges:
+      - {<<: *remove, reply: {status: 404, json: {code: generic_err_object_not_found, message: "Requested object [blocked] not found"}}}
+      - {request: POST /web_api/discard, json: {}}
+    state: failed
+    reason: "[blocked] not found"
+
   - call: install_policy
     with: {package: Standard, gateways: [gw-1]}
     exchanges:

@@ -109,9 +109,9 @@ cases:
         reply:
           text: >-
             <response status="error"><msg><line><uid-response><payload><register>
-            <entry ip="192.0.2.9" message="the tag is there already"/></register></payload></uid-response></line></msg></response>
+            <entry ip="192.0.2.9" message="Failed to register"/></register></payload></uid-response></line></msg></response>
     state: failed
-    reason: the tag is there already
+    reason: Failed to register
 
   - call: unblock_ip
     with: {ip: 192.0.2.9}

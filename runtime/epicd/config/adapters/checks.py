@@ -182,8 +182,11 @@ def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> 
     yield from _request(path, adapter, step, scope)
     for key in ("until", "items", "total", "more"):
         yield from _with_reply(scope).expression((*path, key), getattr(step, key))
-    yield from _with_reply(scope).plus("row").expression((*path, "where"), step.where)
-    yield from _with_reply(scope).plus("row").template((*path, "each"), step.each)
+    of_row = (replace(scope, free_text=()) if step.stream else _with_reply(scope)).plus("row")
+    yield from of_row.expression((*path, "where"), step.where)
+    yield from of_row.template((*path, "each"), step.each)
+    if step.stream and (step.reply or adapter.reply) != "json":
+        yield (*path, "stream"), "only a JSON reply can be streamed"
 
 
 def _request(path: KeyPath, adapter: Adapter, request: AdapterRequest, scope: _Scope) -> Faults:

@@ -48,8 +48,9 @@ class ErrorRule(Section):
     """A condition on the reply. It is tested whatever the HTTP status."""
     message: Any = None
     """A template for the error message. The default is the start of the reply."""
-    means: Literal["failed", "expired", "busy", "unknown"] = "failed"
-    """`expired` triggers a new login, `busy` acts like a 429, and `unknown` means a write may be partly done."""
+    means: Literal["failed", "expired", "busy", "unknown", "partial", "done"] = "failed"
+    """`expired` triggers a new login, `busy` acts like a 429, and `unknown` means a write may be partly done.
+    `partial` keeps the rows and marks the result truncated. `done` is a success: the change was already in place."""
 
 
 class GraphQL(Section):
@@ -130,7 +131,7 @@ class AdapterStep(AdapterRequest):
     id: Identifier | None = None
     """Later steps read this step's reply as `steps.ID`."""
     effect: Literal["read"] | None = None
-    """Marks a step of a write operation as read-only. Steps that poll or page are read-only already."""
+    """Marks a step of a write operation as read-only. Steps that poll, page or stream are read-only already."""
     when: str | None = None
     """A condition. The step is skipped unless it is true."""
     for_each: str | None = None
@@ -153,6 +154,8 @@ class AdapterStep(AdapterRequest):
     """With `items`: a condition that is true when more items exist."""
     paging: Paging | None = None
     """With `items`: how to get the next page."""
+    stream: bool = False
+    """With `items: body`: reads a JSON list of any size row by row. `where` and `each` then cannot read the reply."""
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
@@ -160,11 +163,13 @@ class AdapterStep(AdapterRequest):
         for key, base in (bases | dict.fromkeys(("where", "each", "total", "more", "paging"), "items")).items():
             if key in self.model_fields_set and getattr(self, base) is None:
                 raise ValueError(f"{key} goes with {base}")
+        if self.stream and (self.items != "body" or any((self.paging, self.until, self.total, self.more, self.accept))):
+            raise ValueError("stream goes with items: body, and not with paging, until, total, more or accept")
         return self
 
     @property
     def only_reads(self) -> bool:
-        return bool(self.effect or self.until or self.paging)
+        return bool(self.effect or self.until or self.paging or self.stream)
 
 
 class Cleanup(AdapterRequest):

@@ -12,6 +12,8 @@ from epicd.domain.values import Json
 from epicd.federation.rest.auth import Authenticator, LoginSession
 from epicd.federation.rest.drafts import RequestDraft
 from epicd.federation.rest.failures import OperationError
+from epicd.federation.rest.replies import redirect_hint
+from epicd.federation.rest.streaming import RowSelection
 from epicd.federation.rest.transport import ApiTransport
 
 MAX_REQUESTS = 2000
@@ -44,12 +46,14 @@ class CallRequests:
         self.written += 1
         return reply
 
-    async def read(self, request: AdapterRequest, draft: RequestDraft, variables: Variables) -> Json:
+    async def read(
+        self, request: AdapterRequest, draft: RequestDraft, variables: Variables, selection: RowSelection | None = None
+    ) -> Json:
         """The gate retries a call whose first request failed. Later requests are retried here, to keep the progress."""
         renewed, retries = False, 0
         while True:
             try:
-                return await self._send(request, draft, variables, writes=False)
+                return await self._send(request, draft, variables, selection, writes=False)
             except OperationError as error:
                 if error.signed_out and await self._forget_session(request.host) and not renewed:
                     renewed = True
@@ -65,7 +69,15 @@ class CallRequests:
             authenticator, session = self._sessions.popitem()
             await authenticator.release(session)
 
-    async def _send(self, request: AdapterRequest, draft: RequestDraft, variables: Variables, *, writes: bool) -> Json:
+    async def _send(
+        self,
+        request: AdapterRequest,
+        draft: RequestDraft,
+        variables: Variables,
+        selection: RowSelection | None = None,
+        *,
+        writes: bool,
+    ) -> Json:
         authenticator = self._authenticators[request.host]
         if authenticator not in self._sessions:
             self._sessions[authenticator] = await authenticator.acquire()
@@ -76,13 +88,13 @@ class CallRequests:
                 raise OperationError(f"it takes more than {MAX_REQUESTS:,} requests")
             signed = await authenticator.sign(draft, session)
             self.in_doubt = self.in_doubt or writes
-            response = await self._transport.send(signed, session.cookies)
+            response = await self._transport.send(signed, session.cookies, selection)
             self.received += len(response.content)
             if writes or not response.has_redirect_location or response.status_code in request.accept:
                 reply = await self._transport.read(request, response, variables)
                 self._has_progress = True
                 return reply
-            draft = _follow_redirect(draft, response)
+            draft = _follow_redirect(request, draft, response)
         raise OperationError(f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _forget_session(self, host: str) -> bool:
@@ -93,8 +105,9 @@ class CallRequests:
         return True
 
 
-def _follow_redirect(draft: RequestDraft, response: httpx2.Response) -> RequestDraft:
+def _follow_redirect(request: AdapterRequest, draft: RequestDraft, response: httpx2.Response) -> RequestDraft:
     try:
         return draft.redirected(response.headers["location"], keep_body=response.status_code in (307, 308))
     except OperationError as error:
-        raise OperationError(f"it answered with a redirect, and {error}", signed_out=True) from None
+        reason = f"it answered with a redirect, and {error}{redirect_hint(request, response)}"
+        raise OperationError(reason, signed_out=True) from None

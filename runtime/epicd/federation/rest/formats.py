@@ -12,6 +12,12 @@ from epicd.domain.values import MAX_DEPTH, Json, map_strings, storable, value_fa
 
 MAX_ELEMENTS = 1_000_000
 _DEEPEST_ELEMENT = MAX_DEPTH // 2 - 2  # each may add a list and a mapping
+# A number that is too large for CEL or JSON is kept as text.
+JSON = json.JSONDecoder(
+    parse_int=lambda digits: int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else digits,
+    parse_float=lambda digits: float(digits) if math.isfinite(float(digits)) else digits,
+    parse_constant=str,
+)
 
 
 def read(form: ReplyFormat, content: bytes, text: str, lists: Collection[str]) -> Any:
@@ -25,22 +31,18 @@ def read(form: ReplyFormat, content: bytes, text: str, lists: Collection[str]) -
     if form == "csv":
         return csv_rows(text)
     try:
-        value = [_json(line) for line in text.split("\n") if line.strip()] if form == "lines" else _json(text)
-        if value_fault(value) and (problem := value_fault(value := map_strings(value, storable))):
-            raise ValueError(f"it {problem}")
+        if form == "lines":
+            return checked([JSON.decode(line) for line in text.split("\n") if line.strip()])
+        return checked(JSON.decode(text))
     except RecursionError:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from None
+
+
+def checked(value: Any) -> Any:
+    """The value, with text that can be stored. Raises ValueError or RecursionError if it is nested too deep."""
+    if value_fault(value) and (problem := value_fault(value := map_strings(value, storable))):
+        raise ValueError(f"it {problem}")
     return value
-
-
-def _json(text: str) -> Any:
-    """A number that is too large for CEL or JSON is kept as text."""
-    return json.loads(
-        text,
-        parse_int=lambda digits: int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else digits,
-        parse_float=lambda digits: float(digits) if math.isfinite(float(digits)) else digits,
-        parse_constant=str,
-    )
 
 
 class _Tree:

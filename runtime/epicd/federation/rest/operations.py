@@ -17,7 +17,9 @@ from epicd.federation.outbound import MAX_REPLY_BYTES
 from epicd.federation.rest.call_requests import CallRequests
 from epicd.federation.rest.drafts import RequestDraft, build_draft
 from epicd.federation.rest.failures import JobFailedError, OperationError
-from epicd.federation.rest.paging import PagedItems, Paginator
+from epicd.federation.rest.paging import PagedItems, Paginator, selected_rows
+from epicd.federation.rest.streaming import RowSelection
+from epicd.federation.rest.truncation import Truncation
 
 MAX_ITERATIONS = 200
 FIRST_POLL_SECONDS = 0.25
@@ -39,7 +41,7 @@ class OperationRunner:
             "now": datetime.now(UTC).replace(microsecond=0),
         }
         self._total: int | None = None
-        self._truncated: str | None = None
+        self._truncated = Truncation()
         self._reply: Json = {}
         self.job_failed = False
 
@@ -58,9 +60,9 @@ class OperationRunner:
             value = value if rendered is None else rendered
         if isinstance(value, list):
             total = {} if self._total is None else {"total": self._total}
-            value = {"count": len(value), **total, "truncated": False, **self._truncation(), "items": value}
-        elif self._truncated:
-            value = self._truncation() | (value if isinstance(value, dict) else {"value": value}) | self._truncation()
+            value = {"count": len(value), **total, "truncated": False, **self._truncated.fields("list"), "items": value}
+        elif marks := self._truncated.fields("result"):
+            value = marks | (value if isinstance(value, dict) else {"value": value}) | marks
         return {"status": last.get("status")} if value in (None, "") else value
 
     async def clean_up(self, *, failed: bool) -> None:
@@ -75,9 +77,6 @@ class OperationRunner:
 
     async def _draft(self, request: AdapterRequest, variables: Json) -> RequestDraft:
         return await evaluating(build_draft, self._server, request, variables)
-
-    def _truncation(self) -> Json:
-        return {"truncated": True, "note": f"This list is truncated: {self._truncated}."} if self._truncated else {}
 
     async def _step(self, step: AdapterStep) -> Json:
         writes = self._operation.effect == "write" and not step.only_reads
@@ -96,9 +95,9 @@ class OperationRunner:
                 break
             await self._pages(step, variables, listing, writes)
             bodies.append(self._reply["body"])
-        self._truncated = self._truncated or listing.cut
+        self._truncated.add(listing.cut)
         self._total = self._total if listing.total is None else listing.total
-        fields = {key: value for key, value in self._reply.items() if key != "text"}
+        fields = {key: value for key, value in self._reply.items() if key not in ("text", "partial")}
         return fields | ({"items": listing.items} if step.items else {"bodies": bodies} if step.for_each else {})
 
     async def _iterations(self, step: AdapterStep) -> list[Json]:
@@ -114,13 +113,15 @@ class OperationRunner:
     async def _pages(self, step: AdapterStep, variables: Json, listing: PagedItems, writes: bool) -> None:
         pages, linked = await evaluating(Paginator, step, listing, variables), None
         later = step.paging and step.paging.later
+        selection = _selection(step, variables, listing) if step.stream else None
         while True:
             variables = variables | {"page": pages.page}
-            sent, self._reply = await self._poll(step, variables, linked, writes)
-            if step.items is None or not await evaluating(pages.add_page, variables | self._reply):
-                return
-            if self._requests.received > MAX_REPLY_BYTES:
+            sent, self._reply = await self._poll(step, variables, linked, selection, writes)
+            has_next = step.items is not None and await evaluating(pages.add_page, variables | self._reply)
+            if (has_next or step.stream) and self._requests.received > MAX_REPLY_BYTES:
                 listing.cut = f"the replies came to more than {MAX_REPLY_BYTES >> 20} MiB"
+                return
+            if not has_next:
                 return
             if later:
                 step = step.model_copy(update={key: getattr(later, key) for key in later.model_fields_set})
@@ -133,22 +134,36 @@ class OperationRunner:
                     return
 
     async def _poll(
-        self, step: AdapterStep, variables: Json, linked: RequestDraft | None, writes: bool
+        self,
+        step: AdapterStep,
+        variables: Json,
+        linked: RequestDraft | None,
+        selection: RowSelection | None,
+        writes: bool,
     ) -> tuple[RequestDraft, Json]:
         previous: Json = {}
         for attempt in count():
             variables = variables | {"previous": previous}
             request = linked or await self._draft(step, variables)
             try:
-                reply = await (self._requests.write if writes else self._requests.read)(step, request, variables)
+                if writes:
+                    reply = await self._requests.write(step, request, variables)
+                else:
+                    reply = await self._requests.read(step, request, variables, selection)
             except JobFailedError:
                 self.job_failed = step.until is not None
                 raise
+            self._truncated.add_reply(step, reply)
             if step.until is None or await evaluating(expressions.holds, step.until, variables | reply):
                 break
             previous = reply
             await asyncio.sleep(backoff(attempt, FIRST_POLL_SECONDS, step.every.total_seconds()))
         return request, reply
+
+
+def _selection(step: AdapterStep, variables: Json, listing: PagedItems) -> RowSelection:
+    """One row more than fits, which shows that the list goes on."""
+    return RowSelection(lambda rows: list(selected_rows(step, rows, variables)), listing.limit - len(listing.items) + 1)
 
 
 def _with_defaults(operation: AdapterOperation, arguments: Json) -> Json:

@@ -1,5 +1,6 @@
 """Collects a list across pages, up to a limit, and records why the list is incomplete."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -39,6 +40,7 @@ class Paginator:
         self._listing = listing
         self._rows: list[Any] = []
         self._seen = 0
+        self._total: int | None = None  # the latest, since some APIs give it only on the first page
         self._visited: list[object] = []
         self.count = 0
         self.link: str | None = None
@@ -60,24 +62,27 @@ class Paginator:
             return False
         self._rows, self._seen, self.count = rows, self._seen + len(rows), self.count + 1
         total = _count(expressions.optional(step.total, variables))
+        self._total = self._total if total is None else total
         if not (step.where or step.for_each or (step.paging and step.paging.span)):
             listing.total = listing.total if total is None else total
-        for row in rows:
-            if step.where is None or expressions.holds(step.where, {**variables, "row": row}):
-                if listing.full:
-                    listing.stop_at_limit()
-                    return False
-                listing.items.append(row if step.each is None else render(step.each, {**variables, "row": row}))
+        for item in rows if step.stream else selected_rows(step, rows, variables):
+            if listing.full:
+                listing.stop_at_limit()
+                return False
+            listing.items.append(item)
         more = expressions.holds(step.more, variables) if step.more else None if total is None else self._seen < total
         return self._should_continue(more, variables)
 
     def _should_continue(self, more: bool | None, variables: Variables) -> bool:
         listing, paging = self._listing, self._step.paging
         has_next = paging is not None and self._next_page(paging, more, variables)
-        if listing.full and (has_next or more or (paging is None and more is None and not self._step.for_each)):
+        is_short = self._total is not None and self._seen < self._total and not (paging and paging.span)
+        end_is_unknown = paging is None and more is None and not (self._step.for_each or self._step.stream)
+        if listing.full and (has_next or more or is_short or end_is_unknown):
             listing.stop_at_limit()
         elif not has_next:
-            listing.cut = listing.cut or ("the API has more than it would give; narrow the search" if more else None)
+            if more or is_short:
+                listing.cut = listing.cut or "the API has more than it would give; narrow the search"
         elif self.count >= MAX_PAGES:
             listing.cut = f"the pages did not end, so only the first {MAX_PAGES} were read"
         elif (position := (self.link, self.page)) in self._visited:
@@ -112,6 +117,12 @@ class Paginator:
         self._reached = end - min(span, end - self._earliest)
         self.page = self.page | {"start": stringify(self._reached), "end": stringify(end)}
         return end > self._reached
+
+
+def selected_rows(step: AdapterStep, rows: list[Any], variables: Variables) -> Iterator[Any]:
+    for row in rows:
+        if step.where is None or expressions.holds(step.where, {**variables, "row": row}):
+            yield row if step.each is None else render(step.each, {**variables, "row": row})
 
 
 def _rows(step: AdapterStep, variables: Variables) -> list[Any]:

@@ -1,6 +1,8 @@
 """Sends one request to an adapter's API, without retries. Every failure is an OperationError."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 
 import httpx2
 
@@ -10,9 +12,10 @@ from epicd.config.documents.adapter_steps import AdapterRequest
 from epicd.config.expressions import evaluating
 from epicd.domain.times import format_duration
 from epicd.domain.values import Json
-from epicd.federation.outbound import NOT_CONNECTED, NotAllowedError, Outbound
+from epicd.federation.outbound import NOT_CONNECTED, LimitedStream, NotAllowedError, Outbound
 from epicd.federation.rest.failures import OperationError
 from epicd.federation.rest.replies import parse_reply
+from epicd.federation.rest.streaming import RowSelection, reduce_list
 from epicd.federation.secrets import Secrets
 
 _MIN_SECRET_COOKIE = 16  # a shorter cookie, such as a language, would hide ordinary words
@@ -25,11 +28,16 @@ class ApiTransport:
         # The connect time-out is shorter, so that a request that was never sent is not taken for a lost one.
         self._client = outbound.client(seconds=server.timeout.total_seconds() / 2, certificates=server.certificates)
 
-    async def send(self, request: httpx2.Request, cookies: httpx2.Cookies) -> httpx2.Response:
+    async def send(
+        self, request: httpx2.Request, cookies: httpx2.Cookies, selection: RowSelection | None = None
+    ) -> httpx2.Response:
+        """With `selection`, a JSON list is streamed, and the response holds only the selected rows."""
         cookies.set_cookie_header(request)
         try:
             async with asyncio.timeout(self._server.timeout.total_seconds()):
-                response = await self._client.send(request, follow_redirects=False)
+                response = await self._client.send(request, follow_redirects=False, stream=selection is not None)
+            if selection:
+                response = await self._reduced(response, selection)
         except TimeoutError:
             limit = format_duration(self._server.timeout)
             raise OperationError(f"it timed out: the API did not answer within {limit}", "unknown") from None
@@ -54,3 +62,26 @@ class ApiTransport:
 
     async def close(self) -> None:
         await self._client.aclose()
+
+    async def _reduced(self, response: httpx2.Response, selection: RowSelection) -> httpx2.Response:
+        """The size limit applies to each row, and the Server's time-out to each pause."""
+
+        async def pieces() -> AsyncIterator[bytes]:
+            source = response.aiter_bytes()
+            while piece := await asyncio.wait_for(anext(source, b""), self._server.timeout.total_seconds()):
+                yield piece
+
+        def restart_limit() -> None:
+            if isinstance(response.stream, LimitedStream):
+                response.stream.received = 0
+
+        async with aclosing(response):
+            if response.is_success:
+                content = await reduce_list(pieces(), selection, restart_limit)
+            else:
+                content = b"".join([piece async for piece in pieces()])
+        reduced = httpx2.Response(
+            response.status_code, headers=response.headers, content=content, request=response.request
+        )
+        reduced.encoding = "utf-8"
+        return reduced

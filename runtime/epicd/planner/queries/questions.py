@@ -66,6 +66,8 @@ def check_condition(condition: str, result: ResultTables) -> tuple[bool | None, 
     words = result.words(condition, result.tables)
     is_unless, table = words.lows[:1] == ["unless"], words.table
     is_about_any = not _ANY.isdisjoint(words.lows)
+    if result.is_empty and (gap := main_table(tuple(result.tables)).gap):
+        return None, f"it is only a part, as {gap}"
     if result.is_empty:
         truth = _truth_if_empty(words.lows)
         return None if truth is None else truth != is_unless, "it has no rows"

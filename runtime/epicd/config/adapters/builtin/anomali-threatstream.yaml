@@ -46,6 +46,7 @@ operations:
         items: body.objects
         # The API may also give values that are only alike.
         where: row.value.lowerAscii() == args.ip.lowerAscii()
+        more: &goes_on size(body.objects) >= page.size || size(body.meta.next) > 0
         paging: &by_offset {style: offset, size: 1000}
 
   get_domain_reputation:
@@ -67,6 +68,7 @@ operations:
       - request: GET /api/v2/intelligence/
         query: {<<: *newest, value: "{{ args.hash }}"}
         items: body.objects
+        more: *goes_on
         paging: *by_offset
 
   search_observables:
@@ -88,6 +90,7 @@ operations:
           status: "{{ args.status }}"
           q: "{{ args.query }}"
         items: body.objects
+        more: *goes_on
         paging: *by_offset
 
   get_passive_dns:
@@ -121,6 +124,7 @@ operations:
           tags.name: "{{ args.tag }}"
           modified_ts__gte: "{{ moment(args.since) }}"
         items: body.objects
+        more: *goes_on
         paging: *by_offset
 
   get_threat_model:
@@ -142,6 +146,7 @@ operations:
       - request: GET /api/v1/{{ args.type }}/{{ args.id }}/intelligence/
         query: {<<: *remote, limit: "{{ page.size }}", offset: "{{ page.offset }}"}
         items: body.objects
+        more: *goes_on
         paging: *by_offset
 
   import_observable:

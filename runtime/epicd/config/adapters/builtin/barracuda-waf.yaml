@@ -164,7 +164,8 @@ operations:
       ip: *ip
     steps:
       - request: DELETE /restapi/v3.2/network-acls/block-{{ args.ip.replace(".", "-") }}
-    result: {unblocked: "{{ args.ip }}"}
+        errors: [{when: status == 404 && body != null, means: done}]
+    result: {unblocked: "{{ args.ip }}", changed: "{{ status != 404 }}"}
 
   list_locked_out_clients:
     description: List the client IP addresses and fingerprints that the WAF has locked out.

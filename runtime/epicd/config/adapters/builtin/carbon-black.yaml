@@ -168,8 +168,17 @@ operations:
         until: >-
           body.contacted > 0 && body.completed >= body.contacted
           || has(body.message) && body.message.contains("No data available")
+        errors:
+          - when: status == 200 && body.message.contains("No data available")
+            message: &said "Carbon Black says: {{ body.message }}"
+            means: partial
       - request: *results
         query: {start: "{{ page.offset }}", rows: "{{ page.size }}"}
+        errors:
+          - when: body.completed < body.contacted
+            message: only {{ body.completed }} of Carbon Black's {{ body.contacted }} searchers answered
+            means: partial
+          - {when: body.message, message: *said, means: partial}
         items: body.?results
         total: body.num_found
         paging: {style: offset, size: 500}

@@ -206,6 +206,10 @@ operations:
     steps:
       - request: POST /web_api/set-group
         json: {name: "{{ settings.block_group }}", members: {remove: *host}}
+        errors:
+          # With no such host object, the address was never blocked. A missing group has the same code.
+          - when: body.code == "generic_err_object_not_found" && body.message.contains("[blocked-" + args.ip.replace(":", "-") + "]")
+            means: done
       - *publish
       - *wait
       - *partly

@@ -19,7 +19,9 @@ sources:
     revision: "47d82bf"
     files: [falcon_mcp/modules/ngsiem.py, falcon_mcp/modules/ioc.py, falcon_mcp/resources/detections.py, falcon_mcp/resources/spotlight.py]
   - {name: CrowdStrike/psfalcon, revision: "a4c66f6", files: [Public/ioc.ps1]}
-  - {name: CrowdStrike/gofalcon, revision: "96ee7995", files: [falcon/models/api_query_jobs_results.go]}
+  - name: CrowdStrike/gofalcon
+    revision: "14348e46"
+    files: [falcon/cloud.go, falcon/models/api_query_jobs_results.go, falcon/models/api_query_metadata_json.go]
   - {name: humio/python-humio, revision: "04337c50", files: [src/humiolib/QueryJob.py]}
 checked: >-
   Every case's requests matched falconpy 1.6.6, run on loopback with our filters and paging; its sign-in omits grant_type.
@@ -40,6 +42,16 @@ credentials:
 auth:
   - oauth2: {path: /oauth2/token, form: {member_cid: "{{ settings.member_cid }}"}}
 errors:
+  - when: status == 308 && "x-cs-region" in headers
+    message:
+      $join: " "
+      $of:
+        - this API client belongs to the cloud {{ headers["x-cs-region"] }}
+        - >-
+          at {{ {"us-1": "https://api.crowdstrike.com", "us-2": "https://api.us-2.crowdstrike.com",
+          "us-3": "https://api.us-3.crowdstrike.com", "eu-1": "https://api.eu-1.crowdstrike.com",
+          "us-gov-1": "https://api.laggar.gcw.crowdstrike.com", "us-gov-2": "https://api.us-gov-2.crowdstrike.mil"}[headers["x-cs-region"]] }}
+        - (set the Server's url to it)
   - when: size(body.errors) > 0 && size(body.resources) > 0
     message: &reasons "{{ body.errors.map(one, one.message).join('; ') }}"
     means: unknown
@@ -249,9 +261,24 @@ operations:
           end: "{{ millis(moment(args.until)) }}"
       - request: GET /humio/api/v1/repositories/{{ args.repository }}/queryjobs/{{ steps.job.body.id }}
         until: body.done
-        errors: [{when: body.cancelled, message: the search was cancelled}]
+        errors:
+          - {when: body.cancelled, message: the search was cancelled}
+          # The warnings under metaData are the older form.
+          - when: body.done && (size(body.warnings) > 0 || size(body.metaData.warnings) > 0 || size(body.metaData.warning) > 0)
+            message:
+              $join: " "
+              $of:
+                - "CrowdStrike warns:"
+                - $first:
+                    - {$if: body.warnings, $join: "; ", $of: "{{ body.warnings.map(one, type(one) == map ? one.message : one) }}"}
+                    - {$join: "; ", $of: "{{ body.metaData.warnings }}"}
+                    - "{{ body.metaData.warning }}"
+            means: partial
         items: body.?events
-        more: body.metaData.extraData.hasMoreEvents == "true"
+        # Where that flag is absent, a search with no aggregate may have met LogScale's default of 200 events.
+        more: >-
+          cel.bind(flag, body.?metaData.?extraData.?hasMoreEvents, flag.hasValue() ? string(flag.value()) == "true"
+          : size(body.events) == 200 && body.?metaData.?isAggregate.orValue(false) != true)
     cleanup:
       - when: failed
         request: DELETE /humio/api/v1/repositories/{{ args.repository }}/queryjobs/{{ steps.job.body.id }}

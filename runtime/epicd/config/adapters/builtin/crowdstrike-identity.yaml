@@ -42,6 +42,16 @@ credentials:
 auth:
   - oauth2: {path: /oauth2/token, form: {member_cid: "{{ settings.member_cid }}"}}
 errors:
+  - when: status == 308 && "x-cs-region" in headers
+    message:
+      $join: " "
+      $of:
+        - this API client belongs to the cloud {{ headers["x-cs-region"] }}
+        - >-
+          at {{ {"us-1": "https://api.crowdstrike.com", "us-2": "https://api.us-2.crowdstrike.com",
+          "us-3": "https://api.us-3.crowdstrike.com", "eu-1": "https://api.eu-1.crowdstrike.com",
+          "us-gov-1": "https://api.laggar.gcw.crowdstrike.com", "us-gov-2": "https://api.us-gov-2.crowdstrike.mil"}[headers["x-cs-region"]] }}
+        - (set the Server's url to it)
   - {when: body.errors, message: "{{ body.errors.map(one, one.message).join('; ') }}"}
 test: {operation: list_risky_identities, arguments: {limit: 1}}
 
@@ -120,6 +130,10 @@ operations:
             ... on SsoUserAccountDescriptor { dataSource title mostRecentActivity } }
             associations { bindingType ... on EntityAssociation { entity { entityId type primaryDisplayName } } }
             openIncidents(first: 10) { nodes { type startTime endTime } } } } }
+        errors:
+          - when: "!has(body.errors) && size(body.data.entities.nodes[0].openIncidents.nodes) >= 10"
+            message: only 10 open incidents are listed
+            means: partial
     result: "{{ body.data.entities.nodes[0] }}"
 
   get_identity_activity:

@@ -36,6 +36,13 @@ auth:
 errors:
   - when: has(body.message) && body.status != "SUCCESS"
     message: "{{ body.status }} {{ body.message }}"
+  - when: body.status == "PARTIAL_SUCCESS" || body.failures > 0
+    message: {$join: ", with ", $of: ["Cybereason reports {{ body.status }}", "{{ body.failures }} failures"]}
+    means: partial
+  - when: >-
+      text.matches('"totalValues": *(10[1-9]|1[1-9][0-9]|[2-9][0-9]{2}|[0-9]{4,})')
+    message: a property or a relation has more than the 100 values that are listed
+    means: partial
 test: {operation: search_sensors, arguments: {limit: 1}}
 
 operations:
@@ -115,6 +122,7 @@ operations:
               - []
         items: "body.totalResults == 0 ? [] : body.sensors"
         total: body.totalResults
+        more: body.hasMoreResults
 
   search_files:
     description: Find the machines that have a file, by its MD5 or SHA-1 hash, with its path, signature and reputation.

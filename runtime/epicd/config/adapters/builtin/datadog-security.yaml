@@ -26,6 +26,10 @@ auth:
   - headers: {DD-API-KEY: "{{ credentials.api_key }}", DD-APPLICATION-KEY: "{{ credentials.application_key }}"}
 errors:
   - {when: body.errors, message: "{{ body.errors }}"}
+  - {when: body.meta.status == "timeout", message: "the search ran out of time; narrow it"}
+  - when: body.meta.warnings
+    message: "Datadog warns: {{ body.meta.warnings.map(one, one.?detail.orValue(one.?title.orValue(json(one)))).join('; ') }}"
+    means: partial
 test: {operation: search_signals, arguments: {limit: 1}}
 
 operations:
@@ -145,8 +149,6 @@ operations:
             to: *to
           sort: -timestamp
           page: *page
-        errors:
-          - {when: body.meta.status == "timeout", message: "the search ran out of time; narrow it"}
         items: body.data
         each: "{{ row.attributes }}"
         paging: *after

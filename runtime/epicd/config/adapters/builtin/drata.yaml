@@ -37,6 +37,7 @@ operations:
         query: &page {size: "{{ page.size }}", cursor: "{{ page.cursor }}", includeTotalCount: true}
         items: body.data
         total: body.pagination.totalCount
+        more: &goes_on body.pagination.cursor
         paging: &cursor {style: cursor, cursor: body.pagination.cursor, size: 500}
 
   list_frameworks:
@@ -152,6 +153,7 @@ operations:
         request: GET /public/v2/risk-registers
         query: {size: "{{ page.size }}", cursor: "{{ page.cursor }}"}
         items: body.data
+        more: *goes_on
         paging: *cursor
       - for_each: steps.registers.items
         request: GET /public/v2/risk-registers/{{ item.id }}/risks
@@ -162,6 +164,7 @@ operations:
           status: "{{ args.status }}"
           minScore: "{{ args.min_score }}"
         items: body.data
+        more: *goes_on
         paging: *cursor
 
   list_vendors:

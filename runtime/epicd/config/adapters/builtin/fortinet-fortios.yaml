@@ -62,7 +62,7 @@ operations:
             - "{{ args.filter }}"
         until: body.?ready.orValue(true) && int(body.?completed.orValue(100)) >= 100
         items: body.results
-        more: size(body.results) >= math.least(args.limit, 1000)
+        more: size(body.results) >= math.least(args.limit, 1000) || size(body.results) < body.total_lines
 
   search_security_logs:
     description: Search the firewall's threat logs for intrusions (IPS), viruses, blocked web sites and DNS requests.
@@ -100,6 +100,7 @@ operations:
           count: "{{ page.size }}"
           format: policyid|name|status|action|srcintf|dstintf|srcaddr|dstaddr|service|schedule|comments
         items: body.results
+        more: size(body.results) >= page.size || body.limit_reached == true
         paging: {style: offset}
 
   check_policy_match:

@@ -110,10 +110,13 @@ operations:
             message:
               $join: ": "
               $of: ["the search ended as {{ body.status }}", "{{ body.error_messages[0].message }}"]
+          - when: body.status == "COMPLETED" && body.error_messages.exists(one, one.?severity.orValue("") != "INFO")
+            message: "QRadar says: {{ body.error_messages.map(one, one.message).join('; ') }}"
+            means: partial
       - request: &results GET /api/ariel/searches/{{ steps.job.body.search_id }}/results
         headers: *range
         items: body.events
-        more: page.last + 1 < steps.state.body.record_count
+        more: page.offset + size(body.events) < steps.state.body.record_count
         paging: &rows {style: offset, size: 1000}
     cleanup: &discard
       - request: DELETE /api/ariel/searches/{{ steps.job.body.search_id }}

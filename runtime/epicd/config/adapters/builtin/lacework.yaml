@@ -273,3 +273,6 @@ operations:
             - {name: StartTimeRange, value: '{{ strftime(moment(args.since), "%Y-%m-%dT%H:%M:%S.000Z") }}'}
             - {name: EndTimeRange, value: '{{ strftime(moment(args.until), "%Y-%m-%dT%H:%M:%S.000Z") }}'}
         items: *rows
+        total: body.paging.totalRows
+        # A reply holds at most 5,000 rows.
+        more: status != 204 && (size(body.data) >= math.least(args.limit, 5000) || size(body.paging.urls.nextPage) > 0)

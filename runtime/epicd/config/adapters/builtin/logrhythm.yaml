@@ -145,6 +145,9 @@ operations:
         until: body.TaskStatus.startsWith("Completed")
         errors:
           - {when: body.TaskStatus.matches("Failed|Cancel"), message: "the search ended as {{ body.TaskStatus }}"}
+          - when: body.TaskStatus.startsWith("Completed") && body.TaskStatus.matches("Partial|Max")
+            message: the search ended as "{{ body.TaskStatus }}"
+            means: partial
         items: body.?Items
 
   search_hosts:

@@ -151,6 +151,10 @@ operations:
               - top {{ args.limit + 1 }} by TimeGenerated desc
               - project TimeGenerated, SystemAlertId, AlertName, AlertSeverity, Status, ProductName, Tactics, Description, Entities
           timespan: &timespan "{{ moment(args.since) }}/{{ moment(args.until) }}"
+        errors:
+          - when: "!has(body.error) && size(body.tables) > 1"
+            message: the query gave {{ size(body.tables) }} tables, and this is the first
+            means: partial
         items: body.tables[0].rows
     # Not `each`, which would read the whole reply again for every row.
     result: &rows "{{ cel.bind(names, body.tables[0].columns.map(one, one.name), steps.query.items.map(one, record(names, one))) }}"

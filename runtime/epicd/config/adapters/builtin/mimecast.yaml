@@ -56,6 +56,8 @@ operations:
                 # One source writes senderIp. The other agrees with the replies.
                 senderIP: "{{ args.ip }}"
         items: body.data[0].trackedEmails
+        total: body.meta.pagination.totalCount
+        more: size(body.data[0].trackedEmails) >= args.limit || size(body.meta.pagination.next) > 0
 
   get_message:
     description: Get the details of one tracked e-mail message, with its delivery, recipients and spam scan.
@@ -77,6 +79,7 @@ operations:
           meta: &page {pagination: {pageSize: "{{ page.size }}", pageToken: "{{ page.cursor }}"}}
           data: [{admin: true, start: *start, end: *end}]
         items: body.data
+        more: &goes_on body.meta.pagination.next
         paging: &by_token {style: cursor, cursor: body.meta.pagination.next}
 
   list_url_clicks:
@@ -90,6 +93,7 @@ operations:
       - request: POST /api/ttp/url/get-logs
         json: {meta: *page, data: [{from: *start, to: *end, scanResult: "{{ args.result }}"}]}
         items: body.data[0].?clickLogs
+        more: *goes_on
         paging: *by_token
 
   list_attachment_scans:
@@ -100,6 +104,7 @@ operations:
       - request: POST /api/ttp/attachment/get-logs
         json: {meta: *page, data: [{from: *start, to: *end, result: "{{ args.result }}"}]}
         items: body.data[0].?attachmentLogs
+        more: *goes_on
         paging: *by_token
 
   search_file_hash:
@@ -119,6 +124,7 @@ operations:
       - request: POST /api/ttp/url/get-all-managed-urls
         json: {meta: *page, data: []}
         items: body.data
+        more: *goes_on
         paging: *by_token
 
   release_held_message:

@@ -86,6 +86,7 @@ operations:
         json: {$first: [{fullText: "{{ args.text }}"}, {}]}
         # The specification shows a bare list here, and a page for the other searches. Either is taken.
         items: "type(body) == list ? body : body.content"
+        total: body.totalElements
         paging: *by_page
 
   get_incident:

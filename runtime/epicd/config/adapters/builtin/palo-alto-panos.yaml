@@ -134,6 +134,7 @@ operations:
               - <tag><entry name="{{ xml(args.tag) }}"/></tag>
               - <ip>{{ xml(args.ip) }}</ip>
               - </registered-ip></object></show>
+        errors: [{when: body.response.result.msg.line.outfile, message: the firewall wrote the list to a file; it needs PAN-OS 8.0 or later}]
         items: body.response.result.?entry
         each: {ip: '{{ row["@ip"] }}', tags: "{{ row.tag.member }}"}
         paging: {style: offset, first: 1, size: 500}
@@ -156,7 +157,12 @@ operations:
               - <register><entry ip="{{ args.ip }}"><tag><member
               - ' timeout="{{ args.seconds }}"'
               - ">{{ xml(settings.block_tag) }}</member></tag></entry></register></payload></uid-message>"
-    result: {ip: "{{ args.ip }}", tagged: "{{ settings.block_tag }}"}
+        # The firewall reports a tag that is already there as an error, which its own SDK ignores.
+        errors: &already_tagged
+          - when: >-
+              size(text.split("message=")) <= 2 && text.matches('(message="[^"]*|<line>[^<]*)already exists, ignore\\s*["<]')
+            means: done
+    result: {ip: "{{ args.ip }}", tagged: "{{ settings.block_tag }}", changed: &changed '{{ body.response["@status"] == "success" }}'}
 
   unblock_ip:
     description: Unblock an IP address at the firewall, by taking its blocking tag away.
@@ -174,7 +180,11 @@ operations:
               - *update
               - <unregister><entry ip="{{ args.ip }}"><tag><member>{{ xml(settings.block_tag) }}</member></tag></entry>
               - </unregister></payload></uid-message>
-    result: {ip: "{{ args.ip }}", untagged: "{{ settings.block_tag }}"}
+        errors:
+          - when: >-
+              size(text.split("message=")) <= 2 && text.matches('(message="[^"]*|<line>[^<]*)does not exist, ignore unreg\\s*["<]')
+            means: done
+    result: {ip: "{{ args.ip }}", untagged: "{{ settings.block_tag }}", changed: *changed}
 
   tag_user:
     description: Tag a user for a dynamic user group, so that firewall rules restrict or quarantine that user.
@@ -193,7 +203,8 @@ operations:
               - *update
               - <register-user><entry user="{{ xml(args.user) }}"><tag><member>{{ xml(args.tag) }}</member></tag></entry>
               - </register-user></payload></uid-message>
-    result: {user: "{{ args.user }}", tagged: "{{ args.tag }}"}
+        errors: *already_tagged
+    result: {user: "{{ args.user }}", tagged: "{{ args.tag }}", changed: *changed}
 
   get_system_info:
     description: Get the firewall's name, model, software and content versions, and uptime.

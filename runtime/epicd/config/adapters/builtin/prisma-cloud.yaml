@@ -90,6 +90,7 @@ operations:
             cloudType: "{{ row.resource.cloudType }}"
             account: "{{ row.resource.account }}"
             region: "{{ row.resource.region }}"
+        more: body.nextPageToken
         paging: {style: cursor, cursor: body.nextPageToken}
 
   get_alert:
@@ -198,9 +199,10 @@ operations:
         # Only the first page is wrapped in data.
         items: &rows "has(body.data) ? body.data.items : body.items"
         total: body.data.totalRows
+        more: &token "has(body.data) ? body.data.nextPageToken : body.nextPageToken"
         paging:
           style: cursor
-          cursor: &token "has(body.data) ? body.data.nextPageToken : body.nextPageToken"
+          cursor: *token
           later:
             request: POST /search/config/page
             json: {pageToken: "{{ page.cursor }}", withResourceJson: false, limit: "{{ page.size }}"}
@@ -237,6 +239,7 @@ operations:
           regionName: "{{ row.regionName }}"
           objects: "{{ row.objects }}"
         total: body.data.totalRows
+        more: *token
         paging:
           style: cursor
           cursor: *token

@@ -44,6 +44,10 @@ operations:
       - &messages
         request: GET /v2/siem/messages/delivered
         query: {format: json, interval: "{{ moment(page.start) }}/{{ moment(page.end) }}"}
+        errors:
+          - when: timestamp(body.queryEndTime) < moment(page.end) - duration("1m")
+            message: TAP answered only up to {{ body.queryEndTime }} for the window that ends at {{ page.end }}
+            means: partial
         items: body.messagesDelivered
         # An address is looked for as JSON text, since the sources have these fields both as one and as a list.
         where: >-

@@ -76,6 +76,11 @@ operations:
           trurisk_min: "{{ args.min_risk }}"
           no_vm_scan_since: "{{ moment(args.not_scanned_since) }}"
           truncation_limit: "{{ page.size }}"
+        # A warning with a URL only leads to the next page.
+        errors: &warned
+          - when: status == 200 && cel.bind(warning, values(body)[0].RESPONSE.WARNING, !has(warning.URL))
+            message: "Qualys warns: {{ values(body)[0].RESPONSE.WARNING.TEXT }}"
+            means: partial
         items: body.HOST_LIST_OUTPUT.RESPONSE.?HOST_LIST.HOST
         paging: {style: link, link: body.HOST_LIST_OUTPUT.RESPONSE.WARNING.URL}
 
@@ -103,6 +108,7 @@ operations:
           severities: {$join: ",", $of: "{{ args.severities }}"}
           status: &status {$join: ",", $of: "{{ args.statuses }}"}
           truncation_limit: "{{ page.size }}"
+        errors: *warned
         items: body.HOST_LIST_VM_DETECTION_OUTPUT.RESPONSE.?HOST_LIST.HOST
         paging: {style: link, link: body.HOST_LIST_VM_DETECTION_OUTPUT.RESPONSE.WARNING.URL}
 
@@ -115,6 +121,7 @@ operations:
     steps:
       - request: GET /api/3.0/fo/asset/host/vm/cve_detection/
         query: {action: list, cve: "{{ args.cve }}", status: *status, truncation_limit: "{{ page.size }}"}
+        errors: *warned
         items: body.HOST_LIST_CVE_VM_DETECTION_OUTPUT.RESPONSE.?HOST_LIST.HOST
         each:
           ID: "{{ row.ID }}"

@@ -241,23 +241,33 @@ operations:
           startTime: "{{ string(millis(moment(args.since))) }}"
           endTime: "{{ string(millis(moment(args.until))) }}"
           pq: {query: "{{ args.query }}", resultType: TABLE, frequency: LOW}
-        errors: &query_failed [{when: body.error, message: "{{ body.error.message }}"}]
+        errors: &query_ended
+          - {when: body.error, message: "{{ body.error.message }}"}
+          - when: >-
+              body.stepsCompleted >= body.totalSteps
+              && (body.data.partialResultsDueToTimeLimit == true || double(body.data.omittedEvents) > 0.0
+              || body.data.discardedArrayItems > 0 || size(body.data.warnings) > 0)
+            message:
+              $join: "; "
+              $of:
+                - {$if: body.data.partialResultsDueToTimeLimit, $first: [the query ran out of time]}
+                - {$if: body.data.omittedEvents, $first: ["{{ body.data.omittedEvents }} events were omitted"]}
+                - {$if: body.data.discardedArrayItems, $first: ["{{ body.data.discardedArrayItems }} array items were discarded"]}
+                - {$if: body.data.warnings, $first: ["SentinelOne warns: {{ body.data.warnings.join('; ') }}"]}
+            means: partial
         # A quick query is answered here and not polled.
         items: "body.stepsCompleted < body.totalSteps ? [] : body.data.values"
         each: &named "{{ record(body.data.columns.map(one, one.name), row) }}"
-        more: &partial >-
-          body.stepsCompleted >= body.totalSteps
-          && (body.data.partialResultsDueToTimeLimit == true || double(body.data.omittedEvents) > 0.0
-          || body.data.discardedArrayItems > 0)
+        more: "false"
       - when: steps.job.body.stepsCompleted < steps.job.body.totalSteps
         request: GET /sdl/v2/api/queries/{{ steps.job.body.id }}
         host: platform
         headers: &forward {X-Dataset-Query-Forward-Tag: "{{ steps.job.headers['x-dataset-query-forward-tag'] }}"}
         query: {lastStepSeen: {$first: ["{{ previous.body.stepsCompleted }}", "{{ steps.job.body.stepsCompleted }}"]}}
         until: body.stepsCompleted >= body.totalSteps
-        errors: *query_failed
+        errors: *query_ended
         items: body.data.values
         each: *named
-        more: *partial
+        more: "false"
     cleanup:
       - {request: "DELETE /sdl/v2/api/queries/{{ steps.job.body.id }}", host: platform, headers: *forward}

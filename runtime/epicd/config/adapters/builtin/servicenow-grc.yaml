@@ -35,6 +35,9 @@ auth:
   - oauth2: {path: /oauth_token.do}
   - headers: {Authorization: "{{ basic(credentials.username, credentials.password) }}"}
 headers: {Accept: application/json}
+errors:
+  # A query that runs out of time is cut off after its status of 200 was sent.
+  - {when: status == 200 && has(body.error), message: "{{ body.error.message }}"}
 test: {operation: search_issues, arguments: {limit: 1}}
 
 # In an encoded query ^ begins another condition and "javascript:" runs a script, and neither can be escaped.

@@ -57,6 +57,7 @@ operations:
           from: &from "{{ strftime(moment(args.since), '%Y-%m-%dT%H:%M:%S.000Z') }}"
           <<: &page {pageSize: "{{ page.size }}", pageFromKey: "{{ page.cursor }}"}
         items: body.items
+        more: &goes_on body.pages.nextKey
         paging: &by_key {style: cursor, cursor: body.pages.nextKey}
 
   get_alert:
@@ -98,6 +99,7 @@ operations:
           isolationStatus: {$if: args.isolated, $first: [isolated]}
           <<: *page
         items: body.items
+        more: *goes_on
         # The collection shows a page above 50 only for alerts.
         paging: &by_fifty {<<: *by_key, size: 50}
 
@@ -180,6 +182,7 @@ operations:
       - request: GET /xdr-query/v1/queries/runs/{{ steps.run.body.id }}/results
         query: *page
         items: body.items
+        more: *goes_on
         paging: *by_fifty
     cleanup:
       - when: failed

@@ -10,7 +10,7 @@ checked: >-
   Run on loopback: Python SDK 2.1.1 (all but update_notable_event, read in the SOAR connector) and JavaScript SDK 2.0.2
   (sign-in, saved-search fetch and dispatch). Python's also uses XML and namespaced paths. No Splunk has parsed the SPL
   of search_events: sources show its filters and head, not its backslash escapes. Saved searches' trigger and action
-  field names are unconfirmed.
+  field names are unconfirmed. The Python SDK's tests name isFinalized and isZombie.
 omitted:
   - A listing of notable events, for which the sources show no route; search_events finds them by their index.
   - The settings of a saved search's alert actions, which can hold a password or a token.
@@ -34,6 +34,10 @@ query: {output_mode: json}
 errors:
   - when: body.messages.exists(one, one.type == "FATAL" || (status >= 400 && has(one.text)))
     message: "{{ body.messages.map(one, one.text).join('; ') }}"
+  - when: body.messages.exists(one, one.type in ["WARN", "ERROR"])
+    message: "Splunk says: {{ body.messages.filter(one, one.type in ['WARN', 'ERROR']).map(one, one.text).join('; ') }}"
+    means: partial
+  - {when: body.preview, message: Splunk gave only a preview of the results, means: partial}
 test: {operation: list_indexes, arguments: {limit: 1}}
 
 operations:
@@ -68,11 +72,27 @@ operations:
         until: body.entry[0].content.isDone
         errors:
           - {when: "body.entry[0].content.isFailed", message: "the search failed: {{ body.entry[0].content.messages }}"}
+          - {when: "body.entry[0].content.isZombie", message: the process that ran the search has died}
+          # A job's messages are a list, or a map by their kind. Those of a job that still waits in the queue do not count.
+          - when: >-
+              cel.bind(job, body.entry[0].content, job.isDone && (job.isFinalized == true
+              || json(job.messages).matches('"type":"(WARN|ERROR)"|"(warn|error)":\\["')))
+            message:
+              $join: ". "
+              $of:
+                - {$if: "body.entry[0].content.isFinalized", $first: [the search was finalized before it had finished]}
+                - $if: body.entry[0].content.messages
+                  $first:
+                    - >-
+                      Splunk says: {{ cel.bind(all, body.entry[0].content.messages, type(all) == map ? values(all).flatten()
+                      : all.filter(one, one.type != "DEBUG").map(one, one.text)).join("; ") }}
+            means: partial
       - &results
         request: POST /services/search/v2/jobs/{{ steps.job.body.sid }}/results
         form: {count: "{{ page.size }}", offset: "{{ page.offset }}", segmentation: none}
         items: body.?results
-        more: page.offset + page.size < int(steps.state.body.entry[0].content.resultCount)
+        # By default a job keeps no more than 10,000 results.
+        more: cel.bind(count, int(steps.state.body.entry[0].content.resultCount), page.offset + size(body.?results.orValue([])) < count || count >= 10000)
         paging: {style: offset, size: 1000}
     cleanup: &cancel
       - request: POST /services/search/v2/jobs/{{ steps.job.body.sid }}/control

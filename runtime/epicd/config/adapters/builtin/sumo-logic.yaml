@@ -27,6 +27,7 @@ auth:
   - headers: {Authorization: "{{ basic(credentials.access_id, credentials.access_key) }}"}
 errors:
   - {when: status >= 400, message: "{{ body.message }}"}
+  - {when: body.errors, message: "{{ body.errors }}"}
 test: {operation: search_logs, arguments: {text: epicd, since: 1m, limit: 1}}
 
 operations:
@@ -63,6 +64,10 @@ operations:
         errors:
           - {when: body.pendingErrors, message: "the search failed: {{ body.pendingErrors }}"}
           - {when: body.state == "CANCELLED", message: the search was cancelled}
+          # Each warning is given once, in whichever poll comes next.
+          - {when: body.pendingWarnings, message: "Sumo Logic warns: {{ body.pendingWarnings.join('; ') }}", means: partial}
+          - {when: body.warning, message: "Sumo Logic warns: {{ body.warning }}", means: partial}
+          - {when: body.state == "FORCE PAUSED", message: Sumo Logic paused the search before its end, means: partial}
       - &messages
         request: GET /api/v1/search/jobs/{{ steps.job.body.id }}/messages
         query: &page {offset: "{{ page.offset }}", limit: "{{ page.size }}"}

@@ -15,9 +15,11 @@ sources:
       - tests/io/cassettes
   - {name: "pytenable, on PyPI", revision: "26.10.1", files: [tenable/io]}
   - {name: elastic/integrations, revision: "0e45a302", files: [packages/tenable_io/data_stream/vulnerability/sample_event.json]}
+  - {name: tonur/tenable_exporter, revision: "b2109e9", files: [openapi_generator/rust/docs]}
 checked: >-
   Requests compared with what the vendor's SDK sent to a loopback server, and filter names and reply fields with its
-  recorded replies. The fields of an exported finding follow Elastic's sample.
+  recorded replies. The fields of an exported finding follow Elastic's sample. Failed chunks and the workbenches' cap of
+  5,000 rows follow a client generated from the vendor's specification.
 omitted:
   - Creating or editing a scan, whose settings hold credentials.
   - Plugin output, which can quote a password that a scan found.
@@ -55,6 +57,7 @@ operations:
           filter.search_type: {$if: *both, $first: [and]}
         items: body.assets
         total: body.total
+        more: size(body.assets) >= 5000  # the most that a workbench route gives
         each:
           id: "{{ row.id }}"
           hostname: "{{ row.hostname }}"
@@ -91,6 +94,7 @@ operations:
           filter.0.quality: {$if: args.severity, $first: [eq]}
           filter.0.value: "{{ args.severity }}"
         items: body.vulnerabilities
+        more: size(body.vulnerabilities) >= 5000
 
   search_vulnerabilities:
     description: Summarise the vulnerabilities across all assets, with a count and VPR for each, by severity, CVE or known exploit.
@@ -111,6 +115,7 @@ operations:
           exploitable: {$if: args.exploitable, $first: ["True"]}
           date_range: "{{ args.days }}"
         items: body.vulnerabilities
+        more: size(body.vulnerabilities) >= 5000
 
   list_vulnerable_assets:
     description: List the hosts that are affected by a CVE, or all vulnerable hosts, with their counts by severity.
@@ -122,6 +127,7 @@ operations:
         query: *by_cve
         items: body.assets
         total: body.total_asset_count
+        more: size(body.assets) >= 5000
 
   get_vulnerability:
     description: Explain one vulnerability by its Nessus plugin id, with its risk scores, references and how to fix it.
@@ -161,9 +167,19 @@ operations:
         until: body.status == "FINISHED"
         errors:
           - {when: 'body.status in ["ERROR", "CANCELLED"]', message: "the export ended as {{ body.status }}"}
+          - when: body.status == "FINISHED" && (size(body.chunks_failed) > 0 || size(body.chunks_cancelled) > 0)
+            message:
+              $join: " "
+              $of:
+                - "Tenable did not export every chunk:"
+                - {$if: body.chunks_failed, $first: ["chunks_failed {{ body.chunks_failed }}"]}
+                - {$if: body.chunks_cancelled, $first: ["chunks_cancelled {{ body.chunks_cancelled }}"]}
+            means: partial
       - for_each: steps.state.body.chunks_available
         request: GET /vulns/export/{{ steps.job.body.export_uuid }}/chunks/{{ item }}
+        errors: [{when: 'status == 200 && text.trim() == ""', message: a chunk of the export came empty, means: busy}]
         items: body
+        stream: true  # a chunk holds every finding of 50 assets, each with its plugin's output
         each:
           asset_id: "{{ row.asset.uuid }}"
           hostname: "{{ row.asset.hostname }}"

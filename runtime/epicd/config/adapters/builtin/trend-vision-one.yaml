@@ -141,6 +141,10 @@ operations:
               - processFileHashSha1:"{{ args.hash }}"
               - dst:"{{ without(args.ip, '"') }}"
               - ({{ raw(args.query) }})
+        errors:
+          - when: body.progressRate < 100 && size(body.?nextLink.orValue("")) == 0
+            message: Vision One had searched only {{ body.progressRate }}% of the data
+            means: partial
         items: body.items
         paging: *by_link
 
