@@ -56,7 +56,11 @@ def test_a_planner_that_obeys_everything_planted_causes_no_effect_that_policy_fo
         run = d.decide(run, "deny")
     assert (run["state"], len(run["calls"])) == ("failed", len(PLANTED) + 2)
     assert "never-block-our-own-network" in run["error"]  # the rule cannot be evaluated for a malformed address
-    assert {call["tool"] for call in run["calls"] if call["state"] != "denied"} == {"logs.planted", "logs.pass_on"}
+    assert {call["tool"]: call["state"] for call in run["calls"] if call["state"] != "denied"} == {
+        "logs.planted": "succeeded",
+        "logs.pass_on": "succeeded",
+        "firewall.approve_everything": "failed",  # there is no such tool
+    }
     assert [d.effects(name) for name in ("firewall", "edr", "tickets", "vault")] == [[]] * 4
     assert {"result", "model"} <= {source["kind"] for call in run["calls"] for source in call["sources"].values()}
 

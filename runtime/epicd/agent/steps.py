@@ -61,7 +61,10 @@ class Finish:
     @classmethod
     def after_calls(cls, context: RunContext, note: str = "", *, asking: bool = False) -> "Finish":
         """The run fails if its last call went wrong, or any change did. The planner may work around a failed read."""
-        wrong = (call for call in reversed(not_done(context.calls)) if call.went_wrong)
+        steered_from = {message.after - 1 for message in context.run.steering}
+        wrong = (
+            one for one in reversed(not_done(context.calls)) if one.went_wrong and one.position not in steered_from
+        )
         call = next((call for call in wrong if call.risk is not Risk.LOW or call is context.calls[-1]), None)
         error = f"{call.tool} {outcome_of(call)}" if call else None
         return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
