@@ -235,6 +235,7 @@ def test_a_file_is_read_or_reported(d):
     reported = {
         "comma.json": (b'{"a": 1,}', "trailing comma before the bracket at line 1, column 9"),
         "comma.txt": (b'{"a": 1,}', "trailing comma"),
+        "eve.json": (b"{}\n{}\n", "use .jsonl"),
         "empty.json": (b"", "no text"),
         "words.json": (b"plain words", "not valid JSON"),
         "latin.txt": (b"caf\xe9", "save it as UTF-8"),

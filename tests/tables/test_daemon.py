@@ -168,6 +168,12 @@ def test_an_attachment_is_used_in_place_of_a_tool(d, tmp_path):
     )
 
 
+def test_a_european_spreadsheet_export_in_utf16_is_summed_rightly(d, tmp_path):
+    (tmp_path / "hosts.csv").write_text("host;failures;score\r\nweb;1.200;7,5\r\ndb;3;0,5\r\n", "utf-16")
+    reply = d.ctl("run", "bare", "--attach", tmp_path / "hosts.csv", "what is the total of failures?", "--json")
+    assert first_line(json.loads(reply.stdout)).replace(",", "") == "1203"
+
+
 def chat(d, name, *requests):
     runs = [d.run(requests[0], name)]
     return runs + [d.run(one, name, thread=runs[0]["thread"]) for one in requests[1:]]

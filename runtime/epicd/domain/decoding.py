@@ -44,6 +44,8 @@ def json_cause(error: json.JSONDecodeError) -> str:
         return "a trailing comma before the bracket"
     if not rest.strip():
         return {"": "no text", "[": "an array that does not end"}.get(before, "an early end")
+    if error.msg == "Extra data" and rest.startswith("{"):
+        return "a second object (for JSON lines, use .jsonl or application/x-ndjson)"
     usual = (cause for start, cause in _MISTAKES.items() if rest.startswith(start))
     return next(usual, error.msg.removesuffix(" at").removesuffix(" starting"))
 
