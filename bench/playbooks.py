@@ -23,7 +23,9 @@ def running(*agents, **spec):
 
 
 def parallel():
-    with running(agent("one", steps=[{"call": "s.read"}]), agent(steps=[{"parallel": [{"call": "s.read"}] * 10}]), seconds=1) as d:
+    with running(
+        agent("one", steps=[{"call": "s.read"}]), agent(steps=[{"parallel": [{"call": "s.read"}] * 10}]), seconds=1
+    ) as d:
         taken = []
         for name in ("one", "a"):
             started = time.perf_counter()

@@ -70,7 +70,7 @@ SERVER = "kind: Server\nname: s\n"
         (RULE + "    approval: {quorum: 2}", 4, "approval goes with tier: approve"),
         ("kind: Policy\nname: p\nagents: []", 3, "cannot be empty"),
         (AGENT + "steps:\n  - call: t.x", 5, "may not call t.x"),
-        (AGENT + "steps:\n  - {call: s.x, ask: why}", 5, "either call or ask"),
+        (AGENT + "steps:\n  - {call: s.x, ask: why}", 5, "this has call and ask"),
         (AGENT + "steps:\n  - {id: one, call: s.x}\n  - call: s.x\n    when: steps.onee > 1", 7, 'did you mean "one"?'),
         (AGENT + "steps:\n  - {id: x, call: s.x}\n  - {id: x, call: s.x}", 6, "already has the id"),
         (AGENT + "steps:\n  - call: s.x\n    with: {a: '{{ item }}'}", 6, "only inside a step with for_each"),

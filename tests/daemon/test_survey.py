@@ -81,16 +81,14 @@ def test_the_gate_still_holds_each_and_a_crash_leaves_each_in_doubt(daemon, prod
     rule = {"name": "r", "match": "edr.*", "tier": "approve"}
     daemon.write(policy(rule, name="more", tiers={}), name="p.d/p.yaml").start()
     run = daemon.run("everything on host web-01")
-    assert [(call["tool"], call["state"]) for call in run["calls"]] == [
-        ("siem.search_events", "succeeded"),
-        ("edr.get_host", "held"),
-    ]
-    assert daemon.decide(run)["state"] == "completed"
+    held, read = sorted(run["calls"], key=lambda call: call["tool"])
+    assert (held["tool"], held["state"], read["state"]) == ("edr.get_host", "held", "succeeded")
+    assert daemon.decide(run | {"calls": [held]})["state"] == "completed"
 
     daemon.reload(policy(name="more", tiers={}), name="p.d/p.yaml")
     daemon.post("/v1/pause")
     run = daemon.run("everything on host web-01")
-    assert (run["state"], len(run["calls"])) == ("waiting", 1)
+    assert (run["state"], [call["state"] for call in run["calls"]]) == ("waiting", ["held"] * 2)
     daemon.post(f"/v1/runs/{run['id']}/cancel", wait=60)
     daemon.post("/v1/resume")
 

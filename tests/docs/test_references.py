@@ -55,9 +55,10 @@ def test_the_index_lists_each_page_and_each_link_leads_somewhere():
     assert sorted(listed) == sorted(str(path.relative_to(ROOT / "docs")) for path in ROOT.glob("docs/**/*.md"))
 
 
-def keys_in(schema, definitions, path=""):
-    if not isinstance(schema, dict):
+def keys_in(schema, definitions, path="", within=()):
+    if not isinstance(schema, dict) or schema.get("$ref") in within:
         return
+    within = (*within, schema["$ref"]) if "$ref" in schema else within
     inner = [(path, definitions[schema["$ref"].rpartition("/")[2]])] if "$ref" in schema else []
     inner += [(path, one) for one in schema.get("anyOf", ())]
     inner += [(f"{path}[]", schema.get("items")), (f"{path}.NAME", schema.get("additionalProperties"))]
@@ -65,7 +66,7 @@ def keys_in(schema, definitions, path=""):
         yield f"{path}.{name}"[1:]
         inner.append((f"{path}.{name}", one))
     for place, one in inner:
-        yield from keys_in(one, definitions, place)
+        yield from keys_in(one, definitions, place, within)
 
 
 def test_the_manual_and_the_editors_schema_have_the_same_kinds_and_keys():

@@ -180,3 +180,8 @@ def test_a_dry_run_sends_reads_and_shows_each_change_with_its_tier(d):
     assert run["id"] not in [one["run"] for one in (*d.get("/v1/approvals"), *d.get("/v1/reviews"))]
     planned = d.run(order("s.block") + order("s.read"), dry_run=True)
     assert (planned["state"], made(planned)) == ("completed", [("block", "simulated"), ("read", "succeeded")])
+
+
+def test_a_loop_over_a_partial_result_says_so(d):
+    run = d.play(call("get", "found", items=[1], truncated=True), {"for_each": "steps.found.items"} | call("tag"))
+    assert run["undone"] == ["a loop took its items from s.get, whose result is truncated"]

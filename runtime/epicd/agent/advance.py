@@ -77,9 +77,7 @@ class Runner:
                 return None
         if run.cancelled_by:
             return Finish(RunState.CANCELLED, note=f"{run.cancelled_by} cancelled the run.")
-        if lost := next(
-            (one for one in context.calls if one.reason and one.lost_its_result and not one.superseded), None
-        ):
+        if lost := next((one for one in context.flagged_calls if one.lost_its_result and not one.superseded), None):
             return Finish.failed(f"{lost.tool} succeeded, but {lost.reason}")
         if not run.context_loaded:
             await self.loader.load(context)

@@ -151,6 +151,9 @@ class CallChecker:
 
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
+        if not active.rulebook.reads_prior:  # then earlier calls matter only for their signs of injection
+            earlier = [one for one in (*context.flagged_calls, *context.open_calls) if one.position < call.position]
+            context = changed(context, calls=earlier)
         facts = facts_of(context, changed(call, arguments=arguments), times.moment())
         verdict = active.rulebook.decide(facts, objections)
         reason = active.redactor.without_secrets(verdict.reason, secrets.values())

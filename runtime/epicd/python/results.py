@@ -15,7 +15,7 @@ class Call:
     sources: Mapping[str, Mapping[str, Any]]
     tier: Literal["auto", "escalate", "approve", "deny"]
     rule: str
-    state: Literal["held", "running", "succeeded", "failed", "denied", "expired", "unknown"]
+    state: Literal["held", "running", "succeeded", "failed", "denied", "expired", "unknown", "simulated"]
     reason: str | None
     result: str | None
     raw: Mapping[str, Any] = field(repr=False)

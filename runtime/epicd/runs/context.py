@@ -39,6 +39,8 @@ class RunContext:
     open_calls: Sequence[Call] = ()  # held, running or unknown
     obstacles: Mapping[str, Obstacle | None] = field(default_factory=dict)  # of each open call
     was_retried: bool = False
+    # Those with signs of injection or a lost result. Looking through all calls at each step would be quadratic.
+    flagged_calls: Sequence[Call] = ()
     # Passed from step to step until the run waits. A driver keeps here only what it can work out again from the rows.
     cache: dict[str, Any] = field(default_factory=dict)
 
@@ -114,6 +116,7 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
     for call in again:
         calls[call.position] = call
     open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
+    ended = [call for call in (*again, *new) if call.state not in OPEN_STATES]
     records = tx.step_records.of(run.id, len(earlier.step_records)) if run.driver == "playbook" else []
     context = changed(
         earlier,
@@ -122,6 +125,7 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
         step_records=[*earlier.step_records, *records] if records else earlier.step_records,
         open_calls=open_calls,
         obstacles=obstacles(tx, run, open_calls),
+        flagged_calls=[*earlier.flagged_calls, *(call for call in ended if call.signals or call.lost_its_result)],
         was_retried=earlier.was_retried or any(call.superseded for call in new),
     )
     return context if run.direct else _with_conversation(tx, context)

@@ -65,9 +65,18 @@ def _ending(context: RunContext, walk: Interpreter, error: StepError | None) -> 
     if error:
         return Finish.failed(error.message, error.unreached)
     passed = [record.value["message"] for record in context.step_records if record.kind == "error"]
+    passed += _partial_loops(context, walk)
     note = "\n".join(f"It went on after this: {message}" for message in passed[:_MAX_NOTES])
     try:
         check_value(output := walk.scope.compute((), context.definition.agent.output))
     except InvalidError as problem:
         return Finish.failed(f"output could not be evaluated: {problem}")
     return Finish(note=note or None, output=output, passed_over=tuple(passed))
+
+
+def _partial_loops(context: RunContext, walk: Interpreter) -> list[str]:
+    """A result says that it is partial with `truncated: true`, as adapters and built-in tools do."""
+    ids = dict.fromkeys(id_ for one in context.step_records if one.kind == "items" for id_ in one.origins)
+    calls = filter(None, map(walk.scope.history.find, ids))
+    partial = [call for call in calls if isinstance(call.value, dict) and call.value.get("truncated") is True]
+    return [f"a loop took its items from {call.tool}, whose result is truncated" for call in partial]
