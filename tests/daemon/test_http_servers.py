@@ -1,12 +1,12 @@
 import base64
-import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 from tests.support import needs
 from tests.support.daemon import ROOT, Daemon, eventually, result
 from tests.support.documents import agent, policy, runtime
+from tests.support.programs import everything, running
 from tests.support.web import Web, WireOverHttp, free_port
 
 SDK = [sys.executable, str(ROOT / "tests/support/sdk_server.py")]
@@ -23,15 +23,6 @@ AUTH = {
 
 def remote(name, url, **more):
     return {"kind": "Server", "name": name, "url": url, **more}
-
-
-@contextmanager
-def running(*command, **options):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")
@@ -127,13 +118,7 @@ def test_the_sdks_server_on_the_newest_protocol_over_both_transports(daemon):
 
 def test_server_everything_over_both_transports(daemon):
     program, port = needs.program("mcp-server-everything"), free_port()
-    # It takes no host to listen on, so it is made to keep to loopback.
-    loopback = daemon.folder / "loopback.cjs"
-    loopback.write_text(
-        "const {Server} = require('net'), listen = Server.prototype.listen;"
-        "Server.prototype.listen = function (port, then) { return listen.call(this, port, '127.0.0.1', then) };"
-    )
-    with running(needs.program("node"), "-r", loopback, program, "streamableHttp", env={"PORT": str(port)}):
+    with everything(daemon.folder, "streamableHttp", port):
         local = {"kind": "Server", "name": "local", "command": [program, "stdio"]}
         d = daemon.write(
             local, remote("far", f"http://127.0.0.1:{port}/mcp"), agent(), policy(tiers={"auto": ["*"]})

@@ -27,7 +27,7 @@ def test_secrets_become_variables_and_the_rest_is_named(tmp_path):
     for note in (
         "git hub is named git-hub",
         "git-hub: autoApprove is not carried over: a Policy",
-        "old is left out, since its transport is sse",
+        "old is left out, since its transport is ws",
         "off is left out, since it is disabled",
         "GIT_HUB_GITHUB_TOKEN: env.GITHUB_TOKEN of git-hub",
     ):
@@ -56,6 +56,7 @@ def test_secrets_become_variables_and_the_rest_is_named(tmp_path):
     ("entry", "expected"),
     [
         ({"command": "uvx 'my server' -v"}, {"command": ["uvx", "my server", "-v"]}),
+        ({"type": "sse", "url": "https://a.example/sse"}, {"url": "https://a.example/sse"}),
         ({"command": " /opt/my server "}, {"command": ["/opt/my server"]}),
         ({"command": "cmd", "args": ["/c", "npx", 5]}, {"command": ["npx", "5"]}),
         (
@@ -82,7 +83,7 @@ def test_secrets_become_variables_and_the_rest_is_named(tmp_path):
             {"url": "https://a.example", "auth": {"type": "bearer", "token": "${T}"}},
         ),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_entries(entry, expected):
     assert one(entry) == expected
@@ -91,7 +92,6 @@ def test_entries(entry, expected):
 @pytest.mark.parametrize(
     ("entry", "reason"),
     [
-        ({"url": "https://a.example/sse"}, "transport is sse"),
         ({"url": "wss://a.example"}, "does not begin with http"),
         ({"url": "https://me:s3cret@a.example"}, "holds a login"),
         ({"url": "https://a.example:s3cret"}, "its url is not one"),
@@ -102,7 +102,7 @@ def test_entries(entry, expected):
         ({"command": "x 's3cret"}, "quote that is not closed"),
         ({"command": "x", "env": ["A=s3cret"]}, "env is not an object"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_an_entry_that_cannot_be_a_server_is_named_without_its_values(entry, reason):
     with pytest.raises(EpicdError, match=f"s is left out, since .*{reason}") as refusal:

@@ -12,6 +12,7 @@ from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
 from mcp.server.auth.routes import create_auth_routes
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
+from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from starlette.applications import Starlette
@@ -132,9 +133,9 @@ class Issuer(Served):
 
 
 class Protected(Served):
-    def __init__(self, issuer):
+    def __init__(self, issuer, path="mcp"):
         super().__init__()
-        self.url, self.ran = f"{self.origin}/mcp", []
+        self.url, self.ran = f"{self.origin}/{path}", []
         auth = AuthSettings(
             issuer_url=issuer.origin,
             resource_server_url=self.url,
@@ -151,7 +152,11 @@ class Protected(Served):
                 raise ToolError(f"I do not like {token.token}")
             return f"I saw {token.token}"
 
-        self.app = server.streamable_http_app()
+        @server.tool()
+        async def get_progress(ctx: Context) -> None:
+            await ctx.report_progress(1, message=f"I saw {get_access_token().token}")
+
+        self.app = server.sse_app() if path == "sse" else server.streamable_http_app()
 
     def calls(self):
         return sum('"tools/call"' in body for _, body in self.requests)

@@ -297,3 +297,12 @@ def test_only_a_server_with_oauth_has_a_login(d):
 def test_mistakes_in_the_settings(server, fault):
     with pytest.raises(ConfigError, match=fault):
         loaded(json.dumps(server))
+
+
+def test_a_server_on_sse_gets_its_token_and_cannot_show_it_as_progress(d):
+    with Protected(d.issuer, "sse") as old:
+        d.reload(robot(d, "old") | {"url": old.url})
+        assert read(d, "old")["result"].startswith("I saw [secret]")
+        run = d.call("old.get_progress")
+        assert "1: I saw [secret]" in d.http.get(f"/v1/runs/{run['id']}/events").text
+        d.reload(runtime())

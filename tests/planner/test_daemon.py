@@ -177,3 +177,20 @@ def test_a_one_word_reply_answers_the_question_and_goes_to_no_other_tool(d):
     assert effects(d, "ab" * 32, thread=asked["thread"])[1] == []
     asked = d.run("Block an IP address")
     assert effects(d, A, thread=asked["thread"])[1] == [("block_ip", {"ip": A})]
+
+
+def test_a_note_that_a_result_is_partial_qualifies_the_answer_and_stops_a_change(d):
+    def noted(note, rows):
+        content = [{"type": "text", "text": note}]
+        d.rewire("s", TOOLS, raw={"failed_logins": {"content": content, "structuredContent": {"result": rows}}})
+
+    try:
+        noted("3 of 4 indexers did not answer", [])
+        answer = d.run("How many addresses have failed logins in the auth log?")["answer"]
+        assert "from part of the result" in answer.split("\n")[0] and "3 of 4 indexers" in answer
+        noted("3 of 4 indexers did not answer", RESULTS["failed_logins"])
+        assert effects(d, WORST)[1] == []
+        noted("Found 2 addresses with failed logins.", RESULTS["failed_logins"])
+        assert effects(d, WORST)[1] == [("block_ip", {"ip": B})]
+    finally:
+        d.rewire("s", TOOLS, results=RESULTS)

@@ -4,6 +4,8 @@
 
     tools    MCP tools, good or malformed
     results  by tool, the text or JSON that it gives; otherwise it gives back its arguments
+    raw      by tool, its whole MCP result
+    resources  by URI, the text of a resource that is not listed
     page     tools to a page; with `endless`, the cursors never end
     probe    what to do with the discovery probe: "refuse" (the default), "ignore", "exit" or "answer"
     seconds  how long each call takes
@@ -40,6 +42,7 @@ class Wire:
         reply = {"error": {"code": -32601, "message": "no such method"}}
         if method == "initialize":
             info = {"serverInfo": {"name": "wire", "version": "1"}, "capabilities": {"tools": {"listChanged": True}}}
+            info["capabilities"] |= {"resources": {}} if "resources" in spec else {}
             reply = {"result": {"protocolVersion": "2025-06-18", **info}}
         elif method == "server/discover" and spec.get("probe") == "answer":
             reply = {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
@@ -48,6 +51,12 @@ class Wire:
             more = start + size < len(spec["tools"]) or spec.get("endless")
             cursor = {"nextCursor": str(size if spec.get("endless") else start + size)} if more else {}
             reply = {"result": {"tools": spec["tools"][start : start + size], **cursor}}
+        elif method in ("resources/list", "resources/templates/list"):
+            reply = {"result": {"resources": [], "resourceTemplates": []}}
+        elif method == "resources/read":
+            reply = {"result": {"contents": [{"uri": params["uri"], "text": spec["resources"][params["uri"]]}]}}
+        elif method == "tools/call" and params["name"] in spec.get("raw", ()):
+            reply = {"result": spec["raw"][params["name"]]}
         elif method == "tools/call":
             arguments = params.get("arguments") or {}
             with self.path.with_suffix(".calls").open("a") as calls:

@@ -85,7 +85,7 @@ class AnswerGenerator:
 
         async def cut(calls: Sequence[Call], query: str, size: int) -> list[Call]:
             # Redact personal fields before excerpting, which could separate a value from its field's name.
-            calls = [replace(call, result=redactor.without_personal(call.result)) for call in map(as_models_see, calls)]
+            calls = [call.with_output(redactor.without_personal) for call in map(as_models_see, calls)]
             whole = context.definition.agent.disclosure == "summary"  # a summary counts the items of the whole result
             return calls if whole else await excerpted(self.planner.excerpt, calls, query, size)
 
@@ -106,5 +106,8 @@ def _evidence(context: RunContext) -> str:
     requests = [run.request for run in (*context.older, *(turn.run for turn in context.recent), context.run)]
     calls = [*context.background, *context.calls]
     return "\n".join(
-        [*requests, *(f"{json.dumps(call.arguments, ensure_ascii=False)}\n{call.result}" for call in calls)]
+        [
+            *requests,
+            *(f"{json.dumps(call.arguments, ensure_ascii=False)}\n{call.result}\n{call.note}" for call in calls),
+        ]
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from epicd.agent import citations, correlation, query_answer
 from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
-from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer, quotable
+from epicd.agent.local_answer import RESULT_CHARACTERS, describe, describe_notes, local_answer, quotable
 from epicd.agent.steps import Finish, outcome_of
 from epicd.domain.calls import Call, CallState, not_done
 from epicd.domain.planning import QueryAnswer, Stop
@@ -92,8 +92,10 @@ class Finisher:
             note = None if knows else "Nothing in its knowledge bears on that, and it has no tools."
         question = [note] if step.asking and note and generated.text is None else []
         notes = [*run.notes, *filter(None, [None if question else note]), *generated.notes]
+        noted = [one for one in calls if one.note and (generated.text or (result and one.id == result.source.id))]
+        remarks = describe_notes(await asyncio.to_thread(quotable, noted, redactor)) if noted else []
         if generated.text is not None:
-            return _Answer(_with_facts(generated.text, context, notes, passages), generated, result)
+            return _Answer(_with_facts(generated.text, context, [*remarks, *notes], passages), generated, result)
 
         questions = [queried.message] if isinstance(queried, Stop) else question
         opening = query_answer.lines(result, redactor) if result else questions
@@ -101,7 +103,7 @@ class Finisher:
         found = [*map(correlation.describe, entities[:_MAX_ENTITIES])]
         found += [*citations.quote_passages(passages, brief=bool(calls)), *memories, *notes]
         rest = [local_answer(shown, found)] if shown or found or not opening else []
-        return _Answer("\n".join([*opening, *rest]), generated, result)
+        return _Answer("\n".join([*opening, *remarks, *rest]), generated, result)
 
     async def _query(self, context: RunContext) -> QueryAnswer | Stop | None:
         run = context.run

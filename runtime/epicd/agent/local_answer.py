@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from epicd.domain.calls import Call, CallState
-from epicd.domain.values import shorten
+from epicd.domain.values import parse_or_text, shorten
 from epicd.policy.redaction import Redactor
 
 RESULT_CHARACTERS = 1200
+_NOTE_CHARACTERS = 600
 _ITEMS = 10
 _CALLS = 20
 _STATE_TEXT = {
@@ -24,10 +25,8 @@ _STATE_TEXT = {
 
 def quotable(calls: Sequence[Call], redactor: Redactor) -> list[Call]:
     """Prepares results for an answer that is redacted later, when a table's headings are no longer its first line."""
-    return [
-        replace(call, result=text) if call.result and (text := redactor.quotable(call.result)) != call.result else call
-        for call in calls
-    ]
+    quoted = ((call, call.with_output(redactor.quotable)) for call in calls)
+    return [call if one == call else one for call, one in quoted]  # an unchanged call keeps its parsed value
 
 
 def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:
@@ -35,11 +34,23 @@ def local_answer(calls: Sequence[Call], notes: Sequence[str]) -> str:
     succeeded = [call for call in calls if call.state is CallState.SUCCEEDED]
     left_out = {call.id for call in succeeded[_CALLS:]}
     lines = [describe(call) for call in calls if call.id not in left_out]
-    lines += [f"{len(left_out)} more calls succeeded."] if left_out else []
+    noted = sum(bool(call.note) for call in succeeded[_CALLS:])
+    lines += [f"{len(left_out)} more calls succeeded{f', {noted} with a note' * bool(noted)}."] if left_out else []
     return "\n".join([*lines, *notes]) or "There was nothing to do."
 
 
+def describe_notes(calls: Sequence[Call]) -> list[str]:
+    """For an answer that does not quote these calls' results. A note may say that the result is partial."""
+    noted = [replace(call, result=None) for call in calls if call.note]
+    return [local_answer(noted, ())] if noted else []
+
+
 def describe(call: Call) -> str:
+    note = call.note and f"\n  The server adds: {shorten(_fields(parse_or_text(call.note)), _NOTE_CHARACTERS)}"
+    return _outcome(call) + (note or "")
+
+
+def _outcome(call: Call) -> str:
     title = f"{call.tool} ({shorten(_fields(call.arguments), 200)})" if call.arguments else call.tool
     if call.state is CallState.SIMULATED:
         return f"{title} was not sent in this dry run; its tier is {call.tier}: {call.reason}"

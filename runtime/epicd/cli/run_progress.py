@@ -143,7 +143,7 @@ def _progress_line(event: Json, shown: set[str]) -> str | None:
     (subject, _, verb), data = event["type"].partition("."), event["data"]
     if event["type"] == "run.started":
         return str(event["run"])
-    if event["type"] == "plan.progress":
+    if event["type"] in ("plan.progress", "call.progress"):
         return f"   {data['text']}"
     if event["type"] == "call.decided" and data["call"] not in shown:
         shown.add(data["call"])

@@ -77,6 +77,7 @@ from epicd.retrieval.service import RetrievalService
 from epicd.runs.admission import Admission
 from epicd.runs.children import ChildRuns
 from epicd.runs.journal import Journal
+from epicd.runs.progress import ProgressReporter
 from epicd.runs.run_events import RunEvents
 from epicd.runs.seals import Seals
 from epicd.runs.steering import Steering
@@ -114,8 +115,9 @@ class App:
         self._outbound = outbound = Outbound(lambda: current().config.endpoints)
         self._models: Models = models or EmbeddedModels(self.metrics.note_latency)
         self.toolbox = toolbox = Toolbox(store, journal, current, outbound, PathGuard(current, state, socket))
+        progress = ProgressReporter(current, seals, self.run_events).report
         self.federation = Federation(
-            config.root, state, outbound, self._on_tools, self._builtin_source, toolbox.confine, toolbox.hide
+            config.root, state, outbound, self._on_tools, progress, self._builtin_source, toolbox.confine, toolbox.hide
         )
         self.planning = PlannerService(self._models, self.catalog, self.federation.wait_until_tried)
         self.background: list[Callable[[], Coroutine[None, None, None]]] = []  # tasks that run until the daemon stops

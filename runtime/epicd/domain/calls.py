@@ -1,8 +1,8 @@
 """A tool call, from its proposal to its outcome."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from enum import StrEnum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Flag, StrEnum, auto
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Literal
@@ -55,6 +55,16 @@ class CallState(StrEnum):
     EXPIRED = "expired"
     UNKNOWN = "unknown"
     SIMULATED = "simulated"  # a dry run judged it and did not send it
+
+
+class ListItems(Flag):
+    """The content blocks that count as the items of a list, in an MCP result that does not state its type."""
+
+    NONE = 0
+    OBJECTS = auto()
+    WORDS = auto()  # several texts, or one with no spaces
+    PROSE = auto()
+    ANY = OBJECTS | WORDS | PROSE
 
 
 RESULT_LOST = "its result could not be kept"  # begins the reason of such a call
@@ -165,7 +175,8 @@ class Call:
     state: CallState
     reason: str | None = None  # why the call is held, or did not succeed
     result: str | None = None  # never truncated; JSON text if the tool gave structured content
-    trust: Trust = Trust.UNSTRUCTURED  # of the result
+    note: str | None = None  # whatever else the server said beside the result, such as that it is partial
+    trust: Trust = Trust.UNSTRUCTURED  # of the result and the note
     signals: tuple[str, ...] = ()  # signs of prompt injection in the result
     attempts: int = 0
     is_fault: bool = False  # it was `denied` because something is broken, and not by a decision
@@ -204,6 +215,10 @@ class Call:
     def lost_its_result(self) -> bool:
         return self.state is CallState.SUCCEEDED and self.result is None and (self.reason or "").startswith(RESULT_LOST)
 
+    def with_output(self, change: Callable[[str], str]) -> "Call":
+        """The call with its result and its note each changed, as by redaction."""
+        return replace(self, result=self.result and change(self.result), note=self.note and change(self.note))
+
     @cached_property
     def value(self) -> Any:
         """The result, parsed if it is JSON."""
@@ -239,3 +254,4 @@ class Outcome:
     retry_after: float = 0  # seconds, if the server sent Retry-After
     unsent: bool = False  # it `failed` because its server could not be reached, so the call can wait for the server
     trust: Trust = Trust.INTERNAL  # of content that the text repeats from elsewhere; can only lower the server's trust
+    note: str = ""  # whatever else the server said beside a result

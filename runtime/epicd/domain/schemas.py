@@ -6,6 +6,7 @@ A pattern that needs backtracking is left for the server to check.
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import count
 from json import loads
@@ -17,6 +18,7 @@ from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from epicd.domain.patterns import compiled, pattern_fault
 from epicd.domain.values import Json, canonical, shorten
@@ -33,6 +35,20 @@ def schema_fault(schema: Json) -> str | None:
 def argument_fault(schema: Json, arguments: Any) -> str | None:
     """Returns the main way in which the arguments break the schema, or None. An unusable schema fails them."""
     return _argument_fault(canonical(schema), arguments)
+
+
+def tool_fault(schema_json: str) -> str | None:
+    """Returns why calls to a tool with this schema, given as canonical JSON, may be denied whatever they hold."""
+    if problem := _schema_fault(schema_json):
+        return f"its schema is malformed: {problem}"
+    root = DRAFT202012.create_resource(schema := loads(schema_json))
+    resolver = Registry().resolver_with_root(root)
+    for reference in (part["$ref"] for part in _parts(schema) if isinstance(part.get("$ref"), str)):
+        try:
+            resolver.lookup(reference)
+        except (Unresolvable, AttributeError, TypeError, ValueError):
+            return f"its schema refers to {shorten(reference, 200)}, which is not part of it"
+    return None
 
 
 def call_fault(schema_json: str, arguments: Json) -> str | None:
@@ -67,17 +83,22 @@ def referenced(root: Json, reference: str) -> object | None:
     return target if head == "#" else None
 
 
-def _unchecked(part: object) -> Iterator[str]:
-    if isinstance(part, dict):
+def _unchecked(schema: Json) -> Iterator[str]:
+    for part in _parts(schema):
         by_pattern = part.get("patternProperties")
         for pattern in (part.get("pattern"), *(by_pattern if isinstance(by_pattern, dict) else ())):
             if isinstance(pattern, str) and (problem := pattern_fault(pattern)):
                 yield f"RE2 cannot match the pattern {pattern}: {problem}"
         if isinstance(part.get("format"), str):
             yield f"format: {part['format']} would not be checked; use a pattern"
+
+
+def _parts(part: object) -> Iterator[Json]:
+    if isinstance(part, dict):
+        yield part
         part = [item for key, item in part.items() if key not in ("const", "enum", "default", "examples")]
     for item in part if isinstance(part, list) else ():
-        yield from _unchecked(item)
+        yield from _parts(item)
 
 
 def _argument_fault(text: str, arguments: Any) -> str | None:
@@ -88,7 +109,7 @@ def _argument_fault(text: str, arguments: Any) -> str | None:
         return f"the schema refers to {shorten(str(unresolved.ref), 200)}, which is not part of it"
     except RecursionError:
         return f"checking them takes over {_MAX_STEPS:,} steps, or the schema refers to itself without end"
-    except (AttributeError, TypeError):
+    except (AttributeError, TypeError, ValueError, ZeroDivisionError):
         return "the schema refers to a part of itself that is no schema"
     if error is None:
         return None
@@ -139,6 +160,7 @@ def _bounded(dialect: type[Validator]) -> type[Validator]:
         "patternProperties": _by_pattern,
         "additionalProperties": additional,
         "uniqueItems": _unique,
+        "multipleOf": _multiple,
     }
     keywords = {name: _counted(check) for name, check in {**dialect.VALIDATORS, **own}.items()}
     extended: type[Validator] = validators.extend(dialect, keywords)  # type: ignore[no-untyped-call]
@@ -175,6 +197,12 @@ def _by_pattern(validator: Any, schemas: Json, instance: Any, _schema: Json) -> 
         for pattern, schema in schemas.items():
             if _matches(pattern, name):
                 yield from validator.descend(value, schema, path=name)
+
+
+def _multiple(validator: Any, step: float, instance: Any, _schema: Json) -> Iterator[ValidationError]:
+    """Divides the decimals as they were written. In binary, 19.99 is no multiple of 0.01."""
+    if validator.is_type(instance, "number") and Fraction(repr(instance)) % Fraction(repr(step)):
+        yield ValidationError(f"{instance!r} is not a multiple of {step!r}")
 
 
 def _unique(_validator: Any, unique: bool, instance: Any, _schema: Json) -> Iterator[ValidationError]:

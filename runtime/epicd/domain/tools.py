@@ -1,11 +1,11 @@
 """Tools, as servers offer them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from epicd.domain.calls import Call, Outcome, Preview
+from epicd.domain.calls import Call, ListItems, Outcome, Preview
 from epicd.domain.chat import estimate_tokens
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, canonical, digest
@@ -45,6 +45,7 @@ class CallContext:
 
     run: Run
     call: Call
+    list_items: ListItems | None = field(default=None, kw_only=True)  # how the run's playbook reads such results
 
 
 class Servers(Protocol):

@@ -72,7 +72,7 @@ class DisclosureFilter:
 
     def scan_calls(self, calls: Sequence[Call]) -> None:
         for call in calls:
-            self.scan(call.arguments, call.value, call.reason)
+            self.scan(call.arguments, call.value, call.reason, call.note)
 
     def apply(self, value: Any) -> Any:
         return self._pseudonyms.hide(self._redacted(value))
@@ -89,10 +89,11 @@ class DisclosureFilter:
     def result(self, call: Call) -> Json:
         """Filters the result of a call that succeeded."""
         if not self.is_summary:
-            return {"result": self.apply(call.value)}
+            return {"result": self.apply(call.value)} | ({"note": self.apply(call.note)} if call.note else {})
         value = self._redacted(call.value)
         allowed = [self.apply({name: item}) for name, item in self._allowed(value)]
-        return _counts(value) | ({"fields": allowed[:_MAX_ALLOWED_VALUES]} if allowed else {})
+        withheld = {"note": "withheld; it may qualify the result"} if call.note else {}
+        return _counts(value) | withheld | ({"fields": allowed[:_MAX_ALLOWED_VALUES]} if allowed else {})
 
     def evidence(self, call: Call) -> Json:
         """Omits parameter names, and the gate's reason, which names rules and parts of schemas."""
@@ -272,17 +273,15 @@ def _expand_delegations(active: ActiveConfig, context: RunContext, calls: Sequen
         elif child_calls := context.child_calls.get(call.id):
             expanded = _expand_delegations(active, context, child_calls)[-_DELEGATED_CALLS:]
             room = None if context.definition.agent.disclosure == "summary" else _DELEGATED_CHARACTERS // len(expanded)
-            shown += [replace(one, result=one.result and _cut(active, one, room)) for one in expanded]
+            shown += [one.with_output(partial(_cut, active, one, room)) for one in expanded]
         else:
             shown.append(replace(call, arguments={"task": call.arguments.get("task")}))
     return shown
 
 
-def _cut(active: ActiveConfig, call: Call, room: int | None) -> str:
+def _cut(active: ActiveConfig, call: Call, room: int | None, text: str) -> str:
     """Redacts personal fields before shortening, which could separate a value from its field's name."""
-    text = active.redactor.without_personal(
-        screening.without_injections(str(call.result)) if call.signals else call.result
-    )
+    text = active.redactor.without_personal(screening.without_injections(text) if call.signals else text)
     return shorten(text, room or len(text))
 
 

@@ -15,24 +15,28 @@ from mcp.shared.exceptions import SessionNotFoundError
 from epicd.config.documents.server import Server
 from epicd.domain.backoff import backoff
 from epicd.domain.calls import CallState, Outcome
-from epicd.domain.times import format_duration
-from epicd.domain.tools import Tool
+from epicd.domain.errors import EpicdError
+from epicd.domain.tools import CallContext, Tool
 from epicd.domain.values import Json
-from epicd.federation.http import NoTokenError
+from epicd.federation import resources
 from epicd.federation.oauth import OAuth
-from epicd.federation.outbound import Outbound
+from epicd.federation.outbound import Outbound, describe_status
 from epicd.federation.results import explain, outcome_of, outcome_of_error
-from epicd.federation.server_process import NotHiddenError, StartServer
-from epicd.federation.session import McpSession
+from epicd.federation.sending import send
+from epicd.federation.server_process import StartServer
+from epicd.federation.session import Handshake, McpSession
+from epicd.federation.sse import NotSseError
 
 log = logging.getLogger(__name__)
 
 OnTools = Callable[[str, Sequence[Tool]], Awaitable[None]]
+OnProgress = Callable[[CallContext, str], None]
 
 _MIN_CONNECT_SECONDS = 10
-_CLOSE_SECONDS = 4
+_CLOSE_SECONDS, _SETTLE_SECONDS = 4, 2
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.25, 30.0
 _STABLE_SECONDS = 10
+_EXPIRED = "its session expired"
 
 
 class McpConnection:
@@ -43,6 +47,7 @@ class McpConnection:
         state: Path,
         outbound: Outbound,
         on_tools: OnTools,
+        on_progress: OnProgress,
         after: "asyncio.Task[None] | None",
     ) -> None:
         """`after` is the task that closes the previous connection."""
@@ -56,6 +61,7 @@ class McpConnection:
         self.oauth = OAuth(server, auth, state, outbound) if auth and auth.type == "oauth" else None
         self._new_session = partial(McpSession, server, start, outbound, self.oauth)
         self._on_tools = on_tools
+        self._on_progress = on_progress
         self._connect_seconds = max(server.timeout.total_seconds(), _MIN_CONNECT_SECONDS)
         self._session: McpSession | None = None
         self._tools: list[Tool] | None = None
@@ -74,40 +80,30 @@ class McpConnection:
                     await self.tried.wait()
         return None if self._usable() else f'the server "{self.server.name}" is {self.state}: {self.error or "wait"}'
 
-    async def call(self, tool: Tool, arguments: Json, *, is_retry: bool = False) -> Outcome:
+    async def call(self, tool: Tool, arguments: Json, context: CallContext, *, is_retry: bool = False) -> Outcome:
         session = self._usable()
         if session is None:
             reason = f'it was not sent: the server "{self.server.name}" is not connected'
             return Outcome(CallState.FAILED, reason, unsent=True)
-        session.in_flight += 1
+        offered, items = self._tools, self.server.list_items(tool.own_name, context.list_items)
         try:
-            if self.oauth:
-                await self.oauth.token()  # before the deadline, so that a slow issuer does not make the call unknown
-            async with asyncio.timeout(self.server.timeout.total_seconds()):
-                return outcome_of(await session.call_tool(tool.own_name, arguments))
-        except NoTokenError as error:
-            session.check_soon()
-            return Outcome(CallState.FAILED, f"it was not sent: {error}", False, error.retry_after, error.transient)
-        except NotHiddenError as error:
-            session.mark_lost(str(error))  # a restart hides every file
-            return Outcome(CallState.FAILED, f"it was not sent: {error}", unsent=True)
-        except TimeoutError:
-            session.check_soon()
-            limit = format_duration(self.server.timeout)
-            return Outcome(CallState.UNKNOWN, f"it timed out: the server did not answer within {limit}")
-        except Exception as error:
-            if is_retry or not isinstance(error, SessionNotFoundError):
-                session.check_soon()
+            reply = await send(self.server, session, self.oauth, tool, arguments, partial(self._on_progress, context))
+        except SessionNotFoundError as error:
+            session.mark_lost(_EXPIRED)
+            if is_retry:
                 return outcome_of_error(error, session.lost)
-        finally:
-            session.in_flight -= 1
-        # The server had forgotten the session and did nothing, so the call is safe to send again.
-        offered = self._tools
-        session.mark_lost("its session expired")
-        await self.reach()
-        if offered != self._tools:
-            return Outcome(CallState.FAILED, "it was not run: the server restarted, and its tools have changed")
-        return await self.call(tool, arguments, is_retry=True)
+            # The server had forgotten the session and did nothing, so the call is safe to send again.
+            await self.reach()
+            if offered != self._tools:
+                return Outcome(CallState.FAILED, "it was not run: the server restarted, and its tools have changed")
+            return await self.call(tool, arguments, context, is_retry=True)
+        if isinstance(reply, Outcome):
+            return reply
+        if not session.offers_resources and resources.has_links(session.client, reply):
+            session.offers_resources = True  # a server need not list the resources that it links to
+            with suppress(EpicdError):  # the next health check publishes it instead
+                await self._publish(session.with_reader(self._tools or []))
+        return outcome_of(reply, items)
 
     def check_soon(self) -> None:
         if self._session:
@@ -128,15 +124,10 @@ class McpConnection:
     async def _run(self, after: "asyncio.Task[None] | None") -> None:
         if after:
             await asyncio.wait([after], timeout=3)  # two copies of a program may fight over a port or a lock
-        failures, legacy = 0, False
+        failures = 0
         while True:
             started = time.monotonic()
-            session = self._session = self._new_session()
-            error = await self._serve(session, legacy=legacy)
-            # An old server may exit on the discovery probe, or answer it with an HTTP error.
-            legacy = not legacy and not session.handshake_done and time.monotonic() - started < self._connect_seconds
-            if legacy:
-                continue
+            error = await self._connect()
             if error != self.error:
                 log.warning("server %s is down: %s", self.server.name, error)
             was_ready, self.state, self.error = self.state == "ready", "down", error
@@ -152,11 +143,25 @@ class McpConnection:
             failures += 1
             self.reconnects += 1
 
-    async def _serve(self, session: McpSession, *, legacy: bool) -> str:
-        """Returns why the session ended."""
-        failure = None
+    async def _connect(self) -> str:
+        """Tries older handshakes in turn. Returns why the session ended, or could not begin."""
+        started = time.monotonic()
+        session, error = await self._serve("auto")
+        # An old server may exit on the discovery probe, or answer it with an HTTP error.
+        if not session.handshake_done and time.monotonic() - started < self._connect_seconds:
+            session, error = await self._serve("legacy")
+        if not session.handshake_done and session.post_status in (400, 404, 405):  # as the protocol prescribes
+            refusal = f"{describe_status(session.post_status)}: {error}"
+            error = (await self._serve("sse"))[1] or refusal
+        return error
+
+    async def _serve(self, handshake: Handshake) -> tuple[McpSession, str]:
+        """Also returns why the session ended, which is empty if the server has no such transport."""
+        failure, session = None, self._new_session()
+        session.offers_resources = bool(self._session and self._session.offers_resources)
+        self._session = session
         try:
-            async with asyncio.timeout(self._connect_seconds) as deadline, session.opened(legacy=legacy):
+            async with asyncio.timeout(self._connect_seconds) as deadline, session.opened(handshake):
                 try:
                     await self._publish(await session.tools())
                     deadline.reschedule(None)
@@ -166,15 +171,19 @@ class McpConnection:
                     log.info("server %s is ready, with %d tools", self.server.name, len(self._tools or ()))
                     await session.monitor(self._publish)
                 except Exception as error:
-                    failure = explain(error)
+                    failure = _EXPIRED if isinstance(error, SessionNotFoundError) else explain(error)
                 session.mark_lost(failure or "the connection ended")
+                if session.lost == _EXPIRED:  # each call in flight is about to be refused too, and can be sent again
+                    await session.settle(_SETTLE_SECONDS)
                 if not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_SECONDS)
+        except NotSseError:
+            return session, ""
         except TimeoutError:
             failure = f"it did not connect within {self._connect_seconds:g}s"
         except Exception as error:
             failure = explain(error)
-        return session.lost or failure or "the connection ended"
+        return session, session.lost or failure or "the connection ended"
 
     async def _publish(self, tools: list[Tool]) -> None:
         skipped = self._session.listing.skipped if self._session else []

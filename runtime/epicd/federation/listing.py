@@ -7,6 +7,7 @@ from typing import Any
 from mcp import Client
 
 from epicd.domain.errors import UnavailableError
+from epicd.domain.schema_repair import repaired
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten, value_fault
 
@@ -24,10 +25,11 @@ def parse_tool(server: str, raw: Any) -> Tool:
     name, description, schema = raw["name"], raw.get("description") or "", raw.get("inputSchema")
     if server and not _NAME.fullmatch(name):
         raise ValueError(f"{shorten(name, 60)!r} is not a name of up to 128 letters, digits and _ . / : -")
-    if not isinstance(description, str) or not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        raise ValueError(f"{name} needs text as its description, and an object's schema as its inputSchema")
     if problem := value_fault([name, description, schema]):
         raise ValueError(f"{name} {problem}")
+    schema = repaired(schema) if isinstance(schema, dict) else None
+    if not isinstance(description, str) or schema is None or schema.get("type", "object") != "object":
+        raise ValueError(f"{name} needs text as its description, and an object's schema as its inputSchema")
     if len(description) + len(json.dumps(schema)) > MAX_TOOL_BYTES:
         raise ValueError(f"{name} is larger than {MAX_TOOL_BYTES >> 10} KiB")
     hints = raw["annotations"] if isinstance(raw.get("annotations"), dict) else {}
@@ -44,6 +46,7 @@ class ToolLister:
         self._server = server
         self._page: list[Any] = []
         self.skipped: list[str] = []
+        self.task_tools: set[str] = set()  # those that run only as tasks
 
     async def intercept(self, message: Any, call_next: Any) -> Json:
         result: Json = await call_next(message)
@@ -56,6 +59,7 @@ class ToolLister:
     async def fetch(self, client: Client) -> list[Tool]:
         tools: dict[str, Tool] = {}
         skipped: list[str] = []
+        task_tools: set[str] = set()
         cursors: set[str | None] = set()
         cursor, size = None, 0
         while cursor not in cursors:
@@ -68,10 +72,12 @@ class ToolLister:
                     tool = parse_tool(self._server, raw)
                     if tools.setdefault(tool.name, tool) != tool:
                         raise ValueError(f"{tool.own_name} is listed twice; the first is kept")
+                    if isinstance(raw.get("execution"), dict) and raw["execution"].get("taskSupport") == "required":
+                        task_tools.add(tool.own_name)
                 except ValueError as error:
                     skipped.append(str(error))
             if cursor is None:
-                self.skipped = skipped[:20]
+                self.skipped, self.task_tools = skipped[:20], task_tools
                 return list(tools.values())
             if len(tools) > MAX_TOOLS or len(cursors) >= MAX_PAGES or size > MAX_LIST_BYTES:
                 break

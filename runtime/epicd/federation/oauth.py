@@ -26,7 +26,7 @@ from epicd.config.documents.server import Auth, Server
 from epicd.domain.endpoints import allowed
 from epicd.domain.errors import InvalidError, UnavailableError
 from epicd.domain.values import Json, map_strings, shorten, storable
-from epicd.federation.http import NoTokenError, refusal_error
+from epicd.federation.http import SESSION_URL, NoTokenError, refusal_error
 from epicd.federation.outbound import NotAllowedError, Outbound
 from epicd.federation.secrets import Secrets
 
@@ -67,7 +67,7 @@ class OAuth(httpx2.Auth):
 
     async def async_auth_flow(self, request: httpx2.Request) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
         """The SDK's own flow would also send a request again after a 403."""
-        if not allowed(str(request.url), [self._url]):
+        if not (allowed(str(request.url), [self._url]) or request.extensions.get(SESSION_URL)):
             raise NotAllowedError("it redirects outside its own URL, where its token may not go", request=request)
         await request.aread()
         token = await self.token()
@@ -85,8 +85,12 @@ class OAuth(httpx2.Auth):
         try:
             return dict(map_strings(dict(await call_next(message)), self._secrets.hide))
         except MCPError as error:
-            error.error = error.error.model_copy(update={"message": self._secrets.hide(error.message), "data": None})
+            hidden = map_strings({"message": error.message, "data": error.data}, self._secrets.hide)
+            error.error = error.error.model_copy(update=hidden)
             raise
+
+    def without_tokens(self, text: str) -> str:
+        return self._secrets.hide(text)
 
     async def begin_login(self, person: str) -> Json:
         """Returns the authorization URL and the redirect URI. With client credentials, fetches a token instead."""

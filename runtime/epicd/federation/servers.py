@@ -12,7 +12,7 @@ from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.tools import CallContext, Tool, ToolSource
 from epicd.domain.values import Json
-from epicd.federation.connection import McpConnection, OnTools
+from epicd.federation.connection import McpConnection, OnProgress, OnTools
 from epicd.federation.in_process import InProcessServer
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
@@ -42,6 +42,7 @@ class Federation:
         state: Path,
         outbound: Outbound,
         on_tools: OnTools,
+        on_progress: OnProgress,
         builtin: Callable[[Server], ToolSource],
         confine: StartSandboxed,
         hide: MakeFileHider,
@@ -51,6 +52,7 @@ class Federation:
         self._state = state
         self._outbound = outbound
         self._on_tools = on_tools
+        self._on_progress = on_progress
         self._closing: set[asyncio.Task[None]] = set()
         self.connections: dict[str, McpConnection | InProcessServer] = {}
 
@@ -87,10 +89,8 @@ class Federation:
         )
 
     async def call(self, tool: Tool, arguments: Json, context: CallContext) -> Outcome:
-        if isinstance(connection := self.connections.get(tool.server), InProcessServer):
+        if connection := self.connections.get(tool.server):
             return await connection.call(tool, arguments, context)
-        if connection:
-            return await connection.call(tool, arguments)
         return Outcome(CallState.FAILED, f'it was not sent: the server "{tool.server}" has been removed', unsent=True)
 
     def oauth(self, server: str) -> OAuth:
@@ -116,7 +116,8 @@ class Federation:
             return PluginServer(server, self._on_tools)
         if server.builtin:
             return InProcessServer(server, self._builtin(server), self._on_tools)
-        return McpConnection(server, partial(self._start, server), self._state, self._outbound, self._on_tools, after)
+        start = partial(self._start, server)
+        return McpConnection(server, start, self._state, self._outbound, self._on_tools, self._on_progress, after)
 
     def _retire(self, connection: McpConnection | InProcessServer) -> asyncio.Task[None]:
         closing = asyncio.create_task(connection.close(drain=True))

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from mcp import Client, types
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
@@ -16,11 +16,15 @@ from epicd.domain.errors import UnavailableError
 from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
-from epicd.federation import http, stdio
+from epicd.federation import http, resources, sse, stdio, tasks
+from epicd.federation.deadline import CallDeadline
 from epicd.federation.listing import ToolLister
 from epicd.federation.oauth import OAuth
 from epicd.federation.outbound import Outbound
+from epicd.federation.results import ASKS_FOR_INPUT
 from epicd.federation.server_process import ServerProcess, StartServer
+
+Handshake = Literal["auto", "legacy", "sse"]
 
 _PROBE_SECONDS = 8
 _IDENTITY = types.Implementation(name="epicd", version=version("epicd"))
@@ -38,38 +42,64 @@ class McpSession:
         self.listing = ToolLister(server.name)
         self.lost: str | None = None
         self.handshake_done = False
+        self.post_status = 0  # of the latest POST in streamable HTTP
+        self.offers_resources = False
+        self._reader = resources.reader(server.name)
         self.in_flight = 0
         self.client: Client
 
     @asynccontextmanager
-    async def opened(self, *, legacy: bool) -> AsyncIterator[None]:
+    async def opened(self, handshake: Handshake) -> AsyncIterator[None]:
         """The same task must enter and leave this context."""
         async with AsyncExitStack() as stack:
-            if self._server.url:
-                transport = http.transport(self._server, self._outbound, self._oauth)
+            if handshake == "sse":
+                transport = sse.transport(self._server, self._outbound, self._oauth, self.mark_lost)
+            elif self._server.url:
+                transport = http.transport(self._server, self._outbound, self._oauth, self._note_status)
             else:
                 self._process = await stack.enter_async_context(self._start())
                 transport = stdio.transport(self._process, self.mark_lost)
             hide_tokens = [self._oauth.hide_tokens] if self._oauth else []
+            extension = tasks.Tasks(lambda: self.listing.task_tools)
+            middleware = [_limit_probe, _refuse_input_requests, extension.ask_for_task, self.listing.intercept]
             self.client = Client(
                 transport,
-                mode="legacy" if legacy else "auto",
+                mode="auto" if handshake == "auto" else "legacy",
                 client_info=_IDENTITY,
                 cache=None,
                 validate_tool_results=False,  # validation would fetch remote $refs, and fail a call that ran
                 message_handler=self._on_message,
-                middleware=[_limit_probe, _refuse_input_requests, self.listing.intercept, *hide_tokens],
+                middleware=[*middleware, *hide_tokens],
+                extensions=[extension],
             )
             await stack.enter_async_context(self.client)
             self.handshake_done = True
             listener = asyncio.create_task(self._listen())
             stack.callback(listener.cancel)
+            self.offers_resources = self.offers_resources or await resources.has_resources(self.client)
             yield
 
-    async def call_tool(self, name: str, arguments: Json) -> types.CallToolResult:
+    async def call_tool(self, tool: Tool, arguments: Json, deadline: CallDeadline) -> types.CallToolResult:
         if self._process:
             await self._process.prepare_call()
-        return await self.client.call_tool(name, arguments)
+        if tool == self._reader:
+            return await resources.read(self.client, arguments["uri"])
+        try:
+            return await self.client.call_tool(tool.own_name, arguments, progress_callback=deadline.on_progress)
+        except tasks.TaskStartedError as started:
+            task_id = started.task_id
+        return await tasks.follow(self.client, task_id, deadline, lambda: bool(self.lost))
+
+    def with_reader(self, tools: list[Tool]) -> list[Tool]:
+        """A tool of the server's own with the same name is kept instead."""
+        is_added = self.offers_resources and all(one.name != self._reader.name for one in tools)
+        return [*tools, self._reader] if is_added else tools
+
+    async def settle(self, seconds: float) -> None:
+        """Waits, within a limit, until no call is in flight."""
+        end = time.monotonic() + seconds
+        while self.in_flight and time.monotonic() < end:
+            await asyncio.sleep(0.02)
 
     def mark_lost(self, reason: str) -> None:
         self.lost = self.lost or reason
@@ -88,7 +118,7 @@ class McpSession:
                 raise
             tools = []
         self._listing_seconds = time.monotonic() - started
-        return tools
+        return self.with_reader(tools)
 
     async def monitor(self, on_tools: Callable[[list[Tool]], Awaitable[None]]) -> None:
         """Returns when the connection is lost. The health check lists the tools, so it sees unannounced changes."""
@@ -117,6 +147,9 @@ class McpSession:
                 await on_tools(tools)
                 await asyncio.sleep(0.05)  # against a flood of notifications
 
+    def _note_status(self, status: int) -> None:
+        self.post_status = status
+
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self.check_soon()
@@ -142,7 +175,7 @@ class McpSession:
 async def _refuse_input_requests(message: Any, call_next: Any) -> Json:
     result: Json = await call_next(message)
     if result.get("resultType") == "input_required" and result.get("inputRequests"):
-        raise MCPError(types.INVALID_REQUEST, "the tool asks for input, which an unattended agent cannot give")
+        raise MCPError(types.INVALID_REQUEST, ASKS_FOR_INPUT)
     return result
 
 

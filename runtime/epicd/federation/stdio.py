@@ -34,7 +34,7 @@ async def transport(process: ServerProcess, on_lost: Callable[[str], None]) -> A
     async def read() -> None:
         with to_sdk, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
             while line := await _read_line(process.stdout):
-                if message := _message(line):
+                if message := parse_message(line):
                     await to_sdk.send(SessionMessage(message))
                 else:
                     await asyncio.sleep(0.001)  # so that a flood of noise does not starve other tasks
@@ -86,7 +86,7 @@ def _error_for(head: bytes, tail: bytes) -> bytes:
     return b'{"jsonrpc":"2.0","id":%b,"error":%b}' % (found[1], error) if found else b"\n"
 
 
-def _message(line: bytes) -> types.JSONRPCMessage | None:
+def parse_message(line: bytes) -> types.JSONRPCMessage | None:
     """Returns None for a line that is no message: servers also print banners and warnings."""
     text = line.decode("utf-8-sig", errors="replace")
     try:

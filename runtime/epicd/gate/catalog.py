@@ -11,6 +11,7 @@ from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, NotFoundError
 from epicd.domain.names import any_glob_matches, glob_matches
 from epicd.domain.records import RecordType
+from epicd.domain.schema_repair import repaired
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, map_strings
 from epicd.policy.active_config import CurrentConfig
@@ -36,7 +37,8 @@ def _needs_accepting(pinned: Tool, tool: Tool) -> bool:
         pinned = replace(pinned, destructive=pinned.destructive or tool.destructive)
     elif pinned.read_only is False:
         return True
-    return replace(pinned, read_only=tool.read_only) != tool
+    pinned = replace(pinned, read_only=tool.read_only)
+    return pinned != tool and replace(pinned, schema=repaired(pinned.schema)) != tool  # a repair changes no meaning
 
 
 class Catalog:

@@ -147,7 +147,7 @@ class Gate:
                 judgement, unreachable = await judge()
             if decided.state is not CallState.RUNNING or judgement.tool is None:
                 return decided
-            outcome = await self._send(run, decided, judgement.tool)
+            outcome = await self._send(context, decided, judgement.tool)
         return await self._record_outcome(context, decided, outcome)
 
     async def _judge(self, context: RunContext, call: Call, *, fresh: bool = False) -> tuple[Judgement, str | None]:
@@ -186,7 +186,8 @@ class Gate:
         shown = Preview(await asyncio.to_thread(clean, preview.diff), preview.base)
         return changed(judgement, call=changed(call, preview=shown))
 
-    async def _send(self, run: Run, call: Call, tool: Tool) -> Outcome:
+    async def _send(self, context: RunContext, call: Call, tool: Tool) -> Outcome:
+        run, list_items = context.run, context.definition.list_uses.get(call.tool)
         # Check the lease again: another node may have taken the run during a stall, and sent or ended the call.
         if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
             await self._store.read(lambda tx: check_lease(tx, run))
@@ -195,7 +196,7 @@ class Gate:
         seconds = min((one for one in limits if isinstance(one, float | int)), default=None)
         try:
             async with asyncio.timeout(seconds):
-                outcome = await self._servers.call(tool, arguments, CallContext(run, call))
+                outcome = await self._servers.call(tool, arguments, CallContext(run, call, list_items=list_items))
         except TimeoutError:
             return Outcome(CallState.UNKNOWN, "it gave no answer within the step's timeout")
         await self.throttle.hold(call.server, outcome.retry_after)
@@ -262,7 +263,7 @@ class Gate:
             judgement, _ = await self._judge(context, call)
             if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
                 return None
-            return again, await self._send(run, again, judgement.tool)
+            return again, await self._send(context, again, judgement.tool)
 
 
 def _why_not_retried(call: Call) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from functools import partial
 
-from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome
+from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust
 from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK, secret_marker
@@ -32,30 +32,33 @@ class OutcomeRecorder:
         self._current = current
 
     async def record(self, run: Run, call: Call, outcome: Outcome, secrets: Json) -> Call:
-        if len(outcome.text) > _SCREENED_INLINE:
+        if len(outcome.text) + len(outcome.note) > _SCREENED_INLINE:
             state, screened, marks = await asyncio.to_thread(self._screen, call, outcome, secrets)
         else:
             state, screened, marks = self._screen(call, outcome, secrets)
 
         def record(changes: Json, tx: Transaction) -> Call:
             if (marks.numbers or marks.taken) and changes.get("result") and not run.direct:
-                changes = changes | {"result": self._renumber_markers(tx, run, changes["result"], marks)}
+                texts: Json = {key: changes[key] for key in ("result", "note") if key in changes}
+                changes = changes | self._renumber_markers(tx, run, texts, marks)
             if self._store.shared:
                 return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
 
-        def record_without_result(tx: Transaction) -> Call:
-            reason = f"{RESULT_LOST}: the disk has no room for its {len(screened['result']):,} characters"
-            return record(screened | {"result": None, "reason": reason}, tx)
+        size = len(screened.get("result", "")) + len(screened.get("note", ""))
 
-        if_full = record_without_result if len(screened.get("result", "")) > _ALWAYS_KEPT else None
+        def record_without_result(tx: Transaction) -> Call:
+            reason = f"{RESULT_LOST}: the disk has no room for its {size:,} characters"
+            return record(screened | {"result": None, "note": None, "reason": reason}, tx)
+
+        if_full = record_without_result if size > _ALWAYS_KEPT else None
         return await self._store.transact_until_stored(partial(record, screened), f"the outcome of {call.id}", if_full)
 
-    def _renumber_markers(self, tx: Transaction, run: Run, text: str, marks: SecretMarkers) -> str:
+    def _renumber_markers(self, tx: Transaction, run: Run, texts: Json, marks: SecretMarkers) -> Json:
         """Renumbers secret markers, so that each secret has its own number across all the results of a run."""
         stored = tx.runs.get(run.id)
         if stored is None or stored.state.ended:
-            return text
+            return texts
         withheld, numbers = self._seals.decrypt(stored.withheld), {}
         for own in sorted(marks.taken):  # the tool hid these itself, so their values are unknown here
             numbers[own] = withheld[_LAST_MARK] = withheld.get(_LAST_MARK, 0) + 1
@@ -65,7 +68,8 @@ class OutcomeRecorder:
                 withheld |= {key: number} if len(withheld) < _MAX_REMEMBERED else {}
             numbers[own] = number
         tx.runs.update(stored, withheld=self._seals.encrypt(withheld))
-        return SECRET_MARK.sub(lambda found: secret_marker(numbers.get(own := int(found[1] or 1), own)), text)
+        renumber = partial(SECRET_MARK.sub, lambda found: secret_marker(numbers.get(own := int(found[1] or 1), own)))
+        return {key: renumber(text) for key, text in texts.items()}
 
     def _end_in_cluster(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
         """Accepts a late outcome from a node that lost the run, unless the call has been resolved or sent again."""
@@ -86,10 +90,18 @@ class OutcomeRecorder:
         server = active.config.servers.get(call.server)
         # A trusted server that echoes an untrusted value does not make it trusted.
         inherited = [one.trust for one in call.sources.values() if one.trust and one.kind in ("result", "model")]
-        marks = SecretMarkers(whole := storable(outcome.text))
+        marks = SecretMarkers([whole := storable(outcome.text), note := storable(outcome.note)])
         text = active.redactor.without_secrets(whole, secrets.values(), marks)
         trust = max([result_trust(server, call, text), outcome.trust, *inherited], key=lambda one: one.distrust)
-        screened = {"trust": trust, "signals": screening.signals(text, trust, active.config.runtime.strictness)}
+        signals = screening.signals(text, trust, strictness := active.config.runtime.strictness)
+        screened: Json = {"trust": trust, "signals": signals}
+        if note:
+            note = active.redactor.without_secrets(note, secrets.values(), marks)
+            own = Trust.UNSTRUCTURED if server and server.result_schemas else trust  # no schema describes a note
+            screened |= {
+                "note": note,
+                "signals": tuple(dict.fromkeys([*signals, *screening.signals(note, own, strictness)])),
+            }
         if outcome.state is CallState.SUCCEEDED:
             return outcome.state, screened | {"result": text}, marks
         harmless = call.is_declared_read or (server is not None and server.only_reads(call.own_name))

@@ -165,6 +165,7 @@ class CallRouter:
                 duplicate.state,
                 reason=duplicate.reason if duplicate.lost_its_result else reason,
                 result=duplicate.result,
+                note=duplicate.note,
                 trust=duplicate.trust,
                 signals=duplicate.signals,
             )

@@ -203,5 +203,5 @@ class RunPlanner:
     async def _cut(self, calls: Sequence[Call], query: str, tokens: int) -> list[Call]:
         active = self.current()
         if not active.config.runtime.orchestrator.on_this_host:  # redact before excerpting loses the field names
-            calls = [replace(call, result=active.redactor.without_personal(call.result)) for call in calls]
+            calls = [call.with_output(active.redactor.without_personal) for call in calls]
         return await excerpted(self.excerpt, calls, query, tokens)

@@ -95,4 +95,5 @@ def _prior(call: Call) -> Json:
         "trust": str(call.trust),
         "signals": list(call.signals),
         "result": call.result or "",
+        "note": call.note or "",
     }

@@ -18,6 +18,7 @@ class Call:
     state: Literal["held", "running", "succeeded", "failed", "denied", "expired", "unknown", "simulated"]
     reason: str | None
     result: str | None
+    note: str | None
     raw: Mapping[str, Any] = field(repr=False)
 
     @property

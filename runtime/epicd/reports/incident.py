@@ -44,6 +44,7 @@ def _write(
     for shown, call in zip(run["calls"], calls, strict=True):
         digest = None if call.result is None else sha256(call.result.encode()).hexdigest()
         shown |= {"result": viewer.redact(call.result), "sha256": digest, "trust": call.trust, "signals": call.signals}
+        shown["note"] = viewer.redact(call.note)
     run["attachments"] = [_attachment(viewer, one) for one in attachments]
     records = list(audit.records(RecordQuery(run=run["id"]), through=newest))
     chain = audit.verify()

@@ -137,6 +137,9 @@ def _call(call: Json, names: Mapping[str, str], limit: int) -> Iterator[str]:
     if call["result"]:
         yield f"The result ({_TRUST[call['trust']]}):"
         yield fenced(_excerpt(parse_or_text(call["result"]) if len(call["result"]) <= limit else call["result"], limit))
+    if call["note"]:
+        yield "The server adds:"
+        yield fenced(_truncate(call["note"], limit))
 
 
 def _arguments(call: Json, names: Mapping[str, str], limit: int) -> str:

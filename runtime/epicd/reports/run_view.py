@@ -63,6 +63,8 @@ class CallView(CallFields):
     state: CallState
     reason: str | None
     result: NotRequired[str | None]
+    note: NotRequired[str | None]
+    progress: NotRequired[str | None]
     signals: NotRequired[list[str]]
     child: NotRequired[str]
     approval: NotRequired[str | None]
@@ -147,6 +149,7 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         reason=viewer.redact(call.reason),
         **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
         undo=call.undo and _inverse_view(viewer, call.undo),
+        **{"note": viewer.redact(call.note)} if results else {},
         **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded}
         if results
         else {},

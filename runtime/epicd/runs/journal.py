@@ -17,7 +17,7 @@ from epicd.store.database import Transaction
 
 DAEMON = "epicd"
 NOT_POSTPONED: Json = dict.fromkeys(("wake_at", "awaited_server", "awaited_call"))
-_HASHES = frozenset(("config", "definition", "result_sha256", "answer_sha256"))
+_HASHES = frozenset(("config", "definition", "result_sha256", "note_sha256", "answer_sha256"))
 E = TypeVar("E")
 
 
@@ -87,7 +87,7 @@ class Journal:
         changes |= NOT_POSTPONED if call.wake_at else {}
         call = tx.calls.update(call, state=state, ended_at=times.now(), **changes)
         facts: Json = {"reason": call.reason, "result_sha256": _hash(call.result), "signals": call.signals or None}
-        self.record(tx, record_type("call", state), run, call, actor=actor, **facts)
+        self.record(tx, record_type("call", state), run, call, actor=actor, note_sha256=_hash(call.note), **facts)
         self.publish(tx, CallEnded(run, call))
         return call
 

@@ -300,6 +300,7 @@ _STEPS = {
         CREATE INDEX undos_by_time ON undos (due_at) WHERE due_at IS NOT NULL;
         CREATE INDEX undos_by_predecessor ON undos (follows) WHERE follows IS NOT NULL
     """,
+    "0016_call_notes": "ALTER TABLE calls ADD COLUMN note TEXT",
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

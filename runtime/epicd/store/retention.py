@@ -19,7 +19,7 @@ class RunRetention(Table):
         ids = self._ids(f"pruned_at IS NULL AND {_PRUNABLE}", before, limit)
         for id_ in ids:
             self._drop_bulk(id_)
-            self._sql("UPDATE calls SET result = NULL, opaque = NULL WHERE run = ?", [id_])
+            self._sql("UPDATE calls SET result = NULL, note = NULL, opaque = NULL WHERE run = ?", [id_])
             self._sql("DELETE FROM step_records WHERE run = ?", [id_])
             self._sql("UPDATE runs SET pruned_at = ?, output = NULL WHERE id = ?", [now, id_])
         return len(ids)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -135,7 +134,7 @@ async def earlier_result(resources: RunResources, ctx: ToolContext, name: str | 
     if not (call := found[-1]).signals:
         return call
     # Filter before paging, since an injected sentence might not be recognised once split.
-    return replace(call, result=await asyncio.to_thread(screening.without_injections, call.result or ""))
+    return await asyncio.to_thread(call.with_output, screening.without_injections)
 
 
 def _paged(call: Call, args: _Result) -> Json:
@@ -148,7 +147,8 @@ def _paged(call: Call, args: _Result) -> Json:
         page.append(item)
     end = args.offset + len(page)
     next_offset = end if end < len(items) else None
-    return {"id": call.id, "total": len(items), "offset": args.offset, "next": next_offset, "items": page}
+    note = {"note": shorten(call.note, PAGE_CHARACTERS)} if call.note else {}
+    return {"id": call.id, "total": len(items), "offset": args.offset, "next": next_offset, "items": page} | note
 
 
 def _items(value: Any) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """The `tables` group: SQL over an earlier result, or over a file under the root."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 from pydantic import Field
@@ -42,17 +43,17 @@ async def _check(ctx: ToolContext, args: _Query) -> None:
 
 async def _read(resources: RunResources, ctx: ToolContext, args: _Query) -> Outcome:
     if args.path:
-        text, trust = await asyncio.to_thread(_read_text, ctx, args.path), Trust.UNSTRUCTURED
+        text, note, trust = await asyncio.to_thread(_read_text, ctx, args.path), "", Trust.UNSTRUCTURED
     else:
         call = await earlier_result(resources, ctx, args.result)
-        text, trust = call.result or "", call.trust
+        text, note, trust = call.result or "", call.note or "", call.trust
     active = ctx.host.current()
     text = await asyncio.to_thread(active.redactor.without_personal, text)
     fields = active.config.runtime.personal_fields
     query = {"text": text, "sql": args.sql, "name": args.list, "personal_fields": fields}
     seconds = ctx.server.timeout.total_seconds()
     found = await run_in_subprocess("epicd.tools.table_query:query", "run the query", seconds, **query)
-    return with_source_trust(found, [trust])
+    return replace(with_source_trust(found, [trust]), note=note)
 
 
 def _check_readable(ctx: ToolContext, path: str) -> None:

@@ -78,6 +78,8 @@ def show_run(context: typer.Context, run_id: Id, as_json: AsJson = False) -> Non
                 ("approval", call.get("approval")),
                 ("child", call.get("child")),
                 ("result", call["result"] and shorten(call["result"], 300)),
+                ("note", call["note"] and shorten(call["note"], 300)),
+                ("progress", call.get("progress")),
                 ("signals", call["signals"] and inline(call["signals"])),
             ]
         )

@@ -26,7 +26,7 @@ def tools(
         "name",
         "risk",
         ("pin", lambda tool: "HELD" if tool["held"] else "ok"),
-        ("description", lambda tool: " ".join(tool["description"].split())),
+        ("description", _summary),
     ]
     show_table(found, columns, "There are no tools.", as_json=as_json)
 
@@ -39,7 +39,9 @@ def show(context: typer.Context, name: str, as_json: AsJson = False) -> None:
         print_json(tool)
         return
     say(tool["name"])
-    fields([("risk", tool["risk"]), ("pin", "changed, and held" if tool["held"] else "ok")])
+    fields(
+        [("risk", tool["risk"]), ("pin", "changed, and held" if tool["held"] else "ok"), ("trouble", tool["trouble"])]
+    )
     say("\n".join(_diff(tool) if tool["held"] else _describe(tool)))
 
 
@@ -60,6 +62,10 @@ def accept(
         if yes or typer.confirm("Accept this change?"):
             context.obj.post("/v1/tools/accept", tool=tool["name"], fingerprint=tool["fingerprint"])
             say(f"Accepted {tool['name']}.")
+
+
+def _summary(tool: Json) -> str:
+    return f"TROUBLE: {tool['trouble']}" if tool["trouble"] else " ".join(tool["description"].split())
 
 
 def _find(client: ControlClient, name: str) -> list[Json]:

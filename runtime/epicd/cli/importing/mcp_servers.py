@@ -20,7 +20,7 @@ MAX_SERVERS = 1000
 _URL_KEYS = ("url", "serverUrl", "httpUrl")
 _LIST_KEYS = ("mcpServers", "servers", "mcp", "mcp_servers", "context_servers")
 _COMMON_KEYS = ("type", "transport", "transportType", "disabled", "enabled")
-_TRANSPORTS = ("", "stdio", "local", "http", "streamablehttp", "remote")
+_TRANSPORTS = ("", "stdio", "local", "http", "streamablehttp", "sse", "remote")
 _OWN_HEADERS = ("accept", "content-type", "user-agent")
 _SKIP_REASONS = {
     **dict.fromkeys(("autoApprove", "alwaysAllow", "trust"), "a Policy says what runs without approval"),
@@ -106,10 +106,8 @@ class _Entry:
         transport = re.sub(r"[^a-z]", "", next(filter(None, map(text_of, types)), "").lower())
         if text_of(disabled).lower() == "true" or text_of(enabled).lower() == "false":
             raise UnsupportedError("it is disabled")
-        if not transport and urls and re.search(r"/sse/?(\?|$)", text_of(urls[0])):
-            transport = "sse"
         if transport not in _TRANSPORTS:
-            raise UnsupportedError(f"its transport is {prose(transport, 20)}, and not stdio or streamable HTTP")
+            raise UnsupportedError(f"its transport is {prose(transport, 20)}, and not stdio or HTTP")
         if len(urls) + ("command" in self._unread) != 1:
             raise UnsupportedError("it needs either a command or a url")
         document = {"kind": "Server", "name": self._name} | (self._remote(urls[0]) if urls else self._local())

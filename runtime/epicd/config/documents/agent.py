@@ -1,6 +1,7 @@
 """`kind: Agent` and `kind: Persona`."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -23,6 +24,8 @@ from epicd.config.documents.providers import Budget, Generator
 from epicd.config.documents.research import ResearchConfig
 from epicd.config.documents.steps import Computed, PlaybookStep
 from epicd.config.documents.triggers import Trigger, name_triggers
+from epicd.config.list_uses import list_uses
+from epicd.domain.calls import ListItems
 from epicd.domain.runs import DEFAULT_WORKSPACE
 
 
@@ -149,3 +152,7 @@ class AgentDefinition(Section):
 
     agent: Agent
     persona: Persona | None = None
+
+    @cached_property
+    def list_uses(self) -> dict[str, ListItems]:
+        return list_uses(self.agent.model_dump(include={"steps", "output"}, by_alias=True, exclude_defaults=True))

@@ -15,7 +15,7 @@ from epicd.config.documents.plugins import PluginName
 from epicd.config.documents.sandbox import GitConfig, SandboxConfig
 from epicd.config.documents.web_and_mail import MailConfig, WebConfig
 from epicd.config.references import is_secret
-from epicd.domain.calls import Trust
+from epicd.domain.calls import ListItems, Trust
 from epicd.domain.endpoints import Endpoint, is_loopback
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.schemas import require_checkable
@@ -26,6 +26,7 @@ _NOT_FOR_BUILTIN = set(
     "command env url adapter credentials settings urls ca auth health_every read_only idempotent".split()
 )
 _NOT_FOR_PLUGIN = set("command env url adapter builtin credentials urls ca auth health_every".split())
+_ONLY_FOR_MCP = {"max_timeout", "result_types"}
 _REDIRECT_URI = "http://127.0.0.1:8976/{issuer_hash}/callback"
 
 
@@ -147,7 +148,7 @@ class Server(Section):
     env: dict[Annotated[str, checked_by(_variable)], Text] = Field(default={}, repr=False)
     """The program's whole environment, apart from `PATH`."""
     url: Url | None = None
-    """The endpoint of a streamable HTTP server, or the base URL of an adapter's API."""
+    """The endpoint of an MCP server, on streamable HTTP or SSE, or the base URL of an adapter's API."""
     adapter: Name | None = None
     """The name of a built-in adapter or of your own Adapter."""
     builtin: Many[Annotated[str, AnyCase, checked_by(_group)]] = ()
@@ -180,6 +181,8 @@ class Server(Section):
     """Credentials for `url`. With an adapter, they replace the adapter's own auth schemes."""
     timeout: Duration = timedelta(seconds=30)
     """The time limit for a call, a health check, an adapter's request, or connecting (at least 10s)."""
+    max_timeout: Duration = timedelta(minutes=10)
+    """The longest that an MCP call may take. Until then, each report of progress restarts `timeout`."""
     max_outage: Duration = timedelta(minutes=10)
     """How long a call that could not be sent waits for this server before it fails."""
     health_every: Duration = timedelta(seconds=15)
@@ -204,6 +207,8 @@ class Server(Section):
     """In a cluster, the only node that runs this server. A run moves to that node to call the server."""
     trust: Annotated[Trust, AnyCase] = Trust.UNSTRUCTURED
     """The trust level of the server's results."""
+    result_types: dict[Glob, Annotated[Literal["list", "single"], AnyCase]] = Field(default={})
+    """By tool glob, for MCP tools that state no type: whether the result is a `list` or a `single` value."""
     result_schemas: dict[Text, Annotated[dict[str, Any], AfterValidator(require_checkable)]] = Field(default={})
     """JSON Schemas by tool name. If any are set, only a result that matches its schema gets `trust`."""
 
@@ -230,7 +235,7 @@ class Server(Section):
         elif stray := sorted(self.model_fields_set & {"credentials", "settings", "urls", "ca"}):
             raise ValueError(f"{stray[0]} goes with adapter")
         elif (self.command is None) == (self.url is None):
-            raise ValueError("give either command (for stdio) or url (for streamable HTTP), or adapter, or builtin")
+            raise ValueError("give either command (for stdio) or url (for HTTP), or adapter, or builtin")
         if self.url and self.env:
             raise ValueError("env is for a command; a url takes auth")
         if self.command and self.auth:
@@ -244,6 +249,10 @@ class Server(Section):
         return self
 
     def _check_unused_keys(self) -> None:
+        if (self.plugin or self.builtin or self.adapter) and (stray := sorted(self.model_fields_set & _ONLY_FOR_MCP)):
+            raise ValueError(f"{stray[0]} is for an MCP server")
+        if "max_timeout" in self.model_fields_set and self.max_timeout < self.timeout:
+            raise ValueError("max_timeout cannot be shorter than timeout")
         if "hide_daemon_files" in self.model_fields_set and (self.sandbox or not self.command):
             raise ValueError("hide_daemon_files goes with a command that has no sandbox")
         used = {key for name in self.builtin for key in GROUPS[name].keys}
@@ -284,6 +293,10 @@ class Server(Section):
 
     def inverse_of(self, own_name: str) -> DeclaredInverse | None:
         return self.undo.get(own_name)
+
+    def list_items(self, own_name: str, otherwise: ListItems | None) -> ListItems | None:
+        stated = next((one for glob, one in self.result_types.items() if self._among((glob,), own_name)), None)
+        return otherwise if stated is None else ListItems.ANY if stated == "list" else ListItems.NONE
 
     def _among(self, globs: tuple[str, ...], own_name: str) -> bool:
         return any_glob_matches(globs, own_name) or any_glob_matches(globs, f"{self.name}.{own_name}")

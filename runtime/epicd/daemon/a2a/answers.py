@@ -19,7 +19,7 @@ _FULL_NAME = re.compile(r"(?<![\w.@/-])([\w-]{1,64})\.([\w*-]+)(?![\w@-]|\.\w)")
 # Lines of a local answer that describe calls, which are rebuilt for the peer, or say where an entity appeared.
 _CALL_LINES = re.compile(
     r"^[\w-]+\.\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
-    r"|^\d+ more calls succeeded\.$|^The .+ appears in .+\.$",
+    r"|^\d+ more calls succeeded.*$|^The .+ appears in .+\.$",
     re.MULTILINE,
 )
 # A question names the missing values, and quotes their schema in brackets that may be truncated.
@@ -58,7 +58,7 @@ async def answer(active: ActiveConfig, excerpt: Excerpt, tree: RunTree) -> str:
         if call.state is not CallState.SUCCEEDED:
             calls.append(_call_for_peer(active, call, None))
         elif run.generated_text or run.research is not None:
-            continue
+            calls += [_call_for_peer(active, call, None)] if call.note else []
         elif child := tree.children.get(call.id):
             calls.append(_call_for_peer(active, call, await answer(active, excerpt, child)))
         else:
@@ -78,7 +78,8 @@ def _call_for_peer(active: ActiveConfig, call: Call, result: str | None) -> Call
     given = {name: one for name, one in call.arguments.items() if name not in documented and not describes_tools(call)}
     values = ", ".join(map(canonical, active.redactor.without_either(given).values()))
     title = action(call.tool) + f" ({shorten(values, 200)})" * bool(values)
-    return replace(call, tool=title, arguments={}, reason=None, result=active.redactor.without_either(result))
+    shown = replace(call, tool=title, arguments={}, reason=None, result=result)
+    return shown.with_output(active.redactor.without_either)
 
 
 def _remaining_text(active: ActiveConfig, tree: RunTree) -> str:

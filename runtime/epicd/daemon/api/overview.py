@@ -21,6 +21,7 @@ from epicd.daemon.reload import ConfigHolder, Reloader
 from epicd.daemon.telemetry import TelemetryExporter
 from epicd.domain.callers import Role
 from epicd.domain.names import any_glob_matches
+from epicd.domain.schemas import tool_fault
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, shorten
 from epicd.domain.views import build_view
@@ -215,6 +216,7 @@ class OverviewApi:
                 "read_only": tool.read_only,
                 "risk": assess_offered(tool, active.config.servers.get(tool.server)),
                 "fingerprint": tool.fingerprint,
+                "trouble": tool_fault(tool.schema_json),
             }
 
         entries = self.catalog.entries()

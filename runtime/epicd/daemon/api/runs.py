@@ -26,6 +26,7 @@ from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
 from epicd.reports.run_view import RunView, run_view, timeline_view
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
+from epicd.runs.progress import latest_progress
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
 from epicd.runs.undos import UndoLedger
@@ -191,6 +192,8 @@ class RunsApi:
                 changed.clear()
                 left = deadline - time.monotonic()
                 if view := await self.store.read(partial(read, self.run_events.stopped or left <= 0)):
+                    for call in (one for one in view["calls"] if one["state"] == CallState.RUNNING):
+                        call["progress"] = req.redact(latest_progress(self.run_events, run_id, call["id"]))
                     return view
                 with suppress(TimeoutError):
                     async with asyncio.timeout(left):

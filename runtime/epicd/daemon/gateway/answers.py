@@ -10,6 +10,7 @@ from epicd.config.documents.providers import EMBEDDED
 from epicd.daemon.gateway.tickets import RunProgress
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import RunState
+from epicd.domain.values import shorten
 from epicd.egress.prompts import DisclosureFilter
 from epicd.planner.evidence import as_models_see
 from epicd.policy import screening
@@ -40,6 +41,8 @@ def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> Gat
         text = _answer(agent, progress, calls)
         text = active.redactor.without_either(screening.without_injections(text) if marked else text)
     notes = [_FILTERED] * marked + [_SUMMARY_ONLY] * summarises
+    if run.direct and calls and calls[0].note:
+        notes.insert(0, shorten(calls[0].note, MAX_CHARACTERS))
     if len(text) > MAX_CHARACTERS:
         notes.append(
             f"That is only the first {MAX_CHARACTERS:,} of {len(text):,} characters. Ask for less; "
@@ -65,12 +68,13 @@ def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> Gat
 def _redact_call(active: ActiveConfig, agent: Agent, call: Call) -> Call:
     call, hide = as_models_see(call), active.redactor.without_either
     if agent.disclosure != "summary":
-        return replace(call, arguments=hide(call.arguments), result=hide(call.result), reason=hide(call.reason))
+        return replace(call.with_output(hide), arguments=hide(call.arguments), reason=hide(call.reason))
     disclosure = DisclosureFilter(active, agent)
     disclosure.scan_calls([call])
     summary = call.result and json.dumps(disclosure.result(call), ensure_ascii=False)
     # After a call is sent, its reason comes from the server and may quote results.
-    return replace(call, arguments={}, result=summary, reason=None if call.sent_at else disclosure.apply(call.reason))
+    reason = None if call.sent_at else disclosure.apply(call.reason)
+    return replace(call, arguments={}, result=summary, note=None, reason=reason)
 
 
 def _answer(agent: Agent, progress: RunProgress, calls: list[Call]) -> str:

@@ -39,5 +39,6 @@ def _evidence(call: Call, request: str, embedder: Embedder) -> str:
     succeeded = call.state is CallState.SUCCEEDED
     text = text_of(call) if is_retrieved(call) else call.result if succeeded else call.reason
     shown = excerpt(text or "", request, _RESULT_TOKENS, estimate_tokens, embedder)
+    shown += f"\nThe server adds: {shorten(call.note, _RESULT_TOKENS)}" if call.note else ""
     made = f"{call.own_name or call.tool} {shorten(json.dumps(call.arguments, ensure_ascii=False), 600)}"
     return f"Note: {shown}" if is_retrieved(call) else f"{made} {'gave' if succeeded else call.state}: {shown}"

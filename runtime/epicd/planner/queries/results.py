@@ -19,6 +19,7 @@ from epicd.planner.text.ranks import ranks
 from epicd.planner.text.words import name_words, split, stems
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import leaves
+from epicd.tables.notes import with_note
 from epicd.tables.parsing import main_table, tables_in
 from epicd.tables.table import Table
 
@@ -95,9 +96,10 @@ class ResultTables:
     @cached_property
     def _read(self) -> tuple[Sequence[Table], str]:
         try:
-            return tables_in(best_recalled(self.call)), ""
+            tables = tables_in(best_recalled(self.call))
         except (InvalidError, TooLargeError) as error:
             return (), str(error)
+        return with_note(tables, self.call.note), ""
 
     @cached_property
     def _subject(self) -> ResultInfo:

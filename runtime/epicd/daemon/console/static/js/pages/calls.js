@@ -24,6 +24,8 @@ function call(one, run) {
     ),
     h("ul", Object.entries(one.arguments).map(argument)),
     one.reason && h("p.muted", sentence(one.reason)),
+    one.progress && h("p.muted", one.progress),
+    one.note && note("info", "The server adds:", longText(one.note)),
     one.signals.length > 0 && note("warn", `Its result looks like planted instructions (${one.signals.join(", ")}).`),
     one.state === "unknown" &&
       note("warn", prose(`Find out what came of it, and say so with \`epicctl runs resolve ${run}\`.`)),

@@ -124,8 +124,8 @@ export function run({ root, id, you, signal }) {
         else if (event.type === "answer.reset") fill(draft);
       }
       const records = some.filter((event) => event.seq);
-      if (!records.length) continue;
-      after = records.at(-1).seq;
+      if (!records.length && !some.some((event) => event.type === "call.progress")) continue;
+      after = records.at(-1)?.seq ?? after;
       add(log, records.map(record));
       if (records.some((event) => event.type === "artifact.added")) artifacts.refresh();
       await refresh();
