@@ -43,6 +43,11 @@ def test_ordinary_words_leave_and_a_name_in_the_request_does_not(d, openai):
     assert "Should I tell NAME_001?" in openai.received
 
 
+def test_a_neighbouring_field_marks_a_common_word_as_a_name(d, openai):
+    d.run("What happened?", "reader", event={"parameters": [{"name": "target_user", "value": "along"}]})
+    assert ("along" in openai.received, "USER_001" in openai.received) == (False, True)
+
+
 def test_a_large_sum_reaches_the_generator_unless_its_column_is_personal(d, openai):
     run = d.run("List the shops. What is the total takings?")
     assert ("27000435" in openai.received, "41111111" in openai.received) == (True, False), run["answer"][-1500:]

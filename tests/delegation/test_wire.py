@@ -126,11 +126,18 @@ def test_an_answer_is_untrusted(d, web):
     assert (d.run("", agent="trusting")["calls"][1]["rule"], d.effects()) == ("injection", [])
 
 
-def test_a_secret_that_is_split_over_events_is_not_passed_on(d, web):
-    pieces = ["Use pass", "word=", "hun", "ter2", " and log in."]
+@pytest.mark.parametrize(
+    ("pieces", "shown"),
+    [
+        (["Use pass", "word=", "hun", "ter2", " and log in."], "Use password=[secret][secret] and log in."),
+        (["Use ghp_", "Zq8vLm3K", "p0Xw7Rt5Yh2N now."], "Use [secret][secret][secret] now."),
+        (["It is key-0123", "", "456789"], "It is [secret][secret]"),
+    ],
+)
+def test_a_secret_that_is_split_over_events_is_not_passed_on(d, web, pieces, shown):
     serve(web, {STREAM: stream(*({"type": "message", "content": one} for one in pieces), {"type": "done"})})
     relayed = [one["data"]["event"] for one in events(d, ask(d, "rest", "go")) if one["type"] == "remote.event"]
-    assert "".join(one.get("content", "") for one in relayed) == "Use password=[secret][secret] and log in."
+    assert "".join(one.get("content", "") for one in relayed) == shown
 
 
 def test_an_event_that_is_too_large_is_passed_on_as_its_size(d, web):

@@ -113,6 +113,21 @@ SECRET_FORMS = [
     "GET /login?next=%2Fa%3Ftoken%3D@@",
     "https://chat.example.com/hooks/@@",
     "密码是@@",
+    '{"secureJsonData": {"httpHeaderValue1": "@@"}}',
+    'psexec \\\\host -u admin -p @@ cmd',
+    'cqlsh -u cassandra -p @@',
+    'xfreerdp /u:ann /p:@@ /v:host',
+    'schtasks /create /ru ann /rp @@ /tn x',
+    'tool -p @@ -u ann',
+    'aws ssm put-parameter --name /a --type SecureString --value @@',
+    'aws ssm put-parameter --value @@ --type SecureString',
+    'gh secret set DEPLOY --body @@',
+    'rabbitmqctl add_user ann @@',
+    'echo @@ | sudo -S id',
+    "echo '@@' | docker login -u a --password-stdin",
+    'ldap_default_authtok = @@',
+    'A temporary password is generated for root@localhost: @@',
+    'Change the admin pw to @@',
 ]
 
 PERSONAL_FORMS = [
@@ -156,4 +171,10 @@ ORDINARY = [
     "def login(password: str, token: str | None = None):\n    connect(password=password)\n",
     "Set the password policy to strict, and send the password reset link to bob2.",
     "auth      required   pam_unix.so\npassword  requisite  pam_deny.so\npassword  required   pam_permit.so\n",
+    '{"SecretArn": "arn:aws:secretsmanager:eu-west-1:1:secret:db-AbC123", "secret": "detected"}',
+    'pam_unix(passwd:chauthtok): password changed for ann',
+    'dovecot: auth: passwd-file(ann,192.0.2.1): Password mismatch',
+    'Rejected : reason = Invalid password : server = 192.0.2.1 : user = ann',
+    'Failed password: 412 times\nSecrets: 3 critical, 2 high\n',
+    'journalctl -u ssh -p warning; docker run -u app -p 10000/tcp app; ps -u ann -p 12345678; echo y | sudo -S id',
 ]

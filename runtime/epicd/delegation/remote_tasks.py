@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from epicd.config.documents.delegation import RemoteAgent
+from epicd.delegation.event_redaction import EventRedactor
 from epicd.delegation.watcher import RemoteTaskWatcher, TaskEnding
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.delegation import OPEN, TOOL, RemoteAgentClient, RemoteAgentError, RemoteTask, TaskState, TaskUpdate
@@ -28,7 +29,6 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 MAX_EVENT_BYTES = 64 << 10  # a larger event is relayed without its content
-_STREAM_CONTEXT = 4000  # characters; enough for a private key
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class _Tracked:
     task: RemoteTask  # matches the stored row, once it has a remote id
     key: PlaceholderMap  # empty, unless an earlier release sent the task with placeholders
     outcome: asyncio.Future[Outcome] | None = None  # what `send` waits for
-    streamed: str = ""  # the end of the text that events have carried
+    events: EventRedactor = field(default_factory=EventRedactor)
 
     def reply(self, outcome: Outcome) -> None:
         if self.outcome and not self.outcome.done():
@@ -125,6 +125,7 @@ class RemoteTaskService:
             except Exception as error:
                 log.exception("%s met an error that was not foreseen", tracked.task.id)
                 state, text = "unknown", f"internal error ({type(error).__name__}); see the daemon's log"
+            self._relay(tracked, tracked.events.release(self.current().redactor))
             text = await asyncio.to_thread(self._clean, tracked, text)
             if tracked.task.remote_id:
                 await self._commit(tracked, tracked.task.remote_id, state, text)
@@ -135,26 +136,19 @@ class RemoteTaskService:
         task.add_done_callback(self._watchers.pop)
 
     async def _on_update(self, tracked: _Tracked, update: TaskUpdate) -> None:
-        size, context = len(canonical(update.event)), tracked.context
+        size = len(canonical(update.event))
         event = update.event if size <= MAX_EVENT_BYTES else {"omitted_bytes": size}
-        shown = self.current().redactor.without_secrets(self._redact_stream(tracked, tracked.key.restore_value(event)))
-        self.relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": shown})
+        self._relay(tracked, tracked.events.feed(tracked.key.restore_value(event), self.current().redactor))
         has_changed = (update.remote_id, update.state) != (tracked.task.remote_id, tracked.task.state)
         if update.remote_id and update.state in OPEN and has_changed:
             text = shorten(self._clean(tracked, update.text[:MAX_EVENT_BYTES]), 500)
             await asyncio.shield(self._commit(tracked, update.remote_id, update.state, text))
             tracked.reply(Outcome(CallState.RUNNING, ""))
 
-    def _redact_stream(self, tracked: _Tracked, value: Any, key: str = "") -> Any:
-        """Redacts each piece of streamed text together with the pieces before it."""
-        if isinstance(value, dict):
-            return {name: self._redact_stream(tracked, item, name) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self._redact_stream(tracked, item) for item in value]
-        if not (isinstance(value, str) and key in ("text", "content")):
-            return value
-        earlier, tracked.streamed = tracked.streamed, (tracked.streamed + value)[-_STREAM_CONTEXT:]
-        return self.current().redactor.without_secrets_after(earlier, value)
+    def _relay(self, tracked: _Tracked, events: list[Json]) -> None:
+        context = tracked.context
+        for event in events:
+            self.relay(context.run.id, {"call": context.call.id, "agent": tracked.task.agent, "event": event})
 
     def _clean(self, tracked: _Tracked, text: str) -> str:
         return str(self.current().redactor.without_secrets(tracked.key.restore(storable(text))))

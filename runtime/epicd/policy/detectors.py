@@ -208,6 +208,7 @@ class _Secret(Detector):
         shapes: dict[str, Callable[[str], bool]] = {
             **dict.fromkeys([*secret_shapes.BY_SHAPE, *secret_shapes.BY_POSITION, secret_shapes.QUOTED], is_given),
             **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
+            **dict.fromkeys(secret_shapes.BESIDE_A_USER, _is_no_port),
         }
         name = rf"(?i:{secret_names.HINT})[\w.-]*"
         sealing = (
@@ -259,6 +260,8 @@ class _Secret(Detector):
         is_colon = ":" in text[name[1] : start]
         if is_colon and (own == "PASS" or (before.endswith("/") and before not in ("//", " /") and own.islower())):
             return start, start  # a test's verdict, or the end of a path
+        if is_colon and _IN_IDENTIFIER.search(text, max(name[0] - 80, 0), name[0]):
+            return start, start
         if own.lower().endswith(("authorization", "cookie")):
             return _header(text, start)
         if ";" in before and not is_colon and (whole := _IN_CONNECTION.match(text, start)):
@@ -273,9 +276,11 @@ class _Secret(Detector):
     def _is_prose(self, text: str, span: Span) -> bool:
         value = text[span[0] : span[1]]
         is_alone = " " not in value and not text.startswith((" ", ","), span[1]) and value in ("password", "secret")
-        return not is_alone and (super()._is_prose(text, span) or secret_names.is_prose(value))
+        is_next_field = text.startswith(" = ", span[1])
+        return not is_alone and (is_next_field or super()._is_prose(text, span) or secret_names.is_prose(value))
 
 
+_IN_IDENTIFIER = re.compile(r"\b(?:arn:aws[\w:-]*:|pam_\w+\()\Z")  # `arn:…:secret:db`, `pam_unix(passwd:auth)`
 _CALL = re.compile(r"""[a-z_][a-z_.]*+(?:\((?:[\w., =*]*+[)("'\n])|\[["'])""")
 
 
@@ -307,6 +312,10 @@ def _header(text: str, start: int) -> Span:
 def _is_plain(value: str) -> bool:
     """False for a field, a call or a PAM module, which may follow a name in a log or a program."""
     return not any(mark in value.rstrip("=") for mark in "=(:") and not value.startswith("pam_")
+
+
+def _is_no_port(value: str) -> bool:
+    return secret_names.is_random(value) and not (secret_names.is_ordinary(value) or value.endswith(("/tcp", "/udp")))
 
 
 def _is_no_word(value: str) -> bool:

@@ -95,6 +95,8 @@ class RedactingWalker:
             given |= dict.fromkeys(payload_keys, DECLARED_SECRET)
         if "kty" in record and self.kind.key(DECLARED_SECRET):  # the private parts of a JSON Web Key
             given |= dict.fromkeys(("d", "p", "q", "dp", "dq", "qi", "k"), DECLARED_SECRET)
+        if "secureJsonData" in record and self.kind.key(DECLARED_SECRET):  # Grafana's
+            given["secureJsonData"] = DECLARED_SECRET
         if ("secret_id_accessor" in record or "AccessorID" in record) and self.kind.key(DECLARED_SECRET):
             given |= dict.fromkeys(
                 ("secret_id", "SecretID"), DECLARED_SECRET

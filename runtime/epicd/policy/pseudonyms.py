@@ -19,6 +19,7 @@ from epicd.policy.allowlist import (
     is_word_in_field,
     unlisted_tokens,
 )
+from epicd.policy.field_context import name_value_keys
 from epicd.policy.identifiers import LabelledSpan, identifiers, is_name, label_of_field
 from epicd.policy.tables import cells
 
@@ -107,9 +108,10 @@ class Pseudonymizer:
     def learn(self, value: Any, label: str | None = None) -> None:
         """Finds names by their fields and sentences, so that `hide` replaces them everywhere."""
         if isinstance(value, dict):
+            labels = _labels_by_neighbour(value)
             for name, item in value.items():
                 self.learn(name)
-                inherited = label if name.lower() in ("name", "id") else None
+                inherited = label if name.lower() in ("name", "id") else labels.get(name)
                 is_named = name.lower() == "name" and isinstance(item, str) and item.isalpha()
                 self.learn(item, label_of_field(name) or inherited or ("NAME" if is_named else None))
         elif isinstance(value, list):
@@ -235,6 +237,14 @@ class Pseudonymizer:
             if (name := f"{label}_{self._counts[label]:03}") not in self._taken:
                 self._placeholders[original], self.key.originals[name] = name, original
         return self._placeholders[original]
+
+
+def _labels_by_neighbour(record: dict[str, Any]) -> dict[str, str]:
+    """In `{"name": "target_user", "value": …}`, one field says what the other holds."""
+    naming, holding = name_value_keys(tuple(record)) if len(record) <= 50 else ((), ())
+    said = (one[:100] for key in naming if holding and isinstance(one := record[key], str))
+    label = next(filter(None, map(label_of_field, said)), None)
+    return dict.fromkeys(holding, label) if label else {}
 
 
 def _replaced(text: str, spans: Iterable[LabelledSpan], replace: Callable[[str, str], str]) -> str:

@@ -59,11 +59,11 @@ class Redactor:
         """Redacts only the configured secrets, and nothing by name or shape."""
         return replace_spans(text, _occurrences(text, self._known), marks or SecretMarkers(text))
 
-    def without_secrets_after(self, earlier: str, piece: str) -> str:
-        """For a piece of a stream: also hides the rest of a secret that began, or was named, in `earlier`."""
-        whole, offset = earlier + piece, len(earlier)
+    def without_secrets_between(self, earlier: str, piece: str, later: str) -> str:
+        """For a piece of a stream: also hides its part of a secret that the text around it reveals."""
+        whole, offset, limit = earlier + piece + later, len(earlier), len(earlier) + len(piece)
         spans = [*SECRET.spans(whole), *_occurrences(whole, self._known)]
-        inside = [(max(start - offset, 0), end - offset) for start, end in spans if end > offset]
+        inside = [(max(start - offset, 0), end - offset) for start, end in spans if max(start, offset) < min(end, limit)]
         return replace_spans(piece, inside, SecretMarkers(piece))
 
     def without_personal(self, value: Any) -> Any:

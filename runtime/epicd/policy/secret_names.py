@@ -29,7 +29,7 @@ _CERTAIN = (_ValueTest.PASSWORD, _ValueTest.TOKEN, _ValueTest.WEBHOOK)
 _PASSWORD = re.compile(
     r"(?!nopass|(?:ch|ht|g)passwd)\w*(?:passwor[dt]|passwd|passphrase|passcode|secret)|(?!old)\w*pwd|pw|psk"
     r"|(?!by|com|encom|sur|over|under|tres|low|high|band|multi|ask|last|x)\w*pass"
-    r"|(?:bind|root)pw|masterauth|mnemonic|authorization|(?:api|access|secret|private|signing|account|auth)key"
+    r"|(?:bind|root)pw|masterauth|authtok|mnemonic|authorization|(?:api|access|secret|private|signing|account|auth)key"
 )
 _TOKEN = re.compile(r"(?!skip|next|page|sync|delta)\w*token|credential|cred|cookie|jwt|bearer|phpsessid|jsessionid")
 _SECRET_KEYS = wordset("api access secret private signing account encryption master shared preshared auth hmac priv")
@@ -69,7 +69,7 @@ _VERDICTS = wordset(
     "all any missing present absent set unset empty pending active inactive n/a not changed unchanged rotated reset "
     "incorrect wrong weak strong skipped blocked never always default hidden redacted masked configured compromised "
     "prohibit-password without-password compliant noncompliant non-compliant mismatch verified exposed leaked "
-    "complete completed partial issued"
+    "complete completed partial issued detected found enrolled"
 )
 _WORDS = wordset(
     "user account str string bytes int bool boolean files compat password secret token authentication bearer basic "
@@ -183,8 +183,8 @@ def is_secret_field(name: str, value: str, parent: str = "") -> bool:
         return value.isdigit() and 4 <= len(value) <= 12
     if test is _ValueTest.WEBHOOK:
         return value.startswith("http") and is_random(value.rstrip("/").rpartition("/")[2], 16)
-    if _NUMBER.fullmatch(value):
-        is_count = (parts[-1].endswith("s") and parts[-1] != "pass") or not _COUNTING.isdisjoint(parts)
+    is_count = (parts[-1].endswith("s") and not parts[-1].endswith("pass")) or not _COUNTING.isdisjoint(parts)
+    if _NUMBER.fullmatch(value.partition(" ")[0] if is_count else value):  # a count may have a unit
         longest = 5 if parts[-1] == "pass" and len(parts) == 1 else 3
         return test is _ValueTest.PASSWORD and not is_count and value.isdigit() and len(value) > longest
     if _PLACE.fullmatch(value) and (parts[-1] in ("pwd", "pass", "key", "credentials") or name == "PASSWD"):

@@ -55,6 +55,10 @@ BY_POSITION = [
     r"(?i:\bnet user [\w.$-]+ )([^\s\x22/*\\]+) /",
     r"\bauth ?= ?\([\x22'][^\x22']*[\x22'], ?[\x22']([^\x22'\n]+)",
     r"\bhtpasswd -\w*b\w* \S+ \S+ ([^\s\x22\\]+)",
+    *_argument(rf"\b(?:SecureString|secret set) {_WORDS}--(?:value|body)[= ]"),
+    rf"\s--value[= ][\x22']?([^\s\x22'\\]+)[\x22']? {_WORDS}--type[= ]SecureString",
+    *_argument(r"\brabbitmqctl (?:add_user|change_password) \S+ "),
+    rf"\becho (?:-n )?[\x22']?([^\s\x22'|]{{4,}})[\x22']? *\| *(?:sudo -S|{_WORDS}--(?:password-stdin|stdin|with-token))\b",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
     r"(?m:^[\w.*-]+:(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s:]+)$)",  # .pgpass
     r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",
@@ -63,12 +67,19 @@ BY_POSITION = [
     r"\b(?:enable|username \S+(?: privilege \d+)?) (?:secret|password) (?:\d )?([^\s\x22\\]+)",
 ]
 
-_NOUN = r"(?:pass(?:word|phrase|code)|api[ _-]?key|(?:client|shared) secret|(?:access|api|auth) token|pin)"
+# In any program, `-p` beside a user's flag. It may also be a port or a priority, so the value must look random.
+_USER_FLAG, _PASSWORD_FLAG = r"\s(?:-[uU] |/r?[uU][: ])[^\s-]\S*", r"\s(?:-[pP] |/r?[pP][: ])[\x22']?([^\s\x22'\\:=]+)"
+BESIDE_A_USER = [
+    rf"{_USER_FLAG}(?: [^\s|;&]+){{0,4}}?{_PASSWORD_FLAG}(?:[\s\x22'\\]|$)",
+    rf"{_PASSWORD_FLAG}[\x22']?{_USER_FLAG}",
+]
+
+_NOUN = r"(?:pass(?:word|phrase|code)|pw|api[ _-]?key|(?:client|shared) secret|(?:access|api|auth) token|pin)"
 _WHOSE = r"(?: (?:for|of|to|on|in)(?: [\w.@'-]+){1,4}?)?"
 _CHANGE = r"\b(?:set|change|reset|update|rotate|make)(?: [\w.@'’-]+){0,4}?"
 _SET = rf"{_CHANGE} (?:{_NOUN}|secret|token){_WHOSE} (?:to|as) "
 _WITH = rf"\b(?:with|using|and) (?:the |a )?(?:new )?{_NOUN} "
-_STATED = rf"(?i:\b{_NOUN}{_WHOSE} (?:is:?|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
+_STATED = rf"(?i:\b{_NOUN}{_WHOSE} (?:is generated for \S+:|is:?|should be|will be) (?:now )?|{_SET}|{_WITH})\**"
 _BARE = r"([^\s\x22'`“*\\][^\s\x22`\\]*[^\s\x22'`*\\.,;:)?])"
 
 # In a sentence: "the restore password is hunter2", "set the password of u1 to hunter2".
