@@ -155,7 +155,7 @@ DEVELOPMENT = {
         '/profile/$user/settings HTTP/1.1"',
     ],
 }
-# No rule was written or changed with these in view. A format that is used to tune one moves to DEVELOPMENT.
+# No rule is written for one of these. A format that is used to tune one moves to DEVELOPMENT.
 HELD_OUT = {
     "IIS": ["$stamp $ip GET /reports/default.aspx - 443 CONTOSO\\$user $ip Mozilla/5.0 - 401 1 0 $n"],
     "Exim": [

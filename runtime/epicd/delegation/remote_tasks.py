@@ -5,7 +5,6 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from epicd.config.documents.delegation import RemoteAgent
 from epicd.delegation.event_redaction import EventRedactor

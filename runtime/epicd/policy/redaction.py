@@ -63,7 +63,9 @@ class Redactor:
         """For a piece of a stream: also hides its part of a secret that the text around it reveals."""
         whole, offset, limit = earlier + piece + later, len(earlier), len(earlier) + len(piece)
         spans = [*SECRET.spans(whole), *_occurrences(whole, self._known)]
-        inside = [(max(start - offset, 0), end - offset) for start, end in spans if max(start, offset) < min(end, limit)]
+        inside = [
+            (max(start - offset, 0), end - offset) for start, end in spans if max(start, offset) < min(end, limit)
+        ]
         return replace_spans(piece, inside, SecretMarkers(piece))
 
     def without_personal(self, value: Any) -> Any:

@@ -68,7 +68,8 @@ BY_POSITION = [
 ]
 
 # In any program, `-p` beside a user's flag. It may also be a port or a priority, so the value must look random.
-_USER_FLAG, _PASSWORD_FLAG = r"\s(?:-[uU] |/r?[uU][: ])[^\s-]\S*", r"\s(?:-[pP] |/r?[pP][: ])[\x22']?([^\s\x22'\\:=]+)"
+_USER_FLAG = r"\s(?:-[uU] |/r?[uU][: ])[^\s-]\S*"
+_PASSWORD_FLAG = r"\s(?:-[pP] |/r?[pP][: ])[\x22']?([^\s\x22'\\:=]+)"
 BESIDE_A_USER = [
     rf"{_USER_FLAG}(?: [^\s|;&]+){{0,4}}?{_PASSWORD_FLAG}(?:[\s\x22'\\]|$)",
     rf"{_PASSWORD_FLAG}[\x22']?{_USER_FLAG}",
