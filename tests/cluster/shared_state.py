@@ -4,7 +4,7 @@ from tests.delegation.asking import FREE
 from tests.research.library import CHEAP, NO, YES, page
 from tests.support.documents import TOOLS, agent, policy
 
-BUILT_IN = ["memory", "artifacts", "calendar"]
+BUILT_IN = ["memory", "artifacts", "calendar", "state"]
 
 
 def documents(wire):

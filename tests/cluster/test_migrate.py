@@ -61,6 +61,7 @@ def single(tmp_path_factory):
         ask(d, "aide", order("s.read"), agent="a")
         d.post("/v1/research", question=QUESTION, agent="scout", wait=60)
         d.post("/v1/memories", agent="a", text="The scanner is in Zürich.")
+        d.call("state.increment_key", {"key": "Zürich", "ttl": "1d"})
         d.call("calendar.create_event", {"title": "Review", "start": "2026-03-29T01:30:00Z"})
         job = d.post("/v1/jobs", agent="a", input=order("s.read"), artifacts={"report": {"from": "s.read"}})
         d.post(f"/v1/jobs/{job['id']}/run", wait=60)

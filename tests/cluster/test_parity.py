@@ -1,5 +1,6 @@
 """Each kind of shared state, written through one node and read or continued through the other."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -40,6 +41,12 @@ def test_a_memory(nodes):
     assert [one["id"] for one in result(b.call("memory.recall_memory", {"query": "scanner"}))] == [saved["id"]]
     assert b.http.delete(f"/v1/memories/{saved['id']}").status_code == 200
     assert a.post("/v1/memories/recall", agent="a", query="scanner") == []
+
+
+def test_a_counter(nodes):
+    with ThreadPoolExecutor(8) as pool:
+        runs = pool.map(lambda node: node.call("state.increment_key", {"key": "n"}), [*nodes] * 8)
+    assert sorted(result(run)["value"] for run in runs) == list(range(1, 17))
 
 
 def test_an_artifact(nodes):

@@ -77,7 +77,7 @@ def d(tmp_path_factory):
         yield d.write(
             runtime(remote={"listen": listen}),
             d.wire(tools=TOOLS),
-            {"kind": "Server", "name": "own", "builtin": ["artifacts", "calendar"]},
+            {"kind": "Server", "name": "own", "builtin": ["state", "artifacts", "calendar"]},
             {"kind": "Knowledge", "name": "books", "paths": ["keys.md"]},
             agent(knowledge=["books"], skills=["*"], triggers=[hook]),
             agent("cloud", generator=vendor.generator()),
@@ -128,6 +128,7 @@ def something(d, client, path):
         "triggers": lambda: {"agent": "a", "name": "hook"},
         "hooks": lambda: {"agent": "a", "name": "hook"},
         "memories": lambda: {"id": d.post("/v1/memories", agent="a", text=f"The gateway is gw{number}.")["id"]},
+        "state": lambda: run("own.increment_key", key="n") and {"id": d.get("/v1/state")[0]["id"]},
         "workspaces": lambda: {"id": d.post("/v1/workspaces", name=f"w{number}")["name"]},
         "calendars": lambda: {"id": "own", "uid": f"{run('own.create_event', **EVENT)['calls'][0]['id']}@epicd"},
         "research": lambda: {"id": research()["id"]},

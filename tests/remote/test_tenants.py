@@ -17,7 +17,7 @@ from tests.support.web import free_port
 from epicd.daemon.api.operations import OPERATIONS
 from epicd.daemon.api.routes import ROUTES
 
-GROUPS = ["files", "shell", "git", "memory", "artifacts", "discovery", "calendar", "automations", "research"]
+GROUPS = ["files", "shell", "git", "memory", "state", "artifacts", "discovery", "calendar", "automations", "research"]
 OPEN = [(method, path) for method, path, who, serve in ROUTES if who.tenants and serve in OPERATIONS]
 DAY = {"start": "2030-03-02", "end": "2030-03-03"}
 ICS = "BEGIN:VCALENDAR\nBEGIN:VEVENT\nUID:u1\nDTSTART:20300302T090000Z\nSUMMARY:Standup\nEND:VEVENT\nEND:VCALENDAR\n"
@@ -73,6 +73,7 @@ def leave_work(who, mark):
     """The ids and names of all that it leaves, as the host knows them."""
     who.gives("write_file", path="agent.md", content=f"The gateway is {mark}.")
     who.gives("save_memory", text=f"The gateway is {mark}.")
+    assert json.loads(who.gives("set_key", key="gateway", value=mark))["created"]
     event = json.loads(who.gives("create_event", title=mark, start=DAY["start"]))
     automation = who.post("/v1/automations", agent="a", name=f"{mark}-nightly", every="24h", input=mark)
     job = who.post("/v1/jobs", agent="a", input=order("s.read", note=mark), artifacts={"x": None})["id"]
@@ -90,6 +91,7 @@ def leave_work(who, mark):
         "threads": run["thread"],
         "jobs": job,
         "memories": who.post("/v1/memories", agent="a", text=f"The printer is {mark}.")["id"],
+        "state": who.get("/v1/state")[0]["id"],
         "research": research["id"],
         "ledger": research["research"]["claims"][0]["id"],
         "empty": who.get("/v1/empty-queries")[0]["id"],

@@ -22,6 +22,7 @@ from epicd.domain.rates import Bucket
 from epicd.domain.records import RecordQuery
 from epicd.domain.research import ResearchLog
 from epicd.domain.runs import RunState, SteeringMessage
+from epicd.domain.state import StateKey, StateScope
 from epicd.domain.threads import PASSAGE
 from epicd.domain.tools import Tool
 from epicd.domain.undos import Undo, UndoState
@@ -497,6 +498,26 @@ def test_searching_the_log(tx):
     for pattern, tool in zip(("*_b", "*XB", "*%b", "*\\b", "*!b", "É*", "é*"), tools, strict=True):
         assert found(tool=pattern) == [tool]
     assert (found(since="2", until="4"), len(tx.records.between(1, 3))) == (tools[1:3], 2)
+
+
+def test_state_keys(tx):
+    def put(key, tenant="", value=None, expires_at=None):
+        given = {"tenant": tenant, "key": key, "value": value, "expires_at": expires_at, "signals": ("x",)}
+        return keys.put(StateKey(id=tenant + key, agent="a", trust=Trust.INTERNAL, run="r", updated_at=NOON, **given))
+
+    def listed(prefix, after="", now=NOON):
+        return [one.key for one in keys.with_prefix(scope, prefix, now, after=after, limit=9)]
+
+    keys, scope = tx.state_keys, StateScope("a", "")
+    for key in (*MIXED, "é%", "é\1x", "b"):
+        put(key)
+    theirs, brief = put("b", "acme", {"n": [1 << 70]}), put("a", value=1, expires_at=LATER)
+    same([keys.find(scope, "a", now) for now in (NOON, LATER)], [brief, None])
+    same((keys.find(StateScope("a", "acme"), "b", NOON), listed("")[:5]), (theirs, SORTED))
+    same([listed("é", "é"), listed("é\1"), listed("_"), listed("a", now=LATER)], [["é\1x", "é%"], ["é\1x"], ["_"], []])
+    same([keys.size(scope, NOON), keys.size(scope, LATER), keys.prune(NOON, 9), keys.prune(LATER, 9)], [7, 6, 0, 1])
+    keys.delete(theirs)
+    same([one.tenant for one in keys.page(past=None, limit=9, key="b")], [""])
 
 
 def test_figures_of_the_log(tx):

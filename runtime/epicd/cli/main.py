@@ -18,8 +18,8 @@ from epicd.domain.errors import EpicdError
 _COMMANDS = (
     "init check demo status wait reload run chat call research mcp console plan eval approvals approve deny pause "
     "resume usage doctor backup restore agents runs threads triggers automations jobs reviews notifications batch "
-    "files knowledge memory skills ledger workspaces artifacts calendar servers adapters tools policy tokens audit "
-    "store models sample-server"
+    "files knowledge memory state skills ledger workspaces artifacts calendar servers adapters tools policy tokens "
+    "audit store models sample-server"
 ).split()
 _FILES = {"eval": "evaluate", "approve": "approvals", "deny": "approvals", "resume": "pause", "restore": "backup"}
 

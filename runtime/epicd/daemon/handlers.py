@@ -30,6 +30,7 @@ from epicd.daemon.api.research import ResearchApi
 from epicd.daemon.api.router import application
 from epicd.daemon.api.runs import RunsApi
 from epicd.daemon.api.skills import SkillsApi
+from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
 from epicd.daemon.api.tokens import TokensApi
 from epicd.daemon.api.triggers import TriggersApi
@@ -122,6 +123,7 @@ def build_api(app: App) -> ASGIApp:
         ResearchApi(store, journal, runs),
         runs,
         SkillsApi(app.planner),
+        StateApi(store, journal),
         ThreadsApi(store, app.threads),
         TokensApi(app.tokens),
         TriggersApi(store, app.trigger_runner, app.triggers, app.hooks, app.notification_sender, runs),

@@ -31,7 +31,7 @@ from epicd.runs.children import ChildRuns
 from epicd.runs.journal import Journal
 from epicd.skills.service import SkillService
 from epicd.store.database import Store, Transaction
-from epicd.tools import artifacts, automations, delegation, discovery, memory, research
+from epicd.tools import artifacts, automations, delegation, discovery, memory, research, state
 from epicd.tools.base import ToolGroup, ToolHost
 from epicd.tools.cancellations import Cancellations
 from epicd.tools.documents.renderer import Renderer
@@ -80,6 +80,7 @@ class Toolbox:
             "discovery": lambda: discovery.group(services.skills),
             "tables": lambda: self._tables(services.skills),
             "memory": lambda: memory.group(services.memory),
+            "state": lambda: state.group(self.host.store),
             "automations": lambda: automations.group(
                 AutomationService(self._current, services.triggers, services.skills.scopes)
             ),

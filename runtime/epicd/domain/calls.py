@@ -255,3 +255,4 @@ class Outcome:
     unsent: bool = False  # it `failed` because its server could not be reached, so the call can wait for the server
     trust: Trust = Trust.INTERNAL  # of content that the text repeats from elsewhere; can only lower the server's trust
     note: str = ""  # whatever else the server said beside a result
+    signals: tuple[str, ...] = ()  # signs of injection where that content came from

@@ -16,6 +16,7 @@ RecordType = Literal[
     "disclosure.sent", "disclosure.answered", "disclosure.failed", "budget.exceeded", "budget.refused",
     "file.created", "file.changed", "batch.created", "batch.changed",
     "thread.forked", "thread.truncated", "thread.deleted", "memory.saved", "memory.deleted", "skill.loaded",
+    "state.deleted",
     "trigger.fired", "trigger.skipped", "automation.created", "automation.deleted", "artifact.added",
     "job.submitted", "job.running", "job.evaluating", "job.evaluated", "job.unjudged",
     "job.completed", "job.failed", "job.stopped", "job.expired",

@@ -114,7 +114,9 @@ def _argument_fault(text: str, arguments: Any) -> str | None:
     if error is None:
         return None
     place = error.json_path.removeprefix("$").removeprefix(".")
-    return shorten(f"{place}: {error.message}" if place else error.message, 300)
+    quoted = repr(error.instance)  # the message begins with the value, and a long one would crowd out the cause
+    message = error.message.replace(quoted, "the value", 1) if len(quoted) > 200 else error.message
+    return shorten(f"{place}: {message}" if place else message, 300)
 
 
 @lru_cache(maxsize=4096)

@@ -94,6 +94,7 @@ class OutcomeRecorder:
         text = active.redactor.without_secrets(whole, secrets.values(), marks)
         trust = max([result_trust(server, call, text), outcome.trust, *inherited], key=lambda one: one.distrust)
         signals = screening.signals(text, trust, strictness := active.config.runtime.strictness)
+        signals = tuple(dict.fromkeys([*signals, *outcome.signals]))
         screened: Json = {"trust": trust, "signals": signals}
         if note:
             note = active.redactor.without_secrets(note, secrets.values(), marks)

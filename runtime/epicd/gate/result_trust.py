@@ -17,4 +17,4 @@ def result_trust(server: Server | None, call: Call, text: str) -> Trust:
         # Do not log the validation error, which may quote a personal field.
         log.warning("%s of %s does not fit result_schemas, so it is untrusted", call.tool, call.run)
         return Trust.UNSTRUCTURED
-    return server.trust
+    return server.trust_of(call.own_name)

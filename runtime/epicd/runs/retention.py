@@ -24,6 +24,8 @@ def drop_batch(journal: Journal, retention: RetentionConfig, tx: Transaction) ->
             return True
         if tx.retention.drop_embedded(before, _BATCH):
             return True
+    if tx.state_keys.prune(times.now(), _BATCH):
+        return True
     return bool(
         tx.fires.prune(times.after(-FIRE_RETENTION), _BATCH) or tx.outbox.prune(times.after(-_NOTICE_RETENTION), _BATCH)
     )

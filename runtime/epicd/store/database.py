@@ -24,6 +24,7 @@ from epicd.store.research import EmptyQueries, Ledger
 from epicd.store.retention import RunRetention
 from epicd.store.runs import Approvals, CallRows, Reviews, Runs
 from epicd.store.sql import Connection
+from epicd.store.state import StateKeys
 from epicd.store.stats import Stats
 from epicd.store.threads import Attachments, Threads
 from epicd.store.tokens import BearerTokens, Codes
@@ -43,6 +44,7 @@ class Transaction:
         self.reviews = Reviews(connection)
         self.step_records = StepRecords(connection)
         self.undos = Undos(connection)
+        self.state_keys = StateKeys(connection)
         self.pins = Pins(connection)
         self.pauses = Pauses(connection)
         self.threads = Threads(connection)

@@ -301,6 +301,15 @@ _STEPS = {
         CREATE INDEX undos_by_predecessor ON undos (follows) WHERE follows IS NOT NULL
     """,
     "0016_call_notes": "ALTER TABLE calls ADD COLUMN note TEXT",
+    "0017_state_keys": """
+        CREATE TABLE state_keys (
+            id TEXT PRIMARY KEY, number BIGINT NOT NULL UNIQUE, agent TEXT NOT NULL, tenant TEXT NOT NULL,
+            key TEXT NOT NULL, value TEXT, trust TEXT NOT NULL, signals TEXT NOT NULL, run TEXT NOT NULL,
+            updated_at TEXT NOT NULL, expires_at TEXT, UNIQUE (agent, tenant, key)
+        );
+        CREATE INDEX state_keys_by_scope ON state_keys (agent, tenant, expires_at);
+        CREATE INDEX state_keys_by_expiry ON state_keys (expires_at) WHERE expires_at IS NOT NULL
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

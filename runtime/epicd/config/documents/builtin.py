@@ -12,6 +12,7 @@ class ToolGroupSpec:
     keys: tuple[str, ...] = ()  # the Server keys that the group uses
     modules: tuple[str, ...] = ()  # the modules that `extra` installs
     extra: str = ""
+    keeps_trust: tuple[str, ...] = ()  # tools whose results have the trust of what was stored, unless `trust` is set
 
     def missing_packages(self) -> str | None:
         absent = [name for name in self.modules if find_spec(name) is None]
@@ -32,6 +33,9 @@ GROUPS = {
     "discovery": ToolGroupSpec(("read_tool_doc", "read_tool_result", "load_skill")),
     "tables": ToolGroupSpec(("read_table",), ("root",)),
     "memory": ToolGroupSpec(("recall_memory",)),
+    "state": ToolGroupSpec(
+        ("get_key", "list_keys"), keeps_trust=("get_key", "list_keys", "set_key", "increment_key", "delete_key")
+    ),
     "automations": ToolGroupSpec(("list_automations",)),
     "research": ToolGroupSpec(),
     "delegation": ToolGroupSpec(),

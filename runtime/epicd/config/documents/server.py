@@ -291,6 +291,11 @@ class Server(Section):
     def may_repeat(self, own_name: str) -> bool:
         return self.only_reads(own_name) or self._among(self.idempotent, own_name)
 
+    def trust_of(self, own_name: str) -> Trust:
+        """The most trust that the tool's result can get."""
+        keeps_trust = any(own_name in GROUPS[one].keeps_trust for one in self.builtin)
+        return Trust.INTERNAL if keeps_trust and "trust" not in self.model_fields_set else self.trust
+
     def inverse_of(self, own_name: str) -> DeclaredInverse | None:
         return self.undo.get(own_name)
 

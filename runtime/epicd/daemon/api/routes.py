@@ -47,6 +47,7 @@ from epicd.daemon.api.roles import (
 )
 from epicd.daemon.api.runs import RunsApi
 from epicd.daemon.api.skills import SkillsApi
+from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
 from epicd.daemon.api.tokens import TokensApi
 from epicd.daemon.api.triggers import TriggersApi
@@ -134,6 +135,8 @@ ROUTES: Routes = [
     ("POST", "/v1/memories", ANY_OPERATORS, MemoryApi.save),
     ("POST", "/v1/memories/recall", ANY_VIEWERS, MemoryApi.recall),
     ("DELETE", "/v1/memories/{id}", ANY_OPERATORS, MemoryApi.delete),
+    ("GET", "/v1/state", ANY_VIEWERS, StateApi.index),
+    ("DELETE", "/v1/state/{id}", ANY_OPERATORS, StateApi.delete),
     ("GET", "/v1/skills", ANY_VIEWERS, SkillsApi.index),
     ("GET", "/v1/skills/{id}", ANY_VIEWERS, SkillsApi.show),
     ("POST", "/v1/skills/route", ANY_VIEWERS, SkillsApi.route),
