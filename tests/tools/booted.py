@@ -31,6 +31,8 @@ _FILES = {
     "units/epicd.service.d/log.conf": "[Service]\nStandardOutput=append:/var/epicd.log\n",
     "opt/epicd/bin/epicd": "#!/bin/sh\nPYTHONPATH=/opt/source:/opt/source/runtime "
     "exec /opt/epicd/bin/python -m tests.support.scripted\n",
+    "opt/epicd/bin/epicd-helper": "#!/bin/sh\nPYTHONPATH=/opt/source/runtime "
+    "exec /opt/epicd/bin/python -m epicd.helper\n",
 }
 
 
@@ -76,7 +78,8 @@ def _install(d, files):
         (d.folder / name).write_text(text)
     (d.folder / "run").mkdir()
     subprocess.run(["chmod", "-R", "a+rX", d.folder], check=True)
-    (d.folder / "opt/epicd/bin/epicd").chmod(0o755)
+    for name in ("epicd", "epicd-helper"):
+        (d.folder / "opt/epicd/bin" / name).chmod(0o755)
     d.socket.symlink_to(d.folder / "run/epicd/epicd.sock")
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from epicd.config.adapters import library
 from epicd.config.adapters.binding import bind
 from epicd.config.adapters.checks import check_adapter
+from epicd.config.commands.checks import check_commands
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.plugins import Guard
@@ -49,6 +50,7 @@ def bind_servers(
         faults += found
     for placed, server in of_kind(documents, Server):
         servers[server.name] = server
+        faults += [placed.fault(path, message) for path, message in check_commands(server)]
         if server.adapter and (server.adapter in valid or server.adapter not in adapters):
             try:
                 servers[server.name], problems = bind(server, library.find(server.adapter, valid), root)
@@ -100,6 +102,8 @@ def placement_warnings(documents: Sequence[SourceDocument]) -> Iterator[Fault]:
     for placed, server in of_kind(documents, Server):
         if server.node and not clustered:
             yield placed.fault(("node",), "warning: there is no cluster, so this daemon runs the server itself")
+        elif clustered and server.commands and not server.node:
+            yield placed.fault(("commands",), "warning: a command acts on whichever node has the run; name a node")
         elif clustered and not (server.node or server.root) and {"files", "shell", "git"} & set(server.builtin):
             problem = "warning: each node has its own workspaces; give this server a node, or a root that all share"
             yield placed.fault(("builtin",), problem)

@@ -62,7 +62,7 @@ def read_files(root: Path) -> ConfigFiles:
     for path in paths:
         name = str(path.relative_to(root))
         try:
-            contents[name] = _read(path, min(room, MAX_FILE_BYTES))
+            contents[name] = read_file(path, min(room, MAX_FILE_BYTES))
             room -= len(contents[name])
         except OSError as error:
             faults.append(Fault(name, 1, f"cannot read this file: {error.strerror or error}"))
@@ -71,11 +71,10 @@ def read_files(root: Path) -> ConfigFiles:
 
 def misplaced_files(root: Path) -> Iterator[Fault]:
     """Warn of documents outside the `*.d` folders. A policy there would be silently ignored."""
-    for path in _entries(root):
-        if path.suffix.lower() in (".yaml", ".yml"):
-            with suppress(OSError):
-                if _KIND.search(decode_text(_read(path, MAX_FILE_BYTES), path.name, errors="replace")):
-                    yield Fault(path.name, 1, "warning: this file is not read; move it into a folder such as agents.d")
+    for path in yaml_files(root):
+        with suppress(OSError):
+            if _KIND.search(decode_text(read_file(path), path.name, errors="replace")):
+                yield Fault(path.name, 1, "warning: this file is not read; move it into a folder such as agents.d")
 
 
 def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: Path) -> ConfigFiles:
@@ -93,6 +92,10 @@ def files_of(documents: Mapping[str, Any] | Sequence[Mapping[str, Any]], root: P
         except (TypeError, ValueError, RecursionError) as error:
             faults.append(Fault(name, 1, f"a document holds text, numbers, booleans, lists and dicts: {error}"))
     return ConfigFiles(root, contents, tuple(faults))
+
+
+def yaml_files(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.suffix.lower() in (".yaml", ".yml")]
 
 
 def skill_files(folder: Path) -> list[Path]:
@@ -121,7 +124,7 @@ def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith(_IGNORED_PREFIXES))
 
 
-def _read(path: Path, limit: int) -> bytes:
+def read_file(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     if path.stat().st_size > limit:
         raise OSError(f"a file may hold {MAX_FILE_BYTES >> 20} MiB, and all of them {MAX_TOTAL_BYTES >> 20} MiB")
     if not path.is_file():

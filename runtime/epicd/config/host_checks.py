@@ -3,14 +3,17 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from epicd.config import bubblewrap, themes
+from epicd.config.commands import requirements
 from epicd.config.documents.knowledge import Knowledge
 from epicd.config.documents.server import Server
 from epicd.config.documents.web_and_mail import WebConfig
 from epicd.config.faults import ConfigError, Fault
-from epicd.config.snapshot import Snapshot
+from epicd.config.snapshot import Snapshot, without_secrets
+from epicd.config.validation import of_kind
 from epicd.config.yaml12 import Problem
 from epicd.domain.errors import EpicdError
 from epicd.domain.names import any_glob_matches
@@ -18,6 +21,7 @@ from epicd.domain.names import any_glob_matches
 
 def warnings(config: Snapshot) -> Iterator[Fault]:
     """These are not faults, since a configuration is often checked on one machine and used on another."""
+    yield from (replace(fault, message=f"warning: {fault.message}") for fault in unmet_requirements(config))
     for placed in config.placed:
         if isinstance(document := placed.document, Server):
             yield from (placed.fault(path, f"warning: {problem}") for path, problem in _missing_for(config, document))
@@ -25,6 +29,12 @@ def warnings(config: Snapshot) -> Iterator[Fault]:
             for index, name in enumerate(document.paths):
                 if not os.path.exists(path := config.root / name):  # noqa: PTH110 (it never raises)
                     yield placed.fault(("paths", index), f"warning: there is no {path}, so nothing in it is indexed")
+
+
+def unmet_requirements(config: Snapshot) -> Iterator[Fault]:
+    for placed, server in of_kind(config.placed, Server):
+        for path, problem in requirements.unmet(placed, server, config.root):
+            yield without_secrets(config.secrets, placed.fault(path, problem))
 
 
 def check_themes(config: Snapshot) -> Iterator[Fault]:

@@ -27,6 +27,10 @@ def socket_path() -> Path:
     return _given("EPICD_SOCKET") or folder / "epicd.sock"
 
 
+def helper_socket() -> Path:
+    return _given("EPICD_HELPER_SOCKET") or Path("/run/epicd-helper.sock")
+
+
 def program_path() -> str:
     """The search path for servers' programs: PATH, then the folder of this Python."""
     return os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])

@@ -62,6 +62,14 @@ def call_fault(schema_json: str, arguments: Json) -> str | None:
     return None
 
 
+def with_defaults(schema: Json, arguments: Json) -> Json:
+    """For valid arguments of a configured tool. Also turns 5.0, which JSON Schema accepts as an integer, into 5."""
+    properties = schema["properties"]
+    defaults = {name: one["default"] for name, one in properties.items() if "default" in one}
+    whole = {name: int(value) for name, value in arguments.items() if properties[name]["type"] == "integer"}
+    return defaults | arguments | whole
+
+
 def require_checkable(schema: Json) -> Json:
     """Raises ValueError unless every keyword can be enforced here. For schemas that no server checks again."""
     if problem := schema_fault(schema):

@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import time
-from asyncio.subprocess import DEVNULL, PIPE, Process
+from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -16,14 +16,12 @@ from epicd.config.documents.server import Server
 from epicd.config.paths import find_program, program_path
 from epicd.domain.errors import UnavailableError
 from epicd.federation.outbound import MAX_REPLY_BYTES
+from epicd.federation.process_group import process_group
 
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 1.0
 _LOG_LINES_PER_MINUTE = 200
-# Leads the server's process group, and kills the group when the daemon's end of its stdin closes. Unlike a
-# parent-death signal, that reaches grandchildren too.
-_WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT HUP; read -r _; kill -KILL 0")
 
 
 class RunningProgram(Protocol):
@@ -153,11 +151,7 @@ class _Unconfined:
 
 @asynccontextmanager
 async def _start_unconfined(command: list[str], env: dict[str, str], folder: Path) -> AsyncIterator[RunningProgram]:
-    watchdog = await asyncio.create_subprocess_exec(
-        *_WATCHDOG, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, env={}, process_group=0
-    )
-    assert watchdog.stdin
-    try:
+    async with process_group() as group:
         process = await asyncio.create_subprocess_exec(
             *command,
             stdin=PIPE,
@@ -165,15 +159,13 @@ async def _start_unconfined(command: list[str], env: dict[str, str], folder: Pat
             stderr=PIPE,
             env=env,
             cwd=folder,
-            process_group=watchdog.pid,
+            process_group=group,
             limit=MAX_REPLY_BYTES,
         )
         try:
-            yield _Unconfined(process, watchdog.pid)
+            yield _Unconfined(process, group)
         finally:
             process._transport.close()  # type: ignore[attr-defined]  # nothing public closes the pipes
-    finally:
-        watchdog.stdin.close()
 
 
 async def _stop(server_process: ServerProcess, running: RunningProgram) -> None:

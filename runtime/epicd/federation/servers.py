@@ -1,7 +1,7 @@
 """Holds the connections to all configured servers. One server's failure does not affect the others."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from epicd.domain.errors import InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.tools import CallContext, Tool, ToolSource
 from epicd.domain.values import Json
+from epicd.federation.commands.source import CommandSource
 from epicd.federation.connection import McpConnection, OnProgress, OnTools
 from epicd.federation.in_process import InProcessServer
 from epicd.federation.oauth import OAuth
@@ -49,6 +50,7 @@ class Federation:
     ) -> None:
         self._builtin = builtin
         self._start = partial(start_server, folder=folder, confine=confine, hide=hide)
+        self._commands = partial(CommandSource, folder=folder, hide=hide)
         self._state = state
         self._outbound = outbound
         self._on_tools = on_tools
@@ -101,6 +103,12 @@ class Federation:
             raise InvalidError(f'the server "{server}" has no login; that takes a url and auth: {{type: oauth}}')
         return connection.oauth
 
+    async def command_faults(self) -> AsyncIterator[str]:
+        for connection in self.connections.values():
+            if isinstance(connection, InProcessServer) and isinstance(connection.source, CommandSource):
+                async for fault in connection.source.faults():
+                    yield fault
+
     def check_soon(self, server: str) -> None:
         if isinstance(connection := self.connections.get(server), McpConnection):
             connection.check_soon()
@@ -112,6 +120,8 @@ class Federation:
     def _connect(self, server: Server, after: "asyncio.Task[None] | None") -> McpConnection | InProcessServer:
         if isinstance(server, AdapterServer):
             return InProcessServer(server, AdapterApi(server, self._outbound), self._on_tools)
+        if server.commands:
+            return InProcessServer(server, self._commands(server), self._on_tools)
         if server.plugin:
             return PluginServer(server, self._on_tools)
         if server.builtin:

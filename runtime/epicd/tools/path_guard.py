@@ -187,10 +187,10 @@ def settings_files(config: Snapshot) -> tuple[Path, ...]:
 
 
 def _servers_files(config: Snapshot) -> Iterator[Path]:
-    """Each stdio server's program, and the files that its arguments and environment name, such as its script."""
+    """The program of each stdio server and command, and the files that its arguments and environment name."""
     for server in config.servers.values():
-        if server.command:
-            program, *arguments = server.command
+        commands = [server.command] if server.command else [one.fixed_words for one in server.commands.values()]
+        for program, *arguments in commands:
             found = paths.find_program(program, config.root, server.env)
             values = [argument.partition("=")[2] for argument in arguments]
             words = [found or program, *arguments, *values, *server.env.values()]

@@ -43,7 +43,7 @@ def doctor(
 
 
 def _check_config(folder: Path) -> Iterator[Diagnostic]:
-    from epicd.config import bubblewrap
+    from epicd.config import bubblewrap, host_checks
     from epicd.config.files import read_files
     from epicd.policy.policy_tests import load_tested
 
@@ -62,4 +62,5 @@ def _check_config(folder: Path) -> Iterator[Diagnostic]:
     for server in loaded.servers.values():
         if server.command and not paths.find_program(program := server.command[0], folder, server.env):
             yield Diagnostic("servers", "fault", f'{server.name}: there is no program "{program}"', "install it")
+    yield from (Diagnostic("commands", "fault", str(fault)) for fault in host_checks.unmet_requirements(loaded))
     yield from bubblewrap.diagnose(loaded.servers.values())

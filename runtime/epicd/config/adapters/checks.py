@@ -40,11 +40,11 @@ _DIRECTIVE_USAGE = "write {$first: LIST}, {$join: TEXT, $of: LIST} or {$json: VA
 
 
 @dataclass(frozen=True)
-class _Scope:
+class Scope:
     members: Mapping[str, Collection[str] | None]  # each variable, with its keys where they are known
     free_text: Collection[str] = ()  # the arguments that may hold any character
 
-    def plus(self, *names: str, **members: Collection[str]) -> "_Scope":
+    def plus(self, *names: str, **members: Collection[str]) -> "Scope":
         return replace(self, members={**self.members, **dict.fromkeys(names), **members})
 
     def expression(self, path: KeyPath, text: str | None) -> Faults:
@@ -103,7 +103,7 @@ def _unescaped_arguments(expression: str) -> list[str]:
 
 
 def check_adapter(adapter: Adapter) -> Faults:
-    scope = _Scope({"settings": adapter.settings, "now": None})
+    scope = Scope({"settings": adapter.settings, "now": None})
     yield from scope.template(("headers",), adapter.headers)
     yield from scope.template(("query",), adapter.query)
     yield from _rules((), adapter.errors, scope)
@@ -123,7 +123,7 @@ def check_adapter(adapter: Adapter) -> Faults:
             yield ("test", "arguments"), f"these do not fit {name}: {problem}"
 
 
-def _scheme(path: KeyPath, adapter: Adapter, scheme: AuthScheme, scope: _Scope) -> Faults:
+def _scheme(path: KeyPath, adapter: Adapter, scheme: AuthScheme, scope: Scope) -> Faults:
     for host in scheme.hosts:
         yield from _host((*path, "hosts"), adapter, host)
     places: list[KeyPath] = [(*path, "oauth2")] * bool(scheme.oauth2)
@@ -148,11 +148,11 @@ def _scheme(path: KeyPath, adapter: Adapter, scheme: AuthScheme, scope: _Scope) 
     yield from scope.template((*path, "headers"), scheme.sent_headers)
 
 
-def _operation(path: KeyPath, adapter: Adapter, operation: AdapterOperation, scope: _Scope) -> Faults:
+def _operation(path: KeyPath, adapter: Adapter, operation: AdapterOperation, scope: Scope) -> Faults:
     for name, parameter in operation.parameters.items():
-        if problem := _parameter_fault(parameter):
+        if problem := parameter_fault(parameter):
             yield (*path, "parameters", name), problem
-    free = [name for name, one in operation.parameters.items() if _is_free_text(one)]
+    free = [name for name, one in operation.parameters.items() if one.is_free_text]
     scope = replace(scope.plus(args=operation.input_schema["properties"]), free_text=free)
     earlier: list[str] = []
     for index, step in enumerate(operation.steps):
@@ -167,7 +167,7 @@ def _operation(path: KeyPath, adapter: Adapter, operation: AdapterOperation, sco
     yield from _with_reply(scope).template((*path, "result"), operation.result)
 
 
-def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> Faults:
+def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: Scope) -> Faults:
     yield from scope.expression((*path, "when"), step.when)
     yield from scope.expression((*path, "for_each"), step.for_each)
     scope = scope.plus(*["item"] * bool(step.for_each), *["previous"] * bool(step.until))
@@ -189,13 +189,13 @@ def _step(path: KeyPath, adapter: Adapter, step: AdapterStep, scope: _Scope) -> 
         yield (*path, "stream"), "only a JSON reply can be streamed"
 
 
-def _request(path: KeyPath, adapter: Adapter, request: AdapterRequest, scope: _Scope) -> Faults:
+def _request(path: KeyPath, adapter: Adapter, request: AdapterRequest, scope: Scope) -> Faults:
     yield from _host((*path, "host"), adapter, request.host)
     yield from _message(path, request, scope)
     yield from _rules(path, request.errors, scope)
 
 
-def _message(path: KeyPath, message: HttpTemplate, scope: _Scope) -> Faults:
+def _message(path: KeyPath, message: HttpTemplate, scope: Scope) -> Faults:
     escapes_itself = replace(scope, free_text=())
     problems = list(escapes_itself.template((*path, "request"), message.request))
     yield from problems
@@ -208,13 +208,13 @@ def _message(path: KeyPath, message: HttpTemplate, scope: _Scope) -> Faults:
         yield from scope.template((*path, key), template)
 
 
-def _rules(path: KeyPath, rules: tuple[ErrorRule, ...], scope: _Scope) -> Faults:
+def _rules(path: KeyPath, rules: tuple[ErrorRule, ...], scope: Scope) -> Faults:
     for index, rule in enumerate(rules):
         yield from _with_reply(scope).expression((*path, "errors", index, "when"), rule.when)
         yield from _with_reply(scope).template((*path, "errors", index, "message"), rule.message)
 
 
-def _with_reply(scope: _Scope) -> _Scope:
+def _with_reply(scope: Scope) -> Scope:
     """The scope of an expression that reads a reply. Its value is not sent, so it needs no escaping."""
     return replace(scope.plus(*_REPLY), free_text=())
 
@@ -224,7 +224,7 @@ def _host(path: KeyPath, adapter: Adapter, host: str) -> Faults:
         yield path, f'there is no host "{host}"{did_you_mean(host, adapter.host_names) or "; add it to hosts"}'
 
 
-def _parameter_fault(parameter: Parameter) -> str | None:
+def parameter_fault(parameter: Parameter) -> str | None:
     if parameter.pattern and (problem := pattern_fault(parameter.pattern)):
         return f"its pattern is not RE2: {problem}"
     if parameter.schema_ and (problem := schema_fault(parameter.as_schema)):
@@ -232,8 +232,3 @@ def _parameter_fault(parameter: Parameter) -> str | None:
     if parameter.default is not None and (problem := argument_fault(parameter.as_schema, parameter.default)):
         return f"its default does not fit it: {problem}"
     return None
-
-
-def _is_free_text(parameter: Parameter) -> bool:
-    is_text = (parameter.of if parameter.type == "array" else parameter.type) == "string"
-    return is_text and not parameter.enum and not re.fullmatch(r"\^.*\$", parameter.pattern or "")

@@ -1,6 +1,7 @@
 """An adapter's operations and the HTTP requests that they send."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -210,6 +211,14 @@ class Parameter(Section):
         return self
 
     @property
+    def item_type(self) -> JsonType:
+        return self.of if self.type == "array" else self.type
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.item_type == "string" and not self.enum and not re.fullmatch(r"\^.*\$", self.pattern or "")
+
+    @property
     def as_schema(self) -> Json:
         bounds = self.model_dump(
             mode="json", include={"enum", "pattern", "format", "minimum", "maximum"}, exclude_none=True
@@ -220,7 +229,13 @@ class Parameter(Section):
         return {"type": self.type, "description": self.description, **bounds, **default, **self.schema_}
 
 
-_LIMIT = {"type": "integer", "description": "The most results to return.", "minimum": 1, "maximum": MAX_ITEMS}
+def object_schema(parameters: Mapping[str, Parameter], **more: Json) -> Json:
+    properties = {name: parameter.as_schema for name, parameter in parameters.items()} | more
+    required = [name for name, parameter in parameters.items() if parameter.required]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+_LIMIT: Json = {"type": "integer", "description": "The most results to return.", "minimum": 1, "maximum": MAX_ITEMS}
 
 
 class AdapterOperation(Section):
@@ -264,8 +279,6 @@ class AdapterOperation(Section):
 
     @property
     def input_schema(self) -> Json:
-        properties = {name: parameter.as_schema for name, parameter in self.parameters.items()}
         if self.lists:
-            properties["limit"] = _LIMIT | {"default": self.limit}
-        required = [name for name, parameter in self.parameters.items() if parameter.required]
-        return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+            return object_schema(self.parameters, limit=_LIMIT | {"default": self.limit})
+        return object_schema(self.parameters)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, JsonValue, TypeAdapter, ValidationIn
 
 from epicd.config.documents.builtin import GROUPS
 from epicd.config.documents.cluster import NodeName
+from epicd.config.documents.commands import Command, CommandName
 from epicd.config.documents.fields import AnyCase, Duration, Glob, Many, Name, Rate, Section, Text, Url, checked_by
 from epicd.config.documents.inverses import DeclaredInverse
 from epicd.config.documents.plugins import PluginName
@@ -27,6 +28,9 @@ _NOT_FOR_BUILTIN = set(
 )
 _NOT_FOR_PLUGIN = set("command env url adapter builtin credentials urls ca auth health_every".split())
 _ONLY_FOR_MCP = {"max_timeout", "result_types"}
+_NOT_FOR_COMMANDS = set(
+    "command url adapter builtin plugin credentials settings urls ca auth health_every read_only sandbox".split()
+)
 _REDIRECT_URI = "http://127.0.0.1:8976/{issuer_hash}/callback"
 
 
@@ -138,13 +142,17 @@ class Auth(Section):
 
 
 class Server(Section):
-    """A source of tools: an MCP server, an API through an adapter, or groups of built-in tools."""
+    """A source of tools: an MCP server, an API through an adapter, host commands, or groups of built-in tools."""
 
     kind: Literal["Server"]
     name: Name
     """The first part of each tool's full name, as in `SERVER.TOOL`."""
     command: tuple[Text, ...] | None = Field(default=None, min_length=1)
     """The program and arguments of a stdio server. It starts in the configuration folder, with no shell."""
+    commands: dict[CommandName, Command] = Field(default={}, min_length=1, max_length=1000)
+    """Programs of the host, each as a tool of this name."""
+    privileged: bool = False
+    """With `commands`: the helper runs them as root. The file must be root's, and in `privileged.d`."""
     env: dict[Annotated[str, checked_by(_variable)], Text] = Field(default={}, repr=False)
     """The program's whole environment, apart from `PATH`."""
     url: Url | None = None
@@ -160,7 +168,7 @@ class Server(Section):
     sandbox: SandboxConfig | None = None
     """Limits for the `shell` and `git` groups. With `command`, runs the program in the same sandbox."""
     hide_daemon_files: bool = True
-    """With `command` and no `sandbox`. If false, the program can read the daemon's keys and forge the audit log."""
+    """For `command` or `commands`. If false, the program can read the daemon's keys and forge the audit log."""
     git: GitConfig | None = None
     """Settings of the `git` group."""
     web: WebConfig | None = None
@@ -220,7 +228,12 @@ class Server(Section):
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
         self._check_unused_keys()
-        if self.plugin:
+        if self.commands:
+            if stray := sorted(self.model_fields_set & _NOT_FOR_COMMANDS):
+                raise ValueError(f"{stray[0]} does not go with commands")
+        elif self.privileged:
+            raise ValueError("privileged goes with commands")
+        elif self.plugin:
             if stray := sorted(self.model_fields_set & _NOT_FOR_PLUGIN):
                 raise ValueError(f"{stray[0]} does not go with plugin; a plug-in takes settings")
         elif self.builtin:
@@ -235,7 +248,7 @@ class Server(Section):
         elif stray := sorted(self.model_fields_set & {"credentials", "settings", "urls", "ca"}):
             raise ValueError(f"{stray[0]} goes with adapter")
         elif (self.command is None) == (self.url is None):
-            raise ValueError("give either command (for stdio) or url (for HTTP), or adapter, or builtin")
+            raise ValueError("give either command (for stdio) or url (for HTTP), or commands, adapter or builtin")
         if self.url and self.env:
             raise ValueError("env is for a command; a url takes auth")
         if self.command and self.auth:
@@ -249,12 +262,13 @@ class Server(Section):
         return self
 
     def _check_unused_keys(self) -> None:
-        if (self.plugin or self.builtin or self.adapter) and (stray := sorted(self.model_fields_set & _ONLY_FOR_MCP)):
+        if self.transport not in ("stdio", "http") and (stray := sorted(self.model_fields_set & _ONLY_FOR_MCP)):
             raise ValueError(f"{stray[0]} is for an MCP server")
         if "max_timeout" in self.model_fields_set and self.max_timeout < self.timeout:
             raise ValueError("max_timeout cannot be shorter than timeout")
-        if "hide_daemon_files" in self.model_fields_set and (self.sandbox or not self.command):
-            raise ValueError("hide_daemon_files goes with a command that has no sandbox")
+        is_unconfined = (self.command or self.commands) and not (self.sandbox or self.privileged)
+        if "hide_daemon_files" in self.model_fields_set and not is_unconfined:
+            raise ValueError("hide_daemon_files goes with a command that has no sandbox, and is not privileged")
         used = {key for name in self.builtin for key in GROUPS[name].keys}
         used |= {"sandbox", "root"} if self.command and self.sandbox else set()
         for key in sorted(self.model_fields_set - used):
@@ -275,6 +289,8 @@ class Server(Section):
     def transport(self) -> str:
         if self.plugin:
             return "plugin"
+        if self.commands:
+            return "commands"
         return "builtin" if self.builtin else "adapter" if self.adapter else "http" if self.url else "stdio"
 
     @property
@@ -285,7 +301,12 @@ class Server(Section):
         """A daemon that is in no cluster runs every server."""
         return node is None or self.node in (None, node)
 
+    def timeout_of(self, command: Command) -> timedelta:
+        return command.timeout or self.timeout
+
     def only_reads(self, own_name: str) -> bool:
+        if command := self.commands.get(own_name):
+            return command.effect == "read"
         return self._among(self.read_only, own_name) or any(own_name in GROUPS[one].reads for one in self.builtin)
 
     def may_repeat(self, own_name: str) -> bool:

@@ -48,6 +48,7 @@ class DoctorApi:
                 lambda: [*_check_files(req), *check_state_folder(self.state), self._check_audit()]
             ),
             *_check_servers(await self.overview.servers(req)),
+            *[Diagnostic("commands", "fault", fault) async for fault in self.overview.federation.command_faults()],
             *await asyncio.to_thread(lambda: list(bubblewrap.diagnose(req.config.servers.values()))),
             *(_check_cluster(await self.cluster_view()) if self.cluster_view else ()),
             *await asyncio.to_thread(lambda: list(islice(self._check_tool_names(req), 20))),

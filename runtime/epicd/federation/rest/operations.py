@@ -12,6 +12,7 @@ from epicd.config.adapters.rendering import render
 from epicd.config.documents.adapter_steps import MAX_ITEMS, AdapterOperation, AdapterRequest, AdapterStep
 from epicd.config.expressions import ExpressionError, evaluating
 from epicd.domain.backoff import backoff
+from epicd.domain.schemas import with_defaults
 from epicd.domain.values import Json
 from epicd.federation.outbound import MAX_REPLY_BYTES
 from epicd.federation.rest.call_requests import CallRequests
@@ -35,7 +36,7 @@ class OperationRunner:
         self._requests = requests
         self._steps: Json = {}
         self._variables: Json = {
-            "args": _with_defaults(operation, arguments),
+            "args": with_defaults(operation.input_schema, arguments),
             "settings": server.settings,
             "steps": self._steps,
             "now": datetime.now(UTC).replace(microsecond=0),
@@ -164,11 +165,3 @@ class OperationRunner:
 def _selection(step: AdapterStep, variables: Json, listing: PagedItems) -> RowSelection:
     """One row more than fits, which shows that the list goes on."""
     return RowSelection(lambda rows: list(selected_rows(step, rows, variables)), listing.limit - len(listing.items) + 1)
-
-
-def _with_defaults(operation: AdapterOperation, arguments: Json) -> Json:
-    """Also turns 5.0, which JSON Schema accepts as an integer, into 5."""
-    properties = operation.input_schema["properties"]
-    defaults = {name: schema["default"] for name, schema in properties.items() if "default" in schema}
-    whole = {name: int(value) for name, value in arguments.items() if properties[name]["type"] == "integer"}
-    return defaults | arguments | whole

@@ -69,7 +69,7 @@ def main(words: list[str]) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         remedy = f"allow user and mount namespaces, or {OPT_OUT}"
-        sys.exit(f"cannot hide the daemon's files: {remedy} ({place}{error.strerror})")
+        _fail(f"cannot hide the daemon's files: {remedy} ({place}{error.strerror})")
     if command := words[end + 1 :]:
         _execute(command)
 
@@ -220,7 +220,13 @@ def _execute(command: list[str]) -> None:
     try:
         os.execve(command[0], command, environment)
     except OSError as error:
-        sys.exit(f"cannot run {command[0]}: {error.strerror}")
+        _fail(f"cannot run {command[0]}: {error.strerror}")
+
+
+def _fail(message: str) -> None:
+    """Exits with 126, as a shell does, since a command may count a lower status as its own success."""
+    print(message, file=sys.stderr)
+    sys.exit(126)
 
 
 def _mount(source: str | None, target: str, flags: int, kind: bytes | None = None) -> None:

@@ -1,0 +1,1 @@
+"""Host commands: checking them, and turning a call into an argv."""

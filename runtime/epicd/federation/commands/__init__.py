@@ -1,0 +1,1 @@
+"""Runs host commands, in a child of the daemon or through the helper."""

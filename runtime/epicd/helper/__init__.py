@@ -1,0 +1,1 @@
+"""`epicd-helper`, which runs privileged commands for the daemon."""

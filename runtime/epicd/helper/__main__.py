@@ -1,0 +1,3 @@
+from epicd.helper.main import main
+
+main()
