@@ -113,6 +113,10 @@ def test_an_error_in_one_item_of_a_loop_quotes_the_condition_as_written():
         ("{'a': event.?a.orValue({}).?b}", "orValue"),
         ("{'a': event.?a.orValue(optional.none())}", "orValue"),
         (r"{'\'': event.?`a-b`, 'b': 1}", "orValue"),
+        ("{?'a': event.?a, 'b': event.?b}", "orValue"),
+        ("{?'a': optional.of(event.?a)}", "orValue"),
+        ("{'a': event.?a.or(event.?b)}", "orValue"),
+        ("{'a': [1][?0]}", "orValue"),
         ("event.capture(r'(?<=a)b')", "RE2"),
         ("capture_all(event.line, '(')", "RE2"),
         ("event.groupBy('a')", 'did you mean "group_by"'),
@@ -121,6 +125,11 @@ def test_an_error_in_one_item_of_a_loop_quotes_the_condition_as_written():
 def test_a_fault_is_found_at_load(text, said):
     with pytest.raises(ValueError, match=said):
         EVENTS.check(text)
+
+
+def test_an_optional_entry_is_left_out_if_it_has_no_value():
+    text = "[{?'a': event.?a, ?'b': event.?b}, [?event.?b, ?event.?a], event.?b.or(event.?a).orValue(0)]"
+    assert value_of(text, {"a": 1}) == [{"a": 1}, [1], 1]
 
 
 @given(st.lists(st.integers(-5, 5), min_size=1))

@@ -9,6 +9,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_encoders, ext_lists, ext_math, ext_optional, ext_strings
 
 from epicd.config.adapters.functions import FUNCTIONS
+from epicd.config.cel import optionals
 from epicd.config.expressions import ExpressionError, check_budget
 from epicd.domain.names import did_you_mean
 from epicd.domain.values import shorten
@@ -34,7 +35,9 @@ class MissingValueError(ExpressionError):
 def compile_error(text: str, variables: frozenset[str]) -> str | None:
     """Why the text does not compile with these variables, or None if it does."""
     try:
-        _environment(variables).compile(text)
+        optionals.check_unwrapped(text, whole_is_unwrapped=_is_optional(_environment(variables).compile(text)))
+    except ValueError as error:
+        return str(error)
     except RuntimeError as error:
         problem = found[1] if (found := re.search(r"<input>:\d+:\d+: (.*)", str(error))) else str(error)
         if not (unknown := re.search(r"undeclared reference to '(\w+)", problem)):
@@ -92,11 +95,14 @@ def _follow(text: str, root: str, parts: str, variables: Variables) -> Any:
 
 @lru_cache(maxsize=16384)
 def _compiled(text: str) -> cel.Expression:
+    """`compile_error` has refused any other optional value than the whole expression, whose absence gives null."""
     environment = _environment(VARIABLES)
     expression = environment.compile(text)
-    if expression.return_type().name().startswith("optional"):  # such a value cannot be handed to Python
-        return environment.compile(f"({text}).orValue(dyn(null))")
-    return expression
+    return environment.compile(f"({text}\n).orValue(dyn(null))") if _is_optional(expression) else expression
+
+
+def _is_optional(expression: cel.Expression) -> bool:
+    return str(expression.return_type().name()).startswith("optional")
 
 
 @cache

@@ -277,7 +277,7 @@ operations:
         items: body.?events
         # Where that flag is absent, a search with no aggregate may have met LogScale's default of 200 events.
         more: >-
-          cel.bind(flag, body.?metaData.?extraData.?hasMoreEvents, flag.hasValue() ? string(flag.value()) == "true"
+          cel.bind(flag, body.?metaData.?extraData.?hasMoreEvents.orValue(dyn(null)), flag != null ? string(flag) == "true"
           : size(body.events) == 200 && body.?metaData.?isAggregate.orValue(false) != true)
     cleanup:
       - when: failed
