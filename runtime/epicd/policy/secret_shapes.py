@@ -58,7 +58,8 @@ BY_POSITION = [
     *_argument(rf"\b(?:SecureString|secret set) {_WORDS}--(?:value|body)[= ]"),
     rf"\s--value[= ][\x22']?([^\s\x22'\\]+)[\x22']? {_WORDS}--type[= ]SecureString",
     *_argument(r"\brabbitmqctl (?:add_user|change_password) \S+ "),
-    rf"\becho (?:-n )?[\x22']?([^\s\x22'|]{{4,}})[\x22']? *\| *(?:sudo -S|{_WORDS}--(?:password-stdin|stdin|with-token))\b",
+    rf"\becho (?:-n )?[\x22']?([^\s\x22'|]{{4,}})[\x22']? *\| *"
+    rf"(?:sudo -S|{_WORDS}--(?:password-stdin|stdin|with-token))\b",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
     r"(?m:^[\w.*-]+:(?:[56]43\d|\*):[\w*-]+:[\w.@*-]+:([^\s:]+)$)",  # .pgpass
     r"\bmachine \S+\s+login \S+\s+password ([^\s\x22\\]+)",
