@@ -152,12 +152,12 @@ def test_doctor_warns_of_a_misspelt_tool_and_a_file_that_is_not_read(d):
 def test_doctor_finds_faults_with_the_daemon_and_without(d):
     assert faults(d.start().ctl("doctor", "--json")) == ""
     gone = {"kind": "Server", "name": "gone", "command": ["no-such-program"]}
-    d.reload(gone, agent("b", steps=[{"call": "s.nothing"}]), name="x.d/x.yaml")
+    d.reload(gone, agent("b", steps=[{"call": "gone.nothing"}]), name="x.d/x.yaml")
     (d.config / "x.d").chmod(0o777)
     (d.state / "audit.key").chmod(0o644)
     eventually(lambda: d.server("gone")["error"])
     found = faults(d.ctl("doctor", "--json"))
-    for cause in ("no-such-program", "b calls s.nothing", "any user can write", "audit.key is open"):
+    for cause in ("no-such-program", "b calls gone.nothing", "any user can write", "audit.key is open"):
         assert cause in found
 
     offline = ["doctor", "--config", d.config, "--state", d.stop().state]

@@ -138,7 +138,8 @@ def test_reloads_that_restart_a_server_fail_no_call(d):
 
 
 def test_a_missing_tool_fails_the_run(d):
-    book(d, "typo", {"for_each": "[1, 2]", "call": "s.raed"})
+    typo = agent("typo", steps=[{"for_each": "[1, 2]", "call": "new.raed"}])
+    d.reload(d.wire("new", TOOLS), typo, name="books.d/typo.yaml")  # a new server's tools are not known at the reload
     run = d.run("", agent="typo")
     assert (run["state"], states(run), "did you mean" in run["error"]) == ("failed", ["failed"], True)
 

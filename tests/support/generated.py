@@ -1,8 +1,11 @@
 """The files that are generated from the code. `make generate` writes them, and a test finds any that has drifted."""
 
+import json
 from datetime import timedelta
 from enum import Enum
+from inspect import signature
 from typing import Annotated, Literal, get_args, get_origin
+from unittest.mock import Mock
 
 import typer.main
 from pydantic import BaseModel
@@ -10,10 +13,13 @@ from tests.support.daemon import ROOT
 
 from epicd.cli.main import build_app
 from epicd.config.documents import KINDS
+from epicd.config.documents.builtin import GROUPS
+from epicd.config.documents.server import Server
 from epicd.config.schemas import schema_files
 from epicd.config.validation import section_in
 from epicd.daemon.api.routes import ROUTES, openapi_json
 from epicd.daemon.main import parser
+from epicd.daemon.toolbox import Toolbox
 from epicd.domain.times import format_duration
 
 NOTICE = "<!-- Generated from the code by `make generate`. -->"
@@ -27,7 +33,19 @@ def files():
     }
     written = {name: "\n".join([NOTICE, *lines]).rstrip() + "\n" for name, lines in pages.items()}
     schemas = schema_files() | {"openapi.json": openapi_json()}
+    written["runtime/epicd/config/builtin_tools.json"] = builtin_schemas()
     return written | {f"schemas/{name}": text for name, text in schemas.items()}
+
+
+def builtin_schemas():
+    """One line a tool. Listing a group's tools uses none of its services."""
+    toolbox = Toolbox(*(Mock() for _ in signature(Toolbox).parameters))
+
+    def lines(group):
+        tools = toolbox.source(Server.model_construct(name="s", builtin=(group,)), Mock()).tools()
+        return ",\n".join(f'    "{tool.own_name}": {json.dumps(tool.schema)}' for tool in tools)
+
+    return "{\n" + ",\n".join(f'  "{group}": {{\n{lines(group)}\n  }}' for group in GROUPS) + "\n}\n"
 
 
 def documents():

@@ -38,8 +38,9 @@ def json_headers() -> dict[str, str]:
 
 
 class ControlClient:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, timeout: float = _TIMEOUT_SECONDS) -> None:
         self.path = path
+        self._timeout = timeout
 
     def get(self, target: str, **query: object) -> Any:
         with self.open("GET", target, query) as reply:
@@ -97,5 +98,5 @@ class ControlClient:
             denied = isinstance(error, PermissionError)
             fix = "ask an admin for a role" if denied else "start it, or name its socket with --socket"
             raise UnavailableError(f"cannot reach epicd at {self.path}: {error.strerror or error}; {fix}") from None
-        peer.settimeout(_TIMEOUT_SECONDS)
+        peer.settimeout(self._timeout)
         return peer

@@ -15,6 +15,10 @@ class Fault:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.message}"
 
+    @property
+    def is_warning(self) -> bool:
+        return self.message.startswith("warning: ")
+
 
 class ConfigError(InvalidError):
     code = "invalid_config"

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from epicd.config import cross_checks, delegates, playbook_checks, plugin_settings, yaml12
+from epicd.config import call_checks, cross_checks, delegates, playbook_checks, plugin_settings, yaml12
 from epicd.config.documents import KINDS
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.agent import Agent, AgentDefinition, Persona
@@ -119,6 +119,7 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
     runtime = next(iter(each(Runtime)), Runtime(kind="Runtime"))
     faults += cross_checks.check_knowledge(placed, named)
     faults += playbook_checks.faults(placed, named["Agent"], servers)
+    faults += call_checks.declared_faults(placed, servers)
     faults += delegates.faults(placed, named["Agent"] | named["RemoteAgent"])
     faults += cross_checks.check_generators(placed, runtime)
     secrets |= {provider.api_key or "" for provider in _providers(runtime, agents)}

@@ -25,6 +25,7 @@ from epicd.config.documents.cluster import ClusterConfig
 from epicd.config.documents.server import Server
 from epicd.config.snapshot import Snapshot
 from epicd.daemon.dispatcher import Dispatcher, LocalDispatcher, QueueLimits
+from epicd.daemon.listed_tools import ListedTools
 from epicd.daemon.listeners import peers
 from epicd.daemon.listeners.metrics import metrics_port
 from epicd.daemon.listeners.ports import CommitOrAbort
@@ -269,8 +270,9 @@ class App:
             lambda config: self.hooks.port.prepare(config.runtime.webhooks.listen),
             self.remote.prepare,
         ]
+        listed_tools = ListedTools(self.current, self.catalog)
         self.reloader = Reloader(
-            self.config_holder, self.store, self.journal, self.metrics, listeners, self._apply, self.state
+            self.config_holder, self.store, self.journal, self.metrics, listeners, self._apply, self.state, listed_tools
         )
 
     @property
@@ -318,5 +320,6 @@ class App:
 
     async def _on_tools(self, server: str, tools: Sequence[Tool]) -> None:
         await self.catalog.update(server, tools)
+        self.reloader.on_tools(server)
         self.planning.tools_changed()
         await self.gate.wake_for_server(server)

@@ -116,7 +116,9 @@ class EmbeddedDaemon:
         try:
             with logs.redacted(holder.current):
                 async with service.running_app(holder, self._state, self._socket, None) as app:
-                    await service.work_until(self._stop, app, [announce(app), follow(app)])
+                    await service.work_until(
+                        self._stop, app, [announce(app), follow(app), app.reloader.follow_hangups()]
+                    )
                     await self._finish_replies()
         finally:
             self._opened = None

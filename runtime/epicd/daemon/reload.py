@@ -8,10 +8,12 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from epicd.config.faults import ConfigError
 from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import Snapshot
 from epicd.config.watch import watch_changes
 from epicd.daemon import systemd
+from epicd.daemon.listed_tools import ListedTools
 from epicd.daemon.listeners.ports import CommitOrAbort
 from epicd.daemon.metrics import Metrics
 from epicd.domain.errors import EpicdError, InvalidError, StoreError
@@ -51,7 +53,10 @@ class Reloader:
         listeners: Sequence[Callable[[Snapshot], CommitOrAbort]],
         apply: Callable[[Snapshot], Awaitable[None]],
         state: Path,
+        listed_tools: ListedTools,
     ) -> None:
+        self.listed_tools = listed_tools
+        self._awaiting_tools: Snapshot | None = None  # refused for a call that a server's tools do not fit
         self._state = state
         self._environment: Mapping[str, str] = os.environ
         self._holder = holder
@@ -88,6 +93,12 @@ class Reloader:
             with suppress(EpicdError):
                 await self.reload(DAEMON)
 
+    def on_tools(self, server: str) -> None:
+        """Tries a refused reload again once its tools are there, as when a playbook is deployed before its server."""
+        self.listed_tools.on_listed(server)
+        if self._awaiting_tools and not self.listed_tools.new_faults(self._awaiting_tools):
+            self.hangup.set()
+
     async def reload(self, actor: str) -> None:
         """Raises the reason for a refusal, which also stays in `ConfigHolder.error` until a reload succeeds."""
         async with self._one_at_a_time:
@@ -112,6 +123,7 @@ class Reloader:
         return self._holder.active.config.files - present if present and not files.faults else frozenset()
 
     async def _load(self, files: ConfigFiles, actor: str) -> None:
+        self._awaiting_tools = None
         if self.announcing:
             systemd.notify_reloading()
         try:
@@ -145,6 +157,9 @@ class Reloader:
             raise InvalidError("audit.signing_key and audit.checkpoints change only at a restart; move the files first")
         if self._holder.active.config.runtime.cluster != config.runtime.cluster:
             raise InvalidError("cluster changes only at a restart")
+        if faults := self.listed_tools.new_faults(config):
+            self._awaiting_tools = config
+            raise ConfigError(faults)
 
     async def _install(self, active: ActiveConfig, type_: RecordType, actor: str) -> None:
         config = active.config
@@ -159,7 +174,7 @@ class Reloader:
                 commit_or_abort(recorded)
         self._holder.active = active
         await self._apply(config)
-        for warning in config.warnings[:20]:
+        for warning in [*config.warnings, *self.listed_tools.faults(config)][:20]:
             log.warning("%s", warning)
 
     async def _refuse(self, error: EpicdError, digest: str, actor: str) -> None:

@@ -294,6 +294,11 @@ class Server(Section):
         return "builtin" if self.builtin else "adapter" if self.adapter else "http" if self.url else "stdio"
 
     @property
+    def declares_its_tools(self) -> bool:
+        """If not, only the running server can list them."""
+        return self.transport not in ("stdio", "http", "plugin")
+
+    @property
     def endpoints(self) -> list[str]:
         return [self.url, *self.urls.values()] if self.url else list(self.urls.values())
 

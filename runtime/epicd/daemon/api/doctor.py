@@ -92,9 +92,12 @@ class DoctorApi:
 
     def _check_automation(self, req: ApiRequest) -> Iterator[Diagnostic]:
         config = req.config
+        for fault in self.overview.reloader.listed_tools.faults(config)[:20]:
+            yield Diagnostic("agents", "warning" if fault.is_warning else "fault", str(fault))
         for agent in config.agents.values():
             for tool in sorted({step.call for step in all_steps(agent.steps) if step.call}):
-                if not self.catalog.granted((tool,)):
+                is_reported = self.catalog.entries(tool.partition(".")[0]) and not self.catalog.find(tool)
+                if not (is_reported or self.catalog.granted((tool,))):
                     yield Diagnostic("agents", "fault", f"{agent.name} calls {tool}, which no server offers now")
         for one in self.triggers.active.values():
             if why := self.triggers.watch_error(one):

@@ -13,6 +13,7 @@ from pydantic import Field
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
+from epicd.config.call_checks import ToolListing
 from epicd.config.documents.server import Server
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
@@ -227,6 +228,10 @@ class OverviewApi:
                 if any_glob_matches(scopes, entry.tool.name) and any_glob_matches([query.name], entry.tool.name)
             ]
         )
+
+    @operation("The schemas that MCP servers and plug-ins have listed, by server, to check playbooks against")
+    async def listings(self, req: ApiRequest) -> dict[str, ToolListing]:
+        return self.reloader.listed_tools.listings()
 
     @operation("Accept a tool that has changed")
     async def accept_tool(self, req: ApiRequest, body: _Acceptance) -> Json:

@@ -81,6 +81,7 @@ ROUTES: Routes = [
     ("POST", "/v1/servers/{id}/login/finish", ADMINS, LoginsApi.finish),
     ("POST", "/v1/servers/{id}/logout", ADMINS, LoginsApi.logout),
     ("GET", "/v1/tools", VIEWERS, OverviewApi.tools),
+    ("GET", "/v1/tools/listings", ADMINS, OverviewApi.listings),
     ("POST", "/v1/tools/accept", ADMINS, OverviewApi.accept_tool),
     ("POST", "/v1/reload", ADMINS, OverviewApi.reload),
     ("POST", "/v1/pause", OPERATORS, OverviewApi.pause),
