@@ -98,6 +98,16 @@ def test_it_logs_in_asks_approves_and_sees_the_run_finish(page, d):
     expect(page.get_by_role("alert")).to_contain_text("This link has been used")
 
 
+def test_a_call_shows_its_progress_and_then_its_note_as_text(page, d, tmp_path):
+    noted = {"content": [{"type": "text", "text": "<b>partial</b>"}], "structuredContent": {"events": []}}
+    arguments = {"do": "wait", "until": str(tmp_path / "go"), "progress": "<i>searching</i>", "result": noted}
+    log_in(page, d)
+    page.go(f"runs/{d.call('s.read', arguments, wait=0)['id']}")
+    expect(page.get_by_text("1: <i>searching</i>")).to_be_visible()
+    (tmp_path / "go").touch()
+    expect(page.locator(".calls .note")).to_contain_text("<b>partial</b>")
+
+
 def test_a_run_goes_on_live_with_its_widgets_and_what_tools_say_stays_text(page, d):
     chart = order("own.show_widget", type="line", title="Hits", columns=["hour", "tries"], rows=[["9", 4], ["10", -2]])
     kept = order("own.save_artifact", name="page.html", content="<h1>kept</h1>")

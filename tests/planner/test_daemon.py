@@ -194,3 +194,12 @@ def test_a_note_that_a_result_is_partial_qualifies_the_answer_and_stops_a_change
         assert effects(d, WORST)[1] == [("block_ip", {"ip": B})]
     finally:
         d.rewire("s", TOOLS, results=RESULTS)
+
+
+def test_a_link_in_a_result_is_followed_to_its_resource(d):
+    content = [{"type": "text", "text": "It is ready."}, {"type": "resource_link", "uri": "case://7", "name": "Case"}]
+    spec = {"raw": {"get_report": {"content": content}}, "resources": {"case://7": "Closed."}}
+    d.reload(d.wire("cases", ["get_report"], spec=spec), agent("reader", ["cases.*"]), name="cases.d/cases.yaml")
+    d.call("cases.get_report", agent="reader")
+    read = d.run("Get the report and then read that resource", agent="reader")["calls"][-1]
+    assert (read["result"], read["sources"]["uri"]["kind"]) == ("Closed.", "result")

@@ -200,7 +200,7 @@ def test_reading_a_resource_passes_the_gate(d):
 
 def test_a_server_that_lists_no_resources_gets_the_tool_with_its_first_link(d):
     assert d.server("linking")["tools"] == 1
-    assert call(d, "linking.get")["result"] == "[link: case://7] Case"
+    assert result(d.call("linking.get")) == [{"uri": "case://7", "name": "Case"}]
     assert call(d, "linking.read_resource", uri="case://7")["result"] == "Closed."
 
 

@@ -34,6 +34,7 @@ USES = {
 # A value that is no list, how a step reads it, and what that gives.
 NO_LISTS = {
     "field": (ROWS[0], "[size(steps.x), steps.x.ip]", [3, IPS[0]]),
+    "noted": ([PARTIAL, ROWS[0]], "steps.x.ip", IPS[0]),
     "keys": ({"a": 1}, "steps.x.exists(k, k == 'a')", True),
     "key": ({"a": 1}, "'a' in steps.x", True),
     "prose": ("all is well", "size(steps.x)", 11),

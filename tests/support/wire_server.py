@@ -12,7 +12,8 @@
     mute     answer nothing
     id_last  write a reply's id after its result, as the TypeScript SDK does
 
-Any tool does what its `do` argument says; see `act`. Each call is added to SPEC.calls before it is answered.
+Any tool does what its `do` argument says; see `act`. It reports its `progress` argument as progress.
+Each call is added to SPEC.calls before it is answered.
 """
 
 import json
@@ -61,6 +62,13 @@ class Wire:
             arguments = params.get("arguments") or {}
             with self.path.with_suffix(".calls").open("a") as calls:
                 calls.write(json.dumps([params["name"], arguments]) + "\n")
+            if "progress" in arguments:
+                said = {
+                    "progressToken": params["_meta"]["progressToken"],
+                    "progress": 1,
+                    "message": arguments["progress"],
+                }
+                self.send(json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": said}).encode())
             time.sleep(spec.get("seconds", 0))
             arguments = {"state": params["requestState"]} if "requestState" in params else arguments
             reply = self.act(arguments, spec.get("results", {}).get(params["name"], arguments))
@@ -76,6 +84,8 @@ class Wire:
             case "wait":  # until the test makes the file `until`
                 while not Path(arguments["until"]).exists():
                     time.sleep(0.02)
+                if "result" in arguments:
+                    return {"result": arguments["result"]}
             case "fail":
                 return {"result": {"isError": True, "content": [{"type": "text", "text": "it is out of order"}]}}
             case "error":

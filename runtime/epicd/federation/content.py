@@ -30,35 +30,35 @@ def result_and_note(result: types.CallToolResult, items: ListItems | None) -> tu
         if isinstance(whole, dict) and (list(whole) == ["result"] or (texts and list(whole.values()) == texts[:1])):
             (value,) = whole.values()
         return as_text(value), "\n".join(filter(None, _without_repeats(texts, whole)))
-    if not result.is_error and (found := _as_list(result.content, texts, items)):
+    if not result.is_error and (found := _untyped_value(result.content, texts, items)):
         return as_text(found[0]), "\n".join(found[1])
     return "\n".join(texts), ""
 
 
-def _as_list(
+def _untyped_value(
     blocks: Sequence[types.ContentBlock], texts: list[str], items: ListItems | None
-) -> tuple[list[Any], list[str]] | None:
-    """Returns the items and the other texts, or None if the result is no list.
+) -> tuple[Any, list[str]] | None:
+    """Returns the value that the blocks make up and the other texts, or None if the result is just its text.
 
     SDKs send a list as one block for each item, so a list of one looks just like its item.
     """
-    if items is None:
-        values = [parse_or_text(text) for text in texts] if len(texts) != 1 else [None]
-        return (values, []) if all(isinstance(one, dict) for one in values) else None
-    if not items:
+    if len(texts) == 1 and not items and not isinstance(blocks[0], types.ResourceLink):
         return None
-    read = [(block, text, _item(text)) for block, text in zip(blocks, texts, strict=True) if text.strip()]
-    if rows := [value for _, _, value in read if isinstance(value, dict | list)]:
-        others = [text for _, text, value in read if not isinstance(value, dict | list)]
-        if len(rows) == 1 and isinstance(rows[0], list):
-            return rows[0], others
-        return (rows, others) if len(rows) > 1 or ListItems.OBJECTS in items else None
-    if links := [block for block, _, _ in read if isinstance(block, types.ResourceLink)]:
-        others = [text for block, text, _ in read if not isinstance(block, types.ResourceLink)]
-        return [one.model_dump(include={"uri", "name", "description"}, exclude_none=True) for one in links], others
-    is_prose = len(read) == 1 and len(read[0][1].split(maxsplit=1)) > 1
+    values = {at: _item(text) for at, text in enumerate(texts) if text.strip()}
+    rows = {at: value for at, value in values.items() if isinstance(value, dict | list)}
+    links = {at for at in rows if isinstance(blocks[at], types.ResourceLink)}
+    rows = {at: row for at, row in rows.items() if at not in links} or rows  # beside data, a link only points to more
+    found, others = [*rows.values()], [texts[at] for at in values if at not in rows]
+    if items is None:
+        is_a_list = len(rows) == len(texts) and all(isinstance(one, dict) for one in found)
+        return (found, others) if is_a_list or (links and links == rows.keys()) else None
+    if len(found) == 1 and (isinstance(found[0], list) or ListItems.OBJECTS not in items):
+        return found[0], others
+    if found:
+        return (found, others) if items else None
+    is_prose = len(others) == 1 and len(others[0].split(maxsplit=1)) > 1
     is_wanted = (ListItems.PROSE if is_prose else ListItems.WORDS) in items
-    return ([value for _, _, value in read], []) if is_wanted or not read else None
+    return ([*values.values()], []) if is_wanted or (items and not values) else None
 
 
 def _item(text: str) -> Any:
@@ -108,7 +108,7 @@ def _text(block: types.ContentBlock) -> str:
     if isinstance(block, types.TextContent):
         return block.text
     if isinstance(block, types.ResourceLink):
-        return f"[link: {block.uri}] {': '.join(filter(None, [block.name, block.description]))}"
+        return as_text(block.model_dump(include={"uri", "name", "description"}, exclude_none=True))
     if not isinstance(block, types.EmbeddedResource):
         return f"[{block.type}: {block.mime_type}, {len(block.data) * 3 // 4} bytes]"
     if isinstance(resource := block.resource, types.TextResourceContents):

@@ -56,5 +56,6 @@ def explain(error: BaseException) -> str:
 
 
 def describe_error(error: types.ErrorData) -> str:
-    details = "" if error.data in (None, {}, []) else as_text(error.data)
-    return error.message if details in error.message else f"{error.message}\n{details}"
+    details = error.data.values() if isinstance(error.data, dict) else filter(None, [error.data])
+    is_repeated = all(isinstance(one, str) and one in error.message for one in details)
+    return error.message if is_repeated else f"{error.message}\n{as_text(error.data)}"
