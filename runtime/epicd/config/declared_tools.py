@@ -17,6 +17,8 @@ def declared_tools(server: Server) -> list[Tool]:
     """Empty if only the running server can list its tools. Built-in tools come without descriptions."""
     if isinstance(server, AdapterServer):
         return server.definition.tools(server.name)
+    if server.commands:
+        return [command.tool(server.name, name) for name, command in server.commands.items()]
     schemas = {name: schema for group in server.builtin for name, schema in _builtin_schemas()[group].items()}
     return [Tool(server.name, name, "", schema) for name, schema in schemas.items()]
 
