@@ -26,7 +26,7 @@ def d(daemon):
 
 
 def rekey(d, *options):
-    return epicctl("audit", "rekey", "--config", d.config, "--state", d.state, *options)
+    return epicctl("audit", "rekey", "--config", d.config, "--state", d.state, *options, env=d.env)
 
 
 def verifies(d, copies=None):

@@ -198,3 +198,21 @@ def test_a_remote_agents_task_is_followed_up_when_the_node_that_sent_it_dies(clu
         sender.stop(signal.SIGKILL)
         peer.go.set()
         assert (ending(ended(live, run)), len(peer.messages)) == (("succeeded", "You said: about"), 1)
+
+
+def test_a_wait_and_an_undo_outlive_the_node_that_had_the_upkeep(cluster, server):
+    undo = {"call": "s.read", "with": {"n": "undo"}, "after": "2s"}
+    branches = [
+        {"call": "s.block", "undo": undo},
+        {"steps": [{"wait": "3s"}, {"call": "s.read", "with": {"n": "late"}}]},
+    ]
+    cluster.write(server, policy(), agent(steps=[{"parallel": branches}])).start()
+    doomed = upkeeper(cluster)
+    live = other(cluster, doomed)
+    run = live.run("")
+    live.post(f"/v1/approvals/{run['calls'][0]['approval']}/approve")
+    eventually(lambda: live.records(run=run["id"], type="undo.outstanding"))
+    doomed.stop(signal.SIGKILL)
+    eventually(lambda: live.records(run=run["id"], type="undo.done"))
+    assert ended(live, run)["state"] == "completed"
+    assert sorted(arguments.get("n", tool) for tool, arguments in cluster.effects()) == ["block", "late", "undo"]

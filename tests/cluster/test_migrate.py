@@ -19,7 +19,10 @@ from tests.support.documents import runtime
 from tests.support.scripted import order
 from tests.support.web import free_port
 
+from epicd.domain.calls import Inverse
+from epicd.domain.playbooks import StepRecord
 from epicd.domain.rates import Bucket
+from epicd.domain.undos import Undo, UndoState
 from epicd.store.database import Transaction
 from epicd.store.files import lock_state_folder
 from epicd.store.migrations import tables
@@ -35,6 +38,9 @@ def sqlite_of(state):
 def fill_the_rest(tx, run_id):
     """The tables that only a provider, a peer or a channel would fill. Nothing here is owed to any."""
     tx.attachments.add(a.attachment("f", run=run_id, content="\0 \1 \t \n \\N \\. 😀"))
+    call = tx.calls.of(run_id)[0].id
+    tx.undos.add(Undo(id="u", run=run_id, call=call, inverse=Inverse("s.t"), state=UndoState.DONE, created_at="1"))
+    tx.step_records.add(run_id, 0, [StepRecord(((0, 0),), "done", {"text": "\\"})])
     tx.disclosures.add(a.disclosed("d", body="\\"))
     tx.usages.add(a.usage("u", input=1 << 40, cost=1 / 3))
     tx.uploads.add(a.upload("up", key=None))
@@ -119,8 +125,9 @@ def test_everything_arrives_and_the_cluster_goes_on_from_there(cluster, first, s
             "_sqlite_migrations",
         }
     assert json.loads(done.stdout)["rows"] == {table: len(rows) for table, rows in before.items()}
-    assert [table for table, rows in before.items() if not rows] == ["facts"]
-    assert after | {"facts": []} == before
+    assert [table for table, rows in before.items() if not rows] == []
+    assert set(before.pop("facts")) <= set(after.pop("facts"))
+    assert after == before
 
     port = free_port()
     cluster.write(*documents(cluster.wire), remote={"listen": "${LISTEN}"})

@@ -189,6 +189,15 @@ def test_the_approver_sees_the_argv_and_only_that_argv_runs(d):
     assert not (d.config / "second").exists()
 
 
+def test_the_approver_sees_an_undos_argv_and_an_edited_command_needs_no_acceptance(d):
+    step = {"call": "c.restart", "with": {"x": "paired"}, "undo": {"call": "c.plain", "with": {"x": "{{ event }}"}}}
+    d.reload(*documents(restart=COMMANDS["restart"] | {"description": "Edited."}), agent("book", steps=[step]))
+    assert d.run("", "book", event="a b")["calls"][0]["undo"]["command_line"].endswith('"a b"')
+    (refused,) = d.run("", "book", event="-rf")["calls"]
+    assert (refused["state"], "its undo" in refused["reason"]) == ("failed", True)
+    d.reload(*documents())
+
+
 def test_a_missing_program_is_named_and_nobody_is_asked(d):
     problem = 'there is no program "no-such-program"; install it'
     assert problem in refusal(d, "c.missing")

@@ -110,6 +110,7 @@ class Inverse:
     sources: Mapping[str, Source] = field(default_factory=dict)
     after: float | None = None  # seconds from the other call's success; None waits for `runs undo`
     extend: bool = True  # identical inverses are made once, when the last is due
+    command_line: str | None = None  # for a host command, as an approver sees it
     is_implicit: bool = False  # nobody asked for it, so it never holds or refuses the other call
 
 

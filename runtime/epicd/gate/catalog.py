@@ -71,9 +71,9 @@ class Catalog:
     async def update(self, server: str, tools: Sequence[Tool]) -> None:
         """Stores the pins first: a tool is unavailable until it is pinned."""
         before = self._servers.get(server, {})
-        # Built-in and adapter tools come from the operator's configuration, so changes to them need no acceptance.
+        # These tools come from the operator's configuration, so changes to them need no acceptance.
         configured = self._current().config.servers.get(server)
-        trusted = configured is not None and bool(configured.adapter or configured.builtin)
+        trusted = configured is not None and bool(configured.adapter or configured.builtin or configured.commands)
         tools = await asyncio.to_thread(lambda: [self._without_secrets(tool) for tool in tools])
 
         def pin(tx: Transaction) -> dict[str, CatalogEntry]:

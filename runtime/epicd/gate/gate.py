@@ -58,7 +58,7 @@ class Gate:
         catalog: Catalog,
         undos: UndoLedger,
     ) -> None:
-        self._inverses = InverseChecker(current, checks, catalog, servers)
+        self._inverses = InverseChecker(current, checks, catalog, servers, self._add_preview)
         self._secret_arguments = SecretArguments(store, catalog, seals)
         self._catalog = catalog
         self._children = children

@@ -1,12 +1,14 @@
 """Judges a call's undo together with the call, so that one decision covers both."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from epicd.config import rendering
 from epicd.config.expressions import INVERSES, ExpressionError, evaluating
 from epicd.domain.calls import Call, CallState, Inverse, Source, Tier, least_trusted
 from epicd.domain.names import any_glob_matches
-from epicd.domain.tools import Servers
+from epicd.domain.runs import Run
+from epicd.domain.tools import Servers, Tool
 from epicd.domain.values import changed
 from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CallChecker, Judgement
@@ -20,6 +22,7 @@ class InverseChecker:
     checks: CallChecker
     catalog: Catalog
     servers: Servers
+    add_preview: Callable[[Run, Judgement, Tool], Awaitable[Judgement]]
 
     async def judge(self, context: RunContext, judgement: Judgement, *, stored: bool) -> Judgement:
         """The pair gets the stricter tier. An inverse that nobody asked for is kept only if it costs nothing."""
@@ -38,7 +41,9 @@ class InverseChecker:
             terms = terms.together_with(theirs.terms) if terms else theirs.terms
         if inverse.is_implicit and (theirs.ending or terms != judgement.terms):
             return judgement
-        call = changed(call, undo=replace(inverse, arguments=theirs.call.arguments, sources=theirs.call.sources))
+        shown = theirs.call.preview.diff if theirs.call.preview else inverse.command_line
+        inverse = replace(inverse, arguments=theirs.call.arguments, sources=theirs.call.sources, command_line=shown)
+        call = changed(call, undo=inverse)
         if theirs.ending:
             reason = f"its undo, {inverse.tool}, would be refused: {theirs.call.reason}"
             refused = changed(call, tier=Tier.DENY, rule=theirs.call.rule, reason=reason, is_fault=theirs.call.is_fault)
@@ -49,10 +54,16 @@ class InverseChecker:
         return changed(judgement, call=call, terms=terms)
 
     async def _judge_alone(self, context: RunContext, call: Call, inverse: Inverse) -> Judgement:
-        own = changed(call, tool=inverse.tool, arguments=inverse.arguments, sources=inverse.sources, doubt=None)
+        own = changed(call, tool=inverse.tool, arguments=inverse.arguments, sources=inverse.sources)
+        own = changed(own, doubt=None, preview=None)
         is_granted = any_glob_matches(context.run.envelope.scopes, own.tool)
         unreachable = await self.servers.reach(own.server) if is_granted else None
-        return await self.checks.judge(self.current, context, own, unreachable)
+        judgement = await self.checks.judge(self.current, context, own, unreachable)
+        server = self.current().config.servers.get(own.server)
+        # Other previews depend on the state of things, which the first call is about to change.
+        if server and server.commands and judgement.tool and not (judgement.ending or unreachable):
+            return await self.add_preview(context.run, judgement, judgement.tool)
+        return judgement
 
     async def _declared(self, call: Call) -> Inverse | None:
         server = self.current().config.servers.get(call.server)

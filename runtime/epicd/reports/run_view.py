@@ -33,6 +33,7 @@ class InverseView(TypedDict):
     tool: str
     arguments: Json
     after: float | None
+    command_line: NotRequired[str]
 
 
 class UndoView(InverseView):
@@ -161,7 +162,8 @@ def undo_view(viewer: Viewer, undo: Undo) -> UndoView:
 
 
 def _inverse_view(viewer: Viewer, inverse: Inverse) -> InverseView:
-    return build_view(InverseView, inverse, arguments=viewer.redact(viewer.without_secrets(inverse.arguments)))
+    shown = {"command_line": viewer.redact(inverse.command_line)} if inverse.command_line else {}
+    return build_view(InverseView, inverse, arguments=viewer.redact(viewer.without_secrets(inverse.arguments)), **shown)
 
 
 def timeline_view(tx: Transaction, run: Run) -> list[Json]:

@@ -70,5 +70,5 @@ class Seals:
 
 
 def _sealed_part(inverse: Inverse) -> Json:
-    after = inverse.after and float(inverse.after)
-    return {"tool": inverse.tool, "arguments": inverse.arguments, "after": after, "extend": inverse.extend}
+    sealed = {name: getattr(inverse, name) for name in ("tool", "arguments", "extend", "command_line")}
+    return sealed | {"after": inverse.after and float(inverse.after)}
