@@ -53,6 +53,7 @@ PARTS = {
     "hosts": lambda part: adapter(**part),
     "auth": lambda part: adapter(credentials=CREDENTIALS, **part),
     "steps": adapter,
+    "errors": lambda part: adapter({"steps": [{"request": "GET /"} | part]}),
 }
 
 

@@ -69,7 +69,7 @@ def read(d, name, **arguments):
 def waiting(d, name):
     """A run whose call is held until its server is back."""
     path = f"/v1/runs/{d.call(f'{name}.read', wait=0)['id']}"
-    return eventually(lambda: (run := d.get(path))["awaited_server"] and run)
+    return eventually(lambda: (run := d.get(path))["waits_for"] == "server" and run)
 
 
 def trouble(d, name):

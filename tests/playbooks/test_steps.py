@@ -185,3 +185,12 @@ def test_a_dry_run_sends_reads_and_shows_each_change_with_its_tier(d):
 def test_a_loop_over_a_partial_result_says_so(d):
     run = d.play(call("get", "found", items=[1], truncated=True), {"for_each": "steps.found.items"} | call("tag"))
     assert run["undone"] == ["a loop took its items from s.get, whose result is truncated"]
+
+
+def test_a_playbook_can_read_what_a_server_said_beside_its_result(d):
+    reply = {
+        "content": [{"type": "text", "text": "3 of 4 indexers did not answer"}],
+        "structuredContent": {"events": []},
+    }
+    run = d.play(call("get", "found", do="raw", result=reply), call("put", "told", text="{{ notes.found }}"))
+    assert (d.sent("text")[-1], run["calls"][-1]["sources"]["text"]["kind"]) == (reply["content"][0]["text"], "result")

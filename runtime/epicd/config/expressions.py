@@ -139,7 +139,7 @@ RULES = CelEnvironment(
 PLAYBOOKS = CelEnvironment(
     {
         **dict.fromkeys(("item", "event"), _T.DYN),
-        **dict.fromkeys(("steps", "error"), _MAP),
+        **dict.fromkeys(("steps", "error", "notes"), _MAP),
         **dict.fromkeys(("now", "step_time"), _T.TIMESTAMP),
         "input": _T.STRING,
     }

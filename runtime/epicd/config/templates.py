@@ -8,7 +8,7 @@ from epicd.domain.values import strings
 QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _BRACES = re.compile(rf"{QUOTED}|[{{}}]")
 _NAMES = re.compile(
-    rf"""{QUOTED}|(?<![\w.])(?:steps\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\])|(steps|item|input|event|error)\b)"""
+    rf"""{QUOTED}|(?<![\w.])(?:steps\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\])|(steps|item|input|event|error|notes)\b)"""
 )
 
 
@@ -38,7 +38,7 @@ def expressions(value: object) -> list[str]:
 @dataclass(frozen=True)
 class Dependencies:
     steps: frozenset[str]  # the step ids that are read by name
-    whole: frozenset[str]  # which of `steps`, `item`, `input`, `event` and `error` are used in any other way
+    whole: frozenset[str]  # which of `steps`, `item`, `input`, `event`, `error` and `notes` are used in any other way
 
 
 def dependencies(*texts: str) -> Dependencies:

@@ -50,6 +50,7 @@ class Scope:
         return {
             "input": self.run.input,
             "steps": {id_: self._gather(self.routes[id_], path, self._result) for id_ in self._ids(reads)},
+            "notes": {id_: self._gather(self.routes[id_], path, self._note) for id_ in self._noted(reads)},
             "event": event.value if event and "event" in reads.whole else None,
             "item": loop and loop[1].value[loop[2]],
             "error": caught.value if caught else {},
@@ -71,7 +72,7 @@ class Scope:
         reads, event = templates.dependencies(*expressions), self.history.event
         ids = [FROM_INPUT] if "input" in reads.whole else []
         ids += [event.id] if event and "event" in reads.whole else []
-        for id_ in self._ids(reads):
+        for id_ in (*self._ids(reads), *self._noted(reads)):
             self._gather(self.routes[id_], path, lambda _, at: ids.extend(self.history.origins(at)))
         if "item" in reads.whole and (loop := self._loop(path)):
             step, items, _ = loop
@@ -97,6 +98,12 @@ class Scope:
 
     def _ids(self, reads: templates.Dependencies) -> list[str]:
         return [id_ for id_ in self.routes if id_ in reads.steps or "steps" in reads.whole]
+
+    def _noted(self, reads: templates.Dependencies) -> list[str]:
+        return [*self.routes] if "notes" in reads.whole else []
+
+    def _note(self, _: PlaybookStep, path: StepPath) -> str:
+        return "\n".join(call.note for call in self.history.own_calls(path) if call.note)
 
     def _gather(
         self, route: Route, here: StepPath, read: Callable[[PlaybookStep, StepPath], Any], above: StepPath = ()
