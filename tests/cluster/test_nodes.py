@@ -146,6 +146,22 @@ def test_a_webhook_sent_to_two_nodes_fires_once_and_its_runs_go_one_at_a_time_in
     assert most_at_once(nodes[0], "h") == 1
 
 
+def test_a_key_has_one_open_run_among_the_nodes_and_either_can_withdraw_it(pair, nodes):
+    trigger = {"webhook": {"token": KEY}, "key": "event.ip", "withdraw": "has(event.over)"}
+    pair.define(agent("k", steps=[{"call": "s.block"}], triggers=[trigger]))
+
+    def send(n, **more):
+        headers = {"Authorization": f"Bearer {KEY}"}
+        return nodes[n % 2].http.post("/v1/hooks/k/webhook", json={"ip": "x", "n": n, **more}, headers=headers).json()
+
+    with ThreadPoolExecutor(6) as senders:
+        (run,) = filter(None, (reply["run"] for reply in senders.map(send, range(6))))
+    assert nodes[0].settled({"id": run})["state"] == "waiting"
+    assert (send(7, over=True)["state"], nodes[0].settled({"id": run})["state"]) == ("withdrawn", "cancelled")
+    nodes[1].decide(nodes[1].settled({"id": send(8)["run"]}), "deny")
+    assert "a person denied" in send(10)["reason"]
+
+
 def test_a_file_that_every_node_sees_fires_once(pair, nodes, tmp_path):
     step = {"call": "s.read", "with": {"file": "{{ event.name }}"}}
     pair.define(agent("f", steps=[step], triggers=[{"file": f"{tmp_path}/*.txt"}]))

@@ -3,7 +3,6 @@
 import hmac
 import itertools
 import json
-import subprocess
 import time
 from base64 import b64encode
 from datetime import UTC, datetime
@@ -12,11 +11,10 @@ from urllib.parse import urlencode
 import httpx
 import pytest
 import standardwebhooks
-import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from slack_sdk.signature import SignatureVerifier
-from tests.support import needs
+from tests.support.alertmanager import alertmanager
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import TOOLS, agent, loaded, policy, runtime
 from tests.support.web import Web, free_port
@@ -263,7 +261,7 @@ def test_a_file_is_read_or_reported(d):
 
 
 def test_a_real_alertmanager_delivers_again_after_a_full_queue(d, tmp_path):
-    program, gate, address = needs.program("prometheus-alertmanager"), tmp_path / "go", f"127.0.0.1:{free_port()}"
+    gate = tmp_path / "go"
     steps = [{"call": "s.read", "with": {"do": "wait", "until": str(gate), "status": "{{ event.status }}"}}]
     slow = agent("slow", steps=steps, triggers=[{"webhook": {"token": KEY}}], concurrency=1, queue=1)
     d.reload(slow, name="slow.d/slow.yaml")
@@ -271,21 +269,13 @@ def test_a_real_alertmanager_delivers_again_after_a_full_queue(d, tmp_path):
     assert [reply.status_code for reply in replies] == [202, 202, 429]
     hook = {"url": f"http://{d.listen}/v1/hooks/slow/webhook", "http_config": {"authorization": {"credentials": KEY}}}
     route = {"receiver": "epicd", "group_wait": "0s", "group_interval": "1h"}  # so only a retry can deliver in time
-    settings, log = tmp_path / "alertmanager.yml", tmp_path / "log"
-    settings.write_text(yaml.safe_dump({"route": route, "receivers": [{"name": "epicd", "webhook_configs": [hook]}]}))
-    options = [f"--config.file={settings}", f"--storage.path={tmp_path}", f"--web.listen-address={address}"]
-    with (
-        log.open("w") as output,
-        subprocess.Popen([program, *options, "--cluster.listen-address="], stderr=output) as process,
-    ):
-        try:
-            eventually(lambda: "Listening on" in log.read_text())
-            alerts = [{"labels": {"alertname": "Brute"}}]
-            httpx.post(f"http://{address}/api/v2/alerts", json=alerts, trust_env=False).raise_for_status()
-            eventually(lambda: "status code" in log.read_text())
-            assert "status code 503" in log.read_text()
+    settings = {"route": route, "receivers": [{"name": "epicd", "webhook_configs": [hook]}]}
+    try:
+        with alertmanager(tmp_path, settings) as sender:
+            sender.post({"labels": {"alertname": "Brute"}})
+            eventually(lambda: "status code" in sender.log())
+            assert "status code 503" in sender.log()
             gate.touch()
             eventually(lambda: any(arguments.get("status") == "firing" for _, arguments in d.effects()))
-        finally:
-            process.kill()
-            gate.touch()
+    finally:
+        gate.touch()

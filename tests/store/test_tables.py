@@ -196,7 +196,7 @@ def test_undos_are_found_by_time_and_key_and_outlast_retention(tx):
 
 def test_the_last_delivery_and_jobs_that_await_a_verdict(tx):
     for key in ("sent", "manual-1"):
-        tx.fires.add(a.fire(key, trigger="t", key=key))
+        tx.fires.add(a.fire(key, trigger="t", occasion=key))
     for id_, state in (("judged", RunState.COMPLETED), ("busy", RunState.RUNNING)):
         tx.jobs.add(
             a.job(id_, state=JobState.EVALUATING, expires_at="9", evaluator_run=add_run(tx, id_, state=state).id)
@@ -280,14 +280,30 @@ def test_arming(tx):
 
 def test_fires_and_automations(tx):
     for key in ("old", "last", "manual-1", "manual-2"):
-        tx.fires.add(a.fire(f"f-{key}", trigger="t", key=key, created_at="1"))
+        tx.fires.add(a.fire(f"f-{key}", trigger="t", occasion=key, created_at="1"))
     same([tx.fires.prune("1", 9), tx.fires.prune("2", 1), tx.fires.prune("2", 9)], [0, 1, 1])
-    tx.fires.release(tx.fires.find("t", "last"))
-    assert (tx.fires.find("t", "last"), tx.fires.get("f-last").key) == (None, "f-last")
-    assert (tx.fires.last("t").key, tx.fires.last("u")) == ("manual-2", None)
+    tx.fires.release("t", "last")
+    assert (tx.fires.find("t", "last"), tx.fires.get("f-last").occasion) == (None, "f-last")
+    assert (tx.fires.last("t").occasion, tx.fires.last("u")) == ("manual-2", None)
     made = [tx.automations.add(a.automation(id_)) for id_ in MIXED]
     tx.automations.delete("b")
     same(tx.automations.all(), made[1:])
+
+
+def test_trigger_keys(tx):
+    keys = tx.trigger_keys
+    for id_, more in (("ended", {"ended_at": "1"}), ("cancelled", {"cancelled_by": "ann"}), ("open", {})):
+        keys.assign(add_run(tx, id_, **more).id, "k")
+    tx.runs.ancestry.add(add_run(tx, "child"), tx.runs.get("open"))
+    add_call(tx, "by-policy", "open", state=CallState.DENIED, ended_at="3")
+    assert [keys.open_run("k"), keys.open_run_beside("ended"), keys.open_run_beside("child")] == ["open", "open", None]
+    assert (keys.open_run("other"), keys.last_denial("other"), keys.last_denial("k")) == (None, None, None)
+    add_call(tx, "by-person", "child", state=CallState.DENIED, ended_at="2")
+    tx.approvals.add(a.approval("p", run="child", call="by-person", state=ApprovalState.DENIED))
+    assert keys.last_denial("k") == ("open", "2")
+    for at in ("1", None):
+        keys.set_withdrawn("open", at)
+        same([keys.is_withdrawn("open"), keys.is_withdrawn("ended")], [bool(at), False])
 
 
 def test_jobs_and_artifacts(tx):

@@ -40,6 +40,9 @@ class RunRetrier:
         if run.parent or run.job or run.channel or run.driver == "research":
             served = "it is research, or it served a job, another run or an MCP or A2A client"
             raise ConflictError(f"cannot retry {run.id}: {served}; ask again there")
+        if other := tx.trigger_keys.open_run_beside(run.id):
+            raise ConflictError(f"cannot retry {run.id}: {other} is open for the same key of its trigger")
+        tx.trigger_keys.set_withdrawn(run.id, None)
         self._reopen(tx, caller, run)
 
     def _reopen(self, tx: Transaction, caller: Caller, run: Run) -> None:

@@ -56,7 +56,7 @@ class Metrics:
         self._by_record = {
             **{f"run.{state}": self._runs.labels(state) for state in RUN_ENDINGS},
             **{f"job.{state}": jobs.labels(state) for state in JobState if state.ended},
-            **{f"trigger.{result}": fires.labels(result) for result in ("fired", "skipped")},
+            **{f"trigger.{result}": fires.labels(result) for result in ("fired", "skipped", "withdrew")},
             **{f"notification.{result}": notices.labels(result) for result in ("sent", "dropped")},
             "call.retried": retries,
         }

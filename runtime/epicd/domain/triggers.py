@@ -6,14 +6,16 @@ from typing import Literal
 from epicd.domain.callers import Caller
 from epicd.domain.values import Json
 
+FireState = Literal["started", "skipped", "withdrawn", "duplicate"]  # a duplicate is never stored
+
 
 @dataclass(frozen=True, kw_only=True)
 class Fire:
     id: str
     number: int = 0
     trigger: str  # AGENT/NAME
-    key: str  # identifies the fire: its scheduled time, or its event's hash
-    state: Literal["started", "skipped", "duplicate"]  # a duplicate is never stored
+    occasion: str  # identifies the fire: its scheduled time, or its event's hash
+    state: FireState
     run: str | None = None
     reason: str | None = None
     created_at: str

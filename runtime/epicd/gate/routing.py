@@ -21,6 +21,7 @@ from epicd.runs.journal import NOT_POSTPONED, Journal
 from epicd.runs.seals import Seals
 from epicd.runs.undos import UndoLedger
 from epicd.runs.waiting import is_paused
+from epicd.runs.withdrawal import cancel_if_withdrawn
 from epicd.store.database import Transaction
 
 _FIRST_RETRY, _LONGEST_RETRY = timedelta(seconds=2), timedelta(minutes=5)
@@ -78,6 +79,8 @@ class CallRouter:
         if may_be_duplicate and (handled := self._handle_duplicate(tx, context, call, asks=bool(judgement.terms))):
             return handled
         if tool and judgement.terms and approval is None:
+            if context.root.run.trigger and cancel_if_withdrawn(tx, self._journal, context.root.run.id):
+                return tx.calls.get(call.id) or call
             self._ask_for_approval(tx, triggered_run, call, tool, judgement.terms)
             return call
         if approval and approval.state is ApprovalState.PENDING:

@@ -10,8 +10,8 @@ from epicd.domain.errors import ForbiddenError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
+from epicd.jobs.fires import ActiveTrigger
 from epicd.jobs.timetable import Timetable
-from epicd.jobs.trigger_runner import ActiveTrigger
 from epicd.jobs.triggers import TriggerRegistry, trigger_id
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import RunLimits

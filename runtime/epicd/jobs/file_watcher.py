@@ -13,8 +13,10 @@ from typing import Any
 from epicd.domain.errors import BusyError, InvalidError, StoppingError, StoreError
 from epicd.domain.names import glob_matches, new_id
 from epicd.domain.values import digest, storable
+from epicd.jobs.events import TriggerEvent
+from epicd.jobs.fires import ActiveTrigger
 from epicd.jobs.payloads import parse_file
-from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
@@ -77,14 +79,14 @@ class FileWatcher:
 
     async def _fire(self, name: str, stamp: str) -> None:
         active = self._active()
-        # Every cluster node sees the change, so all must derive the same key.
-        key = f"file-{digest([name, stamp, str(active.since)])}" if self._store.shared else new_id("file")
+        # Every cluster node sees the change, so all must derive the same occasion.
+        occasion = f"file-{digest([name, stamp, str(active.since)])}" if self._store.shared else new_id("file")
         try:
             content = await asyncio.to_thread(self._read, name) if active.trigger.content else None
-            event = TriggerEvent(key, {"path": str(self._path.parent / name), "name": name, "content": content})
+            event = TriggerEvent(occasion, {"path": str(self._path.parent / name), "name": name, "content": content})
         except InvalidError as error:
-            event = TriggerEvent(key, skip=str(error), is_fault=True)
-        await self._runner.fire(active, event, lambda tx: tx.trigger_state.mark_seen(active.id, {name: stamp}))
+            event = TriggerEvent(occasion, skip=str(error), is_fault=True)
+        await self._runner.fire(active, event, lambda tx, _: tx.trigger_state.mark_seen(active.id, {name: stamp}))
 
     def _scan(self) -> tuple[dict[str, str], tuple[int, int] | None, float]:
         started, pattern, stamps = time.thread_time(), self._path.name, {}

@@ -11,8 +11,10 @@ from apscheduler.triggers.base import BaseTrigger
 
 from epicd.domain import times
 from epicd.domain.errors import StoppingError, StoreError
+from epicd.jobs.events import TriggerEvent
+from epicd.jobs.fires import ActiveTrigger
 from epicd.jobs.timetable import Timetable
-from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+from epicd.jobs.trigger_runner import TriggerRunner
 
 log = logging.getLogger(__name__)
 

@@ -1,54 +1,29 @@
-"""Starts a run for a trigger event. The fire and the run commit together, under a unique key."""
+"""Starts runs for a trigger's events. Each fire commits with its run, under a unique occasion."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from functools import partial
 
-from epicd.config.documents.triggers import Trigger
-from epicd.config.expressions import EVENTS, ExpressionError, evaluating
+from epicd.config.expressions import evaluating
 from epicd.domain import times
 from epicd.domain.callers import TRIGGER_UID, Caller, Role
-from epicd.domain.errors import BusyError, ForbiddenError, InvalidError, NotFoundError
-from epicd.domain.events import EventLost
-from epicd.domain.names import new_id
-from epicd.domain.records import RecordType
-from epicd.domain.runs import Run
-from epicd.domain.triggers import Automation, Fire
+from epicd.domain.errors import BusyError, ConflictError, ForbiddenError, InvalidError, NotFoundError
+from epicd.domain.triggers import Fire
+from epicd.jobs.events import TriggerEvent, split
+from epicd.jobs.fires import ActiveTrigger, FireRecorder, Start
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
-from epicd.runs.journal import DAEMON, Journal
+from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
-_Start = Callable[[Transaction], Run]
+MAX_BATCH = 100  # events in one transaction, which holds up every other
+Also = Callable[[Transaction, int], None]  # more work for that transaction, given how many events it records
 
 
-@dataclass(frozen=True)
-class ActiveTrigger:
-    id: str  # AGENT/NAME
-    trigger: Trigger
-    since: datetime
-    automation: Automation | None = None
-
-    @property
-    def agent(self) -> str:
-        return self.id.partition("/")[0]
-
-    @property
-    def tenant(self) -> str:
-        return self.automation.creator.tenant if self.automation else ""
-
-
-@dataclass(frozen=True)
-class TriggerEvent:
-    key: str
-    event: object = None
-    skip: str | None = None  # if set, the event is recorded with this reason and starts no run
-    is_fault: bool = False  # the skip loses an event that the operator may have wanted
-    by: Caller | None = None  # the person who fired it by hand
-    trace: str | None = None
-    body_hash: str | None = None  # if set, the key begins with it, and repeating the last body is a duplicate too
+class OutdatedError(ConflictError):
+    """The stored trigger is not the one that this node has."""
 
 
 @dataclass(frozen=True)
@@ -61,44 +36,66 @@ class TriggerRunner:
     _refresh: Callable[[Caller], Caller]  # looks up a caller's current role
     outdated: asyncio.Event = field(default_factory=asyncio.Event)  # set when another node has changed a trigger
 
-    async def fire(
-        self, active: ActiveTrigger, event: TriggerEvent, also: Callable[[Transaction], None] | None = None
-    ) -> Fire:
-        """A full queue skips a scheduled fire. Other events raise BusyError, since their sender can retry."""
-        with ExitStack() as stack:
-            start = None
-            try:
-                if not event.skip:
-                    stack.enter_context(self._reserve(active.agent))
-                    start = await evaluating(self._prepare, active, event)
-                    event = event if start else replace(event, skip="its condition is false")
-            except BusyError as error:
-                if event.by or not active.trigger.timed:
-                    raise
-                event = replace(event, skip=str(error))
-            except (ForbiddenError, NotFoundError, InvalidError) as error:
-                event = replace(event, skip=str(error), is_fault=not (event.by or active.trigger.timed))
+    async def fire(self, active: ActiveTrigger, event: TriggerEvent, also: Also | None = None) -> list[Fire]:
+        """Gives one fire, or one for each item of `for_each`.
 
-            def record(tx: Transaction) -> Fire | None:
-                if self._store.shared and not event.by and not _is_current(tx, active):
-                    return None
-                if also:
-                    also(tx)
-                return self._record(tx, active, event, start)
-
-            if fire := await self._store.transact(record):
-                return fire
-            self.outdated.set()
-            return Fire(id="", trigger=active.id, key=event.key, state="duplicate", created_at=times.now())
-
-    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> _Start | None:
-        trigger, automation = active.trigger, active.automation
+        A full queue skips a scheduled fire. Other events raise BusyError, since their sender can retry.
+        """
+        events = await evaluating(split, active.trigger, event)
+        # A withdrawal needs no place in the queue, so it does not wait behind an item that does.
+        order = sorted(range(len(events)), key=lambda index: not events[index].withdraws)
+        fires: list[Fire] = []
         try:
-            wanted = not trigger.when or EVENTS.holds(trigger.when, {"event": event.event})
-        except ExpressionError as error:
-            raise InvalidError(f"its condition cannot be evaluated: {error}") from None
-        if not wanted:
-            return None
+            while rest := [events[index] for index in order[len(fires) :][:MAX_BATCH]]:
+                fires += await self.fire_some(active, rest, also)
+        except OutdatedError:
+            return [Fire(id="", trigger=active.id, occasion=event.occasion, state="duplicate", created_at=times.now())]
+        return [fire for _, fire in sorted(zip(order, fires, strict=True))]
+
+    async def fire_some(self, active: ActiveTrigger, events: Sequence[TriggerEvent], also: Also | None) -> list[Fire]:
+        """Records evaluated events in order, for as long as the queue has room. Raises BusyError if none fits."""
+        recorder, events = FireRecorder(self._journal, self._current, active), list(events)
+        is_manual = any(event.by for event in events)
+        with ExitStack() as places:
+            reserved = []
+            for index in await self._store.read(partial(recorder.startable, events)):
+                try:
+                    places.enter_context(self._reserve(active.agent))
+                    reserved.append(index)
+                except BusyError as error:
+                    if active.trigger.timed and not is_manual:
+                        events[index] = replace(events[index], skip=str(error))
+                    elif index == 0:
+                        raise
+                    break
+            starts = await evaluating(self._prepare_all, active, events, reserved) if reserved else {}
+
+            def record(tx: Transaction) -> list[Fire]:
+                if self._store.shared and not is_manual and not _is_current(tx, active):
+                    raise OutdatedError(f"{active.id} has changed")
+                fires = recorder.record(tx, events, starts)
+                if also and (fires or not events):
+                    also(tx, len(fires))
+                return fires
+
+            try:
+                return await self._store.transact(record)
+            except OutdatedError:
+                self.outdated.set()
+                raise
+
+    def _prepare_all(self, active: ActiveTrigger, events: list[TriggerEvent], indexes: list[int]) -> dict[int, Start]:
+        """An event whose run is refused is replaced, in `events`, by a skipped one."""
+        starts = {}
+        for index in indexes:
+            try:
+                starts[index] = self._prepare(active, event := events[index])
+            except (ForbiddenError, NotFoundError, InvalidError) as error:
+                events[index] = replace(event, skip=str(error)) if active.trigger.timed else event.lost(str(error))
+        return starts
+
+    def _prepare(self, active: ActiveTrigger, event: TriggerEvent) -> Start:
+        trigger, automation = active.trigger, active.automation
         caller = event.by or Caller(f"trigger:{active.id}", TRIGGER_UID, role=Role.AGENT_INTERNAL)
         if automation and not event.by:
             caller = self._refresh(automation.creator)
@@ -110,43 +107,7 @@ class TriggerRunner:
         )
         return self._admission.prepare(caller, request)
 
-    def _record(self, tx: Transaction, active: ActiveTrigger, event: TriggerEvent, start: _Start | None) -> Fire:
-        trigger = active.trigger
-        if earlier := tx.fires.find(active.id, event.key) or _last_with_same_body(tx, active, event):
-            if not trigger.webhook or (earlier.run and earlier.created_at > times.after(-trigger.webhook.dedupe)):
-                return replace(earlier, state="duplicate")
-            tx.fires.release(earlier)
-        reason = event.skip
-        if not reason and trigger.timed and tx.pauses.covers(active.agent):  # else all would run at `resume`
-            reason = "effects are paused"
-        if not reason and trigger.on_overlap == "skip" and (busy := tx.runs.active_of(active.id)):
-            reason = f"{busy} is still running"
-        run = start(tx) if start and not reason else None
-        fire = Fire(
-            id=new_id("fire"),
-            trigger=active.id,
-            key=event.key,
-            state="started" if run else "skipped",
-            run=run.id if run else None,
-            reason=reason and self._current().redactor.without_either(reason),
-            created_at=times.now(),
-        )
-        type_: RecordType = "trigger.fired" if run else "trigger.skipped"
-        actor = event.by.user if event.by else DAEMON
-        self._journal.record(
-            tx, type_, run, actor=actor, agent=active.agent, trigger=active.id, occasion=fire.key, reason=reason
-        )
-        if event.is_fault:
-            self._journal.publish(tx, EventLost(active.agent, fire))
-        return tx.fires.add(fire)
-
-
-def _last_with_same_body(tx: Transaction, active: ActiveTrigger, event: TriggerEvent) -> Fire | None:
-    """A body that returns after a different one is a recurrence, as in down, up, down."""
-    last = tx.fires.last_delivery(active.id) if event.body_hash else None
-    return last if last and last.key.partition("-")[0] == event.body_hash else None
-
 
 def _is_current(tx: Transaction, active: ActiveTrigger) -> bool:
-    """Nodes that disagree on a schedule would each fire it under their own keys. A webhook reaches one node only."""
+    """Nodes that disagree on a schedule would each fire it on their own occasions. A webhook reaches one node only."""
     return bool(active.trigger.webhook) or tx.trigger_state.since(active.id) == times.stamp(active.since)

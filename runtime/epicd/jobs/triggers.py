@@ -16,8 +16,9 @@ from epicd.domain.runs import Run
 from epicd.domain.triggers import Automation
 from epicd.domain.values import Json, digest
 from epicd.jobs.file_watcher import FileWatcher
+from epicd.jobs.fires import ActiveTrigger
 from epicd.jobs.scheduler import Scheduler
-from epicd.jobs.trigger_runner import ActiveTrigger, TriggerRunner
+from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.admission import Admission, RunLimits, RunRequest
 from epicd.runs.journal import Journal

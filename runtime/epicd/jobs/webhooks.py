@@ -1,4 +1,4 @@
-"""Turns a webhook delivery into an event, with the key that deduplicates it."""
+"""Turns a webhook delivery into an event, with the occasion that deduplicates it."""
 
 import re
 from collections.abc import Mapping
@@ -8,9 +8,9 @@ from epicd.config.documents.triggers import Webhook
 from epicd.domain.errors import InvalidError
 from epicd.domain.names import new_id
 from epicd.domain.values import digest
+from epicd.jobs.events import TriggerEvent, alert_identity
 from epicd.jobs.payloads import parse_body
 from epicd.jobs.signatures import check_signature
-from epicd.jobs.trigger_runner import TriggerEvent
 
 MAX_BODY_BYTES = 4 << 20
 _OCCURRENCE_FIELDS = ("timestamp", "@timestamp", "event_id", "eventId", "delivery_id")  # differ when an event recurs
@@ -67,6 +67,5 @@ def _alert_group(event: object) -> str | None:
     """Alertmanager resends a group with new annotations, and each replica sends its own URL."""
     match event:
         case {"groupKey": str(group), "alerts": list(alerts)} if all(isinstance(alert, dict) for alert in alerts):
-            hashes = (digest([alert.get(key) for key in ("labels", "status", "startsAt")]) for alert in alerts)
-            return digest([group, sorted(hashes)])
+            return digest([group, sorted(map(alert_identity, alerts))])
     return None

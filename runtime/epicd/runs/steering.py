@@ -29,11 +29,7 @@ class Steering:
         self._seals = seals
 
     def cancel(self, tx: Transaction, caller: Caller, run: Run) -> None:
-        _check_open(run)
-        self._journal.record(tx, "run.cancelling", run, actor=caller.user)
-        self._journal.publish(tx, RunInterrupted(run, caller.user, "cancelled"))
-        self._deny_held_calls(tx, run, caller, f"{caller.user} cancelled the run")
-        self._journal.wake(tx, tx.runs.update(run, cancelled_by=caller.user))
+        cancel_run(tx, self._journal, run, caller.user)
 
     def steer(self, tx: Transaction, caller: Caller, run: Run, text: str) -> None:
         """The new instruction replaces what was left of the old one."""
@@ -60,7 +56,7 @@ class Steering:
         logged = None if self._catalog.may_take_secrets(definition_of(tx, run).agent) else text
         self._journal.record(tx, "run.steered", run, actor=caller.user, input=logged)
         self._journal.publish(tx, RunInterrupted(run, caller.user, "steered"))
-        self._deny_held_calls(tx, run, caller, f"{caller.user} gave the run a new instruction")
+        _deny_held_calls(tx, self._journal, run, caller.user, f"{caller.user} gave the run a new instruction")
         steered = tx.runs.update(
             run,
             steering=steered.steering,
@@ -70,8 +66,17 @@ class Steering:
         )
         self._journal.wake(tx, steered)
 
-    def _deny_held_calls(self, tx: Transaction, run: Run, caller: Caller, reason: str) -> None:
-        withdraw(tx, self._journal, run, tx.calls.open_of(run.id), reason, CallState.DENIED, caller.user)
+
+def cancel_run(tx: Transaction, journal: Journal, run: Run, actor: str) -> None:
+    _check_open(run)
+    journal.record(tx, "run.cancelling", run, actor=actor)
+    journal.publish(tx, RunInterrupted(run, actor, "cancelled"))
+    _deny_held_calls(tx, journal, run, actor, f"{actor} cancelled the run")
+    journal.wake(tx, tx.runs.update(run, cancelled_by=actor))
+
+
+def _deny_held_calls(tx: Transaction, journal: Journal, run: Run, actor: str, reason: str) -> None:
+    withdraw(tx, journal, run, tx.calls.open_of(run.id), reason, CallState.DENIED, actor)
 
 
 def withdraw(

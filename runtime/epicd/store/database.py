@@ -28,7 +28,7 @@ from epicd.store.state import StateKeys
 from epicd.store.stats import Stats
 from epicd.store.threads import Attachments, Threads
 from epicd.store.tokens import BearerTokens, Codes
-from epicd.store.triggers import Automations, Fires, TriggerState
+from epicd.store.triggers import Automations, Fires, TriggerKeys, TriggerState
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -53,6 +53,7 @@ class Transaction:
         self.usages = Usages(connection)
         self.uploads = Uploads(connection)
         self.trigger_state = TriggerState(connection)
+        self.trigger_keys = TriggerKeys(connection)
         self.fires = Fires(connection)
         self.automations = Automations(connection)
         self.jobs = Jobs(connection)

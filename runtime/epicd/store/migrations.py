@@ -310,6 +310,13 @@ _STEPS = {
         CREATE INDEX state_keys_by_scope ON state_keys (agent, tenant, expires_at);
         CREATE INDEX state_keys_by_expiry ON state_keys (expires_at) WHERE expires_at IS NOT NULL
     """,
+    "0018_trigger_keys": """
+        ALTER TABLE fires RENAME COLUMN key TO occasion;
+        ALTER TABLE runs ADD COLUMN trigger_key TEXT;
+        ALTER TABLE runs ADD COLUMN withdrawn_at TEXT;
+        CREATE INDEX runs_by_trigger_key ON runs (trigger_key, number) WHERE trigger_key IS NOT NULL;
+        CREATE INDEX open_runs_by_trigger_key ON runs (trigger_key, ended_at) WHERE trigger_key IS NOT NULL
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

@@ -116,7 +116,7 @@ class Schedule(Section):
     missed: Annotated[Literal["skip", "once"], AnyCase] = "skip"
     """Whether to skip, or run once for, fires that are over a minute late, as after the daemon was down."""
     overlap: Annotated[Literal["skip", "queue", "allow"], AnyCase] | None = None
-    """What to do if the previous run is still active. The default is `skip` for schedules, else `queue`."""
+    """What to do if the last run is active. The default is `skip` for schedules, `allow` with `key`, else `queue`."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -156,15 +156,33 @@ class Trigger(Schedule):
     content: bool = True
     """Whether a `file` trigger reads the file. Use `false` to get only the path of a large or binary file."""
     when: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
-    """A CEL condition on `event`. A file or webhook starts a run only if it is true."""
+    """A CEL condition on `event`. The event starts a run only if it is true."""
+    for_each: Annotated[Text, checked_by(partial(EVENTS.check, returns="list"))] | None = None
+    """A CEL list over a webhook's `event`, such as `event.alerts`. Each item is then an `event` of its own."""
+    key: Annotated[Text, checked_by(EVENTS.check)] | None = None
+    """CEL over `event`, such as `event.ip`. The trigger has one open run at most for each value."""
+    denial_cooldown: Duration = timedelta(hours=1)
+    """How long a `key` starts no run after a person has denied a call of its last run."""
+    withdraw: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
+    """A CEL condition on `event`. If it is true, the event withdraws the approval of its `key`'s open run."""
 
     @model_validator(mode="after")
     def _has_an_event_to_test(self) -> Self:
         if self.when and self.timed:
-            raise ValueError("when goes with file or webhook; a playbook's steps have their own")
+            raise ValueError("when goes with an event, and a schedule has none; a playbook's steps have their own")
+        if self.key and self.timed:
+            raise ValueError("key goes with an event, and a schedule has none; use overlap")
+        if self.for_each and not self.webhook:
+            raise ValueError("for_each goes with webhook; a playbook's steps have their own")
+        if not self.key and (given := sorted(self.model_fields_set & {"withdraw", "denial_cooldown"})):
+            raise ValueError(f"{given[0]} goes with key, such as `key: event.ip`, which says whose run it is about")
         if not self.content and not self.file:
             raise ValueError("content goes with file")
         return self
+
+    @property
+    def on_overlap(self) -> str:
+        return "allow" if self.key and not self.overlap else super().on_overlap
 
 
 def name_triggers(triggers: tuple[Trigger, ...]) -> list[tuple[str, Trigger]]:

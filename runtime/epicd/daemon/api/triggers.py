@@ -19,8 +19,10 @@ from epicd.domain.errors import ConflictError, ForbiddenError, InvalidError, Not
 from epicd.domain.names import did_you_mean, new_id
 from epicd.domain.notices import UndeliveredError
 from epicd.domain.values import Json
+from epicd.jobs.events import TriggerEvent
+from epicd.jobs.fires import ActiveTrigger, most_telling
 from epicd.jobs.timetable import Timetable
-from epicd.jobs.trigger_runner import ActiveTrigger, TriggerEvent, TriggerRunner
+from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.jobs.triggers import TriggerRegistry, trigger_id
 from epicd.notifications.sender import NotificationSender
 from epicd.reports.run_view import RunView
@@ -70,13 +72,12 @@ class TriggersApi:
         if active.tenant != req.caller.tenant:
             raise ForbiddenError(f"{active.id} is a tenant's, and only its own people may fire it")
         if body.event is not None and active.trigger.timed:
-            raise InvalidError("only a file or webhook trigger takes an event")
+            raise InvalidError("a schedule takes no event")
         if active.automation and req.caller.role is not Role.ADMIN and req.caller.uid != active.automation.creator.uid:
             raise ForbiddenError(f"only {active.automation.creator.user}, who made it, or an admin may fire it")
         event = {} if body.event is None and not active.trigger.timed else body.event
-        fired = await self.trigger_runner.fire(
-            active, TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace)
-        )
+        manual = TriggerEvent(new_id("manual"), event, by=req.caller, trace=req.trace)
+        fired = most_telling(await self.trigger_runner.fire(active, manual))
         if fired.run is None:
             raise ConflictError(f"{active.id} did not fire: {fired.reason}")
         return await self.runs.wait_for_run(req, fired.run, body.wait)

@@ -16,7 +16,10 @@ from epicd.daemon.listeners.ports import Port
 from epicd.domain import tracing
 from epicd.domain.callers import TRIGGER_UID, Caller
 from epicd.domain.errors import BusyError, InvalidError, NotFoundError, UnauthorizedError, UnavailableError
+from epicd.domain.triggers import Fire
+from epicd.domain.values import Json
 from epicd.jobs import signatures, webhooks
+from epicd.jobs.fires import most_telling
 from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.jobs.triggers import TriggerRegistry
 from epicd.policy.active_config import CurrentConfig
@@ -67,14 +70,15 @@ class WebhookListener:
             return JSONResponse({"challenge": challenge})
         trace = tracing.traceparent(request.headers.get("traceparent"))
         try:
-            fire = await self._runner.fire(armed, replace(event, trace=trace))
+            fires = await self._runner.fire(armed, replace(event, trace=trace))
         except BusyError as error:
             if webhooks.is_from_alertmanager(request.headers, event.event):  # it retries a 5xx, and drops a 429
                 raise UnavailableError(str(error)) from None
             raise
         if event.skip:
             raise InvalidError(event.skip)
-        return JSONResponse({"state": fire.state, "run": fire.run, "reason": fire.reason}, 202)
+        items = {"items": list(map(_outcome, fires))} if armed.trigger.for_each else {}
+        return JSONResponse(_outcome(most_telling(fires)) | items, 202)
 
     def _server(self) -> HttpServer:
         app = Starlette(
@@ -88,3 +92,7 @@ class WebhookListener:
             return await self.receive(request)
         except Exception as error:
             return replies.error_response(request, error, self._current().redactor)
+
+
+def _outcome(fire: Fire) -> Json:
+    return {"state": fire.state, "run": fire.run, "reason": fire.reason}
