@@ -1,4 +1,4 @@
-"""The table in docs/reference/adapters.md. `python -m tests.adapters.table` writes it from the adapters' files."""
+"""The tables in docs/reference/adapters.md. `python -m tests.adapters.table` writes them from the adapters' files."""
 
 import re
 
@@ -8,12 +8,28 @@ from epicd.config.adapters import library
 
 PAGE = ROOT / "docs/reference/adapters.md"
 _HEAD = "| Adapter | Product | Reads | Writes | Written from | How it was checked |\n|---|---|---|---|---|---|\n"
+_INVERSES = "| Adapter | Operation, and its inverse | Idempotent |\n|---|---|---|\n"
 
 
 def page():
-    return re.sub(
-        re.escape(_HEAD) + r"(\|.*\n)*", lambda _: _HEAD + "".join(map(_row, library.names())), PAGE.read_text()
-    )
+    return _with_table(_with_table(PAGE.read_text(), _HEAD, _row), _INVERSES, _inverses)
+
+
+def _with_table(text, head, row):
+    return re.sub(re.escape(head) + r"(\|.*\n)*", lambda _: head + "".join(map(row, library.names())), text)
+
+
+def _inverses(name):
+    operations, pairs = library.find(name, {}).operations, {}
+    for key, undo in ((key, one.undo) for key, one in operations.items() if one.undo):
+        is_mutual = undo.call in pairs and operations[undo.call].undo.call == key
+        pairs |= {undo.call: f"`{undo.call}` ↔ `{key}`"} if is_mutual else {key: _one_way(key, undo)}
+    repeatable = ", ".join(f"`{key}`" for key, one in operations.items() if one.idempotent)
+    return f"| `{name}` | {'; '.join(pairs.values())} | {repeatable} |\n" if pairs else ""
+
+
+def _one_way(key, undo):
+    return f"`{key}` → `{undo.call}`{undo.summary.removeprefix(undo.call)}"
 
 
 def _row(name):

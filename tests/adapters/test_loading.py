@@ -28,6 +28,24 @@ SERVER = "kind: Server\nname: s\n"
 SPLUNK = SERVER + "adapter: splunk\nurl: https://splunk.example\n"
 
 
+WRITES = """\
+kind: Adapter
+name: mine
+operations:
+  get: {description: Reads., effect: read, steps: [{request: GET /a}]}
+  lift:
+    description: Lifts it.
+    effect: write
+    parameters: {address: {description: An address., required: true}}
+    steps: [{request: DELETE /a}]
+  ban:
+    description: Bans it.
+    effect: write
+    parameters: {ip: {description: An address., required: true}, why: {description: A reason.}}
+    steps: [{request: POST /a}]
+    undo: """
+
+
 def step(text):
     return HEAD + textwrap.indent(text, " " * 8)
 
@@ -66,6 +84,15 @@ def step(text):
         (HEAD + "auth: [{oauth2: {path: /t}}]", 11, "there is no credentials.client_"),
         (HEAD + "auth: [{headers: {A: '{{ session.token }}'}}]", 11, "there is no session.token"),
         (HEAD.replace("effect: read", "effect: write") + "test: {operation: it}", 11, "the test must be a read"),
+        (WRITES + "{call: lfit}", 15, 'did you mean "lift"?'),
+        (WRITES + "{call: get}", 15, "get only reads"),
+        (WRITES + "{call: ban}", 15, "would repeat ban"),
+        (WRITES + "{call: lift}", 15, "lift needs address"),
+        (WRITES + "{call: lift, with: {address: a, adress: a}}", 15, 'did you mean "address"?'),
+        (WRITES + "{call: lift, with: {address: '{{ args.pi }}'}}", 15, "ban has no args.pi"),
+        (WRITES + "{call: lift, with: {address: a}, when: args.why == 'x'}", 15, "test it with has(args.why)"),
+        (SPLUNK + "credentials: {token: a-token}\nundo: {run_querry: {call: x}}", 6, 'did you mean "run_query"?'),
+        (HEAD.replace("effect: read", "effect: read\n    idempotent: true"), 5, "idempotent is for a write"),
         (SERVER + "adapter: splnuk", 3, 'did you mean "splunk"?'),
         (SERVER + "adapter: splunk\ncredentials: {token: a-token}", 3, "needs url: The management port"),
         (SPLUNK, 1, "needs credentials: token, or username and password"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from epicd.domain.values import strings
 
 QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_MEMBER = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\()")
 _BRACES = re.compile(rf"{QUOTED}|[{{}}]")
 _NAMES = re.compile(
     rf"""{QUOTED}|(?<![\w.])(?:steps\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\])|(steps|item|input|event|error|notes)\b)"""
@@ -48,3 +49,8 @@ def dependencies(*texts: str) -> Dependencies:
         frozenset(dotted or indexed for dotted, indexed, _ in found if dotted or indexed),
         frozenset(whole for _, _, whole in found if whole),
     )
+
+
+def members_read(expression: str) -> list[tuple[str, str]]:
+    """Each `variable.key` that the expression reads."""
+    return _MEMBER.findall(re.sub(QUOTED, '""', expression))

@@ -34,7 +34,7 @@ class InverseChecker:
         except ExpressionError as error:
             return _refused(call, f"its undo could not be evaluated: {error}") if call.undo else judgement
         if inverse is None:
-            return _refused(call, f"no inverse of {call.tool} is declared") if call.undo else judgement
+            return _refused(call, f"no inverse of this call to {call.tool} is declared") if call.undo else judgement
         theirs = await self._judge_alone(context, call, inverse)
         terms = judgement.terms
         if theirs.terms:
@@ -68,6 +68,8 @@ class InverseChecker:
     async def _declared(self, call: Call) -> Inverse | None:
         server = self.current().config.servers.get(call.server)
         if server is None or (declared := server.inverse_of(call.own_name)) is None:
+            return None
+        if declared.when and not await evaluating(declared.applies_to, call.arguments):
             return None
         tool = f"{call.server}.{declared.call}"
         if declared.with_ is None:

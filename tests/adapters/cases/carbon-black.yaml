@@ -114,3 +114,19 @@ cases:
         json: {override_list: BLACK_LIST, override_type: SHA256, sha256_hash: *hash, filename: bad.exe}
         reply: {json: {id: r1}}
     result: {id: r1}
+
+  - call: unban_hash
+    with: {sha256: *hash}
+    exchanges:
+      - &bans
+        request: POST /appservices/v6/orgs/ORG/reputations/overrides/_search
+        json: {query: *hash, criteria: {override_list: BLACK_LIST, override_type: SHA256}}
+        reply: {json: {num_found: 2, results: [&other_ban {id: r0, sha256_hash: ff}, {id: r1, sha256_hash: *hash}]}}
+      - {request: DELETE /appservices/v6/orgs/ORG/reputations/overrides/r1, reply: {status: 204}}
+    result: {unbanned: *hash}
+
+  - call: unban_hash
+    with: {sha256: *hash}
+    exchanges: [{<<: *bans, reply: {json: {num_found: 1, results: [*other_ban]}}}]
+    state: failed
+    reason: no ban of that hash

@@ -116,6 +116,28 @@ cases:
         reply: {status: 201, json: {resources: [{id: i2}]}}
     result: {id: i2}
 
+  - call: unblock_hash
+    with: {sha256: *hash}
+    exchanges:
+      - &by_hash
+        request: GET /iocs/combined/indicator/v1
+        query: {filter: "type:'sha256'+value:'00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff'"}
+        reply: {json: {resources: [{id: i2, action: prevent}]}}
+      - {request: DELETE /iocs/entities/indicators/v1, query: {ids: i2}, reply: {json: {resources: [i2]}}}
+    result: {unblocked: *hash}
+
+  - call: unblock_hash
+    with: {sha256: *hash}
+    exchanges: [{<<: *by_hash, reply: {json: {resources: [{id: i3, action: allow}]}}}]
+    state: failed
+    reason: does not block it
+
+  - call: unblock_hash
+    with: {sha256: *hash}
+    exchanges: [{<<: *by_hash, reply: {json: {resources: []}}}]
+    state: failed
+    reason: not exactly one
+
   - call: search_vulnerabilities
     with: {cve: CVE-2024-3094}
     exchanges:

@@ -148,3 +148,11 @@ cases:
         json: [{keys: [*md5], maliciousType: blacklist, remove: false, prevent: true}]
         reply: {json: {outcome: success}}
     result: {outcome: success}
+
+  - call: unblock_hash
+    with: {md5: *md5}
+    exchanges:
+      - request: POST /rest/classification/update
+        json: [{keys: [*md5], maliciousType: null, remove: true, prevent: false}]
+        reply: {json: {outcome: success}}
+    result: {outcome: success}

@@ -67,6 +67,11 @@ cases:
         reply: &done {json: {response: SUCCESS}}
     result: {response: SUCCESS}
 
+  - call: unacknowledge_breach
+    with: {breach_id: 9}
+    exchanges: [{request: POST /modelbreaches/9/unacknowledge, headers: *with_body, form: {unacknowledge: true}, reply: *done}]
+    result: {response: SUCCESS}
+
   - call: comment_on_breach
     with: {breach_id: 9, comment: café "closed"}
     exchanges: [{request: POST /modelbreaches/9/comments, headers: *with_body, json: {message: café "closed"}, reply: *done}]
@@ -81,6 +86,11 @@ cases:
             $hmac: {<<: *signed, message: "/tags/entities?did=4&duration=60&tag=High Risk\npublic-token\n{header[DTAPI-Date]}"}
         form: {did: 4, tag: High Risk, duration: 60}
         reply: *done
+    result: {response: SUCCESS}
+
+  - call: untag_device
+    with: {device_id: 4, tag: High Risk}
+    exchanges: [{request: DELETE /tags/entities, query: {did: 4, tag: High Risk}, reply: *done}]
     result: {response: SUCCESS}
 
   - call: quarantine_device

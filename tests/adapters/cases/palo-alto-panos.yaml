@@ -137,6 +137,18 @@ cases:
         reply: *success
     result: {tagged: risky}
 
+  - call: untag_user
+    with: {user: 'corp\a"/><x', tag: risky}
+    exchanges:
+      - request: POST /api/
+        form:
+          type: user-id
+          vsys: vsys1
+          cmd: "<uid-message><version>1.0</version><type>update</type><payload><unregister-user>\
+            <entry user=\"corp\\a&quot;/&gt;&lt;x\"><tag><member>risky</member></tag></entry></unregister-user></payload></uid-message>"
+        reply: *success
+    result: {untagged: risky}
+
   - call: get_system_info
     server:
       credentials: {username: ana, password: the-password}

@@ -100,3 +100,8 @@ cases:
     with: {user_id: u1, group_id: g1}
     exchanges: [{request: DELETE /v1/environments/e1/users/u1/memberOfGroups/g1, reply: {status: 204}}]
     result: {status: 204}
+
+  - call: add_to_group
+    with: {user_id: u1, group_id: g1}
+    exchanges: [{request: POST /v1/environments/e1/users/u1/memberOfGroups, json: {id: g1}, reply: {status: 201, json: {id: g1}}}]
+    result: {id: g1}

@@ -120,6 +120,22 @@ cases:
     result: {message: cancelling}
 
   - call: update_scan
+    with: {scan_ref: scan/1.2, action: pause}
+    exchanges:
+      - request: POST /api/2.0/fo/scan/
+        form: {action: pause, scan_ref: scan/1.2}
+        reply: {text: <SIMPLE_RETURN><RESPONSE><TEXT>pausing</TEXT></RESPONSE></SIMPLE_RETURN>}
+    result: {message: pausing}
+
+  - call: update_scan
+    with: {scan_ref: scan/1.2, action: resume}
+    exchanges:
+      - request: POST /api/2.0/fo/scan/
+        form: {action: resume, scan_ref: scan/1.2}
+        reply: {text: <SIMPLE_RETURN><RESPONSE><TEXT>resuming</TEXT></RESPONSE></SIMPLE_RETURN>}
+    result: {message: resuming}
+
+  - call: update_scan
     with: {scan_ref: scan/0.0, action: pause}
     exchanges:
       - request: POST /api/2.0/fo/scan/

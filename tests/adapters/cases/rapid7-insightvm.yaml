@@ -89,6 +89,11 @@ cases:
     exchanges: [{request: POST /api/3/scans/9/pause, reply: {json: {links: []}}}]
     result: {scan_id: 9, action: pause}
 
+  - call: update_scan
+    with: {scan_id: 9, action: resume}
+    exchanges: [{request: POST /api/3/scans/9/resume, reply: {json: {links: []}}}]
+    result: {scan_id: 9, action: resume}
+
   - call: create_exception
     with: {asset_id: 3, vulnerability_id: xz-backdoor, reason: False Positive, comment: not linked, expires: "2030-01-01"}
     exchanges:

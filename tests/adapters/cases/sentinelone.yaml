@@ -38,6 +38,11 @@ cases:
         reply: &one {json: {data: {affected: 1}}}
     result: {affected: 1}
 
+  - call: mitigate_threat
+    with: {threat_id: "1", action: un-quarantine}
+    exchanges: [{request: POST /web/api/v2.1/threats/mitigate/un-quarantine, json: {data: {}, filter: {ids: ["1"]}}, reply: *one}]
+    result: {affected: 1}
+
   - call: update_threat
     with: {threat_id: "1", status: resolved, verdict: false_positive}
     exchanges:
@@ -84,6 +89,33 @@ cases:
         json: {data: {type: black_hash, value: *hash, osType: windows, description: a dropper, source: epicd}, filter: {siteIds: ["3"], tenant: true}}
         reply: {json: {data: [{id: "9"}]}}
     result: {items: [{id: "9"}]}
+
+  - call: block_hash
+    with: {sha1: *hash}
+    exchanges:
+      - request: POST /web/api/v2.1/restrictions
+        json: {data: {type: black_hash, value: *hash, osType: windows, description: "", source: epicd}, filter: {tenant: true}}
+        reply: {json: {data: [{id: "9"}]}}
+    result: {items: [{id: "9"}]}
+
+  - call: unblock_hash
+    with: {sha1: *hash}
+    exchanges:
+      - &blocked
+        request: GET /web/api/v2.1/restrictions
+        query: &entry {type: black_hash, value: *hash}
+        reply: {json: {data: [{id: "9"}], pagination: {totalItems: 1}}}
+      - request: DELETE /web/api/v2.1/restrictions
+        query: *entry
+        json: {data: {type: black_hash, ids: ["9"]}}
+        reply: {json: {data: {affected: 1}}}
+    result: {affected: 1}
+
+  - call: unblock_hash
+    with: {sha1: *hash}
+    exchanges: [{<<: *blocked, reply: {json: {data: [{id: "9"}, {id: "10"}], pagination: {totalItems: 2}}}}]
+    state: failed
+    reason: has 2 entries
 
   - call: block_hash
     with: {sha1: *hash, os: linux}

@@ -86,6 +86,18 @@ cases:
         reply: {status: 201, json: {id: b1}}
     result: {id: b1}
 
+  - call: unblock_hash
+    with: {sha256: *hash}
+    exchanges:
+      - request: GET /endpoint/v1/settings/blocked-items
+        query: {page: 1, pageSize: 50}
+        reply: {json: {items: {$repeat: 50, $of: {id: other-<n>, properties: {}}}}}
+      - request: GET /endpoint/v1/settings/blocked-items
+        query: {page: 2, pageSize: 50}
+        reply: {json: {items: [{id: b0, properties: {sha256: ff}}, {id: b1, properties: {sha256: *hash}}]}}
+      - {request: DELETE /endpoint/v1/settings/blocked-items/b1, reply: {json: {deleted: true}}}
+    result: {removed: 1}
+
   - call: search_detections
     with: {severities: [9, 10], rule: R-1, since: "2026-01-01", limit: 150}
     exchanges:

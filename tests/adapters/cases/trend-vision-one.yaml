@@ -102,6 +102,11 @@ cases:
     exchanges: [{request: POST /v3.0/response/suspiciousObjects, json: [{domain: bad.example, description: phishing}], reply: *started}]
     result: *task
 
+  - call: unblock_indicator
+    with: {type: domain, value: bad.example}
+    exchanges: [{request: POST /v3.0/response/suspiciousObjects/delete, json: [{domain: bad.example}], reply: *started}]
+    result: *task
+
   - call: block_indicator
     with: {type: ip, value: 192.0.2.7}
     exchanges: [{request: POST /v3.0/response/suspiciousObjects, json: [{ip: 192.0.2.7}], reply: *started}]
@@ -113,9 +118,20 @@ cases:
       - {request: POST /v3.0/response/emails/quarantine, json: [{messageId: <m1@bad.example>, mailBox: ana@corp.example}], reply: *started}
     result: *task
 
+  - call: restore_email
+    with: {message_id: <m1@bad.example>, mailbox: ana@corp.example}
+    exchanges:
+      - {request: POST /v3.0/response/emails/restore, json: [{messageId: <m1@bad.example>, mailBox: ana@corp.example}], reply: *started}
+    result: *task
+
   - call: disable_account
     with: {user: ana}
     exchanges: [{request: POST /v3.0/response/domainAccounts/disable, json: [{accountName: ana}], reply: *started}]
+    result: *task
+
+  - call: enable_account
+    with: {user: ana}
+    exchanges: [{request: POST /v3.0/response/domainAccounts/enable, json: [{accountName: ana}], reply: *started}]
     result: *task
 
   - call: get_task

@@ -43,6 +43,7 @@ def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
     adapter = library.find(name, own)
     tools = [
         {"name": key, "effect": one.effect, "description": one.description.strip(), "schema": one.input_schema}
+        | one.model_dump(mode="json", include={"undo", "idempotent"}, by_alias=True)
         for key, one in adapter.operations.items()
     ]
     if as_json:
@@ -57,7 +58,10 @@ def show_(name: str, folder: Folder = None, as_json: AsJson = False) -> None:
     for key, operation in adapter.operations.items():
         schema = operation.input_schema
         arguments = ", ".join(one + "?" * (one not in schema["required"]) for one in schema["properties"])
-        say(f"\n{key}({arguments})  [{operation.effect}]\n  {operation.description.strip()}")
+        effect = operation.effect + ", idempotent" * operation.idempotent
+        say(f"\n{key}({arguments})  [{effect}]\n  {operation.description.strip()}")
+        if operation.undo:
+            say(f"  Undone by {operation.undo.summary}.")
     say(f"\nTo turn it on:\n\n{example(adapter)}")
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from pydantic import Field
 
 from epicd.config import templates
-from epicd.config.adapters.checks import members_read
+from epicd.config.adapters.inverses import inverse_faults
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.adapter_auth import AuthScheme
 from epicd.config.documents.adapter_steps import MAIN_HOST
+from epicd.config.documents.inverses import DeclaredInverse
 from epicd.config.documents.server import Server
 from epicd.config.yaml12 import Problem
 from epicd.domain.errors import InvalidError, NotFoundError
@@ -34,7 +35,12 @@ class AdapterServer(Server):
         return operation is not None and operation.effect == "read"
 
     def may_repeat(self, own_name: str) -> bool:
-        return self.only_reads(own_name)
+        operation = self.definition.operations.get(own_name)
+        return operation is not None and (operation.effect == "read" or operation.idempotent)
+
+    def inverse_of(self, own_name: str) -> DeclaredInverse | None:
+        operation = self.definition.operations.get(own_name)
+        return super().inverse_of(own_name) or (operation.undo if operation else None)
 
     @property
     def secrets(self) -> set[str]:
@@ -61,6 +67,8 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
         if not server.auth and covered - schemes.keys():
             choices = ", or ".join(dict.fromkeys(" and ".join(credentials_for(adapter, one)) for one in adapter.auth))
             faults.append((("credentials",), f'the adapter "{adapter.name}" needs credentials: {choices}'))
+    for name, inverse in server.undo.items():
+        faults += inverse_faults(("undo", name), name, inverse, adapter.operations)
     try:
         certificates = _certificates(root / server.ca) if server.ca else None
     except (OSError, ValueError) as error:
@@ -74,7 +82,7 @@ def bind(server: Server, adapter: Adapter, root: Path) -> tuple[AdapterServer, l
 def credentials_for(adapter: Adapter, scheme: AuthScheme) -> list[str]:
     """The credentials that the scheme requires."""
     texts = [scheme.model_dump(exclude={"oauth2"}), [login.model_dump() for login in scheme.logins]]
-    read = {member for expression in templates.expressions(texts) for member in members_read(expression)}
+    read = {member for expression in templates.expressions(texts) for member in templates.members_read(expression)}
     return [name for name, one in adapter.credentials.items() if ("credentials", name) in read and not one.optional]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from epicd.config.adapters import expressions
 from epicd.config.adapters.escaping import ESCAPES
+from epicd.config.adapters.inverses import inverse_faults
 from epicd.config.adapters.rendering import DIRECTIVES
 from epicd.config.documents.adapter import Adapter
 from epicd.config.documents.adapter_auth import AuthScheme
@@ -18,7 +19,7 @@ from epicd.config.documents.adapter_steps import (
     HttpTemplate,
     Parameter,
 )
-from epicd.config.templates import QUOTED, split
+from epicd.config.templates import QUOTED, members_read, split
 from epicd.config.yaml12 import KeyPath, Problem
 from epicd.domain.names import did_you_mean
 from epicd.domain.patterns import pattern_fault
@@ -30,7 +31,6 @@ _REPLY = ("status", "headers", "body", "text")
 _REQUEST = ("method", "host", "path", "query", "fields", "body")
 _PAGE = {"offset": ("offset", "last"), "page": ("number",), "cursor": ("cursor",), "window": ("start", "end")}
 _QUOTED = re.compile(QUOTED)
-_MEMBER = re.compile(r"(?<![\w.])(\w+)\.\??(\w+)\b(?!\()")
 _ESCAPE = re.compile(rf"\b({'|'.join(ESCAPES)}|without|json|moment|int|size|has|base64\.encode)\(")
 _BARE_ARGUMENT = re.compile(
     r"(?<![\w.])args\.\??(\w+)\b(?!\s*[=!]=|\s+in\b|\.(?:matches|contains|startsWith|endsWith|size|hasValue)\(|\.map\([^)]*#)"
@@ -86,11 +86,6 @@ class Scope:
                 yield path, f"args.{bare[0]} goes inside other text as it is; {fix}"
 
 
-def members_read(expression: str) -> list[tuple[str, str]]:
-    """Each `variable.key` that the expression reads."""
-    return _MEMBER.findall(_QUOTED.sub('""', expression))
-
-
 def _unescaped_arguments(expression: str) -> list[str]:
     """The arguments that the expression outputs unescaped. Arguments that it only tests do not count."""
     text = _QUOTED.sub('""', expression)
@@ -111,6 +106,8 @@ def check_adapter(adapter: Adapter) -> Faults:
         yield from _scheme(("auth", index), adapter, scheme, scope.plus(credentials=adapter.credentials))
     for name, operation in adapter.operations.items():
         yield from _operation(("operations", name), adapter, operation, scope)
+        if operation.undo:
+            yield from inverse_faults(("operations", name, "undo"), name, operation.undo, adapter.operations)
     if adapter.test:
         name = adapter.test.operation
         if name not in adapter.operations:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from epicd.config.documents.fields import Duration, Section, checked_by
+from epicd.config.documents.inverses import DeclaredInverse
 from epicd.domain.values import Json
 
 MAIN_HOST = "api"
@@ -242,9 +243,13 @@ class AdapterOperation(Section):
     description: str = Field(min_length=1, max_length=4000)
     """What the operation does, in an analyst's words. The planner uses this to find the tool."""
     effect: Effect
-    """Whether the operation changes anything. A write is never sent twice."""
+    """Whether the operation changes anything. A write is never sent twice, unless it is `idempotent`."""
     destructive: bool = False
     """Marks a write that cannot be undone. This can raise the call's tier."""
+    idempotent: bool = False
+    """Marks a write that succeeds, with no further effect, if it is sent again. It is then retried, as a read is."""
+    undo: DeclaredInverse | None = None
+    """The operation that reverses this write. A Server's own `undo` overrides it."""
     parameters: dict[Identifier, Parameter] = Field(default={}, max_length=200)
     """The arguments, which templates read as `args.NAME`. An operation with `items` also has `limit`."""
     steps: tuple[AdapterStep, ...] = Field(min_length=1, max_length=20)
@@ -260,8 +265,8 @@ class AdapterOperation(Section):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.destructive and self.effect == "read":
-            raise ValueError("a read cannot be destructive")
+        if self.effect == "read" and (self.destructive or self.idempotent):
+            raise ValueError("a read cannot be destructive" if self.destructive else "idempotent is for a write")
         if self.effect == "write" and not self.writes:
             raise ValueError("a write needs a step that is sent once: one without until, paging or effect: read")
         if self.lists and "limit" in self.parameters:

@@ -138,6 +138,7 @@ operations:
   block_ip:
     description: Block an attacker's IPv4 address at the WAF, with a network ACL that rejects its traffic.
     effect: write
+    undo: {call: unblock_ip}
     parameters:
       ip: &ip {description: The IPv4 address., required: true, format: ipv4, pattern: '^\d{1,3}(\.\d{1,3}){3}$'}
       priority: {type: integer, description: The rule's priority; list_network_acls shows those in use., required: true}
@@ -160,6 +161,7 @@ operations:
   unblock_ip:
     description: Unblock an IPv4 address at the WAF, by deleting the network ACL that block_ip made.
     effect: write
+    idempotent: true
     parameters:
       ip: *ip
     steps:

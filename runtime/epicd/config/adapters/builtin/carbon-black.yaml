@@ -20,6 +20,7 @@ sources:
 checked: >-
   Each operation's requests compared with what the vendor's SDK sends to a loopback server, for one choice of filters. The
   SDK shows free text in a device search, but not that this matches an IP address.
+  Unbanning was only read; that free text finds a ban by its hash is unconfirmed.
 omitted:
   - Live Response and Live Query.
   - Observations, policies and watchlists.
@@ -186,6 +187,7 @@ operations:
   quarantine_device:
     description: Quarantine a device, which isolates the endpoint from the network.
     effect: write
+    undo: {call: release_device}
     parameters: &device
       device_id: {type: integer, description: The id of the device., required: true}
     steps:
@@ -195,6 +197,8 @@ operations:
   release_device:
     description: Release a device from quarantine or isolation, so that it can use the network again.
     effect: write
+    idempotent: true
+    undo: {call: quarantine_device}
     parameters: *device
     steps:
       - request: *act
@@ -211,8 +215,9 @@ operations:
   ban_hash:
     description: Ban a file by its SHA-256 hash, to block it from running on endpoints.
     effect: write
+    undo: {call: unban_hash}
     parameters:
-      sha256: {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
+      sha256: &sha256 {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
       filename: {description: The name of the file.}
       description: {description: Why it is banned.}
     steps:
@@ -223,3 +228,21 @@ operations:
           sha256_hash: "{{ args.sha256 }}"
           filename: "{{ args.filename }}"
           description: "{{ args.description }}"
+
+  unban_hash:
+    description: Unban or unblock a file, by deleting the reputation override that bans its SHA-256 hash.
+    effect: write
+    parameters:
+      sha256: *sha256
+    steps:
+      - id: found
+        effect: read
+        request: POST /appservices/v6/orgs/{{ settings.org_key }}/reputations/overrides/_search
+        json: {query: "{{ args.sha256.lowerAscii() }}", criteria: {override_list: BLACK_LIST, override_type: SHA256}}
+        errors:
+          - when: status == 200 && !body.results.exists(one, one.sha256_hash.lowerAscii() == args.sha256.lowerAscii())
+            message: no ban of that hash was found
+      # The search may also find another file's ban whose description quotes the hash.
+      - for_each: steps.found.body.results.filter(one, one.sha256_hash.lowerAscii() == args.sha256.lowerAscii())
+        request: DELETE /appservices/v6/orgs/{{ settings.org_key }}/reputations/overrides/{{ item.id }}
+    result: {unbanned: "{{ args.sha256 }}"}

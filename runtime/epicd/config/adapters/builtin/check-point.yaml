@@ -164,6 +164,7 @@ operations:
   block_ip:
     description: Block an IP address at the firewall, by adding it to the block group. It takes effect with install_policy.
     effect: write
+    undo: {call: unblock_ip}
     parameters: &target
       ip: {description: The IP address., required: true, format: ipv4, pattern: *address}
     steps:
@@ -202,6 +203,8 @@ operations:
   unblock_ip:
     description: Unblock an IP address that block_ip added to the block group. It takes effect with install_policy.
     effect: write
+    undo: {call: block_ip}
+    idempotent: true
     parameters: *target
     steps:
       - request: POST /web_api/set-group

@@ -114,6 +114,7 @@ operations:
   isolate_computer:
     description: Isolate an endpoint from the network, to contain or quarantine a compromised host.
     effect: write
+    undo: {call: stop_isolation, with: {connector_guid: "{{ args.connector_guid }}"}}
     parameters: &isolation
       connector_guid: *computer
       comment: {description: The reason.}
@@ -126,6 +127,7 @@ operations:
   stop_isolation:
     description: Release an endpoint from isolation, so that it can use the network again.
     effect: write
+    undo: {call: isolate_computer, with: {connector_guid: "{{ args.connector_guid }}"}}
     parameters: *isolation
     steps:
       - request: DELETE /v1/computers/{{ args.connector_guid }}/isolation
@@ -146,6 +148,7 @@ operations:
   block_hash:
     description: Block a file on endpoints, by adding its SHA-256 hash to a custom detection or application blocking list.
     effect: write
+    undo: {call: unblock_hash}
     parameters:
       hash: *hash
       list_guid: &list {description: "The list's GUID, as list_file_lists shows it.", required: true}

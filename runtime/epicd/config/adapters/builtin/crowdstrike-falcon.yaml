@@ -28,6 +28,7 @@ checked: >-
   falcon-mcp 0.20.0, also run, sent the same event search but deleted no cancelled job. Only read: its filters, and
   PSFalcon's indicator severities and platforms. The flag for further events, from LogScale's client, is unconfirmed for
   Next-Gen SIEM.
+  Deleting an indicator was only read.
 omitted:
   - The Detects and Incidents APIs, which the SDK marks for removal.
   - Real Time Response.
@@ -166,6 +167,7 @@ operations:
   contain_host:
     description: Contain a host, which isolates the endpoint from the network.
     effect: write
+    undo: {call: lift_containment}
     parameters:
       device_id: *device
     steps:
@@ -176,6 +178,7 @@ operations:
   lift_containment:
     description: Release a contained host from isolation, so that it can use the network again.
     effect: write
+    undo: {call: contain_host}
     parameters:
       device_id: *device
     steps:
@@ -202,8 +205,9 @@ operations:
   block_hash:
     description: Block a file from running on every endpoint, by adding its SHA-256 hash as a custom indicator.
     effect: write
+    undo: {call: unblock_hash}
     parameters:
-      sha256: {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
+      sha256: &sha256 {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
       description: {description: Why it is blocked.}
       severity: {description: The severity of the detections that it raises., enum: [informational, low, medium, high, critical], default: high}
       platforms: {type: array, description: The platforms to block it on., enum: &platforms [windows, mac, linux], default: *platforms}
@@ -219,6 +223,25 @@ operations:
               platforms: "{{ args.platforms }}"
               applied_globally: true
     result: "{{ body.resources[0] }}"
+
+  unblock_hash:
+    description: Unblock a file on endpoints, by deleting the custom indicator that blocks its SHA-256 hash.
+    effect: write
+    parameters:
+      sha256: *sha256
+    steps:
+      - id: found
+        effect: read
+        request: GET /iocs/combined/indicator/v1
+        query: {filter: "type:'sha256'+value:'{{ args.sha256.lowerAscii() }}'"}
+        errors:
+          - when: status == 200 && (body.resources == null || size(body.resources) != 1)
+            message: there is not exactly one custom indicator with that hash
+          - when: status == 200 && !body.resources[0].action.startsWith("prevent")
+            message: the custom indicator with that hash does not block it
+      - request: DELETE /iocs/entities/indicators/v1
+        query: {ids: "{{ steps.found.body.resources[0].id }}"}
+    result: {unblocked: "{{ args.sha256 }}"}
 
   search_vulnerabilities:
     description: Search the vulnerabilities that Spotlight found on endpoints and that are not closed, by CVE or host.

@@ -189,6 +189,7 @@ operations:
   add_to_watchlist:
     description: Put a suspicious user on the identity watchlist.
     effect: write
+    undo: {call: remove_from_watchlist}
     parameters: &watched
       user:
         description: The login name (sAMAccountName), without a domain.
@@ -226,6 +227,7 @@ operations:
   remove_from_watchlist:
     description: Take a user off the identity watchlist.
     effect: write
+    undo: {call: add_to_watchlist}
     parameters: *watched
     steps:
       - *only_one

@@ -209,6 +209,7 @@ operations:
   disable_user:
     description: Disable a vault user, so that they cannot sign in or reach privileged accounts.
     effect: write
+    undo: {call: enable_user}
     parameters:
       user_id: &user {type: integer, description: The id of the vault user., required: true}
     steps:
@@ -218,6 +219,7 @@ operations:
   enable_user:
     description: Enable a vault user who was disabled.
     effect: write
+    undo: {call: disable_user}
     parameters:
       user_id: *user
     steps:

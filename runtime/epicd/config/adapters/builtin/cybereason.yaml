@@ -190,6 +190,7 @@ operations:
   isolate_machine:
     description: Isolate a machine, which cuts the endpoint off from the network.
     effect: write
+    undo: {call: release_machine}
     parameters: &sensor
       pylum_id: {description: The pylumId of the machine's sensor., required: true, pattern: "^\\S+$"}
     steps:
@@ -204,6 +205,7 @@ operations:
   release_machine:
     description: Release a machine from isolation, so that it can use the network again.
     effect: write
+    undo: {call: isolate_machine}
     parameters: *sensor
     steps: [{<<: *isolate, request: POST /rest/monitor/global/commands/un-isolate}]
 
@@ -226,9 +228,19 @@ operations:
   block_hash:
     description: Block a file from running on endpoints, by adding its hash to the reputation blocklist.
     effect: write
-    parameters:
+    undo: {call: unblock_hash}
+    parameters: &file
       md5: {description: The MD5 hash of the file., required: true, pattern: "^[0-9a-fA-F]{32}$"}
     steps:
       - request: POST /rest/classification/update
         json: [{keys: ["{{ args.md5 }}"], maliciousType: blacklist, prevent: true, remove: false}]
-        errors: [{when: body.outcome != "success", message: "{{ text }}"}]
+        errors: &not_classified [{when: body.outcome != "success", message: "{{ text }}"}]
+
+  unblock_hash:
+    description: Unblock a file on endpoints, by removing the custom reputation of its hash.
+    effect: write
+    parameters: *file
+    steps:
+      - request: POST /rest/classification/update
+        json: [{keys: ["{{ args.md5 }}"], maliciousType: null, prevent: false, remove: true}]
+        errors: *not_classified

@@ -9,10 +9,12 @@ sources:
   - name: LegendEvent/darktrace-sdk
     revision: "62541da"
     files: [darktrace/auth.py, darktrace/dt_breaches.py, darktrace/dt_devicesearch.py, darktrace/dt_antigena.py]
+  - {name: darktrace-sdk, revision: "0.10.1", files: [darktrace/dt_breaches.py, darktrace/dt_tags.py]}
 checked: >-
   Requests and signatures compared with what a community SDK sends to a loopback server. Where it differs
   (acknowledging, signing a form, an event type for connections), they follow the source of the vendor's SOAR
   connector. Device search and RESPOND actions rest on the community SDK alone.
+  So do untagging and unacknowledging, which were only read.
 omitted:
   - Advanced Search, packet captures and Darktrace/Email.
 
@@ -122,11 +124,22 @@ operations:
   acknowledge_breach:
     description: Acknowledge a model breach, which marks the alert as dealt with.
     effect: write
+    undo: {call: unacknowledge_breach}
     parameters:
       breach_id: *breach
     steps:
       - request: POST /modelbreaches/{{ args.breach_id }}/acknowledge
         form: {acknowledge: true}
+
+  unacknowledge_breach:
+    description: Withdraw the acknowledgement of a model breach, which reopens the alert.
+    effect: write
+    undo: {call: acknowledge_breach}
+    parameters:
+      breach_id: *breach
+    steps:
+      - request: POST /modelbreaches/{{ args.breach_id }}/unacknowledge
+        form: {unacknowledge: true}
 
   comment_on_breach:
     description: Add a comment or note to a model breach.
@@ -141,13 +154,24 @@ operations:
   tag_device:
     description: Put a tag on a device, for good or for a time.
     effect: write
+    undo: {call: untag_device}
     parameters:
       device_id: *device
-      tag: {description: The name of the tag., required: true}
+      tag: &tag {description: The name of the tag., required: true}
       seconds: {type: integer, description: How long the tag stays., minimum: 1}
     steps:
       - request: POST /tags/entities
         form: {did: "{{ args.device_id }}", duration: "{{ args.seconds }}", tag: "{{ args.tag }}"}
+
+  untag_device:
+    description: Take a tag off a device.
+    effect: write
+    parameters:
+      device_id: *device
+      tag: *tag
+    steps:
+      - request: DELETE /tags/entities
+        query: {did: "{{ args.device_id }}", tag: "{{ args.tag }}"}
 
   quarantine_device:
     description: Quarantine a device with a RESPOND (Antigena) action, which blocks its network traffic for a time.

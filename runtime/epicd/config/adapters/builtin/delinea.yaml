@@ -129,6 +129,7 @@ operations:
   disable_user:
     description: Disable a Secret Server user, so that they cannot sign in or reach secrets.
     effect: write
+    undo: {call: enable_user}
     parameters:
       user_id: *user
     steps:
@@ -139,6 +140,8 @@ operations:
   enable_user:
     description: Enable a Secret Server user who was disabled.
     effect: write
+    idempotent: true
+    undo: {call: disable_user}
     parameters:
       user_id: *user
     steps:

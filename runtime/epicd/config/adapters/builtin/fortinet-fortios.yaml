@@ -139,6 +139,7 @@ operations:
   block_ip:
     description: Block traffic from an IP address at the firewall at once, by banning or quarantining it.
     effect: write
+    undo: {call: unblock_ip}
     parameters:
       ip: &ip {description: The IP address., required: true, format: ipv4, pattern: *address}
       seconds: {type: integer, description: How long the ban lasts; 0 for no end., minimum: 0, default: 0}
@@ -150,6 +151,7 @@ operations:
   unblock_ip:
     description: Unblock an IP address at the firewall, by lifting its ban or quarantine.
     effect: write
+    idempotent: true
     parameters:
       ip: *ip
     steps:

@@ -9,6 +9,7 @@ checked: >-
   Each operation compared with what the vendor's SDK sends to a loopback server. They differ only in XML spelling,
   page size and a show-all of no. The SDK does not show the fields of a log filter; addr.src and addr.dst follow other
   public clients.
+  Untagging a user was only read.
 omitted:
   - Changes to the configuration, since a commit would also apply other administrators' pending changes.
   - A time range for logs, which the firewall reads in its own time zone; give receive_time in filter.
@@ -142,6 +143,7 @@ operations:
   block_ip:
     description: Block an IP address at the firewall at once, by giving it the tag that a deny rule matches.
     effect: write
+    undo: {call: unblock_ip}
     parameters:
       ip: &ip {description: The IP address., required: true, format: ipv4, pattern: "^[0-9a-fA-F:.]+$"}
       seconds: {type: integer, description: How long the block lasts; for good if left out., minimum: 1, maximum: 2592000}
@@ -167,6 +169,7 @@ operations:
   unblock_ip:
     description: Unblock an IP address at the firewall, by taking its blocking tag away.
     effect: write
+    idempotent: true
     parameters:
       ip: *ip
     steps:
@@ -180,7 +183,7 @@ operations:
               - *update
               - <unregister><entry ip="{{ args.ip }}"><tag><member>{{ xml(settings.block_tag) }}</member></tag></entry>
               - </unregister></payload></uid-message>
-        errors:
+        errors: &not_tagged
           - when: >-
               size(text.split("message=")) <= 2 && text.matches('(message="[^"]*|<line>[^<]*)does not exist, ignore unreg\\s*["<]')
             means: done
@@ -189,7 +192,8 @@ operations:
   tag_user:
     description: Tag a user for a dynamic user group, so that firewall rules restrict or quarantine that user.
     effect: write
-    parameters:
+    undo: {call: untag_user}
+    parameters: &user_tag
       user: {description: The user's name as the firewall knows it., required: true}
       tag: {description: The tag that the group matches., required: true}
     steps:
@@ -205,6 +209,26 @@ operations:
               - </register-user></payload></uid-message>
         errors: *already_tagged
     result: {user: "{{ args.user }}", tagged: "{{ args.tag }}", changed: *changed}
+
+  untag_user:
+    description: Take a tag away from a user, so that they leave its dynamic user group.
+    effect: write
+    idempotent: true
+    undo: {call: tag_user}
+    parameters: *user_tag
+    steps:
+      - request: POST /api/
+        form:
+          type: user-id
+          vsys: "{{ settings.vsys }}"
+          cmd:
+            $join: ""
+            $of:
+              - *update
+              - <unregister-user><entry user="{{ xml(args.user) }}"><tag><member>{{ xml(args.tag) }}</member></tag></entry>
+              - </unregister-user></payload></uid-message>
+        errors: *not_tagged
+    result: {user: "{{ args.user }}", untagged: "{{ args.tag }}", changed: *changed}
 
   get_system_info:
     description: Get the firewall's name, model, software and content versions, and uptime.

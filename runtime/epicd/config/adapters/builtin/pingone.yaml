@@ -16,6 +16,7 @@ checked: >-
   Methods, paths, query parameters and top-level body keys checked by script against the OpenAPI spec in a community
   SDK. Filters follow its examples and community clients, but those on email and action.type are in none of these
   sources, and are unconfirmed.
+  Adding to a group was only read.
 omitted:
   - Locking an account and forcing a password change, whose requests the sources do not settle.
   - MFA devices, whose records can hold a pairing secret.
@@ -125,6 +126,7 @@ operations:
   disable_user:
     description: Disable or suspend a compromised user's account, so that they cannot sign in.
     effect: write
+    undo: {call: enable_user}
     parameters:
       user_id: *user
     steps:
@@ -134,6 +136,8 @@ operations:
   enable_user:
     description: Enable a user's account again after it was disabled.
     effect: write
+    idempotent: true
+    undo: {call: disable_user}
     parameters:
       user_id: *user
     steps:
@@ -152,8 +156,18 @@ operations:
   remove_from_group:
     description: Remove a user from a group, and so take away the access that it gives.
     effect: write
-    parameters:
+    undo: {call: add_to_group}
+    parameters: &membership
       user_id: *user
       group_id: {description: The id of the group., required: true}
     steps:
       - request: DELETE /v1/environments/{{ settings.environment }}/users/{{ args.user_id }}/memberOfGroups/{{ args.group_id }}
+
+  add_to_group:
+    description: Add a user to a group, and so grant the access that it gives.
+    effect: write
+    undo: {call: remove_from_group}
+    parameters: *membership
+    steps:
+      - request: POST /v1/environments/{{ settings.environment }}/users/{{ args.user_id }}/memberOfGroups
+        json: {id: "{{ args.group_id }}"}

@@ -134,6 +134,7 @@ operations:
   dismiss_alert:
     description: Dismiss a cloud alert as a false positive or an accepted risk, or snooze it for some days.
     effect: write
+    undo: {call: reopen_alert}
     parameters:
       alert_id: *alert
       note: {description: Why it is dismissed., required: true}

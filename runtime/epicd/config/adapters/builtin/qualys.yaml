@@ -189,6 +189,10 @@ operations:
   update_scan:
     description: Cancel, pause or resume a vulnerability scan.
     effect: write
+    undo:
+      when: args.action == "pause"
+      call: update_scan
+      with: {scan_ref: "{{ args.scan_ref }}", action: resume}
     parameters:
       scan_ref: {description: "The scan's reference, which begins with scan/.", required: true, pattern: '^scan/\d+\.\d+$'}
       action: {description: What to do to it., required: true, enum: [cancel, pause, resume]}

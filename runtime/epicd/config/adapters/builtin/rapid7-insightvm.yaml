@@ -146,6 +146,10 @@ operations:
   update_scan:
     description: Stop, pause or resume a vulnerability scan.
     effect: write
+    undo:
+      when: args.action == "pause"
+      call: update_scan
+      with: {scan_id: "{{ args.scan_id }}", action: resume}
     parameters:
       scan_id: {type: integer, description: The id of the scan., required: true}
       action: {description: What to do to it., required: true, enum: [stop, pause, resume]}

@@ -33,6 +33,7 @@ checked: >-
   read, in third parties' clients: threat sorting, filters besides time, and agent fields. Like the vendor's DataSet
   add-on (only read), this adapter takes a data lake query's last poll as the whole result; the MCP server joins all
   polls' rows.
+  Unblocking a hash was only read, in the vendor's connector.
 omitted:
   - Fetching files, remote scripts, firewall rules and shutting down an endpoint.
   - Changing a unified alert, which the MCP server does not show.
@@ -88,6 +89,10 @@ operations:
     description: Mitigate a threat by killing its processes, quarantining or restoring its files, remediating it or rolling back its changes.
     effect: write
     destructive: true
+    undo:
+      when: args.action == "quarantine"
+      call: mitigate_threat
+      with: {threat_id: "{{ args.threat_id }}", action: un-quarantine}
     parameters:
       threat_id: *threat
       action: {description: What to do., required: true, enum: [kill, quarantine, un-quarantine, remediate, rollback-remediation]}
@@ -152,6 +157,7 @@ operations:
   isolate_agent:
     description: Isolate an endpoint by disconnecting it from the network, which is also called network quarantine.
     effect: write
+    undo: {call: reconnect_agent}
     parameters: &agent
       agent_id: {description: The id of the endpoint's agent., required: true, pattern: *id}
     steps:
@@ -164,6 +170,7 @@ operations:
   reconnect_agent:
     description: Reconnect an isolated endpoint to the network.
     effect: write
+    undo: {call: isolate_agent}
     parameters: *agent
     steps: [{<<: *on_agent, request: POST /web/api/v2.1/agents/actions/connect}]
     result: *data
@@ -178,8 +185,10 @@ operations:
   block_hash:
     description: Block a file from running on endpoints, by adding its SHA-1 hash to the blocklist.
     effect: write
+    # The lookup of unblock_hash is not known to find a site's entry.
+    undo: {call: unblock_hash, when: '!has(args.site_id)'}
     parameters:
-      sha1: {description: The SHA-1 hash of the file., required: true, pattern: *sha1}
+      sha1: &file {description: The SHA-1 hash of the file., required: true, pattern: *sha1}
       os: {description: "The system to block it on, such as windows or linux.", default: windows}
       site_id: {description: "The site to block it in. If left out, the global blocklist.", pattern: *id}
       description: {description: Why it is blocked.}
@@ -193,6 +202,25 @@ operations:
             osType: "{{ args.os }}"
             description: {$first: ["{{ args.description }}", ""]}
             source: epicd
+    result: *data
+
+  unblock_hash:
+    description: Unblock a file on endpoints, by removing its SHA-1 hash from the blocklist.
+    effect: write
+    parameters:
+      sha1: *file
+    steps:
+      - id: found
+        effect: read
+        request: GET /web/api/v2.1/restrictions
+        query: &entry {type: black_hash, value: "{{ args.sha1.lowerAscii() }}"}
+        errors:
+          - when: status == 200 && body.pagination.totalItems != 1
+            message: the blocklist has {{ body.pagination.totalItems }} entries for that hash, and exactly one is needed
+      - request: DELETE /web/api/v2.1/restrictions
+        query: *entry
+        json: {data: {type: black_hash, ids: ["{{ steps.found.body.data[0].id }}"]}}
+        errors: *unchanged
     result: *data
 
   search_alerts:

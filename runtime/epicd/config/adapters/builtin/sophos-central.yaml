@@ -9,7 +9,9 @@ sources:
   - name: sophos/Sophos-Central-SIEM-Integration
     revision: "2399342"
     files: [api_client.py]
-checked: Each request's method, path, query parameters and body keys checked by a script against the vendor's Postman collection.
+checked: >-
+  Each request's method, path, query parameters and body keys checked by a script against the vendor's Postman collection.
+  Unblocking a hash was only read.
 omitted:
   - Tamper protection, whose reply holds passwords.
   - Live Discover, cases, the SIEM feed, and the firewall and e-mail products.
@@ -106,6 +108,7 @@ operations:
   isolate_endpoint:
     description: Isolate a computer or server, which cuts the endpoint off from the network.
     effect: write
+    undo: {call: release_endpoint, with: {endpoint_id: "{{ args.endpoint_id }}"}}
     parameters: &isolation
       endpoint_id: &endpoint {description: The id of the endpoint., required: true, pattern: "^\\S+$"}
       comment: {description: The reason.}
@@ -116,6 +119,7 @@ operations:
   release_endpoint:
     description: Release an endpoint from isolation, so that it can use the network again.
     effect: write
+    undo: {call: isolate_endpoint, with: {endpoint_id: "{{ args.endpoint_id }}"}}
     parameters: *isolation
     steps:
       - request: POST /endpoint/v1/endpoints/isolation
@@ -133,12 +137,30 @@ operations:
   block_hash:
     description: Block a file from running on endpoints, by adding its SHA-256 hash to the blocked items.
     effect: write
+    undo: {call: unblock_hash}
     parameters:
-      sha256: {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
+      sha256: &sha256 {description: The SHA-256 hash of the file., required: true, pattern: "^[0-9a-fA-F]{64}$"}
       comment: {description: Why it is blocked., required: true}
     steps:
       - request: POST /endpoint/v1/settings/blocked-items
         json: {type: sha256, properties: {sha256: "{{ args.sha256 }}"}, comment: "{{ args.comment }}"}
+
+  unblock_hash:
+    description: Unblock a file on endpoints, by deleting its SHA-256 hash from the blocked items.
+    effect: write
+    idempotent: true
+    parameters:
+      sha256: *sha256
+    steps:
+      - id: found
+        request: GET /endpoint/v1/settings/blocked-items
+        query: {page: "{{ page.number }}", pageSize: "{{ page.size }}"}
+        items: body.items
+        where: row.properties.?sha256.orValue("").lowerAscii() == args.sha256.lowerAscii()
+        paging: {style: page, first: 1, size: 50}
+      - for_each: steps.found.items
+        request: DELETE /endpoint/v1/settings/blocked-items/{{ item.id }}
+    result: {sha256: "{{ args.sha256 }}", removed: "{{ size(steps.found.items) }}"}
 
   search_detections:
     description: Search XDR detections, most severe first, with their rule, device and MITRE ATT&CK technique.

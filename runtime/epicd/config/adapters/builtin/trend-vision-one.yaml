@@ -23,6 +23,7 @@ sources:
 checked: >-
   Requests compared with what the vendor's SDK, pytmv1 0.11.0, sends to a loopback server. Alert filters are from its MCP
   server. Neither shows what isolating or restoring does when two endpoints share a name.
+  Only read: unblocking, restoring a message and enabling an account.
 omitted:
   - The sandbox, custom scripts, and collecting files, with the password of a collected file.
   - Quarantining a message without naming its mailbox, since the sources do not show how far that reaches.
@@ -151,6 +152,7 @@ operations:
   isolate_endpoint:
     description: Isolate an endpoint from the network. It starts a response task.
     effect: write
+    undo: {call: restore_endpoint, with: {hostname: "{{ args.hostname }}"}}
     parameters: &endpoint
       hostname: {<<: *hostname, required: true, pattern: '^[^\s*]+$'}
       reason: &reason {description: "The reason, which describes the task."}
@@ -164,6 +166,7 @@ operations:
   restore_endpoint:
     description: Release an endpoint from isolation, so that it can use the network again. It starts a response task.
     effect: write
+    undo: {call: isolate_endpoint, with: {hostname: "{{ args.hostname }}"}}
     parameters: *endpoint
     steps:
       - request: POST /v3.0/response/endpoints/restore
@@ -173,36 +176,67 @@ operations:
   block_indicator:
     description: Block an IP address, domain, URL, file hash or e-mail sender, by adding it to the suspicious objects.
     effect: write
-    parameters:
+    undo: {call: unblock_indicator, with: {type: "{{ args.type }}", value: "{{ args.value }}"}}
+    parameters: &indicator
       type: {description: The kind of indicator., required: true, enum: [ip, domain, url, fileSha1, fileSha256, senderMailAddress]}
       value: {description: The indicator., required: true, pattern: "^\\S+$"}
       reason: *reason
     steps:
       - request: POST /v3.0/response/suspiciousObjects
-        json: ["{{ merge({args.type: args.value}, has(args.reason) ? {'description': args.reason} : {}) }}"]
+        json: &that_indicator ["{{ merge({args.type: args.value}, has(args.reason) ? {'description': args.reason} : {}) }}"]
+    result: *task
+
+  unblock_indicator:
+    description: Unblock an IP address, domain, URL, file hash or e-mail sender, by removing it from the suspicious objects.
+    effect: write
+    parameters: *indicator
+    steps:
+      - request: POST /v3.0/response/suspiciousObjects/delete
+        json: *that_indicator
     result: *task
 
   quarantine_email:
     description: Move a phishing or malicious e-mail message from a mailbox to quarantine. It starts a response task.
     effect: write
-    parameters:
+    undo: {call: restore_email, with: {message_id: "{{ args.message_id }}", mailbox: "{{ args.mailbox }}"}}
+    parameters: &email
       message_id: {description: The Message-ID of the e-mail., required: true, pattern: "^\\S+$"}
       mailbox: {description: The address of the mailbox that holds it., format: email, required: true, pattern: '^[^\s*]+$'}
       reason: *reason
     steps:
       - request: POST /v3.0/response/emails/quarantine
-        json: [{messageId: "{{ args.message_id }}", mailBox: "{{ args.mailbox }}", description: "{{ args.reason }}"}]
+        json: &that_email [{messageId: "{{ args.message_id }}", mailBox: "{{ args.mailbox }}", description: "{{ args.reason }}"}]
+    result: *task
+
+  restore_email:
+    description: Restore a quarantined e-mail message to its mailbox. It starts a response task.
+    effect: write
+    parameters: *email
+    steps:
+      - request: POST /v3.0/response/emails/restore
+        json: *that_email
     result: *task
 
   disable_account:
     description: Disable a compromised user's account in the directory. It starts a response task.
     effect: write
-    parameters:
+    undo: {call: enable_account, with: {user: "{{ args.user }}"}}
+    parameters: &account
       user: {description: The name of the account., required: true, pattern: '^[^*]+$'}
       reason: *reason
     steps:
       - request: POST /v3.0/response/domainAccounts/disable
-        json: [{accountName: "{{ args.user }}", description: "{{ args.reason }}"}]
+        json: &that_account [{accountName: "{{ args.user }}", description: "{{ args.reason }}"}]
+    result: *task
+
+  enable_account:
+    description: Enable a user's account in the directory again after it was disabled. It starts a response task.
+    effect: write
+    undo: {call: disable_account, with: {user: "{{ args.user }}"}}
+    parameters: *account
+    steps:
+      - request: POST /v3.0/response/domainAccounts/enable
+        json: *that_account
     result: *task
 
   get_task:

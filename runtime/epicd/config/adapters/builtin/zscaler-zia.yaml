@@ -78,6 +78,7 @@ operations:
   block_urls:
     description: Block URLs, domains or web sites for all users, by adding them to the denylist and activating pending changes.
     effect: write
+    undo: {call: unblock_urls}
     parameters: &urls
       urls: {type: array, description: "The domains or URLs, such as example.com/page.", required: true}
     steps:
@@ -90,6 +91,8 @@ operations:
   unblock_urls:
     description: Unblock URLs, domains or web sites, by removing them from the denylist and activating pending changes.
     effect: write
+    idempotent: true
+    undo: {call: block_urls}
     parameters: *urls
     steps:
       - request: POST /zia/api/v1/security/advanced/blacklistUrls
