@@ -96,7 +96,7 @@ def test_research_remembers_what_it_skipped_and_counted(tmp_path):
         row = {"id": "run-1", "skipped": [skip], "counted": ["0:as asked"], "warnings": "[]"}
         Database(connection)["inquiries"].insert(row)
     with migrated(tmp_path / "db") as connection:
-        log = Transaction(connection).ledger.inquiry("run-1")
+        log = Transaction(connection).research_logs.of("run-1")
     assert [(one.step, one.reason) for one in log.skipped] == [(SearchPlace(1, "wider"), "why")]
     assert log.counted == (SearchPlace(0, "as asked"),)
 

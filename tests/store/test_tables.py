@@ -286,7 +286,7 @@ def test_fires_and_automations(tx):
     assert (tx.fires.find("t", "last"), tx.fires.get("f-last").occasion) == (None, "f-last")
     assert (tx.fires.last("t").occasion, tx.fires.last("u")) == ("manual-2", None)
     made = [tx.automations.add(a.automation(id_)) for id_ in MIXED]
-    tx.automations.delete("b")
+    tx.automations.remove("b")
     same(tx.automations.all(), made[1:])
 
 
@@ -331,16 +331,17 @@ def test_memories(tx):
     same(memories.summaries(scope, "0")[0], MemorySummary("B", "saved", "", 0.1, 0, "", "", "words"))
     assert memories.next_to_expire(scope, "saved", list(Trust), 3) == ["B", "_", "b"]
     assert (memories.next_to_expire(scope, "saved", [], 3), ids(memories.expired("2", 9))) == ([], ["B", "_"])
-    memories.delete(["a", "none"])
+    memories.remove("a")
+    memories.remove("none")
     same((memories.delete_workspace("W"), memories.delete_workspace("w")), (0, 4))
 
 
 def test_the_ledger(tx):
     ledger = tx.ledger
-    assert ledger.inquiry(add_run(tx, "r").id) == ResearchLog(id="r")
+    assert tx.research_logs.of(add_run(tx, "r").id) == ResearchLog(id="r")
     for report in (None, {"n": 1}):
-        ledger.save_inquiry(kept := ResearchLog(id="r", warnings=("w",), report=report))
-        same(ledger.inquiry("r"), kept)
+        tx.research_logs.put(kept := ResearchLog(id="r", warnings=("w",), report=report))
+        same(tx.research_logs.of("r"), kept)
     for id_ in "zyx":
         ledger.add(a.claim(id_, run="r", text=id_.upper()))
     for other in "zyz":

@@ -127,7 +127,7 @@ class TriggerRegistry:
                 raise ConflictError(f"{active.id} is in the configuration; remove it there")
             if caller.role is not Role.ADMIN and caller.uid != automation.creator.uid:
                 raise ForbiddenError(f"only {automation.creator.user}, who made it, or an admin may delete it")
-            tx.automations.delete(id_)
+            tx.automations.remove(id_)
             self._record(tx, "automation.deleted", caller, automation, run)
 
         await self._store.transact(remove)

@@ -152,7 +152,8 @@ class MemoryService:
         actor: str = DAEMON,
         run: Run | None = None,
     ) -> None:
-        tx.memories.delete(ids)
+        for id_ in ids:
+            tx.memories.remove(id_)
         self._journal.record(tx, "memory.deleted", run, actor=actor, **vars(scope), reason=reason, memories=ids)
 
     def _without_secrets(self, text: str) -> str:

@@ -77,7 +77,7 @@ class ResearchDriver:
     def _choose(self, position: ResearchState, tx: Transaction) -> PlannedSearch | None:
         """Each skip and each count is stored with the choice, so that being asked again repeats neither."""
         check_uninterrupted(tx, position.run)
-        inquiry, chosen = self._count_empties(tx, position, tx.ledger.inquiry(position.run.id)), None
+        inquiry, chosen = self._count_empties(tx, position, tx.research_logs.of(position.run.id)), None
         for ask in () if inquiry.report or _out_of_calls(position) else position.pending(inquiry):
             if (skip := self._objection(tx, position, ask)) is None:
                 try:
@@ -100,7 +100,7 @@ class ResearchDriver:
                 reason=skip.reason,
             )
             inquiry = replace(inquiry, skipped=(*inquiry.skipped, skip))
-        tx.ledger.save_inquiry(inquiry)
+        tx.research_logs.put(inquiry)
         return chosen
 
     def _objection(self, tx: Transaction, position: ResearchState, ask: PlannedSearch) -> Skip | None:
@@ -129,14 +129,14 @@ class ResearchDriver:
     def _conclude(self, position: ResearchState, disputes: ledger.Disputes, tx: Transaction) -> Json:
         run = position.run
         check_uninterrupted(tx, run)
-        if (inquiry := tx.ledger.inquiry(run.id)).report:
+        if (inquiry := tx.research_logs.of(run.id)).report:
             return inquiry.report
         claims = ledger.add_claims(tx, run, position.claims, disputes)
         report = position.report(inquiry, out_of_calls=_out_of_calls(position) and bool(position.pending(inquiry)))
         facts = {name: report[name] for name in ("confidence", "enough", "stopped", "cost")}
         self._journal.record(tx, "research.concluded", run, claims=[claim.id for claim in claims], **facts)
         report["claims"] = [ledger.view(tx, claim) for claim in claims]
-        tx.ledger.save_inquiry(replace(inquiry, report=report))
+        tx.research_logs.put(replace(inquiry, report=report))
         return report
 
 

@@ -39,9 +39,6 @@ class Usages(Rows[Usage]):
     def of(self, run: str) -> list[Usage]:
         return self._select("run = ? ORDER BY created_at", run)
 
-    def remove(self, id_: str) -> None:
-        self._sql("DELETE FROM usage WHERE id = ?", [id_])
-
     def spent(self, unit: Unit, *, run: str | None = None, since: str | None = None, agent: str | None = None) -> float:
         """A child run's spending also counts for its ancestors and their agents."""
         # An older store has research fees under the root run, and not under the run that asked.

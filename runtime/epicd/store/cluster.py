@@ -60,8 +60,7 @@ class RunClaims(Table):
         return dict(self._sql(statement).fetchall())
 
     def _node_of(self, run: str) -> str | None:
-        node: str | None = self._sql("SELECT node FROM runs WHERE id = ?", [run]).fetchone()[0]
-        return node
+        return self._value("SELECT node FROM runs WHERE id = ?", run)
 
 
 class Buckets(Table):
@@ -79,7 +78,7 @@ class Buckets(Table):
 
 class Metadata(Table):
     def get(self, name: str) -> str | None:
-        return next((value for (value,) in self._sql("SELECT value FROM facts WHERE name = ?", [name])), None)
+        return self._value("SELECT value FROM facts WHERE name = ?", name)
 
     def put(self, name: str, value: str) -> None:
         statement = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"

@@ -20,7 +20,7 @@ from epicd.store.messages import TaskMessages
 from epicd.store.outbox import Outbox
 from epicd.store.playbooks import StepRecords, Undos
 from epicd.store.records import Records
-from epicd.store.research import EmptyQueries, Ledger
+from epicd.store.research import EmptyQueries, Ledger, ResearchLogs
 from epicd.store.retention import RunRetention
 from epicd.store.runs import Approvals, CallRows, Reviews, Runs
 from epicd.store.sql import Connection
@@ -60,6 +60,7 @@ class Transaction:
         self.artifacts = Artifacts(connection)
         self.memories = Memories(connection)
         self.ledger = Ledger(connection)
+        self.research_logs = ResearchLogs(connection)
         self.empty_queries = EmptyQueries(connection)
         self.calendar = CalendarEvents(connection)
         self.tokens = BearerTokens(connection)

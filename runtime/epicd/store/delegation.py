@@ -45,6 +45,3 @@ class RemoteTasks(Rows[RemoteTask]):
 
     def open(self) -> list[RemoteTask]:
         return self._select("state IN (?, ?)", *OPEN)
-
-    def remove(self, id_: str) -> None:
-        self._sql("DELETE FROM remote_tasks WHERE id = ?", [id_])

@@ -5,7 +5,7 @@ from epicd.store.rows import RowMapper, Rows
 
 
 class Jobs(Rows[Job]):
-    shape = RowMapper("jobs", Job, as_json=("contract", "caller", "evaluation"))
+    shape = RowMapper("jobs", Job)
 
     def overdue(self, now: str, limit: int) -> list[Job]:
         return self._select("expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)

@@ -1,6 +1,6 @@
 """Memories and their search entries."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from epicd.domain.calls import Trust
@@ -25,11 +25,11 @@ class MemorySummary(NamedTuple):
 
 
 class Memories(Rows[Memory]):
-    shape = RowMapper("memories", Memory, as_json=("names", "source"))
+    shape = RowMapper("memories", Memory)
 
     def find_duplicate(self, scope: MemoryScope, kind: MemoryKind, fingerprint: str) -> Memory | None:
         clause = f"{_IN_SCOPE} AND kind = ? AND fingerprint = ?"
-        return next(iter(self._select(clause, scope.agent, scope.workspace, kind, fingerprint)), None)
+        return self._first(clause, scope.agent, scope.workspace, kind, fingerprint)
 
     def summaries(self, scope: MemoryScope, now: str) -> list[MemorySummary]:
         statement = (
@@ -62,10 +62,6 @@ class Memories(Rows[Memory]):
 
     def expired(self, now: str, limit: int) -> list[Memory]:
         return self._select("fades_at <= ? ORDER BY fades_at LIMIT ?", now, limit)
-
-    def delete(self, ids: Iterable[str]) -> None:
-        for id_ in ids:
-            self._sql("DELETE FROM memories WHERE id = ?", [id_])
 
     def delete_workspace(self, name: str) -> int:
         return self._sql("DELETE FROM memories WHERE workspace = ?", [name]).rowcount

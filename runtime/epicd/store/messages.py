@@ -46,7 +46,7 @@ class TaskMessages(Rows[TaskMessage]):
     shape = RowMapper("messages", TaskMessage)
 
     def sent(self, sender: int, agent: str, id_: str) -> TaskMessage | None:
-        return next(iter(self._select("sender = ? AND agent = ? AND id = ?", sender, agent, id_)), None)
+        return self._first("sender = ? AND agent = ? AND id = ?", sender, agent, id_)
 
     def of(self, task: str) -> list[TaskMessage]:
         return self._select("task = ? ORDER BY number", task)
@@ -56,7 +56,7 @@ class TaskMessages(Rows[TaskMessage]):
             "SELECT threads.id FROM messages JOIN runs ON runs.id = run JOIN threads ON threads.id = runs.thread "
             "WHERE sender = ? AND messages.agent = ? AND context = ? ORDER BY messages.number DESC LIMIT 1"
         )
-        return next((id_ for (id_,) in self._sql(statement, [sender, agent, context])), None)
+        return self._value(statement, sender, agent, context)
 
     def phase_of(self, task: str) -> str:
         """The task's state, as A2A names it."""

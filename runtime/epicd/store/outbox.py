@@ -14,13 +14,10 @@ class Outbox(Rows[Notice]):
 
     def next_for(self, channel: str) -> Notice | None:
         """A failed notification goes to the back, so one that is always refused blocks no other."""
-        return next(iter(self._select("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)), None)
+        return self._first("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)
 
     def has_duplicate(self, dedupe_key: str, since: str) -> bool:
-        return (
-            self._sql("SELECT 1 FROM outbox WHERE dedupe_key = ? AND created_at > ?", [dedupe_key, since]).fetchone()
-            is not None
-        )
+        return bool(self._value("SELECT 1 FROM outbox WHERE dedupe_key = ? AND created_at > ?", dedupe_key, since))
 
     def prune(self, before: str, limit: int) -> int:
         old = "SELECT id FROM outbox WHERE state IN ('sent', 'dropped') AND created_at < ? LIMIT ?"

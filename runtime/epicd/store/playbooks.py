@@ -12,7 +12,7 @@ _OPEN = [state for state in UndoState if state.is_open]
 
 
 class StepRecords(Table):
-    _shape = RowMapper("step_records", StepRecord, as_json=("path", "value", "origins"))
+    _shape = RowMapper("step_records", StepRecord)
 
     def of(self, run: str, start: int = 0) -> list[StepRecord]:
         rows = self._sql(self._shape.select + "run = ? AND position >= ? ORDER BY position", [run, start])
@@ -29,18 +29,18 @@ class StepRecords(Table):
 
 
 class Undos(Rows[Undo]):
-    shape = RowMapper("undos", Undo, as_json=("inverse",))
+    shape = RowMapper("undos", Undo)
 
     def of_call(self, call: str) -> Undo | None:
-        return next(iter(self._select("call = ?", call)), None)
+        return self._first("call = ?", call)
 
     def of_family(self, run: str) -> list[Undo]:
         """Those of the run and its descendants, newest first."""
         return self._select(f"run = ? OR run IN ({DESCENDANTS}) ORDER BY number DESC", run, run)
 
-    def open_with_key(self, dedupe_key: str | None, *, besides: str = "", limit: int = 100) -> list[Undo]:
-        test = f"dedupe_key = ? AND state {in_clause(_OPEN)} AND id <> ? ORDER BY number DESC LIMIT ?"
-        return self._select(test, dedupe_key, *_OPEN, besides, limit) if dedupe_key else []
+    def open_with_key(self, dedupe_key: str | None, *, besides: str = "") -> list[Undo]:
+        test = f"dedupe_key = ? AND state {in_clause(_OPEN)} AND id <> ? ORDER BY number DESC LIMIT 100"
+        return self._select(test, dedupe_key, *_OPEN, besides) if dedupe_key else []
 
     def following(self, id_: str) -> list[Undo]:
         return self._select("follows = ?", id_)

@@ -28,20 +28,17 @@ class Records(Table):
         return row
 
     def head_seal(self) -> str | None:
-        row = self._sql("SELECT seal FROM audit_head").fetchone()
-        return row[0] if row else None
+        return self._value("SELECT seal FROM audit_head")
 
     def seal_head(self, seal: str) -> None:
         statement = "INSERT INTO audit_head VALUES (1, ?) ON CONFLICT (only_row) DO UPDATE SET seal = excluded.seal"
         self._sql(statement, [seal])
 
     def first(self) -> int | None:
-        seq: int | None = self._sql("SELECT MIN(seq) FROM audit").fetchone()[0]
-        return seq
+        return self._value("SELECT MIN(seq) FROM audit")
 
     def hash_at(self, seq: int) -> str | None:
-        row = self._sql("SELECT hash FROM audit WHERE seq = ?", [seq]).fetchone()
-        return row[0] if row else None
+        return self._value("SELECT hash FROM audit WHERE seq = ?", seq)
 
     def between(self, after: int, through: int, query: RecordQuery | None = None) -> list[Record]:
         """Searches one range of numbers at a time, so that a search never blocks runs for long."""

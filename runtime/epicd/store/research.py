@@ -9,18 +9,19 @@ _DELETE_OLDEST = (
 )
 
 
+class ResearchLogs(Rows[ResearchLog]):
+    shape = RowMapper("inquiries", ResearchLog)
+
+    def of(self, run: str) -> ResearchLog:
+        return self.get(run) or ResearchLog(id=run)
+
+    def put(self, log: ResearchLog) -> None:
+        self.remove(log.id)
+        self.add(log)
+
+
 class Ledger(Rows[Claim]):
-    shape = RowMapper("claims", Claim, as_json=("citations",))
-    _inquiries = RowMapper("inquiries", ResearchLog, as_json=("skipped", "counted", "warnings", "report"))
-
-    def inquiry(self, run: str) -> ResearchLog:
-        row = self._sql(self._inquiries.select + "id = ?", [run]).fetchone()
-        return self._inquiries.decode(row) if row else ResearchLog(id=run)
-
-    def save_inquiry(self, inquiry: ResearchLog) -> None:
-        row = self._inquiries.encode(inquiry)
-        self._sql("DELETE FROM inquiries WHERE id = ?", [inquiry.id])
-        self._sql(f"INSERT INTO inquiries ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
+    shape = RowMapper("claims", Claim)
 
     def newest_texts(self, agent: str, workspace: str, limit: int) -> list[tuple[str, str]]:
         """Each claim's id and text."""
@@ -45,9 +46,6 @@ class Ledger(Rows[Claim]):
 
 class EmptyQueries(Rows[EmptyQuery]):
     shape = RowMapper("empty_queries", EmptyQuery)
-
-    def remove(self, id_: str) -> None:
-        self._sql("DELETE FROM empty_queries WHERE id = ?", [id_])
 
     def owners(self) -> list[tuple[str, str]]:
         """Each agent and tenant that has empty queries."""

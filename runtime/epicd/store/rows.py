@@ -1,16 +1,18 @@
-"""A frozen value as a row: one column for each field."""
+"""A frozen value as a row: one column for each field. A field that is not text or a number is stored as JSON."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from enum import EnumType
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import changed
-from epicd.store.sql import Connection
+from epicd.store.sql import Table
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -19,12 +21,12 @@ T = TypeVar("T", bound="DataclassInstance")
 
 
 class RowMapper(Generic[T]):
-    def __init__(self, table: str, model: type[T], *, as_json: Iterable[str] = ()) -> None:
+    def __init__(self, table: str, model: type[T]) -> None:
         self.table = table
         self.columns = [field.name for field in fields(model)]
         self.select = f"SELECT {', '.join(self.columns)} FROM {table} WHERE "
         self._adapter = TypeAdapter(model)
-        self._as_json = frozenset(as_json)
+        self._as_json = [field.name for field in fields(model) if not _is_scalar(field.type)]
 
     def encode(self, value: T, only: Iterable[str] | None = None) -> dict[str, Any]:
         include = None if only is None else set(only)
@@ -42,14 +44,17 @@ class RowMapper(Generic[T]):
         return value
 
 
-class Rows(Generic[T]):
+def _is_scalar(annotation: Any) -> bool:
+    if get_origin(annotation) in (Union, UnionType):
+        return all(_is_scalar(one) for one in get_args(annotation) if one is not NoneType)
+    return annotation in (str, int, float) or get_origin(annotation) is Literal or isinstance(annotation, EnumType)
+
+
+class Rows(Table, Generic[T]):
     """A table within one transaction. Column names come from the code, and values are always bound."""
 
     shape: RowMapper[T]
     compared: tuple[str, ...] = ("state",)
-
-    def __init__(self, connection: Connection) -> None:
-        self._sql = connection.execute
 
     def add(self, value: T) -> T:
         table = self.shape.table
@@ -60,7 +65,13 @@ class Rows(Generic[T]):
         return value
 
     def get(self, id_: str) -> T | None:
-        return next(iter(self._select("id = ?", id_)), None)
+        return self._first("id = ?", id_)
+
+    def all(self) -> list[T]:
+        return self._select("TRUE ORDER BY number")
+
+    def remove(self, id_: str) -> None:
+        self._sql(f"DELETE FROM {self.shape.table} WHERE id = ?", [id_])
 
     def update(self, value: T, **changes: Any) -> T:
         """Writes only the changed columns, and only if those in `compared` are still as `value` saw them."""
@@ -85,5 +96,7 @@ class Rows(Generic[T]):
         return self._select(f"{' AND '.join(tests) or 'TRUE'} ORDER BY number {order} LIMIT ?", *tests.values(), limit)
 
     def _select(self, clause: str, *values: object) -> list[T]:
-        rows = self._sql(self.shape.select + clause, values)
-        return [self.shape.decode(row) for row in rows]
+        return [self.shape.decode(row) for row in self._sql(self.shape.select + clause, values)]
+
+    def _first(self, clause: str, *values: object) -> T | None:
+        return next(iter(self._select(clause, *values)), None)

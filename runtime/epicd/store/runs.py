@@ -2,7 +2,7 @@
 
 import json
 
-from epicd.domain.approvals import Approval, ApprovalState, Review
+from epicd.domain.approvals import Approval, Review
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.store.cluster import RunClaims
@@ -12,25 +12,7 @@ from epicd.store.sql import Connection, in_clause
 
 
 class Runs(Rows[Run]):
-    shape = RowMapper(
-        "runs",
-        Run,
-        as_json=(
-            "caller",
-            "direct",
-            "envelope",
-            "dry_run",
-            "notes",
-            "undone",
-            "steering",
-            "output",
-            "unsupported",
-            "asking",
-            "research",
-            "context_loaded",
-            "chain",
-        ),
-    )
+    shape = RowMapper("runs", Run)
     compared = ("state", "claim")
 
     def __init__(self, connection: Connection) -> None:
@@ -57,20 +39,17 @@ class Runs(Rows[Run]):
             "SELECT MIN(moment) FROM (SELECT wake_at AS moment FROM runs WHERE id = ? "
             "UNION SELECT expires_at FROM approvals WHERE run = ? AND state = 'pending') AS deadlines"
         )
-        deadline: str | None = self._sql(statement, [id_, id_]).fetchone()[0]
-        return deadline
+        return self._value(statement, id_, id_)
 
     def active_of(self, trigger: str) -> str | None:
         statement = (
             "SELECT id FROM runs WHERE trigger = ? AND state IN (?, ?) "
             "UNION ALL SELECT id FROM runs WHERE waits_for = 'server' AND trigger = ? LIMIT 1"
         )
-        return next(
-            (id_ for (id_,) in self._sql(statement, [trigger, RunState.QUEUED, RunState.RUNNING, trigger])), None
-        )
+        return self._value(statement, trigger, RunState.QUEUED, RunState.RUNNING, trigger)
 
     def child_of_call(self, call: str) -> Run | None:
-        return next(iter(self._select("parent = ?", call)), None)
+        return self._first("parent = ?", call)
 
     def with_ticket(self, ticket: str) -> list[Run]:
         """Those whose client has yet to be told how they ended."""
@@ -102,24 +81,7 @@ class Runs(Rows[Run]):
 
 
 class CallRows(Rows[Call]):
-    shape = RowMapper(
-        "calls",
-        Call,
-        as_json=(
-            "place",
-            "arguments",
-            "sources",
-            "destructive",
-            "is_fault",
-            "superseded",
-            "signals",
-            "preview",
-            "following",
-            "opaque",
-            "undo",
-            "limits",
-        ),
-    )
+    shape = RowMapper("calls", Call)
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
@@ -158,10 +120,10 @@ class CallRows(Rows[Call]):
 
 
 class Approvals(Rows[Approval]):
-    shape = RowMapper("approvals", Approval, as_json=("terms", "votes"))
+    shape = RowMapper("approvals", Approval)
 
     def of(self, call: str) -> Approval | None:
-        return next(iter(self._select("call = ?", call)), None)
+        return self._first("call = ?", call)
 
     def pending_for(self, calls: list[str]) -> dict[str, str]:
         """The id of each pending approval, by its call."""
@@ -169,15 +131,10 @@ class Approvals(Rows[Approval]):
         return {call: id_ for call, id_, state in self._sql(statement, calls) if state == "pending"} if calls else {}
 
     def newest_call(self, dedupe_key: str) -> str | None:
-        row = self._sql(
-            "SELECT call FROM approvals WHERE dedupe_key = ? ORDER BY number DESC LIMIT 1", [dedupe_key]
-        ).fetchone()
-        return row[0] if row else None
+        return self._value("SELECT call FROM approvals WHERE dedupe_key = ? ORDER BY number DESC LIMIT 1", dedupe_key)
 
     def overdue(self, now: str, limit: int) -> list[Approval]:
-        return self._select(
-            "state = ? AND expires_at <= ? ORDER BY expires_at LIMIT ?", ApprovalState.PENDING, now, limit
-        )
+        return self._select("state = 'pending' AND expires_at <= ? ORDER BY expires_at LIMIT ?", now, limit)
 
 
 class Reviews(Rows[Review]):

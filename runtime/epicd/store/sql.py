@@ -28,6 +28,10 @@ class Table:
         self._sql = connection.execute
         self._many = connection.executemany
 
+    def _value(self, statement: str, *values: object) -> Any | None:
+        """The first column of the first row, or None if there is no row."""
+        return next((row[0] for row in self._sql(statement, values)), None)
+
 
 def in_clause(values: Sized) -> str:
     """PostgreSQL accepts no empty list, so no values give `IN (NULL)`."""

@@ -7,10 +7,10 @@ _LIVE = "agent = ? AND tenant = ? AND (expires_at IS NULL OR expires_at > ?)"
 
 
 class StateKeys(Rows[StateKey]):
-    shape = RowMapper("state_keys", StateKey, as_json=("value", "signals"))
+    shape = RowMapper("state_keys", StateKey)
 
     def find(self, scope: StateScope, key: str, now: str) -> StateKey | None:
-        return next(iter(self._select(f"{_LIVE} AND key = ?", *scope, now, key)), None)
+        return self._first(f"{_LIVE} AND key = ?", *scope, now, key)
 
     def with_prefix(self, scope: StateScope, prefix: str, now: str, *, after: str, limit: int) -> list[StateKey]:
         """In the order of the keys. `key >=` lets the index skip the earlier keys."""

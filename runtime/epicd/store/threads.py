@@ -27,7 +27,7 @@ class Threads(Rows[Thread]):
 
 
 class Attachments(Rows[Attachment]):
-    shape = RowMapper("attachments", Attachment, as_json=("signals",))
+    shape = RowMapper("attachments", Attachment)
 
     def of(self, run: str) -> list[Attachment]:
         return self._select("run = ? ORDER BY number", run)

@@ -5,23 +5,17 @@ from epicd.store.rows import RowMapper, Rows
 
 
 class BearerTokens(Rows[Token]):
-    shape = RowMapper("tokens", Token, as_json=("caller",))
+    shape = RowMapper("tokens", Token)
 
     def valid(self, now: str) -> list[Token]:
         return self._select("state = 'active' AND expires_at > ? ORDER BY number", now)
 
     def with_hash(self, sha256: str) -> Token | None:
-        return next(iter(self._select("state = 'active' AND sha256 = ?", sha256)), None)
+        return self._first("state = 'active' AND sha256 = ?", sha256)
 
     def drop_spent(self, now: str) -> None:
         self._sql("DELETE FROM tokens WHERE state = 'revoked' OR expires_at <= ?", [now])
 
 
 class Codes(Rows[LoginCode]):
-    shape = RowMapper("codes", LoginCode, as_json=("caller",))
-
-    def all(self) -> list[LoginCode]:
-        return self._select("TRUE ORDER BY number")
-
-    def remove(self, id_: str) -> None:
-        self._sql("DELETE FROM codes WHERE id = ?", [id_])
+    shape = RowMapper("codes", LoginCode)

@@ -12,14 +12,14 @@ class Fires(Rows[Fire]):
     shape = RowMapper("fires", Fire)
 
     def find(self, trigger: str, occasion: str) -> Fire | None:
-        return next(iter(self._select("trigger = ? AND occasion = ?", trigger, occasion)), None)
+        return self._first("trigger = ? AND occasion = ?", trigger, occasion)
 
     def last(self, trigger: str) -> Fire | None:
         return next(iter(self.page(past=None, limit=1, newest_first=True, trigger=trigger)), None)
 
     def last_delivery(self, trigger: str) -> Fire | None:
         where = "trigger = ? AND occasion NOT LIKE ? ORDER BY number DESC LIMIT 1"
-        return next(iter(self._select(where, trigger, "manual-%")), None)
+        return self._first(where, trigger, "manual-%")
 
     def release(self, trigger: str, occasion: str) -> None:
         """Keeps any row with this occasion, and lets the occasion be used again."""
@@ -67,13 +67,7 @@ class TriggerKeys(Table):
 
 
 class Automations(Rows[Automation]):
-    shape = RowMapper("automations", Automation, as_json=("schedule", "scopes", "creator"))
-
-    def all(self) -> list[Automation]:
-        return self._select("TRUE ORDER BY number")
-
-    def delete(self, id_: str) -> None:
-        self._sql("DELETE FROM automations WHERE id = ?", [id_])
+    shape = RowMapper("automations", Automation)
 
 
 class TriggerState(Table):
@@ -95,7 +89,7 @@ class TriggerState(Table):
         return {id_: (spec, since) for id_, spec, since in self._sql("SELECT id, spec, since FROM triggers")}
 
     def since(self, trigger: str) -> str | None:
-        return next((when for (when,) in self._sql("SELECT since FROM triggers WHERE id = ?", [trigger])), None)
+        return self._value("SELECT since FROM triggers WHERE id = ?", trigger)
 
     def seen(self, trigger: str) -> dict[str, str]:
         return dict(self._sql("SELECT name, mark FROM seen_files WHERE trigger = ?", [trigger]).fetchall())

@@ -160,7 +160,7 @@ class ResearchApi:
         return {"cleared": await self.store.transact(remove)}
 
     async def _with_report(self, req: ApiRequest, run: RunView) -> ResearchRunView:
-        inquiry = await self.store.read(lambda tx: tx.ledger.inquiry(run["id"]))
+        inquiry = await self.store.read(lambda tx: tx.research_logs.of(run["id"]))
         return {**run, "research": req.redact(inquiry.report) if run["ended_at"] else None}
 
 
