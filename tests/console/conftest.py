@@ -1,5 +1,6 @@
 import httpx
 import pytest
+from tests.console.browser import DESKTOP, chromium
 from tests.console.desk import HOSTILE, PERSON, QUESTION_PAGES
 from tests.support.daemon import Daemon
 from tests.support.documents import TIERS, TOOLS, agent, policy, runtime
@@ -21,7 +22,7 @@ def console_daemon(tmp_path_factory):
         results = {"get_hits": hits, "get_page": HOSTILE, "get_person": PERSON, "get_news": QUESTION_PAGES}
         two = {"name": "two", "match": "s.other", "when": "size(args) < 9", "tier": "approve"}
         d.write(
-            d.wire(tools=[*TOOLS, *results], spec={"results": results}),
+            d.wire(tools=[*TOOLS, "unblock", *results], spec={"results": results}),
             {"kind": "Server", "name": "own", "builtin": ["files", "artifacts"], "root": "work"},
             {"kind": "Knowledge", "name": "runbooks", "paths": ["runbooks"]},
             agent(),
@@ -50,3 +51,27 @@ def d(console_daemon):
 def nobody(d):
     with httpx.Client(base_url=d.url, trust_env=False) as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """One for all of a file's tests, as a new one costs more than most of them."""
+    with chromium() as browser:
+        page = browser.new_page(**DESKTOP, has_touch=True)
+        page.faults, page.asked = [], []
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("console", lambda said: "Failed to load" in said.text or page.faults.append(said.text))
+        page.on("request", lambda request: page.asked.append(request.url))
+        yield page
+
+
+@pytest.fixture
+def page(tab, d):
+    """A script's error, a breach of the content security policy or an outside request fails the test."""
+    tab.set_viewport_size(DESKTOP["viewport"])
+    tab.go = lambda place: tab.goto(f"{d.url}/#/{place}")
+    yield tab
+    faults, asked = tab.faults[:], tab.asked[:]
+    tab.faults.clear(), tab.asked.clear()
+    assert faults == []
+    assert [url for url in asked if not url.removeprefix("blob:").startswith(f"{d.url}/")] == []

@@ -22,3 +22,15 @@ def bearing(reply):
 
 def approval_of(run):
     return run["calls"][-1]["approval"]
+
+
+def play(d, *steps, **request):
+    d.reload({"kind": "Agent", "name": "book", "tools": ["s.*"], "steps": list(steps)}, name="main.d/book.yaml")
+    return d.run("", "book", **request)
+
+
+def blocks(items, after="90m"):
+    """A loop of held calls, each with an undo."""
+    given = {"n": "{{ item }}"}
+    undo = {"call": "s.unblock", "with": given, "after": after}
+    return {"for_each": str(list(items)), "call": "s.block", "with": given, "undo": undo}

@@ -1,58 +1,12 @@
-"""The console in a real Chromium. A script's error, a breach of the policy or an outside request fails any test."""
+"""The console in a real Chromium."""
 
 import re
 
-import pytest
 from playwright.sync_api import expect
-from tests.console.browser import DESKTOP, PHONE, chromium, paste_token
-from tests.console.desk import HOSTILE, approval_of, link
+from tests.console.browser import PHONE, button, log_in, log_in_with_a_token, paste_token
+from tests.console.desk import HOSTILE, approval_of
 from tests.gateway.clients import Bare
 from tests.support.scripted import order
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One for all the tests, as a new one costs more than most of them."""
-    with chromium() as browser:
-        page = browser.new_page(**DESKTOP, has_touch=True)
-        page.faults, page.asked = [], []
-        page.on("pageerror", lambda error: page.faults.append(str(error)))
-        page.on("console", lambda said: "Failed to load" in said.text or page.faults.append(said.text))
-        page.on("request", lambda request: page.asked.append(request.url))
-        yield page
-
-
-@pytest.fixture
-def page(tab, d):
-    tab.set_viewport_size(DESKTOP["viewport"])
-    tab.go = lambda place: tab.goto(f"{d.url}/#/{place}")
-    yield tab
-    faults, asked = tab.faults[:], tab.asked[:]
-    tab.faults.clear(), tab.asked.clear()
-    assert faults == []
-    assert [url for url in asked if not url.removeprefix("blob:").startswith(f"{d.url}/")] == []
-
-
-def log_in(page, d):
-    with page.expect_response("**/v1/status"):
-        page.goto(link(d))
-    expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
-
-
-def log_in_with_a_token(page, d, **about):
-    log_in(page, d)
-    button(page, "Log out").click()
-    expect(page.get_by_role("heading", name="Log in")).to_be_visible()
-    made = d.post("/v1/tokens", **about)
-    paste_token(page, f" {made['token']} ")
-    expect(page.get_by_role("heading", name="Inbox")).to_be_visible()
-    return made
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_an_outside_clients_argument_is_not_said_to_be_made_up(page, d):
@@ -205,7 +159,7 @@ def test_a_tenants_viewer_sees_only_its_own_cannot_decide_and_is_told_when_the_s
     made = log_in_with_a_token(page, d, name="vi", role="viewer", tenant="initech")
     expect(page.get_by_text("A viewer can look, and cannot decide")).to_be_visible()
     expect(page.locator(".queue strong")).to_have_text(["s.block"])
-    expect(page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_text(["Inbox1", "Runs"])
+    expect(page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_text(["Inbox1", "Runs", "Undos"])
     assert button(page, "Approve").count() == 0
     page.go("dashboards")
     expect(page.get_by_text("There is no such page")).to_be_visible()

@@ -153,7 +153,7 @@ def test_no_route_without_an_id_shows_anything_of_another(d):
         assert reply.status_code == 200, reply.text
         assert not MARKS.search(reply.text), path
         assert not [one for one in ids if one in reply.text], path
-        if method == "GET" and path not in ("/v1/status", "/v1/calendars", "/healthz", "/readyz"):
+        if method == "GET" and path not in ("/v1/status", "/v1/undos", "/v1/calendars", "/healthz", "/readyz"):
             assert "acme" in d.acme.http.get(path).text or path == "/v1/ledger", path
     assert d.work["acme"]["ledger"] in d.acme.http.get("/v1/ledger").text
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from epicd.agent.playbook.errors import StepError
 from epicd.agent.playbook.history import History
 from epicd.agent.playbook.interpreter import Interpreter
-from epicd.agent.playbook.scope import steps_along
+from epicd.config.documents.steps import steps_along
 from epicd.domain import times
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, CallState, Risk, not_done

@@ -3,11 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 import typer
 
 from epicd.cli.client import ControlClient
 from epicd.cli.output import fields, inline, local_time, say
+from epicd.domain import times
 from epicd.domain.values import Json, parse_or_text
 
 _SOURCE_LABELS = {
@@ -68,8 +70,35 @@ def argument_lines(call: Json) -> Iterator[tuple[str, str]]:
         yield "", f"  {format_source(call['sources'].get(name, {'kind': 'model'}))}"
 
 
+def format_undo(undo: Json) -> str:
+    after = undo["after"] and times.format_duration(timedelta(seconds=undo["after"]))
+    return f"{format_call(undo)}, {f'{after} after the call succeeds' if after else 'only on request'}"
+
+
 def show_approval(approval: Json, *, aside: bool = False) -> None:
     """Nothing is truncated, since a person decides from this output."""
+    say(f"{approval['id']} ({approval['state']})", aside=aside)
+    fields(_approval_fields(approval), aside=aside)
+    show_diff(approval, aside=aside)
+
+
+def show_batch(approvals: Sequence[Json], *, aside: bool = False) -> None:
+    """Numbers the calls. What they all have in common is printed once, after them."""
+    if len(approvals) == 1:
+        show_approval(approvals[0], aside=aside)
+        return
+    own = [_approval_fields(one) for one in approvals]
+    common = [pair for pair in own[0] if pair[0] not in ("argument", "") and all(pair in pairs for pairs in own)]
+    say(f"{len(approvals)} calls of one loop", aside=aside)
+    for number, (approval, pairs) in enumerate(zip(approvals, own, strict=True), 1):
+        say(f"{number}. {approval['id']} ({approval['state']})", aside=aside)
+        fields((pair for pair in pairs if pair not in common), aside=aside)
+        show_diff(approval, aside=aside)
+    say("Each of them:", aside=aside)
+    fields(common, aside=aside)
+
+
+def _approval_fields(approval: Json) -> list[tuple[str, object]]:
     terms, given = approval["terms"], [vote["by"] for vote in approval["votes"] if vote["approves"]]
     needs = [
         f"{terms['quorum']} approvers" if terms["quorum"] > 1 else "",
@@ -77,26 +106,25 @@ def show_approval(approval: Json, *, aside: bool = False) -> None:
         "" if terms["requester_may_approve"] else "someone other than the requester",
         "a reason" if terms["reason_required"] else "",
     ]
-    hidden = any(mark in json.dumps(approval["arguments"]) for mark in ("REDACTED_", "[secret]", "[personal]"))
-    say(f"{approval['id']} ({approval['state']})", aside=aside)
-    fields(
-        [
-            ("tool", approval["tool"]),
-            *argument_lines(approval),
-            ("caution", hidden and "part of the arguments is secret or personal, and is not shown"),
-            ("risk", approval["risk"]),
-            ("confidence", approval["confidence"] < 1 and f"{approval['confidence']:.2f}"),
-            ("held by", approval["state"] == "pending" and approval["reason"]),
-            ("doubt", approval["doubt"] != approval["reason"] and approval["doubt"] and inline(approval["doubt"])),
-            ("request", approval["input"] and inline(approval["input"])),
-            ("run", f"{approval['run']}, agent {approval['agent']}, started by {approval['requester']}"),
-            ("needs", ", ".join(filter(None, needs))),
-            ("approved", given and f"by {', '.join(given)}"),
-            ("expires", local_time(approval["expires_at"])),
-        ],
-        aside=aside,
+    hidden = any(
+        mark in json.dumps([approval["arguments"], approval["undo"]])
+        for mark in ("REDACTED_", "[secret]", "[personal]")
     )
-    show_diff(approval, aside=aside)
+    return [
+        ("tool", approval["tool"]),
+        *argument_lines(approval),
+        ("undo", approval["undo"] and format_undo(approval["undo"])),
+        ("caution", hidden and "part of the arguments is secret or personal, and is not shown"),
+        ("risk", approval["risk"]),
+        ("confidence", approval["confidence"] < 1 and f"{approval['confidence']:.2f}"),
+        ("held by", approval["state"] == "pending" and approval["reason"]),
+        ("doubt", approval["doubt"] != approval["reason"] and approval["doubt"] and inline(approval["doubt"])),
+        ("request", approval["input"] and inline(approval["input"])),
+        ("run", f"{approval['run']}, agent {approval['agent']}, started by {approval['requester']}"),
+        ("needs", ", ".join(filter(None, needs))),
+        ("approved", given and f"by {', '.join(given)}"),
+        ("expires", local_time(approval["expires_at"])),
+    ]
 
 
 def show_diff(call: Json, *, aside: bool = False) -> None:

@@ -1,21 +1,21 @@
 """Prints a run's progress, and prompts for its approvals."""
 
-import select
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import typer
 
-from epicd.cli.calls import format_call, show_approval
+from epicd.cli.calls import format_call, show_batch
 from epicd.cli.client import ControlClient, route
-from epicd.cli.output import print_json, say
-from epicd.domain.errors import EpicdError, UnavailableError
+from epicd.cli.deciding import how_to_decide, pending_with, prompt_approvals
+from epicd.cli.output import local_time, print_json, say
+from epicd.domain.errors import UnavailableError
 from epicd.domain.text import escape_controls
 from epicd.domain.values import Json, shorten
 
-Decide = Callable[[ControlClient, Json], bool]  # given a pending approval, returns whether it is now decided
+Decide = Callable[[ControlClient, Sequence[Json]], bool]  # given pending approvals, returns whether any is decided
 
-_ENDINGS = ("succeeded", "failed", "denied", "expired", "unknown")
+_ENDINGS = ("succeeded", "failed", "denied", "expired", "unknown", "simulated")
 
 
 class _AnswerPrinter:
@@ -48,12 +48,16 @@ def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_wait
         on_a_terminal = sys.stdin.isatty() and sys.stderr.isatty()
         draft = _AnswerPrinter() if sys.stdout.isatty() else None  # a pipe gets the answer only when it is complete
         run = follow_run(
-            client, run["id"], prompt_approval if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
+            client, run["id"], prompt_approvals if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
         )
         say(draft.rest_of(run["answer"] or "") if draft else run["answer"] or "")
-    refused = any(call["state"] in ("denied", "unknown") and not call["superseded"] for call in run["calls"])
-    if run["state"] not in ("completed", "waiting") or refused:
+    if run["state"] not in ("completed", "waiting") or any(map(_fell_short, run["calls"])):
         raise typer.Exit(1)
+
+
+def _fell_short(call: Json) -> bool:
+    is_refused = call["state"] == "denied" and not call.get("handled")
+    return (is_refused or call["state"] == "unknown") and not call["superseded"]
 
 
 def follow_run(
@@ -67,47 +71,31 @@ def follow_run(
 ) -> Json:
     """Return the run when it ends, or when it waits for something that `decide` does not settle."""
     shown: set[str] = set()
+    lines = _ProgressLines(shown)
     for event in client.events(run_id):
         if draft:
             draft.take(event)
-        if not quiet and (line := _progress_line(event, shown)):
+        if quiet:
+            continue
+        if line := lines.line_for(event):
             say(escape_controls(line), aside=True)
-        if event["type"] in ("run.briefed", "run.waiting") and not quiet:
-            run = client.get(route("runs", run_id))
-            _show_briefs(run, shown)
-            if event["type"] == "run.waiting" and run["waits_for"] == "person":
-                _show_children(run, shown)
-                if not _offer_approval(client, run, decide, shown) and not keep_waiting:
-                    return dict(run)
+        if event["type"] == "run.briefed":
+            _show_briefs(client.get(route("runs", run_id)), shown)
+        elif event["type"] == "run.waiting" and event["data"].get("waits_for") == "time":
+            until = event["data"].get("until") or client.get(route("runs", run_id))["wake_at"]
+            if until and until not in shown:
+                shown.add(until)
+                say(f"   waits until {local_time(until)}; the run goes on if you press Ctrl-C", aside=True)
+        elif event["type"] == "run.waiting" and (run := client.get(route("runs", run_id)))["waits_for"] == "person":
+            _show_children(run, shown)
+            if not _offer_approvals(client, run, decide, shown) and not keep_waiting:
+                return dict(run)
     run = client.get(route("runs", run_id))
     if not quiet:
         _show_children(run, shown)
     if not run["ended_at"]:
         raise UnavailableError(f"epicd is stopping; {run_id} goes on when it starts again")
     return dict(run)
-
-
-def prompt_approval(client: ControlClient, approval: Json) -> bool:
-    while True:
-        print("Approve? [y]es, [n]o, or [l]ater: ", end="", file=sys.stderr, flush=True)
-        while not select.select([sys.stdin], [], [], 1)[0]:
-            if (state := client.get(route("approvals", approval["id"]))["state"]) != "pending":
-                say(f"\nIt was {state} meanwhile.", aside=True)
-                return True
-        answer = sys.stdin.readline().strip().lower()
-        if answer in ("", "l", "later"):
-            return False
-        if answer in ("y", "yes", "n", "no"):
-            break
-    verb, reason = "approve" if answer.startswith("y") else "deny", None
-    if approval["terms"]["reason_required"]:
-        print("Reason: ", end="", file=sys.stderr, flush=True)
-        reason = sys.stdin.readline()
-    try:
-        return bool(client.post(route("approvals", approval["id"], verb), reason=reason)["state"] != "pending")
-    except EpicdError as error:
-        say(f"Cannot {verb}: {error}", aside=True)
-        return False
 
 
 def _show_briefs(run: Json, shown: set[str]) -> None:
@@ -124,34 +112,51 @@ def _show_children(run: Json, shown: set[str]) -> None:
             say(escape_controls(f"   {call['tool']} has a run of its own: {call['child']}"), aside=True)
 
 
-def _offer_approval(client: ControlClient, run: Json, decide: Decide | None, shown: set[str]) -> bool:
-    """Offer the last call's approval, which may be a child run's. A paused run may have no call yet."""
-    approval_id = run["calls"][-1].get("approval") if run["calls"] else None
-    if approval_id is None or approval_id in shown:
-        return False
-    shown.add(approval_id)
-    approval = client.get(route("approvals", approval_id))
-    say(aside=True)
-    show_approval(approval, aside=True)
-    if decide and decide(client, approval):
-        return True
-    say(f"\nIt waits for `epicctl approve {approval_id}` or `epicctl deny {approval_id}`.", aside=True)
+def _offer_approvals(client: ControlClient, run: Json, decide: Decide | None, shown: set[str]) -> bool:
+    """Offer what the run and its children wait for, a batch at a time. Returns True at the first decision."""
+    for id_ in run["approvals"]:
+        if id_ in shown or not (batch := pending_with(client, client.get(route("approvals", id_)))):
+            continue
+        ids = {one["id"] for one in batch}
+        shown |= ids
+        say(aside=True)
+        show_batch(batch, aside=True)
+        if decide and decide(client, batch):
+            shown -= ids  # someone else may have decided only a part of them
+            return True
+        say(f"\n{how_to_decide(batch)}", aside=True)
     return False
 
 
-def _progress_line(event: Json, shown: set[str]) -> str | None:
-    (subject, _, verb), data = event["type"].partition("."), event["data"]
-    if event["type"] == "run.started":
-        return str(event["run"])
-    if event["type"] in ("plan.progress", "call.progress"):
-        return f"   {data['text']}"
-    if event["type"] == "call.decided" and data["call"] not in shown:
-        shown.add(data["call"])
-        call = format_call({"tool": event["tool"], "arguments": data["arguments"]})
-        return f"-> {shorten(call, 200)}  [{event['tier']}]"
-    if event["type"] == "call.postponed" and data["reason"] not in shown:
-        shown.add(data["reason"])
-        return f"   {shorten(data['reason'], 200)}"
-    if subject == "call" and verb in _ENDINGS:
-        return f"   {verb}: {shorten(data['reason'], 200)}" if data.get("reason") else f"   {verb}"
-    return f"   approved by {event['actor']}" if event["type"] == "approval.approved" else None
+class _ProgressLines:
+    """Calls may overlap, so a line names its call unless it follows that call's own line."""
+
+    def __init__(self, shown: set[str]) -> None:
+        self._shown = shown
+        self._titles: dict[str, str] = {}
+        self._last = ""
+
+    def line_for(self, event: Json) -> str | None:
+        (subject, _, verb), data = event["type"].partition("."), event["data"]
+        if event["type"] == "run.started":
+            return str(event["run"])
+        if event["type"] in ("plan.progress", "call.progress"):
+            return f"   {data['text']}"
+        if event["type"] in ("call.decided", "call.handed_on") and data["call"] not in self._titles:
+            self._last = data["call"]
+            title = self._titles[self._last] = shorten(
+                format_call({"arguments": {}, **data, "tool": event["tool"]}), 200
+            )
+            return f"-> {title}  [{event['tier']}]" if verb == "decided" else f"-> {title}"
+        if event["type"] == "call.postponed" and data["reason"] not in self._shown:
+            self._shown.add(data["reason"])
+            return self._about(event, shorten(data["reason"], 200))
+        if subject == "call" and verb in _ENDINGS:
+            return self._about(event, f"{verb}: {shorten(data['reason'], 200)}" if data.get("reason") else verb)
+        if event["type"] == "undo.outstanding" and data.get("due_at"):
+            return f"   {event['tool']} undoes it at {local_time(data['due_at'])}"
+        return self._about(event, f"approved by {event['actor']}") if event["type"] == "approval.approved" else None
+
+    def _about(self, event: Json, text: str) -> str:
+        call = event["data"]["call"]
+        return f"   {text}" if call == self._last else f"   {self._titles.get(call, event['tool'])} {text}"

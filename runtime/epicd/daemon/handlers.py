@@ -34,6 +34,7 @@ from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
 from epicd.daemon.api.tokens import TokensApi
 from epicd.daemon.api.triggers import TriggersApi
+from epicd.daemon.api.undos import UndosApi
 from epicd.daemon.api.workspaces import WorkspacesApi
 from epicd.daemon.app import App
 from epicd.daemon.console.logins import ConsoleLogins
@@ -127,6 +128,7 @@ def build_api(app: App) -> ASGIApp:
         ThreadsApi(store, app.threads),
         TokensApi(app.tokens),
         TriggersApi(store, app.trigger_runner, app.triggers, app.hooks, app.notification_sender, runs),
+        UndosApi(store),
         WorkspacesApi(store, journal, places),
     ]
     return application(groups, app.current, app.refusals)

@@ -118,7 +118,7 @@ def _name_and_attributes(interval: Interval) -> tuple[str, Attributes]:
             "gen_ai.tool.name": call.tool,
             "gen_ai.tool.call.id": call.id,
             "gen_ai.tool.type": "extension",
-            "error.type": None if call.state is CallState.SUCCEEDED else call.state,
+            "error.type": None if call.state in (CallState.SUCCEEDED, CallState.SIMULATED) else call.state,
             "epicd.call.tier": call.tier,
             "epicd.call.attempts": call.attempts,
         }

@@ -160,7 +160,7 @@ class TelemetryExporter:
         ended = [
             runs[one.run] for one in records if one.type in _ENDINGS and one.run in runs and one.seq > self._traced
         ]
-        traces = [(run, timeline(run, tx.calls.of(run.id), tx.usages.of(run.id), run.ended_at or "")) for run in ended]
+        traces = [(run, timeline(tx, run)) for run in ended]
         return _Page(through, records, runs, traces)
 
 

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from epicd.domain.callers import Caller
 
+BATCH_PREFIX = "batch-"
+MAX_DECIDED = 1000  # approvals in one decision
+
 
 class ApprovalState(StrEnum):
     PENDING = "pending"
@@ -49,6 +52,7 @@ class Approval:
     call: str
     seal: str  # binds the approval to the call's tool and exact arguments
     dedupe_key: str | None = None  # equal for identical calls from one trigger
+    batch: str | None = None  # equal for the calls that one step of a loop makes
     terms: Terms
     votes: tuple[Vote, ...] = ()
     state: ApprovalState = ApprovalState.PENDING

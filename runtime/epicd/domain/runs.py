@@ -101,6 +101,11 @@ class Run:
         return Trust.UNSTRUCTURED if self.direct is None or self.channel else Trust.STRUCTURED
 
     @property
+    def is_busy(self) -> bool:
+        """It has not ended, and will go on without a person."""
+        return self.state.active or self.waits_for in ("server", "time")
+
+    @property
     def max_calls(self) -> int:
         return self.envelope.max_calls or (MAX_PLAYBOOK_CALLS if self.driver == "playbook" else MAX_CALLS)
 

@@ -40,6 +40,10 @@ def earliest(*stamps: str | None) -> str | None:
     return min(filter(None, stamps), default=None)
 
 
+def to_second(stamp: str) -> str:
+    return f"{stamp[:19]}Z"
+
+
 def parse_duration(text: object) -> timedelta:
     """Reads `30s`, `15m`, `24h`, `7d`, `500ms` and sums such as `1h30m`."""
     spelled = str(text).strip().lower()

@@ -1,6 +1,6 @@
 """What people decide: approvals, reviews, unknown outcomes and pauses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from epicd.domain import times
@@ -29,20 +29,24 @@ class DecisionService:
     async def vote(self, approval_id: str, caller: Caller, *, approves: bool, reason: str | None) -> Approval:
         vote = Vote(caller, approves, self._clean(reason), times.now())
 
-        def cast(tx: Transaction) -> Approval:
-            approval, run, call = self.find(tx, caller, "approval", approval_id, tx.approvals.get)
-            if approval.state is not ApprovalState.PENDING or approval.expires_at <= vote.at:
-                state = ApprovalState.EXPIRED if approval.state is ApprovalState.PENDING else approval.state
-                raise ConflictError(f"{approval.id} is already {state}")
-            if approves and (problem := vote_objection(approval.terms, vote, run.caller)):
-                raise ForbiddenError(problem)
-            if approves and any(same_person(earlier.by, caller) for earlier in approval.votes):
-                raise ConflictError(
-                    f"you have already approved this; it takes {approval.terms.quorum} different people"
-                )
-            return self._count_vote(tx, run, call, approval, vote)
+        return await self._store.transact(lambda tx: self._cast(tx, approval_id, vote))
 
-        return await self._store.transact(cast)
+    async def vote_together(self, verdicts: Mapping[str, bool], caller: Caller, reason: str | None) -> list[Approval]:
+        """Approves or denies each, all or none. The caller's earlier approval of one of them simply stands."""
+        reason = self._clean(reason)
+
+        def cast(tx: Transaction, id_: str, approves: bool) -> Approval:
+            approval, _, _ = self.find(tx, caller, "approval", id_, tx.approvals.get)
+            if approves and approval.state is ApprovalState.PENDING and _has_voted(approval, caller):
+                return approval
+            try:
+                return self._cast(tx, id_, Vote(caller, approves, reason, times.now()))
+            except ForbiddenError as error:
+                raise ForbiddenError(f"nothing was decided: for {id_}, {error}") from None
+            except ConflictError as error:
+                raise ConflictError(f"nothing was decided: {error}") from None
+
+        return await self._store.transact(lambda tx: [cast(tx, *verdict) for verdict in verdicts.items()])
 
     def expire(self, tx: Transaction) -> bool:
         """Expires a batch of approvals and wakes a batch of due runs. Returns whether there may be more."""
@@ -72,16 +76,21 @@ class DecisionService:
 
         return await self._store.transact(close)
 
-    async def resolve(self, run_id: str, caller: Caller, state: CallState, reason: str | None) -> None:
+    async def resolve(
+        self, run_id: str, call_id: str | None, caller: Caller, state: CallState, reason: str | None
+    ) -> None:
         """Records what a person found out about a call whose outcome was unknown."""
         finding = f"{caller.user} found that it {state}" + (f": {self._clean(reason)}" if reason else "")
 
         def settle(tx: Transaction) -> None:
             run = visible_run(Viewer(caller, self._current), tx, run_id)
-            call = next((one for one in tx.calls.of(run.id) if one.state is CallState.UNKNOWN), None)
-            if call is None:
-                raise ConflictError(f"{run.id} has no call whose outcome is unknown")
-            self._journal.end_call(tx, run, call, state, actor=caller.user, reason=finding)
+            unknown = [one for one in tx.calls.open_of(run.id) if one.state is CallState.UNKNOWN]
+            if not (calls := [one for one in unknown if call_id in (None, one.id)]):
+                raise ConflictError(f"{run.id} has no {'such ' * bool(call_id)}call whose outcome is unknown")
+            if len(calls) > 1 and run.driver == "playbook":
+                named = ", ".join(f"{one.id} ({one.tool})" for one in calls[:20])
+                raise ConflictError(f"{run.id} has {len(calls)} calls whose outcome is unknown; name one: {named}")
+            self._journal.end_call(tx, run, calls[0], state, actor=caller.user, reason=finding)
             self._journal.wake(tx, run)
 
         await self._store.transact(settle)
@@ -114,6 +123,17 @@ class DecisionService:
 
         await self._store.transact(remove)
 
+    def _cast(self, tx: Transaction, approval_id: str, vote: Vote) -> Approval:
+        approval, run, call = self.find(tx, vote.by, "approval", approval_id, tx.approvals.get)
+        if approval.state is not ApprovalState.PENDING or approval.expires_at <= vote.at:
+            state = ApprovalState.EXPIRED if approval.state is ApprovalState.PENDING else approval.state
+            raise ConflictError(f"{approval.id} is already {state}")
+        if vote.approves and (problem := vote_objection(approval.terms, vote, run.caller)):
+            raise ForbiddenError(problem)
+        if vote.approves and _has_voted(approval, vote.by):
+            raise ConflictError(f"you have already approved this; it takes {approval.terms.quorum} different people")
+        return self._count_vote(tx, run, call, approval, vote)
+
     def _count_vote(self, tx: Transaction, run: Run, call: Call, approval: Approval, vote: Vote) -> Approval:
         votes = (*approval.votes, vote)
         state = ApprovalState.APPROVED if has_quorum(approval.terms, votes, run.caller) else ApprovalState.PENDING
@@ -142,6 +162,10 @@ class DecisionService:
 
     def _clean(self, reason: str | None) -> str | None:
         return self._current().redactor.without_secrets((reason or "").strip()) or None
+
+
+def _has_voted(approval: Approval, caller: Caller) -> bool:
+    return any(same_person(earlier.by, caller) for earlier in approval.votes)
 
 
 def run_and_call(tx: Transaction, subject: Approval | Review) -> tuple[Run, Call]:

@@ -13,6 +13,7 @@ from epicd.domain.runs import Run
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json, changed
 from epicd.gate import duplicate_calls
+from epicd.gate.batches import batch_of
 from epicd.gate.checks import Judgement
 from epicd.policy.access import has_quorum
 from epicd.policy.active_config import CurrentConfig
@@ -81,7 +82,7 @@ class CallRouter:
         if tool and judgement.terms and approval is None:
             if context.root.run.trigger and cancel_if_withdrawn(tx, self._journal, context.root.run.id):
                 return tx.calls.get(call.id) or call
-            self._ask_for_approval(tx, triggered_run, call, tool, judgement.terms)
+            self._ask_for_approval(tx, context, call, tool, judgement.terms)
             return call
         if approval and approval.state is ApprovalState.PENDING:
             return call
@@ -176,13 +177,15 @@ class CallRouter:
             return self._postpone(tx, run, call, reason, _deadline(run, call), awaited_call=duplicate.id)
         return end(CallState.DENIED, reason=reason)
 
-    def _ask_for_approval(self, tx: Transaction, run: Run, call: Call, tool: Tool, terms: Terms) -> None:
+    def _ask_for_approval(self, tx: Transaction, context: RunContext, call: Call, tool: Tool, terms: Terms) -> None:
+        run = _with_trigger(context)
         approval = Approval(
             id=new_id("approval"),
             run=run.id,
             call=call.id,
             seal=self._seals.of_call(call, tool),
             dedupe_key=duplicate_calls.dedupe_key(run, call),
+            batch=batch_of(context, call),
             terms=terms,
             created_at=times.now(),
             expires_at=min(times.after(timedelta(seconds=terms.seconds)), _deadline(run, call)),

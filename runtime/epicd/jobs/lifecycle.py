@@ -121,7 +121,8 @@ class JobLifecycle:
 
     def _evaluator_ended(self, tx: Transaction, job: Job, run: Run) -> None:
         calls = tx.calls.of(run.id)
-        if run.state is not RunState.COMPLETED or not calls or calls[-1].state is not CallState.SUCCEEDED:
+        has_result = run.output is not None or (calls and calls[-1].state is CallState.SUCCEEDED)
+        if run.state is not RunState.COMPLETED or not has_result:
             self._defer_to_person(tx, job, run.error or f"{run.id} did not end with a call that succeeded")
 
     def _record_verdict(self, job: Job, evaluator: Evaluator, verdict: bool | EpicdError, tx: Transaction) -> None:
@@ -141,7 +142,9 @@ class JobLifecycle:
 
 
 def _verdict_variables(job: Job, tx: Transaction) -> dict[str, Any]:
-    return {"result": tx.calls.of(str(job.evaluator_run))[-1].value, "artifacts": _values(tx, job)}
+    run = tx.runs.get(str(job.evaluator_run))
+    result = run.output if run and run.output is not None else tx.calls.of(str(job.evaluator_run))[-1].value
+    return {"result": result, "artifacts": _values(tx, job)}
 
 
 def _values(tx: Transaction, job: Job) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Puts a notification in the outbox, in the same transaction as the event that it reports."""
 
-import json
 from datetime import timedelta
 
 from epicd.domain import times
@@ -10,8 +9,9 @@ from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.notices import Notice
 from epicd.domain.runs import RunState
 from epicd.domain.text import escape_controls
-from epicd.domain.undos import UndoState, describe_inverse
-from epicd.domain.values import digest, shorten
+from epicd.domain.undos import UndoState
+from epicd.domain.values import digest
+from epicd.notifications import wording
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Transaction
 
@@ -23,21 +23,16 @@ class Notifier:
         self._current = current
 
     def on_approval_requested(self, tx: Transaction, event: ApprovalRequested) -> None:
-        run, call, approval = event.run, event.call, event.approval
-        if self._current().config.runtime.notifications:
-            lines = [
-                *self._arguments(call),
-                *([f"Undo: {describe_inverse(call.undo)}"] if call.undo else []),
-                f"Risk: {call.risk}. Held by: {call.rule}.",
-                f"Asked by {run.caller.user} in {run.id}. It expires at {approval.expires_at[:19]}Z.",
-                f"To decide: epicctl approve {approval.id}, or epicctl deny {approval.id}",
-            ]
-            self._enqueue(tx, "approval", approval.id, run.agent, f"{run.agent} asks to call {call.tool}", lines)
+        """A batch's approvals share the notification that is not yet sent, which the sender words for them all."""
+        approval, active = event.approval, self._current()
+        if active.config.runtime.notifications:
+            title, lines = wording.about_one(active.redactor, event.run, event.call, approval)
+            self._enqueue(tx, "approval", approval.id, event.run.agent, title, lines, approval.batch)
 
     def on_call_ended(self, tx: Transaction, event: CallEnded) -> None:
         run, call = event.run, event.call
         if call.state is CallState.UNKNOWN:
-            fix = f"Find out, then: epicctl runs resolve {run.id} succeeded, or failed"
+            fix = f"Find out, then: epicctl runs resolve {run.id} --call {call.id} succeeded, or failed"
             title = f"{call.tool} may or may not have run for {run.agent}"
             self._enqueue(
                 tx, "unknown", call.id, run.agent, title, [*self._arguments(call), f"Why: {call.reason}", fix]
@@ -89,12 +84,7 @@ class Notifier:
         self._enqueue(tx, "failure", fire.id, event.agent, f"{fire.trigger} skipped an event", lines, [fire.trigger])
 
     def _arguments(self, call: Call | Inverse) -> list[str]:
-        shown = self._current().redactor.without_either(call.arguments)
-        return [
-            f"{name} = {shorten(json.dumps(value, ensure_ascii=False), 200)}"
-            + (f" (from: {source.tool or source.kind})" if (source := call.sources.get(name)) else "")
-            for name, value in list(shown.items())[:20]
-        ]
+        return wording.argument_lines(self._current().redactor, call)
 
     def _enqueue(
         self,
@@ -111,7 +101,6 @@ class Notifier:
             key = digest([channel.name, dedupe_by]) if dedupe_by else None
             wanted = event in channel.on and any_glob_matches(channel.agents, agent)
             if wanted and not (key and tx.outbox.has_duplicate(key, times.after(-_DEDUPE_WINDOW))):
-                text = "\n".join(shorten(escape_controls(active.redactor.without_either(line)), 500) for line in lines)
                 notice = Notice(
                     id=new_id("notice"),
                     channel=channel.name,
@@ -119,7 +108,7 @@ class Notifier:
                     subject=subject,
                     agent=agent,
                     title=escape_controls(title),
-                    text=text,
+                    text=wording.notice_text(active.redactor, lines),
                     dedupe_key=key,
                     tried_at=now,
                     created_at=now,

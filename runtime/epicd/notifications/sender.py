@@ -4,17 +4,20 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 
 from epicd.config.documents.notifications import Notification
 from epicd.domain import times
-from epicd.domain.approvals import ApprovalState
+from epicd.domain.approvals import MAX_DECIDED, Approval, ApprovalState
 from epicd.domain.backoff import backoff
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.notices import Notice, UndeliveredError
 from epicd.domain.records import record_type
+from epicd.domain.text import escape_controls
 from epicd.domain.values import shorten, storable
+from epicd.notifications import wording
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
@@ -23,6 +26,7 @@ log = logging.getLogger(__name__)
 
 Deliver = Callable[[Notification, Notice], Awaitable[None]]
 MAX_AGE = timedelta(days=3)
+_MAX_GATHERING = timedelta(seconds=60)  # how long a notification waits for its loop to offer more calls
 
 
 class NotificationSender:
@@ -71,8 +75,11 @@ class NotificationSender:
             while notice := await self._store.transact(partial(self._next, name)):
                 if (channel := self._channel(name)) is None:
                     continue
+                if await self._store.transact(partial(_defer_while_gathering, notice)):
+                    await asyncio.sleep(0.25)
+                    continue
                 try:
-                    await self._deliver(channel, notice)
+                    await self._deliver(channel, await self._store.transact(partial(self._up_to_date, notice)))
                 except UndeliveredError as error:
                     await self._note_failure(notice, error)
                     failures += 1
@@ -95,13 +102,20 @@ class NotificationSender:
             approval = tx.approvals.get(notice.subject)
             if self._channel(name) is None:
                 self._close(notice, "dropped", "its channel has been removed", tx)
-            elif approval and approval.state is not ApprovalState.PENDING:
+            elif approval and approval.state is not ApprovalState.PENDING and not _pending_batch(tx, notice, 1):
                 self._close(notice, "dropped", f"the approval is already {approval.state}", tx)
             elif notice.created_at < times.after(-MAX_AGE):
                 self._close(notice, "dropped", f"it was not delivered in {MAX_AGE.days} days: {notice.error}", tx)
             else:
                 break
         return notice
+
+    def _up_to_date(self, notice: Notice, tx: Transaction) -> Notice:
+        if not (pending := _pending_batch(tx, notice, MAX_DECIDED)):
+            return notice
+        tx.outbox.update(notice, dedupe_key=None)  # a call that is offered from now on needs another notification
+        title, lines = wording.about_batch(redactor := self._current().redactor, tx, pending)
+        return replace(notice, title=escape_controls(title), text=wording.notice_text(redactor, lines))
 
     async def _note_failure(self, notice: Notice, error: UndeliveredError) -> None:
         problem = shorten(self._current().redactor.without_secrets(storable(str(error))), 300)
@@ -117,7 +131,8 @@ class NotificationSender:
                 await asyncio.sleep(1)
 
     def _close(self, notice: Notice, state: str, reason: str | None, tx: Transaction) -> None:
-        tx.outbox.update(notice, state=state, error=reason)
+        key = None if notice.event == "approval" else notice.dedupe_key
+        tx.outbox.update(notice, state=state, error=reason, dedupe_key=key)
         self._journal.record(
             tx,
             record_type("notification", state),
@@ -129,3 +144,19 @@ class NotificationSender:
 
     def _channel(self, name: str) -> Notification | None:
         return next((one for one in self._current().config.runtime.notifications if one.name == name), None)
+
+
+def _pending_batch(tx: Transaction, notice: Notice, limit: int) -> list[Approval]:
+    approval = tx.approvals.get(notice.subject)
+    return tx.approvals.pending_in(approval.batch, limit) if approval and approval.batch else []
+
+
+def _defer_while_gathering(notice: Notice, tx: Transaction) -> bool:
+    """Moves a loop's notification to the back of the queue, if the loop is still offering calls."""
+    latest = times.stamp(datetime.fromisoformat(notice.created_at) + _MAX_GATHERING)
+    pending = _pending_batch(tx, notice, 1) if times.now() < latest else []
+    if not (pending and (run := tx.runs.get(pending[0].run))):
+        return False
+    if is_gathering := tx.runs.moves_by(next(iter(tx.runs.ancestors(run)), run).id, latest):
+        tx.outbox.update(notice, tried_at=times.now())
+    return is_gathering

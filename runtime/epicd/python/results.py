@@ -29,7 +29,7 @@ class Call:
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """`approval` is the id of the approval that the run is waiting for, if any."""
+    """`approval` is the id of the oldest approval that the run is waiting for, if any."""
 
     id: str
     agent: str
@@ -58,6 +58,7 @@ class Approval:
     sources: Mapping[str, Mapping[str, Any]]
     rule: str
     diff: str | None
+    undo: Mapping[str, Any] | None
     expires_at: str
     raw: Mapping[str, Any] = field(repr=False)
 
@@ -84,7 +85,7 @@ class Status:
 
 def run_from(raw: Json) -> Run:
     calls = tuple(Call(**_select_fields(Call, one)) for one in raw["calls"])
-    approval = raw["calls"][-1].get("approval") if calls else None
+    approval = next(iter(raw.get("approvals", ())), None)
     return Run(**_select_fields(Run, raw, calls=calls, approval=approval))
 
 

@@ -39,6 +39,7 @@ class TermsView(TypedDict):
 
 class ApprovalView(_Queued):
     state: ApprovalState
+    batch: str | None
     terms: TermsView
     votes: list[VoteView]
     expires_at: str

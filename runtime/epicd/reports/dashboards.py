@@ -8,6 +8,7 @@ from functools import partial
 
 from epicd.domain.callers import Role
 from epicd.domain.calls import CALL_ENDINGS, Tier
+from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import RUN_ENDINGS
 from epicd.domain.values import Json
 from epicd.policy.access import may_use
@@ -130,7 +131,8 @@ def _latencies(calls: Iterable[tuple[str, str, str]]) -> list[Json]:
     """The slowest tools first."""
     taken: defaultdict[str, list[float]] = defaultdict(list)
     for tool, sent, ended in calls:
-        taken[tool].append(max(0, (datetime.fromisoformat(ended) - datetime.fromisoformat(sent)).total_seconds()))
+        if not tool.startswith(PLAYBOOK_CALL):  # its time includes waits and approvals
+            taken[tool].append(max(0, (datetime.fromisoformat(ended) - datetime.fromisoformat(sent)).total_seconds()))
     rows: list[Json] = [
         {"name": tool, "calls": len(all_), "median": all_[len(all_) // 2], "p95": all_[int(len(all_) * 0.95)]}
         for tool, all_ in zip(taken, map(sorted, taken.values()), strict=True)

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, islice
 from typing import Any, Literal
 
-from epicd.domain.approvals import Approval, Review, Vote
+from epicd.domain.approvals import BATCH_PREFIX, Approval, Review, Vote
 from epicd.domain.callers import Role
 from epicd.domain.calls import Call
 from epicd.domain.runs import Run
@@ -38,25 +40,53 @@ class Inbox:
     decisions: DecisionService
 
     def row(self, viewer: Viewer, tx: Transaction, item: Approval | Review) -> Json | None:
-        """The item's line in the list, or None if the viewer may not see its run."""
+        """The item's line in the list, or None if the viewer may not see its run. A batch has its oldest's line."""
+        batch = item.batch if isinstance(item, Approval) else None
+        oldest, count = tx.approvals.head_of(batch) if batch else (item.number, 1)
+        if oldest != item.number:
+            return None
         run, call = run_and_call(tx, item)
         if not may_see_run(viewer, tx, run):
             return None
         about = {"id": item.id, "tool": call.tool, "summary": _summary(viewer, call.arguments), "risk": call.risk}
-        return about | {"agent": run.agent, "created_at": item.created_at}
+        return about | {"agent": run.agent, "created_at": item.created_at, "batch": batch, "count": count}
 
     async def with_evidence(self, viewer: Viewer, noun: Literal["approval", "review"], id_: str) -> Json:
         def read(tx: Transaction) -> tuple[Json, dict[str, _Origin]]:
             table: Rows[Any] = tx.approvals if noun == "approval" else tx.reviews
-            item, run, call = self.decisions.find(tx, viewer.caller, noun, id_, table.get)
-            view = approval_view(viewer, tx, item) if isinstance(item, Approval) else review_view(viewer, tx, item)
-            earlier = {source.call for source in [*call.sources.values()][:MAX_TRACED] if source.call}
-            origins = {key: origin for key in earlier if (origin := _origin(viewer, tx, key))}
-            more = {"condition": _condition(viewer, call), "objection": _objection(viewer, item, run)}
-            return {**view, **more, "direct": bool(run.direct)}, origins
+            view = _view(viewer, tx, *self.decisions.find(tx, viewer.caller, noun, id_, table.get))
+            count = tx.approvals.head_of(view["batch"])[1] if view.get("batch") else 1
+            return view | {"count": count}, _origins(viewer, tx, [view])
 
         view, origins = await self.store.read(read)
-        return view | {"traces": await asyncio.to_thread(_traces, viewer, view, origins)}
+        return view | {"traces": await asyncio.to_thread(_traces, viewer, view, origins, MAX_TRACED)}
+
+    async def selection(self, viewer: Viewer, ids: Sequence[str], limit: int) -> list[Json]:
+        """These approvals, and the pending ones of these batches. Searching for evidence is left until it is wanted."""
+
+        def read(tx: Transaction) -> tuple[list[Json], dict[str, _Origin]]:
+            found = chain.from_iterable(
+                tx.approvals.pending_in(id_, limit) if id_.startswith(BATCH_PREFIX) else [tx.approvals.get(id_)]
+                for id_ in ids
+            )
+            items = ((one, *run_and_call(tx, one)) for one in filter(None, found))
+            visible = (item for item in items if may_see_run(viewer, tx, item[1]))
+            views = [*{item[0].id: _view(viewer, tx, *item) for item in islice(visible, limit)}.values()]
+            return views, _origins(viewer, tx, views)
+
+        views, origins = await self.store.read(read)
+        return [view | {"traces": _traces(viewer, view, origins, 0)} for view in views]
+
+
+def _view(viewer: Viewer, tx: Transaction, item: Approval | Review, run: Run, call: Call) -> Json:
+    view = approval_view(viewer, tx, item) if isinstance(item, Approval) else review_view(viewer, tx, item)
+    more = {"condition": _condition(viewer, call), "objection": _objection(viewer, item, run)}
+    return {**view, **more, "direct": bool(run.direct)}
+
+
+def _origins(viewer: Viewer, tx: Transaction, views: Sequence[Json]) -> dict[str, _Origin]:
+    earlier = {source.get("call") for view in views for source in [*view["sources"].values()][:MAX_TRACED]}
+    return {key: origin for key in earlier if key and (origin := _origin(viewer, tx, key))}
 
 
 def _summary(viewer: Viewer, arguments: Json) -> str:
@@ -66,7 +96,7 @@ def _summary(viewer: Viewer, arguments: Json) -> str:
     return shorten("  ".join(f"{name}={_as_text(value, None)}" for name, value in shown.items()), 200)
 
 
-def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Json]:
+def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin], with_excerpts: int) -> list[Json]:
     """Each text is redacted before it is searched or cut, so an excerpt reveals no more than the whole text."""
 
     @cache
@@ -77,7 +107,7 @@ def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin]) -> list[Jso
     def trace(place: int, name: str, value: Any) -> Json:
         source = view["sources"].get(name, {"kind": "model"})
         origin, text = origins.get(source.get("call")), ""
-        if place < MAX_TRACED:
+        if place < with_excerpts:
             text = view["input"] if source["kind"] == "request" else shown(source["call"]) if origin else ""
         return {
             "name": name,

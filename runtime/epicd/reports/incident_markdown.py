@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from epicd.audit.verify import VerifyReport
+from epicd.domain.calls import Inverse
 from epicd.domain.markdown import facts, fenced, inline, quoted, table
 from epicd.domain.records import Record
+from epicd.domain.undos import describe_inverse
 from epicd.domain.values import Json, parse_or_text, shorten
 from epicd.runs.journal import DAEMON
 
@@ -19,6 +21,7 @@ _ORIGINS = {
     "config": "the configuration",
     "model": "made up by the model",
 }
+_WAITS = {"person": "for a person", "server": "for a server", "time": "until {} UTC"}
 _TRUST = {
     "internal_system": "internal",
     "structured_external": "external, structured",
@@ -47,6 +50,7 @@ def write(run: Json, records: Sequence[Record], chain: VerifyReport) -> str:
         _timeline(records, names),
         _evidence(run, names, limit),
         _approvals(calls, names, limit),
+        _undos(run["undos"]),
         _chain(run, records, chain, altered, sum(bool(one["sha256"]) and one["id"] in logged for one in calls)),
     )
     return "\n\n".join(part for section in sections for part in section)
@@ -61,6 +65,8 @@ def _summary(run: Json, chain: VerifyReport, altered: Sequence[str]) -> Iterator
             ("Run", run["id"]),
             ("Agent", run["agent"]),
             ("State", run["state"] if run["ended_at"] else f"{run['state']}: it has not ended"),
+            ("Dry run", run["dry_run"] and "no change was sent"),
+            ("Waits", run["waits_for"] and _WAITS[run["waits_for"]].format(format_time(run["wake_at"]))),
             ("Error", run["error"] and shorten(run["error"], _MAX_EXCERPT)),
             ("Started", f"{format_time(run['created_at'])} UTC by {run['caller']}"),
             ("Ended", run["ended_at"] and f"{format_time(run['ended_at'])} UTC"),
@@ -125,6 +131,7 @@ def _call(call: Json, names: Mapping[str, str], limit: int) -> Iterator[str]:
             ("Outcome", call["state"] + (f": {_truncate(call['reason'], limit)}" if call["reason"] else "")),
             ("Tier", call["tier"] + (f", by {call['rule']}" if call["rule"] else "")),
             ("Risk", call["risk"]),
+            ("Undo", call["undo"] and _inverse(call["undo"])),
             ("Child run", call["child"]),
             ("Planted instructions?", ", ".join(call["signals"])),
         ]
@@ -189,6 +196,7 @@ def _approval(approval: Json) -> Iterator[str]:
         [
             ("Approval", approval["id"]),
             ("Requested", f"{format_time(approval['created_at'])} UTC for {approval['requester']}"),
+            ("Also covers", approval["undo"] and _inverse(approval["undo"])),
             ("Needs", ", ".join(filter(None, needs))),
             ("Deadline", approval["state"] in ("pending", "expired") and f"{format_time(approval['expires_at'])} UTC"),
         ]
@@ -204,6 +212,17 @@ def _approval(approval: Json) -> Iterator[str]:
             for one in votes
         )
         yield table(("Who", "When (UTC)", "Decision", "Why"), rows)
+
+
+def _inverse(undo: Json) -> str:
+    return describe_inverse(Inverse(undo["tool"], undo["arguments"], after=undo["after"]))
+
+
+def _undos(undos: Sequence[Json]) -> Iterator[str]:
+    if undos:
+        yield "## Undos"
+        rows = ((_inverse(one), one["state"], format_time(one["due_at"]), one["reason"] or "") for one in undos)
+        yield table(("Undo", "State", "Due (UTC)", "Why"), rows)
 
 
 def _chain(

@@ -6,14 +6,15 @@ from typing_extensions import TypedDict
 
 from epicd.agent.local_answer import local_answer, quotable
 from epicd.domain import times, tracing
-from epicd.domain.approvals import ApprovalState
 from epicd.domain.calls import Call, CallState, Inverse, Risk, SourceKind, Tier, Trust
 from epicd.domain.runs import Run, RunState, WaitsFor
 from epicd.domain.undos import Undo, UndoState
 from epicd.domain.values import Json
 from epicd.domain.views import build_view
 from epicd.policy.viewer import Viewer
+from epicd.runs.handled import handled_calls
 from epicd.runs.timeline import timeline
+from epicd.runs.waiting import wait_end
 from epicd.store.database import Transaction
 
 
@@ -44,6 +45,7 @@ class UndoView(InverseView):
     due_at: str | None
     undo_run: str | None
     reason: str | None
+    created_at: str
 
 
 class CallFields(TypedDict):
@@ -70,6 +72,7 @@ class CallView(CallFields):
     child: NotRequired[str]
     approval: NotRequired[str | None]
     superseded: NotRequired[bool]
+    handled: NotRequired[bool]
 
 
 class BriefView(TypedDict):
@@ -99,6 +102,7 @@ class RunView(TypedDict):
     dry_run: bool
     waits_for: WaitsFor | None
     wake_at: str | None
+    approvals: list[str]
     undos: list[UndoView]
     unsupported: list[str]
     calls: list[CallView]
@@ -111,16 +115,22 @@ class RunView(TypedDict):
 
 
 def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True) -> RunView:
-    calls, answer = tx.calls.of(run.id), run.answer
+    calls, answer, until = tx.calls.of(run.id), run.answer, wait_end(tx, run)
     if run.state is RunState.WAITING:
-        answer = viewer.without_secrets(local_answer(quotable(calls, viewer.active.redactor), run.notes))
+        notes = [*run.notes, *([f"It waits until {times.to_second(until)}."] if until else [])]
+        answer = viewer.without_secrets(local_answer(quotable(calls, viewer.active.redactor), notes))
     views = [call_view(viewer, call, results=results) for call in calls]
     pending = tx.approvals.pending_for([call.id for call in calls if call.state is CallState.HELD])
+    children = {call: child for child, call, _ in tx.runs.ancestry.descendants([run.id])} if calls else {}
+    handled = handled_calls(tx, run, calls)
     for view in views:
         if view["state"] is CallState.HELD:
             view["approval"] = pending.get(view["id"])
-        if child := tx.runs.child_of_call(view["id"]):
-            view.update({"child": child.id, "approval": _pending_approval(tx, child)})
+        if view["id"] in handled:
+            view["handled"] = True
+        if child := children.get(view["id"]):
+            theirs = tx.approvals.pending_under(child) if view["state"] is CallState.RUNNING else []
+            view.update({"child": child, "approval": next(iter(theirs), None)})
     context = [] if run.direct else [one for one in tx.attachments.of(run.id) if one.is_context]
     return build_view(
         RunView,
@@ -132,6 +142,8 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         trace_id=tracing.trace_id(run),
         **viewer.redact({"input": run.request, "answer": answer, "error": run.error, "undone": list(run.undone)}),
         output=viewer.redact(run.output),
+        wake_at=until or run.wake_at,
+        approvals=tx.approvals.pending_under(run.id) if pending or children else [],
         calls=views,
         undos=[undo_view(viewer, undo) for undo in tx.undos.of_family(run.id)],
         briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],
@@ -178,15 +190,5 @@ def timeline_view(tx: Transaction, run: Run) -> list[Json]:
             if one.usage
             else {"local": one.kept_local},
         }
-        for one in timeline(run, tx.calls.of(run.id), tx.usages.of(run.id), times.now())
+        for one in timeline(tx, run)
     ]
-
-
-def _pending_approval(tx: Transaction, run: Run) -> str | None:
-    """The approval that the run, or a descendant, is waiting for."""
-    for call in tx.calls.open_of(run.id):
-        if (child := tx.runs.child_of_call(call.id)) and (found := _pending_approval(tx, child)):
-            return found
-        if (approval := tx.approvals.of(call.id)) and approval.state is ApprovalState.PENDING:
-            return approval.id
-    return None

@@ -66,3 +66,11 @@ def _delegate_obstacle(tx: Transaction, run: Run, call: Call) -> Obstacle | None
 def is_withdrawn(run: Run, call: Call) -> bool:
     """Whether the run was cancelled, or was steered after it made this call."""
     return bool(run.cancelled_by) or any(message.after > call.position for message in run.steering)
+
+
+def wait_end(tx: Transaction, run: Run) -> str | None:
+    """When the first `wait` step of the run, or of its sub-playbooks, is over. None unless it waits only for time."""
+    if run.waits_for != "time":
+        return None
+    children = (tx.runs.child_of_call(call.id) for call in tx.calls.open_of(run.id))
+    return times.earliest(run.wake_at, *(wait_end(tx, child) for child in children if child))

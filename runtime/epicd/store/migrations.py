@@ -317,6 +317,10 @@ _STEPS = {
         CREATE INDEX runs_by_trigger_key ON runs (trigger_key, number) WHERE trigger_key IS NOT NULL;
         CREATE INDEX open_runs_by_trigger_key ON runs (trigger_key, ended_at) WHERE trigger_key IS NOT NULL
     """,
+    "0019_approval_batches": """
+        ALTER TABLE approvals ADD COLUMN batch TEXT;
+        CREATE INDEX approvals_by_batch ON approvals (batch, state, number) WHERE batch IS NOT NULL
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from epicd.domain.playbooks import StepRecord
+from epicd.domain.playbooks import StepRecord, StepRecordKind
 from epicd.domain.undos import Undo, UndoState
 from epicd.store.delegation import DESCENDANTS
 from epicd.store.rows import RowMapper, Rows
@@ -18,6 +18,10 @@ class StepRecords(Table):
         rows = self._sql(self._shape.select + "run = ? AND position >= ? ORDER BY position", [run, start])
         return [self._shape.decode(row) for row in rows]
 
+    def of_kind(self, run: str, kind: StepRecordKind) -> list[StepRecord]:
+        rows = self._sql(self._shape.select + "run = ? AND kind = ? ORDER BY position", [run, kind])
+        return [self._shape.decode(row) for row in rows]
+
     def add(self, run: str, start: int, records: Sequence[StepRecord]) -> None:
         rows = [[run, position, *self._shape.encode(one).values()] for position, one in enumerate(records, start)]
         columns = ", ".join(self._shape.columns)
@@ -30,6 +34,13 @@ class StepRecords(Table):
 
 class Undos(Rows[Undo]):
     shape = RowMapper("undos", Undo)
+
+    def page(self, *, past: int | None, limit: int, newest_first: bool = False, **equal: str | None) -> list[Undo]:
+        """With no `state`, the open ones. Each state is read from the index, so that no query sorts them all."""
+        found, wanted = list[Undo](), equal.pop("state", None)
+        for state in [wanted] if wanted else _OPEN:
+            found += super().page(past=past, limit=limit, newest_first=newest_first, state=state, **equal)
+        return sorted(found, key=lambda undo: undo.number, reverse=newest_first)[:limit]
 
     def of_call(self, call: str) -> Undo | None:
         return self._first("call = ?", call)

@@ -6,7 +6,7 @@ from epicd.domain.approvals import Approval, Review
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.store.cluster import RunClaims
-from epicd.store.delegation import Ancestry, RemoteTasks, descendants_of_any
+from epicd.store.delegation import DESCENDANTS, Ancestry, RemoteTasks, descendants_of_any
 from epicd.store.rows import RowMapper, Rows
 from epicd.store.sql import Connection, in_clause
 
@@ -47,6 +47,12 @@ class Runs(Rows[Run]):
             "UNION ALL SELECT id FROM runs WHERE waits_for = 'server' AND trigger = ? LIMIT 1"
         )
         return self._value(statement, trigger, RunState.QUEUED, RunState.RUNNING, trigger)
+
+    def moves_by(self, id_: str, moment: str) -> bool:
+        """Whether the run or a descendant is active, or is to be woken by then."""
+        moves = "(state IN ('queued', 'running') OR wake_at <= ?)"
+        statement = f"SELECT 1 FROM runs WHERE (id = ? OR id IN ({DESCENDANTS})) AND {moves} LIMIT 1"
+        return self._sql(statement, [id_, id_, moment]).fetchone() is not None
 
     def child_of_call(self, call: str) -> Run | None:
         return self._first("parent = ?", call)
@@ -129,6 +135,20 @@ class Approvals(Rows[Approval]):
         """The id of each pending approval, by its call."""
         statement = f"SELECT call, id, state FROM approvals WHERE call {in_clause(calls)}"
         return {call: id_ for call, id_, state in self._sql(statement, calls) if state == "pending"} if calls else {}
+
+    def pending_in(self, batch: str, limit: int) -> list[Approval]:
+        return self.page(past=None, limit=limit, batch=batch, state=ApprovalState.PENDING)
+
+    def head_of(self, batch: str) -> tuple[int | None, int]:
+        """The number of the batch's oldest pending approval, and how many are pending."""
+        statement = "SELECT MIN(number), COUNT(*) FROM approvals WHERE batch = ? AND state = 'pending'"
+        oldest, count = self._sql(statement, [batch]).fetchone()
+        return oldest, count
+
+    def pending_under(self, run: str) -> list[str]:
+        """The ids of those that the run and its descendants wait for, oldest first."""
+        statement = f"SELECT id, state FROM approvals WHERE run = ? OR run IN ({DESCENDANTS}) ORDER BY number"
+        return [id_ for id_, state in self._sql(statement, [run, run]) if state == "pending"]
 
     def newest_call(self, dedupe_key: str) -> str | None:
         return self._value("SELECT call FROM approvals WHERE dedupe_key = ? ORDER BY number DESC LIMIT 1", dedupe_key)

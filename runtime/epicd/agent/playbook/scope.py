@@ -7,7 +7,7 @@ from typing import Any
 
 from epicd.agent.playbook.history import History
 from epicd.config import rendering, templates
-from epicd.config.documents.steps import PlaybookStep, all_steps
+from epicd.config.documents.steps import PlaybookStep, all_steps, steps_along
 from epicd.config.expressions import PLAYBOOKS
 from epicd.domain import times
 from epicd.domain.calls import Call, CallState, Source
@@ -25,14 +25,6 @@ def routes_by_id(steps: Sequence[PlaybookStep], above: Route = ()) -> Iterator[t
         if step.id:
             yield step.id, (*above, (index, step))
         yield from routes_by_id(step.children, (*above, (index, step)))
-
-
-def steps_along(steps: Sequence[PlaybookStep], path: StepPath) -> list[PlaybookStep]:
-    found = []
-    for index, _ in path:
-        found.append(steps[index])
-        steps = steps[index].children
-    return found
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import format_call, show_approval
+from epicd.cli.calls import format_call, format_undo, show_batch
 from epicd.cli.client import ControlClient, default_socket, route
+from epicd.cli.deciding import how_to_decide, in_batches, in_range
 from epicd.cli.options import Reason
-from epicd.cli.output import AsJson, Column, print_json, say, show, show_table, time_column
+from epicd.cli.output import AsJson, Column, inline, print_json, say, show, show_table, time_column
 from epicd.domain.errors import EpicdError
+from epicd.domain.values import Json
 
 
 def _pending(context: typer.Context, incomplete: str) -> list[str]:
@@ -18,45 +20,75 @@ def _pending(context: typer.Context, incomplete: str) -> list[str]:
     return [one["id"] for one in found if one["id"].startswith(incomplete)]
 
 
-ApprovalId = Annotated[str, typer.Argument(metavar="ID", autocompletion=_pending)]
+_IDS_HELP = "An approval, or FIRST..LAST for a loop's pending approvals from one to the other."
+ApprovalIds = Annotated[list[str], typer.Argument(metavar="ID...", help=_IDS_HELP, autocompletion=_pending)]
 
 
 def approvals(
     context: typer.Context,
-    approval_id: Annotated[str | None, typer.Argument(metavar="ID", autocompletion=_pending)] = None,
+    approval_id: Annotated[str | None, typer.Argument(metavar="ID", help=_IDS_HELP, autocompletion=_pending)] = None,
     every: Annotated[bool, typer.Option("--all", help="List the last 100, including decided ones.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the calls that wait for approval, and where each argument came from."""
     if approval_id == "list":  # as with `runs list`
         approval_id = None
+    is_one = approval_id and ".." not in approval_id
     if approval_id:
-        found = [context.obj.get(route("approvals", approval_id))]
+        found = [context.obj.get(route("approvals", approval_id))] if is_one else in_range(context.obj, approval_id)
     else:
         found = context.obj.get("/v1/approvals", all=every, limit=100 if every else None)
     if as_json:
-        print_json(found[0] if approval_id else found)
+        print_json(found[0] if is_one else found)
     elif every or not found:
-        columns: list[Column] = ["id", time_column("asked"), "state", "agent", ("call", format_call)]
+        columns: list[Column] = ["id", time_column("asked"), "state", "outcome", "agent", ("call", format_call)]
         show_table(found, columns, "Nothing waits for approval.", as_json=False)
     else:
-        for approval in found:
-            show_approval(approval)
-            say()
+        for batch in in_batches(found):
+            show_batch(batch)
+            say(f"{how_to_decide(batch)}\n" if len(batch) > 1 else "")
 
 
-def approve(context: typer.Context, approval_id: ApprovalId, reason: Reason = None, as_json: AsJson = False) -> None:
-    """Let a held call run, once, with exactly its arguments."""
-    approval = context.obj.post(route("approvals", approval_id, "approve"), reason=reason)
-    if as_json:
-        print_json(approval)
-    elif approval["state"] == "pending":
-        say(f"Counted: {len(approval['votes'])} of the {approval['terms']['quorum']} approvals that it needs.")
+def approve(
+    context: typer.Context,
+    ids: ApprovalIds,
+    struck: Annotated[
+        list[str] | None,
+        typer.Option("--except", metavar="ID", help="Deny this one of them. May be repeated.", autocompletion=_pending),
+    ] = None,
+    reason: Reason = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let held calls run, each once, with exactly its arguments."""
+    decided = _decide(context.obj, "approve", ids, struck or [], reason, as_json)
+    runs = {one["run"] for one in decided if one["state"] == "approved"}
+    if len(runs) == 1 and not as_json:
+        say(f"See what came of it with `epicctl runs follow {runs.pop()}`.")
+
+
+def deny(context: typer.Context, ids: ApprovalIds, reason: Reason = None, as_json: AsJson = False) -> None:
+    """Refuse held calls."""
+    _decide(context.obj, "deny", ids, [], reason, as_json)
+
+
+def _decide(
+    client: ControlClient, verb: str, given: list[str], struck: list[str], reason: str | None, as_json: bool
+) -> list[Json]:
+    ids = [id_ for one in given for id_ in ([each["id"] for each in in_range(client, one)] if ".." in one else [one])]
+    if stray := next((id_ for id_ in struck if id_ not in ids), None):
+        raise typer.BadParameter(f"--except {inline(stray)} is not among the pending approvals that you named")
+    if is_one := len(given) == 1 and ids == given and not struck:
+        decided = [client.post(route("approvals", ids[0], verb), reason=reason)]
     else:
-        say(f"Approved {format_call(approval)}\nSee what came of it with `epicctl runs follow {approval['run']}`.")
+        verdicts = {"deny": struck, verb: [id_ for id_ in ids if id_ not in struck]}
+        decided = client.post("/v1/approvals/decide", reason=reason, **verdicts)
+    show(decided[0] if is_one else decided, "\n".join(map(_verdict, decided)), as_json=as_json)
+    return decided
 
 
-def deny(context: typer.Context, approval_id: ApprovalId, reason: Reason = None, as_json: AsJson = False) -> None:
-    """Refuse a held call."""
-    approval = context.obj.post(route("approvals", approval_id, "deny"), reason=reason)
-    show(approval, f"Denied {format_call(approval)}", as_json=as_json)
+def _verdict(approval: Json) -> str:
+    if approval["state"] == "pending":
+        return f"Counted: {len(approval['votes'])} of the {approval['terms']['quorum']} approvals that it needs."
+    is_undone = approval["undo"] and approval["state"] == "approved"
+    undo = f"\n  and its undo: {format_undo(approval['undo'])}" if is_undone else ""
+    return f"{approval['state'].capitalize()} {format_call(approval)}{undo}"

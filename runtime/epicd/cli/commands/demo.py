@@ -2,18 +2,19 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from epicd.cli.client import ControlClient, route
+from epicd.cli.client import ControlClient
 from epicd.cli.commands.init import write_starter
 from epicd.cli.commands.models import fetch
+from epicd.cli.deciding import prompt_approvals
 from epicd.cli.output import say
-from epicd.cli.run_progress import follow_run, prompt_approval
+from epicd.cli.run_progress import follow_run
 from epicd.domain.errors import EpicdError, UnavailableError
 from epicd.domain.values import Json
 
@@ -58,16 +59,18 @@ def demo(
     say("\nTo keep a daemon like this one: `epicctl init`, then `epicd`.")
 
 
-def _approve(client: ControlClient, approval: Json) -> bool:
+def _approve(client: ControlClient, approvals: Sequence[Json]) -> bool:
     say("Approving, because of --yes.", aside=True)
-    client.post(route("approvals", approval["id"], "approve"), reason="epicctl demo --yes")
+    client.post("/v1/approvals/decide", approve=[one["id"] for one in approvals], reason="epicctl demo --yes")
     return True
 
 
-def _ask_once(client: ControlClient, approval: Json) -> bool:
-    if not prompt_approval(client, approval):
+def _ask_once(client: ControlClient, approvals: Sequence[Json]) -> bool:
+    if not prompt_approvals(client, approvals):
         say("\nThis daemon will not be here later, so the call is denied. --yes approves it.", aside=True)
-        client.post(route("approvals", approval["id"], "deny"), reason="it was not approved in the demo")
+        client.post(
+            "/v1/approvals/decide", deny=[one["id"] for one in approvals], reason="it was not approved in the demo"
+        )
     return True
 
 

@@ -1,21 +1,23 @@
 import json
 import re
-from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import argument_lines, format_call, show_diff
+from epicd.cli.calls import format_call
 from epicd.cli.client import route
 from epicd.cli.groups import list_command
 from epicd.cli.options import ByAgent, ByState, Id, Limit, Reason
-from epicd.cli.output import AsJson, Column, fields, inline, local_time, print_json, say, show, show_table, table
+from epicd.cli.output import AsJson, Column, inline, local_time, print_json, say, show, show_table
+from epicd.cli.run_details import print_run, show_undos
 from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import print_disclosure
 from epicd.domain.errors import ConflictError, InvalidError
-from epicd.domain.values import Json, shorten
+from epicd.domain.text import escape_controls
+from epicd.domain.undos import UndoState
+from epicd.domain.values import shorten
 
 app = typer.Typer(name="runs", help="List, inspect and control runs.")
 _FORMATS = {"pdf": "pdf", "docx": "docx", "md": "md", "markdown": "md", "txt": "md"}
@@ -45,66 +47,13 @@ def runs(
 
 @app.command("show")
 def show_run(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
-    """Show a run's calls, where their arguments came from, its timeline and its answer."""
+    """Show a run's steps and calls, where their arguments came from, its timeline and its answer."""
     run = context.obj.get(route("runs", run_id))
-    run |= {part: context.obj.get(route("runs", run_id, part)) for part in ("timeline", "entities")}
+    run |= {part: context.obj.get(route("runs", run_id, part)) for part in ("steps", "timeline", "entities")}
     if as_json:
         print_json(run)
-        return
-    say(f"{run['id']} ({run['state']})")
-    started = f"{local_time(run['created_at'])} by {run['caller']}"
-    fields(
-        [
-            ("agent", run["agent"]),
-            ("thread", run["thread"]),
-            ("request", run["input"]),
-            ("started", started),
-            ("job", run["job"]),
-            ("parent", run["parent"]),
-            *(("brief", f"{one['kind']}: {one['name']}") for one in run["briefs"]),
-            ("trace", run["trace_id"]),
-            ("error", run["error"]),
-            *(("undone", line) for line in run["undone"]),
-            ("pruned", run["pruned_at"] and f"its results were dropped at {local_time(run['pruned_at'])}"),
-        ]
-    )
-    for number, call in enumerate(run["calls"], 1):
-        say(f"\n{number}. {call['tool']} ({call['state']}{', then retried' if call['superseded'] else ''})")
-        fields(
-            [
-                *argument_lines(call),
-                ("tier", f"{call['tier']}, by {call['rule']}"),
-                ("reason", call["reason"]),
-                ("approval", call.get("approval")),
-                ("child", call.get("child")),
-                ("result", call["result"] and shorten(call["result"], 300)),
-                ("note", call["note"] and shorten(call["note"], 300)),
-                ("progress", call.get("progress")),
-                ("signals", call["signals"] and inline(call["signals"])),
-            ]
-        )
-        show_diff(call)
-    if run["entities"]:
-        say()
-        rows = ((one["kind"], ", ".join(one["servers"]), ", ".join(one["names"])) for one in run["entities"])
-        table(("same", "in", "as"), rows, empty="")
-    say()
-    table(
-        ("at", "took", "step", "tokens", "of"), map(_timeline_row, run["timeline"]), empty="It has taken no step yet."
-    )
-    if run["answer"]:
-        say(f"\n{run['answer']}")
-
-
-def _timeline_row(one: Json) -> tuple[object, ...]:
-    tokens = ", ".join(f"{count:,} {kind}" for kind, count in one["tokens"].items() if count)
-    return local_time(one["start"]), _duration(one["seconds"]), one["kind"], tokens, one["model"] or one["tool"]
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+    else:
+        print_run(run)
 
 
 @app.command("report")
@@ -166,6 +115,23 @@ def retry(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def undo(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
+    """Make a run's outstanding undos now, newest first. Exits with 1 if any of them is not yet made."""
+    run = context.obj.post(route("runs", run_id, "undo"), wait=60)
+    if as_json:
+        print_json(run)
+    else:
+        show_undos(run["undos"], f"No call of {run_id} has an undo.", as_json=False)
+        for call in run["calls"]:
+            if call["state"] == "succeeded" and call["risk"] in ("medium", "high") and not call["undo"]:
+                say(f"Not reversed, since it has no undo: {escape_controls(shorten(format_call(call), 200))}")
+        if not run["ended_at"]:
+            say(f"The run has not ended, and may change more; `epicctl runs cancel {run_id}` ends it.")
+    if not run["undos"] or any(UndoState(one["state"]).is_open for one in run["undos"]):
+        raise typer.Exit(1)
+
+
+@app.command()
 def steer(context: typer.Context, run_id: Id, instruction: list[str], as_json: AsJson = False) -> None:
     """Replace the rest of your run's request with a new instruction."""
     run = context.obj.post(route("runs", run_id, "steer"), input=" ".join(instruction))
@@ -183,11 +149,12 @@ def resolve(
     context: typer.Context,
     run_id: Id,
     outcome: Annotated[CallResolution, typer.Argument(case_sensitive=False, help="The outcome that you observed.")],
+    call: Annotated[str | None, typer.Option(metavar="ID", help="Which call, if the run has several.")] = None,
     reason: Reason = None,
     as_json: AsJson = False,
 ) -> None:
     """Record the outcome of a run's `unknown` call. The run continues, and the call is not sent again."""
-    run = context.obj.post(route("runs", run_id, "resolve"), outcome=outcome, reason=reason)
+    run = context.obj.post(route("runs", run_id, "resolve"), outcome=outcome, call=call, reason=reason)
     show(run, f"The call is recorded as {outcome}, and {run['id']} goes on.", as_json=as_json)
 
 

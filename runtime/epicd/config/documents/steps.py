@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from epicd.config import templates
 from epicd.config.documents.fields import Duration, Name, Section, Text, ToolName, checked_by, short_for
 from epicd.config.expressions import PLAYBOOKS
+from epicd.domain.places import StepPath
 from epicd.domain.times import parse_duration
 
 MAX_ITEMS = 10_000
@@ -149,3 +150,11 @@ def all_steps(steps: Sequence[PlaybookStep]) -> Iterator[PlaybookStep]:
     for step in steps:
         yield step
         yield from all_steps(step.children)
+
+
+def steps_along(steps: Sequence[PlaybookStep], path: StepPath) -> list[PlaybookStep]:
+    found = []
+    for index, _ in path:
+        found.append(steps[index])
+        steps = steps[index].children
+    return found

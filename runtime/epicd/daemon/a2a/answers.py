@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, local_answer
 from epicd.domain.calls import Call, CallState
 from epicd.domain.names import words
+from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import Run, RunState
 from epicd.domain.skills import describes_tools
 from epicd.domain.values import canonical, shorten
@@ -18,7 +19,7 @@ from epicd.store.database import Transaction
 _FULL_NAME = re.compile(r"(?<![\w.@/-])([\w-]{1,64})\.([\w*-]+)(?![\w@-]|\.\w)")
 # Lines of a local answer that describe calls, which are rebuilt for the peer, or say where an entity appeared.
 _CALL_LINES = re.compile(
-    r"^[\w-]+\.\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
+    r"^[\w-]+[.:]\S+ (?:\(.*\) )?(?:gave:|succeeded|failed|expired|was denied|may or may not).*(?:\n  .*)*"
     r"|^\d+ more calls succeeded.*$|^The .+ appears in .+\.$",
     re.MULTILINE,
 )
@@ -42,7 +43,7 @@ def load_run_tree(tx: Transaction, run: Run) -> RunTree:
 
 
 def action(tool: str) -> str:
-    return " ".join(words(tool.partition(".")[2]))
+    return "playbook" if tool.startswith(PLAYBOOK_CALL) else " ".join(words(tool.partition(".")[2]))
 
 
 def redact_for_peer(active: ActiveConfig, text: str) -> str:

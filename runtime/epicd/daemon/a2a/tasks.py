@@ -11,6 +11,7 @@ from a2a.utils.errors import TaskNotFoundError
 from epicd.daemon.a2a import answers
 from epicd.daemon.a2a.deps import A2aDeps
 from epicd.daemon.api.artifacts import redacted_content
+from epicd.domain import times
 from epicd.domain.callers import Caller, Role
 from epicd.domain.calls import CallState
 from epicd.domain.jobs import Artifact, verified_content
@@ -18,6 +19,7 @@ from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json
 from epicd.policy.viewer import Viewer
 from epicd.runs.children import fell_short
+from epicd.runs.waiting import wait_end
 from epicd.store.database import Transaction
 from epicd.store.messages import TaskMessage
 
@@ -73,10 +75,12 @@ def flags(task: TaskSnapshot) -> Json | None:
 
 
 def _waiting_for(tx: Transaction, run: Run) -> str | None:
-    for call in tx.calls.of(run.id):
-        if call.state is CallState.RUNNING and (child := tx.runs.child_of_call(call.id)):
-            return _waiting_for(tx, child)
-        if call.state in _WAITING_TEXT and not call.wake_at:
+    if run.waits_for != "person":
+        return None
+    for call in tx.calls.open_of(run.id):
+        if (child := tx.runs.child_of_call(call.id)) and (found := _waiting_for(tx, child)):
+            return found
+        if call.state is CallState.UNKNOWN or tx.approvals.pending_for([call.id]):
             return _WAITING_TEXT[call.state].format(answers.action(call.tool))
     return None
 
@@ -119,7 +123,9 @@ class TaskViews:
 
     async def status(self, task: TaskSnapshot) -> types.TaskStatus:
         run, text = task.run, None
-        if run.state is RunState.WAITING:
+        if until := await self.deps.store.read(partial(wait_end, run=run)) if run.waits_for == "time" else None:
+            text = f"Waiting until {times.to_second(until)}."
+        elif run.state is RunState.WAITING:
             text = task.waiting_for or "Waiting: the agent is paused, or something that it needs is not ready."
         elif task.phase == "input_required":
             text = await self._answer(run)

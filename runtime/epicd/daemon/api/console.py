@@ -40,6 +40,10 @@ class _Login(RequestModel):
     code: str = Field(max_length=200)
 
 
+class _Selection(RequestModel):
+    ids: str = Field(max_length=40 * MAX_LISTED)
+
+
 @dataclass(frozen=True)
 class ConsoleApi:
     store: Store
@@ -82,6 +86,9 @@ class ConsoleApi:
 
     async def approvals(self, req: ApiRequest) -> Response:
         return await self._pending(req, lambda tx: tx.approvals)
+
+    async def selection(self, req: ApiRequest) -> list[Json]:
+        return await self.inbox.selection(req, req.query(_Selection).ids.split(","), MAX_LISTED)
 
     async def reviews(self, req: ApiRequest) -> Response:
         return await self._pending(req, lambda tx: tx.reviews)

@@ -151,7 +151,7 @@ def _view(req: ApiRequest, tx: Transaction, job: Job) -> JobView:
         reason=req.redact(job.reason),
         contract=req.redact(job.contract),
         run_state=run and run.state,
-        at_work=any(one.state.active for one in (run, evaluator) if one)
+        at_work=any(one.is_busy for one in (run, evaluator) if one)
         or bool(evaluator and evaluator.state.ended and job.awaits_evaluator),
         used=run and {"steps": tx.calls.count_of(run.id), "cost": tx.usages.spent("dollars", run=run.id)},
         artifacts=[{key: getattr(one, key) for key in keys} for one in tx.artifacts.of(job.id)],

@@ -20,6 +20,7 @@ async def stream_rows(
     limit: int | None,
     *,
     newest_first: bool = True,
+    past: int | None = None,
     **equal: str | None,
 ) -> StreamingResponse:
     """Reads a page at a time, so that a long list neither fills memory nor blocks the store.
@@ -49,4 +50,4 @@ async def stream_rows(
             past, texts = await store.transact(partial(read, past))
         yield "]"
 
-    return StreamingResponse(chunks(*await store.read(partial(read, None))), media_type="application/json")
+    return StreamingResponse(chunks(*await store.read(partial(read, past))), media_type="application/json")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 from pydantic import Field
 from starlette.responses import Response
@@ -10,7 +10,8 @@ from starlette.responses import Response
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
-from epicd.domain.approvals import Approval, Review, ReviewState
+from epicd.domain.approvals import MAX_DECIDED, Approval, Review, ReviewState
+from epicd.domain.errors import InvalidError
 from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.reports.approval_view import ApprovalView, ReviewView, approval_view, review_view
 from epicd.runs.visibility import may_see_run
@@ -25,14 +26,23 @@ class _Listing(RequestModel):
     limit: int | None = Field(None, ge=1)
 
 
+class _ApprovalListing(_Listing):
+    batch: str | None = Field(None, max_length=200)
+
+
+class _Decision(ReasonBody):
+    approve: list[Annotated[str, Field(max_length=200)]] = Field([])
+    deny: list[Annotated[str, Field(max_length=200)]] = Field([])
+
+
 @dataclass(frozen=True)
 class QueuesApi:
     store: Store
     decisions: DecisionService
 
     @operation("List the pending approvals, or all", list[ApprovalView])
-    async def approvals(self, req: ApiRequest, query: _Listing) -> Response:
-        return await self._queue(req, query, lambda tx: tx.approvals, approval_view)
+    async def approvals(self, req: ApiRequest, query: _ApprovalListing) -> Response:
+        return await self._queue(req, query, lambda tx: tx.approvals, approval_view, batch=query.batch)
 
     @operation("Get an approval")
     async def approval(self, req: ApiRequest) -> ApprovalView:
@@ -49,6 +59,16 @@ class QueuesApi:
     @operation("Deny a held call")
     async def deny(self, req: ApiRequest, body: ReasonBody) -> ApprovalView:
         return await self._vote(req, body.reason, approves=False)
+
+    @operation("Approve some held calls and deny others, with one reason")
+    async def decide(self, req: ApiRequest, body: _Decision) -> list[ApprovalView]:
+        if (count := len(body.approve) + len(body.deny)) > MAX_DECIDED:
+            raise InvalidError(f"one decision covers at most {MAX_DECIDED:,} approvals, and this has {count:,}")
+        if both := set(body.approve) & set(body.deny):
+            raise InvalidError(f"{min(both)} cannot be both approved and denied")
+        verdicts = dict.fromkeys(body.approve, True) | dict.fromkeys(body.deny, False)
+        decided = await self.decisions.vote_together(verdicts, req.caller, body.reason)
+        return await self.store.read(lambda tx: [approval_view(req, tx, one) for one in decided])
 
     @operation("List the pending reviews, or all", list[ReviewView])
     async def reviews(self, req: ApiRequest, query: _Listing) -> Response:
@@ -76,6 +96,7 @@ class QueuesApi:
         query: _Listing,
         table: Callable[[Transaction], Rows[Q]],
         view: Callable[[ApiRequest, Transaction, Q], Mapping[str, object]],
+        **equal: str | None,
     ) -> Response:
         """Lists pending items oldest first, or all items newest first."""
 
@@ -83,4 +104,6 @@ class QueuesApi:
             return view(req, tx, item) if may_see_run(req, tx, run_and_call(tx, item)[0]) else None
 
         state = None if query.all else "pending"
-        return await stream_rows(self.store, table, visible, query.limit, newest_first=query.all, state=state)
+        return await stream_rows(
+            self.store, table, visible, query.limit, newest_first=query.all, past=None, state=state, **equal
+        )

@@ -51,6 +51,7 @@ from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
 from epicd.daemon.api.tokens import TokensApi
 from epicd.daemon.api.triggers import TriggersApi
+from epicd.daemon.api.undos import UndosApi
 from epicd.daemon.api.workspaces import WorkspacesApi
 from epicd.daemon.listeners import webhooks
 from epicd.domain.values import Json
@@ -93,6 +94,7 @@ ROUTES: Routes = [
     ("GET", "/v1/runs/{id}/events", ANY_VIEWERS, EventsApi.events),
     ("GET", "/v1/runs/{id}/disclosure", ANY_VIEWERS, CloudApi.run_disclosure),
     ("GET", "/v1/runs/{id}/timeline", ANY_VIEWERS, RunsApi.timeline),
+    ("GET", "/v1/runs/{id}/steps", ANY_VIEWERS, RunsApi.steps),
     ("GET", "/v1/runs/{id}/entities", ANY_VIEWERS, RunsApi.entities),
     ("GET", "/v1/runs/{id}/artifacts", ANY_VIEWERS, ArtifactsApi.index),
     ("GET", "/v1/runs/{id}/artifacts/{key:path}", ANY_VIEWERS, ArtifactsApi.download),
@@ -102,7 +104,9 @@ ROUTES: Routes = [
     ("POST", "/v1/runs/{id}/undo", ANY_OPERATORS, RunsApi.undo),
     ("POST", "/v1/runs/{id}/steer", ANY_OPERATORS, RunsApi.steer),
     ("POST", "/v1/runs/{id}/resolve", ANY_OPERATORS, RunsApi.resolve),
+    ("GET", "/v1/undos", ANY_VIEWERS, UndosApi.index),
     ("GET", "/v1/approvals", ANY_VIEWERS, QueuesApi.approvals),
+    ("POST", "/v1/approvals/decide", ANY_OPERATORS, QueuesApi.decide),
     ("GET", "/v1/approvals/{id}", ANY_VIEWERS, QueuesApi.approval),
     ("POST", "/v1/approvals/{id}/approve", ANY_OPERATORS, QueuesApi.approve),
     ("POST", "/v1/approvals/{id}/deny", ANY_OPERATORS, QueuesApi.deny),
@@ -194,6 +198,7 @@ ROUTES: Routes = [
     ("DELETE", "/v1/console/session", ANY_VIEWERS, ConsoleApi.log_out),
     ("GET", "/v1/console/approvals", ANY_VIEWERS, ConsoleApi.approvals),
     ("GET", "/v1/console/approvals/{id}", ANY_VIEWERS, ConsoleApi.approval),
+    ("GET", "/v1/console/selection", ANY_VIEWERS, ConsoleApi.selection),
     ("GET", "/v1/console/reviews", ANY_VIEWERS, ConsoleApi.reviews),
     ("GET", "/v1/console/reviews/{id}", ANY_VIEWERS, ConsoleApi.review),
     ("GET", "/v1/dashboards/telemetry", VIEWERS, DashboardsApi.telemetry),

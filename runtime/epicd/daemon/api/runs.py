@@ -25,7 +25,9 @@ from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
 from epicd.reports.run_view import RunView, run_view, timeline_view
+from epicd.reports.step_view import StepTree, StepView, call_deadlines
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
+from epicd.runs.context import RunContext, load_context
 from epicd.runs.progress import latest_progress
 from epicd.runs.run_events import RunEvents
 from epicd.runs.steering import Steering
@@ -76,6 +78,7 @@ class _Listing(ListQuery):
 
 class _Resolution(ReasonBody):
     outcome: Literal["succeeded", "failed"]
+    call: str | None = Field(None, max_length=200)
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,17 @@ class RunsApi:
     async def timeline(self, req: ApiRequest) -> list[Json]:
         return await self.store.read(lambda tx: timeline_view(tx, visible_run(req, tx, req.id)))
 
+    @operation("A run's playbook, with what came of each step", heavy=True)
+    async def steps(self, req: ApiRequest) -> list[StepView]:
+        def read(tx: Transaction) -> tuple[RunContext, dict[str, str | None]] | None:
+            if (run := visible_run(req, tx, req.id)).driver != "playbook" or run.pruned_at:
+                return None
+            context = load_context(tx, run).without_superseded()
+            return context, call_deadlines(tx, context)
+
+        found = await self.store.read(read)
+        return await asyncio.to_thread(lambda: StepTree(req, *found).views()) if found else []
+
     @operation("What several servers spoke of in a run", heavy=True)
     async def entities(self, req: ApiRequest) -> list[Json]:
         calls = await self.store.read(lambda tx: tx.calls.of(visible_run(req, tx, req.id).id))
@@ -133,7 +147,7 @@ class RunsApi:
 
     @operation("Say what came of a call whose outcome is unknown")
     async def resolve(self, req: ApiRequest, body: _Resolution) -> RunView:
-        await self.decisions.resolve(req.id, req.caller, CallState(body.outcome), body.reason)
+        await self.decisions.resolve(req.id, body.call, req.caller, CallState(body.outcome), body.reason)
         return await self.wait_for_run(req, req.id, 0)
 
     @operation("Cancel a run")
@@ -183,8 +197,7 @@ class RunsApi:
             if known and not even_if_active and tx.runs.state_of(run_id).active:
                 return None
             run = visible_run(req, tx, run_id)
-            is_busy = run.state.active or run.waits_for in ("server", "time")
-            return run_view(req, tx, run) if even_if_active or not is_busy else None
+            return run_view(req, tx, run) if even_if_active or not run.is_busy else None
 
         deadline = time.monotonic() + seconds
         with self.run_events.watching(run_id, *_NOT_ACTIVE) as changed:

@@ -58,8 +58,9 @@ def answer_for(active: ActiveConfig, agent: Agent, progress: RunProgress) -> Gat
             f"That is the outcome of the same request made earlier ({run.id}, which ended at {run.ended_at}). "
             "Nothing was run again. Sending it once more would start a new run."
         )
-    incomplete = bool(calls) and calls[-1].state is not CallState.SUCCEEDED
-    refused = any(call.state is CallState.DENIED for call in calls)
+    standing = [call for call in calls if call.id not in progress.handled or call.state is CallState.UNKNOWN]
+    incomplete = bool(standing) and standing[-1].state is not CallState.SUCCEEDED
+    refused = any(call.state in (CallState.DENIED, CallState.UNKNOWN) for call in standing)
     return GatewayAnswer(
         text[:MAX_CHARACTERS], tuple(notes), run.state is not RunState.COMPLETED or incomplete or refused
     )
@@ -110,11 +111,11 @@ def _what_next(progress: RunProgress) -> str:
         situation = "The run is still at work."
     elif CallState.UNKNOWN in states:
         situation = "A person must find out whether it ran. Do not try it another way."
-    elif run.wake_at:
-        situation = "The run is waiting, and will go on by itself."
-    elif CallState.RUNNING in states:
+    elif not run.is_busy and any(call.state is CallState.HELD and not call.wake_at for call in progress.calls):
+        situation = "The call has not run. It waits for a person's approval, which you cannot give; tell the user."
+    elif not run.is_busy and CallState.RUNNING in states:
         situation = "The agent that has the task waits, for a person or a pause. You cannot approve; tell the user."
     else:
-        situation = "The call has not run. It waits for a person's approval, which you cannot give; tell the user."
+        situation = "The run is waiting, and will go on by itself."
     collect = json.dumps({"tool": run.id})
     return f"{situation} To collect the result later, use call_tool with {collect}."

@@ -18,6 +18,7 @@ from epicd.daemon.api.request import ApiRequest
 from epicd.daemon.gateway.answers import GatewayAnswer
 from epicd.daemon.gateway.tickets import ClientWait, RunProgress
 from epicd.daemon.gateway.tools import LISTING, GatewayDeps, GatewayTools, result_of
+from epicd.domain.calls import OPEN_STATES
 from epicd.domain.errors import EpicdError, ForbiddenError
 from epicd.domain.values import shorten, storable
 
@@ -57,11 +58,8 @@ class McpResponse(Response):
         req, counter = self._req, count(1)
 
         async def report(progress: RunProgress) -> None:
-            doing = (
-                f"{progress.calls[-1].tool} is {progress.calls[-1].state}"
-                if progress.calls
-                else progress.run.state.value
-            )
+            call = next((one for one in progress.calls if one.state in OPEN_STATES), None)
+            doing = f"{call.tool} is {call.state}" if call else progress.run.state.value
             await context.session.report_progress(next(counter), message=f"{progress.run.id}: {doing}")
 
         tools = GatewayTools(self._deps, req, self._agent, ClientWait(time.monotonic() + self._seconds, report))

@@ -13,6 +13,7 @@ from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.errors import NotFoundError
 from epicd.domain.runs import Run, RunState
 from epicd.runs.admission import Admission, AdmittedRun, ReserveSlot, RunRequest
+from epicd.runs.handled import handled_calls
 from epicd.runs.run_events import RunEvents
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
@@ -26,6 +27,7 @@ _PROGRESS_SECONDS = 5
 class RunProgress:
     run: Run
     calls: list[Call]
+    handled: frozenset[str]  # the calls whose errors an `on_error` has handled
     repeated: bool = False
 
 
@@ -91,7 +93,8 @@ class GatewayTickets:
         def read(tx: Transaction) -> RunProgress:
             if (run := tx.runs.get(run_id)) is None:
                 raise NotFoundError(f"{run_id} is no longer kept")
-            return RunProgress(run, tx.calls.of(run_id))
+            calls = [call for call in tx.calls.of(run_id) if not call.superseded]
+            return RunProgress(run, calls, handled_calls(tx, run, calls))
 
         with self._events.watching(run_id, "run.", "call.") as changed:
             while True:
@@ -105,7 +108,7 @@ class GatewayTickets:
 
 
 def _settled(progress: RunProgress) -> bool:
-    return not progress.run.state.active
+    return not progress.run.state.active and progress.run.waits_for != "time"
 
 
 def _in_flight(progress: RunProgress) -> bool:

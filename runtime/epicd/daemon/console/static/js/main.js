@@ -8,12 +8,13 @@ import { inbox } from "./pages/inbox.js";
 import { login, unreachable } from "./pages/login.js";
 import { run } from "./pages/run.js";
 import { runs } from "./pages/runs.js";
+import { undos } from "./pages/undos.js";
 import { shell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 import { fill } from "./ui/dom.js";
 import { empty } from "./ui/components.js";
 
-const PAGES = { approvals: inbox, reviews: inbox, runs: (at) => (at.id ? run(at) : runs(at)) };
+const PAGES = { approvals: inbox, reviews: inbox, runs: (at) => (at.id ? run(at) : runs(at)), undos };
 const HOST_PAGES = { audit, health, dashboards };
 
 let visit = new AbortController(); // ends with the session

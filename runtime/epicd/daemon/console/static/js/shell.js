@@ -4,13 +4,14 @@ import { get } from "./api.js";
 import { poll } from "./polling.js";
 import { switchTheme } from "./theme.js";
 import { fill, h } from "./ui/dom.js";
+import { sum } from "./ui/format.js";
 import { icon } from "./ui/icons.js";
 import { brand } from "./ui/components.js";
 
 export const MAX_LISTED = 200; // the daemon's limit
-export const countLabel = (list) => `${list.length}${list.length >= MAX_LISTED ? "+" : ""}`;
+export const countLabel = (list) => `${sum(list.map((row) => row.count))}${list.length >= MAX_LISTED ? "+" : ""}`;
 
-const TITLES = { approvals: "Inbox", runs: "Runs" };
+const TITLES = { approvals: "Inbox", runs: "Runs", undos: "Undos" };
 const HOST_TITLES = { audit: "Audit", dashboards: "Dashboards", health: "Health" };
 
 export function shell(you, logOut, signal) {

@@ -4,7 +4,7 @@ import { numeric } from "../ui/table.js";
 import { chartCard, grid, overTime, pick, tableCard } from "./cards.js";
 
 const RUNS = { completed: "good", failed: "bad", cancelled: "plain", expired: "warn" };
-const CALLS = ["succeeded", "failed", "denied", "expired", "unknown"];
+const CALLS = ["succeeded", "failed", "denied", "expired", "unknown", "simulated"];
 const total = (series) => sum(Object.values(series).flat());
 
 function counted(title, what, rows, states) {

@@ -5,7 +5,7 @@ import { chart } from "../ui/chart.js";
 import { add, fill, h, escaped } from "../ui/dom.js";
 import { bytes } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { failure, fold, loading, longText } from "../ui/components.js";
+import { failure, fold, later, longText } from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
 
 const WIDGET = "application/x.widget+json";
@@ -47,15 +47,6 @@ export function artifactList(run, signal) {
     const url = URL.createObjectURL(blob);
     signal.addEventListener("abort", () => URL.revokeObjectURL(url));
     return url;
-  }
-
-  function later(promised) {
-    const target = h("div", loading());
-    promised.then(
-      (found) => fill(target, found),
-      (error) => fill(target, failure(error)),
-    );
-    return target;
   }
 
   function file(artifact) {

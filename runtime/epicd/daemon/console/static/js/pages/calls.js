@@ -2,10 +2,13 @@
 
 import { whenChanged } from "../polling.js";
 import { diff } from "../ui/diff.js";
-import { add, fill, h } from "../ui/dom.js";
-import { bytes, sentence } from "../ui/format.js";
+import { fill, h } from "../ui/dom.js";
+import { bytes, number, sentence } from "../ui/format.js";
 import { badge, fold, longText, note, prose, runLink } from "../ui/components.js";
 import { origin } from "../ui/sources.js";
+import { plannedUndo } from "../ui/undo.js";
+
+const PAGE = 50;
 
 function call(one, run) {
   const argument = ([name, value]) =>
@@ -20,9 +23,11 @@ function call(one, run) {
       "header",
       h("strong.mono", one.tool),
       badge(one.state),
+      one.handled && badge("handled"),
       h("span.muted", one.rule && `${one.tier} by ${one.rule}`),
     ),
     h("ul", Object.entries(one.arguments).map(argument)),
+    one.undo && plannedUndo(one.undo),
     one.reason && h("p.muted", sentence(one.reason)),
     one.progress && h("p.muted", one.progress),
     one.note && note("info", "The server adds:", longText(one.note)),
@@ -37,21 +42,33 @@ function call(one, run) {
 }
 
 export function callList() {
-  const element = h("ol.calls", { "aria-label": "Calls" });
+  const [list, more] = [h("ol.calls", { "aria-label": "Calls" }), h("button", { hidden: true, onclick: extend })];
   const drawers = new Map();
+  let [latest, limit] = [null, PAGE];
 
-  function drawer(run) {
-    const item = h("li");
-    add(element, item);
+  function extend() {
+    limit += PAGE;
+    show(latest);
+  }
+
+  function drawer(run, place) {
+    const item = h("li", { value: place + 1 });
+    list.insertBefore(item, [...list.children].find((other) => other.value > item.value) ?? null);
     return whenChanged((one) => fill(item, call(one, run)));
   }
 
+  // Of a long run, the first calls are drawn, and the first of those that did not succeed.
   function show(run) {
-    for (const one of run.calls) {
-      if (!drawers.has(one.id)) drawers.set(one.id, drawer(run.id));
-      drawers.get(one.id)(one);
-    }
+    latest = run;
+    let amiss = 0;
+    run.calls.forEach((one, place) => {
+      const wanted = place < limit || (!["succeeded", "running"].includes(one.state) && amiss++ < limit);
+      if (wanted && !drawers.has(one.id)) drawers.set(one.id, drawer(run.id, place));
+      drawers.get(one.id)?.(one);
+    });
+    more.hidden = drawers.size >= run.calls.length;
+    fill(more, `Show more calls (${number(run.calls.length - drawers.size)} left)`);
   }
 
-  return { element, show };
+  return { element: [list, more], show };
 }

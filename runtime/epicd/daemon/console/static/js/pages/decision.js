@@ -3,10 +3,15 @@
 import { post, route } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { capital, sentence } from "../ui/format.js";
-import { failure, field, note, when } from "../ui/components.js";
+import { badge, failure, field, note, toneOf, when } from "../ui/components.js";
+
+// What became of the call says more than "approved".
+export const stateOf = ({ state, outcome }) =>
+  state === "approved" && !["held", "running", "succeeded"].includes(outcome) ? `call ${outcome}` : state;
+export const stateBadge = (state) => badge(state, toneOf(state.split(" ").at(-1)));
 
 const VERBS = { approvals: ["approve", "deny"], reviews: ["accept", "flag"] };
-const CLICK_GUARD_MS = 700; // an earlier click was aimed at the previous item
+export const CLICK_GUARD_MS = 700; // an earlier click was aimed at the previous item
 const OUTCOMES = {
   held: "The call has not been sent yet.",
   running: "The call is running.",
@@ -40,19 +45,29 @@ function verdict(item) {
   );
 }
 
-export function decision(queue, item, you, next, changed) {
-  const [yes, no] = VERBS[queue];
-  const label = item.terms?.reason_required ? "Reason (needed to approve)" : "Reason (optional)";
-  const reason = h("input", {
+export function reasonField(required) {
+  const input = h("input", {
     type: "text",
     maxlength: 2000,
     placeholder: "Kept in the audit log",
     autocomplete: "off",
   });
+  return [field(required ? "Reason (needed to approve)" : "Reason (optional)", input), input];
+}
+
+// `next` gives the address of the item to open, as of the click.
+export function nextLink(queue, next) {
+  const onclick = (event) => (event.currentTarget.href = `#/${queue}/${next() ?? ""}`);
+  return h("a.button", { href: `#/${queue}`, onclick }, next() ? "Next" : "Back to the list");
+}
+
+export function decision(queue, item, you, next, changed) {
+  const [yes, no] = VERBS[queue];
+  const [reasonLabel, reason] = reasonField(item.terms?.reason_required);
   const button = (verb, kind) => h(`button.${kind}`, { onclick: () => decide(verb) }, capital(verb));
   const [agree, refuse] = [button(yes, "primary"), button(no, "danger")];
   // No form, so that Enter in the field decides nothing.
-  const controls = h("div.controls", field(label, reason), refuse, agree);
+  const controls = h("div.controls", reasonLabel, refuse, agree);
   const [said, votes, onward] = [h("div.slot"), h("ul.votes"), h("div.onward")];
   const outcome = h("div.slot", { role: "status", tabindex: -1 });
   const element = h("footer.decision", you.role !== "viewer" && controls, said, outcome, votes, onward);
@@ -83,10 +98,6 @@ export function decision(queue, item, you, next, changed) {
     arm(true);
   }
 
-  function goOn(event) {
-    event.currentTarget.href = `#/${queue}/${next() ?? ""}`;
-  }
-
   function show(now) {
     if (ended && now.state === "pending") return; // a stale reply
     fill(votes, votesOf(now));
@@ -96,11 +107,7 @@ export function decision(queue, item, you, next, changed) {
     ended = true;
     if (controls.contains(document.activeElement)) outcome.focus({ preventScroll: true });
     controls.remove();
-    fill(
-      onward,
-      h("a.button", { href: `#/runs/${now.run}` }, "See the run"),
-      h("a.button", { href: `#/${queue}`, onclick: goOn }, next() ? "Next" : "Back to the list"),
-    );
+    fill(onward, h("a.button", { href: `#/runs/${now.run}` }, "See the run"), nextLink(queue, next));
   }
 
   arm(false);

@@ -6,13 +6,14 @@ import { diff } from "../ui/diff.js";
 import { fill, h } from "../ui/dom.js";
 import { percent, sentence } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { badge, facts, loading, longText, runLink, toneOf, errorBox, when } from "../ui/components.js";
+import { badge, facts, loading, longText, note, runLink, toneOf, errorBox, when } from "../ui/components.js";
 import { argument } from "../ui/sources.js";
-import { decision } from "./decision.js";
+import { plannedUndo } from "../ui/undo.js";
+import { decision, stateBadge, stateOf } from "./decision.js";
 
 const part = (title, ...content) => h("section", h("h3", title), content);
 
-function needs({ quorum, groups, requester_may_approve, reason_required }) {
+export function needs({ quorum, groups, requester_may_approve, reason_required }) {
   return [
     quorum > 1 && `${quorum} approvers`,
     ...groups.map((group) => `a member of ${group}`),
@@ -76,6 +77,12 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
             runLink(item.run),
           ),
         ),
+        item.count > 1 &&
+          note(
+            "info",
+            `Its loop has ${item.count} calls waiting. `,
+            h("a", { href: `#/approvals/${item.batch}` }, "Decide them together"),
+          ),
         item.input && part("Request", longText(item.input, "p.request")),
         part(
           "Arguments",
@@ -87,6 +94,8 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
             : h("p.muted", "It has none."),
         ),
         item.diff && part("Change", diff(item.diff)),
+        item.undo &&
+          part("Undo", plannedUndo(item.undo), item.terms && h("p.muted", "This approval covers the undo too.")),
         result,
         part(queue === "reviews" ? "Why it is reviewed" : "Why it is held", rule(item)),
         form.element,
@@ -95,8 +104,8 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
     if (focus) title.focus({ preventScroll: true });
     update = whenChanged((now) => {
       if (now.state !== "pending") {
-        fill(state, badge(now.state));
-        settled(now.state);
+        fill(state, stateBadge(stateOf(now)));
+        settled(stateOf(now));
       }
       form.show(now);
     });

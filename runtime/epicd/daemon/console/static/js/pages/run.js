@@ -1,17 +1,21 @@
 // One run, live: its conversation, calls and artifacts, beside its timeline.
 
 import { events, get, post, route } from "../api.js";
-import { poll, whenChanged } from "../polling.js";
+import { pause, poll, whenChanged } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
-import { moment } from "../ui/format.js";
+import { moment, number } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { badge, card, facts, loading, longText, note, runLink, errorBox } from "../ui/components.js";
+import { storedUndo } from "../ui/undo.js";
 import { artifactList } from "./artifacts.js";
 import { callList } from "./calls.js";
 import { composer } from "./composer.js";
+import { stepTree, waitsText } from "./steps.js";
 import { record, phases } from "./timeline.js";
 
 const EARLIER_TURNS = 10;
+const MAX_RECORDS = 200; // the newest are kept
+const MAX_UNDOS = 50;
 
 const asked = (who, text) => text && h("div.turn.asked", h("p.speaker", who), longText(text, "p.bubble"));
 const answered = (who, text) => text && h("div.turn", h("p.speaker", who), longText(text, "p.bubble"));
@@ -34,6 +38,9 @@ const about = (run) =>
     ["Started by", run.trigger ?? run.caller],
     ["Part of", run.parent && runLink(run.parent)],
     ["Started", moment(run.created_at)],
+    ["Dry run", run.dry_run && "No change is sent"],
+    ["Now", run.waits_for && waitsText(run.waits_for, run.waits_for === "time" && run.wake_at)],
+    ["Output", run.output != null && longText(JSON.stringify(run.output), "code", 400)],
     ["Ended", run.ended_at && moment(run.ended_at)],
     [
       "Given",
@@ -52,9 +59,20 @@ const ending = (run) => [
   run.pruned_at && note("info", "Its results have been dropped by retention."),
 ];
 
+const undoCard = (undos) =>
+  undos.length > 0 &&
+  card(
+    "Undos",
+    h(
+      "ul.undos",
+      undos.slice(0, MAX_UNDOS).map((one) => storedUndo(one)),
+    ),
+    undos.length > MAX_UNDOS && h("p.muted", `These are the newest ${MAX_UNDOS} of ${number(undos.length)}.`),
+  );
+
 export function run({ root, id, you, signal }) {
   const [errors, onError] = errorBox();
-  const [earlier, request, answer, reply, details] = Array.from({ length: 5 }, () => h("div.slot.stack"));
+  const [earlier, request, answer, reply, details, steps, undos] = Array.from({ length: 7 }, () => h("div.slot.stack"));
   const [state, draft, times, log] = [h("span", { role: "status" }), h("p.bubble.draft"), h("div"), h("ol.events")];
   const [calls, artifacts] = [callList(), artifactList(id, signal)];
   const cancel = h("button.danger", { hidden: true, onclick: stop }, "Cancel the run");
@@ -78,9 +96,12 @@ export function run({ root, id, you, signal }) {
   );
   fill(root, h("header.heading", title, cancel), body, errors);
 
-  let [after, thread, drawn, ended] = [0, null, false, false];
+  let [after, shownUpTo, thread, drawn, ended] = [0, "", null, false, false];
+  let [owesUndos, requests, newestDrawn] = [false, 0, 0];
   const showState = whenChanged((now) => fill(state, badge(now)));
   const showRequest = whenChanged(([who, text]) => fill(request, asked(who, text)));
+  const showSteps = whenChanged((tree) => fill(steps, tree.length > 0 && card("Steps", stepTree(tree))));
+  const showUndos = whenChanged((now) => fill(undos, undoCard(now)));
   const showRest = whenChanged((now) => (fill(answer, ending(now)), fill(details, about(now))));
 
   async function stop() {
@@ -90,23 +111,32 @@ export function run({ root, id, you, signal }) {
   }
 
   async function refresh() {
-    const [now, timeline] = await Promise.all([
+    const turn = ++requests;
+    const [now, timeline, tree] = await Promise.all([
       get(route("runs", id), { signal }),
       get(route("runs", id, "timeline"), { signal }),
+      get(route("runs", id, "steps"), { signal }),
     ]);
+    if (drawn && turn < newestDrawn) return now; // a later reply has overtaken this one
+    newestDrawn = turn;
     if (!drawn) {
       thread = now.thread && (await earlierTurns(now, signal).catch(() => null)); // it may have been deleted
       fill(earlier, thread?.shown);
-      fill(body, h("div.run", talk, h("div.stack", card("Timeline", times, log), card("About", details))));
+      const beside = h("div.stack", undos, card("Timeline", times, log), card("About", details));
+      fill(body, h("div.run", h("div.stack", steps, talk), beside));
       drawn = true;
       artifacts.refresh();
     }
     showState(now.state);
     showRequest([now.caller, now.input]);
+    showSteps(tree);
     calls.show(now);
-    showRest({ ...now, calls: null });
+    showUndos(now.undos);
+    showRest({ ...now, calls: null, undos: null });
     fill(times, phases(timeline));
     ended = Boolean(now.ended_at);
+    shownUpTo = now.ended_at ?? timeline.at(-1)?.start ?? "";
+    owesUndos = now.undos.some((one) => one.due_at || ["pending", "running"].includes(one.state));
     cancel.hidden = ended || you.role === "viewer";
     if (ended) fill(draft);
     if (ended && thread && !reply.firstChild) {
@@ -114,6 +144,13 @@ export function run({ root, id, you, signal }) {
       else if (you.role !== "viewer") fill(reply, composer({ after: now }));
     }
     return now;
+  }
+
+  // A long run is slow to read, so it is read less often.
+  async function gently() {
+    const started = performance.now();
+    await refresh();
+    await pause((3 * (performance.now() - started)) / 1000, signal);
   }
 
   async function follow(until) {
@@ -126,16 +163,16 @@ export function run({ root, id, you, signal }) {
       const records = some.filter((event) => event.seq);
       if (!records.length && !some.some((event) => event.type === "call.progress")) continue;
       after = records.at(-1)?.seq ?? after;
-      add(log, records.map(record));
+      add(log, records.slice(-MAX_RECORDS).map(record));
+      while (log.children.length > MAX_RECORDS) log.firstChild.remove();
       if (records.some((event) => event.type === "artifact.added")) artifacts.refresh();
-      await refresh();
+      if (!records.length || records.at(-1).time >= shownUpTo) await gently();
     }
   }
 
-  // A wait grows without events, so the timeline is polled.
-  poll(5, signal, async () => {
-    if (drawn && !ended) fill(times, phases(await get(route("runs", id, "timeline"), { signal })));
-    return !ended;
+  // A wait grows without events, and so do a child's progress and the undos of a run that has ended.
+  poll(3, signal, async () => {
+    if (drawn && (!ended || owesUndos)) await gently();
   });
 
   poll(

@@ -6,10 +6,10 @@ import { icon } from "./icons.js";
 
 const FOLD = 20_000; // characters of a long text that are shown at first
 const TONES = {
-  good: "completed succeeded approved accepted ready auto ok",
-  warn: "waiting held pending approve escalate unknown degraded medium warning",
+  good: "completed succeeded done approved accepted ready auto ok",
+  warn: "waiting held pending approve escalate unknown outstanding degraded medium warning",
   bad: "failed denied deny flagged high fault refused down",
-  info: "queued running indexing loading starting connecting",
+  info: "queued running simulated indexing loading starting connecting",
 };
 
 export const toneOf = (word) => Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(word)) ?? "plain";
@@ -30,6 +30,16 @@ export function failure(error) {
   const shown = note("bad", prose(sentence(error.message)));
   shown.role = "alert";
   return shown;
+}
+
+// An element that is filled when the promise settles.
+export function later(promised) {
+  const target = h("div", loading());
+  promised.then(
+    (found) => fill(target, found),
+    (error) => fill(target, failure(error)),
+  );
+  return target;
 }
 
 // An element for a page's load errors, and the function that fills it.

@@ -35,6 +35,17 @@ export function duration(seconds) {
   return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+// Exact, for a time that a person agrees to: 5400 is "1 h 30 min".
+export function exactDuration(seconds) {
+  const parts = [
+    Math.floor(seconds / 86400),
+    Math.floor(seconds / 3600) % 24,
+    Math.floor(seconds / 60) % 60,
+    seconds % 60,
+  ];
+  return parts.flatMap((count, at) => (count ? `${number(count)} ${["d", "h", "min", "s"][at]}` : [])).join(" ");
+}
+
 export function relative(stamp) {
   const seconds = (Date.now() - new Date(stamp)) / 1000;
   if (Math.abs(seconds) < 60) return seconds > -5 ? "just now" : "in under a minute";

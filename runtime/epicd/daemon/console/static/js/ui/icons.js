@@ -4,6 +4,7 @@ const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 const PATHS = {
   approvals: "M3 13l3-8h12l3 8v6H3zM3 13h5l1.5 3h5l1.5-3h5",
   runs: `${RING}M10 8.5v7l5.5-3.5z`,
+  undos: "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3",
   audit: "M6 3h9l4 4v14H6zM9.5 11h6M9.5 15h6",
   dashboards: "M4 4v16h16M9 16v-4M13.5 16V7M18 16v-6",
   health: "M3 12h4l3-7 4 14 3-7h4",

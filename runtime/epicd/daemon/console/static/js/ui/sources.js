@@ -15,13 +15,14 @@ export function origin({ kind, tool, trust, detail }) {
   return badge(`From ${tool ?? "a result"}${untrusted ? ", untrusted" : ""}`, untrusted ? "warn" : "info");
 }
 
-function cautions({ name, text, signals }) {
-  return [
+export function cautions({ name, text, signals }) {
+  const warnings = [
     hasInvisible(name + text) && "It holds invisible characters, which are spelled out here.",
     LOOK_ALIKES.test(text) && "It mixes Latin letters with Cyrillic or Greek ones, which can look the same.",
     HIDDEN.test(text) && "Part of it is secret or personal, and is not shown.",
     signals.length > 0 && `The text that it came from looks like planted instructions (${signals.join(", ")}).`,
-  ].filter(Boolean);
+  ];
+  return warnings.filter(Boolean).map((warning) => note("warn", warning));
 }
 
 function caption({ source, excerpts, origin: name }, direct) {
@@ -41,7 +42,7 @@ export function argument(trace, direct) {
     "li.argument",
     h("header", h("code.name", trace.name), origin(trace.source)),
     h(`pre.value.${trace.is_text ? "text" : ""}`, trace.text),
-    cautions(trace).map((text) => note("warn", text)),
+    cautions(trace),
     words && h("p.caption", words),
     trace.excerpts.map((pieces) =>
       h(

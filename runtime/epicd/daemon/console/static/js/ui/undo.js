@@ -1,0 +1,35 @@
+// The call that undoes another, and when it is due.
+
+import { h } from "./dom.js";
+import { exactDuration, moment } from "./format.js";
+import { badge, runLink, when } from "./components.js";
+
+export const callText = ({ tool, arguments: given }) =>
+  h(
+    "code.value",
+    [tool, ...Object.entries(given).map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join(" "),
+  );
+
+// Before its call has been sent.
+export const plannedUndo = (undo) =>
+  h(
+    "p.undo",
+    h("b", undo.after ? `Undone ${exactDuration(undo.after)} after it succeeds` : "Undone only on request"),
+    ", by ",
+    callText(undo),
+  );
+
+function due({ state, due_at }) {
+  if (due_at) return ["Due ", when(due_at), `, at ${moment(due_at)}`];
+  return { outstanding: "Only on request", failed: "The change still stands", pending: "Its call has not ended" }[
+    state
+  ];
+}
+
+export const storedUndo = (undo, ...more) =>
+  h(
+    "li",
+    h("header", callText(undo), badge(undo.state)),
+    h("p.muted", due(undo), undo.undo_run && !due(undo) && ["In ", runLink(undo.undo_run)], more),
+    undo.reason && h("p.muted", undo.reason),
+  );
