@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from epicd.python.clients import AsyncClient, Client
     from epicd.python.identity import Identity
     from epicd.python.operations import Operations
-    from epicd.python.results import Approval, Call, Run, ServerStatus, Status
+    from epicd.python.results import Approval, Call, Inverse, Run, ServerStatus, Status, Undo
     from epicd.python.runtime import Runtime
 else:
     # The lightest first. Nothing is imported until it is asked for, since `epicctl` starts through here.
@@ -54,6 +54,7 @@ __all__ = [
     "ForbiddenError",
     "Identity",
     "InvalidError",
+    "Inverse",
     "NotFoundError",
     "Objection",
     "Operations",
@@ -67,4 +68,5 @@ __all__ = [
     "ToolError",
     "UnauthorizedError",
     "UnavailableError",
+    "Undo",
 ]

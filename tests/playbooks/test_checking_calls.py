@@ -21,11 +21,12 @@ name: fw
 adapter: own
 url: https://fw.example.com
 arguments: {site: hq}
-undo: {%s}
 ---
-{kind: Server, name: work, builtin: [files]}
+{kind: Server, name: work, builtin: [files], undo: {%s}}
 ---
 {kind: Server, name: mcp, command: [x]}
+---
+{kind: Server, name: host, commands: {get_uptime: {description: One., effect: read, run: [uptime]}}}
 ---
 kind: Adapter
 name: own
@@ -64,15 +65,17 @@ BLOCK = "{call: fw.block_ip, with: {address: a, %s}}"
         ("{call: mcp.any, undo: {call: fw.block_ip}}", "", 'needs the argument "address"'),
         ("{parallel: [{wait: 1s, on_error: [{call: work.read_fil}]}]}", "", 'did you mean "read_file"?'),
         ("{call: work.read_file, with: {pth: a}}", "", 'did you mean "path"?'),
-        ("", "blok_ip: {call: list_rules}", 'did you mean "block_ip"?'),
-        ("", "block_ip: {call: list_rule}", 'did you mean "list_rules"?'),
-        ("", "list_rules: {call: block_ip, with: {adress: '{{ args.tenant }}'}}", 'did you mean "address"?'),
+        ("{call: host.get_uptme}", "", 'did you mean "get_uptime"?'),
+        ("{call: host.get_uptime, with: {long: true}}", "", "it takes none"),
+        ("", "writ_file: {call: delete_file}", 'did you mean "write_file"?'),
+        ("", "write_file: {call: delet_file}", 'did you mean "delete_file"?'),
+        ("", "write_file: {call: delete_file, with: {pth: '{{ args.path }}'}}", 'did you mean "path"?'),
     ],
 )
 def test_a_call_that_cannot_succeed_is_one_fault_at_its_line(step, inverse, said):
     with pytest.raises(ConfigError) as raised:
         loaded(CONFIG % (step or "{wait: 1s}", inverse))
-    assert [(one.line, said in one.message) for one in raised.value.faults] == [(6 if step else 13, True)], raised.value
+    assert [(one.line, said in one.message) for one in raised.value.faults] == [(6 if step else 14, True)], raised.value
 
 
 @pytest.mark.parametrize(
@@ -86,7 +89,7 @@ def test_a_call_that_cannot_succeed_is_one_fault_at_its_line(step, inverse, said
     ],
 )
 def test_a_call_that_may_succeed_loads(step):
-    assert loaded(CONFIG % (step, "block_ip: {call: list_rules}")).agents["a"].steps
+    assert loaded(CONFIG % (step, "write_file: {call: delete_file}")).agents["a"].steps
 
 
 def test_listed_tools_refuse_a_new_mistake_and_never_a_start_or_another_edit(daemon):

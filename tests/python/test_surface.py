@@ -12,7 +12,7 @@ import pytest
 import epicd
 from epicd.daemon.api.overview import ServerView, StatusView
 from epicd.reports.approval_view import ApprovalView
-from epicd.reports.run_view import CallView, RunView
+from epicd.reports.run_view import CallView, RunView, UndoView
 
 DUNDERS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 
@@ -56,6 +56,7 @@ print([name for name in ("epicd.daemon", "pydantic", "starlette", "numpy") if na
     [
         (epicd.Run, RunView, {"approval"}),
         (epicd.Call, CallView, set()),
+        (epicd.Undo, UndoView, set()),
         (epicd.Approval, ApprovalView, set()),
         (epicd.ServerStatus, ServerView, set()),
         (epicd.Status, StatusView, {"generation", "error"}),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from epicd.config.files import MAX_FILE_BYTES
 from epicd.domain.errors import ConflictError
 from epicd.domain.names import words
 from epicd.domain.text import MARKER
@@ -37,6 +38,31 @@ def playbook_of(run: Json, name: str) -> str:
             lines.append(f"      {_yaml(key)}: {_argument(value, call['sources'][key], results)}")
         results[call["id"]] = (f"steps.{step}", parse_or_text(call["result"] or ""))
     return "\n".join(lines)
+
+
+def yaml_of_test(suite: Json) -> str:
+    """One line for each mock and each expectation."""
+    lines = [f"{key}: {_yaml(value)}" for key, value in suite.items() if key != "cases"]
+    lines.append("cases:")
+    for case in suite["cases"]:
+        for number, (key, value) in enumerate(case.items()):
+            start = f"{'    ' if number else '  - '}{key}:"
+            if key == "results":
+                lines += [start, *(f"      {_yaml(tool)}: {_flow(result)}" for tool, result in value.items())]
+            elif key in ("mocks", "approvals", "asks", "expect"):
+                lines += [start, *(f"      - {_flow(entry)}" for entry in value)]
+            else:
+                lines.append(f"{start} {_flow(value)}")
+    if len((text := "\n".join(lines)).encode()) > MAX_FILE_BYTES:
+        raise ConflictError(f"the test would be larger than the {MAX_FILE_BYTES >> 20} MiB that a file may hold")
+    return text
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        keys = (json.dumps(key, ensure_ascii=False) if "${" in key else _yaml(key) for key in value)
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in zip(keys, value.values(), strict=True)) + "}"
+    return "[" + ", ".join(map(_flow, value)) + "]" if isinstance(value, list) else _yaml(value)
 
 
 def _argument(value: Any, source: Json, results: dict[str, tuple[str, Any]]) -> str:

@@ -8,6 +8,7 @@ import typer
 from epicd.cli.calls import format_call, show_batch
 from epicd.cli.client import ControlClient, route
 from epicd.cli.deciding import how_to_decide, pending_with, prompt_approvals
+from epicd.cli.dry_runs import show_changes
 from epicd.cli.output import local_time, print_json, say
 from epicd.domain.errors import UnavailableError
 from epicd.domain.text import escape_controls
@@ -51,6 +52,8 @@ def report_outcome(client: ControlClient, run: Json, *, as_json: bool, keep_wait
             client, run["id"], prompt_approvals if on_a_terminal else None, keep_waiting=keep_waiting, draft=draft
         )
         say(draft.rest_of(run["answer"] or "") if draft else run["answer"] or "")
+        if run["dry_run"]:
+            show_changes(client, run)
     if run["state"] not in ("completed", "waiting") or any(map(_fell_short, run["calls"])):
         raise typer.Exit(1)
 

@@ -55,7 +55,7 @@ def written_calls(documents: Sequence[SourceDocument]) -> Iterator[WrittenCall]:
                 yield WrittenCall(placed, (*path, "undo", "call"), step.undo.call, step.undo.with_, [agent])
     agents = [agent for _, agent in of_kind(documents, Agent)]
     for placed, server in of_kind(documents, Server):
-        for name, inverse in server.undo.items():
+        for name, inverse in () if server.adapter else server.undo.items():  # binding checks those of an adapter
             yield WrittenCall(placed, ("undo", name), f"{server.name}.{name}", None, agents)
             yield WrittenCall(placed, ("undo", name, "call"), f"{server.name}.{inverse.call}", inverse.with_, agents)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from epicd.config import templates
 from epicd.config.documents.agent import Agent
+from epicd.config.documents.playbook_tests import PlaybookTest
 from epicd.config.documents.server import Server
 from epicd.config.documents.steps import PlaybookStep, all_steps
 from epicd.config.faults import Fault
@@ -30,7 +31,12 @@ class _Visible:
 def faults(documents: Sequence[SourceDocument], names: Collection[str], servers: Mapping[str, Server]) -> list[Fault]:
     """`names` are those of all agents, including invalid ones."""
     agents = {agent.name: agent for _, agent in of_kind(documents, Agent)}
-    return [
+    in_tests = [
+        placed.fault(("agent",), problem)
+        for placed, suite in of_kind(documents, PlaybookTest)
+        if (problem := _not_a_playbook(suite.agent, agents, names))
+    ]
+    return in_tests + [
         placed.fault(path, message)
         for placed, agent in of_kind(documents, Agent)
         for path, message in (
@@ -122,12 +128,16 @@ def _playbook_step_faults(agent: Agent, agents: Mapping[str, Agent], names: Coll
     for path, step in located_steps(agent):
         if (name := step.playbook) is None:
             continue
-        if name not in names:
-            yield (*path, "playbook"), f'no Agent "{name}" is defined{did_you_mean(name, names)}'
-        elif name in agents and not agents[name].steps:
-            yield (*path, "playbook"), f'the Agent "{name}" has no steps, so it is not a playbook'
-        elif problem := _nesting_fault(agent.name, name, agents):
+        if problem := _not_a_playbook(name, agents, names) or _nesting_fault(agent.name, name, agents):
             yield (*path, "playbook"), problem
+
+
+def _not_a_playbook(name: str, agents: Mapping[str, Agent], names: Collection[str]) -> str | None:
+    if name not in names:
+        return f'no Agent "{name}" is defined{did_you_mean(name, names)}'
+    if name in agents and not agents[name].steps:
+        return f'the Agent "{name}" has no steps, so it is not a playbook'
+    return None
 
 
 def _nesting_fault(first: str, second: str, agents: Mapping[str, Agent]) -> str | None:

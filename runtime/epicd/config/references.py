@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from epicd.config.vault import Vault
@@ -42,6 +43,18 @@ class References:
     def expand(self, text: str) -> str:
         """Raises ValueError. An expanded value is not expanded again, and `$${` is a literal `${`."""
         return _REFERENCE.sub(self._replace, text)
+
+    def escape_unavailable(self, text: str) -> str:
+        """Makes plain text of each reference that `expand` would refuse, or would ask Vault for."""
+
+        def escape(match: re.Match[str]) -> str:
+            with suppress(ValueError):
+                if not match[0].startswith("${vault:"):
+                    self._replace(match)
+                    return match[0]
+            return f"${match[0]}"
+
+        return _REFERENCE.sub(escape, text)
 
     def _replace(self, match: re.Match[str]) -> str:
         inside, closed = match.groups()

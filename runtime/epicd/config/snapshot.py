@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -77,8 +77,16 @@ class Snapshot:
         return frozenset({*self.runtime.endpoints, *servers, *providers, *bases, *remotes})
 
 
-def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds: Collection[str] = KINDS) -> Snapshot:
-    """Raises ConfigError. Documents that are not of `kinds` are skipped, and their secrets are not read."""
+def load(
+    files: ConfigFiles,
+    environment: Mapping[str, str] = os.environ,
+    kinds: Collection[str] = KINDS,
+    edit: Callable[[str, str, YamlNode], YamlNode] = lambda _file, _kind, node: node,
+) -> Snapshot:
+    """Raises ConfigError. Documents that are not of `kinds` are skipped, and their secrets are not read.
+
+    `edit` gets each document with its file and kind, and returns the one to use.
+    """
     references = References(files.root, environment)
     faults = list(files.faults)
     placed: list[SourceDocument] = []
@@ -99,8 +107,9 @@ def load(files: ConfigFiles, environment: Mapping[str, str] = os.environ, kinds:
                 named[kind].add(node.find(("name",)).written)
                 if kind == "Server" and isinstance(node.value, dict) and "builtin" in node.value:
                     builtin_servers.add(node.find(("name",)).written)
+                edited = edit(name, kind, node)
                 if kind in kinds:
-                    placed.append(validate(name, node, kind, references))
+                    placed.append(validate(name, edited, kind, references))
                     named[kind].add(getattr(placed[-1].document, "name", ""))  # with references expanded
             except ConfigError as error:
                 faults += error.faults

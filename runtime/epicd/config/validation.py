@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
 from epicd.config.documents import KINDS, Document
@@ -18,6 +18,7 @@ from epicd.domain.values import shorten, value_fault
 
 _M = TypeVar("_M", bound=BaseModel)
 _STORED_WITH_RUNS = ("steps", "output", "examples", "prompt", "constraints", "vocabulary", "description")
+_TAKES_NULL: tuple[object, ...] = (JsonValue,)
 _EXPECTED = {
     "string_type": "text",
     "tuple_type": "a list, such as [first, second]",
@@ -131,7 +132,8 @@ def _blanks(value: object, path: KeyPath) -> list[ErrorDetails]:
     for name in value.model_fields_set:
         item = getattr(value, name)
         blank = ErrorDetails(type="blank", loc=(*path, name), msg="", input=None)
-        errors += [blank] if item is None else _blanks(item, (*path, name))
+        takes_null = type(value).model_fields[name].annotation in _TAKES_NULL
+        errors += [blank] if item is None and not takes_null else _blanks(item, (*path, name))
     return errors
 
 

@@ -1,6 +1,6 @@
 """Builds the daemon's services and connects them."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,7 @@ from epicd.domain.callers import Caller
 from epicd.domain.errors import ConflictError, UnavailableError
 from epicd.domain.passages import Encoder
 from epicd.domain.runs import DriverName
-from epicd.domain.tools import Tool, ToolSource
+from epicd.domain.tools import Servers, Tool, ToolSource
 from epicd.egress.budgets import Budgets
 from epicd.egress.bulk import BulkService
 from epicd.egress.embedding import RemoteEmbedder
@@ -130,7 +130,7 @@ class App:
         self._build_jobs()
         self._build_listeners()
         self.maintenance = Maintenance(
-            current, journal, self.audit, self.decisions, self.jobs, self.notification_sender, self._undo_scheduler
+            current, journal, self.audit, self.decisions, self.jobs, self.notification_sender, self.undo_scheduler
         )
         self.metrics.registry.register(
             Gauges(current, store, self.federation, self.catalog, self.planning, self.dispatcher)
@@ -150,7 +150,7 @@ class App:
             throttle=self.gate.throttle,
             toolbox=self.toolbox,
             undos=self.undos,
-            undo_scheduler=self._undo_scheduler,
+            undo_scheduler=self.undo_scheduler,
         ).subscribe(journal, store)
         if self.node:
             self._join(self.node)
@@ -191,8 +191,8 @@ class App:
         self.steering = Steering(journal, current, seals, self.catalog)
         self._children = ChildRuns(store, journal, self.admission, self.steering, current)
         self.undos = UndoLedger(journal, current, seals)
-        self._undo_scheduler = UndoScheduler(store, self.admission, self.undos)
-        servers = self.node.with_placement(self.federation) if self.node else self.federation
+        self.undo_scheduler = UndoScheduler(store, self.admission, self.undos)
+        servers = self._servers()
         self.gate = Gate(store, journal, current, checks, seals, servers, self._children, self.catalog, self.undos)
         self.refusals = RefusalLog(store, journal)
         self._egress = egress = EgressGate(store, journal, current, seals, budgets)
@@ -205,6 +205,12 @@ class App:
         self._delegation = DelegationService(store, current, self.catalog, self.admission, self._children, remote_tasks)
         self.background += [] if self.node else [remote_tasks.resume]
         self.on_close.append(remote_tasks.close)
+
+    def _servers(self) -> Servers:
+        return self.node.with_placement(self.federation) if self.node else self.federation
+
+    def _runner(self, drivers: Mapping[DriverName, Driver], finisher: Finisher) -> Runner:
+        return Runner(self.store, self.journal, self.gate, self.context_loader, drivers, finisher)
 
     def _build_knowledge(self) -> None:
         store, journal, current, embedder = self.store, self.journal, self.current, self._models.embedder
@@ -239,7 +245,7 @@ class App:
             "planner": by_planner,
             "research": research,
         }
-        runner = Runner(store, journal, self.gate, self.context_loader, drivers, finisher)
+        runner = self._runner(drivers, finisher)
         limits = QueueLimits(current, lambda trigger: self.triggers.is_serial(trigger))
         self.dispatcher: Dispatcher = (
             self.node.dispatcher(limits, runner, self.decisions)

@@ -32,10 +32,10 @@ _RETURN_SECONDS = 5  # how long a file may be missing before its documents are r
 class ConfigHolder:
     """Holds the active configuration."""
 
-    def __init__(self, read: Callable[[], ConfigFiles]) -> None:
+    def __init__(self, read: Callable[[], ConfigFiles], load: Callable[[ConfigFiles], Snapshot] = load_tested) -> None:
         """Blocks. Raises ConfigError."""
         self.read = read
-        self.active = ActiveConfig(load_tested(read()))
+        self.active = ActiveConfig(load(read()))
         self.generation = 1
         self.error: str | None = None
 

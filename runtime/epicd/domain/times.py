@@ -2,6 +2,8 @@
 
 import re
 import time
+from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -9,13 +11,15 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|m|h|d) ?")
 _LONGEST = timedelta(days=36500)
 
+clock: ContextVar[Callable[[], int]] = ContextVar("clock", default=time.time_ns)  # `epicctl test` sets a virtual one
+
 
 def stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def now() -> str:
-    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    seconds, microseconds = divmod(clock.get()() // 1000, 1_000_000)
     return f"{_second(seconds)}.{microseconds:06}Z"
 
 

@@ -28,6 +28,15 @@ def digest(value: object) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
 
 
+def same_json(one: Any, other: Any) -> bool:
+    """Like `==`, by which 1 equals 1.0, except that 1 does not equal true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_json, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
 def changed(value: _D, /, **changes: Any) -> _D:
     """A ten times faster `dataclasses.replace`, for plain frozen values. Each tool call makes a dozen copies."""
     fields, state = value.__dataclass_fields__, vars(value) | changes

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import TypeVar
 
 from epicd.config.documents.server import Server
+from epicd.domain import times
 from epicd.domain.errors import ConflictError, StoppingError, StoreError
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.rates import Bucket
@@ -57,8 +57,7 @@ class Throttle:
 
     async def _wait(self, server: str, run: Run) -> None:
         """Reads the limits again each second, so that a reload can free waiting calls."""
-        queue, left = self._queues[server], datetime.fromisoformat(run.envelope.expires_at) - datetime.now(UTC)
-        limit = asyncio.timeout(left.total_seconds())
+        queue, limit = self._queues[server], asyncio.timeout(times.seconds_until(run.envelope.expires_at))
         self._waiting[limit] = run.id
         try:
             async with limit, queue.waiters.acquire(run.agent):
@@ -107,4 +106,4 @@ class Throttle:
 
         if self._store.shared:
             return await self._store.transact(shared)
-        return use(self._queues[server].bucket, time.monotonic())
+        return use(self._queues[server].bucket, asyncio.get_running_loop().time())

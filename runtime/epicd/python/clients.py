@@ -57,6 +57,7 @@ class Client:
     call = _blocking(Operations.call)
     get = _blocking(Operations.get)
     cancel = _blocking(Operations.cancel)
+    undo = _blocking(Operations.undo)
     approvals = _blocking(Operations.approvals)
     approve = _blocking(Operations.approve)
     deny = _blocking(Operations.deny)

@@ -62,10 +62,22 @@ class Operations:
         self._transport = transport
 
     async def run(
-        self, agent: str, input: str = "", *, thread: str | None = None, workspace: str | None = None, wait: float = 600
+        self,
+        agent: str,
+        input: str = "",
+        *,
+        event: Any = None,
+        dry_run: bool = False,
+        thread: str | None = None,
+        workspace: str | None = None,
+        wait: float = 600,
     ) -> Run:
-        """Returns when the run ends or waits for a person, or as it is after `wait` seconds."""
+        """Returns when the run ends or waits for a person, or as it is after `wait` seconds.
+
+        A dry run sends only reads, and each change ends `simulated`.
+        """
         body = {"agent": agent, "input": input, "thread": thread, "workspace": workspace, "wait": wait}
+        body |= {"event": event, "dry_run": dry_run}
         return run_from(await self._json("POST", "/v1/runs", body, wait))
 
     async def call(
@@ -88,6 +100,10 @@ class Operations:
     async def cancel(self, run: str, *, wait: float = 0) -> Run:
         """A call in flight is left to finish, so the run may end only later."""
         return run_from(await self._json("POST", f"/v1/runs/{_id(run)}/cancel", {"wait": wait}, wait))
+
+    async def undo(self, run: str, *, wait: float = 600) -> Run:
+        """Makes the run's outstanding undos now, newest first. The reply's `undos` say how each went."""
+        return run_from(await self._json("POST", f"/v1/runs/{_id(run)}/undo", {"wait": wait}, wait))
 
     async def approvals(self) -> list[Approval]:
         """The pending approvals, oldest first."""

@@ -8,6 +8,26 @@ from epicd.domain.values import Json, parse_or_text
 
 
 @dataclass(frozen=True, kw_only=True)
+class Inverse:
+    """The call that undoes another. `after` is in seconds from the other call's success; None is on request."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    after: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undo(Inverse):
+    """The inverse of a call that was sent. `call` is that call's id."""
+
+    id: str
+    call: str
+    state: Literal["pending", "outstanding", "running", "failed", "done", "superseded", "cancelled"]
+    due_at: str | None
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Call:
     id: str
     tool: str
@@ -19,6 +39,7 @@ class Call:
     reason: str | None
     result: str | None
     note: str | None
+    undo: Inverse | None
     raw: Mapping[str, Any] = field(repr=False)
 
     @property
@@ -38,7 +59,10 @@ class Run:
     error: str | None
     thread: str | None
     approval: str | None
+    output: Any
+    dry_run: bool
     calls: tuple[Call, ...]
+    undos: tuple[Undo, ...]
     raw: Mapping[str, Any] = field(repr=False)
 
     @property
@@ -58,7 +82,7 @@ class Approval:
     sources: Mapping[str, Mapping[str, Any]]
     rule: str
     diff: str | None
-    undo: Mapping[str, Any] | None
+    undo: Inverse | None
     expires_at: str
     raw: Mapping[str, Any] = field(repr=False)
 
@@ -84,18 +108,23 @@ class Status:
 
 
 def run_from(raw: Json) -> Run:
-    calls = tuple(Call(**_select_fields(Call, one)) for one in raw["calls"])
+    calls = tuple(Call(**_select_fields(Call, one, undo=_inverse_of(one))) for one in raw["calls"])
+    undos = tuple(Undo(**_select_fields(Undo, one)) for one in raw.get("undos", ()))
     approval = next(iter(raw.get("approvals", ())), None)
-    return Run(**_select_fields(Run, raw, calls=calls, approval=approval))
+    return Run(**_select_fields(Run, raw, calls=calls, undos=undos, approval=approval))
 
 
 def approval_from(raw: Json) -> Approval:
-    return Approval(**_select_fields(Approval, raw))
+    return Approval(**_select_fields(Approval, raw, undo=_inverse_of(raw)))
 
 
 def status_from(raw: Json) -> Status:
     servers = tuple(ServerStatus(**_select_fields(ServerStatus, one)) for one in raw.get("servers", ()))
     return Status(**_select_fields(Status, raw, **raw.get("config", {}), servers=servers))
+
+
+def _inverse_of(call: Json) -> Inverse | None:
+    return Inverse(**_select_fields(Inverse, call["undo"])) if call.get("undo") else None
 
 
 def _select_fields(kind: type[Any], raw: Json, /, **own: object) -> Json:

@@ -2,7 +2,7 @@
 
 import json
 
-from epicd.domain.approvals import Approval, Review
+from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.store.cluster import RunClaims

@@ -8,6 +8,9 @@ from epicd.cli.options import Endpoints, Expires, Follow, InThread, OptionalWord
 from epicd.cli.output import AsJson
 from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import encode_file
+from epicd.domain.decoding import parse_json
+
+_EVENT_HELP = "A playbook's `event`: a file of JSON or YAML, `-` for stdin, or a JSON object itself."
 
 
 def run(
@@ -15,7 +18,8 @@ def run(
     agent: str,
     request: OptionalWords = None,
     attach: Annotated[list[Path] | None, typer.Option(help="A text file, PDF or image. May be repeated.")] = None,
-    event: Annotated[Path | None, typer.Option(metavar="FILE", help="A playbook's `event`, in JSON or YAML.")] = None,
+    event: Annotated[str | None, typer.Option(metavar="FILE", help=_EVENT_HELP)] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Send only reads, and show each change.")] = False,
     thread: InThread = None,
     persona: Persona = None,
     workspace: Workspace = None,
@@ -33,7 +37,9 @@ def run(
         "persona": persona,
         "workspace": workspace,
         "test": test,
-        "event": event and read_value(event),
+        "event": event
+        and (parse_json(event, "--event") if event.lstrip().startswith("{") else read_value(Path(event))),
+        "dry_run": dry_run or None,
         "attachments": [encode_file(file) for file in attach or ()],
     }
     started = context.obj.post("/v1/runs", agent=agent, input=" ".join(request or ()), **setting, **limits)

@@ -162,14 +162,23 @@ def resolve(
 def promote(
     context: typer.Context,
     run_id: Id,
-    name: Annotated[str | None, typer.Option(help="The new agent's name.")] = None,
+    name: Annotated[str | None, typer.Option(help="The name of the new agent or test.")] = None,
+    test: Annotated[
+        bool, typer.Option("--test", help="Add a PlaybookTest. For a playbook's run, print only that.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a completed run as a playbook, to save in agents.d/."""
-    from epicd.cli.playbook_export import playbook_of
+    """Print a completed run as a playbook or a test, to save in agents.d/."""
+    from epicd.cli.playbook_export import playbook_of, yaml_of_test
 
     if name is not None and not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise typer.BadParameter('a name is up to 64 letters, digits, "_" and "-"')
     run = context.obj.get(route("runs", run_id))
-    text = playbook_of(run, name or f"{run['agent'][:55]}-playbook")
+    agent, suite = name or f"{run['agent'][:55]}-playbook", test and context.obj.get(route("runs", run_id, "test"))
+    if not suite:
+        text = playbook_of(run, agent)
+    elif "agent" in suite:
+        text = yaml_of_test(suite | {"name": name or run_id})
+    else:
+        text = f"{playbook_of(run, agent)}\n---\n{yaml_of_test(suite | {'name': agent, 'agent': agent})}"
     show({"yaml": text}, text, as_json=as_json)

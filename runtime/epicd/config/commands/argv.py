@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 from epicd.config import templates
 from epicd.config.adapters import expressions
-from epicd.config.adapters.checks import members_read
 from epicd.config.adapters.escaping import stringify
 from epicd.config.adapters.rendering import render
 from epicd.config.documents.commands import Command, CommandParameter
@@ -55,7 +54,7 @@ def format_fault(parameter: CommandParameter, value: object) -> str | None:
 
 
 def parameters_read(command: Command, template: str) -> dict[str, CommandParameter]:
-    read = {member for expression in templates.expressions(template) for member in members_read(expression)}
+    read = {member for expression in templates.expressions(template) for member in templates.members_read(expression)}
     return {name: one for name, one in command.parameters.items() if ("args", name) in read}
 
 

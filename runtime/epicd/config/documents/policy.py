@@ -10,6 +10,9 @@ from epicd.config.documents.fields import AnyCase, Duration, Glob, Many, Name, S
 from epicd.config.expressions import RULES
 from epicd.domain.calls import CallState, Risk, SourceKind, Tier, Trust
 
+# Fixed: with the current time, a time-of-day rule could stop the daemon from starting at night.
+DEFAULT_NOW = datetime(2026, 1, 7, 12, tzinfo=UTC)
+
 
 class ApprovalTerms(Section):
     ttl: Duration | None = None
@@ -127,8 +130,7 @@ class CallScenario(Section):
 class PolicyCase(CallScenario):
     name: str
     """What the case tests."""
-    # A fixed default: with the current time, a time-of-day rule could stop the daemon from starting at night.
-    now: AwareDatetime = datetime(2026, 1, 7, 12, tzinfo=UTC)
+    now: AwareDatetime = DEFAULT_NOW
     """The time of the call, such as `2026-03-02T23:30:00+01:00`. The default is noon UTC on a Wednesday."""
     expect: Annotated[Tier, AnyCase]
     """The tier that the call must get."""

@@ -1,4 +1,4 @@
-"""The route that renders a run's incident report."""
+"""The routes that write a run out: as an incident report, and as a test."""
 
 import asyncio
 import json
@@ -10,11 +10,15 @@ from starlette.responses import Response
 
 from epicd.audit.log import AuditLog
 from epicd.config import themes
+from epicd.config.expressions import evaluating
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, RequestModel
 from epicd.domain import times
+from epicd.domain.values import Json
 from epicd.reports.incident import incident_report
 from epicd.reports.incident_markdown import format_time
+from epicd.reports.run_as_test import as_test, read_recorded
+from epicd.runs.visibility import visible_run
 from epicd.store.database import Store
 from epicd.tools.documents.renderer import Renderer
 from epicd.tools.documents.request import MEDIA_TYPES, RenderRequest, ReportFormat
@@ -32,6 +36,11 @@ class ReportsApi:
     store: Store
     audit: AuditLog
     renderer: Renderer
+
+    @operation("An ended run as a PlaybookTest", heavy=True)
+    async def test(self, req: ApiRequest) -> Json:
+        recorded = await self.store.read(lambda tx: read_recorded(tx, visible_run(req, tx, req.id)))
+        return await evaluating(as_test, req, recorded)
 
     @operation("A run as an incident report", tuple(MEDIA_TYPES[one] for one in ("md", "pdf", "docx")), heavy=True)
     async def report(self, req: ApiRequest, query: _Options) -> Response:

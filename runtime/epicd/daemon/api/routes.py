@@ -99,6 +99,7 @@ ROUTES: Routes = [
     ("GET", "/v1/runs/{id}/artifacts", ANY_VIEWERS, ArtifactsApi.index),
     ("GET", "/v1/runs/{id}/artifacts/{key:path}", ANY_VIEWERS, ArtifactsApi.download),
     ("GET", "/v1/runs/{id}/report", ANY_VIEWERS, ReportsApi.report),
+    ("GET", "/v1/runs/{id}/test", ADMINS, ReportsApi.test),
     ("POST", "/v1/runs/{id}/cancel", ANY_OPERATORS, RunsApi.cancel),
     ("POST", "/v1/runs/{id}/retry", ANY_OPERATORS, RunsApi.retry),
     ("POST", "/v1/runs/{id}/undo", ANY_OPERATORS, RunsApi.undo),

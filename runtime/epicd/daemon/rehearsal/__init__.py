@@ -1,0 +1,1 @@
+"""`epicctl test`: the daemon's own services, with mocked servers and people, on a virtual clock."""
