@@ -6,6 +6,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constr
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 EVERYTHING := @modelcontextprotocol/server-everything@2026.8.31
 FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
+OIDC_PROVIDER := oidc-provider@9.16.1
 SMALL_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
 .PHONY: demo setup test test-model test-cluster lint soak bench generate cluster-programs
@@ -99,7 +100,7 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/node: | $(VENV)/pyvenv.cfg
-	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ $(EVERYTHING) $(FILESYSTEM); fi
+	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ $(EVERYTHING) $(FILESYSTEM) $(OIDC_PROVIDER); fi
 
 # It is written for an older MCP SDK than epicd's, so it has an environment of its own.
 $(VENV)/sqlite: | $(VENV)/pyvenv.cfg

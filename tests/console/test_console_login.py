@@ -68,7 +68,7 @@ def test_a_session_is_the_same_person_and_cannot_make_another(d, nobody):
     session, held = bearing(redeem(nobody, link(d))), approval_of(d.call("s.other"))
     d.post(f"/v1/approvals/{held}/approve", reason="once")
     assert nobody.post(f"/v1/approvals/{held}/approve", json={"reason": "twice"}, headers=session).status_code == 409
-    assert "you have approved" in nobody.get(f"/v1/console/approvals/{held}", headers=session).json()["objection"]
+    assert "you have already" in nobody.get(f"/v1/console/approvals/{held}", headers=session).json()["objection"]
     assert [nobody.post(path, headers=session).status_code for path in ("/v1/console/links", "/v1/tokens")] == [403] * 2
 
 

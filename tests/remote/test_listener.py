@@ -5,6 +5,7 @@ import socket
 
 import httpx
 import pytest
+from tests.support import needs
 from tests.support.certificates import certify
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import TOOLS, agent, policy, runtime
@@ -19,7 +20,8 @@ def d(tmp_path_factory):
         d.listen = f"127.0.0.1:{free_port()}"
         d.url = f"http://{d.listen}"
         two = {"name": "two", "match": "s.other", "tier": "approve", "approval": {"quorum": 2}}
-        d.write(d.wire(tools=TOOLS), agent(), policy(two))
+        another = {"name": "another", "match": "s.isolate", "approval": {"requester_may_approve": False}}
+        d.write(d.wire(tools=TOOLS), agent(), policy(two, another | {"tier": "approve"}))
         yield d.write(runtime(remote={"listen": d.listen}), name="main.d/runtime.yaml").start()
 
 
@@ -76,13 +78,34 @@ def test_a_token_expires(d):
     assert client.made["id"] not in [one["id"] for one in d.get("/v1/tokens")]
 
 
-def test_two_tokens_in_one_name_are_one_vote(d):
-    approval = d.call("s.other")["calls"][0]["approval"]
-    votes = []
-    for name in ("cat", "Cat", "dan"):
-        with d.remote(name, url=d.url) as client:
-            votes.append(client.post(f"/v1/approvals/{approval}/approve").json().get("state"))
-    assert votes == ["pending", None, "approved"]
+def test_the_tokens_that_one_person_made_vote_as_that_person(d):
+    approve = f"/v1/approvals/{d.call('s.other')['calls'][0]['approval']}/approve"
+    with d.remote("cat", url=d.url) as cat, d.remote("dan", url=d.url) as dan:
+        first, second, maker = cat.post(approve), dan.post(approve), d.http.post(approve)
+    assert (first.json()["state"], second.status_code, maker.status_code) == ("pending", 409, 409)
+    assert "dan@remote counts as the same person as cat@remote" in second.text
+    assert d.records(type="approval.voted")[-1]["data"]["counts_as"] == d.get("/v1/status")["you"]["user"]
+
+
+def test_a_token_does_not_approve_what_its_maker_may_not_nor_the_other_way_round(d):
+    with d.remote(url=d.url) as token:
+        for requester, approver in ((d.http, token), (token, d.http)):
+            refused = approver.post(f"/v1/approvals/{call(requester, 's.isolate')['calls'][0]['approval']}/approve")
+            assert refused.status_code == 403 and "counts as the same person" in refused.text
+
+
+def test_another_admins_token_is_another_vote_unless_it_has_the_same_name(d):
+    needs.root()
+    approve = f"/v1/approvals/{d.call('s.other')['calls'][0]['approval']}/approve"
+    listening = runtime(remote={"listen": d.listen})
+    try:
+        d.reload(listening | {"roles": {"admin": {"users": ["root", 60123]}}}, name="main.d/runtime.yaml")
+        made = [d.request_as(60123, "POST", "/v1/tokens", name=name, role="operator")[1] for name in ("Cat", "dan")]
+    finally:
+        d.reload(listening, name="main.d/runtime.yaml")
+    with d.remote("cat", url=d.url) as cat:
+        votes = [cat.post(approve, headers={"Authorization": f"Bearer {one['token']}"}) for one in (cat.made, *made)]
+    assert [one.json().get("state") for one in votes] == ["pending", None, "approved"]
 
 
 @pytest.mark.parametrize(

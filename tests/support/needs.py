@@ -14,6 +14,11 @@ def program(name):
     return shutil.which(name, path=os.pathsep.join(places)) or lacking(f"{name} is not installed")
 
 
+def node_package(name):
+    path = BIN.parent / "node/node_modules" / name
+    return path if path.exists() else lacking(f"npm's {name} is not installed")
+
+
 def root():
     if os.geteuid() != 0:
         pytest.skip("only root can act as other users")

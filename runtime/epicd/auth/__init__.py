@@ -1,1 +1,1 @@
-"""Tokens, and the record of refused requests."""
+"""Tokens, people from an identity provider, and the record of refused requests."""

@@ -4,16 +4,19 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
 
+from epicd.auth import oidc
 from epicd.domain import times
-from epicd.domain.callers import Caller, Role, Token
+from epicd.domain.callers import Caller, Role, Token, remote_uid
 from epicd.domain.errors import ConflictError, NotFoundError, UnauthorizedError
 from epicd.domain.names import new_id
 from epicd.domain.records import RecordType
 from epicd.domain.tenants import NO_TENANT
 from epicd.domain.values import Json
+from epicd.policy.active_config import CurrentConfig
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
 
@@ -24,12 +27,17 @@ _INVALID = "this token is unknown, revoked or expired"
 
 def remote_caller(name: str, tenant: str, role: Role, groups: tuple[str, ...]) -> Caller:
     """Tokens with the same name count as one person in a quorum. The name and uid cannot match a host account."""
-    number = int.from_bytes(sha256(f"{tenant}/{name}".casefold().encode()).digest()[:6])
-    return Caller(f"{name}@{tenant or NO_TENANT}", -(1 << 16) - number, groups, role, tenant)
+    return Caller(f"{name}@{tenant or NO_TENANT}", remote_uid(f"{tenant}/{name}".casefold()), groups, role, tenant)
+
+
+def is_session(token: Token) -> bool:
+    """A person gets a session by logging in. Other tokens are issued and revoked only by an admin."""
+    return token.caller.uid >= 0 or token.caller.user.startswith(oidc.PREFIX)
 
 
 class TokenService:
-    def __init__(self, store: Store, journal: Journal) -> None:
+    def __init__(self, store: Store, journal: Journal, current: CurrentConfig) -> None:
+        self._current = current
         self._store = store
         self._journal = journal
         self._by_hash = {one.sha256: one for one in store.read_blocking(_valid)}
@@ -105,9 +113,16 @@ class TokenService:
         finally:
             self._in_use.pop(limit, None)
 
+    def bearer(self, token: Token) -> Caller:
+        """The maker of a token has seen its secret and could vote with it, so the bearer counts as the maker."""
+        if token.caller.user.startswith(oidc.PREFIX):
+            remote = self._current().config.runtime.remote
+            return oidc.current_caller(remote.oidc if remote else None, token)
+        return token.caller if is_session(token) else replace(token.caller, counts_as=token.issuer)
+
     def refresh_caller(self, caller: Caller) -> Caller:
         """A remote caller keeps their role only while some valid token grants the same role and groups."""
-        same = (token.caller for token in self.valid() if token.caller.uid == caller.uid)
+        same = (self.bearer(token) for token in self.valid() if token.caller.uid == caller.uid)
         still_granted = any(one.role is caller.role and set(one.groups) >= set(caller.groups) for one in same)
         return caller if still_granted else Caller(caller.user, caller.uid, tenant=caller.tenant)
 

@@ -109,7 +109,7 @@ class App:
             raise UnavailableError(f"cannot use {error.filename}: {error.strerror}") from None
         self.seals = seals = Seals(keys.seal)
         self.journal = journal = Journal(current)
-        self.tokens = TokenService(store, journal)
+        self.tokens = TokenService(store, journal, current)
         self.metrics = Metrics()
         self.run_events = RunEvents()
         self.catalog = Catalog(store, journal, current)

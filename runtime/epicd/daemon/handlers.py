@@ -29,6 +29,7 @@ from epicd.daemon.api.reports import ReportsApi
 from epicd.daemon.api.research import ResearchApi
 from epicd.daemon.api.router import application
 from epicd.daemon.api.runs import RunsApi
+from epicd.daemon.api.sessions import SessionsApi
 from epicd.daemon.api.skills import SkillsApi
 from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
@@ -38,6 +39,7 @@ from epicd.daemon.api.undos import UndosApi
 from epicd.daemon.api.workspaces import WorkspacesApi
 from epicd.daemon.app import App
 from epicd.daemon.console.logins import ConsoleLogins
+from epicd.daemon.console.oidc_logins import OidcLogins
 from epicd.daemon.gateway.tickets import GatewayTickets
 from epicd.daemon.gateway.tools import GatewayDeps
 from epicd.reports.dashboards import Dashboards
@@ -86,6 +88,7 @@ def build_api(app: App) -> ASGIApp:
         app.maintenance.exporter,
     )
     knowledge = KnowledgeApi(app.retrieval)
+    logins = ConsoleLogins(store, app.tokens)
     groups = [
         A2aApi(a2a_deps),
         AdaptersApi(store, journal, runs),
@@ -94,7 +97,7 @@ def build_api(app: App) -> ASGIApp:
         BackupApi(store, journal, app.audit, app.state, app.node is not None),
         CalendarApi(store, journal),
         CloudApi(store, app.bulk),
-        ConsoleApi(store, Inbox(store, decisions), ConsoleLogins(store, app.tokens), app.refusals, app.tokens),
+        ConsoleApi(store, Inbox(store, decisions)),
         DashboardsApi(Dashboards(store), knowledge),
         DoctorApi(
             store,
@@ -123,6 +126,7 @@ def build_api(app: App) -> ASGIApp:
         ReportsApi(store, app.audit, app.toolbox.renderer),
         ResearchApi(store, journal, runs),
         runs,
+        SessionsApi(logins, OidcLogins(logins, app.seals), app.refusals, app.tokens),
         SkillsApi(app.planner),
         StateApi(store, journal),
         ThreadsApi(store, app.threads),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from hashlib import sha256
 from typing import Literal
 
 TRIGGER_UID = -1  # the caller of a run that the configuration itself started
@@ -22,10 +23,16 @@ class Caller:
     groups: tuple[str, ...] = ()  # each group by name and by number
     role: Role | None = None
     tenant: str = ""  # empty for the host's own users
+    counts_as: str = ""  # the host account that is the same approver, such as the maker of a token
 
     def sees_tenant(self, tenant: str) -> bool:
         """The host's users see every tenant's work. A tenant sees only its own."""
         return self.tenant in ("", tenant)
+
+
+def remote_uid(identity: str) -> int:
+    """A number that no host account has."""
+    return -(1 << 16) - int.from_bytes(sha256(identity.encode(errors="surrogatepass")).digest()[:6])
 
 
 NOBODY = Caller("anonymous", TRIGGER_UID - 1)  # a network caller with no token
@@ -37,7 +44,7 @@ class Token:
     number: int = 0
     sha256: str
     caller: Caller  # the bearer
-    issuer: str
+    issuer: str  # who made the token, or the URL of the provider that vouched for the bearer
     state: Literal["active", "revoked"] = "active"
     created_at: str
     expires_at: str

@@ -10,7 +10,8 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.errors import ConflictError, ForbiddenError, NotFoundError
 from epicd.domain.records import record_type
 from epicd.domain.runs import Run
-from epicd.policy.access import has_quorum, may_use, same_person, vote_objection
+from epicd.domain.values import Json
+from epicd.policy.access import earlier_vote_objection, has_quorum, may_use, vote_objection
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.viewer import Viewer
 from epicd.runs.journal import Journal
@@ -130,8 +131,8 @@ class DecisionService:
             raise ConflictError(f"{approval.id} is already {state}")
         if vote.approves and (problem := vote_objection(approval.terms, vote, run.caller)):
             raise ForbiddenError(problem)
-        if vote.approves and _has_voted(approval, vote.by):
-            raise ConflictError(f"you have already approved this; it takes {approval.terms.quorum} different people")
+        if vote.approves and (problem := earlier_vote_objection(approval.terms, approval.votes, vote.by)):
+            raise ConflictError(problem)
         return self._count_vote(tx, run, call, approval, vote)
 
     def _count_vote(self, tx: Transaction, run: Run, call: Call, approval: Approval, vote: Vote) -> Approval:
@@ -140,9 +141,8 @@ class DecisionService:
         state = state if vote.approves else ApprovalState.DENIED
         type_ = record_type("approval", "voted" if state is ApprovalState.PENDING else state)
         actor = vote.by.user
-        self._journal.record(
-            tx, type_, run, call, actor=actor, uid=vote.by.uid, approval=approval.id, reason=vote.reason
-        )
+        voter: Json = {"uid": vote.by.uid, "counts_as": vote.by.counts_as or None}
+        self._journal.record(tx, type_, run, call, actor=actor, approval=approval.id, reason=vote.reason, **voter)
         if state is ApprovalState.DENIED:
             reason = f"{actor} denied it" + (f": {vote.reason}" if vote.reason else "")
             self._journal.end_call(tx, run, call, CallState.DENIED, actor=actor, reason=reason)
@@ -165,7 +165,7 @@ class DecisionService:
 
 
 def _has_voted(approval: Approval, caller: Caller) -> bool:
-    return any(same_person(earlier.by, caller) for earlier in approval.votes)
+    return any(earlier.by.user == caller.user for earlier in approval.votes)
 
 
 def run_and_call(tx: Transaction, subject: Approval | Review) -> tuple[Run, Call]:

@@ -15,7 +15,7 @@ from epicd.domain.runs import Run
 from epicd.domain.threads import PASSAGE
 from epicd.domain.values import Json, shorten
 from epicd.gate.decisions import DecisionService, run_and_call
-from epicd.policy.access import vote_objection
+from epicd.policy.access import earlier_vote_objection, vote_objection
 from epicd.policy.viewer import Viewer
 from epicd.reports.approval_view import approval_view, review_view
 from epicd.reports.excerpts import excerpts
@@ -139,8 +139,8 @@ def _objection(viewer: Viewer, item: Approval | Review, run: Run) -> str | None:
         return "a viewer can look, and cannot decide"
     if isinstance(item, Review):
         return None
-    if any(vote.by.uid == viewer.caller.uid for vote in item.votes):
-        return f"you have approved this, and it takes {item.terms.quorum} different people"
+    if problem := earlier_vote_objection(item.terms, item.votes, viewer.caller):
+        return problem
     return vote_objection(item.terms, Vote(viewer.caller, True, "given", ""), run.caller)
 
 

@@ -22,7 +22,9 @@ class Seals:
 
     def of_run(self, run: Run) -> str:
         envelope = run.envelope
-        caller = {name: value for name, value in vars(run.caller).items() if name != "tenant" or value}
+        caller = {
+            name: value for name, value in vars(run.caller).items() if value or name not in ("tenant", "counts_as")
+        }
         request: list[object] = [run.id, run.agent, run.definition, caller, run.input, run.direct, run.intent]
         request += [run.thread, run.trigger, run.job, [vars(steer) for steer in run.steering]]
         request += [envelope.max_calls, envelope.max_cost]

@@ -19,6 +19,7 @@ def tokens(context: typer.Context, as_json: AsJson = False) -> None:
         "user",
         "role",
         "tenant",
+        ("issued by", lambda token: token["issuer"]),
         time_column("expires", "expires_at"),
         ("groups", lambda token: ", ".join(token["groups"])),
     ]

@@ -11,8 +11,10 @@ from pydantic import ByteSize, Field, model_validator
 from epicd.config.documents.cluster import ClusterConfig
 from epicd.config.documents.fields import AnyCase, Duration, Many, Section, Text, Url, checked_by, listen_address
 from epicd.config.documents.notifications import Notification
+from epicd.config.documents.oidc import OidcConfig
 from epicd.config.documents.plugins import Sink
 from epicd.config.documents.providers import Budget, Orchestrator, Price
+from epicd.config.documents.roles import Roles
 from epicd.config.references import is_secret
 from epicd.domain.endpoints import is_loopback
 from epicd.domain.patterns import pattern_fault
@@ -56,6 +58,8 @@ class RemoteConfig(Section):
     """A proxy in front provides TLS. Without this or a certificate, `listen` must be a loopback address."""
     url: Url | None = None
     """The URL that clients use, such as `https://epicd.example.com`. Other host names are refused."""
+    oidc: OidcConfig | None = None
+    """The OpenID Connect provider through which people log in to the console."""
 
     @model_validator(mode="after")
     def _is_not_in_the_clear(self) -> Self:
@@ -100,22 +104,6 @@ class TelemetryConfig(Section):
         if not (find_spec("opentelemetry") and find_spec("opentelemetry.proto")):
             raise ValueError('it needs opentelemetry-proto; in a checkout, run: pip install ".[otel]"')
         return self
-
-
-class RoleMembers(Section):
-    users: Many[Text] = ()
-    """User names or numeric ids."""
-    groups: Many[Text] = ()
-    """Group names or numeric ids."""
-
-
-class Roles(Section):
-    admin: RoleMembers = RoleMembers()
-    """May do everything, and see personal fields."""
-    operator: RoleMembers = RoleMembers()
-    """May run agents, decide approvals and reviews, and pause."""
-    viewer: RoleMembers = RoleMembers()
-    """May read."""
 
 
 class AuditConfig(Section):
@@ -196,4 +184,6 @@ class Runtime(Section):
     def secrets(self) -> set[str]:
         headers = self.telemetry.headers if self.telemetry else {}
         found = {text for name, text in headers.items() if name.lower() == "authorization" or is_secret(name, text)}
+        if self.remote and self.remote.oidc:
+            found.add(self.remote.oidc.client_secret or "")
         return found.union(*(one.secrets for one in (*self.notifications, self.cluster) if one))

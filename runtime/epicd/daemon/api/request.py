@@ -51,8 +51,8 @@ class ApiRequest(Viewer):
     def trace(self) -> str | None:
         return tracing.traceparent(self.http.headers.get("traceparent"))
 
-    async def body(self, model: type[M]) -> M:
-        content = await replies.read_body(self.http, MAX_BODY_BYTES)
+    async def body(self, model: type[M], limit: int = MAX_BODY_BYTES) -> M:
+        content = await replies.read_body(self.http, limit)
         try:
             data = json.loads(content or b"{}")
         except (ValueError, RecursionError) as error:

@@ -46,6 +46,7 @@ from epicd.daemon.api.roles import (
     Routes,
 )
 from epicd.daemon.api.runs import RunsApi
+from epicd.daemon.api.sessions import SessionsApi
 from epicd.daemon.api.skills import SkillsApi
 from epicd.daemon.api.state import StateApi
 from epicd.daemon.api.threads import ThreadsApi
@@ -194,9 +195,12 @@ ROUTES: Routes = [
     ("POST", "/a2a/{id}", ANY_CLIENTS, A2aApi.serve),
     ("GET", "/", ANYONE, ConsoleApi.page),
     ("GET", "/console/{name:path}", ANYONE, ConsoleApi.page),
-    ("POST", "/v1/console/links", LOCAL_VIEWERS, ConsoleApi.link),
-    ("POST", "/v1/console/session", ANYONE, ConsoleApi.log_in),
-    ("DELETE", "/v1/console/session", ANY_VIEWERS, ConsoleApi.log_out),
+    ("POST", "/v1/console/links", LOCAL_VIEWERS, SessionsApi.link),
+    ("POST", "/v1/console/session", ANYONE, SessionsApi.log_in),
+    ("DELETE", "/v1/console/session", ANY_VIEWERS, SessionsApi.log_out),
+    ("GET", "/v1/console/oidc", ANYONE, SessionsApi.provider),
+    ("POST", "/v1/console/oidc", ANYONE, SessionsApi.begin_oidc),
+    ("POST", "/v1/console/oidc/finish", ANYONE, SessionsApi.finish_oidc),
     ("GET", "/v1/console/approvals", ANY_VIEWERS, ConsoleApi.approvals),
     ("GET", "/v1/console/approvals/{id}", ANY_VIEWERS, ConsoleApi.approval),
     ("GET", "/v1/console/selection", ANY_VIEWERS, ConsoleApi.selection),

@@ -15,11 +15,6 @@ CODE_LIFETIME, SESSION_LIFETIME = timedelta(minutes=5), timedelta(hours=12)
 MAX_PER_USER = 10  # codes, and sessions. The oldest is dropped, so that no user can exhaust the token limit
 
 
-def is_session(token: Token) -> bool:
-    """A session's caller is a local account. Other tokens are issued and revoked only by an admin."""
-    return token.caller.uid >= 0
-
-
 class ConsoleLogins:
     def __init__(self, store: Store, tokens: TokenService) -> None:
         self._store = store
@@ -48,11 +43,14 @@ class ConsoleLogins:
             return found.caller
 
         caller = await self._store.transact(take)
+        return await self.start_session(caller, SESSION_LIFETIME, caller.user)
+
+    async def start_session(self, caller: Caller, lifetime: timedelta, issuer: str) -> tuple[Token, str]:
         async with self._lock:
             own = [one for one in self._tokens.valid() if one.caller.uid == caller.uid]
             for token in own[: 1 - MAX_PER_USER]:
                 await self._tokens.revoke(token.id, caller.user)
-            return await self._tokens.issue(caller, SESSION_LIFETIME, caller.user)
+            return await self._tokens.issue(caller, lifetime, issuer)
 
 
 def _hash(code: str) -> str:

@@ -119,8 +119,9 @@ class RemoteApi:
         if scheme.lower() != "bearer":
             return {"peer": NOBODY}
         token = await stack.enter_async_context(self._tokens.authenticate(secret.strip()))
+        bearer = self._tokens.bearer(token)
         # A token for a host account has no more rights than that account has now.
-        return {"peer": self._refresh_caller(token.caller) if token.caller.uid >= 0 else token.caller, "token": token}
+        return {"peer": self._refresh_caller(bearer) if bearer.uid >= 0 else bearer, "token": token}
 
 
 def _check_host_and_origin(request: Request, remote: RemoteConfig | None) -> None:

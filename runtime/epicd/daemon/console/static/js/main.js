@@ -1,6 +1,7 @@
 // Starts a session, and shows the page that the address names.
 
 import { request, get, post, session } from "./api.js";
+import { finishLogin, isBackFromProvider } from "./oidc.js";
 import { audit } from "./pages/audit.js";
 import { dashboards } from "./pages/dashboards.js";
 import { health } from "./pages/health.js";
@@ -89,10 +90,20 @@ async function redeem(code) {
   return begin();
 }
 
+async function returnFromProvider() {
+  try {
+    session.keep(await finishLogin());
+  } catch (error) {
+    return askToLogIn(error.message);
+  }
+  return begin();
+}
+
 const codeInAddress = () => new URLSearchParams(location.hash.slice(1)).get("code");
 
 applyTheme();
 addEventListener("hashchange", () => (codeInAddress() ? redeem(codeInAddress()) : show()));
 if (codeInAddress()) redeem(codeInAddress());
+else if (isBackFromProvider()) returnFromProvider();
 else if (session.token) begin();
 else askToLogIn(null);

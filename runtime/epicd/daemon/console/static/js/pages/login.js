@@ -1,6 +1,7 @@
 import { get, session } from "../api.js";
+import { providerButton } from "../oidc.js";
 import { fill, h } from "../ui/dom.js";
-import { brand, failure, field } from "../ui/components.js";
+import { brand, failure, field, fold } from "../ui/components.js";
 
 function fullPage(title, ...content) {
   document.title = `${title} · epicd`;
@@ -25,13 +26,18 @@ export function login(notice, begin) {
     begin();
   }
 
-  fullPage(
-    "Log in",
-    said,
+  const otherWays = h(
+    "div.stack",
     h("p", "On the daemon's host, run this and open the link that it prints:"),
     h("pre.code", "epicctl console"),
     h("p.or", "or"),
     h("form.stack", { onsubmit }, field("Paste a token that you were given", token), h("button.primary", "Log in")),
+  );
+  fullPage("Log in", said, otherWays);
+  const others = fold("Other ways to log in", () => otherWays);
+  providerButton(said).then(
+    (button) => button && otherWays.replaceWith(button, others),
+    (error) => fill(said, failure(error)),
   );
 }
 
