@@ -90,10 +90,10 @@ def settle(daemon, traffic):
     unfinished = [
         run for state in ("queued", "running", "waiting") for run in daemon.get("/v1/runs", state=state, results=False)
     ]
-    for run in unfinished:
-        if call := next((call for call in run["calls"] if call["state"] == "unknown"), None):
-            happened = (call["tool"][2:], call["arguments"]) in daemon.effects()
-            daemon.post(f"/v1/runs/{run['id']}/resolve", outcome="succeeded" if happened else "failed")
+    unknown = {call["id"]: (run, call) for run in unfinished for call in run["calls"] if call["state"] == "unknown"}
+    for run, call in unknown.values():
+        outcome = "succeeded" if (call["tool"][2:], call["arguments"]) in daemon.effects() else "failed"
+        daemon.post(f"/v1/runs/{run['id']}/resolve", call=call["id"], outcome=outcome)
     states = set()
     for id_ in traffic.runs:
         run = daemon.get(f"/v1/runs/{id_}")
