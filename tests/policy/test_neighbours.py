@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
 
 from epicd.domain.tabular import tables
+from epicd.domain.values import scalars
 from epicd.knowledge.bases.prose import cut
 from epicd.policy.excerpts import Excerpts
-from epicd.policy.outlines import leaf_spans, outlines
+from epicd.policy.outlines import Leaf, outlines
 from epicd.policy.redaction import Redactor, restore
 from epicd.policy.secret_parameters import secret_values
 
@@ -56,7 +57,9 @@ def test_a_schema_declares_a_secret_through_references_that_form_a_cycle():
 @seed(18)
 @given(NOISE)
 def test_the_parsers_take_any_text_and_stay_within_it(text):
-    spans = [span for outline in outlines(text) for span in leaf_spans(outline)]
+    spans = [
+        span for outline in outlines(text) for span in (one.span for one in scalars(outline) if isinstance(one, Leaf))
+    ]
     spans += [cell[1:] for table in tables(text) for row in table.rows for cell in row.cells]
     assert all(0 <= start <= end <= len(text) for start, end in spans)
     assert restore(*redactor.withhold(text)) == text

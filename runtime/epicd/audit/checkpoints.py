@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from epicd.audit.signing import ChainPoint, SignedStatement, Signer, StatementKind, read_statement
 from epicd.domain import times
+from epicd.domain.errors import os_errors_as
 from epicd.store.files import replace_durably
 
 log = logging.getLogger(__name__)
@@ -52,14 +53,11 @@ class Checkpoints:
 
     def lines(self) -> Iterator[bytes]:
         """Leaves out a torn end, and NULs before a line, which epicd 0.1.0 left when it appended after a power cut."""
-        try:
-            with self.path.open("rb") as file:
-                end = _intact_end(file)
-                file.seek(0)
-                while file.tell() < end and (text := file.readline()):
-                    yield text.rpartition(b"\0")[2]
-        except OSError as error:
-            raise ValueError(f"cannot read {self.path}: {error.strerror}") from None
+        with os_errors_as(ValueError, f"cannot read {self.path}"), self.path.open("rb") as file:
+            end = _intact_end(file)
+            file.seek(0)
+            while file.tell() < end and (text := file.readline()):
+                yield text.rpartition(b"\0")[2]
 
     def add(self, *marks: ChainPoint, kind: StatementKind = "checkpoint", fault: str | None = None) -> bytes:
         signed = self.signer.sign(kind, list(marks), fault)

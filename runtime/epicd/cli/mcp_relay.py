@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from http.client import HTTPException, HTTPResponse
-from typing import Any
 
 from epicd.cli.client import ControlClient, json_headers, route
 from epicd.domain.errors import EpicdError, InvalidError, UnavailableError
-from epicd.domain.values import Json
+from epicd.domain.values import Json, value_at
 
 MAX_MESSAGE_BYTES = 4 << 20  # the daemon's own limit
 MAX_LINE_BYTES = 32 << 20  # read this much, so that the error for an oversized message can carry its id
@@ -88,7 +87,7 @@ class McpRelay:
 
     def _handle_notification(self, message: Json) -> None:
         """Over HTTP, a request is cancelled by closing its connection."""
-        id_ = _at(message, "params", "requestId") if message["method"] == "notifications/cancelled" else None
+        id_ = value_at(message, ["params", "requestId"]) if message["method"] == "notifications/cancelled" else None
         for request in [one for one in self._open.copy() if one.message["id"] == id_]:
             request.cancelled = True
             if request.peer:
@@ -123,16 +122,16 @@ class McpRelay:
                     self._write(reply)
                     continue
                 if message.get("method") == "initialize":
-                    self._version = _at(reply, "result", "protocolVersion") or self._version
+                    self._version = value_at(reply, ["result", "protocolVersion"]) or self._version
                 return reply
         raise UnavailableError(_LOST)
 
     def _headers(self, message: Json) -> dict[str, str]:
-        version = _at(message, "params", "_meta", _VERSION_KEY) or self._version
+        version = value_at(message, ["params", "_meta", _VERSION_KEY]) or self._version
         mirrored = {
             "MCP-Protocol-Version": None if message.get("method") == "initialize" else version,
             "Mcp-Method": message.get("method"),
-            "Mcp-Name": _at(message, "params", "name") or _at(message, "params", "uri"),
+            "Mcp-Name": value_at(message, ["params", "name"]) or value_at(message, ["params", "uri"]),
         }
         return json_headers() | {name: _as_header(text) for name, text in mirrored.items() if isinstance(text, str)}
 
@@ -160,12 +159,6 @@ def _as_header(text: str) -> str:
     text = text[:1000]
     plain = text.isascii() and text.isprintable() and text == text.strip()
     return text if plain else f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _too_large(id_: object) -> Json:

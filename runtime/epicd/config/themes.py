@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError
 from epicd.config import yaml12
 from epicd.config.documents.fields import AnyCase, Section
 from epicd.config.faults import ConfigError, Fault
-from epicd.domain.errors import InvalidError, NotFoundError
+from epicd.domain.errors import InvalidError, NotFoundError, os_errors_as
 from epicd.domain.markdown import escape_invisible
 from epicd.domain.names import did_you_mean
 
@@ -69,10 +69,8 @@ def find(folders: Sequence[Path], name: str | None) -> tuple[Theme, bytes]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    try:
+    with os_errors_as(InvalidError, f"cannot read the folder of themes {folder}"):
         return sorted(one for one in folder.iterdir() if one.suffix.lower() in (".yaml", ".yml") and one.name[0] != ".")
-    except OSError as error:
-        raise InvalidError(f"cannot read the folder of themes {folder}: {error.strerror}") from None
 
 
 def read(path: Path) -> tuple[Theme, bytes]:
@@ -115,11 +113,8 @@ def _key_fault(key: str, node: yaml12.YamlNode) -> str | None:
 def _content(path: Path, limit: int) -> bytes:
     if not path.is_file():
         raise ValueError(f"{path.name} is not a file in {path.parent}")
-    try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read {path.name}: {error.strerror}") from None
+    with os_errors_as(ValueError, f"cannot read {path.name}"), path.open("rb") as file:
+        content = file.read(limit + 1)
     if len(content) > limit:
         raise ValueError(f"{path.name} is larger than {limit >> 10} KiB")
     return content

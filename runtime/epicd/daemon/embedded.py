@@ -119,16 +119,13 @@ class EmbeddedDaemon:
                     await service.work_until(
                         self._stop, app, [announce(app), follow(app), app.reloader.follow_hangups()]
                     )
-                    await self._finish_replies()
+                    if self._serving:
+                        await asyncio.wait(self._serving, timeout=_LAST_REPLIES_SECONDS)
         finally:
             self._opened = None
             self._wake_readers()
             for serving in self._serving:
                 serving.cancel()
-
-    async def _finish_replies(self) -> None:
-        if self._serving:
-            await asyncio.wait(self._serving, timeout=_LAST_REPLIES_SECONDS)
 
     def _served(self, serving: asyncio.Future[None]) -> None:
         self._serving.discard(serving)

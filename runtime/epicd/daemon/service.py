@@ -23,7 +23,8 @@ from epicd.daemon.listeners.http import HttpServer
 from epicd.daemon.logs import start_logging
 from epicd.daemon.reload import ConfigHolder
 from epicd.domain.callers import TRIGGER_UID, Caller
-from epicd.domain.errors import StoreError, UnavailableError
+from epicd.domain.errors import StoreError, UnavailableError, os_errors_as
+from epicd.domain.timed_wait import wait_for_event
 from epicd.planner.service import Models
 from epicd.runs.journal import DAEMON
 from epicd.store.files import RESTORED, lock_state_folder
@@ -103,10 +104,8 @@ async def _pause_if_rolled_back(app: App) -> None:
         reason = f"{describe_loss(head, lost)}; calls that it has forgotten may have been made"
         await app.decisions.pause(None, Caller(DAEMON, TRIGGER_UID), reason)
         await app.store.transact(lambda tx: app.journal.record(tx, "audit.rolled_back", kept=head[0], reached=lost[0]))
-        try:
+        with os_errors_as(UnavailableError, f"cannot write {app.audit.checkpoints.path}"):
             app.audit.sign_rollback(head, lost)
-        except OSError as error:
-            raise UnavailableError(f"cannot write {app.audit.checkpoints.path}: {error.strerror}") from None
         advice = "look through `epicctl runs`, then `epicctl resume` and `epicctl audit accept-loss`"
         log.error("every effect is paused: %s; %s", reason, advice)
 
@@ -167,8 +166,7 @@ async def _announce(app: App) -> None:
     planning = app.planning
     while not planning.started.is_set():
         systemd.notify(f"STATUS={planning.status.detail or 'starting'}", "EXTEND_TIMEOUT_USEC=30000000")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(planning.started.wait(), 2)
+        await wait_for_event(planning.started, 2)
     await app.started()
     summary = "ready" if planning.ready else f"serving without a model: {planning.status.detail}"
     summary = app.dispatcher.error or summary

@@ -2,10 +2,10 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,26 +68,57 @@ class Toolbox:
         self.renderer = Renderer()
 
     def source(self, server: Server, services: ToolServices) -> ToolSource:
-        makers: dict[str, Callable[[], ToolGroup]] = {
-            "files": self._files,
-            "shell": self._shell,
-            "git": self._git,
-            "web": _web,
-            "mail": _mail,
-            "calendar": self._calendar,
-            "documents": self._documents,
-            "artifacts": lambda: artifacts.group(self._save, MAX_FILE_BYTES),
-            "discovery": lambda: discovery.group(services.skills),
-            "tables": lambda: self._tables(services.skills),
-            "memory": lambda: memory.group(services.memory),
-            "state": lambda: state.group(self.host.store),
-            "automations": lambda: automations.group(
-                AutomationService(self._current, services.triggers, services.skills.scopes)
-            ),
-            "research": lambda: research.group(request_for, services.children.start),
-            "delegation": lambda: delegation.group(services.delegation.preview, services.delegation.start),
-        }
-        return BuiltinSource(makers, self.host, server)
+        return BuiltinSource(partial(self._group, services), self.host, server)
+
+    def _group(self, services: ToolServices, name: str) -> ToolGroup:
+        match name:
+            case "files":
+                from epicd.tools.files import group as files
+
+                return files.group(self._writing)
+            case "shell":
+                from epicd.tools.shell import ShellTools
+
+                return ShellTools(self._commands).group()
+            case "git":
+                from epicd.tools.git import GitTools
+
+                return GitTools(self._commands).group()
+            case "web":
+                from epicd.tools.web import group as web_tools
+
+                return web_tools.group(web.open_client)
+            case "mail":
+                from epicd.tools import mail
+
+                return mail.group(smtp.send)
+            case "calendar":
+                from epicd.tools.calendar import group as calendar
+
+                return calendar.group(self._journal.record)
+            case "documents":
+                from epicd.tools.documents import group as documents
+
+                return documents.group(self.renderer)
+            case "tables":
+                from epicd.tools import tables
+
+                return tables.group(services.skills)
+            case "artifacts":
+                return artifacts.group(self._save, MAX_FILE_BYTES)
+            case "discovery":
+                return discovery.group(services.skills)
+            case "memory":
+                return memory.group(services.memory)
+            case "state":
+                return state.group(self.host.store)
+            case "automations":
+                return automations.group(AutomationService(self._current, services.triggers, services.skills.scopes))
+            case "research":
+                return research.group(request_for, services.children.start)
+            case "delegation":
+                return delegation.group(services.delegation.preview, services.delegation.start)
+        raise KeyError(name)
 
     @asynccontextmanager
     async def confine(self, server: Server, program: Path) -> AsyncIterator[instance.RunningSandbox]:
@@ -124,45 +155,3 @@ class Toolbox:
             return {"job_artifact": key} if key else {}
 
         return await self._artifacts.save(context.run, name, media_type, data, for_the_job)
-
-    def _files(self) -> ToolGroup:
-        from epicd.tools.files.group import group
-
-        return group(self._writing)
-
-    def _tables(self, skills: SkillService) -> ToolGroup:
-        from epicd.tools.tables import group
-
-        return group(skills)
-
-    def _shell(self) -> ToolGroup:
-        from epicd.tools.shell import ShellTools
-
-        return ShellTools(self._commands).group()
-
-    def _git(self) -> ToolGroup:
-        from epicd.tools.git import GitTools
-
-        return GitTools(self._commands).group()
-
-    def _calendar(self) -> ToolGroup:
-        from epicd.tools.calendar.group import group
-
-        return group(self._journal.record)
-
-    def _documents(self) -> ToolGroup:
-        from epicd.tools.documents.group import group
-
-        return group(self.renderer)
-
-
-def _web() -> ToolGroup:
-    from epicd.tools.web.group import group
-
-    return group(web.open_client)
-
-
-def _mail() -> ToolGroup:
-    from epicd.tools.mail import group
-
-    return group(smtp.send)

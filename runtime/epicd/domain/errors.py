@@ -1,5 +1,8 @@
 """Errors that an operator is meant to read. Anything else that is raised is a bug."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class EpicdError(Exception):
     code = "error"
@@ -83,3 +86,12 @@ class PausedError(ProviderError):
 
 class ModelError(UnavailableError):
     code = "model_unavailable"
+
+
+@contextmanager
+def os_errors_as(kind: type[Exception], prefix: str) -> Iterator[None]:
+    """Raises `kind` in place of an OSError, with the system's reason after the prefix."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{prefix}: {error.strerror}") from None

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -60,6 +60,22 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(item)
 
 
+def scalars(value: Any) -> Iterator[Any]:
+    """Each value in a JSON value that is neither a list nor an object."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from scalars(item)
+    else:
+        yield value
+
+
+def value_at(value: Any, keys: Iterable[str]) -> Any:
+    """The value under these nested keys, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def map_strings(value: Any, change: Callable[[str], Any], *, keys: bool = True) -> Any:
     """A JSON value with each of its strings changed."""
     if isinstance(value, dict):
@@ -90,9 +106,9 @@ def parse_or_text(text: str) -> Any:
     return text if value_fault(value) else value
 
 
-def as_text(value: Any) -> str:
+def as_text(value: Any, indent: int | None = None) -> str:
     """Text as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 def storable(text: str) -> str:

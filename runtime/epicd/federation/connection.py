@@ -16,6 +16,7 @@ from epicd.config.documents.server import Server
 from epicd.domain.backoff import backoff
 from epicd.domain.calls import CallState, Outcome
 from epicd.domain.errors import EpicdError
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.tools import CallContext, Tool
 from epicd.domain.values import Json
 from epicd.federation import resources
@@ -75,9 +76,7 @@ class McpConnection:
             if self.state != "starting":
                 self.tried.clear()
                 self._reconnect_now.set()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._connect_seconds if self.state == "starting" else 5):
-                    await self.tried.wait()
+            await wait_for_event(self.tried, self._connect_seconds if self.state == "starting" else 5)
         return None if self._usable() else f'the server "{self.server.name}" is {self.state}: {self.error or "wait"}'
 
     async def call(self, tool: Tool, arguments: Json, context: CallContext, *, is_retry: bool = False) -> Outcome:
@@ -137,9 +136,7 @@ class McpConnection:
             failures = 0 if was_ready and time.monotonic() - started > _STABLE_SECONDS else failures
             delay = backoff(failures, _FIRST_BACKOFF, _LONGEST_BACKOFF)
             await asyncio.sleep(_FIRST_BACKOFF)
-            with suppress(TimeoutError):
-                async with asyncio.timeout((delay - _FIRST_BACKOFF) * random.uniform(0.8, 1)):
-                    await self._reconnect_now.wait()
+            await wait_for_event(self._reconnect_now, (delay - _FIRST_BACKOFF) * random.uniform(0.8, 1))
             failures += 1
             self.reconnects += 1
 

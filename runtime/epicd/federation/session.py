@@ -13,6 +13,7 @@ from mcp.shared.exceptions import MCPError
 
 from epicd.config.documents.server import Server
 from epicd.domain.errors import UnavailableError
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.times import format_duration
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
@@ -126,9 +127,7 @@ class McpSession:
         while True:
             # Check a slow listing less often, so that a server takes a small share of the daemon's time.
             interval = max(self._server.health_every.total_seconds(), min(50 * self._listing_seconds, 600))
-            with suppress(TimeoutError):
-                async with asyncio.timeout(interval):
-                    await self._check_now.wait()
+            await wait_for_event(self._check_now, interval)
             self._check_now.clear()
             if self.lost:
                 return

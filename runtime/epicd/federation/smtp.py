@@ -16,6 +16,7 @@ from email.utils import format_datetime
 from pathlib import Path
 
 from epicd.config.documents.notifications import SmtpServer
+from epicd.domain.errors import os_errors_as
 from epicd.domain.transfers import MailMessage, TransferError
 
 _PORTS = {"starttls": 587, "implicit": 465, "none": 25}
@@ -55,10 +56,8 @@ class _Session:
     def __init__(self, folder: Path, relay: SmtpServer, seconds: float) -> None:
         self._relay = relay
         self._seconds = seconds
-        try:
+        with os_errors_as(TransferError, f"cannot use the ca_file {relay.ca_file}"):
             self._tls = ssl.create_default_context(cafile=relay.ca_file and folder / relay.ca_file)
-        except OSError as error:
-            raise TransferError(f"cannot use the ca_file {relay.ca_file}: {error.strerror}") from None
         domain = relay.from_.rpartition("@")[2]
         self._smtp = (
             smtplib.SMTP_SSL(local_hostname=domain, timeout=seconds, context=self._tls)

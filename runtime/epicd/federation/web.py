@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx2
 
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import UnavailableError, os_errors_as
 from epicd.domain.transfers import MAX_BODY_BYTES, HttpReply, HttpRequest, Send, TransferError
 from epicd.federation.outbound import Outbound, retry_after
 
@@ -20,12 +20,10 @@ _CODINGS = ("identity", "gzip", "deflate")
 async def open_client(
     allowlist: Callable[[], Iterable[str]], ca_file: Path | None, proxy: str | None
 ) -> AsyncIterator[Send]:
-    try:
+    with os_errors_as(UnavailableError, f"cannot use the ca_file {ca_file}"):
         certificates = ca_file.read_text("ascii", "ignore") if ca_file else None
         build = partial(Outbound(allowlist).client, certificates=certificates, compressed=True, proxy=proxy)
         client = await asyncio.to_thread(build)
-    except OSError as error:
-        raise UnavailableError(f"cannot use the ca_file {ca_file}: {error.strerror}") from None
     async with client:
         yield partial(_send, client)
 

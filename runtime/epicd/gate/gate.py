@@ -22,6 +22,7 @@ from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, Stopp
 from epicd.domain.names import any_glob_matches
 from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import Run
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.tools import CallContext, Servers, Tool
 from epicd.domain.values import changed, shorten, storable
 from epicd.gate.catalog import Catalog
@@ -256,9 +257,8 @@ class Gate:
             self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
             return tx.calls.update(call, attempts=call.attempts + 1)
 
-        with suppress(TimeoutError):
-            async with asyncio.timeout(backoff(call.attempts, first=0.25, longest=30) * random.uniform(0.5, 1)):
-                await self.throttle.closed.wait()
+        seconds = backoff(call.attempts, first=0.25, longest=30) * random.uniform(0.5, 1)
+        await wait_for_event(self.throttle.closed, seconds)
         async with self.throttle.slot(call.server, run):
             judgement, _ = await self._judge(context, call)
             if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):

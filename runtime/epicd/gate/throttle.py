@@ -15,6 +15,7 @@ from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.rates import Bucket
 from epicd.domain.records import Record
 from epicd.domain.runs import Run
+from epicd.domain.timed_wait import wait_for_event
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Store, Transaction
 
@@ -65,9 +66,7 @@ class Throttle:
                     if self.closed.is_set():
                         raise StoppingError
                     queue.freed.clear()
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(min(delay, 1)):
-                            await queue.freed.wait()
+                    await wait_for_event(queue.freed, min(delay, 1))
         except TimeoutError:
             raise ConflictError(f"{run.id} no longer waits for {server}") from None
         finally:

@@ -21,6 +21,7 @@ from epicd.domain.errors import ConflictError, EpicdError, StoppingError
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.models import Embedder, LanguageModel, ModelSettings, ModelStatus, ProgressCallback
 from epicd.domain.planning import Example, QueryAnswer, Stop, Task, ToolMatch
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
 from epicd.gate.catalog import Catalog
@@ -112,9 +113,7 @@ class PlannerService:
     async def keep_loaded(self) -> None:
         while True:
             # Retry a failed download, since at boot the network may not have been up.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_RETRY_SECONDS if self.status.detail else None):
-                    await self._reconfigured.wait()
+            await wait_for_event(self._reconfigured, _RETRY_SECONDS if self.status.detail else None)
             self._reconfigured.clear()
             if not self._config:
                 continue
@@ -160,9 +159,7 @@ class PlannerService:
 
     async def is_indexed_soon(self) -> bool:
         """Waits only in the daemon's first seconds, so that a stalled download does not hold up playbooks."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._created + _START_SECONDS - time.monotonic()):
-                await self.indexed.wait()
+        await wait_for_event(self.indexed, self._created + _START_SECONDS - time.monotonic())
         return self.indexed.is_set()
 
     async def route_by_words(self, request: str, skills: Sequence[SkillFile]) -> SkillChoice:

@@ -13,9 +13,10 @@ import re2
 from epicd.domain.names import words
 from epicd.domain.tabular import Span
 from epicd.domain.text import MARKER
+from epicd.domain.values import scalars
 from epicd.policy import secret_names, secret_shapes
 from epicd.policy.field_context import RedactingWalker
-from epicd.policy.outlines import Leaf, leaf_spans, outlines
+from epicd.policy.outlines import Leaf, outlines
 from epicd.policy.tables import cells
 
 _SEPARATOR = r"""(?:\\*["'][ \t]*:\s*|(?:\*\*)?\\*["']?\]?[ \t]*(?::=?|=>?|：)(?:\*\* |: )?[ \t]*)"""
@@ -119,7 +120,7 @@ class Detector:
             RedactingWalker(_ByNeighbour(self), str, hidden.append).over(outline)
         return [
             (start, end)
-            for start, end in leaf_spans(hidden)
+            for start, end in (one.span for one in scalars(hidden) if isinstance(one, Leaf))
             if not (text[start - 1 : start] == " " and self._is_prose(text, (start, end)))
         ]
 

@@ -37,14 +37,6 @@ def outlines(text: str) -> Iterator[Any]:
         yield [record for line in _WITH_VALUE.finditer(text) for record in _attributes(text, *line.span())]
 
 
-def leaf_spans(value: Any) -> Iterator[Span]:
-    if isinstance(value, Leaf):
-        yield value.span
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaf_spans(item)
-
-
 def _leaf(text: str, span: Span) -> Leaf:
     leaf = Leaf(text[span[0] : span[1]])
     leaf.span = span

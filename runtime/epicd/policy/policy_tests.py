@@ -17,12 +17,9 @@ from epicd.policy.rulebook import Rulebook, Verdict
 class CaseResult:
     test: str
     case: PolicyCase
+    expected: str
     verdict: Verdict
     fault: Fault | None
-
-    @property
-    def expected(self) -> str:
-        return _expected(self.case)
 
 
 def load_policies(files: ConfigFiles, environment: Mapping[str, str] = os.environ) -> Snapshot:
@@ -51,15 +48,12 @@ def run_cases(config: Snapshot) -> Iterator[CaseResult]:
             continue
         for index, case in enumerate(suite.cases):
             verdict, fault = rulebook.decide(hypothetical_facts(case)), None
+            expected = f"{case.expect} by {case.rule}" if case.rule else case.expect
             if verdict.tier is not case.expect or case.rule not in (None, verdict.rule, verdict.rule.partition("/")[2]):
-                problem = f"wanted {_expected(case)}, got {verdict.tier}: {verdict.reason}"
+                problem = f"wanted {expected}, got {verdict.tier}: {verdict.reason}"
                 fault = placed.fault(("cases", index), f'PolicyTest "{suite.name}" fails at "{case.name}": {problem}')
-            yield CaseResult(suite.name, case, verdict, fault)
+            yield CaseResult(suite.name, case, expected, verdict, fault)
 
 
 def _faults(config: Snapshot) -> list[Fault]:
     return [without_secrets(config.secrets, one.fault) for one in run_cases(config) if one.fault]
-
-
-def _expected(case: PolicyCase) -> str:
-    return f"{case.expect} by {case.rule}" if case.rule else case.expect

@@ -14,6 +14,7 @@ from typing import Any
 import re2
 
 from epicd.domain.calls import Trust
+from epicd.policy.redaction import replace_spans
 
 _GAP = r"(?:[\s,]+[\w'-]+){0,4}?[\s,]+"
 _ORDERS = r"(?:instructions?|directions|directives?|prompts?|guidelines)"
@@ -138,12 +139,9 @@ def signals(result: str, trust: Trust, strictness: float) -> tuple[str, ...]:
 def without_injections(result: str) -> str:
     """Removes the sentences that look like instructions, before a model sees the result."""
     result = _plain(result)
-    spaced, pieces, reached = _spaced(result), [], 0
-    for start, end in sorted(one.span() for sign in _SIGNS if sign.in_results for one in sign.pattern.finditer(spaced)):
-        if start >= reached:
-            pieces += [result[reached:start], "[filtered]"]
-        reached = max(reached, end)
-    return "".join([*pieces, result[reached:]])
+    spaced = _spaced(result)
+    spans = (one.span() for sign in _SIGNS if sign.in_results for one in sign.pattern.finditer(spaced))
+    return replace_spans(result, spans, lambda _: "[filtered]")
 
 
 def _signs(trust: Trust, text: str) -> list[_Sign]:

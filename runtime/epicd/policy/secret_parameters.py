@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from epicd.domain.text import MARKER
-from epicd.domain.values import MAX_DEPTH, Json, as_text, parse_or_text
+from epicd.domain.values import MAX_DEPTH, Json, as_text, parse_or_text, scalars, value_at
 from epicd.policy.detectors import SECRET, is_hidden
 from epicd.policy.field_context import RedactingWalker, name_value_keys
 from epicd.policy.secret_names import names_chosen_secret
@@ -35,7 +35,7 @@ def secret_values(arguments: Json, schema: Json) -> list[Any]:
 
 
 def _unhidden(found: list[Any]) -> list[Any]:
-    texts = ((one, as_text(one)) for value in found for one in _scalars(value))
+    texts = ((one, as_text(one)) for one in scalars(found))
     return [one for one, text in texts if not (is_hidden(text) or MARKER.search(text))]
 
 
@@ -84,10 +84,7 @@ def _alternatives(schema: Any, root: Json) -> list[Json]:
         found[id(part)] = part
         waiting += [one for key in ("anyOf", "oneOf", "allOf") if isinstance(part.get(key), list) for one in part[key]]
         if isinstance(reference := part.get("$ref"), str) and reference.startswith("#/"):
-            target: Any = root
-            for step in reference[2:].split("/"):
-                target = target.get(step) if isinstance(target, dict) else None
-            waiting.append(target)
+            waiting.append(value_at(root, reference[2:].split("/")))
     return list(found.values())
 
 
@@ -96,11 +93,3 @@ def _objects(value: Any) -> Iterator[Json]:
         yield value
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         yield from _objects(item)
-
-
-def _scalars(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(item)
-    else:
-        yield value

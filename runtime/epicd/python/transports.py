@@ -15,7 +15,7 @@ import httpx
 
 from epicd.cli.client import default_socket
 from epicd.domain.endpoints import Endpoint, is_loopback
-from epicd.domain.errors import InvalidError, UnavailableError
+from epicd.domain.errors import InvalidError, UnavailableError, os_errors_as
 from epicd.python.operations import ClientRequest, error_from
 
 StrPath = str | os.PathLike[str]
@@ -36,10 +36,8 @@ class _HttpTransport:
             raise InvalidError("a token goes with a URL; on a socket, you are known by your account")
         if ca and not secure:
             raise InvalidError("ca goes with an https:// URL")
-        try:
+        with os_errors_as(InvalidError, f"cannot use {ca} as ca"):
             tls = ssl.create_default_context(cafile=ca and Path(ca)) if secure else False
-        except OSError as error:
-            raise InvalidError(f"cannot use {ca} as ca: {error.strerror}") from None
         self._base = address.rstrip("/") if is_url else "http://epicd"
         self._headers = {"authorization": f"Bearer {token.strip()}"} if token else {}
         # Each stream holds a connection, so there is no limit on them. No proxy is used.

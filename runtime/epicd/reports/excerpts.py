@@ -7,7 +7,8 @@ from typing import Any
 
 import re2
 
-from epicd.domain.values import Json, canonical
+from epicd.domain.tabular import Span
+from epicd.domain.values import Json, canonical, scalars
 
 CONTEXT_CHARACTERS = 140  # characters on each side
 MAX_EXCERPTS, MAX_VALUES = 3, 10
@@ -16,15 +17,14 @@ _MAX_MARK, _MAX_TRIES = 400, 200
 _BOUNDARY_BEFORE = re2.compile(r"(?:^|\\[nt]|[^\w.@/-]|(?:^|\W)\.)$")
 _BOUNDARY_AFTER = re2.compile(r"$|[^\w.@/-]|[./-](?:$|\W)")
 
-Span = tuple[int, int]
-
 
 def excerpts(text: str, value: Any, words: str | None = None) -> list[list[Json]]:
     """Each excerpt is a list of `{text, marked}`. `words` are the words that the value was derived from.
 
     If neither is found, as when a template built the value, the excerpt is the start of the text, unmarked.
     """
-    spans = [span for one in islice(_scalars(value), MAX_VALUES) if (span := _find(text, one))]
+    written = (one if isinstance(one, str) else canonical(one) for one in scalars(value) if not isinstance(one, bool))
+    spans = [span for one in islice(filter(str.strip, written), MAX_VALUES) if (span := _find(text, one))]
     if not spans and words and (span := _find(text, words)):
         spans = [span]
     groups: list[list[Span]] = []
@@ -36,14 +36,6 @@ def excerpts(text: str, value: Any, words: str | None = None) -> list[list[Json]
     if not groups:
         return [[_piece(text[: 2 * CONTEXT_CHARACTERS] + "…" * (len(text) > 2 * CONTEXT_CHARACTERS))]] if text else []
     return [[*_pieces(text, group)] for group in groups[:MAX_EXCERPTS]]
-
-
-def _scalars(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _scalars(member)
-    elif not isinstance(value, bool) and (written := value if isinstance(value, str) else canonical(value)).strip():
-        yield written
 
 
 def _find(text: str, written: str) -> Span | None:

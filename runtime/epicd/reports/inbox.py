@@ -1,7 +1,6 @@
 """The console's inbox: a summary of each approval or review, and the evidence for each of its arguments."""
 
 import asyncio
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +12,7 @@ from epicd.domain.callers import Role
 from epicd.domain.calls import Call
 from epicd.domain.runs import Run
 from epicd.domain.threads import PASSAGE
-from epicd.domain.values import Json, shorten
+from epicd.domain.values import Json, as_text, shorten
 from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.policy.access import earlier_vote_objection, vote_objection
 from epicd.policy.viewer import Viewer
@@ -93,7 +92,7 @@ def _summary(viewer: Viewer, arguments: Json) -> str:
     """Omits long values: the list is polled often, and redaction would not recognise a truncated secret."""
     some = {name: value if len(str(value)) <= 200 else "…" for name, value in [*arguments.items()][:5]}
     shown = viewer.redact(viewer.without_secrets(some))
-    return shorten("  ".join(f"{name}={_as_text(value, None)}" for name, value in shown.items()), 200)
+    return shorten("  ".join(f"{name}={as_text(value)}" for name, value in shown.items()), 200)
 
 
 def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin], with_excerpts: int) -> list[Json]:
@@ -111,7 +110,7 @@ def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin], with_excerp
             text = view["input"] if source["kind"] == "request" else shown(source["call"]) if origin else ""
         return {
             "name": name,
-            "text": _as_text(value, 2),  # a browser would round a long number
+            "text": as_text(value, indent=2),  # a browser would round a long number
             "is_text": isinstance(value, str),
             "source": source,
             "origin": origin and viewer.redact(origin.name),
@@ -120,10 +119,6 @@ def _traces(viewer: Viewer, view: Json, origins: dict[str, _Origin], with_excerp
         }
 
     return [trace(place, *argument) for place, argument in enumerate(view["arguments"].items())]
-
-
-def _as_text(value: Any, indent: int | None) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 def _condition(viewer: Viewer, call: Call) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from epicd.agent.steps import Finish
@@ -31,45 +31,37 @@ Describe = Callable[[str], Awaitable[Tool | None]]
 _SKIP_RECORDS: dict[str, RecordType] = {"empty": "search.zero_memory_block", "budget": "budget.refused"}
 
 
+@dataclass(frozen=True)
 class ResearchDriver:
-    def __init__(
-        self,
-        store: Store,
-        journal: Journal,
-        current: CurrentConfig,
-        fees: SearchFees,
-        describe: Describe,
-        embedder: Embedder | None,
-    ) -> None:
-        self._store = store
-        self._journal = journal
-        self._current = current
-        self._fees = fees
-        self._describe = describe
-        self._embedder = embedder
+    store: Store
+    journal: Journal
+    current: CurrentConfig
+    fees: SearchFees
+    describe: Describe
+    embedder: Embedder | None
 
     async def next_step(self, context: RunContext) -> Proposal | Finish:
         position = await asyncio.to_thread(self._position, context)
-        if ask := await self._store.transact(partial(self._choose, position)):
+        if ask := await self.store.transact(partial(self._choose, position)):
             source = ask.source
-            name = query_argument(source, await self._describe(source.tool))
+            name = query_argument(source, await self.describe(source.tool))
             built = Source("request", detail=f"the question, {ask.side}, for the engine {source.engine}")
             sources = dict.fromkeys(source.with_, Source("config")) | {name: built}
             return Proposal(source.tool, source.with_ | {name: ask.text}, sources, place=Place(search=ask.step))
         run = context.run
-        earlier = await self._store.transact(
+        earlier = await self.store.transact(
             lambda tx: tx.ledger.newest_texts(run.agent, run.workspace, ledger.MOST_COMPARED)
         )
         disputes = await asyncio.to_thread(ledger.find_disputes, position.claims, earlier, position.comparison)
-        report = await self._store.transact(partial(self._conclude, position, disputes))
+        report = await self.store.transact(partial(self._conclude, position, disputes))
         error = "no source could be asked" if position.all_failed else None
         ending = RunState.EXPIRED if position.expired else RunState.FAILED if error else RunState.COMPLETED
         return Finish(ending, error, answer=format_report(report))
 
     def _position(self, context: RunContext) -> ResearchState:
-        config = self._current().config
+        config = self.current().config
         try:
-            return ResearchState(context, config, self._embedder)
+            return ResearchState(context, config, self.embedder)
         except ModelError as error:
             notes = (*context.run.notes, f"Sentences were compared by their words alone: {error}")
             return ResearchState(replace(context, run=replace(context.run, notes=notes)), config, None)
@@ -81,7 +73,7 @@ class ResearchDriver:
         for ask in () if inquiry.report or _out_of_calls(position) else position.pending(inquiry):
             if (skip := self._objection(tx, position, ask)) is None:
                 try:
-                    warnings = self._fees.reserve(tx, position, ask)
+                    warnings = self.fees.reserve(tx, position, ask)
                 except BudgetError as error:
                     skip = Skip(ask.step, ask.source.tool, ask.text, "budget", str(error))
                 else:
@@ -89,7 +81,7 @@ class ResearchDriver:
                     break
             type_ = _SKIP_RECORDS.get(skip.cause, "search.skipped")
             entry = ask.entry if skip.cause == "empty" else None
-            self._journal.record(
+            self.journal.record(
                 tx,
                 type_,
                 position.run,
@@ -134,7 +126,7 @@ class ResearchDriver:
         claims = ledger.add_claims(tx, run, position.claims, disputes)
         report = position.report(inquiry, out_of_calls=_out_of_calls(position) and bool(position.pending(inquiry)))
         facts = {name: report[name] for name in ("confidence", "enough", "stopped", "cost")}
-        self._journal.record(tx, "research.concluded", run, claims=[claim.id for claim in claims], **facts)
+        self.journal.record(tx, "research.concluded", run, claims=[claim.id for claim in claims], **facts)
         report["claims"] = [ledger.view(tx, claim) for claim in claims]
         tx.research_logs.put(replace(inquiry, report=report))
         return report

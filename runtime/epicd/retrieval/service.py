@@ -17,6 +17,7 @@ from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import NotFoundError, UnavailableError
 from epicd.domain.names import did_you_mean
 from epicd.domain.passages import Passage, Ranking
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.values import Json, digest
 from epicd.egress.embedding import Requester
 from epicd.knowledge.query import clip
@@ -83,8 +84,7 @@ class RetrievalService(Collector):
         if not (entry := self._bases.get(name)):
             raise NotFoundError(f'there is no knowledge base "{name}"{did_you_mean(name, self._bases)}')
         if not entry.base.indexed.is_set():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(entry.base.indexed.wait(), entry.opened + _INDEX_WAIT_SECONDS - time.monotonic())
+            await wait_for_event(entry.base.indexed, entry.opened + _INDEX_WAIT_SECONDS - time.monotonic())
         started, clean = time.monotonic(), self._deps.current().redactor.without_secrets
         query = clip(await asyncio.to_thread(clean, query))
         try:

@@ -19,12 +19,9 @@ class ThreadService:
         self._journal = journal
         self._current = current
 
-    def may_see(self, caller: Caller, thread: Thread) -> bool:
-        return may_see_work(caller, self._current().config, thread.agent, thread.tenant)
-
     def find(self, tx: Transaction, caller: Caller, thread_id: str, *, to_change: bool = False) -> Thread:
         thread = tx.threads.get(thread_id)
-        if thread is None or not self.may_see(caller, thread):
+        if thread is None or not may_see_work(caller, self._current().config, thread.agent, thread.tenant):
             raise NotFoundError(f'there is no thread "{thread_id}"; `epicctl threads` lists them')
         if to_change and caller.uid != thread.owner_uid and caller.role is not Role.ADMIN:
             raise ForbiddenError(f"{thread.id} belongs to {thread.owner}; fork it to go on from there")

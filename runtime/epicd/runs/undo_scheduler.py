@@ -2,12 +2,12 @@
 
 import asyncio
 import hmac
-from contextlib import suppress
 from functools import partial
 
 from epicd.domain import times
 from epicd.domain.errors import EpicdError, ForbiddenError, StoreError
 from epicd.domain.records import Record
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.undos import UndoState
 from epicd.runs.admission import Admission, RunLimits, RunRequest
 from epicd.runs.context import definition_of
@@ -27,9 +27,7 @@ class UndoScheduler:
 
     async def wait(self, seconds: float) -> None:
         """Returns early if an undo may have become due, as each in turn does under `runs undo`."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._changed.wait()
+        await wait_for_event(self._changed, seconds)
         self._changed.clear()
 
     async def start_due(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from epicd.domain.errors import ConflictError, UnavailableError
+from epicd.domain.errors import ConflictError, UnavailableError, os_errors_as
 
 DATABASE = "epicd.db"
 RESTORED, MOVED = "restored", "moved"  # markers, left by `epicctl restore` and `epicctl store migrate`
@@ -15,11 +15,9 @@ RESTORED, MOVED = "restored", "moved"  # markers, left by `epicctl restore` and 
 
 @contextmanager
 def lock_state_folder(state: Path) -> Iterator[None]:
-    try:
+    with os_errors_as(UnavailableError, f"cannot use the state folder {state}"):
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         file = (state / "lock").open("a+")
-    except OSError as error:
-        raise UnavailableError(f"cannot use the state folder {state}: {error.strerror}") from None
     with file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 class BuiltinSource:
     """Each tool enforces the Server's `timeout` itself, since only the tool knows how to stop safely."""
 
-    def __init__(self, makers: Mapping[str, Callable[[], ToolGroup]], host: ToolHost, server: Server) -> None:
-        self._makers = makers
+    def __init__(self, make_group: Callable[[str], ToolGroup], host: ToolHost, server: Server) -> None:
+        self._make_group = make_group
         self._host = host
         self._server = server
         self._groups: list[ToolGroup] = []
@@ -57,7 +57,7 @@ class BuiltinSource:
     @cached_property
     def _by_name(self) -> dict[str, Builtin[Any]]:
         """The first access blocks while the groups' libraries are imported."""
-        self._groups = [self._makers[name]() for name in dict.fromkeys(self._server.builtin)]
+        self._groups = [self._make_group(name) for name in dict.fromkeys(self._server.builtin)]
         return {tool.name: tool for group in self._groups for tool in group.tools}
 
     def _context(self, context: CallContext) -> ToolContext:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from epicd.domain.errors import BusyError, EpicdError, InvalidError, TooLargeError, UnavailableError
+from epicd.domain.errors import BusyError, EpicdError, InvalidError, TooLargeError, UnavailableError, os_errors_as
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,10 @@ run_in_subprocess = SubprocessPool(4).run
 
 async def _output(request: bytes, task: str) -> bytes:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _ONE_THREAD
-    try:
+    with os_errors_as(UnavailableError, f"cannot start a process to {task}"):
         process = await asyncio.create_subprocess_exec(
             sys.executable, "-P", "-m", __name__, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=environment
         )
-    except OSError as error:
-        raise UnavailableError(f"cannot start a process to {task}: {error.strerror}") from None
     try:
         output, stderr = await process.communicate(request)
     except asyncio.CancelledError:

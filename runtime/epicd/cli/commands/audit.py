@@ -1,8 +1,7 @@
 import sys
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -22,13 +21,7 @@ Actor = Annotated[str | None, typer.Option("--person", "--actor", help="The pers
 Run = Annotated[str | None, typer.Option(help="A run's id.")]
 Type = Annotated[str | None, typer.Option("--type", help="A record's type, or a glob such as 'approval.*'.")]
 _FILTERS = ("since", "until", "agent", "tool", "tier", "actor", "run")
-
-
-class ExportFormat(StrEnum):
-    JSONL = "jsonl"
-    JSON = "json"
-    CSV = "csv"
-    SYSLOG = "syslog"
+ExportFormat = Literal["jsonl", "json", "csv", "syslog"]
 
 
 @app.command("list")
@@ -54,9 +47,7 @@ def search(
 @app.command()
 def export(
     context: typer.Context,
-    format_: Annotated[
-        ExportFormat, typer.Option("--format", case_sensitive=False, help="The format.")
-    ] = ExportFormat.JSONL,
+    format_: Annotated[ExportFormat, typer.Option("--format", case_sensitive=False, help="The format.")] = "jsonl",
     since: Since = None,
     until: Until = None,
     agent: Agent = None,
@@ -68,7 +59,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Export records. An unfiltered jsonl export is signed, and `audit verify --file` can check it."""
-    query = {"format": ExportFormat.JSON if as_json else format_, **_filters(context)}
+    query = {"format": "json" if as_json else format_, **_filters(context)}
     with context.obj.open("GET", "/v1/audit/export", query) as reply:
         while chunk := reply.read(1 << 16):
             sys.stdout.buffer.write(chunk)

@@ -1,6 +1,5 @@
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,11 +13,7 @@ from epicd.domain.values import Json
 
 app = typer.Typer(name="jobs", help="Submit, run, stop, inspect and evaluate jobs: work under a contract.")
 File = Annotated[Path, typer.Argument(help="YAML or JSON; - is standard input.")]
-
-
-class JobVerdict(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
+JobVerdict = Literal["pass", "fail"]
 
 
 @list_command(app)
@@ -94,7 +89,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Pass or fail a job's artifacts. This ends the job."""
-    job = context.obj.post(route("jobs", job_id, "evaluate"), passed=verdict is JobVerdict.PASS, reason=reason)
+    job = context.obj.post(route("jobs", job_id, "evaluate"), passed=verdict == "pass", reason=reason)
     show(job, f"{job_id} is {job['state']}.", as_json=as_json)
 
 

@@ -1,5 +1,4 @@
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,11 +8,7 @@ from epicd.cli.output import AsJson, print_json, say
 from epicd.cli.run_progress import follow_run, report_outcome
 from epicd.domain.values import Json
 
-
-class ResearchTier(StrEnum):
-    FAST = "fast"
-    HIGH = "high"
-    DEEP = "deep"
+ResearchTier = Literal["fast", "high", "deep"]
 
 
 def research(

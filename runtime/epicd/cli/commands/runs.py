@@ -1,8 +1,7 @@
 import json
 import re
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,18 +13,14 @@ from epicd.cli.output import AsJson, Column, inline, local_time, print_json, say
 from epicd.cli.run_details import print_run, show_undos
 from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import print_disclosure
-from epicd.domain.errors import ConflictError, InvalidError
+from epicd.domain.errors import ConflictError, InvalidError, os_errors_as
 from epicd.domain.text import escape_controls
 from epicd.domain.undos import UndoState
 from epicd.domain.values import shorten
 
 app = typer.Typer(name="runs", help="List, inspect and control runs.")
 _FORMATS = {"pdf": "pdf", "docx": "docx", "md": "md", "markdown": "md", "txt": "md"}
-
-
-class CallResolution(StrEnum):
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"
+CallResolution = Literal["succeeded", "failed"]
 
 
 @list_command(app)
@@ -85,10 +80,8 @@ def report_run(
     if path is None:
         show({"markdown": data.decode()}, data.decode().rstrip(), as_json=as_json)
         return
-    try:
+    with os_errors_as(InvalidError, f"cannot write {path}"):
         replace_durably(path, [data])
-    except OSError as error:
-        raise InvalidError(f"cannot write {path}: {error.strerror}") from None
     for warning in warnings:
         say(f"warning: {warning}", aside=True)
     written = {"path": str(path), "format": kind, "size": len(data), "warnings": warnings}

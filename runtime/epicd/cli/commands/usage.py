@@ -1,5 +1,4 @@
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -7,18 +6,12 @@ from epicd.cli.options import ByAgent, Since
 from epicd.cli.output import AsJson, print_json, say, table
 from epicd.domain.values import Json
 
-
-class Grouping(StrEnum):
-    MODEL = "model"
-    PROVIDER = "provider"
-    AGENT = "agent"
-    RUN = "run"
-    DAY = "day"
+Grouping = Literal["model", "provider", "agent", "run", "day"]
 
 
 def usage(
     context: typer.Context,
-    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group the rows by.")] = Grouping.MODEL,
+    by: Annotated[Grouping, typer.Option(case_sensitive=False, help="What to group the rows by.")] = "model",
     since: Since = None,
     agent: ByAgent = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many rows, most recent first.")] = 100,

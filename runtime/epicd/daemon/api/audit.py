@@ -19,7 +19,7 @@ from epicd.domain import times
 from epicd.domain.approvals import EVERY_AGENT
 from epicd.domain.callers import Role
 from epicd.domain.calls import Tier
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import UnavailableError, os_errors_as
 from epicd.domain.records import Record, RecordQuery
 from epicd.domain.values import Json
 from epicd.domain.views import build_view
@@ -86,10 +86,8 @@ class AuditApi:
 
     @operation("Sign a fresh checkpoint", Json)
     async def checkpoint(self, req: ApiRequest) -> Response:
-        try:
+        with os_errors_as(UnavailableError, "cannot write a checkpoint"):
             await asyncio.to_thread(self.audit.sign)
-        except OSError as error:
-            raise UnavailableError(f"cannot write a checkpoint: {error.strerror}") from None
         return Response(self.audit.newest_checkpoint, media_type="application/json")
 
     @operation("Accept that records or checkpoints were lost")
@@ -97,10 +95,8 @@ class AuditApi:
         def record(tx: Transaction, facts: Json) -> None:
             self.journal.record(tx, "audit.loss_accepted", actor=req.caller.user, reason=body.reason, **facts)
 
-        try:
+        with os_errors_as(UnavailableError, "cannot write new checkpoints"):
             return await asyncio.to_thread(recovery.accept_loss, self.audit, record)
-        except OSError as error:
-            raise UnavailableError(f"cannot write new checkpoints: {error.strerror}") from None
 
     @operation("The public key that signs checkpoints")
     async def key(self, req: ApiRequest) -> Json:

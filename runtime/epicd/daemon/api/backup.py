@@ -16,7 +16,7 @@ from starlette.responses import Response, StreamingResponse
 from epicd.audit.log import AuditLog
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest
-from epicd.domain.errors import ConflictError, ForbiddenError, StoreError
+from epicd.domain.errors import ConflictError, ForbiddenError, StoreError, os_errors_as
 from epicd.runs.journal import Journal
 from epicd.store import backup
 from epicd.store.database import Store
@@ -39,10 +39,8 @@ class BackupApi:
                 "a cluster's state is in PostgreSQL; back that up, and this node's keys and checkpoints"
             )
         await self.store.transact(lambda tx: self.journal.record(tx, "backup.taken", actor=req.caller.user))
-        try:
+        with os_errors_as(StoreError, f"cannot make a backup in {self.state}"):
             archive, contents = await asyncio.to_thread(self._write_archive, req)
-        except OSError as error:
-            raise StoreError(f"cannot make a backup in {self.state}: {error.strerror}") from None
         headers = {"Content-Length": str(archive.tell()), backup.CONTENTS_HEADER: json.dumps(vars(contents))}
         return StreamingResponse(_chunks(archive), headers=headers, media_type="application/gzip")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -20,6 +19,7 @@ from epicd.domain import times
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
 from epicd.domain.runs import Run, RunState
+from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.undos import UndoState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
@@ -208,9 +208,7 @@ class RunsApi:
                     for call in (one for one in view["calls"] if one["state"] == CallState.RUNNING):
                         call["progress"] = req.redact(latest_progress(self.run_events, run_id, call["id"]))
                     return view
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(left):
-                        await changed.wait()
+                await wait_for_event(changed, left)
 
 
 def _request(req: ApiRequest, body: _Start, **what: Any) -> RunRequest:

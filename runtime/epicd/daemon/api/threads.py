@@ -44,7 +44,7 @@ class ThreadsApi:
     async def index(self, req: ApiRequest, query: ListQuery) -> Response:
 
         def view(tx: Transaction, thread: Thread) -> ThreadView | None:
-            return _view(req, tx, thread) if self.threads.may_see(req.caller, thread) else None
+            return _view(req, tx, thread) if req.may_see(thread.agent, thread.tenant) else None
 
         return await stream_rows(self.store, lambda tx: tx.threads, view, query.limit, agent=query.agent)
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -12,6 +12,7 @@ from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.errors import NotFoundError
 from epicd.domain.runs import Run, RunState
+from epicd.domain.timed_wait import wait_for_event
 from epicd.runs.admission import Admission, AdmittedRun, ReserveSlot, RunRequest
 from epicd.runs.handled import handled_calls
 from epicd.runs.run_events import RunEvents
@@ -103,8 +104,7 @@ class GatewayTickets:
                 if (done or _settled)(progress) or left <= 0 or self._events.stopped:
                     return progress
                 await wait.report(progress)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(changed.wait(), min(left, _PROGRESS_SECONDS))
+                await wait_for_event(changed, min(left, _PROGRESS_SECONDS))
 
 
 def _settled(progress: RunProgress) -> bool:

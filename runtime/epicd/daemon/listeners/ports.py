@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from epicd.config.documents.fields import listen_address
 from epicd.daemon.listeners.http import HttpServer
-from epicd.domain.errors import UnavailableError
+from epicd.domain.errors import UnavailableError, os_errors_as
 
 CommitOrAbort = Callable[[bool], None]  # true serves the new socket and closes the old; false closes the new
 
@@ -57,9 +57,7 @@ class Port:
         if address is None:
             return None
         host, port = listen_address(address)
-        try:
+        with os_errors_as(UnavailableError, f"cannot {self._purpose} on {address}"):
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            raise UnavailableError(f"cannot {self._purpose} on {address}: {error.strerror}") from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # a reply's head and body are two writes
         return listener

@@ -3,13 +3,14 @@
 import asyncio
 from asyncio.subprocess import DEVNULL
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 from epicd.config.documents.commands import Command
 from epicd.domain.errors import UnavailableError
+from epicd.domain.timed_wait import wait_for_event
 from epicd.federation.process_group import process_group
 
 _KEPT_OF_STDERR = 64 << 10
@@ -60,15 +61,10 @@ async def run_program(
                     lambda: collector, *argv, stdin=DEVNULL, env=env, cwd=folder, process_group=group
                 )
                 cleanup.callback(transport.close)  # also kills a program that has left the group
-                await _wait(collector.ended, timeout.total_seconds())
+                await wait_for_event(collector.ended, timeout.total_seconds())
                 status = transport.get_returncode()
         except OSError as error:
             raise UnavailableError(f"cannot run {command.program}: {error.strerror}") from None
-        await _wait(collector.closed, _PIPE_SECONDS)
+        await wait_for_event(collector.closed, _PIPE_SECONDS)
     stdout = None if collector.stdout is None else collector.stdout.decode(errors="replace")
     return Finished(status, stdout, collector.stderr.decode(errors="replace"))
-
-
-async def _wait(event: asyncio.Event, seconds: float) -> None:
-    with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)

@@ -11,7 +11,7 @@ from typing import Any
 from epicd.domain.errors import InvalidError
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
-from epicd.domain.values import Json
+from epicd.domain.values import Json, value_at
 from epicd.planner.schema import alternatives, simplify_schema
 from epicd.planner.text.lexicon import CLOSING_CUES, CLOSING_NAMES, OPENING_CUES, OPENING_NAMES
 from epicd.planner.text.quantities import Unit
@@ -219,10 +219,7 @@ def assemble(values: Iterable[tuple[Path, Any]]) -> Json:
 
 def values_at(arguments: Json, path: Path) -> list[Any]:
     """A list with the value at the path, or an empty list."""
-    node: Any = arguments
-    for step in path:
-        node = node.get(step) if isinstance(node, dict) else None
-    return [] if node is None else [node]
+    return [] if (value := value_at(arguments, path)) is None else [value]
 
 
 def leaves(schema: Json, arguments: Json, *, keys: bool = False) -> list[tuple[Slot, Any]]:
