@@ -128,7 +128,7 @@ def test_an_expired_token_is_replaced_for_a_read_and_a_write_is_not_sent_again(s
     tenant.answer({"ok": True})
     tenant.tokens += 1
     state, reason = ended(daemon.call("s.isolate"))
-    assert (state, "The next call signs in anew" in reason, tenant.lines) == ("failed", True, ["POST /act"])
+    assert (state, "The next call signs in again" in reason, tenant.lines) == ("failed", True, ["POST /act"])
     assert result(daemon.call("s.isolate")) == {"ok": True}
 
 

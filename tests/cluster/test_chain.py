@@ -40,7 +40,7 @@ def test_what_is_done_to_the_chain_in_the_database_is_found(cluster, harm):
         assert b.http.get("/readyz").status_code == 503
     assert not a.stop().start().get("/v1/audit/verify")["ok"]
     if harm == "edit":
-        assert "no mere loss" in a.ctl("audit", "accept-loss").stderr
+        assert "tampering, not a loss" in a.ctl("audit", "accept-loss").stderr
         return
     assert "rolled back" in b.stop().start().get("/v1/status")["pauses"][0]["reason"]
     for node in (a, b):

@@ -32,9 +32,9 @@ def in_its_first_call(cluster, server, until):
     return run
 
 
-def upkeeper(cluster):
+def leader(cluster):
     def has_it(node):
-        return node.log.count("now has the cluster's upkeep") > node.log.count("no longer has the cluster's upkeep")
+        return node.log.count("is now the leader") > node.log.count("is no longer the leader")
 
     return eventually(lambda: next(filter(has_it, cluster.nodes.values()), None))
 
@@ -92,7 +92,7 @@ def test_a_harmless_call_is_sent_again_by_the_next_node_and_not_by_the_one_that_
 def test_a_run_whose_signal_died_with_its_node_is_found(cluster, server):
     cluster.write(server, policy(), agent())
     (keeper,) = cluster.start("a")
-    upkeeper(cluster)
+    leader(cluster)
     run = keeper.call("s.block")
     cluster.settings["temporal"] = f"127.0.0.1:{free_port()}"
     b = cluster["b"]
@@ -182,7 +182,7 @@ def test_notifications_are_sent_once_and_go_on_when_the_node_with_the_upkeep_die
         cluster.write(server, policy(), agent(), notifications=[{"name": "chat", "webhook": chat.url}])
         runs = [node.call("s.block") for node in cluster.start()]
         eventually(lambda: len(cluster["a"].records(type="notification.sent")) == 2)
-        live = other(cluster, upkeeper(cluster).stop(signal.SIGKILL))
+        live = other(cluster, leader(cluster).stop(signal.SIGKILL))
         runs.append(live.call("s.block"))
         eventually(lambda: len(live.records(type="notification.sent")) == 3)
         assert [one.json["epicd"]["subject"] for one in chat.requests] == [run["calls"][0]["approval"] for run in runs]
@@ -207,7 +207,7 @@ def test_a_wait_and_an_undo_outlive_the_node_that_had_the_upkeep(cluster, server
         {"steps": [{"wait": "3s"}, {"call": "s.read", "with": {"n": "late"}}]},
     ]
     cluster.write(server, policy(), agent(steps=[{"parallel": branches}])).start()
-    doomed = upkeeper(cluster)
+    doomed = leader(cluster)
     live = other(cluster, doomed)
     run = live.run("")
     live.post(f"/v1/approvals/{run['calls'][0]['approval']}/approve")

@@ -235,7 +235,7 @@ def test_cycles_depth_and_fan_out_are_bounded(d):
     names = ["lead", "n1", "n2", "n3", "n4", "n5"]
     links = [agent(one, delegates=[to], steps=[step(to, "go")]) for one, to in pairwise(names)]
     d.reload(*links, agent("n5", steps=[{"call": "s.read"}]))
-    assert "may be handed on 4 times" in d.run("", agent="lead")["error"]
+    assert "may be delegated at most 4 times" in d.run("", agent="lead")["error"]
     assert d.run("", agent="n1")["state"] == "completed"
 
     team(

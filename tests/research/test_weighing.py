@@ -29,7 +29,7 @@ def weighed(*pages, question=QUESTION, authority=0.6):
     evidence = EvidenceCollector(question, parse(question), comparison, timedelta(days=365), 0.75)
     result = Call(id="call-1", tool="s.web", arguments={}, sources={}, state=CallState.SUCCEEDED)
     evidence.add("s.web", result, list(pages), authority)
-    return score_claims(evidence.findings, comparison)
+    return score_claims(evidence.sentences, comparison)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_relations_hold_both_ways(first, second, relation):
 def test_agreement_never_lowers_confidence_and_contradiction_never_raises_it(ayes, noes, authority):
     def confidence(ayes, noes):
         pages = [SearchHit(text, location=f"https://{n}.example") for n, text in enumerate([YES] * ayes + [NO] * noes)]
-        return next(one.confidence for one in weighed(*pages, authority=authority)[0] if one.statement.text == YES)
+        return next(one.confidence for one in weighed(*pages, authority=authority)[0] if one.parsed.text == YES)
 
     assert 0 <= confidence(ayes, noes + 1) <= confidence(ayes, noes) <= confidence(ayes + 1, noes) < 1
 

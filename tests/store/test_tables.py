@@ -388,7 +388,7 @@ def test_tokens_and_codes(tx):
     made = [tx.tokens.add(a.token(id_, sha256=id_, expires_at=end)) for id_, end in zip("zyxw", "9919", strict=True)]
     tx.tokens.update(made[1], state="revoked")
     same((tx.tokens.valid("1"), tx.tokens.with_hash("z"), tx.tokens.with_hash("y")), (made[::3], made[0], None))
-    tx.tokens.drop_spent("1")
+    tx.tokens.drop_invalid("1")
     assert ids(tx.tokens.page(past=None, limit=9)) == ["z", "w"]
     codes = [tx.codes.add(a.code(id_)) for id_ in MIXED]
     tx.codes.remove("b")

@@ -155,7 +155,7 @@ class Runner:
         except EpicdError as error:
             reason = str(error)
         except Exception as error:
-            log.exception("%s met an error that was not foreseen", context.run.id)
+            log.exception("%s raised an unexpected error", context.run.id)
             reason = f"internal error ({type(error).__name__}); see the daemon's log"
         context.cache.clear()
         return await self._finish(context, Finish.failed(reason), tasks, stale=True)

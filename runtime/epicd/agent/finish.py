@@ -89,7 +89,7 @@ class Finisher:
         if only_answers and (agent.knowledge or memories) and not run.envelope.scopes:
             # This agent has no tools by design, so mention that only if its knowledge has nothing either.
             knows = passages or memories or generated.text
-            note = None if knows else "Nothing in its knowledge bears on that, and it has no tools."
+            note = None if knows else "Nothing in its knowledge matches that, and it has no tools."
         question = [note] if step.asking and note and generated.text is None else []
         notes = [*run.notes, *filter(None, [None if question else note]), *generated.notes]
         noted = [one for one in calls if one.note and (generated.text or (result and one.id == result.source.id))]

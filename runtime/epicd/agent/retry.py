@@ -31,7 +31,7 @@ class RunRetrier:
     seals: Seals
 
     def retry(self, tx: Transaction, caller: Caller, run: Run) -> None:
-        """Calls that succeeded, or that a policy or a person denied, stand. Each new call meets the gate afresh."""
+        """Keeps the calls that succeeded, or that a policy or a person denied. The gate judges each new call."""
         usable_agent(caller, self.current().config, run.agent)
         if run.state not in (RunState.FAILED, RunState.EXPIRED):
             raise ConflictError(f"cannot retry {run.id}: it is {run.state}, and only a failed or expired run can be")

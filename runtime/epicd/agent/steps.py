@@ -12,7 +12,7 @@ from epicd.runs.context import RunContext
 
 @dataclass(frozen=True)
 class Resume:
-    call: Call  # it is held, and nothing stands in its way any more
+    call: Call  # the call is held, and no longer blocked
 
 
 @dataclass(frozen=True)

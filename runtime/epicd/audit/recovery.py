@@ -36,7 +36,7 @@ def accept_loss(audit: AuditLog, record: Callable[[Transaction, Json], None]) ->
         if audit.store.halted:
             raise ConflictError(audit.store.halted)
         if audit.tampering:
-            raise ConflictError(f"this is no mere loss: {audit.tampering}; {_EVIDENCE}")
+            raise ConflictError(f"this is tampering, not a loss: {audit.tampering}; {_EVIDENCE}")
         anchor = None
         with suppress(ValueError):
             anchor = audit.anchor()
@@ -155,4 +155,4 @@ def _start_of_log(checkpoints: Checkpoints, anchor: ChainPoint | None, tx: Trans
 
 def _require_whole_chain(lines: Iterator[bytes], start: ChainPoint, head: ChainPoint) -> None:
     if error := check(lines, start, [head]).error:
-        raise ConflictError(f"this is no mere loss: {error}; {_EVIDENCE}")
+        raise ConflictError(f"this is tampering, not a loss: {error}; {_EVIDENCE}")

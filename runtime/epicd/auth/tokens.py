@@ -60,7 +60,7 @@ class TokenService:
         )
 
         def add(tx: Transaction) -> None:
-            tx.tokens.drop_spent(times.now())
+            tx.tokens.drop_invalid(times.now())
             if tx.tokens.count("active") >= MAX_TOKENS:
                 raise ConflictError(f"there may be {MAX_TOKENS:,} tokens; revoke one first")
             self._record(tx, "token.issued", issuer, tx.tokens.add(token))

@@ -64,9 +64,9 @@ class CelEnvironment:
             ext_bindings.ExtBindings(),
         ]
         self._env = cel.NewEnv(variables=variables, extensions=extensions, functions=functions.declarations())
-        self._compile = lru_cache(maxsize=16384)(self._compile_anew)
+        self._compile = lru_cache(maxsize=16384)(self._compile_uncached)
 
-    def _compile_anew(self, text: str) -> cel.Expression:
+    def _compile_uncached(self, text: str) -> cel.Expression:
         expression = self._env.compile(text)
         optionals.check_unwrapped(text)
         return expression

@@ -55,7 +55,7 @@ def located_steps(holder: Agent | PlaybookStep, path: KeyPath = ()) -> Iterator[
 
 
 def expressions_in(computed: Any) -> list[str]:
-    """Those of a `set` or an `output`."""
+    """The faults in a `set` or an `output`."""
     return [computed] if isinstance(computed, str) else templates.expressions(computed)
 
 

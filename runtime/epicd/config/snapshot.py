@@ -36,7 +36,7 @@ _D = TypeVar("_D")
 class Snapshot:
     root: Path
     digest: str
-    files: frozenset[str]  # those that hold a document or a skill
+    files: frozenset[str]  # the files that hold a document or a skill
     runtime: Runtime
     servers: Mapping[str, Server]
     builtin_servers: frozenset[str]  # set even when Servers are not loaded, since policies refer to them

@@ -47,10 +47,10 @@ class Metrics:
         self._tokens = counter("epicd_model_tokens", "Tokens used at providers.", [*labels, "kind"])
         self._cost = counter("epicd_model_cost_dollars", "What they cost, where known.", labels)
         self._unpriced = counter("epicd_model_unpriced_requests", "Requests of unknown cost.", labels)
-        self._local_tokens = counter("epicd_kept_local_tokens", "Tokens that planning here spared.", ["agent"])
+        self._local_tokens = counter("epicd_kept_local_tokens", "Provider tokens saved by planning locally.", ["agent"])
         fires = counter("epicd_trigger_fires", "Fires of triggers.", ["result"])
         jobs = counter("epicd_jobs", "Jobs that ended.", ["state"])
-        notices = counter("epicd_notifications", "Notifications dealt with.", ["result"])
+        notices = counter("epicd_notifications", "Notifications sent or dropped.", ["result"])
         retries = counter("epicd_call_retries", "Calls that were sent again.")
         # A series that first appears at 1 is missed by rate().
         self._by_record = {

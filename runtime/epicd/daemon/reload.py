@@ -138,7 +138,7 @@ class Reloader:
             await self._refuse(error, files.digest, actor)
             raise
         except Exception as error:  # whatever the files hold, the daemon stays up
-            log.exception("the reload met an error that was not foreseen")
+            log.exception("the reload raised an unexpected error")
             refusal = InvalidError(f"cannot apply the configuration: {type(error).__name__}: {error}")
             await self._refuse(refusal, files.digest, actor)
             raise refusal from None

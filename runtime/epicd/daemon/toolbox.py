@@ -122,8 +122,8 @@ class Toolbox:
 
     @asynccontextmanager
     async def confine(self, server: Server, program: Path) -> AsyncIterator[instance.RunningSandbox]:
-        job = await asyncio.to_thread(servers.sandbox_spec, self.host.places, server, program, MAX_REPLY_BYTES)
-        async with instance.start(job, listens=True) as sandbox:
+        spec = await asyncio.to_thread(servers.sandbox_spec, self.host.places, server, program, MAX_REPLY_BYTES)
+        async with instance.start(spec, listens=True) as sandbox:
             yield sandbox
 
     def hide(self, server: Server) -> DaemonFileHider:

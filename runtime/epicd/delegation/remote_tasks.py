@@ -122,7 +122,7 @@ class RemoteTaskService:
             try:
                 state, text = await watching
             except Exception as error:
-                log.exception("%s met an error that was not foreseen", tracked.task.id)
+                log.exception("%s raised an unexpected error", tracked.task.id)
                 state, text = "unknown", f"internal error ({type(error).__name__}); see the daemon's log"
             self._relay(tracked, tracked.events.release(self.current().redactor))
             text = await asyncio.to_thread(self._clean, tracked, text)

@@ -57,10 +57,10 @@ class RemoteTaskWatcher:
 
     async def _listen(self, send: SendTask | None) -> TaskEnding:
         while True:
-            patience = 0.0
+            max_outage = 0.0
             try:
                 client = await self._connect()
-                patience = client.patience
+                max_outage = client.max_outage
                 if ending := await self._drain(send(client) if send else client.follow(self._id)):
                     return ending
             except RemoteAgentError as error:
@@ -68,7 +68,7 @@ class RemoteTaskWatcher:
                     return "failed", f'"{self._name}" did not take the task: {error}'
                 if not self._id or error.kind == "forgotten":
                     return "unknown", f'"{self._name}" may have done the task: {error}'
-                self._tolerate(error, patience)
+                self._tolerate(error, max_outage)
             except EpicdError as error:  # the egress gate refused to send the task
                 return "failed", f"it was not sent: {error}"
             if not self._id:
@@ -78,10 +78,10 @@ class RemoteTaskWatcher:
             await asyncio.sleep(backoff(self._polls, _FIRST_PAUSE, longest))
             self._polls += 1
 
-    def _tolerate(self, error: RemoteAgentError, patience: float) -> None:
+    def _tolerate(self, error: RemoteAgentError, max_outage: float) -> None:
         """Re-raises an error that lasts too long. A task that waits for a person may be unreachable until expiry."""
         self._failing_since = self._failing_since or _now()
-        if self._state != "waiting" and (error.kind == "silent" or _now() - self._failing_since > patience):
+        if self._state != "waiting" and (error.kind == "silent" or _now() - self._failing_since > max_outage):
             raise error
 
     async def _drain(self, updates: AsyncGenerator[TaskUpdate]) -> TaskEnding | None:

@@ -204,12 +204,12 @@ class Call:
 
     @property
     def went_wrong(self) -> bool:
-        """Whether it ended undone although nobody decided against it."""
+        """Whether the call failed, expired or was denied by a fault, rather than by a decision."""
         return self.state in (CallState.FAILED, CallState.EXPIRED) or self.is_fault
 
     @property
     def is_declared_read(self) -> bool:
-        """A step's `retry` or `timeout` on a tool that is rated as a read is the operator's word that it is one."""
+        """A step's `retry` or `timeout` on a tool that is rated as a read declares it safe to repeat."""
         return self.risk is Risk.LOW and bool(self.limits.retries or self.limits.timeout)
 
     @property

@@ -54,7 +54,7 @@ class RemoteAgentError(UnavailableError):
 class RemoteAgentClient(Protocol):
     """A connection to one remote agent, for one task. Every method may raise RemoteAgentError."""
 
-    patience: float  # seconds for which the agent may be unreachable while it works
+    max_outage: float  # seconds for which the agent may be unreachable while it works
 
     def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
         """The updates may end before the task does."""

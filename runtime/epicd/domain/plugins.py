@@ -45,7 +45,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Objection:
-    """The least tier that a guard wants a call to have, and why."""
+    """The lowest tier that a guard accepts for a call, and the reason."""
 
     tier: Literal["escalate", "approve", "deny"]
     reason: str

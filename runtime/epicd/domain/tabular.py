@@ -39,7 +39,7 @@ class TextTable:
 
 
 def tables(text: str, wanted: Callable[[list[str]], bool] = bool) -> Iterator[TextTable]:
-    """Those whose headings are wanted, in order."""
+    """The tables whose headings are wanted, in order."""
     reached = 0
     for line in _CANDIDATE.finditer(text):
         if line.start() < reached:
@@ -96,7 +96,7 @@ def _line_before(text: str, start: int) -> str:
 
 
 def _lines(text: str, start: int) -> Iterator[tuple[int, int, str]]:
-    """Up to the end of the paragraph."""
+    """The start, end and text of each line, up to the end of the paragraph."""
     while start < len(text):
         end = text.find("\n", start) + 1 or len(text)
         if not (line := text[start:end].rstrip()):
@@ -111,7 +111,7 @@ def _separated(text: str, start: int, body: int, wanted: Callable[[list[str]], b
         return None
     line, separator = text[start:body], first[1]
     headings = [one.strip('\ufeff" \r\n') for one in line.split(separator)]
-    # Within other text, a line of prose or of code has commas too, so more is asked of it.
+    # Within other text, a line of prose or of code has commas too, so the test is stricter.
     before = _line_before(text, start).replace(f"{separator} ", "")
     if start and (not headings[-1] or before.count(separator) == len(headings) - 1):
         return None
@@ -196,7 +196,7 @@ def _starts_at(row: str, places: list[int]) -> bool:
 
 
 def _under(row: str, places: list[int]) -> Iterator[tuple[int, int, int]]:
-    """By count if no cell is missing, since a stand-in shifts the cells after it. Otherwise by place."""
+    """Assigns cells to columns by offset. A full row is assigned in order, since a stand-in shifts its cells."""
     spans = [found.span() for found in _ALIGNED.finditer(row)]
     if len(spans) == len(places):
         yield from ((column, *span) for column, span in enumerate(spans))

@@ -72,7 +72,7 @@ class MailMessage:
     subject: str
     text: str
     cc: tuple[str, ...] = ()
-    enclosures: tuple[MailAttachment, ...] = ()
+    attachments: tuple[MailAttachment, ...] = ()
 
 
 def is_reserved_header(header: str) -> bool:

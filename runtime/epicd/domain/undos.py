@@ -35,7 +35,7 @@ class Undo:
     dedupe_key: str | None = None  # equal for identical inverses
     state: UndoState = UndoState.PENDING
     due_at: str | None = None
-    follows: str | None = None  # in `runs undo`, it becomes due when that undo has had its turn
+    follows: str | None = None  # in `runs undo`, the undo that must be attempted first
     requested_by: str | None = None
     attempts: int = 0
     undo_run: str | None = None  # the run of its latest attempt

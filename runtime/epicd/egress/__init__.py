@@ -1,1 +1,1 @@
-"""All that goes to a model or an agent outside the daemon: disclosure, budgets and the record of it."""
+"""Requests to models and agents outside the daemon: disclosure, budgets and auditing."""

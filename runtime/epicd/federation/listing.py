@@ -46,7 +46,7 @@ class ToolLister:
         self._server = server
         self._page: list[Any] = []
         self.skipped: list[str] = []
-        self.task_tools: set[str] = set()  # those that run only as tasks
+        self.task_tools: set[str] = set()  # the tools that run only as tasks
 
     async def intercept(self, message: Any, call_next: Any) -> Json:
         result: Json = await call_next(message)

@@ -46,7 +46,7 @@ def _compose(sender: str, mail: MailMessage) -> EmailMessage:
     message["Date"] = format_datetime(datetime.fromisoformat(mail.date))
     message["Message-ID"], message["Auto-Submitted"] = f"<{mail.id}@{sender.rpartition('@')[2]}>", "auto-generated"
     message.set_content(mail.text, cte="quoted-printable")
-    for one in mail.enclosures:
+    for one in mail.attachments:
         kind, _, subtype = one.media_type.partition(";")[0].partition("/")
         message.add_attachment(one.data, kind, subtype, filename=one.name)
     return message

@@ -149,7 +149,7 @@ class CallRouter:
     def _handle_duplicate(self, tx: Transaction, context: RunContext, call: Call, *, asks: bool) -> Call | None:
         """Denies a schedule's duplicate call, since the schedule fires again.
 
-        Each event is owed its own effect, so it shares another's outcome only if the tool is safe to repeat.
+        Each event needs its own effect, so calls share an outcome only if the tool is safe to repeat.
         """
         server = self._current().config.servers.get(call.server)
         may_share = server is not None and server.may_repeat(call.own_name)

@@ -91,7 +91,7 @@ class FireRecorder:
         return earlier
 
     def _as_last_delivery(self, tx: Transaction, event: TriggerEvent) -> str | None:
-        """Its occasion in the last delivery, if that had the same body. Down, up, down is a recurrence."""
+        """The event's occasion in the last delivery, if the body was the same. Down, up, down is a recurrence."""
         last = tx.fires.last_delivery(self.active.id) if event.body_hash else None
         if last is None or last.occasion.partition("-")[0] != event.body_hash:
             return None
@@ -159,5 +159,5 @@ class FireRecorder:
 
 
 def most_telling(fires: Sequence[Fire]) -> Fire:
-    """The fire that stands for all of a delivery's."""
+    """The fire that represents a whole delivery."""
     return min(fires, key=lambda fire: ("started", "withdrawn", "duplicate", "skipped").index(fire.state))

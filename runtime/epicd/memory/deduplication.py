@@ -11,7 +11,7 @@ from epicd.knowledge.words import fold, words
 _EDGES = ".,;:!?\"'`()“”‘’。，；：！？"
 _ARTICLES = frozenset(("the", "our"))
 _COPULAS = frozenset(("is", "are", "="))
-_NEWS = frozenset(map(stem, ("now", "new", "current", "moved", "changed", "ip", "address")))
+_WORDS_OF_CHANGE = frozenset(map(stem, ("now", "new", "current", "moved", "changed", "ip", "address")))
 _PREDICATE = re.compile(r" (?:is|are|=) |: |是")
 
 
@@ -41,7 +41,7 @@ def subject(text: str) -> frozenset[str]:
     if not rest and not values(head):
         return frozenset()
     before = takewhile(lambda token: not _is_value(token), _tokens(head))
-    return frozenset(map(stem, words(" ".join(before)))) - _NEWS
+    return frozenset(map(stem, words(" ".join(before)))) - _WORDS_OF_CHANGE
 
 
 def _tokens(text: str) -> list[str]:

@@ -33,7 +33,7 @@ _WEIGHT, _FRESHNESS = 0.3, 0.2  # the shares of a score that importance and age 
 class MemoryHit:
     id: str
     score: float
-    outdone: bool = False  # whether a newer memory has the same subject
+    is_superseded: bool = False  # whether a newer memory has the same subject
 
 
 @dataclass(frozen=True)
@@ -42,21 +42,23 @@ class MemoryRanking:
     entries: dict[str, str]  # index entries computed during this ranking, by memory id
 
 
-def rank(query: str, traces: Sequence[MemorySummary], half_life: timedelta, embedder: Embedder | None) -> MemoryRanking:
+def rank(
+    query: str, summaries: Sequence[MemorySummary], half_life: timedelta, embedder: Embedder | None
+) -> MemoryRanking:
     """Blocking. Without an embedder, only shared words count."""
     query, now = clip(query), datetime.now(UTC)
-    relevance, entries = _by_words(query, traces), dict[str, str]()
+    relevance, entries = _by_words(query, summaries), dict[str, str]()
     with suppress(ModelError):
         if embedder:
-            entries = _analyse_new(traces, relevance, embedder)
-            relevance = np.maximum(relevance, _by_meaning(query, traces, entries, embedder))
+            entries = _analyse_new(summaries, relevance, embedder)
+            relevance = np.maximum(relevance, _by_meaning(query, summaries, entries, embedder))
     scored = []
     for row in np.flatnonzero(relevance >= _RELEVANT).tolist():
-        trace = traces[row]
-        idle = now - datetime.fromisoformat(trace.used_at)
-        strength = _WEIGHT * memories.weight(trace.importance, trace.uses)
-        strength += _FRESHNESS * memories.freshness(trace.importance, trace.uses, idle, half_life)
-        scored.append((float(relevance[row]) * (1 - _WEIGHT - _FRESHNESS + strength), trace))
+        summary = summaries[row]
+        idle = now - datetime.fromisoformat(summary.used_at)
+        strength = _WEIGHT * memories.weight(summary.importance, summary.uses)
+        strength += _FRESHNESS * memories.freshness(summary.importance, summary.uses, idle, half_life)
+        scored.append((float(relevance[row]) * (1 - _WEIGHT - _FRESHNESS + strength), summary))
     scored.sort(key=lambda pair: (pair[0], pair[1].saved_at), reverse=True)
     # A run with the same request resembles the query more than any fact does, and would crowd out saved memories.
     scored.sort(key=lambda pair: pair[1].kind == "run")
@@ -68,32 +70,34 @@ def _newest_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozense
 
     A memory whose value the query names keeps its place.
     """
-    hits = [MemoryHit(trace.id, round(score, 3)) for score, trace in scored]
+    hits = [MemoryHit(summary.id, round(score, 3)) for score, summary in scored]
     places: defaultdict[frozenset[str], list[int]] = defaultdict(list)
-    for place, (_, trace) in enumerate(scored):
-        subject = deduplication.subject(trace.text)
-        if trace.kind == "saved" and subject and not asked & deduplication.values(trace.text) - subject:
+    for place, (_, summary) in enumerate(scored):
+        subject = deduplication.subject(summary.text)
+        if summary.kind == "saved" and subject and not asked & deduplication.values(summary.text) - subject:
             places[subject].append(place)
     for rivals in places.values():
-        newest_first = sorted((scored[place][1] for place in rivals), key=lambda trace: trace.saved_at, reverse=True)
-        for place, trace in zip(rivals, newest_first, strict=True):
-            hits[place] = replace(hits[place], id=trace.id, outdone=place != rivals[0])
+        newest_first = sorted(
+            (scored[place][1] for place in rivals), key=lambda summary: summary.saved_at, reverse=True
+        )
+        for place, summary in zip(rivals, newest_first, strict=True):
+            hits[place] = replace(hits[place], id=summary.id, is_superseded=place != rivals[0])
     return hits
 
 
-def _by_words(query: str, traces: Sequence[MemorySummary]) -> Vectors:
+def _by_words(query: str, summaries: Sequence[MemorySummary]) -> Vectors:
     """Score each memory by the words that it shares with the query, or by whether the query names its subject."""
-    held = [_terms(trace.text) for trace in traces]
+    held = [_terms(summary.text) for summary in summaries]
     asked = {stem(term) for term in _terms(query)}
     lexicon = Bm25Index(held, [bytes([4]) * len(terms) for terms in held])
     # With few memories, a word that none contains would otherwise outweigh several words that match.
     worth = dict(zip(asked, np.sqrt(lexicon.idf(asked).clip(1)).tolist(), strict=True))
-    shares, whole = np.zeros(len(traces), np.float32), sum(worth.values())
+    shares, whole = np.zeros(len(summaries), np.float32), sum(worth.values())
     for row in np.flatnonzero(lexicon.scores(asked)).tolist():
         shared = asked.intersection(map(stem, held[row]))
         plain = [term for term in held[row] if term.isalpha()]
         echoed = sum(map(str.isalpha, shared)) / max(len(plain), 2)
-        subject = deduplication.subject(traces[row].text)
+        subject = deduplication.subject(summaries[row].text)
         named = 0.6 * (any(not term.isalnum() for term in shared) or bool(subject and subject <= asked))
         shares[row] = max(sum(worth[term] for term in shared) / whole, echoed, named)
     return shares * np.float32(_BY_WORDS)
@@ -107,19 +111,21 @@ def _terms(text: str) -> tuple[str, ...]:
     return tuple(distinct_stems([*(word for word in words(text) if word not in inside), *whole]))
 
 
-def _analyse_new(traces: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
+def _analyse_new(summaries: Sequence[MemorySummary], relevance: Vectors, embedder: Embedder) -> dict[str, str]:
     """Embed some new memories, the likeliest first. Saving embeds nothing, because it commits with a run's end."""
-    rows = [row for row, trace in enumerate(traces) if trace.entry is None]
-    rows = sorted(rows, key=lambda row: (relevance[row], traces[row].saved_at), reverse=True)[:_ANALYSED_AT_ONCE]
-    entries = analyse((SearchDocument("", traces[row].text) for row in rows), embedder)
-    return {traces[row].id: _pack(entry) for row, entry in zip(rows, entries, strict=True)}
+    rows = [row for row, summary in enumerate(summaries) if summary.entry is None]
+    rows = sorted(rows, key=lambda row: (relevance[row], summaries[row].saved_at), reverse=True)[:_ANALYSED_AT_ONCE]
+    entries = analyse((SearchDocument("", summaries[row].text) for row in rows), embedder)
+    return {summaries[row].id: _pack(entry) for row, entry in zip(rows, entries, strict=True)}
 
 
-def _by_meaning(query: str, traces: Sequence[MemorySummary], entries: dict[str, str], embedder: Embedder) -> Vectors:
-    known = {row: packed for row, trace in enumerate(traces) if (packed := trace.entry or entries.get(trace.id))}
+def _by_meaning(query: str, summaries: Sequence[MemorySummary], entries: dict[str, str], embedder: Embedder) -> Vectors:
+    known = {
+        row: packed for row, summary in enumerate(summaries) if (packed := summary.entry or entries.get(summary.id))
+    }
     index, read = HybridIndex([*map(_unpack, known.values())], embedder), prepare_query(query, embedder)
     finalists = index.finalists(read, _FINALISTS)
-    scores = np.zeros(len(traces), np.float32)
+    scores = np.zeros(len(summaries), np.float32)
     scores[np.array(list(known))[finalists]] = index.scores(read, finalists)
     return scores.clip(0, 1)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from epicd.agent.context_loader import ContextItem
 from epicd.config.documents.agent import Agent
-from epicd.config.documents.memory import MemoryConfig as Settings
+from epicd.config.documents.memory import MemoryConfig
 from epicd.config.documents.steps import all_steps
 from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call
@@ -55,12 +55,12 @@ class RunMemory:
                 with suppress(InvalidError):
                     self._memory.save(tx, MemoryScope(run.agent, run.workspace), draft, run)
 
-    def _settings(self, agent: Agent, run: Run) -> Settings | None:
+    def _settings(self, agent: Agent, run: Run) -> MemoryConfig | None:
         """Returns None if the agent has no automatic memory."""
         if agent.memory:
             return agent.memory if agent.memory.enabled else None
         granted = any(any_glob_matches(run.envelope.scopes, tool) for tool in _recall_tools(self._current().config))
-        return Settings() if granted else None
+        return MemoryConfig() if granted else None
 
     def _is_memory_tool(self, call: Call) -> bool:
         server = self._current().config.servers.get(call.server)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from hashlib import sha256
 
-from epicd.config.documents.memory import MemoryConfig as Settings
+from epicd.config.documents.memory import MemoryConfig
 from epicd.domain import memories, times
 from epicd.domain.calls import Trust
 from epicd.domain.errors import ConflictError, InvalidError, NotFoundError, StoreError
@@ -92,7 +92,7 @@ class MemoryService:
             for hit in ranked.hits[:limit]:
                 if memory := tx.memories.get(hit.id):
                     # Only strong hits count as a use, so that weak ones still fade.
-                    if counts and not hit.outdone and hit.score >= 0.75 * ranked.hits[0].score:
+                    if counts and not hit.is_superseded and hit.score >= 0.75 * ranked.hits[0].score:
                         used = replace(memory, uses=memory.uses + 1, used_at=times.now())
                         memory = tx.memories.rewrite(_renewed(used, settings))
                     found.append((memory, hit.score))
@@ -161,9 +161,9 @@ class MemoryService:
         text = self._current().redactor.without_secrets(text)
         return _STATED_SECRET.sub(r"\1[secret]", STAND_IN.sub("[secret]", text))
 
-    def _settings(self, scope: MemoryScope) -> Settings:
+    def _settings(self, scope: MemoryScope) -> MemoryConfig:
         agent = self._current().config.agents.get(scope.agent)
-        return (agent and agent.memory) or Settings()
+        return (agent and agent.memory) or MemoryConfig()
 
 
 def _merged(old: Memory, new: Memory) -> Memory:
@@ -180,5 +180,5 @@ def _merged(old: Memory, new: Memory) -> Memory:
     )
 
 
-def _renewed(memory: Memory, settings: Settings) -> Memory:
+def _renewed(memory: Memory, settings: MemoryConfig) -> Memory:
     return replace(memory, fades_at=memories.fades_at(memory, settings.half_life))

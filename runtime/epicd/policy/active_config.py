@@ -1,4 +1,4 @@
-"""A configuration with all that is derived from it. A reload swaps the whole of it at once."""
+"""A configuration snapshot with its rulebook and redactor. A reload swaps them together."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -25,7 +25,7 @@ def _definition(config: Snapshot, agent: str, persona: str | None) -> tuple[Agen
 
 
 def serialize_definition(definition: AgentDefinition) -> tuple[AgentDefinition, str, str]:
-    """With the form in which a run keeps it, and the hash of that."""
+    """Returns the definition, the JSON that is stored with a run, and the hash of that JSON."""
     body = definition.model_dump_json(by_alias=True, exclude_unset=True, exclude_none=True)
     return definition, body, sha256(body.encode()).hexdigest()
 

@@ -55,28 +55,28 @@ def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Sourc
     return replace(source, trust=trust)
 
 
-def hypothetical_facts(situation: CallScenario, *, destructive: bool = False) -> CallFacts:
+def hypothetical_facts(scenario: CallScenario, *, destructive: bool = False) -> CallFacts:
     """The facts for a policy test or an explanation, where no call is made."""
-    sources = {name: with_trust(Source("request"), Trust.UNSTRUCTURED, ()) for name in situation.arguments}
-    for name, given in situation.sources.items():
+    sources = {name: with_trust(Source("request"), Trust.UNSTRUCTURED, ()) for name in scenario.arguments}
+    for name, given in scenario.sources.items():
         source = Source(given.kind, trust=given.trust)
         sources[name] = source if given.trust else with_trust(source, Trust.UNSTRUCTURED, ())
     call = Call(
         id="",
-        tool=situation.tool,
-        arguments=situation.arguments,
+        tool=scenario.tool,
+        arguments=scenario.arguments,
         sources=sources,
-        confidence=situation.confidence,
-        risk=situation.risk or assess(situation.tool.partition(".")[2], destructive=destructive),
+        confidence=scenario.confidence,
+        risk=scenario.risk or assess(scenario.tool.partition(".")[2], destructive=destructive),
         destructive=destructive,
         state=CallState.HELD,
     )
     prior = [
         Call(id="", sources={}, risk=assess(earlier.tool.partition(".")[2]), **dict(earlier))
-        for earlier in situation.prior
+        for earlier in scenario.prior
     ]
-    caller = Caller(situation.caller.user, -1, situation.caller.groups, Role(situation.caller.role))
-    return CallFacts(call, situation.agent, situation.persona, caller, 0.0, situation.now or datetime.now(UTC), prior)
+    caller = Caller(scenario.caller.user, -1, scenario.caller.groups, Role(scenario.caller.role))
+    return CallFacts(call, scenario.agent, scenario.persona, caller, 0.0, scenario.now or datetime.now(UTC), prior)
 
 
 def _source(source: Source) -> Json:

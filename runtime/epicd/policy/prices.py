@@ -1,4 +1,4 @@
-"""What tokens cost. A model that is not listed has no price, which is not the same as a price of zero."""
+"""Token prices. A model that is not listed has no price, which is not the same as a price of zero."""
 
 import re
 from collections.abc import Mapping

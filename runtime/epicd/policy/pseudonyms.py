@@ -82,7 +82,7 @@ class StreamRestorer:
 
 
 class Pseudonymizer:
-    """One conversation's placeholders. Show it every value with `learn` before it hides any.
+    """One conversation's placeholders. Call `learn` on every value before calling `hide` on any.
 
     The allowlist decides what may leave. Patterns add labels, and find the names that are also ordinary words.
     """

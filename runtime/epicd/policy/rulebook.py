@@ -45,15 +45,17 @@ class _ToolRules:
 
 _UNMATCHED = Verdict(Tier.APPROVE, "default", "no tier names this tool")
 _DESTRUCTIVE = Verdict(Tier.APPROVE, "annotation", "its server says that it is destructive")
-_NOT_FREED = Verdict(Tier.APPROVE, "default", "it may do more than the keyword that matches it, so no tier frees it")
+_AMBIGUOUS_KEYWORD = Verdict(
+    Tier.APPROVE, "default", "it may do more than the keyword that matches it, so no tier frees it"
+)
 
 
 class Rulebook:
     def __init__(self, policies: Sequence[Policy], strictness: float, builtin_servers: Collection[str] = ()) -> None:
         self._policies = policies
         self._builtin_servers = builtin_servers
-        self._bands = IntentThresholds.at(strictness)
-        self._rules_for = lru_cache(maxsize=8192)(self._gather)
+        self._thresholds = IntentThresholds.at(strictness)
+        self._rules_for = lru_cache(maxsize=8192)(self._collect_rules)
         self.has_conditions = lru_cache(maxsize=8192)(self._has_conditions)
         self.reads_prior = any("prior" in (rule.when or "") for policy in policies for rule in policy.rules)
 
@@ -62,7 +64,7 @@ class Rulebook:
         verdict, asked = self._evaluate(facts)
         for agent, persona in facts.above:
             theirs, more = self._evaluate(replace(facts, agent=agent, persona=persona))
-            theirs = replace(theirs, reason=f'{theirs.reason}, for "{agent}", which handed the task on')
+            theirs = replace(theirs, reason=f'{theirs.reason}, for "{agent}", which delegated the task')
             verdict, asked = _strictest([verdict, theirs]), [*asked, *more]
         verdict = _strictest([*objections, verdict])  # in a tie, an approver reads the guard's reason
         return replace(verdict, terms=_combine(asked)) if verdict.tier is Tier.APPROVE else verdict
@@ -99,7 +101,7 @@ class Rulebook:
         rules = (rule for policy in self._policies for rule in policy.rules if rule.when)
         return any(matches(entry, tool, rule.tier, builtin=builtin) for rule in rules for entry in rule.match)
 
-    def _gather(self, agent: str, tool: str, risk: Risk | None) -> _ToolRules:
+    def _collect_rules(self, agent: str, tool: str, risk: Risk | None) -> _ToolRules:
         policies = [policy for policy in self._policies if any_glob_matches(policy.agents, agent)]
         builtin = tool.partition(".")[0] in self._builtin_servers
         listed = [
@@ -114,7 +116,7 @@ class Rulebook:
             for name, entry, tier in listed
         ]
         if not any(is_decisive(entry, tool, tier, risk) for _, entry, tier in listed):
-            tiers = [_NOT_FREED if listed else _UNMATCHED]
+            tiers = [_AMBIGUOUS_KEYWORD if listed else _UNMATCHED]
         rules = [
             _Rule(
                 rule,
@@ -152,13 +154,13 @@ class Rulebook:
 
     def _screen_verdicts(self, facts: CallFacts) -> Iterable[Verdict]:
         """Verdicts from the screens and the planner's doubt. They can only raise a tier."""
-        if facts.intent > self._bands.high:
+        if facts.intent > self._thresholds.high:
             yield Verdict(Tier.APPROVE, "intent", f"the request looks hostile (score {facts.intent})")
         if facts.call.risk is Risk.LOW:
             return
         if facts.call.doubt:
             yield Verdict(Tier.APPROVE, "doubt", facts.call.doubt)
-        if facts.intent >= self._bands.medium:
+        if facts.intent >= self._thresholds.medium:
             yield Verdict(Tier.ESCALATE, "intent", f"the request looks suspicious (score {facts.intent})")
         for earlier in facts.prior:
             if earlier.signals:

@@ -1,6 +1,6 @@
 """Heuristics in front of the gate: signs of planted instructions, and a score for a request's intent.
 
-They catch the common and the careless. Nothing depends on them: what they miss still meets the policy.
+They catch only common attacks. The policy still judges every call that they miss.
 """
 
 import json
@@ -105,7 +105,7 @@ class IntentThresholds:
 
     @classmethod
     def at(cls, strictness: float) -> "IntentThresholds":
-        """0.4 and 0.7 at the default of 0.75. Even at 0 each band can be reached."""
+        """0.4 and 0.7 at the default of 0.75. Even at strictness 0, both thresholds can be reached."""
         ease = 0.75 - strictness
         return cls(round(0.4 + 0.2 * ease, 3), round(0.7 + 0.2 * ease, 3), 5.0 + 0.8 * ease)
 

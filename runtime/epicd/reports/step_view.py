@@ -1,4 +1,4 @@
-"""A run's playbook as a tree of steps, each with what came of it. A loop's steps appear once, with counts."""
+"""A run's playbook as a tree of steps, each with its outcome. A loop's steps appear once, with counts."""
 
 from collections import Counter
 from collections.abc import Sequence

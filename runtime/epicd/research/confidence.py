@@ -16,22 +16,22 @@ _RELEVANCE_MARGIN = 0.15
 
 @dataclass(eq=False)
 class ScoredClaim:
-    findings: list[CitedSentence]
+    sentences: list[CitedSentence]
     opponents: dict["ScoredClaim", str] = field(default_factory=dict)  # each with the reason
 
     @property
-    def statement(self) -> ParsedSentence:
-        return self.findings[0].statement
+    def parsed(self) -> ParsedSentence:
+        return self.sentences[0].parsed
 
     @property
     def relevance(self) -> float:
-        return self.findings[0].relevance
+        return self.sentences[0].relevance
 
     @property
     def cited(self) -> list[CitedSentence]:
         """One sentence for each page, highest weight first."""
         pages: dict[str, CitedSentence] = {}
-        for cited in sorted(self.findings, key=lambda cited: -cited.citation.weight):
+        for cited in sorted(self.sentences, key=lambda cited: -cited.citation.weight):
             pages.setdefault(cited.page, cited)
         return [*pages.values()][:_MAX_CITATIONS]
 
@@ -42,22 +42,22 @@ class ScoredClaim:
         return round(pro * (1 - contra) / (1 - pro * contra), 2)
 
 
-def score_claims(findings: Sequence[CitedSentence], comparer: SentenceComparer) -> tuple[list[ScoredClaim], float]:
+def score_claims(sentences: Sequence[CitedSentence], comparer: SentenceComparer) -> tuple[list[ScoredClaim], float]:
     """Return the claims, best answer first, and the confidence in that answer."""
     claims: list[ScoredClaim] = []
-    for finding in sorted(findings, key=lambda item: (-item.relevance, -item.citation.weight))[:_MAX_SENTENCES]:
+    for sentence in sorted(sentences, key=lambda item: (-item.relevance, -item.citation.weight))[:_MAX_SENTENCES]:
         for claim in claims:
-            relations = (comparer.relation(item.statement, finding.statement) for item in claim.findings)
+            relations = (comparer.relation(item.parsed, sentence.parsed) for item in claim.sentences)
             if next(relations) == AGREE and all(item in (AGREE, None) for item in relations):
-                claim.findings.append(finding)
+                claim.sentences.append(sentence)
                 break
         else:
-            claims.append(ScoredClaim([finding]))
+            claims.append(ScoredClaim([sentence]))
     for index, claim in enumerate(claims):
         for other in claims[:index]:
             # A single page that says both things is more likely drawing a distinction.
-            one_page = len({item.page for item in (*claim.findings, *other.findings)}) == 1
-            if not one_page and (why := comparer.relation(claim.statement, other.statement)) not in (AGREE, None):
+            one_page = len({item.page for item in (*claim.sentences, *other.sentences)}) == 1
+            if not one_page and (why := comparer.relation(claim.parsed, other.parsed)) not in (AGREE, None):
                 claim.opponents[other] = other.opponents[claim] = str(why)
     if not claims:
         return [], 0
@@ -71,9 +71,9 @@ def score_claims(findings: Sequence[CitedSentence], comparer: SentenceComparer) 
     return [*shown][:MAX_CLAIMS], round(confidence, 2)
 
 
-def _support(findings: Iterable[CitedSentence]) -> float:
+def _support(sentences: Iterable[CitedSentence]) -> float:
     """The probability that at least one origin is right, taking each weight as a probability."""
     weights: dict[str, float] = {}
-    for cited in findings:
+    for cited in sentences:
         weights[cited.citation.origin] = max(cited.citation.weight, weights.get(cited.citation.origin, 0))
     return min(0.99, 1 - math.prod(1 - weight for weight in weights.values()))

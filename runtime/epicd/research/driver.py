@@ -41,24 +41,24 @@ class ResearchDriver:
     embedder: Embedder | None
 
     async def next_step(self, context: RunContext) -> Proposal | Finish:
-        position = await asyncio.to_thread(self._position, context)
-        if ask := await self.store.transact(partial(self._choose, position)):
-            source = ask.source
+        state = await asyncio.to_thread(self._load_state, context)
+        if search := await self.store.transact(partial(self._choose, state)):
+            source = search.source
             name = query_argument(source, await self.describe(source.tool))
-            built = Source("request", detail=f"the question, {ask.side}, for the engine {source.engine}")
+            built = Source("request", detail=f"the question, {search.side}, for the engine {source.engine}")
             sources = dict.fromkeys(source.with_, Source("config")) | {name: built}
-            return Proposal(source.tool, source.with_ | {name: ask.text}, sources, place=Place(search=ask.step))
+            return Proposal(source.tool, source.with_ | {name: search.text}, sources, place=Place(search=search.place))
         run = context.run
         earlier = await self.store.transact(
             lambda tx: tx.ledger.newest_texts(run.agent, run.workspace, ledger.MOST_COMPARED)
         )
-        disputes = await asyncio.to_thread(ledger.find_disputes, position.claims, earlier, position.comparison)
-        report = await self.store.transact(partial(self._conclude, position, disputes))
-        error = "no source could be asked" if position.all_failed else None
-        ending = RunState.EXPIRED if position.expired else RunState.FAILED if error else RunState.COMPLETED
+        disputes = await asyncio.to_thread(ledger.find_disputes, state.claims, earlier, state.comparer)
+        report = await self.store.transact(partial(self._conclude, state, disputes))
+        error = "no source could be asked" if state.all_failed else None
+        ending = RunState.EXPIRED if state.expired else RunState.FAILED if error else RunState.COMPLETED
         return Finish(ending, error, answer=format_report(report))
 
-    def _position(self, context: RunContext) -> ResearchState:
+    def _load_state(self, context: RunContext) -> ResearchState:
         config = self.current().config
         try:
             return ResearchState(context, config, self.embedder)
@@ -66,75 +66,82 @@ class ResearchDriver:
             notes = (*context.run.notes, f"Sentences were compared by their words alone: {error}")
             return ResearchState(replace(context, run=replace(context.run, notes=notes)), config, None)
 
-    def _choose(self, position: ResearchState, tx: Transaction) -> PlannedSearch | None:
-        """Each skip and each count is stored with the choice, so that being asked again repeats neither."""
-        check_uninterrupted(tx, position.run)
-        inquiry, chosen = self._count_empties(tx, position, tx.research_logs.of(position.run.id)), None
-        for ask in () if inquiry.report or _out_of_calls(position) else position.pending(inquiry):
-            if (skip := self._objection(tx, position, ask)) is None:
+    def _choose(self, state: ResearchState, tx: Transaction) -> PlannedSearch | None:
+        """Picks the next search. Skips and counts commit with the choice, so a repeated step repeats neither."""
+        check_uninterrupted(tx, state.run)
+        log, chosen = self._count_empty_results(tx, state, tx.research_logs.of(state.run.id)), None
+        for search in () if log.report or _out_of_calls(state) else state.pending(log):
+            if (skip := self._reason_to_skip(tx, state, search)) is None:
                 try:
-                    warnings = self.fees.reserve(tx, position, ask)
+                    warnings = self.fees.reserve(tx, state, search)
                 except BudgetError as error:
-                    skip = Skip(ask.step, ask.source.tool, ask.text, "budget", str(error))
+                    skip = Skip(search.place, search.source.tool, search.text, "budget", str(error))
                 else:
-                    inquiry, chosen = replace(inquiry, warnings=(*inquiry.warnings, *warnings)), ask
+                    log, chosen = replace(log, warnings=(*log.warnings, *warnings)), search
                     break
             type_ = _SKIP_RECORDS.get(skip.cause, "search.skipped")
-            entry = ask.entry if skip.cause == "empty" else None
+            entry = search.entry if skip.cause == "empty" else None
             self.journal.record(
                 tx,
                 type_,
-                position.run,
+                state.run,
                 tool=skip.tool,
                 purpose="research",
-                query=ask.text,
+                query=search.text,
                 entry=entry,
                 reason=skip.reason,
             )
-            inquiry = replace(inquiry, skipped=(*inquiry.skipped, skip))
-        tx.research_logs.put(inquiry)
+            log = replace(log, skipped=(*log.skipped, skip))
+        tx.research_logs.put(log)
         return chosen
 
-    def _objection(self, tx: Transaction, position: ResearchState, ask: PlannedSearch) -> Skip | None:
-        skip = partial(Skip, ask.step, ask.source.tool, ask.text)
-        if not any_glob_matches(position.run.envelope.scopes, ask.source.tool):
+    def _reason_to_skip(self, tx: Transaction, state: ResearchState, search: PlannedSearch) -> Skip | None:
+        skip = partial(Skip, search.place, search.source.tool, search.text)
+        if not any_glob_matches(state.run.envelope.scopes, search.source.tool):
             return skip("scope", "it is outside the scopes of this run")
-        if ask.query is None:
-            return skip("engine", ask.problem)
-        entry = tx.empty_queries.get(ask.entry) if ask.source.premium else None
-        if entry and (until := empty_query_cache.skipped_until(entry, position.settings.empty_results)):
+        if search.query is None:
+            return skip("engine", search.problem)
+        entry = tx.empty_queries.get(search.entry) if search.source.premium else None
+        if entry and (until := empty_query_cache.skipped_until(entry, state.settings.empty_results)):
             how_often = "once" if entry.count == 1 else f"{entry.count} times"
             return skip("empty", f"it has come back empty {how_often}, and is not sent again before {until[:16]}Z")
         return None
 
-    def _count_empties(self, tx: Transaction, position: ResearchState, inquiry: ResearchLog) -> ResearchLog:
-        for ask in position.searches:
-            if ask.query and ask.source.premium and ask.step in position.pages and ask.step not in inquiry.counted:
-                if position.pages[ask.step]:
-                    tx.empty_queries.remove(ask.entry)
+    def _count_empty_results(self, tx: Transaction, state: ResearchState, log: ResearchLog) -> ResearchLog:
+        for search in state.searches:
+            if (
+                search.query
+                and search.source.premium
+                and search.place in state.hits
+                and search.place not in log.counted
+            ):
+                if state.hits[search.place]:
+                    tx.empty_queries.remove(search.entry)
                 else:
-                    settings = position.settings.empty_results
-                    empty_query_cache.record(tx, ask.entry, position.run, ask.source.tool, ask.query.text, settings)
-                inquiry = replace(inquiry, counted=(*inquiry.counted, ask.step))
-        return inquiry
+                    settings = state.settings.empty_results
+                    empty_query_cache.record(
+                        tx, search.entry, state.run, search.source.tool, search.query.text, settings
+                    )
+                log = replace(log, counted=(*log.counted, search.place))
+        return log
 
-    def _conclude(self, position: ResearchState, disputes: ledger.Disputes, tx: Transaction) -> Json:
-        run = position.run
+    def _conclude(self, state: ResearchState, disputes: ledger.Disputes, tx: Transaction) -> Json:
+        run = state.run
         check_uninterrupted(tx, run)
-        if (inquiry := tx.research_logs.of(run.id)).report:
-            return inquiry.report
-        claims = ledger.add_claims(tx, run, position.claims, disputes)
-        report = position.report(inquiry, out_of_calls=_out_of_calls(position) and bool(position.pending(inquiry)))
+        if (log := tx.research_logs.of(run.id)).report:
+            return log.report
+        claims = ledger.add_claims(tx, run, state.claims, disputes)
+        report = state.report(log, out_of_calls=_out_of_calls(state) and bool(state.pending(log)))
         facts = {name: report[name] for name in ("confidence", "enough", "stopped", "cost")}
         self.journal.record(tx, "research.concluded", run, claims=[claim.id for claim in claims], **facts)
         report["claims"] = [ledger.view(tx, claim) for claim in claims]
-        tx.research_logs.put(replace(inquiry, report=report))
+        tx.research_logs.put(replace(log, report=report))
         return report
 
 
-def _out_of_calls(position: ResearchState) -> bool:
-    most = position.run.envelope.max_calls
-    return most is not None and len(position.calls) >= most
+def _out_of_calls(state: ResearchState) -> bool:
+    max_calls = state.run.envelope.max_calls
+    return max_calls is not None and len(state.calls) >= max_calls
 
 
 def refuse_steering(_tx: Transaction, event: RunInterrupted) -> None:

@@ -32,7 +32,7 @@ _BULLET = re.compile(r"^(?:[-*•>]|\d{1,2}[.)])\s+")
 
 @dataclass(frozen=True)
 class CitedSentence:
-    statement: ParsedSentence
+    parsed: ParsedSentence
     relevance: float
     citation: Citation
     page: str  # identifies the page, even if it is found twice
@@ -50,7 +50,7 @@ class EvidenceCollector:
         self._half_life = half_life
         self._strictness = strictness
         self._seen_texts: dict[str, tuple[str, str]] = {}
-        self.findings: list[CitedSentence] = []
+        self.sentences: list[CitedSentence] = []
         self.warnings: list[str] = []
 
     def add(self, source: str, result: Call, pages: list[SearchHit], authority: float) -> int:
@@ -58,13 +58,13 @@ class EvidenceCollector:
         by_page = [self._sentences(source, result, page, authority) for page in pages]
         best = [item for found in by_page for item in nlargest(_MAX_PER_HIT, found, key=attrgetter("relevance"))]
         likely = nlargest(_MAX_PER_RESULT, best, key=attrgetter("relevance"))
-        self._comparer.embed([self._question, *(item.statement.text for item in likely)])
-        before = len(self.findings)
+        self._comparer.embed([self._question, *(item.parsed.text for item in likely)])
+        before = len(self.sentences)
         for item in likely:
-            similarity = self._comparer.similarity(self._question, item.statement.text)
+            similarity = self._comparer.similarity(self._question, item.parsed.text)
             if item.relevance >= RELEVANT or similarity >= _MIN_SIMILARITY:
-                self.findings.append(replace(item, relevance=max(item.relevance, RELEVANT)))
-        return len(self.findings) - before
+                self.sentences.append(replace(item, relevance=max(item.relevance, RELEVANT)))
+        return len(self.sentences) - before
 
     def _sentences(self, source: str, result: Call, page: SearchHit, authority: float) -> Iterator[CitedSentence]:
         texts = page.text, page.title, page.location

@@ -19,7 +19,7 @@ class SearchFees:
     def reserve(self, tx: Transaction, state: ResearchState, search: PlannedSearch) -> list[str]:
         """Return a warning for each exceeded `warn` budget. On BudgetError, nothing has changed."""
         run, cost, limit = state.run, search.source.cost, state.max_cost
-        if not cost or tx.usages.get(id_ := _usage_id(run, search.step)):
+        if not cost or tx.usages.get(id_ := _usage_id(run, search.place)):
             return []
         if limit is not None and round(state.cost + cost, 9) > limit:
             raise BudgetError(

@@ -23,14 +23,14 @@ def find_disputes(
     claims: Sequence[ScoredClaim], earlier: Sequence[tuple[str, str]], comparer: SentenceComparer
 ) -> Disputes:
     """`earlier` is newest first. Only the newest claim with a given text counts, unless this run found it too."""
-    again = {other.statement.text for claim in claims for other in claim.findings}
+    again = {other.parsed.text for claim in claims for other in claim.sentences}
     ids = {parse_sentence(text): id_ for id_, text in reversed(earlier) if text not in again}
     found: Disputes = {}
     for claim in claims:
-        scores = {other: score for other in ids if (score := overlap(claim.statement, other))}
+        scores = {other: score for other in ids if (score := overlap(claim.parsed, other))}
         likely = sorted(scores, key=scores.__getitem__, reverse=True)[:_MAX_CANDIDATES]
         comparer.embed(other.text for other in likely)
-        relations = ((ids[other], comparer.relation(claim.statement, other)) for other in likely)
+        relations = ((ids[other], comparer.relation(claim.parsed, other)) for other in likely)
         found[claim] = [(id_, why) for id_, why in relations if why and why != AGREE]
     return found
 
@@ -44,9 +44,9 @@ def add_claims(tx: Transaction, run: Run, claims: Sequence[ScoredClaim], earlier
             agent=run.agent,
             tenant=run.caller.tenant,
             workspace=run.workspace,
-            text=scored.statement.text,
+            text=scored.parsed.text,
             confidence=scored.confidence,
-            citations=tuple(finding.citation for finding in scored.cited),
+            citations=tuple(sentence.citation for sentence in scored.cited),
             created_at=times.now(),
         )
         stored[scored] = tx.ledger.add(claim)

@@ -28,7 +28,7 @@ class PlannedSearch:
     entry: str = ""  # key in the empty query cache
 
     @property
-    def step(self) -> SearchPlace:
+    def place(self) -> SearchPlace:
         return SearchPlace(self.index, self.side)
 
     @property

@@ -1,4 +1,4 @@
-"""Where a research run stands, worked out afresh from its passages and calls."""
+"""The state of a research run, computed from its passages and calls at each step."""
 
 import json
 from dataclasses import replace
@@ -21,7 +21,7 @@ from epicd.runs.context import RunContext
 
 
 class ResearchState:
-    """Making one blocks, while it reads and compares."""
+    """The constructor blocks while it parses results and compares sentences."""
 
     def __init__(self, context: RunContext, config: Snapshot, embedder: Embedder | None) -> None:
         self.run = run = context.run
@@ -33,25 +33,25 @@ class ResearchState:
         self.max_cost: float | None = run.research.get("max_cost")
         self.searches = [*question.searches(config, tenants.qualified(run.caller.tenant, run.agent), settings)]
         self.calls = {call.place.search: call for call in context.calls if call.place.search}
-        self.comparison = SentenceComparer(embedder)
+        self.comparer = SentenceComparer(embedder)
         self._evidence = EvidenceCollector(
-            run.input, question.node, self.comparison, settings.half_life, config.runtime.strictness
+            run.input, question.node, self.comparer, settings.half_life, config.runtime.strictness
         )
         for passage in (one.as_evidence() for one in context.attachments if one.media_type == PASSAGE):
-            found = passage.value
-            text = found["text"].removeprefix(f"{found['section']}\n")  # a heading claims nothing
-            page = SearchHit(text, found["section"], found["source"], parse_date(found["modified"]))
-            self._evidence.add(f"knowledge:{found['base']}", passage, [page], settings.knowledge_authority)
-        self.pages: dict[SearchPlace, list[SearchHit]] = {}  # of each step whose result could be read
+            chunk = passage.value
+            text = chunk["text"].removeprefix(f"{chunk['section']}\n")  # a heading is not a claim
+            hit = SearchHit(text, chunk["section"], chunk["source"], parse_date(chunk["modified"]))
+            self._evidence.add(f"knowledge:{chunk['base']}", passage, [hit], settings.knowledge_authority)
+        self.hits: dict[SearchPlace, list[SearchHit]] = {}  # of each search whose result could be parsed
         self._relevant: dict[SearchPlace, int] = {}
         self.cost = 0.0
-        for step, call in self.calls.items():
-            source = settings.sources[step.source]
+        for place, call in self.calls.items():
+            source = settings.sources[place.source]
             self.cost += source.cost if call.attempts else 0
-            if call.result is not None and (pages := parse_hits(call.value, source.results)) is not None:
-                self.pages[step] = pages
-                self._relevant[step] = self._evidence.add(call.tool, call, pages, source.effective_authority)
-        self.claims, self.confidence = score_claims(self._evidence.findings, self.comparison)
+            if call.result is not None and (hits := parse_hits(call.value, source.results)) is not None:
+                self.hits[place] = hits
+                self._relevant[place] = self._evidence.add(call.tool, call, hits, source.effective_authority)
+        self.claims, self.confidence = score_claims(self._evidence.sentences, self.comparer)
 
     @property
     def confident(self) -> bool:
@@ -59,7 +59,7 @@ class ResearchState:
 
     @property
     def has_other_side(self) -> bool:
-        return any(step.side == "other side" for step in self.pages)
+        return any(place.side == "other side" for place in self.hits)
 
     @property
     def expired(self) -> bool:
@@ -68,56 +68,58 @@ class ResearchState:
     @property
     def all_failed(self) -> bool:
         """Every source that was tried failed, and nothing else was found."""
-        return bool(self.calls) and not (self.pages or self.claims or self.expired)
+        return bool(self.calls) and not (self.hits or self.claims or self.expired)
 
-    def pending(self, inquiry: ResearchLog) -> list[PlannedSearch]:
-        """What is still worth asking, in order."""
+    def pending(self, log: ResearchLog) -> list[PlannedSearch]:
+        """The searches that are still needed, in order."""
         if self.expired:
             return []
-        done = {*self.calls, *(skip.step for skip in inquiry.skipped)}
-        return [ask for ask in self.searches if ask.step not in done and self._is_wanted(ask, done)]
+        done = {*self.calls, *(skip.step for skip in log.skipped)}
+        return [search for search in self.searches if search.place not in done and self._is_wanted(search, done)]
 
-    def report(self, inquiry: ResearchLog, *, out_of_calls: bool) -> Json:
-        """All of it but the claims."""
+    def report(self, log: ResearchLog, *, out_of_calls: bool) -> Json:
+        """The report, without its claims."""
         sources, tier = self.settings.sources, self.question.tier
         reasons = {
             "expired": self.expired,
             "confident": self.confident,
             "calls": out_of_calls,
-            "budget": any(skip.cause == "budget" for skip in inquiry.skipped),
+            "budget": any(skip.cause == "budget" for skip in log.skipped),
             "tier": tier == "fast" and any(one.premium for one in sources),
             "exhausted": True,
         }
-        warnings = [*self.question.warnings, *self.run.notes, *inquiry.warnings, *self._evidence.warnings]
-        warnings += [one for ask in self.searches if ask.query and ask.step in self.calls for one in ask.query.warnings]
+        warnings = [*self.question.warnings, *self.run.notes, *log.warnings, *self._evidence.warnings]
+        sent = (search.query for search in self.searches if search.query and search.place in self.calls)
+        warnings += [warning for query in sent for warning in query.warnings]
         if self.question.wants_other_side and not self.has_other_side:
-            warnings.append("No source was heard on the other side.")
-        met = {*(call.tool for call in self.calls.values()), *(skip.tool for skip in inquiry.skipped)}
+            warnings.append("No source answered the opposing query.")
+        tried = {*(call.tool for call in self.calls.values()), *(skip.tool for skip in log.skipped)}
         return {
             "tier": tier,
             "confidence": self.confidence,
             "enough": self.enough,
             "stopped": next(reason for reason, holds in reasons.items() if holds),
-            "asked": [*starmap(self._asked, self.calls.items())],
-            "skipped": [{name: one for name, one in vars(skip).items() if name != "step"} for skip in inquiry.skipped],
-            "not_asked": [*dict.fromkeys(one.tool for one in sources if one.tool not in met)],
+            "asked": [*starmap(self._describe_search, self.calls.items())],
+            "skipped": [{name: one for name, one in vars(skip).items() if name != "step"} for skip in log.skipped],
+            "not_asked": [*dict.fromkeys(one.tool for one in sources if one.tool not in tried)],
             "cost": round(self.cost, 9),
             "warnings": [*dict.fromkeys(warnings)],
         }
 
-    def _is_wanted(self, ask: PlannedSearch, done: set[SearchPlace]) -> bool:
-        first = replace(ask, side="as asked").step
-        if ask.side != "as asked" and first in self.calls and first not in self.pages:
-            return False  # it has just failed, or been refused
+    def _is_wanted(self, search: PlannedSearch, done: set[SearchPlace]) -> bool:
+        first = replace(search, side="as asked").place
+        if search.side != "as asked" and first in self.calls and first not in self.hits:
+            return False  # the source has just failed, or its call was denied
         if self.confident:
-            # The other side is still owed a hearing, but not at the price of a premium source that was not needed.
-            return ask.side == "other side" and not self.has_other_side and (first in done or not ask.source.premium)
-        return ask.side != "wider" or not self._relevant.get(first)
+            # Still search for the opposing view, but not in a premium source that has not been used.
+            is_opposing = search.side == "other side" and not self.has_other_side
+            return is_opposing and (first in done or not search.source.premium)
+        return search.side != "wider" or not self._relevant.get(first)
 
-    def _asked(self, step: SearchPlace, call: Call) -> Json:
-        if step in self.pages:
-            count, relevant = len(self.pages[step]), self._relevant[step]
-            outcome = f"{count} result{'s' * (count > 1)}{'' if relevant else ', beside the point'}"
+    def _describe_search(self, place: SearchPlace, call: Call) -> Json:
+        if place in self.hits:
+            count, relevant = len(self.hits[place]), self._relevant[place]
+            outcome = f"{count} result{'s' * (count > 1)}{'' if relevant else ', none relevant'}"
             outcome = outcome if count else "nothing"
         elif call.state is CallState.SUCCEEDED:
             outcome = "its reply holds an error, or no results that can be read; say where they are under `results`"
@@ -125,4 +127,4 @@ class ResearchState:
             reason = shorten(" ".join(screening.without_injections(call.reason or "").split()), 200)
             outcome = f"{call.state} ({json.dumps(reason, ensure_ascii=False)})"
         query = next(call.arguments[name] for name, one in call.sources.items() if one.kind != "config")
-        return {"tool": call.tool, "call": call.id, "side": step.side, "query": query, "outcome": outcome}
+        return {"tool": call.tool, "call": call.id, "side": place.side, "query": query, "outcome": outcome}

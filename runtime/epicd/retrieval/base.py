@@ -21,8 +21,7 @@ from epicd.domain.models import Vectors
 from epicd.domain.passages import Encoding, Passage, Ranking
 from epicd.domain.values import Json, digest
 from epicd.egress.embedding import Requester
-from epicd.egress.gate import EgressPermit as Admitted
-from epicd.egress.gate import EgressRequest
+from epicd.egress.gate import EgressPermit, EgressRequest
 from epicd.knowledge.bases import terms
 from epicd.knowledge.bases.block_index import InMemoryVectorIndex, VectorIndex
 from epicd.knowledge.bases.corpus import FINALISTS, Corpus
@@ -45,7 +44,7 @@ _QUERY_TIMEOUT = timedelta(seconds=10)
 _MAX_SKIPPED = 1000
 _RECORD_SECONDS = 60
 # One Qdrant client serves indexing and all searches, so each request finds its egress permit in this variable.
-_permit: ContextVar[tuple[Admitted, asyncio.AbstractEventLoop]] = ContextVar("admitted")
+_permit: ContextVar[tuple[EgressPermit, asyncio.AbstractEventLoop]] = ContextVar("permit")
 
 
 class KnowledgeBase:
@@ -95,8 +94,10 @@ class KnowledgeBase:
             vector = None
             with suppress(UnavailableError):
                 if vectors and corpus.width:
-                    hurried = remote.model_copy(update={"timeout": min(remote.timeout, _QUERY_TIMEOUT), "retries": 0})
-                    vector = (await self._deps.embedding.embed(hurried, [query], requester))[0]
+                    no_retries = remote.model_copy(
+                        update={"timeout": min(remote.timeout, _QUERY_TIMEOUT), "retries": 0}
+                    )
+                    vector = (await self._deps.embedding.embed(no_retries, [query], requester))[0]
             fits = vector is not None and len(vector) == corpus.width
             question = replace(question, vector=vector if fits else None, legible=1, remote=True)
         nearest: list[int] = []
@@ -152,7 +153,7 @@ class KnowledgeBase:
         try:
             await self._on_thread(refresh)
         except DamagedError as error:
-            log.warning("%s; it is made anew", error)
+            log.warning("%s; it will be rebuilt", error)
             await self._on_thread(refresh)
 
     def _load(self) -> tuple[Corpus, FileIndexer]:

@@ -23,10 +23,10 @@ class Retries:
         try:
             await job()
         except Exception as error:
-            foreseen = isinstance(error, EpicdError)
-            reason = str(error) if foreseen else f"internal error ({type(error).__name__}); see the daemon's log"
+            expected = isinstance(error, EpicdError)
+            reason = str(error) if expected else f"internal error ({type(error).__name__}); see the daemon's log"
             if self.errors.get(part) != reason:
-                log.warning("knowledge %s: %s: %s", self._base, part, reason, exc_info=not foreseen)
+                log.warning("knowledge %s: %s: %s", self._base, part, reason, exc_info=not expected)
             self.errors[part] = reason
             self._retries[part] = time.monotonic() + backoff(failures, first=0.5, longest=60), failures + 1
             return False

@@ -73,7 +73,7 @@ class RunRequest:
     chain: tuple[str, ...] = ()  # ids of the delegating agents; unchecked, and possibly from another daemon
     inheritance: Inheritance | None = None
     dry_run: bool = False
-    definition: AgentDefinition | None = None  # for an undo: that of the run that it reverses
+    definition: AgentDefinition | None = None  # for an undo: the definition of the run that it reverses
     secrets: Json | None = None  # for an undo: the secrets in its arguments, by stand-in
 
 
@@ -100,7 +100,7 @@ class Admission:
 
     def check_chain(self, chain: tuple[str, ...], agent: str) -> None:
         if len(chain) > MAX_DEPTH:
-            raise ForbiddenError(f"a task may be handed on {MAX_DEPTH} times, and this would be once more")
+            raise ForbiddenError(f"a task may be delegated at most {MAX_DEPTH} times")
         if any(len(id_) > MAX_CHAIN_ID or not (id_.isascii() and id_.isprintable()) for id_ in chain):
             raise InvalidError(f"each id in a chain of delegations is up to {MAX_CHAIN_ID} characters of plain ASCII")
         if chain and self.seals.of_agent(agent) in chain:

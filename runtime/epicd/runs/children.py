@@ -65,7 +65,7 @@ class ChildRuns:
         return Outcome(CallState.RUNNING, child.id)
 
     async def start_playbook(self, run: Run, call: Call) -> None:
-        """Stores the call together with its run. The call has no effect of its own, so it does not meet the policy."""
+        """Stores the call together with its run. The call has no effect of its own, so the policy does not judge it."""
         name, config = call.tool.removeprefix(PLAYBOOK_CALL), self._current().config
         call = replace(call, state=CallState.RUNNING, rule="playbook", attempts=1, sent_at=times.now())
         try:

@@ -39,7 +39,7 @@ class RunContext:
     open_calls: Sequence[Call] = ()  # held, running or unknown
     obstacles: Mapping[str, Obstacle | None] = field(default_factory=dict)  # of each open call
     was_retried: bool = False
-    # Those with signs of injection or a lost result. Looking through all calls at each step would be quadratic.
+    # Calls with signs of injection or a lost result. Searching all calls at each step would be quadratic.
     flagged_calls: Sequence[Call] = ()
     # Passed from step to step until the run waits. A driver keeps here only what it can work out again from the rows.
     cache: dict[str, Any] = field(default_factory=dict)
@@ -94,7 +94,7 @@ class RunContext:
 
 
 def load_context(tx: Transaction, run: Run, earlier: RunContext | None = None) -> RunContext:
-    """Given the context of the step before, reads only what can have changed. A long run would else be quadratic."""
+    """Given the context of the step before, reads only what can have changed. This keeps a long run linear."""
     own = _refresh(tx, run, earlier) if earlier else _load_one(tx, run)
     if run.direct and not run.parent:
         return own

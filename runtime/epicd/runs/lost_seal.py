@@ -1,4 +1,4 @@
-"""What becomes of open runs when `seal.key` is replaced."""
+"""Erases the secrets of open runs, which cannot be decrypted once `seal.key` is replaced."""
 
 from epicd.runs.seals import Seals
 from epicd.store.database import Transaction

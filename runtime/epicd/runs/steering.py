@@ -88,7 +88,7 @@ def withdraw(
     state: CallState = CallState.EXPIRED,
     actor: str = DAEMON,
 ) -> None:
-    """Ends those of the calls that are held, and their pending approvals, as `expired` or `denied`."""
+    """Ends the held calls among `calls`, and their pending approvals, as `expired` or `denied`."""
     for call in calls:
         if call.state is CallState.HELD:
             approval = tx.approvals.of(call.id)

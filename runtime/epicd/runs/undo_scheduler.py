@@ -26,7 +26,7 @@ class UndoScheduler:
         self._changed.set()
 
     async def wait(self, seconds: float) -> None:
-        """Returns early if an undo may have become due, as each in turn does under `runs undo`."""
+        """Returns early if an undo may have become due, as happens during `runs undo`."""
         await wait_for_event(self._changed, seconds)
         self._changed.clear()
 

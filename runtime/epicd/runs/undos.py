@@ -1,4 +1,4 @@
-"""The life of an undo: stored with its call's dispatch, due from the call's success, and made once."""
+"""Tracks undos. An undo is stored when its call is dispatched, scheduled when the call succeeds, and run once."""
 
 from datetime import timedelta
 from typing import Any
@@ -19,7 +19,7 @@ from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.store.database import Transaction
 
-_MAX_ATTEMPTS = 30  # about 20 hours of them
+_MAX_ATTEMPTS = 30  # about 20 hours of retries
 
 
 class UndoLedger:
@@ -133,7 +133,7 @@ class UndoLedger:
         return call.went_wrong and (not call.attempts or (server is not None and server.may_repeat(call.own_name)))
 
     def _close_those_made_by(self, tx: Transaction, call: Call) -> None:
-        """Someone has lifted the change with an ordinary call."""
+        """Closes the undos whose inverse an ordinary call has just made."""
         for undo in tx.undos.open_with_key(_key(call)):
             if undo.state in (UndoState.OUTSTANDING, UndoState.FAILED) and undo.created_at < (call.sent_at or ""):
                 self.set_state(tx, undo, UndoState.DONE, undo_run=call.run, reason=None)

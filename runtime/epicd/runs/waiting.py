@@ -27,7 +27,7 @@ def obstacles(tx: Transaction, run: Run, open_calls: Sequence[Call]) -> dict[str
 def park(
     tx: Transaction, journal: Journal, run: Run, seen: Mapping[str, Obstacle | None] | None, until: str | None = None
 ) -> bool:
-    """Makes the run `waiting`. Returns False, and does not, if its calls have changed since they were `seen`."""
+    """Sets the run to `waiting`. If its calls differ from `seen`, changes nothing and returns False."""
     calls = tx.calls.open_of(run.id)
     found = obstacles(tx, run, calls)
     if seen is not None and found != seen:

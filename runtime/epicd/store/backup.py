@@ -26,7 +26,7 @@ _NEEDED = {DATABASE, "seal.key", "checkpoints.jsonl"}
 _FILES = {*_NEEDED, "audit.key", _LOGINS, _CONTENTS}
 _TREES = {"workspaces": "workspaces", "servers": "stdio servers' files"}
 _TITLES = {DATABASE: "the store and the audit log", "checkpoints.jsonl": "audit checkpoints", _LOGINS: "OAuth logins"}
-_NOT_WORTH_NAMING = (DATABASE, "epicd.head", "epicd.sock", f"{_LOGINS}-", ".backup-", "lock", "knowledge")
+_IGNORED_PREFIXES = (DATABASE, "epicd.head", "epicd.sock", f"{_LOGINS}-", ".backup-", "lock", "knowledge")
 _MAX_LISTED = 20
 _MAX_CONTENTS_BYTES = 1 << 20
 _RESERVE_BYTES = 16 << 20  # left free for the store, which shares the disk
@@ -53,16 +53,16 @@ class Contents:
         return cls(next(lists), next(lists), next(lists), int(found["problem_count"]))
 
 
-def write(
-    archive: IO[bytes], state: Path, files: Mapping[str, Path], steady: AbstractContextManager[object]
-) -> Contents:
-    """`steady` keeps the files in step with the store while both are copied."""
+def write(archive: IO[bytes], state: Path, files: Mapping[str, Path], lock: AbstractContextManager[object]) -> Contents:
+    """`lock` keeps the files in step with the store while both are copied."""
     left_out = ["the configuration", "folders that a Server's root names", "knowledge indexes, which are rebuilt"]
     contents = Contents(left_out=left_out + ([] if "audit.key" in files else ["the key that audit.signing_key names"]))
     try:
-        with tarfile.open(fileobj=cast("IO[bytes]", _Sparing(archive, state)), mode="w:gz", compresslevel=1) as tar:
+        with tarfile.open(
+            fileobj=cast("IO[bytes]", _SpaceCheckedFile(archive, state)), mode="w:gz", compresslevel=1
+        ) as tar:
             with tempfile.TemporaryDirectory(prefix=".backup-", dir=state) as folder:
-                with steady:
+                with lock:
                     names = _snapshot(state, files, Path(folder))
                 for name in names:
                     Path(folder, name).chmod(0o600)
@@ -73,7 +73,7 @@ def write(
                     (writer := TreeWriter(tar, contents.add_problem)).add(state / name)
                     contents.included.append(f"{title} ({pluralize(writer.files, 'file')})")
             for path in sorted(state.iterdir()):
-                known = path.name in {*_FILES, *_TREES} or path.name.startswith(_NOT_WORTH_NAMING)
+                known = path.name in {*_FILES, *_TREES} or path.name.startswith(_IGNORED_PREFIXES)
                 if not (known or path.is_socket() or (path.is_symlink() and path.readlink().parts[0] == "servers")):
                     contents.add_problem(path.name, "left out: not one of the daemon's working files")
             header, text = tarfile.TarInfo(_CONTENTS), json.dumps(vars(contents)).encode()
@@ -98,7 +98,7 @@ def _snapshot(state: Path, files: Mapping[str, Path], folder: Path) -> list[str]
     return [*databases, *files]
 
 
-class _Sparing:
+class _SpaceCheckedFile:
     """A file that refuses to fill the disk."""
 
     def __init__(self, file: IO[bytes], folder: Path) -> None:

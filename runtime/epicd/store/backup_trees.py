@@ -1,4 +1,4 @@
-"""Folders that agents and servers write to, into a tar archive and back. No link in them is ever followed."""
+"""Archives and extracts the folders that agents and servers write to, without following any link."""
 
 import os
 import shutil
@@ -128,7 +128,7 @@ class TreeReader:
             raise ValueError(f"it holds {member.name!r}")
 
     def finish(self, root: Path) -> None:
-        """Comes last, once the trees have been moved to `root`, since a folder may be read-only."""
+        """Sets the folders' modes and times. Call this after the move to `root`, since a folder may be read-only."""
         for name, member in reversed(self._folders.items()):
             _set_attributes(root / name, member)
 

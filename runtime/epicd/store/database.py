@@ -112,7 +112,7 @@ class Store(ABC):
         """All of the work is committed, or none of it."""
 
     async def write_fault(self) -> str | None:
-        """Why the store cannot be written now, if so. After a failed write, it tries a small one to find out."""
+        """Why the store cannot be written, or None. After a failed write, probes with a small write."""
         if self._write_failed and not self.halted:
             try:
                 await self.transact(lambda tx: tx.metadata.put("last probe", times.now()))

@@ -34,7 +34,7 @@ class DiskSpace:
             return _LOW_BYTES  # the write itself then reports what is wrong
 
     @contextmanager
-    def rationed(self) -> Iterator[None]:
+    def limiting_growth(self) -> Iterator[None]:
         """Wraps one transaction."""
         if low := self.room() < _LOW_BYTES:
             self._empty_log()
@@ -53,9 +53,9 @@ class DiskSpace:
     def _empty_log(self) -> None:
         """Does not wait for a reader, such as a backup, since this runs on the event loop."""
         with suppress(sqlite3.Error):
-            patience = self._sql("PRAGMA busy_timeout").fetchone()[0]
+            busy_timeout = self._sql("PRAGMA busy_timeout").fetchone()[0]
             self._sql("PRAGMA busy_timeout = 0")
             try:
                 self._sql("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
             finally:
-                self._sql(f"PRAGMA busy_timeout = {patience}")
+                self._sql(f"PRAGMA busy_timeout = {busy_timeout}")

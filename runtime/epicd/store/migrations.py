@@ -359,7 +359,7 @@ def migrate_postgres(connection: Connection) -> None:
 
 
 def tables() -> list[str]:
-    """Each comes after those that it refers to."""
+    """The table names, each after the tables that it refers to."""
     return list(dict.fromkeys(re.findall(r"CREATE TABLE (\w+)", " ".join(_STEPS.values()))))
 
 

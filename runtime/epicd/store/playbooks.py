@@ -46,7 +46,7 @@ class Undos(Rows[Undo]):
         return self._first("call = ?", call)
 
     def of_family(self, run: str) -> list[Undo]:
-        """Those of the run and its descendants, newest first."""
+        """The undos of the run and its descendants, newest first."""
         return self._select(f"run = ? OR run IN ({DESCENDANTS}) ORDER BY number DESC", run, run)
 
     def open_with_key(self, dedupe_key: str | None, *, besides: str = "") -> list[Undo]:

@@ -1,4 +1,4 @@
-"""Runs, their calls, and the approvals and reviews of those."""
+"""Runs, calls, approvals and reviews."""
 
 import json
 
@@ -21,12 +21,12 @@ class Runs(Rows[Run]):
         self.claims = RunClaims(connection)
 
     def ancestors(self, run: Run) -> list[Run]:
-        """Its parent, and so on; the top one first."""
+        """The run's ancestors, root first."""
         among = "id IN (SELECT above FROM ancestors WHERE run = ?) ORDER BY number"
         return self._select(among, run.id) if run.parent else []
 
     def active(self) -> list[tuple[str, str, str | None]]:
-        """The id, agent and trigger of each."""
+        """The id, agent and trigger of each queued or running run."""
         statement = "SELECT id, agent, trigger FROM runs WHERE state IN (?, ?) ORDER BY number"
         return self._sql(statement, [RunState.QUEUED, RunState.RUNNING]).fetchall()
 
@@ -34,7 +34,7 @@ class Runs(Rows[Run]):
         return [id_ for (id_,) in self._sql("SELECT id FROM runs WHERE state = ? ORDER BY number", [RunState.WAITING])]
 
     def next_deadline(self, id_: str) -> str | None:
-        """When it is to be woken, or an approval that it waits for runs out."""
+        """The earliest of the run's wake time and the expiry of its pending approvals."""
         statement = (
             "SELECT MIN(moment) FROM (SELECT wake_at AS moment FROM runs WHERE id = ? "
             "UNION SELECT expires_at FROM approvals WHERE run = ? AND state = 'pending') AS deadlines"
@@ -58,7 +58,7 @@ class Runs(Rows[Run]):
         return self._first("parent = ?", call)
 
     def with_ticket(self, ticket: str) -> list[Run]:
-        """Those whose client has yet to be told how they ended."""
+        """The runs of this gateway request whose outcome has not been sent to the client."""
         return self._select("ticket = ? ORDER BY number", ticket)
 
     def set_ticket(self, id_: str, ticket: str | None) -> None:
@@ -68,12 +68,12 @@ class Runs(Rows[Run]):
         return RunState(self._sql("SELECT state FROM runs WHERE id = ?", [id_]).fetchone()[0])
 
     def interruptions(self, id_: str) -> tuple[str | None, int, int] | None:
-        """Who has cancelled it, how often it has been steered, and its claim."""
+        """Who cancelled the run, its number of steering messages, and its claim."""
         row = self._sql("SELECT cancelled_by, steering, claim FROM runs WHERE id = ?", [id_]).fetchone()
         return (row[0], len(json.loads(row[1])), row[2]) if row else None
 
     def blocked(self) -> list[Run]:
-        """Those that a pause may be holding."""
+        """The waiting runs that a pause may be holding."""
         return self._select("wake_at IS NOT NULL AND waits_for = 'person' ORDER BY number")
 
     def due(self, now: str, limit: int) -> list[Run]:

@@ -16,7 +16,7 @@ from epicd.store.migrations import migrate
 
 _MAX_IDLE_LOG_BYTES = 16 << 20  # SQLite cuts the write-ahead log back to this after a large write
 _MIN_ROOM_BYTES = 1 << 20
-_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second comes of a quota or a file size limit
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)  # the second is caused by a quota or a file size limit
 
 
 def open_local_store(state: Path) -> "SqliteStore":
@@ -118,7 +118,7 @@ class SqliteStore(Store):
         with self._lock:
             added = self._tx.records.added = []
             try:
-                with self._space.rationed(), self._connection:
+                with self._space.limiting_growth(), self._connection:
                     self._connection.execute("BEGIN")
                     yield
                     if self.commit_hook and added:

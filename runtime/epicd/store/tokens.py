@@ -13,7 +13,7 @@ class BearerTokens(Rows[Token]):
     def with_hash(self, sha256: str) -> Token | None:
         return self._first("state = 'active' AND sha256 = ?", sha256)
 
-    def drop_spent(self, now: str) -> None:
+    def drop_invalid(self, now: str) -> None:
         self._sql("DELETE FROM tokens WHERE state = 'revoked' OR expires_at <= ?", [now])
 
 

@@ -72,7 +72,7 @@ class Automations(Rows[Automation]):
 
 class TriggerState(Table):
     def sync(self, specs: Mapping[str, str], now: str) -> dict[str, str]:
-        """Stores these specs and deletes all others. Returns since when each trigger has had its spec."""
+        """Stores these specs and deletes all others. Returns the time at which each spec took effect."""
         since = {}
         for id_, (spec, when) in self.active().items():
             if specs.get(id_) == spec:
@@ -85,7 +85,7 @@ class TriggerState(Table):
         return dict.fromkeys(specs, now) | since
 
     def active(self) -> dict[str, tuple[str, str]]:
-        """Each trigger's spec, and since when it has had it."""
+        """Each trigger's spec, and the time at which that spec took effect."""
         return {id_: (spec, since) for id_, spec, since in self._sql("SELECT id, spec, since FROM triggers")}
 
     def since(self, trigger: str) -> str | None:

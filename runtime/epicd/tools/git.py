@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from epicd.config.documents.sandbox import GitConfig as Author
+from epicd.config.documents.sandbox import GitConfig
 from epicd.domain.calls import Preview, Tier
 from epicd.domain.errors import ForbiddenError, InvalidError
 from epicd.domain.values import Json
@@ -130,7 +130,7 @@ class GitTools:
         folder = _inside(view.root, args.repository)
         chosen = [f":(literal){_inside(folder, path).relative_to(folder)}" for path in paths]
         covered = [str(path.relative_to(folder)) for path in view.masked if path.is_relative_to(folder)]
-        author, agent = ctx.server.git or Author(), ctx.run.agent
+        author, agent = ctx.server.git or GitConfig(), ctx.run.agent
         settings = _OVERRIDES | {f"user.{key}": value for key, value in author if value}
         env |= {"GIT_DIR": f"{folder}/.git", "GIT_WORK_TREE": str(folder)}
         env |= {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}

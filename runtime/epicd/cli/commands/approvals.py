@@ -1,3 +1,5 @@
+"""`epicctl approvals`, `approve` and `deny`."""
+
 from typing import Annotated
 
 import typer
@@ -63,7 +65,7 @@ def approve(
     decided = _decide(context.obj, "approve", ids, struck or [], reason, as_json)
     runs = {one["run"] for one in decided if one["state"] == "approved"}
     if len(runs) == 1 and not as_json:
-        say(f"See what came of it with `epicctl runs follow {runs.pop()}`.")
+        say(f"See the outcome with `epicctl runs follow {runs.pop()}`.")
 
 
 def deny(context: typer.Context, ids: ApprovalIds, reason: Reason = None, as_json: AsJson = False) -> None:

@@ -1,3 +1,5 @@
+"""`epicctl backup` and `restore`."""
+
 from collections.abc import Iterator
 from http.client import HTTPResponse, IncompleteRead
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""`epicctl batch`: OpenAI's Batch API."""
+
 import json
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`epicctl eval`, which scores the planner on a file of cases."""
+
 import time
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`epicctl files`: files stored at OpenAI, not a workspace's files."""
+
 from pathlib import Path
 
 import typer

@@ -1,3 +1,5 @@
+"""`epicctl ledger`: the claims that research found, and its empty queries."""
+
 from typing import Annotated
 
 import typer

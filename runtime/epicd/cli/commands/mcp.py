@@ -1,3 +1,5 @@
+"""`epicctl mcp`, which serves an agent to an MCP client on stdio."""
+
 import sys
 from typing import Annotated
 

@@ -70,7 +70,7 @@ def recall(
         "/v1/memories/recall", agent=agent, workspace=workspace, query=" ".join(words), limit=limit
     )
     columns: list[Column] = ["id", ("score", lambda memory: f"{memory['score']:.2f}"), *_COLUMNS]
-    show_table(found, columns, "No memory bears on that.", as_json=as_json)
+    show_table(found, columns, "No memory matches.", as_json=as_json)
 
 
 @app.command()

@@ -18,4 +18,4 @@ def notifications(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command()
 def test(context: typer.Context, name: str, as_json: AsJson = False) -> None:
     """Send a test message to a channel now."""
-    show(context.obj.post(route("notifications", name, "test")), f"{name} took the message.", as_json=as_json)
+    show(context.obj.post(route("notifications", name, "test")), f"{name} accepted the message.", as_json=as_json)

@@ -1,3 +1,5 @@
+"""`epicctl pause` and `resume`."""
+
 from typing import Annotated
 
 import typer

@@ -98,7 +98,7 @@ def follow(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
 def cancel(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
     """Cancel a run. A held call is denied, and a call that was already sent is allowed to finish."""
     run = context.obj.post(route("runs", run_id, "cancel"), wait=2)
-    show(run, f"{run_id} is {'cancelled' if run['ended_at'] else 'ending, once its step has'}.", as_json=as_json)
+    show(run, f"{run_id} is {'cancelled' if run['ended_at'] else 'being cancelled'}.", as_json=as_json)
 
 
 @app.command()
@@ -128,7 +128,7 @@ def undo(context: typer.Context, run_id: Id, as_json: AsJson = False) -> None:
 def steer(context: typer.Context, run_id: Id, instruction: list[str], as_json: AsJson = False) -> None:
     """Replace the rest of your run's request with a new instruction."""
     run = context.obj.post(route("runs", run_id, "steer"), input=" ".join(instruction))
-    show(run, f"See what comes of it with `epicctl runs follow {run_id}`.", as_json=as_json)
+    show(run, f"Follow the run with `epicctl runs follow {run_id}`.", as_json=as_json)
 
 
 @app.command()

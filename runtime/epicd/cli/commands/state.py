@@ -1,3 +1,5 @@
+"""`epicctl state`: the keys that agents keep between runs, not the state folder."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""`epicctl store migrate`, which moves a SQLite store to PostgreSQL."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

@@ -36,31 +36,31 @@ class PoliciesApi:
 
     @operation("What the policy would decide of a call, and why")
     async def explain(self, req: ApiRequest, body: CallScenario) -> Json:
-        situation, active = body, req.active
-        agent, offer = req.agent(situation.agent), self.catalog.find(situation.tool)
+        scenario, active = body, req.active
+        agent, offer = req.agent(scenario.agent), self.catalog.find(scenario.tool)
         known: Json = {"persona": agent.persona or ""}
-        known["caller"] = situation.caller.model_copy(update={"user": req.caller.user, "groups": req.caller.groups})
+        known["caller"] = scenario.caller.model_copy(update={"user": req.caller.user, "groups": req.caller.groups})
         if req.caller.role in ("admin", "operator"):
             known["caller"] = known["caller"].model_copy(update={"role": req.caller.role})
-        server, _, own_name = situation.tool.partition(".")
+        server, _, own_name = scenario.tool.partition(".")
         tool = offer.tool if offer else Tool(server, own_name, "", {})
-        situation = situation.model_copy(update={key: known[key] for key in known.keys() - situation.model_fields_set})
-        risk = situation.risk or assess_offered(tool, active.config.servers.get(server))
-        facts = hypothetical_facts(situation.model_copy(update={"risk": risk}), destructive=tool.destructive)
+        scenario = scenario.model_copy(update={key: known[key] for key in known.keys() - scenario.model_fields_set})
+        risk = scenario.risk or assess_offered(tool, active.config.servers.get(server))
+        facts = hypothetical_facts(scenario.model_copy(update={"risk": risk}), destructive=tool.destructive)
         explained = await evaluating(active.rulebook.explanation, facts)
 
         # The policy's own verdict is still shown for a call that an earlier check would refuse.
-        if not any_glob_matches(agent.tools, situation.tool):
-            reason = f'{situation.tool} is not among the tools of "{agent.name}"'
+        if not any_glob_matches(agent.tools, scenario.tool):
+            reason = f'{scenario.tool} is not among the tools of "{agent.name}"'
             return explained | {"tier": Tier.DENY, "rule": "capability", "reason": reason, "terms": None}
         if offer is None:
             return explained | {"caveat": "no server offers this tool now"}
         if offer.pinned:
             return explained | {"caveat": "this tool has changed, and is refused until that is accepted"}
-        problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, situation.arguments)
+        problem = schema_fault(offer.tool.schema) or argument_fault(offer.tool.schema, scenario.arguments)
         if problem:
             return explained | {"caveat": f"these arguments would be refused first: {problem}"}
-        names = ", ".join(one.name for one in guards.guards_for(active.config, [agent.name], situation.tool))
+        names = ", ".join(one.name for one in guards.guards_for(active.config, [agent.name], scenario.tool))
         unsure = names and explained["tier"] is not Tier.DENY
         return explained | {"caveat": f"a guard may still raise this: {names}" if unsure else None}
 

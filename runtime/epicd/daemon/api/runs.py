@@ -140,12 +140,12 @@ class RunsApi:
         found = await self.store.read(read)
         return await asyncio.to_thread(lambda: StepTree(req, *found).views()) if found else []
 
-    @operation("What several servers spoke of in a run", heavy=True)
+    @operation("The entities that several servers named in a run", heavy=True)
     async def entities(self, req: ApiRequest) -> list[Json]:
         calls = await self.store.read(lambda tx: tx.calls.of(visible_run(req, tx, req.id).id))
         return [vars(one) for one in await asyncio.to_thread(correlate, calls, req.active.redactor)]
 
-    @operation("Say what came of a call whose outcome is unknown")
+    @operation("Record the outcome of an unknown call")
     async def resolve(self, req: ApiRequest, body: _Resolution) -> RunView:
         await self.decisions.resolve(req.id, body.call, req.caller, CallState(body.outcome), body.reason)
         return await self.wait_for_run(req, req.id, 0)

@@ -41,7 +41,7 @@ class RunActivities:
     ) -> None:
         self._store = store
         self._node = cluster.name
-        self.patience = cluster.timeout.total_seconds()
+        self.timeout_seconds = cluster.timeout.total_seconds()
         self._limits = limits
         self._advance = advance
         self._expire = expire
@@ -59,7 +59,7 @@ class RunActivities:
         task.add_done_callback(lambda _: self.active.get(run_id) is task and self.active.pop(run_id))
         with suppress(asyncio.CancelledError):  # from Temporal or the drain; the SDK would log a traceback
             if result := await heartbeat_until(task):
-                return replace(result, patience=self.patience)
+                return replace(result, patience=self.timeout_seconds)
         raise retry_error()
 
     async def _run(
@@ -87,13 +87,15 @@ class RunActivities:
             self._stalled = True
             return None
         except Exception:
-            log.exception("%s met an error that was not foreseen, and will be tried again", run_id)
+            log.exception("%s raised an unexpected error, and will be tried again", run_id)
             return None
         self._stalled = False
         for other in admitted:
             self._wake(other)
         if result and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
-            return replace(result, wait=self.patience)  # it was routed here, so nodes disagree on the server's node
+            return replace(
+                result, wait=self.timeout_seconds
+            )  # it was routed here, so nodes disagree on the server's node
         return result
 
     def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:

@@ -45,10 +45,10 @@ class TemporalDispatcher(Dispatcher):
 
     @property
     def error(self) -> str | None:
-        return self._temporal.trouble
+        return self._temporal.outage
 
     async def run(self) -> None:
-        await self._temporal.run(self._activities.advance, self._upkeep)
+        await self._temporal.run(self._activities.advance, self._act_as_leader)
 
     async def drain(self, seconds: float) -> None:
         """Runs that are not in the middle of a call move to another node at once."""
@@ -81,21 +81,21 @@ class TemporalDispatcher(Dispatcher):
             self._temporal.wake(record.run)
 
     @activity.defn(name=UPKEEP)
-    async def _upkeep(self) -> float:
+    async def _act_as_leader(self) -> float:
         async def leader_work() -> None:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._wake_stranded_runs())
                 await self._leader_work()
 
-        if heartbeat_timeout() != self._activities.patience:
-            return self._activities.patience
+        if heartbeat_timeout() != self._activities.timeout_seconds:
+            return self._activities.timeout_seconds
         if not self._draining:
-            log.info("this node now has the cluster's upkeep")
+            log.info("this node is now the leader")
             self._leader_task = task = asyncio.create_task(leader_work())
             try:
                 await heartbeat_until(task)
             except asyncio.CancelledError:
-                log.info("this node no longer has the cluster's upkeep")
+                log.info("this node is no longer the leader")
             finally:
                 task.cancel()
                 await asyncio.wait([task])
@@ -114,7 +114,7 @@ class TemporalDispatcher(Dispatcher):
                 for (run_id, _), times in seen.items():
                     if times > 1 and times.bit_count() == 1:  # ever less often, since most runs are only queued
                         self._temporal.wake(run_id)
-            await asyncio.sleep(self._activities.patience / 2)
+            await asyncio.sleep(self._activities.timeout_seconds / 2)
 
     async def _wake_all_runs(self) -> None:
         active, waiting = await self._store.read(lambda tx: (tx.runs.active(), tx.runs.waiting()))

@@ -34,17 +34,17 @@ class Membership:
         names = Counter(one["name"] for one in alive)
         warnings = [f'{count} nodes are named "{name}"' for name, count in names.items() if count > 1]
         if len({one["config"] for one in alive}) > 1:
-            warnings.append("the nodes' configurations differ, so a call's fate depends on which node has its run")
+            warnings.append("the nodes' configurations differ, so a call's verdict depends on which node runs it")
         return {
             "node": self._cluster.name,
             "nodes": [one | {"runs": runs.get(one["name"], 0)} for one in sorted(nodes, key=lambda one: one["name"])],
-            "temporal": self._temporal.trouble,
+            "temporal": self._temporal.outage,
             "warnings": warnings,
         }
 
     def _label(self) -> str:
         config = self._current().config.digest[:_HASH_DIGITS]
-        return f"{self._cluster.name} {config}{_DETACHED if self._temporal.trouble else ''}"
+        return f"{self._cluster.name} {config}{_DETACHED if self._temporal.outage else ''}"
 
     async def _connected(self) -> list[Json]:
         """This node's own label is computed locally, so it is never stale."""

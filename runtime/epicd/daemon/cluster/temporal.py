@@ -46,7 +46,7 @@ class TemporalClient:
         self._has_pending = asyncio.Event()
         self._stopping = False
         self.tried = asyncio.Event()
-        self.trouble: str | None = "Temporal has not been reached yet"
+        self.outage: str | None = "Temporal has not been reached yet"
 
     def wake(self, run_id: str, *, signal: bool = True) -> None:
         self.pending[run_id] = signal or self.pending.get(run_id, False)
@@ -63,7 +63,7 @@ class TemporalClient:
             group.create_task(self._supervise_worker(upkeep_queue(queue), upkeep, 1))
             group.create_task(self._send_signals())
             while True:
-                await asyncio.sleep(1 if self.trouble else self._timeout / 3)
+                await asyncio.sleep(1 if self.outage else self._timeout / 3)
                 await self._attempt(self._start_upkeep)
 
     async def stop_taking_work(self) -> None:
@@ -72,13 +72,13 @@ class TemporalClient:
         await asyncio.gather(*(worker.shutdown() for worker in self._workers.values()))
 
     async def flush_signals(self) -> None:
-        """Best effort: the node that has the upkeep wakes any run whose signal is lost."""
-        while self.pending and not self.trouble:
+        """Best effort: the leader wakes any run whose signal is lost."""
+        while self.pending and not self.outage:
             await self._attempt(self._send_batch)
 
     async def pollers(self) -> set[str]:
         """The nodes that have polled Temporal in the last five minutes."""
-        if self.trouble:
+        if self.outage:
             return set()
         request = DescribeTaskQueueRequest(
             namespace=self._cluster.temporal.namespace,
@@ -92,7 +92,7 @@ class TemporalClient:
 
     @property
     def _connected(self) -> Client:
-        assert self._client, "there is trouble until it is"
+        assert self._client, "`outage` is set until the client connects"
         return self._client
 
     async def _connect(self) -> None:
@@ -116,7 +116,7 @@ class TemporalClient:
             except Exception as error:
                 log.error("the worker of %s has failed, and will be started again: %s", queue, error)
                 await asyncio.sleep(1)
-                while self.trouble:
+                while self.outage:
                     await asyncio.sleep(1)
 
     async def _run_worker(self, queue: str, activity: Activity, slots: int, workflows: Sequence[type]) -> None:
@@ -186,16 +186,16 @@ class TemporalClient:
                 await job()
         except _RPC_ERRORS as error:
             reason = shorten(" ".join(str(error).split()), 300) or "it does not answer"
-            trouble = f"Temporal at {self._cluster.temporal.address} cannot be used: {reason}"
-            if not (self.trouble and self.tried.is_set()):
-                log.error("%s; runs wait until it can", trouble)
-            self.trouble = trouble
+            outage = f"Temporal at {self._cluster.temporal.address} cannot be used: {reason}"
+            if not (self.outage and self.tried.is_set()):
+                log.error("%s; runs wait until it can", outage)
+            self.outage = outage
         else:
-            if self.trouble and self.tried.is_set():
+            if self.outage and self.tried.is_set():
                 log.info("Temporal answers again")
-            self.trouble = None
+            self.outage = None
         self.tried.set()
-        return not self.trouble
+        return not self.outage
 
 
 def _tls(settings: TemporalConfig, root: Path) -> TLSConfig | bool:

@@ -20,7 +20,7 @@ class AdvanceResult:
 
     wait: float | None = None  # the longest wait for a signal, in seconds
     node: str | None = None  # the node that must take the next step
-    patience: float | None = None  # the current cluster.timeout, in seconds
+    patience: float | None = None  # the current cluster.timeout, in seconds; workflow histories store this name
 
 
 def node_queue(queue: str, node: str) -> str:
@@ -61,7 +61,7 @@ class RunWorkflow:
 
 @workflow.defn(name="upkeep", sandboxed=False)
 class UpkeepWorkflow:
-    """Keeps one activity running on one node. The activity returns only when cluster.timeout changes."""
+    """Elects the leader: the one node that runs this activity. It returns only when cluster.timeout changes."""
 
     @workflow.run
     async def run(self, patience: float) -> None:

@@ -54,30 +54,30 @@ class WebhookListener:
 
     async def receive(self, request: Request) -> Response:
         """Replies only after the firing is stored."""
-        armed = self._triggers.active.get("{agent}/{name}".format_map(request.path_params))
-        if armed is None and self._triggers.stale:
-            raise UnavailableError("the triggers are not armed yet; try again shortly")
-        if armed is None or (webhook := armed.trigger.webhook) is None:
+        active = self._triggers.active.get("{agent}/{name}".format_map(request.path_params))
+        if active is None and self._triggers.stale:
+            raise UnavailableError("the triggers are not loaded yet; try again shortly")
+        if active is None or (webhook := active.trigger.webhook) is None:
             raise NotFoundError("there is no such webhook")
         try:
             signatures.check_token(webhook, request.headers)
             body = await replies.read_body(request, webhooks.MAX_BODY_BYTES)
             event = await asyncio.to_thread(webhooks.parse_delivery, webhook, request.headers, body)
         except UnauthorizedError as error:
-            await self._refusals.record(_SENDER, f"POST /v1/hooks/{armed.id}", str(error))
+            await self._refusals.record(_SENDER, f"POST /v1/hooks/{active.id}", str(error))
             raise
         if challenge := webhooks.slack_challenge(webhook, event.event):
             return JSONResponse({"challenge": challenge})
         trace = tracing.traceparent(request.headers.get("traceparent"))
         try:
-            fires = await self._runner.fire(armed, replace(event, trace=trace))
+            fires = await self._runner.fire(active, replace(event, trace=trace))
         except BusyError as error:
             if webhooks.is_from_alertmanager(request.headers, event.event):  # it retries a 5xx, and drops a 429
                 raise UnavailableError(str(error)) from None
             raise
         if event.skip:
             raise InvalidError(event.skip)
-        items = {"items": list(map(_outcome, fires))} if armed.trigger.for_each else {}
+        items = {"items": list(map(_outcome, fires))} if active.trigger.for_each else {}
         return JSONResponse(_outcome(most_telling(fires)) | items, 202)
 
     def _server(self) -> HttpServer:

@@ -46,7 +46,7 @@ class A2AClient:
     def __init__(self, transport: AgentTransport, cards: CardCache) -> None:
         self._transport = transport
         self._cards = cards
-        self.patience = transport.remote.timeout.total_seconds()
+        self.max_outage = transport.remote.timeout.total_seconds()
 
     async def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
         remote, card = self._transport.remote, await self._cards.of(self._transport, fresh=True)

@@ -19,7 +19,7 @@ _A2A_KEYS = ("task", "message", "statusUpdate", "artifactUpdate")
 class RestAgentClient:
     def __init__(self, transport: AgentTransport) -> None:
         self._transport = transport
-        self.patience = transport.remote.timeout.total_seconds()
+        self.max_outage = transport.remote.timeout.total_seconds()
 
     async def send(self, text: str, chain: tuple[str, ...], before_send: BeforeRequest) -> AsyncGenerator[TaskUpdate]:
         remote = self._transport.remote

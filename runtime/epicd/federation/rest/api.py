@@ -86,7 +86,7 @@ class AdapterApi:
         except (ExpressionError, ValueError, httpx2.InvalidURL) as error:
             failure = OperationError(f"cannot work out {error}" if isinstance(error, ExpressionError) else str(error))
         except Exception as error:  # the message may hold a token, so only the type is logged
-            log.error("server %s: an operation met a %s that was not foreseen", self._server.name, type(error).__name__)
+            log.error("server %s: an operation raised an unexpected %s", self._server.name, type(error).__name__)
             failure = OperationError(f"an internal error: {type(error).__name__}: {error}")
         reason = shorten(" ".join(self._hide(str(failure))[: 10 * _LONGEST_REASON].split()), _LONGEST_REASON)
         if requests.written and not (runner.job_failed and requests.written == 1):

@@ -40,7 +40,7 @@ class CallRequests:
         except OperationError as error:
             self.in_doubt = self.in_doubt and error.kind == "unknown"
             if error.signed_out and await self._forget_session(request.host):
-                raise OperationError(f"{error}. The next call signs in anew", error.kind) from None
+                raise OperationError(f"{error}. The next call signs in again", error.kind) from None
             raise
         self.in_doubt = False
         self.written += 1

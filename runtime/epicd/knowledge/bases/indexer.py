@@ -81,7 +81,7 @@ class FileIndexer:
         except (InvalidError, TooLargeError, StoppingError):
             raise
         except Exception as error:  # one file must not keep the others from being indexed
-            log.exception("%s met an error that was not foreseen", source)
+            log.exception("%s raised an unexpected error", source)
             raise InvalidError(f"it cannot be parsed ({type(error).__name__}); see the daemon's log") from None
         return IndexedFile(source, found.stamp, digest, modified, chunks)
 

@@ -81,9 +81,11 @@ def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None
         has_an_exception = len(own) > len(negations) + own.count("nor")
         is_excepted = has_an_exception or (before[-1:] == ["but"] and _names_rows(test, key))
         nouns = (at for at in range(max(end, 2), min(row_filter.places)) if words.names_result(at))
-        is_anew = any({"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns)
+        has_new_subject = any(
+            {"and", "or"} & {*words.lows[at - 1 - (words.lows[at - 1] == "the") : at]} for at in nouns
+        )
         is_negated = len(negations) % 2 == 1 and not row_filter.absorbs_negation
-        items.append(_Item(test, before, is_negated, is_excepted, row_filter.is_a_bound, is_anew))
+        items.append(_Item(test, before, is_negated, is_excepted, row_filter.is_a_bound, has_new_subject))
         end = max(row_filter.places) + 1
     if items and "," in items[-1].before and words.lows[end : end + 1] in (["excepted"], ["excluded"], ["aside"]):
         items[-1], end = replace(items[-1], is_excepted=True), end + 1
@@ -111,8 +113,8 @@ def _groups(
         test = test.negated() if item.is_negated else test
         # `Contractors and everyone in Sales`, `running pods in a and pending pods in b`, `those in Sales and frank`
         is_again = _is_a_value(test) and any(one.values and one.columns == test.columns for one in group)
-        is_anew = item.names_its_own_subject or bool(said & _TOTAL - {"them", "both"})
-        is_another = is_a_list or is_again or is_anew or _names_rows(test, key)
+        has_new_subject = item.names_its_own_subject or bool(said & _TOTAL - {"them", "both"})
+        is_another = is_a_list or is_again or has_new_subject or _names_rows(test, key)
         if group and said & _JOINING and is_another and not (said & {"select", "."}):
             groups.append([test])
         elif group and "or" in said:

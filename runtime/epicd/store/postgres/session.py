@@ -23,21 +23,21 @@ _CONNECT_SECONDS = 5
 @dataclass(frozen=True)
 class PostgresSettings:
     url: str
-    patience: float  # how many seconds a node may be silent
+    timeout_seconds: float  # how many seconds a node may be silent
 
 
 class _TimedConnection(psycopg.Connection[Any]):
-    patience: float | None = None
+    timeout_seconds: float | None = None
 
     def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
         """A frozen server keeps its sockets open, so only a client-side time-out detects it."""
         if timeout is not None:
             return super().wait(gen, interval, timeout)
         try:
-            return super().wait(gen, interval, self.patience)
+            return super().wait(gen, interval, self.timeout_seconds)
         except psycopg.errors._WaitTimeout:
             self.close()
-            raise psycopg.OperationalError(f"it has not answered for {self.patience:g}s") from None
+            raise psycopg.OperationalError(f"it has not answered for {self.timeout_seconds:g}s") from None
 
 
 class PostgresSession:
@@ -108,7 +108,7 @@ def translate_error(error: psycopg.Error) -> EpicdError:
 
 def _connect(database: PostgresSettings) -> _TimedConnection:
     """The server ends the session of a node that goes silent while it holds the lock, which frees the others."""
-    limit = round(database.patience * 1000)
+    limit = round(database.timeout_seconds * 1000)
     connection = _TimedConnection.connect(
         database.url,
         autocommit=True,
@@ -117,7 +117,7 @@ def _connect(database: PostgresSettings) -> _TimedConnection:
         client_encoding="utf8",
         application_name="epicd",
     )
-    connection.patience = 3 * database.patience  # two frozen nodes may be ahead in the queue for the lock
+    connection.timeout_seconds = 3 * database.timeout_seconds  # two frozen nodes may be ahead in the queue for the lock
     adapt(connection.adapters)
     connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "

@@ -88,7 +88,7 @@ class PostgresStore(Store):
         self._closed.set()
         self._queue.put(None)
         self._readers.shutdown(wait=False, cancel_futures=True)
-        self._writer.join(self._database.patience)
+        self._writer.join(self._database.timeout_seconds)
         while not self._idle.empty():
             self._idle.get().close()
 
@@ -160,7 +160,7 @@ class PostgresStore(Store):
 
     def _was_committed(self, last: Record, error: StoreError) -> bool:
         """After a connection is lost at COMMIT, take the write lock and look for the record in the audit chain."""
-        deadline = time.monotonic() + self._database.patience
+        deadline = time.monotonic() + self._database.timeout_seconds
         while time.monotonic() < deadline:
             with suppress(StoreError), self._writing.transaction(WRITING) as tx:
                 return tx.records.hash_at(last.seq) == last.hash

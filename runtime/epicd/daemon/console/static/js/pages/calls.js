@@ -33,7 +33,7 @@ function call(one, run) {
     one.note && note("info", "The server adds:", longText(one.note)),
     one.signals.length > 0 && note("warn", `Its result looks like planted instructions (${one.signals.join(", ")}).`),
     one.state === "unknown" &&
-      note("warn", prose(`Find out what came of it, and say so with \`epicctl runs resolve ${run}\`.`)),
+      note("warn", prose(`Find out its outcome, and record it with \`epicctl runs resolve ${run}\`.`)),
     one.diff && fold("Change", () => diff(one.diff)),
     one.result != null && fold(`Result (${bytes(new Blob([one.result]).size)})`, () => longText(one.result)),
     one.child && h("p", "Served by ", runLink(one.child)),
