@@ -26,7 +26,7 @@ class Books(Daemon):
 
     def play(self, *steps, others=(), settings=None, **request):
         self.reload(agent("book", steps=list(steps), **settings or {}), *others, name="books.d/book.yaml")
-        return self.run("", agent="book", **request)
+        return self.run(request.pop("input", ""), agent="book", **request)
 
     def now(self, run):
         return self.get(f"/v1/runs/{run['id']}")

@@ -1,7 +1,11 @@
 """`retry`, `timeout` and `on_error`."""
 
+import threading
+
 import pytest
 from tests.playbooks.books import FAIL, call, made
+from tests.support.documents import runtime
+from tests.support.web import Web
 
 PAGE = {"on_error": [call("put", state="{{ error.state }}", reason="{{ error.reason }}")]}
 HURRIED = {"name": "hurried", "match": "s.other", "tier": "approve", "approval": {"ttl": "50ms"}}
@@ -76,3 +80,47 @@ def test_a_calls_timeout_does_not_hurry_its_approver_and_a_retry_renews_a_groups
     run = d.ended(d.play({"steps": [call("tag"), call("block")], "timeout": "1s"}))
     again = d.post(f"/v1/runs/{run['id']}/retry", wait=30)
     assert (run["state"], made(again)[-1], d.sent()) == ("expired", ("block", "held"), ["tag"])
+
+
+def test_a_groups_timeout_ends_a_slow_read_without_a_person(d, hang):
+    run = d.play({"parallel": [call("get", **hang), call("read")], "timeout": "1s"}, call("release"))
+    assert (run["state"], sorted(made(run))) == ("expired", [("get", "expired"), ("read", "succeeded")])
+
+
+def test_optional_excuses_no_unknown_change_and_no_expired_approval(d, hang):
+    unknown = call("tag", **hang) | {"timeout": "100ms", "optional": True}
+    run = d.play({"steps": [unknown, call("release")]} | PAGE)
+    assert made(run) == [("tag", "unknown"), ("put", "succeeded")]
+    run = d.configure(HURRIED).ended(d.play(call("other") | {"timeout": "1m", "optional": True}, call("release")))
+    assert (run["state"], made(run)) == ("expired", [("other", "expired")])
+
+
+def test_a_retry_offers_a_withdrawn_item_again_and_does_not_run_its_handler(d):
+    handler = {"on_error": [call("tag", do="{{ item }}")]}
+    run = d.play({"for_each": "['fail', 'ok']"} | call("block", do="{{ item }}") | handler)
+    d.post(f"/v1/approvals/{d.approvals(run)[0]}/approve")
+    assert d.ended(run)["state"] == "failed"
+    again = d.post(f"/v1/runs/{run['id']}/retry", wait=30)
+    assert ("tag", {"do": "ok"}) not in d.effects()
+    assert {one["tool"] for one in again["calls"] if one["superseded"]} == {"s.block", "s.tag"}
+
+
+def test_on_error_catches_a_planner_that_cannot_be_reached(d):
+    planner = {"provider": "openai", "model": "m", "api_key": "k", "off_host": True}
+    with Web() as vendor:
+        vendor.override = lambda request: (400, {}, b"no")
+        d.configure(runtime=runtime(orchestrator=planner | {"base_url": f"{vendor.url}/v1"}))
+        run = d.play({"ask": "ASK THE MODEL"} | PAGE)
+    d.configure()
+    assert (run["state"], d.sent("state")) == ("completed", ["failed"])
+
+
+def test_an_asks_timeout_ends_the_wait_for_its_planner(d):
+    planner, go = {"provider": "openai", "model": "m", "api_key": "k", "off_host": True}, threading.Event()
+    with Web() as vendor:
+        vendor.override = lambda request: go.wait(60) and (400, {}, b"no")
+        d.configure(runtime=runtime(orchestrator=planner | {"base_url": f"{vendor.url}/v1"}))
+        run = d.play({"ask": "ASK THE MODEL", "timeout": "500ms"}, wait=30)
+        go.set()
+    d.configure()
+    assert (run["state"], "timeout passed" in run["error"]) == ("expired", True)

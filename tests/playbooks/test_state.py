@@ -145,3 +145,10 @@ def test_a_full_scope_takes_no_new_key_and_keeps_working(d):
     assert use(d, "increment_key", "full", key="first")["value"] == 2
     use(d, "delete_key", "full", key="first")
     assert use(d, "set_key", "full", key="more", value=1)["created"]
+
+
+def test_the_same_key_of_two_agents_is_undone_for_each(d):
+    steps = [step("set", key="lease", value=1) | {"undo": {"call": "state.delete_key", "with": {"key": "lease"}}}]
+    first = d.play(*steps, others=[agent("second", steps=steps)])
+    for run in (first, d.run("", agent="second")):
+        assert [one["state"] for one in d.post(f"/v1/runs/{run['id']}/undo", wait=30)["undos"]] == ["done"]

@@ -139,3 +139,13 @@ def test_an_edited_undo_is_not_made(d, ip):
     assert made(d.start().decide(approved)) == [("block", "denied")]
     assert "seal" in d.post(f"/v1/runs/{stored['id']}/undo", wait=30)["undos"][0]["reason"]
     assert d.sent() == ["tag"]
+
+
+def test_a_dry_run_stores_no_undo_even_for_a_read_that_it_sends(d, ip):
+    run = d.play(change("get", "release", "10ms", ip=ip), dry_run=True)
+    assert (made(run), run["undos"]) == ([("get", "succeeded")], [])
+
+
+def test_a_call_and_its_undo_read_the_same_step_time(d):
+    (only,) = d.play(change("tag", "untag", name="rule-{{ step_time }}"))["calls"]
+    assert only["undo"]["arguments"] == only["arguments"]

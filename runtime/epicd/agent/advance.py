@@ -8,6 +8,7 @@ from functools import partial
 from typing import Literal
 
 from epicd.agent.call_tasks import CallTasks
+from epicd.agent.context_cache import ContextCache
 from epicd.agent.context_loader import ContextLoader
 from epicd.agent.finish import Finisher
 from epicd.agent.steps import (
@@ -25,7 +26,7 @@ from epicd.domain.calls import CallState, Proposal
 from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, PausedError, StoppingError, StoreError
 from epicd.domain.runs import DriverName, Run, RunState
 from epicd.gate.gate import Gate
-from epicd.runs.context import RunContext, check_uninterrupted, load_context
+from epicd.runs.context import RunContext, check_uninterrupted, load_context, load_for_step
 from epicd.runs.journal import Journal
 from epicd.runs.steering import withdraw
 from epicd.runs.waiting import is_paused, park
@@ -44,21 +45,25 @@ class Runner:
     loader: ContextLoader
     drivers: Mapping[DriverName, Driver]
     finisher: Finisher
-    _last_contexts: dict[tuple[str, int], RunContext] = field(default_factory=dict)  # of runs that keep stepping
+    _contexts: ContextCache = field(default_factory=ContextCache)
 
     async def advance(self, run_id: str, claim: int = 0) -> Progress:
         """Never call this twice at once for one run. After StoreError or StoppingError, call it again later.
 
         It returns with no call under way, so it takes further steps for as long as calls overlap.
         """
-        earlier, tasks = self._last_contexts.pop((run_id, claim), None), CallTasks()
+        earlier, tasks = self._contexts.take(run_id, claim), CallTasks()
         try:
             while isinstance(context := await self._load_if_active(run_id, claim, earlier), RunContext):
                 progress, earlier = await self._step_or_fail(context, tasks), context
                 if not tasks:
                     if progress == "continue":
-                        self._last_contexts[run_id, claim] = context
+                        self._contexts.keep(context)
+                    elif progress == "wait":
+                        self._contexts.keep_through_wait(context)
                     return progress
+            if earlier and not context.ended:
+                self._contexts.keep_through_wait(earlier)
             return "done" if context.ended else "wait"
         except ConflictError:  # The run was cancelled, steered or taken over meanwhile.
             return "continue"
@@ -119,7 +124,7 @@ class Runner:
     async def _check_call_limit(self, context: RunContext, wanted: int) -> int:
         """Returns how many of the calls the run may make."""
         run, made = context.run, len(context.calls)
-        if context.child_calls:
+        if context.has_relatives:
             made = await self.store.read(lambda tx: tx.runs.ancestry.calls(run))
         if made >= run.max_calls:
             raise ForbiddenError(f"it needs more calls than the {run.max_calls} that this run may make")
@@ -168,7 +173,7 @@ class Runner:
                 return state
             if state is RunState.QUEUED:
                 run = self.journal.set_state(tx, run, RunState.RUNNING)
-            return load_context(tx, run, earlier)
+            return load_for_step(tx, run, earlier)
 
         def load_unless_queued(tx: Transaction) -> RunContext | RunState | None:
             return None if tx.runs.state_of(run_id) is RunState.QUEUED else load(tx)
@@ -185,6 +190,8 @@ class Runner:
 
     def _wait(self, context: RunContext, until: str | None, tx: Transaction) -> Progress:
         check_uninterrupted(tx, context.run)
+        if tx.runs.state_of(context.run.id) is RunState.QUEUED:  # a child has woken it during this step
+            return "continue"
         return "wait" if park(tx, self.journal, context.run, context.obstacles, until) else "continue"
 
     def _wait_out_pause(self, run: Run, tx: Transaction) -> None:

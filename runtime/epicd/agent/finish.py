@@ -124,6 +124,7 @@ def _undone(context: RunContext, step: Finish) -> list[str]:
     lines = [shorten(f"call {call.position + 1}, {call.tool}, {outcome_of(call)}", 300) for call in left[:_MAX_UNDONE]]
     lines += [f"{len(left) - _MAX_UNDONE} more calls"] if len(left) > _MAX_UNDONE else []
     lines += [shorten(message, 300) for message in step.passed_over[:_MAX_UNDONE]]
+    lines += [f"{len(step.passed_over) - _MAX_UNDONE} more steps"] if len(step.passed_over) > _MAX_UNDONE else []
     return [*lines, *(f"not reached: {work}" for work in step.unreached)]
 
 

@@ -92,7 +92,10 @@ class RunRetrier:
             return "its envelope does not match its seal"
         if STAND_IN.search(canonical([run.request, run.direct])):
             return "its request held a secret, which was erased when the run ended; ask again"
-        children = [child.id for call in again if (child := tx.runs.child_of_call(call.id))]
+        child_of = {call.id: child.id for call in again if (child := tx.runs.child_of_call(call.id))}
+        if any(call.tool.startswith(PLAYBOOK_CALL) and call.attempts and call.id not in child_of for call in again):
+            return "the run of its sub-playbook has been dropped"
+        children = list(child_of.values())
         theirs = [
             *(call for id_ in children for call in tx.calls.of(id_)),
             *(tx.calls.of_descendants(children) if children else ()),

@@ -80,7 +80,7 @@ class Source:
     call: str | None = None  # for `result`: the earlier call's id
     tool: str | None = None  # for `result`: that call's tool
     detail: str | None = None  # for display: the converted words, or the location in the result
-    trust: Trust | None = None  # set by the gate
+    trust: Trust | None = None  # set by the gate, which never raises it
 
     def to_json(self) -> Json:
         return {key: value for key, value in vars(self).items() if value is not None}
@@ -88,7 +88,8 @@ class Source:
 
 def least_trusted(sources: Iterable[Source]) -> Source:
     """A value made of several parts gets the trust of its least trusted part."""
-    return max(sources, key=lambda source: _BY_FALLING_TRUST.index(source.kind))
+    parts = sorted(sources, key=lambda source: -source.trust.distrust if source.trust else 0)
+    return replace(max(parts, key=lambda source: _BY_FALLING_TRUST.index(source.kind)), trust=parts[0].trust)
 
 
 @dataclass(frozen=True)

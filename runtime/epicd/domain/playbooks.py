@@ -7,11 +7,13 @@ from epicd.domain.places import StepPath
 
 PLAYBOOK_CALL = "playbook:"  # begins the `tool` of the call that stands for a sub-playbook's run
 FROM_INPUT = "input"
+MAX_STEP_RECORDS = 200_000  # of one run
 
 StepRecordKind = Literal[
     "items",  # a loop's items, stored because CEL's map order differs between processes
     "skipped",
     "entered",  # a step with no call of its own has begun; the value is its deadline, if it has one
+    "offered",  # whether a loop's item has given up its turn while it waits for approval; the latest record counts
     "waiting",  # the value is the time to wait until
     "done",  # the value is the step's result
     "error",  # it went wrong with no call to show it

@@ -152,8 +152,7 @@ class CallChecker:
         risk = assess_offered(tool, server)
         call = changed(call, risk=risk, destructive=tool.destructive)
         if not active.rulebook.reads_prior:  # then earlier calls matter only for their signs of injection
-            earlier = [one for one in (*context.flagged_calls, *context.open_calls) if one.position < call.position]
-            context = changed(context, calls=earlier)
+            context = changed(context, calls=[*context.flagged_calls, *context.open_calls])
         facts = facts_of(context, changed(call, arguments=arguments), times.moment())
         verdict = active.rulebook.decide(facts, objections)
         reason = active.redactor.without_secrets(verdict.reason, secrets.values())
@@ -183,13 +182,19 @@ class CallChecker:
         return entry.tool
 
 
+def _overtook(other: Call, call: Call) -> bool:
+    """Whether a later call was sent while this one was held."""
+    return other.id != call.id and other.sent_at is not None and other.sent_at < call.decided_at
+
+
 def facts_of(context: RunContext, call: Call, now: datetime) -> CallFacts:
     run, persona = context.run, context.definition.agent.persona or ""
-    prior = [*context.background, *context.skills_read, *context.calls[: call.position]]
-    if not (context.ancestors or context.child_calls):
+    own = [one for one in context.calls if one.position < call.position or _overtook(one, call)]
+    prior = [*context.background, *context.skills_read, *own]
+    if not context.has_relatives:
         return CallFacts(call, run.agent, persona, run.caller, run.intent, now, prior)
     # Parents and children share one history, so delegating cannot shed a rule or a sign of injection.
-    family = [one for one in context.family_calls if one.created_at <= call.created_at]
+    family = [one for one in context.family_calls if one.created_at <= call.created_at or _overtook(one, call)]
     prior = sorted([*family, *prior], key=lambda one: one.created_at)
     ancestors = tuple((one.run.agent, one.definition.agent.persona or "") for one in context.ancestors)
     intent = max(one.run.intent for one in (*context.ancestors, context))

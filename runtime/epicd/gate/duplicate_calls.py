@@ -7,7 +7,9 @@ from epicd.store.database import Transaction
 
 
 def dedupe_key(run: Run, call: Call) -> str | None:
-    return digest([run.trigger, call.tool, call.arguments]) if run.trigger else None
+    """Calls with different undos are different, since a call that shares another's outcome gets no undo."""
+    undo = [call.undo.tool, call.undo.arguments, float(call.undo.after or 0)] if call.undo else []
+    return digest([run.trigger, call.tool, call.arguments, *undo]) if run.trigger else None
 
 
 def awaiting_approval(tx: Transaction, run: Run, call: Call) -> Call | None:

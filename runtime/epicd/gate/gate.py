@@ -1,49 +1,35 @@
 """The gate for tool calls: judge, hold for a person, record the dispatch, send, record the outcome."""
 
 import asyncio
-import random
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from datetime import timedelta
 from functools import partial
 
 from epicd.domain import times
-from epicd.domain.backoff import backoff
-from epicd.domain.calls import (
-    Call,
-    CallState,
-    MandatoryPreview,
-    Outcome,
-    Preview,
-    Proposal,
-    Tier,
-)
-from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, StoppingError, StoreError
+from epicd.domain.calls import Call, CallState, MandatoryPreview, Outcome, Preview, Proposal, Tier
+from epicd.domain.errors import EpicdError, ForbiddenError, StoppingError, StoreError
 from epicd.domain.names import any_glob_matches
 from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import Run
-from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.tools import CallContext, Servers, Tool
-from epicd.domain.values import changed, shorten, storable
+from epicd.domain.values import changed, storable
 from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CONFINEMENT, CallChecker, Judgement
 from epicd.gate.inverses import InverseChecker
 from epicd.gate.new_calls import new_call
-from epicd.gate.outcomes import OutcomeRecorder
 from epicd.gate.routing import CallRouter
 from epicd.gate.secret_arguments import SecretArguments
-from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
+from epicd.gate.sending import CallSender
+from epicd.gate.throttle import Throttle
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.redaction import restore
 from epicd.runs.children import ChildRuns
-from epicd.runs.context import RunContext, check_lease, check_uninterrupted
+from epicd.runs.context import RunContext, check_uninterrupted, load_context, with_flagged_relatives
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
 from epicd.runs.undos import UndoLedger
-from epicd.runs.waiting import is_paused, park
+from epicd.runs.waiting import park
 from epicd.store.database import Store, Transaction
-
-_MAX_STALL = timedelta(seconds=1)  # half of the shortest time after which a silent node loses its runs
 
 
 class Gate:
@@ -70,8 +56,8 @@ class Gate:
         self._seals = seals
         self._servers = servers
         self.throttle = Throttle(current, store)
-        self._outcomes = OutcomeRecorder(store, journal, current, seals)
         self.router = CallRouter(journal, current, seals, undos)
+        self._sender = CallSender(store, journal, current, seals, servers, self.throttle, self.router, self._judge)
 
     def close(self) -> None:
         """Stops sending new calls. Calls in flight may finish."""
@@ -105,7 +91,7 @@ class Gate:
             what = f'the node "{node}" was lost' if node else "the daemon stopped"
             return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
 
-        return await self._record_outcome(context, call, await self._store.transact(outcome))
+        return await self._sender.record_outcome(context, call, await self._store.transact(outcome))
 
     async def _replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
@@ -120,15 +106,16 @@ class Gate:
         fresh = not stored or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
 
         async def judge() -> tuple[Judgement, str | None]:
-            own, unreachable = await self._judge(context, call, fresh=fresh)
+            latest = call if stored else changed(call, position=len(context.calls), created_at=times.now())
+            own, unreachable = await self._judge(context, latest, fresh=fresh)
             return await self._inverses.judge(context, own, stored=stored), unreachable
 
-        def decide(tx: Transaction) -> Call | list[Call]:
-            """Returns the calls that were stored meanwhile, if a rule over `prior` has to see them first."""
+        def decide(tx: Transaction) -> Call | RunContext:
+            """Returns a newer context if calls were stored meanwhile, and a rule over `prior` has to see them first."""
             check_uninterrupted(tx, run)
-            may_miss_calls = not (alone or stored) and self._current().rulebook.reads_prior
-            if may_miss_calls and (missed := tx.calls.of(run.id, len(context.calls))):
-                return missed
+            may_miss_calls = (context.has_relatives or not alone) and self._current().rulebook.reads_prior
+            if may_miss_calls and context.known_calls != tx.runs.ancestry.calls(context.root.run):
+                return load_context(tx, run, context)
             judged = self.router.record_decision(tx, run, call, judgement, stored=stored)
             approval = tx.approvals.of(call.id) if stored else None
             routed = self.router.route(tx, context, judged, judgement, unreachable, approval)
@@ -136,20 +123,25 @@ class Gate:
                 park(tx, self._journal, run, None)
             return routed
 
+        def with_relatives(tx: Transaction) -> RunContext:
+            reads_prior = self._current().rulebook.reads_prior
+            return load_context(tx, run, context) if reads_prior else with_flagged_relatives(tx, context)
+
+        if context.known_calls is None:
+            context = await self._store.read(with_relatives)
         judgement, unreachable = await judge()
         # Queue for a slot before recording the dispatch, so a crash or a pause while queued leaves no call `unknown`.
         may_send = not (judgement.ending or unreachable) and (stored or not judgement.terms)
         async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
                 judgement, unreachable = await judge()
-            while isinstance(decided := await self._store.transact(decide), list):
-                context = changed(context, calls=[*context.calls, *decided])
-                call = changed(call, position=len(context.calls))
+            while isinstance(decided := await self._store.transact(decide), RunContext):
+                context = decided
                 judgement, unreachable = await judge()
             if decided.state is not CallState.RUNNING or judgement.tool is None:
                 return decided
-            outcome = await self._send(context, decided, judgement.tool)
-        return await self._record_outcome(context, decided, outcome)
+            outcome = await self._sender.send(context, decided, judgement.tool)
+        return await self._sender.record_outcome(context, decided, outcome)
 
     async def _judge(self, context: RunContext, call: Call, *, fresh: bool = False) -> tuple[Judgement, str | None]:
         unreachable = None
@@ -186,87 +178,3 @@ class Gate:
             call = changed(call, doubt="; ".join(filter(None, [call.doubt, preview.reason])))
         shown = Preview(await asyncio.to_thread(clean, preview.diff), preview.base)
         return changed(judgement, call=changed(call, preview=shown))
-
-    async def _send(self, context: RunContext, call: Call, tool: Tool) -> Outcome:
-        run, list_items = context.run, context.definition.list_uses.get(call.tool)
-        # Check the lease again: another node may have taken the run during a stall, and sent or ended the call.
-        if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
-            await self._store.read(lambda tx: check_lease(tx, run))
-        arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
-        limits = [call.limits.timeout, call.limits.deadline and times.seconds_until(call.limits.deadline)]
-        seconds = min((one for one in limits if isinstance(one, float | int)), default=None)
-        try:
-            async with asyncio.timeout(seconds):
-                outcome = await self._servers.call(tool, arguments, CallContext(run, call, list_items=list_items))
-        except TimeoutError:
-            return Outcome(CallState.UNKNOWN, "it gave no answer within the step's timeout")
-        await self.throttle.hold(call.server, outcome.retry_after)
-        return outcome
-
-    async def _record_outcome(self, context: RunContext, call: Call, outcome: Outcome) -> Call:
-        if outcome.state is CallState.RUNNING:
-            return call
-        in_doubt = False
-        with suppress(StoppingError, StoreError, ConflictError):  # the latest outcome then stands
-            while (
-                not outcome.unsent
-                and self._may_retry(context.run, call, outcome)
-                and (again := await self._retry(context, call, outcome))
-            ):
-                call, latest = again
-                in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
-            if outcome.unsent and not in_doubt:
-                return await self._store.transact(partial(self._put_back, context, call, outcome))
-        if call.limits.retries and call.attempts == 1 and outcome.state in (CallState.FAILED, CallState.UNKNOWN):
-            outcome = changed(outcome, text=f"{outcome.text} (not retried: {_why_not_retried(call)})")
-        if in_doubt and outcome.state is CallState.FAILED:
-            outcome = Outcome(CallState.UNKNOWN, f"one attempt had no outcome, and a later one failed: {outcome.text}")
-        return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
-
-    def _put_back(self, context: RunContext, call: Call, outcome: Outcome, tx: Transaction) -> Call:
-        check_uninterrupted(tx, context.run)
-        secrets = self._seals.decrypt(context.run.withheld).values()
-        reason = shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
-        return self.router.await_server(tx, context, call, reason)
-
-    def _may_retry(self, run: Run, call: Call, outcome: Outcome) -> bool:
-        """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""
-        server, asked = self._current().config.servers.get(call.server), call.limits.retries
-        if server is None or call.attempts > (server.retries if asked is None else asked):
-            return False
-        if (call.tier is Tier.APPROVE and not run.undo) or (call.limits.deadline or "~") <= times.now():
-            return False
-        is_retryable = outcome.state is CallState.UNKNOWN or outcome.transient
-        is_retryable |= outcome.state is CallState.FAILED and bool(asked)
-        is_safe = server.may_repeat(call.own_name) or (call.is_declared_read and bool(asked))
-        return is_retryable and is_safe and outcome.retry_after <= LONGEST_HOLD_SECONDS
-
-    async def _retry(self, context: RunContext, call: Call, earlier: Outcome) -> tuple[Call, Outcome] | None:
-        """Judges the call under the current policy and sends it again. Returns None if it may not be sent."""
-        run = context.run
-
-        def redispatch(tx: Transaction) -> Call | None:
-            check_lease(tx, run)
-            if (tx.runs.get(run.id) or run).cancelled_by or is_paused(tx, run):
-                return None
-            if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
-                return None
-            secrets = self._seals.decrypt(run.withheld).values()
-            reason = shorten(self._current().redactor.without_secrets(storable(earlier.text), secrets), 500)
-            node = self._current().config.runtime.node
-            self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
-            return tx.calls.update(call, attempts=call.attempts + 1)
-
-        seconds = backoff(call.attempts, first=0.25, longest=30) * random.uniform(0.5, 1)
-        await wait_for_event(self.throttle.closed, seconds)
-        async with self.throttle.slot(call.server, run):
-            judgement, _ = await self._judge(context, call)
-            if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
-                return None
-            return again, await self._send(context, again, judgement.tool)
-
-
-def _why_not_retried(call: Call) -> str:
-    if call.tier is Tier.APPROVE:
-        return "an approval covers one attempt"
-    return "a retry needs time left, and a tool that its Server marks read_only or idempotent"

@@ -106,4 +106,5 @@ class OutcomeRecorder:
         if outcome.state is CallState.SUCCEEDED:
             return outcome.state, screened | {"result": text}, marks
         harmless = call.is_declared_read or (server is not None and server.only_reads(call.own_name))
-        return CallState.FAILED if harmless else outcome.state, screened | {"reason": shorten(text, 2000)}, marks
+        state = CallState.FAILED if harmless and outcome.state is not CallState.EXPIRED else outcome.state
+        return state, screened | {"reason": shorten(text, 2000)}, marks

@@ -52,7 +52,7 @@ def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Sourc
         trust = next((call.trust for call in earlier if call.id == source.call), Trust.UNSTRUCTURED)
     else:
         trust = {"request": request, "model": Trust.UNSTRUCTURED}.get(source.kind, Trust.INTERNAL)
-    return replace(source, trust=trust)
+    return replace(source, trust=max(trust, source.trust or trust, key=lambda one: one.distrust))
 
 
 def hypothetical_facts(scenario: CallScenario, *, destructive: bool = False) -> CallFacts:

@@ -16,7 +16,8 @@ from epicd.domain.errors import ForbiddenError, InvalidError
 from epicd.domain.events import RunStarted
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.runs import DEFAULT_WORKSPACE, DriverName, Envelope, Run, RunState
-from epicd.domain.values import Json, changed, strings
+from epicd.domain.text import STAND_IN
+from epicd.domain.values import Json, canonical, changed, strings
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig, serialize_definition
 from epicd.policy.secret_parameters import declared_secrets
@@ -127,7 +128,8 @@ class Admission:
         logged = None if not text or self.catalog.may_take_secrets(agent) else text
         if request.inheritance:
             inherited = self.seals.decrypt(request.inheritance.parent.run.withheld)
-            secrets = secrets | {stand_in: secret for stand_in, secret in inherited.items() if stand_in in text}
+            handed_on = canonical([text, request.event])
+            secrets = secrets | {name: inherited[name] for name in STAND_IN.findall(handed_on) if name in inherited}
         run_id = new_id("run")
         attached = [file_attachment(active, run_id, *file) for file in request.files]
         event = None if request.event is None else event_attachment(active, run_id, request.event)

@@ -38,15 +38,16 @@ class ChildRuns:
         is_playbook = context.call.tool.startswith(PLAYBOOK_CALL)
         most = MAX_PLAYBOOK_CALLS if is_playbook else MAX_CALLS
 
-        used, definition, is_delegate = await self._store.read(
-            lambda tx: (tx.runs.ancestry.calls(parent), definition_of(tx, parent), _is_delegate(tx, parent))
+        used, definition, is_confined = await self._store.read(
+            lambda tx: (tx.runs.ancestry.calls(parent), definition_of(tx, parent), _is_confined(tx, parent))
         )
         if used >= (max_calls := parent.max_calls):
             raise ForbiddenError(f"it needs more calls than the {max_calls} that this run may make")
         asked = envelope.scopes if request.limits.scopes is None else request.limits.scopes
-        scopes: tuple[str, ...] | None = tuple(one for one in asked if any_glob_matches(envelope.scopes, one))
-        if is_playbook and not is_delegate and set(envelope.scopes) >= set(definition.agent.tools):
-            scopes = None  # The operator named the playbook, so it keeps its own tools unless the run was narrowed.
+        scopes: tuple[str, ...] | None = _within(asked, envelope.scopes)
+        if is_playbook:  # The operator named the playbook, so it keeps its own tools unless the run was narrowed.
+            both = dict.fromkeys([*_within(asked, envelope.scopes), *_within(envelope.scopes, asked)])
+            scopes = tuple(both) if is_confined else None
         until = times.earliest(envelope.expires_at, context.call.limits.deadline)
         request = replace(
             request,
@@ -81,7 +82,7 @@ class ChildRuns:
             check_uninterrupted(tx, run)
             stored = tx.calls.add(replace(call, position=tx.calls.count_of(run.id)))
             if isinstance(start, EpicdError):
-                self._journal.end_call(tx, run, stored, CallState.FAILED, reason=str(start))
+                self._journal.end_call(tx, run, stored, CallState.FAILED, reason=str(start), attempts=0)
             else:
                 self._create(CallContext(run, stored), start, tx)
 
@@ -143,14 +144,25 @@ def fell_short(tx: Transaction, child: Run) -> bool:
     return child.asking or not (last or child.generated_text or tx.attachments.of(child.id))
 
 
-def _is_delegate(tx: Transaction, run: Run) -> bool:
-    calls = (tx.calls.get(one.parent) for one in (*tx.runs.ancestors(run), run) if one.parent)
-    return not all(call and call.tool.startswith(PLAYBOOK_CALL) for call in calls)
+def _within(scopes: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(one for one in scopes if any_glob_matches(others, one))
+
+
+def _is_confined(tx: Transaction, run: Run) -> bool:
+    """Whether the run, or one above it, was delegated or has fewer scopes than its agent has tools."""
+    for one in (*tx.runs.ancestors(run), run):
+        is_delegate = one.parent and not ((call := tx.calls.get(one.parent)) and call.tool.startswith(PLAYBOOK_CALL))
+        if is_delegate or not set(one.envelope.scopes) >= set(definition_of(tx, one).agent.tools):
+            return True
+    return False
 
 
 def _playbook_outcome(child: Run) -> Outcome:
-    if child.state is RunState.COMPLETED:
-        state, text = (CallState.DENIED, child.refusal) if child.refusal else (CallState.SUCCEEDED, None)
-        return Outcome(state, text or json.dumps(child.output, ensure_ascii=False), trust=Trust.UNSTRUCTURED)
-    state = CallState.EXPIRED if child.state is RunState.EXPIRED else CallState.FAILED
-    return Outcome(state, child.error or f"{child.id} was {child.state}", trust=Trust.UNSTRUCTURED)
+    if child.state is not RunState.COMPLETED:
+        state = CallState.EXPIRED if child.state is RunState.EXPIRED else CallState.FAILED
+        return Outcome(state, child.error or f"{child.id} was {child.state}", trust=Trust.UNSTRUCTURED)
+    if child.refusal:
+        return Outcome(CallState.DENIED, child.refusal, trust=Trust.UNSTRUCTURED)
+    note = f"{child.agent} left work undone in {child.id}: {'; '.join(child.undone)}" if child.undone else ""
+    output = json.dumps(child.output, ensure_ascii=False)
+    return Outcome(CallState.SUCCEEDED, output, trust=Trust.UNSTRUCTURED, note=note)

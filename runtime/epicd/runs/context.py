@@ -35,6 +35,9 @@ class RunContext:
     entities: Sequence[Entity] = ()  # filled in only for the answer
     ancestors: Sequence["RunContext"] = ()  # root first; their own `ancestors` and `child_calls` are empty
     child_calls: Mapping[str, Sequence[Call]] = field(default_factory=dict)  # each child's work, by its call's id
+    has_relatives: bool = False
+    flagged_relatives: Sequence[Call] = ()  # see `load_for_step`
+    known_calls: int | None = 0  # the number of calls of the root and all runs under it; None if they are not loaded
     step_records: Sequence[StepRecord] = ()
     open_calls: Sequence[Call] = ()  # held, running or unknown
     obstacles: Mapping[str, Obstacle | None] = field(default_factory=dict)  # of each open call
@@ -58,7 +61,7 @@ class RunContext:
     def family_calls(self) -> list[Call]:
         """The evidence and calls of this run's ancestors and of the other runs under its root."""
         ancestors = [call for one in self.ancestors for call in (*one.background, *one.skills_read, *one.calls)]
-        return [*ancestors, *(call for calls in self.child_calls.values() for call in calls)]
+        return [*ancestors, *self.flagged_relatives, *(call for calls in self.child_calls.values() for call in calls)]
 
     @property
     def skills_read(self) -> list[Call]:
@@ -95,18 +98,54 @@ class RunContext:
 
 def load_context(tx: Transaction, run: Run, earlier: RunContext | None = None) -> RunContext:
     """Given the context of the step before, reads only what can have changed. This keeps a long run linear."""
+    return _with_relatives(tx, _refresh(tx, run, earlier) if earlier else _load_one(tx, run))
+
+
+def load_for_step(tx: Transaction, run: Run, earlier: RunContext | None) -> RunContext:
+    """Leaves out the calls of a playbook's relatives, or a loop over sub-playbooks would be quadratic.
+
+    The gate then loads what the policy needs: all of them, or only those `with_flagged_relatives`.
+    """
     own = _refresh(tx, run, earlier) if earlier else _load_one(tx, run)
-    if run.direct and not run.parent:
+    if run.driver != "playbook" or own.definition.agent.generators:
+        return _with_relatives(tx, own)
+    if not (own.has_relatives or run.parent or tx.runs.ancestry.has_descendants(_roots(own))):
+        return changed(own, known_calls=len(own.calls))
+    ancestors = own.ancestors or [
+        _with_conversation(tx, RunContext(one, definition_of(tx, one), ())) for one in tx.runs.ancestors(run)
+    ]
+    return changed(own, ancestors=ancestors, has_relatives=True, known_calls=None)
+
+
+def with_flagged_relatives(tx: Transaction, context: RunContext) -> RunContext:
+    """Adds the relatives' calls and attachments that have signs of injection."""
+    roots = _roots(context.root)
+    found = [*tx.calls.flagged_under(roots), *_evidence(tx.attachments.flagged_under(roots))]
+    return changed(context, flagged_relatives=[one for one in found if one.run != context.run.id])
+
+
+def _roots(root: RunContext) -> list[str]:
+    return [root.run.id, *(turn.run.id for turn in root.recent)]
+
+
+def _with_relatives(tx: Transaction, own: RunContext) -> RunContext:
+    if (run := own.run).direct and not run.parent:
         return own
     ancestors = [_load_one(tx, one) for one in tx.runs.ancestors(run)]
     root, lineage = ancestors[0] if ancestors else own, {run.id, *(one.run.id for one in ancestors)}
-    roots = [root.run.id, *(turn.run.id for turn in root.recent)]
-    others = [one for one in tx.runs.ancestry.descendants(roots) if one[0] not in lineage]
+    others = [one for one in tx.runs.ancestry.descendants(_roots(root)) if one[0] not in lineage]
     calls_by_run = {id_: _evidence(tx.attachments.of(id_)) if attached else [] for id_, _, attached in others}
-    for call in tx.calls.of_descendants(roots) if others else ():
+    for call in tx.calls.of_descendants(_roots(root)) if others else ():
         if call.run in calls_by_run:
             calls_by_run[call.run].append(call)
-    return replace(own, ancestors=ancestors, child_calls={call: calls_by_run[id_] for id_, call, _ in others})
+    return changed(
+        own,
+        ancestors=ancestors,
+        child_calls={call: calls_by_run[id_] for id_, call, _ in others},
+        has_relatives=bool(ancestors or others),
+        flagged_relatives=(),
+        known_calls=tx.runs.ancestry.calls(root.run) if ancestors or others else len(own.calls),
+    )
 
 
 def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:

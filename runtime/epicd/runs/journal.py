@@ -11,7 +11,7 @@ from epicd.domain.calls import Call, CallState
 from epicd.domain.events import CallEnded, RunEnded, RunStateChanged
 from epicd.domain.records import RecordType, record_type
 from epicd.domain.runs import Run, RunState
-from epicd.domain.values import Json
+from epicd.domain.values import Json, changed
 from epicd.policy.active_config import CurrentConfig
 from epicd.store.database import Transaction
 
@@ -78,8 +78,9 @@ class Journal:
         return run
 
     def wake(self, tx: Transaction, run: Run) -> None:
-        if run.state is RunState.WAITING:
-            self.set_state(tx, run, RunState.QUEUED)
+        """Reads the state again, since a handler in this transaction may have woken the run already."""
+        if tx.runs.state_of(run.id) is RunState.WAITING:
+            self.set_state(tx, changed(run, state=RunState.WAITING), RunState.QUEUED)
 
     def end_call(
         self, tx: Transaction, run: Run, call: Call, state: CallState, *, actor: str = DAEMON, **changes: Any

@@ -69,10 +69,11 @@ class Steering:
 
 def cancel_run(tx: Transaction, journal: Journal, run: Run, actor: str) -> None:
     _check_open(run)
+    run = tx.runs.update(run, cancelled_by=actor)
     journal.record(tx, "run.cancelling", run, actor=actor)
     journal.publish(tx, RunInterrupted(run, actor, "cancelled"))
     _deny_held_calls(tx, journal, run, actor, f"{actor} cancelled the run")
-    journal.wake(tx, tx.runs.update(run, cancelled_by=actor))
+    journal.wake(tx, run)
 
 
 def _deny_held_calls(tx: Transaction, journal: Journal, run: Run, actor: str, reason: str) -> None:

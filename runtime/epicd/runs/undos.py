@@ -29,7 +29,7 @@ class UndoLedger:
         self._seals = seals
 
     def store(self, tx: Transaction, run: Run, call: Call) -> None:
-        if (inverse := call.undo) is None or tx.undos.of_call(call.id):
+        if (inverse := call.undo) is None or run.dry_run or tx.undos.of_call(call.id):
             return
         arguments = canonical(inverse.arguments)
         secrets = {name: one for name, one in self._seals.decrypt(run.withheld).items() if name in arguments}
@@ -39,7 +39,7 @@ class UndoLedger:
             call=call.id,
             inverse=inverse,
             withheld=self._seals.encrypt(secrets),
-            dedupe_key=_key(inverse) if inverse.extend else None,
+            dedupe_key=self._key(run, inverse) if inverse.extend else None,
             created_at=times.now(),
         )
         tx.undos.add(changed(undo, seal=self._seals.of_undo(undo)))
@@ -51,7 +51,7 @@ class UndoLedger:
         if undo := run.undo and tx.undos.get(run.undo):
             others = tx.undos.open_with_key(undo.dedupe_key, besides=undo.id)
             return next((one.call for one in others if one.state is UndoState.PENDING), None)
-        others = tx.undos.open_with_key(_key(call.undo)) if call.undo else []
+        others = tx.undos.open_with_key(self._key(run, call.undo)) if call.undo else []
         undoing = (one for other in others if other.undo_run for one in tx.calls.open_of(other.undo_run))
         return next((one.id for one in undoing if one.state is not CallState.HELD), None)
 
@@ -85,9 +85,11 @@ class UndoLedger:
             self._journal.record(tx, "undo.requested", run, actor=caller.user, undos=ids)
 
     def on_call_ended(self, tx: Transaction, event: CallEnded) -> None:
-        call = event.call
+        run, call = event.run, event.call
+        if call.state is CallState.SUCCEEDED and (made := run.undo and tx.undos.get(run.undo)):
+            self.set_state(tx, made, UndoState.DONE, reason=None)
         if call.state is CallState.SUCCEEDED and call.risk is not Risk.LOW and not (call.undo and call.undo.after):
-            self._close_those_made_by(tx, call)
+            self._close_those_made_by(tx, run, call)
         undo = call.undo and tx.undos.of_call(call.id)
         if not undo or undo.state is not UndoState.PENDING or call.state is CallState.UNKNOWN:
             return
@@ -102,9 +104,6 @@ class UndoLedger:
         if not (undo := run.undo and tx.undos.get(run.undo)) or undo.state is not UndoState.RUNNING:
             return
         call = next(iter(tx.calls.of(run.id)), None)
-        if call and call.state is CallState.SUCCEEDED:
-            self.set_state(tx, undo, UndoState.DONE, reason=None)
-            return
         reason = (call and call.reason) or run.error or f"its run was {run.state}"
         self.fail(tx, undo, reason, may_retry=not run.cancelled_by and (call is None or self._may_repeat(call)))
 
@@ -132,9 +131,9 @@ class UndoLedger:
         server = self._current().config.servers.get(call.server)
         return call.went_wrong and (not call.attempts or (server is not None and server.may_repeat(call.own_name)))
 
-    def _close_those_made_by(self, tx: Transaction, call: Call) -> None:
+    def _close_those_made_by(self, tx: Transaction, run: Run, call: Call) -> None:
         """Closes the undos whose inverse an ordinary call has just made."""
-        for undo in tx.undos.open_with_key(_key(call)):
+        for undo in tx.undos.open_with_key(self._key(run, call)):
             if undo.state in (UndoState.OUTSTANDING, UndoState.FAILED) and undo.created_at < (call.sent_at or ""):
                 self.set_state(tx, undo, UndoState.DONE, undo_run=call.run, reason=None)
 
@@ -142,6 +141,7 @@ class UndoLedger:
         if run := tx.runs.get(undo.run):
             self._journal.publish(tx, UndoFailed(run, undo))
 
-
-def _key(call: Call | Inverse) -> str:
-    return digest([call.tool, call.arguments])
+    def _key(self, run: Run, call: Call | Inverse) -> str:
+        """A built-in tool acts on the files or the state of its caller, so equal arguments are not the same change."""
+        is_builtin = call.tool.partition(".")[0] in self._current().config.builtin_servers
+        return digest([call.tool, call.arguments, *([run.agent, run.workspace] if is_builtin else [])])

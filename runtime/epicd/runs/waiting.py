@@ -4,13 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 from epicd.domain import times
-from epicd.domain.calls import OPEN_STATES, Call, CallState
+from epicd.domain.calls import Call, CallState
 from epicd.domain.delegation import OPEN
 from epicd.domain.runs import Run, RunState, WaitsFor
 from epicd.runs.journal import Journal
 from epicd.store.database import Transaction
 
 Obstacle = Literal["approval", "work"] | WaitsFor  # "work" is a child run or a remote agent that is busy
+_BY_AWAITED_STATE: dict[CallState | None, Obstacle] = {
+    CallState.HELD: "approval",
+    CallState.RUNNING: "server",
+    CallState.UNKNOWN: "person",
+}
 
 
 def is_paused(tx: Transaction, run: Run) -> bool:
@@ -27,16 +32,19 @@ def obstacles(tx: Transaction, run: Run, open_calls: Sequence[Call]) -> dict[str
 def park(
     tx: Transaction, journal: Journal, run: Run, seen: Mapping[str, Obstacle | None] | None, until: str | None = None
 ) -> bool:
-    """Sets the run to `waiting`. If its calls differ from `seen`, changes nothing and returns False."""
+    """Sets the run to `waiting`. If its calls differ from `seen`, changes nothing and returns False.
+
+    Without `seen`, each of its calls must wait for something.
+    """
     calls = tx.calls.open_of(run.id)
     found = obstacles(tx, run, calls)
-    if seen is not None and found != seen:
+    if None in found.values() if seen is None else found != seen:
         return False
     wake_at = times.earliest(until, *(call.wake_at for call in calls if found[call.id]))
     kinds = {"person" if one == "approval" else one for one in found.values()} | ({"time"} if wake_at else set())
     if waits_for := next((one for one in get_args(WaitsFor) if one in kinds), None):
         journal.set_state(tx, run, RunState.WAITING, wake_at=wake_at, waits_for=waits_for)
-    assert waits_for or "work" in kinds or seen is None, "the run has nothing to wait for"
+    assert waits_for or "work" in kinds, "the run has nothing to wait for"
     return True  # A run that waits only for busy children stays `running`, and they wake it.
 
 
@@ -51,8 +59,7 @@ def _obstacle(tx: Transaction, run: Run, call: Call) -> Obstacle | None:
         return "server"
     if call.awaited_call is None:
         return "person" if is_paused(tx, run) else None
-    state = tx.calls.state_of(call.awaited_call)
-    return "server" if state is CallState.RUNNING else "person" if state in OPEN_STATES else None
+    return _BY_AWAITED_STATE.get(tx.calls.state_of(call.awaited_call))
 
 
 def _delegate_obstacle(tx: Transaction, run: Run, call: Call) -> Obstacle | None:

@@ -13,6 +13,11 @@ def descendants_of_any(runs: list[str]) -> str:
     return f"SELECT run FROM ancestors WHERE above {in_clause(runs)}"
 
 
+def flagged_under(runs: list[str]) -> str:
+    """Tests for the rows, of these runs and their descendants, that have signs of injection. Bind the runs twice."""
+    return f"signals <> '[]' AND (run {in_clause(runs)} OR run IN ({descendants_of_any(runs)}))"
+
+
 class Ancestry(Table):
     def add(self, child: Run, parent: Run) -> None:
         self._sql("INSERT INTO ancestors SELECT ?, above, agent FROM ancestors WHERE run = ?", [child.id, parent.id])
@@ -21,6 +26,9 @@ class Ancestry(Table):
     def ancestor_agents(self, run: Run) -> list[str]:
         statement = "SELECT DISTINCT agent FROM ancestors WHERE run = ?"
         return [agent for (agent,) in self._sql(statement, [run.id])] if run.parent else []
+
+    def has_descendants(self, runs: list[str]) -> bool:
+        return self._sql(f"{descendants_of_any(runs)} LIMIT 1", runs).fetchone() is not None
 
     def descendants(self, runs: list[str]) -> list[tuple[str, str, bool]]:
         """Each descendant's id, its parent call, and whether it has attachments."""

@@ -6,7 +6,7 @@ from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call, CallState
 from epicd.domain.runs import Run, RunState
 from epicd.store.cluster import RunClaims
-from epicd.store.delegation import DESCENDANTS, Ancestry, RemoteTasks, descendants_of_any
+from epicd.store.delegation import DESCENDANTS, Ancestry, RemoteTasks, descendants_of_any, flagged_under
 from epicd.store.rows import RowMapper, Rows
 from epicd.store.sql import Connection, in_clause
 
@@ -111,6 +111,9 @@ class CallRows(Rows[Call]):
 
     def of_descendants(self, runs: list[str]) -> list[Call]:
         return self._select(f"run IN ({descendants_of_any(runs)}) ORDER BY run, position", *runs)
+
+    def flagged_under(self, runs: list[str]) -> list[Call]:
+        return self._select(flagged_under(runs), *runs, *runs)
 
     def count_of(self, run: str) -> int:
         return int(self._sql("SELECT COALESCE(MAX(position) + 1, 0) FROM calls WHERE run = ?", [run]).fetchone()[0])

@@ -1,6 +1,7 @@
 """Threads and attachments. A thread is a list of runs, so a fork copies no run."""
 
 from epicd.domain.threads import Attachment, Thread
+from epicd.store.delegation import flagged_under
 from epicd.store.rows import RowMapper, Rows
 
 
@@ -31,6 +32,9 @@ class Attachments(Rows[Attachment]):
 
     def of(self, run: str) -> list[Attachment]:
         return self._select("run = ? ORDER BY number", run)
+
+    def flagged_under(self, runs: list[str]) -> list[Attachment]:
+        return self._select(flagged_under(runs), *runs, *runs)
 
     def count_of(self, run: str) -> int:
         return int(self._sql("SELECT COUNT(*) FROM attachments WHERE run = ?", [run]).fetchone()[0])

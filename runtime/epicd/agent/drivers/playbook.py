@@ -1,18 +1,21 @@
 """Drives a run through its agent's `steps`."""
 
+import asyncio
 from dataclasses import dataclass, replace
 
 from epicd.agent.drivers.planner import PlannerDriver
+from epicd.agent.playbook.decisions import check_value
 from epicd.agent.playbook.errors import StepError
 from epicd.agent.playbook.history import History
-from epicd.agent.playbook.interpreter import Interpreter, check_value
+from epicd.agent.playbook.interpreter import Interpreter
+from epicd.agent.playbook.loops import WITHDRAWN
 from epicd.agent.playbook.proposals import AskStep
 from epicd.agent.steps import Finish, NextStep, Parallel, Resume, SaveProgress, Wait, Withdraw
 from epicd.config.expressions import evaluating
 from epicd.domain import times
 from epicd.domain.calls import Proposal
-from epicd.domain.errors import InvalidError
-from epicd.domain.playbooks import StepRecord
+from epicd.domain.errors import InvalidError, ModelError, PausedError, ProviderError
+from epicd.domain.playbooks import MAX_STEP_RECORDS, PLAYBOOK_CALL, StepRecord
 from epicd.domain.runs import RunState
 from epicd.runs.context import RunContext
 
@@ -27,33 +30,51 @@ class PlaybookDriver:
         if "history" not in context.cache:
             context.cache["history"] = History(context)
         walk = Interpreter(context, context.cache["history"])
-        result = await evaluating(walk.walk)
-        if walk.records:
-            return SaveProgress(walk.records)
-        if walk.withdrawn:
-            return Withdraw(walk.withdrawn, "another item of its loop went wrong first")
+        result, decided = await evaluating(walk.walk), walk.decisions
+        if len(context.step_records) + len(decided.records) > MAX_STEP_RECORDS:
+            return Finish.failed(f"it takes more than the {MAX_STEP_RECORDS:,} steps that a run may, besides its calls")
+        if decided.records:
+            return SaveProgress(decided.records)
+        if decided.withdrawn:
+            return Withdraw(decided.withdrawn, WITHDRAWN)
         if result != "open":
             return await evaluating(_ending, context, walk, result if isinstance(result, StepError) else None)
         calls: list[Proposal | Resume] = []
-        for action in walk.actions:
+        for action in decided.actions:
             call = await self._plan(context, walk, action) if isinstance(action, AskStep) else action
             if isinstance(call, SaveProgress):
                 return call
             calls.append(call)
         if not calls:
-            return Wait(walk.until)
-        return Parallel(calls, walk.until) if walk.is_concurrent else calls[0]
+            return Wait(decided.until)
+        return Parallel(calls, decided.until) if decided.is_concurrent else calls[0]
 
     async def _plan(self, context: RunContext, walk: Interpreter, step: AskStep) -> Proposal | SaveProgress:
-        made = walk.scope.history.own_calls(step.path)
+        """Plans each call once, though a walk asks for it until it is stored."""
+        made, plans = walk.scope.history.own_calls(step.path), context.cache.setdefault("plans", {})
+        if known := plans.get((step.path, len(made))):
+            return step.adopt(known)
         own = [replace(call, place=replace(call.place, playbook=None)) for call in made]
-        if isinstance(planned := await self.planner.next_call(context, step.request, own), Proposal):
+        try:
+            async with asyncio.timeout(times.seconds_until(step.deadline) if step.deadline else None):
+                planned = await self.planner.next_call(context, step.request, own)
+        except PausedError:
+            raise
+        except (ModelError, ProviderError) as error:
+            return _not_served(step, "failed", str(error))
+        except TimeoutError:
+            return _not_served(step, "expired", "the timeout passed")
+        if isinstance(planned, Proposal):
+            plans[step.path, len(made)] = planned
             return step.adopt(planned)
         if planned.reason == "done" and not planned.is_cut_short:
             return SaveProgress([StepRecord(step.path, "done", at=times.now())], planned.message)
-        message = f'the planner could not serve "{step.request}": {planned.message}'
-        error = {"state": "failed", "reason": planned.message, "message": message}
-        return SaveProgress([StepRecord(step.path, "error", error, at=times.now())])
+        return _not_served(step, "failed", planned.message)
+
+
+def _not_served(step: AskStep, state: str, reason: str) -> SaveProgress:
+    error = {"state": state, "reason": reason, "message": f'the planner could not serve "{step.request}": {reason}'}
+    return SaveProgress([StepRecord(step.path, "error", error, at=times.now())])
 
 
 def _ending(context: RunContext, walk: Interpreter, error: StepError | None) -> Finish:
@@ -66,6 +87,7 @@ def _ending(context: RunContext, walk: Interpreter, error: StepError | None) -> 
         return Finish.failed(error.message, error.unreached)
     passed = [record.value["message"] for record in context.step_records if record.kind == "error"]
     passed += _partial_loops(context, walk)
+    passed += [call.note for call in context.calls if call.note and call.tool.startswith(PLAYBOOK_CALL)]
     note = "\n".join(f"It went on after this: {message}" for message in passed[:_MAX_NOTES])
     try:
         check_value(output := walk.scope.compute((), context.definition.agent.output))

@@ -16,8 +16,7 @@ class LoopProgress:
     """Where a loop stands, so that a step does not go over its finished items again."""
 
     begun: int
-    active: list[int] = field(default_factory=list)  # these count against `concurrency`
-    waiting: list[int] = field(default_factory=list)  # begun, but they have changed nothing yet
+    open: list[int]  # the items that have begun and not ended
     errors: list[StepError] = field(default_factory=list)
 
     @property

@@ -1,7 +1,7 @@
 """What a step's expressions can read, and where each value came from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -33,6 +33,7 @@ class Scope:
     steps: Sequence[PlaybookStep]
     routes: dict[str, Route]
     history: History
+    _step_times: dict[StepPath, datetime] = field(default_factory=dict)  # so that a call and its undo agree
 
     def variables(self, path: StepPath, *expressions: str) -> Json:
         """Includes only what the expressions read, since converting a result may be the slowest part of a step."""
@@ -47,7 +48,7 @@ class Scope:
             "item": loop and loop[1].value[loop[2]],
             "error": caught.value if caught else {},
             "now": datetime.fromisoformat(self.run.created_at),
-            "step_time": times.moment(),
+            "step_time": self._step_times.setdefault(path, times.moment()),
         }
 
     def render(self, path: StepPath, template: Any) -> Any:
@@ -83,7 +84,8 @@ class Scope:
         equals = [call for call in calls if call.trust is calls[0].trust]
         holding = (call for call in equals if len(equals) > 1 and as_text(value) in (call.result or ""))
         call = next(holding, calls[0])
-        return Source("result", call.id, call.tool, "; ".join(expressions))
+        trust = self.run.trust if FROM_INPUT in origins else None  # the gate lowers it to that of the result
+        return Source("result", call.id, call.tool, "; ".join(expressions), trust)
 
     def _calls(self, ids: Sequence[str]) -> list[Call]:
         return [call for id_ in ids if (call := self.history.find(id_))]
