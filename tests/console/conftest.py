@@ -57,7 +57,8 @@ def nobody(d):
 def tab():
     """One for all of a file's tests, as a new one costs more than most of them."""
     with chromium() as browser:
-        page = browser.new_page(**DESKTOP, has_touch=True)
+        page = browser.new_context(**DESKTOP, has_touch=True, timezone_id="Europe/Berlin").new_page()
+        page.on("dialog", lambda dialog: dialog.accept())
         page.faults, page.asked = [], []
         page.on("pageerror", lambda error: page.faults.append(str(error)))
         page.on("console", lambda said: "Failed to load" in said.text or page.faults.append(said.text))
@@ -71,6 +72,8 @@ def page(tab, d):
     tab.set_viewport_size(DESKTOP["viewport"])
     tab.go = lambda place: tab.goto(f"{d.url}/#/{place}")
     yield tab
+    tab.evaluate("localStorage.clear(), sessionStorage.clear()")
+    tab.goto("about:blank")
     faults, asked = tab.faults[:], tab.asked[:]
     tab.faults.clear(), tab.asked.clear()
     assert faults == []

@@ -29,6 +29,7 @@ BODIES = {
     "/v1/calls": {"agent": "a", "tool": "s.read", "wait": 60},
     "/v1/runs/{id}/steer": {"input": "Stop."},
     "/v1/runs/{id}/resolve": {"outcome": "failed"},
+    "/v1/approvals/{id}/correct": {"arguments": {"note": "x"}},
     "/v1/threads/{id}/truncate": {"keep": 5},
     "/v1/automations": {"agent": "a", "every": "24h", "input": "Look."},
     "/v1/jobs": {"agent": "a", "input": "Look.", "artifacts": {"x": None}},

@@ -16,6 +16,7 @@ _SOURCE_LABELS = {
     "request": "from the request",
     "schema": "from the tool's schema",
     "config": "from the configuration",
+    "approver": "CORRECTED BY AN APPROVER",
     "model": "MADE UP BY THE MODEL",
 }
 
@@ -114,6 +115,7 @@ def _approval_fields(approval: Json) -> list[tuple[str, object]]:
         ("tool", approval["tool"]),
         *argument_lines(approval),
         ("undo", approval["undo"] and format_undo(approval["undo"])),
+        ("undo runs", (approval["undo"] or {}).get("command_line")),
         ("caution", hidden and "part of the arguments is secret or personal, and is not shown"),
         ("risk", approval["risk"]),
         ("confidence", approval["confidence"] < 1 and f"{approval['confidence']:.2f}"),

@@ -17,11 +17,18 @@ from epicd.domain.errors import EpicdError
 # In the order of `epicctl --help`. Each is in the file of its name under commands/, unless _FILES names another.
 _COMMANDS = (
     "init check test demo status wait reload run chat call research mcp console plan eval approvals approve deny "
-    "pause resume usage doctor backup restore agents runs undos threads triggers automations jobs reviews "
+    "correct pause resume usage doctor backup restore agents runs undos threads triggers automations jobs reviews "
     "notifications batch files knowledge memory state skills ledger workspaces artifacts calendar servers adapters "
     "tools policy tokens audit store models sample-server"
 ).split()
-_FILES = {"eval": "evaluate", "approve": "approvals", "deny": "approvals", "resume": "pause", "restore": "backup"}
+_FILES = {
+    "eval": "evaluate",
+    "approve": "approvals",
+    "deny": "approvals",
+    "correct": "approvals",
+    "resume": "pause",
+    "restore": "backup",
+}
 
 
 def build_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:

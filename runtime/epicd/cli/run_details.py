@@ -92,16 +92,17 @@ def _waits(what: str, until: str | None) -> str:
 
 
 def _print_call(number: int, call: Json) -> None:
-    sequel = ", then retried" if call["superseded"] else ", then handled" if call.get("handled") else ""
+    sequel = ", then replaced" if call["superseded"] else ", then handled" if call.get("handled") else ""
     say(f"\n{number}. {call['tool']} ({call['state']}{sequel})")
     fields(
         [
             ("id", call["state"] == "unknown" and call["id"]),
             *argument_lines(call),
             ("undo", call["undo"] and format_undo(call["undo"])),
-            ("tier", f"{call['tier']}, by {call['rule']}"),
+            ("tier", f"{call['tier']}, set by {call['rule']}"),
             ("reason", call["reason"]),
             ("approval", call.get("approval")),
+            *(("approved" if one["approves"] else "denied", _vote(one)) for one in call.get("votes", ())),
             ("child", call.get("child")),
             ("result", call["result"] and shorten(call["result"], 300)),
             ("note", call["note"] and shorten(call["note"], 300)),
@@ -110,6 +111,10 @@ def _print_call(number: int, call: Json) -> None:
         ]
     )
     show_diff(call)
+
+
+def _vote(vote: Json) -> str:
+    return f"by {vote['by']} at {local_time(vote['at'])}" + (f": {vote['reason']}" if vote["reason"] else "")
 
 
 def _say_left_out(items: Sequence[Json], noun: str) -> None:

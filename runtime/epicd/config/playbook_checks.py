@@ -18,6 +18,7 @@ from epicd.domain.delegation import MAX_DEPTH
 from epicd.domain.names import any_glob_matches, did_you_mean
 
 MAX_STEPS = 1000
+_TEMPLATED = {"with_", "ask", "wait", "undo"}
 _ONLY_INSIDE = {"item": "a step with for_each", "error": "on_error"}
 
 
@@ -59,6 +60,15 @@ def expressions_in(computed: Any) -> list[str]:
     return [computed] if isinstance(computed, str) else templates.expressions(computed)
 
 
+def reads_input(agent: Agent) -> bool:
+    """Whether a request's words can change what the agent does."""
+    texts = expressions_in(agent.output)
+    for step in all_steps(agent.steps):
+        texts += [step.for_each or "", step.when or "", *expressions_in(step.set_)]
+        texts += templates.expressions(step.model_dump(include=_TEMPLATED))
+    return not agent.steps or "input" in templates.dependencies(*texts).whole
+
+
 def _ids(steps: Sequence[PlaybookStep]) -> frozenset[str]:
     return frozenset(step.id for step in all_steps(steps) if step.id)
 
@@ -83,7 +93,7 @@ def _faults_in(step: PlaybookStep, path: KeyPath, visible: _Visible) -> Iterator
         visible = replace(visible, variables=visible.variables | {"item"})
     yield from _expression_faults((*path, "when"), [step.when or ""], visible)
     yield from _expression_faults((*path, "set"), expressions_in(step.set_), visible)
-    templated = step.model_dump(include={"with_", "ask", "wait", "undo"}, by_alias=True)
+    templated = step.model_dump(include=_TEMPLATED, by_alias=True)
     for key, value in templated.items():
         yield from _expression_faults((*path, key), templates.expressions(value), visible)
     yield from _sequence_faults(step.steps, (*path, "steps"), visible)

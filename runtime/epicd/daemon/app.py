@@ -55,6 +55,7 @@ from epicd.federation.outbound import Outbound
 from epicd.federation.servers import Federation
 from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CallChecker
+from epicd.gate.corrections import Corrector
 from epicd.gate.decisions import DecisionService
 from epicd.gate.gate import Gate
 from epicd.jobs.lifecycle import JobLifecycle
@@ -188,6 +189,7 @@ class App:
         self.threads = ThreadService(journal, current)
         self.admission = Admission(journal, current, seals, self.threads, self.catalog)
         self.decisions = DecisionService(store, journal, current)
+        self.corrector = Corrector(store, current, checks, self.catalog, self.decisions)
         self.steering = Steering(journal, current, seals, self.catalog)
         self._children = ChildRuns(store, journal, self.admission, self.steering, current)
         self.undos = UndoLedger(journal, current, seals)

@@ -122,7 +122,7 @@ def build_api(app: App) -> ASGIApp:
         PlansApi(app.planner, app.planning),
         PoliciesApi(store, app.catalog),
         ProbesApi(store, app.planning, lambda: app.ready),
-        QueuesApi(store, decisions),
+        QueuesApi(store, decisions, app.corrector, runs),
         ReportsApi(store, app.audit, app.toolbox.renderer),
         ResearchApi(store, journal, runs),
         runs,

@@ -10,8 +10,8 @@ from typing import Any, Literal
 from epicd.domain.places import NOWHERE, Place
 from epicd.domain.values import Json, parse_or_text
 
-SourceKind = Literal["schema", "config", "request", "result", "model"]
-_BY_FALLING_TRUST: tuple[SourceKind, ...] = ("schema", "config", "request", "result", "model")
+SourceKind = Literal["schema", "config", "request", "approver", "result", "model"]
+_BY_FALLING_TRUST: tuple[SourceKind, ...] = ("schema", "config", "request", "approver", "result", "model")
 
 
 class Tier(StrEnum):
@@ -79,7 +79,7 @@ class Source:
     kind: SourceKind
     call: str | None = None  # for `result`: the earlier call's id
     tool: str | None = None  # for `result`: that call's tool
-    detail: str | None = None  # for display: the converted words, or the location in the result
+    detail: str | None = None  # for display: the converted words, the location in the result, or the approver
     trust: Trust | None = None  # set by the gate, which never raises it
 
     def to_json(self) -> Json:
@@ -182,7 +182,7 @@ class Call:
     signals: tuple[str, ...] = ()  # signs of prompt injection in the result
     attempts: int = 0
     is_fault: bool = False  # it was `denied` because something is broken, and not by a decision
-    superseded: bool = False  # `runs retry` has set it aside, and a new call takes its place
+    superseded: bool = False  # `runs retry` or a correction has set it aside, and a new call takes its place
     replaces: str | None = None  # the id of the superseded call that this one makes again
     unreachable_since: str | None = None  # when it began to wait for its server
     wake_at: str | None = None  # if it is held for something other than an approval, when to look at it again
@@ -202,6 +202,11 @@ class Call:
     @property
     def own_name(self) -> str:
         return self.tool.partition(".")[2]
+
+    @property
+    def correctors(self) -> set[str | None]:
+        """The approvers who gave any of its values."""
+        return {source.detail for source in self.sources.values() if source.kind == "approver"}
 
     @property
     def went_wrong(self) -> bool:

@@ -1,6 +1,6 @@
 """What people decide: approvals, reviews, unknown outcomes and pauses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 from epicd.domain import times
@@ -11,7 +11,7 @@ from epicd.domain.errors import ConflictError, ForbiddenError, NotFoundError
 from epicd.domain.records import record_type
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
-from epicd.policy.access import earlier_vote_objection, has_quorum, may_use, vote_objection
+from epicd.policy.access import earlier_vote_objection, has_quorum, may_use, same_person, vote_objection
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.viewer import Viewer
 from epicd.runs.journal import Journal
@@ -28,20 +28,20 @@ class DecisionService:
         self._current = current
 
     async def vote(self, approval_id: str, caller: Caller, *, approves: bool, reason: str | None) -> Approval:
-        vote = Vote(caller, approves, self._clean(reason), times.now())
+        vote = Vote(caller, approves, self.clean_reason(reason), times.now())
 
-        return await self._store.transact(lambda tx: self._cast(tx, approval_id, vote))
+        return await self._store.transact(lambda tx: self.cast_vote(tx, approval_id, vote))
 
     async def vote_together(self, verdicts: Mapping[str, bool], caller: Caller, reason: str | None) -> list[Approval]:
         """Approves or denies each, all or none. The caller's earlier approval of one of them simply stands."""
-        reason = self._clean(reason)
+        reason = self.clean_reason(reason)
 
         def cast(tx: Transaction, id_: str, approves: bool) -> Approval:
             approval, _, _ = self.find(tx, caller, "approval", id_, tx.approvals.get)
             if approves and approval.state is ApprovalState.PENDING and _has_voted(approval, caller):
                 return approval
             try:
-                return self._cast(tx, id_, Vote(caller, approves, reason, times.now()))
+                return self.cast_vote(tx, id_, Vote(caller, approves, reason, times.now()))
             except ForbiddenError as error:
                 raise ForbiddenError(f"nothing was decided: for {id_}, {error}") from None
             except ConflictError as error:
@@ -64,7 +64,7 @@ class DecisionService:
         return bool(overdue or due)
 
     async def review(self, review_id: str, caller: Caller, state: ReviewState, reason: str | None) -> Review:
-        reason = self._clean(reason)
+        reason = self.clean_reason(reason)
 
         def close(tx: Transaction) -> Review:
             review, run, call = self.find(tx, caller, "review", review_id, tx.reviews.get)
@@ -81,7 +81,7 @@ class DecisionService:
         self, run_id: str, call_id: str | None, caller: Caller, state: CallState, reason: str | None
     ) -> None:
         """Records what a person found out about a call whose outcome was unknown."""
-        finding = f"{caller.user} found that it {state}" + (f": {self._clean(reason)}" if reason else "")
+        finding = f"{caller.user} found that it {state}" + (f": {self.clean_reason(reason)}" if reason else "")
 
         def settle(tx: Transaction) -> None:
             run = visible_run(Viewer(caller, self._current), tx, run_id)
@@ -99,7 +99,7 @@ class DecisionService:
     async def pause(self, agent: str | None, caller: Caller, reason: str | None) -> None:
         if agent is not None and not may_use(caller, self._current().config.definition(agent).agent.groups):
             raise ForbiddenError(f'you are not in a group of the agent "{agent}"')
-        pause = Pause(EVERY_AGENT if agent is None else agent, caller.user, self._clean(reason), times.now())
+        pause = Pause(EVERY_AGENT if agent is None else agent, caller.user, self.clean_reason(reason), times.now())
 
         def add(tx: Transaction) -> None:
             tx.pauses.add(pause)
@@ -124,12 +124,13 @@ class DecisionService:
 
         await self._store.transact(remove)
 
-    def _cast(self, tx: Transaction, approval_id: str, vote: Vote) -> Approval:
+    def cast_vote(self, tx: Transaction, approval_id: str, vote: Vote) -> Approval:
         approval, run, call = self.find(tx, vote.by, "approval", approval_id, tx.approvals.get)
         if approval.state is not ApprovalState.PENDING or approval.expires_at <= vote.at:
             state = ApprovalState.EXPIRED if approval.state is ApprovalState.PENDING else approval.state
             raise ConflictError(f"{approval.id} is already {state}")
-        if vote.approves and (problem := vote_objection(approval.terms, vote, run.caller)):
+        problem = corrector_objection(tx, approval, call, vote.by) or vote_objection(approval.terms, vote, run.caller)
+        if vote.approves and problem:
             raise ForbiddenError(problem)
         if vote.approves and (problem := earlier_vote_objection(approval.terms, approval.votes, vote.by)):
             raise ConflictError(problem)
@@ -160,8 +161,25 @@ class DecisionService:
                 return subject, run, call
         raise NotFoundError(f'there is no {noun} "{id_}"; `epicctl {noun}s` lists the pending ones')
 
-    def _clean(self, reason: str | None) -> str | None:
+    def clean_reason(self, reason: str | None) -> str | None:
         return self._current().redactor.without_secrets((reason or "").strip()) or None
+
+
+def earlier_approvals(tx: Transaction, call: Call) -> Iterator[Approval]:
+    """Those of the calls that this one replaces, newest first."""
+    while call.replaces and (replaced := tx.calls.get(call.replaces)):
+        call = replaced
+        if approval := tx.approvals.of(call.id):
+            yield approval
+
+
+def corrector_objection(tx: Transaction, approval: Approval, call: Call, caller: Caller) -> str | None:
+    """Whoever corrects a value has asked for the new call as much as its requester has."""
+    votes = (vote for earlier in earlier_approvals(tx, call) for vote in earlier.votes)
+    correctors = (vote.by for vote in votes if vote.by.user in call.correctors)
+    if not approval.terms.requester_may_approve and any(same_person(one, caller) for one in correctors):
+        return "the person who corrected this call may not approve it"
+    return None
 
 
 def _has_voted(approval: Approval, caller: Caller) -> bool:

@@ -15,6 +15,7 @@ from epicd.domain.tools import CallContext, Servers, Tool
 from epicd.domain.values import changed, storable
 from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CONFINEMENT, CallChecker, Judgement
+from epicd.gate.corrections import held_again
 from epicd.gate.inverses import InverseChecker
 from epicd.gate.new_calls import new_call
 from epicd.gate.routing import CallRouter
@@ -103,12 +104,15 @@ class Gate:
 
     async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool) -> Call:
         run = context.run
-        fresh = not stored or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
+        was_judged = stored and bool(call.decided_at)  # a correction is stored first
+        fresh = not was_judged or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
 
         async def judge() -> tuple[Judgement, str | None]:
             latest = call if stored else changed(call, position=len(context.calls), created_at=times.now())
             own, unreachable = await self._judge(context, latest, fresh=fresh)
-            return await self._inverses.judge(context, own, stored=stored), unreachable
+            if call.correctors:
+                own = await self._store.read(partial(held_again, own))
+            return await self._inverses.judge(context, own, stored=was_judged), unreachable
 
         def decide(tx: Transaction) -> Call | RunContext:
             """Returns a newer context if calls were stored meanwhile, and a rule over `prior` has to see them first."""
@@ -131,7 +135,7 @@ class Gate:
             context = await self._store.read(with_relatives)
         judgement, unreachable = await judge()
         # Queue for a slot before recording the dispatch, so a crash or a pause while queued leaves no call `unknown`.
-        may_send = not (judgement.ending or unreachable) and (stored or not judgement.terms)
+        may_send = not (judgement.ending or unreachable) and (was_judged or not judgement.terms)
         async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
                 judgement, unreachable = await judge()

@@ -51,7 +51,9 @@ def with_trust(source: Source, request: Trust, earlier: Sequence[Call]) -> Sourc
     if source.kind == "result":
         trust = next((call.trust for call in earlier if call.id == source.call), Trust.UNSTRUCTURED)
     else:
-        trust = {"request": request, "model": Trust.UNSTRUCTURED}.get(source.kind, Trust.INTERNAL)
+        trust = {"request": request, "approver": Trust.STRUCTURED, "model": Trust.UNSTRUCTURED}.get(
+            source.kind, Trust.INTERNAL
+        )
     return replace(source, trust=max(trust, source.trust or trust, key=lambda one: one.distrust))
 
 

@@ -8,7 +8,7 @@ from epicd.domain.values import Json
 from epicd.domain.views import build_view
 from epicd.gate.decisions import run_and_call
 from epicd.policy.viewer import Viewer
-from epicd.reports.run_view import CallFields, call_view
+from epicd.reports.run_view import CallFields, VoteView, call_view, vote_views
 from epicd.store.database import Transaction
 
 
@@ -21,13 +21,6 @@ class _Queued(CallFields):
     requester: str
     input: str
     created_at: str
-
-
-class VoteView(TypedDict):
-    by: str
-    approves: bool
-    reason: str | None
-    at: str
 
 
 class TermsView(TypedDict):
@@ -52,7 +45,7 @@ class ReviewView(_Queued):
 
 
 def approval_view(viewer: Viewer, tx: Transaction, approval: Approval) -> ApprovalView:
-    votes = [build_view(VoteView, vote, by=vote.by.user, reason=viewer.redact(vote.reason)) for vote in approval.votes]
+    votes = vote_views(viewer, approval)
     terms = build_view(TermsView, approval.terms)
     return build_view(ApprovalView, approval, **_call_fields(viewer, tx, approval), terms=terms, votes=votes)
 

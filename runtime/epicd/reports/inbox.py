@@ -13,12 +13,13 @@ from epicd.domain.calls import Call
 from epicd.domain.runs import Run
 from epicd.domain.threads import PASSAGE
 from epicd.domain.values import Json, as_text, shorten
-from epicd.gate.decisions import DecisionService, run_and_call
+from epicd.gate.decisions import DecisionService, corrector_objection, run_and_call
 from epicd.policy.access import earlier_vote_objection, vote_objection
 from epicd.policy.viewer import Viewer
 from epicd.reports.approval_view import approval_view, review_view
 from epicd.reports.excerpts import excerpts
 from epicd.runs.visibility import may_see_run
+from epicd.runs.waiting import is_paused
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
 
@@ -79,8 +80,8 @@ class Inbox:
 
 def _view(viewer: Viewer, tx: Transaction, item: Approval | Review, run: Run, call: Call) -> Json:
     view = approval_view(viewer, tx, item) if isinstance(item, Approval) else review_view(viewer, tx, item)
-    more = {"condition": _condition(viewer, call), "objection": _objection(viewer, item, run)}
-    return {**view, **more, "direct": bool(run.direct)}
+    more = {"condition": _condition(viewer, call), "objection": _objection(viewer, tx, item, run, call)}
+    return {**view, **more, "direct": bool(run.direct), "paused": is_paused(tx, run)}
 
 
 def _origins(viewer: Viewer, tx: Transaction, views: Sequence[Json]) -> dict[str, _Origin]:
@@ -128,13 +129,15 @@ def _condition(viewer: Viewer, call: Call) -> str | None:
     return next((viewer.without_secrets(rule.when) for rule in rules), None)
 
 
-def _objection(viewer: Viewer, item: Approval | Review, run: Run) -> str | None:
+def _objection(viewer: Viewer, tx: Transaction, item: Approval | Review, run: Run, call: Call) -> str | None:
     """Why the caller's approval would be refused, even with a reason given."""
     if viewer.caller.role is Role.VIEWER:
         return "a viewer can look, and cannot decide"
     if isinstance(item, Review):
         return None
     if problem := earlier_vote_objection(item.terms, item.votes, viewer.caller):
+        return problem
+    if problem := corrector_objection(tx, item, call, viewer.caller):
         return problem
     return vote_objection(item.terms, Vote(viewer.caller, True, "given", ""), run.caller)
 

@@ -19,6 +19,7 @@ _ORIGINS = {
     "request": "the request",
     "schema": "the tool's schema",
     "config": "the configuration",
+    "approver": "an approver's correction",
     "model": "made up by the model",
 }
 _WAITS = {"person": "for a person", "server": "for a server", "time": "until {} UTC"}
@@ -129,7 +130,7 @@ def _call(call: Json, names: Mapping[str, str], limit: int) -> Iterator[str]:
     yield facts(
         [
             ("Outcome", call["state"] + (f": {_truncate(call['reason'], limit)}" if call["reason"] else "")),
-            ("Tier", call["tier"] + (f", by {call['rule']}" if call["rule"] else "")),
+            ("Tier", call["tier"] + (f", set by {call['rule']}" if call["rule"] else "")),
             ("Risk", call["risk"]),
             ("Undo", call["undo"] and _inverse(call["undo"])),
             ("Child run", call["child"]),

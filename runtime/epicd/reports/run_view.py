@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from epicd.agent.local_answer import local_answer, quotable
 from epicd.domain import times, tracing
+from epicd.domain.approvals import Approval
 from epicd.domain.calls import Call, CallState, Inverse, Risk, SourceKind, Tier, Trust
 from epicd.domain.runs import Run, RunState, WaitsFor
 from epicd.domain.undos import Undo, UndoState
@@ -48,6 +49,13 @@ class UndoView(InverseView):
     created_at: str
 
 
+class VoteView(TypedDict):
+    by: str
+    approves: bool
+    reason: str | None
+    at: str
+
+
 class CallFields(TypedDict):
     id: str
     tool: str
@@ -73,6 +81,8 @@ class CallView(CallFields):
     approval: NotRequired[str | None]
     superseded: NotRequired[bool]
     handled: NotRequired[bool]
+    replaces: NotRequired[str]
+    votes: NotRequired[list[VoteView]]
 
 
 class BriefView(TypedDict):
@@ -123,7 +133,12 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
     pending = tx.approvals.pending_for([call.id for call in calls if call.state is CallState.HELD])
     children = {call: child for child, call, _ in tx.runs.ancestry.descendants([run.id])} if calls else {}
     handled = handled_calls(tx, run, calls)
-    for view in views:
+    voted = {one.call: one for one in tx.approvals.voted_in(run.id)} if calls else {}
+    for call, view in zip(calls, views, strict=True):
+        if call.replaces:
+            view["replaces"] = call.replaces
+        if call.id in voted:
+            view["votes"] = vote_views(viewer, voted[call.id])
         if view["state"] is CallState.HELD:
             view["approval"] = pending.get(view["id"])
         if view["id"] in handled:
@@ -167,6 +182,10 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         if results
         else {},
     )
+
+
+def vote_views(viewer: Viewer, approval: Approval) -> list[VoteView]:
+    return [build_view(VoteView, vote, by=vote.by.user, reason=viewer.redact(vote.reason)) for vote in approval.votes]
 
 
 def undo_view(viewer: Viewer, undo: Undo) -> UndoView:

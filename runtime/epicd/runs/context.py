@@ -165,7 +165,8 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
         open_calls=open_calls,
         obstacles=obstacles(tx, run, open_calls),
         flagged_calls=[*earlier.flagged_calls, *(call for call in ended if call.signals or call.lost_its_result)],
-        was_retried=earlier.was_retried or any(call.superseded for call in new),
+        was_retried=earlier.was_retried or any(call.superseded for call in (*again, *new)),
+        cache={} if any(call.superseded for call in again) else earlier.cache,  # a correction has set a call aside
     )
     return context if run.direct else _with_conversation(tx, context)
 

@@ -19,6 +19,10 @@ class ThreadService:
         self._journal = journal
         self._current = current
 
+    def may_continue(self, caller: Caller, thread: Thread) -> bool:
+        is_theirs = caller.uid == thread.owner_uid or caller.role is Role.ADMIN
+        return is_theirs and caller.role is not Role.VIEWER and thread.tenant == caller.tenant
+
     def find(self, tx: Transaction, caller: Caller, thread_id: str, *, to_change: bool = False) -> Thread:
         thread = tx.threads.get(thread_id)
         if thread is None or not may_see_work(caller, self._current().config, thread.agent, thread.tenant):

@@ -139,6 +139,9 @@ class Approvals(Rows[Approval]):
         statement = f"SELECT call, id, state FROM approvals WHERE call {in_clause(calls)}"
         return {call: id_ for call, id_, state in self._sql(statement, calls) if state == "pending"} if calls else {}
 
+    def voted_in(self, run: str) -> list[Approval]:
+        return self._select("run = ? AND votes <> '[]'", run)
+
     def pending_in(self, batch: str, limit: int) -> list[Approval]:
         return self.page(past=None, limit=limit, batch=batch, state=ApprovalState.PENDING)
 

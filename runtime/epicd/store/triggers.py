@@ -53,7 +53,7 @@ class TriggerKeys(Table):
         newest = self._sql("SELECT id FROM runs WHERE trigger_key = ? ORDER BY number DESC LIMIT 1", [key]).fetchone()
         statement = (
             f"SELECT MAX(ended_at) FROM calls WHERE (run = ? OR run IN ({DESCENDANTS})) AND state = 'denied' "
-            "AND (SELECT state FROM approvals WHERE approvals.call = calls.id) = 'denied'"
+            "AND superseded = 'false' AND (SELECT state FROM approvals WHERE approvals.call = calls.id) = 'denied'"
         )
         denied_at = newest and self._sql(statement, [newest[0], newest[0]]).fetchone()[0]
         return (newest[0], denied_at) if denied_at else None

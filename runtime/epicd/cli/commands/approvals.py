@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from epicd.cli.calls import format_call, format_undo, show_batch
+from epicd.cli.calls import format_call, format_undo, read_arguments, schema_of, show_batch
 from epicd.cli.client import ControlClient, default_socket, route
 from epicd.cli.deciding import how_to_decide, in_batches, in_range
 from epicd.cli.options import Reason
@@ -71,6 +71,30 @@ def approve(
 def deny(context: typer.Context, ids: ApprovalIds, reason: Reason = None, as_json: AsJson = False) -> None:
     """Refuse held calls."""
     _decide(context.obj, "deny", ids, [], reason, as_json)
+
+
+def correct(
+    context: typer.Context,
+    approval_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=_pending)],
+    arguments: Annotated[list[str], typer.Argument(help="NAME=VALUE for each value to correct, or one JSON object.")],
+    reason: Reason = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replace a held call by one with other values. The new call waits for an approval of its own."""
+    client: ControlClient = context.obj
+    old = client.get(route("approvals", approval_id))
+    values = read_arguments(arguments, schema_of(client, old["tool"]))
+    run = client.post(route("approvals", approval_id, "correct"), arguments=values, reason=reason, wait=30)
+    new = next(call for call in run["calls"] if call.get("replaces") == old["call"])
+    if as_json:
+        print_json(run)
+    elif new.get("approval"):
+        show_batch(held := [client.get(route("approvals", new["approval"]))])
+        say(f"\n{how_to_decide(held)}")
+    else:
+        say(f"The corrected call is {new['state']}: {new['reason'] or 'it has yet to be judged'}")
+    if new["state"] != "held":
+        raise typer.Exit(1)
 
 
 def _decide(

@@ -5,7 +5,7 @@ import typer
 
 from epicd.cli.input_files import read_value
 from epicd.cli.options import Endpoints, Expires, Follow, InThread, OptionalWords, Persona, Scopes, Workspace
-from epicd.cli.output import AsJson
+from epicd.cli.output import AsJson, say
 from epicd.cli.run_progress import report_outcome
 from epicd.cli.uploads import encode_file
 from epicd.domain.decoding import parse_json
@@ -42,5 +42,7 @@ def run(
         "dry_run": dry_run or None,
         "attachments": [encode_file(file) for file in attach or ()],
     }
+    if request and any(one["name"] == agent and not one["reads_input"] for one in context.obj.get("/v1/agents")):
+        say(f"warning: {agent} follows a playbook that does not read the request", aside=True)
     started = context.obj.post("/v1/runs", agent=agent, input=" ".join(request or ()), **setting, **limits)
     report_outcome(context.obj, started, as_json=as_json, keep_waiting=follow)

@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 
 from epicd.config.call_checks import ToolListing
 from epicd.config.documents.server import Server
+from epicd.config.playbook_checks import reads_input
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
 from epicd.daemon.dispatcher import Dispatcher
@@ -180,6 +181,7 @@ class OverviewApi:
                 "generator": agent.generator and agent.generator.title,
                 "disclosure": agent.disclosure,
                 "steps": len(agent.steps),
+                "reads_input": reads_input(agent),
             }
             for agent in req.usable_agents()
         ]

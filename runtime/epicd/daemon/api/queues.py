@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
 from starlette.responses import Response
 
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel
+from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel, WaitOption
+from epicd.daemon.api.runs import RunsApi
 from epicd.domain.approvals import MAX_DECIDED, Approval, Review, ReviewState
 from epicd.domain.errors import InvalidError
+from epicd.gate.corrections import Corrector
 from epicd.gate.decisions import DecisionService, run_and_call
 from epicd.reports.approval_view import ApprovalView, ReviewView, approval_view, review_view
+from epicd.reports.run_view import RunView
 from epicd.runs.visibility import may_see_run
 from epicd.store.database import Store, Transaction
 from epicd.store.rows import Rows
@@ -35,10 +38,16 @@ class _Decision(ReasonBody):
     deny: list[Annotated[str, Field(max_length=200)]] = Field([])
 
 
+class _Correction(ReasonBody, WaitOption):
+    arguments: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class QueuesApi:
     store: Store
     decisions: DecisionService
+    corrector: Corrector
+    runs: RunsApi
 
     @operation("List the pending approvals, or all", list[ApprovalView])
     async def approvals(self, req: ApiRequest, query: _ApprovalListing) -> Response:
@@ -59,6 +68,11 @@ class QueuesApi:
     @operation("Deny a held call")
     async def deny(self, req: ApiRequest, body: ReasonBody) -> ApprovalView:
         return await self._vote(req, body.reason, approves=False)
+
+    @operation("Deny a held call, and put one with corrected values in its place")
+    async def correct(self, req: ApiRequest, body: _Correction) -> RunView:
+        call = await self.corrector.correct(req.id, req.caller, body.arguments, body.reason)
+        return await self.runs.wait_for_run(req, call.run, body.wait)
 
     @operation("Approve some held calls and deny others, with one reason")
     async def decide(self, req: ApiRequest, body: _Decision) -> list[ApprovalView]:

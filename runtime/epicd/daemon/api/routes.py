@@ -112,6 +112,7 @@ ROUTES: Routes = [
     ("GET", "/v1/approvals/{id}", ANY_VIEWERS, QueuesApi.approval),
     ("POST", "/v1/approvals/{id}/approve", ANY_OPERATORS, QueuesApi.approve),
     ("POST", "/v1/approvals/{id}/deny", ANY_OPERATORS, QueuesApi.deny),
+    ("POST", "/v1/approvals/{id}/correct", ANY_OPERATORS, QueuesApi.correct),
     ("GET", "/v1/reviews", ANY_VIEWERS, QueuesApi.reviews),
     ("POST", "/v1/reviews/{id}/accept", ANY_OPERATORS, QueuesApi.accept),
     ("POST", "/v1/reviews/{id}/flag", ANY_OPERATORS, QueuesApi.flag),

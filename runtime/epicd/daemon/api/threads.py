@@ -33,6 +33,7 @@ class ThreadView(TypedDict):
     opening: str
     created_at: str
     history: NotRequired[list[Json]]
+    may_continue: NotRequired[bool]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ class ThreadsApi:
                 {"run": run.id, "state": run.state, **req.redact({"input": run.request, "answer": run.answer})}
                 for run in runs
             ]
-            return {**_view(req, tx, thread), "history": turns}
+            return {
+                **_view(req, tx, thread),
+                "history": turns,
+                "may_continue": self.threads.may_continue(req.caller, thread),
+            }
 
         return await self.store.read(read)
 

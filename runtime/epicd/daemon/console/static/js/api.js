@@ -1,15 +1,7 @@
 // Requests to the daemon. The token goes in a header and there is no cookie, so no other site can use the session.
 
-const KEY = "epicd.token";
-
-export const session = {
-  get token() {
-    return sessionStorage.getItem(KEY);
-  },
-  keep: (token) => sessionStorage.setItem(KEY, token),
-  forget: () => sessionStorage.removeItem(KEY),
-  onExpiry: () => {},
-};
+import { session } from "./session.js";
+import { clock } from "./ui/format.js";
 
 export class ApiError extends Error {
   // The status is 0 when there was no reply.
@@ -35,7 +27,8 @@ export async function open(method, path, { query = {}, body, signal, headers, to
       ...headers,
     },
   }).catch((error) => {
-    throw signal?.aborted ? error : new ApiError(0, "the daemon cannot be reached");
+    const unanswered = `the daemon gave no answer at ${clock(Date.now())}, so this may not have been done`;
+    throw signal?.aborted ? error : new ApiError(0, method === "GET" ? "the daemon cannot be reached" : unanswered);
   });
   if (reply.ok) return reply;
   const said = await reply.json().catch(() => null);

@@ -1,6 +1,6 @@
 // Starts a session, and shows the page that the address names.
 
-import { request, get, post, session } from "./api.js";
+import { request, get, post } from "./api.js";
 import { finishLogin, isBackFromProvider } from "./oidc.js";
 import { audit } from "./pages/audit.js";
 import { dashboards } from "./pages/dashboards.js";
@@ -10,6 +10,8 @@ import { login, unreachable } from "./pages/login.js";
 import { run } from "./pages/run.js";
 import { runs } from "./pages/runs.js";
 import { undos } from "./pages/undos.js";
+import { retrying } from "./polling.js";
+import { destination, drafts, session } from "./session.js";
 import { shell } from "./shell.js";
 import { applyTheme } from "./theme.js";
 import { fill } from "./ui/dom.js";
@@ -30,7 +32,8 @@ function end() {
 
 function askToLogIn(notice) {
   end();
-  login(notice, begin);
+  if (location.hash.startsWith("#/")) destination.set(location.hash); // a login link may open in another tab
+  login(notice, begin, visit.signal);
 }
 
 session.onExpiry = () => {
@@ -38,8 +41,15 @@ session.onExpiry = () => {
   askToLogIn("your session has ended: it ran out, or was revoked");
 };
 
+session.watch(() => {
+  if (session.token) return begin();
+  end();
+  login(null, begin, visit.signal);
+});
+
 async function logOut() {
   end();
+  drafts.clear();
   history.replaceState(null, "", location.pathname); // the next person starts afresh
   const failure = await request("DELETE", "/v1/console/session").then(
     () => null,
@@ -47,19 +57,20 @@ async function logOut() {
   );
   session.forget();
   const left = failure && failure.status !== 401;
-  askToLogIn(left ? `this tab has forgotten the session, but could not revoke it: ${failure.message}` : null);
+  askToLogIn(left ? `this browser has forgotten the session, but could not revoke it: ${failure.message}` : null);
 }
 
 async function begin() {
   end();
-  let you;
-  try {
-    ({ you } = await get("/v1/status", { signal: visit.signal }));
-  } catch (error) {
-    if (error.status === 403) askToLogIn(error.message);
-    else if (error.status !== 401 && error.name !== "AbortError") unreachable(error, begin);
-    return;
-  }
+  const { signal } = visit;
+  const status = await retrying(
+    signal,
+    () => get("/v1/status", { signal }),
+    (error) => (error.status === 403 ? askToLogIn(error.message) : unreachable(error, begin)),
+  );
+  if (!status) return;
+  const { you } = status;
+  destination.remove();
   const frame = shell(you, logOut, visit.signal);
   const pages = new Map(Object.entries(you.tenant ? PAGES : { ...PAGES, ...HOST_PAGES }));
   show = () => {
@@ -69,7 +80,15 @@ async function begin() {
     const moved = Boolean(page);
     page?.ending.abort();
     const ending = new AbortController();
-    const at = { name, id, query: new URLSearchParams(search), you, signal: ending.signal, root: frame.open(name) };
+    const at = {
+      name,
+      id,
+      query: new URLSearchParams(search),
+      you,
+      signal: ending.signal,
+      reload: show,
+      root: frame.open(name),
+    };
     const absent = () => void fill(at.root, empty("There is no such page", "Choose one from the menu."));
     page = { name, ending, ...(pages.get(name) ?? absent)({ ...at, waiting: frame.waiting }) };
     if (moved && !at.root.contains(document.activeElement)) at.root.focus({ preventScroll: true });
@@ -78,7 +97,7 @@ async function begin() {
 }
 
 async function redeem(code) {
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", location.pathname + (destination.get() ?? ""));
   end();
   const earlier = session.token;
   try {

@@ -34,6 +34,20 @@ export async function poll(seconds, signal, work, onError = () => {}) {
   }
 }
 
+// Does `work` once, and again for as long as the daemon cannot be reached. Returns its result, if it has one.
+export async function retrying(signal, work, onError) {
+  while (!signal.aborted) {
+    try {
+      return await work();
+    } catch (error) {
+      if (signal.aborted) return;
+      onError(error);
+      if (error.status !== 0) return;
+    }
+    await pause(2, signal);
+  }
+}
+
 // Calls `draw` only when the value is new, so that focus, selection and open sections are left alone.
 export function whenChanged(draw) {
   let last;

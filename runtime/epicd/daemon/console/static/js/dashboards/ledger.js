@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { fill, h } from "../ui/dom.js";
 import { number, percent, plural, sum } from "../ui/format.js";
-import { badge, card, empty, failure, field, fold, loading, runLink, tiles, when } from "../ui/components.js";
+import { badge, card, empty, field, fold, later, runLink, tiles, when } from "../ui/components.js";
 import { chartCard, grid, overTime, pick } from "./cards.js";
 
 const TONES = { undisputed: "hue0", contradicted: "bad" };
@@ -39,13 +39,14 @@ function claims(signal) {
   ];
   const found = h("div");
 
-  async function search(event) {
+  function search(event) {
     event?.preventDefault();
-    const target = h("div", loading());
-    fill(found, target);
     const query = { text: text.value, contradicted: contradicted.checked, limit: MAX_CLAIMS };
     const drawn = (all) => (all.length ? h("ul.claims", all.map(claim)) : empty("No claim found", HINT));
-    fill(target, await get("/v1/ledger", { query, signal }).then(drawn, failure));
+    fill(
+      found,
+      later(signal, () => get("/v1/ledger", { query, signal }).then(drawn)),
+    );
   }
 
   search();

@@ -1,11 +1,12 @@
 // A run's artifacts: draws widgets, previews pictures and text, and downloads any file.
 
 import { get, open, route } from "../api.js";
+import { retrying } from "../polling.js";
 import { chart } from "../ui/chart.js";
 import { add, fill, h, escaped } from "../ui/dom.js";
 import { bytes } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { failure, fold, later, longText } from "../ui/components.js";
+import { errorBox, failure, fold, later, longText } from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
 
 const WIDGET = "application/x.widget+json";
@@ -39,6 +40,7 @@ function widget({ type, title, columns, rows }) {
 
 export function artifactList(run, signal) {
   const element = h("div.slot.stack");
+  const [errors, onError] = errorBox();
   const shown = new Set();
   const path = (artifact) => route("runs", run, "artifacts", artifact.id);
   const content = async (artifact) => (await open("GET", path(artifact), { signal })).blob();
@@ -57,7 +59,12 @@ export function artifactList(run, signal) {
         href: address(blob.slice(0, blob.size, "application/octet-stream")),
         download: escaped(artifact.name),
       }).click();
-    const save = () => content(artifact).then(keep, (error) => fill(said, failure(error)));
+    const save = () =>
+      retrying(
+        signal,
+        async () => (keep(await content(artifact)), fill(said)),
+        (error) => fill(said, failure(error)),
+      );
     const read = async () => longText(await (await content(artifact)).text());
     return [
       h(
@@ -67,8 +74,8 @@ export function artifactList(run, signal) {
         h("button", { onclick: save, "aria-label": `Save ${artifact.name}` }, icon("save"), "Save"),
       ),
       PICTURE.test(artifact.media_type) &&
-        later(content(artifact).then((blob) => h("img", { src: address(blob), alt: artifact.name }))),
-      TEXT.test(artifact.media_type) && fold("Show as text", () => later(read())),
+        later(signal, () => content(artifact).then((blob) => h("img", { src: address(blob), alt: artifact.name }))),
+      TEXT.test(artifact.media_type) && fold("Show as text", () => later(signal, read)),
       said,
     ];
   }
@@ -76,11 +83,18 @@ export function artifactList(run, signal) {
   function draw(artifacts) {
     for (const one of artifacts.filter(({ id }) => !shown.has(id))) {
       shown.add(one.id);
-      const drawn = () => [h("header", h("h3", one.name)), later(get(path(one), { signal }).then(widget))];
+      const drawn = () => [
+        h("header", h("h3", one.name)),
+        later(signal, () => get(path(one), { signal }).then(widget)),
+      ];
       add(element, h("section.artifact", one.media_type === WIDGET ? drawn() : file(one)));
     }
   }
 
-  const failed = (error) => signal.aborted || add(element, failure(error));
-  return { element, refresh: () => get(route("runs", run, "artifacts"), { signal }).then(draw, failed) };
+  async function load() {
+    draw(await get(route("runs", run, "artifacts"), { signal }));
+    onError(null);
+  }
+
+  return { element: [element, errors], refresh: () => retrying(signal, load, onError) };
 }

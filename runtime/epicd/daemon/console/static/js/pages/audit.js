@@ -1,8 +1,9 @@
 // Audit log search, below the result of verifying the chain.
 
 import { get } from "../api.js";
+import { retrying } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
-import { clock, moment, plural, sentence } from "../ui/format.js";
+import { moment, plural, sentence, zone } from "../ui/format.js";
 import {
   badge,
   card,
@@ -12,11 +13,12 @@ import {
   field,
   fold,
   heading,
-  loading,
+  later,
   longText,
   note,
   runLink,
   toneOf,
+  when,
 } from "../ui/components.js";
 
 const PAGE = 50;
@@ -36,24 +38,25 @@ function chain(signal) {
   const state = h("div", { role: "status" });
 
   async function verify(afresh) {
-    fill(state, note("info", "Checking each record against its hash and the signed checkpoints…"));
-    try {
-      if (afresh || !(Date.now() - verified?.at < VERIFIED_MS))
-        verified = { ...(await get("/v1/audit/verify", { signal })), at: Date.now() };
-    } catch (error) {
-      return fill(state, failure(error));
+    if (afresh || !(Date.now() - verified?.at < VERIFIED_MS)) {
+      fill(state, note("info", "Checking each record against its hash and the signed checkpoints…"));
+      verified = { ...(await get("/v1/audit/verify", { signal })), at: Date.now() };
     }
     const { ok, records, first_bad, error, at } = verified;
     const broken = `The chain is broken${first_bad ? ` at record ${first_bad}` : ""}. `;
-    const words = ok ? `${plural(records, "record")} verified` : `${sentence(error)} Checked`;
-    fill(
-      state,
-      note(ok ? "good" : "bad", h("strong", ok ? "The chain is intact. " : broken), `${words} at ${clock(at)}.`),
-    );
+    const words = ok ? `${plural(records, "record")} verified ` : `${sentence(error)} Checked `;
+    const age = [when(new Date(at).toISOString()), `, at ${moment(at)}.`];
+    fill(state, note(ok ? "good" : "bad", h("strong", ok ? "The chain is intact. " : broken), words, age));
   }
 
-  verify(false);
-  return [state, h("button", { onclick: () => verify(true) }, "Verify again")];
+  const check = (afresh) =>
+    retrying(
+      signal,
+      () => verify(afresh),
+      (error) => fill(state, failure(error)),
+    );
+  check(false);
+  return [state, h("button", { onclick: () => check(true) }, "Verify again")];
 }
 
 function row(one) {
@@ -92,8 +95,8 @@ export function audit({ root, query, signal }) {
         TIERS.map((tier) => h("option", { selected: query.get("tier") === tier }, tier)),
       ),
     ),
-    field("From", input("since", { type: "datetime-local" })),
-    field("Before", input("until", { type: "datetime-local" })),
+    field(`From (${zone()})`, input("since", { type: "datetime-local" })),
+    field(`Before (${zone()})`, input("until", { type: "datetime-local" })),
     h("button.primary", "Search"),
   );
   const [state, again] = chain(signal);
@@ -109,21 +112,21 @@ export function audit({ root, query, signal }) {
     const [list, foot] = [h("ol.records"), h("div")];
     fill(results, list, foot);
 
-    async function extend(until) {
-      fill(foot, loading());
-      try {
-        const found = (await get("/v1/audit", { query: { ...filter, until, limit: PAGE }, signal })).reverse();
-        const rows = found.map(row);
-        if (list.firstChild) queueMicrotask(() => rows[0]?.querySelector("summary").focus());
-        add(list, rows);
-        const older =
-          found.length === PAGE && h("button", { onclick: () => extend(found.at(-1).time) }, "Show older records");
-        fill(foot, list.firstChild ? older : empty("No record matches", "Type, agent and tool take `*` for any text."));
-      } catch (error) {
-        fill(foot, failure(error));
-      }
+    async function load(until) {
+      const found = (await get("/v1/audit", { query: { ...filter, until, limit: PAGE }, signal })).reverse();
+      const rows = found.map(row);
+      if (list.firstChild) queueMicrotask(() => rows[0]?.querySelector("summary").focus());
+      add(list, rows);
+      const older =
+        found.length === PAGE && h("button", { onclick: () => extend(found.at(-1).time) }, "Show older records");
+      return list.firstChild ? older : empty("No record matches", "Type, agent and tool take `*` for any text.");
     }
 
+    const extend = (until) =>
+      fill(
+        foot,
+        later(signal, () => load(until)),
+      );
     extend(filter.until);
   }
 

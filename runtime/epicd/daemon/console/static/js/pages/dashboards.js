@@ -5,7 +5,7 @@ import { retrieval } from "../dashboards/retrieval.js";
 import { telemetry } from "../dashboards/telemetry.js";
 import { fill, h } from "../ui/dom.js";
 import { capital, clock } from "../ui/format.js";
-import { empty, failure, heading, loading, tabs } from "../ui/components.js";
+import { empty, heading, later, tabs } from "../ui/components.js";
 
 const BOARDS = new Map(Object.entries({ telemetry, economics, retrieval, ledger }));
 const SPANS = { "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
@@ -13,17 +13,15 @@ const SPANS = { "24h": "24 hours", "7d": "7 days", "30d": "30 days" };
 export function dashboards({ root, id, query, signal }) {
   const [name, span] = [id || "telemetry", query.get("span") ?? "24h"];
   const address = (board, period) => `#/dashboards/${board}?span=${encodeURIComponent(period)}`;
-  const [body, read] = [h("div.stack", loading()), h("span.muted")];
+  const [body, read] = [h("div"), h("span.muted")];
 
-  async function load() {
-    if (!BOARDS.has(name)) return fill(body, empty("There is no such dashboard"));
-    try {
-      fill(body, BOARDS.get(name)(await get(route("dashboards", name), { query: { span }, signal }), signal));
-      fill(read, `As of ${clock(Date.now())}`);
-    } catch (error) {
-      fill(body, failure(error));
-    }
+  async function board() {
+    const data = await get(route("dashboards", name), { query: { span }, signal });
+    fill(read, `As of ${clock(Date.now())}`);
+    return BOARDS.get(name)(data, signal);
   }
+
+  const load = () => fill(body, BOARDS.has(name) ? later(signal, board) : empty("There is no such dashboard"));
 
   fill(
     root,

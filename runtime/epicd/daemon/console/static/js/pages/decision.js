@@ -1,9 +1,11 @@
 // The buttons that decide an approval or a review, and then what was decided.
 
 import { post, route } from "../api.js";
+import { drafts } from "../session.js";
 import { fill, h } from "../ui/dom.js";
 import { capital, sentence } from "../ui/format.js";
 import { badge, failure, field, note, toneOf, when } from "../ui/components.js";
+import { correction } from "./correction.js";
 
 // What became of the call says more than "approved".
 export const stateOf = ({ state, outcome }) =>
@@ -22,7 +24,7 @@ const OUTCOMES = {
   unknown: "Nobody knows whether the call took effect.",
 };
 
-const votesOf = (item) =>
+export const votesOf = (item) =>
   (item.votes ?? []).map((vote) =>
     h(
       "li",
@@ -45,13 +47,16 @@ function verdict(item) {
   );
 }
 
-export function reasonField(required) {
+// What is typed is kept under `id` until it is sent.
+export function reasonField(id, required) {
   const input = h("input", {
     type: "text",
     maxlength: 2000,
     placeholder: "Kept in the audit log",
     autocomplete: "off",
   });
+  input.value = drafts.get(id);
+  input.addEventListener("input", () => drafts.set(id, input.value));
   return [field(required ? "Reason (needed to approve)" : "Reason (optional)", input), input];
 }
 
@@ -63,25 +68,27 @@ export function nextLink(queue, next) {
 
 export function decision(queue, item, you, next, changed) {
   const [yes, no] = VERBS[queue];
-  const [reasonLabel, reason] = reasonField(item.terms?.reason_required);
+  const [reasonLabel, reason] = reasonField(item.id, item.terms?.reason_required);
   const button = (verb, kind) => h(`button.${kind}`, { onclick: () => decide(verb) }, capital(verb));
   const [agree, refuse] = [button(yes, "primary"), button(no, "danger")];
   // No form, so that Enter in the field decides nothing.
-  const controls = h("div.controls", reasonLabel, refuse, agree);
+  const onEdit = (differs) => ((edited = differs), arm(!busy));
+  const mayCorrect = item.terms && item.traces.length > 0;
+  const controls = h("div.controls", reasonLabel, refuse, agree, mayCorrect && correction(item, reason, onEdit));
   const [said, votes, onward] = [h("div.slot"), h("ul.votes"), h("div.onward")];
   const outcome = h("div.slot", { role: "status", tabindex: -1 });
   const element = h("footer.decision", you.role !== "viewer" && controls, said, outcome, votes, onward);
-  let [objection, busy, ended] = [item.objection, true, false];
+  let [objection, busy, ended, edited] = [item.objection, true, false, false];
 
   // Not `disabled`, which would drop the focus.
   function arm(ready) {
     busy = !ready;
-    agree.ariaDisabled = String(busy || Boolean(objection));
+    agree.ariaDisabled = String(busy || edited || Boolean(objection));
     refuse.ariaDisabled = String(busy);
   }
 
   async function decide(verb) {
-    if (busy || (verb === yes && objection)) return;
+    if (busy || (verb === yes && (objection || edited))) return;
     if (verb === yes && item.terms?.reason_required && !reason.value.trim()) {
       fill(said, failure({ message: "this approval needs a reason" }));
       return reason.focus();
@@ -91,6 +98,7 @@ export function decision(queue, item, you, next, changed) {
       const now = await post(route(queue, item.id, verb), { reason: reason.value });
       objection = now.state === "pending" ? "your approval is counted, and others must approve too" : null;
       fill(said);
+      drafts.set(item.id, "");
       changed(now);
     } catch (error) {
       fill(said, failure(error));

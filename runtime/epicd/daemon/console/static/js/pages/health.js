@@ -3,11 +3,23 @@
 import { get } from "../api.js";
 import { poll, whenChanged } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
-import { moment, number, plural } from "../ui/format.js";
+import { number, plural } from "../ui/format.js";
 import {
-  badge, card, empty, facts, failure, heading, loading, note, prose, tiles, errorBox,
+  badge,
+  card,
+  empty,
+  facts,
+  heading,
+  later,
+  loading,
+  note,
+  prose,
+  tiles,
+  errorBox,
+  when,
 } from "../ui/components.js";
 import { numeric, table } from "../ui/table.js";
+import { pauseForm, pauseNotes } from "./pauses.js";
 
 function configuration({ generation, error, path, hash, warnings }) {
   return card(
@@ -60,16 +72,8 @@ function agents(all) {
   );
 }
 
-function overview([{ ready, version, config, model, servers: all, pauses }, agentList]) {
-  const paused = ({ agent, actor, since, reason }) =>
-    note(
-      "warn",
-      h("strong", `${agent === "*" ? "All agents are" : `${agent} is`} paused. `),
-      `By ${actor} since ${moment(since)}. `,
-      reason,
-    );
+function overview([{ ready, version, config, model, servers: all }, agentList]) {
   return [
-    pauses.map(paused),
     model.state === "failed" && note("bad", h("strong", "The model did not load. "), model.detail),
     tiles([
       ["Daemon", ready ? "Ready" : "Not ready", `version ${version}`],
@@ -94,31 +98,48 @@ function overview([{ ready, version, config, model, servers: all, pauses }, agen
   ];
 }
 
+function checks(found) {
+  const row = (one) => [badge(one.level), one.topic, [h("p", one.text), one.fix && h("p.muted", prose(one.fix))]];
+  const age = h("p.muted", "Run ", when(new Date().toISOString()), ".");
+  return card("Checks", age, table("Checks", ["Result", "Topic", "Finding"], found.map(row)));
+}
+
 export function health({ root, you, signal }) {
   const [body, findings] = [h("div.stack", loading()), h("div.slot", { role: "status" })];
+  const [pauses, pausing] = [h("div.slot.stack"), h("div.slot")];
   const [errors, onError] = errorBox();
-
-  async function examine() {
-    fill(findings, loading());
-    const row = (one) => [badge(one.level), one.topic, [h("p", one.text), one.fix && h("p.muted", prose(one.fix))]];
-    const drawn = (found) => card("Checks", table("Checks", ["Result", "Topic", "Finding"], found.map(row)));
-    fill(findings, await get("/v1/doctor", { signal }).then(drawn, failure));
-  }
+  const examine = () =>
+    fill(
+      findings,
+      later(signal, () => get("/v1/doctor", { signal }).then(checks)),
+    );
 
   fill(
     root,
     heading("Health", you.role === "admin" && h("button", { onclick: examine }, "Run the checks")),
     errors,
+    pauses,
     findings,
     body,
+    pausing,
   );
   const show = whenChanged((now) => fill(body, overview(now)));
+  const showPauses = whenChanged((now) => fill(pauses, pauseNotes(now, you, showPauses)));
+  const onPaused = (now) => (showPauses(now), scrollTo(0, 0));
+  const showForm = whenChanged((all) => fill(pausing, you.role !== "viewer" && pauseForm(all, onPaused)));
+  const outdate = whenChanged(() => {
+    if (findings.querySelector("table"))
+      fill(findings, note("info", "The daemon's state has changed since the checks were run. Run them again."));
+  });
   poll(
-    5,
+    3,
     signal,
     async () => {
       const [status, agentList] = await Promise.all([get("/v1/status", { signal }), get("/v1/agents", { signal })]);
       show([{ ...status, pending: null }, agentList]);
+      showPauses(status.pauses);
+      showForm(agentList);
+      outdate([status.config, status.model.state, status.pauses, status.servers.map((one) => [one.state, one.held])]);
     },
     onError,
   );

@@ -24,6 +24,9 @@ export function needs({ quorum, groups, requester_may_approve, reason_required }
     .join(", ");
 }
 
+// Tenants are not shown the inbox's list of pauses.
+export const pausedNote = () => note("warn", "Its agent is paused, so nothing is sent until an admin resumes it.");
+
 function rule(item) {
   const [policy, name] = item.rule.split("/");
   const held =
@@ -77,6 +80,7 @@ export function inboxItem({ queue, id, you, signal, next, focus, settled }) {
             runLink(item.run),
           ),
         ),
+        you.tenant && item.paused && item.outcome === "held" && pausedNote(),
         item.count > 1 &&
           note(
             "info",

@@ -1,7 +1,9 @@
-import { get, session } from "../api.js";
+import { get } from "../api.js";
 import { providerButton } from "../oidc.js";
+import { retrying } from "../polling.js";
+import { session } from "../session.js";
 import { fill, h } from "../ui/dom.js";
-import { brand, failure, field, fold } from "../ui/components.js";
+import { brand, errorBox, failure, field, fold } from "../ui/components.js";
 
 function fullPage(title, ...content) {
   document.title = `${title} · epicd`;
@@ -9,19 +11,16 @@ function fullPage(title, ...content) {
   fill(document.body, h("main", brand(), h("section.card", h("h1", title), content)));
 }
 
-export function login(notice, begin) {
+export function login(notice, begin, signal) {
   const said = h("div.slot", notice && failure({ message: notice }));
   const token = h("input", { type: "password", required: true, autocomplete: "off", placeholder: "epicd_tk_…" });
 
   async function onsubmit(event) {
     event.preventDefault();
     const given = token.value.trim();
-    try {
-      if (!/^[\w-]+$/.test(given)) throw new Error("that is not a token; one begins with `epicd_tk_`");
-      await get("/v1/status", { token: given });
-    } catch (error) {
-      return fill(said, failure(error));
-    }
+    const refused = (error) => void fill(said, failure(error));
+    if (!/^[\w-]+$/.test(given)) return refused({ message: "that is not a token; one begins with `epicd_tk_`" });
+    if (!(await retrying(signal, () => get("/v1/status", { token: given, signal }), refused))) return;
     session.keep(given);
     begin();
   }
@@ -33,12 +32,17 @@ export function login(notice, begin) {
     h("p.or", "or"),
     h("form.stack", { onsubmit }, field("Paste a token that you were given", token), h("button.primary", "Log in")),
   );
-  fullPage("Log in", said, otherWays);
+  const [errors, onError] = errorBox();
+  fullPage("Log in", said, errors, otherWays);
   const others = fold("Other ways to log in", () => otherWays);
-  providerButton(said).then(
-    (button) => button && otherWays.replaceWith(button, others),
-    (error) => fill(said, failure(error)),
-  );
+
+  async function offerProvider() {
+    const button = await providerButton(said);
+    onError(null);
+    if (button) otherWays.replaceWith(button, others);
+  }
+
+  retrying(signal, offerProvider, onError);
 }
 
 export function unreachable(error, retry) {

@@ -2,7 +2,7 @@
 //
 // No click target moves: new rows are appended, and a decided row keeps its place until the list is tidied.
 
-import { add, fill, h } from "../ui/dom.js";
+import { add, escaped, fill, h } from "../ui/dom.js";
 import { badge, when } from "../ui/components.js";
 import { stateBadge } from "./decision.js";
 
@@ -16,15 +16,28 @@ function step(event) {
 
 export class QueueList {
   #name;
+  #onSelect;
   #rows = new Map();
 
-  constructor(name) {
-    this.#name = name;
+  // With `onSelect`, each row can be ticked.
+  constructor(name, onSelect) {
+    [this.#name, this.#onSelect] = [name, onSelect];
     this.element = h("ul.queue", { "aria-label": `Pending ${name}`, onkeydown: step });
   }
 
   get rows() {
     return [...this.#rows.values()];
+  }
+
+  get selected() {
+    return this.rows.filter((row) => row.box?.checked);
+  }
+
+  // The first undecided row after this one, or else from the top.
+  following(row) {
+    const { rows } = this;
+    const place = rows.indexOf(row);
+    return [...rows.slice(place + 1), ...rows.slice(0, Math.max(place, 0))].find((one) => !one.decided);
   }
 
   // By the id of the row's item or of its batch.
@@ -44,6 +57,7 @@ export class QueueList {
 
   settle(row, state) {
     row.decided = state;
+    if (row.box) Object.assign(row.box, { checked: false, disabled: true });
     row.link.classList.add("decided");
     fill(row.state, stateBadge(state));
   }
@@ -58,8 +72,9 @@ export class QueueList {
   }
 
   #add(key) {
-    const row = { link: h("a"), state: h("span") };
-    add(this.element, h("li", row.link));
+    const box = this.#onSelect && h("input", { type: "checkbox", onchange: this.#onSelect });
+    const row = { link: h("a"), state: h("span"), box };
+    add(this.element, h("li", box && h("label", box), row.link));
     this.#rows.set(key, row);
     return row;
   }
@@ -70,6 +85,7 @@ export class QueueList {
     if (same && row.decided !== "closed") return;
     Object.assign(row, { item, decided: null, address: item.count > 1 ? item.batch : item.id });
     row.link.classList.remove("decided");
+    if (row.box) Object.assign(row.box, { disabled: false, ariaLabel: escaped(`Select ${item.tool} ${item.summary}`) });
     row.link.href = `#/${this.#name}/${row.address}`;
     fill(
       row.state,

@@ -3,13 +3,14 @@
 import { events, get, post, route } from "../api.js";
 import { pause, poll, whenChanged } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
-import { moment, number } from "../ui/format.js";
+import { moment, number, zone } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { badge, card, facts, loading, longText, note, runLink, errorBox } from "../ui/components.js";
 import { storedUndo } from "../ui/undo.js";
 import { artifactList } from "./artifacts.js";
 import { callList } from "./calls.js";
 import { composer } from "./composer.js";
+import { possibleActions, runActions } from "./run_actions.js";
 import { stepTree, waitsText } from "./steps.js";
 import { record, phases } from "./timeline.js";
 
@@ -21,14 +22,18 @@ const asked = (who, text) => text && h("div.turn.asked", h("p.speaker", who), lo
 const answered = (who, text) => text && h("div.turn", h("p.speaker", who), longText(text, "p.bubble"));
 
 async function earlierTurns(run, signal) {
-  const { history, owner } = await get(route("threads", run.thread), { signal });
+  const [{ history, owner, may_continue }, agents] = await Promise.all([
+    get(route("threads", run.thread), { signal }),
+    get("/v1/agents", { signal }),
+  ]);
   const place = history.findIndex((turn) => turn.run === run.id);
   const turns = history.slice(Math.max(0, place - EARLIER_TURNS), Math.max(0, place));
   const shown = turns.map((turn) => [
     asked(owner, turn.input),
     answered([run.agent, " · ", runLink(turn.run)], turn.answer),
   ]);
-  return { shown, later: place < 0 ? null : history[place + 1]?.run };
+  const mayReply = may_continue && agents.some((one) => one.name === run.agent && one.reads_input);
+  return { shown, agents, mayReply, later: place < 0 ? null : history[place + 1]?.run };
 }
 
 const about = (run) =>
@@ -70,12 +75,12 @@ const undoCard = (undos) =>
     undos.length > MAX_UNDOS && h("p.muted", `These are the newest ${MAX_UNDOS} of ${number(undos.length)}.`),
   );
 
-export function run({ root, id, you, signal }) {
+export function run({ root, id, you, signal, reload }) {
   const [errors, onError] = errorBox();
   const [earlier, request, answer, reply, details, steps, undos] = Array.from({ length: 7 }, () => h("div.slot.stack"));
   const [state, draft, times, log] = [h("span", { role: "status" }), h("p.bubble.draft"), h("div"), h("ol.events")];
-  const [calls, artifacts] = [callList(), artifactList(id, signal)];
-  const cancel = h("button.danger", { hidden: true, onclick: stop }, "Cancel the run");
+  const [calls, artifacts] = [callList(you.role === "viewer" ? null : act), artifactList(id, signal)];
+  const tools = h("div.tools");
   const talk = h(
     "section.card.talk",
     { "aria-label": "Conversation" },
@@ -94,7 +99,7 @@ export function run({ root, id, you, signal }) {
     h("h1", "Run"),
     state,
   );
-  fill(root, h("header.heading", title, cancel), body, errors);
+  fill(root, h("header.heading", title, tools), body, errors);
 
   let [after, shownUpTo, thread, drawn, ended] = [0, "", null, false, false];
   let [owesUndos, requests, newestDrawn] = [false, 0, 0];
@@ -102,12 +107,13 @@ export function run({ root, id, you, signal }) {
   const showRequest = whenChanged(([who, text]) => fill(request, asked(who, text)));
   const showSteps = whenChanged((tree) => fill(steps, tree.length > 0 && card("Steps", stepTree(tree))));
   const showUndos = whenChanged((now) => fill(undos, undoCard(now)));
+  const showTools = whenChanged((verbs) => fill(tools, runActions(verbs, act)));
   const showRest = whenChanged((now) => (fill(answer, ending(now)), fill(details, about(now))));
 
-  async function stop() {
-    if (confirm("Cancel this run? A call that it has already sent is not undone.")) {
-      await post(route("runs", id, "cancel")).catch(onError);
-    }
+  // The stream of events ends with the run, so a retry needs a new page.
+  async function act(verb, body) {
+    await post(route("runs", id, verb), body);
+    await (verb === "retry" ? reload() : refresh());
   }
 
   async function refresh() {
@@ -122,7 +128,7 @@ export function run({ root, id, you, signal }) {
     if (!drawn) {
       thread = now.thread && (await earlierTurns(now, signal).catch(() => null)); // it may have been deleted
       fill(earlier, thread?.shown);
-      const beside = h("div.stack", undos, card("Timeline", times, log), card("About", details));
+      const beside = h("div.stack", undos, card(`Timeline (${zone()})`, times, log), card("About", details));
       fill(body, h("div.run", h("div.stack", steps, talk), beside));
       drawn = true;
       artifacts.refresh();
@@ -137,20 +143,20 @@ export function run({ root, id, you, signal }) {
     ended = Boolean(now.ended_at);
     shownUpTo = now.ended_at ?? timeline.at(-1)?.start ?? "";
     owesUndos = now.undos.some((one) => one.due_at || ["pending", "running"].includes(one.state));
-    cancel.hidden = ended || you.role === "viewer";
+    if (you.role !== "viewer") showTools(possibleActions(now));
     if (ended) fill(draft);
     if (ended && thread && !reply.firstChild) {
       if (thread.later) fill(reply, h("p.muted", "The conversation goes on in ", runLink(thread.later)));
-      else if (you.role !== "viewer") fill(reply, composer({ after: now }));
+      else if (thread.mayReply) fill(reply, composer({ agents: thread.agents, after: now }));
     }
     return now;
   }
 
   // A long run is slow to read, so it is read less often.
-  async function gently() {
+  async function gently(restFactor) {
     const started = performance.now();
     await refresh();
-    await pause((3 * (performance.now() - started)) / 1000, signal);
+    await pause((restFactor * (performance.now() - started)) / 1000, signal);
   }
 
   async function follow(until) {
@@ -166,13 +172,13 @@ export function run({ root, id, you, signal }) {
       add(log, records.slice(-MAX_RECORDS).map(record));
       while (log.children.length > MAX_RECORDS) log.firstChild.remove();
       if (records.some((event) => event.type === "artifact.added")) artifacts.refresh();
-      if (!records.length || records.at(-1).time >= shownUpTo) await gently();
+      if (!records.length || records.at(-1).time >= shownUpTo) await gently(3);
     }
   }
 
   // A wait grows without events, and so do a child's progress and the undos of a run that has ended.
   poll(3, signal, async () => {
-    if (drawn && (!ended || owesUndos)) await gently();
+    if (drawn && (!ended || owesUndos)) await gently(10);
   });
 
   poll(

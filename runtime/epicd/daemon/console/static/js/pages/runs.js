@@ -1,6 +1,6 @@
 // The newest runs. Rows update in place and new rows wait behind a button, so that no click target moves.
 
-import { get } from "../api.js";
+import { get, route } from "../api.js";
 import { poll } from "../polling.js";
 import { fill, h } from "../ui/dom.js";
 import { plural } from "../ui/format.js";
@@ -40,13 +40,15 @@ export function runs({ root, query, you, signal }) {
       calls,
       when(run.created_at),
     );
+    const self = { element: h("li", link), update };
     function update(now) {
-      const denied = now.calls.filter((one) => one.state === "denied").length;
+      self.ended = Boolean(now.ended_at);
+      const denied = now.calls.filter((one) => one.state === "denied" && !one.superseded).length;
       fill(status, badge(now.state));
       fill(calls, denied ? h("b", `${denied} denied`) : plural(now.calls.length, "call"));
     }
     update(run);
-    return { element: h("li", link), update };
+    return self;
   }
 
   function draw() {
@@ -73,6 +75,15 @@ export function runs({ root, query, you, signal }) {
     await read(limit + PAGE).then((found) => (([newest, limit] = [found, limit + PAGE]), draw()), onError);
   }
 
+  // The newest page leaves out older rows, and those that no longer fit the filter. Only those in sight are read.
+  async function updateOlder(current) {
+    for (const [id, { ended, element, update }] of rows) {
+      if (ended || current.has(id)) continue;
+      const { top, bottom } = element.getBoundingClientRect();
+      if (bottom > 0 && top < innerHeight) update(await get(route("runs", id), { signal }));
+    }
+  }
+
   let agents = you.role === "viewer" ? [] : null;
   poll(
     3,
@@ -85,6 +96,7 @@ export function runs({ root, query, you, signal }) {
       const found = await read(PAGE);
       const unseen = found.filter((run) => !rows.has(run.id));
       for (const run of found) rows.get(run.id)?.update(run);
+      await updateOlder(new Set(found.map((run) => run.id)));
       if (unseen.length || limit === PAGE) [newest, limit] = [found, PAGE];
       const gone = state && found.length < PAGE && found.length - unseen.length < rows.size;
       if (!rows.size) draw();

@@ -4,6 +4,7 @@
 
 import { get, post, route } from "../api.js";
 import { poll } from "../polling.js";
+import { drafts } from "../session.js";
 import { MAX_LISTED } from "../shell.js";
 import { diff } from "../ui/diff.js";
 import { fill, h } from "../ui/dom.js";
@@ -13,7 +14,7 @@ import { badge, empty, errorBox, facts, failure, fold, later, loading, note, run
 import { argument, cautions, origin } from "../ui/sources.js";
 import { plannedUndo } from "../ui/undo.js";
 import { CLICK_GUARD_MS, nextLink, reasonField, stateBadge, stateOf } from "./decision.js";
-import { needs } from "./inbox_item.js";
+import { needs, pausedNote } from "./inbox_item.js";
 
 export const isSelection = (id) => id.startsWith("batch-") || id.includes(",");
 
@@ -37,7 +38,9 @@ const value = (trace) => [
 ];
 
 function entry(item, ownFacts, mayDecide, signal) {
-  const box = h("input", { type: "checkbox", checked: true, disabled: !mayDecide });
+  const struck = `struck.${item.id}`;
+  const onchange = () => drafts.set(struck, box.checked ? "" : "yes");
+  const box = h("input", { type: "checkbox", checked: !drafts.get(struck), disabled: !mayDecide, onchange });
   const [state, why] = [h("span"), h("div.slot")];
   const evidence = async () => {
     const { traces, direct } = await get(route("console", "approvals", item.id), { signal });
@@ -60,7 +63,7 @@ function entry(item, ownFacts, mayDecide, signal) {
     item.doubt && note("warn", sentence(item.doubt)),
     ownFacts.length > 0 && factsOf(item, ownFacts),
     why,
-    item.traces.length > 0 && fold("Evidence", () => later(evidence())),
+    item.traces.length > 0 && fold("Evidence", () => later(signal, evidence)),
   );
   const self = { id: item.id, element, box, show, pending: true };
 
@@ -105,6 +108,7 @@ export function selection({ id, you, signal, next, focus, decided }) {
       const now = await post("/v1/approvals/decide", decision);
       const counted = now.filter((one) => one.state === "pending").length;
       fill(said, counted > 0 && note("info", `Your approval is counted, and ${counted} of them need others too.`));
+      drafts.set(id, "");
       show(now);
       decided();
     } catch (error) {
@@ -129,7 +133,10 @@ export function selection({ id, you, signal, next, focus, decided }) {
     const { own = [], common = [] } = Object.groupBy(Object.keys(FACTS), (name) => (differs(name) ? "own" : "common"));
     const mayDecide = you.role !== "viewer";
     entries = new Map(items.map((item) => [item.id, entry(item, own, mayDecide, signal)]));
-    const [label, input] = reasonField(items.some((item) => item.terms.reason_required));
+    const [label, input] = reasonField(
+      id,
+      items.some((item) => item.terms.reason_required),
+    );
     [reason, controls] = [input, h("div.controls", label, refuse, agree)];
     const title = h("h2", { tabindex: -1 }, plural(items.length, "call"), !id.includes(",") && " of one loop");
     const list = h(
@@ -142,6 +149,7 @@ export function selection({ id, you, signal, next, focus, decided }) {
       h(
         "article.card.subject",
         h("header", title, mayDecide && h("p.muted", "Untick a call to deny it.")),
+        you.tenant && items.some((item) => item.paused) && pausedNote(),
         factsOf(items[0], common),
         items.length >= MAX_LISTED && note("info", `These are the first ${MAX_LISTED}. Any others stay in the inbox.`),
         list,

@@ -1,5 +1,6 @@
 // Components that several pages use.
 
+import { retrying } from "../polling.js";
 import { add, fill, h } from "./dom.js";
 import { moment, number, relative, sentence } from "./format.js";
 import { icon } from "./icons.js";
@@ -32,14 +33,31 @@ export function failure(error) {
   return shown;
 }
 
-// An element that is filled when the promise settles.
-export function later(promised) {
-  const target = h("div", loading());
-  promised.then(
-    (found) => fill(target, found),
+// An element that is filled with what `load` gives.
+export function later(signal, load) {
+  const target = h("div.stack", loading());
+  retrying(
+    signal,
+    async () => fill(target, await load()),
     (error) => fill(target, failure(error)),
   );
   return target;
+}
+
+// A button that ignores clicks while its work is under way, and shows the work's failure beside it.
+export function action(label, work, kind = "") {
+  const said = h("div.slot");
+  const button = h(`button.${kind}`, { onclick }, label);
+
+  async function onclick() {
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = "true";
+    fill(said);
+    await work().catch((error) => fill(said, failure(error)));
+    button.ariaDisabled = null;
+  }
+
+  return h("div.action", button, said);
 }
 
 // An element for a page's load errors, and the function that fills it.

@@ -4,6 +4,7 @@ const SVG = "http://www.w3.org/2000/svg";
 // Controls, bidi marks, fillers, selectors, unassigned and private characters, and spaces that pass for the usual one.
 const INVISIBLE = /((?:(?![ \n\t\u3000])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
 const MAX_MARKS = 500; // in one text; further ones are still escaped, but not highlighted
+const MAX_BREAKABLE = 2000; // characters
 
 const codePoint = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 const codePoints = (run) => Array.from(run, codePoint).join(" ");
@@ -17,11 +18,17 @@ export const escaped = (text) =>
     .map((part, at) => (at % 2 ? `⟦${codePoints(part)}⟧` : part))
     .join("");
 
+// Lets a long name wrap between its words, as in "firewall.block_ip".
+function breakable(text) {
+  if (text.length > MAX_BREAKABLE || !/\S{14}/.test(text)) return [text];
+  return text.split(/(?<=[\p{L}\d][._/:@=,])(?=\p{L})/u).flatMap((word, at) => (at ? [h("wbr"), word] : word));
+}
+
 function visible(text) {
   const parts = text.split(INVISIBLE);
   if (parts.length > 2 * MAX_MARKS) return [escaped(text)];
-  return parts.map((part, at) =>
-    at % 2 ? h("span.unseen", { title: "An invisible character" }, codePoints(part)) : part,
+  return parts.flatMap((part, at) =>
+    at % 2 ? h("span.unseen", { title: "An invisible character" }, codePoints(part)) : breakable(part),
   );
 }
 

@@ -23,9 +23,12 @@ export function clock(stamp) {
   return [at.getHours(), at.getMinutes(), at.getSeconds()].map(two).join(":");
 }
 
+const zones = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
+export const zone = (at = new Date()) => zones.formatToParts(at).find((part) => part.type === "timeZoneName").value;
+
 export function moment(stamp) {
   const at = new Date(stamp);
-  return `${at.getFullYear()}-${two(at.getMonth() + 1)}-${two(at.getDate())} ${clock(stamp)}`;
+  return `${at.getFullYear()}-${two(at.getMonth() + 1)}-${two(at.getDate())} ${clock(stamp)} ${zone(at)}`;
 }
 
 export function duration(seconds) {

@@ -10,6 +10,7 @@ const LOOK_ALIKES = /\p{sc=Latin}[\p{sc=Cyrillic}\p{sc=Greek}]|[\p{sc=Cyrillic}\
 // A model's value has a detail only if an outside client supplied it.
 export function origin({ kind, tool, trust, detail }) {
   if (kind === "model") return badge(detail ? "From an outside model" : "Made up by the model", "bad");
+  if (kind === "approver") return badge(`Corrected by ${detail}`, "warn");
   if (kind !== "result") return badge(ORIGINS[kind], "plain");
   const untrusted = trust === "unstructured_external";
   return badge(`From ${tool ?? "a result"}${untrusted ? ", untrusted" : ""}`, untrusted ? "warn" : "info");
@@ -28,6 +29,7 @@ export function cautions({ name, text, signals }) {
 function caption({ source, excerpts, origin: name }, direct) {
   if (source.kind === "model" && source.detail) return `No person vouches for it: ${source.detail}.`;
   if (source.kind === "model") return "It is in neither the request nor any result.";
+  if (source.kind === "approver") return null;
   if (source.kind === "request" && direct) return "The caller spelled this call out.";
   const place = source.kind === "request" ? "the request" : (name ?? `the result of ${source.tool}`);
   const detail = source.detail ? ` (${source.detail})` : "";

@@ -17,6 +17,7 @@ export const plannedUndo = (undo) =>
     h("b", undo.after ? `Undone ${exactDuration(undo.after)} after it succeeds` : "Undone only on request"),
     ", by ",
     callText(undo),
+    undo.command_line && [", which runs ", h("code.value", undo.command_line.trim())],
   );
 
 function due({ state, due_at }) {
