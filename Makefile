@@ -7,6 +7,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 EVERYTHING := @modelcontextprotocol/server-everything@2026.8.31
 FILESYSTEM := @modelcontextprotocol/server-filesystem@2026.8.31
 OIDC_PROVIDER := oidc-provider@9.16.1
+ADAPTIVE_CARDS := adaptivecards@3.0.6
 SMALL_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
 .PHONY: demo setup test test-model test-cluster lint soak bench generate cluster-programs
@@ -100,7 +101,8 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@touch $@
 
 $(VENV)/node: | $(VENV)/pyvenv.cfg
-	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ $(EVERYTHING) $(FILESYSTEM) $(OIDC_PROVIDER); fi
+	@if command -v npm >/dev/null; then npm install --silent --no-audit --no-fund --prefix $@ \
+		$(EVERYTHING) $(FILESYSTEM) $(OIDC_PROVIDER) $(ADAPTIVE_CARDS); fi
 
 # It is written for an older MCP SDK than epicd's, so it has an environment of its own.
 $(VENV)/sqlite: | $(VENV)/pyvenv.cfg

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.console.desk import PERSON, approval_of
 from tests.support.scripted import order
 
-from epicd.reports.excerpts import CONTEXT_CHARACTERS, MAX_EXCERPTS, excerpts
+from epicd.runs.excerpts import CONTEXT_CHARACTERS, MAX_EXCERPTS, excerpts
 
 
 def spelled(found):

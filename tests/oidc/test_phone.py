@@ -1,11 +1,14 @@
-"""A phone's browser goes from a link, through the provider and over TLS, to an approved call."""
+"""A phone's browser goes from a notification's link, through the provider and over TLS, to an approved call."""
 
 import os
+import re
 
 import pytest
 from playwright.sync_api import expect
 from tests.console.browser import PHONE, button, chromium
 from tests.console.desk import approval_of
+from tests.notifications.receivers import Mailbox
+from tests.support.daemon import eventually
 
 LOG_IN = "Log in with 127.0.0.1"
 
@@ -40,10 +43,14 @@ def fits(page, name):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
 
 
-def test_from_a_link_to_an_approved_call(d, phone):
-    d.call("s.block", {"ip": "198.51.100.1"})
-    run = d.call("s.block", {"ip": "203.0.113.9"})
-    url = f"{d.url}/#/approvals/{approval_of(run)}"
+def test_from_a_delivered_notice_to_an_approved_call(d, web, phone):
+    d.call("s.block", {"ip": "198.51.100.1"})  # an older approval, which the inbox would open by itself
+    with Mailbox() as mail:
+        d.configure({"notifications": [{"name": "mail", "smtp": mail.smtp}]})
+        run = d.call("s.block", {"ip": "203.0.113.9"})
+        [url] = re.findall(r"https://\S+", eventually(lambda: mail.messages)[0].get_content())
+    assert web.get(url).status_code == 200  # as a mail filter would
+    assert web.post(f"/v1/approvals/{approval_of(run)}/approve").status_code == 401
     phone.goto(url)
     expect(button(phone, LOG_IN)).to_be_visible()
     fits(phone, "login")

@@ -432,6 +432,11 @@ def test_the_outbox(tx):
     same((outbox.waiting(), outbox.next_for("c").id, outbox.next_for("d")), ({"c": 2}, "x", None))
     same([outbox.has_duplicate("y", "0"), outbox.has_duplicate("y", "1")], [True, False])
     same([outbox.prune("1", 9), outbox.prune("2", 9), outbox.get("y")], [0, 1, None])
+    for id_, due in (("later", "8"), ("sooner", "5")):
+        outbox.add(a.notice(id_, channel="c", state="scheduled", tried_at=due))
+    same([[one.id for one in outbox.scheduled("c", 9, by)] for by in ("4", "8")], [[], ["sooner", "later"]])
+    outbox.remove("sooner")
+    same(([one.id for one in outbox.scheduled("c", 1)], outbox.waiting()), (["later"], {"c": 2}))
 
 
 def test_retention(tx):

@@ -13,12 +13,12 @@ class Notice:
     event: str
     subject: str  # the id of the approval, call, run or job
     agent: str
-    title: str
+    title: str  # empty, like the text, if it asks for approval: that is worded when it is sent
     text: str
     dedupe_key: str | None = None  # equal for notices that say the same thing
-    state: Literal["pending", "sent", "dropped"] = "pending"
+    state: Literal["scheduled", "pending", "sent", "dropped"] = "pending"
     error: str | None = None
-    tried_at: str
+    tried_at: str  # while it is scheduled, when it is due
     created_at: str
 
 

@@ -8,7 +8,6 @@ from epicd.domain.events import ApprovalRequested, CallEnded, EventLost, JobNeed
 from epicd.domain.names import any_glob_matches, new_id
 from epicd.domain.notices import Notice
 from epicd.domain.runs import RunState
-from epicd.domain.text import escape_controls
 from epicd.domain.undos import UndoState
 from epicd.domain.values import digest
 from epicd.notifications import wording
@@ -24,10 +23,7 @@ class Notifier:
 
     def on_approval_requested(self, tx: Transaction, event: ApprovalRequested) -> None:
         """A batch's approvals share the notification that is not yet sent, which the sender words for them all."""
-        approval, active = event.approval, self._current()
-        if active.config.runtime.notifications:
-            title, lines = wording.about_one(active.redactor, event.run, event.call, approval)
-            self._enqueue(tx, "approval", approval.id, event.run.agent, title, lines, approval.batch)
+        self._enqueue(tx, "approval", event.approval.id, event.run.agent, "", [], event.approval.batch)
 
     def on_call_ended(self, tx: Transaction, event: CallEnded) -> None:
         run, call = event.run, event.call
@@ -107,7 +103,7 @@ class Notifier:
                     event=event,
                     subject=subject,
                     agent=agent,
-                    title=escape_controls(title),
+                    title=wording.notice_text(active.redactor, [title]),
                     text=wording.notice_text(active.redactor, lines),
                     dedupe_key=key,
                     tried_at=now,

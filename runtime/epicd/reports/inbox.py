@@ -17,7 +17,7 @@ from epicd.gate.decisions import DecisionService, corrector_objection, run_and_c
 from epicd.policy.access import earlier_vote_objection, vote_objection
 from epicd.policy.viewer import Viewer
 from epicd.reports.approval_view import approval_view, review_view
-from epicd.reports.excerpts import excerpts
+from epicd.runs.excerpts import excerpts
 from epicd.runs.visibility import may_see_run
 from epicd.runs.waiting import is_paused
 from epicd.store.database import Store, Transaction

@@ -1,4 +1,4 @@
-"""Pending and recently sent notifications."""
+"""Scheduled, pending and recently sent notifications."""
 
 from epicd.domain.notices import Notice
 from epicd.store.rows import RowMapper, Rows
@@ -16,9 +16,13 @@ class Outbox(Rows[Notice]):
         """A failed notification goes to the back, so one that is always refused blocks no other."""
         return self._first("state = 'pending' AND channel = ? ORDER BY tried_at LIMIT 1", channel)
 
+    def scheduled(self, channel: str, limit: int, due_by: str = "9999") -> list[Notice]:
+        clause = "state = 'scheduled' AND channel = ? AND tried_at <= ? ORDER BY tried_at LIMIT ?"
+        return self._select(clause, channel, due_by, limit)
+
     def has_duplicate(self, dedupe_key: str, since: str) -> bool:
         return bool(self._value("SELECT 1 FROM outbox WHERE dedupe_key = ? AND created_at > ?", dedupe_key, since))
 
     def prune(self, before: str, limit: int) -> int:
-        old = "SELECT id FROM outbox WHERE state IN ('sent', 'dropped') AND created_at < ? LIMIT ?"
+        old = "SELECT id FROM outbox WHERE state IN ('scheduled', 'sent', 'dropped') AND created_at < ? LIMIT ?"
         return self._sql(f"DELETE FROM outbox WHERE id IN ({old})", [before, limit]).rowcount

@@ -11,7 +11,14 @@ app = typer.Typer(name="notifications", help="List or test the notification chan
 def notifications(context: typer.Context, as_json: AsJson = False) -> None:
     """List the channels and how many messages each has queued."""
     found = context.obj.get("/v1/notifications")
-    columns: list[Column] = ["name", "kind", ("on", lambda channel: ", ".join(channel["on"])), "waiting", "error"]
+    columns: list[Column] = [
+        "name",
+        "kind",
+        "format",
+        ("on", lambda channel: ", ".join(channel["on"])),
+        "waiting",
+        "error",
+    ]
     show_table(found, columns, "The Runtime has no notifications.", as_json=as_json)
 
 

@@ -107,6 +107,7 @@ class TriggersApi:
             {
                 "name": one.name,
                 "kind": "smtp" if one.smtp else "webhook",
+                "format": None if one.smtp else one.body_format,
                 "on": one.on,
                 "waiting": waiting.get(one.name, 0),
                 "error": errors.get(one.name),
