@@ -53,6 +53,7 @@ bench: setup cluster-programs
 	$(BIN)/python -m bench.pseudonyms
 	$(BIN)/python -m bench.load
 	$(BIN)/python -m bench.interference
+	$(BIN)/python -m bench.logs
 	$(BIN)/python -m bench.playbooks
 	$(BIN)/python -m bench.search --evals $(EVALS) --data $(DATA)
 	$(BIN)/python -m bench.adapters

@@ -50,6 +50,8 @@ def fill_the_rest(tx, run_id):
     tx.messages.add(a.message("m", run=run_id))
     tx.codes.add(a.code("c"))
     tx.trigger_state.mark_seen("gone", {"file": "mark"})
+    tx.logs.set_position("a/yearly", "gone", "{}")
+    tx.logs.set_counters("gone", {"name": ("[]", 1798520000.123)})
     tx.records.move_cursor("gone", 1)
     tx.buckets.put("s", Bucket(1e-300, 1798520000.123456))
 

@@ -172,6 +172,17 @@ def test_a_file_that_every_node_sees_fires_once(pair, nodes, tmp_path):
     assert len(nodes[0].records(type="trigger.fired", agent="f")) == 3
 
 
+def test_a_log_that_two_nodes_on_one_host_follow_is_counted_once(pair, nodes, tmp_path):
+    (log := tmp_path / "auth.log").touch()
+    trigger = {"tail": str(log), "match": r"(?P<n>\d+)", "threshold": {"count": 2, "within": "1h", "by": "n"}}
+    pair.define(agent("l", steps=[{"call": "s.read", "with": {"line": "{{ event.n }}"}}], triggers=[trigger]))
+    for n in range(1, 6):
+        with log.open("a") as file:
+            file.write(f"{n}\n{n}\n{n}\n")
+        eventually(lambda: ("read", {"line": str(n)}) in pair.effects())  # noqa: B023
+    assert len(nodes[0].records(type="trigger.fired", agent="l")) == 5
+
+
 def test_an_automation_made_on_one_node_is_known_to_the_other_and_deleted_there(nodes):
     a, b = nodes
     a.post("/v1/automations", agent="a", name="tick", every="1s", input=order("s.read"), overlap="allow")

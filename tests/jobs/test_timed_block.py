@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import yaml
 from tests.support.alertmanager import alertmanager
 from tests.support.clock import Clock
-from tests.support.daemon import ROOT, eventually
+from tests.support.daemon import ROOT, epicctl, eventually
 from tests.support.web import Web, free_port
 
 EXAMPLE = ROOT / "examples/timed-block"
@@ -27,6 +27,11 @@ def settings_for(listen, folder):
     )
     settings["route"] |= {"group_wait": "100ms", "group_interval": "200ms"}
     return settings
+
+
+def test_its_own_cases_pass_with_no_daemon_and_no_secrets():
+    done = epicctl("test", EXAMPLE)
+    assert (done.returncode, "counted from the approval" in done.stdout) == (0, True), done.stdout + done.stderr
 
 
 def test_an_alert_is_approved_blocked_and_unblocked_across_two_kills(daemon, tmp_path):

@@ -306,6 +306,20 @@ def test_trigger_keys(tx):
         same([keys.is_withdrawn("open"), keys.is_withdrawn("ended")], [bool(at), False])
 
 
+def test_logs(tx):
+    logs, many = tx.logs, {f"n{number}": ("[]", 1_800_000_000.25 + number) for number in range(600)}
+    tx.trigger_state.sync({"t": "spec"}, NOON)
+    for log, position in (("t a", "1"), ("t b", "2"), ("t a", "3")):
+        logs.set_position("t", log, position)
+        logs.set_counters(log, many)
+    assert [logs.position(log) for log in ("t a", "t b", "t")] == ["3", "2", None]
+    logs.set_counters("t a", {"n0": None, "n1": ("[1]", 2e9)})
+    same([logs.drop_counters("t a", 1_800_000_004.5, limit) for limit in (2, 9, 9)], [2, 1, 0])
+    assert (logs.counters("t a", ["n0", "n1", "n2"]), len(logs.counters("t b", [*many]))) == ({"n1": "[1]"}, 600)
+    tx.trigger_state.sync({"t": "other"}, NOON)
+    assert (logs.position("t b"), logs.counters("t b", ["n0"])) == (None, {})
+
+
 def test_jobs_and_artifacts(tx):
     for id_, expires_at in (("j", "2"), ("k", "1"), ("l", None)):
         tx.jobs.add(a.job(id_, expires_at=expires_at))

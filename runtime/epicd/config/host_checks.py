@@ -8,10 +8,12 @@ from functools import partial
 
 from epicd.config import bubblewrap, themes
 from epicd.config.commands import requirements
+from epicd.config.documents.agent import Agent
 from epicd.config.documents.knowledge import Knowledge
 from epicd.config.documents.server import Server
 from epicd.config.documents.web_and_mail import WebConfig
 from epicd.config.faults import ConfigError, Fault
+from epicd.config.log_checks import log_fault
 from epicd.config.snapshot import Snapshot, without_secrets
 from epicd.config.validation import of_kind
 from epicd.config.yaml12 import Problem
@@ -21,7 +23,8 @@ from epicd.domain.names import any_glob_matches
 
 def warnings(config: Snapshot) -> Iterator[Fault]:
     """These are not faults, since a configuration is often checked on one machine and used on another."""
-    yield from (replace(fault, message=f"warning: {fault.message}") for fault in unmet_requirements(config))
+    unmet = (*unmet_requirements(config), *unreadable_logs(config))
+    yield from (replace(fault, message=f"warning: {fault.message}") for fault in unmet)
     for placed in config.placed:
         if isinstance(document := placed.document, Server):
             yield from (placed.fault(path, f"warning: {problem}") for path, problem in _missing_for(config, document))
@@ -35,6 +38,13 @@ def unmet_requirements(config: Snapshot) -> Iterator[Fault]:
     for placed, server in of_kind(config.placed, Server):
         for path, problem in requirements.unmet(placed, server, config.root):
             yield without_secrets(config.secrets, placed.fault(path, problem))
+
+
+def unreadable_logs(config: Snapshot) -> Iterator[Fault]:
+    for placed, agent in of_kind(config.placed, Agent):
+        for index, trigger in enumerate(agent.triggers):
+            if problem := log_fault(trigger, config.root):
+                yield without_secrets(config.secrets, placed.fault(("triggers", index, trigger.kind), problem))
 
 
 def check_themes(config: Snapshot) -> Iterator[Fault]:

@@ -13,6 +13,11 @@ def compiled(pattern: str) -> Any:
     return None if pattern_fault(pattern) else re2.compile(pattern, _QUIET)
 
 
+def compiled_for_bytes(pattern: str) -> Any:
+    """For UTF-8 bytes. The pattern must be valid."""
+    return re2.compile(pattern.encode(), _QUIET)
+
+
 def pattern_fault(pattern: str) -> str | None:
     try:
         re2.compile(pattern, _QUIET)

@@ -59,7 +59,7 @@ class FireRecorder:
 
     def record(self, tx: Transaction, events: Sequence[TriggerEvent], starts: Mapping[int, Start]) -> list[Fire]:
         """Gives a fire for each event, but stops before one that should start a run and is not among `starts`."""
-        fires = []
+        fires, repeats = [], dict[str, list[TriggerEvent]]()
         for index, event in enumerate(events):
             if duplicate := self._duplicate(tx, event):
                 fires.append(replace(duplicate, state="duplicate"))
@@ -68,6 +68,11 @@ class FireRecorder:
             if reason := self._objection(tx, event):
                 if holder and not event.skip:  # The run is wanted again, whatever an earlier event said.
                     tx.trigger_keys.set_withdrawn(holder, None)
+                if self.active.trigger.follows_log and reason in repeats:
+                    repeats[reason].append(event)
+                    fires.append(replace(fires[-1], state="skipped", run=None, reason=reason))
+                    continue
+                repeats[reason] = []
                 fires.append(self._add(tx, event, "skipped", reason=reason))
             elif holder:
                 run, reason = withdraw_run(tx, self.journal, holder)
@@ -79,6 +84,9 @@ class FireRecorder:
                 fires.append(self._add(tx, event, "started", run))
             else:
                 break
+        for reason, same in repeats.items():  # one record for them all, so that a flood does not fill the audit log
+            if same:
+                self._add(tx, same[0], "skipped", reason=reason, events=len(same))
         return fires
 
     def _duplicate(self, tx: Transaction, event: TriggerEvent) -> Fire | None:
@@ -126,7 +134,13 @@ class FireRecorder:
         return shorten(self.current().redactor.without_either(event.key), 200)
 
     def _add(
-        self, tx: Transaction, event: TriggerEvent, state: FireState, run: Run | None = None, reason: str | None = None
+        self,
+        tx: Transaction,
+        event: TriggerEvent,
+        state: FireState,
+        run: Run | None = None,
+        reason: str | None = None,
+        events: int | None = None,
     ) -> Fire:
         active = self.active
         # The items of a delivery that is sent again must stay together, or its third try would not find them all.
@@ -152,6 +166,7 @@ class FireRecorder:
             occasion=occasion,
             key=event.key and self._shown_key(event),
             reason=reason,
+            events=events,
         )
         if event.is_fault:
             self.journal.publish(tx, EventLost(active.agent, fire))

@@ -71,7 +71,8 @@ class TriggerRunner:
             starts = await evaluating(self._prepare_all, active, events, reserved) if reserved else {}
 
             def record(tx: Transaction) -> list[Fire]:
-                if self._store.shared and not is_manual and not _is_current(tx, active):
+                may_differ = self._store.shared or active.trigger.follows_log  # a log's position is its definition's
+                if may_differ and not is_manual and not _is_current(tx, active):
                     raise OutdatedError(f"{active.id} has changed")
                 fires = recorder.record(tx, events, starts)
                 if also and (fires or not events):

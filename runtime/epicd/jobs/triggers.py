@@ -17,6 +17,7 @@ from epicd.domain.triggers import Automation
 from epicd.domain.values import Json, digest
 from epicd.jobs.file_watcher import FileWatcher
 from epicd.jobs.fires import ActiveTrigger
+from epicd.jobs.logs.follower import LogFollower
 from epicd.jobs.scheduler import Scheduler
 from epicd.jobs.trigger_runner import TriggerRunner
 from epicd.policy.active_config import CurrentConfig
@@ -27,6 +28,7 @@ from epicd.store.database import Store, Transaction
 log = logging.getLogger(__name__)
 
 MAX_AUTOMATIONS = 100  # for each person
+_BEGIN_SECONDS = 10
 
 
 def trigger_id(caller: Caller, agent: str, name: str) -> str:
@@ -44,7 +46,7 @@ class TriggerRegistry:
         self._admission = admission
         self._runner = runner
         self._scheduler = Scheduler(runner)
-        self._watchers: dict[tuple[str, datetime], tuple[FileWatcher, asyncio.Task[None]]] = {}
+        self._watchers: dict[tuple[str, datetime], tuple[FileWatcher | LogFollower, asyncio.Task[None]]] = {}
         self._reloading = asyncio.Lock()
         self._retry = asyncio.Event()
         self.active: dict[str, ActiveTrigger] = {}
@@ -63,6 +65,10 @@ class TriggerRegistry:
     def watch_error(self, active: ActiveTrigger) -> str | None:
         watcher = self._watchers.get((active.id, active.since))
         return watcher[0].error if watcher else None
+
+    def watch_warning(self, active: ActiveTrigger) -> str | None:
+        watcher = self._watchers.get((active.id, active.since))
+        return watcher[0].warning if watcher and isinstance(watcher[0], LogFollower) else None
 
     async def run(self) -> None:
         try:
@@ -86,13 +92,25 @@ class TriggerRegistry:
                 self.active = {}  # a removed trigger must not keep firing
                 self._retry.set()
             self._scheduler.update({id_: active for id_, active in self.active.items() if active.trigger.timed})
-            wanted = {(active.id, active.since) for active in self.active.values() if active.trigger.file}
-            for key in self._watchers.keys() - wanted:
-                self._watchers.pop(key)[1].cancel()
-            for key in wanted - self._watchers.keys():
-                root = self._current().config.root
-                watcher = FileWatcher(self._store, self._runner, root, partial(self.find, key[0]))
-                self._watchers[key] = watcher, asyncio.create_task(watcher.run())
+            await self._update_watchers()
+
+    async def _update_watchers(self) -> None:
+        wanted = {(one.id, one.since) for one in self.active.values() if one.trigger.file or one.trigger.follows_log}
+        for key in self._watchers.keys() - wanted:
+            self._watchers.pop(key)[1].cancel()
+        beginning = []
+        for key in wanted - self._watchers.keys():
+            active = partial(self.find, key[0])
+            watcher: FileWatcher | LogFollower
+            if active().trigger.file:
+                watcher = FileWatcher(self._store, self._runner, self._current().config.root, active)
+            else:
+                watcher = LogFollower(self._store, self._runner, self._current, self._admission.seals, active)
+                beginning.append(asyncio.create_task(watcher.begun.wait()))
+            self._watchers[key] = watcher, asyncio.create_task(watcher.run())
+        if beginning:  # so that each line counts that is written once the daemon is ready, or the reload has answered
+            for task in (await asyncio.wait(beginning, timeout=_BEGIN_SECONDS))[1]:
+                task.cancel()
 
     async def create(
         self, caller: Caller, agent: str, name: str, schedule: Schedule, limits: RunLimits, run: Run | None = None
@@ -151,7 +169,7 @@ class TriggerRegistry:
             for name, trigger in name_triggers(agent.triggers):
                 triggers[id_ := f"{agent.name}/{name}"] = trigger
                 automations.pop(id_, None)  # the configuration wins a name clash
-        specs = {id_: digest([new.cron, new.timezone, str(new.every), new.file]) for id_, new in triggers.items()}
+        specs = {id_: _spec(new) for id_, new in triggers.items()}
         if decide:
             since = tx.trigger_state.sync(specs, times.now())
         else:
@@ -165,3 +183,10 @@ class TriggerRegistry:
     def _record(self, tx: Transaction, type_: RecordType, by: Caller, automation: Automation, run: Run | None) -> None:
         details: Json = {"trigger": automation.id, "schedule": automation.schedule, "scopes": automation.scopes}
         self._journal.record(tx, type_, run, actor=by.user, agent=automation.agent, **details)
+
+
+def _spec(trigger: Trigger) -> str:
+    """What a trigger's stored state depends on. A log keeps its position when only its patterns change."""
+    if trigger.follows_log:
+        return digest(trigger.model_dump(mode="json", include={"tail", "journal"}))
+    return digest([trigger.cron, trigger.timezone, str(trigger.every), trigger.file])

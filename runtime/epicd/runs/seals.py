@@ -2,9 +2,12 @@
 
 import hmac
 import json
-from base64 import urlsafe_b64encode
+import os
+from base64 import b64decode, b64encode, urlsafe_b64encode
 
+from cryptography.exceptions import InvalidTag
 from cryptography.fernet import Fernet, InvalidToken
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, Inverse
@@ -19,6 +22,7 @@ class Seals:
     def __init__(self, key: bytes) -> None:
         self._key = key
         self._cipher = Fernet(urlsafe_b64encode(hmac.digest(key, b"withheld", "sha256")))
+        self._counter_cipher = AESGCM(hmac.digest(key, b"log counters", "sha256"))
 
     def of_run(self, run: Run) -> str:
         envelope = run.envelope
@@ -66,6 +70,19 @@ class Seals:
             return dict(json.loads(self._cipher.decrypt(encrypted))) if encrypted else {}
         except InvalidToken:
             raise ForbiddenError("a stored secret was changed, or was encrypted under another seal.key") from None
+
+    def encrypt_counter(self, text: str) -> str:
+        """A log's counter holds lines, which may hold secrets. Redacting each, or Fernet, would halve its speed."""
+        nonce = os.urandom(12)
+        return b64encode(nonce + self._counter_cipher.encrypt(nonce, text.encode(), None)).decode()
+
+    def decrypt_counter(self, encrypted: str) -> str | None:
+        """None if it was changed, or was encrypted under another seal.key."""
+        try:
+            data = b64decode(encrypted)
+            return self._counter_cipher.decrypt(data[:12], data[12:], None).decode()
+        except (InvalidTag, ValueError):
+            return None
 
     def _seal(self, value: object) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256").hex()

@@ -15,6 +15,7 @@ from epicd.store.cloud import Disclosures, Uploads, Usages
 from epicd.store.cluster import Buckets, Metadata
 from epicd.store.controls import Pauses, Pins
 from epicd.store.jobs import Artifacts, Jobs
+from epicd.store.logs import Logs
 from epicd.store.memories import Memories
 from epicd.store.messages import TaskMessages
 from epicd.store.outbox import Outbox
@@ -54,6 +55,7 @@ class Transaction:
         self.uploads = Uploads(connection)
         self.trigger_state = TriggerState(connection)
         self.trigger_keys = TriggerKeys(connection)
+        self.logs = Logs(connection)
         self.fires = Fires(connection)
         self.automations = Automations(connection)
         self.jobs = Jobs(connection)

@@ -321,6 +321,16 @@ _STEPS = {
         ALTER TABLE approvals ADD COLUMN batch TEXT;
         CREATE INDEX approvals_by_batch ON approvals (batch, state, number) WHERE batch IS NOT NULL
     """,
+    "0020_logs": """
+        CREATE TABLE log_positions (
+            log TEXT PRIMARY KEY, trigger TEXT NOT NULL REFERENCES triggers ON DELETE CASCADE, position TEXT NOT NULL
+        );
+        CREATE TABLE log_counters (
+            log TEXT NOT NULL REFERENCES log_positions ON DELETE CASCADE, name TEXT NOT NULL, counted TEXT NOT NULL,
+            last_at DOUBLE PRECISION NOT NULL, PRIMARY KEY (log, name)
+        );
+        CREATE INDEX log_counters_by_age ON log_counters (log, last_at)
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

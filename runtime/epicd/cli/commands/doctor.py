@@ -63,4 +63,5 @@ def _check_config(folder: Path) -> Iterator[Diagnostic]:
         if server.command and not paths.find_program(program := server.command[0], folder, server.env):
             yield Diagnostic("servers", "fault", f'{server.name}: there is no program "{program}"', "install it")
     yield from (Diagnostic("commands", "fault", str(fault)) for fault in host_checks.unmet_requirements(loaded))
+    yield from (Diagnostic("triggers", "fault", str(fault)) for fault in host_checks.unreadable_logs(loaded))
     yield from bubblewrap.diagnose(loaded.servers.values())

@@ -34,7 +34,7 @@ def triggers(context: typer.Context, as_json: AsJson = False) -> None:
 def fire(
     context: typer.Context,
     trigger: TriggerId,
-    event: Annotated[Path | None, typer.Option(metavar="FILE", help="A file or webhook trigger's event.")] = None,
+    event: Annotated[Path | None, typer.Option(metavar="FILE", help="The event, unless it is a schedule.")] = None,
     follow: Follow = False,
     as_json: AsJson = False,
 ) -> None:
@@ -56,4 +56,5 @@ def print_triggers(found: list[Json], empty: str, *, as_json: bool) -> None:
 
 def _outcome(trigger: Json) -> object:
     last = trigger["last"]
-    return trigger["error"] or (last and f"{last['state']}: {last['reason'] or last['run']}")
+    outcome = trigger["error"] or (last and f"{last['state']}: {last['reason'] or last['run']}")
+    return "; ".join(filter(None, [outcome, trigger["warning"] and f"warning: {trigger['warning']}"])) or None

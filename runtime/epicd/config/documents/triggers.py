@@ -10,11 +10,12 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, Field, model_validator
 
-from epicd.config.documents.fields import AnyCase, Duration, Name, Section, Text, checked_by
+from epicd.config.documents.fields import AnyCase, Duration, Name, Section, Text, checked_by, short_for
+from epicd.config.documents.log_triggers import JournalFilter, LogPath, Patterns, Threshold, check_groups
 from epicd.config.expressions import EVENTS
 from epicd.domain.names import did_you_mean
 
-KINDS = ("cron", "every", "file", "webhook")
+KINDS = ("cron", "every", "file", "webhook", "tail", "journal")
 FIRE_RETENTION = timedelta(days=30)
 STANDARD_HEADERS = ("webhook-signature", "svix-signature")  # those of the Standard Webhooks scheme
 _CRON_ALIASES = {
@@ -153,6 +154,14 @@ class Trigger(Schedule):
     """Fires when this file appears or changes. The file name may contain `*`."""
     webhook: Webhook | None = None
     """Fires on `POST /v1/hooks/AGENT/NAME`."""
+    tail: LogPath | None = None
+    """Fires on the lines that are added to this log file."""
+    journal: Annotated[JournalFilter, short_for(JournalFilter, "unit")] | None = None
+    """Fires on new entries of systemd's journal. A plain name is short for `{unit: NAME}`."""
+    match: Patterns = ()
+    """For a log: an RE2 pattern, or several, that a line must contain. Named groups become fields of `event`."""
+    threshold: Threshold | None = None
+    """For a log: fires only when this many lines match within a time."""
     content: bool = True
     """Whether a `file` trigger reads the file. Use `false` to get only the path of a large or binary file."""
     when: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
@@ -178,7 +187,15 @@ class Trigger(Schedule):
             raise ValueError(f"{given[0]} goes with key, such as `key: event.ip`, which says whose run it is about")
         if not self.content and not self.file:
             raise ValueError("content goes with file")
+        if not self.follows_log and (given := sorted(self.model_fields_set & {"match", "threshold"})):
+            raise ValueError(f"{given[0]} goes with tail or journal")
+        if self.threshold:
+            check_groups(self.match, self.threshold)
         return self
+
+    @property
+    def follows_log(self) -> bool:
+        return self.kind in ("tail", "journal")
 
     @property
     def on_overlap(self) -> str:

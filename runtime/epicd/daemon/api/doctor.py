@@ -102,6 +102,8 @@ class DoctorApi:
         for one in self.triggers.active.values():
             if why := self.triggers.watch_error(one):
                 yield Diagnostic("triggers", "fault", f"{one.id} cannot fire: {why}")
+            elif why := self.triggers.watch_warning(one):
+                yield Diagnostic("triggers", "warning", f"{one.id}: {why}")
             elif one.agent not in config.agents:
                 yield Diagnostic("triggers", "fault", f"the agent of {one.id} is gone", "`epicctl automations delete`")
             elif one.trigger.file and not (folder := (config.root / one.trigger.file).parent).is_dir():

@@ -132,7 +132,10 @@ class TriggersApi:
     def _view(self, req: ApiRequest, tx: Transaction, active: ActiveTrigger) -> Json:
         trigger, automation, last = active.trigger, active.automation, tx.fires.last(active.id)
         run = tx.runs.get(last.run) if last and last.run else None
-        settings = trigger.model_dump(mode="json", include={"cron", "timezone", "every", "file"}, exclude_none=True)
+        settings = trigger.model_dump(
+            mode="json", include={"cron", "timezone", "every", "file", "tail"}, exclude_none=True
+        )
+        settings |= {"journal": str(trigger.journal)} if trigger.journal else {}
         upcoming = Timetable(trigger, active.since).after(datetime.now(UTC)) if trigger.timed else None
         return {
             "id": active.id,
@@ -146,7 +149,8 @@ class TriggersApi:
             "next": upcoming and times.stamp(upcoming),
             "last": last
             and {"at": last.created_at, "state": (run or last).state, "run": last.run, "reason": last.reason},
-            "error": self.triggers.watch_error(active),
+            "error": req.without_secrets(self.triggers.watch_error(active)),
+            "warning": req.without_secrets(self.triggers.watch_warning(active)),
         }
 
 
