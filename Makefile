@@ -62,6 +62,7 @@ bench: setup cluster-programs
 	$(BIN)/python -m bench.research
 	$(BIN)/python -m bench.sandbox
 	$(BIN)/python -m bench.console
+	$(BIN)/python -m bench.audit_search
 	$(BIN)/python -m bench.cluster
 	$(BIN)/python -m bench.calls --evals $(EVALS) --most $(CASES)
 	$(BIN)/python -m bench.planning_speed --evals $(EVALS)

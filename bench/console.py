@@ -4,6 +4,7 @@ The rows are synthetic, and spread evenly over 29 days. They are not a valid cha
 """
 
 import argparse
+import secrets
 import sqlite3
 import statistics
 import tempfile
@@ -15,6 +16,7 @@ from datetime import UTC, datetime, timedelta
 from tests.support.daemon import Daemon
 from tests.support.documents import agent
 
+from epicd.audit.signing import Signer
 from epicd.domain import times
 from epicd.store.migrations import migrate
 
@@ -45,6 +47,14 @@ def fill(path, count):
         db.execute("COMMIT")
 
 
+def make_keys(state):
+    """The daemon makes none for a store that has records already."""
+    state.mkdir(mode=0o700)
+    for name, key in (("audit.key", Signer.new_key()), ("seal.key", secrets.token_bytes())):
+        (state / name).touch(0o600)
+        (state / name).write_bytes(key)
+
+
 def timed(work):
     started = time.perf_counter()
     work()
@@ -56,7 +66,7 @@ def main():
     parser.add_argument("--records", type=int, default=1_000_000)
     count = parser.parse_args().records
     with tempfile.TemporaryDirectory() as folder, Daemon(folder, scripted=True) as d, ThreadPoolExecutor() as pool:
-        d.state.mkdir(mode=0o700)
+        make_keys(d.state)
         fill(d.state / "epicd.db", count)
         d.write(*(agent(f"a{number}") for number in range(AGENTS))).start(afresh=True)
         print(f"{count:,} records; milliseconds")

@@ -17,6 +17,7 @@ from tests.support.documents import agent, policy
 
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
+from epicd.audit.export import signed_export
 from epicd.audit.log import AuditLog
 from epicd.audit.rollback import HeadFile
 from epicd.audit.signing import Signer
@@ -85,7 +86,7 @@ def verification(store, folder, count):
         checkpoints.add((seq, store.transact_blocking(lambda tx, seq=seq: tx.records.hash_at(seq))))
     audit, export = AuditLog(store, checkpoints, HeadFile(folder)), folder / "export"
     with export.open("wb") as file:
-        file.writelines(audit.export())
+        file.writelines(signed_export(audit))
 
     def hash_file():
         with export.open("rb") as file:

@@ -160,3 +160,25 @@ def test_a_file_whose_name_is_not_text_harms_nothing(daemon):
     (d.config / "main.d" / os.fsdecode(b"caf\xe9.yaml")).write_text("kind: Nope")
     eventually(lambda: config(d)["error"])
     assert agents(d) == ["a"]
+
+
+def test_a_reloads_record_names_the_documents_that_changed_and_none_of_their_values(daemon):
+    def changes():
+        data = d.records(type="config.applied")[-1]["data"]
+        return data["added"], data["changed"], data["removed"]
+
+    rule = {"name": "r", "match": "s.*", "when": "size(args) > 9", "tier": "deny"}
+    same = [agent("same", steps=[{"call": "s.read", "with": {"n": "{{ 1 + 1 }}"}}]), policy(rule)]
+    d = daemon.write(daemon.wire(tools=TOOLS, env={"TOKEN": "first-token-value"}), agent(), agent("old"), *same).start()
+    d.call("s.read", agent="same")
+    documents = [d.wire(tools=TOOLS, env={"TOKEN": "second-token-value"}), agent(tools=["s.read"]), agent("new")]
+    d.post("/v1/reload")
+    assert changes() == ([], [], [])
+    d.write(*same, runtime(), *documents)
+    eventually(lambda: changes()[0])
+    assert changes() == (["Agent/new", "Runtime"], ["Agent/a", "Server/s"], ["Agent/old"])
+    assert (
+        "added Agent/new, Runtime; changed Agent/a, Server/s; removed Agent/old"
+        in d.ctl("audit", "list", "Agent/old").stdout
+    )
+    assert "token-value" not in str(d.records())

@@ -19,7 +19,6 @@ from epicd.domain.jobs import JobState
 from epicd.domain.memories import MemoryScope
 from epicd.domain.playbooks import StepRecord
 from epicd.domain.rates import Bucket
-from epicd.domain.records import RecordQuery
 from epicd.domain.research import ResearchLog
 from epicd.domain.runs import RunState, SteeringMessage
 from epicd.domain.state import StateKey, StateScope
@@ -520,20 +519,6 @@ def test_the_sender_of_a_call_is_the_last_node_that_sent_it(tx):
     for seq, (type_, call, node) in enumerate(sendings, 1):
         tx.records.add(record(seq, type=f"call.{type_}", run="r", data=json.dumps({"call": call, "node": node})))
     same([tx.records.sender("r", call) for call in "cde"], ["b", None, None])
-
-
-def test_searching_the_log(tx):
-    tools = ["s.a_b", "s.axb", "S.A%B", "s.a\\b", "s.a!b", "É.x", "é.x"]
-    for seq, tool in enumerate(tools, 1):
-        tx.records.add(record(seq, tool=tool, time=str(seq), actor="*" if seq == 1 else ""))
-
-    def found(**query):
-        return [one.tool for one in tx.records.between(0, (1 << 63) - 1, RecordQuery(**query))]
-
-    assert (found(tool="s.A*"), found(tool="s.a%b"), found(actor="*")) == (tools[:5], [], tools[:1])
-    for pattern, tool in zip(("*_b", "*XB", "*%b", "*\\b", "*!b", "É*", "é*"), tools, strict=True):
-        assert found(tool=pattern) == [tool]
-    assert (found(since="2", until="4"), len(tx.records.between(1, 3))) == (tools[1:3], 2)
 
 
 def test_state_keys(tx):

@@ -1,30 +1,29 @@
-"""The daemon's audit log: appending, signing, searching, verifying and exporting."""
+"""The daemon's audit log: appending, signing, reading and verifying."""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
 from epicd.audit import chain
 from epicd.audit.checkpoints import Checkpoints
-from epicd.audit.keys import former_keys
 from epicd.audit.rollback import HeadFile, describe_loss, find_lost
 from epicd.audit.signing import ChainPoint
 from epicd.audit.verify import VerifyReport, check
 from epicd.domain import times
-from epicd.domain.errors import StoreError
-from epicd.domain.records import Record, RecordQuery, RecordType
+from epicd.domain.records import Record, RecordType
 from epicd.domain.values import Json, canonical
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 PAGE = 500
-_MANIFEST_MARKS = 1000
 _REST = 3  # while records are being written, a scan rests this many times as long as it works
 START: ChainPoint = (0, chain.GENESIS)
 BROKEN = "broken"  # replaces the seal on the head once tampering is found
@@ -122,30 +121,23 @@ class AuditLog:
             self.tampering = "the end of the log was changed by someone other than the daemon, or the signing key was"
             log.error("%s", self.tampering)
 
-    def records(self, query: RecordQuery | None = None, after: int = 0, through: int | None = None) -> Iterator[Record]:
-        through = self.newest()[0] if through is None else through
-        if query and query.run:
-            yield from self._read(after, through, query)
-            return
-        for start in self._paced(range(max(after, self.first() - 1), through, PAGE)):
-            yield from self._read(start, min(start + PAGE, through), query)
+    def records(self, after: int = 0, through: int | None = None) -> Iterator[Record]:
+        def read(start: int, tx: Transaction) -> list[Record]:
+            return tx.records.between(start, min(start + PAGE, last))
 
-    def backwards(self, query: RecordQuery) -> Iterator[Record]:
-        last = self.newest()[0]
-        step = last + 1 if query.run else PAGE
-        for end in self._paced(range(last, self.first() - 1, -step)):
-            yield from reversed(self._read(end - step, end, query))
+        last = self.newest()[0] if through is None else through
+        for start in self.paced(range(max(after, self.first() - 1), last, PAGE)):
+            yield from self.store.read_blocking(partial(read, start))
 
-    def _read(self, after: int, through: int, query: RecordQuery | None) -> list[Record]:
-        return self.store.read_blocking(lambda tx: tx.records.between(after, through, query))
-
-    def _paced(self, pages: range) -> Iterator[int]:
+    def paced(self, pages: Iterable[T]) -> Iterator[T]:
         """A scan holds the store and the GIL, so between pages it gives way to runs that are at work."""
+        rest = 0.0
         for page in pages:
+            if rest:
+                time.sleep(rest)
             head, started = self.head, time.monotonic()
             yield page
-            if self.head != head and page != pages[-1]:
-                time.sleep(min(_REST * (time.monotonic() - started), 0.1))
+            rest = 0 if self.head == head else min(_REST * (time.monotonic() - started), 0.1)
 
     def first(self) -> int:
         return self.store.read_blocking(lambda tx: tx.records.first()) or self.head[0] + 1
@@ -169,29 +161,8 @@ class AuditLog:
                 raise ValueError(self.tampering)
             yield last
 
-        report = check(map(chain.line, self.records(None, anchor[0], last[0])), anchor, marks())
+        report = check(map(chain.line, self.records(anchor[0], last[0])), anchor, marks())
         if not (report.ok or self.tampering) and (rollbacks := self.checkpoints.rollbacks()):
             kept = rollbacks[0].marks[0][0]
             report = replace(report, first_bad=min(report.first_bad or 1, kept + 1), error=rollbacks[0].fault)
         return replace(report, key=key)
-
-    def export(self) -> Iterator[bytes]:
-        """Yields a signed manifest, then each record. The manifest has the hashes of both ends and 1,000 between."""
-        token = object()
-        self.exports.add(token)
-        try:
-            with self.pruning:
-                last = self.newest()
-                report = self.verify_through(last)
-            anchor = START if report.first_bad is None and not report.ok else self.checkpoints.anchor()
-            numbers = range(anchor[0] + 1, last[0], (last[0] - anchor[0]) // _MANIFEST_MARKS + 1)
-            hashes = self.store.read_blocking(lambda tx: [tx.records.hash_at(seq) for seq in numbers])
-            between = [(seq, hash_) for seq, hash_ in zip(numbers, hashes, strict=True) if hash_]
-            former = self.store.read_blocking(former_keys)
-            yield self.checkpoints.signer.sign("manifest", [anchor, *between, last], report.error, former)
-            for seq, record in enumerate(self.records(None, anchor[0], last[0]), anchor[0] + 1):
-                if report.ok and record.seq != seq:
-                    raise StoreError("another node pruned the log during the export; take it again")
-                yield chain.line(record)
-        finally:
-            self.exports.discard(token)

@@ -41,7 +41,7 @@ def accept_loss(audit: AuditLog, record: Callable[[Transaction, Json], None]) ->
         with suppress(ValueError):
             anchor = audit.anchor()
         start = audit.store.read_blocking(partial(_start_of_log, audit.checkpoints, anchor))
-        _require_whole_chain(map(chain.line, audit.records(None, start[0], last[0])), start, last)
+        _require_whole_chain(map(chain.line, audit.records(start[0], last[0])), start, last)
         facts: Json = {"error": str(report.error).partition("; `")[0], "first": start[0] + 1}
         audit.store.transact_blocking(lambda tx: record(tx, facts))
         kept = audit.start_over(start)

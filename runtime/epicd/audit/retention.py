@@ -31,7 +31,10 @@ def prune(audit: AuditLog, max_age: timedelta | None, max_size: int | None, at_m
 
         # Anchor first: a crash then leaves only spare records, which the next pruning removes.
         audit.begin_at((through, audit.store.transact_blocking(record_pruning)))
-        while audit.store.transact_blocking(lambda tx: tx.records.prune(through, PAGE)):
+        # The index goes first. A block that keeps some of its records is indexed again, without the others' words.
+        while audit.store.transact_blocking(
+            lambda tx: tx.record_index.drop_oldest(through) or tx.records.prune(through, PAGE)
+        ):
             pass
         return through - first + 1
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
@@ -22,6 +22,11 @@ ChainPoint = tuple[int, str]  # a record's number and hash
 _CONTEXT = b"epicd audit statement\n"
 
 
+class Period(NamedTuple):
+    since: str | None
+    until: str
+
+
 @dataclass(frozen=True)
 class SignedStatement:
     kind: StatementKind
@@ -29,6 +34,8 @@ class SignedStatement:
     key: str
     fault: str | None = None  # tampering that the daemon had found when it signed
     former_keys: Sequence[str] = ()  # in a manifest: the keys that signed the log before `key`
+    period: Period | None = None  # in the manifest of an export that is not the whole log
+    time: str = ""
 
 
 class Signer:
@@ -53,7 +60,12 @@ class Signer:
         return hmac.digest(self._seal_key, canonical(mark).encode(), "sha256").hex()
 
     def sign(
-        self, kind: StatementKind, marks: list[ChainPoint], fault: str | None = None, former_keys: Sequence[str] = ()
+        self,
+        kind: StatementKind,
+        marks: list[ChainPoint],
+        fault: str | None = None,
+        former_keys: Sequence[str] = (),
+        period: Period | None = None,
     ) -> bytes:
         body: Json = {
             "v": VERSION,
@@ -64,6 +76,7 @@ class Signer:
             "key": self.public,
         }
         body |= {"former_keys": list(former_keys)} if former_keys else {}
+        body |= {"period": period._asdict()} if period else {}
         signature = self._key.sign(_CONTEXT + canonical(body).encode())
         return canonical(body | {"signature": signature.hex()}).encode() + b"\n"
 
@@ -78,7 +91,10 @@ def read_statement(text: bytes, key: str | None) -> SignedStatement:
         _public(body["key"]).verify(signature, _CONTEXT + canonical(body).encode())
         marks = [(int(seq), str(hash_)) for seq, hash_ in body["marks"]]
         former = list(map(str, body.get("former_keys", ())))
-        statement = SignedStatement(body["type"], [marks[0], *marks[1:]], body["key"], body["fault"], former)
+        period = Period(body["period"]["since"], str(body["period"]["until"])) if "period" in body else None
+        statement = SignedStatement(
+            body["type"], [marks[0], *marks[1:]], body["key"], body["fault"], former, period, str(body["time"])
+        )
     except InvalidSignature:
         raise ValueError("its signature does not match") from None
     except InvalidError as error:

@@ -48,7 +48,7 @@ class SyslogForwarder:
         store, checkpoint = self._audit.store, self._audit.newest_checkpoint
         sent = max(store.read_blocking(lambda tx: tx.records.cursor(self.address)), self._audit.first() - 1)
         through = min(sent + PAGE, self._audit.head[0])
-        for record in self._audit.records(None, sent, through):
+        for record in self._audit.records(sent, through):
             self._send(syslog_message(record.time, record.type, chain.line(record)))
         if checkpoint != self._checkpoint:
             self._send(syslog_message(times.now(), "checkpoint", checkpoint))

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from epicd.audit import chain
 from epicd.audit.signing import ChainPoint, SignedStatement, read_statement
 from epicd.domain.records import Record
-from epicd.domain.values import canonical
+from epicd.domain.values import Json, canonical
 
 MAX_LINE_BYTES = 64 << 20
 _TAIL = len(b',"hash":"') + 64 + len(b'"}\n')
@@ -25,6 +25,7 @@ class VerifyReport:
     first_bad: int | None = None
     error: str | None = None
     key: str | None = None
+    period: Json | None = None  # `since` and `until`, of an export that is not the whole log
 
 
 class _BrokenError(Exception):
@@ -81,7 +82,7 @@ def check_export(file: BinaryIO, key: str | None = None, checkpoints: BinaryIO |
     report = check(lines, anchor, signed, ends_at_last_mark=True)
     if report.ok and (manifest.fault or anchor[0] + report.records != last):
         report = replace(report, ok=False, error=f"the log did not verify when it was exported: {manifest.fault}")
-    return replace(report, key=manifest.key)
+    return replace(report, key=manifest.key, period=manifest.period._asdict() if manifest.period else None)
 
 
 def _checkpoint_copies(file: BinaryIO, manifest: SignedStatement) -> Iterator[ChainPoint]:
@@ -95,7 +96,9 @@ def _checkpoint_copies(file: BinaryIO, manifest: SignedStatement) -> Iterator[Ch
             mark = copy.marks[-1]
             if mark[0] >= highest:  # the syslog forwarder repeats some after a restart
                 highest = mark[0]
-                yield mark
+                # A checkpoint from within the period that is beyond the export's end shows that records are missing.
+                if not (manifest.period and copy.time >= manifest.period.until and mark[0] > manifest.marks[-1][0]):
+                    yield mark
     if highest < 0:
         raise ValueError("the file of copies holds no checkpoint")
 

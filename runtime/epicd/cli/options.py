@@ -38,6 +38,7 @@ ByAgent = Annotated[str | None, Option(help="Filter by agent.")]
 ByState = Annotated[str | None, Option(help="Filter by state, such as completed.")]
 Limit = Annotated[int, Option(min=1, help="How many to list, newest first.")]
 Since = Annotated[str | None, Option(callback=parse_time, help="The start: an age such as 2h, or a date or time.")]
+Until = Annotated[str | None, Option(callback=parse_time, help="The end, in the same form.")]
 
 # For commands that start a run.
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep waiting while the run waits for a person.")]

@@ -72,6 +72,7 @@ def build_api(app: App) -> ASGIApp:
         app.undos,
         app.run_events,
         app.queue_slot,
+        app.audit,
     )
     overview = OverviewApi(
         store,

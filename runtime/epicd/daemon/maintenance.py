@@ -1,4 +1,4 @@
-"""Periodic work: expiry, undos, the outbox, telemetry, retention, and signing and forwarding the audit log."""
+"""Periodic work: expiry, undos, the outbox, telemetry, retention, and the audit log's upkeep."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from functools import partial
 
 from epicd.audit.log import AuditLog
 from epicd.audit.retention import prune
+from epicd.audit.search import index_next_block
 from epicd.audit.sinks import Sinks
 from epicd.audit.syslog import SyslogForwarder
 from epicd.config.documents.runtime import AuditConfig
@@ -20,11 +21,13 @@ from epicd.policy.active_config import CurrentConfig
 from epicd.runs import retention
 from epicd.runs.journal import Journal
 from epicd.runs.undo_scheduler import UndoScheduler
+from epicd.store.record_index import BLOCK
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _PRUNE_SECONDS = 3600
+_INDEX_REST_SECONDS = 0.02
 
 
 class Maintenance:
@@ -50,6 +53,8 @@ class Maintenance:
         self._sign_at = 0.0
         self._prune_at = 0.0
         self._pruned_under: object = None
+        self._prunings = 0
+        self._indexed_at: object = None
         self.exporter = TelemetryExporter(current, audit)
         self.sinks = Sinks(audit, lambda: self._settings.sinks)
 
@@ -72,6 +77,7 @@ class Maintenance:
                     self._forward,
                     self._feed,
                     self._prune,
+                    self._index,
                 ):
                     group.create_task(_repeat(job))
                 group.create_task(_repeat(self._undos.start_due, self._undos.wait))
@@ -133,6 +139,14 @@ class Maintenance:
             delivered = await self._audit.store.transact(self.sinks.last_delivered)
             if count := await asyncio.to_thread(prune, self._audit, settings.max_age, settings.max_size, delivered):
                 log.info("pruned %d audit records", count)
+                self._prunings += 1
+
+    async def _index(self) -> None:
+        """Works when a block has filled, or after a pruning. Each signing brings a cluster's head up to date."""
+        if (state := (self._audit.head[0] // BLOCK, self._prunings)) != self._indexed_at:
+            while await asyncio.to_thread(index_next_block, self._audit):
+                await asyncio.sleep(_INDEX_REST_SECONDS)
+            self._indexed_at = state
 
 
 async def _repeat(

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from epicd.config.changes import changed_documents
 from epicd.config.faults import ConfigError
 from epicd.config.files import ConfigFiles
 from epicd.config.snapshot import Snapshot
@@ -22,7 +23,7 @@ from epicd.domain.values import shorten, storable
 from epicd.policy.active_config import ActiveConfig
 from epicd.policy.policy_tests import load_tested
 from epicd.runs.journal import DAEMON, Journal
-from epicd.store.database import Store
+from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
@@ -164,10 +165,18 @@ class Reloader:
     async def _install(self, active: ActiveConfig, type_: RecordType, actor: str) -> None:
         config = active.config
         commits, recorded = [], False
+        changes = active.redactor.without_secrets(changed_documents(self._holder.active.config, config))
+
+        def record(tx: Transaction) -> dict[str, tuple[str, ...]]:
+            documents = changes if type_ == "config.applied" else {}
+            self._journal.record(tx, type_, actor=actor, config=config.digest, **documents)
+            tx.agent_groups.put(active.agent_groups)
+            return tx.agent_groups.all()
+
         try:
             for prepare in self._listeners:
                 commits.append(await asyncio.to_thread(prepare, config))
-            await self._store.transact(lambda tx: self._journal.record(tx, type_, actor=actor, config=config.digest))
+            active.agent_groups = await self._store.transact(record)
             recorded = True
         finally:
             for commit_or_abort in commits:

@@ -1,6 +1,5 @@
 """An audit record. A run's records are also its event stream."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, cast, get_args
 
 # docs/reference/audit.md says what each means.
@@ -54,17 +53,3 @@ class Record(NamedTuple):
     data: str  # a JSON object in canonical form
     v: int  # the version of the format
     hash: str
-
-
-@dataclass(frozen=True)
-class RecordQuery:
-    """Each field that is set narrows the search."""
-
-    since: str | None = None
-    until: str | None = None
-    type: str | None = None
-    actor: str | None = None
-    run: str | None = None
-    agent: str | None = None
-    tool: str | None = None
-    tier: str | None = None

@@ -117,3 +117,14 @@ class Run:
     @property
     def request(self) -> str:
         return "\nThen: ".join([self.input, *(steer.text for steer in self.steering)])
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    """Each field that is set narrows a list of runs."""
+
+    agent: str | None = None
+    state: RunState | None = None
+    since: str | None = None  # of its start
+    until: str | None = None
+    before: int | None = None  # a run's number

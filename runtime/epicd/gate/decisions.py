@@ -142,8 +142,10 @@ class DecisionService:
         state = state if vote.approves else ApprovalState.DENIED
         type_ = record_type("approval", "voted" if state is ApprovalState.PENDING else state)
         actor = vote.by.user
-        voter: Json = {"uid": vote.by.uid, "counts_as": vote.by.counts_as or None}
-        self._journal.record(tx, type_, run, call, actor=actor, approval=approval.id, reason=vote.reason, **voter)
+        voter: Json = {"uid": vote.by.uid, "counts_as": vote.by.counts_as or None, "reason": vote.reason}
+        # An export of one period, or a collector's copy, may not have the call's earlier records.
+        about: Json = {"arguments": call.arguments, "approvers": [one.by.user for one in votes if one.approves]}
+        self._journal.record(tx, type_, run, call, actor=actor, approval=approval.id, **voter, **about)
         if state is ApprovalState.DENIED:
             reason = f"{actor} denied it" + (f": {vote.reason}" if vote.reason else "")
             self._journal.end_call(tx, run, call, CallState.DENIED, actor=actor, reason=reason)

@@ -28,7 +28,7 @@ class JobService:
     _reserve: ReserveSlot
 
     def may_see(self, caller: Caller, job: Job) -> bool:
-        return may_see_work(caller, self._current().config, job.agent, job.caller.tenant)
+        return may_see_work(caller, self._current(), job.agent, job.caller.tenant)
 
     def get(self, tx: Transaction, caller: Caller, id_: str, *states: JobState) -> Job:
         job = tx.jobs.get(id_)

@@ -18,6 +18,8 @@ class ActiveConfig:
         self._secrets: frozenset[str] = config.secrets | (earlier._secrets if earlier else frozenset())
         self.redactor = Redactor(self._secrets, config.runtime.personal_fields)
         self.definition = lru_cache(maxsize=256)(partial(_definition, config))
+        # The reloader adds each agent that was renamed or removed, with the groups that it last had.
+        self.agent_groups = {name: agent.groups for name, agent in config.agents.items()}
 
 
 def _definition(config: Snapshot, agent: str, persona: str | None) -> tuple[AgentDefinition, str, str]:

@@ -6,6 +6,7 @@ from epicd.domain.callers import Caller, Role
 from epicd.domain.errors import ForbiddenError, NotFoundError
 from epicd.domain.names import did_you_mean
 from epicd.policy.access import may_use
+from epicd.policy.active_config import ActiveConfig
 
 
 def usable_agent(caller: Caller, config: Snapshot, name: str) -> Agent:
@@ -19,8 +20,12 @@ def usable_agent(caller: Caller, config: Snapshot, name: str) -> Agent:
     raise ForbiddenError(f'only members of {", ".join(groups)} may use the agent "{name}"')
 
 
-def may_see_work(caller: Caller, config: Snapshot, agent: str, tenant: str) -> bool:
-    """Work is a thread, a job or a memory. Only admins see the work of a removed agent."""
-    if not caller.sees_tenant(tenant):
-        return False
-    return caller.role is Role.ADMIN or (agent in config.agents and may_use(caller, config.agents[agent].groups))
+def may_see_history(caller: Caller, active: ActiveConfig, agent: str) -> bool:
+    """An agent that was renamed or removed keeps its last groups."""
+    groups = active.agent_groups.get(agent)
+    return caller.role is Role.ADMIN or (groups is not None and may_use(caller, groups))
+
+
+def may_see_work(caller: Caller, active: ActiveConfig, agent: str, tenant: str) -> bool:
+    """Work is a thread, a job or a memory."""
+    return caller.sees_tenant(tenant) and may_see_history(caller, active, agent)

@@ -6,10 +6,11 @@ from typing import Any
 from epicd.config.documents.agent import Agent
 from epicd.config.snapshot import Snapshot
 from epicd.domain import tenants
+from epicd.domain.approvals import EVERY_AGENT
 from epicd.domain.callers import Caller, Role
 from epicd.policy.access import is_host_admin, may_use
 from epicd.policy.active_config import ActiveConfig, CurrentConfig
-from epicd.policy.tenancy import may_see_work, usable_agent
+from epicd.policy.tenancy import may_see_history, may_see_work, usable_agent
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,11 @@ class Viewer:
 
     def may_see(self, agent: str, tenant: str) -> bool:
         """Whether the caller may see the work that a tenant, or the host, has done with an agent."""
-        return may_see_work(self.caller, self.config, agent, tenant)
+        return may_see_work(self.caller, self.active, agent, tenant)
+
+    def may_see_records(self, agent: str) -> bool:
+        """For the audit log and its sums, where a record may also be of no agent, or of all."""
+        return agent in ("", EVERY_AGENT) or may_see_history(self.caller, self.active, agent)
 
     def stored_name(self, name: str) -> str:
         """The name under which the caller's workspace or calendar is stored."""

@@ -4,14 +4,11 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import partial
 
-from epicd.domain.callers import Role
 from epicd.domain.calls import CALL_ENDINGS, Tier
 from epicd.domain.playbooks import PLAYBOOK_CALL
 from epicd.domain.runs import RUN_ENDINGS
 from epicd.domain.values import Json
-from epicd.policy.access import may_use
 from epicd.policy.viewer import Viewer
 from epicd.reports.rollups import AuditRollup, UsageRollup, claims_since
 from epicd.reports.time_series import MAX_ROWS, DashboardPeriod, TimeSeries
@@ -39,7 +36,7 @@ class Dashboards:
                 "refused": sums.totals(["refused"], "access.")["refused"],
                 "agents": sums.by("agent", RUN_ENDINGS, "run."),
                 "tools": sums.by("subject", CALL_ENDINGS, "call."),
-                "latency": _latencies(call[1:] for call in calls if _may_see(viewer, call[0])),
+                "latency": _latencies(call[1:] for call in calls if viewer.may_see_records(call[0])),
             }
 
         return await _compute(viewer, counts, period, figures)
@@ -47,7 +44,7 @@ class Dashboards:
     async def economics(self, viewer: Viewer, period: DashboardPeriod) -> Json:
         config = viewer.config
         counts = [*await self._usage.since(period.since, _oldest()), *await self._audit.since(period.since, _oldest())]
-        own = [(name, one.budget) for name, one in config.agents.items() if _may_see(viewer, name)]
+        own = [(name, one.budget) for name, one in config.agents.items() if viewer.may_see_records(name)]
 
         def figures(sums: TimeSeries) -> Json:
             ranked = ("cost", *(one for one in SPENDING if one != "cost"))
@@ -75,7 +72,7 @@ class Dashboards:
         passages = await self._store.read(lambda tx: tx.stats.newest_passages(period.since))
 
         def figures(sums: TimeSeries) -> Json:
-            sources = Counter(name for agent, name in passages if _may_see(viewer, agent)).most_common(MAX_ROWS)
+            sources = Counter(name for agent, name in passages if viewer.may_see_records(agent)).most_common(MAX_ROWS)
             return {
                 "bases": bases,
                 "runs": sums.series(("started", "briefed"), "run."),
@@ -110,14 +107,7 @@ def _oldest() -> str:
 async def _compute(
     viewer: Viewer, counts: Counts, period: DashboardPeriod, figures: Callable[[TimeSeries], Json]
 ) -> Json:
-    return vars(period) | await asyncio.to_thread(
-        lambda: figures(TimeSeries(counts, period, partial(_may_see, viewer)))
-    )
-
-
-def _may_see(viewer: Viewer, name: str) -> bool:
-    agent = viewer.config.agents.get(name)
-    return may_use(viewer.caller, agent.groups) if agent else not name or viewer.caller.role is Role.ADMIN
+    return vars(period) | await asyncio.to_thread(lambda: figures(TimeSeries(counts, period, viewer.may_see_records)))
 
 
 def _spent(counts: Counts, period: DashboardPeriod, agent: str | None, measures: tuple[str, ...]) -> float:

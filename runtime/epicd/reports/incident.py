@@ -7,7 +7,6 @@ from hashlib import sha256
 
 from epicd.audit.log import AuditLog
 from epicd.domain.calls import Call
-from epicd.domain.records import RecordQuery
 from epicd.domain.threads import Attachment
 from epicd.domain.values import Json, parse_or_text
 from epicd.policy.viewer import Viewer
@@ -46,7 +45,7 @@ def _write(
         shown |= {"result": viewer.redact(call.result), "sha256": digest, "trust": call.trust, "signals": call.signals}
         shown["note"] = viewer.redact(call.note)
     run["attachments"] = [_attachment(viewer, one) for one in attachments]
-    records = list(audit.records(RecordQuery(run=run["id"]), through=newest))
+    records = audit.store.read_blocking(lambda tx: tx.records.of_run(run["id"], 0, newest))
     chain = audit.verify()
     if viewer.caller.tenant:  # the log's length and its record numbers would reveal other tenants' activity
         records = [one._replace(seq=number) for number, one in enumerate(records, 1)]

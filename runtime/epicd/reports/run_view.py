@@ -10,9 +10,10 @@ from epicd.domain.approvals import Approval
 from epicd.domain.calls import Call, CallState, Inverse, Risk, SourceKind, Tier, Trust
 from epicd.domain.runs import Run, RunState, WaitsFor
 from epicd.domain.undos import Undo, UndoState
-from epicd.domain.values import Json
+from epicd.domain.values import Json, shorten
 from epicd.domain.views import build_view
 from epicd.policy.viewer import Viewer
+from epicd.reports.run_reason import run_reason
 from epicd.runs.handled import handled_calls
 from epicd.runs.timeline import timeline
 from epicd.runs.waiting import wait_end
@@ -107,6 +108,7 @@ class RunView(TypedDict):
     input: str
     answer: str | None
     error: str | None
+    reason: str | None  # what went wrong, or what it waits for
     undone: list[str]
     output: Any
     dry_run: bool
@@ -146,6 +148,8 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         if child := children.get(view["id"]):
             theirs = tx.approvals.pending_under(child) if view["state"] is CallState.RUNNING else []
             view.update({"child": child, "approval": next(iter(theirs), None)})
+    unhandled = [call for call in calls if call.id not in handled]
+    reason = run_reason(run, unhandled, [view["tool"] for view in views if view.get("approval")])
     context = [] if run.direct else [one for one in tx.attachments.of(run.id) if one.is_context]
     return build_view(
         RunView,
@@ -159,6 +163,7 @@ def run_view(viewer: Viewer, tx: Transaction, run: Run, *, results: bool = True)
         output=viewer.redact(run.output),
         wake_at=until or run.wake_at,
         approvals=tx.approvals.pending_under(run.id) if pending or children else [],
+        reason=reason and shorten(viewer.redact(viewer.without_secrets(reason)), 300),
         calls=views,
         undos=[undo_view(viewer, undo) for undo in tx.undos.of_family(run.id)],
         briefs=[build_view(BriefView, one, kind=one.title, name=viewer.redact(one.name)) for one in context],

@@ -25,7 +25,7 @@ class ThreadService:
 
     def find(self, tx: Transaction, caller: Caller, thread_id: str, *, to_change: bool = False) -> Thread:
         thread = tx.threads.get(thread_id)
-        if thread is None or not may_see_work(caller, self._current().config, thread.agent, thread.tenant):
+        if thread is None or not may_see_work(caller, self._current(), thread.agent, thread.tenant):
             raise NotFoundError(f'there is no thread "{thread_id}"; `epicctl threads` lists them')
         if to_change and caller.uid != thread.owner_uid and caller.role is not Role.ADMIN:
             raise ForbiddenError(f"{thread.id} belongs to {thread.owner}; fork it to go on from there")

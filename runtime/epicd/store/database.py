@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from epicd.domain import times
 from epicd.domain.errors import StoreError, StoreFullError
 from epicd.domain.records import Record, RecordType
+from epicd.store.agents import AgentGroups
 from epicd.store.calendar import CalendarEvents
 from epicd.store.cloud import Disclosures, Uploads, Usages
 from epicd.store.cluster import Buckets, Metadata
@@ -20,6 +21,7 @@ from epicd.store.memories import Memories
 from epicd.store.messages import TaskMessages
 from epicd.store.outbox import Outbox
 from epicd.store.playbooks import StepRecords, Undos
+from epicd.store.record_index import RecordIndex
 from epicd.store.records import Records
 from epicd.store.research import EmptyQueries, Ledger, ResearchLogs
 from epicd.store.retention import RunRetention
@@ -74,6 +76,8 @@ class Transaction:
         self.buckets = Buckets(connection)
         self.metadata = Metadata(connection)
         self.records = Records(connection)
+        self.record_index = RecordIndex(connection)
+        self.agent_groups = AgentGroups(connection)
 
 
 Work = Callable[[Transaction], Any]

@@ -1,5 +1,7 @@
 """The ancestry of delegated runs, and the tasks that remote agents hold."""
 
+from collections.abc import Collection
+
 from epicd.domain.delegation import OPEN, TOOL, RemoteTask
 from epicd.domain.runs import Run
 from epicd.store.rows import RowMapper, Rows
@@ -29,6 +31,10 @@ class Ancestry(Table):
 
     def has_descendants(self, runs: list[str]) -> bool:
         return self._sql(f"{descendants_of_any(runs)} LIMIT 1", runs).fetchone() is not None
+
+    def ancestor_agents_of(self, runs: Collection[str]) -> list[tuple[str, str]]:
+        """Each of these runs that has ancestors, with the agent of each."""
+        return self._sql(f"SELECT run, agent FROM ancestors WHERE run {in_clause(runs)}", [*runs]).fetchall()
 
     def descendants(self, runs: list[str]) -> list[tuple[str, str, bool]]:
         """Each descendant's id, its parent call, and whether it has attachments."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from sqlite_utils import Database, Migrations
 
 from epicd.domain.errors import StoreError
-from epicd.store import migration_0012, migration_0015
+from epicd.store import migration_0012, migration_0015, migration_0020, record_index
 from epicd.store.sql import Connection
 
 _STEPS = {
@@ -321,7 +321,15 @@ _STEPS = {
         ALTER TABLE approvals ADD COLUMN batch TEXT;
         CREATE INDEX approvals_by_batch ON approvals (batch, state, number) WHERE batch IS NOT NULL
     """,
-    "0020_logs": """
+    "0020_agent_groups": "CREATE TABLE agent_groups (agent TEXT PRIMARY KEY, names TEXT NOT NULL)",
+    "0021_audit_index": """
+        CREATE TABLE audit_blocks (block BIGINT PRIMARY KEY);
+        CREATE TABLE audit_terms (
+            block BIGINT NOT NULL, term TEXT NOT NULL, first_bit INTEGER NOT NULL, bits TEXT NOT NULL,
+            PRIMARY KEY (block, term)
+        )
+    """,
+    "0022_logs": """
         CREATE TABLE log_positions (
             log TEXT PRIMARY KEY, trigger TEXT NOT NULL REFERENCES triggers ON DELETE CASCADE, position TEXT NOT NULL
         );
@@ -336,6 +344,8 @@ _STEPS = {
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {
     "0012_drivers": migration_0012.convert,
     "0015_playbooks": migration_0015.convert,
+    "0020_agent_groups": migration_0020.convert,
+    "0021_audit_index": record_index.index_existing,
 }
 
 

@@ -1,14 +1,18 @@
 """The audit table. Rows are added at one end and pruned at the other; nothing updates one."""
 
 import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from epicd.domain.records import Record, RecordQuery
-from epicd.store.sql import Connection, Table
+from epicd.domain.record_search import CallRecord
+from epicd.domain.records import Record
+from epicd.domain.values import Json
+from epicd.store.sql import Connection, Table, in_clause
 
 _COLUMNS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO audit ({_COLUMNS}) VALUES ({', '.join('?' * len(Record._fields))})"
-_TESTS = {"since": "time >= ?", "until": "time < ?"}
-_PATTERN_FIELDS = ("type", "agent", "tool")
+_APPROVING = ("approval.voted", "approval.approved")
 _SIZE = "LENGTH(data) + LENGTH(type) + LENGTH(actor) + LENGTH(run) + LENGTH(agent) + LENGTH(tool) + 280"
 
 
@@ -40,18 +44,54 @@ class Records(Table):
     def hash_at(self, seq: int) -> str | None:
         return self._value("SELECT hash FROM audit WHERE seq = ?", seq)
 
-    def between(self, after: int, through: int, query: RecordQuery | None = None) -> list[Record]:
-        """Searches one range of numbers at a time, so that a search never blocks runs for long."""
-        tests: dict[str, object] = {"seq > ?": after, "seq <= ?": through}
-        for name, value in vars(query or RecordQuery()).items():
-            if value is not None and name in _PATTERN_FIELDS and "*" in value:
-                escaped = value.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-                # Lower-case only ASCII, as the column does. PostgreSQL would lower-case a bare value by its locale.
-                tests[f"LOWER({name}) LIKE ? ESCAPE '!'"] = escaped.replace("*", "%").encode().lower().decode()
-            elif value is not None:
-                tests[_TESTS.get(name, f"{name} = ?")] = value
-        rows = self._sql(f"SELECT {_COLUMNS} FROM audit WHERE {' AND '.join(tests)} ORDER BY seq", [*tests.values()])
-        return list(map(Record._make, rows))
+    def between(self, after: int, through: int) -> list[Record]:
+        return self._select("seq > ? AND seq <= ?", after, through)
+
+    def of_run(self, run: str, after: int, through: int) -> list[Record]:
+        return self._select("run = ? AND seq > ? AND seq <= ?", run, after, through)
+
+    def at(self, seqs: Sequence[int]) -> list[Record]:
+        return self._select(f"seq {in_clause(seqs)}", *seqs)
+
+    def runs_at(self, seqs: Sequence[int]) -> dict[int, str]:
+        return dict(self._sql(f"SELECT seq, run FROM audit WHERE seq {in_clause(seqs)}", seqs).fetchall())
+
+    def times(self, after: int, through: int) -> list[tuple[int, str]]:
+        return self._sql("SELECT seq, time FROM audit WHERE seq > ? AND seq <= ?", [after, through]).fetchall()
+
+    def with_calls(self, records: Sequence[Record]) -> list[CallRecord]:
+        """Gives each record about a call that call's arguments and approvers. The records must be close together."""
+        parsed = [(record, _data(record)) for record in records]
+        firsts = {data["call"]: record for record, data in reversed(parsed) if _is_about_a_call(data)}
+        arguments, votes = self._decisions(firsts, records[-1].seq) if firsts else ({}, {})
+        found = []
+        for record, data in parsed:
+            call = data["call"] if _is_about_a_call(data) else ""
+            voted = votes.get(call, []) if record.type.startswith("approval.") else []
+            approvers = tuple(vote.actor for vote in voted if vote.seq <= record.seq)
+            found.append(CallRecord(record, data, data.get("arguments", arguments.get(call)), approvers))
+        return found
+
+    def _decisions(self, firsts: Mapping[str, Record], through: int) -> tuple[Json, dict[str, list[Record]]]:
+        """Reads back in growing steps until each call's decision is found, since one run may have 50,000 calls."""
+        arguments: Json = {}
+        votes: defaultdict[str, list[Record]] = defaultdict(list)
+        missing, oldest, reach = dict(firsts), self.first() or 0, 64
+        while missing and through >= oldest:
+            after = min(through, *(one.seq for one in missing.values())) - reach
+            runs = {one.run for one in missing.values()}
+            test = f"run {in_clause(runs)} AND seq > ? AND seq <= ? AND type IN ('call.decided', ?, ?)"
+            for record in reversed(self._select(test, *runs, after, through, *_APPROVING)):
+                data = _data(record)
+                if not (first := missing.get(call := str(data.get("call")))):
+                    continue
+                if record.type in _APPROVING:
+                    votes[call].insert(0, record)
+                elif record.seq <= first.seq:
+                    arguments[call] = data.get("arguments")
+                    del missing[call]
+            through, reach = after, reach * 16
+        return arguments, votes
 
     def sender(self, run: str, call: str) -> str | None:
         """The node that last sent the call, in a cluster."""
@@ -81,3 +121,18 @@ class Records(Table):
     def move_cursor(self, name: str, seq: int) -> None:
         statement = "INSERT INTO cursors (name, seq) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET seq = excluded.seq"
         self._sql(statement, [name, seq])
+
+    def _select(self, test: str, *values: object) -> list[Record]:
+        return list(map(Record._make, self._sql(f"SELECT {_COLUMNS} FROM audit WHERE {test} ORDER BY seq", values)))
+
+
+def _data(record: Record) -> Json:
+    """A damaged record must not stop a migration or a search. Verification reports it."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(record.data), dict):
+            return data
+    return {"unreadable": record.data}
+
+
+def _is_about_a_call(data: Json) -> bool:
+    return isinstance(data.get("call"), str)

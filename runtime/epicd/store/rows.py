@@ -1,7 +1,7 @@
 """A frozen value as a row: one column for each field. A field that is not text or a number is stored as JSON."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from enum import EnumType
 from types import NoneType, UnionType
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 T = TypeVar("T", bound="DataclassInstance")
+_RANGES = {"since": "created_at >= ?", "until": "created_at < ?", "before": "number < ?"}
 
 
 class RowMapper(Generic[T]):
@@ -48,6 +49,11 @@ def _is_scalar(annotation: Any) -> bool:
     if get_origin(annotation) in (Union, UnionType):
         return all(_is_scalar(one) for one in get_args(annotation) if one is not NoneType)
     return annotation in (str, int, float) or get_origin(annotation) is Literal or isinstance(annotation, EnumType)
+
+
+def column_tests(filters: Mapping[str, object]) -> dict[str, object]:
+    """Each filter that is set, as SQL with its value. A filter is a column's value, or one of `_RANGES`."""
+    return {_RANGES.get(name, f"{name} = ?"): value for name, value in filters.items() if value is not None}
 
 
 class Rows(Table, Generic[T]):
@@ -87,9 +93,9 @@ class Rows(Table, Generic[T]):
     def count(self, state: str) -> int:
         return int(self._sql(f"SELECT COUNT(*) FROM {self.shape.table} WHERE state = ?", [state]).fetchone()[0])
 
-    def page(self, *, past: int | None, limit: int, newest_first: bool = False, **equal: str | None) -> list[T]:
+    def page(self, *, past: int | None, limit: int, newest_first: bool = False, **filters: str | None) -> list[T]:
         """The rows that come after the one numbered `past`."""
-        tests: dict[str, object] = {f"{column} = ?": value for column, value in equal.items() if value is not None}
+        tests = column_tests(filters)
         if past is not None:
             tests["number < ?" if newest_first else "number > ?"] = past
         order = "DESC" if newest_first else "ASC"

@@ -1,13 +1,14 @@
 """Runs, calls, approvals and reviews."""
 
 import json
+from collections.abc import Collection
 
 from epicd.domain.approvals import Approval, ApprovalState, Review
 from epicd.domain.calls import Call, CallState
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import Run, RunFilter, RunState
 from epicd.store.cluster import RunClaims
 from epicd.store.delegation import DESCENDANTS, Ancestry, RemoteTasks, descendants_of_any, flagged_under
-from epicd.store.rows import RowMapper, Rows
+from epicd.store.rows import RowMapper, Rows, column_tests
 from epicd.store.sql import Connection, in_clause
 
 
@@ -24,6 +25,12 @@ class Runs(Rows[Run]):
         """The run's ancestors, root first."""
         among = "id IN (SELECT above FROM ancestors WHERE run = ?) ORDER BY number"
         return self._select(among, run.id) if run.parent else []
+
+    def passing(self, ids: Collection[str], among: RunFilter) -> set[str]:
+        # Compared in the result, since in WHERE the database might read every run in that state.
+        tests = column_tests(vars(among))
+        statement = f"SELECT id, {' AND '.join(tests) or 'TRUE'} FROM runs WHERE id {in_clause(ids)}"
+        return {id_ for id_, passes in self._sql(statement, [*tests.values(), *ids]) if passes}
 
     def active(self) -> list[tuple[str, str, str | None]]:
         """The id, agent and trigger of each queued or running run."""

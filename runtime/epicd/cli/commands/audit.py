@@ -7,19 +7,19 @@ import typer
 
 from epicd.cli.calls import format_call
 from epicd.cli.commands.audit_rekey import rekey
-from epicd.cli.options import Reason, Since, parse_time
+from epicd.cli.options import Reason, Since, Until
 from epicd.cli.output import AsJson, Column, inline, print_json, say, show, show_table, time_column
 from epicd.domain.values import Json
 
 app = typer.Typer(name="audit", no_args_is_help=True, help="Search, verify and export the audit log.")
 
-Until = Annotated[str | None, typer.Option(callback=parse_time, help="The end, in the same form.")]
+SearchWords = Annotated[list[str] | None, typer.Argument(help="Words to find in arguments, names and reasons.")]
 Agent = Annotated[str | None, typer.Option(help="An agent's name, or a glob.")]
-Tool = Annotated[str | None, typer.Option(help="A tool's full name, or a glob.")]
+Tool = Annotated[str | None, typer.Option(help="A tool's name, with or without its server, or a glob.")]
 Tier = Annotated[str | None, typer.Option(help="auto, escalate, approve or deny.")]
 Actor = Annotated[str | None, typer.Option("--person", "--actor", help="The person or program that acted.")]
 Run = Annotated[str | None, typer.Option(help="A run's id.")]
-Type = Annotated[str | None, typer.Option("--type", help="A record's type, or a glob such as 'approval.*'.")]
+Type = Annotated[str | None, typer.Option("--type", help="A type, its first word such as approval, or a glob.")]
 _FILTERS = ("since", "until", "agent", "tool", "tier", "actor", "run")
 ExportFormat = Literal["jsonl", "json", "csv", "syslog"]
 
@@ -27,6 +27,7 @@ ExportFormat = Literal["jsonl", "json", "csv", "syslog"]
 @app.command("list")
 def search(
     context: typer.Context,
+    words: SearchWords = None,
     since: Since = None,
     until: Until = None,
     agent: Agent = None,
@@ -36,17 +37,27 @@ def search(
     run: Run = None,
     type_: Type = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many of the newest records to list.")] = 100,
+    before: Annotated[int | None, typer.Option(min=1, metavar="SEQ", help="List records older than this one.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List records, oldest first."""
-    found = context.obj.get("/v1/audit", limit=limit, **_filters(context))
-    columns: list[Column] = ["seq", time_column("time", "time"), "type", "actor", "agent", "tier", ("what", _summary)]
+    """Search for records, and list them oldest first."""
+    found = context.obj.get("/v1/audit", limit=limit, before=before, calls=not as_json, **_filters(context))
+    columns: list[Column] = [
+        "seq",
+        time_column("time", "time"),
+        "type",
+        ("actor", _who),
+        "agent",
+        "tier",
+        ("what", _summary),
+    ]
     show_table(found, columns, "No record matches.", as_json=as_json)
 
 
 @app.command()
 def export(
     context: typer.Context,
+    words: SearchWords = None,
     format_: Annotated[ExportFormat, typer.Option("--format", case_sensitive=False, help="The format.")] = "jsonl",
     since: Since = None,
     until: Until = None,
@@ -58,7 +69,7 @@ def export(
     type_: Type = None,
     as_json: AsJson = False,
 ) -> None:
-    """Export records. An unfiltered jsonl export is signed, and `audit verify --file` can check it."""
+    """Export records. A jsonl export of the whole log or of one period is signed, for `audit verify --file`."""
     query = {"format": "json" if as_json else format_, **_filters(context)}
     with context.obj.open("GET", "/v1/audit/export", query) as reply:
         while chunk := reply.read(1 << 16):
@@ -94,6 +105,8 @@ def verify(
         print_json(report)
     elif report["ok"]:
         say(f"The audit log verifies: {report['records']} records, signed by {report['key']}.")
+        if period := report.get("period"):
+            say(f"This export covers only the period from {period['since'] or 'the start'} until {period['until']}.")
         if file and not pinned:
             say("Anyone can sign a file. Pass --key to check that this is your daemon's key.", aside=True)
     else:
@@ -128,12 +141,22 @@ app.command()(rekey)
 
 
 def _filters(context: typer.Context) -> Json:
-    return {name: context.params[name] for name in _FILTERS} | {"type": context.params["type_"]}
+    named = {"type": context.params["type_"], "q": " ".join(context.params["words"] or ()) or None}
+    return {name: context.params[name] for name in _FILTERS} | named
+
+
+def _who(record: Json) -> str:
+    return ", ".join((record["type"] == "approval.approved" and record.get("approvers")) or [record["actor"]])
 
 
 def _summary(record: Json) -> str:
     data = record["data"]
-    if "arguments" in data:
-        return format_call({"tool": record["tool"], "arguments": data["arguments"]})
+    if changes := [
+        f"{verb} {', '.join(data[verb])}"
+        for verb in ("added", "changed", "removed")
+        if record["type"] == "config.applied" and data.get(verb)
+    ]:
+        return "; ".join(changes)
+    subject = format_call(record) if "arguments" in record else record["tool"] or record["run"]
     detail = next((data[key] for key in ("input", "reason", "error", "server") if key in data), None)
-    return " ".join(filter(None, [record["tool"] or record["run"], detail and inline(detail)]))
+    return " ".join(filter(None, [subject, detail and inline(detail)]))

@@ -8,7 +8,7 @@ import typer
 from epicd.cli.calls import format_call
 from epicd.cli.client import route
 from epicd.cli.groups import list_command
-from epicd.cli.options import ByAgent, ByState, Id, Limit, Reason
+from epicd.cli.options import ByAgent, ByState, Id, Limit, Reason, Since, Until
 from epicd.cli.output import AsJson, Column, inline, local_time, print_json, say, show, show_table
 from epicd.cli.run_details import print_run, show_undos
 from epicd.cli.run_progress import report_outcome
@@ -16,7 +16,7 @@ from epicd.cli.uploads import print_disclosure
 from epicd.domain.errors import ConflictError, InvalidError, os_errors_as
 from epicd.domain.text import escape_controls
 from epicd.domain.undos import UndoState
-from epicd.domain.values import shorten
+from epicd.domain.values import Json, shorten
 
 app = typer.Typer(name="runs", help="List, inspect and control runs.")
 _FORMATS = {"pdf": "pdf", "docx": "docx", "md": "md", "markdown": "md", "txt": "md"}
@@ -25,19 +25,41 @@ CallResolution = Literal["succeeded", "failed"]
 
 @list_command(app)
 def runs(
-    context: typer.Context, agent: ByAgent = None, state: ByState = None, limit: Limit = 50, as_json: AsJson = False
+    context: typer.Context,
+    search: Annotated[str | None, typer.Option(metavar="WORDS", help="Words to find in a request or a call.")] = None,
+    agent: ByAgent = None,
+    state: ByState = None,
+    since: Since = None,
+    until: Until = None,
+    before: Annotated[str | None, typer.Option(metavar="ID", help="List runs older than this one.")] = None,
+    limit: Limit = 50,
+    as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    found = context.obj.get("/v1/runs", agent=agent, state=state and state.lower(), limit=limit, results=as_json)
+    filters = {"q": search, "agent": agent, "state": state and state.lower(), "since": since, "until": until}
+    found = context.obj.get("/v1/runs", **filters, before=before, limit=limit, results=as_json)
     columns: list[Column] = [
         "id",
         ("started", lambda run: local_time(run["created_at"])),
         "agent",
         "state",
-        ("calls", lambda run: len(run["calls"])),
-        ("request", lambda run: run["input"] or " ".join(map(format_call, run["calls"][:1]))),
+        ("calls", _call_counts),
+        ("request", _request_and_reason),
     ]
-    show_table(found, columns, "There are no runs.", as_json=as_json)
+    show_table(found, columns, "No run matches." if any(filters.values()) else "There are no runs.", as_json=as_json)
+
+
+def _call_counts(run: Json) -> str:
+    states = [call["state"] for call in run["calls"]]
+    flagged = [
+        f"{states.count(state)} {state}" for state in ("failed", "denied", "expired", "unknown") if state in states
+    ]
+    return f"{len(states)} ({', '.join(flagged)})" if flagged else str(len(states))
+
+
+def _request_and_reason(run: Json) -> str:
+    request: str = run["input"] or " ".join(map(format_call, run["calls"][:1]))
+    return f"{shorten(request, 50)} [{run['reason']}]".lstrip() if run["reason"] else request
 
 
 @app.command("show")

@@ -12,7 +12,7 @@ from epicd.daemon.a2a import tasks
 from epicd.daemon.a2a.answers import action
 from epicd.daemon.a2a.tasks import OPEN, TaskSnapshot, TaskViews
 from epicd.domain.callers import Caller
-from epicd.domain.records import Record, RecordQuery
+from epicd.domain.records import Record
 from epicd.domain.runs import RunState
 from epicd.domain.values import Json
 from epicd.store.database import Transaction
@@ -69,7 +69,7 @@ async def wait_for_task(views: TaskViews, task: TaskSnapshot, seconds: float, *,
 
 def _since(caller: Caller, before: TaskSnapshot, tx: Transaction) -> tuple[TaskSnapshot, list[Record]]:
     now = tasks.load_task(caller, before.run.agent, before.id, tx)
-    records = tx.records.between(before.seq, now.seq, RecordQuery(run=before.run.id))
+    records = tx.records.of_run(before.run.id, before.seq, now.seq)
     if now.run.id != before.run.id:  # the question has been answered, but this reader has not yet been sent it
         count = len(before.messages)
         now = TaskSnapshot(now.messages[:count], now.runs[:count], "input_required", None, now.seq)

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -10,27 +11,26 @@ from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 from typing_extensions import TypedDict
 
-from epicd.audit import recovery
+from epicd.audit import chain, recovery
+from epicd.audit.export import signed_export
 from epicd.audit.formats import FORMATS
 from epicd.audit.log import AuditLog
+from epicd.audit.search import search, with_calls
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import ApiRequest, ReasonBody, RequestModel, Timestamp
-from epicd.domain import times
-from epicd.domain.approvals import EVERY_AGENT
+from epicd.daemon.api.request import ApiRequest, ReasonBody, SearchQuery
 from epicd.domain.callers import Role
 from epicd.domain.calls import Tier
 from epicd.domain.errors import UnavailableError, os_errors_as
-from epicd.domain.records import Record, RecordQuery
-from epicd.domain.values import Json
+from epicd.domain.record_search import CallRecord, RecordQuery
+from epicd.domain.search_words import parse_words
+from epicd.domain.values import Json, canonical
 from epicd.domain.views import build_view
-from epicd.policy.access import may_use
 from epicd.runs.journal import Journal
+from epicd.runs.visibility import without_hidden_ancestors
 from epicd.store.database import Transaction
 
 
-class _Filter(RequestModel):
-    since: Timestamp | None = None
-    until: Timestamp | None = None
+class _Filter(SearchQuery):
     type: str | None = None
     actor: str | None = None
     run: str | None = None
@@ -39,12 +39,14 @@ class _Filter(RequestModel):
     tier: Tier | None = None
 
     def to_query(self) -> RecordQuery:
-        given = self.model_dump(include=set(_Filter.model_fields), exclude_none=True)
-        return RecordQuery(**given | {key: times.stamp(given[key]) for key in given.keys() & {"since", "until"}})
+        fields = self.model_dump(include={"type", "actor", "run", "agent", "tool", "tier"})
+        return RecordQuery(parse_words(self.q), *self.period(), **fields)
 
 
 class _Listing(_Filter):
     limit: int = Field(100, ge=1, le=10_000)
+    before: int | None = Field(None, ge=1)
+    calls: bool = False
 
 
 class _Export(_Filter):
@@ -66,17 +68,17 @@ class AuditApi:
 
     @operation("Search the audit log", list[Json], heavy=True)
     async def search(self, req: ApiRequest, query: _Listing) -> Response:
-        """Returns the newest matching records, oldest first."""
-        agents = req.config.agents
-
-        def visible(record: Record) -> bool:
-            if req.caller.role is Role.ADMIN or record.agent in ("", EVERY_AGENT):
-                return True
-            return record.agent in agents and may_use(req.caller, agents[record.agent].groups)
+        """The newest matching records, oldest first. `q` or `calls` adds their `arguments` and `approvers`."""
+        wanted, wanted_runs = query.to_query(), None
+        if req.caller.role is not Role.ADMIN:
+            wanted = replace(wanted, may_see_agent=req.may_see_records)
+            wanted_runs = partial(without_hidden_ancestors, req)
 
         def find() -> bytes:
-            newest = islice(filter(visible, self.audit.backwards(query.to_query())), query.limit)
-            return b"".join(FORMATS["json"][1](list(newest)[::-1]))
+            newest = islice(search(self.audit, wanted, before=query.before, wanted_runs=wanted_runs), query.limit)
+            records = list(newest)[::-1]
+            lines = map(_shown, with_calls(self.audit, records)) if query.q or query.calls else map(chain.line, records)
+            return b"[%b]\n" % b",".join(lines)
 
         return Response(await asyncio.to_thread(find), media_type="application/json")
 
@@ -105,9 +107,19 @@ class AuditApi:
     @operation("Export the audit log", tuple(media_type for media_type, _ in FORMATS.values()))
     async def export(self, req: ApiRequest, query: _Export) -> Response:
         media_type, write = FORMATS[query.format]
-        whole = query.format == "jsonl" and query.to_query() == RecordQuery()
-        lines = self.audit.export() if whole else write(self.audit.records(query.to_query()))
+        wanted = query.to_query()
+        if query.format == "jsonl" and wanted == RecordQuery(since=wanted.since, until=wanted.until):
+            lines = signed_export(self.audit, wanted.since, wanted.until)
+        else:
+            lines = write(search(self.audit, wanted, newest_first=False))
         return StreamingResponse(_batched(lines), media_type=media_type)
+
+
+def _shown(found: CallRecord) -> bytes:
+    """The record's own line, so that its data keeps every digit, with the added fields at its end."""
+    added = {"arguments": found.arguments, "approvers": found.approvers or None}
+    fields = "".join(f',"{name}":{canonical(value)}' for name, value in added.items() if value is not None)
+    return chain.line(found.record).removesuffix(b"}\n") + fields.encode() + b"}\n"
 
 
 def _batched(lines: Iterable[bytes]) -> Iterator[bytes]:

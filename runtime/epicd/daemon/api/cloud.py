@@ -61,7 +61,7 @@ class CloudApi:
     async def usage(self, req: ApiRequest, query: _Usage) -> Json:
         agents = [query.agent] if query.agent else None
         if req.caller.role is not Role.ADMIN:
-            agents = [name for name in agents or req.config.agents if _may_use(req, name)]
+            agents = [name for name in agents or req.active.agent_groups if _may_use(req, name)]
         since = times.stamp(query.since) if query.since else ""
         rows = await self.store.read(lambda tx: tx.usages.totals(query.by, since, agents, query.limit))
         return {

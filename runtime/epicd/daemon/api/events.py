@@ -13,7 +13,7 @@ from epicd.audit import chain
 from epicd.daemon.api.operations import operation
 from epicd.daemon.api.request import ApiRequest
 from epicd.domain.errors import InvalidError
-from epicd.domain.records import Record, RecordQuery
+from epicd.domain.records import Record
 from epicd.domain.runs import Run
 from epicd.domain.values import Json
 from epicd.runs.run_events import RunEvents, TransientEvent
@@ -99,4 +99,4 @@ def _sse(event: Json) -> str:
 
 def _read(req: ApiRequest, after: int, tx: Transaction) -> tuple[Run, list[Record]]:
     run = visible_run(req, tx, req.id)
-    return run, tx.records.between(after, _LAST_SEQ, RecordQuery(run=run.id))
+    return run, tx.records.of_run(run.id, after, _LAST_SEQ)

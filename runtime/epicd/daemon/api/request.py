@@ -10,9 +10,10 @@ from starlette.requests import Request
 
 from epicd.config.validation import keys_at
 from epicd.daemon.listeners import replies
-from epicd.domain import tracing
+from epicd.domain import times, tracing
 from epicd.domain.errors import InvalidError
 from epicd.domain.names import did_you_mean
+from epicd.domain.search_words import MAX_SEARCH
 from epicd.domain.values import shorten, value_fault
 from epicd.policy.viewer import Viewer
 
@@ -32,6 +33,17 @@ class WaitOption(RequestModel):
 
 class ReasonBody(RequestModel):
     reason: str | None = Field(None, max_length=2000)
+
+
+class SearchQuery(RequestModel):
+    q: str = Field("", max_length=MAX_SEARCH)
+    since: Timestamp | None = None
+    until: Timestamp | None = None
+
+    def period(self) -> tuple[str | None, str | None]:
+        if self.since and self.until and self.since > self.until:
+            raise InvalidError("since is later than until")
+        return times.stamp(self.since) if self.since else None, times.stamp(self.until) if self.until else None
 
 
 class ListQuery(RequestModel):

@@ -2,28 +2,31 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal
 
 from pydantic import Base64Bytes, Field
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from epicd.agent.correlation import correlate
 from epicd.agent.retry import RunRetrier
+from epicd.audit.log import AuditLog
 from epicd.config.documents.fields import Duration, Name
 from epicd.daemon.api.listing import stream_rows
 from epicd.daemon.api.operations import operation
-from epicd.daemon.api.request import MAX_INPUT, ApiRequest, ListQuery, ReasonBody, RequestModel, WaitOption
+from epicd.daemon.api.request import MAX_INPUT, ApiRequest, ListQuery, ReasonBody, RequestModel, SearchQuery, WaitOption
 from epicd.domain import times
 from epicd.domain.calls import CallState
 from epicd.domain.errors import InvalidError, TooLargeError
-from epicd.domain.runs import Run, RunState
+from epicd.domain.runs import Run, RunFilter, RunState
+from epicd.domain.search_words import parse_words
 from epicd.domain.timed_wait import wait_for_event
 from epicd.domain.undos import UndoState
 from epicd.domain.values import Json, canonical
 from epicd.gate.checks import MAX_ARGUMENT_BYTES
 from epicd.gate.decisions import DecisionService
+from epicd.reports.run_search import find_runs
 from epicd.reports.run_view import RunView, run_view, timeline_view
 from epicd.reports.step_view import StepTree, StepView, call_deadlines
 from epicd.runs.admission import Admission, ReserveSlot, RunLimits, RunRequest
@@ -36,6 +39,7 @@ from epicd.runs.visibility import may_see_run, visible_run
 from epicd.store.database import Store, Transaction
 
 MAX_EVENT_BYTES = 1 << 20
+_FOUND, _MAX_FOUND = 100, 1000
 _NOT_ACTIVE = [f"run.{state}" for state in RunState if not state.active]
 
 
@@ -71,7 +75,8 @@ class _Direct(_Start):
     arguments: dict[str, Any] = Field({})
 
 
-class _Listing(ListQuery):
+class _Listing(ListQuery, SearchQuery):
+    before: str | None = None
     state: RunState | None = None
     results: bool = True
 
@@ -91,6 +96,8 @@ class RunsApi:
     undos: UndoLedger
     run_events: RunEvents
     queue_slot: ReserveSlot
+    audit: AuditLog
+    _searching: asyncio.Lock = field(default_factory=asyncio.Lock)  # a search's cost grows with the store
 
     @operation("Start a run from a request in words")
     async def start(self, req: ApiRequest, body: _Request) -> RunView:
@@ -116,14 +123,28 @@ class RunsApi:
 
     @operation("List runs, newest first", list[RunView])
     async def index(self, req: ApiRequest, query: _Listing) -> Response:
+        """`before` is a run's id. A search with `q` gives 100 runs unless `limit` says otherwise, and 1,000 at most."""
 
         def view(tx: Transaction, run: Run) -> RunView | None:
             visible = may_see_run(req, tx, run)
             return run_view(req, tx, run, results=query.results) if visible else None
 
-        return await stream_rows(
-            self.store, lambda tx: tx.runs, view, query.limit, agent=query.agent, state=query.state
-        )
+        def found() -> list[RunView | None]:
+            runs = find_runs(self.audit, req, words, among, query.limit or _FOUND)
+            return [self.store.read_blocking(partial(view, run=run)) for run in runs]
+
+        words, (since, until), before = parse_words(query.q), query.period(), query.before
+        past = await self.store.read(lambda tx: visible_run(req, tx, before).number) if before else None
+        if not words:
+            filters = {"agent": query.agent, "state": query.state, "since": since, "until": until}
+            return await stream_rows(
+                self.store, lambda tx: tx.runs, view, query.limit, newest_first=True, past=past, **filters
+            )
+        if (query.limit or 0) > _MAX_FOUND:
+            raise InvalidError(f"a search gives {_MAX_FOUND:,} runs at most; ask for the rest with before")
+        among = RunFilter(query.agent, query.state, since, until, past)
+        async with self._searching:
+            return JSONResponse(await asyncio.to_thread(found))
 
     @operation("Where a run's time and tokens went")
     async def timeline(self, req: ApiRequest) -> list[Json]:
