@@ -7,7 +7,7 @@ from tests.support.planning import NOW, tool
 
 from epicd.domain.calls import Proposal
 from epicd.domain.planning import Task
-from epicd.planner.checks.doubts import find_doubt
+from epicd.planner.checks.doubts import checked
 from epicd.planner.checks.sources import trace_sources
 
 ISOLATE = tool(
@@ -28,7 +28,7 @@ WEB, IP = {"host": "web-01"}, "192.0.2.9"
 
 def doubted(request, called, arguments):
     task = Task(request, [called], NOW)
-    return find_doubt(Proposal(called.name, arguments, trace_sources(arguments, called, task)), called, task)
+    return checked(Proposal(called.name, arguments, trace_sources(arguments, called, task)), called, task).doubt
 
 
 @pytest.mark.parametrize(

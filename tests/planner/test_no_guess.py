@@ -43,6 +43,6 @@ def test_a_remote_planners_guess_waits_and_the_approver_sees_why(d, openai):
     before, runs = d.effects("edr"), [d.run(request) for request in UNCLEAR]
     assert {(run["calls"][0]["tier"], run["calls"][0]["rule"]) for run in runs} == {("approve", "doubt")}
     assert d.effects("edr") == before
-    assert 'these words were not used: "only for an hour"' in d.ctl("approvals").stdout
+    assert 'would be permanent, and not "only for an hour"' in d.ctl("approvals").stdout
     assert "only for an hour" in d.records(run=runs[-1]["id"], type="call.decided")[0]["data"]["doubt"]
     assert d.decide(runs[-1])["calls"][0]["state"] == "succeeded"

@@ -72,8 +72,14 @@ def argument_lines(call: Json) -> Iterator[tuple[str, str]]:
 
 
 def format_undo(undo: Json) -> str:
+    return f"{format_call(undo)}, {undo_time(undo)}"
+
+
+def undo_time(undo: Json) -> str:
+    if undo.get("until"):
+        return f"at {local_time(undo['until'])}"
     after = undo["after"] and times.format_duration(timedelta(seconds=undo["after"]))
-    return f"{format_call(undo)}, {f'{after} after the call succeeds' if after else 'only on request'}"
+    return f"{after} after the call succeeds" if after else "only on request"
 
 
 def show_approval(approval: Json, *, aside: bool = False) -> None:

@@ -110,6 +110,7 @@ class Inverse:
     arguments: Json = field(default_factory=dict)
     sources: Mapping[str, Source] = field(default_factory=dict)
     after: float | None = None  # seconds from the other call's success; None waits for `runs undo`
+    until: str | None = None  # a time that cuts `after` short; the other call expires unless it is sent by then
     extend: bool = True  # identical inverses are made once, when the last is due
     command_line: str | None = None  # for a host command, as an approver sees it
     is_implicit: bool = False  # nobody asked for it, so it never holds or refuses the other call

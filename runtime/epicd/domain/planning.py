@@ -50,6 +50,7 @@ class Task:
     skills: Sequence[Skill] = ()  # the active skills, oldest first
     loadable: Sequence[Skill] = ()  # the agent's other skills, if it can load one
     is_personal: Callable[[str, object], bool] = lambda _name, _value: False  # takes a field's name and a value
+    has_inverse: Callable[[str, Json], bool] = lambda _tool, _arguments: False  # one that this run may call
     # Each option's log-probability; empty if no model could be asked. Copies of the task share this dict.
     choices: dict[QueryChoice, Sequence[float]] = field(default_factory=dict, compare=False)
 

@@ -48,4 +48,5 @@ def describe_inverse(inverse: Inverse) -> str:
     when = (
         f"{times.format_duration(timedelta(seconds=inverse.after))} after the call" if inverse.after else "on request"
     )
+    when = f"at {inverse.until[:19]}Z" if inverse.until else when
     return f"{inverse.tool} {shorten(as_text(inverse.arguments), 200)}, {when}"

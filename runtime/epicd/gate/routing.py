@@ -208,7 +208,7 @@ class CallRouter:
 
 
 def _deadline(run: Run, call: Call) -> str:
-    return min(run.envelope.expires_at, call.limits.deadline or run.envelope.expires_at)
+    return min(filter(None, [run.envelope.expires_at, call.limits.deadline, call.undo.until if call.undo else None]))
 
 
 def _only_reads(call: Call, tool: Tool | None) -> bool:

@@ -11,7 +11,7 @@ from epicd.domain.planning import QueryAnswer, Stop, Task
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.knowledge.excerpt import excerpt
-from epicd.planner.checks.doubts import find_doubt
+from epicd.planner.checks.doubts import checked
 from epicd.planner.checks.sources import trace_sources
 from epicd.planner.checks.support import SupportCheck
 from epicd.planner.model.turn import ModelTurn
@@ -157,5 +157,4 @@ def _supported(draft: DraftCall, tool: Tool, rules: RulePlanner) -> Json:
 def _with_doubt(proposal: Proposal, rules: RulePlanner) -> Proposal:
     tool = next(one for one in rules.task.tools if one.name == proposal.tool)
     queried = rules.rows.queried if is_from_rows(proposal) else None
-    doubt = find_doubt(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)
-    return replace(proposal, doubt=doubt)
+    return checked(proposal, tool, rules.task, lambda: quick_path.expected_calls(rules), queried)

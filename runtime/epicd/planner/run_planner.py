@@ -9,6 +9,8 @@ from typing import TypeVar
 
 from epicd.config.documents.agent import Agent
 from epicd.config.documents.providers import EMBEDDED
+from epicd.config.expressions import ExpressionError
+from epicd.config.snapshot import Snapshot
 from epicd.domain.calls import Call, CallState, Proposal, Risk
 from epicd.domain.chat import estimate_tokens
 from epicd.domain.errors import ModelError, PausedError, ProviderError
@@ -17,7 +19,7 @@ from epicd.domain.planning import QueryAnswer, Stop, Task
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
-from epicd.domain.values import shorten
+from epicd.domain.values import Json, shorten
 from epicd.egress.budgets import Budgets
 from epicd.egress.model_client import ModelClient
 from epicd.gate import fixed_arguments
@@ -123,6 +125,7 @@ class RunPlanner:
         calls = [replace(call, arguments=fixed_arguments.without(config, agent, call)) for call in task.calls]
         tools = self.planning.views.allowed_by(task.tools, limits)
         task = replace(task, tools=tools, calls=calls, is_personal=self.current().redactor.is_personal)
+        task = replace(task, has_inverse=partial(_has_inverse, config, tools))
         step = await self._resolving_choices(
             task, agent, run, partial(self.planning.plan, task, follows_skills=self._is_embedded)
         )
@@ -205,3 +208,14 @@ class RunPlanner:
         if not active.config.runtime.orchestrator.on_this_host:  # redact before excerpting loses the field names
             calls = [call.with_output(active.redactor.without_personal) for call in calls]
         return await excerpted(self.excerpt, calls, query, tokens)
+
+
+def _has_inverse(config: Snapshot, tools: Sequence[Tool], name: str, arguments: Json) -> bool:
+    server, _, own_name = name.partition(".")
+    inverse = config.servers[server].inverse_of(own_name) if server in config.servers else None
+    if inverse is None or all(one.name != f"{server}.{inverse.call}" for one in tools):
+        return False
+    try:
+        return inverse.applies_to(arguments)
+    except ExpressionError:
+        return False

@@ -216,7 +216,7 @@ def _approval(approval: Json) -> Iterator[str]:
 
 
 def _inverse(undo: Json) -> str:
-    return describe_inverse(Inverse(undo["tool"], undo["arguments"], after=undo["after"]))
+    return describe_inverse(Inverse(undo["tool"], undo["arguments"], after=undo["after"], until=undo.get("until")))
 
 
 def _undos(undos: Sequence[Json]) -> Iterator[str]:

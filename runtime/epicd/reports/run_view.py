@@ -36,6 +36,7 @@ class InverseView(TypedDict):
     tool: str
     arguments: Json
     after: float | None
+    until: NotRequired[str]
     command_line: NotRequired[str]
 
 
@@ -199,6 +200,7 @@ def undo_view(viewer: Viewer, undo: Undo) -> UndoView:
 
 def _inverse_view(viewer: Viewer, inverse: Inverse) -> InverseView:
     shown = {"command_line": viewer.redact(inverse.command_line)} if inverse.command_line else {}
+    shown |= {"until": inverse.until} if inverse.until else {}
     return build_view(InverseView, inverse, arguments=viewer.redact(viewer.without_secrets(inverse.arguments)), **shown)
 
 

@@ -89,5 +89,5 @@ class Seals:
 
 
 def _sealed_part(inverse: Inverse) -> Json:
-    sealed = {name: getattr(inverse, name) for name in ("tool", "arguments", "extend", "command_line")}
+    sealed = {name: getattr(inverse, name) for name in ("tool", "arguments", "until", "extend", "command_line")}
     return sealed | {"after": inverse.after and float(inverse.after)}

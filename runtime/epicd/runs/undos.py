@@ -95,7 +95,7 @@ class UndoLedger:
             return
         if call.state is CallState.SUCCEEDED:
             due_at = times.after(timedelta(seconds=undo.inverse.after)) if undo.inverse.after else None
-            self.set_state(tx, undo, UndoState.OUTSTANDING, due_at=due_at)
+            self.set_state(tx, undo, UndoState.OUTSTANDING, due_at=times.earliest(due_at, undo.inverse.until))
         else:
             self.set_state(tx, undo, UndoState.CANCELLED)
 

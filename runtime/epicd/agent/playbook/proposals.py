@@ -88,4 +88,4 @@ def _inverse(scope: Scope, path: StepPath, undo: UndoConfig) -> Inverse:
         after = times.parse_duration(scope.render(path, undo.after)).total_seconds() if undo.after else None
     except ValueError as error:
         raise ExpressionError(str(error)) from None
-    return Inverse(undo.call or "", *_arguments(scope, path, undo.with_), after, undo.extend)
+    return Inverse(undo.call or "", *_arguments(scope, path, undo.with_), after, extend=undo.extend)

@@ -1,6 +1,6 @@
 import typer
 
-from epicd.cli.calls import argument_lines, format_call
+from epicd.cli.calls import argument_lines, format_call, undo_time
 from epicd.cli.options import Words
 from epicd.cli.output import AsJson, fields, print_json, say, table
 
@@ -18,6 +18,7 @@ def plan(context: typer.Context, agent: str, request: Words, as_json: AsJson = F
     else:
         say("\nThe call:")
         judged = [("confidence", f"{planned['confidence']:.2f}"), ("doubt", planned["doubt"])]
-        fields([("tool", planned["tool"]), *argument_lines(planned), *judged])
+        undo = planned["undo"] and undo_time(planned["undo"])
+        fields([("tool", planned["tool"]), *argument_lines(planned), ("undo", undo), *judged])
         for call in planned["calls"][1:]:
             say(f"Then {format_call(call)}")

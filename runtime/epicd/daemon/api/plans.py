@@ -51,6 +51,13 @@ class PlannedCallView(TypedDict):
     arguments: Json
 
 
+class PlannedUndoView(TypedDict):
+    """When the tool's declared inverse would be called."""
+
+    after: float | None
+    until: NotRequired[str]
+
+
 class PlanView(TypedDict):
     """`tool` is null if none fits, and `message` then says why."""
 
@@ -59,6 +66,7 @@ class PlanView(TypedDict):
     sources: dict[str, SourceView]
     confidence: NotRequired[float]
     doubt: NotRequired[str | None]
+    undo: NotRequired[PlannedUndoView | None]
     calls: list[PlannedCallView]
     reason: NotRequired[str]
     message: NotRequired[str | None]
@@ -96,6 +104,8 @@ class PlansApi:
         first = steps[0]
         sources = {name: source.to_json() for name, source in first.sources.items()}
         details: Json = {"sources": sources, "confidence": first.confidence, "doubt": first.doubt}
+        until = {"until": first.undo.until} if first.undo and first.undo.until else {}
+        details["undo"] = first.undo and build_view(PlannedUndoView, first.undo, **until)
         return build_view(PlanView, first, **calls[0], **details, calls=calls, shortlist=shortlist)
 
     async def _fault(self, steps: Sequence[Proposal], task: Task) -> str | None:

@@ -1,7 +1,7 @@
 """Finds which words of a request a call accounts for, and whether the request plainly orders that call.
 
 Only known uses of a word count: the order's verb, a value, a word that introduces a value, a word for the tool's
-subject, or a courtesy. Every other word is unused, so an unforeseen phrasing is referred to a person.
+subject, a time limit, or a courtesy. Every other word is unused, so an unforeseen phrasing is referred to a person.
 """
 
 import re
@@ -22,11 +22,13 @@ from epicd.planner.text.bounds import bounds
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS, is_prose
 from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.text.periods import periods
 from epicd.planner.text.ranks import ranks
 from epicd.planner.text.vocabulary import MEASURES
 from epicd.planner.text.words import is_plural, name_words, stems
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.slots import leaves, slots_of, values_at
+from epicd.planner.values.time_limits import TimeLimit, time_limit
 
 _POLITE = re.compile(
     r"(?:(?:please|pls|kindly|let 's|hi|hey|hello|ok|okay|now|and|then|also|just|,|go ahead and"
@@ -69,7 +71,10 @@ class Coverage:
         self._lows = parsed.lows
         order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.schema))}
         self._values = sorted(leaves(use.tool.schema, use.arguments), key=lambda one: order.get(one[0].path, 0))
-        self._opening = _POLITE.match(" ".join(self._lows) + " ")[0].split()  # type: ignore[index]
+        # The verb may follow a time limit, as in `For an hour, block it`.
+        limited = self.limit.places if self.limit else frozenset()
+        line = " ".join("," if at in limited else low for at, low in enumerate(self._lows))
+        self._opening = _POLITE.match(line + " ")[0].split()  # type: ignore[index]
         self._given = StatedValues(parsed, self._profile, self._values, len(self._opening))
 
     @property
@@ -93,13 +98,34 @@ class Coverage:
         return not self._profile.changes and bool(said & self._subject or lexicon.READING_VERBS & set(self._lows))
 
     @cached_property
+    def limit(self) -> TimeLimit | None:
+        """Its words count as used, so whoever accepts the call must also see that it ends."""
+        return time_limit(self._parsed, self._use.tool, self._use.arguments)
+
+    @property
+    def undo_limit(self) -> TimeLimit | None:
+        return None if self.limit is None or self.limit.is_an_argument else self.limit
+
+    @property
+    def states_a_value(self) -> bool:
+        return any(slot.required for slot, _ in self._given.found)
+
+    @property
+    def has_a_pronoun(self) -> bool:
+        return bool(self._parsed.find(_REFERENCES))
+
+    @property
+    def is_full_but_for_pronouns(self) -> bool:
+        return self.is_ordered and all(self._lows[at] in _REFERENCES for at in self.unused)
+
+    @cached_property
     def unused(self) -> list[int]:
         if self.follows_an_example:
             return []
         words = self._parsed.words
         meant = self._verb | self._stated | self._selection | {at for at in range(len(words)) if self._is_subject(at)}
         meant |= self._parsed.find(_REFERENCES) if self._use.borrows else set()
-        used = meant | self._courtesies | self._parsed.find(_FILLERS)
+        used = meant | self._courtesies | self._parsed.find(_FILLERS) | (self.limit.places if self.limit else set())
         used |= {at for at in self._parsed.find(QUOTE_MARKS) if {at - 1, at + 1} & self._stated}
         if not self._profile.changes:
             used |= self._parsed.find(_ASKING)
@@ -225,4 +251,22 @@ def clauses_of(parsed: ParsedText, tool: Tool) -> list[ParsedText]:
     spells_a_query = parsed.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
     if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:
         return [parsed]
-    return [ParsedText(parsed.between(one.first, one.last), parsed.now) for one in found]
+    spans = [(one.first, one.last) for one in found]
+    spans = _with_periods(parsed, spans) if profile_of(tool).changes else spans
+    return [ParsedText(parsed.between(*span), parsed.now) for span in spans]
+
+
+def _with_periods(parsed: ParsedText, spans: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Joins a clause that only says how long to its order: `For an hour, block it`, `Block it. Only for an hour.`"""
+    timed = {at for one in periods(parsed) for at in one.places}
+    joined, start = list[tuple[int, int]](), None
+    for first, last in spans:
+        rest = [parsed.words[at] for at in range(first, last + 1) if at not in timed]
+        if len(rest) > last - first or any(word.is_content for word in rest):
+            joined.append((first if start is None else start, last))
+            start = None
+        elif joined and (parsed.lows[last] != "," or (first, last) == spans[-1]):
+            joined[-1] = joined[-1][0], last
+        elif start is None:
+            start = first
+    return joined if start is None else [*joined, (start, spans[-1][1])]

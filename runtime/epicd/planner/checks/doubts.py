@@ -10,6 +10,7 @@ from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import shorten
 from epicd.planner.checks.coverage import MAX_CLAUSES, CallUsage, Coverage, clauses_of
+from epicd.planner.checks.undos import undo_for
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.retrieved import is_retrieved
 from epicd.planner.text.lexicon import ARTICLES
@@ -21,25 +22,26 @@ _KEYS = re.compile(r'"(\w{1,40})": ?')
 _SEARCHED_FOR_KEYS = 2000  # characters of a result
 
 
-def find_doubt(
+def checked(
     proposal: Proposal,
     tool: Tool,
     task: Task,
     planned: Callable[[], Sequence[CallUsage]] = list,
     queried: frozenset[str] | None = None,
-) -> str | None:
-    """None for a read, and for a change that one clause orders while other calls explain the other clauses.
+) -> Proposal:
+    """Gives a change its doubt, and an undo if the request says how long it lasts.
 
+    There is no doubt if one clause orders the change, while other calls explain the other clauses.
     `queried` holds the words that the query for the call's targets accounts for.
     """
     if not profile_of(tool).changes:
-        return None
+        return replace(proposal, doubt=None)
     tools = {one.name: one for one in task.tools}
     own = replace(usage_of(proposal, tool, task), queried=queried)
     earlier = [usage_of(call, tools[call.tool], task, feeds=own.picks) for call in task.calls if call.tool in tools]
     later = [CallUsage(tools[one.tool], one.arguments) for one in proposal.following or () if one.tool in tools]
     later = [*later[:MAX_CLAUSES], *planned()]
-    is_ordered, unused = False, []
+    is_ordered, unexplained, accounts = False, [], []
     for clause in clauses_of(ParsedText(task.request, task.now), tool):
         first, *others = (Coverage(clause, use, task.examples) for use in (own, *earlier[-MAX_CLAUSES:], *later))
         is_ordered |= first.is_full
@@ -47,15 +49,22 @@ def find_doubt(
         is_queried = queried is not None and not first.unused
         if not (first.is_full or is_queried or any(account.stands_alone for account in others)):
             is_ordered |= first.is_ordered
-            unused += _quoted_runs(clause, first.unused)
+            unexplained.append((clause, first))
+        accounts.append((first, first.is_full or not any(account.stands_alone for account in others)))
+    undo, limit_doubt = undo_for(accounts, proposal, task)
+    unused = []
+    for clause, account in unexplained:
+        ignored = limit.places if (limit := account.undo_limit) and not (undo or limit_doubt) else ()
+        unused += _quoted_runs(clause, sorted({*account.unused, *ignored}))
     guessed = [name for name, source in proposal.sources.items() if _is_guessed(source.kind, source.detail)]
     reasons = [
         proposal.doubt,
+        limit_doubt,
         not is_ordered and "the request does not plainly order it",
         bool(unused) and f"these words were not used: {shorten(', '.join(unused), _MAX_QUOTED)}",
         bool(guessed) and f"the request does not give {', '.join(guessed[:10])}",
     ]
-    return "; ".join(filter(None, reasons)) or None  # type: ignore[arg-type]
+    return replace(proposal, doubt="; ".join(filter(None, reasons)) or None, undo=undo)  # type: ignore[arg-type]
 
 
 def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str | None:
@@ -70,7 +79,7 @@ def skill_doubt(skill: Skill, proposal: Proposal, tool: Tool, task: Task) -> str
     schema = {"properties": tool.schema.get("properties", {}), "required": [*given]}
     as_tool = Tool("", skill.name, skill.description, schema, read_only=False)
     spoken = request.replace(skill.name, " ".join(name_words(skill.name)))
-    return find_doubt(Proposal(skill.name, given, {}), as_tool, Task(spoken, (), task.now))
+    return checked(Proposal(skill.name, given, {}), as_tool, Task(spoken, (), task.now)).doubt
 
 
 def usage_of(call: Call | Proposal, tool: Tool, task: Task, *, feeds: bool = False) -> CallUsage:

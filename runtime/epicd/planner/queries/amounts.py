@@ -69,9 +69,11 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     _check_time(words, bound, places)
     is_an_age = any(one.columns and _is_a_time(one.columns[0]) for one in terms)
     lead = parsed.low(min(places) - 1)
-    absorbs = is_an_age and (lead == "for" or (lead == "in" and bound.operator.startswith(">")))
-    absorbs &= not {parsed.lows[at] for at in places} & {"last", "past"}
-    return _row_filter(words, places, [_bounded(words, one, bound, is_since=absorbs) for one in terms], absorbs=absorbs)
+    # `Down for an hour` means an hour or more.
+    is_since = lead == "for" or (lead == "in" and bound.operator.startswith(">"))
+    is_since &= not {parsed.lows[at] for at in places} & {"last", "past"}
+    tests = [_bounded(words, one, bound, is_since=is_since) for one in terms]
+    return _row_filter(words, places, tests, absorbs=is_since and is_an_age)
 
 
 def _check_time(words: TableWords, bound: Bound, places: Places) -> None:

@@ -15,6 +15,7 @@ from epicd.planner.text import lexicon
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks_plainly, ranks
 from epicd.planner.text.words import name_words
+from epicd.planner.values.time_limits import without_limit
 
 _LOOKING = lexicon.READING_VERBS | wordset("open cat print expand details detail more")
 
@@ -46,7 +47,8 @@ class PartPlan:
         if not (self._describes_its_target(actor) and (readers := self._readers(actor))):
             return None
         task, subject = replace(self._task, tools=readers), " ".join(actor.profile.words[1:])
-        wanted = ParsedText("find" + self.parsed.text[self.parsed.words[0].end :], task.now)
+        order = without_limit(self.parsed, actor.tool, actor.filling.arguments)
+        wanted = ParsedText("find" + order.text[order.word(0).end :], task.now)
         found = self._ranker.fit(wanted, task, self._ranker.search(f"{wanted.text} {subject}", task), None)
         able = [one for one in found if not one.filling.missing and (one.suits or len(readers) == 1)]
         # Prefer a read that takes no plain words as a value: it gives all the rows, and the query chooses.

@@ -13,6 +13,7 @@ from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import READING_VERBS
 from epicd.planner.text.words import stems
 from epicd.planner.values.filling import MARKED
+from epicd.planner.values.time_limits import needs_a_model
 
 _EXPLAINING = re.compile(r"(?i)\W*(?:why|how (?!many|much)|can|could|should|would|will)\b")
 
@@ -84,6 +85,10 @@ def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str],
         is_ordinary = offer.form == "words" and offer.value.islower() and knows(offer.value)
         if offer.form == "words" and ("," in offer.value or (not is_an_order and (is_ordinary or strength < MARKED))):
             return False
+    if chosen.undo_limits and any(
+        needs_a_model(one) for one in chosen.filling.slots if one not in chosen.filling.values
+    ):
+        return False
     is_named = is_an_order or chosen.name_overlap == 1 or chosen.score == max(one.score for one in ranked)
     return is_named and not chosen.filling.is_ambiguous
 

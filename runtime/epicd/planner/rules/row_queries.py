@@ -18,6 +18,7 @@ from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.filling import Filling
+from epicd.planner.values.time_limits import without_limit
 
 _ROWS = re.compile(r"[\d,]+ of [\d,]+ rows?: SELECT ")
 _PRONOUN = re.compile(r"\b(?:it|they|he|she)(?:'s|'re)?\b", re.IGNORECASE)
@@ -37,6 +38,10 @@ class RowQueries:
         earlier = "" if earlier and self._parts[number - 1].is_a_check and ranks(order) else earlier
         bans = (one for one in self._bans if any(one.forbids(filling.tool, value) for value in one.values))
         spared = "".join(f", {one.text}" if one.text else f", except {' or '.join(sorted(one.values))}" for one in bans)
+        if spared:  # In `all except web-01 for an hour`, the change's time limit ends the exception.
+            spared = ", " + without_limit(ParsedText(spared, order.now), filling.tool, filling.arguments).text.lstrip(
+                ", "
+            )
         picking = ParsedText(_as_selection(order, filling, pick) + spared, order.now)
         found = choose_targets(pick, filling.tool, earlier, picking)
         self.queried = found.accounted if isinstance(found, RowTargets) else None
@@ -122,7 +127,7 @@ def is_from_rows(call: Call | Proposal) -> bool:
 
 def _as_selection(order: ParsedText, filling: Filling, pick: RowPick) -> str:
     """Rewrite the order with `select` as its verb, and without the call's other values and their labels."""
-    profile = profile_of(filling.tool)
+    order, profile = without_limit(order, filling.tool, filling.arguments), profile_of(filling.tool)
     verbs = [at for at in range(len(order.lows[:40])) if profile.is_ordered_by(order.lows, at)]
     verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
     left_out = {*synonyms.particle(order.lows, verb), *[verb + 1] * (order.low(verb + 1) in ("up", "off", "out"))}

@@ -15,6 +15,7 @@ from epicd.planner.text import synonyms
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.filling import Filling, as_lists, fill
+from epicd.planner.values.time_limits import TimeLimit
 
 MAX_FITS = 8
 DEPTH = 40
@@ -53,6 +54,10 @@ class ToolFit:
     def suits(self) -> bool:
         return self.is_full or (self.is_ordered and self.score >= RELATED)
 
+    @property
+    def undo_limits(self) -> list[TimeLimit]:
+        return [one.undo_limit for one in self.accounts if one.undo_limit]
+
     @cached_property
     def name_overlap(self) -> float:
         """The share of the tool's name that the request contains, directly or through synonyms."""
@@ -65,7 +70,10 @@ class ToolFit:
 
     @cached_property
     def rank(self) -> tuple[bool, float, float]:
-        unused = sum(len(account.unused) for account in self.accounts)
+        # A tool that takes a time limit itself ranks above one that would need an undo.
+        unused = sum(len(account.unused) for account in self.accounts) + sum(
+            len(one.places) for one in self.undo_limits
+        )
         return self.suits, self.name_overlap - min(unused, 8) / 2 - len(self.filling.missing) / 3, self.score
 
 

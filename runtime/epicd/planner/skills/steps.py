@@ -11,7 +11,7 @@ from epicd.domain.planning import Stop, Task
 from epicd.domain.skills import Skill
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, shorten
-from epicd.planner.checks.doubts import find_doubt, skill_doubt
+from epicd.planner.checks.doubts import checked, skill_doubt
 from epicd.planner.profile import profile_of
 from epicd.planner.queries.questions import check_condition
 from epicd.planner.queries.results import ResultTables
@@ -100,7 +100,7 @@ class _SkillStepper:
             return None
         tool = self._tool(step.tool)
         is_asked_for = set(words(tool.own_name)[:1]) <= set(words(self._task.request))
-        return replace(step, doubt=find_doubt(step, tool, self._task)) if is_asked_for else None
+        return checked(step, tool, self._task) if is_asked_for else None
 
     def _end(self) -> Stop:
         served = {number for number, place, _ in self._parts if self._calls_at(place)}
@@ -156,7 +156,7 @@ class _SkillStepper:
             if (step.tool, canonical(step.arguments)) not in done:
                 sources = sources_of(step, self._tool(step.tool), task, order, self._skill)
                 planned = replace(step, sources=sources, place=replace(step.place, skill=place))
-                return replace(planned, doubt=self._doubt(planned, replace(own, request=order)))
+                return self._checked(planned, replace(own, request=order))
             if any((call.tool, call.arguments) == (step.tool, step.arguments) for call in own.calls):
                 return Stop("done")
             duplicate = next(call for call in task.calls if (call.tool, call.arguments) == (step.tool, step.arguments))
@@ -165,10 +165,11 @@ class _SkillStepper:
             )  # an earlier step made this call
         return Stop("declined") if self._values.only_asks and step.reason == "missing" else step
 
-    def _doubt(self, call: Proposal, step: Task) -> str | None:
+    def _checked(self, call: Proposal, step: Task) -> Proposal:
         """The request must plainly order the skill, and the step must plainly order the call."""
         tool = self._tool(call.tool)
-        return skill_doubt(self._skill, call, tool, self._task) or find_doubt(call, tool, step)
+        own = checked(call, tool, step)
+        return replace(own, doubt=skill_doubt(self._skill, call, tool, self._task) or own.doubt)
 
     def _in_plain_words(self, order: str) -> tuple[str, Sequence[Tool]]:
         """Rewrites the order in plain words. Returns it with the tools that it names, or all tools if it names none."""

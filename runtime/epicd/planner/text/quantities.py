@@ -16,7 +16,7 @@ class Unit:
 
 _SIZES: dict[str, dict[str, float]] = {
     "time": {"millisecond ms msec": 0.001, "second sec s": 1, "minute min m": 60, "hour hr h": 3600}
-    | {"day d": 86400, "week wk w": 604800, "month": 2592000, "year yr": 31536000},
+    | {"day d": 86400, "week wk w": 604800, "fortnight": 1209600, "month": 2592000, "year yr": 31536000},
     "data": {"byte": 1, "kilobyte kb kib": 2**10, "megabyte mb mib": 2**20, "gigabyte gb gib": 2**30},
 }
 UNITS = {
@@ -34,6 +34,9 @@ CARDINALS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eight
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "k": 1000, "million": 10**6}
 _ONE_OF = frozenset(("a", "an", "last", "past", "next", "previous", "every"))
 _NUMBER = re.compile(r"((?:^-)?(?:\d{1,3}(?:,\d{3})++|\d{1,30})(?:\.\d{1,30})?)-?([a-z]*+)")
+_FRACTION = re.compile(
+    r"(?:(?P<count>a|one|three)[ -])?(?P<part>half|quarter)s?[ -](?:of )?(?:an?[ -])?(?P<unit>[a-z]{2,})(?![^ ])"
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Quantity:
 
 
 def quantities(words: Sequence[Word]) -> list[Quantity]:
-    lows, found = [*(word.low for word in words), "", "", ""], list[Quantity]()
+    lows, found = [*(word.low for word in words), *[""] * 10], list[Quantity]()
     for index, word in enumerate(words):
         if not found or index > found[-1].last:
             found += _digits(lows, index) if word.kind in ("number", "code") else _spelled(lows, index)
@@ -86,20 +89,35 @@ def _digits(lows: Sequence[str], index: int) -> Iterator[Quantity]:
 def _spelled(lows: Sequence[str], index: int) -> Iterator[Quantity]:
     head, _, tail = lows[index].partition("-")
     following = lows[index + 1]
-    if head in CARDINALS:
+    if fraction := _fraction(lows, index):
+        yield fraction
+    elif head in CARDINALS:
         ones = CARDINALS.get(tail or following, 10) if CARDINALS[head] >= 20 else 10
         is_compound = ones < 10
         last = index + (is_compound and not tail)
         yield _with_unit(lows, CARDINALS[head] + ones * is_compound, index, last, "" if is_compound else tail)
-    elif head == "half" and (unit := UNITS.get(lows[last := index + 1 + (following in ("a", "an"))])):
-        yield Quantity(0.5, index, last, unit)
     elif head in _ONE_OF and len(following) > 2 and (following in UNITS or following in _SCALES):
         yield _with_unit(lows, 1, index, index, "")
+
+
+def _fraction(lows: Sequence[str], index: int) -> Quantity | None:
+    """`half an hour`, `a half-hour`, `three quarters of an hour`."""
+    if not any(low.startswith(("half", "quarter")) for low in lows[index : index + 2]):
+        return None
+    line = " ".join(lows[index : index + 5])
+    if not (found := _FRACTION.match(line)) or (unit := UNITS.get(found["unit"])) is None:
+        return None
+    value = (3 if found["count"] == "three" else 1) / (2 if found["part"] == "half" else 4)
+    return Quantity(value, index, index + found[0].count(" "), unit)
 
 
 def _with_unit(lows: Sequence[str], value: float, first: int, last: int, suffix: str) -> Quantity:
     if suffix in _SCALES or (not suffix and lows[last + 1] in _SCALES):
         value, last, suffix = value * _SCALES[suffix or lows[last + 1]], last + (not suffix), ""
-    if not suffix and lows[last + 1] in UNITS:
-        suffix, last = lows[last + 1], last + 1
+    # `one and a half hours`. Chinese has `the` for its measure word, as in `1 the half hours` and `1 the weeks`.
+    for between in (["and", "a", "half"], ["the", "half"], ["the"], []):
+        if not suffix and lows[last + 1 : (unit := last + 1 + len(between))] == between and lows[unit] in UNITS:
+            value, suffix, last = value + 0.5 * ("half" in between), lows[unit], unit
+    if suffix in UNITS and lows[last + 1 : last + 4] == ["and", "a", "half"] and lows[last + 4] not in UNITS:
+        value, last = value + 0.5, last + 3
     return Quantity(tidy(value), first, last, UNITS.get(suffix))

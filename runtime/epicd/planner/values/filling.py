@@ -12,6 +12,7 @@ from epicd.planner.profile import profile_of
 from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
+from epicd.planner.text.periods import periods
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with
 from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, values_at
@@ -104,6 +105,8 @@ class _Filler:
         is_labelled = self._is_labelled(slot, offer)
         if cuts_a_quote or (names_the_tool and not slot.needed) or (is_of_another_kind and not is_labelled):
             return 0
+        if offer.form in ("number", "words") and self._is_in_a_period(offer) and "duration" not in item.expects:
+            return 0
         is_introduced = offer.form == "quote" or parsed.low(offer.first - 1) in lexicon.TEXT_CUES
         is_its_text = is_prose(slot.label) and slot.needed and is_introduced
         is_typed = is_of_its_kind or offer.form not in ("identifier", "quote", "number", "words")
@@ -115,6 +118,11 @@ class _Filler:
         if marks or is_a_count:
             return MARKED * marks + 2 * (is_a_count + role) + is_likely + (offer.form == "moment" and slot.role > 0)
         return slot.needed * (1 + is_likely + role)
+
+    def _is_in_a_period(self, offer: SlotCandidate) -> bool:
+        """In `block it for 30 minutes`, 30 is no priority."""
+        found = periods(self._parsed) if self._profile.is_known_to_change else ()
+        return any(not one.is_bare and one.first <= offer.first and offer.last <= one.last for one in found)
 
     def _is_labelled(self, slot: Slot, offer: SlotCandidate) -> bool:
         stems, before = self._parsed.stems, self._before(offer)

@@ -10,11 +10,16 @@ export const callText = ({ tool, arguments: given }) =>
     [tool, ...Object.entries(given).map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join(" "),
   );
 
+function plannedTime({ after, until }) {
+  if (until) return `at ${moment(until)}`;
+  return after ? `${exactDuration(after)} after it succeeds` : "only on request";
+}
+
 // Before its call has been sent.
 export const plannedUndo = (undo) =>
   h(
     "p.undo",
-    h("b", undo.after ? `Undone ${exactDuration(undo.after)} after it succeeds` : "Undone only on request"),
+    h("b", `Undone ${plannedTime(undo)}`),
     ", by ",
     callText(undo),
     undo.command_line && [", which runs ", h("code.value", undo.command_line.trim())],
