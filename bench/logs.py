@@ -166,9 +166,7 @@ def latency():
                 time.sleep(chance.uniform(0.3, 1.3))  # so that the deciding line falls anywhere in a polling period
                 taken.append(1000 * seconds_to_block(folder, [failed(number)], [number]))
     for name, taken in delays.items():
-        print(
-            f"{name}, deciding line to block: median {statistics.median(taken):.0f} ms, worst {max(taken):.0f} ms"
-        )
+        print(f"{name}, deciding line to block: median {statistics.median(taken):.0f} ms, worst {max(taken):.0f} ms")
 
 
 def addresses():

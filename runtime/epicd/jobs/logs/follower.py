@@ -36,7 +36,12 @@ _SAVE_SECONDS = 2.0  # lines that match nothing can safely be read again, so the
 
 class LogFollower:
     def __init__(
-        self, store: Store, runner: TriggerRunner, current: CurrentConfig, seals: Seals, active: Callable[[], ActiveTrigger]
+        self,
+        store: Store,
+        runner: TriggerRunner,
+        current: CurrentConfig,
+        seals: Seals,
+        active: Callable[[], ActiveTrigger],
     ) -> None:
         self._store, self._runner, self._current, self._active = store, runner, current, active
         self._seals = seals
@@ -141,7 +146,9 @@ class LogFollower:
 
         def save(tx: Transaction, fired: int) -> None:
             done = tally if fired == len(events) else tally_of(tally.events[fired][0])
-            position = canonical(batch.position_after(hits[done.used].number if done.used < len(hits) else len(batch.lines)))
+            position = canonical(
+                batch.position_after(hits[done.used].number if done.used < len(hits) else len(batch.lines))
+            )
             self._save(before, position, tx)
             tx.logs.set_counters(self._log, done.counters)
             if done.counters:  # by the log's time, since a backlog's lines still count with those before them

@@ -35,5 +35,7 @@ def _limits_of(accounts: Accounts) -> list[TimeLimit]:
     ordering = [one for one in ordering or own if one.states_a_value] or ordering or own[:1]
     # A clause that causes no doubt must not lose its limit. A pronoun is this call's only in the very next clause.
     silent = [one for one in own if not one.unused and not (one.is_ordered and one.has_a_pronoun)]
-    following = [then for (one, _), (then, _) in pairwise(accounts) if one in ordering and then.is_full_but_for_pronouns]
+    following = [
+        then for (one, _), (then, _) in pairwise(accounts) if one in ordering and then.is_full_but_for_pronouns
+    ]
     return [one.limit for one in (*ordering, *silent, *following) if one.limit]
