@@ -13,7 +13,6 @@ command: [epicctl, sample-server, firewall, "${STATE_DIRECTORY:-.}/blocked.txt"]
 read_only: [list_blocked]
 idempotent: [block_ip, unblock_ip]
 undo: {block_ip: {call: unblock_ip}}  # so that "block 203.0.113.9 for an hour" ends by itself
-undo: {block_ip: {call: unblock_ip}}  # so that "block 203.0.113.9 for an hour" ends by itself
 
 # A stdio server gets PATH and its `env`, and nothing else from the daemon's environment:
 # ---

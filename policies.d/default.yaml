@@ -52,13 +52,6 @@ rules:
     tier: auto
     priority: 101
 
-  # A state key is its agent's own, and gives a value back with the trust that it was written with.
-  - name: state-keeps-its-trust
-    match: ["builtin:set_key", "builtin:increment_key", "builtin:delete_key"]
-    when: sources.all(name, sources[name].kind != "model")
-    tier: auto
-    priority: 101
-
   # - name: two-people-at-night
   #   match: [delete, revoke]
   #   when: now.getHours("Europe/Berlin") >= 22 || now.getHours("Europe/Berlin") < 6
