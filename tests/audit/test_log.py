@@ -49,7 +49,7 @@ def test_concurrent_runs_make_one_chain_and_its_export_verifies_under_its_key(d)
         assert {run["state"] for run in pool.map(lambda n: d.call("s.read", {"n": n}), range(100))} == {"completed"}
     report, key = d.get("/v1/audit/verify"), d.ctl("audit", "key").stdout.strip()
     assert (report["ok"], report["records"]) == (True, len(d.records()))
-    assert json.loads(verify_export(d, "--key", key, "--json").stdout) == report
+    assert json.loads(verify_export(d, "--key", key, "--json").stdout) == report | {"period": None}
     other = Signer(Signer.new_key()).public
     assert [verify_export(d, "--key", other).returncode, d.ctl("audit", "verify", "--key", other).returncode] == [1, 1]
     (d.folder / "kept").write_text(d.ctl("audit", "checkpoint").stdout)

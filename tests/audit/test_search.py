@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from tests.support import needs
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import TOOLS, agent, policy, runtime
 from tests.support.web import free_port
@@ -19,7 +20,7 @@ SSN = "078-05-1120"
 def documents(d, name="guard", **more):
     two = {"name": "two", "match": "s.block_ip", "tier": "approve", "approval": {"quorum": 2}}
     return [
-        runtime(remote={"listen": URL.removeprefix("http://")}),
+        runtime(remote={"listen": URL.removeprefix("http://")}, roles={"admin": {"users": ["root", 60123]}}),
         d.wire(tools=[*TOOLS, "block_ip"]),
         policy(two),
         agent(name, **more),
@@ -52,9 +53,10 @@ def history(d, name):
 @pytest.fixture(scope="module")
 def d(tmp_path_factory):
     """`old` is in the index, and `recent` is in the block that has yet to fill."""
+    needs.root()
     with Daemon(tmp_path_factory.mktemp("search"), scripted=True) as d:
         d.write(*documents(d)).start()
-        d.approvers = [d.remote(name, url=URL) for name in ("ann", "bob")]
+        d.approvers = [d.remote("ann", url=URL), d.remote("bob", url=URL, maker=60123)]
         d.viewer = d.remote("vera", "viewer", url=URL)
         history(d, "old")
         d.run("", "filler")

@@ -37,7 +37,7 @@ def d(tmp_path_factory):
         ("tools show s.get_typed", '"integer"'),
         ("call a s.read", "s.read gave"),
         ("runs", "completed"),
-        ("runs list --agent nobody", "There are no runs."),
+        ("runs list --agent nobody", "No run matches."),
         ("approvals --all", ""),
         ("threads", "no threads"),
         ("usage", "No model"),

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 from tests.playbooks.books import call, made
+from tests.support import needs
 from tests.support.daemon import eventually
 from tests.support.documents import agent, runtime
 from tests.support.scripted import order
@@ -81,12 +82,14 @@ def test_a_correction_that_cannot_be_made_leaves_the_call_waiting(d):
 
 
 def test_a_correction_avoids_neither_a_quorum_nor_the_second_pair_of_eyes(d):
+    needs.root()
     terms = {"quorum": 2, "requester_may_approve": False}
     rule = {"name": "two", "match": "s.tag", "when": "args.n == 1", "tier": "approve", "approval": terms}
     listen = f"127.0.0.1:{free_port()}"
-    run = d.configure(rule, runtime=runtime(remote={"listen": listen})).call("s.tag", {"n": 1})
+    settings = runtime(remote={"listen": listen}, roles={"admin": {"users": ["root", 60123]}})
+    run = d.configure(rule, runtime=settings).call("s.tag", {"n": 1})
     assert correct(d.http, run, n=2).status_code == 403
-    with d.remote(url=f"http://{listen}") as ann:
+    with d.remote(url=f"http://{listen}", maker=60123) as ann:
         (id_,) = correct(ann, run, n=2).json()["approvals"]
         assert "who corrected" in ann.post(f"/v1/approvals/{id_}/approve").text
     held = d.get(f"/v1/approvals/{id_}")

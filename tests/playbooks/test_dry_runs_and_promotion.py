@@ -9,7 +9,7 @@ from tests.support.scripted import order
 
 import epicd
 from epicd.config.files import ConfigFiles, read_files
-from epicd.daemon.rehearsal.offline_config import load_offline
+from epicd.config.offline import load_offline
 from epicd.daemon.rehearsal.suites import run_suites
 
 IP = "{{ event.ip }}"

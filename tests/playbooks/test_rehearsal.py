@@ -12,7 +12,7 @@ from tests.support.web import Web
 
 from epicd.config.faults import ConfigError
 from epicd.config.files import ConfigFiles
-from epicd.daemon.rehearsal.offline_config import load_offline
+from epicd.config.offline import load_offline
 from epicd.daemon.rehearsal.suites import run_suites
 
 BLOCK = """

@@ -12,15 +12,17 @@ import pytest
 from tests.store import values as a
 from tests.store.values import add_call, add_run, ids, in_sqlite, record, same
 
-from epicd.domain.approvals import ApprovalState, Pause
+from epicd.domain.approvals import ApprovalState, Pause, Vote
 from epicd.domain.calls import CallState, Inverse, Trust
 from epicd.domain.errors import ConflictError
 from epicd.domain.jobs import JobState
 from epicd.domain.memories import MemoryScope
 from epicd.domain.playbooks import StepRecord
 from epicd.domain.rates import Bucket
+from epicd.domain.record_search import RecordQuery
 from epicd.domain.research import ResearchLog
-from epicd.domain.runs import RunState, SteeringMessage
+from epicd.domain.runs import RunFilter, RunState, SteeringMessage
+from epicd.domain.search_words import parse_words
 from epicd.domain.state import StateKey, StateScope
 from epicd.domain.threads import PASSAGE
 from epicd.domain.tools import Tool
@@ -28,6 +30,7 @@ from epicd.domain.undos import Undo, UndoState
 from epicd.runs.context import check_lease, check_uninterrupted
 from epicd.store.memories import MemorySummary
 from epicd.store.messages import TaskFilter
+from epicd.store.record_index import BLOCK, term_rows, term_tests
 from epicd.store.stats import StatKey
 
 MIXED, SORTED = ["b", "é", "B", "a", "_"], ["B", "_", "a", "b", "é"]
@@ -168,6 +171,7 @@ def test_step_records(tx):
     tx.step_records.add(add_run(tx, "r").id, 0, records[:1])
     tx.step_records.add("r", 1, records[1:])
     assert tx.step_records.of("r", 1) == records[1:]
+    assert (tx.step_records.of_kind("r", "done"), tx.step_records.of_kind("r", "waiting")) == (records, [])
     tx.step_records.replace("r", records[::2])
     assert tx.step_records.of("r") == records[::2]
 
@@ -186,6 +190,7 @@ def test_undos_are_found_by_time_and_key_and_outlast_retention(tx):
         tx.undos.add(Undo(id=id_, run=id_, call=id_, created_at="1", **usual | own))
     assert (tx.undos.due("4", 9), tx.undos.due("5", 9), ids(tx.undos.following("timed"))) == ([], ["timed"], ["next"])
     assert ids(tx.undos.open_with_key("k", besides="next")) == ["untimed", "timed"]
+    assert ids(tx.undos.page(past=None, limit=3, newest_first=True)) == ["failed", "untimed", "next"]
     assert tx.undos.of_family("done") == [tx.undos.of_call("done")]
     assert (tx.retention.drop_runs("2", 9), [id_ for id_ in given if tx.runs.get(id_)]) == (
         2,
@@ -581,6 +586,46 @@ def test_figures_of_runs(tx):
     counts, last = tx.stats.claims(0, NOON)
     cells = [("contradicted", "3"), ("contradicted", "9"), ("undisputed", "0")]
     same((sorted(counts), last, tx.stats.claims(3, NOON)), ([(StatKey(HOUR, "a", *one), 1) for one in cells], 3, None))
+
+
+def test_what_a_family_waits_for_and_what_in_it_is_flagged(tx):
+    top, families = add_run(tx, "top", state=RunState.WAITING, agent="z"), tx.runs.ancestry
+    add_call(tx, "c1", "top")
+    families.add(add_run(tx, "child", parent="c1", state=RunState.WAITING, wake_at="5"), top)
+    add_call(tx, "c2", "child", signals=("override",)), add_call(tx, "c3", "child")
+    tx.attachments.add(a.attachment("f", run="child", signals=("override",)))
+    tx.attachments.add(a.attachment("g", run="top"))
+    assert (ids(tx.calls.flagged_under(["top"])), ids(tx.attachments.flagged_under(["top"]))) == (["c2"], ["f"])
+    same([families.has_descendants([id_]) for id_ in ("top", "child")], [True, False])
+    assert list(map(tuple, families.ancestor_agents_of(["top", "child"]))) == [("child", "z")]
+    same([tx.runs.moves_by("top", moment) for moment in "45"], [False, True])
+    filters = (RunFilter(), RunFilter(agent="z", state=RunState.WAITING), RunFilter(before=1))
+    assert [tx.runs.passing(["top", "child"], one) for one in filters] == [{"top", "child"}, {"top"}, set()]
+
+    first, _ = [tx.approvals.add(a.approval(f"a{call}", run="child", call=call, batch="b")) for call in ("c2", "c3")]
+    same((tx.approvals.head_of("b"), tx.approvals.pending_under("top")), ((1, 2), ["ac2", "ac3"]))
+    tx.approvals.update(first, state=ApprovalState.APPROVED, votes=(Vote(a.ANN, True, None, NOON),))
+    assert (ids(tx.approvals.pending_in("b", 5)), ids(tx.approvals.voted_in("child"))) == (["ac3"], ["ac2"])
+
+
+def test_reading_and_indexing_the_log(tx):
+    records, index = tx.records, tx.record_index
+    decided = record(1, run="r", time="t", type="call.decided", data='{"call":"c","arguments":{"ip":"x7"}}')
+    for one in (decided, sent := record(2, run="r", data='{"call":"c"}'), last := record(BLOCK, run="s", data="{}")):
+        records.add(one)
+    same((records.between(0, 2), records.of_run("r", 1, 9), records.at([BLOCK])), ([decided, sent], [sent], [last]))
+    assert (records.runs_at([2, BLOCK]), list(map(tuple, records.times(0, 1)))) == ({2: "r", BLOCK: "s"}, [(1, "t")])
+    assert index.unindexed() == [0]
+    index.add(term_rows(0, records.with_calls([decided, sent, last])))
+    index.finish(0)
+    assert (index.unindexed(), index.candidates([0], term_tests(RecordQuery(parse_words("x7"))))) == ([], {0: 0b11})
+    assert (index.drop_oldest(1), index.unindexed()) == (True, [0])
+
+
+def test_an_agents_last_groups_are_kept(tx):
+    tx.agent_groups.put({"old": ["soc"], "kept": []})
+    tx.agent_groups.put({"kept": ["hr"]})
+    assert tx.agent_groups.all() == {"old": ("soc",), "kept": ("hr",)}
 
 
 def test_no_method_of_a_table_is_left_out_above():

@@ -169,9 +169,13 @@ class Daemon:
     def ctl(self, *arguments, **options):
         return epicctl("--socket", self.socket, *arguments, **options)
 
-    def remote(self, name="ann", role="operator", *, url, verify=True, **more):
-        """An HTTP client for the TCP listener, with a new token. `made` is what `tokens create` gave."""
-        made = self.post("/v1/tokens", name=name, role=role, **more)
+    def remote(self, name="ann", role="operator", *, url, verify=True, maker=None, **more):
+        """An HTTP client for the TCP listener, with a new token. `made` is what `tokens create` gave.
+
+        A token counts as its maker, so for a second person give another admin's uid as `maker`. That takes root.
+        """
+        body = {"name": name, "role": role, **more}
+        made = self.request_as(maker, "POST", "/v1/tokens", **body)[1] if maker else self.post("/v1/tokens", **body)
         headers = {"Authorization": f"Bearer {made['token']}"}
         client = httpx.Client(base_url=url, headers=headers, verify=verify, trust_env=False, timeout=60)
         client.made = made

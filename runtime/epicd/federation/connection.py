@@ -170,8 +170,8 @@ class McpConnection:
                 except Exception as error:
                     failure = _EXPIRED if isinstance(error, SessionNotFoundError) else explain(error)
                 session.mark_lost(failure or "the connection ended")
-                if session.lost == _EXPIRED:  # each call in flight is about to be refused too, and can be sent again
-                    await session.settle(_SETTLE_SECONDS)
+                # A call in flight may be about to be refused too. Closing now would make it unknown, and not unsent.
+                await session.settle(_SETTLE_SECONDS)
                 if not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + _CLOSE_SECONDS)
         except NotSseError:

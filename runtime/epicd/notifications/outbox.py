@@ -44,7 +44,7 @@ class Notifier:
     def on_work_lost(self, tx: Transaction, event: RunEnded) -> None:
         """Nobody reads the answer of a trigger's run, so one that went on past a failure says so here."""
         if (run := event.run).trigger and run.state is RunState.COMPLETED and run.undone:
-            calls = tx.calls.of(run.id)
+            calls = [*tx.calls.of(run.id), *tx.calls.of_descendants([run.id])]
             lost = sorted({call.tool for call in calls if call.went_wrong and not call.superseded})
             if lost or not any(call.state is CallState.DENIED for call in calls):
                 lines = [*run.undone[:10], f"To see more: epicctl runs show {run.id}"]

@@ -23,7 +23,7 @@ def _pending(context: typer.Context, incomplete: str) -> list[str]:
 
 
 _IDS_HELP = "An approval, or FIRST..LAST for a loop's pending approvals from one to the other."
-ApprovalIds = Annotated[list[str], typer.Argument(metavar="ID...", help=_IDS_HELP, autocompletion=_pending)]
+ApprovalIds = Annotated[list[str], typer.Argument(metavar="ID", help=_IDS_HELP, autocompletion=_pending)]
 
 
 def approvals(

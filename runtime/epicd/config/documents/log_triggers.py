@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from epicd.config.documents.fields import Duration, Many, Section, Text, checked_by
 from epicd.domain import patterns
@@ -41,6 +41,12 @@ def _field(text: str) -> None:
 Patterns = Annotated[Many[Annotated[Text, Field(max_length=10_000), checked_by(_pattern)]], Field(max_length=100)]
 LogPath = Annotated[str, checked_by(_log_path)]
 _Name = Annotated[Text, Field(min_length=1, max_length=255)]
+_SCALARS = ["string", "integer"]
+_Values = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(lambda value: [str(value)] if isinstance(value, str | int) else value),
+    WithJsonSchema({"type": [*_SCALARS, "array"], "items": {"type": _SCALARS}}),
+]
 
 
 class JournalFilter(Section):
@@ -50,7 +56,7 @@ class JournalFilter(Section):
     """The systemd units whose entries to read, such as `ssh.service`."""
     identifier: Many[_Name] = ()
     """The syslog identifiers whose entries to read. Any local user can log under any identifier."""
-    fields: dict[Annotated[str, checked_by(_field)], Many[Text]] = Field(default={})
+    fields: dict[Annotated[str, checked_by(_field)], _Values] = Field(default={})
     """Other fields that an entry must have, such as `{_COMM: sshd, _UID: 0}`."""
     directory: str | None = None
     """A folder of journal files to read in place of this host's journal, such as `/var/log/journal/remote`."""
