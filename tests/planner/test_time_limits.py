@@ -86,6 +86,7 @@ def test_a_limit_is_the_undo(request_, seconds):
             f"Find the worst address in the auth log, block it for an hour and block {A}",
             [(None,), (B, HOUR), (A, None)],
         ),
+        (f"Find the worst address in the auth log, block it and unblock {A}", [(None,), (B, None), (A, None)]),
         ("Block every address with more than 20 attempts for an hour", [(None,), (B, HOUR)]),
         (f"Block every address with more than 2 attempts except {A} for an hour", [(None,), (B, HOUR)]),
         ("Count failed logins for 2 hours and block the worst address", [(120, None), (B, None)]),

@@ -108,6 +108,9 @@ class ValueResolver:
         anything = self._refers and slot.label.endswith(("query", "term", "keyword", "indicator", "target"))
         words = (self._whole.words[at] for at in self._whole.identifiers)
         words = (one for one in words if anything or fits(slot, one.kind))
+        # In `find the worst address, block it and unblock 192.0.2.1`, the pronoun points back, at the result.
+        if self._refers and self.results and (start := self._whole.text.rfind(self._part.text)) > 0:
+            words = (one for one in words if one.start < start)
         found = {refang(one.text) for one in words if one.text not in self._part.text}
         return list(found) if len(found) == 1 and not self._picks_plainly else None
 
