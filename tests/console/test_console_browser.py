@@ -177,6 +177,7 @@ def test_audit_health_and_the_dashboards_show_what_is_stored(page, d):
     log_in(page, d)
     page.go("audit")
     expect(page.get_by_text("The chain is intact")).to_be_visible()
+    page.get_by_text("Filters").click()
     page.get_by_label("Tool").fill("s.wi*")
     page.keyboard.press("Enter")
     expect(page.locator(".records .seq")).to_have_text([f"#{one['seq']}" for one in d.records(tool="s.wipe")][::-1])

@@ -3,14 +3,12 @@
 import { get } from "../api.js";
 import { retrying } from "../polling.js";
 import { add, fill, h } from "../ui/dom.js";
-import { moment, plural, sentence, zone } from "../ui/format.js";
+import { moment, plural, sentence } from "../ui/format.js";
 import {
   badge,
-  card,
   empty,
   facts,
   failure,
-  field,
   fold,
   heading,
   later,
@@ -20,6 +18,7 @@ import {
   toneOf,
   when,
 } from "../ui/components.js";
+import { rowsFromBefore, searchForm, searchQuery } from "../ui/search.js";
 
 const PAGE = 50;
 const FILTERS = {
@@ -28,8 +27,8 @@ const FILTERS = {
   tool: ["Tool", "such as logs.*"],
   actor: ["Person"],
   run: ["Run"],
+  tier: ["Tier", ["auto", "escalate", "approve", "deny"]],
 };
-const TIERS = ["auto", "escalate", "approve", "deny"];
 
 const VERIFIED_MS = 600_000; // verifying reads the whole log, so it is not done at each visit
 let verified = null;
@@ -60,17 +59,21 @@ function chain(signal) {
 }
 
 function row(one) {
+  const values = Object.entries(one.arguments ?? {}).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
   const summary = [
     h("time.muted", { datetime: one.time }, moment(one.time)),
     h("span.type", badge(one.type, toneOf(one.type.split(".")[1]))),
     h("span.mono.what", one.tool),
     h("span.muted.who", [one.agent, one.actor].filter(Boolean).join(" · ")),
     h("span.muted.seq", `#${one.seq}`),
+    h("span.mono.muted.values", values.join(" ").slice(0, 200)),
+    h("span.approvers", one.approvers && `Approved by ${one.approvers.join(", ")}`),
   ];
   const whole = () => [
     facts([
       ["Run", one.run && runLink(one.run)],
       ["Tier", one.tier],
+      ["Arguments", values.length > 0 && longText(values.join("\n"))],
       ["Hash", h("code", one.hash)],
       ["Previous", h("code", one.prev)],
     ]),
@@ -79,56 +82,31 @@ function row(one) {
   return h("li", fold(summary, whole));
 }
 
-export function audit({ root, query, signal }) {
-  const input = (name, more) =>
-    h("input", { name, value: query.get(name), autocapitalize: "none", spellcheck: "false", ...more });
-  const form = h(
-    "form.filters",
-    { onsubmit: (event) => (event.preventDefault(), search()), role: "search" },
-    Object.entries(FILTERS).map(([name, [label, placeholder]]) => field(label, input(name, { placeholder }))),
-    field(
-      "Tier",
-      h(
-        "select",
-        { name: "tier" },
-        h("option", { value: "" }, "any"),
-        TIERS.map((tier) => h("option", { selected: query.get("tier") === tier }, tier)),
-      ),
-    ),
-    field(`From (${zone()})`, input("since", { type: "datetime-local" })),
-    field(`Before (${zone()})`, input("until", { type: "datetime-local" })),
-    h("button.primary", "Search"),
-  );
+export function audit(at) {
+  const { root, query, signal } = at;
+  const filter = searchQuery(query, Object.keys(FILTERS));
   const [state, again] = chain(signal);
-  const results = h("div.stack");
-  fill(root, heading("Audit log", again), state, card(null, form), results);
+  const [list, foot, shown] = [h("ol.records"), h("div"), []];
+  const form = searchForm(at, "approved block_ip 203.0.113.9", FILTERS);
+  fill(root, heading("Audit log", again), state, form, list, foot);
 
-  function search() {
-    const given = [...new FormData(form)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value);
-    history.replaceState(null, "", `#/audit?${new URLSearchParams(given)}`);
-    const filter = Object.fromEntries(
-      given.map(([name, value]) => [name, ["since", "until"].includes(name) ? new Date(value).toISOString() : value]),
-    );
-    const [list, foot] = [h("ol.records"), h("div")];
-    fill(results, list, foot);
-
-    async function load(until) {
-      const found = (await get("/v1/audit", { query: { ...filter, until, limit: PAGE }, signal })).reverse();
-      const rows = found.map(row);
-      if (list.firstChild) queueMicrotask(() => rows[0]?.querySelector("summary").focus());
-      add(list, rows);
-      const older =
-        found.length === PAGE && h("button", { onclick: () => extend(found.at(-1).time) }, "Show older records");
-      return list.firstChild ? older : empty("No record matches", "Type, agent and tool take `*` for any text.");
-    }
-
-    const extend = (until) =>
-      fill(
-        foot,
-        later(signal, () => load(until)),
-      );
-    extend(filter.until);
+  function append(found) {
+    const rows = found.map(row);
+    if (list.firstChild) queueMicrotask(() => rows[0]?.querySelector("summary").focus());
+    add(list, rows);
+    shown.push(...found);
+    if (!shown.length) return empty("No record matches", "A record must have every word. A word may be cut short.");
+    return found.length > 0 && found.length % PAGE === 0 && h("button", { onclick: extend }, "Show older records");
   }
 
-  search();
+  function extend() {
+    const wanted = { ...filter, before: shown.at(-1)?.seq, calls: true, limit: PAGE };
+    const load = async () => append((await get("/v1/audit", { query: wanted, signal })).reverse());
+    fill(foot, later(signal, load));
+  }
+
+  const before = rowsFromBefore(at, () => shown);
+  if (!before) return extend();
+  fill(foot, append(before.rows));
+  scrollTo(0, before.scroll);
 }

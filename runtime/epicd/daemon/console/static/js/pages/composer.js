@@ -55,7 +55,7 @@ export function composer({ agents, after }) {
     }
   }
 
-  agent?.addEventListener("change", describe);
+  if (agent) agent.addEventListener("change", describe);
   describe();
   return form;
 }

@@ -35,7 +35,7 @@ function configuration({ generation, error, path, hash, warnings }) {
     warnings.map((warning) => note("warn", warning)),
     facts([
       ["Folder", h("code", path)],
-      ["Hash", h("code", hash)],
+      ["Hash", h("code", { title: hash }, hash.slice(0, 12))],
     ]),
   );
 }
