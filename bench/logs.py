@@ -95,8 +95,9 @@ def epicd(folder):
 @contextmanager
 def fail2ban(folder, *, stock):
     """With its own sshd filter, or with only the pattern that epicd has."""
+    stock_files = Path(shutil.which("fail2ban-server")).parents[2] / "etc/fail2ban"
     for part in ("filter.d", "action.d"):
-        shutil.copytree(f"/etc/fail2ban/{part}", folder / part)
+        shutil.copytree(stock_files / part, folder / part)
     files = {
         "fail2ban.conf": f"[Definition]\nloglevel = INFO\nlogtarget = {folder}/log\nsyslogsocket = auto\n"
         f"allowipv6 = yes\nsocket = {folder}/socket\npidfile = {folder}/pid\ndbfile = {folder}/db\ndbpurgeage = 1d\n",

@@ -13,7 +13,7 @@ import pytest
 import typer
 import yaml
 from tests.support.daemon import ROOT, epicctl
-from tests.support.documents import loaded
+from tests.support.documents import agent, loaded, policy
 
 from epicd.cli.main import build_app
 from epicd.cli.samples import auth_log
@@ -199,3 +199,29 @@ def test_the_sample_server_reads_both_kinds_of_timestamp_and_is_not_fooled_by_a_
         ("192.0.2.1", 5),
         ("2001:db8::7", 2),
     ]
+
+
+def test_the_sample_server_counts_pam_and_too_many_attempts_but_no_failure_twice(tmp_path):
+    pam = "logname= uid=0 euid=0 tty=ssh ruser= rhost="
+    lines = [
+        f"sshd(pam_unix)[1]: authentication failure; {pam}192.0.2.1  user=x rhost=10.0.0.1",
+        f"sshd(pam_unix)[1]: 2 more authentication failures; {pam}192.0.2.1 ",
+        f"sshd(pam_unix)[2]: authentication failure; {pam}192.0.2.1",
+        f"sshd[3]: pam_unix(sshd:auth): authentication failure; {pam}192.0.2.2  user=root",
+        *["sshd[3]: Failed password for root from 192.0.2.2 port 3 ssh2"] * 2,
+        f"sshd[3]: PAM 1 more authentication failure; {pam}192.0.2.2  user=root",
+        "sshd[4]: error: maximum authentication attempts exceeded for root from 192.0.2.3 port 4 ssh2 [preauth]",
+        "sshd[4]: Disconnecting authenticating user root 192.0.2.3 port 4: Too many authentication failures [preauth]",
+    ]
+    (tmp_path / "log").write_text("".join(f"Mar  2 03:00:01 h {line}\n" for line in lines))
+    counts = {one["ip"]: one["count"] for one in auth_log.failures(tmp_path / "log")}
+    assert counts == {"192.0.2.1": 4, "192.0.2.2": 2, "192.0.2.3": 1}
+
+
+@pytest.mark.parametrize(("attackers", "note"), [(150, None), (10_001, "These are the first 10,000 of 10,001 rows.")])
+def test_the_sample_server_lists_every_address_or_says_that_it_does_not(daemon, tmp_path, attackers, note):
+    line = "Mar  2 03:00:01 h sshd[1]: Failed password for root from 2001:db8::{:x} port 1 ssh2\n"
+    (log := tmp_path / "log").write_text("".join(map(line.format, range(attackers))))
+    server = {"kind": "Server", "name": "logs", "command": ["epicctl", "sample-server", "logs", str(log)]}
+    (call,) = daemon.write(server, agent(), policy(tiers={"auto": ["*"]})).start().call("logs.failed_logins")["calls"]
+    assert (len(json.loads(call["result"])), call.get("note") or None) == (min(attackers, 10_000), note)

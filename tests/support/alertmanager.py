@@ -13,7 +13,7 @@ from tests.support.web import free_port
 
 @contextmanager
 def alertmanager(folder, settings):
-    """Gives `post(*alerts)` and `log()`."""
+    """Gives its `address`, `post(*alerts)` and `log()`."""
     program, address = needs.program("prometheus-alertmanager"), f"127.0.0.1:{free_port()}"
     file, log = folder / "alertmanager.yml", folder / "alertmanager.log"
     file.write_text(yaml.safe_dump(settings))
@@ -28,6 +28,6 @@ def alertmanager(folder, settings):
     ):
         try:
             eventually(lambda: "Listening on" in log.read_text())
-            yield SimpleNamespace(post=post, log=log.read_text)
+            yield SimpleNamespace(address=address, post=post, log=log.read_text)
         finally:
             process.kill()

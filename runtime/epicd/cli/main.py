@@ -16,7 +16,7 @@ from epicd.domain.errors import EpicdError
 
 # In the order of `epicctl --help`. Each is in the file of its name under commands/, unless _FILES names another.
 _COMMANDS = (
-    "init check test demo status wait reload run chat call research mcp console plan eval approvals approve deny "
+    "init packs check test demo status wait reload run chat call research mcp console plan eval approvals approve deny "
     "correct pause resume usage doctor backup restore agents runs undos threads triggers automations jobs reviews "
     "notifications batch files knowledge memory state skills ledger workspaces artifacts calendar servers adapters "
     "tools policy tokens audit store models sample-server"

@@ -6,7 +6,14 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from epicd.config import paths
 from epicd.domain import times
+
+
+def config_folder(given: Path | None) -> Path:
+    """By default the user's own folder if there is one, else the service's."""
+    own = paths.config_dir()
+    return (given or (paths.SERVICE_CONFIG if not own.exists() and paths.SERVICE_CONFIG.exists() else own)).absolute()
 
 
 def parse_time(text: str | None) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 SERVICE_SOCKET = Path("/run/epicd/epicd.sock")
+SERVICE_CONFIG = Path("/etc/epicd")
 
 
 def config_dir() -> Path:

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from epicd.cli.client import route
-from epicd.cli.options import Force, Output
+from epicd.cli.options import Force, Output, config_folder
 from epicd.cli.output import AsJson, fields, print_json, say, show, show_table
-from epicd.config import paths
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import Json, shorten
 
@@ -90,7 +89,7 @@ def serve(
 ) -> None:
     """Serve an adapter as a plain MCP server on stdio. This bypasses the gate: no policy, approval or audit."""
     # Run a separate program, so that epicctl imports no code that has effects.
-    arguments = [str((folder or paths.config_dir()).absolute()), name, "read" if read_only else "write"]
+    arguments = [str(config_folder(folder)), name, "read" if read_only else "write"]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "epicd.federation.rest", *arguments])
 
 

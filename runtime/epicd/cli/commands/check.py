@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from epicd.cli.client import ControlClient
-from epicd.cli.options import Folder
+from epicd.cli.options import Folder, config_folder
 from epicd.cli.output import AsJson, print_json, say
-from epicd.config import paths
 from epicd.domain.errors import EpicdError
 from epicd.domain.text import escape_controls, pluralize
 
@@ -24,7 +23,7 @@ def check(context: typer.Context, folder: Folder = None, as_json: AsJson = False
     from epicd.config.files import misplaced_files, read_files
     from epicd.policy.policy_tests import load_tested
 
-    files = read_files((folder or paths.config_dir()).absolute())
+    files = read_files(config_folder(folder))
     try:
         if not files.contents and not files.faults:
             raise ConfigError([Fault(str(files.root), 1, "no *.d/*.yaml is here; name the folder that holds agents.d")])

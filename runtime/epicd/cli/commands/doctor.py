@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from epicd.cli.options import config_folder
 from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
 from epicd.config.diagnostics import Diagnostic, check_state_folder
@@ -28,7 +29,7 @@ def doctor(
         fix = f"a socket's path holds {_MAX_SOCKET_PATH} bytes; choose a shorter one" if too_long else None
         findings = [
             Diagnostic("daemon", "fault", str(error), fix),
-            *_check_config((config or paths.config_dir()).absolute()),
+            *_check_config(config_folder(config)),
             *check_state_folder(state or paths.state_dir()),
         ]
     ok = all(one.level != "fault" for one in findings)

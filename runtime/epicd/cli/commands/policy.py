@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from epicd.cli.calls import format_call, read_arguments, schema_of
-from epicd.cli.options import Folder, FullToolName, Since, ToolArguments, parse_time
+from epicd.cli.options import Folder, FullToolName, Since, ToolArguments, config_folder, parse_time
 from epicd.cli.output import AsJson, Column, fields, local_time, print_json, say, show_table, table
-from epicd.config import paths
 from epicd.domain.errors import InvalidError
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def test(folder: Folder = None, as_json: AsJson = False) -> None:
     """Run each PolicyTest against the policies in the same configuration. Needs no daemon."""
     from epicd.policy.policy_tests import run_cases
 
-    config = _policies(folder or paths.config_dir())
+    config = _policies(config_folder(folder))
     results = [
         {"test": one.test, "case": one.case.name, "ok": not one.fault, "expect": one.expected}
         | {"tier": one.verdict.tier, "reason": one.verdict.reason}

@@ -2,9 +2,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from epicd.cli.options import Folder
+from epicd.cli.options import Folder, config_folder
 from epicd.cli.output import AsJson, print_json, say
-from epicd.config import paths
 from epicd.domain.errors import InvalidError
 from epicd.domain.text import escape_controls, pluralize
 from epicd.domain.values import Json, map_strings
@@ -23,11 +22,11 @@ def test(
 ) -> None:
     """Run each PlaybookTest and PolicyTest, with mocked servers on a virtual clock. Needs no daemon and no secrets."""
     from epicd.config.files import check_folder, read_files
-    from epicd.daemon.rehearsal.offline_config import load_offline
+    from epicd.config.offline import load_offline
     from epicd.daemon.rehearsal.suites import run_suites
     from epicd.policy.redaction import Redactor
 
-    check_folder(root := (folder or paths.config_dir()).absolute())
+    check_folder(root := config_folder(folder))
     config = load_offline(read_files(root))
     hide, cases = Redactor(config.secrets, ()).without_known, []
     for warning in () if as_json else config.warnings:

@@ -1,0 +1,1 @@
+"""Ready configurations, which `epicctl packs add` copies from builtin/ as plain files."""
