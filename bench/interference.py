@@ -63,7 +63,7 @@ def shared_approval(d, size):
 
 @contextmanager
 def idle_clients(d, size):
-    """Under a hard limit of 1,024 descriptors."""
+    """They connect at once and stay for two seconds, under a hard limit of 1,024 descriptors."""
     raise_descriptor_limit()
     d.program = ["/bin/sh", "-c", 'ulimit -n 1024; exec "$@"', "sh", *SCRIPTED]
     start(d)
@@ -73,6 +73,7 @@ def idle_clients(d, size):
             for _ in range(size):
                 stack.enter_context(socket.socket(socket.AF_UNIX)).connect(str(d.socket))
             governed(d, 1, 1)
+            time.sleep(2)
 
         yield connect
 

@@ -119,3 +119,17 @@ def test_a_playbook_does_not_go_back_to_a_step_that_it_skipped_or_a_loop_that_it
     released_store(daemon.state / "epicd.db", book, ["1.0", "1.1", "3.0"])
     run = daemon.write(daemon.wire(tools=TOOLS), book, policy()).start().settled({"id": "run-1"})
     assert (run["state"], daemon.effects()) == ("completed", [("read", {"n": 2})])
+
+
+def test_the_starters_sample_tool_needs_no_accepting_after_the_upgrade(daemon):
+    was = "Count the failed SSH logins in the auth log for each source address, worst first, up to 100 addresses."
+    schema = {"properties": {}, "title": "failed_loginsArguments", "type": "object"}
+    pin = {"server": "logs", "own_name": "failed_logins", "description": was, "schema": schema, "destructive": False}
+    daemon.state.mkdir(0o700)
+    released_store(daemon.state / "epicd.db", agent(), [], state="cancelled")
+    (daemon.state / "seal.key").write_bytes(KEY)
+    with closing(sqlite3.connect(daemon.state / "epicd.db")) as connection, connection:
+        connection.execute("INSERT INTO pins VALUES ('logs', 'logs.failed_logins', ?)", [json.dumps(pin)])
+    sample = {"kind": "Server", "name": "logs", "command": ["epicctl", "sample-server", "logs"]}
+    daemon.write(sample, agent(), policy(tiers={"auto": ["logs.failed_logins"]})).start()
+    assert daemon.call("logs.failed_logins")["calls"][0]["state"] == "succeeded"

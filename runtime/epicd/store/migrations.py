@@ -339,6 +339,12 @@ _STEPS = {
         );
         CREATE INDEX log_counters_by_age ON log_counters (log, last_at)
     """,
+    # The sample server's description lost its limit. With the old pin, the starter's ssh-guard would be denied.
+    "0023_sample_pin": """
+        UPDATE pins SET tool = REPLACE(
+            tool, 'for each source address, worst first, up to 100 addresses.', 'for each source address, worst first.'
+        )
+    """,
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {
