@@ -10,7 +10,14 @@ OIDC_PROVIDER := oidc-provider@9.16.1
 ADAPTIVE_CARDS := adaptivecards@3.0.6
 SMALL_MODEL := hf:HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo setup test test-model test-cluster lint soak bench generate cluster-programs
+PYTEST := $(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet
+# These have targets of their own, so that `make test` takes under ten minutes on two cores. .ci/run runs them all.
+MODEL_TESTS := $(addprefix tests/,planner tables knowledge memory skills research models \
+	cli/test_real_model.py cloud/test_real_ollama.py docs/test_walks.py)
+INTEGRATION_TESTS := $(addprefix tests/,tools commands packs console oidc oauth notifications observability \
+	adapters importing a2a)
+
+.PHONY: demo setup test-setup test test-integrations test-model test-cluster lint soak bench generate cluster-programs
 
 demo: setup
 	$(BIN)/epicctl demo $(if $(shell test -t 0 && echo terminal),,--yes)
@@ -18,13 +25,20 @@ demo: setup
 setup: $(VENV)/installed
 
 # Tests that need git, npm, root or another program that .ci/run installs are skipped without it.
-test: setup lint $(VENV)/node
+test: lint test-setup
+	$(PYTEST) $(addprefix --ignore=,$(MODEL_TESTS) $(INTEGRATION_TESTS) tests/cluster tests/default_model)
+
+test-setup: setup $(VENV)/node
 	$(BIN)/epicctl models pull $(SMALL_MODEL) >/dev/null
 	$(BIN)/python -m compileall -q runtime tests/support
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder --quiet --ignore=tests/cluster --ignore=tests/default_model
 
-# The default model, a download of 3.4 GB, on real MCP servers. It is skipped if the model cannot be had.
-test-model: setup $(VENV)/node $(VENV)/sqlite
+# The host's programs, a browser, and other products' APIs.
+test-integrations: test-setup
+	$(PYTEST) $(INTEGRATION_TESTS)
+
+# Planning and search with the small model. Then the default model, a download of 3.4 GB, unless it cannot be had.
+test-model: test-setup $(VENV)/sqlite
+	$(PYTEST) $(MODEL_TESTS)
 	$(BIN)/pytest --quiet tests/default_model
 
 # Real PostgreSQL and Temporal on loopback, and up to three daemons on them.
