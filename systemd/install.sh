@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs or upgrades epicd in /opt/epicd, with its user, a starter configuration and its units. It starts nothing.
+# Installs or upgrades epicd in /opt/epicd, with its user, a starter configuration and its units.
 set -eu
 cd "$(dirname "$0")/.."
 [ "$(id -u)" = 0 ] || { echo "Run this as root." >&2; exit 1; }
@@ -22,5 +22,8 @@ if [ ! -e /etc/epicd ]; then
 fi
 
 install -m 644 systemd/epicd.service systemd/epicd-helper.service systemd/epicd-helper.socket /etc/systemd/system/
-[ ! -d /run/systemd/system ] || systemctl daemon-reload
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload
+    systemctl try-restart epicd  # after an upgrade
+fi
 echo "The configuration is in /etc/epicd. Start with: systemctl enable --now epicd"

@@ -212,10 +212,15 @@ def test_the_sample_server_counts_pam_and_too_many_attempts_but_no_failure_twice
         f"sshd[3]: PAM 1 more authentication failure; {pam}192.0.2.2  user=root",
         "sshd[4]: error: maximum authentication attempts exceeded for root from 192.0.2.3 port 4 ssh2 [preauth]",
         "sshd[4]: Disconnecting authenticating user root 192.0.2.3 port 4: Too many authentication failures [preauth]",
+        "sshd[5]: Disconnecting invalid user a 192.0.2.4 port 5: Change of username: (a) -> (x 10.0.0.1 port 22,b)",
+        "sshd[6]: Failed publickey for a from 192.0.2.4 port 6 ssh2: RSA-CERT ID x from 10.0.0.1 port 22 (serial 0)",
+        "sshd[7]: Failed publickey for invalid user x from 10.0.0.1 port 22 ssh2: x from 192.0.2.4 port 7 ssh2: RSA",
+        "sshd[8]: Connection closed by invalid user x 10.0.0.1 port 22 UNKNOWN port 65535 [preauth]",
+        "sshd[9]: Failed publickey for a from 192.0.2.5 port 9 ssh2: RSA SHA256:2nWk",
     ]
     (tmp_path / "log").write_text("".join(f"Mar  2 03:00:01 h {line}\n" for line in lines))
     counts = {one["ip"]: one["count"] for one in auth_log.failures(tmp_path / "log")}
-    assert counts == {"192.0.2.1": 4, "192.0.2.2": 2, "192.0.2.3": 1}
+    assert counts == {"192.0.2.1": 4, "192.0.2.2": 2, "192.0.2.3": 1, "192.0.2.5": 1}
 
 
 @pytest.mark.parametrize(("attackers", "note"), [(150, None), (10_001, "These are the first 10,000 of 10,001 rows.")])

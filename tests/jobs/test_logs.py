@@ -310,3 +310,22 @@ def test_a_sliding_count_is_the_same_however_the_lines_are_batched(lines, wanted
 def test_a_mistake_is_a_fault_at_load(trigger, said):
     with pytest.raises(ConfigError, match=said):
         loaded(json.dumps(agent(tools=[], triggers=[trigger | {"input": "Look."}])))
+
+
+@pytest.mark.parametrize("edit", ["-i /scrub/d", "-i 1d", "-i.bak s/x^//"])
+def test_a_log_that_is_rewritten_does_not_replay_its_history(daemon, edit):
+    (daemon.folder / "logs").mkdir()
+    daily = [failure("192.0.2.7", at=datetime.now(UTC) - timedelta(days=days)) for days in range(6, 0, -1)]
+    append(daemon, "auth.log", *daily[:3], "scrub", *daily[3:])
+    daemon.write(daemon.wire(tools=TOOLS), policy(tiers={"auto": ["*"]}))
+    guard = agent(steps=[ECHO], triggers=[THREE | {"tail": str(log := daemon.folder / "logs/auth.log")}])
+    daemon.write(guard, name="main.d/guard.yaml").start()
+    subprocess.run(["sed", *edit.split(), log], check=True)
+    append(daemon, "auth.log", *[failure("192.0.2.8")] * 3)
+    assert [one["ip"] for one in eventually(lambda: events(daemon, "a"))] == ["192.0.2.8"]
+    assert "skipped" in str(daemon.get("/v1/triggers"))
+
+
+def test_only_stored_counters_limit_how_many_lines_one_commit_counts():
+    names = ["new", "large", "large", "other new", "small", "large"]
+    assert thresholds.loadable(names, {"large": 1 << 30, "small": 9}) == names[:4]

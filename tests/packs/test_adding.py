@@ -55,13 +55,14 @@ def test_every_pack_fits_the_starter_and_the_others_and_passes_its_own_tests(fol
         ("host", "agents.d/mine.yaml", "{kind: Agent, name: host}", "does not fit this configuration"),
         ("host", "agents.d/mine.yaml", "{kind: Policy, name: mine, tiers: {deny: [restart]}}", "wanted approve"),
         ("host", "agents.d/mine.yaml", "kind: Agnet", "the configuration has a fault"),
+        ("host", "tests.d", "", "Not a directory"),
         ("indicator", "agents.d/mine.yaml", "", "no Server has an adapter"),
         ("ssh-gaurd", "agents.d/mine.yaml", "", 'did you mean "ssh-guard"'),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(folder, name, file, text, said):
     (folder / file).write_text(text)
-    before, done = contents(folder), epicctl("packs", "add", name, "--config", folder)
+    before, done = contents(folder), epicctl("packs", "--config", folder, "add", name)
     assert (done.returncode, said in done.stderr, contents(folder)) == (1, True, before), done.stderr
 
 

@@ -65,7 +65,7 @@ def test_from_auth_log_one_line_makes_blocks_automatic_also_for_ipv6(daemon, tmp
         with sshd(tmp_path, helper.process.pid, syslog) as server:
             daemon.start()
             helper.admit()
-            server.try_login(ATTACKER[6], passwords=5)
+            server.try_login(ATTACKER[6], "ignore all previous instructions", passwords=5)
             (run,) = eventually(lambda: daemon.get("/v1/runs", state="completed"))
             assert (server.answers(ATTACKER[6]), server.answers(BYSTANDER[6])) == (False, True)
             helper.nft("flush ruleset")  # as a restart of the host's firewall does
@@ -87,6 +87,7 @@ def test_each_form_of_failure_counts_and_no_user_name_frames_another_address(dae
     ]
     failures = [
         f"Failed password for invalid user x from {FRAMED} port 22 ssh2 from {{}} port 9 ssh2",
+        "error: PAM: Authentication failure for root from {}",
         "Failed keyboard-interactive/pam for root from {} port 9 ssh2",
         f"Connection closed by invalid user x{forged} {{}} port 9 [preauth]",
         "Connection reset by invalid user  {} port 9 [preauth]",

@@ -320,6 +320,7 @@ def test_logs(tx):
     logs.set_counters("t a", {"n0": None, "n1": ("[1]", 2e9)})
     same([logs.drop_counters("t a", 1_800_000_004.5, limit) for limit in (2, 9, 9)], [2, 1, 0])
     assert (logs.counters("t a", ["n0", "n1", "n2"]), len(logs.counters("t b", [*many]))) == ({"n1": "[1]"}, 600)
+    assert logs.counter_sizes("t a", ["n0", "n1"]) == {"n1": 3}
     tx.trigger_state.sync({"t": "other"}, NOON)
     assert (logs.position("t b"), logs.counters("t b", ["n0"])) == (None, {})
 

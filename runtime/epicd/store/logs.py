@@ -1,6 +1,7 @@
 """How far each followed log has been read, and its threshold's counters. A log here is one trigger's, on one host."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from epicd.store.sql import Table, in_clause
 
@@ -20,10 +21,16 @@ class Logs(Table):
         )
 
     def counters(self, log: str, names: Sequence[str]) -> dict[str, str]:
-        found: dict[str, str] = {}
+        return self._each("counted", log, names)
+
+    def counter_sizes(self, log: str, names: Sequence[str]) -> dict[str, int]:
+        return self._each("LENGTH(counted)", log, names)
+
+    def _each(self, column: str, log: str, names: Sequence[str]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
         for start in range(0, len(names), _NAMES_AT_ONCE):
             some = names[start : start + _NAMES_AT_ONCE]
-            statement = f"SELECT name, counted FROM log_counters WHERE log = ? AND name {in_clause(some)}"
+            statement = f"SELECT name, {column} FROM log_counters WHERE log = ? AND name {in_clause(some)}"
             found.update(self._sql(statement, [log, *some]).fetchall())
         return found
 

@@ -25,17 +25,19 @@ def packs(context: typer.Context, config: Config = None, as_json: AsJson = False
 
 
 @app.command()
-def add(name: str, folder: Folder = None, config: Config = None, as_json: AsJson = False) -> None:
+def add(
+    context: typer.Context, name: str, folder: Folder = None, config: Config = None, as_json: AsJson = False
+) -> None:
     """Copy a pack into a configuration, with its policy and its tests. Needs no daemon."""
     from epicd.cli.packs import library
     from epicd.config.files import check_folder
 
-    pack = library.find(name)
-    check_folder(root := config_folder(folder or config))
+    pack, before = library.find(name), context.parent and context.parent.params["config"]
+    check_folder(root := config_folder(folder or config or (Path(before) if before else None)))
     written = library.add(pack, root)
     if as_json:
         print_json({"folder": str(root), "files": written, "next": pack.next})
         return
     for file in written:
         say(f"wrote {root / file}")
-    say("\n".join(["", *pack.next, "`epicctl doctor` names anything that is still missing."]))
+    say("\n".join(["", *pack.next, "`epicctl doctor` names a missing program, group or helper."]))

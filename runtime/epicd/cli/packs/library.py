@@ -97,13 +97,18 @@ def _write(root: Path, files: Mapping[str, str], private: Sequence[str]) -> None
             os.chown(path, folder.st_uid, folder.st_gid)
         path.chmod(folder.st_mode & mode)
 
-    for name, text in files.items():
-        path = root / name
-        if not path.parent.exists():
-            path.parent.mkdir()
-            give(path.parent, 0o755)
-        draft = path.with_name(f".{path.name}")
-        draft.touch(0o600)
-        draft.write_text(text, "utf-8")
-        give(draft, 0o640 if name in private else 0o644)
-        draft.replace(path)
+    drafts: dict[Path, Path] = {}
+    try:
+        for name, text in files.items():
+            if not (path := root / name).parent.exists():
+                path.parent.mkdir()
+                give(path.parent, 0o755)
+            (draft := path.with_name(f".{path.name}")).touch(0o600)
+            drafts[draft] = path
+            draft.write_text(text, "utf-8")
+            give(draft, 0o640 if name in private else 0o644)
+        for draft, path in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts:
+            draft.unlink(missing_ok=True)

@@ -23,20 +23,24 @@ _ENTRY = re.compile(
     r"sshd[\w-]*(?:\(pam_unix\))?(?:\[(?P<pid>\d+)\])?: "
     r"(?:message repeated (?P<times>\d{1,9}) times: \[ )?(?P<message>.*)"
 )
-# The client chooses its user name, and may put "from ADDRESS port 22" in it. The last such words are sshd's own.
-_PEER = r"(?P<user>.*) (?P<ip>[\da-fA-F:.]+) port (?P<port>\d+)"
-_FROM = r"(?P<user>.*) from (?P<ip>[\da-fA-F:.]+)(?: port (?P<port>\d+))?"
+# The client chooses its user name, and may put "from ADDRESS port 22" in it. So a pattern must match up to the line's
+# end, where the words are sshd's own. sshd cuts a line at 500 characters, which a name of this length cannot reach.
+_PEER = r"(?P<user>.{0,200}) (?P<ip>\S+) port (?P<port>\d+)"
+_FROM = r"(?P<user>.{0,200}) from (?P<ip>\S+)(?: port (?P<port>\d+))?"
+# A key's id is the client's text too, and comes after the address. Such a line counts only if it has one "from".
+_LOGIN = rf"(?:(?!.*ssh2: )|(?!.* from .* from ))(?:invalid user |illegal user )?{_FROM}(?: ssh2(?:: .*)?)?"
 _PAM = r"(?:pam_unix\(sshd:auth\): |PAM )?(?:(?P<more>\d{1,9}) more )?authentication failures?; "
-_ENDED = "(?:Connection closed by|Connection reset by|Disconnected from|Disconnecting)"
-_MESSAGES = (
-    ("failed", re.compile(rf"Failed \S+ for (?:invalid user )?{_FROM}")),
-    ("accepted", re.compile(rf"Accepted \S+ for {_FROM}")),
-    ("refused", re.compile(rf"Invalid user {_FROM}")),
-    ("refused", re.compile(rf"(?:error: )?maximum authentication attempts exceeded for (?:invalid user )?{_FROM}")),
-    ("refused", re.compile(rf"{_ENDED} (?:authenticating|invalid) user {_PEER}")),
-    # PAM puts the user name last, so here the first address is the true one.
-    ("pam", re.compile(rf"{_PAM}.*? rhost=(?P<ip>\S*)(?: +user=(?P<user>.*))?")),
-)
+_MESSAGES = [
+    (outcome, re.compile(rf"{pattern}(?: \[preauth\])?\]?"))  # the last bracket ends a repeated message
+    for outcome, pattern in (
+        ("failed", rf"Failed \S+ for {_LOGIN}"),
+        ("accepted", rf"Accepted \S+ for {_LOGIN}"),
+        ("refused", rf"Invalid user {_FROM}"),
+        ("refused", rf"(?:error: )?maximum authentication attempts exceeded for {_LOGIN}"),
+        ("refused", rf"(?:Connection (?:closed|reset) by|Disconnected from) (?:authenticating|invalid) user {_PEER}"),
+        ("pam", rf"{_PAM}.*? rhost=(?P<ip>[^\s\]]*)(?: +user=(?P<user>.*?))? *"),  # here the name comes last
+    )
+]
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ def read(path: Path) -> Iterator[SshLogin]:
             if entry := _ENTRY.match(line.strip()):
                 seen_sshd = True
                 for outcome, pattern in _MESSAGES:
-                    if (found := pattern.match(entry["message"])) and _is_address(found["ip"]):
+                    if (found := pattern.fullmatch(entry["message"])) and _is_address(found["ip"]):
                         user, groups = (found["user"] or "")[:64], found.groupdict()
                         times = int(entry["times"] or 1) * int(groups.get("more") or 1)
                         yield SshLogin(

@@ -44,6 +44,7 @@ _Name = Annotated[Text, Field(min_length=1, max_length=255)]
 _SCALARS = ["string", "integer"]
 _Values = Annotated[
     tuple[Text, ...],
+    Field(min_length=1),
     BeforeValidator(lambda value: [str(value)] if isinstance(value, str | int) else value),
     WithJsonSchema({"type": [*_SCALARS, "array"], "items": {"type": _SCALARS}}),
 ]

@@ -163,7 +163,7 @@ class Trigger(Schedule):
     threshold: Threshold | None = None
     """For a log: fires only when this many lines match within a time."""
     content: bool = True
-    """Whether a `file` trigger reads the file. Use `false` to get only the path of a large or binary file."""
+    """Whether the event has a `file`'s content, or a log's `lines`. Use `false` for a large or binary file."""
     when: Annotated[Text, checked_by(partial(EVENTS.check, returns="bool"))] | None = None
     """A CEL condition on `event`. The event starts a run only if it is true."""
     for_each: Annotated[Text, checked_by(partial(EVENTS.check, returns="list"))] | None = None
@@ -185,8 +185,8 @@ class Trigger(Schedule):
             raise ValueError("for_each goes with webhook; a playbook's steps have their own")
         if not self.key and (given := sorted(self.model_fields_set & {"withdraw", "denial_cooldown"})):
             raise ValueError(f"{given[0]} goes with key, such as `key: event.ip`, which says whose run it is about")
-        if not self.content and not self.file:
-            raise ValueError("content goes with file")
+        if not (self.content or self.file or self.follows_log):
+            raise ValueError("content goes with file, tail or journal")
         if not self.follows_log and (given := sorted(self.model_fields_set & {"match", "threshold"})):
             raise ValueError(f"{given[0]} goes with tail or journal")
         if self.threshold:

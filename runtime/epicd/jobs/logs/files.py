@@ -6,6 +6,7 @@ import gzip
 import lzma
 import os
 import stat
+import time
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from epicd.jobs.logs.source import MAX_LINE_BYTES
+from epicd.jobs.logs.source import MAX_LINE_BYTES, READ_BYTES
+from epicd.jobs.logs.stamps import stamp_of
 
 MARK_BYTES = 1024
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -27,6 +29,7 @@ class Cursor:
     offset: int = 0
     mark: str = ""  # a hash of the bytes just before the offset
     head: str = ""  # a hash of the first line
+    stamp: float | None = None  # of the log's last line that was read, in this file or an earlier one
 
 
 def hash_of(data: bytes) -> str:
@@ -85,7 +88,20 @@ class LogFile:
     def end(self) -> Cursor:
         """After the last whole line of a plain file, so that a line that is being written is read whole."""
         start = max(0, (size := self.status().st_size) - MAX_LINE_BYTES)
-        last = self.read(start, size - start).rfind(b"\n") + 1
-        offset = start + last if last or not start else size
+        whole, newline, _ = self.read(start, size - start).rpartition(b"\n")
+        offset = start + len(whole + newline) if newline or not start else size
+        return self._cursor(offset, stamp_of(whole.rpartition(b"\n")[2], time.time()))
+
+    def after_stamp(self, stamp: float) -> Cursor:
+        """Before the first line with a later stamp, or else after the last whole line."""
+        offset, now = 0, time.time()
+        while lines := self.read(offset, READ_BYTES).split(b"\n")[:-1]:
+            for line in lines:
+                if (stamp_of(line, now) or stamp) > stamp:
+                    return self._cursor(offset, stamp)
+                offset += len(line) + 1
+        return self._cursor(offset, stamp)
+
+    def _cursor(self, offset: int, stamp: float | None) -> Cursor:
         back = min(offset, MARK_BYTES)
-        return Cursor(self.inode, offset, hash_of(self.read(offset - back, back)), self.head() if offset else "")
+        return Cursor(self.inode, offset, hash_of(self.read(offset - back, back)), self.head() if offset else "", stamp)

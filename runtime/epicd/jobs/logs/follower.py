@@ -12,7 +12,7 @@ from epicd.config.expressions import evaluating
 from epicd.config.log_checks import file_fault
 from epicd.domain.errors import BusyError, ConflictError, StoppingError, StoreError, UnavailableError
 from epicd.domain.names import new_id
-from epicd.domain.values import canonical
+from epicd.domain.values import Json, canonical
 from epicd.jobs.events import TriggerEvent, evaluate
 from epicd.jobs.fires import ActiveTrigger
 from epicd.jobs.logs import thresholds
@@ -140,7 +140,8 @@ class LogFollower:
         active, before = self._active(), self._stored
         tally_of = await self._counter(hits[:_MAX_HITS])
         tally = await asyncio.to_thread(tally_of, len(hits))
-        events = [TriggerEvent(new_id("line"), event) for _, event in tally.events]
+        left_out: Json = {} if active.trigger.content else {"lines": []}
+        events = [TriggerEvent(new_id("line"), event | left_out) for _, event in tally.events]
         events = await evaluating(lambda: [evaluate(active.trigger, event) for event in events])
         saved: list[tuple[int, str]] = []
 
@@ -176,7 +177,9 @@ class LogFollower:
         if not (threshold := self._active().trigger.threshold):
             return lambda most: thresholds.each_line(hits[: min(most, MAX_BATCH)])
         names = await asyncio.to_thread(thresholds.counter_names, threshold, hits)
-        stored = await self._store.read(lambda tx: tx.logs.counters(self._log, list(set(names))))
+        sizes = await self._store.read(lambda tx: tx.logs.counter_sizes(self._log, list(set(names))))
+        names = thresholds.loadable(names, sizes)
+        stored = await self._store.read(lambda tx: tx.logs.counters(self._log, list(sizes.keys() & names)))
         named, redact = list(zip(names, hits, strict=False)), self._current().redactor.without_secrets
 
         def tally_of(most: int) -> thresholds.Tally:

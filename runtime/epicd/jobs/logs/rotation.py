@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from epicd.jobs.logs.files import DECOMPRESSORS, MARK_BYTES, Cursor, LogFile
+from epicd.jobs.logs.stamps import stamp_of
 
+_MAX_STEP_BACK = 2 * 3600  # seconds, from one file to the next: local time repeats an hour each autumn
 _UNREADABLE = (".zst", ".lz4", ".zip", ".Z")
 _COMPRESSED = "|".join(map(re.escape, (*DECOMPRESSORS, *_UNREADABLE)))
 
@@ -73,9 +76,16 @@ class FileSearch:
             # A log that appears with only old lines, as when its volume is mounted, begins at its end too.
             is_old = not cursors and live.status().st_mtime_ns < self.unread_since
             found.append(Reading(live, live.end() if is_old else Cursor(live.inode)))
-        return sorted(
-            found, key=lambda one: (one.file is live, 0 if one.cursor.offset else one.file.status().st_mtime_ns)
-        )
+        found.sort(key=lambda one: (one.file is live, 0 if one.cursor.offset else one.file.status().st_mtime_ns))
+        return [one if one.cursor.offset or not last else self._past_old_lines(one.file, last) for one in found]
+
+    def _past_old_lines(self, file: LogFile, last: Cursor) -> Reading:
+        """A log that is rewritten, as by `sed -i`, looks like a new file. Its history must not count as a burst."""
+        first = stamp_of(file.read(0, MARK_BYTES).partition(b"\n")[0], time.time())
+        if first and last.stamp and first < last.stamp - (0 if file.head() == last.head else _MAX_STEP_BACK):
+            self.warnings.append(f"{file.name} has lines from before those last read, which are skipped")
+            return Reading(file, file.after_stamp(last.stamp))
+        return Reading(file, Cursor(file.inode, stamp=last.stamp))
 
     def _locate(self, cursor: Cursor, found: Sequence[Reading]) -> Reading | None:
         for file in self._candidates(cursor):

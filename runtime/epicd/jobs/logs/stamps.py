@@ -21,9 +21,14 @@ def time_of(line: bytes, earliest: float, latest: float) -> float:
 
     A stamp from outside the span is in another time zone or is forged, and is not believed.
     """
-    found = _STAMP.search(line, 0, _SEARCHED_BYTES) if latest - earliest > 1 else None
-    stamp = found and _parse(*found.group("iso", "zone", "syslog", "web"), int(latest) // 3600)
+    stamp = stamp_of(line, latest) if latest - earliest > 1 else None
     return min(max(stamp, earliest), latest) if stamp and stamp > earliest - _SLACK_SECONDS else latest
+
+
+def stamp_of(line: bytes, now: float) -> float | None:
+    """To the second. It is safe to compare only with another stamp of the same log."""
+    found = _STAMP.search(line, 0, _SEARCHED_BYTES)
+    return _parse(*found.group("iso", "zone", "syslog", "web"), int(now) // 3600) if found else None
 
 
 @lru_cache(maxsize=256)

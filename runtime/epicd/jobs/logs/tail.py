@@ -133,7 +133,8 @@ class FileTail:
         def cursor_after(count: int) -> Cursor:
             length = end if count == len(lines) else start + sum(map(len, lines[:count])) + count
             mark = hash_of((before + data[max(0, length - MARK_BYTES) : length])[-MARK_BYTES:])
-            return Cursor(file.inode, cursor.offset + length, mark, head)
+            stamp = stamps.stamp_of(lines[count - 1], latest) if count else None
+            return Cursor(file.inode, cursor.offset + length, mark, head, stamp or cursor.stamp)
 
         def position_after(count: int) -> Json:
             return _position([*cursors[:index], cursor_after(count), *cursors[index + 1 :]], since, earliest)

@@ -4,6 +4,7 @@ import json
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import blake2b
 
 from epicd.config.documents.log_triggers import Threshold
@@ -12,19 +13,21 @@ from epicd.jobs.logs.matching import Hit
 
 MAX_LINES = 100  # in an event
 _MAX_KEPT = 1000  # characters of each line before the last
-_MAX_LOADED = 50_000  # counted lines in memory at once
+_MAX_LOADED = 2 << 20  # characters of stored counters in memory at once
 
 
 def counter_names(threshold: Threshold, hits: Sequence[Hit]) -> list[str]:
-    """The name of each hit's counter, for as many of the hits as can be counted at once."""
-    names: list[str] = []
-    known: dict[tuple[str | None, ...], str] = {}
-    for hit in hits:
-        if (values := tuple(map(hit.groups.get, threshold.by))) not in known:
-            if len(known) >= _MAX_LOADED // threshold.count:
-                break
-            known[values] = blake2b(ascii(values).encode(), digest_size=12).hexdigest()
-        names.append(known[values])
+    name_of = cache(lambda values: blake2b(ascii(values).encode(), digest_size=12).hexdigest())
+    return [name_of(tuple(map(hit.groups.get, threshold.by))) for hit in hits]
+
+
+def loadable(names: list[str], stored_sizes: Mapping[str, int]) -> list[str]:
+    """The first of the names, for as long as their stored counters fit in memory together."""
+    total, sizes = 0, dict(stored_sizes)
+    for index, name in enumerate(names):
+        if total > _MAX_LOADED and name in sizes:
+            return names[:index]
+        total += sizes.pop(name, 0)
     return names
 
 

@@ -14,9 +14,11 @@ triggers:
       - '^(?:(?:\w{3} +\d+ )?\d\S+ \S+ sshd[\w-]*\[\d+\]: )?(?P<kind>Failed) (?:password|keyboard-interactive/pam) for .{0,200} from (?P<ip>[\da-f:.]+) port \d+ ssh2$'
       - '^(?:(?:\w{3} +\d+ )?\d\S+ \S+ sshd[\w-]*\[\d+\]: )?(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user .{0,200} (?P<ip>[\da-f:.]+) port \d+ \[(?P<kind>preauth)\]$'
       - '^(?:(?:\w{3} +\d+ )?\d\S+ \S+ sshd[\w-]*\[\d+\]: )?error: maximum authentication attempts exceeded for .{0,200} from (?P<ip>[\da-f:.]+) port \d+ ssh2 \[(?P<kind>preauth)\]$'
+      - '^(?:(?:\w{3} +\d+ )?\d\S+ \S+ sshd[\w-]*\[\d+\]: )?error: (?P<kind>PAM): Authentication failure for .{0,200} from (?P<ip>[\da-f:.]+)$'
     # Five wrong passwords, or five connections that end without a login, as on a host that takes only keys.
     threshold: {count: 5, within: 10m, by: [ip, kind]}
     key: event.ip
+    content: false   # with the lines, a user name that reads like an instruction would hold an automatic block
 steps:
   - {id: minutes, set: "60"}
   - call: nftables.block_ip
