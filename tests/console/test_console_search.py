@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 from tests.console.browser import PHONE, button, log_in
 from tests.console.desk import approval_of, play
+from tests.support.daemon import eventually
 
 
 def find(page, words):
@@ -22,7 +23,7 @@ def test_one_box_says_who_approved_the_block_of_an_address(page, d):
     page.set_viewport_size(PHONE["viewport"])
     page.go("audit")
     find(page, "approval ann 203.0.113.9")
-    expect(page.locator(".records .approvers")).to_have_text(["Approved by ann@remote"])
+    expect(page.locator(".records .approvers")).to_have_text(["Votes in favour: ann@remote"])
     expect(page.locator(".records .values")).to_have_text(['ip="203.0.113.9"'])
 
     page.locator(".records summary").click()
@@ -68,10 +69,23 @@ def test_runs_are_filtered_and_going_back_keeps_the_filter_the_rows_and_the_plac
 
     row_of(page, runs[0]).click()
     expect(page.locator(".heading .badge")).to_have_text("completed")
-    page.go_back()
+    page.get_by_role("link", name="All runs").click()
     expect(page.locator(".runs li")).to_have_count(55)
     expect(row_of(page, runs[0])).to_be_in_viewport()
     expect(page.get_by_role("link", name="Completed", exact=True)).to_have_attribute("aria-current", "page")
     page.get_by_label("Before").fill("2020-01-01T00:00")
     button(page, "Search").click()
     expect(page.get_by_text("No run matches")).to_be_visible()
+
+
+def test_a_retried_runs_row_follows_it_and_flags_no_replaced_call(page, d):
+    run = play(d, {"call": "s.read", "with": {"n": 1}}, {"steps": [{"call": "s.block"}], "timeout": "3s"})
+    log_in(page, d)
+    page.set_viewport_size(PHONE["viewport"])
+    eventually(lambda: d.settled(run)["state"] == "expired")
+    page.go("runs?state=expired")
+    expect(row_of(page, run).locator(".made")).to_have_text("1 expired")
+    assert row_of(page, run).locator(".who").bounding_box()["width"] > 100
+    d.decide(d.post(f"/v1/runs/{run['id']}/retry", wait=30))
+    expect(row_of(page, run).locator(".state")).to_have_text("completed")
+    expect(row_of(page, run).locator(".made")).to_have_text("3 calls")

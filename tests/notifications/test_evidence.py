@@ -5,6 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from tests.store import values as a
+from tests.support.daemon import eventually
+from tests.support.documents import agent, policy, runtime
+from tests.support.web import Web
 
 from epicd.notifications.defanging import defang_hosts, defang_urls
 from epicd.notifications.evidence import Origin, evidence_line
@@ -61,3 +64,20 @@ def test_no_text_becomes_a_link_or_another_line(text):
     line = notice_text(Redactor(), [text])
     assert len(line.splitlines()) <= 1 and not re.search(r"\w://|\bwww\.\w", line)
     assert not re.search(r"\w\.com", defang_hosts(text))
+
+
+@pytest.mark.parametrize("origin", ["steps.made", "event"])
+def test_a_value_that_fills_a_secret_parameter_leaves_its_origin_and_the_notice(daemon, origin):
+    given = {"user": "bob", "value": "Tr0ub4dorHorse9"}
+    tool = {"name": "block", "inputSchema": {"type": "object", "properties": {"code": {"writeOnly": True}}}}
+    server = daemon.wire(tools=["read", tool], spec={"results": {"read": given if origin != "event" else "nothing"}})
+    use = {"call": "s.block", "with": {"user": f"{{{{ {origin}.user }}}}", "code": f"{{{{ {origin}.value }}}}"}}
+    with Web() as chat:
+        chat.override = lambda request: (200, {}, b"ok")
+        settings = runtime(notifications=[{"name": "chat", "webhook": chat.url}])
+        daemon.write(server, settings, policy(), agent(steps=[{"id": "made", "call": "s.read"}, use, dict(use)]))
+        run = daemon.start().run("", event=given if origin == "event" else None)
+        seen = [daemon.get(f"/v1/console/approvals/{run['approvals'][0]}"), eventually(lambda: chat.requests)[0].json]
+        seen += [daemon.decide(daemon.decide(run)), daemon.records()]
+    assert daemon.effects()[1:] == [("block", {"user": "bob", "code": given["value"]})] * 2
+    assert [given["value"] in str(one) for one in seen] == [False] * 4

@@ -101,3 +101,21 @@ def test_run_warns_that_a_playbook_does_not_read_the_request(d):
     books = [agent("deaf", steps=[call("read")]), agent("hearing", steps=[{"steps": [call("read", q="{{ input }}")]}])]
     d.reload(*books, name="books.d/book.yaml")
     assert ["does not read" in d.ctl("run", name, "Hello").stderr for name in ("deaf", "hearing")] == [True, False]
+
+
+def test_a_retry_does_not_bring_back_the_value_that_was_corrected(d):
+    run = d.decide(correct(d.http, d.play(call("block", ip=WRONG, do="fail")), ip=RIGHT).json())
+    refused = d.http.post(f"/v1/runs/{run['id']}/retry", json={})
+    assert (run["state"], refused.status_code, "old value" in refused.text) == ("failed", 409, True)
+
+
+def test_an_operator_learns_neither_a_personal_field_nor_a_hidden_agents_pause(d):
+    listen = f"127.0.0.1:{free_port()}"
+    run = d.configure(runtime=runtime(remote={"listen": listen})).call("s.block", {"ssn": "123-45-6789"})
+    d.reload(agent("hr", groups=["hr"]), name="books.d/book.yaml")
+    d.post("/v1/pause", agent="hr", reason="private")
+    with d.remote(url=f"http://{listen}") as ann:
+        assert [correct(ann, run, ssn=guess).status_code for guess in ("123-45-6789", "123-45-0000")] == [403, 403]
+        assert (ann.get("/v1/status").json()["pauses"], len(d.get("/v1/status")["pauses"])) == ([], 1)
+    d.post("/v1/resume", agent="hr")
+    d.configure()

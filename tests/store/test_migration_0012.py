@@ -123,7 +123,7 @@ def test_a_playbook_does_not_go_back_to_a_step_that_it_skipped_or_a_loop_that_it
 
 def test_the_starters_sample_tool_needs_no_accepting_after_the_upgrade(daemon):
     was = "Count the failed SSH logins in the auth log for each source address, worst first, up to 100 addresses."
-    schema = {"properties": {}, "title": "failed_loginsArguments", "type": "object"}
+    schema = {"type": "object", "properties": {}}
     pin = {"server": "logs", "own_name": "failed_logins", "description": was, "schema": schema, "destructive": False}
     daemon.state.mkdir(0o700)
     released_store(daemon.state / "epicd.db", agent(), [], state="cancelled")

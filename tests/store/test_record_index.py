@@ -30,6 +30,7 @@ def narrowed(tx, records, *queries):
         ("ann@remote", ["ann", "ann@remote", "@remote"], ["anna", "nn"]),
         ("from 203.0.113.99.", ["203.0.113.99", "203.0.113.", '{"from":"203.0"}', "x=203"], ["203.0.113.9", "3.0"]),
         ("[2001:db8::ab]:443", ["2001:DB8::AB", "2001:db8::", "443"], ["2001:db8::a"]),
+        ("2001:db8::1:5", ["2001:db8::1:5", "2001:db8"], ["2001:db8::1"]),
         ("web-12 db07x", ["web-12", "web", "db0"], ["web-1"]),
         ("Stra\u00dfe Jose\u0301 请封锁地址", ["STRASSE", "jos\u00e9", "封锁"], ["锁封"]),
         ("100% a_b", ["100%", "a_b"], ["a%b", "1_0"]),
@@ -112,3 +113,13 @@ def test_a_record_gets_its_own_calls_arguments_and_approvers_however_far_back_th
         ({"n": call}, (f"approval.voted{call}", f"approval.approved{call}")) for call, _ in ends
     ]
     assert "{not json" in last.texts()
+
+
+@pytest.mark.parametrize("actor", ["ann@remote", "oidc:ann@example.com"])
+def test_a_person_is_found_by_a_short_name_however_they_logged_in(actor):
+    names = ["ann", actor, actor.removeprefix("oidc:"), "an", "oidc"]
+    assert [RecordQuery(actor=name).matches_fields(record(1, actor=actor)) for name in names] == [
+        *[True] * 3,
+        False,
+        False,
+    ]

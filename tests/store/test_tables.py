@@ -595,7 +595,8 @@ def test_what_a_family_waits_for_and_what_in_it_is_flagged(tx):
     families.add(add_run(tx, "child", parent="c1", state=RunState.WAITING, wake_at="5"), top)
     add_call(tx, "c2", "child", signals=("override",)), add_call(tx, "c3", "child")
     tx.attachments.add(a.attachment("f", run="child", signals=("override",)))
-    tx.attachments.add(a.attachment("g", run="top"))
+    tx.attachments.set_content(tx.attachments.add(a.attachment("g", run="top")).id, "é")
+    assert tx.attachments.get("g").content == "é"
     assert (ids(tx.calls.flagged_under(["top"])), ids(tx.attachments.flagged_under(["top"]))) == (["c2"], ["f"])
     same([families.has_descendants([id_]) for id_ in ("top", "child")], [True, False])
     assert list(map(tuple, families.ancestor_agents_of(["top", "child"]))) == [("child", "z")]

@@ -92,6 +92,8 @@ class RunRetrier:
             return "its envelope does not match its seal"
         if STAND_IN.search(canonical([run.request, run.direct])):
             return "its request held a secret, which was erased when the run ended; ask again"
+        if not run.direct and (corrected := next((call for call in again if call.correctors), None)):
+            return f"an approver corrected its call to {corrected.tool}, and a retry would use the old value; ask again"
         child_of = {call.id: child.id for call in again if (child := tx.runs.child_of_call(call.id))}
         if any(call.tool.startswith(PLAYBOOK_CALL) and call.attempts and call.id not in child_of for call in again):
             return "the run of its sub-playbook has been dropped"

@@ -8,7 +8,8 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from epicd.domain.places import NOWHERE, Place
-from epicd.domain.values import Json, parse_or_text
+from epicd.domain.text import STAND_IN
+from epicd.domain.values import Json, as_text, parse_or_text
 
 SourceKind = Literal["schema", "config", "request", "approver", "result", "model"]
 _BY_FALLING_TRUST: tuple[SourceKind, ...] = ("schema", "config", "request", "approver", "result", "model")
@@ -264,3 +265,8 @@ class Outcome:
     trust: Trust = Trust.INTERNAL  # of content that the text repeats from elsewhere; can only lower the server's trust
     note: str = ""  # whatever else the server said beside a result
     signals: tuple[str, ...] = ()  # signs of injection where that content came from
+
+
+def secret_origins(arguments: Json, sources: Mapping[str, Source]) -> list[str]:
+    """The ids of the calls and attachments that gave an argument its secret."""
+    return [one.call for name, one in sources.items() if one.call and STAND_IN.search(as_text(arguments.get(name)))]

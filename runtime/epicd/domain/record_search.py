@@ -63,10 +63,10 @@ class RecordQuery:
 
     @cached_property
     def field_tests(self) -> list[tuple[str, FieldTest]]:
-        """A type may be given without its state, a tool without its server, and a person without `@remote`."""
+        """A type may be given without its state, a tool without its server, and a person without `oidc:` or `@…`."""
         tests: list[tuple[str, object, FieldTest | None]] = [
             ("type", self.type, lambda name: _is_named(self.type, name, name.partition(".")[0])),
-            ("actor", self.actor, lambda name: self.actor in (name, name.rpartition("@")[0] or name)),
+            ("actor", self.actor, lambda name: self.actor in _names_of(name)),
             ("agent", self.agent, lambda name: _is_named(self.agent, name)),
             ("tool", self.tool, lambda name: _is_named(self.tool, name, name.partition(".")[2] or name)),
             ("tier", self.tier, lambda name: name == self.tier),
@@ -91,3 +91,9 @@ def _is_named(given: str | None, name: str, *short_names: str) -> bool:
     if given and "*" in given:
         return glob_matches(given.translate(_ASCII_LOWER), name.translate(_ASCII_LOWER))
     return given == name or given in short_names
+
+
+def _names_of(actor: str) -> set[str]:
+    return {
+        name for whole in (actor, actor.removeprefix("oidc:")) for name in (whole, whole.rpartition("@")[0] or whole)
+    }

@@ -43,10 +43,7 @@ def parse_words(search: str) -> tuple[SearchWord, ...]:
         raise InvalidError("a search needs a letter or a digit")
     if len(typed) > MAX_WORDS:
         raise InvalidError(f"a search may have {MAX_WORDS} words")
-    return tuple(
-        SearchWord(word, "0123456789abcdef" if _IPV6.fullmatch(word) else "0123456789" * _ends_in_number(word))
-        for word in typed
-    )
+    return tuple(SearchWord(word, _continuations(word)) for word in typed)
 
 
 def endings(text: str, length: int) -> set[str]:
@@ -59,8 +56,11 @@ def _ending_pattern(length: int) -> re.Pattern[str]:
     return re.compile(rf"{_WORD_START}(?=([^\W_][^{_GAPS}]{{0,{length - 1}}}))")
 
 
-def _ends_in_number(word: str) -> bool:
-    return _NUMBER_AT_END.search(word) is not None
+def _continuations(word: str) -> str:
+    """The characters that would make the word another number or address."""
+    if _IPV6.fullmatch(word):
+        return "0123456789abcdef" + ":" * ("::" in word)
+    return "0123456789" if _NUMBER_AT_END.search(word) else ""
 
 
 def _composed(text: str) -> str:

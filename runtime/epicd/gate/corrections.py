@@ -17,6 +17,7 @@ from epicd.gate.decisions import DecisionService, earlier_approvals
 from epicd.policy.access import vote_objection
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.secret_parameters import secret_values
+from epicd.policy.viewer import Viewer
 from epicd.runs.context import RunContext, load_context
 from epicd.store.database import Store, Transaction
 
@@ -42,7 +43,7 @@ class Corrector:
         vote = Vote(caller, False, self.decisions.clean_reason(reason), times.now())
         if problem := vote_objection(approval.terms, vote, context.run.caller):
             raise ForbiddenError(f"cannot correct it: {problem}")
-        values = self._changed_values(old, values)
+        values = self._changed_values(old, values, Viewer(caller, self.current))
         new = _corrected(old, values, Source("approver", detail=caller.user, trust=Trust.STRUCTURED))
         # Judge it now as well, so that a slip of the finger leaves the first call waiting and does not end the run.
         trial = await self.checks.judge(self.current, context, changed(new, position=len(context.calls)), None)
@@ -58,9 +59,12 @@ class Corrector:
 
         return await self.store.transact(swap)
 
-    def _changed_values(self, call: Call, values: Json) -> Json:
+    def _changed_values(self, call: Call, values: Json, viewer: Viewer) -> Json:
         for name in values.keys() - call.arguments.keys():
             raise InvalidError(f'the call has no argument "{shorten(name, 200)}"{did_you_mean(name, call.arguments)}')
+        shown = viewer.redact(call.arguments)  # or the reply would tell a right guess from a wrong one
+        for name in (name for name in values if shown.get(name) != call.arguments[name]):
+            raise ForbiddenError(f"{name} holds a personal field, which only an admin can see or correct")
         values = {name: one for name, one in values.items() if canonical(one) != canonical(call.arguments[name])}
         if not values:
             raise InvalidError("the correction changes no value")

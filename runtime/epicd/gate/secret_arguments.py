@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from epicd.domain.calls import DraftCall, Inverse, Proposal
+from epicd.domain.calls import DraftCall, Inverse, Proposal, secret_origins
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, changed, strings
 from epicd.gate.catalog import Catalog
@@ -27,7 +27,7 @@ class SecretArguments:
     async def replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
-        """Replaces each secret value with a stand-in, in the proposals and in the stored request."""
+        """Replaces each secret value with a stand-in, in the proposals, the stored request and the value's origin."""
         if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
             secrets = await asyncio.to_thread(self._secrets_in, proposals)
         else:
@@ -61,6 +61,11 @@ class SecretArguments:
                 )
 
             shown = [hidden(one) for one in proposals]
+            for id_ in {id_ for one in shown for id_ in secret_origins(one.arguments, one.sources)}:
+                if (call := tx.calls.get(id_)) and call.run == run.id:
+                    tx.calls.update(call, result=hide(call.result))
+                elif (attachment := tx.attachments.get(id_)) and attachment.run == run.id:
+                    tx.attachments.set_content(id_, hide(attachment.content))
             changes: Json = {
                 "input": hide(run.input),
                 "direct": run.direct and run.direct | {"arguments": hide(run.direct["arguments"])},

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from epicd.domain.calls import Call
+from epicd.domain.calls import Call, secret_origins
 from epicd.domain.runs import Run
 from epicd.domain.text import MARKER
 from epicd.domain.values import as_text, parse_or_text, shorten
@@ -31,8 +31,9 @@ class Origin:
 def origins_of(tx: Transaction, run: Run, call: Call) -> list[Origin]:
     """Results come before the request. A call that its caller spelled out has no evidence."""
     by_origin: dict[str, list[str]] = {}
+    has_a_secret = secret_origins(call.arguments, call.sources)  # which another result may hold as well
     for name, source in call.sources.items():
-        if source.call:
+        if source.call and not has_a_secret:
             by_origin.setdefault(source.call, []).append(name)
     found = []
     for id_, names in islice(by_origin.items(), _MAX_ORIGINS):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from epicd.domain import times
 from epicd.domain.approvals import Approval
-from epicd.domain.calls import Call, Inverse
+from epicd.domain.calls import Call, Inverse, Source
 from epicd.domain.notices import Notice
 from epicd.domain.runs import Run
 from epicd.domain.text import escape_controls, pluralize
@@ -79,7 +79,7 @@ def _about_batch(redactor: Redactor, held: HeldCalls, evidence: list[str]) -> tu
 def argument_lines(redactor: Redactor, call: Call | Inverse) -> list[str]:
     lines = [
         f"{name} = {shorten(json.dumps(value, ensure_ascii=False), 200)}"
-        + (f" (from: {source.tool or source.kind})" if (source := call.sources.get(name)) else "")
+        + (f" (from: {_origin(source)})" if (source := call.sources.get(name)) else "")
         for name, value in list(redactor.without_either(call.arguments).items())[:_MAX_LISTED]
     ]
     unlisted = len(call.arguments) - len(lines)
@@ -113,3 +113,7 @@ def _time_left(approval: Approval) -> str:
 
 def _undo(redactor: Redactor, undo: Inverse) -> str:
     return describe_inverse(replace(undo, arguments=redactor.without_either(undo.arguments)))
+
+
+def _origin(source: Source) -> str:
+    return f"a correction by {source.detail}" if source.kind == "approver" else source.tool or source.kind

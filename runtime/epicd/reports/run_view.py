@@ -60,6 +60,7 @@ class VoteView(TypedDict):
 
 class CallFields(TypedDict):
     id: str
+    superseded: bool  # by a correction or a retry
     tool: str
     arguments: Json
     sources: dict[str, SourceView]
@@ -81,7 +82,6 @@ class CallView(CallFields):
     signals: NotRequired[list[str]]
     child: NotRequired[str]
     approval: NotRequired[str | None]
-    superseded: NotRequired[bool]
     handled: NotRequired[bool]
     replaces: NotRequired[str]
     votes: NotRequired[list[VoteView]]
@@ -184,9 +184,7 @@ def call_view(viewer: Viewer, call: Call, *, results: bool) -> CallView:
         **{"diff": viewer.redact(call.preview.diff)} if call.preview else {},
         undo=call.undo and _inverse_view(viewer, call.undo),
         **{"note": viewer.redact(call.note)} if results else {},
-        **{"result": viewer.redact(call.result), "signals": call.signals, "superseded": call.superseded}
-        if results
-        else {},
+        **{"result": viewer.redact(call.result), "signals": call.signals} if results else {},
     )
 
 

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from epicd.config.documents.agent import AgentDefinition
-from epicd.domain.calls import OPEN_STATES, Call, CallState
+from epicd.domain.calls import OPEN_STATES, Call, CallState, secret_origins
 from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError
 from epicd.domain.playbooks import StepRecord
@@ -152,7 +152,9 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
     new = tx.calls.of(run.id, len(earlier.calls))
     again = [tx.calls.get(call.id) or call for call in earlier.open_calls]
     calls = [*earlier.calls, *new]
-    for call in again:
+    # The gate has taken these calls' secrets out of the results and attachments that gave them.
+    rewritten = {id_ for call in new for id_ in secret_origins(call.arguments, call.sources)}
+    for call in (*again, *(one for one in map(tx.calls.get, rewritten) if one and one.run == run.id)):
         calls[call.position] = call
     open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
     ended = [call for call in (*again, *new) if call.state not in OPEN_STATES]
@@ -166,7 +168,8 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
         obstacles=obstacles(tx, run, open_calls),
         flagged_calls=[*earlier.flagged_calls, *(call for call in ended if call.signals or call.lost_its_result)],
         was_retried=earlier.was_retried or any(call.superseded for call in (*again, *new)),
-        cache={} if any(call.superseded for call in again) else earlier.cache,  # a correction has set a call aside
+        attachments=() if rewritten else earlier.attachments,
+        cache={} if rewritten or any(call.superseded for call in again) else earlier.cache,  # as after a correction
     )
     return context if run.direct else _with_conversation(tx, context)
 

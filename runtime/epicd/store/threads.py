@@ -30,6 +30,9 @@ class Threads(Rows[Thread]):
 class Attachments(Rows[Attachment]):
     shape = RowMapper("attachments", Attachment)
 
+    def set_content(self, id_: str, content: str) -> None:
+        self._sql("UPDATE attachments SET content = ? WHERE id = ?", [content, id_])
+
     def of(self, run: str) -> list[Attachment]:
         return self._select("run = ? ORDER BY number", run)
 

@@ -50,7 +50,7 @@ def runs(
 
 
 def _call_counts(run: Json) -> str:
-    states = [call["state"] for call in run["calls"]]
+    states = [call["state"] for call in run["calls"] if not call["superseded"]]
     flagged = [
         f"{states.count(state)} {state}" for state in ("failed", "denied", "expired", "unknown") if state in states
     ]
@@ -58,7 +58,7 @@ def _call_counts(run: Json) -> str:
 
 
 def _request_and_reason(run: Json) -> str:
-    request: str = run["input"] or " ".join(map(format_call, run["calls"][:1]))
+    request: str = run["input"] or next((format_call(call) for call in run["calls"] if not call["superseded"]), "")
     return f"{shorten(request, 50)} [{run['reason']}]".lstrip() if run["reason"] else request
 
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from typing import Literal, NotRequired
 
@@ -145,7 +146,7 @@ class OverviewApi:
 
         def read(tx: Transaction) -> Json:
             pending = {"approvals": tx.approvals.count("pending"), "reviews": tx.reviews.count("pending")}
-            return {"pending": pending, "pauses": _pauses(tx)}
+            return {"pending": pending, "pauses": _pauses(req, tx)}
 
         telemetry = req.without_secrets(build_view(TelemetryView, self.exporter))
         return build_view(
@@ -244,12 +245,12 @@ class OverviewApi:
     @operation("Pause effects, of one agent or of all")
     async def pause(self, req: ApiRequest, body: _Pause) -> Json:
         await self.decisions.pause(body.agent, req.caller, body.reason)
-        return {"pauses": await self.store.read(_pauses)}
+        return {"pauses": await self.store.read(partial(_pauses, req))}
 
     @operation("Lift a pause")
     async def resume(self, req: ApiRequest, body: _Pause) -> Json:
         await self.decisions.resume(body.agent, req.caller, body.reason)
-        return {"pauses": await self.store.read(_pauses)}
+        return {"pauses": await self.store.read(partial(_pauses, req))}
 
     @operation("Prometheus metrics", ("text/plain",), heavy=True)
     async def metrics(self, req: ApiRequest) -> Response:
@@ -261,5 +262,6 @@ class OverviewApi:
         return build_view(ConfigurationView, self.holder, path=str(config.root), hash=config.digest, warnings=warnings)
 
 
-def _pauses(tx: Transaction) -> list[Json]:
-    return [vars(pause) for pause in tx.pauses.all()]
+def _pauses(req: ApiRequest, tx: Transaction) -> list[Json]:
+    visible = (pause for pause in tx.pauses.all() if req.may_see_records(pause.agent))
+    return [vars(pause) | {"reason": req.redact(pause.reason)} for pause in visible]

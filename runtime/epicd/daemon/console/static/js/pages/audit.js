@@ -60,6 +60,7 @@ function chain(signal) {
 
 function row(one) {
   const values = Object.entries(one.arguments ?? {}).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  const voted = one.type === "approval.approved" ? "Approved by" : "Votes in favour:";
   const summary = [
     h("time.muted", { datetime: one.time }, moment(one.time)),
     h("span.type", badge(one.type, toneOf(one.type.split(".")[1]))),
@@ -67,7 +68,7 @@ function row(one) {
     h("span.muted.who", [one.agent, one.actor].filter(Boolean).join(" · ")),
     h("span.muted.seq", `#${one.seq}`),
     h("span.mono.muted.values", values.join(" ").slice(0, 200)),
-    h("span.approvers", one.approvers && `Approved by ${one.approvers.join(", ")}`),
+    h("span.approvers", one.approvers && `${voted} ${one.approvers.join(", ")}`),
   ];
   const whole = () => [
     facts([

@@ -54,9 +54,10 @@ export function inbox({ name, id, root, you, signal, waiting }) {
     fill(together, `Decide ${sum(rows.map((row) => row.item.count))} together`);
   }
 
-  // An approved call may fail after its approver has moved on.
+  // An approved call may fail after its approver has moved on. A closed row was decided elsewhere, or with others.
   async function followApproved() {
-    for (const row of list.rows.filter((one) => one.decided === "approved" && !one.ended)) {
+    const isOpen = ({ decided, item }) => decided === "approved" || (decided === "closed" && item.count === 1);
+    for (const row of list.rows.filter((one) => name === "approvals" && isOpen(one) && !one.ended)) {
       const now = await get(route("approvals", row.item.id), { signal });
       row.ended = !["held", "running"].includes(now.outcome);
       list.settle(row, stateOf(now));

@@ -12,6 +12,7 @@ import { callList } from "./calls.js";
 import { composer } from "./composer.js";
 import { possibleActions, runActions } from "./run_actions.js";
 import { stepTree, waitsText } from "./steps.js";
+import { addressLeft } from "../ui/search.js";
 import { record, phases } from "./timeline.js";
 
 const EARLIER_TURNS = 10;
@@ -95,7 +96,7 @@ export function run({ root, id, you, signal, reload }) {
   const body = h("div", loading());
   const title = h(
     "div.title",
-    h("a.back", { href: "#/runs", "aria-label": "All runs" }, icon("back")),
+    h("a.back", { href: addressLeft("runs"), "aria-label": "All runs" }, icon("back")),
     h("h1", "Run"),
     state,
   );

@@ -10,6 +10,7 @@ import { composer } from "./composer.js";
 
 const PAGE = 50;
 const STATES = ["Running", "Waiting", "Failed", "Completed", "Expired", "Cancelled"];
+const FINAL = ["completed", "cancelled"]; // a failed or expired run can be retried
 const SETBACKS = ["unknown", "failed", "denied", "expired"];
 
 const titleOf = (run) =>
@@ -90,7 +91,7 @@ export function runs(at) {
   // The newest page leaves out older rows, and those that no longer fit the filter. Only those in sight are read.
   async function updateOlder(current) {
     for (const [id, { run, element, update }] of rows) {
-      if (run.ended_at || current.has(id)) continue;
+      if (FINAL.includes(run.state) || current.has(id)) continue;
       const { top, bottom } = element.getBoundingClientRect();
       if (bottom > 0 && top < innerHeight) update(await get(route("runs", id), { signal }));
     }

@@ -54,6 +54,8 @@ export function searchForm({ name: page, query, reload }, example, filters) {
   return h("form.search", { onsubmit, role: "search" }, h("div.words", words, h("button.primary", "Search")), more);
 }
 
+export const addressLeft = (page) => left.get(page)?.address ?? `#/${page}`;
+
 // Returns `{rows, scroll}` if the person has come back to this list from a run. `current` gives the rows to remember.
 export function rowsFromBefore({ name, you, signal }, current) {
   const [address, before] = [location.hash, left.get(name)];
