@@ -131,8 +131,9 @@ def generated():
     chance = random.Random(1)
     messages = [failed(number) for number in range(1, ATTACKERS) for _ in range(chance.randint(COUNT, 2 * COUNT - 1))]
     messages += [failed(ATTACKERS + number) for number in range(STRAYS)] * (COUNT - 1)
+    # No other line has a failure's process id, since fail2ban's filter would join the two.
     messages += [
-        chance.choice(NOISE).format(n=chance.randint(1024, 60000)) for _ in range(LINES - COUNT - len(messages))
+        chance.choice(NOISE).format(n=chance.randint(40000, 60000)) for _ in range(LINES - COUNT - len(messages))
     ]
     chance.shuffle(messages)
     return messages + [failed(0)] * COUNT

@@ -48,7 +48,7 @@ class Traffic:
     def _post(self, path, body, **options):
         """None if the daemon did not accept it: its disk is full, or the agent's file is away."""
         reply = self.daemon.http.post(path, json=body, **options)
-        assert reply.status_code in (200, 202, 401, 404, 503), reply.text
+        assert reply.status_code in (200, 202, 401, 404, 429, 503), reply.text
         return reply.json() if reply.is_success else None
 
     def direct(self):
@@ -68,7 +68,8 @@ class Traffic:
 
     def deliver(self, n=None):
         self.unanswered.add(n := next(self.numbers) if n is None else n)
-        if fire := self._post("/v1/hooks/h/webhook", {"n": n}, headers={"Authorization": f"Bearer {KEY}"}):
+        body = {"n": n, "event_id": f"e{n}"}  # without an id, a retry that follows another body is a recurrence
+        if fire := self._post("/v1/hooks/h/webhook", body, headers={"Authorization": f"Bearer {KEY}"}):
             self.unanswered.remove(n)
             self.runs[fire["run"]] = (n, STEPS)
 

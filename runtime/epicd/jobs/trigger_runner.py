@@ -92,6 +92,9 @@ class TriggerRunner:
             try:
                 starts[index] = self._prepare(active, event := events[index])
             except (ForbiddenError, NotFoundError, InvalidError) as error:
+                if not active.trigger.timed and active.agent not in self._current().config.agents:
+                    # A reload is removing the trigger, and may put it back. The event must not count as accepted.
+                    raise BusyError(f'the agent "{active.agent}" is being reloaded; try again shortly') from None
                 events[index] = replace(event, skip=str(error)) if active.trigger.timed else event.lost(str(error))
         return starts
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from epicd.domain.values import Json
 
 MAX_LINE_BYTES = 64 << 10
-READ_BYTES = 512 << 10
+READ_BYTES = 2 << 20
 IDLE_SECONDS = 1.0
 TOO_LONG = f"a line of over {MAX_LINE_BYTES >> 10} KiB was skipped"
 
