@@ -140,8 +140,9 @@ class FileTail:
             return _position([*cursors[:index], cursor_after(count), *cursors[index + 1 :]], since, earliest)
 
         reading.cursor = cursor_after(len(lines))
+        texts = [line.lstrip(b"\0") for line in lines] if b"\n\0" in data else lines
         return Batch(
-            lines, position_after, lambda at: stamps.time_of(lines[at], earliest, latest), len(data) == READ_BYTES
+            texts, position_after, lambda at: stamps.time_of(texts[at], earliest, latest), len(data) == READ_BYTES
         )
 
     def _with_problems(self, batch: Batch) -> Batch:
