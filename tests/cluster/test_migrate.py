@@ -22,11 +22,13 @@ from tests.support.web import free_port
 from epicd.domain.calls import Inverse
 from epicd.domain.playbooks import StepRecord
 from epicd.domain.rates import Bucket
+from epicd.domain.record_search import CallRecord
 from epicd.domain.undos import Undo, UndoState
 from epicd.store.database import Transaction
 from epicd.store.files import lock_state_folder
 from epicd.store.migrations import tables
 from epicd.store.postgres.session import READING, PostgresSession, PostgresSettings
+from epicd.store.record_index import term_rows
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def sqlite_of(state):
 
 
 def fill_the_rest(tx, run_id):
-    """The tables that only a provider, a peer or a channel would fill. Nothing here is owed to any."""
+    """The tables that only a provider, a peer, a channel or a long log would fill. Nothing here is owed to any."""
     tx.attachments.add(a.attachment("f", run=run_id, content="\0 \1 \t \n \\N \\. 😀"))
     call = tx.calls.of(run_id)[0].id
     tx.undos.add(Undo(id="u", run=run_id, call=call, inverse=Inverse("s.t"), state=UndoState.DONE, created_at="1"))
@@ -53,6 +55,8 @@ def fill_the_rest(tx, run_id):
     tx.logs.set_position("a/yearly", "gone", "{}")
     tx.logs.set_counters("gone", {"name": ("[]", 1798520000.123)})
     tx.records.move_cursor("gone", 1)
+    tx.record_index.add(term_rows(far := 99, [CallRecord(a.record(1, tool="Zürich"), {})]))
+    tx.record_index.finish(far)
     tx.buckets.put("s", Bucket(1e-300, 1798520000.123456))
 
 
