@@ -111,7 +111,7 @@ def test_nothing_moves_when_the_queue_changes_and_the_keyboard_is_enough(page, d
 
     d.decide(first, "deny")
     d.call("s.block", {"n": 3})
-    expect(rows).to_have_text([re.compile(text) for text in ("closed.*n=1", "n=2", "n=3")])
+    expect(rows).to_have_text([re.compile(text) for text in ("denied.*n=1", "n=2", "n=3")])
     assert [one.bounding_box() for one in (rows.nth(1), button(page, "Approve"))] == places
     page.keyboard.type(" reason")
     for key in ("Enter", "Tab", "Tab", "Enter"):  # the first decides nothing
