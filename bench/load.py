@@ -1,6 +1,5 @@
 """The daemon under load, at full size and at one tenth: `python -m bench.load [PART...]`."""
 
-import argparse
 import asyncio
 import json
 import os
@@ -14,6 +13,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+from bench.parts import chosen
 from mcp import Client, StdioServerParameters
 from tests.support.daemon import ROOT, Daemon
 from tests.support.documents import agent, policy
@@ -145,12 +145,9 @@ def reload(share):
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, throughput, waiting, memory, reload)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(parts)}")
-    for name in parser.parse_args().parts or parts:
+    for part in chosen((latency, throughput, waiting, memory, reload), __doc__):
         for share in (10, 1):
-            parts[name](share)
+            part(share)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Both follow an empty file, to which the generated log is then added. Both block 
 the address to a file. Nothing touches a firewall or the network.
 """
 
-import argparse
 import ipaddress
 import random
 import shutil
@@ -18,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 from bench.interference import expect
+from bench.parts import chosen
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import agent, policy
 
@@ -184,11 +184,8 @@ def addresses():
 
 
 def main():
-    parts = {part.__name__: part for part in (compare, latency, addresses)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+    for part in chosen((compare, latency, addresses), __doc__):
+        part()
 
 
 if __name__ == "__main__":

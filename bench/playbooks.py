@@ -1,6 +1,5 @@
 """Parallel steps, long loops, and many outstanding undos and waits: `python -m bench.playbooks [PART...]`."""
 
-import argparse
 import sqlite3
 import tempfile
 import time
@@ -8,6 +7,7 @@ from contextlib import closing, contextmanager
 from datetime import datetime
 
 from bench.interference import cpu_seconds, expect
+from bench.parts import chosen
 from tests.support.daemon import Daemon, eventually
 from tests.support.documents import agent, policy
 
@@ -86,11 +86,8 @@ def _copy_rows(path, count):
 
 
 def main():
-    parts = {part.__name__: part for part in (parallel, loop, timers)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+    for part in chosen((parallel, loop, timers), __doc__):
+        part()
 
 
 if __name__ == "__main__":

@@ -91,9 +91,11 @@ class CallSender:
 
     def _put_back(self, context: RunContext, call: Call, outcome: Outcome, tx: Transaction) -> Call:
         check_uninterrupted(tx, context.run)
-        secrets = self._seals.decrypt(context.run.withheld).values()
-        reason = shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
-        return self._router.await_server(tx, context, call, reason)
+        return self._router.await_server(tx, context, call, self._reason(context.run, outcome))
+
+    def _reason(self, run: Run, outcome: Outcome) -> str:
+        secrets = self._seals.decrypt(run.withheld).values()
+        return shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
 
     def _may_retry(self, run: Run, call: Call, outcome: Outcome) -> bool:
         """Retries only tools that the operator marked safe to repeat. An approval covers a single attempt."""
@@ -117,9 +119,7 @@ class CallSender:
                 return None
             if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
                 return None
-            secrets = self._seals.decrypt(run.withheld).values()
-            reason = shorten(self._current().redactor.without_secrets(storable(earlier.text), secrets), 500)
-            node = self._current().config.runtime.node
+            reason, node = self._reason(run, earlier), self._current().config.runtime.node
             self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
             return tx.calls.update(call, attempts=call.attempts + 1)
 

@@ -34,9 +34,9 @@ def load_tested(files: ConfigFiles, environment: Mapping[str, str] = os.environ)
     except ConfigError as error:
         faults = error.faults
         with suppress(ConfigError):
-            faults = [*faults, *_faults(load_policies(files, environment))]
+            faults = [*faults, *failing_cases(load_policies(files, environment))]
         raise ConfigError(faults) from None
-    if faults := _faults(config):
+    if faults := failing_cases(config):
         raise ConfigError(faults)
     return config
 
@@ -55,5 +55,5 @@ def run_cases(config: Snapshot) -> Iterator[CaseResult]:
             yield CaseResult(suite.name, case, expected, verdict, fault)
 
 
-def _faults(config: Snapshot) -> list[Fault]:
+def failing_cases(config: Snapshot) -> list[Fault]:
     return [without_secrets(config.secrets, one.fault) for one in run_cases(config) if one.fault]

@@ -10,7 +10,7 @@ from epicd.cli.output import AsJson, print_json, say
 from epicd.config import paths
 from epicd.domain.errors import ConflictError
 
-_STARTER = Path(__file__).parent.parent / "starter"
+STARTER = Path(__file__).parent.parent / "starter"
 _MODELS = {
     "qwen3-1.7b": "hf:Qwen/Qwen3-1.7B-GGUF/Qwen3-1.7B-Q8_0.gguf",
     "qwen3-4b": "hf:Qwen/Qwen3-4B-GGUF/Qwen3-4B-Q4_K_M.gguf",
@@ -42,7 +42,7 @@ def write_starter(target: Path, model: str | None = None) -> list[str]:
     from epicd.config.documents.providers import DEFAULT_MODEL, check_model
     from epicd.config.schemas import schema_files
 
-    files = {str(path.relative_to(_STARTER)): path.read_text("utf-8") for path in sorted(_STARTER.glob("*.d/*.yaml"))}
+    files = {str(path.relative_to(STARTER)): path.read_text("utf-8") for path in sorted(STARTER.glob("*.d/*.yaml"))}
     if model:
         model = _MODELS.get(model.lower(), model)
         if not model.startswith("hf:") and not model.lower().endswith(".gguf"):

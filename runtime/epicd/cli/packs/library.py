@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from epicd.cli.commands.init import STARTER
 from epicd.cli.packs import indicator
 from epicd.config.faults import ConfigError
 from epicd.config.files import ConfigFiles, read_files
@@ -16,10 +17,9 @@ from epicd.config.offline import load_offline
 from epicd.config.snapshot import Snapshot
 from epicd.domain.errors import ConflictError, InvalidError, NotFoundError
 from epicd.domain.names import did_you_mean
-from epicd.policy.policy_tests import run_cases
+from epicd.policy.policy_tests import failing_cases
 
 _PACKS = Path(__file__).with_name("builtin")
-_STARTER = Path(__file__).parent.parent / "starter"
 # A running daemon may reload after any file. In this order each state is valid, and no tool lacks its policy.
 _FOLDERS = ("runbooks", "policies.d", "servers.d", "privileged.d", "agents.d", "tests.d")
 
@@ -73,7 +73,7 @@ def add(pack: Pack, root: Path) -> list[str]:
 
 def _loses_nothing(path: Path, name: str, text: str) -> bool:
     """The starter's ssh-guard is a sample, which the real one replaces unless it has been edited."""
-    sample = _STARTER / name
+    sample = STARTER / name
     return path.read_bytes() in (text.encode(), sample.read_bytes() if sample.exists() else None)
 
 
@@ -81,7 +81,7 @@ def _load(files: ConfigFiles, problem: str) -> Snapshot:
     """Offline, since the user who adds a pack may not have the daemon's secrets."""
     try:
         config = load_offline(files)
-        if faults := [case.fault for case in run_cases(config) if case.fault]:
+        if faults := failing_cases(config):
             raise ConfigError(faults)
     except ConfigError as error:
         raise InvalidError(f"{problem}, so nothing was written:\n{error}") from None
