@@ -27,7 +27,7 @@ from epicd.domain.undos import Undo, UndoState
 from epicd.store.database import Transaction
 from epicd.store.files import lock_state_folder
 from epicd.store.migrations import tables
-from epicd.store.postgres.session import READING, PostgresSession, PostgresSettings
+from epicd.store.postgres.session import PostgresSession, PostgresSettings
 from epicd.store.record_index import term_rows
 
 
@@ -124,7 +124,7 @@ def test_everything_arrives_and_the_cluster_goes_on_from_there(cluster, first, s
     done = migrate(first, "--json")
     assert done.returncode == 0, done.stderr
     with sqlite_of(first.state) as old, closing(PostgresSession(PostgresSettings(cluster.database, 30))) as new:
-        with new.transaction(READING):
+        with new.reading():
             before, after = contents(old), contents(new)
         assert {name for (name,) in old.execute("SELECT tbl_name FROM sqlite_master")} == {
             *before,

@@ -11,7 +11,7 @@ from tests.support.cluster import Cluster
 from tests.support.daemon import eventually, result
 from tests.support.scripted import order
 
-from epicd.store.postgres.session import WRITING, PostgresSession, PostgresSettings
+from epicd.store.postgres.session import PostgresSession, PostgresSettings
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +96,7 @@ def test_looking_does_not_wait_for_a_writer(pair, nodes):
     run = a.run(order("artifacts.save_artifact", name="n.txt", content="n"))
     paths = [f"runs/{run['id']}/{part}" for part in ("events", "timeline", "artifacts/n.txt", "disclosure")]
     paths += [f"threads/{run['thread']}", "runs?limit=1", "triggers", "calendars", "usage", "doctor"]
-    with closing(PostgresSession(PostgresSettings(pair.database, 60))) as writer, writer.transaction(WRITING):
+    with closing(PostgresSession(PostgresSettings(pair.database, 60))) as writer, writer.writing():
         assert {b.http.get(f"/v1/{path}").status_code for path in paths} == {200}
 
 

@@ -5,7 +5,7 @@ from tests.store.values import in_postgres, in_sqlite
 from tests.support.cluster import Postgres
 
 from epicd.store.migrations import migrate_postgres
-from epicd.store.postgres.session import WRITING, PostgresSession, PostgresSettings
+from epicd.store.postgres.session import PostgresSession, PostgresSettings
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,7 @@ def postgres():
 @pytest.fixture(scope="session")
 def session(postgres):
     with closing(PostgresSession(PostgresSettings(postgres.new_database(), 30))) as session:
-        with session.transaction(WRITING):
+        with session.writing():
             migrate_postgres(session)
         yield session
 

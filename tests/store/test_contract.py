@@ -208,12 +208,12 @@ async def test_two_nodes_write_one_chain_and_each_hears_all_of_it(stores):
 @on_a_loop
 async def test_a_broadcast_reaches_the_others_whole_and_in_order(stores):
     one, other, own, heard = stores.open(), stores.open(), [], []
-    one.on_message, other.on_message, other.label = own.append, heard.append, lambda: "other"
-    while [label for label, _ in await one.other_labels()] != ["other"]:
+    one.follower.on_message, other.follower.on_message, other.follower.label = own.append, heard.append, lambda: "other"
+    while [each.label for each in await one.others()] != ["other"]:
         await asyncio.sleep(0.02)
     texts = ["same", "same", " two  spaces ", "😀" * 5000, "x" * 3800, "é \\ ' ?" * 20_000, json.dumps("\0\1"), "end"]
     for text in texts:
-        one.broadcast(text)
+        one.broadcast("r", text)
     await until(lambda: heard[-1:] == ["end"])
     assert (heard, own) == (texts, [])
 

@@ -98,8 +98,8 @@ def test_claims_and_places(tx):
     for id_ in ("held", "second", "first", "let", "new"):
         add_run(tx, id_, trigger="t" if id_ in ("second", "first") else None)
     claims.take("held", 1, "n")
-    claims.enqueue("first", 2)
-    claims.enqueue("second", 3)
+    claims.enqueue("first", 2 << 40)
+    claims.enqueue("second", 3 << 40)
     claims.reserve_slot("let")
     same([claims.has_slot(one) for one in ("held", "first", "let", "new")], [True, False, True, False])
     same([claims.awaits_slot(one) for one in ("held", "first", "let", "new")], [False, True, True, False])
@@ -108,6 +108,33 @@ def test_claims_and_places(tx):
     same(sorted(claims.unattended()), [("let", 0), ("new", 0)])
     claims.release("let")
     same(claims.by_node(), {"n": 1})
+
+
+def test_a_first_claim_that_is_given_up_leaves_the_run_unattended(tx):
+    claims = tx.runs.claims
+    for id_, claim_ in {"lost": 1, "waits": 2, "held": 2, "later": 1 << 40}.items():
+        add_run(tx, id_, state=RunState.WAITING if id_ == "waits" else RunState.RUNNING)
+        claims.take(id_, claim_, "n")
+    same((claims.first_holders(), claims.first_held_by(1), claims.unattended()), ({1, 2}, ["lost"], []))
+    claims.await_workflow("lost", 1, keep_slot=True)
+    claims.await_workflow("waits", 2, keep_slot=False)
+    claims.await_workflow("held", 1, keep_slot=False)
+    same([one.id for one in tx.runs.all() if claims.is_first_held(one)], ["held"])
+    same((sorted(claims.unattended()), claims.slots_taken("a")), ([("lost", 1), ("waits", 2)], 3))
+
+
+def test_deferred_records_follow_the_head_that_is_there_at_the_commit(tx):
+    def link(head):
+        return record(head[0] + 1 if head else 1, prev=head[1] if head else "none")
+
+    tx.records.append(link)
+    tx.records.seal_head("sealed")
+    tx.records.begin(defer=True)
+    for _ in range(2):
+        tx.records.append(link)
+    assert tx.records.head() == (1, "h1")
+    tx.records.link_deferred()
+    assert ([one.prev for one in tx.records.after(0, 9)], tx.records.head_seal()) == (["none", "h1", "h2"], "sealed")
 
 
 def test_families(tx):

@@ -22,7 +22,6 @@ from epicd.domain.triggers import Automation, Fire
 from epicd.store.database import Transaction
 from epicd.store.messages import TaskMessage
 from epicd.store.migrations import migrate
-from epicd.store.postgres.session import WRITING
 
 ANN = Caller("ann", -(1 << 47))
 _USUAL = {
@@ -100,6 +99,7 @@ def in_sqlite():
 @contextmanager
 def in_postgres(session):
     """Nothing is kept."""
-    with session.transaction(WRITING) as tx:
+    with session.writing() as tx:
+        session.execute("SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'")  # a rollback leaves these
         yield tx
         session.connection.rollback()

@@ -92,6 +92,7 @@ class Runner:
         return step or await self.drivers[run.driver].next_step(context.without_superseded())
 
     async def _take(self, context: RunContext, step: NextStep | None, tasks: CallTasks) -> Progress:
+        run = context.run
         match step:
             case Proposal():
                 await self._check_call_limit(context, 1)
@@ -104,11 +105,13 @@ class Runner:
             case Wait() if tasks:
                 await tasks.wait(step.until)
             case Wait():
-                return await self.store.transact(partial(self._wait, context, step.until))
+                return await self.store.transact(partial(self._wait, context, step.until), run=run.id)
             case Withdraw():
-                await self.store.transact(lambda tx: withdraw(tx, self.journal, context.run, step.calls, step.reason))
+                await self.store.transact(
+                    lambda tx: withdraw(tx, self.journal, run, step.calls, step.reason), run=run.id
+                )
             case SaveProgress():
-                await self.store.transact(partial(self._save, context, step))
+                await self.store.transact(partial(self._save, context, step), run=run.id)
             case Finish():
                 return await self._finish(context, step, tasks)
         return "continue"
@@ -141,7 +144,7 @@ class Runner:
 
         if stale or tasks or context.open_calls:
             await tasks.finish()
-            context = await self.store.transact(withdraw_held)
+            context = await self.store.transact(withdraw_held, run=run.id)
         if running := [call for call in context.open_calls if call.state is CallState.RUNNING]:
             is_awaited = all(context.obstacles[call.id] for call in running)
             return await self._take(context, Wait() if is_awaited else None, tasks)
@@ -155,7 +158,7 @@ class Runner:
             raise
         except PausedError:
             await tasks.finish()
-            await self.store.transact(partial(self._wait_out_pause, context.run))
+            await self.store.transact(partial(self._wait_out_pause, context.run), run=context.run.id)
             return "continue"
         except EpicdError as error:
             reason = str(error)
@@ -180,7 +183,7 @@ class Runner:
 
         # Nodes of a cluster share one write lock. Only the load of a queued run needs it, to mark the run `running`.
         context = await self.store.read(load_unless_queued) if self.store.shared else None
-        return context or await self.store.transact(load)
+        return context or await self.store.transact(load, run=run_id)
 
     def _save(self, context: RunContext, step: SaveProgress, tx: Transaction) -> None:
         check_uninterrupted(tx, run := context.run)

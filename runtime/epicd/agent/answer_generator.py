@@ -50,7 +50,7 @@ class AnswerGenerator:
     async def generate(self, context: RunContext) -> GeneratedAnswer:
         agent, notes = context.definition.agent, []
         generators = agent.generators
-        low = await self.store.transact(lambda tx: self.budgets.is_running_low(tx, agent))
+        low = await self.store.read(lambda tx: self.budgets.is_running_low(tx, agent))
         if low:
             generators = self._cheapest_first(generators)
             notes.append(

@@ -66,7 +66,7 @@ class Finisher:
                 tx.attachments.add(query_answer.for_next_turn(result, run.id))
             self.journal.set_state(tx, run, step.state, **changes)
 
-        await self.store.transact(end)
+        await self.store.transact(end, run=run.id)
 
     async def _answer(self, context: RunContext, step: Finish) -> _Answer:
         run, calls, agent, redactor = context.run, context.calls, context.definition.agent, self.current().redactor

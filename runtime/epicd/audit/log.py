@@ -40,11 +40,13 @@ def append(
     tool: str = "",
     tier: str = "",
 ) -> None:
-    seq, prev = tx.records.head() or START
-    record = Record(
-        seq + 1, prev, times.now(), type_, actor, run, agent, tool, tier, canonical(data), chain.VERSION, ""
-    )
-    tx.records.add(chain.with_hash(record))
+    fields = (type_, actor, run, agent, tool, tier, canonical(data))
+
+    def link(head: ChainPoint | None) -> Record:
+        seq, prev = head or START
+        return chain.with_hash(Record(seq + 1, prev, times.now(), *fields, chain.VERSION, ""))
+
+    tx.records.append(link)
 
 
 class AuditLog:

@@ -59,8 +59,8 @@ def index_next_block(audit: AuditLog) -> bool:
             return False
         rows = term_rows(blocks[0], records(blocks[0]))
         for start in audit.paced(range(0, len(rows), _TERMS)):
-            audit.store.transact_blocking(partial(add, rows[start : start + _TERMS]))
-        audit.store.transact_blocking(lambda tx: tx.record_index.finish(blocks[0]))
+            audit.store.transact_blocking(partial(add, rows[start : start + _TERMS]), lock="index")
+        audit.store.transact_blocking(lambda tx: tx.record_index.finish(blocks[0]), lock="index")
     return True
 
 

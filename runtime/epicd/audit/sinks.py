@@ -83,11 +83,13 @@ class Sinks:
     async def _deliver(self, delivery: _Delivery) -> None:
         store, sink = self._audit.store, delivery.sink
         try:
-            delivery.sent = await store.transact(lambda tx: tx.records.cursor(_cursor(sink)))
-            while sink in self._configured() and (events := await store.transact(partial(events_after, delivery.sent))):
+            delivery.sent = await store.read(lambda tx: tx.records.cursor(_cursor(sink)))
+            while sink in self._configured() and (
+                events := await store.read_page(partial(events_after, delivery.sent))
+            ):
                 through, delivery.called_at = events[-1].raw["seq"], time.monotonic()
                 await self._calls.plugin(plugins.SINKS, sink.plugin, sink.settings, events)
-                await store.transact(partial(_save_cursor, sink, through))
+                await store.transact(partial(_save_cursor, sink, through), lock=_cursor(sink))
                 delivery.sent, delivery.failures = through, 0
                 self.errors.pop(sink.title, None)
         except EpicdError as error:

@@ -52,7 +52,7 @@ class SyslogForwarder:
             self._send(syslog_message(record.time, record.type, chain.line(record)))
         if checkpoint != self._checkpoint:
             self._send(syslog_message(times.now(), "checkpoint", checkpoint))
-        store.transact_blocking(lambda tx: tx.records.move_cursor(self.address, through))
+        store.transact_blocking(lambda tx: tx.records.move_cursor(self.address, through), lock=self.address)
         self._sent, self._checkpoint = through, checkpoint
 
     def _send(self, message: bytes) -> None:

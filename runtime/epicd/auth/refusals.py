@@ -30,5 +30,6 @@ class RefusalLog:
                 await self._store.transact(
                     lambda tx: self._journal.record(
                         tx, "access.refused", actor=caller.user, role=caller.role, request=request, reason=reason
-                    )
+                    ),
+                    lock="refusals",
                 )

@@ -101,7 +101,7 @@ class Maintenance:
         """Skips approvals and runs in a cluster, where each run's workflow has its own timer."""
         store = self._audit.store
         while await store.transact(
-            lambda tx: self._jobs.expire(tx) or (not store.shared and self._decisions.expire(tx))
+            lambda tx: self._jobs.expire(tx) or (not store.shared and self._decisions.expire(tx)), lock="expiry"
         ):
             pass
 

@@ -91,7 +91,7 @@ class TelemetryExporter:
     async def _send_a_page(self, client: httpx2.AsyncClient, settings: TelemetryConfig, of_records: bool) -> None:
         from epicd.daemon import otlp  # it needs an extra
 
-        page = await self._audit.store.transact(self._read) if of_records else _Page(0, [], {}, [])
+        page = await self._audit.store.transact(self._read, lock=_CURSOR) if of_records else _Page(0, [], {}, [])
         lines = list(RECENT)[:_PAGE]
 
         def logs(entries: Sequence[Record | LogLine]) -> bytes:
@@ -105,7 +105,7 @@ class TelemetryExporter:
         while RECENT and RECENT[0] in lines:
             RECENT.popleft()
         if of_records:
-            await self._audit.store.transact(lambda tx: tx.records.move_cursor(_CURSOR, page.through))
+            await self._audit.store.transact(lambda tx: tx.records.move_cursor(_CURSOR, page.through), lock=_CURSOR)
             self._sent = page.through
 
     async def _export(

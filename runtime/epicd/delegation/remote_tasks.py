@@ -170,7 +170,7 @@ class RemoteTaskService:
             requeue_run_of(tx, self.journal, call.id)
             return tx.calls.remote.update(task, state=state, text=text)
 
-        tracked.task = await self.store.transact_until_stored(store, f"the remote task of {call.id}")
+        tracked.task = await self.store.transact_until_stored(store, f"the remote task of {call.id}", run=call.run)
 
 
 def remove_task(tx: Transaction, event: CallEnded) -> None:

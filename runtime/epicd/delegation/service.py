@@ -70,7 +70,7 @@ class DelegationService:
             run_context = load_context(tx, run)
             return run_context, tx.runs.ancestry.tasks(run_context.root.run, besides=context.call.id)
 
-        run_context, delegated = await self.store.transact(load)
+        run_context, delegated = await self.store.read(load)
         listed = config.agents[run.agent].delegates if run.agent in config.agents else ()
         if name not in listed:
             hint = f"; it may ask {', '.join(listed)}" if listed else ""

@@ -18,6 +18,10 @@ class FairSemaphore:
     def idle(self) -> bool:
         return not self._holders and not self._queues
 
+    @property
+    def free(self) -> int:
+        return max(self._width() - self._holders, 0)
+
     @asynccontextmanager
     async def acquire(self, agent: str = "") -> AsyncIterator[bool]:
         """Yields whether it had to wait."""

@@ -171,5 +171,6 @@ def _limits_of(tx: Transaction, agent: str | None, budget: Budget | None, subjec
             spent = tx.usages.spent(unit, run=subject) if subject else 0
             yield _Limit(f"the run budget {whose}", unit, per_run, spent, aborts, daily=False)
         if per_day is not None:
+            tx.lock("daily budgets")
             spent = tx.usages.spent(unit, since=times.now()[:10], agent=agent)
             yield _Limit(f"the daily budget {whose}", unit, per_day, spent, aborts, daily=True)

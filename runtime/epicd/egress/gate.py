@@ -66,7 +66,7 @@ class EgressGate:
 
         async def before_sending(record: Callable[..., None], *details: object) -> None:
             try:
-                await self._store.transact(partial(record, request, *details))
+                await self._transact(request, partial(record, request, *details))
             except EpicdError as error:
                 refusals.append(error)  # an SDK would report it as a network error
                 raise
@@ -77,7 +77,7 @@ class EgressGate:
 
         permit = EgressPermit(partial(before_sending, self._record_body), before_request)
         try:
-            await self._store.transact(partial(self._admit, request, tokens, permit))
+            await self._transact(request, partial(self._admit, request, tokens, permit))
             yield permit
         except (ProviderError, ConflictError) as error:
             cause = refusals[0] if refusals else error
@@ -85,11 +85,11 @@ class EgressGate:
                 permit.tokens = permit.tokens or TokenCounts()
             reason = self._current().redactor.without_secrets(storable(str(cause)))
             type_: RecordType = "budget.refused" if isinstance(cause, BudgetError) else "disclosure.failed"
-            await self._store.transact(partial(self._close, request, permit, type_, reason))
+            await self._transact(request, partial(self._close, request, permit, type_, reason))
             raise type(cause)(reason) from None
         if (permit.usage or permit.requested) and not permit.settles_later:
             await asyncio.shield(
-                self._store.transact(partial(self._close, request, permit, "disclosure.answered", None))
+                self._transact(request, partial(self._close, request, permit, "disclosure.answered", None))
             )
 
     async def record_task(self, context: CallContext, remote: str, url: str, body: bytes) -> None:
@@ -105,7 +105,10 @@ class EgressGate:
             facts = {"purpose": "task", "model": f"a2a {remote}", "mode": "redacted"}  # It has real values.
             self._journal.record(tx, "disclosure.sent", run, context.call, **(sent | facts))
 
-        await self._store.transact(record)
+        await self._store.transact(record, run=run.id)
+
+    async def _transact(self, request: EgressRequest, work: Callable[[Transaction], None]) -> None:
+        await self._store.transact(work, run=request.run.id if request.run else None)
 
     def _admit(self, request: EgressRequest, tokens: TokenCounts | None, permit: EgressPermit, tx: Transaction) -> None:
         self._check(request, tx)

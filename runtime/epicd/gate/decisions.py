@@ -51,6 +51,7 @@ class DecisionService:
 
     def expire(self, tx: Transaction) -> bool:
         """Expires a batch of approvals and wakes a batch of due runs. Returns whether there may be more."""
+        tx.lock()
         overdue = tx.approvals.overdue(times.now(), 100)
         for approval in overdue:
             run, call = run_and_call(tx, approval)

@@ -92,7 +92,7 @@ class Gate:
             what = f'the node "{node}" was lost' if node else "the daemon stopped"
             return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
 
-        return await self._sender.record_outcome(context, call, await self._store.transact(outcome))
+        return await self._sender.record_outcome(context, call, await self._store.transact(outcome, run=call.run))
 
     async def _replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
@@ -139,7 +139,7 @@ class Gate:
         async with self.throttle.slot(call.server, run) if may_send else nullcontext(False) as waited:
             if waited:
                 judgement, unreachable = await judge()
-            while isinstance(decided := await self._store.transact(decide), RunContext):
+            while isinstance(decided := await self._store.transact(decide, run=run.id), RunContext):
                 context = decided
                 judgement, unreachable = await judge()
             if decided.state is not CallState.RUNNING or judgement.tool is None:

@@ -52,7 +52,8 @@ class OutcomeRecorder:
             return record(screened | {"result": None, "note": None, "reason": reason}, tx)
 
         if_full = record_without_result if size > _ALWAYS_KEPT else None
-        return await self._store.transact_until_stored(partial(record, screened), f"the outcome of {call.id}", if_full)
+        what = f"the outcome of {call.id}"
+        return await self._store.transact_until_stored(partial(record, screened), what, if_full, run=run.id)
 
     def _renumber_markers(self, tx: Transaction, run: Run, texts: Json, marks: SecretMarkers) -> Json:
         """Renumbers secret markers, so that each secret has its own number across all the results of a run."""

@@ -73,7 +73,7 @@ class SecretArguments:
             }
             return replace(context, run=self._resealed(tx, run, changes, withheld)), shown
 
-        replaced, shown = await self._store.transact(withhold)
+        replaced, shown = await self._store.transact(withhold, run=context.run.id)
         if replaced.run.request != context.run.request:
             self._store.erase_old_versions()
         return replaced, shown

@@ -82,7 +82,7 @@ class CallSender:
                 call, latest = again
                 in_doubt, outcome = in_doubt or outcome.state is CallState.UNKNOWN, latest
             if outcome.unsent and not in_doubt:
-                return await self._store.transact(partial(self._put_back, context, call, outcome))
+                return await self._store.transact(partial(self._put_back, context, call, outcome), run=call.run)
         if call.limits.retries and call.attempts == 1 and outcome.state in (CallState.FAILED, CallState.UNKNOWN):
             outcome = changed(outcome, text=f"{outcome.text} (not retried: {_why_not_retried(call)})")
         if in_doubt and outcome.state is CallState.FAILED:
@@ -127,9 +127,10 @@ class CallSender:
         await wait_for_event(self._throttle.closed, seconds)
         async with self._throttle.slot(call.server, run):
             judgement, _ = await self._judge(context, call)
-            if judgement.ending or judgement.tool is None or not (again := await self._store.transact(redispatch)):
+            if judgement.ending or judgement.tool is None:
                 return None
-            return again, await self.send(context, again, judgement.tool)
+            again = await self._store.transact(redispatch, run=run.id)
+            return (again, await self.send(context, again, judgement.tool)) if again else None
 
 
 def _is_late(call: Call) -> bool:

@@ -104,5 +104,5 @@ class Throttle:
             return result
 
         if self._store.shared:
-            return await self._store.transact(shared)
+            return await self._store.transact(shared, lock=f"server {server}")
         return use(self._queues[server].bucket, asyncio.get_running_loop().time())

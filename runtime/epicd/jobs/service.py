@@ -110,6 +110,7 @@ class JobService:
         """Expire a batch of overdue jobs, and return whether more may remain."""
         overdue = tx.jobs.overdue(times.now(), 100)
         for job in overdue:
+            tx.lock()
             reason = "its deadline passed" if job.deadline <= times.now() else "its time ran out"
             self._lifecycle.abort(tx, job, JobState.EXPIRED, Caller(DAEMON, TRIGGER_UID), reason)
         return bool(overdue)

@@ -80,7 +80,7 @@ class TriggerRunner:
                 return fires
 
             try:
-                return await self._store.transact(record)
+                return await self._store.transact(record, lock=f"trigger {active.id}")
             except OutdatedError:
                 self.outdated.set()
                 raise

@@ -37,7 +37,7 @@ class RunMemory:
         query = " ".join([run.input, *(step.ask for step in all_steps(agent.steps) if step.ask)])
         if not query.strip() or not self._settings(agent, run):
             return []
-        counts = not await self._store.transact(lambda tx: _is_test(tx, run))
+        counts = not await self._store.read(lambda tx: _is_test(tx, run))
         found = await self._memory.recall(MemoryScope(run.agent, run.workspace), query, _MAX_RECALLED, counts=counts)
         return [ContextItem(MEMORY, memory.id, memory.as_evidence(), memory.trust) for memory, _ in found]
 

@@ -44,10 +44,12 @@ class NotificationSender:
         """Called on a timer. Every notice commits with an audit record, so only a record or a reminder makes work."""
         if self._checked_at_record != newest_record or (self._next_reminder and self._next_reminder <= times.now()):
             if channels := self._current().config.runtime.notifications:
-                self._next_reminder = await self._store.transact(partial(reminders.release_due, channels))
+                self._next_reminder = await self._store.transact(
+                    partial(reminders.release_due, channels), lock="reminders"
+                )
             else:
                 self._next_reminder = None
-            for name in (await self._store.transact(lambda tx: tx.outbox.waiting())).keys() - self._senders.keys():
+            for name in (await self._store.read(lambda tx: tx.outbox.waiting())).keys() - self._senders.keys():
                 self._senders[name] = asyncio.create_task(self._drain_channel(name))
             self._checked_at_record = newest_record
 

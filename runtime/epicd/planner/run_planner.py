@@ -66,7 +66,9 @@ class RunPlanner:
             # Estimate the tokens that a cloud planner would have been sent for this step.
             texts = [request, *(call.result or "" for call in (*background, *calls))]
             tokens = sum(map(estimate_tokens, texts)) + sum(tool.tokens for tool in task.tools)
-            await self.store.transact(lambda tx: self.budgets.record_local_tokens(tx, run.id, run.agent, tokens))
+            await self.store.transact(
+                lambda tx: self.budgets.record_local_tokens(tx, run.id, run.agent, tokens), run=run.id
+            )
         return step
 
     async def answer(

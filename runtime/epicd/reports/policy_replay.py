@@ -26,7 +26,7 @@ async def replay(store: Store, viewer: Viewer, rulebook: Rulebook, since: str) -
     differences: list[Json] = []
     replayed, changed, past = 0, 0, None
     while True:
-        past, contexts = await store.transact(partial(page, past))
+        past, contexts = await store.read_page(partial(page, past))
         if past is None:
             return {"replayed": replayed, "changed": changed, "differences": differences}
         for context in contexts:

@@ -45,13 +45,13 @@ class _Rollup(ABC):
 
 class AuditRollup(_Rollup):
     async def _begin(self, since: str) -> None:
-        self._after = await self._store.transact(lambda tx: tx.stats.last_record_before(since))
+        self._after = await self._store.read_page(lambda tx: tx.stats.last_record_before(since))
 
     async def _catch_up(self) -> Counts:
-        head = await self._store.transact(lambda tx: tx.records.head())
+        head = await self._store.read_page(lambda tx: tx.records.head())
         # Stop at the head read above, or the loop might never end on a busy daemon.
         while head and self._after < head[0]:
-            if (found := await self._store.transact(lambda tx: tx.stats.records(self._after))) is None:
+            if (found := await self._store.read_page(lambda tx: tx.stats.records(self._after))) is None:
                 break
             self._add(found[0])
             self._after = found[1]
@@ -65,6 +65,7 @@ class UsageRollup(_Rollup):
 
     async def _catch_up(self) -> Counts:
         now = times.now()
+        # A write waits for the writers in progress, whose rows may be older than the newest that a read would see.
         while self._after < now and (found := await self._store.transact(lambda tx: tx.stats.usage(self._after))):
             self._add(found[0])
             self._unsettled += found[1]
@@ -72,7 +73,7 @@ class UsageRollup(_Rollup):
         reserved: Counts = []
         for end in range(len(self._unsettled), 0, -SLICE):
             some = slice(max(0, end - SLICE), end)
-            settled, self._unsettled[some], estimates = await self._store.transact(partial(self._reread, some))
+            settled, self._unsettled[some], estimates = await self._store.read_page(partial(self._reread, some))
             self._add(settled)
             reserved += estimates
         return [
@@ -92,7 +93,7 @@ async def claims_since(store: Store, since: str) -> Counts:
 
     counts: Counts = []
     after = 0
-    while found := await store.transact(partial(read, after)):
+    while found := await store.read_page(partial(read, after)):
         counts += found[0]
         after = found[1]
     return counts

@@ -62,7 +62,8 @@ class ChildRuns:
         return self._admission.prepare(parent.caller, request)
 
     async def start(self, context: CallContext, request: RunRequest) -> Outcome:
-        child = await self._store.transact(partial(self._create, context, await self.prepare(context, request)))
+        create = partial(self._create, context, await self.prepare(context, request))
+        child = await self._store.transact(create, run=context.run.id)
         return Outcome(CallState.RUNNING, child.id)
 
     async def start_playbook(self, run: Run, call: Call) -> None:
@@ -86,7 +87,7 @@ class ChildRuns:
             else:
                 self._create(CallContext(run, stored), start, tx)
 
-        await self._store.transact(create)
+        await self._store.transact(create, run=run.id)
 
     def _create(self, context: CallContext, start: AdmittedRun, tx: Transaction) -> Run:
         check_uninterrupted(tx, context.run)

@@ -31,7 +31,7 @@ class RunEvents:
         self._transient: OrderedDict[str, deque[TransientEvent]] = OrderedDict()  # in memory only
         self._count = self._bytes = self._seq = 0
         self._remote_drafts: OrderedDict[str, list[str]] = OrderedDict()  # drafts that other nodes are writing
-        self.broadcast: Callable[[str], None] | None = None  # sends to the other nodes' `receive`
+        self.broadcast: Callable[[str, str], None] | None = None  # sends to the other nodes' `receive`
 
     def on_record(self, record: Record) -> None:
         self._seq = record.seq
@@ -77,7 +77,7 @@ class RunEvents:
 
     def _share(self, kind: str, run: str, content: object) -> None:
         if self.broadcast:
-            self.broadcast(json.dumps([kind, run, content]))
+            self.broadcast(run, json.dumps([kind, run, content]))
 
     def _buffer(self, run: str, event: Json) -> None:
         """Evicts the oldest events when full, so a slow reader misses some but blocks nothing."""

@@ -34,6 +34,8 @@ class ThreadService:
     def join(self, tx: Transaction, run: Run, *, new: bool) -> None:
         """Makes the run the next turn of its thread."""
         assert run.thread
+        if not new:
+            tx.lock(run.thread)
         if new:
             tx.threads.add(_thread(run.thread, run.agent, run.caller))
         elif (thread := self.find(tx, run.caller, run.thread, to_change=True)).agent != run.agent:

@@ -56,10 +56,10 @@ class SkillService:
             hash_ = sha256(attachment.content.encode()).hexdigest()
             self.journal.record(tx, "skill.loaded", run, name=skill.name, sha256=hash_)
 
-        await self.store.transact(add)
+        await self.store.transact(add, run=run.id)
 
     async def skills(self, run: Run) -> dict[str, SkillFile]:
-        definition = await self.store.transact(lambda tx: definition_of(tx, run))
+        definition = await self.store.read(lambda tx: definition_of(tx, run))
         return self.current().config.skills_of(definition.agent)
 
     async def tools(self, run: Run) -> Sequence[Tool]:
@@ -76,7 +76,7 @@ class SkillService:
         return [*context.background, *context.calls]
 
     async def _context(self, run: Run) -> RunContext:
-        return await self.store.transact(lambda tx: load_context(tx, run))
+        return await self.store.read(lambda tx: load_context(tx, run))
 
 
 def _context_item(skill: Skill) -> ContextItem:

@@ -3,15 +3,41 @@
 from dataclasses import astuple
 
 from epicd.domain.rates import Bucket
+from epicd.domain.runs import Run
 from epicd.store.sql import Table
 
 # `runs.node` holds a node's name, or says that the run awaits one of its agent's concurrency slots or has one reserved.
 _AWAITING_SLOT, _SLOT_RESERVED = "", "?"
 _ACTIVE = "state IN ('queued', 'running')"
+MAX_FIRST_CLAIM = (1 << 31) - 1
+_FIRST_HELD = f"claim BETWEEN 1 AND {MAX_FIRST_CLAIM} AND node > '' AND node <> ? AND ended_at IS NULL"
+
+
+def is_first_claim(claim: int) -> bool:
+    """Whether a node made this claim on a new run, without Temporal."""
+    return 0 < claim <= MAX_FIRST_CLAIM
 
 
 class RunClaims(Table):
     """Claims never expire: Temporal gives a lost node's run to another node, which takes over the claim and slot."""
+
+    def is_first_held(self, run: Run) -> bool:
+        statement = f"SELECT 1 FROM runs WHERE id = ? AND {_FIRST_HELD}"
+        return is_first_claim(run.claim) and self._value(statement, run.id, _SLOT_RESERVED) is not None
+
+    def first_holders(self) -> set[int]:
+        statement = f"SELECT DISTINCT claim FROM runs WHERE {_FIRST_HELD}"
+        return {claim for (claim,) in self._sql(statement, [_SLOT_RESERVED])}
+
+    def first_held_by(self, claim: int) -> list[str]:
+        statement = f"SELECT id FROM runs WHERE claim = ? AND {_FIRST_HELD}"
+        return [id_ for (id_,) in self._sql(statement, [claim, _SLOT_RESERVED])]
+
+    def await_workflow(self, run: str, claim: int, *, keep_slot: bool) -> None:
+        """Gives up a first claim. The run stays `unattended` until its workflow has looked at it."""
+        node = _SLOT_RESERVED if keep_slot else _AWAITING_SLOT
+        statement = f"UPDATE runs SET node = ? WHERE id = ? AND claim = ? AND {_FIRST_HELD}"
+        self._sql(statement, [node, run, claim, _SLOT_RESERVED])
 
     def take(self, run: str, claim: int, node: str) -> None:
         self._sql("UPDATE runs SET claim = ?, node = ? WHERE id = ?", [claim, node, run])
@@ -50,9 +76,10 @@ class RunClaims(Table):
         return self._sql(statement, [trigger, run, run]).fetchone() is not None
 
     def unattended(self) -> list[tuple[str, int]]:
-        """The id and claim of each run that has new work which no node has picked up."""
-        fresh = "node IS NULL AND (state = 'queued' OR claim = 0)"
-        statement = f"SELECT id, claim FROM runs WHERE {_ACTIVE} AND (node = ? OR {fresh})"
+        """The id and claim of each run that has new work which no node has picked up, or that may lack a workflow."""
+        fresh = f"{_ACTIVE} AND node IS NULL AND (state = 'queued' OR claim = 0)"
+        given_up = f"ended_at IS NULL AND (node = ? OR (node = '' AND claim <= {MAX_FIRST_CLAIM}))"
+        statement = f"SELECT id, claim FROM runs WHERE {fresh} UNION ALL SELECT id, claim FROM runs WHERE {given_up}"
         return self._sql(statement, [_SLOT_RESERVED]).fetchall()
 
     def by_node(self) -> dict[str, int]:

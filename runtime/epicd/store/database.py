@@ -39,8 +39,17 @@ Origin = Literal["here", "elsewhere", "anywhere"]
 MAX_COMMIT_BATCH = 100
 
 
+class LockNeededError(Exception):
+    """The store catches this, and does the work again with the lock."""
+
+    def __init__(self, name: str | None) -> None:
+        self.name = name
+
+
 class Transaction:
     def __init__(self, connection: Connection) -> None:
+        self.connection: Any = connection  # for the store alone
+        self._locks: frozenset[str] | None = None
         self.runs = Runs(connection)
         self.calls = CallRows(connection)
         self.approvals = Approvals(connection)
@@ -79,13 +88,23 @@ class Transaction:
         self.record_index = RecordIndex(connection)
         self.agent_groups = AgentGroups(connection)
 
+    def begin(self, locks: frozenset[str] | None) -> None:
+        """None stands for the whole store."""
+        self._locks = locks
+        self.records.begin(defer=locks is not None)
+
+    def lock(self, name: str | None = None) -> None:
+        """Makes sure that the work holds this lock, or with no name the whole store. The work may begin again."""
+        if self._locks is not None and name not in self._locks:
+            raise LockNeededError(name)
+
 
 Work = Callable[[Transaction], Any]
 WorkResult = tuple[Any, Exception | None]
 
 
 class CommitHook(Protocol):
-    """Called under the store's lock, around each commit that adds audit records."""
+    """Called around each commit that adds audit records. `before_commit` has the audit chain to itself."""
 
     def before_commit(self, tx: Transaction) -> None: ...
 
@@ -93,7 +112,7 @@ class CommitHook(Protocol):
 
 
 class Store(ABC):
-    """Transactions run one at a time, so the audit chain has one writer and cannot fork.
+    """A transaction has the whole store to itself, unless it names its locks. Records join the audit chain in turn.
 
     Work may run on another thread, and more than once. So it touches only the tables, and leaves the rest to listeners.
     """
@@ -114,8 +133,12 @@ class Store(ABC):
         self._listeners.append((listener, origin, types))
 
     @abstractmethod
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
-        """All of the work is committed, or none of it."""
+    async def transact(self, work: Callable[[Transaction], T], *, run: str | None = None, lock: str | None = None) -> T:
+        """All of the work is committed, or none of it.
+
+        In a cluster, work that gives a `run` or a `lock` waits only for work on that run's family, or with that lock.
+        Before it changes another run, or decides on rows that other work may change, it calls `tx.lock`.
+        """
 
     async def write_fault(self) -> str | None:
         """Why the store cannot be written, or None. After a failed write, probes with a small write."""
@@ -128,7 +151,12 @@ class Store(ABC):
         return self.halted
 
     async def transact_until_stored(
-        self, work: Callable[[Transaction], T], what: str, if_full: Callable[[Transaction], T] | None = None
+        self,
+        work: Callable[[Transaction], T],
+        what: str,
+        if_full: Callable[[Transaction], T] | None = None,
+        *,
+        run: str,
     ) -> T:
         """Retries while the store is unavailable. For recording an effect that has already happened.
 
@@ -137,11 +165,11 @@ class Store(ABC):
         while True:
             try:
                 try:
-                    return await self.transact(work)
+                    return await self.transact(work, run=run)
                 except StoreFullError:
                     if if_full is None:
                         raise
-                    return await self.transact(if_full)
+                    return await self.transact(if_full, run=run)
             except StoreError as error:
                 log.error("cannot record %s, and will try again: %s", what, error)
                 await asyncio.sleep(1)
@@ -150,8 +178,13 @@ class Store(ABC):
     async def read(self, work: Callable[[Transaction], T]) -> T:
         """For work that changes nothing, and so need not wait for a commit."""
 
+    async def read_page(self, work: Callable[[Transaction], T]) -> T:
+        """For each page of a long scan. Other tasks run before it."""
+        await asyncio.sleep(0)
+        return await self.read(work)
+
     @abstractmethod
-    def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
+    def transact_blocking(self, work: Callable[[Transaction], T], *, lock: str | None = None) -> T:
         """For long jobs that run on their own thread."""
 
     @abstractmethod
@@ -164,29 +197,29 @@ class Store(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _transaction_lost(self) -> bool: ...
+    def _transaction_lost(self, tx: Transaction) -> bool: ...
 
     @abstractmethod
     def _translate_error(self, error: Exception) -> Exception:
         """Turns a database error into an EpicdError, and returns any other error unchanged."""
 
-    def _do_each(self, works: Sequence[Work], connection: Connection, tx: Transaction) -> list[WorkResult]:
+    def _do_each(self, works: Sequence[Work], tx: Transaction) -> list[WorkResult]:
         """Rolls back only the work that raises, unless it is alone in the batch or the transaction is lost."""
         if len(works) == 1:
             return [(works[0](tx), None)]
         outcomes: list[WorkResult] = []
         for work in works:
-            before = len(tx.records.added)
-            connection.execute("SAVEPOINT work")
+            added, deferred = len(tx.records.added), len(tx.records.deferred)
+            tx.connection.execute("SAVEPOINT work")
             try:
                 outcomes.append((work(tx), None))
             except Exception as error:
-                if self._transaction_lost():
+                if self._transaction_lost(tx):
                     raise
-                connection.execute("ROLLBACK TO work")
-                del tx.records.added[before:]
+                tx.connection.execute("ROLLBACK TO work")
+                del tx.records.added[added:], tx.records.deferred[deferred:]
                 outcomes.append((None, self._translate_error(error)))
-            connection.execute("RELEASE work")
+            tx.connection.execute("RELEASE work")
         return outcomes
 
     def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:

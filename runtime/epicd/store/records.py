@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from epicd.domain.record_search import CallRecord
@@ -14,12 +14,33 @@ _COLUMNS = ", ".join(Record._fields)
 _INSERT = f"INSERT INTO audit ({_COLUMNS}) VALUES ({', '.join('?' * len(Record._fields))})"
 _APPROVING = ("approval.voted", "approval.approved")
 _SIZE = "LENGTH(data) + LENGTH(type) + LENGTH(actor) + LENGTH(run) + LENGTH(agent) + LENGTH(tool) + 280"
+Link = Callable[[tuple[int, str] | None], Record]  # makes the record that follows the one with this number and hash
 
 
 class Records(Table):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
+        self.begin(defer=False)
+
+    def begin(self, *, defer: bool) -> None:
+        self._defer = defer
+        self._seal: list[str | None] = []  # the head's seal, if it came with the head
         self.added: list[Record] = []
+        self.deferred: list[Link] = []
+
+    def append(self, link: Link) -> None:
+        """Work that shares the store cannot know the head, so its records join the chain just before the commit."""
+        if self._defer:
+            self.deferred.append(link)
+        else:
+            self.add(link(self.head()))
+
+    def link_deferred(self) -> None:
+        newest = "SELECT {} FROM audit ORDER BY seq DESC LIMIT 1".format
+        statement = f"SELECT ({newest('seq')}), ({newest('hash')}), (SELECT seal FROM audit_head)"
+        seq, hash_, *self._seal = self._sql(statement).fetchone()
+        for link in self.deferred:
+            self.add(link(self.head() if self.added else (seq, hash_) if seq else None))
 
     def add(self, record: Record) -> None:
         self._sql(_INSERT, record)
@@ -32,7 +53,7 @@ class Records(Table):
         return row
 
     def head_seal(self) -> str | None:
-        return self._value("SELECT seal FROM audit_head")
+        return self._seal[0] if self._seal else self._value("SELECT seal FROM audit_head")
 
     def seal_head(self, seal: str) -> None:
         statement = "INSERT INTO audit_head VALUES (1, ?) ON CONFLICT (only_row) DO UPDATE SET seal = excluded.seal"

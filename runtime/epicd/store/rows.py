@@ -1,6 +1,7 @@
 """A frozen value as a row: one column for each field. A field that is not text or a number is stored as JSON."""
 
 import json
+import sqlite3
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from enum import EnumType
@@ -12,7 +13,7 @@ from pydantic_core import to_json
 
 from epicd.domain.errors import ConflictError
 from epicd.domain.values import changed
-from epicd.store.sql import Table
+from epicd.store.sql import Connection, Table
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -62,10 +63,18 @@ class Rows(Table, Generic[T]):
     shape: RowMapper[T]
     compared: tuple[str, ...] = ("state",)
 
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        # Writers on PostgreSQL do not see each other's rows, so each table has a sequence there.
+        is_sqlite = isinstance(connection, sqlite3.Connection)
+        self._next_number = (
+            "SELECT COALESCE(MAX(number), 0) + 1 FROM {}" if is_sqlite else "SELECT nextval('{}_number')"
+        )
+
     def add(self, value: T) -> T:
         table = self.shape.table
         if "number" in self.shape.columns:
-            value = changed(value, number=self._sql(f"SELECT COALESCE(MAX(number), 0) + 1 FROM {table}").fetchone()[0])
+            value = changed(value, number=self._value(self._next_number.format(table)))
         row = self.shape.encode(value)
         self._sql(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", [*row.values()])
         return value

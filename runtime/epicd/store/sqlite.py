@@ -50,7 +50,7 @@ class SqliteStore(Store):
         self._tx = Transaction(self._connection)
         self._space = DiskSpace(path, self._connection)
 
-    async def transact(self, work: Callable[[Transaction], T]) -> T:
+    async def transact(self, work: Callable[[Transaction], T], *, run: str | None = None, lock: str | None = None) -> T:
         if not self._waiting:
             self._loop.call_soon(self._commit_batch)
         done: asyncio.Future[T] = self._loop.create_future()
@@ -67,7 +67,7 @@ class SqliteStore(Store):
             except sqlite3.Error as error:
                 raise self._translate_error(error) from error
 
-    def transact_blocking(self, work: Callable[[Transaction], T]) -> T:
+    def transact_blocking(self, work: Callable[[Transaction], T], *, lock: str | None = None) -> T:
         with self._committing(self._loop.call_soon_threadsafe):
             return work(self._tx)
 
@@ -99,12 +99,12 @@ class SqliteStore(Store):
     def _commit(self, works: list[Work]) -> list[WorkResult]:
         try:
             with self._committing(self._loop.call_soon):
-                return self._do_each(works, self._connection, self._tx)
+                return self._do_each(works, self._tx)
         except Exception as error:
             # Retry each alone, so that a full disk does not fail work that only reads.
             return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
 
-    def _transaction_lost(self) -> bool:
+    def _transaction_lost(self, tx: Transaction) -> bool:
         return not self._connection.in_transaction
 
     def _translate_error(self, error: Exception) -> Exception:
@@ -116,7 +116,7 @@ class SqliteStore(Store):
     @contextmanager
     def _committing(self, soon: Callable[..., object]) -> Iterator[None]:
         with self._lock:
-            added = self._tx.records.added = []
+            added = self._tx.records.added
             try:
                 with self._space.limiting_growth(), self._connection:
                     self._connection.execute("BEGIN")
@@ -127,7 +127,7 @@ class SqliteStore(Store):
                 self._write_failed = True
                 raise self._translate_error(error) from error
             finally:
-                self._tx.records.added = []
+                self._tx.begin(None)
             if added:
                 if self.commit_hook:
                     self.commit_hook.after_commit(added[-1])

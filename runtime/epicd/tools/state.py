@@ -62,8 +62,8 @@ class _List(Arguments):
 def group(store: Store) -> ToolGroup:
     def tool(name: str, description: str, model: type[A], work: Callable[[CallContext, A, Transaction], _Reply]) -> Any:
         async def run(ctx: CallContext, args: A) -> Outcome:
-            # Transactions run one at a time, in a cluster too, so a read and the write that follows it are atomic.
-            result, entries = await store.transact(partial(work, ctx, args))
+            # An agent's calls take turns, in a cluster too, so a read and the write that follows it are atomic.
+            result, entries = await store.transact(partial(work, ctx, args), lock=f"state {ctx.run.agent}")
             trust, signals = _lowest_trust(ctx, entries), {sign for one in entries for sign in one.signals}
             text = json.dumps(result, ensure_ascii=False)
             return Outcome(CallState.SUCCEEDED, text, trust=trust, signals=tuple(sorted(signals)))

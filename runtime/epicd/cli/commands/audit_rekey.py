@@ -69,7 +69,7 @@ async def _rekey(config: "Snapshot", state: Path, reason: str | None, *, accept:
         from epicd.store.postgres.store import PostgresStore
 
         store = shared = PostgresStore(PostgresSettings(cluster.database, _TIMEOUT_SECONDS))
-        others = await shared.other_labels()
+        others = await shared.others()
     else:
         store = open_local_store(state)
     with closing(store):

@@ -47,7 +47,7 @@ async def stream_rows(
             count += len(texts)
             if count == limit:
                 break
-            past, texts = await store.transact(partial(read, past))
+            past, texts = await store.read_page(partial(read, past))
         yield "]"
 
     return StreamingResponse(chunks(*await store.read(partial(read, past))), media_type="application/json")

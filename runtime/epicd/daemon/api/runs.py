@@ -208,7 +208,7 @@ class RunsApi:
         with self.queue_slot(request.agent):
             prepare = partial(self.admission.prepare, req.caller, request)
             start = await asyncio.to_thread(prepare) if request.files or request.event else prepare()
-            run = await self.store.transact(start)
+            run = await self.store.transact(start, run=start.context.run.id)
         return await self.wait_for_run(req, run.id, seconds, known=True)
 
     async def wait_for_run(self, req: ApiRequest, run_id: str, seconds: float, *, known: bool = False) -> RunView:

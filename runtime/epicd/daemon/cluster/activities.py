@@ -3,10 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import partial
 from typing import TypeVar
 
 from temporalio import activity
@@ -14,38 +12,30 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from epicd.agent.advance import Progress
 from epicd.config.documents.cluster import ClusterConfig
+from epicd.daemon.cluster.claims import Claims
 from epicd.daemon.cluster.workflows import ADVANCE, AdvanceResult, node_queue
-from epicd.daemon.dispatcher import QueueLimits
 from epicd.domain.errors import OtherNodeError, StoppingError, StoreError
-from epicd.domain.runs import Run, RunState
-from epicd.store.database import Store, Transaction
+from epicd.domain.fair_semaphore import FairSemaphore
+from epicd.domain.runs import Run
+from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-# A signal normally ends these waits. The limits cover a signal that was lost with its node.
-_SLOT_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 60.0, 3600.0
+_SLOT_SECONDS = 2  # after so long without a slot on this node, Temporal offers the run to another
 
 
 class RunActivities:
-    """A claim is the start time of Temporal's attempt, so the claim of a node that was presumed dead is older."""
-
     def __init__(
-        self,
-        store: Store,
-        cluster: ClusterConfig,
-        limits: QueueLimits,
-        advance: Callable[[str, int], Awaitable[Progress]],
-        expire: Callable[[Transaction], bool],
-        wake: Callable[[str], None],
+        self, store: Store, cluster: ClusterConfig, claims: Claims, advance: Callable[[str, int], Awaitable[Progress]]
     ) -> None:
         self._store = store
         self._node = cluster.name
         self.timeout_seconds = cluster.timeout.total_seconds()
-        self._limits = limits
+        self._claims = claims
         self._advance = advance
-        self._expire = expire
-        self._wake = wake
+        self.slots = FairSemaphore(lambda: cluster.concurrency)
+        self.on_admitted: Callable[[Run], None] = lambda _run: None
         self.active: dict[str, asyncio.Task[AdvanceResult | None]] = {}
         self.draining = False
         self._stalled = False
@@ -53,32 +43,45 @@ class RunActivities:
     @activity.defn(name=ADVANCE)
     async def advance(self, run_id: str) -> AdvanceResult:
         """The task outlives an attempt that Temporal abandons, so that a call in flight still gets its outcome."""
-        claim = round(activity.info().started_time.timestamp() * 1e6)
-        task = asyncio.create_task(self._run(run_id, claim, self.active.get(run_id)), name=run_id)
-        self.active[run_id] = task
-        task.add_done_callback(lambda _: self.active.get(run_id) is task and self.active.pop(run_id))
+        task = self.track(run_id, asyncio.create_task(self._attempt(run_id, self.active.get(run_id)), name=run_id))
         with suppress(asyncio.CancelledError):  # from Temporal or the drain; the SDK would log a traceback
             if result := await heartbeat_until(task):
                 return replace(result, patience=self.timeout_seconds)
         raise retry_error()
 
-    async def _run(
-        self, run_id: str, claim: int, earlier: asyncio.Task[AdvanceResult | None] | None
-    ) -> AdvanceResult | None:
-        """Returns None if the activity must be retried, on any node."""
-        try:
-            if earlier:
-                await earlier
-            if self.draining:
+    def track(self, run_id: str, task: asyncio.Task[AdvanceResult | None]) -> asyncio.Task[AdvanceResult | None]:
+        self.active[run_id] = task
+        task.add_done_callback(lambda _: self.active.get(run_id) is task and self.active.pop(run_id))
+        return task
+
+    async def _attempt(self, run_id: str, earlier: asyncio.Task[AdvanceResult | None] | None) -> AdvanceResult | None:
+        claim = round(activity.info().started_time.timestamp() * 1e6)
+        is_routed = activity.info().task_queue.endswith(node_queue("", self._node))  # that queue has its own slots
+        if earlier:
+            await earlier
+        async with AsyncExitStack() as slot:
+            try:
+                async with asyncio.timeout(_SLOT_SECONDS):
+                    if not is_routed:
+                        await slot.enter_async_context(self.slots.acquire())
+                run = await self._store.read(lambda tx: tx.runs.get(run_id))
+            except (TimeoutError, StoreError):
                 return None
-            node, steps = None, 0
-            if await self._store.transact(partial(self._take, run_id, claim)):
+            return await self.work(run_id, run.agent, claim, is_routed=is_routed) if run else AdvanceResult()
+
+    async def work(self, run_id: str, agent: str, claim: int, *, is_routed: bool = False) -> AdvanceResult | None:
+        """Returns None if it must be tried again, on any node. Raises nothing."""
+        if self.draining:
+            return None
+        node, steps = None, 0
+        try:
+            if await self._claims.take(run_id, agent, claim):
                 try:
                     while await self._advance(run_id, claim) == "continue":
                         steps += 1
                 except OtherNodeError as error:
                     node = error.node
-            result, admitted = await self._store.transact(partial(self._release, run_id, claim, node))
+            result, admitted = await self._claims.release(run_id, agent, claim, node)
         except StoppingError:
             return None
         except StoreError as error:
@@ -91,61 +94,10 @@ class RunActivities:
             return None
         self._stalled = False
         for other in admitted:
-            self._wake(other)
-        if result and node and not steps and activity.info().task_queue.endswith(node_queue("", self._node)):
-            return replace(
-                result, wait=self.timeout_seconds
-            )  # it was routed here, so nodes disagree on the server's node
+            self.on_admitted(other)
+        if result and node and is_routed and not steps:  # nodes disagree on which node has the server
+            return replace(result, wait=self.timeout_seconds)
         return result
-
-    def _take(self, run_id: str, claim: int, tx: Transaction) -> bool:
-        run = tx.runs.get(run_id)
-        if run and run.state is RunState.WAITING and _seconds_left(tx, run) == 0:
-            self._expire(tx)
-            run = tx.runs.get(run_id)
-        if run is None or not run.state.active or run.claim >= claim:
-            return False
-        claims = tx.runs.claims
-        if claims.has_slot(run.id) or (self._has_free_slot(tx, run) and not self._is_behind(tx, run.id, run.trigger)):
-            claims.take(run.id, claim, self._node)
-            return True
-        claims.enqueue(run.id, claim)
-        return False
-
-    def _release(
-        self, run_id: str, claim: int, target_node: str | None, tx: Transaction
-    ) -> tuple[AdvanceResult | None, list[str]]:
-        if (run := tx.runs.get(run_id)) is None:
-            return AdvanceResult(), []
-        if run.claim > claim:
-            return None, []
-        if target_node:
-            tx.runs.claims.reserve_slot(run.id)
-            return AdvanceResult(node=target_node), []
-        if run.state.active and tx.runs.claims.awaits_slot(run.id):
-            return AdvanceResult(wait=_SLOT_WAIT_SECONDS), self._admit_waiting(tx, run)
-        tx.runs.claims.release(run.id)
-        return AdvanceResult(wait=None if run.state.ended else _seconds_left(tx, run)), self._admit_waiting(tx, run)
-
-    def _admit_waiting(self, tx: Transaction, run: Run) -> list[str]:
-        """Reserves the agent's free slots for the runs that have waited longest, and returns their ids."""
-        admitted: list[str] = []
-        blocked: set[str | None] = set()
-        for run_id, trigger in tx.runs.claims.queued(run.agent) if self._has_free_slot(tx, run) else ():
-            if trigger in blocked or self._is_behind(tx, run_id, trigger):
-                blocked.add(trigger)
-                continue
-            tx.runs.claims.reserve_slot(run_id)
-            admitted.append(run_id)
-            if not self._has_free_slot(tx, run):
-                break
-        return admitted
-
-    def _has_free_slot(self, tx: Transaction, run: Run) -> bool:
-        return tx.runs.claims.slots_taken(run.agent) < self._limits.of(run.agent).concurrency
-
-    def _is_behind(self, tx: Transaction, run_id: str, trigger: str | None) -> bool:
-        return bool(trigger and self._limits.one_at_a_time(trigger) and tx.runs.claims.is_behind(run_id, trigger))
 
 
 async def heartbeat_until(task: asyncio.Task[T]) -> T:
@@ -164,9 +116,3 @@ def heartbeat_timeout() -> float:
 def retry_error() -> ApplicationError:
     """Gives Temporal no reason, because the reason may quote a run."""
     return ApplicationError("the node could not go on; its log says why", category=ApplicationErrorCategory.BENIGN)
-
-
-def _seconds_left(tx: Transaction, run: Run) -> float:
-    if run.state is not RunState.WAITING or (deadline := tx.runs.next_deadline(run.id)) is None:
-        return _LONGEST_WAIT_SECONDS
-    return min(max((datetime.fromisoformat(deadline) - datetime.now(UTC)).total_seconds(), 0), _LONGEST_WAIT_SECONDS)

@@ -1,4 +1,4 @@
-"""Dispatches runs through Temporal, which calls `advance` on any node that has capacity."""
+"""Dispatches runs. Once a run has waited, Temporal calls `advance` for it on any node that has capacity."""
 
 import asyncio
 import logging
@@ -9,12 +9,13 @@ from contextlib import suppress
 from temporalio import activity
 
 from epicd.daemon.cluster.activities import RunActivities, heartbeat_timeout, heartbeat_until, retry_error
+from epicd.daemon.cluster.new_runs import NewRuns
 from epicd.daemon.cluster.temporal import TemporalClient
 from epicd.daemon.cluster.workflows import UPKEEP
 from epicd.daemon.dispatcher import Dispatcher, QueueLimits, end_after
 from epicd.domain.errors import StoreError
 from epicd.domain.records import Record
-from epicd.domain.runs import RUN_ENDINGS
+from epicd.domain.runs import RUN_ENDINGS, Run
 from epicd.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -31,12 +32,15 @@ class TemporalDispatcher(Dispatcher):
         limits: QueueLimits,
         temporal: TemporalClient,
         activities: RunActivities,
+        new_runs: NewRuns,
         leader_work: Callable[[], Awaitable[None]],
     ) -> None:
         super().__init__(limits)
         self._store = store
         self._temporal = temporal
         self._activities = activities
+        self._new_runs = new_runs
+        activities.on_admitted = self._on_admitted
         self._leader_work = leader_work
         self._leader_task: asyncio.Task[None] | None = None
         self._active: defaultdict[str, set[str]] = defaultdict(set)  # by agent, on all nodes
@@ -48,7 +52,9 @@ class TemporalDispatcher(Dispatcher):
         return self._temporal.outage
 
     async def run(self) -> None:
-        await self._temporal.run(self._activities.advance, self._act_as_leader)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._new_runs.run())
+            await self._temporal.run(self._activities.advance, self._act_as_leader)
 
     async def drain(self, seconds: float) -> None:
         """Runs that are not in the middle of a call move to another node at once."""
@@ -60,8 +66,9 @@ class TemporalDispatcher(Dispatcher):
         if self._leader_task:
             self._leader_task.cancel()
         await end_after(seconds, self._activities.active.values())
-        with suppress(TimeoutError):
+        with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(_FLUSH_SECONDS):
+                await self._new_runs.hand_over()
                 await asyncio.gather(stopping, self._temporal.flush_signals())
 
     def _runs_of(self, agent: str) -> int:
@@ -71,14 +78,23 @@ class TemporalDispatcher(Dispatcher):
         return sum(map(len, self._active.values()))
 
     def on_record(self, record: Record) -> None:
+        self._new_runs.on_record(record)
         if record.type in _ACTIVATIONS:
             self._active[record.agent].add(record.run)
         elif record.type in _ENDINGS or record.type == "run.waiting":
             self._active[record.agent].discard(record.run)
 
     def on_own_record(self, record: Record) -> None:
-        if record.type in _ACTIVATIONS or (record.type in _ENDINGS and record.run not in self._activities.active):
+        if record.type == "run.started":
+            self._new_runs.enqueue(record.run, record.agent)
+        elif record.type == "run.queued" or (record.type in _ENDINGS and record.run not in self._activities.active):
             self._temporal.wake(record.run)
+
+    def _on_admitted(self, run: Run) -> None:
+        if run.claim or self._draining:
+            self._temporal.wake(run.id)
+        else:
+            self._new_runs.enqueue(run.id, run.agent)
 
     @activity.defn(name=UPKEEP)
     async def _act_as_leader(self) -> float:

@@ -20,7 +20,7 @@ class Membership:
         self._current = current
         self._store = store
         self._temporal = temporal
-        store.label = self._label
+        store.follower.label = self._label
 
     async def up(self) -> list[Json]:
         return [one for one in await self._connected() if one["state"] == "up"]
@@ -48,7 +48,8 @@ class Membership:
 
     async def _connected(self) -> list[Json]:
         """This node's own label is computed locally, so it is never stale."""
-        return [self._parse_label(*one) for one in [(self._label(), 0.0), *await self._store.other_labels()]]
+        others = [(one.label, one.idle_seconds) for one in await self._store.others()]
+        return [self._parse_label(*one) for one in [(self._label(), 0.0), *others]]
 
     def _parse_label(self, label: str, idle_seconds: float) -> Json:
         name, _, config = label.removesuffix(_DETACHED).partition(" ")

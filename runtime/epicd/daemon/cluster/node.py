@@ -11,8 +11,10 @@ from epicd.agent.advance import Runner
 from epicd.auth.tokens import TokenService
 from epicd.config.documents.cluster import ClusterConfig
 from epicd.daemon.cluster.activities import RunActivities
+from epicd.daemon.cluster.claims import Claims
 from epicd.daemon.cluster.dispatcher import TemporalDispatcher
 from epicd.daemon.cluster.membership import Membership
+from epicd.daemon.cluster.new_runs import NewRuns
 from epicd.daemon.cluster.placement import PlacedServers
 from epicd.daemon.cluster.temporal import TemporalClient
 from epicd.daemon.dispatcher import QueueLimits
@@ -64,10 +66,10 @@ class ClusterNode:
         return PlacedServers(own, self.name, self._current, self.membership)
 
     def dispatcher(self, limits: QueueLimits, runner: Runner, decisions: DecisionService) -> TemporalDispatcher:
-        activities = RunActivities(
-            self.store, self._cluster, limits, runner.advance, decisions.expire, self.temporal.wake
-        )
-        return TemporalDispatcher(self.store, limits, self.temporal, activities, self._lead)
+        claims = Claims(self.store, self.name, limits, decisions.expire)
+        activities = RunActivities(self.store, self._cluster, claims, runner.advance)
+        new_runs = NewRuns(self.store, self.temporal, claims, activities)
+        return TemporalDispatcher(self.store, limits, self.temporal, activities, new_runs, self._lead)
 
     def join(self, services: NodeServices) -> None:
         """Call this last, once the node's keys are known to be the cluster's."""
@@ -84,7 +86,8 @@ class ClusterNode:
                 self._schedule(refresh)
 
         self.store.listen(on_record, "elsewhere")
-        self.store.on_message, services.run_events.broadcast = services.run_events.receive, self.store.broadcast
+        self.store.follower.on_message = services.run_events.receive
+        services.run_events.broadcast = self.store.broadcast
         self._schedule(self._on_join)
 
     async def _on_join(self) -> None:

@@ -57,7 +57,7 @@ class GatewayTickets:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._locks.setdefault(ticket, asyncio.Lock()))
             with self._queue_slot(request.agent):
-                run = await self._store.transact(partial(self._join_or_start, start, ticket))
+                run = await self._store.transact(partial(self._join_or_start, start, ticket), lock=ticket)
             if run.id != start.context.run.id:
                 return replace(await self._follow(run.id, wait), repeated=True)
             progress = await self._follow(run.id, wait, lambda now: _settled(now) or _in_flight(now))

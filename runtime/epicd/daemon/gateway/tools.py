@@ -123,7 +123,7 @@ class GatewayTools:
             if run and run.state.ended:
                 tx.runs.set_ticket(run.id, None)
 
-        await self.deps.store.transact(record)
+        await self.deps.store.transact(record, run=run.id if run else None, lock=None if run else "searches")
         return result_of(answer)
 
 

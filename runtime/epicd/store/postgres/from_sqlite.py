@@ -10,7 +10,7 @@ import psycopg
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.store.database import T, Transaction
 from epicd.store.migrations import migrate, migrate_postgres, tables
-from epicd.store.postgres.session import WRITING, PostgresSession, PostgresSettings, translate_error
+from epicd.store.postgres.session import PostgresSession, PostgresSettings, translate_error
 from epicd.store.sql import Connection
 
 
@@ -22,7 +22,7 @@ def copy_from_sqlite(
         with (
             closing(sqlite3.connect(source, isolation_level=None)) as old,
             closing(PostgresSession(database)) as new,
-            new.transaction(WRITING) as tx,
+            new.writing() as tx,
         ):
             migrate(old)
             migrate_postgres(new)

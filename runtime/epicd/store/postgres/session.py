@@ -8,16 +8,18 @@ from typing import Any
 
 import psycopg
 from psycopg.abc import RV, PQGen
+from psycopg.conninfo import conninfo_attempts, conninfo_to_dict, make_conninfo
 
 from epicd.domain.errors import EpicdError, InvalidError, StoreError, StoreFullError
 from epicd.store.database import Transaction
+from epicd.store.postgres import locks
 from epicd.store.postgres.values import adapt
 from epicd.store.sql import Cursor
 
-# Every writer holds this advisory lock. There is one for each database, and it ends with the transaction.
-WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(hashtext('epicd'))"
-READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 _CONNECT_SECONDS = 5
+_READ_ONLY = "default_transaction_read_only"
+Statement = tuple[str, Sequence[Any]]
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class PostgresSettings:
 
 class _TimedConnection(psycopg.Connection[Any]):
     timeout_seconds: float | None = None
+    greeted_read_only = False  # wrongly, by a pooler that repeats what its server said before a promotion
 
     def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
         """A frozen server keeps its sockets open, so only a client-side time-out detects it."""
@@ -46,6 +49,8 @@ class PostgresSession:
     def __init__(self, database: PostgresSettings) -> None:
         self._database = database
         self._connection: _TimedConnection | None = None
+        self._unsent: list[Statement] = []  # these go with the next statement, in one round trip
+        self._collecting = False
         self.tx = Transaction(self)
 
     @property
@@ -53,45 +58,95 @@ class PostgresSession:
         assert self._connection, "`begin` comes first"
         return self._connection
 
-    def begin(self, statement: str) -> None:
+    @property
+    def is_writable(self) -> bool:
+        """False after a failover has left this server behind. The server reports the setting when it changes."""
+        return self.connection.greeted_read_only or self.connection.info.parameter_status(_READ_ONLY) != "on"
+
+    def begin(self, statement: str, values: Sequence[Any] = ()) -> None:
         """Reconnects if the server has closed the connection, which is safe before a transaction begins."""
+        self._unsent = []
         if self._connection and not self._connection.closed:
             try:
-                self._connection.execute(statement)
-                return
+                self._send([(statement, values)])
+                if self.is_writable:
+                    return
             except psycopg.Error:
-                self.close()
+                pass
+            self.close()
         self._connection = _connect(self._database)
-        self._connection.execute(statement)
+        self._send([(statement, values)])
 
     @contextmanager
-    def transaction(self, kind: str) -> Iterator[Transaction]:
-        self.tx.records.added = []
-        try:
-            self.begin(kind)
+    def reading(self) -> Iterator[Transaction]:
+        with self._transaction(_READING, None):
             yield self.tx
-            self.connection.commit()
+
+    @contextmanager
+    def writing(self, names: frozenset[str] | None = None) -> Iterator[Transaction]:
+        """Holds the locks with these names, or else the whole store."""
+        with self._transaction(locks.sharing(len(names)) if names else locks.WHOLE_STORE, names):
+            yield self.tx
+
+    @contextmanager
+    def _transaction(self, begin: str, names: frozenset[str] | None) -> Iterator[None]:
+        self.tx.begin(names)
+        try:
+            self.begin(begin, list(names or ()))
+            yield
+            self._send([*self._unsent, ("COMMIT", ())])
         except BaseException as error:
-            self._rollback()
+            self._rollback(error)
             if isinstance(error, psycopg.Error):
                 raise translate_error(error) from error
             raise
         finally:
-            self.tx.records.added = []
+            self._collecting = False
+            self.tx.begin(None)
+
+    def send_with_next(self, statement: str, values: Sequence[Any] = ()) -> None:
+        self._unsent.append((statement, values))
+
+    def send_writes_with_commit(self) -> None:
+        """From here on, an INSERT is only collected, and goes in the same round trip as the COMMIT."""
+        self._collecting = True
 
     def execute(self, statement: str, values: Sequence[Any] = (), /) -> Cursor:
+        if statement.startswith(("SAVEPOINT", "RELEASE")) or (self._collecting and statement.startswith("INSERT")):
+            self.send_with_next(statement, values)
+            return self.connection.cursor()
+        if locks.needs_whole_store(statement):
+            self.tx.lock()
+        if self._unsent:
+            return self._send([*self._unsent, (statement, values)])
         return self.connection.execute(_numbered(statement), values or None)
 
     def executemany(self, statement: str, rows: Iterable[Sequence[Any]], /) -> None:
+        if locks.needs_whole_store(statement):
+            self.tx.lock()
+        if self._unsent:
+            self._send(self._unsent)
         self.connection.cursor().executemany(_numbered(statement), rows)
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
 
-    def _rollback(self) -> None:
+    def _send(self, statements: Sequence[Statement]) -> Cursor:
+        """Sends one message, and gives the last result. The server's time-out for a silent node would not cover a
+        pipeline, so a node that froze in the middle of one would keep its locks.
+        """
+        self._unsent = []
+        text = "; ".join(statement for statement, _ in statements).replace("%", "%%").replace("?", "%s")
+        cursor = psycopg.ClientCursor(self.connection)
+        cursor.execute(text, [value for _, values in statements for value in values])
+        return cursor.set_result(-1)
+
+    def _rollback(self, cause: BaseException) -> None:
         try:
-            if self._connection:
+            if isinstance(cause, psycopg.errors.ReadOnlySqlTransaction):
+                self.close()
+            elif self._connection:
                 self._connection.rollback()
         except psycopg.Error:
             self.close()
@@ -103,21 +158,40 @@ def translate_error(error: psycopg.Error) -> EpicdError:
     if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
         return InvalidError(f"PostgreSQL cannot take this value: {reason}")
     kind = StoreFullError if isinstance(error, psycopg.errors.DiskFull) else StoreError
-    return kind(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
+    translated = kind(f"the store cannot be used: PostgreSQL: {' '.join(reason.split())}")
+    translated.__cause__ = error
+    return translated
+
+
+def _connect_to_writable(url: str) -> _TimedConnection:
+    """Asks each host in SQL. `target_session_attrs` trusts the greeting, which PgBouncer caches across a promotion."""
+    reasons = []
+    for attempt in conninfo_attempts(conninfo_to_dict(url)):
+        try:
+            connection = _TimedConnection.connect(
+                make_conninfo("", **attempt),
+                autocommit=True,
+                cursor_factory=psycopg.RawCursor,
+                connect_timeout=_CONNECT_SECONDS,
+                client_encoding="utf8",
+                application_name="epicd",
+            )
+            connection.timeout_seconds = _CONNECT_SECONDS
+            if connection.execute("SHOW transaction_read_only").fetchone() == ("off",):
+                connection.greeted_read_only = connection.info.parameter_status(_READ_ONLY) == "on"
+                return connection
+            reasons.append(f"{connection.info.host}:{connection.info.port} is read-only")
+            connection.close()
+        except psycopg.OperationalError as error:
+            reasons.append(str(error).partition("\n")[0])
+    raise psycopg.OperationalError("; ".join(reasons))
 
 
 def _connect(database: PostgresSettings) -> _TimedConnection:
-    """The server ends the session of a node that goes silent while it holds the lock, which frees the others."""
+    """The server ends the session of a node that goes silent while it holds a lock, which frees the others."""
     limit = round(database.timeout_seconds * 1000)
-    connection = _TimedConnection.connect(
-        database.url,
-        autocommit=True,
-        cursor_factory=psycopg.RawCursor,
-        connect_timeout=_CONNECT_SECONDS,
-        client_encoding="utf8",
-        application_name="epicd",
-    )
-    connection.timeout_seconds = 3 * database.timeout_seconds  # two frozen nodes may be ahead in the queue for the lock
+    connection = _connect_to_writable(database.url)
+    connection.timeout_seconds = 3 * database.timeout_seconds  # two frozen nodes may be ahead in the queue for a lock
     adapt(connection.adapters)
     connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "

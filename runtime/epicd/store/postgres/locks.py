@@ -1,0 +1,37 @@
+"""The advisory locks that let writers on all nodes work at once. Each ends with its transaction.
+
+A writer holds the store's lock alone, or shares it and locks its runs and names. Then it waits for the chain's lock, to
+append its audit records and commit. Every writer takes its locks in that order, and those of one kind by their hashes.
+"""
+
+import re
+from functools import lru_cache
+
+BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
+WHOLE_STORE = f"{BEGIN}; SELECT pg_advisory_xact_lock(hashtext('epicd'))"
+CHAIN = "SELECT pg_advisory_xact_lock(1, 0)"
+
+# A lock on a run or a name covers these tables. Any other is written only under the whole store's lock, so a writer
+# that shares that lock can read it without a lock of its own.
+_OF_A_RUN = "definitions runs ancestors calls reviews step_records attachments disclosures usage"
+_OF_A_NAME = "threads turns fires seen_files log_positions log_counters state_keys buckets cursors audit_terms"
+_COVERED = frozenset(f"{_OF_A_RUN} {_OF_A_NAME} audit_blocks".split())
+_WRITE = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
+
+
+def sharing(count: int) -> str:
+    """Begins a transaction with this many locks. A run's id stands for its root, since relatives change each other."""
+    root = (
+        "SELECT above FROM ancestors AS a WHERE run = name AND NOT EXISTS (SELECT FROM ancestors WHERE run = a.above)"
+    )
+    names = f"(VALUES {', '.join(['(?)'] * count)}) AS given (name)"
+    hashes = f"SELECT hashtext(COALESCE(({root}), name)) AS hash FROM {names} ORDER BY hash"
+    return (
+        f"{BEGIN}; SELECT pg_advisory_xact_lock_shared(hashtext('epicd')); "
+        f"SELECT pg_advisory_xact_lock(2, hash) FROM ({hashes}) AS sorted"
+    )
+
+
+@lru_cache(maxsize=1000)
+def needs_whole_store(statement: str) -> bool:
+    return bool((found := _WRITE.match(statement)) and found[1] not in _COVERED)
