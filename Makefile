@@ -91,6 +91,10 @@ cluster-programs: | $(VENV)/pyvenv.cfg
 	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || { \
 		$(AS_ROOT) apt-get update --quiet && \
 		$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends postgresql; }
+	@for pair in pgbouncer:pgbouncer ip:iproute2 nft:nftables; do \
+		PATH="$$PATH:/usr/sbin" command -v $${pair%:*} >/dev/null || { $(AS_ROOT) apt-get update --quiet && \
+			$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install --quiet --yes --no-install-recommends $${pair#*:}; \
+		} || exit 1; done
 	@command -v temporal >/dev/null || test -x $(BIN)/temporal || { \
 		command -v micromamba >/dev/null || \
 			{ echo "Put Temporal's CLI on PATH, or micromamba, which gets it from conda-forge." >&2; exit 1; }; \

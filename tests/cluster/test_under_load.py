@@ -6,56 +6,19 @@
 import os
 import random
 import signal
-import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from copy import copy
 from datetime import datetime
 from itertools import pairwise
 
-import httpx
 import pytest
 from tests.support.cluster import Cluster, Postgres
+from tests.support.cluster_load import load
 from tests.support.daemon import eventually
 from tests.support.documents import TOOLS, policy
 from tests.support.traffic import AGENTS, Traffic, check, settle
 
 ROUNDS, SEED = int(os.environ.get("EPICD_CLUSTER_ROUNDS", "1")), int(os.environ.get("EPICD_CRASH_SEED", "1"))
-# The database is away, Temporal is slow, another node has approved it first, or the queue is full.
-REFUSALS = ('"store_unavailable"', "Temporal at", '"conflict"', '"busy"')
-
-
-@contextmanager
-def load(traffic, nodes, chance):
-    over = threading.Event()
-
-    def repeat(work, pause):
-        while not over.wait(pause):
-            try:
-                work()
-            except httpx.TransportError:
-                pass
-            except AssertionError as error:
-                if not any(code in str(error) for code in REFUSALS):
-                    raise
-
-    with ThreadPoolExecutor(4 * len(nodes)) as pool:
-        working = []
-        for node in nodes:
-            own = copy(traffic)  # it shares the numbers and the notes
-            own.daemon = node
-            kinds = (own.direct, own.planned, own.deliver, own.approve)
-            working += [pool.submit(repeat, work, chance.uniform(1, 2)) for work in kinds]
-        try:
-            yield
-        finally:
-            over.set()
-            for node in nodes:
-                node.process.send_signal(signal.SIGCONT)
-    for one in working:
-        one.result()
 
 
 @pytest.mark.timeout(240 * (ROUNDS + 1))

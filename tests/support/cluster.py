@@ -13,37 +13,46 @@ import psycopg
 import yaml
 from tests.support import needs
 from tests.support.daemon import Daemon, eventually
+from tests.support.programs import is_listening
 from tests.support.web import free_port
 
 
 class Postgres:
     """It refuses to run as root, so root runs it as nobody."""
 
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self._bin = Path(needs.program("initdb")).resolve().parent
         self._temporary = tempfile.TemporaryDirectory(prefix="epicd-pg-")
         self._folder = Path(self._temporary.name)
         self._as = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
-        self.port, self.process = free_port(), None
+        self.host, self.port, self.process = host, free_port(), None
 
     def __enter__(self):
         if self._as:
             os.chown(self._folder, 65534, 65534)
-        # Its order of words differs from that of bytes, as most databases' does.
-        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
-        command = [self._bin / "initdb", "--no-sync", "--auth=trust", "--username=epicd", *locale, "data"]
-        subprocess.run(command, cwd=self._folder, check=True, stdout=subprocess.DEVNULL, **self._as)
+        self._create()
         return self.start()
 
     def __exit__(self, *_):
         self.stop()
         self._temporary.cleanup()
 
+    def _create(self):
+        # Its order of words differs from that of bytes, as most databases' does.
+        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"]
+        self._run("initdb", "--no-sync", "--auth=trust", "--username=epicd", *locale, "data")
+        with (self._folder / "data/pg_hba.conf").open("a") as rules:
+            rules.write(f"host all epicd {self.host}/24 trust\n")
+
+    def _run(self, program, *arguments):
+        command = [self._bin / program, *arguments]
+        subprocess.run(command, cwd=self._folder, check=True, stdout=subprocess.DEVNULL, **self._as)
+
     def url(self, database="postgres"):
-        return f"postgresql://epicd@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://epicd@{self.host}:{self.port}/{database}"
 
     def start(self):
-        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "max_connections=300"]
+        options = ["-D", "data", "-h", self.host, "-p", str(self.port), "-k", "", "-c", "max_connections=300"]
         with (self._folder / "log").open("ab") as log:
             command = [self._bin / "postgres", *options]
             self.process = subprocess.Popen(command, cwd=self._folder, stderr=log, **self._as)
@@ -70,6 +79,11 @@ class Postgres:
             with suppress(ProcessLookupError):
                 os.kill(int(child), number)
 
+    def configure(self, name, value):
+        """Open sessions take the new value too."""
+        self.sql(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.sql("SELECT pg_reload_conf()")
+
     def new_database(self):
         self.sql(f"CREATE DATABASE {(name := 'd' + uuid.uuid4().hex)}")
         return self.url(name)
@@ -80,13 +94,64 @@ class Postgres:
             return cursor.fetchall() if cursor.description else None
 
 
+class Standby(Postgres):
+    """A streaming copy of the primary. Once it has started, each commit on the primary waits for it."""
+
+    def __init__(self, primary, port=None):
+        super().__init__()
+        self._primary, self.port = primary, port or self.port
+
+    def _create(self):
+        options = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        self._run("pg_basebackup", f"--dbname={self._primary.url()}", *options)
+
+    def start(self):
+        super().start()
+        self._primary.configure("synchronous_standby_names", "*")
+        eventually(lambda: self._primary.sql("SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"))
+        return self
+
+    def promote(self):
+        assert self.sql("SELECT pg_promote()") == [(True,)]
+
+
+class PgBouncer:
+    """Session mode, and otherwise the defaults."""
+
+    def __init__(self, postgres):
+        self._program, self._postgres = needs.program("pgbouncer"), postgres
+        self.host, self.port = "127.0.0.1", free_port()
+
+    def __enter__(self):
+        self._file = tempfile.NamedTemporaryFile("w", prefix="epicd-pgbouncer-", suffix=".ini")
+        self._file.write(
+            f"[databases]\n* = host={self._postgres.host} port={self._postgres.port} user=epicd\n"
+            f"[pgbouncer]\nlisten_addr = {self.host}\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = session\n"
+        )
+        self._file.flush()
+        os.fchmod(self._file.fileno(), 0o644)
+        user = ["--user=nobody"] * (os.geteuid() == 0)  # it refuses to run as root
+        self.process = subprocess.Popen([self._program, "--quiet", *user, self._file.name])
+        eventually(lambda: is_listening(self.port))
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        self._file.close()
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
 class Temporal:
     """The development server of Temporal's own CLI. With a folder, its workflows outlive a restart."""
 
-    def __init__(self, folder=None):
+    def __init__(self, folder=None, host="127.0.0.1", listen="127.0.0.1"):
         self._program, self._folder = needs.program("temporal"), folder
-        self.port, self.process = free_port(), None
-        self.address = f"127.0.0.1:{self.port}"
+        self._listen, self.port, self.process = listen, free_port(), None
+        self.address = f"{host}:{self.port}"
 
     def __enter__(self):
         return self.start()
@@ -95,7 +160,7 @@ class Temporal:
         self.stop()
 
     def start(self):
-        command = [self._program, "server", "start-dev", "--headless", "--ip=127.0.0.1", f"--port={self.port}"]
+        command = [self._program, "server", "start-dev", "--headless", f"--ip={self._listen}", f"--port={self.port}"]
         command += [f"--db-filename={self._folder}/temporal.db", "--sqlite-pragma=journal_mode=WAL"] * bool(
             self._folder
         )
@@ -150,6 +215,12 @@ class Cluster:
             node.spec = lambda server: self.folder / f"{server}.json"
             self.nodes[name] = self._stack.enter_context(node)
         return self.nodes[name]
+
+    def connect_through(self, *servers):
+        """Call before `write`. The nodes' database URL lists these servers, in this order."""
+        hosts = ",".join(f"{server.host}:{server.port}" for server in servers)
+        self.settings["database"] = f"postgresql://epicd@{hosts}/{self.database.rpartition('/')[2]}"
+        return self
 
     def write(self, *documents, **runtime):
         self["a"].write(*documents)
