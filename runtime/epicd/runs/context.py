@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from epicd.config.documents.agent import AgentDefinition
-from epicd.domain.calls import OPEN_STATES, Call, CallState, secret_origins
+from epicd.domain.calls import OPEN_STATES, Call, CallState
 from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError
 from epicd.domain.playbooks import StepRecord
@@ -152,18 +152,19 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
     new = tx.calls.of(run.id, len(earlier.calls))
     again = [tx.calls.get(call.id) or call for call in earlier.open_calls]
     calls = [*earlier.calls, *new]
-    # The gate has taken these calls' secrets out of the results and attachments that gave them.
-    rewritten = {id_ for call in new for id_ in secret_origins(call.arguments, call.sources)}
-    for call in (*again, *(one for one in map(tx.calls.get, rewritten) if one and one.run == run.id)):
+    # The gate has taken a secret out of the run's results, attachments and step records.
+    rewritten = run.withheld != earlier.run.withheld
+    for call in (*again, *(tx.calls.with_stand_ins(run.id) if rewritten else ())):
         calls[call.position] = call
     open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
     ended = [call for call in (*again, *new) if call.state not in OPEN_STATES]
-    records = tx.step_records.of(run.id, len(earlier.step_records)) if run.driver == "playbook" else []
+    kept = () if rewritten else earlier.step_records
+    records = tx.step_records.of(run.id, len(kept)) if run.driver == "playbook" else []
     context = changed(
         earlier,
         run=run,
         calls=calls,
-        step_records=[*earlier.step_records, *records] if records else earlier.step_records,
+        step_records=[*kept, *records] if records else kept,
         open_calls=open_calls,
         obstacles=obstacles(tx, run, open_calls),
         flagged_calls=[*earlier.flagged_calls, *(call for call in ended if call.signals or call.lost_its_result)],

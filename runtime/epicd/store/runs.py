@@ -96,6 +96,9 @@ class Runs(Rows[Run]):
 class CallRows(Rows[Call]):
     shape = RowMapper("calls", Call)
 
+    def with_stand_ins(self, run: str) -> list[Call]:
+        return self._select("run = ? AND result LIKE ?", run, "%REDACTED%")
+
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.remote = RemoteTasks(connection)
