@@ -1,13 +1,13 @@
 """Treats a value that fills a secret parameter as a secret throughout its run, the request included."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from epicd.domain.calls import DraftCall, Inverse, Proposal, secret_origins
+from epicd.domain.calls import DraftCall, Inverse, Proposal
 from epicd.domain.runs import Run
-from epicd.domain.values import Json, changed, strings
+from epicd.domain.values import Json, as_text, changed, parse_or_text, strings
 from epicd.gate.catalog import Catalog
 from epicd.policy.redaction import with_stand_ins
 from epicd.policy.secret_parameters import secret_values
@@ -27,7 +27,7 @@ class SecretArguments:
     async def replace_secrets(
         self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
-        """Replaces each secret value with a stand-in, in the proposals, the stored request and the value's origin."""
+        """Replaces each secret value with a stand-in, in the proposals, and in all that the run has stored."""
         if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
             secrets = await asyncio.to_thread(self._secrets_in, proposals)
         else:
@@ -61,11 +61,8 @@ class SecretArguments:
                 )
 
             shown = [hidden(one) for one in proposals]
-            for id_ in {id_ for one in shown for id_ in secret_origins(one.arguments, one.sources)}:
-                if (call := tx.calls.get(id_)) and call.run == run.id:
-                    tx.calls.update(call, result=hide(call.result))
-                elif (attachment := tx.attachments.get(id_)) and attachment.run == run.id:
-                    tx.attachments.set_content(id_, hide(attachment.content))
+            _hide_in_evidence(tx, context, hide)
+            _hide_in_step_records(tx, run, hide)
             changes: Json = {
                 "input": hide(run.input),
                 "direct": run.direct and run.direct | {"arguments": hide(run.direct["arguments"])},
@@ -74,8 +71,7 @@ class SecretArguments:
             return replace(context, run=self._resealed(tx, run, changes, withheld)), shown
 
         replaced, shown = await self._store.transact(withhold, run=context.run.id)
-        if replaced.run.request != context.run.request:
-            self._store.erase_old_versions()
+        self._store.erase_old_versions()
         return replaced, shown
 
     def _secrets_in(self, proposals: Sequence[Proposal]) -> list[Any]:
@@ -89,6 +85,36 @@ class SecretArguments:
     def _resealed(self, tx: Transaction, run: Run, changes: Json, withheld: Json) -> Run:
         envelope = changed(run.envelope, seal=self._seals.of_run(changed(run, **changes)))
         return tx.runs.update(run, **changes, withheld=self._seals.encrypt(withheld), envelope=envelope)
+
+
+def _hide_in_evidence(tx: Transaction, context: RunContext, hide: Callable[[Any], Any]) -> None:
+    """Searches every result: an argument's source names only one of those that hold its value."""
+    results = hide([call.result for call in context.calls])
+    holding = [call for call, result in zip(context.calls, results, strict=True) if result != call.result]
+    for known in (*holding, *context.open_calls):  # a call may have ended, or been rewritten, during this step
+        if (call := tx.calls.get(known.id)) and call.result and (text := _hidden(call.result, hide)) != call.result:
+            tx.calls.update(call, result=text)
+    for attachment in tx.attachments.of(context.run.id):
+        if not attachment.is_image and (text := _hidden(attachment.content, hide)) != attachment.content:
+            tx.attachments.set_content(attachment.id, text)
+
+
+def _hidden(text: str, hide: Callable[[Any], Any]) -> str:
+    """JSON stays JSON, also where the secret is a number."""
+    shown: str = hide(text)
+    if shown != text and isinstance(value := parse_or_text(text), dict | list) and parse_or_text(shown) == shown:
+        return as_text(hide(value))
+    return shown
+
+
+def _hide_in_step_records(tx: Transaction, run: Run, hide: Callable[[Any], Any]) -> None:
+    records = list(enumerate(tx.step_records.of(run.id)))
+    copies = [(at, one) for at, one in records if one.kind in ("items", "done", "error", "caught")]
+    for (position, record), value in zip(copies, hide([one.value for _, one in copies]), strict=True):
+        if record.kind in ("error", "caught"):
+            value["state"] = record.value["state"]  # the daemon's own word
+        if value != record.value:
+            tx.step_records.update(run.id, position, replace(record, value=value))
 
 
 def _unconfigured(call: Proposal | Inverse) -> DraftCall:

@@ -27,6 +27,10 @@ class StepRecords(Table):
         columns = ", ".join(self._shape.columns)
         self._many(f"INSERT INTO step_records (run, position, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
+    def update(self, run: str, position: int, record: StepRecord) -> None:
+        value = self._shape.encode(record)["value"]
+        self._sql("UPDATE step_records SET value = ? WHERE run = ? AND position = ?", [value, run, position])
+
     def replace(self, run: str, records: Sequence[StepRecord]) -> None:
         self._sql("DELETE FROM step_records WHERE run = ?", [run])
         self.add(run, 0, records)
