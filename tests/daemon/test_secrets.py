@@ -5,7 +5,7 @@ import re
 
 import pytest
 from tests.support.daemon import Daemon, eventually, result
-from tests.support.documents import agent, policy
+from tests.support.documents import agent, policy, runtime
 from tests.support.scripted import order
 from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
 
@@ -17,7 +17,13 @@ LOGIN = {
     "name": "set_login",
     "inputSchema": {"type": "object", "properties": {"user": {}, "word": {"format": "password"}, "pin": {}}},
 }
+LOGINS = [{"user": "u4", "w": "loganberry"}, {"user": "u5", "w": "tamarillo"}]
+PEOPLE = {
+    "a.json": json.dumps([{"tax_id": "48151623", "name": "Okafor", "badge": "66260701"}, {"name": "Lee"}]),
+    "b.md": "---\nphone: 90210417\n---\n# Okafor\nsalary: 31415926\n## Call +1 202 555 0143\nAt night.\n",
+}
 RESULTS = {
+    "logins": LOGINS,
     **{f"secret{n}": form.replace("@@", SECRET, 1) for n, form in enumerate(SECRET_FORMS)},
     **{f"ordinary{n}": text for n, text in enumerate(ORDINARY)},
     **{f"personal{n}": form.replace("@@", "555 0143") for n, form in enumerate(PERSONAL_FORMS)},
@@ -30,6 +36,9 @@ RESULTS = {
 def d(tmp_path_factory):
     folder = tmp_path_factory.mktemp("secrets")
     (root := folder / "files").mkdir()
+    (people := folder / "people").mkdir()
+    for name, text in PEOPLE.items():
+        (people / name).write_text(text)
     (root / "staff.csv").write_text(STAFF)
     for name in "ab":
         (root / f"{name}.env").write_text(f"PASSWORD=sloe-{name}\n")
@@ -41,6 +50,7 @@ def d(tmp_path_factory):
             d.wire("idp", [LOGIN]),
             {"kind": "Server", "name": "work", "builtin": ["files"], "root": str(root)},
             {"kind": "Knowledge", "name": "staff", "paths": [str(root / "staff.csv")]},
+            {"kind": "Knowledge", "name": "people", "paths": [str(people)]},
             agent(tools=["s.*", "idp.*", "work.*"], knowledge=["staff"]),
             agent("plain", tools=["s.*"]),
             policy(tiers={"auto": ["s.*", "idp.*", "work.*"]}),
@@ -161,3 +171,43 @@ def test_a_line_whose_neighbour_names_it_is_hidden_without_that_neighbour(d):
         d.call("work.read_file", {"path": path, "start_line": n}) for path, n in (("tags.yaml", 2), ("pod.json", 3))
     ]
     assert [run["calls"][0]["result"] for run in lines] == ["  Value: [personal]\n", ' "value": "[secret]"\n}']
+
+
+@pytest.mark.parametrize("origin", ["event", "steps.read"])
+def test_a_playbooks_stored_copies_lose_a_value_that_fills_a_secret_parameter(d, origin):
+    rows = LOGINS if origin != "event" else [{"user": "u6", "w": "medlar"}, {"user": "u7", "w": 73619024}]
+    steps = [
+        {"id": "read", "call": "s.logins"},
+        {"id": "again", "call": "s.logins"},
+        {"id": "copy", "set": origin},
+        {
+            "for_each": "steps.copy",
+            "call": "idp.set_login",
+            "with": {"user": "{{ item.user }}", "word": "{{ item.w }}"},
+        },
+        {"id": "later", "set": "steps.copy + steps.again.map(row, {'user': row.user})"},
+        {"call": "s.echo", "with": {"first": "{{ steps.later[0].user }}"}},
+    ]
+    if origin == "event":
+        steps[:2] = [{"id": "again", "set": "event"}]
+    d.reload(agent("book", steps=steps), name="books.d/book.yaml")
+    run = d.run("", "book", **{"event": rows} if origin == "event" else {})
+    assert run["state"] == "completed", run["error"]
+    assert [str(arguments["word"]) for _, arguments in d.effects("idp")[-2:]] == [str(row["w"]) for row in rows]
+    everything = json.dumps(run) + stored(d) + d.log
+    assert [row for row in rows if str(row["w"]) in everything] == []
+
+
+def test_a_search_scores_a_right_guess_at_a_personal_field_like_a_wrong_one(d):
+    def found(base, query):
+        passages = d.post("/v1/knowledge/search", base=base, query=query)
+        return [(one["source"], one["section"], one["score"], one["signals"]) for one in passages]
+
+    assert found("staff", "person198 9198") == found("staff", "person198 7777") != []
+    for right in ("48151623", "90210417", "31415926", "202 555 0143"):
+        wrong = right.translate(str.maketrans("0123456789", "1234567890"))
+        assert found("people", f"okafor {right}") == found("people", f"okafor {wrong}")
+    assert "48151623" not in str(found("people", "okafor"))
+    assert found("people", "66260701") != []
+    d.reload(runtime(personal_fields=["badge"]), name="r.d/r.yaml")
+    eventually(lambda: found("people", "66260701") == [])

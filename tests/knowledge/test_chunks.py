@@ -7,12 +7,13 @@ from tests.knowledge.runbooks import SSH
 
 from epicd.domain.errors import InvalidError
 from epicd.knowledge.bases import prose
-from epicd.knowledge.bases.chunks import chunks_of
+from epicd.knowledge.bases.chunks import Redaction, chunks_of
 from epicd.policy.redaction import Redactor
 
 
 def chunks(name, content, clean=lambda value: value):
-    return list(chunks_of(name, content if isinstance(content, bytes) else content.encode(), clean))
+    data = content if isinstance(content, bytes) else content.encode()
+    return list(chunks_of(name, data, Redaction(clean, Redactor().without_personal)))
 
 
 def outline(name, content):

@@ -24,6 +24,7 @@ from epicd.egress.embedding import Requester
 from epicd.egress.gate import EgressPermit, EgressRequest
 from epicd.knowledge.bases import terms
 from epicd.knowledge.bases.block_index import InMemoryVectorIndex, VectorIndex
+from epicd.knowledge.bases.chunks import Redaction
 from epicd.knowledge.bases.corpus import FINALISTS, Corpus
 from epicd.knowledge.bases.folders import BaseFolders, is_lost_document
 from epicd.knowledge.bases.indexer import FileIndexer
@@ -148,7 +149,9 @@ class KnowledgeBase:
     async def _refresh(self) -> None:
         def refresh() -> None:
             indexer = (self._open if self._open and not self._damaged else self._load())[1]
-            indexer.refresh(self._folders, self._deps.current().redactor.without_secrets)
+            active = self._deps.current()
+            redactor, version = active.redactor, digest(sorted(active.config.runtime.personal_fields))[:8]
+            indexer.refresh(self._folders, Redaction(redactor.without_secrets, redactor.without_personal, version))
 
         try:
             await self._on_thread(refresh)
@@ -182,10 +185,11 @@ class KnowledgeBase:
             if not ids:
                 return
             if remote and unencoded:
-                # Send the text, not the gist, where a personal field may have lost the name that redaction needs.
-                vectors = await self._deps.embedding.embed(
-                    remote, [text for _, text in unencoded.values()], Requester()
-                )
+                # Send the text, not the gist, where a field may have lost the name that pseudonymizing needs.
+                # A model on this host gets no personal field either, or its vectors could confirm a guess.
+                hide = self._deps.current().redactor.without_personal
+                texts = await self._on_thread(hide, [text for _, text in unencoded.values()])
+                vectors = await self._deps.embedding.embed(remote, texts, Requester())
                 encodings = [Encoding(vector) for vector in vectors]
             else:
                 encodings = await self._on_thread(self._encode_locally, [gist for gist, _ in unencoded.values()])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
@@ -15,7 +16,15 @@ from epicd.knowledge.bases.records import records
 from epicd.knowledge.extraction import PDF, pdf_pages, text_of
 from epicd.knowledge.words import split_name
 
-Clean = Callable[[Any], Any]  # removes the secrets from a text or a JSON value
+
+@dataclass(frozen=True)
+class Redaction:
+    """Each function takes a text or a JSON value."""
+
+    without_secrets: Callable[[Any], Any]
+    without_personal: Callable[[Any], Any]
+    version: str = ""  # changes with the names of personal fields
+
 
 _PROSE: dict[str, Callable[[str], Iterable[prose.ProseHeading | str]]] = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), prose.markdown),
@@ -25,29 +34,36 @@ _PROSE: dict[str, Callable[[str], Iterable[prose.ProseHeading | str]]] = {
 SUFFIXES = frozenset((*_PROSE, ".json", ".jsonl", ".ndjson", ".pdf"))
 
 
-def chunks_of(source: str, data: bytes, clean: Clean) -> Iterator[Chunk]:
-    """Raises EpicdError for an unreadable file. Secrets are removed first, since a split could cut one in half."""
-    path = PurePath(source)
+def chunks_of(source: str, data: bytes, redaction: Redaction) -> Iterator[Chunk]:
+    """Raises EpicdError for an unreadable file. Secrets are removed first, since a split could cut one in half.
+
+    Only a chunk's `text` keeps personal fields. If they were searchable, a search could confirm a guess.
+    """
+    path, clean, searchable = PurePath(source), redaction.without_secrets, redaction.without_personal
     suffix, title = path.suffix.lower(), split_name(path.stem)
     if data.startswith(PDF) or (suffix == ".pdf" and data):
         for number, page in enumerate(pdf_pages("it", data), 1):
-            yield from (Chunk(f"page {number}", part, part, f"{title}\n{part}") for part in prose.cut(clean(page)))
+            for part in prose.cut(clean(page)):
+                yield Chunk(f"page {number}", part, plain := searchable(part), f"{title}\n{plain}")
     elif suffix in _PROSE:
         text = text_of("it", data)
         metadata, text = front_matter.split(text) if _PROSE[suffix] is prose.markdown else ("", text)
         parts = _PROSE[suffix](text)
         if metadata := metadata and clean(storable(metadata)):
-            yield from (Chunk("", part, part, f"{title}\n{part}", "metadata") for part in prose.cut(metadata))
+            if own_title := front_matter.title(metadata):  # a search compares its words with the title in `text`
+                metadata = metadata.replace(own_title, searchable(own_title))
+            for part in prose.cut(metadata):
+                yield Chunk("", part, plain := searchable(part), f"{title}\n{plain}", "metadata")
             # A page with only front matter needs a heading, so that a search has something to show.
             parts = _with_title(list(parts), front_matter.title(metadata) or ("" if text.strip() else path.name))
         for trail, body in prose.sections(parts):
-            section = clean(storable(trail))
+            section = searchable(headings := clean(storable(trail)))
             for part in [*prose.cut(clean(storable(body)))] or [""]:
-                if text := f"{section}\n{part}".strip():
-                    yield Chunk(section, text, part, f"{section or title}\n{part}")
+                if text := f"{headings}\n{part}".strip():
+                    yield Chunk(section, text, plain := searchable(part), f"{section or title}\n{plain}")
     elif (text := text_of("it", data)).strip():
         value = with_records(clean(_json(text, lines=suffix != ".json")))
-        yield from (chunk for chunk in records(value) if chunk.plain)
+        yield from (chunk for chunk in records(value, searchable) if chunk.plain)
 
 
 def _with_title(parts: list[prose.ProseHeading | str], title: str) -> list[prose.ProseHeading | str]:

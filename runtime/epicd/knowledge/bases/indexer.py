@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from epicd.domain.errors import InvalidError, StoppingError, TooLargeError
 from epicd.domain.values import shorten, storable
 from epicd.knowledge.bases import terms
-from epicd.knowledge.bases.chunks import Clean, chunks_of
+from epicd.knowledge.bases.chunks import Redaction, chunks_of
 from epicd.knowledge.bases.corpus import Corpus
 from epicd.knowledge.bases.folders import BaseFolders, FoundFile
 from epicd.store.passages import IndexedFile, NewChunk
@@ -34,11 +34,11 @@ class FileIndexer:
         self.done = self.total = 0  # progress through the changed files
         self.scan_seconds = 0.0
 
-    def refresh(self, folders: BaseFolders, clean: Clean) -> None:
+    def refresh(self, folders: BaseFolders, redaction: Redaction) -> None:
         started, spent = time.monotonic(), time.thread_time()
         (found, skipped), known = folders.scan(), self._corpus.files
         self.scan_seconds = time.thread_time() - spent
-        stamps = {source: file.stamp for source, file in found.items()}
+        stamps = {source: _stamp(file, redaction) for source, file in found.items()}
         self._rejected = {source: why for source, why in self._rejected.items() if stamps.get(source) == why[0]}
         unchanged = {source for source, (stamp, _) in known.items() if stamps.get(source) == stamp}
         changed = [source for source in found if source not in self._rejected and source not in unchanged]
@@ -48,10 +48,10 @@ class FileIndexer:
         room = MAX_CHUNKS - self._corpus.size
         for source in changed:
             try:
-                files.append(self._read(source, found[source], folders, clean, room))
+                files.append(self._read(source, found[source], folders, redaction, room))
                 room -= len(files[-1].chunks or ())
             except (InvalidError, TooLargeError) as error:
-                self._rejected[source] = found[source].stamp, shorten(storable(str(error)), 300)
+                self._rejected[source] = stamps[source], shorten(storable(str(error)), 300)
                 gone.append(source)
             self.done += 1
             if time.monotonic() - started > _COMMIT_SECONDS:
@@ -61,16 +61,18 @@ class FileIndexer:
             self._corpus.swap(files, gone)
         self.skipped = skipped | {source: reason for source, (_, reason) in self._rejected.items()}
 
-    def _read(self, source: str, found: FoundFile, folders: BaseFolders, clean: Clean, room: int) -> IndexedFile:
+    def _read(
+        self, source: str, found: FoundFile, folders: BaseFolders, redaction: Redaction, room: int
+    ) -> IndexedFile:
         self._yield_thread()
         data = folders.read(found)
-        digest = hashlib.sha256(data).digest()
+        stamp, digest = _stamp(found, redaction), hashlib.sha256(redaction.version.encode() + data).digest()
         modified = datetime.fromtimestamp(min(max(found.modified, 0), _YEAR_9000), UTC).isoformat(timespec="seconds")
         if self._corpus.files.get(source, ("", b""))[1] == digest:
-            return IndexedFile(source, found.stamp, digest, modified, None)
+            return IndexedFile(source, stamp, digest, modified, None)
         chunks: list[NewChunk] = []
         try:
-            for chunk in chunks_of(source, data, clean):
+            for chunk in chunks_of(source, data, redaction):
                 self._yield_thread()
                 if len(chunks) >= min(room, MAX_FILE_CHUNKS):
                     raise TooLargeError(f"a file may have {MAX_FILE_CHUNKS:,} chunks, and a base {MAX_CHUNKS:,}")
@@ -83,9 +85,14 @@ class FileIndexer:
         except Exception as error:  # one file must not keep the others from being indexed
             log.exception("%s raised an unexpected error", source)
             raise InvalidError(f"it cannot be parsed ({type(error).__name__}); see the daemon's log") from None
-        return IndexedFile(source, found.stamp, digest, modified, chunks)
+        return IndexedFile(source, stamp, digest, modified, chunks)
 
     def _yield_thread(self) -> None:
         if self._stopping():
             raise StoppingError
         time.sleep(0)  # Otherwise the event loop waits 5 ms for the interpreter after each of its system calls.
+
+
+def _stamp(file: FoundFile, redaction: Redaction) -> str:
+    """A file is read again if it has changed, or if other fields have become personal."""
+    return f"{file.stamp} {redaction.version}"
