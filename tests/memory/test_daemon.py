@@ -176,8 +176,9 @@ def test_the_limit_drops_the_faintest_but_none_that_is_more_trusted(w):
 
 def test_untrusted_text_stays_so_through_a_merge_a_brief_and_a_trusted_server(w):
     text = "The scanner is 203.0.113.9"
-    assert result(w.call("m.save_memory", "book", text=text))["trust"] == STRUCTURED
-    assert w.run("", agent="book")["state"] == "completed"
+    saved = result(w.call("m.save_memory", "book", text=text))
+    assert (saved["trust"], w.run("", agent="book")["state"]) == (STRUCTURED, "completed")
+    w.d.http.delete(f"/v1/memories/{saved['id']}").raise_for_status()
     w.save(text, "book", untrusted=True)
     assert w.save(text, "book")["trust"] == UNTRUSTED
     run = w.run("scanner", agent="book")
@@ -262,3 +263,15 @@ def test_notes_that_cannot_be_read_are_named_and_the_run_goes_on(w, make, cause)
     make(w.notes())
     run = w.run(order("s.read"), agent="plain")
     assert (run["state"], run["briefs"], cause in run["answer"]) == ("completed", [], True)
+
+
+def test_a_memory_corrects_none_that_is_more_trusted(w):
+    w.save("The jump host is 10.0.0.1")
+    w.save("The jump host is 10.0.0.1", untrusted=True)
+    w.save("The jump host is 203.0.113.9", untrusted=True)
+    assert w.recall("jump host") == ["The jump host is 10.0.0.1", "The jump host is 203.0.113.9"]
+
+
+def test_a_recall_does_not_confirm_a_guess_at_a_personal_field(w):
+    w.save("Okafor has the number 078-05-1120")
+    assert (w.recall("078-05-1120"), w.recall("Okafor")) == ([], ["Okafor has the number 078-05-1120"])

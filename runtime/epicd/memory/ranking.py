@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from epicd.domain import memories
+from epicd.domain.calls import Trust
 from epicd.domain.errors import ModelError
 from epicd.domain.models import Embedder, Vectors
 from epicd.knowledge.bm25 import Bm25Index
@@ -33,7 +34,7 @@ _WEIGHT, _FRESHNESS = 0.3, 0.2  # the shares of a score that importance and age 
 class MemoryHit:
     id: str
     score: float
-    is_superseded: bool = False  # whether a newer memory has the same subject
+    is_superseded: bool = False  # whether a newer or more trusted memory has the same subject
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def rank(
 def _newest_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozenset[str]) -> list[MemoryHit]:
     """Sort memories of one subject by age, so that an old, much-used address never outranks its correction.
 
-    A memory whose value the query names keeps its place.
+    A memory corrects none that is more trusted. A memory whose value the query names keeps its place.
     """
     hits = [MemoryHit(summary.id, round(score, 3)) for score, summary in scored]
     places: defaultdict[frozenset[str], list[int]] = defaultdict(list)
@@ -78,7 +79,9 @@ def _newest_first(scored: Sequence[tuple[float, MemorySummary]], asked: frozense
             places[subject].append(place)
     for rivals in places.values():
         newest_first = sorted(
-            (scored[place][1] for place in rivals), key=lambda summary: summary.saved_at, reverse=True
+            (scored[place][1] for place in rivals),
+            key=lambda summary: (-Trust(summary.trust).distrust, summary.saved_at),
+            reverse=True,
         )
         for place, summary in zip(rivals, newest_first, strict=True):
             hits[place] = replace(hits[place], id=summary.id, is_superseded=place != rivals[0])

@@ -21,6 +21,7 @@ from epicd.memory import deduplication, ranking
 from epicd.policy.active_config import CurrentConfig
 from epicd.runs.journal import DAEMON, Journal
 from epicd.store.database import Store, Transaction
+from epicd.store.memories import MemorySummary
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,10 @@ class MemoryService:
         settings = self._settings(scope)
         if not (summaries := await self._store.read(lambda tx: tx.memories.summaries(scope, times.now()))):
             return []
-        ranked = await asyncio.to_thread(ranking.rank, query, summaries, settings.half_life, self._embedder())
+        embedder = self._embedder()
+        ranked = await asyncio.to_thread(
+            lambda: ranking.rank(query, [*map(self._searchable, summaries)], settings.half_life, embedder)
+        )
 
         def use(tx: Transaction) -> list[tuple[Memory, float]]:
             tx.memories.save_entries(ranked.entries)
@@ -156,6 +160,11 @@ class MemoryService:
             tx.memories.remove(id_)
         self._journal.record(tx, "memory.deleted", run, actor=actor, **vars(scope), reason=reason, memories=ids)
 
+    def _searchable(self, summary: MemorySummary) -> MemorySummary:
+        """Leaves out personal fields, or a recall could confirm a guess. A stored entry may still have their words."""
+        text = self._current().redactor.without_personal(summary.text)
+        return summary if text == summary.text else summary._replace(text=text, entry=None)
+
     def _without_secrets(self, text: str) -> str:
         """Also replaces stand-ins, which mean nothing once their run has ended."""
         text = self._current().redactor.without_secrets(text)
@@ -167,13 +176,13 @@ class MemoryService:
 
 
 def _merged(old: Memory, new: Memory) -> Memory:
-    """The merged memory gets the lower trust of the two, and the source that goes with it."""
-    less_trusted = max(new, old, key=lambda one: one.trust.distrust)
+    """A memory keeps its trust. A less trusted duplicate changes nothing, or it could open the memory to correction."""
+    if new.trust.distrust > old.trust.distrust:
+        return old
     return replace(
         old,
         importance=max(old.importance, new.importance),
-        trust=less_trusted.trust,
-        source=less_trusted.source,
+        source=new.source if new.trust is old.trust else old.source,
         saves=old.saves + 1,
         saved_at=new.saved_at,
         used_at=new.used_at,

@@ -21,6 +21,7 @@ class MemorySummary(NamedTuple):
     uses: int
     saved_at: str
     used_at: str
+    trust: str
     entry: str | None  # its terms and vector, once a recall has computed them
 
 
