@@ -41,6 +41,7 @@ _OWN_FIELD = re.compile(r"""[\w.-]++(?:=\\*+["']?|\\*+["']: ?\\*+["'])\Z""")
 _DECORATION = re.compile(r"\x1b\[[\d;]*+m|&quot;|\\[nrt]")
 _LONG = 2000
 _ASSIGNED, _ADJACENT = re2.compile(secret_shapes.ASSIGNED), re2.compile(secret_shapes.ADJACENT)
+_COMMANDED = re2.compile(secret_shapes.COMMANDED)
 _JWT = re.compile(secret_shapes.JWT)
 
 
@@ -333,6 +334,12 @@ def requested_passwords(request: str) -> list[str]:
     """The plain words that a request gives as a password, as in "set ann's password to marmalade"."""
     phrases = [found[1] or found[2] for found in _ASSIGNED.finditer(request)]
     phrases += [found[1] for found in _ADJACENT.finditer(request) if not secret_names.describes_password(found[1])]
+    phrases += [
+        password
+        for found in _COMMANDED.finditer(request)
+        for password in [found[2] or found[3] or found[4]]
+        if secret_names.is_account(found[1]) and not secret_names.describes_password(password)
+    ]
     return [one for one in phrases if not any(map(secret_names.is_prose, one.split()))]
 
 

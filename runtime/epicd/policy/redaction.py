@@ -20,6 +20,7 @@ from epicd.policy.tables import records
 
 _MAX_EXTRA_SECRETS = 100
 _SHORT, _CACHE_SIZE = 100, 4096
+_PASSWORD_HINT = re.compile("pass|pw", re.IGNORECASE)
 Replace = Callable[[Any], str]
 
 
@@ -102,7 +103,7 @@ class Redactor:
     def withhold(self, value: Any, also: Iterable[object] = ()) -> tuple[Any, Json]:
         """Replaces each secret with a stand-in. Also returns the secrets by stand-in, for `restore`."""
         withheld: Json = {}
-        sentences = (text for text in strings(value) if " " in text and "pass" in text.lower())
+        sentences = (text for text in strings(value) if " " in text and _PASSWORD_HINT.search(text))
         also = [*also, *(one for text in sentences for one in detectors.requested_passwords(text))]
         if not also and self.without_secrets(value) == value:
             return value, withheld

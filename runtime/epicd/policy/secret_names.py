@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from epicd.domain.names import words, wordset
 from epicd.policy.field_context import DECLARED_SECRET
-from epicd.policy.vocabulary import GRAMMAR
+from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, vocabulary
 
 # Every name that `_test_for` accepts contains one of these.
 HINT = (
@@ -127,6 +127,11 @@ def describes_password(phrase: str) -> bool:
     parts = phrase.lower().split()
     is_attribute = not _DESCRIBING.isdisjoint([parts[-1], parts[-1].removesuffix("s")]) or parts[-1] in _STATES
     return is_attribute or parts[-1].endswith(("ed", "ly", "ing", "tion", "day")) or not GRAMMAR.isdisjoint(parts)
+
+
+def is_account(word: str) -> bool:
+    """False for the second word of "passwd for ann" and of "passwd file changes"."""
+    return not is_prose(word) and (word.lower() in ACCOUNT_WORDS or word.lower() not in vocabulary().ordinary)
 
 
 def is_random(value: str, shortest: int = 8) -> bool:

@@ -98,6 +98,11 @@ ASSIGNED = (
     rf"(?i)(?:{_CHANGE} {_PASSWORD}{_WHOSE} (?:to|as)|{_OWNED}{_WHOSE} (?:should|will) be) {_WORDS_TO_END}"
     rf"|\buse (\pL+) as (?:\S+ ){{0,3}}{_PASSWORD}\b"
 )
+# A command that sets a password, given an account and the password: `passwd u1 marmalade`.
+COMMANDED = (
+    r"(?i)(?:^|[\s`])(?:\w{0,8}passwd|(?:set|reset|change|ch|new)[_-]?(?:pass(?:word)?|pwd?)) (?:-\S+ )*"
+    r"([\w.@\\][\w.@\\-]*)[ :](?:\x22([^\x22\n]+)\x22|'([^'\n]+)'|([^\s`-][^\s`]*?))(?:[.,;`]?(?:\n|$)|[.,;`] | (?:and|then|please|&&) )"
+)
 # The words may also describe the password, as in "the password is stale".
 ADJACENT = (
     rf"(?i)(?:{_OWNED}{_WHOSE} is(?: now)?|(?:\b(?:with|using|and)(?: the| a)?|\bnew|,|\b(?:give|make) \S+(?: the)?) "
