@@ -13,11 +13,13 @@ from epicd.domain.records import RecordType, record_type
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, changed
 from epicd.policy.active_config import CurrentConfig
+from epicd.policy.password_requests import possible_passwords, without_unused
 from epicd.store.database import Transaction
 
 DAEMON = "epicd"
 NOT_POSTPONED: Json = dict.fromkeys(("wake_at", "awaited_server", "awaited_call"))
 _HASHES = frozenset(("config", "definition", "result_sha256", "note_sha256", "answer_sha256"))
+_QUOTING = frozenset(("input", "steering", "error", "undone", "reason", "doubt"))  # may quote the request
 E = TypeVar("E")
 
 
@@ -49,6 +51,13 @@ class Journal:
         """Appends an audit record. Redacts secrets and personal fields first, since the log cannot be edited."""
         data = {key: value for key, value in data.items() if value is not None}
         texts = {key: value for key, value in data.items() if key not in _HASHES}
+        if run and (run.input or run.steering) and (quoting := texts.keys() & _QUOTING):
+            steering = texts.get("input", "") if type_ == "run.steered" else ""
+            if possible := possible_passwords(run.request) | possible_passwords(steering):
+                quoted = {key: texts[key] for key in quoting}
+                texts |= without_unused(
+                    quoted, possible, lambda: [one.arguments for one in (*tx.calls.of(run.id), call) if one]
+                )
         own = {key: data[key] for key in data.keys() & _HASHES} | ({"call": call.id} if call else {})
         append(
             tx,
