@@ -211,3 +211,31 @@ def test_a_search_scores_a_right_guess_at_a_personal_field_like_a_wrong_one(d):
     assert found("people", "66260701") != []
     d.reload(runtime(personal_fields=["badge"]), name="r.d/r.yaml")
     eventually(lambda: found("people", "66260701") == [])
+
+
+@pytest.mark.parametrize(
+    ("text", "password", "logged"),
+    [
+        ("passwd u1 persimmon", "persimmon", "passwd u1 REDACTED_"),
+        ("sudo smbpasswd -a ann 'open sesame', please", "sesame", "sudo smbpasswd -a ann 'REDACTED_"),
+        ("u1 pw -> Fe1joa!x", "Fe1joa", "[unlogged] pw -> [unlogged]"),
+        ("New PIN, u1, 739105.", "739105", "New PIN, [unlogged], [unlogged]."),
+        ("Passwort u1 Zwetschge", "Zwetschge", "Passwort [unlogged] [unlogged]"),
+        ("把u1的密码改成Lych33x", "Lych33x", "把[unlogged]的密码改成[unlogged]"),
+        (
+            "Count failed passwords from 192.0.2.1 in 24 hours",
+            None,
+            "Count failed passwords from 192.0.2.1 in 24 hours",
+        ),
+    ],
+)
+@pytest.mark.parametrize("name", ["a", "plain"])
+def test_a_password_that_no_call_uses_is_not_logged(d, name, text, password, logged):
+    records = d.records(run=d.run(text, name)["id"])
+    assert records[-1]["data"]["input"].startswith(logged)
+    assert not password or password.lower() not in json.dumps(records).lower() + d.log.lower()
+
+
+def test_the_log_keeps_the_words_of_such_a_request_that_a_call_used(d):
+    run = d.run("The password of web-01 may be kumquat7 " + order("s.echo", host="web-01"), "plain")
+    assert d.records(run=run["id"])[-1]["data"]["input"].startswith("The password of web-01 may be [unlogged] ")
