@@ -43,6 +43,30 @@ def test_ordinary_words_leave_and_a_name_in_the_request_does_not(d, openai):
     assert "Should I tell NAME_001?" in openai.received
 
 
+@pytest.mark.parametrize(
+    ("template", "name"),
+    [
+        ("Warum ist {} seit gestern gesperrt?", "Zorvath"),
+        ("¿Por qué está bloqueada la cuenta de {}?", "xiadani"),
+        ("Почему заблокирован {}?", "Жумабаев"),
+        ("请把{}的账号禁用", "欧阳修远"),
+        ("请联系{}处理", "王一"),
+        ("{}のアカウントを確認してください", "さくら"),
+        ("{} 계정을 차단해줘", "김민준"),
+    ],
+)
+def test_a_request_in_another_language_keeps_its_listed_words_and_no_name(d, openai, template, name):
+    openai.script = lambda body: body["messages"][-1]["content"]
+    run = d.run(template.format(name), "reader")
+    sent = openai.requests[0].json["messages"][-1]["content"]
+    assert (template.format("NAME_001") in sent, name in sent, name in run["answer"]) == (True, False, True)
+
+
+def test_a_word_that_spells_an_initial_and_a_surname_leaves_only_in_a_phrase(d, openai):
+    d.run("What happened?", "reader", event={"a": "GET /a.pdf ahead HIER_NONE/-", "b": "moved along the path"})
+    assert ("ahead" in openai.received, "moved along the path" in openai.received) == (False, True)
+
+
 def test_a_neighbouring_field_marks_a_common_word_as_a_name(d, openai):
     d.run("What happened?", "reader", event={"parameters": [{"name": "target_user", "value": "along"}]})
     assert ("along" in openai.received, "USER_001" in openai.received) == (False, True)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from epicd.domain.names import words, wordset
 from epicd.policy.identifiers import LabelledSpan
-from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, NAMES_OR_WORDS, vocabulary
+from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, NAMES_OR_WORDS, request_words, unaccented, vocabulary
 
 IDEOGRAPHS = "\u3040-\u9fff\uac00-\ud7af"
 LARGE_NUMBER = 1_000_000  # a number this large may be an account or telephone number
@@ -61,6 +61,10 @@ _KEY_OR_VERB = re.compile(r"""=|\(\d|\\*["']: | (?:the|an?|all|my|our|this|which
 _CATEGORY_BEFORE = re.compile(
     r"(?i)(?:type|kind|role|category|class|action|event|status|state|level|unit|verb|op)\W{1,6}\Z"
 )
+_SENTENCE_END = re.compile(r"[.!?] \Z|[\n¿¡]\Z")
+_LONGEST_WORD = 6  # ideographs
+_NEIGHBOUR_BEFORE = re.compile(r"(?<![\w./-])[A-Za-z']+,? \Z")
+_NEIGHBOUR_AFTER = re.compile(r""",? [A-Za-z']+(?![\w=/-]|\.\w)|[=:]|\\*["']:""")
 _NAMED_THING = re.compile(r" (?:account|user|host|server|machine|box|laptop)\b")
 _ACCOUNT_VERBS = wordset("logged signed ran authenticated connected opened deleted created changed added removed")
 _FULL_NAME = re.compile(r"(?<![^\W_])(?=(([A-Z][^\W\d_]{1,30}),? ([A-Z][^\W\d_]{1,30}))(?![^\W_]))")
@@ -75,21 +79,23 @@ _IDENTIFYING = wordset("id ids number no card phone account user")
 def is_word_in_field(field: str | None, text: str) -> bool:
     """Whether a lone word is ordinary because it is a JSON key (no `field`) or the value of a field like `type`."""
     if field is None:
-        return text.lower() in ACCOUNT_WORDS
+        return text.lower() in ACCOUNT_WORDS or text.lower() in vocabulary().initialled
     return text.lower() in vocabulary().ordinary and bool(_CATEGORY_BEFORE.search(f"{field[-20:]}="))
 
 
 def unlisted_tokens(text: str, *, foreign: bool = False) -> Iterator[LabelledSpan]:
-    """With `foreign`, letters that are no listed name pass, since they may be a word of another language."""
+    """With `foreign`, the listed words of other languages pass too."""
     for token in _TOKEN.finditer(text):
         (start, end), value, kind = token.span(), token[0], token.lastgroup
         if kind == "groups":
             yield start, end, "NUMBER"
         elif kind == "ideographs":
-            yield from () if foreign else [(start, end, "NAME")]
-        elif not foreign and _is_word_used_as_name(text, start, end):
+            yield from _unlisted_ideographs(text, start, end) if foreign else [(start, end, "NAME")]
+        elif foreign and _is_foreign_word(text, start, end):
+            continue
+        elif _is_word_used_as_name(text, start, end):
             yield start, end, "NAME"
-        elif kind == "time" or _is_harmless(value[:200]) or (foreign and _may_be_a_word(value)):
+        elif kind == "time" or _is_harmless(value[:200]):
             continue
         elif not _is_harmless_here(text, start, end):
             yield start, end, "NAME" if any(map(str.isalpha, value)) else "NUMBER"
@@ -148,7 +154,7 @@ def _is_word_used_as_name(text: str, start: int, end: int) -> bool:
     """A singular noun takes an article, so in "citadel is down" and "deleted by backup" the word is a name."""
     word = text[start : min(end, start + 30)].lower().removesuffix("'s")
     if word not in ACCOUNT_WORDS and word not in vocabulary().uncommon_nouns:
-        return False
+        return word in vocabulary().initialled and _stands_alone(text, start, end)
     before, after = text[max(0, start - 48) : start], text[end : end + 24]
     if _NAMED_THING.match(after):
         return word not in ACCOUNT_WORDS
@@ -160,6 +166,14 @@ def _is_word_used_as_name(text: str, start: int, end: int) -> bool:
     previous, following = re.search(r"(?i)(?<![\w.])([a-z]+) \Z", before), re.match(r" ([A-Za-z]+)\b(?![=:])", after)
     is_alone_before = not previous or previous[1].lower() in GRAMMAR
     return is_alone_before and (not following or following[1].lower() in GRAMMAR | _ACCOUNT_VERBS)
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether a word is in no phrase, and is neither a field's name nor a category."""
+    before = text[max(0, start - 48) : start]
+    return not (
+        _NEIGHBOUR_BEFORE.search(before) or _NEIGHBOUR_AFTER.match(text, end) or _CATEGORY_BEFORE.search(before)
+    )
 
 
 def _is_harmless_here(text: str, start: int, end: int) -> bool:
@@ -178,6 +192,21 @@ def _is_harmless_here(text: str, start: int, end: int) -> bool:
     return False
 
 
-def _may_be_a_word(token: str) -> bool:
-    parts = re.split("['’-]", token.lower())
-    return all(part.isalpha() and (len(part) < 4 or not vocabulary().is_name(part)) for part in parts)
+def _is_foreign_word(text: str, start: int, end: int) -> bool:
+    """A listed word that is also a name, such as "Le", is a name if it has a capital inside a sentence."""
+    parts = re.split("['’-]", unaccented(text[start:end]))
+    is_capitalised = text[start].isupper() and start > 0 and not _SENTENCE_END.search(text[max(0, start - 2) : start])
+    return request_words().issuperset(parts) and not (is_capitalised and any(map(vocabulary().is_name, parts)))
+
+
+def _unlisted_ideographs(text: str, start: int, end: int) -> Iterator[LabelledSpan]:
+    """What is left between the listed words, which are matched longest first since no spaces divide them."""
+    listed, unlisted, at = request_words(), start, start
+    while at < end:
+        size = next((one for one in range(min(_LONGEST_WORD, end - at), 0, -1) if text[at : at + one] in listed), 0)
+        # A name has two characters or more, so a listed character after a single unlisted one belongs to it.
+        if size > 1 or (size and at - unlisted != 1):
+            yield from [(unlisted, at, "NAME")] if unlisted < at else ()
+            unlisted = at + size
+        at += size or 1
+    yield from [(unlisted, end, "NAME")] if unlisted < end else ()

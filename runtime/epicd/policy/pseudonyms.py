@@ -150,7 +150,7 @@ class Pseudonymizer:
         del self._seen[before:]
 
     def hide_prose(self, value: Any) -> Any:
-        """Like `hide`, but keeps the words of a text in another language, since the allowlist is English."""
+        """Like `hide`, but a text in another language also keeps the listed words of that language."""
         return map_strings(value, lambda text: self._hide_text(text, foreign=self._people and not is_english(text)))
 
     def _learn_text(self, text: str, label: str | None) -> None:

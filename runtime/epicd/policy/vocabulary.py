@@ -1,7 +1,8 @@
-"""Lists of English words and of people's names, read on first use from two packages' data files."""
+"""Lists of words and of people's names, read on first use from data files."""
 
 import gzip
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
@@ -11,6 +12,7 @@ from epicd.domain.names import wordset
 
 # The census lists surnames by frequency. Past this rank, those that are words are "host", "port" and "record".
 _COMMON_SURNAMES = 12_000
+_COMMONEST_SURNAMES = 1000
 
 # The lexicon has only nouns, verbs, adjectives and adverbs.
 GRAMMAR = wordset("""
@@ -96,6 +98,7 @@ class Lexicon:
 class WordLists:
     ordinary: frozenset[str]  # all lower case
     uncommon_nouns: frozenset[str]  # ordinary words such as "citadel", which in a log are more often names
+    initialled: frozenset[str]  # ordinary words that also spell an initial and a surname, as "along" does A. Long
     first_names: frozenset[str]
     surnames: frozenset[str]
 
@@ -128,7 +131,28 @@ def vocabulary() -> WordLists:
     # A rare surname matters only if the lexicon would let it out.
     kept = {*surnames[:_COMMON_SURNAMES], *english.intersection(surnames)}
     uncommon |= {one for one in lexicon().only_verbs if len(one) > 6 and one[1:] in kept}  # "abridge" is A. Bridge
-    return WordLists(ordinary, uncommon, frozenset(first_names), frozenset(kept))
+    commonest = set(surnames[:_COMMONEST_SURNAMES])
+    initialled = frozenset(one for one in ordinary - COMPUTING - _RARELY_NAMES if one[1:] in commonest)
+    return WordLists(ordinary, uncommon, initialled, frozenset(first_names), frozenset(kept))
+
+
+@cache
+def request_words() -> frozenset[str]:
+    """The words of other languages that a request may use, each `unaccented`."""
+    found, endings = set[str](), dict[str, str]()
+    for line in Path(__file__).with_name("request_words.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("@"):
+            name, _, endings[name[1:]] = line.partition(" = ")
+        elif not line.startswith("#"):
+            for entry in unaccented(line).split():
+                stem, _, named = entry.partition("@")
+                stem, *own = (f"{stem}/{unaccented(endings[named])}" if named else stem).split("/")
+                found.update(stem + ending for ending in own or [""])
+    return frozenset(found)
+
+
+def unaccented(text: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.casefold())))
 
 
 def _census(name: str) -> list[str]:
