@@ -7,7 +7,7 @@ import pytest
 from tests.support.daemon import Daemon, eventually, result
 from tests.support.documents import agent, policy, runtime
 from tests.support.scripted import order
-from tests.support.secret_forms import ORDINARY, PERSONAL_FORMS, SECRET_FORMS
+from tests.support.secret_forms import ORDINARY, PASSWORD_FORMS, PERSONAL_FORMS, SECRET_FORMS
 
 from epicd.policy.redaction import Redactor
 
@@ -25,6 +25,7 @@ PEOPLE = {
 RESULTS = {
     "logins": LOGINS,
     **{f"secret{n}": form.replace("@@", SECRET, 1) for n, form in enumerate(SECRET_FORMS)},
+    **{f"password{n}": form.replace("@@", "Winter2031q", 1) for n, form in enumerate(PASSWORD_FORMS)},
     **{f"ordinary{n}": text for n, text in enumerate(ORDINARY)},
     **{f"personal{n}": form.replace("@@", "555 0143") for n, form in enumerate(PERSONAL_FORMS)},
     "first": [{"password": "plum-one"}, {"password": "plum-two"}, {"password": "plum-one"}],
@@ -70,6 +71,11 @@ def test_no_form_of_a_secret_is_shown_or_stored(d):
     runs = [d.call(f"s.secret{n}") for n in range(len(SECRET_FORMS))]
     assert all("[secret]" in run["calls"][0]["result"] for run in runs)
     assert SECRET not in json.dumps(runs) + stored(d) + d.log
+
+
+def test_a_short_password_is_found_too(d):
+    runs = [d.call(f"s.password{n}") for n in range(len(PASSWORD_FORMS))]
+    assert "Winter2031q" not in json.dumps(runs) + stored(d) + d.log
 
 
 def test_ordinary_values_are_stored_as_they_came(d):

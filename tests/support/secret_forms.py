@@ -129,6 +129,34 @@ SECRET_FORMS = [
     "A temporary password is generated for root@localhost: @@",
     "Change the admin pw to @@",
 ]
+# These also give away a short password, such as a person chooses.
+PASSWORD_FORMS = [
+    '{"smtp": {"host": "mail.example.com", "auth_password": "@@"}}',
+    '{"properties": [{"propertyName": "svc.passphrase", "propertyValue": "@@"}]}',
+    '{"radius": {"server": "192.0.2.1", "sharedSecret": "@@"}}',
+    '{"args": ["sqlplus", "-S", "app/@@@db"]}',
+    '{"bgp": {"neighbor": "192.0.2.1", "md5Key": "@@"}}',
+    '{"osProfile": {"adminUsername": "ann", "adminPassword": "@@"}}',
+    '{"stack": {"Parameters": ["DbUser=app", "DbPass=@@"]}}',
+    '{"mfa": {"type": "totp", "sharedKey": "@@"}}',
+    "X-JFrog-Art-Api: @@",
+    "X-Goog-Api-Key: @@",
+    'Authorization: OAuth oauth_consumer_key="app", oauth_token="@@"',
+    "nmcli dev wifi connect office password @@",
+    "lftp -u ann,@@ ftp.example.com",
+    "kubeadm join 192.0.2.1:6443 --token @@",
+    "gpg --batch --passphrase @@ -d backup.gpg",
+    "mc alias set store https://s3.example.com admin @@",
+    "impacket-wmiexec CORP/ann:@@@192.0.2.1",
+    "ldap://ldap.example.com bindpw=@@",
+    "crypto isakmp key @@ address 192.0.2.1",
+    "set system root-authentication plain-text-password-value @@",
+    "ansible_become_pass: @@",
+    '<connection user="app" pwd="@@"/>',
+    "Your one-time login is ann / @@",
+    "Root Token: @@",
+]
+SECRET_FORMS += PASSWORD_FORMS
 
 PERSONAL_FORMS = [
     "NAME   PHONE      TEAM\nann    @@   red\n",
@@ -175,6 +203,9 @@ ORDINARY = [
     "pam_unix(passwd:chauthtok): password changed for ann",
     "dovecot: auth: passwd-file(ann,192.0.2.1): Password mismatch",
     "Rejected : reason = Invalid password : server = 192.0.2.1 : user = ann",
+    "docker pull library/nginx:Stable2024@sha256:ab12; SMTP:JSmith2024@example.com; host/Web01Prod@CORP",
+    "rotate secret ProdDb2024, ssh key Laptop2024, login failed for ann / Windows10",
+    '{"projectKey": "App2024x", "page_token": "Abcd1234", "X-Api-Version": "Beta2024", "password_policy": "Nist80063"}',
     "Failed password: 412 times\nSecrets: 3 critical, 2 high\n",
     "journalctl -u ssh -p warning; docker run -u app -p 10000/tcp app; ps -u ann -p 12345678; echo y | sudo -S id",
 ]

@@ -15,7 +15,7 @@ from epicd.domain.tabular import Span
 from epicd.domain.text import MARKER
 from epicd.domain.values import scalars
 from epicd.policy import secret_names, secret_shapes
-from epicd.policy.field_context import RedactingWalker
+from epicd.policy.field_context import ORACLE, RedactingWalker
 from epicd.policy.outlines import Leaf, outlines
 from epicd.policy.tables import cells
 
@@ -31,6 +31,7 @@ _IN_CONNECTION = re.compile(r"""[^;\n"'\\]{1,200}+(?=;)""")
 _PHRASE = re.compile(r'[^\n;&"\\\]}=]*[^\s;&"\\\]}=,]')
 _NAME_SO_FAR = re.compile(r"[\w.-]*+")  # matched backwards
 _QUALIFIER = re.compile(r"(?i)\b(?:api|secret|access|private|shared|license|public|host) \Z")  # as in `API key: x`
+_WORD_BEFORE = re.compile(r"\b\w++ \Z")
 _NOTHING = {"", "[]", "{}", "null", "none", "true", "false"}
 _ESCAPE = re.compile(r"\\.")
 _UNESCAPED = {"\\n": "\r\n", "\\r": "  ", "\\t": " \t", '\\"': ' "'}
@@ -211,12 +212,13 @@ class _Secret(Detector):
             **dict.fromkeys([*secret_shapes.BY_SHAPE, *secret_shapes.BY_POSITION, secret_shapes.QUOTED], is_given),
             **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
             **dict.fromkeys(secret_shapes.BESIDE_A_USER, _is_no_port),
+            **dict.fromkeys(secret_shapes.IF_CHOSEN, secret_names.is_chosen),
         }
         name = rf"(?i:{secret_names.HINT})[\w.-]*"
         sealing = (
             "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io|login|integration|密码|密钥|令牌"
         )
-        hint = f"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)"""
+        hint = rf"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)|\b(?:{ORACLE})["']"""
         super().__init__("secret", shapes, hint, rf"({name}){_SEPARATOR}")
         # A flag, a directive such as `ENV API_KEY x`, or the first argument of `define('API_KEY', 'x')`.
         self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name})|\(["']([\w-]*{name})["'], ?""")
@@ -253,6 +255,10 @@ class _Secret(Detector):
                 or (value.isupper() and value.replace("_", "").isalpha())
             )
             is_directive = ("_" in name or name.lower() == "password") and secret_names.is_random(value)
+            if not is_directive and secret_names.is_chosen(value):
+                qualifier = _WORD_BEFORE.search(text, max(found.start(1) - 12, 0), found.start(1)) if found[1] else None
+                name = qualifier[0] + name if qualifier and name.lower() == "key" else name
+                is_directive = secret_names.names_password(name)
             is_given = (name.startswith("-") or (is_directive and _is_plain(value))) if found[1] else quoted
             if is_given and not is_usage and self.holds(name, value):
                 yield start, end

@@ -22,6 +22,7 @@ PASSWORD_FLAGS = {
     "w": "ldapsearch|ldapmodify|ldapadd|ldapdelete|ldapwhoami",
 }
 MYSQL = r"(?:mysql|mariadb)[\w-]*"
+ORACLE = "sqlplus|sqlldr|expdp|impdp|rman"  # these take user/password@database
 
 _NAMING = wordset("name key header field param parameter label variable var setting property attribute")
 _NAMING |= {"k", "option", "id", "type", "env"}
@@ -31,6 +32,7 @@ _SECRET_FLAGS = ("sensitive", "secret", "is_secret", "isSecret", "masked", "secu
 _TAKES_PASSWORD = {f"-{flag}": re.compile(rf"(?:.*/)?(?:{names})") for flag, names in PASSWORD_FLAGS.items()}
 _LOGIN_FLAGS = ("-u", "-U", "--user", "--proxy-user", "--auth")
 _LOGIN = re.compile(r"(?!\d+:)[^:\s]*:(?!//).+")
+_ORACLE, _ORACLE_LOGIN = frozenset(ORACLE.split("|")), re.compile(r"\w+/[^\s@]+@.*")
 _TITLE = re.compile(r"[^\W\d]+(?:[ ./-][^\W\d]+)*")
 _COMMON_TITLES = wordset("name user username email id host role login account")
 
@@ -150,7 +152,8 @@ def _declares_secret(record: dict[str, Any]) -> bool:
 def _after_flags(items: list[Any]) -> Iterator[str]:
     """The name of each argument in a command line, taken from the flag before it."""
     flags = {one for one in items if isinstance(one, str) and one.startswith("-")}
-    if not flags:
+    is_oracle = len(items) > 1 and isinstance(items[0], str) and items[0].rpartition("/")[2] in _ORACLE
+    if not (flags or is_oracle):
         yield from [""] * len(items)
         return
     programs = [one for one in items[:8] if isinstance(one, str) and len(one) < 200]
@@ -158,9 +161,10 @@ def _after_flags(items: list[Any]) -> Iterator[str]:
     is_mysql = any(re.fullmatch(MYSQL, one.rpartition("/")[2]) for one in programs)
     for before, item in pairwise(items):
         flag, text = before if isinstance(before, str) else "", item if isinstance(item, str) else ""
+        is_login = (flag in _LOGIN_FLAGS and _LOGIN.fullmatch(text)) or (is_oracle and _ORACLE_LOGIN.fullmatch(text))
         if text.startswith("-"):
             yield "password" if is_mysql and text.startswith("-p") and len(text) > 2 else ""
-        elif flag in taking or (flag in _LOGIN_FLAGS and _LOGIN.fullmatch(text)):
+        elif flag in taking or is_login:
             yield "password"
         else:
             yield flag if flag.startswith("-") and "=" not in flag else ""

@@ -33,6 +33,7 @@ _PASSWORD = re.compile(
 )
 _TOKEN = re.compile(r"(?!skip|next|page|sync|delta)\w*token|credential|cred|cookie|jwt|bearer|phpsessid|jsessionid")
 _SECRET_KEYS = wordset("api access secret private signing account encryption master shared preshared auth hmac priv")
+_SECRET_KEYS |= wordset("md md5 isakmp ike ipsec radius tacacs bgp ospf")  # a person chooses the key of these protocols
 _RANDOM_KEYS = wordset(
     "client app application license licence subscription routing integration session service tls ssl ssh admin deploy "
     "consumer crypto aes cipher storage function write ingest unseal recovery sas gpg webhook jwt"
@@ -141,6 +142,19 @@ def is_random(value: str, shortest: int = 8) -> bool:
     return any(map(str.isdigit, value)) or (len(value) >= 16 and len(value) // 4 < capitals < len(value) * 3 // 4)
 
 
+def is_chosen(value: str) -> bool:
+    """Whether the value meets the usual rules for a password: 8 characters, with both cases and a digit."""
+    has_each = all(any(map(test, value)) for test in (str.isupper, str.islower, str.isdigit))
+    return has_each and is_random(value) and not is_ordinary(value)
+
+
+def names_password(name: str) -> bool:
+    """Whether a value after this name, with only a space between, is the secret itself and not the secret's name."""
+    parts = words(name[-100:])
+    is_shared_key = parts[-1:] == ("key",) and len(parts) > 1
+    return _test_for(name[-100:]) is _ValueTest.PASSWORD and (is_shared_key or "pass" in name.lower())
+
+
 def is_generated(value: str, shortest: int = 20) -> bool:
     """Whether the value switches between cases and digits more often than a name would, or has few vowels."""
     if not is_random(value, shortest) or "." in value or sum(map(str.isupper, value)) < 3 or value.isupper():
@@ -202,7 +216,8 @@ def is_secret_field(name: str, value: str, parent: str = "") -> bool:
         if _UUID.fullmatch(value.lower()) and not _DEDUPLICATING.isdisjoint(parts):
             return False
         is_cookie = parts[-1].startswith("cookie") and "=" in value
-        return is_cookie or len(value) >= 16 or ((len(parts) > 1 or name.startswith("-")) and is_random(value))
+        is_qualified = len(parts) > 1 or name.startswith("-")
+        return is_cookie or len(value) >= 16 or (is_random(value) if is_qualified else is_chosen(value))
     is_identifier = _SLUG.fullmatch(value) or _MODULE.match(value) or (_UUID.fullmatch(value) and "key" not in parts)
     return test is _ValueTest.PASSWORD or (is_random(value) and not is_identifier)
 

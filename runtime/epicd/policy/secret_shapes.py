@@ -3,7 +3,7 @@
 The patterns are RE2's, and group 1 of each is the secret.
 """
 
-from epicd.policy.field_context import MYSQL, PASSWORD_FLAGS
+from epicd.policy.field_context import MYSQL, ORACLE, PASSWORD_FLAGS
 
 JWT = r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
 _IN_URL = r"[^\s\x22'<>\\)]"
@@ -22,7 +22,7 @@ BY_SHAPE = [
     r"://[^\s/:@\x22]*:([^\s/\x22\\]+)@",
     r"https?://([A-Za-z0-9_-]{24,})@",
     r"\b\w+:([^\s:\x22]+)@(?:tcp|unix)\(",
-    r"(?:jdbc:oracle:\w+:|\bsqlplus )\w+/([^\s@\x22]+)@",
+    rf"(?:jdbc:oracle:\w+:|\b(?:{ORACLE}) (?:-\w+ |target )*)\w+/([^\s@\x22]+)@",
     r"[?&;](?i:sig|signature|x-amz-signature|x-goog-signature)=([\w%+/=.~-]{16,})",
     r"[?&](?:key|code)=([\w%=-]{30,})",
     r"(?:hooks\.slack(?:-gov)?\.com/\w+|discord(?:app)?\.com/api/(?:v\d+/)?webhooks|hooks\.zapier\.com/hooks/catch"
@@ -58,6 +58,7 @@ BY_POSITION = [
     *_argument(rf"\b(?:SecureString|secret set) {_WORDS}--(?:value|body)[= ]"),
     rf"\s--value[= ][\x22']?([^\s\x22'\\]+)[\x22']? {_WORDS}--type[= ]SecureString",
     *_argument(r"\brabbitmqctl (?:add_user|change_password) \S+ "),
+    *_argument(r"\bmc (?:alias set|config host add) \S+ \S+ \S+ "),
     rf"\becho (?:-n )?[\x22']?([^\s\x22'|]{{4,}})[\x22']? *\| *"
     rf"(?:sudo -S|{_WORDS}--(?:password-stdin|stdin|with-token))\b",
     r"\becho [\x22']?[\w.-]+:([^\s\x22']+)[\x22']? *\| *(?:sudo )?chpasswd",
@@ -74,6 +75,15 @@ _PASSWORD_FLAG = r"\s(?:-[pP] |/r?[pP][: ])[\x22']?([^\s\x22'\\:=]+)"
 BESIDE_A_USER = [
     rf"{_USER_FLAG}(?: [^\s|;&]+){{0,4}}?{_PASSWORD_FLAG}(?:[\s\x22'\\]|$)",
     rf"{_PASSWORD_FLAG}[\x22']?{_USER_FLAG}",
+]
+
+# A place that may also hold a name, so the value must look like a password: capitals, small letters and digits.
+_CHOSEN = r"([^\s\x22'\\@,;]+)"
+IF_CHOSEN = [
+    rf"{_LOGIN}[\w.@-]+,{_CHOSEN}",
+    rf"(?:^|[\s\x22'])[\w.-]+[/\\]+[\w.$-]+:{_CHOSEN}@[\w.-]+(?:[\s\x22']|$)",  # DOMAIN/user:password@host
+    rf"\b(?i:x-[\w-]+-(?:api|access)): {_CHOSEN}",
+    rf"\b(?i:login|logon|credentials|creds)(?: is| are|:) [\w.@-]+ ?[/:] ?{_CHOSEN}",
 ]
 
 _NOUN = r"(?:pass(?:word|phrase|code)|pw|api[ _-]?key|(?:client|shared) secret|(?:access|api|auth) token|pin)"
@@ -101,7 +111,8 @@ ASSIGNED = (
 # A command that sets a password, given an account and the password: `passwd u1 marmalade`.
 COMMANDED = (
     r"(?i)(?:^|[\s`])(?:\w{0,8}passwd|(?:set|reset|change|ch|new)[_-]?(?:pass(?:word)?|pwd?)) (?:-\S+ )*"
-    r"([\w.@\\][\w.@\\-]*)[ :](?:\x22([^\x22\n]+)\x22|'([^'\n]+)'|([^\s`-][^\s`]*?))(?:[.,;`]?(?:\n|$)|[.,;`] | (?:and|then|please|&&) )"
+    r"([\w.@\\][\w.@\\-]*)[ :](?:\x22([^\x22\n]+)\x22|'([^'\n]+)'|([^\s`-][^\s`]*?))"
+    r"(?:[.,;`]?(?:\n|$)|[.,;`] | (?:and|then|please|&&) )"
 )
 # The words may also describe the password, as in "the password is stale".
 ADJACENT = (
