@@ -1,9 +1,11 @@
 """Through the daemon: secrets stay in, ordinary values stay whole, and no marker reaches a tool."""
 
 import json
+import os
 import re
 
 import pytest
+from tests.support import needs
 from tests.support.daemon import Daemon, eventually, result
 from tests.support.documents import agent, policy, runtime
 from tests.support.scripted import order
@@ -245,3 +247,23 @@ def test_a_password_that_no_call_uses_is_not_logged(d, name, text, password, log
 def test_the_log_keeps_the_words_of_such_a_request_that_a_call_used(d):
     run = d.run("The password of web-01 may be kumquat7 " + order("s.echo", host="web-01"), "plain")
     assert d.records(run=run["id"])[-1]["data"]["input"].startswith("The password of web-01 may be [unlogged] ")
+
+
+def test_a_pattern_does_not_confirm_a_guess_at_a_secret(d):
+    right, wrong = (
+        result(d.call("work.search_code", {"path": "a.env", "pattern": rf"={guess}|\[secret"}))
+        for guess in ("sl", "zz")
+    )
+    assert (right, len(right["matches"])) == (wrong, 1)
+
+
+def test_a_pattern_matches_a_personal_field_only_for_an_admin(d):
+    needs.root()
+    d.reload(runtime(roles={"admin": {"users": [os.geteuid()]}, "operator": {"users": [7001]}}), name="r.d/r.yaml")
+
+    def found(pattern):
+        call = {"agent": "a", "tool": "work.search_code", "arguments": {"pattern": pattern}, "wait": 60}
+        return len(result(d.request_as(7001, "POST", "/v1/calls", **call)[1])["matches"])
+
+    assert (found("555 9198"), found("person198,5"), found("team198")) == (0, 0, 1)
+    assert len(result(d.call("work.search_code", {"pattern": "555 9198"}))["matches"]) == 1

@@ -1,5 +1,6 @@
 """Cuts a part out of a text so that its personal fields can still be recognised."""
 
+import re
 from bisect import bisect_left, bisect_right
 from functools import cached_property
 
@@ -27,6 +28,10 @@ class Excerpts:
             if found.issuperset(inside):
                 return headings + part
         return replace_spans(part, inside, lambda hidden: "\n".join("[personal]" for _ in hidden.split("\n")))
+
+    def blanked(self) -> str:
+        """The text with `*` for each character of a personal value, so that every offset stays."""
+        return replace_spans(self._text, self._spans, lambda hidden: re.sub(r"[^\n]", "*", hidden))
 
     def _spans_in(self, text: str) -> list[Span]:
         return merge_spans(self._personal.spans(text))

@@ -1,5 +1,6 @@
 """Implements `read_file`, `list_files` and `search_code`. Blocking."""
 
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,6 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
+from epicd.domain.callers import Role
 from epicd.domain.errors import EpicdError, InvalidError, TooLargeError
 from epicd.domain.patterns import compiled, pattern_fault
 from epicd.domain.values import Json
@@ -21,6 +23,7 @@ from epicd.tools.files.walking import FolderWalk
 MAX_READ = 1 << 20  # characters
 MAX_LISTED, MAX_MATCHES = 1000, 200
 _AROUND = 150  # characters of a long line, on each side of the start of its match
+_LITERAL = re.compile(r"(?:[^\\.|?*+(){}\[\]^$]|\\[^\w])*+")
 _KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
@@ -99,6 +102,7 @@ def search(ctx: ToolContext, args: SearchCode) -> Json:
     if problem := pattern_fault(args.pattern):
         raise InvalidError(f"pattern is not a regular expression in RE2's syntax: {problem}; put \\ before a ( or [")
     pattern = compiled(f"(?m{'i' * args.ignore_case}){args.pattern}")
+    is_literal = bool(_LITERAL.fullmatch(args.pattern))
     tree, matches = FileRoot.of(ctx), list[Json]()
     walk = FolderWalk(tree, ctx.server.timeout, recursive=True)
     with tree.resolve(args.path) as start, closing(walk.under(start)) as entries:
@@ -114,7 +118,7 @@ def search(ctx: ToolContext, args: SearchCode) -> Json:
                 continue
             if entry is start and b"\0" in data:
                 FileText.of(data, entry.path)  # raises: a binary file that was asked for by name is an error
-            for match in () if b"\0" in data else _matches(ctx, pattern, data, walk):
+            for match in () if b"\0" in data else _matches(ctx, pattern, is_literal, data, walk):
                 if len(matches) == MAX_MATCHES:
                     walk.cut = f"there are more than {MAX_MATCHES} matches; narrow the search"
                     break
@@ -128,15 +132,19 @@ def _fits(entry: ResolvedPath, args: SearchCode) -> bool:
     return fnmatchcase(f"/{entry.path}/", f"*/{glob}/*")
 
 
-def _matches(ctx: ToolContext, pattern: Any, data: bytes, walk: FolderWalk) -> Iterator[Json]:
-    """Tolerate invalid UTF-8. Mask secrets first, or patterns could guess them letter by letter."""
+def _matches(ctx: ToolContext, pattern: Any, is_literal: bool, data: bytes, walk: FolderWalk) -> Iterator[Json]:
+    """Tolerate invalid UTF-8. Mask hidden values first, or patterns could guess them letter by letter."""
     text = with_lf(data.decode("utf-8-sig", errors="replace"))
-    if not text or not pattern.search(text):
+    # Only a literal may skip a file unmasked: `guess|\[secret\]` would find a marker just where the guess is right.
+    if not text or (is_literal and not pattern.search(text)):
         return
     redactor = ctx.host.current().redactor
     text = mask_secrets(text, redactor).text
     excerpts, position = Excerpts(text, redactor.personal), 0
-    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+    searchable = text if ctx.run.caller.role is Role.ADMIN else excerpts.blanked()
+    if not pattern.search(searchable):
+        return
+    for number, line in enumerate(searchable.removesuffix("\n").split("\n"), 1):
         if walk.is_over():
             return
         if found := pattern.search(line):
