@@ -267,6 +267,16 @@ class Outcome:
     signals: tuple[str, ...] = ()  # signs of injection where that content came from
 
 
+def stand_ins_of(call: Call) -> list[str]:
+    return STAND_IN.findall(as_text(call.arguments))
+
+
+def has_new_secret(calls: Sequence[Call], earlier: Sequence[Call]) -> bool:
+    """Whether one of the calls has a stand-in that no earlier call has."""
+    names = {name for call in calls for name in stand_ins_of(call)}
+    return any(all(name not in stand_ins_of(call) for call in reversed(earlier)) for name in names)
+
+
 def secret_origins(arguments: Json, sources: Mapping[str, Source]) -> list[str]:
     """The ids of the calls and attachments that gave an argument its secret."""
     return [one.call for name, one in sources.items() if one.call and STAND_IN.search(as_text(arguments.get(name)))]
