@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from epicd.config.documents.agent import AgentDefinition
-from epicd.domain.calls import OPEN_STATES, Call, CallState
+from epicd.domain.calls import OPEN_STATES, Call, CallState, has_new_secret
 from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError
 from epicd.domain.playbooks import StepRecord
@@ -153,7 +153,7 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
     again = [tx.calls.get(call.id) or call for call in earlier.open_calls]
     calls = [*earlier.calls, *new]
     # The gate has taken a secret out of the run's results, attachments and step records.
-    rewritten = run.withheld != earlier.run.withheld
+    rewritten = bool(run.withheld) and has_new_secret(new, earlier.calls)
     for call in (*again, *(tx.calls.with_stand_ins(run.id) if rewritten else ())):
         calls[call.position] = call
     open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
