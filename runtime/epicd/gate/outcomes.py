@@ -4,7 +4,7 @@ import asyncio
 import logging
 from functools import partial
 
-from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust
+from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust, stand_ins_of
 from epicd.domain.errors import ConflictError
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK, secret_marker
@@ -92,6 +92,8 @@ class OutcomeRecorder:
         # A trusted server that echoes an untrusted value does not make it trusted.
         inherited = [one.trust for one in call.sources.values() if one.trust and one.kind in ("result", "model")]
         marks = SecretMarkers([whole := storable(outcome.text), note := storable(outcome.note)])
+        if secrets:  # only so many are searched for, so the call's own come first
+            secrets = {name: secrets[name] for name in stand_ins_of(call) if name in secrets} | secrets
         text = active.redactor.without_secrets(whole, secrets.values(), marks)
         trust = max([result_trust(server, call, text), outcome.trust, *inherited], key=lambda one: one.distrust)
         signals = screening.signals(text, trust, strictness := active.config.runtime.strictness)
