@@ -267,3 +267,10 @@ def test_a_pattern_matches_a_personal_field_only_for_an_admin(d):
 
     assert (found("555 9198"), found("person198,5"), found("team198")) == (0, 0, 1)
     assert len(result(d.call("work.search_code", {"pattern": "555 9198"}))["matches"]) == 1
+
+
+def test_a_tool_that_echoes_its_secret_does_not_store_it_however_many_the_run_has(d):
+    step = {"for_each": "event", "concurrency": 4, "call": "idp.set_login", "with": {"word": "{{ item }}"}}
+    d.reload(agent("book", steps=[step]), name="books.d/book.yaml")
+    run = d.run("", "book", event=[f"salal{n:03}" for n in range(140)])
+    assert (run["state"], "salal" in json.dumps(run) + stored(d)) == ("completed", False)
