@@ -60,7 +60,7 @@ EVALS ?= ../shared/evals
 DATA ?= ../shared/data
 CASES ?= 40
 bench: export EPICD_MODEL = $(SMALL_MODEL)
-bench: setup cluster-programs
+bench: setup cluster-programs $(VENV)/fastmcp
 	$(BIN)/epicctl models pull $(SMALL_MODEL) >/dev/null
 	$(BIN)/python -m bench.gate --evals $(EVALS)
 	$(BIN)/python -m bench.redaction
@@ -129,3 +129,8 @@ $(VENV)/sqlite: | $(VENV)/pyvenv.cfg
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip --disable-pip-version-check install --quiet mcp-server-sqlite==2025.4.25 'mcp<2'
 	ln -sf ../sqlite/bin/mcp-server-sqlite $(BIN)/
+
+# Only the benchmark of the gateway uses it.
+$(VENV)/fastmcp: | $(VENV)/pyvenv.cfg
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip --disable-pip-version-check install --quiet fastmcp==4.2.12

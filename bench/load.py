@@ -9,17 +9,18 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import AsyncExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
 from bench.parts import chosen
 from mcp import Client, StdioServerParameters
-from tests.support.daemon import ROOT, Daemon
+from tests.support.daemon import BIN, ROOT, Daemon
 from tests.support.documents import agent, policy
 
 SERVER = [sys.executable, str(ROOT / "tests/support/sdk_server.py")]
 DOCUMENTS = [{"kind": "Server", "name": "s", "command": SERVER}, policy(tiers={"auto": ["read"]}), agent()]
+PROXY = [str(BIN.parent / "fastmcp/bin/python"), str(ROOT / "bench/proxy.py"), *SERVER]
 TURNS = 5  # the two sides alternate, so that background load affects both
 
 
@@ -49,12 +50,12 @@ def governed(daemon, calls, clients, tool="s.read", state="completed"):
         return [one for taken in pool.map(client, range(clients)) for one in taken]
 
 
-async def bare(session, calls, clients):
+async def bare(session, calls, clients, tool="read", arguments=None):
     async def client():
         taken = []
         for _ in range(calls // clients):
             started = time.perf_counter()
-            assert not (await session.call_tool("read", {})).is_error
+            assert not (await session.call_tool(tool, arguments or {})).is_error
             taken.append(time.perf_counter() - started)
         return taken
 
@@ -86,6 +87,30 @@ def throughput(share):
     with running() as daemon:
         (_, base), (_, ours) = asyncio.run(compared(daemon, 5000 // share, clients := 50 // share))
     print(f"{clients} clients: {ours:.0f} calls/s governed, {base:.0f} bare, {ours / base:.2f} of it")
+
+
+def gateway(share):
+    """One SDK client on stdio: to the server itself, through FastMCP's proxy, and through `epicctl mcp`."""
+
+    async def medians(daemon):
+        ours = [str(BIN / "epicctl"), f"--socket={daemon.socket}", "mcp", "--agent=a"]
+        sides, taken = [], ([], [], [])
+        async with AsyncExitStack() as stack:
+            for command, *call in ([SERVER], [PROXY], [ours, "call_tool", {"tool": "s.read"}]):
+                client = Client(StdioServerParameters(command=command[0], args=command[1:]))
+                sides.append((await stack.enter_async_context(client), call))
+            for turn in range(TURNS + 1):
+                for (session, call), some in zip(sides, taken, strict=True):
+                    some += (await bare(session, calls // TURNS, 1, *call)) * bool(turn)  # the first turn warms up
+        return [statistics.median(some) * 1000 for some in taken]
+
+    calls = 2000 // share
+    with running() as daemon:
+        base, proxy, ours = asyncio.run(medians(daemon))
+    print(
+        f"{calls:,} MCP calls in turn: {ours:.2f} ms by the gateway, {proxy:.2f} ms by FastMCP's proxy, "
+        f"{base:.2f} ms bare; the gateway is {ours / proxy:.2f}x the proxy"
+    )
 
 
 def megabytes(daemon):
@@ -145,7 +170,7 @@ def reload(share):
 
 
 def main():
-    for part in chosen((latency, throughput, waiting, memory, reload), __doc__):
+    for part in chosen((latency, throughput, gateway, waiting, memory, reload), __doc__):
         for share in (10, 1):
             part(share)
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import random
 import secrets
 import socket
 import sqlite3
 import threading
+from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from functools import partial, wraps
 from itertools import pairwise
@@ -16,6 +18,7 @@ from tests.store.values import add_run, event
 from epicd.audit.log import append
 from epicd.domain.errors import ConflictError, InvalidError, StoreError
 from epicd.domain.runs import RunState
+from epicd.runs.context import check_uninterrupted
 from epicd.store.postgres.session import PostgresSettings
 from epicd.store.postgres.store import PostgresStore
 from epicd.store.sqlite import SqliteStore
@@ -142,6 +145,80 @@ async def test_work_that_is_cancelled_before_its_turn_is_not_done(stores):
     go.set()
     await asyncio.gather(ahead, store.transact(partial(note, "next")))
     assert await log_of(store) == ["next"]
+
+
+@pytest.mark.parametrize("stores", ["sqlite"], indirect=True)
+@on_a_loop
+async def test_work_that_goes_ahead_shares_the_next_commit_and_no_reader_sees_it_before(stores):
+    store = stores.open()
+    store.commit_hook = guard = Guard()
+    assert await store.transact_ahead(partial(note, "ahead"), run="r") == "ahead"
+    reading = asyncio.create_task(store.read(lambda tx: (tx.metadata.get("ahead"), list(guard.commits))))
+    await store.transact(partial(note, "next"), run="r")
+    assert await reading == ("kept", ["next"])
+
+    guard.objects = True
+    await store.transact_ahead(partial(note, "lost"), run="r")
+    assert await store.read(lambda tx: (tx.metadata.get("lost"), tx.rolled_back)) == (None, {"r": "the guard objects"})
+    guard.objects = False
+    with pytest.raises(StoreError, match="objects"):
+        await store.transact(lambda tx: check_uninterrupted(tx, add_run(tx, "r")))
+    assert await log_of(store) == ["ahead", "next"]
+
+
+def change(id_, tx):
+    append(tx, id_, {}, actor="ann")
+    return tx.runs.update(run := tx.runs.get(id_), input=run.input + "x")
+
+
+def add_family(tx):
+    top, _ = add_run(tx, "top"), add_run(tx, "other")
+    tx.runs.ancestry.add(child := add_run(tx, "child"), top)
+    tx.runs.ancestry.add(add_run(tx, "below"), child)
+
+
+@only_postgres
+@on_a_loop
+async def test_work_on_a_run_holds_up_only_its_relatives_and_work_on_the_whole_store(stores):
+    one, other, begun, go = stores.open(), stores.open(), threading.Event(), threading.Event()
+    await one.transact(add_family)
+    slow = asyncio.create_task(one.transact(lambda tx: (change("below", tx), begun.set(), go.wait(30)), run="below"))
+    await until(begun.is_set)
+    for store in (one, other):
+        await store.transact(partial(change, "other"), run="other")
+    held = [
+        asyncio.create_task(other.transact(partial(change, "top"), run="top")),
+        asyncio.create_task(other.transact(partial(note, "a shared table"), run="other")),
+    ]
+    assert not (await asyncio.wait(held, timeout=0.3))[0]
+    go.set()
+    await asyncio.gather(slow, *held)
+    assert await log_of(one) == ["other", "other", "below", "top", "a shared table"]
+
+
+@only_postgres
+@on_a_loop
+async def test_concurrent_work_under_any_mix_of_locks_loses_no_update_and_keeps_one_chain(stores):
+    nodes, chance = [stores.open(), stores.open()], random.Random(1)
+    heard = [heard_by(store) for store in nodes]
+    await nodes[0].transact(add_family)
+    await nodes[0].transact(lambda tx: add_run(tx, "counter"))
+
+    def work(id_, kind, tx):
+        change(id_, tx)
+        if kind != "own":
+            tx.lock("counter" if kind == "named" else None)
+            change("counter", tx)
+
+    jobs = [
+        (chance.choice(["top", "below", "other"]), chance.choice(["own", "own", "named", "all"])) for _ in range(200)
+    ]
+    await asyncio.gather(*(chance.choice(nodes).transact(partial(work, *job), run=job[0]) for job in jobs))
+    wanted = Counter([id_ for id_, _ in jobs] + ["counter" for _, kind in jobs if kind != "own"])
+    assert await nodes[0].read(lambda tx: {id_: len(tx.runs.get(id_).input) for id_ in wanted}) == wanted
+    log = await log_of(nodes[0])
+    assert Counter(log) == wanted
+    await until(lambda: heard == [log, log])
 
 
 @on_a_loop

@@ -170,6 +170,8 @@ def test_calls_approvals_and_reviews(tx):
     for id_ in ("cw", "cy", "cx"):
         tx.calls.update(tx.calls.get(id_), state=CallState.UNKNOWN)
     assert tx.calls.runs_with_unknown() == ["x", "y", "w"]
+    tx.calls.update(tx.calls.get("cx"), result="a [REDACTED-1] b")
+    assert [ids(tx.calls.with_stand_ins(one)) for one in "xy"] == [["cx"], []]
     assert (tx.approvals.newest_call("t"), tx.approvals.newest_call("u"), tx.approvals.of("no")) == ("cw", None, None)
     assert ids(tx.approvals.overdue("2", 5)) == ["ax", "ay"]
     tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
@@ -201,6 +203,8 @@ def test_step_records(tx):
     assert (tx.step_records.of_kind("r", "done"), tx.step_records.of_kind("r", "waiting")) == (records, [])
     tx.step_records.replace("r", records[::2])
     assert tx.step_records.of("r") == records[::2]
+    tx.step_records.update("r", 0, hidden := replace(records[0], value="hidden"))
+    assert tx.step_records.of("r") == [hidden, *records[2::2]]
 
 
 def test_undos_are_found_by_time_and_key_and_outlast_retention(tx):
@@ -374,7 +378,10 @@ def test_memories(tx):
         (changed, None, 5),
     )
     assert (ids(memories.summaries(scope, "0")), ids(memories.summaries(scope, "2"))) == (SORTED, ["a", "b", "é"])
-    same(memories.summaries(scope, "0")[0], MemorySummary("B", "saved", "", 0.1, 0, "", "", "words"))
+    same(
+        memories.summaries(scope, "0")[0],
+        MemorySummary("B", "saved", "", 0.1, 0, "", "", Trust.INTERNAL.value, "words"),
+    )
     assert memories.next_to_expire(scope, "saved", list(Trust), 3) == ["B", "_", "b"]
     assert (memories.next_to_expire(scope, "saved", [], 3), ids(memories.expired("2", 9))) == ([], ["B", "_"])
     memories.remove("a")

@@ -54,17 +54,19 @@ class Runner:
         """
         earlier, tasks = self._contexts.take(run_id, claim), CallTasks()
         try:
-            while isinstance(context := await self._load_if_active(run_id, claim, earlier), RunContext):
+            while isinstance(
+                context := await self._load_if_active(run_id, claim, earlier, ahead=not tasks), RunContext
+            ):
                 progress, earlier = await self._step_or_fail(context, tasks), context
-                if not tasks:
+                if progress and not tasks:
                     if progress == "continue":
                         self._contexts.keep(context)
                     elif progress == "wait":
                         self._contexts.keep_through_wait(context)
                     return progress
-            if earlier and not context.ended:
+            if earlier and context == "wait":
                 self._contexts.keep_through_wait(earlier)
-            return "done" if context.ended else "wait"
+            return context
         except ConflictError:  # The run was cancelled, steered or taken over meanwhile.
             return "continue"
         except asyncio.CancelledError:
@@ -76,6 +78,8 @@ class Runner:
     async def _next_step(self, context: RunContext, tasks: CallTasks) -> NextStep | None:
         """Settles what is under way, and only then asks the run's driver. Returns None if it did some work itself."""
         run = context.run
+        if context.open_calls and await tasks.await_recording():
+            return None
         for call in context.open_calls:
             if call.state is CallState.RUNNING and not context.obstacles[call.id] and call not in tasks:
                 await self.gate.check_in_flight(context, call)
@@ -91,14 +95,15 @@ class Runner:
         step = None if run.driver == "playbook" else next_for_open_calls(context)
         return step or await self.drivers[run.driver].next_step(context.without_superseded())
 
-    async def _take(self, context: RunContext, step: NextStep | None, tasks: CallTasks) -> Progress:
-        run = context.run
+    async def _take(self, context: RunContext, step: NextStep | None, tasks: CallTasks) -> Progress | None:
+        """Returns None while a call's outcome is being recorded."""
+        run, record = context.run, None
         match step:
             case Proposal():
                 await self._check_call_limit(context, 1)
-                await self.gate.submit(context, step)
+                record = await self.gate.submit(context, step)
             case Resume():
-                await self.gate.resume(context, step.call)
+                record = await self.gate.resume(context, step.call)
             case Parallel():
                 await self._start_all(context, step, tasks)
                 await tasks.wait(step.until)
@@ -107,14 +112,14 @@ class Runner:
             case Wait():
                 return await self.store.transact(partial(self._wait, context, step.until), run=run.id)
             case Withdraw():
-                await self.store.transact(
-                    lambda tx: withdraw(tx, self.journal, run, step.calls, step.reason), run=run.id
-                )
+                await self.store.transact(partial(self._withdraw, run, step), run=run.id)
             case SaveProgress():
-                await self.store.transact(partial(self._save, context, step), run=run.id)
+                await self.store.transact_ahead(partial(self._save, context, step), run=run.id)
             case Finish():
                 return await self._finish(context, step, tasks)
-        return "continue"
+        if record:
+            await tasks.begin_recording(record)
+        return None if record else "continue"
 
     async def _start_all(self, context: RunContext, step: Parallel, tasks: CallTasks) -> None:
         for one in step.calls:
@@ -133,7 +138,9 @@ class Runner:
             raise ForbiddenError(f"it needs more calls than the {run.max_calls} that this run may make")
         return min(wanted, run.max_calls - made)
 
-    async def _finish(self, context: RunContext, step: Finish, tasks: CallTasks, *, stale: bool = False) -> Progress:
+    async def _finish(
+        self, context: RunContext, step: Finish, tasks: CallTasks, *, stale: bool = False
+    ) -> Progress | None:
         """A run ends with no call held or in flight."""
         run = context.run
 
@@ -151,7 +158,7 @@ class Runner:
         await self.finisher.finish(context.without_superseded(), step)
         return "done"
 
-    async def _step_or_fail(self, context: RunContext, tasks: CallTasks) -> Progress:
+    async def _step_or_fail(self, context: RunContext, tasks: CallTasks) -> Progress | None:
         try:
             return await self._take(context, await self._next_step(context, tasks), tasks)
         except (StoreError, StoppingError, ConflictError):
@@ -168,28 +175,36 @@ class Runner:
         context.cache.clear()
         return await self._finish(context, Finish.failed(reason), tasks, stale=True)
 
-    async def _load_if_active(self, run_id: str, claim: int, earlier: RunContext | None) -> RunContext | RunState:
-        def load(tx: Transaction) -> RunContext | RunState:
+    async def _load_if_active(
+        self, run_id: str, claim: int, earlier: RunContext | None, *, ahead: bool
+    ) -> RunContext | Progress:
+        """With `ahead`, the step may begin before the last step's commit, and its own work then shares that commit."""
+
+        def load(tx: Transaction) -> RunContext | Progress:
             """Marks a queued run `running`. A run that another node has taken over is left alone."""
-            state = tx.runs.state_of(run_id)
-            if not state.active or (run := tx.runs.get(run_id)) is None or run.claim != claim:
-                return state
-            if state is RunState.QUEUED:
+            was_rolled_back = tx.rolled_back.pop(run_id, None) if ahead else None
+            if (run := tx.runs.get(run_id)) is None or run.state.ended:
+                return "done"
+            if not run.state.active or run.claim != claim:
+                return "wait"
+            if run.state is RunState.QUEUED:
                 run = self.journal.set_state(tx, run, RunState.RUNNING)
-            return load_for_step(tx, run, earlier)
+            return load_for_step(tx, run, None if was_rolled_back else earlier)
 
-        def load_unless_queued(tx: Transaction) -> RunContext | RunState | None:
-            return None if tx.runs.state_of(run_id) is RunState.QUEUED else load(tx)
-
-        # Nodes of a cluster share one write lock. Only the load of a queued run needs it, to mark the run `running`.
-        context = await self.store.read(load_unless_queued) if self.store.shared else None
-        return context or await self.store.transact(load, run=run_id)
+        found = await (self.store.transact_ahead if ahead else self.store.transact)(load, run=run_id)
+        if isinstance(found, RunContext) or not ahead or self.store.shared:
+            return found
+        return await self.store.transact(load, run=run_id)  # the run must not stop for a state that is then rolled back
 
     def _save(self, context: RunContext, step: SaveProgress, tx: Transaction) -> None:
         check_uninterrupted(tx, run := context.run)
         tx.step_records.add(run.id, len(context.step_records), step.records)
         if step.note:
             tx.runs.update(run, notes=(*run.notes, step.note))
+
+    def _withdraw(self, run: Run, step: Withdraw, tx: Transaction) -> None:
+        check_uninterrupted(tx, run)
+        withdraw(tx, self.journal, run, step.calls, step.reason)
 
     def _wait(self, context: RunContext, until: str | None, tx: Transaction) -> Progress:
         check_uninterrupted(tx, context.run)

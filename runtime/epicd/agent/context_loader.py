@@ -58,7 +58,7 @@ class ContextLoader:
             if listed:
                 self._journal.record(tx, "run.briefed", run, briefs=listed)
 
-        await self._store.transact(store, run=run.id)
+        await self._store.transact_ahead(store, run=run.id)
 
     def attachment(self, run: str, item: ContextItem) -> Attachment:
         active = self._current()

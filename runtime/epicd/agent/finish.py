@@ -8,7 +8,8 @@ from epicd.agent import citations, correlation, query_answer
 from epicd.agent.answer_generator import AnswerGenerator, GeneratedAnswer
 from epicd.agent.local_answer import RESULT_CHARACTERS, describe, describe_notes, local_answer, quotable
 from epicd.agent.steps import Finish, outcome_of
-from epicd.domain.calls import Call, CallState, not_done
+from epicd.domain.calls import Call, CallState, not_done, output_characters
+from epicd.domain.offloading import off_loop_if_large
 from epicd.domain.planning import QueryAnswer, Stop
 from epicd.domain.runs import Run, RunState
 from epicd.domain.values import Json, shorten
@@ -113,7 +114,7 @@ class Finisher:
         return await self.planner.answer(context, run.input, calls, background)
 
     async def _excerpts(self, run: Run, calls: Sequence[Call]) -> list[Call]:
-        whole = await asyncio.to_thread(quotable, calls, self.current().redactor)
+        whole = await off_loop_if_large(output_characters(calls), quotable, calls, self.current().redactor)
         if run.driver == "direct":  # A direct call has no request to choose an excerpt by.
             return whole
         return await excerpted(self.planner.excerpt, whole, run.request, RESULT_CHARACTERS // 4)

@@ -1,4 +1,4 @@
-"""Relays MCP from stdio to the daemon. Each request has its own connection, so a session survives a restart."""
+"""Relays MCP from stdio to the daemon. A connection carries one request at a time, and a closed one is replaced."""
 
 import json
 import os
@@ -6,11 +6,13 @@ import select
 import socket
 import sys
 import threading
+import time
 from base64 import b64encode
+from collections import deque
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from http.client import HTTPException, HTTPResponse
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 
 from epicd.cli.client import ControlClient, json_headers, route
 from epicd.domain.errors import EpicdError, InvalidError, UnavailableError
@@ -20,6 +22,7 @@ MAX_MESSAGE_BYTES = 4 << 20  # the daemon's own limit
 MAX_LINE_BYTES = 32 << 20  # read this much, so that the error for an oversized message can carry its id
 MAX_OPEN_REQUESTS = 256
 RESTART_SECONDS = 5
+_REUSE_SECONDS = 30  # half of the time for which the daemon keeps an idle connection
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _LOST = "epicd went away before it replied. The request may have begun; send the same one again to collect it."
@@ -41,6 +44,7 @@ class McpRelay:
         self._version: str | None = None  # agreed by `initialize`; newer protocol versions send it with each request
         self._open: set[_OpenRequest] = set()
         self._write_lock = threading.Lock()
+        self._idle: deque[tuple[HTTPConnection, float]] = deque(maxlen=1)  # with the time of its last use
 
     def check(self) -> None:
         """Raise unless the daemon is reachable and this user may use the agent."""
@@ -90,9 +94,9 @@ class McpRelay:
         id_ = value_at(message, ["params", "requestId"]) if message["method"] == "notifications/cancelled" else None
         for request in [one for one in self._open.copy() if one.message["id"] == id_]:
             request.cancelled = True
-            if request.peer:
+            if peer := request.peer:
                 with suppress(OSError):
-                    request.peer.shutdown(socket.SHUT_RDWR)
+                    peer.shutdown(socket.SHUT_RDWR)
 
     def _answer(self, request: _OpenRequest) -> None:
         id_ = request.message["id"]
@@ -112,19 +116,35 @@ class McpRelay:
         message = request.message
         if len(content := json.dumps(message).encode()) > MAX_MESSAGE_BYTES:
             return _too_large(message["id"])
-        with closing(self._client.connection(within=RESTART_SECONDS)) as connection:
-            request.peer = connection.sock
+        with ExitStack() as stack:
+            connection = stack.enter_context(closing(self._connection()))
+            request.peer, reply = connection.sock, None
             if request.cancelled:
                 return {}
             connection.request("POST", self._target, content, self._headers(message))
-            for reply in _messages(connection.getresponse()):
-                if "method" in reply:
-                    self._write(reply)
-                    continue
-                if message.get("method") == "initialize":
-                    self._version = value_at(reply, ["result", "protocolVersion"]) or self._version
-                return reply
-        raise UnavailableError(_LOST)
+            for one in _messages(connection.getresponse()):
+                if "method" in one:
+                    self._write(one)
+                else:
+                    reply = one
+            request.peer = None
+            if connection.sock and not request.cancelled:
+                stack.pop_all()
+                self._idle.append((connection, time.monotonic()))
+        if reply is None:
+            raise UnavailableError(_LOST)
+        if message.get("method") == "initialize":
+            self._version = value_at(reply, ["result", "protocolVersion"]) or self._version
+        return reply
+
+    def _connection(self) -> HTTPConnection:
+        """An idle connection has something to read only if the daemon has closed it."""
+        with suppress(IndexError):
+            connection, used_at = self._idle.pop()
+            if time.monotonic() - used_at < _REUSE_SECONDS and not select.select([connection.sock], [], [], 0)[0]:
+                return connection
+            connection.close()
+        return self._client.connection(within=RESTART_SECONDS)
 
     def _headers(self, message: Json) -> dict[str, str]:
         version = value_at(message, ["params", "_meta", _VERSION_KEY]) or self._version

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from operator import countOf
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,10 +16,11 @@ from epicd.agent.advance import Progress
 from epicd.config.documents.agent import Agent
 from epicd.domain.backoff import backoff
 from epicd.domain.errors import BusyError, StoppingError
+from epicd.domain.events import RunStarted
 from epicd.domain.fair_semaphore import FairSemaphore
 from epicd.domain.records import Record
 from epicd.policy.active_config import CurrentConfig
-from epicd.store.database import Store
+from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,9 @@ class Dispatcher(ABC):
     def on_record(self, record: Record) -> None:  # noqa: B027
         """Called for each audit record, whichever node wrote it."""
 
+    def on_run_started(self, _tx: Transaction, event: RunStarted) -> None:  # noqa: B027
+        """Called before the commit, which may yet fail."""
+
     @abstractmethod
     def on_own_record(self, record: Record) -> None: ...
 
@@ -88,6 +93,7 @@ class LocalDispatcher(Dispatcher):
         self._advance = advance
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._woken: set[str] = set()
+        self._uncommitted: dict[str, str] = {}  # each run's agent; these runs still count as being admitted
         self._load: Counter[str] = Counter()
         self._semaphores: WeakValueDictionary[str, FairSemaphore] = WeakValueDictionary()
 
@@ -95,8 +101,16 @@ class LocalDispatcher(Dispatcher):
         for run_id, agent, trigger in await self._store.read(lambda tx: tx.runs.active()):
             self._wake(run_id, agent, trigger)
 
+    def on_run_started(self, _tx: Transaction, event: RunStarted) -> None:
+        """Wakes the run this early so that its first step can share the commit that stores it."""
+        self._wake(event.run.id, event.run.agent, event.run.trigger)
+        if event.run.id in self._tasks:
+            self._uncommitted[event.run.id] = event.run.agent
+
     def on_own_record(self, record: Record) -> None:
-        if record.type in ("run.started", "run.queued"):
+        if record.type == "run.started":
+            self._uncommitted.pop(record.run, None)
+        elif record.type == "run.queued":
             self._wake(record.run, record.agent, json.loads(record.data).get("trigger"))
 
     def _wake(self, run_id: str, agent: str, trigger: str | None) -> None:
@@ -112,7 +126,7 @@ class LocalDispatcher(Dispatcher):
         await end_after(seconds, self._tasks.values())
 
     def _runs_of(self, agent: str) -> int:
-        return self._load[agent]
+        return self._load[agent] - countOf(self._uncommitted.values(), agent)
 
     def _runs(self) -> int:
         return len(self._tasks)
@@ -130,6 +144,7 @@ class LocalDispatcher(Dispatcher):
             self._woken.discard(run_id)
             _count(self._load, agent, -1)
             del self._tasks[run_id]
+            self._uncommitted.pop(run_id, None)
 
     async def _work(self, run_id: str) -> None:
         failures = 0

@@ -45,7 +45,7 @@ class Subscribers:
 
     def subscribe(self, journal: Journal, store: Store) -> None:
         # Inside the transaction, so a crash cannot come between cause and effect. A handler that raises undoes both.
-        journal.subscribe(events.RunStarted, self.toolbox.check_workspace)
+        journal.subscribe(events.RunStarted, self.toolbox.check_workspace, self.dispatcher.on_run_started)
         journal.subscribe(events.RunStateChanged, self.children.wake_parent)
         journal.subscribe(events.RunInterrupted, self.children.cancel_children, refuse_steering)
         journal.subscribe(events.RunEnded, self.memory.save_episode, self.fees.release, self.jobs.on_run_ended)

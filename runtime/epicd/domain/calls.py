@@ -267,6 +267,10 @@ class Outcome:
     signals: tuple[str, ...] = ()  # signs of injection where that content came from
 
 
+def output_characters(calls: Sequence[Call]) -> int:
+    return sum(len(call.result or "") + len(call.note or "") for call in calls)
+
+
 def stand_ins_of(call: Call) -> list[str]:
     return STAND_IN.findall(as_text(call.arguments))
 

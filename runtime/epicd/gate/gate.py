@@ -1,9 +1,10 @@
 """The gate for tool calls: judge, hold for a person, record the dispatch, send, record the outcome."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
+from typing import Any
 
 from epicd.domain import times
 from epicd.domain.calls import Call, CallState, MandatoryPreview, Outcome, Preview, Proposal, Tier
@@ -31,6 +32,8 @@ from epicd.runs.seals import Seals
 from epicd.runs.undos import UndoLedger
 from epicd.runs.waiting import park
 from epicd.store.database import Store, Transaction
+
+RecordOutcome = Callable[[], Coroutine[Any, Any, Call]]
 
 
 class Gate:
@@ -69,16 +72,19 @@ class Gate:
             while await self._store.transact(partial(self.router.wake_for_server, server)):
                 pass
 
-    async def submit(self, context: RunContext, proposal: Proposal, *, alone: bool = True) -> Call:
-        """If the call is held and `alone`, the run has nothing else to do, and begins to wait in the same commit."""
+    async def submit(self, context: RunContext, proposal: Proposal, *, alone: bool = True) -> RecordOutcome | None:
+        """If the call is sent, the caller must run what this returns.
+
+        If the call is held and `alone`, the run has nothing else to do, and begins to wait in the same commit.
+        """
         context, [proposal] = await self._replace_secrets(context, [proposal])
         call = new_call(context, proposal)
         if call.tool.startswith(PLAYBOOK_CALL) and context.run.driver == "playbook" and "." not in call.tool:
             await self._children.start_playbook(context.run, call)
-            return call
+            return None
         return await self._process(context, call, stored=False, alone=alone)
 
-    async def resume(self, context: RunContext, call: Call, *, alone: bool = True) -> Call:
+    async def resume(self, context: RunContext, call: Call, *, alone: bool = True) -> RecordOutcome | None:
         """Evaluates a held call again under the current policy."""
         return await self._process(context, call, stored=True, alone=alone)
 
@@ -102,7 +108,7 @@ class Gate:
                 await self._servers.reach(one.tool.partition(".")[0])
         return await self._secret_arguments.replace_secrets(context, proposals)
 
-    async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool) -> Call:
+    async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool) -> RecordOutcome | None:
         run = context.run
         was_judged = stored and bool(call.decided_at)  # a correction is stored first
         fresh = not was_judged or bool(call.unreachable_since and not call.preview)  # it has had no preview yet
@@ -143,9 +149,9 @@ class Gate:
                 context = decided
                 judgement, unreachable = await judge()
             if decided.state is not CallState.RUNNING or judgement.tool is None:
-                return decided
+                return None
             outcome = await self._sender.send(context, decided, judgement.tool)
-        return await self._sender.record_outcome(context, decided, outcome)
+        return partial(self._sender.record_outcome, context, decided, outcome)
 
     async def _judge(self, context: RunContext, call: Call, *, fresh: bool = False) -> tuple[Judgement, str | None]:
         unreachable = None

@@ -1,11 +1,11 @@
 """Screens a call's outcome for secrets and injection, and records it."""
 
-import asyncio
 import logging
 from functools import partial
 
 from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust, stand_ins_of
 from epicd.domain.errors import ConflictError
+from epicd.domain.offloading import off_loop_if_large
 from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK, secret_marker
 from epicd.domain.values import Json, shorten, storable
@@ -19,7 +19,6 @@ from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
-_SCREENED_INLINE = 20_000  # characters; a longer result is screened off the event loop
 _ALWAYS_KEPT = 60_000  # characters; a disk with no room for these is too full to work with, so the call waits
 _LAST_MARK, _MAX_REMEMBERED = "marks", 2000
 
@@ -32,10 +31,8 @@ class OutcomeRecorder:
         self._current = current
 
     async def record(self, run: Run, call: Call, outcome: Outcome, secrets: Json) -> Call:
-        if len(outcome.text) + len(outcome.note) > _SCREENED_INLINE:
-            state, screened, marks = await asyncio.to_thread(self._screen, call, outcome, secrets)
-        else:
-            state, screened, marks = self._screen(call, outcome, secrets)
+        characters = len(outcome.text) + len(outcome.note)
+        state, screened, marks = await off_loop_if_large(characters, self._screen, call, outcome, secrets)
 
         def record(changes: Json, tx: Transaction) -> Call:
             if (marks.numbers or marks.taken) and changes.get("result") and not run.direct:

@@ -1,11 +1,11 @@
 """Treats a value that fills a secret parameter as a secret throughout its run, the request included."""
 
-import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from epicd.domain.calls import DraftCall, Inverse, Proposal
+from epicd.domain.offloading import off_loop_if_large
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, as_text, changed, parse_or_text, strings
 from epicd.gate.catalog import Catalog
@@ -14,8 +14,6 @@ from epicd.policy.secret_parameters import secret_values
 from epicd.runs.context import RunContext, check_uninterrupted
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
-
-_SCREENED_INLINE = 20_000  # characters; longer arguments are screened off the event loop
 
 
 class SecretArguments:
@@ -28,10 +26,8 @@ class SecretArguments:
         self, context: RunContext, proposals: Sequence[Proposal]
     ) -> tuple[RunContext, Sequence[Proposal]]:
         """Replaces each secret value with a stand-in, in the proposals, and in all that the run has stored."""
-        if sum(len(text) for one in proposals for text in strings(one.arguments)) > _SCREENED_INLINE:
-            secrets = await asyncio.to_thread(self._secrets_in, proposals)
-        else:
-            secrets = self._secrets_in(proposals)
+        characters = sum(len(text) for one in proposals for text in strings(one.arguments))
+        secrets = await off_loop_if_large(characters, self._secrets_in, proposals)
         if not secrets:
             return context, proposals
 

@@ -9,7 +9,7 @@ from typing import Any
 from epicd.config.documents.agent import AgentDefinition
 from epicd.domain.calls import OPEN_STATES, Call, CallState, has_new_secret
 from epicd.domain.entities import Entity
-from epicd.domain.errors import ConflictError
+from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.playbooks import StepRecord
 from epicd.domain.runs import Run
 from epicd.domain.skills import Skill, loads_a_skill
@@ -202,7 +202,12 @@ def definition_of(tx: Transaction, run: Run) -> AgentDefinition:
 
 
 def check_uninterrupted(tx: Transaction, run: Run) -> None:
-    """Raises ConflictError if the run was cancelled, steered or taken over during this step, which then restarts."""
+    """Raises ConflictError if the run was cancelled, steered or taken over during this step, which then restarts.
+
+    Raises StoreError if the step began from work whose commit has failed.
+    """
+    if why := tx.rolled_back.get(run.id):
+        raise StoreError(why)
     if tx.runs.interruptions(run.id) != (run.cancelled_by, len(run.steering), run.claim):
         raise ConflictError(f"{run.id} was cancelled or steered")
 

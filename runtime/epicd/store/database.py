@@ -50,6 +50,7 @@ class Transaction:
     def __init__(self, connection: Connection) -> None:
         self.connection: Any = connection  # for the store alone
         self._locks: frozenset[str] | None = None
+        self.rolled_back: dict[str, str] = {}  # why, for each run that went ahead of a commit which then failed
         self.runs = Runs(connection)
         self.calls = CallRows(connection)
         self.approvals = Approvals(connection)
@@ -140,6 +141,13 @@ class Store(ABC):
         Before it changes another run, or decides on rows that other work may change, it calls `tx.lock`.
         """
 
+    async def transact_ahead(self, work: Callable[[Transaction], T], *, run: str) -> T:
+        """May return before the commit, so that the run's next work can share it. Only for work that can be done again.
+
+        It sees all the work that was asked for before. If the commit fails, the run appears in `tx.rolled_back`.
+        """
+        return await self.transact(work, run=run)
+
     async def write_fault(self) -> str | None:
         """Why the store cannot be written, or None. After a failed write, probes with a small write."""
         if self._write_failed and not self.halted:
@@ -203,24 +211,20 @@ class Store(ABC):
     def _translate_error(self, error: Exception) -> Exception:
         """Turns a database error into an EpicdError, and returns any other error unchanged."""
 
-    def _do_each(self, works: Sequence[Work], tx: Transaction) -> list[WorkResult]:
-        """Rolls back only the work that raises, unless it is alone in the batch or the transaction is lost."""
-        if len(works) == 1:
-            return [(works[0](tx), None)]
-        outcomes: list[WorkResult] = []
-        for work in works:
-            added, deferred = len(tx.records.added), len(tx.records.deferred)
-            tx.connection.execute("SAVEPOINT work")
-            try:
-                outcomes.append((work(tx), None))
-            except Exception as error:
-                if self._transaction_lost(tx):
-                    raise
-                tx.connection.execute("ROLLBACK TO work")
-                del tx.records.added[added:], tx.records.deferred[deferred:]
-                outcomes.append((None, self._translate_error(error)))
-            tx.connection.execute("RELEASE work")
-        return outcomes
+    def _do_in_savepoint(self, work: Work, tx: Transaction) -> WorkResult:
+        """Rolls back only this work if it raises. Raises if the whole transaction is lost."""
+        added, deferred = len(tx.records.added), len(tx.records.deferred)
+        tx.connection.execute("SAVEPOINT work")
+        try:
+            outcome: WorkResult = work(tx), None
+        except Exception as error:
+            if self._transaction_lost(tx):
+                raise
+            tx.connection.execute("ROLLBACK TO work")
+            del tx.records.added[added:], tx.records.deferred[deferred:]
+            outcome = None, self._translate_error(error)
+        tx.connection.execute("RELEASE work")
+        return outcome
 
     def _announce(self, records: list[Record], foreign: Container[int] = ()) -> None:
         for record in records:

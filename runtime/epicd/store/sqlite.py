@@ -3,10 +3,12 @@
 import asyncio
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from epicd.domain.errors import ConflictError, StoreError, StoreFullError
 from epicd.store.database import MAX_COMMIT_BATCH, Store, T, Transaction, Work, WorkResult, resolve_future
@@ -28,16 +30,34 @@ def open_local_store(state: Path) -> "SqliteStore":
     return SqliteStore(state / DATABASE)
 
 
+@dataclass
+class _Batch:
+    """The work that has been done in the open transaction."""
+
+    closing: ExitStack
+    done: list[tuple[Work, asyncio.Future[Any], WorkResult]] = field(default_factory=list)
+    ahead: list[str] = field(default_factory=list)  # runs that have gone on without waiting for the commit
+    reads: list[tuple[Work, asyncio.Future[Any]]] = field(
+        default_factory=list
+    )  # these wait, to see only what is stored
+
+    def __len__(self) -> int:
+        return len(self.done) + len(self.ahead)
+
+
 class SqliteStore(Store):
     """Transactions run on the event loop, because a hand-over to a thread costs more than the work.
 
-    Transactions requested in one loop iteration share a commit, and none returns before that commit is on disk.
+    A transaction stays open for as long as each turn of the loop brings more work, and all of that shares one commit.
     """
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._lock = threading.Lock()
-        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._loop_thread = threading.get_ident()
+        self._waiting: deque[tuple[Work, asyncio.Future[Any]]] = deque()
+        self._batch: _Batch | None = None
+        self._turn: asyncio.Handle | None = None
         try:
             path.touch(mode=0o600)
             self._connection = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
@@ -51,16 +71,32 @@ class SqliteStore(Store):
         self._space = DiskSpace(path, self._connection)
 
     async def transact(self, work: Callable[[Transaction], T], *, run: str | None = None, lock: str | None = None) -> T:
-        if not self._waiting:
-            self._loop.call_soon(self._commit_batch)
         done: asyncio.Future[T] = self._loop.create_future()
         self._waiting.append((work, done))
+        self._turn = self._turn or self._loop.call_soon(self._take_turn)
         return await done
 
+    async def transact_ahead(self, work: Callable[[Transaction], T], *, run: str) -> T:
+        self._do_waiting()
+        if self._waiting:  # the batch is full
+            return await self.transact(work)
+        self._turn = self._turn or self._loop.call_soon(self._take_turn)
+        result, error = self._do(work)
+        if error:
+            raise error
+        assert self._batch is not None
+        self._batch.ahead.append(run)
+        return cast(T, result)
+
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        return self.read_blocking(work)
+        if self._batch is None:
+            return self.read_blocking(work)
+        done: asyncio.Future[T] = self._loop.create_future()
+        self._batch.reads.append((work, done))
+        return await done
 
     def read_blocking(self, work: Callable[[Transaction], T]) -> T:
+        self._commit_if_on_loop()
         with self._lock:
             try:
                 return work(self._tx)
@@ -68,6 +104,7 @@ class SqliteStore(Store):
                 raise self._translate_error(error) from error
 
     def transact_blocking(self, work: Callable[[Transaction], T], *, lock: str | None = None) -> T:
+        self._commit_if_on_loop()
         with self._committing(self._loop.call_soon_threadsafe):
             return work(self._tx)
 
@@ -77,32 +114,74 @@ class SqliteStore(Store):
         return await super().write_fault()
 
     def erase_old_versions(self) -> None:
+        self._commit_if_on_loop()
         with self._lock, suppress(sqlite3.Error):  # a later checkpoint reuses the log anyway
             self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
+        self._commit_if_on_loop()
         with self._lock:
             self._connection.close()
 
-    def _commit_batch(self, seen: int = 1) -> None:
-        if seen < len(self._waiting) < MAX_COMMIT_BATCH:  # more are still arriving
-            self._loop.call_soon(self._commit_batch, len(self._waiting))
-            return
-        batch, self._waiting = self._waiting[:MAX_COMMIT_BATCH], self._waiting[MAX_COMMIT_BATCH:]
-        if self._waiting:
-            self._loop.call_soon(self._commit_batch)
-        batch = [(work, done) for work, done in batch if not done.cancelled()]
-        outcomes = self._commit([work for work, _ in batch])
-        for (_, done), outcome in zip(batch, outcomes, strict=True):
-            resolve_future(done, *outcome)
+    def _take_turn(self) -> None:
+        """Work that was done in this turn may have started a task, whose first work can share the commit."""
+        self._turn = None
+        if not (self._do_waiting() and len(self._batch or ()) < MAX_COMMIT_BATCH):
+            self._commit()
+        if self._waiting or self._batch is not None:
+            self._turn = self._loop.call_soon(self._take_turn)
 
-    def _commit(self, works: list[Work]) -> list[WorkResult]:
+    def _do_waiting(self) -> bool:
+        had_work = bool(self._waiting)
+        while self._waiting and len(self._batch or ()) < MAX_COMMIT_BATCH:
+            work, done = self._waiting.popleft()
+            if not done.cancelled():
+                outcome = self._do(work)
+                if self._batch is None:
+                    resolve_future(done, *outcome)
+                else:
+                    self._batch.done.append((work, done, outcome))
+        return had_work
+
+    def _do(self, work: Work) -> WorkResult:
+        """Does the work in the open transaction, or in a new one. A new one is not left open if the work fails."""
+        if self._batch is not None:
+            try:
+                return self._do_in_savepoint(work, self._tx)
+            except Exception as error:
+                self._commit(error)  # so that the others are not lost with this work
         try:
-            with self._committing(self._loop.call_soon):
-                return self._do_each(works, self._tx)
+            with ExitStack() as stack:
+                stack.enter_context(self._committing(self._loop.call_soon))
+                result = work(self._tx)
+                self._batch = _Batch(stack.pop_all())
+                return result, None
         except Exception as error:
-            # Retry each alone, so that a full disk does not fail work that only reads.
-            return [(None, error)] if len(works) == 1 else [self._commit([work])[0] for work in works]
+            return None, error
+
+    def _commit_if_on_loop(self) -> None:
+        """The loop holds the lock while a transaction is open, so only another thread may wait for the lock."""
+        if threading.get_ident() == self._loop_thread:
+            self._commit()
+
+    def _commit(self, failure: Exception | None = None) -> None:
+        """If the commit fails, does each work again alone, so that a full disk fails only work that needs room."""
+        if (batch := self._batch) is None:
+            return
+        self._batch = None
+        try:
+            with batch.closing:
+                if failure:
+                    raise failure
+        except Exception as error:
+            self._tx.rolled_back.update(dict.fromkeys(batch.ahead, str(error)))
+            for work, done, _ in batch.done:
+                resolve_future(done, *((None, error) if len(batch) == 1 else _outcome(self.transact_blocking, work)))
+        else:
+            for _, done, outcome in batch.done:
+                resolve_future(done, *outcome)
+        for work, done in batch.reads:
+            resolve_future(done, *_outcome(self.read_blocking, work))
 
     def _transaction_lost(self, tx: Transaction) -> bool:
         return not self._connection.in_transaction
@@ -132,3 +211,10 @@ class SqliteStore(Store):
                 if self.commit_hook:
                     self.commit_hook.after_commit(added[-1])
                 soon(self._announce, added)
+
+
+def _outcome(method: Callable[[Work], Any], work: Work) -> WorkResult:
+    try:
+        return method(work), None
+    except Exception as error:
+        return None, error

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 MAX_MESSAGE_BYTES = 4 << 20
 _PURPOSE_BYTES = 150  # no tokenizer makes more tokens than there are bytes
 _VERSION = version("epicd")
+_SCHEMAS = {tool.name: tool.input_schema for tool in LISTING}
 
 
 class McpResponse(Response):
@@ -47,6 +48,7 @@ class McpResponse(Response):
             instructions=purpose.encode()[:_PURPOSE_BYTES].decode(errors="ignore") or None,
             on_list_tools=_list_tools,
             on_call_tool=self._call_tool,
+            get_tool_input_schema=_SCHEMAS.get,  # or the SDK would list the tools for each call
         )
         transport = StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=MAX_MESSAGE_BYTES)
         async with transport.run():

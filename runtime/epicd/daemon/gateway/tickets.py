@@ -54,20 +54,23 @@ class GatewayTickets:
         """Equal requests are serialized until the gate decides: held ones share a run, and allowed ones each run."""
         start = self._admission.prepare(caller, request)
         ticket = self._seals.of_request(caller, request.agent, request.input, request.direct)
-        async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._locks.setdefault(ticket, asyncio.Lock()))
+
+        async def report(progress: RunProgress) -> None:
+            if _in_flight(progress):
+                self._attended.add(run.id)
+                await locked.aclose()
+            await wait.report(progress)
+
+        async with AsyncExitStack() as locked:
+            await locked.enter_async_context(self._locks.setdefault(ticket, asyncio.Lock()))
             with self._queue_slot(request.agent):
                 run = await self._store.transact(partial(self._join_or_start, start, ticket), lock=ticket)
             if run.id != start.context.run.id:
                 return replace(await self._follow(run.id, wait), repeated=True)
-            progress = await self._follow(run.id, wait, lambda now: _settled(now) or _in_flight(now))
-            if not _in_flight(progress):
-                return progress
-            self._attended.add(run.id)
-        try:
-            return await self._follow(run.id, wait)
-        finally:
-            self._attended.discard(run.id)
+            try:
+                return await self._follow(run.id, ClientWait(wait.until, report))
+            finally:
+                self._attended.discard(run.id)
 
     async def collect(self, caller: Caller, agent: str, run_id: str, wait: ClientWait) -> RunProgress:
         def is_theirs(tx: Transaction) -> bool:

@@ -15,7 +15,9 @@ from epicd.daemon.api.request import MAX_INPUT, ApiRequest, RequestModel, valida
 from epicd.daemon.gateway import search
 from epicd.daemon.gateway.answers import GatewayAnswer, answer_for
 from epicd.daemon.gateway.tickets import CHANNEL, ClientWait, GatewayTickets, RunProgress
+from epicd.domain.calls import output_characters
 from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.domain.offloading import off_loop_if_large
 from epicd.domain.records import RecordType
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, canonical
@@ -107,7 +109,9 @@ class GatewayTools:
         return await self._reply(await self.deps.tickets.submit(self.req.caller, request, self.wait))
 
     async def _reply(self, progress: RunProgress) -> types.CallToolResult:
-        answer, run = await asyncio.to_thread(answer_for, self.req.active, self.agent, progress), progress.run
+        run, calls = progress.run, progress.calls
+        characters = output_characters(calls) + len(run.answer or "") + len(canonical([one.arguments for one in calls]))
+        answer = await off_loop_if_large(characters, answer_for, self.req.active, self.agent, progress)
         result = await self._disclose(answer, run, state=run.state, repeated=progress.repeated or None)
         result.meta = {"epicd/run": run.id, "epicd/state": run.state.value}
         return result

@@ -134,7 +134,10 @@ class PostgresStore(Store):
         added: list[Record] = []
         try:
             with session.writing(frozenset(name for one in requests for name in one.locks or ()) or None) as tx:
-                outcomes = self._do_each([one.work for one in requests], tx)
+                outcomes: list[WorkResult] = [
+                    self._do_in_savepoint(one.work, tx) if len(requests) > 1 else (one.work(tx), None)
+                    for one in requests
+                ]
                 added = self._append_records(session)
         except StoreError as error:
             if not (added and self._was_committed(session, added[-1], error)):
