@@ -1,9 +1,11 @@
-"""Cluster throughput by number of nodes, with a slow tool and a fast one: `python -m bench.cluster`."""
+"""Cluster throughput by number of nodes and by distance to the database: `python -m bench.cluster`."""
 
+import re
 import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import cycle, islice
 
@@ -11,10 +13,13 @@ import psycopg
 from tests.support.cluster import Cluster, Postgres, Temporal
 from tests.support.daemon import eventually
 from tests.support.documents import agent, policy
+from tests.support.relay import delayed
 
 TOOL_SECONDS, SLOTS, WAVES = 2, 8, 10  # each node works on SLOTS runs at once, and is given WAVES times as many
-FAST_RUNS = 600
-TARGET = 2.5
+FAST_RUNS, TURNS = 600, 3
+DELAY_MILLISECONDS = 0.85  # the relay's own work brings this to 1 ms
+# The chain's lock, and the whole store's.
+GLOBAL_LOCK = re.compile(r"pg_advisory_xact_lock\((?:1, 0|hashtext\('epicd'\))\)")
 
 
 def throughput(cluster, nodes, tool, runs):
@@ -37,38 +42,82 @@ def throughput(cluster, nodes, tool, runs):
 
 
 def lock_time(cluster, nodes):
-    """Seconds that one run holds the write lock, sampled 100 times a second."""
-    looks = []
+    """Seconds that one run holds the chain's lock, sampled 100 times a second while the cores are mostly idle."""
+    looks, held = [], "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND classid = 1 AND objsubid = 2 AND granted"
     with ThreadPoolExecutor(1) as pool, psycopg.connect(cluster.database, autocommit=True) as connection:
         rate = pool.submit(throughput, cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes))
         while not rate.done():
             time.sleep(0.01)
-            looks.append(connection.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted").rowcount)
+            looks.append(connection.execute(held).rowcount)
     return statistics.mean(looks) / rate.result()
+
+
+def round_trips(postgres, node, runs=50):
+    """For one run at a time: all its messages to PostgreSQL, and those sent while it holds a global lock."""
+
+    def log_statements(which):
+        postgres.sql(f"ALTER SYSTEM SET log_statement = '{which}'")
+        postgres.sql("SELECT pg_reload_conf()")
+        time.sleep(0.5)
+        return len(postgres.log)
+
+    start = log_statements("all")
+    for _ in range(runs):
+        assert node.call("fast.read")["state"] == "completed"
+    end, holders, locked = log_statements("none"), set(), 0
+    messages = re.findall(r"\[(\d+)\] LOG:  (?:execute \S+|statement): (.*)", postgres.log[start:end])
+    for session, text in messages:
+        locked += session in holders
+        if text.endswith(("COMMIT", "ROLLBACK")):
+            holders.discard(session)
+        elif GLOBAL_LOCK.search(text):
+            holders.add(session)
+    return len(messages) / runs, locked / runs
+
+
+@contextmanager
+def new_cluster(postgres, temporal, relay=None):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Cluster(folder, postgres, temporal, concurrency=SLOTS, timeout="15s") as cluster,
+    ):
+        if relay:
+            cluster.connect_through(relay)
+        servers = cluster.wire("slow", ["read"], spec={"seconds": TOOL_SECONDS}), cluster.wire("fast", ["read"])
+        yield cluster.write(*servers, policy(), agent(queue=FAST_RUNS))
 
 
 def main():
     with (
-        tempfile.TemporaryDirectory() as folder,
         Postgres() as postgres,
         Temporal() as temporal,
-        Cluster(folder, postgres, temporal, concurrency=SLOTS, timeout="15s") as cluster,
+        delayed(postgres.port, DELAY_MILLISECONDS) as relay,
+        new_cluster(postgres, temporal) as near,
+        new_cluster(postgres, temporal, relay) as far,
     ):
-        servers = cluster.wire("slow", ["read"], spec={"seconds": TOOL_SECONDS}), cluster.wire("fast", ["read"])
-        cluster.write(*servers, policy(), agent(queue=FAST_RUNS))
-        nodes, rates = [], []
-        print(
-            f"{SLOTS} runs at once on each node. Runs a second, with a tool that takes {TOOL_SECONDS}s and with none:"
-        )
-        for name in "abc":
-            nodes += cluster.start(name)
-            throughput(cluster, nodes, "fast.read", 4 * SLOTS)  # warm up each node
-            rates.append(throughput(cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes)))
-            fast = throughput(cluster, nodes, "fast.read", FAST_RUNS)
-            print(f"  {len(nodes)} nodes: {rates[-1]:5.1f} ({rates[-1] / rates[0]:.2f}x), and {fast:5.1f}", flush=True)
-        held = lock_time(cluster, nodes)
-        print(f"A run has the writers' lock for {held * 1000:.0f} ms, which allows {1 / held:.0f} runs a second.")
-        print(f"The target of {TARGET}x for three nodes is {'met' if rates[2] / rates[0] >= TARGET else 'MISSED'}.")
+        nodes, slow = {near: [], far: []}, []
+        print(f"{SLOTS} runs at once on each node. Runs a second; with no wait, the median of {TURNS} turns:")
+        for count, name in enumerate("abc", 1):
+            for cluster, some in nodes.items():
+                some += cluster.start(name)
+                throughput(cluster, some, "fast.read", 4 * SLOTS)  # warm up each node
+            slow.append(throughput(near, nodes[near], "slow.read", WAVES * SLOTS * count))
+            turns = [[throughput(*one, "fast.read", FAST_RUNS) for one in nodes.items()] for _ in range(TURNS)]
+            fast, distant = map(statistics.median, zip(*turns, strict=True))
+            print(
+                f"  {count} nodes: {slow[-1]:5.1f} ({slow[-1] / slow[0]:.2f}x) with a tool that takes {TOOL_SECONDS}s, "
+                f"{fast:5.1f} with no wait, {distant:5.1f} ({distant / fast:.2f}x) with 1 ms more for each round trip",
+                flush=True,
+            )
+        for (cluster, some), where in zip(nodes.items(), ("on loopback", "1 ms away"), strict=True):
+            held = lock_time(cluster, some)
+            print(
+                f"With the database {where}, a run has the chain for {held * 1000:.1f} ms: {1 / held:.0f} runs a second"
+            )
+        for node in nodes[far]:
+            node.stop()
+        trips, locked = round_trips(postgres, nodes[near][0])
+        print(f"A run makes {trips:.0f} round trips, {locked:.1f} of them under a global lock; the target is 5.")
 
 
 if __name__ == "__main__":

@@ -84,6 +84,10 @@ class Postgres:
         self.sql(f"ALTER SYSTEM SET {name} = '{value}'")
         self.sql("SELECT pg_reload_conf()")
 
+    @property
+    def log(self):
+        return (self._folder / "log").read_text()
+
     def new_database(self):
         self.sql(f"CREATE DATABASE {(name := 'd' + uuid.uuid4().hex)}")
         return self.url(name)
