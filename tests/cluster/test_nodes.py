@@ -226,7 +226,8 @@ def test_a_run_goes_to_the_node_that_a_server_is_tied_to(pair, nodes):
         run = node.run("".join(order(f"on_{name}.read", do="self", n=n) for n, name in enumerate("bab")))
         assert [json.loads(call["result"])["environment"]["HOST"] for call in run["calls"]] == ["b", "a", "b"]
     assert nodes[1].decide(nodes[0].call("on_b.block"))["calls"][0]["state"] == "succeeded"
-    assert 'on the node "z", which is not up' in nodes[0].call("away.read")["calls"][0]["reason"]
+    waiting = f"/v1/runs/{nodes[0].call('away.read', wait=0)['id']}"
+    assert 'on the node "z", which is not up' in eventually(lambda: nodes[0].get(waiting)["calls"])[0]["reason"]
     assert [len(pair.effects(name)) for name in ("on_a", "on_b", "away")] == [2, 5, 0]
 
 

@@ -78,7 +78,11 @@ def test_without_temporal_runs_wait_and_then_go_on(tmp_path, postgres, remembers
 def test_calls_in_flight_when_temporal_restarts_end_with_their_outcomes(tmp_path, postgres):
     with Temporal(tmp_path) as temporal, Cluster(tmp_path, postgres, temporal) as cluster:
         a, _ = cluster.write(cluster.wire(tools=TOOLS, timeout="3m"), policy(), agent()).start()
-        runs = [a.call("s.isolate", {"do": "wait", "until": str(tmp_path / "go"), "n": n}, wait=0) for n in range(8)]
+        slow = {"do": "wait", "until": str(tmp_path / "go")}
+        runs = [a.call("s.block", slow | {"n": n}) for n in range(6)]
+        for run in runs:  # Temporal has these, since they have waited
+            a.post(f"/v1/approvals/{run['calls'][0]['approval']}/approve")
+        runs += [a.call("s.isolate", slow, wait=0) for _ in range(2)]
         eventually(lambda: len(cluster.effects()) == 8)
         claims = set(cluster.sql("SELECT claim FROM runs"))
         temporal.stop()

@@ -117,9 +117,12 @@ class Runner:
                 await self.store.transact_ahead(partial(self._save, context, step), run=run.id)
             case Finish():
                 return await self._finish(context, step, tasks)
-        if record:
+        if record and not self.store.shared:  # work in a cluster cannot go ahead of its commit
             await tasks.begin_recording(record)
-        return None if record else "continue"
+            return None
+        if record:
+            await record()
+        return "continue"
 
     async def _start_all(self, context: RunContext, step: Parallel, tasks: CallTasks) -> None:
         for one in step.calls:
