@@ -104,6 +104,20 @@ def test_a_run_whose_signal_died_with_its_node_is_found(cluster, server):
     assert keeper.get(f"/v1/runs/{run['id']}", wait=40)["state"] == "completed"
 
 
+def test_a_run_that_is_interrupted_before_it_begins_does_not_wait_for_the_leaders_sweep(cluster, server, tmp_path):
+    cluster.settings |= {"concurrency": 1, "timeout": "10m"}
+    (node,) = cluster.write(server, policy(), agent()).start("a")
+    leader(cluster)
+    node.call("s.read", {"do": "wait", "until": str(tmp_path / "go")}, wait=0)
+    eventually(cluster.effects)
+    cancelled, steered = (node.run(order("s.block"), wait=0) for _ in range(2))
+    node.post(f"/v1/runs/{cancelled['id']}/cancel", wait=0)
+    node.post(f"/v1/runs/{steered['id']}/steer", input=order("s.read"), wait=0)
+    (tmp_path / "go").touch()
+    eventually(lambda: cluster.sql("SELECT COUNT(*) FROM runs WHERE state = 'queued'") == [(0,)])
+    assert node.settled(cancelled)["state"] == "cancelled"
+
+
 def test_a_trigger_that_a_stale_node_disarmed_is_armed_again_when_that_node_has_gone(cluster, server):
     cluster.write(server, policy(), agent())
     cluster["b"].config = cluster.copy_of_config()

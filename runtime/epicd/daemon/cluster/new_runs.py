@@ -11,7 +11,7 @@ from epicd.daemon.cluster.claims import Claims
 from epicd.daemon.cluster.temporal import TemporalClient
 from epicd.daemon.cluster.workflows import AdvanceResult
 from epicd.domain.errors import StoreError
-from epicd.domain.records import Record
+from epicd.domain.records import RUN_INTERRUPTED, Record
 from epicd.store.postgres.store import PostgresStore
 
 _OWN_SECONDS = 0.2  # the node that accepted a run has it to itself for so long
@@ -34,7 +34,8 @@ class NewRuns:
     def on_record(self, record: Record) -> None:
         if record.type == "run.started":
             self._not_begun[record.run] = record.agent, time.monotonic()
-        elif record.type.startswith(("run.", "call.")):
+        # Cancelling or steering only marks a run, so a node must still begin the run.
+        elif record.type.startswith(("run.", "call.")) and record.type not in RUN_INTERRUPTED:
             self._not_begun.pop(record.run, None)
 
     def enqueue(self, run_id: str, agent: str) -> None:
