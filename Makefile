@@ -16,8 +16,9 @@ MODEL_TESTS := $(addprefix tests/,planner tables knowledge memory skills researc
 	cli/test_real_model.py cloud/test_real_ollama.py docs/test_walks.py)
 INTEGRATION_TESTS := $(addprefix tests/,tools commands packs console oidc oauth notifications observability \
 	adapters importing a2a)
+ONE_NODE_TESTS := $(addprefix tests/,daemon playbooks jobs gateway delegation)
 
-.PHONY: demo setup test-setup test test-integrations test-model test-cluster lint soak bench generate cluster-programs
+.PHONY: demo setup test-setup test test-integrations test-model test-cluster test-one-node lint soak bench generate cluster-programs
 
 demo: setup
 	$(BIN)/epicctl demo $(if $(shell test -t 0 && echo terminal),,--yes)
@@ -44,6 +45,10 @@ test-model: test-setup $(VENV)/sqlite
 # Real PostgreSQL and Temporal on loopback, and up to three daemons on them.
 test-cluster: setup cluster-programs
 	EPICD_TEST_EVERYTHING=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile --quiet tests/store tests/cluster
+
+# The daemon's own tests again, with each daemon as a cluster's only node.
+test-one-node: test-setup cluster-programs
+	$(PYTEST) --cluster $(ONE_NODE_TESTS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,8 +1,6 @@
 import json
 import signal
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from tests.support.daemon import eventually
@@ -72,12 +70,9 @@ def test_an_approval_expires(d):
 
 def test_rows_that_were_edited_while_a_call_waited_are_not_believed(d):
     swapped, widened, garbled = (d.call("s.block", {"ip": "203.0.113.9"}, scopes=["s.block"]) for _ in range(3))
-    with closing(sqlite3.connect(d.state / "epicd.db")) as database, database:
-        database.execute(
-            "UPDATE calls SET arguments = ? WHERE run = ?", [json.dumps({"ip": "10.0.0.1"}), swapped["id"]]
-        )
-        database.execute("UPDATE runs SET envelope = replace(envelope, 's.block', '*') WHERE id = ?", [widened["id"]])
-        database.execute("UPDATE runs SET withheld = 'not a ciphertext' WHERE id = ?", [garbled["id"]])
+    d.sql("UPDATE calls SET arguments = ? WHERE run = ?", [json.dumps({"ip": "10.0.0.1"}), swapped["id"]])
+    d.sql("UPDATE runs SET envelope = replace(envelope, 's.block', '*') WHERE id = ?", [widened["id"]])
+    d.sql("UPDATE runs SET withheld = 'not a ciphertext' WHERE id = ?", [garbled["id"]])
     assert "not for this call with these arguments" in d.decide(swapped)["calls"][0]["reason"]
     assert "does not match its seal" in d.decide(widened)["calls"][0]["reason"]
     (call,) = d.decide(garbled)["calls"]

@@ -75,6 +75,7 @@ def test_busy_children_and_grandchildren_die_with_the_daemon(d, how):
     eventually(lambda: not any(map(is_alive, pids)))
 
 
+@pytest.mark.single_machine("it fills the disk under epicd.db")
 def test_with_a_full_disk_nothing_runs_unrecorded_and_nothing_is_lost(d):
     held = d.start().call("s.block")
     running, release = in_flight(d)
@@ -93,6 +94,7 @@ def test_with_a_full_disk_nothing_runs_unrecorded_and_nothing_is_lost(d):
     assert (len(d.effects()), d.get("/v1/audit/verify")["ok"]) == (2, True)
 
 
+@pytest.mark.single_machine("it fills the disk under epicd.db")
 def test_a_result_too_large_for_the_disk_is_reported_lost_and_leaves_the_disk_free(d):
     """The state folder is a real file system of 12 MB, which only the daemon's namespace sees."""
     d.state.mkdir()
@@ -115,6 +117,7 @@ def test_a_result_too_large_for_the_disk_is_reported_lost_and_leaves_the_disk_fr
     assert (d.http.get("/readyz").status_code, d.get("/v1/audit/verify")["ok"]) == (200, True)
 
 
+@pytest.mark.single_machine("it adds a SQLite trigger")
 def test_if_the_dispatch_cannot_be_recorded_the_call_does_not_run_and_no_half_of_it_is_kept(d):
     with closing(sqlite3.connect(d.start().state / "epicd.db", isolation_level=None)) as database:
         database.execute(
@@ -135,6 +138,7 @@ def test_a_second_daemon_is_refused_and_the_first_is_unharmed(d):
     assert d.call("s.read")["state"] == "completed"
 
 
+@pytest.mark.single_machine("it damages epicd.db")
 def test_what_keeps_it_from_starting_is_said_plainly(d):
     assert "epicctl init" in refused_start(d, f"--config={d.folder / 'nowhere'}")
     d.start().stop()
@@ -155,7 +159,8 @@ def test_its_socket_and_state_are_private_and_it_opens_no_port_unasked(d):
     own = {path.resolve().name for path in Path(f"/proc/{d.process.pid}/fd").iterdir()}
     tables = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
     assert any(name.startswith("socket:") for name in own)
-    assert not [row for row in tables if f"socket:[{row[9]}]" in own]
+    own_states = {row[3] for row in tables if f"socket:[{row[9]}]" in own}
+    assert own_states <= ({"01"} if d.cluster else set())  # a node has established connections to its two services
 
 
 def test_metrics_count_what_happened_and_pass_promtool(d):

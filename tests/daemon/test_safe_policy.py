@@ -1,9 +1,7 @@
 """No change runs unasked under the policy that `epicctl init` writes, and a policy must pass its own cases."""
 
 import json
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 from tests.support.daemon import ROOT, Daemon, epicctl, eventually
@@ -79,10 +77,9 @@ def test_our_own_network_is_never_blocked(d):
 def test_a_pin_from_before_the_default_changed_still_serves_and_a_hint_is_not_taken_back_unasked(tmp_path):
     with Daemon(tmp_path, scripted=True) as d:
         d.write(d.wire(tools=[tool("get_marked"), tool("get_additive")]), agent(), policy()).start().stop()
-        with closing(sqlite3.connect(next(d.state.glob("*.db")))) as store, store:
-            for name, pin in store.execute("SELECT name, tool FROM pins").fetchall():
-                old = json.dumps(json.loads(pin) | {"destructive": False})
-                store.execute("UPDATE pins SET tool = ? WHERE name = ?", [old, name])
+        for name, pin in d.sql("SELECT name, tool FROM pins"):
+            old = json.dumps(json.loads(pin) | {"destructive": False})
+            d.sql("UPDATE pins SET tool = ? WHERE name = ?", [old, name])
         assert d.start().call("s.get_marked")["calls"][0]["state"] == "held"
         d.stop().rewire("s", ["get_marked", "get_additive"])
         assert eventually(lambda: d.start().server("s")["held"]) == 2

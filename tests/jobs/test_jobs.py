@@ -1,7 +1,5 @@
 import json
 import signal
-import sqlite3
-from contextlib import closing
 from hashlib import sha256
 
 import pytest
@@ -137,6 +135,5 @@ def test_a_job_outlives_a_crash_and_an_edited_artifact_is_found(daemon):
     daemon.stop(signal.SIGKILL).start()
     daemon.decide(daemon.settled({"id": job["run"]}))
     assert daemon.get(f"/v1/jobs/{job['id']}/artifacts/report")["value"] == {"hosts": 3}
-    with closing(sqlite3.connect(daemon.state / "epicd.db")) as database, database:
-        database.execute("""UPDATE contents SET content = '{"hosts":4}'""")
+    daemon.sql("""UPDATE contents SET content = '{"hosts":4}'""")
     assert "no longer matches its hash" in daemon.ctl("jobs", "artifact", job["id"], "report").stderr

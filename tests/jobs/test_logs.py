@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import socket
-import sqlite3
 import subprocess
 import tempfile
 import time
@@ -72,11 +71,6 @@ def doctor(d):
     )
 
 
-def stored(d, statement):
-    with closing(sqlite3.connect(f"file:{d.state}/epicd.db?mode=ro", uri=True)) as store:
-        return store.execute(statement).fetchall()
-
-
 @pytest.fixture(scope="module")
 def d(tmp_path_factory):
     folder = tmp_path_factory.mktemp("logs")
@@ -124,7 +118,7 @@ def test_counts_and_positions_outlive_a_kill_and_rotations_while_the_daemon_is_d
     append(d, "restart", failure("secret", f"token={SECRET}"), *map(failure, ips))
     [*map(log_entry, ips)]
     assert until(d, "restart", "c") == until(d, "journal", "c") == []
-    counters = stored(d, "SELECT counted FROM log_counters WHERE log = 'restart/tail'")
+    counters = d.sql("SELECT counted FROM log_counters WHERE log LIKE ?", ["restart/tail%"])  # a node adds its host
     assert (len(counters), any(SECRET in text or b"token" in b64decode(text) for (text,) in counters)) == (3, False)
     following = Path(f"/proc/{d.process.pid}/task/{d.process.pid}/children").read_text().split()
     d.stop(signal.SIGKILL)
@@ -149,8 +143,9 @@ def test_counts_and_positions_outlive_a_kill_and_rotations_while_the_daemon_is_d
 
 def test_lines_from_a_backlog_count_by_when_they_were_written(d):
     d.stop()
-    with closing(sqlite3.connect(d.state / "epicd.db")) as store, store:  # as if it had been down for an hour
-        store.execute("UPDATE log_positions SET position = json_set(position, '$.caught_up', ?)", [time.time() - 3600])
+    for log, position in d.sql("SELECT log, position FROM log_positions"):  # as if it had been down for an hour
+        earlier = json.dumps(json.loads(position) | {"caught_up": time.time() - 3600})
+        d.sql("UPDATE log_positions SET position = ? WHERE log = ?", [earlier, log])
     ago = [datetime.now(UTC) - timedelta(minutes=minutes) for minutes in (50, 40, 30, 20)]
     append(d, "backlog", *(failure("slow", at=at) for at in ago[:3]), *[failure("fast", at=ago[3])] * 3)
     d.start()
@@ -230,7 +225,7 @@ def test_a_key_and_a_condition_apply_to_a_logs_events(d):
 
 def test_counters_are_dropped_when_their_window_has_passed(d):
     def counters():
-        return stored(d, "SELECT COUNT(*) FROM log_counters WHERE log = 'many/tail'")[0][0]
+        return d.sql("SELECT COUNT(*) FROM log_counters WHERE log LIKE ?", ["many/tail%"])[0][0]
 
     append(d, "many", *map(failure, range(3000)))
     eventually(lambda: counters() > 1000)

@@ -39,6 +39,7 @@ def test_the_shipped_guard_fires_waits_through_a_crash_and_leaves_a_trail(daemon
     [approval] = eventually(lambda: daemon.get("/v1/approvals"))
     assert (approval["tool"], approval["requester"]) == ("firewall.block_ip", "trigger:ssh-guard/cron")
     daemon.stop(signal.SIGKILL).start()
+    daemon.settled({"id": approval["run"]})  # or the next fire could be skipped as an overlap
     clock.set("2027-03-01T10:30:01Z")
     eventually(lambda: len(fired(daemon)) == 2)
     daemon.settled(daemon.get("/v1/runs")[0])

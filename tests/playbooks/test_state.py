@@ -1,8 +1,6 @@
 import json
 import signal
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 from tests.playbooks.books import Books
@@ -134,13 +132,12 @@ def test_epicctl_lists_and_deletes_keys(d):
 
 def test_a_full_scope_takes_no_new_key_and_keeps_working(d):
     use(d, "set_key", "full", key="first", value=1)
-    with closing(sqlite3.connect(d.state / "epicd.db", timeout=30)) as db, db:
-        db.execute(
-            "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO state_keys "
-            "SELECT i, -i, agent, tenant, i, value, trust, signals, run, updated_at, NULL FROM n, state_keys "
-            "WHERE key = 'first'",
-            [MAX_KEYS],
-        )
+    d.sql(
+        "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < ?) INSERT INTO state_keys "
+        "SELECT i, -i, agent, tenant, i, value, trust, signals, run, updated_at, NULL FROM n, state_keys "
+        "WHERE key = 'first'",
+        [MAX_KEYS],
+    )
     assert "100,000 keys" in d.call("state.set_key", {"key": "more", "value": 1}, agent="full")["calls"][0]["reason"]
     assert use(d, "increment_key", "full", key="first")["value"] == 2
     use(d, "delete_key", "full", key="first")

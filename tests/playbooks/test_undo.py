@@ -1,6 +1,4 @@
 import signal
-import sqlite3
-from contextlib import closing
 from itertools import count
 
 import pytest
@@ -133,9 +131,8 @@ def test_an_edited_undo_is_not_made(d, ip):
     approved = d.play(change("block", "unblock", "1h", ip=ip))
     stored = d.play(change("tag", "untag", "1h", ip=ip))
     d.stop()
-    with closing(sqlite3.connect(next(d.state.glob("*.db")))) as db, db:
-        db.execute("UPDATE calls SET undo = replace(undo, ?, '10.0.0.1') WHERE run = ?", [ip, approved["id"]])
-        db.execute("UPDATE undos SET inverse = replace(inverse, ?, '10.0.0.1') WHERE run = ?", [ip, stored["id"]])
+    d.sql("UPDATE calls SET undo = replace(undo, ?, '10.0.0.1') WHERE run = ?", [ip, approved["id"]])
+    d.sql("UPDATE undos SET inverse = replace(inverse, ?, '10.0.0.1') WHERE run = ?", [ip, stored["id"]])
     assert made(d.start().decide(approved)) == [("block", "denied")]
     assert "seal" in d.post(f"/v1/runs/{stored['id']}/undo", wait=30)["undos"][0]["reason"]
     assert d.sent() == ["tag"]

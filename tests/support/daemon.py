@@ -3,13 +3,16 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
+import psycopg
 import yaml
 from tests.support.forked import Forked
 
@@ -65,6 +68,8 @@ def is_alive(pid):
 class Daemon:
     """With `scripted`, the planner is the one in scripted.py; otherwise it is `epicd` itself, with the real model."""
 
+    new_cluster = None  # under `pytest --cluster`, gives the `cluster` settings for a new database
+
     def __init__(self, folder, *, scripted=False, env=None):
         self.folder = Path(folder)
         self.config, self.state = self.folder / "config", self.folder / "state"
@@ -74,6 +79,10 @@ class Daemon:
         self.config.mkdir(parents=True, exist_ok=True)
         self.env = dict(os.environ) | (env or {})
         self.program = SCRIPTED if scripted else [str(BIN / "epicd")]
+        self.cluster = Daemon.new_cluster and Daemon.new_cluster()
+        if self.cluster:
+            self.env["EPICD_TEST_CLUSTER"] = json.dumps(self.cluster)
+            self.program = SCRIPTED if scripted else [sys.executable, "-m", "tests.support.one_node"]
         self.http = httpx.Client(
             transport=httpx.HTTPTransport(uds=str(self.socket)), base_url="http://epicd", timeout=200
         )
@@ -123,6 +132,7 @@ class Daemon:
             except httpx.TransportError:
                 return False
             assert not ready or status["model"]["state"] != "failed", status["model"]
+            assert "cluster" in status or not self.cluster, "the daemon did not join its cluster"
             return status["ready"] or not ready
 
         eventually(up, seconds)
@@ -165,6 +175,16 @@ class Daemon:
 
     def records(self, **query):
         return self.get("/v1/audit", limit=10_000, **query)
+
+    def sql(self, statement, values=()):
+        """Runs a statement on the daemon's database, be it SQLite or PostgreSQL, and gives its rows."""
+        if self.cluster:
+            database, statement = psycopg.connect(self.cluster["database"]), statement.replace("?", "%s")
+        else:
+            database = sqlite3.connect(self.state / "epicd.db", timeout=30)
+        with closing(database), database:
+            cursor = database.execute(statement, values)
+            return cursor.fetchall() if cursor.description else None
 
     def ctl(self, *arguments, **options):
         return epicctl("--socket", self.socket, *arguments, **options)

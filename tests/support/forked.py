@@ -10,7 +10,7 @@ _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def _serve(arguments, environment, folder, log):
-    from tests.support.scripted import Scripted, main
+    from tests.support.scripted import Scripted, join_cluster, main
 
     os.chdir(folder)
     os.environ.clear()
@@ -18,6 +18,7 @@ def _serve(arguments, environment, folder, log):
     with open(log, "ab") as file:  # noqa: PTH123
         os.dup2(file.fileno(), 2)
     sys.argv = ["epicd", *arguments]
+    join_cluster()
     main(Scripted())
 
 

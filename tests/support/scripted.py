@@ -8,6 +8,8 @@ import json
 import re
 from types import SimpleNamespace
 
+from tests.support.one_node import join_cluster
+
 from epicd.daemon.main import main
 from epicd.domain.calls import Proposal
 from epicd.domain.models import ModelStatus
@@ -71,4 +73,5 @@ class Scripted:
 
 
 if __name__ == "__main__":
+    join_cluster()
     main(Scripted())
