@@ -10,6 +10,7 @@ from functools import lru_cache
 BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
 WHOLE_STORE = f"{BEGIN}; SELECT pg_advisory_xact_lock(hashtext('epicd'))"
 CHAIN = "SELECT pg_advisory_xact_lock(1, 0)"
+LIMIT_WAIT = "SET LOCAL lock_timeout = ?"  # in milliseconds
 
 # A lock on a run or a name covers these tables. Any other is written only under the whole store's lock, so a writer
 # that shares that lock can read it without a lock of its own.

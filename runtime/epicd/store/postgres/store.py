@@ -119,7 +119,7 @@ class PostgresStore(Store):
             while batch := self._queue.take():
                 requests, again = [one for one in batch if not one.cancelled()], []
                 try:
-                    outcomes = self._commit(session, requests) if requests else []
+                    outcomes = self._commit_in_turn(session, requests) if requests else []
                 except Exception as error:
                     outcomes = [(None, error)] * len(requests)
                 self._write_failed |= any(isinstance(error, StoreFullError) for _, error in outcomes)
@@ -129,6 +129,16 @@ class PostgresStore(Store):
                     else:
                         request.on_done(result, failure)
                 self._queue.finish(batch, again)
+
+    def _commit_in_turn(self, session: PostgresSession, requests: list[WriteRequest]) -> list[WorkResult]:
+        """Begins again when the wait for the chain's lock times out, for as long as a session waits for a reply."""
+        deadline = time.monotonic() + 3 * self._database.timeout_seconds
+        while True:
+            try:
+                return self._commit(session, requests)
+            except StoreError as error:
+                if not isinstance(error.__cause__, psycopg.errors.LockNotAvailable) or time.monotonic() > deadline:
+                    raise
 
     def _commit(self, session: PostgresSession, requests: list[WriteRequest]) -> list[WorkResult]:
         added: list[Record] = []
@@ -154,6 +164,8 @@ class PostgresStore(Store):
         if not (records.added or records.deferred):
             return []
         listen_notify.send(session, self.follower.process, 0, "")
+        # Without a limit, each waiting writer of a frozen node would get the lock in turn, and hold it for a time-out.
+        session.send_with_next(locks.LIMIT_WAIT, [round(self._database.timeout_seconds * 500)])
         session.send_with_next(locks.CHAIN)
         session.send_writes_with_commit()
         records.link_deferred()
