@@ -121,6 +121,8 @@ def test_a_first_claim_that_is_given_up_leaves_the_run_unattended(tx):
     claims.await_workflow("held", 1, keep_slot=False)
     same([one.id for one in tx.runs.all() if claims.is_first_held(one)], ["held"])
     same((sorted(claims.unattended()), claims.slots_taken("a")), ([("lost", 1), ("waits", 2)], 3))
+    claims.take("waits", 2, "n")
+    assert claims.slots_taken("a") == 4
 
 
 def test_deferred_records_follow_the_head_that_is_there_at_the_commit(tx):

@@ -59,7 +59,8 @@ class RunClaims(Table):
         return self._node_of(run) in (_AWAITING_SLOT, _SLOT_RESERVED)
 
     def slots_taken(self, agent: str) -> int:
-        statement = f"SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND {_ACTIVE}"
+        """A run that has begun to wait keeps its slot until it is released, since it may be woken before that."""
+        statement = "SELECT COUNT(*) FROM runs WHERE agent = ? AND node > '' AND ended_at IS NULL"
         return int(self._sql(statement, [agent]).fetchone()[0])
 
     def queued(self, agent: str) -> list[tuple[str, str | None]]:
@@ -70,7 +71,7 @@ class RunClaims(Table):
     def is_behind(self, run: str, trigger: str) -> bool:
         """Whether another run of the trigger has a slot, or is older and has not started."""
         statement = (
-            f"SELECT 1 FROM runs WHERE trigger = ? AND {_ACTIVE} AND id <> ? "
+            "SELECT 1 FROM runs WHERE trigger = ? AND state IN ('queued', 'running', 'waiting') AND id <> ? "
             "AND (node > '' OR (state = 'queued' AND number < (SELECT number FROM runs WHERE id = ?))) LIMIT 1"
         )
         return self._sql(statement, [trigger, run, run]).fetchone() is not None

@@ -71,9 +71,10 @@ class NewRuns:
         if earlier:
             await earlier
         while not (result := await self._activities.work(run_id, agent, self._claim)):
-            if self._activities.draining:
-                with suppress(StoreError):  # the other nodes then find that this one is lost
-                    await self._give_up(run_id, self._claim)
+            with suppress(StoreError):
+                await self._give_up(run_id, self._claim)
+                return
+            if self._activities.draining:  # the other nodes will find that this one is lost
                 return
             await asyncio.sleep(1)
         if result.wait is not None:
