@@ -41,15 +41,15 @@ def throughput(cluster, nodes, tool, runs):
     return runs / (datetime.fromisoformat(last) - datetime.fromisoformat(first)).total_seconds()
 
 
-def lock_time(cluster, nodes):
-    """Seconds that one run holds the chain's lock, sampled 100 times a second while the cores are mostly idle."""
+def lock_time(cluster, node, runs=300):
+    """Seconds that one run holds the chain's lock, by sampling. One run at a time, so that none waits for a core."""
     looks, held = [], "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND classid = 1 AND objsubid = 2 AND granted"
     with ThreadPoolExecutor(1) as pool, psycopg.connect(cluster.database, autocommit=True) as connection:
-        rate = pool.submit(throughput, cluster, nodes, "slow.read", WAVES * SLOTS * len(nodes))
-        while not rate.done():
-            time.sleep(0.01)
+        started, calls = time.perf_counter(), pool.submit(lambda: [node.call("fast.read") for _ in range(runs)])
+        while not calls.done():
+            time.sleep(0.003)
             looks.append(connection.execute(held).rowcount)
-    return statistics.mean(looks) / rate.result()
+    return statistics.mean(looks) * (time.perf_counter() - started) / len(calls.result())
 
 
 def round_trips(postgres, node, runs=50):
@@ -110,7 +110,7 @@ def main():
                 flush=True,
             )
         for (cluster, some), where in zip(nodes.items(), ("on loopback", "1 ms away"), strict=True):
-            held = lock_time(cluster, some)
+            held = lock_time(cluster, some[0])
             print(
                 f"With the database {where}, a run has the chain for {held * 1000:.1f} ms: {1 / held:.0f} runs a second"
             )

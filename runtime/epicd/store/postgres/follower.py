@@ -17,6 +17,7 @@ from epicd.store.postgres.session import PostgresSession, PostgresSettings
 
 _PAGE = 500
 _POLL_SECONDS = 1
+_REST_SECONDS = 0.02  # after each fetch, so that one fetch gets many of a busy cluster's commits
 
 
 class Follower:
@@ -63,6 +64,7 @@ class Follower:
                 self._soon(self.on_message, messages.popleft())
             loop_ran.clear()
             self._soon(loop_ran.set)
+            closed.wait(_REST_SECONDS)
             while not (loop_ran.wait(_POLL_SECONDS) or closed.is_set()):
                 pass
             deadline, heard = time.monotonic() + _POLL_SECONDS, False

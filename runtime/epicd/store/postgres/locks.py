@@ -20,17 +20,24 @@ _COVERED = frozenset(f"{_OF_A_RUN} {_OF_A_NAME} audit_blocks".split())
 _WRITE = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+)")
 
 
+# A function, so that its query is planned once. A run's id stands for its root, since relatives change each other.
+DEFINE_SHARING = """
+    CREATE OR REPLACE FUNCTION share_store(names TEXT[]) RETURNS VOID LANGUAGE plpgsql
+    SET plan_cache_mode = force_generic_plan AS $$ BEGIN
+        PERFORM pg_advisory_xact_lock_shared(hashtext('epicd'));
+        PERFORM pg_advisory_xact_lock(2, hash) FROM (
+            SELECT hashtext(COALESCE((
+                SELECT above FROM ancestors AS line
+                WHERE run = name AND NOT EXISTS (SELECT FROM ancestors WHERE run = line.above)
+            ), name)) AS hash FROM unnest(names) AS name ORDER BY hash
+        ) AS sorted;
+    END $$
+"""
+
+
 def sharing(count: int) -> str:
-    """Begins a transaction with this many locks. A run's id stands for its root, since relatives change each other."""
-    root = (
-        "SELECT above FROM ancestors AS a WHERE run = name AND NOT EXISTS (SELECT FROM ancestors WHERE run = a.above)"
-    )
-    names = f"(VALUES {', '.join(['(?)'] * count)}) AS given (name)"
-    hashes = f"SELECT hashtext(COALESCE(({root}), name)) AS hash FROM {names} ORDER BY hash"
-    return (
-        f"{BEGIN}; SELECT pg_advisory_xact_lock_shared(hashtext('epicd')); "
-        f"SELECT pg_advisory_xact_lock(2, hash) FROM ({hashes}) AS sorted"
-    )
+    """Begins a transaction with this many locks."""
+    return f"{BEGIN}; SELECT share_store(ARRAY[{', '.join('?' * count)}])"
 
 
 @lru_cache(maxsize=1000)

@@ -35,6 +35,7 @@ class PostgresStore(Store):
         self._database = database
         with closing(PostgresSession(database)) as session, session.writing() as tx:
             migrate_postgres(session)
+            session.execute(locks.DEFINE_SHARING)
             self.follower = Follower(database, (tx.records.head() or (0,))[0], self._soon, self._announce)
         self._queue = WriteQueue(_WRITERS)
         self._idle: queue.SimpleQueue[PostgresSession] = queue.SimpleQueue()
