@@ -166,6 +166,19 @@ async def test_work_that_goes_ahead_shares_the_next_commit_and_no_reader_sees_it
     assert await log_of(store) == ["ahead", "next"]
 
 
+@pytest.mark.parametrize("stores", ["sqlite"], indirect=True)
+@on_a_loop
+async def test_work_that_loses_the_transaction_does_not_fail_the_work_before_it(stores):
+    def fill_the_disk(tx):
+        tx.connection.rollback()  # as SQLite does itself
+        raise sqlite3.OperationalError("database or disk is full")
+
+    store = stores.open()
+    works = store.transact(partial(note, "small")), store.transact(fill_the_disk)
+    small, large = await asyncio.gather(*works, return_exceptions=True)
+    assert (small, type(large), await log_of(store)) == ("small", StoreError, ["small"])
+
+
 def change(id_, tx):
     append(tx, id_, {}, actor="ann")
     return tx.runs.update(run := tx.runs.get(id_), input=run.input + "x")

@@ -114,7 +114,8 @@ class Runner:
             case Withdraw():
                 await self.store.transact(partial(self._withdraw, run, step), run=run.id)
             case SaveProgress():
-                await self.store.transact_ahead(partial(self._save, context, step), run=run.id)
+                transact = self.store.transact if tasks else self.store.transact_ahead
+                await transact(partial(self._save, context, step), run=run.id)
             case Finish():
                 return await self._finish(context, step, tasks)
         if record and not self.store.shared:  # work in a cluster cannot go ahead of its commit

@@ -118,21 +118,22 @@ class McpRelay:
             return _too_large(message["id"])
         with ExitStack() as stack:
             connection = stack.enter_context(closing(self._connection()))
-            request.peer, reply = connection.sock, None
+            request.peer = connection.sock
             if request.cancelled:
                 return {}
             connection.request("POST", self._target, content, self._headers(message))
-            for one in _messages(connection.getresponse()):
-                if "method" in one:
-                    self._write(one)
-                else:
-                    reply = one
-            request.peer = None
-            if connection.sock and not request.cancelled:
-                stack.pop_all()
-                self._idle.append((connection, time.monotonic()))
-        if reply is None:
-            raise UnavailableError(_LOST)
+            for reply in _messages(response := connection.getresponse()):
+                if "method" not in reply:
+                    break
+                self._write(reply)
+            else:
+                raise UnavailableError(_LOST)
+            with suppress(OSError, HTTPException):  # the reply stands, whatever becomes of the connection
+                response.read()
+                request.peer = None
+                if connection.sock and not request.cancelled:
+                    stack.pop_all()
+                    self._idle.append((connection, time.monotonic()))
         if message.get("method") == "initialize":
             self._version = value_at(reply, ["result", "protocolVersion"]) or self._version
         return reply

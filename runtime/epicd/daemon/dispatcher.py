@@ -108,9 +108,8 @@ class LocalDispatcher(Dispatcher):
             self._uncommitted[event.run.id] = event.run.agent
 
     def on_own_record(self, record: Record) -> None:
-        if record.type == "run.started":
-            self._uncommitted.pop(record.run, None)
-        elif record.type == "run.queued":
+        self._uncommitted.pop(record.run, None)
+        if record.type == "run.queued":
             self._wake(record.run, record.agent, json.loads(record.data).get("trigger"))
 
     def _wake(self, run_id: str, agent: str, trigger: str | None) -> None:

@@ -90,7 +90,7 @@ class CallSender:
         return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
 
     def _put_back(self, context: RunContext, call: Call, outcome: Outcome, tx: Transaction) -> Call:
-        check_uninterrupted(tx, context.run)
+        check_uninterrupted(tx, context.run, after_dispatch=True)
         return self._router.await_server(tx, context, call, self._reason(context.run, outcome))
 
     def _reason(self, run: Run, outcome: Outcome) -> str:

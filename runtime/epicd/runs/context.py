@@ -201,12 +201,12 @@ def definition_of(tx: Transaction, run: Run) -> AgentDefinition:
     return _definition(tx.runs.definition(run.definition))
 
 
-def check_uninterrupted(tx: Transaction, run: Run) -> None:
+def check_uninterrupted(tx: Transaction, run: Run, *, after_dispatch: bool = False) -> None:
     """Raises ConflictError if the run was cancelled, steered or taken over during this step, which then restarts.
 
-    Raises StoreError if the step began from work whose commit has failed.
+    Raises StoreError if the step began from work whose commit has failed. A dispatch shows that it did not.
     """
-    if why := tx.rolled_back.get(run.id):
+    if not after_dispatch and (why := tx.rolled_back.get(run.id)):
         raise StoreError(why)
     if tx.runs.interruptions(run.id) != (run.cancelled_by, len(run.steering), run.claim):
         raise ConflictError(f"{run.id} was cancelled or steered")

@@ -78,7 +78,7 @@ class SqliteStore(Store):
 
     async def transact_ahead(self, work: Callable[[Transaction], T], *, run: str) -> T:
         self._do_waiting()
-        if self._waiting:  # the batch is full
+        if len(self._batch or ()) >= MAX_COMMIT_BATCH:
             return await self.transact(work)
         self._turn = self._turn or self._loop.call_soon(self._take_turn)
         result, error = self._do(work)
@@ -175,8 +175,9 @@ class SqliteStore(Store):
                     raise failure
         except Exception as error:
             self._tx.rolled_back.update(dict.fromkeys(batch.ahead, str(error)))
+            was_alone = len(batch) == 1 and not failure
             for work, done, _ in batch.done:
-                resolve_future(done, *((None, error) if len(batch) == 1 else _outcome(self.transact_blocking, work)))
+                resolve_future(done, *((None, error) if was_alone else _outcome(self.transact_blocking, work)))
         else:
             for _, done, outcome in batch.done:
                 resolve_future(done, *outcome)
