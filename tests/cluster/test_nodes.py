@@ -124,6 +124,7 @@ def test_an_agents_concurrency_and_queue_are_the_clusters(pair, nodes, tmp_path)
     eventually(lambda: pair.sql("SELECT COUNT(*) FROM runs WHERE agent = 'narrow' AND node = ''") == [(3,)])
     eventually(lambda: pair.effects().count(("read", held)) == 2)
     for node in nodes:
+        node.call("s.read")  # a node's own commit brings it up to date with the other's
         assert node.http.post("/v1/calls", json={"agent": "narrow", "tool": "s.read"}).status_code == 429
     (tmp_path / "go").touch()
     assert {nodes[1].get(f"/v1/runs/{run['id']}", wait=30)["state"] for run in runs} == {"completed"}

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 
 import psycopg
 
+from epicd.domain.rates import Bucket
 from epicd.domain.records import Record
 from epicd.store.cluster import MAX_FIRST_CLAIM
 from epicd.store.database import Transaction
@@ -17,7 +18,7 @@ from epicd.store.postgres.session import PostgresSession, PostgresSettings
 
 _PAGE = 500
 _POLL_SECONDS = 1
-_REST_SECONDS = 0.02  # after each fetch, so that one fetch gets many of a busy cluster's commits
+_FETCH_RATE = "30/s"  # beyond that, each fetch waits a little and gets many commits
 
 
 class Follower:
@@ -54,7 +55,7 @@ class Follower:
     def _follow(self, session: PostgresSession, closed: threading.Event) -> None:
         """Waits for other nodes' commits, and polls each second. It falls silent while the event loop is stuck."""
         assembler, messages = listen_notify.MessageAssembler(self.process), deque[str]()
-        shown, loop_ran = None, threading.Event()
+        shown, loop_ran, bucket = None, threading.Event(), Bucket()
         listen_notify.listen(session, self.process)
         while session.is_writable and not closed.is_set():
             if shown != (label := self.label()):
@@ -64,7 +65,7 @@ class Follower:
                 self._soon(self.on_message, messages.popleft())
             loop_ran.clear()
             self._soon(loop_ran.set)
-            closed.wait(_REST_SECONDS)
+            closed.wait(bucket.take(_FETCH_RATE, None, time.monotonic()))
             while not (loop_ran.wait(_POLL_SECONDS) or closed.is_set()):
                 pass
             deadline, heard = time.monotonic() + _POLL_SECONDS, False
