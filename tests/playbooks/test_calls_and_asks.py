@@ -133,9 +133,10 @@ def test_a_loop_over_a_map_takes_each_key_once_across_restarts(d):
     loop = {"for_each": "steps.m.filter(k, steps.m[k] >= 1)", "call": "s.block", "with": {"ip": "{{ item }}"}}
     run = play(d, {"id": "m", "call": "s.read", "with": counts}, loop)
     for number, call in enumerate(run["calls"][1:]):
-        (d.stop(signal.SIGKILL).start(afresh=True) if number == 6 else d).post(
-            f"/v1/approvals/{call['approval']}/approve"
-        )
+        if number == 6:
+            d.settled(run)  # a call that is in flight at the kill would be unknown
+            d.stop(signal.SIGKILL).start(afresh=True)
+        d.post(f"/v1/approvals/{call['approval']}/approve")
     run = d.settled(run)
     assert run["state"] == "completed"
     assert sorted(call["arguments"]["ip"] for call in run["calls"][1:]) == sorted(counts)
