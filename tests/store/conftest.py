@@ -5,6 +5,7 @@ from tests.store.values import in_postgres, in_sqlite
 from tests.support.cluster import Postgres
 
 from epicd.store.migrations import migrate_postgres
+from epicd.store.postgres.sequences import align_sequences
 from epicd.store.postgres.session import PostgresSession, PostgresSettings
 
 
@@ -21,6 +22,7 @@ def session(postgres):
     with closing(PostgresSession(PostgresSettings(postgres.new_database(), 30))) as session:
         with session.writing():
             migrate_postgres(session)
+            align_sequences(session)
         yield session
 
 

@@ -38,7 +38,9 @@ class CallTasks:
     async def await_recording(self) -> bool:
         """Returns whether there was one, and raises its error."""
         task, self._recording = self._recording, None
-        return task is not None and bool(await task)
+        if task:
+            await task
+        return task is not None
 
     async def wait(self, until: str | None = None) -> None:
         """Waits for any task to end, and raises its error."""

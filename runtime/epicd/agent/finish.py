@@ -94,7 +94,7 @@ class Finisher:
         question = [note] if step.asking and note and generated.text is None else []
         notes = [*run.notes, *filter(None, [None if question else note]), *generated.notes]
         noted = [one for one in calls if one.note and (generated.text or (result and one.id == result.source.id))]
-        remarks = describe_notes(await asyncio.to_thread(quotable, noted, redactor)) if noted else []
+        remarks = describe_notes(await self._quotable(noted))
         if generated.text is not None:
             return _Answer(_with_facts(generated.text, context, [*remarks, *notes], passages), generated, result)
 
@@ -113,8 +113,11 @@ class Finisher:
         calls, background = ([*map(as_models_see, some)] for some in (context.calls, context.background))
         return await self.planner.answer(context, run.input, calls, background)
 
+    async def _quotable(self, calls: Sequence[Call]) -> list[Call]:
+        return await off_loop_if_large(output_characters(calls), quotable, calls, self.current().redactor)
+
     async def _excerpts(self, run: Run, calls: Sequence[Call]) -> list[Call]:
-        whole = await off_loop_if_large(output_characters(calls), quotable, calls, self.current().redactor)
+        whole = await self._quotable(calls)
         if run.driver == "direct":  # A direct call has no request to choose an excerpt by.
             return whole
         return await excerpted(self.planner.excerpt, whole, run.request, RESULT_CHARACTERS // 4)

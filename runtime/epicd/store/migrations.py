@@ -382,19 +382,6 @@ def migrate_postgres(connection: Connection) -> None:
             if name in _CONVERSIONS:
                 _CONVERSIONS[name](connection)
             connection.execute("INSERT INTO migrations VALUES (?)", [name])
-    _align_sequences(connection)
-
-
-def _align_sequences(connection: Connection) -> None:
-    """Gives each numbered table a sequence that is past its rows, which may have been copied or written without one."""
-    numbered = "column_name = 'number' AND table_schema = current_schema()"
-    for (table,) in connection.execute(
-        f"SELECT table_name FROM information_schema.columns WHERE {numbered}"
-    ).fetchall():
-        if table in tables():
-            connection.execute(f"CREATE SEQUENCE IF NOT EXISTS {table}_number")
-            is_behind = f"MAX(number) >= (SELECT last_value FROM {table}_number)"
-            connection.execute(f"SELECT setval('{table}_number', MAX(number)) FROM {table} HAVING {is_behind}")
 
 
 def tables() -> list[str]:

@@ -39,8 +39,10 @@ class Records(Table):
         newest = "SELECT {} FROM audit ORDER BY seq DESC LIMIT 1".format
         statement = f"SELECT ({newest('seq')}), ({newest('hash')}), (SELECT seal FROM audit_head)"
         seq, hash_, *self._seal = self._sql(statement).fetchone()
+        head = (seq, hash_) if seq else None
         for link in self.deferred:
-            self.add(link(self.head() if self.added else (seq, hash_) if seq else None))
+            self.add(record := link(head))
+            head = record.seq, record.hash
 
     def add(self, record: Record) -> None:
         self._sql(_INSERT, record)

@@ -47,9 +47,8 @@ class NewRuns:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._recover_from_lost_nodes())
             while True:
-                await asyncio.sleep(
-                    random.uniform(0.5, 1.5) * _OWN_SECONDS
-                )  # so that idle nodes do not all try at once
+                # At random times, so that idle nodes do not all try at once.
+                await asyncio.sleep(random.uniform(0.5, 1.5) * _OWN_SECONDS)
                 if not (self._temporal.outage or self._activities.draining):
                     self._fill_free_slots()
 

@@ -27,6 +27,11 @@ class PostgresSettings:
     url: str
     timeout_seconds: float  # how many seconds a node may be silent
 
+    @property
+    def reply_seconds(self) -> float:
+        """The longest wait for the server. Two frozen nodes may be ahead in the queue for a lock."""
+        return 3 * self.timeout_seconds
+
 
 class _TimedConnection(psycopg.Connection[Any]):
     timeout_seconds: float | None = None
@@ -191,7 +196,7 @@ def _connect(database: PostgresSettings) -> _TimedConnection:
     """The server ends the session of a node that goes silent while it holds a lock, which frees the others."""
     limit = round(database.timeout_seconds * 1000)
     connection = _connect_to_writable(database.url)
-    connection.timeout_seconds = 3 * database.timeout_seconds  # two frozen nodes may be ahead in the queue for a lock
+    connection.timeout_seconds = database.reply_seconds
     adapt(connection.adapters)
     connection.execute(
         f"SET idle_in_transaction_session_timeout = {limit}; SET tcp_user_timeout = {limit}; "

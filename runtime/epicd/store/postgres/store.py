@@ -19,6 +19,7 @@ from epicd.store.database import LockNeededError, Store, T, Transaction, Work, W
 from epicd.store.migrations import migrate_postgres
 from epicd.store.postgres import listen_notify, locks
 from epicd.store.postgres.follower import Follower
+from epicd.store.postgres.sequences import align_sequences
 from epicd.store.postgres.session import PostgresSession, PostgresSettings, translate_error
 from epicd.store.postgres.write_queue import WriteQueue, WriteRequest
 
@@ -35,6 +36,7 @@ class PostgresStore(Store):
         self._database = database
         with closing(PostgresSession(database)) as session, session.writing() as tx:
             migrate_postgres(session)
+            align_sequences(session)
             session.execute(locks.DEFINE_SHARING)
             self.follower = Follower(database, (tx.records.head() or (0,))[0], self._soon, self._announce)
         self._queue = WriteQueue(_WRITERS)
@@ -133,7 +135,7 @@ class PostgresStore(Store):
 
     def _commit_in_turn(self, session: PostgresSession, requests: list[WriteRequest]) -> list[WorkResult]:
         """Begins again when the wait for the chain's lock times out, for as long as a session waits for a reply."""
-        deadline = time.monotonic() + 3 * self._database.timeout_seconds
+        deadline = time.monotonic() + self._database.reply_seconds
         while True:
             try:
                 return self._commit(session, requests)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import ceil
 
 from epicd.store.database import MAX_COMMIT_BATCH, Work
@@ -14,7 +14,7 @@ class WriteRequest:
     run: str | None
     names: frozenset[str]  # its other locks. With no run and no name, it locks the whole store.
     on_done: Callable[..., object]  # takes the result and the error
-    cancelled: Callable[[], bool] = field(default=bool)
+    cancelled: Callable[[], bool] = lambda: False
 
     @property
     def locks(self) -> frozenset[str] | None:
