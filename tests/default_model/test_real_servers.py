@@ -56,6 +56,7 @@ def last_call(d, name, request):
         ("files", "ls ./conf", "app.ini"),
         ("git", "recent history pls", "Lay the keel"),
         ("db", "how many logins have outcome denied", ": 3}"),
+        ("db", "logins per outcome", "'denied', 'COUNT(*)': 3"),
         ("db", "select username from logins where outcome='ok' order by 1", "[{'username': 'bo'}, {'username': 'ed'}]"),
     ],
 )

@@ -9,11 +9,12 @@ from tests.support.planning import NOW, planner, run, tool
 from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
-from epicd.planner.model.prompts import add_docstring_params
+from epicd.domain.tools import Tool
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.planner import ModelHandoff
 from epicd.planner.schema import for_grammar, simplify_schema
 from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values.slots import slots_of, takes_a_query
 
 A = "192.0.2.9"
 BLOCK = tool("block_ip", "Block an IP address", "ip", ip="string", minutes="integer")
@@ -53,7 +54,72 @@ def test_text_and_queries_from_nowhere_are_noticed():
 def test_a_docstrings_parameters_describe_values_and_not_the_tool():
     listing = tool("list_jobs", "List jobs.\n\nArgs:\n    state (str): held or done", state="string")
     assert isinstance(planner().plan(Task("List held jobs", [listing], NOW)), ModelHandoff)
-    assert add_docstring_params(listing.schema, listing)["properties"]["state"]["description"] == "held or done"
+    assert listing.described_schema["properties"]["state"]["description"] == "held or done"
+
+
+def test_a_unit_in_a_docstring_is_converted():
+    pause = tool("pause_queue", "Pause a queue.\n\nArgs:\n    wait (int): How long, in seconds", "wait", wait="integer")
+    assert planner().plan(Task("Pause the queue for 3 minutes", [pause], NOW)).arguments == {"wait": 180}
+
+
+def described(name, description, /, *required, **members):
+    properties = {key: {"type": "string", "description": text} for key, text in members.items()}
+    return Tool("", name, description, {"type": "object", "properties": properties, "required": [*required]})
+
+
+class Recorder:
+    """The real model, with each prompt that it is asked to complete."""
+
+    def __init__(self):
+        self.prompts = []
+
+    def __getattr__(self, name):
+        return getattr(loaded().language, name)
+
+    def complete(self, prompt, limit):
+        self.prompts.append(prompt)
+        return loaded().language.complete(prompt, limit)
+
+
+@pytest.mark.parametrize(
+    ("said", "language"),
+    [
+        ("A PromQL expression, such as 'secret_total > 1'", "PromQL"),
+        ("SQL for the SQLite database, such as 'SELECT secret_total'", "SQLite"),
+        ("A MySQL statement", "SQL"),
+        ("Terms such as 'secret_total:7'", "search"),
+    ],
+)
+def test_a_query_is_composed_in_its_language_and_without_the_other_values(said, language):
+    series = described("get_series", "Query a source", "query", "source", query=said, source="The source's name")
+    run("avg fan_speed per rack, source west-2", [series], language=(model := Recorder()))
+    (prompt,) = model.prompts
+    assert f" {language} query" in prompt.system and prompt.turns[-1].endswith("Request: avg fan_speed per rack")
+    assert ("secret_total" in prompt.turns[-1]) == (language == "search")
+
+
+def test_an_optional_filter_does_not_make_a_query_tool():
+    said = "Such as 'state=held'"
+    assert takes_a_query(described("find", "", "filter", filter=said))
+    assert not takes_a_query(described("list_jobs", "", filter=said))
+
+
+def test_the_model_may_know_a_kind_but_not_a_target():
+    shown = described("get", "Get an object", "kind", "name", kind="Such as Printer or Tray", name="Such as Lobby")
+    review, slots = reviewed("get prn west-2", shown), slots_of(shown.schema)
+    assert [review.is_made_up(slots[0], one, {}) for one in ("Printer", "Stapler")] == [False, True]
+    assert review.is_made_up(slots[1], "Lobby", {})
+
+
+def test_a_number_from_nowhere_is_made_up():
+    scaled = tool("set_speed", "Set the speed", "speed", speed="integer")
+    assert reviewed("set the speed to whatever", scaled).is_made_up(slots_of(scaled.schema)[0], 100, {})
+
+
+def test_a_scoped_name_is_left_to_the_model():
+    logs = described("get_logs", "Get a job's logs", "job", job="The job", namespace="Its namespace")
+    assert planner().plan(Task("Get the logs of job spool-7", [logs], NOW)).arguments == {"job": "spool-7"}
+    assert isinstance(planner().plan(Task("Get the logs of job oslo/spool-7", [logs], NOW)), ModelHandoff)
 
 
 def test_a_change_that_failed_is_never_tried_on_another_target():
@@ -71,10 +137,10 @@ NAMES = st.sampled_from(["ip", "sql", "start", "minutes", "name", "a b", ""])
 
 
 def objects(members):
-    def described(properties, count):
+    def object_of(properties, count):
         return {"type": "object", "properties": properties, "required": [*properties][:count]}
 
-    return st.builds(described, st.dictionaries(NAMES, members, max_size=3), st.integers(0, 2))
+    return st.builds(object_of, st.dictionaries(NAMES, members, max_size=3), st.integers(0, 2))
 
 
 SCHEMAS = objects(

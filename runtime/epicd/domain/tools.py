@@ -1,5 +1,6 @@
 """Tools, as servers offer them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -27,6 +28,18 @@ class Tool:
     @cached_property
     def schema_json(self) -> str:
         return canonical(self.schema)
+
+    @cached_property
+    def described_schema(self) -> Json:
+        """The schema, with the descriptions that many Python servers give only in a docstring, as `name: text`."""
+        lines = dict(re.findall(r"(?m)^[ -]{0,16}(\w+)(?: \(.{0,80}?\))?: (.+)", self.description[:4000]))
+        members = self.schema.get("properties")
+        if not isinstance(members, dict):
+            return self.schema
+        bare = {name: one for name, one in members.items() if name in lines and isinstance(one, dict)}
+        return self.schema | {
+            "properties": members | {name: {"description": lines[name]} | bare[name] for name in bare}
+        }
 
     @cached_property
     def tokens(self) -> int:

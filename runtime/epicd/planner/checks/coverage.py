@@ -69,8 +69,10 @@ class Coverage:
         self._parsed, self._use, self._examples = parsed, use, examples
         self._profile = profile_of(use.tool)
         self._lows = parsed.lows
-        order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.schema))}
-        self._values = sorted(leaves(use.tool.schema, use.arguments), key=lambda one: order.get(one[0].path, 0))
+        order = {slot.path: place for place, slot in enumerate(slots_of(use.tool.described_schema))}
+        self._values = sorted(
+            leaves(use.tool.described_schema, use.arguments), key=lambda one: order.get(one[0].path, 0)
+        )
         # The verb may follow a time limit, as in `For an hour, block it`.
         limited = self.limit.places if self.limit else frozenset()
         line = " ".join("," if at in limited else low for at, low in enumerate(self._lows))
@@ -193,7 +195,9 @@ class Coverage:
     def _subject(self) -> frozenset[str]:
         named = frozenset[str]().union(*(stems(" ".join(map(str, slot.path))) for slot, _ in self._values))
         # A word that could fill an omitted parameter is not counted as the tool's subject.
-        unfilled = [slot for slot in slots_of(self._use.tool.schema) if not values_at(self._use.arguments, slot.path)]
+        unfilled = [
+            slot for slot in slots_of(self._use.tool.described_schema) if not values_at(self._use.arguments, slot.path)
+        ]
         optional = [slot for slot in unfilled if not slot.needed]
         claims = (str(one) for slot in optional for one in (*slot.options, *slot.item.options, slot.name))
         claimed = stems(" ".join(claims)[:4000])
@@ -210,7 +214,11 @@ class Coverage:
         is_owned = self._parsed.low(before) == "'s"
         is_the_object = is_owned or (before in self._verb and before - min(self._verb) < 2)
         if self._profile.changes and is_the_object and (things := synonyms.things(own)):
-            slots = () if is_owned and synonyms.things(self._profile.name_stems) else slots_of(self._use.tool.schema)
+            slots = (
+                ()
+                if is_owned and synonyms.things(self._profile.name_stems)
+                else slots_of(self._use.tool.described_schema)
+            )
             named = self._profile.name_stems.union(*(one.name_stems | one.gist_stems | one.expects for one in slots))
             return bool(things & synonyms.things(named | self._use.context))
         kin = synonyms.things(self._subject)
@@ -238,7 +246,7 @@ class Coverage:
     def _frame(self, parsed: ParsedText, arguments: Json) -> list[str]:
         """The words, with each value replaced by its parameter's name."""
         frame = [word.low for word in parsed.words]
-        for slot, value in leaves(self._use.tool.schema, arguments):
+        for slot, value in leaves(self._use.tool.described_schema, arguments):
             for found in mentions(slot, value, parsed):
                 if found.first == found.last or found.form != "words":
                     frame[found.first : found.last + 1] = [f"<{slot.name}>", *[""] * (found.last - found.first)]
@@ -248,7 +256,9 @@ class Coverage:
 def clauses_of(parsed: ParsedText, tool: Tool) -> list[ParsedText]:
     """The request's clauses. A request with a literal query stays whole, since a query has its own punctuation."""
     found = clauses(parsed, frozenset(name_words(tool.own_name[:200])[:1]))
-    spells_a_query = parsed.query and any(one.takes_a_query or one.label == "query" for one in slots_of(tool.schema))
+    spells_a_query = parsed.query and any(
+        one.takes_a_query or one.label == "query" for one in slots_of(tool.described_schema)
+    )
     if spells_a_query or not 1 < len(found) <= MAX_CLAUSES:
         return [parsed]
     spans = [(one.first, one.last) for one in found]

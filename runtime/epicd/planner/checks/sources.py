@@ -32,7 +32,7 @@ def trace_sources(
     doubts = {call.id: call.trust.distrust for call in calls}
     sources = {}
     for name, value in arguments.items():
-        found = [tracer.source(*leaf) for leaf in leaves(tool.schema, {name: value}, keys=True)]
+        found = [tracer.source(*leaf) for leaf in leaves(tool.described_schema, {name: value}, keys=True)]
         found.sort(key=lambda one: -doubts.get(one.call or "", 0))
         sources[name] = least_trusted(found or [Source("schema", detail="empty")])
     return sources

@@ -27,7 +27,7 @@ class SupportCheck:
         self.tracer = SourceTracer(tool, task)
 
     def drop_unsupported(self, arguments: Json) -> Json:
-        return self._members(simplify_schema(self.tool.schema), (), arguments, arguments)
+        return self._members(simplify_schema(self.tool.described_schema), (), arguments, arguments)
 
     def is_supported(self, path: Path, value: Any, arguments: Json) -> bool:
         """Whether anything in the task supports this value. `arguments` are the call's, with or without the value."""
@@ -39,12 +39,12 @@ class SupportCheck:
         return self.tracer.source(slot, value).kind in ("request", "result", "config")
 
     def leaves(self, path: Path, value: Any) -> list[tuple[Slot, Any]]:
-        return leaves(self.tool.schema, assemble([(path, value)]))
+        return leaves(self.tool.described_schema, assemble([(path, value)]))
 
     def unused_words(self, arguments: Json, without: Path | None = None) -> list[int]:
         """The request's content words that are not these values, their labels or the tool's name."""
         parsed, named = self.parsed, profile_of(self.tool).name_stems
-        values = leaves(self.tool.schema, arguments)
+        values = leaves(self.tool.described_schema, arguments)
         values = [one for one in values if not without or one[0].path[: len(without)] != without]
         used = {at for slot, value in values for one in mentions(slot, value, parsed) for at in one.places}
         for slot, value in values:

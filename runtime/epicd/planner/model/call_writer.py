@@ -6,7 +6,7 @@ weights, and an unsure model falls back on the rules.
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from epicd.domain.calls import DraftCall
 from epicd.domain.models import LanguageModel
 from epicd.domain.values import Json
 from epicd.planner.model import prompts
+from epicd.planner.model.composing import compose
 from epicd.planner.model.priors import BORROWED, FIRM, GIVEN, ArgumentPriors
 from epicd.planner.schema import alternatives, for_grammar, simplify_schema
 from epicd.planner.text.lexicon import is_prose
@@ -24,6 +25,7 @@ from epicd.planner.values.slots import Path, Slot
 _FLOOR = 0.15  # the weight of a value that the rules did not suggest
 _UNSTATED = 2.0  # the log-probability that a value loses if nothing in the task contains it
 _UNSURE = math.log(0.05)  # An optional value that is less likely than this is dropped.
+_MANY_WAYS = 0.25  # scales the log-probability of a query or an object, which can be written in many ways
 _MAX_DROPPED = 2  # unsupported options, after which the model is not asked for more
 
 
@@ -43,11 +45,13 @@ class _Reply:
 class CallWriter:
     """Writes one model reply, which has one or more calls to one tool."""
 
-    def __init__(self, language: LanguageModel, priors: ArgumentPriors, situation: str) -> None:
+    def __init__(self, language: LanguageModel, priors: ArgumentPriors, situation: Callable[[str], str]) -> None:
+        """`situation` puts a request in its context."""
         self._language, self._priors, self._review, self._tool = language, priors, priors.review, priors.filling.tool
-        self._form, self._schema = language.call_format(), simplify_schema(self._tool.schema)
-        shown = prompts.shorten_schema(prompts.add_docstring_params(self._schema, self._tool), priors.words_to_show)
-        self._prompt = prompts.for_arguments(self._form, self._tool, shown, situation)
+        self._form, self._schema = language.call_format(), simplify_schema(self._tool.described_schema)
+        shown = prompts.shorten_schema(self._schema, priors.words_to_show)
+        self._prompt = prompts.for_arguments(self._form, self._tool, shown, situation(self._review.parsed.text))
+        self._situation = situation
         self._separator = self._form.between or f"\n{self._form.opening}"
         self._reply = _Reply("")
         self._arguments: Json = {}
@@ -69,17 +73,21 @@ class CallWriter:
     def _object(self, node: Json, path: Path, members: Json) -> None:
         described = node.get("properties", {})
         required = [name for name in described if name in node["required"] or self._priors.is_sole_query((*path, name))]
+        required.sort(key=lambda name: Slot((*path, name), described[name], required=True).takes_a_query)
         optional, dropped = [name for name in described if name not in required], 0
         self._reply.text += "{"
         for name in required:
             self._member(described[name], (*path, name), members, required=True, is_last=name == required[-1])
-        while optional and dropped < _MAX_DROPPED and (name := self._next_key(optional, path, members)):
-            optional.remove(name)
+        while optional and dropped < _MAX_DROPPED:
             before = replace(self._reply)
+            if not (name := self._next_key(optional, path, members)):
+                break
+            optional.remove(name)
+            chosen = self._reply.chance
             try:
                 self._member(described[name], (*path, name), members, required=False, is_last=True)
                 is_supported = self._review.is_wanted((*path, name), members[name], self._arguments)
-                is_supported &= self._reply.chance - before.chance > _UNSURE
+                is_supported &= self._reply.chance - chosen > _UNSURE
             except MissingArgumentError:
                 is_supported = False
             if not is_supported:
@@ -108,16 +116,16 @@ class CallWriter:
         self._reply.text += f" {_as_json(value)}"
 
     def _value(self, slot: Slot, node: Json, ending: str) -> Any:
-        if query := self._priors.literal_query(slot):
-            return query
+        if slot.takes_a_query or self._priors.literal_query(slot):
+            return self._priors.literal_query(slot) or self._query(slot)
         priors = {_as_json(value): weight for value, weight in reversed(self._priors.values(slot, self._arguments))}
         guess = max(priors, key=priors.__getitem__, default="")
         written = self._language.write(self._prompt, self._reply.text, for_grammar(node), guess and guess + ending)
-        if written is None or (slot.takes_a_query and not self._review.is_relevant_query(written[0])):
+        if written is None:
             raise MissingArgumentError(slot)
         value, chance = self._review.normalize(slot, json.loads(written[0])), written[1]
-        if slot.takes_a_query or slot.kind == "literal":
-            self._reply.chance += chance / 4  # A query or a literal can be written in many ways.
+        if slot.kind == "literal":
+            self._reply.chance += chance * _MANY_WAYS
             return value
         if rivals := [one for one in priors if one != _as_json(value)]:
             options = [f" {one}{ending}" for one in (_as_json(value), *rivals)]
@@ -130,6 +138,14 @@ class CallWriter:
         if self._is_made_up(slot, value):
             raise MissingArgumentError(slot)
         return value
+
+    def _query(self, slot: Slot) -> str:
+        asked = self._situation(self._priors.left_for_a_query(self._arguments))
+        written = compose(self._language, self._tool, slot, asked)
+        if written is None or not (slot.accepts(written[0]) and self._review.is_relevant_query(written[0])):
+            raise MissingArgumentError(slot)
+        self._reply.chance += written[1] * _MANY_WAYS
+        return written[0]
 
     def _is_made_up(self, slot: Slot, value: Any) -> bool:
         is_open = slot.required and slot.kind not in ("choice", "flag")
@@ -147,7 +163,8 @@ class CallWriter:
         shorter = [priors[one] for one in priors if may_be_fuller and alphanumeric(one) in alphanumeric(value)]
         is_stated = all(self._review.is_stated(*leaf) for leaf in self._review.leaves(slot.path, value))
         weight = max([priors.get(_as_json(value), 0), *shorter])
-        is_excused = is_stated or shorter or is_prose(slot.label)
+        is_cut = any(one.startswith(_as_json(value)[:-1] + mark) for one in priors for mark in ":-_")
+        is_excused = (is_stated and not is_cut) or shorter or is_prose(slot.label)
         return math.log(_FLOOR + weight) - (0 if is_excused else _UNSTATED * (1 + is_converted))
 
     def _pick(self, scores: Sequence[float]) -> int:

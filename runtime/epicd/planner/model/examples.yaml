@@ -46,7 +46,7 @@ intent:
   - [who restarted the spooler, It is a question]
   - [might be worth purging old jobs some day, It is a thought]
 
-# In these two the model's turn is a list of calls. A model whose template knows nothing of tools learns the format here.
+# Here the model's turn is a list of calls. A model whose template knows nothing of tools learns the format here.
 calling:
   - >-
     Call the function for the request. Take each value from the request, in the form that its parameter asks for.
@@ -81,34 +81,6 @@ calling:
       - carrier (optional string)
       Request: Please ship green tea to Porto, insured, and rice to Genoa.
     - [{goods: green tea, port: "Porto, Portugal", insured: true}, {goods: rice, port: "Genoa, Italy"}]
-
-composing:
-  - Call the function with one whole query that does all that the request says. Keep the request's names.
-  - - |-
-      find_tasks: Find tasks
-      - jql (string): A JQL query
-      - limit (optional integer)
-      Request: my PRN tasks w/ status Waiting, updated in the past 2 days
-    - [{jql: 'project = PRN AND status = "Waiting" AND assignee = currentUser() AND updated >= -2d'}]
-  - - |-
-      find_files: Find files
-      - query (string): Keywords and qualifiers, such as 'toner owner:jo size:>5'
-      Request: files about duplex owned by kim, size under 20
-    - [{query: "duplex owner:kim size:<20"}]
-  - - |-
-      get_series: Get a time series
-      - source (string): The data source
-      - expr (string): A PromQL expression
-      Request: rate of pages_total for site oslo over 10m, per printer, from source pm-1
-    - [{source: pm-1, expr: 'sum by (printer) (rate(pages_total{site="oslo"}[10m]))'}]
-  - - "get_lines: Get log lines\n- logql (string): A LogQL query\nRequest: site oslo, lines that have paper jam"
-    - [{logql: '{site="oslo"} |= "paper jam"'}]
-  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: name and site of printers with duplex true"
-    - [{sql: "SELECT name, site FROM printers WHERE duplex = true"}]
-  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: 3 owners with the most rows in print.jobs"
-    - [{sql: "SELECT owner, COUNT(*) FROM print.jobs GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 3"}]
-  - - "run_report: Run a report\n- sql (string): The SQL to run\nRequest: total pages per site in jobs where sent_at is within 4 days"
-    - [{sql: "SELECT site, SUM(pages) FROM jobs WHERE sent_at > now() - interval '4 days' GROUP BY site"}]
 
 meaning:
   - Say what a phrase of the request means in the table.

@@ -8,9 +8,9 @@ from typing import Any
 from epicd.domain.values import Json
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.schema import alternatives
-from epicd.planner.text.lexicon import READING_VERBS, is_prose
+from epicd.planner.text.lexicon import PREPOSITIONS, READING_VERBS, is_prose
 from epicd.planner.text.words import parts_of, stems
-from epicd.planner.values.candidates import candidates_for
+from epicd.planner.values.candidates import candidates_for, mentions
 from epicd.planner.values.filling import MARKED, Filling
 from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query, values_at
 
@@ -20,6 +20,7 @@ BORROWED, FIRM, _LOOSE = 5.0, 1.0, 0.25
 # The log-odds of an optional parameter that the rules filled; that the request hints at; that is merely possible.
 GIVEN, _HINTED, _POSSIBLE = 3.0, 2.0, 0.5
 _MAX_RIVALS = 6
+_CUES = PREPOSITIONS | {"last", "past"}
 _IDS = stems("id uid key number name")
 
 
@@ -43,11 +44,12 @@ class ArgumentPriors:
     def is_shared(self, slot: Slot, value: Any, written: Json) -> bool:
         """Whether a word such as `org/repo` must be split among several parameters, so that none may take all of it."""
         parts = parts_of(value) if isinstance(value, str) and " " not in value else []
-        if len(parts) < 2 or slot.expects & {"url", "path"}:
+        if len(parts) < 2 or slot.expects & {"url", "path"} or value not in self.review.parsed.text:
             return False
-        if any(one in parts for _, one in leaves({}, written)):
+        if any(one in parts for _, one in leaves({}, written)) or ("://" in value and slot.is_in_urls):
             return True
-        names = [one for one in self.filling.slots if one.needed and one.kind == "text" and not is_prose(one.label)]
+        names = [one for one in self.filling.slots if one.needed or ("/" in value and one.is_a_scope)]
+        names = [one for one in names if one.kind == "text" and not is_prose(one.label)]
         rivals = [(own, *pair) for own, pair in self.filling.offers.items() if pair[0].value != value]
         elsewhere = [own for own, offer, strength in rivals if strength >= MARKED or offer.form != "words"]
         unfilled = [one for one in names if not values_at(written, one.path) and one not in elsewhere]
@@ -71,7 +73,22 @@ class ArgumentPriors:
 
     def is_sole_query(self, path: Path) -> bool:
         """Whether this is the tool's only parameter and takes a query. If so it is required, despite the schema."""
-        return [(slot.path, slot.takes_a_query) for slot in self.filling.slots] == [(path, True)]
+        return [slot.path for slot in self.filling.slots] == [path] and takes_a_query(self.filling.tool)
+
+    def left_for_a_query(self, written: Json) -> str:
+        """The request without the values of other parameters and their labels, which a query would repeat."""
+        parsed, text = self.review.parsed, self.review.parsed.text
+        names = (one for one in leaves(self.filling.tool.described_schema, written) if one[0].kind == "text")
+        found = [(slot, one) for slot, (one, _) in self.filling.offers.items() if one.form in ("moment", "choice")]
+        found += [(slot, one) for slot, value in names for one in mentions(slot, value, parsed)[:1]]
+        places = {at for _, one in found for at in one.places}
+        for slot, one in found:
+            before = parsed.low(one.first - 1)
+            if before in _CUES or any(map(slot.is_called, stems(before))) or slot.is_abbreviated_as(before):
+                places.add(one.first - 1)
+        for word in (parsed.words[at] for at in sorted(places, reverse=True)):
+            text = text[: word.start].rstrip() + text[word.end :]
+        return text.strip(" ,:") or parsed.text
 
     def alternative(self, schema: Json) -> Json:
         """The schema's alternative set of parameters that the rules could fill."""
@@ -91,6 +108,8 @@ class ArgumentPriors:
         return self.review.parsed.all_stems | stems(self.restated)
 
     def _filled(self, slot: Slot, written: Json) -> Iterator[tuple[Any, float]]:
+        scoped = (word.text.partition("/") for word in self.review.parsed.words[:400] if slot.is_a_scope)
+        yield from ((scope, BORROWED) for scope, _, name in scoped if name and name in written.values())
         for own, values in self.filling.values.items() if self.earlier is None else ():
             if own.path == slot.path and values:
                 value = values if own.kind == "list" else values[0]

@@ -1,6 +1,7 @@
 """The context in the embedded model's prompt: the date, examples, earlier results and the request."""
 
 import json
+from collections.abc import Callable
 
 from epicd.domain.calls import Call, CallState
 from epicd.domain.chat import estimate_tokens
@@ -17,7 +18,10 @@ _SHOWN = 3  # the limit for each of: examples, background calls, and the request
 _RESULT_TOKENS = 200
 
 
-def prompt_context(task: Task, part: ParsedText, filling: Filling, embedder: Embedder, *, is_a_retry: bool) -> str:
+def prompt_context(
+    task: Task, part: ParsedText, filling: Filling, embedder: Embedder, *, is_a_retry: bool
+) -> Callable[[str], str]:
+    """Returns a function that puts the part's text, or some of it, in this context."""
     is_dated = part.moments and any(slot.expects & hints.MOMENTS for slot in filling.slots)
     examples = [one for one in task.examples if one.tool == filling.tool.name][:_SHOWN]
     # A note can help to compose a query. Other values from retrieved context reach the model through the rules.
@@ -29,10 +33,9 @@ def prompt_context(task: Task, part: ParsedText, filling: Filling, embedder: Emb
         *(f"Example: {one.request} -> {json.dumps(one.arguments, ensure_ascii=False)}" for one in examples),
         *(_evidence(call, task.request, embedder) for call in calls),
         part.text != task.request and f"Context: {task.request}",
-        f"Request: {part.text}",
-        is_a_retry and "Correct the call that failed.",
     ]
-    return "\n".join(line for line in lines if isinstance(line, str))
+    before = "".join(f"{line}\n" for line in lines if isinstance(line, str))
+    return lambda request: f"{before}Request: {request}" + "\nCorrect the call that failed." * is_a_retry
 
 
 def _evidence(call: Call, request: str, embedder: Embedder) -> str:

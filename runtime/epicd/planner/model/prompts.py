@@ -15,7 +15,7 @@ from epicd.domain.models import CallFormat, LanguageModel, ModelPrompt
 from epicd.domain.tools import Tool
 from epicd.domain.values import Json
 from epicd.planner.schema import alternatives
-from epicd.planner.values.slots import Path, method_of, slots_of, takes_a_query
+from epicd.planner.values.slots import Path, method_of, slots_of
 
 NO_TOOL = "none"
 TOOL_STEM, INTENT_STEM = "The best tool is `", "It is"
@@ -26,17 +26,17 @@ _INFORMATIVE_KEYS = ("description", "enum", "properties", "anyOf")
 
 
 @cache
-def _examples() -> dict[str, list[Any]]:
-    return dict(yaml.safe_load((files(__package__) / "examples.yaml").read_bytes()))
+def read(name: str) -> Any:
+    return yaml.safe_load((files(__package__) / name).read_bytes())
 
 
 def few_shot(kind: str, question: str) -> ModelPrompt:
-    system, *shown = _examples()[kind]
+    system, *shown = read("examples.yaml")[kind]
     return ModelPrompt(system, [*(turn for turns in shown for turn in turns), question])
 
 
 def for_request(tool: Tool) -> ModelPrompt:
-    needed = ", ".join(slot.name[:60] for slot in slots_of(tool.schema) if slot.needed)
+    needed = ", ".join(slot.name[:60] for slot in slots_of(tool.described_schema) if slot.needed)
     return few_shot("requesting", f"{tool.own_name}({needed}): {_summary(tool)}")
 
 
@@ -66,27 +66,14 @@ def abridge(description: str, words: int, sentences: int = 1) -> str:
 def for_arguments(form: CallFormat, tool: Tool, schema: Json, situation: str) -> ModelPrompt:
     """`schema` is already shortened. `situation` ends with the request."""
     name, description = tool.own_name, abridge(tool.description, 30, sentences=2)
-    system, *shown = _examples()["composing" if takes_a_query(tool) else "calling"]
+    system, *shown = read("examples.yaml")["calling"]
     if form.native:
         return ModelPrompt(system, [situation], [{"name": name, "description": description, "parameters": schema}])
-    # Examples in another query language mislead, so they are shown only if there is none in the tool's own.
-    turns, languages = [], _languages(f"{description} {schema}") if takes_a_query(tool) else set()
-    shown = [one for one in shown if languages & _languages(one[0])] or shown
+    turns = []
     for asked, calls in shown:
         written = form.between.join(f"{asked.partition(':')[0]}{form.after_name}{json.dumps(one)}" for one in calls)
         turns += [asked, f"{form.opening}{written}{form.closing}"]
     return ModelPrompt(system, [*turns, "\n".join([f"{name}: {description}", *_parameters(schema, ""), situation])])
-
-
-def _languages(text: str) -> set[str]:
-    return set(re.findall(r"\b[a-z]{1,6}ql\b", text.lower()))
-
-
-def add_docstring_params(schema: Json, tool: Tool) -> Json:
-    """Many Python servers describe their parameters only in a docstring, as `name: text` or `name (type): text`."""
-    lines = dict(re.findall(r"(?m)^[ -]{0,16}(\w+)(?: \(.{0,80}?\))?: (.+)", tool.description[:4000]))
-    members = {name: {"description": lines.get(name, "")} | one for name, one in schema.get("properties", {}).items()}
-    return schema | {"properties": members}
 
 
 def shorten_schema(node: Json, words: Callable[[Path], int], path: Path = ()) -> Json:

@@ -1,5 +1,6 @@
 """Stricter checks for the embedded model's arguments, since a small model copies words where they do not belong."""
 
+import re
 from typing import Any
 
 from epicd.domain.values import Json
@@ -8,10 +9,10 @@ from epicd.planner.checks.support import SupportCheck
 from epicd.planner.profile import profile_of
 from epicd.planner.rules.retrieved import described_in, facts_in, is_retrieved
 from epicd.planner.text import lexicon, synonyms
-from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, parts_of, refang, split, stems
+from epicd.planner.text.words import IDENTIFIERS, alphanumeric, kind_of, name_words, parts_of, refang, split, stems
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import mentions
-from epicd.planner.values.slots import Path, Slot, leaves, takes_a_query
+from epicd.planner.values.slots import Path, Slot, leaves, method_of, takes_a_query
 
 _VERY_ALIKE = 0.55  # the cosine at which an unused word names one of a parameter's choices
 _WORD_WEIGHT = 0.4  # the weight of an unused ordinary word; a number or an identifier has 1
@@ -22,7 +23,7 @@ class ArgumentReview(SupportCheck):
         """Whether an optional value is supported by words that no other value has used."""
         spare = self.unused_words(arguments, without=path)
         is_sound = all(self._is_sound(slot, leaf, spare) for slot, leaf in self.leaves(path, value))
-        return is_sound and self.is_supported(path, value, arguments)
+        return is_sound and not self._is_taken(path, value, arguments) and self.is_supported(path, value, arguments)
 
     def is_made_up(self, slot: Slot, value: Any, arguments: Json) -> bool:
         """Whether a required value has no source, or only describes a name, as `the jump host` does."""
@@ -32,9 +33,16 @@ class ArgumentReview(SupportCheck):
             follows_an_article = any(parsed.low(at - 1) in lexicon.DESCRIBING for at in places)
             if synonyms.things(stems(str(value))) or (follows_an_article and all(map(self.embedder.knows, lows))):
                 return True
+        if self._is_a_setting(slot, value):
+            return False
+        if slot.kind == "number" and not parsed.quantities and str(value) not in slot.description:
+            return value != slot.default and not self.is_stated(slot, value)
         is_the_order = len(lows) > 2 and " ".join(parsed.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
             return True
+        joined = name_words(str(value)[:200]) if str(value) not in parsed.text else []
+        if len(joined) > 1 and joined == parsed.lows[: len(joined)] and profile_of(self.tool).changes:
+            return True  # the order's first words, joined into a name
         if slot.kind == "text" and slot.is_called(light_stem(" ".join(lows))):
             return True
         is_taken = isinstance(value, str) and any(value == one for path, one in arguments.items() if path != slot.name)
@@ -77,7 +85,7 @@ class ArgumentReview(SupportCheck):
 
     def unexplained(self, arguments: Json) -> float:
         """How much of the request a call leaves unexplained."""
-        own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.schema, arguments)]
+        own = [f"{slot.name} {slot.gist} {value}" for slot, value in leaves(self.tool.described_schema, arguments)]
         own += [one.request for one in self.task.examples if one.tool == self.tool.name]
         known = stems(" ".join([self.tool.own_name, self.tool.description[:400], *own])[:4000])
         parsed, things = self.parsed, synonyms.things(known)
@@ -95,21 +103,38 @@ class ArgumentReview(SupportCheck):
 
     def unused_values(self, arguments: Json) -> set[int]:
         """The unused words that look like values: numbers, identifiers, names, and quoted or listed words."""
-        parsed = self.parsed
+        parsed, method = self.parsed, method_of(self.tool)
 
         def stands_out(at: int) -> bool:
             is_a_name = parsed.words[at].text[0].isupper() and not parsed.starts_sentence(at)
             is_introduced = parsed.low(at - 1) in lexicon.QUOTE_MARKS | {"and"}
-            return parsed.words[at].kind != "word" or is_a_name or is_introduced
+            is_a_choice = method is not None and parsed.lows[at] in method.options
+            return parsed.words[at].kind != "word" or is_a_name or is_introduced or is_a_choice
 
         return set(filter(stands_out, self.unused_words(arguments)))
 
+    def _is_taken(self, path: Path, value: Any, arguments: Json) -> bool:
+        """Whether the request has this text only inside another value, as it has `web` in `web-01`."""
+        others = [str(one) for slot, one in leaves(self.tool.described_schema, arguments) if slot.path != path]
+        used = sum(one.count(value) for one in others) if isinstance(value, str) else 0
+        return used > 0 and self.parsed.text.count(value) <= used
+
+    def _is_a_setting(self, slot: Slot, value: Any) -> bool:
+        """Whether the value names no target, so that the model may know it: a listed kind, or an end of a range."""
+        if slot.kind == "number":
+            return value in (0, -1) and bool(slot.role) and not profile_of(self.tool).changes
+        is_listed = re.search(rf"(?<![\w/]){re.escape(str(value))}(?![\w/])", slot.description)
+        return slot.names_a_kind and bool(is_listed)
+
     def _unstated_texts(self, arguments: Json) -> list[str]:
-        texts = (one for one in leaves(self.tool.schema, arguments) if one[0].kind == "text")
+        texts = (one for one in leaves(self.tool.described_schema, arguments) if one[0].kind == "text")
         return [str(value) for slot, value in texts if not (slot.takes_a_query or self.is_stated(slot, value))]
 
     def _is_sound(self, slot: Slot, value: Any, spare: list[int]) -> bool:
         if spans := mentions(slot, value, self.parsed):
+            is_a_word = slot.is_an_id and str(value).isalpha() and str(value).islower()
+            if is_a_word and not slot.name_stems & self.parsed.all_stems:
+                return False
             return slot.kind not in ("text", "number") or any(at in spare for one in spans for at in one.places)
         if value == slot.default and not slot.required:
             return False
@@ -123,7 +148,7 @@ class ArgumentReview(SupportCheck):
             is_named = is_begun or bool((stems(str(value)) | slot.name_stems) & said)
             return is_named or self.similarity(str(value), spare) >= _VERY_ALIKE
         if slot.kind != "text" or slot.takes_a_query or slot.expects & hints.MOMENTS:
-            return bool(value != "")
+            return value != "" and not (slot.kind == "number" and slot.unit)  # The rules convert amounts.
         # Other text may be the request's words in the form that the schema's examples show.
         is_a_name = len(split(value)) < 8 and kind_of(value) not in IDENTIFIERS - {"code"}
         is_a_name &= not lexicon.is_prose(slot.label)

@@ -4,6 +4,7 @@ The weights began as logistic regressions on the tuning cases, and were then rou
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,17 +12,19 @@ from epicd.domain.models import LanguageModel
 from epicd.domain.planning import Task, ToolMatch
 from epicd.domain.tools import Tool
 from epicd.knowledge.query import clip
-from epicd.planner.model import prompts
+from epicd.planner.model import composing, prompts
 from epicd.planner.profile import READING, profile_of
 from epicd.planner.rules.tool_ranking import ToolFit
 from epicd.planner.text import synonyms
-from epicd.planner.text.words import name_words, stems
+from epicd.planner.text.lexicon import PREPOSITIONS
+from epicd.planner.text.words import is_plural, name_words, parts_of, stems
 from epicd.planner.values.slots import slots_of, takes_a_query
 
-_WEIGHED, _MENU = 16, 6  # tools
+DEPTH, _WEIGHED, _MENU = 120, 16, 6  # tools
 _RESTATEMENT, _REQUEST = 20, 28  # tokens
 _IN_DOUBT = 0.04  # the least probability of a tool for which the request's likelihood is computed
 _AGGREGATES = stems("count sum total average avg distinct unique rate rows")
+_WRITING = stems("insert add update set change delete remove")
 _QUERYING = stems("run execute query search read write")
 
 
@@ -38,7 +41,8 @@ class ToolCandidate:
         does_the_opposite = bool(asked) and bool(asked & READING) == profile.changes and "run" not in profile.actions
         # A query can say what its tool's description does not, such as a sum or a count.
         needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
-        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 3 * needs_a_query
+        fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 2 * needs_a_query
+        fit += self._fit_of_a_query + 2 * (self._has_its_id - self._lacks_an_id)
         signs = self._is_ordered + 5 * self._matches_example - 2 * does_the_opposite - 3 * profile.is_deprecated
         return 27 * self.fit.score - len(self._unsaid) + fit + signs
 
@@ -48,6 +52,31 @@ class ToolCandidate:
         return 0.6 * lead + 12 * self.fit.score + 3.5 * signs + 3 * (len(self.task.tools) > 1) - 6.8
 
     @property
+    def _fit_of_a_query(self) -> float:
+        """A query leaves no word unexplained, so it is judged by its subject. A URL names one thing, and needs none."""
+        if not takes_a_query(self.fit.tool):
+            return 0
+        has_a_url = any(word.kind == "url" for word in self.fit.parsed.words)
+        return 2 * (bool(composing.subjects(self.fit.tool) & self._said) - has_a_url - (not self._is_general))
+
+    @property
+    def _has_its_id(self) -> bool:
+        """Whether a value has the form of its parameter's example, as `INK-7` has that of `KEY-123`."""
+        offers = [(slot, one.value) for slot, (one, _) in self.fit.filling.offers.items() if one.form == "identifier"]
+        return any(_form_of(value) in map(_form_of, slot.examples) for slot, value in offers if slot.needed)
+
+    @property
+    def _lacks_an_id(self) -> bool:
+        """Whether the tool needs more ids and numbers than the request could give."""
+        parsed = self.fit.parsed
+        amounts = {one.first for one in parsed.quantities if one.unit}
+        parts = (
+            part for at, word in enumerate(parsed.words[:400]) if at not in amounts for part in parts_of(word.text)
+        )
+        needed = sum(slot.needed and slot.is_an_id for slot in self.fit.filling.slots)
+        return needed > sum(any(map(str.isdigit, part)) for part in parts) and not self.task.calls
+
+    @property
     def _said(self) -> frozenset[str]:
         return self.fit.parsed.all_stems | stems(self.restated)
 
@@ -55,14 +84,19 @@ class ToolCandidate:
     def _unsaid(self) -> list[str]:
         """The stems of the tool's name that the request lacks. A request need not say `query` or name the language."""
         tool, said = self.fit.tool, self._said
-        for slot in (one for one in slots_of(tool.schema) if one.takes_a_query and takes_a_query(tool)):
+        for slot in (one for one in slots_of(tool.described_schema) if one.takes_a_query and takes_a_query(tool)):
             said |= _QUERYING | slot.name_stems | slot.gist_stems
-        return [one for one in profile_of(tool).name_stems - said if not synonyms.actions(one) & self._asked]
+        short = tuple(one for one in said if len(one) > 3)  # as `repo` is for `repository`
+        unsaid = (one for one in profile_of(tool).name_stems - said if not one.startswith(short))
+        return [one for one in unsaid if not synonyms.actions(one) & self._asked]
 
     @property
     def _asked(self) -> frozenset[str]:
         """The requested action: the request's first word if that is a read, or else the paraphrase's first word."""
-        looking = synonyms.action_at(self.fit.parsed.lows, 0) & READING
+        parsed = self.fit.parsed
+        if is_plural(parsed.low(0)) and parsed.word(0).is_content and parsed.low(1) in PREPOSITIONS:
+            return frozenset(["get"])  # `Replies to ticket 7` asks for them.
+        looking = synonyms.action_at(parsed.lows, 0) & READING
         return looking or synonyms.action_at(name_words(self.restated) or [""], 0)
 
     @property
@@ -71,6 +105,7 @@ class ToolCandidate:
         profile = self.fit.profile
         verb = stems(profile.purpose.strip().partition(" ")[0]) & profile.name_stems
         is_asked = verb <= _QUERYING | self._said
+        is_asked &= "write" not in profile.words or bool(self._said & _WRITING)
         return takes_a_query(self.fit.tool) and is_asked and "search" not in profile.words[:-1]
 
     @property
@@ -110,6 +145,10 @@ def rank_tools(language: LanguageModel, candidates: Sequence[ToolCandidate]) -> 
         scores = {at: scores[at] + 0.4 * likely[at] for at in rivals}
     found = [(menu[at].fit, chance / (1 + math.exp(-odds))) for at, chance in _chances(scores).items()]
     return sorted(found, key=lambda one: -one[1])
+
+
+def _form_of(text: str) -> str:
+    return re.sub(r"\d+", "9", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", text)))
 
 
 def _chances(scores: dict[int, float]) -> dict[int, float]:

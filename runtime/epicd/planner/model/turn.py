@@ -94,7 +94,9 @@ class ModelTurn:
 
     def _ranked(self) -> list[tuple[ToolFit, float]]:
         ranker, task, restated = self._rules.ranker, self._task, self._restated
-        listed = tool_choice.worth_scoring(ranker.search(f"{restated} {self._parsed.text}".lstrip(), task))
+        listed = tool_choice.worth_scoring(
+            ranker.search(f"{restated} {self._parsed.text}".lstrip(), task, tool_choice.DEPTH)
+        )
         able = eligible(ranker.fit(self._parsed, task, listed, self._plan.resolver.resolve))
         if any(call.place == Place(part=self._number, is_look_up=True) for call in task.calls):
             able = [one for one in able if one.tool.name in self._plan.resolver.picks and one.profile.changes] or able
@@ -168,7 +170,7 @@ class ModelTurn:
     def _more_calls(self, attempt: _Attempt) -> Iterator[DraftCall]:
         """More calls to the same tool, while each uses a value of the request that no earlier call used."""
         first, unused = attempt.draft, attempt.review.unused_values(attempt.draft.arguments)
-        for _ in range(MAX_CALLS - 1):
+        for _ in range(0 if takes_a_query(attempt.fit.tool) else MAX_CALLS - 1):  # A query covers every value.
             if not unused or attempt.writer.odds_of_another() < _ANOTHER:
                 return
             try:

@@ -82,6 +82,9 @@ def _is_clear(chosen: ToolFit, ranked: Sequence[ToolFit], knows: Callable[[str],
     for slot, (offer, strength) in chosen.filling.offers.items():
         if offer.form in ("words", "quote") and (slot.mentions(r"\bformat|\bcode\b") or slot.takes_a_query):
             return False
+        has_a_scope = any(one.is_a_scope and one not in chosen.filling.values for one in chosen.filling.slots)
+        if has_a_scope and "/" in str(offer.value) and not slot.expects & {"url", "path"}:
+            return False
         is_ordinary = offer.form == "words" and offer.value.islower() and knows(offer.value)
         if offer.form == "words" and ("," in offer.value or (not is_an_order and (is_ordinary or strength < MARKED))):
             return False

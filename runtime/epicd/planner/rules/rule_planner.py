@@ -74,7 +74,7 @@ class RulePlanner:
         return None, Stop("done") if self.task.calls or is_answered else FORBIDDEN
 
     def permits(self, tool: Tool, arguments: Json) -> bool:
-        values = [value for _, value in leaves(tool.schema, arguments)] or [""]
+        values = [value for _, value in leaves(tool.described_schema, arguments)] or [""]
         return not any(ban.forbids(tool, value) for ban in self._bans for value in values)
 
     def is_knowledge_question(self, number: int) -> bool:

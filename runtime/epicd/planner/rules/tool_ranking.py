@@ -88,8 +88,8 @@ class ToolRanker:
     def __init__(self, embedder: WordEmbedder, shortlist: Shortlist) -> None:
         self.embedder, self._shortlist = embedder, shortlist
 
-    def search(self, text: str, task: Task) -> list[ToolMatch]:
-        return self._shortlist.search(text, task.tools, DEPTH, task.examples)
+    def search(self, text: str, task: Task, depth: int = DEPTH) -> list[ToolMatch]:
+        return self._shortlist.search(text, task.tools, depth, task.examples)
 
     def rank(self, parsed: ParsedText, task: Task, resolve: Resolve | None = None) -> list[ToolFit]:
         """Rank the top of the shortlist, and a few lower tools whose action the request names. Best first."""

@@ -130,7 +130,7 @@ def _is_plain(text: str) -> bool:
 
 
 def _is_a_choice(value: str, tool: Tool) -> bool:
-    return any(value in slot.options for form in forms(tool.schema) for slot in form)
+    return any(value in slot.options for form in forms(tool.described_schema) for slot in form)
 
 
 def _only_describes(value: object, tool: Tool) -> bool:

@@ -28,7 +28,6 @@ _ALSO_FITS = {
     "host": {"domain", "ip", "code"},
     "user": {"email", "code", "domain"},
 }
-_PARTS_OF_URLS = frozenset(("id", "uid", "uuid", "key", "number", "slug"))
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+)?")
 Form = Literal["query", "quote", "identifier", "number", "amount", "moment", "zone", "choice", "flag", "words"]
 
@@ -115,7 +114,7 @@ def _identifier(slot: Slot, text: str, kind: str) -> str | None:
     if kind == "email" and slot.expects == {"domain"}:
         return whole.rpartition("@")[2]
     is_barred = is_strict(slot) or (slot.expects == {"user"} and kind in STRICT)  # An address is never a login.
-    is_barred |= kind == "url" and slot.label.rpartition(" ")[2] in _PARTS_OF_URLS
+    is_barred |= kind == "url" and slot.is_in_urls
     return None if is_barred and not fits(slot, kind) else whole.upper() if kind == "cve" else whole
 
 
@@ -127,7 +126,7 @@ def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
         is_half = moment not in whole and any(one.first <= moment.first <= one.last for one in whole)
         if moment.seconds < 0 and slot.role < 0 and parsed.low(moment.last + 1) != "ago":
             continue  # `The last hour` says where a range starts.
-        if moment.seconds < 0 and any(example.startswith("now-") for example in slot.examples):
+        if moment.seconds < 0 and any("now-" in one for one in (slot.description, *slot.examples)):
             letter = next((one for one in "dhm" if moment.seconds % UNITS[one].size == 0), "s")
             offset = f"now{tidy(moment.seconds / UNITS[letter].size)}{letter}"
             yield SlotCandidate(offset, moment.first, moment.last, "moment")
@@ -157,7 +156,7 @@ def _numbers(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
             yield SlotCandidate(converted, amount.first, amount.last, "amount")
         elif parsed.low(amount.last + 1) in ("%", "percent") and not slot.mentions("percent|%"):
             yield SlotCandidate(tidy(amount.value / 100), amount.first, amount.last + 1, "amount")
-        elif not (slot.unit and amount.unit) and amount.first not in parsed.dated:
+        elif not (amount.unit and (slot.unit or slot.label == "limit")) and amount.first not in parsed.dated:
             # A unit that the slot does not know stays an unused word.
             last = max(amount.first, amount.last - bool(amount.unit))
             yield SlotCandidate(amount.value, amount.first, last, "number")

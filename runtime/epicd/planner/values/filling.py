@@ -15,7 +15,7 @@ from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
 from epicd.planner.text.periods import periods
 from epicd.planner.values import hints
 from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with
-from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, values_at
+from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, takes_a_query, values_at
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
 _PADDING = lexicon.ARTICLES | lexicon.QUOTE_MARKS | wordset("named called titled is of : = #")
@@ -58,7 +58,7 @@ def as_lists(given: dict[Slot, Any]) -> dict[Slot, list[Any]]:
 
 def fill(parsed: ParsedText, tool: Tool, is_a_word: Callable[[str], bool]) -> Filling:
     """Fill the alternative of the schema that the request fits best. Raises InvalidError."""
-    fillings = [_Filler(parsed, Filling(tool, form), is_a_word).fill() for form in forms(tool.schema)]
+    fillings = [_Filler(parsed, Filling(tool, form), is_a_word).fill() for form in forms(tool.described_schema)]
     return min(fillings, key=lambda one: (len(one.missing), -sum(strength for _, strength in one.offers.values())))
 
 
@@ -117,7 +117,8 @@ class _Filler:
         is_likely = (offer.form == "number") == (item.kind == "number") and not is_ordinary
         if marks or is_a_count:
             return MARKED * marks + 2 * (is_a_count + role) + is_likely + (offer.form == "moment" and slot.role > 0)
-        return slot.needed * (1 + is_likely + role)
+        is_for_the_query = "_" in word.text and takes_a_query(self._filling.tool)  # the name of a column or a metric
+        return 0 if is_for_the_query else slot.needed * (1 + is_likely + role)
 
     def _is_in_a_period(self, offer: SlotCandidate) -> bool:
         """In `block it for 30 minutes`, 30 is no priority."""
@@ -128,7 +129,7 @@ class _Filler:
         stems, before = self._parsed.stems, self._before(offer)
         beside = {*stems[before : before + 1], *stems[offer.last + 1 : offer.last + 2]}
         shared = synonyms.things(beside) & synonyms.things(slot.name_stems) - {"limit"}
-        return bool(shared) or any(map(slot.is_called, beside))
+        return bool(shared) or any(map(slot.is_called, beside)) or slot.is_abbreviated_as(self._parsed.low(before))
 
     def _before(self, offer: SlotCandidate) -> int:
         places = range(offer.first - 1, max(offer.first - 5, -1), -1)
@@ -153,6 +154,7 @@ class _Filler:
         parsed = self._parsed
         for is_a_name, run in groupby(range(min(len(parsed.words), 2 * MAX_MENTIONS)), self._could_be_a_name):
             places = list(run)
+            places = [at for at in places if "-" in parsed.lows[at]][:1] or places  # `billing-api` is a whole name.
             is_ordinary = all(parsed.words[at].text.islower() and self._is_a_word(parsed.lows[at]) for at in places)
             if is_a_name and not (is_ordinary and parsed.low(places[0] - 1) in lexicon.DESCRIBING):
                 yield SlotCandidate(parsed.between(places[0], places[-1]), places[0], places[-1], "words")
@@ -164,7 +166,7 @@ class _Filler:
         if parsed.low(at - 1) in ("named", "called"):
             return True
         own = parsed.stems[at]
-        is_a_label = any(slot.is_called(own) for slot in self._filling.slots)
+        is_a_label = any(slot.is_called(own) or slot.is_abbreviated_as(word.low) for slot in self._filling.slots)
         is_known = is_a_label or own in self._profile.subject or bool(synonyms.things([own]))
         is_an_amount = any(one.first <= at <= one.last for one in parsed.quantities)
         is_a_verb = word.low in lexicon.VERBS or word.low == self._profile.words[0]

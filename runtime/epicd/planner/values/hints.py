@@ -44,7 +44,8 @@ _SAID = {
     }.items()
 }
 _LANGUAGE = re.compile(r"\b(?:[a-z]{1,6}ql|spl|expr|expression|syntax|select|dsl|cypher|lucene)\b", re.IGNORECASE)
-_QUERY_NAMES = ("query", "q", "statement", "filter", "search")
+_QUERY_NAMES = ("query", "q", "statement", "filter", "search", "selector")
+_OPERATOR = re.compile(r"\w(?: ?[=<>~]+ ?[\w'\"]|:[\w<>])")
 MOMENTS = frozenset(("date", "time", "datetime"))
 
 
@@ -73,9 +74,10 @@ def default_in(description: str, kind: str) -> Any:
     return text if kind == "choice" or (kind == "text" and not match[2]) else None
 
 
-def is_query(label: str, said: str) -> bool:
+def is_query(label: str, said: str, examples: Sequence[str]) -> bool:
     """Whether the parameter takes text in a query language, which a request gives literally or a model composes."""
-    return bool(_LANGUAGE.search(label) or (label.endswith(_QUERY_NAMES) and _LANGUAGE.search(said)))
+    has_a_syntax = _LANGUAGE.search(said) or any(map(_OPERATOR.search, examples))
+    return bool(_LANGUAGE.search(label) or (label.endswith(_QUERY_NAMES) and has_a_syntax))
 
 
 def unit_of(label: str, description: str) -> Unit | None:

@@ -112,7 +112,7 @@ class Slot:
 
     @cached_property
     def takes_a_query(self) -> bool:
-        return self.kind == "text" and hints.is_query(self.label, self.gist)
+        return self.kind == "text" and hints.is_query(self.label, self.gist, self.examples)
 
     @cached_property
     def role(self) -> int:
@@ -126,6 +126,27 @@ class Slot:
         return self.item if self.kind == "list" else self
 
     @property
+    def names_a_kind(self) -> bool:
+        return self.label.endswith(("kind", "type", "api version", "format", "mode"))
+
+    @property
+    def is_an_id(self) -> bool:
+        """Whether its value surely has a digit."""
+        head = self.label.rpartition(" ")[2]
+        is_numbered = head == "key" and bool(self.examples) and all(re.search(r"\d", one) for one in self.examples)
+        return self.kind in ("text", "number") and (head in ("id", "number") or is_numbered)
+
+    @property
+    def is_in_urls(self) -> bool:
+        """Whether it takes a part of a URL, and never all of one."""
+        return self.label.rpartition(" ")[2] in ("id", "uid", "uuid", "key", "number", "slug")
+
+    @property
+    def is_a_scope(self) -> bool:
+        """Whether it could take the first half of `scope/name`."""
+        return self.label in ("namespace", "owner", "org", "organization")
+
+    @property
     def is_a_limit(self) -> bool:
         return "limit" in things(self.name_stems)
 
@@ -136,6 +157,11 @@ class Slot:
     def is_called(self, own: str) -> bool:
         """Whether this stem is a word of the slot's name, or a prefix of one, such as `proj`."""
         return own in self.name_stems or (len(own) > 3 and any(one.startswith(own) for one in self.name_stems))
+
+    def is_abbreviated_as(self, low: str) -> bool:
+        """Whether the word is two consonants that could stand for a long name, as `db` does for `database`."""
+        names = (one for one in self.label.split() if len(one) > 7 and one[0] == low[:1])
+        return bool(re.fullmatch("[b-df-hj-np-tv-xz]{2}", low)) and any(low[1] in one[3:] for one in names)
 
     def mentions(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.label} {self.description}", re.IGNORECASE))
@@ -176,12 +202,14 @@ def slots_of(schema: Json) -> SlotSet:
 
 def method_of(tool: Tool) -> Slot | None:
     """The required enum that selects what a multi-purpose tool does."""
-    return next((slot for slot in slots_of(tool.schema) if slot.needed and slot.options), None)
+    return next((slot for slot in slots_of(tool.described_schema) if slot.needed and slot.options), None)
 
 
 def takes_a_query(tool: Tool) -> bool:
-    slots = slots_of(tool.schema)
-    return any(slot.takes_a_query and (slot.needed or len(slots) == 1) for slot in slots)
+    """Whether the tool is of no use without a query. A filter that may be left out does not count."""
+    slots = slots_of(tool.described_schema)
+    is_alone = len(slots) == 1 and not slots[0].label.endswith(("filter", "selector"))
+    return any(slot.takes_a_query and (slot.needed or is_alone) for slot in slots)
 
 
 @lru_cache(maxsize=256)

@@ -41,7 +41,7 @@ def time_limit(parsed: ParsedText, tool: Tool, arguments: Json) -> TimeLimit | N
     """None if there is none, or if the call has another length of its own, which an undo cannot extend."""
     if not (profile := profile_of(tool)).changes or not (found := periods(parsed)):
         return None
-    given = leaves(tool.schema, arguments)
+    given = leaves(tool.described_schema, arguments)
     stated = [(slot, one) for slot, value in given for one in mentions(slot, value, parsed)]
     values = {at for _, one in stated for at in one.places}
     own = [period for one in found if (period := _as_limit(parsed, profile, one, values))]
@@ -60,7 +60,7 @@ def time_limit(parsed: ParsedText, tool: Tool, arguments: Json) -> TimeLimit | N
     if any(one.form == "amount" and not slot.mentions("delay") for slot, one in takers):
         return replace(limit, is_an_argument=True)
     is_in_a_value = any(one.form in ("moment", "query") or one.first < period.first for _, one in takers)
-    defaults = [(slot, slot.default) for slot in slots_of(tool.schema)]
+    defaults = [(slot, slot.default) for slot in slots_of(tool.described_schema)]
     return None if is_in_a_value or any(value and _is_a_length(slot) for slot, value in (*given, *defaults)) else limit
 
 
