@@ -11,11 +11,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bench.operators.servers import catalog
+
 from epicd.domain.values import Json
 
 HERE = Path(__file__).parent
 BFCL = ("simple", "multiple", "live-simple", "live-multiple", "irrelevance")
-HELD_OUT = ("filesystem", "grafana", "mongodb")  # docs/design/planner.md says which were later tuned on
+HELD_OUT = "mongodb"  # So are the servers in operators/. Never read the failures of either.
 
 Calls = Sequence[tuple[str, Json]]
 Rule = Callable[[Json, Calls, list[str] | None], bool]
@@ -42,10 +44,13 @@ def load(evals: Path, part: str, most: int | None = None) -> dict[str, list[Case
     """`part` is "tune" or "report". A sample of `most` cases from each set is the same each time."""
     sets = defaultdict(list)
     for row in (*rows(evals / "mcp-operator.jsonl"), *rows(evals / "mcp-vendor.jsonl")):
-        if (row["catalog"] in HELD_OUT) == (part == "report"):
+        if (row["catalog"] == HELD_OUT) == (part == "report"):
             server = _server(evals, row["catalog"])
             name = row.get("kind", "vendor")
             sets[name].append(Case(name, row, server["tools"], server["writes"]))
+    for row in rows(HERE / "operators" / "report.jsonl") if part == "report" else ():
+        server = catalog(row["catalog"])
+        sets[row["kind"]].append(Case(row["kind"], row, server["tools"], server["writes"]))
     for name in (*BFCL, "several"):
         for row in rows(evals / ("several-bfcl.jsonl" if name == "several" else f"calls-{name}.jsonl")):
             case = Case(name, row, row["tools"])
