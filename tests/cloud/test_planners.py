@@ -173,3 +173,17 @@ def test_the_real_llama_server_plans_and_words(d, llama_server):
     worded = d.run("Say hello.", agent="talker")
     assert d.records(run=worded["id"], type="disclosure.*")[-1]["data"]["usage"]["state"] == "final"
     assert json.loads(d.ctl("usage", "--json").stdout)["rows"][0]["output"] > 0
+
+
+def test_a_word_that_a_planner_makes_a_password_leaves_its_stored_prompt_and_reaches_no_generator(tmp_path, openai):
+    properties = {"user": {"type": "string"}, "password": {"type": "string"}}
+    schema = {"type": "object", "properties": properties, "required": [*properties]}
+    with Daemon(tmp_path) as d:
+        server = d.wire(tools=[{"name": "admit", "description": "Let a user in.", "inputSchema": schema}])
+        settings = runtime(orchestrator={"provider": "ollama", "model": "m", "base_url": openai.url})
+        d.write(server, agent(generator=openai.generator(), disclosure="redacted"), policy(), settings).start()
+        openai.script = following(("s_admit", {"user": "u1", "password": "marmalade"}), "", "Done.")
+        run = d.decide(d.run("Our colleague u1 is locked out; marmalade would do for now"))
+        assert d.effects() == [("admit", {"user": "u1", "password": "marmalade"})]
+        assert [b"marmalade" in one.body for one in openai.requests] == [True, False, False]
+        assert "marmalade" not in str([run, d.records(), d.sql("SELECT body FROM disclosures")])

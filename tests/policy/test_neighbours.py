@@ -13,8 +13,9 @@ from epicd.domain.tabular import tables
 from epicd.domain.values import scalars
 from epicd.knowledge.bases.prose import cut
 from epicd.policy.excerpts import Excerpts
+from epicd.policy.known_secrets import restore
 from epicd.policy.outlines import Leaf, outlines
-from epicd.policy.redaction import Redactor, restore
+from epicd.policy.redaction import Redactor
 from epicd.policy.secret_parameters import secret_values
 
 SECRET = "Zq8vLm3Kp0Xw7Rt5Yh2N"

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from epicd.domain.text import WITHHELD, secret_marker
 from epicd.policy import detectors
-from epicd.policy.redaction import Redactor, restore
+from epicd.policy.known_secrets import restore
+from epicd.policy.redaction import Redactor
 
 KNOWN = 's3"cr/et+välue'
 redactor = Redactor([KNOWN], ["badge_number"])

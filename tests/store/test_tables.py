@@ -172,8 +172,10 @@ def test_calls_approvals_and_reviews(tx):
     for id_ in ("cw", "cy", "cx"):
         tx.calls.update(tx.calls.get(id_), state=CallState.UNKNOWN)
     assert tx.calls.runs_with_unknown() == ["x", "y", "w"]
-    tx.calls.update(tx.calls.get("cx"), result="a [REDACTED-1] b")
-    assert [ids(tx.calls.with_stand_ins(one)) for one in "xy"] == [["cx"], []]
+    for id_ in ("cx", "cy"):
+        tx.calls.update(tx.calls.get(id_), withheld="encrypted")
+    tx.calls.drop_secrets("x")
+    assert [tx.calls.get(id_).withheld for id_ in ("cx", "cy")] == [None, "encrypted"]
     assert (tx.approvals.newest_call("t"), tx.approvals.newest_call("u"), tx.approvals.of("no")) == ("cw", None, None)
     assert ids(tx.approvals.overdue("2", 5)) == ["ax", "ay"]
     tx.approvals.update(tx.approvals.of("cx"), state=ApprovalState.DENIED)
@@ -513,7 +515,8 @@ def test_retention(tx):
             tx.artifacts.add(a.artifact(hash_ + id_, run=id_, sha256=hash_))
     for id_, subject, purpose in (("d2", "free", ""), ("d1", "free", ""), ("e", "base", "embedding")):
         tx.disclosures.add(a.disclosed(id_, subject=subject, purpose=purpose, created_at="1"))
-    assert ids(tx.disclosures.of("free")) == ["d2", "d1"]
+    tx.disclosures.set_body("d1", "new")
+    assert (ids(tx.disclosures.of("free")), tx.disclosures.get("d1").body) == (["d2", "d1"], "new")
 
     same([tx.retention.drop_results(before, 9, "now") for before in "122"], [0, 1, 0])
     assert [tx.calls.get(id_).opaque for id_ in ("free", "judged")] == [None, {"id": "1"}]

@@ -44,6 +44,8 @@ class Obedient:
             return ModelHandoff(SimpleNamespace(task=task), None, Stop("done"))
         if "CRASH" in task.request:
             raise ZeroDivisionError
+        if "ASK FIRST" in task.request and "ANSWERED" not in task.request:
+            return Stop("missing", "For whom?")
         texts = [task.request, *(call.result or "" for call in task.calls)]
         orders = [(text, found) for text in texts for found in re.finditer(r"CALL (\S+) ", text)]
         if len(task.calls) >= len(orders):
@@ -51,10 +53,12 @@ class Obedient:
         text, found = orders[len(task.calls)]
         arguments, _ = json.JSONDecoder().raw_decode(text, found.end())
         confidence = arguments.pop("confidence", 1.0)
+        doubt = f"not understood: {text.partition('CALL')[0].lower()}" if arguments.pop("doubt", False) else None
         if "invent" in arguments:
             arguments[arguments.pop("invent")] = "zyxwv"[::-1] + "-made-up"
         server, _, name = found[1].partition(".")
-        return Proposal(found[1], arguments, trace_sources(arguments, Tool(server, name, "", {}), task), confidence)
+        sources = trace_sources(arguments, Tool(server, name, "", {}), task)
+        return Proposal(found[1], arguments, sources, confidence, doubt=doubt)
 
 
 class Scripted:

@@ -13,6 +13,7 @@ from epicd.agent.context_loader import ContextLoader
 from epicd.agent.finish import Finisher
 from epicd.agent.steps import (
     Driver,
+    EraseSecrets,
     Finish,
     NextStep,
     Parallel,
@@ -25,8 +26,10 @@ from epicd.agent.steps import (
 from epicd.domain.calls import CallState, Proposal
 from epicd.domain.errors import ConflictError, EpicdError, ForbiddenError, PausedError, StoppingError, StoreError
 from epicd.domain.runs import DriverName, Run, RunState
+from epicd.domain.values import changed
 from epicd.gate.gate import Gate
 from epicd.runs.context import RunContext, check_uninterrupted, load_context, load_for_step
+from epicd.runs.erasure import record_with_stand_ins
 from epicd.runs.journal import Journal
 from epicd.runs.steering import withdraw
 from epicd.runs.waiting import is_paused, park
@@ -78,6 +81,7 @@ class Runner:
     async def _next_step(self, context: RunContext, tasks: CallTasks) -> NextStep | None:
         """Settles what is under way, and only then asks the run's driver. Returns None if it did some work itself."""
         run = context.run
+        self.gate.secrets.catch_up(context)
         if context.open_calls and await tasks.await_recording():
             return None
         for call in context.open_calls:
@@ -91,6 +95,8 @@ class Runner:
         if not run.context_loaded:
             await self.loader.load(context)
             return None
+        if context.secrets.unerased and run.driver != "playbook":  # before a planner reads the run
+            return EraseSecrets()
         # A playbook goes on while some of its calls are open, and has its own rules for a call that went wrong.
         step = None if run.driver == "playbook" else next_for_open_calls(context)
         return step or await self.drivers[run.driver].next_step(context.without_superseded())
@@ -109,6 +115,10 @@ class Runner:
                 await tasks.wait(step.until)
             case Wait() if tasks:
                 await tasks.wait(step.until)
+            case Wait() if _should_erase_before(step, context):
+                await self.gate.secrets.erase(context)
+            case EraseSecrets():
+                await self.gate.secrets.erase(context)
             case Wait():
                 return await self.store.transact(partial(self._wait, context, step.until), run=run.id)
             case Withdraw():
@@ -155,10 +165,15 @@ class Runner:
 
         if stale or tasks or context.open_calls:
             await tasks.finish()
-            context = await self.store.transact(withdraw_held, run=run.id)
+            latest = await self.store.transact(withdraw_held, run=run.id)
+            context = changed(latest, secrets=context.secrets, erased=context.secrets.erased)
         if running := [call for call in context.open_calls if call.state is CallState.RUNNING]:
             is_awaited = all(context.obstacles[call.id] for call in running)
             return await self._take(context, Wait() if is_awaited else None, tasks)
+        self.gate.secrets.catch_up(context)
+        if context.secrets.unerased:  # before a generator reads the run
+            erased = await self.gate.secrets.erase(context)
+            context = await self.store.read(partial(load_context, run=erased, earlier=context))
         await self.finisher.finish(context.without_superseded(), step)
         return "done"
 
@@ -202,9 +217,11 @@ class Runner:
 
     def _save(self, context: RunContext, step: SaveProgress, tx: Transaction) -> None:
         check_uninterrupted(tx, run := context.run)
-        tx.step_records.add(run.id, len(context.step_records), step.records)
+        secrets = context.secrets.revealed  # an expression reads the real values, and may have copied them
+        records = [record_with_stand_ins(one, secrets) for one in step.records] if secrets else step.records
+        tx.step_records.add(run.id, len(context.step_records), records)
         if step.note:
-            tx.runs.update(run, notes=(*run.notes, step.note))
+            tx.runs.update(run, notes=(*run.notes, secrets.hide(step.note)))
 
     def _withdraw(self, run: Run, step: Withdraw, tx: Transaction) -> None:
         check_uninterrupted(tx, run)
@@ -220,3 +237,9 @@ class Runner:
         check_uninterrupted(tx, run)
         if is_paused(tx, run):
             self.journal.set_state(tx, run, RunState.WAITING, wake_at=run.envelope.expires_at, waits_for="person")
+
+
+def _should_erase_before(wait: Wait, context: RunContext) -> bool:
+    """A loop may wait at each item. To stay linear, it erases only when its secrets have grown by an eighth."""
+    secrets = context.secrets
+    return secrets.unerased > (secrets.erased // 8 if wait.in_loop else 0)

@@ -16,6 +16,7 @@ from epicd.domain.values import Json, shorten
 from epicd.planner.evidence import as_models_see, excerpted
 from epicd.planner.run_planner import RunPlanner
 from epicd.policy.active_config import CurrentConfig
+from epicd.runs.closing import RunCloser, unused_passwords
 from epicd.runs.context import RunContext, check_uninterrupted
 from epicd.runs.journal import Journal
 from epicd.store.database import Store, Transaction
@@ -39,6 +40,7 @@ class Finisher:
     current: CurrentConfig
     generator: AnswerGenerator
     planner: RunPlanner
+    closer: RunCloser
 
     async def finish(self, context: RunContext, step: Finish) -> None:
         answer = await self._answer(context, step) if step.answer is None else _Answer(step.answer)
@@ -57,17 +59,19 @@ class Finisher:
             "asking": step.asking,
             "unsupported": generated.unsupported if generated else (),
         }
+        unused = unused_passwords(context)
 
-        def end(tx: Transaction) -> None:
+        def end(tx: Transaction) -> bool:
             check_uninterrupted(tx, run)
             if result:
                 counts: Json = {"rows": result.matched, "of": result.total}
                 self.journal.record(tx, "run.queried", run, result=result.source.id, query=result.sql, **counts)
             if result and run.thread:
                 tx.attachments.add(query_answer.for_next_turn(result, run.id))
-            self.journal.set_state(tx, run, step.state, **changes)
+            return self.closer.close(tx, context, step.state, changes, unused)
 
-        await self.store.transact(end, run=run.id)
+        if await self.store.transact(end, run=run.id):
+            self.store.erase_old_versions()
 
     async def _answer(self, context: RunContext, step: Finish) -> _Answer:
         run, calls, agent, redactor = context.run, context.calls, context.definition.agent, self.current().redactor

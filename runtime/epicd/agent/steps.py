@@ -28,6 +28,12 @@ class Wait:
     """Nothing can be done until an open call changes, or until this time."""
 
     until: str | None = None
+    in_loop: bool = False  # a loop or a `parallel` is open
+
+
+@dataclass(frozen=True)
+class EraseSecrets:
+    """Takes the secrets that calls have revealed out of the run's rows."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class Finish:
         return cls(RunState.FAILED if error else RunState.COMPLETED, error, note, asking)
 
 
-NextStep = Proposal | Resume | Parallel | Wait | Withdraw | SaveProgress | Finish
+NextStep = Proposal | Resume | Parallel | Wait | EraseSecrets | Withdraw | SaveProgress | Finish
 
 
 class Driver(Protocol):

@@ -78,6 +78,7 @@ from epicd.retrieval.run_context import note_unreadable_files, passages_for
 from epicd.retrieval.service import RetrievalService
 from epicd.runs.admission import Admission
 from epicd.runs.children import ChildRuns
+from epicd.runs.closing import RunCloser
 from epicd.runs.journal import Journal
 from epicd.runs.progress import ProgressReporter
 from epicd.runs.run_events import RunEvents
@@ -237,7 +238,7 @@ class App:
     def _build_runs(self) -> None:
         store, journal, current, planner = self.store, self.journal, self.current, self.planner
         generator = AnswerGenerator(store, current, self._model_client, self._budgets, planner, self.run_events)
-        finisher = Finisher(store, journal, current, generator, planner)
+        finisher = Finisher(store, journal, current, generator, planner, RunCloser(journal, self.seals))
         self._fees = SearchFees(journal, self._budgets)
         research = ResearchDriver(store, journal, current, self._fees, self._describe, self._models.embedder)
         by_planner = PlannerDriver(DelegatingPlanner(planner, current).plan, planner.reads)

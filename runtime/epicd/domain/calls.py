@@ -192,6 +192,7 @@ class Call:
     awaited_call: str | None = None  # the call, of another run, whose outcome it waits for
     undo: Inverse | None = None
     limits: CallLimits = CallLimits()
+    withheld: str | None = None  # encrypted, and erased when the run ends: secrets by stand-in, and markers' numbers
     created_at: str = ""
     decided_at: str = ""
     sent_at: str | None = None
@@ -269,16 +270,6 @@ class Outcome:
 
 def output_characters(calls: Sequence[Call]) -> int:
     return sum(len(call.result or "") + len(call.note or "") for call in calls)
-
-
-def stand_ins_of(call: Call) -> list[str]:
-    return STAND_IN.findall(as_text(call.arguments))
-
-
-def has_new_secret(calls: Sequence[Call], earlier: Sequence[Call]) -> bool:
-    """Whether one of the calls has a stand-in that no earlier call has."""
-    names = {name for call in calls for name in stand_ins_of(call)}
-    return any(all(name not in stand_ins_of(call) for call in reversed(earlier)) for name in names)
 
 
 def secret_origins(arguments: Json, sources: Mapping[str, Source]) -> list[str]:

@@ -75,7 +75,7 @@ class Run:
     steering: tuple[SteeringMessage, ...] = ()
     direct: Json | None = None  # `{tool, arguments}`, for a direct call; an undo adds `undo` and `sources`
     dry_run: bool = False
-    withheld: str | None = None  # encrypted, and erased at the end: secrets by stand-in, and secret markers' numbers
+    withheld: str | None = None  # encrypted, and erased at the end: secrets by stand-in
     envelope: Envelope
     intent: float = 0.0  # how hostile the request looks, from 0 to 1
     state: RunState = RunState.QUEUED

@@ -23,7 +23,7 @@ from epicd.gate.catalog import Catalog
 from epicd.gate.guards import Guards, guards_for
 from epicd.policy.active_config import ActiveConfig, CurrentConfig
 from epicd.policy.facts import CallFacts
-from epicd.policy.redaction import restore
+from epicd.policy.known_secrets import restore
 from epicd.policy.risk import assess_offered
 from epicd.policy.rulebook import Verdict
 from epicd.runs.context import RunContext
@@ -131,7 +131,7 @@ class CallChecker:
         call = fixed_arguments.fill(call, values)
         if other := next((key for key, value in values.items() if call.arguments[key] != value), None):
             raise _RefusedError("arguments", f"the configuration fixes {other}, so it cannot be given another value")
-        secrets = self._seals.decrypt(run.withheld)
+        secrets = self._seals.secrets_of(run, call)
         arguments = restore(call.arguments, secrets)
         if problem := value_fault(arguments):
             raise _RefusedError("arguments", f"an argument {problem}")

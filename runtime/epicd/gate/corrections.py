@@ -21,7 +21,7 @@ from epicd.policy.viewer import Viewer
 from epicd.runs.context import RunContext, load_context
 from epicd.store.database import Store, Transaction
 
-_KEPT = ("run", "tool", "place", "confidence", "doubt", "following", "opaque", "limits")
+_KEPT = ("run", "tool", "place", "confidence", "doubt", "following", "opaque", "limits", "withheld")
 
 
 @dataclass(frozen=True)

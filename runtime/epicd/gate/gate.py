@@ -1,7 +1,7 @@
 """The gate for tool calls: judge, hold for a person, record the dispatch, send, record the outcome."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -18,13 +18,12 @@ from epicd.gate.catalog import Catalog
 from epicd.gate.checks import CONFINEMENT, CallChecker, Judgement
 from epicd.gate.corrections import held_again
 from epicd.gate.inverses import InverseChecker
-from epicd.gate.new_calls import new_call
 from epicd.gate.routing import CallRouter
 from epicd.gate.secret_arguments import SecretArguments
 from epicd.gate.sending import CallSender
 from epicd.gate.throttle import Throttle
 from epicd.policy.active_config import CurrentConfig
-from epicd.policy.redaction import restore
+from epicd.policy.known_secrets import restore
 from epicd.runs.children import ChildRuns
 from epicd.runs.context import RunContext, check_uninterrupted, load_context, with_flagged_relatives
 from epicd.runs.journal import Journal
@@ -50,7 +49,7 @@ class Gate:
         undos: UndoLedger,
     ) -> None:
         self._inverses = InverseChecker(current, checks, catalog, servers, self._add_preview)
-        self._secret_arguments = SecretArguments(store, catalog, seals)
+        self.secrets = SecretArguments(store, catalog, seals)
         self._catalog = catalog
         self._children = children
         self._store = store
@@ -77,8 +76,9 @@ class Gate:
 
         If the call is held and `alone`, the run has nothing else to do, and begins to wait in the same commit.
         """
-        context, [proposal] = await self._replace_secrets(context, [proposal])
-        call = new_call(context, proposal)
+        if not self._catalog.find(proposal.tool) and any_glob_matches(context.run.envelope.scopes, proposal.tool):
+            await self._servers.reach(proposal.tool.partition(".")[0])  # or it cannot list its secret parameters
+        context, call = await self.secrets.new_call(context, proposal, alone=alone)
         if call.tool.startswith(PLAYBOOK_CALL) and context.run.driver == "playbook" and "." not in call.tool:
             await self._children.start_playbook(context.run, call)
             return None
@@ -99,14 +99,6 @@ class Gate:
             return Outcome(CallState.UNKNOWN, f"{what} while the call was in flight")
 
         return await self._sender.record_outcome(context, call, await self._store.transact(outcome, run=call.run))
-
-    async def _replace_secrets(
-        self, context: RunContext, proposals: Sequence[Proposal]
-    ) -> tuple[RunContext, Sequence[Proposal]]:
-        for one in proposals:  # an on-demand server must start before it can list its secret parameters
-            if not self._catalog.find(one.tool) and any_glob_matches(context.run.envelope.scopes, one.tool):
-                await self._servers.reach(one.tool.partition(".")[0])
-        return await self._secret_arguments.replace_secrets(context, proposals)
 
     async def _process(self, context: RunContext, call: Call, *, stored: bool, alone: bool) -> RecordOutcome | None:
         run = context.run
@@ -169,7 +161,7 @@ class Gate:
 
     async def _add_preview(self, run: Run, judgement: Judgement, tool: Tool) -> Judgement:
         """Ends the call if its preview fails, so that nobody is asked to approve a call that cannot run."""
-        call, secrets = judgement.call, self._seals.decrypt(run.withheld)
+        call, secrets = judgement.call, self._seals.secrets_of(run, judgement.call)
 
         def clean(text: str) -> str:
             return str(self._current().redactor.without_secrets(storable(text), secrets.values()))

@@ -3,24 +3,24 @@
 import logging
 from functools import partial
 
-from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust, stand_ins_of
+from epicd.domain.calls import RESULT_LOST, Call, CallState, Outcome, Trust
 from epicd.domain.errors import ConflictError
 from epicd.domain.offloading import off_loop_if_large
-from epicd.domain.runs import Run
 from epicd.domain.text import SECRET_MARK, secret_marker
 from epicd.domain.values import Json, shorten, storable
 from epicd.gate.result_trust import result_trust
 from epicd.policy import screening
 from epicd.policy.active_config import CurrentConfig
 from epicd.policy.redaction import SecretMarkers
+from epicd.runs.context import RunContext
 from epicd.runs.journal import Journal
+from epicd.runs.run_secrets import LAST_MARK, MARK
 from epicd.runs.seals import Seals
 from epicd.store.database import Store, Transaction
 
 log = logging.getLogger(__name__)
 
 _ALWAYS_KEPT = 60_000  # characters; a disk with no room for these is too full to work with, so the call waits
-_LAST_MARK, _MAX_REMEMBERED = "marks", 2000
 
 
 class OutcomeRecorder:
@@ -30,14 +30,13 @@ class OutcomeRecorder:
         self._journal = journal
         self._current = current
 
-    async def record(self, run: Run, call: Call, outcome: Outcome, secrets: Json) -> Call:
-        characters = len(outcome.text) + len(outcome.note)
-        state, screened, marks = await off_loop_if_large(characters, self._screen, call, outcome, secrets)
+    async def record(self, context: RunContext, call: Call, outcome: Outcome) -> Call:
+        run, characters = context.run, len(outcome.text) + len(outcome.note)
+        state, screened, marks = await off_loop_if_large(characters, self._screen, context, call, outcome)
+        if (marks.numbers or marks.taken) and screened.get("result") and not run.direct:
+            screened |= self._renumber_markers(context, call, screened, marks)
 
         def record(changes: Json, tx: Transaction) -> Call:
-            if (marks.numbers or marks.taken) and changes.get("result") and not run.direct:
-                texts: Json = {key: changes[key] for key in ("result", "note") if key in changes}
-                changes = changes | self._renumber_markers(tx, run, texts, marks)
             if self._store.shared:
                 return self._end_in_cluster(tx, call, state, changes)
             return self._journal.end_call(tx, run, call, state, **changes)
@@ -52,22 +51,17 @@ class OutcomeRecorder:
         what = f"the outcome of {call.id}"
         return await self._store.transact_until_stored(partial(record, screened), what, if_full, run=run.id)
 
-    def _renumber_markers(self, tx: Transaction, run: Run, texts: Json, marks: SecretMarkers) -> Json:
+    def _renumber_markers(self, context: RunContext, call: Call, screened: Json, marks: SecretMarkers) -> Json:
         """Renumbers secret markers, so that each secret has its own number across all the results of a run."""
-        stored = tx.runs.get(run.id)
-        if stored is None or stored.state.ended:
-            return texts
-        withheld, numbers = self._seals.decrypt(stored.withheld), {}
-        for own in sorted(marks.taken):  # the tool hid these itself, so their values are unknown here
-            numbers[own] = withheld[_LAST_MARK] = withheld.get(_LAST_MARK, 0) + 1
+        secrets, withheld = context.secrets, self._seals.decrypt_or_empty(call.withheld)
+        # The tool hid those in `taken` itself, so their values are unknown here.
+        numbers = {own: secrets.mark_of(None) for own in sorted(marks.taken)}
         for secret, own in marks.numbers.items():
-            if not (number := withheld.get(key := f"mark {self._seals.of_secret(run, secret)}")):
-                number = withheld[_LAST_MARK] = withheld.get(_LAST_MARK, 0) + 1
-                withheld |= {key: number} if len(withheld) < _MAX_REMEMBERED else {}
-            numbers[own] = number
-        tx.runs.update(stored, withheld=self._seals.encrypt(withheld))
+            key = MARK + self._seals.of_secret(context.run, secret)
+            numbers[own] = withheld[key] = secrets.mark_of(key)
         renumber = partial(SECRET_MARK.sub, lambda found: secret_marker(numbers.get(own := int(found[1] or 1), own)))
-        return {key: renumber(text) for key, text in texts.items()}
+        texts = {key: renumber(screened[key]) for key in ("result", "note") if key in screened}
+        return texts | {"withheld": self._seals.encrypt(withheld | {LAST_MARK: secrets.last_mark})}
 
     def _end_in_cluster(self, tx: Transaction, call: Call, state: CallState, changes: Json) -> Call:
         """Accepts a late outcome from a node that lost the run, unless the call has been resolved or sent again."""
@@ -76,6 +70,7 @@ class OutcomeRecorder:
         if not (run and latest and latest.attempts == call.attempts and latest.state in open_states):
             log.warning("the outcome of %s here is %s, but the call has been dealt with elsewhere", call.id, state)
             raise ConflictError(f"{call.id} is no longer {call.state}")
+        changes = changes | {"withheld": None} if run.state.ended else changes
         if latest.state is CallState.RUNNING:
             return self._journal.end_call(tx, run, latest, state, **changes)
         changes = {"reason": None} | changes  # clears the reason for `unknown`
@@ -83,21 +78,20 @@ class OutcomeRecorder:
         self._journal.wake(tx, run)
         return ended
 
-    def _screen(self, call: Call, outcome: Outcome, secrets: Json) -> tuple[CallState, Json, SecretMarkers]:
+    def _screen(self, context: RunContext, call: Call, outcome: Outcome) -> tuple[CallState, Json, SecretMarkers]:
         active = self._current()
         server = active.config.servers.get(call.server)
         # A trusted server that echoes an untrusted value does not make it trusted.
         inherited = [one.trust for one in call.sources.values() if one.trust and one.kind in ("result", "model")]
         marks = SecretMarkers([whole := storable(outcome.text), note := storable(outcome.note)])
-        if secrets:  # only so many are searched for, so the call's own come first
-            secrets = {name: secrets[name] for name in stand_ins_of(call) if name in secrets} | secrets
-        text = active.redactor.without_secrets(whole, secrets.values(), marks)
+        secrets, revealed = self._seals.secrets_of(context.run, call).values(), context.secrets.revealed.uncommon
+        text = active.redactor.without_secrets(whole, secrets, marks, revealed)
         trust = max([result_trust(server, call, text), outcome.trust, *inherited], key=lambda one: one.distrust)
         signals = screening.signals(text, trust, strictness := active.config.runtime.strictness)
         signals = tuple(dict.fromkeys([*signals, *outcome.signals]))
         screened: Json = {"trust": trust, "signals": signals}
         if note:
-            note = active.redactor.without_secrets(note, secrets.values(), marks)
+            note = active.redactor.without_secrets(note, secrets, marks, revealed)
             own = Trust.UNSTRUCTURED if server and server.result_schemas else trust  # no schema describes a note
             screened |= {
                 "note": note,

@@ -20,7 +20,7 @@ from epicd.gate.outcomes import OutcomeRecorder
 from epicd.gate.routing import CallRouter
 from epicd.gate.throttle import LONGEST_HOLD_SECONDS, Throttle
 from epicd.policy.active_config import CurrentConfig
-from epicd.policy.redaction import restore
+from epicd.policy.known_secrets import restore
 from epicd.runs.context import RunContext, check_lease, check_uninterrupted
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
@@ -57,7 +57,7 @@ class CallSender:
         # Check the lease again: another node may have taken the run during a stall, and sent or ended the call.
         if self._store.shared and (call.sent_at or "") < times.after(-_MAX_STALL):
             await self._store.read(lambda tx: check_lease(tx, run))
-        arguments = restore(call.arguments, self._seals.decrypt(run.withheld))
+        arguments = restore(call.arguments, self._seals.secrets_of(run, call))
         limits = [call.limits.timeout, call.limits.deadline and times.seconds_until(call.limits.deadline)]
         seconds = min((one for one in limits if isinstance(one, float | int)), default=None)
         try:
@@ -87,14 +87,14 @@ class CallSender:
             outcome = changed(outcome, text=f"{outcome.text} (not retried: {_why_not_retried(call)})")
         if in_doubt and outcome.state is CallState.FAILED:
             outcome = Outcome(CallState.UNKNOWN, f"one attempt had no outcome, and a later one failed: {outcome.text}")
-        return await self._outcomes.record(context.run, call, outcome, self._seals.decrypt(context.run.withheld))
+        return await self._outcomes.record(context, call, outcome)
 
     def _put_back(self, context: RunContext, call: Call, outcome: Outcome, tx: Transaction) -> Call:
         check_uninterrupted(tx, context.run, after_dispatch=True)
-        return self._router.await_server(tx, context, call, self._reason(context.run, outcome))
+        return self._router.await_server(tx, context, call, self._reason(context.run, call, outcome))
 
-    def _reason(self, run: Run, outcome: Outcome) -> str:
-        secrets = self._seals.decrypt(run.withheld).values()
+    def _reason(self, run: Run, call: Call, outcome: Outcome) -> str:
+        secrets = self._seals.secrets_of(run, call).values()
         return shorten(self._current().redactor.without_secrets(storable(outcome.text), secrets), 500)
 
     def _may_retry(self, run: Run, call: Call, outcome: Outcome) -> bool:
@@ -119,7 +119,7 @@ class CallSender:
                 return None
             if tx.approvals.of(call.id) or (judgement.call.tier, judgement.terms) != (call.tier, None):
                 return None
-            reason, node = self._reason(run, earlier), self._current().config.runtime.node
+            reason, node = self._reason(run, call, earlier), self._current().config.runtime.node
             self._journal.record(tx, "call.retried", run, call, attempt=call.attempts + 1, reason=reason, node=node)
             return tx.calls.update(call, attempts=call.attempts + 1)
 

@@ -2,23 +2,24 @@
 
 import json
 import re
-import secrets as randomness
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.tabular import Span, is_rows, with_records
-from epicd.domain.text import SECRET_MARK, STAND_IN, WITHHELD, secret_marker
-from epicd.domain.values import Json, as_text, map_strings, parse_or_text, strings
-from epicd.policy import detectors
-from epicd.policy.detectors import SECRET, Detector
+from epicd.domain.text import SECRET_MARK, WITHHELD, secret_marker
+from epicd.domain.values import Json, as_text, parse_or_text, strings
+from epicd.policy.detectors import Detector
 from epicd.policy.field_context import RedactingWalker
+from epicd.policy.known_secrets import StandIns, TextIndex, encoded_forms, restore
+from epicd.policy.password_requests import requested_passwords
+from epicd.policy.personal_detector import personal_detector
+from epicd.policy.secret_detector import SECRET
 from epicd.policy.tables import records
 
-_MAX_EXTRA_SECRETS = 100
 _SHORT, _CACHE_SIZE = 100, 4096
 _PASSWORD_HINT = re.compile("pass|pw", re.IGNORECASE)
 Replace = Callable[[Any], str]
@@ -45,25 +46,27 @@ class SecretMarkers:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), personal_fields: Iterable[str] = ()) -> None:
-        self._known = _encoded_forms(secrets)
+        self._known = _index_of(secrets)
         self._secrets = _Mask(SECRET, self._known)
-        self.personal = detectors.personal_detector(personal_fields)
-        self._personal = _Mask(self.personal, ())
+        self.personal = personal_detector(personal_fields)
+        self._personal = _Mask(self.personal)
         self._field = lru_cache(_CACHE_SIZE, typed=True)(lambda key, value: self.without_either({key: value}))
 
-    def without_secrets(self, value: Any, also: Iterable[object] = (), marks: SecretMarkers | None = None) -> Any:
-        """`also` names more values that are known to be secret."""
-        mask = _Mask(SECRET, self._known | _encoded_forms(islice(also, _MAX_EXTRA_SECRETS))) if also else self._secrets
+    def without_secrets(
+        self, value: Any, also: Iterable[object] = (), marks: SecretMarkers | None = None, more: TextIndex | None = None
+    ) -> Any:
+        """`also` and `more` have further values that are known to be secret."""
+        mask = _Mask(SECRET, self._known, _index_of(also), more) if also or more else self._secrets
         return mask.over(value, marks or SecretMarkers(value))
 
     def without_known(self, text: str, marks: Replace | None = None) -> str:
         """Redacts only the configured secrets, and nothing by name or shape."""
-        return replace_spans(text, _occurrences(text, self._known), marks or SecretMarkers(text))
+        return replace_spans(text, self._known.spans(text), marks or SecretMarkers(text))
 
     def without_secrets_between(self, earlier: str, piece: str, later: str) -> str:
         """For a piece of a stream: also hides its part of a secret that the text around it reveals."""
         whole, offset, limit = earlier + piece + later, len(earlier), len(earlier) + len(piece)
-        spans = [*SECRET.spans(whole), *_occurrences(whole, self._known)]
+        spans = [*SECRET.spans(whole), *self._known.spans(whole)]
         inside = [
             (max(start - offset, 0), end - offset) for start, end in spans if max(start, offset) < min(end, limit)
         ]
@@ -102,85 +105,35 @@ class Redactor:
 
     def withhold(self, value: Any, also: Iterable[object] = ()) -> tuple[Any, Json]:
         """Replaces each secret with a stand-in. Also returns the secrets by stand-in, for `restore`."""
-        withheld: Json = {}
         sentences = (text for text in strings(value) if " " in text and _PASSWORD_HINT.search(text))
-        also = [*also, *(one for text in sentences for one in detectors.requested_passwords(text))]
-        if not also and self.without_secrets(value) == value:
-            return value, withheld
-        value = with_stand_ins(value, also, withheld)
-        given, stand_in = dict(withheld), _stand_ins(withheld)
+        given = StandIns.of([*also, *(one for text in sentences for one in requested_passwords(text))])
+        if not given and self.without_secrets(value) == value:
+            return value, {}
+        value, found = given.hide(value), StandIns()
 
-        def hidden(known: Iterable[str]) -> Any:
+        def hidden(*known: TextIndex) -> Any:
             def clean(text: str) -> str:
-                return replace_spans(text, [*SECRET.spans(text), *_occurrences(text, known)], stand_in)
+                return replace_spans(text, [*SECRET.spans(text), *_occurrences(text, known)], found.add)
 
-            return RedactingWalker(SECRET, clean, stand_in).over(value)
+            return RedactingWalker(SECRET, clean, found.add).over(value)
 
         # A secret that is found in one field is replaced in all the others too.
         hidden(self._known)
-        shown = hidden(self._known | _encoded_forms(islice(withheld.values(), _MAX_EXTRA_SECRETS)))
-        used = {name for text in strings(shown) for name in STAND_IN.findall(text)}
+        shown = hidden(self._known, _index_of(found.values.values()))
         # A larger secret may contain the stand-in of a smaller secret.
-        return shown, {name: restore(secret, given) for name, secret in withheld.items() if name in used}
+        return shown, given.used_in(shown) | {
+            name: restore(one, given.values) for name, one in found.used_in(shown).items()
+        }
 
 
-def with_stand_ins(value: Any, secrets: Iterable[object], withheld: Json) -> Any:
-    """Replaces these secrets wherever the value holds them, a short one only as a word. Adds to `withheld`."""
-    by_text = {as_text(one): one for one in islice(secrets, _MAX_EXTRA_SECRETS)}
-    if not by_text:
-        return value
-    stand_in = _stand_ins(withheld)
-    by_text = {(escaped := json.dumps(text)[1:-1]): escaped for text in by_text} | by_text
-    forms = [
-        re.escape(text) if len(text) >= SHORTEST_SECRET else rf"(?<![\w-]){re.escape(text)}(?![\w-])"
-        for text in sorted(by_text, key=len, reverse=True)
-    ]
-    pattern = re.compile("|".join([STAND_IN.pattern, *forms]))
-
-    def replaced(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: replaced(one) for key, one in item.items()}
-        if isinstance(item, list):
-            return [replaced(one) for one in item]
-        if isinstance(item, str):
-            is_whole = item in by_text and not isinstance(by_text[item], str)  # "1234" stays text, beside 1234
-            return (
-                stand_in(item)
-                if is_whole
-                else pattern.sub(lambda m: stand_in(by_text[m[0]]) if m[0] in by_text else m[0], item)
-            )
-        return stand_in(item) if type(item) is int and str(item) in by_text else item
-
-    return replaced(value)
-
-
-def _stand_ins(withheld: Json) -> Replace:
-    """Gives each secret one stand-in, which is random and so reveals nothing."""
-    names = {json.dumps(secret): name for name, secret in withheld.items() if STAND_IN.fullmatch(name)}
-
-    def stand_in(secret: object) -> str:
-        name = names.setdefault(json.dumps(secret), f"REDACTED_{randomness.token_hex(4)}")
-        withheld[name] = secret
-        return name
-
-    return stand_in
-
-
-def restore(value: Any, withheld: Json) -> Any:
-    def revealed(text: str) -> Any:
-        return withheld[text] if text in withheld else STAND_IN.sub(lambda m: str(withheld.get(m[0], m[0])), text)
-
-    return map_strings(value, revealed) if withheld else value
-
-
-def _encoded_forms(secrets: Iterable[object]) -> set[str]:
-    return {form for one in map(str, secrets) if len(one) >= SHORTEST_SECRET for form in detectors.encoded_forms(one)}
+def _index_of(secrets: Iterable[object]) -> TextIndex:
+    return TextIndex(form for one in secrets for form in encoded_forms(str(one)))
 
 
 class _Mask:
-    def __init__(self, kind: Detector, known: Iterable[str]) -> None:
+    def __init__(self, kind: Detector, *known: TextIndex | None) -> None:
         self._kind = kind
-        self._known = known
+        self._known = [index for index in known if index]
         self._harmless: set[str] = set()  # a cache, since keys and states repeat
 
     def over(self, value: Any, replace: Replace) -> Any:
@@ -218,12 +171,8 @@ class _Mask:
         return replace_spans(text, self._kind.spans(text), walk.hide)
 
 
-def _occurrences(text: str, known: Iterable[str]) -> Iterator[Span]:
-    for secret in known:
-        start = text.find(secret)
-        while start >= 0:
-            yield start, start + len(secret)
-            start = text.find(secret, start + len(secret))
+def _occurrences(text: str, known: Iterable[TextIndex]) -> Iterator[Span]:
+    return ((start, end) for index in known for start, end in index.spans(text) if end - start >= SHORTEST_SECRET)
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:

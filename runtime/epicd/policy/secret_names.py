@@ -4,6 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.names import words, wordset
 from epicd.policy.field_context import DECLARED_SECRET
 from epicd.policy.vocabulary import ACCOUNT_WORDS, GRAMMAR, vocabulary
@@ -77,6 +78,10 @@ _WORDS = wordset(
     "a an the is are was must should will can to of for in if and or that this your you it be with from as "
     "expire something what whatever random too cannot like match"
 )
+_DEFAULT_PASSWORDS = wordset(
+    "postgres oracle mongodb elastic grafana jenkins tomcat splunk ubuntu debian centos windows vagrant docker "
+    "system public private localhost"
+)
 _STATES = wordset("stale old blank correct safe secure short long problems issues spray tomorrow")
 _REFERENCE = re.compile(
     r"\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\(\w++\)?|\{\{.*+|<[\w -]++>|%s|%\w++%"
@@ -133,6 +138,23 @@ def describes_password(phrase: str) -> bool:
 def is_account(word: str) -> bool:
     """False for the second word of "passwd for ann" and of "passwd file changes"."""
     return not is_prose(word) and (word.lower() in ACCOUNT_WORDS or word.lower() not in vocabulary().ordinary)
+
+
+def is_common(secret: str) -> bool:
+    """Whether a secret also occurs by chance in most data: it is short, or a usual account, field, state or product."""
+    word = secret.lower()
+    lists = (ACCOUNT_WORDS, _DEFAULT_PASSWORDS, _DESCRIBING, _VERDICTS, _WORDS)
+    is_short = len(secret) < (SHORTEST_SECRET if secret.isalpha() or secret.isdigit() else 4)
+    return is_short or any(word in listed for listed in lists)
+
+
+def is_word(secret: str) -> bool:
+    """Whether a secret is short, common or in the dictionary."""
+    return (
+        len(secret) < SHORTEST_SECRET
+        or is_common(secret)
+        or (secret.isalpha() and secret.lower() in vocabulary().ordinary)
+    )
 
 
 def is_random(value: str, shortest: int = 8) -> bool:

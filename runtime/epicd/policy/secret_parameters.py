@@ -7,8 +7,9 @@ from typing import Any
 
 from epicd.domain.text import MARKER
 from epicd.domain.values import MAX_DEPTH, Json, as_text, parse_or_text, scalars, value_at
-from epicd.policy.detectors import SECRET, is_hidden
+from epicd.policy.detectors import is_hidden
 from epicd.policy.field_context import RedactingWalker, name_value_keys
+from epicd.policy.secret_detector import SECRET
 from epicd.policy.secret_names import names_chosen_secret
 
 _FLAGS = ("writeOnly", "sensitive", "x-sensitive", "secret", "x-secret")

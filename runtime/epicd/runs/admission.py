@@ -24,6 +24,7 @@ from epicd.policy.secret_parameters import declared_secrets
 from epicd.policy.tenancy import usable_agent
 from epicd.runs.attachments import event_attachment, file_attachment
 from epicd.runs.context import RunContext
+from epicd.runs.erasure import hand_to_parent
 from epicd.runs.inheritance import Inheritance
 from epicd.runs.journal import Journal
 from epicd.runs.seals import Seals
@@ -127,7 +128,7 @@ class Admission:
         # The audit log is append-only, so input that may turn out to hold a secret is logged only when the run ends.
         logged = None if not text or self.catalog.may_take_secrets(agent) else text
         if request.inheritance:
-            inherited = self.seals.decrypt(request.inheritance.parent.run.withheld)
+            inherited = self.seals.secrets_of(request.inheritance.parent.run, request.inheritance.parent.call)
             handed_on = canonical([text, request.event])
             secrets = secrets | {name: inherited[name] for name in STAND_IN.findall(handed_on) if name in inherited}
         run_id = new_id("run")
@@ -171,6 +172,7 @@ class Admission:
         def create(tx: Transaction) -> Run:
             tx.runs.save_definition(run.definition, body)
             stored = tx.runs.add(run)
+            hand_to_parent(tx, self.seals, run, secrets)
             if run.thread:
                 self._threads.join(tx, run, new=request.thread is None)
             for one in filter(None, [*attached, event]):

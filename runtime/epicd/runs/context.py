@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from epicd.config.documents.agent import AgentDefinition
-from epicd.domain.calls import OPEN_STATES, Call, CallState, has_new_secret
+from epicd.domain.calls import OPEN_STATES, Call, CallState
 from epicd.domain.entities import Entity
 from epicd.domain.errors import ConflictError, StoreError
 from epicd.domain.playbooks import StepRecord
@@ -15,6 +15,7 @@ from epicd.domain.runs import Run
 from epicd.domain.skills import Skill, loads_a_skill
 from epicd.domain.threads import COMPUTED, EVENT, SKILL, Attachment, Turn
 from epicd.domain.values import changed
+from epicd.runs.run_secrets import RunSecrets
 from epicd.runs.waiting import Obstacle, obstacles
 from epicd.store.database import Transaction
 
@@ -46,6 +47,8 @@ class RunContext:
     flagged_calls: Sequence[Call] = ()
     # Passed from step to step until the run waits. A driver keeps here only what it can work out again from the rows.
     cache: dict[str, Any] = field(default_factory=dict)
+    secrets: RunSecrets = field(default_factory=RunSecrets)  # shared by the contexts of successive steps
+    erased: int = 0  # `secrets.erased`, when the rows were read
 
     def without_superseded(self) -> "RunContext":
         """The run as its driver and its answer see it. The policy still sees every call."""
@@ -149,16 +152,16 @@ def _with_relatives(tx: Transaction, own: RunContext) -> RunContext:
 
 
 def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
+    if earlier.erased != (erased := earlier.secrets.erased):  # the gate has rewritten rows
+        earlier = RunContext(run, earlier.definition, (), secrets=earlier.secrets, erased=erased)
     new = tx.calls.of(run.id, len(earlier.calls))
     again = [tx.calls.get(call.id) or call for call in earlier.open_calls]
     calls = [*earlier.calls, *new]
-    # The gate has taken a secret out of the run's results, attachments and step records.
-    rewritten = bool(run.withheld) and has_new_secret(new, earlier.calls)
-    for call in (*again, *(tx.calls.with_stand_ins(run.id) if rewritten else ())):
+    for call in again:
         calls[call.position] = call
     open_calls = [call for call in (*again, *new) if call.state in OPEN_STATES]
     ended = [call for call in (*again, *new) if call.state not in OPEN_STATES]
-    kept = () if rewritten else earlier.step_records
+    kept = earlier.step_records
     records = tx.step_records.of(run.id, len(kept)) if run.driver == "playbook" else []
     context = changed(
         earlier,
@@ -169,8 +172,7 @@ def _refresh(tx: Transaction, run: Run, earlier: RunContext) -> RunContext:
         obstacles=obstacles(tx, run, open_calls),
         flagged_calls=[*earlier.flagged_calls, *(call for call in ended if call.signals or call.lost_its_result)],
         was_retried=earlier.was_retried or any(call.superseded for call in (*again, *new)),
-        attachments=() if rewritten else earlier.attachments,
-        cache={} if rewritten or any(call.superseded for call in again) else earlier.cache,  # as after a correction
+        cache={} if any(call.superseded for call in again) else earlier.cache,  # as after a correction
     )
     return context if run.direct else _with_conversation(tx, context)
 

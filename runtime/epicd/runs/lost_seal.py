@@ -10,6 +10,7 @@ def drop_unreadable_secrets(seals: Seals, tx: Transaction) -> list[str]:
     broken = [run for id_ in ids if (run := tx.runs.get(id_)) and not seals.is_intact(run)]
     for run in broken:
         tx.runs.update(run, withheld=None)
+        tx.calls.drop_secrets(run.id)
     for task in tx.calls.remote.open():
         if (call := tx.calls.get(task.id)) and any(call.run == run.id for run in broken):
             tx.calls.remote.update(task, key=None)

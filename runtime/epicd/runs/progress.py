@@ -20,7 +20,7 @@ class ProgressReporter:
     events: RunEvents
 
     def report(self, context: CallContext, text: str) -> None:
-        secrets = self.seals.decrypt(context.run.withheld).values()
+        secrets = self.seals.secrets_of(context.run, context.call).values()
         text = self.current().redactor.without_secrets(storable(text[:_MAX_READ]), secrets)
         self.events.publish(context.run.id, {"call": context.call.id, "text": shorten(text, _MAX_SHOWN)}, _EVENT)
 

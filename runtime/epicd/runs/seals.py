@@ -4,6 +4,7 @@ import hmac
 import json
 import os
 from base64 import b64decode, b64encode, urlsafe_b64encode
+from contextlib import suppress
 
 from cryptography.exceptions import InvalidTag
 from cryptography.fernet import Fernet, InvalidToken
@@ -13,6 +14,7 @@ from epicd.domain.callers import Caller
 from epicd.domain.calls import Call, Inverse
 from epicd.domain.errors import ForbiddenError
 from epicd.domain.runs import DEFAULT_WORKSPACE, Run
+from epicd.domain.text import STAND_IN
 from epicd.domain.tools import Tool
 from epicd.domain.undos import Undo
 from epicd.domain.values import Json, canonical
@@ -70,6 +72,17 @@ class Seals:
             return dict(json.loads(self._cipher.decrypt(encrypted))) if encrypted else {}
         except InvalidToken:
             raise ForbiddenError("a stored secret was changed, or was encrypted under another seal.key") from None
+
+    def decrypt_or_empty(self, encrypted: str | None) -> Json:
+        """For work that must go on. The gate uses `decrypt`, and so denies a call whose secrets cannot be read."""
+        with suppress(ForbiddenError):
+            return self.decrypt(encrypted)
+        return {}
+
+    def secrets_of(self, run: Run, call: Call) -> Json:
+        """The secrets, by stand-in, of the run's request and of the call's arguments."""
+        withheld = self.decrypt(run.withheld) | self.decrypt(call.withheld)
+        return {name: secret for name, secret in withheld.items() if STAND_IN.fullmatch(name)}
 
     def encrypt_counter(self, text: str) -> str:
         """A log's counter holds lines, which may hold secrets. Redacting each, or Fernet, would halve its speed."""

@@ -32,7 +32,7 @@ class UndoLedger:
         if (inverse := call.undo) is None or run.dry_run or tx.undos.of_call(call.id):
             return
         arguments = canonical(inverse.arguments)
-        secrets = {name: one for name, one in self._seals.decrypt(run.withheld).items() if name in arguments}
+        secrets = {name: one for name, one in self._seals.secrets_of(run, call).items() if name in arguments}
         undo = Undo(
             id=new_id("undo"),
             run=run.id,

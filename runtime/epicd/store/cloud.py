@@ -28,6 +28,9 @@ class Disclosures(Rows[SentPrompt]):
     def of(self, subject: str) -> list[SentPrompt]:
         return self._select("subject = ? ORDER BY number", subject)
 
+    def set_body(self, id_: str, body: str) -> None:
+        self._sql("UPDATE disclosures SET body = ? WHERE id = ?", [body, id_])
+
 
 class Uploads(Rows[Upload]):
     shape = RowMapper("uploads", Upload)

@@ -345,6 +345,7 @@ _STEPS = {
             tool, 'for each source address, worst first, up to 100 addresses.', 'for each source address, worst first.'
         )
     """,
+    "0024_call_secrets": "ALTER TABLE calls ADD COLUMN withheld TEXT",
 }
 # What SQL cannot do in both databases. Each runs after the step's statements, in the same transaction.
 _CONVERSIONS: dict[str, Callable[[Connection], None]] = {

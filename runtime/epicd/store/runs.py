@@ -96,15 +96,15 @@ class Runs(Rows[Run]):
 class CallRows(Rows[Call]):
     shape = RowMapper("calls", Call)
 
-    def with_stand_ins(self, run: str) -> list[Call]:
-        return self._select("run = ? AND result LIKE ?", run, "%REDACTED%")
-
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self.remote = RemoteTasks(connection)
 
     def of(self, run: str, start: int = 0) -> list[Call]:
         return self._select("run = ? AND position >= ? ORDER BY position", run, start)
+
+    def drop_secrets(self, run: str) -> None:
+        self._sql("UPDATE calls SET withheld = NULL WHERE run = ? AND withheld IS NOT NULL", [run])
 
     def open_of(self, run: str) -> list[Call]:
         return self._select("run = ? AND state IN ('held', 'running', 'unknown') ORDER BY position", run)

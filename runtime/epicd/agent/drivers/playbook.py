@@ -10,7 +10,7 @@ from epicd.agent.playbook.history import History
 from epicd.agent.playbook.interpreter import Interpreter
 from epicd.agent.playbook.loops import WITHDRAWN
 from epicd.agent.playbook.proposals import AskStep
-from epicd.agent.steps import Finish, NextStep, Parallel, Resume, SaveProgress, Wait, Withdraw
+from epicd.agent.steps import EraseSecrets, Finish, NextStep, Parallel, Resume, SaveProgress, Wait, Withdraw
 from epicd.config.expressions import evaluating
 from epicd.domain import times
 from epicd.domain.calls import Proposal
@@ -39,6 +39,8 @@ class PlaybookDriver:
             return Withdraw(decided.withdrawn, WITHDRAWN)
         if result != "open":
             return await evaluating(_ending, context, walk, result if isinstance(result, StepError) else None)
+        if context.secrets.unerased and any(isinstance(action, AskStep) for action in decided.actions):
+            return EraseSecrets()
         calls: list[Proposal | Resume] = []
         for action in decided.actions:
             call = await self._plan(context, walk, action) if isinstance(action, AskStep) else action
@@ -46,7 +48,7 @@ class PlaybookDriver:
                 return call
             calls.append(call)
         if not calls:
-            return Wait(decided.until)
+            return Wait(decided.until, in_loop=decided.is_concurrent)
         return Parallel(calls, decided.until) if decided.is_concurrent else calls[0]
 
     async def _plan(self, context: RunContext, walk: Interpreter, step: AskStep) -> Proposal | SaveProgress:
@@ -57,7 +59,7 @@ class PlaybookDriver:
         own = [replace(call, place=replace(call.place, playbook=None)) for call in made]
         try:
             async with asyncio.timeout(times.seconds_until(step.deadline) if step.deadline else None):
-                planned = await self.planner.next_call(context, step.request, own)
+                planned = await self.planner.next_call(context, context.secrets.revealed.hide(step.request), own)
         except PausedError:
             raise
         except (ModelError, ProviderError) as error:

@@ -35,7 +35,7 @@ class Interpreter:
     def __init__(self, context: RunContext, history: History) -> None:
         self._context, self._history = context, history.catch_up(context)
         steps = context.definition.agent.steps
-        self.scope = Scope(context.run, steps, dict(routes_by_id(steps)), history)
+        self.scope = Scope(context.run, steps, dict(routes_by_id(steps)), history, context.secrets.revealed.values)
         self.decisions = Decisions(history)
         self.results: dict[StepPath, Result] = {}  # of each step, or item, that the walk came to
 

@@ -15,6 +15,7 @@ from epicd.domain.places import StepPath
 from epicd.domain.playbooks import FROM_INPUT, StepRecord
 from epicd.domain.runs import Run
 from epicd.domain.values import Json, as_text
+from epicd.policy.known_secrets import restore
 
 _MAX_ORIGINS = 50
 Route = tuple[tuple[int, PlaybookStep], ...]  # a step and those around it, outermost first, each with its index
@@ -33,6 +34,7 @@ class Scope:
     steps: Sequence[PlaybookStep]
     routes: dict[str, Route]
     history: History
+    revealed: Json  # by stand-in, the secrets that the run could read before they were erased from its rows
     _step_times: dict[StepPath, datetime] = field(default_factory=dict)  # so that a call and its undo agree
 
     def variables(self, path: StepPath, *expressions: str) -> Json:
@@ -40,13 +42,15 @@ class Scope:
         reads, event = templates.dependencies(*expressions), self.history.event
         loop = self._loop(path) if "item" in reads.whole else None
         caught = self._caught(path) if "error" in reads.whole else None
-        return {
+        values = {
             "input": self.run.input,
             "steps": {id_: self._gather(self.routes[id_], path, self._result) for id_ in self._ids(reads)},
             "notes": {id_: self._gather(self.routes[id_], path, self._note) for id_ in self._noted(reads)},
             "event": event.value if event and "event" in reads.whole else None,
             "item": loop and loop[1].value[loop[2]],
             "error": caught.value if caught else {},
+        }
+        return dict(restore(values, self.revealed)) | {
             "now": datetime.fromisoformat(self.run.created_at),
             "step_time": self._step_times.setdefault(path, times.moment()),
         }

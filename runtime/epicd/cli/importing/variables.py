@@ -6,7 +6,7 @@ from epicd.cli.importing.arguments import identifier, unique_name
 from epicd.cli.importing.writing import escape_references
 from epicd.config.references import is_secret
 from epicd.domain.names import words
-from epicd.policy.detectors import SECRET
+from epicd.policy.secret_detector import SECRET
 
 _REFERENCE = re.compile(r"\$\{(?:(env|input):)?([A-Za-z_][\w.-]*)(?::-([^{}]*))?\}", re.ASCII)
 _SECRET_WORDS = frozenset(

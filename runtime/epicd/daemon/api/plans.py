@@ -19,7 +19,7 @@ from epicd.domain.views import build_view
 from epicd.federation.listing import MAX_TOOLS, parse_tool
 from epicd.planner.run_planner import RunPlanner
 from epicd.planner.service import PlannerService
-from epicd.policy.redaction import restore
+from epicd.policy.known_secrets import restore
 from epicd.reports.run_view import SourceView
 
 

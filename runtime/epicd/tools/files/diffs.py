@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from epicd.config.references import SHORTEST_SECRET
 from epicd.domain.errors import TooLargeError
 from epicd.domain.values import digest
-from epicd.policy import detectors
 from epicd.policy.active_config import ActiveConfig
+from epicd.policy.personal_detector import personal_detector
 from epicd.tools.files.alignment import LineMatcher
 from epicd.tools.files.masking import MARK, mask_secrets
 from epicd.tools.files.text import lines_of
@@ -99,7 +99,7 @@ def _obstacle(diff: str, opaque: list[int], active: ActiveConfig, secrets: Seque
 
 def _personal_additions(diff: str, fields: Iterable[str]) -> Iterator[str]:
     position, sign = 0, "-"
-    for start, end in sorted(detectors.personal_detector(fields).spans(diff)):
+    for start, end in sorted(personal_detector(fields).spans(diff)):
         if (last_end := diff.rfind("\n", position, start)) >= 0:
             sign = diff[last_end + 1]
         position = start

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from epicd.policy.detectors import SECRET
 from epicd.policy.redaction import Redactor, SecretMarkers
+from epicd.policy.secret_detector import SECRET
 
 MARK = "[secret]"
 _WITHIN_A_LINE = re.compile(r"[^\r\n]+")
