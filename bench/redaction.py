@@ -15,8 +15,10 @@ import sysconfig
 import tempfile
 import time
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 
+from bench import held_out_secrets as held_out
 from tests.support.secret_forms import SECRET_FORMS
 
 from epicd.policy.redaction import Redactor
@@ -51,33 +53,6 @@ MAKING = [
     "openssl ecparam -genkey -name prime256v1 -noout",
     "openssl passwd -6 x",
 ]
-# No rule was written or changed for one of these. A form that is used to tune one moves to the tests' forms.
-HELD_OUT = [
-    '{"ldap": {"bindDn": "cn=app", "bindCredential": "@@"}}',
-    '{"vpn": {"peer": "192.0.2.1", "ikePreSharedKey": "@@"}}',
-    '{"keystore": {"path": "/etc/app.jks", "storePass": "@@"}}',
-    '{"snmpv3": {"user": "mon", "privPassphrase": "@@"}}',
-    '{"command": ["keytool", "-list", "-storepass", "@@"]}',
-    '{"wifi": {"ssid": "office", "wpaKey": "@@"}}',
-    '{"users": [{"login": "ann", "initialPw": "@@"}]}',
-    '{"camera": {"stream": "rtsp://view:@@@192.0.2.1/live"}}',
-    "X-Vault-Token: @@",
-    "Ocp-Apim-Subscription-Key: @@",
-    "xfreerdp /u:ann /p:@@ /v:192.0.2.1",
-    "cmdkey /add:files /user:ann /pass:@@",
-    "net use Z: //files/share @@ /user:ann",
-    "mount -t cifs //files/share /mnt -o username=ann,password=@@",
-    "wpa_passphrase office @@",
-    "openssl pkcs12 -in a.p12 -passin pass:@@",
-    "vault login @@",
-    "ip ospf message-digest-key 1 md5 @@",
-    "neighbor 192.0.2.1 password @@",
-    'ann Cleartext-Password := "@@"',
-    "default_pass = @@",
-    "<server><id>repo</id><passphrase>@@</passphrase></server>",
-    "AUTH default @@",
-    "Sign in as ann with @@ and change it at once.",
-]
 ORDINARY = {
     "env": ["env"],
     "git": [f"git -C {ROOT} log --stat -150", "git help -a", "git help -c", f"git -C {ROOT} ls-files -s"],
@@ -94,6 +69,7 @@ SHAPES = {
     "a log": "Mar  2 03:00:01 h sshd[1]: Failed password for root from 203.0.113.9 token=abcdefgh12345678\n",
     "one letter": "a",
     "unclosed fields": 'password: [{"phone": "://a:',
+    "logins with no end": "login('a', radius net use x password for INSERT INTO t (password) VALUES (('a', ",
     "a table": "name,phone,password\n",
     "YAML pairs": "- name: DB_PASSWORD\n  value: abcdefgh\n",
 }
@@ -117,8 +93,9 @@ def missed(redactor, show):
     printed += [(max(text.split(), key=len), text) for text in map(output, MAKING) if text]
     forms = [(secret, form.replace("@@", secret, 1)) for form in SECRET_FORMS for secret in [made_up()]]
     groups = {"printed by real programs": printed, "in the tests' forms": forms}
-    for kind, secret in (("generated", made_up()), ("chosen by a person", "Autumn2026x")):
-        groups[f"in held-out forms, {kind}"] = [(secret, form.replace("@@", secret, 1)) for form in HELD_OUT]
+    for kind, values in (("generated", iter(made_up, None)), ("chosen by a person", cycle(held_out.PASSWORDS))):
+        pairs = zip(held_out.FORMS, values, strict=False)
+        groups[f"in held-out forms, {kind}"] = [(secret, form.replace("@@", secret, 1)) for form, secret in pairs]
     for title, cases in groups.items():
         cases = [(secret, text) for secret, text in cases if secret in text]  # a program may not be installed
         left = [text for secret, text in cases if secret in redactor.without_secrets(text)]
@@ -134,6 +111,10 @@ def destroyed(redactor, show):
     patterns = ("*.conf", "login.defs", "pam.d/*", "security/*.conf", "ssl/openssl.cnf", "ssh/*_config", "services")
     public = [path for one in patterns for path in sorted(Path("/etc").glob(one)) if path.is_file()]
     texts["files in /etc"] = [path.read_text(errors="replace") for path in public if path.stat().st_mode & 0o004]
+    changed = [shown for text in held_out.ORDINARY if (shown := redactor.without_either(text)) != text]
+    print(f"held-out lines changed that only look like secrets: {len(changed)} of {len(held_out.ORDINARY)}")
+    for text in changed if show else ():
+        print(f"  {text[:200]!r}")
     all_lost = all_words = 0
     for name, some in texts.items():
         lost = words = 0

@@ -86,7 +86,25 @@ def test_no_part_of_a_table_shows_a_personal_cell(phones, layout, data):
     assert all(one in "".join(parts) for one in phones)
 
 
-@pytest.mark.parametrize("unit", ["password=", "token: {", "cookie: a=b; ", 'phone,b\n"', "key: |\n", "<pass>", "- "])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "password=",
+        "token: {",
+        "cookie: a=b; ",
+        'phone,b\n"',
+        "key: |\n",
+        "<pass>",
+        "- ",
+        "login('a', ",
+        "radius key ",
+        "net use x ",
+        "password for a ",
+        "insert into t (password) values ('a'",
+        " a0=x a1=-p",
+        'password" {',
+    ],
+)
 def test_time_grows_with_the_text_and_no_faster(unit):
     def seconds(size):
         started = time.process_time()

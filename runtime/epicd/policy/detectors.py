@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import re2
@@ -33,14 +33,25 @@ def is_hidden(text: str) -> bool:
     return text.lower() in _NOTHING or bool(MARKER.fullmatch(text))
 
 
+def _any_of(patterns: Iterable[str]) -> re2.Set:
+    """Tells in one pass which patterns occur."""
+    options = re2.Options()
+    options.max_mem = 16 << 20
+    found = re2.Set.SearchSet(options)
+    for pattern in patterns:
+        found.Add(pattern)
+    found.Compile()
+    return found
+
+
 class Detector:
     """Finds one kind of sensitive value, by its shape or by the name of its field."""
 
-    def __init__(self, label: str, shapes: dict[str, Callable[[str], bool]], hint: str, field: str) -> None:
-        """Group 1 of each shape is the value, which must pass that shape's test. Group 1 of `field` ends a name."""
+    def __init__(self, label: str, shapes: dict[str, Callable[..., bool]], hint: str, field: str) -> None:
+        """A shape's groups must pass its test, and the last is the value. Group 1 of `field` ends a name."""
         self.label = label
         self._shapes = [(re2.compile(shape), test) for shape, test in shapes.items()]
-        self._any_shape = re2.compile("|".join(shapes))
+        self._any_shape = _any_of(shapes)
         self._hint = re2.compile(f"(?i:{hint})")
         self._field = re2.compile(field)
 
@@ -71,10 +82,10 @@ class Detector:
         return not is_hidden(text) and self._counts(name, text, parent)
 
     def may_be_in(self, text: str) -> bool:
-        return bool(self._hint.search(text) or self._any_shape.search(text))
+        return bool(self._hint.search(text) or self._any_shape.Match(text))
 
     def spans(self, text: str, *, by_neighbours: bool = True) -> list[Span]:
-        found = list(self._shaped(text)) if self._any_shape.search(text) else []
+        found = list(self._shaped(text))
         if self._hint.search(text):
             found += self._fields(text)
             found += [*self._by_neighbours(text), *self._in_strings(text)] if by_neighbours else []
@@ -85,7 +96,8 @@ class Detector:
         return ((start, end) for name, start, end in cells(text, self.key) if self.holds(name, text[start:end]))
 
     def _shaped(self, text: str) -> Iterator[Span]:
-        return (found.span(1) for shape, test in self._shapes for found in shape.finditer(text) if test(found[1]))
+        for shape, test in (self._shapes[index] for index in self._any_shape.Match(text) or ()):
+            yield from (found.span(shape.groups) for found in shape.finditer(text) if test(*found.groups()))
 
     def _by_neighbours(self, text: str) -> list[Span]:
         return [*self.cells(text), *self._in_outlines(text)]

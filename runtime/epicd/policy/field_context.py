@@ -13,12 +13,14 @@ from epicd.domain.tabular import headings_of, is_rows
 DECLARED_SECRET = "\0sealed"  # the name of a value that its container declares secret
 # The one-letter flag after which each of these programs takes a password.
 PASSWORD_FLAGS = {
-    "p": "sshpass|login|mongo|mongosh|mongodump|mongorestore|useradd|usermod",
+    "p": "sshpass|login|[a-z]+-keychain|mongo|mongosh|mongodump|mongorestore|useradd|usermod",
     "P": "sqlcmd|bcp|ipmitool|mosquitto_pub|mosquitto_sub|zip|unzip",
     "a": "redis-cli|https?",
     "c": "snmp(?:bulk)?(?:walk|get|set)",
     "A": "snmp(?:bulk)?(?:walk|get|set)",
     "k": "openssl",
+    "N": "ssh-keygen",
+    "X": "snmp(?:bulk)?(?:walk|get|set)",
     "w": "ldapsearch|ldapmodify|ldapadd|ldapdelete|ldapwhoami",
 }
 MYSQL = r"(?:mysql|mariadb)[\w-]*"

@@ -19,6 +19,7 @@ _SCALAR = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^']|'')*+)'|((?:\S++|\s++(?!
 _BLOCK = re.compile(r"[|>][+\d-]{0,2}\s*+")
 _TAG = re.compile(r"<(?:\w++:)?([\w.-]++)([^<>]*+)>(?:<!\[CDATA\[([^\]<]*+)|([^<]*+))|</")
 _ATTRIBUTE = re.compile(r"""(?<![\w.-])([\w.-]++)(?: ?= ?|: )(?:"([^"\n]*+)"|'([^'\n]*+)'|([^\s"',;]++))""")
+_ARGV, _ARGUMENT = re.compile(r" a0=.*+"), re.compile(r' a\d++="?([^"\s]*+)')
 _WITH_VALUE = re.compile(r"""(?im)^(?=.*?value ?[=:])(?=.*?(?:name|key|field|type) ?[=:]).*+""")
 
 
@@ -33,6 +34,11 @@ def outlines(text: str) -> Iterator[Any]:
         yield _indented(text)
     if "</" in text or "/>" in text:
         yield _tagged(text)
+    if " a1=" in text:  # auditd's record of a command line
+        yield [
+            [_leaf(text, one.span(1)) for one in _ARGUMENT.finditer(text, *line.span())]
+            for line in _ARGV.finditer(text)
+        ]
     if "alue" in text or "ALUE" in text:
         yield [record for line in _WITH_VALUE.finditer(text) for record in _attributes(text, *line.span())]
 

@@ -13,7 +13,7 @@ from epicd.policy import secret_names, secret_shapes
 from epicd.policy.allowlist import IDEOGRAPHS, unlisted_tokens
 
 _ASSIGNED, _ADJACENT = re2.compile(secret_shapes.ASSIGNED), re2.compile(secret_shapes.ADJACENT)
-_COMMANDED = re2.compile(secret_shapes.COMMANDED)
+_COMMANDED, _IN_QUOTES = re2.compile(secret_shapes.COMMANDED), re2.compile(secret_shapes.IN_QUOTES)
 UNLOGGED = "[unlogged]"
 _PASSWORD = re.compile(
     r"(?i)(?<![a-z])(?:[a-z]{0,8}(?:passw(?:or[dt]|d)|passphrase|passcode)s?|(?:set|ch|new)?(?:pass|pwd?)|pin|creds"
@@ -30,7 +30,7 @@ _ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}(?:/\d\d?)?|[\w.+-]+@[\w.-]+\.[a-
 
 def requested_passwords(request: str) -> list[str]:
     """The plain words that a request gives as a password, as in "set ann's password to marmalade"."""
-    phrases = [found[1] or found[2] for found in _ASSIGNED.finditer(request)]
+    phrases = [found[1] or found[2] or found[3] for found in _ASSIGNED.finditer(request)]
     phrases += [found[1] for found in _ADJACENT.finditer(request) if not secret_names.describes_password(found[1])]
     phrases += [
         password
@@ -38,7 +38,9 @@ def requested_passwords(request: str) -> list[str]:
         for password in [found[2] or found[3] or found[4]]
         if secret_names.is_account(found[1]) and not secret_names.describes_password(password)
     ]
-    return [one for one in phrases if not any(map(secret_names.is_prose, one.split()))]
+    quoted = [found[1] or found[2] or found[3] for found in _IN_QUOTES.finditer(request)]
+    plain = [one for one in phrases if not any(map(secret_names.is_prose, one.split()))]
+    return [*plain, *(one for one in quoted if not (secret_names.is_ordinary(one) or MARKER.search(one)))]
 
 
 @lru_cache(maxsize=64)

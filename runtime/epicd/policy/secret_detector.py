@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import re2
 
 from epicd.domain.tabular import Span
-from epicd.policy import secret_names, secret_shapes
+from epicd.policy import password_places, secret_names, secret_shapes
 from epicd.policy.detectors import SCHEME, SEPARATOR, STRING, Detector, word_at
 from epicd.policy.field_context import ORACLE
 
@@ -19,6 +19,7 @@ _SEGMENT = re.compile("[^/]+")
 _LAST_CLAUSE = re.compile(r"\s*+[^,;&|{}\n]*+")  # matched backwards
 _OWN_FIELD = re.compile(r"""[\w.-]++(?:=\\*+["']?|\\*+["']: ?\\*+["'])\Z""")
 _DECORATION = re.compile(r"\x1b\[[\d;]*+m|&quot;|\\[nrt]")
+_UPSTREAM = re.compile("(?:proxy|fastcgi|uwsgi|scgi|grpc|memcached)_pass")  # nginx names a server with these
 _JWT = re.compile(secret_shapes.JWT)
 _IN_IDENTIFIER = re.compile(r"\b(?:arn:aws[\w:-]*:|pam_\w+\()\Z")  # `arn:…:secret:db`, `pam_unix(passwd:auth)`
 _CALL = re.compile(r"""[a-z_][a-z_.]*+(?:\((?:[\w., =*]*+[)("'\n])|\[["'])""")
@@ -29,23 +30,28 @@ class _Secret(Detector):
         def is_given(value: str) -> bool:
             return not secret_names.is_ordinary(value)
 
-        shapes: dict[str, Callable[[str], bool]] = {
+        shapes: dict[str, Callable[..., bool]] = {
             **dict.fromkeys([*secret_shapes.BY_SHAPE, *secret_shapes.BY_POSITION, secret_shapes.QUOTED], is_given),
             **dict.fromkeys(secret_shapes.UNQUOTED, _is_no_word),
             **dict.fromkeys(secret_shapes.BESIDE_A_USER, _is_no_port),
             **dict.fromkeys(secret_shapes.IF_CHOSEN, secret_names.is_chosen),
+            **dict.fromkeys(password_places.PLACES, password_places.looks_like_password),
+            **dict.fromkeys(password_places.AFTER_AN_ACCOUNT, password_places.is_login),
         }
         name = rf"(?i:{secret_names.HINT})[\w.-]*"
-        sealing = (
-            "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io|login|integration|密码|密钥|令牌"
-        )
+        sealing = "secure|sensitive|masked|opaque|concealed|deletion_time|kty|kubernetes.io"
+        sealing += "| a1=|login|integration|密码|密钥|令牌"
         hint = rf"""{secret_names.HINT}|{sealing}|(?:["']|- )-(?:[pauw]|-user)|\b(?:{ORACLE})["']"""
         super().__init__("secret", shapes, hint, rf"({name}){SEPARATOR}")
         # A flag, a directive such as `ENV API_KEY x`, or the first argument of `define('API_KEY', 'x')`.
-        self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name})|\(["']([\w-]*{name})["'], ?""")
+        self._flag = re2.compile(rf"""(?:^|\s)([\w-]*{name})|\(["']([\w.-]*{name})["'], ?""")
 
     def key(self, name: str) -> bool:
         return secret_names.is_name(name)
+
+    def spans(self, text: str, *, by_neighbours: bool = True) -> list[Span]:
+        found = super().spans(text, by_neighbours=by_neighbours)
+        return [span for span in found if not password_places.names_an_account(text, span)]
 
     def spares(self, name: str, value: str) -> bool:
         return value.startswith("eyJ") and secret_names.is_cursor(name) and bool(_JWT.fullmatch(value))
@@ -81,7 +87,7 @@ class _Secret(Detector):
                 name = qualifier[0] + name if qualifier and name.lower() == "key" else name
                 is_directive = secret_names.names_password(name)
             is_given = (name.startswith("-") or (is_directive and _is_plain(value))) if found[1] else quoted
-            if is_given and not is_usage and self.holds(name, value):
+            if is_given and not (is_usage or _UPSTREAM.fullmatch(name)) and self.holds(name, value):
                 yield start, end
 
     def _bare(self, text: str, name: Span, start: int) -> Span:

@@ -34,7 +34,9 @@ _PASSWORD = re.compile(
 )
 _TOKEN = re.compile(r"(?!skip|next|page|sync|delta)\w*token|credential|cred|cookie|jwt|bearer|phpsessid|jsessionid")
 _SECRET_KEYS = wordset("api access secret private signing account encryption master shared preshared auth hmac priv")
-_SECRET_KEYS |= wordset("md md5 isakmp ike ipsec radius tacacs bgp ospf")  # a person chooses the key of these protocols
+_SECRET_KEYS |= wordset(
+    "md md5 isakmp ike ipsec radius tacacs bgp ospf wpa wep wifi wlan"
+)  # a person chooses the key of these protocols
 _RANDOM_KEYS = wordset(
     "client app application license licence subscription routing integration session service tls ssl ssh admin deploy "
     "consumer crypto aes cipher storage function write ingest unseal recovery sas gpg webhook jwt"
@@ -71,7 +73,9 @@ _VERDICTS = wordset(
     "all any missing present absent set unset empty pending active inactive n/a not changed unchanged rotated reset "
     "incorrect wrong weak strong skipped blocked never always default hidden redacted masked configured compromised "
     "prohibit-password without-password compliant noncompliant non-compliant mismatch verified exposed leaked "
-    "complete completed partial issued detected found enrolled"
+    "complete completed partial issued detected found enrolled reused breached cracked guessed stale unused "
+    "on_create expiring suspended deleted removed updated created stored encrypted hashed managed "
+    "unavailable unsupported"
 )
 _WORDS = wordset(
     "user account str string bytes int bool boolean files compat password secret token authentication bearer basic "
@@ -84,10 +88,13 @@ _DEFAULT_PASSWORDS = wordset(
 )
 _STATES = wordset("stale old blank correct safe secure short long problems issues spray tomorrow")
 _REFERENCE = re.compile(
-    r"\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\(\w++\)?|\{\{.*+|<[\w -]++>|%s|%\w++%"
+    r"\$\{\{.*+|\$\{[^{}]*+\}?|\$[A-Z_]{2}[A-Z\d_]*+|\$\(\w++\)?|\{\{.*+|<[\w -]++>"
+    r"|%s|%\w++%"
     r"|\$\w++(?:/|::).*+|[*•.#-]++|[xX]{3,}+|[|>][+-]?"
-    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|SHA256:[\w+/]++|arn:aws[\w-]*+:.*+|alias/[\w/-]++|(?i:not [a-z]++|\([a-z ]++\))"
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|SHA256:[\w+/]++|arn:aws[\w-]*+:.*+|alias/[\w/-]++|(?i:not [a-z]++|\([a-z ]++\)?)"
     r"|(?:self|args|os|config|settings|var)\.[a-z_.]++"
+    r"|(?:CVE-\d{4}|CWE)-\d++|T\d{4}(?:\.\d{3})?|(?i:(?:hmac-?|scram-|pbkdf2[_-])?(?:sha|aes)-?(?:1|128|256|384|512)"
+    r"|pbkdf2|argon2i?d?|base64|ntlmv2|mschapv2|oauth2|ed25519|wpa[23]-?(?:psk|eap|sae))"
     r"|\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.Z+-]++)?"
 )
 _NUMBER = re.compile(r"-?\d++(?:[.,]\d++)*+%?")

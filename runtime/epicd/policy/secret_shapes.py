@@ -49,7 +49,7 @@ BY_POSITION = [
     rf"{_LOGIN}[A-Za-z_$][\w.@$\\/{{}}-]*:([^\s\x22'\\/][^\s\x22'\\]*)",
     rf"{_LOGIN}\\*[\x22'][^\s:\x22']*:([^\x22'\n\\]+)",
     r"\s-U [\w.@\\/-]+%([^\s\x22'\\]+)",
-    *_argument(rf"(?:{_FLAGGED}|\b(?:{MYSQL}|7za?|unrar) {_WORDS}-p|\bcurl {_WORDS}-b [\x22']?[\w.-]+=)"),
+    *_argument(rf"(?:{_FLAGGED}|\b(?:{MYSQL}|7za?|(?:un)?rar) {_WORDS}-h?p|\bcurl {_WORDS}-b [\x22']?[\w.-]+=)"),
     *_argument(_SQL)[1:],
     *_argument(rf"\bcreate secret {_WORDS}--from-literal[= ][\w.-]+="),
     r"(?i:\bnet user [\w.$-]+ )([^\s\x22/*\\]+) /",
@@ -70,7 +70,7 @@ BY_POSITION = [
 ]
 
 # In any program, `-p` beside a user's flag. It may also be a port or a priority, so the value must look random.
-_USER_FLAG = r"\s(?:-[uU] |/r?[uU][: ])[^\s-]\S*"
+_USER_FLAG = r"\s(?:-[uUl] |/r?[uU][: ])[^\s-]\S*"
 _PASSWORD_FLAG = r"\s(?:-[pP] |/r?[pP][: ])[\x22']?([^\s\x22'\\:=]+)"
 BESIDE_A_USER = [
     rf"{_USER_FLAG}(?: [^\s|;&]+){{0,4}}?{_PASSWORD_FLAG}(?:[\s\x22'\\]|$)",
@@ -106,8 +106,9 @@ _OWNED = rf"(?:\b(?:the|my|his|her|their|its|new)|['’]s) {_PASSWORD}"
 # The sentence assigns the words to the password.
 ASSIGNED = (
     rf"(?i)(?:{_CHANGE} {_PASSWORD}{_WHOSE} (?:to|as)|{_OWNED}{_WHOSE} (?:should|will) be) {_WORDS_TO_END}"
-    rf"|\buse (\pL+) as (?:\S+ ){{0,3}}{_PASSWORD}\b"
+    rf"|\buse (\pL+) as (?:\S+ ){{0,3}}{_PASSWORD}\b|\bmake (\pL+) (?:the|his|her|their|my) (?:new )?{_PASSWORD}\b"
 )
+IN_QUOTES = rf"(?i)\b{_PASSWORD} (?:\x22([^\x22\n]+)\x22|'([^'\n]+)'|“([^”\n]+)”)"
 # A command that sets a password, given an account and the password: `passwd u1 marmalade`.
 COMMANDED = (
     r"(?i)(?:^|[\s`])(?:\w{0,8}passwd|(?:set|reset|change|ch|new)[_-]?(?:pass(?:word)?|pwd?)) (?:-\S+ )*"
