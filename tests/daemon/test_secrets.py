@@ -99,7 +99,14 @@ def test_each_secret_of_a_run_has_its_own_mark(d):
 
 
 @pytest.mark.parametrize(
-    "marker", ["[secret]", "[secret]#2", "[personal]", "[filtered]", "REDACTED_0123abcd", "%5Bsecret%5D"]
+    "marker",
+    [
+        *("[secret]", "[secret]#2", "[personal]", "[filtered]", "REDACTED_0123abcd"),
+        *("[SECRET]", "[Personal]", "REDACTED_0123ABCD", "redacted_0123abcd"),
+        *("&#91;secret&#93;", "&#x5B;SECRET&#x5D;", "&lsqb;filtered&rsqb;", "&amp;#91;secret&amp;#93;"),
+        *("%5Bsecret%5D", "%255Bsecret%255D", "REDACTED%5F0123abcd", "%26%2391%3Bsecret%26%2393%3B"),
+        *("\\u005bsecret\\u005d", "W3NlY3JldF0=", "dTpbc2VjcmV0XQ==", "YW5uOltzZWNyZXRd"),
+    ],
 )
 def test_a_marker_reaches_no_tool(d, marker):
     before = d.effects()
@@ -107,6 +114,11 @@ def test_a_marker_reaches_no_tool(d, marker):
         for run in (d.call("s.echo", arguments), d.run(order("s.echo", **arguments))):
             assert (run["calls"][0]["state"], run["calls"][0]["rule"]) == ("denied", "arguments")
     assert d.effects() == before
+
+
+def test_text_that_only_resembles_a_marker_is_sent(d):
+    text = f"[secrets] top secret, 100% &amp; redacted_at &#{'9' * 5000}; %zz \\xZZ c2VjcmV0"
+    assert (d.call("s.echo", {"text": text})["state"], d.effects()[-1][1]) == ("completed", {"text": text})
 
 
 def test_a_value_that_fills_a_secret_parameter_is_taken_out_of_the_request(d):

@@ -15,7 +15,7 @@ from epicd.domain.calls import Call, CallState, Tier
 from epicd.domain.names import any_glob_matches, did_you_mean
 from epicd.domain.schemas import call_fault
 from epicd.domain.skills import forbidding_skill
-from epicd.domain.text import MARKER
+from epicd.domain.text import find_marker
 from epicd.domain.tools import Tool
 from epicd.domain.values import canonical, changed, value_fault
 from epicd.gate import fixed_arguments
@@ -137,10 +137,10 @@ class CallChecker:
             raise _RefusedError("arguments", f"an argument {problem}")
         if len(canonical(arguments)) > MAX_ARGUMENT_BYTES:
             raise _RefusedError("arguments", f"the arguments are larger than {MAX_ARGUMENT_BYTES >> 20} MiB")
-        if marker := MARKER.search(canonical(arguments)):
+        if marker := find_marker(canonical(arguments)):
             raise _RefusedError(
                 "arguments",
-                f"an argument holds {marker[0]}, which stands for text taken out as a secret, personal or planted; "
+                f"an argument holds {marker}, which stands for text taken out as a secret, personal or planted; "
                 "give the real value, or leave that part as it is",
             )
         if problem := call_fault(tool.schema_json, arguments):
