@@ -1,5 +1,7 @@
 """The embedded model's turn, with the real 135M model, which is often wrong. These hold whatever it writes."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +12,7 @@ from epicd.domain.errors import InvalidError
 from epicd.domain.planning import Task
 from epicd.domain.schemas import argument_fault
 from epicd.domain.tools import Tool
+from epicd.planner.model.composing import compose
 from epicd.planner.model.review import ArgumentReview
 from epicd.planner.planner import ModelHandoff
 from epicd.planner.schema import for_grammar, simplify_schema
@@ -96,6 +99,26 @@ def test_a_query_is_composed_in_its_language_and_without_the_other_values(said, 
     (prompt,) = model.prompts
     assert f" {language} query" in prompt.system and prompt.turns[-1].endswith("Request: avg fan_speed per rack")
     assert ("secret_total" in prompt.turns[-1]) == (language == "search")
+
+
+@pytest.mark.parametrize(
+    ("query", "is_kept"),
+    [
+        ("SELECT * FROM fans WHERE fan_speed = 'low'", True),
+        ("SELECT * FROM fans WHERE site = 'oslo'", False),
+        ("DELETE FROM fans WHERE sent_at < now()", False),
+    ],
+)
+def test_a_query_may_not_copy_a_name_from_the_examples(query, is_kept):
+    model = SimpleNamespace(complete=lambda *_: (query, True), likelihood=lambda *_: -1.0)
+    sql = described("execute", "", "sql", sql="")
+    assert bool(compose(model, sql, slots_of(sql.schema)[0], "Request: slow fans")) == is_kept
+
+
+def test_an_optional_value_is_not_cut_from_another():
+    logs = described("get_logs", "Get logs", "job", job="The job", tray="Its tray")
+    for request, is_wanted in (("logs of spool-7", False), ("logs of spool-7, tray spool", True)):
+        assert reviewed(request, logs).is_wanted(("tray",), "spool", {"job": "spool-7"}) == is_wanted
 
 
 def test_an_optional_filter_does_not_make_a_query_tool():

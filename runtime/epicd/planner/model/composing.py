@@ -10,10 +10,11 @@ from epicd.planner.text.words import stems
 from epicd.planner.values.slots import Slot, slots_of
 
 _MAX_TOKENS = 200
+_NAME = re.compile(r"""['"]([a-z][\w -]{2,40})['"]|\b([a-z]+_\w+)""", re.IGNORECASE)  # quoted, or in snake case
 
 
 def compose(language: LanguageModel, tool: Tool, slot: Slot, situation: str) -> tuple[str, float] | None:
-    """The query and its log-probability. None if the model does not end it."""
+    """The query and its log-probability. None if the model does not end it, or copies a name from the examples."""
     known = _language_of(tool, slot)
     system = f"Write each request as one {known['language']} query. Add no condition, and answer with the query alone."
     label = "Request: " if known["named"] else ""
@@ -22,7 +23,11 @@ def compose(language: LanguageModel, tool: Tool, slot: Slot, situation: str) -> 
     syntax = "" if known["named"] else f"Syntax: {prompts.abridge(slot.description, 40, sentences=6)}\n"
     prompt = ModelPrompt(system, [*shown, syntax + situation])
     query, has_ended = language.complete(prompt, _MAX_TOKENS)
-    return (query.strip(), language.likelihood(prompt, query, _MAX_TOKENS)) if has_ended else None
+    names = ("".join(found).lower() for found in _NAME.findall(query))
+    examples = " ".join(known["queries"]).lower()
+    if not has_ended or any(name in examples and name not in prompt.turns[-1].lower() for name in names):
+        return None
+    return query.strip(), language.likelihood(prompt, query, _MAX_TOKENS)
 
 
 def subjects(tool: Tool) -> frozenset[str]:

@@ -66,6 +66,8 @@ def refusal(language: LanguageModel, fit: ToolFit) -> Stop | None:
     if any(one.demands for one in orders):
         return None
     is_a_report = any(low.endswith("ed") and synonyms.actions(low) & profile.actions for low in parsed.lows)
+    # `Jo closed the ticket`: a subject, then a verb in the past tense.
+    is_a_report |= parsed.low(1).endswith("ed") and bool(synonyms.actions(parsed.low(1))) and not orders
     if not (is_only_asked_about(fit) or is_a_report):
         chances = language.choose(prompts.few_shot("intent", parsed.text), prompts.INTENT_STEM, prompts.INTENTS)
         order, _, question, *_ = map(math.exp, chances)

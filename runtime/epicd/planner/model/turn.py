@@ -29,6 +29,7 @@ MAX_CALLS = 10  # to one tool, in one reply
 _RUNNER_UP = 0.1  # the least probability at which the second tool is tried
 _TOO_MUCH = 0.8  # unexplained weight at which the second tool is tried: two words, or one value
 _GUESS = 0.05  # A change that is less likely than this needs the tool's own verb.
+_UNSURE = 0.3  # So does one that is less likely than this, if it leaves more than a value unexplained.
 _ANOTHER = -1.0  # the least log-odds of a further call, where a value is still unused
 
 
@@ -139,6 +140,7 @@ class ModelTurn:
         review, is_a_guess = self._review(tool), draft.confidence < _GUESS / (10 if fit.is_ordered else 1)
         if not fit.is_ordered and profile_of(tool).is_known_to_change:
             is_a_guess |= review.invents_text(draft.arguments)
+            is_a_guess |= draft.confidence < _UNSURE and review.unexplained(draft.arguments) > 1
         if changes and is_a_guess and len(self._task.tools) > 1:
             return no_tool(self._parsed.text)
         return _Attempt(fit, writer, review, draft)
