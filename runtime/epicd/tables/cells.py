@@ -5,12 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-TRUTHS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
+TRUTHS = {"true": True, "yes": True, "t": True, "y": True, "false": False, "no": False, "f": False, "n": False}
 _DIGITS = r"[-+]?(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,20})(?:\.\d{1,20})?(?:[eE][-+]\d\d?)?"
 _NUMBER = re.compile(rf"[$€£]?({_DIGITS})(?: ?%|m|°[CF]?| \(.*\))?")
 _SIZE = re.compile(rf"({_DIGITS}) ?(?:([kKMGTP]|[mgtp](?=b))i?[Bb]?|[Bb]|bytes)?")
 _SPAN = re.compile(r"(\d{1,9}(?:\.\d{1,9})?|an?(?= )) ?(ms|mo|[smhdwy])(?:inute|econd|in|ec|our|ay|eek|nth|ear)?s? ?")
-_CLOCK = re.compile(r"(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)")
+_CLOCK = re.compile(r"(?:(\d{1,5})[-.](?=\d+:\d+:))?(?:(\d{1,5}):)?(\d\d?):(\d\d(?:\.\d+)?)")
+_VERSION = re.compile(r"\d{1,9}(?:\.\d{1,9})*")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2592000, "y": 31536000}
 _ISO = re.compile(r"\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d.{0,30})?")
 _ACCESS_LOG = re.compile(r"(\d\d)/(\w{3})/(\d{4}):(.{8} [-+]\d{4})")
@@ -23,11 +24,11 @@ _LEVELS = {
     for rank, words in enumerate(
         (
             "none trace debug negligible",
-            "info informational information notice",
+            "info informational information notice lowest trivial",
             "low minor",
             "medium moderate normal warn warning",
             "high major important error err",
-            "critical crit fatal urgent severe blocker emergency",
+            "critical crit fatal urgent severe blocker emergency highest",
         )
     )
     for word in words.split()
@@ -51,10 +52,10 @@ def size(cell: object) -> float | None:
 
 
 def seconds(cell: object) -> float | None:
-    """Parse `250ms`, `3d4h`, `01:30:00` or `About an hour ago`."""
+    """Parse `250ms`, `3d4h`, `2-01:30:00` or `About an hour ago`."""
     text = str(cell)[:60].removeprefix("About ").removesuffix(" ago")
     if clock := _CLOCK.fullmatch(text):
-        return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
+        return sum(float(part or 0) * _SECONDS[unit] for part, unit in zip(clock.groups(), "dhms", strict=True))
     spans = list(_SPAN.finditer(text))
     if not spans or "".join(one[0] for one in spans) != text:
         return None
@@ -83,6 +84,16 @@ def flag(cell: object) -> object:
 
 def level(cell: object) -> int | None:
     return _LEVELS.get(cell.lower()) if isinstance(cell, str) else None
+
+
+def compare_version(cell: object, version: object) -> int | None:
+    """-1, 0 or 1, by as many parts as `version` has: `v1.28.9` equals `1.28`."""
+    found = [_VERSION.search(str(one)) for one in (cell, version)]
+    if not (found[0] and found[1]):
+        return None
+    own, wanted = ([*map(int, one[0].split("."))] for one in (found[0], found[1]))
+    own = (own + [0] * len(wanted))[: len(wanted)]
+    return (own > wanted) - (own < wanted)
 
 
 def _value(digits: str) -> float:

@@ -14,6 +14,7 @@ from typing import Any
 from sqlite_utils import Database
 
 from epicd.domain.errors import InvalidError, TooLargeError
+from epicd.tables.cells import compare_version
 from epicd.tables.table import CONVERSIONS, Column, Table
 
 TABLE = "result"
@@ -62,8 +63,8 @@ def open_table(table: Table, columns: Iterable[Column]) -> Iterator[TableEngine]
         connection.set_authorizer(lambda action, *_: sqlite3.SQLITE_OK if action in _ALLOWED else sqlite3.SQLITE_DENY)
         for name, convert in CONVERSIONS.items():
             connection.create_function(name, 1, lru_cache(4096)(convert), deterministic=True)
-        for name, test in (("has", has), ("has_word", has_word), ("in_cidr", in_cidr)):
-            connection.create_function(name, 2, test, deterministic=True)
+        for test in (has, has_word, in_cidr, compare_version):
+            connection.create_function(test.__name__, 2, test, deterministic=True)
         connection.create_aggregate("count_members", 1, _Members)
         yield TableEngine(connection)
 

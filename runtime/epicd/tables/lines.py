@@ -82,6 +82,7 @@ def fields_of(line: str) -> dict[str, Any]:
         known["type"] = {"-": "file", "d": "directory", "l": "link"}.get(known["mode"][0], "other")
     fields = {name: found[1] for name, pattern in _FIELDS.items() if (found := pattern.search(rest))}
     pairs = {key: value.strip('"<>') for key, value in _PAIR.findall(rest)} if "=" in rest else {}
+    fields = {name: value for name, value in fields.items() if name != "email" or value not in pairs.values()}
     if "COMMAND" in pairs and (sudo := _SUDO.match(rest)):  # sudo's `USER` is not who ran the command.
         fields["user"], pairs["run_as"] = sudo[1], pairs.pop("USER", "")
         pairs["COMMAND"] = rest.partition("COMMAND=")[2]

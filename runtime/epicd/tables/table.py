@@ -16,6 +16,7 @@ MAX_COLUMNS = 1000
 MAX_CELLS = 10_000_000
 MAX_NAME = 80  # characters
 BLANKS = frozenset(("", "-", "--", "n/a", "N/A", "<none>", "null", "NULL", "None"))
+NOTHINGS = frozenset(("none", "null", "nil", "n/a", "unset", "never"))  # Among dates or numbers, these are blanks.
 _SAMPLE = 200  # distinct values, by which a column's kind is judged
 _MOSTLY = 0.6
 _TIME_NAME = re.compile(r"(?i)time|date|seen|creat|updat|expir|\bts$|_at$|last")
@@ -50,7 +51,7 @@ class Column:
     def kind(self) -> Kind:
         if any(isinstance(cell, tuple) for cell in self.cells):
             return "list"
-        sample = list(islice(self.counts, _SAMPLE))
+        sample = [one for one in islice(self.counts, _SAMPLE) if str(one).lower() not in NOTHINGS]
         texts = [one for one in sample if isinstance(one, str)]
 
         def mostly(kind: str) -> bool:
@@ -60,7 +61,7 @@ class Column:
             return "flag"
         if self.name.lower() == "ready" and mostly("flag"):  # `1/2`, as `kubectl` prints it
             return "flag"
-        if "version" in self.name.lower():  # 1.10 comes after 1.9
+        if re.search(r"version(?!s|_?count)", self.name.lower()):  # 1.10 comes after 1.9
             return "text"
         if (texts or _TIME_NAME.search(self.name)) and mostly("utc"):
             return "utc"
@@ -68,15 +69,21 @@ class Column:
             return "utc"  # Each is a stray, so a query asks. As text they would sort by day or month.
         if any(map(_SIZE_SUFFIX.search, texts)) and mostly("size"):
             return "size"
-        if texts and "cpu" not in self.name.lower() and mostly("seconds"):  # `250m` of a CPU is not minutes.
+        # `250m` of a CPU is not minutes, and `09:15` alone may be a time of day.
+        if "cpu" not in self.name.lower() and any(one.count(":") != 1 for one in texts) and mostly("seconds"):
             return "seconds"
         return "number" if mostly("number") else "level" if mostly("level") else "text"
+
+    @cached_property
+    def nothings(self) -> list[str]:
+        """The values, such as `never`, that stand for a blank."""
+        return [one for one in self.counts if isinstance(one, str) and one.lower() in NOTHINGS]
 
     @cached_property
     def strays(self) -> list[Any]:
         """The values that are not of the column's kind."""
         convert = CONVERSIONS.get(self.kind)
-        return [one for one in self.counts if convert(one) is None] if convert else []
+        return [one for one in self.counts if convert(one) is None and one not in self.nothings] if convert else []
 
 
 class Table:
