@@ -13,22 +13,26 @@ from epicd.planner.queries.value_filters import RowFilter
 from epicd.planner.text.bounds import Bound
 from epicd.planner.text.quantities import UNITS, Quantity, Unit, convert, tidy
 from epicd.planner.text.ranks import Rank
-from epicd.planner.text.vocabulary import column_senses
+from epicd.planner.text.vocabulary import NEGATIONS, TIME_SENSES, column_senses
 from epicd.planner.text.words import is_plural, stems
-from epicd.tables.cells import format_utc
+from epicd.tables.cells import format_utc, number
 from epicd.tables.table import Column
 
-_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "=": "=", "!=": "!="}
+_MIRRORED = {">": "<", ">=": "<=", "<": ">", "<=": ">="}
 _COUNTING = frozenset(("most", "least", "fewest", "top", "bottom", "worst", "busiest", "noisiest", "quietest"))
 _AROUND_A_DURATION = frozenset(("last", "past", "next", "within", "ago", "coming", "previous"))
+_BAD = frozenset(("severity", "count", "duration", "use", "cpu", "memory"))
 _NAMED = 0.25  # the least score of a column that nearby words name
 
 
 def unit_of(column: Column) -> Unit | None:
     named = (UNITS[low] for low in facts(column).words if low in UNITS and len(low) > 1)
     by_kind = {"size": UNITS["byte"], "seconds": UNITS["second"]}.get(column.kind)
-    is_a_size = column.kind == "number" and facts(column).words in (["size"], ["file", "size"])
-    is_a_duration = column.kind == "number" and "duration" in facts(column).words
+    # A `size` of a few thousand at most is more likely in gigabytes than in bytes.
+    is_a_size = (
+        column.kind == "number" and "size" in facts(column).words and any(len(str(one)) > 5 for one in column.counts)
+    )
+    is_a_duration = column.kind == "number" and not {"duration", "ttl"}.isdisjoint(facts(column).words)
     return by_kind or next(named, UNITS["byte"] if is_a_size else UNITS["second"] if is_a_duration else None)
 
 
@@ -46,12 +50,25 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     places = places_of(words, bound)
     is_percent = parsed.low((bound.upper or amount).last + 1) in ("%", "percent")
     columns = [one for one in words.columns if _can_compare(one, amount, is_percent=is_percent)]
+    if is_percent or amount.unit == UNITS["second"]:  # `100% rollout` and `idle for 90 seconds`, if no unit is given
+        named = words.near(places, (one for one in words.columns if one.kind == "number" and not unit_of(one)))
+        spelled = [
+            one
+            for one in named
+            if named[one] > SPELLED / 2 and any(words.names[at].get(one, 0) > SPELLED for at in words.condition(places))
+        ]
+        columns += [one for one in spelled if amount.unit or 1 < max(number(each) or 0 for each in one.counts) <= 100]
+    if amount.unit and not columns and words.lows[amount.last].lstrip("0123456789.") in words.described:
+        dimension = {"data": "size", "time": "duration"}[amount.unit.dimension]  # `Sizes are in GiB.`
+        columns = [one for one in words.columns if one.kind == "number" and dimension in facts(one).senses]
     scores = words.near(places, columns)
     is_a_plural = amount.value > 99 and parsed.lows[amount.first] == f"{amount.value}s"
     if not bound.operator and (is_a_plural or not amount.unit):  # `port 22`, or the 404 of `how many 404s`
         holders = [one for one in words.columns if {amount.value, str(amount.value)} & one.counts.keys()]
-        if is_a_plural or not any(score > _NAMED for score in scores.values()):
+        if is_a_plural or words.names_result(amount.first - 1) or not any(score > _NAMED for score in scores.values()):
             holders = [one for one in holders if not facts(one).is_a_measure]
+            if words.names_result(amount.first - 1):  # `rule 5`
+                holders = [one for one in holders if not facts(one).repeats][:1] or holders
             values = {one: [amount.value if amount.value in one.counts else str(amount.value)] for one in holders}
             tests = [sql.one_of(one, values[one]) for one in best_columns(words.near(places, holders))]
             texts = (one for one in words.names[amount.first - 1] if one.kind == "text")  # `port 80`, in `:80->80/tcp`
@@ -63,7 +80,8 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
         for one in scores:
             scores[one] += 0.2 * (facts(one).is_a_deadline == is_ahead)
             scores[one] += 0.2 * (is_an_age and _is_a_time(one))
-        terms = _grouped(words, places, [*map(comparable, best_columns(scores))], key)
+        able = {one: score for one, score in scores.items() if _fits_its_verb(words, places, one)}
+        terms = _grouped(words, places, [*map(comparable, best_columns(able))], key)
     else:
         terms = measures(words, places, scores, key, may_count=True)
     _check_time(words, bound, places)
@@ -73,7 +91,38 @@ def bound_filter(words: TableWords, bound: Bound, key: Column | None) -> RowFilt
     is_since = lead == "for" or (lead == "in" and bound.operator.startswith(">"))
     is_since &= not {parsed.lows[at] for at in places} & {"last", "past"}
     tests = [_bounded(words, one, bound, is_since=is_since) for one in terms]
+    if pair := _column_pair(words, places, columns):
+        both = [
+            _bounded(
+                words,
+                comparable(max(words.names[at].keys() & columns, key=words.names[at].__getitem__)),
+                bound,
+                is_since=is_since,
+            )
+            for at in pair
+        ]
+        tests, places = [sql.join_predicates(both, words.lows[pair[0] + 1].upper())], places | {*pair}
     return _row_filter(words, places, tests, absorbs=is_since and is_an_age)
+
+
+def _column_pair(words: TableWords, places: Places, columns: Sequence[Column]) -> tuple[int, int] | None:
+    """The indexes of two columns that share a bound, as in `cpu or memory over 80%`."""
+    own = words.condition(places)
+    for first in (own.start - 2, own.stop - 1):
+        named = [words.names[at].keys() & columns for at in (first, first + 2) if words.is_open(at)]
+        if len(named) == 2 and all(named) and named[0] != named[1] and words.low(first + 1) in ("and", "or"):
+            other = words.condition([first if first < own.start else first + 2])
+            if not any(words.is_anchor(at) or words.lows[at] in NEGATIONS for at in other if at >= first - 1):
+                return first, first + 2
+    return None
+
+
+def _fits_its_verb(words: TableWords, places: Places, column: Column) -> bool:
+    """False for `not used in a month` and a column `created`. Anything may have happened at a plain `time`."""
+    own = [at for at in words.condition(places) if at not in places and not words.names_result(at)]
+    said = TIME_SENSES & frozenset[str]().union(*(column_senses(words.lows[at]) for at in own))
+    is_named = any(column in words.names[at] for at in own)
+    return is_named or not said or not _is_a_time(column) or facts(column).is_a_plain_time
 
 
 def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
@@ -86,9 +135,11 @@ def _check_time(words: TableWords, bound: Bound, places: Places) -> None:
         raise UnclearQueryError(f"no column can be compared with {words.quote([*places])}")
 
 
-def columns_near(words: TableWords, bound: Bound) -> list[Predicate]:
-    """Placeholder predicates on the columns that a bound may apply to, for use before the key is known."""
-    scores = words.near(bound.places, (one for one in words.columns if one.kind != "flag"))
+def columns_near(words: TableWords, places: Places) -> list[Predicate]:
+    """Placeholder predicates on the columns that a bound or a rank may apply to, for use before the key is known."""
+    is_of_size = any("size" in column_senses(words.lows[at]) for at in places)  # `the largest overdue invoice`
+    able = (one for one in words.columns if one.kind not in ("flag", "text") and not (is_of_size and _is_a_time(one)))
+    scores = words.near(places, able)
     return [sql.is_present(one) for one in scores if scores[one] > _NAMED]
 
 
@@ -110,7 +161,8 @@ def date_filters(words: TableWords) -> Iterator[RowFilter]:
         if cue == "than" and parsed.low(moment.first - 2) in ("newer", "later"):
             operator = ">"
         places |= set(range(moment.first - 1 - (cue == "than"), moment.first)) if operator else set()
-        able = (one for one in columns if start <= parsed.now or facts(one).is_a_deadline)
+        able = [one for one in columns if start <= parsed.now or facts(one).is_a_deadline]
+        able = [one for one in able if _fits_its_verb(words, places, one)]
         terms = [*map(comparable, best_columns(words.near(places, able)))]
         span = format_utc(start), format_utc(end - timedelta(seconds=1))
         tests = [sql.compare(one, operator, format_utc(edge)) if operator else sql.between(one, *span) for one in terms]
@@ -127,16 +179,21 @@ def orderings(words: TableWords, rank: Rank, key: Column | None) -> list[tuple[S
         found = [(comparable(one), rank.descending == ascends[one]) for one in ascends]
     elif rank.by == "position":
         found = [(SqlTerm("rowid"), rank.descending)]
+        if rank.descending and key and facts(key).repeats and words.low(max(rank.places) + 1) != "one":
+            found += [(comparable(one), True) for one in times if one.kind == "utc"]  # `Last` may mean latest.
     else:
         scores = words.near(rank.places, (one for one in words.columns if one.kind not in ("text", "flag")))
         if words.lows[rank.at] == "longest" and not any(scores.values()):  # `open the longest`
             scores = {one: 1.0 + ("age" in facts(one).senses) for one in times}
         scores = {one: score for one, score in scores.items() if one is not key or facts(one).is_a_measure}
+        low = words.lows[rank.at]
+        if low == "worst":  # A low `signal` is bad, but so is a high `latency`.
+            scores = {one: score for one, score in scores.items() if score <= _NAMED or facts(one).senses & _BAD}
+        if "size" in column_senses(low):
+            scores = {one: score for one, score in scores.items() if not _is_a_time(one)}
         may_count = words.lows[rank.at] in _COUNTING or not {"number", "count"}.isdisjoint(words.lows)
         terms = measures(words, rank.places, scores, key, may_count=may_count, adds=words.lows[rank.at] in _COUNTING)
-        # On a time column, `the longest` means the earliest time.
-        is_long = words.lows[rank.at] in ("longest", "shortest")
-        found = [(one, rank.descending != (is_long and "utc(" in one.sql)) for one in terms]
+        found = [(one, rank.descending != _is_reversed(words, rank.places, one)) for one in terms]
     if not found:
         raise UnclearQueryError(f"no column ranks the rows for {words.quote([*rank.places])}")
     return found
@@ -159,6 +216,7 @@ def measures(
     tallies = [one for one in amounts if facts(one).is_a_tally]
     following = words.phrase_from(max(places) + 1)[:3]
     is_distinct = not {"different", "distinct", "unique"}.isdisjoint(words.lows[at] for at in following)
+    is_distinct |= words.lows[max(places)] in ("one", "1") and max(places) + 1 in following and not named
     kinds = {one: words.near(places, [one])[one] for at in following for one in words.names[at] if one is not key}
     kinds = {one: score for one, score in kinds.items() if not facts(one).is_a_measure and one.kind != "utc"}
     plurals = [at for at in following if is_plural(words.lows[at]) and not words.names_result(at)]
@@ -180,6 +238,9 @@ def _is_an_amount(words: TableWords, places: Places, column: Column) -> bool:
         return True
     # In `users with more than 10 errors`, no word names `user.account_id`.
     is_only_its_parent = "." in column.name and facts(column).leaf.isdisjoint(words.parsed.all_stems)
+    # Nor does `orders over 1000` name `order_number`.
+    naming = (at for at in words.condition(places) if column in words.names[at])
+    is_only_its_parent |= len(places) > 1 and all(map(words.names_result, naming))
     is_counting = not _COUNTING.isdisjoint(words.lows[at] for at in places)
     return not (is_counting or (column.kind == "number" and is_only_its_parent))
 
@@ -201,10 +262,22 @@ def _grouped(
     return [one.aggregate(function or "SUM") if adds_up(own) else one for one in terms for own in one.columns]
 
 
+def _is_reversed(words: TableWords, places: Places, term: SqlTerm) -> bool:
+    """`The longest` is the earliest of times, and `slower` is less of a speed, although both are more of a duration."""
+    is_of_a_duration = any("duration" in column_senses(words.lows[at]) for at in places)
+    is_a_speed = any(facts(one).senses & {"speed", "duration"} == {"speed"} for one in term.columns)
+    is_unused = any("since" in facts(one).words for one in term.columns) and words.lows[min(places)] in (
+        "least",
+        "most",
+    )
+    is_unused &= any(words.low(at + 1).endswith(("ed", "ive")) for at in places)  # `least used`, by `days_since_use`
+    return is_unused or (is_of_a_duration and (is_a_speed or "utc(" in term.sql))
+
+
 def _is_a_time(column: Column) -> bool:
     own, unit = facts(column), unit_of(column)
-    is_an_age = bool(own.senses & {"age", "seen", "expiry"}) and unit is not None and unit.dimension == "time"
-    return column.kind == "utc" or is_an_age
+    is_an_age = bool(own.senses & TIME_SENSES) and unit is not None and unit.dimension == "time"
+    return column.kind == "utc" or is_an_age or (column.kind == "number" and own.words == ["age"])
 
 
 def _can_compare(column: Column, amount: Quantity, *, is_percent: bool) -> bool:
@@ -223,10 +296,16 @@ def _bounded(words: TableWords, term: SqlTerm, bound: Bound, *, is_since: bool) 
     amounts = [one for one in (bound.amount, upper) if one]
     operator = bound.operator or ("=" if not bound.amount.is_a_duration else ">=" if is_since else "<=")
     if column and column.kind == "utc":
-        is_ahead = facts(column).is_a_deadline and not {"ago", "last", "past"} & set(words.lows)
+        said = {words.lows[at] for at in words.condition(bound.places)}
+        is_ahead = (facts(column).is_a_deadline or bool(said & {"next", "coming"})) and said.isdisjoint(
+            ("ago", "last", "past", "overdue", "expired", "late")
+        )
         edges = sorted(_from_now(words, one, is_ahead=is_ahead) for one in amounts)
-        operator = operator if is_ahead else _MIRRORED[operator]
+        operator = operator if is_ahead else _MIRRORED.get(operator, operator)
+        if is_ahead and operator in ("<", "<="):  # What has expired will not expire within a week.
+            return sql.between(term, format_utc(words.parsed.now), edges[0])
         return sql.between(term, *edges) if upper else sql.compare(term, operator, edges[0])
+    operator = _MIRRORED.get(operator, operator) if _is_reversed(words, bound.places, term) else operator
     unit = column and unit_of(column)
     values = [tidy(convert(one, unit) or 0) if unit and one.unit else one.value for one in amounts]
     return sql.between(term, *values) if upper else sql.compare(term, operator, values[0])

@@ -87,6 +87,8 @@ def _grouped(asked: QueryIntent, query: TableQuery, key: Column | None) -> Table
         order = order.aggregate("MAX" if query.descending and order.sql != "rowid" else "MIN")
     if not (is_grouped or (order and order.is_aggregate)):
         return query
+    if len(key.cells) < asked.words.table.size and key.kind == "text":  # The blanks are not one thing.
+        query = replace(query, tests=(*tests, sql.is_present(key)))
     if select[0].columns != (key,):
         wants_the_figure = asked.form.kind in AGGREGATING or (order and order.columns == select[0].columns)
         select = (order or COUNT,) if wants_the_figure else (column_term(key),)

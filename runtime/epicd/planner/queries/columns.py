@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -11,19 +11,29 @@ from weakref import WeakKeyDictionary
 from epicd.knowledge.stemming import light_stem
 from epicd.planner.text import synonyms
 from epicd.planner.text.lexicon import FUNCTION_WORDS
-from epicd.planner.text.vocabulary import column_senses, states
-from epicd.planner.text.words import IDENTIFIERS, kind_of, name_words, stems
+from epicd.planner.text.quantities import UNITS
+from epicd.planner.text.vocabulary import TIME_SENSES, column_senses, states
+from epicd.planner.text.words import IDENTIFIERS, is_plural, kind_of, name_words, stems
 from epicd.planner.values.candidates import fits, is_strict
 from epicd.planner.values.slots import Slot
 from epicd.tables.lines import LINE
 from epicd.tables.table import Column, Table
 
 MAX_CHOICES = 30  # distinct values of a column of categories
-_LABELS = stems("id uid pid ppid port code status year line index version number no rank key")
-_NAMES = [*map(light_stem, name_words("name hostname host instance username key unit domain command id pid title ip"))]
+_LABELS = stems("id uid pid ppid port code status year line index version number num no rank key")
+_NAMES = [
+    *map(
+        light_stem, name_words("name hostname host instance username login key unit domain command id pid num title ip")
+    )
+]
 _TALLIES = stems("count total attempts tries hits occurrences failures failed logins requests events times num")
-_RUN_TOGETHER = re.compile(r"(?i)\b(src|dst|dest|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)")
-_GLUED_ID = re.compile(r"(?i)(?<=[a-z]{3})(?<!val)(?<!pa)(?<!br)(?<!uu)(id)$")  # `JOBID`, but not `invalid`
+_PLAIN_TIMES = stems("time timestamp date datetime ts event utc")
+_RUN_TOGETHER = re.compile(
+    r"(?i)\b(src|dst|dest|[sd](?=port)|sent|rcvd|recv)(?=ip|port|addr|byte|pkt|host|user|country)"
+)
+_GLUED_ID = re.compile(
+    r"(?i)(?<=[a-z]{2})(?<!val)(?<!pa)(?<!br)(?<!uu)(?<!ss)(?<!gr)(?<!vo)(id)$"
+)  # `JOBID`, but not `invalid`
 _LONGEST_VALUE = 200
 _SEPARATORS = str.maketrans("", "", " _-")
 
@@ -36,10 +46,11 @@ class ColumnFacts:
         self.words = name_words(name)
         self.stems = frozenset(map(light_stem, self.words))
         self.leaf = stems(name.rpartition(".")[2]) or self.stems
-        is_generic = self.leaf <= stems("name id username")
+        is_generic = self.leaf <= stems("name id username login summary status")
         self.subject = stems(name.split(".")[-2]) | self.leaf if is_generic and "." in name else self.leaf  # `pod.name`
         self._counts, self._kind = column.counts, column.kind
         self.is_a_category = column.kind in ("text", "list", "level") and 0 < len(column.counts) <= MAX_CHOICES
+        self.is_constant = len(column.counts) == 1 and len(column.cells) > 2
         self.repeats = len(column.counts) < len(column.cells) or column.kind == "list"
         sample = [str(one) for one in islice(column.counts, 9)]
         kinds = [kind_of(one[:_LONGEST_VALUE]) if " " not in one else "words" for one in sample]
@@ -49,15 +60,20 @@ class ColumnFacts:
         has_a_sign = "%" in column.name or any(one.endswith("%") for one in sample)
         self.is_percent = column.kind == "number" and (has_a_sign or bool(self.stems & stems("percent pct")))
         last = light_stem(self.words[-1]) if self.words else ""
-        is_an_amount = column.kind == "number" and last not in _LABELS
+        is_an_amount = column.kind == "number" and (last not in _LABELS or is_plural(self.words[-1]))
         self.is_a_measure = is_an_amount or column.kind in ("size", "seconds", "level")
+        self.names_rows = last in _NAMES and not self.repeats
         self.is_a_tally = is_an_amount and self.leaf <= _TALLIES
-        self.is_a_deadline = "expiry" in self.senses
+        self.is_a_plain_time = self.leaf <= _PLAIN_TIMES  # of an event of any kind, unlike `created`
+        self.is_a_deadline = "expiry" in self.senses and "overdue" not in self.words
 
     @cached_property
     def senses(self) -> frozenset[str]:
         own = {sense for low in self.words for sense in column_senses(low)}
         own = own | {"percent"} if self.is_percent else own - {"percent"}
+        is_a_count = self._kind == "number" and (UNITS.keys() | {"age"}).isdisjoint(self.words)
+        own -= TIME_SENSES if self._kind in ("flag", "text") or is_a_count else set()
+        own |= {"cost", "size"} if self.words[-1:] in (["total"], ["amount"]) else set()
         own |= {"status"} if self.is_a_category and any(states(str(one).lower()) for one in self._counts) else set()
         own |= {"expiry"} if self.stems & stems("days hours") and "free" in own else set()  # `days_left`
         own |= {"source"} if self.holds == "ip" and "destination" not in own else set()
@@ -70,8 +86,8 @@ class ColumnFacts:
         for value in self._counts if self._kind in ("text", "list", "level") else ():
             if len(text := str(value)) <= _LONGEST_VALUE:
                 found[fold_value(text)].append(value)
-                if self.is_a_category and text.isalpha() and text.lower() not in FUNCTION_WORDS:
-                    found[f"~{light_stem(text.lower())}"].append(value)
+                if self.is_a_category and text.lower() not in FUNCTION_WORDS:
+                    found[fold_stems(name_words(text))].append(value)
         return dict(found)
 
     @cached_property
@@ -93,6 +109,11 @@ def fold_value(text: str) -> str:
     return text.lower().translate(_SEPARATORS)
 
 
+def fold_stems(lows: Iterable[str]) -> str:
+    """The same key for `api keys` and `api_key`."""
+    return "~" + "".join(map(light_stem, lows))
+
+
 def name_column(table: Table, besides: Collection[Column] = ()) -> Column | None:
     """The column by which a person would name a row."""
 
@@ -112,18 +133,19 @@ def suitability(slot: Slot, column: Column, known: frozenset[str], said: frozens
     if not column.cells or column.kind in ("flag", "utc") or (is_strict(slot) and not fits(slot, own.holds)):
         return 0
     is_accepted = slot.accepts(slot.converted(next(iter(column.counts))))
-    if column.name == LINE or (own.is_a_measure and slot.label.endswith("id")) or not is_accepted:
+    key, label = fold_value(column.name.rpartition(".")[2]), fold_value(slot.name)
+    if column.name == LINE or (own.is_a_measure and slot.label.endswith("id") and key != label) or not is_accepted:
         return 0
     generic = stems("id name key value")
     subject = slot.name_stems - generic
     is_about_it = not subject or bool(subject & known or synonyms.things(subject) & synonyms.things(known))
-    key, label = fold_value(column.name.rpartition(".")[2]), fold_value(slot.name)
     shorter, longer = sorted((key, label), key=len)
     is_akin = len(shorter) > 1 and (longer.startswith(shorter) or longer.endswith(shorter))
     score = 3.0 * (key == label) + (is_akin and (is_about_it or not own.leaf <= generic))
     score += 1.5 * len(own.stems & subject) + 2 * (own.holds in slot.expects) + 0.9 * (own.leaf <= slot.gist_stems)
     score += 2 * (is_about_it and bool(own.leaf) and own.leaf == slot.name_stems & generic)  # `id`, for `run_id`
     score += bool(synonyms.things(own.leaf) & (synonyms.things(slot.name_stems) | slot.expects))
+    score += any(column_senses(one) & own.senses & {"sender", "recipient"} for one in slot.name_stems)
     score += own.holds == "hash" and slot.mentions("revision|commit")
     kinds, wanted = (one & stems("id name") for one in (own.leaf, slot.name_stems | slot.gist_stems))
     if not score or (kinds and wanted and not kinds & wanted and slot.label != "name"):

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from epicd.domain.names import wordset
 from epicd.planner.queries.columns import facts
 from epicd.planner.queries.matching import Places, TableWords
 from epicd.planner.queries.sql import Predicate, UnclearQueryError, join_predicates, key_in_subquery, one_of
 from epicd.planner.queries.value_filters import RowFilter
-from epicd.planner.text.lexicon import EVERY, QUOTE_MARKS
+from epicd.planner.text.lexicon import ARTICLES, EVERY, QUOTE_MARKS
 from epicd.planner.text.vocabulary import EXCEPTIONS, NEGATIONS
 from epicd.tables.table import Column
 
@@ -16,7 +17,8 @@ _TOTAL = EVERY | wordset("everything anything everybody")
 _JOINING = wordset("and or , nor including plus")
 _BETWEEN_VALUES = _JOINING | QUOTE_MARKS | wordset("the a an in on from by for is are 's")
 _OF_ALL_ROWS = wordset("no never without did didn't do don't does doesn't has hasn't have haven't")
-_COMPARING = wordset("< > ! ≠ ≤ ≥ ~ above below")
+_DISTRIBUTING = wordset("no without never been")
+_COMPARING = wordset("< > ! ≠ ≤ ≥ ~ above below before after since until between than near")
 _Chosen = Sequence[tuple[RowFilter, Predicate]]  # each filter with one of its options, in the request's order
 
 
@@ -40,7 +42,7 @@ def logic_words(words: TableWords) -> set[int]:
     found -= {at for at in found if lows[at - 1 : at + 1] == ["or", "not"] and not words.phrase_from(at + 1)}
     # `All but the first` excepts, and `open but unassigned` does not.
     buts = [at for at in words.free if lows[at] == "but" and at + 1 not in found]
-    totals = {at for at in buts if _TOTAL & {*lows[max(at - 2, 0) : at]}}
+    totals = {at for at in buts if _TOTAL - {"ones"} & {*lows[max(at - 2, 0) : at]}}
     return found | totals | {at for at in buts if words.low(at + 1) in ("the", "those")}
 
 
@@ -59,6 +61,8 @@ def combine(words: TableWords, logic: Places, chosen: _Chosen, key: Column | Non
         section.append(item)
     # If a key has many rows, `with no errors` is about all of its rows, and `both` about different rows.
     repeated = key if key and facts(key).repeats else None
+    if acts and repeated and any(words.lows[at] in ("only", "always") for at in words.free if at > words.start + 1):
+        raise UnclearQueryError("it cannot tell what holds for all the rows of one value")
     groups = _groups(wanted, key, repeated, apart="both" in words.lows)
     tests = groups[0] if len(groups) == 1 else [_any_of(groups)]
     for items in exceptions:
@@ -78,6 +82,11 @@ def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None
         after = before[before.index(negations[0]) :] if negations and negations[0] in before else []
         if "both" in after or ({"and", ",", "but"} & {*after} and len(own) == 1):
             raise UnclearQueryError(f'it is not clear what "{" ".join(after[:4])}" rules out')
+        # In `regions other than a`, the exception is among the regions, and not among the rows.
+        opening = min((at for at in logic if end <= at < min(row_filter.places)), default=0)
+        is_of_a_column = test.columns[:1] != (key,) and words.low(opening) == "other"
+        if is_of_a_column and not words.names[opening - 1].keys().isdisjoint(test.columns):
+            negations = own
         has_an_exception = len(own) > len(negations) + own.count("nor")
         is_excepted = has_an_exception or (before[-1:] == ["but"] and _names_rows(test, key))
         nouns = (at for at in range(max(end, 2), min(row_filter.places)) if words.names_result(at))
@@ -97,7 +106,15 @@ def _items(words: TableWords, logic: Places, chosen: _Chosen, key: Column | None
 
 def _compares(words: TableWords, at: int) -> bool:
     low, following = words.lows[at], words.low(at + 1)
-    return low in _COMPARING and following not in ("", "select") and (low != "!" or following == "=")
+    if low in ("out", "off", "down"):  # `timed out`, `with backups off`
+        return words.acts and at > words.start and at + 1 == words.condition([at]).stop
+    is_used = low == "than" and not EXCEPTIONS.isdisjoint(words.lows[max(at - 4, 0) : at])
+    return (
+        low in _COMPARING
+        and not (is_used or words.names[at])
+        and following not in ("", "select")
+        and (low != "!" or following == "=")
+    )
 
 
 def _groups(
@@ -113,7 +130,10 @@ def _groups(
         test = test.negated() if item.is_negated else test
         # `Contractors and everyone in Sales`, `running pods in a and pending pods in b`, `those in Sales and frank`
         is_again = _is_a_value(test) and any(one.values and one.columns == test.columns for one in group)
-        has_new_subject = item.names_its_own_subject or bool(said & _TOTAL - {"them", "both"})
+        has_new_subject = item.names_its_own_subject or any(
+            one in _JOINING and other in _TOTAL - {"them", "both"}
+            for one, other in pairwise(w for w in item.before if w != "the")
+        )
         is_another = is_a_list or is_again or has_new_subject or _names_rows(test, key)
         if group and said & _JOINING and is_another and not (said & {"select", "."}):
             groups.append([test])
@@ -138,6 +158,10 @@ def _with_values_listed(items: Sequence[_Item], *, apart: bool) -> list[_Item]:
             values = [*last.test.values, *item.test.values]
             both = one_of(item.test.columns[0], values) if are_values else join_predicates([last.test, item.test], "OR")
             listed[-1] = replace(last, test=replace(both, absent=last.test.absent or item.test.absent))
+        elif last and last.is_negated and not (item.is_negated or item.is_a_bound) and said - ARTICLES == {"or"}:
+            if _DISTRIBUTING.isdisjoint(last.before):  # `No owner or tags` has neither, but `not a or b` is ambiguous.
+                raise UnclearQueryError('it is not clear whether the "not" applies after the "or"')
+            listed[-1] = replace(last, test=join_predicates([last.test, item.test], "OR"))
         else:
             listed.append(replace(item, is_negated=True) if "nor" in said else item)
     return listed
@@ -153,7 +177,7 @@ def _is_a_value(test: Predicate) -> bool:
 
 
 def _names_rows(test: Predicate, key: Column | None) -> bool:
-    return bool(test.values) and test.columns == (key,)
+    return bool(test.values) and (test.columns == (key,) or facts(test.columns[0]).names_rows)
 
 
 def _of_any_row(test: Predicate, repeated: Column | None) -> Predicate:

@@ -9,9 +9,10 @@ from itertools import pairwise
 
 from epicd.planner.queries import amounts, column_filters, logic, subjects, value_filters
 from epicd.planner.queries.choices import Choose
-from epicd.planner.queries.columns import facts
+from epicd.planner.queries.columns import facts, fold_value
 from epicd.planner.queries.forms import AGGREGATING, QuestionForm, form_of
-from epicd.planner.queries.matching import EXACT, TableWords
+from epicd.planner.queries.matching import EXACT, Places, TableWords
+from epicd.planner.queries.remarks import take_remarks
 from epicd.planner.queries.sql import UnclearQueryError
 from epicd.planner.queries.unknown_phrases import phrase_filters
 from epicd.planner.text.bounds import Bound, bounds
@@ -31,10 +32,12 @@ class QueryIntent:
             raise UnclearQueryError(f"it has more than {MAX_WORDS} words")
         self.words, self.targets = words, targets
         self.considered = frozenset(words.free)
+        take_remarks(words)
         self.form = self._take_form()
         self._take_rates()
+        self.mentions = [*value_filters.version_filters(words)]
         self.bounds = self._take_bounds([one for one in bounds(words.parsed) if one.operator or one.amount.unit])
-        self.mentions = [*amounts.date_filters(words), *value_filters.named_values(words)]
+        self.mentions += [*amounts.date_filters(words), *value_filters.named_values(words)]
         self.rank = self._take_rank()
         self.bounds += self._take_bounds([one for one in bounds(words.parsed) if one.places <= words.free])
         self.group = self._take_group()
@@ -56,17 +59,23 @@ class QueryIntent:
     def asks_for_a_column(self) -> bool:
         return any(self.words.names[at] for at in self.head)
 
+    @property
+    def _measures(self) -> list[frozenset[int]]:
+        """The indexes of each bound, and of the rank."""
+        return [
+            *(amounts.places_of(self.words, one) for one in self.bounds),
+            *([self.rank.places] if self.rank else []),
+        ]
+
     def resolve_unknown_words(self, choose: Choose) -> None:
         """Ask a model what the remaining phrases mean."""
         words = self.words
-        measuring = {*(self.rank.places if self.rank else ())}.union(*(one.places for one in self.bounds))
-        anchors = measuring.union(*(one.places for one in self.mentions))
-        if self.form.kind in AGGREGATING:
-            measuring.update(self.form.places)
-        self.mentions += phrase_filters(words, choose, self.head, measuring, anchors)
-        if words.doubted and not (self.group or self.targets):  # The model may have named the group's column.
+        measuring: list[Places] = [*self._measures, *[self.form.places] * (self.form.kind in AGGREGATING)]
+        self.mentions += phrase_filters(words, choose, self.head, measuring)
+        guessed = words.doubted - words.remarks
+        if guessed and not (self.group or self.targets):  # The model may have named the group's column.
             self.group = subjects.breakdown(words, is_ranked=bool(self.rank))
-        vague = [*words.doubted, *self._vague()] if self.targets else [*(words.doubted - words.free - {*self.head})]
+        vague = [*words.doubted, *self._vague()] if self.targets else [*(guessed - words.free - {*self.head})]
         if vague and not self.narrows and self.form.kind in ("targets", "which"):
             raise UnclearQueryError(f"no column or value fits {words.quote([min(vague)])}")
 
@@ -89,6 +98,12 @@ class QueryIntent:
         for at, pair in enumerate(pairwise(words.lows)):
             if pair[0] in ("per", "a", "an", "each") and _RATES.get(pair[1]) in amounts_named:
                 words.take([at, at + 1])
+        # Nor is `in the last 30 days` a filter beside the word for a column `logins_30d`.
+        for bound in (one for one in bounds(words.parsed) if one.amount.is_a_duration and not one.operator):
+            unit, places = words.lows[bound.amount.last].lstrip("0123456789")[:1], amounts.places_of(words, bound)
+            named = (one for at in words.condition(places) if words.names_a_measure(at) for one in words.names[at])
+            if any(f"{bound.amount.value}{unit}" in fold_value(one.name) for one in named):
+                words.take(places)
 
     def _take_bounds(self, found: Sequence[Bound]) -> list[Bound]:
         """Skip a duration that the server was given. Apply a comparison again: it may have been passed as a limit."""
@@ -156,8 +171,7 @@ class QueryIntent:
     def _take_bare_columns(self) -> list[value_filters.RowFilter]:
         """Filters that only name a column. Words that name the output or its order set none."""
         reserved = {*(self.head if self.form.kind in ("what", "sum", "average") else self.head[-1:])}
-        reserved |= {at + step for at in (self.rank.places if self.rank else ()) for step in (-1, 1, 2)}
-        bounded = [value_filters.RowFilter(one.places, amounts.columns_near(self.words, one)) for one in self.bounds]
+        bounded = [value_filters.RowFilter(one, amounts.columns_near(self.words, one)) for one in self._measures]
         others = [*self.mentions, *bounded]
         return [*column_filters.column_filters(self.words, others, () if self.form.kind == "whether" else reserved)]
 

@@ -36,10 +36,13 @@ _JOINED = re.compile(
     re.IGNORECASE,
 )
 _HYPHENATED = re.compile(r"(?<![\w./-])([A-Za-z]+)-([A-Za-z]+)(?![\w/-]|\.\w)")
-_EITHER_WAY = re.compile(r", (?:\w+ ){1,4}or not\b")
-_PROVISO = re.compile(r"\b(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
+_EITHER_WAY = re.compile(r", (?:(?:\w+ ){1,4}or not|\w+est first)\b")
+_TIMES = re.compile(r"\b(than|least|most|only|exactly|\w+ed) (once|twice)\b")
+_RANGE = re.compile(r"(?<![\w./:-])(\d{1,3})[-–](\d{1,4})(?![\w/:-]|\.\d)")
+_PROVISO = re.compile(r"\b(?:but )?(?:(?:as|so) long as|provided(?: that)?|only if)\b", re.IGNORECASE)
 _REASON = re.compile(
-    r",? (?:because(?! of)|so that|as (?:it|they) )\b.*?(?=[,;]| but | except | unless |\. |$)", re.IGNORECASE
+    r"(?:,? (?:because(?! of)|so that|as (?:it|they) )|, they're)\b.*?(?=[,;]| but | except | unless |\. |$)",
+    re.IGNORECASE,
 )
 
 
@@ -84,14 +87,18 @@ class ResultTables:
         return any(one.offset >= max((table.size for table in self.tables), default=0) for one in ranks(parsed))
 
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
-        """Match the text to the table that it says most about. `described` adds to the result's description."""
-        text = _PROVISO.sub("if", _REASON.sub("", text).replace("no longer", "not"))
+        """Match the text to the table that it says most about. `described` is the tool that will act on the rows."""
+        text = _REASON.sub("", _PROVISO.sub("if", text)).replace("no longer", "not")
+        text = _TIMES.sub(lambda found: f"{found[1]} {1 + (found[2] == 'twice')} times", text)
+        text = _RANGE.sub(
+            lambda found: found[0] if _is_in_a_cell(found[0], tables) else f"{found[1]} to {found[2]}", text
+        )
         text = _HYPHENATED.sub(lambda found: _split_pair(found, tables), _EITHER_WAY.sub("", text))
         parsed = ParsedText(_JOINED.sub(lambda found: found[1].replace("-", " ") + " ", text), self.task.now)
         subject = ResultInfo(self._subject.name, f"{self._subject.description} {described}", self._given(parsed))
         main = main_table(tuple(self.tables))
         table = max(tables, key=lambda one: (_mentioned(parsed, one) if len(tables) > 1 else 0, one is main))
-        return TableWords(parsed, table, subject)
+        return TableWords(parsed, table, subject, acts=bool(described))
 
     @cached_property
     def _read(self) -> tuple[Sequence[Table], str]:
@@ -140,8 +147,11 @@ def _split_pair(found: re.Match[str], tables: Sequence[Table]) -> str:
     """Split `high-risk` into a value and its column, unless a cell contains the whole word."""
     columns = [facts(one) for table in tables for one in table.columns]
     is_a_pair = any(stems(found[2]) & one.stems and fold_value(found[1]) in one.spellings for one in columns)
-    is_a_cell = is_a_pair and any(found[0].lower() in one.text for one in columns)
-    return f"{found[1]} {found[2]}" if is_a_pair and not is_a_cell else found[0]
+    return f"{found[1]} {found[2]}" if is_a_pair and not _is_in_a_cell(found[0], tables) else found[0]
+
+
+def _is_in_a_cell(text: str, tables: Sequence[Table]) -> bool:
+    return any(text.lower() in facts(one).text for table in tables for one in table.columns)
 
 
 def _mentioned(parsed: ParsedText, table: Table) -> int:

@@ -1,7 +1,7 @@
 """Selects and runs the query for a request, built from the table's columns and the request's own conditions.
 
-No query has a condition that the request lacks, and a word that no query accounts for leads to a question. A model is
-asked only if several queries fit and their results differ.
+No query has a condition that the request lacks, and a word that no query accounts for leads to a question. If
+several queries fit and their results differ, a model chooses the answer to a question, and the person chooses targets.
 """
 
 import json
@@ -25,7 +25,6 @@ from epicd.tables.engine import open_table
 from epicd.tables.table import Table
 
 _MAX_QUERIES = 16
-_SURE = 0.7  # the least probability of a model's choice that a call may rely on
 _GLUE = wordset("""
     that which who whose where is are was were has have had be been it's they're with and or but of in on at from to by
     for than it its they them their those these one ones all any each every anyone everyone anything everything as if
@@ -40,7 +39,6 @@ class SelectedQuery:
     scope: Sequence[int]  # for `whether` and `share`: the rows that are asked about
     chance: float
     accounted: frozenset[str]  # the words that the query accounts for without a guess
-    is_a_guess: bool
 
 
 def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
@@ -48,13 +46,13 @@ def select_query(asked: QueryIntent, task: Task) -> SelectedQuery:
     words, choose = asked.words, chooser(task)
     asked.resolve_unknown_words(choose)
     queries = _complete(asked)
-    query, found, chance = _choose(asked, queries, choose)
+    query, found = _choose(asked, queries, choose)
     scope = _run(words.table, _scope(asked, query))[0].rows if asked.form.kind in ("whether", "share") else ()
     _check_kinds(query)
     plain = {at for at in asked.considered - words.doubted if at not in words.free or words.is_open(at)}
     accounted = frozenset(words.lows[at] for at in plain) | _GLUE
     shown_sql = query.redacted_sql(task.is_personal) + _blanks_note(query, words.table.size)
-    return SelectedQuery(query, shown_sql, found, scope, (chance or 1) * words.chance, accounted, chance is not None)
+    return SelectedQuery(query, shown_sql, found, scope, words.chance, accounted)
 
 
 def _complete(asked: QueryIntent) -> list[TableQuery]:
@@ -71,8 +69,13 @@ def _complete(asked: QueryIntent) -> list[TableQuery]:
 def _is_used(asked: QueryIntent, at: int, query: TableQuery) -> bool:
     """Whether the query accounts for the word. In `delete the old pods`, `old` names a column that it may not use."""
     words, used = asked.words, set(query.columns)
-    if not words.is_open(at) or words.is_plain(at) or used & words.names[at].keys():
+    if not words.is_open(at) or used & words.names[at].keys():
         return True
+    if words.is_plain(at):  # `Lag` is a condition if a column has that name, even if the tool's description has it too.
+        is_a_column = any(score > SPELLED and one.kind not in ("text", "utc") for one, score in words.names[at].items())
+        return not (asked.targets and is_a_column) or words.names_result(at) or at < words.start
+    if words.parsed.word(at - 1).kind == "number" and used & words.names[at + 1].keys():
+        return True  # the unit in `100 commits behind`
     if not asked.targets and words.low(at - 1) in ("and", ",", "their", "its"):
         return True  # The answer's table shows it.
     if max(words.names[at].values(), default=0) < SPELLED:
@@ -89,21 +92,19 @@ def _run(table: Table, *queries: TableQuery) -> list[QueryResult]:
         return [query.run(engine) for query in queries]
 
 
-def _choose(
-    asked: QueryIntent, queries: list[TableQuery], choose: Choose
-) -> tuple[TableQuery, QueryResult, float | None]:
-    """The query and its result, with the model's probability if the model was asked."""
+def _choose(asked: QueryIntent, queries: list[TableQuery], choose: Choose) -> tuple[TableQuery, QueryResult]:
     outcomes: dict[object, tuple[TableQuery, QueryResult]] = {}
     for query, found in zip(queries, _run(asked.words.table, *queries), strict=True):
         outcomes.setdefault(frozenset(found.values), (query, found))
     by_sql = {one.sql: (one, found) for one, found in outcomes.values()}
     if len(by_sql) == 1:
-        return *next(iter(by_sql.values())), None
+        return next(iter(by_sql.values()))
     priors = {sql: -0.5 * place for place, sql in enumerate(by_sql)}
-    choice = ask_model(choose, asked.words, priors, (column for one in queries for column in one.columns))
-    if choice is None or (asked.targets and choice[1] < _SURE):
+    columns = (column for one in queries for column in one.columns)
+    # A small model is sure of its choice even when the table has no fitting column, so it chooses no targets.
+    if asked.targets or (choice := ask_model(choose, asked.words, priors, columns)) is None:
         raise UnclearQueryError(f"it could mean {' or '.join(islice(by_sql, 3))}")
-    return *by_sql[choice[0]], choice[1]
+    return by_sql[choice[0]]
 
 
 def _scope(asked: QueryIntent, query: TableQuery) -> TableQuery:
@@ -121,8 +122,10 @@ def _blanks_note(query: TableQuery, size: int) -> str:
     bounds = (one for one in query.tests if not one.values and "NULL" not in one.sql + one.opposite)
     compared: list[SqlTerm | Predicate] = [*bounds, *filter(None, [query.order])]
     columns = dict.fromkeys(column for one in compared for column in one.columns if column.kind not in ("text", "list"))
-    missing = {one.name: size - len(one.cells) for one in columns if len(one.cells) < size}
-    return "".join(f" -- {pluralize(count, 'row has', 'rows have')} no {name}" for name, count in missing.items())
+    missing = {one.name: size - len(one.cells) + sum(map(one.counts.__getitem__, one.nothings)) for one in columns}
+    return "".join(
+        f" -- {pluralize(count, 'row has', 'rows have')} no {name}" for name, count in missing.items() if count
+    )
 
 
 def _check_kinds(query: TableQuery) -> None:

@@ -16,7 +16,6 @@ from epicd.tables.table import Column
 MAX_FOUND = 1000  # values or rows
 _LITERAL = re.compile(r"'(?:[^']|'')*'|(?<=[ (])-?\d[\d.]*")
 _OPPOSITES = {">": "<=", ">=": "<", "<": ">=", "<=": ">", "=": "!=", "!=": "="}
-_NOTHINGS = ("none", "null", "nil", "n/a", "unset")
 
 
 class UnclearQueryError(Exception):
@@ -174,9 +173,7 @@ def is_present(column: Column) -> Predicate:
     if column.kind in ("number", "size"):
         return Predicate(f"{comparable(column).sql} > 0", f"coalesce({comparable(column).sql}, 0) = 0", (column,))
     test = Predicate(f"{name} IS NOT NULL", f"{name} IS NULL", (column,))
-    texts = column.counts if column.kind == "text" else ()
-    nothings = [one for one in texts if isinstance(one, str) and one.lower() in _NOTHINGS]
-    return join_predicates([test, one_of(column, nothings).negated()], "AND") if nothings else test
+    return join_predicates([test, one_of(column, column.nothings).negated()], "AND") if column.nothings else test
 
 
 def join_predicates(tests: Sequence[Predicate], word: str) -> Predicate:

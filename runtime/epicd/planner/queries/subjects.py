@@ -7,9 +7,10 @@ from epicd.planner.queries.forms import QuestionForm
 from epicd.planner.queries.matching import ASKING, SPELLED, TableWords, best_columns
 from epicd.planner.queries.sql import COUNT, SqlTerm, UnclearQueryError, column_term, comparable
 from epicd.planner.text import vocabulary
-from epicd.planner.text.words import is_plural
+from epicd.planner.text.words import is_plural, stems
 from epicd.tables.table import Column
 
+_QUALITIES = stems("type state status")
 _DISTINCT = frozenset(("distinct", "different", "unique"))
 
 
@@ -23,8 +24,8 @@ def head_of(words: TableWords, form: QuestionForm) -> list[int]:
         run = run[1:] or words.phrase_from(run[0] + 1)
     for place, at in enumerate(run[1:], 1):
         low = words.lows[at]
-        is_a_verb = low.endswith(("ed", "ing")) or words.parsed.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
-        is_its_name = max(words.names[at].values(), default=0) > SPELLED and not low.endswith(("ed", "ing"))
+        is_a_verb = low.endswith(("ed", "ing", "due")) or words.parsed.stems[at] in vocabulary.LINKS - vocabulary.EVENTS
+        is_its_name = max(words.names[at].values(), default=0) > SPELLED and not low.endswith(("ed", "ing", "due"))
         if (is_a_verb and not (is_its_name or words.is_context(at))) or is_plural(words.lows[at - 1]) > is_its_name:
             return run[:place]
     return run
@@ -35,8 +36,17 @@ def columns_for(words: TableWords, form: QuestionForm, head: list[int], tested: 
     if head and words.lows[head[0]] in ASKING:
         kinds = ("utc", "seconds") if words.lows[head[0]] == "when" else ("text",)
         able = [one for one in words.columns if one.kind in kinds and one not in tested]
+        able = [one for one in able if not facts(one).leaf & _QUALITIES]  # `user.type` is not who
         fitting = {*words.names[head[0]], *(words.names[head[0] + 1] if words.lows[head[0]] == "who" else ())}
+        said = {one: score for at in words.free for one, score in words.names[at].items() if score > SPELLED}
+        said = {
+            one: score
+            for one, score in said.items()
+            if one in able and not any(words.names_result(at) for at in words.free if one in words.names[at])
+        }
         scores = words.near(head, (one for one in able if one in fitting or one.kind != "text"))
+        scores = {one: score + words.names[head[0]].get(one, 0) for one, score in scores.items()}
+        scores |= {one: score + 1 for one, score in said.items() if words.low(head[0] + 1) in ("is", "'s")}
         found = best_columns({one: score for one, score in scores.items() if score or one.kind == "utc"})
         is_of_events = (unique := name_column(words.table)) is None or facts(unique).repeats or unique in tested
         return found or (_categories(words, tested) if is_of_events else [])
@@ -79,7 +89,9 @@ def breakdown(words: TableWords, *, is_ranked: bool) -> Column | None:
     cues = ("per", "each", *["by"] * (not is_ranked))
     for at in (at for at in sorted(words.free) if words.lows[at] in cues and words.is_open(at + 1)):
         run = words.phrase_from(at + 1)
-        scores = words.near(run[:2], (column for one in run[:2] for column in words.names[one]))
+        scores = {
+            one: sum(words.names[at].get(one, 0) for at in run[:2]) for own in run[:2] for one in words.names[own]
+        }
         if scores and is_ranked:
             raise UnclearQueryError(f"rows cannot be ranked within groups, as {words.quote([at, at + 1])} asks")
         if scores:
@@ -103,12 +115,14 @@ def aggregates(words: TableWords, form: QuestionForm, head: list[int], named: li
     if form.kind == "average":
         return [comparable(one).aggregate(function) for one in tallies or amounts[:3]]
     before = words.names[form.places.start - 1]  # `the doc count of`
+    if "count" in said and any(words.names_result(at) and words.low(at + 1) == "count" for at in words.free):
+        return [comparable(one).aggregate("SUM") for one in tallies[:1]] or [COUNT]
     if own := [one for one in amounts if one in before and "count" in facts(one).words]:
         return [comparable(one).aggregate("SUM") for one in own[:1]]
     counted = {words.parsed.stems[at] for at in head}
     if named and named[0] in amounts:
         return [comparable(one).aggregate("SUM") for one in named if one in amounts]
-    if named and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
+    if named and named[0].kind != "flag" and counted.isdisjoint(vocabulary.EVENTS | vocabulary.ROWS):
         terms = [_distinct(one) for one in named]
         may_be_rows = all(map(words.is_context, head)) and said.isdisjoint(_DISTINCT)
         may_be_rows &= named[0] is not name_column(table)

@@ -107,7 +107,6 @@ def choose_targets(pick: RowPick, tool: Tool, earlier: str, order: ParsedText) -
     if selected.found.tied or (len(values) > 1 and is_one_wanted):
         return _ask_which(selected, table, wanted)
     doubts = [
-        selected.is_a_guess and "the model chose among several queries",
         table.gap and f"the rows are only a part, as {table.gap}",
         result.call.signals and profile.changes and "the result holds text that looks like planted instructions",
     ]

@@ -1,14 +1,23 @@
 """Finds the table values that a request names, each with the predicates that it may mean."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from epicd.knowledge.stemming import light_stem
-from epicd.planner.queries.columns import facts, fold_value
+from epicd.planner.queries.columns import facts, fold_stems, fold_value
 from epicd.planner.queries.matching import EXACT, SPELLED, TableWords, best_columns
-from epicd.planner.queries.sql import Predicate, between, call_predicate, comparable, compare, glob_predicate, one_of
+from epicd.planner.queries.sql import (
+    Predicate,
+    SqlTerm,
+    between,
+    call_predicate,
+    comparable,
+    compare,
+    glob_predicate,
+    one_of,
+)
 from epicd.planner.text import vocabulary
 from epicd.planner.text.bounds import comparison
 from epicd.planner.text.lexicon import QUOTE_MARKS, QUOTING_WORDS
@@ -27,6 +36,8 @@ _AFFIX = re.compile(
 )
 _GLOB = re.compile(r"(?<!\S)[\"']?([\w./-]*\*[\w.*/-]*)")
 _MENTIONING = QUOTING_WORDS - {"that"} | {"mentions", "contain", "contains"}
+_BEFORE_A_VALUE = frozenset(("by", "except", "not", "is", "as", "=", "than"))
+_VERSION = re.compile(r"v?\d+(?:\.\d+)*(?:\.x)?")
 _STATUS_CLASS = re.compile(r"([1-5])xxs?")
 _STATE_CUES = frozenset(("is", "are", "was", "were", "not", "still", "currently", "be", "been", "it", "'s", "all"))
 
@@ -72,15 +83,31 @@ def other_values(words: TableWords) -> Iterator[RowFilter]:
             yield row_filter
         elif pair := _pair_within(words, at):
             yield from _consume(words, [at, at + 1], pair)
-        elif is_a_state and not _is_in_a_name(words, at):
+        elif is_a_state and not (
+            _is_in_a_name(words, at) or (words.names_a_measure(at) and _is_a_label(words, at, {}))
+        ):
             yield from _consume(words, [at], _state(words, at, word.low))
-        elif words.is_plain(at) and words.names_result(at + 1) and not (words.is_topic(at) or words.names[at]):
-            found = _within(words, [at], word.low)  # `log` sets no condition, but it does in `the logs indices`
-            yield from _consume(words, [at], [one for one in found if not facts(one.columns[0]).is_prose])
+        elif words.is_plain(at) and not (words.is_topic(at) or words.names[at]):
+            # `Log` sets no condition, but it does in `the logs indices` and `a log scope`.
+            found = [one for one in _within(words, [at], word.low) if not facts(one.columns[0]).is_prose]
+            found = [one for one in found if words.names_result(at + 1) or one.columns[0] in words.names[at + 1]]
+            yield from _consume(words, [at], found)
         elif not (is_a_column or words.is_plain(at) or words.names[at] or word.low in vocabulary.EXCEPTIONS):
             text = refang(word.text)
-            found = _within(words, [at], text) or _shortened(words, at) or _absent(words, [at], text)
+            found = (
+                _within(words, [at], text)
+                or _shortened(words, at)
+                or _opposite(words, at)
+                or _absent(words, [at], text)
+            )
             yield from _consume(words, [at], found)
+
+
+def is_in_a_cell(words: TableWords, at: int) -> bool:
+    word = words.parsed.words[at]
+    if word.kind in IDENTIFIERS or not word.is_content or words.is_plain(at):
+        return word.kind in IDENTIFIERS
+    return any(not facts(one.columns[0]).is_prose for one in _within(words, [at], word.text))
 
 
 def _consume(words: TableWords, places: Sequence[int], options: Sequence[Predicate]) -> Iterator[RowFilter]:
@@ -94,37 +121,81 @@ def _whole_cell(words: TableWords, places: range) -> RowFilter | None:
     if any(parsed.lows[one] in QUOTE_MARKS | {"-", "?", ".", ","} for one in (at, places[-1])):
         return None
     text, word = refang(parsed.between(at, places[-1])), parsed.words[at]
-    keys = [fold_value(text), *[f"~{light_stem(word.low)}"] * (len(places) == 1)]
+    keys = [fold_value(text), fold_stems(parsed.lows[one] for one in places)]
+    keys += [fold_value(text.replace(ending, "")) for ending in ("d ", "ed ") if text.endswith(" out")]  # `timed out`
     held = {one: next(filter(None, map(facts(one).spellings.get, keys)), []) for one in words.columns}
     found = {column: values for column, values in held.items() if values}
     if not found and (code := country_code(text)):
-        countries = (one for one in words.columns if "country" in one.name.lower())
+        countries = (one for one in words.columns if "place" in facts(one).senses)
         coded = (one for one in countries if len(str(next(iter(one.counts), ""))) == 2)
         found = {one: facts(one).spellings.get(code.lower(), [code]) for one in coded}
     if word.kind == "number" and len(places) == 1:  # A number is a value only of a column named nearby.
         found = {one: found[one] for one, score in words.near(places, found).items() if score}
-    if not found:
+    if not found or (len(places) == 1 and _is_a_label(words, at, found)):
         return None
     labels = {one: max(words.names[at - 1].get(one, 0), words.names[places[-1] + 1].get(one, 0)) for one in found}
     is_marked = len(places) > 1 or at in parsed.quoted or max(labels.values()) > SPELLED
+    is_marked |= word.is_content and (words.low(at - 1) in _BEFORE_A_VALUE and not words.names[at])
     if not (is_marked or _stands_as_a_value(words, at, found)):
         return None
-    scores = words.near(places, found)
-    scores = {one: score + 0.1 * facts(one).is_a_category - 0.2 * facts(one).is_prose for one, score in scores.items()}
-    columns, relation = best_columns(scores), comparison(parsed, at, places[-1])
+    columns, relation = _holders(words, places, found), comparison(parsed, at, places[-1])
     if columns[0].kind == "level" and relation.operator not in ("", "=") and (rank := level(found[columns[0]][0])):
         return RowFilter(relation.places, [compare(comparable(columns[0]), relation.operator, rank)])
+    if columns[0].kind == "text" and _is_mentioned(words, places):
+        return RowFilter(frozenset(places), _within(words, places, text) or [one_of(columns[0], found[columns[0]])])
     tests = [one_of(one, found[one]) for one in columns]
     if relation.operator == "!=":
         return RowFilter(relation.places, [*map(Predicate.negated, tests)])
     return RowFilter(frozenset(places), tests)
 
 
+def _is_a_label(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
+    """Whether a word that is in a cell belongs to another column here, as `success` does in `success rate < 60`."""
+    word, own = words.parsed.words[at], words.condition([at])
+    beside = [words.names[one].keys() for one in (at - 1, at + 1) if one in words.free]
+    if word.low in vocabulary.NEGATIONS or any(found.keys() & one for one in beside):
+        return word.low in vocabulary.NEGATIONS and not any(word.text in one for one in found.values())
+    named = [one for one, score in words.names[at].items() if score > SPELLED and one not in found]
+    is_inflected = not any(fold_value(word.low) in facts(one).spellings for one in found)
+    is_measured = any(one.first in own for one in words.parsed.quantities) and not words.names_result(at + 1)
+    is_measured &= words.names_a_measure(at) and not any(
+        words.names_a_measure(one) for one in own if words.names[one].keys().isdisjoint(named)
+    )
+    is_of_a_flag = word.low in FLAG_STATES and any(column.kind == "flag" for one in beside for column in one)
+    is_a_flag = any(one.kind == "flag" and facts(one).stems == {words.parsed.stems[at]} for one in named)
+    return is_measured or is_of_a_flag or is_a_flag or (is_inflected and any(one.kind == "text" for one in named))
+
+
+def _holders(words: TableWords, places: Sequence[int], columns: Collection[Column]) -> list[Column]:
+    """The columns that a value is meant to be in, among those that have it."""
+    is_possessive = words.low(places[-1] + 1) == "'s"
+    is_of_rows = is_possessive and (words.names_result(places[-1] + 2) or not words.names[places[-1] + 2])
+    lead = words.parsed.word(places[0] - 2)
+    is_related = (
+        words.low(places[0] - 1) in ("to", "by", "at") and lead.is_content
+    )  # `reports to ana` is not ana's own row
+    # In `ana's manager`, the manager is not ana.
+    scores = words.near(places, columns) if not is_possessive else dict.fromkeys(columns, 0.0)
+    for one, own in ((one, facts(one)) for one in columns):
+        scores[one] += 0.1 * own.is_a_category - 0.2 * own.is_prose + 0.2 * (is_of_rows and "owner" in own.senses)
+        scores[one] += 0.3 * (not own.repeats) * ((is_possessive and not is_of_rows) - is_related)
+    return best_columns(scores)
+
+
+def _is_mentioned(words: TableWords, places: Sequence[int]) -> bool:
+    """Whether the value is only a part of a cell, as in `that mention vpn` and `with vpn in the title`."""
+    is_quoted = places[0] in words.parsed.quoted
+    before, after = places[0] - 1 - is_quoted, places[-1] + 1 + is_quoted
+    is_inside = words.low(after) == "in" and any(one.kind == "text" for one in words.names[after + 2])
+    return words.low(before) in _MENTIONING - {"called", "titled"} or is_inside
+
+
 def _stands_as_a_value(words: TableWords, at: int, found: dict[Column, list[Any]]) -> bool:
     """Whether the word is meant as a value. It may also name a column or the rows, or be only grammar."""
     word = words.parsed.words[at]
     is_a_state = bool(states(word.low)) and _stands_as_a_state(words, at)
-    is_a_column = max(words.names[at].values(), default=0) >= EXACT and not is_a_state
+    is_everywhere = all(facts(one).is_constant for one in found)
+    is_a_column = max(words.names[at].values(), default=0) >= (SPELLED if is_everywhere else EXACT) and not is_a_state
     is_a_kind = any("kind" in facts(one).senses for one in found)  # A list of files may hold folders.
     is_a_noun = (words.names_result(at) or _is_a_leaf(words, at)) and not (is_a_state or is_a_kind)
     if is_a_column or is_a_noun or words.is_topic(at):
@@ -143,7 +214,7 @@ def _stands_as_a_state(words: TableWords, at: int) -> bool:
     """Whether a word such as `down`, `up` or `on` is a state here, and not a particle."""
     before, after = words.parsed.word(at - 1), words.parsed.word(at + 1)
     if words.lows[at] == "on":
-        return not after.is_content and after.low not in ("the", "a")
+        return after.kind == "mark" or after.low in ("and", "or", "but", "in", "for", "with")
     is_a_particle = before.low in ("look", "pull", "bring", "add", "sum") or after.low == "to" or "break" in words.lows
     return before.low in _STATE_CUES or not is_a_particle
 
@@ -158,7 +229,7 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
     for at, word in enumerate(parsed.words):
         if at not in words.free:
             continue
-        if word.kind == "cidr" or (states(word.low) & {"private", "public"} and not _is_held(words, at)):
+        if (word.kind == "cidr" or states(word.low) & {"private", "public"}) and not _is_held(words, at):
             network = word.text if word.kind == "cidr" else "private"
             tests = [call_predicate("in_cidr", one, network) for one in best_columns(words.near([at], addresses))]
             is_outside = "public" in states(word.low)
@@ -181,6 +252,23 @@ def _patterns(words: TableWords) -> Iterator[RowFilter]:
                 yield from _consume(words, places, _glob_filters(words, places, glob))
 
 
+def version_filters(words: TableWords) -> Iterator[RowFilter]:
+    """Filters such as `a version below 1.29` and `on v2.x`. Versions compare part by part, and not as numbers."""
+    columns = [one for one in words.columns if "version" in facts(one).words]
+    for at in (at for at in sorted(words.free) if columns and _VERSION.fullmatch(words.lows[at])):
+        relation, low = comparison(words.parsed, at, at), words.lows[at]
+        scores = words.near(relation.places, (one for one in words.columns if one in columns or one.kind != "text"))
+        is_named = not {*columns}.isdisjoint(best_columns(scores)) and max(scores.values()) > SPELLED / 2
+        is_marked = low[0] == "v" or low.count(".") == 2 or low[-1] == "x"
+        if is_named or is_marked or ("." in low and not any(scores.values())):
+            # An older version is a lower one, although an older row has a greater age.
+            is_of_age = not {"older", "newer"}.isdisjoint(words.lows[one] for one in relation.places)
+            operator = relation.operator.translate(str.maketrans("<>", "><") if is_of_age else {}) or "="
+            holders = best_columns({one: scores[one] for one in columns})
+            terms = (SqlTerm(call_predicate("compare_version", one, low).sql, (one,)) for one in holders)
+            yield from _consume(words, sorted(relation.places), [compare(one, operator, 0) for one in terms])
+
+
 def _statuses(words: TableWords) -> list[Column]:
     return [one for one in words.columns if one.kind == "number" and "status" in facts(one).senses]
 
@@ -191,7 +279,7 @@ def _holds_http_codes(column: Column) -> bool:
 
 def _is_held(words: TableWords, at: int) -> bool:
     low = words.lows[at]
-    return bool(words.names[at]) or any(low in facts(one).spellings for one in words.columns)
+    return bool(words.names[at]) or any(fold_value(low) in facts(one).spellings for one in words.columns)
 
 
 def _glob_filters(words: TableWords, places: Sequence[int], glob: str) -> list[Predicate]:
@@ -232,7 +320,7 @@ def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
     if not options and states(low) & {"failed", "err", "success"}:
         operator = "<" if "success" in states(low) else ">="
         options += [compare(comparable(one), operator, 400) for one in _statuses(words) if _holds_http_codes(one)]
-    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
+    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low) or _opposite(words, at)):
         return options
     opposed = (one for one in categories if all(states(str(v).lower()) & opposites(low) for v in one.counts))
     return [one_of(one, [low]) for one in opposed][:1]
@@ -251,8 +339,7 @@ def _within(words: TableWords, places: Sequence[int], text: str) -> list[Predica
         holders = [one for one in columns if form in facts(one).text]
         holders = [one for one in holders if any(has_word(cell, form) for cell in one.counts)]
         if holders:
-            scores = {one: score - 0.2 * facts(one).is_prose for one, score in words.near(places, holders).items()}
-            return [call_predicate("has_word", one, form) for one in best_columns(scores)]
+            return [call_predicate("has_word", one, form) for one in _holders(words, places, holders)]
     return []
 
 
@@ -285,10 +372,18 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
     return [one_of(one, found[one]) for one in best_columns(words.near([at], found))]
 
 
+def _opposite(words: TableWords, at: int) -> list[Predicate]:
+    """`Unhealthy` is all but `healthy`. `Unpaid` is clear only if there is one value besides `paid`."""
+    root = re.sub("^(?:un|non|in)", "", words.lows[at])
+    holders = (one for one in words.columns if root != words.lows[at] and root in facts(one).spellings)
+    able = (one for one in holders if len(one.counts) == 2 or states(root) & {"up", "success"})
+    return [one_of(one, facts(one).spellings[root]).negated() for one in able]
+
+
 def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:
     """A value that no row has still sets a filter, if its kind or its label identifies the column."""
     kind, labels = words.parsed.words[places[0]].kind, words.names[places[0] - 1 - (places[0] in words.parsed.quoted)]
-    if words.low(places[0] - 1 - (places[0] in words.parsed.quoted)) in _MENTIONING:
+    if _is_mentioned(words, places):
         texts = [one for one in words.columns if facts(one).holds == "words" and one.kind == "text"]
         return [replace(call_predicate("has_word", one, text), absent=text) for one in texts[:1]]
     is_marked = kind in IDENTIFIERS or places[0] in words.parsed.quoted

@@ -16,6 +16,7 @@ from epicd.planner.text import lexicon, synonyms
 from epicd.planner.text.clauses import clauses
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import ranks
+from epicd.planner.text.words import stems
 from epicd.planner.values.candidates import mentions
 from epicd.planner.values.filling import Filling
 from epicd.planner.values.time_limits import without_limit
@@ -132,6 +133,11 @@ def _as_selection(order: ParsedText, filling: Filling, pick: RowPick) -> str:
     verb = next((at for at in verbs if order.lows[at] not in lexicon.READING_VERBS), verbs[0] if verbs else 0)
     left_out = {*synonyms.particle(order.lows, verb), *[verb + 1] * (order.low(verb + 1) in ("up", "off", "out"))}
     left_out |= order.find(["rid"])
+    # In `send a reminder for late invoices`, the reminder is a part of the verb.
+    own = profile.name_stems.difference(*(slot.name_stems | slot.gist_stems for slot in pick.slots))
+    link = next((at for at in range(verb + 2, verb + 5) if order.low(at) in ("for", "to", "of", "on")), None)
+    if link and frozenset() < stems(order.between(verb + 1, link - 1)) <= own:
+        left_out.update(range(verb + 1, link + 1))
     left_out |= {at for at in range(verb) if order.lows[at] in ("go", "ahead", "make", "sure")}
     for slot, values in filling.values.items():
         if slot not in pick.slots and (found := [one for value in values for one in mentions(slot, value, order)]):

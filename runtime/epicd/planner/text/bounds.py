@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.quantities import Quantity, Unit, tidy
 
-_MORE = "more|greater|higher|larger|bigger|longer|older|slower|heavier|fuller|worse|above|over|up"
-_LESS = "less|fewer|lower|smaller|shorter|younger|newer|faster|quicker|lighter|cheaper|below|under"
+_MORE = (
+    "more|greater|higher|larger|bigger|longer|older|slower|heavier|fuller|stronger|hotter|pricier|worse|above|over|up"
+)
+_LESS = "less|fewer|lower|smaller|shorter|younger|newer|faster|quicker|lighter|cheaper|weaker|colder|below|under"
 # The words just before the number. The first pattern that matches wins.
 _BEFORE = {
     operator: re.compile(rf"(?<![^ ])(?:{pattern})(?: \$)? $")
@@ -15,20 +17,22 @@ _BEFORE = {
         ">=": rf"at least|> =|≥|(?:a )?min(?:imum)?(?: of)?|(?:{_MORE}) than or equal to|at or (?:above|over)",
         "<=": rf"at most|up to|< =|≤|(?:a )?max(?:imum)?(?: of)?|(?:{_LESS}) than or equal to|at or (?:below|under)",
         "!=": "! =|< >",
-        ">": rf"(?:{_MORE})(?: often)? than|over|above|exceed(?:s|ed|ing)?|beyond|(?:upwards|north|in excess) of|>",
+        ">": rf"(?:{_MORE})(?: often| expensive)? than|over|above|exceed(?:s|ed|ing)?|beyond|"
+        "(?:upwards|north|in excess) of|>",
         "<": rf"(?:{_LESS})(?: often)? than|under|below|(?:short|south) of|<",
         "=": "exactly|precisely|equals?(?: to)?|= =|only|just",
     }.items()
 }
 # The words after the number, or after one word for what it counts.
 _AFTER = {
-    operator: re.compile(rf"(?P<noun>\S+ )??(?:{pattern}) (?!than )")
+    operator: re.compile(rf"(?P<noun>(?:of )?\S+ )??(?:{pattern}) (?!than )")
     for operator, pattern in {
         ">=": rf"\+|plus|(?:or|and) (?:{_MORE}|upwards)",
         "<=": rf"(?:or|and) (?:{_LESS})|at most|max",
     }.items()
 }
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) ?([MG]|[gt]|T|(?i:[kmgt]i|ti?b))")
+_RANGES = ("between", "from")
 _REACH = 6  # words
 
 
@@ -53,7 +57,7 @@ def comparison(parsed: ParsedText, first: int, last: int) -> ValueComparison:
             return ValueComparison(operator, frozenset(range(first - found[0].count(" "), last + 1)))
     for operator, pattern in _AFTER.items():
         if found := pattern.match(after):
-            rest = range(last + 1 + bool(found["noun"]), last + 1 + found[0].count(" "))
+            rest = range(last + 1 + (found["noun"] or "").count(" "), last + 1 + found[0].count(" "))
             return ValueComparison(operator, frozenset((*own, *rest)))
     return ValueComparison("", frozenset(own))
 
@@ -67,9 +71,9 @@ def bounds(parsed: ParsedText) -> list[Bound]:
             continue
         last = amount.last + (parsed.low(amount.last + 1) in ("%", "percent"))
         link = (parsed.low(amount.first - 1), parsed.low(last + 1))
-        if following and following.first == last + 2 and link in (("between", "and"), ("from", "to")):
-            low = replace(amount, unit=amount.unit or following.unit)
-            found.append(Bound("BETWEEN", frozenset(range(amount.first - 1, following.last + 1)), low, following))
+        if following and following.first == last + 2 and (link == ("between", "and") or link[1] == "to"):
+            low, first = replace(amount, unit=amount.unit or following.unit), amount.first - (link[0] in _RANGES)
+            found.append(Bound("BETWEEN", frozenset(range(first, following.last + 1)), low, following))
         elif (own := comparison(parsed, amount.first, last)).operator or _is_only_a_number(parsed, amount):
             found.append(Bound(own.operator, own.places, amount))
     return found

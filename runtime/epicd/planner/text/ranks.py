@@ -10,15 +10,19 @@ from epicd.domain.names import wordset
 from epicd.planner.text.bounds import bounds
 from epicd.planner.text.lexicon import EVERY, LEAST, MOST, NEWEST, OLDEST, VERBS
 from epicd.planner.text.parsed_text import ParsedText
-from epicd.planner.text.vocabulary import states
+from epicd.planner.text.vocabulary import TIES, states
 from epicd.planner.text.words import Word, is_plural
 
 _NAMED = "first second third fourth fifth sixth seventh eighth ninth tenth"
 _ORDINALS = {word: place for place, word in enumerate(_NAMED.split())}
 _NUMBERED = re.compile(r"([1-9]\d{0,3})(?:st|nd|rd|th)")
 _BEFORE_A_COUNT = wordset("the which what list show me top bottom first last give name")
-_SUPERLATIVES = (MOST | LEAST | NEWEST | OLDEST | {"last"}) - {"recent"}
+_LEAST = LEAST | wordset("weakest coldest poorest")
+_SUPERLATIVES = (MOST | wordset("strongest furthest farthest deepest") | _LEAST | NEWEST | OLDEST | {"last"}) - {
+    "recent"
+}
 _QUANTIFIERS = EVERY | wordset("* anything everything anybody everybody")
+_IN_A_PHRASE = wordset("the 's or their his her out")
 _RELATIVES = wordset("that which who whose where with without named called")
 
 
@@ -56,6 +60,8 @@ def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
 def picks(parsed: ParsedText) -> bool:
     """Whether the words choose among things that they do not name."""
     verbs = [0, *(at + 1 for at, low in enumerate(parsed.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
+    made = [at for at in verbs if parsed.low(at + 1) in ("a", "an")]  # `send a reminder for`, `run a self test on`
+    verbs += [link for at in made for link in (at + 3, at + 4) if parsed.low(link) in ("for", "on")]
     return picks_plainly(parsed) or any(_describes(parsed.words[at : at + 8]) for at in verbs)
 
 
@@ -67,11 +73,16 @@ def picks_plainly(parsed: ParsedText) -> bool:
 
 def _describes(order: Sequence[Word]) -> bool:
     """True for `block the address that tried root`, `delete evicted pods` and `delete whichever failed`."""
-    phrase = list(takewhile(lambda word: word.is_content or word.low in ("the", "'s", "or", "their"), order[1:]))
+    phrase = list(takewhile(lambda word: word.is_content or word.low in _IN_A_PHRASE or word.text == "A", order[1:]))
     lows, following = [word.low for word in phrase], [word.low for word in order[len(phrase) + 1 :]]
     is_narrowed = "the" in lows and phrase[-1].low.isalpha() and not _RELATIVES.isdisjoint(following[:1])
     is_narrowed |= "the" in lows and any(map(states, lows[:-1]))  # `the failed job`
-    return is_narrowed or any(low.endswith("ever") or (low.isalnum() and is_plural(low)) for low in lows)
+    is_narrowed |= (
+        len(lows) > 2 and lows[0] == "the" and (lows[-1].endswith("ed") or lows[-1] in TIES)
+    )  # `the job ana filed`
+    return is_narrowed or any(
+        low.endswith("ever") or "est-" in low[4:] or (low.isalnum() and is_plural(low)) for low in lows
+    )
 
 
 def _rank(parsed: ParsedText, first: int, counts: Collection[int]) -> Rank | None:
@@ -97,7 +108,7 @@ def _rank(parsed: ParsedText, first: int, counts: Collection[int]) -> Rank | Non
     places |= set(range(amount.first, amount.last + 1) if amount else ())
     low, said = "" if leading is None else parsed.lows[leading], {parsed.lows[at] for at in places}
     by: Literal["amount", "time", "position"] = "position" if low in ("", "last") else "amount"
-    descending = low == "last" or (by == "amount" and said.isdisjoint(LEAST | OLDEST))
+    descending = low == "last" or (by == "amount" and said.isdisjoint(_LEAST | OLDEST))
     # `Which expires first` is about time, and `the first` about the order of the rows.
     is_an_adverb = by == "position" and parsed.word(min(places) - 1).is_content and not parsed.word(at).is_content
     is_an_adverb &= parsed.low(min(places) - 1) not in VERBS | {"the"} or min(places) > 1

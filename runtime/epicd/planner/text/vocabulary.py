@@ -11,34 +11,44 @@ from epicd.planner.text.words import stems
 # The first word of a line names its sense.
 _COLUMNS = """
     count attempts tries hits times occurrences failures total number requests events busiest noisiest quietest
-    size space bytes big bigger biggest large larger largest small smaller smallest capacity traffic volume data
+    size space bytes big bigger biggest large larger largest small smaller smallest capacity traffic volume data storage
+    speed bandwidth throughput mbps slow slower slowest fast faster fastest
+    sent tx transmitted outbound egress uploaded
+    received rx recv rcvd inbound ingress downloaded
+    email address
     free avail available left remaining spare
     use used usage using uses full fuller fullest emptiest utilization utilisation consumed consuming
     percent pct percentage full fuller fullest emptiest usage utilization utilisation
     duration latency elapsed took take taking long longer longest slow slower slowest fast faster fastest quickest ms
     duration shorter shortest runtime response
     age old older oldest younger youngest newer newest created opened launched started launch creation uptime
-    seen last login logon logged signed inactive idle unused stale dormant activity
+    age added made issued filed raised registered enrolled hired joined provisioned uploaded submitted taken built
+    changed updated update modified edited touched untouched mtime activity inactive stale idle
+    last seen unseen inactive idle unused stale dormant activity active
+    seen login logon logged signed inactive idle unused stale dormant activity
+    seen unseen used accessed read connected checked heard contact heartbeat active online offline
     severity severe level priority urgency urgent risk riskiest score cvss worst serious dangerous
     source src client remote origin attacker attacking offender visitor peer
     destination dest dst victim attacked targeted
-    expiry expires expire expiration expiring expired after until due overdue deadline valid soonest
+    expiry expires expire expiration expiring expired after until due overdue deadline valid soonest renew renewal
     memory mem ram rss
+    temp temperature hot hotter hottest cold colder coldest degrees
     cpu processor compute
     owner owns own owned belongs assignee assigned responsible who whom whose
     team department dept group
     status state health phase result outcome verdict code
     user username usename actor caller consumer people person author creator reporter requester
+    reporter creator author requester filed raised opened submitted created
     user who whom whose employee account
     host hostname node machine server
     path url uri page endpoint route
     mount mounted mountpoint filesystem disk partition volume
-    place country region location zone site city where
+    place geo country region location zone site city where
     sender from
     recipient to rcpt
     database db datname
     mfa 2fa otp
-    cost price expensive cheap cheaper cheapest costliest priciest spend
+    cost price expensive cheap cheaper cheapest costliest priciest spend amount balance owe revenue $ €
     title summary subject signature rule description message msg
     kind type category class
     command cmd program process
@@ -57,10 +67,14 @@ _STATES = """
     true yes | false
     private internal | public external
 """
-_SPELLINGS = "prod production | dev development | staging stage stg | warn warning | crit critical | err error"
+_SPELLINGS = """prod production | dev development | staging stage stg | warn warning | crit critical | err error
+    | pending waiting | cancelled canceled"""
 
+TIME_SENSES = frozenset(("age", "last", "seen", "changed", "expiry"))  # These tell a row's times apart.
 _SORTS = stems("laptop workstation desktop pc vm phish spam malware virus cookie malicious suspicious bad safe known")
-EVENTS = stems("attempt try hit time occurrence failure login logon request event connection query call access")
+EVENTS = stems(
+    "attempt try hit time occurrence failure login logon request event connection query call access message mail"
+)
 MEASURES = stems("count total attempts failures failed hits score risk severity events size number amount one")
 ROWS = stems("row entry record line item result")
 # These name a row, or ask for an answer, and set no condition.
@@ -69,13 +83,12 @@ PLAIN_NOUNS = ROWS | stems("""
     attachment attached file log everyone everybody
     anybody whoever whichever whatever altogether overall total combined value
     amount number count different distinct unique currently current still right actually already yet moment pls
-    many much often common frequent frequently popular active else exist present point breakdown
+    plus including counting level ever anywhere anymore ago many much else exist present point breakdown
     both either alone single even average avg mean
     back though grouped group response""")
 LOOKING = READING_VERBS - {"query", "report", "resolve", "count"} | wordset(
     "pull go run export tail break select grab scan tally name take"
 )
-PLAIN_NOUNS |= stems(" ".join(LOOKING - {"select"}))
 ATTACKERS = stems("attacker attacking offender culprit")
 # These say what a row does, and set no condition by themselves.
 ACTIVITIES = stems("""
@@ -84,7 +97,8 @@ ACTIVITIES = stems("""
     eat hog hold contain mention match involve include see saw seen happen occur appear work working live return
     returned receive serve served host go going gone went talk connect attempt report list listed been throw threw
     thrown fire fired give gave count counted become became look looks call download upload transfer visit cost costing
-    pay spend need want keep touch publish do doing write wrote""")
+    often common frequent frequently popular active hold held track worth pay spend need want
+    keep touch publish do doing write wrote""")
 # These tie a row to a value, as in `tagged prod`. With no value after them, they are a condition.
 TIES = wordset("""
     located based assigned targeted targeting marked tagged labelled labeled flagged stuck set rated hosted reported

@@ -1,0 +1,161 @@
+"""Each word that restricts the rows is tied to its own column, value and operator, or else leads to a question."""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from tests.support.planning import NOW, choosing, planner
+from tests.tables.test_queries import TOOLS, answered, done, picked
+
+from epicd.domain.planning import Stop, Task
+from epicd.planner.queries.unknown_phrases import NO_CONDITION
+
+
+def ago(days):
+    return (NOW - timedelta(days=days)).isoformat()
+
+
+def table(**columns):
+    """Four hosts, named `a1` to `d4`, with these columns."""
+    names = ("hostname", *columns)
+    return [dict(zip(names, row, strict=True)) for row in zip(("a1", "b2", "c3", "d4"), *columns.values(), strict=True)]
+
+
+LOAD = table(cpu_percent=(95, 10, 85, 5), memory_percent=(20, 92, 88, 5), ahead=(0, 9, 1, 2), behind=(70, 80, 3, 0))
+TIMES = table(
+    state=("closed", "closed", "open", "open"),
+    created=[ago(one) for one in (400, 50, 1, 90)],
+    closed_at=(ago(2), ago(40), None, None),
+    last_login=(ago(1), ago(100), "Never", ago(3)),
+    expires=[ago(one) for one in (5, -3, -50, -400)],
+)
+PEOPLE = table(
+    assignee=("ana", "bo", "bo", None),
+    reporter=("bo", "ana", "cy", "cy"),
+    note=("temp", "temp for QA", None, "keep"),
+    kind=("api_key", "api_key", "password", "timeout"),
+    env=("prod", "prod", "dev", "dev"),
+)
+SETTINGS = table(
+    versioning=("Enabled", "Disabled", "Enabled", "Disabled"),
+    logging=(True, True, False, False),
+    mfa_disabled=(True, False, False, False),
+    os_version=("1.9.2", "1.28.4", "1.29.0", "2.0"),
+)
+RUNS = table(
+    result=("success", "failed", "success", "failed"),
+    success_rate=("99%", "70%", "40%", "10%"),
+    failures=(0, 1, 5, 9),
+    logins_30d=(0, 50, 2, 7),
+    days_since_use=(90, 1, 40, 3),
+    speed_mbps=(100, 1000, 1000, 10000),
+    elapsed=("47:12", "1-02:00:00", "23:59:00", "0:00"),
+)
+
+
+@pytest.mark.parametrize(
+    ("rows", "words", "hosts"),
+    [
+        (LOAD, "hosts that are at most 2 ahead and at least 50 behind", "a1"),
+        (LOAD, "hosts with cpu or memory over 90%", "a1 b2"),
+        (LOAD, "hosts where both cpu and memory are over 80%", "c3"),
+        (LOAD, "hosts with 80 to 90% cpu", "c3"),
+        (LOAD, "hosts that are 1-2 ahead", "c3 d4"),
+        (TIMES, "hosts closed more than a week ago", "b2"),
+        (TIMES, "hosts added in the last 2 days", "c3"),
+        (TIMES, "hosts created between 30 and 100 days ago", "b2 d4"),
+        (TIMES, "hosts that expire within a week", "b2"),
+        (TIMES, "hosts with no login in the last 30 days", "b2"),
+        (TIMES, "hosts that have never logged in", "c3"),
+        (PEOPLE, "hosts assigned to bo that were reported by ana", "b2"),
+        (PEOPLE, "all of ana's hosts", "a1"),
+        (PEOPLE, "hosts whose note mentions temp", "a1 b2"),
+        (PEOPLE, "all hosts with api keys", "a1 b2"),
+        (PEOPLE, "all hosts that timed out", "d4"),
+        (PEOPLE, "all dev hosts with no assignee or note", ""),
+        (PEOPLE, "hosts that aren't assigned to anything and have no note", ""),
+        (PEOPLE, "all the ones with a note, but only if they are dev", "d4"),
+        (PEOPLE, "all hosts as long as they aren't prod", "c3 d4"),
+        (SETTINGS, "hosts with versioning enabled and logging disabled", "c3"),
+        (SETTINGS, "hosts with mfa disabled", "a1"),
+        (SETTINGS, "hosts with mfa enabled", "b2 c3 d4"),
+        (SETTINGS, "hosts with a version below 1.29", "a1 b2"),
+        (SETTINGS, "hosts with a version newer than v1.28", "c3 d4"),
+        (RUNS, "hosts with a success rate below 50%", "c3 d4"),
+        (RUNS, "hosts that have failed at least 5 times", "c3 d4"),
+        (RUNS, "hosts with fewer than 8 logins in the last 30 days", "a1 c3 d4"),
+        (RUNS, "hosts slower than 1000 mbps", "a1"),
+        (RUNS, "the least used host", "a1"),
+        (RUNS, "hosts with more than 24 hours elapsed", "b2"),
+    ],
+)
+def test_a_word_is_tied_to_its_own_column_and_operator(rows, words, hosts):
+    targets, stop = picked(f"Isolate {words}", rows)
+    assert (targets, stop.reason) == (hosts, "done"), stop
+
+
+class Credulous:
+    """A model that calls every word filler if it may, and is otherwise sure of the first option."""
+
+    def choose(self, _prompt, _stem, options):
+        is_confirming = options == ("Yes", "No")
+        best = next((at for at, one in enumerate(options) if NO_CONDITION in one), int(is_confirming))
+        return [0 if at == best else math.log(1e-6) for at in range(len(options))]
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        (LOAD, "hosts with more than 2 restarts"),
+        (LOAD, "hosts with disk usage above 80%"),
+        (LOAD, "hosts with more than 2 files"),
+        (LOAD, "all hosts over 50"),
+        (LOAD, "the hosts that are behind"),
+        (TIMES, "hosts patched more than 30 days ago"),
+        (TIMES, "hosts not modified in 30 days"),
+        (TIMES, "the inactive open hosts"),
+        (PEOPLE, "the remote prod hosts"),
+        (PEOPLE, "the downloaded prod hosts"),
+        (PEOPLE, "prod hosts that were downloaded"),
+        (PEOPLE, "the verified prod hosts"),
+        (PEOPLE, "all prod hosts before the audit"),
+        (PEOPLE, "all hosts that are not prod or assigned"),
+        (RUNS, "the host with the worst speed"),
+    ],
+)
+def test_no_model_can_drop_a_restriction_or_pick_its_column(rows, words):
+    task = replace(Task(f"Isolate {words}", TOOLS, NOW), background=[done(rows)])
+    step = choosing(task, Credulous(), lambda: planner().plan_by_rules(task))
+    assert isinstance(step, Stop) and step.reason == "missing", step
+
+
+@pytest.mark.parametrize(
+    ("request_", "hosts", "reason"),
+    [
+        ("We had an outage on Friday. Isolate all dev hosts.", "c3 d4", "done"),
+        ("Cy has left. Isolate all his hosts.", "c3 d4", "done"),
+        ("Prod is frozen. Isolate all hosts with a note.", "", "missing"),
+        ("Isolate all dev hosts. Cy is still working.", "", "missing"),
+    ],
+)
+def test_a_remark_is_no_condition_unless_the_order_points_at_it(request_, hosts, reason):
+    targets, stop = picked(request_, PEOPLE)
+    assert (targets, stop.reason) == (hosts, reason), stop
+
+
+def test_a_size_with_no_unit_is_not_taken_for_bytes():
+    assert picked("Isolate hosts smaller than 100 GB", table(size=(8, 500, 2000, 50)))[1].reason == "missing"
+
+
+@pytest.mark.parametrize(
+    ("request_", "rows", "values"),
+    [
+        ("who is a1's reporter?", PEOPLE, ["bo"]),
+        ("which note has the most hosts", table(note=("x", None, None, "x")), ["x"]),
+        ("how many versions does b2 have", table(versions=(1, 8, 2, 2)), [8]),
+        ("who has the most hosts", table(user=[{"type": "User", "mail": one} for one in "xxxy"]), ["x"]),
+    ],
+)
+def test_a_question_is_answered_from_the_column_that_it_names(request_, rows, values):
+    assert answered(request_, rows) == values
