@@ -52,6 +52,17 @@ RUNS = table(
     speed_mbps=(100, 1000, 1000, 10000),
     elapsed=("47:12", "1-02:00:00", "23:59:00", "0:00"),
 )
+STATES = table(
+    health=("Healthy", "Degraded", "Missing", "Healthy"),
+    lost=("Y", "N", "N", "N"),
+    app=("redis", "cache", "api", "web"),
+    chart=("redis-1.2", "redis-1.0", "api-3.0", "web-2.1"),
+    status=("open", "open", "new", "solved"),
+    reopens=(0, 4, 5, 0),
+    created=[ago(one) for one in (9, 1, 9, 30)],
+    first_seen=[ago(one) for one in (9, 1, 9, 30)],
+    last_seen=[ago(one) for one in (1, 1, 1, 20)],
+)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +97,12 @@ RUNS = table(
         (RUNS, "hosts that have failed at least 5 times", "c3 d4"),
         (RUNS, "hosts with fewer than 8 logins in the last 30 days", "a1 c3 d4"),
         (RUNS, "hosts slower than 1000 mbps", "a1"),
+        (RUNS, "all hosts with 1 or 9 failures", "b2 d4"),
+        (STATES, "all unhealthy hosts", "b2 c3"),
+        (STATES, "all hosts that are lost", "a1"),
+        (STATES, "all hosts with the redis chart", "a1 b2"),
+        (STATES, "all hosts open for over 3 days", "a1"),
+        (STATES, "all hosts not seen for over a week", "d4"),
         (RUNS, "the least used host", "a1"),
         (RUNS, "hosts with more than 24 hours elapsed", "b2"),
     ],
@@ -121,6 +138,7 @@ class Credulous:
         (PEOPLE, "the verified prod hosts"),
         (PEOPLE, "all prod hosts before the audit"),
         (PEOPLE, "all hosts that are not prod or assigned"),
+        (table(members=(1, 500, 3, 4)), "hosts with more than 100 messages"),
         (RUNS, "the host with the worst speed"),
     ],
 )
@@ -159,3 +177,7 @@ def test_a_size_with_no_unit_is_not_taken_for_bytes():
 )
 def test_a_question_is_answered_from_the_column_that_it_names(request_, rows, values):
     assert answered(request_, rows) == values
+
+
+def test_a_yes_or_no_for_each_group_is_refused():
+    assert "for each env" in answered("is there any note per env?", PEOPLE).message

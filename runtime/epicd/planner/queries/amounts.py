@@ -227,7 +227,9 @@ def measures(
         return [COUNT]
     # `The slowest` must not fall back on a column of sizes.
     is_specific = any(column_senses(words.lows[at]) & {"duration", "percent", "cost", "age"} for at in places)
-    columns = best_columns(named) or ([] if is_specific else tallies or amounts[:4])
+    # Nor must `over 100 messages` on a column of members.
+    others = [] if words.acts and {*plurals} & {*words.condition(places)} else amounts[:4]
+    columns = best_columns(named) or ([] if is_specific else tallies or others)
     adds &= not any("severity" in facts(one).senses or facts(one).is_percent for one in columns)
     return _grouped(words, places, [*map(comparable, columns)], key, adds=adds)
 

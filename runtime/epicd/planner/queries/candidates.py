@@ -69,6 +69,8 @@ def _check(asked: QueryIntent, tests: Sequence[Predicate], key: Column | None) -
     rank = asked.rank
     if rank and asked.form.kind == "whether":
         raise UnclearQueryError(f"a rank such as {asked.words.quote([*rank.places])} cannot be part of a yes or a no")
+    if asked.group and asked.form.kind in ("whether", "share"):
+        raise UnclearQueryError(f"it cannot be answered for each {asked.group.name}")
     if rank and (rank.count or 1) > 1 and asked.logic and any(key in one.columns for one in tests):
         raise UnclearQueryError("it is not clear whether the exception comes before or after the rank")
 

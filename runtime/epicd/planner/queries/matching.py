@@ -178,14 +178,18 @@ class TableWords:
 
     def _naming(self, low: str, column: Column) -> float:
         own, said, word = facts(column), stems(low) or {low}, light_stem(low)
+        senses = vocabulary.column_senses(low)
+        is_another = bool(senses and own.senses and not senses & own.senses)  # `count`, for `country`
         if fold_value(low) in map(fold_value, (column.name, column.name.rpartition(".")[2])) or said <= own.stems:
             score = EXACT
-        elif any(_abbreviates(word, one) for one in own.stems) or stem(low) in map(stem, own.words):
+        elif any(_abbreviates(word, one) and not is_another for one in own.stems) or stem(low) in map(stem, own.words):
             score = _ABBREVIATED
         else:
-            shared = vocabulary.column_senses(low) & own.senses - (set() if own.is_a_measure else {"count"})
-            is_akin = shared or (len(word) > 4 and any(one.startswith(word[:-1]) for one in own.stems))  # `invoked`
-            is_of_its_kind = column.kind == "size" and "size" in vocabulary.column_senses(low)
+            shared = senses & own.senses - (set() if own.is_a_measure else {"count"})
+            is_akin = shared or (
+                len(word) > 4 and not is_another and any(one.startswith(word[:-1]) for one in own.stems)
+            )  # `invoked`
+            is_of_its_kind = column.kind == "size" and "size" in senses
             score = _AKIN * bool(is_akin) + 0.35 * ("percent" in shared) or 0.35 * is_of_its_kind
         known = self.parsed.all_stems | _IMPLIED
         unsaid = len(own.leaf - known - said) + len(own.stems - own.leaf - known) / 2
@@ -195,7 +199,7 @@ class TableWords:
 
 def _abbreviates(word: str, name: str) -> bool:
     is_short_for_it = len(name) > 2 and word.startswith(name) and name not in ("use", "not")
-    return is_short_for_it or (len(word) > 3 and word in name)
+    return is_short_for_it or (len(word) > 3 and (name.startswith(word) or name.endswith(word)))
 
 
 def best_columns(scores: dict[Column, float], most: int = 3) -> list[Column]:

@@ -88,7 +88,7 @@ class ResultTables:
 
     def words(self, text: str, tables: Sequence[Table], described: str = "") -> TableWords:
         """Match the text to the table that it says most about. `described` is the tool that will act on the rows."""
-        text = _REASON.sub("", _PROVISO.sub("if", text)).replace("no longer", "not")
+        text = _REASON.sub("", _PROVISO.sub("if", text)).replace("no longer", "not").replace("as well as", "and")
         text = _TIMES.sub(lambda found: f"{found[1]} {1 + (found[2] == 'twice')} times", text)
         text = _RANGE.sub(
             lambda found: found[0] if _is_in_a_cell(found[0], tables) else f"{found[1]} to {found[2]}", text

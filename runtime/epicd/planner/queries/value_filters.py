@@ -157,12 +157,17 @@ def _is_a_label(words: TableWords, at: int, found: dict[Column, list[Any]]) -> b
         return word.low in vocabulary.NEGATIONS and not any(word.text in one for one in found.values())
     named = [one for one, score in words.names[at].items() if score > SPELLED and one not in found]
     is_inflected = not any(fold_value(word.low) in facts(one).spellings for one in found)
-    is_measured = any(one.first in own for one in words.parsed.quantities) and not words.names_result(at + 1)
+    is_measured = any(one.first in own and not one.unit for one in words.parsed.quantities) and not words.names_result(
+        at + 1
+    )
     is_measured &= words.names_a_measure(at) and not any(
         words.names_a_measure(one) for one in own if words.names[one].keys().isdisjoint(named)
     )
     is_of_a_flag = word.low in FLAG_STATES and any(column.kind == "flag" for one in beside for column in one)
     is_a_flag = any(one.kind == "flag" and facts(one).stems == {words.parsed.stems[at]} for one in named)
+    labels = (one for one in words.names[at + 1] if one not in found and words.low(at + 1) in facts(one).words)
+    if any(word.low in facts(one).text for one in labels):  # `the redis chart`, although a release is called `redis`
+        return True
     return is_measured or is_of_a_flag or is_a_flag or (is_inflected and any(one.kind == "text" for one in named))
 
 
@@ -306,7 +311,8 @@ def outcome_filter(words: TableWords, at: int) -> RowFilter | None:
 
 
 def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
-    options = list[Predicate]()
+    if options := _opposite(words, at):
+        return options
     categories = [one for one in words.columns if facts(one).is_a_category]
     alike = {one: [v for v in one.counts if states(str(v).lower()) & states(low)] for one in categories}
     options += [one_of(one, alike[one]) for one in best_columns(words.near([at], filter(alike.get, categories)))]
@@ -320,7 +326,7 @@ def _state(words: TableWords, at: int, low: str) -> list[Predicate]:
     if not options and states(low) & {"failed", "err", "success"}:
         operator = "<" if "success" in states(low) else ">="
         options += [compare(comparable(one), operator, 400) for one in _statuses(words) if _holds_http_codes(one)]
-    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low) or _opposite(words, at)):
+    if options or (options := _within(words, [at], low) or _in_other_words(words, at, low)):
         return options
     opposed = (one for one in categories if all(states(str(v).lower()) & opposites(low) for v in one.counts))
     return [one_of(one, [low]) for one in opposed][:1]
@@ -375,9 +381,14 @@ def _shortened(words: TableWords, at: int) -> list[Predicate]:
 def _opposite(words: TableWords, at: int) -> list[Predicate]:
     """`Unhealthy` is all but `healthy`. `Unpaid` is clear only if there is one value besides `paid`."""
     root = re.sub("^(?:un|non|in)", "", words.lows[at])
-    holders = (one for one in words.columns if root != words.lows[at] and root in facts(one).spellings)
-    able = (one for one in holders if len(one.counts) == 2 or states(root) & {"up", "success"})
-    return [one_of(one, facts(one).spellings[root]).negated() for one in able]
+    if root == words.lows[at] or any(one.kind == "flag" and root in facts(one).words for one in words.columns):
+        return []
+    holders = (one for one in words.columns if root in facts(one).spellings)
+    able = (one for one in holders if len(one.counts) == 2 or states(root) & {"up", "success", "closed"})
+    alike = {
+        one: [v for v in one.counts if str(v).lower() == root or states(str(v).lower()) & states(root)] for one in able
+    }
+    return [one_of(one, values).negated() for one, values in alike.items() if values]
 
 
 def _absent(words: TableWords, places: Sequence[int], text: str) -> list[Predicate]:

@@ -22,7 +22,7 @@ _SUPERLATIVES = (MOST | wordset("strongest furthest farthest deepest") | _LEAST 
     "recent"
 }
 _QUANTIFIERS = EVERY | wordset("* anything everything anybody everybody")
-_IN_A_PHRASE = wordset("the 's or their his her out")
+_IN_A_PHRASE = wordset("the 's or their his her out -")
 _RELATIVES = wordset("that which who whose where with without named called")
 
 
@@ -60,8 +60,9 @@ def ranks(parsed: ParsedText, taken: Collection[int] = ()) -> list[Rank]:
 def picks(parsed: ParsedText) -> bool:
     """Whether the words choose among things that they do not name."""
     verbs = [0, *(at + 1 for at, low in enumerate(parsed.lows[:100]) if low in ("and", ",", "then", ".", ":"))]
-    made = [at for at in verbs if parsed.low(at + 1) in ("a", "an")]  # `send a reminder for`, `run a self test on`
-    verbs += [link for at in made for link in (at + 3, at + 4) if parsed.low(link) in ("for", "on")]
+    # The rows may follow the verb's own object, as in `revoke access for users who left`. `For james` is a name.
+    links = (link for at in verbs for link in range(at + 2, at + 5) if parsed.low(link) in ("for", "on", "from"))
+    verbs += [at for at in links if parsed.word(at + 2).is_content or parsed.low(at + 2) in _RELATIVES | {"on", "in"}]
     return picks_plainly(parsed) or any(_describes(parsed.words[at : at + 8]) for at in verbs)
 
 

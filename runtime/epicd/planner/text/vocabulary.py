@@ -62,7 +62,7 @@ _STATES = """
     success successful successfully succeed succeeded accepted passed ok | failed failure fail failing unsuccessful
     success ok | failed error errored
     enabled active on | disabled inactive deactivated off
-    open unresolved outstanding | closed resolved
+    open unresolved outstanding | closed resolved solved
     allowed allow permitted permit accept | blocked block denied deny dropped drop rejected reject
     true yes | false
     private internal | public external
