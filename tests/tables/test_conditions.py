@@ -128,6 +128,7 @@ class Credulous:
         (LOAD, "hosts with disk usage above 80%"),
         (LOAD, "hosts with more than 2 files"),
         (LOAD, "all hosts over 50"),
+        (RUNS, "all hosts past failures 5"),
         (LOAD, "the hosts that are behind"),
         (TIMES, "hosts patched more than 30 days ago"),
         (TIMES, "hosts not modified in 30 days"),

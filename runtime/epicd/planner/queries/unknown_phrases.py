@@ -8,6 +8,7 @@ from epicd.planner.queries.columns import facts
 from epicd.planner.queries.matching import DETERMINERS, EXACT, SPELLED, Places, TableWords
 from epicd.planner.queries.sql import Predicate, UnclearQueryError, comparable, compare, one_of
 from epicd.planner.queries.value_filters import RowFilter
+from epicd.planner.text.lexicon import PREPOSITIONS
 from epicd.planner.text.words import is_plural
 from epicd.tables.table import Column
 
@@ -82,7 +83,10 @@ def _may_be_grammar(words: TableWords, phrase: Sequence[int], is_the_head: bool)
     if is_the_head and (is_plural(words.lows[last]) or not words.parsed.word(last + 1).is_content):
         return not words.acts or not any(words.names_result(at) for at in own if at > words.start)
     is_an_adjective = words.low(first - 1) in DETERMINERS | {"a", "an"} or words.names_result(last + 1)
-    return not is_an_adjective and any(words.is_anchor(at) for at in own if at > last or not words.acts)
+    is_a_verb = words.lows[last].endswith(("ed", "ing", "s")) or words.low(last + 1) in PREPOSITIONS  # not `past 10`
+    if is_an_adjective or (words.acts and not is_a_verb):
+        return False
+    return any(words.is_anchor(at) for at in own if at > last or not words.acts)
 
 
 def _tests(words: TableWords) -> Iterator[Predicate]:
