@@ -182,3 +182,8 @@ def test_a_question_is_answered_from_the_column_that_it_names(request_, rows, va
 
 def test_a_yes_or_no_for_each_group_is_refused():
     assert "for each env" in answered("is there any note per env?", PEOPLE).message
+
+
+def test_no_model_can_drop_what_a_yes_or_no_is_about():
+    task = Task("is a1 highly available?", TOOLS, NOW, [done(PEOPLE)])
+    assert 'fits "highly available"' in choosing(task, Credulous(), lambda: planner().answer(task)).message

@@ -111,6 +111,11 @@ def _truth(asked: QueryIntent, selected: SelectedQuery) -> bool:
     is_about_any, tests = not _ANY.isdisjoint(lows), selected.query.tests
     if absent := next((one.absent for one in selected.query.tests[:-1] if one.absent and not is_about_any), ""):
         raise UnclearQueryError(f'no row has "{absent}"')
+    # In `is web-01 patched`, the last word is what is asked, even if a model calls it filler.
+    end = max((at for one in asked.mentions for at in one.places), default=0)
+    filler = asked.words.doubted - asked.words.remarks - asked.words.free
+    if not asked.bounds and (dropped := [at for at in filler if at > end]):
+        raise UnclearQueryError(f"no column or value fits {asked.words.quote(dropped)}")
     if "only" in lows or not (tests or is_about_any):
         raise UnclearQueryError('it cannot tell "only"' if tests else "it names no column or value")
     # `Are a and b running` and `do the admins have MFA` ask about each of them.
