@@ -268,3 +268,32 @@ def test_dates_that_may_have_the_day_first_are_not_ranked_as_text():
     assert picked(request, export.format(21))[0] == "db"
     targets, stop = picked(request, export.format(11))
     assert not targets and "the day could be the month" in stop.message
+
+
+@pytest.mark.parametrize(
+    ("words", "hosts"),
+    [
+        ("any host seen from 10.0.1.5", "web-01"),
+        ("everything in the prod tag apart from db-01", "web-01 web-02"),
+        ("all hosts owned by ana, other than web-02", "web-01"),
+        ("all hosts except the ones that report Germany", "db-01 lab-07"),
+        ("all prod hosts, not counting the failed ones", "web-01 db-01"),
+    ],
+)
+def test_a_description_is_not_taken_for_a_name_and_an_exception_is_kept(words, hosts):
+    assert picked(f"Isolate {words}")[0] == hosts
+
+
+def test_a_tool_that_makes_something_for_a_row_picks_rows():
+    remind = tool("send_reminder", "Send a reminder", "host_id", host_id="string")
+    rows = [{"id": "h1", "state": "failed"}, {"id": "h2", "state": "running"}]
+    task = Task("Send a reminder for each failed host", (TOOLS[0], remind), NOW, (), [done(rows)])
+    assert planner().plan_by_rules(task).arguments == {"host_id": "h1"}
+
+
+@pytest.mark.parametrize(
+    "request_",
+    ["Block everything from 192.0.2.9", "Those logins look bad. Block 192.0.2.9.", "Block these IPs: 192.0.2.9"],
+)
+def test_an_address_that_is_named_beside_a_plural_is_the_target(request_):
+    assert picked(request_)[0] == "192.0.2.9"

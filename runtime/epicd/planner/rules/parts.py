@@ -22,6 +22,7 @@ from epicd.planner.text.words import IDENTIFIERS, name_words, refang
 
 MAX_PARTS = 12
 _PRONOUN = re.compile(r"\bit('s)?\b", re.IGNORECASE)
+_OF_ROWS = re.compile(r"(?:except|excluding|other than|not(?! to))\b")
 _COURTESIES = wordset("possible available needed necessary applicable ok okay")
 _JOINERS = wordset("and then but also so , ; just")
 _EXCEPTING = wordset("except excluding alone other")
@@ -84,7 +85,9 @@ def _ban(clause: Clause, parsed: ParsedText, task: Task) -> Prohibition | None:
     # `All except the jump host` excludes the jump host's address too.
     facts = [one.definition for one in facts_in(task.background)]
     marked = marked.union(*(one.values for one in facts if one.head and one.head <= naming_stems(words)))
-    if clause.verb:
+    # `Except the open ones` and `not those that run in prod` describe rows, and forbid no verb.
+    opening = " ".join(word.low for word in words[:5] if word.low not in _JOINERS)
+    if clause.verb and not _OF_ROWS.match(opening):
         return Prohibition(clause.verb, marked) if marked or words[-1].low not in ("him", "her") else None
     is_an_exception = marked and (len(words) <= 4 or _EXCEPTING.intersection(word.low for word in words))
     text = parsed.between(clause.first, clause.last) * any(word.kind in IDENTIFIERS for word in words)

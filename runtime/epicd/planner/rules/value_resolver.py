@@ -12,9 +12,10 @@ from epicd.planner.checks.doubts import result_stems
 from epicd.planner.profile import profile_of
 from epicd.planner.queries.results import ANSWERED, ResultTables, results_in
 from epicd.planner.queries.targets import RowPick, first_value, has_several
-from epicd.planner.rules.narrowing import acts_on_rows, only_narrows
+from epicd.planner.rules.narrowing import acts_on_rows, names_an_owner, only_narrows
 from epicd.planner.rules.retrieved import RetrievedFact, default_for, described_in, facts_in
 from epicd.planner.text import lexicon
+from epicd.planner.text.clauses import clauses
 from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import ParsedText
 from epicd.planner.text.ranks import picks, picks_plainly
@@ -69,7 +70,8 @@ class ValueResolver:
         is_described = offer.form == "words" and part.low(offer.first - 1) in lexicon.DESCRIBING
         if is_described and described_in(part, slot, self._facts):
             return True
-        return self.selects and acts_on_rows(filling.tool) and only_narrows(part, slot, filling)
+        narrows = names_an_owner(part, slot, filling) or (self.selects and only_narrows(part, slot, filling))
+        return narrows and acts_on_rows(filling.tool)
 
     def _default(self, slot: Slot, filling: Filling) -> RetrievedFact | None:
         """No default applies to `block it` or `in the other queue`, which mean something specific."""
@@ -106,7 +108,9 @@ class ValueResolver:
 
     def _from_request(self, slot: Slot) -> list[Any] | None:
         anything = self._refers and slot.label.endswith(("query", "term", "keyword", "indicator", "target"))
-        words = (self._whole.words[at] for at in self._whole.identifiers)
+        bans = [one for one in clauses(self._whole) if one.mood == "ban"]  # An exception names no target.
+        places = (at for at in self._whole.identifiers if not any(one.first <= at <= one.last for one in bans))
+        words = (self._whole.words[at] for at in places)
         words = (one for one in words if anything or fits(slot, one.kind))
         # In `find the worst address, block it and unblock 192.0.2.1`, the pronoun points back, at the result.
         if self._refers and self.results and (start := self._whole.text.rfind(self._part.text)) > 0:
