@@ -17,6 +17,7 @@ from epicd.planner.model.review import ArgumentReview
 from epicd.planner.planner import ModelHandoff
 from epicd.planner.schema import for_grammar, simplify_schema
 from epicd.planner.text.parsed_text import ParsedText
+from epicd.planner.values.filling import fill
 from epicd.planner.values.slots import slots_of, takes_a_query
 
 A = "192.0.2.9"
@@ -97,7 +98,7 @@ def test_a_query_is_composed_in_its_language_and_without_the_other_values(said, 
     series = described("get_series", "Query a source", "query", "source", query=said, source="The source's name")
     run("avg fan_speed per rack, source west-2", [series], language=(model := Recorder()))
     (prompt,) = model.prompts
-    assert f" {language} query" in prompt.system and prompt.turns[-1].endswith("Request: avg fan_speed per rack")
+    assert f" {language} query" in prompt.system and prompt.turns[-1].endswith("fan_speed grouped by rack")
     assert ("secret_total" in prompt.turns[-1]) == (language == "search")
 
 
@@ -119,6 +120,23 @@ def test_an_optional_value_is_not_cut_from_another():
     logs = described("get_logs", "Get logs", "job", job="The job", tray="Its tray")
     for request, is_wanted in (("logs of spool-7", False), ("logs of spool-7, tray spool", True)):
         assert reviewed(request, logs).is_wanted(("tray",), "spool", {"job": "spool-7"}) == is_wanted
+
+
+def test_a_query_may_be_described_only_by_its_tool():
+    assert takes_a_query(tool("ask", "Execute SQL statements. They are logged", "query", query="string"))
+    assert not takes_a_query(tool("ask", "Search the manuals. Some are about SQL", "query", query="string"))
+
+
+@pytest.mark.parametrize(
+    ("period", "start", "end"),
+    [
+        ("for the last 2 hours", "2031-03-12T07:30:00Z", "2031-03-12T09:30:00Z"),
+        ("on 3 May 2030 from 8am to 9am", "2030-05-03T08:00:00Z", "2030-05-03T09:00:00Z"),
+    ],
+)
+def test_a_range_in_rfc_3339_has_both_ends_and_a_zone(period, start, end):
+    jobs = described("list_jobs", "", "start", "end", start="Start time as RFC3339", end="End time as RFC3339")
+    assert fill(ParsedText(f"jobs {period}", NOW), jobs, bool).arguments == {"start": start, "end": end}
 
 
 def test_an_optional_filter_does_not_make_a_query_tool():

@@ -33,6 +33,7 @@ class Tool:
     def described_schema(self) -> Json:
         """The schema, with the descriptions that many Python servers give only in a docstring, as `name: text`."""
         lines = dict(re.findall(r"(?m)^[ -]{0,16}(\w+)(?: \(.{0,80}?\))?: (.+)", self.description[:4000]))
+        lines.setdefault("query", self.description[:200].partition(". ")[0])  # which names the query's language
         members = self.schema.get("properties")
         if not isinstance(members, dict):
             return self.schema

@@ -164,6 +164,8 @@ class CallWriter:
         is_stated = all(self._review.is_stated(*leaf) for leaf in self._review.leaves(slot.path, value))
         weight = max([priors.get(_as_json(value), 0), *shorter])
         is_cut = any(one.startswith(_as_json(value)[:-1] + mark) for one in priors for mark in ":-_")
+        if is_converted and strongest >= FIRM and not is_stated:
+            return -math.inf
         is_excused = (is_stated and not is_cut) or shorter or is_prose(slot.label)
         return math.log(_FLOOR + weight) - (0 if is_excused else _UNSTATED * (1 + is_converted))
 

@@ -10,6 +10,7 @@ from epicd.planner.text.words import stems
 from epicd.planner.values.slots import Slot, slots_of
 
 _MAX_TOKENS = 200
+_PER = re.compile(r"\bper (?!second|minute|hour|\d)(?=[^\n]*$)")  # A small model reads `per` as a condition.
 _NAME = re.compile(r"""['"]([a-z][\w -]{2,40})['"]|\b([a-z]+_\w+)""", re.IGNORECASE)  # quoted, or in snake case
 
 
@@ -21,7 +22,7 @@ def compose(language: LanguageModel, tool: Tool, slot: Slot, situation: str) -> 
     shown = [turn for asked, query in known["queries"].items() for turn in (label + asked, query)]
     # A small model would copy the values in the schema's examples, so it sees them only for an unknown language.
     syntax = "" if known["named"] else f"Syntax: {prompts.abridge(slot.description, 40, sentences=6)}\n"
-    prompt = ModelPrompt(system, [*shown, syntax + situation])
+    prompt = ModelPrompt(system, [*shown, syntax + _PER.sub("grouped by ", situation)])
     query, has_ended = language.complete(prompt, _MAX_TOKENS)
     names = ("".join(found).lower() for found in _NAME.findall(query))
     examples = " ".join(known["queries"]).lower()

@@ -1,5 +1,6 @@
 """Priors for a model that writes one tool's arguments, taken from the values that the rules found."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -45,6 +46,8 @@ class ArgumentPriors:
         """Whether a word such as `org/repo` must be split among several parameters, so that none may take all of it."""
         parts = parts_of(value) if isinstance(value, str) and " " not in value else []
         if len(parts) < 2 or slot.expects & {"url", "path"} or value not in self.review.parsed.text:
+            return False
+        if slot.takes_slashes and re.fullmatch(r"[\w./-]+", value):
             return False
         if any(one in parts for _, one in leaves({}, written)) or ("://" in value and slot.is_in_urls):
             return True

@@ -9,11 +9,11 @@
   queries:
     name and site of printers with duplex true: SELECT name, site FROM printers WHERE duplex = true
     in printers change site to oslo for id 7: UPDATE printers SET site = 'oslo' WHERE id = 7
-    total pages per site in jobs, sent_at within 4 days: >-
+    total pages grouped by site in jobs, sent_at within 4 days: >-
       SELECT site, SUM(pages) FROM jobs WHERE sent_at > datetime('now', '-4 days') GROUP BY site
     4 longest jobs by pages: SELECT * FROM jobs ORDER BY pages DESC LIMIT 4
     number of jobs w/ state held: SELECT COUNT(*) FROM jobs WHERE state = 'held'
-    printers per model: SELECT model, COUNT(*) FROM printers GROUP BY model
+    printers grouped by model: SELECT model, COUNT(*) FROM printers GROUP BY model
 
 - language: SQL
   named: sql\b|\bselect\b
@@ -22,21 +22,24 @@
     name and site of printers with duplex true: SELECT name, site FROM printers WHERE duplex = true
     3 owners with the most rows in print.jobs: >-
       SELECT owner, COUNT(*) FROM print.jobs GROUP BY owner ORDER BY COUNT(*) DESC LIMIT 3
-    total pages per site in jobs, sent_at within 4 days: >-
+    total pages grouped by site in jobs, sent_at within 4 days: >-
       SELECT site, SUM(pages) FROM jobs WHERE sent_at > now() - INTERVAL '4 days' GROUP BY site
     4 longest jobs by pages: SELECT * FROM jobs ORDER BY pages DESC LIMIT 4
     number of print.jobs w/ state held: SELECT COUNT(*) FROM print.jobs WHERE state = 'held'
-    max cost per tray in jobs, just site oslo: SELECT tray, MAX(cost) FROM jobs WHERE site = 'oslo' GROUP BY tray
+    max cost grouped by tray in jobs, just site oslo: SELECT tray, MAX(cost) FROM jobs WHERE site = 'oslo' GROUP BY tray
 
 - language: PromQL
   named: promql
   about: metric series rate increase graph plot instant usage
   queries:
     plot queue_length for today: queue_length
-    printers whose toner_ratio is below 0.2: toner_ratio < 0.2
-    avg queue_length per site: avg by (site) (queue_length)
-    3 highest by growth of jams_total in 2h: topk(3, increase(jams_total[2h]))
-    rate of pages_total for site oslo over 10m: rate(pages_total{site="oslo"}[10m])
+    printers of site ghent whose toner_ratio is now below 0.2: toner_ratio{site="ghent"} < 0.2
+    p90 of print_seconds_bucket over 15m: histogram_quantile(0.9, sum by (le) (rate(print_seconds_bucket[15m])))
+    avg queue_length grouped by site: avg by (site) (queue_length)
+    the 3 highest queue_length: topk(3, queue_length)
+    growth of jams_total in the last 2 hours, floor east: increase(jams_total{floor="east"}[2h])
+    total rate of pages_total over 10m for each tray: sum by (tray) (rate(pages_total[10m]))
+    latest 2m rate of pages_total for site oslo: rate(pages_total{site="oslo"}[2m])
 
 - language: LogQL
   named: logql

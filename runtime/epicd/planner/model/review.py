@@ -37,6 +37,8 @@ class ArgumentReview(SupportCheck):
             return False
         if slot.kind == "number" and not parsed.quantities and str(value) not in slot.description:
             return value != slot.default and not self.is_stated(slot, value)
+        if slot.expects & hints.MOMENTS and not (parsed.moments or re.search(r"\d{4}", parsed.text)):
+            return value != slot.default and not self.is_stated(slot, value)
         is_the_order = len(lows) > 2 and " ".join(parsed.text.lower().split()).startswith(" ".join(lows))
         if is_the_order and profile_of(self.tool).is_known_to_change and not slot.takes_a_query:
             return True

@@ -42,7 +42,7 @@ class ToolCandidate:
         # A query can say what its tool's description does not, such as a sum or a count.
         needs_a_query = bool(self._said & _AGGREGATES - stems(profile.purpose))
         fit = 1 if self._is_general else -1.4 * min(self.left_over, 4) - 2 * needs_a_query
-        fit += self._fit_of_a_query + 2 * (self._has_its_id - self._lacks_an_id)
+        fit += self._fit_of_a_query + 2 * (self._has_its_id - self._lacks_an_id - self._lacks_a_time)
         signs = self._is_ordered + 5 * self._matches_example - 2 * does_the_opposite - 3 * profile.is_deprecated
         return 27 * self.fit.score - len(self._unsaid) + fit + signs
 
@@ -75,6 +75,10 @@ class ToolCandidate:
         )
         needed = sum(slot.needed and slot.is_an_id for slot in self.fit.filling.slots)
         return needed > sum(any(map(str.isdigit, part)) for part in parts) and not self.task.calls
+
+    @property
+    def _lacks_a_time(self) -> bool:
+        return not self.fit.parsed.moments and any("datetime" in slot.expects for slot in self.fit.filling.missing)
 
     @property
     def _said(self) -> frozenset[str]:

@@ -136,6 +136,13 @@ def _moments(slot: Slot, parsed: ParsedText) -> Iterator[SlotCandidate]:
                 yield SlotCandidate(text, moment.first, moment.last, "moment")
 
 
+def open_end(slot: Slot, parsed: ParsedText) -> str | None:
+    """The present time, if the slot ends a range such as `the last hour`."""
+    now, is_past = parsed.now.replace(microsecond=0), any(one.seconds < 0 for one in parsed.moments)
+    is_an_end = is_past and slot.role < 0 and slot.kind == "text" and "datetime" in slot.expects
+    return _written(Moment(0, 0, now.date(), now.time()), "datetime", slot, now) if is_an_end else None
+
+
 def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None:
     whole, layout = datetime.combine(moment.day or now.date(), moment.clock or time()), layout_in(slot.description)
     if kind == "time":
@@ -145,7 +152,8 @@ def _written(moment: Moment, kind: str, slot: Slot, now: datetime) -> str | None
         return whole.strftime(layout or "%Y-%m-%d") if is_a_day else None
     if layout:
         return whole.strftime(layout)
-    if slot.schema.get("format") == "date-time" or any(example.endswith("Z") for example in slot.examples):
+    has_a_zone = slot.schema.get("format") == "date-time" or slot.mentions("rfc ?3339")
+    if has_a_zone or any(example.endswith("Z") for example in slot.examples):
         return whole.replace(tzinfo=now.tzinfo).isoformat().replace("+00:00", "Z")
     return whole.isoformat()
 

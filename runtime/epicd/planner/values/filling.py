@@ -14,7 +14,7 @@ from epicd.planner.text.lexicon import is_prose
 from epicd.planner.text.parsed_text import MAX_MENTIONS, ParsedText
 from epicd.planner.text.periods import periods
 from epicd.planner.values import hints
-from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with
+from epicd.planner.values.candidates import SlotCandidate, candidates_for, fits, is_strict, listed_with, open_end
 from epicd.planner.values.slots import Slot, SlotSet, assemble, forms, takes_a_query, values_at
 
 MARKED = 3  # the strength of a value that its kind or its label ties to a slot; an unmarked one has 1
@@ -92,6 +92,8 @@ class _Filler:
             is_a_setting = slot.default is not None and not slot.expects and not slot.takes_a_query
             if len(slot.options) == 1 or is_a_setting or slot.default == "now":
                 filling.values[slot] = [slot.options[0] if slot.default is None else slot.default]
+            elif not self._profile.changes and (end := open_end(slot, self._parsed)):
+                filling.values[slot] = [end]
         return filling
 
     def _strength(self, slot: Slot, offer: SlotCandidate) -> int:

@@ -100,4 +100,5 @@ def expected_kinds(label: str, said: str, description: str, schema: Json, exampl
     shown = {kind_of(example) for example in examples} & (IDENTIFIERS - {"code"})
     if is_prose(label) or label.endswith((" id", " type", " format")):
         return frozenset(named & {"cve", "uuid"})
-    return frozenset(named | described | shown)
+    found = named | described | shown
+    return frozenset(found - {"time"} if "datetime" in described else found)  # `Start time, as a timestamp`

@@ -134,7 +134,12 @@ class Slot:
         """Whether its value surely has a digit."""
         head = self.label.rpartition(" ")[2]
         is_numbered = head == "key" and bool(self.examples) and all(re.search(r"\d", one) for one in self.examples)
-        return self.kind in ("text", "number") and (head in ("id", "number") or is_numbered)
+        return self.kind in ("text", "number") and (head in ("id", "number") or is_numbered) and not self.takes_slashes
+
+    @property
+    def takes_slashes(self) -> bool:
+        """Whether `group/name` is one value, as it is for an `ID or path`."""
+        return "path" in self.gist_stems or bool(self.expects & {"url", "path"})
 
     @property
     def is_in_urls(self) -> bool:
@@ -144,7 +149,7 @@ class Slot:
     @property
     def is_a_scope(self) -> bool:
         """Whether it could take the first half of `scope/name`."""
-        return self.label in ("namespace", "owner", "org", "organization")
+        return self.label.endswith("namespace") or self.label in ("owner", "org", "organization")
 
     @property
     def is_a_limit(self) -> bool:
