@@ -1,5 +1,6 @@
 """Turns a request's time limit into the undo of its change, or into a doubt if the change cannot be undone."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -22,7 +23,8 @@ def undo_for(accounts: Accounts, proposal: Proposal, task: Task) -> tuple[Invers
     if not task.has_inverse(proposal.tool, proposal.arguments):
         why = f"no inverse of {proposal.tool} is declared that this agent may call"
         return None, f"the change would be permanent, and not {words}: {why}"
-    undo = Inverse(after=max(round(period.seconds), 1), until=times.stamp(period.end) if period.end else None)
+    seconds = math.ceil(period.seconds) if period.end else round(period.seconds)  # never before a stated end
+    undo = Inverse(after=max(seconds, 1), until=times.stamp(period.end) if period.end else None)
     is_clear = own and len({one.period.seconds for one in limits}) == 1
     guess = period.guess if is_clear else "how long this change lasts"
     return undo, f"{words} was taken as {guess}" if guess else None
